@@ -1,12 +1,12 @@
 """Ask ffprobe whether a file is a video, and how long it runs. It blocks."""
 
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from nooklet.library.files import explained
+from nooklet.releases.media_info import MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault, reason_of
 from nooklet.runtime.tools import FFPROBE, require
 
@@ -17,15 +17,9 @@ _CONTAINERS = "matroska,webm,mov,mp4,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg"
 _LONGEST_TAG = 300
 
 
-@dataclass(frozen=True)
-class Footage:
-    size: int
-    seconds: float | None = None
-    tag: str = ""  # the title inside the file, which a scrambled name leaves as it was
-
-
 class _Stream(msgspec.Struct):
     width: int = 0
+    height: int = 0
 
 
 class _Format(msgspec.Struct):
@@ -38,14 +32,18 @@ class _Report(msgspec.Struct):
     format: _Format = msgspec.field(default_factory=_Format)
 
 
-def inspect(path: Path) -> Footage | None:
-    """None if it has no moving picture. A cover in a music file is none."""
+def inspect(path: Path) -> MediaInfo:
+    """What is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
     with explained(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
         file.read(1)
         size = path.stat().st_size
     command = [str(require(FFPROBE)), "-v", "quiet", "-protocol_whitelist", "file"]
     command += ["-format_whitelist", _CONTAINERS, "-select_streams", "V:0", "-of", "json"]
-    command += ["-show_entries", "stream=width:format=duration:format_tags=title", f"file:{path.absolute()}"]
+    command += [
+        "-show_entries",
+        "stream=width,height:format=duration:format_tags=title",
+        f"file:{path.absolute()}",
+    ]
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=DEADLINE)
     except subprocess.TimeoutExpired:
@@ -59,7 +57,11 @@ def inspect(path: Path) -> Footage | None:
     except msgspec.DecodeError:  # even for what is no video, it prints an empty report
         raise ConfigurationFault("ffprobe does not work: install ffmpeg again, and retry.") from None
     if result.returncode or not any(stream.width for stream in report.streams):
-        return None
-    return Footage(
-        size, report.format.duration or None, next(iter(report.format.tags.values()), "")[:_LONGEST_TAG]
+        return MediaInfo(size)
+    return MediaInfo(
+        size,
+        report.format.duration or None,
+        next(iter(report.format.tags.values()), "")[:_LONGEST_TAG],
+        report.streams[0].width,
+        report.streams[0].height,
     )

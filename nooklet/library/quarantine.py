@@ -8,16 +8,34 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from nooklet.library import files
+from nooklet.releases.claims import Imported
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.qualities import Quality
+from nooklet.releases.titles import Slot
 from nooklet.runtime import durable
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 
 RECEIPT = "receipt.json"
+REPLACED = ".nooklet-replaced"  # the folder for replaced videos, on their own drive
 _SPARE_BYTES = 1 << 30  # the database lives on that drive too
 
 S = TypeVar("S", bound=Struct)
+
+
+class ReplacedVideo(Struct, frozen=True, omit_defaults=True):
+    """What the index knew of a film's or an episode's file when another replaced it."""
+
+    destination_id: int
+    title_id: int | None
+    slots: tuple[Slot, ...]
+    quality: Quality
+    edition: str | None = None
+    part: int | None = None
+    imported: Imported | None = None
+    media: MediaInfo | None = None
 
 
 class Receipt(Struct, frozen=True):
@@ -29,10 +47,12 @@ class Receipt(Struct, frozen=True):
     sha256: str | None = None  # of a corrupt archive. A file that was replaced is moved, and has none
     is_source_removed: bool = True
     restored_at: float | None = None
+    folder: str | None = None  # that holds the item's folder, if that is not the data folder's quarantine
+    video: ReplacedVideo | None = None
 
 
 def place_of(receipt: Receipt, quarantine: Path) -> Path:
-    return quarantine / receipt.id / Path(receipt.source).name
+    return Path(receipt.folder or quarantine) / receipt.id / Path(receipt.source).name
 
 
 def put_away(receipt: Receipt, quarantine: Path) -> bool:
@@ -71,7 +91,7 @@ def restore(item_id: str, quarantine: Path, now: float) -> None:
 
 def write_receipt(path: Path, receipt: Struct) -> None:
     # Not msgspec's JSON, which cannot hold a name that is not valid text.
-    durable.write_whole(path, json.dumps(asdict(receipt), indent=2).encode() + b"\n")
+    durable.write_whole(path, json.dumps(msgspec.to_builtins(receipt), indent=2).encode() + b"\n")
 
 
 def read_receipt(path: Path, kind: type[S]) -> S | None:

@@ -44,6 +44,7 @@ class Site:
 @dataclass
 class Changes:
     gone: list[int] = field(default_factory=list)  # rows of the index
+    moved: set[int] = field(default_factory=set)  # those of them whose files are among the new
     new: list[Sighting] = field(default_factory=list)
     fault: InfrastructureFault | None = None  # about a part of it, whose files are taken to be still there
 
@@ -131,8 +132,11 @@ def _sight(video: Video, kind: TitleKind, was: Known | None) -> Sighting | None:
         return None
     if not (found := layouts.recognise(video.path, kind)):
         return None
-    imported = was.imported if was and was.size == video.size else None
-    return Sighting(video.path, video.size, video.modified, *found, video.mount, imported)
+    sighting = Sighting(video.path, video.size, video.modified, *found, video.mount)
+    if not (was and was.size == video.size):
+        return sighting
+    media = was.media if was.modified == video.modified else None
+    return replace(sighting, imported=was.imported, media=media, is_bad=was.is_bad)
 
 
 def _account_for(
@@ -160,11 +164,13 @@ def _account_for(
 
 
 def _follow_renames(unseen: Mapping[str, Known], changes: Changes) -> None:
-    """A file that a person has moved keeps the quality that it was imported with."""
-    qualities = {(was.size, was.modified): was.imported.quality for was in unseen.values() if was.imported}
-    for place, new in enumerate(changes.new if qualities else ()):
-        if not new.imported and (quality := qualities.get((new.size, new.modified))):
-            changes.new[place] = replace(new, imported=Imported(quality))
+    """A file that a person has moved keeps what was known of it, but its new name says what it is of."""
+    by_stamp = {(was.size, was.modified): was for was in unseen.values()}
+    for place, new in enumerate(changes.new if by_stamp else ()):
+        if not new.imported and (was := by_stamp.pop((new.size, new.modified), None)):
+            imported = was.imported and replace(was.imported, title_id=None, slots=())
+            changes.new[place] = replace(new, imported=imported, media=was.media, is_bad=was.is_bad)
+            changes.moved.add(was.id)
 
 
 def _is_bare_mount_point(folder: Path) -> bool:

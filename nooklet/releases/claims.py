@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.releases import matching
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName
 from nooklet.releases.numbering import slots_of
 from nooklet.releases.qualities import Quality, Source
@@ -49,14 +50,22 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     quality: Quality = Quality()
     part: int | None = None  # of a video that was split
     is_disc: bool = False  # one of the files of a DVD or a Blu-ray
+    edition: str | None = None
 
 
-class Imported(Struct, frozen=True):
+class Imported(Struct, frozen=True, omit_defaults=True):
     """What Nooklet knew of a file when it named it. The name holds no quality."""
 
     quality: Quality
     title_id: int | None = None
     slots: tuple[Slot, ...] = ()
+    edition: str | None = None
+    languages: tuple[str, ...] = ()  # that its release's name gave
+    release: str | None = None  # that name
+    fingerprint: str | None = None  # of the release's articles
+    user_id: int | None = None  # whose download it was
+    at: float | None = None
+    is_kept: bool = False  # a person chose it over a better one, so it is upgraded only when someone asks
 
 
 class Sighting(Struct, frozen=True):
@@ -69,6 +78,8 @@ class Sighting(Struct, frozen=True):
     claim: Claim
     mount: str | None = None
     imported: Imported | None = None
+    media: MediaInfo | None = None
+    is_bad: bool = False
 
 
 class Known(Struct, frozen=True):
@@ -79,16 +90,26 @@ class Known(Struct, frozen=True):
     modified: int
     mount: str | None
     imported: Imported | None
+    media: MediaInfo | None = None
+    is_bad: bool = False
 
 
 class OwnedFile(Struct, frozen=True):
     path: str  # absolute, and fit to show
     size: int
-    quality: Quality  # of which nothing may be known
+    quality: Quality  # by its facts where those are known, or else by its name
     slots: tuple[Slot, ...]
     relative: str  # to the destination, exactly as the disk has it
     folder: TitleFolder
     claim: Claim
+    id: int = 0
+    imported: Imported | None = None  # None for a file that was found on the disk
+    media: MediaInfo | None = None  # None until it is inspected
+    is_bad: bool = False  # a person called it a bad copy
+
+    @property
+    def edition(self) -> str | None:
+        return self.claim.edition or (self.imported.edition if self.imported else None)
 
 
 def sort_key(name: str) -> str:
@@ -139,10 +160,11 @@ def is_surely_of(folder: TitleFolder, title: Title) -> bool:
     return bool(folder.year or same_id(folder, title) or is_confirmed)
 
 
-def merit(quality: Quality) -> tuple[int, int, int]:
+def merit(quality: Quality) -> tuple[bool, int, int, int, int]:
     """Orders the copies of one video. An unknown quality comes last."""
     source = list(Source).index(quality.source) if quality.source else 0
-    return quality.resolution or 0, source, quality.revision
+    is_cam = quality.source is Source.CAM
+    return not is_cam, -len(quality.drawbacks), quality.resolution or 0, source, quality.revision
 
 
 def best_of(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
@@ -156,6 +178,7 @@ def quality_of(own: Quality, release: Quality) -> Quality:
         own.resolution or release.resolution,
         own.source or release.source,
         max(own.revision, release.revision),
+        tuple(sorted({*own.drawbacks, *release.drawbacks})),
     )
 
 

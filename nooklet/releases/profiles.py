@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nooklet.releases.qualities import Quality, Source
 
@@ -47,6 +48,12 @@ def is_better(offered: Quality, held: Quality) -> bool:
     """A held file is replaced only on proof, so what is not known of it counts in its favour."""
     if (offered.source is Source.CAM) != (held.source is Source.CAM):
         return held.source is Source.CAM
+    if len(offered.drawbacks) > len(held.drawbacks):
+        return False
+    if len(offered.drawbacks) < len(held.drawbacks) and not is_better(
+        replace(held, drawbacks=()), replace(offered, drawbacks=())
+    ):
+        return True
     if held.resolution is None and held.source not in (Source.CAM, Source.DVD, Source.TV):
         return False
     if resolution_class(offered) != resolution_class(held):

@@ -62,6 +62,11 @@ class Binding(Struct, frozen=True):
     slots: tuple[Slot, ...]
     replaces: bool = False  # the files that hold these slots now
     alongside: tuple[Slot, ...] = ()  # other episodes in the same video, which arrive with it
+    fingerprint: str | None = None  # of the release's articles
+    posted_at: float | None = None
+    profile_id: int | None = None  # that a pick was judged by; a request's is its holding's
+    accepts_lesser: bool = False  # nothing better passed, so it is taken though it is less than it claimed
+    allows_worse: bool = False  # an administrator said that it may replace a better file
 
 
 class Choice(Struct, frozen=True):

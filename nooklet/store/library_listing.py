@@ -39,7 +39,7 @@ _PARTS: dict[Part, str] = {
     "held": """SELECT holding.id AS holding_id, NULL AS folder_id, sort_key, year FROM holdings AS holding
         CROSS JOIN titles ON titles.id = title_id WHERE user_id = :user""",
     "found": f"""SELECT NULL AS holding_id, id AS folder_id, sort_key, year FROM media_folders AS folder
-        WHERE NOT ({_IS_COVERED})""",
+        WHERE files > 0 AND NOT ({_IS_COVERED})""",
 }
 
 

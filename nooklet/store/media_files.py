@@ -11,6 +11,7 @@ import msgspec
 
 from nooklet.releases import claims, matching
 from nooklet.releases.claims import Claim, Imported, OwnedFile, TitleFolder
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Slot, Title
 from nooklet.store import library_scans
 
@@ -18,6 +19,7 @@ _FOLDER_COLUMNS = ", ".join(f"folder.{field}" for field in TitleFolder.__struct_
 _IDS = ("tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
 _AFTER_ALL = "\U0010ffff"
 _CLAIM, _IMPORTED = msgspec.json.Decoder(Claim), msgspec.json.Decoder(Imported)
+_MEDIA = msgspec.json.Decoder(MediaInfo)
 
 
 class _Row(NamedTuple):
@@ -26,42 +28,75 @@ class _Row(NamedTuple):
     claim: Claim
     imported: Imported | None
     folder: TitleFolder
+    id: int
+    media: MediaInfo | None
+    is_bad: bool
+    is_deleted: bool
+
+
+class TitleFiles(NamedTuple):
+    """A title's videos in one destination."""
+
+    files: list[OwnedFile]  # with second copies, parts, bad copies, and those that are no known episode
+    deleted: set[Slot]  # a person deleted their files, and none has come since
+
+    @property
+    def owned(self) -> dict[Slot, OwnedFile]:
+        """The best file for each slot that has one. A slot with a bad copy counts as having none."""
+        bad = {slot for file in self.files if file.is_bad for slot in file.slots}
+        return {slot: file for slot, file in claims.best_of(self.files).items() if slot not in bad}
 
 
 def owned(db: apsw.Connection, title: Title, destination_id: int) -> dict[Slot, OwnedFile]:
-    """The best file for each slot that has one."""
-    return claims.best_of(of_title(db, title, destination_id))
+    return look_up(db, title, destination_id).owned
 
 
 def of_title(db: apsw.Connection, title: Title, destination_id: int) -> list[OwnedFile]:
-    """All of the title's videos: second copies, parts, and those that are no known episode too."""
+    return look_up(db, title, destination_id).files
+
+
+def look_up(db: apsw.Connection, title: Title, destination_id: int) -> TitleFiles:
+    """A `title` with no id is known by its name alone, and matches what was imported under any id."""
     if not (scan := library_scans.get(db, destination_id)):
-        return []
+        return TitleFiles([], set())
     is_its_folder = functools.cache(lambda folder: claims.is_folder_of(folder, title))
-    candidates = _candidates(db, title, destination_id)
-    rows = {
-        row.path: row for row in candidates if _belongs(row, title, in_its_folder=is_its_folder(row.folder))
-    }
+    rows = [
+        row
+        for row in _candidates(db, title, destination_id)
+        if _belongs(row, title, in_its_folder=is_its_folder(row.folder))
+    ]
+    root = os.path.join(scan.root, "")
+    files = _files([row for row in rows if not row.is_deleted], title, root)
+    gone = _files([row for row in rows if row.is_deleted], title, root)
+    deleted = {slot for file in gone for slot in file.slots}
+    return TitleFiles(files, deleted.difference(*(file.slots for file in files)))
+
+
+def _files(rows: list[_Row], title: Title, root: str) -> list[OwnedFile]:
     slots = {
-        path: row.imported.slots
-        for path, row in rows.items()
-        if row.imported and row.imported.title_id == title.id
+        row.path: row.imported.slots
+        for row in rows
+        if row.imported and row.imported.slots and (row.imported.title_id == title.id or not title.id)
     }
     if len(slots) < len(rows):
-        slots = claims.slots_claimed({path: row.claim for path, row in rows.items()}, title) | slots
-    root = os.path.join(scan.root, "")
-    files = [
-        OwnedFile(
-            path=_shown(os.fsencode(root + path)),
+        slots = claims.slots_claimed({row.path: row.claim for row in rows}, title) | slots
+    files = []
+    for row in sorted(rows, key=lambda row: row.path):
+        claimed = row.imported.quality if row.imported else row.claim.quality
+        file = OwnedFile(
+            path=_shown(os.fsencode(root + row.path)),
             size=row.size,
-            quality=row.imported.quality if row.imported else row.claim.quality,
-            slots=slots[path],
-            relative=path,
+            quality=row.media.quality(claimed) if row.media else claimed,
+            slots=slots[row.path],
+            relative=row.path,
             folder=row.folder,
             claim=row.claim,
+            id=row.id,
+            imported=row.imported,
+            media=row.media,
+            is_bad=row.is_bad,
         )
-        for path, row in sorted(rows.items())
-    ]
+        files.append(file)
     return _without_namesakes(files, title)
 
 
@@ -90,18 +125,27 @@ def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Itera
     lookups += [("file.destination_id = ? AND other_key BETWEEN ? AND ?", each) for each in ranges]
     lookups.append(("+file.destination_id = ? AND file.title_id = ?", (destination_id, title.id)))
     query = (
-        f"SELECT file.path, size, claim, imported, {_FOLDER_COLUMNS}"
+        f"SELECT file.id, file.path, size, claim, imported, media, is_bad, deleted_at, {_FOLDER_COLUMNS}"
         " FROM media_files AS file JOIN media_folders AS folder ON folder.id = folder_id WHERE "
     )
     folder_of = functools.cache(_folder)
     for row in {row for condition, values in lookups for row in _select(db, query + condition, values)}:
-        path, size, claim, imported = row[:4]
-        ours = imported and _IMPORTED.decode(imported)
-        yield _Row(os.fsdecode(path), size, _CLAIM.decode(claim), ours, folder_of(row[4:]))
+        file_id, path, size, claim, imported, media, is_bad, deleted_at = row[:8]
+        yield _Row(
+            os.fsdecode(path),
+            size,
+            _CLAIM.decode(claim),
+            imported and _IMPORTED.decode(imported),
+            folder_of(row[8:]),
+            file_id,
+            media and _MEDIA.decode(media),
+            bool(is_bad),
+            deleted_at is not None,
+        )
 
 
 def _belongs(row: _Row, title: Title, *, in_its_folder: bool) -> bool:
-    if row.imported and row.imported.title_id:
+    if title.id and row.imported and row.imported.title_id:
         return row.imported.title_id == title.id
     if in_its_folder:
         return True

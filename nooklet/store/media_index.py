@@ -1,24 +1,29 @@
 """Keeping the index of the destinations true. The scanner writes here; the importer adds its own files."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import apsw
 import msgspec
 
 from nooklet.releases.claims import Imported, Known, Sighting, TitleFolder, match_key, sort_key
+from nooklet.releases.media_info import MediaInfo
 from nooklet.runtime.transaction import Transaction
 
 _WITNESSES = 16
-_IMPORTED = msgspec.json.Decoder(Imported)
-_KNOWN = "SELECT path, id, size, modified, mount, imported FROM media_files WHERE destination_id = ?"
+_IMPORTED, _MEDIA = msgspec.json.Decoder(Imported), msgspec.json.Decoder(MediaInfo)
+_KNOWN = (
+    "SELECT path, id, size, modified, mount, imported, media, is_bad FROM media_files"
+    " WHERE destination_id = ? AND deleted_at IS NULL"
+)
 
 
 def witnesses(db: apsw.Connection, destination_id: int) -> list[str]:
     """One video each of a few titles, from all over the destination."""
-    ids = db.execute("SELECT id FROM media_folders WHERE destination_id = ?", (destination_id,)).fetchall()
-    query = "SELECT path FROM media_files WHERE folder_id = ? LIMIT 1"
+    query = "SELECT id FROM media_folders WHERE destination_id = ? AND files > 0"
+    ids = db.execute(query, (destination_id,)).fetchall()
+    query = "SELECT path FROM media_files WHERE folder_id = ? AND deleted_at IS NULL LIMIT 1"
     return [os.fsdecode(db.execute(query, each).get) for each in ids[:: len(ids) // _WITNESSES + 1]]
 
 
@@ -36,9 +41,15 @@ def known(
         found = (row for bound in bounds for row in db.execute(query, (destination_id, *bound)))
     return {
         os.fsdecode(path): Known(
-            row_id, size, modified, mount and os.fsdecode(mount), imported and _IMPORTED.decode(imported)
+            row_id,
+            size,
+            modified,
+            mount and os.fsdecode(mount),
+            imported and _IMPORTED.decode(imported),
+            media and _MEDIA.decode(media),
+            bool(is_bad),
         )
-        for path, row_id, size, modified, mount, imported in found
+        for path, row_id, size, modified, mount, imported, media, is_bad in found
     }
 
 
@@ -49,6 +60,27 @@ def forget(tx: Transaction, ids: Iterable[int]) -> None:
     _recount(tx, {folder_id for (folder_id,) in touched})
 
 
+def mark_deleted(tx: Transaction, ids: Iterable[int]) -> None:
+    """Record that a person deleted these files, so that they are not fetched again unasked."""
+    touched = tx.db.executemany(
+        "UPDATE media_files SET deleted_at = ?, media = NULL, is_bad = 0 WHERE id = ? RETURNING folder_id",
+        [(tx.now, id) for id in ids],
+    )
+    _recount(tx, {folder_id for (folder_id,) in touched})
+
+
+def mark_bad(tx: Transaction, ids: Iterable[int], *, is_bad: bool = True) -> None:
+    tx.db.executemany("UPDATE media_files SET is_bad = ? WHERE id = ?", [(is_bad, id) for id in ids])
+
+
+def record_media(tx: Transaction, found: Mapping[int, MediaInfo]) -> None:
+    """Store what ffprobe found in the files with these ids, unless one has another size by now."""
+    tx.db.executemany(
+        "UPDATE media_files SET media = ? WHERE id = ? AND size = ? AND deleted_at IS NULL",
+        [(_as_json(media), id, media.size) for id, media in found.items()],
+    )
+
+
 def forget_paths(tx: Transaction, destination_id: int, paths: Collection[str]) -> None:
     forget(tx, [each.id for each in known(tx.db, destination_id, paths).values()])
 
@@ -56,13 +88,23 @@ def forget_paths(tx: Transaction, destination_id: int, paths: Collection[str]) -
 def add(tx: Transaction, destination_id: int, sightings: Iterable[Sighting]) -> None:
     """A path that is indexed already keeps its row, which is the newer: an import put it there."""
     folders: dict[TitleFolder, int] = {}
+    emptied: set[Any] = set()
     for each in sightings:
+        emptied.update(
+            folder_id
+            for (folder_id,) in tx.db.execute(
+                "DELETE FROM media_files WHERE destination_id = ? AND path = ? AND deleted_at IS NOT NULL"
+                " RETURNING folder_id",
+                (destination_id, os.fsencode(each.path)),
+            )
+        )
         if each.folder not in folders:
             folders[each.folder] = _folder_id(tx, destination_id, each.folder)
         title_id = each.imported.title_id if each.imported else None
         tx.db.execute(
             "INSERT INTO media_files (destination_id, folder_id, path, size, modified, mount, claim,"
-            " other_key, imported, title_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            " other_key, imported, title_id, media, is_bad)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             (
                 destination_id,
                 folders[each.folder],
@@ -70,17 +112,23 @@ def add(tx: Transaction, destination_id: int, sightings: Iterable[Sighting]) -> 
                 each.size,
                 each.modified,
                 os.fsencode(each.mount) if each.mount else None,
-                msgspec.json.encode(each.claim).decode(),
+                _as_json(each.claim),
                 match_key(each.claim.other_name) if each.claim.other_name else None,
-                msgspec.json.encode(each.imported).decode() if each.imported else None,
+                _as_json(each.imported),
                 title_id,
+                _as_json(each.media),
+                each.is_bad,
             ),
         )
         if title_id:
             tx.db.execute(
                 "UPDATE media_folders SET title_id = ? WHERE id = ?", (title_id, folders[each.folder])
             )
-    _recount(tx, folders.values())
+    _recount(tx, {*folders.values(), *emptied})
+
+
+def _as_json(value: object) -> str | None:
+    return None if value is None else msgspec.json.encode(value).decode()
 
 
 def _folder_id(tx: Transaction, destination_id: int, folder: TitleFolder) -> int:
@@ -100,7 +148,9 @@ def _folder_id(tx: Transaction, destination_id: int, folder: TitleFolder) -> int
 def _recount(tx: Transaction, folder_ids: Iterable[Any]) -> None:
     tx.db.executemany(
         "UPDATE media_folders SET (files, bytes) ="
-        " (SELECT count(*), coalesce(sum(size), 0) FROM media_files WHERE folder_id = :id) WHERE id = :id;"
-        " DELETE FROM media_folders WHERE id = :id AND files = 0",
+        " (SELECT count(*), coalesce(sum(size), 0) FROM media_files"
+        " WHERE folder_id = :id AND deleted_at IS NULL) WHERE id = :id;"
+        " DELETE FROM media_folders WHERE id = :id"
+        " AND NOT EXISTS (SELECT 1 FROM media_files WHERE folder_id = :id)",
         [{"id": folder_id} for folder_id in folder_ids],
     )

@@ -4,8 +4,9 @@ import os
 from typing import Any, NamedTuple
 
 import apsw
+import msgspec
 
-from nooklet.library.quarantine import Receipt
+from nooklet.library.quarantine import Receipt, ReplacedVideo
 from nooklet.runtime.transaction import Transaction
 
 
@@ -15,10 +16,24 @@ class Item(NamedTuple):
     size: int
     reason: str
     at: float
+    folder: str | None = None  # as in its receipt
+    video: ReplacedVideo | None = None
 
     @classmethod
     def of(cls, receipt: Receipt) -> "Item":
-        return cls(receipt.id, receipt.source, receipt.size, receipt.reason, receipt.at)
+        return cls(
+            receipt.id,
+            receipt.source,
+            receipt.size,
+            receipt.reason,
+            receipt.at,
+            receipt.folder,
+            receipt.video,
+        )
+
+    @property
+    def receipt(self) -> Receipt:
+        return Receipt(**self._asdict())
 
 
 _HELD = "FROM quarantine WHERE restored_at IS NULL"
@@ -26,15 +41,31 @@ _THERE = f"{_HELD} AND NOT is_missing"
 
 
 def add(tx: Transaction, item: Item, *, is_settled: bool = True) -> None:
+    video = item.video
     tx.db.execute(
-        "INSERT OR IGNORE INTO quarantine (id, source, size, reason, at, is_settled)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        (item.id, os.fsencode(item.source), *item[2:], is_settled),
+        "INSERT OR IGNORE INTO quarantine (id, source, size, reason, at, is_settled, folder, destination_id,"
+        " title_id, video) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(item.id, os.fsencode(item.source), item.size, item.reason, item.at, is_settled),
+            os.fsencode(item.folder) if item.folder else None,
+            *(
+                (video.destination_id, video.title_id, msgspec.json.encode(video).decode())
+                if video
+                else [None] * 3
+            ),
+        ),
     )
 
 
 def get(db: apsw.Connection, item_id: str) -> Item | None:
     return next(iter(_select(db, f"{_HELD} AND id = ?", item_id)), None)
+
+
+def of_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[Item]:
+    """The title's replaced videos, newest first."""
+    return _select(
+        db, f"{_THERE} AND title_id = ? AND destination_id = ? ORDER BY +at DESC", title_id, destination_id
+    )
 
 
 def newest(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[Item]:
@@ -72,4 +103,15 @@ def mark_restored(tx: Transaction, item_id: str) -> None:
 
 def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Item]:
     found: Any = db.execute(f"SELECT {', '.join(Item._fields)} {rest}", values)
-    return [Item(id, os.fsdecode(source), size, reason, at) for id, source, size, reason, at in found]
+    return [
+        Item(
+            id,
+            os.fsdecode(source),
+            size,
+            reason,
+            at,
+            folder and os.fsdecode(folder),
+            video and msgspec.json.decode(video, type=ReplacedVideo),
+        )
+        for id, source, size, reason, at, folder, video in found
+    ]

@@ -120,7 +120,7 @@ async def test_what_is_no_video_fails_for_its_content(world):
 
 def test_ffprobe_has_a_deadline_and_its_own_failure_is_not_the_releases(world, monkeypatch):
     shelve(world.root, name := "-i concat:a|b.mkv", content=real_video(seconds=30, title="Thaw"))
-    assert inspecting.inspect(world.root / name) == inspecting.Footage(20_000, 30, "Thaw")
+    assert inspecting.inspect(world.root / name).tag == "Thaw"
 
     world.gate("ffprobe")
     monkeypatch.setenv("PATH", world.environment["PATH"])

@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from nooklet.library.bound import sifting
 from nooklet.library.bound.assigning import assign
-from nooklet.library.inspecting import Footage
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import Answer, Question
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime.faults import ContentFault
 from tests.support.shelves import E1, E2, E3, HERON, REEDS
 
-FULL, SHORT, SMALL = Footage(1000, 2700), Footage(900, 60), Footage(40, None)
+FULL, SHORT, SMALL = MediaInfo(1000, 2700), MediaInfo(900, 60), MediaInfo(40, None)
 NOISE, MORE_NOISE = "f3a9c07be5d1482ab6c4.mkv", "0b7e41d9c2a85f36e1d0.mkv"
 PACK, EPISODE, MOVIE = (
     "Reed.Beds.S01.1080p.WEB-GRP",
@@ -24,7 +24,7 @@ SEASON = [E1, E2, E3]
 def decide(release, wanted, videos, title=None):
     videos = videos if isinstance(videos, dict) else dict.fromkeys(videos, FULL)
     title = title or (HERON if wanted == [FILM] else REEDS)
-    return assign({PurePath(name): footage for name, footage in videos.items()}, release, title, wanted)
+    return assign({PurePath(name): media for name, media in videos.items()}, release, title, wanted)
 
 
 @pytest.mark.parametrize(
@@ -72,11 +72,11 @@ def test_a_later_seasons_pack_may_be_numbered_from_the_start_of_the_series():
     ],
 )
 def test_a_lone_video_is_what_was_fetched_however_short(release, wanted, name, slots):
-    assert decide(release, wanted, {name: Footage(10, 2)}) == Answer({name: slots})
+    assert decide(release, wanted, {name: MediaInfo(10, 2)}) == Answer({name: slots})
 
 
 @pytest.mark.parametrize(
-    ("other", "footage"),
+    ("other", "media"),
     [
         (NOISE, SHORT),
         (NOISE, SMALL),
@@ -88,9 +88,9 @@ def test_a_lone_video_is_what_was_fetched_however_short(release, wanted, name, s
 )
 @pytest.mark.parametrize(("release", "slot"), [(EPISODE, E2), (MOVIE, FILM)])
 @pytest.mark.parametrize("is_scrambled", [False, True])
-def test_samples_and_extras_are_dropped_beside_the_feature(release, slot, other, footage, is_scrambled):
+def test_samples_and_extras_are_dropped_beside_the_feature(release, slot, other, media, is_scrambled):
     feature = MORE_NOISE if is_scrambled else f"{release}.mkv"
-    videos = {feature: FULL, other.format(stem=release): footage}
+    videos = {feature: FULL, other.format(stem=release): media}
     assert decide(release, [slot], videos) == Answer({feature: (slot,)})
 
 
@@ -112,7 +112,7 @@ def test_an_episode_may_be_called_sample():
 def test_the_parts_of_a_film_and_a_film_in_a_collection_need_no_question():
     parts = ["hl-cd1.avi", "hl-cd2.avi"]
     assert decide(MOVIE, [FILM], parts) == Answer(dict.fromkeys(parts, (FILM,)))
-    collection = {"Heron.Lake.2020.mkv": FULL, "Heron.Lake.2.2023.mkv": Footage(1500, 3000)}
+    collection = {"Heron.Lake.2020.mkv": FULL, "Heron.Lake.2.2023.mkv": MediaInfo(1500, 3000)}
     assert decide(MOVIE, [FILM], collection) == Answer({"Heron.Lake.2020.mkv": (FILM,)})
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from nooklet.library import layouts
 from nooklet.library.bound import evidence, sifting
 from nooklet.library.bound.evidence import Candidate
-from nooklet.library.inspecting import Footage
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Slot, Title
 
 
@@ -35,8 +35,8 @@ class Pack:
 
     def _features(self, videos: Sequence[str]) -> list[Candidate]:
         sizes = dict.fromkeys(map(PurePath, videos), 1)  # all alike, so that only the names speak
-        footage = dict.fromkeys(sifting.without_named_samples(sizes, self.title), Footage(1))
-        return sifting.features(evidence.weigh(footage, layouts.parse(self.name), self.title), self.title)
+        media = dict.fromkeys(sifting.without_named_samples(sizes, self.title), MediaInfo(1))
+        return sifting.features(evidence.weigh(media, layouts.parse(self.name), self.title), self.title)
 
     def _is_in_doubt(self, features: Sequence[Candidate]) -> bool:
         """Beside named episodes, a readable name is an extra's."""

@@ -14,8 +14,8 @@ from msgspec import Struct
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import DownloadImported
 from nooklet.actors.scanner import records, sites
-from nooklet.library import scanning
-from nooklet.releases.titles import Title, TitleKind
+from nooklet.library import inspecting, scanning
+from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Database
@@ -60,6 +60,7 @@ class Scanner(Actor[DownloadImported]):
         self._asked: dict[int, bool] = {}  # whether it was emptied, by destination
         self._started: set[int] = set()
         self._doorbell = Doorbell()
+        self._inspections = trio.CapacityLimiter(2)
 
     def start(self, destination_id: int, *, emptied: bool = False) -> None:
         """Have a full scan made. `states` tells how it goes."""
@@ -115,6 +116,16 @@ class Scanner(Actor[DownloadImported]):
         return await self.database.read(
             lambda db: [home for home in homes if not media_index.known(db, shelf.id, [home])]
         )
+
+    async def inspect(self, title: Title, destination_id: int, slots: Collection[Slot] | None = None) -> None:
+        """Have ffprobe read the title's indexed files that it has not read yet: all, or those of `slots`."""
+        shelf = sites.shelf(self._configuration.current, destination_id)
+        for file in await self.database.read(lambda db: media_files.of_title(db, title, shelf.id)):
+            if file.media is None and (slots is None or any(slot in slots for slot in file.slots)):
+                read = partial(inspecting.inspect, shelf.path / file.relative)
+                media = await trio.to_thread.run_sync(read, abandon_on_cancel=True, limiter=self._inspections)
+                await self.database.write(partial(media_index.record_media, found={file.id: media}))
+                progress.note()
 
     async def require_mounted(self, destination_id: int, kind: TitleKind) -> None:
         shelf = sites.shelf(self._configuration.current, destination_id)
@@ -184,7 +195,9 @@ class Scanner(Actor[DownloadImported]):
         for start in range(0, len(changes.new), _BATCH):
             await self.database.write(partial(records.add, shelf, changes.new[start : start + _BATCH], known))
         for start in range(0, len(changes.gone), _BATCH):
-            await self.database.write(partial(media_index.forget, ids=changes.gone[start : start + _BATCH]))
+            await self.database.write(
+                partial(records.remove, changes.gone[start : start + _BATCH], changes.moved)
+            )
         note = records.note_full_scan if within is None else records.note_partial_scan
         await self.database.write(partial(note, shelf, changes.fault))
         return changes.fault

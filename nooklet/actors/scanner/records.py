@@ -1,6 +1,6 @@
 """What a scan commits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from nooklet.library.scanning import LooksEmptied
 from nooklet.releases.claims import Known, Sighting
@@ -24,6 +24,11 @@ def add(place: Shelf, sightings: Sequence[Sighting], known: Mapping[str, Known],
     if ensure_seen(tx, place):
         media_index.forget(tx, [known[each.path].id for each in sightings if each.path in known])
         media_index.add(tx, place.id, sightings)
+
+
+def remove(gone: Sequence[int], moved: Collection[int], tx: Transaction) -> None:
+    media_index.forget(tx, [each for each in gone if each in moved])
+    media_index.mark_deleted(tx, [each for each in gone if each not in moved])
 
 
 def note_full_scan(place: Shelf, fault: Fault | None, tx: Transaction) -> None:

@@ -6,8 +6,8 @@ from pathlib import PurePath
 from nooklet.library import layouts
 from nooklet.library.bound import evidence, sifting
 from nooklet.library.bound.evidence import Candidate
-from nooklet.library.inspecting import Footage
 from nooklet.releases.claims import merit
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, Question
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault
@@ -18,7 +18,7 @@ Assignments = dict[Candidate, tuple[Slot, ...]]
 
 
 def assign(
-    videos: Mapping[PurePath, Footage], release_name: str, title: Title, wanted: Collection[Slot]
+    videos: Mapping[PurePath, MediaInfo], release_name: str, title: Title, wanted: Collection[Slot]
 ) -> Answer | Question:
     """Raises ContentFault if the videos are plainly none of `wanted`."""
     release, slots = layouts.parse(release_name), tuple(sorted(wanted))
@@ -37,8 +37,8 @@ def assign(
 def _film(videos: Sequence[Candidate], title: Title) -> Answer | Question:
     likely = [each for each in videos if not each.doubt]
     named = [each for each in likely if each.names_title]
-    largest = max((each.footage.size for each in likely), default=0)
-    if named and any(each.footage.size == largest for each in named):
+    largest = max((each.media.size for each in likely), default=0)
+    if named and any(each.media.size == largest for each in named):
         likely = named
     if len(likely) == 1 or _are_parts(likely):
         return _answer(dict.fromkeys(likely, (FILM,)))
@@ -177,7 +177,7 @@ def _are_parts(videos: Sequence[Candidate]) -> bool:
 
 def _best_first(videos: Iterable[Candidate]) -> list[Candidate]:
     return sorted(
-        videos, key=lambda each: (len(each.slots), merit(each.quality), each.footage.size), reverse=True
+        videos, key=lambda each: (len(each.slots), merit(each.quality), each.media.size), reverse=True
     )
 
 
@@ -211,5 +211,5 @@ def _question(
     for choice in (*choices[:_MOST_CHOICES], REJECT):
         if all(choice.answer != other.answer for other in distinct):
             distinct.append(Choice(choice.id or str(len(distinct) + 1), choice.label, choice.answer))
-    exhibits = tuple(Exhibit(str(each.path), each.footage.size, each.footage.seconds) for each in videos)
+    exhibits = tuple(Exhibit(str(each.path), each.media.size, each.media.seconds) for each in videos)
     return Question(text, tuple(distinct), exhibits, wanted)

@@ -9,10 +9,10 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from nooklet.library import layouts
-from nooklet.library.inspecting import Footage
 from nooklet.releases import claims
 from nooklet.releases.claims import Claim, quality_of
 from nooklet.releases.matching import names_title
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName
 from nooklet.releases.qualities import Quality
 from nooklet.releases.spellings import words_of
@@ -25,7 +25,7 @@ _SHORTEST_EPISODE_NAME = 4
 @dataclass(frozen=True)
 class Candidate:
     path: PurePath
-    footage: Footage
+    media: MediaInfo
     quality: Quality
     part: int | None
     slots: tuple[Slot, ...] = ()  # that its name gives
@@ -39,9 +39,9 @@ class Candidate:
         return looks_obfuscated(self.path.name) or not re.search(r"[^\W\d_]{3}", self.path.stem)
 
 
-def weigh(videos: Mapping[PurePath, Footage], release: ParsedName, title: Title) -> list[Candidate]:
+def weigh(videos: Mapping[PurePath, MediaInfo], release: ParsedName, title: Title) -> list[Candidate]:
     if title.kind == "movie":
-        return [_as_film(path, footage, release, title) for path, footage in sorted(videos.items())]
+        return [_as_film(path, media, release, title) for path, media in sorted(videos.items())]
     read = {path: _read_episode(path.parent.parts, path.stem, release) for path in videos}
     slots = claims.slots_claimed({path: claim for path, (claim, _) in read.items()}, title)
     return [
@@ -62,7 +62,7 @@ def _read_episode(folders: tuple[str, ...], stem: str, release: ParsedName) -> t
     return claim, own
 
 
-def _as_film(path: PurePath, footage: Footage, release: ParsedName, title: Title) -> Candidate:
+def _as_film(path: PurePath, media: MediaInfo, release: ParsedName, title: Title) -> Candidate:
     own = layouts.parse(layouts.without_part(path.stem))
     is_marked = bool(own.year or own.resolution or own.source)
     doubt = _other_title(path, own, release, title) if is_marked else None
@@ -70,7 +70,7 @@ def _as_film(path: PurePath, footage: Footage, release: ParsedName, title: Title
         doubt = "is named as an episode"
     return Candidate(
         path,
-        footage,
+        media,
         quality_of(own.quality, release.quality),
         layouts.part_of(path.stem) or layouts.part_of(path.parent.name),
         names_title=bool(own.title and names_title(own.title, own.year, title)),
@@ -80,7 +80,7 @@ def _as_film(path: PurePath, footage: Footage, release: ParsedName, title: Title
 
 def _as_episode(
     path: PurePath,
-    footage: Footage,
+    media: MediaInfo,
     claim: Claim,
     own: ParsedName,
     slots: tuple[Slot, ...],
@@ -94,11 +94,11 @@ def _as_episode(
     hint = _other_episode(own.episode_title, slots, title)
     if hint and slots and not doubt:
         doubt = f"has the number of {slots[0].code} and the name of {hint[0].code}"
-    if not (slots or hint) and footage.tag:
-        hint = slots_named(footage.tag, release, title)
+    if not (slots or hint) and media.tag:
+        hint = slots_named(media.tag, release, title)
     return Candidate(
         path,
-        footage,
+        media,
         quality_of(claim.quality, release.quality),
         claim.part,
         slots,

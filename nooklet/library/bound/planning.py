@@ -8,9 +8,10 @@ from nooklet.library import files, identifying, layouts, naming
 from nooklet.library.bound import assigning, placing, sifting
 from nooklet.library.bound.publishing import Arrival, Plan
 from nooklet.library.importing import Placement, check_placeable
-from nooklet.library.inspecting import Footage, inspect
+from nooklet.library.inspecting import inspect
 from nooklet.library.quarantine import Receipt
 from nooklet.releases.claims import Imported, OwnedFile, quality_of
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import Answer, Question
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ContentFault
@@ -70,7 +71,7 @@ def plan(job: Job) -> Plan | Question:
         return _moves(job, sizes, chosen)
 
 
-def _videos(job: Job, sizes: Sizes) -> dict[PurePath, Footage]:
+def _videos(job: Job, sizes: Sizes) -> dict[PurePath, MediaInfo]:
     named = {path: size for path, size in sizes.items() if is_video(path.name)}
     playable = {
         path: size
@@ -82,11 +83,11 @@ def _videos(job: Job, sizes: Sizes) -> dict[PurePath, Footage]:
     if not (paths := sifting.without_named_samples(playable, job.title)):
         raise ContentFault("It holds only a sample.")
     found = {path: inspect(job.folder / path) for path in paths}
-    fakes = [path for path in paths if not found[path]]
-    videos = {path: footage for path, footage in found.items() if footage}
+    fakes = [path for path in paths if not found[path].is_video]
+    videos = {path: media for path, media in found.items() if media.is_video}
     if fakes:  # what is left beside a false film may be its sample
         largest = max(fakes, key=sizes.__getitem__)
-        if all(sifting.is_slight(footage, Footage(sizes[largest])) for footage in videos.values()):
+        if all(sifting.is_slight(media, MediaInfo(sizes[largest])) for media in videos.values()):
             raise ContentFault(f"{largest.name} is not a video.")
     return videos
 

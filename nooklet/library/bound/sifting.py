@@ -7,7 +7,7 @@ from statistics import median
 
 from nooklet.library import identifying, walking
 from nooklet.library.bound.evidence import Candidate
-from nooklet.library.inspecting import Footage
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Title
 
 _SHORTER = 4  # times
@@ -27,7 +27,7 @@ def without_named_samples(sizes: Mapping[PurePath, int], title: Title) -> list[P
     return [path for path in sorted(sizes) if not identifying.named_as_sample(path)]
 
 
-def is_slight(video: Footage, other: Footage) -> bool:
+def is_slight(video: MediaInfo, other: MediaInfo) -> bool:
     """Whether `video` is too little to be another copy of `other`."""
     if video.seconds and other.seconds and video.seconds * _SHORTER <= other.seconds:
         return True
@@ -49,7 +49,7 @@ def _is_extra(video: Candidate, videos: Sequence[Candidate], title: Title) -> bo
     rivals = (
         each for each in videos if each is not video and (not video.slots or each.slots in ((), video.slots))
     )
-    if all(is_slight(each.footage, video.footage) for each in rivals):
+    if all(is_slight(each.media, video.media) for each in rivals):
         return False  # an episode may be called "The Interview"
     names = (title.name, *(episode.name for slot in video.slots if (episode := title.episode(slot))))
     own_words = {word.lower() for name in names for word in _EXTRAS_WORD.findall(name)}
@@ -62,21 +62,21 @@ def _is_sample(video: Candidate, videos: Sequence[Candidate], title: Title) -> b
         return False
     if not video.slots and not video.is_numbered:
         # Beside episodes, the shortest sets the bar: one of them may be of double length.
-        beside = [is_slight(video.footage, other.footage) for other in others if other.slots]
-        return all(beside) if beside else any(is_slight(video.footage, other.footage) for other in others)
+        beside = [is_slight(video.media, other.media) for other in others if other.slots]
+        return all(beside) if beside else any(is_slight(video.media, other.media) for other in others)
     rivals = [
         other for other in others if other.slots == video.slots or (not other.is_numbered and not other.slots)
     ]
     if len(rivals) == len(others) or any(other.slots for other in rivals):
-        return any(is_slight(video.footage, other.footage) for other in rivals)
+        return any(is_slight(video.media, other.media) for other in rivals)
     return _is_a_stub(video, others, title)
 
 
 def _is_a_stub(video: Candidate, others: Sequence[Candidate], title: Title) -> bool:
     """The only file for its episode, but far too short for it."""
     seconds, lengths = (
-        video.footage.seconds,
-        [each.footage.seconds for each in others if each.footage.seconds],
+        video.media.seconds,
+        [each.media.seconds for each in others if each.media.seconds],
     )
     if not seconds or not lengths or seconds > _LONGEST_SAMPLE or seconds * _SMALLER > median(lengths):
         return False

@@ -21,6 +21,7 @@ class ParsedName:
     quality: Quality = _UNKNOWN
     languages: tuple[str, ...] = ()  # of the audio: ISO 639-1 codes, and "multi"
     group: str | None = None
+    edition: str | None = None  # of a film, such as "Director's Cut"
     is_extras: bool = False
     is_partial: bool = False  # a pack of one part, volume or disc of its season
     is_miniseries: bool = False  # numbered as a show of one season: "Part 2", "2of6", "E02"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from nooklet.releases.listings import Release
 from nooklet.releases.matching import Likeness, likeness
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName, parse_name
 from nooklet.releases.numbering import numbered_film, slots_of
 from nooklet.releases.profiles import ORIGINAL, Profile
@@ -105,9 +106,13 @@ class Offer:
         return len(wanted) if might_do or not wish.profile.languages else None
 
 
-def read_offer(release: Release, wish: Wish) -> Offer:
+def read_offer(release: Release, wish: Wish, media: MediaInfo | None = None) -> Offer:
+    """With `media`, the facts about its video replace what its name claims."""
     title = wish.title
     parsed = _with_all_seasons(parse_name(release.name), release.name, title)
+    if media:
+        languages = media.languages(parsed.languages) or parsed.languages
+        parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)
     slots = slots_of(parsed, title)
     episodes = [wish.episodes[slot] for slot in slots if slot in wish.episodes]
     name = numbered_film(parsed, title) if title.kind == "movie" else None

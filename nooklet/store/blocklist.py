@@ -1,0 +1,91 @@
+"""The releases that are never taken again, because their content proved wrong or a person said so."""
+
+from typing import Any, Literal
+
+import apsw
+import msgspec
+from msgspec import Struct
+
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.titles import Slot
+from nooklet.runtime.transaction import Transaction
+from nooklet.store.downloads import Download
+
+# "lesser" is less than its name claimed. Its own request may still take it, as what it is.
+Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "bad_copy"]
+
+_JSON_COLUMNS = ("slots", "media")
+
+
+class Blocked(Struct, frozen=True, kw_only=True):
+    """A release on the blocklist."""
+
+    id: int = 0
+    title_id: int | None  # None blocks it for every title
+    name: str
+    fingerprint: str | None = None  # of its articles
+    posted_at: float | None = None  # set when only that post was at fault
+    kind: Kind
+    reason: str
+    slots: tuple[Slot, ...] = ()
+    media: MediaInfo | None = None
+    download_id: str | None = None
+    request_id: int | None = None
+    user_id: int
+    at: float = 0.0
+
+
+def add(tx: Transaction, entry: Blocked) -> None:
+    """It takes the place of an earlier entry for the same release and title."""
+    values = msgspec.structs.asdict(entry) | {"id": None, "at": tx.now}
+    values |= {name: msgspec.json.encode(values[name]).decode() for name in _JSON_COLUMNS}
+    tx.db.execute(
+        "DELETE FROM blocklist WHERE title_id IS :title_id AND name = :name AND posted_at IS :posted_at;"
+        f" INSERT INTO blocklist ({', '.join(values)}) VALUES (:{', :'.join(values)})",
+        values,
+    )
+
+
+def add_download(
+    tx: Transaction,
+    download: Download,
+    kind: Kind,
+    reason: str,
+    media: MediaInfo | None = None,
+    slots: tuple[Slot, ...] = (),
+) -> None:
+    """Block the release that `download` fetched for a title. `media` is of the video for `slots`."""
+    if binding := download.bound_to:
+        entry = Blocked(
+            title_id=binding.title_id,
+            name=download.name,
+            fingerprint=binding.fingerprint,
+            posted_at=binding.posted_at if kind == "cut_short" else None,
+            kind=kind,
+            reason=reason,
+            slots=slots or binding.slots,
+            media=media,
+            download_id=download.id,
+            request_id=download.request_id,
+            user_id=download.user_id,
+        )
+        add(tx, entry)
+
+
+def unblock(tx: Transaction, title_id: int, name: str) -> None:
+    """Take off a release whose download is imported after all. A person's "bad copy" stands."""
+    tx.db.execute(
+        "DELETE FROM blocklist WHERE title_id = ? AND name = ? AND kind != 'bad_copy'", (title_id, name)
+    )
+
+
+def of_title(db: apsw.Connection, title_id: int) -> list[Blocked]:
+    return _select(db, "FROM blocklist WHERE title_id = ? OR title_id IS NULL", title_id)
+
+
+def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Blocked]:
+    fields = Blocked.__struct_fields__
+    found = db.execute(f"SELECT {', '.join(fields)} {rest}", values)
+    rows: list[dict[str, Any]] = [dict(zip(fields, row, strict=True)) for row in found]
+    decoded = [row | {name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS} for row in rows]
+    return msgspec.convert(decoded, list[Blocked])
