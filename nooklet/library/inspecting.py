@@ -1,12 +1,17 @@
-"""Ask ffprobe whether a file is a video, and how long it runs. It blocks."""
+"""Find out what is inside a video file, with ffprobe. It blocks."""
 
+import os
+import re
+import selectors
 import subprocess
+import time
 from pathlib import Path
 
 import msgspec
 
 from nooklet.library.files import explained
-from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.languages import track_language
+from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault, reason_of
 from nooklet.runtime.tools import FFPROBE, require
 
@@ -14,15 +19,59 @@ DEADLINE = 60.0
 
 # No playlist format is among them, so a download cannot have ffprobe open another file.
 _CONTAINERS = "matroska,webm,mov,mp4,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg"
+_ENTRIES = (
+    "format=format_name,duration:format_tags=title"
+    ":stream=codec_type,codec_name,width,height,channels,color_transfer"
+    ":stream_disposition=attached_pic,timed_thumbnails,comment,visual_impaired,descriptions"
+    ":stream_tags=language,title,handler_name"
+    ":stream_side_data=rotation,dv_profile,dv_bl_signal_compatibility_id"
+)
+_MOST_OUTPUT = 4 * 1024 * 1024
+_MOST_TRACKS = 64
 _LONGEST_TAG = 300
+_GUESSED_LENGTH = b"Estimating duration from bitrate"
+
+_STILL_IMAGES = {"mjpeg", "png", "bmp", "gif", "webp", "tiff"}
+_TRANSFERS: dict[str, DynamicRange] = {"smpte2084": "hdr10", "arib-std-b67": "hlg"}
+# By the compatibility id of the base layer: HDR10, SDR, HLG, and the HDR10 of a Blu-ray.
+_DOLBY_VISION: dict[int, DynamicRange] = {
+    1: "dolby_vision_hdr",
+    2: "dolby_vision_sdr",
+    4: "dolby_vision_hdr",
+    6: "dolby_vision_hdr",
+}
+_COMMENTARY = re.compile(r"commentar|kommentar|commentaire|comentario|комментари", re.IGNORECASE)
+_DESCRIPTION = re.compile(
+    r"(?i:audio.?des[ck]ri|descriptive|described|visually.impaired|hörfilm)|\bDVS\b|(?:^|[(\[])AD(?:$|[)\]])"
+)
+
+
+class _SideData(msgspec.Struct):
+    rotation: float = 0
+    dv_profile: int | None = None
+    dv_bl_signal_compatibility_id: int = 0
 
 
 class _Stream(msgspec.Struct):
+    codec_type: str = ""
+    codec_name: str = ""
     width: int = 0
     height: int = 0
+    channels: int = 0
+    color_transfer: str = ""
+    disposition: dict[str, int] = {}
+    tags: dict[str, str] = {}
+    side_data_list: list[_SideData] = []
+
+    def tag(self, name: str) -> str:
+        return next((text[:_LONGEST_TAG] for key, text in self.tags.items() if key.lower() == name), "")
+
+    def is_marked(self, *dispositions: str) -> bool:
+        return any(self.disposition.get(each) for each in dispositions)
 
 
 class _Format(msgspec.Struct):
+    format_name: str = ""
     duration: float | None = None
     tags: dict[str, str] = {}
 
@@ -31,37 +80,113 @@ class _Report(msgspec.Struct):
     streams: list[_Stream] = []
     format: _Format = msgspec.field(default_factory=_Format)
 
+    def of_type(self, codec_type: str) -> list[_Stream]:
+        return [stream for stream in self.streams if stream.codec_type == codec_type][:_MOST_TRACKS]
+
 
 def inspect(path: Path) -> MediaInfo:
     """What is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
     with explained(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
         file.read(1)
         size = path.stat().st_size
-    command = [str(require(FFPROBE)), "-v", "quiet", "-protocol_whitelist", "file"]
-    command += ["-format_whitelist", _CONTAINERS, "-select_streams", "V:0", "-of", "json"]
-    command += [
-        "-show_entries",
-        "stream=width,height:format=duration:format_tags=title",
-        f"file:{path.absolute()}",
+    report = _probe(path)
+    video = _main_video(report)
+    if video is None:
+        return MediaInfo(size)
+    is_turned = any(round(each.rotation) % 180 == 90 for each in video.side_data_list)
+    container = report.format.format_name.partition(",")[0]
+    subtitles = (track_language(stream.tag("language")) for stream in report.of_type("subtitle"))
+    return MediaInfo(
+        size,
+        seconds=report.format.duration or None,
+        tag=next(iter(report.format.tags.values()), "")[:_LONGEST_TAG],
+        width=video.height if is_turned else video.width,
+        height=video.width if is_turned else video.height,
+        container="mp4" if container == "mov" else container,
+        video_codec=video.codec_name,
+        dynamic_range=_dynamic_range(video),
+        audio=tuple(
+            AudioTrack(each.codec_name, each.channels, track_language(each.tag("language")), _role(each))
+            for each in report.of_type("audio")
+        ),
+        subtitles=tuple(dict.fromkeys(filter(None, subtitles))),
+    )
+
+
+def _main_video(report: _Report) -> _Stream | None:
+    """The largest moving picture. A remux can turn cover art into a track with no mark on it."""
+    videos = [
+        stream
+        for stream in report.of_type("video")
+        if stream.width and not stream.is_marked("attached_pic", "timed_thumbnails")
     ]
+    return max(
+        videos,
+        key=lambda stream: (stream.codec_name not in _STILL_IMAGES, stream.width * stream.height),
+        default=None,
+    )
+
+
+def _dynamic_range(video: _Stream) -> DynamicRange:
+    record = next((each for each in video.side_data_list if each.dv_profile is not None), None)
+    if record is None:
+        return _TRANSFERS.get(video.color_transfer, "sdr")
+    # Early records have no compatibility id. Profile 7 is a Blu-ray's, which always has HDR10.
+    by_profile: DynamicRange = "dolby_vision_hdr" if record.dv_profile == 7 else "dolby_vision"
+    return _DOLBY_VISION.get(record.dv_bl_signal_compatibility_id, by_profile)
+
+
+def _role(audio: _Stream) -> AudioRole:
+    title = audio.tag("title") or audio.tag("handler_name")  # MP4 keeps a track's title in the second
+    if audio.is_marked("visual_impaired", "descriptions") or _DESCRIPTION.search(title):
+        return "description"
+    return "commentary" if audio.is_marked("comment") or _COMMENTARY.search(title) else "main"
+
+
+def _probe(path: Path) -> _Report:
+    """ffprobe's report, which is empty for a file that it cannot read."""
+    command = [str(require(FFPROBE)), "-v", "warning", "-protocol_whitelist", "file"]
+    command += ["-format_whitelist", _CONTAINERS, "-of", "json", "-show_entries", _ENTRIES]
     try:
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=DEADLINE)
+        status, output, warnings = _run([*command, f"file:{path.absolute()}"])
     except subprocess.TimeoutExpired:
         raise InfrastructureFault(f"ffprobe did not finish reading {path} in {DEADLINE:g} s.") from None
     except OSError as error:
         raise ConfigurationFault(f"Cannot run ffprobe: {reason_of(error)}.") from error
-    if result.returncode < 0:
-        raise InfrastructureFault(f"ffprobe was stopped by signal {-result.returncode} while reading {path}.")
+    if status < 0:
+        raise InfrastructureFault(f"ffprobe was stopped by signal {-status} while reading {path}.")
+    if len(output) >= _MOST_OUTPUT:  # no real video has such tags
+        return _Report()
     try:
-        report = msgspec.json.decode(result.stdout.decode(errors="replace"), type=_Report, strict=False)
+        report = msgspec.json.decode(output.decode(errors="replace"), type=_Report, strict=False)
     except msgspec.DecodeError:  # even for what is no video, it prints an empty report
         raise ConfigurationFault("ffprobe does not work: install ffmpeg again, and retry.") from None
-    if result.returncode or not any(stream.width for stream in report.streams):
-        return MediaInfo(size)
-    return MediaInfo(
-        size,
-        report.format.duration or None,
-        next(iter(report.format.tags.values()), "")[:_LONGEST_TAG],
-        report.streams[0].width,
-        report.streams[0].height,
-    )
+    if _GUESSED_LENGTH in warnings:
+        report.format.duration = None
+    return _Report() if status else report
+
+
+def _run(command: list[str]) -> tuple[int, bytearray, bytearray]:
+    """Run to the deadline. Return the exit status, and the first `_MOST_OUTPUT` bytes of each output."""
+    deadline, output, errors = time.monotonic() + DEADLINE, bytearray(), bytearray()
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process,
+        selectors.DefaultSelector() as selector,
+    ):
+        try:
+            assert process.stdout
+            assert process.stderr
+            selector.register(process.stdout, selectors.EVENT_READ, output)
+            selector.register(process.stderr, selectors.EVENT_READ, errors)
+            while selector.get_map() and (left := deadline - time.monotonic()) > 0:
+                for key, _ in selector.select(left):
+                    if chunk := os.read(key.fd, 65536):
+                        key.data.extend(chunk[: _MOST_OUTPUT - len(key.data)])
+                    else:
+                        selector.unregister(key.fileobj)
+            if selector.get_map():
+                raise subprocess.TimeoutExpired(command, DEADLINE)
+            return process.wait(max(deadline - time.monotonic(), 1)), output, errors
+        finally:
+            process.kill()

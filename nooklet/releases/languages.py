@@ -7,6 +7,10 @@ from typing import Any
 from nooklet.releases.profiles import ORIGINAL
 
 _NO_CODES = {ORIGINAL: "the original language", "multi": "several languages"}
+# "unk" and "nar" are codes of tiny languages, but on a track they mean unknown and narration.
+_NO_LANGUAGE = {"und", "mul", "zxx", "mis", "unk", "nar"}
+# Catalogues and release names call Mandarin Chinese, and both written forms of Norwegian Norwegian.
+_KNOWN_AS = {"cmn": "zh", "nob": "no", "nb": "no", "nno": "no", "nn": "no"}
 
 
 def language_name(code: str) -> str:
@@ -22,6 +26,20 @@ def language_code(text: str) -> str | None:
     """The code of "de", "de-AT", "ger", "deu" or "German"."""
     text = re.sub(r"\A(\w\w)[-_]\w+\Z", r"\1", text.strip().lower())
     return ORIGINAL if text == ORIGINAL else codes_by_spelling().get(text)
+
+
+def track_language(tag: str) -> str | None:
+    """The language of a track's tag: two letters where it has such a code, and None if it names none."""
+    tag = re.split("[-_]", tag.strip().lower())[0]
+    tag = _KNOWN_AS.get(tag, tag)
+    return codes_by_spelling().get(tag) or (tag if tag in _three_letter_codes() else None)
+
+
+@functools.cache
+def _three_letter_codes() -> frozenset[str]:
+    from babelfish import LANGUAGE_MATRIX  # type: ignore[import-untyped]
+
+    return frozenset(language.alpha3 for language in LANGUAGE_MATRIX) - _NO_LANGUAGE
 
 
 @functools.cache
@@ -40,6 +58,6 @@ def _name(language: Any) -> str:
 
 
 def _languages() -> list[Any]:
-    from babelfish import LANGUAGE_MATRIX  # type: ignore[import-untyped]
+    from babelfish import LANGUAGE_MATRIX
 
     return [language for language in LANGUAGE_MATRIX if language.alpha2]

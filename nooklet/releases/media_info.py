@@ -54,7 +54,8 @@ class MediaInfo(Struct, frozen=True, omit_defaults=True):
     def resolution(self) -> int | None:
         if not self.is_video:
             return None
-        fitting = (name for name, width, height in _CLASSES if self.width >= width or self.height >= height)
+        short, long = sorted((self.width, self.height))  # an upright 1080x1920 is 1080p
+        fitting = (name for name, width, height in _CLASSES if long >= width or short >= height)
         return next(fitting, 480)
 
     def quality(self, claimed: Quality) -> Quality:

@@ -11,18 +11,21 @@ from tests.support.world import API_KEY, wait_for
 
 SEASON = {"kind": "season", "tvmaze_id": FERRY.tvmaze_id, "season": 1}
 _SIZE = 100_000
+_PICTURES = {"2160p": (3840, 2160), "1080p": (1920, 1080), "720p": (1280, 720), "480p": (854, 480)}
 
 
-def episode_video(number):
-    return real_video(number, size=_SIZE)
+def episode_video(number, tags="720p"):
+    """An episode of FERRY, with the picture that `tags` name."""
+    picture = next((size for name, size in _PICTURES.items() if name in tags), _PICTURES["720p"])
+    return real_video(number, size=_SIZE, picture=picture)
 
 
-def in_the_library(*numbers):
+def in_the_library(*numbers, tags="720p"):
     """What `files_in(world.library)` holds with these episodes of FERRY."""
     folder = f"TV/{FERRY.label}/Season 01"
     episodes = (FERRY.episode(Slot(1, number)) for number in numbers)
     return {
-        f"{folder}/{FERRY.label} - {each.slot.code} - {each.name}.mkv": episode_video(each.number)
+        f"{folder}/{FERRY.label} - {each.slot.code} - {each.name}.mkv": episode_video(each.number, tags)
         for each in episodes
     }
 
@@ -41,12 +44,12 @@ class Market:
         return release
 
     def pack(self, *numbers, tags="720p.WEB-GRP", **options):
-        files = {f"The.Lantern.Ferry.S01E{each:02}.{tags}.mkv": episode_video(each) for each in numbers}
+        files = {f"The.Lantern.Ferry.S01E{each:02}.{tags}.mkv": episode_video(each, tags) for each in numbers}
         return self.offer(FERRY, f"The.Lantern.Ferry.S01.{tags}", files, **options)
 
     def episode(self, number, tags="720p.WEB-GRP", **options):
         name = f"The.Lantern.Ferry.S01E{number:02}.{tags}"
-        return self.offer(FERRY, name, {f"{name}.mkv": episode_video(number)}, **options)
+        return self.offer(FERRY, name, {f"{name}.mkv": episode_video(number, tags)}, **options)
 
     def own(self, *numbers):
         for name, content in in_the_library(*numbers).items():

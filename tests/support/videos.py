@@ -1,4 +1,4 @@
-"""Tiny videos that ffprobe accepts. ffmpeg runs once for each length."""
+"""Small real videos of any length and picture. ffmpeg runs once for each kind."""
 
 import functools
 import random
@@ -7,13 +7,28 @@ import tempfile
 from pathlib import Path
 
 _VOID = b"\xec\x01"  # a Matroska element that players skip; seven bytes of length follow
+_H264 = ("-c:v", "libx264", "-preset", "ultrafast", "-threads", "1", "-c:a", "aac")
+_CODECS = {
+    "webm": ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", "8", "-c:a", "libopus"),
+    "wmv": ("-c:v", "wmv2", "-c:a", "wmav2"),
+}
 
 
-def real_video(seed=0, *, seconds=2, size=20_000, title=None):
-    """A Matroska file of about `size` bytes, unlike that of any other seed. `title` goes inside it."""
-    picture = _render(seconds, title)
-    filling = random.Random(seed).randbytes(max(size - len(picture) - 9, 16))
-    return picture + _VOID + len(filling).to_bytes(7) + filling
+def real_video(
+    seed=0, *, seconds=55 * 60, size=20_000, title=None, picture=(1920, 1080), audio=(), container="mkv"
+):
+    """A video of about `size` bytes, or the least that it can be, unlike that of any other seed.
+
+    `title` goes inside it. `audio` has a language tag for each track, or None for one with no tag.
+    `container` is an extension: mkv, webm, mp4, m4v, mov, avi or wmv.
+    """
+    video = _render(seconds, title, tuple(picture), tuple(audio), container)
+    filling = random.Random(seed).randbytes(max(size - len(video) - 9, 16))
+    if container in ("mkv", "webm"):
+        return video + _VOID + len(filling).to_bytes(7) + filling
+    if container in ("mp4", "m4v", "mov"):
+        return video + (len(filling) + 9).to_bytes(4) + b"free\0" + filling
+    return video + b"JUNK" + (len(filling) + 1).to_bytes(4, "little") + b"\0" + filling
 
 
 def made_by_ffmpeg(name, *arguments):
@@ -23,7 +38,14 @@ def made_by_ffmpeg(name, *arguments):
 
 
 @functools.cache
-def _render(seconds, title):
-    two_frames = f"color=size=32x32:rate=2/{seconds}:duration={seconds}"
-    tags = ["-metadata", f"title={title}"] if title else []
-    return made_by_ffmpeg("video.mkv", "-f", "lavfi", "-i", two_frames, "-c:v", "ffv1", *tags)
+def _render(seconds, title, picture, audio, container):
+    """Two frames and a moment of sound, so that the length costs nothing. Each run gives the same bytes."""
+    frames = f"color=size={picture[0]}x{picture[1]}:rate=2/{seconds}:duration={seconds}"
+    inputs, options = ["-f", "lavfi", "-i", frames], ["-map", "0", "-bitexact"]
+    if audio:
+        inputs += ["-f", "lavfi", "-i", "anullsrc=sample_rate=48000:duration=0.1"]
+    for number, language in enumerate(audio):
+        options += ["-map", "1", *([f"-metadata:s:a:{number}", f"language={language}"] if language else [])]
+    if title:
+        options += ["-metadata", f"title={title}"]
+    return made_by_ffmpeg(f"video.{container}", *inputs, *options, *_CODECS.get(container, _H264))
