@@ -54,6 +54,8 @@ def _fields(name: str, parsed: ParsedName, error: str | None) -> dict[str, Any]:
         "revision": parsed.quality.revision,
         "languages": parsed.languages,
         "group": parsed.group,
+        "edition": parsed.edition,
+        "drawbacks": parsed.quality.drawbacks,
         "is_extras": parsed.is_extras,
         "is_partial": parsed.is_partial,
         "is_miniseries": parsed.is_miniseries,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nooklet.releases.claims import Claim, TitleFolder, match_key
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
+from nooklet.releases.names.editions import split_off_plex_tag
 from nooklet.releases.qualities import Quality
 from nooklet.releases.spellings import COUNTRIES, spellings, words_of
 from nooklet.releases.titles import TitleKind
@@ -181,7 +182,8 @@ def _film(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
     if depth > 1 and (numbered := _PART_FOLDER.fullmatch(folders[depth - 1])):
         depth, part = depth - 1, part or int(numbered[1])
     own = _named(without_part(stem).rstrip(" .-_") or stem, "/".join(folders[:depth]), "movie")
-    claim = Claim(quality=parse(stem).quality, part=part, is_disc=is_disc)
+    edition = _edition(without_part(stem)) or (_edition(as_text(folders[depth - 1])) if depth else None)
+    claim = Claim(quality=parse(stem).quality, part=part, is_disc=is_disc, edition=edition)
     if not depth:
         return None if is_disc else (replace(own, is_own=False), _with_year_in_front(claim, own))
     if _is_a_subfolder(folders[:depth], own.name, "movie"):
@@ -192,6 +194,11 @@ def _film(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
     if folder.is_own and claim.quality == _NO_QUALITY:
         claim = replace(claim, quality=parse(as_text(folders[depth - 1])).quality)
     return folder, _with_year_in_front(claim, own, folder)
+
+
+def _edition(name: str) -> str | None:
+    """Plex's tag counts even in a name that reads as an episode's, such as "Room 237"."""
+    return split_off_plex_tag(name)[1] or parse(name).edition
 
 
 def _with_year_in_front(claim: Claim, *places: TitleFolder) -> Claim:

@@ -13,7 +13,8 @@ _LAST_WORD = re.compile(r"\A(.*[^\s._(\[-])[\s._(\[-]+([^\W_]+)[)\]]?\Z")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _ALSO_KNOWN_AS = re.compile(r"(?i) a\.?k\.?a\.? ")
 _EDITION = re.compile(
-    r"(?i)(?:[ (\[-]+(?:3d|redux|theatrical|the|(?:\d+th anniversary|final|special|ultimate|theatrical"
+    r"(?i)(?:[ (\[-]+(?:3d|redux|theatrical|the|extended|unrated|uncut|imax|open matte|criterion"
+    r"|remaster(?:ed)?|(?:\d+th anniversary|final|special|ultimate|theatrical"
     r"|extended|director'?s|collector'?s|criterion) (?:cut|edition))[)\]]?)+\Z"
 )
 _SUBTITLE = re.compile(r":| - | or[ ,]| \(")

@@ -189,6 +189,29 @@ def test_resolution_comes_before_source_and_that_before_a_proper_and_words():
 
 
 @pytest.mark.parametrize(
+    ("tags", "shown", "why"),
+    [
+        ("AI.Upscale", "upscaled", "it is upscaled"),
+        ("with.Audio.Description", "audio description", "its sound has audio description"),
+        ("HC", "burnt-in subtitles", "its subtitles are burnt in"),
+        ("DV", "Dolby Vision only", "its Dolby Vision has no HDR fallback"),
+    ],
+)
+def test_a_drawback_ranks_below_every_ordinary_release_and_above_a_cam(tags, shown, why):
+    reasons = assert_order(
+        [
+            "Up.2009.DVDRip.XviD-A",
+            "Up.2009.GERMAN.DVDRip.XviD-A",
+            f"Up.2009.PROPER.2160p.{tags}.WEB-DL-A",
+            "Up.2009.2160p.HDCAM-A",
+        ],
+        sources=tuple(Source),
+        languages=("en", "de"),
+    )
+    assert reasons[2] == f"2160p WEB-DL proper ({shown}): behind the one above, because {why}."
+
+
+@pytest.mark.parametrize(
     ("word", "tag", "is_found"),
     [
         ("H265", "H.265", True),

@@ -88,6 +88,8 @@ def _filled(name: ParsedName, folder: ParsedName) -> ParsedName:
         name = replace(name, title=folder.title, year=name.year or folder.year)
     if name.quality == Quality():
         name = replace(name, quality=folder.quality, languages=name.languages or folder.languages)
+    if folder.edition and not (name.edition or name.is_television):
+        name = replace(name, edition=folder.edition)
     return name
 
 

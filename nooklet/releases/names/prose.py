@@ -17,6 +17,8 @@ _EDITION = re.compile(
     r"|mini-?series|(?:criterion|imax|ultimate) edition)[)\]]?"
     r"| ?\[[^\[\]]*\]| ?\{[^{}]*\}| \((?:tv|bd|dvd|ova)\))\Z"
 )
+# The last letters of all that `_EDITION` matches. Testing them first spares most names the search.
+_EDITION_ENDINGS = (*")]}", "cut", "ion", "ded", "ted", "red", "max", "lti", "ete", "ies", "ale")
 _UNCLOSED = re.compile(r"(?<=.) ?[(\[][^()\[\]]*\Z")
 _AFTER_NUMBER = re.compile(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
 _GROUP = re.compile(r"-[ ]?([^\W_][\w&@]{1,30})(?:[ .]?[\[(][^\[\]()]*[\])])*\Z")
@@ -53,7 +55,10 @@ def tidy(words: str) -> str | None:
         words = _DOTS.sub(lambda found: found[2] or f"{found[1] or ''} ", words)
     words = " ".join(words.split()).rstrip(" -([,")
     words = _UNCLOSED.sub("", words) if "(" in words or "[" in words else words
-    while (edition := _EDITION.search(words, max(1, len(words) - 40))) and edition.start() > len("The"):
+    while words.lower().endswith(_EDITION_ENDINGS):
+        edition = _EDITION.search(words, max(1, len(words) - 40))
+        if not edition or edition.start() <= len("The"):
+            break
         words = words[: edition.start()].rstrip(" -")
     if words.endswith(".") and not words[-2:-1].isupper():
         words = words[:-1]

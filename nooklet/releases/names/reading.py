@@ -6,7 +6,7 @@ Its stretches come in this order, and any may be missing:
 
 import re
 
-from nooklet.releases.names import prose, tags
+from nooklet.releases.names import editions, prose, tags
 from nooklet.releases.names.bare import find_bare
 from nooklet.releases.names.dates import Dated, find_date, find_short_date
 from nooklet.releases.names.marked import find_marked
@@ -23,6 +23,7 @@ _UNNUMBERED = Numbering(0, 0)
 
 
 def read(text: str, *, in_season: bool) -> ParsedName:
+    text, edition = editions.split_off_plex_tag(text)
     sure, masked = tags.find_sure(plain(text))
     start = prose.end_of_leading_brackets(masked)
     if masked.startswith(TAG, start) and (opening := _OPENING_TAGS.match(masked, start)):
@@ -30,7 +31,7 @@ def read(text: str, *, in_season: bool) -> ParsedName:
     numbering, dated = _numbers(text, masked, _signs(text, masked, sure, start, in_season))
     if numbering or dated:
         return _television(text, masked, sure, start, numbering, dated)
-    return _film(text, masked, sure, start)
+    return _film(text, masked, sure, start, edition)
 
 
 def _numbers(text: str, masked: str, signs: Signs) -> tuple[Numbering | None, Dated | None]:
@@ -66,19 +67,21 @@ def _is_dotted(text: str) -> bool:
     return not any(mark in text for mark in " _[(")
 
 
-def _film(text: str, masked: str, sure: list[tags.Tag], start: int) -> ParsedName:
+def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str | None) -> ParsedName:
     first_tag = _next(TAG, masked, start)
     year = _last_year(masked, start, first_tag)
     end = tags.end_of_prose(text, masked, start, year.start() if year else first_tag, may_be_empty=False)
     year = year or _YEAR.search(masked, first_tag)
     group = prose.group(text, masked, start, end)
-    found = sure + tags.find_doubtful(masked, end, _before_group(text, group))
+    found = sure + _doubtful_outside_group(text, masked, end, group)
+    named, title_end = editions.find(masked, start, end, _group_span(text, group)[0])
     return ParsedName(
-        title=prose.title(text, masked, start, end),
+        title=prose.title(text, masked, start, title_end),
         year=int(year[1]) if year else None,
         quality=tags.quality(found, text, masked),
         languages=tags.languages(found),
         group=group,
+        edition=edition or named,
         is_extras=bool(year) and _is_extras(masked, end),
     )
 
@@ -99,7 +102,7 @@ def _television(
     group = prose.group(text, masked, start, min(tags_start, _next(TAG, masked, start)))
     resume = numbers_end if is_pack else min(tags_start, _next("[", masked, numbers_end))
     found = sure + tags.find_doubtful(masked, end, numbers_start)
-    found += tags.find_doubtful(masked, resume, _before_group(text, group))
+    found += _doubtful_outside_group(text, masked, resume, group)
     return ParsedName(
         title=prose.title(text, masked, start, end),
         year=int(year[1]) if year else None,
@@ -127,9 +130,16 @@ def _last_year(masked: str, start: int, end: int) -> re.Match[str] | None:
     return [None, *_YEAR.finditer(masked, start + 1, end)][-1]
 
 
-def _before_group(text: str, group: str | None) -> int:
+def _group_span(text: str, group: str | None) -> tuple[int, int]:
+    """Where "-GROUP" signs the name, or else the name's end."""
+    dash = text.rfind(f"-{group}") if group else -1
+    return (dash + 1, dash + 1 + len(group)) if group and dash >= 0 else (len(text), len(text))
+
+
+def _doubtful_outside_group(text: str, masked: str, start: int, group: str | None) -> list[tags.Tag]:
     """A group may be called as a tag is: "-CAM"."""
-    return len(text) - len(group) if group and text.endswith(f"-{group}") else len(text)
+    signed = _group_span(text, group)
+    return [tag for tag in tags.find_doubtful(masked, start, len(masked)) if (tag.start, tag.end) != signed]
 
 
 def _is_extras(masked: str, start: int) -> bool:

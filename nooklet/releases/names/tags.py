@@ -1,11 +1,11 @@
-"""The technical words of a name: picture, sound, language and edition."""
+"""The technical words of a name: picture, sound, language and drawbacks."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from nooklet.releases.names.words import END, START, TAG
-from nooklet.releases.qualities import Quality, Source
+from nooklet.releases.qualities import Drawback, Quality, Source
 
 _LANGUAGE_WORDS = {
     "multi": "multi dual dualaudio dl ml",
@@ -76,6 +76,10 @@ _SURE = {
     "piece": r"cd ?\d(?: ?of ?\d)?",
     "hash": r"(?<=[\[(])(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?=[\])])",
     "subtitles": r"vost(?:fr|a)?|subfrench|fastsub|(?:multi|nl|swe|dk|kor|heb|eng?|ro|e|m)-?sub(?:s|bed)?",
+    "upscale": r"ai[ -](?:upscaled?|enhanced)",
+    "audio_description": r"(?<=.)(?:with )?(?:audio[ -]?des[ck]ri(?:ption|bed)|descriptive (?:audio|video))",
+    "hardcoded_subtitles": r"hard(?:[ -]?coded)?[ -]sub(?:s|bed|titles)?",
+    "dolby_vision": r"(?<=.)dolby[ -]?vision",
 }
 # These are ordinary words too ("Charlotte's Web"), so they count only among other tags.
 _DOUBTFUL = {
@@ -90,15 +94,24 @@ _DOUBTFUL = {
     "later": "repack2 repack3 proper2 v2 v3 v4",
     "language": " ".join(_LANGUAGES),
     "subtitles": "sub subs subbed subtitles subtitle subtitulado legendado napisy",
+    "upscale": "upscale upscaled upscaling aiupscale aiupscaled uprez uprezzed upres upconvert upconverted",
+    "audio_description": "ad dvs",
+    "hardcoded_subtitles": "hc hcsub hcsubs hardsub hardsubs hardsubbed hardcoded chssub chtsub chisub",
+    "dolby_vision": "dv dovi",
+    "fallback": "hdr hdr10p hlg sdr hybrid",
     "other": "internal limited complete extended unrated uncut uncensored remastered imax theatrical dc"
-    " hybrid ws hd sd hq hdr sdr dv dovi 3d sbs atmos dd ddp dubbed dub audio readnfo nfofix dirfix retail"
+    " ws hd sd hq 3d sbs atmos dd ddp dubbed dub audio readnfo nfofix dirfix retail"
     " doku amzn nf dsnp hmax atvp hulu pcok pmtp ppv stv ac3d ac3ld cr nordic mkv mp4 avi batch",
 }
 _DOUBTFUL_KINDS = {word: kind for kind, words in _DOUBTFUL.items() for word in words.split()}
+_DRAWBACKS = {drawback.value: drawback for drawback in Drawback}
+_BURNT_IN = ("korsub", "kor-sub", "hebsub", "heb-sub")
+# As an episode's last or only word, these are its title. The other words for a drawback are tags even there.
+_ALSO_TITLES = ("Ad", "Upscale", "Upscaling", "Hardcoded")
 _SOURCES = {source.value: source for source in Source}
 
-_SURE_TAG = re.compile(
-    f"{START}(?:{'|'.join(f'(?:{pattern})(?P<{kind}>)' for kind, pattern in _SURE.items())}){END}"
+_SURE_TAG = re.compile(  # the lookahead spares trying every tag between two words
+    rf"{START}(?=\w)(?:{'|'.join(f'(?:{pattern})(?P<{kind}>)' for kind, pattern in _SURE.items())}){END}"
 )
 _WORD = re.compile(rf"[^\W_]+|{TAG}+")
 _SIZE = re.compile(r"\d{3,4}")
@@ -132,7 +145,7 @@ def find_doubtful(masked: str, start: int, stop: int) -> list[Tag]:
 
 
 def is_doubtful(word: str) -> bool:
-    return word in _DOUBTFUL_KINDS
+    return word in _DOUBTFUL_KINDS and word != "ad"  # "79 AD" is no episode with a tag
 
 
 def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty: bool) -> int:
@@ -144,12 +157,16 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
     first = len(words)
     while first and words[first - 1][0] in _DOUBTFUL_KINDS:
         first -= 1
-    if not first and may_be_empty:
+    if not first and may_be_empty and not (words and text[slice(*words[0].span())] in _ALSO_TITLES):
         return start
     for found in words[first or 1 :]:
         written = text[found.start() : found.end()]
         if not may_be_empty and _ends_title(written, text[start:stop], masked[stop : stop + 1]):
             continue
+        if found[0] == "ad":  # "Pompeii 79 AD"
+            continue
+        if may_be_empty and _DOUBTFUL_KINDS[found[0]] in _DRAWBACKS and written.title() not in _ALSO_TITLES:
+            return found.start()
         if not (written.istitle() or written.islower()) or written[0].isdigit():
             return found.start()
         # German releases write it so, even before the year.
@@ -167,7 +184,9 @@ def _ends_title(word: str, title: str, following: str) -> bool:
 
 def quality(tags: Sequence[Tag], text: str, masked: str) -> Quality:
     kinds = [tag.kind for tag in tags]
-    return Quality(_resolution(tags, kinds), _source(kinds), _revision(tags, text, masked))
+    source = _source(kinds)
+    drawbacks = _drawbacks(tags, text, source)
+    return Quality(_resolution(tags, kinds), source, _revision(tags, text, masked), drawbacks)
 
 
 def languages(tags: Sequence[Tag]) -> tuple[str, ...]:
@@ -209,6 +228,23 @@ def _source(kinds: list[str]) -> Source | None:
     if Source.REMUX in named:
         return Source.DVD if Source.DVD in named else Source.REMUX
     return named[0] if named else None
+
+
+def _drawbacks(tags: Sequence[Tag], text: str, source: Source | None) -> tuple[Drawback, ...]:
+    found = set()
+    for tag in tags:
+        if tag.kind in _DRAWBACKS:
+            if tag.text != "ad" or text[tag.start : tag.end] == "AD" or text.islower():
+                found.add(_DRAWBACKS[tag.kind])
+        elif tag.kind == "subtitles" and tag.text.startswith(_BURNT_IN):
+            found.add(Drawback.HARDCODED_SUBTITLES)
+        elif tag.kind == "dolby_vision" and source in (Source.WEB, Source.WEBRIP) and not _has_fallback(tags):
+            found.add(Drawback.DOLBY_VISION_ONLY)  # a disc's Dolby Vision always lies on HDR10
+    return tuple(sorted(found))
+
+
+def _has_fallback(tags: Sequence[Tag]) -> bool:
+    return any(tag.kind == "fallback" or tag.text.startswith("hdr10") for tag in tags)
 
 
 def _revision(tags: Sequence[Tag], text: str, masked: str) -> int:

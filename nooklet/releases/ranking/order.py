@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nooklet.releases.languages import language_name
 from nooklet.releases.listings import Release
 from nooklet.releases.profiles import resolution_class, source_rank
-from nooklet.releases.qualities import Source
+from nooklet.releases.qualities import Drawback, Source
 from nooklet.releases.ranking import wording
 from nooklet.releases.ranking.doubts import Field, doubts_about
 from nooklet.releases.ranking.offers import Offer, Wish
@@ -16,6 +16,12 @@ from nooklet.releases.ranking.offers import Offer, Wish
 _USUAL_RATES = {480: 0.6e9, 720: 1.6e9, 1080: 3.5e9, 2160: 9e9}
 _SOURCE_FACTORS: dict[Source | None, float] = {Source.BLURAY: 1.5, Source.REMUX: 4}
 _UNKNOWN_SIZE = 3  # steps
+_DRAWBACK_REASONS = {
+    Drawback.UPSCALE: "it is upscaled",
+    Drawback.AUDIO_DESCRIPTION: "its sound has audio description",
+    Drawback.HARDCODED_SUBTITLES: "its subtitles are burnt in",
+    Drawback.DOLBY_VISION_ONLY: "its Dolby Vision has no HDR fallback",
+}
 
 
 class Merit(NamedTuple):
@@ -50,8 +56,10 @@ def _merits(offer: Offer, doubts: list[str], wish: Wish) -> Iterator[Merit]:
     """The first in which two releases differ decides between them."""
     release, quality = offer.release, offer.quality
     yield Merit(-len(doubts), "certainty", "it is less certain")
-    yield Merit(-(offer.language_place(wish) or 0), "language", "its language is less wanted")
     yield Merit(quality.source is not Source.CAM, "source", "it is a cinema recording or a screener")
+    drawbacks = [_DRAWBACK_REASONS[each] for each in quality.drawbacks]
+    yield Merit(-len(drawbacks), "having fewer drawbacks", " and ".join(drawbacks))
+    yield Merit(-(offer.language_place(wish) or 0), "language", "its language is less wanted")
     seasons = len({slot.season for slot in offer.slots})
     yield Merit(seasons == 1, "holding just this season", "it holds other seasons too")
     lower = "its resolution is lower" if quality.resolution else "it names no resolution"

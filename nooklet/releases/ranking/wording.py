@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nooklet.releases.qualities import Quality, Source
+from nooklet.releases.qualities import Drawback, Quality, Source
 from nooklet.releases.titles import Slot
 
 SOURCE_NAMES = {
@@ -14,6 +14,12 @@ SOURCE_NAMES = {
     Source.BLURAY: "Blu-ray",
     Source.REMUX: "remux",
 }
+DRAWBACK_NAMES = {
+    Drawback.UPSCALE: "upscaled",
+    Drawback.AUDIO_DESCRIPTION: "audio description",
+    Drawback.HARDCODED_SUBTITLES: "burnt-in subtitles",
+    Drawback.DOLBY_VISION_ONLY: "Dolby Vision only",
+}
 
 
 def quality_name(quality: Quality) -> str:
@@ -22,7 +28,9 @@ def quality_name(quality: Quality) -> str:
         quality.source and SOURCE_NAMES[quality.source],
         quality.revision and "proper",
     )
-    return " ".join(word for word in words if word) or "of unnamed quality"
+    name = " ".join(word for word in words if word) or "of unnamed quality"
+    drawbacks = ", ".join(DRAWBACK_NAMES[each] for each in quality.drawbacks)
+    return f"{name} ({drawbacks})" if drawbacks else name
 
 
 def resolution_name(resolution: int) -> str:

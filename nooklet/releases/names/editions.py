@@ -1,0 +1,89 @@
+"""The edition of a film, which a name gives before or after the year, or as Plex's `{edition-…}`."""
+
+import re
+from typing import NamedTuple
+
+from nooklet.releases.names.tags import is_doubtful
+from nooklet.releases.names.words import word
+
+_KIND = r"[ -]?(?:cut|edition|version)"
+# In the order in which a combination is written.
+_EDITIONS = {
+    "Anniversary Edition": rf"(?:\d{{1,3}}(?:st|nd|rd|th)? anniversary(?:{_KIND})?|anniversary{_KIND})",
+    "Ultimate Edition": r"ultimate (?:edition|version)|ultimate(?= collector)",
+    "Special Edition": r"special[ -]?edition",
+    "Theatrical": rf"theatrical(?:{_KIND})?|kinofassung",
+    "Unrated": rf"unrated(?:{_KIND})?",
+    "Uncut": rf"uncut(?:{_KIND})?",
+    "Extended": rf"extended(?:{_KIND})?|version longue|langfassung",
+    "Director's Cut": rf"dir(?:ector(?:[' ]?s)?)?(?: definitive)?{_KIND}|dc",
+    "Final Cut": r"final[ -]?cut",
+    "Cut": r"(?:assembly|(?:richard )?donner|international|producer'?s|rogue|snyder|ultimate|ulysses) cut",
+    "Redux": r"redux",
+    "Collector's Edition": r"collector(?:[' ]?s)? edition",
+    "IMAX": rf"imax(?:{_KIND}| enhanced)?",
+    "Open Matte": r"open[ -]?matte",
+    "Criterion": r"criterion(?: collection| edition)?",
+    "Remastered": rf"remaster(?:ed)?(?:{_KIND})?",
+}
+_NAMES = list(_EDITIONS)
+_EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in _EDITIONS.values()) + ")")
+_ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})cut")
+_PLEX = re.compile(r"(?i)[ ._]?\{edition-([^{}]*)\}")
+_WORD = re.compile(r"[^\W_]+")
+_DIGITS = re.compile(r"\d+")
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
+_MAY_END_A_TITLE = {"redux", "remaster", "criterion"}
+
+
+class _Found(NamedTuple):
+    place: int  # in `_EDITIONS`
+    name: str
+    start: int
+    end: int
+
+
+def split_off_plex_tag(text: str) -> tuple[str, str | None]:
+    """The name without its `{edition-…}`, and what that says."""
+    found = _PLEX.search(text) if "{" in text else None
+    return (_PLEX.sub("", text), found[1].strip() or None) if found else (text, None)
+
+
+def find(masked: str, start: int, end: int, stop: int) -> tuple[str | None, int]:
+    """The edition, and where the title ends without it. The title is within `start:end`, tags `end:stop`."""
+    every = [_found(match) for match in _EDITION.finditer(masked, start, stop)]
+    editions = [each for each in every if each.start >= end]
+    if " cut" in masked:
+        editions += _named_cut(masked, max([end, *(each.end for each in editions)]), stop)
+    title_end = rest = end
+    for each in reversed([each for each in every if each.start < end]):
+        written = masked[each.start : each.end]
+        is_last = all(map(is_doubtful, _WORD.findall(masked, each.end, rest)))
+        if not is_last or written == "dc" or masked[start : each.start].strip() in ("", "the", "a"):
+            break
+        editions.append(each)
+        rest = each.start
+        if written.removeprefix("the ") in _MAY_END_A_TITLE:
+            break
+        title_end = each.start
+    return " ".join(dict.fromkeys(each.name for each in sorted(editions))) or None, title_end
+
+
+def _found(match: re.Match[str]) -> _Found:
+    place = (match.lastindex or 1) - 1
+    name, written = _NAMES[place], match[place + 1]
+    if name == "Cut":
+        name = written.title().replace("'S", "'s").replace("Producers", "Producer's")
+    elif digits := _DIGITS.match(written):
+        years = int(digits[0])
+        name = f"{years}{'th' if years // 10 % 10 == 1 else _ORDINAL_ENDINGS.get(years % 10, 'th')} {name}"
+    return _Found(place, name, *match.span())
+
+
+def _named_cut(masked: str, start: int, stop: int) -> list[_Found]:
+    """Any "<Name> Cut" among the tags."""
+    match = _ANY_CUT.search(masked, start, stop)
+    words = [each for each in match[1].split() if each != "the" and not is_doubtful(each)] if match else []
+    if not (match and words):
+        return []
+    return [_Found(_NAMES.index("Cut"), " ".join(map(str.capitalize, [*words, "cut"])), *match.span())]
