@@ -75,6 +75,10 @@ class Configuration:
     def indexers(self, db: apsw.Connection) -> list[Entry[Indexer]]:
         return _locked(self.environment.indexers, INDEXERS_VARIABLE) + indexers.load(db, self._store.vault)
 
+    def are_all_indexers_disabled(self, db: apsw.Connection) -> bool:
+        """Whether some indexer is set up, but none is in use."""
+        return not self.current.indexers and bool(self.indexers(db))
+
     def _merge(self, db: apsw.Connection) -> Settings:
         return _merge(self.environment, db, self._store.vault)
 

@@ -27,6 +27,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     max_bytes_per_hour: int | None = None
     cutoff_resolution: Resolution | None = None  # none means that nothing is upgraded
     cutoff_source: Source | None = None
+    proper_days: int = 0  # for how long after its import a file gives way to a proper or repack
+    upgrades_found_files: bool = False  # monitoring also upgrades files that Nooklet did not import
     is_built_in: bool = False
 
     def wants_better_than(self, held: Quality) -> bool:

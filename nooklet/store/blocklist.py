@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.titles import Slot
 from nooklet.runtime.transaction import Transaction
 from nooklet.store.downloads import Download
@@ -33,6 +34,11 @@ class Blocked(Struct, frozen=True, kw_only=True):
     request_id: int | None = None
     user_id: int
     at: float = 0.0
+
+    @property
+    def exclusion(self) -> Exclusion:
+        reason = f"It is on the blocklist: {self.reason}"
+        return Exclusion(name_key(self.name), self.posted_at, None, self.fingerprint, reason)
 
 
 def add(tx: Transaction, entry: Blocked) -> None:
@@ -81,6 +87,36 @@ def unblock(tx: Transaction, title_id: int, name: str) -> None:
 
 def of_title(db: apsw.Connection, title_id: int) -> list[Blocked]:
     return _select(db, "FROM blocklist WHERE title_id = ? OR title_id IS NULL", title_id)
+
+
+def exclusions(db: apsw.Connection, title_id: int) -> list[Exclusion]:
+    return [entry.exclusion for entry in of_title(db, title_id)]
+
+
+def get(db: apsw.Connection, entry_id: int) -> Blocked | None:
+    return next(iter(_select(db, "FROM blocklist WHERE id = ?", entry_id)), None)
+
+
+def page(db: apsw.Connection, user_id: int | None, *, limit: int, offset: int) -> tuple[list[Blocked], int]:
+    """One user's entries or everyone's, newest first, and how many there are."""
+    rest, values = _of_user(user_id)
+    found = _select(db, f"{rest} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
+    return found, db.execute(f"SELECT count(*) {rest}", values).get
+
+
+def remove(tx: Transaction, entry_id: int) -> None:
+    tx.db.execute("DELETE FROM blocklist WHERE id = ?", (entry_id,))
+
+
+def clear(tx: Transaction, user_id: int | None) -> int:
+    """Remove one user's entries, or everyone's. Returns how many there were."""
+    rest, values = _of_user(user_id)
+    tx.db.execute(f"DELETE {rest}", values)
+    return tx.db.changes()
+
+
+def _of_user(user_id: int | None) -> tuple[str, tuple[int, ...]]:
+    return ("FROM blocklist WHERE user_id = ?", (user_id,)) if user_id else ("FROM blocklist", ())
 
 
 def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Blocked]:

@@ -36,6 +36,12 @@ def of_title(db: apsw.Connection, user_id: int, title_id: int) -> list[Holding]:
     return rows.select(db, Holding, rest, (user_id, title_id))
 
 
+def in_destination(db: apsw.Connection, title_id: int, destination_id: int) -> list[Holding]:
+    """Everyone's holdings of a title in one destination."""
+    rest = "FROM holdings WHERE title_id = ? AND +destination_id = ? ORDER BY id"
+    return rows.select(db, Holding, rest, (title_id, destination_id))
+
+
 def ids_of(db: apsw.Connection, user_id: int) -> list[int]:
     return [each for (each,) in db.execute("SELECT id FROM holdings WHERE user_id = ?", (user_id,))]
 

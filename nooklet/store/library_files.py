@@ -24,6 +24,12 @@ def of_download(db: apsw.Connection, download_id: str) -> list[LibraryFile]:
     )
 
 
+def last_placed(db: apsw.Connection, target: str) -> LibraryFile | None:
+    """The last file that was put at this path."""
+    rest = "FROM library_files WHERE target = ? AND placed_at IS NOT NULL ORDER BY id DESC"
+    return rows.select_one(db, LibraryFile, rest, (target,))
+
+
 def intend(tx: Transaction, files: Iterable[LibraryFile]) -> None:
     tx.db.executemany(
         "INSERT INTO library_files (user_id, download_id, source, target, size) VALUES (?, ?, ?, ?, ?)",

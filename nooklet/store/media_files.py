@@ -100,6 +100,13 @@ def _files(rows: list[_Row], title: Title, root: str) -> list[OwnedFile]:
     return _without_namesakes(files, title)
 
 
+def locate(db: apsw.Connection, file_id: int) -> tuple[int, int, int | None] | None:
+    """The ids of a file's destination and folder, and of its title if it was imported as one."""
+    query = "SELECT destination_id, folder_id, title_id FROM media_files WHERE id = ? AND deleted_at IS NULL"
+    found: tuple[int, int, int | None] | None = db.execute(query, (file_id,)).get
+    return found
+
+
 def totals(db: apsw.Connection, destination_id: int) -> tuple[int, int]:
     """A destination's videos, and their bytes."""
     query = "SELECT total(files), total(bytes) FROM media_folders WHERE destination_id = ?"

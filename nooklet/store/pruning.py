@@ -64,7 +64,7 @@ def video_history(tx: Transaction, before: float) -> bool:
 
 
 def titles(tx: Transaction, before: float) -> bool:
-    """Those that were only looked at: no holding, file, folder or download can be of them."""
+    """Those that were only looked at: no holding, file, folder, download or blocked release is of them."""
     folder_keys = ("sort_key", "tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
     has_no_folder = " AND ".join(
         f"NOT EXISTS (SELECT 1 FROM media_folders WHERE {key} = titles.{key})" for key in folder_keys
@@ -74,6 +74,7 @@ def titles(tx: Transaction, before: float) -> bool:
         "titles",
         f"""refreshed_at < ? AND {has_no_folder}
         AND NOT EXISTS (SELECT 1 FROM holdings WHERE title_id = titles.id)
+        AND NOT EXISTS (SELECT 1 FROM blocklist WHERE title_id = titles.id)
         AND NOT EXISTS (SELECT 1 FROM media_files WHERE title_id = titles.id)
         AND NOT EXISTS (SELECT 1 FROM media_folders WHERE title_id = titles.id)
         AND NOT EXISTS (

@@ -57,6 +57,11 @@ def named(db: apsw.Connection, kind: TitleKind, name: str) -> list[Title]:
     return _select(db, "kind = ? AND name = ? COLLATE NOCASE", (kind, name))
 
 
+def of_kind(db: apsw.Connection, kind: TitleKind) -> list[Title]:
+    """All the stored films, or all the series, without their episodes."""
+    return _select(db, "+kind = ?", (kind,))
+
+
 def origin(db: apsw.Connection, title_id: int) -> Origin:
     query = "SELECT source, refreshed_at, earlier_names FROM titles WHERE id = ?"
     source, refreshed_at, names = db.execute(query, (title_id,)).get

@@ -34,7 +34,7 @@ from nooklet.web.api import (
 )
 from nooklet.web.library import routes as library
 from nooklet.web.pages import routes as pages
-from nooklet.web.requests import holdings, releases
+from nooklet.web.requests import blocklist, files, holdings, releases
 from nooklet.web.requests import routes as requests
 from nooklet.web.sabnzbd import routes as sabnzbd
 from nooklet.web.youtube import news as youtube_news
@@ -63,6 +63,8 @@ BLUEPRINTS = [
     quarantine.routes,
     reviews.routes,
     scans.routes,
+    blocklist.routes,
+    files.routes,
     holdings.routes,
     releases.routes,
     requests.routes,

@@ -141,7 +141,7 @@ def _operation(operation):
         required += [name] * each.get("required", False)
     for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
         inputs[media_type] = body["schema"]
-        required.append(media_type)
+        required += [media_type] * operation["requestBody"]["required"]
     callers = ["administrator"] + ["user"] * ("403" not in operation["responses"])
     inputs["caller"] = {"enum": callers + ["stranger"] * (operation.get("security") == [])}
     replies = {

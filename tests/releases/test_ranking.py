@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from nooklet.releases.listings import Release
+from nooklet.releases.plans.exclusions import Exclusion
 from nooklet.releases.profiles import Profile
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.ranking import Code, rank
@@ -24,8 +25,8 @@ def release(name, **facts):
     return name if isinstance(name, Release) else Release(name=name, **{"indexer": "Reed", **facts})
 
 
-def ranked(names, title=UP, slot=FILM, held=None, **wishes):
-    return rank([release(name) for name in names], title, slot, replace(ANY, **wishes), held)
+def ranked(names, title=UP, slot=FILM, held=None, blocklist=(), **wishes):
+    return rank([release(name) for name in names], title, slot, replace(ANY, **wishes), held, blocklist)
 
 
 def verdict(name, *arguments, **wishes):
@@ -91,6 +92,13 @@ REJECTIONS += [
     ("extras", "[Grp] Heron - 02.5 [720p]", EPISODE, "extras"),
     ("pack", "Up.2009-2017.Collection.720p.BluRay.x264-A", {}, "several films"),
     ("extras", "Heron.S01.Extras.720p.BluRay.x264-A", PACK, "extras"),
+    ("other_edition", "Up.2009.Directors.Cut.1080p.BluRay-A", {"held": WEB_720}, "keeps the edition"),
+    (
+        "blocklisted",
+        "Up.2009.720p.WEB-A",
+        {"blocklist": [Exclusion("up 2009 720p web a", None, None, None, "Fake.")]},
+        "Fake.",
+    ),
 ]
 
 

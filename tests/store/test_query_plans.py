@@ -54,6 +54,8 @@ EXCUSED = {
         media_files.totals mylar_calls.count quarantine.count requests.page runtime.dead_letters.count
         youtube.browsing.categories youtube.browsing.downloads youtube.browsing.entries
         youtube.browsing.sources""",
+    "A person reads the blocklist with its total, or clears it": "blocklist.clear blocklist.page",
+    "A person marks a found file whose folder names no title for sure": "titles.of_kind",
     "Adding a source counts them, up to their limit": "youtube.sources.count",
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
         youtube.browsing.standing youtube.browsing.standings youtube.transcripts.search""",

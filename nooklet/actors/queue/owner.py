@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import get_args
 
+import msgspec
 import trio
+from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import DiscardDownload, StopForRemoval
@@ -23,7 +25,7 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, downloads, sources, traffic
 from nooklet.store.connection import Store
-from nooklet.store.downloads import Download, Priority
+from nooklet.store.downloads import Binding, Download, Priority
 from nooklet.usenet.servers import Server
 
 _PAGE_PATIENCE = 3.0
@@ -94,6 +96,19 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
         await self._steer(download_id, retry)
         self._board.set_hold(None)
+
+    async def import_again(
+        self, download_id: str, binding: Binding, then: Callable[[Transaction, Download], object]
+    ) -> None:
+        """Retry a failed import under a new binding. `then` runs in the same transaction, as in `add`."""
+
+        def retry(tx: Transaction, download: Download) -> None:
+            if not download.awaits_import:
+                raise lifecycle.NotAllowed("This download has no files that wait for their import.")
+            steering.try_again(tx, replace(download, binding=msgspec.json.encode(binding).decode()))
+            then(tx, download)
+
+        await self._steer(download_id, retry)
 
     async def answer(self, download_id: str, question: Question, answer: Answer) -> None:
         """Let a download that is held for review go on."""

@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 
-from nooklet.actors.requests import stepping, surveys
+from nooklet.actors.requests import intent, stepping, surveys
 from nooklet.actors.requests.clearing import clear
 from nooklet.actors.requests.hunt import hunt
 from nooklet.actors.requests.means import Means
@@ -69,11 +69,14 @@ class Coordinator:
 
     async def _scan(self, request: Request) -> None:
         about = await self._means.database.read(partial(surveys.subject, holding_id=request.holding_id))
+        now = self._means.database.clock()
         try:
             await self._means.scanner.scan_title(about.title, about.holding.destination_id)
         except Fault as fault:
             await self._step(Scanned(str(fault)))
         else:
+            slots = await self._means.database.read(partial(intent.to_inspect, request.plan, about, now))
+            await self._means.inspect(about.title, about.holding.destination_id, slots)
             await self._step(Scanned())
 
     async def _hunt(self, request: Request, slot: Slot, hunts: dict[Slot, trio.CancelScope]) -> None:

@@ -1,31 +1,45 @@
 """One pass for one film, episode or pack: search, rank, and probe until a release is submitted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import takewhile
 
 import apsw
 import trio
 
-from nooklet.actors.requests import surveys
+from nooklet.actors.requests import lesser, surveys
+from nooklet.actors.requests.lesser import SetAside
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.trial import Deferred, Rejected, TooBig, Trial
 from nooklet.releases import ranking
 from nooklet.releases.listings import Release
 from nooklet.releases.plans.events import NothingFound, NothingUsable, Obstacle, Outage, Scanned, Setback
-from nooklet.releases.plans.exclusions import Exclusion, why_excluded
-from nooklet.releases.qualities import Quality
+from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.ranking import Candidate
 from nooklet.releases.titles import Slot
+from nooklet.releases.upgrades import Held
 from nooklet.runtime import progress
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import attempts, candidates, media_files
+from nooklet.store import candidates, media_files
 from nooklet.store.candidates import Judged, Verdict
 from nooklet.store.requests import Request
 
 MAX_INSPECTED = 40
 MAX_PROBES = 8
+
+
+@dataclass(frozen=True)
+class _Brief:
+    """What a pass needs to know before it searches."""
+
+    about: surveys.Subject
+    held: Mapping[Slot, Sequence[Held]]  # for each wanted slot
+    set_aside: Sequence[SetAside]  # those that could serve this pass
+
+    def aside(self, release: Release) -> SetAside | None:
+        return next((each for each in self.set_aside if each.is_of(release)), None)
 
 
 async def hunt(
@@ -35,40 +49,44 @@ async def hunt(
 
     Cancelled, it has either submitted a release or not, and its rejections are kept.
     """
-    about, held = await means.database.read(partial(_brief, request, slot))
+    brief = await means.database.read(partial(_brief, request, slot, means.database.clock()))
+    about, want = brief.about, request.plan.want(slot)
     try:
         async with means.search_turns:
             found = await means.indexers.search(about.title, slot, background=request.is_automatic)
     except Fault as fault:
         return _setback(slot, fault)
-    releases = list(dict.fromkeys([*found.releases, *sighted]))
     ranked = await trio.to_thread.run_sync(
-        ranking.rank, releases, about.title, slot, about.profile, held, limiter=means.ranking_turn
+        _rank, [*found.releases, *sighted], slot, brief, limiter=means.ranking_turn
     )
-    usable = await means.database.write(partial(_record, request.id, slot, ranked))
+    usable = await means.database.write(partial(_record, request.id, slot, ranked, brief))
+    if want and want.takes_lesser:
+        usable = [each for each in usable if brief.aside(each.release)]
+    elif slot.is_season:  # single episodes get their turn before a pack that was set aside, or a worse one
+        usable = list(takewhile(lambda each: not brief.aside(each.release), usable))
     if not usable:
         return _nothing(slot, ranked, found.troubles)
     try:  # a person may have put it there since, and the drive may be away
         await means.scanner.scan_title(about.title, about.holding.destination_id)
     except Fault as fault:
         return Scanned(str(fault))
-    return await _try_in_turn(Trial(means, request, about, slot), usable)
+    return await _try_in_turn(Trial(means, request, about, slot), usable, brief)
 
 
-async def _try_in_turn(trial: Trial, usable: Sequence[Candidate]) -> Setback | None:
+async def _try_in_turn(trial: Trial, usable: Sequence[Candidate], brief: _Brief) -> Setback | None:
     silent: dict[str, Fault] = {}  # indexers that give no NZBs just now
-    too_large, last_reason = float("inf"), ""
-    # Read lazily, so that what an earlier candidate has ruled out takes none of the places.
-    hopeful = (
-        each for each in usable if each.release.indexer not in silent and each.release.size < too_large
-    )
-    for candidate in islice(hopeful, MAX_INSPECTED):
-        release = candidate.release
+    too_large, last_reason, inspected, is_spent = float("inf"), "", 0, False
+    for candidate in usable:
+        release, aside = candidate.release, brief.aside(candidate.release)
+        # One that was set aside needs no probe to prove it, so no limit keeps it waiting.
+        if not aside:
+            if release.indexer in silent or release.size >= too_large or inspected >= MAX_INSPECTED:
+                continue
+            if is_spent := trial.probes >= MAX_PROBES:
+                continue
+        inspected += 1
         progress.note()
-        if trial.probes >= MAX_PROBES:
-            reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
-            return NothingUsable(trial.slot, reason)
-        match outcome := await trial.try_out(candidate):
+        match outcome := await trial.try_out(candidate, aside):
             case TooBig(last_reason):
                 too_large = release.size or too_large
             case Rejected(last_reason):
@@ -77,6 +95,9 @@ async def _try_in_turn(trial: Trial, usable: Sequence[Candidate]) -> Setback | N
                 silent[release.indexer] = fault
             case _:
                 return outcome
+    if is_spent:
+        reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
+        return NothingUsable(trial.slot, reason)
     if silent:
         return _setback(
             trial.slot, min(silent.values(), key=lambda fault: fault.cause is Cause.CONFIGURATION)
@@ -84,16 +105,39 @@ async def _try_in_turn(trial: Trial, usable: Sequence[Candidate]) -> Setback | N
     return NothingUsable(trial.slot, f"No release is left to try. The last: {last_reason}")
 
 
-def _brief(request: Request, slot: Slot, db: apsw.Connection) -> tuple[surveys.Subject, Quality | None]:
-    about = surveys.subject(db, request.holding_id)
-    held = media_files.owned(db, about.title, about.holding.destination_id).get(slot)
-    return about, held.quality if held else None
+def _brief(request: Request, slot: Slot, now: float, db: apsw.Connection) -> _Brief:
+    about, plan = surveys.subject(db, request.holding_id), request.plan
+    library = media_files.look_up(db, about.title, about.holding.destination_id)
+    held, wanted = surveys.held_for(plan, about, library, now), plan.missing if slot.is_season else (slot,)
+    set_aside = [
+        each
+        for each in lesser.set_aside(db, request.id, about.title.id)
+        if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
+    ]
+    return _Brief(about, {each: held.get(each, ()) for each in plan.missing}, set_aside)
 
 
-def _record(request_id: int, slot: Slot, ranked: Sequence[Candidate], tx: Transaction) -> list[Candidate]:
+def _rank(listed: Sequence[Release], slot: Slot, brief: _Brief) -> list[Candidate]:
+    """What was set aside is ranked by its facts, and needs no indexer while its files are there."""
+    unlisted = [
+        each.release
+        for each in brief.set_aside
+        if (each.kept_download or (each.is_pack and not slot.is_season)) and not any(map(each.is_of, listed))
+    ]
+    facts = {name_key(each.release.name): each.media for each in brief.set_aside}
+    releases, about = list(dict.fromkeys([*listed, *unlisted])), brief.about
+    return ranking.rank(releases, about.title, slot, about.profile, brief.held, lesser=facts)
+
+
+def _record(
+    request_id: int, slot: Slot, ranked: Sequence[Candidate], brief: _Brief, tx: Transaction
+) -> list[Candidate]:
     """Returns those that are worth a try."""
-    exclusions = attempts.exclusions(tx.db, request_id)
-    verdicts = [_verdict(candidate, exclusions) for candidate in ranked]
+    exclusions = {
+        each: lesser.exclusions(tx.db, request_id, brief.about.title.id, is_set_aside=each)
+        for each in (False, True)
+    }
+    verdicts = [_verdict(each, exclusions[bool(brief.aside(each.release))]) for each in ranked]
     judged = [
         Judged(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
         for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)

@@ -1,5 +1,7 @@
 """The other actors that requests rely on."""
 
+import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import trio
@@ -10,7 +12,11 @@ from nooklet.actors.queue.owner import QueueOwner
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.releases.plans.timing import SEARCHES_AT_ONCE
+from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.database import Database
+from nooklet.runtime.faults import Fault
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,3 +30,11 @@ class Means:
     # The plans share these, or a series of ten seasons would run thirty searches at once.
     search_turns: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(SEARCHES_AT_ONCE))
     ranking_turn: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))
+
+    async def inspect(self, title: Title, destination_id: int, slots: Collection[Slot]) -> None:
+        """Have the library's files read, so that facts decide. If that fails, their names' claims stand."""
+        try:
+            if slots:
+                await self.scanner.inspect(title, destination_id, slots)
+        except Fault as fault:
+            log.warning("%s: %s", title.label, fault)

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from nooklet.actors.messages import ClearRuledOut, RemoveHolding
 from nooklet.actors.queue.lifecycle import NotAllowed
 from nooklet.actors.queue.steering import NoSuchDownload
-from nooklet.actors.requests import mending, stepping, surveys, wishes
+from nooklet.actors.requests import bad_copies, mending, stepping, surveys, wishes
+from nooklet.actors.requests.bad_copies import Person
 from nooklet.actors.requests.clearing import clear
 from nooklet.actors.requests.crew import Crew
 from nooklet.actors.requests.means import Means
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.wishes import Asking, Place
+from nooklet.actors.searching.indexers import ALL_DISABLED
 from nooklet.releases.listings import Release
 from nooklet.releases.plans.events import Event, Resume, Sighted, Stop
 from nooklet.releases.plans.model import Setup, Standing
@@ -45,13 +47,13 @@ class Requests(Actor[Chore]):
         super().__init__(means.database)
         self._means, self._crew = means, Crew(means, supervisor)
 
-    async def ask(self, title: Title, slot: Slot | None, place: Place) -> int:
+    async def ask(self, title: Title, slot: Slot | None, place: Place, *, upgrade: bool = False) -> int:
         """No slot means the whole series. Raises ContentFault for what does not exist."""
-        settings, has_source = self._means.configuration.current, self._means.indexers.has_source()
+        settings, asking = self._means.configuration.current, Asking(await self._obstacle(), upgrade)
 
         def commit(tx: Transaction) -> int:
             holding = wishes.hold(tx, title, place, settings)
-            return wishes.ask(tx, holding, title, slot, has_source=has_source)
+            return wishes.ask(tx, holding, title, slot, asking)
 
         return await self.database.write(commit)
 
@@ -60,13 +62,26 @@ class Requests(Actor[Chore]):
         settings = self._means.configuration.current
         return await self.database.write(lambda tx: wishes.hold(tx, title, place, settings))
 
-    async def want(self, holding_id: int, slot: Slot, sighted: Sequence[Release] = ()) -> None:
+    async def reject_file(self, file_id: int, title_id: int | None, by: Person) -> list[int]:
+        """Mark a bad copy, block its release, and return the requests that fetch another."""
+        settings, asking = self._means.configuration.current, Asking(await self._obstacle())
+        return await self.database.write(
+            lambda tx: bad_copies.mark(tx, file_id, title_id, by, asking, settings)
+        )
+
+    async def accept_file(self, file_id: int, title_id: int | None, by: Person) -> None:
+        """Take back `reject_file`."""
+        await self.database.write(lambda tx: bad_copies.unmark(tx, file_id, title_id, by))
+
+    async def want(
+        self, holding_id: int, slot: Slot, sighted: Sequence[Release] = (), only: tuple[Slot, ...] = ()
+    ) -> None:
         """For the watcher: see to a monitored slot, inside the open plan that has it if there is one."""
 
         def commit(tx: Transaction) -> None:
             holding = _require(tx, holding_id)
             inside = (each.id for each in requests.open_of(tx.db, holding_id) if each.plan.sees_to(slot))
-            request_id = next(inside, None) or wishes.open_plan(tx, holding, slot, is_automatic=True)
+            request_id = next(inside, None) or wishes.open_automatic(tx, holding, slot, only)
             stepping.step(tx, request_id, Sighted(slot))
             tx.after_commit(lambda: self._crew.hand_over(request_id, slot, sighted))
 
@@ -142,6 +157,12 @@ class Requests(Actor[Chore]):
                         tx.ack(delivery) if _wind_up(tx, holding_id) else tx.snooze(delivery, _CLEANUP_LOOK)
                     )
                 )
+
+    async def _obstacle(self) -> str | None:
+        if self._means.indexers.has_source():
+            return None
+        are_disabled = await self.database.read(self._means.configuration.are_all_indexers_disabled)
+        return ALL_DISABLED if are_disabled else wishes.NO_INDEXER
 
     async def _steer(self, request_ids: Sequence[int], event: Event) -> list[Request]:
         return await self.database.write(lambda tx: [stepping.step(tx, each, event) for each in request_ids])

@@ -1,28 +1,42 @@
 """A person's own search: its results stay here for a while, so that no link has to reach a browser."""
 
+import contextlib
 import secrets
 from collections import OrderedDict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import apsw
 import trio
+from msgspec import structs
 
+from nooklet.actors.probing.findings import fingerprint
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.requests import wishes
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.wishes import Place
 from nooklet.releases import ranking
+from nooklet.releases.claims import OwnedFile, best_of
+from nooklet.releases.editions import edition_key
 from nooklet.releases.listings import Release
-from nooklet.releases.profiles import Profile
+from nooklet.releases.plans.exclusions import name_key
+from nooklet.releases.profiles import Profile, is_better
 from nooklet.releases.ranking import Candidate
+from nooklet.releases.ranking.wording import quality_name
 from nooklet.releases.titles import Slot, Title, TitleKind
-from nooklet.runtime.faults import ContentFault
-from nooklet.store import holdings, profiles
+from nooklet.runtime import heavy
+from nooklet.runtime.faults import ContentFault, Fault
+from nooklet.store import blocklist, holdings, media_files, profiles
 from nooklet.store.downloads import Binding, Download
 
 KEPT = 10_000  # results, of everyone's latest searches
+_LIBRARY_PATIENCE = 15.0  # seconds for a look at the files. The import compares the facts in any case
+
+
+class WorseThanLibrary(Exception):
+    """The pick would replace a better file. The message names both qualities."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,8 @@ class Pick:
     title: Title | None = None  # None for a search by text
     slot: Slot | None = None
     candidate: Candidate | None = None
+    replaces_better: bool = False
+    is_known_lesser: bool = False  # the person has been told that it is less than it claims
 
 
 class Picks:
@@ -44,13 +60,21 @@ class Picks:
 
     async def search(self, title: Title, slot: Slot, place: Place) -> tuple[list[Pick], list[str]]:
         wishes.require_listed(title, slot)
-        wishes.destination_for(title, place.destination_id, self._means.configuration.current)
-        profile = await self._means.database.read(partial(_profile, title, place))
+        usual = wishes.destination_for(title, place.destination_id, self._means.configuration.current)
+        destination_id, profile = await self._means.database.read(partial(_setting, title, place, usual))
+        place = replace(place, destination_id=destination_id, profile_id=profile.id)
         found = await self._means.indexers.search(title, slot)
-        ranked = await trio.to_thread.run_sync(
-            ranking.rank, found.releases, title, slot, profile, limiter=self._means.ranking_turn
-        )
-        picks = [Pick(_new_id(), place, each.release, title, slot, each) for each in ranked]
+        blocked = await self._means.database.read(partial(blocklist.of_title, title_id=title.id))
+        lesser = {name_key(each.name): each.media for each in blocked if each.kind == "lesser" and each.media}
+        exclusions = [each.exclusion for each in blocked]
+        rank = partial(ranking.rank, found.releases, title, slot, profile, blocklist=exclusions)
+        ranked = await trio.to_thread.run_sync(rank, limiter=self._means.ranking_turn)
+        files, picks = await self._files(title, destination_id, _all_of(title, slot)), []
+        for each in ranked:
+            if media := lesser.get(name_key(each.release.name)):
+                each = structs.replace(each, quality=media.quality(each.quality))
+            is_worse = bool(_better_file(title, slot, each, files))
+            picks.append(Pick(_new_id(), place, each.release, title, slot, each, is_worse, bool(media)))
         return self._keep(picks), found.troubles
 
     async def search_text(
@@ -65,23 +89,55 @@ class Picks:
         pick = self._picks.get(pick_id)
         return pick if pick and pick.place.user_id == user_id else None
 
-    async def grab(self, pick: Pick) -> Download:
-        """A person's choice overrules the ranking, and replaces the file that they have."""
-        nzb, destination_id, binding = await self._means.indexers.fetch(pick.release), None, None
-        if pick.title and pick.slot and pick.candidate:
-            destination_id = (await self._owner.hold(pick.title, pick.place)).destination_id
-            is_one_video = pick.candidate.is_match and not pick.slot.is_season
-            slots = pick.candidate.slots if is_one_video else _all_of(pick.title, pick.slot)
-            binding = Binding(pick.title.id, destination_id, slots, replaces=True)
+    async def grab(self, pick: Pick, *, allows_worse: bool = False) -> Download:
+        """A person's choice overrules the ranking and the blocklist, and replaces the file that they have.
+
+        Raises WorseThanLibrary if that file is better, unless `allows_worse`.
+        """
+        title, slot, candidate, destination_id = (
+            pick.title,
+            pick.slot,
+            pick.candidate,
+            pick.place.destination_id,
+        )
+        if title and slot and candidate and destination_id and not allows_worse:
+            files = await self._files(title, destination_id, _slots(title, slot, candidate))
+            if better := _better_file(title, slot, candidate, files):
+                raise WorseThanLibrary(
+                    f"This release is {quality_name(candidate.quality)}, and would replace the library's"
+                    f" better file, which is {quality_name(better.quality)}."
+                )
+        nzb, binding = await self._means.indexers.fetch(pick.release), None
+        if title and slot and candidate:
+            # The search's profile was only a filter: the title keeps its own.
+            holding = await self._owner.hold(title, replace(pick.place, profile_id=None))
+            binding = Binding(
+                title.id,
+                holding.destination_id,
+                _slots(title, slot, candidate),
+                replaces=True,
+                fingerprint=await heavy.run(fingerprint, nzb.content),
+                posted_at=pick.release.posted_at,
+                profile_id=pick.place.profile_id,
+                accepts_lesser=pick.is_known_lesser,
+                allows_worse=allows_worse,
+            )
         submission = Submission(
             user_id=pick.place.user_id,
             name=pick.release.name,
             upload=nzb.content,
             password=nzb.password,
-            destination=self._means.configuration.destination(destination_id or pick.place.destination_id),
+            destination=self._means.configuration.destination(destination_id),
             binding=binding,
         )
         return await self._means.queue.add(submission)
+
+    async def _files(self, title: Title, destination_id: int, slots: Sequence[Slot]) -> list[OwnedFile]:
+        """The title's files, with the facts of those in `slots` as far as the drive gives them in time."""
+        with trio.move_on_after(_LIBRARY_PATIENCE), contextlib.suppress(Fault):
+            await self._means.scanner.scan_title(title, destination_id)
+            await self._means.inspect(title, destination_id, slots)
+        return await self._means.database.read(lambda db: media_files.of_title(db, title, destination_id))
 
     def _keep(self, picks: list[Pick]) -> list[Pick]:
         self._picks.update((pick.id, pick) for pick in reversed(picks))
@@ -98,9 +154,31 @@ def _all_of(title: Title, slot: Slot) -> tuple[Slot, ...]:
     return tuple(episode.slot for episode in title.season(slot.season)) if slot.is_season else (slot,)
 
 
-def _profile(title: Title, place: Place, db: apsw.Connection) -> Profile:
+def _slots(title: Title, slot: Slot, candidate: Candidate) -> tuple[Slot, ...]:
+    """What a pick is fetched for."""
+    return candidate.slots if candidate.is_match and not slot.is_season else _all_of(title, slot)
+
+
+def _better_file(title: Title, slot: Slot, pick: Candidate, files: Sequence[OwnedFile]) -> OwnedFile | None:
+    """A better file that the pick would replace. From a pack that is of some use, the import spares those."""
+    edition, slots = edition_key(pick.edition), _slots(title, slot, pick)
+    rivals = best_of(
+        file
+        for file in files
+        if (file.is_bad and pick.rejection) or (not file.is_bad and edition_key(file.edition) == edition)
+    )
+    gains = (each not in rivals or is_better(pick.quality, rivals[each].quality) for each in slots)
+    if slot.is_season and any(gains):
+        return None
+    held = (rivals[each] for each in slots if each in rivals)
+    return next((file for file in held if is_better(file.quality, pick.quality)), None)
+
+
+def _setting(title: Title, place: Place, usual_id: int, db: apsw.Connection) -> tuple[int, Profile]:
+    """The destination that a pick would go to, and the profile that judges it."""
     held = holdings.of_title(db, place.user_id, title.id)
-    usual = (each.profile_id for each in held if place.destination_id in (None, each.destination_id))
-    if profile := profiles.get(db, place.profile_id or next(usual, profiles.DEFAULT_ID)):
-        return profile
+    holding = next((each for each in held if place.destination_id in (None, each.destination_id)), None)
+    profile_id = place.profile_id or (holding.profile_id if holding else profiles.DEFAULT_ID)
+    if profile := profiles.get(db, profile_id):
+        return holding.destination_id if holding else usual_id, profile
     raise ContentFault(f"There is no profile with the id {place.profile_id}.")

@@ -4,10 +4,10 @@ import dataclasses
 import logging
 
 from nooklet.actors.messages import Announcement, ClearRuledOut
-from nooklet.actors.requests import surveys
+from nooklet.actors.requests import intent, surveys
 from nooklet.actors.requests.surveys import Subject
-from nooklet.releases.plans.events import Event, Fate, Miss, Submitted, Survey
-from nooklet.releases.plans.model import Phase, Plan
+from nooklet.releases.plans.events import Event, Fate, Miss, Scanned, Submitted, Survey
+from nooklet.releases.plans.model import Phase, Plan, Scan
 from nooklet.releases.plans.status import status
 from nooklet.releases.plans.transitions import Refused, advance
 from nooklet.releases.titles import FILM, Slot, Title
@@ -24,11 +24,14 @@ def step(tx: Transaction, request_id: int, event: Event | None = None) -> Reques
     if (request := requests.with_plan(tx.db, request_id)) is None:
         raise Refused("This request no longer exists.")
     about = surveys.subject(tx.db, request.holding_id)
-    survey = before = surveys.survey(tx.db, request, about)
+    plan = request.plan
+    if plan.asked and plan.phase is Phase.OPEN and (plan.scan is Scan.DONE or event == Scanned()):
+        plan = intent.settle(tx, plan, about)
+    survey = before = surveys.survey(tx.db, dataclasses.replace(request, plan=plan), about, tx.now)
     if isinstance(event, Submitted):  # or the plan would take its own new download for another's
         others = {key: fetch for key, fetch in survey.fetches.items() if key != event.download_id}
         before = dataclasses.replace(survey, fetches=others)
-    plan = advance(request.plan, before, tx.now)
+    plan = advance(plan, before, tx.now)
     if event:
         plan = advance(advance(plan, event, tx.now), survey, tx.now)
     _close_attempts(tx, request_id, survey)
@@ -59,7 +62,9 @@ def _close_attempts(tx: Transaction, request_id: int, survey: Survey) -> None:
             attempts.close(tx, attempt.download_id, "removed", None)
             candidates.conclude(tx, attempt, "excluded", "Its download was removed.")
         elif fetch.fate is Fate.FAILED:
-            attempts.close(tx, attempt.download_id, "failed" if fetch.has_bytes else "refunded", fetch.reason)
+            attempts.close(
+                tx, attempt.download_id, "refunded" if fetch.is_refunded else "failed", fetch.reason
+            )
             candidates.conclude(tx, attempt, "failed", fetch.reason or "Its download failed.")
         elif fetch.fate is Fate.IMPORTED:
             _note_import(tx, attempt)

@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 from functools import partial
 
+import apsw
 import trio
+from msgspec.structs import replace
 
 from nooklet.actors.probing.findings import Dead, Viable
 from nooklet.actors.queue.intake import QueueFull, Submission, require_place
-from nooklet.actors.requests import stepping, surveys
+from nooklet.actors.queue.lifecycle import NotAllowed
+from nooklet.actors.queue.steering import NoSuchDownload
+from nooklet.actors.requests import lesser, stepping, surveys
 from nooklet.actors.requests.clearing import clear
+from nooklet.actors.requests.lesser import TAKEN, TRIED, SetAside
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.packs import Pack
 from nooklet.actors.requests.surveys import Subject
@@ -16,7 +21,7 @@ from nooklet.actors.searching.indexers import FetchedNzb
 from nooklet.releases.capacity import Admit, Blocked, TooLarge, Wait
 from nooklet.releases.listings import Release
 from nooklet.releases.plans import timing
-from nooklet.releases.plans.events import NoRoomYet, Obstacle, Outage, Setback, Submitted
+from nooklet.releases.plans.events import LesserPackIsNext, NoRoomYet, Obstacle, Outage, Setback, Submitted
 from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.plans.model import Plan
 from nooklet.releases.plans.transitions import Refused
@@ -24,12 +29,10 @@ from nooklet.releases.ranking import Candidate
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Cause, ContentFault, Fault
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import attempts, candidates
+from nooklet.store import attempts, candidates, downloads, media_files
 from nooklet.store.attempts import Attempt
 from nooklet.store.downloads import Binding, Download
 from nooklet.store.requests import Request
-
-_TRIED = "This request has tried it already."
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,27 @@ class Trial:
     def __init__(self, means: Means, request: Request, about: Subject, slot: Slot) -> None:
         self.slot, self.probes = slot, 0
         self._means, self._request_id, self._about = means, request.id, about
+        self._is_set_aside = False  # the candidate in hand
 
-    async def try_out(self, candidate: Candidate) -> Outcome:
+    async def try_out(self, candidate: Candidate, aside: SetAside | None = None) -> Outcome:
         """None once it is submitted. Raises Refused if the plan no longer wants it."""
-        release = candidate.release
+        release, self._is_set_aside = candidate.release, aside is not None
         plan = await self._means.database.write(self._still_wanted)
         if reason := await self._why_excluded(release):  # the same post, from another indexer
             return await self._reject(release, reason)
-        takes_part = self.slot.is_season and len(plan.missing) < len(candidate.slots)
+        if aside and aside.is_pack and not self.slot.is_season:
+            return LesserPackIsNext(self.slot)
+        slots = tuple(sorted({*candidate.slots}.intersection(plan.missing).difference(candidate.unimproved)))
+        if not slots:
+            return await self._reject(release, "It holds none of the missing episodes.")
+        if aside and aside.kept_download:
+            kept = tuple(each for each in slots if each in aside.slots)
+            return await self._import_kept(release, aside.kept_download, kept)
+        return await self._fetch(candidate, slots)
+
+    async def _fetch(self, candidate: Candidate, slots: tuple[Slot, ...]) -> Outcome:
+        release = candidate.release
+        takes_part = self.slot.is_season and len(slots) < len(candidate.slots)
         if not takes_part and not isinstance(room := await self._means.queue.room_for(release.size), Admit):
             return await self._lacks_room(release, room)
         try:  # before a grab is spent on it
@@ -81,7 +97,7 @@ class Trial:
             return Deferred(fault)
         self.probes += 1
         try:
-            return await self._probe(candidate, nzb, plan)
+            return await self._probe(candidate, nzb, slots)
         except ContentFault as fault:
             return await self._reject(release, str(fault), excluded=True)
         except Fault as fault:
@@ -90,9 +106,9 @@ class Trial:
                 return Obstacle(str(fault), "servers")
             return Outage(self.slot, str(fault))
 
-    async def _probe(self, candidate: Candidate, nzb: FetchedNzb, plan: Plan) -> Outcome:
+    async def _probe(self, candidate: Candidate, nzb: FetchedNzb, slots: tuple[Slot, ...]) -> Outcome:
         release = candidate.release
-        pack = Pack(self._about.title, release.name, plan.missing) if self.slot.is_season else None
+        pack = Pack(self._about.title, release.name, slots) if self.slot.is_season else None
         async with self._means.prober.probe(
             nzb.content, release.name, password=nzb.password, choose=pack.choose if pack else None
         ) as finding:
@@ -102,7 +118,6 @@ class Trial:
                 return await self._lacks_room(release, finding)
             if reason := await self._why_excluded(release, finding.fingerprint):
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
-            slots = tuple(slot for slot in plan.missing if slot in candidate.slots)
             if pack and not (slots := await trio.to_thread.run_sync(pack.offers, finding.videos)):
                 reason = "It holds none of the missing episodes."
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
@@ -110,8 +125,11 @@ class Trial:
                 self._about.title.id,
                 self._about.holding.destination_id,
                 slots,
-                replaces=any(want.is_upgrade for want in plan.wants),
+                replaces=await self._means.database.read(partial(self._has_files, slots)),
                 alongside=() if pack else tuple(slot for slot in candidate.slots if slot not in slots),
+                fingerprint=finding.fingerprint,
+                posted_at=release.posted_at,
+                accepts_lesser=self._is_set_aside,
             )
             await self._submit(release, nzb, finding, binding)
             return None
@@ -120,10 +138,7 @@ class Trial:
         holding, request_id = self._about.holding, self._request_id
 
         def record(tx: Transaction, download: Download) -> None:
-            # Another episode's pass may have come by the same release.
-            if why_excluded(attempts.exclusions(tx.db, request_id), release, finding.fingerprint):
-                raise Refused(_TRIED)
-            stepping.step(tx, request_id, Submitted(self.slot, download.id, download.name, binding.slots))
+            self._note_submitted(release, binding, tx, download)
             attempt = Attempt(
                 download_id=download.id,
                 request_id=request_id,
@@ -134,8 +149,6 @@ class Trial:
                 submitted_at=tx.now,
             )
             attempts.add(tx, attempt)
-            attempts.exclude(tx, request_id, Exclusion.of(release, _TRIED, finding.fingerprint))
-            candidates.judge(tx, request_id, self.slot, release, "submitted", "It is being downloaded.")
 
         submission = Submission(
             user_id=holding.user_id,
@@ -149,6 +162,46 @@ class Trial:
         )
         await self._means.queue.add(submission, record)
 
+    async def _import_kept(self, release: Release, download_id: str, slots: tuple[Slot, ...]) -> Outcome:
+        """Take a release that was set aside, from the files that its download has kept."""
+        download = await self._means.database.read(partial(downloads.get, download_id=download_id))
+        if not (slots and download and (earlier := download.bound_to)):
+            return await self._reject(release, "Its download holds none of the missing episodes.")
+        replaces = await self._means.database.read(partial(self._has_files, slots))
+        binding = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
+
+        def record(tx: Transaction, download: Download) -> None:
+            self._note_submitted(release, binding, tx, download)
+            attempts.close(tx, download.id, "pending", None)
+
+        try:
+            await self._means.queue.import_again(download_id, binding, record)
+        except (NoSuchDownload, NotAllowed):
+            raise Refused("Its files have just been removed.") from None  # the next pass fetches it
+        return None
+
+    def _note_submitted(
+        self, release: Release, binding: Binding, tx: Transaction, download: Download
+    ) -> None:
+        # Another episode's pass may have come by the same release.
+        if why_excluded(self._exclusions(tx.db), release, binding.fingerprint):
+            raise Refused(TRIED)
+        stepping.step(tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots))
+        reason = TAKEN if binding.accepts_lesser else TRIED
+        attempts.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
+        verdict = "Nothing better passed, so it is taken as what it is." if binding.accepts_lesser else None
+        candidates.judge(
+            tx, self._request_id, self.slot, release, "submitted", verdict or "It is being downloaded."
+        )
+
+    def _has_files(self, slots: tuple[Slot, ...], db: apsw.Connection) -> bool:
+        """Whether a file to upgrade, or a bad copy, is in any of these slots."""
+        files = media_files.of_title(db, self._about.title, self._about.holding.destination_id)
+        return any(slot in slots for file in files for slot in file.slots)
+
+    def _exclusions(self, db: apsw.Connection) -> list[Exclusion]:
+        return lesser.exclusions(db, self._request_id, self._about.title.id, is_set_aside=self._is_set_aside)
+
     def _still_wanted(self, tx: Transaction) -> Plan:
         plan = stepping.step(tx, self._request_id).plan
         if not timing.may_submit(plan, self.slot):
@@ -156,10 +209,7 @@ class Trial:
         return plan
 
     async def _why_excluded(self, release: Release, fingerprint: str | None = None) -> str | None:
-        exclusions = await self._means.database.read(
-            partial(attempts.exclusions, request_id=self._request_id)
-        )
-        return why_excluded(exclusions, release, fingerprint)
+        return why_excluded(await self._means.database.read(self._exclusions), release, fingerprint)
 
     async def _lacks_room(self, release: Release, room: Wait | Blocked | TooLarge) -> Outcome:
         """None of these excludes the release: another drive, or a later day, may hold it.

@@ -12,6 +12,7 @@ from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.messages import LookAround
 from nooklet.actors.requests import needs
 from nooklet.actors.requests.means import Means
+from nooklet.actors.requests.needs import Need
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.wishes import plan_next_look
 from nooklet.releases.plans.transitions import Refused
@@ -75,7 +76,8 @@ class Watcher(Actor[LookAround]):
                     await self._owner.want(holding_id, slot, sighted)
 
     async def _sweep(self, watched: Sequence[Holding]) -> None:
-        now, allowance, swept = self.database.clock(), BACKLOG_PLANS, 0
+        """Search for what is missing. Upgrades get what is then left of the allowance and the quotas."""
+        now, allowance, complete = self.database.clock(), BACKLOG_PLANS, list[Holding]()
         due = sorted(
             (each for each in watched if each.swept_at <= now - SWEEP_INTERVAL), key=lambda h: h.swept_at
         )
@@ -84,15 +86,37 @@ class Watcher(Actor[LookAround]):
             with contextlib.suppress(Fault):  # the stored title will do
                 await self._catalogue.get(holding.title_id)
             backlog = await self.database.read(partial(needs.backlog, holding.id, now))
-            while backlog and allowance and await self._may_search():
-                allowance -= 1
-                with contextlib.suppress(Refused):
-                    await self._owner.want(holding.id, backlog.pop(0))
-            if not backlog:
+            opened = await self._open_plans(holding, backlog[:allowance])
+            allowance -= opened
+            # One whose backlog must wait does not count, or it would keep the same others out each time.
+            if opened == len(backlog):
+                complete.append(holding)
+            if len(complete) == _SWEPT_AT_ONCE:
+                break
+        for holding in complete:
+            backlog = await self._upgrades(holding, now)
+            opened = await self._open_plans(holding, backlog[:allowance])
+            allowance -= opened
+            # Upgrades that get no turn wait for the next sweep, so as to keep no other title stale.
+            if opened == len(backlog) or not opened:
                 await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
-                # One whose backlog must wait does not count, or it would keep the same others out each time.
-                if (swept := swept + 1) == _SWEPT_AT_ONCE:
-                    return
+
+    async def _upgrades(self, holding: Holding, now: float) -> list[Need]:
+        progress.note()
+        if slots := await self.database.read(partial(needs.uninspected, holding.id, now)):
+            title = await self.database.read(partial(titles.get, title_id=holding.title_id))
+            if title:
+                await self._means.inspect(title, holding.destination_id, slots)
+        return await self.database.read(partial(needs.upgrade_backlog, holding.id, now))
+
+    async def _open_plans(self, holding: Holding, backlog: Sequence[Need]) -> int:
+        """Open plans for as long as there is quota to spare. Returns for how many there was."""
+        for count, need in enumerate(backlog):
+            if not await self._may_search():
+                return count
+            with contextlib.suppress(Refused):
+                await self._owner.want(holding.id, need.slot, only=need.only)
+        return len(backlog)
 
     async def _may_search(self) -> bool:
         return self._means.indexers.has_source() and await self._means.indexers.has_quota_to_spare()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nooklet.actors.messages import LookAround
 from nooklet.actors.requests import stepping
 from nooklet.releases.plans.events import Obstacle, Resume, SearchAgain, Stop
-from nooklet.releases.plans.model import Phase, Standing, begin
+from nooklet.releases.plans.model import Phase, Plan, Scan, Scope, Standing, begin
 from nooklet.releases.plans.transitions import Refused
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import MINUTE
@@ -16,6 +16,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
 from nooklet.store import audit, holdings, profiles, requests
 from nooklet.store.holdings import Holding
+from nooklet.store.requests import Request
 
 LOOK_INTERVAL = 15 * MINUTE
 MOST_OPEN = 5000  # each has a coordinator
@@ -29,6 +30,14 @@ class Place:
     user_id: int
     destination_id: int | None = None
     profile_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How a person asks."""
+
+    obstacle: str | None = None  # why no indexer can be searched
+    upgrade: bool = False  # they want the files upgraded even if something is missing too
 
 
 def hold(tx: Transaction, title: Title, place: Place, settings: Settings) -> Holding:
@@ -48,7 +57,7 @@ def hold(tx: Transaction, title: Title, place: Place, settings: Settings) -> Hol
     return holding
 
 
-def ask(tx: Transaction, holding: Holding, title: Title, slot: Slot | None, *, has_source: bool) -> int:
+def ask(tx: Transaction, holding: Holding, title: Title, slot: Slot | None, asking: Asking) -> int:
     """A person's request for a slot, or for the whole series. Returns the request that sees to it."""
     seasons = sorted({episode.season for episode in title.episodes} - {0})
     require_listed(title, slot)
@@ -57,31 +66,36 @@ def ask(tx: Transaction, holding: Holding, title: Title, slot: Slot | None, *, h
     if slot is None or slot == FILM:
         holdings.save(tx, replace(holding, monitored=True))
     if slot is None:
-        parts = [_ask_season(tx, holding, season, has_source=has_source) for season in seasons]
+        parts = [_ask_season(tx, holding, season, asking, "series") for season in seasons]
         return requests.add_series(tx, holding, parts)
     if slot.is_season:
-        return _ask_season(tx, holding, slot.season, has_source=has_source)
-    return _search_inside(tx, holding, slot) or open_plan(tx, holding, slot, has_source=has_source)
+        return _ask_season(tx, holding, slot.season, asking, "slot")
+    return _search_inside(tx, holding, slot) or open_personal(tx, holding, slot, asking)
 
 
-def open_plan(
-    tx: Transaction, holding: Holding, slot: Slot, *, has_source: bool = True, is_automatic: bool = False
+def open_personal(
+    tx: Transaction, holding: Holding, slot: Slot, asking: Asking, scope: Scope = "slot"
 ) -> int:
     """Asking twice gives the same request, and resumes it if it is blocked."""
-    for request in requests.open_of(tx.db, holding.id):
-        if request.plan.slot == slot:
-            if request.plan.phase is Phase.CANCELLING:
-                raise Refused("The last request for it is still being stopped. Ask again in a moment.")
-            if not is_automatic:
-                requests.make_personal(tx, request.id)
-                if request.plan.blocker and has_source:
-                    stepping.step(tx, request.id, Resume())
-            return request.id
-    if requests.count_open(tx.db) >= MOST_OPEN:
-        raise Refused(f"At most {MOST_OPEN:,} requests may be open: some must end, or be stopped.")
-    request_id = requests.add(tx, holding, begin(slot), is_automatic=is_automatic)
-    stepping.step(tx, request_id, None if has_source else Obstacle(NO_INDEXER, "indexers"))
-    return request_id
+    if not (request := _open_one(tx, holding, slot)):
+        plan = replace(begin(slot), asked=scope, is_upgrade_asked=asking.upgrade)
+        return _add(tx, holding, plan, is_automatic=False, obstacle=asking.obstacle)
+    is_upgrade_asked = request.plan.is_upgrade_asked or asking.upgrade
+    plan = replace(request.plan, asked=scope, is_upgrade_asked=is_upgrade_asked, skips_deleted=False, only=())
+    if asking.upgrade and plan.scan is Scan.DONE:  # the scan inspects the files too
+        plan = replace(plan, scan=Scan.DUE)
+    requests.make_personal(tx, request.id)
+    requests.save_plan(tx, request.id, plan)
+    stepping.step(tx, request.id, Resume() if plan.blocker and not asking.obstacle else None)
+    return request.id
+
+
+def open_automatic(tx: Transaction, holding: Holding, slot: Slot, only: tuple[Slot, ...] = ()) -> int:
+    """For monitoring. `only` limits a season's plan to some of its episodes."""
+    if request := _open_one(tx, holding, slot):
+        return request.id
+    plan = replace(begin(slot), skips_deleted=True, only=only)
+    return _add(tx, holding, plan, is_automatic=True, obstacle=None)
 
 
 def search_again(tx: Transaction, request_id: int, slot: Slot) -> None:
@@ -99,9 +113,9 @@ def stop_all(tx: Transaction, holding_id: int) -> None:
         stepping.step(tx, request.id, Stop())
 
 
-def _ask_season(tx: Transaction, holding: Holding, season: int, *, has_source: bool) -> int:
+def _ask_season(tx: Transaction, holding: Holding, season: int, asking: Asking, scope: Scope) -> int:
     holdings.set_monitored(tx, holding.id, Slot(season, 0), monitored=True)
-    return open_plan(tx, holding, Slot(season, 0), has_source=has_source)
+    return open_personal(tx, holding, Slot(season, 0), asking, scope)
 
 
 def _search_inside(tx: Transaction, holding: Holding, slot: Slot) -> int | None:
@@ -116,6 +130,21 @@ def _search_inside(tx: Transaction, holding: Holding, slot: Slot) -> int | None:
                 search_again(tx, request.id, slot)
                 return request.id
     return None
+
+
+def _open_one(tx: Transaction, holding: Holding, slot: Slot) -> Request | None:
+    request = next((each for each in requests.open_of(tx.db, holding.id) if each.plan.slot == slot), None)
+    if request and request.plan.phase is Phase.CANCELLING:
+        raise Refused("The last request for it is still being stopped. Ask again in a moment.")
+    return request
+
+
+def _add(tx: Transaction, holding: Holding, plan: Plan, *, is_automatic: bool, obstacle: str | None) -> int:
+    if requests.count_open(tx.db) >= MOST_OPEN:
+        raise Refused(f"At most {MOST_OPEN:,} requests may be open: some must end, or be stopped.")
+    request_id = requests.add(tx, holding, plan, is_automatic=is_automatic)
+    stepping.step(tx, request_id, Obstacle(obstacle, "indexers") if obstacle else None)
+    return request_id
 
 
 def require_listed(title: Title, slot: Slot | None) -> None:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 GRACE = 8.0  # seconds that the others still get, once one indexer has brought results
 NO_NEWZNAB_SOURCE = "There is no Newznab source. Add a Usenet indexer in Settings > Indexers."
+ALL_DISABLED = "Every indexer is disabled: turn one on in Settings > Indexers."
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,8 @@ class Indexers:
     ) -> Found:
         from nooklet.actors.searching.visit import Visit
 
+        if await self._database.read(self._configuration.are_all_indexers_disabled):
+            raise NoSource(ALL_DISABLED)
         sources = self._current()
         limits = await self._database.read(
             lambda db: {source: self._limits(db, source.indexer, background) for source in sources}

@@ -28,6 +28,12 @@ class Fetch:
     reason: str | None = None
     has_bytes: bool = True
     is_picked: bool = False  # by the plan's own user, who hears of its import anyway
+    is_lesser: bool = False  # it was set aside as less than its name claimed
+
+    @property
+    def is_refunded(self) -> bool:
+        """Whether it has failed without costing an attempt."""
+        return self.fate is Fate.FAILED and (self.is_lesser or not self.has_bytes)
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,12 @@ class Survey:
     """The library, the catalogue and the queue, as they stand."""
 
     monitored: Mapping[Slot, float | None]  # with the time that each airs
-    owned: Collection[Slot]
-    improvable: Collection[Slot]  # owned, but below the profile's cutoff
+    owned: Mapping[Slot, int]  # with the id of the newest file
+    improvable: Collection[Slot]  # owned, but an upgrade is wanted
     fetches: Mapping[str, Fetch]  # by id; one that is not here was removed
     has_leftovers: bool = False  # some download of the plan's still holds data
+    aired: Collection[Slot] = ()  # all of a season's, monitored or not
+    lesser: Collection[Slot] = ()  # a release that was set aside could still be taken for these
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,13 @@ class NothingUsable:
 class NoRoomYet:
     slot: Slot
     reason: str
+
+
+@dataclass(frozen=True)
+class LesserPackIsNext:
+    """No single release of an episode is better than a pack that was set aside."""
+
+    slot: Slot
 
 
 @dataclass(frozen=True)
@@ -116,5 +131,5 @@ class Stop:
 
 
 Miss = NothingFound | NothingUsable | NoRoomYet
-Setback = Miss | Outage | Obstacle
+Setback = Miss | LesserPackIsNext | Outage | Obstacle
 Event = Survey | Scanned | Submitted | Setback | Sighted | OutageOver | SearchAgain | Resume | Stop

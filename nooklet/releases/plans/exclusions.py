@@ -21,13 +21,13 @@ class Exclusion(Struct, frozen=True):
     @classmethod
     def of(cls, release: Release, reason: str, fingerprint: str | None) -> "Exclusion":
         indexer = None if fingerprint else release.indexer
-        return cls(_key(release), release.posted_at, indexer, fingerprint, reason)
+        return cls(name_key(release.name), release.posted_at, indexer, fingerprint, reason)
 
 
 def why_excluded(
     exclusions: Iterable[Exclusion], release: Release, fingerprint: str | None = None
 ) -> str | None:
-    name = _key(release)
+    name = name_key(release.name)
     for each in exclusions:
         apart = abs(each.posted_at - release.posted_at) if each.posted_at and release.posted_at else 0
         is_listed_alike = each.name == name and apart < _SAME_POST and each.indexer in (None, release.indexer)
@@ -36,5 +36,6 @@ def why_excluded(
     return None
 
 
-def _key(release: Release) -> str:
-    return " ".join(re.findall(r"[^\W_]+", release.name.casefold()))
+def name_key(name: str) -> str:
+    """The same for two writings of a release's name."""
+    return " ".join(re.findall(r"[^\W_]+", name.casefold()))

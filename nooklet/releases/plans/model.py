@@ -10,6 +10,7 @@ from nooklet.releases.titles import Slot
 MAX_ATTEMPTS = 3  # in a cycle: of the pack, or of one episode
 
 Setup = Literal["indexers", "servers", "storage", "destinations"]  # a page of the settings
+Scope = Literal["slot", "series"]  # what a person asked for: the plan's own slot, or all of its series
 
 
 class Phase(StrEnum):
@@ -51,6 +52,9 @@ class Want(Struct, frozen=True):
     is_upgrade: bool = False  # there is a file, and only a better one is wanted
     is_forced: bool = False  # a person asked for it, whatever its date
     is_news: bool = False  # it has arrived, and its user is yet to hear of that
+    file_id: int | None = None  # of the file that an upgrade is to replace, until it has
+    takes_lesser: bool = False  # its next pass looks only at releases that were less than they claimed
+    awaits_lesser_pack: bool = False  # no single release is better than a pack that was set aside
 
     @property
     def is_settled(self) -> bool:
@@ -68,6 +72,13 @@ class Plan(Struct, frozen=True, kw_only=True):
     outage: str | None = None  # why nothing is searched for until `outage_until`
     outage_until: float = 0.0
     outages: int = 0  # in a row
+    asked: Scope | None = None  # until a scan has shown whether that is for missing things or an upgrade
+    is_upgrade_asked: bool = False  # so files that were found on the disk, or kept, are upgraded too
+    no_upgrades: str = ""  # why it looks for none, though a person asked for one
+    skips_deleted: bool = False  # no person asked for all of it
+    only: tuple[Slot, ...] = ()  # the backlog wants no other episodes of the season
+    others_aired: int = 0  # the season's aired episodes that it does not see to
+    others_owned: int = 0  # and how many of those the library has
 
     @property
     def is_closed(self) -> bool:

@@ -83,6 +83,8 @@ def want_status(plan: Plan, want: Want, now: float) -> WantStatus:
         return WantStatus("blocked", plan.block)
     if plan.pack and want is not plan.pack:
         return WantStatus("waiting", f"{want.reason} A pack of the season is tried first.".lstrip())
+    if want.awaits_lesser_pack:
+        return WantStatus("waiting", want.reason)
     if plan.outage and plan.outage_until > max(now, want.due_at):
         return WantStatus("waiting", plan.outage, plan.outage_until)
     if want.due_at > now:
@@ -109,16 +111,31 @@ def _of_pack(plan: Plan, pack: Want, now: float) -> Status:
     return Status("searching" if part.state == "searching" else "waiting", part.reason)
 
 
+def upgrade_summary(plans: Sequence[Plan]) -> str:
+    """What came of the search for better episodes in plans that have succeeded. Empty if there was none."""
+    wants = [want for plan in plans for want in plan.wants]
+    upgrades = [want for want in wants if want.is_upgrade]
+    unchanged = sum(want.file_id is not None for want in upgrades)
+    sentences = [
+        f"Upgraded: {len(upgrades) - unchanged}." * (len(upgrades) > unchanged),
+        f"No better release was found for {unchanged}." * bool(unchanged),
+        *{plan.no_upgrades for plan in plans},
+    ]
+    return " ".join(filter(None, sentences))
+
+
 def _ending(plan: Plan) -> str:
     if not plan.wants:
-        return "Nothing of it is monitored."
+        return "Nothing of it is monitored." + " Deleted files are not fetched again." * plan.skips_deleted
     if not plan.slot.is_season:
-        return plan.wants[0].reason
-    return f"It was stopped. {_share(plan)}" if plan.phase is Phase.CANCELLED else _share(plan)
+        return f"{plan.wants[0].reason} {plan.no_upgrades}".rstrip()
+    if plan.phase is Phase.CANCELLED:
+        return f"It was stopped. {_share(plan)}"
+    rest = " The rest was not asked for." * (plan.others_owned < plan.others_aired)
+    return f"{_share(plan)}{rest} {upgrade_summary([plan])}".rstrip()
 
 
 def _share(plan: Plan) -> str:
     aired = [want for want in plan.wants if want.standing is not Standing.UNAIRED]
-    return (
-        f"Episodes in the library: {sum(want.standing is Standing.OWNED for want in aired)} of {len(aired)}."
-    )
+    owned = sum(want.standing is Standing.OWNED or want.is_upgrade for want in aired)
+    return f"Episodes in the library: {owned + plan.others_owned} of {len(aired) + plan.others_aired}."

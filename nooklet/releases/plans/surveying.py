@@ -20,7 +20,9 @@ def take_survey(plan: Plan, survey: Survey, now: float) -> Plan:
     else:  # the index may be out of date, so it proves nothing yet
         wants = (_follow(want, survey, now) for want in wants)
     plan = replace(plan, wants=tuple(want for want in wants if _counts(want, survey)))
-    plan = _follow_pack(plan, survey, now)
+    others = {*survey.aired} - {want.slot for want in plan.wants}
+    plan = replace(plan, others_aired=len(others), others_owned=len(others & survey.owned.keys()))
+    plan = _turn_to_lesser_pack(_follow_pack(plan, survey, now), now)
     return _wind_up(plan, survey) if plan.phase is Phase.CANCELLING else _close_if_done(plan)
 
 
@@ -33,8 +35,11 @@ def _update(want: Want, survey: Survey, now: float) -> Want:
     if want.is_settled or want.download_id:
         return want
     if want.slot in survey.owned and want.slot not in survey.improvable:
-        return replace(want, standing=Standing.OWNED, reason="It was in the library already.")
-    want = replace(want, is_upgrade=want.slot in survey.owned)
+        reason = "It was in the library already."
+        return replace(want, standing=Standing.OWNED, reason=reason, is_upgrade=False, file_id=None)
+    want = replace(want, is_upgrade=want.slot in survey.owned, file_id=survey.owned.get(want.slot))
+    if want.slot not in survey.lesser:
+        want = replace(want, awaits_lesser_pack=False)
     for download_id, fetch in survey.fetches.items():
         if fetch.fate is Fate.ACTIVE and want.slot in fetch.slots:
             return _follow(replace(want, download_id=download_id), survey, now)
@@ -61,17 +66,21 @@ def _follow(want: Want, survey: Survey, now: float) -> Want:
     if fetch.fate is Fate.STUCK:
         return replace(want, standing=Standing.STUCK, reason=f"{fetch.name}: {fetch.reason}")
     freed = replace(_let_go(want), standing=Standing.WANTED, due_at=now)
-    if fetch.fate is Fate.IMPORTED and want.slot in survey.owned:
+    if fetch.fate is Fate.IMPORTED and survey.owned.get(want.slot) not in (None, want.file_id):
         reason = f"Imported from {fetch.name}."
-        return replace(freed, standing=Standing.OWNED, reason=reason, is_news=not fetch.is_picked)
+        return replace(
+            freed, standing=Standing.OWNED, reason=reason, is_news=not fetch.is_picked, file_id=None
+        )
     if fetch.fate is Fate.REMOVED:
         standing = Standing.STOPPED if want.is_plans_download else Standing.WANTED
         return replace(freed, standing=standing, reason="Its download was removed.")
-    is_refunded = want.is_own_attempt and fetch.fate is Fate.FAILED and not fetch.has_bytes
+    is_refunded = want.is_own_attempt and fetch.is_refunded
     attempts = want.attempts - is_refunded
     reason = (
         f"{fetch.name} failed: {fetch.reason}" if fetch.fate is Fate.FAILED else f"{fetch.name} lacked it."
     )
+    if attempts >= MAX_ATTEMPTS and want.slot in survey.lesser:
+        return replace(freed, attempts=MAX_ATTEMPTS - 1, reason=reason, takes_lesser=True)
     if attempts >= MAX_ATTEMPTS:
         reason = f"{MAX_ATTEMPTS} releases in a row were no good. {reason}"
         return replace(freed, reason=reason, due_at=now + LONG_REST)
@@ -91,6 +100,17 @@ def _follow_pack(plan: Plan, survey: Survey, now: float) -> Plan:
     is_imported = survey.fetches[plan.pack.download_id].fate is Fate.IMPORTED
     is_spent = pack.download_id is None and pack.attempts >= MAX_ATTEMPTS
     return replace(plan, pack=None if is_imported or is_spent else pack)
+
+
+def _turn_to_lesser_pack(plan: Plan, now: float) -> Plan:
+    """A pack is imported once, so that waits until no other episode is being searched for or fetched."""
+    wanted = [want for want in plan.wants if want.standing is Standing.WANTED]
+    is_busy = any(want.download_id for want in plan.wants) or any(
+        want.due_at <= now and not want.awaits_lesser_pack for want in wanted
+    )
+    if plan.pack or is_busy or not any(want.awaits_lesser_pack for want in wanted):
+        return plan
+    return replace(plan, pack=Want(plan.slot, due_at=now, attempts=MAX_ATTEMPTS - 1, takes_lesser=True))
 
 
 def _close_if_done(plan: Plan) -> Plan:

@@ -45,4 +45,5 @@ def next_look(plan: Plan, now: float) -> float:
 def _searchable(plan: Plan) -> list[Want]:
     if plan.phase is not Phase.OPEN or plan.scan is not Scan.DONE or not plan.missing:
         return []
-    return [want for want in ((plan.pack,) if plan.pack else plan.wants) if want.standing is Standing.WANTED]
+    wants = (plan.pack,) if plan.pack else plan.wants
+    return [want for want in wants if want.standing is Standing.WANTED and not want.awaits_lesser_pack]

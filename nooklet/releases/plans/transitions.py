@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from nooklet.releases.plans import timing
 from nooklet.releases.plans.events import (
     Event,
+    LesserPackIsNext,
     Miss,
     NoRoomYet,
     NothingFound,
@@ -55,6 +56,8 @@ def _take_result(plan: Plan, result: Scanned | Submitted | Setback, now: float) 
             return _submit(_end_outage(plan, now), result)
         case NothingFound() | NothingUsable() | NoRoomYet():
             return _miss(_end_outage(plan, now), result, now)
+        case LesserPackIsNext(slot):
+            return _await_lesser_pack(_end_outage(plan, now), slot)
         case Outage(slot, reason):
             return _back_off(_to_the_back(plan, slot, now), reason, now)
         case Obstacle(reason, setup):
@@ -101,9 +104,22 @@ def _submit(plan: Plan, event: Submitted) -> Plan:
             download_id=event.download_id,
             is_plans_download=True,
             is_own_attempt=is_own,
+            takes_lesser=False,
         )
         plan = _with(plan, fetching)
-    return plan
+    return _stop_awaiting(plan) if event.slot.is_season else plan
+
+
+def _await_lesser_pack(plan: Plan, slot: Slot) -> Plan:
+    want = plan.want(slot)
+    if want is None or want.standing is not Standing.WANTED:
+        return plan
+    reason = "No single release is better than the pack that was set aside."
+    return _with(plan, replace(want, awaits_lesser_pack=True, reason=reason))
+
+
+def _stop_awaiting(plan: Plan) -> Plan:
+    return replace(plan, wants=tuple(replace(want, awaits_lesser_pack=False) for want in plan.wants))
 
 
 def _miss(plan: Plan, miss: Miss, now: float) -> Plan:
@@ -112,10 +128,15 @@ def _miss(plan: Plan, miss: Miss, now: float) -> Plan:
         return plan
     if not isinstance(miss, NoRoomYet):
         if want is plan.pack:
-            return replace(plan, pack=None)
+            for each in [each for each in plan.wants if each.awaits_lesser_pack]:
+                plan = _miss(plan, NothingFound(each.slot, miss.reason), now)
+            return replace(_stop_awaiting(plan), pack=None)
         if want.is_upgrade:
             reason = "No better release was found, so the file stays."
             return _with(plan, replace(want, standing=Standing.OWNED, reason=reason))
+        if want.takes_lesser:  # that was the cycle's last chance
+            spent = replace(want, takes_lesser=False, attempts=MAX_ATTEMPTS)
+            return _with(plan, replace(spent, reason=miss.reason, due_at=now + timing.LONG_REST))
     if isinstance(miss, NothingUsable):
         return _with(plan, replace(want, reason=miss.reason, due_at=now + timing.LONG_REST))
     due_at = now + timing.delay(want.delays)
@@ -161,5 +182,6 @@ def _search_again(plan: Plan, slot: Slot, now: float) -> Plan:
         raise Refused("It is being downloaded already.")
     if want is plan.pack:  # it has only one cycle
         return replace(plan, pack=replace(want, due_at=0.0), outage_until=0.0)
-    fresh = Want(slot, due_at=0.0, is_upgrade=want.is_upgrade, is_forced=True)  # first in line
+    # First in line.
+    fresh = Want(slot, due_at=0.0, is_upgrade=want.is_upgrade, file_id=want.file_id, is_forced=True)
     return _with(replace(plan, outage_until=0.0), fresh)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nooklet.releases.listings import Release
@@ -11,10 +11,12 @@ from nooklet.releases.matching import Likeness, likeness
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName, parse_name
 from nooklet.releases.numbering import numbered_film, slots_of
+from nooklet.releases.plans.exclusions import Exclusion
 from nooklet.releases.profiles import ORIGINAL, Profile
 from nooklet.releases.qualities import Quality
 from nooklet.releases.spellings import tag_words, title_key
 from nooklet.releases.titles import Episode, Slot, Title
+from nooklet.releases.upgrades import Held, Upgrade
 
 _USUAL_MINUTES = {"movie": 100, "series": 45}
 _COMPLETE = re.compile(r"(?i)(?<![^\W_])(?:complete|batch)(?![^\W_])")
@@ -26,7 +28,16 @@ class Wish:
     title: Title
     slot: Slot
     profile: Profile
-    held: Quality | None
+    # The quality of the slot's file. Or each wanted slot, with its files if it has any.
+    held: Quality | Mapping[Slot, Sequence[Held]] | None
+    blocklist: Sequence[Exclusion] = ()
+
+    @functools.cached_property
+    def files(self) -> Mapping[Slot, Sequence[Held]]:
+        if not isinstance(self.held, Quality):
+            return self.held or {}
+        is_short = self.profile.cutoff_resolution is None or self.profile.wants_better_than(self.held)
+        return {self.slot: [Held(self.held, Upgrade.BETTER if is_short else Upgrade.NONE)]}
 
     @functools.cached_property
     def episodes(self) -> dict[Slot, Episode]:

@@ -1,16 +1,19 @@
 """Why a release is not acceptable. Each rule answers one question, with a sentence if the answer is no."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from nooklet.releases.editions import edition_key
 from nooklet.releases.languages import language_name
 from nooklet.releases.matching import Likeness
+from nooklet.releases.plans.exclusions import name_key, why_excluded
 from nooklet.releases.profiles import ORIGINAL, is_better, resolution_class
 from nooklet.releases.qualities import Source
 from nooklet.releases.ranking import wording
 from nooklet.releases.ranking.offers import Offer, Wish
+from nooklet.releases.upgrades import Held, Upgrade
 
 _NO_VIDEO = re.compile(r" (?:ost|soundtrack|audiobook|ebook|epub|flac|mp3) ")
 _PROGRAM = re.compile(r"(?i)\.(?:exe|msi|lnk|bat|apk)\Z")
@@ -52,6 +55,8 @@ class Code(StrEnum):
     LANGUAGE = "language"
     TOO_SMALL = "too_small"
     TOO_LARGE = "too_large"
+    BLOCKLISTED = "blocklisted"
+    OTHER_EDITION = "other_edition"
     CUTOFF_MET = "cutoff_met"
     NOT_AN_UPGRADE = "not_an_upgrade"
 
@@ -214,20 +219,44 @@ def too_large(offer: Offer, wish: Wish) -> str | None:
     return f"{_rate(offer)}, and the profile {wish.profile.name} allows at most {wording.size(most)}."
 
 
-def cutoff_met(offer: Offer, wish: Wish) -> str | None:
-    held, profile = wish.held, wish.profile
-    if held is None or profile.cutoff_resolution is None or profile.wants_better_than(held):
-        return None
-    return (
-        f"The library's file is {wording.quality_name(held)}, so the profile {profile.name} seeks no better."
-    )
+def blocklisted(offer: Offer, wish: Wish) -> str | None:
+    return why_excluded(wish.blocklist, offer.release)
 
 
-def not_an_upgrade(offer: Offer, wish: Wish) -> str | None:
-    if wish.held is None or is_better(offer.quality, wish.held):
+def no_upgrade(offer: Offer, wish: Wish, files: Sequence[Held]) -> Rejection | None:
+    """Why the release would replace none of one slot's files. None if it would, or if there are none."""
+    if not files:
         return None
-    offered, held = wording.quality_name(offer.quality), wording.quality_name(wish.held)
-    return f"It is {offered}, and so not known to be better than the library's file, which is {held}."
+    edition = edition_key(offer.parsed.edition)
+    if not (held := next((each for each in files if edition_key(each.edition) == edition), None)):
+        offered, owned = (
+            f"“{each}”" if each else "the ordinary one" for each in (offer.parsed.edition, files[0].edition)
+        )
+        reason = f"An upgrade keeps the edition: this is {offered}, and the library's file is {owned}."
+        return Rejection(Code.OTHER_EDITION, reason)
+    offered, owned = wording.quality_name(offer.quality), wording.quality_name(held.quality)
+    if held.upgrade is Upgrade.NONE or (held.upgrade is Upgrade.PROPER and not _is_proper_of(offer, held)):
+        reason = f"The library's file is {owned}, so the profile {wish.profile.name} seeks no better."
+        return Rejection(Code.CUTOFF_MET, reason)
+    if held.release and name_key(held.release) == name_key(offer.release.name):
+        return Rejection(Code.NOT_AN_UPGRADE, f"The library's file came from it, and is {owned}.")
+    if not is_better(offer.quality, held.quality):
+        reason = f"It is {offered}, and so not known to be better than the library's file, which is {owned}."
+        return Rejection(Code.NOT_AN_UPGRADE, reason)
+    return None
+
+
+def _is_proper_of(offer: Offer, held: Held) -> bool:
+    offered, owned = offer.quality, held.quality
+    is_alike = (resolution_class(offered), offered.source) == (resolution_class(owned), owned.source)
+    return is_alike and offered.revision > owned.revision
+
+
+def _improves_nothing(offer: Offer, wish: Wish) -> Rejection | None:
+    """A pack passes if it fills or improves any one of the wanted episodes."""
+    slots = list(wish.files) if wish.slot.is_season else [wish.slot]
+    found = [no_upgrade(offer, wish, wish.files.get(slot, ())) for slot in slots]
+    return found[0] if found and all(found) else None
 
 
 def _rate(offer: Offer) -> str:
@@ -255,8 +284,7 @@ _RULES: dict[Code, Callable[[Offer, Wish], str | None]] = {
     Code.LANGUAGE: language,
     Code.TOO_SMALL: too_small,
     Code.TOO_LARGE: too_large,
-    Code.CUTOFF_MET: cutoff_met,
-    Code.NOT_AN_UPGRADE: not_an_upgrade,
+    Code.BLOCKLISTED: blocklisted,
 }
 
 
@@ -265,4 +293,4 @@ def first_rejection(offer: Offer, wish: Wish) -> Rejection | None:
     for code, rule in _RULES.items():
         if reason := rule(offer, wish):
             return Rejection(code, reason)
-    return None
+    return _improves_nothing(offer, wish)

@@ -62,7 +62,8 @@ class _Provider(OpenAPIProvider):
 
     def build_request_body(self, model: Any, source: DataSource) -> tuple[Json, Json]:
         [media_type] = super().build_request_body(model, source)[0]["content"]
-        return {"required": True, "content": {media_type: {"schema": self._described[0][model]}}}, {}
+        is_required = not getattr(model, "is_optional", False)
+        return {"required": is_required, "content": {media_type: {"schema": self._described[0][model]}}}, {}
 
     def build_response_object(self, model: Any, headers_model: Any) -> tuple[Json, Json]:
         return self._reply(model, model.__name__), {}

@@ -34,7 +34,7 @@ class ProfileList(Struct):
 
 
 class ProfileChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is left out stays as it is, or in a new profile is as in the built-in "Any"."""
+    """A field that is left out stays as it is, or in a new profile has its default."""
 
     name: Name | UnsetType = UNSET
     resolutions: list[Resolution] | UnsetType = UNSET
@@ -46,6 +46,8 @@ class ProfileChange(Struct, kw_only=True, forbid_unknown_fields=True):
     max_bytes_per_hour: Rate | UnsetType | None = UNSET
     cutoff_resolution: Resolution | UnsetType | None = UNSET
     cutoff_source: Source | UnsetType | None = UNSET
+    proper_days: Annotated[int, Meta(ge=0, le=365)] | UnsetType = UNSET
+    upgrades_found_files: bool | UnsetType = UNSET
 
 
 @routes.get("")

@@ -9,6 +9,7 @@ from nooklet.releases.claims import OwnedFile, merit
 from nooklet.releases.profiles import Profile
 from nooklet.releases.ranking.wording import quality_name
 from nooklet.releases.titles import FILM, Slot, Title
+from nooklet.releases.upgrades import wants_upgrade
 from nooklet.runtime.text import as_text
 from nooklet.settings import Shelf
 from nooklet.store import downloads, holdings, library_scans, media_files, profiles, requests
@@ -116,5 +117,5 @@ def _file(file: OwnedFile, profile: Profile | None, who: Onlooker) -> TitleFile:
         quality=quality,
         quality_name=quality_name(quality) if quality.resolution or quality.source else None,
         slots=file.slots,
-        wants_upgrade=bool(profile and profile.wants_better_than(quality)),
+        wants_upgrade=bool(profile and wants_upgrade(file, profile)),
     )

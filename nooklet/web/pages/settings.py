@@ -30,6 +30,7 @@ from nooklet.web.api import (
 from nooklet.web.api.replies import Paging
 from nooklet.web.context import tree
 from nooklet.web.pages.rendering import page, reply_of
+from nooklet.web.requests import blocklist
 
 routes = Blueprint("settings", __name__, url_prefix="/settings")
 _ALL = Paging(limit=500)
@@ -144,6 +145,13 @@ async def youtube_page() -> Response:
 @routes.get("/notifications", endpoint="notifications")
 async def notifications_page() -> Response:
     return await page("settings/notifications.html", await reply_of(notifications.listing))
+
+
+@routes.get("/blocklist", endpoint="blocklist")
+async def blocklist_page() -> Response:
+    first = Paging(limit=50)
+    data = {"entries": await reply_of(blocklist.listing, first), "page_size": first.limit}
+    return await page("settings/blocklist.html", data | {"is_admin": access.caller().is_admin})
 
 
 @routes.get("/keys", endpoint="keys")

@@ -1,12 +1,13 @@
 """`/api/releases`: searching the indexers by hand."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
+import msgspec
 from msgspec import Meta, Struct
-from quart import Blueprint
-from quart_schema import validate_request
+from quart import Blueprint, request
+from quart_schema import document_request, validate_request
 
-from nooklet.actors.requests.picks import Pick
+from nooklet.actors.requests.picks import Pick, WorseThanLibrary
 from nooklet.actors.requests.wishes import Place
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import TitleKind
@@ -14,7 +15,7 @@ from nooklet.web import access
 from nooklet.web.api.downloads import Added
 from nooklet.web.api.replies import ApiError, replies
 from nooklet.web.context import tree
-from nooklet.web.requests.subjects import EpisodeNumber, Id, Named, SeasonNumber, slot_of
+from nooklet.web.requests.subjects import EpisodeNumber, Id, Named, SeasonNumber, invalid, slot_of
 
 routes = Blueprint("releases", __name__, url_prefix="/api/releases")
 
@@ -43,6 +44,14 @@ class FoundRelease(Struct, kw_only=True):
     quality: Quality | None
     rejection: str | None
     reason: str | None
+    replaces_better: bool  # picking it would replace a better file
+
+
+class PickOptions(Struct, forbid_unknown_fields=True):
+    """Only an administrator may `replace_better`."""
+
+    is_optional: ClassVar[bool] = True
+    replace_better: bool = False
 
 
 class FoundReleases(Struct):
@@ -72,12 +81,25 @@ async def search_text(data: TextSearch) -> FoundReleases:
 
 
 @routes.post("/<release_id>/download")
+@document_request(PickOptions)
 @replies(Added, 201)
 async def download(release_id: str) -> Added:
-    """Queue a release that the caller's search found, whatever its verdict. It replaces the title's file."""
+    """Queue a release that the caller's search found, whatever its verdict. It replaces the title's file.
+
+    If that file is better, the answer is 409 with the code `worse_than_library`.
+    """
+    try:
+        options = msgspec.json.decode((await request.get_data()).strip() or b"{}", type=PickOptions)
+    except msgspec.DecodeError as error:
+        raise invalid(f"{error}.") from None
+    if options.replace_better and not access.caller().is_admin:
+        raise ApiError(403, "forbidden", "Only an administrator may replace a file with a worse one.")
     if (pick := tree().picks.get(release_id, access.caller().user_id)) is None:
         raise ApiError(404, "not_found", "That result has expired: search again.")
-    return Added((await tree().picks.grab(pick)).id)
+    try:
+        return Added((await tree().picks.grab(pick, allows_worse=options.replace_better)).id)
+    except WorseThanLibrary as worse:
+        raise ApiError(409, "worse_than_library", str(worse)) from None
 
 
 def _found(picks: list[Pick], troubles: list[str]) -> FoundReleases:
@@ -92,6 +114,7 @@ def _found(picks: list[Pick], troubles: list[str]) -> FoundReleases:
             quality=pick.candidate.quality if pick.candidate else None,
             rejection=pick.candidate.rejection if pick.candidate else None,
             reason=pick.candidate.reason if pick.candidate else None,
+            replaces_better=pick.replaces_better,
         )
         for pick in picks
     ]

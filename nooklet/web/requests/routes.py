@@ -26,6 +26,7 @@ class Wish(Named, kw_only=True):
     kind: Kind
     season: SeasonNumber | None = None
     episode: EpisodeNumber | None = None
+    upgrade: bool = False  # the files that were found on the disk, even if something is missing too
 
 
 class RequestQuery(Paging, kw_only=True):
@@ -49,7 +50,7 @@ class SearchTarget(Struct, forbid_unknown_fields=True):
 @validate_request(Wish)
 @replies(MediaRequest, 201)
 async def ask(data: Wish) -> MediaRequest:
-    """Ask for a film, an episode, a season or a series.
+    """Ask for a film, an episode, a season or a series. If the library has all of it, look for an upgrade.
 
     What an open request already sees to gives that request. So an episode of an open season is
     searched for again inside it, or gets 409 if that is busy.
@@ -58,7 +59,7 @@ async def ask(data: Wish) -> MediaRequest:
     title = await data.title("movie" if data.kind == "movie" else "series")
     if slot and not title.lists(slot):  # it may have been announced since the title was stored
         title = await tree().catalogue.get(title.id, max_age=MINUTE)
-    return await _described(await tree().requests.ask(title, slot, data.place()))
+    return await _described(await tree().requests.ask(title, slot, data.place(), upgrade=data.upgrade))
 
 
 @routes.get("")

@@ -39,6 +39,8 @@ def describe(
     own = request.plan if isinstance(request, Request) else None
     seasons = [(plan.slot.season, status.status(plan, now)) for plan in plans]
     state, reason, next_at = seasons[0][1] if own else status.of_series(seasons)
+    if not own and state == "succeeded":
+        reason = f"{reason} {status.upgrade_summary(plans)}".rstrip()
     season, episode = numbers(own.slot) if own else (None, None)
     endings = [part.closed_at for part in parts if part.closed_at]
     is_open_season = own is not None and own.slot.is_season and not own.is_closed

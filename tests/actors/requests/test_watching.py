@@ -21,7 +21,7 @@ def in_feed(stage, *names):
 
 async def up_to_1080p(stage):
     return await stage.database.write(
-        lambda tx: profiles.add(tx, Profile(name="Mine", cutoff_resolution=1080))
+        lambda tx: profiles.add(tx, Profile(name="Mine", cutoff_resolution=1080, upgrades_found_files=True))
     )
 
 

@@ -1,5 +1,5 @@
 import { byId, pageData } from "../lib/dom.js";
-import { dotted, size } from "../lib/format.js";
+import { count, dotted, size } from "../lib/format.js";
 import { fill } from "../lib/forms.js";
 import { badge, manage } from "../settings/collection.js";
 
@@ -36,6 +36,8 @@ function describe(profile) {
       profile.forbidden_words.length && `forbids ${profile.forbidden_words.join(", ")}`,
       least && `at least ${size(least)} an hour`,
       most && `at most ${size(most)} an hour`,
+      profile.proper_days && `propers for ${count(profile.proper_days, "day")}`,
+      cutoff && profile.upgrades_found_files && "upgrades found files",
     ),
   };
 }
@@ -55,6 +57,7 @@ function prepare(_, profile) {
   for (const set of SETS) for (const box of boxes(set)) box.checked = profile[set].includes(valueOf(box));
   fill(form, {
     languages: languages(profile),
+    proper_days: profile.proper_days || "",
     ...Object.fromEntries(WORDS.map((name) => [name, profile[name].join(", ")])),
     ...Object.fromEntries(RATES.map((name) => [name, profile[name] / GIGABYTE || ""])),
   });
@@ -68,6 +71,8 @@ const toBody = (values) => ({
   ...Object.fromEntries(RATES.map((name) => [name, Math.round(values[name] * GIGABYTE)])),
   cutoff_resolution: Number(values.cutoff_resolution) || null,
   cutoff_source: values.cutoff_source || null,
+  proper_days: Number(values.proper_days),
+  upgrades_found_files: form.elements.upgrades_found_files.checked,
 });
 
 form.addEventListener("change", offerCutoffs);
