@@ -51,6 +51,7 @@ class FinalizingFailed(_AboutDownload, Command, frozen=True):
     cause: Cause
     reason: str
     keep_data: bool  # for the day that the cause is mended
+    is_wrong_content: bool = False
 
 
 class RetryImport(_AboutDownload, Command, frozen=True):

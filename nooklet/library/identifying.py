@@ -91,6 +91,11 @@ def is_extra(path: PurePath) -> bool:
     return any(_EXTRAS_FOLDER.fullmatch(folder) for folder in path.parent.parts)
 
 
+def named_as_extra(path: PurePath) -> bool:
+    """As "Film-trailer". An episode may be called "The Interview"."""
+    return bool(_EXTRAS_WORD.search(path.stem)) and not _read(path.stem).is_television
+
+
 def part_number(path: PurePath) -> int | None:
     numbers = _PART.findall(path.stem) or _PART.findall(path.parent.name)
     return int(numbers[-1]) if numbers else None

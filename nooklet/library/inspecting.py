@@ -14,6 +14,7 @@ from nooklet.releases.languages import track_language
 from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault, reason_of
 from nooklet.runtime.tools import FFPROBE, require
+from nooklet.usenet.truncation import shortfall
 
 DEADLINE = 60.0
 
@@ -88,11 +89,11 @@ def inspect(path: Path) -> MediaInfo:
     """What is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
     with explained(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
         file.read(1)
-        size = path.stat().st_size
+        size, is_cut_short = path.stat().st_size, shortfall(path) is not None
     report = _probe(path)
     video = _main_video(report)
     if video is None:
-        return MediaInfo(size)
+        return MediaInfo(size, is_cut_short=is_cut_short)
     is_turned = any(round(each.rotation) % 180 == 90 for each in video.side_data_list)
     container = report.format.format_name.partition(",")[0]
     subtitles = (track_language(stream.tag("language")) for stream in report.of_type("subtitle"))
@@ -110,6 +111,7 @@ def inspect(path: Path) -> MediaInfo:
             for each in report.of_type("audio")
         ),
         subtitles=tuple(dict.fromkeys(filter(None, subtitles))),
+        is_cut_short=is_cut_short,
     )
 
 

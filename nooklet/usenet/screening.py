@@ -13,6 +13,10 @@ _MEDIA_TITLE = re.compile(
 )
 
 
+class WrongContent(ContentFault):
+    """Proof that a release is not what it claims to be. Missing articles or a lock are no such proof."""
+
+
 def programs_to_drop(names: Collection[str], title: str) -> list[str]:
     """Those that lie beside a real video or comic. Raises ContentFault if one stands in its place."""
     programs = [name for name in names if is_program(name)]
@@ -31,6 +35,6 @@ def check_largest(name: str, signature: str, title: str) -> None:
         raise impostor(name)
 
 
-def impostor(name: str) -> ContentFault:
+def impostor(name: str) -> WrongContent:
     label = safe_name(name.rpartition("/")[2])
-    return ContentFault(f"This release holds a program, {label}, instead of a video or comic.")
+    return WrongContent(f"This release holds a program, {label}, instead of a video or comic.")

@@ -51,9 +51,9 @@ class Finalizer(Actor[FinalizeDownload]):
                 case Faulted(cause, reason, may_pass=True):
                     tx.snooze(delivery, RETRY_DELAY)
                     tx.send(DownloadHeldUp(download.id, cause, reason, tx.now + RETRY_DELAY))
-                case Faulted(cause, reason, keep_data=keep_data):
+                case Faulted(cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content):
                     tx.ack(delivery)
-                    tx.send(FinalizingFailed(download.id, cause, reason, keep_data))
+                    tx.send(FinalizingFailed(download.id, cause, reason, keep_data, is_wrong_content))
 
         await self.database.write(commit)
 
@@ -80,7 +80,14 @@ class Finalizer(Actor[FinalizeDownload]):
         try:
             async with spawn("nooklet.actors.finalizer.process") as link:
                 await link.send(
-                    Finalize(download.staging, download.folder, download.name, passwords, download.from_mylar)
+                    Finalize(
+                        download.staging,
+                        download.folder,
+                        download.name,
+                        passwords,
+                        download.from_mylar,
+                        is_bound=download.binding is not None,
+                    )
                 )
                 while True:
                     word: Working | Published | Faulted = await link.receive(Working | Published | Faulted)

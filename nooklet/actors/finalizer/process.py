@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from nooklet.actors.finalizer import cut_short
 from nooklet.actors.finalizer.protocol import Faulted, Finalize, Published, Working
 from nooklet.library.files import move_tree
 from nooklet.runtime import durable, logs, progress
@@ -12,6 +13,7 @@ from nooklet.usenet.finishing import RESULT, finish
 from nooklet.usenet.finishing.comics import the_comic
 from nooklet.usenet.manifest import StagingLost
 from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.screening import WrongContent
 
 _REPEAT_INTERVAL = 1.0
 
@@ -39,6 +41,8 @@ def finalize(order: Finalize, parent: Parent) -> Published:
     finished = finish(
         staging, title=order.title, passwords=order.passwords, on_step=reporter.say, is_comic=order.is_comic
     )
+    if not order.is_bound:
+        cut_short.check(staging / RESULT, finished.files)
     reporter.say("moving", None)
     move_tree(staging / RESULT, folder)
     # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
@@ -69,7 +73,13 @@ def main() -> None:
     except Fault as fault:
         hopeless = fault.cause is Cause.CONTENT and not isinstance(fault, PasswordFault)
         parent.send(
-            Faulted(fault.cause, str(fault), fault.cause is Cause.INFRASTRUCTURE, keep_data=not hopeless)
+            Faulted(
+                fault.cause,
+                str(fault),
+                fault.cause is Cause.INFRASTRUCTURE,
+                keep_data=not hopeless,
+                is_wrong_content=isinstance(fault, WrongContent),
+            )
         )
 
 

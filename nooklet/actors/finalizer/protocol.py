@@ -12,6 +12,7 @@ class Finalize(Struct, frozen=True):
     title: str
     passwords: list[str]
     is_comic: bool = False
+    is_bound: bool = False  # to a title, so the importer will judge each video
 
     def __repr__(self) -> str:
         return f"<Finalize {self.staging}>"
@@ -36,3 +37,4 @@ class Faulted(Struct, frozen=True, tag=True):
     reason: str
     may_pass: bool  # whether to wait and try again
     keep_data: bool
+    is_wrong_content: bool = False

@@ -36,6 +36,7 @@ from nooklet.usenet.nntp.seats import Seating
 from nooklet.usenet.nntp.throttle import Throttle
 from nooklet.usenet.nntp.troubles import ServerFault
 from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.screening import WrongContent
 from nooklet.usenet.transfer.selecting import TakesWhole
 from nooklet.usenet.transfer.transfer import Transfer, Unanswered, Wish
 
@@ -182,7 +183,11 @@ async def _explained(work: Awaitable[Outcome]) -> Outcome:
         case OSError():
             fault = disk_fault(error)
             return Postponed(fault.cause, str(fault), 10.0, affects_all=True)
-    return Rejected(str(error), keep_data=isinstance(error, PasswordFault))
+    return Rejected(
+        str(error),
+        keep_data=isinstance(error, PasswordFault),
+        is_wrong_content=isinstance(error, WrongContent),
+    )
 
 
 async def main() -> None:

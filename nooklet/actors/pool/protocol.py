@@ -77,6 +77,7 @@ class Postponed(Struct, frozen=True, tag=True):
 class Rejected(Struct, frozen=True, tag=True):
     reason: str
     keep_data: bool = False
+    is_wrong_content: bool = False
 
 
 class Stopped(Struct, frozen=True, tag=True):

@@ -29,6 +29,7 @@ class Dead:
 
     reason: str
     fingerprint: str | None = None  # None if it is no NZB
+    is_wrong_content: bool = False
 
 
 Finding = Viable | Dead | Wait | Blocked | TooLarge

@@ -100,8 +100,8 @@ class Prober:
         match report.outcome:
             case Sampled(sight):
                 return await self._weigh(subject, folder, report, sight, trio.current_time() - started)
-            case Rejected(reason):
-                return Dead(reason, subject.fingerprint)
+            case Rejected(reason, is_wrong_content=is_wrong_content):
+                return Dead(reason, subject.fingerprint, is_wrong_content)
             case Postponed(cause, reason):
                 raise (ConfigurationFault if cause is Cause.CONFIGURATION else InfrastructureFault)(reason)
         assert not isinstance(for_whole, Admit)  # for that was why it was stopped

@@ -14,7 +14,7 @@ from nooklet.actors.messages import (
 from nooklet.actors.queue import lifecycle
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, downloads, import_plans, sources
+from nooklet.store import audit, blocklist, downloads, import_plans, sources
 from nooklet.store.downloads import Download, State
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,17 @@ def complete(tx: Transaction, download: Download, result: DownloadFinalized) -> 
     )
 
 
-def fail(tx: Transaction, download: Download, cause: Cause, reason: str, *, keep_data: bool = False) -> None:
+def fail(
+    tx: Transaction,
+    download: Download,
+    cause: Cause,
+    reason: str,
+    *,
+    keep_data: bool = False,
+    is_wrong_content: bool = False,
+) -> None:
+    if is_wrong_content:
+        blocklist.add_download(tx, download, "wrong_content", reason)
     failed = replace(lifecycle.fail(download, cause, reason, tx.now), folder=None)
     downloads.save(tx, failed if keep_data else _without_staging(tx, failed))
     audit.record(tx, download.user_id, "download.failed", f"{download.name}: {reason}")

@@ -34,8 +34,8 @@ def take_note(tx: Transaction, download: Download, news: News) -> None:
     match news:
         case DownloadFinalized() if finalizing:
             endings.complete(tx, download, news)
-        case FinalizingFailed(_, cause, reason, keep_data) if finalizing:
-            endings.fail(tx, download, cause, reason, keep_data=keep_data)
+        case FinalizingFailed(_, cause, reason, keep_data, is_wrong_content) if finalizing:
+            endings.fail(tx, download, cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content)
         case NzbUnavailable(_, cause, reason) if wanted and download.awaits_nzb and download.has_turn:
             endings.fail(tx, download, cause, reason)
         case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):

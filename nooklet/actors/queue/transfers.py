@@ -250,8 +250,10 @@ def _apply(tx: Transaction, download: Download, outcome: Outcome, folder: str | 
             state = State.REPAIRING if damaged else State.EXTRACTING
             downloads.save(tx, lifecycle.step(download, state, folder=folder))
             tx.send(FinalizeDownload(download.id), key=download.id)
-        case Rejected(reason, keep_data):
-            endings.fail(tx, download, Cause.CONTENT, reason, keep_data=keep_data)
+        case Rejected(reason, keep_data, is_wrong_content):
+            endings.fail(
+                tx, download, Cause.CONTENT, reason, keep_data=keep_data, is_wrong_content=is_wrong_content
+            )
         case Postponed(cause, reason, _, affects_all):
             retry_at = None if affects_all else tx.now + wait
             downloads.save(

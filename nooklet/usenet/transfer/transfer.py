@@ -8,7 +8,6 @@ from pathlib import Path
 
 import trio
 
-from nooklet.runtime.faults import ContentFault
 from nooklet.usenet.filenames import looks_obfuscated
 from nooklet.usenet.manifest import Manifest, Route, Sight
 from nooklet.usenet.nntp.seats import Seating
@@ -17,6 +16,7 @@ from nooklet.usenet.nntp.troubles import ServerFault
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.par2 import ProtectedFile
 from nooklet.usenet.placement.survey import Survey
+from nooklet.usenet.screening import WrongContent
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer import verdict
 from nooklet.usenet.transfer.damage import Finding, examine
@@ -104,7 +104,7 @@ class Transfer:
         async with self._under_way(for_part=True) as prognosis:
             survey, inventory = await trio.to_thread.run_sync(self._take_stock, prognosis)
             if inventory.shows_no_video:
-                raise ContentFault("This release holds no video.")
+                raise WrongContent("This release holds no video.")
             videos, why = inventory.videos, None
             chosen = await choose(videos) if videos else []
             if chosen and (len(chosen) < len(videos) or not inventory.is_complete):
