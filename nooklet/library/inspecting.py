@@ -1,10 +1,6 @@
 """Find out what is inside a video file, with ffprobe. It blocks."""
 
-import os
 import re
-import selectors
-import subprocess
-import time
 from pathlib import Path
 
 import msgspec
@@ -12,8 +8,8 @@ import msgspec
 from nooklet.library.files import explained
 from nooklet.releases.languages import track_language
 from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
-from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault, reason_of
-from nooklet.runtime.tools import FFPROBE, require
+from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
+from nooklet.runtime.tools import FFPROBE, require, run
 from nooklet.usenet.truncation import shortfall
 
 DEADLINE = 60.0
@@ -30,7 +26,7 @@ _ENTRIES = (
 _MOST_OUTPUT = 4 * 1024 * 1024
 _MOST_TRACKS = 64
 _LONGEST_TAG = 300
-_GUESSED_LENGTH = b"Estimating duration from bitrate"
+_GUESSED_LENGTH = "estimating duration from bitrate"
 
 _STILL_IMAGES = {"mjpeg", "png", "bmp", "gif", "webp", "tiff"}
 _TRANSFERS: dict[str, DynamicRange] = {"smpte2084": "hdr10", "arib-std-b67": "hlg"}
@@ -147,48 +143,23 @@ def _role(audio: _Stream) -> AudioRole:
 
 def _probe(path: Path) -> _Report:
     """ffprobe's report, which is empty for a file that it cannot read."""
-    command = [str(require(FFPROBE)), "-v", "warning", "-protocol_whitelist", "file"]
-    command += ["-format_whitelist", _CONTAINERS, "-of", "json", "-show_entries", _ENTRIES]
+    arguments = ["-v", "warning", "-protocol_whitelist", "file", "-format_whitelist", _CONTAINERS]
+    arguments += ["-of", "json", "-show_entries", _ENTRIES, f"file:{path.absolute()}"]
+    output = bytearray()
+
+    def keep(data: bytes) -> None:
+        output.extend(data[: _MOST_OUTPUT - len(output)])
+
     try:
-        status, output, warnings = _run([*command, f"file:{path.absolute()}"])
-    except subprocess.TimeoutExpired:
-        raise InfrastructureFault(f"ffprobe did not finish reading {path} in {DEADLINE:g} s.") from None
-    except OSError as error:
-        raise ConfigurationFault(f"Cannot run ffprobe: {reason_of(error)}.") from error
-    if status < 0:
-        raise InfrastructureFault(f"ffprobe was stopped by signal {-status} while reading {path}.")
-    if len(output) >= _MOST_OUTPUT:  # no real video has such tags
+        ended = run(require(FFPROBE), arguments, folder=path.parent, on_output=keep, limit=DEADLINE)
+    except InfrastructureFault as fault:
+        raise InfrastructureFault(f"Cannot inspect {path}: {fault}") from None
+    if len(output) == _MOST_OUTPUT:  # no real video has such tags
         return _Report()
     try:
         report = msgspec.json.decode(output.decode(errors="replace"), type=_Report, strict=False)
     except msgspec.DecodeError:  # even for what is no video, it prints an empty report
         raise ConfigurationFault("ffprobe does not work: install ffmpeg again, and retry.") from None
-    if _GUESSED_LENGTH in warnings:
+    if _GUESSED_LENGTH in ended.errors:
         report.format.duration = None
-    return _Report() if status else report
-
-
-def _run(command: list[str]) -> tuple[int, bytearray, bytearray]:
-    """Run to the deadline. Return the exit status, and the first `_MOST_OUTPUT` bytes of each output."""
-    deadline, output, errors = time.monotonic() + DEADLINE, bytearray(), bytearray()
-    pipe = subprocess.PIPE
-    with (
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process,
-        selectors.DefaultSelector() as selector,
-    ):
-        try:
-            assert process.stdout
-            assert process.stderr
-            selector.register(process.stdout, selectors.EVENT_READ, output)
-            selector.register(process.stderr, selectors.EVENT_READ, errors)
-            while selector.get_map() and (left := deadline - time.monotonic()) > 0:
-                for key, _ in selector.select(left):
-                    if chunk := os.read(key.fd, 65536):
-                        key.data.extend(chunk[: _MOST_OUTPUT - len(key.data)])
-                    else:
-                        selector.unregister(key.fileobj)
-            if selector.get_map():
-                raise subprocess.TimeoutExpired(command, DEADLINE)
-            return process.wait(max(deadline - time.monotonic(), 1)), output, errors
-        finally:
-            process.kill()
+    return _Report() if ended.code else report

@@ -1,11 +1,13 @@
 """Finds and runs the outside programs, with a deadline on silence and bounded output."""
 
 import fcntl
+import math
 import os
 import selectors
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -78,17 +80,21 @@ def run(
     on_output: Callable[[bytes], None],
     answer: str = "",
     silence: float | None = None,
+    limit: float = math.inf,
 ) -> Exit:
-    """Run `program` in `folder`, typing `answer` at its prompt. It is killed if `on_output` raises."""
-    silence = silence or SILENCE_SECONDS
+    """Run `program` in `folder`, typing `answer` at its prompt. It is killed if `on_output` raises.
+
+    It may be silent for `silence` seconds at a time, and take `limit` seconds in all.
+    """
+    silence, deadline = min(silence or SILENCE_SECONDS, limit), time.monotonic() + limit
     with _start(program, arguments, folder, answer) as process:
         try:
-            errors = _drain(process, on_output, silence)
+            errors = _drain(process, on_output, silence, deadline)
             code = process.wait(silence)
         except subprocess.TimeoutExpired:
-            raise InfrastructureFault(
-                f"{program.name} made no progress for {silence:g} seconds and was stopped."
-            ) from None
+            is_late = time.monotonic() >= deadline
+            what = f"did not finish in {limit:g}" if is_late else f"made no progress for {silence:g}"
+            raise InfrastructureFault(f"{program.name} {what} seconds and was stopped.") from None
         finally:
             process.kill()
     if code < 0:
@@ -116,7 +122,9 @@ def _start(program: Path, arguments: Sequence[str], folder: Path, answer: str) -
         os.close(reading)
 
 
-def _drain(process: subprocess.Popen[bytes], on_output: Callable[[bytes], None], silence: float) -> bytes:
+def _drain(
+    process: subprocess.Popen[bytes], on_output: Callable[[bytes], None], silence: float, deadline: float
+) -> bytes:
     assert process.stdout
     assert process.stderr
     if sys.platform == "linux":
@@ -127,7 +135,8 @@ def _drain(process: subprocess.Popen[bytes], on_output: Callable[[bytes], None],
         pipes.register(process.stdout, selectors.EVENT_READ)
         pipes.register(process.stderr, selectors.EVENT_READ)
         while pipes.get_map():
-            ready = pipes.select(silence)
+            left = deadline - time.monotonic()
+            ready = pipes.select(min(silence, left)) if left > 0 else []
             if not ready:
                 raise subprocess.TimeoutExpired(process.args, silence)
             for pipe, _ in ready:
