@@ -1,11 +1,13 @@
 """Trying out what a download needs, and saying how to mend what is amiss."""
 
+import contextlib
 import errno
 import os
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -115,18 +117,50 @@ async def check_folder(folder: Path, variable: str | None) -> Check:
     return Check(True, f"{folder} is writable.")
 
 
-async def check_shelf(shelf: Shelf, settings: Settings) -> Check:
-    """Unlike other folders, a library's root is never created: its drive may just not be mounted."""
+async def check_shelf(shelf: Shelf, settings: Settings, *, create: bool = False) -> Check:
+    """Check that a destination is approved, there and writable.
+
+    A media folder is never created, as its drive may just not be mounted. A path that was typed in
+    Settings may be mistyped, so it is created only with `create`.
+    """
+    is_typed = not shelf.locked and any(each.id == shelf.id and each.path for each in settings.destinations)
     try:
         roots = await roots_around(shelf.path, settings)
         amiss = await on_disk(shelf.path, lambda: [root_trouble(root, settings.data_dir) for root in roots])
+        is_absent = is_typed and not create and await on_disk(shelf.path, lambda: _is_absent(shelf.path))
     except InfrastructureFault as fault:
         return Check(False, str(fault), _CHECK_THE_DRIVE)
     if not roots:
         where = ROOTS_VARIABLE if settings.media_roots else "the media folders in Settings"
         remedy = f"Add it to {where}, or {_choose_another(shelf.locked)}."
         return Check(False, f"{shelf.path} is outside the approved media folders.", remedy)
+    if is_absent:
+        remedy = "Correct its path, mount its drive, or edit the destination to have the folder created."
+        amiss.append(Check(False, f"The folder {shelf.path} does not exist.", remedy))
     return next(filter(None, amiss), None) or await check_folder(shelf.path, shelf.locked)
+
+
+def _is_absent(folder: Path) -> bool:
+    try:
+        os.stat(folder)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)  # the attempt to write explains any other
+    return False
+
+
+async def shelf_sharing(shelf: Shelf, settings: Settings) -> Shelf | None:
+    """Another destination that has the same folder, also by way of a link or a second mount."""
+
+    def is_same(other: Path) -> bool:
+        with contextlib.suppress(OSError):
+            return os.path.samefile(shelf.path, other)
+        return os.path.realpath(shelf.path) == os.path.realpath(other)
+
+    for other in settings.shelves:
+        with contextlib.suppress(InfrastructureFault):  # a drive that hangs is not this one's
+            if other.id != shelf.id and await on_disk(other.path, partial(is_same, other.path)):
+                return other
+    return None
 
 
 def root_trouble(root: Path, data_dir: Path) -> Check | None:

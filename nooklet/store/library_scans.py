@@ -28,3 +28,7 @@ def save(tx: Transaction, destination_id: int, scan: Scan) -> None:
         "INSERT OR REPLACE INTO library_scans VALUES (?, ?, ?, ?, ?, ?)",
         (destination_id, bytes(scan.root), *scan[1:]),
     )
+
+
+def forget(tx: Transaction, destination_id: int) -> None:
+    tx.db.execute("DELETE FROM library_scans WHERE destination_id = ?", (destination_id,))

@@ -27,6 +27,25 @@ def witnesses(db: apsw.Connection, destination_id: int) -> list[str]:
     return [os.fsdecode(db.execute(query, each).get) for each in ids[:: len(ids) // _WITNESSES + 1]]
 
 
+def mounts(db: apsw.Connection, destination_id: int) -> list[str]:
+    """The folders inside the destination at which another drive begins."""
+    query = "SELECT DISTINCT mount FROM media_files WHERE destination_id = ? AND mount IS NOT NULL"
+    found: Any = db.execute(query, (destination_id,))
+    return [os.fsdecode(mount) for (mount,) in found]
+
+
+def invalidate(tx: Transaction, destination_id: int) -> None:
+    """Have the next scan read every name afresh. Only what Nooklet knows of its own imports is kept."""
+    query = "SELECT id FROM media_files WHERE destination_id = ? AND imported IS NULL AND deleted_at IS NULL"
+    found: Any = tx.db.execute(query, (destination_id,)).fetchall()
+    forget(tx, [file_id for (file_id,) in found])
+    tx.db.execute("UPDATE media_files SET modified = -1 WHERE destination_id = ?", (destination_id,))
+
+
+def clear(tx: Transaction, destination_id: int) -> None:
+    tx.db.execute("DELETE FROM media_folders WHERE destination_id = ?", (destination_id,))
+
+
 def known(
     db: apsw.Connection, destination_id: int, within: Collection[str] | None = None
 ) -> dict[str, Known]:

@@ -17,6 +17,7 @@ class Preferences(Struct, frozen=True):
     allowed_hosts: tuple[str, ...] = ()  # private hosts that anyone's URL may name
     park_interrupted: bool = False  # pause every transfer that a crash cuts off
     history_days: int = 365  # then the pruner deletes a record
+    quarantine_days: int = 0  # then a replaced or quarantined file is deleted; 0 is never
 
 
 class Storage(Struct, frozen=True):

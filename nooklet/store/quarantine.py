@@ -1,6 +1,7 @@
-"""What lies in the quarantine folder. Whoever puts a file there adds its row."""
+"""The files in quarantine, and the replaced videos. Whoever puts a file away adds its row."""
 
 import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import apsw
@@ -38,13 +39,22 @@ class Item(NamedTuple):
 
 _HELD = "FROM quarantine WHERE restored_at IS NULL"
 _THERE = f"{_HELD} AND NOT is_missing"
+_IS_REPLACED = "(video IS NOT NULL OR reason GLOB 'It was replaced by *')"  # 0.1.0 stored no `video`
+# Until an import has ended, the file that it replaces may be the only whole copy.
+_IS_IN_USE = """(
+    EXISTS (SELECT 1 FROM restore_plans WHERE item_id = quarantine.id)
+    OR EXISTS (SELECT 1 FROM import_plans WHERE download_id = rtrim(rtrim(quarantine.id, '0123456789'), '-'))
+)"""
 
 
 def add(tx: Transaction, item: Item, *, is_settled: bool = True) -> None:
     video = item.video
     tx.db.execute(
-        "INSERT OR IGNORE INTO quarantine (id, source, size, reason, at, is_settled, folder, destination_id,"
-        " title_id, video) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO quarantine (id, source, size, reason, at, is_settled, folder, destination_id,"
+        " title_id, video) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        # The janitor may have come upon the receipt first, and it trusts no title in one.
+        " ON CONFLICT DO UPDATE SET title_id = excluded.title_id, video = excluded.video"
+        " WHERE title_id IS NULL AND excluded.title_id IS NOT NULL",
         (
             *(item.id, os.fsencode(item.source), item.size, item.reason, item.at, is_settled),
             os.fsencode(item.folder) if item.folder else None,
@@ -57,8 +67,13 @@ def add(tx: Transaction, item: Item, *, is_settled: bool = True) -> None:
     )
 
 
-def get(db: apsw.Connection, item_id: str) -> Item | None:
-    return next(iter(_select(db, f"{_HELD} AND id = ?", item_id)), None)
+def get(db: apsw.Connection, item_id: str, *, even_deleting: bool = False) -> Item | None:
+    rest = f"{_HELD} AND id = ? AND (? OR deleting_for IS NULL)"
+    return next(iter(_select(db, rest, item_id, even_deleting)), None)
+
+
+def get_listed(db: apsw.Connection, item_id: str) -> Item | None:
+    return next(iter(_select(db, f"{_THERE} AND id = ?", item_id)), None)
 
 
 def of_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[Item]:
@@ -68,19 +83,64 @@ def of_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[It
     )
 
 
-def newest(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[Item]:
-    return _select(db, f"{_THERE} ORDER BY at DESC LIMIT ? OFFSET ?", limit, offset)
+def replaced_without_title(db: apsw.Connection, root: Path) -> list[Item]:
+    """The replaced videos that came from under `root`, and whose row names no title."""
+    prefix = bytes(root).rstrip(b"/")
+    rest = f"{_THERE} AND title_id IS NULL AND source > ? AND source < ? AND {_IS_REPLACED}"
+    return _select(db, rest, prefix + b"/", prefix + b"0")
 
 
-def count(db: apsw.Connection) -> int:
-    total: int = db.execute(f"SELECT count(*) {_THERE}").get
-    return total
+def newest(db: apsw.Connection, limit: int = 100, offset: int = 0, *, replaced: bool = False) -> list[Item]:
+    """With `replaced`, only the videos that another replaced. A `limit` of -1 is none."""
+    return _select(db, f"{_listed(replaced)} ORDER BY at DESC LIMIT ? OFFSET ?", limit, offset)
 
 
-def places(db: apsw.Connection) -> dict[str, tuple[str, bool]]:
-    """By id: its file's path inside the folder, and whether that was missing."""
-    found: Any = db.execute(f"SELECT id, source, is_missing {_HELD}")
+def older_than(db: apsw.Connection, moment: float) -> list[Item]:
+    return _select(db, f"{_THERE} AND at < ? ORDER BY at", moment)
+
+
+def totals(db: apsw.Connection, *, replaced: bool = False) -> tuple[int, int]:
+    """How many items are listed, and their bytes."""
+    items, size = db.execute(f"SELECT count(*), total(size) {_listed(replaced)}").get
+    return items, int(size)
+
+
+def places(db: apsw.Connection, folder: str | None = None) -> dict[str, tuple[str, bool]]:
+    """For the items in `folder`, by id: its file's path inside that, and whether it was missing."""
+    found: Any = db.execute(
+        f"SELECT id, source, is_missing {_HELD} AND folder IS ?", (os.fsencode(folder) if folder else None,)
+    )
     return {id: (f"{id}/{os.path.basename(os.fsdecode(source))}", bool(was)) for id, source, was in found}
+
+
+def begin_deletion(tx: Transaction, item_id: str, user_id: int) -> bool:
+    """False if it is not listed any more, or if a restore or an import is using it."""
+    tx.db.execute(
+        "UPDATE quarantine SET deleting_for = ?"
+        f" WHERE id = ? AND restored_at IS NULL AND NOT {_IS_IN_USE}"
+        " AND (NOT is_missing OR deleting_for IS NOT NULL)",
+        (user_id, item_id),
+    )
+    return tx.db.changes() > 0
+
+
+def cancel_deletion(tx: Transaction, item_id: str) -> None:
+    tx.db.execute("UPDATE quarantine SET deleting_for = NULL WHERE id = ?", (item_id,))
+
+
+def end_deletion(tx: Transaction, item_id: str) -> None:
+    """A row of the data folder's quarantine stays: Mylar may yet have to be asked for its comic."""
+    tx.db.execute(
+        "DELETE FROM quarantine WHERE id = :id AND folder IS NOT NULL;"
+        " UPDATE quarantine SET deleting_for = NULL, is_missing = 1 WHERE id = :id",
+        {"id": item_id},
+    )
+
+
+def unfinished_deletions(db: apsw.Connection) -> list[tuple[Item, int]]:
+    """Each item whose deletion was cut off, with the user who asked for that."""
+    users: dict[str, int] = dict(db.execute(f"SELECT id, deleting_for {_HELD} AND deleting_for IS NOT NULL"))
+    return [(item, users[item.id]) for item in _select(db, f"{_HELD} AND deleting_for IS NOT NULL")]
 
 
 def mark_missing(tx: Transaction, changes: dict[str, bool]) -> None:
@@ -99,6 +159,10 @@ def settle(tx: Transaction, item_id: str) -> bool:
 
 def mark_restored(tx: Transaction, item_id: str) -> None:
     tx.db.execute("UPDATE quarantine SET restored_at = ? WHERE id = ?", (tx.now, item_id))
+
+
+def _listed(replaced: bool) -> str:
+    return f"{_THERE} AND {_IS_REPLACED}" if replaced else _THERE
 
 
 def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Item]:

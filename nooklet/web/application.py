@@ -33,6 +33,7 @@ from nooklet.web.api import (
     youtube_tools,
 )
 from nooklet.web.library import routes as library
+from nooklet.web.library.refreshing import TitleRefresher
 from nooklet.web.pages import routes as pages
 from nooklet.web.requests import blocklist, files, holdings, releases
 from nooklet.web.requests import routes as requests
@@ -81,7 +82,7 @@ BLUEPRINTS = [
 
 def create_app(tree: Tree, feed: Feed) -> QuartTrio:
     app = QuartTrio("nooklet.web")
-    app.extensions.update(nooklet=tree, feed=feed)
+    app.extensions.update(nooklet=tree, feed=feed, refresher=TitleRefresher(tree))
     app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
     hardening.install(app)
     description.install(app)

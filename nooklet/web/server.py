@@ -19,7 +19,9 @@ from nooklet.web.proxy import unproxied
 class WebServer:
     def __init__(self, tree: Tree, listener: socket.socket) -> None:
         self._feed = Feed(tree)
-        self._app = closing_after_early_replies(unproxied(create_app(tree, self._feed), tree.settings))
+        app = create_app(tree, self._feed)
+        self._refresher = app.extensions["refresher"]
+        self._app = closing_after_early_replies(unproxied(app, tree.settings))
         self._listener = listener
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -30,5 +32,6 @@ class WebServer:
         config.websocket_max_message_size = 4096  # clients only listen
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._feed.run)
+            nursery.start_soon(self._refresher.run)
             await nursery.start(hypercorn.trio.serve, self._app, config)
             await pulse.keep_beating()

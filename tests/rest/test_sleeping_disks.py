@@ -11,9 +11,10 @@ import pytest
 import trio
 
 from nooklet.actors.janitor.actor import ask_for_round
+from nooklet.library.quarantine import REPLACED
 from nooklet.runtime import logs
 from nooklet.runtime.clock import DAY, HOUR
-from nooklet.store import rounds
+from nooklet.store import preferences, quarantine, quarantine_drives, rounds
 from nooklet.web.activity.feed import Feed
 from nooklet.web.application import create_app
 from nooklet.youtube.facts import Obstacle
@@ -126,3 +127,26 @@ async def test_syncs_that_cannot_reach_youtube_wake_no_disk(autojump_clock, home
         await trio.sleep(8 * HOUR)
         assert (await home.tube.source()).failures > 2
         assert visits == []
+
+
+async def test_replaced_files_wake_no_disk_until_one_expires(autojump_clock, home, visits):
+    folder, key = home.stage.library / "Movies" / REPLACED, home.settings.api_key
+    (folder / "a-1").mkdir(parents=True)
+    (old := folder / "a-1/film.mkv").write_bytes(b"720p")
+    item = quarantine.Item("a-1", str(folder.parent / old.name), 1 << 60, "Replaced.", EPOCH, str(folder))
+    async with home.running() as tree:
+        await tree.database.write(lambda tx: quarantine.add(tx, item))
+        await tree.configuration.change(lambda tx: preferences.change(tx, quarantine_days=2))
+        await trio.sleep(60)
+        assert await tree.database.read(quarantine_drives.usage)
+    visits.clear()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        async with home.running(listener) as tree:
+            await trio.sleep(DAY + 2 * HOUR)
+            client = create_app(tree, Feed(tree)).test_client()
+            for path in ("/api/quarantine", "/settings/cleanup", "/api/health"):
+                assert (reply := await client.get(path, headers={"X-Api-Key": key})).status_code == 200
+            assert "a tenth of a drive" in await reply.get_data(as_text=True)
+            assert visits == []
+            await trio.sleep(DAY)
+            assert not old.exists()

@@ -51,7 +51,7 @@ EXCUSED = {
         runtime.dead_letters.newest""",
     "The answer has the total of a list, or of a search for any part of a name": """
         audit.count downloads.count_closed downloads.totals_since holdings.page library_listing.page
-        media_files.totals mylar_calls.count quarantine.count requests.page runtime.dead_letters.count
+        media_files.totals mylar_calls.count quarantine.totals requests.page runtime.dead_letters.count
         youtube.browsing.categories youtube.browsing.downloads youtube.browsing.entries
         youtube.browsing.sources""",
     "A person reads the blocklist with its total, or clears it": "blocklist.clear blocklist.page",
@@ -62,8 +62,11 @@ EXCUSED = {
     "It reads a row for each title, show or source of a destination, beside slow work on its disk": """
         media_index.witnesses youtube.shows.ensure youtube.sources.in_destination""",
     "Its job is with all of them: a scan, a round, a look at the feeds, the day's pruning": """
-        holdings.watched media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids""",
+        holdings.watched media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
+        media_index.mounts quarantine.unfinished_deletions quarantine_drives.unmeasured
+        quarantine_drives.usage""",
     "A person removes a user or a destination, or brings a whole destination in": """
+        media_index.clear media_index.invalidate
         destinations.remove holdings.ids_of youtube.sources.delete_of_user youtube.sources.of_user
         youtube.videos.forget_found youtube.videos.ids_in_destination youtube.videos.misplaced
         youtube.written.forget_all youtube.written.video_paths""",

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import trio
 from msgspec.structs import replace
 
 from nooklet.actors.requests.wishes import Place
@@ -8,6 +9,7 @@ from nooklet.releases.titles import Episode
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.offers import offers_in
 from tests.support.shelves import HERON, MOVIES, REEDS, TV, shelve, stored
+from tests.support.videos import real_video
 from tests.support.web import serving
 
 
@@ -106,3 +108,27 @@ async def test_the_feed_tells_of_a_scan_until_it_has_ended(world):
         while (news := json.loads(await feed.get_message())["scans"][0])["running"] or not news["files"]:
             pass
         assert (news["files"], news["trouble"]) == (1, None)
+
+
+async def test_a_refresh_finds_a_deleted_file_at_once_and_has_the_others_inspected(world):
+    tv = world.library / "TV"
+    shelve(tv, "Reed Beds/S01E01.mkv", "Reed Beds/S01E02.mkv", content=real_video(seconds=2))
+    async with serving(world) as site:
+        await site.tree.scanner.scan(TV)
+        holding = await hold(site, replace(REEDS, tmdb_id=None, tvdb_id=None))
+        await site.admin.put(f"/api/holdings/{holding.id}/monitoring", json={"monitored": True, "season": 1})
+        address = f"/api/titles/{holding.title_id}"
+        (tv / "Reed Beds/S01E02.mkv").unlink()
+
+        title = (await site.admin.get(f"{address}?refresh=true")).json()
+        assert (title["places"][0]["deleted"], title["places"][0]["files"]) == ([[1, 2]], title["files"])
+        assert await listed(site.admin, "owned", "missing", "deleted") == [(1, 1, 1)]
+        with trio.fail_after(20):
+            while not (file := (await site.admin.get(address)).json()["files"][0])["facts"]:
+                await trio.sleep(0.02)
+        assert (file["id"], file["facts"]["seconds"], file["can_reject"]) == (
+            title["files"][0]["id"],
+            2,
+            True,
+        )
+        assert not (await (await site.user()).get(address)).json()["files"][0]["can_reject"]

@@ -158,7 +158,7 @@ async def test_an_indexers_limit_and_rest_are_shown_and_a_passed_test_ends_the_r
 
 async def test_a_destination_needs_an_approved_root_and_keeps_it(world):
     unset(world, *FOLDER_VARIABLES)
-    kids = {"name": "Kids", "kind": "movies", "path": f' "{world.library}/Kids/" '}
+    kids = {"name": "Kids", "kind": "movies", "path": f' "{world.library}/Kids/" ', "create": True}
     async with serving(world) as site:
         admin = site.admin
         assert "outside the approved" in (await admin.post("/api/destinations", json=kids)).text
@@ -172,7 +172,7 @@ async def test_a_destination_needs_an_approved_root_and_keeps_it(world):
         assert site.tree.configuration.destination(added["id"]).tv == str(world.library / "Kids")
         assert "would leave" in (await admin.patch("/api/storage", json={"media_roots": []})).text
 
-        await admin.patch("/api/destinations/2", json={"path": str(world.library / "Shows")})
+        await admin.patch("/api/destinations/2", json={"path": str(world.library / "Shows"), "create": True})
         assert (await admin.post("/api/destinations/2/test")).json()["ok"]
         assert (await admin.patch("/api/destinations/2", json={"path": None})).json()["path"] == str(
             world.data / "library" / "TV"

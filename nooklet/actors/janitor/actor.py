@@ -1,7 +1,6 @@
 """The actor that makes the rounds, and owns the table of what lies in quarantine."""
 
 import logging
-import os
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -9,14 +8,18 @@ from pathlib import Path
 import trio
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.janitor.deleting import Deleter
+from nooklet.actors.janitor.replaced import ReplacedVideos
 from nooklet.actors.janitor.rounds import Round, busy_folders
 from nooklet.actors.messages import Announcement, ComicQuarantined, LibraryChanged, MakeRound
 from nooklet.library import quarantine as on_disk
+from nooklet.library.cleanup import quarantined
 from nooklet.library.cleanup.grounds import Finding
-from nooklet.library.quarantine import RECEIPT, Receipt
+from nooklet.library.quarantine import Receipt
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database
+from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.text import as_text
@@ -39,9 +42,14 @@ class Janitor(Actor[MakeRound]):
     def __init__(self, database: Database, configuration: Configuration) -> None:
         super().__init__(database)
         self._configuration = configuration
+        self._drive = Drive(configuration.current.quarantine_dir)
+        self.deleter = Deleter(database, configuration)
+        self.replaced = ReplacedVideos(database, configuration)
 
     async def work(self) -> None:
-        await self.catch_up()
+        async with trio.open_nursery() as nursery:
+            for task in (self.catch_up, self.deleter.run, self.replaced.run):
+                nursery.start_soon(task)
 
     async def handle(self, delivery: Delivery[MakeRound]) -> None:
         settings = self._configuration.current
@@ -74,19 +82,27 @@ class Janitor(Actor[MakeRound]):
         ask_for_round(tx, tx.now + INTERVAL)
 
     async def catch_up(self) -> None:
-        """The receipts are the record: `nooklet cleanup` writes them too, and a crash may come after one."""
+        """Compare the data folder's quarantine with its rows. No library's drive is touched.
+
+        The receipts are the record: `nooklet cleanup` writes them too, and a crash may come after one.
+        """
         folder = self._configuration.current.quarantine_dir
-        settled = await self.database.read(quarantine.settled_ids)
-        if receipts := await trio.to_thread.run_sync(_corrupt_archives, folder, settled):
-            await self.database.write(partial(_enter, receipts))
-        places = await self.database.read(quarantine.places)
-        if changes := await trio.to_thread.run_sync(_comings_and_goings, folder, places):
-            await self.database.write(lambda tx: quarantine.mark_missing(tx, changes))
+        try:
+            settled = await self.database.read(quarantine.settled_ids)
+            receipts = await self._drive.run(partial(quarantined.unlisted_receipts, folder, settled))
+            if corrupt := [each for each in receipts if each.sha256]:
+                await self.database.write(partial(_enter, corrupt))
+            places = await self.database.read(quarantine.places)
+            if changes := await self._drive.run(partial(quarantined.comings_and_goings, folder, places)):
+                await self.database.write(lambda tx: quarantine.mark_missing(tx, changes))
+        except Fault as fault:
+            log.warning("The quarantine was not looked at: %s", fault)
 
     async def restore(self, item: Item, user_id: int) -> None:
         """Raises a Fault if its place is taken or away."""
         folder, now = self._configuration.current.quarantine_dir, self.database.clock()
-        await trio.to_thread.run_sync(on_disk.restore, item.id, folder, now)
+        async with self.deleter.turn:
+            await trio.to_thread.run_sync(on_disk.restore, item.id, folder, now)
 
         def commit(tx: Transaction) -> None:
             quarantine.mark_restored(tx, item.id)
@@ -97,21 +113,6 @@ class Janitor(Actor[MakeRound]):
                 tx.send(LibraryChanged((item.source,)))
 
         await self.database.write(commit)
-
-
-def _corrupt_archives(folder: Path, settled: set[str]) -> list[Receipt]:
-    names = set(os.listdir(folder)) - settled if folder.is_dir() else ()
-    receipts = (on_disk.read_receipt(folder / name / RECEIPT, Receipt) for name in sorted(names))
-    return [each for each in receipts if each and each.sha256 and on_disk.place_of(each, folder).exists()]
-
-
-def _comings_and_goings(folder: Path, places: dict[str, tuple[str, bool]]) -> dict[str, bool]:
-    """Whether each is missing now, of those for which that has changed."""
-    return {
-        item_id: not was_missing
-        for item_id, (place, was_missing) in places.items()
-        if os.path.lexists(folder / place) == was_missing
-    }
 
 
 def _enter(receipts: list[Receipt], tx: Transaction) -> None:

@@ -18,7 +18,7 @@ from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
-from nooklet.store import health, users
+from nooklet.store import health, quarantine_drives, users
 from nooklet.store.health import Watch
 from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Child, Condition, Supervisor
@@ -44,6 +44,7 @@ class Monitor:
         self._limits = Limits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
         self._patience = max(_MISSED_CHECKS * self.interval, _LEAST_PATIENCE)
         self._findings: list[Finding] = []
+        self._quarantine = rules.judge_quarantine([])
         self._checked_at: float | None = None
         self._crashes_seen: dict[Child, int] = {}
         self._alarms: frozenset[str] = frozenset()
@@ -70,9 +71,16 @@ class Monitor:
         checked = Doorbell()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving, checked)
-            with self._database.watching(*videos.TABLES) as videos_changed:
+            with (
+                self._database.watching(*videos.TABLES) as videos_changed,
+                self._database.watching("quarantine", "quarantine_drives") as quarantine_changed,
+            ):
                 videos_changed.ring()
+                quarantine_changed.ring()
                 while True:
+                    if quarantine_changed.take_ring():
+                        drives = await self._database.read(quarantine_drives.usage)
+                        self._quarantine = rules.judge_quarantine(drives)
                     await self._check(videos_changed)
                     checked.ring()
                     pulse.beat(next_within=(pause := self._pause()))
@@ -97,6 +105,7 @@ class Monitor:
             [
                 rules.judge_database(self._database_trouble()),
                 rules.judge_dead_letters(buried),
+                self._quarantine,
                 *self._judge_backlogs(elapsed),
                 *self._judge_workers(elapsed),
             ],

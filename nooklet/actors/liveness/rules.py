@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
+from nooklet.runtime.text import as_text
 from nooklet.store.health import Watch
+from nooklet.store.quarantine_drives import Usage
 from nooklet.supervisor import Condition
 
 CRASH_LOOP = 3  # crashes
@@ -122,6 +124,19 @@ def judge_dead_letters(new: int) -> Finding:
         return Finding("dead-letters")
     reason = f"Messages that failed every attempt in the last day: {new}."
     return Finding("dead-letters", True, reason, "Retry or discard them on the System page.")
+
+
+def judge_quarantine(drives: Sequence[Usage]) -> Finding:
+    crowded = [each for each in drives if each.used * 10 >= each.total]
+    if not crowded:
+        return Finding("quarantine")
+    shares = (
+        f"{100 * each.used // each.total}% of the drive of {as_text(each.folder or 'the data folder')}"
+        for each in crowded
+    )
+    reason = "Replaced and quarantined files take a tenth of a drive, or more."
+    remedy = "Delete them in Settings > Cleanup, or let them expire in Settings > Preferences."
+    return Finding("quarantine", True, reason, remedy, f"They take {', and '.join(shares)}.")
 
 
 def faults(findings: Sequence[Finding]) -> list[Finding]:

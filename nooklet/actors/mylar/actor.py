@@ -76,7 +76,9 @@ class MylarActor(Actor[Word]):
             advance(tx, mylar_calls.add(tx, call).id)
 
     def _note_quarantine(self, tx: Transaction, item_id: str) -> None:
-        item = quarantine.get(tx.db, item_id) if self._configuration.current.mylar else None
+        item = (
+            quarantine.get(tx.db, item_id, even_deleting=True) if self._configuration.current.mylar else None
+        )
         if item and not mylar_calls.latest_about(tx.db, Kind.REPLACEMENT, item_id):
             name = as_text(Path(item.source).name)
             call = Call(kind=Kind.REPLACEMENT, about=item_id, name=name, at=tx.now)
@@ -136,7 +138,9 @@ class MylarActor(Actor[Word]):
                 if download and download.state is not downloads.State.FAILED
                 else Clues.of_name(call.name)
             )
-        if not (item := await self.database.read(lambda db: quarantine.get(db, call.about))):
+        if not (
+            item := await self.database.read(lambda db: quarantine.get(db, call.about, even_deleting=True))
+        ):
             return None
         if call.issue_id:
             return _clues_of_issue(call)

@@ -15,6 +15,7 @@ from nooklet.library.cleanup.stamps import File
 from nooklet.library.comics import contents
 from nooklet.library.comics.archives import CannotTell, Corrupt
 from nooklet.library.files import explained
+from nooklet.library.quarantine import REPLACED
 from nooklet.runtime import durable
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import InfrastructureFault, reason_of
@@ -62,7 +63,8 @@ class _Library:
     @cached_property
     def everything(self) -> list[File]:
         found = _walk(self._grounds.libraries, [self._grounds.quarantine])
-        return [file for file in found if not file.is_closed]
+        # A walk skips hidden folders, but a library may be named as one, or as a link into one.
+        return [file for file in found if not file.is_closed and REPLACED not in file.path.parts]
 
     @cached_property
     def by_identity(self) -> dict[tuple[int, ...], File]:
@@ -124,6 +126,8 @@ class _Judge:
             return "It is a symbolic link."
         if any(map(file.path.is_relative_to, self._grounds.untouchable)):
             return "It lies inside a library, or inside Nooklet's work folder."
+        if REPLACED in file.path.parts:
+            return "It is a replaced video, which is kept so that it can be restored."
         if any(map(file.path.is_relative_to, self._busy)):
             return AT_WORK
         root = next(root for root in self._grounds.downloads if file.path.is_relative_to(root))

@@ -71,7 +71,9 @@ def _catch_up(tx: Transaction, folder: Path) -> None:
     """The disk has moved on since the backup."""
     # The finished folder of a download that was being removed may be another download's by now.
     tx.db.execute("UPDATE downloads SET folder = NULL WHERE removing")
-    # Files that were replaced since. The janitor enters corrupt archives itself, and announces them.
+    # A restore or a deletion that was under way has ended since, and its files may be others by now.
+    tx.db.execute("DELETE FROM restore_plans; UPDATE quarantine SET deleting_for = NULL")
+    # Files that came since. The janitor enters corrupt archives itself, and replaced videos after a scan.
     for path in folder.glob(f"quarantine/*/{RECEIPT}"):
         receipt = on_disk.read_receipt(path, Receipt)
         if receipt and not receipt.sha256 and on_disk.place_of(receipt, folder / "quarantine").exists():

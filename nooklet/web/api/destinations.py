@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from quart import Blueprint
 from quart_schema import validate_request
 
+from nooklet.actors import checks
 from nooklet.actors.checklist import shelf_trial
+from nooklet.actors.scanner.sites import KINDS
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Shelf
-from nooklet.store import destinations, holdings
+from nooklet.store import destinations, holdings, library_scans, media_index
 from nooklet.store.destinations import Kind, StoredDestination
 from nooklet.store.youtube import sources
 from nooklet.web import access
@@ -41,9 +43,12 @@ class DestinationList(Struct):
 
 
 class NewDestination(Struct, kw_only=True, forbid_unknown_fields=True):
+    """With `create`, a folder that does not exist is created. Without, its test fails until it does."""
+
     name: Name
     kind: Kind = "other"
     path: Text
+    create: bool = False
 
 
 class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -52,6 +57,7 @@ class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
     name: Name | UnsetType = UNSET
     kind: Kind | UnsetType = UNSET
     path: Text | UnsetType | None = UNSET
+    create: bool = False
 
 
 @routes.get("")
@@ -71,7 +77,7 @@ async def add(data: NewDestination) -> DestinationItem:
     path = str(folder_from(data.path))
     new = StoredDestination(_UNSAVED, tidy(data.name, "The name"), data.kind, path)
     changes.refuse_if_full(len(tree().settings.destinations), "destinations")
-    await _refuse_if_stranding(new)
+    await _prepare_folder(new, create=data.create)
 
     def work(tx: Transaction) -> tuple[int, str]:
         _refuse_namesake(tx.db, new)
@@ -86,12 +92,12 @@ async def add(data: NewDestination) -> DestinationItem:
 @validate_request(DestinationChange)
 @replies(DestinationItem)
 async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
-    """Change a destination. No file is moved."""
+    """Change a destination. No file is moved. After a change of kind it is scanned afresh."""
     shelf = _shelf(destination_id)
     changes.refuse_if_locked(shelf.locked)
     old = next(each for each in tree().settings.destinations if each.id == destination_id)
     new, trial = _revised(old, data), shelf_trial(tree(), shelf)
-    await _refuse_if_stranding(new)
+    await _prepare_folder(new, create=data.create)
 
     def work(tx: Transaction) -> tuple[None, str]:
         if old not in destinations.load(tx.db):
@@ -99,6 +105,8 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
         _refuse_namesake(tx.db, new)
         if new.kind != old.kind:
             _refuse_if_sources_use(tx.db, old.id)
+            (media_index.invalidate if new.kind in KINDS else media_index.clear)(tx, old.id)
+            library_scans.forget(tx, old.id)  # so that a start makes the scan, if a kill comes first
         destinations.save(tx, new)
         trial.forget(tx)
         return None, f"{new.name}: {new.path or 'its usual folder'}"
@@ -106,6 +114,8 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
     if new != old:
         await change("destination.changed", work)
         await tree().configuration.create_own_roots()
+    if new.kind != old.kind and new.kind in KINDS:
+        tree().scanner.start(destination_id)
     [item] = await _items(_shelf(destination_id))
     return item
 
@@ -141,17 +151,29 @@ async def test(destination_id: int) -> Outcome:
 
 
 def _revised(old: StoredDestination, data: DestinationChange) -> StoredDestination:
-    new = replace(old, **changes.given(data))
+    new = replace(old, **{name: value for name, value in changes.given(data).items() if name != "create"})
     if old.is_default and new.kind != old.kind:
         raise ConfigurationFault("A default destination keeps its kind.")
     path = None if old.is_default and not new.path else str(folder_from(new.path or ""))
     return replace(new, name=tidy(new.name, "The name"), path=path)
 
 
-async def _refuse_if_stranding(new: StoredDestination) -> None:
-    settings = tree().settings
-    others = (each for each in settings.destinations if each.id != new.id)
-    await changes.refuse_if_stranding(settings, dataclasses.replace(settings, destinations=(new, *others)))
+async def _prepare_folder(new: StoredDestination, *, create: bool) -> None:
+    """Refuse a folder that is not approved or is another destination's, and create it if that is asked."""
+    before = tree().settings
+    others = (each for each in before.destinations if each.id != new.id)
+    after = dataclasses.replace(before, destinations=(new, *others))
+    shelf = after.shelves[0]
+    await changes.refuse_if_stranding(before, after)
+    await tree().database.read(lambda db: _refuse_namesake(db, new))
+    # Destinations that share a folder already may still be renamed.
+    has_moved = all((each.id, each.path) != (shelf.id, shelf.path) for each in before.shelves)
+    if has_moved and (other := await checks.shelf_sharing(shelf, after)):
+        raise ApiError(
+            409, "conflict", f"{shelf.path} is already the folder of the destination {other.name}."
+        )
+    if create and not (check := await checks.check_shelf(shelf, after, create=True)).ok:
+        raise ConfigurationFault(f"{check.finding} {check.remedy}")
 
 
 def _refuse_namesake(db: apsw.Connection, new: StoredDestination) -> None:

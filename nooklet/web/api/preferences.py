@@ -25,13 +25,16 @@ routes = Blueprint("preferences", __name__, url_prefix="/api/preferences")
 
 
 class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """`speed_limit` is in bytes a second, and 0 is none. A list replaces the stored one."""
+    """`speed_limit` is in bytes a second, and 0 is none, as it is for `quarantine_days`.
+
+    A list replaces the stored one."""
 
     speed_limit: Annotated[int, Meta(ge=0, le=1 << 40)] | UnsetType = UNSET
     categories: Annotated[list[Name], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
     allowed_hosts: Annotated[list[Text], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
     park_interrupted: bool | UnsetType = UNSET
     history_days: Annotated[int, Meta(ge=30, le=10_000)] | UnsetType = UNSET
+    quarantine_days: Annotated[int, Meta(ge=0, le=10_000)] | UnsetType = UNSET
 
 
 @routes.get("")

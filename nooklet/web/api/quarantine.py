@@ -1,17 +1,46 @@
-"""`/api/quarantine`: the files that were put out of the way, and bringing one back."""
+"""`/api/quarantine`: the files that were put out of the way, to bring back or to delete."""
+
+from typing import Annotated
 
 import apsw
-from msgspec import Struct
+from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_querystring
 
+from nooklet.library.quarantine import place_of
 from nooklet.runtime.text import as_text
-from nooklet.store import mylar_calls, quarantine
+from nooklet.settings import Shelf
+from nooklet.store import mylar_calls, quarantine, replaced_files, titles
+from nooklet.store.quarantine import Item
 from nooklet.web import access
-from nooklet.web.api.replies import Done, Paging, not_found, replies
+from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
 from nooklet.web.context import tree
 
 routes = Blueprint("quarantine", __name__, url_prefix="/api/quarantine")
+_IN_USE = "A file that is being restored, or whose replacement is being imported, cannot be deleted."
+_Id = Annotated[int, Meta(ge=1, le=1 << 53)]
+
+
+class Selection(Struct, kw_only=True, forbid_unknown_fields=True):
+    """`replaced` leaves out all but replaced videos, and `title_id` all but that title's.
+
+    `destination_id` narrows `title_id` to one destination.
+    """
+
+    replaced: bool = False
+    title_id: _Id | None = None
+    destination_id: _Id | None = None
+
+
+class QuarantineQuery(Paging, kw_only=True):
+    replaced: bool = False
+
+
+class Deleted(Struct):
+    deleted: int
+    bytes: int
+    kept: int
+    troubles: list[str]  # why those were kept
 
 
 class Quarantined(Struct):
@@ -21,21 +50,24 @@ class Quarantined(Struct):
     reason: str
     at: float
     replacement: str | None  # how asking Mylar for another went
+    path: str  # where it lies now
 
 
 class QuarantineList(Struct):
     items: list[Quarantined]
     total: int
-    folder: str
+    folder: str  # the data folder's quarantine
+    bytes: int
+    expiry_days: int  # 0 is never
 
 
 @routes.get("")
 @access.admin_only
-@validate_querystring(Paging)
+@validate_querystring(QuarantineQuery)
 @replies(QuarantineList)
-async def listing(query_args: Paging) -> QuarantineList:
-    """From the latest. Nothing here expires."""
-    folder = as_text(str(tree().settings.quarantine_dir))
+async def listing(query_args: QuarantineQuery) -> QuarantineList:
+    """From the latest. No library's drive is woken."""
+    folder, days = tree().settings.quarantine_dir, tree().settings.preferences.quarantine_days
 
     def read(db: apsw.Connection) -> QuarantineList:
         items = [
@@ -46,13 +78,63 @@ async def listing(query_args: Paging) -> QuarantineList:
                 each.reason,
                 each.at,
                 mylar_calls.sentence_for(db, each.id),
+                as_text(str(place_of(each.receipt, folder))),
             )
-            for each in quarantine.newest(db, query_args.limit, query_args.offset)
+            for each in quarantine.newest(
+                db, query_args.limit, query_args.offset, replaced=query_args.replaced
+            )
         ]
-        return QuarantineList(items, quarantine.count(db), folder)
+        total, size = quarantine.totals(db, replaced=query_args.replaced)
+        return QuarantineList(items, total, as_text(str(folder)), size, days)
 
     await tree().janitor.catch_up()
     return await tree().database.read(read)
+
+
+@routes.delete("")
+@access.admin_only
+@validate_querystring(Selection)
+@replies(Deleted)
+async def delete_all(query_args: Selection) -> Deleted:
+    """Delete for good every file, or those selected. One that is in use or out of reach is kept."""
+    shelves = tree().settings.shelves
+    await tree().janitor.catch_up()
+    items = await tree().database.read(lambda db: _selected(db, query_args, shelves))
+    result = await tree().janitor.deleter.delete(items, access.caller().user_id)
+    troubles = [as_text(str(fault)) for fault in result.faults] + [_IN_USE] * bool(result.in_use)
+    size = sum(each.size for each in result.deleted)
+    return Deleted(len(result.deleted), size, len(items) - len(result.deleted), troubles)
+
+
+@routes.delete("/<item_id>")
+@access.admin_only
+@replies(Done)
+async def delete(item_id: str) -> Done:
+    """Delete one file for good. It gets 409 while it is in use, and 503 while its drive is away."""
+    if not (item := await tree().database.read(lambda db: quarantine.get_listed(db, item_id))):
+        raise not_found("file in quarantine")
+    result = await tree().janitor.deleter.delete([item], access.caller().user_id)
+    if result.faults:
+        raise result.faults[0]
+    if result.in_use:
+        raise ApiError(409, "conflict", _IN_USE)
+    return Done()
+
+
+def _selected(db: apsw.Connection, chosen: Selection, shelves: tuple[Shelf, ...]) -> list[Item]:
+    if chosen.title_id is None:
+        if chosen.destination_id:
+            raise ApiError(400, "invalid_request", "`destination_id` needs `title_id`.")
+        return quarantine.newest(db, -1, replaced=chosen.replaced)
+    if not (title := titles.get(db, chosen.title_id)):
+        raise not_found("title")
+    items = {
+        file.item.id: file.item
+        for shelf in shelves
+        if chosen.destination_id in (None, shelf.id)
+        for file in replaced_files.of_title(db, title, shelf.id, shelf.path)
+    }
+    return list(items.values())
 
 
 @routes.post("/<item_id>/restore")

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import apsw
 
 from nooklet.releases.claims import OwnedFile, merit
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Quality
 from nooklet.releases.ranking.wording import quality_name
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.releases.upgrades import wants_upgrade
 from nooklet.runtime.text import as_text
 from nooklet.settings import Shelf
-from nooklet.store import downloads, holdings, library_scans, media_files, profiles, requests
+from nooklet.store import downloads, holdings, library_scans, media_files, profiles, replaced_files, requests
 from nooklet.store.holdings import Holding
 from nooklet.web.library.models import (
+    FileAudio,
+    FileFacts,
+    ReplacedFile,
     TitleDetails,
     TitleDownload,
     TitleEpisode,
@@ -36,6 +42,11 @@ class Onlooker:
 def describe(db: apsw.Connection, title: Title, shelves: Sequence[Shelf], who: Onlooker) -> TitleDetails:
     held = {each.destination_id: each for each in holdings.of_title(db, who.user_id, title.id)}
     kind = "movies" if title.kind == "movie" else "tv"
+    places = [
+        _place(db, title, shelf, held.get(shelf.id), who)
+        for shelf in shelves
+        if shelf.kind == kind or shelf.id in held
+    ]
     return TitleDetails(
         id=title.id,
         kind=title.kind,
@@ -60,11 +71,8 @@ def describe(db: apsw.Connection, title: Title, shelves: Sequence[Shelf], who: O
             )
             for each in title.episodes
         ],
-        places=[
-            _place(db, title, shelf, held.get(shelf.id), who)
-            for shelf in shelves
-            if shelf.kind == kind or shelf.id in held
-        ],
+        places=places,
+        files=[file for place in places for file in place.files],
     )
 
 
@@ -72,8 +80,8 @@ def _place(
     db: apsw.Connection, title: Title, shelf: Shelf, holding: Holding | None, who: Onlooker
 ) -> TitlePlace:
     scan = library_scans.get(db, shelf.id)
-    profile = profiles.get(db, holding.profile_id) if holding else None
-    files = media_files.of_title(db, title, shelf.id)
+    known = profiles.load(db)
+    files, deleted = media_files.look_up(db, title, shelf.id)
     files.sort(key=lambda file: merit(file.quality), reverse=True)
     asked = requests.of_holding(db, holding.id) if holding else []
     latest = {request.plan.slot: request for request in asked}
@@ -83,7 +91,11 @@ def _place(
         is_default=shelf.is_default,
         is_out_of_reach=bool(scan and scan.is_out_of_reach),
         holding=_holding(db, holding, title) if holding else None,
-        files=[_file(each, profile, who) for each in files],
+        files=[_file(each, shelf, known, holding, who) for each in files],
+        deleted=sorted(deleted),
+        replaced=[
+            _replaced(each, shelf, who) for each in replaced_files.of_title(db, title, shelf.id, shelf.path)
+        ],
         requests=[views.describe(db, each, who.now, who.poster) for each in latest.values()],
         downloads=[
             TitleDownload(id=each.id, name=each.name, slots=binding.slots, request_id=each.request_id)
@@ -109,13 +121,56 @@ def _holding(db: apsw.Connection, holding: Holding, title: Title) -> TitleHoldin
     )
 
 
-def _file(file: OwnedFile, profile: Profile | None, who: Onlooker) -> TitleFile:
-    quality = file.quality
+def _file(
+    file: OwnedFile, shelf: Shelf, known: Sequence[Profile], holding: Holding | None, who: Onlooker
+) -> TitleFile:
+    wanting = [each.id for each in known if wants_upgrade(file, each)]
     return TitleFile(
+        id=file.id,
+        destination_id=shelf.id,
         path=file.path if who.is_admin else as_text(file.relative),
         size=file.size,
-        quality=quality,
-        quality_name=quality_name(quality) if quality.resolution or quality.source else None,
+        quality=file.quality,
+        quality_name=_quality_name(file.quality),
         slots=file.slots,
-        wants_upgrade=bool(profile and wants_upgrade(file, profile)),
+        facts=_facts(file.media),
+        edition=file.edition,
+        release=file.imported.release if file.imported else None,
+        wants_upgrade=bool(holding and holding.profile_id in wanting),
+        upgrade_profiles=wanting,
+        is_bad=file.is_bad,
+        can_reject=who.is_admin or bool(file.imported and file.imported.user_id == who.user_id),
     )
+
+
+def _replaced(file: replaced_files.ReplacedFile, shelf: Shelf, who: Onlooker) -> ReplacedFile:
+    item, video, path = file.item, file.item.video, Path(file.item.source)
+    relative = path.relative_to(shelf.path if path.is_relative_to(shelf.path) else path.parent)
+    return ReplacedFile(
+        id=item.id,
+        path=as_text(str(path if who.is_admin else relative)),
+        size=item.size,
+        quality=file.quality,
+        quality_name=_quality_name(file.quality),
+        slots=file.slots,
+        facts=_facts(video.media if video else None),
+        edition=video.edition if video else None,
+        release=video.imported.release if video and video.imported else None,
+        reason=item.reason,
+        at=item.at,
+    )
+
+
+def _quality_name(quality: Quality) -> str | None:
+    return quality_name(quality) if quality.resolution or quality.source else None
+
+
+def _facts(media: MediaInfo | None) -> FileFacts | None:
+    if media is None:
+        return None
+    facts = {name: getattr(media, name) for name in FileFacts.__struct_fields__}
+    facts["audio"] = [
+        FileAudio(codec=each.codec, channels=each.channels, language=each.language, role=each.role)
+        for each in media.audio
+    ]
+    return FileFacts(**facts)

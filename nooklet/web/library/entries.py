@@ -36,7 +36,7 @@ def _of_holding(db: apsw.Connection, holding_id: int, who: Onlooker) -> LibraryE
     assert holding is not None
     title, exceptions = titles.get(db, holding.title_id), holdings.exceptions(db, holding_id)
     assert title is not None
-    files = media_files.of_title(db, title, holding.destination_id)
+    files, deleted = media_files.look_up(db, title, holding.destination_id)
     owned = {slot for file in files for slot in file.slots}
     dates = {each.slot: each.airs_at for each in title.episodes}
     if title.kind == "movie":
@@ -56,6 +56,7 @@ def _of_holding(db: apsw.Connection, holding_id: int, who: Onlooker) -> LibraryE
         poster_url=who.poster(title),
         owned=len(regular & owned),
         aired=len(regular),
-        missing=sum(holding.monitors(slot, exceptions) for slot in aired - owned),
+        missing=sum(holding.monitors(slot, exceptions) for slot in aired - owned - deleted),
+        deleted=len(deleted),
         state=next((state for state in _MOST_PRESSING if state in states), None),
     )

@@ -4,6 +4,7 @@ from datetime import date
 
 from msgspec import Struct
 
+from nooklet.releases.media_info import AudioRole, DynamicRange
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Slot, TitleKind
 from nooklet.web.requests.models import MediaRequest
@@ -17,7 +18,28 @@ class TitleEpisode(Struct, kw_only=True):
     has_aired: bool
 
 
-class TitleFile(Struct, kw_only=True):
+class FileAudio(Struct, kw_only=True):
+    codec: str
+    channels: int
+    language: str | None
+    role: AudioRole
+
+
+class FileFacts(Struct, kw_only=True):
+    """What ffprobe found in a file. One that it cannot read has a width of 0."""
+
+    seconds: float | None
+    width: int
+    height: int
+    container: str
+    video_codec: str
+    dynamic_range: DynamicRange | None
+    audio: list[FileAudio]
+    subtitles: tuple[str, ...]  # their languages
+    is_cut_short: bool
+
+
+class TitleVideo(Struct, kw_only=True):
     """`slots` are pairs of season and episode. A film's is [-1, 0]."""
 
     path: str  # relative to the destination, except for an administrator
@@ -25,7 +47,26 @@ class TitleFile(Struct, kw_only=True):
     quality: Quality
     quality_name: str | None
     slots: tuple[Slot, ...]
-    wants_upgrade: bool
+    facts: FileFacts | None  # none until it has been inspected
+    edition: str | None
+    release: str | None  # that it came from
+
+
+class TitleFile(TitleVideo, kw_only=True):
+    id: int
+    destination_id: int
+    wants_upgrade: bool  # by the profile of the caller's holding
+    upgrade_profiles: list[int]  # the ids of all the profiles that want a better one
+    is_bad: bool
+    can_reject: bool  # the caller may call it a bad copy
+
+
+class ReplacedFile(TitleVideo, kw_only=True):
+    """`path` is where it was, and `id` is its id under `/api/quarantine`."""
+
+    id: str
+    reason: str
+    at: float
 
 
 class TitleDownload(Struct, kw_only=True):
@@ -52,6 +93,8 @@ class TitlePlace(Struct, kw_only=True):
     is_out_of_reach: bool  # its files are as they were last seen
     holding: TitleHolding | None
     files: list[TitleFile]  # the best first
+    deleted: list[Slot]  # a person deleted their files, so they are not fetched again unasked
+    replaced: list[ReplacedFile]  # newest first
     requests: list[MediaRequest]  # the open ones, and the latest for each film, season and episode
     downloads: list[TitleDownload]
 
@@ -72,6 +115,7 @@ class TitleDetails(Struct, kw_only=True):
     imdb_id: str | None
     episodes: list[TitleEpisode]
     places: list[TitlePlace]
+    files: list[TitleFile]  # those of all its places
 
 
 class LibraryEntry(Struct, kw_only=True):
@@ -89,7 +133,8 @@ class LibraryEntry(Struct, kw_only=True):
     poster_url: str | None = None
     owned: int | None = None  # of the film, or of the episodes without the specials
     aired: int | None = None  # the same, with those that are owned early
-    missing: int | None = None  # aired, monitored and not owned
+    missing: int | None = None  # aired, monitored, and neither owned nor deleted
+    deleted: int | None = None  # by a person
     state: str | None = None  # of its open request that most needs attention
 
 

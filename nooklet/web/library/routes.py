@@ -8,7 +8,7 @@ import apsw
 import msgspec
 import trio
 from msgspec import Meta, Struct
-from quart import Blueprint
+from quart import Blueprint, current_app
 from quart_schema import validate_querystring
 
 from nooklet.actors.scanner.actor import ScanState
@@ -38,7 +38,12 @@ class LibraryQuery(Paging, kw_only=True):
 
 
 class TitleQuery(Struct):
-    refresh: bool = False  # ask the catalogue first, if what is stored is stale
+    """`refresh` first looks at the title's folders, and asks the catalogue if what is stored is stale.
+
+    Files that were never inspected get their `facts` a little later.
+    """
+
+    refresh: bool = False
 
 
 class LibraryNews(Struct):
@@ -52,9 +57,20 @@ class LibraryNews(Struct):
 async def title(title_id: int, query_args: TitleQuery) -> TitleDetails:
     """A stored title with its episodes, and its files and the caller's requests in each destination."""
     if query_args.refresh:
+        await _look_at_folders(title_id)
         with contextlib.suppress(ContentFault):  # there is none, which is answered below
             await tree().catalogue.get(title_id)
     return await title_details(title_id)
+
+
+async def _look_at_folders(title_id: int) -> None:
+    """Only where the title is or was, so that browsing the catalogue wakes no drive."""
+    places = (await title_details(title_id)).places
+    ids = [
+        each.destination_id for each in places if each.holding or each.files or each.deleted or each.replaced
+    ]
+    if found := await tree().database.read(lambda db: titles.get(db, title_id)):
+        await current_app.extensions["refresher"].refresh(found, ids)
 
 
 async def title_details(title_id: int) -> TitleDetails:
@@ -97,7 +113,7 @@ async def watch() -> None:
 
 
 async def _news() -> AsyncGenerator[str]:
-    tables = ("library_scans", "media_folders", "holdings", "requests")
+    tables = ("library_scans", "media_folders", "media_files", "quarantine", "holdings", "requests")
     with tree().database.watching(*tables) as doorbell:
         changed = True
         while True:

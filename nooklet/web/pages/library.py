@@ -1,6 +1,7 @@
 """Library, a title's page, and the search for releases."""
 
 import contextlib
+from typing import Literal
 
 from quart import Blueprint, Response, ResponseReturnValue, redirect, request, url_for
 
@@ -45,7 +46,8 @@ async def folder(folder_id: int) -> ResponseReturnValue:
 async def title(title_id: int) -> Response:
     found = await title_details(title_id)
     data = {"now": tree().database.clock(), "title": found, "is_admin": access.caller().is_admin}
-    return await page("title.html", data, title=found, profiles=await tree().database.read(profiles.load))
+    known = await tree().database.read(profiles.load)
+    return await page("title.html", data, title=found, profiles=known, indexers=await _indexer_state())
 
 
 @routes.get("/releases")
@@ -53,11 +55,24 @@ async def releases() -> Response:
     """Its script does the search, so that a slow indexer never holds the page up."""
     title_id, running = request.args.get("title_id", 0, type=int), tree()
     found = await title_details(min(title_id, _LARGEST_ID)) if title_id > 0 else None
-    has_indexer = running.indexers.has_source()
+    indexers = await _indexer_state()
     return await page(
         "releases.html",
-        {"now": running.database.clock(), "title": found, "has_indexer": has_indexer},
+        {
+            "now": running.database.clock(),
+            "title": found,
+            "has_indexer": indexers == "usable",
+            "is_admin": access.caller().is_admin,
+        },
+        indexers=indexers,
         title=found,
         profiles=await running.database.read(profiles.load),
         shelves=[each for each in running.settings.shelves if each.kind != "youtube" and not each.is_default],
     )
+
+
+async def _indexer_state() -> Literal["usable", "disabled", "none"]:
+    if tree().indexers.has_source():
+        return "usable"
+    entries = await tree().database.read(tree().configuration.indexers)
+    return "disabled" if entries and not any(each.enabled for each in entries) else "none"

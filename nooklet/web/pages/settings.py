@@ -101,7 +101,7 @@ async def cleanup_page() -> Response:
     data = {
         "state": await reply_of(cleanup.show),
         "findings": await reply_of(cleanup.findings, first),
-        "quarantine": await reply_of(quarantine.listing, first),
+        "quarantine": await reply_of(quarantine.listing, quarantine.QuarantineQuery(limit=first.limit)),
         "receipts": await reply_of(cleanup.receipts, first),
         "page_size": first.limit,
     }

@@ -1,0 +1,32 @@
+"""Replaced videos, put where an upgrade leaves them."""
+
+import time
+
+from nooklet.library.quarantine import RECEIPT, REPLACED, Receipt, ReplacedVideo, place_of, write_receipt
+from nooklet.releases.qualities import Quality, Source
+from nooklet.releases.titles import FILM
+from nooklet.store import quarantine
+from tests.support.shelves import MOVIES
+
+OLD_FILM = "Heron Lake (2020)/Heron Lake (2020).mkv"
+
+
+def put_aside(world, item_id, title_id=None, *, path=OLD_FILM, size=4, at=None, as_in_0_1_0=False):
+    """Write a replaced film with its receipt and a subtitle, and return the receipt."""
+    movies = world.library / "Movies"
+    video = ReplacedVideo(MOVIES, title_id, (FILM,), Quality(720, Source.WEB))
+    where = {} if as_in_0_1_0 else {"folder": str(movies / REPLACED), "video": video}
+    receipt = Receipt(item_id, str(movies / path), size, "It was replaced by X.", at or time.time(), **where)
+    place = place_of(receipt, world.data / "quarantine")
+    place.parent.mkdir(parents=True)
+    place.write_bytes(b"720p")
+    place.with_suffix(".en.srt").write_bytes(b"words")
+    write_receipt(place.with_name(RECEIPT), receipt)
+    return receipt
+
+
+async def replaced(world, tree, *arguments, **options):
+    """The same with its row. Returns the item's folder."""
+    receipt = put_aside(world, *arguments, **options)
+    await tree.database.write(lambda tx: quarantine.add(tx, quarantine.Item.of(receipt)))
+    return place_of(receipt, world.data / "quarantine").parent
