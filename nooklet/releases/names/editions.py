@@ -28,7 +28,11 @@ _EDITIONS = {
 }
 _NAMES = list(_EDITIONS)
 _EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in _EDITIONS.values()) + ")")
-_ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})cut")
+# Each of `_EDITIONS` holds one of these. Looking for them first spares most names the search.
+_HINTS = re.compile(
+    "cut|edition|version|anniv|ultim|theat|fassung|unrat|extend|dc|redux|imax|matte|criter|remaster"
+)
+_ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})(cut|edition)")
 _PLEX = re.compile(r"(?i)[ ._]?\{edition-([^{}]*)\}")
 _WORD = re.compile(r"[^\W_]+")
 _DIGITS = re.compile(r"\d+")
@@ -51,10 +55,11 @@ def split_off_plex_tag(text: str) -> tuple[str, str | None]:
 
 def find(masked: str, start: int, end: int, stop: int) -> tuple[str | None, int]:
     """The edition, and where the title ends without it. The title is within `start:end`, tags `end:stop`."""
+    if not _HINTS.search(masked, start, stop):
+        return None, end
     every = [_found(match) for match in _EDITION.finditer(masked, start, stop)]
     editions = [each for each in every if each.start >= end]
-    if " cut" in masked:
-        editions += _named_cut(masked, max([end, *(each.end for each in editions)]), stop)
+    editions += _named_cut(masked, max([end, *(each.end for each in editions)]), stop)
     title_end = rest = end
     for each in reversed([each for each in every if each.start < end]):
         written = masked[each.start : each.end]
@@ -81,9 +86,9 @@ def _found(match: re.Match[str]) -> _Found:
 
 
 def _named_cut(masked: str, start: int, stop: int) -> list[_Found]:
-    """Any "<Name> Cut" among the tags."""
+    """Any "<Name> Cut" or "<Name> Edition" among the tags."""
     match = _ANY_CUT.search(masked, start, stop)
     words = [each for each in match[1].split() if each != "the" and not is_doubtful(each)] if match else []
     if not (match and words):
         return []
-    return [_Found(_NAMES.index("Cut"), " ".join(map(str.capitalize, [*words, "cut"])), *match.span())]
+    return [_Found(_NAMES.index("Cut"), " ".join(map(str.capitalize, [*words, match[2]])), *match.span())]

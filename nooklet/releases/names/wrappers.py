@@ -14,17 +14,18 @@ _SITE = re.compile(
     rf"(?i)\A(?:[\[({{] ?(?:{_WWW}|{_DOMAIN}) ?[\])}}](?![ .(]*\d{{4}}\b)|{_WWW}|{_DOMAIN}(?= +- |@))[ ._@-]*"
 )
 _REPOSTED = re.compile(
-    r"(?i)(?:-(?:obfuscated|scrambled|postbot|xpost|nzbgeek|asrequested\w*|rakuv\w*|whiterev|buymore|rp"
-    r"|repost|chamele0n|4planet|altezachen)| ?\{\{[^{}]*\}\})+\Z"
+    r"(?i)(?=[- {])(?:-(?:obfuscated|scrambled|postbot|xpost|nzbgeek|asrequested\w*|rakuv\w*|whiterev"
+    r"|buymore|rp|repost|chamele0n|4planet|altezachen)| ?\{\{[^{}]*\}\})+\Z"
 )
-_SUBJECT = re.compile(
-    r'(?i)\byenc\b|\[#?a\.b\.|\A[\[(]\d{1,4}/\d{1,4}[\])]|\.\w{3,4}"|\]-\[ |\.(?:rar|par2) \(\d'
+_SUBJECT = re.compile(  # the lookaheads here only save time
+    r"(?i)(?=[y\[(.\]])(?:\byenc\b|\[#?a\.b\.|\A[\[(]\d{1,4}/\d{1,4}[\])]"
+    r'|\.\w{3,4}"|\]-\[ |\.(?:rar|par2) \(\d)'
 )
 _SUBJECT_BREAK = re.compile(
     r'(?i)"|\byenc\b.*|[\[(] ?\d{1,5} ?/ ?\d{1,5} ?[\])]|\[#?a\.b\.[^\]]*\]'
     r"|\] ?- ?\[|\[ | \]|<[^<>]*>|\A\[\d+(?=\])|(?:\bfile| -) \d{1,4} of \d{1,4}(?=:| -)"
 )
-_REVERSED = re.compile(r"(?<![^\W_])(?:p027|p0801|p0612|\d{2,3}E-?\d\dS|\d\de\d\ds)(?![^\W_])")
+_REVERSED = re.compile(r"(?=[p\d])(?<![^\W_])(?:p027|p0801|p0612|\d{2,3}E-?\d\dS|\d\de\d\ds)(?![^\W_])")
 _FORWARD = re.compile(r"(?i)s\d\de\d\d|(?:720|1080|2160)p")
 _ESCAPED = re.compile(r"%20|%5[BD]|&amp;")
 _UNESCAPED = {"%20": " ", "%5B": "[", "%5D": "]", "&amp;": "&"}
@@ -80,6 +81,6 @@ def unwrapped(name: str) -> str:
         name = name[: extension.start()]
     if reposted := _REPOSTED.search(name, max(0, len(name) - 80)):
         name = name[: reposted.start()]
-    if _REVERSED.search(name) and not _FORWARD.search(name):
+    if not _FORWARD.search(name) and _REVERSED.search(name):
         name = name[::-1]
     return _SITE.sub("", name).strip(" ._-")

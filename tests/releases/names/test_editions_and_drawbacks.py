@@ -54,6 +54,8 @@ def test_an_edition_is_read_wherever_it_stands(words, edition):
     [
         ("Long.Winter.2010.DC.1080p", "Long Winter", "Director's Cut"),
         ("Long.Winter.2010.PROPER.The.Ann.Reed.Cut.1080p", "Long Winter", "Ann Reed Cut"),
+        ("Long Winter (2010) - Noir Edition.mkv", "Long Winter", "Noir Edition"),
+        ("Long.Winter.2010.Limited.Edition.1080p", "Long Winter", None),
         ("Long.Winter.2010.Redux.1080p", "Long Winter", "Redux"),
         ("Long.Winter.Redux.2010.1080p", "Long Winter Redux", "Redux"),
         ("Long.Winter.Directors.Cut.1080p", "Long Winter", "Director's Cut"),
