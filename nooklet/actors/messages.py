@@ -63,6 +63,12 @@ class ImportFailed(_AboutDownload, Command, frozen=True):
     reason: str
 
 
+class FinishRestore(Command, frozen=True):
+    """Carry out the stored plan to bring a replaced file back, unless that is done."""
+
+    item_id: str  # in the table `quarantine`
+
+
 class ClearStaging(_AboutDownload, Command, frozen=True):
     folder: str
 

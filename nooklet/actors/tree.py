@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.importer.actor import Importer
 from nooklet.actors.janitor.actor import Janitor
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.liveness.pusher import Pusher
@@ -31,6 +32,7 @@ class Tree:
     queue: QueueOwner
     supervisor: Supervisor
     scanner: Scanner
+    importer: Importer
     requests: Requests
     picks: Picks
     catalogue: Catalogue

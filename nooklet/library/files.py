@@ -89,8 +89,13 @@ def check_writable(folder: Path) -> None:
 
 
 def check_vacant_or_identical(source: Path, target: Path) -> None:
-    if os.path.lexists(target) and not (is_regular(target) and _same_bytes(source, target)):
+    if os.path.lexists(target) and not is_identical(source, target):
         raise TargetTaken(target)
+
+
+def is_identical(source: Path, other: Path) -> bool:
+    """Whether `other` is a regular file with the bytes of `source`."""
+    return is_regular(other) and _same_bytes(source, other)
 
 
 def is_regular(path: Path) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import PurePath
 
+from nooklet.releases.editions import edition_key
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
 from nooklet.usenet.filenames import is_video, looks_obfuscated
 
@@ -34,6 +35,7 @@ class Film:
     title: str
     year: int | None
     part: int | None = None
+    edition: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,12 @@ def samples(videos: Sizes) -> set[PurePath]:
         )
 
     return {path for path in videos if named_as_sample(path) and has_original(path)}
+
+
+def edition_of(*names: ParsedName) -> str | None:
+    """The first edition that a film's names give. The theatrical one goes without saying."""
+    edition = next((name.edition for name in names if name.edition), None)
+    return edition if edition_key(edition) else None
 
 
 def named_as_sample(path: PurePath) -> bool:
@@ -203,14 +211,18 @@ def _films(videos: Sizes, release: ParsedName) -> dict[PurePath, Film]:
     parts = _parts(videos, largest)
     if not parts and len(_features(videos)) > 1:
         collection = {path: read_path(path) for path in videos if not _EXTRAS_WORD.search(path.stem)}
-        return {path: Film(own.title, own.year) for path, own in collection.items() if own.title and own.year}
+        return {
+            path: Film(own.title, own.year, edition=edition_of(own))
+            for path, own in collection.items()
+            if own.title and own.year
+        }
     own = read_path(largest)
     name = release if release.title and _is_marked(release) else own
     if not name.title or not _is_marked(name):
         return {}
     year = name.year or (own.year if own.title == name.title else None)
     numbered = parts or {largest: _cd_number(largest)}
-    return {path: Film(name.title, year, part) for path, part in numbered.items()}
+    return {path: Film(name.title, year, part, edition_of(own, release)) for path, part in numbered.items()}
 
 
 def _parts(videos: Sizes, largest: PurePath) -> dict[PurePath, int | None]:

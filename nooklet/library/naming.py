@@ -11,6 +11,7 @@ from nooklet.library.identifying import Episode, Film, Identity, Sizes, identify
 from nooklet.usenet.filenames import NAME_BYTES, extension, is_expendable, is_video, safe_name
 
 _TITLE_BYTES = 150  # leaves room for the year and the episode's code
+_EDITION_BYTES = 45
 _STEM_BYTES = NAME_BYTES - 40  # leaves room for a part's number, a subtitle's tags and the extension
 _PUNCTUATION = str.maketrans(
     {"/": "-", "\\": "-", "|": "-", ":": "-", "*": "-", '"': "'"} | dict.fromkeys("?<>", "")
@@ -31,42 +32,48 @@ class Shelves:
     other: Path
 
 
-def name_files(
-    files: Sizes, release_name: str, shelves: Shelves, *, as_posted: bool = False
-) -> dict[PurePath, Path]:
-    """A target for every file but samples and clutter. No two targets differ only in case."""
+@dataclass(frozen=True)
+class Layout:
+    """Where a release's files belong by their names alone. Samples and clutter have no place."""
+
+    identities: dict[PurePath, Identity]  # of its films and episodes
+    stems: dict[PurePath, Path]  # their targets, less the extension
+    others: dict[PurePath, Path]  # the targets of what is neither they nor their subtitles
+
+
+def lay_out(files: Sizes, release_name: str, shelves: Shelves, *, as_posted: bool = False) -> Layout:
+    """No two targets differ only in case."""
     videos = {} if as_posted else {path: size for path, size in files.items() if is_video(path.name)}
     clutter = samples(videos) | {path for path in files if videos and is_expendable(path.name)}
     identities = identify({path: videos[path] for path in videos if path not in clutter}, release_name)
-    targets = name_videos(
-        files, identities, {video: _stem_path(each, shelves) for video, each in identities.items()}
-    )
     names = _Names()
-    names.reserve(targets.values())
-    rest = [path for path in sorted(files) if path not in targets and path not in clutter]
-    return targets | _as_posted(rest, shelves.other / safe_name(release_name), names)
+    targets = {
+        video: names.take(_stem_path(each, shelves), [extension(video.name)])[0]
+        for video, each in identities.items()
+    }
+    subtitled = name_subtitles(files, identities, targets)
+    names.reserve(subtitled.values())
+    rest = [path for path in sorted(files) if not (path in targets or path in subtitled or path in clutter)]
+    stems = {video: target.with_suffix("") for video, target in targets.items()}
+    return Layout(identities, stems, _as_posted(rest, shelves.other / safe_name(release_name), names))
 
 
-def name_videos(
+def name_subtitles(
     files: Collection[PurePath],
     identities: Mapping[PurePath, Identity],
-    stems: Mapping[PurePath, Path],
+    video_targets: Mapping[PurePath, Path],
     *,
     is_taken: Callable[[PurePath, Path], bool] = lambda _subtitle, _target: False,
 ) -> dict[PurePath, Path]:
-    """Targets for the identified videos, and for those of `files` that are their subtitles."""
+    """Targets for those of `files` that are subtitles of the identified videos."""
     videos, names = [path for path in files if is_video(path.name)], _Names()
     targets: dict[PurePath, Path] = {}
-    for video, stem in stems.items():
-        [targets[video]] = names.take(stem, [extension(video.name)])
     for track in _subtitle_tracks(files):
         owner = subtitles.find_video(track[0], videos, identities)
         if owner and owner in identities:
             tags = subtitles.tags(track[0], owner, identities[owner].title)
-            stem, endings = (
-                targets[owner].with_name(targets[owner].stem + tags),
-                [extension(path.name) for path in track],
-            )
+            stem = video_targets[owner].with_name(video_targets[owner].stem + tags)
+            endings = [extension(path.name) for path in track]
             places = names.take(stem, endings)
             while any(map(is_taken, track, places)):
                 places = names.take(stem, endings)
@@ -75,7 +82,7 @@ def name_videos(
 
 
 def title_folder(name: str, year: int | None) -> str:
-    return safe_name(_cut(_legible(name), _TITLE_BYTES) + (f" ({year})" if year else ""))
+    return safe_name(cut(_legible(name), _TITLE_BYTES) + (f" ({year})" if year else ""))
 
 
 def stem_of(identity: Identity) -> str:
@@ -85,9 +92,10 @@ def stem_of(identity: Identity) -> str:
         f" - cd{identity.part}" if identity.part else "",
     )
     if isinstance(identity, Film):
-        return title + part
+        edition = safe_name(cut(_legible(identity.edition or "").strip("{}"), _EDITION_BYTES))
+        return title + (f" {{edition-{edition}}}" if identity.edition else "") + part
     words = filter(None, [title, _episode_code(identity), _legible(identity.episode_title or "")])
-    return unlike_an_extra(safe_name(_cut(" - ".join(words), _STEM_BYTES)) + part)
+    return unlike_an_extra(safe_name(cut(" - ".join(words), _STEM_BYTES)) + part)
 
 
 def unlike_an_extra(stem: str) -> str:
@@ -108,7 +116,7 @@ class _Names:
         """One path for each extension, all with the same number if they need one."""
         for number in itertools.count(1):
             endings = [f".{number}{ending}" if number > 1 else ending for ending in extensions]
-            paths = [stem.with_name(_cut(stem.name, NAME_BYTES - len(end)) + end) for end in endings]
+            paths = [stem.with_name(cut(stem.name, NAME_BYTES - len(end)) + end) for end in endings]
             if self._taken.isdisjoint(str(path).casefold() for path in paths):
                 break
         self.reserve(paths)
@@ -163,5 +171,5 @@ def _legible(title: str) -> str:
     return " ".join(re.sub(r"\s*:\s", " - ", title).translate(_PUNCTUATION).split())
 
 
-def _cut(text: str, size: int) -> str:
+def cut(text: str, size: int) -> str:
     return text.encode(errors="replace")[:size].decode(errors="ignore")

@@ -1,5 +1,6 @@
-"""Move a file out of the way, with a receipt. Nothing here deletes, and nothing expires. It blocks."""
+"""Move a file out of the way, with a receipt. Nothing here deletes. It blocks."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -20,6 +21,9 @@ from nooklet.runtime.faults import ContentFault, InfrastructureFault
 
 RECEIPT = "receipt.json"
 REPLACED = ".nooklet-replaced"  # the folder for replaced videos, on their own drive
+REPLACED_BY = "It was replaced by "
+# Jellyfin and Emby, Plex, and Kodi each skip a folder that has their file.
+_IGNORE_FILES = {".ignore": b"", ".plexignore": b"*\n", ".nomedia": b""}
 _SPARE_BYTES = 1 << 30  # the database lives on that drive too
 
 S = TypeVar("S", bound=Struct)
@@ -50,9 +54,27 @@ class Receipt(Struct, frozen=True):
     folder: str | None = None  # that holds the item's folder, if that is not the data folder's quarantine
     video: ReplacedVideo | None = None
 
+    @property
+    def is_replaced(self) -> bool:
+        """Whether an import put another file in its place."""
+        return self.reason.startswith(REPLACED_BY)
+
 
 def place_of(receipt: Receipt, quarantine: Path) -> Path:
     return Path(receipt.folder or quarantine) / receipt.id / Path(receipt.source).name
+
+
+def replaced_folder(path: Path, root: Path) -> Path:
+    """Where `path` goes when it is replaced: at the top of its own drive, inside the destination `root`."""
+    device, top = path.stat().st_dev, path.parent
+    while top != root and top.is_relative_to(root) and top.parent.stat().st_dev == device:
+        top = top.parent
+    return top / REPLACED
+
+
+def short_hash(path: Path) -> str:
+    """Tells apart the items that one import puts away."""
+    return hashlib.sha256(bytes(path)).hexdigest()[:8]
 
 
 def put_away(receipt: Receipt, quarantine: Path) -> bool:
@@ -65,7 +87,9 @@ def put_away(receipt: Receipt, quarantine: Path) -> bool:
         if not (files.is_regular(source) and source.stat().st_size == receipt.size):
             return os.path.lexists(place)
         durable.make_folders(place.parent)
-        if not place.exists():
+        if receipt.folder:  # on the file's own drive, so the move is a rename
+            _hide_from_media_servers(Path(receipt.folder))
+        elif not place.exists():
             require_room(source, place.parent)
         write_receipt(place.with_name(RECEIPT), receipt)
     files.move_file(source, place)
@@ -87,6 +111,12 @@ def restore(item_id: str, quarantine: Path, now: float) -> None:
             raise ContentFault(f"{place} is gone.")
         write_receipt(place.with_name(RECEIPT), replace(receipt, restored_at=now))
     files.move_file(place, source)
+
+
+def _hide_from_media_servers(folder: Path) -> None:
+    for name, content in _IGNORE_FILES.items():
+        if not (folder / name).exists() or (folder / name).stat().st_size < len(content):
+            (folder / name).write_bytes(content)
 
 
 def write_receipt(path: Path, receipt: Struct) -> None:

@@ -11,6 +11,7 @@ from nooklet.library import layouts
 from nooklet.library.files import explained
 from nooklet.library.walking import Video, Walk, is_extra, is_system
 from nooklet.releases.claims import Imported, Known, Sighting, is_folder_of, key_prefixes
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.faults import InfrastructureFault
@@ -113,16 +114,20 @@ def places_of(title: Title, site: Site) -> tuple[list[str], list[str]]:
     return places, sorted(homes)
 
 
-def sight_imported(root: Path, kind: TitleKind, videos: Mapping[Path, Imported]) -> list[Sighting]:
+def sight_imported(
+    root: Path, kind: TitleKind, videos: Mapping[Path, tuple[Imported, MediaInfo | None]]
+) -> list[Sighting]:
     """The index's entries for videos that were just put under `root`."""
     sightings = []
-    for path, imported in videos.items():
+    for path, (imported, media) in videos.items():
         relative = path.relative_to(root).as_posix()
         if found := layouts.recognise(relative, kind):
             with explained(f"read {path}"):
                 status = path.stat()
             sightings.append(
-                Sighting(relative, status.st_size, int(status.st_mtime), *found, imported=imported)
+                Sighting(
+                    relative, status.st_size, int(status.st_mtime), *found, imported=imported, media=media
+                )
             )
     return sightings
 

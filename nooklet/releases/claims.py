@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.releases import matching
+from nooklet.releases.editions import edition_key
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName
 from nooklet.releases.numbering import slots_of
@@ -66,6 +67,7 @@ class Imported(Struct, frozen=True, omit_defaults=True):
     user_id: int | None = None  # whose download it was
     at: float | None = None
     is_kept: bool = False  # a person chose it over a better one, so it is upgraded only when someone asks
+    is_length_confirmed: bool = False  # a person said that the catalogue's time is wrong
 
 
 class Sighting(Struct, frozen=True):
@@ -110,6 +112,18 @@ class OwnedFile(Struct, frozen=True):
     @property
     def edition(self) -> str | None:
         return self.claim.edition or (self.imported.edition if self.imported else None)
+
+    def is_same_video(self, other: "OwnedFile") -> bool:
+        """Whether the two are one file, or parts of one video."""
+        are_parts = (
+            self.claim.part and other.claim.part and (self.folder, self.slots) == (other.folder, other.slots)
+        )
+        are_alike = self.quality.source == other.quality.source and self.edition == other.edition
+        return self.relative == other.relative or bool(are_parts and are_alike and self._stem == other._stem)
+
+    @property
+    def _stem(self) -> str:
+        return re.sub(r"\d", "", self.relative).casefold()
 
 
 def sort_key(name: str) -> str:
@@ -170,6 +184,24 @@ def merit(quality: Quality) -> tuple[bool, int, int, int, int]:
 def best_of(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
     best_last = sorted(files, key=lambda file: (merit(file.quality), -(file.claim.part or 0), file.size))
     return {slot: file for file in best_last for slot in file.slots}
+
+
+def owned_of(files: Sequence[OwnedFile]) -> dict[Slot, OwnedFile]:
+    """The best file for each slot that has one. A bad copy leaves its slot open, despite other editions."""
+    good = [file for file in files if not file.is_bad]
+    whole = (
+        {(slot, edition_key(file.edition)) for file in good for slot in file.slots}
+        if len(good) < len(files)
+        else set()
+    )
+    lacking = {
+        slot
+        for file in files
+        if file.is_bad
+        for slot in file.slots
+        if (slot, edition_key(file.edition)) not in whole
+    }
+    return {slot: file for slot, file in best_of(good).items() if slot not in lacking}
 
 
 def quality_of(own: Quality, release: Quality) -> Quality:

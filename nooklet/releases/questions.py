@@ -1,14 +1,25 @@
-"""What a person is asked when a download's files are not clearly what it was fetched for."""
+"""What a person is asked when a download's files are in doubt, or their places are taken."""
+
+from typing import Literal
 
 from msgspec import Struct
 
 from nooklet.releases.titles import Slot
 
+IfTaken = Literal["replace", "keep_both", "keep_old"]
+
 
 class Answer(Struct, frozen=True):
-    """The slots of each video to import, by its path in the download. With none, the download is rejected."""
+    """What a person has decided about a download."""
 
-    assignments: dict[str, tuple[Slot, ...]]
+    assignments: dict[str, tuple[Slot, ...]]  # the slots of each video to import, by its path in the download
+    accepts_content: bool = False  # though it is not what its name or the catalogue says
+    if_taken: IfTaken | None = None  # for its files whose places are taken
+    allows_worse: bool = False  # it may replace a better file, which only an administrator may say
+
+    @property
+    def is_rejection(self) -> bool:
+        return not (self.assignments or self.if_taken)
 
 
 class Choice(Struct, frozen=True):
@@ -27,7 +38,7 @@ class Question(Struct, frozen=True):
     text: str
     choices: tuple[Choice, ...]  # the suggested one first
     videos: tuple[Exhibit, ...]
-    slots: tuple[Slot, ...]  # those that are wanted
+    slots: tuple[Slot, ...]  # to choose from for each video, the wanted ones first
 
 
 REJECT = Choice("reject", "Reject this download", Answer({}))

@@ -42,9 +42,7 @@ class TitleFiles(NamedTuple):
 
     @property
     def owned(self) -> dict[Slot, OwnedFile]:
-        """The best file for each slot that has one. A slot with a bad copy counts as having none."""
-        bad = {slot for file in self.files if file.is_bad for slot in file.slots}
-        return {slot: file for slot, file in claims.best_of(self.files).items() if slot not in bad}
+        return claims.owned_of(self.files)
 
 
 def owned(db: apsw.Connection, title: Title, destination_id: int) -> dict[Slot, OwnedFile]:

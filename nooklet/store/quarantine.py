@@ -90,6 +90,12 @@ def replaced_without_title(db: apsw.Connection, root: Path) -> list[Item]:
     return _select(db, rest, prefix + b"/", prefix + b"0")
 
 
+def replaced_with(db: apsw.Connection, item_id: str) -> list[Item]:
+    """The items that one import put away, this one among them. Their ids begin alike."""
+    prefix = item_id.rpartition("-")[0]
+    return _select(db, f"{_HELD} AND id BETWEEN ? AND ?", f"{prefix}-", f"{prefix}.")
+
+
 def newest(db: apsw.Connection, limit: int = 100, offset: int = 0, *, replaced: bool = False) -> list[Item]:
     """With `replaced`, only the videos that another replaced. A `limit` of -1 is none."""
     return _select(db, f"{_listed(replaced)} ORDER BY at DESC LIMIT ? OFFSET ?", limit, offset)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nooklet.library import files
-from nooklet.library.importing import check_approved
+from nooklet.library.importing.moves import check_approved
 from nooklet.runtime import durable, progress
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.usenet.filenames import is_video

@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 
@@ -12,7 +11,21 @@ from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store import quarantine, reviews
 from tests.support.archives import video
 from tests.support.folders import files_in
-from tests.support.shelves import E1, E2, E3, HERON, REEDS, TV, fetch_for, owned, settled, shelve, stored
+from tests.support.shelves import (
+    E1,
+    E2,
+    E3,
+    HERON,
+    REEDS,
+    TV,
+    fetch_for,
+    owned,
+    replaced_files,
+    settled,
+    shelve,
+    stored,
+    visible_files,
+)
 from tests.support.videos import made_by_ffmpeg, real_video
 from tests.support.web import serving
 from tests.support.world import until
@@ -26,9 +39,9 @@ def pack(*numbers):
     return {f"Reed.Beds.S01E{number:02}.1080p.WEB-GRP.mkv": real_video(number) for number in numbers}
 
 
-async def test_a_lone_scrambled_video_is_the_film_however_short(world):
+async def test_a_lone_scrambled_video_is_the_film(world):
     async with world.running() as tree:
-        title, content = await stored(tree, HERON), real_video()
+        title, content = await stored(tree, HERON), real_video(picture=(1280, 720))
         posted = {"c1f09e7ab2d8436f95aa.mkv": content, "English.srt": b"words", "a.nfo": b"hi", "a.jpg": b"x"}
         done = await fetch_for(world, tree, title, [FILM], "Reihersee.2020.720p.BluRay-GRP", posted)
         found = (await owned(tree, title))[FILM]
@@ -156,17 +169,6 @@ async def test_a_bare_mount_point_is_waited_for_and_not_filled(world):
         await until(tree, waiting, lambda row: row.imported_at)
 
 
-def quarantined(world):
-    """The bytes of each item, by where its receipt says that it came from."""
-    found = {}
-    for receipt in (world.data / "quarantine").glob("*/receipt.json"):
-        facts = json.loads(receipt.read_text())
-        assert facts["reason"].startswith("It was replaced by ")
-        source = os.path.relpath(facts["source"], world.library)
-        found[source] = (receipt.parent / os.path.basename(source)).read_bytes()
-    return found
-
-
 @pytest.mark.parametrize(
     "old",
     [
@@ -180,36 +182,15 @@ async def test_an_upgrade_retires_the_old_file_with_a_receipt(world, old):
     shelve(world.library, *old, subtitle := FILM_PLACE.replace(".mkv", ".en.srt"))
     async with world.running() as tree:
         title, posted = await stored(tree, HERON), {"a.mkv": real_video(), "a.en.srt": b"ours"}
-        await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020.2160p.BluRay", posted, replaces=True)
-        assert (await owned(tree, title))[FILM].quality == Quality(2160, Source.BLURAY)
+        await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020.1080p.BluRay", posted, replaces=True)
+        assert (await owned(tree, title))[FILM].quality == Quality(1080, Source.BLURAY)
         listed = await tree.database.read(quarantine.newest)
 
-    assert quarantined(world) == dict.fromkeys(old, b"theirs")
+    assert replaced_files(world) == dict.fromkeys(old, b"theirs")
     assert sorted(each.source for each in listed) == [str(world.library / path) for path in old]
-    ours = {path: data for path, data in files_in(world.library).items() if data != b"theirs"}
+    ours = {path: data for path, data in visible_files(world).items() if data != b"theirs"}
     assert sorted(ours.values()) == sorted([real_video(), b"ours"])
-    assert set(files_in(world.library)) - set(ours) == {subtitle}
-
-
-async def test_an_upgrade_waits_rather_than_fill_the_drive_of_the_quarantine(world, monkeypatch):
-    shelve(world.library, old := "Movies/Heron.Lake.2020.720p.mkv")
-    usage = shutil.disk_usage
-    async with world.running() as tree:
-        title, posted = await stored(tree, HERON), {"a.mkv": real_video()}
-        with monkeypatch.context() as full:
-            full.setattr(
-                shutil,
-                "disk_usage",
-                lambda path: usage(path)._replace(free=0) if "/quarantine/" in str(path) else usage(path),
-            )
-            waiting = await fetch_for(
-                world, tree, title, [FILM], "Heron.Lake.2020.2160p", posted, replaces=True
-            )
-        assert ("no room" in waiting.reason, set(files_in(world.library))) == (True, {old, FILM_PLACE})
-
-        await tree.queue.try_again(waiting.id)
-        await until(tree, waiting, lambda row: row.imported_at)
-    assert (list(files_in(world.library)), list(quarantined(world))) == ([FILM_PLACE], [old])
+    assert set(visible_files(world)) - set(ours) == {subtitle}
 
 
 async def test_a_double_episode_is_retired_only_once_both_have_a_successor(world):
@@ -218,10 +199,10 @@ async def test_a_double_episode_is_retired_only_once_both_have_a_successor(world
         title = await stored(tree, REEDS)
         await fetch_for(world, tree, title, [E1], "Reed.Beds.S01E01.1080p.WEB", pack(1), replaces=True)
         lines = {slot: file.quality.resolution for slot, file in (await owned(tree, title)).items()}
-        assert (lines, quarantined(world)) == ({E1: 1080, E2: 720}, {})
+        assert (lines, replaced_files(world)) == ({E1: 1080, E2: 720}, {})
 
         await fetch_for(world, tree, title, [E2], "Reed.Beds.S01E02.1080p.WEB", pack(2), replaces=True)
-    assert (quarantined(world), len(files_in(world.library))) == ({double: b"theirs"}, 2)
+    assert (replaced_files(world), len(visible_files(world))) == ({double: b"theirs"}, 2)
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
@@ -246,14 +227,14 @@ async def test_an_upgrade_under_the_same_name_survives_a_stop_at_each_move(world
             )
         assert stopped.reason == "The power went."
         await tree.scanner.scan(1)
-    playable = [data for path, data in files_in(world.library).items() if "/." not in path]
+    playable = [data for path, data in visible_files(world).items() if "/." not in path]
     assert b"theirs" in playable or new in playable
 
     async with world.running() as tree:
         await tree.queue.try_again(stopped.id)
         await until(tree, stopped, lambda row: row.imported_at)
         found = (await owned(tree, title))[FILM]
-    assert (files_in(world.library), quarantined(world)) == ({FILM_PLACE: new}, {FILM_PLACE: b"theirs"})
+    assert (visible_files(world), replaced_files(world)) == ({FILM_PLACE: new}, {FILM_PLACE: b"theirs"})
     assert (found.path, found.quality.resolution) == (str(world.library / FILM_PLACE), 1080)
 
 
@@ -298,7 +279,7 @@ async def test_a_person_can_give_an_answer_of_their_own(world):
             {"choice": "17"},
             {"assignments": {}},
             {"assignments": {"../elsewhere.mkv": ["S01E02"]}},
-            {"assignments": {two: ["S02E01"]}},
+            {"assignments": {two: ["S09E01"]}},
             {"assignments": {two: ["S01E02"], three: ["S01E02"]}},
         ):
             assert (await site.admin.post(address, json=wrong)).status_code == 400, wrong

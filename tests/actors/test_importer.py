@@ -68,7 +68,7 @@ async def test_a_different_file_is_never_overwritten_and_the_import_can_be_retri
         assert (stuck.state, stuck.cause, stuck.imported_at) == (State.COMPLETED, Cause.CONFIGURATION, None)
         assert (theirs.read_bytes(), Path(stuck.storage).read_bytes()) == (b"a home video", film.content)
 
-        theirs.rename(theirs.with_name("Ours.mkv"))
+        theirs.rename(world.library / "Movies/Our Holiday (2019).mkv")
         await tree.queue.try_again(download.id)
         await until(tree, download, imported)
 

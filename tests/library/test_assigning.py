@@ -3,8 +3,8 @@ from pathlib import PurePath
 import pytest
 from msgspec.structs import replace
 
-from nooklet.library.bound import sifting
-from nooklet.library.bound.assigning import assign
+from nooklet.library.importing import sifting
+from nooklet.library.importing.assigning import assign
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import Answer, Question
 from nooklet.releases.titles import FILM, Episode, Slot

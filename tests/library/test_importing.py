@@ -4,9 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from nooklet.library.discarding import discard_files
 from nooklet.library.files import TargetTaken
-from nooklet.library.importing import Placement, carry_out, discard_leftovers, plan_import
+from nooklet.library.importing import contents as steps
+from nooklet.library.importing import deciding, placing
+from nooklet.library.importing.job import Holdings, ImportJob, Policy
+from nooklet.library.importing.moves import Placement, carry_out
 from nooklet.library.naming import Shelves
+from nooklet.releases.profiles import Profile
 from nooklet.runtime import codec
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 
@@ -40,7 +45,20 @@ def library():
 
 
 def plan(finished, library):
-    return plan_import(finished, "Night.Train.2019.1080p", Shelves(library, library, library), [library])
+    job = ImportJob(
+        id="job",
+        name="Night.Train.2019.1080p",
+        folder=finished,
+        user_id=1,
+        now=0,
+        policy=Policy.ASK,
+        shelves=Shelves(library, library, library),
+        approved_roots=[library],
+        profile=Profile(name="Any"),
+    )
+    found = steps.identify(inside := steps.inspect(job), ())
+    contests = [placing.contest_for(job, video, Holdings(library)) for video in found.videos]
+    return placing.name(inside, deciding.decide(job, contests), found.others).placements
 
 
 def test_a_stored_plan_can_be_repeated_from_the_start_at_any_point(finished, library):
@@ -50,7 +68,7 @@ def test_a_stored_plan_can_be_repeated_from_the_start_at_any_point(finished, lib
     for _ in range(2):
         for placement in codec.decode(stored, list[Placement]):
             carry_out(placement, finished, [library])
-        discard_leftovers(finished)
+        discard_files(finished, ["nt.mkv", "Subs/English.srt", "Sample/nt.mkv", "nt.nfo"])
         assert contents(library) == IMPORTED
         assert not finished.exists()
 
@@ -63,7 +81,12 @@ def test_a_film_that_is_already_owned_counts_as_imported(finished, library):
     assert not (finished / "nt.mkv").exists()
 
 
-@pytest.mark.parametrize("obstacle", [SUBTITLE, "Night Train (2019)"])
+def test_a_persons_subtitles_keep_their_name(finished, library):
+    fill(library, {SUBTITLE: "mine"})
+    assert plan(finished, library)[1].target.endswith("Night Train (2019).en.2.srt")
+
+
+@pytest.mark.parametrize("obstacle", [f"{VIDEO}/a.txt", "Night Train (2019)"])
 def test_a_conflict_is_found_before_anything_moves(finished, library, obstacle):
     fill(library, {obstacle: "mine"})
     with pytest.raises(TargetTaken, match="Night Train"):
@@ -120,15 +143,14 @@ def test_a_missing_or_empty_job_is_a_fault(finished, library):
 
 
 @pytest.mark.parametrize("name", ["film.mkv", "The.Sample.2019.1080p.mkv", "The.Sample.mkv", "Sample/a.txt"])
-def test_leftovers_stay_while_anything_of_value_is_among_them(tmp_path, name):
-    texts = {name: "precious", "a.nfo": "hi"}
-    discard_leftovers(fill(tmp_path / "job", texts))
-    assert contents(tmp_path / "job") == texts
+def test_a_file_that_the_download_did_not_bring_stays_in_its_folder(tmp_path, name):
+    discard_files(fill(tmp_path / "job", {name: "precious", "a.nfo": "hi"}), ["a.nfo"])
+    assert contents(tmp_path / "job") == {name: "precious"}
 
 
 def test_discarding_follows_no_link(tmp_path):
     mine = fill(tmp_path / "mine", {"film.nfo": "my notes"})
     (fill(tmp_path / "job", {"a.nfo": "hi"}) / "link").symlink_to(mine)
-    discard_leftovers(tmp_path / "job")
-    discard_leftovers(tmp_path / "job" / "link")
+    discard_files(tmp_path / "job", ["a.nfo", "link", "link/film.nfo"])
+    discard_files(tmp_path / "job" / "link", ["film.nfo"])
     assert contents(mine) == {"film.nfo": "my notes"}

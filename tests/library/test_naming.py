@@ -4,7 +4,7 @@ from pathlib import Path, PurePath
 import pytest
 from pathvalidate import is_valid_filename
 
-from nooklet.library.naming import Shelves, name_files
+from nooklet.library.naming import Shelves, lay_out, name_subtitles
 
 SHELVES = Shelves(Path("movies"), Path("tv"), Path("other"))
 HASH = "9f86d081884c7d659a2feaa0c55ad015"
@@ -12,6 +12,12 @@ FILM = "Night.Train.2019.1080p.BluRay.x264-GRP"
 TRAIN = "movies/Night Train (2019)/Night Train (2019)"
 PACK = "Harbour.S01.1080p.WEB-DL-GRP"
 HARBOUR = "tv/Harbour/Season 01/Harbour - S01"
+
+
+def name_files(files, release, shelves, **options):
+    layout = lay_out(files, release, shelves, **options)
+    videos = {path: Path(f"{stem}{path.suffix.lower()}") for path, stem in layout.stems.items()}
+    return videos | name_subtitles(files, layout.identities, videos) | layout.others
 
 
 def named(release, *large, small=(), **options):

@@ -12,8 +12,8 @@ import trio
 from click.testing import CliRunner
 
 from nooklet.cli import commands, running
-from nooklet.library.bound.publishing import Plan as ImportPlan
 from nooklet.library.cleanup.acting import Removal
+from nooklet.library.importing.publishing import Plan as ImportPlan
 from nooklet.library.quarantine import Receipt
 from nooklet.releases.names import parse_name
 from nooklet.releases.plans.model import Plan as RequestPlan

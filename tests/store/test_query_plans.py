@@ -29,7 +29,7 @@ SMALL = {
     *["users", "api_keys", "logins", "notification_targets", "one_time_links", "queue_pauses"],
     "server_traffic",  # a row for each account and day, until the pruner sums them up
     "round_findings",  # of the last round only
-    "messages",  # one goes when it is handled
+    *["messages", "import_plans", "restore_plans"],  # one goes when it is handled
 }
 # Partial indexes, which a row leaves when its work is done.
 OPEN_WORK = {

@@ -5,81 +5,104 @@ import logging
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.importer.bound import BoundImport, HeldForReview
-from nooklet.actors.importer.outcome import Outcome
-from nooklet.actors.importer.unbound import UnboundImport
+from nooklet.actors.importer.downloads import DownloadImport, block, conclude
+from nooklet.actors.importer.pipeline import Pipeline
+from nooklet.actors.importer.restores import Restores
 from nooklet.actors.messages import (
     DownloadCompleted,
     DownloadHeldUp,
     DownloadImported,
+    FinishRestore,
     ImportFailed,
     RetryImport,
 )
-from nooklet.actors.scanner import records
 from nooklet.actors.scanner.actor import Scanner
+from nooklet.library.importing.job import HeldForReview, Rejected
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
-from nooklet.runtime.faults import Cause, Fault
+from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, downloads, library_files, media_index, reviews
+from nooklet.store import downloads, reviews
 from nooklet.store.downloads import Download
 
 RETRY_DELAY = MINUTE
+_RESTORE_PATIENCE = 20.0
 
-Prompt = DownloadCompleted | RetryImport
+Prompt = DownloadCompleted | RetryImport | FinishRestore
 
 log = logging.getLogger(__name__)
 
 
 class Importer(Actor[Prompt]):
-    """Its threads are abandoned on cancellation, so that a long copy cannot hold up a shutdown."""
+    """Makes every change to the film and TV destinations, one at a time."""
 
-    lane = Lane("importer", accepts=(DownloadCompleted, RetryImport))
+    lane = Lane("importer", accepts=(DownloadCompleted, RetryImport, FinishRestore))
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
         super().__init__(database)
-        one_mover = trio.CapacityLimiter(1)  # an abandoned thread keeps its turn until it ends
-        self._bound = BoundImport(database, configuration, scanner, one_mover)
-        self._unbound = UnboundImport(database, configuration, scanner, one_mover)
+        pipeline = Pipeline(database, configuration, scanner)
+        self._imports = DownloadImport(database, configuration, pipeline)
+        self._restores = Restores(database, configuration, pipeline)
+        self._turn = trio.Lock()
+
+    async def restore(self, item_id: str, user_id: int) -> None:
+        """Swap a replaced file with the one that took its place. Raises a Fault."""
+        with trio.move_on_after(_RESTORE_PATIENCE) as waiting:
+            await self._turn.acquire()
+        if waiting.cancelled_caught:
+            raise InfrastructureFault("A long import is under way. Try again when it has finished.")
+        try:
+            await self._restores.begin(item_id, user_id)
+            await self._restores.finish(item_id)
+        finally:
+            self._turn.release()
 
     async def handle(self, delivery: Delivery[Prompt]) -> None:
-        download = await self.database.read(lambda db: downloads.get(db, delivery.message.download_id))
-        if download is None or not download.awaits_import or download.removing:
-            return
-        try:
-            outcome = await (self._bound if download.binding else self._unbound).run(download)
-        except Fault as error:
-            fault = error
-            await self.database.write(lambda tx: _report(tx, delivery, fault))
-            return
-        if outcome:
-            await self.database.write(lambda tx: _conclude(tx, delivery, download, outcome))
-            log.info("Imported %s", download.name)
+        async with self._turn:
+            if isinstance(message := delivery.message, FinishRestore):
+                await self._finish_restore(delivery, message.item_id)
+            elif download := await self.database.read(lambda db: downloads.get(db, message.download_id)):
+                await self._import(delivery, download)
 
     def give_up(self, tx: Transaction, message: Prompt, error: str) -> None:
-        reason = f"Importing it crashed again and again ({error})."
-        tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
+        if not isinstance(message, FinishRestore):
+            reason = f"Importing it crashed again and again ({error})."
+            tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
+
+    async def _import(self, delivery: Delivery[Prompt], download: Download) -> None:
+        if not download.awaits_import or download.removing:
+            return
+        try:
+            published = await self._imports.run(download)
+        except Fault as error:
+            fault = error
+            await self.database.write(lambda tx: _report(tx, delivery, download, fault))
+            return
+
+        def commit(tx: Transaction) -> None:
+            tx.ack(delivery)
+            if published:
+                conclude(tx, download, published)
+                tx.send(DownloadImported(download.id))
+                tx.after_commit(lambda: log.info("Imported %s", download.name))
+
+        await self.database.write(commit)
+
+    async def _finish_restore(self, delivery: Delivery[Prompt], item_id: str) -> None:
+        try:
+            if not await self._restores.drop_unless_begun(item_id):
+                await self._restores.finish(item_id)
+        except Fault as fault:
+            log.warning("A restore is not finished yet: %s", fault)
+            await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
 
 
-def _conclude(tx: Transaction, delivery: Delivery[Prompt], download: Download, outcome: Outcome) -> None:
-    tx.ack(delivery)
-    library_files.mark_placed(tx, download.id)
-    reviews.forget(tx, download.id)
-    for shelf, sightings in outcome.videos.items():
-        if records.ensure_seen(tx, shelf):
-            media_index.forget_paths(tx, shelf.id, [*outcome.replaced, *(each.path for each in sightings)])
-            media_index.add(tx, shelf.id, sightings)
-    targets = "\n".join(file.target for file in library_files.of_download(tx.db, download.id))
-    audit.record(
-        tx, download.user_id, "download.imported", targets or f"{download.name}: it was owned already"
-    )
-    tx.send(DownloadImported(download.id))
-
-
-def _report(tx: Transaction, delivery: Delivery[Prompt], fault: Fault) -> None:
-    download_id = delivery.message.download_id
+def _report(tx: Transaction, delivery: Delivery[Prompt], download: Download, fault: Fault) -> None:
+    download_id = download.id
+    if isinstance(fault, Rejected):
+        block(tx, download, fault.mismatch)
     if isinstance(fault, HeldForReview):
         reviews.ask(tx, download_id, fault.question)
     elif fault.cause is Cause.CONTENT or reviews.is_held(tx.db, download_id):  # an answer outlasts a wait

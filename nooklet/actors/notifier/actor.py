@@ -122,10 +122,10 @@ class Notifier(Actor[News | Errand]):
             case LibraryChanged(paths):
                 self._ask_for_scans(tx, paths)
             case DownloadImported(download_id):
-                self._ask_for_scans(
-                    tx, [file.target for file in library_files.of_download(tx.db, download_id)]
-                )
-                if (download := downloads.get(tx.db, download_id)) and download.request_id is None:
+                targets = [file.target for file in library_files.of_download(tx.db, download_id)]
+                self._ask_for_scans(tx, targets)
+                download = downloads.get(tx.db, download_id)
+                if targets and download and download.request_id is None:
                     ready = f"{download.name} is in the library."
                     self._announce(tx, Announcement(download.user_id, "ready", "Ready to watch", ready))
             case DownloadFailed(download_id):

@@ -48,7 +48,10 @@ def answer(tx: Transaction, download: Download, question: Question, given: Answe
         raise NotAllowed("This question has just been answered, or has changed.")
     reviews.record_answer(tx, download.id, given)
     audit.record(
-        tx, download.user_id, "download.reviewed" if given.assignments else "download.rejected", download.name
+        tx,
+        download.user_id,
+        "download.rejected" if given.is_rejection else "download.reviewed",
+        download.name,
     )
     try_again(tx, download)
 

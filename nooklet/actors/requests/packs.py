@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from nooklet.library import layouts
-from nooklet.library.bound import evidence, sifting
-from nooklet.library.bound.evidence import Candidate
+from nooklet.library.importing import evidence, sifting
+from nooklet.library.importing.evidence import Candidate
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Slot, Title
 

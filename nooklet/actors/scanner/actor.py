@@ -172,7 +172,7 @@ class Scanner(Actor[DownloadImported]):
 
     async def _await_first_scan(self, shelf: Shelf) -> None:
         """Only a full scan finds a title that lies deeper, such as in a genre's folder."""
-        if shelf.kind in sites.KINDS and await self._is_new(shelf):
+        if self._at_first_sight and shelf.kind in sites.KINDS and await self._is_new(shelf):
             with progress.excused():  # the scan may be another's
                 async with self._full_scans[shelf.id]:
                     if await self._is_new(shelf):

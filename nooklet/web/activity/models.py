@@ -19,6 +19,7 @@ class ReviewChoice(Struct, frozen=True):
     id: str
     label: str
     assignments: dict[str, list[str]]  # what each video would be imported as
+    needs_admin: bool = False  # it may replace a better file
 
 
 class ReviewVideo(Struct, frozen=True):
@@ -33,7 +34,7 @@ class Review(Struct, frozen=True):
     question: str
     choices: list[ReviewChoice]
     videos: list[ReviewVideo]
-    slots: list[str]  # what it was fetched for, such as S01E02
+    slots: list[str]  # what each video may be said to be, such as S01E02; those that are wanted first
 
 
 class Item(Struct, frozen=True, kw_only=True):

@@ -118,9 +118,7 @@ def scene_in(db: apsw.Connection, tree: Tree, rows: list[Download]) -> Scene:
         user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
     }
     versions[EVERYONE] = sum(versions.values())
-    stopped = (
-        each.id for each in rows if each.binding and each.awaits_import and each.reason and not each.removing
-    )
+    stopped = (each.id for each in rows if each.awaits_import and each.reason and not each.removing)
     questions = {each: asked for each in stopped if (asked := reviews.open_question(db, each))}
     limit = tree.settings.preferences.speed_limit
     return Scene(
@@ -134,6 +132,7 @@ def review_of(question: Question) -> Review:
             each.id,
             each.label,
             {path: [slot.code for slot in slots] for path, slots in each.answer.assignments.items()},
+            each.answer.allows_worse,
         )
         for each in question.choices
     ]

@@ -141,8 +141,14 @@ def _selected(db: apsw.Connection, chosen: Selection, shelves: tuple[Shelf, ...]
 @access.admin_only
 @replies(Done)
 async def restore(item_id: str) -> Done:
-    """Put it back where it was, unless another file is there. The janitor then leaves it alone."""
+    """Put it back where it was, and have the janitor leave it alone.
+
+    A replaced file changes places with its successor. Any other is refused if its place is taken.
+    """
     if not (item := await tree().database.read(lambda db: quarantine.get(db, item_id))):
         raise not_found("file in quarantine")
-    await tree().janitor.restore(item, access.caller().user_id)
+    if item.receipt.is_replaced:
+        await tree().importer.restore(item.id, access.caller().user_id)
+    else:
+        await tree().janitor.restore(item, access.caller().user_id)
     return Done()

@@ -1,5 +1,6 @@
 """`/api/downloads/<id>/review`: the question about a download that is held, and its answer."""
 
+from collections import Counter
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -9,7 +10,9 @@ from quart_schema import validate_request
 from nooklet.actors.queue.lifecycle import NotAllowed
 from nooklet.actors.queue.steering import NoSuchDownload
 from nooklet.releases.questions import Answer, Question
-from nooklet.store import reviews
+from nooklet.releases.titles import Slot
+from nooklet.store import reviews, titles
+from nooklet.web import access
 from nooklet.web.activity.models import Review
 from nooklet.web.activity.views import review_of
 from nooklet.web.api.downloads import Text, own_download
@@ -22,7 +25,7 @@ routes = Blueprint("reviews", __name__, url_prefix="/api/downloads")
 class Reply(Struct, kw_only=True, forbid_unknown_fields=True):
     """Either the id of a `choice`, which may be `reject`, or `assignments` of your own.
 
-    Those give, for the path of each video to import, some of the review's `slots`.
+    Those give, for the path of each video to import, the episodes that it holds.
     """
 
     choice: Text | None = None
@@ -42,8 +45,13 @@ async def question(download_id: str) -> Review:
 async def answer(download_id: str, data: Reply) -> Done:
     """Answer, and so let the import go on. A rejected download has failed for its content."""
     asked = await _question(download_id)
+    given = _understand(data, asked, await _slots(download_id, asked))
+    if given.allows_worse and not access.caller().is_admin:
+        raise ApiError(
+            403, "forbidden", "Only an administrator may replace a file with one that may be worse."
+        )
     try:
-        await tree().queue.answer(download_id, asked, _understand(data, asked))
+        await tree().queue.answer(download_id, asked, given)
     except NoSuchDownload:
         raise not_found("download") from None
     except NotAllowed as refusal:
@@ -58,7 +66,15 @@ async def _question(download_id: str) -> Question:
     return asked
 
 
-def _understand(reply: Reply, asked: Question) -> Answer:
+async def _slots(download_id: str, asked: Question) -> dict[str, Slot]:
+    """What a video may be said to be, by code: any of its title's episodes, wanted or not."""
+    binding = (await own_download(download_id)).bound_to
+    title = await tree().database.read(lambda db: titles.get(db, binding.title_id)) if binding else None
+    listed = [each.slot for each in title.episodes] if title else []
+    return {slot.code: slot for slot in (*asked.slots, *listed)}
+
+
+def _understand(reply: Reply, asked: Question, slots: dict[str, Slot]) -> Answer:
     if (reply.choice is None) == (reply.assignments is None):
         raise _invalid("Send either `choice` or `assignments`.")
     if reply.assignments is None:
@@ -66,13 +82,14 @@ def _understand(reply: Reply, asked: Question) -> Answer:
         if reply.choice not in answers:
             raise _invalid(f"`choice` must be one of {', '.join(answers)}.")
         return answers[reply.choice]
-    slots = {slot.code: slot for slot in asked.slots}
+    if not asked.slots:
+        raise _invalid("This question is answered with a `choice`.")
     codes = [code for each in reply.assignments.values() for code in each]
     if strangers := reply.assignments.keys() - {video.path for video in asked.videos}:
         raise _invalid(f"The download has no video {min(strangers)[:300]}.")
     if unwanted := set(codes) - slots.keys():
-        raise _invalid(f"The download was not fetched for {min(unwanted)}.")
-    if twice := [code for code in slots if codes.count(code) > 1]:
+        raise _invalid(f"The catalogue does not list {min(unwanted)}.")
+    if twice := [code for code, count in Counter(codes).items() if count > 1]:
         raise _invalid(f"{twice[0]} is given to more than one video.")
     if not codes:
         raise _invalid("Choose at least one video, or reject the download.")

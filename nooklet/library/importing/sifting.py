@@ -6,7 +6,7 @@ from pathlib import PurePath
 from statistics import median
 
 from nooklet.library import identifying, walking
-from nooklet.library.bound.evidence import Candidate
+from nooklet.library.importing.evidence import Candidate
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Title
 

@@ -1,20 +1,13 @@
-"""Take a finished job into the library: plan, carry out each placement, discard the leftovers.
-
-Everything here blocks. Store the plan first: after a crash, repeat its placements and do not plan again.
-"""
+"""One file's move into the library, and the checks before it. Everything here blocks."""
 
 import os
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import msgspec
 
 from nooklet.library import files
-from nooklet.library.identifying import named_as_sample
-from nooklet.library.naming import Shelves, name_files
-from nooklet.runtime.durable import sync
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
-from nooklet.usenet.filenames import is_expendable
 
 
 class Placement(msgspec.Struct, frozen=True):
@@ -23,28 +16,6 @@ class Placement(msgspec.Struct, frozen=True):
     source: str
     target: str
     size: int
-
-
-def plan_import(
-    finished: Path,
-    release_name: str,
-    shelves: Shelves,
-    approved_roots: Sequence[Path],
-    *,
-    as_posted: bool = False,
-) -> list[Placement]:
-    """Changes nothing on disk. Raises a Fault if any placement would be refused."""
-    with files.explained(f"import {finished}"):
-        sizes: dict[PurePath, int] = {
-            path.relative_to(finished): path.stat().st_size for path in files.regular_files(finished)
-        }
-        if not sizes:
-            raise ContentFault(f"There is nothing to import in {finished}.")
-        plan = []
-        for path, target in name_files(sizes, release_name, shelves, as_posted=as_posted).items():
-            check_placeable(finished / path, target, approved_roots)
-            plan.append(Placement(str((finished / path).absolute()), str(target.absolute()), sizes[path]))
-        return plan
 
 
 def check_placeable(source: Path, target: Path, approved_roots: Sequence[Path]) -> None:
@@ -69,25 +40,6 @@ def carry_out(placement: Placement, finished: Path, approved_roots: Sequence[Pat
     files.move_file(source, target)
 
 
-def discard_leftovers(finished: Path) -> None:
-    """Remove the job's folder, once every placement is carried out. Safe to repeat.
-
-    If it holds anything besides samples and clutter, all of it stays.
-    """
-    with files.explained(f"remove {finished}"):
-        if not files.is_folder(finished):
-            return
-        leftovers = list(files.walk(finished))
-        if not all(files.is_folder(path) or _is_clutter(path, finished) for path in leftovers):
-            return
-        for path in (*leftovers, finished):
-            if files.is_folder(path):
-                path.rmdir()
-            else:
-                path.unlink()
-        sync(finished.parent)
-
-
 def check_approved(target: Path, approved_roots: Sequence[Path]) -> None:
     roots = [root for root in approved_roots if files.inside(target.parent, root)]
     if not roots:
@@ -105,9 +57,3 @@ def _check_folders(target: Path) -> None:
 
 def _holds(path: Path, size: int) -> bool:
     return files.is_regular(path) and path.stat().st_size == size
-
-
-def _is_clutter(path: Path, finished: Path) -> bool:
-    return files.is_regular(path) and (
-        is_expendable(path.name) or named_as_sample(path.relative_to(finished))
-    )

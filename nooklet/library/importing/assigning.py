@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 from nooklet.library import layouts
-from nooklet.library.bound import evidence, sifting
-from nooklet.library.bound.evidence import Candidate
+from nooklet.library.importing import evidence, sifting
+from nooklet.library.importing.evidence import Candidate
 from nooklet.releases.claims import merit
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, Question

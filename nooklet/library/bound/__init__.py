@@ -1,1 +1,0 @@
-"""Importing a download as the title and the slots that it was fetched for."""

@@ -1,0 +1,142 @@
+"""The inputs of an import, and what its steps hand to each other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nooklet.library.identifying import Identity
+from nooklet.library.naming import Shelves
+from nooklet.releases.claims import Imported, OwnedFile
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Quality
+from nooklet.releases.questions import Answer, Question
+from nooklet.releases.ranking.content import Copy, Mismatch
+from nooklet.releases.titles import Slot, Title
+from nooklet.runtime.faults import ConfigurationFault, ContentFault
+
+
+class Policy(Enum):
+    """What an import does where the library has a file already."""
+
+    FILL = auto()  # a request: it leaves its own video out
+    UPGRADE = auto()  # it replaces a file that is worse
+    PICK = auto()  # it replaces a file that is no better, and asks about any other
+    ASK = auto()  # an NZB that was added by hand
+    RESTORE = auto()  # it replaces any file
+
+
+class HeldForReview(ConfigurationFault):
+    """The import waits for a person's answer."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(question.text)
+        self.question = question
+
+
+class Rejected(ContentFault):
+    """The release is not what it claims, and belongs on the blocklist."""
+
+    def __init__(self, mismatch: Mismatch) -> None:
+        super().__init__(mismatch.reason)
+        self.mismatch = mismatch
+
+
+class RejectedLength(NamedTuple):
+    """An earlier release of the title whose running time was not the catalogue's."""
+
+    release: str
+    slots: tuple[Slot, ...]
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportJob:
+    """A folder of files to bring into the library, and the rules for that."""
+
+    id: str
+    name: str  # the release's
+    folder: Path
+    user_id: int
+    now: float
+    policy: Policy
+    shelves: Shelves
+    approved_roots: Sequence[Path]
+    profile: Profile
+    answer: Answer | None = None
+    as_posted: bool = False
+    # The rest is known only of a download that was fetched for a title.
+    title: Title | None = None
+    slots: tuple[Slot, ...] = ()
+    fingerprint: str | None = None
+    is_picked: bool = False
+    accepts_lesser: bool = False
+    allows_worse: bool = False
+    rejected_lengths: Sequence[RejectedLength] = ()
+
+    @cached_property
+    def fetched_for(self) -> set[Slot]:
+        """Its slots, with each season as its episodes."""
+        seasons = [slot.season for slot in self.slots if slot.is_season]
+        episodes = (
+            each.slot for each in (self.title.episodes if self.title else ()) if each.season in seasons
+        )
+        return {*episodes, *(slot for slot in self.slots if not slot.is_season)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Video:
+    """One film, or one file's worth of episodes, in one or more parts."""
+
+    parts: Mapping[PurePath, MediaInfo]  # by path in the job's folder, in order
+    identities: Mapping[PurePath, Identity]
+    stems: Mapping[PurePath, Path] = field(
+        default_factory=dict
+    )  # where its own name has it go, if that counts
+    title: Title  # with no id if the names are all there is to go by
+    slots: tuple[Slot, ...]
+    imported: Imported  # what the index is to know of it
+
+    @cached_property
+    def media(self) -> MediaInfo:
+        return joined(list(self.parts.values()))
+
+    @property
+    def quality(self) -> Quality:
+        return self.media.quality(self.imported.quality)
+
+    @property
+    def copy(self) -> Copy:
+        return Copy(self.quality, self.imported.languages, self.media, self.slots)
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What a destination has of one title."""
+
+    root: Path
+    destination_id: int | None = None  # None for a folder that has no index
+    files: Sequence[OwnedFile] = ()
+    empty_homes: Sequence[str] = ()  # folders that bear its name, and hold no video
+
+    def copy_of(self, file: OwnedFile) -> Copy:
+        """The whole video that `file` is, or is a part of."""
+        parts = [each.media for each in self.files if file.is_same_video(each)]
+        media = joined([each for each in parts if each]) if all(parts) else None
+        return Copy(file.quality, file.imported.languages if file.imported else (), media, file.slots)
+
+
+def joined(parts: Sequence[MediaInfo]) -> MediaInfo:
+    """The facts of a video that is split into `parts`."""
+    lengths = [each.seconds or 0 for each in parts]
+    return replace(
+        min(parts, key=lambda each: each.lines),
+        size=sum(each.size for each in parts),
+        seconds=sum(lengths) if all(lengths) else None,
+        is_cut_short=any(each.is_cut_short for each in parts),
+    )

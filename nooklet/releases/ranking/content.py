@@ -1,0 +1,200 @@
+"""Judge a video by what is inside it: against its name and its title, and against another copy. All pure."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from nooklet.releases.languages import language_name
+from nooklet.releases.listings import Release
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.names import LONGEST_NAME
+from nooklet.releases.profiles import Profile, is_better, resolution_class, source_rank
+from nooklet.releases.qualities import Quality, Source
+from nooklet.releases.ranking import rules, wording
+from nooklet.releases.ranking.offers import Offer, Wish, read_offer
+from nooklet.releases.titles import FILM, Slot, Title
+
+# The shares of the catalogue's time between which a video may be the real thing.
+_LENGTHS = {"series": (1 / 3, 4.0), "movie": (1 / 2, 3.0)}
+_ANOTHER_CUT = 1.08  # times as long. PAL's faster frame rate alone makes 1.04
+_FEWER_LINES = 0.8
+
+
+class Mismatch(Struct, frozen=True):
+    """How a video differs from what it was fetched as. A "lesser" one is usable, but less than it claimed."""
+
+    kind: Literal["wrong_content", "wrong_length", "cut_short", "lesser"]
+    reason: str
+    media: MediaInfo | None = None
+    slots: tuple[Slot, ...] = ()
+
+
+class Copy(NamedTuple):
+    """A video of some slots, in a download or in the library."""
+
+    quality: Quality  # by its facts
+    named_languages: tuple[str, ...]
+    media: MediaInfo | None
+    slots: tuple[Slot, ...]
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return (self.media and self.media.languages(self.named_languages)) or self.named_languages
+
+    @property
+    def seconds(self) -> float | None:
+        return self.media.seconds if self.media else None
+
+    @property
+    def description(self) -> str:
+        is_named = self.quality.resolution or self.quality.source
+        facts = (
+            wording.quality_name(self.quality) if is_named else "",
+            self.media.picture if self.media and self.media.is_video else "",
+            running_time(self.seconds) if self.seconds else "",
+        )
+        return ", ".join(filter(None, facts)) or "of unknown quality"
+
+
+def catalogue_seconds(title: Title, slots: Sequence[Slot]) -> float | None:
+    """How long a video of `slots` should run. A special is not held to the series' usual time."""
+    if title.kind == "movie":
+        minutes = [title.runtime or 0]
+    else:
+        episodes = [(title.episode(slot), title.runtime if slot.season else None) for slot in slots]
+        minutes = [(each and each.runtime) or usual or 0 for each, usual in episodes]
+    return 60.0 * sum(minutes) if minutes and all(minutes) else None
+
+
+def has_wrong_length(copy: Copy, title: Title) -> bool:
+    expected, (least, most) = catalogue_seconds(title, copy.slots), _LENGTHS[title.kind]
+    return bool(expected and copy.seconds and not least * expected <= copy.seconds <= most * expected)
+
+
+def mismatches(copy: Copy, release_name: str, title: Title, profile: Profile) -> list[Mismatch]:
+    """Each way in which `copy` is not what `release_name` promised, the gravest first.
+
+    The ranking's own rules run again on its facts. One that the name broke already was overruled by
+    whoever chose the release.
+    """
+    assert copy.media is not None
+    wish = Wish(title, copy.slots[0], profile, None)
+    claimed = read_offer(Release(name=release_name[:LONGEST_NAME], indexer=""), wish)
+    actual = _as_offer(copy, claimed)
+    found: list[Mismatch] = []
+
+    def note(kind: Literal["wrong_content", "wrong_length", "cut_short", "lesser"], reason: str) -> None:
+        which = "" if copy.slots == (FILM,) else f"{wording.span(copy.slots)}: "
+        found.append(Mismatch(kind, which + reason, copy.media, copy.slots))
+
+    if copy.media.is_cut_short:
+        note("cut_short", "Cut short: the video ends before its own container says that it does.")
+    if has_wrong_length(copy, title):
+        expected = running_time(catalogue_seconds(title, copy.slots) or 0)
+        note(
+            "wrong_length",
+            f"Wrong length: it runs {running_time(copy.seconds or 0)}, and should run {expected}.",
+        )
+    named = f"named {claimed.quality.resolution}p, is" if claimed.quality.resolution else "it is"
+    picture = f"Wrong picture: {named} {copy.media.picture}."
+    audio = f"Wrong language: its audio is in {' and '.join(map(language_name, copy.languages))}."
+    for rule, finding in (
+        (rules.resolution, f"{picture} "),
+        (rules.language, "Wrong language. "),
+        (rules.source, ""),
+    ):
+        if (reason := rule(actual, wish)) and not rule(claimed, wish):
+            note("wrong_content", finding + reason)
+    if resolution_class(actual.quality) < resolution_class(claimed.quality):
+        note("lesser", picture)
+    # Where the original language is not known, any tag may be it.
+    if title.language and _language_place(actual, wish) > _language_place(claimed, wish):
+        note("lesser", audio)
+    if len(actual.quality.drawbacks) > len(claimed.quality.drawbacks):
+        note("lesser", f"It is {wording.quality_name(actual.quality)}, which its name does not say.")
+    return found
+
+
+def is_allowed(copy: Copy, title: Title, profile: Profile) -> bool:
+    """Whether the profile takes a video of this picture, source and language."""
+    wish = Wish(title, copy.slots[0], profile, None)
+    offer = _as_offer(copy, read_offer(_UNNAMED, wish))
+    return not any(rule(offer, wish) for rule in (rules.resolution, rules.source, rules.language))
+
+
+def is_upgrade(new: Copy, old: Copy, title: Title, profile: Profile) -> bool:
+    """Whether `new` is known to be better than `old`, and worse in nothing."""
+    is_broken = (old.media and old.media.is_cut_short) or (
+        has_wrong_length(old, title) and not has_wrong_length(new, title) and _is_far_apart(new, old)
+    )
+    return not why_worse(new, old, title, profile) and bool(is_broken or is_better(new.quality, old.quality))
+
+
+def why_worse(new: Copy, old: Copy, title: Title, profile: Profile) -> str | None:
+    """What the library would lose if `new` replaced `old`, as the end of a sentence."""
+    if old.media and old.media.is_video and not (new.media and new.media.is_video):
+        return "it cannot be read as a video"
+    if old.media and old.media.is_cut_short:
+        return None
+    if _is_shorter(new, old, title):
+        return "it is shorter"
+    wish = Wish(title, new.slots[0], profile, None)
+    unnamed = read_offer(_UNNAMED, wish)
+    if _language_place(_as_offer(new, unnamed), wish) > _language_place(_as_offer(old, unnamed), wish):
+        return "its language is less wanted"
+    return _why_picture_is_worse(new, old)
+
+
+def running_time(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} seconds"
+
+
+_UNNAMED = Release(name="", indexer="")
+
+
+def _as_offer(copy: Copy, offer: Offer) -> Offer:
+    parsed = dataclasses.replace(offer.parsed, quality=copy.quality, languages=copy.languages)
+    return dataclasses.replace(offer, parsed=parsed)
+
+
+def _language_place(offer: Offer, wish: Wish) -> float:
+    place = offer.language_place(wish)
+    return float("inf") if place is None else place
+
+
+def _is_far_apart(new: Copy, old: Copy) -> bool:
+    lengths = sorted((each.seconds or 0) / len(each.slots) for each in (new, old))
+    return lengths[0] > 0 and lengths[0] * 2 < lengths[1]
+
+
+def _is_shorter(new: Copy, old: Copy, title: Title) -> bool:
+    if not (new.seconds and old.seconds) or (
+        has_wrong_length(old, title) and not has_wrong_length(new, title)
+    ):
+        return False
+    expected = catalogue_seconds(title, old.slots)
+    if title.kind == "movie" and expected and old.seconds > expected * _ANOTHER_CUT:  # an unnamed longer cut
+        return new.seconds * _ANOTHER_CUT < old.seconds
+    return new.seconds < old.seconds and _is_far_apart(new, old)
+
+
+def _why_picture_is_worse(new: Copy, old: Copy) -> str | None:
+    ours, theirs = new.quality, old.quality
+    if (ours.source is Source.CAM) != (theirs.source is Source.CAM):
+        return "it is a cinema recording or a screener" if ours.source is Source.CAM else None
+    if len(ours.drawbacks) > len(theirs.drawbacks):
+        return "it has a drawback that the other lacks"
+    if resolution_class(ours) != resolution_class(theirs):
+        return "its picture is smaller" if resolution_class(ours) < resolution_class(theirs) else None
+    if new.media and old.media and 0 < new.media.lines < old.media.lines * _FEWER_LINES:
+        return "its picture is smaller"
+    if theirs.source is None:  # a remux that a person has renamed shows only in its size
+        is_thinner = (
+            new.media and old.media and new.media.size * 2 / len(new.slots) < old.media.size / len(old.slots)
+        )
+        return "it is under half the size" if is_thinner else None
+    if source_rank(ours) != source_rank(theirs):
+        return "its source is worse or unknown" if source_rank(ours) < source_rank(theirs) else None
+    return "the other is a proper or repack" if ours.revision < theirs.revision else None
