@@ -16,6 +16,8 @@ def test_a_profile_is_made_changed_and_removed(admin, daemon):
     expect(dialog.get_by_label("And until the source is")).to_be_disabled()
     dialog.get_by_label("Upgrade until").select_option("1080p")
     dialog.get_by_label("And until the source is").select_option("Blu-ray")
+    dialog.get_by_label("Days to take a proper").fill("3")
+    dialog.get_by_label("Also upgrade files that were found").check()
     words = {"Preferred words": "HDR10+, <b>atmos</b>,", "Forbidden words": "x265"}
     admin.fill(
         {"Name": "Family", "Audio languages": "Germish", "At most, in GB an hour": 2.5} | words, dialog
@@ -31,6 +33,8 @@ def test_a_profile_is_made_changed_and_removed(admin, daemon):
     saved = call(daemon, "GET", "/api/profiles")["items"][-1]
     assert saved["sources"] == ["bluray", "web", "webrip", "tv", "dvd"]
     assert (saved["languages"], saved["max_bytes_per_hour"]) == (["de", "original"], 2_500_000_000)
+
+    assert (saved["proper_days"], saved["upgrades_found_files"]) == (3, True)
 
     admin.press("Edit Family")
     admin.submit("Save", {"Name": "Sundays"})

@@ -11,7 +11,17 @@ from nooklet.releases.titles import FILM, Title
 from nooklet.runtime import dead_letters
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import Cause
-from nooklet.store import attempts, audit, candidates, downloads, mylar_calls, pruning, titles, traffic
+from nooklet.store import (
+    attempts,
+    audit,
+    blocklist,
+    candidates,
+    downloads,
+    mylar_calls,
+    pruning,
+    titles,
+    traffic,
+)
 from nooklet.store.downloads import Download, State
 from nooklet.store.mylar_calls import Call, Kind
 from nooklet.store.users import FIRST_ADMIN
@@ -105,13 +115,16 @@ async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeate
 
 
 async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
-    names = ["Heron Lake", "To be retried", "Known by its id", "Looked at"]
+    names = ["Heron Lake", "To be retried", "Known by its id", "Has a blocked release", "Looked at"]
 
     def fill(tx):
         made = (Title(kind="movie", name=name, year=2020, tmdb_id=id) for id, name in enumerate(names, 1))
         ids = [titles.save(tx, title).id for title in made]
         binding = f'{{"title_id": {ids[1]}, "destination_id": 1, "slots": []}}'
         ended(tx, "with data", staging="/work/a", binding=binding)
+        blocklist.add(
+            tx, blocklist.Blocked(title_id=ids[3], name="A", kind="bad_copy", reason="Bad.", user_id=1)
+        )
         return ids
 
     async with home.running() as tree:
@@ -122,7 +135,7 @@ async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
         ids = await tree.database.write(fill)
         await later(400)
         left = await tree.database.read(lambda db: titles.briefs(db, ids))
-        assert [title.name for title in left.values()] == names[:3]
+        assert [title.name for title in left.values()] == names[:4]
         newest = await tree.database.write(lambda tx: titles.save(tx, HERON))
         assert newest.id not in ids  # or an old link would lead to another title
 

@@ -8,12 +8,13 @@ import shutil
 from dataclasses import replace as change
 from pathlib import Path
 
+import msgspec
 import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.discarder import Discarder
-from nooklet.actors.messages import Announcement
+from nooklet.actors.messages import Announcement, RetryImport
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.probing.findings import Viable, fingerprint
 from nooklet.actors.queue import endings
@@ -25,13 +26,16 @@ from nooklet.actors.requests.watcher import Watcher
 from nooklet.actors.requests.wishes import Place
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.actors.searching.indexers import FetchedNzb, Found
+from nooklet.releases.claims import Imported
 from nooklet.releases.listings import Release
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.names import parse_name
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Lane
 from nooklet.settings import load_settings
-from nooklet.store import downloads, requests, titles
+from nooklet.store import blocklist, downloads, media_files, media_index, requests, titles
 from nooklet.store.downloads import State
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.supervisor import ChildSpec, Supervisor
@@ -139,6 +143,15 @@ class Listener(Actor):
         self.heard.append((delivery.message.topic, delivery.message.heading))
 
 
+class IdleImporter(Actor):
+    """It takes the orders to import a download again. The test decides what comes of each."""
+
+    lane = Lane("importer", accepts=(RetryImport,))
+
+    async def handle(self, delivery):
+        pass
+
+
 class Stage:
     def __init__(self, root, reopen):
         self.far, self.heard, self._reopen = FarSide(), [], reopen
@@ -166,6 +179,7 @@ class Stage:
             actors = [
                 Discarder(self.database),
                 Listener(self.database, self.heard),
+                IdleImporter(self.database),
                 self.queue,
                 self.scanner,
                 self.requests,
@@ -188,10 +202,12 @@ class Stage:
         self.title = await self.database.write(commit)
         return self.title
 
-    async def ask(self, title, slot=SEASON, user_id=FIRST_ADMIN, **place):
+    async def ask(self, title, slot=SEASON, user_id=FIRST_ADMIN, upgrade=False, **place):
         """Returns the request's id, once its first searches are over."""
         slot = FILM if title.kind == "movie" else slot
-        self.id = await self.requests.ask(await self.know(title), slot, Place(user_id, **place))
+        self.id = await self.requests.ask(
+            await self.know(title), slot, Place(user_id, **place), upgrade=upgrade
+        )
         await self.settle()
         return self.id
 
@@ -218,7 +234,8 @@ class Stage:
         return {each.name: each for each in await self.database.read(downloads.open_ones)}
 
     def put(self, *slots, quality="1080p WEB-DL"):
-        """Files in the library."""
+        """Files in the library. ffprobe can read none of them, so their names' claims stand."""
+        paths = []
         for slot in slots:
             if slot == FILM:
                 path = self.library / "Movies/Heron Lake (2020)" / f"Heron Lake (2020) {quality}.mkv"
@@ -227,6 +244,13 @@ class Stage:
                 path = self.library / f"TV/Salt Marsh (2020)/Season {slot[0]:02}" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"video")
+            paths.append(path)
+        return paths
+
+    async def files(self):
+        """The indexed files of the last title, in its default destination."""
+        destination_id = 1 if self.title.kind == "movie" else 2
+        return await self.database.read(lambda db: media_files.of_title(db, self.title, destination_id))
 
     def unmount(self):
         return Path(shutil.move(self.library, self.library.with_name("away")))
@@ -238,6 +262,49 @@ class Stage:
         await self.change(
             name, lambda tx, row: endings.record_import(tx, replace(row, state=State.COMPLETED)), settle
         )
+
+    async def import_(self, name, lacking=(), quality=None, **imported):
+        """Like `deliver`, but the old files go, and the index knows where the new ones came from."""
+        download = (await self.queued())[name]
+        binding, claimed = download.bound_to, parse_name(quality or name).quality
+        slots = {*binding.slots} - {*lacking}
+        old = [file for file in await self.files() if slots.intersection(file.slots)]
+        assert binding.replaces or not old
+        for file in old:
+            Path(file.path).unlink()
+        await self.database.write(lambda tx: media_index.forget(tx, [file.id for file in old]))
+        self.put(*slots, quality=f"{claimed.resolution}p")
+        await self.scanner.scan_title(self.title, binding.destination_id)
+        new = [file for file in await self.files() if slots.intersection(file.slots)]
+
+        def commit(tx, row):
+            for file in new:
+                known = Imported(
+                    claimed, self.title.id, file.slots, release=name, user_id=row.user_id, at=tx.now
+                )
+                encoded = msgspec.json.encode(replace(known, **imported)).decode()
+                query = "UPDATE media_files SET imported = ?, title_id = ? WHERE id = ?"
+                tx.db.execute(query, (encoded, self.title.id, file.id))
+            blocklist.unblock(tx, self.title.id, name)
+            endings.record_import(tx, replace(row, state=State.COMPLETED))
+
+        await self.change(name, commit)
+
+    async def refuse(self, name, kind="lesser", picture=(1280, 720)):
+        """Its import fails on what is inside its video, and its files stay in the finished folder."""
+
+        def commit(tx, row):
+            media = MediaInfo(1000, width=picture[0], height=picture[1])
+            reason = f"Its video is {media.picture}."
+            blocklist.add_download(tx, row, kind, reason, media)
+            failed = replace(row, state=State.COMPLETED, fetched_bytes=1000, retry_at=None, shortage=None)
+            downloads.save(tx, replace(failed, cause=Cause.CONTENT, reason=reason))
+
+        await self.change(name, commit)
+
+    async def active(self):
+        """The names of the downloads that are under way, and have not been refused."""
+        return sorted(name for name, each in (await self.queued()).items() if each.cause is not Cause.CONTENT)
 
     async def fail(self, name, cause=Cause.CONTENT, fetched=1000, settle=True):
         def fail(tx, row):

@@ -1,3 +1,5 @@
+import pytest
+
 from nooklet.releases.languages import language_code, language_names
 from nooklet.releases.profiles import Profile
 from nooklet.store import profiles
@@ -92,3 +94,18 @@ async def test_a_profile_is_removed_only_once_nothing_refers_to_it(world):
         await run("DELETE FROM users_of_it")
         assert (await site.admin.delete(f"{PATH}/5")).status_code == 200
         assert (await site.admin.get(f"{PATH}/5")).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("change", "cutoff"),
+    [
+        ({"resolutions": [480, 720]}, (720, "web")),
+        ({"resolutions": [2160], "sources": ["remux"]}, (2160, None)),
+        ({"cutoff_resolution": None}, (None, None)),
+    ],
+)
+async def test_a_built_in_cutoff_follows_a_change_that_leaves_it_out(world, change, cutoff):
+    async with serving(world) as site:
+        changed = (await site.admin.patch("/api/profiles/1", json=change)).json()
+
+    assert (changed["cutoff_resolution"], changed["cutoff_source"]) == cutoff

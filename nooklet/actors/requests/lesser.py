@@ -8,7 +8,7 @@ from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.titles import Slot
-from nooklet.store import attempts, blocklist, downloads
+from nooklet.store import attempts, blocklist, downloads, titles
 from nooklet.store.blocklist import Blocked
 
 TRIED = "This request has tried it already."
@@ -19,7 +19,7 @@ TAKEN = "It was less than its name claimed, and this request has tried it as wha
 class SetAside:
     release: Release  # as far as it is known without the indexer
     media: MediaInfo
-    slots: tuple[Slot, ...]  # that were fetched
+    slots: tuple[Slot, ...]  # that it can supply
     is_pack: bool
     kept_download: str | None  # the id of its download, while that has its files
 
@@ -39,12 +39,16 @@ def set_aside(db: apsw.Connection, request_id: int, title_id: int) -> list[SetAs
         if not (attempt and entry.media):
             continue
         release = Release(name=attempt.name, indexer=attempt.indexer)
-        if not why_excluded(excluded, release, entry.fingerprint):
-            kept = (
-                download.bound_to if download and download.awaits_import and not download.removing else None
+        if why_excluded(excluded, release, entry.fingerprint):
+            continue
+        slots, kept_id = entry.slots, None
+        if download and download.awaits_import and not download.removing and download.bound_to:
+            slots, kept_id = download.bound_to.slots, download.id
+        elif attempt.slot.is_season:  # fetched anew, it may supply any episode
+            slots = tuple(
+                each.slot for each in titles.episodes(db, title_id) if each.season == attempt.season
             )
-            slots, kept_id = (kept.slots, attempt.download_id) if kept else (entry.slots, None)
-            found.append(SetAside(release, entry.media, slots, attempt.slot.is_season, kept_id))
+        found.append(SetAside(release, entry.media, slots, attempt.slot.is_season, kept_id))
     return found
 
 

@@ -77,7 +77,8 @@ class Watcher(Actor[LookAround]):
 
     async def _sweep(self, watched: Sequence[Holding]) -> None:
         """Search for what is missing. Upgrades get what is then left of the allowance and the quotas."""
-        now, allowance, complete = self.database.clock(), BACKLOG_PLANS, list[Holding]()
+        now, allowance, swept = self.database.clock(), BACKLOG_PLANS, 0
+        upgradable: list[tuple[Holding, list[Need]]] = []
         due = sorted(
             (each for each in watched if each.swept_at <= now - SWEEP_INTERVAL), key=lambda h: h.swept_at
         )
@@ -86,23 +87,22 @@ class Watcher(Actor[LookAround]):
             with contextlib.suppress(Fault):  # the stored title will do
                 await self._catalogue.get(holding.title_id)
             backlog = await self.database.read(partial(needs.backlog, holding.id, now))
-            opened = await self._open_plans(holding, backlog[:allowance])
-            allowance -= opened
+            allowance -= (opened := await self._open_plans(holding, backlog[:allowance]))
             # One whose backlog must wait does not count, or it would keep the same others out each time.
-            if opened == len(backlog):
-                complete.append(holding)
-            if len(complete) == _SWEPT_AT_ONCE:
+            if opened < len(backlog):
+                continue
+            if upgrades := await self._upgrades(holding, now):
+                upgradable.append((holding, upgrades))
+                continue
+            await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
+            if (swept := swept + 1) == _SWEPT_AT_ONCE:
                 break
-        for holding in complete:
-            backlog = await self._upgrades(holding, now)
-            opened = await self._open_plans(holding, backlog[:allowance])
-            allowance -= opened
-            # Upgrades that get no turn wait for the next sweep, so as to keep no other title stale.
-            if opened == len(backlog) or not opened:
+        for holding, upgrades in upgradable:
+            allowance -= (opened := await self._open_plans(holding, upgrades[:allowance]))
+            if opened == len(upgrades):
                 await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
 
     async def _upgrades(self, holding: Holding, now: float) -> list[Need]:
-        progress.note()
         if slots := await self.database.read(partial(needs.uninspected, holding.id, now)):
             title = await self.database.read(partial(titles.get, title_id=holding.title_id))
             if title:

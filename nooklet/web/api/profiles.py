@@ -132,10 +132,23 @@ def _revised(db: apsw.Connection, old: Profile, data: ProfileChange) -> Profile:
         min_bytes_per_hour=new.min_bytes_per_hour or None,
         max_bytes_per_hour=new.max_bytes_per_hour or None,
     )
+    if new.is_built_in:
+        new = _with_fitting_cutoff(new, data)
     _refuse_contradictions(new)
     if any(each.id != new.id and each.name.casefold() == new.name.casefold() for each in profiles.load(db)):
         raise ApiError(409, "conflict", f"There is already a profile named {new.name}.")
     return new
+
+
+def _with_fitting_cutoff(profile: Profile, data: ProfileChange) -> Profile:
+    """A built-in profile comes with a cutoff. One that a change leaves out follows what the profile takes."""
+    resolution, source = profile.cutoff_resolution, profile.cutoff_source
+    if data.cutoff_resolution is UNSET and resolution and profile.resolutions:
+        lower = (each for each in profile.resolutions if each <= resolution)
+        profile = replace(profile, cutoff_resolution=next(lower, profile.resolutions[-1]))
+    if data.cutoff_source is UNSET and (not resolution or source not in profile.sources):
+        profile = replace(profile, cutoff_source=None)
+    return profile
 
 
 def _filled(entries: Iterable[str]) -> list[str]:

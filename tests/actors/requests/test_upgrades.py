@@ -1,0 +1,259 @@
+"""Upgrades, bad copies and deleted files."""
+
+from itertools import pairwise
+
+import pytest
+import trio
+from msgspec.structs import replace
+
+from nooklet.actors.requests import watcher
+from nooklet.actors.requests.bad_copies import Person
+from nooklet.actors.requests.wishes import Place
+from nooklet.releases.listings import Release
+from nooklet.releases.profiles import Profile
+from nooklet.releases.titles import FILM, Slot
+from nooklet.runtime.clock import DAY, HOUR, MINUTE
+from nooklet.store import blocklist, profiles
+from nooklet.store.users import FIRST_ADMIN
+from tests.support.stage import HERON, SEASON, film, pack, show, single
+from tests.support.videos import real_video
+
+ADMIN = Person(FIRST_ADMIN, is_admin=True)
+SMALL = film("S", "720p")
+
+
+async def from_the_feed(stage, *names):
+    stage.far.feed = [Release(name=name, indexer="Index") for name in names]
+    await trio.sleep(16 * MINUTE)
+    return await stage.active()
+
+
+async def monitor(stage, title):
+    holding = await stage.requests.hold(await stage.know(title), Place(FIRST_ADMIN))
+    await stage.requests.monitor(holding.id, None, monitored=True)
+    return holding
+
+
+async def opt_in(stage):
+    await stage.database.write(
+        lambda tx: profiles.save(tx, replace(profiles.get(tx.db, 1), upgrades_found_files=True))
+    )
+
+
+async def fetch(stage, title, name, **imported):
+    stage.far.offer(name)
+    await stage.ask(title)
+    await stage.import_(name, **imported)
+    stage.far.searches.clear()
+
+
+async def test_asking_for_a_found_film_upgrades_it_by_its_facts_and_keeps_its_edition(autojump_clock, stage):
+    [path] = stage.put(FILM, quality="1080p BluRay")
+    path.write_bytes(real_video(picture=(640, 360)))
+    stage.far.offer("Heron.Lake.2020.Directors.Cut.1080p.BluRay-A", SMALL)
+    async with stage.running():
+        await stage.ask(HERON)
+        assert await stage.active() == [SMALL]
+
+        await stage.import_(SMALL)
+        assert (await stage.request()).reason == f"Imported from {SMALL}."
+
+
+async def test_asking_with_a_profile_that_has_no_cutoff_says_so(autojump_clock, stage):
+    stage.put(FILM, quality="720p WEB-DL")
+    async with stage.running():
+        plain = await stage.database.write(lambda tx: profiles.add(tx, Profile(name="Plain")))
+        await stage.ask(HERON, profile_id=plain)
+
+        assert "The profile Plain has no upgrade cutoff" in (await stage.request()).reason
+        assert stage.far.searches == []
+
+
+@pytest.mark.parametrize("slot", [SEASON, None])
+async def test_a_season_is_upgraded_from_a_pack_and_then_by_the_episode(autojump_clock, stage, slot):
+    stage.put((1, 1), quality="1080p WEB-DL")
+    stage.put((1, 2), (1, 3), quality="720p WEB-DL")
+    stage.put((1, 4), quality="480p WEB-DL")
+    stage.put((1, 5), quality="480p WEB-DL")
+    stage.far.offer(pack(quality="720p"), single(2), single(5))
+    stage.far.videos[pack(quality="720p")] = [f"{single(number)}.mkv" for number in range(1, 6)]
+    async with stage.running():
+        await stage.ask(show(5), slot)
+        assert stage.far.chosen[pack(quality="720p")] == [f"{single(4)}.mkv", f"{single(5)}.mkv"]
+
+        await stage.import_(pack(quality="720p"), lacking=[(1, 5)])
+        assert await stage.active() == [single(2), single(5)]
+
+        await stage.import_(single(2))
+        await stage.import_(single(5))
+        assert (await stage.request()).reason.endswith("Upgraded: 3. No better release was found for 1.")
+
+
+@pytest.mark.parametrize(("upgrade", "fetched"), [(False, [2]), (True, [1, 2])])
+async def test_asking_for_the_rest_of_a_series_leaves_the_found_files(
+    autojump_clock, stage, upgrade, fetched
+):
+    stage.put((1, 1), (1, 2), (2, 1), quality="720p WEB-DL")
+    stage.far.offer(pack(season=1), pack(season=2))
+    async with stage.running():
+        await stage.ask(show(2, seasons=2), None, upgrade=upgrade)
+
+        assert await stage.active() == [pack(season=each) for each in fetched]
+        assert len((await stage.queued())[pack(season=2)].bound_to.slots) == len(fetched)
+
+
+async def test_monitoring_upgrades_found_files_only_for_a_profile_that_opts_in(autojump_clock, stage):
+    [path] = stage.put(FILM, quality="")
+    path.write_bytes(real_video(picture=(1280, 720)))
+    stage.far.offer(film())
+    async with stage.running():
+        await monitor(stage, HERON)
+        await trio.sleep(DAY)
+        assert await from_the_feed(stage, film()) == []
+
+        await opt_in(stage)
+        await trio.sleep(7 * HOUR)
+        assert await stage.active() == [film()]
+
+
+async def test_a_file_that_a_person_chose_over_a_better_is_upgraded_only_when_asked(autojump_clock, stage):
+    async with stage.running():
+        await opt_in(stage)
+        await fetch(stage, HERON, SMALL, is_kept=True)
+        stage.far.offer(film())
+        await trio.sleep(DAY)
+        assert await from_the_feed(stage, film()) == []
+
+        await stage.ask(HERON)
+        assert await stage.active() == [film()]
+
+
+async def test_the_backlog_looks_for_an_upgrade_ever_more_rarely(autojump_clock, stage):
+    async with stage.running():
+        await fetch(stage, HERON, SMALL)
+        await trio.sleep(7 * DAY)
+        times = [0, *stage.far.search_times(FILM)]
+        assert [(later - earlier) // DAY for earlier, later in pairwise(times)] == [0, 1, 4]
+
+
+async def test_the_backlog_upgrades_a_season_from_a_pack_within_the_quota(autojump_clock, stage):
+    async with stage.running():
+        await fetch(stage, show(), pack(quality="720p"))
+        stage.far.offer(pack("B"))
+        stage.far.has_spare_quota = False
+        await trio.sleep(DAY)
+        assert stage.far.searches == []
+
+        stage.far.has_spare_quota = True
+        await trio.sleep(7 * HOUR)
+        assert await stage.active() == [pack("B")]
+
+
+async def test_the_backlog_seeks_what_is_missing_before_any_upgrade(autojump_clock, stage, monkeypatch):
+    monkeypatch.setattr(watcher, "BACKLOG_PLANS", 1)
+    stage.put(FILM, quality="720p WEB-DL")
+    stage.far.offer(film(), pack())
+    async with stage.running():
+        await opt_in(stage)
+        await stage.scanner.scan(1)
+        await monitor(stage, HERON)
+        await monitor(stage, show())
+        await trio.sleep(20 * MINUTE)
+        assert await stage.active() == [pack()]
+
+        await trio.sleep(15 * MINUTE)
+        assert await stage.active() == [film(), pack()]
+
+
+@pytest.mark.parametrize(("days", "is_taken"), [(6.9, True), (7.1, False)])
+async def test_a_proper_of_the_same_quality_is_taken_for_seven_days(autojump_clock, stage, days, is_taken):
+    proper = "Heron.Lake.2020.PROPER.1080p.WEB-DL-A"
+    async with stage.running():
+        await fetch(stage, HERON, film(), at=stage.database.clock() - days * DAY)
+
+        assert await from_the_feed(stage, film("B", "2160p"), "Heron.Lake.2020.REPACK.1080p.BluRay-C") == []
+        assert await from_the_feed(stage, proper) == [proper] * is_taken
+
+
+async def test_a_bad_copy_is_sought_like_a_missing_file_and_any_release_replaces_it(autojump_clock, stage):
+    async with stage.running():
+        await fetch(stage, HERON, film())
+        [stage.id] = await stage.requests.reject_file((await stage.files())[0].id, None, ADMIN)
+        await trio.sleep(DAY)
+        assert (await stage.state(), len(await stage.files())) == ("waiting", 1)
+
+        assert await from_the_feed(stage, film(), SMALL) == [SMALL]
+        await stage.import_(SMALL)
+        assert await stage.state() == "succeeded"
+
+        await trio.sleep(DAY)
+        assert stage.far.probed == [film(), SMALL]
+
+
+async def test_all_parts_of_a_found_bad_copy_are_marked_and_the_mark_is_taken_back(autojump_clock, stage):
+    folder = stage.library / "Movies" / film()
+    folder.mkdir(parents=True)
+    for part in (1, 2):
+        (folder / f"Heron Lake cd{part}.mkv").write_bytes(b"video")
+    stage.far.offer(film(), SMALL)
+    async with stage.running():
+        await stage.scanner.scan_title(await stage.know(HERON), 1)
+        first, second = await stage.files()
+        [stage.id] = await stage.requests.reject_file(first.id, None, ADMIN)
+        await stage.settle()
+        assert [each.is_bad for each in await stage.files()] == [True, True]
+        assert await stage.active() == [SMALL]
+
+        await stage.requests.accept_file(second.id, None, ADMIN)
+        await stage.settle()
+        assert [each.is_bad for each in await stage.files()] == [False, False]
+        assert (await stage.state(), await stage.queued()) == ("cancelled", {})
+        assert await stage.database.read(lambda db: blocklist.of_title(db, stage.title.id)) == []
+
+
+@pytest.mark.parametrize("is_scanned", [True, False])
+async def test_a_deleted_episode_is_fetched_only_when_a_person_asks(autojump_clock, stage, is_scanned):
+    deleted, _ = stage.put((1, 1), (1, 2))
+    stage.far.offer(pack(), single(1))
+    async with stage.running():
+        await stage.scanner.scan_title(await stage.know(show(4)), 2)
+        deleted.unlink()
+        if is_scanned:
+            await stage.scanner.scan(2)
+        await monitor(stage, show(4))
+        await trio.sleep(HOUR)
+        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 3), Slot(1, 4))
+
+        await stage.import_(pack())
+        await trio.sleep(DAY)
+        assert await from_the_feed(stage, single(1)) == []
+        assert (await stage.request(1)).reason.startswith("Episodes in the library: 3 of 4.")
+
+        await stage.ask(show(4))
+        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 1),)
+
+
+async def test_the_upgrade_of_a_file_that_was_deleted_meanwhile_fetches_nothing(autojump_clock, stage):
+    stage.put((1, 1))  # so that the drive is seen to be there
+    async with stage.running():
+        await fetch(stage, show(2), single(2, quality="720p"))
+        await trio.Path((await stage.files())[1].path).unlink()
+
+        assert await from_the_feed(stage, single(2)) == []
+        assert stage.far.searches == []
+
+
+@pytest.mark.parametrize("slot", [SEASON, None])
+async def test_asking_for_the_rest_fetches_what_was_unmonitored(autojump_clock, stage, slot):
+    stage.far.offer(pack())
+    async with stage.running():
+        holding = await monitor(stage, show())
+        await stage.requests.monitor(holding.id, Slot(1, 3), monitored=False)
+        await stage.ask(show())
+        await stage.import_(pack())
+        assert (
+            await stage.request()
+        ).reason == "Episodes in the library: 2 of 3. The rest was not asked for."
+
+        await stage.ask(show(), slot)
+        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 3),)
