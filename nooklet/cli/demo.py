@@ -25,7 +25,7 @@ from nooklet.demo.listings import build_listings
 from nooklet.demo.posting import Spool, write_nzb
 from nooklet.demo.provider import Provider
 from nooklet.demo.releases import DemoRelease, build_releases
-from nooklet.demo.titles import FERRY, KITES, LISTED, OWLS, TITLES
+from nooklet.demo.titles import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
 from nooklet.demo.youtube import Channel, DemoYouTube
 from nooklet.releases.plans.status import Status
 from nooklet.releases.titles import Slot, Title
@@ -53,7 +53,7 @@ async def demo(*, check: bool) -> None:
         listed = await _list([FERRY] if check else LISTED, indexer, spool, scratch)
         missing = {article for release in releases + listed for article in release.missing}
         provider = cleanup.enter_context(Provider(spool, missing=missing))
-        catalogue = cleanup.enter_context(DemoCatalogue(TITLES))
+        catalogue = cleanup.enter_context(DemoCatalogue([with_running_time(each) for each in TITLES]))
         site = cleanup.enter_context(DemoYouTube())
         os.environ.update(site.environment)
         settings = load_settings(
@@ -161,6 +161,7 @@ async def _show(
     provider.bytes_per_second = sum(download.total_bytes for download in added) / _WATCHABLE_SECONDS
     print(f"Watch it at {address}{await sign_in_path(tree, FIRST_ADMIN)}")
     print(f"In Discover, look for {OWLS.name} or {KITES.name}, and request it.")
+    print("Each has a fake among its best releases: its request shows why that one was passed over.")
     print(f"The library is {library}\nCtrl-C ends the demo and removes all of it.\n", flush=True)
     await follow(tree, [download.id for download in added])
     await _tell_of_the_season(tree, season)

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nooklet.demo.posting import Posted, Spool, write_nzb
+from nooklet.demo.titles import EPISODE_MINUTES, FILM_MINUTES
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.tools import ENVIRONMENT
 
@@ -44,7 +45,7 @@ def build_releases(spool: Spool, scratch: Path) -> list[DemoRelease]:
 def _film_with_subtitles(spool: Spool, folder: Path) -> DemoRelease:
     name = f"The.Paper.Lighthouse.Keeper.2021.{_TAGS}"
     place = "Movies/The Paper Lighthouse Keeper (2021)/The Paper Lighthouse Keeper (2021)"
-    video = render(folder / f"{name}.mkv", pitch=262)
+    video = render(folder / f"{name}.mkv", pitch=262, minutes=FILM_MINUTES)
     subtitles = folder / f"{name}.en.srt"
     subtitles.write_text(_SUBTITLES)
     posted = post(spool, _protect(name, [video, subtitles]))
@@ -55,7 +56,7 @@ def _film_with_subtitles(spool: Spool, folder: Path) -> DemoRelease:
 def _damaged_film(spool: Spool, folder: Path) -> DemoRelease:
     name = f"Moths.of.Quillon.Marsh.2019.{_TAGS}"
     place = "Movies/Moths of Quillon Marsh (2019)/Moths of Quillon Marsh (2019)"
-    video = render(folder / f"{name}.mkv", pitch=294)
+    video = render(folder / f"{name}.mkv", pitch=294, minutes=FILM_MINUTES)
     posted = post(spool, _protect(name, [video]))
     articles = posted[0].ids
     missing = frozenset(articles[len(articles) * quarter // 4] for quarter in (1, 2, 3))
@@ -66,7 +67,7 @@ def _damaged_film(spool: Spool, folder: Path) -> DemoRelease:
 def _scrambled_episode(spool: Spool, folder: Path) -> DemoRelease:
     name = f"Tinwhistle.Harbour.2022.S01E02.The.Borrowed.Tide.{_TAGS}"
     place = "TV/Tinwhistle Harbour (2022)/Season 01/Tinwhistle Harbour (2022) - S01E02 - The Borrowed Tide"
-    video = render(folder / f"{name}.mkv", pitch=330)
+    video = render(folder / f"{name}.mkv", pitch=330, minutes=EPISODE_MINUTES)
     expected = {f"{place}.mkv": digest(video)}
     _, *recovery = _protect(secrets.token_hex(12), [video])
     posted = post(spool, [video.rename(folder / secrets.token_hex(16)), *recovery])
@@ -80,7 +81,8 @@ def _locked_season(spool: Spool, folder: Path) -> DemoRelease:
     place = "TV/The Orrery Menders (2023)/Season 01/The Orrery Menders (2023)"
     videos, expected = [], {}
     for number, title, pitch in (("S01E01", "A Loose Moon", 349), ("S01E02", "Saturn Runs Late", 392)):
-        videos.append(render(folder / f"{show}.{number}.{title.replace(' ', '.')}.{_TAGS}.mkv", pitch=pitch))
+        video = folder / f"{show}.{number}.{title.replace(' ', '.')}.{_TAGS}.mkv"
+        videos.append(render(video, pitch=pitch, minutes=EPISODE_MINUTES))
         expected[f"{place} - {number} - {title}.mkv"] = digest(videos[-1])
     _run("7zz", "a", "-mx0", "-mhe=on", "-v2m", f"-p{password}", folder / f"{name}.7z", *videos)
     posted = post(spool, _protect(name, sorted(folder.glob(f"{name}.7z.*"))))
@@ -88,13 +90,18 @@ def _locked_season(spool: Spool, folder: Path) -> DemoRelease:
     return DemoRelease(name, story, write_nzb(posted, password=password), expected)
 
 
-def render(video: Path, *, pitch: int, seconds: int = 6) -> Path:
-    """A test card and a tone. The pitch also tints the picture, so no two are alike."""
-    picture = f"testsrc2=size=640x360:rate=24:duration={seconds},hue=h={pitch * 7 % 360}"
-    sound = f"sine=frequency={pitch}:duration={seconds}"
+def render(video: Path, *, pitch: int, minutes: int, size: str = "640x360", frames: int = 144) -> Path:
+    """A test card, with a tone at its start. The pitch also tints the picture, so no two are alike.
+
+    The frames are spread over the running time, so that a long video is as quickly made as a short one.
+    """
+    rate = f"{frames}/{minutes * 60}"
+    card = f"testsrc2=size={size}:rate=24,trim=end_frame={frames},hue=h={pitch * 7 % 360}"
+    picture = f"{card},setpts=N/({rate})/TB"
+    sound = f"sine=frequency={pitch}:duration=2"
     sources = ["-f", "lavfi", "-i", picture, "-f", "lavfi", "-i", sound]
     codecs = ["-c:v", "libx264", "-preset", "ultrafast", "-qp", "12", "-pix_fmt", "yuv420p", "-c:a", "aac"]
-    _run("ffmpeg", "-loglevel", "error", *sources, *codecs, video)
+    _run("ffmpeg", "-loglevel", "error", *sources, *codecs, "-r", rate, video)
     return video
 
 

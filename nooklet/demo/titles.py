@@ -2,8 +2,18 @@
 
 from datetime import date, timedelta
 
+from msgspec.structs import replace
+
 from nooklet.demo.catalogue import DRAWN
 from nooklet.releases.titles import Episode, Title
+
+FILM_MINUTES, EPISODE_MINUTES = 90, 22
+
+
+def with_running_time(title: Title) -> Title:
+    """The title with the length that the demo's videos have, by which a fake is told."""
+    episodes = tuple(replace(each, runtime=EPISODE_MINUTES) for each in title.episodes)
+    return replace(title, runtime=EPISODE_MINUTES if episodes else FILM_MINUTES, episodes=episodes)
 
 
 def _film(number: int, name: str, year: int, overview: str) -> Title:

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -214,6 +215,7 @@ def test_the_demo_fills_a_library_and_cleans_up(tmp_path):
 
     assert result.returncode == 0, result.stderr
     assert "The Lantern Ferry (2024) - S01E03 - The Fog Bell.mkv" in result.stdout
+    assert re.search(r"S01E03.2160p.WEB.x264-FAKE: .*3 min", result.stdout)
     assert "All 10 files match what was posted" in result.stdout
     assert list(tmp_path.iterdir()) == []
 
