@@ -25,7 +25,7 @@ def episode(seed=0, minutes=22, **options):
 
 
 def a_third_of(video):
-    return video[: video.index(b"\xec\x01") // 3]
+    return video[: video.rindex(b"\xec\x01") // 3]
 
 
 async def blocked(tree, title):

@@ -78,7 +78,7 @@ class DownloadImport:
         if job.title and shelf:
             known = await self._pipeline.survey(job.title, shelf.path, shelf)
             if job.policy is Policy.FILL:
-                wanted = wanted - claims.owned_of(known.files).keys()
+                wanted = wanted - known.owned.keys()
             if not wanted and not job.answer:
                 return Plan(root=str(shelf.path))
         found = await self._pipeline.on_disk(lambda: contents.inspect(job))

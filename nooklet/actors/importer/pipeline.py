@@ -148,9 +148,7 @@ class Pipeline:
 
         def compare() -> list[Contest]:
             indexed = Holdings(known.root, known.destination_id, held, known.empty_homes)
-            strays = [
-                _inspected(file) for video in videos for file in placing.unindexed_files(video, indexed)
-            ]
+            strays = [_inspected(file) for file in placing.unindexed_files(videos, indexed)]
             holdings = Holdings(known.root, known.destination_id, [*held, *strays], known.empty_homes)
             return [placing.contest_for(job, video, holdings) for video in videos]
 

@@ -1,5 +1,7 @@
 """The subtitles, NFOs and artwork that are named after a video. It reads the disk, and so blocks."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 from nooklet.library import files
@@ -10,31 +12,32 @@ _EXTENSIONS = SUBTITLES | {".nfo", ".xml", ".jpg", ".jpeg", ".png", ".webp", ".g
 _SUBFOLDERS = {"subs", "subtitles", "metadata"}  # where media servers look too
 
 
-def companions_of(video: Path, leaving: set[Path]) -> list[Path]:
-    """Those that belong to `video`, and to no video that stays. `leaving` are the ones that do not."""
-    entries = sorted(video.parent.iterdir())
-    stems = {path.stem.casefold() for path in entries if is_video(path.name)}
-    staying = {path.stem.casefold() for path in entries if is_video(path.name) and path not in leaving}
-    own = video.stem.casefold()
-    if own in staying:
-        return []
-    for folder in [path for path in entries if path.name.casefold() in _SUBFOLDERS and files.is_folder(path)]:
-        entries += sorted(folder.iterdir())
-    return [
-        path
-        for path in entries
-        if extension(path.name) in _EXTENSIONS
-        and max((stem for stem in stems if _is_named_after(path, stem)), key=len, default=None) == own
-        and files.is_regular(path)
-    ]
+def companions_of(videos: Collection[Path]) -> dict[Path, list[Path]]:
+    """Those of each of `videos`, but for any that a video which is not among them shares."""
+    found: dict[Path, list[Path]] = defaultdict(list)
+    for folder in {video.parent for video in videos}:
+        entries = sorted(folder.iterdir())
+        others_last = sorted(
+            (path for path in entries if is_video(path.name)), key=lambda path: path not in videos
+        )
+        owners = {video.stem.casefold(): video for video in others_last}
+        for inner in [
+            path for path in entries if path.name.casefold() in _SUBFOLDERS and files.is_folder(path)
+        ]:
+            entries += sorted(inner.iterdir())
+        for path in (path for path in entries if extension(path.name) in _EXTENSIONS):
+            name = path.name.casefold()
+            stems = (name[:end] for end in reversed(range(len(name))) if name[end] in ".-_")
+            if (
+                (owner := next(filter(None, map(owners.get, stems)), None))
+                and owner in videos
+                and files.is_regular(path)
+            ):
+                found[owner].append(path)
+    return found
 
 
 def renamed(companion: Path, old: Path, new: Path) -> Path:
     """Where `companion` belongs once the video `old` has become `new`."""
     folder = new.parent / companion.parent.relative_to(old.parent)
     return folder / (new.stem + companion.name[len(old.stem) :])
-
-
-def _is_named_after(path: Path, stem: str) -> bool:
-    name = path.name.casefold()
-    return name.startswith(stem) and name[len(stem) :][:1] in (".", "-", "_")

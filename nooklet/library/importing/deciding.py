@@ -37,9 +37,8 @@ class Contest:
         edition = edition_key(self.video.imported.edition)
         return [
             file
-            for file in self.holdings.files
-            if not set(file.slots).isdisjoint(self.video.slots)
-            and (file.is_bad or edition_key(file.edition) == edition)
+            for file in self.holdings.holding(self.video.slots)
+            if file.is_bad or edition_key(file.edition) == edition
         ]
 
 
@@ -95,7 +94,7 @@ def decide(job: ImportJob, contests: Sequence[Contest], taken: Sequence[Path] = 
 
 
 def _fills_a_gap(job: ImportJob, contest: Contest) -> bool:
-    owned = claims.owned_of(contest.holdings.files)
+    owned = contest.holdings.owned
     return any(slot not in owned and (job.answer or slot in job.fetched_for) for slot in contest.video.slots)
 
 
@@ -108,7 +107,7 @@ def _mismatch(job: ImportJob, contest: Contest) -> Mismatch | None:
         found = [each for each in found if each.kind == "cut_short"]
     elif any(twin.is_bad for twin in contest.twins.values()):
         return Mismatch("wrong_content", "It is the same file as the bad copy.", video.media, video.slots)
-    elif _is_like_a_confirmed_one(contest):
+    elif found and _is_like_a_confirmed_one(contest):
         found = [each for each in found if each.kind != "wrong_length"]
     return next(iter(found), None)
 
@@ -178,7 +177,7 @@ def _compare(job: ImportJob, contest: Contest) -> _Comparison:
     }
     free = set(video.slots) - old.keys()
     if job.policy is Policy.UPGRADE:  # another edition is no gap to fill
-        free -= claims.owned_of(contest.holdings.files).keys()
+        free = {slot for slot in free if slot not in contest.holdings.owned}
     return _Comparison(
         contest,
         free,
@@ -225,7 +224,7 @@ def _as_answered(job: ImportJob, compared: Sequence[_Comparison], taken: Sequenc
         raise _ask_about_place(job, compared, conflicts, taken, is_worse=is_worse)
     accepted = []
     for each in compared:
-        is_conflict = any(each is conflict for conflict in conflicts)
+        is_conflict = bool(each.old)
         if each.contest.twins:
             accepted.append(_accept(job, each, ()))
         elif if_taken == "replace" or not is_conflict:
@@ -302,7 +301,11 @@ def _ask_about_place(
         example = _describe(max(conflicts, key=lambda each: bool(each.worse)))
     else:
         example = f"A different file is already at {as_text(str(taken[0]))}."
-    opening = f"The places of {count} of its files are taken." if count > 1 else "Its place is taken."
+    opening = (
+        f"The places of {count} of its files are taken."
+        if count > 1
+        else "Its place is taken, and Nooklet never overwrites a file."
+    )
     return _ask(f"{opening} {example}", choices, contests)
 
 

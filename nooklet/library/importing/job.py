@@ -1,6 +1,7 @@
 """The inputs of an import, and what its steps hand to each other."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from nooklet.library.identifying import Identity
 from nooklet.library.naming import Shelves
-from nooklet.releases.claims import Imported, OwnedFile
+from nooklet.releases.claims import Imported, OwnedFile, owned_of
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.profiles import Profile
 from nooklet.releases.qualities import Quality
@@ -115,7 +116,7 @@ class Video:
         return Copy(self.quality, self.imported.languages, self.media, self.slots)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Holdings:
     """What a destination has of one title."""
 
@@ -124,9 +125,28 @@ class Holdings:
     files: Sequence[OwnedFile] = ()
     empty_homes: Sequence[str] = ()  # folders that bear its name, and hold no video
 
+    @cached_property
+    def owned(self) -> dict[Slot, OwnedFile]:
+        return owned_of(self.files)
+
+    @cached_property
+    def _by_slot(self) -> dict[Slot, list[OwnedFile]]:
+        found = defaultdict(list)
+        for file in self.files:
+            for slot in file.slots:
+                found[slot].append(file)
+        return found
+
+    def holding(self, slots: Iterable[Slot]) -> list[OwnedFile]:
+        """The files that hold any of `slots`."""
+        return list({file.relative: file for slot in slots for file in self._by_slot.get(slot, ())}.values())
+
+    def parts_of(self, file: OwnedFile) -> list[OwnedFile]:
+        return [each for each in self.holding(file.slots) if file.is_same_video(each)]
+
     def copy_of(self, file: OwnedFile) -> Copy:
         """The whole video that `file` is, or is a part of."""
-        parts = [each.media for each in self.files if file.is_same_video(each)]
+        parts = [each.media for each in self.parts_of(file)]
         media = joined([each for each in parts if each]) if all(parts) else None
         return Copy(file.quality, file.imported.languages if file.imported else (), media, file.slots)
 

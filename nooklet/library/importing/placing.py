@@ -1,15 +1,16 @@
 """The name step: where each accepted file goes, and which old files move. It blocks, and changes nothing."""
 
+import functools
 import itertools
 import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
 from nooklet.library import files, layouts, naming, quarantine
-from nooklet.library.identifying import Film, Identity
+from nooklet.library.identifying import Film
 from nooklet.library.importing import companions
 from nooklet.library.importing.contents import Contents
 from nooklet.library.importing.deciding import Acceptance, Contest, Decision
@@ -22,25 +23,27 @@ from nooklet.releases import claims
 from nooklet.releases.claims import Claim, OwnedFile, TitleFolder
 from nooklet.releases.qualities import Quality
 from nooklet.releases.ranking.wording import quality_name
-from nooklet.releases.titles import Title
+from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.text import as_text
 from nooklet.usenet.filenames import NAME_BYTES, extension, is_video
 
 _ROOM_FOR_A_LABEL = 40  # bytes
 
+Retired = Mapping[Path, tuple[Contest, OwnedFile]]  # each old file, with the video that replaces it
 
-def unindexed_files(video: Video, holdings: Holdings) -> list[OwnedFile]:
-    """The videos that have the name which `video` would get, whatever their extension, and no index row."""
+
+def unindexed_files(videos: Sequence[Video], holdings: Holdings) -> list[OwnedFile]:
+    """The files with no index row that have a name which one of `videos` would get, in any extension."""
+    named = {_spelling(stem): video for video in videos for stem in video.stems.values()}
     known, found = {_spelling(holdings.root / file.relative) for file in holdings.files}, []
-    for stem in video.stems.values():
-        for path in sorted(stem.parent.iterdir()) if stem.parent.is_dir() else ():
-            is_namesake = is_video(path.name) and path.stem.casefold() == stem.name.casefold()
-            if is_namesake and _spelling(path) not in known and files.is_regular(path):
-                relative = path.relative_to(holdings.root)
+    for folder in sorted({stem.parent for video in videos for stem in video.stems.values()}):
+        for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+            video = named.get(_spelling(path.with_suffix(""))) if is_video(path.name) else None
+            if video and _spelling(path) not in known and files.is_regular(path):
+                relative, size = path.relative_to(holdings.root), path.stat().st_size
                 claim = Claim(part=layouts.part_of(path.stem), edition=video.imported.edition)
-                folder = TitleFolder(relative.parent.as_posix(), video.title.kind, video.title.name)
-                size = path.stat().st_size
-                found.append(OwnedFile(str(path), size, Quality(), video.slots, str(relative), folder, claim))
+                home = TitleFolder(relative.parent.as_posix(), video.title.kind, video.title.name)
+                found.append(OwnedFile(str(path), size, Quality(), video.slots, str(relative), home, claim))
     return found
 
 
@@ -67,14 +70,15 @@ def taken_places(job: ImportJob, others: Mapping[PurePath, Path]) -> list[Path]:
 def name(contents: Contents, decision: Decision, others: Mapping[PurePath, Path]) -> Plan:
     """Raises a Fault if any move would be refused."""
     job, retired = contents.job, _retired(contents.job, decision.accepted)
-    receipts = [_receipt(job, path, *old) for path, old in retired.items()]
-    targets: dict[PurePath, Path] = {}
-    for each in decision.accepted:
-        targets |= _video_targets(job, each, retired)
-    followers = _following_companions(job, decision.accepted, targets, receipts)
+    receipts = [
+        _receipt(job, path, contest.holdings.root, (contest, file))
+        for path, (contest, file) in retired.items()
+    ]
+    targets = _video_targets(job, decision.accepted, retired)
+    followers = _following_companions(job, retired, targets, receipts)
     targets |= _subtitle_targets(contents, decision.accepted, targets, followers)
     other_targets, displaced = _other_targets(job, others, decision)
-    receipts += [_receipt(job, path, Holdings(job.shelves.other), None) for path in displaced]
+    receipts += [_receipt(job, path, job.shelves.other) for path in displaced]
     in_the_way = {_spelling(Path(receipt.source)) for receipt in receipts}
     placements, renames = [], []
     for path, target in (targets | other_targets).items():
@@ -98,21 +102,18 @@ def name(contents: Contents, decision: Decision, others: Mapping[PurePath, Path]
     )
 
 
-def _retired(job: ImportJob, accepted: Sequence[Acceptance]) -> dict[Path, tuple[Holdings, OwnedFile]]:
+def _retired(job: ImportJob, accepted: Sequence[Acceptance]) -> Retired:
     """Each replaced slot's file, with its parts, unless an episode in it would be left with less.
 
     Second copies stay, and so do links and the files of a disc.
     """
+    covered: dict[Holdings, set[Slot]] = defaultdict(set)
+    for each in accepted:
+        covered[each.contest.holdings].update(each.covered)
     retired = {}
     for each in accepted:
         holdings, rivals = each.contest.holdings, each.contest.rivals
         best = claims.best_of(file for file in rivals if not file.is_bad)
-        covered = {
-            slot
-            for other in accepted
-            if other.contest.video.title is each.contest.video.title
-            for slot in other.covered
-        }
         old = [
             file
             for file in rivals
@@ -121,70 +122,67 @@ def _retired(job: ImportJob, accepted: Sequence[Acceptance]) -> dict[Path, tuple
                 file.is_bad or file.is_same_video(best[slot]) for slot in file.slots if slot in each.replaced
             )
         ]
-        staying = [file for file in holdings.files if file not in old and not file.is_bad]
         for file in old:
-            heirs = (
+            heirs = [
                 other
-                for other in staying
-                if file.is_bad or claims.merit(other.quality) >= claims.merit(file.quality)
-            )
+                for other in holdings.holding(file.slots)
+                if not (other in old or other.is_bad)
+                and (file.is_bad or claims.merit(other.quality) >= claims.merit(file.quality))
+            ]
+            lost = set(file.slots).difference(covered[holdings], *(other.slots for other in heirs))
             path = holdings.root / file.relative
-            is_ours_to_move = files.is_regular(path) and any(
-                files.inside(path, root) for root in job.approved_roots
-            )
-            if is_ours_to_move and covered.union(*(other.slots for other in heirs)).issuperset(file.slots):
-                retired[path] = holdings, file
+            if (
+                not lost
+                and files.is_regular(path)
+                and any(files.inside(path, root) for root in job.approved_roots)
+            ):
+                retired[path] = each.contest, file
     return retired
 
 
-def _receipt(job: ImportJob, path: Path, holdings: Holdings, file: OwnedFile | None) -> Receipt:
-    video = None
-    if file and holdings.destination_id:
+def _receipt(
+    job: ImportJob, path: Path, root: Path, indexed: tuple[Contest, OwnedFile] | None = None
+) -> Receipt:
+    video, size = None, path.stat().st_size
+    if indexed and (destination_id := indexed[0].holdings.destination_id):
+        file = indexed[1]
         title_id = job.title.id if job.title else file.imported.title_id if file.imported else None
-        video = ReplacedVideo(
-            holdings.destination_id,
-            title_id,
-            file.slots,
-            file.quality,
-            file.edition,
-            file.claim.part,
-            file.imported,
-            file.media,
-        )
-    return Receipt(
-        f"{job.id}-{quarantine.short_hash(path)}",
-        str(path),
-        file.size if file else path.stat().st_size,
-        f"{quarantine.REPLACED_BY}{job.name}.",
-        job.now,
-        folder=str(quarantine.replaced_folder(path, holdings.root)),
-        video=video,
-    )
+        facts = (file.slots, file.quality, file.edition, file.claim.part, file.imported, file.media)
+        video, size = ReplacedVideo(destination_id, title_id, *facts), file.size
+    item_id, folder = f"{job.id}-{quarantine.short_hash(path)}", quarantine.replaced_folder(path, root)
+    reason = f"{quarantine.REPLACED_BY}{job.name}."
+    return Receipt(item_id, str(path), size, reason, job.now, folder=str(folder), video=video)
 
 
-def _video_targets(
-    job: ImportJob, accepted: Acceptance, retired: Mapping[Path, tuple[Holdings, OwnedFile]]
-) -> dict[PurePath, Path]:
-    contest = accepted.contest
-    video, holdings = contest.video, contest.holdings
-    if contest.twins and job.policy is Policy.ASK:
-        return {path: holdings.root / twin.relative for path, twin in contest.twins.items()}
-    stems = _stems(job, contest, [file for _, file in retired.values() if file in contest.rivals])
+def _video_targets(job: ImportJob, accepted: Sequence[Acceptance], retired: Retired) -> dict[PurePath, Path]:
     staying = {
         _spelling(path.with_suffix(""))
+        for holdings in {each.contest.holdings for each in accepted}
         for file in holdings.files
         if (path := holdings.root / file.relative) not in retired
     }
-    quality = quality_name(replace(video.quality, drawbacks=())) if video.quality.resolution else "copy"
-    labels = itertools.chain(
-        ["", f" - {quality}"], (f" - {quality} {number}" for number in itertools.count(2))
-    )
+    folder_for, targets = functools.cache(functools.partial(_folder_for, job.title)), dict[PurePath, Path]()
+    for contest in (each.contest for each in accepted):
+        if contest.twins and job.policy is Policy.ASK:
+            targets |= {path: contest.holdings.root / twin.relative for path, twin in contest.twins.items()}
+            continue
+        names = {
+            path: stem.with_name(
+                stem.name + (path.suffix if job.policy is Policy.RESTORE else extension(path.name))
+            )
+            for path, stem in _stems(job, contest, retired, folder_for).items()
+        }
+        targets |= _beside(names, staying, contest.video.quality)
+    return targets
+
+
+def _beside(names: Mapping[PurePath, Path], staying: set[str], quality: Quality) -> dict[PurePath, Path]:
+    """`names`, with the quality added where a video that stays has one of them."""
+    word = quality_name(replace(quality, drawbacks=())) if quality.resolution else "copy"
+    labels = itertools.chain(["", f" - {word}"], (f" - {word} {number}" for number in itertools.count(2)))
     while True:
         label = next(labels)
-        targets = {
-            path: _labelled(stem.with_name(stem.name + extension(path.name)), label)
-            for path, stem in stems.items()
-        }
+        targets = {path: _labelled(name, label) for path, name in names.items()}
         if not any(
             _spelling(each.with_suffix("")) in staying or (label and os.path.lexists(each))
             for each in targets.values()
@@ -192,21 +190,22 @@ def _video_targets(
             return targets
 
 
-def _stems(job: ImportJob, contest: Contest, replaced: Sequence[OwnedFile]) -> Mapping[PurePath, Path]:
+def _stems(
+    job: ImportJob, contest: Contest, retired: Retired, folder_for: Callable[[Holdings, int | None], Path]
+) -> Mapping[PurePath, Path]:
     video, holdings = contest.video, contest.holdings
     if not video.stems:
-        home = _home_of(video.title, holdings)
         return {
-            path: _folder_for(each, home, holdings) / naming.stem_of(each)
+            path: folder_for(holdings, None if isinstance(each, Film) else each.season) / naming.stem_of(each)
             for path, each in video.identities.items()
         }
-    if job.policy is Policy.RESTORE or not (
-        rivals := [each for each in contest.rivals if each.folder.is_own and not each.claim.is_disc]
-    ):
+    rivals = [each for each in contest.rivals if each.folder.is_own and not each.claim.is_disc]
+    if job.policy is Policy.RESTORE or not rivals:
         return video.stems
     # It joins the file that was in its place, and takes over a name that may be the catalogue's.
+    replaced = [each for each in rivals if holdings.root / each.relative in retired]
     old = (replaced or rivals)[0]
-    place = holdings.root / (old if old.folder.is_own else rivals[0]).relative
+    place = holdings.root / old.relative
     if old.imported and len(replaced) == len(video.parts) == 1 and old.slots == video.slots:
         return dict.fromkeys(video.parts, place.with_suffix(""))
     return {path: place.with_name(stem.name) for path, stem in video.stems.items()}
@@ -215,10 +214,9 @@ def _stems(job: ImportJob, contest: Contest, replaced: Sequence[OwnedFile]) -> M
 def _home_of(title: Title, holdings: Holdings) -> Path:
     """The title's own folder, or a new one."""
     root, held = holdings.root, holdings.files
-    own = Counter(
-        file.folder.path for file in held if file.folder.is_own and claims.is_folder_of(file.folder, title)
-    )
-    for path in (*(path for path, _ in own.most_common()), *holdings.empty_homes):
+    own = Counter(file.folder for file in held if file.folder.is_own)
+    homes = (folder.path for folder, _ in own.most_common() if claims.is_folder_of(folder, title))
+    for path in (*homes, *holdings.empty_homes):
         if path.encode(errors="replace").decode() == path:  # or no page could show where the files went
             return root / path
     name = naming.title_folder(title.name, title.year)
@@ -229,55 +227,44 @@ def _home_of(title: Title, holdings: Holdings) -> Path:
     return root / name
 
 
-def _folder_for(video: Identity, home: Path, holdings: Holdings) -> Path:
+def _folder_for(title: Title | None, holdings: Holdings, season: int | None) -> Path:
     """Episodes are kept as the title's folder keeps them: in its season's folder, or with none."""
-    if isinstance(video, Film):
+    assert title is not None
+    home = _home_of(title, holdings)
+    if season is None:
         return home
     seasons = {
-        name: season
+        name: number
         for name in (sorted(os.listdir(home)) if home.is_dir() else ())
-        if name.isprintable() and (season := layouts.season_of(name)) is not None and (home / name).is_dir()
+        if name.isprintable() and (number := layouts.season_of(name)) is not None and (home / name).is_dir()
     }
     used = {(holdings.root / file.relative).parent for file in holdings.files if file.slots}
-    if existing := [home / name for name, season in seasons.items() if season == video.season]:
+    if existing := [home / name for name, number in seasons.items() if number == season]:
         return max(existing, key=used.__contains__)
-    return home if home in used and not seasons else home / f"Season {video.season:02}"
+    return home if home in used and not seasons else home / f"Season {season:02}"
 
 
 def _following_companions(
-    job: ImportJob,
-    accepted: Sequence[Acceptance],
-    targets: Mapping[PurePath, Path],
-    receipts: Sequence[Receipt],
+    job: ImportJob, retired: Retired, targets: Mapping[PurePath, Path], receipts: Sequence[Receipt]
 ) -> dict[Path, Path]:
     """Where the companions of each retired video go.
 
     Subtitles fit only a video of the same episodes and part. Without one, they stay with the old video.
     """
-    leaving, moves = {Path(each.source) for each in receipts}, dict[Path, Path]()
-    for receipt in receipts:
-        old = Path(receipt.source)
-        contest, file = next(
-            (each.contest, file)
-            for each in accepted
-            for file in each.contest.rivals
-            if each.contest.holdings.root / file.relative == old
-        )
+    found, moves, filled = companions.companions_of(retired), dict[Path, Path](), set[Path]()
+    for receipt, (old, (contest, file)) in zip(receipts, retired.items(), strict=True):
         parts = [targets[path] for path in contest.video.parts]
-        old_parts = sum(map(file.is_same_video, contest.holdings.files))
-        fits = file.slots == contest.video.slots and len(parts) == old_parts
+        fits = file.slots == contest.video.slots and len(parts) == len(contest.holdings.parts_of(file))
         new = parts[min((file.claim.part or 1), len(parts)) - 1] if fits else parts[0]
-        for companion in companions.companions_of(old, leaving):
+        for companion in found.get(old, ()):
             place = companions.renamed(companion, old, new)
-            is_free = (
-                len(bytes(place.name, errors="replace", encoding="utf-8")) <= NAME_BYTES
-                and place not in moves.values()
-            )
-            if place == companion and (fits or not is_subtitle(companion.name)):
+            follows = (fits or not is_subtitle(companion.name)) and len(os.fsencode(place.name)) <= NAME_BYTES
+            if follows and place == companion:
                 continue
-            if not (is_free and (fits or not is_subtitle(companion.name))) or _is_taken(companion, place):
+            if not follows or place in filled or _is_taken(companion, place):
                 place = quarantine.place_of(receipt, job.folder).with_name(companion.name)
             moves[companion] = place
+            filled.add(place)
     return moves
 
 
@@ -315,17 +302,16 @@ def _other_targets(
     return targets, []
 
 
-def _arrivals(
-    accepted: Acceptance, targets: Mapping[PurePath, Path], retired: Mapping[Path, tuple[Holdings, OwnedFile]]
-) -> list[Arrival]:
+def _arrivals(accepted: Acceptance, targets: Mapping[PurePath, Path], retired: Retired) -> list[Arrival]:
     contest, video = accepted.contest, accepted.contest.video
     imported = replace(
         video.imported,
         is_kept=accepted.is_kept,
         is_length_confirmed=accepted.is_length_confirmed or video.imported.is_length_confirmed,
     )
-    for _, old in retired.values() if not imported.title_id else ():  # it is of the title that they were of
-        if old.imported and old.imported.title_id and old.slots == video.slots and old in contest.rivals:
+    for old in contest.rivals if not imported.title_id else ():  # it is of the title that they were of
+        is_heir = contest.holdings.root / old.relative in retired and old.slots == video.slots
+        if is_heir and old.imported and old.imported.title_id:
             imported = replace(imported, title_id=old.imported.title_id, slots=old.imported.slots)
     return [
         Arrival(str(targets[path]), imported, media if media.is_video else None, video.slots)
