@@ -205,7 +205,7 @@ def _transfer(item: Item | VideoDownload) -> list[object]:
 
 def _status(item: Item) -> str:
     """A bad release is no failure of its request, which goes on to the next."""
-    is_bad = item.cause is Cause.CONTENT and item.status in ("failed", "importing")
+    is_bad = item.cause is Cause.CONTENT and item.status == "failed"
     return "ruled out" if item.request_id and is_bad else item.status
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from nooklet.library.quarantine import Receipt, ReplacedVideo
+from nooklet.library.quarantine import REPLACED_BY, Receipt, ReplacedVideo
 from nooklet.runtime.transaction import Transaction
 
 
@@ -39,11 +39,11 @@ class Item(NamedTuple):
 
 _HELD = "FROM quarantine WHERE restored_at IS NULL"
 _THERE = f"{_HELD} AND NOT is_missing"
-_IS_REPLACED = "(video IS NOT NULL OR reason GLOB 'It was replaced by *')"  # 0.1.0 stored no `video`
-# Until an import has ended, the file that it replaces may be the only whole copy.
+_IS_REPLACED = f"reason GLOB '{REPLACED_BY}*'"
+# A stored plan names each item that it brings back or puts away. Until it ends, that may be the only copy.
 _IS_IN_USE = """(
-    EXISTS (SELECT 1 FROM restore_plans WHERE item_id = quarantine.id)
-    OR EXISTS (SELECT 1 FROM import_plans WHERE download_id = rtrim(rtrim(quarantine.id, '0123456789'), '-'))
+    EXISTS (SELECT 1 FROM restore_plans WHERE item_id = :id OR instr(plan, CAST(:id AS BLOB)))
+    OR EXISTS (SELECT 1 FROM import_plans WHERE instr(plan, CAST(:id AS BLOB)))
 )"""
 
 
@@ -122,10 +122,10 @@ def places(db: apsw.Connection, folder: str | None = None) -> dict[str, tuple[st
 def begin_deletion(tx: Transaction, item_id: str, user_id: int) -> bool:
     """False if it is not listed any more, or if a restore or an import is using it."""
     tx.db.execute(
-        "UPDATE quarantine SET deleting_for = ?"
-        f" WHERE id = ? AND restored_at IS NULL AND NOT {_IS_IN_USE}"
+        "UPDATE quarantine SET deleting_for = :user"
+        f" WHERE id = :id AND restored_at IS NULL AND NOT {_IS_IN_USE}"
         " AND (NOT is_missing OR deleting_for IS NOT NULL)",
-        (user_id, item_id),
+        {"user": user_id, "id": item_id},
     )
     return tx.db.changes() > 0
 

@@ -1,7 +1,11 @@
 from playwright.sync_api import expect
 
 from tests.support.comics import Yard, cbr, cbz, flipped, pages
+from tests.support.daemon import call
 from tests.support.folders import files_in
+from tests.support.replaced import put_aside
+from tests.support.world import wait_for
+from tests.web.test_cleanup_api import quarantined
 
 
 def test_a_round_reports_then_acts_and_a_comic_is_restored(admin, tmp_path):
@@ -30,3 +34,26 @@ def test_a_round_reports_then_acts_and_a_comic_is_restored(admin, tmp_path):
     admin.press("Make a round now")
     expect(page.locator("#findings > li")).to_contain_text(["a person restored it"])
     assert files_in(yard.downloads) == {"<b>Heron 2.cbz": corrupt}
+
+
+def test_replaced_files_and_the_quarantine_are_deleted_or_set_to_expire(world, daemon, admin):
+    page, rows = admin.page, admin.page.locator("#quarantine > li")
+    quarantined(world, {"Heron 1.cbz": b"junk", "Heron 2.cbz": b"more junk"})
+    put_aside(world, "a-1")
+    call(daemon, "POST", "/api/library/scans", emptied=False)
+    wait_for(lambda: call(daemon, "GET", "/api/quarantine")["total"] == 3)
+    admin.open("/settings/cleanup")
+    expect(page.locator("#held")).to_have_text("3 files · 17 B · Nothing expires.")
+    page.get_by_role("link", name="Set the expiry").click()
+    page.wait_for_load_state()
+    admin.fill({"Days to keep replaced files": 30})
+    admin.press("Save")
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    admin.open("/settings/cleanup")
+    expect(page.locator("#held")).to_contain_text("Each is deleted after 30 days.")
+
+    for button, left in (("Delete Heron 1.cbz", 2), ("Delete replaced videos", 1), ("Delete all", 0)):
+        admin.press(button)
+        admin.submit("Delete")
+        expect(rows).to_have_count(left)
+    assert files_in(world.data / "quarantine") == files_in(world.library) == {}

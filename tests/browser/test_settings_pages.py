@@ -144,7 +144,12 @@ def test_settings_are_saved_and_a_refusal_keeps_what_was_typed(world, daemon, ad
     admin.press("Save")
     expect(admin.dialog.get_by_role("alert")).to_contain_text("outside")
     admin.submit("Save", {"Folder": world.library / "Concerts"})
-    expect(admin.row("Concerts", "items")).to_be_visible()
+    expect(admin.row("Concerts", "items")).to_contain_text("does not exist")
+    expect(admin.row("Concerts", "items").get_by_text("Verified")).to_be_hidden()
+    admin.press("Edit Concerts")
+    admin.dialog.get_by_label("Create the folder").check()
+    admin.submit("Save")
+    expect(admin.row("Concerts", "items").get_by_text("Verified")).to_be_visible()
 
     admin.open("/settings/storage")
     expect(page.get_by_label("Work folder")).to_be_disabled()

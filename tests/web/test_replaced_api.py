@@ -7,6 +7,7 @@ import time
 import trio
 
 from nooklet.library.quarantine import REPLACED
+from nooklet.runtime import codec
 from nooklet.runtime.clock import DAY
 from nooklet.store import quarantine
 from nooklet.store.backups.making import back_up
@@ -100,6 +101,12 @@ async def test_a_deletion_and_a_restore_keep_each_other_out(world):
         assert (await site.admin.delete("/api/quarantine/a-1")).status_code == 409
         assert (await site.admin.delete("/api/quarantine")).json()["kept"] == 1
         assert len(files_in(folder)) == 3
+
+        other_part = codec.encode([(await site.tree.database.read(quarantine.newest))[0].receipt])
+        await write(
+            lambda tx: tx.db.execute("UPDATE restore_plans SET item_id = 'a-2', plan = ?", (other_part,))
+        )
+        assert (await site.admin.delete("/api/quarantine/a-1")).status_code == 409
 
         await write(lambda tx: tx.db.execute("DELETE FROM restore_plans"))
         assert await write(lambda tx: quarantine.begin_deletion(tx, "a-1", FIRST_ADMIN))

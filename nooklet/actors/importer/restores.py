@@ -60,6 +60,8 @@ class Restores:
         plan = await self._pipeline.on_disk(lambda: restoring.with_companions(planned, found))
 
         def commit(tx: Transaction) -> None:
+            if not all(quarantine.get(tx.db, each.id) for each in receipts):
+                raise ContentFault("That file is being deleted.")
             stored = codec.encode(replace(plan, restored=receipts))
             import_plans.save(tx, Journal(item_id, stored, restored_by=user_id))
             tx.send(FinishRestore(item_id), key=item_id)

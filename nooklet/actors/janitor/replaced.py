@@ -56,7 +56,7 @@ class ReplacedVideos:
         def commit(tx: Transaction) -> None:
             quarantine.mark_missing(tx, changes)
             for receipt in receipts:
-                if receipt.video and Path(receipt.source).is_relative_to(shelf.path):
+                if receipt.is_replaced and Path(receipt.source).is_relative_to(shelf.path):
                     quarantine.add(tx, _found_item(receipt, shelf, folder))
 
         if receipts or changes:
@@ -83,7 +83,8 @@ def _changes_if_mounted(folder: Path, places: dict[str, tuple[str, bool]]) -> di
 
 def _found_item(receipt: Receipt, shelf: Shelf, folder: Path) -> Item:
     """The receipt's ids may be another database's, so the item is matched to its title by its path."""
-    assert receipt.video
+    if not receipt.video:
+        return Item.of(replace(receipt, folder=str(folder)))
     imported = receipt.video.imported
     imported = imported and replace(imported, title_id=None, user_id=None)
     video = replace(receipt.video, destination_id=shelf.id, title_id=None, imported=imported)

@@ -9,6 +9,7 @@ from nooklet.actors.queue.board import Board, Hold, Live
 from nooklet.actors.queue.outlook import outlook
 from nooklet.actors.tree import Tree
 from nooklet.releases.questions import Question
+from nooklet.runtime.faults import Cause
 from nooklet.store import audit, downloads, queue_pauses, reviews
 from nooklet.store.downloads import Download, State
 from nooklet.store.queue_pauses import EVERYONE
@@ -60,7 +61,7 @@ class Scene:
             owner=self.names.get(download.user_id, ""),
             category=download.category,
             request_id=download.request_id,
-            status=_status(download),
+            status=_status(download, is_held=question is not None),
             priority=cast(PriorityName, download.priority.name.lower()),
             progress=round(progress.done_bytes / max(progress.wanted_bytes, 1), 4),
             total_bytes=progress.wanted_bytes,
@@ -151,9 +152,11 @@ def _saved_progress(download: Download) -> Progress:
     )
 
 
-def _status(download: Download) -> Status:
+def _status(download: Download, *, is_held: bool) -> Status:
     if download.removing:
         return "removing"
+    if download.request_id and download.awaits_import and download.cause is Cause.CONTENT and not is_held:
+        return "failed"  # rejected for its content, so its request goes on without it
     return "importing" if download.awaits_import else download.state.value
 
 

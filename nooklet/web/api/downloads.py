@@ -37,8 +37,8 @@ class QueueAction(Struct, kw_only=True, forbid_unknown_fields=True):
     """`itemId` is needed by all but `pauseQueue` and `resumeQueue`.
 
     `move` needs `direction`, `moveToIndex` needs `targetIndex` (in `items`), and `setPriority`
-    needs `priority`. `retry` may bring a `password`. With `keepFiles`, `remove` leaves a completed
-    download's files in the finished folder. An administrator may set `everyone`.
+    needs `priority`. `retry` may bring a `password`. With `keepFiles`, `remove` leaves a download's
+    files in the finished folder, also when it is held for review. An administrator may set `everyone`.
     """
 
     type: Literal[

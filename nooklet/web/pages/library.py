@@ -62,7 +62,6 @@ async def releases() -> Response:
             "now": running.database.clock(),
             "title": found,
             "has_indexer": indexers == "usable",
-            "is_admin": access.caller().is_admin,
         },
         indexers=indexers,
         title=found,

@@ -72,7 +72,7 @@ export class DownloadList {
       openDialog("retry", { text: item.name, submit });
     } else if (action === "remove") {
       const form = openDialog("remove", { text: item.name, submit: (choice) => this.act(action, item, choice) });
-      show(form.elements.keepFiles.parentElement, item.status === "completed" && item.storage);
+      show(form.elements.keepFiles.parentElement, item.storage);
       show(form.querySelector("[data-stops]"), item.request_id && ["queued", "paused", "fetching", "repairing", "extracting"].includes(item.status));
     } else {
       this.act(action, item).catch(complain);

@@ -1,16 +1,23 @@
 // The answers to the question about a download that is held for review.
-import { api } from "../lib/api.js";
+import { api, isAdmin } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { onPress } from "../lib/feedback.js";
 import { dotted, duration, size } from "../lib/format.js";
 
 export function reviewControls({ id, review }) {
   const answer = (reply) => api("POST", `/api/downloads/${id}/review`, reply);
-  const buttons = review.choices.map((choice, place) => {
-    const button = h("button", { class: place ? "button" : "button primary", title: spelledOut(choice) }, choice.label);
+  const barred = review.choices.filter((choice) => choice.needs_admin && !isAdmin);
+  const suggested = review.choices.find((choice) => !barred.includes(choice));
+  const buttons = review.choices.map((choice) => {
+    const look = choice === suggested ? "button primary" : "button";
+    const button = h("button", { class: look, title: spelledOut(choice), disabled: barred.includes(choice) }, choice.label);
     return onPress(button, () => answer({ choice: choice.id }));
   });
-  return [h("div", { class: "review-choices", role: "group", "aria-label": "Answers" }, buttons), ownAnswer(review, answer)];
+  return [
+    h("div", { class: "review-choices", role: "group", "aria-label": "Answers" }, buttons),
+    ...barred.map(({ label }) => h("p", { class: "hint" }, `Only an administrator may choose “${label}”, because the file in the library may be better.`)),
+    ...(review.slots.length ? [ownAnswer(review, answer)] : []),
+  ];
 }
 
 const spelledOut = ({ assignments }) =>

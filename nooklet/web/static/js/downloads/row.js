@@ -18,6 +18,7 @@ const LOOKS = {
   completed: { label: "Completed", tone: "good", symbol: "check" },
   failed: { label: "Failed", tone: "bad", symbol: "cross" },
   ruledOut: { label: "Ruled out", tone: "", symbol: "cross" },
+  rejected: { label: "Rejected", tone: "", symbol: "cross" },
   removing: { label: "Removing", tone: "", symbol: "remove" },
 };
 
@@ -68,7 +69,7 @@ export class Row {
   #showOutlook(item) {
     const { outlook, reason, next, when } = this.parts;
     show(outlook, item.reason);
-    setAttribute(outlook, "data-tone", look(item) === "ruledOut" ? "" : item.status === "failed" ? "bad" : item.cause ? "warn" : "");
+    setAttribute(outlook, "data-tone", ["ruledOut", "rejected"].includes(look(item)) ? "" : item.status === "failed" ? "bad" : item.cause ? "warn" : "");
     setText(reason, item.reason);
     setText(next, item.next_step);
     countDown(when, item.next_at);
@@ -98,10 +99,10 @@ export class Row {
 const breakable = (name) => name.split(/(?<=[._])/).flatMap((word) => [word, h("wbr")]);
 const hasBegun = (item) => item.status === "fetching" || item.articles_done + item.articles_missing > 0;
 
-function look({ status, review, cause, next_at, request_id }) {
+function look({ status, review, cause, next_at, request_id, storage }) {
   if (review) return "review";
   // A bad release is no failure of its request, which goes on to the next.
-  if (request_id && cause === "content" && ["failed", "importing"].includes(status)) return "ruledOut";
+  if (request_id && cause === "content" && status === "failed") return storage ? "rejected" : "ruledOut";
   return status === "importing" && cause && !next_at ? "stopped" : status;
 }
 

@@ -1,5 +1,6 @@
 // Calls to the HTTP API. A refusal becomes an Error that holds the server's message and code.
 export const { base, csrf } = document.documentElement.dataset;
+export const isAdmin = "admin" in document.documentElement.dataset;
 
 export function goToLogin() {
   location.assign(`${base}/login?${new URLSearchParams({ next: location.pathname + location.search })}`);

@@ -16,8 +16,8 @@ export function showPager(element, { page, pageSize, total }, goTo) {
   }
 }
 
-/** Show the list `name` a page at a time. Returns a function that loads its page afresh. */
-export function paged(name, path, toRow, first, pageSize) {
+/** Show the list `name` a page at a time. `onLoad` gets each reply. Returns a function that loads its page afresh. */
+export function paged(name, path, toRow, first, pageSize, onLoad = () => {}) {
   let page = 1;
   const load = latestOnly(render);
 
@@ -26,7 +26,9 @@ export function paged(name, path, toRow, first, pageSize) {
     return load(`${path}?limit=${pageSize}&offset=${(page - 1) * pageSize}`).catch(complain);
   }
 
-  function render({ items, total }) {
+  function render(reply) {
+    const { items, total } = reply;
+    onLoad(reply);
     if (page > lastPage(total, pageSize)) return goTo(lastPage(total, pageSize));
     byId(name).replaceChildren(...items.map(toRow));
     show(byId(`no-${name}`), !total);

@@ -2,9 +2,10 @@ import { api } from "../lib/api.js";
 import { byId, h, pageData, setText, show } from "../lib/dom.js";
 import { listen } from "../lib/feed.js";
 import { notice, onPress, toast } from "../lib/feedback.js";
-import { dotted, moment, size } from "../lib/format.js";
+import { count, dotted, moment, size } from "../lib/format.js";
 import { fill, onSubmit } from "../lib/forms.js";
 import { paged } from "../lib/pager.js";
+import { confirmDeletion, confirmDeletionOfAll } from "../lib/quarantine.js";
 import { badge } from "../settings/collection.js";
 
 const OUTCOMES = {
@@ -30,11 +31,17 @@ const receiptRow = (receipt) => fileRow(receipt.source, [size(receipt.size), mom
 
 function quarantineRow({ id, source, size: bytes, reason, at, replacement }) {
   const restore = onPress(h("button", { class: "button", "aria-label": `Restore ${nameOf(source)}` }, "Restore"), async () => {
-    await api("POST", `/api/quarantine/${id}/restore`);
+    await api("POST", `/api/quarantine/${encodeURIComponent(id)}/restore`);
     toast(`${nameOf(source)} is back.`);
     await reloadQuarantine();
   });
-  return fileRow(source, [size(bytes), moment(at)], restore, reason, replacement);
+  const remove = onPress(h("button", { class: "button quiet", "aria-label": `Delete ${nameOf(source)}` }, "Delete"), () => confirmDeletion(id, nameOf(source), reloadQuarantine));
+  return fileRow(source, [size(bytes), moment(at)], h("div", { class: "cluster" }, restore, remove), reason, replacement);
+}
+
+function showTotals({ total, bytes, expiry_days: days }) {
+  setText(byId("held"), dotted(total && count(total, "file"), total && size(bytes), days ? `Each is deleted after ${count(days, "day")}.` : "Nothing expires."));
+  show(byId("deletions"), total);
 }
 
 function showSettings({ folders, libraries, settle, applies }) {
@@ -52,9 +59,9 @@ function showState({ settings, last_round: last, counts, is_running: isRunning, 
   lastAt = last?.at;
 }
 
-const list = (name, path, toRow) => paged(name, path, toRow, first[name], first.page_size);
+const list = (name, path, toRow, onLoad) => paged(name, path, toRow, first[name], first.page_size, onLoad);
 const reloadFindings = list("findings", "/api/cleanup/findings", findingRow);
-const reloadQuarantine = list("quarantine", "/api/quarantine", quarantineRow);
+const reloadQuarantine = list("quarantine", "/api/quarantine", quarantineRow, showTotals);
 const reloadReceipts = list("receipts", "/api/cleanup/receipts", receiptRow);
 
 onSubmit(form, async ({ folders, libraries, settle, applies }) => {
@@ -66,6 +73,8 @@ onPress(byId("start"), async () => {
   await api("POST", "/api/cleanup/rounds");
   toast("A round has begun.");
 });
+onPress(byId("delete-replaced"), () => confirmDeletionOfAll("all replaced videos", { replaced: true }, reloadQuarantine));
+onPress(byId("delete-all"), () => confirmDeletionOfAll("everything in this list", {}, reloadQuarantine));
 setText(byId("folder"), first.quarantine.folder);
 showSettings(first.state.settings);
 showState(first.state);

@@ -18,12 +18,14 @@ const load = latestOnly(render);
 let cards = new Map();
 let page, typing;
 
-function share({ kind, holding_id, owned, aired, missing, files, bytes }) {
+function share({ kind, holding_id, owned, aired, missing, deleted, files, bytes }) {
   const toned = (tone, words) => h("span", { "data-tone": tone }, words);
   if (!holding_id) return [dotted(kind === "movie" ? size(bytes) : count(files, "video"), "found on disk")];
-  if (kind === "movie") return owned ? [toned("good", "Owned"), `\u00a0· ${size(bytes)}`] : [missing ? toned("warn", "Missing") : aired ? "Not owned" : "Not out yet"];
+  if (kind === "movie") return owned ? [toned("good", "Owned"), `\u00a0· ${size(bytes)}`] : [deleted ? "Deleted" : missing ? toned("warn", "Missing") : aired ? "Not owned" : "Not out yet"];
   if (!aired) return ["Nothing has aired"];
-  if (missing) return [`${owned} of ${aired}\u00a0· `, toned("warn", `${missing} missing`)];
+  const gone = deleted > 0 && `\u00a0· ${deleted}\u00a0deleted`;
+  if (missing) return [`${owned} of ${aired}\u00a0· `, toned("warn", `${missing} missing`), gone];
+  if (gone) return [`${owned} of ${aired}`, gone];
   return [owned === aired ? toned("good", aired > 1 ? `All ${aired} episodes` : "1 episode") : `${owned} of ${count(aired, "episode")}`];
 }
 

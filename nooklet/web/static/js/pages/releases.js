@@ -1,9 +1,10 @@
 // A search of the indexers by hand. It spends their quota, so it never runs while someone types.
-import { api } from "../lib/api.js";
+import { api, isAdmin } from "../lib/api.js";
 import { setNow } from "../lib/clock.js";
 import { byId, h, icon, pageData, setText, show } from "../lib/dom.js";
 import { notice, onPress, whileBusy } from "../lib/feedback.js";
 import { count } from "../lib/format.js";
+import { confirmThen } from "../lib/forms.js";
 import { releaseFacts, releaseName } from "../titles/release.js";
 import { byTitle, byWords } from "../titles/subject.js";
 import { address, badge } from "../titles/words.js";
@@ -20,19 +21,31 @@ function row(item, isBest) {
   const button = h("button", { class: `button ${isBest ? "primary" : ""}`, "aria-label": `${words}: ${item.name}` }, icon("down"), words);
   const failure = h("div", { role: "alert", hidden: "" });
   const mark = item.rejection ? badge("Rejected", "warn") : isBest && badge("Best", "good");
-  async function download() {
-    show(failure, false);
-    await api("POST", `/api/releases/${item.id}/download`);
+  const path = `/api/releases/${item.id}/download`;
+  function showQueued() {
     const link = h("a", { class: "button", href: address("/") }, icon("check"), "Queued: see Activity");
     button.replaceWith(link);
     link.focus({ preventScroll: true });
+  }
+  async function download() {
+    show(failure, false);
+    try {
+      await api("POST", path);
+      showQueued();
+    } catch (error) {
+      if (error.code !== "worse_than_library" || !isAdmin) throw error;
+      const text = `${error.message} The better file is kept among the replaced files, where you can restore it.`;
+      confirmThen("Replace a better file?", text, "Replace it", () => api("POST", path, { replace_better: true }).then(showQueued));
+    }
   }
   button.onclick = () => whileBusy(button, download, (error) => {
     failure.replaceChildren(notice("bad", null, error.message));
     show(failure, true);
   });
   return h("li", { class: "release" },
-    releaseName(item.name), h("p", { class: "hint" }, releaseFacts(item)), item.reason && h("p", { class: "release-reason" }, mark, " ", item.reason), button, failure);
+    releaseName(item.name), h("p", { class: "hint" }, releaseFacts(item)), item.reason && h("p", { class: "release-reason" }, mark, " ", item.reason),
+    item.replaces_better && h("p", { class: "release-reason" }, badge("Worse than your file", "warn"), " ", isAdmin ? "Nooklet asks before it replaces that." : "Only an administrator may replace that."),
+    button, failure);
 }
 
 function group(heading, items, best) {

@@ -8,6 +8,8 @@ import { count, dotted, duration, size } from "../lib/format.js";
 import { confirmThen } from "../lib/forms.js";
 import { onActions, patch } from "../lib/patch.js";
 import { poster } from "../lib/posters.js";
+import { confirmDeletion, confirmDeletionOfAll } from "../lib/quarantine.js";
+import { nameOf, replacedFiles } from "../titles/files.js";
 import { film } from "../titles/film.js";
 import { button, toggle } from "../titles/parts.js";
 import { seasons } from "../titles/seasons.js";
@@ -34,20 +36,21 @@ const load = latestOnly((reply) => {
 const refresh = () => load(`/api/titles/${title.id}`);
 const regular = () => title.episodes.filter((each) => each.season);
 const requestOf = (id) => view.standing.place.requests.find((each) => each.id === Number(id));
+const replacedOf = (id) => view.standing.place.replaced.find((each) => each.id === id);
 const profileName = (id) => [...profiles.options].find((option) => Number(option.value) === id)?.text;
 
 function render() {
   const place = title.places.find((each) => each.destination_id === Number(destinations.value)) ?? title.places[0];
   const before = view.standing?.holding;
-  view.standing = new Standing(title, place);
   if (place.holding && (before?.id !== place.holding.id || before.profile_id !== place.holding.profile_id)) profiles.value = place.holding.profile_id;
+  view.standing = new Standing(title, place, Number(profiles.value));
   show(byId("out-of-reach"), place.is_out_of_reach);
   show(byId("removing"), place.holding?.removing);
   show(byId("no-episodes"), !isFilm && !title.episodes.length);
   setText(byId("facts"), facts());
   patch(byId("ask"), mainButton());
   patch(byId("keeping"), keeping(place));
-  patch(byId("parts"), isFilm ? film(view) : seasons(view));
+  patch(byId("parts"), isFilm ? film(view) : seasons(view), replacedFiles(view));
 }
 
 function facts() {
@@ -62,13 +65,14 @@ function mainButton() {
   const look = { look: "primary large", symbol: "plus" };
   if (standing.holding?.removing) return null;
   if (isFilm) {
-    const { files, openRequest } = standing.slot(FILM);
-    if (openRequest || (files.length && !files[0].wants_upgrade)) return null;
-    return button("request", { season: FILM }, files.length ? "Request a better release" : "Request the film", look);
+    const { files, openRequest, isUpgradable } = standing.slot(FILM);
+    if (openRequest || (files.length && !isUpgradable)) return null;
+    const words = !files.length ? "Request the film" : files.some((file) => file.is_bad) ? "Request another copy" : "Request a better release";
+    return button("request", { season: FILM }, words, look);
   }
-  const isSeenTo = ({ season, episode }) => standing.slot(season, episode).files.length || standing.slot(season).openRequest;
+  if (!standing.lacks(regular())) return standing.upgradable(regular()) > 0 && button("request", { upgrade: "true" }, "Request better releases", look);
   const { owned } = standing.tally(regular());
-  return !regular().every(isSeenTo) && button("request", {}, owned || standing.open.length ? "Request the rest" : "Request the series", look);
+  return button("request", {}, owned || standing.open.length ? "Request the rest" : "Request the series", look);
 }
 
 function keeping(place) {
@@ -82,11 +86,18 @@ function keeping(place) {
   ];
 }
 
+/** Until the title is held, only the address remembers the chosen profile. */
+function noteInAddress() {
+  const { destination_id, profile_id } = view.place();
+  const isChosen = !view.standing.holding && profiles.selectedIndex > 0;
+  history.replaceState(null, "", address(`/titles/${title.id}`, { destination_id, profile_id: isChosen ? profile_id : null }));
+}
+
 function goTo(destinationId) {
   destinations.value = destinationId;
   view.refusals.clear();
-  history.replaceState(null, "", address(`/titles/${title.id}`, { destination_id: destinationId }));
   render();
+  noteInAddress();
 }
 
 /** Whatever comes of `call`, show how things stand afterwards. */
@@ -118,7 +129,9 @@ onActions(byId("main"), {
   async request(data) {
     const season = numberOf(data.season);
     if (season >= 0) view.unfolded.add(season);
-    await seek(season, 0, "/api/requests", wish(season === undefined ? { kind: "series" } : slotFields(season, 0)));
+    else if ("upgrade" in data) for (const [number, episodes] of view.standing.seasons) if (view.standing.upgradable(episodes)) view.unfolded.add(number);
+    const fields = season === undefined ? { kind: "series" } : slotFields(season, 0);
+    await seek(season, 0, "/api/requests", wish({ ...fields, upgrade: "upgrade" in data }));
     // The button has gone, so the focus moves on to what took its place.
     if (document.activeElement === document.body) document.querySelector(`${season >= 0 ? `.season[data-key="${season}"] ` : ""}.plan button`)?.focus({ preventScroll: true });
   },
@@ -148,6 +161,24 @@ onActions(byId("main"), {
     confirmThen(`Remove ${title.name}?`, text, isBusy ? "Stop active plans and downloads first" : "Remove", () =>
       act("DELETE", `/api/holdings/${holding.id}?stop_first=${isBusy}`));
   },
+  reject({ id }) {
+    const file = title.files.find((each) => each.id === Number(id));
+    const text = `${file.release ? "Its release goes on the blocklist, and Nooklet" : "Nooklet"} fetches another copy. This file stays until that has arrived.`;
+    confirmThen(`Is ${nameOf(file)} a bad copy?`, text, "Fetch another", () => act("POST", `/api/files/${id}/reject`, { title_id: title.id }));
+  },
+  accept: ({ id }) => act("DELETE", `/api/files/${id}/reject?title_id=${title.id}`),
+  restore({ id }) {
+    const name = nameOf(replacedOf(id));
+    confirmThen(`Restore ${name}?`, "It changes places with the file that replaced it, so nothing is lost.", "Restore", async () => {
+      await act("POST", `/api/quarantine/${encodeURIComponent(id)}/restore`);
+      toast(`${name} is back.`);
+    });
+  },
+  discard: ({ id }) => confirmDeletion(id, nameOf(replacedOf(id)), refresh),
+  discardAll() {
+    const { replaced, destination_id } = view.standing.place;
+    confirmDeletionOfAll(count(replaced.length, "replaced file"), { title_id: title.id, destination_id }, refresh);
+  },
   verdicts: ({ id, episode }) => showVerdicts(requestOf(id), numberOf(episode)),
   goTo: ({ id }) => goTo(id),
 });
@@ -155,7 +186,7 @@ onActions(byId("main"), {
 destinations.addEventListener("change", () => goTo(destinations.value));
 profiles.addEventListener("change", () => {
   const { holding } = view.standing;
-  if (!holding) return render();
+  if (!holding) return goTo(destinations.value);
   act("PATCH", `/api/holdings/${holding.id}`, { profile_id: Number(profiles.value) }).then(
     () => toast(`The next search uses the profile ${profiles.selectedOptions[0].text}.`),
     (error) => {
@@ -166,8 +197,10 @@ profiles.addEventListener("change", () => {
 });
 
 function start() {
-  const asked = Number(new URLSearchParams(location.search).get("destination_id"));
-  const preferences = [(each) => each.destination_id === asked, (each) => each.holding, (each) => each.files.length, (each) => each.is_default];
+  const given = new URLSearchParams(location.search);
+  const asked = Number(given.get("destination_id"));
+  if (profileName(Number(given.get("profile_id")))) profiles.value = Number(given.get("profile_id"));
+  const preferences = [(each) => each.destination_id === asked, (each) => each.holding, (each) => each.files.length, (each) => each.deleted.length, (each) => each.is_default];
   destinations.append(...title.places.map((each) => h("option", { value: each.destination_id }, each.name)));
   destinations.value = preferences.map((isIt) => title.places.find(isIt)).find(Boolean).destination_id;
   byId("cover").append(poster(title));
@@ -180,7 +213,7 @@ function start() {
 }
 
 const quietly = () => refresh().catch(() => {}); // a notice says when Nooklet is away
-let historyVersion, scansSeen;
+let historyVersion;
 
 function onActivity({ type, summary, items, order, requests = [] }) {
   if (type === "snapshot") view.queue.clear();
@@ -191,13 +224,7 @@ function onActivity({ type, summary, items, order, requests = [] }) {
   else if (view.standing.place.downloads.length) render();
 }
 
-function onLibrary({ scans, changed }) {
-  const before = scansSeen;
-  scansSeen = JSON.stringify(scans);
-  if ((before && before !== scansSeen) || (changed && view.standing.holding?.removing)) quietly();
-}
-
 start();
 listen("/ws/activity", onActivity, { onOnline: (isOnline) => show(byId("offline"), !isOnline) });
-listen("/ws/library", onLibrary);
-api("GET", `/api/titles/${title.id}?refresh=true`).then(quietly, () => {});
+listen("/ws/library", ({ changed }) => changed && quietly());
+api("GET", `/api/titles/${title.id}?refresh=true`).then(quietly, quietly);

@@ -2,8 +2,8 @@
 import { countDown } from "../lib/clock.js";
 import { h, icon } from "../lib/dom.js";
 import { notice } from "../lib/feedback.js";
-import { dotted, duration, percent, size, speed } from "../lib/format.js";
-import { address, badge, canSearchNow, FILM, slotName, STATES } from "./words.js";
+import { dotted, duration, percent, speed } from "../lib/format.js";
+import { address, canSearchNow, FILM, slotName, STATES } from "./words.js";
 
 const STEPS = { queued: "Queued", paused: "Paused", repairing: "Repairing", extracting: "Unpacking", importing: "Importing", removing: "Removing" };
 const data = (values) => Object.fromEntries(Object.entries(values).map(([name, value]) => [`data-${name}`, value]));
@@ -27,9 +27,6 @@ export function nextTry(time) {
   countDown(element, time);
   return element;
 }
-
-export const fileLine = (file) =>
-  h("p", { class: "file" }, file.quality_name && badge(file.quality_name, "plain"), h("span", {}, size(file.size)), h("code", {}, file.path));
 
 export function downloadLine(view, { id, name }) {
   const item = view.queue.get(id);
@@ -65,7 +62,16 @@ export function requestPanel(view, request) {
       actions.includes("stop") && button("stop", { id }, `Stop${what}`, { look: "quiet" })));
 }
 
+/** What an ended request has to say that the files `held` do not show, such as that it found nothing better. */
+export function answerOf(request, held) {
+  if (!request?.closed_at) return "";
+  const isShownByFile = request.kind !== "season" && request.attempts.some((each) => each.outcome === "imported");
+  if (request.state === "cancelled") return request.reason;
+  // The season's heading has the present count, and this one is of the day that the request ended.
+  return held && !isShownByFile ? request.reason.replace(/^Episodes in the library: \d+ of \d+\. ?/, "") : "";
+}
+
 /** One that has ended keeps a line, which leads to its verdicts. */
-export const endedLine = (request) =>
-  h("p", { class: "hint ended" }, request.state === "cancelled" ? `${request.reason} ` : "",
+export const endedLine = (request, held) =>
+  h("p", { class: "hint ended" }, h("span", { role: "status" }, answerOf(request, held)), " ",
     h("button", { type: "button", class: "link", ...data({ action: "verdicts", id: request.id }) }, "Releases considered"));

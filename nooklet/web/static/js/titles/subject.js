@@ -48,7 +48,7 @@ export function byTitle(form, title) {
   return () => {
     const { kind, ...slot } = slotFields(seasons ? Number(seasons.value) : FILM, Number(episodes?.value));
     const query = { title_id: title.id, ...slot, destination_id: place().destination_id, profile_id: Number(profiles.value) };
-    byId("back").href = address(`/titles/${title.id}`, { destination_id: query.destination_id });
+    byId("back").href = address(`/titles/${title.id}`, { destination_id: query.destination_id, profile_id: place().holding ? null : query.profile_id });
     return [query, ["/api/releases/search", { kind, ...query }]];
   };
 }

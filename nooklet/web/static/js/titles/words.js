@@ -19,6 +19,7 @@ export const STATES = {
   succeeded: ["Done", "good", "check"],
   owned: ["In the library", "good", "check"],
   unaired: ["Not aired", "plain", "history"],
+  deleted: ["Deleted", "plain", "remove"],
   missing: ["Missing", "warn", "alert"],
 };
 
