@@ -229,3 +229,15 @@ async def test_with_every_indexer_disabled_a_request_and_a_search_say_so(world, 
         assert request["state"] == "blocked"
         assert request["reason"] == refusal.json()["message"]
         assert request["reason"].startswith("Every indexer is disabled")
+
+
+async def test_a_file_whose_index_entry_names_no_release_is_traced_to_its_download(world, offers):
+    offer(offers, name := "Heron.Lake.2020.1080p.WEB-DL-A")
+    as_released = "UPDATE media_files SET imported = json_remove(imported, '$.release', '$.user_id', '$.at')"
+    async with serving(world) as site:
+        robin = await site.user()
+        [file] = await files_of(robin, await fetched(robin, FILM_WISH))
+        await site.tree.database.write(lambda tx: tx.db.execute(as_released).fetchall())
+
+        assert (await robin.post(f"/api/files/{file['id']}/reject", json={})).status_code == 200
+        assert list(await blocked(robin)) == [name]
