@@ -29,6 +29,7 @@ SETTINGS = [
     "YouTube",
     "Preferences",
     "Users",
+    "Blocklist",
     "Notifications",
     "API keys",
     "Password",
@@ -210,7 +211,7 @@ def test_a_new_user_makes_a_key_and_changes_their_password(daemon, admin, visit)
     guest = visit("/settings", permissions=["clipboard-read"])
     guest.sign_in("guest")
     page = guest.page
-    expect(page.get_by_role("navigation", name="Settings").get_by_role("link")).to_have_text(SETTINGS[-3:])
+    expect(page.get_by_role("navigation", name="Settings").get_by_role("link")).to_have_text(SETTINGS[-4:])
 
     guest.press("New key")
     guest.submit("Make the key", {"Name": "Sonarr"})
@@ -219,7 +220,7 @@ def test_a_new_user_makes_a_key_and_changes_their_password(daemon, admin, visit)
     assert httpx.get(f"{daemon.url}/api/me", headers={"X-Api-Key": key}, **PLAIN).json()["name"] == "guest"
     page.reload()
     assert key not in page.content()
-    for path in ("/system", *(f"/settings/{tab.lower().replace(' ', '-')}" for tab in SETTINGS[:-3])):
+    for path in ("/system", *(f"/settings/{tab.lower().replace(' ', '-')}" for tab in SETTINGS[:-4])):
         assert page.request.get(daemon.url + path).status == 403
 
     page.get_by_role("link", name="Health").click()
