@@ -133,11 +133,11 @@ def test_a_download_is_dragged_past_a_request_and_one_inside_it_moves_its_row(wo
 
 
 def test_a_download_with_the_wrong_content_reads_as_rejected(world, market, admin):
-    market.offer(KITES, "A.Winter.of.Kites.2022.1080p.WEB-GRP", {"film.mkv": real_video(audio=("rus",))})
+    market.offer(KITES, "A.Winter.of.Kites.2022.1080p.WEB-GRP", {"film.mkv": real_video()[:10_000]})
     market.ask(kind="movie", tmdb_id=KITES.tmdb_id)
 
     row = admin.row(KITES.label)
     expect(badge(row)).to_have_text("Waiting")
     row.get_by_text("1 release tried").click()
-    expect(row.locator(".request-line")).to_contain_text("Russian")
+    expect(row.locator(".request-line")).to_contain_text("Cut short")
     expect(row.get_by_text("Importing")).to_have_count(0)

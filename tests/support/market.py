@@ -14,10 +14,13 @@ _SIZE = 100_000
 _PICTURES = {"2160p": (3840, 2160), "1080p": (1920, 1080), "720p": (1280, 720), "480p": (854, 480)}
 
 
+def picture_named(tags, *, otherwise):
+    return next((size for name, size in _PICTURES.items() if name in tags), _PICTURES[otherwise])
+
+
 def episode_video(number, tags="720p"):
     """An episode of FERRY, with the picture that `tags` name."""
-    picture = next((size for name, size in _PICTURES.items() if name in tags), _PICTURES["720p"])
-    return real_video(number, size=_SIZE, picture=picture)
+    return real_video(number, size=_SIZE, picture=picture_named(tags, otherwise="720p"))
 
 
 def in_the_library(*numbers, tags="720p"):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nooklet.demo.catalogue import KEY
 from nooklet.demo.indexer import DemoIndexer
+from tests.support.market import picture_named
 from tests.support.titles import FILM, SERIES
 from tests.support.videos import real_video
 
@@ -19,7 +20,8 @@ class Offers:
 
     def offer(self, name):
         """A release of one video."""
-        release = self.world.post(name, {f"{name}.mkv": real_video(name)})
+        picture = picture_named(name, otherwise="1080p")
+        release = self.world.post(name, {f"{name}.mkv": real_video(name, picture=picture)})
         self.indexer.add(name, release.nzb)
         return release
 
