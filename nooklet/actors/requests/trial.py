@@ -29,7 +29,7 @@ from nooklet.releases.ranking import Candidate
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Cause, ContentFault, Fault
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import attempts, candidates, downloads, media_files
+from nooklet.store import attempts, blocklist, candidates, downloads, media_files
 from nooklet.store.attempts import Attempt
 from nooklet.store.downloads import Binding, Download
 from nooklet.store.requests import Request
@@ -113,6 +113,8 @@ class Trial:
             nzb.content, release.name, password=nzb.password, choose=pack.choose if pack else None
         ) as finding:
             if isinstance(finding, Dead):
+                if finding.is_wrong_content:
+                    await self._means.database.write(partial(self._block, release, finding))
                 return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)
             if not isinstance(finding, Viable):
                 return await self._lacks_room(release, finding)
@@ -228,6 +230,19 @@ class Trial:
         await self._means.database.write(
             lambda tx: candidates.judge(tx, self._request_id, self.slot, release, "deferred", reason)
         )
+
+    def _block(self, release: Release, finding: Dead, tx: Transaction) -> None:
+        entry = blocklist.Blocked(
+            title_id=self._about.title.id,
+            name=release.name,
+            fingerprint=finding.fingerprint,
+            kind="wrong_content",
+            reason=finding.reason,
+            slots=(self.slot,),
+            request_id=self._request_id,
+            user_id=self._about.holding.user_id,
+        )
+        blocklist.add(tx, entry)
 
     async def _reject(
         self, release: Release, reason: str, fingerprint: str | None = None, *, excluded: bool = False

@@ -192,3 +192,14 @@ async def test_a_season_that_is_still_to_air_waits_for_its_first_episode(autojum
 
         await trio.sleep(2 * HOUR)
         assert list(await stage.queued()) == [single(1)]
+
+
+async def test_a_new_request_probes_a_lost_release_again_but_not_a_program(autojump_clock, stage):
+    lost, program = single(1, "LOST"), single(1, "EXE")
+    stage.far.offer(lost, program)
+    stage.far.findings = {lost: Dead("Its articles are gone."), program: Dead("It is a program.", None, True)}
+    async with stage.running():
+        await stage.requests.stop([await stage.ask(show(), Slot(1, 1))])
+        await stage.settle()
+        await stage.ask(show(), Slot(1, 1))
+    assert sorted(stage.far.probed) == [program, lost, lost]
