@@ -86,6 +86,7 @@ async def running(
             youtube=YouTube(store.database, configuration, Runner(store, configuration), board),
         )
         children = [
+            ChildSpec("markers", configuration.markers.run),
             ChildSpec("notifier", tree.notifier.run),
             ChildSpec("discarder", Discarder(store.database).run),
             ChildSpec("janitor", tree.janitor.run),

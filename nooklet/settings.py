@@ -12,6 +12,7 @@ from nooklet import address
 from nooklet.address import value_of
 from nooklet.runtime import logs
 from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.markers import Markers
 from nooklet.services.catalogues.access import Access, parse_base, parse_key
 from nooklet.services.kuma import parse_push_url
 from nooklet.store.destinations import DEFAULTS, Kind, StoredDestination
@@ -85,6 +86,8 @@ class Settings:
     kuma_push_url: str | None = field(default=None, repr=False)  # the environment's
     # For a command beside the daemon: what the daemon has used of each account's quota.
     charged_elsewhere: Mapping[str, int] = field(default_factory=dict)
+    markers: Markers = field(default_factory=Markers)
+    leaves_markers: bool = True  # False for `nooklet get`
 
     def lock(self, variable: str) -> str | None:
         """The variable of a folder, if it is set and so overrules the UI."""
@@ -128,6 +131,18 @@ class Settings:
             if shelf.is_default and not any(map(shelf.lies_in, self.added_roots))
         )
         return self.media_roots or tuple(dict.fromkeys((*defaults, *self.added_roots)))
+
+    @property
+    def scratch_folders(self) -> tuple[Path, ...]:
+        """Those that may be wiped at any time."""
+        return self.work_dir, self.youtube_work_dir
+
+    @cached_property
+    def marked_folders(self) -> tuple[Path, ...]:
+        """The folders that get a marker, each after those that hold it."""
+        shelves = (shelf.path for shelf in self.shelves)
+        folders = {*self.scratch_folders, self.finished_dir, *self.approved_roots, *shelves}
+        return tuple(sorted(folders)) if self.leaves_markers else ()
 
     def _default_folder(self, kind: Kind) -> Path:
         return self._shelf(

@@ -1,8 +1,10 @@
 """The tests that Settings offers, what is remembered of them, and the first run's checklist."""
 
+import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import apsw
@@ -11,11 +13,10 @@ from nooklet.actors import checks
 from nooklet.actors.checks import Check
 from nooklet.actors.scanner.sites import KINDS
 from nooklet.actors.tree import Tree
-from nooklet.library.scanning import LooksEmptied
 from nooklet.releases.plans.model import Setup
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.transaction import Transaction
-from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, Shelf
+from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, Settings, Shelf
 from nooklet.store import verifications
 from nooklet.store.entries import Entry
 from nooklet.store.verifications import Verification
@@ -90,22 +91,31 @@ async def _check_indexer(tree: Tree, indexer: Indexer) -> Check:
 
 
 async def _check_shelf(tree: Tree, shelf: Shelf) -> Check:
-    """A bare mount point is writable too. Only the videos that it lacks give it away."""
-    if shelf.kind in KINDS:
-        try:
-            await tree.scanner.require_mounted(shelf.id, KINDS[shelf.kind])
+    await _look_at_drive(tree, shelf.path)
+    if (check := await checks.check_shelf(shelf, tree.settings)).ok:
+        await _look_at_drive(tree, shelf.path)  # the test may have created it
+        if shelf.kind in KINDS:
             await tree.scanner.start_if_troubled(shelf.id)
-        except LooksEmptied as fault:
-            return Check(False, str(fault))
-        except Fault:
-            pass  # the next check finds it too, and knows the remedy
-    return await checks.check_shelf(shelf, tree.settings)
+    return check
+
+
+async def _check_folder(tree: Tree, folder: Path, variable: str) -> Check:
+    await _look_at_drive(tree, folder)
+    return await checks.check_folder(folder, variable, tree.settings)
+
+
+async def _look_at_drive(tree: Tree, folder: Path) -> None:
+    """Record whether it is there. The check that follows finds any trouble too, and knows the remedy."""
+    with contextlib.suppress(Fault):
+        await tree.configuration.markers.require(folder)
 
 
 async def standing(tree: Tree, step: StepId) -> Check | None:
     """What is known of a step, without testing anything. None if it awaits a test."""
     if step == "workers":
         return checks.check_workers(tree.supervisor, tree.monitor.ailment)
+    if step in ("folders", "destination") and (troubles := _drive_troubles(tree.settings, step)):
+        return Check(False, " ".join(troubles))  # whatever the last test found
     known = await tree.database.read(lambda db: [each.latest(tree, db) for each in _trials(tree, db, step)])
     return _sum_up(step, [Check(last.ok, last.finding, last.remedy) if last else None for last in known])
 
@@ -118,6 +128,13 @@ async def test(tree: Tree, step: StepId) -> Check | None:
     return _sum_up(step, [*await checks.side_by_side(partial(each.carry_out, tree) for each in trials)])
 
 
+def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
+    shelves = [shelf.path for shelf in settings.shelves if shelf.in_use]
+    folders = shelves if step == "destination" else [settings.work_dir, settings.finished_dir]
+    found = filter(None, map(settings.markers.of, folders))
+    return list(dict.fromkeys(each.trouble for each in found if each.trouble))
+
+
 def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[Trial]:
     settings = tree.settings
     if step == "server":
@@ -127,7 +144,7 @@ def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[Trial]:
     if step == "destination":
         return [shelf_trial(tree, shelf) for shelf in settings.shelves if shelf.in_use]
     return [
-        Trial(f"folder:{variable}", str(folder), "storage", partial(checks.check_folder, folder, variable))
+        Trial(f"folder:{variable}", str(folder), "storage", partial(_check_folder, tree, folder, variable))
         for folder, variable in (
             (settings.work_dir, WORK_VARIABLE),
             (settings.finished_dir, FINISHED_VARIABLE),

@@ -19,6 +19,7 @@ from nooklet.runtime import logs
 from nooklet.runtime.database import Database
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Fault, InfrastructureFault
+from nooklet.runtime.markers import DriveAway, mount_point
 from nooklet.runtime.tools import Program, find_program
 from nooklet.services.newznab import client as newznab
 from nooklet.services.newznab import troubles
@@ -105,10 +106,19 @@ async def check_indexer(indexer: Indexer) -> Check:
     return Check(True, f"The indexer {indexer.name} answers searches.")
 
 
-async def check_folder(folder: Path, variable: str | None) -> Check:
-    """`variable` is one that can name this folder."""
+async def check_folder(folder: Path, variable: str | None, settings: Settings) -> Check:
+    """Check that a folder is on its drive, and writable. `variable` is one that can name it."""
+
+    def check() -> None:
+        marker = settings.markers.of(folder)
+        is_wiped = marker and folder in settings.scratch_folders and mount_point(folder) == marker.mount_point
+        settings.markers.check(folder.parent if is_wiped else folder)
+        check_writable(folder)
+
     try:
-        await on_disk(folder, lambda: check_writable(folder))
+        await on_disk(folder, check)
+    except DriveAway as fault:
+        return Check(False, str(fault))
     except InfrastructureFault as fault:
         return Check(False, str(fault), _CHECK_THE_DRIVE)
     except Fault as fault:
@@ -134,10 +144,10 @@ async def check_shelf(shelf: Shelf, settings: Settings, *, create: bool = False)
         where = ROOTS_VARIABLE if settings.media_roots else "the media folders in Settings"
         remedy = f"Add it to {where}, or {_choose_another(shelf.locked)}."
         return Check(False, f"{shelf.path} is outside the approved media folders.", remedy)
-    if is_absent:
+    if is_absent and not ((marker := settings.markers.of(shelf.path)) and marker.trouble):
         remedy = "Correct its path, mount its drive, or edit the destination to have the folder created."
         amiss.append(Check(False, f"The folder {shelf.path} does not exist.", remedy))
-    return next(filter(None, amiss), None) or await check_folder(shelf.path, shelf.locked)
+    return next(filter(None, amiss), None) or await check_folder(shelf.path, shelf.locked, settings)
 
 
 def _is_absent(folder: Path) -> bool:

@@ -1,31 +1,37 @@
 """The settings in force: the environment's, over those that are stored."""
 
 import dataclasses
-import logging
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import apsw
-import trio
 from msgspec.structs import replace
 
+from nooklet.actors.marker_keeper import MarkerKeeper
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import FINISHED_VARIABLE, INDEXERS_VARIABLE, SERVERS_VARIABLE, WORK_VARIABLE, Settings
-from nooklet.store import catalogue_keys, destinations, indexers, mylar, preferences, servers, traffic
+from nooklet.store import (
+    catalogue_keys,
+    destinations,
+    folder_markers,
+    indexers,
+    mylar,
+    preferences,
+    servers,
+    traffic,
+)
 from nooklet.store.connection import Store
 from nooklet.store.data_folder import DATABASE_FILE, reading
-from nooklet.store.downloads import Destination
+from nooklet.store.downloads import DEFAULT_DESTINATIONS, Destination
 from nooklet.store.entries import Entry
 from nooklet.store.vault import Vault
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.servers import Server
 
 T = TypeVar("T")
-
-log = logging.getLogger(__name__)
 
 
 class Configuration:
@@ -34,14 +40,21 @@ class Configuration:
     def __init__(self, store: Store, environment: Settings) -> None:
         self.current = self.environment = environment
         self._store = store
+        self.markers = MarkerKeeper(store.database, lambda: self.current, self._commit)
 
     async def load(self) -> None:
         self.current = await self._store.database.read(self._merge)
-        await self.create_own_roots()
+        await self.markers.set_up()
 
     async def change(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` as one transaction. `current` follows before any watcher of the tables wakes."""
+        folders = self.current.marked_folders
+        result = await self._commit(work)
+        if self.current.marked_folders != folders:
+            await self.markers.set_up()
+        return result
 
+    async def _commit(self, work: Callable[[Transaction], T]) -> T:
         def commit(tx: Transaction) -> T:
             result, settings = work(tx), self._merge(tx.db)
             tx.after_commit(lambda: setattr(self, "current", settings))
@@ -49,24 +62,23 @@ class Configuration:
 
         return await self._store.database.write(commit)
 
-    async def create_own_roots(self) -> None:
-        """Only those in the data folder. Any other may be the mount point of a drive that is away."""
-        for root in self.current.approved_roots:
-            if root.is_relative_to(self.current.data_dir):
-                try:
-                    await trio.Path(root).mkdir(parents=True, exist_ok=True)
-                except OSError as error:
-                    log.warning("Cannot create the media folder %s: %s", root, error.strerror)
-
     def destination(self, destination_id: int | None = None) -> Destination:
         """Where to import: the default shelves, or everything into the one with this id."""
         settings = self.current
         if destination_id is None:
-            return Destination(str(settings.movies_dir), str(settings.tv_dir), str(settings.other_dir))
+            movies, tv, other = map(str, (settings.movies_dir, settings.tv_dir, settings.other_dir))
+            return Destination(movies, tv, other, id=DEFAULT_DESTINATIONS)
         for shelf in settings.shelves:
             if shelf.id == destination_id:
-                return Destination(str(shelf.path), str(shelf.path), str(shelf.path))
+                return Destination(str(shelf.path), str(shelf.path), str(shelf.path), id=shelf.id)
         raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
+
+    def as_it_is_now(self, stored: Destination) -> Destination:
+        """The present folders of a download's destination. If that was removed, the defaults take over."""
+        if stored.id is None and stored.movies == stored.tv == stored.other:  # a folder, and no destination
+            return stored
+        is_there = any(shelf.id == stored.id for shelf in self.current.shelves)
+        return replace(self.destination(stored.id if is_there else None), as_posted=stored.as_posted)
 
     def servers(self, db: apsw.Connection) -> list[Entry[Server]]:
         """The environment's, then the stored ones, enabled or not."""
@@ -123,6 +135,7 @@ def _merge(environment: Settings, db: apsw.Connection, vault: Vault) -> Settings
         destinations=tuple(destinations.load(db)),
         preferences=preferences.load(db),
         mylar=mylar.load(db, vault),
+        markers=folder_markers.load(db),
         catalogues=dataclasses.replace(environment.catalogues, tmdb_key=tmdb_key),
     )
 

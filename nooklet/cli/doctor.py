@@ -53,9 +53,9 @@ async def _check_servers(settings: Settings) -> list[Check]:
 
 async def _check_folders(settings: Settings) -> list[Check]:
     return [
-        await checks.check_folder(settings.data_dir, DATA_VARIABLE),
-        await checks.check_folder(settings.work_dir, WORK_VARIABLE),
-        await checks.check_folder(settings.finished_dir, FINISHED_VARIABLE),
+        await checks.check_folder(settings.data_dir, DATA_VARIABLE, settings),
+        await checks.check_folder(settings.work_dir, WORK_VARIABLE, settings),
+        await checks.check_folder(settings.finished_dir, FINISHED_VARIABLE, settings),
         *[await checks.check_shelf(shelf, settings) for shelf in settings.shelves if shelf.in_use],
     ]
 

@@ -82,6 +82,7 @@ def _settings_for(settings: Settings, upload: bytes, library: Path) -> Settings:
         work_dir=scratch / "work",
         finished_dir=scratch / "finished",
         media_roots=(library,),
+        leaves_markers=False,
     )
 
 

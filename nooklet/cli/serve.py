@@ -72,5 +72,5 @@ async def _point_out_faults(settings: Settings) -> None:
         (settings.work_dir, "DOWNLOAD_ENGINE_WORK_DIR"),
         (settings.finished_dir, "DOWNLOAD_ENGINE_DIR"),
     ):
-        if not (check := await check_folder(folder, variable)).ok:
-            log.warning("%s %s", check.finding, check.remedy)
+        if not (check := await check_folder(folder, variable, settings)).ok:
+            log.warning("%s %s", check.finding, check.remedy or "")

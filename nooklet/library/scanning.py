@@ -1,7 +1,7 @@
 """Compare a destination with its index. Everything here blocks, and nothing here changes a disk."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -15,14 +15,13 @@ from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.faults import InfrastructureFault
+from nooklet.runtime.markers import DriveAway, Markers
 from nooklet.runtime.text import as_text
 from nooklet.usenet.filenames import is_video
 
-_MANY = 5
 
-
-class LooksEmptied(InfrastructureFault):
-    """Either a drive is away or a person removed everything, and only they can tell which."""
+class LooksEmptied(DriveAway):
+    """A drive that is mounted or linked inside a destination has no marker, so only a person can tell."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(
@@ -37,8 +36,7 @@ class Site:
 
     root: Path
     kind: TitleKind
-    witnesses: Sequence[str]  # a few of its known videos, each of another title
-    must_exist: tuple[Path, ...]  # the approved folders around it; it is itself created on first use
+    markers: Markers
     skip: Collection[str] = ()  # other destinations, and Nooklet's own folders, inside it
 
 
@@ -51,20 +49,11 @@ class Changes:
 
 
 def require_mounted(site: Site) -> bool:
-    """Whether the destination's folder exists. Raises InfrastructureFault if its drive seems to be away."""
+    """Whether the destination's folder exists, as it is created on first use. Raises DriveAway."""
     with explained(f"read {site.root}"):
-        for folder in site.must_exist:
-            if not folder.is_dir():
-                raise InfrastructureFault(
-                    f"The media folder {folder} is missing, so its drive may not be mounted."
-                )
         exists = site.root.exists()
-        if not site.witnesses or any(os.path.exists(site.root / path) for path in site.witnesses):
-            return exists
-        # A stray video may lie on the bare mount point, so it outweighs only a few that are gone.
-        if not (exists and len(site.witnesses) < _MANY and _holds_a_video(site.root, site.skip)):
-            raise LooksEmptied(site.root)
-        return True
+    site.markers.check(site.root)
+    return exists
 
 
 def compare(
@@ -180,10 +169,6 @@ def _follow_renames(unseen: Mapping[str, Known], changes: Changes) -> None:
 
 def _is_bare_mount_point(folder: Path) -> bool:
     try:
-        return folder.exists() and not _holds_a_video(folder, ())
+        return folder.exists() and not any(Walk(folder))
     except OSError:
         return True
-
-
-def _holds_a_video(folder: Path, skip: Collection[str]) -> bool:
-    return any(Walk(folder, skip=skip))

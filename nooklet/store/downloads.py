@@ -45,13 +45,17 @@ class Priority(IntEnum):
     FORCE = 2
 
 
+DEFAULT_DESTINATIONS = 0
+
+
 class Destination(Struct, frozen=True):
-    """The library folders that a download is imported into."""
+    """Where a download is imported. The folders are those of when it was added."""
 
     movies: str
     tv: str
     other: str
     as_posted: bool = False  # keep the posted names, and put everything under `other`
+    id: int | None = None  # of the destination that it follows, or DEFAULT_DESTINATIONS
 
 
 class Binding(Struct, frozen=True):

@@ -13,20 +13,11 @@ from nooklet.library import files
 from nooklet.library.importing.moves import check_approved
 from nooklet.runtime import durable, progress
 from nooklet.runtime.faults import InfrastructureFault
+from nooklet.runtime.markers import Markers
 from nooklet.usenet.filenames import is_video
 from nooklet.youtube import layouts
 
 _FEW = 8  # up to so many files of a folder are quicker asked for than listed
-
-
-class LooksEmptied(InfrastructureFault):
-    """Either a drive is away or a person removed everything, and only they can tell which."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(
-            f"The files that were in {folder} are all gone, so its drive may not be mounted."
-            " Mount it, or say on the source's page that you emptied it."
-        )
 
 
 def digest(data: bytes) -> str:
@@ -39,7 +30,7 @@ class Disk:
 
     root: Path
     approved_roots: Sequence[Path]
-    witnesses: Sequence[str]
+    markers: Markers
 
     def present(self, paths: Iterable[str]) -> set[str]:
         """Those that are there. An absence counts only if the drive is there afterwards."""
@@ -56,11 +47,10 @@ class Disk:
         return found
 
     def check_mounted(self) -> None:
-        """Also before each write: a file on the bare mount point would pass for the drive."""
+        """Raises a Fault unless its drive is there. It runs before each write."""
         with files.explained(f"read {self.root}"):
             check_approved(self.root / layouts.SHOW_NFO, self.approved_roots)
-        if self.witnesses and not any(os.path.exists(self.root / path) for path in self.witnesses):
-            raise LooksEmptied(self.root)
+        self.markers.check(self.root)
 
     def holds(self, path: str, size: int) -> bool:
         with files.explained(f"read {self.root / path}"):

@@ -43,7 +43,7 @@ class Source(Struct, frozen=True, kw_only=True):
     next_sync_at: float | None = None  # None while a sync runs
     failures: int = 0  # listings in a row
     trouble: str | None = None
-    looks_emptied: bool = False  # the trouble is that every file of its destination is gone
+    looks_emptied: bool = False  # the trouble is that its destination lacks its marker
     must_check_files: bool = False  # at its next sync, even if nothing is new
 
     @property

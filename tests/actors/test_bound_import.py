@@ -10,7 +10,7 @@ from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store import quarantine, reviews
 from tests.support.archives import video
-from tests.support.folders import files_in
+from tests.support.folders import entries_in, files_in
 from tests.support.shelves import (
     E1,
     E2,
@@ -49,7 +49,7 @@ async def test_a_lone_scrambled_video_is_the_film(world):
     assert done.imported_at
     assert files_in(world.library) == {FILM_PLACE: content, FILM_PLACE.replace(".mkv", ".en.srt"): b"words"}
     assert (found.path, found.quality) == (str(world.library / FILM_PLACE), Quality(720, Source.BLURAY))
-    assert list(world.finished.iterdir()) == []
+    assert entries_in(world.finished) == []
 
 
 async def test_of_a_pack_only_the_bound_episodes_that_are_not_owned_come_in(world):
@@ -69,7 +69,7 @@ async def test_of_a_pack_only_the_bound_episodes_that_are_not_owned_come_in(worl
         f"{SEASON}S01E03 - Who Goes There.mkv": real_video(3),
         f"{SEASON}S01E03 - Who Goes There.en.srt": b"3",
     }
-    assert list(world.finished.iterdir()) == []
+    assert entries_in(world.finished) == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from nooklet.runtime.faults import Cause
 from nooklet.store import audit, library_files
 from nooklet.store.downloads import State
 from tests.support.archives import video
-from tests.support.folders import files_in
+from tests.support.folders import entries_in, files_in
 from tests.support.world import until
 
 PLACE = "Movies/Heron Lake (2020)/Heron Lake (2020).mkv"
@@ -45,7 +45,7 @@ async def test_a_season_lands_in_the_library_and_is_recorded(world):
         str(world.library / path) for path in expected
     }
     assert [entry.action for entry in trail] == ["download.imported", "download.completed", "download.added"]
-    assert list(world.finished.iterdir()) == []
+    assert entries_in(world.finished) == []
 
 
 async def test_an_identical_file_in_the_library_counts_as_imported(world):

@@ -21,7 +21,7 @@ from nooklet.store.downloads import Shortage, State
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, make_rar, video
-from tests.support.folders import files_in
+from tests.support.folders import entries_in, files_in
 from tests.support.transfers import bodies_asked
 from tests.support.world import ending, eventually, row, until
 
@@ -52,7 +52,7 @@ async def submit(world, tree, release, choose=None, **options):
 
 
 def leftovers(world):
-    return list(world.work.glob("*"))
+    return entries_in(world.work)
 
 
 async def test_a_download_goes_on_from_its_probe_and_asks_for_nothing_twice(world):

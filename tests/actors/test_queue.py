@@ -11,7 +11,7 @@ from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.usenet.transfer.tally import Progress
 from tests.support.archives import make_7z, make_rar
-from tests.support.folders import files_in
+from tests.support.folders import entries_in, files_in
 from tests.support.world import ending, eventually, row, until
 
 packed = partial(make_7z, "film")  # rar would store these bytes, and need no tool
@@ -123,7 +123,7 @@ async def test_a_hole_fails_the_job_and_leaves_nothing_behind(world):
     world.provider.missing.add(film.ids[7])
     async with world.running() as tree:
         failed = await ending(tree, await tree.queue.add(world.submission(film)))
-        await eventually(lambda: not any(world.work.iterdir()))
+        await eventually(lambda: not entries_in(world.work))
 
     assert (failed.state, failed.cause) == (State.FAILED, Cause.CONTENT)
     assert "1 of its 20 articles" in failed.reason

@@ -15,6 +15,7 @@ from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime import drive
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.store import media_files
+from tests.support.folders import entries_in
 from tests.support.known_titles import film, series
 from tests.support.shelves import E1, E2, E3, HERON, MOVIES, REEDS, TV, destination_of, owned, shelve
 from tests.support.web import serving
@@ -134,13 +135,18 @@ async def state_of(tree, destination_id):
             await trio.sleep(0.01)
 
 
+def empty(folder):
+    for path in entries_in(folder) if folder.exists() else ():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 async def test_each_layout_is_read_as_its_keeper_means_it(world):
     wrong = []
     async with world.running(scans_at_first_sight=False) as tree:
         for title, path, slots in LAYOUTS:
-            shutil.rmtree(folder := folder_of(world, title), ignore_errors=True)
+            empty(folder := folder_of(world, title))
             shelve(folder, path)
-            await tree.scanner.scan(destination_of(title), emptied=True)
+            await tree.scanner.scan(destination_of(title))
             if (found := sorted(await owned(tree, title))) != slots:
                 wrong.append((path, found))
             await tree.scanner.scan_title(title, destination_of(title))
@@ -156,8 +162,8 @@ async def test_a_titles_own_scan_finds_what_is_new_at_the_top(world):
                 continue
             if title.name == "Heron Lake 2":  # it lies in its collection's folder
                 continue
-            shutil.rmtree(folder := folder_of(world, title), ignore_errors=True)
-            await tree.scanner.scan(destination_of(title), emptied=True)
+            empty(folder := folder_of(world, title))
+            await tree.scanner.scan(destination_of(title))
             shelve(folder, path)
             await tree.scanner.scan_title(title, destination_of(title))
             if (found := sorted(await owned(tree, title))) != slots:
@@ -236,7 +242,9 @@ async def test_after_an_import_its_folder_alone_is_scanned_and_its_quality_outla
     async with world.running() as tree:
         await state_of(tree, MOVIES)
         movies = world.library / "Movies"
-        shelve(movies, "Heron Lake (2020)/Heron Lake (2020) - old.avi", "Unseen (1999)/Unseen.mkv")
+        shelve(
+            movies, "Heron Lake (2020)/Heron Lake (2020) {edition-Extended}.avi", "Unseen (1999)/Unseen.mkv"
+        )
         download = await tree.queue.add(world.submission(world.film(), imported=True))
         await until(tree, download, lambda row: row.imported_at)
         assert (await owned(tree, HERON))[FILM].quality == Quality(1080, Source.WEB)
@@ -268,12 +276,12 @@ async def test_a_missing_mount_never_reads_as_missing_files(world, loss):
                 await look
         state = await state_of(tree, TV)
         assert (state.files, state.scanned_at, list(await owned(tree, REEDS))) == (6, before.scanned_at, [E1])
-        assert (bool(state.trouble), state.looks_emptied) == (True, loss != "root gone")
+        assert (bool(state.trouble), state.looks_emptied) == (True, True)
 
         shutil.rmtree(tv, ignore_errors=True)
         away.rename(world.library if loss == "root gone" else tv)
         await tree.scanner.scan_title(REEDS, TV)
-        assert await state_of(tree, TV) == before
+        assert replace(await state_of(tree, TV), scanned_at=before.scanned_at) == before
 
 
 async def test_an_administrator_can_say_that_a_library_was_emptied(world):
@@ -281,7 +289,7 @@ async def test_an_administrator_can_say_that_a_library_was_emptied(world):
     async with serving(world) as site:
         robin, order = await site.user(), {"destination_id": TV, "emptied": True}
         await state_of(site.tree, TV)
-        shutil.rmtree(world.library / "TV/Reed Beds")
+        shutil.rmtree(world.library / "TV")
         await robin.post("/api/library/scans", json={"destination_id": TV})
         assert (await state_of(site.tree, TV)).looks_emptied
         assert str(world.library) not in (await robin.get("/api/library/scans")).text

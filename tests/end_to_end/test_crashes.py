@@ -9,7 +9,7 @@ import pytest
 from nooklet.usenet.transfer.journal import Journal
 from tests.support.archives import make_rar
 from tests.support.daemon import is_running
-from tests.support.folders import files_in
+from tests.support.folders import entries_in, files_in
 from tests.support.world import API_KEY, wait_for
 
 PASSWORD = "archive-secret"
@@ -21,7 +21,7 @@ def ends_once(daemon, job, film):
     assert [slot["nzo_id"] for slot in daemon.sab("history")["history"]["slots"]] == [job]
     assert daemon.sab("queue")["queue"]["slots"] == []
     assert files_in(daemon.world.finished) == {f"{film.name}/{film.name}.mkv": film.content}
-    wait_for(lambda: not any(daemon.world.work.iterdir()))
+    wait_for(lambda: not entries_in(daemon.world.work))
 
 
 def stall_halfway(world, daemon, film):

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from nooklet.demo.youtube import ERRORS, Track
+from nooklet.runtime.markers import MARKER
 from tests.support.daemon import is_running, run_nooklet
 from tests.support.http import PLAIN
 from tests.support.tube import at
@@ -34,7 +35,9 @@ def call(daemon, method, path, **body):
 
 
 def files_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file() and path.name != MARKER
+    )
 
 
 def streams(path):

@@ -25,6 +25,7 @@ SMALL = {
     # Settings, and what there is one of for each of them.
     *["destinations", "indexers", "media_servers", "mylar", "kuma", "preferences", "profiles", "servers"],
     *["youtube_cookies", "youtube_cooling", "ytdlp_update", "last_round", "health_alarms", "health_watches"],
+    "folder_markers",
     # People, and the few things that each has.
     *["users", "api_keys", "logins", "notification_targets", "one_time_links", "queue_pauses"],
     "server_traffic",  # a row for each account and day, until the pruner sums them up
@@ -68,8 +69,8 @@ EXCUSED = {
     "A person removes a user or a destination, or brings a whole destination in": """
         media_index.clear media_index.invalidate
         destinations.remove holdings.ids_of youtube.sources.delete_of_user youtube.sources.of_user
-        youtube.videos.forget_found youtube.videos.ids_in_destination youtube.videos.misplaced
-        youtube.written.forget_all youtube.written.video_paths""",
+        youtube.videos.ids_in_destination youtube.videos.misplaced
+        youtube.written.video_paths""",
 }
 # A search by these alone may still meet every row.
 _WIDE = re.compile(r"((user_id|destination_id)=\?( AND |$))*(closed_at>\?)?")

@@ -44,7 +44,7 @@ def is_running(process):
 class Daemon:
     def __init__(self, world):
         self.world = world
-        self.process = None
+        self.process, self.prefix = None, []  # a command that runs it, such as nsenter
         self._log = world.root / "daemon.log"
 
     @property
@@ -55,7 +55,7 @@ class Daemon:
         with self._log.open("ab") as log:
             start = log.tell()
             self.process = subprocess.Popen(
-                [*NOOKLET, "serve", "--verbose"],
+                [*self.prefix, *NOOKLET, "serve", "--verbose"],
                 env=os.environ | self.world.environment,
                 stdout=log,
                 stderr=log,

@@ -14,6 +14,7 @@ from nooklet.actors.youtube import steering
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.runtime import mailbox
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.markers import MARKER
 from nooklet.runtime.messages import Lane
 from nooklet.settings import load_settings
 from nooklet.store import users
@@ -205,7 +206,11 @@ class Tube:
 
     def files(self, pattern="*", root=None):
         root = root or self.library
-        return sorted(str(path.relative_to(root)) for path in root.rglob(pattern) if path.is_file())
+        return sorted(
+            str(path.relative_to(root))
+            for path in root.rglob(pattern)
+            if path.is_file() and path.name != MARKER
+        )
 
     def films(self):
         return [path for path in self.files() if path.endswith((".mp4", ".webm"))]

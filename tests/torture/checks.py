@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from nooklet.runtime.markers import MARKER
 from tests.support.daemon import is_running
 from tests.torture.jobs import digest, ending_of
 
@@ -46,7 +47,7 @@ def files(places, jobs):
         str(path.relative_to(places.root)): digest(path.read_bytes())
         for folder in (places.library, places.finished, places.inbox)
         for path in folder.rglob("*")
-        if path.is_file()
+        if path.is_file() and path.name != MARKER
     }
     for path in sorted(expected.keys() | found.keys()):
         if path not in found:
@@ -86,7 +87,7 @@ def mailboxes(places):
 
 def leftovers(places):
     for folder in (places.incomplete, places.youtube / "incomplete", places.root / "tmp"):
-        yield from (f"{path} is left behind" for path in folder.glob("*"))
+        yield from (f"{path} is left behind" for path in folder.glob("*") if path.name != MARKER)
     for path in places.finished.glob("*"):
         if path.is_dir() and not any(path.iterdir()):
             yield f"{path} is left behind"

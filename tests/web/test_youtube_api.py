@@ -2,9 +2,10 @@ import json
 import os
 from functools import partial
 
-from nooklet.store.youtube import cooling, written
+from nooklet.runtime.markers import MARKER
+from nooklet.store.youtube import cooling
 from nooklet.youtube.facts import Obstacle
-from nooklet.youtube.records import Cooling, State, Written
+from nooklet.youtube.records import Cooling, State
 from tests.support import tube_rows as rows
 from tests.support.web import serving
 
@@ -98,21 +99,22 @@ async def test_a_source_is_changed_paused_synced_and_removed_and_holds_its_desti
         assert (await admin.delete(f"/api/destinations/{place_id}")).status_code == 200
 
 
-async def test_files_are_forgotten_only_on_a_persons_word(world, youtube):
-    def seed(tx):
-        source = rows.source(tx, paused=False, looks_emptied=True, trouble="All gone.")
-        written.record(
-            tx, Written(destination_id=source.destination_id, path="a.mp4", source_id=source.id, size=1)
-        )
-        return source
-
+async def test_only_an_administrator_may_say_that_a_sources_drive_was_replaced(world, youtube):
+    (folder := world.library / "YouTube").mkdir()
     async with serving(world) as site:
         await rest_the_lane(site)
-        source = await site.tree.database.write(seed)
-        for body, remembered in (({}, ["a.mp4"]), ({"was_emptied": True}, [])):
-            assert (await site.admin.post(f"/api/channels/{source.id}/sync", json=body)).status_code == 200
-            witnesses = await site.tree.database.read(lambda db: written.witnesses(db, source.destination_id))
-            assert list(set(witnesses)) == remembered
+        robin, fields = await site.user(), {"paused": False, "looks_emptied": True, "trouble": "It is away."}
+        theirs = await site.tree.database.write(lambda tx: rows.source(tx, user_id=robin.user_id, **fields))
+        ours = await site.tree.database.write(lambda tx: rows.source(tx, **fields))
+        (folder / MARKER).unlink()
+        for client, source, body, status in (
+            (robin, theirs, {"was_emptied": True}, 403),
+            (site.admin, ours, {}, 200),
+            (site.admin, ours, {"was_emptied": True}, 200),
+        ):
+            assert not (folder / MARKER).exists()
+            assert (await client.post(f"/api/channels/{source.id}/sync", json=body)).status_code == status
+    assert (folder / MARKER).exists()
 
 
 async def test_only_an_administrator_is_shown_a_path_in_a_trouble(world, youtube):

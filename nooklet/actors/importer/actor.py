@@ -8,6 +8,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.importer.downloads import DownloadImport, block, conclude
 from nooklet.actors.importer.pipeline import Pipeline
 from nooklet.actors.importer.restores import Restores
+from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.messages import (
     DownloadCompleted,
     DownloadHeldUp,
@@ -19,7 +20,6 @@ from nooklet.actors.messages import (
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.library.importing.job import HeldForReview, Rejected
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
@@ -27,7 +27,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, reviews
 from nooklet.store.downloads import Download
 
-RETRY_DELAY = MINUTE
+RETRY_DELAY = LOOK_AGAIN
 _RESTORE_PATIENCE = 20.0
 
 Prompt = DownloadCompleted | RetryImport | FinishRestore

@@ -53,6 +53,7 @@ class DownloadImport:
         binding = download.bound_to
         shelf = sites.shelf(self._configuration.current, binding.destination_id) if binding else None
         job = await self._database.read(partial(self._job, download, shelf))
+        await self._pipeline.require_mounted([job.folder])
         journal = await self._database.read(partial(_journal, download))
         if journal and journal.stage is Stage.INDEXED:
             return None
@@ -62,6 +63,7 @@ class DownloadImport:
                 return None
         home = (shelf, job.title.kind) if shelf and job.title else None
         published = await self._pipeline.carry_out(journal, job.folder, download.user_id, home)
+        await self._pipeline.require_mounted([job.folder])
         rest = await self._database.read(lambda db: downloads.finished_files(db, download.id))
         await self._pipeline.on_disk(lambda: discard_files(job.folder, rest))
         return published
@@ -99,7 +101,9 @@ class DownloadImport:
             answer=reviews.answer_for(db, download.id),
         )
         if not (shelf and (binding := download.bound_to)):
-            to = msgspec.json.decode(download.destination or "", type=Destination)
+            to = self._configuration.as_it_is_now(
+                msgspec.json.decode(download.destination or "", type=Destination)
+            )
             shelves = Shelves(Path(to.movies), Path(to.tv), Path(to.other))
             return job(policy=Policy.ASK, shelves=shelves, as_posted=to.as_posted)
         if not (title := titles.get(db, binding.title_id)):

@@ -104,12 +104,16 @@ class Pipeline:
         """Publish and retire, from wherever the journal stands. `home` is a bound download's destination."""
         plan: Plan = codec.decode(journal.plan, Plan)
         settings = self._configuration.current
+        targets = {Path(each.target).parent for each in plan.placements}
+        markers = await self._configuration.markers.require(*targets, create=True)
         if journal.stage is Stage.PLANNED:
-            await self.on_disk(lambda: publishing.publish(plan, folder, settings.approved_roots))
+            await self.on_disk(lambda: publishing.publish(plan, folder, settings.approved_roots, markers))
             if plan.retirements:
-                receipts = await self.on_disk(lambda: publishing.retire(plan, settings.quarantine_dir))
+                receipts = await self.on_disk(
+                    lambda: publishing.retire(plan, settings.quarantine_dir, markers)
+                )
                 await self._database.write(partial(_record_retirement, journal, user_id, receipts))
-        await self.on_disk(lambda: publishing.settle(plan))
+        await self.on_disk(lambda: publishing.settle(plan, markers))
         arrivals = {Path(each.path): each for each in plan.arrivals}
         if home:
             places = [(*home, [path for path in arrivals if path.is_relative_to(home[0].path)])]
@@ -124,9 +128,8 @@ class Pipeline:
             videos[shelf] = await self.on_disk(partial(scanning.sight_imported, shelf.path, kind, known))
         return Published(journal, plan, videos)
 
-    async def require_mounted(self, targets: Sequence[Path]) -> None:
-        for shelf in sites.by_shelf(self._configuration.current, targets):
-            await self._scanner.require_mounted(shelf.id, sites.KINDS[shelf.kind])
+    async def require_mounted(self, paths: Sequence[Path]) -> None:
+        await self._configuration.markers.require(*{path.parent for path in paths})
 
     async def _contests(
         self, job: ImportJob, videos: Sequence[Video], known: Holdings | None

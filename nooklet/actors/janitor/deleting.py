@@ -51,7 +51,7 @@ class Deleter:
             drive = self._drives.setdefault(folder, Drive(folder))
             try:
                 away.add(folder)
-                await drive.run(partial(quarantined.require_mounted, item.receipt, quarantine_dir))
+                await self._configuration.markers.require(folder)
                 away.remove(folder)
                 is_deleted = await self._delete_one(item, drive, user_id, action)
                 (result.deleted if is_deleted else result.in_use).append(item)
@@ -86,7 +86,11 @@ class Deleter:
             if not await self._database.write(lambda tx: quarantine.begin_deletion(tx, item.id, user_id)):
                 return False
             try:
-                await drive.run(partial(quarantined.delete, item.receipt, quarantine_dir))
+                await drive.run(
+                    partial(
+                        quarantined.delete, item.receipt, quarantine_dir, self._configuration.current.markers
+                    )
+                )
             except Fault:
                 await self._database.write(lambda tx: quarantine.cancel_deletion(tx, item.id))
                 raise

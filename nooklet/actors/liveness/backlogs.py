@@ -55,6 +55,9 @@ class Backlogs:
         self._board, self._indexers, self._plans = board, indexers, Plans()
         self._videos = videos.Workload(0, None, recount_at=0.0)
 
+    def drive_troubles(self) -> list[str]:
+        return [each.trouble for each in self._configuration.current.markers if each.trouble]
+
     async def look(self, videos_changed: Doorbell) -> list[Backlog]:
         """`videos_changed` watches the YouTube queue, which may be too long to count at every check."""
         database, now = self._database, self._database.clock()

@@ -106,6 +106,7 @@ class Monitor:
                 rules.judge_database(self._database_trouble()),
                 rules.judge_dead_letters(buried),
                 self._quarantine,
+                rules.judge_drives(self._lookout.drive_troubles()),
                 *self._judge_backlogs(elapsed),
                 *self._judge_workers(elapsed),
             ],

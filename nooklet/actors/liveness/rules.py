@@ -139,6 +139,14 @@ def judge_quarantine(drives: Sequence[Usage]) -> Finding:
     return Finding("quarantine", True, reason, remedy, f"They take {', and '.join(shares)}.")
 
 
+def judge_drives(troubles: Sequence[str]) -> Finding:
+    """A mere mention: work that waits for such a drive raises its own alarm."""
+    if not troubles:
+        return Finding("drives")
+    remedy = "Mount the drive. If you replaced it, say so in Settings > Storage."
+    return Finding("drives", True, "A folder's drive is away.", remedy, " ".join(troubles))
+
+
 def faults(findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if not finding.ok]
 

@@ -15,7 +15,9 @@ from nooklet.store import requests
 async def resume_after_changes(means: Means) -> None:
     """A start tries every block again, as it may bring a new environment or a drive. It ends no wait."""
     before: dict[Setup, object] = {}
-    with means.database.watching("indexers", "servers", "preferences", "destinations") as doorbell:
+    with means.database.watching(
+        "indexers", "servers", "preferences", "destinations", "folder_markers"
+    ) as doorbell:
         while True:
             pages = _pages(means.configuration.current)
             if changed := {page for page in pages if pages[page] != before.get(page)}:
@@ -33,11 +35,12 @@ def carry_on(mended: Collection[Setup], tx: Transaction) -> None:
 
 
 def _pages(settings: Settings) -> dict[Setup, object]:
+    away = [each.folder for each in settings.markers if each.trouble]
     return {
         "indexers": settings.indexers,
         "servers": settings.servers,
-        "storage": (settings.work_dir, settings.finished_dir),
-        "destinations": (settings.shelves, settings.approved_roots),
+        "storage": (settings.work_dir, settings.finished_dir, away),
+        "destinations": (settings.shelves, settings.approved_roots, away),
     }
 
 

@@ -95,7 +95,7 @@ class Scanner(Actor[DownloadImported]):
         return await self.database.read(lambda db: [state(db, shelf) for shelf in shelves])
 
     async def scan(self, destination_id: int, *, emptied: bool = False) -> None:
-        """Look at all of a destination. `emptied` is a person's word that what is not there is gone."""
+        """Look at all of a destination. With `emptied`, an empty mount point inside it is believed."""
         async with self._full_scans[destination_id]:
             shelf = self._scannable(destination_id)
             await self._update(shelf, sites.KINDS[shelf.kind], None, emptied=emptied)
@@ -127,11 +127,6 @@ class Scanner(Actor[DownloadImported]):
                 await self.database.write(partial(media_index.record_media, found={file.id: media}))
                 progress.note()
 
-    async def require_mounted(self, destination_id: int, kind: TitleKind) -> None:
-        shelf = sites.shelf(self._configuration.current, destination_id)
-        site = await self._site(shelf, kind)
-        await self._look(shelf, lambda: scanning.require_mounted(site))
-
     async def handle(self, delivery: Delivery[DownloadImported]) -> None:
         placed = await self.database.read(
             lambda db: library_files.of_download(db, delivery.message.download_id)
@@ -146,14 +141,18 @@ class Scanner(Actor[DownloadImported]):
 
     async def work(self) -> None:
         seen: set[Shelf] = set()
+        away: set[Shelf] = set()
         self._started.clear()
         async with trio.open_nursery() as nursery:
-            with self.database.watching("destinations", doorbell=self._doorbell):
+            with self.database.watching("destinations", "folder_markers", doorbell=self._doorbell):
                 while True:
                     for shelf in set(sites.scannable(self._configuration.current)) - seen:
                         seen.add(shelf)
                         if self._at_first_sight and await self._is_new(shelf):
                             self._asked.setdefault(shelf.id, False)
+                    away, before = sites.away(self._configuration.current), away
+                    for shelf in before.intersection(self._configuration.current.shelves) - away:
+                        await self.start_if_troubled(shelf.id)
                     for destination_id in self._asked.keys() - self._started:
                         self._started.add(destination_id)
                         nursery.start_soon(
@@ -186,7 +185,7 @@ class Scanner(Actor[DownloadImported]):
         self, shelf: Shelf, kind: TitleKind, within: Collection[str] | None, *, emptied: bool = False
     ) -> Fault | None:
         """Returns the trouble with a part of it, if there is any."""
-        site = await self._site(shelf, kind, emptied=emptied)
+        site = await self._site(shelf, kind)
         known = await self.database.read(lambda db: media_index.known(db, shelf.id, within))
         changes = await self._look(
             shelf, lambda: scanning.compare(site, known, within=within, was_emptied=emptied)
@@ -209,9 +208,13 @@ class Scanner(Actor[DownloadImported]):
             await self.database.write(partial(records.note_out_of_reach, shelf, fault))
             raise
 
-    async def _site(self, shelf: Shelf, kind: TitleKind, *, emptied: bool = False) -> scanning.Site:
-        settings = self._configuration.current
-        return await self.database.read(lambda db: sites.describe(db, settings, shelf, kind, emptied=emptied))
+    async def _site(self, shelf: Shelf, kind: TitleKind) -> scanning.Site:
+        try:
+            await self._configuration.markers.require(shelf.path)
+        except Fault as fault:
+            await self.database.write(partial(records.note_out_of_reach, shelf, fault))
+            raise
+        return sites.describe(self._configuration.current, shelf, kind)
 
     def _scannable(self, destination_id: int) -> Shelf:
         shelf = sites.shelf(self._configuration.current, destination_id)

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from nooklet.library.scanning import LooksEmptied
 from nooklet.releases.claims import Known, Sighting
 from nooklet.runtime.faults import Fault
+from nooklet.runtime.markers import DriveAway
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Shelf
 from nooklet.store import destinations, library_scans, media_index
@@ -48,4 +48,4 @@ def note_out_of_reach(place: Shelf, fault: Fault, tx: Transaction) -> None:
 
 
 def _with_trouble(scan: Scan, fault: Fault | None) -> Scan:
-    return Scan(scan.root, scan.scanned_at, str(fault) if fault else None, isinstance(fault, LooksEmptied))
+    return Scan(scan.root, scan.scanned_at, str(fault) if fault else None, isinstance(fault, DriveAway))

@@ -4,19 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-import apsw
-
 from nooklet.library.scanning import Site
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.settings import Settings, Shelf
-from nooklet.store import library_scans, media_index
 
 KINDS: dict[str, TitleKind] = {"movies": "movie", "tv": "series"}
 
 
 def scannable(settings: Settings) -> list[Shelf]:
     return [each for each in settings.shelves if each.kind in KINDS]
+
+
+def away(settings: Settings) -> set[Shelf]:
+    """Those whose drives were away at the last look."""
+    return {
+        each for each in scannable(settings) if (marker := settings.markers.of(each.path)) and marker.trouble
+    }
 
 
 def shelf(settings: Settings, destination_id: int) -> Shelf:
@@ -38,17 +42,12 @@ def by_shelf(settings: Settings, paths: Iterable[Path]) -> dict[Shelf, list[Path
     return found
 
 
-def describe(
-    db: apsw.Connection, settings: Settings, place: Shelf, kind: TitleKind, *, emptied: bool
-) -> Site:
-    scan = library_scans.get(db, place.id)
-    is_same_place = scan is not None and scan.root == place.path
+def describe(settings: Settings, place: Shelf, kind: TitleKind) -> Site:
     others = (*(each.path for each in settings.shelves), settings.work_dir, settings.finished_dir)
     return Site(
         root=place.path,
         kind=kind,
-        witnesses=media_index.witnesses(db, place.id) if is_same_place and not emptied else (),
-        must_exist=tuple(root for root in settings.approved_roots if place.lies_in(root)),
+        markers=settings.markers,
         skip={
             other.relative_to(place.path).as_posix()
             for other in (*others, settings.quarantine_dir)

@@ -31,7 +31,7 @@ class YouTube:
     ) -> None:
         self.runner, self._database = runner, database
         self._previews = trio.CapacityLimiter(_PREVIEWS_AT_ONCE)
-        shelves, gallery = Shelves(database, configuration), Gallery(configuration, runner)
+        shelves, gallery = Shelves(configuration), Gallery(configuration, runner)
         show_files = ShowFiles(database, gallery)
         self.migration = Migration(database, configuration, shelves, show_files)
         actors = (

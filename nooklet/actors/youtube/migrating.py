@@ -53,7 +53,7 @@ class Migration:
         """Videos that no source has go to new sources of this user. Raises a Fault if a drive is away."""
         moves = []
         for destination_id, root in self._roots().items():
-            shelf = await self._shelves.open(destination_id)
+            shelf = self._shelves.open(destination_id)
             await shelf.present(())
             known = await self._database.read(
                 partial(videos.ids_in_destination, destination_id=destination_id)

@@ -52,7 +52,7 @@ class Reconciler(Actor[Order]):
     async def _reconcile(self, entry_id: int) -> None:
         taken: set[Step] = set()
         while case := await self.database.read(lambda db: cases.of_entry(db, entry_id)):
-            shelf = await self._shelves.open(case.source.destination_id)
+            shelf = self._shelves.open(case.source.destination_id)
             present = await shelf.present(case.paths)
             steps = (step for step in needs.steps(case, present, self.database.clock()) if step not in taken)
             if not (step := next(steps, None)):

@@ -10,7 +10,7 @@ from nooklet.actors.youtube.messages import ReconcileVideo, SourceAdded
 from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit
-from nooklet.store.youtube import downloads, sources, videos, written
+from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube.records import Download, Entry, Source, State
 
 MOST_SOURCES = 10_000  # a single video is one too
@@ -53,14 +53,9 @@ def change(
     return source
 
 
-def sync_now(tx: Transaction, source: Source, *, was_emptied: bool = False) -> Source:
-    """`was_emptied` is a person's word that the destination's files are gone, and its drive is not."""
+def sync_now(tx: Transaction, source: Source) -> Source:
     if source.paused:
         raise Conflict(f"{source.name} is paused: resume it first.")
-    if was_emptied and source.looks_emptied:
-        written.forget_all(tx, source.destination_id)
-        videos.forget_found(tx, source.destination_id)
-        audit.record(tx, source.user_id, "source.emptied", source.name)
     videos.make_captions_due(tx, source.id)
     return posting.sync_at(tx, replace(source, must_check_files=True), tx.now)
 

@@ -18,11 +18,11 @@ from nooklet.actors.youtube.shelves import Shelves
 from nooklet.actors.youtube.show_files import ShowFiles
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Fault
+from nooklet.runtime.markers import DriveAway
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import sources, videos, written
 from nooklet.youtube import schedule
-from nooklet.youtube.disk import LooksEmptied
 from nooklet.youtube.facts import Obstacle, Refusal
 from nooklet.youtube.needs import Case
 from nooklet.youtube.records import Source
@@ -68,11 +68,11 @@ class Syncs(resting.Caller[Order]):
 
     async def _sync(self, source: Source) -> list[Case]:
         if source.must_check_files:
-            shelf = await self._shelves.open(source.destination_id)
+            shelf = self._shelves.open(source.destination_id)
             await shelf.present(())
             await self._show_files.write(source, shelf)
         listing = None if source.kind == "video" else await self._runner.list(source.address)
-        shelf = await self._shelves.open(source.destination_id)  # its files may have moved meanwhile
+        shelf = self._shelves.open(source.destination_id)  # its files may have moved meanwhile
         found = {}
         if source.listed_at is None:
             ids = {upload.id for upload in listing.uploads} if listing else {source.video_id}
@@ -103,7 +103,7 @@ class Syncs(resting.Caller[Order]):
         stored, files = await self.database.read(
             lambda db: (cases.of_source(db, source), written.paths_by_video(db, source.id))
         )
-        shelf = await self._shelves.open(source.destination_id)
+        shelf = self._shelves.open(source.destination_id)
         present = await shelf.present(path for case in stored for path in case.paths)
         return await trio.to_thread.run_sync(cases.needy, stored, present, files, self.database.clock())
 
@@ -136,6 +136,6 @@ def _end(tx: Transaction, source: Source, trouble: Fault | None) -> None:
         source,
         failures=failures,
         trouble=str(trouble) if trouble else None,
-        looks_emptied=isinstance(trouble, LooksEmptied),
+        looks_emptied=isinstance(trouble, DriveAway),
     )
     posting.sync_at(tx, source, source.next_sync_at or due)  # it has one if a person asked meanwhile

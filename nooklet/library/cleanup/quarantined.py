@@ -1,6 +1,5 @@
 """Looking at and deleting the items in a quarantine folder or a folder of replaced videos. It blocks."""
 
-import itertools
 import os
 import shutil
 from collections.abc import Collection, Mapping
@@ -9,11 +8,9 @@ from pathlib import Path
 from nooklet.library import files
 from nooklet.library.discarding import discard_tree
 from nooklet.library.quarantine import RECEIPT, Receipt, place_of, read_receipt
-from nooklet.library.walking import Walk
 from nooklet.runtime import progress
-from nooklet.runtime.faults import ContentFault, InfrastructureFault
-
-_ENOUGH_VIDEOS = 5  # a stray one may lie on a bare mount point
+from nooklet.runtime.faults import ContentFault
+from nooklet.runtime.markers import Markers
 
 
 def unlisted_receipts(folder: Path, listed: Collection[str]) -> list[Receipt]:
@@ -44,24 +41,10 @@ def measure(folder: Path) -> tuple[int, int]:
         return folder.stat().st_dev, shutil.disk_usage(folder).total
 
 
-def require_mounted(receipt: Receipt, quarantine: Path) -> None:
-    """Raise a Fault unless the item's drive is there. A person may have deleted its whole folder by hand."""
-    folder = Path(receipt.folder or quarantine)
-    with files.explained(f"read {folder}"):
-        if not (folder.is_dir() or (receipt.folder and _has_library(folder.parent, Path(receipt.source)))):
-            raise InfrastructureFault(f"{folder} is missing, so its drive may not be mounted.")
-
-
-def delete(receipt: Receipt, quarantine: Path) -> None:
+def delete(receipt: Receipt, quarantine: Path, markers: Markers) -> None:
     """Delete the item's own folder, with its receipt and companions. It is safe to repeat."""
     if receipt.id in ("", ".", "..") or "/" in receipt.id:
         raise ContentFault(f"{receipt.id!r} is not the name of an item's folder, so nothing was deleted.")
-    require_mounted(receipt, quarantine)
+    markers.check(Path(receipt.folder or quarantine))
     progress.note()  # which ends a thread that nobody waits for any more
     discard_tree(place_of(receipt, quarantine).parent)
-
-
-def _has_library(top: Path, source: Path) -> bool:
-    if source.parent != top and source.parent.is_dir():
-        return True
-    return top.is_dir() and len(list(itertools.islice(Walk(top), _ENOUGH_VIDEOS))) == _ENOUGH_VIDEOS

@@ -16,6 +16,7 @@ from nooklet.releases.claims import Imported
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.ranking.content import Mismatch
 from nooklet.releases.titles import Slot
+from nooklet.runtime.markers import Markers
 
 
 class Arrival(Struct, frozen=True):
@@ -49,17 +50,24 @@ def has_begun(plan: Plan) -> bool:
     )
 
 
-def publish(plan: Plan, finished: Path, approved_roots: Sequence[Path]) -> None:
+def publish(plan: Plan, finished: Path, approved_roots: Sequence[Path], markers: Markers) -> None:
     for placement in plan.placements:
+        markers.check(Path(placement.target))
         carry_out(placement, finished, approved_roots)
 
 
-def retire(plan: Plan, quarantine_dir: Path) -> list[Receipt]:
+def retire(plan: Plan, quarantine_dir: Path, markers: Markers) -> list[Receipt]:
     """Record that this step is done before the next: after that, an old file's name may be a new file's."""
-    return [receipt for receipt in plan.retirements if quarantine.put_away(receipt, quarantine_dir)]
+    retired = []
+    for receipt in plan.retirements:
+        if quarantine.put_away(receipt, quarantine_dir):
+            retired.append(receipt)
+        else:  # it is gone, unless only its drive is
+            markers.check(Path(receipt.source))
+    return retired
 
 
-def settle(plan: Plan) -> None:
+def settle(plan: Plan, markers: Markers) -> None:
     """Give the new files their final names, and have the companions follow."""
     for waiting, final in plan.renames:
         files.move_file(Path(waiting), Path(final))
@@ -67,3 +75,4 @@ def settle(plan: Plan) -> None:
         # A media server may have removed one since, or written its own.
         if files.is_regular(old) and (not os.path.lexists(new) or files.is_identical(old, new)):
             files.move_file(old, new)
+        markers.check(old)

@@ -109,8 +109,7 @@ def mismatches(copy: Copy, release_name: str, title: Title, profile: Profile) ->
             note("wrong_content", finding + reason)
     if resolution_class(actual.quality) < resolution_class(claimed.quality):
         note("lesser", picture)
-    # Where the original language is not known, any tag may be it.
-    if title.language and _language_place(actual, wish) > _language_place(claimed, wish):
+    if _language_place(actual, wish) > _language_place(claimed, wish):
         note("lesser", audio)
     if len(actual.quality.drawbacks) > len(claimed.quality.drawbacks):
         note("lesser", f"It is {wording.quality_name(actual.quality)}, which its name does not say.")

@@ -102,17 +102,9 @@ def misplaced(db: apsw.Connection, destination_id: int) -> list[int]:
 
 
 def some_found(db: apsw.Connection, destination_id: int) -> list[str]:
-    """The paths of a few files that were found in place. They too show that the drive is there."""
+    """The paths of a few files that were found in place."""
     query = f"SELECT path {_IN_DESTINATION} AND entry.layout = 'found' LIMIT 25"
     return [str(path) for (path,) in db.execute(query, (destination_id,))]
-
-
-def forget_found(tx: Transaction, destination_id: int) -> None:
-    tx.db.execute(
-        f"""UPDATE youtube_entries SET path = NULL, layout = NULL
-        WHERE id IN (SELECT entry.id {_IN_DESTINATION} AND entry.layout = 'found')""",
-        (destination_id,),
-    )
 
 
 def release_found(tx: Transaction, source_id: int) -> None:

@@ -32,7 +32,7 @@ def paths_by_video(db: apsw.Connection, source_id: int) -> dict[str, list[str]]:
 
 
 def witnesses(db: apsw.Connection, destination_id: int) -> list[str]:
-    """Its newest and oldest files. If none of them is there, neither is the drive."""
+    """Its newest and oldest files, by which a folder that has no marker yet is known."""
     query = "SELECT path FROM youtube_files WHERE destination_id = ? ORDER BY written_at {} LIMIT ?"
     return [
         str(path)
@@ -51,10 +51,6 @@ def record(tx: Transaction, file: Written) -> None:
 
 def forget(tx: Transaction, destination_id: int, path: str) -> None:
     tx.db.execute("DELETE FROM youtube_files WHERE destination_id = ? AND path = ?", (destination_id, path))
-
-
-def forget_all(tx: Transaction, destination_id: int) -> None:
-    tx.db.execute("DELETE FROM youtube_files WHERE destination_id = ?", (destination_id,))
 
 
 def video_paths(db: apsw.Connection, destination_id: int) -> set[str]:

@@ -113,7 +113,6 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
 
     if new != old:
         await change("destination.changed", work)
-        await tree().configuration.create_own_roots()
     if new.kind != old.kind and new.kind in KINDS:
         tree().scanner.start(destination_id)
     [item] = await _items(_shelf(destination_id))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from quart import Blueprint
 from quart_schema import validate_request
 
+from nooklet.actors.scanner import sites
 from nooklet.actors.scanner.actor import ScanState
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, not_found, replies
@@ -52,6 +53,9 @@ async def start(data: ScanOrder) -> ScanList:
     if not ids:
         raise not_found("film or TV destination")
     for destination_id in ids:
+        if data.emptied:
+            folder = sites.shelf(tree().settings, destination_id).path
+            await tree().configuration.markers.confirm(folder, access.caller().user_id)
         scanner.start(destination_id, emptied=data.emptied)
     return await scan_list()
 

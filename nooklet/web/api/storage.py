@@ -15,6 +15,7 @@ from nooklet.library.files import check_writable
 from nooklet.releases.capacity import MARGIN
 from nooklet.runtime.drive import on_disk, space
 from nooklet.runtime.faults import ConfigurationFault, Fault
+from nooklet.runtime.text import as_text
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import (
     DATA_VARIABLE,
@@ -27,7 +28,7 @@ from nooklet.store import preferences
 from nooklet.web import access
 from nooklet.web.api import changes
 from nooklet.web.api.changes import MOST_ENTRIES, Text, folder_from
-from nooklet.web.api.replies import replies
+from nooklet.web.api.replies import not_found, replies
 from nooklet.web.context import tree
 
 routes = Blueprint("storage", __name__, url_prefix="/api/storage")
@@ -54,6 +55,15 @@ class Capacity(Struct):
     largest_download_bytes: int  # as its NZB declares them
 
 
+class AwayFolder(Struct):
+    folder: str
+    reason: str
+
+
+class ReplacedDrive(Struct, forbid_unknown_fields=True):
+    folder: Text  # one of those that are `away`
+
+
 class Storage(Struct):
     data: Folder
     work: Folder
@@ -61,6 +71,7 @@ class Storage(Struct):
     youtube_work: Folder
     media_roots: MediaRoots
     capacity: Capacity | None  # null if the work or the finished drive does not answer
+    away: list[AwayFolder]  # as of the last look
 
 
 class StorageChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -100,7 +111,19 @@ async def edit(data: StorageChange) -> Storage:
         return None, changes.describe(changed)
 
     await changes.change("storage.changed", work)
-    await tree().configuration.create_own_roots()
+    return await _storage()
+
+
+@routes.post("/replaced")
+@access.admin_only
+@validate_request(ReplacedDrive)
+@replies(Storage)
+async def confirm(data: ReplacedDrive) -> Storage:
+    """Say that the drive now at a folder is the right one. The old one's folders all get new markers."""
+    away = {as_text(each.folder): each.folder for each in tree().settings.markers}
+    if data.folder not in away:
+        raise not_found("folder with a marker")
+    await tree().configuration.markers.confirm(Path(away[data.folder]), access.caller().user_id)
     return await _storage()
 
 
@@ -109,6 +132,7 @@ async def _accepted_folder(text: str | None, variable: str) -> str | None:
     if not text or not text.strip():
         return None
     folder = folder_from(text)
+    await tree().configuration.markers.require(folder)
     await on_disk(folder, partial(check_writable, folder))
     return str(folder)
 
@@ -151,7 +175,8 @@ async def _storage() -> Storage:
         effective=list(map(str, settings.approved_roots)),
         locked=ROOTS_VARIABLE if settings.media_roots else None,
     )
-    return Storage(data, work, finished, youtube_work, roots, await _capacity())
+    away = [AwayFolder(as_text(each.folder), each.trouble) for each in settings.markers if each.trouble]
+    return Storage(data, work, finished, youtube_work, roots, await _capacity(), away)
 
 
 async def _capacity() -> Capacity | None:

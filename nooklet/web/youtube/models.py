@@ -88,7 +88,7 @@ class SourceItem(Struct, frozen=True, kw_only=True):
     picture_url: str | None
     state: Literal["syncing", "synced", "waiting", "failing", "paused"]
     reason: str | None  # why it waits or fails
-    looks_emptied: bool  # its files are all gone: sync it with `was_emptied` if that is as it should be
+    looks_emptied: bool  # its folder lacks its marker: sync it with `was_emptied` if the drive was replaced
     added_at: float
     listed_at: float | None
     next_sync_at: float | None

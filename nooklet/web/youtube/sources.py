@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from quart import Blueprint, request
 from quart_schema import document_request, validate_querystring, validate_request
 
+from nooklet.actors.scanner import sites
 from nooklet.actors.youtube import steering
 from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.transaction import Transaction
@@ -32,7 +33,7 @@ class SourceQuery(Paging, kw_only=True):
 
 
 class SyncOrder(Struct, forbid_unknown_fields=True):
-    """`was_emptied` is your word that the destination's files were deleted, and its drive is there."""
+    """`was_emptied` is an administrator's word that the drive now at the destination is the right one."""
 
     was_emptied: bool = False
 
@@ -110,10 +111,16 @@ async def edit(source_id: int, data: SourceChange, kind: Kind | None = None) -> 
 async def sync(source_id: int, kind: Kind | None = None) -> SourceItem:
     """Look for new videos now. The body may be left out."""
     user_id, order = access.caller().user_id, await _sync_order()
+    found = await tree().database.read(lambda db: owning.source(db, user_id, source_id, kind))
+    if order.was_emptied and found.looks_emptied:
+        if not access.caller().is_admin:
+            raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
+        folder = sites.shelf(tree().settings, found.destination_id).path
+        await tree().configuration.markers.confirm(folder, user_id)
 
     def work(tx: Transaction) -> Source:
         source = owning.source(tx.db, user_id, source_id, kind)
-        return steering.sync_now(tx, source, was_emptied=order.was_emptied)
+        return steering.sync_now(tx, source)
 
     return await _item(await tree().database.write(work))
 

@@ -12,6 +12,7 @@ from nooklet.youtube.facts import Obstacle
 from tests.actors.youtube.test_downloading import announced
 from tests.actors.youtube.test_migrating import ID, NFO, migrate, put
 from tests.actors.youtube.test_on_disk import IN_FOLDERS, SHOW, STEM
+from tests.support.folders import entries_in
 from tests.support.tube import TRANSFER_TIME, refusal
 
 
@@ -36,7 +37,7 @@ async def test_a_drive_that_goes_away_during_a_listing_resets_nothing(tube, auto
     assert (tube.files(), tube.far.subjects("download")) == ([], ["a"])
 
 
-async def test_found_files_alone_show_that_the_drive_is_away(tube, autojump_clock):
+async def test_a_replaced_drive_is_filled_only_on_a_persons_word(tube, autojump_clock):
     tube.far.upload(ID)
     put(tube, {f"Old/{ID}.mp4": "old bytes"})
     async with tube.running():
@@ -45,7 +46,8 @@ async def test_found_files_alone_show_that_the_drive_is_away(tube, autojump_cloc
         await tube.sync()
         assert (tube.files(), tube.far.subjects("download")) == ([], [])
 
-        await tube.sync(was_emptied=True)
+        await tube.configuration.markers.confirm(tube.library, 1)
+        await tube.sync()
 
     assert tube.films() == [f"Pond/Videos/2024-03-05 - Video {ID} [{ID}].mp4"]
 
@@ -143,7 +145,7 @@ async def test_a_show_that_has_moved_to_the_folder_layout_leaves_nothing(tube, a
 
     assert tube.files() == tube.files("2024-03-05 - Video a *")
     assert {"poster.jpg", "tvshow.nfo"} <= set(tube.quarantined())
-    assert [path.name for path in tube.library.iterdir()] == ["Pond"]
+    assert [path.name for path in entries_in(tube.library)] == ["Pond"]
 
 
 @pytest.mark.parametrize("is_removed", [False, True])

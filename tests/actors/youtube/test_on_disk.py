@@ -229,14 +229,13 @@ async def test_a_missing_mount_resets_nothing_and_takes_no_file(tube, autojump_c
     assert (tube.files(), tube.far.subjects("download")) == (SHOW, ["a"])
 
 
-async def test_a_person_can_say_that_they_emptied_the_destination(tube, autojump_clock):
+async def test_a_destination_that_was_emptied_is_filled_again(tube, autojump_clock):
     tube.far.upload("a")
     async with tube.running():
         await tube.add()
         shutil.rmtree(tube.library / "Pond")
         await tube.sync()
-        assert ((await tube.source()).looks_emptied, tube.files()) == (True, [])
-        await tube.sync(was_emptied=True)
+        assert not (await tube.source()).looks_emptied
 
     assert tube.files() == SHOW
 

@@ -1,14 +1,16 @@
 import { api } from "../lib/api.js";
-import { byId, h, pageData, setText, show } from "../lib/dom.js";
+import { byId, h, icon, pageData, setText, show } from "../lib/dom.js";
 import { toast } from "../lib/feedback.js";
 import { size } from "../lib/format.js";
-import { fill, onSubmit } from "../lib/forms.js";
+import { confirmThen, fill, onSubmit } from "../lib/forms.js";
 import { gauge } from "../lib/gauge.js";
 import { lockBadge } from "../settings/collection.js";
 
 const form = byId("storage");
 
-function render({ data, work, finished, youtube_work, media_roots: roots, capacity }) {
+function render({ data, work, finished, youtube_work, media_roots: roots, capacity, away }) {
+  byId("away").replaceChildren(...away.map(awayNotice));
+  show(byId("away"), away.length);
   show(byId("capacity"), capacity);
   if (capacity) {
     setText(byId("largest"), size(capacity.largest_download_bytes));
@@ -30,6 +32,14 @@ function render({ data, work, finished, youtube_work, media_roots: roots, capaci
     notes.replaceChildren(...[setting !== roots && space(setting), setting.locked && lockBadge(setting.locked)].filter(Boolean));
     show(notes, notes.children.length);
   }
+}
+
+function awayNotice({ folder, reason }) {
+  const text = "Nooklet starts writing to it, and takes the files that are no longer there as deleted. If the drive is only unmounted, mount it instead.";
+  const confirm = async () => render(await api("POST", "/api/storage/replaced", { folder }));
+  const button = h("button", { type: "button", class: "button", "aria-label": `I replaced the drive of ${folder}` }, "I replaced it");
+  button.onclick = () => confirmThen(`Is the right drive at ${folder}?`, text, "Use this drive", confirm);
+  return h("div", { class: "notice trouble", "data-tone": "warn", role: "alert" }, icon("alert"), h("p", {}, reason), button);
 }
 
 function space({ total_bytes: total, free_bytes: free }) {

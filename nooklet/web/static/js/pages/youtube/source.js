@@ -33,7 +33,7 @@ function render(latest) {
   show(byId("trouble"), source.state === "failing");
   patch(byId("trouble"), source.state === "failing" && [
     notice("bad", "The last sync failed.", source.reason),
-    source.looks_emptied && h("div", {}, h("button", { class: "button", "data-action": "refill" }, "I deleted the files: fetch them again")),
+    source.looks_emptied && h("div", {}, h("button", { class: "button", "data-action": "refill" }, "I replaced the drive: fetch them again")),
   ]);
   showCounts();
 }
@@ -73,7 +73,7 @@ onActions(byId("main").querySelector("header"), {
 });
 onActions(byId("trouble"), {
   refill: () => confirmThen("Fetch them again?",
-    "Do this only if the files were deleted. If their drive is just not connected, connect it and press Sync now.", "Fetch again",
+    "Do this only if the drive was replaced or wiped. If it is just not connected, connect it, and Nooklet goes on by itself.", "Fetch again",
     async () => render(await api("POST", `${path}/sync`, { was_emptied: true }))),
 });
 render(source);

@@ -1,0 +1,28 @@
+"""The recorded marker of each folder that Nooklet writes to. Only `MarkerKeeper` writes here."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import apsw
+
+from nooklet.runtime.markers import Marker, Markers
+from nooklet.runtime.transaction import Transaction
+
+
+def load(db: apsw.Connection) -> Markers:
+    if not db.table_exists(None, "folder_markers"):  # a command may read a database before its upgrade
+        return Markers()
+    found: Any = db.execute("SELECT folder, id, mount_point, trouble FROM folder_markers ORDER BY folder")
+    return Markers(tuple(Marker(os.fsdecode(row[0]), row[1], os.fsdecode(row[2]), row[3]) for row in found))
+
+
+def save(tx: Transaction, marker: Marker) -> None:
+    values = (os.fsencode(marker.folder), marker.id, os.fsencode(marker.mount_point), marker.trouble)
+    tx.db.execute("INSERT OR REPLACE INTO folder_markers VALUES (?, ?, ?, ?)", values)
+
+
+def forget(tx: Transaction, folders: Iterable[str]) -> None:
+    tx.db.executemany(
+        "DELETE FROM folder_markers WHERE folder = ?", [(os.fsencode(each),) for each in folders]
+    )

@@ -1,0 +1,150 @@
+"""A drive is known by its marker, whatever its folders hold."""
+
+import shutil
+
+import pytest
+import trio
+
+from nooklet.actors import checklist, marker_keeper
+from nooklet.releases.titles import FILM
+from nooklet.runtime.faults import Cause
+from nooklet.runtime.markers import MARKER, DriveAway
+from nooklet.store import destinations, media_files
+from nooklet.store.destinations import StoredDestination
+from tests.support.folders import files_in
+from tests.support.shelves import HERON, MOVIES, completed, owned, settled, shelve, stored
+from tests.support.web import serving
+from tests.support.world import eventually, until
+
+FILM_NAME, PLACE = "Heron.Lake.2020.1080p.WEB", "Movies/Heron Lake (2020)/Heron Lake (2020).mkv"
+
+
+def unmount(world, folder):
+    drive = folder.rename(world.root / "drive")
+    folder.mkdir()
+    return drive
+
+
+def troubles(tree):
+    return sorted(each.folder for each in tree.settings.markers if each.trouble)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "place"), [(FILM_NAME, "a.mkv", PLACE), ("Notes", "a.pdf", "Other/Notes/a.pdf")]
+)
+async def test_nothing_lands_on_a_bare_mount_point_though_nothing_is_indexed(
+    world, monkeypatch, name, file, place
+):
+    monkeypatch.setattr("nooklet.actors.importer.actor.RETRY_DELAY", 0.05)
+    async with world.running() as tree:
+        drive = unmount(world, world.library)
+        waiting = await settled(tree, await completed(world, tree, name, {file: b"new"}))
+        assert (waiting.cause, str(world.library) in waiting.reason) == (Cause.INFRASTRUCTURE, True)
+        assert not (await checklist.standing(tree, "destination")).ok
+        assert not (await checklist.test(tree, "destination")).ok
+        assert list(world.library.iterdir()) == []
+
+        drive.replace(world.library)
+        await until(tree, waiting, lambda row: row.imported_at)
+        assert troubles(tree) == []
+    assert files_in(world.library) == {place: b"new"}
+
+
+async def test_a_library_whose_only_film_was_deleted_takes_the_next(world):
+    shelve(world.library, PLACE)
+    async with world.running() as tree:
+        await tree.scanner.scan(MOVIES)
+        shutil.rmtree((world.library / PLACE).parent)
+        await tree.scanner.scan(MOVIES)
+        title = await stored(tree, HERON)
+        assert (await tree.database.read(lambda db: media_files.look_up(db, title, MOVIES))).deleted == {FILM}
+        assert (
+            await settled(tree, await completed(world, tree, "Wren.2019.720p", {"a.mkv": b"new"}))
+        ).imported_at
+
+
+async def test_a_drive_that_is_away_is_looked_at_again_and_its_scan_recovers(world, monkeypatch):
+    monkeypatch.setattr(marker_keeper, "LOOK_AGAIN", 0.05)
+    shelve(world.library, PLACE)
+    async with world.running() as tree:
+        await tree.scanner.scan(MOVIES)
+        drive = unmount(world, world.library)
+        with pytest.raises(DriveAway):
+            await tree.scanner.scan(MOVIES)
+    async with world.running() as tree:
+        assert (list(await owned(tree, HERON)), list(world.library.iterdir())) == ([FILM], [])
+        drive.replace(world.library)
+        await eventually(lambda: not troubles(tree))
+        with trio.fail_after(20):
+            while any(each.trouble for each in await tree.scanner.states()):
+                await trio.sleep(0.02)
+
+
+async def test_another_drive_with_a_marker_of_its_own_is_not_taken_for_the_right_one(world):
+    async with world.running() as tree:
+        (world.library / MARKER).write_text("0123\n")
+        with pytest.raises(DriveAway):
+            await tree.configuration.markers.require(world.library / "Other")
+
+
+async def test_a_person_says_once_that_a_drive_was_replaced(world):
+    shelve(world.library, PLACE, "TV/Reed Beds/S01E01.mkv")
+    async with serving(world) as site:
+        robin, _ = await site.user(), unmount(world, world.library)
+        waiting = await settled(
+            site.tree, await completed(world, site.tree, "Wren.2019.720p", {"a.mkv": b"new"})
+        )
+        [away] = (await site.admin.get("/api/storage")).json()["away"]
+        order = {"folder": away["folder"]}
+        assert (await robin.post("/api/storage/replaced", json=order)).status_code == 403
+        assert (await site.admin.post("/api/storage/replaced", json={"folder": "/etc"})).status_code == 404
+
+        assert (await site.admin.post("/api/storage/replaced", json=order)).json()["away"] == []
+        await site.tree.queue.try_again(waiting.id)
+        await until(site.tree, waiting, lambda row: row.imported_at)
+        await site.tree.configuration.markers.require(world.library / "TV", world.library / "Other")
+
+
+async def test_a_wiped_work_folder_gets_a_new_marker_but_a_finished_one_does_not(world):
+    async with world.running() as tree:
+        for folder in (world.work, world.finished):
+            shutil.rmtree(folder)
+        await tree.configuration.markers.require(world.work)
+        with pytest.raises(DriveAway):
+            await tree.configuration.markers.require(world.finished)
+    assert ((world.work / MARKER).exists(), world.finished.exists()) == (True, False)
+
+
+async def test_a_folder_of_the_first_release_gets_its_marker_once_its_known_files_are_seen(world):
+    shelve(world.library, PLACE)
+    async with world.running() as tree:
+        await tree.scanner.scan(MOVIES)
+        await tree.database.write(lambda tx: tx.db.execute("DELETE FROM folder_markers"))
+    for marker in list(world.library.rglob(MARKER)):
+        marker.unlink()
+    drive = unmount(world, world.library)
+    async with world.running() as tree:
+        with pytest.raises(DriveAway):
+            await tree.configuration.markers.require(world.library / "Other/Notes", create=True)
+        assert list(world.library.iterdir()) == []
+
+        drive.replace(world.library)
+        await tree.scanner.scan(MOVIES)
+        assert (troubles(tree), (world.library / "Movies" / MARKER).exists()) == ([], True)
+
+
+async def test_a_paused_download_follows_its_destination_to_another_folder(world):
+    del world.environment["NOOKLET_MOVIES_DIR"]
+
+    async def move_movies_to(name):
+        moved = StoredDestination(MOVIES, "Movies", "movies", str(world.library / name), is_default=True)
+        await tree.configuration.change(lambda tx: destinations.save(tx, moved))
+
+    async with world.running() as tree:
+        await move_movies_to("Old")
+        world.destination, film = tree.configuration.destination(), world.film()
+        download = await tree.queue.add(world.submission(film, imported=True, paused=True))
+        await move_movies_to("New")
+        await tree.queue.resume(download.id)
+        await until(tree, download, lambda row: row.imported_at)
+    assert files_in(world.library) == {PLACE.replace("Movies", "New"): film.content}
