@@ -201,7 +201,7 @@ def _episode(path: PurePath, own: ParsedName, release: ParsedName) -> Episode | 
         season=seasons[0] if seasons else None,
         numbers=own.episodes,
         air_date=own.air_date,
-        part=_cd_number(path),
+        part=cd_number(path),
         episode_title=own.episode_title,
     )
 
@@ -221,7 +221,7 @@ def _films(videos: Sizes, release: ParsedName) -> dict[PurePath, Film]:
     if not name.title or not _is_marked(name):
         return {}
     year = name.year or (own.year if own.title == name.title else None)
-    numbered = parts or {largest: _cd_number(largest)}
+    numbered = parts or {largest: cd_number(largest)}
     return {path: Film(name.title, year, part, edition_of(own, release)) for path, part in numbered.items()}
 
 
@@ -236,6 +236,6 @@ def _parts(videos: Sizes, largest: PurePath) -> dict[PurePath, int | None]:
     return parts if len(numbers) > 1 and None not in numbers else {}
 
 
-def _cd_number(path: PurePath) -> int | None:
+def cd_number(path: PurePath) -> int | None:
     found = _CD.search(path.stem)
     return int(found[1]) if found else None

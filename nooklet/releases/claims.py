@@ -113,6 +113,11 @@ class OwnedFile(Struct, frozen=True):
     def edition(self) -> str | None:
         return self.claim.edition or (self.imported.edition if self.imported else None)
 
+    @property
+    def is_disc(self) -> bool:
+        """Whether it is a disc's image or one of its files, which hold menus and extras too."""
+        return self.claim.is_disc or self.relative.lower().endswith(".iso")
+
     def is_same_video(self, other: "OwnedFile") -> bool:
         """Whether the two are one file, or parts of one video."""
         are_parts = (

@@ -12,6 +12,18 @@ _NO_LANGUAGE = {"und", "mul", "zxx", "mis", "unk", "nar"}
 # Catalogues and release names call Mandarin Chinese, and both written forms of Norwegian Norwegian.
 _KNOWN_AS = {"cmn": "zh", "nob": "no", "nb": "no", "nno": "no", "nn": "no"}
 
+# Catalogues and files give one film different codes from these. TMDB has "cn" for Cantonese.
+_FAMILIES = (
+    {"zh", "cn", "yue", "cmn"},
+    {"tl", "fil"},
+    {"sh", "sr", "hr", "bs", "cnr", "hbs"},
+    {"no", "nb", "nn"},
+)
+
+
+def are_akin(one: str, other: str) -> bool:
+    return one == other or any({one, other} <= family for family in _FAMILIES)
+
 
 def language_name(code: str) -> str:
     return _NO_CODES.get(code) or language_names().get(code, code)

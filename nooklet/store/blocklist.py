@@ -13,7 +13,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store.downloads import Download
 
 # "lesser" is less than its name claimed. Its own request may still take it, as what it is.
-Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "bad_copy"]
+Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade", "bad_copy"]
 
 _JSON_COLUMNS = ("slots", "media")
 

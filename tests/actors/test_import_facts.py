@@ -171,3 +171,21 @@ async def test_a_person_may_say_that_a_video_is_an_episode_that_was_not_asked_fo
         assert (await site.admin.post(address, json={"assignments": {name: ["S01E10"]}})).status_code == 200
         await settled(site.tree, held)
         assert list(await owned(site.tree, title)) == [Slot(1, 10)]
+
+
+@pytest.mark.parametrize(("original", "tag"), [("cn", "yue"), ("tl", "fil"), ("sh", "srp")])
+async def test_a_title_in_its_own_language_passes_under_a_kindred_code(world, original, tag):
+    async with world.running() as tree:
+        title = await stored(tree, replace(listed_as(22), language=original))
+        assert (await import_for(world, tree, title, [E1], NAME, {"a.mkv": episode(audio=[tag])})).imported_at
+
+
+async def test_where_the_original_language_is_unknown_a_foreign_one_gives_way_but_is_not_refused(world):
+    async with world.running() as tree:
+        title, files = (
+            await stored(tree, replace(listed_as(22), language=None)),
+            {"a.mkv": episode(audio=["rus"])},
+        )
+        await import_for(world, tree, title, [E1], NAME, files)
+        assert await blocked(tree, title) == {NAME: "lesser"}
+        assert (await import_for(world, tree, title, [E1], NAME, files, accepts_lesser=True)).imported_at

@@ -301,3 +301,64 @@ async def test_a_hand_added_import_that_an_earlier_version_left_half_done_is_fin
         await until(tree, added, lambda row: row.imported_at)
         assert (await owned(tree, await stored(tree, HERON)))[FILM].quality == Quality(1080, Source.WEB)
     assert visible_files(world) == {PLACE: film(), f"{STEM}.srt": b"words"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({}, {"minutes": 60}),
+        ({"minutes": 125}, {}),
+        ({"audio": ["fre"]}, {}),
+        ({"audio": ["fre"]}, {"audio": ["rus"]}),
+    ],
+    ids=["cut", "another cut", "silent", "dubbed"],
+)
+async def test_a_sharper_picture_makes_up_for_no_loss_of_length_or_sound(world, old, new):
+    shelve(world.library, place := f"{STEM} 720p WEB-DL.mkv", content=film(1, picture=HD, **old))
+    async with serving(world) as site:
+        title, robin = await stored(site.tree, HERON), await site.user()
+        failed = await upgrade(world, site.tree, title, "1080p.BluRay", film(**new), accepts_lesser=True)
+        assert "is worse" in failed.reason
+        added = await completed(
+            world, site.tree, "Heron.Lake.2020.1080p.BluRay", {"a.mkv": film(**new)}, user_id=2
+        )
+        assert await answer(robin, await settled(site.tree, added), "replace") == 403
+    assert list(visible_files(world)) == [place]
+
+
+async def test_a_disc_image_stays_and_a_far_smaller_pick_asks(world):
+    shelve(world.library, image := f"{STEM}.iso", content=bytes(300_000))
+    async with serving(world) as site:
+        held = await upgrade(
+            world, site.tree, await stored(site.tree, HERON), "1080p.WEB", film(), picked=True
+        )
+        assert ("under half the size" in held.reason, await answer(site.admin, held, "replace")) == (
+            True,
+            200,
+        )
+        await settled(site.tree, held)
+    assert set(visible_files(world)) == {image, f"{STEM} - 1080p WEB-DL.mkv"}
+
+
+async def test_one_part_of_a_film_is_no_film_but_can_be_added_to_the_other(world):
+    async with world.running() as tree:
+        failed = await upgrade(
+            world, tree, await stored(tree, HERON), "1080p.WEB", film(minutes=55), name="a.cd1.mkv"
+        )
+        assert "only part 1" in failed.reason
+        for part in (1, 2):
+            files = {f"heron.cd{part}.mkv": film(part, 52)}
+            assert (
+                await settled(tree, await completed(world, tree, "Heron.Lake.2020.1080p", files))
+            ).imported_at
+    assert set(visible_files(world)) == {f"{STEM} - cd1.mkv", f"{STEM} - cd2.mkv"}
+
+
+async def test_a_restored_file_follows_a_folder_that_was_renamed(world):
+    async with serving(world) as site:
+        title = await stored(site.tree, HERON)
+        await upgrade(world, site.tree, title, "720p.WEB", old := film(1, picture=HD))
+        await upgrade(world, site.tree, title, "1080p.WEB", film(2))
+        (world.library / PLACE).parent.rename(world.library / "Movies/Heron Lake")
+        await restore(site, PLACE)
+    assert visible_files(world) == {"Movies/Heron Lake/Heron Lake (2020).mkv": old}

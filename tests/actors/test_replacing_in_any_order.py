@@ -43,6 +43,7 @@ class Truth:
     lines: int
     source: str
     is_whole: bool
+    share: float  # of the catalogue's time
 
     @property
     def rank(self):
@@ -64,13 +65,15 @@ class Household:
         assert self.ever_visible <= set(files_in(self.world.library).values()), "a video was lost"
         assert all(self.truths[data].is_whole for data in visible)
         for slot in (FILM, E1, E2):
-            best = max(
-                (self.truths[data].rank for data in visible if slot in self.truths[data].slots), default=None
-            )
-            if floor := self.floors.get(slot):
-                assert best, f"{slot.code} has no video"
-                assert best >= min([floor, *(each.rank for each in self.chosen if slot in each.slots)])
-            self.floors[slot] = best
+            there = [self.truths[data] for data in visible if slot in self.truths[data].slots]
+            for measure in ("rank", "share"):
+                best = max((getattr(each, measure) for each in there), default=None)
+                if floor := self.floors.get((slot, measure)):
+                    assert best, f"{slot.code} has no video"
+                    assert best >= min(
+                        [floor, *(getattr(each, measure) for each in self.chosen if slot in each.slots)]
+                    )
+                self.floors[slot, measure] = best
 
     def flush(self, *_, **__):
         with self.lock:
@@ -89,10 +92,11 @@ class Household:
         slots = (FILM,) if self.known is HERON else choose([(E1,), (E2,), (E1, E2)])
         named, source, container = choose([*PICTURES]), choose(SOURCES), choose(["mkv", "mkv", "mp4"])
         lines, is_whole = choose([named, named, choose([*PICTURES])]), self.random.random() > 0.1
-        seconds = (104 if self.known is HERON else 45 * len(slots)) * 60
+        share = choose([1, 1, 1, 0.6]) if self.known is HERON else 1
+        seconds = int((104 if self.known is HERON else 45 * len(slots)) * 60 * share)
         data = real_video(len(self.truths), seconds=seconds, picture=PICTURES[lines], container=container)
         data = data if is_whole else data[: 700 + len(self.truths)]
-        self.truths[data] = Truth(slots, lines, source, is_whole)
+        self.truths[data] = Truth(slots, lines, source, is_whole, share)
         what = (
             "Heron.Lake.2020"
             if self.known is HERON

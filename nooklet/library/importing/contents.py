@@ -135,6 +135,8 @@ def _by_catalogue(contents: Contents, title: Title, wanted: Collection[Slot]) ->
         raise ContentFault(f"{min(gone)} is no longer in {job.folder}.")
     videos = []
     for slots, paths in _grouped(chosen).items():
+        if len(paths) == 1 and not job.answer and (part := identifying.cd_number(paths[0])):
+            raise _wrong(f"It holds only part {part} of a split video, {paths[0].name}.")
         names = (layouts.parse(job.name), layouts.parse(paths[0].stem))
         edition = identifying.edition_of(*names) if title.kind == "movie" else None
         video = Video(

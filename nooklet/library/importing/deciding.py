@@ -15,12 +15,10 @@ from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, IfTaken,
 from nooklet.releases.ranking import content
 from nooklet.releases.ranking.content import Mismatch
 from nooklet.releases.titles import Slot
-from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.text import as_text
 
 _AGREEING_GROUPS = 3
 _SAME_LENGTH = 1.1  # times, between two releases of one video
-_SIMILAR_LENGTH = 1.5  # and between two episodes
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,13 @@ class Contest:
     def rivals(self) -> list[OwnedFile]:
         """The files of its slots and its edition. A bad copy gives way to any edition."""
         edition = edition_key(self.video.imported.edition)
+        own = [each.part for each in self.video.identities.values()]
+        lone_part = own[0] if len(own) == 1 else None  # the other parts of its video are no rivals
         return [
             file
             for file in self.holdings.holding(self.video.slots)
-            if file.is_bad or edition_key(file.edition) == edition
+            if (file.is_bad or edition_key(file.edition) == edition)
+            and not (lone_part and file.claim.part not in (None, lone_part))
         ]
 
 
@@ -75,7 +76,7 @@ class _Comparison:
 def decide(job: ImportJob, contests: Sequence[Contest], taken: Sequence[Path] = ()) -> Decision:
     """`taken` are the places of the job's other files where a different file lies.
 
-    Raises HeldForReview, Rejected, or a ContentFault for an upgrade that is none.
+    Raises HeldForReview or Rejected.
     """
     if job.policy is Policy.FILL:
         contests = [each for each in contests if _fills_a_gap(job, each)]
@@ -89,7 +90,13 @@ def decide(job: ImportJob, contests: Sequence[Contest], taken: Sequence[Path] = 
         accepted,
         job.answer.if_taken if job.answer else None,
         [each for each in found if each and each.kind != "lesser"],
-        [release for video in confirmed for release in _agreeing(job, video)],
+        [
+            each.release
+            for each in job.rejected_lengths
+            for video in confirmed
+            if len(each.slots) == len(video.slots)
+            and content.are_alike(each.seconds, video.media.seconds, _SAME_LENGTH)
+        ],
     )
 
 
@@ -107,7 +114,7 @@ def _mismatch(job: ImportJob, contest: Contest) -> Mismatch | None:
         found = [each for each in found if each.kind == "cut_short"]
     elif any(twin.is_bad for twin in contest.twins.values()):
         return Mismatch("wrong_content", "It is the same file as the bad copy.", video.media, video.slots)
-    elif found and _is_like_a_confirmed_one(contest):
+    elif found and content.is_like_confirmed(video.media.seconds, video.slots, contest.holdings.files):
         found = [each for each in found if each.kind != "wrong_length"]
     return next(iter(found), None)
 
@@ -141,27 +148,13 @@ def _agreeing(job: ImportJob, video: Video) -> list[str]:
     return [
         each.release
         for each in job.rejected_lengths
-        if each.slots == video.slots and _is_within(each.seconds, video.media.seconds, _SAME_LENGTH)
+        if each.slots == video.slots and content.are_alike(each.seconds, video.media.seconds, _SAME_LENGTH)
     ]
 
 
 def _groups(job: ImportJob, video: Video) -> list[str]:
     groups = (layouts.parse(release).group for release in (*_agreeing(job, video), job.name))
     return sorted({group.casefold(): group for group in groups if group}.values())
-
-
-def _is_like_a_confirmed_one(contest: Contest) -> bool:
-    """One answer about a wrong catalogue holds for the title's other episodes, and for upgrades."""
-    video = contest.video
-    return any(
-        _is_within(contest.holdings.copy_of(file).seconds, video.media.seconds, _SIMILAR_LENGTH)
-        for file in contest.holdings.files
-        if file.imported and file.imported.is_length_confirmed and len(file.slots) == len(video.slots)
-    )
-
-
-def _is_within(one: float | None, other: float | None, factor: float) -> bool:
-    return bool(one and other and max(one, other) <= min(one, other) * factor)
 
 
 def _compare(job: ImportJob, contest: Contest) -> _Comparison:
@@ -202,7 +195,8 @@ def _resolve(
         case Policy.UPGRADE:
             gains = [(each, (each.free | each.better) & _scope(job, each)) for each in compared]
             if compared and not any(slots for _, slots in gains):
-                raise ContentFault(f"It is no upgrade. {_describe(compared[0])}")
+                video, reason = compared[0].contest.video, f"It is no upgrade. {_describe(compared[0])}"
+                raise Rejected(Mismatch("no_upgrade", reason, video.media, video.slots))
             return [_accept(job, each, slots) for each, slots in gains if slots]
         case Policy.PICK:
             gains = [(each, _scope(job, each) - each.worse.keys()) for each in compared]

@@ -117,7 +117,7 @@ def _retired(job: ImportJob, accepted: Sequence[Acceptance]) -> Retired:
         old = [
             file
             for file in rivals
-            if not file.claim.is_disc
+            if not (file.claim.is_disc if file.is_bad else file.is_disc)
             and any(
                 file.is_bad or file.is_same_video(best[slot]) for slot in file.slots if slot in each.replaced
             )
@@ -200,13 +200,19 @@ def _stems(
             for path, each in video.identities.items()
         }
     rivals = [each for each in contest.rivals if each.folder.is_own and not each.claim.is_disc]
-    if job.policy is Policy.RESTORE or not rivals:
+    has_home = job.policy is Policy.RESTORE and all(stem.parent.is_dir() for stem in video.stems.values())
+    if has_home or not rivals:
         return video.stems
     # It joins the file that was in its place, and takes over a name that may be the catalogue's.
     replaced = [each for each in rivals if holdings.root / each.relative in retired]
     old = (replaced or rivals)[0]
     place = holdings.root / old.relative
-    if old.imported and len(replaced) == len(video.parts) == 1 and old.slots == video.slots:
+    if (
+        job.policy is Policy.ASK
+        and old.imported
+        and len(replaced) == len(video.parts) == 1
+        and old.slots == video.slots
+    ):
         return dict.fromkeys(video.parts, place.with_suffix(""))
     return {path: place.with_name(stem.name) for path, stem in video.stems.items()}
 

@@ -1,12 +1,14 @@
 """Judge a video by what is inside it: against its name and its title, and against another copy. All pure."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from nooklet.releases.languages import language_name
+from nooklet.releases.claims import OwnedFile
+from nooklet.releases.languages import are_akin, language_name
 from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
@@ -19,13 +21,18 @@ from nooklet.releases.titles import FILM, Slot, Title
 # The shares of the catalogue's time between which a video may be the real thing.
 _LENGTHS = {"series": (1 / 3, 4.0), "movie": (1 / 2, 3.0)}
 _ANOTHER_CUT = 1.08  # times as long. PAL's faster frame rate alone makes 1.04
+_SHORTER = 0.88  # of the other's length: more than a recap and the credits are missing
+_SIMILAR_LENGTH = 1.5  # times, between two episodes
 _FEWER_LINES = 0.8
+
+# A "lesser" video is usable, but less than it claimed. "no_upgrade" is no better than the library's file.
+Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade"]
 
 
 class Mismatch(Struct, frozen=True):
-    """How a video differs from what it was fetched as. A "lesser" one is usable, but less than it claimed."""
+    """How a video differs from what it was fetched as."""
 
-    kind: Literal["wrong_content", "wrong_length", "cut_short", "lesser"]
+    kind: Kind
     reason: str
     media: MediaInfo | None = None
     slots: tuple[Slot, ...] = ()
@@ -73,6 +80,25 @@ def has_wrong_length(copy: Copy, title: Title) -> bool:
     return bool(expected and copy.seconds and not least * expected <= copy.seconds <= most * expected)
 
 
+def is_like_confirmed(seconds: float | None, slots: Sequence[Slot], files: Iterable[OwnedFile]) -> bool:
+    """Whether a person has accepted about this length for one of the title's `files`, against the catalogue."""
+    confirmed: dict[tuple[Slot, ...], float] = defaultdict(float)
+    for file in files:
+        if (
+            file.imported
+            and file.imported.is_length_confirmed
+            and file.media
+            and len(file.slots) == len(slots)
+        ):
+            confirmed[file.slots] += file.media.seconds or 0  # a film may be in parts
+    return any(are_alike(each, seconds, _SIMILAR_LENGTH) for each in confirmed.values())
+
+
+def are_alike(one: float | None, other: float | None, factor: float) -> bool:
+    """Whether two running times are known, and within `factor` of each other."""
+    return bool(one and other and max(one, other) <= min(one, other) * factor)
+
+
 def mismatches(copy: Copy, release_name: str, title: Title, profile: Profile) -> list[Mismatch]:
     """Each way in which `copy` is not what `release_name` promised, the gravest first.
 
@@ -82,10 +108,10 @@ def mismatches(copy: Copy, release_name: str, title: Title, profile: Profile) ->
     assert copy.media is not None
     wish = Wish(title, copy.slots[0], profile, None)
     claimed = read_offer(Release(name=release_name[:LONGEST_NAME], indexer=""), wish)
-    actual = _as_offer(copy, claimed)
+    actual = _as_offer(copy, claimed, wish)
     found: list[Mismatch] = []
 
-    def note(kind: Literal["wrong_content", "wrong_length", "cut_short", "lesser"], reason: str) -> None:
+    def note(kind: Kind, reason: str) -> None:
         which = "" if copy.slots == (FILM,) else f"{wording.span(copy.slots)}: "
         found.append(Mismatch(kind, which + reason, copy.media, copy.slots))
 
@@ -119,7 +145,7 @@ def mismatches(copy: Copy, release_name: str, title: Title, profile: Profile) ->
 def is_allowed(copy: Copy, title: Title, profile: Profile) -> bool:
     """Whether the profile takes a video of this picture, source and language."""
     wish = Wish(title, copy.slots[0], profile, None)
-    offer = _as_offer(copy, read_offer(_UNNAMED, wish))
+    offer = _as_offer(copy, read_offer(_UNNAMED, wish), wish)
     return not any(rule(offer, wish) for rule in (rules.resolution, rules.source, rules.language))
 
 
@@ -139,9 +165,20 @@ def why_worse(new: Copy, old: Copy, title: Title, profile: Profile) -> str | Non
         return None
     if _is_shorter(new, old, title):
         return "it is shorter"
+    if old.media and old.media.audio and new.media and not new.media.audio:
+        return "it has no sound"
+    if (
+        not title.language
+        and old.languages
+        and new.languages
+        and {*old.languages}.isdisjoint((*new.languages, "multi"))
+    ):
+        return "it lacks the other's language"  # which may be the original one
     wish = Wish(title, new.slots[0], profile, None)
     unnamed = read_offer(_UNNAMED, wish)
-    if _language_place(_as_offer(new, unnamed), wish) > _language_place(_as_offer(old, unnamed), wish):
+    if _language_place(_as_offer(new, unnamed, wish), wish) > _language_place(
+        _as_offer(old, unnamed, wish), wish
+    ):
         return "its language is less wanted"
     return _why_picture_is_worse(new, old)
 
@@ -153,8 +190,10 @@ def running_time(seconds: float) -> str:
 _UNNAMED = Release(name="", indexer="")
 
 
-def _as_offer(copy: Copy, offer: Offer) -> Offer:
-    parsed = dataclasses.replace(offer.parsed, quality=copy.quality, languages=copy.languages)
+def _as_offer(copy: Copy, offer: Offer, wish: Wish) -> Offer:
+    wanted = (wish.title.language or "", *wish.profile.languages)
+    heard = tuple(next((each for each in wanted if are_akin(each, tag)), tag) for tag in copy.languages)
+    parsed = dataclasses.replace(offer.parsed, quality=copy.quality, languages=heard)
     return dataclasses.replace(offer, parsed=parsed)
 
 
@@ -176,7 +215,9 @@ def _is_shorter(new: Copy, old: Copy, title: Title) -> bool:
     expected = catalogue_seconds(title, old.slots)
     if title.kind == "movie" and expected and old.seconds > expected * _ANOTHER_CUT:  # an unnamed longer cut
         return new.seconds * _ANOTHER_CUT < old.seconds
-    return new.seconds < old.seconds and _is_far_apart(new, old)
+    if new.slots == old.slots:
+        return new.seconds < old.seconds * _SHORTER
+    return new.seconds / len(new.slots) < old.seconds / len(old.slots) and _is_far_apart(new, old)
 
 
 def _why_picture_is_worse(new: Copy, old: Copy) -> str | None:
@@ -185,7 +226,7 @@ def _why_picture_is_worse(new: Copy, old: Copy) -> str | None:
         return "it is a cinema recording or a screener" if ours.source is Source.CAM else None
     if len(ours.drawbacks) > len(theirs.drawbacks):
         return "it has a drawback that the other lacks"
-    if resolution_class(ours) != resolution_class(theirs):
+    if theirs.resolution and resolution_class(ours) != resolution_class(theirs):
         return "its picture is smaller" if resolution_class(ours) < resolution_class(theirs) else None
     if new.media and old.media and 0 < new.media.lines < old.media.lines * _FEWER_LINES:
         return "its picture is smaller"
