@@ -237,5 +237,5 @@ def _parts(videos: Sizes, largest: PurePath) -> dict[PurePath, int | None]:
 
 
 def cd_number(path: PurePath) -> int | None:
-    found = _CD.search(path.stem)
+    found = None if looks_obfuscated(path.name) else _CD.search(path.stem)
     return int(found[1]) if found else None

@@ -30,6 +30,7 @@ def named(release, *large, small=(), **options):
     [
         (FILM, "grp-nt-1080p.MKV", f"{TRAIN}.mkv"),
         (FILM, f"{HASH}.mkv", f"{TRAIN}.mkv"),
+        (FILM, f"{HASH[:-5]}7cd12.mkv", f"{TRAIN}.mkv"),
         (FILM, "Episode 4.mkv", f"{TRAIN}.mkv"),
         (FILM, "grp-nt-sample.mkv", f"{TRAIN}.mkv"),
         (HASH, f"{FILM}.mkv", f"{TRAIN}.mkv"),

@@ -81,7 +81,7 @@ def has_wrong_length(copy: Copy, title: Title) -> bool:
 
 
 def is_like_confirmed(seconds: float | None, slots: Sequence[Slot], files: Iterable[OwnedFile]) -> bool:
-    """Whether a person has accepted about this length for one of the title's `files`, against the catalogue."""
+    """Whether a person has accepted about this length for one of `files`, against the catalogue."""
     confirmed: dict[tuple[Slot, ...], float] = defaultdict(float)
     for file in files:
         if (
