@@ -18,6 +18,7 @@ STARTUP_PATIENCE = 60.0  # a first import on a slow NAS
 _LAST_LOOK = 0.5  # if this process was the frozen one, the other's beats are in the pipe
 # Otherwise glibc hands each freed article buffer back to the kernel, which must clear the next one.
 _KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
+_FREE_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(64 << 10)}  # for a process whose peak matters more
 
 
 class LinkBroken(Exception):
@@ -56,7 +57,7 @@ class Link:
             await self._fill(frames.HEADER.size)
             end = frames.HEADER.size + frames.body_size(bytes(self._buffer[: frames.HEADER.size]))
             await self._fill(end)
-            body = bytes(self._buffer[frames.HEADER.size : end])
+            body = bytes(memoryview(self._buffer)[frames.HEADER.size : end])
             del self._buffer[:end]
             if self._pulse:
                 self._pulse.beat()
@@ -105,7 +106,9 @@ class Link:
 
 
 @contextlib.asynccontextmanager
-async def spawn(module: str, pulse: Heartbeat | None = None) -> AsyncIterator[Link]:
+async def spawn(
+    module: str, pulse: Heartbeat | None = None, *, frees_memory: bool = False
+) -> AsyncIterator[Link]:
     """Run `module` in a process group of its own. Leaving the block kills that whole group."""
     level = logging.getLogger("nooklet").getEffectiveLevel()
     process = await trio.lowlevel.open_process(
@@ -114,7 +117,7 @@ async def spawn(module: str, pulse: Heartbeat | None = None) -> AsyncIterator[Li
         stdout=subprocess.PIPE,
         # The settings hold secrets, and par2 and unrar would inherit them.
         env={name: value for name, value in os.environ.items() if not name.startswith("NOOKLET_")}
-        | _KEEP_HEAP,
+        | (_FREE_HEAP if frees_memory else _KEEP_HEAP),
         start_new_session=True,
     )
     assert process.stdin is not None

@@ -3,16 +3,10 @@
 from collections.abc import Iterable
 
 import apsw
-from zlib_ng import zlib_ng
 
 from nooklet.runtime import codec
 from nooklet.runtime.transaction import Transaction
 from nooklet.store.vault import Vault
-
-
-def seal_nzb(vault: Vault, packed: bytes) -> bytes:
-    """Slow for a large NZB, so do it before the transaction and off the event loop."""
-    return vault.seal(zlib_ng.compress(packed, 1))
 
 
 def create(tx: Transaction, vault: Vault, download_id: str, url: str | None) -> None:
@@ -40,7 +34,7 @@ def clear(tx: Transaction, download_id: str) -> None:
 
 
 def compressed_nzb(db: apsw.Connection, vault: Vault, download_id: str) -> bytes:
-    """For `zlib.decompress`, and then `Nzb.unpack`."""
+    """For `Nzb.unpack`."""
     return _unseal(db, vault, download_id, "nzb")
 
 

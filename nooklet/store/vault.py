@@ -39,7 +39,9 @@ class Vault:
     def unseal(self, sealed: bytes) -> bytes:
         start = len(_FORMAT) + _NONCE_BYTES
         try:
-            return self._cipher.decrypt(sealed[len(_FORMAT) : start], sealed[start:], sealed[: len(_FORMAT)])
+            return self._cipher.decrypt(
+                sealed[len(_FORMAT) : start], memoryview(sealed)[start:], sealed[: len(_FORMAT)]
+            )
         except InvalidTag:
             raise ConfigurationFault(
                 f"{KEY_FILE} is not the key that this database was written with."

@@ -1,16 +1,24 @@
 """Reading an NZB: the list of articles that make up a release."""
 
+import functools
 import gzip
+import hashlib
+import html
 import io
+import itertools
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from array import array
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import IO
 
+import msgpack
 from lxml import etree
+from zlib_ng import zlib_ng
 
-from nooklet.runtime import codec
 from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import signatures, sloppy_xml
 from nooklet.usenet.subjects import name_in_subject
@@ -19,6 +27,7 @@ MAX_BYTES = 100 << 20
 MAX_SEGMENTS = 1_000_000
 MAX_FILES = 100_000
 MAX_PASSWORDS = 100  # each costs a key derivation for every archive
+_MOST_MARKUP = 6_000_000  # tags and ampersands, each of which may need mending
 _LONGEST_META = 1000  # characters of a title or a password
 _MOST_ZIP_ENTRIES = 1000
 _LARGEST_ARTICLE = 16 << 20
@@ -26,9 +35,13 @@ _USUAL_ARTICLE = 740_000  # stands in for a size that is absent or absurd
 _CHUNK = 256 << 10  # parsed at a time; the whole tree would take a kilobyte a segment
 # It is sent as part of a command, so it may hold no space, control character or bracket.
 _MESSAGE_ID = re.compile(r"[!-;=?-~]{1,495}")
+_TAG = re.compile(rb"<(?:[^\s<>/:]++:)?+(segment|file|meta)[\s/>]")
+_PASSWORD = re.compile(rb"""meta\s++type\s*+=\s*+["'](?i:password)["']\s*+>([^<]*+)<""")
+_BATCH = 10_000  # message ids that are packed or hashed at a time
+_PADDED = f"has {_CHUNK >> 10} KiB on end with no file or segment"
 _WEB_PAGE = "This is not an NZB: it is a web page, perhaps a login or an error page."
 
-_Segments = dict[str, tuple[int, int]]  # the number and the size, by message id
+_shared = functools.lru_cache(1 << 14)(int)  # sizes repeat, and an object for each would take 32 bytes
 
 
 @dataclass(frozen=True)
@@ -53,27 +66,93 @@ class Nzb:
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
+    def fingerprint(self) -> str:
+        """A hash of its message ids: the same for one post, whichever indexer lists it."""
+        ids = sorted(each for file in self.files for each in file.message_ids)
+        distinct, digest, separator = (each for each, _ in itertools.groupby(ids)), hashlib.sha256(), ""
+        while batch := list(itertools.islice(distinct, _BATCH)):
+            digest.update((separator + "\n".join(batch)).encode())
+            separator = "\n"
+        return digest.hexdigest()
+
     def pack(self) -> bytes:
-        """Its files, in a form that `unpack` reads many times faster than XML."""
-        return codec.encode(self.files)
+        """Its files as compressed msgpack, which `unpack` reads many times faster than XML."""
+        packed, compressor = io.BytesIO(), zlib_ng.compressobj(2)  # level 1 leaves random ids as they are
+        packed.writelines(map(compressor.compress, _as_msgpack(self.files)))
+        packed.write(compressor.flush())
+        return packed.getvalue()
 
     @staticmethod
     def unpack(packed: bytes) -> "Nzb":
-        return Nzb(codec.decode(packed, list[NzbFile]))
+        unpacker = msgpack.Unpacker(_Inflating(packed), read_size=_CHUNK)
+        files = []
+        for _ in range(unpacker.read_array_header()):
+            file = NzbFile(**unpacker.unpack())
+            file.sizes[:] = map(_shared, file.sizes)
+            files.append(file)
+        return Nzb(files)
+
+
+class _Inflating:
+    """Compressed bytes, read as a file."""
+
+    def __init__(self, compressed: bytes) -> None:
+        self._source, self._inflater = io.BytesIO(compressed), zlib_ng.decompressobj()
+
+    def read(self, size: int) -> bytes:
+        while True:
+            data = self._inflater.unconsumed_tail or self._source.read(size)
+            if (inflated := self._inflater.decompress(data, size)) or not data:
+                return inflated
+
+
+def _as_msgpack(files: list[NzbFile]) -> Iterator[bytes]:
+    packer = msgpack.Packer()
+    yield packer.pack_array_header(len(files))
+    for file in files:
+        yield packer.pack_map_header(len(vars(file)))
+        for name, value in vars(file).items():
+            if not isinstance(value, list):
+                yield packer.pack(name) + packer.pack(value)
+                continue
+            yield packer.pack(name) + packer.pack_array_header(len(value))
+            for start in range(0, len(value), _BATCH):
+                yield b"".join(map(packer.pack, value[start : start + _BATCH]))
+
+
+class _Listed:
+    """A file's segments in the order of the document. Arrays keep a million of them small."""
+
+    def __init__(self) -> None:
+        self.name = ""
+        self.ids: list[str] = []
+        self.numbers, self.sizes = array("q"), array("i")
+
+    def add(self, message_id: str, number: int, size: int) -> None:
+        self.ids.append(message_id)
+        self.numbers.append(number)
+        self.sizes.append(size)
+
+
+def xml_pieces(upload: IO[bytes]) -> Iterator[bytes]:
+    """Yield the XML in an upload that is plain, gzipped or zipped, and refuse it once it is too large."""
+    opening, size = upload.read(4096), 0
+    upload.seek(0)
+    if opening.startswith(b"\x1f\x8b"):
+        pieces = _gunzip(upload)
+    else:
+        pieces = _unzip(upload) if signatures.kind_of(opening) == ".zip" else _pieces_of(upload)
+    for piece in pieces:
+        if (size := size + len(piece)) > MAX_BYTES:
+            raise too_large()
+        yield piece
 
 
 def unwrap(upload: bytes) -> bytes:
-    """The XML in an upload: plain, gzipped or zipped. Refuses one over the limits before any parsing."""
-    xml = upload
-    if upload.startswith(b"\x1f\x8b"):
-        xml = _gunzip(upload)
-    elif signatures.kind_of(upload) == ".zip":
-        xml = _unzip(upload)
-    if len(xml) > MAX_BYTES:
-        raise too_large()
-    _limit_segments(xml.count(b"<segment ") + xml.count(b"<segment>"))
-    _limit_files(xml.count(b"<file "))
-    return xml
+    """The whole XML in an upload. Raises like `xml_pieces`."""
+    xml = io.BytesIO()
+    xml.writelines(xml_pieces(io.BytesIO(upload)))
+    return xml.getvalue()
 
 
 def too_large() -> ContentFault:
@@ -82,32 +161,44 @@ def too_large() -> ContentFault:
 
 def parse(xml: bytes) -> Nzb:
     """Raises ContentFault for anything but an NZB with at least one article."""
+    return parse_pieces(deque(_pieces_of(io.BytesIO(xml))))
+
+
+def parse_pieces(pieces: deque[bytes]) -> Nzb:
+    """Parse what `xml_pieces` gave. It empties `pieces` as it goes, which frees their memory."""
+    opening = pieces[0] if pieces else b""
+    sloppy_xml.drop_pieces_after_end(pieces)
+    _check_limits(pieces)
     try:
-        listed, meta = _read(sloppy_xml.mend(xml))
+        listed, meta = _read(sloppy_xml.mend(pieces.popleft() for _ in range(len(pieces))), opening)
     except etree.XMLSyntaxError as error:
-        raise ContentFault(_explain(xml, f"is cut short or damaged at line {error.lineno}")) from None
-    files = [_file_of(name, segments) for name, segments in _without_repeats(listed)]
+        raise ContentFault(_explain(opening, f"is cut short or damaged at line {error.lineno}")) from None
+    files = [_file_of(each) for each in _without_repeats(listed)]
     if not any(file.message_ids for file in files):
         raise ContentFault("This NZB lists no articles.")
     title = next((text.strip() for kind, text in meta if kind in ("title", "name")), None)
     passwords = [form for kind, text in meta if kind == "password" for form in _password_forms(text)]
-    if len(passwords := list(dict.fromkeys(passwords))) > MAX_PASSWORDS:
-        raise ContentFault(f"This NZB is over the limit of {MAX_PASSWORDS} passwords.")
+    _limit_passwords(len(passwords := list(dict.fromkeys(passwords))))
     return Nzb(files, title, passwords)
 
 
-def _gunzip(upload: bytes) -> bytes:
+def _pieces_of(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK), b"")
+
+
+def _gunzip(upload: IO[bytes]) -> Iterator[bytes]:
     try:
-        return gzip.GzipFile(fileobj=io.BytesIO(upload)).read(MAX_BYTES + 1)
+        yield from _pieces_of(gzip.GzipFile(fileobj=upload, mode="rb"))
     except (OSError, EOFError, zlib.error):
         raise ContentFault("This is not an NZB: it is a damaged gzip file.") from None
 
 
-def _unzip(upload: bytes) -> bytes:
-    if upload.count(b"PK\1\2") > _MOST_ZIP_ENTRIES:  # zipfile would make an object of each
+def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
+    # zipfile would make an object of each entry.
+    if sum(piece.count(b"PK\1\2") for piece in _pieces_of(upload)) > _MOST_ZIP_ENTRIES:
         raise ContentFault(f"This ZIP holds over {_MOST_ZIP_ENTRIES:,} files: unpack it, and add the NZB.")
     try:
-        with zipfile.ZipFile(io.BytesIO(upload)) as archive:
+        with zipfile.ZipFile(upload) as archive:
             found = [
                 entry
                 for entry in archive.infolist()
@@ -118,35 +209,59 @@ def _unzip(upload: bytes) -> bytes:
                 raise ContentFault(f"This ZIP holds {len(found) or 'no'} NZB files{advice}.")
             # The other methods cannot be read with a limit.
             if found[0].compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                return archive.open(found[0]).read(MAX_BYTES + 1)
-    except (zipfile.BadZipFile, EOFError, OverflowError, RuntimeError, ValueError, zlib.error):
+                yield from _pieces_of(archive.open(found[0]))
+                return
+    except (zipfile.BadZipFile, EOFError, OSError, OverflowError, RuntimeError, ValueError, zlib.error):
         pass
     raise ContentFault("This ZIP is damaged, encrypted or of a rare kind: unpack it, and add the NZB.")
 
 
-def _read(xml: bytes) -> tuple[list[tuple[str, _Segments]], list[tuple[str, str]]]:
+def _check_limits(pieces: deque[bytes]) -> None:
+    """Refuse what is over a limit by counting, which is many times faster than mending and parsing.
+
+    It may miss what spans two pieces or is oddly written, so the parser holds to the limits too.
+    """
+    tags: Counter[bytes] = Counter()
+    markup, passwords = 0, set[bytes]()
+    for number, piece in enumerate(pieces, start=1):
+        piece = piece.translate(None, sloppy_xml.CONTROLS)  # which also makes UTF-16 countable
+        tags.update(found := _TAG.findall(piece))
+        if not found and number < len(pieces):
+            raise ContentFault(_explain(pieces[0], _PADDED))
+        _limit_segments(tags[b"segment"] + tags[b"meta"])
+        _limit_files(tags[b"file"])
+        if (markup := markup + piece.count(b"<") + piece.count(b"&")) > _MOST_MARKUP:
+            raise ContentFault(f"This NZB is over the limit of {_MOST_MARKUP:,} tags and ampersands.")
+        if b"meta" in found:
+            for password in set(_PASSWORD.findall(piece)) - passwords:
+                _limit_password(html.unescape(password.decode(errors="replace")))
+                passwords.update([password] if password.strip() else [])
+            _limit_passwords(len(passwords))
+
+
+def _read(pieces: Iterable[bytes], opening: bytes) -> tuple[list[_Listed], list[tuple[str, str]]]:
     """Each file's name and segments, and the type and text of each meta that matters."""
-    files: list[tuple[str, _Segments]] = []
-    meta: list[tuple[str, str]] = []
-    segments: _Segments = {}
-    count = 0
-    for elements in _batches(xml):
+    files: list[_Listed] = []
+    meta: dict[tuple[str, str], None] = {}
+    file, seen, count = _Listed(), set[str](), 0
+    for elements in _batches(pieces, opening):
         for element in elements:
             if (tag := str(element.tag)).endswith("segment"):
                 count += 1
-                _add_segment(segments, element)
+                _add_segment(file, seen, element)
             elif tag.endswith("meta"):
                 count += 1
                 _add_meta(meta, element)
             else:
-                files.append((name_in_subject(element.get("subject", "")), segments))
-                segments = {}
+                file.name = name_in_subject(element.get("subject", ""))
+                files.append(file)
+                file, seen = _Listed(), set()
         _limit_segments(count)
         _limit_files(len(files))
-    return files, meta
+    return files, list(meta)
 
 
-def _batches(xml: bytes) -> Iterator[list[etree._Element]]:
+def _batches(pieces: Iterable[bytes], opening: bytes) -> Iterator[list[etree._Element]]:
     """The elements that matter, a chunk's worth at a time. Nothing else may pile up between them."""
     parser = etree.XMLPullParser(
         tag=("{*}segment", "{*}file", "{*}meta"),
@@ -155,13 +270,16 @@ def _batches(xml: bytes) -> Iterator[list[etree._Element]]:
         remove_comments=True,
         remove_pis=True,
     )
-    for start in range(0, len(xml) + 1, _CHUNK):
-        parser.feed(xml[start : start + _CHUNK])
+    since_element = 0
+    for chunk in (chunk for piece in pieces for chunk in _pieces_of(io.BytesIO(piece))):
+        if since_element >= _CHUNK:
+            raise ContentFault(_explain(opening, _PADDED))
+        parser.feed(chunk)
+        since_element += len(chunk)
         if elements := [element for _, element in parser.read_events()]:
+            since_element = 0
             yield elements
             _prune(elements[-1])
-        elif start + _CHUNK < len(xml):
-            raise ContentFault(_explain(xml, f"has {_CHUNK >> 10} KiB on end with no file or segment"))
     _check_root(parser.close())
 
 
@@ -172,46 +290,62 @@ def _prune(element: etree._Element) -> None:
         element = parent
 
 
-def _add_meta(meta: list[tuple[str, str]], element: etree._Element) -> None:
+def _add_meta(meta: dict[tuple[str, str], None], element: etree._Element) -> None:
     kind, text = element.get("type", "").lower(), element.text or ""
-    if kind == "password" and len(text) > _LONGEST_META:
-        raise ContentFault(f"A password in this NZB is over the limit of {_LONGEST_META:,} characters.")
-    if kind in ("password", "title", "name"):
-        meta.append((kind, text[:_LONGEST_META]))
+    if kind == "password" and text.strip():
+        _limit_password(text)
+        meta[kind, text] = None
+        _limit_passwords(len(meta) - 1)  # one may be the title
+    elif kind in ("title", "name") and all(known == "password" for known, _ in meta):
+        meta[kind, text[:_LONGEST_META]] = None
 
 
-def _add_segment(segments: _Segments, element: etree._Element) -> None:
+def _add_segment(file: _Listed, seen: set[str], element: etree._Element) -> None:
     message_id = "".join((element.text or "").split()).strip("<>")
-    if message_id not in segments and _MESSAGE_ID.fullmatch(message_id):
+    if message_id not in seen and _MESSAGE_ID.fullmatch(message_id):
+        seen.add(message_id)
         size = _number(element.get("bytes"), 0)
         plausible_size = size if 0 < size < _LARGEST_ARTICLE else _USUAL_ARTICLE
-        segments[message_id] = _number(element.get("number"), len(segments) + 1), plausible_size
+        file.add(message_id, _number(element.get("number"), len(seen)), plausible_size)
 
 
-def _without_repeats(listed: list[tuple[str, _Segments]]) -> list[tuple[str, _Segments]]:
+def _without_repeats(listed: list[_Listed]) -> list[_Listed]:
     """One entry for a file that is listed twice, or in instalments. Namesakes stay apart."""
-    kept: list[tuple[str, _Segments]] = []
-    latest: dict[str, tuple[_Segments, set[int]]] = {}  # by name, with the numbers that it has
+    kept: list[_Listed] = []
+    latest: dict[str, _Listed] = {}
+    held: dict[str, tuple[set[str], set[int]]] = {}  # the latest's ids and numbers, once it has a namesake
     known_ids: set[str] = set()
-    for name, segments in listed:
-        if segments.keys() <= known_ids and (segments or not name or name in latest):
+    for file in listed:
+        name = file.name
+        if known_ids.issuperset(file.ids) and (file.ids or not name or name in latest):
             continue
-        known_ids.update(segments)
-        earlier, numbers = latest.get(name, ({}, set()))
-        new_numbers = {number for each, (number, _) in segments.items() if each not in earlier}
-        if not (name and name in latest and numbers.isdisjoint(new_numbers)):
-            earlier, numbers = latest[name] = {}, set()
-            kept.append((name, earlier))
-        earlier.update(segments)
-        numbers.update(new_numbers)
+        known_ids.update(file.ids)
+        if name and (earlier := latest.get(name)):
+            ids, numbers = held[name] = held.get(name) or (set(earlier.ids), set(earlier.numbers))
+            is_new = [each not in ids for each in file.ids]
+            if numbers.isdisjoint(itertools.compress(file.numbers, is_new)):
+                for segment in itertools.compress(
+                    zip(file.ids, file.numbers, file.sizes, strict=True), is_new
+                ):
+                    earlier.add(*segment)
+                ids.update(file.ids)
+                numbers.update(itertools.compress(file.numbers, is_new))
+                continue
+            del held[name]
+        latest[name] = file
+        kept.append(file)
     return kept
 
 
-def _file_of(name: str, segments: _Segments) -> NzbFile:
-    ids = sorted(segments, key=lambda message_id: segments[message_id][0])
-    numbers, sizes = [segments[each][0] for each in ids], [segments[each][1] for each in ids]
-    first = 0 if numbers[:1] == [0] else 1
-    return NzbFile(name, ids, sizes, numbers == list(range(first, first + len(ids))))
+def _file_of(file: _Listed) -> NzbFile:
+    order = sorted(range(len(file.ids)), key=file.numbers.__getitem__)
+    first = 0 if order and file.numbers[order[0]] == 0 else 1
+    return NzbFile(
+        file.name,
+        [file.ids[place] for place in order],
+        [_shared(file.sizes[place]) for place in order],
+        all(file.numbers[place] == number for number, place in enumerate(order, first)),
+    )
 
 
 def _password_forms(text: str) -> list[str]:
@@ -222,9 +356,20 @@ def _password_forms(text: str) -> list[str]:
 
 def _number(text: str | None, default: int) -> int:
     try:
-        return int(text or "")
+        number = int(text or "")
     except ValueError:
         return default
+    return number if number.bit_length() < 64 else default
+
+
+def _limit_password(password: str) -> None:
+    if len(password) > _LONGEST_META:
+        raise ContentFault(f"A password in this NZB is over the limit of {_LONGEST_META:,} characters.")
+
+
+def _limit_passwords(count: int) -> None:
+    if count > MAX_PASSWORDS:
+        raise ContentFault(f"This NZB is over the limit of {MAX_PASSWORDS} passwords.")
 
 
 def _limit_files(count: int) -> None:

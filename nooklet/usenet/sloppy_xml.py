@@ -6,17 +6,17 @@ parser's own recovery is no use for that reason: it drops what it cannot read.
 
 import codecs
 import html.entities
+import itertools
 import re
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 
-_MOST_MENDS = 1_000_000  # of each kind; what is left is refused
-_MOST_GROWING = 16_000_000  # bytes that a mend may lengthen; the largest NZB has fewer
-_GROWING = b'<>&"' + bytes(range(128, 256))
-_CONTROLS = bytes(set(range(32)) - set(b"\t\r\n"))
+_MOST_MENDS = 1_000_000  # of each kind in a feed; what is left is refused
+CONTROLS = bytes(set(range(32)) - set(b"\t\r\n"))
 _START = re.compile(rb"<(\?xml|!DOCTYPE|(\w+:)?nzb)")
 _DECLARATION = re.compile(rb"""<\?xml[^>]{0,100}encoding\s*=\s*["']([^"']*)["'][^>]{0,100}>""", re.I)
 _MEANS_UTF8 = re.compile(rb"utf-?(8|16)|(us-)?ascii|", re.I)  # true UTF-16 never gets that far
-_PIECE = 64 << 10
+_LONG_REACH = 256 << 10  # the longest comment or CDATA section, and the longest piece
 _REACH = 4 << 10  # more than a pattern for pasted text needs to see
 _END = b"</nzb>"
 _CDATA_OR_COMMENT = re.compile(rb"<!(?:\[CDATA\[(.*?)(?:\]\]>|\Z)|--.*?(?:-->|\Z))", re.S)
@@ -29,52 +29,92 @@ _FREE_TEXT = re.compile(
 _BRACKETED_ID = re.compile(rb'><([^\s<>"@]{1,250}@[^\s<>"]{1,250})>(?=\s*</)')
 
 
-def mend(xml: bytes) -> bytes:
-    """The same document, with whatever should have been escaped or left out put right."""
-    if b"\0" in xml[:4]:  # UTF-16 comes from editors, and these patterns would spoil it
-        return xml
-    if len(xml) - len(xml.translate(None, _GROWING)) > _MOST_GROWING:
-        return xml
-    xml = _without_surroundings(_CDATA_OR_COMMENT.sub(_as_text, xml.translate(None, _CONTROLS), _MOST_MENDS))
-    declared = _DECLARATION.match(xml)
-    if not declared or _MEANS_UTF8.fullmatch(declared[1]):
-        xml = _as_utf8(xml, declared.end() if declared else 0)  # subjects are pasted in as they were posted
-    xml = _AMPERSAND.sub(_reference, xml, _MOST_MENDS)
+def mend(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield the same document, with whatever should have been escaped or left out put right.
+
+    It takes and gives pieces, cut anywhere, so that a large document is never copied whole.
+    """
+    opening = _opening(pieces)
+    pieces = itertools.chain([opening], pieces)
+    if b"\0" in opening[:4]:  # UTF-16 comes from editors, and these patterns would spoil it
+        return pieces
+    pieces = (piece.translate(None, CONTROLS) for piece in pieces)
+    pieces = _replace(_CDATA_OR_COMMENT, _as_text, pieces, _LONG_REACH)
+    pieces = _replace(_AMPERSAND, _reference, _without_ending(_with_proper_start(pieces)))
     for pasted in (_FREE_TEXT, _META):
-        xml = _replace(pasted, lambda found: found[1] + _escaped(found[2]), xml)
-    return _replace(_BRACKETED_ID, lambda found: b">" + found[1], xml)
+        pieces = _replace(pasted, lambda found: found[1] + _escaped(found[2]), pieces)
+    return _replace(_BRACKETED_ID, lambda found: b">" + found[1], pieces)
+
+
+def drop_pieces_after_end(pieces: deque[bytes]) -> None:
+    """Remove the pieces that hold only what a script printed after the document. `mend` removes the rest."""
+    for last in reversed(range(len(pieces))):
+        piece = (pieces[last - 1][1 - len(_END) :] if last else b"") + pieces[last]
+        if b"<nzb" in piece or _END in piece:
+            while _END in piece and len(pieces) > last + 1:
+                pieces.pop()
+            return
 
 
 def mend_feed(xml: bytes) -> bytes:
     """For search results, where only names and links are pasted in."""
-    xml = _CDATA_OR_COMMENT.sub(_as_text, xml.translate(None, _CONTROLS), _MOST_MENDS)
+    xml = _CDATA_OR_COMMENT.sub(_as_text, xml.translate(None, CONTROLS), _MOST_MENDS)
     return _AMPERSAND.sub(_reference, xml, _MOST_MENDS)
 
 
-def _replace(pattern: re.Pattern[bytes], mended: Callable[[re.Match[bytes]], bytes], xml: bytes) -> bytes:
-    """`pattern.sub`, in pieces: no other thread runs during a search, and one of it all can take seconds."""
-    result, done, mends = bytearray(), 0, 0
-    for start in range(0, len(xml), _PIECE):
-        for found in pattern.finditer(xml, max(start, done), start + _PIECE + _REACH):
-            if found.start() >= start + _PIECE or mends == _MOST_MENDS:
+def _replace(
+    pattern: re.Pattern[bytes],
+    mended: Callable[[re.Match[bytes]], bytes],
+    pieces: Iterator[bytes],
+    reach: int = _REACH,
+) -> Iterator[bytes]:
+    """`pattern.sub` across pieces, for a pattern that looks no further ahead than `reach`."""
+    held = b""
+    for piece in pieces:
+        held += piece
+        result, done, settled = bytearray(), 0, len(held) - reach
+        for found in pattern.finditer(held):
+            if found.start() >= settled:
                 break
-            result += xml[done : found.start()] + mended(found)
-            done, mends = found.end(), mends + 1
-    return b"".join((result, memoryview(xml)[done:])) if mends else xml
+            result += held[done : found.start()] + mended(found)
+            done = found.end()
+        settled = max(done, settled)
+        yield bytes(result) + held[done:settled]
+        held = held[settled:]
+    yield pattern.sub(mended, held)
 
 
-def _without_surroundings(xml: bytes) -> bytes:
-    """Blank lines and a script's warnings come before and after."""
-    if start := _START.search(xml, 0, 4096):
-        xml = codecs.BOM_UTF8 * xml.startswith(codecs.BOM_UTF8) + xml[start.start() :]
-    end = xml.rfind(_END)
-    return xml if end < 0 or xml.find(b"<nzb", end) >= 0 else xml[: end + len(_END)]
+def _opening(pieces: Iterator[bytes]) -> bytes:
+    """Take enough pieces to hold the start of the document."""
+    opening = b""
+    for piece in pieces:
+        if len(opening := opening + piece) >= 2 * _REACH:
+            break
+    return opening
 
 
-def _as_utf8(xml: bytes, start: int) -> bytes:
-    """In pieces, for one emoji makes a string take four bytes a character."""
-    pieces = (xml[at : at + _PIECE] for at in range(start, len(xml), _PIECE))
-    return b"".join(text.encode() for text in codecs.iterdecode(pieces, "utf-8", "replace"))
+def _with_proper_start(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Drop the blank lines and warnings that a script printed first, and make supposed UTF-8 valid."""
+    opening = _opening(pieces)
+    if start := _START.search(opening, 0, _REACH):
+        opening = codecs.BOM_UTF8 * opening.startswith(codecs.BOM_UTF8) + opening[start.start() :]
+    declared = _DECLARATION.match(opening)
+    if declared and not _MEANS_UTF8.fullmatch(declared[1]):
+        return itertools.chain([opening], pieces)
+    pieces = itertools.chain([opening[declared.end() if declared else 0 :]], pieces)
+    # Subjects are pasted in as they were posted.
+    return (text.encode() for text in codecs.iterdecode(pieces, "utf-8", "replace"))
+
+
+def _without_ending(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Drop what a script printed after the document."""
+    held = b""
+    for piece in pieces:
+        held += piece
+        yield held[: -2 * _LONG_REACH]
+        held = held[-2 * _LONG_REACH :]
+    end = held.rfind(_END)
+    yield held if end < 0 or held.find(b"<nzb", end) >= 0 else held[: end + len(_END)]
 
 
 def _as_text(found: re.Match[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""Cues as the files that players read."""
+"""Cues as the files that players read, in UTF-8."""
 
 from collections.abc import Sequence
 from html import escape
@@ -6,16 +6,16 @@ from html import escape
 from nooklet.youtube.facts import Cue
 
 
-def as_srt(cues: Sequence[Cue]) -> str:
-    return "".join(
-        f"{number}\n{_stamp(cue.start, ',')} --> {_stamp(cue.end, ',')}\n{cue.text}\n\n"
+def as_srt(cues: Sequence[Cue]) -> bytes:
+    return b"".join(
+        f"{number}\n{_stamp(cue.start, ',')} --> {_stamp(cue.end, ',')}\n{cue.text}\n\n".encode()
         for number, cue in enumerate(cues, 1)
     )
 
 
-def as_vtt(cues: Sequence[Cue]) -> str:
-    return "WEBVTT\n\n" + "".join(
-        f"{_stamp(cue.start, '.')} --> {_stamp(cue.end, '.')}\n{escape(cue.text, quote=False)}\n\n"
+def as_vtt(cues: Sequence[Cue]) -> bytes:
+    return b"WEBVTT\n\n" + b"".join(
+        f"{_stamp(cue.start, '.')} --> {_stamp(cue.end, '.')}\n{escape(cue.text, quote=False)}\n\n".encode()
         for cue in cues
     )
 

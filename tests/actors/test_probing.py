@@ -12,7 +12,7 @@ import pytest
 import trio
 
 from nooklet.actors.probing import prober, visit
-from nooklet.actors.probing.findings import Dead, Viable, fingerprint
+from nooklet.actors.probing.findings import Dead, Viable
 from nooklet.demo.posting import write_nzb
 from nooklet.releases.capacity import MARGIN, Blocked, TooLarge, Wait
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
@@ -22,6 +22,7 @@ from nooklet.store.queue_pauses import EVERYONE
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.folders import entries_in, files_in
+from tests.support.stage import fingerprint
 from tests.support.transfers import bodies_asked
 from tests.support.world import ending, eventually, row, until
 

@@ -6,7 +6,6 @@ A release keeps what this returned then. When code is renamed, change this file 
 import dataclasses
 import hashlib
 import json
-import zlib
 
 import msgspec
 
@@ -143,7 +142,7 @@ def _downloads(db, vault):
             "imported": library_files.of_download(db, each.id),
         }
         if each.has_turn:
-            nzb = Nzb.unpack(zlib.decompress(sources.compressed_nzb(db, vault, each.id)))
+            nzb = Nzb.unpack(sources.compressed_nzb(db, vault, each.id))
             articles = " ".join(article for file in nzb.files for article in file.message_ids)
             record["articles"] = hashlib.sha256(articles.encode()).hexdigest()
             record["passwords"] = sources.passwords(db, vault, each.id)

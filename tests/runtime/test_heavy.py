@@ -15,7 +15,11 @@ async def test_jobs_from_different_tasks_never_overlap():
         if is_alone:
             busy.release()
 
+    async def take_a_turn():
+        async with heavy.turn():
+            await trio.to_thread.run_sync(job)
+
     async with trio.open_nursery() as nursery:
         for _ in range(4):
-            nursery.start_soon(heavy.run, job)
+            nursery.start_soon(take_a_turn)
     assert were_alone == [True] * 4

@@ -16,7 +16,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.discarder import Discarder
 from nooklet.actors.messages import Announcement, RetryImport
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.probing.findings import Viable, fingerprint
+from nooklet.actors.probing.findings import Viable
 from nooklet.actors.queue import endings
 from nooklet.actors.queue.board import Board
 from nooklet.actors.queue.owner import QueueOwner
@@ -39,6 +39,7 @@ from nooklet.store import blocklist, downloads, media_files, media_index, reques
 from nooklet.store.downloads import State
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.supervisor import ChildSpec, Supervisor
+from nooklet.usenet.nzb import parse, unwrap
 from nooklet.web.requests import views
 from tests.conftest import EPOCH
 
@@ -68,6 +69,10 @@ def single(number, group="A", quality="1080p", season=1):
 
 def film(group="A", quality="1080p"):
     return f"Heron.Lake.2020.{quality}.WEB-DL-{group}"
+
+
+def fingerprint(upload):
+    return parse(unwrap(upload)).fingerprint()
 
 
 class FarSide:

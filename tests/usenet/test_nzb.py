@@ -1,12 +1,15 @@
 import gzip
+import hashlib
 import io
 import re
 import zipfile
+import zlib
 
 import pytest
 
+from nooklet.runtime import codec, heavy
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet import nzb
+from nooklet.usenet import nzb, nzb_reader, sloppy_xml
 from nooklet.usenet.subjects import name_in_subject
 
 FIRST = '<segment bytes="10" number="1">a@x</segment>'
@@ -200,11 +203,74 @@ def test_the_size_limit_holds_after_unzipping():
         nzb.unwrap(zipped({"a.nzb": bytes(nzb.MAX_BYTES + 1)}))
 
 
-def test_too_many_segments_are_refused_before_parsing():
-    full = b"<segment>a</segment>" * 1_000_000
-    assert nzb.unwrap(full) is full
-    with pytest.raises(ContentFault, match="1,000,000 segments"):
-        nzb.unwrap(full + b'<segment number="1">')
+FILLER = b"<segment>a</segment>" * 30_000
+PASSWORD = b'<meta type="password">%s</meta>'
+PAST_A_LIMIT = {
+    "segments": (lambda: b"<segment>a</segment>" * 970_001, "1,000,000 segments"),
+    "prefixed segments": (lambda: b"<n:segment\n/>" * 980_000, "1,000,000 segments"),
+    "files": (lambda: b"<file/>" * 101_000, "100,000 files"),
+    "ampersands": (lambda: (b"<file/>" + b"&" * 1000) * 6000, "6,000,000 tags and ampersands"),
+    "padding": (lambda: b"<a/>" * 200_000, "256 KiB on end"),
+    "passwords": (lambda: b"".join(PASSWORD % (b"%d" % n) for n in range(101)), "100 passwords"),
+    "a long password": (lambda: PASSWORD % (b"x" * 1001), "1,000 characters"),
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_what_is_past_a_limit_is_refused_before_mending_or_parsing(name, monkeypatch):
+    make, words = PAST_A_LIMIT[name]
+    monkeypatch.setattr(sloppy_xml, "mend", lambda _: pytest.fail("the slow steps began"))
+    with pytest.raises(ContentFault, match=words):
+        read(b"<nzb>" + FILLER + make() + b"<segment/>" * 100 + b"</nzb>")
+
+
+@pytest.mark.parametrize("end", [1000, (256 << 10) + 3])
+def test_any_amount_of_junk_may_follow_the_document(end):
+    assert read(FORMS["bare"][:-6].ljust(end - 6) + b"</nzb>" + b"junk" * 200_000).size == 30
+
+
+def test_the_parser_holds_to_a_limit_that_counting_misses():
+    head = "".join(f'<meta type="password"><![CDATA[{n}]]></meta>' for n in range(101))
+    with pytest.raises(ContentFault, match="100 passwords"):
+        read(document(root=f"<nzb>{head}").encode())
+
+
+@pytest.mark.parametrize("size", [997, 4096, 70_001])
+def test_mending_is_the_same_wherever_the_pieces_are_cut(size):
+    file = '<file subject="<x> "Café.mkv" R&B"><!-- a -- b --><segment><a@x></segment><![CDATA[<&>]]></file>'
+    xml = f"Notice\n<nzb>{file * 6000}</nzb>0.2 s".encode()
+    pieces = (xml[start : start + size] for start in range(0, len(xml), size))
+    mended = '<file subject="&lt;x&gt; &quot;Café.mkv&quot; R&#38;B">'
+    mended += "<segment>a@x</segment>&lt;&amp;&gt;</file>"
+    assert b"".join(sloppy_xml.mend(pieces)).decode() == f"<nzb>{mended * 6000}</nzb>"
+
+
+def test_the_stored_form_and_the_fingerprint_are_those_of_earlier_versions():
+    ids = [f"{number}@x" for number in range(25_000)]
+    found = nzb.Nzb([nzb.NzbFile("é", ids, [700] * len(ids)), nzb.NzbFile("b", ids[:1], [1], False)])
+    assert zlib.decompress(found.pack()) == codec.encode(found.files)
+    assert nzb.Nzb.unpack(zlib.compress(codec.encode(found.files))) == found
+    assert found.fingerprint() == hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()
+
+
+LARGE = listing(("a", "".join(f"<segment>{number:0200}@x</segment>" for number in range(12_000))))
+
+
+async def test_a_large_nzb_is_parsed_by_another_process_with_the_same_result(monkeypatch, tmp_path):
+    expected = read(LARGE)
+    monkeypatch.setattr(nzb, "parse_pieces", lambda _: pytest.fail("parsed in this process"))
+    (path := tmp_path / "a.nzb").write_bytes(zipped({"a.nzb": LARGE}))
+    with path.open("rb") as file:
+        summary = await nzb_reader.read(file)
+    assert nzb.Nzb.unpack(summary.packed) == expected
+    assert (summary.title, summary.size, summary.fingerprint) == ("a", expected.size, expected.fingerprint())
+    with pytest.raises(ContentFault, match="cut short"):
+        await nzb_reader.read(LARGE[:-20])
+
+
+async def test_a_small_nzb_does_not_wait_for_large_ones():
+    async with heavy.turn():
+        assert (await nzb_reader.read(FORMS["gzip"])).size == 30
 
 
 def test_each_password_counts_once_toward_the_limit():

@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.youtube.facts import Cue
+from nooklet.youtube.facts import Cue, Refusal
 from nooklet.youtube.ytdlp import timed_text, tracks
 
 
@@ -70,3 +70,12 @@ def test_unrolling_keeps_what_was_really_said_twice():
 
 def test_unrolled_cues_do_not_overlap():
     assert timed_text.unroll([Cue(0, 4, "a"), Cue(2, 6, "b")]) == [Cue(0, 2, "a"), Cue(2, 6, "b")]
+
+
+@pytest.mark.parametrize(
+    ("length", "count", "words"), [(1, 200_001, "200,000 cues"), (100_001, 1, "100,000 characters")]
+)
+def test_captions_past_a_limit_are_refused_before_any_cue_is_read(length, count, words, monkeypatch):
+    monkeypatch.setattr(timed_text, "Cue", lambda *_: pytest.fail("a cue was read"))
+    with pytest.raises(Refusal, match=words):
+        timed_text.parse("0:00.0 --> 0:01.0\nfirst\n\n" + f"0:01.0 --> 0:02.0\n{'a' * length}\n\n" * count)

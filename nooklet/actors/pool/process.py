@@ -2,7 +2,6 @@
 
 import logging
 import ssl
-import zlib
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -128,7 +127,7 @@ class PoolProcess:
         await self._link.send(report(outcome))
 
     def _prepare(self, order: Order) -> Transfer:
-        listing = nzb.Nzb.unpack(zlib.decompress(order.compressed_nzb))
+        listing = nzb.Nzb.unpack(order.compressed_nzb)
         wish = Wish(order.title, order.passwords, order.videos if isinstance(order, Fetch) else ())
         return Transfer(
             listing, Path(order.staging), order.servers, self._tls, self._throttle, wish, self._seating

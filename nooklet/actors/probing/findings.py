@@ -1,11 +1,9 @@
 """What a probe can say of a release."""
 
-import hashlib
 from dataclasses import dataclass
 
 from nooklet.actors.queue.intake import HeadStart
 from nooklet.releases.capacity import Blocked, TooLarge, Wait
-from nooklet.usenet import nzb
 
 
 @dataclass(frozen=True)
@@ -33,13 +31,3 @@ class Dead:
 
 
 Finding = Viable | Dead | Wait | Blocked | TooLarge
-
-
-def fingerprint(upload: bytes) -> str:
-    """The same for one post, whichever indexer lists it. Raises ContentFault for no NZB. It blocks."""
-    return fingerprint_of(nzb.parse(nzb.unwrap(upload)))
-
-
-def fingerprint_of(listing: nzb.Nzb) -> str:
-    message_ids = sorted({each for file in listing.files for each in file.message_ids})
-    return hashlib.sha256("\n".join(message_ids).encode()).hexdigest()

@@ -6,19 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
-from zlib_ng import zlib_ng
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.pool.protocol import Postponed, Probe, Rejected, Report, Sampled
-from nooklet.actors.probing.findings import Dead, Finding, Viable, fingerprint_of
+from nooklet.actors.probing.findings import Dead, Finding, Viable
 from nooklet.actors.probing.folders import Folders
 from nooklet.actors.probing.visit import Visit
 from nooklet.actors.queue import intake, room
 from nooklet.actors.queue.intake import HeadStart
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Admit, Job
-from nooklet.runtime import heavy
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, InfrastructureFault, innermost
 from nooklet.runtime.heartbeat import Heartbeat
@@ -66,7 +64,7 @@ class Prober:
         async with self._folders.lend(self._configuration.current.work_dir) as folder:
             async with self._turns:
                 try:
-                    subject = await heavy.run(_read, nzb, name, password)
+                    subject = await _read(nzb, name, password)
                 except ContentFault as fault:
                     finding: Finding = Dead(str(fault))
                 else:
@@ -124,8 +122,6 @@ class Prober:
         return capacity.admit(job, await self._database.read(room.active_jobs), disks)
 
 
-def _read(upload: bytes, name: str, password: str | None) -> _Subject:
-    listing, title, passwords = intake.read_nzb(upload, name, password)
-    first_articles = sum(sum(file.sizes[:1]) for file in listing.files)
-    compressed = zlib_ng.compress(listing.pack(), 1)
-    return _Subject(title, passwords, compressed, fingerprint_of(listing), listing.size, first_articles)
+async def _read(upload: bytes, name: str, password: str | None) -> _Subject:
+    nzb, title, passwords = await intake.read_nzb(upload, name, password)
+    return _Subject(title, passwords, nzb.packed, nzb.fingerprint, nzb.size, nzb.first_articles)

@@ -4,9 +4,11 @@ import re
 import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 import apsw
 import msgspec
+import trio
 from msgspec.structs import replace
 
 from nooklet.actors.messages import FetchNzb
@@ -17,9 +19,10 @@ from nooklet.services import mylar
 from nooklet.store import audit, downloads, sources
 from nooklet.store.downloads import Binding, Choice, Destination, Download, Priority, State
 from nooklet.store.vault import Vault
-from nooklet.usenet import nzb
+from nooklet.usenet import nzb_reader
 from nooklet.usenet.job_names import split_job_name
 from nooklet.usenet.manifest import Route
+from nooklet.usenet.nzb_process import Summary
 from nooklet.usenet.transfer.tally import Progress
 
 UNNAMED = "Unnamed download"
@@ -46,7 +49,7 @@ class HeadStart:
 class Submission:
     user_id: int
     name: str = field(repr=False)  # it may hold a password
-    upload: bytes = field(default=b"", repr=False)
+    upload: bytes | IO[bytes] = field(default=b"", repr=False)
     url: str | None = field(default=None, repr=False)  # in place of an upload; it may hold a key
     password: str | None = field(default=None, repr=False)
     category: str | None = None
@@ -66,21 +69,23 @@ class Checked:
     sealed_nzb: bytes | None = None  # None while there is only an address
 
 
-def check(submission: Submission, vault: Vault) -> Checked:
-    """Raises ContentFault for anything but a usable NZB or address. It blocks."""
+async def check(submission: Submission, vault: Vault) -> Checked:
+    """Raises ContentFault for anything but a usable NZB or address."""
     if submission.url is not None:
         if not re.match(r"https?://[^/\s]", submission.url, re.I):
             raise ContentFault("The address of an NZB must begin with http:// or https://.")
         name = split_job_name(submission.name)[0]
         return Checked(name or UNNAMED, _passwords(submission.name, submission.password))
-    listing, name, passwords = read_nzb(submission.upload, submission.name, submission.password)
-    return Checked(name, passwords, listing.size, sources.seal_nzb(vault, listing.pack()))
+    listing, name, passwords = await read_nzb(submission.upload, submission.name, submission.password)
+    return Checked(name, passwords, listing.size, await trio.to_thread.run_sync(vault.seal, listing.packed))
 
 
-def read_nzb(upload: bytes, name: str, password: str | None) -> tuple[nzb.Nzb, str, list[str]]:
-    """Its articles, its name, and every password that came with it. Raises ContentFault. It blocks."""
-    listing = nzb.parse(nzb.unwrap(upload))
-    title, in_title = split_job_name(listing.title or listing.files[0].name)
+async def read_nzb(
+    upload: bytes | IO[bytes], name: str, password: str | None
+) -> tuple[Summary, str, list[str]]:
+    """Its articles, its name, and every password that came with it. Raises ContentFault."""
+    listing = await nzb_reader.read(upload)
+    title, in_title = split_job_name(listing.title)
     passwords = _passwords(name, password) + listing.passwords + ([in_title] if in_title else [])
     return listing, split_job_name(name)[0] or title or UNNAMED, passwords
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import get_args
 
 import msgspec
-import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
@@ -19,7 +18,6 @@ from nooklet.actors.queue.transfers import Transfers
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Blocked, Job
 from nooklet.releases.questions import Answer, Question
-from nooklet.runtime import heavy
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
@@ -44,7 +42,6 @@ class QueueOwner(Actor[News | StopForRemoval]):
         self._vault, self._board = store.vault, board
         self._configuration, self._drives = configuration, room.Drives()
         self._transfers = Transfers(store, configuration, pool, board, self._drives)
-        self.upload_turns = trio.Semaphore(2)  # to hold an upload in memory; the others wait on disk
 
     async def add(
         self, submission: Submission, then: Callable[[Transaction, Download], object] = lambda *_: None
@@ -53,7 +50,7 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
         Raises QueueFull too. `then` runs in the same transaction, and undoes it by raising.
         """
-        checked = await heavy.run(intake.check, submission, self._vault)
+        checked = await intake.check(submission, self._vault)
 
         def commit(tx: Transaction) -> Download:
             download = intake.enqueue(tx, submission, checked, self._vault)
@@ -65,7 +62,7 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
     async def supply_nzb(self, download_id: str, fetched: Submission) -> None:
         """Complete a download that was added by its address. Raises ContentFault like `add`."""
-        checked = await heavy.run(intake.check, fetched, self._vault)
+        checked = await intake.check(fetched, self._vault)
 
         def commit(tx: Transaction) -> None:
             if (download := downloads.get(tx.db, download_id)) and not download.removing:

@@ -11,7 +11,6 @@ import apsw
 import trio
 from msgspec import structs
 
-from nooklet.actors.probing.findings import fingerprint
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.requests import wishes
 from nooklet.actors.requests.means import Means
@@ -26,10 +25,10 @@ from nooklet.releases.profiles import Profile, is_better
 from nooklet.releases.ranking import Candidate
 from nooklet.releases.ranking.wording import quality_name
 from nooklet.releases.titles import Slot, Title, TitleKind
-from nooklet.runtime import heavy
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import blocklist, holdings, media_files, profiles
 from nooklet.store.downloads import Binding, Download
+from nooklet.usenet import nzb_reader
 
 KEPT = 10_000  # results, of everyone's latest searches
 _LIBRARY_PATIENCE = 15.0  # seconds for a look at the files. The import compares the facts in any case
@@ -116,7 +115,7 @@ class Picks:
                 holding.destination_id,
                 _slots(title, slot, candidate),
                 replaces=True,
-                fingerprint=await heavy.run(fingerprint, nzb.content),
+                fingerprint=(await nzb_reader.read(nzb.content)).fingerprint,
                 posted_at=pick.release.posted_at,
                 profile_id=pick.place.profile_id,
                 accepts_lesser=pick.is_known_lesser,

@@ -15,7 +15,6 @@ from nooklet.actors.searching.quotas import Quota
 from nooklet.actors.searching.source import NO_SOURCE, Source
 from nooklet.releases.listings import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
-from nooklet.runtime import heavy
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
@@ -23,7 +22,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.services import http
 from nooklet.services.newznab.troubles import IndexerFault, Trouble
 from nooklet.store import indexer_usage
-from nooklet.usenet import nzb
+from nooklet.usenet import nzb_reader
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.job_names import split_job_name
 
@@ -93,7 +92,7 @@ class Indexers:
             await write(lambda tx: quotas.spend(tx, indexer, "grab", background=False))
             async with await http.new_client(timeout=MINUTE) as connections:
                 got = await nzb_links.fetch(connections, release.link, self._database.clock())
-            await heavy.run(nzb.parse, got.content)
+            await nzb_reader.read(got.content)
         except IndexerFault as fault:
             raise _summed_up([fault]) from None
         except nzb_links.LimitReached as limit:

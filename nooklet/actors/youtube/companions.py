@@ -44,7 +44,7 @@ async def write_missing(
 def _content(db: apsw.Connection, case: Case, role: Role, picture: bytes | None) -> bytes | None:
     source, _, video, _ = case
     if role == "subtitles":
-        return cues.as_srt(transcripts.cues(db, video.id)).encode()
+        return cues.as_srt(transcripts.cues(db, video.id))
     if role != "nfo":
         return picture
     show = shows.find(db, source)

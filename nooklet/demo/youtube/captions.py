@@ -11,8 +11,8 @@ def written(track: Track, extension: str, translated_to: str | None) -> str:
     mark = f"[{translated_to}] " if translated_to else ""
     plain = [Cue(start, end, mark + text) for start, end, text in track.cues]
     if extension == "srt":
-        return cues.as_srt(plain)
-    return _rolling(plain) if track.automatic else cues.as_vtt(plain)
+        return cues.as_srt(plain).decode()
+    return _rolling(plain) if track.automatic else cues.as_vtt(plain).decode()
 
 
 def _rolling(plain: list[Cue]) -> str:

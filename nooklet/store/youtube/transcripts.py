@@ -12,15 +12,16 @@ from nooklet.youtube.facts import Cue
 
 
 def save(tx: Transaction, video_id: str, cues: Sequence[Cue]) -> None:
-    text = " ".join(word for cue in cues for word in cue.text.split())
+    # Cue by cue and as UTF-8, for one emoji makes a whole string take four bytes a character.
+    text = b" ".join(" ".join(cue.text.split()).encode() for cue in cues)
     tx.db.execute("DELETE FROM youtube_transcripts WHERE video_id = ?", (video_id,))
     tx.db.execute(
-        "INSERT INTO youtube_transcripts (video_id, cues, text) VALUES (?, ?, ?)",
+        "INSERT INTO youtube_transcripts (video_id, cues, text) VALUES (?, ?, CAST(? AS TEXT))",
         (video_id, codec.encode(cues), text),
     )
     tx.db.execute(
-        "INSERT INTO youtube_speech (rowid, words) VALUES (?, ?)",
-        (tx.db.last_insert_rowid(), phrases.folded(text)),
+        "INSERT INTO youtube_speech (rowid, words) VALUES (?, CAST(? AS TEXT))",
+        (tx.db.last_insert_rowid(), b" ".join(phrases.folded(cue.text).encode() for cue in cues)),
     )
 
 

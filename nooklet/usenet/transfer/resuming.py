@@ -81,4 +81,11 @@ def _check_files(files: list[PostedFile], layout: Layout, least_sizes: dict[Path
 
 
 def _digest(files: list[PostedFile]) -> bytes:
-    return hashlib.sha256("\n".join(" ".join(file.listing.message_ids) for file in files).encode()).digest()
+    """Hash every message id, a thousand at a time: joined whole, they may take 100 MiB."""
+    digest = hashlib.sha256()
+    for number, file in enumerate(files):
+        digest.update(b"\n" if number else b"")
+        ids = file.listing.message_ids
+        for start in range(0, len(ids), 1000):
+            digest.update((b" " if start else b"") + " ".join(ids[start : start + 1000]).encode())
+    return digest.digest()

@@ -1,10 +1,9 @@
 """`/api/downloads`: the queue, actions on it, and the history."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import IO, Annotated, Literal, TypeVar
 
 import apsw
 import msgspec
-import trio
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 from quart import Blueprint, request
@@ -16,7 +15,6 @@ from nooklet.actors.queue.steering import NoSuchDownload
 from nooklet.store import downloads, library_files
 from nooklet.store.downloads import Download, Priority
 from nooklet.store.queue_pauses import EVERYONE
-from nooklet.usenet import nzb
 from nooklet.web import access
 from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queue
 from nooklet.web.activity.routes import viewer
@@ -157,9 +155,7 @@ async def upload() -> Added:
         options = msgspec.convert((await request.form).to_dict(), Options, strict=False)
     except msgspec.ValidationError as error:
         raise ApiError(400, "invalid_request", f"{error}.") from None
-    async with tree().queue.upload_turns:
-        content = await trio.to_thread.run_sync(file.stream.read, nzb.MAX_BYTES + 1)
-        return await _add(options, name=options.name or file.filename or "", upload=content)
+    return await _add(options, name=options.name or file.filename or "", upload=file.stream)
 
 
 @routes.post("/url")
@@ -170,7 +166,9 @@ async def add_url(data: Link) -> Added:
     return await _add(data, name=data.name, url=data.url)
 
 
-async def _add(options: Options, *, name: str, upload: bytes = b"", url: str | None = None) -> Added:
+async def _add(
+    options: Options, *, name: str, upload: bytes | IO[bytes] = b"", url: str | None = None
+) -> Added:
     submission = Submission(
         user_id=access.caller().user_id,
         name=name,

@@ -2,15 +2,13 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
-
-import trio
+from typing import IO
 
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.queue.steering import NoSuchDownload
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.store.queue_pauses import EVERYONE
-from nooklet.usenet import nzb
 from nooklet.web.sabnzbd import history
 from nooklet.web.sabnzbd.call import Call, Refused, Reply, nzo_id
 from nooklet.web.sabnzbd.config import DEFAULT_PRIORITY
@@ -22,16 +20,14 @@ _WHOLE_HISTORIES = {"all": None, "failed": State.FAILED, "completed": State.COMP
 async def add_file(call: Call) -> Reply:
     if (upload := call.files.get("name", call.files.get("nzbfile"))) is None:
         raise Refused("Send the NZB as the file field `name`.")
-    async with call.tree.queue.upload_turns:
-        content = await trio.to_thread.run_sync(upload.stream.read, nzb.MAX_BYTES + 1)
-        return await _add(call, upload.filename or "", upload=content)
+    return await _add(call, upload.filename or "", upload=upload.stream)
 
 
 async def add_url(call: Call) -> Reply:
     return await _add(call, "", url=call.text("name").strip())
 
 
-async def _add(call: Call, name: str, *, upload: bytes = b"", url: str | None = None) -> Reply:
+async def _add(call: Call, name: str, *, upload: bytes | IO[bytes] = b"", url: str | None = None) -> Reply:
     priority = call.number("priority", DEFAULT_PRIORITY)
     submission = Submission(
         user_id=call.caller.user_id,

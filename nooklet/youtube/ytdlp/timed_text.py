@@ -4,8 +4,10 @@ import html
 import re
 from collections.abc import Iterable
 
-from nooklet.youtube.facts import Cue
+from nooklet.youtube.facts import Cue, Obstacle, Refusal
 
+MOST_CUES = 200_000  # days of speech
+LONGEST_CUE = 100_000  # characters, with any notes that follow it
 _STAMP = r"(?:(\d{1,4}):)?(\d\d?):(\d\d)[.,](\d{1,3})"
 _TIMING = re.compile(rf"^[ \t]*{_STAMP}[ \t]*-->[ \t]*{_STAMP}.*$", re.M)
 _NEXT_NAME = re.compile(r"\n[ \t]*\n[^\n]+\n\Z")  # the number or name of the cue that follows
@@ -16,12 +18,18 @@ _SEAM = 0.05  # cues that are closer than this follow on from each other
 
 
 def parse(text: str) -> list[Cue]:
-    text = re.sub(r"\r\n?", "\n", text)
-    timings = list(_TIMING.finditer(text))
+    """Raises Refusal for too many cues or too long a one, before it reads any."""
+    if text.count("-->") > MOST_CUES:
+        raise Refusal(Obstacle.OTHER, f"The captions have over {MOST_CUES:,} cues.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    spans = [timing.span() for timing in _TIMING.finditer(text)]
+    ends = [start for start, _ in spans[1:]] + [len(text)]
+    if any(end - start > LONGEST_CUE for (start, _), end in zip(spans, ends, strict=False)):
+        raise Refusal(Obstacle.OTHER, f"A cue of the captions has over {LONGEST_CUE:,} characters.")
     cues = []
-    for timing, following in zip(timings, [*timings[1:], None], strict=False):
-        body = text[timing.end() : following.start() if following else None]
-        body = _COMMENT.split(_NEXT_NAME.sub("", body) if following else body)[0]
+    for timing, end in zip(_TIMING.finditer(text), ends, strict=False):
+        body = text[timing.end() : end]
+        body = _COMMENT.split(_NEXT_NAME.sub("", body) if end < len(text) else body)[0]
         plain = _UNPRINTABLE.sub("", html.unescape(_MARKUP.sub("", body)))
         lines = filter(None, (" ".join(line.split()) for line in plain.split("\n")))
         cues.append(Cue(_seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:]), "\n".join(lines)))

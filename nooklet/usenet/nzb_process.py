@@ -1,0 +1,52 @@
+"""Reducing an NZB to what the main process keeps of it. Run as a module, it does so for its parent."""
+
+from collections import deque
+from dataclasses import dataclass, field, replace
+
+from nooklet.runtime import child
+from nooklet.runtime.faults import ContentFault
+from nooklet.usenet import nzb
+
+_PIECE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An NZB whose articles stay packed until the pool needs them."""
+
+    packed: bytes = field(repr=False)  # for `Nzb.unpack`
+    title: str = field(repr=False)  # or else its first file's name; either may hold a password
+    passwords: list[str] = field(repr=False)
+    size: int
+    first_articles: int  # the bytes of each file's first article, together
+    fingerprint: str
+
+
+def summarize(pieces: deque[bytes]) -> Summary:
+    """Raises ContentFault for anything but a usable NZB. It blocks."""
+    listing = nzb.parse_pieces(pieces)
+    return Summary(
+        fingerprint=listing.fingerprint(),
+        packed=listing.pack(),
+        title=listing.title or listing.files[0].name,
+        passwords=listing.passwords,
+        size=listing.size,
+        first_articles=sum(sum(file.sizes[:1]) for file in listing.files),
+    )
+
+
+def main() -> None:
+    """Take pieces up to an empty one. Answer with a refusal, or with the packed pieces and a summary."""
+    parent = child.Parent()
+    try:
+        summary = summarize(deque(iter(lambda: parent.receive(bytes), b"")))
+    except ContentFault as fault:
+        parent.send(str(fault))
+    else:
+        for start in range(0, len(summary.packed), _PIECE):
+            parent.send(summary.packed[start : start + _PIECE])
+        parent.send(replace(summary, packed=b""))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""Reading an uploaded NZB from Trio.
+
+A large one is parsed by a process of its own: in a thread it would slow every answer for seconds,
+and leave the main process hundreds of megabytes larger.
+"""
+
+import io
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO, Any
+
+import trio
+
+from nooklet.runtime import heavy
+from nooklet.runtime.faults import ContentFault, InfrastructureFault
+from nooklet.runtime.link import LinkBroken, spawn
+from nooklet.usenet import nzb
+from nooklet.usenet.nzb_process import Summary, summarize
+
+_SMALL_PIECES = 8  # 2 MiB, which take less time to parse than a process takes to start
+
+
+async def read(upload: bytes | IO[bytes]) -> Summary:
+    """Raises ContentFault for anything but a usable NZB, and InfrastructureFault if its process dies."""
+    pieces = nzb.xml_pieces(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
+    first = await trio.to_thread.run_sync(_take, pieces)
+    if len(first) < _SMALL_PIECES:
+        return await trio.to_thread.run_sync(summarize, first)
+    async with heavy.turn():
+        try:
+            return await _read_in_process(first, pieces)
+        except LinkBroken as error:
+            raise InfrastructureFault(f"This NZB could not be read: {error}.") from error
+
+
+def _take(pieces: Iterator[bytes]) -> deque[bytes]:
+    return deque(itertools.islice(pieces, _SMALL_PIECES))
+
+
+async def _read_in_process(taken: deque[bytes], rest: Iterator[bytes]) -> Summary:
+    async with spawn("nooklet.usenet.nzb_process", frees_memory=True) as link:
+        while taken:
+            for piece in taken:
+                await link.send(piece)
+            taken = await trio.to_thread.run_sync(_take, rest)
+        await link.send(b"")
+        packed = io.BytesIO()
+        while isinstance(answer := await link.receive(Any), bytes):
+            packed.write(answer)
+    if isinstance(answer, str):
+        raise ContentFault(answer)
+    return replace(Summary(**answer), packed=packed.getvalue())
