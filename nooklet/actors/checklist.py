@@ -131,8 +131,7 @@ async def test(tree: Tree, step: StepId) -> Check | None:
 def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
     shelves = [shelf.path for shelf in settings.shelves if shelf.in_use]
     folders = shelves if step == "destination" else [settings.work_dir, settings.finished_dir]
-    found = filter(None, map(settings.markers.of, folders))
-    return list(dict.fromkeys(each.trouble for each in found if each.trouble))
+    return list(dict.fromkeys(filter(None, map(settings.markers.trouble, folders))))
 
 
 def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[Trial]:

@@ -144,7 +144,7 @@ async def check_shelf(shelf: Shelf, settings: Settings, *, create: bool = False)
         where = ROOTS_VARIABLE if settings.media_roots else "the media folders in Settings"
         remedy = f"Add it to {where}, or {_choose_another(shelf.locked)}."
         return Check(False, f"{shelf.path} is outside the approved media folders.", remedy)
-    if is_absent and not ((marker := settings.markers.of(shelf.path)) and marker.trouble):
+    if is_absent and not settings.markers.trouble(shelf.path):
         remedy = "Correct its path, mount its drive, or edit the destination to have the folder created."
         amiss.append(Check(False, f"The folder {shelf.path} does not exist.", remedy))
     return next(filter(None, amiss), None) or await check_folder(shelf.path, shelf.locked, settings)

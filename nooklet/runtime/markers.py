@@ -54,6 +54,10 @@ class Markers(Struct, frozen=True):
         )
         return max(around, key=lambda each: len(each.folder), default=None)
 
+    def trouble(self, path: Path) -> str | None:
+        """Why the drive of `path` was away at the last look. It reads no disk."""
+        return marker.trouble if (marker := self.of(path)) else None
+
     def check(self, path: Path) -> None:
         """Raises DriveAway unless the drive of `path` is there. Call it just before writing or forgetting."""
         if (marker := self.of(path)) and not marker.is_there():

@@ -150,7 +150,9 @@ class Tube:
             await self.configuration.load()
             self.lane = YouTube(self.database, self.configuration, self.far, Board())
             listener = ChildSpec("listener", Listener(self.database, self.heard).run)
-            async with supervisor.running([listener, *self.lane.children]):
+            async with supervisor.running(
+                [listener, ChildSpec("markers", self.configuration.markers.run), *self.lane.children]
+            ):
                 yield self
                 crashes = {name: each.last_error for name, each in supervisor.children.items()}
                 assert not any(crashes.values()), crashes

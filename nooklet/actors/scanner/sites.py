@@ -18,9 +18,7 @@ def scannable(settings: Settings) -> list[Shelf]:
 
 def away(settings: Settings) -> set[Shelf]:
     """Those whose drives were away at the last look."""
-    return {
-        each for each in scannable(settings) if (marker := settings.markers.of(each.path)) and marker.trouble
-    }
+    return {each for each in scannable(settings) if settings.markers.trouble(each.path)}
 
 
 def shelf(settings: Settings, destination_id: int) -> Shelf:

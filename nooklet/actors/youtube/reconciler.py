@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.youtube import cases, companions, moving, outcomes, posting, staging, sweeping, wanting
 from nooklet.actors.youtube.gallery import Gallery
 from nooklet.actors.youtube.messages import FetchSubtitles, FetchThumbnail, ReconcileVideo, VideoDiscovered
@@ -14,6 +15,7 @@ from nooklet.actors.youtube.shelves import Shelf, Shelves
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Fault
+from nooklet.runtime.markers import DriveAway
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import downloads, videos, written
@@ -133,6 +135,6 @@ def _hold_up(entry_id: int, fault: Fault, tx: Transaction) -> None:
         return
     _warn(tx, case, str(fault))
     if case.download and case.download.state is State.IMPORTING:
-        again_at = tx.now + schedule.DRIVE_DELAY
+        again_at = tx.now + (LOOK_AGAIN if isinstance(fault, DriveAway) else schedule.DRIVE_DELAY)
         downloads.save(tx, replace(case.download, reason=str(fault), retry_at=again_at))
         posting.once(tx, ReconcileVideo(case.video.id), again_at)

@@ -49,6 +49,15 @@ class Shelves:
         self._drives: dict[Path, Drive] = {}
         self._mover = trio.CapacityLimiter(1)
 
+    def at_hand(self) -> list[int]:
+        """The ids of the YouTube destinations whose drives were not away at the last look."""
+        settings = self._configuration.current
+        return [
+            each.id
+            for each in settings.shelves
+            if each.kind == "youtube" and not settings.markers.trouble(each.path)
+        ]
+
     def open(self, destination_id: int) -> Shelf:
         settings = self._configuration.current
         root = sites.shelf(settings, destination_id).path

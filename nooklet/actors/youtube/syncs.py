@@ -39,6 +39,13 @@ class Syncs(resting.Caller[Order]):
         super().__init__(database)
         self._runner, self._shelves, self._show_files = runner, shelves, show_files
 
+    async def work(self) -> None:
+        """Sync the sources that waited for a drive as soon as that is back."""
+        with self.database.watching("folder_markers") as doorbell:
+            while True:
+                await doorbell.wait()
+                await self.database.write(partial(_hasten, self._shelves.at_hand()))
+
     async def handle(self, delivery: Delivery[Order]) -> None:
         if not (source := await self.database.write(partial(_begin, delivery))):
             return
@@ -118,6 +125,12 @@ def _begin(delivery: Delivery[Order], tx: Transaction) -> Source | None:
     if source and not source.paused and source.next_sync_at:  # its interval has grown
         posting.sync_at(tx, source, source.next_sync_at)
     return None
+
+
+def _hasten(destination_ids: list[int], tx: Transaction) -> None:
+    for source in (source for each in destination_ids for source in sources.in_destination(tx.db, each)):
+        if source.looks_emptied and source.next_sync_at and not source.paused:
+            posting.sync_at(tx, source, tx.now)
 
 
 def _end(tx: Transaction, source: Source, trouble: Fault | None) -> None:

@@ -223,7 +223,7 @@ async def test_a_missing_mount_resets_nothing_and_takes_no_file(tube, autojump_c
         assert (await tube.entry("a"), tube.files()) == (before, [])
 
         tube.mount()
-        await tube.settle(6 * MINUTE)
+        await tube.settle(MINUTE)
         assert (await tube.source()).trouble is None
 
     assert (tube.files(), tube.far.subjects("download")) == (SHOW, ["a"])
