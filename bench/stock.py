@@ -81,7 +81,7 @@ def _add_download(tx: Transaction, number: int, show: str, at: float) -> None:
         destination=None
         if is_sonarrs
         else '{"movies":"/media/Movies","tv":"/media/TV","other":"/media/Other"}',
-        state=downloads.State.FAILED if has_failed else downloads.State.COMPLETED,
+        state=downloads.State("failed" if has_failed else "imported" if is_imported else "completed"),
         position=number,
         total_bytes=1 << 31,
         fetched_bytes=1 << 31,

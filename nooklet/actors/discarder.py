@@ -13,7 +13,7 @@ from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download
 
 RETRY_DELAY = MINUTE
 
@@ -55,9 +55,9 @@ class Discarder(Actor[Chore]):
 
 def _delete(download: Download, files: list[str], keep_files: bool) -> None:
     if download.folder and not (download.imported_at or keep_files):
-        if download.state is State.COMPLETED:  # by now a person may have put files of their own there
+        if not download.staging:  # it is whole, and by now a person may have put files of their own there
             discard_files(Path(download.folder), files)
-        elif download.staging and os.path.exists(download.staging):
+        elif os.path.exists(download.staging):
             # Without that it has ended, though a restored database does not know.
             discard_tree(Path(download.folder))
     if download.staging:

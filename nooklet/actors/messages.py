@@ -63,6 +63,12 @@ class ImportFailed(_AboutDownload, Command, frozen=True):
     reason: str
 
 
+class ReviewNeeded(_AboutDownload, Command, frozen=True):
+    """Its import has a question for a person, which is in the table `reviews`."""
+
+    question: str
+
+
 class FinishRestore(Command, frozen=True):
     """Carry out the stored plan to bring a replaced file back, unless that is done."""
 

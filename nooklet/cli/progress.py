@@ -16,7 +16,7 @@ from nooklet.runtime import heartbeat, mailbox
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.text import printable
 from nooklet.store import downloads, requests
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download
 from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.store.youtube import sources
 from nooklet.supervisor import Condition
@@ -102,7 +102,7 @@ def _describe(download: Download, live: Live) -> tuple[float, str]:
         return 1, live.step + ("" if live.fraction is None else f" {live.fraction:.0%}")
     if download.imported_at:
         return 1, "repaired, in the library" if download.repaired else "verified, in the library"
-    if download.state is State.COMPLETED:
+    if download.awaits_import:
         return 1, "not imported" if download.reason else "importing"
     return download.fetched_bytes / max(download.total_bytes, 1), download.state
 

@@ -19,16 +19,26 @@ from nooklet.usenet.manifest import Route
 
 
 class State(StrEnum):
+    """`actors/queue/lifecycle.py` has the steps between these."""
+
+    GRABBING = "grabbing"  # its NZB is being fetched
     QUEUED = "queued"
     PAUSED = "paused"
     FETCHING = "fetching"
     REPAIRING = "repairing"
     EXTRACTING = "extracting"
-    COMPLETED = "completed"
+    IMPORTING = "importing"
+    IN_REVIEW = "in_review"  # its import waits for a person's answer
+    REJECTED = "rejected"  # its import was refused for its content, and its files are kept
+    IMPORTED = "imported"
+    COMPLETED = "completed"  # its files are in the finished folder, for its caller to import
     FAILED = "failed"
+    REMOVING = "removing"
 
 
 FINALIZING = (State.REPAIRING, State.EXTRACTING)
+AWAITING_IMPORT = (State.IMPORTING, State.IN_REVIEW, State.REJECTED)
+IN_LINE = (State.GRABBING, State.QUEUED, State.PAUSED, State.FETCHING)
 
 
 class Shortage(StrEnum):
@@ -88,6 +98,8 @@ class Download(Struct, frozen=True, kw_only=True):
     state: State = State.QUEUED
     priority: Priority = Priority.NORMAL
     position: int  # its place among those of its priority
+    forced_by_admin: bool = False  # so its force also holds against other users, and everyone's pause
+    keeps_turn: bool = False  # its transfer was cut off, and goes on before any other starts
     destination: str | None = None  # a Destination as JSON; None when the caller imports it
     binding: str | None = None  # a Binding as JSON
     request_id: int | None = None  # the plan that it is an attempt of
@@ -101,9 +113,9 @@ class Download(Struct, frozen=True, kw_only=True):
     strip: bytes = b""  # as in usenet.transfer.tally.Progress
     awaits_nzb: bool = False  # only its address is known so far
     from_mylar: bool = False  # that address led back to a Mylar
-    removing: bool = False
     transfer_seconds: float = 0.0
     interruptions: int = 0  # crashes since it last made progress
+    setbacks: int = 0  # automatic retries since it last got a step further
     cause: Cause | None = None
     reason: str | None = None  # why it waits, failed, or could not be imported
     retry_at: float | None = None
@@ -136,12 +148,16 @@ class Download(Struct, frozen=True, kw_only=True):
 
     @property
     def awaits_import(self) -> bool:
-        return self.state is State.COMPLETED and self.closed_at is None
+        return self.state in AWAITING_IMPORT
+
+    @property
+    def removing(self) -> bool:
+        return self.state is State.REMOVING
 
     @property
     def has_turn(self) -> bool:
         """Whether its transfer is still to come, or under way."""
-        return self.state in (State.QUEUED, State.PAUSED, State.FETCHING)
+        return self.state in IN_LINE
 
 
 @dataclass(frozen=True)
@@ -150,14 +166,15 @@ class Filter:
 
     user_id: int | None
     search: str = ""  # each of its words is in the name
-    state: str | None = None
+    state: str | None = None  # "completed" takes in those that were imported
     category: str | None = None
     ids: Sequence[str] | None = None
     hide_removing: bool = False
     hide_own_imports: bool = False  # leaves those that a caller imports
 
     def as_sql(self) -> tuple[str, list[object]]:
-        equal = {"user_id": self.user_id, "state": self.state, "category": self.category}
+        is_done = self.state == State.COMPLETED
+        equal = {"user_id": self.user_id, "state": None if is_done else self.state, "category": self.category}
         plus = "+" * (self.ids is not None)  # it leaves SQLite no index but that of the ids
         terms: list[tuple[str, object]] = [
             (f"{plus}{name} = ?", value) for name, value in equal.items() if value
@@ -166,15 +183,15 @@ class Filter:
         if self.ids is not None:
             terms.append(("id IN (SELECT value FROM json_each(?))", json.dumps(list(self.ids))))
         conditions = "".join(f" AND {condition}" for condition, _ in terms)
-        conditions += (
-            " AND NOT removing" * self.hide_removing + " AND destination IS NULL" * self.hide_own_imports
-        )
+        conditions += " AND +state IN ('completed', 'imported')" * is_done
+        conditions += " AND state != 'removing'" * self.hide_removing
+        conditions += " AND destination IS NULL" * self.hide_own_imports
         return f"FROM downloads WHERE {plus}closed_at IS NOT NULL{conditions}", [value for _, value in terms]
 
 
 _OPEN = "FROM downloads WHERE closed_at IS NULL"
 _BOUND = f"{_OPEN} AND binding IS NOT NULL"
-_READY = """state = 'queued' AND NOT awaits_nzb AND NOT removing AND (
+_READY = """state = 'queued' AND (
     priority = 2
     OR NOT EXISTS (SELECT 1 FROM queue_pauses AS pause WHERE pause.user_id IN (0, downloads.user_id))
 )"""
@@ -187,7 +204,7 @@ def get(db: apsw.Connection, download_id: str) -> Download | None:
 
 def open_ones(db: apsw.Connection) -> list[Download]:
     """Everyone's queue: those past their transfer, the one in it, and then the rest in turn."""
-    stage = "CASE WHEN state IN ('queued', 'paused') THEN 2 ELSE state = 'fetching' END"
+    stage = "CASE WHEN state IN ('grabbing', 'queued', 'paused') THEN 2 ELSE state = 'fetching' END"
     return rows.select(db, Download, f"{_OPEN} ORDER BY {stage}, {_IN_TURN}")
 
 
@@ -241,10 +258,10 @@ def bound_to(db: apsw.Connection, title_id: int, destination_id: int) -> list[Do
 
 def courses(db: apsw.Connection) -> list[tuple[Any, ...]]:
     """Of each one that a plan may wait for: its title's id, and all that changes in it but its progress."""
-    course = "SELECT binding ->> 'title_id', id, state, cause, reason, removing"
+    course = "SELECT binding ->> 'title_id', id, state, cause, reason"
     plans = "SELECT id FROM requests WHERE closed_at IS NULL"
     tried = f"SELECT download_id FROM attempts WHERE request_id IN ({plans})"
-    failed = f"FROM downloads WHERE id IN ({tried}) AND +state = 'failed'"
+    failed = f"FROM downloads WHERE id IN ({tried}) AND +state IN ('failed', 'removing')"
     return list(db.execute(f"{course} {_BOUND} UNION ALL {course} {failed}"))
 
 
@@ -302,8 +319,11 @@ def set_finished_files(tx: Transaction, download_id: str, paths: Sequence[str]) 
 
 
 def open_by_state(db: apsw.Connection) -> dict[str, int]:
+    """By the names that the metrics have: "completed" is every state that awaits an import."""
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
-    return {state.value: counts.get(state, 0) for state in State if state is not State.FAILED}
+    named = {state.value: [state] for state in (State.PAUSED, State.FETCHING, *FINALIZING)}
+    named = {"queued": [State.GRABBING, State.QUEUED], **named, "completed": [*AWAITING_IMPORT]}
+    return {name: sum(counts.get(state, 0) for state in states) for name, states in named.items()}
 
 
 def to_transfer(db: apsw.Connection) -> tuple[int, str | None]:
@@ -323,16 +343,14 @@ class HeldUp(NamedTuple):
 
 def held_up(db: apsw.Connection) -> list[HeldUp]:
     """Those past their transfer that were put back, or that neither a message nor a person sees to."""
-    stage = (
-        "CASE WHEN removing THEN 'removing' WHEN state = 'completed' THEN 'importing' ELSE 'finalizing' END"
-    )
+    stage = "CASE WHEN state IN ('removing', 'importing') THEN state ELSE 'finalizing' END"
     is_seen_to = "EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)"
     found = db.execute(
         f"""SELECT {stage}, id, name, reason, CASE WHEN {is_seen_to} THEN retry_at END FROM downloads
         WHERE rowid IN (
-            SELECT rowid {_OPEN} AND state IN ('repairing', 'extracting', 'completed')
-            UNION ALL SELECT rowid FROM downloads WHERE removing
-        ) AND (retry_at IS NOT NULL OR (NOT {is_seen_to} AND (removing OR reason IS NULL)))
+            SELECT rowid {_OPEN} AND state IN ('repairing', 'extracting', 'importing')
+            UNION ALL SELECT rowid FROM downloads WHERE state = 'removing'
+        ) AND (retry_at IS NOT NULL OR (NOT {is_seen_to} AND (state = 'removing' OR reason IS NULL)))
         ORDER BY added_at, id"""
     )
     return [HeldUp(*row) for row in found]

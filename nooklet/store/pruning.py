@@ -24,7 +24,7 @@ def history(tx: Transaction, before: float) -> bool:
     return _delete(
         tx,
         "downloads",
-        """closed_at < ? AND staging IS NULL AND NOT removing
+        """closed_at < ? AND staging IS NULL AND state != 'removing'
         AND NOT EXISTS (SELECT 1 FROM requests WHERE id = downloads.request_id AND closed_at IS NULL)
         AND NOT EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)
         AND NOT EXISTS (

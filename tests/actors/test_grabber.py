@@ -95,7 +95,7 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
     async with world.running(clock=lambda: 1000.0) as tree:
         for link, said, seconds in troubles:
             waiting = await until(tree, await add(tree, link), lambda row: row.reason)
-            assert (waiting.state, waiting.cause) == (State.QUEUED, Cause.INFRASTRUCTURE)
+            assert (waiting.state, waiting.cause) == (State.GRABBING, Cause.INFRASTRUCTURE)
             assert (said in waiting.reason, waiting.retry_at) == (True, 1000 + seconds)
             await tree.queue.try_again(waiting.id)
             assert (await ending(tree, waiting)).state is State.COMPLETED

@@ -40,7 +40,7 @@ async def test_a_season_lands_in_the_library_and_is_recorded(world):
         f"{stem}02 - Thaw.mkv": two,
     }
     assert files_in(world.library) == expected
-    assert done.state is State.COMPLETED
+    assert done.state is State.IMPORTED
     assert {file.target for file in recorded if file.placed_at} == {
         str(world.library / path) for path in expected
     }
@@ -65,7 +65,7 @@ async def test_a_different_file_is_never_overwritten_and_the_import_can_be_retri
     async with world.running() as tree:
         download = await tree.queue.add(world.submission(film, imported=True))
         stuck = await until(tree, download, lambda row: row.reason)
-        assert (stuck.state, stuck.cause, stuck.imported_at) == (State.COMPLETED, Cause.CONFIGURATION, None)
+        assert (stuck.state, stuck.cause, stuck.imported_at) == (State.IN_REVIEW, Cause.CONFIGURATION, None)
         assert (theirs.read_bytes(), Path(stuck.storage).read_bytes()) == (b"a home video", film.content)
 
         theirs.rename(world.library / "Movies/Our Holiday (2019).mkv")

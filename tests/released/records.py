@@ -136,7 +136,7 @@ def _downloads(db, vault):
     found = {}
     for each in downloads.open_ones(db) + downloads.closed_ones(db, downloads.Filter(None), limit=100):
         found[each.id] = record = {
-            "row": each,
+            "row": _download_row(each),
             "binding": each.bound_to,
             "finished": downloads.finished_files(db, each.id),
             "imported": library_files.of_download(db, each.id),
@@ -147,6 +147,13 @@ def _downloads(db, vault):
             record["articles"] = hashlib.sha256(articles.encode()).hexdigest()
             record["passwords"] = sources.passwords(db, vault, each.id)
     return found
+
+
+def _download_row(download):
+    """Version 0.1.0 had fewer states, and a flag for removal."""
+    is_past_transfer = download.awaits_import or download.imported_at
+    state = "completed" if is_past_transfer else "queued" if download.state == "grabbing" else download.state
+    return _plain(download) | {"state": state, "removing": download.removing}
 
 
 def _request(db, request, now):

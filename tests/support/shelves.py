@@ -104,7 +104,7 @@ async def completed(world, tree, name, files, *, binding=None, user_id=FIRST_ADM
         id=folder.name,
         user_id=user_id,
         name=name,
-        state=State.COMPLETED,
+        state=State.IMPORTING,
         position=0,
         total_bytes=1,
         added_at=0,

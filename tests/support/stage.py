@@ -265,7 +265,7 @@ class Stage:
         self.put(*({*binding.slots, *binding.alongside} - {*lacking}), quality=quality)
         await self.scanner.scan_title(await self.get(binding.title_id), binding.destination_id)
         await self.change(
-            name, lambda tx, row: endings.record_import(tx, replace(row, state=State.COMPLETED)), settle
+            name, lambda tx, row: endings.record_import(tx, replace(row, state=State.IMPORTING)), settle
         )
 
     async def import_(self, name, lacking=(), quality=None, **imported):
@@ -291,7 +291,7 @@ class Stage:
                 query = "UPDATE media_files SET imported = ?, title_id = ? WHERE id = ?"
                 tx.db.execute(query, (encoded, self.title.id, file.id))
             blocklist.unblock(tx, self.title.id, name)
-            endings.record_import(tx, replace(row, state=State.COMPLETED))
+            endings.record_import(tx, replace(row, state=State.IMPORTING))
 
         await self.change(name, commit)
 
@@ -302,7 +302,7 @@ class Stage:
             media = MediaInfo(1000, width=picture[0], height=picture[1])
             reason = f"Its video is {media.picture}."
             blocklist.add_download(tx, row, kind, reason, media)
-            failed = replace(row, state=State.COMPLETED, fetched_bytes=1000, retry_at=None, shortage=None)
+            failed = replace(row, state=State.REJECTED, fetched_bytes=1000, retry_at=None, shortage=None)
             downloads.save(tx, replace(failed, cause=Cause.CONTENT, reason=reason))
 
         await self.change(name, commit)

@@ -131,7 +131,7 @@ async def test_history_pages_run_on_from_the_unfinished_to_the_oldest(world):
             {"category": "tv", "name": "tv", "folder": "/finished/tv/tv"},
             {"state": State.FAILED, "cause": Cause.INFRASTRUCTURE, "reason": "The disk is full."},
             {"category": "tv", "destination": "{}"},
-            {"removing": True},
+            {"state": State.REMOVING},
             {"state": State.EXTRACTING, "closed_at": None},
         )
         pages = [await sab.listed("history", start=start, limit=3) for start in (0, 3, 6)]

@@ -63,7 +63,7 @@ class Finalizer(Actor[FinalizeDownload]):
 
     async def _still_wanted(self, download_id: str) -> Download | None:
         download = await self.database.read(lambda db: downloads.get(db, download_id))
-        return download if download and download.state in FINALIZING and not download.removing else None
+        return download if download and download.state in FINALIZING else None
 
     async def _cancel_on_removal(self, download_id: str, work: trio.CancelScope) -> None:
         with self.database.watching("downloads") as doorbell:

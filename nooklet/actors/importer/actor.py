@@ -1,6 +1,7 @@
 """The importer's mailbox, and what it reports."""
 
 import logging
+from functools import partial
 
 import trio
 
@@ -16,6 +17,7 @@ from nooklet.actors.messages import (
     FinishRestore,
     ImportFailed,
     RetryImport,
+    ReviewNeeded,
 )
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.library.importing.job import HeldForReview, Rejected
@@ -25,7 +27,7 @@ from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, reviews
-from nooklet.store.downloads import Download
+from nooklet.store.downloads import Download, State
 
 RETRY_DELAY = LOOK_AGAIN
 _RESTORE_PATIENCE = 20.0
@@ -72,10 +74,13 @@ class Importer(Actor[Prompt]):
             tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
 
     async def _import(self, delivery: Delivery[Prompt], download: Download) -> None:
-        if not download.awaits_import or download.removing:
+        if download.state is not State.IMPORTING:
             return
         try:
             published = await self._imports.run(download)
+        except HeldForReview as held:
+            await self.database.write(partial(_ask, delivery, download, held))
+            return
         except Fault as error:
             fault = error
             await self.database.write(lambda tx: _report(tx, delivery, download, fault))
@@ -99,13 +104,17 @@ class Importer(Actor[Prompt]):
             await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
 
 
+def _ask(delivery: Delivery[Prompt], download: Download, held: HeldForReview, tx: Transaction) -> None:
+    tx.ack(delivery)
+    reviews.ask(tx, download.id, held.question)
+    tx.send(ReviewNeeded(download.id, held.question.text))
+
+
 def _report(tx: Transaction, delivery: Delivery[Prompt], download: Download, fault: Fault) -> None:
     download_id = download.id
     if isinstance(fault, Rejected):
         block(tx, download, fault.mismatch)
-    if isinstance(fault, HeldForReview):
-        reviews.ask(tx, download_id, fault.question)
-    elif fault.cause is Cause.CONTENT or reviews.is_held(tx.db, download_id):  # an answer outlasts a wait
+    if fault.cause is Cause.CONTENT or reviews.is_held(tx.db, download_id):  # an answer outlasts a wait
         reviews.forget(tx, download_id)
     if fault.cause is Cause.INFRASTRUCTURE:
         tx.snooze(delivery, RETRY_DELAY)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
     done = lifecycle.step(
         download,
-        State.COMPLETED,
+        State.IMPORTING if download.destination else State.COMPLETED,
         storage=result.storage,
         repaired=result.repaired,
         route=result.route,
@@ -62,7 +62,7 @@ def fail(
 
 
 def record_import(tx: Transaction, download: Download) -> None:
-    downloads.save(tx, replace(lifecycle.end_wait(download), imported_at=tx.now, closed_at=tx.now))
+    downloads.save(tx, lifecycle.step(download, State.IMPORTED, imported_at=tx.now, closed_at=tx.now))
     downloads.set_finished_files(tx, download.id, [])
     sources.clear(tx, download.id)
     import_plans.forget(tx, download.id)  # only now: until this commit, a retry could repeat the import

@@ -99,12 +99,13 @@ def require_place(db: apsw.Connection) -> None:
 
 def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Vault) -> Download:
     require_place(tx.db)
+    in_line = State.QUEUED if checked.sealed_nzb else State.GRABBING
     download = Download(
         id=secrets.token_hex(8),
         user_id=submission.user_id,
         name=checked.name,
         category=submission.category,
-        state=State.PAUSED if submission.paused else State.QUEUED,
+        state=State.PAUSED if submission.paused else in_line,
         priority=submission.priority,
         position=downloads.last_position(tx.db) + 1,
         destination=_as_json(submission.destination),
@@ -134,6 +135,8 @@ def complete(tx: Transaction, download: Download, checked: Checked, vault: Vault
     name = checked.name if download.name == UNNAMED else download.name
     sources.set_nzb(tx, download.id, checked.sealed_nzb)
     sources.add_passwords(tx, vault, download.id, checked.passwords)
+    if download.state is State.GRABBING:
+        download = lifecycle.step(download, State.QUEUED)
     downloads.save(
         tx, replace(lifecycle.end_wait(download), name=name, total_bytes=checked.size, awaits_nzb=False)
     )

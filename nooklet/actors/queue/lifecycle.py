@@ -10,14 +10,21 @@ from nooklet.usenet.transfer.tally import Progress
 
 MAX_INTERRUPTIONS = 3
 
+# Any download can also become REMOVING. One that starts again goes back to QUEUED.
 NEXT_STATES = {
-    State.QUEUED: {State.FETCHING, State.PAUSED, State.FAILED},  # failed: it has no NZB, or is too large
-    State.PAUSED: {State.QUEUED, State.FAILED},
+    State.GRABBING: {State.QUEUED, State.PAUSED, State.FAILED},
+    State.QUEUED: {State.FETCHING, State.PAUSED, State.FAILED},  # failed: it is too large
+    State.PAUSED: {State.GRABBING, State.QUEUED, State.FAILED},
     State.FETCHING: {State.EXTRACTING, State.REPAIRING, State.FAILED, State.PAUSED, State.QUEUED},
-    State.EXTRACTING: {State.COMPLETED, State.FAILED},
-    State.REPAIRING: {State.COMPLETED, State.FAILED},
+    State.EXTRACTING: {State.IMPORTING, State.COMPLETED, State.FAILED, State.QUEUED},
+    State.REPAIRING: {State.IMPORTING, State.COMPLETED, State.FAILED, State.QUEUED},
+    State.IMPORTING: {State.IMPORTED, State.IN_REVIEW, State.REJECTED, State.QUEUED},
+    State.IN_REVIEW: {State.IMPORTING, State.IMPORTED},
+    State.REJECTED: {State.IMPORTING, State.IMPORTED},  # imported: by a try that was under way
+    State.FAILED: {State.GRABBING, State.QUEUED},
+    State.IMPORTED: set(),
     State.COMPLETED: set(),
-    State.FAILED: {State.QUEUED},  # only when a person asks
+    State.REMOVING: set(),
 }
 
 
@@ -27,7 +34,7 @@ class NotAllowed(Exception):
 
 def step(download: Download, state: State, **changes: Any) -> Download:
     """Enter `state`. The reason for an earlier wait does not come along."""
-    if state not in NEXT_STATES[download.state]:
+    if state not in {*NEXT_STATES[download.state], State.REMOVING}:
         raise NotAllowed(f"A download that is {download.state} cannot become {state}.")
     return replace(end_wait(download), state=state, **changes)
 
@@ -39,7 +46,7 @@ def pause(download: Download) -> Download:
 def resume(download: Download) -> Download:
     if download.state is not State.PAUSED:
         raise NotAllowed(f"A download that is {download.state} cannot be resumed.")
-    return step(download, State.QUEUED, interruptions=0)
+    return step(download, _in_line(download), interruptions=0)
 
 
 def retry(download: Download, position: int) -> Download:
@@ -48,7 +55,13 @@ def retry(download: Download, position: int) -> Download:
         download = replace(download, fetched_bytes=0, articles_done=0, articles_missing=0, strip=b"")
         if choice := download.chosen:  # the damage that made it take the whole release may be gone
             download = replace(download, whole_reason=None, total_bytes=choice.size)
-    return step(download, State.QUEUED, position=position, finished_at=None, closed_at=None, interruptions=0)
+    return step(
+        download, _in_line(download), position=position, finished_at=None, closed_at=None, interruptions=0
+    )
+
+
+def _in_line(download: Download) -> State:
+    return State.GRABBING if download.awaits_nzb else State.QUEUED
 
 
 def end_wait(download: Download) -> Download:

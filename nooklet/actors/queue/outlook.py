@@ -30,9 +30,12 @@ def outlook(download: Download, live: Live, hold: Hold | None, *, queue_paused: 
         return Outlook("It is being removed.", "It disappears once its data is gone.")
     if download.state is State.FAILED:
         return Outlook(reason, _after_failure(download), cause)
+    if download.state is State.IN_REVIEW:
+        return Outlook(reason, "Nothing of it is imported until you answer.", cause)
     if download.state is State.PAUSED:
         return Outlook(reason or "It is paused.", "It goes on from here when you resume it.", cause)
-    if download.state is State.QUEUED or (download.state is State.FETCHING and hold and not live.speed):
+    is_held = download.state is State.FETCHING and hold and not live.speed
+    if download.state in (State.GRABBING, State.QUEUED) or is_held:
         return _in_the_queue(download, hold, queue_paused=queue_paused)
     if reason and not live.step:
         next_step = _BY_ITSELF if download.retry_at else _after_setback(download)
@@ -45,7 +48,7 @@ def outlook(download: Download, live: Live, hold: Hold | None, *, queue_paused: 
 
 
 def _after_setback(download: Download) -> str:
-    if not (download.awaits_import and download.binding and download.cause is Cause.CONTENT):
+    if not (download.state is State.REJECTED and download.binding):
         return "Its files are safe in the finished folder. Mend that, then retry."
     if download.request_id:
         return _RULED_OUT
@@ -66,7 +69,7 @@ def _in_the_queue(download: Download, hold: Hold | None, *, queue_paused: bool) 
     if download.retry_at and download.reason:
         next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _BY_ITSELF
         return Outlook(download.reason, next_step, download.cause, download.retry_at)
-    if download.awaits_nzb:
+    if download.state is State.GRABBING:
         return Outlook("Its NZB is being fetched.", "Then it takes its turn.")
     if queue_paused and download.priority is not Priority.FORCE:
         return Outlook("The queue is paused.", "It starts once the queue is resumed and its turn comes.")

@@ -81,10 +81,10 @@ def admit(db: apsw.Connection, download: Download, disks: Sequence[Disk]) -> Adm
     return capacity.admit(_job(download), [*map(_job, others), *_youtube_jobs(db)], disks)
 
 
-def occupants(db: apsw.Connection) -> set[tuple[str, str, bool]]:
+def occupants(db: apsw.Connection) -> set[tuple[str, str]]:
     """It changes whenever a download may have given room back."""
-    videos = {(each.id, each.state, False) for each in youtube_downloads.under_way(db)}
-    return {*videos, *((each.id, each.state, each.removing) for each in downloads.with_data(db))}
+    videos = {(each.id, each.state) for each in youtube_downloads.under_way(db)}
+    return {*videos, *((each.id, each.state) for each in downloads.with_data(db))}
 
 
 def is_one_pass(route: Route | None, articles_missing: int) -> bool:

@@ -32,12 +32,14 @@ def try_again(tx: Transaction, download: Download) -> None:
         download = lifecycle.retry(download, downloads.last_position(tx.db) + 1)
     elif download.state is State.PAUSED:
         download = lifecycle.resume(download)
-    elif download.reason is None and download.state is not State.QUEUED:
+    elif download.reason is None and download.state not in (State.GRABBING, State.QUEUED):
         raise NotAllowed("This download has not failed, and it is not waiting.")
     elif download.state in FINALIZING:
         tx.send(FinalizeDownload(download.id), key=download.id)
     elif download.awaits_import:
         tx.send(RetryImport(download.id), key=download.id)
+        if download.state is not State.IMPORTING:
+            download = lifecycle.step(download, State.IMPORTING)
     if download.awaits_nzb:
         tx.send(FetchNzb(download.id), key=download.id)
     downloads.save(tx, lifecycle.end_wait(download))
@@ -61,10 +63,10 @@ def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool) -> Non
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
     being_placed = download.reason is None and library_files.of_download(tx.db, download_id)
-    if download.awaits_import and being_placed and not download.removing:
+    if download.awaits_import and being_placed:
         raise NotAllowed("Its files are moving into the library right now.")
-    downloads.save(tx, replace(lifecycle.end_wait(download), removing=True))
-    tx.send(StopForRemoval(download_id, keep_files and download.state is State.COMPLETED))
+    downloads.save(tx, lifecycle.step(download, State.REMOVING))
+    tx.send(StopForRemoval(download_id, keep_files and not download.staging))
 
 
 def move(tx: Transaction, download: Download, place: Place, among: int) -> None:

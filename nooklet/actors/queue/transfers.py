@@ -207,7 +207,7 @@ class Transfers:
             while True:
                 await self._pool.limit_speed(self._settings.preferences.speed_limit)
                 row = await self._database.read(lambda db: downloads.get(db, run.download.id))
-                wanted = row and row.state is State.FETCHING and not row.removing
+                wanted = row and row.state is State.FETCHING
                 if not wanted or list(self._settings.servers) != order.servers:
                     return run.stop.set()
                 await doorbell.wait()
@@ -221,7 +221,7 @@ class Transfers:
 
         def commit(tx: Transaction) -> None:
             download = save(tx)
-            if not download or download.state is not State.FETCHING or download.removing:
+            if not download or download.state is not State.FETCHING:
                 return  # a person has stepped in
             if outcome is None:
                 downloads.save(tx, self._interrupt(download))

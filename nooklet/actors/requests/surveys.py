@@ -12,7 +12,7 @@ from nooklet.releases.profiles import Profile
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.releases.upgrades import Held, Upgrade
 from nooklet.runtime.faults import Cause
-from nooklet.store import attempts, downloads, holdings, media_files, profiles, reviews, titles
+from nooklet.store import attempts, downloads, holdings, media_files, profiles, titles
 from nooklet.store.downloads import Download, Shortage, State
 from nooklet.store.holdings import Holding
 from nooklet.store.media_files import TitleFiles
@@ -96,7 +96,7 @@ def _fate(db: apsw.Connection, download: Download) -> Fate:
     if download.state is State.FAILED or (download.awaits_import and download.reason):
         if download.cause is Cause.CONTENT:
             return Fate.FAILED
-        return Fate.ACTIVE if download.removing or reviews.is_held(db, download.id) else Fate.STUCK
+        return Fate.ACTIVE if download.state is State.IN_REVIEW else Fate.STUCK
     is_parked = download.state is State.PAUSED and download.cause is not None  # and not by a person
     needs_person = download.cause is Cause.CONFIGURATION or download.shortage is Shortage.BLOCKED
     return Fate.STUCK if is_parked or needs_person else Fate.ACTIVE

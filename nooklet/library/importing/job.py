@@ -19,7 +19,7 @@ from nooklet.releases.qualities import Quality
 from nooklet.releases.questions import Answer, Question
 from nooklet.releases.ranking.content import Copy, Mismatch
 from nooklet.releases.titles import Slot, Title
-from nooklet.runtime.faults import ConfigurationFault, ContentFault
+from nooklet.runtime.faults import ContentFault
 
 
 class Policy(Enum):
@@ -32,7 +32,7 @@ class Policy(Enum):
     RESTORE = auto()  # it replaces any file
 
 
-class HeldForReview(ConfigurationFault):
+class HeldForReview(Exception):
     """The import waits for a person's answer."""
 
     def __init__(self, question: Question) -> None:

@@ -70,7 +70,7 @@ def _prepare(backup: Path, folder: Path, aside: str, now: float) -> archive.Mani
 def _catch_up(tx: Transaction, folder: Path) -> None:
     """The disk has moved on since the backup."""
     # The finished folder of a download that was being removed may be another download's by now.
-    tx.db.execute("UPDATE downloads SET folder = NULL WHERE removing")
+    tx.db.execute("UPDATE downloads SET folder = NULL WHERE state = 'removing'")
     # A restore or a deletion that was under way has ended since, and its files may be others by now.
     tx.db.execute("DELETE FROM restore_plans; UPDATE quarantine SET deleting_for = NULL")
     # Files that came since. The janitor enters corrupt archives itself, and replaced videos after a scan.

@@ -9,7 +9,6 @@ from nooklet.actors.queue.board import Board, Hold, Live
 from nooklet.actors.queue.outlook import outlook
 from nooklet.actors.tree import Tree
 from nooklet.releases.questions import Question
-from nooklet.runtime.faults import Cause
 from nooklet.store import audit, downloads, queue_pauses, reviews
 from nooklet.store.downloads import Download, State
 from nooklet.store.queue_pauses import EVERYONE
@@ -26,7 +25,12 @@ from nooklet.web.activity.models import (
 )
 
 _IDLE = Live()
-_AWAITS_AN_ANSWER = "Nothing of it is imported until you answer."
+_STATUSES: dict[State, Status] = {
+    State.GRABBING: "queued",
+    State.IN_REVIEW: "importing",
+    State.REJECTED: "importing",
+    State.IMPORTED: "completed",
+}
 _STRIP, _REPAIRED_STRIP = (bytes.maketrans(bytes(range(4)), cells) for cells in (b".-#x", b".-#r"))
 
 
@@ -61,7 +65,8 @@ class Scene:
             owner=self.names.get(download.user_id, ""),
             category=download.category,
             request_id=download.request_id,
-            status=_status(download, is_held=question is not None),
+            status=status_of(download),
+            state=download.state,
             priority=cast(PriorityName, download.priority.name.lower()),
             progress=round(progress.done_bytes / max(progress.wanted_bytes, 1), 4),
             total_bytes=progress.wanted_bytes,
@@ -81,7 +86,7 @@ class Scene:
             whole_reason=download.whole_reason,
             reason=ahead.reason,
             cause=ahead.cause,
-            next_step=_AWAITS_AN_ANSWER if question else ahead.next_step,
+            next_step=ahead.next_step,
             next_at=ahead.next_at,
             actions=_actions(download, held=ahead.cause is not None),
             warnings=download.warnings.splitlines(),
@@ -119,7 +124,7 @@ def scene_in(db: apsw.Connection, tree: Tree, rows: list[Download]) -> Scene:
         user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
     }
     versions[EVERYONE] = sum(versions.values())
-    stopped = (each.id for each in rows if each.awaits_import and each.reason and not each.removing)
+    stopped = (each.id for each in rows if each.state is State.IN_REVIEW)
     questions = {each: asked for each in stopped if (asked := reviews.open_question(db, each))}
     limit = tree.settings.preferences.speed_limit
     return Scene(
@@ -152,12 +157,10 @@ def _saved_progress(download: Download) -> Progress:
     )
 
 
-def _status(download: Download, *, is_held: bool) -> Status:
-    if download.removing:
-        return "removing"
-    if download.request_id and download.awaits_import and download.cause is Cause.CONTENT and not is_held:
-        return "failed"  # rejected for its content, so its request goes on without it
-    return "importing" if download.awaits_import else download.state.value
+def status_of(download: Download) -> Status:
+    if download.request_id and download.state is State.REJECTED:
+        return "failed"  # its request goes on without it
+    return _STATUSES.get(download.state) or cast(Status, download.state.value)
 
 
 def _actions(download: Download, *, held: bool) -> list[Action]:
@@ -165,7 +168,7 @@ def _actions(download: Download, *, held: bool) -> list[Action]:
         return ["remove"] if held else []
     retry: list[Action] = ["retry"] if held else []
     match download.state:
-        case State.QUEUED | State.FETCHING:
+        case State.GRABBING | State.QUEUED | State.FETCHING:
             return ["pause", "move", "setPriority", *retry, "remove"]
         case State.PAUSED:
             return ["resume", "move", "setPriority", "remove"]

@@ -8,6 +8,7 @@ from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, State
+from nooklet.web.activity.views import status_of
 from nooklet.web.sabnzbd.call import Call, Reply, category_of, nzo_id
 from nooklet.web.sabnzbd.formats import with_unit
 
@@ -64,7 +65,7 @@ def _slot(download: Download) -> Reply:
         "name": _name(download),
         "nzb_name": f"{download.name}.nzb",
         "category": category_of(download),
-        "status": "Moving" if download.awaits_import else download.state.capitalize(),
+        "status": "Moving" if download.awaits_import else status_of(download).capitalize(),
         "bytes": download.total_bytes,
         "downloaded": download.fetched_bytes,
         "size": with_unit(download.total_bytes, "B"),

@@ -63,7 +63,7 @@ async def pause(call: Call) -> Reply:
 
 
 async def resume(call: Call) -> Reply:
-    return await _steer(call, call.tree.queue.resume, unless=(State.QUEUED, State.FETCHING))
+    return await _steer(call, call.tree.queue.resume, unless=(State.GRABBING, State.QUEUED, State.FETCHING))
 
 
 async def _steer(call: Call, action: Callable[[str], Awaitable[None]], unless: tuple[State, ...]) -> Reply:

@@ -121,8 +121,8 @@ def _slot(job: _Job, index: int, seconds_left: float, *, followed: bool) -> Repl
 
 
 def _status(download: Download, *, followed: bool) -> str:
-    if download.state is State.QUEUED:
-        return "Grabbing" if download.awaits_nzb and not followed else "Queued"
+    if download.state in (State.GRABBING, State.QUEUED):
+        return "Grabbing" if download.state is State.GRABBING and not followed else "Queued"
     return "Paused" if download.state is State.PAUSED else "Downloading"
 
 

@@ -110,10 +110,10 @@ async def test_a_new_dead_letter_is_mentioned_for_a_day(autojump_clock, ward, no
         ({"shortage": Shortage.IN_USE, "retry_at": EPOCH + DAY}, []),
         ({"state": State.PAUSED}, []),
         ({"state": State.FAILED, "closed_at": 1}, []),
-        ({"state": State.COMPLETED, "reason": "It is held for review."}, []),
-        ({"state": State.COMPLETED}, ["backlog:importing"]),
+        ({"state": State.IN_REVIEW, "reason": "It is held for review."}, []),
+        ({"state": State.IMPORTING}, ["backlog:importing"]),
         ({"state": State.REPAIRING}, ["backlog:finalizing"]),
-        ({"state": State.FAILED, "closed_at": 1, "removing": True}, ["backlog:removing"]),
+        ({"state": State.REMOVING, "closed_at": 1}, ["backlog:removing"]),
     ],
 )
 async def test_a_download_that_nothing_moves_is_a_stall_unless_it_waits(
@@ -148,7 +148,7 @@ async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_c
 async def test_fruitless_retries_are_no_progress_but_a_long_one_is_believed(autojump_clock, ward):
     async def hold_up():
         retry_at = ward.database.clock() + MINUTE
-        await save(ward, state=State.COMPLETED, reason="The drive is full.", retry_at=retry_at)
+        await save(ward, state=State.IMPORTING, reason="The drive is full.", retry_at=retry_at)
 
     async with ward.running():
         await ward.send(Job("d", moves=True))

@@ -101,7 +101,7 @@ async def test_a_failed_film_is_followed_by_the_next_release(autojump_clock, sta
     async with stage.running():
         await stage.ask(HERON)
         await stage.fail(film("A"))
-        await stage.alter(film("B", "720p"), state=State.COMPLETED, cause=Cause.CONTENT, reason="No video.")
+        await stage.alter(film("B", "720p"), state=State.REJECTED, cause=Cause.CONTENT, reason="No video.")
         await stage.deliver(film("C", "480p"))
 
         assert await stage.state() == "succeeded"

@@ -147,7 +147,7 @@ async def test_a_person_hears_of_a_question_about_a_requests_download(autojump_c
     stage.far.offer(film())
     async with stage.running():
         await stage.ask(HERON)
-        await stage.alter(film(), state=State.COMPLETED)
+        await stage.alter(film(), state=State.IMPORTING)
         await stage.change(film(), hold)
 
         assert [topic for topic, _ in stage.heard] == ["attention"]

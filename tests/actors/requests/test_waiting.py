@@ -198,7 +198,7 @@ async def test_a_block_by_a_missing_mount_lifts_when_the_import_goes_through(aut
     stage.far.offer(film())
     async with stage.running():
         await stage.ask(HERON)
-        await stage.alter(film(), state=State.COMPLETED, cause=Cause.INFRASTRUCTURE, reason="Not mounted.")
+        await stage.alter(film(), state=State.IMPORTING, cause=Cause.INFRASTRUCTURE, reason="Not mounted.")
         assert await stage.state() == "blocked"
 
         await stage.deliver(film())
@@ -262,7 +262,7 @@ async def test_a_ruled_out_download_gives_its_room_to_the_next_release(autojump_
     stage.far.findings[following] = Blocked("Make room.")
     async with stage.running():
         await stage.ask(HERON)
-        await stage.alter(film("A"), state=State.COMPLETED, cause=Cause.CONTENT, reason="No video.")
+        await stage.alter(film("A"), state=State.REJECTED, cause=Cause.CONTENT, reason="No video.")
         assert (await stage.state(), await stage.queued()) == ("waiting", {})
 
         del stage.far.findings[following]

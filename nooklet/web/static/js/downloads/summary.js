@@ -3,12 +3,18 @@ import { countDown } from "../lib/clock.js";
 import { byId, setIcon, setText, show } from "../lib/dom.js";
 import { count, duration, size, speed } from "../lib/format.js";
 
-const GROUPS = {
-  downloading: ["fetching"],
-  finishing: ["repairing", "extracting", "importing"],
-  waiting: ["queued"],
-  paused: ["paused"],
-};
+const GROUPS = ["downloading", "finishing", "waiting", "held up", "to review", "not imported", "paused"];
+
+/** Only work that runs counts as downloading or finishing. */
+function groupOf({ state, cause, step }) {
+  if (state === "in_review") return "to review";
+  if (state === "rejected") return "not imported";
+  if (state === "paused") return "paused";
+  if (state === "fetching") return "downloading";
+  if (state === "removing") return null;
+  if (cause && !step) return "held up";
+  return step || state === "importing" ? "finishing" : "waiting";
+}
 
 export function showSummary(summary, items, requests, videos) {
   const [number, unit] = speed(summary.speed).split("\u00a0");
@@ -32,8 +38,8 @@ function headline(summary, items, videos) {
   const queued = `${count(items.length, "download")} in the queue.`;
   if (summary.paused_for_everyone) return `An administrator has paused everyone's downloads. ${queued}`;
   if (summary.paused) return `Paused, with ${queued}`;
-  const parts = Object.entries(GROUPS).flatMap(([word, statuses]) => {
-    const { length } = items.filter((item) => statuses.includes(item.status));
+  const parts = GROUPS.flatMap((word) => {
+    const { length } = items.filter((item) => groupOf(item) === word);
     return length ? [`${length} ${word}`] : [];
   });
   return parts.length ? `${parts.join(", ")}.` : !videos && "Nothing is downloading.";
