@@ -32,7 +32,7 @@ from nooklet.actors.searching.indexers import Indexers
 from nooklet.actors.tree import Tree
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.actors.youtube.runner import Runner
-from nooklet.runtime.clock import Clock
+from nooklet.runtime.clock import Clock, uptime
 from nooklet.settings import Settings
 from nooklet.store.connection import open_store
 from nooklet.supervisor import ChildSpec, Supervisor
@@ -45,14 +45,15 @@ _THREAD_TURN_SECONDS = 0.0001
 async def running(
     settings: Settings,
     listener: socket.socket | None = None,
-    clock: Clock = time.time,
+    clock: Clock | None = None,
     *,
+    steady: Clock | None = None,
     before_start: Callable[[Tree], Awaitable[None]] | None = None,
     scans_at_first_sight: bool = True,
 ) -> AsyncIterator[Tree]:
     """Run Nooklet for as long as the block lasts; with its web server, if given a `listener`."""
     sys.setswitchinterval(_THREAD_TURN_SECONDS)
-    with open_store(settings.data_dir, clock) as store:
+    with open_store(settings.data_dir, clock or time.time, steady=steady or clock or uptime) as store:
         configuration, board, pool = Configuration(store, settings), Board(), PoolClient()
         await configuration.load()
         means = Means(

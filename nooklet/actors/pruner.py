@@ -11,7 +11,7 @@ from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.store import pruning
 
 SEARCHES_KEPT = 30 * DAY
-_FIRST_PAUSE = HOUR  # time to set a wrong clock right, or to raise the limit after a restore
+_FIRST_PAUSE = HOUR  # time to raise the limit after a restore
 _WITH_THE_HISTORY = (
     pruning.history,
     pruning.import_records,
@@ -42,7 +42,7 @@ class Pruner:
     async def prune(self) -> None:
         kept = self._configuration.current.preferences.history_days * DAY
         for step, age in [*((each, kept) for each in _WITH_THE_HISTORY), (pruning.searches, SEARCHES_KEPT)]:
-            while await self._database.write(partial(step, before=self._database.clock() - age)):
+            while await self._database.write(partial(step, before=self._database.time.surely_ago(age))):
                 pass
         await self._forget_videos()
 

@@ -13,7 +13,7 @@ from nooklet.runtime.mailbox import Claim
 from nooklet.runtime.messages import Delivery, Lane, Message
 from nooklet.runtime.transaction import Transaction
 
-MAINTENANCE_INTERVAL = 15.0  # commits wake a lane; this only catches a jump of the wall clock
+MAINTENANCE_INTERVAL = 15.0  # commits wake a lane; this only catches a suspend, or a clock that was set
 RETRY_DELAYS = (0.5, 2.0, 8.0, 30.0)
 
 log = logging.getLogger(__name__)

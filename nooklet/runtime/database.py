@@ -9,10 +9,10 @@ from typing import TypeVar
 import apsw
 import trio
 
-from nooklet.runtime.clock import Clock
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.messages import Switchboard
+from nooklet.runtime.timekeeper import Timekeeper
 from nooklet.runtime.transaction import Transaction
 
 DISK_RETRY_DELAY = 2.0
@@ -26,9 +26,14 @@ class Database:
     """`inline` runs queries on the event loop, for tests whose clock would jump past a busy thread."""
 
     def __init__(
-        self, writer: apsw.Connection, readers: list[apsw.Connection], clock: Clock, *, inline: bool = False
+        self,
+        writer: apsw.Connection,
+        readers: list[apsw.Connection],
+        time: Timekeeper,
+        *,
+        inline: bool = False,
     ) -> None:
-        self.clock = clock
+        self.time, self.clock = time, time.now
         self.trouble: str | None = None  # why nothing can be saved just now
         self.switchboard = Switchboard()
         self._writer, self._readers, self._inline = writer, list(readers), inline
@@ -57,24 +62,30 @@ class Database:
     async def _commit(self, work: Callable[[Transaction], T]) -> T:
         changed: set[str] = set()
 
-        def transact() -> tuple[T, Transaction]:
+        def transact() -> tuple[T, Transaction, bool]:
             self._writer.set_update_hook(lambda _action, _database, table, _row: changed.add(table))
-            with _transaction(self._writer, "BEGIN IMMEDIATE"):
-                tx = Transaction(self._writer, self.clock(), self.switchboard)
-                return work(tx), tx
+            plain = _transaction(self._writer, "BEGIN IMMEDIATE")
+            with self.time.transaction(self._writer, plain) as (now, has_jumped):
+                tx = Transaction(self._writer, now, self.switchboard)
+                return work(tx), tx, has_jumped
 
-        result, tx = await self._run(transact, self._write_turn)
+        result, tx, has_jumped = await self._run(transact, self._write_turn)
         if changed:
             self._set_trouble(None)
         for effect in tx.effects:
             effect()
         for doorbell, tables in self._watchers.items():
-            if not changed.isdisjoint(tables):
+            if has_jumped or not changed.isdisjoint(tables):
                 doorbell.ring()
+        for doorbell in self.switchboard.doorbells.values() if has_jumped else ():
+            doorbell.ring()
         return result
 
     async def read(self, work: Callable[[apsw.Connection], T]) -> T:
-        """Run `work` on one snapshot, without waiting for the writer."""
+        """Run `work` on one snapshot, without waiting for the writer unless the clock has just been set."""
+        if self.time.has_unsaved_jump() and not self.trouble:
+            with contextlib.suppress(apsw.FullError, apsw.IOError):
+                await self._commit(lambda tx: None)
 
         def query() -> T:
             reader = self._readers.pop()

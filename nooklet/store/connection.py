@@ -10,7 +10,8 @@ import apsw
 from nooklet.runtime.clock import Clock
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import migrations
+from nooklet.runtime.timekeeper import Timekeeper
+from nooklet.store import migrations, stored_times
 from nooklet.store.backups import swapping
 from nooklet.store.data_folder import DATABASE_FILE, connect, locked, peek_at_schema
 from nooklet.store.vault import KEY_FILE, Vault
@@ -26,8 +27,13 @@ class Store:
 
 
 @contextlib.contextmanager
-def open_store(folder: Path, clock: Clock, *, inline: bool = False) -> Iterator[Store]:
-    """Lock `folder`, and bring its database up to date. It blocks, so call it before any actor runs."""
+def open_store(
+    folder: Path, clock: Clock, *, steady: Clock | None = None, inline: bool = False
+) -> Iterator[Store]:
+    """Lock `folder`, and bring its database up to date. It blocks, so call it before any actor runs.
+
+    Without a `steady` clock to compare it with, `clock` is believed whenever it goes forward.
+    """
     path, steps = folder / DATABASE_FILE, migrations.scripts()
     with contextlib.ExitStack() as stack:
         try:
@@ -47,12 +53,15 @@ def open_store(folder: Path, clock: Clock, *, inline: bool = False) -> Iterator[
             migrations.migrate(writer, steps)
             writer.pragma("journal_mode", "wal")
             writer.pragma("journal_size_limit", _LOG_BYTES)
+            time = Timekeeper(
+                clock, steady or clock, writer, stored_times.last_seen(writer), stored_times.move
+            )
             readers = [stack.enter_context(connect(path, read_only=True)) for _ in range(_READERS)]
         except OSError as error:
             raise ConfigurationFault(f"Cannot use the data folder {folder}: {error.strerror}.") from error
         except apsw.Error as error:
             raise ConfigurationFault(f"Cannot open the database {path}: {error}.") from error
-        yield Store(Database(writer, readers, clock, inline=inline), vault)
+        yield Store(Database(writer, readers, time, inline=inline), vault)
 
 
 def _begin(path: Path) -> None:

@@ -12,6 +12,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
 
 Call = Literal["search", "grab"]
+_CALLS_KEPT = 2000
 
 
 class Said(Struct, frozen=True):
@@ -33,7 +34,11 @@ def calls(db: apsw.Connection, source: str, kind: Call, now: float) -> list[floa
 
 def count_call(tx: Transaction, source: str, kind: Call) -> int:
     """Returns what `uncount_call` needs."""
-    tx.db.execute("DELETE FROM indexer_calls WHERE at <= ?", (tx.now - DAY,))
+    # By number and not by age, so that a start with the clock ahead forgets none of today's.
+    tx.db.execute(
+        "DELETE FROM indexer_calls WHERE at <= ? AND id <= (SELECT max(id) FROM indexer_calls) - ?",
+        (tx.now - DAY, _CALLS_KEPT),
+    )
     tx.db.execute("INSERT INTO indexer_calls (source, kind, at) VALUES (?, ?, ?)", (source, kind, tx.now))
     return tx.db.last_insert_rowid()
 

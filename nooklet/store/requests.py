@@ -1,6 +1,6 @@
 """Requests and their plans. Only `Requests` and its coordinators write here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -117,12 +117,22 @@ def add_series(tx: Transaction, holding: Holding, parts: Sequence[int]) -> int:
 
 
 def save_plan(tx: Transaction, request_id: int, plan: Plan) -> None:
-    closed_at = tx.now if plan.is_closed else None
-    tx.db.execute(
+    _write_plan(tx.db, request_id, plan, tx.now)
+
+
+def _write_plan(db: apsw.Connection, request_id: int, plan: Plan, now: float) -> None:
+    closed_at = now if plan.is_closed else None
+    db.execute(
         "UPDATE requests SET plan = ?, state = ?, reason = ?, next_at = ?, closed_at = ?,"
         " version = version + 1 WHERE id = ?",
-        (msgspec.json.encode(plan).decode(), *status(plan, tx.now), closed_at, request_id),
+        (msgspec.json.encode(plan).decode(), *status(plan, now), closed_at, request_id),
     )
+
+
+def revise_open_plans(db: apsw.Connection, revise: Callable[[Plan], Plan], now: float) -> None:
+    """Save each open plan as `revise` returns it, which must leave it open."""
+    for request in _planned(db, "closed_at IS NULL"):
+        _write_plan(db, request.id, revise(request.plan), now)
 
 
 def make_personal(tx: Transaction, request_id: int) -> None:

@@ -143,7 +143,7 @@ def install(app: Quart) -> None:
     running: Tree = app.extensions["nooklet"]
     app.extensions["gate"] = _Gate(
         Accounts(running.database),
-        Throttle(running.database.clock),
+        Throttle(running.database.time.steady),
         administrators_key(running.settings).encode(),
     )
     cookie.install(app, running.settings)

@@ -2,7 +2,8 @@
 
 import hmac
 
-from quart import Quart, Response, request
+from itsdangerous import BadSignature
+from quart import Quart, Response, current_app, request
 from quart_auth import AuthUser, QuartAuth, current_user, login_user, logout_user
 
 from nooklet.settings import Settings
@@ -12,6 +13,17 @@ NAME = "nooklet_login"
 
 
 class _Cookie(QuartAuth):
+    def load_token(self, token: str, app: Quart | None = None) -> str | None:
+        """Check the signature, but not its date, which may be a wrong clock's. The login's row expires."""
+        key = (app or current_app).secret_key
+        if not key or not self.salt:
+            return None
+        try:
+            login: str = self.serializer_class(key, self.salt).loads(token)
+        except BadSignature:
+            return None
+        return login
+
     async def after_request(self, response: Response) -> Response:
         # One Nooklet may be reached both over a LAN's plain http and under a proxy's https and sub-path.
         self.cookie_secure, self.cookie_path = request.is_secure, request.script_root or "/"

@@ -115,7 +115,8 @@ def _next_for_download(case: Case, now: float) -> Step | None:
         return Step.DOWNLOAD
     if download.closed_at is None:
         return Step.HURRY if download.is_backfill and not case.entry.can_wait else None
-    return Step.DOWNLOAD if state is State.FAILED and now >= download.closed_at + RECOVER_AFTER else None
+    is_recent = 0 <= now - download.closed_at < RECOVER_AFTER  # a clock that was ahead dated it in the future
+    return Step.DOWNLOAD if state is State.FAILED and not is_recent else None
 
 
 def _needs_of_file(case: Case, path: str, present: Container[str], now: float) -> Iterator[Step]:

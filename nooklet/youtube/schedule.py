@@ -30,11 +30,14 @@ def premiere_check(starts_at: float | None, now: float) -> float:
     return min(max(starts_at, now) + 15 * MINUTE, now + DAY)
 
 
-def without_captions(video: Video, now: float) -> Video:
-    """After a clean check that found none. Automatic ones come within hours, so an old video waits a day."""
+def without_captions(video: Video, now: float, window_start: float) -> Video:
+    """After a clean check that found none. Automatic ones come within hours, so an old video waits a day.
+
+    `window_start` is the time that is surely CAPTIONS_WINDOW ago.
+    """
     missed_at = video.captions_missed_at or now
     published_at = video.published_at or missed_at
-    is_over = now - max(missed_at, published_at) >= CAPTIONS_WINDOW
+    is_over = max(missed_at, published_at) <= window_start
     return replace(
         video,
         captions="unavailable" if is_over else "missing",

@@ -15,6 +15,7 @@ from nooklet.store import preferences, sources, users
 from nooklet.store.downloads import State
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.usenet import nzb
+from tests.conftest import EPOCH
 from tests.support.folders import files_in
 from tests.support.nzb_host import LINK_KEY, NzbHost
 from tests.support.world import ending, eventually, until
@@ -92,11 +93,11 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
         (host.link(status=503, then=film.nzb), "503 Service Unavailable", 10),
         (host.link(b"<nzb", headers={"Content-Length": 99}, then=film.nzb), "broke", 10),
     ]
-    async with world.running(clock=lambda: 1000.0) as tree:
+    async with world.running(clock=lambda: EPOCH) as tree:
         for link, said, seconds in troubles:
             waiting = await until(tree, await add(tree, link), lambda row: row.reason)
             assert (waiting.state, waiting.cause) == (State.GRABBING, Cause.INFRASTRUCTURE)
-            assert (said in waiting.reason, waiting.retry_at) == (True, 1000 + seconds)
+            assert (said in waiting.reason, waiting.retry_at) == (True, EPOCH + seconds)
             await tree.queue.try_again(waiting.id)
             assert (await ending(tree, waiting)).state is State.COMPLETED
 

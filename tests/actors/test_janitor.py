@@ -1,16 +1,20 @@
 import contextlib
+import time
+from functools import partial
 
 import pytest
 import trio
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.janitor.actor import Janitor, ask_for_round
+from nooklet.actors.janitor.rounds import Round, busy_folders
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.messages import Lane
 from nooklet.settings import load_settings
 from nooklet.store import quarantine, rounds
+from nooklet.store.connection import open_store
 from nooklet.store.rounds import CleanupSettings
 from nooklet.supervisor import ChildSpec, Supervisor
 from tests.support.comics import Yard, cbz, pages
@@ -84,3 +88,17 @@ async def test_a_quarantine_is_announced_once_whoever_wrote_its_receipt(yard, au
 
     assert (len(items), files_in(yard.downloads)) == (2, {})
     assert sorted(yard.heard) == sorted(item.id for item in items)
+
+
+async def test_a_clock_that_is_set_forward_settles_no_file(yard, monkeypatch):
+    yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
+    real, error = time.time, 0
+    monkeypatch.setattr(time, "time", lambda: real() + error)
+    with open_store(yard.data, time.time, steady=real) as store:
+        store.database.clock()
+        error = 30 * DAY
+        settings = load_settings({"NOOKLET_DATA_DIR": str(yard.data)})
+        visit = Round(settings, partial(store.database.read, busy_folders), store.database.time)
+        grounds = await visit.grounds([yard.downloads], [yard.library], HOUR, unattended=True)
+        assert [each.outcome async for each in visit.findings(grounds, apply=True)] == ["kept"]
+    assert files_in(yard.downloads)

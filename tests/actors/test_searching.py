@@ -36,11 +36,14 @@ FILM_NAME = "Heron.Lake.2020.1080p.WEB-GRP"
 class Household:
     def __init__(self, folder, closing):
         self.now, self._folder, self._closing = 1_800_000_000.0, folder, closing
+        self.clock_error = 0.0
         self._running = closing.enter_context(contextlib.ExitStack())
 
     async def restart(self):
         self._running.close()
-        self.store = self._running.enter_context(open_store(self._folder, lambda: self.now))
+        self.store = self._running.enter_context(
+            open_store(self._folder, lambda: self.now + self.clock_error, steady=lambda: self.now)
+        )
         self.configuration = Configuration(self.store, load_settings({"NOOKLET_DATA_DIR": str(self._folder)}))
         await self.configuration.load()
         self.indexers = Indexers(self.store.database, self.configuration)
@@ -407,3 +410,12 @@ async def test_twenty_requests_are_spaced_after_a_burst_except_on_loopback(autoj
         await source.wait_for_turn()
         times.append(trio.current_time())
     assert (times[4], times[-1]) == (0, last)
+
+
+async def test_a_clock_that_is_set_neither_frees_a_quota_nor_prolongs_it(home):
+    stock(await home.add(limits={"daily_searches": 1}))
+    await home.names()
+    for home.clock_error in (30 * DAY, 0, -30 * DAY, 0):
+        assert (await home.fault()).retry_at == home.now + home.clock_error + DAY
+    home.now += DAY
+    assert await home.names()

@@ -23,6 +23,7 @@ class Home:
         for part in ("video", "tube"):
             (root / part).mkdir()
         self.stage, self.tube = Stage(root / "video", None), Tube(root / "tube", None)
+        self.clock_error = 0.0  # of the wall clock
         self.libraries = self.stage.library, self.tube.library
         self.settings = load_settings(
             {
@@ -36,9 +37,12 @@ class Home:
             }
         )
 
+    def wall_clock(self):
+        return EPOCH + trio.current_time() + self.clock_error
+
     @contextlib.asynccontextmanager
     async def running(self, listener=None):
-        async with app.running(self.settings, listener, lambda: EPOCH + trio.current_time()) as tree:
+        async with app.running(self.settings, listener, self.wall_clock, steady=trio.current_time) as tree:
             self.stage.database = self.tube.database = tree.database
             self.stage.requests, self.stage.scanner = tree.requests, tree.scanner
             yield tree

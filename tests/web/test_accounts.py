@@ -208,3 +208,19 @@ async def test_a_removed_user_is_shut_out_and_a_namesake_inherits_nothing(world)
         assert {("user.added", "robin"), ("key.added", "Sonarr"), ("user.removed", "robin")} < set(
             await trail(site)
         )
+
+
+@pytest.mark.parametrize("days", [400, -400])
+async def test_a_clock_that_is_set_ends_no_login_and_moves_no_lockout(world, monkeypatch, days):
+    real, error = time.time, 0
+    monkeypatch.setattr(throttle, "TRIES_PER_NAME", 1)
+    monkeypatch.setattr(time, "time", lambda: real() + error)
+    async with serving(world) as site:
+        robin = await site.user()
+        await try_login(site, "wren")
+        cookies = [robin.cookies["nooklet_login"]]
+        for error in (days * 86400, 0):  # noqa: B007 (the clock reads it)
+            cookies.append((await site.sign_in("robin")).cookies["nooklet_login"])
+            for cookie in cookies:
+                assert await status_of(site.client({"Cookie": f"nooklet_login={cookie}"})) == 200
+            assert 0 < int((await try_login(site, "wren")).headers["Retry-After"]) <= throttle.WINDOW

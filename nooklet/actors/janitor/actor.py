@@ -58,7 +58,7 @@ class Janitor(Actor[MakeRound]):
             return
         findings: list[Finding] = []
         trouble = None
-        visit = Round(settings, partial(self.database.read, busy_folders))
+        visit = Round(settings, partial(self.database.read, busy_folders), self.database.time)
         try:
             grounds = await visit.grounds(chosen.folders, chosen.libraries, chosen.settle, unattended=True)
             async for finding in visit.findings(grounds, apply=chosen.applies):

@@ -19,7 +19,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, quarantine, users
 from nooklet.store.quarantine import Item
 
-_FIRST_PAUSE = HOUR  # time to set a wrong clock right
+_FIRST_PAUSE = HOUR  # time to raise the limit after a restore
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Deleter:
     async def expire(self) -> None:
         """Delete what is older than the setting allows. With nothing due, no disk is touched."""
         if days := self._configuration.current.preferences.quarantine_days:
-            before = self._database.clock() - days * DAY
+            before = self._database.time.surely_ago(days * DAY)
             due = await self._database.read(lambda db: quarantine.older_than(db, before))
             await self.delete(due, users.FIRST_ADMIN, "quarantine.expired")
 

@@ -10,6 +10,7 @@ from nooklet.actors.mylar import hands_off
 from nooklet.library.cleanup import acting, judging
 from nooklet.library.cleanup.grounds import Finding, Grounds, resolved
 from nooklet.runtime.drive import Drive
+from nooklet.runtime.timekeeper import Timekeeper
 from nooklet.settings import Settings
 from nooklet.store import downloads
 from nooklet.usenet.filenames import is_comic
@@ -22,8 +23,10 @@ def busy_folders(db: apsw.Connection) -> list[str]:
 
 
 class Round:
-    def __init__(self, settings: Settings, busy: Callable[[], Awaitable[list[str]]]) -> None:
-        self._settings, self._busy = settings, busy
+    def __init__(
+        self, settings: Settings, busy: Callable[[], Awaitable[list[str]]], time: Timekeeper | None = None
+    ) -> None:
+        self._settings, self._busy, self._time = settings, busy, time
         self._drive = Drive("A download or library folder")
 
     async def grounds(
@@ -35,7 +38,7 @@ class Round:
         unattended: bool,
     ) -> Grounds:
         """Unattended, a file that was only just moved in waits too."""
-        settings = self._settings
+        settings, settle = self._settings, self._apparent(settle)
         others = (*(shelf.path for shelf in settings.shelves), settings.work_dir, settings.youtube_work_dir)
 
         def resolve() -> Grounds:
@@ -57,7 +60,8 @@ class Round:
         for start in range(0, len(due), size):
             batch = due[start : start + size]
             comics = [each.file.path for each in batch if is_comic(each.file.path.name)]
-            claims = await hands_off.reasons(self._settings, comics) if comics else {}
+            grace = self._apparent(hands_off.GRACE)
+            claims = await hands_off.reasons(self._settings, comics, grace) if comics else {}
             for finding in batch:
                 if claim := claims.get(finding.file.path):
                     yield finding.kept(claim)
@@ -66,6 +70,10 @@ class Round:
         for finding in found:
             if finding.outcome == "kept":
                 yield finding
+
+    def _apparent(self, age: float) -> float:
+        """How old a file must look to be surely `age` old, as the clock may have been set forward."""
+        return self._time.now() - self._time.surely_ago(age) if self._time and age else age
 
     async def _carry_out(self, grounds: Grounds, finding: Finding) -> Finding:
         if any(map(finding.file.path.is_relative_to, await self._busy_now())):

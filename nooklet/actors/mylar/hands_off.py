@@ -22,7 +22,7 @@ GRACE = DAY
 _FILED = ("Post-Processed", "Downloaded")
 
 
-async def reasons(settings: Settings, files: Sequence[Path]) -> dict[Path, str]:
+async def reasons(settings: Settings, files: Sequence[Path], grace: float = GRACE) -> dict[Path, str]:
     """Those of `files` to leave alone for now, each with a sentence. It makes one call at most."""
     if not settings.mylar or not files:
         return {}
@@ -30,10 +30,10 @@ async def reasons(settings: Settings, files: Sequence[Path]) -> dict[Path, str]:
         history = await Client(settings.mylar.url, settings.mylar.key).history()
     except Fault as fault:
         return dict.fromkeys(files, f"Mylar may be working on it. {fault}")
-    return await trio.to_thread.run_sync(lambda: _claimed(files, _expected(history, time.time())))
+    return await trio.to_thread.run_sync(lambda: _claimed(files, _expected(history, time.time(), grace)))
 
 
-def _expected(history: Sequence[HistoryEntry], now: float) -> list[HistoryEntry]:
+def _expected(history: Sequence[HistoryEntry], now: float, grace: float) -> list[HistoryEntry]:
     filed: dict[str | None, str] = defaultdict(str)
     for entry in history:
         if entry.status in _FILED and entry.issue_id:
@@ -43,13 +43,13 @@ def _expected(history: Sequence[HistoryEntry], now: float) -> list[HistoryEntry]
         for entry in history
         if entry.status == "Snatched"
         and (entry.added or "") > filed[entry.issue_id]
-        and _is_fresh(entry, now)
+        and _is_fresh(entry, now, grace)
     ]
 
 
-def _is_fresh(entry: HistoryEntry, now: float) -> bool:
+def _is_fresh(entry: HistoryEntry, now: float, grace: float) -> bool:
     try:
-        return abs(now - datetime.fromisoformat(entry.added or "").timestamp()) < GRACE
+        return abs(now - datetime.fromisoformat(entry.added or "").timestamp()) < grace
     except (ValueError, OverflowError):
         return False
 

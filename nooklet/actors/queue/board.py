@@ -38,6 +38,11 @@ class Hold:
     cause: Cause
     reason: str
     until: float
+    since: float = 0.0
+
+    def is_over(self, now: float) -> bool:
+        """A clock that is set back ends it too."""
+        return not self.since <= now < self.until
 
 
 class Speedometer:

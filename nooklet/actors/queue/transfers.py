@@ -126,7 +126,7 @@ class Transfers:
     def _hold(self) -> Hold | None:
         """A hold ends with its time, or when a setting changes: that may have been the cure."""
         hold = self._board.hold
-        if hold and (hold.until <= self._database.clock() or self._settings != self._held_under):
+        if hold and (hold.is_over(self._database.clock()) or self._settings != self._held_under):
             self._board.set_hold(None)
         return self._board.hold
 
@@ -236,7 +236,8 @@ class Transfers:
         self._holds_in_a_row = min(self._holds_in_a_row + 1, 10)
         log.warning("%s The next try is in %.0f s.", postponed.reason, wait)
         if postponed.affects_all:
-            self._board.set_hold(Hold(postponed.cause, postponed.reason, self._database.clock() + wait))
+            now = self._database.clock()
+            self._board.set_hold(Hold(postponed.cause, postponed.reason, now + wait, since=now))
         return wait
 
     async def _free_folder(self, download: Download) -> str:

@@ -49,7 +49,7 @@ class Turns:
     def _start_one(
         self, settings: Settings, work: Path, disks: list[Disk] | Blocked, tx: Transaction
     ) -> Download | None:
-        again_at = tx.now + (_SETTLING if tx.now < self._changed_at + _SETTLING else LOOK_AGAIN)
+        again_at = tx.now + (_SETTLING if 0 <= tx.now - self._changed_at < _SETTLING else LOOK_AGAIN)
         while (download := downloads.next_to_fetch(tx.db, tx.now)) and work_folder(
             download, settings
         ) == work:

@@ -121,7 +121,9 @@ class Indexers:
     def _current(self) -> list[Source]:
         """An indexer that was edited starts afresh."""
         known, indexers = self._sources, self._configuration.current.indexers
-        self._sources = {each: known.get(each) or Source(each, self._database.clock) for each in indexers}
+        self._sources = {
+            each: known.get(each) or Source(each, self._database.time.steady) for each in indexers
+        }
         return list(self._sources.values())
 
     def _source_of(self, release: Release) -> Source:

@@ -123,7 +123,7 @@ class Visit:
                 raise
 
     async def _caps(self) -> Caps:
-        source, clock = self.source, self._database.clock
+        source, clock = self.source, self._database.time.steady
         if source.caps and (clock() < source.caps_stale_at or source.caps_turn.locked()):
             return source.caps
         setback = source.last_setback

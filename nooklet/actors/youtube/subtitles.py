@@ -50,7 +50,7 @@ class Subtitles(resting.Caller[FetchSubtitles]):
             current = videos.get(tx.db, video_id) or video
             if isinstance(answer, Captions):
                 tx.ack(delivery)
-                _record(tx, current, answer)
+                _record(tx, current, answer, self.database.time.surely_ago(schedule.CAPTIONS_WINDOW))
             elif answer.obstacle is Obstacle.BOT_CHECK:
                 resting.after_bot_check(tx, answer)
                 tx.snooze(delivery, 0)
@@ -61,7 +61,7 @@ class Subtitles(resting.Caller[FetchSubtitles]):
         await self.database.write(commit)
 
 
-def _record(tx: Transaction, video: Video, captions: Captions) -> None:
+def _record(tx: Transaction, video: Video, captions: Captions, window_start: float) -> None:
     video = learning.record_details(tx, video, captions.details)
     if captions.language:
         transcripts.save(tx, video.id, captions.cues)
@@ -69,7 +69,7 @@ def _record(tx: Transaction, video: Video, captions: Captions) -> None:
             video, captions="saved", language=captions.language, captions_retry_at=None, captions_trouble=None
         )
     else:
-        video = schedule.without_captions(video, tx.now)
+        video = schedule.without_captions(video, tx.now, window_start)
     videos.save(tx, video)
     posting.once(tx, ReconcileVideo(video.id))
 

@@ -1,8 +1,9 @@
 """Where a round goes, and what it finds."""
 
 import os
+import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -23,6 +24,7 @@ class Grounds:
     data_dir: Path
     settle: float  # seconds without a change
     settles_from_arrival: bool = False  # a move into the folder counts as a change
+    began_at: float = field(default_factory=time.time)  # read once, so no later jump settles a file
 
     @property
     def quarantine(self) -> Path:

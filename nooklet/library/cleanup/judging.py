@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -147,7 +146,7 @@ class _Judge:
         return None
 
     def _has_settled(self, file: File) -> bool:
-        now, written, arrived = time.time(), file.stamp.modified / 1e9, file.stamp.changed / 1e9
+        now, written, arrived = self._grounds.began_at, file.stamp.modified / 1e9, file.stamp.changed / 1e9
         if written > now + DAY:  # the date that an archive gave it
             written = arrived
         changed = max(written, arrived) if self._grounds.settles_from_arrival else written
