@@ -193,20 +193,17 @@ def best_of(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
 
 def owned_of(files: Sequence[OwnedFile]) -> dict[Slot, OwnedFile]:
     """The best file for each slot that has one. A bad copy leaves its slot open, despite other editions."""
-    good = [file for file in files if not file.is_bad]
-    whole = (
-        {(slot, edition_key(file.edition)) for file in good for slot in file.slots}
-        if len(good) < len(files)
-        else set()
-    )
-    lacking = {
-        slot
-        for file in files
-        if file.is_bad
-        for slot in file.slots
-        if (slot, edition_key(file.edition)) not in whole
-    }
-    return {slot: file for slot, file in best_of(good).items() if slot not in lacking}
+    lacking = {slot for slot, _ in awaiting_replacement(files)}
+    best = best_of(file for file in files if not file.is_bad)
+    return {slot: file for slot, file in best.items() if slot not in lacking}
+
+
+def awaiting_replacement(files: Sequence[OwnedFile]) -> list[tuple[Slot, OwnedFile]]:
+    """The bad copies, each with a slot for which the library has no good copy of the same edition."""
+    if not (bad := [(slot, file) for file in files if file.is_bad for slot in file.slots]):
+        return []
+    whole = {(slot, edition_key(file.edition)) for file in files if not file.is_bad for slot in file.slots}
+    return [(slot, file) for slot, file in bad if (slot, edition_key(file.edition)) not in whole]
 
 
 def quality_of(own: Quality, release: Quality) -> Quality:

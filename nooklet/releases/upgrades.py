@@ -1,11 +1,11 @@
 """Which of the library's files want an upgrade, and what a release must be to replace one."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from nooklet.releases.claims import OwnedFile, best_of
+from nooklet.releases.claims import OwnedFile, awaiting_replacement, best_of
 from nooklet.releases.editions import edition_key
 from nooklet.releases.profiles import Profile
 from nooklet.releases.qualities import Quality
@@ -19,6 +19,7 @@ class Upgrade(Enum):
     NONE = auto()
     PROPER = auto()  # a proper or repack of the same quality
     BETTER = auto()  # anything better, as the file is below the cutoff
+    ANY = auto()  # whatever the profile allows, as the file is a bad copy
 
 
 class Held(NamedTuple):
@@ -47,20 +48,20 @@ def may_upgrade(file: OwnedFile, profile: Profile, *, is_asked: bool) -> bool:
 
 
 def held_by_slot(
-    files: Iterable[OwnedFile], profile: Profile, now: float, *, is_asked: bool
+    files: Sequence[OwnedFile], profile: Profile, now: float, *, is_asked: bool
 ) -> dict[Slot, tuple[Held, ...]]:
-    """For each slot, the best file of each edition. A slot with a bad copy counts as having none."""
-    editions, bad = defaultdict(list), set[Slot]()
+    """For each slot, the best good file of each edition, and the bad copies that await replacement."""
+    editions = defaultdict(list)
     for file in files:
-        editions[edition_key(file.edition)].append(file)
-        bad.update(file.slots if file.is_bad else ())
+        if not file.is_bad:
+            editions[edition_key(file.edition)].append(file)
+    found = [(slot, file) for copies in editions.values() for slot, file in best_of(copies).items()]
     held: dict[Slot, tuple[Held, ...]] = {}
-    for copies in editions.values():
-        for slot, file in best_of(copies).items():
-            upgrade = _upgrade(file, profile, now, is_asked=is_asked)
-            one = Held(file.quality, upgrade, file.edition, file.imported.release if file.imported else None)
-            held[slot] = (*held.get(slot, ()), one)
-    return {slot: each for slot, each in held.items() if slot not in bad}
+    for slot, file in (*found, *awaiting_replacement(files)):
+        upgrade = _upgrade(file, profile, now, is_asked=is_asked)
+        one = Held(file.quality, upgrade, file.edition, file.imported.release if file.imported else None)
+        held[slot] = (*held.get(slot, ()), one)
+    return held
 
 
 def seeks(held: Iterable[Held], *upgrades: Upgrade) -> bool:
@@ -68,6 +69,8 @@ def seeks(held: Iterable[Held], *upgrades: Upgrade) -> bool:
 
 
 def _upgrade(file: OwnedFile, profile: Profile, now: float, *, is_asked: bool) -> Upgrade:
+    if file.is_bad:
+        return Upgrade.ANY
     if wants_upgrade(file, profile, is_asked=is_asked):
         return Upgrade.BETTER
     imported_at = file.imported.at if file.imported else None

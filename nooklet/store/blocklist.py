@@ -1,5 +1,6 @@
-"""The releases that are never taken again, because their content proved wrong or a person said so."""
+"""What is known against releases, from their content or from a person. Requests judge it."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import apsw
@@ -16,6 +17,7 @@ from nooklet.store.downloads import Download
 Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade", "bad_copy"]
 
 _JSON_COLUMNS = ("slots", "media")
+_LISTED = "FROM blocklist WHERE kind != 'no_upgrade'"  # nothing is wrong with such a release
 
 
 class Blocked(Struct, frozen=True, kw_only=True):
@@ -37,7 +39,8 @@ class Blocked(Struct, frozen=True, kw_only=True):
 
     @property
     def exclusion(self) -> Exclusion:
-        reason = f"It is on the blocklist: {self.reason}"
+        opening = "It was downloaded before." if self.kind == "no_upgrade" else "It is on the blocklist:"
+        reason = f"{opening} {self.reason}"
         return Exclusion(name_key(self.name), self.posted_at, None, self.fingerprint, reason)
 
 
@@ -80,6 +83,12 @@ def add_download(
 
 def unblock(tx: Transaction, title_id: int, name: str) -> None:
     """Take off a release whose download is imported after all. A person's "bad copy" stands."""
+    # A request that gave it up for its length may try it again.
+    tx.db.execute(
+        "DELETE FROM exclusions WHERE name = ? AND request_id IN"
+        " (SELECT request_id FROM blocklist WHERE title_id = ? AND name = ? AND kind = 'wrong_length')",
+        (name_key(name), title_id, name),
+    )
     tx.db.execute(
         "DELETE FROM blocklist WHERE title_id = ? AND name = ? AND kind != 'bad_copy'", (title_id, name)
     )
@@ -89,8 +98,10 @@ def of_title(db: apsw.Connection, title_id: int) -> list[Blocked]:
     return _select(db, "FROM blocklist WHERE title_id = ? OR title_id IS NULL", title_id)
 
 
-def exclusions(db: apsw.Connection, title_id: int) -> list[Exclusion]:
-    return [entry.exclusion for entry in of_title(db, title_id)]
+def named(db: apsw.Connection, keys: Collection[str]) -> list[Blocked]:
+    """The listed entries, of any title, whose `name_key` is one of these."""
+    ids = [entry_id for entry_id, name in db.execute(f"SELECT id, name {_LISTED}") if name_key(name) in keys]
+    return [entry for each in ids if (entry := get(db, each))]
 
 
 def get(db: apsw.Connection, entry_id: int) -> Blocked | None:
@@ -116,7 +127,7 @@ def clear(tx: Transaction, user_id: int | None) -> int:
 
 
 def _of_user(user_id: int | None) -> tuple[str, tuple[int, ...]]:
-    return ("FROM blocklist WHERE user_id = ?", (user_id,)) if user_id else ("FROM blocklist", ())
+    return (f"{_LISTED} AND user_id = ?", (user_id,)) if user_id else (_LISTED, ())
 
 
 def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Blocked]:

@@ -58,6 +58,10 @@ def open_ones(db: apsw.Connection) -> list[Request]:
     return _planned(db, "closed_at IS NULL ORDER BY +id")
 
 
+def for_bad_copies(db: apsw.Connection) -> list[Request]:
+    return _planned(db, "closed_at IS NULL AND plan ->> 'is_for_bad_copy'")
+
+
 def count_open(db: apsw.Connection) -> int:
     count: int = db.execute("SELECT count(*) FROM requests WHERE closed_at IS NULL").get
     return count

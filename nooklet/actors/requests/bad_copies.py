@@ -75,6 +75,7 @@ def mark(
             kind="bad_copy",
             reason=f"{stepping.label(title, file.slots[0])} was marked as a bad copy.",
             slots=file.slots,
+            media=file.media,
             user_id=by.user_id,
         )
         blocklist.add(tx, entry)
@@ -108,6 +109,12 @@ def unmark(tx: Transaction, file_id: int, title_id: int | None, by: Person) -> N
     for holding in holdings.in_destination(tx.db, copy.title.id, copy.destination_id):
         for request in requests.open_of(tx.db, holding.id):
             stepping.step(tx, request.id, Stop() if request.plan.slot in slots else None)
+
+
+def look_again(tx: Transaction) -> None:
+    """End the requests whose bad copy has given way to a restored file."""
+    for request in requests.for_bad_copies(tx.db):
+        stepping.step(tx, request.id)
 
 
 def _find(db: apsw.Connection, file_id: int, title_id: int | None, by: Person) -> _Copy:

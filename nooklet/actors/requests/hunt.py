@@ -8,21 +8,22 @@ from itertools import takewhile
 import apsw
 import trio
 
-from nooklet.actors.requests import lesser, surveys
+from nooklet.actors.requests import blocking, lesser, surveys
+from nooklet.actors.requests.blocking import Knowledge
 from nooklet.actors.requests.lesser import SetAside
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.trial import Deferred, Rejected, TooBig, Trial
 from nooklet.releases import ranking
 from nooklet.releases.listings import Release
 from nooklet.releases.plans.events import NothingFound, NothingUsable, Obstacle, Outage, Scanned, Setback
-from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
+from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.ranking import Candidate
 from nooklet.releases.titles import Slot
 from nooklet.releases.upgrades import Held
 from nooklet.runtime import progress
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import candidates, media_files
+from nooklet.store import attempts, candidates, media_files
 from nooklet.store.candidates import Judged, Verdict
 from nooklet.store.requests import Request
 
@@ -37,6 +38,7 @@ class _Brief:
     about: surveys.Subject
     held: Mapping[Slot, Sequence[Held]]  # for each wanted slot
     set_aside: Sequence[SetAside]  # those that could serve this pass
+    known: Knowledge
 
     def aside(self, release: Release) -> SetAside | None:
         return next((each for each in self.set_aside if each.is_of(release)), None)
@@ -114,7 +116,8 @@ def _brief(request: Request, slot: Slot, now: float, db: apsw.Connection) -> _Br
         for each in lesser.set_aside(db, request.id, about.title.id)
         if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
     ]
-    return _Brief(about, {each: held.get(each, ()) for each in plan.missing}, set_aside)
+    known = blocking.for_request(db, about, wanted, [each.release for each in set_aside])
+    return _Brief(about, {each: held.get(each, ()) for each in plan.missing}, set_aside, known)
 
 
 def _rank(listed: Sequence[Release], slot: Slot, brief: _Brief) -> list[Candidate]:
@@ -124,20 +127,16 @@ def _rank(listed: Sequence[Release], slot: Slot, brief: _Brief) -> list[Candidat
         for each in brief.set_aside
         if (each.kept_download or (each.is_pack and not slot.is_season)) and not any(map(each.is_of, listed))
     ]
-    facts = {name_key(each.release.name): each.media for each in brief.set_aside}
     releases, about = list(dict.fromkeys([*listed, *unlisted])), brief.about
-    return ranking.rank(releases, about.title, slot, about.profile, brief.held, lesser=facts)
+    return ranking.rank(releases, about.title, slot, about.profile, brief.held, facts=brief.known.facts)
 
 
 def _record(
     request_id: int, slot: Slot, ranked: Sequence[Candidate], brief: _Brief, tx: Transaction
 ) -> list[Candidate]:
     """Returns those that are worth a try."""
-    exclusions = {
-        each: lesser.exclusions(tx.db, request_id, brief.about.title.id, is_set_aside=each)
-        for each in (False, True)
-    }
-    verdicts = [_verdict(each, exclusions[bool(brief.aside(each.release))]) for each in ranked]
+    own = attempts.exclusions(tx.db, request_id)
+    verdicts = [_verdict(each, brief.known.against(each.release, own)) for each in ranked]
     judged = [
         Judged(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
         for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)

@@ -1,5 +1,6 @@
 """The releases that a request has set aside, because their video was less than their name claimed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import apsw
@@ -12,7 +13,7 @@ from nooklet.store import attempts, blocklist, downloads, titles
 from nooklet.store.blocklist import Blocked
 
 TRIED = "This request has tried it already."
-TAKEN = "It was less than its name claimed, and this request has tried it as what it is."
+TAKEN = "Its video was known from an earlier download, and this request has tried it as what it is."
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def set_aside(db: apsw.Connection, request_id: int, title_id: int) -> list[SetAs
     if not (entries := _own(db, request_id, title_id)):
         return []
     tried = {each.download_id: each for each in attempts.of_request(db, request_id)}
-    excluded = _other_than_tried(db, request_id)
+    excluded = other_than_tried(attempts.exclusions(db, request_id))
     found = []
     for entry in entries:
         attempt, download = tried.get(entry.download_id or ""), downloads.get(db, entry.download_id or "")
@@ -56,22 +57,10 @@ def download_ids(db: apsw.Connection, request_id: int, title_id: int) -> set[str
     return {entry.download_id for entry in _own(db, request_id, title_id)}
 
 
-def exclusions(db: apsw.Connection, request_id: int, title_id: int, *, is_set_aside: bool) -> list[Exclusion]:
-    """All that keeps a release from this request: the blocklist, and its own exclusions."""
-    entries = blocklist.of_title(db, title_id)
-    if not is_set_aside:
-        return [*(each.exclusion for each in entries), *attempts.exclusions(db, request_id)]
-    others = (each.exclusion for each in entries if not _is_own(each, request_id))
-    return [*others, *_other_than_tried(db, request_id)]
+def other_than_tried(exclusions: Iterable[Exclusion]) -> list[Exclusion]:
+    return [each for each in exclusions if each.reason != TRIED]
 
 
 def _own(db: apsw.Connection, request_id: int, title_id: int) -> list[Blocked]:
-    return [entry for entry in blocklist.of_title(db, title_id) if _is_own(entry, request_id)]
-
-
-def _is_own(entry: Blocked, request_id: int) -> bool:
-    return entry.kind == "lesser" and entry.request_id == request_id
-
-
-def _other_than_tried(db: apsw.Connection, request_id: int) -> list[Exclusion]:
-    return [each for each in attempts.exclusions(db, request_id) if each.reason != TRIED]
+    entries = blocklist.of_title(db, title_id)
+    return [entry for entry in entries if entry.kind == "lesser" and entry.request_id == request_id]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import apsw
 
-from nooklet.actors.requests import surveys
+from nooklet.actors.requests import blocking, surveys
 from nooklet.releases import matching, ranking, upgrades
 from nooklet.releases.listings import Release
 from nooklet.releases.names import LONGEST_NAME, parse_name
@@ -16,7 +16,7 @@ from nooklet.releases.spellings import spellings
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.releases.upgrades import Upgrade
 from nooklet.runtime.clock import DAY, HOUR
-from nooklet.store import blocklist, holdings, media_files, requests
+from nooklet.store import holdings, media_files, requests
 from nooklet.store.holdings import Holding
 
 LEFT_TO_THE_FEEDS = 12 * HOUR  # after an episode airs
@@ -40,6 +40,7 @@ class _Shelf:
     def __init__(self, db: apsw.Connection, holding_id: int, now: float) -> None:
         self.about = about = surveys.subject(db, holding_id)
         self.library = media_files.look_up(db, about.title, about.holding.destination_id)
+        self.owned = self.library.owned
         self.held = upgrades.held_by_slot(self.library.files, about.profile, now, is_asked=False)
         self.requests = requests.of_holding(db, holding_id)
         plans = [request.plan for request in self.requests]
@@ -55,15 +56,17 @@ class _Shelf:
 
     def is_untouched(self, slot: Slot) -> bool:
         """What a plan has delivered, or a person has stopped or deleted, is not fetched again unasked."""
-        return not any(slot in each for each in (self.held, self.standings, self.open, self.library.deleted))
+        return not any(slot in each for each in (self.owned, self.standings, self.open, self.library.deleted))
 
     def would_take(self, slot: Slot, now: float) -> bool:
-        standing, files = self.standings.get(slot), self.held.get(slot)
+        standing = self.standings.get(slot)
         if standing is Standing.WANTED:
             return True
         if slot not in self.monitored or self.monitored[slot] > now + _EARLY or standing is Standing.STOPPED:
             return False
-        return upgrades.seeks(files, Upgrade.BETTER, Upgrade.PROPER) if files else self.is_untouched(slot)
+        if slot in self.owned:
+            return upgrades.seeks(self.held[slot], Upgrade.BETTER, Upgrade.PROPER)
+        return self.is_untouched(slot)
 
     def next_upgrade_searches(self) -> dict[Slot, float]:
         """When each owned slot may be searched for again. The feeds are watched all the while."""
@@ -73,7 +76,7 @@ class _Shelf:
                 if request.closed_at and want.file_id and want.file_id == newest.get(want.slot):
                     searched[want.slot].append(request.closed_at)
         times = {}
-        for slot, file in self.library.owned.items():
+        for slot, file in self.owned.items():
             imported_at = file.imported.at if file.imported else None
             wait = min(_FIRST_UPGRADE_WAIT * 4.0 ** min(len(searched[slot]), 10), _LONGEST_UPGRADE_WAIT)
             times[slot] = max(searched[slot], default=imported_at or -wait) + wait
@@ -156,13 +159,13 @@ def sightings(
         return {}
     shelf, offers = _Shelf(db, holding_id, now), defaultdict(list)
     title, profile = shelf.about.title, shelf.about.profile
-    blocked = blocklist.exclusions(db, title.id)
     for release in releases:
         for slot in slots_of(parse_name(release.name[:LONGEST_NAME]), title):
             if shelf.would_take(slot, now):
                 offers[slot].append(release)
-    ranked = {
-        slot: ranking.rank(each, title, slot, profile, shelf.held, blocked) for slot, each in offers.items()
-    }
+    ranked = {}
+    for slot, each in offers.items():
+        known = blocking.consult(db, title, profile, shelf.about.holding.destination_id, (slot,))
+        ranked[slot] = ranking.rank(each, title, slot, profile, shelf.held, known.exclusions, known.facts)
     acceptable = {slot: [c.release for c in each if not c.rejection] for slot, each in ranked.items()}
     return {slot: each for slot, each in acceptable.items() if each}

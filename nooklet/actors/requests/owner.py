@@ -8,10 +8,10 @@ import apsw
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.messages import ClearRuledOut, RemoveHolding
+from nooklet.actors.messages import ClearRuledOut, DownloadImported, LibraryChanged, RemoveHolding
 from nooklet.actors.queue.lifecycle import NotAllowed
 from nooklet.actors.queue.steering import NoSuchDownload
-from nooklet.actors.requests import bad_copies, mending, stepping, surveys, wishes
+from nooklet.actors.requests import bad_copies, blocking, mending, stepping, surveys, wishes
 from nooklet.actors.requests.bad_copies import Person
 from nooklet.actors.requests.clearing import clear
 from nooklet.actors.requests.crew import Crew
@@ -35,13 +35,13 @@ from nooklet.supervisor import Supervisor
 
 _CLEANUP_LOOK = 1.0
 
-Chore = RemoveHolding | ClearRuledOut
+Chore = RemoveHolding | ClearRuledOut | DownloadImported | LibraryChanged
 
 
 class Requests(Actor[Chore]):
     """Each call is one transaction, and raises Refused if the state of things does not allow it."""
 
-    lane = Lane("requests", accepts=(RemoveHolding, ClearRuledOut))
+    lane = Lane("requests", accepts=(RemoveHolding, ClearRuledOut, DownloadImported, LibraryChanged))
 
     def __init__(self, means: Means, supervisor: Supervisor) -> None:
         super().__init__(means.database)
@@ -64,7 +64,10 @@ class Requests(Actor[Chore]):
 
     async def reject_file(self, file_id: int, title_id: int | None, by: Person) -> list[int]:
         """Mark a bad copy, block its release, and return the requests that fetch another."""
-        settings, asking = self._means.configuration.current, Asking(await self._obstacle())
+        settings, asking = (
+            self._means.configuration.current,
+            Asking(await self._obstacle(), is_for_bad_copy=True),
+        )
         return await self.database.write(
             lambda tx: bad_copies.mark(tx, file_id, title_id, by, asking, settings)
         )
@@ -150,6 +153,10 @@ class Requests(Actor[Chore]):
         match delivery.message:
             case ClearRuledOut(request_id):
                 await clear(self._means, partial(surveys.ruled_out, request_id=request_id))
+            case DownloadImported(download_id):
+                await self.database.write(partial(blocking.free_confirmed_lengths, download_id=download_id))
+            case LibraryChanged():
+                await self.database.write(bad_copies.look_again)
             case RemoveHolding(holding_id):
                 await clear(self._means, partial(_picked, holding_id=holding_id))
                 await self.database.write(

@@ -12,7 +12,7 @@ import trio
 from msgspec import structs
 
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.requests import wishes
+from nooklet.actors.requests import blocking, wishes
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.wishes import Place
@@ -20,7 +20,7 @@ from nooklet.releases import ranking
 from nooklet.releases.claims import OwnedFile, best_of
 from nooklet.releases.editions import edition_key
 from nooklet.releases.listings import Release
-from nooklet.releases.plans.exclusions import name_key
+from nooklet.releases.plans.exclusions import name_key, why_excluded
 from nooklet.releases.profiles import Profile, is_better
 from nooklet.releases.ranking import Candidate
 from nooklet.releases.ranking.wording import quality_name
@@ -48,6 +48,7 @@ class Pick:
     candidate: Candidate | None = None
     replaces_better: bool = False
     is_known_lesser: bool = False  # the person has been told that it is less than it claims
+    why_blocked: str | None = None  # for a search by text, which has no candidate
 
 
 class Picks:
@@ -63,17 +64,21 @@ class Picks:
         destination_id, profile = await self._means.database.read(partial(_setting, title, place, usual))
         place = replace(place, destination_id=destination_id, profile_id=profile.id)
         found = await self._means.indexers.search(title, slot)
-        blocked = await self._means.database.read(partial(blocklist.of_title, title_id=title.id))
-        lesser = {name_key(each.name): each.media for each in blocked if each.kind == "lesser" and each.media}
-        exclusions = [each.exclusion for each in blocked]
-        rank = partial(ranking.rank, found.releases, title, slot, profile, blocklist=exclusions)
-        ranked = await trio.to_thread.run_sync(rank, limiter=self._means.ranking_turn)
-        files, picks = await self._files(title, destination_id, _all_of(title, slot)), []
-        for each in ranked:
-            if media := lesser.get(name_key(each.release.name)):
-                each = structs.replace(each, quality=media.quality(each.quality))
-            is_worse = bool(_better_file(title, slot, each, files))
-            picks.append(Pick(_new_id(), place, each.release, title, slot, each, is_worse, bool(media)))
+        files = await self._files(title, destination_id, _all_of(title, slot))
+        known = await self._means.database.read(
+            lambda db: blocking.consult(db, title, profile, destination_id)
+        )
+        # A blocked release shows its true quality too, as the person may pick it all the same.
+        facts = known.blocked_facts | known.facts
+        rank = partial(
+            ranking.rank, found.releases, title, slot, profile, None, known.exclusions, known.facts
+        )
+        picks = []
+        for each in await trio.to_thread.run_sync(rank, limiter=self._means.ranking_turn):
+            if fact := facts.get(name_key(each.release.name)):
+                each = structs.replace(each, quality=fact.media.quality(each.quality))
+            is_worse, is_lesser = bool(_better_file(title, slot, each, files)), bool(fact and fact.is_lesser)
+            picks.append(Pick(_new_id(), place, each.release, title, slot, each, is_worse, is_lesser))
         return self._keep(picks), found.troubles
 
     async def search_text(
@@ -82,7 +87,11 @@ class Picks:
         self._means.configuration.destination(place.destination_id)  # a wrong one spends no quota
         found = await self._means.indexers.search_text(text, kind)
         newest = sorted(found.releases, key=lambda release: release.posted_at or 0, reverse=True)
-        return self._keep([Pick(_new_id(), place, release) for release in newest]), found.troubles
+        names = {name_key(release.name) for release in newest}
+        entries = await self._means.database.read(partial(blocklist.named, keys=names))
+        blocked = [entry.exclusion for entry in entries]
+        picks = [Pick(_new_id(), place, each, why_blocked=why_excluded(blocked, each)) for each in newest]
+        return self._keep(picks), found.troubles
 
     def get(self, pick_id: str, user_id: int) -> Pick | None:
         pick = self._picks.get(pick_id)

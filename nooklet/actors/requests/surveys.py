@@ -40,10 +40,11 @@ def subject(db: apsw.Connection, holding_id: int) -> Subject:
 def survey(db: apsw.Connection, request: Request, about: Subject, now: float) -> Survey:
     holding, plan = about.holding, request.plan
     library = media_files.look_up(db, about.title, holding.destination_id)
-    held = held_for(plan, about, library, now)
+    held, owned = held_for(plan, about, library, now), library.owned
     # Filling a season's gaps is no reason to search for a proper of each episode that it has.
     is_filling = plan.slot.is_season and not plan.is_upgrade_asked
     sought = (Upgrade.BETTER,) if is_filling else (Upgrade.BETTER, Upgrade.PROPER)
+    improvable = {slot for slot in owned if upgrades.seeks(held[slot], *sought) and not plan.is_for_bad_copy}
     skipped = library.deleted if plan.skips_deleted else ()
     lesser_ids = lesser.download_ids(db, request.id, holding.title_id)
     followed = {want.download_id for want in plan.wants if want.download_id}
@@ -54,12 +55,13 @@ def survey(db: apsw.Connection, request: Request, about: Subject, now: float) ->
     found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
     return Survey(
         monitored={slot: at for slot, at in _monitored(db, request, about).items() if slot not in skipped},
-        owned={slot: file_id for slot, file_id in newest_files(library).items() if slot in held},
-        improvable={slot for slot, files in held.items() if upgrades.seeks(files, *sought)},
+        owned={slot: file_id for slot, file_id in newest_files(library).items() if slot in owned},
+        improvable=improvable,
         fetches={each.id: _fetch(db, each, request, is_lesser=each.id in lesser_ids) for each in found},
         has_leftovers=bool(leftovers(db, request.id)),
         aired=aired(about.title, plan.slot, now) if plan.slot.is_season else (),
         lesser={slot for each in lesser.set_aside(db, request.id, holding.title_id) for slot in each.slots},
+        bad={slot for file in library.files if file.is_bad for slot in file.slots},
     )
 
 

@@ -11,7 +11,7 @@ from nooklet.actors.probing.findings import Dead, Viable
 from nooklet.actors.queue.intake import QueueFull, Submission, require_place
 from nooklet.actors.queue.lifecycle import NotAllowed
 from nooklet.actors.queue.steering import NoSuchDownload
-from nooklet.actors.requests import lesser, stepping, surveys
+from nooklet.actors.requests import blocking, stepping, surveys
 from nooklet.actors.requests.clearing import clear
 from nooklet.actors.requests.lesser import TAKEN, TRIED, SetAside
 from nooklet.actors.requests.means import Means
@@ -25,7 +25,7 @@ from nooklet.releases.plans.events import LesserPackIsNext, NoRoomYet, Obstacle,
 from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.plans.model import Plan
 from nooklet.releases.plans.transitions import Refused
-from nooklet.releases.ranking import Candidate
+from nooklet.releases.ranking import Candidate, Facts
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Cause, ContentFault, Fault
 from nooklet.runtime.transaction import Transaction
@@ -59,12 +59,14 @@ class Trial:
     def __init__(self, means: Means, request: Request, about: Subject, slot: Slot) -> None:
         self.slot, self.probes = slot, 0
         self._means, self._request_id, self._about = means, request.id, about
-        self._is_set_aside = False  # the candidate in hand
+        self._facts: Facts | None = None  # of the candidate in hand
+        self._wanted: tuple[Slot, ...] = (slot,)
 
     async def try_out(self, candidate: Candidate, aside: SetAside | None = None) -> Outcome:
         """None once it is submitted. Raises Refused if the plan no longer wants it."""
-        release, self._is_set_aside = candidate.release, aside is not None
+        release, self._facts = candidate.release, candidate.facts
         plan = await self._means.database.write(self._still_wanted)
+        self._wanted = plan.missing if self.slot.is_season else (self.slot,)
         if reason := await self._why_excluded(release):  # the same post, from another indexer
             return await self._reject(release, reason)
         if aside and aside.is_pack and not self.slot.is_season:
@@ -131,7 +133,7 @@ class Trial:
                 alongside=() if pack else tuple(slot for slot in candidate.slots if slot not in slots),
                 fingerprint=finding.fingerprint,
                 posted_at=release.posted_at,
-                accepts_lesser=self._is_set_aside,
+                accepts_lesser=bool(self._facts and self._facts.is_lesser),
             )
             await self._submit(release, nzb, finding, binding)
             return None
@@ -186,10 +188,10 @@ class Trial:
         self, release: Release, binding: Binding, tx: Transaction, download: Download
     ) -> None:
         # Another episode's pass may have come by the same release.
-        if why_excluded(self._exclusions(tx.db), release, binding.fingerprint):
+        if why_excluded(self._exclusions(release, tx.db), release, binding.fingerprint):
             raise Refused(TRIED)
         stepping.step(tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots))
-        reason = TAKEN if binding.accepts_lesser else TRIED
+        reason = TAKEN if self._facts else TRIED
         attempts.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
         verdict = "Nothing better passed, so it is taken as what it is." if binding.accepts_lesser else None
         candidates.judge(
@@ -201,8 +203,10 @@ class Trial:
         files = media_files.of_title(db, self._about.title, self._about.holding.destination_id)
         return any(slot in slots for file in files for slot in file.slots)
 
-    def _exclusions(self, db: apsw.Connection) -> list[Exclusion]:
-        return lesser.exclusions(db, self._request_id, self._about.title.id, is_set_aside=self._is_set_aside)
+    def _exclusions(self, release: Release, db: apsw.Connection) -> list[Exclusion]:
+        set_aside = [release] if self._facts and self._facts.is_set_aside else []
+        known = blocking.for_request(db, self._about, self._wanted, set_aside)
+        return known.against(release, attempts.exclusions(db, self._request_id))
 
     def _still_wanted(self, tx: Transaction) -> Plan:
         plan = stepping.step(tx, self._request_id).plan
@@ -211,7 +215,8 @@ class Trial:
         return plan
 
     async def _why_excluded(self, release: Release, fingerprint: str | None = None) -> str | None:
-        return why_excluded(await self._means.database.read(self._exclusions), release, fingerprint)
+        exclusions = await self._means.database.read(partial(self._exclusions, release))
+        return why_excluded(exclusions, release, fingerprint)
 
     async def _lacks_room(self, release: Release, room: Wait | Blocked | TooLarge) -> Outcome:
         """None of these excludes the release: another drive, or a later day, may hold it.

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import apsw
@@ -71,9 +71,10 @@ class Watcher(Actor[LookAround]):
         )
         for holding_id, releases in named.items():
             look = partial(needs.sightings, holding_id, releases, self.database.clock())
-            for slot, sighted in (await self.database.read(look)).items():
-                with contextlib.suppress(Refused):
-                    await self._owner.want(holding_id, slot, sighted)
+            with _contained(f"The feed's releases for holding {holding_id}"):
+                for slot, sighted in (await self.database.read(look)).items():
+                    with contextlib.suppress(Refused):
+                        await self._owner.want(holding_id, slot, sighted)
 
     async def _sweep(self, watched: Sequence[Holding]) -> None:
         """Search for what is missing. Upgrades get what is then left of the allowance and the quotas."""
@@ -84,23 +85,26 @@ class Watcher(Actor[LookAround]):
         )
         for holding in due:
             progress.note()
-            with contextlib.suppress(Fault):  # the stored title will do
-                await self._catalogue.get(holding.title_id)
-            backlog = await self.database.read(partial(needs.backlog, holding.id, now))
-            allowance -= (opened := await self._open_plans(holding, backlog[:allowance]))
-            # One whose backlog must wait does not count, or it would keep the same others out each time.
-            if opened < len(backlog):
-                continue
-            if upgrades := await self._upgrades(holding, now):
-                upgradable.append((holding, upgrades))
-                continue
+            with _contained(f"The refresh of title {holding.title_id}"), contextlib.suppress(Fault):
+                await self._catalogue.get(holding.title_id)  # failing that, the stored title will do
+            with _contained(f"The backlog of holding {holding.id}"):
+                backlog = await self.database.read(partial(needs.backlog, holding.id, now))
+                allowance -= (opened := await self._open_plans(holding, backlog[:allowance]))
+                # One whose backlog must wait does not count, or it would keep the same others out each time.
+                if opened < len(backlog):
+                    continue
+                if upgrades := await self._upgrades(holding, now):
+                    upgradable.append((holding, upgrades))
+                    continue
             await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
             if (swept := swept + 1) == _SWEPT_AT_ONCE:
                 break
         for holding, upgrades in upgradable:
-            allowance -= (opened := await self._open_plans(holding, upgrades[:allowance]))
-            if opened == len(upgrades):
-                await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
+            with _contained(f"The upgrades of holding {holding.id}"):
+                allowance -= (opened := await self._open_plans(holding, upgrades[:allowance]))
+                if opened < len(upgrades):
+                    continue
+            await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
 
     async def _upgrades(self, holding: Holding, now: float) -> list[Need]:
         if slots := await self.database.read(partial(needs.uninspected, holding.id, now)):
@@ -120,6 +124,15 @@ class Watcher(Actor[LookAround]):
 
     async def _may_search(self) -> bool:
         return self._means.indexers.has_source() and await self._means.indexers.has_quota_to_spare()
+
+
+@contextlib.contextmanager
+def _contained(what: str) -> Iterator[None]:
+    """Log an error in the work for one title, so that the other titles still get their turn."""
+    try:
+        yield
+    except Exception:
+        log.exception("%s had to be skipped.", what)
 
 
 def _watched(db: apsw.Connection) -> list[tuple[Holding, Title]]:

@@ -38,6 +38,7 @@ class Asking:
 
     obstacle: str | None = None  # why no indexer can be searched
     upgrade: bool = False  # they want the files upgraded even if something is missing too
+    is_for_bad_copy: bool = False
 
 
 def hold(tx: Transaction, title: Title, place: Place, settings: Settings) -> Holding:
@@ -77,11 +78,18 @@ def open_personal(
     tx: Transaction, holding: Holding, slot: Slot, asking: Asking, scope: Scope = "slot"
 ) -> int:
     """Asking twice gives the same request, and resumes it if it is blocked."""
-    if not (request := _open_one(tx, holding, slot)):
-        plan = replace(begin(slot), asked=scope, is_upgrade_asked=asking.upgrade)
+    request = _open_one(tx, holding, slot)
+    plan = request.plan if request else begin(slot)
+    plan = replace(
+        plan,
+        asked=None if asking.is_for_bad_copy else scope,
+        is_upgrade_asked=plan.is_upgrade_asked or asking.upgrade,
+        is_for_bad_copy=asking.is_for_bad_copy,
+        skips_deleted=False,
+        only=(),
+    )
+    if not request:
         return _add(tx, holding, plan, is_automatic=False, obstacle=asking.obstacle)
-    is_upgrade_asked = request.plan.is_upgrade_asked or asking.upgrade
-    plan = replace(request.plan, asked=scope, is_upgrade_asked=is_upgrade_asked, skips_deleted=False, only=())
     if asking.upgrade and plan.scan is Scan.DONE:  # the scan inspects the files too
         plan = replace(plan, scan=Scan.DUE)
     requests.make_personal(tx, request.id)

@@ -47,6 +47,7 @@ class Survey:
     has_leftovers: bool = False  # some download of the plan's still holds data
     aired: Collection[Slot] = ()  # all of a season's, monitored or not
     lesser: Collection[Slot] = ()  # a release that was set aside could still be taken for these
+    bad: Collection[Slot] = ()  # some file of these is a bad copy
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     asked: Scope | None = None  # until a scan has shown whether that is for missing things or an upgrade
     is_upgrade_asked: bool = False  # so files that were found on the disk, or kept, are upgraded too
     no_upgrades: str = ""  # why it looks for none, though a person asked for one
+    is_for_bad_copy: bool = False  # so any good copy ends it, and no upgrade is sought
     skips_deleted: bool = False  # no person asked for all of it
     only: tuple[Slot, ...] = ()  # the backlog wants no other episodes of the season
     others_aired: int = 0  # the season's aired episodes that it does not see to

@@ -35,7 +35,7 @@ def _update(want: Want, survey: Survey, now: float) -> Want:
     if want.is_settled or want.download_id:
         return want
     if want.slot in survey.owned and want.slot not in survey.improvable:
-        reason = "It was in the library already."
+        reason = _owned_reason(want, survey)
         return replace(want, standing=Standing.OWNED, reason=reason, is_upgrade=False, file_id=None)
     want = replace(want, is_upgrade=want.slot in survey.owned, file_id=survey.owned.get(want.slot))
     if want.slot not in survey.lesser:
@@ -53,6 +53,12 @@ def _update(want: Want, survey: Survey, now: float) -> Want:
     if want.attempts >= MAX_ATTEMPTS and want.due_at <= now:
         return replace(want, attempts=0)  # a new cycle
     return want
+
+
+def _owned_reason(want: Want, survey: Survey) -> str:
+    if want.slot in survey.bad:
+        return "The library has a good copy beside the bad one, so nothing needs fetching."
+    return "It was in the library already."
 
 
 def _follow(want: Want, survey: Survey, now: float) -> Want:

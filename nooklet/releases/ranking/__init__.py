@@ -18,7 +18,15 @@ from nooklet.releases.ranking.rules import Code
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.releases.upgrades import Held
 
-__all__ = ["Candidate", "Code", "rank"]
+__all__ = ["Candidate", "Code", "Facts", "rank"]
+
+
+class Facts(Struct, frozen=True):
+    """What an earlier download has shown of a release."""
+
+    media: MediaInfo
+    is_lesser: bool = False  # than its name claims
+    is_set_aside: bool = False  # by the request that is ranking it
 
 
 class Candidate(Struct, frozen=True):
@@ -29,6 +37,7 @@ class Candidate(Struct, frozen=True):
     reason: str
     edition: str | None = None
     unimproved: tuple[Slot, ...] = ()  # those of its slots whose files it would not replace
+    facts: Facts | None = None
 
     @property
     def is_match(self) -> bool:
@@ -44,11 +53,11 @@ def rank(
     profile: Profile,
     held: Quality | Mapping[Slot, Sequence[Held]] | None = None,
     blocklist: Sequence[Exclusion] = (),
-    lesser: Mapping[str, MediaInfo] | None = None,
+    facts: Mapping[str, Facts] | None = None,
 ) -> list[Candidate]:
     """One for each release: the acceptable ones, best first, and then the others, nearest miss first.
 
-    `lesser` has the facts, by `name_key`, of releases that proved less than they claimed.
+    `facts`, by `name_key`, replace what a name claims.
     The order that they came in makes no difference. It blocks, so call it in a thread.
     """
     wish = Wish(title, slot, profile, held, blocklist)
@@ -60,33 +69,37 @@ def rank(
             reason = f"Its name has more than {LONGEST_NAME} characters, so it was not read."
             rejected.append(Candidate(release, Quality(), (), Code.UNREADABLE.value, reason))
             continue
-        media = lesser.get(name_key(release.name)) if lesser else None
-        offers.append(offer := _as_it_is(release, wish, media) if media else read_offer(release, wish))
+        known = facts.get(name_key(release.name)) if facts else None
+        offers.append(offer := _as_it_is(release, wish, known) if known else read_offer(release, wish))
         if rejection := rules.first_rejection(offer, wish):
-            rejected.append(_candidate(offer, wish, rejection.code.value, rejection.reason))
+            rejected.append(_candidate(offer, wish, rejection.code.value, rejection.reason, facts))
         else:
             acceptable.append(offer)
     nearness = {code: -place for place, code in enumerate(Code)}
     rejected.sort(key=lambda each: (nearness[Code(str(each.rejection))], order.tie_breaker(each.release)))
     ranked = order.arrange(acceptable, offers, wish)
-    return [_candidate(offer, wish, None, reason) for offer, reason in ranked] + rejected
+    return [_candidate(offer, wish, None, reason, facts) for offer, reason in ranked] + rejected
 
 
-def _as_it_is(release: Release, wish: Wish, media: MediaInfo) -> Offer:
+def _as_it_is(release: Release, wish: Wish, facts: Facts) -> Offer:
     """A name that proved false is not believed about its source either, so honest releases win a tie."""
-    offer = read_offer(release, wish, media)
+    offer = read_offer(release, wish, facts.media)
+    if not facts.is_lesser:
+        return offer
     source = Source.CAM if offer.quality.source is Source.CAM else None
     parsed = dataclasses.replace(offer.parsed, quality=replace(offer.quality, source=source, revision=0))
     # One episode may be taken from a pack that is already there.
-    if wish.slot != FILM and wish.slot in offer.slots and rules.pack(offer, wish):
+    if facts.is_set_aside and wish.slot != FILM and wish.slot in offer.slots and rules.pack(offer, wish):
         parsed = dataclasses.replace(parsed, episodes=(wish.slot.episode,))
         return dataclasses.replace(offer, parsed=parsed, slots=(wish.slot,))
     return dataclasses.replace(offer, parsed=parsed)
 
 
-def _candidate(offer: Offer, wish: Wish, rejection: str | None, reason: str) -> Candidate:
+def _candidate(
+    offer: Offer, wish: Wish, rejection: str | None, reason: str, facts: Mapping[str, Facts] | None
+) -> Candidate:
     unimproved = tuple(
         slot for slot in offer.slots if rules.no_upgrade(offer, wish, wish.files.get(slot, ()))
     )
-    edition = offer.parsed.edition
-    return Candidate(offer.release, offer.quality, offer.slots, rejection, reason, edition, unimproved)
+    edition, known = offer.parsed.edition, facts.get(name_key(offer.release.name)) if facts else None
+    return Candidate(offer.release, offer.quality, offer.slots, rejection, reason, edition, unimproved, known)

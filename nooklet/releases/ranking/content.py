@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from nooklet.releases.claims import OwnedFile
-from nooklet.releases.languages import are_akin, language_name
+from nooklet.releases.languages import language_name
 from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
@@ -191,8 +191,7 @@ _UNNAMED = Release(name="", indexer="")
 
 
 def _as_offer(copy: Copy, offer: Offer, wish: Wish) -> Offer:
-    wanted = (wish.title.language or "", *wish.profile.languages)
-    heard = tuple(next((each for each in wanted if are_akin(each, tag)), tag) for tag in copy.languages)
+    heard = wish.as_wanted(copy.languages)
     parsed = dataclasses.replace(offer.parsed, quality=copy.quality, languages=heard)
     return dataclasses.replace(offer, parsed=parsed)
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from nooklet.releases.editions import edition_key
+from nooklet.releases.languages import are_akin
 from nooklet.releases.listings import Release
 from nooklet.releases.matching import Likeness, likeness
 from nooklet.releases.media_info import MediaInfo
@@ -40,6 +42,12 @@ class Wish:
         return {self.slot: [Held(self.held, Upgrade.BETTER if is_short else Upgrade.NONE)]}
 
     @functools.cached_property
+    def bad_editions(self) -> set[str]:
+        """The `edition_key` of each bad copy that is to be replaced."""
+        files = self.files.get(self.slot, ())
+        return {edition_key(each.edition) for each in files if each.upgrade is Upgrade.ANY}
+
+    @functools.cached_property
     def episodes(self) -> dict[Slot, Episode]:
         return {episode.slot: episode for episode in self.title.episodes}
 
@@ -54,6 +62,11 @@ class Wish:
             if not _NAMELESS.fullmatch(key := title_key(episode.name)):
                 found.setdefault(key, set()).add(slot)
         return found
+
+    def as_wanted(self, tags: Iterable[str]) -> tuple[str, ...]:
+        """A video's language tags, each as the title or the profile writes that language."""
+        wanted = (self.title.language or "", *self.profile.languages)
+        return tuple(next((each for each in wanted if are_akin(each, tag)), tag) for tag in tags)
 
 
 @dataclass(frozen=True)
@@ -122,7 +135,7 @@ def read_offer(release: Release, wish: Wish, media: MediaInfo | None = None) -> 
     title = wish.title
     parsed = _with_all_seasons(parse_name(release.name), release.name, title)
     if media:
-        languages = media.languages(parsed.languages) or parsed.languages
+        languages = wish.as_wanted(media.languages(parsed.languages) or parsed.languages)
         parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)
     slots = slots_of(parsed, title)
     episodes = [wish.episodes[slot] for slot in slots if slot in wish.episodes]

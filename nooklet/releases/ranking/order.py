@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from nooklet.releases.editions import edition_key
 from nooklet.releases.languages import language_name
 from nooklet.releases.listings import Release
 from nooklet.releases.profiles import resolution_class, source_rank
@@ -60,6 +61,8 @@ def _merits(offer: Offer, doubts: list[str], wish: Wish) -> Iterator[Merit]:
     drawbacks = [_DRAWBACK_REASONS[each] for each in quality.drawbacks]
     yield Merit(-len(drawbacks), "having fewer drawbacks", " and ".join(drawbacks))
     yield Merit(-(offer.language_place(wish) or 0), "language", "its language is less wanted")
+    is_alike = edition_key(offer.parsed.edition) in wish.bad_editions
+    yield Merit(is_alike, "being the bad copy's edition", "it is another edition than the bad copy")
     seasons = len({slot.season for slot in offer.slots})
     yield Merit(seasons == 1, "holding just this season", "it holds other seasons too")
     lower = "its resolution is lower" if quality.resolution else "it names no resolution"

@@ -228,10 +228,15 @@ def no_upgrade(offer: Offer, wish: Wish, files: Sequence[Held]) -> Rejection | N
     if not files:
         return None
     edition = edition_key(offer.parsed.edition)
-    if not (held := next((each for each in files if edition_key(each.edition) == edition), None)):
-        offered, owned = (
-            f"“{each}”" if each else "the ordinary one" for each in (offer.parsed.edition, files[0].edition)
-        )
+    held = next((each for each in files if edition_key(each.edition) == edition), None)
+    if bad := next((each for each in files if each.upgrade is Upgrade.ANY), None):
+        if held is None or held.upgrade is Upgrade.ANY:
+            return None
+        offered, owned = _edition_name(held.edition), _edition_name(bad.edition)
+        reason = f"The library has a good copy of this edition, {offered}. The bad copy is {owned}."
+        return Rejection(Code.OTHER_EDITION, reason)
+    if held is None:
+        offered, owned = _edition_name(offer.parsed.edition), _edition_name(files[0].edition)
         reason = f"An upgrade keeps the edition: this is {offered}, and the library's file is {owned}."
         return Rejection(Code.OTHER_EDITION, reason)
     offered, owned = wording.quality_name(offer.quality), wording.quality_name(held.quality)
@@ -244,6 +249,10 @@ def no_upgrade(offer: Offer, wish: Wish, files: Sequence[Held]) -> Rejection | N
         reason = f"It is {offered}, and so not known to be better than the library's file, which is {owned}."
         return Rejection(Code.NOT_AN_UPGRADE, reason)
     return None
+
+
+def _edition_name(edition: str | None) -> str:
+    return f"“{edition}”" if edition else "the ordinary one"
 
 
 def _is_proper_of(offer: Offer, held: Held) -> bool:

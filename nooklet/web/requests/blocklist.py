@@ -1,4 +1,4 @@
-"""`/api/blocklist`: the releases that are never taken again. An administrator has everyone's entries."""
+"""`/api/blocklist`: the releases that requests pass over. An administrator has everyone's entries."""
 
 import apsw
 from msgspec import Struct

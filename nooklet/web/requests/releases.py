@@ -10,6 +10,7 @@ from quart_schema import document_request, validate_request
 from nooklet.actors.requests.picks import Pick, WorseThanLibrary
 from nooklet.actors.requests.wishes import Place
 from nooklet.releases.qualities import Quality
+from nooklet.releases.ranking import Code
 from nooklet.releases.titles import TitleKind
 from nooklet.web import access
 from nooklet.web.api.downloads import Added
@@ -33,7 +34,7 @@ class TextSearch(Struct, forbid_unknown_fields=True):
 
 
 class FoundRelease(Struct, kw_only=True):
-    """`id` is good until Nooklet restarts, or many later searches. A search by text judges nothing."""
+    """`id` is good until Nooklet restarts, or many later searches. By text, only the blocklist is checked."""
 
     id: str
     name: str
@@ -112,8 +113,10 @@ def _found(picks: list[Pick], troubles: list[str]) -> FoundReleases:
             posted_at=pick.release.posted_at,
             grabs=pick.release.grabs,
             quality=pick.candidate.quality if pick.candidate else None,
-            rejection=pick.candidate.rejection if pick.candidate else None,
-            reason=pick.candidate.reason if pick.candidate else None,
+            rejection=pick.candidate.rejection
+            if pick.candidate
+            else pick.why_blocked and Code.BLOCKLISTED.value,
+            reason=pick.candidate.reason if pick.candidate else pick.why_blocked,
             replaces_better=pick.replaces_better,
         )
         for pick in picks

@@ -159,3 +159,16 @@ def test_the_feed_finds_a_nightly_show_by_its_host():
     release = Release(name="Marsh.Heron.2024.03.05.720p.WEB-GRP", indexer="Index")
 
     assert needs.sort_feed([release], [(SimpleNamespace(id=1), nightly)]) == {1: [release]}
+
+
+async def test_an_error_in_one_titles_backlog_does_not_stop_the_others(autojump_clock, stage, monkeypatch):
+    backlog = needs.backlog
+    async with stage.running():
+        held = [await stage.requests.hold(await stage.know(each), Place(1)) for each in (HERON, show(1))]
+        monkeypatch.setattr(needs, "backlog", lambda id, *rest: {held[1].id: backlog}[id](id, *rest))
+        for holding in held:
+            await stage.requests.monitor(holding.id, None, monitored=True)
+        stage.far.offer(single(1))
+        await trio.sleep(20 * MINUTE)
+
+        assert await stage.active() == [single(1)]
