@@ -30,6 +30,7 @@ from nooklet.demo.youtube import Channel, DemoYouTube
 from nooklet.releases.plans.status import Status
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ConfigurationFault, ContentFault
+from nooklet.runtime.markers import MARKER
 from nooklet.settings import load_settings
 from nooklet.store import candidates
 from nooklet.store.downloads import Download
@@ -190,7 +191,7 @@ def _verify(library: Path, expected: dict[str, str], show: set[str]) -> None:
     found = {
         str(path.relative_to(library)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in library.rglob("*")
-        if path.is_file()
+        if path.is_file() and path.name != MARKER
     }
     merged = {path: found.get(path, "missing") for path in show}
     if wrong := sorted({path for path, _ in found.items() ^ (expected | merged).items()}):

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from nooklet.cli.commands import main
+from nooklet.runtime.markers import MARKER
 from tests.support.archives import make_rar
 from tests.support.daemon import NOOKLET, run_nooklet
 from tests.support.folders import files_in
@@ -33,6 +34,7 @@ def test_get_leaves_the_named_film_and_nothing_else_even_beside_the_daemon(world
     film = world.film(par2=True)
     world.provider.missing.add(film.ids[4])
     daemon.start()
+    (world.library / MARKER).unlink()  # the daemon's
     result = get(world, saved(world, film))
 
     assert (result.returncode, result.stdout) == (0, f"{world.library / PLACE}\n")

@@ -8,6 +8,7 @@ import trio
 from nooklet.actors.checks import check_folder
 from nooklet.demo.indexer import KEY, DemoIndexer, error
 from nooklet.runtime.faults import InfrastructureFault
+from nooklet.settings import load_settings
 from tests.support.daemon import run_nooklet
 from tests.support.folders import files_in
 from tests.support.web import serving
@@ -211,7 +212,9 @@ async def test_a_work_folder_is_checked_before_it_is_taken(world):
 
 async def test_a_folders_remedy_fits_its_fault(tmp_path):
     (file := tmp_path / "file").touch()
-    assert (await check_folder(file / "work", None)).remedy.startswith("Move the file that is in its way")
+    assert (await check_folder(file / "work", None, load_settings({}))).remedy.startswith(
+        "Move the file that is in its way"
+    )
 
 
 async def test_preferences_are_tidied_and_survive_a_restart(world):
