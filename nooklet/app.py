@@ -16,6 +16,7 @@ from nooklet.actors.janitor.actor import Janitor
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.liveness.pusher import Pusher
+from nooklet.actors.liveness.servers import ServerWatch
 from nooklet.actors.mylar.actor import MylarActor
 from nooklet.actors.notifier.actor import Notifier
 from nooklet.actors.pool.client import PoolClient
@@ -66,7 +67,7 @@ async def running(
         )
         requests = Requests(means, supervisor := Supervisor())
         backlogs = Backlogs(store.database, configuration, supervisor, board, means.indexers)
-        monitor = Monitor(store.database, settings, supervisor, backlogs)
+        monitor = Monitor(store.database, settings, supervisor, backlogs, pool.outages)
         tree = Tree(
             configuration,
             store,
@@ -76,6 +77,7 @@ async def running(
             catalogue=Catalogue(store.database, configuration),
             indexers=means.indexers,
             prober=means.prober,
+            outages=pool.outages,
             notifier=Notifier(store, configuration),
             janitor=Janitor(store.database, configuration),
             scanner=means.scanner,
@@ -101,6 +103,7 @@ async def running(
             ChildSpec("queue", tree.queue.run),
             ChildSpec("grabber", Grabber(store, configuration, tree.queue).run),
             ChildSpec("requests", tree.requests.run),
+            ChildSpec("servers", ServerWatch(store.database, configuration, pool, board, requests).run),
             ChildSpec("watcher", Watcher(means, tree.catalogue, tree.requests).run),
             *tree.youtube.children,
         ]

@@ -80,6 +80,7 @@ def shelf_trial(tree: Tree, shelf: Shelf) -> Trial:
 
 async def _check_server(tree: Tree, server: Server) -> Check:
     if (check := await checks.check_server(server)).ok:
+        tree.outages.note_working(server)
         tree.board.set_hold(None)
     return check
 

@@ -34,7 +34,6 @@ from nooklet.usenet.servers import Server
 T = TypeVar("T")
 
 _COMMIT_PATIENCE = 20.0
-_SERVER_PATIENCE = 40.0
 _CHECK_THE_DRIVE = "Check the drive or its mount."
 _FOLDER_REMEDIES = {
     errno.ENOSPC: "Free some room on its drive",
@@ -45,6 +44,7 @@ _FOLDER_REMEDIES = {
 _SERVER_REMEDIES = {
     Trouble.UNREACHABLE: "Check the host name and the port, and that this machine is online.",
     Trouble.DROPPED: "Check that this is the provider's news port, and whether it needs TLS.",
+    Trouble.SLOW: "Check that this is the provider's news port, and try again later.",
     Trouble.CROWDED: "Stop other downloaders that use this account, or wait a few minutes.",
     Trouble.SHARED: "Stop using this account from other places, or wait ten minutes.",
     Trouble.QUOTA: "Renew or top up the account with its provider.",
@@ -88,14 +88,12 @@ async def side_by_side(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 
 
 async def check_server(server: Server) -> Check:
-    with trio.move_on_after(_SERVER_PATIENCE):
-        try:
-            round_trip = await probe(server)
-        except ServerFault as fault:
-            return Check(False, str(fault), _SERVER_REMEDIES[fault.trouble])
-        how = "over TLS" if server.tls else "without TLS"
-        return Check(True, f"{server.address} answers {how}, in {round_trip * 1000:.0f} ms.")
-    return Check(False, f"{server.address} never finished its answer.", _SERVER_REMEDIES[Trouble.DROPPED])
+    try:
+        round_trip = await probe(server)
+    except ServerFault as fault:
+        return Check(False, str(fault), _SERVER_REMEDIES[fault.trouble])
+    how = "over TLS" if server.tls else "without TLS"
+    return Check(True, f"{server.address} answers {how}, in {round_trip * 1000:.0f} ms.")
 
 
 async def check_indexer(indexer: Indexer) -> Check:

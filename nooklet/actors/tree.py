@@ -9,6 +9,7 @@ from nooklet.actors.janitor.actor import Janitor
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.liveness.pusher import Pusher
 from nooklet.actors.notifier.actor import Notifier
+from nooklet.actors.pool.outages import Outages
 from nooklet.actors.probing.prober import Prober
 from nooklet.actors.queue.board import Board, Hold
 from nooklet.actors.queue.owner import QueueOwner
@@ -38,6 +39,7 @@ class Tree:
     catalogue: Catalogue
     indexers: Indexers
     prober: Prober
+    outages: Outages
     notifier: Notifier
     youtube: YouTube
     janitor: Janitor

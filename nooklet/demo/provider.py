@@ -22,6 +22,7 @@ _POLL_SECONDS = 0.01
 _THROTTLED_PIECE = 16384
 _DRIBBLED_PIECE = 97
 _DRIBBLED_EDGE = 16
+_TRICKLE_SECONDS = 0.1  # for each byte
 
 
 class Mishap(Enum):
@@ -48,6 +49,7 @@ class Provider:
     connections: int = 4  # what `url` advises
     max_connections: int | None = None  # logins at once
     greeting: str = "200 Nooklet demo provider ready"  # anything but 2xx is followed by a hang-up
+    is_silent: bool = False  # it accepts connections, and its greeting waits
     refusal: str | None = None  # the reply to every password
     knows_body: bool = True
     latency: float = 0.0  # seconds from a command's arrival to its reply
@@ -56,12 +58,14 @@ class Provider:
     corrupt: set[str] = field(default_factory=set)  # one byte is wrong, so the CRC fails
     taken_down: set[str] = field(default_factory=set)  # STAT finds it, but the body is a notice
     hold: set[str] = field(default_factory=set)  # the body waits while its id is here
+    trickle: set[str] = field(default_factory=set)  # 10 bytes a second while its id is here
     mishaps: dict[str, list[Mishap]] = field(default_factory=dict)  # used up from the front
 
     # Each record is made before the reply ends, so a client never sees more than they show.
     asked: list[str] = field(default_factory=list, init=False, repr=False)
     served: list[str] = field(default_factory=list, init=False, repr=False)
     bytes_sent: int = field(default=0, init=False)
+    dials: int = field(default=0, init=False)  # connections accepted
     peak_connections: int = field(default=0, init=False)  # logged in at once
     quits: int = field(default=0, init=False)
 
@@ -127,7 +131,10 @@ class _Conversation:
         self._username: str | None = None
 
     def run(self) -> None:
+        with self._provider._lock:
+            self._provider.dials += 1
         try:
+            self._wait_while(lambda: self._provider.is_silent)
             self._client.wait_until(time.monotonic() + self._provider.latency)
             greeting = self._provider.greeting
             self._say(greeting)
@@ -219,6 +226,10 @@ class _Conversation:
             self._wait_while(lambda: mishap is Mishap.STALL)
             raise ConnectionAbortedError
         else:
+            while message_id in self._provider.trickle and len(reply) > len(END_OF_ARTICLE):
+                self._send(reply[:1])
+                self._client.wait_until(time.monotonic() + _TRICKLE_SECONDS)
+                reply = reply[1:]
             send = self._dribble if mishap is Mishap.DRIBBLE else self._send
             send(memoryview(reply)[: -len(END_OF_ARTICLE)])
             self._provider.served.append(message_id)

@@ -271,6 +271,12 @@ def look_again_at_shortages(tx: Transaction) -> None:
     )
 
 
+def end_waits_for_servers(tx: Transaction) -> None:
+    """Make every download due whose transfer was put off, but for lack of room."""
+    put_off = "state = 'queued' AND shortage IS NULL AND retry_at > ?1"
+    tx.db.execute(f"UPDATE downloads SET retry_at = ?1 WHERE closed_at IS NULL AND {put_off}", (tx.now,))
+
+
 def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
     due = "coalesce(retry_at, 0) <= ?"
     return rows.select_one(db, Download, f"{_OPEN} AND {_READY} AND {due} ORDER BY {_IN_TURN}", (now,))

@@ -124,6 +124,9 @@ class FarSide:
         segments = f'<segments><segment bytes="1000" number="1">{article}@test</segment></segments>'
         return FetchedNzb(f'<nzb><file subject="video.mkv">{segments}</file></nzb>'.encode())
 
+    def retry_servers(self):
+        """No server is ever down for long here: a test sets each finding."""
+
     @contextlib.asynccontextmanager
     async def probe(self, nzb, name, *, password, choose):
         self.probed.append(name)

@@ -25,6 +25,7 @@ class Release:
         self.folder = tmp_path / "staging"
         self.posted = {}
         self.wish = Wish("Some Film 2020 1080p")
+        self.shared = None  # what it has in common with other jobs
         self._source = tmp_path / "source"
 
     def post(self, files, **options):
@@ -45,7 +46,7 @@ class Release:
         servers = [replace(parse_server(each.url, rank), **settings) for rank, each in enumerate(providers)]
         listing = nzb.parse(write_nzb(list(self.posted.values())))
         tls = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return Transfer(listing, self.folder, servers, tls, wish=self.wish)
+        return Transfer(listing, self.folder, servers, tls, self.wish, self.shared)
 
     async def fetch(self, *providers, **settings):
         with trio.fail_after(20):

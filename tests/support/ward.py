@@ -8,6 +8,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.messages import Announcement
+from nooklet.actors.pool.outages import Outages
 from nooklet.actors.queue.board import Board
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
@@ -64,9 +65,9 @@ async def hang(*_):
     await trio.sleep_forever()
 
 
-async def start_monitor(database, configuration, supervisor, board=None, indexers=None):
+async def start_monitor(database, configuration, supervisor, board=None, indexers=None, outages=None):
     backlogs = Backlogs(database, configuration, supervisor, board or Board(), indexers)
-    monitor = Monitor(database, configuration.environment, supervisor, backlogs)
+    monitor = Monitor(database, configuration.environment, supervisor, backlogs, outages or Outages())
     await supervisor.start(ChildSpec("monitor", monitor.run))
     return monitor
 

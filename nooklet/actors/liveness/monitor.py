@@ -10,6 +10,7 @@ from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.rules import Backlog, Finding, Limits, Worker
 from nooklet.actors.messages import Announcement
+from nooklet.actors.pool.outages import Outages
 from nooklet.runtime import dead_letters, heartbeat, logs
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.database import Database
@@ -34,13 +35,19 @@ log = logging.getLogger(__name__)
 
 class Monitor:
     def __init__(
-        self, database: Database, settings: Settings, supervisor: Supervisor, backlogs: Backlogs
+        self,
+        database: Database,
+        settings: Settings,
+        supervisor: Supervisor,
+        backlogs: Backlogs,
+        outages: Outages,
     ) -> None:
         self.interval = settings.health_interval
         self.changed = Doorbell()  # for the Kuma push
         self.backlogs: list[Backlog] = []  # as of the last check
         self.watches: dict[str, Watch] = {}
         self._database, self._supervisor, self._lookout = database, supervisor, backlogs
+        self._outages = outages
         self._limits = Limits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
         self._patience = max(_MISSED_CHECKS * self.interval, _LEAST_PATIENCE)
         self._findings: list[Finding] = []
@@ -106,6 +113,7 @@ class Monitor:
                 rules.judge_database(self._database_trouble()),
                 rules.judge_dead_letters(buried),
                 self._quarantine,
+                rules.judge_servers([str(fault) for fault in self._outages.faults()]),
                 rules.judge_drives(self._lookout.drive_troubles()),
                 *self._judge_backlogs(elapsed),
                 *self._judge_workers(elapsed),

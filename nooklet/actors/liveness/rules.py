@@ -126,6 +126,15 @@ def judge_dead_letters(new: int) -> Finding:
     return Finding("dead-letters", True, reason, "Retry or discard them on the System page.")
 
 
+def judge_servers(troubles: Sequence[str]) -> Finding:
+    """Only a mention. If work waits for such a server, that shows as a stall."""
+    if not troubles:
+        return Finding("servers")
+    reason = "A news server is down." if len(troubles) == 1 else f"{len(troubles)} news servers are down."
+    remedy = "Nooklet keeps trying by itself. Test in Settings > Servers tries at once."
+    return Finding("servers", True, reason, remedy, " ".join(troubles))
+
+
 def judge_quarantine(drives: Sequence[Usage]) -> Finding:
     crowded = [each for each in drives if each.used * 10 >= each.total]
     if not crowded:

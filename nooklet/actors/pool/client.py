@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import trio
 
+from nooklet.actors.pool.outages import Outages
 from nooklet.actors.pool.protocol import Allow, Choose, LimitSpeed, Order, Outcome, Report, Stop
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.heartbeat import Heartbeat
@@ -13,12 +14,14 @@ from nooklet.runtime.link import STARTUP_PATIENCE, Link, LinkBroken, spawn
 
 IDLE_SECONDS = 2 * MINUTE  # longer than the link's patience, so that it hides no hung process
 _LAST_CHECKPOINT_PATIENCE = 2.0
+_RETRY_PATIENCE = 2.0  # for a server's retry that a person has asked for along with the job
 
 
 class PoolClient:
     """It outlives each pool process, and finds the one that was started last."""
 
     def __init__(self) -> None:
+        self.outages = Outages()
         self._link: Link | None = None
         self._is_asleep, self._alarm = False, trio.Event()
         self._speed_limit = 0
@@ -53,8 +56,15 @@ class PoolClient:
         if self._link:
             await _tell(self._link, word)
 
+    async def pass_on_outages(self) -> None:
+        """Tell the pool what has changed about the servers. One that sleeps is told when it starts."""
+        while self._link and (change := self.outages.take_untold()):
+            await _tell(self._link, change)
+
     async def carry_out(self, order: Order, stop: trio.Event, on_report: Callable[[Report], None]) -> Outcome:
         """Raises LinkBroken if the pool dies. Cancelled, it lets the pool journal its progress first."""
+        with trio.move_on_after(_RETRY_PATIENCE):
+            await self.outages.wait_for_retries()
         while self._is_asleep:
             self._alarm.set()
             await self._change.park()
@@ -63,6 +73,7 @@ class PoolClient:
         self._last[order.job_id] = outcome = None
         try:
             with trio.CancelScope(shield=True):  # half an order would end the other jobs too
+                await self.pass_on_outages()
                 await link.send(order)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._pass_on_stop, link, order, stop)
@@ -99,12 +110,15 @@ class PoolClient:
     async def _converse(self, link: Link) -> None:
         """Returns when the pool has been idle for long enough."""
         self._link, self._is_asleep = link, False
+        self.outages.tell_anew()
         try:
             await _tell(link, LimitSpeed(self._speed_limit))
             while not self._is_asleep:
                 self._change.unpark_all()
                 with trio.move_on_after(IDLE_SECONDS) as quiet:
                     report: Report = await link.receive(Report)
+                    for change in report.servers:
+                        self.outages.note_report(change)
                     if report.job_id in self._last:  # progress is lossy, and an outcome comes last
                         self._last[report.job_id] = report
                 if quiet.cancelled_caught and not self._last:

@@ -26,18 +26,17 @@ from nooklet.actors.pool.protocol import (
     Widened,
 )
 from nooklet.runtime import child, logs
-from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause, ContentFault, disk_fault, innermost
 from nooklet.runtime.link import Link, LinkBroken
 from nooklet.usenet import nzb
-from nooklet.usenet.nntp.seats import Seating
-from nooklet.usenet.nntp.throttle import Throttle
-from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.nntp.states import ServerChange, Shared
+from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
 from nooklet.usenet.passwords import PasswordFault
 from nooklet.usenet.screening import WrongContent
 from nooklet.usenet.transfer.selecting import TakesWhole
-from nooklet.usenet.transfer.transfer import Transfer, Unanswered, Wish
+from nooklet.usenet.transfer.transfer import Transfer, Wish
 
 REPORT_INTERVAL = 0.25
 
@@ -67,7 +66,7 @@ class PoolProcess:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._tls = ssl.create_default_context()
-        self._throttle, self._seating = Throttle(), Seating()
+        self._shared = Shared()
         self._one_transfer = trio.StrictFIFOLock()
         self._jobs: dict[str, Job] = {}
 
@@ -76,9 +75,13 @@ class PoolProcess:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._link.keep_beating)
             while True:
-                word = await self._link.receive(Fetch | Probe | Choose | Stop | LimitSpeed | Allow)
+                word = await self._link.receive(
+                    Fetch | Probe | Choose | Stop | LimitSpeed | Allow | ServerChange
+                )
                 if isinstance(word, LimitSpeed):
-                    self._throttle.set_limit(word.bytes_per_second)
+                    self._shared.throttle.set_limit(word.bytes_per_second)
+                elif isinstance(word, ServerChange):
+                    self._shared.servers[word.server].apply(word)
                 elif isinstance(word, Order):
                     self._jobs[word.job_id] = job = Job(word.allowances)
                     if isinstance(word, Fetch):
@@ -106,8 +109,10 @@ class PoolProcess:
         transfer.pool.allow(job.allowances)
 
         def report(outcome: Outcome | None = None) -> Report:
-            received = transfer.pool.received_by_account()
-            return Report(order.job_id, transfer.progress(), received, transfer.route, job.offer, outcome)
+            received, servers = transfer.pool.received_by_account(), self._shared.servers.take_changes()
+            return Report(
+                order.job_id, transfer.progress(), received, transfer.route, job.offer, outcome, servers
+            )
 
         async def keep_reporting(ended: trio.Event) -> None:
             while not ended.is_set():
@@ -129,9 +134,7 @@ class PoolProcess:
     def _prepare(self, order: Order) -> Transfer:
         listing = nzb.Nzb.unpack(order.compressed_nzb)
         wish = Wish(order.title, order.passwords, order.videos if isinstance(order, Fetch) else ())
-        return Transfer(
-            listing, Path(order.staging), order.servers, self._tls, self._throttle, wish, self._seating
-        )
+        return Transfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
 
 
 def _steer(job: Job, word: Choose | Stop | Allow) -> None:
@@ -149,7 +152,7 @@ async def _outcome_of(transfer: Transfer) -> Outcome:
     async def fetch() -> Outcome:
         return Fetched((await transfer.run()).damaged)
 
-    return await _explained(fetch())
+    return await _explained(fetch(), transfer)
 
 
 async def _finding_of(transfer: Transfer, job: Job) -> Outcome:
@@ -157,14 +160,14 @@ async def _finding_of(transfer: Transfer, job: Job) -> Outcome:
         return Sampled(await transfer.probe(job.choose))
 
     try:
-        return await _explained(sample())
+        return await _explained(sample(), transfer)
     except Exception as error:  # a stranger's release must not cut off the transfer that runs beside it
         log.exception("A probe crashed")
         reason = f"Looking into it crashed ({logs.describe(error)})."
         return Postponed(Cause.INFRASTRUCTURE, reason, MINUTE, affects_all=False)
 
 
-async def _explained(work: Awaitable[Outcome]) -> Outcome:
+async def _explained(work: Awaitable[Outcome], transfer: Transfer) -> Outcome:
     try:
         return await work
     except* (ServerFault, Unanswered, TakesWhole, ContentFault, OSError) as group:
@@ -173,10 +176,7 @@ async def _explained(work: Awaitable[Outcome]) -> Outcome:
         case ServerFault():
             return Postponed(error.cause, str(error), error.trouble.rest, affects_all=True)
         case Unanswered():
-            reason = f"Some articles are still to be asked for. {error.fault}"
-            return Postponed(
-                error.fault.cause, reason, max(error.fault.trouble.rest, MINUTE), affects_all=False
-            )
+            return _step_aside(error.fault, is_down=transfer.pool.is_down(error.fault.server))
         case TakesWhole():
             return Widened(str(error))
         case OSError():
@@ -187,6 +187,14 @@ async def _explained(work: Awaitable[Outcome]) -> Outcome:
         keep_data=isinstance(error, PasswordFault),
         is_wrong_content=isinstance(error, WrongContent),
     )
+
+
+def _step_aside(fault: ServerFault, *, is_down: bool) -> Postponed:
+    """A server's return ends the wait for it. The hour is for articles that reach the others late."""
+    reason = f"Some articles are still to be asked for. {fault}"
+    seconds = HOUR if is_down else max(fault.trouble.rest, MINUTE)
+    awaits_server = is_down or fault.trouble is Trouble.SPENT
+    return Postponed(fault.cause, reason, seconds, affects_all=False, awaits_server=awaits_server)
 
 
 async def main() -> None:

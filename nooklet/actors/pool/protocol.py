@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
 from nooklet.usenet.manifest import Route, Sight
+from nooklet.usenet.nntp.states import ServerChange
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer.tally import Progress
 
@@ -72,6 +73,7 @@ class Postponed(Struct, frozen=True, tag=True):
     reason: str
     seconds: float
     affects_all: bool
+    awaits_server: bool = False  # it needs one that is down or used up, while others work
 
 
 class Rejected(Struct, frozen=True, tag=True):
@@ -96,3 +98,4 @@ class Report(Struct, frozen=True):
     route: Route | None = None  # as expected, once it is planned
     offer: list[str] = []  # the videos that a probe may choose from
     outcome: Outcome | None = None
+    servers: list[ServerChange] = []  # found by any job since the last report, and never repeated

@@ -30,4 +30,12 @@ class Dead:
     is_wrong_content: bool = False
 
 
-Finding = Viable | Dead | Wait | Blocked | TooLarge
+@dataclass(frozen=True)
+class Undecided:
+    """It cannot be judged just now, though another release may be. It must not be excluded."""
+
+    reason: str
+    awaits_server: bool = False  # what the working servers lack may be on one that is down
+
+
+Finding = Viable | Dead | Undecided | Wait | Blocked | TooLarge

@@ -10,7 +10,7 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.pool.protocol import Postponed, Probe, Rejected, Report, Sampled
-from nooklet.actors.probing.findings import Dead, Finding, Viable
+from nooklet.actors.probing.findings import Dead, Finding, Undecided, Viable
 from nooklet.actors.probing.folders import Folders
 from nooklet.actors.probing.visit import Visit
 from nooklet.actors.queue import intake, room
@@ -51,11 +51,15 @@ class Prober:
             nursery.start_soon(pulse.keep_beating)
             await self._folders.sweep(self._configuration.current.work_dir)
 
+    def retry_servers(self) -> None:
+        """Try the servers that are down now, because a person asks."""
+        self._pool.outages.retry_now()
+
     @contextlib.asynccontextmanager
     async def probe(
         self, nzb: bytes, name: str, *, password: str | None = None, choose: Chooser | None = None
     ) -> AsyncIterator[Finding]:
-        """Raises InfrastructureFault or ConfigurationFault when the servers or the disks cannot answer.
+        """Raises InfrastructureFault or ConfigurationFault when no server, or no disk, can answer.
 
         `choose` may block. It gets the videos' names, if they can be known, and returns those that are
         wanted; none means the whole release. What was fetched is deleted with the block, unless a
@@ -100,6 +104,8 @@ class Prober:
                 return await self._weigh(subject, folder, report, sight, trio.current_time() - started)
             case Rejected(reason, is_wrong_content=is_wrong_content):
                 return Dead(reason, subject.fingerprint, is_wrong_content)
+            case Postponed(_, reason, affects_all=False, awaits_server=awaits_server):
+                return Undecided(reason, awaits_server)
             case Postponed(cause, reason):
                 raise (ConfigurationFault if cause is Cause.CONFIGURATION else InfrastructureFault)(reason)
         assert not isinstance(for_whole, Admit)  # for that was why it was stopped

@@ -39,7 +39,7 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
     def __init__(self, store: Store, configuration: Configuration, pool: PoolClient, board: Board) -> None:
         super().__init__(store.database)
-        self._vault, self._board = store.vault, board
+        self._vault, self._board, self._outages = store.vault, board, pool.outages
         self._configuration, self._drives = configuration, room.Drives()
         self._transfers = Transfers(store, configuration, pool, board, self._drives)
 
@@ -92,6 +92,7 @@ class QueueOwner(Actor[News | StopForRemoval]):
                 sources.add_passwords(tx, self._vault, download_id, [password])
 
         await self._steer(download_id, retry)
+        self._outages.retry_now()
         self._board.set_hold(None)
 
     async def import_again(

@@ -98,6 +98,7 @@ class Transfers:
         self._current: Run | None = None
         self._holds_in_a_row = 0
         self._held_under: Settings | None = None
+        self._servers_seen: object = None
 
     @property
     def _settings(self) -> Settings:
@@ -113,6 +114,7 @@ class Transfers:
         with self._database.watching(*_TABLES) as doorbell, self._board.ringing(doorbell):
             while True:
                 await self._pool.ready()
+                await self._notice_servers()
                 if hold := self._hold():
                     due: float | None = hold.until
                 elif download := await self._turns.start_next(self._settings):
@@ -122,6 +124,13 @@ class Transfers:
                     due = await self._database.read(downloads.next_retry)
                 wait = MAINTENANCE_INTERVAL if due is None else due - self._database.clock()
                 await doorbell.wait(min(wait, MAINTENANCE_INTERVAL))
+
+    async def _notice_servers(self) -> None:
+        """Downloads that stepped aside get their turn again when a server is back, or was changed."""
+        if (servers := (self._settings.servers, self._pool.outages.recoveries)) != self._servers_seen:
+            self._servers_seen = servers
+            self._board.set_hold(None)
+            await self._database.write(downloads.end_waits_for_servers)
 
     def _hold(self) -> Hold | None:
         """A hold ends with its time, or when a setting changes: that may have been the cure."""

@@ -8,6 +8,7 @@ from itertools import takewhile
 import apsw
 import trio
 
+from nooklet.actors.probing.findings import Undecided
 from nooklet.actors.requests import blocking, lesser, surveys
 from nooklet.actors.requests.blocking import Knowledge
 from nooklet.actors.requests.lesser import SetAside
@@ -18,6 +19,7 @@ from nooklet.releases.listings import Release
 from nooklet.releases.plans.events import NothingFound, NothingUsable, Obstacle, Outage, Scanned, Setback
 from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.ranking import Candidate
+from nooklet.releases.ranking.rules import Code
 from nooklet.releases.titles import Slot
 from nooklet.releases.upgrades import Held
 from nooklet.runtime import progress
@@ -72,20 +74,27 @@ async def hunt(
         await means.scanner.scan_title(about.title, about.holding.destination_id)
     except Fault as fault:
         return Scanned(str(fault))
-    return await _try_in_turn(Trial(means, request, about, slot), usable, brief)
+    match outcome := await _try_in_turn(Trial(means, request, about, slot), usable, brief):
+        case Undecided(reason) if any(each.rejection == Code.NOT_A_PACK for each in ranked):
+            return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
+        case Undecided(reason):
+            return Outage(slot, reason)
+        case _:
+            return outcome
 
 
-async def _try_in_turn(trial: Trial, usable: Sequence[Candidate], brief: _Brief) -> Setback | None:
+async def _try_in_turn(
+    trial: Trial, usable: Sequence[Candidate], brief: _Brief
+) -> Setback | Undecided | None:
+    undecided: Undecided | None = None
     silent: dict[str, Fault] = {}  # indexers that give no NZBs just now
     too_large, last_reason, inspected, is_spent = float("inf"), "", 0, False
     for candidate in usable:
         release, aside = candidate.release, brief.aside(candidate.release)
         # One that was set aside needs no probe to prove it, so no limit keeps it waiting.
-        if not aside:
-            if release.indexer in silent or release.size >= too_large or inspected >= MAX_INSPECTED:
-                continue
-            if is_spent := trial.probes >= MAX_PROBES:
-                continue
+        is_skipped = release.indexer in silent or release.size >= too_large or inspected >= MAX_INSPECTED
+        if not aside and (is_skipped or (is_spent := trial.probes >= MAX_PROBES)):
+            continue
         inspected += 1
         progress.note()
         match outcome := await trial.try_out(candidate, aside):
@@ -93,10 +102,14 @@ async def _try_in_turn(trial: Trial, usable: Sequence[Candidate], brief: _Brief)
                 too_large = release.size or too_large
             case Rejected(last_reason):
                 pass
+            case Undecided():
+                undecided = undecided or outcome
             case Deferred(fault):
                 silent[release.indexer] = fault
             case _:
                 return outcome
+    if undecided:
+        return undecided
     if is_spent:
         reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
         return NothingUsable(trial.slot, reason)

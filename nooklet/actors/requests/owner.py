@@ -97,6 +97,7 @@ class Requests(Actor[Chore]):
         await self._steer(request_ids, Stop())
 
     async def resume(self, request_ids: Sequence[int]) -> None:
+        self._means.prober.retry_servers()
         for request in await self._steer(request_ids, Resume()):
             stuck = {want.download_id for want in request.plan.wants if want.standing is Standing.STUCK}
             for download_id in filter(None, stuck):

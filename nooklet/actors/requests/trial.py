@@ -7,7 +7,7 @@ import apsw
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.probing.findings import Dead, Viable
+from nooklet.actors.probing.findings import Dead, Undecided, Viable
 from nooklet.actors.queue.intake import QueueFull, Submission, require_place
 from nooklet.actors.queue.lifecycle import NotAllowed
 from nooklet.actors.queue.steering import NoSuchDownload
@@ -52,7 +52,7 @@ class Deferred:
     fault: Fault
 
 
-Outcome = Rejected | TooBig | Deferred | Setback | None
+Outcome = Rejected | TooBig | Deferred | Undecided | Setback | None
 
 
 class Trial:
@@ -118,6 +118,10 @@ class Trial:
                 if finding.is_wrong_content:
                     await self._means.database.write(partial(self._block, release, finding))
                 return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)
+            if isinstance(finding, Undecided):
+                self.probes -= finding.awaits_server  # or the same few would use up every pass
+                await self._defer(release, finding.reason)
+                return finding
             if not isinstance(finding, Viable):
                 return await self._lacks_room(release, finding)
             if reason := await self._why_excluded(release, finding.fingerprint):

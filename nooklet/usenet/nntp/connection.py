@@ -20,6 +20,7 @@ from nooklet.usenet.servers import Server
 
 CONNECT_PATIENCE = 15.0  # for all of the connection, the handshake and the login
 STALL_PATIENCE = 3.0  # for a silent connection that others are waiting for
+SLOWEST_LINE = 120_000  # the bytes that any line carries in one patience, over all its connections
 _BUFFER_BYTES = 256 << 10
 _LARGEST_REPLY = 16 << 20
 
@@ -74,17 +75,25 @@ class Connection:
     async def next_reply(
         self, patience: float, holds_up: Callable[[], bool] = lambda: False
     ) -> sabctools.NNTPResponse:
-        """The next whole reply, decoded. `patience` limits each silence, not the whole wait.
+        """The next whole reply, decoded.
 
-        A silence ends sooner if `holds_up` says that it keeps others waiting.
+        In each `patience` seconds of waiting, it must bring its share of the slowest line's bytes.
+        Time under the speed limit is no waiting. A silence ends sooner if `holds_up` says that it
+        keeps others waiting.
         """
-        size = 0
+        size = size_before = 0
+        waited, readers = 0.0, 1
         try:
             while not self._decoder:
                 try:
                     count = self._receive_into_decoder()
                 except (ssl.SSLWantReadError, BlockingIOError):
-                    await self._wait_for_data(patience, holds_up)
+                    readers = max(readers, self.throttle.readers + 1)
+                    if waited >= patience:
+                        if (came := size - size_before) * readers < SLOWEST_LINE:
+                            raise self._overdue(f"it sent only {came} bytes in {waited:.0f} s") from None
+                        size_before, waited, readers = size, 0.0, 1
+                    waited += await self._wait_for_data(patience, holds_up)
                     continue
                 if not count:
                     raise self._dropped("it hung up")
@@ -105,13 +114,22 @@ class Connection:
         text = reply.message or ""
         return ServerFault(classify(reply.status_code, text), self.server, f'it said "{text}"')
 
-    async def _wait_for_data(self, patience: float, holds_up: Callable[[], bool]) -> None:
+    async def _wait_for_data(self, patience: float, holds_up: Callable[[], bool]) -> float:
+        """Returns the seconds that it waited, without those for which this process was frozen."""
         silence = 0.0
-        while True:
-            with trio.move_on_after(step := min(STALL_PATIENCE, patience - silence)):
-                return await trio.lowlevel.wait_readable(self._socket)
-            if (silence := silence + step) >= patience or holds_up():
-                raise self._dropped(f"it was silent for {silence:.0f} s")
+        self.throttle.readers += 1
+        try:
+            while True:
+                started, step = trio.current_time(), min(STALL_PATIENCE, patience - silence)
+                with trio.move_on_at(started + step):
+                    await trio.lowlevel.wait_readable(self._socket)
+                    return silence + min(trio.current_time() - started, step)
+                if (silence := silence + step) >= patience:
+                    raise self._overdue(f"it was silent for {silence:.0f} s")
+                if holds_up():
+                    raise self._dropped(f"it was silent for {silence:.0f} s")
+        finally:
+            self.throttle.readers -= 1
 
     def _receive_into_decoder(self) -> int:
         if isinstance(self._socket, ssl.SSLSocket) and sabctools.openssl_linked:
@@ -158,6 +176,9 @@ class Connection:
         if reply.status_code != 281:
             raise self.refusal(reply)
         self.round_trip = round_trip
+
+    def _overdue(self, detail: str) -> ServerFault:
+        return ServerFault(Trouble.SLOW, self.server, detail)
 
     def _dropped(self, detail: str) -> ServerFault:
         return ServerFault(Trouble.DROPPED, self.server, detail)

@@ -13,13 +13,15 @@ from nooklet.runtime.clock import MINUTE
 from nooklet.usenet.nntp.articles import Article, article_in
 from nooklet.usenet.nntp.connection import Connection
 from nooklet.usenet.nntp.seats import Seat, Seats
+from nooklet.usenet.nntp.states import ServerState
 from nooklet.usenet.nntp.throttle import Throttle
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, means_missing
 from nooklet.usenet.servers import MAX_PIPELINE, Server
 
 REDIAL_DELAYS = (0.25, 1.0, 2.0)  # then the server is taken to be down
-FIRST_PATIENCE = 15.0  # for a silent connection; it doubles each time that an article is tried
+FIRST_PATIENCE = 15.0  # for a silent or trickling connection; it doubles each time that an article is tried
 MAX_TRIES = 3  # on one server, for an article that breaks every connection
+MAX_OVERDUE = 3  # articles in a row; then the server is taken to be down, if another can stand in
 _BATCH = 3  # requests sent together, since each send wakes the far side
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,7 @@ class Request:
     tries: int = 0
     hurried: bool = False  # it was taken from a silent connection early, which happens only once
     passed: tuple["Feed", ...] = ()  # the servers that did not give it intact
+    slow_on: tuple["Feed", ...] = ()  # those that were too slow with it; they are asked again last
     corrupt_on: "Feed | None" = None  # one of those that had a copy, if a bad one
     unanswered: ServerFault | None = None  # why one of those gave no answer at all
 
@@ -46,16 +49,21 @@ class Dispatcher(Protocol):
 
     def backlog(self, feed: "Feed") -> int: ...
     def take(self, feed: "Feed") -> Request: ...
+    def divert(self, feed: "Feed", request: Request) -> bool: ...
+    def has_stand_in(self, feed: "Feed") -> bool: ...
     def wake(self) -> None: ...
     async def wait(self) -> None: ...
     async def answered(self, feed: "Feed", request: Request, article: Article | None) -> None: ...
 
 
 class Feed:
-    def __init__(self, server: Server, tls: ssl.SSLContext, pool: Dispatcher, seats: Seats) -> None:
-        self.server = server
+    def __init__(
+        self, server: Server, tls: ssl.SSLContext, pool: Dispatcher, seats: Seats, state: ServerState
+    ) -> None:
+        self.server, self.state = server, state
         self.queue: deque[Request] = deque()  # meant for this server in particular
-        self.fault: ServerFault | None = None  # set while the server rests
+        self.fault = state.latest.fault()  # why this job may not ask the server just now
+        self.own_fault: ServerFault | None = None  # it keeps breaking off, perhaps only for this release
         self.received = 0
         self._allowance: int | None = None  # the most that `received` may reach
         self._tls, self._pool, self._seats = tls, pool, seats
@@ -71,22 +79,20 @@ class Feed:
     def allow(self, allowance: int | None) -> None:
         if allowance != self._allowance:
             self._allowance = allowance
-            if self.fault and self.fault.trouble is Trouble.SPENT:
-                self.end_rest()
-            self._rest_if_spent()
-
-    def end_rest(self) -> None:
-        self.fault = None
-        self._rest_if_spent()
-        self._pool.wake()
+            self._update_fault()
 
     def wake(self) -> None:
         self._pool.wake()
 
     async def run(self) -> None:
-        async with trio.open_nursery() as nursery:
-            for _ in range(self.server.connections):
-                nursery.start_soon(self._keep_connection)
+        self.state.watchers.add(self._update_fault)
+        try:
+            self._update_fault()
+            async with trio.open_nursery() as nursery:
+                for _ in range(self.server.connections):
+                    nursery.start_soon(self._keep_connection)
+        finally:
+            self.state.watchers.remove(self._update_fault)
 
     async def _keep_connection(self) -> None:
         refusals = 0
@@ -122,7 +128,7 @@ class Feed:
             except ServerFault as fault:
                 delay = next(delays, None)
                 if delay is None or not fault.trouble.is_passing or trio.current_time() > with_patience:
-                    self._rest(fault)
+                    self.state.note_down(fault)
                     return None
                 await trio.sleep(delay)
 
@@ -148,9 +154,12 @@ class Feed:
                 self.received, connection.received = self.received + connection.received, 0
                 article = self._read(connection, reply, in_flight)
                 answers, self._drops_in_a_row = answers + 1, 0
+                if article:
+                    self.state.note_article()
                 await self._pool.answered(self, in_flight.popleft(), article)
                 del reply, article  # or each idle connection would hold on to an article
-                self._rest_if_spent()
+                if self._is_spent():
+                    self._update_fault()
         except ServerFault as fault:
             log.debug("%s", fault)
             is_broken = True
@@ -172,6 +181,8 @@ class Feed:
 
     def _hurry(self, request: Request) -> bool:
         """Whether to drop a stalled connection for one that waits. A slow server gets its time next."""
+        if self.state.is_down:
+            return True
         if request.hurried or not (self._idle or self._seats.is_kept_waiting_by(self)):
             return False
         request.hurried = True
@@ -213,21 +224,43 @@ class Feed:
 
     async def _recover(self, fault: ServerFault, in_flight: deque[Request], *, was_working: bool) -> None:
         self._drops_in_a_row += 1
-        if not fault.trouble.is_passing or self._drops_in_a_row > 2 * MAX_TRIES * self.server.connections:
-            self._rest(fault)
-        elif in_flight and not was_working:  # only then is the article a suspect
+        is_overdue = fault.trouble is Trouble.SLOW
+        if is_overdue:
+            self.state.overdue.add(in_flight[0].message_id)
+        if not fault.trouble.is_passing:
+            self.state.note_down(fault)
+        elif self.fault:
+            return
+        elif len(self.state.overdue) >= MAX_OVERDUE and self._pool.has_stand_in(self):
+            self.state.note_down(fault)
+        elif self._drops_in_a_row > 2 * MAX_TRIES * self.server.connections:
+            self._give_up(fault)
+        elif is_overdue and self._pool.divert(self, in_flight[0]):
+            in_flight.popleft()
+        elif in_flight and (is_overdue or not was_working):  # only then is the article a suspect
             in_flight[0].tries += 1
             if in_flight[0].tries >= MAX_TRIES:
                 in_flight[0].unanswered = fault
                 await self._pool.answered(self, in_flight.popleft(), None)
 
-    def _rest_if_spent(self) -> None:
-        if self._allowance is not None and self.received >= self._allowance:
-            renewal = "wait for next month, or " * (self.server.quota_period == "month")
-            self._rest(
-                ServerFault(Trouble.SPENT, self.server, f"{renewal}raise or reset it in Settings > Servers")
-            )
+    def _give_up(self, fault: ServerFault) -> None:
+        """The release may be what breaks the connections, so one job alone never stops the last server."""
+        self.state.jobs_cut_off += 1
+        if self.state.jobs_cut_off > 1 or self._pool.has_stand_in(self):
+            self.state.note_down(fault)
+        else:
+            self.own_fault = fault
+            self._update_fault()
 
-    def _rest(self, fault: ServerFault) -> None:
-        self.fault, self._drops_in_a_row = self.fault or fault, 0
+    def _is_spent(self) -> bool:
+        return self._allowance is not None and self.received >= self._allowance
+
+    def _update_fault(self) -> None:
+        if self._is_spent():
+            renewal = "wait for next month, or " * (self.server.quota_period == "month")
+            detail = f"{renewal}raise or reset it in Settings > Servers"
+            self.fault = ServerFault(Trouble.SPENT, self.server, detail)
+        else:
+            self.fault = self.state.latest.fault() or self.own_fault
+        self._drops_in_a_row = 0
         self._pool.wake()

@@ -1,7 +1,6 @@
 """Fetches articles from several servers, asking each only for what those before it cannot give."""
 
 import contextlib
-import logging
 import ssl
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
@@ -10,24 +9,19 @@ import trio
 
 from nooklet.usenet.nntp.articles import Article
 from nooklet.usenet.nntp.feed import Feed, Request
-from nooklet.usenet.nntp.seats import Seating
-from nooklet.usenet.nntp.throttle import Throttle
-from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.nntp.states import Shared
+from nooklet.usenet.nntp.troubles import Unanswered
 from nooklet.usenet.servers import Server
 
 # Called once for each request, with None if no server gave the article.
 Sink = Callable[[Request, Article | None], Awaitable[None]]
 
-log = logging.getLogger(__name__)
-
 
 class Pool:
-    def __init__(
-        self, servers: Sequence[Server], tls: ssl.SSLContext, sink: Sink, throttle: Throttle, seating: Seating
-    ) -> None:
-        self.throttle = throttle
+    def __init__(self, servers: Sequence[Server], tls: ssl.SSLContext, sink: Sink, shared: Shared) -> None:
+        self.throttle, self._states = shared.throttle, shared.servers
         self.feeds = [
-            Feed(server, tls, self, seating[server.account_key])
+            Feed(server, tls, self, shared.seating[server.account_key], shared.servers[server])
             for server in sorted(servers, key=lambda s: s.priority)
         ]
         self._sink = sink
@@ -45,6 +39,9 @@ class Pool:
             counts[feed.server.account_key] += feed.received
         return dict(counts)
 
+    def is_down(self, server: Server) -> bool:
+        return self._states[server].is_down
+
     def allow(self, allowances: Mapping[str, int]) -> None:
         """Limit the bytes that this pool takes in all from some accounts, by their keys."""
         for feed in self.feeds:
@@ -56,17 +53,22 @@ class Pool:
         async with trio.open_nursery() as nursery:
             for feed in self.feeds:
                 nursery.start_soon(feed.run)
-                nursery.start_soon(self._see_through_outages, feed)
+                nursery.start_soon(self._hand_over_while_down, feed)
             yield
             nursery.cancel_scope.cancel()
 
     async def fetch(self, requests: Iterable[Request]) -> None:
-        """Returns when the sink has had each request. Raises ServerFault if no server can be asked."""
+        """Returns when the sink has had each request.
+
+        Raises ServerFault if no server can be asked, or Unanswered if that holds only for this job.
+        """
         self._fresh.extend(requests)
         self._unsettled += len(self._fresh)
         self.wake()
         while self._unsettled:
             if not self._leader():
+                if own := next((feed.own_fault for feed in self.feeds if feed.own_fault), None):
+                    raise Unanswered(own)
                 resting = sorted(self.feeds, key=lambda feed: feed.is_used_up)  # an outage ends sooner
                 raise next(feed.fault for feed in resting if feed.fault)
             await self.wait()
@@ -79,6 +81,23 @@ class Pool:
 
     def take(self, feed: Feed) -> Request:
         return (feed.queue or self._fresh).popleft()
+
+    def divert(self, feed: Feed, request: Request) -> bool:
+        """Queue `request`, which `feed` is too slow with, for another server. False if there is none."""
+        if request.probe:
+            return False
+        tried = (*request.passed, *request.slow_on, feed)
+        for other in self.feeds:
+            if not (other in tried or other.fault or self._is_spared(other, tried)):
+                request.slow_on, request.tries = (*request.slow_on, feed), 0
+                other.queue.append(request)
+                self.wake()
+                return True
+        return False
+
+    def has_stand_in(self, feed: Feed) -> bool:
+        """Whether any article could be asked of another server, if this one were down."""
+        return any(other is not feed and not (other.fault or self._is_spared(other)) for other in self.feeds)
 
     def wake(self) -> None:
         self._change.unpark_all()
@@ -113,8 +132,8 @@ class Pool:
 
     def _pass_on(self, request: Request) -> bool:
         """Queue `request` for the next server that has not been asked. False if there is none."""
-        for feed in self.feeds:
-            if feed in request.passed or self._is_spared(feed, request.passed):
+        for feed in sorted(self.feeds, key=request.slow_on.__contains__):
+            if feed in request.passed or self._is_spared(feed, request.passed + request.slow_on):
                 continue
             if not feed.fault:
                 feed.queue.append(request)
@@ -135,24 +154,12 @@ class Pool:
         self.wake()
         return True
 
-    async def _see_through_outages(self, feed: Feed) -> None:
-        """While a server rests, the others take its requests. Afterwards it gets another chance."""
+    async def _hand_over_while_down(self, feed: Feed) -> None:
+        """While a server cannot be asked, the others take its requests."""
         while True:
-            while not (fault := feed.fault):
+            while not (feed.queue and feed.fault and self._leader()):
                 await self.wait()
-            if len(self.feeds) > 1:
-                log.warning("%s", fault)
-            back_at = trio.current_time() + fault.trouble.rest
-            while feed.fault is fault and trio.current_time() < back_at:
-                await self._hand_over(feed, fault)
-                with trio.move_on_at(back_at):
-                    await self.wait()
-            if feed.fault is fault:
-                feed.end_rest()
-
-    async def _hand_over(self, feed: Feed, fault: ServerFault) -> None:
-        while feed.queue and feed.fault and self._leader():
             request = feed.queue.popleft()
-            request.unanswered, request.tries = fault, 0
+            request.unanswered, request.tries = feed.fault, 0
             if request.probe or not (self._pass_on(request) or self._go_back(request)):
                 await self._settle(request, None)

@@ -5,8 +5,10 @@ import ssl
 import trio
 
 from nooklet.usenet.nntp.connection import Connection
-from nooklet.usenet.nntp.troubles import means_missing
+from nooklet.usenet.nntp.troubles import ServerFault, Trouble, means_missing
 from nooklet.usenet.servers import Server
+
+ANSWER_PATIENCE = 25.0
 
 
 async def probe(server: Server) -> float:
@@ -15,9 +17,12 @@ async def probe(server: Server) -> float:
     connection = await Connection.open(server, tls)
     try:
         # Some servers accept any login, and object only now.
-        reply = await connection.ask("BODY <probe@nooklet.invalid>")
+        with trio.fail_after(ANSWER_PATIENCE):
+            reply = await connection.ask("BODY <probe@nooklet.invalid>")
         if not means_missing(reply.status_code) and reply.status_code != 500:
             raise connection.refusal(reply)
         return connection.round_trip
+    except trio.TooSlowError:
+        raise ServerFault(Trouble.SLOW, server, "it never finished its answer") from None
     finally:
         connection.close()

@@ -1,4 +1,4 @@
-"""One speed limit across all connections."""
+"""One speed limit across all connections, and a count of those that share the line."""
 
 import trio
 
@@ -7,6 +7,7 @@ _BURST = 0.1  # seconds of unused allowance that may be made up for
 
 class Throttle:
     def __init__(self) -> None:
+        self.readers = 0  # connections that wait for their servers just now
         self._limit = 0
         self._paid_until = 0.0
         self._turn = trio.StrictFIFOLock()

@@ -10,10 +10,11 @@ from nooklet.usenet.servers import Server
 
 
 class Trouble(Enum):
-    """Each has a cause, seconds to leave the server alone, and a sentence."""
+    """Each has a cause, the seconds until the server's first retry, and a sentence."""
 
-    UNREACHABLE = (Cause.INFRASTRUCTURE, 10.0, "Cannot reach the news server {server}: {detail}.")
-    DROPPED = (Cause.INFRASTRUCTURE, 10.0, "The news server {server} broke off the connection: {detail}.")
+    UNREACHABLE = (Cause.INFRASTRUCTURE, 5.0, "Cannot reach the news server {server}: {detail}.")
+    DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} broke off the connection: {detail}.")
+    SLOW = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} does not answer in time: {detail}.")
     CROWDED = (Cause.INFRASTRUCTURE, MINUTE, "The news server {server} allows no more connections: {detail}.")
     SHARED = (
         Cause.INFRASTRUCTURE,
@@ -35,7 +36,7 @@ class Trouble(Enum):
     @property
     def is_passing(self) -> bool:
         """Whether another try within seconds may go better."""
-        return self in (Trouble.UNREACHABLE, Trouble.DROPPED, Trouble.CROWDED)
+        return self in (Trouble.UNREACHABLE, Trouble.DROPPED, Trouble.SLOW, Trouble.CROWDED)
 
 
 class ServerFault(Fault):
@@ -45,7 +46,14 @@ class ServerFault(Fault):
             detail = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", detail)
         detail = printable(detail[:200]).rstrip(". ")
         super().__init__(trouble.sentence.format(server=server.address, detail=detail))
-        self.trouble, self.cause = trouble, trouble.cause
+        self.trouble, self.cause, self.server, self.detail = trouble, trouble.cause, server, detail
+
+
+class Unanswered(Exception):
+    """The job needs articles for which a server gave no answer. Other jobs may well go on."""
+
+    def __init__(self, fault: ServerFault) -> None:
+        self.fault = fault
 
 
 # Providers reuse codes, so the words decide. The order matters: "too many IPs" is no connection

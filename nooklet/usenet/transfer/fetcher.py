@@ -7,8 +7,7 @@ from nooklet.runtime.doorbell import Doorbell
 from nooklet.usenet.nntp.articles import Article
 from nooklet.usenet.nntp.feed import Request
 from nooklet.usenet.nntp.pool import Pool
-from nooklet.usenet.nntp.seats import Seating
-from nooklet.usenet.nntp.throttle import Throttle
+from nooklet.usenet.nntp.states import Shared
 from nooklet.usenet.nntp.troubles import ServerFault
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer import uuencode
@@ -23,14 +22,9 @@ Spot = tuple[PostedFile, int]  # a file, and one of its segments
 
 class Fetcher:
     def __init__(
-        self,
-        staging: Staging,
-        servers: Sequence[Server],
-        tls: ssl.SSLContext,
-        throttle: Throttle,
-        seating: Seating,
+        self, staging: Staging, servers: Sequence[Server], tls: ssl.SSLContext, shared: Shared
     ) -> None:
-        self.pool = Pool(servers, tls, self._accept, throttle, seating)
+        self.pool = Pool(servers, tls, self._accept, shared)
         self.tally = Tally(staging.files)
         self.unanswered: ServerFault | None = None  # why some article was given up without a denial
         self.losses = Doorbell()
@@ -73,7 +67,7 @@ class Fetcher:
         self._staging.will_be_read = True
         if request.unanswered:
             self.unanswered = request.unanswered
-        elif article and kept:
+        if article and kept:
             file.claimed_crc = article.claimed_crc
         else:
             file.lost.add(segment)

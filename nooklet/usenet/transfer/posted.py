@@ -26,7 +26,7 @@ class PostedFile:
     listing: NzbFile
     heading: Heading | None = None
     pieces: dict[int, Piece] = field(default_factory=dict)  # by segment
-    lost: set[int] = field(default_factory=set)  # segments that every server has denied in this run
+    lost: set[int] = field(default_factory=set)  # segments that no server gave in this run
     claimed_crc: int | None = None  # what an article that failed its check gave as its CRC
     _tiles: list[Piece] = field(default_factory=list)  # by offset, and never overlapping
 

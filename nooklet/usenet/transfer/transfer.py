@@ -8,11 +8,11 @@ from pathlib import Path
 
 import trio
 
+from nooklet.runtime.faults import innermost
 from nooklet.usenet.filenames import looks_obfuscated
 from nooklet.usenet.manifest import Manifest, Route, Sight
-from nooklet.usenet.nntp.seats import Seating
-from nooklet.usenet.nntp.throttle import Throttle
-from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.nntp.states import Shared
+from nooklet.usenet.nntp.troubles import Unanswered
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.par2 import ProtectedFile
 from nooklet.usenet.placement.survey import Survey
@@ -37,13 +37,6 @@ _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a
 _PROGNOSIS_INTERVAL = 0.1
 
 
-class Unanswered(Exception):
-    """The release looks incomplete, but a server that may have the rest did not answer."""
-
-    def __init__(self, fault: ServerFault) -> None:
-        self.fault = fault
-
-
 @dataclass(frozen=True)
 class Wish:
     title: str = ""
@@ -58,16 +51,13 @@ class Transfer:
         folder: Path,
         servers: Sequence[Server],
         tls: ssl.SSLContext,
-        throttle: Throttle | None = None,
         wish: Wish | None = None,
-        seating: Seating | None = None,
+        shared: Shared | None = None,
     ) -> None:
         self._wish = wish or Wish()
         self._staging = Staging(folder, nzb, self._wish.passwords)
         self._recovery = RecoveryFiles(self._staging.path)
-        self._fetcher = Fetcher(
-            self._staging, servers, tls, throttle or Throttle(), Seating() if seating is None else seating
-        )
+        self._fetcher = Fetcher(self._staging, servers, tls, shared or Shared())
         self._selection: Selection | None = None
         self.pool, self.tally = self._fetcher.pool, self._fetcher.tally
 
@@ -123,9 +113,15 @@ class Transfer:
     @contextlib.asynccontextmanager
     async def _under_way(self, *, for_part: bool) -> AsyncIterator[Prognosis]:
         await self._staging.resume()
-        async with self._staging.writing(), self.pool.running():
-            await self._read_indexes(await self._look_at_files())
-            yield await self._plan(for_part=for_part)
+        try:
+            async with self._staging.writing(), self.pool.running():
+                await self._read_indexes(await self._look_at_files())
+                yield await self._plan(for_part=for_part)
+        except Exception as error:
+            # What a server did not answer for counts as lost, so that the job stops early. It is no verdict.
+            if self._fetcher.unanswered and isinstance(innermost(error), verdict.Incomplete):
+                raise Unanswered(self._fetcher.unanswered) from None
+            raise
 
     def _payload(self) -> list[PostedFile]:
         return [file for file in self._staging.files if file not in self._recovery.files]
@@ -221,12 +217,7 @@ class Transfer:
             nursery.start_soon(give_up_when_hopeless)
             await self._fetcher.fetch_files(prognosis.payload)
             nursery.cancel_scope.cancel()
-        try:
-            return await self._judge()
-        except verdict.Incomplete:
-            if self._fetcher.unanswered:
-                raise Unanswered(self._fetcher.unanswered) from None
-            raise
+        return await self._judge()
 
     async def _judge(self) -> Manifest:
         examined, joins = await trio.to_thread.run_sync(self._examine, abandon_on_cancel=True)

@@ -3,7 +3,8 @@ from itertools import pairwise
 import pytest
 import trio
 
-from nooklet.actors.probing.findings import Dead
+from nooklet.actors.probing.findings import Dead, Undecided
+from nooklet.actors.requests import hunt
 from nooklet.releases.capacity import Blocked, TooLarge, Wait
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR, MINUTE
@@ -268,3 +269,42 @@ async def test_a_ruled_out_download_gives_its_room_to_the_next_release(autojump_
         del stage.far.findings[following]
         await trio.sleep(5 * MINUTE)
         assert (list(await stage.queued()), stage.heard) == ([following], [])
+
+
+BACKUP_IS_DOWN = Undecided("The backup refused the login.", awaits_server=True)
+
+
+async def test_releases_that_cannot_be_judged_are_passed_over_however_many(autojump_clock, stage):
+    unjudged = [single(1, f"G{number}") for number in range(hunt.MAX_PROBES + 1)]
+    stage.far.offer(*unjudged, whole := single(1, quality="720p"))
+    stage.far.findings = dict.fromkeys(unjudged, BACKUP_IS_DOWN)
+    async with stage.running():
+        await stage.ask(show(1), FIRST)
+        await trio.sleep(MINUTE)
+        assert await stage.attempts() == [(whole, "pending")]
+    assert sorted(stage.far.probed) == sorted([*unjudged, whole])
+
+
+@pytest.mark.parametrize(("name", "slot"), [(single(1), FIRST), (pack(), SEASON)])
+async def test_a_release_that_could_not_be_judged_is_tried_when_a_server_is_back(
+    autojump_clock, stage, name, slot
+):
+    stage.far.offer(name)
+    stage.far.findings[name] = BACKUP_IS_DOWN
+    async with stage.running():
+        await stage.ask(show(3), slot)
+        await trio.sleep(HOUR)
+        assert await stage.attempts() == []
+        stage.far.findings.clear()
+        await stage.requests.carry_on("servers")
+        await trio.sleep(MINUTE)
+        assert await stage.attempts() == [(name, "pending")]
+
+
+async def test_single_episodes_do_not_wait_for_a_pack_that_cannot_be_judged(autojump_clock, stage):
+    stage.far.offer(pack(), *map(single, (1, 2, 3)))
+    stage.far.findings[pack()] = BACKUP_IS_DOWN
+    async with stage.running():
+        await stage.ask(show(3))
+        await trio.sleep(MINUTE)
+        assert sorted(await stage.attempts()) == [(single(number), "pending") for number in (1, 2, 3)]

@@ -8,9 +8,8 @@ from nooklet.demo.provider import Mishap, Provider
 from nooklet.usenet.manifest import Health
 from nooklet.usenet.nntp import feed
 from nooklet.usenet.nntp.probe import probe
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble
+from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
 from nooklet.usenet.servers import parse_server
-from nooklet.usenet.transfer.transfer import Unanswered
 from nooklet.usenet.transfer.verdict import Incomplete
 from tests.support.archives import make_par2, video
 from tests.support.transfers import bodies_asked, healths, until

@@ -1,0 +1,69 @@
+"""Retries the news servers that are down, so that no job has to, and ends the waits when one works."""
+
+import math
+
+import trio
+
+from nooklet.actors.configuration import Configuration
+from nooklet.actors.pool.client import PoolClient
+from nooklet.actors.pool.outages import Outage
+from nooklet.actors.queue.board import Board
+from nooklet.actors.requests.owner import Requests
+from nooklet.runtime.database import Database
+from nooklet.runtime.heartbeat import Heartbeat
+from nooklet.usenet.nntp.probe import probe
+from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.servers import Server
+
+
+class ServerWatch:
+    def __init__(
+        self,
+        database: Database,
+        configuration: Configuration,
+        pool: PoolClient,
+        board: Board,
+        requests: Requests,
+    ) -> None:
+        self._database, self._configuration = database, configuration
+        self._board, self._requests = board, requests
+        self._pool, self._outages = pool, pool.outages
+
+    async def run(self, pulse: Heartbeat) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(pulse.keep_beating)
+            nursery.start_soon(self._follow_settings)
+            nursery.start_soon(self._announce)
+            retrying: set[Outage] = set()
+            while True:
+                await self._pool.pass_on_outages()
+                now, soonest = trio.current_time(), math.inf
+                for server, outage in self._outages.current.items():
+                    if outage.retry_at > now:
+                        soonest = min(soonest, outage.retry_at)
+                    elif outage not in retrying:
+                        retrying.add(outage)
+                        nursery.start_soon(self._retry, server, outage, retrying)
+                await self._outages.changed.wait(soonest - now)
+
+    async def _retry(self, server: Server, outage: Outage, retrying: set[Outage]) -> None:
+        self._outages.keep_only(self._configuration.current.servers)  # a probe may outlast its settings
+        try:
+            if server in self._outages.current:
+                await probe(server)
+                self._outages.note_working(server)
+        except ServerFault as fault:
+            self._outages.note_failed_retry(outage, fault)
+        retrying.remove(outage)
+
+    async def _follow_settings(self) -> None:
+        with self._database.watching("servers") as doorbell:
+            while True:
+                self._outages.keep_only(self._configuration.current.servers)
+                await doorbell.wait()
+
+    async def _announce(self) -> None:
+        while True:
+            await self._outages.seen_working.wait()
+            self._board.set_hold(None)
+            await self._requests.carry_on("servers")

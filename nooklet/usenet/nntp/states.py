@@ -1,0 +1,95 @@
+"""What the pool knows of each server, for all its jobs at once.
+
+A job that finds a server down records that here, and no job asks that server again until the main
+process, which does the retrying, says that it is back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nooklet.usenet.nntp.seats import Seating
+from nooklet.usenet.nntp.throttle import Throttle
+from nooklet.usenet.nntp.troubles import ServerFault, Trouble
+from nooklet.usenet.servers import Server
+
+
+def identity(server: Server) -> Server:
+    """The key of a server's state. With other settings it starts afresh, but not with another rank."""
+    return replace(server, priority=0)
+
+
+class ServerChange(Struct, frozen=True, tag=True):
+    """A server is down, or else it works. The pool and the main process send these to each other."""
+
+    server: Server  # its identity
+    trouble: str | None = None  # the name of a Trouble
+    detail: str = ""
+
+    @classmethod
+    def of(cls, fault: ServerFault) -> "ServerChange":
+        return cls(identity(fault.server), fault.trouble.name, fault.detail)
+
+    def fault(self) -> ServerFault | None:
+        """A new one each time: an exception that was raised keeps its job in memory."""
+        return ServerFault(Trouble[self.trouble], self.server, self.detail) if self.trouble else None
+
+
+class ServerState:
+    def __init__(self, server: Server, announce: Callable[[ServerChange], None]) -> None:
+        self.latest = ServerChange(server)
+        self.watchers: set[Callable[[], None]] = set()
+        # Since it last gave an article:
+        self.overdue: set[str] = set()  # the ids of articles that it was too slow with
+        self.jobs_cut_off = 0  # jobs for which it broke one connection after another
+        self._announce, self._is_announced = announce, False
+
+    @property
+    def is_down(self) -> bool:
+        return self.latest.trouble is not None
+
+    def note_article(self) -> None:
+        self.overdue.clear()
+        self.jobs_cut_off = 0
+        if not (self._is_announced or self.is_down):
+            self._is_announced = True
+            self._announce(self.latest)
+
+    def note_down(self, fault: ServerFault) -> None:
+        if not self.is_down:
+            self.apply(ServerChange.of(fault))
+            self._announce(self.latest)
+
+    def apply(self, change: ServerChange) -> None:
+        self.latest, self._is_announced = change, False
+        self.overdue, self.jobs_cut_off = set(), 0
+        for watcher in self.watchers:
+            watcher()
+
+
+class ServerStates:
+    def __init__(self) -> None:
+        self._states: dict[Server, ServerState] = {}
+        self._changes: list[ServerChange] = []
+
+    def __getitem__(self, server: Server) -> ServerState:
+        if (key := identity(server)) not in self._states:
+            self._states[key] = ServerState(key, self._changes.append)
+        return self._states[key]
+
+    def take_changes(self) -> list[ServerChange]:
+        """What the jobs have found out since the last call."""
+        changes = self._changes.copy()
+        self._changes.clear()
+        return changes
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all the jobs of one process have in common."""
+
+    throttle: Throttle = field(default_factory=Throttle)
+    seating: Seating = field(default_factory=Seating)
+    servers: ServerStates = field(default_factory=ServerStates)

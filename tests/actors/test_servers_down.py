@@ -1,0 +1,175 @@
+"""A news server's trouble is met once, holds up no healthy work, and ends by itself."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import trio
+from msgspec.structs import replace
+
+from nooklet.actors import checklist
+from nooklet.actors.pool import client, outages
+from nooklet.actors.pool.outages import Outages, retry_delay
+from nooklet.actors.probing.findings import Dead, Undecided, Viable
+from nooklet.demo.provider import Provider
+from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.store import servers
+from nooklet.store.downloads import State
+from nooklet.usenet.nntp.states import ServerChange
+from nooklet.usenet.nntp.troubles import Trouble
+from nooklet.usenet.servers import parse_server
+from tests.actors.test_idle_pool import is_asleep
+from tests.actors.test_probing import finding_of
+from tests.support.ward import failing, start_monitor
+from tests.support.world import ending, eventually, row, until
+
+REFUSAL = "481 Authentication failed"
+SERVER = parse_server("nntps://me:secret@news.test")
+
+
+@pytest.fixture
+def backup(world):
+    with Provider(world.provider.spool, refusal=REFUSAL) as backup:
+        world.environment["NOOKLET_USENET_SERVERS"] += f" {backup.url}"
+        yield backup
+
+
+def holed(world, name="Holed", **options):
+    """A film that lacks an article on the primary."""
+    film = world.film(f"{name}.2020.720p", **options)
+    world.provider.missing.add(film.posted[0].ids[-1])
+    return film
+
+
+async def add(world, tree, film):
+    return await tree.queue.add(world.submission(film))
+
+
+async def put_aside(world, tree, film):
+    return await until(tree, await add(world, tree, film), lambda row: row.reason)
+
+
+def logins(provider):
+    return provider.asked.count("AUTHINFO PASS")
+
+
+async def test_many_jobs_and_probes_cost_one_login_and_healthy_work_goes_on(world, backup, monkeypatch):
+    monkeypatch.setattr(client, "IDLE_SECONDS", 0.3)
+    films = [holed(world, f"Film.{number}", size=30_000) for number in range(22)]
+    async with world.running() as tree:
+        jobs = [await add(world, tree, film) for film in films]
+        assert (await ending(tree, await add(world, tree, world.film()))).state is State.COMPLETED
+        for job in jobs:
+            waiting = await row(tree, job)
+            assert (waiting.state, "refused the login" in waiting.reason) == (State.QUEUED, True)
+
+        await eventually(is_asleep)
+        repaired = await ending(tree, await add(world, tree, holed(world, par2=True)))
+        assert (repaired.state, repaired.repaired) == (State.COMPLETED, True)
+        finding = await finding_of(tree, films[0])
+        assert (type(finding), finding.awaits_server) == (Undecided, True)
+        assert isinstance(await finding_of(tree, world.film("Whole.2020.720p")), Viable)
+        assert (backup.dials, tree.board.hold) == (1, None)
+
+
+@pytest.mark.parametrize("refusal", [REFUSAL, "482 Download limit exceeded", "400 Back soon"])
+async def test_a_job_that_stepped_aside_goes_on_by_itself(world, backup, monkeypatch, refusal):
+    monkeypatch.setattr(outages, "retry_delay", lambda *_: 0.1)
+    backup.refusal, film = refusal, holed(world)
+    async with world.running() as tree:
+        waiting, tried = await put_aside(world, tree, film), logins(backup)
+        await eventually(lambda: logins(backup) > tried + 1)
+        assert await row(tree, waiting) == waiting  # the retries are not the job's
+
+        backup.refusal = None
+        assert Path((await ending(tree, waiting)).storage).read_bytes() == film.content
+        world.provider.missing.update((dead := world.film("Dead.2020.720p")).ids)
+        backup.missing.update(dead.ids)
+        assert isinstance(await finding_of(tree, dead), Dead)
+
+
+async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(world, monkeypatch):
+    monkeypatch.setattr(outages, "retry_delay", lambda *_: 0.1)
+    world.provider.refusal, told = REFUSAL, []
+
+    async def carry_on(page):
+        told.append(page)
+
+    async with world.running() as tree:
+        monkeypatch.setattr(tree.requests, "carry_on", carry_on)
+        waiting = await put_aside(world, tree, world.film())
+        assert (tree.board.hold is None, told) == (False, [])
+        world.provider.refusal = None
+        await ending(tree, waiting)
+        await ending(tree, await add(world, tree, world.film("Second.2020.720p")))
+        assert told == ["servers"]
+
+
+@pytest.mark.parametrize("cure", ["test", "password"])
+async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cure):
+    with Provider(world.provider.spool, password="new") as backup:
+        stored = replace(parse_server(backup.url), password="old")
+        async with world.running() as tree:
+            vault, change = tree.store.vault, tree.configuration.change
+            await change(lambda tx: servers.save(tx, vault, stored, enabled=True))
+            waiting = await put_aside(world, tree, holed(world))
+            [_, entry] = await tree.database.read(tree.configuration.servers)
+            if cure == "test":
+                backup.password = "old"
+                assert (await checklist.server_trial(tree, entry).carry_out(tree)).ok
+            else:
+                mended = replace(stored, password="new")
+                await change(lambda tx: servers.save(tx, vault, mended, enabled=True, server_id=entry.id))
+            assert (await ending(tree, waiting)).state is State.COMPLETED
+            assert tree.outages.faults() == []
+
+
+async def test_health_mentions_a_server_that_is_down_and_fails_once_work_has_waited(world, backup):
+    world.environment |= {"NOOKLET_STALL_SECONDS": "2", "NOOKLET_HEALTH_INTERVAL": "0.1"}
+    async with world.running() as tree:
+        monitor = await start_monitor(
+            tree.database, tree.configuration, tree.supervisor, outages=tree.outages
+        )
+        waiting = await put_aside(world, tree, holed(world))
+        [mention] = await eventually(
+            lambda: [each for each in monitor.findings() if each.name == "servers" and each.reason]
+        )
+        assert (mention.ok, f":{backup.port} refused the login" in mention.detail) == (True, True)
+        await eventually(lambda: failing(monitor) == ["backlog:usenet"])
+
+        backup.refusal = None
+        await tree.queue.try_again(waiting.id)
+        await eventually(lambda: not any(each.reason for each in monitor.findings()))
+
+
+def test_retries_back_off_and_a_refused_login_is_tried_about_once_an_hour():
+    def delays(trouble, relapses=0):
+        return [retry_delay(trouble, failed, relapses) for failed in (0, 1, 2, 3, 10_000)]
+
+    assert delays(Trouble.UNREACHABLE) == [5, 10, 20, 30, 30]
+    assert delays(Trouble.LOGIN) == [10 * MINUTE, 20 * MINUTE, 40 * MINUTE, HOUR, HOUR]
+    assert delays(Trouble.SLOW, relapses=10_000) == [10 * MINUTE] * 5
+
+
+async def test_a_server_that_passes_its_retries_and_gives_nothing_is_left_ever_longer(autojump_clock):
+    record, waits = Outages(), []
+    for gives_an_article in (False, False, True, False):
+        record.note_report(ServerChange(SERVER, "SLOW"))
+        waits.append(record.current[SERVER].retry_at - trio.current_time())
+        record.note_working(SERVER)
+        if gives_an_article:
+            record.note_report(ServerChange(SERVER))
+    assert waits == [5, 10, 20, 5]
+
+
+async def test_people_who_keep_pressing_retry_cannot_lock_the_account(autojump_clock):
+    record, tries = Outages(), []
+    record.note_report(refused := ServerChange(SERVER, "LOGIN"))
+    outage = record.current[SERVER]
+    for _ in range(150):
+        record.retry_now()
+        if outage.retry_at <= trio.current_time():
+            tries.append(trio.current_time())
+            record.note_failed_retry(outage, refused.fault())
+        await trio.sleep(1)
+    assert [later - earlier for earlier, later in pairwise(tries)] == [MINUTE, MINUTE]

@@ -1,0 +1,136 @@
+"""Servers that are silent or slow, and what one job's finding saves the next."""
+
+import shutil
+
+import pytest
+
+from nooklet.demo.provider import Mishap
+from nooklet.usenet.manifest import Health
+from nooklet.usenet.nntp import connection, feed
+from nooklet.usenet.nntp.states import ServerChange, Shared
+from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
+from nooklet.usenet.transfer.verdict import Incomplete
+from tests.support.archives import make_par2, video
+from tests.support.transfers import bodies_asked, healths
+
+FILM = {"Film.mkv": video(200_000)}
+PATIENCE = 0.5
+
+
+@pytest.fixture(autouse=True)
+def ids(release, monkeypatch):
+    """Time runs thirty times as fast, and the slowest line is as slow as ever."""
+    monkeypatch.setattr(connection, "SLOWEST_LINE", connection.SLOWEST_LINE * PATIENCE / feed.FIRST_PATIENCE)
+    monkeypatch.setattr(feed, "FIRST_PATIENCE", PATIENCE)
+    release.shared = Shared()
+    release.post(FILM)
+    return release.ids()
+
+
+def troubles(release):
+    return [change.trouble for change in release.shared.servers.take_changes() if change.trouble]
+
+
+async def fetch_anew(release, *providers, **settings):
+    shutil.rmtree(release.folder, ignore_errors=True)
+    return release.contents(await release.fetch(*providers, **settings))
+
+
+@pytest.mark.parametrize("how", ["trickle", "hold"])
+async def test_an_article_that_does_not_come_in_time_is_asked_of_the_backup(
+    release, provider, backup, ids, how
+):
+    setattr(provider, how, {ids[9]})
+    assert await fetch_anew(release, provider, backup) == FILM
+    assert (backup.served, bodies_asked(provider).count(ids[9]), troubles(release)) == ([ids[9]], 1, [])
+
+
+async def test_a_slow_server_is_asked_again_for_what_the_backup_lacks(release, provider, backup, ids):
+    provider.mishaps, backup.missing = {ids[9]: [Mishap.STALL]}, {ids[9]}
+    assert await fetch_anew(release, provider, backup) == FILM
+    assert bodies_asked(backup) == [ids[9]]
+
+
+async def test_an_article_that_trickles_everywhere_is_left_to_repair(
+    release, provider, backup, ids, monkeypatch
+):
+    monkeypatch.setattr(feed, "MAX_TRIES", 1)
+    release.post(make_par2("Film", FILM))
+    provider.trickle = backup.trickle = {ids[9]}
+    assert healths(await release.fetch(provider, backup)) == {"Film.mkv": Health.DAMAGED}
+
+
+async def test_an_article_that_trickles_from_the_only_server_fails_nothing(
+    release, provider, ids, monkeypatch
+):
+    monkeypatch.setattr(feed, "MAX_TRIES", 2)
+    provider.trickle = {ids[9]}
+    assert "it sent only" in str((await release.failure(Unanswered, provider)).fault)
+    assert (bodies_asked(provider).count(ids[9]), troubles(release)) == (2, [])
+
+
+async def test_a_low_speed_limit_makes_no_article_late(release, provider, backup):
+    release.posted.clear()
+    release.post(small := {"Small.mkv": video(3000)})
+    release.shared.throttle.set_limit(2000)
+    provider.mishaps = {release.ids()[0]: [Mishap.DRIBBLE]}
+    assert await fetch_anew(release, provider, backup) == small
+    assert backup.dials == 0
+
+
+async def test_a_slow_line_that_many_connections_share_makes_no_article_late(
+    release, provider, backup, monkeypatch
+):
+    """Each connection gets less than the slowest line would carry, and all together get more."""
+    monkeypatch.setattr("nooklet.demo.provider._THROTTLED_PIECE", 256)
+    release.posted.clear()
+    release.post(files := {f"{number}.mkv": video(8000, seed=number) for number in range(12)})
+    provider.bytes_per_second = 60_000
+    assert await fetch_anew(release, provider, backup, connections=12) == files
+    assert backup.dials == 0
+
+
+@pytest.mark.parametrize("how", ["trickle", "hold"])
+async def test_a_primary_that_is_slow_with_everything_is_left_alone(release, provider, backup, ids, how):
+    setattr(provider, how, set(ids))
+    assert await fetch_anew(release, provider, backup) == FILM
+    assert troubles(release) == ["SLOW"]
+    dials = provider.dials
+    assert await fetch_anew(release, provider, backup) == FILM
+    assert provider.dials == dials
+
+
+async def test_a_silent_primary_costs_only_the_first_job_until_it_is_back(
+    release, provider, backup, monkeypatch
+):
+    monkeypatch.setattr(connection, "CONNECT_PATIENCE", 1.0)
+    provider.is_silent = True
+    for _ in range(3):
+        assert await fetch_anew(release, provider, backup) == FILM
+    [down] = [change for change in release.shared.servers.take_changes() if change.trouble]
+    assert (provider.dials, down.trouble) == (1, "UNREACHABLE")
+
+    provider.is_silent, served = False, len(backup.served)
+    release.shared.servers[down.server].apply(ServerChange(down.server))
+    assert await fetch_anew(release, provider, backup) == FILM
+    assert len(backup.served) == served
+
+
+async def test_one_release_that_breaks_every_connection_does_not_stop_the_only_server(release, provider, ids):
+    provider.mishaps = {each: [Mishap.CUT] * 100 for each in ids[1:]}
+    release.post(make_par2("Film", FILM, blocks=60))
+    assert (await release.failure(Unanswered, provider, connections=1)).fault.trouble is Trouble.DROPPED
+    assert troubles(release) == []
+
+    await release.failure(ServerFault, provider, connections=1)  # with no article since
+    assert troubles(release) == ["DROPPED"]
+
+
+async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provider, backup):
+    release.posted.clear()
+    release.post({"Long.mkv": video(3_000_000)})
+    ids = release.ids()
+    provider.missing, backup.refusal = set(ids[200:]), "481 Authentication failed"
+    assert (await release.failure(Unanswered, provider, backup)).fault.trouble is Trouble.LOGIN
+    assert len(provider.served) < len(ids) / 10
+    await release.failure(Incomplete, provider)
