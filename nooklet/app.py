@@ -13,6 +13,7 @@ from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.grabber import Grabber
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.janitor.actor import Janitor
+from nooklet.actors.liveness import last_run
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.liveness.pusher import Pusher
@@ -113,7 +114,13 @@ async def running(
             children.append(ChildSpec("web", WebServer(tree, listener).run))
             # Last to start and first to stop, so that neither raises an alarm.
             children += [ChildSpec("monitor", monitor.run), ChildSpec("kuma", tree.pusher.run)]
+            if last_run.note_start(settings.data_dir):
+                await monitor.count_main_crash()
         if before_start:
             await before_start(tree)
         async with contextlib.aclosing(tree.catalogue), tree.supervisor.running(children):
-            yield tree
+            try:
+                yield tree
+            finally:  # before the workers stop, for a slow stop is cut short, and was still asked for
+                if listener and not isinstance(sys.exception(), Exception):
+                    last_run.note_stop(settings.data_dir)

@@ -44,7 +44,9 @@ async def _in_the_database(settings: Settings, name: str, password: str) -> None
         everyone = await store.database.read(users.everyone)
         user_id = _pick(name, {user.name: user.id for user in everyone})
         operator, *_ = await store.database.read(users.administrators)
-        await Accounts(store.database).change_user(user_id, password=password, by=operator.id)
+        await Accounts(store.database, settings.data_dir).change_user(
+            user_id, password=password, by=operator.id
+        )
 
 
 async def _through_the_daemon(settings: Settings, name: str, password: str) -> None:

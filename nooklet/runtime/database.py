@@ -74,12 +74,16 @@ class Database:
             self._set_trouble(None)
         for effect in tx.effects:
             effect()
-        for doorbell, tables in self._watchers.items():
-            if has_jumped or not changed.isdisjoint(tables):
-                doorbell.ring()
-        for doorbell in self.switchboard.doorbells.values() if has_jumped else ():
+        self.wake_watchers(changed)
+        for doorbell in (*self._watchers, *self.switchboard.doorbells.values()) if has_jumped else ():
             doorbell.ring()
         return result
+
+    def wake_watchers(self, changed: set[str]) -> None:
+        """Ring the doorbell of whoever watches one of the `changed` tables."""
+        for doorbell, tables in self._watchers.items():
+            if not changed.isdisjoint(tables):
+                doorbell.ring()
 
     async def read(self, work: Callable[[apsw.Connection], T]) -> T:
         """Run `work` on one snapshot, without waiting for the writer unless the clock has just been set."""

@@ -36,27 +36,29 @@ def find(db: apsw.Connection, token: str, now: float) -> Login | None:
     )
 
 
-def begin(tx: Transaction, user_id: int) -> str:
-    """Returns the new login's token. The user's longest-idle logins make room for it."""
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def add(tx: Transaction, user_id: int, token_digest: bytes) -> None:
+    """Store a login. The user's longest-idle logins make room for it."""
     tx.db.execute(
         "DELETE FROM logins WHERE id IN"
         " (SELECT id FROM logins WHERE user_id = ? ORDER BY last_used_at DESC LIMIT -1 OFFSET ?)",
         (user_id, MOST_PER_USER - 1),
     )
-    token = secrets.token_urlsafe(32)
     tx.db.execute(
         "INSERT INTO logins (user_id, digest, last_used_at) VALUES (?, ?, ?)",
-        (user_id, digest(token), tx.now),
+        (user_id, token_digest, tx.now),
     )
-    return token
 
 
 def touch(tx: Transaction, token: str) -> None:
     tx.db.execute("UPDATE logins SET last_used_at = ? WHERE digest = ?", (tx.now, digest(token)))
 
 
-def end(tx: Transaction, token: str) -> None:
-    tx.db.execute("DELETE FROM logins WHERE digest = ?", (digest(token),))
+def end(tx: Transaction, token_digest: bytes) -> None:
+    tx.db.execute("DELETE FROM logins WHERE digest = ?", (token_digest,))
 
 
 def end_all(tx: Transaction, user_id: int, *, but: str = "") -> None:

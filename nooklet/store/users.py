@@ -69,3 +69,9 @@ def remove(tx: Transaction, user: User) -> None:
         " WHERE id = ?",
         (f"{user.name} (removed\N{NO-BREAK SPACE}#{user.id})", tx.now, user.id),
     )
+
+
+def has_same_password(db: apsw.Connection, user: User) -> bool:
+    """Whether `user`, as read earlier, still exists with that password."""
+    now = get(db, user.id)
+    return now is not None and now.password_hash == user.password_hash

@@ -37,6 +37,7 @@ _CHUNK = 256 << 10  # parsed at a time; the whole tree would take a kilobyte a s
 _MESSAGE_ID = re.compile(r"[!-;=?-~]{1,495}")
 _TAG = re.compile(rb"<(?:[^\s<>/:]++:)?+(segment|file|meta)[\s/>]")
 _PASSWORD = re.compile(rb"""meta\s++type\s*+=\s*+["'](?i:password)["']\s*+>([^<]*+)<""")
+_OVERLAP = 8 << 10  # longer than a tag or a password that spans two pieces
 _BATCH = 10_000  # message ids that are packed or hashed at a time
 _PADDED = f"has {_CHUNK >> 10} KiB on end with no file or segment"
 _WEB_PAGE = "This is not an NZB: it is a web page, perhaps a login or an error page."
@@ -219,21 +220,23 @@ def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
 def _check_limits(pieces: deque[bytes]) -> None:
     """Refuse what is over a limit by counting, which is many times faster than mending and parsing.
 
-    It may miss what spans two pieces or is oddly written, so the parser holds to the limits too.
+    It may miss what is oddly written, so the parser holds to the limits too.
     """
     tags: Counter[bytes] = Counter()
     markup, passwords = 0, set[bytes]()
-    for number, piece in enumerate(pieces, start=1):
-        piece = piece.translate(None, sloppy_xml.CONTROLS)  # which also makes UTF-16 countable
-        tags.update(found := _TAG.findall(piece))
-        if not found and number < len(pieces):
+    plain = (piece.translate(None, sloppy_xml.CONTROLS) for piece in pieces)  # UTF-16 too, without its zeros
+    for piece, following in itertools.pairwise(itertools.chain(plain, [b""])):
+        window = piece + (overlap := following[:_OVERLAP])
+        tags.update(found := _TAG.findall(window))
+        tags.subtract(_TAG.findall(overlap))
+        if not found and following:
             raise ContentFault(_explain(pieces[0], _PADDED))
         _limit_segments(tags[b"segment"] + tags[b"meta"])
         _limit_files(tags[b"file"])
         if (markup := markup + piece.count(b"<") + piece.count(b"&")) > _MOST_MARKUP:
             raise ContentFault(f"This NZB is over the limit of {_MOST_MARKUP:,} tags and ampersands.")
         if b"meta" in found:
-            for password in set(_PASSWORD.findall(piece)) - passwords:
+            for password in set(_PASSWORD.findall(window)) - passwords:
                 _limit_password(html.unescape(password.decode(errors="replace")))
                 passwords.update([password] if password.strip() else [])
             _limit_passwords(len(passwords))

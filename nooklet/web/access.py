@@ -142,7 +142,7 @@ def require_same_origin(asking: BaseRequestWebsocket) -> None:
 def install(app: Quart) -> None:
     running: Tree = app.extensions["nooklet"]
     app.extensions["gate"] = _Gate(
-        Accounts(running.database),
+        Accounts(running.database, running.settings.data_dir),
         Throttle(running.database.time.steady),
         administrators_key(running.settings).encode(),
     )
@@ -226,7 +226,7 @@ async def _identify(credential: Credential | None) -> None:
 
 
 async def _holder(credential: Credential | None) -> Caller | None:
-    user = await credentials.holder(tree().database, credential) if credential else None
+    user = await accounts().holder(credential) if credential else None
     return Caller(user.id, user.name, user.is_admin) if user else None
 
 

@@ -17,12 +17,12 @@ async def setup_path(tree: Tree) -> str | None:
     if not await tree.database.read(users.needs_setup):
         return None
     first, *_ = await tree.database.read(users.administrators)
-    return f"/setup?token={await Accounts(tree.database).issue_link(Purpose.SETUP, first.id)}"
+    return f"/setup?token={await _accounts(tree).issue_link(Purpose.SETUP, first.id)}"
 
 
 async def sign_in_path(tree: Tree, user_id: int) -> str:
     """A link that signs one browser in, in place of any earlier one."""
-    return f"/enter?token={await Accounts(tree.database).issue_link(Purpose.SIGN_IN, user_id)}"
+    return f"/enter?token={await _accounts(tree).issue_link(Purpose.SIGN_IN, user_id)}"
 
 
 @routes.get("/enter")
@@ -33,3 +33,7 @@ async def enter() -> ResponseReturnValue:
     elif not access.is_known():
         raise ApiError(403, "forbidden", "This link works only once, and it has been used or replaced.")
     return redirect(f"{request.script_root}/")
+
+
+def _accounts(tree: Tree) -> Accounts:
+    return Accounts(tree.database, tree.settings.data_dir)

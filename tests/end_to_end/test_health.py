@@ -149,3 +149,20 @@ def test_the_probe_imports_nothing_heavy():
     )
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     assert {"trio", "httpx", "apsw", "msgspec", "nooklet.settings"}.isdisjoint(loaded)
+
+
+def test_three_kills_of_the_main_process_are_a_crash_loop_and_clean_stops_are_none(world, daemon, kuma):
+    def stop():
+        daemon.process.terminate()
+        daemon.process.wait()
+
+    daemon.start()
+    for end in (daemon.kill, stop, daemon.kill):
+        end()
+        daemon.start()
+        wait_for(lambda: route(daemon).status_code == 200)
+    daemon.kill()
+    all_say(daemon.start(), kuma, "Nooklet's main process keeps crashing")
+    stop()
+    world.environment["NOOKLET_STALL_SECONDS"] = "3"
+    all_say(daemon.start(), kuma)

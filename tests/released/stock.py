@@ -140,7 +140,8 @@ def _add_the_rest(vault, tx):
     tx.send(_specimen(msgspec.inspect.type_info(doomed.accepts[0])), due=0)
     while mailbox.release(tx, mailbox.claim_next(tx, doomed.name), "A specimen.", -tx.now) is False:
         pass
-    return logins.begin(tx, 2)
+    logins.add(tx, 2, logins.digest(token := logins.new_token()))
+    return token
 
 
 def _specimen(kind):

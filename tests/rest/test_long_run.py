@@ -45,7 +45,7 @@ async def live_a_day(home, tree, day):
         library_files.mark_placed(tx, download.id)
         traffic.add(tx, "account", 1)
         for _ in range(10):
-            logins.begin(tx, FIRST_ADMIN)
+            logins.add(tx, FIRST_ADMIN, logins.digest(logins.new_token()))
         tx.send(LookAround(), due=0)
         while not mailbox.release(tx, mailbox.claim_next(tx, "watcher"), "It broke.", -tx.now):
             pass

@@ -207,8 +207,8 @@ FILLER = b"<segment>a</segment>" * 30_000
 PASSWORD = b'<meta type="password">%s</meta>'
 PAST_A_LIMIT = {
     "segments": (lambda: b"<segment>a</segment>" * 970_001, "1,000,000 segments"),
-    "prefixed segments": (lambda: b"<n:segment\n/>" * 980_000, "1,000,000 segments"),
-    "files": (lambda: b"<file/>" * 101_000, "100,000 files"),
+    "prefixed segments": (lambda: b"<n:segment\n/>" * 970_001, "1,000,000 segments"),
+    "files": (lambda: b"<file/>" * 100_001, "100,000 files"),
     "ampersands": (lambda: (b"<file/>" + b"&" * 1000) * 6000, "6,000,000 tags and ampersands"),
     "padding": (lambda: b"<a/>" * 200_000, "256 KiB on end"),
     "passwords": (lambda: b"".join(PASSWORD % (b"%d" % n) for n in range(101)), "100 passwords"),
@@ -221,7 +221,7 @@ def test_what_is_past_a_limit_is_refused_before_mending_or_parsing(name, monkeyp
     make, words = PAST_A_LIMIT[name]
     monkeypatch.setattr(sloppy_xml, "mend", lambda _: pytest.fail("the slow steps began"))
     with pytest.raises(ContentFault, match=words):
-        read(b"<nzb>" + FILLER + make() + b"<segment/>" * 100 + b"</nzb>")
+        read(b"<nzb>" + FILLER + make() + b"</nzb>")
 
 
 @pytest.mark.parametrize("end", [1000, (256 << 10) + 3])

@@ -1,18 +1,15 @@
 """What a request can show to prove whose it is. Checking one is a read."""
 
-import contextlib
 from dataclasses import dataclass, field
 
 import apsw
 
-from nooklet.runtime.database import Database
-from nooklet.runtime.faults import InfrastructureFault
+from nooklet.actors.accounts.unsaved import UnsavedLogins
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import api_keys, logins, users
 from nooklet.store.users import User
 
 TABLES = ("users", "logins", "api_keys")  # a change to these may end a credential
-_USE_NOTED_EVERY = 300
 
 
 @dataclass(frozen=True)
@@ -33,28 +30,26 @@ class OperatorsKey:
 Credential = LoginToken | UsersKey | OperatorsKey
 
 
-async def holder(database: Database, credential: Credential) -> User | None:
-    now = database.clock()
-    user, last_used_at = await database.read(lambda db: _look_up(db, credential, now))
-    if user and now - last_used_at >= _USE_NOTED_EVERY:
-        with contextlib.suppress(InfrastructureFault):  # a full disk must not lock people out
-            await database.write(lambda tx: _note_use(tx, credential))
-    return user
-
-
-def _look_up(db: apsw.Connection, credential: Credential, now: float) -> tuple[User | None, float]:
+def look_up(
+    db: apsw.Connection, unsaved: UnsavedLogins, credential: Credential, now: float
+) -> tuple[User | None, float]:
+    """Its holder, and when its use was last saved. It blocks."""
     found: logins.Login | api_keys.ApiKey | None
     match credential:
         case OperatorsKey():
             return users.administrators(db)[0], now
         case LoginToken(secret):
+            if unsaved.has_ended(secret):
+                return None, now
+            if (user := unsaved.holder(secret, now)) and users.has_same_password(db, user):
+                return users.get(db, user.id), 0
             found = logins.find(db, secret, now)
         case UsersKey(secret):
             found = api_keys.find(db, secret)
     return (users.get(db, found.user_id), found.last_used_at or 0) if found else (None, now)
 
 
-def _note_use(tx: Transaction, credential: Credential) -> None:
+def note_use(tx: Transaction, credential: Credential) -> None:
     match credential:
         case LoginToken(secret):
             logins.touch(tx, secret)

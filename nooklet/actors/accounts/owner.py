@@ -1,29 +1,53 @@
 """The accounts owner: the only writer of users, logins and keys."""
 
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
 import apsw
+import trio
 from msgspec.structs import replace
 
-from nooklet.actors.accounts import changes
+from nooklet.actors.accounts import changes, credentials
+from nooklet.actors.accounts.credentials import Credential, LoginToken
 from nooklet.actors.accounts.passwords import Passwords
 from nooklet.actors.accounts.refusals import Conflict, NotProven
+from nooklet.actors.accounts.unsaved import UnsavedLogins
 from nooklet.runtime.database import Database
+from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, logins, users
 from nooklet.store.logins import Purpose
 from nooklet.store.users import User
 
 _FAILURE_NOTED_EVERY = 600
+_USE_NOTED_EVERY = 300
+
+T = TypeVar("T")
 
 
 class Accounts:
     """Each call hashes first and then commits once. Those that sign someone in return the login's token."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, data_dir: Path) -> None:
         self._database, self._passwords = database, Passwords()
         self._failure_noted_at: dict[int, float] = {}
+        self._unsaved, self._writing = UnsavedLogins(data_dir), trio.StrictFIFOLock()
+
+    async def holder(self, credential: Credential) -> User | None:
+        """Whose it is, if it is still good."""
+        now = self._database.clock()
+        user, last_used_at = await self._database.read(
+            lambda db: credentials.look_up(db, self._unsaved, credential, now)
+        )
+        if user and now - last_used_at >= _USE_NOTED_EVERY:
+            with contextlib.suppress(InfrastructureFault):  # a full disk must not lock people out
+                await self._write(lambda tx: credentials.note_use(tx, credential))
+        return user
 
     async def issue_link(self, purpose: Purpose, user_id: int) -> str:
-        return await self._database.write(lambda tx: logins.issue_link(tx, purpose, user_id))
+        return await self._write(lambda tx: logins.issue_link(tx, purpose, user_id))
 
     async def set_up(self, link: str, name: str, password: str, address: str) -> str:
         def invited(db: apsw.Connection) -> int:
@@ -45,7 +69,7 @@ class Accounts:
 
         await self._database.read(invited)  # a stranger gets no hashing done
         password_hash = await self._passwords.hash(password)
-        return await self._database.write(commit)
+        return await self._write(commit)
 
     async def sign_in(self, name: str, password: str, address: str) -> str | None:
         user = await self._database.read(lambda db: users.named(db, name))
@@ -53,18 +77,21 @@ class Accounts:
             return None
 
         def commit(tx: Transaction) -> str | None:
-            return _begin_login(tx, user.id, address) if _has_same_password(tx, user) else None
+            return _begin_login(tx, user.id, address) if users.has_same_password(tx.db, user) else None
 
-        return await self._database.write(commit)
+        try:
+            return await self._write(commit)
+        except InfrastructureFault:  # they may have come to see what is wrong
+            self._unsaved.begin(token := logins.new_token(), user, address, self._database.clock())
+            return token
 
     async def note_failure(self, name: str, address: str) -> None:
         """Only for real accounts, and only now and then: a stranger must not fill the audit trail."""
         user, now = await self._database.read(lambda db: users.named(db, name)), self._database.clock()
         if user and now >= self._failure_noted_at.get(user.id, 0) + _FAILURE_NOTED_EVERY:
             self._failure_noted_at[user.id] = now
-            await self._database.write(
-                lambda tx: audit.record(tx, user.id, "login.failed", f"from {address}")
-            )
+            with contextlib.suppress(InfrastructureFault):
+                await self._write(lambda tx: audit.record(tx, user.id, "login.failed", f"from {address}"))
 
     async def enter(self, link: str, address: str) -> str | None:
         def commit(tx: Transaction) -> str | None:
@@ -73,10 +100,20 @@ class Accounts:
             logins.spend_link(tx, Purpose.SIGN_IN)
             return _begin_login(tx, user_id, address)
 
-        return await self._database.write(commit)
+        return await self._write(commit)
 
     async def sign_out(self, login: str) -> None:
-        await self._database.write(lambda tx: logins.end(tx, login))
+        try:
+            await self._write(lambda tx: logins.end(tx, logins.digest(login)))
+        except InfrastructureFault as fault:
+            if not await self.holder(LoginToken(login)):
+                return
+            try:
+                async with self._writing:
+                    await trio.to_thread.run_sync(self._unsaved.end, login)
+            except OSError:
+                raise fault from None
+            self._database.wake_watchers({"logins"})
 
     async def change_password(self, user_id: int, current: str, new: str, keep_login: str) -> None:
         wrong = NotProven("That is not your current password.")
@@ -86,15 +123,15 @@ class Accounts:
         password_hash = await self._passwords.hash(new)
 
         def commit(tx: Transaction) -> None:
-            if not _has_same_password(tx, user):
+            if not users.has_same_password(tx.db, user):
                 raise wrong
             changes.set_password(tx, changes.require(tx, user_id), password_hash, user_id, keep_login)
 
-        await self._database.write(commit)
+        await self._write(commit)
 
     async def add_user(self, name: str, password: str, *, is_admin: bool, by: int) -> User:
         password_hash = await self._passwords.hash(password)
-        return await self._database.write(
+        return await self._write(
             lambda tx: changes.add_user(tx, name, password_hash, is_admin=is_admin, by=by)
         )
 
@@ -120,24 +157,28 @@ class Accounts:
                 user = changes.set_password(tx, user, password_hash, by, keep_login)
             return user
 
-        return await self._database.write(commit)
+        return await self._write(commit)
 
     async def remove_user(self, user_id: int, *, by: int) -> None:
-        await self._database.write(lambda tx: changes.remove_user(tx, changes.require(tx, user_id), by))
+        await self._write(lambda tx: changes.remove_user(tx, changes.require(tx, user_id), by))
 
     async def add_key(self, user_id: int, name: str) -> tuple[int, str]:
-        return await self._database.write(lambda tx: changes.add_key(tx, changes.require(tx, user_id), name))
+        return await self._write(lambda tx: changes.add_key(tx, changes.require(tx, user_id), name))
 
     async def remove_key(self, user_id: int, key_id: int) -> None:
-        await self._database.write(lambda tx: changes.remove_key(tx, user_id, key_id))
+        await self._write(lambda tx: changes.remove_key(tx, user_id, key_id))
+
+    async def _write(self, work: Callable[[Transaction], T]) -> T:
+        """Unsaved logins go first in the same transaction, so that whatever ends logins ends those too."""
+        async with self._writing:
+            marks, result = await self._database.write(lambda tx: (self._unsaved.save(tx), work(tx)))
+            for mark in marks:
+                with contextlib.suppress(OSError), trio.CancelScope(shield=True):
+                    await trio.Path(mark).unlink()
+        return result
 
 
 def _begin_login(tx: Transaction, user_id: int, address: str) -> str:
     audit.record(tx, user_id, "login.succeeded", f"from {address}")
-    return logins.begin(tx, user_id)
-
-
-def _has_same_password(tx: Transaction, user: User) -> bool:
-    """It may have changed while the old one was being verified."""
-    now = users.get(tx.db, user.id)
-    return now is not None and now.password_hash == user.password_hash
+    logins.add(tx, user_id, logins.digest(token := logins.new_token()))
+    return token

@@ -1,5 +1,6 @@
 """Checks every few seconds, remembers what it saw, and tells the administrators of each change."""
 
+import contextlib
 import logging
 from collections import deque
 
@@ -70,11 +71,23 @@ class Monitor:
         wrong = rules.ailment(self.watches.get(_WORKER + child.spec.name), self._worker(child), self._limits)
         return f"It {wrong}" if wrong else None
 
-    async def run(self, pulse: Heartbeat) -> None:
+    async def count_main_crash(self) -> None:
+        """Call it before any worker starts. It saves at once, as the next crash may come at once."""
+        await self._load()
+        name, crashed = _WORKER + rules.MAIN, Worker(rules.MAIN, new_crashes=1)
+        if watch := rules.follow_worker(self.watches.get(name), crashed, 0, self._limits):
+            self.watches = self.watches | {name: watch}
+        with contextlib.suppress(Fault):  # each check tries again
+            await self._save()
+
+    async def _load(self) -> None:
         if self._saved is None:
             self._saved = self.watches, self._alarms = await self._database.read(
                 lambda db: (health.watches(db), health.alarms(db))
             )
+
+    async def run(self, pulse: Heartbeat) -> None:
+        await self._load()
         checked = Doorbell()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving, checked)
@@ -141,6 +154,7 @@ class Monitor:
     def _judge_workers(self, elapsed: float) -> list[Finding]:
         children = self._supervisor.children.values()
         workers = {_WORKER + child.spec.name: self._worker(child) for child in children}
+        workers[_WORKER + rules.MAIN] = Worker(rules.MAIN)
         self._crashes_seen = {child: child.crashes for child in children}
         # One that is gone may only be late to start, so its crashes are forgotten as slowly as any.
         for name in {*workers, *(name for name in self.watches if name.startswith(_WORKER))}:

@@ -11,6 +11,7 @@ from nooklet.store.quarantine_drives import Usage
 from nooklet.supervisor import Condition
 
 CRASH_LOOP = 3  # crashes
+MAIN = "main"  # the main process, which is judged like a worker
 SEE_THE_LOG = "The System page shows its last error, and the log has the details."
 
 
@@ -80,6 +81,9 @@ def ailment(watch: Watch | None, worker: Worker, limits: Limits) -> str | None:
 
 def judge_worker(name: str, watch: Watch | None, worker: Worker, limits: Limits) -> Finding:
     if wrong := ailment(watch, worker, limits):
+        if worker.name == MAIN:
+            remedy = "Read the end of each run's log, and check whether it is killed for lack of memory."
+            return Finding(name, False, f"Nooklet's main process {wrong}", remedy)
         return Finding(name, False, f"The worker {worker.name} {wrong}", SEE_THE_LOG, worker.last_error)
     return Finding(name)
 
