@@ -61,7 +61,7 @@ def parse_server(url: str, priority: int = 0) -> Server:
     if parts.scheme not in ("nntp", "nntps"):
         raise ValueError("must begin with nntps:// (TLS) or nntp:// (plain)")
     options = dict(parse_qsl(parts.query))
-    quota, period = _quota(options.pop("quota", "0")), options.pop("quota_period", "once")
+    quota, period = parse_quota(options.pop("quota", "0")), options.pop("quota_period", "once")
     if period not in get_args(QuotaPeriod):
         raise ValueError("needs once or month for quota_period")
     if not options.keys() <= {"connections", "pipeline"}:
@@ -86,14 +86,14 @@ def parse_server(url: str, priority: int = 0) -> Server:
     )
 
 
-def _quota(text: str) -> int:
+def parse_quota(text: str, name: str = "quota") -> int:
     """Providers sell decimal gigabytes, so only GiB and its kin are binary."""
     if match := re.fullmatch(r"(\d{1,16}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.lower()):
         number, prefix, binary = match.groups("")
         scale: int = (1024 if binary else 1000) ** ["", *"kmgt"].index(prefix)
         if (size := round(float(number) * scale)) <= LARGEST_QUOTA:
             return size
-    raise ValueError("needs a size of up to 1000T for quota, such as 500G")
+    raise ValueError(f"needs a size of up to 1000T for {name}, such as 500G")
 
 
 def revised(

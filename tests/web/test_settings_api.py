@@ -107,6 +107,23 @@ async def test_adopted_servers_follow_the_environments_and_are_not_added_twice(w
         assert site.tree.settings.servers == before
 
 
+async def test_adopting_applies_the_quota_and_the_preferences_but_undoes_no_choice(world):
+    text = "[misc]\nbandwidth_max = {}\nhistory_retention = 40d\n[servers]\n[[a]]\nhost = a.invalid\n"
+    text += "quota = 500G\n[categories]\n[[*]]\n[[TV]]\n[[music]]\ndir = Albums\n[[../up]]\n"
+    async with serving(world) as site:
+        first = (await site.admin.post("/api/servers/adopt", json={"text": text.format("2M")})).json()
+        again = (await site.admin.post("/api/servers/adopt", json={"text": text.format("9M")})).json()
+        now = site.tree.settings.preferences
+
+        assert site.tree.settings.servers[-1].quota == 500 * 10**9
+        assert (now.speed_limit, now.history_days) == (2 << 20, 365)
+        assert now.categories == ("tv", "movies", "comics", "music")
+        assert first["applied"] == ["The speed limit is 2.097 MB/s.", "New categories: music."]
+        for words in ("365 days, not 40", "The category ../up names a folder", "category music: dir."):
+            assert words in " ".join(first["left_out"])
+        assert (again["applied"], again["left_out"][0]) == ([], "Nooklet keeps the speed limit that it has.")
+
+
 async def test_what_the_environment_sets_is_locked(world):
     world.environment["NOOKLET_INDEXERS"] = f"https://index.invalid/api?apikey={KEY}"
     async with serving(world) as site:

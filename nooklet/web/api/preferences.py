@@ -22,6 +22,7 @@ from nooklet.web.api.replies import replies
 from nooklet.web.context import tree
 
 routes = Blueprint("preferences", __name__, url_prefix="/api/preferences")
+LONGEST_HISTORY = 10_000  # days
 
 
 class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -33,7 +34,7 @@ class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
     categories: Annotated[list[Name], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
     allowed_hosts: Annotated[list[Text], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
     park_interrupted: bool | UnsetType = UNSET
-    history_days: Annotated[int, Meta(ge=30, le=10_000)] | UnsetType = UNSET
+    history_days: Annotated[int, Meta(ge=30, le=LONGEST_HISTORY)] | UnsetType = UNSET
     quarantine_days: Annotated[int, Meta(ge=0, le=10_000)] | UnsetType = UNSET
 
 
@@ -52,7 +53,7 @@ async def show() -> Preferences:
 async def edit(data: PreferencesChange) -> Preferences:
     """Change the fields that are given."""
     values = changes.given(data)
-    for name, read in (("categories", _category), ("allowed_hosts", _host)):
+    for name, read in (("categories", category_from), ("allowed_hosts", _host)):
         if name in values:
             values[name] = tuple(dict.fromkeys(read(text) for text in values[name] if text.strip()))
 
@@ -66,8 +67,10 @@ async def edit(data: PreferencesChange) -> Preferences:
     return await changes.change("preferences.changed", work)
 
 
-def _category(text: str) -> str:
+def category_from(text: str) -> str:
     name = tidy(text, "A category")
+    if len(name) > 100:
+        raise ConfigurationFault("A category's name is over the limit of 100 characters.")
     if re.search(r'^\.|[/\\:*?"<>|,]', name):
         raise ConfigurationFault(
             f"The category {name} names a folder, so it cannot begin with a dot,"

@@ -13,12 +13,14 @@ from nooklet.actors.checks import check_server
 from nooklet.actors.tree import Tree
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import servers, traffic
+from nooklet.store import preferences, servers, traffic
 from nooklet.store.entries import Entry
-from nooklet.usenet.adopting import read_servers
+from nooklet.store.preferences import Preferences
+from nooklet.usenet.adopting import Adoption, read_settings
 from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, revised
 from nooklet.web import access
 from nooklet.web.api.changes import (
+    MOST_ENTRIES,
     Name,
     Outcome,
     Text,
@@ -28,6 +30,7 @@ from nooklet.web.api.changes import (
     refuse_if_full,
     refuse_if_locked,
 )
+from nooklet.web.api.preferences import LONGEST_HISTORY, category_from
 from nooklet.web.api.replies import ApiError, Done, replies
 from nooklet.web.context import tree
 
@@ -97,8 +100,13 @@ class SettingsFile(Struct, forbid_unknown_fields=True):
 
 
 class Adopted(Struct):
+    """In sentences, `skipped` has the servers that were not added, `applied` the preferences that changed,
+    and `left_out` the file's other settings."""
+
     added: list[ServerItem]
     skipped: list[str]
+    applied: list[str]
+    left_out: list[str]
 
 
 @routes.get("")
@@ -202,19 +210,50 @@ async def test_draft(data: ServerDraft) -> Outcome:
 @validate_request(SettingsFile)
 @replies(Adopted)
 async def adopt(data: SettingsFile) -> Adopted:
-    """Add the servers in the text of a sabnzbd.ini or an nzbget.conf."""
-    running, adoption = tree(), await trio.to_thread.run_sync(read_servers, data.text)
+    """Add the servers and the preferences in the text of a sabnzbd.ini or an nzbget.conf."""
+    running, adoption = tree(), await trio.to_thread.run_sync(read_settings, data.text)
 
     def work(tx: Transaction) -> tuple[Adopted, str]:
-        adopted = Adopted([], adoption.skipped)
+        adopted = Adopted([], adoption.skipped, [], [])
         for found in adoption.found:
             try:
                 adopted.added.append(_add(running, tx, found.server, enabled=found.enabled))
             except (ApiError, ConfigurationFault) as refusal:
                 adopted.skipped.append(str(refusal))
-        return adopted, ", ".join(item.host for item in adopted.added)
+        _adopt_preferences(tx, adoption, adopted)
+        adopted.left_out += adoption.left_out
+        return adopted, ", ".join([*(item.host for item in adopted.added), *adopted.applied])
 
     return await change("server.adopted", work)
+
+
+def _adopt_preferences(tx: Transaction, adoption: Adoption, adopted: Adopted) -> None:
+    """A choice that was made in Nooklet stays, and no history is lost."""
+    current = preferences.load(tx.db)
+    if (speed := adoption.speed_limit) not in (0, current.speed_limit):
+        if current.speed_limit:
+            adopted.left_out.append("Nooklet keeps the speed limit that it has.")
+        else:
+            preferences.change(tx, speed_limit=speed)
+            adopted.applied.append(f"The speed limit is {round(speed / 1e6, 3):g} MB/s.")
+    if (days := min(adoption.history_days, LONGEST_HISTORY)) not in (0, current.history_days):
+        if days < current.history_days or current.history_days != Preferences().history_days:
+            adopted.left_out.append(f"History is still kept for {current.history_days} days, not {days}.")
+        else:
+            preferences.change(tx, history_days=days)
+            adopted.applied.append(f"History is kept for {days} days.")
+    categories = {name.lower(): name for name in current.categories}
+    for written in adoption.categories[:MOST_ENTRIES]:
+        try:
+            name = category_from(written)
+            if name.lower() not in categories:
+                refuse_if_full(len(categories), "categories")
+                categories[name.lower()] = name
+        except ConfigurationFault as refusal:
+            adopted.left_out.append(str(refusal))
+    if new := [name for name in categories.values() if name not in current.categories]:
+        preferences.change(tx, categories=(*current.categories, *new))
+        adopted.applied.append(f"New categories: {', '.join(new)}.")
 
 
 def _add(running: Tree, tx: Transaction, server: Server, *, enabled: bool) -> ServerItem:
