@@ -1,5 +1,7 @@
 """The grabber: fetches the NZB of a download that was added by its address."""
 
+import contextlib
+
 import trio
 
 from nooklet.actors.configuration import Configuration
@@ -7,40 +9,46 @@ from nooklet.actors.messages import DownloadHeldUp, FetchNzb, NzbUnavailable
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.queue.owner import QueueOwner
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.faults import Cause, ContentFault, Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, sources, users
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download
+from nooklet.usenet import link_names
 
-PATIENCE = HOUR
-PATIENCE_WITH_LIMITS = 25 * HOUR  # indexers count downloads by the day
 _SHORTEST_WAIT, _LONGEST_WAIT = 10.0, 10 * MINUTE
+_LONGEST_ASKED_FOR = DAY  # indexers count downloads by the day
 
 
 def next_wait(fault: Fault, age: float, asked_for: float | None) -> float | None:
     """Seconds until the next try, or None to give up. `age` counts from when the download was added."""
     if fault.cause is not Cause.INFRASTRUCTURE:
         return None
-    wait = max(_SHORTEST_WAIT, min(age / 2, _LONGEST_WAIT), asked_for or 0)
-    return wait if age + wait <= (PATIENCE if asked_for is None else PATIENCE_WITH_LIMITS) else None
+    return max(_SHORTEST_WAIT, min(age / 2, _LONGEST_WAIT), min(asked_for or 0, _LONGEST_ASKED_FOR))
 
 
 class Grabber(Actor[FetchNzb]):
-    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=3)
+    """The links to one host are a group, so a silent host holds up only its own."""
+
+    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2)
 
     def __init__(self, store: Store, configuration: Configuration, queue: QueueOwner) -> None:
         super().__init__(store.database)
         self._vault, self._configuration, self._queue = store.vault, configuration, queue
+        self._receiving, self._reading = trio.CapacityLimiter(3), trio.CapacityLimiter(2)
 
     async def handle(self, delivery: Delivery[FetchNzb]) -> None:
         if not (download := await self._wanted(delivery.message.download_id)):
             return
+        url = await self.database.read(lambda db: sources.url(db, self._vault, download.id))
+        if delivery.group != (host := link_names.host_of(url)):
+            await self.database.write(lambda tx: tx.join_group(delivery, host))
+            return
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._cancel_once_unwanted, download.id, nursery.cancel_scope)
-            await self._try(delivery, download)
+            await self._try(delivery, download, url)
             nursery.cancel_scope.cancel()
 
     def give_up(self, tx: Transaction, message: FetchNzb, error: str) -> None:
@@ -59,24 +67,24 @@ class Grabber(Actor[FetchNzb]):
                 await doorbell.wait()
         scope.cancel()
 
-    async def _try(self, delivery: Delivery[FetchNzb], download: Download) -> None:
+    async def _try(self, delivery: Delivery[FetchNzb], download: Download, url: str) -> None:
         from nooklet.services.nzb_links import LimitReached  # httpx is large, and many never need it
 
         try:
-            await self._grab(download)
+            async with contextlib.AsyncExitStack() as held:
+                await self._grab(download, url, held)
         except Fault as error:
             fault, asked_for = error, error.seconds if isinstance(error, LimitReached) else None
             await self.database.write(lambda tx: _report(tx, delivery, download, fault, asked_for))
 
-    async def _grab(self, download: Download) -> None:
+    async def _grab(self, download: Download, url: str, held: contextlib.AsyncExitStack) -> None:
         from nooklet.services import guard, nzb_links
 
-        url, user = await self.database.read(
-            lambda db: (sources.url(db, self._vault, download.id), users.get(db, download.user_id))
-        )
+        user = await self.database.read(lambda db: users.get(db, download.user_id))
+        limits = nzb_links.MemoryLimits(self._receiving, self._reading, held)
         trusted, allowed = bool(user and user.is_admin), self._configuration.current.preferences.allowed_hosts
         async with await guard.client(trusted=trusted, allowed_hosts=allowed) as http:
-            got = await nzb_links.fetch(http, url, self.database.clock())
+            got = await nzb_links.fetch(http, url, self.database.clock(), limits)
         fetched = Submission(
             user_id=download.user_id, name=got.name, upload=got.content, password=got.password
         )

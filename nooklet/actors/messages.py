@@ -124,7 +124,20 @@ class LibraryChanged(Event, frozen=True):
     paths: tuple[str, ...]
 
 
+class SendPending(Command, frozen=True):
+    """Send all that one notification target or media server is owed."""
+
+    table: Literal["notification_targets", "media_servers"]
+    row_id: int
+
+    @property
+    def subject(self) -> str:
+        return f"{self.table} {self.row_id}"
+
+
 class SendNotification(Command, frozen=True):
+    """Only version 0.1.0 stored these."""
+
     target_id: int
     topic: Topic
     heading: str
@@ -137,6 +150,8 @@ class SendNotification(Command, frozen=True):
 
 
 class ScanOnMediaServer(Command, frozen=True):
+    """Only version 0.1.0 stored these."""
+
     server_id: int
     folder: str  # as Nooklet sees it
     failures: int = 0

@@ -70,7 +70,7 @@ class Actor(ABC, Generic[M]):
             finally:
                 self._desk.is_resting = False
             claim, due = await self.database.write(
-                lambda tx: (mailbox.claim_next(tx, name), mailbox.next_due(tx, name))
+                lambda tx: (mailbox.claim_next(tx, name, self.lane.per_group), mailbox.next_due(tx, name))
             )
             if claim:
                 return claim
@@ -82,7 +82,9 @@ class Actor(ABC, Generic[M]):
         self._desk.in_hand[claim.id] = motion = progress.Motion()
         progress.current.set(motion)
         try:
-            await self._attempt(Delivery(self._open(claim), claim.id, claim.token, claim.attempt))
+            await self._attempt(
+                Delivery(self._open(claim), claim.id, claim.token, claim.attempt, claim.group)
+            )
         except Exception as error:
             log.exception("%s failed, attempt %d of %d", claim.kind, claim.attempt, mailbox.MAX_ATTEMPTS)
             reason, delay = logs.describe(error), RETRY_DELAYS[min(claim.attempt, len(RETRY_DELAYS)) - 1]

@@ -21,12 +21,13 @@ class Claim:
     body: bytes
     subject: str | None
     attempt: int
+    group: str | None
 
 
-_CLAIM_FIELDS = "id, claim, kind, body, subject, attempts"
+_CLAIM_FIELDS = "id, claim, kind, body, subject, attempts, group_name"
 
 
-def claim_next(tx: Transaction, lane: str) -> Claim | None:
+def claim_next(tx: Transaction, lane: str, per_group: int = 1) -> Claim | None:
     """Take the lane's next due message. The attempt counts now, in case it kills its handler."""
     rows: list[Any] = tx.db.execute(
         f"""
@@ -35,12 +36,15 @@ def claim_next(tx: Transaction, lane: str) -> Claim | None:
             SELECT id FROM messages AS next
             WHERE lane = :lane AND claim IS NULL AND due_at <= :now AND NOT EXISTS (
                 SELECT 1 FROM messages WHERE subject = next.subject AND claim IS NOT NULL
-            )
+            ) AND (group_name IS NULL OR group_name NOT IN (
+                SELECT group_name FROM messages WHERE lane = :lane AND claim > '' AND group_name IS NOT NULL
+                GROUP BY group_name HAVING count(*) >= :per_group
+            ))
             ORDER BY due_at, id LIMIT 1
         )
         RETURNING {_CLAIM_FIELDS}
         """,
-        {"token": secrets.token_hex(8), "lane": lane, "now": tx.now},
+        {"token": secrets.token_hex(8), "lane": lane, "now": tx.now, "per_group": per_group},
     ).fetchall()
     return Claim(*rows[0]) if rows else None
 

@@ -37,6 +37,7 @@ class Lane:
     name: str
     accepts: tuple[type[Message], ...]
     concurrency: int = 1
+    per_group: int = 1  # at once, of the messages that their handler has put into one group
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Delivery(Generic[M]):
     id: int
     claim: str
     attempt: int
+    group: str | None = None
     settled: bool = False
 
 

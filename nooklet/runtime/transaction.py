@@ -59,6 +59,12 @@ class Transaction:
             self.now + seconds,
         )
 
+    def join_group(self, delivery: Delivery[Message], group: str) -> None:
+        """Deliver the message again, for free, once its lane has room for one more of `group`."""
+        self.settle(
+            delivery, "UPDATE messages SET claim = NULL, attempts = attempts - 1, group_name = ?", group
+        )
+
     def settle(self, delivery: Delivery[Message], change: str, *values: Any) -> None:
         """End a claim with the statement `change`. Raises StaleClaim, which rolls everything back."""
         rows = self.db.execute(

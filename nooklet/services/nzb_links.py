@@ -20,6 +20,8 @@ DEADLINE = 5 * MINUTE
 MAX_REDIRECTS = 5
 _USUAL_LIMIT_WAIT = HOUR
 _LARGEST_ERROR = 16 << 10
+_LARGE = 2 << 20
+_OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate. A renewal mends that, or setting the clock
 _LONGEST_QUOTE = 200
 _MAYBE_A_KEY = re.compile(r"(?<==)[^&#]{4,}|[^/:@]+(?=@)|[\w-]{16,}")
 _NEWZNAB_FAULTS: dict[str, type[Fault]] = {
@@ -42,7 +44,16 @@ class Grabbed:
     password: str | None = field(repr=False)
 
 
-async def fetch(http: httpx.AsyncClient, url: str, now: float) -> Grabbed:
+@dataclass(frozen=True)
+class MemoryLimits:
+    """Bounds the memory of many fetches at once. A fetch keeps its turns until `held` is closed."""
+
+    receiving: trio.CapacityLimiter  # for a large body
+    reading: trio.CapacityLimiter  # for any whole one, which may inflate
+    held: contextlib.AsyncExitStack
+
+
+async def fetch(http: httpx.AsyncClient, url: str, now: float, limits: MemoryLimits | None = None) -> Grabbed:
     """Raises InfrastructureFault for a trouble that may pass, and another Fault for one that will not."""
     host = "The server"
     try:
@@ -53,7 +64,7 @@ async def fetch(http: httpx.AsyncClient, url: str, now: float) -> Grabbed:
                 host = request.url.host
                 async with contextlib.aclosing(await _send(http, request)) as response:
                     if response.next_request is None:
-                        return await _read(response, url, now)
+                        return await _read(response, url, now, limits)
                     request = response.next_request
     except (httpx.InvalidURL, UnicodeError):
         raise ContentFault("The address of this NZB is not a valid URL.") from None
@@ -78,22 +89,28 @@ async def _send(http: httpx.AsyncClient, request: httpx.Request) -> httpx.Respon
     return await http.send(request, stream=True)
 
 
-async def _read(response: httpx.Response, url: str, now: float) -> Grabbed:
+async def _read(response: httpx.Response, url: str, now: float, limits: MemoryLimits | None) -> Grabbed:
     headers = response.headers
-    content = await _body(response, nzb.MAX_BYTES) if response.is_success else await _explanation(response)
+    content = (
+        await _body(response, nzb.MAX_BYTES, limits) if response.is_success else await _explanation(response)
+    )
     if refusal := _refusal(response, content, url, now):
         raise refusal
     filename = parse_options_header(headers.get("Content-Disposition"))[1].get("filename", "")
     return Grabbed(content, headers.get("X-DNZB-Name") or filename, headers.get("X-DNZB-Password"))
 
 
-async def _body(response: httpx.Response, largest: int) -> bytes:
+async def _body(response: httpx.Response, largest: int, limits: MemoryLimits | None = None) -> bytes:
     """Read raw, because httpx would inflate it with no limit."""
     body = bytearray()
     async for chunk in response.aiter_raw():
+        if limits and len(body) <= _LARGE < len(body) + len(chunk):
+            await limits.held.enter_async_context(limits.receiving)
         body += chunk
         if len(body) > largest:
             raise nzb.too_large()
+    if limits:
+        await limits.held.enter_async_context(limits.reading)
     return await trio.to_thread.run_sync(lambda: nzb.unwrap(bytes(body)))
 
 
@@ -148,7 +165,8 @@ def _network_fault(host: str, error: httpx.TransportError) -> Fault:
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return ConfigurationFault(f"The certificate of {host} is not trusted: {cause.verify_message}.")
+            kind = InfrastructureFault if cause.verify_code in _OUT_OF_DATE else ConfigurationFault
+            return kind(f"The certificate of {host} is not trusted: {cause.verify_message}.")
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, httpx.ConnectError):
         return InfrastructureFault(f"Cannot reach {host} to fetch the NZB.")

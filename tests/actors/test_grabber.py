@@ -1,6 +1,7 @@
 import gzip
 import logging
 import socket
+import time
 
 import pytest
 
@@ -8,13 +9,13 @@ from nooklet.actors.grabber import next_wait
 from nooklet.actors.queue.intake import Submission
 from nooklet.demo.indexer import Answer, error
 from nooklet.runtime import actor
-from nooklet.runtime.clock import HOUR
+from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
 from nooklet.services import http, nzb_links
 from nooklet.store import preferences, sources, users
 from nooklet.store.downloads import State
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.usenet import nzb
+from nooklet.usenet import link_names, nzb
 from tests.conftest import EPOCH
 from tests.support.folders import files_in
 from tests.support.nzb_host import LINK_KEY, NzbHost
@@ -72,7 +73,6 @@ async def test_a_lasting_trouble_fails_in_a_sentence_without_the_key(world, host
         host.link(bytes(2 << 20)): "over the limit",
         host.link(gzip.compress(bytes(2 << 20)), 200, {"Content-Encoding": "gzip"}): "over the limit",
         host.link(status=302, headers={"Location": "ftp://127.0.0.1/a"}): "web server",
-        host.link(status=429, headers={"Retry-After": "9" * 400}): "no more downloads",
         endless: "redirects more than 5",
         f"http://127.0.0.1:port/?apikey={LINK_KEY}": "not a valid URL",
     }
@@ -90,6 +90,7 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
     troubles = [
         (host.link(status=429, headers={"Retry-After": "14400"}, then=film.nzb), "no more downloads", 14400),
         (host.link(b'<error code="100" description="Hits Limit Reached"/>', then=film.nzb), "no more", HOUR),
+        (host.link(status=429, headers={"Retry-After": "9" * 400}, then=film.nzb), "no more downloads", DAY),
         (host.link(status=503, then=film.nzb), "503 Service Unavailable", 10),
         (host.link(b"<nzb", headers={"Content-Length": 99}, then=film.nzb), "broke", 10),
     ]
@@ -138,10 +139,61 @@ async def test_a_server_that_is_down_or_silent_is_waited_for(world, host, monkey
                 assert said in (await until(tree, await add(tree, link), lambda row: row.retry_at)).reason
 
 
-def test_waits_grow_and_then_end():
+async def test_a_link_waits_out_a_three_day_outage_and_then_takes_the_nzbs_name(world, host):
+    film, skipped = world.film(), 0
+    link = host.link(status=503)
+    [answers] = host.answers.values()
+    async with world.running(clock=lambda: time.time() + skipped) as tree:
+        download = await add(tree, link)
+        assert download.name == "NZB from 127.0.0.1"
+        for _ in range(7):
+            await until(tree, download, lambda row: (row.retry_at or 0) > tree.database.clock())
+            skipped += 12 * HOUR
+            if skipped > 3 * DAY:
+                answers[:] = [(200, {"X-DNZB-Name": film.name}, film.nzb)]
+            await tree.database.write(lambda tx: tx.wake("grabber"))
+        done = await ending(tree, download)
+    assert (done.state, done.name) == (State.COMPLETED, film.name)
+
+
+async def test_links_to_a_silent_host_hold_up_no_other(world, host):
+    host.open.clear()
+    with NzbHost() as healthy:
+        async with world.running() as tree:
+            stuck = [await add(tree, host.link(world.film().nzb), paused=True) for _ in range(9)]
+            assert (
+                await ending(tree, await add(tree, healthy.link(world.film().nzb)))
+            ).state is State.COMPLETED
+            assert len(host.asked) == 2
+            host.open.set()
+            for each in stuck:
+                await until(tree, each, lambda row: not row.awaits_nzb)
+
+
+@pytest.mark.parametrize(
+    ("address", "name"),
+    [
+        ("host.test/files/Heron.Lake.2020.1080p.WEB-GRP.nzb.gz?apikey=KEY", "Heron.Lake.2020.1080p.WEB-GRP"),
+        ("host.test:9696/1/download?apikey=KEY&link=abc&file=Heron+Lake+(2020)", "Heron Lake (2020)"),
+        ("host.test/Heron%20Lake%7B%7BKEY%7D%7D.nzb", "Heron Lake"),
+        ("host.test/api?t=get&id=7&apikey=KEY", "NZB from host.test"),
+        ("host.test/getnzb/Heron.Lake.nzb&i=1&r=KEY", "NZB from host.test"),
+        ("host.test/KEY.nzb", "NZB from host.test"),
+        ("host.test/Heron.KEY.nzb", "NZB from host.test"),
+        ("host.test/Heron.short1.nzb?r=short1", "NZB from host.test"),
+        ("robin:KEY@host.test/get", "NZB from host.test"),
+        ("robin:KEY/x@host.test/get", "NZB from a link"),
+        ("[KEY/get", "NZB from a link"),
+    ],
+)
+def test_a_link_is_named_by_its_address_but_never_by_a_key(address, name):
+    assert link_names.name_of(f"https://{address.replace('KEY', LINK_KEY)}") == name
+
+
+def test_waits_grow_to_a_limit_and_never_end():
     down = InfrastructureFault("It is down.")
-    assert [next_wait(down, age, None) for age in (0, 100, 2000, HOUR)] == [10, 50, 600, None]
-    assert [next_wait(down, age * HOUR, 4 * HOUR) for age in (20, 24)] == [4 * HOUR, None]
+    assert [next_wait(down, age, None) for age in (0, 100, 2000, 90 * DAY)] == [10, 50, 600, 600]
+    assert [next_wait(down, age * HOUR, 4 * HOUR) for age in (20, 24)] == [4 * HOUR] * 2
 
 
 async def test_a_slow_server_does_not_hold_up_a_removal(world, host):

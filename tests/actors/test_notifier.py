@@ -7,9 +7,11 @@ import time
 import pytest
 import trio
 
-from nooklet.actors.messages import Announcement, LibraryChanged
+from nooklet.actors.messages import Announcement, LibraryChanged, ScanOnMediaServer, SendNotification
 from nooklet.actors.notifier import actor
 from nooklet.runtime import mailbox
+from nooklet.store import outbox
+from tests.conftest import EPOCH
 from tests.support.folders import files_in
 from tests.support.listeners import HOOK_SECRET, TOKEN, Listener
 from tests.support.web import serving
@@ -34,9 +36,9 @@ async def send(site, message):
     await site.tree.database.write(lambda tx: tx.send(message))
 
 
-async def settled(site):
+async def settled(site, but=0):
     with trio.fail_after(PATIENCE):
-        while "notifier" in await site.tree.database.read(mailbox.depths):
+        while (await site.tree.database.read(mailbox.depths)).get("notifier", 0) > but:
             await trio.sleep(0.02)
 
 
@@ -186,29 +188,121 @@ async def test_each_changed_folder_is_scanned_once_under_its_deepest_mapping(wor
         async with serving(world) as site:
             await add(site.admin, SERVERS, kind=kind, url=server.url, token=TOKEN, mappings=mappings)
             await send(site, LibraryChanged(files))
-            await settled(site)
+            worked = await last_try(site.admin, SERVERS)
             await send(site, LibraryChanged(("/unmapped/D/d.mkv",)))
+            last = await last_try(site.admin, SERVERS, after=worked["at"])
+            assert "holds /unmapped/D. Check the path" in last["trouble"]
+            mappings.append({"local": "/unmapped", "remote": "/more"})
+            await site.admin.patch(f"{SERVERS}/1", json={"mappings": mappings})
             await settled(site)
-            assert "holds /unmapped/D. Check the path" in (await last_try(site.admin, SERVERS))["trouble"]
-    folders = ("/media/A & B", "D:\\Kids\\Up", "/more/C")
+    folders = ("/media/A & B", "D:\\Kids\\Up", "/more/C", "/more/D")
     assert server.scans == [{"Path": folder, "UpdateType": "Created"} for folder in folders]
 
 
-@pytest.mark.parametrize(("status", "tries"), [(503, 4), (401, 1)])
-async def test_only_an_outage_is_tried_again_and_not_for_ever(world, monkeypatch, status, tries):
-    monkeypatch.setattr(actor, "RETRY_DELAYS", (0, 0, 0))
-    with Listener("jellyfin") as server:
-        server.statuses = [status] * 10
-        async with serving(world) as site:
+class Days:
+    """A clock that the test moves on to a recipient's next try."""
+
+    skipped = 0
+
+    def __call__(self):
+        return time.time() + self.skipped
+
+    async def to_next_try(self, site, path, last):
+        self.skipped += last["retry_at"] - self()
+        await site.tree.database.write(lambda tx: tx.wake("notifier"))
+        return await last_try(site.admin, path, after=last["at"])
+
+
+@pytest.mark.parametrize(
+    ("status", "minutes"), [(503, [0.5, 2, 5, 15, 15, 15, 15]), (401, [30, 120, 360, 360, 360, 360, 360])]
+)
+async def test_a_scan_is_tried_until_it_is_taken_but_seldom_after_a_refusal(world, status, minutes):
+    with Listener("jellyfin", {"Films": "/m"}) as server:
+        server.statuses, waits = [status] * len(minutes), []
+        async with serving(world, clock=(clock := Days())) as site:
             await add(site.admin, SERVERS, kind="jellyfin", url=server.url, token=TOKEN)
-            await imported(world, site)
-            await settled(site)
+            await send(site, LibraryChanged(("/m/A/a.mkv",)))
             last = await last_try(site.admin, SERVERS)
-    assert (len(server.heard), last["trouble"].startswith("Jellyfin"), last["retry_at"]) == (
-        tries,
-        True,
-        None,
-    )
+            while last["retry_at"]:
+                assert last["trouble"].startswith("Jellyfin")
+                waits.append(round((last["retry_at"] - last["at"]) / 60, 1))
+                last = await clock.to_next_try(site, SERVERS, last)
+    assert (waits, last["trouble"], [each["Path"] for each in server.scans]) == (minutes, None, ["/m/A"])
+
+
+async def test_scans_that_pile_up_are_merged_and_go_out_when_the_token_is_mended(world):
+    movies, shows = world.library / "Movies", world.library / "TV"
+    with Listener("plex", {"Films": str(movies), "Shows": str(shows)}) as plex:
+        async with serving(world) as site:
+            path = await add(site.admin, SERVERS, kind="plex", url=plex.url, token="wrong")
+            await send(site, LibraryChanged((f"{shows}/Marsh/1.mkv",)))
+            await last_try(site.admin, SERVERS)
+            await send(site, LibraryChanged(tuple(f"{movies}/{number}/a.mkv" for number in range(60))))
+            await send(site, LibraryChanged((f"{movies}/Late/a.mkv",)))
+            await settled(site, but=1)
+            assert len(plex.heard) == 1
+            await site.admin.patch(path, json={"token": TOKEN})
+            await settled(site)
+    assert sorted(plex.scans) == [("Films", str(movies)), ("Shows", str(shows))]
+
+
+async def test_what_piled_up_in_an_outage_is_one_digest_once_the_test_passes(world, hook):
+    def announce(tx):
+        for number in range(200):
+            tx.send(Announcement(1, "ready", "Ready to watch", f"Film {number} is in the library."))
+        tx.send(Announcement(1, "failed", "A download failed", "Heron Lake"))
+
+    hook.statuses = [503]
+    async with serving(world, clock=lambda: EPOCH) as site:
+        path = await add(site.admin, TARGETS, url=hook.apprise_url)
+        await send(site, Announcement(1, "ready", "Ready to watch", "The first"))
+        await last_try(site.admin, TARGETS)
+        await site.tree.database.write(announce)
+        await settled(site, but=1)
+        assert len(await site.tree.database.read(lambda db: outbox.notifications(db, 1))) == 51
+        assert (await site.admin.post(f"{path}/test")).json()["ok"]
+        await settled(site)
+    _failed, _test, digest = (each.body for each in hook.heard)
+    first, second, *listed, last = digest["message"].splitlines()
+    assert (digest["title"], digest["type"]) == ("202 notifications from Nooklet", "failure")
+    assert (first, second) == ("1 failed, 201 ready.", "A download failed: Heron Lake")
+    assert (last, len(digest["message"]) <= 2000) == (f"And {201 - len(listed)} more.", True)
+
+
+async def test_a_target_that_refuses_is_shown_as_failing_and_tried_seldom(world, hook):
+    hook.statuses = [404]
+    async with serving(world) as site:
+        await add(site.admin, TARGETS, url=hook.apprise_url)
+        await send(site, Announcement(1, "ready", "News", "Heron Lake"))
+        last = await last_try(site.admin, TARGETS)
+    assert ("404" in last["trouble"], round(last["retry_at"] - last["at"])) == (True, 1800)
+
+
+async def test_silent_recipients_delay_no_other(world, hook):
+    with Listener("plex") as silent:
+        silent.open.clear()
+        async with serving(world) as site:
+            for _ in range(5):
+                await add(site.admin, SERVERS, kind="plex", url=silent.url, token=TOKEN)
+            for url in (*[f"{silent.apprise_url}?rto=60"] * 2, hook.apprise_url):
+                await add(site.admin, TARGETS, url=url)
+            await send(site, LibraryChanged(("/m/A/a.mkv",)))
+            await send(site, Announcement(1, "ready", "News", "Heron Lake"))
+            await eventually(lambda: hook.heard)
+            waiting = [(await site.admin.get(path)).json()["items"] for path in (SERVERS, TARGETS)]
+    assert [each["last_try"]["at"] for each in waiting[0] + waiting[1][:2]] == [None] * 7
+
+
+async def test_what_an_earlier_version_left_in_the_mailbox_goes_out(world, hook):
+    with Listener("jellyfin", {"Films": "/m"}) as server:
+        async with serving(world) as site:
+            await add(site.admin, TARGETS, url=hook.apprise_url)
+            await add(site.admin, SERVERS, kind="jellyfin", url=server.url, token=TOKEN)
+            for row_id in (1, 2):  # the second has been removed
+                await send(site, SendNotification(row_id, "ready", "News", "Heron Lake", failures=3))
+                await send(site, ScanOnMediaServer(row_id, "/m/A", failures=3))
+            await settled(site)
+    assert (hook.messages, [each["Path"] for each in server.scans]) == (["Heron Lake"], ["/m/A"])
 
 
 @pytest.mark.parametrize("kind", ["plex", "jellyfin"])

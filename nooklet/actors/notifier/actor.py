@@ -1,15 +1,15 @@
 """The notifier's side in the main process.
 
-An event becomes one command for each recipient, so that each has its own retries, and so that
+An event is put into the outbox of each recipient, so that each has its own retries, and so that
 nothing slow ever runs under a download's subject.
 """
 
+import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 import trio
-from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import (
@@ -19,29 +19,40 @@ from nooklet.actors.messages import (
     LibraryChanged,
     ScanOnMediaServer,
     SendNotification,
+    SendPending,
 )
-from nooklet.actors.notifier.protocol import Accepted, Note, Order, Refused
+from nooklet.actors.notifier import retries
+from nooklet.actors.notifier.digest import digest
+from nooklet.actors.notifier.protocol import LONGEST_HEADING, LONGEST_TEXT, Accepted, Note, Order, Refused
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken, spawn
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import downloads, last_tries, library_files, media_servers, notification_targets, users
+from nooklet.store import (
+    downloads,
+    last_tries,
+    library_files,
+    media_servers,
+    notification_targets,
+    outbox,
+    users,
+)
 from nooklet.store.connection import Store
-from nooklet.store.last_tries import LastTry
 
 PATIENCE = MINUTE  # for one notification, with the start of its process
-RETRY_DELAYS = (MINUTE / 2, 5 * MINUTE, 30 * MINUTE)
-_LONGEST_HEADING, _LONGEST_TEXT = 250, 2000
+USUAL_TIME = 2.0  # a process that takes longer is waiting for its service, and lets the next one start
+MOST_SENT_SINGLY = 10
 
-News = Announcement | DownloadImported | DownloadFailed | LibraryChanged
-Errand = SendNotification | ScanOnMediaServer
+News = (
+    Announcement | DownloadImported | DownloadFailed | LibraryChanged | SendNotification | ScanOnMediaServer
+)
 
 log = logging.getLogger(__name__)
 
 
-class Notifier(Actor[News | Errand]):
+class Notifier(Actor[News | SendPending]):
     lane = Lane(
         "notifier",
         accepts=(
@@ -51,69 +62,123 @@ class Notifier(Actor[News | Errand]):
             LibraryChanged,
             SendNotification,
             ScanOnMediaServer,
+            SendPending,
         ),
-        concurrency=4,
+        concurrency=1000,  # a recipient has one at a time, and must not wait for another's
     )
 
     def __init__(self, store: Store, configuration: Configuration) -> None:
         super().__init__(store.database)
         self._vault, self._configuration = store.vault, configuration
-        self._processes = trio.CapacityLimiter(2)
+        self._processes, self._starts = trio.CapacityLimiter(12), trio.Semaphore(2)
+        self._retries = trio.CapacityLimiter(2)  # so targets that are down leave the processes to the others
 
-    async def handle(self, delivery: Delivery[News | Errand]) -> None:
-        message, fault = delivery.message, None
-        try:
-            if isinstance(message, Errand) and not await self._run(message):
-                return
-        except Fault as error:
-            fault = error
-            log.warning("%s", fault)
+    async def handle(self, delivery: Delivery[News | SendPending]) -> None:
+        if isinstance(message := delivery.message, SendPending):
+            send = self._scan_on_server if message.table == "media_servers" else self._notify_target
+            await send(delivery, message.row_id)
+            return
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
-            if isinstance(message, Errand):
-                _record(tx, message, fault)
-            else:
-                self._fan_out(tx, message)
+            self._fan_out(tx, message)
 
         await self.database.write(commit)
+
+    def give_up(self, tx: Transaction, message: News | SendPending, error: str) -> None:
+        if isinstance(message, SendPending):
+            fault = ConfigurationFault("Sending crashed again and again; the log has the details.")
+            retries.note_try(tx, message.table, message.row_id, fault, retry=True)
 
     async def notify(self, user_id: int, url: str, note: Note | None) -> str:
         """Send `note` with that user's rights, or only check `url`. Returns the service's name, or raises."""
         user = await self.database.read(lambda db: users.get(db, user_id))
         allowed_hosts = self._configuration.current.preferences.allowed_hosts
-        try:
-            with trio.fail_after(PATIENCE):
-                async with self._processes, spawn("nooklet.actors.notifier.process") as link:
-                    await link.send(Order(url, note, bool(user and user.is_admin), allowed_hosts))
-                    word: Accepted | Refused = await link.receive(Accepted | Refused)
-        except trio.TooSlowError:
-            raise InfrastructureFault(f"The notification did not go out in {PATIENCE:.0f} s.") from None
-        except LinkBroken as error:
-            raise InfrastructureFault(f"The notification did not go out: {error}.") from None
+        order = Order(url, note, bool(user and user.is_admin), allowed_hosts)
+        async with self._processes:
+            word = await self._run_process(order)
         if isinstance(word, Refused):
             raise (InfrastructureFault if word.cause is Cause.INFRASTRUCTURE else ConfigurationFault)(
                 word.reason
             )
         return word.service
 
-    async def _run(self, errand: Errand) -> bool:
-        """False if its recipient has been removed or switched off meanwhile."""
-        read, vault = self.database.read, self._vault
-        if isinstance(errand, SendNotification):
-            target = await read(lambda db: notification_targets.get(db, vault, errand.target_id))
-            if not target or not target.enabled:
-                return False
-            await self.notify(target.user_id, target.url, Note(errand.topic, errand.heading, errand.text))
-            return True
+    async def _run_process(self, order: Order) -> Accepted | Refused:
+        """Raises no Fault, since the nursery would wrap it."""
 
+        async def take_start(task_status: trio.TaskStatus[None]) -> None:
+            async with self._starts:
+                task_status.started()
+                await trio.sleep(USUAL_TIME)
+
+        word: Accepted | Refused
+        async with trio.open_nursery() as nursery:
+            await nursery.start(take_start)
+            try:
+                with trio.fail_after(PATIENCE):
+                    async with spawn("nooklet.actors.notifier.process") as link:
+                        await link.send(order)
+                        word = await link.receive(Accepted | Refused)
+            except trio.TooSlowError:
+                word = Refused(Cause.INFRASTRUCTURE, f"The notification did not go out in {PATIENCE:.0f} s.")
+            except (LinkBroken, Fault) as error:
+                word = Refused(Cause.INFRASTRUCTURE, f"The notification did not go out: {error}.")
+            nursery.cancel_scope.cancel()
+        return word
+
+    async def _notify_target(self, delivery: Delivery[News | SendPending], target_id: int) -> None:
+        """Send the oldest notification, or one digest of all that have piled up."""
+        target, pending, backoff = await self.database.read(
+            lambda db: (
+                notification_targets.get(db, self._vault, target_id),
+                outbox.notifications(db, target_id),
+                last_tries.backoff(db, "notification_targets", target_id),
+            )
+        )
+        if not target or not target.enabled or not pending:
+            await self.database.write(lambda tx: outbox.remove_notifications(tx, pending))
+            return
+        sent = pending if backoff.failures or len(pending) > MOST_SENT_SINGLY else pending[:1]
+        note = digest(sent) if len(sent) > 1 else Note(sent[0].topic, sent[0].heading, sent[0].text)
+        fault = None
+        try:
+            async with self._retries if backoff.retry_at else contextlib.nullcontext():
+                await self.notify(target.user_id, target.url, note)
+        except Fault as error:
+            log.warning("%s", fault := error)
+
+        def commit(tx: Transaction) -> None:
+            tx.ack(delivery)
+            outbox.remove_notifications(tx, () if fault else sent)
+            retries.note_try(tx, "notification_targets", target_id, fault, retry=bool(fault))
+            if not fault and len(sent) < len(pending):
+                retries.send_soon(tx, "notification_targets", target_id)
+
+        await self.database.write(commit)
+
+    async def _scan_on_server(self, delivery: Delivery[News | SendPending], server_id: int) -> None:
         from nooklet.actors.notifier import scans  # httpx is large, and many never need it
 
-        server = await read(lambda db: media_servers.get(db, vault, errand.server_id))
-        if not server or not server.enabled:
-            return False
-        await scans.scan(server, errand.folder)
-        return True
+        server, folders = await self.database.read(
+            lambda db: (media_servers.get(db, self._vault, server_id), outbox.scans(db, server_id))
+        )
+        if not server or not server.enabled or not folders:
+            await self.database.write(lambda tx: outbox.remove_scans(tx, folders))
+            return
+        done, fault = set[int](), None
+        try:
+            await scans.scan(server, folders, done)
+        except Fault as error:
+            log.warning("%s", fault := error)
+            if done and isinstance(fault, retries.NoLibrary):  # the mapping works, so the rest is not for it
+                done.update(folders)
+
+        def commit(tx: Transaction) -> None:
+            tx.ack(delivery)
+            outbox.remove_scans(tx, done)
+            retries.note_try(tx, "media_servers", server_id, fault, retry=len(done) < len(folders))
+
+        await self.database.write(commit)
 
     def _fan_out(self, tx: Transaction, news: News) -> None:
         match news:
@@ -133,38 +198,30 @@ class Notifier(Actor[News | Errand]):
                 if download and download.request_id is None and download.state is downloads.State.FAILED:
                     why = f"{download.name}: {download.reason}"
                     self._announce(tx, Announcement(download.user_id, "failed", "A download failed", why))
+            case SendNotification(target_id, topic, heading, text) if notification_targets.get(
+                tx.db, self._vault, target_id
+            ):
+                _add_notification(tx, target_id, topic, heading, text)
+            case ScanOnMediaServer(server_id, folder) if media_servers.get(tx.db, self._vault, server_id):
+                self._add_scans(tx, server_id, [folder])
 
     def _announce(self, tx: Transaction, news: Announcement) -> None:
-        heading, text = news.heading[:_LONGEST_HEADING], news.text[:_LONGEST_TEXT]
         for target in notification_targets.of_user(tx.db, self._vault, news.user_id):
             if target.enabled and news.topic in target.topics:
-                _send(tx, SendNotification(target.id, news.topic, heading, text))
+                _add_notification(tx, target.id, news.topic, news.heading, news.text)
 
     def _ask_for_scans(self, tx: Transaction, paths: Sequence[str]) -> None:
         for server in media_servers.load(tx.db, self._vault):
-            for folder in _folders_of(paths) if server.enabled else ():
-                _send(tx, ScanOnMediaServer(server.id, folder))
+            if server.enabled and paths:
+                self._add_scans(tx, server.id, (str(PurePosixPath(path).parent) for path in paths))
+
+    def _add_scans(self, tx: Transaction, server_id: int, folders: Iterable[str]) -> None:
+        outbox.add_scans(
+            tx, server_id, folders, [str(each.path) for each in self._configuration.current.shelves]
+        )
+        retries.send_soon(tx, "media_servers", server_id)
 
 
-def _folders_of(paths: Sequence[str]) -> list[str]:
-    """A scan takes in the folders below, so those are left out."""
-    folders = {PurePosixPath(path).parent for path in paths}
-    return sorted(str(folder) for folder in folders if folders.isdisjoint(folder.parents))
-
-
-def _send(tx: Transaction, errand: Errand, due: float | None = None) -> None:
-    """Scans of one folder that are waiting become one."""
-    key = f"{errand.server_id}:{errand.folder}" if isinstance(errand, ScanOnMediaServer) else None
-    tx.send(errand, due=due, key=key)
-
-
-def _record(tx: Transaction, errand: Errand, fault: Fault | None) -> None:
-    retry_at = None
-    if fault and fault.cause is Cause.INFRASTRUCTURE and errand.failures < len(RETRY_DELAYS):
-        retry_at = tx.now + RETRY_DELAYS[errand.failures]
-        _send(tx, replace(errand, failures=errand.failures + 1), retry_at)
-    last = LastTry(tx.now, str(fault) if fault else None, retry_at)
-    if isinstance(errand, SendNotification):
-        last_tries.record(tx, "notification_targets", errand.target_id, last)
-    else:
-        last_tries.record(tx, "media_servers", errand.server_id, last)
+def _add_notification(tx: Transaction, target_id: int, topic: str, heading: str, text: str) -> None:
+    outbox.add_notification(tx, target_id, topic, heading[:LONGEST_HEADING], text[:LONGEST_TEXT])
+    retries.send_soon(tx, "notification_targets", target_id)

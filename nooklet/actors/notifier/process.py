@@ -23,6 +23,8 @@ _TYPES = {
     "attention": apprise.NotifyType.WARNING,
 }
 _LONGEST_QUOTE = 200
+# How Apprise's services report an HTTP status. 408, 425 and 429 pass by themselves.
+_REFUSED = re.compile(r"error=4(?!08|25|29)\d\d\b")
 
 
 class _Complaints(logging.Handler):
@@ -37,6 +39,10 @@ class _Complaints(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._lines = self._lines or [record.getMessage()]
+
+    @property
+    def is_refusal(self) -> bool:
+        return any(map(_REFUSED.search, self._lines))
 
     @property
     def first(self) -> str:
@@ -97,8 +103,10 @@ def _notify(url: str, note: Note | None, complaints: _Complaints) -> Accepted:
             apprise.Apprise([service], asset=asset),
             _TYPES.get(note.topic, apprise.NotifyType.INFO),
         )
-        if not sender.notify(note.text or note.heading, note.heading, kind, apprise.NotifyFormat.TEXT):
-            raise InfrastructureFault(f"The notification did not go out: {complaints.first}.")
+        text = note.text[: service.body_maxlen or None] if note.is_digest else note.text or note.heading
+        if not sender.notify(text, note.heading, kind, apprise.NotifyFormat.TEXT):
+            fault = ConfigurationFault if complaints.is_refusal else InfrastructureFault
+            raise fault(f"The notification did not go out: {complaints.first}.")
     return Accepted(str(service.service_name))
 
 

@@ -4,11 +4,14 @@ from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
 
+LONGEST_HEADING, LONGEST_TEXT = 250, 2000
+
 
 class Note(Struct, frozen=True):
     topic: str
     heading: str
     text: str
+    is_digest: bool = False  # so it may be cut to the service's limit
 
 
 class Order(Struct, frozen=True):

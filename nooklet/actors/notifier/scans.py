@@ -1,8 +1,10 @@
-"""Asking a media server to look at one folder. Both functions raise a Fault."""
+"""Asking a media server to look at folders. Both functions raise a Fault."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
+from nooklet.actors.notifier.retries import NoLibrary
+from nooklet.runtime import progress
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services.jellyfin import Jellyfin
 from nooklet.services.media_server import Library
@@ -10,16 +12,23 @@ from nooklet.services.plex import Plex
 from nooklet.store.media_servers import MediaServer, remote_path
 
 
-async def scan(server: MediaServer, folder: str) -> None:
-    client, path = _client(server), server.sees(folder)
-    holders = [each for each in await client.libraries() if any(map(path.is_relative_to, _roots(each)))]
-    if not holders:  # the server would accept the call, and do nothing
-        raise ConfigurationFault(f"No library of {server.name} holds {path}. Check the path mapping.")
-    if isinstance(client, Jellyfin):
-        await client.scan(str(path))
-        return
-    for library in holders:
-        await client.scan(library, str(path))
+async def scan(server: MediaServer, folders: Mapping[int, str], done: set[int]) -> None:
+    """Have each folder scanned, and add its key to `done`. Raises NoLibrary last, for any that none holds."""
+    client, unheld = _client(server), None
+    libraries = await client.libraries()
+    for key, folder in folders.items():
+        if not (parts := list(_parts(libraries, path := server.sees(folder)))):
+            unheld = path  # the server would accept the call, and do nothing
+        elif isinstance(client, Jellyfin):
+            for part in dict.fromkeys(part for _, part in parts):
+                await client.scan(str(part))
+        else:
+            for library, part in parts:
+                await client.scan(library, str(part))
+        done.update([key] if parts else ())
+        progress.note()
+    if unheld:
+        raise NoLibrary(f"No library of {server.name} holds {unheld}. Check the path mapping.")
 
 
 async def try_out(server: MediaServer, destinations: Iterable[str]) -> str:
@@ -51,3 +60,12 @@ def _client(server: MediaServer) -> Plex | Jellyfin:
 
 def _roots(library: Library) -> list[PurePath]:
     return [remote_path(folder) for folder in library.folders if folder]
+
+
+def _parts(libraries: Iterable[Library], path: PurePath) -> Iterator[tuple[Library, PurePath]]:
+    """What each library has of `path`. Merged scans may be of a folder that holds several libraries."""
+    for library in libraries:
+        if any(map(path.is_relative_to, _roots(library))):
+            yield library, path
+        else:
+            yield from ((library, root) for root in _roots(library) if root.is_relative_to(path))

@@ -19,7 +19,7 @@ from nooklet.services import mylar
 from nooklet.store import audit, downloads, sources
 from nooklet.store.downloads import Binding, Choice, Destination, Download, Priority, State
 from nooklet.store.vault import Vault
-from nooklet.usenet import nzb_reader
+from nooklet.usenet import link_names, nzb_reader
 from nooklet.usenet.job_names import split_job_name
 from nooklet.usenet.manifest import Route
 from nooklet.usenet.nzb_process import Summary
@@ -75,7 +75,9 @@ async def check(submission: Submission, vault: Vault) -> Checked:
         if not re.match(r"https?://[^/\s]", submission.url, re.I):
             raise ContentFault("The address of an NZB must begin with http:// or https://.")
         name = split_job_name(submission.name)[0]
-        return Checked(name or UNNAMED, _passwords(submission.name, submission.password))
+        return Checked(
+            name or link_names.name_of(submission.url), _passwords(submission.name, submission.password)
+        )
     listing, name, passwords = await read_nzb(submission.upload, submission.name, submission.password)
     return Checked(name, passwords, listing.size, await trio.to_thread.run_sync(vault.seal, listing.packed))
 
@@ -132,7 +134,8 @@ def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Va
 def complete(tx: Transaction, download: Download, checked: Checked, vault: Vault) -> None:
     """Give a download the NZB from its address. A name that its caller chose stays."""
     assert checked.sealed_nzb is not None
-    name = checked.name if download.name == UNNAMED else download.name
+    is_provisional = download.name in (UNNAMED, link_names.name_of(sources.url(tx.db, vault, download.id)))
+    name = checked.name if is_provisional and checked.name != UNNAMED else download.name
     sources.set_nzb(tx, download.id, checked.sealed_nzb)
     sources.add_passwords(tx, vault, download.id, checked.passwords)
     if download.state is State.GRABBING:

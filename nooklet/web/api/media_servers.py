@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.notifier import scans
+from nooklet.actors.notifier import retries, scans
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import last_tries, media_servers
@@ -105,6 +105,7 @@ async def edit(server_id: int, data: MediaServerFields) -> MediaServerItem:
         if not (changed := [name for name in differences(old, server) if name != "last_try"]):
             return _item(old), ""
         last_tries.record(tx, "media_servers", server_id, server.last_try)
+        retries.send_now(tx, "media_servers", server_id)
         return _item(media_servers.save(tx, vault, server)), f"{server.name}: {', '.join(changed)}"
 
     return await change("media_server.changed", work)
@@ -132,9 +133,7 @@ async def test(server_id: int) -> Outcome:
     """Check the token, and that a library holds a destination. The outcome becomes `last_try`."""
     outcome = await _try_out(await _stored(server_id))
     trouble = None if outcome.ok else outcome.finding
-    await tree().database.write(
-        lambda tx: last_tries.record(tx, "media_servers", server_id, LastTry(tx.now, trouble))
-    )
+    await tree().database.write(lambda tx: retries.note_test(tx, "media_servers", server_id, trouble))
     return outcome
 
 

@@ -10,6 +10,7 @@ from quart import Blueprint
 from quart_schema import validate_request
 
 from nooklet.actors.messages import Topic
+from nooklet.actors.notifier import retries
 from nooklet.actors.notifier.protocol import Note
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.transaction import Transaction
@@ -96,6 +97,7 @@ async def edit(target_id: int, data: TargetFields) -> TargetItem:
         if not notification_targets.get(tx.db, running.store.vault, target_id):
             raise not_found("target")
         last_tries.record(tx, "notification_targets", target_id, last_try)
+        retries.send_now(tx, "notification_targets", target_id)
         return _item(notification_targets.save(tx, running.store.vault, target)), target.name
 
     return await change("notification.changed", work)
@@ -120,9 +122,7 @@ async def test(target_id: int) -> Outcome:
     """Send a test notification. The outcome becomes `last_try`."""
     outcome = await _try_out((await _own(target_id)).url)
     trouble = None if outcome.ok else outcome.finding
-    await tree().database.write(
-        lambda tx: last_tries.record(tx, "notification_targets", target_id, LastTry(tx.now, trouble))
-    )
+    await tree().database.write(lambda tx: retries.note_test(tx, "notification_targets", target_id, trouble))
     return outcome
 
 
