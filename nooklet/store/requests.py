@@ -58,6 +58,17 @@ def open_ones(db: apsw.Connection) -> list[Request]:
     return _planned(db, "closed_at IS NULL ORDER BY +id")
 
 
+def held_up(db: apsw.Connection) -> list[Request]:
+    """The open ones that are blocked, or that wait out an outage."""
+    return _planned(db, "closed_at IS NULL AND (state = 'blocked' OR plan ->> 'outage' IS NOT NULL)")
+
+
+def awaited_room(db: apsw.Connection) -> dict[int, int]:
+    """By the id of each request that is blocked for lack of room, the size of the download that must fit."""
+    query = "SELECT id, plan ->> 'awaited_room' AS size FROM requests WHERE closed_at IS NULL"
+    return dict(db.execute(f"{query} AND state = 'blocked' AND size IS NOT NULL"))
+
+
 def for_bad_copies(db: apsw.Connection) -> list[Request]:
     return _planned(db, "closed_at IS NULL AND plan ->> 'is_for_bad_copy'")
 

@@ -16,6 +16,7 @@ from nooklet.demo.indexer import KEY, Answer, DemoIndexer, error
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
+from nooklet.services.newznab import client
 from nooklet.settings import load_settings
 from nooklet.store import indexers as stored
 from nooklet.store.connection import open_store
@@ -419,3 +420,65 @@ async def test_a_clock_that_is_set_neither_frees_a_quota_nor_prolongs_it(home):
         assert (await home.fault()).retry_at == home.now + home.clock_error + DAY
     home.now += DAY
     assert await home.names()
+
+
+MAINTENANCE = Answer(b"<html><p>Back soon</p></html>", 200, {"Content-Type": "text/html"})
+
+
+@pytest.mark.parametrize("refusal", [error(100, "Wrong key"), error(101, "Suspended"), Answer(b"", 403)])
+async def test_a_refused_key_is_tried_seldom_however_many_ask(home, refusal):
+    site = stock(await home.add(answers={"search": refusal}))
+    for _ in range(36):  # for three hours
+        await home.fault(ConfigurationFault, unattended=True)
+        with pytest.raises(ConfigurationFault):
+            await home.news()
+        home.now += 5 * MINUTE
+    assert len(site.searches) == 6
+
+    del site.answers["search"]
+    await home.fault(ConfigurationFault, unattended=True)
+    home.indexers.forget_refusals()
+    assert len(await home.names(unattended=True)) == 5
+
+
+async def test_refused_downloads_rest_the_indexer_except_for_a_person(home):
+    site = stock(await home.add(answers={"get": Answer(b"", 403)}))
+    releases = (await home.indexers.search(HERON, FILM)).releases
+    for release in releases * 2:
+        with pytest.raises(ConfigurationFault):
+            await home.indexers.fetch(release, unattended=True)
+    assert sum(each["t"] == "get" for each in site.asked) == 3
+
+    site.answers.clear()
+    assert await home.indexers.fetch(releases[0])
+    assert await home.indexers.fetch(releases[1], unattended=True)
+
+
+@pytest.mark.parametrize("answer", [MAINTENANCE, Answer(b"", 404)])
+async def test_an_indexer_that_goes_away_after_the_search_has_lost_no_nzb(home, answer):
+    site = stock(await home.add())
+    release = await home.release()
+    site.answers = dict.fromkeys(("caps", "search", "get"), answer)
+    with pytest.raises(ConfigurationFault, match="not a Newznab API"):
+        await home.indexers.fetch(release)
+
+
+async def test_a_feed_read_shows_once_that_the_indexer_works_again(home):
+    site = stock(await home.add(answers={"search": MAINTENANCE}))
+    await home.fault(ConfigurationFault)
+    assert not home.indexers.seen_working.take_ring()
+
+    site.answers.clear()
+    for is_news in (True, False):
+        await home.news()
+        assert home.indexers.seen_working.take_ring() is is_news
+
+
+async def test_an_error_in_handling_one_indexer_costs_no_others_results(home, monkeypatch):
+    stock(await home.add())
+    stock(await home.add("Odd"))
+    read_page = client.read_page
+    monkeypatch.setattr(client, "read_page", lambda root, of: {"Heron": read_page}[of.name](root, of))
+
+    found = await home.indexers.search(HERON, FILM)
+    assert (len(found.releases), "Odd is out of order" in found.troubles[0]) == (5, True)

@@ -32,6 +32,7 @@ from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import parse_name
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Lane
 from nooklet.settings import load_settings
@@ -85,6 +86,7 @@ class FarSide:
         self.is_set_up = self.has_spare_quota = True
         self.searches, self.probed, self.chosen, self.feed_reads = [], [], {}, []
         self.searching = self.most_at_once = 0
+        self.seen_working = Doorbell()
 
     def offer(self, *names, size=10**6, indexer="Index", posted_at=None):
         found = [Release(name=name, indexer=indexer, size=size, posted_at=posted_at) for name in names]
@@ -97,10 +99,13 @@ class FarSide:
     def has_source(self):
         return self.is_set_up
 
+    def forget_refusals(self):
+        pass
+
     async def has_quota_to_spare(self):
         return self.has_spare_quota
 
-    async def search(self, title, slot, *, background=False):
+    async def search(self, title, slot, *, background=False, unattended=False):
         self.searches.append((trio.current_time(), slot))
         self.searching += 1
         self.most_at_once = max(self.most_at_once, self.searching)
@@ -117,7 +122,7 @@ class FarSide:
         new, self.feed = self.feed, []
         return Found(new)
 
-    async def fetch(self, release):
+    async def fetch(self, release, *, unattended=False):
         if fault := self.nzb_faults.get((release.indexer, release.name), self.nzb_faults.get(release.name)):
             raise fault
         article = self.articles.get(release.name, f"{release.name}.{release.posted_at}")

@@ -206,3 +206,27 @@ async def test_a_rejected_release_can_be_picked_while_another_indexer_is_down(wo
             assert broken.key not in trouble
             assert (await site.admin.post(f"/api/releases/{pick['id']}/download")).status_code == 201
             await once(site.admin, "/api/library", lambda reply: reply["items"][0]["owned"])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Answer(b"<html>Back soon</html>", 200, {"Content-Type": "text/html"}),
+        Answer(b"", 404),
+        Answer(b"", 403),
+    ],
+    ids=["maintenance", "404", "403"],
+)
+async def test_a_blocked_request_goes_on_when_a_search_by_hand_finds_the_indexer_working(
+    world, offers, answer
+):
+    offers.film()
+    offers.indexer.answers = dict.fromkeys(("caps", "search"), answer)
+    async with serving(world) as site:
+        request = await reaches(site.admin, await ask(site.admin, FILM_WISH), "blocked")
+        assert (request["setup"], request["actions"]) == ("indexers", ["resume", "stop"])
+        assert request["next_at"] - request["created_at"] == pytest.approx(300, abs=30)
+
+        offers.indexer.answers = {}
+        await site.admin.post("/api/releases/search-text", json={"text": "Something else"})
+        await reaches(site.admin, request, "succeeded")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import apsw
@@ -54,7 +55,10 @@ class Catalogue:
         self._searcher = Searcher(self._tmdb, self._tvmaze, lambda: self.has_tmdb_key)
         self.posters = Posters(database, folder, (access.tmdb_url, access.tvmaze_url), transport)
         self._turns = Turns()
-        self._failing: Recent[CatalogueName, bool] = Recent(2, REST_AFTER_FAILURE)
+        # After a failure the catalogue rests, except for titles that have failed less often than that one.
+        # Otherwise one title that always fails would keep all those after it from being refreshed.
+        self._resting_from: Recent[CatalogueName, int] = Recent(2, REST_AFTER_FAILURE)
+        self._failures: Counter[int] = Counter()  # in a row, by title
 
     @property
     def has_tmdb_key(self) -> bool:
@@ -110,8 +114,10 @@ class Catalogue:
             age = self._database.clock() - origin.refreshed_at
             outside_id = title.tmdb_id if origin.source == "tmdb" else title.tvmaze_id
             is_fresh = 0 <= age < min(max_age, _lifetime(title, origin))
-            if is_fresh or not outside_id or self._failing.get(origin.source):
+            failures, resting_from = self._failures[title_id], self._resting_from.get(origin.source)
+            if is_fresh or not outside_id or (resting_from is not None and failures >= resting_from):
                 return title
+            del self._failures[title_id]
             try:
                 return await self._fetch(origin.source, title.kind, outside_id)
             except NotListed:
@@ -119,7 +125,8 @@ class Catalogue:
             except NoKey:
                 pass
             except Fault as fault:
-                self._failing.put(origin.source, True)
+                self._failures[title_id] = failures + 1
+                self._resting_from.put(origin.source, failures)
                 log.warning("Cannot refresh %s. %s", title.label, fault)
             return title
 

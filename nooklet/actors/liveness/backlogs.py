@@ -71,10 +71,7 @@ class Backlogs:
             return loads, [_usenet(db), *stages, self._youtube(db, now), *self._plans.look(db, now)]
 
         loads, (usenet, *stages, youtube, requests, searches) = await database.read(read)
-        hold, coordinators = (
-            self._board.hold,
-            [n for n in self._supervisor.children if n.startswith("request-")],
-        )
+        hold = self._board.hold
         # ffmpeg reports nothing while it merges, and is stopped if it goes silent.
         is_merging = any(progress.is_merging for progress in self._board.videos.values())
         return [
@@ -86,7 +83,7 @@ class Backlogs:
             ),
             *stages,
             replace(youtube, moved=self._moved("youtube-downloads") or is_merging),
-            replace(requests, moved=self._moved(*coordinators)),
+            replace(requests, moved=self._moved(f"request-{self._plans.longest_waiting}")),
             replace(searches, resting=searches.waiting > 0 and not await self._indexers.has_quota_to_spare()),
             *(self._mailbox(lane, load) for lane, load in loads.items()),
         ]

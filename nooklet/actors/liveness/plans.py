@@ -1,13 +1,12 @@
 """The open requests, as two backlogs: those with a step to take, and those that an outage holds up."""
 
-import zlib
 from dataclasses import replace
 
 import apsw
 
 from nooklet.actors.liveness.rules import Backlog
 from nooklet.releases.plans import timing
-from nooklet.releases.plans.model import Phase, Plan, Scan
+from nooklet.releases.plans.model import Plan
 from nooklet.store import requests
 
 _DUE = Backlog(
@@ -27,6 +26,7 @@ class Plans:
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, int], Plan] = {}  # by id and version
+        self._due: list[tuple[int, int]] = []  # those with a step to take, longest waiting first
 
     def look(self, db: apsw.Connection, now: float) -> tuple[Backlog, Backlog]:
         known, self._known = self._known, {}
@@ -35,9 +35,14 @@ class Plans:
                 self._known[request_id, version] = plan
             elif request := requests.with_plan(db, request_id):
                 self._known[request_id, version] = request.plan
-        due = [key for key, plan in self._known.items() if _has_a_step_to_take(plan, now)]
-        mark = str(zlib.crc32(repr(due).encode()))
-        return replace(_DUE, waiting=len(due), mark=mark), self._held_up(now)
+        due = dict.fromkeys(key for key, plan in self._known.items() if _has_a_step_to_take(plan, now))
+        self._due = list(dict.fromkeys(key for key in (*self._due, *due) if key in due))
+        return replace(_DUE, waiting=len(due), mark=str(self._due[:1])), self._held_up(now)
+
+    @property
+    def longest_waiting(self) -> int | None:
+        """The id of the request that stands for the due ones, so that the others cannot hide it."""
+        return self._due[0][0] if self._due else None
 
     def _held_up(self, now: float) -> Backlog:
         held = [(key[0], plan) for key, plan in self._known.items() if _is_held_up(plan, now)]
@@ -51,7 +56,9 @@ class Plans:
 
 
 def _has_a_step_to_take(plan: Plan, now: float) -> bool:
-    return plan.phase is Phase.OPEN and (plan.scan is Scan.DUE or bool(timing.due_searches(plan, now, ())))
+    return timing.is_scan_due(plan, now) or bool(
+        timing.due_searches(plan, now, ()) or timing.due_downloads(plan, now)
+    )
 
 
 def _is_held_up(plan: Plan, now: float) -> bool:

@@ -6,14 +6,14 @@ from functools import partial
 
 import trio
 
-from nooklet.actors.requests import intent, stepping, surveys
+from nooklet.actors.requests import intent, mending, stepping, surveys
 from nooklet.actors.requests.clearing import clear
 from nooklet.actors.requests.hunt import hunt
 from nooklet.actors.requests.means import Means
 from nooklet.releases.listings import Release
 from nooklet.releases.plans import timing
-from nooklet.releases.plans.events import Event, Scanned
-from nooklet.releases.plans.model import Phase, Scan
+from nooklet.releases.plans.events import Event, Retried, Scanned
+from nooklet.releases.plans.model import Phase
 from nooklet.releases.plans.transitions import Refused
 from nooklet.releases.titles import Slot
 from nooklet.runtime import logs
@@ -50,10 +50,14 @@ class Coordinator:
                     for scope in hunts.values():
                         scope.cancel()
                     await clear(self._means, partial(surveys.leftovers, request_id=self._id))
-                elif plan.scan is Scan.DUE:
+                elif timing.is_scan_due(plan, now):
                     pulse.beat(next_within=float("inf"))  # a first scan is long, and shows its own progress
                     await self._scan(request)
                     pulse.beat()
+                    continue
+                elif stuck := timing.due_downloads(plan, now):
+                    await mending.retry_downloads(self._means, stuck, by_person=False)
+                    await self._step(Retried())
                     continue
                 for slot in timing.due_searches(plan, now, running):
                     hunts[slot] = trio.CancelScope()
@@ -63,7 +67,8 @@ class Coordinator:
 
     async def _step(self, event: Event | None = None) -> Request | None:
         try:
-            return await self._means.database.write(lambda tx: stepping.step(tx, self._id, event))
+            async with self._means.step_turn:
+                return await self._means.database.write(lambda tx: stepping.step(tx, self._id, event))
         except Refused:  # its title was removed, and its row with that
             return None
 
@@ -82,7 +87,8 @@ class Coordinator:
     async def _hunt(self, request: Request, slot: Slot, hunts: dict[Slot, trio.CancelScope]) -> None:
         sighted = [release for each, release in self.sighted if each == slot]
         with hunts[slot], contextlib.suppress(Refused):
-            if setback := await hunt(self._means, request, slot, sighted):
+            search = partial(hunt, self._means, request, slot, sighted)
+            if setback := await self._means.retries.run(request, slot, search):
                 await self._step(setback)
         del hunts[slot]
         self.doorbell.ring()

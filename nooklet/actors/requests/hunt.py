@@ -1,5 +1,6 @@
 """One pass for one film, episode or pack: search, rank, and probe until a release is submitted."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +32,7 @@ from nooklet.store.requests import Request
 
 MAX_INSPECTED = 40
 MAX_PROBES = 8
+MAX_FORGIVEN = 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class _Brief:
     held: Mapping[Slot, Sequence[Held]]  # for each wanted slot
     set_aside: Sequence[SetAside]  # those that could serve this pass
     known: Knowledge
+    # So many NZBs of one indexer may fail before it counts as down. It grows with each try in vain,
+    # or one broken NZB would hide the releases behind it for ever.
+    grabs_forgiven: int
 
     def aside(self, release: Release) -> SetAside | None:
         return next((each for each in self.set_aside if each.is_of(release)), None)
@@ -53,11 +58,15 @@ async def hunt(
 
     Cancelled, it has either submitted a release or not, and its rejections are kept.
     """
+    if request.plan.blocker and request.plan.setup == "indexers" and not means.indexers.has_source():
+        return Obstacle(request.plan.blocker, "indexers", slot)
     brief = await means.database.read(partial(_brief, request, slot, means.database.clock()))
     about, want = brief.about, request.plan.want(slot)
     try:
         async with means.search_turns:
-            found = await means.indexers.search(about.title, slot, background=request.is_automatic)
+            found = await means.indexers.search(
+                about.title, slot, background=request.is_automatic, unattended=True
+            )
     except Fault as fault:
         return _setback(slot, fault)
     ranked = await trio.to_thread.run_sync(
@@ -87,12 +96,16 @@ async def _try_in_turn(
     trial: Trial, usable: Sequence[Candidate], brief: _Brief
 ) -> Setback | Undecided | None:
     undecided: Undecided | None = None
-    silent: dict[str, Fault] = {}  # indexers that give no NZBs just now
+    failed_grabs: dict[str, list[Fault]] = defaultdict(list)  # by indexer
     too_large, last_reason, inspected, is_spent = float("inf"), "", 0, False
     for candidate in usable:
         release, aside = candidate.release, brief.aside(candidate.release)
         # One that was set aside needs no probe to prove it, so no limit keeps it waiting.
-        is_skipped = release.indexer in silent or release.size >= too_large or inspected >= MAX_INSPECTED
+        is_skipped = (
+            len(failed_grabs[release.indexer]) > brief.grabs_forgiven
+            or release.size >= too_large
+            or inspected >= MAX_INSPECTED
+        )
         if not aside and (is_skipped or (is_spent := trial.probes >= MAX_PROBES)):
             continue
         inspected += 1
@@ -105,7 +118,7 @@ async def _try_in_turn(
             case Undecided():
                 undecided = undecided or outcome
             case Deferred(fault):
-                silent[release.indexer] = fault
+                failed_grabs[release.indexer].append(fault)
             case _:
                 return outcome
     if undecided:
@@ -113,10 +126,8 @@ async def _try_in_turn(
     if is_spent:
         reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
         return NothingUsable(trial.slot, reason)
-    if silent:
-        return _setback(
-            trial.slot, min(silent.values(), key=lambda fault: fault.cause is Cause.CONFIGURATION)
-        )
+    if faults := [fault for each in failed_grabs.values() for fault in each]:
+        return _setback(trial.slot, min(faults, key=lambda fault: fault.cause is Cause.CONFIGURATION))
     return NothingUsable(trial.slot, f"No release is left to try. The last: {last_reason}")
 
 
@@ -130,7 +141,13 @@ def _brief(request: Request, slot: Slot, now: float, db: apsw.Connection) -> _Br
         if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
     ]
     known = blocking.for_request(db, about, wanted, [each.release for each in set_aside])
-    return _Brief(about, {each: held.get(each, ()) for each in plan.missing}, set_aside, known)
+    return _Brief(
+        about,
+        {each: held.get(each, ()) for each in plan.missing},
+        set_aside,
+        known,
+        min(plan.outages, MAX_FORGIVEN),
+    )
 
 
 def _rank(listed: Sequence[Release], slot: Slot, brief: _Brief) -> list[Candidate]:
@@ -178,6 +195,6 @@ def _nothing(slot: Slot, ranked: Sequence[Candidate], troubles: Sequence[str]) -
 
 
 def _setback(slot: Slot, fault: Fault) -> Setback:
-    return (
-        Obstacle(str(fault), "indexers") if fault.cause is Cause.CONFIGURATION else Outage(slot, str(fault))
-    )
+    if fault.cause is Cause.CONFIGURATION:
+        return Obstacle(str(fault), "indexers", slot)
+    return Outage(slot, str(fault), "indexers")

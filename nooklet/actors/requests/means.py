@@ -9,6 +9,7 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.probing.prober import Prober
 from nooklet.actors.queue.owner import QueueOwner
+from nooklet.actors.requests.retries import Retries
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.releases.plans.timing import SEARCHES_AT_ONCE
@@ -30,6 +31,9 @@ class Means:
     # The plans share these, or a series of ten seasons would run thirty searches at once.
     search_turns: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(SEARCHES_AT_ONCE))
     ranking_turn: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))
+    # When many plans wake together, others' writes wait behind one of their steps and not behind all.
+    step_turn: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))
+    retries: Retries = field(default_factory=Retries)
 
     async def inspect(self, title: Title, destination_id: int, slots: Collection[Slot]) -> None:
         """Have the library's files read, so that facts decide. If that fails, their names' claims stand."""

@@ -1,6 +1,6 @@
 """The owner of requests and holdings. It keeps a coordinator running for each open plan."""
 
-import contextlib
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,8 +9,6 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.messages import ClearRuledOut, DownloadImported, LibraryChanged, RemoveHolding
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.steering import NoSuchDownload
 from nooklet.actors.requests import bad_copies, blocking, mending, stepping, surveys, wishes
 from nooklet.actors.requests.bad_copies import Person
 from nooklet.actors.requests.clearing import clear
@@ -19,8 +17,9 @@ from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.wishes import Asking, Place
 from nooklet.actors.searching.indexers import ALL_DISABLED
 from nooklet.releases.listings import Release
-from nooklet.releases.plans.events import Event, Resume, Sighted, Stop
-from nooklet.releases.plans.model import Setup, Standing
+from nooklet.releases.plans import timing
+from nooklet.releases.plans.events import Event, Resume, Retried, Sighted, Stop
+from nooklet.releases.plans.model import Setup
 from nooklet.releases.plans.transitions import Refused
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.actor import Actor
@@ -98,14 +97,16 @@ class Requests(Actor[Chore]):
 
     async def resume(self, request_ids: Sequence[int]) -> None:
         self._means.prober.retry_servers()
+        self._means.indexers.forget_refusals()
+        self._means.retries.forget_refusal()
         for request in await self._steer(request_ids, Resume()):
-            stuck = {want.download_id for want in request.plan.wants if want.standing is Standing.STUCK}
-            for download_id in filter(None, stuck):
-                with contextlib.suppress(NoSuchDownload, NotAllowed):
-                    await self._means.queue.try_again(download_id)
+            if stuck := timing.due_downloads(request.plan, math.inf):
+                await mending.retry_downloads(self._means, stuck, by_person=True)
+                await self._steer([request.id], Retried(by_person=True))
 
     async def carry_on(self, mended: Setup) -> None:
-        await self.database.write(partial(mending.carry_on, [mended]))
+        """Have the requests that wait for this part of the setup try again now."""
+        await mending.carry_on(self._means, [mended])
 
     async def set_profile(self, holding_id: int, profile_id: int) -> None:
         def commit(tx: Transaction) -> None:
@@ -147,7 +148,7 @@ class Requests(Actor[Chore]):
 
     async def work(self) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(mending.resume_after_changes, self._means)
+            nursery.start_soon(mending.watch, self._means)
             await self._crew.run()
 
     async def handle(self, delivery: Delivery[Chore]) -> None:

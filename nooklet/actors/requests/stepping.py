@@ -7,7 +7,7 @@ from nooklet.actors.messages import Announcement, ClearRuledOut
 from nooklet.actors.requests import intent, surveys
 from nooklet.actors.requests.surveys import Subject
 from nooklet.releases.plans.events import Event, Fate, Miss, Scanned, Submitted, Survey
-from nooklet.releases.plans.model import Phase, Plan, Scan
+from nooklet.releases.plans.model import Phase, Plan, Scan, Standing
 from nooklet.releases.plans.status import status
 from nooklet.releases.plans.transitions import Refused, advance
 from nooklet.releases.titles import FILM, Slot, Title
@@ -35,7 +35,8 @@ def step(tx: Transaction, request_id: int, event: Event | None = None) -> Reques
     if event:
         plan = advance(advance(plan, event, tx.now), survey, tx.now)
     _close_attempts(tx, request_id, survey)
-    if isinstance(event, Submitted | Miss) and not plan.block:
+    is_freed = event is None and request.plan.block and not request.plan.blocker  # its download went on
+    if (is_freed or isinstance(event, Submitted | Miss)) and not plan.block:
         requests.note_block(tx, request_id, None)
     if plan != request.plan:
         requests.save_plan(tx, request_id, plan)
@@ -83,5 +84,16 @@ def _tell(tx: Transaction, request: Request, plan: Plan, about: Subject) -> None
         tx.after_commit(lambda: log.info("%s: %s", name, reason))
     if plan.phase is Phase.SUCCEEDED and any(want.is_news for want in plan.wants):
         tx.send(Announcement(request.user_id, "ready", f"{name} is ready", reason))
-    elif plan.block and requests.note_block(tx, request.id, plan.setup or plan.block):
+    elif _is_new_block(request.plan, plan) and requests.note_block(tx, request.id, _block_key(plan)):
         tx.send(Announcement(request.user_id, "attention", f"{name} needs you", reason))
+
+
+def _is_new_block(before: Plan, after: Plan) -> bool:
+    has_moved = before.blocker and after.blocker and before.setup != after.setup
+    return bool(after.block and (has_moved or not before.block))
+
+
+def _block_key(plan: Plan) -> str | None:
+    """What stays the same while a block does. Its reason may hold a changing number."""
+    stuck = (want.download_id for want in plan.wants if want.standing is Standing.STUCK)
+    return plan.setup if plan.blocker else next(stuck)

@@ -117,7 +117,7 @@ def _fetch(db: apsw.Connection, download: Download, request: Request, *, is_less
         fate,
         (*binding.slots, *binding.alongside) if binding else (),
         reason,
-        has_bytes=download.fetched_bytes > 0,
+        fetched_bytes=download.fetched_bytes,
         is_picked=download.request_id is None and download.user_id == request.user_id,
         is_lesser=is_lesser and not (binding and binding.accepts_lesser),
     )

@@ -18,7 +18,7 @@ from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.packs import Pack
 from nooklet.actors.requests.surveys import Subject
 from nooklet.actors.searching.indexers import FetchedNzb
-from nooklet.releases.capacity import Admit, Blocked, TooLarge, Wait
+from nooklet.releases.capacity import MARGIN, Admit, Blocked, TooLarge, Wait
 from nooklet.releases.listings import Release
 from nooklet.releases.plans import timing
 from nooklet.releases.plans.events import LesserPackIsNext, NoRoomYet, Obstacle, Outage, Setback, Submitted
@@ -90,7 +90,7 @@ class Trial:
             await self._defer(release, str(full))
             return NoRoomYet(self.slot, str(full))
         try:
-            nzb = await self._means.indexers.fetch(release)
+            nzb = await self._means.indexers.fetch(release, unattended=True)
         except ContentFault as fault:
             self.probes += 1
             return await self._reject(release, str(fault), excluded=True)
@@ -105,7 +105,7 @@ class Trial:
         except Fault as fault:
             await self._defer(release, str(fault))
             if fault.cause is Cause.CONFIGURATION:
-                return Obstacle(str(fault), "servers")
+                return Obstacle(str(fault), "servers", self.slot)
             return Outage(self.slot, str(fault))
 
     async def _probe(self, candidate: Candidate, nzb: FetchedNzb, slots: tuple[Slot, ...]) -> Outcome:
@@ -232,8 +232,18 @@ class Trial:
             return TooBig(room.reason)
         ruled_out = partial(surveys.ruled_out, request_id=self._request_id)
         if isinstance(room, Blocked) and not await clear(self._means, ruled_out):
-            return Obstacle(room.reason, "storage")
+            return Obstacle(room.reason, "storage", self.slot, await self._awaited_room(release))
         return NoRoomYet(self.slot, room.reason)
+
+    async def _awaited_room(self, release: Release) -> int | None:
+        """The size that must fit before another try is worth while. None if a drive cannot be measured."""
+        try:
+            largest = (await self._means.queue.headroom()).largest_download
+        except Fault:
+            return None
+        # Of a pack, a part may do, and a listed size may be too small. Then any real gain counts.
+        is_size_known = release.size > largest and not self.slot.is_season
+        return release.size if is_size_known else largest + MARGIN
 
     async def _defer(self, release: Release, reason: str) -> None:
         await self._means.database.write(

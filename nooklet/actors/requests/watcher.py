@@ -48,7 +48,8 @@ class Watcher(Actor[LookAround]):
             return
         if self._means.indexers.has_source():
             for kind in sorted({title.kind for _, title in watched}):
-                await self._read_feed(kind, [pair for pair in watched if pair[1].kind == kind])
+                with _contained(f"The {kind} feed"):
+                    await self._read_feed(kind, [pair for pair in watched if pair[1].kind == kind])
         await self._sweep([holding for holding, _ in watched])
 
         def commit(tx: Transaction) -> None:

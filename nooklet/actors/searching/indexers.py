@@ -1,6 +1,8 @@
 """All the indexers as one. It has no mailbox: callers wait for their answers."""
 
-from collections.abc import Awaitable, Callable
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,11 +19,13 @@ from nooklet.releases.listings import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
+from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.services import http
 from nooklet.services.newznab.troubles import IndexerFault, Trouble
 from nooklet.store import indexer_usage
+from nooklet.store.indexer_usage import Call
 from nooklet.usenet import nzb_reader
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.job_names import split_job_name
@@ -29,9 +33,13 @@ from nooklet.usenet.job_names import split_job_name
 if TYPE_CHECKING:
     from nooklet.actors.searching.visit import Visit
 
+Errand = Callable[["Visit"], Awaitable[None]]
+
 GRACE = 8.0  # seconds that the others still get, once one indexer has brought results
 NO_NEWZNAB_SOURCE = "There is no Newznab source. Add a Usenet indexer in Settings > Indexers."
 ALL_DISABLED = "Every indexer is disabled: turn one on in Settings > Indexers."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,15 @@ class NoSource(ConfigurationFault):
 class Indexers:
     """When no indexer answers, a search raises InfrastructureFault if time may help one of them, and
     ConfigurationFault if not. The former has `retry_at` when it is known that none answers before.
+
+    An `unattended` call, which no person waits for, leaves alone an indexer that lately refused the key.
     """
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
         self._database, self._configuration = database, configuration
         self._sources: dict[Indexer, Source] = {}
+        self.seen_working = Doorbell()  # it rings at the first success after a failure or a start
+        self._failing: set[Call] = {"search"}
 
     def has_source(self) -> bool:
         return any(not source.is_no_source for source in self._current())
@@ -68,25 +80,77 @@ class Indexers:
         spent = await self._database.read(lambda db: [self._limits(db, each, True) for each in usable])
         return any(limits == (None, None) for limits in spent)
 
-    async def search(self, title: Title, slot: Slot, *, background: bool = False) -> Found:
+    async def search(
+        self, title: Title, slot: Slot, *, background: bool = False, unattended: bool = False
+    ) -> Found:
         suits = partial(fits, title, slot)
-        return await self._ask_all(lambda visit: visit.search(title, slot, suits), background, GRACE)
+        return await self._ask_all(
+            lambda visit: visit.search(title, slot, suits),
+            GRACE,
+            background=background,
+            unattended=unattended,
+        )
 
     async def search_text(self, text: str, kind: TitleKind | None = None) -> Found:
         if not text.strip():
             raise ContentFault("Type something to search for.")
-        return await self._ask_all(lambda visit: visit.search_text(text, kind), False, GRACE)
+        return await self._ask_all(lambda visit: visit.search_text(text, kind), GRACE)
 
     async def recent(self, kind: TitleKind) -> Found:
         """The feeds' items that no earlier call returned. It is background work, and cuts nobody off."""
-        return await self._ask_all(lambda visit: visit.read_feed(kind), True, float("inf"))
+        return await self._ask_all(
+            lambda visit: visit.read_feed(kind), float("inf"), background=True, unattended=True
+        )
 
-    async def fetch(self, release: Release) -> FetchedNzb:
+    async def fetch(self, release: Release, *, unattended: bool = False) -> FetchedNzb:
         """Raises ContentFault when this release's NZB is gone or is no NZB."""
+        source = self._source_of(release)
+        with self._noting("grab"):
+            if unattended:
+                source.require_grabs_welcome()
+            try:
+                fetched = await self._fetch(source, release)
+            except ConfigurationFault as refusal:
+                source.note_grab(release.link, refusal)
+                raise
+            except ContentFault:
+                await self._require_api(source)
+                raise
+            source.note_grab(release.link, None)
+            return fetched
+
+    def forget_refusals(self) -> None:
+        """A person says that the setup is mended, so the next calls ask again."""
+        for source in self._current():
+            source.forget_refusals()
+
+    async def _require_api(self, source: Source) -> None:
+        """Raises a Fault if the whole indexer is away: a maintenance page or a proxy's 404 is no lost NZB."""
+        from nooklet.services.newznab.client import Newznab
+
+        await source.wait_for_turn()
+        try:
+            async with await http.new_client() as connections:
+                await Newznab(connections, source.indexer, self._database.clock).caps()
+        except IndexerFault as fault:
+            source.note_failure(fault)
+            raise _summed_up([fault]) from None
+
+    @contextlib.contextmanager
+    def _noting(self, call: Call) -> Iterator[None]:
+        try:
+            yield
+        except (ConfigurationFault, InfrastructureFault):
+            self._failing.add(call)
+            raise
+        if call in self._failing:
+            self._failing.remove(call)
+            self.seen_working.ring()
+
+    async def _fetch(self, source: Source, release: Release) -> FetchedNzb:
         from nooklet.services import nzb_links  # httpx is large, and many never need it
 
-        source, write = self._source_of(release), self._database.write
-        indexer = source.indexer
+        indexer, write = source.indexer, self._database.write
         try:
             await source.wait_for_turn()
             await write(lambda tx: quotas.spend(tx, indexer, "grab", background=False))
@@ -141,8 +205,12 @@ class Indexers:
         return searches.refusal(background=background), grabs.refusal(background=background)
 
     async def _ask_all(
-        self, errand: Callable[["Visit"], Awaitable[None]], background: bool, grace: float
+        self, errand: Errand, grace: float, *, background: bool = False, unattended: bool = False
     ) -> Found:
+        with self._noting("search"):
+            return await self._gather(errand, grace, background=background, unattended=unattended)
+
+    async def _gather(self, errand: Errand, grace: float, *, background: bool, unattended: bool) -> Found:
         from nooklet.actors.searching.visit import Visit
 
         if await self._database.read(self._configuration.are_all_indexers_disabled):
@@ -153,6 +221,7 @@ class Indexers:
         )
         faults = {source: fault for source in sources if (fault := limits[source][0])}
         faults |= {source: source.trouble for source in sources if source.is_no_source and source.trouble}
+        faults |= {source: source.refusal for source in sources if unattended and source.refusal}
         willing = [source for source in sources if source not in faults]
         # One that failed lately, or could not hand over what it lists, is only a last resort.
         doubts = {source: fault for source in willing if (fault := source.trouble or limits[source][1])}
@@ -172,9 +241,7 @@ class Indexers:
         return Found(releases, [str(fault) for fault in failures])
 
 
-async def _side_by_side(
-    visits: list["Visit"], errand: Callable[["Visit"], Awaitable[None]], grace: float
-) -> dict[Source, IndexerFault]:
+async def _side_by_side(visits: list["Visit"], errand: Errand, grace: float) -> dict[Source, IndexerFault]:
     faults: dict[Source, IndexerFault] = {}
     unfinished, own_faults = list(visits), list[Fault]()
 
@@ -187,6 +254,11 @@ async def _side_by_side(
             visit.source.note_failure(fault)
         except Fault as fault:  # the database's; callers must not get it inside a group
             own_faults.append(fault)
+        except Exception:  # one indexer's odd reply must not cost the others' results
+            log.exception("The reply of the indexer %s could not be handled.", visit.source.indexer.name)
+            odd = IndexerFault(Trouble.BROKEN, visit.source.indexer, "its reply could not be handled")
+            faults[visit.source] = odd
+            visit.source.note_failure(odd)
         unfinished.remove(visit)
         if visit.releases:
             scope.deadline = min(scope.deadline, trio.current_time() + grace)

@@ -2,12 +2,13 @@
 
 import ipaddress
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 import trio
 
-from nooklet.runtime.clock import DAY, MINUTE, Clock
+from nooklet.runtime.clock import DAY, HOUR, MINUTE, Clock
+from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services.newznab.caps import Caps
 from nooklet.services.newznab.troubles import IndexerFault, Trouble
 from nooklet.usenet.indexers import Indexer
@@ -16,6 +17,9 @@ SPACING = 1.0  # seconds between requests, after a burst
 BURST = 5
 CAPS_LIFE = DAY
 FIRST_SETBACK, LONGEST_SETBACK = MINUTE, 30 * MINUTE
+FIRST_REFUSAL_REST, LONGEST_REFUSAL_REST = 5 * MINUTE, HOUR  # many refused logins can lock an account
+REFUSALS = (Trouble.KEY, Trouble.ACCOUNT)
+_REFUSED_GRABS = 3  # of different releases in a row, before the key is suspected
 NO_SOURCE = (Trouble.TORZNAB, Trouble.PLACEHOLDER)
 
 log = logging.getLogger(__name__)
@@ -38,6 +42,8 @@ class Source:
         self.caps_turn = trio.Lock()
         self.lists_nzbs = False  # as far as its results have shown
         self.last_setback: Setback | None = None
+        self._refused_links: set[str] = set()
+        self._grab_refusal: tuple[str, float] | None = None  # why, and until when
         self._spacing = 0.0 if _is_loopback(indexer.url) else SPACING
         self._turn, self._caught_up_at = trio.StrictFIFOLock(), float("-inf")
 
@@ -50,6 +56,31 @@ class Source:
     def is_no_source(self) -> bool:
         return self.trouble is not None and self.trouble.trouble in NO_SOURCE
 
+    @property
+    def refusal(self) -> IndexerFault | None:
+        """Why only a person may search it just now."""
+        return self.trouble if self.trouble and self.trouble.trouble in REFUSALS else None
+
+    def require_grabs_welcome(self) -> None:
+        """Raises ConfigurationFault while it rests after refusing several downloads."""
+        if self._grab_refusal and self._clock() < self._grab_refusal[1]:
+            raise ConfigurationFault(self._grab_refusal[0])
+
+    def note_grab(self, link: str, refusal: ConfigurationFault | None) -> None:
+        if refusal is None:
+            self._refused_links, self._grab_refusal = set(), None
+            return
+        if len(self._refused_links) < _REFUSED_GRABS:
+            self._refused_links.add(link)
+        if len(self._refused_links) == _REFUSED_GRABS:
+            rest = LONGEST_REFUSAL_REST if self._grab_refusal else FIRST_REFUSAL_REST
+            self._grab_refusal = str(refusal), self._clock() + rest
+
+    def forget_refusals(self) -> None:
+        self._grab_refusal = None
+        if self.refusal and self.last_setback:
+            self.last_setback = replace(self.last_setback, until=self._clock())
+
     async def wait_for_turn(self) -> None:
         async with self._turn:
             await trio.sleep_until(self._caught_up_at - (BURST - 1) * self._spacing)
@@ -58,13 +89,16 @@ class Source:
     def note_failure(self, fault: IndexerFault) -> None:
         if fault.trouble in (Trouble.LIMIT, Trouble.UNSUPPORTED):  # one has a rest, the other is no ailment
             return
-        last = self.last_setback
+        last, is_refusal = self.last_setback, fault.trouble in REFUSALS
+        first, longest = (
+            (FIRST_REFUSAL_REST, LONGEST_REFUSAL_REST) if is_refusal else (FIRST_SETBACK, LONGEST_SETBACK)
+        )
         if fault.trouble in NO_SOURCE:
             length = DAY
         elif last and self.trouble:  # searches that ran together count once
-            length = min(last.length, LONGEST_SETBACK)
+            length = min(max(last.length, first), longest)
         else:
-            length = min(2 * last.length, LONGEST_SETBACK) if last else FIRST_SETBACK
+            length = min(max(2 * last.length, first), longest) if last else first
         if not last or str(last.fault) != str(fault):
             log.warning("%s", fault)
         self.last_setback = Setback(fault.with_traceback(None), self._clock() + length, length)

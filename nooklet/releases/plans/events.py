@@ -26,14 +26,14 @@ class Fetch:
     fate: Fate
     slots: tuple[Slot, ...] = ()
     reason: str | None = None
-    has_bytes: bool = True
+    fetched_bytes: int = 0
     is_picked: bool = False  # by the plan's own user, who hears of its import anyway
     is_lesser: bool = False  # it was set aside as less than its name claimed
 
     @property
     def is_refunded(self) -> bool:
         """Whether it has failed without costing an attempt."""
-        return self.fate is Fate.FAILED and (self.is_lesser or not self.has_bytes)
+        return self.fate is Fate.FAILED and (self.is_lesser or not self.fetched_bytes)
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,17 @@ class Outage:
 
     slot: Slot
     reason: str
+    setup: Setup = "servers"
 
 
 @dataclass(frozen=True)
 class Obstacle:
+    """A fault that blocks the plan until a retry finds it gone."""
+
     reason: str
     setup: Setup
+    slot: Slot | None = None  # whose search met it
+    awaited_room: int | None = None
 
 
 @dataclass(frozen=True)
@@ -112,8 +117,23 @@ class Sighted:
 
 
 @dataclass(frozen=True)
-class OutageOver:
-    """An indexer or a news server has been changed, or has passed a test."""
+class Mended:
+    """Something on a page of the settings has changed or works again, so what waits for it tries now."""
+
+    setup: Setup
+    is_certain: bool = True  # False if it was only seen to work for another caller
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """A start may bring a new environment or a drive, so a blocker is tried again. It ends no other wait."""
+
+
+@dataclass(frozen=True)
+class Retried:
+    """The stuck downloads that were due have been started again, or all of them if a person asked."""
+
+    by_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,4 +153,5 @@ class Stop:
 
 Miss = NothingFound | NothingUsable | NoRoomYet
 Setback = Miss | LesserPackIsNext | Outage | Obstacle
-Event = Survey | Scanned | Submitted | Setback | Sighted | OutageOver | SearchAgain | Resume | Stop
+Order = Sighted | Mended | Restarted | Retried | SearchAgain | Resume | Stop
+Event = Survey | Scanned | Submitted | Setback | Order

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nooklet.releases.titles import Slot
 
@@ -32,7 +33,7 @@ class Standing(StrEnum):
     UNAIRED = "unaired"  # until `due_at`
     WANTED = "wanted"  # it is searched for at `due_at`
     DOWNLOADING = "downloading"
-    STUCK = "stuck"  # its download needs a person, through no fault of the release
+    STUCK = "stuck"  # its download is held up through no fault of the release, and is retried at `due_at`
     OWNED = "owned"
     STOPPED = "stopped"
 
@@ -55,6 +56,8 @@ class Want(Struct, frozen=True):
     file_id: int | None = None  # of the file that an upgrade is to replace, until it has
     takes_lesser: bool = False  # its next pass looks only at releases that were less than they claimed
     awaits_lesser_pack: bool = False  # no single release is better than a pack that was set aside
+    stuck_at_bytes: int = 0  # that its download had fetched when it got stuck
+    is_retrying: bool = False  # its stuck download runs again, and has got no further yet
 
     @property
     def is_settled(self) -> bool:
@@ -67,11 +70,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     scan: Scan = Scan.DUE
     pack: Want | None = None  # while that is the strategy
     wants: tuple[Want, ...] = ()
-    blocker: str | None = None  # a fault that a person must mend
-    setup: Setup | None = None  # where
+    blocker: str | None = None  # a fault that a person may have to mend
+    setup: Setup | None = None  # where the blocker or the outage lies
+    blocked_slot: Slot | None = None  # whose search met the blocker, and so can tell that it is gone
+    awaited_room: int | None = None  # the blocker is gone once a download of this size is admitted
     outage: str | None = None  # why nothing is searched for until `outage_until`
-    outage_until: float = 0.0
-    outages: int = 0  # in a row
+    outage_until: float = 0.0  # a blocker is tried again then too
+    outages: int = 0  # tries in a row that met an outage or a blocker
+    early_tries: int = 0  # those of them that a mere sign of life brought forward
     asked: Scope | None = None  # until a scan has shown whether that is for missing things or an upgrade
     is_upgrade_asked: bool = False  # so files that were found on the disk, or kept, are upgraded too
     no_upgrades: str = ""  # why it looks for none, though a person asked for one
@@ -103,6 +109,13 @@ class Plan(Struct, frozen=True, kw_only=True):
         if self.pack and self.pack.slot == slot:
             return self.pack
         return next((want for want in self.wants if want.slot == slot), None)
+
+
+def unblocked(plan: Plan) -> Plan:
+    """Without its blocker or its outage. The count of tries stays, as the trouble may be back at once."""
+    return replace(
+        plan, blocker=None, setup=None, blocked_slot=None, awaited_room=None, outage=None, outage_until=0.0
+    )
 
 
 def begin(slot: Slot) -> Plan:

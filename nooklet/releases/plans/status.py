@@ -15,7 +15,6 @@ _PLAIN_STATES: dict[Standing, WantState] = {
     Standing.OWNED: "owned",
     Standing.STOPPED: "stopped",
     Standing.DOWNLOADING: "downloading",
-    Standing.STUCK: "blocked",
 }
 _WORST_FIRST: tuple[State, ...] = (
     "cancelling",
@@ -47,11 +46,11 @@ def status(plan: Plan, now: float) -> Status:
     if plan.is_closed:
         state: State = "succeeded" if plan.phase is Phase.SUCCEEDED else "cancelled"
         return Status(state, _ending(plan))
+    next_at = timing.next_try(plan, now)
     if plan.block:
-        return Status("blocked", plan.block)
+        return Status("blocked", plan.block, next_at)
     if plan.scan is Scan.DUE:
         return Status("searching", "Looking at what the library has.")
-    next_at = timing.next_search(plan, now)
     if plan.pack and (plan.pack.download_id or plan.missing):
         return _of_pack(plan, plan.pack, now)._replace(next_at=next_at)
     parts = [want_status(plan, want, now) for want in plan.wants]
@@ -75,12 +74,14 @@ def status(plan: Plan, now: float) -> Status:
 def want_status(plan: Plan, want: Want, now: float) -> WantStatus:
     if want.standing is Standing.UNAIRED:
         return WantStatus("unaired", want.reason, want.due_at)
+    if want.standing is Standing.STUCK:
+        return WantStatus("blocked", want.reason, want.due_at if want.due_at > now else None)
     if want.standing in _PLAIN_STATES:
         return WantStatus(_PLAIN_STATES[want.standing], want.reason)
     if plan.phase is Phase.CANCELLING:
         return WantStatus("stopped", "It is being stopped.")
-    if plan.block:
-        return WantStatus("blocked", plan.block)
+    if plan.blocker:
+        return WantStatus("blocked", plan.blocker, plan.outage_until if plan.outage_until > now else None)
     if plan.pack and want is not plan.pack:
         return WantStatus("waiting", f"{want.reason} A pack of the season is tried first.".lstrip())
     if want.awaits_lesser_pack:

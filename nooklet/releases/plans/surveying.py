@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from nooklet.releases.plans.events import Fate, Fetch, Survey
-from nooklet.releases.plans.model import MAX_ATTEMPTS, Phase, Plan, Scan, Standing, Want
-from nooklet.releases.plans.timing import LONG_REST
+from nooklet.releases.plans.model import MAX_ATTEMPTS, Phase, Plan, Scan, Standing, Want, unblocked
+from nooklet.releases.plans.timing import LONG_REST, delay, due_searches
 
 _GONE = Fetch("Its download", Fate.REMOVED)
 
@@ -23,6 +23,13 @@ def take_survey(plan: Plan, survey: Survey, now: float) -> Plan:
     others = {*survey.aired} - {want.slot for want in plan.wants}
     plan = replace(plan, others_aired=len(others), others_owned=len(others & survey.owned.keys()))
     plan = _turn_to_lesser_pack(_follow_pack(plan, survey, now), now)
+    if (
+        plan.blocker
+        and plan.scan is Scan.DONE
+        and plan.outage_until <= now
+        and not due_searches(plan, now, ())
+    ):
+        plan = unblocked(plan)  # it holds nothing up any more
     return _wind_up(plan, survey) if plan.phase is Phase.CANCELLING else _close_if_done(plan)
 
 
@@ -66,11 +73,8 @@ def _follow(want: Want, survey: Survey, now: float) -> Want:
     if want.download_id is None:
         return want
     fetch = survey.fetches.get(want.download_id, _GONE)
-    if fetch.fate is Fate.ACTIVE:
-        reason = f"{fetch.name}: {fetch.reason}" if fetch.reason else f"Trying {fetch.name}."
-        return replace(want, standing=Standing.DOWNLOADING, reason=reason)
-    if fetch.fate is Fate.STUCK:
-        return replace(want, standing=Standing.STUCK, reason=f"{fetch.name}: {fetch.reason}")
+    if fetch.fate in (Fate.ACTIVE, Fate.STUCK):
+        return _under_way(want, fetch, now)
     freed = replace(_let_go(want), standing=Standing.WANTED, due_at=now)
     if fetch.fate is Fate.IMPORTED and survey.owned.get(want.slot) not in (None, want.file_id):
         reason = f"Imported from {fetch.name}."
@@ -91,6 +95,21 @@ def _follow(want: Want, survey: Survey, now: float) -> Want:
         reason = f"{MAX_ATTEMPTS} releases in a row were no good. {reason}"
         return replace(freed, reason=reason, due_at=now + LONG_REST)
     return replace(freed, attempts=attempts, reason=reason)
+
+
+def _under_way(want: Want, fetch: Fetch, now: float) -> Want:
+    """A stuck download that runs again counts as stuck until it gets further, so no state flickers."""
+    was_stuck = want.standing is Standing.STUCK
+    reason = f"{fetch.name}: {fetch.reason}" if fetch.reason else f"Trying {fetch.name}."
+    if fetch.fate is Fate.STUCK:
+        if not was_stuck:
+            want = replace(
+                want, standing=Standing.STUCK, due_at=now + delay(want.delays), delays=want.delays + 1
+            )
+        return replace(want, reason=reason, stuck_at_bytes=fetch.fetched_bytes, is_retrying=False)
+    if was_stuck and not fetch.reason and fetch.fetched_bytes in (0, want.stuck_at_bytes):
+        return replace(want, is_retrying=True)
+    return replace(want, standing=Standing.DOWNLOADING, reason=reason, is_retrying=False)
 
 
 def _let_go(want: Want) -> Want:

@@ -1,5 +1,6 @@
 """A plan's next state."""
 
+from functools import partial
 from typing import assert_never
 
 from msgspec.structs import replace
@@ -8,14 +9,17 @@ from nooklet.releases.plans import timing
 from nooklet.releases.plans.events import (
     Event,
     LesserPackIsNext,
+    Mended,
     Miss,
     NoRoomYet,
     NothingFound,
     NothingUsable,
     Obstacle,
+    Order,
     Outage,
-    OutageOver,
+    Restarted,
     Resume,
+    Retried,
     Scanned,
     SearchAgain,
     Setback,
@@ -24,7 +28,7 @@ from nooklet.releases.plans.events import (
     Submitted,
     Survey,
 )
-from nooklet.releases.plans.model import MAX_ATTEMPTS, Phase, Plan, Scan, Standing, Want
+from nooklet.releases.plans.model import MAX_ATTEMPTS, Phase, Plan, Scan, Standing, Want, unblocked
 from nooklet.releases.plans.surveying import take_survey
 from nooklet.releases.titles import Slot
 
@@ -41,43 +45,44 @@ def advance(plan: Plan, event: Event, now: float) -> Plan:
         return plan
     if isinstance(event, Survey):
         return take_survey(plan, event, now)
-    if isinstance(event, Sighted | OutageOver | SearchAgain | Resume | Stop):
+    if isinstance(event, Order):
         return _obey(plan, event, now)
     return _take_result(plan, event, now)
 
 
 def _take_result(plan: Plan, result: Scanned | Submitted | Setback, now: float) -> Plan:
     match result:
-        case Scanned(None):
-            return replace(plan, scan=Scan.DONE)
         case Scanned(trouble):
-            return replace(plan, scan=Scan.FAILED, blocker=trouble, setup="destinations")
-        case Submitted():
-            return _submit(_end_outage(plan, now), result)
-        case NothingFound() | NothingUsable() | NoRoomYet():
-            return _miss(_end_outage(plan, now), result, now)
+            return _scanned(plan, trouble, now)
+        case Submitted(slot):
+            return _submit(_recover(plan, slot, now), result)
+        case NothingFound(slot) | NothingUsable(slot) | NoRoomYet(slot):
+            return _miss(_recover(plan, slot, now), result, now)
         case LesserPackIsNext(slot):
-            return _await_lesser_pack(_end_outage(plan, now), slot)
-        case Outage(slot, reason):
-            return _back_off(_to_the_back(plan, slot, now), reason, now)
-        case Obstacle(reason, setup):
-            return replace(plan, blocker=reason, setup=setup)
+            return _await_lesser_pack(_recover(plan, slot, now), slot)
+        case Outage():
+            return _meet_outage(plan, result, now)
+        case Obstacle():
+            return _block(plan, result, now)
         case _:
             assert_never(result)
 
 
-def _obey(plan: Plan, order: Sighted | OutageOver | SearchAgain | Resume | Stop, now: float) -> Plan:
+def _obey(plan: Plan, order: Order, now: float) -> Plan:
     match order:
         case Sighted(slot):
             return _hasten(plan, slot, now)
-        case OutageOver():
-            return replace(plan, outage_until=0.0)
+        case Mended():
+            return _try_early(plan, order, now)
+        case Restarted():
+            return replace(plan, outage_until=0.0) if plan.blocker else plan
+        case Retried(by_person):
+            retried = partial(_retried, now=now, by_person=by_person)
+            return replace(plan, wants=tuple(map(retried, plan.wants)), pack=plan.pack and retried(plan.pack))
         case SearchAgain(slot):
             return _search_again(plan, slot, now)
         case Resume():
-            if not plan.block:
-                raise Refused("This request is not blocked.")
-            return replace(plan, blocker=None, setup=None, scan=Scan.DUE, outage_until=0.0)
+            return _resume(plan)
         case Stop():
             return replace(plan, phase=Phase.CANCELLING)
         case _:
@@ -149,16 +154,78 @@ def _to_the_back(plan: Plan, slot: Slot, now: float) -> Plan:
     return _with(plan, replace(want, due_at=now)) if want and want.standing is Standing.WANTED else plan
 
 
-def _back_off(plan: Plan, reason: str, now: float) -> Plan:
-    if plan.outage_until > now:  # from another search of the same batch
+def _scanned(plan: Plan, trouble: str | None, now: float) -> Plan:
+    if trouble is not None:
+        return _block(replace(plan, scan=Scan.FAILED), Obstacle(trouble, "destinations"), now)
+    return replace(unblocked(plan) if plan.setup == "destinations" else plan, scan=Scan.DONE)
+
+
+def _block(plan: Plan, obstacle: Obstacle, now: float) -> Plan:
+    if plan.scan is Scan.FAILED and obstacle.setup != "destinations":  # from a search of the same batch
         return plan
+    plan = _to_the_back(plan, obstacle.slot, now) if obstacle.slot else plan
     return replace(
-        plan, outage=reason, outage_until=now + timing.delay(plan.outages), outages=plan.outages + 1
+        _back_off(plan, now),
+        blocker=obstacle.reason,
+        setup=obstacle.setup,
+        blocked_slot=obstacle.slot,
+        awaited_room=obstacle.awaited_room,
+        outage=None,
     )
 
 
-def _end_outage(plan: Plan, now: float) -> Plan:
-    return plan if plan.outage_until > now else replace(plan, outage=None, outage_until=0.0, outages=0)
+def _meet_outage(plan: Plan, outage: Outage, now: float) -> Plan:
+    if _is_clear(plan, outage.slot, now):
+        plan = replace(unblocked(plan), outage=outage.reason, setup=outage.setup)
+    return _back_off(_to_the_back(plan, outage.slot, now), now)
+
+
+def _back_off(plan: Plan, now: float) -> Plan:
+    if plan.outage_until > now:  # from another search of the same batch
+        return plan
+    return replace(plan, outage_until=now + timing.delay(plan.outages), outages=plan.outages + 1)
+
+
+def _recover(plan: Plan, slot: Slot, now: float) -> Plan:
+    return replace(unblocked(plan), outages=0, early_tries=0) if _is_clear(plan, slot, now) else plan
+
+
+def _is_clear(plan: Plan, slot: Slot, now: float) -> bool:
+    """Whether a search for `slot` that met no obstacle shows that the plan's earlier trouble is over."""
+    if plan.outage_until > now or plan.scan is Scan.FAILED:
+        return False
+    return plan.blocked_slot == slot or plan.blocked_slot not in timing.due_searches(plan, now, ())
+
+
+def _try_early(plan: Plan, mended: Mended, now: float) -> Plan:
+    """What works for one caller may still fail for this plan, so such tries never outnumber the others."""
+    is_waiting = plan.outage_until > now
+    if not mended.is_certain:
+        may_try = is_waiting and plan.setup == mended.setup and 2 * plan.early_tries < plan.outages
+        return replace(plan, outage_until=0.0, early_tries=plan.early_tries + 1) if may_try else plan
+    ends_outage = not plan.blocker and mended.setup in ("indexers", "servers")
+    if is_waiting and (plan.setup == mended.setup or ends_outage):
+        plan = replace(plan, outage_until=0.0)
+    if mended.setup == "indexers":
+        return plan
+    wants = (replace(each, due_at=0.0) if each.standing is Standing.STUCK else each for each in plan.wants)
+    return replace(plan, wants=tuple(wants))
+
+
+def _retried(want: Want, now: float, *, by_person: bool) -> Want:
+    if want.standing is not Standing.STUCK:
+        return want
+    if by_person:
+        return replace(want, standing=Standing.DOWNLOADING, delays=0)
+    if want.due_at > now:
+        return want
+    return replace(want, due_at=now + timing.delay(want.delays), delays=want.delays + 1)
+
+
+def _resume(plan: Plan) -> Plan:
+    if not plan.block:
+        raise Refused("This request is not blocked.")
+    return replace(unblocked(plan), scan=Scan.DUE, outages=0, early_tries=0)
 
 
 def _hasten(plan: Plan, slot: Slot, now: float) -> Plan:
@@ -170,8 +237,8 @@ def _hasten(plan: Plan, slot: Slot, now: float) -> Plan:
 
 def _search_again(plan: Plan, slot: Slot, now: float) -> Plan:
     want = plan.want(slot)
-    if plan.block:
-        raise Refused(f"This request is blocked, so mend that and resume it. {plan.block}")
+    if plan.blocker:
+        raise Refused(f"This request is blocked, so mend that and resume it. {plan.blocker}")
     if plan.pack and want is not plan.pack:
         raise Refused("A pack of this season is being tried first. Single episodes follow if it falls short.")
     if slot.is_season and not plan.pack:

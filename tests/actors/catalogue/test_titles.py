@@ -239,3 +239,16 @@ async def test_a_failed_refresh_loses_nothing_and_is_not_repeated_at_once(
         assert await catalogue.get(found.id) == found
         await trio.sleep(5 * MINUTE + 1 if status == 503 else 7 * HOUR)
         assert (await catalogue.get(found.id)).overview == "Rewritten."
+
+
+async def test_a_title_that_always_fails_does_not_keep_the_next_from_its_refresh(autojump_clock, opened, far):
+    other = replace(SERIES, name="Other", tvmaze_id=32, tmdb_id=None, tvdb_id=None, imdb_id=None)
+    far.titles = [SERIES, other]
+    async with opened() as catalogue:
+        failing, healthy = [await catalogue.find("series", tvmaze_id=each) for each in (31, 32)]
+        far.fail("/shows/31", 500)
+        far.titles = [SERIES, replace(other, overview="Rewritten.")]
+        for is_refreshed in (False, True):  # the first failure may be an outage
+            await trio.sleep(8 * DAY)
+            await catalogue.get(failing.id)
+            assert ((await catalogue.get(healthy.id)).overview == "Rewritten.") is is_refreshed

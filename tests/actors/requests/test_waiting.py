@@ -167,7 +167,7 @@ async def test_a_fault_in_the_setup_blocks_the_plan_and_keeps_its_release(autoju
     async with stage.running():
         await stage.ask(show())
     async with stage.running():  # each start tries once more
-        await trio.sleep(7 * HOUR)
+        await trio.sleep(9 * MINUTE)
         assert len(stage.far.searches) == 2 * (setup != "destinations")
 
         stage.far.search_fault, stage.far.findings = None, {}
@@ -186,8 +186,7 @@ async def test_a_fault_of_the_downloader_blocks_and_resume_retries_that_download
     async with stage.running():
         await stage.ask(show(2))
         await stage.fail(single(1, "A"), cause=Cause.CONFIGURATION)
-        await trio.sleep(HOUR)
-        assert (await stage.episodes(), stage.far.search_times(Slot(1, 2))) == (["blocked", "blocked"], [1])
+        assert (await stage.state(), await stage.episodes()) == ("blocked", ["blocked", "waiting"])
 
         await stage.requests.resume([stage.id])
         await stage.settle()
