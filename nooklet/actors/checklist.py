@@ -17,7 +17,7 @@ from nooklet.releases.plans.model import Setup
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, Settings, Shelf
-from nooklet.store import verifications
+from nooklet.store import downloads, verifications
 from nooklet.store.entries import Entry
 from nooklet.store.verifications import Verification
 from nooklet.usenet.indexers import Indexer
@@ -102,7 +102,20 @@ async def _check_shelf(tree: Tree, shelf: Shelf) -> Check:
 
 async def _check_folder(tree: Tree, folder: Path, variable: str) -> Check:
     await _look_at_drive(tree, folder)
-    return await checks.check_folder(folder, variable, tree.settings)
+    if (check := await checks.check_folder(folder, variable, tree.settings)).ok and await _waits_for_folders(
+        tree
+    ):
+        tree.board.set_hold(None)
+        await tree.queue.end_folder_waits()
+    return check
+
+
+async def _waits_for_folders(tree: Tree) -> list[str]:
+    """The reasons for which downloads wait that name the work or the finished folder."""
+    reasons = [tree.board.hold.reason] if tree.board.hold else []
+    reasons += await tree.database.read(downloads.reasons_before_import)
+    folders = [str(tree.settings.work_dir), str(tree.settings.finished_dir)]
+    return [reason for reason in reasons if any(folder in reason for folder in folders)]
 
 
 async def _look_at_drive(tree: Tree, folder: Path) -> None:
@@ -117,6 +130,8 @@ async def standing(tree: Tree, step: StepId) -> Check | None:
         return checks.check_workers(tree.supervisor, tree.monitor.ailment)
     if step in ("folders", "destination") and (troubles := _drive_troubles(tree.settings, step)):
         return Check(False, " ".join(troubles))  # whatever the last test found
+    if step == "folders" and (waits := await _waits_for_folders(tree)):
+        return Check(False, waits[0], "Mend that folder, or choose another.")
     known = await tree.database.read(lambda db: [each.latest(tree, db) for each in _trials(tree, db, step)])
     return _sum_up(step, [Check(last.ok, last.finding, last.remedy) if last else None for last in known])
 

@@ -1,64 +1,80 @@
 """Removes what a download no longer needs."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
-import trio
-
+from nooklet.actors.configuration import Configuration
+from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.messages import ClearStaging, DiscardDownload, DownloadDiscarded, DownloadHeldUp
 from nooklet.library.discarding import discard_files, discard_tree
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.database import Database
+from nooklet.runtime.drive import SILENCE, on_disk
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads
-from nooklet.store.downloads import Download
 
-RETRY_DELAY = MINUTE
+RETRY_DELAY = LOOK_AGAIN
 
+T = TypeVar("T")
 Chore = ClearStaging | DiscardDownload
 
 
 class Discarder(Actor[Chore]):
-    lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload))
+    lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload), patience=5.0, most_overdue=7)
+
+    def __init__(self, database: Database, configuration: Configuration) -> None:
+        super().__init__(database)
+        self._configuration = configuration
 
     async def handle(self, delivery: Delivery[Chore]) -> None:
-        match delivery.message:
-            case ClearStaging(_, folder):
-                await trio.to_thread.run_sync(discard_tree, Path(folder), abandon_on_cancel=True)
-            case DiscardDownload() as order:
-                await self._discard(delivery, order)
-
-    async def _discard(self, delivery: Delivery[Chore], order: DiscardDownload) -> None:
-        download, files = await self.database.read(
-            lambda db: (downloads.get(db, order.download_id), downloads.finished_files(db, order.download_id))
-        )
-        if download is None:
-            return
-        fault = None
+        message, fault = delivery.message, None
         try:
-            await trio.to_thread.run_sync(_delete, download, files, order.keep_files, abandon_on_cancel=True)
+            if isinstance(message, ClearStaging):
+                await self._on_its_drive(Path(message.folder), discard_tree)
+            else:
+                await self._discard(message)
         except Fault as error:
             fault = error
 
         def commit(tx: Transaction) -> None:
             if fault:
                 tx.snooze(delivery, RETRY_DELAY)
-                tx.send(DownloadHeldUp(download.id, fault.cause, str(fault), tx.now + RETRY_DELAY))
             else:
                 tx.ack(delivery)
-                tx.send(DownloadDiscarded(download.id))
+            if isinstance(message, DiscardDownload) and fault:
+                tx.send(DownloadHeldUp(message.download_id, fault.cause, str(fault), tx.now + RETRY_DELAY))
+            elif isinstance(message, DiscardDownload):
+                tx.send(DownloadDiscarded(message.download_id))
 
         await self.database.write(commit)
 
+    async def _discard(self, order: DiscardDownload) -> None:
+        download, files = await self.database.read(
+            lambda db: (downloads.get(db, order.download_id), downloads.finished_files(db, order.download_id))
+        )
+        if download is None:
+            return
+        staging = Path(download.staging) if download.staging else None
+        if download.folder and not (download.imported_at or order.keep_files):
+            if not staging:  # it is whole, and by now a person may have put files of their own there
+                await self._on_its_drive(Path(download.folder), lambda folder: discard_files(folder, files))
+            elif await self._on_its_drive(staging, os.path.exists):
+                # Without that it has ended, though a restored database does not know.
+                await self._on_its_drive(Path(download.folder), discard_tree)
+        if staging:
+            await self._on_its_drive(staging, discard_tree)
 
-def _delete(download: Download, files: list[str], keep_files: bool) -> None:
-    if download.folder and not (download.imported_at or keep_files):
-        if not download.staging:  # it is whole, and by now a person may have put files of their own there
-            discard_files(Path(download.folder), files)
-        elif os.path.exists(download.staging):
-            # Without that it has ended, though a restored database does not know.
-            discard_tree(Path(download.folder))
-    if download.staging:
-        discard_tree(Path(download.staging))
+    async def _on_its_drive(self, folder: Path, work: Callable[[Path], T]) -> T:
+        """Raises a Fault if the drive is away or silent, since then nothing is proven to be gone."""
+        markers = await self._configuration.markers.require(folder)
+
+        def checked() -> T:
+            result = work(folder)
+            markers.check(folder)
+            return result
+
+        return await on_disk(folder.parent, checked, SILENCE)

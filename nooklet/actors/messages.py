@@ -54,6 +54,23 @@ class FinalizingFailed(_AboutDownload, Command, frozen=True):
     is_wrong_content: bool = False
 
 
+class DataLost(_AboutDownload, Command, frozen=True):
+    """What was fetched is gone from a drive that is there."""
+
+    reason: str
+
+
+class MoveStaging(_AboutDownload, Command, frozen=True):
+    """Its turn has come, and its data lies in an earlier work folder."""
+
+
+class FoldersChanged(_AboutDownload, Command, frozen=True):
+    """Nothing of it is left to take from an earlier work or finished folder."""
+
+    old_staging: str
+    staging: str | None  # None if its data could not be moved
+
+
 class RetryImport(_AboutDownload, Command, frozen=True):
     pass
 

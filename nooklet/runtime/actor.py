@@ -57,9 +57,21 @@ class Actor(ABC, Generic[M]):
 
     async def _receive(self, nursery: trio.Nursery) -> None:
         slots = trio.Semaphore(self.lane.concurrency)
+        in_hand = trio.Semaphore(self.lane.concurrency + self.lane.most_overdue)
+
+        async def occupy(claim: Claim) -> None:
+            ended = trio.Event()
+            nursery.start_soon(self._deliver, claim, ended)
+            with trio.move_on_after(self.lane.patience):
+                await ended.wait()
+            slots.release()
+            await ended.wait()
+            in_hand.release()
+
         while True:
+            await in_hand.acquire()
             await slots.acquire()
-            nursery.start_soon(self._deliver, await self._next_claim(), slots)
+            nursery.start_soon(occupy, await self._next_claim())
 
     async def _next_claim(self) -> Claim:
         name = self.lane.name
@@ -77,7 +89,7 @@ class Actor(ABC, Generic[M]):
             until_due = MAINTENANCE_INTERVAL if due is None else due - self.database.clock()
             await self.database.switchboard.doorbells[name].wait(min(until_due, MAINTENANCE_INTERVAL))
 
-    async def _deliver(self, claim: Claim, slots: trio.Semaphore) -> None:
+    async def _deliver(self, claim: Claim, ended: trio.Event) -> None:
         logs.job.set(claim.subject)
         self._desk.in_hand[claim.id] = motion = progress.Motion()
         progress.current.set(motion)
@@ -92,7 +104,7 @@ class Actor(ABC, Generic[M]):
         finally:
             if self._desk.in_hand.get(claim.id) is motion:  # a snoozed one may be in other hands by now
                 del self._desk.in_hand[claim.id]
-            slots.release()
+            ended.set()
             self.database.switchboard.doorbells[self.lane.name].ring()
 
     async def _attempt(self, delivery: Delivery[M]) -> None:

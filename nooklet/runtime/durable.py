@@ -4,7 +4,12 @@ import contextlib
 import os
 import shutil
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
+
+# Raises OSError for a folder that must not be written to. `Markers.guarding` sets it.
+guard: ContextVar[Callable[[Path], None]] = ContextVar("guard", default=lambda _: None)
 
 
 def sync(path: Path, *, evict: bool = False) -> None:
@@ -24,6 +29,7 @@ def sync(path: Path, *, evict: bool = False) -> None:
 
 def make_folders(folder: Path) -> None:
     """Create `folder` and its missing parents."""
+    guard.get()(folder)
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     for path in missing:

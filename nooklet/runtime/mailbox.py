@@ -83,6 +83,23 @@ def release(tx: Transaction, claim: Claim, error: str, delay: float) -> bool:
     return tx.db.changes() > 0
 
 
+def allow_one_attempt(tx: Transaction, key: str) -> None:
+    """The waiting messages with this key, which is also their subject, become dead letters if they fail."""
+    tx.db.execute(
+        "UPDATE messages SET attempts = ? WHERE subject = ? AND claim IS NULL AND +key = subject",
+        (MAX_ATTEMPTS - 1, key),
+    )
+
+
+def end_waits(tx: Transaction, lane: str) -> None:
+    """Make a lane's scheduled messages due now, but for those that have failed before."""
+    tx.db.execute(
+        "UPDATE messages SET due_at = ?1 WHERE lane = ?2 AND claim IS NULL AND due_at > ?1 AND attempts = 0",
+        (tx.now, lane),
+    )
+    tx.wake(lane)
+
+
 def has_due(db: apsw.Connection, lanes: Iterable[str], now: float) -> bool:
     """Whether any of these lanes is handling a message, or about to."""
     query = "SELECT 1 FROM messages WHERE lane = ? AND due_at <= ? LIMIT 1"

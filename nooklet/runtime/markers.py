@@ -1,6 +1,7 @@
 """Tells a folder from a bare mount point, by a small file with a random id. Everything here blocks."""
 
 import contextlib
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -62,6 +63,22 @@ class Markers(Struct, frozen=True):
         """Raises DriveAway unless the drive of `path` is there. Call it just before writing or forgetting."""
         if (marker := self.of(path)) and not marker.is_there():
             raise DriveAway.at(marker.folder)
+
+    @contextlib.contextmanager
+    def guarding(self) -> Iterator[None]:
+        """Inside, `durable.make_folders` raises OSError where it would have used a bare mount point."""
+
+        def refuse_if_away(path: Path) -> None:
+            try:
+                self.check(path)
+            except InfrastructureFault as fault:
+                raise OSError(errno.ENODEV, "its drive is away", str(path)) from fault
+
+        token = durable.guard.set(refuse_if_away)
+        try:
+            yield
+        finally:
+            durable.guard.reset(token)
 
 
 def read_id(folder: Path) -> str | None:

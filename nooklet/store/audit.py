@@ -15,10 +15,11 @@ class AuditEntry(Struct, frozen=True):
     detail: str
 
 
-def record(tx: Transaction, user_id: int, action: str, detail: str) -> None:
+def record(tx: Transaction, user_id: int, action: str, detail: str, *, owner_id: int | None = None) -> None:
+    """`user_id` acted, on something that `owner_id` owns."""
     tx.db.execute(
-        "INSERT INTO audit (at, user_id, action, detail) VALUES (?, ?, ?, ?)",
-        (tx.now, user_id, action, detail),
+        "INSERT INTO audit (at, user_id, action, detail, owner_id) VALUES (?, ?, ?, ?, ?)",
+        (tx.now, user_id, action, detail, None if owner_id == user_id else owner_id),
     )
 
 
@@ -36,5 +37,6 @@ def user_names(db: apsw.Connection) -> dict[int, str]:
 
 
 def latest_id(db: apsw.Connection, user_id: int) -> int:
-    latest: int = db.execute("SELECT coalesce(max(id), 0) FROM audit WHERE user_id = ?", (user_id,)).get
-    return latest
+    """Of the entries by this user, or about what they own."""
+    query = "SELECT coalesce(max(id), 0) FROM audit WHERE {} = ?"
+    return max(int(db.execute(query.format(column), (user_id,)).get) for column in ("user_id", "owner_id"))

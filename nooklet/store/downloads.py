@@ -15,6 +15,7 @@ from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
+from nooklet.store.queue_pauses import EVERYONE
 from nooklet.usenet.manifest import Route
 
 
@@ -113,9 +114,10 @@ class Download(Struct, frozen=True, kw_only=True):
     strip: bytes = b""  # as in usenet.transfer.tally.Progress
     awaits_nzb: bool = False  # only its address is known so far
     from_mylar: bool = False  # that address led back to a Mylar
+    removed_by: int | None = None  # None when Nooklet removes it by itself
     transfer_seconds: float = 0.0
     interruptions: int = 0  # crashes since it last made progress
-    setbacks: int = 0  # automatic retries since it last got a step further
+    setbacks: int = 0  # automatic retries so far, which lengthen the next wait
     cause: Cause | None = None
     reason: str | None = None  # why it waits, failed, or could not be imported
     retry_at: float | None = None
@@ -155,6 +157,17 @@ class Download(Struct, frozen=True, kw_only=True):
         return self.state is State.REMOVING
 
     @property
+    def is_current(self) -> bool:
+        """Whether its transfer is under way, or will go on before any other starts."""
+        return self.state is State.FETCHING or self.keeps_turn
+
+    def is_stopped_by(self, pauses: set[int]) -> bool:
+        """Force gets past its owner's pause. Only an administrator's gets past that for everyone."""
+        if self.priority is Priority.FORCE:
+            return EVERYONE in pauses and not self.forced_by_admin
+        return not pauses.isdisjoint((EVERYONE, self.user_id))
+
+    @property
     def has_turn(self) -> bool:
         """Whether its transfer is still to come, or under way."""
         return self.state in IN_LINE
@@ -192,9 +205,12 @@ class Filter:
 _OPEN = "FROM downloads WHERE closed_at IS NULL"
 _BOUND = f"{_OPEN} AND binding IS NOT NULL"
 _READY = """state = 'queued' AND (
-    priority = 2
-    OR NOT EXISTS (SELECT 1 FROM queue_pauses AS pause WHERE pause.user_id IN (0, downloads.user_id))
+    (priority = 2 AND forced_by_admin) OR NOT EXISTS (
+        SELECT 1 FROM queue_pauses AS pause
+        WHERE pause.user_id = 0 OR (pause.user_id = downloads.user_id AND priority != 2)
+    )
 )"""
+_DUE = f"{_READY} AND coalesce(retry_at, 0) <= ?"
 _IN_TURN = "priority DESC, position"
 
 
@@ -204,7 +220,8 @@ def get(db: apsw.Connection, download_id: str) -> Download | None:
 
 def open_ones(db: apsw.Connection) -> list[Download]:
     """Everyone's queue: those past their transfer, the one in it, and then the rest in turn."""
-    stage = "CASE WHEN state IN ('grabbing', 'queued', 'paused') THEN 2 ELSE state = 'fetching' END"
+    waits = "state IN ('grabbing', 'queued', 'paused')"
+    stage = f"CASE WHEN keeps_turn OR state = 'fetching' THEN 1 WHEN {waits} THEN 2 ELSE 0 END"
     return rows.select(db, Download, f"{_OPEN} ORDER BY {stage}, {_IN_TURN}")
 
 
@@ -278,8 +295,35 @@ def end_waits_for_servers(tx: Transaction) -> None:
 
 
 def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
-    due = "coalesce(retry_at, 0) <= ?"
-    return rows.select_one(db, Download, f"{_OPEN} AND {_READY} AND {due} ORDER BY {_IN_TURN}", (now,))
+    cut_off = rows.select_one(db, Download, f"FROM downloads WHERE keeps_turn AND {_DUE}", (now,))
+    return cut_off or rows.select_one(db, Download, f"{_OPEN} AND {_DUE} ORDER BY {_IN_TURN}", (now,))
+
+
+def current(db: apsw.Connection) -> list[Download]:
+    return in_state(db, State.FETCHING) + rows.select(db, Download, "FROM downloads WHERE keeps_turn")
+
+
+def forced_and_due(db: apsw.Connection, now: float) -> list[Download]:
+    return rows.select(db, Download, f"{_OPEN} AND priority = 2 AND {_DUE}", (now,))
+
+
+def parked(db: apsw.Connection) -> list[Download]:
+    """Those that were paused after crashes, and not by a person."""
+    return rows.select(db, Download, f"{_OPEN} AND state = 'paused' AND cause IS NOT NULL AND interruptions")
+
+
+def oldest_postponed(db: apsw.Connection) -> Download | None:
+    """Of the queued ones that a fault has put back."""
+    is_put_back = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NOT 'in-use'"
+    return rows.select_one(db, Download, f"{_OPEN} AND {_READY} AND {is_put_back} ORDER BY added_at")
+
+
+def reasons_before_import(db: apsw.Connection) -> list[str]:
+    """Why downloads wait that have yet to reach the finished folder."""
+    states = "('queued', 'repairing', 'extracting')"
+    is_fault = "cause IS NOT NULL AND retry_at IS NOT NULL AND shortage IS NOT 'in-use'"
+    query = f"SELECT DISTINCT reason {_OPEN} AND state IN {states} AND {is_fault} LIMIT 100"
+    return [reason for (reason,) in db.execute(query)]
 
 
 def next_retry(db: apsw.Connection) -> float | None:

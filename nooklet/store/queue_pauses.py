@@ -1,4 +1,4 @@
-"""Whose queues are paused. Only the queue owner writes here."""
+"""Whose queues are paused. Only the queue owner writes here, and the removal of a user."""
 
 import apsw
 

@@ -6,7 +6,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.queue import lifecycle
+from nooklet.actors.queue import lifecycle, retries
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.usenet.transfer.tally import Progress
@@ -184,16 +184,16 @@ async def test_an_unwritable_folder_makes_the_job_wait_and_loses_nothing(world, 
 
 
 async def test_a_missing_program_is_named_and_the_data_waits_for_it(world, monkeypatch):
+    monkeypatch.setattr(retries, "AFTER_FAULT", retries.Backoff(0.3, 0.3))
     film = world.film(pack=packed)
     async with world.running() as tree:
         with monkeypatch.context() as patch:
             patch.setenv("PATH", str(world.library))
             download = await tree.queue.add(world.submission(film))
-            failed = await ending(tree, download)
-        assert (failed.state, failed.cause) == (State.FAILED, Cause.CONFIGURATION)
-        assert "7zz" in failed.reason
+            waiting = await until(tree, download, lambda row: row.reason)
+        assert (waiting.state, waiting.cause) == (State.EXTRACTING, Cause.CONFIGURATION)
+        assert "7zz" in waiting.reason
 
-        await tree.queue.try_again(download.id)
         assert Path((await ending(tree, download)).storage).read_bytes() == film.content
     assert sorted(world.provider.served) == sorted(film.ids)
 

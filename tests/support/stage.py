@@ -190,7 +190,7 @@ class Stage:
             means = Means(self.database, self.configuration, self.queue, self.far, self.far, self.scanner)
             self.requests = Requests(means, self.supervisor)
             actors = [
-                Discarder(self.database),
+                Discarder(self.database, self.configuration),
                 Listener(self.database, self.heard),
                 IdleImporter(self.database),
                 self.queue,

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nooklet.actors.accounts.refusals import Conflict, Missing, Unacceptable
 from nooklet.actors.messages import RemoveHolding
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import api_keys, audit, holdings, logins, notification_targets, users
+from nooklet.store import api_keys, audit, holdings, logins, notification_targets, queue_pauses, users
 from nooklet.store.users import User
 from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.store.youtube import sources as youtube_sources
@@ -79,6 +79,7 @@ def remove_user(tx: Transaction, user: User, by: int) -> None:
         tx.send(RemoveHolding(holding_id), key=str(holding_id))
     youtube_sources.delete_of_user(tx, user.id)
     youtube_downloads.drop_unwanted(tx)
+    queue_pauses.set_paused(tx, user.id, paused=False)
     users.remove(tx, user)
     audit.record(tx, by, "user.removed", user.name)
 

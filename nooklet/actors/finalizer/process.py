@@ -1,12 +1,13 @@
 """A finalizer's own process. Killed at any instant, it can be run again."""
 
+import os
 import time
 from pathlib import Path
 
 from nooklet.actors.finalizer import cut_short
-from nooklet.actors.finalizer.protocol import Faulted, Finalize, Published, Working
+from nooklet.actors.finalizer.protocol import DriveLeft, Faulted, Finalize, Lost, Published, Result, Working
 from nooklet.library.files import move_tree
-from nooklet.runtime import durable, logs, progress
+from nooklet.runtime import logs, progress
 from nooklet.runtime.child import Parent
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.usenet.finishing import RESULT, finish
@@ -45,6 +46,8 @@ def finalize(order: Finalize, parent: Parent) -> Published:
         cut_short.check(staging / RESULT, finished.files)
     reporter.say("moving", None)
     move_tree(staging / RESULT, folder)
+    if missing := next((file for file in finished.files if not os.path.lexists(folder / file)), None):
+        raise StagingLost(f"{missing} went missing on its way to {folder}.")
     # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
     main = finished.files[0] if len(finished.files) == 1 else the_comic(finished.files)
     storage = folder / main if main else folder
@@ -58,29 +61,41 @@ def finalize(order: Finalize, parent: Parent) -> Published:
     )
 
 
+def carry_out(order: Finalize, parent: Parent) -> Result:
+    try:
+        with order.markers.guarding():
+            return finalize(order, parent)
+    except Exception as error:
+        if _has_lost_a_drive(order):
+            return DriveLeft()
+        if isinstance(error, StagingLost) or not os.path.isdir(order.staging):
+            return Lost(str(error) if isinstance(error, Fault) else f"{order.staging} is gone.")
+        if not isinstance(error, Fault):
+            raise
+        return Faulted(
+            error.cause,
+            str(error),
+            error.cause is Cause.INFRASTRUCTURE,
+            keep_data=error.cause is not Cause.CONTENT or isinstance(error, PasswordFault),
+            is_wrong_content=isinstance(error, WrongContent),
+        )
+
+
+def _has_lost_a_drive(order: Finalize) -> bool:
+    try:
+        for folder in (order.folder, order.staging):
+            order.markers.check(Path(folder))
+    except Fault:
+        return True
+    return False
+
+
 def main() -> None:
     parent = Parent()
     order: Finalize = parent.receive(Finalize)
     for password in order.passwords:
         logs.conceal(password)
-    try:
-        parent.send(finalize(order, parent))
-    except StagingLost as fault:
-        durable.remove_tree(Path(order.staging))
-        parent.send(
-            Faulted(fault.cause, f"{fault} Retry it to fetch it again.", may_pass=False, keep_data=False)
-        )
-    except Fault as fault:
-        hopeless = fault.cause is Cause.CONTENT and not isinstance(fault, PasswordFault)
-        parent.send(
-            Faulted(
-                fault.cause,
-                str(fault),
-                fault.cause is Cause.INFRASTRUCTURE,
-                keep_data=not hopeless,
-                is_wrong_content=isinstance(fault, WrongContent),
-            )
-        )
+    parent.send(carry_out(order, parent))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
+from nooklet.runtime.markers import Markers
 from nooklet.usenet.manifest import Route
 
 
@@ -13,6 +14,7 @@ class Finalize(Struct, frozen=True):
     passwords: list[str]
     is_comic: bool = False
     is_bound: bool = False  # to a title, so the importer will judge each video
+    markers: Markers = Markers()
 
     def __repr__(self) -> str:
         return f"<Finalize {self.staging}>"
@@ -32,9 +34,22 @@ class Published(Struct, frozen=True, tag=True):
     route_reason: str | None
 
 
+class Lost(Struct, frozen=True, tag=True):
+    """What was fetched is gone, though its drive is there."""
+
+    reason: str
+
+
+class DriveLeft(Struct, frozen=True, tag=True):
+    """A marker went missing, so any failure says nothing of the download."""
+
+
 class Faulted(Struct, frozen=True, tag=True):
     cause: Cause
     reason: str
     may_pass: bool  # whether to wait and try again
     keep_data: bool
     is_wrong_content: bool = False
+
+
+Result = Published | Lost | DriveLeft | Faulted

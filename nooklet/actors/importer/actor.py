@@ -11,6 +11,7 @@ from nooklet.actors.importer.pipeline import Pipeline
 from nooklet.actors.importer.restores import Restores
 from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.messages import (
+    DataLost,
     DownloadCompleted,
     DownloadHeldUp,
     DownloadImported,
@@ -28,6 +29,7 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, reviews
 from nooklet.store.downloads import Download, State
+from nooklet.usenet.manifest import StagingLost
 
 RETRY_DELAY = LOOK_AGAIN
 _RESTORE_PATIENCE = 20.0
@@ -38,33 +40,37 @@ log = logging.getLogger(__name__)
 
 
 class Importer(Actor[Prompt]):
-    """Makes every change to the film and TV destinations, one at a time."""
+    """Makes every change to the film and TV destinations, one at a time in each."""
 
-    lane = Lane("importer", accepts=(DownloadCompleted, RetryImport, FinishRestore))
+    lane = Lane(
+        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), patience=10.0, most_overdue=7
+    )
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
         super().__init__(database)
         pipeline = Pipeline(database, configuration, scanner)
         self._imports = DownloadImport(database, configuration, pipeline)
         self._restores = Restores(database, configuration, pipeline)
-        self._turn = trio.Lock()
+        self._turns, self._one_restore = pipeline.turns, trio.Lock()
 
     async def restore(self, item_id: str, user_id: int) -> None:
         """Swap a replaced file with the one that took its place. Raises a Fault."""
         with trio.move_on_after(_RESTORE_PATIENCE) as waiting:
-            await self._turn.acquire()
+            await self._one_restore.acquire()
         if waiting.cancelled_caught:
-            raise InfrastructureFault("A long import is under way. Try again when it has finished.")
+            raise InfrastructureFault("A long restore is under way. Try again when it has finished.")
         try:
-            await self._restores.begin(item_id, user_id)
-            await self._restores.finish(item_id)
+            with self._turns.releasing():
+                await self._restores.begin(item_id, user_id)
+                await self._restores.finish(item_id)
         finally:
-            self._turn.release()
+            self._one_restore.release()
 
     async def handle(self, delivery: Delivery[Prompt]) -> None:
-        async with self._turn:
+        with self._turns.releasing():
             if isinstance(message := delivery.message, FinishRestore):
-                await self._finish_restore(delivery, message.item_id)
+                async with self._one_restore:
+                    await self._finish_restore(delivery, message.item_id)
             elif download := await self.database.read(lambda db: downloads.get(db, message.download_id)):
                 await self._import(delivery, download)
 
@@ -112,6 +118,10 @@ def _ask(delivery: Delivery[Prompt], download: Download, held: HeldForReview, tx
 
 def _report(tx: Transaction, delivery: Delivery[Prompt], download: Download, fault: Fault) -> None:
     download_id = download.id
+    if isinstance(fault, StagingLost):
+        tx.ack(delivery)
+        tx.send(DataLost(download_id, str(fault)))
+        return
     if isinstance(fault, Rejected):
         block(tx, download, fault.mismatch)
     if fault.cause is Cause.CONTENT or reviews.is_held(tx.db, download_id):  # an answer outlasts a wait

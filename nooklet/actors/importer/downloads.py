@@ -1,5 +1,6 @@
 """The import of a completed download: its inputs, its journal, and what it commits."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,7 @@ from nooklet.store.downloads import Destination, Download
 from nooklet.store.import_plans import Journal, Stage
 from nooklet.store.library_files import LibraryFile
 from nooklet.usenet.filenames import is_video
+from nooklet.usenet.manifest import StagingLost
 
 
 class DownloadImport:
@@ -83,9 +85,19 @@ class DownloadImport:
                 wanted = wanted - known.owned.keys()
             if not wanted and not job.answer:
                 return Plan(root=str(shelf.path))
+        await self._require_files(job)
         found = await self._pipeline.on_disk(lambda: contents.inspect(job))
         identified = await self._pipeline.on_disk(lambda: contents.identify(found, wanted))
         return await self._pipeline.plan(found, identified, known)
+
+    async def _require_files(self, job: ImportJob) -> None:
+        """Raises StagingLost if none of its files is left, on a drive that is there."""
+        names = await self._database.read(lambda db: downloads.finished_files(db, job.id))
+        if names and not await self._pipeline.on_disk(
+            lambda: any(os.path.lexists(job.folder / each) for each in names)
+        ):
+            await self._pipeline.require_mounted([job.folder])
+            raise StagingLost(f"Its files are gone from {job.folder}.")
 
     def _job(self, download: Download, shelf: Shelf | None, db: apsw.Connection) -> ImportJob:
         assert download.folder is not None

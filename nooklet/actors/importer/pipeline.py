@@ -11,6 +11,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.importer.turns import DestinationTurns
 from nooklet.actors.messages import LibraryChanged
 from nooklet.actors.scanner import records, sites
 from nooklet.actors.scanner.actor import Scanner
@@ -69,17 +70,18 @@ class Pipeline:
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
         self._database, self._configuration, self._scanner = database, configuration, scanner
-        self._mover = trio.CapacityLimiter(1)  # an abandoned thread keeps its turn until it ends
+        self.turns = DestinationTurns()
 
     async def on_disk(self, work: Callable[[], T]) -> T:
         def explained() -> T:
             with files.explained("import"):
                 return work()
 
-        return await trio.to_thread.run_sync(explained, abandon_on_cancel=True, limiter=self._mover)
+        return await trio.to_thread.run_sync(explained, abandon_on_cancel=True, limiter=self.turns.threads())
 
     async def survey(self, title: Title, root: Path, shelf: Shelf | None) -> Holdings:
         """What a destination has of a title, as its disk has it now."""
+        await self.turns.take(root)
         if shelf is None:
             return Holdings(root)
         homes = await self._scanner.survey(title, shelf.id)
@@ -104,6 +106,10 @@ class Pipeline:
         """Publish and retire, from wherever the journal stands. `home` is a bound download's destination."""
         plan: Plan = codec.decode(journal.plan, Plan)
         settings = self._configuration.current
+        placed = [Path(each.target) for each in plan.placements]
+        for shelf in settings.shelves:
+            if any(path.is_relative_to(shelf.path) for path in placed):
+                await self.turns.take(shelf.path)
         targets = {Path(each.target).parent for each in plan.placements}
         markers = await self._configuration.markers.require(*targets, create=True)
         if journal.stage is Stage.PLANNED:

@@ -14,6 +14,7 @@ from nooklet.runtime import mailbox
 from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.store import downloads, mylar_calls
+from nooklet.store.downloads import Download, State
 from nooklet.store.youtube import cooling
 from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Supervisor
@@ -25,6 +26,7 @@ _USENET = Backlog(
     "The Usenet queue",
     "Test the servers in Settings, and check the room under Storage. Or pause the queue meanwhile.",
 )
+_POSTPONED = Backlog("backlog:postponed", "A download that was put back in the queue", _MEND)
 _YOUTUBE = Backlog(
     "backlog:youtube",
     "The YouTube queue",
@@ -54,6 +56,7 @@ class Backlogs:
         self._database, self._configuration, self._supervisor = database, configuration, supervisor
         self._board, self._indexers, self._plans = board, indexers, Plans()
         self._videos = videos.Workload(0, None, recount_at=0.0)
+        self._last_postponed: Download | None = None
 
     def drive_troubles(self) -> list[str]:
         return [each.trouble for each in self._configuration.current.markers if each.trouble]
@@ -67,7 +70,7 @@ class Backlogs:
 
         def read(db: apsw.Connection) -> tuple[dict[str, mailbox.Load], list[Backlog]]:
             loads = {lane: mailbox.load(db, lane, now) for lane in desks}
-            stages = [*_stages(db, now), *([_mylar(db)] if has_mylar else [])]
+            stages = [self._postponed(db, now), *_stages(db, now), *([_mylar(db)] if has_mylar else [])]
             return loads, [_usenet(db), *stages, self._youtube(db, now), *self._plans.look(db, now)]
 
         loads, (usenet, *stages, youtube, requests, searches) = await database.read(read)
@@ -105,6 +108,22 @@ class Backlogs:
             moved=motion is not None and motion.take(),
             resting=desk.is_resting and not load.is_claimed,
             obstacle=f"It is held up at {load.kind}." if load.kind else None,
+        )
+
+    def _postponed(self, db: apsw.Connection, now: float) -> Backlog:
+        """Follow the oldest download that was put back, so that other transfers cannot hide it."""
+        was = self._last_postponed
+        row = downloads.get(db, was.id) if was else None
+        if not (was and row and row.state is State.FETCHING and row.fetched_bytes <= was.fetched_bytes):
+            self._last_postponed = was = downloads.oldest_postponed(db)
+        if was is None:
+            return _POSTPONED
+        return replace(
+            _POSTPONED,
+            waiting=1,
+            mark=f"{was.id} {was.fetched_bytes}",
+            retrying_for=now - was.retry_at if was.retry_at and was.retry_at <= now else None,
+            obstacle=f"{was.name}: {was.reason}",
         )
 
     def _youtube(self, db: apsw.Connection, now: float) -> Backlog:

@@ -123,7 +123,7 @@ class PoolProcess:
         outcome: Outcome = Stopped()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_reporting, ended := trio.Event())
-            with job.stop:
+            with job.stop, order.markers.guarding():
                 outcome = await (
                     _finding_of(transfer, job) if isinstance(order, Probe) else _outcome_of(transfer)
                 )

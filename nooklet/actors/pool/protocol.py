@@ -3,13 +3,18 @@
 from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
+from nooklet.runtime.markers import Markers
 from nooklet.usenet.manifest import Route, Sight
 from nooklet.usenet.nntp.states import ServerChange
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer.tally import Progress
 
 
-class Order(Struct, frozen=True, tag=True):
+class Guarded(Struct, frozen=True, kw_only=True):
+    markers: Markers = Markers()  # no folder is created on a drive that lacks its marker
+
+
+class Order(Guarded, frozen=True, tag=True):
     job_id: str
     compressed_nzb: bytes
     staging: str

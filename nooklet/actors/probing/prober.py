@@ -1,7 +1,7 @@
 """The prober: it has the pool take a transfer's first steps, in a folder that the download can adopt."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,6 +78,7 @@ class Prober:
     async def _look_into(self, subject: _Subject, folder: Path, choose: Chooser | None) -> Finding:
         if not (servers := list(self._configuration.current.servers)):
             raise ConfigurationFault(NO_SERVER)
+        markers = await self._configuration.markers.require(self._configuration.current.finished_dir, folder)
         for_whole = await self._room_for(Job(subject.size), folder)
         if not isinstance(for_whole, Admit):
             least = Job(subject.first_articles, one_pass=True)
@@ -92,13 +93,16 @@ class Prober:
             return chosen if chosen or isinstance(for_whole, Admit) else None
 
         order = Probe(
-            folder.name, subject.compressed_nzb, str(folder), servers, subject.title, subject.passwords
+            folder.name,
+            subject.compressed_nzb,
+            str(folder),
+            servers,
+            subject.title,
+            subject.passwords,
+            markers=markers,
         )
         started = trio.current_time()
-        try:
-            report = await Visit(self._database, self._configuration, self._pool).run(order, decide)
-        except ExceptionGroup as group:
-            raise innermost(group) from None
+        report = await self._visit(order, decide)
         match report.outcome:
             case Sampled(sight):
                 return await self._weigh(subject, folder, report, sight, trio.current_time() - started)
@@ -110,6 +114,18 @@ class Prober:
                 raise (ConfigurationFault if cause is Cause.CONFIGURATION else InfrastructureFault)(reason)
         assert not isinstance(for_whole, Admit)  # for that was why it was stopped
         return for_whole
+
+    async def _visit(
+        self, order: Probe, decide: Callable[[list[str]], Awaitable[list[str] | None]]
+    ) -> Report:
+        try:
+            report = await Visit(self._database, self._configuration, self._pool).run(order, decide)
+        except ExceptionGroup as group:
+            raise innermost(group) from None
+        if await room.has_left(order.markers, work := Path(order.staging).parent):
+            await self._configuration.markers.require(work)  # the outcome says nothing of the release
+            raise InfrastructureFault(f"{work} was wiped during the probe.")
+        return report
 
     async def _weigh(
         self, subject: _Subject, folder: Path, report: Report, sight: Sight, seconds: float

@@ -70,7 +70,8 @@ def record_import(tx: Transaction, download: Download) -> None:
 
 def forget(tx: Transaction, download: Download) -> None:
     downloads.delete(tx, download.id)
-    audit.record(tx, download.user_id, "download.removed", download.name)
+    by = download.removed_by or download.user_id
+    audit.record(tx, by, "download.removed", download.name, owner_id=download.user_id)
     tx.send(DownloadRemoved(download.id))
     tx.after_commit(lambda: log.info("Removed %s", download.name))
 

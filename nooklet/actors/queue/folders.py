@@ -1,7 +1,8 @@
-"""Choosing a download's place in the finished folder."""
+"""A download's places in the work and the finished folder."""
 
 import itertools
 import os
+from pathlib import Path
 
 import apsw
 
@@ -9,6 +10,16 @@ from nooklet.settings import Settings
 from nooklet.store import downloads
 from nooklet.store.downloads import Download
 from nooklet.usenet.filenames import safe_name
+
+
+def has_old_work_folder(download: Download, settings: Settings) -> bool:
+    return download.staging is not None and Path(download.staging).parent != settings.work_dir
+
+
+def has_old_finished_folder(download: Download, settings: Settings) -> bool:
+    if download.folder is None:
+        return False
+    return settings.finished_dir not in Path(download.folder).parents[: 2 if download.category else 1]
 
 
 def free_folder(db: apsw.Connection, download: Download, settings: Settings) -> str:

@@ -16,7 +16,7 @@ from nooklet.actors.queue import lifecycle, steering
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.services import mylar
-from nooklet.store import audit, downloads, sources
+from nooklet.store import audit, downloads, sources, users
 from nooklet.store.downloads import Binding, Choice, Destination, Download, Priority, State
 from nooklet.store.vault import Vault
 from nooklet.usenet import link_names, nzb_reader
@@ -109,6 +109,7 @@ def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Va
         category=submission.category,
         state=State.PAUSED if submission.paused else in_line,
         priority=submission.priority,
+        forced_by_admin=submission.priority is Priority.FORCE and _is_admin(tx.db, submission.user_id),
         position=downloads.last_position(tx.db) + 1,
         destination=_as_json(submission.destination),
         binding=_as_json(submission.binding),
@@ -153,6 +154,10 @@ def revise(tx: Transaction, download: Download, submission: Submission, vault: V
     downloads.save(tx, download)
     if download.reason:
         steering.try_again(tx, download)
+
+
+def _is_admin(db: apsw.Connection, user_id: int) -> bool:
+    return (user := users.get(db, user_id)) is not None and user.is_admin
 
 
 def _adopt(download: Download, start: HeadStart) -> Download:

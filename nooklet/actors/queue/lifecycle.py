@@ -36,10 +36,12 @@ def step(download: Download, state: State, **changes: Any) -> Download:
     """Enter `state`. The reason for an earlier wait does not come along."""
     if state not in {*NEXT_STATES[download.state], State.REMOVING}:
         raise NotAllowed(f"A download that is {download.state} cannot become {state}.")
-    return replace(end_wait(download), state=state, **changes)
+    return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
 
 
 def pause(download: Download) -> Download:
+    if download.state is State.PAUSED and download.retry_at:  # it was parked, and would have gone on
+        return end_wait(download)
     return step(download, State.PAUSED)
 
 
@@ -52,12 +54,19 @@ def resume(download: Download) -> Download:
 def retry(download: Download, position: int) -> Download:
     """A failed download joins the end of the queue, with whatever data was kept for it."""
     if not download.staging:
-        download = replace(download, fetched_bytes=0, articles_done=0, articles_missing=0, strip=b"")
-        if choice := download.chosen:  # the damage that made it take the whole release may be gone
-            download = replace(download, whole_reason=None, total_bytes=choice.size)
+        download = without_data(download)
     return step(
         download, _in_line(download), position=position, finished_at=None, closed_at=None, interruptions=0
     )
+
+
+def without_data(download: Download) -> Download:
+    download = replace(
+        download, staging=None, fetched_bytes=0, articles_done=0, articles_missing=0, strip=b""
+    )
+    if choice := download.chosen:  # the damage that made it take the whole release may be gone
+        download = replace(download, whole_reason=None, total_bytes=choice.size)
+    return download
 
 
 def _in_line(download: Download) -> State:
@@ -80,7 +89,7 @@ def interrupt(download: Download, *, always_park: bool = False) -> Download:
     elif always_park:
         reason = "Its transfer was cut off, and Nooklet is set to pause a download after that."
     else:
-        return step(download, State.QUEUED, interruptions=count)
+        return step(download, State.QUEUED, interruptions=count, keeps_turn=True)
     return step(download, State.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason)
 
 

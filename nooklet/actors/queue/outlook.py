@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nooklet.actors.queue.board import Hold, Live
 from nooklet.runtime.faults import Cause
-from nooklet.store.downloads import FINALIZING, Download, Priority, Shortage, State
+from nooklet.store.downloads import FINALIZING, Download, Shortage, State
 
 _BY_ITSELF = "Nooklet tries again by itself, and keeps what it has."
 _RULED_OUT = "Its request ruled this release out, and went on without it."
@@ -33,7 +33,8 @@ def outlook(download: Download, live: Live, hold: Hold | None, *, queue_paused: 
     if download.state is State.IN_REVIEW:
         return Outlook(reason, "Nothing of it is imported until you answer.", cause)
     if download.state is State.PAUSED:
-        return Outlook(reason or "It is paused.", "It goes on from here when you resume it.", cause)
+        next_step = _BY_ITSELF if download.retry_at else "It goes on from here when you resume it."
+        return Outlook(reason or "It is paused.", next_step, cause, download.retry_at)
     is_held = download.state is State.FETCHING and hold and not live.speed
     if download.state in (State.GRABBING, State.QUEUED) or is_held:
         return _in_the_queue(download, hold, queue_paused=queue_paused)
@@ -71,7 +72,7 @@ def _in_the_queue(download: Download, hold: Hold | None, *, queue_paused: bool) 
         return Outlook(download.reason, next_step, download.cause, download.retry_at)
     if download.state is State.GRABBING:
         return Outlook("Its NZB is being fetched.", "Then it takes its turn.")
-    if queue_paused and download.priority is not Priority.FORCE:
+    if queue_paused:
         return Outlook("The queue is paused.", "It starts once the queue is resumed and its turn comes.")
     if hold:
         mend = "It goes on as soon as that is mended in Settings."

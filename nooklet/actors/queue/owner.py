@@ -1,16 +1,20 @@
 """The queue owner: people's requests come in as calls, and other actors' results as messages."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import get_args
 
+import apsw
 import msgspec
+import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.messages import DiscardDownload, StopForRemoval
+from nooklet.actors.messages import DiscardDownload, FoldersChanged, StopForRemoval
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.queue import intake, lifecycle, room, steering
+from nooklet.actors.queue import intake, lifecycle, retries, room, steering
 from nooklet.actors.queue.board import Board
+from nooklet.actors.queue.folders import free_folder, has_old_finished_folder
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.queue.news import News, take_note
 from nooklet.actors.queue.ordering import Place
@@ -18,15 +22,18 @@ from nooklet.actors.queue.transfers import Transfers
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Blocked, Job
 from nooklet.releases.questions import Answer, Question
+from nooklet.runtime import mailbox
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, downloads, sources, traffic
 from nooklet.store.connection import Store
-from nooklet.store.downloads import Binding, Download, Priority
+from nooklet.store.downloads import Binding, Download, Priority, State
 from nooklet.usenet.servers import Server
 
 _PAGE_PATIENCE = 3.0
+_FOLDER_LANES = ("finalizer", "importer", "discarder")
 
 
 class QueueOwner(Actor[News | StopForRemoval]):
@@ -77,16 +84,22 @@ class QueueOwner(Actor[News | StopForRemoval]):
             download_id, lambda tx, download: intake.revise(tx, download, submission, self._vault)
         )
 
-    async def pause(self, download_id: str) -> None:
-        await self._steer(download_id, lambda tx, download: downloads.save(tx, lifecycle.pause(download)))
+    async def pause(self, download_id: str, *, by: int | None = None) -> None:
+        await self._steer(download_id, lambda tx, row: downloads.save(tx, lifecycle.pause(row)), "paused", by)
 
-    async def resume(self, download_id: str) -> None:
-        await self._steer(download_id, lambda tx, download: downloads.save(tx, lifecycle.resume(download)))
+    async def resume(self, download_id: str, *, by: int | None = None) -> None:
+        await self._steer(
+            download_id, lambda tx, row: downloads.save(tx, lifecycle.resume(row)), "resumed", by
+        )
 
-    async def try_again(self, download_id: str, password: str | None = None) -> None:
+    async def try_again(
+        self, download_id: str, password: str | None = None, *, by: int | None = None
+    ) -> None:
         """Retry a failed download or import, or cut a wait short. `password` is tried before the others."""
 
         def retry(tx: Transaction, download: Download) -> None:
+            if download.state is State.FAILED or by not in (None, download.user_id):
+                steering.record(tx, download, "retried", by)
             steering.try_again(tx, download)
             if password:
                 sources.add_passwords(tx, self._vault, download_id, [password])
@@ -94,6 +107,16 @@ class QueueOwner(Actor[News | StopForRemoval]):
         await self._steer(download_id, retry)
         self._outages.retry_now()
         self._board.set_hold(None)
+
+    async def end_folder_waits(self) -> None:
+        """A drive is back, or a folder has changed or passed its test, so what waited for it is tried now."""
+
+        def commit(tx: Transaction) -> None:
+            downloads.look_again_at_shortages(tx)
+            for lane in _FOLDER_LANES:
+                mailbox.end_waits(tx, lane)
+
+        await self.database.write(commit)
 
     async def import_again(
         self, download_id: str, binding: Binding, then: Callable[[Transaction, Download], object]
@@ -108,20 +131,33 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
         await self._steer(download_id, retry)
 
-    async def answer(self, download_id: str, question: Question, answer: Answer) -> None:
+    async def answer(
+        self, download_id: str, question: Question, answer: Answer, *, by: int | None = None
+    ) -> None:
         """Let a download that is held for review go on."""
-        await self._steer(download_id, lambda tx, download: steering.answer(tx, download, question, answer))
+        await self._steer(
+            download_id, lambda tx, download: steering.answer(tx, download, question, answer, by)
+        )
 
-    async def move(self, download_id: str, place: Place, among: int) -> None:
+    async def move(self, download_id: str, place: Place, among: int, *, by: int | None = None) -> None:
         """`among` is the user whose list `place` refers to, or EVERYONE."""
-        await self._steer(download_id, lambda tx, download: steering.move(tx, download, place, among))
+        await self._steer(
+            download_id, lambda tx, download: steering.move(tx, download, place, among), "moved", by
+        )
 
-    async def set_priority(self, download_id: str, priority: Priority) -> None:
-        await self._steer(download_id, lambda tx, download: steering.set_priority(tx, download, priority))
+    async def set_priority(self, download_id: str, priority: Priority, *, by: int | None = None) -> None:
+        await self._steer(
+            download_id,
+            lambda tx, download: steering.set_priority(tx, download, priority, by),
+            "priority_set",
+            by,
+        )
 
-    async def remove(self, download_id: str, *, keep_files: bool = False) -> None:
+    async def remove(self, download_id: str, *, keep_files: bool = False, by: int | None = None) -> None:
         """Returns once that is recorded. The row goes when its data is gone; library files stay."""
-        await self.database.write(lambda tx: steering.begin_removal(tx, download_id, keep_files=keep_files))
+        await self.database.write(
+            lambda tx: steering.begin_removal(tx, download_id, keep_files=keep_files, by=by)
+        )
 
     async def set_paused(self, whose: int, *, paused: bool, by: int, is_admin: bool) -> None:
         """Pause or resume one user's queue, or EVERYONE's."""
@@ -137,6 +173,10 @@ class QueueOwner(Actor[News | StopForRemoval]):
     async def room_for(self, declared_bytes: int) -> Admission:
         """What a new release of this size would meet if its turn came now. Nothing is reserved."""
         settings = self._configuration.current
+        try:
+            await self._configuration.markers.require(settings.finished_dir, settings.work_dir)
+        except InfrastructureFault as fault:
+            return Blocked(str(fault))
         disks = await self._drives.look(settings.work_dir, settings.finished_dir)
         if isinstance(disks, Blocked):
             return disks
@@ -159,21 +199,63 @@ class QueueOwner(Actor[News | StopForRemoval]):
         self._board.set_hold(None)
 
     async def work(self) -> None:
-        await self._transfers.run()
+        await self.database.write(retries.schedule_stopped_imports)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._watch_folders)
+            await self._transfers.run()
+
+    async def _watch_folders(self) -> None:
+        """End the waits at a start too, since the environment may name other folders now."""
+        usable: set[object] = set()
+        with self.database.watching("folder_markers", "preferences", "destinations") as doorbell:
+            while True:
+                settings, before = self._configuration.current, usable
+                usable = {each for each in settings.markers if not each.trouble}
+                usable.add(
+                    (settings.work_dir, settings.finished_dir, *(each.path for each in settings.shelves))
+                )
+                if usable - before:
+                    await self.end_folder_waits()
+                await doorbell.wait()
+
+    def _new_folder(self, download_id: str, db: apsw.Connection) -> str | None:
+        download, settings = downloads.get(db, download_id), self._configuration.current
+        if download and has_old_finished_folder(download, settings):
+            return free_folder(db, download, settings)
+        return None
 
     async def handle(self, delivery: Delivery[News | StopForRemoval]) -> None:
         message = delivery.message
         if isinstance(message, StopForRemoval):
             await self._transfers.let_go_of(message.download_id)
+        folder = None
+        if isinstance(message, FoldersChanged):
+            folder = await self.database.read(partial(self._new_folder, message.download_id))
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
             if isinstance(message, StopForRemoval):
                 tx.send(DiscardDownload(message.download_id, message.keep_files), key=message.download_id)
             elif download := downloads.get(tx.db, message.download_id):
-                take_note(tx, download, message)
+                if folder and downloads.folder_is_promised(tx.db, folder):  # another took it meanwhile
+                    take_note(tx, download, message)  # the finalizer will ask again
+                else:
+                    take_note(tx, download, message, folder)
 
         await self.database.write(commit)
 
-    async def _steer(self, download_id: str, change: Callable[[Transaction, Download], None]) -> None:
-        await self.database.write(lambda tx: change(tx, steering.require(tx, download_id)))
+    async def _steer(
+        self,
+        download_id: str,
+        change: Callable[[Transaction, Download], None],
+        action: str | None = None,
+        by: int | None = None,
+    ) -> None:
+        """`action` goes into the audit trail when it is done `by` another than the download's owner."""
+
+        def commit(tx: Transaction) -> None:
+            change(tx, download := steering.require(tx, download_id))
+            if action and by not in (None, download.user_id):
+                steering.record(tx, download, action, by)
+
+        await self.database.write(commit)

@@ -11,8 +11,9 @@ import trio
 
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Blocked, Disk, Job
-from nooklet.runtime.drive import nearest
+from nooklet.runtime.drive import SILENCE, nearest, on_disk
 from nooklet.runtime.faults import InfrastructureFault, reason_of
+from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
 from nooklet.store.downloads import FINALIZING, Download, State
 from nooklet.store.youtube import downloads as youtube_downloads
@@ -21,6 +22,7 @@ from nooklet.usenet.manifest import Route
 DISK_PATIENCE = 20.0
 NEARLY_FULL = capacity.MARGIN // 2  # well under what a start takes, so a stopped job stays stopped
 _WATCH_INTERVAL = 0.1
+_MARKER_INTERVAL = 1.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,20 @@ class Drives:
             disks = await self.look(folder, folder)
             if isinstance(disks, Blocked) or disks[0].free < NEARLY_FULL:
                 return
+
+
+async def has_left(markers: Markers, folder: Path) -> bool:
+    """Whether its drive has gone, or been wiped, since `markers` were recorded."""
+    try:
+        await on_disk(folder, lambda: markers.check(folder), SILENCE)
+    except InfrastructureFault:
+        return True
+    return False
+
+
+async def until_left(markers: Markers, folder: Path) -> None:
+    while not await has_left(markers, folder):  # noqa: ASYNC110  No event tells of an unmount.
+        await trio.sleep(_MARKER_INTERVAL)
 
 
 def active_jobs(db: apsw.Connection) -> list[Job]:

@@ -8,7 +8,7 @@ from nooklet.actors.queue.lifecycle import NotAllowed
 from nooklet.actors.queue.ordering import Place, reorder
 from nooklet.releases.questions import Answer, Question
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, downloads, library_files, queue_pauses, reviews
+from nooklet.store import audit, downloads, library_files, queue_pauses, reviews, users
 from nooklet.store.downloads import FINALIZING, Download, Priority, State
 from nooklet.store.queue_pauses import EVERYONE
 
@@ -25,10 +25,14 @@ def require(tx: Transaction, download_id: str) -> Download:
     return download
 
 
+def record(tx: Transaction, download: Download, action: str, by: int | None) -> None:
+    """Add to the audit trail. `by` is None when Nooklet acts for the download's owner."""
+    audit.record(tx, by or download.user_id, f"download.{action}", download.name, owner_id=download.user_id)
+
+
 def try_again(tx: Transaction, download: Download) -> None:
     # Under its key, a message that is waiting for its time becomes due now.
     if download.state is State.FAILED:
-        audit.record(tx, download.user_id, "download.retried", download.name)
         download = lifecycle.retry(download, downloads.last_position(tx.db) + 1)
     elif download.state is State.PAUSED:
         download = lifecycle.resume(download)
@@ -45,27 +49,22 @@ def try_again(tx: Transaction, download: Download) -> None:
     downloads.save(tx, lifecycle.end_wait(download))
 
 
-def answer(tx: Transaction, download: Download, question: Question, given: Answer) -> None:
+def answer(tx: Transaction, download: Download, question: Question, given: Answer, by: int | None) -> None:
     if reviews.open_question(tx.db, download.id) != question:
         raise NotAllowed("This question has just been answered, or has changed.")
     reviews.record_answer(tx, download.id, given)
-    audit.record(
-        tx,
-        download.user_id,
-        "download.rejected" if given.is_rejection else "download.reviewed",
-        download.name,
-    )
+    record(tx, download, "rejected" if given.is_rejection else "reviewed", by)
     try_again(tx, download)
 
 
-def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool) -> None:
+def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: int | None) -> None:
     """Asking twice is harmless, and tries again at once."""
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
     being_placed = download.reason is None and library_files.of_download(tx.db, download_id)
     if download.awaits_import and being_placed:
         raise NotAllowed("Its files are moving into the library right now.")
-    downloads.save(tx, lifecycle.step(download, State.REMOVING))
+    downloads.save(tx, lifecycle.step(download, State.REMOVING, removed_by=download.removed_by or by))
     tx.send(StopForRemoval(download_id, keep_files and not download.staging))
 
 
@@ -74,34 +73,53 @@ def move(tx: Transaction, download: Download, place: Place, among: int) -> None:
     shown = [each for each in downloads.open_ones(tx.db) if among in (EVERYONE, each.user_id)]
     unchanged = set(shown)
     for index, each in enumerate(reorder(shown, download, place)):
-        if index and each.state is State.FETCHING:  # it makes way, and keeps its progress
-            each = lifecycle.step(each, State.QUEUED)
+        if index and each.is_current:
+            each = _given_way(each)
         if each not in unchanged:
             downloads.save(tx, each)
 
 
-def set_priority(tx: Transaction, download: Download, priority: Priority) -> None:
+def set_priority(tx: Transaction, download: Download, priority: Priority, by: int | None) -> None:
     _require_turn(download)
-    downloads.save(tx, replace(download, priority=priority))
+    actor = users.get(tx.db, by or download.user_id)
+    by_admin = priority is Priority.FORCE and (download.forced_by_admin or bool(actor and actor.is_admin))
+    downloads.save(tx, replace(download, priority=priority, forced_by_admin=by_admin))
     make_way(tx)
 
 
 def set_paused(tx: Transaction, whose: int, *, paused: bool, is_admin: bool) -> None:
-    if not paused and EVERYONE in queue_pauses.paused(tx.db):
+    """Resuming EVERYONE ends the pause for everyone, or where there is none, the users' own pauses."""
+    pauses = queue_pauses.paused(tx.db)
+    if not paused and EVERYONE in pauses:
         if not is_admin:
             raise NotAllowed("An administrator has paused everyone's downloads.")
         queue_pauses.set_paused(tx, EVERYONE, paused=False)
+    elif not paused and whose == EVERYONE:
+        for user_id in pauses:
+            queue_pauses.set_paused(tx, user_id, paused=False)
     queue_pauses.set_paused(tx, whose, paused=paused)
     make_way(tx)
 
 
 def make_way(tx: Transaction) -> None:
-    """End a transfer whose queue is paused, or that stands before a forced download."""
-    waiting, paused = downloads.next_to_fetch(tx.db, tx.now), queue_pauses.paused(tx.db)
-    forced = waiting is not None and waiting.priority is Priority.FORCE
-    for running in downloads.in_state(tx.db, State.FETCHING):
-        if running.priority is not Priority.FORCE and (forced or paused & {EVERYONE, running.user_id}):
-            downloads.save(tx, lifecycle.step(running, State.QUEUED))
+    """End a transfer whose queue is paused, or that stands before a forced download.
+
+    A user's force stops only that user's transfer, and an administrator's anyone's.
+    """
+    forced, pauses = downloads.forced_and_due(tx.db, tx.now), queue_pauses.paused(tx.db)
+    for running in downloads.current(tx.db):
+        is_outranked = running.priority is not Priority.FORCE and any(
+            each.forced_by_admin or each.user_id == running.user_id for each in forced
+        )
+        if is_outranked or running.is_stopped_by(pauses):
+            downloads.save(tx, _given_way(running))
+
+
+def _given_way(download: Download) -> Download:
+    """It keeps its progress."""
+    if download.state is State.FETCHING:
+        return lifecycle.step(download, State.QUEUED)
+    return replace(download, keeps_turn=False)
 
 
 def _require_turn(download: Download) -> None:

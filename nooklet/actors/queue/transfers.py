@@ -3,12 +3,14 @@
 import itertools
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import assert_never
 
 import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.messages import FinalizeDownload
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.pool.protocol import (
@@ -23,18 +25,19 @@ from nooklet.actors.pool.protocol import (
     Stopped,
     Widened,
 )
-from nooklet.actors.queue import endings, lifecycle
+from nooklet.actors.queue import endings, lifecycle, retries, room, steering
 from nooklet.actors.queue.board import Board, Hold, Live, Speedometer
-from nooklet.actors.queue.folders import free_folder
+from nooklet.actors.queue.folders import free_folder, has_old_work_folder
 from nooklet.actors.queue.metering import Meter
 from nooklet.actors.queue.room import Drives
-from nooklet.actors.queue.turns import Turns, work_folder
+from nooklet.actors.queue.turns import Turns
 from nooklet.runtime import logs
 from nooklet.runtime import progress as motion
 from nooklet.runtime.actor import MAINTENANCE_INTERVAL
 from nooklet.runtime.clock import MINUTE, Clock
-from nooklet.runtime.faults import Cause, Fault
+from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken
+from nooklet.runtime.markers import Markers
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import NO_SERVER, Settings
 from nooklet.store import downloads, sources
@@ -43,7 +46,7 @@ from nooklet.store.downloads import Download, State
 from nooklet.usenet.transfer.tally import Progress
 
 SAVE_INTERVAL = 2.0  # the journal has the exact progress; the row has enough to show
-_TABLES = ("downloads", "queue_pauses", "preferences", "servers")
+_TABLES = ("downloads", "queue_pauses", "preferences", "servers", "folder_markers")
 _LONGEST_BACKOFF = 5 * MINUTE
 _NO_SERVER = Postponed(Cause.CONFIGURATION, NO_SERVER, 10 * MINUTE, affects_all=True)
 
@@ -53,8 +56,9 @@ log = logging.getLogger(__name__)
 class Run:
     """One stint of one download in the pool."""
 
-    def __init__(self, download: Download, board: Board, clock: Clock) -> None:
-        self.download = download
+    def __init__(self, download: Download, board: Board, clock: Clock, markers: Markers) -> None:
+        assert download.staging is not None
+        self.download, self.work_folder, self.markers = download, Path(download.staging).parent, markers
         self.stop, self.over = trio.Event(), trio.Event()
         self.progress, self.route = Progress(), download.route
         self.meter = Meter()
@@ -92,7 +96,7 @@ class Transfers:
     def __init__(
         self, store: Store, configuration: Configuration, pool: PoolClient, board: Board, drives: Drives
     ) -> None:
-        self._drives, self._turns = drives, Turns(store.database, drives)
+        self._drives, self._turns = drives, Turns(store.database, configuration, drives)
         self._database, self._vault = store.database, store.vault
         self._configuration, self._pool, self._board = configuration, pool, board
         self._current: Run | None = None
@@ -115,13 +119,12 @@ class Transfers:
             while True:
                 await self._pool.ready()
                 await self._notice_servers()
-                if hold := self._hold():
-                    due: float | None = hold.until
-                elif download := await self._turns.start_next(self._settings):
+                await self._resume_parked()
+                if not self._hold() and (download := await self._start_next()):
                     await self._transfer(download)
                     continue
-                else:
-                    due = await self._database.read(downloads.next_retry)
+                hold = self._board.hold
+                due = hold.until if hold else await self._database.read(downloads.next_retry)
                 wait = MAINTENANCE_INTERVAL if due is None else due - self._database.clock()
                 await doorbell.wait(min(wait, MAINTENANCE_INTERVAL))
 
@@ -131,6 +134,19 @@ class Transfers:
             self._servers_seen = servers
             self._board.set_hold(None)
             await self._database.write(downloads.end_waits_for_servers)
+
+    async def _start_next(self) -> Download | None:
+        try:
+            return await self._turns.start_next()
+        except InfrastructureFault as fault:
+            self._held_under, now = self._settings, self._database.clock()
+            self._board.set_hold(Hold(fault.cause, str(fault), now + LOOK_AGAIN, since=now))
+            return None
+
+    async def _resume_parked(self) -> None:
+        if await self._database.read(downloads.parked):
+            always = self._settings.preferences.park_interrupted
+            await self._database.write(lambda tx: retries.resume_parked(tx, always_park=always))
 
     def _hold(self) -> Hold | None:
         """A hold ends with its time, or when a setting changes: that may have been the cure."""
@@ -142,12 +158,13 @@ class Transfers:
     def _recover_interrupted(self, tx: Transaction) -> None:
         for download in downloads.in_state(tx.db, State.FETCHING):
             downloads.save(tx, self._interrupt(download))
+        steering.make_way(tx)
 
     def _interrupt(self, download: Download) -> Download:
         return lifecycle.interrupt(download, always_park=self._settings.preferences.park_interrupted)
 
     async def _transfer(self, download: Download) -> None:
-        self._current = run = Run(download, self._board, self._database.clock)
+        self._current = run = Run(download, self._board, self._database.clock, self._settings.markers)
         self._held_under = self._settings
         job = logs.job.set(download.id)
         log.info("Fetching %s", download.name)
@@ -178,19 +195,29 @@ class Transfers:
         servers, allowances = list(self._settings.servers), await self._allowances(run)
         videos = list(download.videos_to_fetch)
         order = Fetch(
-            download.id, nzb, download.staging, servers, download.name, passwords, allowances, videos
+            download.id,
+            nzb,
+            download.staging,
+            servers,
+            download.name,
+            passwords,
+            allowances,
+            videos,
+            markers=run.markers,
         )
         outcome = None
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving, run, order)
             nursery.start_soon(self._stop_before_full, run)
+            nursery.start_soon(self._stop_when_drive_leaves, run)
             nursery.start_soon(self._follow_changes, run, order)
             try:
                 outcome = await self._pool.carry_out(order, run.stop, run.note)
             except LinkBroken as error:
                 log.warning("The transfer was cut off: %s", error)
             nursery.cancel_scope.cancel()
-        return outcome
+        # Whatever went wrong then is not the release's fault. Back in the queue, it waits for the drive.
+        return Stopped() if await room.has_left(run.markers, run.work_folder) else outcome
 
     async def _keep_saving(self, run: Run, order: Fetch) -> None:
         allowed = order.allowances
@@ -207,16 +234,20 @@ class Transfers:
 
     async def _stop_before_full(self, run: Run) -> None:
         """Back in the queue, it learns how much room it lacks."""
-        await self._drives.until_nearly_full(work_folder(run.download, self._settings))
+        await self._drives.until_nearly_full(run.work_folder)
+        run.stop.set()
+
+    async def _stop_when_drive_leaves(self, run: Run) -> None:
+        await room.until_left(run.markers, run.work_folder)
         run.stop.set()
 
     async def _follow_changes(self, run: Run, order: Fetch) -> None:
-        """Stop once the row is no longer ours to fetch, or to start again with other servers."""
+        """Stop once the row is no longer ours to fetch, or to start again with other servers or folders."""
         with self._database.watching(*_TABLES) as doorbell:
             while True:
                 await self._pool.limit_speed(self._settings.preferences.speed_limit)
                 row = await self._database.read(lambda db: downloads.get(db, run.download.id))
-                wanted = row and row.state is State.FETCHING
+                wanted = row and row.state is State.FETCHING and not has_old_work_folder(row, self._settings)
                 if not wanted or list(self._settings.servers) != order.servers:
                     return run.stop.set()
                 await doorbell.wait()
@@ -272,6 +303,6 @@ def _apply(tx: Transaction, download: Download, outcome: Outcome, folder: str | 
         case Widened(reason):  # back in line, it meets the capacity rule with its new size
             downloads.save(tx, lifecycle.step(download, State.QUEUED, whole_reason=reason, route=None))
         case Stopped() | Sampled():
-            downloads.save(tx, lifecycle.step(download, State.QUEUED))
+            downloads.save(tx, lifecycle.step(download, State.QUEUED, keeps_turn=True))
         case _:
             assert_never(outcome)

@@ -4,13 +4,14 @@ import logging
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, assert_never
+from typing import TYPE_CHECKING, Any, assert_never
 
 from nooklet.actors.youtube import protocol
 from nooklet.actors.youtube.protocol import Download, FetchCaptions, ListUploads, Order, Refused, Start
 from nooklet.runtime import logs
 from nooklet.runtime.child import Parent
 from nooklet.runtime.faults import Fault
+from nooklet.runtime.markers import Markers
 from nooklet.youtube.facts import Details, Obstacle, Refusal
 from nooklet.youtube.ytdlp import troubles
 
@@ -46,7 +47,8 @@ def carry_out(order: Order, session: "Session", parent: Parent) -> object:
             )
         case FetchCaptions(video_id):
             return protocol.Captioned(captions.fetch(session, video_id))
-        case Download(video_id, profile, folder):
+        case Download(video_id, profile, folder, markers):
+            _guard_new_folders(markers)
             path = download.download(
                 session,
                 video_id,
@@ -59,6 +61,16 @@ def carry_out(order: Order, session: "Session", parent: Parent) -> object:
         case protocol.FindRuntime():
             return protocol.Runtime(*session.runtime())
     assert_never(order)
+
+
+def _guard_new_folders(markers: Markers) -> None:
+    """yt-dlp creates the missing parents of each file, and has no option against that."""
+
+    def check(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.mkdir":
+            markers.check(Path(os.fsdecode(arguments[0])))
+
+    sys.addaudithook(check)
 
 
 def refusal_for(error: Exception, order: Order) -> Refusal:

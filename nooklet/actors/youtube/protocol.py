@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from nooklet.runtime.markers import Markers
 from nooklet.youtube.facts import Address, Captions, Details, Listing, Obstacle, Profile, Progress, Upload
 
 
@@ -31,6 +32,7 @@ class Download(Struct, frozen=True, tag=True):
     video_id: str
     profile: Profile
     folder: str
+    markers: Markers = Markers()
 
 
 class FindRuntime(Struct, frozen=True, tag=True):

@@ -70,7 +70,8 @@ class Reconciler(Actor[Order]):
         elif step is Step.REUSE:
             await placing.reuse()
         elif step is Step.PUBLISH:
-            await placing.publish(staging.root(self._configuration.current))
+            await self._configuration.markers.require(root := staging.root(self._configuration.current))
+            await placing.publish(root)
         elif step is Step.RELOCATE:
             await placing.relocate()
         elif step is Step.COMPANIONS:

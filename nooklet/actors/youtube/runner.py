@@ -22,6 +22,7 @@ MERGE_SECONDS = 2 * 3600.0
 class Runner:
     def __init__(self, store: Store, configuration: Configuration) -> None:
         self._store, self._data_dir = store, configuration.current.data_dir
+        self._configuration = configuration
         self.updates = Updates(store.database, self._data_dir)
 
     async def list(self, address: Address, limit: int | None = None) -> Listing:
@@ -56,7 +57,8 @@ class Runner:
 
         Approving an obstacle other than a Short raises it. Cancellation leaves what the next call resumes.
         """
-        async with self._calling(protocol.Download(video_id, profile, str(folder))) as call:
+        order = protocol.Download(video_id, profile, str(folder), self._configuration.current.markers)
+        async with self._calling(order) as call:
             await call.send(await approve((await call.receive(Proposed)).details))
             patience = None
             while isinstance(message := await call.receive(Advanced | Downloaded, patience), Advanced):

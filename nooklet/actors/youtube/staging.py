@@ -18,6 +18,7 @@ from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Fault
+from nooklet.runtime.markers import Markers
 from nooklet.settings import Settings
 from nooklet.store.youtube import downloads
 from nooklet.youtube.records import Download, State
@@ -51,6 +52,16 @@ class Staging:
     def release(self) -> None:
         self.in_use = None
         self._doorbell.ring()
+
+    async def require(self) -> Markers:
+        """Raises InfrastructureFault while the drive is away."""
+        return await self._configuration.markers.require(self._root)
+
+    async def until_back(self) -> None:
+        """Wait for as long as the drive is known to be away. The marker keeper looks for it."""
+        with self._database.watching("folder_markers") as doorbell:
+            while self._configuration.current.markers.trouble(self._root):
+                await doorbell.wait()
 
     async def admit(self, download: Download) -> tuple[Admission, int | None]:
         """Also returns the drive. Usenet downloads count where they share it."""

@@ -8,6 +8,7 @@ from functools import partial
 import trio
 from msgspec.structs import replace
 
+from nooklet.actors.queue import room
 from nooklet.actors.queue.board import Board
 from nooklet.actors.youtube import learning, outcomes
 from nooklet.actors.youtube.runner import Runner
@@ -17,7 +18,8 @@ from nooklet.releases.capacity import Admit
 from nooklet.runtime import durable
 from nooklet.runtime import progress as motion
 from nooklet.runtime.database import Database
-from nooklet.runtime.faults import Fault
+from nooklet.runtime.faults import Fault, InfrastructureFault
+from nooklet.runtime.markers import Markers
 from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import downloads, videos
 from nooklet.youtube.facts import Details, Progress
@@ -39,22 +41,36 @@ class Transfer:
 
     async def run(self) -> Fault | None:
         """Afterwards the download is no longer fetching. Returns the fault that ended it, if one did."""
+        try:
+            markers, folder = await self._staging.require(), self._staging.folder(self._download)
+            fault = await self._run(markers)
+            if await room.has_left(markers, folder.parent):  # so what went wrong says nothing of the video
+                fault = None
+                await self._staging.require()
+        except InfrastructureFault as away:
+            await self._change(partial(outcomes.wait, reason=str(away), until=None))
+            await self._staging.until_back()
+            return None
+        await self._change(partial(outcomes.stopped, fault=fault))
+        ended = await self._database.read(lambda db: downloads.get(db, self._download.id))
+        if ended is None or ended.state is not State.QUEUED:  # a bad video is done with, too
+            motion.note()
+        return fault
+
+    async def _run(self, markers: Markers) -> Fault | None:
         fault = None
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._stop_when_unwanted, nursery.cancel_scope)
             nursery.start_soon(self._stop_when_nearly_full, nursery.cancel_scope)
             nursery.start_soon(self._keep_recording)
             try:
-                await self._fetch()
+                with markers.guarding():
+                    await self._fetch()
             except Fault as error:
                 log.warning("%s", fault := error)
             finally:
                 self._board.show_video(self._download.id, None)
                 nursery.cancel_scope.cancel()
-        await self._change(partial(outcomes.stopped, fault=fault))
-        ended = await self._database.read(lambda db: downloads.get(db, self._download.id))
-        if ended is None or ended.state is not State.QUEUED:  # a bad video is done with, too
-            motion.note()
         return fault
 
     async def _fetch(self) -> None:

@@ -41,7 +41,7 @@ def deliver(staging: Path) -> Finished:
     for source, file in zip(plan.sources, plan.finished.files, strict=True):
         target = staging / RESULT / file
         if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
+            durable.make_folders(target.parent)
             (staging / source).rename(target)
     for folder in {parent for file in plan.finished.files for parent in Path(RESULT, file).parents}:
         durable.sync(staging / folder)

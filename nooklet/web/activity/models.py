@@ -85,6 +85,7 @@ class Item(Struct, frozen=True, kw_only=True):
 class Summary(Struct, frozen=True, kw_only=True):
     paused: bool  # the viewer's downloads do not start, unless forced
     paused_for_everyone: bool  # by an administrator
+    paused_users: list[str] = []  # who has paused their own downloads, in the view of everyone's
     speed: int
     speed_limit: int  # 0 is none
     remaining_bytes: int

@@ -56,8 +56,7 @@ class Scene:
     def item(self, download: Download) -> Item:
         live = self.live.get(download.id, _IDLE)
         progress = live.progress or _saved_progress(download)
-        paused = not self.paused.isdisjoint((EVERYONE, download.user_id))
-        ahead = outlook(download, live, self.hold, queue_paused=paused)
+        ahead = outlook(download, live, self.hold, queue_paused=download.is_stopped_by(self.paused))
         fetching, question = download.state is State.FETCHING, self.questions.get(download.id)
         return Item(
             id=download.id,
@@ -103,6 +102,7 @@ class Scene:
         return Summary(
             paused=not self.paused.isdisjoint((EVERYONE, viewer)),
             paused_for_everyone=EVERYONE in self.paused,
+            paused_users=sorted(self.names[each] for each in self.paused if viewer == EVERYONE != each),
             speed=speed,
             speed_limit=self.speed_limit,
             remaining_bytes=remaining,
@@ -171,5 +171,6 @@ def _actions(download: Download, *, held: bool) -> list[Action]:
         case State.GRABBING | State.QUEUED | State.FETCHING:
             return ["pause", "move", "setPriority", *retry, "remove"]
         case State.PAUSED:
-            return ["resume", "move", "setPriority", "remove"]
+            stay: list[Action] = ["pause"] if download.retry_at else []  # or it goes on by itself
+            return ["resume", *stay, "move", "setPriority", "remove"]
     return [] if download.awaits_import and not held else [*retry, "remove"]

@@ -125,23 +125,25 @@ async def _pause_queue(whose: int, *, paused: bool) -> None:
 
 
 async def _act_on_item(action: QueueAction, download: Download, whose: int) -> None:
-    owner = tree().queue
+    owner, by = tree().queue, access.caller().user_id
     among = whose if whose == EVERYONE else download.user_id
     match action.type:
         case "pause":
-            await owner.pause(download.id)
+            await owner.pause(download.id, by=by)
         case "resume":
-            await owner.resume(download.id)
+            await owner.resume(download.id, by=by)
         case "retry":
-            await owner.try_again(download.id, action.password)
+            await owner.try_again(download.id, action.password, by=by)
         case "remove":
-            await owner.remove(download.id, keep_files=action.keep_files)
+            await owner.remove(download.id, keep_files=action.keep_files, by=by)
         case "move":
-            await owner.move(download.id, _needed(action.direction, "direction"), among)
+            await owner.move(download.id, _needed(action.direction, "direction"), among, by=by)
         case "moveToIndex":
-            await owner.move(download.id, _needed(action.target_index, "targetIndex"), among)
+            await owner.move(download.id, _needed(action.target_index, "targetIndex"), among, by=by)
         case "setPriority":
-            await owner.set_priority(download.id, Priority[_needed(action.priority, "priority").upper()])
+            await owner.set_priority(
+                download.id, Priority[_needed(action.priority, "priority").upper()], by=by
+            )
 
 
 @routes.post("")

@@ -51,7 +51,7 @@ async def answer(download_id: str, data: Reply) -> Done:
             403, "forbidden", "Only an administrator may replace a file with one that may be worse."
         )
     try:
-        await tree().queue.answer(download_id, asked, given)
+        await tree().queue.answer(download_id, asked, given, by=access.caller().user_id)
     except NoSuchDownload:
         raise not_found("download") from None
     except NotAllowed as refusal:

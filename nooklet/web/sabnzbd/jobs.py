@@ -70,7 +70,7 @@ async def _steer(call: Call, action: Callable[[str], Awaitable[None]], unless: t
     if not (jobs := await call.jobs()):
         raise Refused("There is no such job.")
     for job in jobs:
-        if job.state not in unless:
+        if job.state not in unless or (job.state is State.PAUSED and job.retry_at):  # parked, not paused
             await action(job.id)
     return _done(jobs)
 

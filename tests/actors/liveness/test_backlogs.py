@@ -8,7 +8,8 @@ from nooklet.actors.queue.transfers import Run
 from nooklet.releases.titles import FILM
 from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
-from nooklet.runtime.faults import InfrastructureFault
+from nooklet.runtime.faults import Cause, InfrastructureFault
+from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, Shortage, State
 from nooklet.usenet.transfer.tally import Progress
@@ -138,7 +139,10 @@ async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, ward, why
 
 async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_clock):
     progress.current.set(motion := progress.Motion())
-    run, moves = Run(replace(DOWNLOAD, fetched_bytes=5), Board(), trio.current_time), []
+    run, moves = (
+        Run(replace(DOWNLOAD, fetched_bytes=5, staging="work/d"), Board(), trio.current_time, Markers()),
+        [],
+    )
     for done in (0, 3, 5, 6, 6):
         run.note(Report("d", Progress(done, 9), {"account": 100 * done}))
         moves.append(motion.take())
@@ -223,3 +227,18 @@ async def test_a_long_youtube_queue_that_moves_is_healthy(autojump_clock, tube):
         monitor = await start_monitor(tube.database, tube.configuration, tube.supervisor)
         await tube.add(settle=0)
         assert await failing_during(monitor, 19 * MINUTE) == set()
+
+
+async def test_a_download_that_is_put_back_again_and_again_is_a_stall_of_its_own(autojump_clock, ward):
+    async with ward.running():
+        for _ in range(4):
+            await save(ward, state=State.FETCHING)
+            await trio.sleep(MINUTE)
+            await save(
+                ward, cause=Cause.INFRASTRUCTURE, reason="No answer.", retry_at=ward.database.clock() + HOUR
+            )
+            found = await ward.after(4 * MINUTE)
+        assert "backlog:postponed" in found
+
+        await save(ward, state=State.FETCHING, fetched_bytes=1)
+        assert "backlog:postponed" not in await ward.after(MINUTE)

@@ -18,7 +18,7 @@ function groupOf({ state, cause, step }) {
 
 export function showSummary(summary, items, requests, videos) {
   const [number, unit] = speed(summary.speed).split("\u00a0");
-  setText(byId("headline"), [headline(summary, items, videos), videos && `${count(videos, "video")} to come from YouTube.`, ...ofRequests(requests)].filter(Boolean).join(" "));
+  setText(byId("headline"), [headline(summary, items, videos), ownPauses(summary), videos && `${count(videos, "video")} to come from YouTube.`, ...ofRequests(requests)].filter(Boolean).join(" "));
   setText(byId("speed"), number);
   setText(byId("speed-unit"), unit);
   setText(byId("remaining"), summary.remaining_bytes ? size(summary.remaining_bytes) : "–");
@@ -26,6 +26,7 @@ export function showSummary(summary, items, requests, videos) {
   setText(byId("limit"), summary.speed_limit ? speed(summary.speed_limit) : "None");
   setText(byId("pause-all").lastElementChild, summary.paused ? "Resume all" : "Pause all");
   setIcon(byId("pause-all"), summary.paused ? "play" : "pause");
+  show(byId("resume-users"), !summary.paused && summary.paused_users.length);
   show(byId("hold"), summary.hold);
   setText(byId("hold-reason"), summary.hold);
   countDown(byId("hold-until"), summary.hold_until);
@@ -44,6 +45,8 @@ function headline(summary, items, videos) {
   });
   return parts.length ? `${parts.join(", ")}.` : !videos && "Nothing is downloading.";
 }
+
+const ownPauses = ({ paused_users: names }) => names.length && `Paused by their owners: the downloads of ${names.join(", ")}.`;
 
 function ofRequests(requests) {
   const blocked = requests.filter((request) => request.state === "blocked").length;

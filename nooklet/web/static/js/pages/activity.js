@@ -83,5 +83,6 @@ enableAdding();
 onPress(byId("pause-all"), () =>
   api("POST", "/api/downloads/queue", { type: summary.paused ? "resumeQueue" : "pauseQueue", everyone }),
 );
+onPress(byId("resume-users"), () => api("POST", "/api/downloads/queue", { type: "resumeQueue", everyone: true }));
 document.querySelector("button#limit")?.addEventListener("click", editLimit);
 listen(`/ws/activity?everyone=${everyone}`, receive, { onOnline: showConnection });

@@ -1,0 +1,243 @@
+"""Downloads get past lost data, changed folders, crashes and stuck neighbours with no click."""
+
+import dataclasses
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from nooklet.actors import checklist
+from nooklet.actors.finalizer.actor import Finalizer
+from nooklet.actors.importer.actor import Importer
+from nooklet.actors.queue import retries
+from nooklet.library.importing import publishing
+from nooklet.runtime import dead_letters, durable
+from nooklet.runtime.faults import Cause
+from nooklet.runtime.markers import DriveAway
+from nooklet.store import downloads, preferences
+from nooklet.store.downloads import State
+from tests.actors.test_steering import packed, start_and_hold
+from tests.support.folders import files_in
+from tests.support.shelves import completed
+from tests.support.world import ending, eventually, row, until
+
+AT_ONCE = retries.Backoff(0.05, 0.05)
+
+
+def unmount(world, folder):
+    drive = folder.rename(world.root / "drive")
+    folder.mkdir()
+    return drive
+
+
+async def choose(tree, **folders):
+    values = {name: str(folder) for name, folder in folders.items()}
+    await tree.configuration.change(lambda tx: preferences.change(tx, **values))
+
+
+async def delivered(tree, download):
+    return Path((await ending(tree, download)).storage)
+
+
+@pytest.fixture
+def unlocked(world):
+    """The folders are the defaults, which Settings can change."""
+    del world.environment["DOWNLOAD_ENGINE_WORK_DIR"], world.environment["DOWNLOAD_ENGINE_DIR"]
+
+
+@pytest.fixture
+def gate(world, monkeypatch):
+    gate = world.gate("unrar")
+    monkeypatch.setenv("PATH", world.environment["PATH"])
+    return gate
+
+
+async def test_a_work_folder_that_is_wiped_in_mid_transfer_has_its_job_start_again(world):
+    film = world.film()
+    async with world.running() as tree:
+        download = await start_and_hold(world, tree, film)
+        shutil.rmtree(world.work)
+        world.provider.hold.clear()
+        assert (await delivered(tree, download)).read_bytes() == film.content
+
+
+async def test_a_work_folder_that_is_wiped_while_unpacking_has_its_job_start_again(world, gate):
+    film = world.film(pack=packed)
+    async with world.running() as tree:
+        download = await tree.queue.add(world.submission(film))
+        await eventually(gate.arrivals)
+        shutil.rmtree(world.work)
+        gate.open()
+        assert (await delivered(tree, download)).read_bytes().startswith(film.content)
+
+
+async def test_files_that_left_the_finished_folder_before_their_import_are_fetched_again(world):
+    film = world.film()
+    async with world.running() as tree:
+        drive = unmount(world, world.library)
+        download = await tree.queue.add(world.submission(film, imported=True))
+        shutil.rmtree((await until(tree, download, lambda row: row.awaits_import and row.reason)).folder)
+        drive.replace(world.library)
+        await tree.configuration.markers.require(world.library)
+        await until(tree, download, lambda row: row.imported_at)
+    assert list(files_in(world.library).values()) == [film.content]
+
+
+async def test_a_removal_waits_for_the_drive_and_a_probe_leaves_it_alone(world):
+    film = world.film()
+    async with world.running() as tree:
+        download = await ending(tree, await tree.queue.add(world.submission(film)))
+        drive = unmount(world, world.finished)
+        await tree.queue.remove(download.id)
+        assert str(world.finished) in (await until(tree, download, lambda row: row.reason)).reason
+        with pytest.raises(DriveAway):
+            async with tree.prober.probe(film.nzb, film.name):
+                pass
+
+        drive.replace(world.finished)
+        await tree.configuration.markers.require(world.finished)
+        await until(tree, download, lambda row: row is None)
+    assert files_in(world.finished) == {}
+
+
+async def test_a_guarded_write_creates_nothing_on_a_bare_mount_point(world):
+    async with world.running() as tree:
+        unmount(world, world.work)
+        with tree.settings.markers.guarding(), pytest.raises(OSError, match="drive is away"):
+            durable.make_folders(world.work / "job/posted")
+        assert list(world.work.iterdir()) == []
+
+
+@pytest.mark.usefixtures("unlocked")
+@pytest.mark.parametrize("drive", [None, "/dev/shm"])
+async def test_a_transfer_takes_its_data_along_to_a_new_work_folder(world, monkeypatch, drive):
+    monkeypatch.setattr("nooklet.releases.capacity.MARGIN", 1000)
+    monkeypatch.setattr("nooklet.actors.queue.room.NEARLY_FULL", 500)
+    film = world.film()
+    with tempfile.TemporaryDirectory(dir=drive or world.root) as new:
+        async with world.running() as tree:
+            old = tree.settings.work_dir
+            download = await start_and_hold(world, tree, film)
+            await choose(tree, work_dir=new)
+            await until(tree, download, lambda row: row.staging.startswith(new))
+            world.provider.hold.clear()
+            assert (await delivered(tree, download)).read_bytes() == film.content
+    assert files_in(old) == {}
+    assert [world.provider.served.count(each) for each in film.ids[:10]] == [1] * 10
+
+
+@pytest.mark.usefixtures("unlocked")
+@pytest.mark.parametrize("setting", ["work_dir", "finished_dir"])
+async def test_choosing_another_folder_frees_the_downloads_that_an_unwritable_one_held(world, setting):
+    films, bad, good = (
+        [world.film("A.2020.720p"), world.film("B.2020.720p")],
+        world.root / "bad",
+        world.root / "good",
+    )
+    async with world.running() as tree:
+        await choose(tree, **{setting: bad})
+        assert (await checklist.test(tree, "folders")).ok
+        shutil.rmtree(bad)
+        bad.write_text("a file where the folder should be")
+        added = [await tree.queue.add(world.submission(film)) for film in films]
+        await eventually(lambda: tree.hold)
+        assert not (await checklist.standing(tree, "folders")).ok
+
+        await choose(tree, **{setting: good})
+        assert [(await delivered(tree, each)).read_bytes() for each in added] == [
+            each.content for each in films
+        ]
+
+
+@pytest.mark.usefixtures("unlocked")
+async def test_a_download_that_cannot_be_delivered_follows_a_new_finished_folder(world):
+    film, new = world.film(), world.root / "new"
+    async with world.running() as tree:
+        (tree.settings.finished_dir / "films").write_text("a file where the folder should be")
+        assert (await checklist.test(tree, "folders")).ok
+        download = await tree.queue.add(world.submission(film, category="films"))
+        await until(tree, download, lambda row: row.reason)
+        assert not (await checklist.standing(tree, "folders")).ok
+
+        await choose(tree, finished_dir=new)
+        file = await delivered(tree, download)
+    assert (file.is_relative_to(new / "films"), file.read_bytes()) == (True, film.content)
+    assert sorted(world.provider.served) == sorted(film.ids)
+
+
+@pytest.mark.parametrize("always_park", [False, True])
+async def test_a_parked_download_goes_on_by_itself_unless_the_preference_is_on(
+    world, monkeypatch, always_park
+):
+    monkeypatch.setattr(retries, "AFTER_CRASH", retries.Backoff(0, 0))
+    async with world.running() as tree:
+        await tree.configuration.change(lambda tx: preferences.change(tx, park_interrupted=always_park))
+        added = await tree.queue.add(world.submission(world.film(), paused=True))
+        parked = replace(added, interruptions=3, cause=Cause.INFRASTRUCTURE, reason="It was cut off.")
+        await tree.database.write(lambda tx: downloads.save(tx, parked))
+        await ending(tree, await tree.queue.add(world.submission(world.film("Wren.2020.720p"))))
+
+        after = await (row if always_park else ending)(tree, parked)
+        assert after.state is (State.PAUSED if always_park else State.COMPLETED)
+
+
+@pytest.mark.parametrize(("actor", "step"), [(Finalizer, "_finalize"), (Importer, "_import")])
+async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
+    world, monkeypatch, actor, step
+):
+    monkeypatch.setattr("nooklet.runtime.actor.RETRY_DELAYS", (0,))
+    monkeypatch.setattr(retries, "AFTER_CRASH", AT_ONCE)
+    real, crashes = getattr(actor, step), iter(range(7))
+
+    async def crash_seven_times(*arguments):
+        if next(crashes, None) is not None:
+            raise RuntimeError("a bug")
+        return await real(*arguments)
+
+    monkeypatch.setattr(actor, step, crash_seven_times)
+    async with world.running() as tree:
+        download = await tree.queue.add(world.submission(world.film(), imported=True))
+        done = await until(tree, download, lambda row: row.imported_at)
+        assert (done.setbacks, await tree.database.read(dead_letters.count)) == (3, 3)
+
+
+def test_the_waits_double_up_to_a_limit():
+    assert [retries.AFTER_CRASH.after(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [5, 10, 20, 360, 360]
+
+
+async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):
+    monkeypatch.setattr(Finalizer, "lane", dataclasses.replace(Finalizer.lane, patience=0.1))
+    async with world.running() as tree:
+        stuck = await tree.queue.add(world.submission(world.film(pack=packed)))
+        await eventually(gate.arrivals)
+        await ending(tree, await tree.queue.add(world.submission(world.film("Wren.2020.720p"))))
+        assert (await row(tree, stuck)).state is State.EXTRACTING
+
+
+async def test_an_import_that_hangs_holds_up_only_its_own_destination(world, monkeypatch):
+    monkeypatch.setattr(Importer, "lane", dataclasses.replace(Importer.lane, patience=0.1))
+    monkeypatch.setattr("nooklet.actors.importer.turns.PATIENCE", 0.1)
+    monkeypatch.setattr("nooklet.actors.importer.actor.RETRY_DELAY", 0.2)
+    publish, hangs, answers = publishing.publish, threading.Event(), threading.Event()
+
+    def hang_in_movies(plan, *rest):
+        if "Movies" in plan.placements[0].target:
+            hangs.set()
+            answers.wait(40)
+        publish(plan, *rest)
+
+    monkeypatch.setattr(publishing, "publish", hang_in_movies)
+    async with world.running() as tree:
+        first = await completed(world, tree, "Heron.Lake.2020.1080p.WEB", {"a.mkv": b"a"})
+        await eventually(hangs.is_set)
+        second = await completed(world, tree, "Wren.2020.1080p.WEB", {"b.mkv": b"b"})
+        episode = await completed(world, tree, "Salt.Marsh.S01E01.1080p.WEB", {"c.mkv": b"c"})
+        await until(tree, episode, lambda row: row.imported_at)
+        assert "long import" in (await until(tree, second, lambda row: row.reason)).reason
+
+        answers.set()
+        for each in (first, second):
+            await until(tree, each, lambda row: row.imported_at)

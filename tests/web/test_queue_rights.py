@@ -1,0 +1,105 @@
+"""Whose download gives way to whose, and who is named for it."""
+
+from nooklet.store import audit, downloads, queue_pauses
+from nooklet.store.downloads import Priority, State
+from nooklet.store.users import FIRST_ADMIN
+from tests.actors.test_steering import start_and_hold
+from tests.support.web import serving
+from tests.support.world import ending, row, until
+
+
+async def act(client, action, download=None, **more):
+    item = {"itemId": download.id} if download else {}
+    reply = await client.post("/api/downloads/queue", json={"type": action, **item, **more})
+    assert reply.status_code == 200, reply.text
+
+
+async def next_to_fetch(tree):
+    return await tree.database.read(lambda db: downloads.next_to_fetch(db, tree.database.clock()))
+
+
+async def force(way, site, client, film):
+    """Add a forced download."""
+    upload = (film.name, film.nzb)
+    if way == "sabnzbd":
+        query = {"mode": "addfile", "priority": 2, "apikey": await site.key_of(client)}
+        await site.stranger.post("/api", params=query, files={"name": upload})
+    else:
+        priority = "force" if way == "upload" else "low"
+        await client.post("/api/downloads", data={"priority": priority}, files={"nzb": upload})
+    [added] = [each for each in await site.tree.database.read(downloads.open_ones) if each.name == film.name]
+    if way == "setPriority":
+        await act(client, "setPriority", added, priority="force")
+    return added
+
+
+async def test_a_users_force_stops_no_other_transfer_and_passes_no_pause_for_everyone(world):
+    async with serving(world) as site:
+        tree, robin = site.tree, await site.user()
+        running = await start_and_hold(world, tree, world.film())
+        for way in ("upload", "setPriority", "sabnzbd"):
+            forced = await force(way, site, robin, world.film(f"{way}.2020.720p"))
+            assert (await row(tree, forced)).priority is Priority.FORCE
+            assert (await row(tree, running)).state is State.FETCHING
+        await act(site.admin, "pauseQueue", everyone=True)
+        assert await next_to_fetch(tree) is None
+        items = (await robin.get("/api/downloads/queue")).json()["items"]
+        assert [each["reason"] for each in items] == ["The queue is paused."] * 3
+
+        await act(site.admin, "setPriority", forced, priority="force")
+        assert (await ending(tree, forced)).state is State.COMPLETED
+
+
+async def test_a_users_pause_is_lifted_by_an_administrator_and_ends_with_the_user(world):
+    async with serving(world) as site:
+        robin = await site.user()
+        await act(robin, "pauseQueue")
+        await act(site.admin, "pauseQueue", everyone=True)
+        await act(site.admin, "resumeQueue", everyone=True)
+        assert (await site.admin.get("/api/downloads/queue?everyone=true")).json()["paused_users"] == [
+            "robin"
+        ]
+        await act(site.admin, "resumeQueue", everyone=True)
+        assert not (await robin.get("/api/downloads/queue")).json()["paused"]
+
+        await act(robin, "pauseQueue")
+        await site.admin.delete(f"/api/users/{robin.user_id}")
+        assert await site.tree.database.read(queue_pauses.paused) == set()
+
+
+async def test_the_audit_trail_names_the_administrator_who_acted(world):
+    async with serving(world) as site:
+        tree, robin = site.tree, await site.user()
+        await act(robin, "pauseQueue")
+        download = await tree.queue.add(world.submission(world.film(), user_id=robin.user_id))
+        before = (await robin.get("/api/downloads/queue")).json()["history_version"]
+        for action in ("pause", "resume", "retry", "move", "setPriority", "remove"):
+            await act(site.admin, action, download, direction="top", priority="high")
+        await until(tree, download, lambda row: row is None)
+
+        entries = await tree.database.read(lambda db: audit.newest(db, 6))
+        names = ("removed", "priority_set", "moved", "retried", "resumed", "paused")
+        assert [(each.action, each.user_id) for each in entries] == [
+            (f"download.{n}", FIRST_ADMIN) for n in names
+        ]
+        assert (await robin.get("/api/downloads/queue")).json()["history_version"] != before
+
+
+async def test_moving_to_the_top_forces_nothing(world):
+    async with world.running() as tree:
+        forced, high, moved = [
+            await tree.queue.add(world.submission(world.film(), priority=each, paused=True))
+            for each in (Priority.FORCE, Priority.HIGH, Priority.LOW)
+        ]
+        await tree.queue.move(moved.id, "top", FIRST_ADMIN)
+        line = [(each.id, each.priority) for each in await tree.database.read(downloads.open_ones)]
+    assert line == [(forced.id, Priority.FORCE), (moved.id, Priority.HIGH), (high.id, Priority.HIGH)]
+
+
+async def test_a_transfer_keeps_its_turn_through_a_restart(world):
+    async with world.running() as tree:
+        running = await start_and_hold(world, tree, world.film())
+        urgent = await tree.queue.add(world.submission(world.film("Now.2020.720p"), priority=Priority.HIGH))
+    async with world.running() as tree:
+        await until(tree, running, lambda row: row.state is State.FETCHING)
+        assert (await row(tree, urgent)).state is State.QUEUED
