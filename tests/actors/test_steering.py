@@ -145,7 +145,9 @@ def test_a_moved_download_lands_where_it_was_put_and_takes_no_other_users_turn(s
     moved, target = chance.choice(mine), chance.randrange(8)
     after = in_turn(reorder(mine, moved, target))
 
-    assert after[target].id == moved.id
+    forced = sum(each.priority is Priority.FORCE for each in mine)
+    assert after[target if moved.priority is Priority.FORCE else max(target, forced)].id == moved.id
+    assert sum(each.priority is Priority.FORCE for each in after) <= forced
     assert [each.id for each in after if each.id != moved.id] == [
         each.id for each in mine if each is not moved
     ]

@@ -308,3 +308,19 @@ def test_history_is_searched_and_paged_through_its_address(world, daemon, admin)
     admin.press("Remove Lost.07")
     admin.submit("Remove")
     expect(names).to_have_count(0)
+
+
+def test_waiting_work_is_not_counted_as_running_and_a_users_pause_can_be_lifted(world, daemon, admin, visit):
+    world.library.rename(world.root / "drive")
+    admin.add(world.film())
+    expect(admin.page.locator("#headline")).to_have_text("1 held up.")
+
+    call(daemon, "POST", "/api/users", name="robin", password=PASSWORD)
+    robin = visit()
+    robin.sign_in("robin")
+    robin.press("Pause all")
+    admin.open("/?everyone=true")
+    expect(admin.page.locator("#headline")).to_contain_text("Paused by their owners: the downloads of robin.")
+    admin.fits_a_phone()
+    admin.press("Resume theirs")
+    expect(robin.page.get_by_role("button", name="Pause all")).to_be_visible()

@@ -9,16 +9,17 @@ import trio
 from nooklet.actors.janitor.actor import ask_for_round
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.actors.mylar import actor
+from nooklet.actors.queue import retries
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.services import mylar as service
-from nooklet.store import mylar_calls, quarantine, rounds
+from nooklet.store import downloads, mylar_calls, quarantine, rounds
 from tests.support.comics import Yard, cbr, cbz, flipped
 from tests.support.folders import files_in
 from tests.support.listeners import Listener
 from tests.support.mylar import KEY, LINK_KEY, LoopbackMylar, pages
 from tests.support.web import serving
-from tests.support.world import API_KEY, PATIENCE, eventually
+from tests.support.world import API_KEY, PATIENCE, eventually, until
 
 MYLAR = "/api/mylar"
 
@@ -123,11 +124,15 @@ async def test_only_mylars_own_job_is_reported_and_only_for_its_content(world, m
 async def test_a_missing_program_is_not_held_against_the_release(world, mylar, monkeypatch):
     issue = mylar.watch("Marsh", 2020, "1")
     issue.releases = [world.post("Marsh 001", {"Marsh 001.zip": cbz({"Marsh 001.cbz": cbz(pages())})})]
-    monkeypatch.setenv("PATH", str(world.root))
+    monkeypatch.setattr(retries, "AFTER_FAULT", retries.Backoff(0.3, 0.3))
     async with linked(world, mylar) as site:
-        assert (await download(mylar, issue))["status"] == "Failed"
-        [call] = await settled(site)
-    assert (call["state"], "7zz" in call["reason"], mylar.acts) == ("skipped", True, [])
+        with monkeypatch.context() as patch:
+            patch.setenv("PATH", str(world.root))
+            job = await trio.to_thread.run_sync(mylar.search, issue)
+            [added] = await site.tree.database.read(downloads.open_ones)
+            assert "7zz" in (await until(site.tree, added, lambda row: row.reason)).reason
+        assert (await trio.to_thread.run_sync(mylar.follow, job))["status"] == "Completed"
+        assert (await settled(site), mylar.acts) == ([], [])
 
 
 async def test_each_setting_that_mylar_lacks_is_named_and_a_refused_report_can_be_sent_again(world, mylar):

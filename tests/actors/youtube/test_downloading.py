@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import shutil
 
@@ -10,7 +11,8 @@ from nooklet.actors.youtube import steering
 from nooklet.actors.youtube.messages import CookiesChanged
 from nooklet.releases import capacity
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
-from nooklet.store import queue_pauses
+from nooklet.runtime.markers import Marker
+from nooklet.store import folder_markers, queue_pauses
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import cooling
 from nooklet.youtube.facts import Obstacle, Refusal
@@ -239,6 +241,33 @@ async def test_a_restart_goes_on_in_the_same_staging_folder(tube, autojump_clock
         await tube.settle()
 
     assert (len(tube.films()), [each.name for each in tube.staging.iterdir()]) == (1, ["holiday"])
+
+
+async def test_a_transfer_whose_work_drive_leaves_waits_for_it_and_does_not_fail(
+    tube, autojump_clock, tmp_path
+):
+    tube.far.upload("a")
+    tube.far.transfer_time, work = 10, tmp_path / "mnt/work"
+    tube.settings = dataclasses.replace(tube.settings, youtube_work_dir=work)
+    async with tube.running():
+        await tube.add(settle=5)
+        drive = work.parent.rename(tmp_path / "drive")
+        work.parent.mkdir()
+        await tube.configuration.change(lambda tx: mark_as_mounted(tx, work))
+        await tube.settle(HOUR)
+        download = await tube.download("a")
+        assert (download.state, download.failures, str(work) in download.reason) == ("queued", 0, True)
+        assert list(work.parent.iterdir()) == []
+
+        drive.replace(work.parent)
+        await tube.settle(MINUTE)
+    assert len(tube.films()) == 1
+
+
+def mark_as_mounted(tx, folder):
+    """Have it recorded as set up on a mount of its own."""
+    marker = folder_markers.load(tx.db).of(folder)
+    folder_markers.save(tx, Marker(marker.folder, marker.id, str(folder.parent)))
 
 
 async def test_an_import_waits_for_its_drive_and_nothing_more_is_staged(tube, autojump_clock):

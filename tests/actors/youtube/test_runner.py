@@ -191,6 +191,20 @@ async def test_nothing_is_fetched_without_approval(download, youtube, channel):
     assert not download.folder.exists()
 
 
+async def test_yt_dlp_creates_nothing_on_a_bare_mount_point(runner, channel, tmp_path):
+    await runner._configuration.load()
+    work = runner._configuration.current.youtube_work_dir
+
+    async def unmount(_details):
+        work.rename(tmp_path / "drive")
+        work.mkdir()
+        return True
+
+    with pytest.raises(Refusal):
+        await runner.download(channel.upload("Dawn").id, "mp4-1080p", work / "a", unmount, lambda _: None)
+    assert list(work.iterdir()) == []
+
+
 async def test_a_premiere_says_when_it_starts(download, channel):
     with refused(Obstacle.UPCOMING) as caught:
         await download(channel.upload("Soon", live_status="is_upcoming", starts_at=NOON))
