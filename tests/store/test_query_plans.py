@@ -56,6 +56,7 @@ EXCUSED = {
         youtube.browsing.categories youtube.browsing.downloads youtube.browsing.entries
         youtube.browsing.sources""",
     "A person reads the blocklist with its total, or clears it": "blocklist.clear blocklist.page",
+    "A person's search by text compares its results with every blocked name": "blocklist.named",
     "A person marks a found file whose folder names no title for sure": "titles.of_kind",
     "Adding a source counts them, up to their limit": "youtube.sources.count",
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
@@ -94,6 +95,7 @@ def collected(tmp_path_factory):
                 downloads.Filter: [downloads.Filter(*each) for each in filters],
                 "destination_id": [2, 3],
                 "download_id": [DOWNLOAD],
+                "revise": [lambda plan: plan],
                 "video_id": ["v0000000000"],
             },
         )
@@ -104,7 +106,7 @@ def collected(tmp_path_factory):
         collector.call(tx.ack, Delivery(LookAround(), 1, "a", 1))
         collector.call(tx.wake_subject, "a")
         collector.call(
-            mailbox.release, tx, mailbox.Claim(1, "a", "a", b"", None, mailbox.MAX_ATTEMPTS), "a", 0
+            mailbox.release, tx, mailbox.Claim(1, "a", "a", b"", None, mailbox.MAX_ATTEMPTS, None), "a", 0
         )
         collector.call(videos.change_entry, tx, 1, by_hand=True)
         yield tx.db, collector, sites
