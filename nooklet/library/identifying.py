@@ -73,16 +73,16 @@ def identify(videos: Sizes, release_name: str) -> dict[PurePath, Identity]:
 
 def samples(videos: Sizes) -> set[PurePath]:
     """The videos that are named as samples and are much smaller than what they would be samples of."""
+    if not (named := [path for path in videos if named_as_sample(path)]):
+        return set()
+    episodes = {path: _read(path.stem).episodes for path in videos}
+    largest = {episodes[path]: videos[path] for path in sorted(videos, key=videos.__getitem__)}
+    largest_of_all = max(largest.values())
 
-    def has_original(sample: PurePath) -> bool:
-        own = _read(sample.stem)
-        return any(
-            size > 2 * videos[sample]
-            and (not own.episodes or _read(path.stem).episodes in ((), own.episodes))
-            for path, size in videos.items()
-        )
+    def original_size(sample: PurePath) -> int:
+        return max(largest[own], largest.get((), 0)) if (own := episodes[sample]) else largest_of_all
 
-    return {path for path in videos if named_as_sample(path) and has_original(path)}
+    return {path for path in named if original_size(path) > 2 * videos[path]}
 
 
 def edition_of(*names: ParsedName) -> str | None:
@@ -148,7 +148,7 @@ def in_disc_image(path: PurePath) -> bool:
 
 def _features(videos: Sizes) -> list[PurePath]:
     """The videos that could be the main one."""
-    plain = [path for path in videos if not _EXTRAS_WORD.search(path.stem)]
+    plain = {path for path in videos if not _EXTRAS_WORD.search(path.stem)}
     largest = max(videos, key=videos.__getitem__)
     return [
         path for path in videos if path == largest or (path in plain and 2 * videos[path] >= videos[largest])
@@ -158,7 +158,7 @@ def _features(videos: Sizes) -> list[PurePath]:
 def _episodes(videos: Sizes, release: ParsedName) -> dict[PurePath, Episode]:
     names = {path: own for path in videos if _names_episode(own := read_path(path))}
     features = _features(videos)
-    others = {own.episodes for path, own in names.items() if path not in features}
+    others = {names[path].episodes for path in names.keys() - features}
     if _names_episode(release) and len(features) == 1 and others <= {release.episodes}:
         own = read_path(features[0])
         same = own.episodes == release.episodes and own.air_date == release.air_date

@@ -66,10 +66,10 @@ def name_subtitles(
     is_taken: Callable[[PurePath, Path], bool] = lambda _subtitle, _target: False,
 ) -> dict[PurePath, Path]:
     """Targets for those of `files` that are subtitles of the identified videos."""
-    videos, names = [path for path in files if is_video(path.name)], _Names()
+    owners, names = subtitles.Owners([path for path in files if is_video(path.name)], identities), _Names()
     targets: dict[PurePath, Path] = {}
     for track in _subtitle_tracks(files):
-        owner = subtitles.find_video(track[0], videos, identities)
+        owner = owners.find_video(track[0])
         if owner and owner in identities:
             tags = subtitles.tags(track[0], owner, identities[owner].title)
             stem = video_targets[owner].with_name(video_targets[owner].stem + tags)
@@ -108,17 +108,20 @@ class _Names:
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
+        self._last_numbers: dict[tuple[str, ...], int] = {}  # so that no number is tried twice
 
     def reserve(self, paths: Iterable[Path]) -> None:
         self._taken.update(str(path).casefold() for path in paths)
 
     def take(self, stem: Path, extensions: Sequence[str]) -> list[Path]:
         """One path for each extension, all with the same number if they need one."""
-        for number in itertools.count(1):
+        key = (str(stem).casefold(), *extensions)
+        for number in itertools.count(self._last_numbers.get(key, 0) + 1):
             endings = [f".{number}{ending}" if number > 1 else ending for ending in extensions]
             paths = [stem.with_name(cut(stem.name, NAME_BYTES - len(end)) + end) for end in endings]
             if self._taken.isdisjoint(str(path).casefold() for path in paths):
                 break
+        self._last_numbers[key] = number
         self.reserve(paths)
         return paths
 

@@ -2,11 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice, product
 from pathlib import PurePath
 
 from nooklet.library.identifying import Episode, Identity, is_extra, part_number, read_path
 from nooklet.releases.languages import codes_by_spelling
+from nooklet.releases.names import ParsedName
 from nooklet.usenet.filenames import extension
 
 SUBTITLES = frozenset([".ass", ".idx", ".smi", ".srt", ".ssa", ".sub", ".sup", ".vtt"])
@@ -31,17 +34,60 @@ def is_subtitle(name: str) -> bool:
     return extension(name) in SUBTITLES
 
 
-def find_video(
-    subtitle: PurePath, videos: Collection[PurePath], identities: Mapping[PurePath, Identity]
-) -> PurePath | None:
-    if namesakes := [video for video in videos if _named_after(subtitle, video)]:
-        return max(namesakes, key=lambda video: (len(video.stem), _shared_folders(subtitle, video)))
-    if is_extra(subtitle):
-        return None
-    fitting = [video for video, identity in identities.items() if _fits(subtitle, identity)]
-    if len(fitting) > 1:
-        fitting = [video for video in fitting if video.parent in subtitle.parents]
-    return fitting[0] if len(fitting) == 1 else None
+class Owners:
+    """Finds the video that a subtitle belongs to, without going through all the videos for each."""
+
+    def __init__(self, videos: Collection[PurePath], identities: Mapping[PurePath, Identity]) -> None:
+        self._identities = identities
+        # By a stem, and any folder above the video.
+        self._named: dict[tuple[str, PurePath], list[PurePath]] = defaultdict(list)
+        for video in videos:
+            for folder in video.parents:
+                self._named[video.stem.lower(), folder].append(video)
+        self._stems = {stem for stem, _ in self._named}
+        # By what a subtitle's name may say of the video, and by its own folder or None.
+        self._marked: dict[tuple[object, PurePath | None], list[PurePath]] = defaultdict(list)
+        for video, identity in identities.items():
+            for mark in _marks_of(identity):
+                self._marked[mark, None].append(video)
+                self._marked[mark, video.parent].append(video)
+
+    def find_video(self, subtitle: PurePath) -> PurePath | None:
+        if namesakes := list(self._namesakes(subtitle)):
+            return max(namesakes, key=lambda video: (len(video.stem), _shared_folders(subtitle, video)))
+        if is_extra(subtitle):
+            return None
+        if len(fitting := self._two_that_fit(subtitle, [None])) > 1:
+            fitting = self._two_that_fit(subtitle, subtitle.parents)
+        return fitting[0] if len(fitting) == 1 else None
+
+    def _namesakes(self, subtitle: PurePath) -> Iterator[PurePath]:
+        """The nearest video for each stem that the subtitle, or its folder, is named after."""
+        name = subtitle.stem.lower()
+        starts = [name[:end] for end in range(1, len(name) + 1) if not name[end : end + 1].isalnum()]
+        for stem in filter(self._stems.__contains__, [*starts, subtitle.parent.name.lower()]):
+            nearest_first = (video for folder in subtitle.parents for video in self._named[stem, folder])
+            yield from islice((video for video in nearest_first if _named_after(subtitle, video)), 1)
+
+    def _two_that_fit(self, subtitle: PurePath, folders: Sequence[PurePath | None]) -> list[PurePath]:
+        own, part = read_path(subtitle), part_number(subtitle)
+        videos = (
+            video for mark in _marks_sought(own) for each in folders for video in self._marked[mark, each]
+        )
+        return list(islice((video for video in videos if self._identities[video].part in (None, 0, part)), 2))
+
+
+def _marks_of(identity: Identity) -> set[object]:
+    if not isinstance(identity, Episode):
+        return {("film", None), ("film", identity.year)}
+    seasons, numbers = [(), (identity.season,)], [(), identity.numbers]
+    return set(product(seasons, numbers, [None, identity.air_date]))
+
+
+def _marks_sought(own: ParsedName) -> list[object]:
+    """A video has one of these marks, unless the subtitle's name says that it is for something else."""
+    episode = own.seasons, own.episodes, own.air_date
+    return [episode] if own.is_television else [episode, ("film", own.year)]
 
 
 def tags(subtitle: PurePath, video: PurePath, title: str) -> str:
@@ -79,20 +125,6 @@ def _starts_with(name: str, words: str) -> bool:
 
 def _shared_folders(one: PurePath, other: PurePath) -> int:
     return len(PurePath(os.path.commonpath([one, other])).parts)
-
-
-def _fits(subtitle: PurePath, identity: Identity) -> bool:
-    """Whether nothing in the subtitle's name says that it is for something else."""
-    if identity.part and part_number(subtitle) != identity.part:
-        return False
-    own = read_path(subtitle)
-    if not isinstance(identity, Episode):
-        return not own.is_television and own.year in (None, identity.year)
-    return (
-        own.seasons in ((), (identity.season,))
-        and own.episodes in ((), identity.numbers)
-        and own.air_date in (None, identity.air_date)
-    )
 
 
 def _language(word: str) -> str | None:

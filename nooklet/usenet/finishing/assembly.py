@@ -6,9 +6,10 @@ rebuilt only from members that are as the transfer left them.
 """
 
 import os
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 import sabctools
@@ -80,10 +81,12 @@ def complete(
     layout, known = Layout(staging, assembly.plan, passwords), defaultdict(list)
     for part in parts:
         known[part.member].append(part)
-    items = []
+    items, by_member = [], defaultdict(list)
+    for patch in assembly.patches:
+        by_member[patch.member].append(patch)
     for key in layout.plan.members if selected is None else selected:
         member, path = layout.plan.members[key], layout.member_path(key)
-        patches = [patch for patch in assembly.patches if patch.member == key]
+        patches = by_member[key]
         patched = [_apply(staging, patch, member, path, layout.keys.get(key)) for patch in patches]
         _seal(path, member, changed=bool(patches))
         _verify(path, member, layout.keys.get(key), _undisturbed(known[key], patched) + patched)
@@ -117,14 +120,12 @@ def _agrees(first: Plan, final: Plan, files: Mapping[str, FetchedFile]) -> bool:
 
 
 def _patches(final: Layout, volumes: Volumes) -> Iterator[Patch]:
-    shares = defaultdict(list)
-    for stored, extents in final.plan.volumes.items():
-        for extent in extents:
-            shares[extent.member].append((stored, extent))
+    shares = _shares(final.plan)
 
     def ciphertext(member: str, low: int, high: int) -> bytes:
         found = [final.keys[member].iv[low:]] if low < 0 else []
-        for stored, extent in sorted(shares[member], key=lambda share: share[1].offset):
+        first = max(0, bisect_right(shares[member], low, key=_offset) - 1)
+        for stored, extent in shares[member][first : bisect_left(shares[member], high, key=_offset)]:
             start, end = max(low, extent.offset), min(high, extent.offset + extent.end - extent.start)
             found += (
                 [volumes.read(stored, extent.start + start - extent.offset, end - start)]
@@ -152,6 +153,19 @@ def _patches(final: Layout, volumes: Volumes) -> Iterator[Patch]:
                 yield Patch(cut.member, cut.offset, source, cut.start - start, length, *margins)
 
 
+def _shares(plan: Plan) -> dict[str, list[tuple[str, Extent]]]:
+    """Each member's extents in order, with their volumes."""
+    shares = defaultdict(list)
+    for stored, extents in plan.volumes.items():
+        for extent in extents:
+            shares[extent.member].append((stored, extent))
+    return {member: sorted(found, key=_offset) for member, found in shares.items()}
+
+
+def _offset(share: tuple[str, Extent]) -> int:
+    return share[1].offset
+
+
 def _apply(staging: Path, patch: Patch, member: Member, path: Path, key: Key | None) -> tuple[int, int, int]:
     """Returns the range that was written, and its CRC."""
     data: Iterator[bytes] = chunks(staging / patch.source, patch.start, patch.length)
@@ -177,11 +191,12 @@ def _seal(path: Path, member: Member, *, changed: bool) -> None:
 
 
 def _undisturbed(parts: list[Part], patched: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    ordered = sorted(patched)
+    reach = [0, *accumulate((end for _, end, _ in ordered), max)]  # of the first so many patches
     return [
         (part.plain_start, part.plain_end, part.crc)
         for part in parts
-        if part.crc is not None
-        and not any(part.plain_start < end and start < part.plain_end for start, end, _ in patched)
+        if part.crc is not None and reach[bisect_left(ordered, (part.plain_end,))] <= part.plain_start
     ]
 
 

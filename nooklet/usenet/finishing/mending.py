@@ -5,6 +5,7 @@ the MENDED folder, where `Volumes` reads them in place of the bad bytes.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -33,9 +34,13 @@ def mend(
     damaged = {stored for stored, file in files.items() if file.health is Health.DAMAGED}
     if not damaged or (staging / _RECEIPT).exists():
         return
-    failure = None
+    failure, by_name = None, defaultdict(list)
+    for stored, file in files.items():
+        by_name[file.name].append(stored)
     for recovery_set in sets:
-        covered = {stored: file for stored, file in files.items() if file.name in recovery_set.covers}
+        covered = {
+            stored: files[stored] for name in dict.fromkeys(recovery_set.covers) for stored in by_name[name]
+        }
         if not damaged.isdisjoint(covered):
             try:
                 damaged -= _mend_set(layout, covered, recovery_set, on_progress)
@@ -91,18 +96,18 @@ def _pair(
     layout: Layout, protected_files: list[ProtectedFile], covered: dict[str, FetchedFile]
 ) -> list[tuple[ProtectedFile, str | None]]:
     """Names may repeat, within a set and across sets. Then the head decides, or else the damage."""
-    free, pairs = dict(covered), []
+    free: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for stored, file in covered.items():
+        free[file.name, file.size].append(stored)
+    pairs = []
     for protected in protected_files:
-        alike = [
-            stored
-            for stored, file in free.items()
-            if (file.name, file.size) == (protected.name, protected.size)
-        ]
+        alike = namesakes = free[protected.name, protected.size]
         if len(alike) > 1:
             headed = [each for each in alike if protected.has_head(layout.read(each, 0, par2.HEAD_BYTES))]
-            alike = headed or [each for each in alike if free[each].health is Health.DAMAGED]
+            alike = headed or [each for each in alike if covered[each].health is Health.DAMAGED]
         pairs.append((protected, alike[0] if alike else None))
-        free.pop(alike[0] if alike else "", None)
+        if alike:
+            namesakes.remove(alike[0])
     return pairs
 
 

@@ -42,7 +42,7 @@ def name_videos(items: list[Item], title: str) -> list[Item]:
 
 def screen_programs(items: list[Item], title: str) -> tuple[list[Item], list[str]]:
     """Refuse a program that poses as a video or comic. Drop one that lies beside it, with a warning."""
-    dropped = programs_to_drop([item.name for item in items], title)
+    dropped = set(programs_to_drop([item.name for item in items], title))
     warnings = [f"Left out {item.label}, which is a program." for item in items if item.name in dropped]
     return [item for item in items if item.name not in dropped], warnings
 

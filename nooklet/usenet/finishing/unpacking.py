@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -64,11 +64,12 @@ class Unpacker:
     def _sort(self, items: list[Item]) -> tuple[list[Archive], list[Item]]:
         """Tell the archives from the rest, joining plain split files on the way."""
         archives: list[Archive] = []
-        for pieces, last in splits.find_spanned_zips(items):
-            archives.append(SevenZipSet.spanned(pieces, last))
-            items = _without(items, [*pieces, last])
-        for pieces in splits.find_splits(items):
-            items = _without(items, pieces)
+        spanned = splits.find_spanned_zips(items)
+        archives += [SevenZipSet.spanned(pieces, last) for pieces, last in spanned]
+        items = _without(items, ([*pieces, last] for pieces, last in spanned))
+        found = splits.find_splits(items)
+        items = _without(items, found)
+        for pieces in found:
             name = split_extension(pieces[0].name)[0]
             if (kind := _archive_kind(Item(pieces[0].path, name))) in (".7z", ".zip"):
                 archives.append(SevenZipSet.split(kind, pieces))
@@ -137,6 +138,6 @@ def _archive_kind(item: Item) -> str:
     return archive_kind(item.name, item.signature())
 
 
-def _without(items: list[Item], taken: list[Item]) -> list[Item]:
-    names = {item.name for item in taken}
+def _without(items: list[Item], taken: Iterable[list[Item]]) -> list[Item]:
+    names = {item.name for group in taken for item in group}
     return [item for item in items if item.name not in names]

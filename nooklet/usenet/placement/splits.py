@@ -24,10 +24,9 @@ def split_volumes(files: Mapping[str, tuple[str, int, str]]) -> dict[str, Volume
         is_archive = first_kind in signatures.ARCHIVES or filenames.extension(name) in signatures.ARCHIVES
         is_run = min(pieces) <= 1 and max(pieces) - min(pieces) == len(pieces) - 1
         if is_run and all(sizes) and (filenames.is_comic(name) or not is_archive):
+            total = sum(sizes)
             for number, (stored, size) in enumerate(zip(ordered, sizes, strict=True)):
                 more = number < len(ordered) - 1
-                entry = Entry(
-                    name.replace("\\", "/"), sum(sizes), 0, size, continued=number > 0, continues=more
-                )
+                entry = Entry(name.replace("\\", "/"), total, 0, size, continued=number > 0, continues=more)
                 volumes[stored] = Volume([entry], number, is_part=True, has_next=more, is_read=True)
     return volumes

@@ -5,8 +5,10 @@ holes are read: each run of articles between them is still checked by its CRC.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import sabctools
 from zlib_ng.zlib_ng import crc32
@@ -27,30 +29,68 @@ class Finding:
 
 
 def examine(
-    protected_files: Sequence[ProtectedFile], files: Sequence[PostedFile], read: ReadPosted
-) -> list[Finding]:
-    """Say which posted file is which protected one, and how damaged it is. It blocks."""
-    by_contents: dict[tuple[int, int] | None, list[PostedFile]] = {}
+    sets: Sequence[Sequence[ProtectedFile]], files: Sequence[PostedFile], read: ReadPosted
+) -> list[list[Finding]]:
+    """Say for each set which posted file is which protected one, and how damaged it is. It blocks."""
+    copies: dict[object, list[PostedFile]] = defaultdict(list)  # by contents, and by those and the name
     for file in files:
-        by_contents.setdefault(file.extent_and_crc(), []).append(file)
-    findings, unproven = [], []
+        contents = file.extent_and_crc()
+        copies[contents].append(file)
+        copies[contents, file.name].append(file)
+    proofs = [_prove(protected_files, copies) for protected_files in sets]
+    unproven = [
+        [each for each in listed if each not in proven] for listed, proven in zip(sets, proofs, strict=True)
+    ]
+    owners = {file: protected for proven in proofs for protected, file in proven.items()}
+    strays = [file for file in files if file.pieces and file not in owners] if any(unproven) else []
+    owners |= identify(chain(*unproven), strays, read)
+    # A set looks only at the files that may be its own. Another set may describe the same file.
+    strangers, alike = {file for file in strays if file not in owners}, defaultdict(list)
+    for file, protected in owners.items():
+        for mark in {*_marks(protected), file.name}:
+            alike[mark].append(file)
+    examined = []
+    for proven, doubted in zip(proofs, unproven, strict=True):
+        findings = [Finding(protected, file, 0, proven=True) for protected, file in proven.items()]
+        if doubted:
+            marks = {mark for each in doubted for mark in _marks(each)}
+            suspects = strangers.union(*(alike[mark] for mark in marks)).difference(proven.values())
+            findings += _Suspects(sorted(suspects, key=lambda file: file.index), doubted, read).findings()
+        examined.append(findings)
+    return examined
+
+
+def _marks(protected: ProtectedFile) -> tuple[object, ...]:
+    return protected.base_name, (protected.head_md5, protected.size)
+
+
+def _prove(
+    protected_files: Sequence[ProtectedFile], copies: Mapping[object, list[PostedFile]]
+) -> dict[ProtectedFile, PostedFile]:
+    """Those for which a posted file has the right CRC. Of several, it is the one with the right name."""
+    proven, taken = {}, set[PostedFile]()
+    untried = functools.cache(lambda key: reversed(copies.get(key, [])))
     for protected in protected_files:
-        if twins := by_contents.get((protected.size, protected.crc)):
-            twins.sort(key=lambda file: file.name == protected.base_name)
-            findings.append(Finding(protected, twins.pop(), 0, proven=True))
-        else:
-            unproven.append(protected)
-    taken = {finding.file for finding in findings}
-    suspects = [file for file in files if file.pieces and file not in taken]
-    return findings + (_Suspects(suspects, unproven, read).findings() if unproven else [])
+        contents = protected.size, protected.crc
+        for file in chain(untried((contents, protected.base_name)), untried(contents)):
+            if file not in taken:
+                proven[protected] = file
+                taken.add(file)
+                break
+    return proven
 
 
 class _Suspects:
     """The files that no CRC has accounted for."""
 
     def __init__(self, files: list[PostedFile], unproven: list[ProtectedFile], read: ReadPosted) -> None:
-        self._known = {protected: file for file, protected in identify(unproven, files, read).items()}
-        self._unknown = [file for file in files if file not in self._known.values()]
+        identities = identify(unproven, files, read)
+        self._known = {protected: file for file, protected in identities.items()}
+        self._unknown = [file for file in files if file not in identities]
+        self._by_name: dict[str, list[PostedFile]] = defaultdict(list)
+        for file in self._unknown:
+            for name in {file.name, file.listing.name}:
+                self._by_name[name].append(file)
         self._unproven, self._read = unproven, read
         self._crc = functools.cache(self._read_crc)
 
@@ -69,9 +109,8 @@ class _Suspects:
         ]
 
     def _candidates(self, protected: ProtectedFile) -> Iterator[Finding]:
-        named = [file for file in self._unknown if protected.base_name in (file.name, file.listing.name)]
-        named = [self._known[protected]] if protected in self._known else named
-        alike = [file for file in self._unknown if file.size == protected.size or not file.is_whole()]
+        named = [self._known[protected]] if protected in self._known else self._by_name[protected.base_name]
+        alike = (file for file in self._unknown if file.size == protected.size or not file.is_whole())
         for file in named or alike:
             if (good := self._good_slices(file, protected)) or named:
                 yield Finding(protected, file, len(protected.slice_crcs) - good, proven=False)

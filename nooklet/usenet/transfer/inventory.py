@@ -108,12 +108,14 @@ def _as_posted(
 ) -> list[Content]:
     """Of a file that was posted twice, the first copy that has its start."""
     found: dict[tuple[str, int], Content] = {}
+    names = set()
     for file in sorted(files, key=lambda file: not file.has(0)):
         entry = describe(file, identities.get(file))
         name, size = entry.final_name, entry.size or file.listing.size
         # A volume whose later headers are lost hides nothing that a repair would not show.
         signature = None if survey.is_cut_off(file.stored) else survey.kinds.get(file.stored)
-        if file.has(0) or all(name != known for known, _ in found):
+        if file.has(0) or name not in names:
+            names.add(name)
             found.setdefault((name, size), Content(name, size, signature, files=(file,)))
     return list(found.values())
 
@@ -156,6 +158,7 @@ def _sets(survey: Survey, volumes: Mapping[str, Volume]) -> set[frozenset[str]]:
                 ties[entry.name, entry.size].append(stored)
     groups = {stored: frozenset([stored]) for stored in volumes}
     for tied in ties.values():
-        merged = frozenset[str]().union(*{groups[stored] for stored in tied})
-        groups.update(dict.fromkeys(merged, merged))
+        if len(apart := {groups[stored] for stored in tied}) > 1:
+            merged = frozenset[str]().union(*apart)
+            groups.update(dict.fromkeys(merged, merged))
     return set(groups.values())

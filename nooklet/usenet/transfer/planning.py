@@ -90,7 +90,8 @@ def _screen(survey: Survey, outcomes: Sequence[Outcome], title: str) -> None:
 
 def check_volumes(survey: Survey, payload: Sequence[PostedFile]) -> None:
     """If all was seen, no PAR2 set knows of a volume that the NZB lacks. It blocks."""
-    if survey.is_complete and (name := survey.unfillable()) and not verdict.can_do_without(name, 0, payload):
+    name = survey.unfillable() if survey.is_complete else None
+    if name and not verdict.can_do_without(name, 0, verdict.size_of(payload)):
         label = filenames.safe_name(name.rpartition("/")[2])
         raise verdict.Incomplete(
             f"A volume of {label} is missing from the NZB, and no PAR2 data can repair it."

@@ -5,8 +5,9 @@ on a release that the final verdict would pass.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, islice
 
 from nooklet.usenet import filenames
@@ -14,7 +15,7 @@ from nooklet.usenet.par2 import ProtectedFile
 from nooklet.usenet.transfer import verdict
 from nooklet.usenet.transfer.journal import Piece
 from nooklet.usenet.transfer.posted import PostedFile
-from nooklet.usenet.transfer.recovery import Recovery, choose_volumes
+from nooklet.usenet.transfer.recovery import Recovery
 
 
 @dataclass(frozen=True)
@@ -23,27 +24,29 @@ class Prognosis:
     sets: Mapping[Recovery, Sequence[ProtectedFile]]
     identities: Mapping[PostedFile, ProtectedFile]
 
+    @cached_property
+    def _release_size(self) -> int:
+        return verdict.size_of(self.payload)
+
     def check(self) -> float:
         """Raises Incomplete. Otherwise returns the largest share of a set's blocks that is spoken for."""
         self._check_unprotected()
         strain = 0.0
-        for recovery, protected_files in self.sets.items():
-            if needed := self._blocks_needed(protected_files):
-                if needed > (available := recovery.most_blocks()):
-                    raise verdict.beyond_repair(needed, available, at_least=True)
-                strain = max(strain, needed / available)
+        for recovery, needed in self._blocks_needed():
+            if needed > (available := recovery.most_blocks()):
+                raise verdict.beyond_repair(needed, available, at_least=True)
+            strain = max(strain, needed / available)
         return strain
 
     def next_volume(self) -> PostedFile | None:
         """The largest of the recovery volumes that the damage so far calls for."""
-        for recovery, protected_files in self.sets.items():
-            short = self._blocks_needed(protected_files) - len(recovery.contents.exponents)
-            if volumes := choose_volumes(recovery.unread, recovery.contents.slice_size, short):
+        for recovery, needed in self._blocks_needed():
+            if volumes := recovery.choose_volumes(needed - len(recovery.contents.exponents)):
                 return volumes[0]
         return None
 
-    def _is_essential(self, name: str, size: int) -> bool:
-        return not verdict.can_do_without(name, size, self.payload)
+    def is_essential(self, name: str, size: int) -> bool:
+        return not verdict.can_do_without(name, size, self._release_size)
 
     def _strangers(self) -> list[PostedFile]:
         return [file for file in self.payload if file not in self.identities]
@@ -55,21 +58,24 @@ class Prognosis:
         for file in self._strangers():
             could_be_par2 = not file.has(0) and filenames.looks_obfuscated(file.name)
             has_hole = len(file.lost) == len(file.segments) or _holes(file, file.size)
-            essential = self._is_essential(file.name, file.listing.size)
+            essential = self.is_essential(file.name, file.listing.size)
             if has_hole and essential and names[file.name] == 1 and not could_be_par2:
                 raise verdict.unprotected(file)
 
-    def _blocks_needed(self, protected_files: Sequence[ProtectedFile]) -> int:
+    def _blocks_needed(self) -> Iterator[tuple[Recovery, int]]:
+        """Each set that needs some, and how many."""
         if not any(file.lost for file in self.payload):
-            return 0
+            return
         files = {protected: file for file, protected in self.identities.items()}
-        essential = [each for each in protected_files if self._is_essential(each.name, each.size)]
-        needed = sum(_lost_slices(files[each], each) for each in essential if each in files)
         # Whatever is left of the unidentified files is at best that much data, or that many blocks.
-        absent = sum(each.size for each in essential if each not in files)
         article = max((piece.length for file in self.payload for piece in _some_pieces(file)), default=0)
         hope = sum(_most_bytes(file, article) for file in self._strangers())
-        return max(0, needed + (absent - hope) // protected_files[0].slice_size)
+        for recovery, protected_files in self.sets.items():
+            essential = [each for each in protected_files if self.is_essential(each.name, each.size)]
+            lost = sum(_lost_slices(files[each], each) for each in essential if each in files)
+            absent = sum(each.size for each in essential if each not in files)
+            if (needed := lost + (absent - hope) // protected_files[0].slice_size) > 0:
+                yield recovery, needed
 
 
 def _some_pieces(file: PostedFile) -> list[Piece]:

@@ -1,6 +1,7 @@
 """Finding a release's PAR2 files, and choosing which of them to fetch."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -21,13 +22,32 @@ class Recovery:
 
     contents: Par2Set = field(default_factory=Par2Set)
     read: list[PostedFile] = field(default_factory=list)
-    unread: list[PostedFile] = field(default_factory=list)
+    unread: dict[PostedFile, None] = field(default_factory=dict)
 
     def most_blocks(self) -> int:
         """Those in hand, and those that the other volumes promise."""
         return len(self.contents.exponents) + sum(
             blocks_in(file, self.contents.slice_size) for file in self.unread
         )
+
+    def choose_volumes(self, needed: int) -> list[PostedFile]:
+        """Unread volumes that promise `needed` blocks with little to spare. Empty if they all fall short."""
+        blocks = {file: blocks_in(file, self.contents.slice_size) for file in self.unread}
+        left = sorted(blocks, key=blocks.__getitem__)
+        taken: list[PostedFile] = []
+        options: list[tuple[int, int, PostedFile]] = []  # the spare blocks, how many were taken, and the last
+        while left and needed > 0:
+            # Either the smallest volume that finishes the job, or the largest that does not and then more.
+            enough = bisect_left(left, needed, key=blocks.__getitem__)
+            options += [(blocks[file] - needed, len(taken), file) for file in left[enough : enough + 1]]
+            del left[enough:]
+            if left:
+                taken.append(left.pop())
+                needed -= blocks[taken[-1]]
+        if not options:
+            return []
+        _, count, last = min(options)
+        return [*taken[:count], last]
 
 
 class RecoveryFiles:
@@ -37,6 +57,13 @@ class RecoveryFiles:
         self.sets: dict[bytes, Recovery] = defaultdict(Recovery)
         self.files: set[PostedFile] = set()
         self._path_of = path_of
+        self._awaited_by: dict[PostedFile, list[Recovery]] = defaultdict(list)
+
+    def keep_for_later(self, recovery: Recovery, files: Iterable[PostedFile]) -> None:
+        """Note the volumes that may hold more of a set."""
+        for file in files:
+            recovery.unread[file] = None
+            self._awaited_by[file].append(recovery)
 
     def usable_sets(self) -> dict[Recovery, list[ProtectedFile]]:
         return {each: files for each in self.sets.values() if (files := each.contents.protected_files())}
@@ -60,9 +87,8 @@ class RecoveryFiles:
         for set_id, kind, body, *_ in par2.packets(self._path_of(file), search_limit) if file.pieces else ():
             found[set_id] = self.sets[set_id]
             found[set_id].contents.learn(kind, body)
-        for recovery in self.sets.values():
-            if file in recovery.unread:
-                recovery.unread.remove(file)
+        for recovery in self._awaited_by.pop(file, ()):
+            del recovery.unread[file]
         for recovery in found.values():
             self.files.add(file)
             if file not in recovery.read:
@@ -97,21 +123,6 @@ def blocks_in(file: PostedFile, slice_size: int) -> int:
     if named and named["sign"] == "+":
         return int(named["second"])
     return (file.size or file.listing.size) // (slice_size + par2.BLOCK_OVERHEAD)
-
-
-def choose_volumes(volumes: list[PostedFile], slice_size: int, needed: int) -> list[PostedFile]:
-    """Volumes that promise `needed` blocks with little to spare. Empty if all of them fall short."""
-    left = sorted(volumes, key=lambda file: blocks_in(file, slice_size))
-    options: list[list[PostedFile]] = []
-    taken: list[PostedFile] = []
-    while left and needed > 0:
-        # Either the smallest volume that finishes the job, or the largest that does not and then more.
-        options += [[*taken, file] for file in left if blocks_in(file, slice_size) >= needed][:1]
-        left = [file for file in left if blocks_in(file, slice_size) < needed]
-        if left:
-            taken.append(left.pop())
-            needed -= blocks_in(taken[-1], slice_size)
-    return min(options, key=lambda files: sum(blocks_in(file, slice_size) for file in files), default=[])
 
 
 def _index_first(file: PostedFile) -> tuple[bool, int]:

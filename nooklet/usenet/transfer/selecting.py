@@ -30,9 +30,9 @@ class Selection:
         """Raises TakesWhole, or ContentFault if one of the videos is a program. It blocks."""
         self._fetcher, self._identities, self._contents = fetcher, identities, inventory.contents
         videos = {each.name for each in self._contents if each.is_video}
-        if unknown := sorted(set(names) - videos):
+        if unknown := sorted((chosen := set(names)) - videos):
             raise TakesWhole(f"The release does not show {_label(unknown[0])}.")
-        self._videos = [each for each in self._contents if each.name in names]
+        self._videos = [each for each in self._contents if each.name in chosen]
         self._subtitles = subtitles_of(set(self._videos), self._contents)
         for video in self._videos:
             if is_program(video.signature or ""):
@@ -60,8 +60,8 @@ class Selection:
             self._fetcher.tally.want_also(spots)
             await self._fetcher.fetch(spots)
         kept = list(filter(self._is_sound, wanted))
-        if damaged := next((each for each in self._videos if each not in kept), None):
-            raise _needs_repair(damaged)
+        if damaged := set(self._videos).difference(kept):
+            raise _needs_repair(next(filter(damaged.__contains__, self._videos)))
         files, names = dict.fromkeys(file for each in kept for file in each.files), {e.name for e in kept}
         return Manifest(
             [describe(file, self._identities.get(file)) for file in files],
@@ -78,7 +78,7 @@ class Selection:
         videos = [each for each in self._contents if each.is_video]
         dragged = [each for each in videos if not volumes.isdisjoint(each.files)]
         is_most = sum(each.size for each in dragged) > _LARGEST_DETOUR * sum(each.size for each in videos)
-        if is_most and any(each not in self._videos for each in dragged):
+        if is_most and not set(dragged) <= set(self._videos):
             raise TakesWhole("The videos are compressed together, or packed in a way that only unrar reads.")
 
     def _check_losses(self) -> None:

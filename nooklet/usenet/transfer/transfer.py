@@ -27,7 +27,7 @@ from nooklet.usenet.transfer.joining import Joins
 from nooklet.usenet.transfer.planning import check_volumes, make_plan, open_survey
 from nooklet.usenet.transfer.posted import PostedFile
 from nooklet.usenet.transfer.prognosis import Prognosis
-from nooklet.usenet.transfer.recovery import Recovery, RecoveryFiles, choose_volumes, is_named_par2
+from nooklet.usenet.transfer.recovery import Recovery, RecoveryFiles, is_named_par2
 from nooklet.usenet.transfer.scouting import FEWEST_TO_JUDGE, scout
 from nooklet.usenet.transfer.selecting import Selection, TakesWhole
 from nooklet.usenet.transfer.staging import Staging
@@ -35,6 +35,7 @@ from nooklet.usenet.transfer.tally import Progress
 
 _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a PAR2 packet
 _PROGNOSIS_INTERVAL = 0.1
+_ARTICLES_CHECKED_A_SECOND = 10_000
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ class Transfer:
             for family in families:
                 for recovery in await trio.to_thread.run_sync(self._recovery.read, family.pop(0)):
                     if recovery.contents.protected_files():
-                        recovery.unread += family
+                        self._recovery.keep_for_later(recovery, family)
                         family.clear()
 
     async def _plan(self, *, for_part: bool) -> Prognosis:
@@ -205,11 +206,15 @@ class Transfer:
             raise verdict.Incomplete("Nothing of this release is left on the servers.")
 
     async def _fetch_all(self, prognosis: Prognosis) -> Manifest:
+        # A check reads the whole release, so a large one gets no more of them than a small one.
+        articles = sum(len(file.segments) for file in prognosis.payload)
+        interval = max(_PROGNOSIS_INTERVAL, articles / _ARTICLES_CHECKED_A_SECOND)
+
         async def give_up_when_hopeless() -> None:
             while True:
                 await self._fetcher.losses.wait()
                 prognosis.check()
-                await trio.sleep(_PROGNOSIS_INTERVAL)
+                await trio.sleep(interval)
 
         self.tally.want(prognosis.payload)
         await scout(self._fetcher, prognosis.payload, prognosis)
@@ -221,8 +226,9 @@ class Transfer:
 
     async def _judge(self) -> Manifest:
         examined, joins = await trio.to_thread.run_sync(self._examine, abandon_on_cancel=True)
+        release_size = verdict.size_of(joins.payload)
         for recovery, findings in examined.items():
-            if needed := verdict.blocks_needed(findings, joins.payload):
+            if needed := verdict.blocks_needed(findings, release_size):
                 await self._fetch_blocks(recovery, needed)
         return await trio.to_thread.run_sync(lambda: joins.settle(verdict.draw_up(examined, joins.payload)))
 
@@ -234,7 +240,7 @@ class Transfer:
         sets = self._recovery.usable_sets()
         joins = Joins(self._staging, self._payload(), (file for files in sets.values() for file in files))
         payload = joins.payload
-        examined = {recovery: examine(files, payload, joins.read) for recovery, files in sets.items()}
+        examined = dict(zip(sets, examine(list(sets.values()), payload, joins.read), strict=True))
         # A set that knows none of the files, all of which are whole, was made for something else.
         all_whole = bool(payload) and all(file.is_whole() for file in payload)
         return {
@@ -245,7 +251,7 @@ class Transfer:
 
     async def _fetch_blocks(self, recovery: Recovery, needed: int) -> None:
         while (short := needed - len(recovery.contents.exponents)) > 0:
-            volumes = choose_volumes(recovery.unread, recovery.contents.slice_size, short)
+            volumes = recovery.choose_volumes(short)
             if not volumes:
                 raise verdict.beyond_repair(needed, recovery.most_blocks())
             await self._fetcher.fetch_files(volumes)
@@ -260,5 +266,5 @@ def _absent(prognosis: Prognosis) -> list[ProtectedFile]:
         file
         for files in prognosis.sets.values()
         for file in files
-        if file not in known and not verdict.can_do_without(file.name, file.size, prognosis.payload)
+        if file not in known and prognosis.is_essential(file.name, file.size)
     ]
