@@ -4,6 +4,7 @@ import logging
 import ssl
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import sabctools
@@ -22,6 +23,7 @@ REDIAL_DELAYS = (0.25, 1.0, 2.0)  # then the server is taken to be down
 FIRST_PATIENCE = 15.0  # for a silent or trickling connection; it doubles each time that an article is tried
 MAX_TRIES = 3  # on one server, for an article that breaks every connection
 MAX_OVERDUE = 3  # articles in a row; then the server is taken to be down, if another can stand in
+_REFUSED_PAUSE = 4.0  # before a connection that the server would not take is considered again
 _BATCH = 3  # requests sent together, since each send wakes the far side
 
 log = logging.getLogger(__name__)
@@ -95,28 +97,24 @@ class Feed:
             self.state.watchers.remove(self._update_fault)
 
     async def _keep_connection(self) -> None:
-        refusals = 0
         while True:
             while self.fault or not self._pool.backlog(self):
                 await self._pool.wait()
             async with self._seats.take(self) as seat:
                 if seat.connection or await self._connect(seat):
-                    refusals = 0
                     await self._use(seat)
                 elif not self.fault:  # the server takes fewer connections than we were told
-                    refusals += 1
-                    await trio.sleep(min(4.0**refusals, 10 * MINUTE))  # seated, so that nobody else tries
+                    await trio.sleep(_REFUSED_PAUSE)  # seated, so that nobody else tries
 
     async def _connect(self, seat: Seat) -> bool:
         # One connection goes first: twenty failed logins at once can get an account locked.
         async with self._seats.first_dial:
-            if not self._seats.any_connected:
+            if not self._seats.connected:
                 seat.connection = None if self.fault else await self._connect_first()
                 return seat.connection is not None
-        try:
-            seat.connection = await Connection.open(self.server, self._tls)
-        except ServerFault as fault:
-            log.debug("%s", fault)
+        if not self.fault:
+            connect = partial(Connection.open, self.server, self._tls)
+            seat.connection = await self.state.limit.dial(connect, self._seats)
         return seat.connection is not None
 
     async def _connect_first(self) -> Connection | None:

@@ -38,8 +38,8 @@ class Seats:
         self._waiting: list[Seat] = []
 
     @property
-    def any_connected(self) -> bool:
-        return any(seat.connection for seat in self._taken)
+    def connected(self) -> int:
+        return sum(seat.connection is not None for seat in self._taken)
 
     @contextlib.asynccontextmanager
     async def take(self, holder: Holder) -> AsyncIterator[Seat]:

@@ -4,16 +4,22 @@ A job that finds a server down records that here, and no job asks that server ag
 process, which does the retrying, says that it is back.
 """
 
-from collections.abc import Callable
+import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nooklet.usenet.nntp.seats import Seating
+from nooklet.runtime.clock import MINUTE
+from nooklet.usenet.nntp.connection import Connection
+from nooklet.usenet.nntp.seats import Seating, Seats
 from nooklet.usenet.nntp.throttle import Throttle
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble
 from nooklet.usenet.servers import Server
+
+log = logging.getLogger(__name__)
 
 
 def identity(server: Server) -> Server:
@@ -37,9 +43,38 @@ class ServerChange(Struct, frozen=True, tag=True):
         return ServerFault(Trouble[self.trouble], self.server, self.detail) if self.trouble else None
 
 
+class ConnectionLimit:
+    """How many connections a server has been seen to take, if that is fewer than it was said to."""
+
+    def __init__(self) -> None:
+        self._dialling = self._most = self._rounds = 0
+        self._until = 0.0  # then more are tried again
+
+    async def dial(self, connect: Callable[[], Awaitable[Connection]], seats: Seats) -> Connection | None:
+        """One more connection, beside those that work. None if it is refused, or would be."""
+        if trio.current_time() < self._until and seats.connected + self._dialling >= self._most:
+            return None
+        self._dialling += 1
+        try:
+            connection = await connect()
+        except ServerFault as fault:
+            log.debug("%s", fault)
+            self._most = seats.connected + self._dialling - 1
+            if (now := trio.current_time()) >= self._until:
+                self._rounds = min(self._rounds + 1, 5)
+                self._until = now + min(4.0**self._rounds, 10 * MINUTE)
+            return None
+        finally:
+            self._dialling -= 1
+        if seats.connected >= self._most:
+            self._rounds, self._until = 0, 0.0
+        return connection
+
+
 class ServerState:
     def __init__(self, server: Server, announce: Callable[[ServerChange], None]) -> None:
         self.latest = ServerChange(server)
+        self.limit = ConnectionLimit()
         self.watchers: set[Callable[[], None]] = set()
         # Since it last gave an article:
         self.overdue: set[str] = set()  # the ids of articles that it was too slow with

@@ -3,15 +3,17 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from nooklet.demo.provider import Mishap
 from nooklet.usenet.manifest import Health
 from nooklet.usenet.nntp import connection, feed
 from nooklet.usenet.nntp.states import ServerChange, Shared
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
+from nooklet.usenet.servers import parse_server
 from nooklet.usenet.transfer.verdict import Incomplete
 from tests.support.archives import make_par2, video
-from tests.support.transfers import bodies_asked, healths
+from tests.support.transfers import bodies_asked, healths, until
 
 FILM = {"Film.mkv": video(200_000)}
 PATIENCE = 0.5
@@ -134,3 +136,21 @@ async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provi
     assert (await release.failure(Unanswered, provider, backup)).fault.trouble is Trouble.LOGIN
     assert len(provider.served) < len(ids) / 10
     await release.failure(Incomplete, provider)
+
+
+async def test_a_limit_on_connections_is_remembered_and_later_tried_again(release, provider, monkeypatch):
+    monkeypatch.setattr(feed, "FIRST_PATIENCE", 15)
+    provider.max_connections, provider.latency = 2, 0.02
+    limit = release.shared.servers[replace(parse_server(provider.url), connections=10)].limit
+
+    async def dials_of_a_job():
+        await until(lambda: not provider._logged_in)
+        before = provider.dials
+        assert await fetch_anew(release, provider, connections=10) == FILM
+        return provider.dials - before
+
+    limit._rounds = 4  # so that the limit outlasts the test
+    assert await dials_of_a_job() > 2
+    assert await dials_of_a_job() <= 2
+    provider.max_connections, limit._until = None, 0.0
+    assert await dials_of_a_job() > 2
