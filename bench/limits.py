@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import io
 import random
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
+import httpx
 import psutil
 
 from bench.daemon import Daemon, nooklet_daemon
@@ -71,26 +73,25 @@ def _refusals() -> None:
     with _daemon() as (daemon, _):
         for name, make in _PAST_A_LIMIT.items():
             upload, started = make(), time.monotonic()
-            reply = daemon.http.post("/api/downloads", files={"nzb": ("a.nzb", upload)})
+            reply = _upload(daemon, upload)
             click.echo(f"{name}: {reply.status_code} in {time.monotonic() - started:.1f} s")
 
 
 def _largest() -> None:
-    for files in (1000, 1):
-        listing = _listing(1_000_000, files, id_bytes=39)
+    for segments, files, id_bytes in ((1_000_000, 1000, 39), (1_000_000, 1, 39), (199_000, 1000, 354)):
+        listing = _listing(segments, files, id_bytes)
         with _daemon() as (daemon, provider), _peaks(daemon) as peaks:
             started = time.monotonic()
-            daemon.http.post("/api/downloads", files={"nzb": ("a.nzb", listing)}).raise_for_status()
+            _upload(daemon, listing).raise_for_status()
             seconds = time.monotonic() - started
             daemon.program.wait_for(lambda: any(each.startswith("BODY") for each in provider.asked), 120)
-        click.echo(f"{len(listing) / _MIB:.1f} MiB, {files:,} files: queued in {seconds:.1f} s; MiB: {peaks}")
+        click.echo(f"{segments:,} segments, {files:,} files: queued in {seconds:.1f} s; MiB: {peaks}")
 
 
 def _uploads() -> None:
     listing, slowest = _listing(199_000, 1000, id_bytes=354), 0.0
     with _daemon() as (daemon, _), _peaks(daemon) as peaks, ThreadPoolExecutor(8) as senders:
-        form = {"files": {"nzb": ("a.nzb", listing)}, "data": {"paused": "true"}}
-        uploads = [senders.submit(daemon.http.post, "/api/downloads", timeout=600, **form) for _ in range(8)]  # type: ignore[arg-type]
+        uploads = [senders.submit(_upload, daemon, listing, paused=True) for _ in range(8)]
         while not all(upload.done() for upload in uploads):
             started = time.monotonic()
             daemon.http.get("/api/health")
@@ -106,6 +107,12 @@ def _captions() -> None:
         file = (f"00:00:01.000 --> 00:00:02.000\n{text}\n\n" * count).encode()
         said = subprocess.check_output([sys.executable, "-c", _READ_CAPTIONS], input=file, cwd=PROJECT)
         click.echo(f"Captions, {len(file) / _MIB:.1f} MiB, {name}: {said.decode().strip()}")
+
+
+def _upload(daemon: Daemon, nzb: bytes, *, paused: bool = False) -> httpx.Response:
+    """Sent as a file, because httpx copies all that is left of plain bytes after each write."""
+    files = {"nzb": ("a.nzb", io.BytesIO(nzb))}
+    return daemon.http.post("/api/downloads", data={"paused": paused}, files=files, timeout=600)
 
 
 def _packed(segment: bytes, count: int, end: bytes = b"") -> bytes:

@@ -12,6 +12,7 @@ import apsw
 from nooklet.actors import checks
 from nooklet.actors.checks import Check
 from nooklet.actors.scanner.sites import KINDS
+from nooklet.actors.searching.indexers import ALL_DISABLED
 from nooklet.actors.tree import Tree
 from nooklet.releases.plans.model import Setup
 from nooklet.runtime.faults import Fault
@@ -31,10 +32,11 @@ TITLES: dict[StepId, str] = {
     "destination": "A writable destination",
     "workers": "Responsive workers",
 }
-_NOTHING_TO_TEST = {
-    "server": Check(False, "No news server is set up.", "Your Usenet provider gives you a host and a login."),
-    "indexer": Check(False, "No indexer is set up.", "Add one with its address and your API key."),
-}
+_NO_SERVER = Check(False, "No news server is set up.", "Your Usenet provider gives you a host and a login.")
+_SERVERS_DISABLED = Check(False, "Every news server is disabled.", "Turn one on in Settings > Servers.")
+_NEEDS_NONE = "Only requests and searches need one."
+_NO_INDEXER = Check(False, "No indexer is set up.", _NEEDS_NONE)
+_INDEXERS_DISABLED = Check(False, ALL_DISABLED, _NEEDS_NONE)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Trial:
 
 
 def server_trial(tree: Tree, entry: Entry[Server]) -> Trial:
-    return Trial(f"server:{entry.id}", entry.value, "servers", partial(_check_server, tree, entry.value))
+    return Trial(f"server:{entry.id}", entry.value, "servers", partial(_check_server, tree, entry))
 
 
 def indexer_trial(tree: Tree, entry: Entry[Indexer]) -> Trial:
@@ -78,9 +80,9 @@ def shelf_trial(tree: Tree, shelf: Shelf) -> Trial:
     return Trial(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, tree, shelf))
 
 
-async def _check_server(tree: Tree, server: Server) -> Check:
-    if (check := await checks.check_server(server)).ok:
-        tree.outages.note_working(server)
+async def _check_server(tree: Tree, entry: Entry[Server]) -> Check:
+    if (check := await checks.check_server(entry.value, is_from_url=bool(entry.locked))).ok:
+        tree.outages.note_working(entry.value)
         tree.board.set_hold(None)
     return check
 
@@ -133,6 +135,8 @@ async def standing(tree: Tree, step: StepId) -> Check | None:
     if step == "folders" and (waits := await _waits_for_folders(tree)):
         return Check(False, waits[0], "Mend that folder, or choose another.")
     known = await tree.database.read(lambda db: [each.latest(tree, db) for each in _trials(tree, db, step)])
+    if not known:
+        return await _nothing_to_test(tree, step)
     return _sum_up(step, [Check(last.ok, last.finding, last.remedy) if last else None for last in known])
 
 
@@ -141,7 +145,20 @@ async def test(tree: Tree, step: StepId) -> Check | None:
         workers = checks.check_workers(tree.supervisor, tree.monitor.ailment)
         return _sum_up(step, [workers, await checks.check_commit(tree.database)])
     trials = await tree.database.read(lambda db: _trials(tree, db, step))
+    if not trials:
+        return await _nothing_to_test(tree, step)
     return _sum_up(step, [*await checks.side_by_side(partial(each.carry_out, tree) for each in trials)])
+
+
+def is_optional(tree: Tree, step: StepId) -> bool:
+    """Whether Nooklet is ready without it. An indexer has to work only once one is enabled."""
+    return step == "indexer" and not tree.settings.indexers
+
+
+async def _nothing_to_test(tree: Tree, step: StepId) -> Check:
+    if step == "indexer":
+        return _INDEXERS_DISABLED if await tree.database.read(tree.configuration.indexers) else _NO_INDEXER
+    return _SERVERS_DISABLED if await tree.database.read(tree.configuration.servers) else _NO_SERVER
 
 
 def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
@@ -169,11 +186,9 @@ def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[Trial]:
 
 def _sum_up(step: StepId, outcomes: list[Check | None]) -> Check | None:
     """One working server or indexer is enough. Of the other things, all must work."""
-    if not outcomes:
-        return _NOTHING_TO_TEST[step]
     passed = [check for check in outcomes if check and check.ok]
     failed = [check for check in outcomes if check and not check.ok]
-    enough = bool(passed) if step in _NOTHING_TO_TEST else len(passed) == len(outcomes)
+    enough = bool(passed) if step in ("server", "indexer") else len(passed) == len(outcomes)
     if not enough and not failed:
         return None
     findings = dict.fromkeys(check.finding for check in (passed + failed if enough else failed))

@@ -48,7 +48,7 @@ _SERVER_REMEDIES = {
     Trouble.CROWDED: "Stop other downloaders that use this account, or wait a few minutes.",
     Trouble.SHARED: "Stop using this account from other places, or wait ten minutes.",
     Trouble.QUOTA: "Renew or top up the account with its provider.",
-    Trouble.LOGIN: "Copy the login from the provider again. In a URL, percent-encode special characters.",
+    Trouble.LOGIN: "Copy the login from the provider again.",
     Trouble.TLS: "Use the provider's TLS host name and port (usually 563). SSL_CERT_FILE adds an authority.",
 }
 _INDEXER_REMEDIES = {
@@ -87,11 +87,15 @@ async def side_by_side(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     return [results[place] for place in sorted(results)]
 
 
-async def check_server(server: Server) -> Check:
+async def check_server(server: Server, *, is_from_url: bool = False) -> Check:
+    """Connect and log in. `is_from_url` is for a server that the environment sets."""
     try:
         round_trip = await probe(server)
     except ServerFault as fault:
-        return Check(False, str(fault), _SERVER_REMEDIES[fault.trouble])
+        remedy = _SERVER_REMEDIES[fault.trouble]
+        if is_from_url and fault.trouble is Trouble.LOGIN:
+            remedy += " In a URL, percent-encode special characters."
+        return Check(False, str(fault), remedy)
     how = "over TLS" if server.tls else "without TLS"
     return Check(True, f"{server.address} answers {how}, in {round_trip * 1000:.0f} ms.")
 

@@ -47,7 +47,11 @@ async def doctor() -> bool:
 
 async def _check_servers(settings: Settings) -> list[Check]:
     example = "For example: export NOOKLET_USENET_SERVERS='nntps://user:password@host:563?connections=20'"
-    found = await checks.side_by_side(partial(checks.check_server, server) for server in settings.servers)
+    from_urls = {server.account for server in load_settings(os.environ).servers}
+    found = await checks.side_by_side(
+        partial(checks.check_server, server, is_from_url=server.account in from_urls)
+        for server in settings.servers
+    )
     return found or [Check(False, NO_SERVER, example)]
 
 

@@ -8,8 +8,9 @@ import unicodedata
 _APOSTROPHE = re.compile("['`\u00b4\u2018\u2019\u02bb\u02bc]")
 _ACCENT = re.compile("[\u0300-\u036f\ufe0f]")  # only these: other scripts' marks are vowels
 _UNACCENTED = str.maketrans(
-    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i", "&": " and "}
+    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i"}
 )
+_HAS_OWN_LETTER = re.compile(f"[{''.join(map(chr, _UNACCENTED))}]")  # far quicker than translating
 _SPELLED_OUT = str.maketrans(
     {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "$": "s"}
     | {"%": " percent ", "+": " plus ", "@": " at ", "\u00d7": " x "}
@@ -51,10 +52,15 @@ def with_countries_joined(text: str) -> str:
     return _COUNTRY_IN_TWO.sub(r"\1\2", text)
 
 
+def folded(text: str) -> str:
+    """Return it in lower case and with no accents, as every search compares it."""
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return plain.translate(_UNACCENTED) if _HAS_OWN_LETTER.search(plain) else plain
+
+
 def words_of(text: str) -> list[str]:
     """In lower case, with no accents and no punctuation."""
-    text = unicodedata.normalize("NFKD", _APOSTROPHE.sub("", text)).casefold()
-    text = _ACCENT.sub("", text).translate(_UNACCENTED)
+    text = folded(_APOSTROPHE.sub("", text)).replace("&", " and ")
     return "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in text).split()
 
 

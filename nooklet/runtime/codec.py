@@ -10,9 +10,15 @@ import msgspec
 
 
 def encode(value: object) -> bytes:
-    plain = msgspec.to_builtins(value, builtin_types=(bytes,))
+    return bytes(encode_in_place(value))
+
+
+def encode_in_place(value: object) -> memoryview:
+    """Encode it without the last copy, which counts when it holds a large NZB."""
     # Paths that are not valid UTF-8 reach Python as lone surrogates.
-    packed: bytes = msgpack.packb(plain, unicode_errors="surrogateescape")
+    packer = msgpack.Packer(autoreset=False, unicode_errors="surrogateescape")
+    packer.pack(msgspec.to_builtins(value, builtin_types=(bytes,)))
+    packed: memoryview = packer.getbuffer()
     return packed
 
 

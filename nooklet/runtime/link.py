@@ -44,7 +44,8 @@ class Link:
         self._patience = STARTUP_PATIENCE if pulse else float("inf")
 
     async def send(self, message: object) -> None:
-        await self._send(frames.pack(message))
+        body = codec.encode_in_place(message)
+        await self._send(frames.HEADER.pack(len(body)), body)
 
     async def keep_beating(self) -> None:
         while True:
@@ -65,12 +66,13 @@ class Link:
             if body:
                 return codec.decode(body, expected)
 
-    async def _send(self, frame: bytes) -> None:
+    async def _send(self, *frame: bytes | memoryview) -> None:
         async with self._sending:
             sent = False
             try:
                 with trio.fail_after(STARTUP_PATIENCE):
-                    await self._outgoing.send_all(frame)
+                    for part in frame:
+                        await self._outgoing.send_all(part)
                 sent = True
             except (trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError) as error:
                 raise self._broken("the process stopped listening") from error

@@ -11,10 +11,11 @@ import apsw
 import msgspec
 from msgspec import Struct
 
+from nooklet.releases.spellings import folded
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import rows
+from nooklet.store import rows, searching
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.usenet.manifest import Route
 
@@ -192,7 +193,10 @@ class Filter:
         terms: list[tuple[str, object]] = [
             (f"{plus}{name} = ?", value) for name, value in equal.items() if value
         ]
-        terms += [("name LIKE ?", f"%{word}%") for word in re.findall(r"[^\W_]+", self.search)]
+        terms += [
+            (f"{searching.for_like('name')} LIKE ?", f"%{word}%")
+            for word in re.findall(r"[^\W_]+", folded(self.search))
+        ]
         if self.ids is not None:
             terms.append(("id IN (SELECT value FROM json_each(?))", json.dumps(list(self.ids))))
         conditions = "".join(f" AND {condition}" for condition, _ in terms)

@@ -1,6 +1,7 @@
 """Each download's NZB, address and passwords, encrypted. Only the queue owner writes here."""
 
 from collections.abc import Iterable
+from typing import cast
 
 import apsw
 
@@ -17,9 +18,11 @@ def create(tx: Transaction, vault: Vault, download_id: str, url: str | None) -> 
 
 
 def set_nzb(tx: Transaction, download_id: str, sealed_nzb: bytes) -> None:
-    tx.db.execute(
-        "UPDATE download_sources SET nzb = ?, url = NULL WHERE download_id = ?", (sealed_nzb, download_id)
-    )
+    """Written into its place, for SQLite would copy a bound value twice."""
+    query = "UPDATE download_sources SET nzb = zeroblob(?), url = NULL WHERE download_id = ? RETURNING rowid"
+    for (row,) in tx.db.execute(query, (len(sealed_nzb), download_id)).fetchall():
+        with tx.db.blob_open("main", "download_sources", "nzb", cast(int, row), True) as blob:
+            blob.write(sealed_nzb)
 
 
 def add_passwords(tx: Transaction, vault: Vault, download_id: str, new: Iterable[str]) -> None:

@@ -1,9 +1,11 @@
 """Encryption of what the database must not hold in the clear. The key is a file beside it."""
 
+import io
 import os
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from nooklet.runtime import durable
@@ -14,11 +16,12 @@ API_KEY_FILE = "api-key"  # the administrator's, unless the environment gives on
 _KEY_BYTES = 32
 _FORMAT = b"\x01"  # then a nonce, then AES-256-GCM
 _NONCE_BYTES = 12
+_PIECE = 1 << 20
 
 
 class Vault:
     def __init__(self, key: bytes) -> None:
-        self._cipher = AESGCM(key)
+        self._algorithm, self._cipher = algorithms.AES(key), AESGCM(key)
 
     @classmethod
     def open(cls, folder: Path, *, create: bool) -> "Vault":
@@ -33,8 +36,14 @@ class Vault:
         return cls(key)
 
     def seal(self, plain: bytes) -> bytes:
-        nonce = os.urandom(_NONCE_BYTES)
-        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, _FORMAT)
+        """Encrypt it, in pieces: whole, a large NZB would be copied twice."""
+        nonce, sealed = os.urandom(_NONCE_BYTES), io.BytesIO()
+        encryptor = Cipher(self._algorithm, modes.GCM(nonce)).encryptor()
+        encryptor.authenticate_additional_data(_FORMAT)
+        sealed.write(_FORMAT + nonce)
+        sealed.writelines(encryptor.update(plain[at : at + _PIECE]) for at in range(0, len(plain), _PIECE))
+        sealed.write(encryptor.finalize() + encryptor.tag)
+        return sealed.getvalue()
 
     def unseal(self, sealed: bytes) -> bytes:
         start = len(_FORMAT) + _NONCE_BYTES

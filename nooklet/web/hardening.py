@@ -2,21 +2,27 @@
 
 import codecs
 import math
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, cast
 
 import msgspec
 import trio
 from quart import Quart, Response, request
+from quart.formparser import FormDataParser
+from quart_trio.asgi import TrioASGIHTTPConnection
 from quart_trio.wrappers.request import TrioBody, TrioRequest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout
 from werkzeug.routing import IntegerConverter
 
+from nooklet.runtime.doorbell import Doorbell
 from nooklet.usenet import nzb
 from nooklet.web.api.replies import ApiError
 
 SMALL_BODY = 1 << 20
 NZB_BODY = nzb.MAX_BYTES + SMALL_BODY  # with room for the form around it
 _TAKE_AN_NZB = ("downloads.upload", "sabnzbd.api")
+_MOST_UNREAD = SMALL_BODY + 1  # then the sender waits
+_SPOOL_BUFFER = 4 * SMALL_BODY  # more than is parsed between two flushes
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -32,9 +38,28 @@ _HEADERS = {
 class _CountedBody(TrioBody):
     """Quart limits only what is unread, which a form that states no length never reaches."""
 
-    _received = 0
+    def __init__(self, expected_content_length: int | None, max_content_length: int | None) -> None:
+        super().__init__(expected_content_length, max_content_length)
+        self._received = self._unflushed = 0
+        self._spools: list[IO[bytes]] = []
+        self._has_room, self._is_wanted = Doorbell(), True
+
+    def spool(self, *_: object) -> IO[bytes]:
+        """Make a file for a part of a form. Writes only fill its buffer, which a thread empties."""
+        self._spools.append(spool := SpooledTemporaryFile(SMALL_BODY // 2, buffering=_SPOOL_BUFFER))  # noqa: SIM115
+        return spool
+
+    async def until_room(self) -> None:
+        while self._is_wanted and not self._complete.is_set() and len(self._data) > _MOST_UNREAD:
+            await self._has_room.wait()
+
+    def drop_the_rest(self) -> None:
+        self._is_wanted = False
+        self._has_room.ring()
 
     def append(self, data: bytes) -> None:
+        if not self._is_wanted:
+            return
         self._received += len(data)
         if self._received > (self._max_content_length or 0):
             self._must_raise = RequestEntityTooLarge()
@@ -51,16 +76,45 @@ class _CountedBody(TrioBody):
         return bytes(self._data[:size])
 
     async def __anext__(self) -> bytes:
+        if self._spools and self._unflushed >= SMALL_BODY:
+            self._unflushed = 0
+            await trio.to_thread.run_sync(self._spools[-1].flush)
         try:
-            return await super().__anext__()
+            data = await super().__anext__()
         except StopAsyncIteration:
             if self._must_raise:
                 raise self._must_raise from None
             raise
+        self._unflushed += len(data)
+        self._has_room.ring()
+        return data
+
+
+class _Connection(TrioASGIHTTPConnection):
+    """Takes a body only as fast as it is read. Quart would pile all of it up in memory."""
+
+    async def handle_messages(self, nursery: trio.Nursery, request: Any, receive: Any) -> None:  # type: ignore[override]
+        async def receive_when_there_is_room() -> Any:
+            await request.body.until_room()
+            return await receive()
+
+        await super().handle_messages(nursery, request, receive_when_there_is_room)
+
+    async def handle_request(self, nursery: trio.Nursery, request: Any, send: Any) -> None:  # type: ignore[override]
+        async def send_and_stop_reading(event: Any) -> None:
+            request.body.drop_the_rest()
+            await send(event)
+
+        await super().handle_request(nursery, request, send_and_stop_reading)
 
 
 class _Request(TrioRequest):
     body_class = _CountedBody
+
+    def make_form_data_parser(self) -> FormDataParser:
+        parser = super().make_form_data_parser()
+        parser.stream_factory = cast(_CountedBody, self.body).spool
+        return parser
 
     async def _load_form_data(self) -> None:
         """Quart reads any other form whole, at many times its size."""
@@ -118,7 +172,7 @@ def install(app: Quart) -> None:
             options["max_content_length"] = self.max_content_length = limit_of(method, path)
             super().__init__(method, scheme, path, *rest, **options)
 
-    app.request_class = LimitedRequest
+    app.request_class, app.asgi_http_class = LimitedRequest, _Connection
     app.url_map.converters["int"] = _RowId
     app.after_request(_add_headers)
 

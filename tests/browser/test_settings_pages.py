@@ -87,14 +87,18 @@ def test_servers_are_adopted_edited_and_removed(world, daemon, visit):
     set_up(daemon.start())
     admin = visit("/settings/servers")
     admin.sign_in("admin")
-    lines = {"Host": "127.0.0.1", "Port": provider.port, "Encryption": "no"}
+    lines = {"Host": "127.0.0.1", "Port": provider.port, "Encryption": "no", "Retention": 900}
     lines |= {"Username": provider.username, "Password": provider.password}
-    text = "".join(f"Server1.{name}={value}\n" for name, value in lines.items())
+    text = "".join(f"Server1.{name}={value}\n" for name, value in lines.items()) + "DownloadRate=2000"
 
     admin.press("Adopt from a file")
     file = {"name": "nzbget.conf", "mimeType": "text/plain", "buffer": text.encode()}
     admin.dialog.get_by_label("sabnzbd.ini or nzbget.conf").set_input_files(file)
-    admin.submit("Adopt")
+    admin.press("Adopt", admin.dialog)
+    expect(admin.dialog).to_contain_text("Adopted 1 server")
+    expect(admin.dialog).to_contain_text("The speed limit is 2.048 MB/s.")
+    expect(admin.dialog).to_contain_text("no counterpart for these settings of 127.0.0.1: retention.")
+    admin.press("Done")
     admin.press("Edit 127.0.0.1")
     admin.submit("Save", {"Connections": 3})
     row = admin.row("127.0.0.1", "items")

@@ -1,5 +1,6 @@
 """A person at a browser, whose every page must be free of errors."""
 
+import contextlib
 import re
 
 from playwright.sync_api import expect
@@ -34,14 +35,20 @@ class Visitor:
         self.page.goto(self.url + path)
 
     def fill_before_the_script(self, path, fields):
-        """Type as on a slow line, where the page is there before its script."""
+        with self.before_the_script(path):
+            self.fill(fields)
+
+    @contextlib.contextmanager
+    def before_the_script(self, path):
+        """Open a page as on a slow line, where it is there before its script."""
         script, held = "**/js/pages/*", []
         self.page.route(script, lambda route: held.append(route))
         with self.page.expect_request(script):
             self.page.goto(self.url + path, wait_until="commit")
-        self.fill(fields)
+        yield
         held[0].continue_()
         self.page.wait_for_load_state()
+        self.page.unroute(script)
 
     def press(self, name, within=None):
         button = (within or self.page).get_by_role("button", name=name, exact=True)

@@ -10,7 +10,7 @@ from nooklet.store.users import FIRST_ADMIN
 from nooklet.web.activity.feed import Feed
 from tests.support.folders import files_in
 from tests.support.web import serving
-from tests.support.world import PATIENCE, eventually
+from tests.support.world import API_KEY, PATIENCE, eventually
 
 QUEUE = "/api/downloads/queue"
 
@@ -170,6 +170,37 @@ async def test_users_see_and_steer_only_their_own(world):
         assert (await robin.get("/api/downloads/history")).json() == {"items": [], "total": 0}
         assert await items(site.admin) == []
         assert "robin" in [item["owner"] for item in await items(site.admin, everyone=True)]
+
+
+async def test_every_search_of_downloads_ignores_case_and_accents(world):
+    blank = Download(id="", user_id=FIRST_ADMIN, name="", position=0, total_bytes=1, added_at=0)
+    names = ["Élan", "E\u0301lan", "Elan", "Straße.Ørsted", "Ёлка"]
+
+    def fill(tx):
+        for n, name in enumerate(names):
+            downloads.save(tx, replace(blank, id=f"h{n}", name=name, state=State.COMPLETED, closed_at=n + 1))
+            downloads.save(tx, replace(blank, id=f"q{n}", name=name, state=State.PAUSED))
+
+    async def counts(search):
+        found = [(await site.admin.get("/api/downloads/history", params={"search": search})).json()["total"]]
+        for mode in ("history", "queue"):
+            reply = await site.stranger.get(
+                "/api", params={"mode": mode, "apikey": API_KEY, "search": search}
+            )
+            found.append(len(reply.json()[mode]["slots"]))
+        return found
+
+    async with serving(world) as site:
+        await site.tree.database.write(fill)
+        for search, count in {
+            "élan": 3,
+            "elan": 3,
+            "E\u0301LAN": 3,
+            "STRASSE orsted": 1,
+            "ёлка": 1,
+            "élm": 0,
+        }.items():
+            assert await counts(search) == [count] * 3, search
 
 
 async def test_the_history_is_searched_and_paged(world):

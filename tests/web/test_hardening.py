@@ -1,3 +1,7 @@
+import threading
+import time
+from tempfile import SpooledTemporaryFile
+
 import pytest
 import trio
 import trio_websocket
@@ -166,3 +170,27 @@ async def test_a_redirect_never_leaves_the_site(world):
 def test_a_proxy_setting_that_makes_no_sense_is_named(variable):
     with pytest.raises(ConfigurationFault, match=variable):
         load_settings({variable: "https://home.example/nooklet"})
+
+
+async def test_an_upload_waits_for_its_reader_and_is_written_by_a_thread(world, monkeypatch):
+    unread, flushers = [], set()
+    append, flush = hardening._CountedBody.append, SpooledTemporaryFile.flush
+
+    def noting_append(body, data):
+        append(body, data)
+        unread.append(len(body._data))
+
+    def slow_flush(spool):
+        flushers.add(threading.current_thread())
+        time.sleep(0.05)
+        flush(spool)
+
+    monkeypatch.setattr(hardening._CountedBody, "append", noting_append)
+    monkeypatch.setattr(SpooledTemporaryFile, "flush", slow_flush)
+    upload = {"nzb": ("Large.nzb", world.film().nzb.ljust(12 * hardening.SMALL_BODY))}
+    async with serving(world) as site:
+        reply = await site.admin.post("/api/downloads", data={"paused": "true"}, files=upload)
+    assert reply.status_code == 201
+    assert max(unread) < 2 * hardening.SMALL_BODY
+    assert flushers
+    assert threading.current_thread() not in flushers

@@ -43,6 +43,7 @@ async def test_held_titles_and_other_folders_are_one_list_that_is_searched_and_p
         assert await listed(site.admin, kind="series") == ["Otters", "Reed Beds"]
         assert await listed(site.admin, part="held") == ["Heron Lake", "Reed Beds"]
         assert await listed(site.admin, search="the eel") == ["The Éel"]
+        assert await listed(site.admin, search="éel") == ["The Éel"]
         assert await listed(site.admin, search="LAKE 2020") == ["Heron Lake"]
         assert await listed(site.admin, search="' OR 1 --\0") == []
         page = (await site.admin.get("/api/library?limit=2&offset=3")).json()

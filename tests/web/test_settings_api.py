@@ -249,6 +249,32 @@ async def test_preferences_are_tidied_and_survive_a_restart(world):
         assert kept.items() <= (await site.admin.get("/api/preferences")).json().items()
 
 
+async def test_the_checklist_needs_an_indexer_only_while_one_is_enabled(world):
+    async def standing():
+        reply = (await site.admin.get("/api/checklist")).json()
+        return reply["complete"], reply["items"][1]["finding"].partition(":")[0]
+
+    async with serving(world) as site:
+        for step in ("server", "folders", "destination"):
+            await site.admin.post(f"/api/checklist/{step}/test")
+        assert await standing() == (True, "No indexer is set up.")
+        added = await site.admin.post("/api/indexers", json={"url": "https://index.invalid", "key": KEY})
+        assert await standing() == (False, "Not tested yet.")
+        await site.admin.patch(f"/api/indexers/{added.json()['id']}", json={"enabled": False})
+        assert await standing() == (True, "Every indexer is disabled")
+
+
+async def test_the_advice_on_a_wrong_password_mentions_urls_only_for_a_server_from_one(world):
+    provider = world.provider
+    world.environment["NOOKLET_USENET_SERVERS"] = f"nntp://one:wrong@127.0.0.1:{provider.port}"
+    typed = {"host": "127.0.0.1", "port": provider.port, "tls": False, "username": "two", "password": "wrong"}
+    async with serving(world) as site:
+        added = (await site.admin.post("/api/servers", json=typed)).json()
+        for path, has_url in (("env-1/test", True), (f"{added['id']}/test", False), ("test", False)):
+            remedy = (await site.admin.post(f"/api/servers/{path}", json=typed)).json()["remedy"]
+            assert ("Copy the login" in remedy, "URL" in remedy) == (True, has_url)
+
+
 async def test_the_checklist_completes_and_forgets_a_server_whose_variable_changed(world):
     with DemoIndexer() as indexer:
         async with serving(world) as site:

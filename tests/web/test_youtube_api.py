@@ -166,6 +166,7 @@ async def test_each_video_says_why_it_stands_where_it_does_and_is_filtered(world
         assert await ids(state="queued") == await ids(state="coming") == ["else", "wait"]
         assert await ids(state="queued", category="birds") == ["wait"]
         assert await ids(search="may éTANG [100%]") == ["have"]
+        assert await ids(search="ETANG") == await ids(search="e\u0301tang") == ["have"]
         assert await ids(search="*") == await ids(search="_") == await ids(search="[a-z]") == []
 
         skipped = f"/api/youtube/videos/{found[3]['id']}"

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import apsw
 import msgspec
 
+from nooklet.releases.spellings import folded
 from nooklet.store import rows
 from nooklet.store.youtube import videos
 from nooklet.youtube.facts import Kind
@@ -79,17 +80,16 @@ def entries(
 ) -> tuple[list[Entry], int]:
     """In any of `states`, if there are some. Each word of `search` is somewhere in the title."""
     words = search.split()
-    patterns = {f"rough{place}": _roughly(word) for place, word in enumerate(words)}
-    patterns |= {f"exact{place}": _anywhere(word) for place, word in enumerate(words)}
+    sought = {f"word{place}": folded(word) for place, word in enumerate(words)}
     tests = [f"entry.source_id IN (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE})"]
     if states:
         tests.append(f"instr(:states, {_STANDING})")
     if words:
-        matches = " AND ".join(f"title LIKE :rough{n} AND title GLOB :exact{n}" for n in range(len(words)))
+        matches = " AND ".join(f"instr(folded_title, :{name})" for name in sought)
         titles = "youtube_videos INDEXED BY youtube_videos_titles"
         tests.append(f"+entry.video_id IN (SELECT id FROM {titles} WHERE {matches})")
     query = f"SELECT json_group_array(entry.id) FROM {_ENTRIES} WHERE {' AND '.join(tests)}"
-    values: dict[str, Any] = scope._asdict() | patterns | {"states": " ".join(states)}
+    values: dict[str, Any] = scope._asdict() | sought | {"states": " ".join(states)}
     ids = sorted(msgspec.json.decode(db.execute(query, values).get), reverse=not first_to_last)
     page = [videos.entry(db, each) for each in ids[offset : offset + limit]]
     return [entry for entry in page if entry], len(ids)
@@ -124,18 +124,3 @@ def may_see_picture(db: apsw.Connection, user_id: int, youtube_id: str) -> bool:
         OR EXISTS (SELECT 1 FROM youtube_downloads WHERE video_id = :id AND user_id = :user)
         OR EXISTS (SELECT 1 FROM youtube_sources WHERE user_id = :user AND remote_id = :id)"""
     return bool(db.execute(query, {"id": youtube_id, "user": user_id}).get)
-
-
-def _roughly(word: str) -> str:
-    """A LIKE pattern, which rules most titles out far faster than a GLOB does."""
-    return f"%{''.join(letter if letter.isascii() else '_' for letter in word)}%"
-
-
-def _anywhere(word: str) -> str:
-    """A GLOB pattern that ignores case in every script, which LIKE does not."""
-
-    def either_case(letter: str) -> str:
-        forms = {form for form in (letter, letter.lower(), letter.upper()) if len(form) == 1}
-        return f"[{''.join(sorted(forms))}]" if len(forms) > 1 or letter in "*?[" else letter
-
-    return f"*{''.join(map(either_case, word))}*"

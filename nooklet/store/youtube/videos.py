@@ -3,6 +3,7 @@
 import apsw
 from msgspec.structs import replace
 
+from nooklet.releases.spellings import folded
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
 from nooklet.youtube.facts import Obstacle
@@ -37,6 +38,10 @@ def blocked_by(db: apsw.Connection, obstacle: Obstacle) -> list[Video]:
 
 def save(tx: Transaction, video: Video) -> None:
     rows.save(tx.db, "youtube_videos", video)
+    tx.db.execute(
+        "UPDATE youtube_videos SET folded_title = ?1 WHERE id = ?2 AND folded_title != ?1",
+        (folded(video.title), video.id),
+    )
 
 
 def description(db: apsw.Connection, video_id: str) -> str:

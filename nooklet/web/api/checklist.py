@@ -19,6 +19,7 @@ class Step(Struct):
     ok: bool | None  # null until it is tested
     finding: str
     remedy: str | None
+    optional: bool  # then the checklist is complete without it
 
 
 class Checklist(Struct):
@@ -33,7 +34,7 @@ class Checklist(Struct):
 async def show() -> Checklist:
     """What is known from the last tests. It connects to nothing."""
     items = [_step(step, await checklist.standing(tree(), step)) for step in TITLES]
-    return Checklist(items, len(items), complete=all(item.ok for item in items))
+    return Checklist(items, len(items), complete=all(item.ok or item.optional for item in items))
 
 
 @routes.post("/<step_id>/test")
@@ -48,6 +49,7 @@ async def test(step_id: str) -> Step:
 
 
 def _step(step: StepId, check: Check | None) -> Step:
+    optional = checklist.is_optional(tree(), step)
     if check is None:
-        return Step(step, TITLES[step], None, "Not tested yet.", None)
-    return Step(step, TITLES[step], check.ok, check.finding, check.remedy)
+        return Step(step, TITLES[step], None, "Not tested yet.", None, optional)
+    return Step(step, TITLES[step], check.ok, check.finding, check.remedy, optional)

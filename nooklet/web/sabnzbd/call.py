@@ -7,6 +7,7 @@ from typing import Any
 from quart.datastructures import FileStorage
 
 from nooklet.actors.tree import Tree
+from nooklet.releases.spellings import folded
 from nooklet.store import downloads
 from nooklet.store.downloads import Download
 from nooklet.web.access import Caller
@@ -72,14 +73,14 @@ class Call:
 
     def select(self, among: list[Download]) -> list[Download]:
         """Those that the caller sees, and that `category`, `nzo_ids` and `search` ask for."""
-        category, ids, words = self.category, set(self.ids("nzo_ids")), self.text("search").lower().split()
+        category, ids, words = self.category, set(self.ids("nzo_ids")), folded(self.text("search")).split()
         return [
             download
             for download in among
             if self.sees(download)
             and category in (None, category_of(download))
             and (not ids or download.id in ids)
-            and all(word in download.name.lower() for word in words)
+            and all(word in folded(download.name) for word in words)
         ]
 
     async def jobs(self) -> list[Download]:

@@ -67,8 +67,8 @@ export class DownloadList {
   }
 
   #press(action, item) {
-    if (action === "retry" && item.status === "failed") {
-      const submit = ({ password }) => this.act(action, item, { password: password || null });
+    if (action === "password" || (action === "retry" && item.status === "failed")) {
+      const submit = ({ password }) => this.act("retry", item, { password: password || null });
       openDialog("retry", { text: item.name, submit });
     } else if (action === "remove") {
       const form = openDialog("remove", { text: item.name, submit: (choice) => this.act(action, item, choice) });

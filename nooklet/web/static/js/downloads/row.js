@@ -23,12 +23,13 @@ const LOOKS = {
 };
 
 const ROUTES = { "one-pass": "unpacked in one pass", tools: "unpacked afterwards" };
+const NEEDS_PASSWORD = /The password for .+ is wrong\.| needs a password, /;
 
 export class Row {
   constructor() {
     this.element = byId("download").content.firstElementChild.cloneNode(true);
     this.parts = partsOf(this.element);
-    this.controls = [...this.element.querySelectorAll("[data-action]")];
+    this.controls = [...this.element.querySelectorAll(".download-actions [data-action]")];
   }
 
   update(item, { withOwner }) {
@@ -73,6 +74,7 @@ export class Row {
     setText(reason, item.reason);
     setText(next, item.next_step);
     countDown(when, item.next_at);
+    show(this.parts.password, item.status === "failed" && item.actions.includes("retry") && NEEDS_PASSWORD.test(item.reason));
   }
 
   #showReview(item) {

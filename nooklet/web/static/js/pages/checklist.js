@@ -12,20 +12,22 @@ const part = (id, selector) => byId(`step-${id}`).querySelector(selector);
 function render(step) {
   steps.set(step.id, step);
   const mark = part(step.id, ".mark");
-  mark.dataset.tone = step.ok ? "good" : step.ok === false ? "bad" : "";
+  const hasFailed = step.ok === false && !step.optional;
+  mark.dataset.tone = step.ok ? "good" : hasFailed ? "bad" : "";
   mark.replaceChildren(step.ok ? icon("check") : [...steps.keys()].indexOf(step.id) + 1);
   setText(part(step.id, "h3"), step.title);
   part(step.id, "[data-test]").ariaLabel = `Test: ${step.title}`;
-  const note = h("p", { class: "hint" }, step.ok && badge("Passed", "good"), " ", step.finding, " ", step.remedy);
-  part(step.id, "[role=status]").replaceChildren(step.ok === false ? verdict(step) : note);
+  const note = h("p", { class: "hint" }, step.ok && badge("Passed", "good"), step.optional && badge("Optional"), " ", step.finding, " ", step.remedy);
+  part(step.id, "[role=status]").replaceChildren(hasFailed ? verdict(step) : note);
   showProgress();
 }
 
 function showProgress() {
-  const passed = [...steps.values()].filter((step) => step.ok).length;
-  setText(byId("tally"), `${passed} of ${steps.size} passed`);
-  byId("progress").style.width = `${(100 * passed) / steps.size}%`;
-  show(byId("ready"), passed === steps.size);
+  const needed = [...steps.values()].filter((step) => !step.optional);
+  const passed = needed.filter((step) => step.ok).length;
+  setText(byId("tally"), `${passed} of ${needed.length} passed`);
+  byId("progress").style.width = `${(100 * passed) / needed.length}%`;
+  show(byId("ready"), passed === needed.length);
 }
 
 function test(id) {

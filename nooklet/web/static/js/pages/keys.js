@@ -4,6 +4,8 @@ import { onPress, toast } from "../lib/feedback.js";
 import { dotted, moment } from "../lib/format.js";
 import { manage } from "../settings/collection.js";
 
+let issuedId;
+
 const keys = {
   noun: "key",
   addTitle: "New API key",
@@ -16,10 +18,16 @@ const keys = {
     title: key.name,
     detail: dotted(`${key.prefix}…`, key.last_used_at ? `last used ${moment(key.last_used_at)}` : "never used"),
   }),
-  created({ key }) {
+  created({ id, key }) {
+    issuedId = id;
     byId("issued-key").value = key;
     show(byId("issued"), true);
     byId("key").addEventListener("close", () => byId("copy").focus(), { once: true });
+  },
+  removed({ id }) {
+    if (id !== issuedId) return;
+    byId("issued-key").value = "";
+    show(byId("issued"), false);
   },
 };
 

@@ -18,7 +18,7 @@ function iconButton(symbol, verb, subject, action) {
  *
  * A kind has a `noun` (also its dialog's id), an `addTitle`, a `path`, a `symbol`, `describe(item)` and
  * `onRemoval`. It may be `testable`, `testedOnSave` or `fixed`, and have a `listing` address, `toBody(values, item)`, `prepare(form, item)`,
- * `created(reply)`, and `more(item, reload)` for an element under its description.
+ * `created(reply)`, `removed(item)`, and `more(item, reload)` for an element under its description.
  */
 export function edit(kind, item, afterwards) {
   const toBody = (values) => kind.toBody?.(values, item) ?? values;
@@ -75,6 +75,7 @@ function row(kind, item, reload) {
   const remove = () =>
     confirmThen(`Remove ${title}?`, kind.onRemoval, "Remove", async () => {
       await api("DELETE", `${kind.path}/${item.id}`);
+      kind.removed?.(item);
       toast(`Removed ${title}.`);
       await reload();
     });

@@ -1,4 +1,5 @@
 // The things that both Settings and the checklist add.
+import { byId } from "../lib/dom.js";
 import { count, dotted } from "../lib/format.js";
 import { badge } from "./collection.js";
 import { callsOf, isUsedUp, usageOf } from "./usage.js";
@@ -20,7 +21,15 @@ export const servers = {
     badges: [!server.tls && badge("Not encrypted", "warn"), isUsedUp(server) && badge("Quota reached", "bad")],
   }),
   more: usageOf,
-  toBody: (values) => ({ ...values, password: values.password || null, quota: Math.round(values.quota * GIGABYTE) }),
+  // To the API, null keeps a value. An emptied box means what its placeholder says.
+  toBody: (values, server) => ({
+    ...values,
+    port: values.port ?? (server && (values.tls ? 563 : 119)),
+    password: values.password || null,
+    connections: values.connections ?? Number(byId("server-connections").placeholder),
+    priority: values.priority ?? 0,
+    quota: Math.round(values.quota * GIGABYTE),
+  }),
   prepare({ elements }, server) {
     elements.quota.value = server?.quota / GIGABYTE || "";
   },
