@@ -68,7 +68,7 @@ class _Shelf:
             return upgrades.seeks(self.held[slot], Upgrade.BETTER, Upgrade.PROPER)
         return self.is_untouched(slot)
 
-    def next_upgrade_searches(self) -> dict[Slot, float]:
+    def next_upgrade_searches(self, now: float) -> dict[Slot, float]:
         """When each owned slot may be searched for again. The feeds are watched all the while."""
         newest, searched = surveys.newest_files(self.library), defaultdict(list)
         for request in self.requests:
@@ -79,7 +79,9 @@ class _Shelf:
         for slot, file in self.owned.items():
             imported_at = file.imported.at if file.imported else None
             wait = min(_FIRST_UPGRADE_WAIT * 4.0 ** min(len(searched[slot]), 10), _LONGEST_UPGRADE_WAIT)
-            times[slot] = max(searched[slot], default=imported_at or -wait) + wait
+            # A date in the future is that of a clock that was ahead.
+            dates = (each for each in searched[slot] or [imported_at] if each and each <= now)
+            times[slot] = max(dates, default=-wait) + wait
         return times
 
 
@@ -105,7 +107,7 @@ def upgrade_backlog(holding_id: int, now: float, db: apsw.Connection) -> list[Ne
     if not holdings.get(db, holding_id):
         return []
     shelf, seasons = _Shelf(db, holding_id, now), defaultdict(list)
-    for slot, due_at in sorted(shelf.next_upgrade_searches().items()):
+    for slot, due_at in sorted(shelf.next_upgrade_searches(now).items()):
         is_free = slot not in shelf.open and shelf.standings.get(slot) in (None, Standing.OWNED)
         is_short = upgrades.seeks(shelf.held[slot], Upgrade.BETTER)
         if is_free and is_short and max(due_at, shelf.monitored.get(slot, float("inf"))) <= now:

@@ -175,6 +175,14 @@ async def test_a_proper_of_the_same_quality_is_taken_for_seven_days(autojump_clo
         assert await from_the_feed(stage, proper) == [proper] * is_taken
 
 
+async def test_a_file_that_a_wrong_clock_dated_next_year_is_still_upgraded(autojump_clock, stage):
+    async with stage.running():
+        await fetch(stage, HERON, SMALL, at=stage.database.clock() + 365 * DAY)
+        stage.far.offer(film("B"))
+        await trio.sleep(13 * HOUR)
+        assert await stage.active() == [film("B")]
+
+
 async def test_a_bad_copy_is_sought_like_a_missing_file_and_any_release_replaces_it(autojump_clock, stage):
     async with stage.running():
         await fetch(stage, HERON, film())
