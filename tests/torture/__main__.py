@@ -1,4 +1,4 @@
-"""Mixed work in a real daemon, under kills, dropped connections and full drives.
+"""Mixed work in a real daemon, under kills, full and missing drives, outages and a wrong clock.
 
 The seed settles the work and the dice. What is running when they fall depends on the machine.
 """
@@ -31,7 +31,7 @@ def play(options, number):
             rig.kill(rig.family())
             for drive in DRIVES:
                 ignore = shutil.ignore_patterns(".filler")
-                shutil.copytree(root / drive, root / "kept" / drive, symlinks=True, ignore=ignore)
+                shutil.copytree(rig.drives.spare(drive), root / "kept" / drive, symlinks=True, ignore=ignore)
     verdict = "\n  ".join([f"FAILED, see {root}", *complaints]) if complaints else "clean"
     print(f"Round {number}, {tally['kills'].total()} kills: {verdict}", flush=True)
     if not complaints:
@@ -45,7 +45,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--per-round", type=int, default=50, help="kills; each round has fresh folders")
     parser.add_argument("--at-once", type=int, default=1, help="rounds")
-    parser.add_argument("--mount", action="store_true", help="fill real drives; run it under `unshare -rm`")
+    parser.add_argument(
+        "--mount", action="store_true", help="fill and unmount real drives; run it under `unshare -rm`"
+    )
     options = parser.parse_args()
     options.per_round = min(options.per_round, options.kills)
 

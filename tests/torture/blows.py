@@ -1,13 +1,14 @@
 """Which harm comes next, and when."""
 
+import contextlib
 import random
 import time
 
-from tests.torture.drives import DRIVES
+from tests.torture.outages import OUTAGES
 from tests.torture.scene import TOOLS
 
 KILLS = ("tree", "main process", "pool", "finalizer", "yt-dlp", "tool")
-KINDS = (*KILLS, "connections", *DRIVES)
+KINDS = (*KILLS, "connections", *OUTAGES)
 # Each hand is played out before the next is dealt. The first has one of each kind.
 _HAND = (
     *KINDS,
@@ -26,27 +27,33 @@ _CHANCES = {"tool": 0.5, "finalizer": 0.12, "pool": 0.06, "yt-dlp": 0.01}
 _USUAL_CHANCE = 0.02
 _BRIEF = {"import", "clearing", "janitor's round", "YouTube import"}  # these draw the tree's kills
 _USENET = {"transfer", "search or probe"}
-_LONGEST_FULL = 3.0
+_LONGEST_OUTAGE = 3.0  # in real seconds, which are minutes or hours to the daemon
+_LONGEST_SILENCE = 20.0  # after the first hand, since a deadline takes real time
 
 
 class Blows:
     def __init__(self, rig, seed, tally):
         self.kills, self.hand, self.is_first_hand = 0, list(KINDS), True
         self._rig, self._chance, self._tally = rig, random.Random(f"{seed} blows"), tally
-        self._full_until = {}
+        self.outages = {}  # by kind: when it ends, and what ends it
 
     def deal(self):
         self.hand, self.is_first_hand = list(_HAND), False
 
-    def make_room(self):
-        self._rig.drives.full = {drive for drive, end in self._full_until.items() if end > time.monotonic()}
+    def end_outages(self):
+        for kind, (end, outage) in list(self.outages.items()):
+            if end <= time.monotonic():
+                outage.close()
+                del self.outages[kind]
+                self._rig.note(f"{kind} is over")
 
     def maybe_strike(self, scene):
-        if scene.is_fragile or not scene.in_flight:
+        if not scene.in_flight:
             return
         for kind in dict.fromkeys(self.hand):
             if self._chance.random() < _chance_of(kind, scene) and (name := self._strike(kind, scene)):
                 self.hand.remove(kind)
+                self._rig.note(name)
                 self._tally["kills" if kind in KILLS else "other faults"][name] += 1
                 if kind in KILLS:
                     self.kills += 1
@@ -56,9 +63,13 @@ class Blows:
     def _strike(self, kind, scene):
         """Returns its name, unless it missed."""
         rig = self._rig
-        if kind in DRIVES:
-            self._full_until[kind] = time.monotonic() + self._chance.uniform(0.5, _LONGEST_FULL)
-            return f"full {kind} drive"
+        if kind in self.outages or (kind == "connections" and "primary" in self.outages):
+            return None
+        if kind in OUTAGES:
+            name = (outage := contextlib.ExitStack()).enter_context(OUTAGES[kind](rig, self._chance))
+            longest = _LONGEST_SILENCE if "silent" in name and not self.is_first_hand else _LONGEST_OUTAGE
+            self.outages[kind] = time.monotonic() + self._chance.uniform(0.5, longest), outage
+            return name
         if kind == "connections":
             rig.world.provider.go_down()
             rig.world.provider.come_back()
@@ -75,7 +86,9 @@ class Blows:
 
 
 def _chance_of(kind, scene):
-    if kind in ("pool", "connections") and not scene.in_flight & _USENET:
+    if (kind in KILLS and scene.is_fragile) or (
+        kind in ("pool", "connections") and not scene.in_flight & _USENET
+    ):
         return 0
     if kind in ("tree", "main process") and scene.in_flight & _BRIEF:
         return 2 * _USUAL_CHANCE

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import psutil
 
+from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.markers import MARKER
 from tests.support.daemon import is_running
 from tests.torture.jobs import digest, ending_of
 
 _TEMPORARY = (".new", ".part", ".partial", ".claim", ".aside", ".probe", ".tmp")
+_LONGEST_WAIT = DAY + MINUTE
 _OPEN = """
     SELECT 'download', name, state, reason FROM downloads WHERE closed_at IS NULL
     UNION ALL SELECT 'request', id, state, reason FROM requests WHERE closed_at IS NULL
@@ -18,16 +20,20 @@ _OPEN = """
 """
 
 
-def complaints(places, jobs, living=()):
-    """`living` are the processes that may be there."""
+def complaints(places, jobs, living=(), now=None):
+    """`living` are the processes that may be there, and `now` is the daemon's time."""
     return [
         *endings(places, jobs),
         *files(places, jobs),
         *deletions(places, jobs),
-        *mailboxes(places),
+        *mailboxes(places, now or time.time()),
         *leftovers(places),
         *strays(places, living),
     ]
+
+
+def bare_mount_points(drives):
+    return (f"{path} was written on a bare mount point" for path in drives.written_while_away)
 
 
 def endings(places, jobs):
@@ -75,12 +81,14 @@ def deletions(places, jobs):
             yield f"{source} has no receipt that it was {kind}"
 
 
-def mailboxes(places):
+def mailboxes(places, now):
     for row in places.query("SELECT kind, error FROM dead_letters"):
         yield "{} is a dead letter: {}".format(*row)
     unfinished = "SELECT kind, claim FROM messages WHERE claim IS NOT NULL OR attempts > 0 OR due_at <= ?"
-    for kind, claim in places.query(unfinished, time.time()):
+    for kind, claim in places.query(unfinished, now):
         yield f"{kind} is still {'claimed' if claim else 'to be handled'}"
+    for (kind,) in places.query("SELECT kind FROM messages WHERE due_at > ?", now + _LONGEST_WAIT):
+        yield f"{kind} waits for too long"
     for (target,) in places.query("SELECT target FROM library_files WHERE placed_at IS NULL"):
         yield f"{target} is still to be placed"
 

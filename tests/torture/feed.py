@@ -29,7 +29,10 @@ class Feed:
 
     def top_up(self):
         for line, (_, most) in _LINES.items():
-            has_room = line != "janitor" or not self._rig.drives.full  # its files are written from here
+            drives = self._rig.drives
+            has_room = line != "janitor" or not (
+                drives.full or drives.away
+            )  # its files are written from here
             if has_room and len(self._open[line]) < most:
                 job = next(self._makers[line])(self._rig, next(self._numbers), self._chances[line])
                 self.jobs.append(job)
@@ -41,5 +44,6 @@ class Feed:
             for job in jobs:
                 if job.id is None and (reply := self._rig.call("POST", job.path, **job.options)):
                     job.id = reply["id"] if job.table else job.name
-            jobs[:] = [job for job in jobs if job.id is None or not is_over(job, self._rig.places)]
+            if not self._rig.drives.away:  # or files would seem to be gone
+                jobs[:] = [job for job in jobs if job.id is None or not is_over(job, self._rig.places)]
         return [job for jobs in self._open.values() for job in jobs]

@@ -1,6 +1,7 @@
 """A piece of work, and what must have become of it in the end."""
 
 import hashlib
+import time
 from dataclasses import dataclass, field
 
 
@@ -22,13 +23,14 @@ class Job:
     removed: dict[str, str] = field(default_factory=dict)  # by the janitor, with a receipt
     quarantined: dict[str, str] = field(default_factory=dict)
     id: object = None  # once it is accepted
+    made_at: float = field(default_factory=time.monotonic)
 
 
 _STATES = {
     "downloads": "SELECT state FROM downloads WHERE id = ? AND closed_at IS NOT NULL",
     "requests": "SELECT state FROM requests WHERE id = ? AND closed_at IS NOT NULL",
     "youtube_sources": "SELECT state FROM youtube_entries JOIN youtube_downloads USING (video_id)"
-    " WHERE source_id = ? AND closed_at IS NOT NULL",
+    " WHERE source_id = ? AND closed_at IS NOT NULL AND state != 'failed'",  # that is tried again a day later
 }
 
 

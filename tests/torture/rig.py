@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import apsw
 import httpx
@@ -11,12 +13,15 @@ import psutil
 
 from nooklet.demo.catalogue import KEY
 from nooklet.demo.indexer import DemoIndexer
+from nooklet.demo.provider import Provider
 from nooklet.demo.youtube import DemoYouTube
 from nooklet.store.data_folder import DATABASE_FILE
 from tests.support.http import PLAIN
 from tests.support.world import API_KEY, World
+from tests.torture.timeline import Timeline
 
 PATIENCE = 120
+_REPOSITORY = Path(__file__).parents[2]
 
 
 class Places:
@@ -36,14 +41,19 @@ class Places:
 
 
 class Rig:
-    def __init__(self, places, world, drives, indexer, youtube):
+    def __init__(self, places, world, drives, backup, indexer, youtube):
         self.places, self.world, self.drives = places, world, drives
         self.indexer, self.youtube = indexer, youtube
+        self.backup, self.timeline = backup, Timeline(places.root)
         self.main = self.url = None
         headers = {"X-Api-Key": API_KEY, "Connection": "close"}
         self._client = httpx.Client(headers=headers, **PLAIN | {"timeout": PATIENCE})
         self._environment = world.environment | youtube.environment
         self._environment |= {
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [str(_REPOSITORY), (os.environ | self._environment).get("PYTHONPATH")])
+            ),
+            "NOOKLET_USENET_SERVERS": f"{world.provider.url} {backup.url}",
             "NOOKLET_INDEXERS": indexer.url,
             "NOOKLET_TMDB_KEY": KEY,
             "DOWNLOAD_ENGINE_WORK_DIR": str(places.incomplete),
@@ -62,9 +72,12 @@ class Rig:
         with (
             World.inside(root) as world,
             contextlib.closing(kind_of_drives(root)) as drives,
+            Provider(
+                world.provider.spool, missing=world.provider.missing, corrupt=world.provider.corrupt
+            ) as backup,
             DemoIndexer() as indexer,
             DemoYouTube() as youtube,
-            contextlib.closing(cls(Places(root), world, drives, indexer, youtube)) as rig,
+            contextlib.closing(cls(Places(root), world, drives, backup, indexer, youtube)) as rig,
         ):
             yield rig
 
@@ -78,13 +91,17 @@ class Rig:
         """It and all that it starts work inside the root, which is how strays are found."""
         self._log_offset, self.url = self.places.log.stat().st_size, None
         self.main = psutil.Popen(
-            [*self.drives.command, "serve", "--verbose"],
+            [sys.executable, "-P", "-m", "tests.torture.launch", self.places.root, "serve", "--verbose"],
             env=os.environ | self._environment,
             cwd=self.places.root,
             stdout=self._scribe.stdin,
             stderr=self._scribe.stdin,
             start_new_session=True,
         )
+
+    def note(self, text):
+        """Write a line into the daemon's log."""
+        os.write(self._scribe.stdin.fileno(), f"--- {text}\n".encode())
 
     def is_up(self):
         if not self.url:

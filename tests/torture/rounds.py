@@ -5,14 +5,19 @@ import re
 import time
 from collections import Counter, defaultdict
 
-from tests.torture import checks, user
+from nooklet.runtime.clock import HOUR, MINUTE
+from tests.torture import checks
 from tests.torture.blows import Blows
 from tests.torture.feed import Feed
 from tests.torture.rig import PATIENCE
 from tests.torture.scene import Scene
 
 _LOOK = 0.02
-_LOOKS_PER_TURN = 12  # of the user's
+_LOOKS_PER_TURN = 12
+# The time that each turn skips, so that the daemon's backoffs end by themselves within seconds.
+_USUAL_SKIP, _LONG_SKIP = MINUTE / 4, HOUR / 2
+_OVERDUE = 8.0  # real seconds, after which an open job is taken to be waiting
+_BUSY = "SELECT 1 FROM messages WHERE claim IS NOT NULL OR due_at <= ?"
 _NO_ROOM = re.compile(r"no space left|file too large|disk is full|failed or is full|of room", re.I)
 
 
@@ -35,26 +40,30 @@ class Round:
         """Returns the complaints. Each kind of fault comes at least once."""
         self._prepare()
         complaints = self._torture(kills) or self._settle()
+        complaints += checks.bare_mount_points(self._rig.drives)
         self._tally["jobs"].update(job.shape for job in self._feed.jobs)
         log = self._rig.places.log.read_text(errors="replace")
         self._tally["logged"]["lines about a full drive"] += len(_NO_ROOM.findall(log))
+        self._tally["hours skipped"]["in all"] += round(self._rig.timeline.skipped / HOUR)
         return complaints
 
     def _prepare(self):
         rig, places = self._rig, self._rig.places
         # Slow enough for a blow to land inside a transfer.
         rig.world.provider.bytes_per_second, rig.youtube.bytes_per_second = 600_000, 400_000
+        rig.backup.bytes_per_second = rig.world.provider.bytes_per_second
         rig.start()
         self._look()
         folders = {"folders": [str(places.inbox), str(places.finished)], "libraries": [str(places.library)]}
         rig.call("PATCH", "/api/cleanup", json=folders | {"settle": 0, "applies": True})
+        rig.call("PATCH", "/api/preferences", json={"quarantine_days": 365})  # like the history
 
     def _look(self):
         """Waits for the daemon to be up."""
         rig, deadline = self._rig, time.monotonic() + PATIENCE
         while True:
             time.sleep(_LOOK)
-            self._blows.make_room()
+            self._blows.end_outages()
             rig.drives.enforce(family := rig.family())
             if family and rig.is_up():
                 return Scene(rig, family)
@@ -69,10 +78,11 @@ class Round:
         self._tally["logged"]["starts refused on a full drive"] += 1
         return re.search("Cannot use the data folder|Cannot open the database", last_words)
 
-    def _run_errands(self):
-        if not self._rig.drives.full:
-            self._tally["the user"].update(user.help_along(self._rig))
-        return self._feed.follow_up()
+    def _pass_time(self, *, is_waiting):
+        """Long skips wait for the mailboxes, or periodic work would pile up."""
+        timeline = self._rig.timeline
+        is_idle = is_waiting and not self._rig.places.query(_BUSY, timeline.now())
+        timeline.skip(_LONG_SKIP if is_idle else _USUAL_SKIP)
 
     def _torture(self, kills):
         blows, looks = self._blows, itertools.count()
@@ -86,7 +96,8 @@ class Round:
                     blows.maybe_strike(scene)
                 else:
                     self._feed.top_up()
-                    self._run_errands()
+                    ages = [time.monotonic() - job.made_at for job in self._feed.follow_up()]
+                    self._pass_time(is_waiting=max(ages, default=0) > _OVERDUE)
             if blows.kills >= kills:
                 return []
             blows.deal()
@@ -97,16 +108,18 @@ class Round:
         while True:
             scene = self._look()
             is_late = time.monotonic() > deadline
-            is_busy = self._run_errands() or self._rig.drives.full or scene.in_flight
+            is_busy = self._feed.follow_up() or self._blows.outages or scene.in_flight
             if is_late:
                 return self._check(scene)
             if not is_busy and not self._check(scene):
                 return []
+            self._pass_time(is_waiting=True)
             time.sleep(_LOOK * _LOOKS_PER_TURN)
 
     def _check(self, scene):
+        rig = self._rig
         living = [scene.family[0], *scene.children["pool"][:1]]
         try:
-            return checks.complaints(self._rig.places, self._feed.jobs, living)
+            return checks.complaints(rig.places, self._feed.jobs, living, rig.timeline.now())
         except FileNotFoundError as error:
             return [f"{error.filename} went while it was being checked"]

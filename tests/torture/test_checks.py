@@ -10,6 +10,7 @@ from nooklet.store.connection import open_store
 from nooklet.store.data_folder import DATABASE_FILE, connect
 from tests.support.comics import put
 from tests.torture import checks
+from tests.torture.drives import Refusing
 from tests.torture.jobs import Job, digest
 from tests.torture.rig import Places
 
@@ -77,10 +78,11 @@ def test_a_wrong_file_is_noticed(places, path, content, words):
         (REQUEST.format("'blocked'", "NULL"), "still blocked"),
         ("INSERT INTO dead_letters VALUES (1, 'lane', 'Kind', x'', NULL, 5, 'Killed.', 0)", "dead letter"),
         (
-            "INSERT INTO messages (lane, kind, body, due_at, claim) VALUES ('a', 'B', x'', 9e9, 'c')",
+            "INSERT INTO messages (lane, kind, body, due_at, claim) VALUES ('a', 'B', x'', 0, 'c')",
             "claimed",
         ),
         ("INSERT INTO messages (lane, kind, body, due_at) VALUES ('a', 'B', x'', 0)", "to be handled"),
+        ("INSERT INTO messages (lane, kind, body, due_at) VALUES ('a', 'B', x'', 9e9)", "too long"),
         ("INSERT INTO library_files VALUES (1, 1, 'job', 'from', 'to', 1, NULL)", "to be placed"),
     ],
 )
@@ -89,6 +91,19 @@ def test_a_wrong_row_is_noticed(places, sql, words):
 
     [complaint] = checks.complaints(places, JOBS)
     assert words in complaint
+
+
+def test_a_file_on_a_bare_mount_point_is_noticed(tmp_path):
+    drives = Refusing(tmp_path)
+    put(tmp_path / "work", {"before": b""})
+    drives.take_away("work")
+    put(tmp_path / "work", {"meanwhile": b""})
+    drives.bring_back("work")
+
+    assert list(checks.bare_mount_points(drives)) == [
+        f"{tmp_path}/work/meanwhile was written on a bare mount point"
+    ]
+    assert [path.name for path in (tmp_path / "work").iterdir()] == ["before"]
 
 
 def test_a_stray_process_is_noticed(places):

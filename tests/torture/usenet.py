@@ -1,5 +1,6 @@
 """NZBs, and requests for films and seasons. Each function posts what its job needs, and returns that."""
 
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
@@ -53,9 +54,18 @@ def nzb(packing, harm, rig, number, chance, *, library=True):
         "/api/downloads",
         {"files": {"nzb": (f"{name}.nzb", release.nzb)}, "data": {"library": library}},
         "downloads",
-        "failed" if harm == "dead" else "completed",
+        "failed" if harm == "dead" else "imported" if library else "completed",
         {} if harm == "dead" else {place: digest(content)},
     )
+
+
+def link(rig, number, chance):
+    job = nzb("bare", None, rig, number, chance)
+    indexer = rig.indexer
+    indexer.add(f"Unsought {number}", job.options["files"]["nzb"][1])
+    url = f"{indexer.url}&t=get&id={len(indexer.listings) - 1}"
+    options = {"json": {"url": url, "name": job.name, "library": True}}
+    return replace(job, shape="NZB by link", path="/api/downloads/url", options=options)
 
 
 def _offer(rig, title, what, videos, packing, harm=None):
@@ -103,6 +113,8 @@ def season(in_pack, rig, number, chance):
 
 NZBS = [
     *(partial(nzb, packing, None) for packing in _PACKERS),
+    link,
+    link,
     partial(nzb, "bare", "damaged"),
     partial(nzb, "stored RAR", "damaged"),
     partial(nzb, "encrypted RAR", "damaged"),
