@@ -56,6 +56,7 @@ def _fields(name: str, parsed: ParsedName, error: str | None) -> dict[str, Any]:
         "group": parsed.group,
         "edition": parsed.edition,
         "drawbacks": parsed.quality.drawbacks,
+        "irregular": parsed.irregular,
         "is_extras": parsed.is_extras,
         "is_partial": parsed.is_partial,
         "is_miniseries": parsed.is_miniseries,

@@ -11,6 +11,8 @@ def slots_of(parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
     """In the title's order, and only those that it has. Whether the name is the title's is not asked."""
     if title.kind == "movie":
         return (FILM,) if not parsed.is_television or numbered_film(parsed, title) else ()
+    if parsed.irregular:
+        return ()
     ways = (_by_date, _by_number) if title.is_daily else (_by_number, _by_date)
     for way in (*ways, _by_absolute_number, _special_by_name, _whole_seasons):
         if found := way(parsed, title):

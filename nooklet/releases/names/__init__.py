@@ -5,13 +5,13 @@ import re
 from dataclasses import replace
 
 from nooklet.releases.names import wrappers
-from nooklet.releases.names.parsed import ParsedName
+from nooklet.releases.names.parsed import Irregular, ParsedName
 from nooklet.releases.names.reading import read
 from nooklet.releases.names.words import YEAR, plain
 from nooklet.releases.qualities import Quality
 from nooklet.runtime.faults import ContentFault
 
-__all__ = ["LONGEST_NAME", "ParsedName", "parse_name"]
+__all__ = ["LONGEST_NAME", "Irregular", "ParsedName", "parse_name"]
 
 LONGEST_NAME = 500
 

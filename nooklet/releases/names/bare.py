@@ -19,11 +19,12 @@ _NOT_YEAR = rf"(?!{YEAR}{END})"
 _DIGITS = rf"{_NOT_YEAR}(?P<digits>\d{{1,4}})(?={SUFFIX}{END})"
 
 _DASHED = re.compile(
-    rf"(?: -+ ?|[^\d\s]- |\d- (?=0)|#| (?=o[vn]a ?\d|oad ?\d))(?:(?:ova|oad|ona|sp|special) ?)?{_DIGITS}"
+    rf"(?: -+ ?|[^\d\s]- |\d- (?=0)|#| (?=o[vn]a ?\d|oa[dv] ?\d|sp\d))"
+    rf"(?:(?:ova|oa[dv]|ona|sp|special) ?)?{_DIGITS}"
 )
 _FIRST_OF_RANGE = re.compile(r"(?:[(\[]\d{1,4}|\b0{1,3}1)\Z")
 _BRACKETED = re.compile(
-    rf"(?<=.)(?:[\[(]| - | (?=0\d\])){_DIGITS}(?=(?: ?[-~+] ?\d{{1,4}})?{SUFFIX}"
+    rf"(?<=.)(?:[\[(]| - | (?=0\d\])){_DIGITS}(?=(?: ?[-~+] ?\d{{1,4}}| 5)?{SUFFIX}"
     r"(?: ?(?:end|fin|tv)?(?:完|合集|全集)?)[\])+])"
 )
 _LEADING = re.compile(rf"[\[(]?{_DIGITS}")

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import date
+from enum import StrEnum
 
 from nooklet.releases.qualities import Quality, Source
 
 _UNKNOWN = Quality()
+
+
+class Irregular(StrEnum):
+    """Why a name is not the regular episode whose number it has."""
+
+    FRACTION = "fraction"  # 11.5, which comes between two episodes and is usually a recap
+    SPECIAL = "special"  # an OVA, a special or a creditless opening, which have their own count
+    PART = "part"  # E01b
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +31,7 @@ class ParsedName:
     languages: tuple[str, ...] = ()  # of the audio: ISO 639-1 codes, and "multi"
     group: str | None = None
     edition: str | None = None  # of a film, such as "Director's Cut"
+    irregular: Irregular | None = None  # if set, `episodes` does not say which episode it is
     is_extras: bool = False
     is_partial: bool = False  # a pack of one part, volume or disc of its season
     is_miniseries: bool = False  # numbered as a show of one season: "Part 2", "2of6", "E02"

@@ -6,7 +6,7 @@ Its stretches come in this order, and any may be missing:
 
 import re
 
-from nooklet.releases.names import editions, prose, tags
+from nooklet.releases.names import editions, irregular, prose, tags
 from nooklet.releases.names.bare import find_bare
 from nooklet.releases.names.dates import Dated, find_date, find_short_date
 from nooklet.releases.names.marked import find_marked
@@ -89,6 +89,9 @@ def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str
 def _television(
     text: str, masked: str, sure: list[tags.Tag], start: int, numbering: Numbering | None, dated: Dated | None
 ) -> ParsedName:
+    oddity = None
+    if numbering:
+        oddity, numbering = irregular.find(text, masked, start, numbering)
     marks = [mark for mark in (numbering, dated) if mark]
     numbers_start, numbers_end = min(mark.start for mark in marks), max(mark.end for mark in marks)
     end = min(_next(TAG, masked, start), numbers_start)
@@ -114,6 +117,7 @@ def _television(
         quality=tags.quality(found, text, masked),
         languages=tags.languages(found),
         group=group,
+        irregular=oddity,
         is_extras=is_pack and _is_extras(masked, numbers_end),
         is_partial=is_pack and bool(_PARTIAL.search(masked, numbers_start, first_tag)),
         is_miniseries=numbering.is_miniseries,
