@@ -72,9 +72,11 @@ def main(parts: tuple[str, ...]) -> None:
 def _refusals() -> None:
     with _daemon() as (daemon, _):
         for name, make in _PAST_A_LIMIT.items():
-            upload, started = make(), time.monotonic()
+            upload, process = make(), psutil.Process(daemon.program.process.pid)
+            started, spent = time.monotonic(), sum(process.cpu_times()[:4])  # with its ended children's
             reply = _upload(daemon, upload)
-            click.echo(f"{name}: {reply.status_code} in {time.monotonic() - started:.1f} s")
+            seconds, spent = time.monotonic() - started, sum(process.cpu_times()[:4]) - spent
+            click.echo(f"{name}: {reply.status_code} in {seconds:.1f} s, {spent:.1f} s of CPU")
 
 
 def _largest() -> None:
