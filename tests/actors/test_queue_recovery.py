@@ -7,11 +7,13 @@ import threading
 from pathlib import Path
 
 import pytest
+import trio
 from msgspec.structs import replace
 
 from nooklet.actors import checklist
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.importer.actor import Importer
+from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.queue import retries
 from nooklet.library.importing import publishing
 from nooklet.runtime import dead_letters, durable
@@ -72,6 +74,23 @@ async def test_a_work_folder_that_is_wiped_while_unpacking_has_its_job_start_aga
         shutil.rmtree(world.work)
         gate.open()
         assert (await delivered(tree, download)).read_bytes().startswith(film.content)
+
+
+async def test_a_finished_drive_that_leaves_just_before_the_move_gets_nothing_on_its_mount_point(world, gate):
+    film = world.film(pack=packed)
+    async with world.running() as tree:
+        download = await tree.queue.add(world.submission(film))
+        await eventually(gate.arrivals)
+        drive = unmount(world, world.finished)
+        gate.open()
+        waiting = await until(tree, download, lambda row: row.reason or row.finished_at)
+        assert (waiting.state, list(world.finished.iterdir())) == (State.EXTRACTING, [])
+        assert f"{world.finished} lacks its marker" in waiting.reason
+
+        drive.replace(world.finished)
+        await tree.configuration.markers.require(world.finished)
+        with trio.fail_after(LOOK_AGAIN / 2):  # it does not sit out its wait
+            assert (await delivered(tree, download)).read_bytes().startswith(film.content)
 
 
 async def test_files_that_left_the_finished_folder_before_their_import_are_fetched_again(world):
