@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import trio
 from msgspec.structs import replace
 
+from nooklet.actors.importer.actor import Importer
 from nooklet.library import quarantine as on_disk
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
@@ -287,10 +289,17 @@ async def test_a_bad_copy_gives_way_to_anything_that_the_profile_allows_but_itse
     assert (visible_files(world), replaced_files(world)) == ({PLACE: good}, {PLACE: bad})
 
 
-async def test_a_hand_added_import_that_an_earlier_version_left_half_done_is_finished(world):
+async def test_a_hand_added_import_that_an_earlier_version_left_half_done_is_finished(world, monkeypatch):
+    handle, stocking = Importer.handle, trio.Lock()
+
+    async def handle_once_stocked(*arguments):
+        async with stocking:
+            await handle(*arguments)
+
+    monkeypatch.setattr(Importer, "handle", handle_once_stocked)
     shelve(world.library, PLACE, content=film())
     async with world.running() as tree:
-        async with tree.importer._turn:
+        async with stocking:
             added = await completed(world, tree, "Heron.Lake.2020.1080p.WEB", {"a.srt": b"words"})
             moves = {"a.mkv": (PLACE, len(film())), "a.srt": (f"{STEM}.srt", 5)}
             intents = [

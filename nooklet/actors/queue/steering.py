@@ -57,7 +57,7 @@ def answer(tx: Transaction, download: Download, question: Question, given: Answe
     try_again(tx, download)
 
 
-def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: int | None) -> None:
+def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: int | None = None) -> None:
     """Asking twice is harmless, and tries again at once."""
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
