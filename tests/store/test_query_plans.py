@@ -37,6 +37,7 @@ OPEN_WORK = {
     "downloads_open",
     "downloads_bound",
     "downloads_removing",
+    "downloads_keeping_turn",
     "requests_open",
     "youtube_downloads_open",
 }
