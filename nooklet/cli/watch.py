@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import ssl
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +19,7 @@ from trio_websocket import (
 
 from nooklet.cli.watch_display import Display, display_for
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault, innermost
+from nooklet.runtime.tls import client_context
 from nooklet.settings import Settings, load_settings
 from nooklet.store.vault import API_KEY_FILE
 from nooklet.web.activity.models import History, Item, Snapshot, Update
@@ -87,6 +87,7 @@ class Watcher:
     def _feed(self, path: str) -> contextlib.AbstractAsyncContextManager[WebSocketConnection]:
         return open_websocket_url(
             "ws" + str(self._remote.address(path)).removeprefix("http"),
+            ssl_context=client_context() if self._remote.address(path).scheme == "https" else None,
             extra_headers=[(b"X-Api-Key", self._remote.key.encode())],
             max_message_size=_LARGEST_MESSAGE,
             connect_timeout=_PATIENCE,
@@ -116,7 +117,7 @@ class Watcher:
     async def _newest_history(self) -> dict[str, Item]:
         """The feed says only that a download has left the queue, and not how it ended."""
         url = self._remote.address("/api/downloads/history", limit=_LARGEST_PAGE)
-        trust = ssl.create_default_context() if url.scheme == "https" else False  # as the websocket's
+        trust = client_context() if url.scheme == "https" else False  # as the websocket's
         async with httpx.AsyncClient(timeout=_PATIENCE, trust_env=False, verify=trust) as http:
             reply = (
                 await http.get(url, headers={b"X-Api-Key": self._remote.key.encode()})

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from nooklet import __version__
+from nooklet.runtime.tls import client_context
 
 if TYPE_CHECKING:
     import httpx
@@ -117,7 +118,7 @@ def tls() -> ssl.SSLContext:
 @functools.cache
 def _authorities(_extra_file: str | None) -> ssl.SSLContext:
     """OpenSSL reads SSL_CERT_FILE itself; the argument only keeps the cache true."""
-    return ssl.create_default_context()
+    return client_context()
 
 
 def _explained(error: BaseException, kind: type[NoReply]) -> NoReply:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import apprise
 
 from nooklet.actors.notifier.protocol import Accepted, Note, Order, Refused
+from nooklet.runtime import tls
 from nooklet.runtime.child import Parent
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
 
@@ -111,6 +112,7 @@ def _notify(url: str, note: Note | None, complaints: _Complaints) -> Accepted:
 
 
 def main() -> None:
+    tls.apply_to_all_sockets()
     parent = Parent()
     try:
         parent.send(carry_out(parent.receive(Order)))

@@ -1,7 +1,6 @@
 """The pool's own process."""
 
 import logging
-import ssl
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +29,7 @@ from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause, ContentFault, disk_fault, innermost
 from nooklet.runtime.link import Link, LinkBroken
+from nooklet.runtime.tls import client_context
 from nooklet.usenet import nzb
 from nooklet.usenet.nntp.states import ServerChange, Shared
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
@@ -65,7 +65,7 @@ class Job:
 class PoolProcess:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._tls = ssl.create_default_context()
+        self._tls = client_context()
         self._shared = Shared()
         self._one_transfer = trio.StrictFIFOLock()
         self._jobs: dict[str, Job] = {}

@@ -1,9 +1,8 @@
 """Trying a server out, without downloading anything."""
 
-import ssl
-
 import trio
 
+from nooklet.runtime.tls import client_context
 from nooklet.usenet.nntp.connection import Connection
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, means_missing
 from nooklet.usenet.servers import Server
@@ -13,7 +12,7 @@ ANSWER_PATIENCE = 25.0
 
 async def probe(server: Server) -> float:
     """Connect, log in and ask for an article. Returns the round trip in seconds, or raises ServerFault."""
-    tls = await trio.to_thread.run_sync(ssl.create_default_context)
+    tls = await trio.to_thread.run_sync(client_context)
     connection = await Connection.open(server, tls)
     try:
         # Some servers accept any login, and object only now.
