@@ -53,7 +53,7 @@ class Listing:
     ids: dict[str, int]  # by the name of the parameter that finds them
     posted_at: float
     is_torrent: bool = False
-    attributes: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, str | list[str]] = field(default_factory=dict)
     answer: Answer | None = None  # sent in place of its NZB
 
 
@@ -80,6 +80,7 @@ class DemoIndexer:
     daily_searches: int | None = None  # told in `apilimits`, and enforced
     daily_grabs: int | None = None
     like_prowlarr: bool = False  # no totals, and each download answers 301
+    like_hydra: bool = False  # of several main categories, it searches only the highest
     # By "caps", "search" (of any function) or "get":
     answers: dict[str, Answer] = field(default_factory=dict)  # in place of every such answer
     mishaps: dict[str, list[Answer | None]] = field(default_factory=dict)  # used up from the front
@@ -125,9 +126,12 @@ class DemoIndexer:
         imdb_id: str | None = None,
         posted_at: float | None = None,
         is_torrent: bool = False,
-        **attributes: str,
+        **attributes: str | list[str],
     ) -> Listing:
-        """The latest is listed first. Its size comes from the NZB, and its category from its name."""
+        """The latest is listed first. Its size comes from the NZB, and its category from its name.
+
+        An attribute whose value is a list is repeated.
+        """
         imdb = int(imdb_id.removeprefix("tt")) if imdb_id else None
         ids = {"tvdbid": tvdb_id, "tvmazeid": tvmaze_id, "tmdbid": tmdb_id, "imdbid": imdb}
         is_television = tvdb_id or tvmaze_id or _NUMBERING.search(" ".join(_words(name)))
@@ -206,6 +210,9 @@ class DemoIndexer:
         )
 
     def _feed(self, query: dict[str, str]) -> str:
+        if self.like_hydra and (asked := query.get("cat")):
+            main = max(int(each) // 1000 for each in asked.split(","))
+            query = query | {"cat": ",".join(each for each in asked.split(",") if int(each) // 1000 == main)}
         found = [pair for pair in reversed(list(enumerate(self.listings))) if _matches(pair[1], query)]
         offset, limit = int(query.get("offset", 0)), min(int(query.get("limit", 50)), self.page_size)
         head = "" if self.like_prowlarr else f'<newznab:response offset="{offset}" total="{len(found)}"/>'
@@ -233,7 +240,8 @@ class DemoIndexer:
             f'<enclosure url={link} length="{listing.size}" type="application/{kind}"/>'
             + "".join(
                 f'<{prefix}:attr name="{name}" value={quoteattr(str(value))}/>'
-                for name, value in attributes.items()
+                for name, given in attributes.items()
+                for value in (given if isinstance(given, list) else [given])
             )
             + "</item>"
         )

@@ -61,7 +61,7 @@ class Imported(Struct, frozen=True, omit_defaults=True):
     title_id: int | None = None
     slots: tuple[Slot, ...] = ()
     edition: str | None = None
-    languages: tuple[str, ...] = ()  # that its release's name gave
+    languages: tuple[str, ...] = ()  # that its release's name or indexer gave
     release: str | None = None  # that name
     fingerprint: str | None = None  # of the release's articles
     user_id: int | None = None  # whose download it was

@@ -16,3 +16,15 @@ class Release:
     tvdb_id: int | None = None  # what the indexer takes it for
     tmdb_id: int | None = None
     imdb_id: str | None = None  # with its "tt"
+    languages: tuple[str, ...] = ()  # of its audio, by the indexer: ISO 639-1 codes, and "multi"
+
+
+def claimed_languages(
+    named: tuple[str, ...], listed: tuple[str, ...], original: str | None
+) -> tuple[str, ...]:
+    """Return a release's languages: its name's, or its indexer's where those agree and say more."""
+    if not named:  # which already means the original language alone
+        return () if listed == (original or "en",) else listed
+    if not listed or not {*named} <= {*listed, "multi"}:
+        return named
+    return listed if len(listed) > 1 else tuple(dict.fromkeys((*named, *listed)))

@@ -83,6 +83,7 @@ class Binding(Struct, frozen=True):
     profile_id: int | None = None  # that a pick was judged by; a request's is its holding's
     accepts_lesser: bool = False  # nothing better passed, so it is taken though it is less than it claimed
     allows_worse: bool = False  # an administrator said that it may replace a better file
+    languages: tuple[str, ...] = ()  # that the release's indexer listed
 
 
 class Choice(Struct, frozen=True):

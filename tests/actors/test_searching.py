@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.searching import indexers as searching
+from nooklet.actors.searching import turns
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.actors.searching.source import Source
 from nooklet.demo.indexer import KEY, Answer, DemoIndexer, error
 from nooklet.releases.titles import FILM, Episode, Slot, Title
+from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.services.newznab import client
@@ -482,3 +484,120 @@ async def test_an_error_in_handling_one_indexer_costs_no_others_results(home, mo
 
     found = await home.indexers.search(HERON, FILM)
     assert (len(found.releases), "Odd is out of order" in found.troubles[0]) == (5, True)
+
+
+async def test_text_finds_films_and_television_through_hydra_within_the_quota(home):
+    site = await home.add(like_hydra=True, limits={"daily_searches": 3})
+    site.add(FILM_NAME), site.add("Heron.Watch.S01E01.720p-GRP")
+    found = await home.indexers.search_text("heron")
+    assert (len(found.releases), found.troubles, len(site.searches)) == (2, [], 2)
+
+    found = await home.indexers.search_text("heron")
+    assert (len(found.releases), len(found.troubles), len(site.searches)) == (1, 1, 3)
+
+
+@pytest.mark.parametrize("category", [2040, 5070])
+async def test_an_anime_film_is_found_through_hydra_wherever_it_is_filed(home, category):
+    (await home.add(like_hydra=True)).add(FILM_NAME, category=category)
+    assert await home.names(replace(HERON, is_anime=True)) == [FILM_NAME]
+
+
+async def asked_for(site, searches):
+    with trio.fail_after(20):
+        while len(site.searches) < searches:
+            await trio.sleep(0.01)
+
+
+async def test_a_search_may_take_95_seconds_and_is_no_stall_meanwhile(home, mock_clock):
+    mock_clock.rate, site = 1, stock(await home.add(hold={"search"}))
+    progress.current.set(motion := progress.Motion())
+
+    async def answer_late():
+        await asked_for(site, 1)
+        mock_clock.rate = 0
+        mock_clock.jump(95)
+        assert [motion.take(), motion.take()] == [True, True]
+        site.hold.clear()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(answer_late)
+        assert len(await home.names()) == 5
+    assert not motion.take()
+
+
+async def test_a_search_that_is_never_answered_is_given_up(home, monkeypatch):
+    monkeypatch.setattr(client, "PATIENCE", 0.2)
+    await home.add(hold={"search"})
+    assert "no answer" in str(await home.fault())
+
+
+async def test_a_slow_indexer_counts_when_nobody_waits_or_the_others_find_nothing(home, monkeypatch):
+    monkeypatch.setattr(searching, "GRACE", 0.2)
+    stock(await home.add())
+    slow = stock(await home.add("Slow", hold={"search"}))
+    slow.add(episode := "Marsh.Tales.S01E01.720p-GRP")
+
+    async def answer_late():
+        await asked_for(slow, 2)
+        await trio.sleep(0.4)
+        slow.hold.clear()
+
+    assert len(await home.names()) == 5
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(answer_late)
+        assert len(await home.names(background=True)) == 10
+
+    slow.hold.add("search")
+    assert len(await home.names()) == 5
+    slow.hold.clear()
+    assert await home.names(MARSH, Slot(1, 1)) == [episode]
+
+
+async def test_slow_background_searches_keep_no_persons_request_waiting(home, monkeypatch):
+    monkeypatch.setattr(turns, "LONGEST_TURN", 0.05)
+    site = stock(await home.add(hold={"search"}))
+    async with trio.open_nursery() as nursery:
+        for _ in range(5):
+            nursery.start_soon(lambda: home.names(background=True, unattended=True))
+        await asked_for(site, 3)
+        nursery.start_soon(lambda: home.names(MARSH, Slot(1, 1), unattended=True))
+        await asked_for(site, 4)
+        assert [query["t"] for query in site.searches] == ["movie", "movie", "movie", "tvsearch"]
+        site.hold.clear()
+
+
+async def test_three_searches_run_at_a_time_but_a_slow_one_gives_up_its_turn(autojump_clock):
+    line, starts = turns.SearchTurns(), []
+
+    async def search(seconds):
+        async with line.take():
+            starts.append(trio.current_time())
+            await trio.sleep(seconds.pop(0))
+
+    seconds = [2, 100, 100, 100, 100]
+    async with trio.open_nursery() as nursery:
+        for _ in range(5):
+            nursery.start_soon(search, seconds)
+    assert starts == [0, 0, 0, 2, 15]
+
+
+async def test_the_language_attribute_is_read_as_indexers_write_it(home):
+    site = await home.add()
+    written = [
+        ("German", ("de",)),
+        ("English, French", ("en", "fr")),
+        ("English - Japanese", ("en", "ja")),
+        ("ger/eng", ("de", "en")),
+        ("pt-BR", ("pt",)),
+        ("Spanish (Latin America)", ("es",)),
+        (["French", "Persian", "fr"], ("fr", "fa")),
+        ("Elvish, English", ("multi", "en")),
+        ("Multi", ("multi",)),
+        ("Unknown", ()),
+        ("N/A", ()),
+        ("", ()),
+    ]
+    for language, _ in reversed(written):
+        site.add(FILM_NAME, tmdb_id=11, language=language, subs="Dutch")
+    found = await home.indexers.search(HERON, FILM)
+    assert [release.languages for release in found.releases] == [codes for _, codes in written]

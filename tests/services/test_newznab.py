@@ -67,7 +67,7 @@ async def test_https_to_a_plain_port_is_a_tls_fault(world):
 
 
 async def test_a_silent_indexer_is_given_up(monkeypatch):
-    monkeypatch.setattr(newznab, "PATIENCE", 0.2)
+    monkeypatch.setattr(newznab, "CAPS_PATIENCE", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert "no answer" in str(await fault_of(f"http://127.0.0.1:{silent.getsockname()[1]}/api"))
 

@@ -127,6 +127,7 @@ class DownloadImport:
             title=title,
             slots=binding.slots,
             fingerprint=binding.fingerprint,
+            listed_languages=binding.languages,
             is_picked=is_picked,
             accepts_lesser=binding.accepts_lesser,
             allows_worse=binding.allows_worse,

@@ -63,10 +63,9 @@ async def hunt(
     brief = await means.database.read(partial(_brief, request, slot, means.database.clock()))
     about, want = brief.about, request.plan.want(slot)
     try:
-        async with means.search_turns:
-            found = await means.indexers.search(
-                about.title, slot, background=request.is_automatic, unattended=True
-            )
+        found = await means.indexers.search(
+            about.title, slot, background=request.is_automatic, unattended=True
+        )
     except Fault as fault:
         return _setback(slot, fault)
     ranked = await trio.to_thread.run_sync(

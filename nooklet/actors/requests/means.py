@@ -12,7 +12,6 @@ from nooklet.actors.queue.owner import QueueOwner
 from nooklet.actors.requests.retries import Retries
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.actors.searching.indexers import Indexers
-from nooklet.releases.plans.timing import SEARCHES_AT_ONCE
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Fault
@@ -28,8 +27,6 @@ class Means:
     indexers: Indexers
     prober: Prober
     scanner: Scanner
-    # The plans share these, or a series of ten seasons would run thirty searches at once.
-    search_turns: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(SEARCHES_AT_ONCE))
     ranking_turn: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))
     # When many plans wake together, others' writes wait behind one of their steps and not behind all.
     step_turn: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))

@@ -126,6 +126,7 @@ class Picks:
                 replaces=True,
                 fingerprint=(await nzb_reader.read(nzb.content)).fingerprint,
                 posted_at=pick.release.posted_at,
+                languages=pick.release.languages,
                 profile_id=pick.place.profile_id,
                 accepts_lesser=pick.is_known_lesser,
                 allows_worse=allows_worse,

@@ -137,6 +137,7 @@ class Trial:
                 alongside=() if pack else tuple(slot for slot in candidate.slots if slot not in slots),
                 fingerprint=finding.fingerprint,
                 posted_at=release.posted_at,
+                languages=release.languages,
                 accepts_lesser=bool(self._facts and self._facts.is_lesser),
             )
             await self._submit(release, nzb, finding, binding)

@@ -14,9 +14,11 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.searching import quotas
 from nooklet.actors.searching.fitting import fits
 from nooklet.actors.searching.quotas import Quota
-from nooklet.actors.searching.source import NO_SOURCE, Source
+from nooklet.actors.searching.source import NO_SOURCE, Late, Source
+from nooklet.actors.searching.turns import SearchTurns
 from nooklet.releases.listings import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
+from nooklet.runtime import progress
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 
 Errand = Callable[["Visit"], Awaitable[None]]
 
-GRACE = 8.0  # seconds that the others still get, once one indexer has brought results
+GRACE = 8.0  # seconds that the others still get, once one indexer has brought a person results
 NO_NEWZNAB_SOURCE = "There is no Newznab source. Add a Usenet indexer in Settings > Indexers."
 ALL_DISABLED = "Every indexer is disabled: turn one on in Settings > Indexers."
 
@@ -68,6 +70,7 @@ class Indexers:
     def __init__(self, database: Database, configuration: Configuration) -> None:
         self._database, self._configuration = database, configuration
         self._sources: dict[Indexer, Source] = {}
+        self._turns = SearchTurns()
         self.seen_working = Doorbell()  # it rings at the first success after a failure or a start
         self._failing: set[Call] = {"search"}
 
@@ -84,12 +87,15 @@ class Indexers:
         self, title: Title, slot: Slot, *, background: bool = False, unattended: bool = False
     ) -> Found:
         suits = partial(fits, title, slot)
-        return await self._ask_all(
-            lambda visit: visit.search(title, slot, suits),
-            GRACE,
-            background=background,
-            unattended=unattended,
-        )
+
+        async def errand(visit: "Visit") -> None:
+            async with visit.source.search_turns[background] if unattended else contextlib.nullcontext():
+                await visit.search(title, slot, suits)
+
+        grace = float("inf") if background else GRACE
+        with progress.excused():
+            async with self._turns.take() if unattended else contextlib.nullcontext():
+                return await self._ask_all(errand, grace, background=background, unattended=unattended)
 
     async def search_text(self, text: str, kind: TitleKind | None = None) -> Found:
         if not text.strip():
@@ -207,7 +213,7 @@ class Indexers:
     async def _ask_all(
         self, errand: Errand, grace: float, *, background: bool = False, unattended: bool = False
     ) -> Found:
-        with self._noting("search"):
+        with self._noting("search"), progress.excused():  # each request has its own deadline
             return await self._gather(errand, grace, background=background, unattended=unattended)
 
     async def _gather(self, errand: Errand, grace: float, *, background: bool, unattended: bool) -> Found:
@@ -225,13 +231,18 @@ class Indexers:
         willing = [source for source in sources if source not in faults]
         # One that failed lately, or could not hand over what it lists, is only a last resort.
         doubts = {source: fault for source in willing if (fault := source.trouble or limits[source][1])}
+        # One that was only late is still asked when nobody waits, or when the others find nothing.
+        slow = [each for each in doubts if isinstance(doubts[each], Late) and not limits[each][1]]
+        first = [source for source in willing if source not in doubts or (background and source in slow)]
         visits: list[Visit] = []
         async with await http.new_client() as connections:
-            for group in ([source for source in willing if source not in doubts], list(doubts)):
+            for group in (first, [source for source in doubts if source not in first]):
+                asked = group
                 if any(visit.releases or visit.source not in faults for visit in visits):
-                    faults |= {source: doubts[source] for source in group}
-                    break
-                batch = [Visit(each, connections, self._database, background=background) for each in group]
+                    has_results = any(visit.releases for visit in visits)
+                    asked = [source for source in group if source in slow and not has_results]
+                    faults |= {source: doubts[source] for source in group if source not in asked}
+                batch = [Visit(each, connections, self._database, background=background) for each in asked]
                 faults |= await _side_by_side(batch, errand, grace)
                 visits += batch
         releases = [release for visit in visits for release in visit.releases.values()]
@@ -269,7 +280,7 @@ async def _side_by_side(visits: list["Visit"], errand: Errand, grace: float) -> 
     if own_faults:
         raise own_faults[0]
     for visit in unfinished:
-        late = IndexerFault(Trouble.SILENT, visit.source.indexer, "the others were done long before")
+        late = Late(visit.source.indexer)
         faults[visit.source] = late
         if visit.asking_since is not None and trio.current_time() - visit.asking_since >= grace / 2:
             visit.source.note_failure(late)

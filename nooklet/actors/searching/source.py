@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import trio
 
+from nooklet.releases.plans.timing import SEARCHES_AT_ONCE
 from nooklet.runtime.clock import DAY, HOUR, MINUTE, Clock
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services.newznab.caps import Caps
@@ -25,6 +26,13 @@ NO_SOURCE = (Trouble.TORZNAB, Trouble.PLACEHOLDER)
 log = logging.getLogger(__name__)
 
 
+class Late(IndexerFault):
+    """An indexer was not waited for, because others had brought results. It may only be slow."""
+
+    def __init__(self, indexer: Indexer) -> None:
+        super().__init__(Trouble.SILENT, indexer, "the others were done long before")
+
+
 @dataclass(frozen=True)
 class Setback:
     """Until it ends, an indexer is asked only if no other is in better standing."""
@@ -40,6 +48,8 @@ class Source:
         self.caps: Caps | None = None
         self.caps_stale_at = 0.0
         self.caps_turn = trio.Lock()
+        # By whether a search is background work, which must not keep a person's request waiting.
+        self.search_turns = {each: trio.CapacityLimiter(SEARCHES_AT_ONCE) for each in (False, True)}
         self.lists_nzbs = False  # as far as its results have shown
         self.last_setback: Setback | None = None
         self._refused_links: set[str] = set()

@@ -13,6 +13,7 @@ from nooklet.releases.listings import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database
+from nooklet.runtime.faults import Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.services.newznab import queries
 from nooklet.services.newznab.caps import Caps
@@ -59,9 +60,26 @@ class Visit:
             raise refusal
 
     async def search_text(self, text: str, kind: TitleKind | None) -> None:
-        if not (query := queries.for_text(text, kind, await self._caps())):
+        """The kinds are searched side by side, so that a slow indexer is waited for once."""
+        if not (wanted := queries.for_text(text, kind, await self._caps())):
             raise self._unsupported()
-        await self._gather(query, MOST_FOR_TEXT)
+        faults: list[Fault] = []
+
+        async def gather(query: Query) -> None:
+            try:
+                async with contextlib.aclosing(self._pages(query, MOST_FOR_TEXT)) as pages:
+                    async for page in pages:
+                        self.releases |= page.releases
+                        if len(self.releases) >= MOST_FOR_TEXT:
+                            return
+            except Fault as fault:
+                faults.append(fault)
+
+        async with trio.open_nursery() as nursery:
+            for query in wanted:
+                nursery.start_soon(gather, query)
+        if faults:
+            raise faults[0]
         await self._make_sure_of_usenet()
 
     async def read_feed(self, kind: TitleKind) -> None:

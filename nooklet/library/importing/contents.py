@@ -16,6 +16,7 @@ from nooklet.library.importing import assigning, sifting
 from nooklet.library.importing.job import HeldForReview, ImportJob, Rejected, Video
 from nooklet.releases import titles
 from nooklet.releases.claims import Imported, quality_of
+from nooklet.releases.listings import claimed_languages
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import Question
 from nooklet.releases.ranking.content import Mismatch
@@ -189,12 +190,13 @@ def _grouped(slots_by_path: Mapping[PurePath, tuple[Slot, ...]]) -> dict[tuple[S
 
 def _record(job: ImportJob, path: PurePath, slots: tuple[Slot, ...], edition: str | None) -> Imported:
     release, own = layouts.parse(job.name), layouts.read_episode(path.parent.parts, path.stem)[0]
+    named = release.languages or layouts.parse(path.stem).languages
     return Imported(
         quality_of(own.quality, release.quality),
         job.title.id if job.title else None,
         slots,
         edition=edition,
-        languages=release.languages or layouts.parse(path.stem).languages,
+        languages=claimed_languages(named, job.listed_languages, job.title.language if job.title else None),
         release=job.name,
         fingerprint=job.fingerprint,
         user_id=job.user_id,

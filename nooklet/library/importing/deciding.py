@@ -109,7 +109,7 @@ def _mismatch(job: ImportJob, contest: Contest) -> Mismatch | None:
     video = contest.video
     if job.policy is Policy.RESTORE:
         return None
-    found = content.mismatches(video.copy, job.name, video.title, job.profile)
+    found = content.mismatches(video.copy, job.name, video.title, job.profile, job.listed_languages)
     if not job.title or (job.answer and job.answer.accepts_content):
         found = [each for each in found if each.kind == "cut_short"]
     elif any(twin.is_bad for twin in contest.twins.values()):

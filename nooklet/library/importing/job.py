@@ -68,6 +68,7 @@ class ImportJob:
     policy: Policy
     shelves: Shelves
     approved_roots: Sequence[Path]
+    listed_languages: tuple[str, ...] = ()  # by the release's indexer
     profile: Profile
     answer: Answer | None = None
     as_posted: bool = False

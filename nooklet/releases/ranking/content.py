@@ -99,15 +99,19 @@ def are_alike(one: float | None, other: float | None, factor: float) -> bool:
     return bool(one and other and max(one, other) <= min(one, other) * factor)
 
 
-def mismatches(copy: Copy, release_name: str, title: Title, profile: Profile) -> list[Mismatch]:
-    """Each way in which `copy` is not what `release_name` promised, the gravest first.
+def mismatches(
+    copy: Copy, release_name: str, title: Title, profile: Profile, listed_languages: tuple[str, ...] = ()
+) -> list[Mismatch]:
+    """Each way in which `copy` is not what its name and its indexer promised, the gravest first.
 
     The ranking's own rules run again on its facts. One that the name broke already was overruled by
     whoever chose the release.
     """
     assert copy.media is not None
     wish = Wish(title, copy.slots[0], profile, None)
-    claimed = read_offer(Release(name=release_name[:LONGEST_NAME], indexer=""), wish)
+    claimed = read_offer(
+        Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages), wish
+    )
     actual = _as_offer(copy, claimed, wish)
     found: list[Mismatch] = []
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from nooklet.releases.editions import edition_key
 from nooklet.releases.languages import are_akin
-from nooklet.releases.listings import Release
+from nooklet.releases.listings import Release, claimed_languages
 from nooklet.releases.matching import Likeness, likeness
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName, parse_name
@@ -134,6 +134,9 @@ def read_offer(release: Release, wish: Wish, media: MediaInfo | None = None) -> 
     """With `media`, the facts about its video replace what its name claims."""
     title = wish.title
     parsed = _with_all_seasons(parse_name(release.name), release.name, title)
+    if release.languages:
+        claimed = claimed_languages(parsed.languages, wish.as_wanted(release.languages), title.language)
+        parsed = dataclasses.replace(parsed, languages=claimed)
     if media:
         languages = wish.as_wanted(media.languages(parsed.languages) or parsed.languages)
         parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)

@@ -20,7 +20,8 @@ from nooklet.usenet.indexers import Indexer
 if TYPE_CHECKING:
     import httpx
 
-PATIENCE = 30.0  # for one whole request
+PATIENCE = 100.0  # for one page of results: NZBHydra2 and Prowlarr wait for their slowest indexer
+CAPS_PATIENCE = 30.0
 LARGEST_REPLY = 8 << 20
 _MOST_TAGS = 300_000  # each takes up to 300 bytes in the tree
 SAMPLE = {"t": "search", "limit": "20"}  # enough to show what an aggregator lists
@@ -40,26 +41,27 @@ class Newznab:
 
     async def caps(self) -> Caps:
         try:
-            return read_caps(await self._ask({"t": "caps"}, expected="caps"))
+            return read_caps(await self._ask({"t": "caps"}, expected="caps", patience=CAPS_PATIENCE))
         except IndexerFault as fault:
             if fault.trouble is Trouble.UNSUPPORTED:
                 return Caps()
             raise
 
     async def page(self, query: Mapping[str, str]) -> Page:
-        page = await trio.to_thread.run_sync(read_page, await self._ask(query, expected="rss"), self._indexer)
+        root = await self._ask(query, expected="rss", patience=PATIENCE)
+        page = await trio.to_thread.run_sync(read_page, root, self._indexer)
         if page.is_placeholder:
             raise IndexerFault(Trouble.PLACEHOLDER, self._indexer, "it lists nothing real")
         return page
 
-    async def _ask(self, query: Mapping[str, str], *, expected: str) -> etree._Element:
+    async def _ask(self, query: Mapping[str, str], *, expected: str, patience: float) -> etree._Element:
         import httpx
 
         indexer = self._indexer
         parameters = {**query, "apikey": indexer.key} if indexer.key else query
         try:
             url = httpx.URL(indexer.url).copy_merge_params(parameters)
-            reply, body = await http.fetch(self._connections, url, patience=PATIENCE, largest=LARGEST_REPLY)
+            reply, body = await http.fetch(self._connections, url, patience=patience, largest=LARGEST_REPLY)
         except (httpx.InvalidURL, UnicodeError):
             raise IndexerFault(Trouble.NOT_NEWZNAB, indexer, "it is not a valid URL") from None
         except http.NoReply as error:

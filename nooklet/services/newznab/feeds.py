@@ -10,12 +10,16 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
+from nooklet.releases.languages import track_language
 from nooklet.releases.listings import Release
 from nooklet.usenet.indexers import Indexer
 
 _LONGEST_NAME, _LONGEST_LINK = 500, 8000
 _MOST_ITEMS = 1000
 _NUMBER = re.compile(r"\s*(?:tt)?(\d{1,15})(?:\.0*)?\s*", re.ASCII)
+_ASIDE = re.compile(r"\([^)]*\)")
+_BETWEEN_LANGUAGES = re.compile(r"[,;/|&+]| - | and ")
+_NO_LANGUAGE = frozenset({"", "unknown", "und", "none"})
 _TORRENT_ATTRIBUTES = frozenset({"seeders", "infohash", "magneturl"})
 
 
@@ -128,7 +132,21 @@ def _release(item: etree._Element, attributes: dict[str, str], indexer: Indexer)
         tvdb_id=number(attributes.get("tvdbid")) or None,
         tmdb_id=number(attributes.get("tmdbid")) or None,
         imdb_id=f"tt{imdb:07}" if imdb else None,
+        languages=_languages(item),
     )
+
+
+def _languages(item: etree._Element) -> tuple[str, ...]:
+    """Indexers repeat the attribute or put a list in it, of names or of codes."""
+    given = (each for each in _named(item, "attr") if each.get("name", "").strip().lower() == "language")
+    text = _ASIDE.sub("", ",".join(each.get("value", "") for each in given)[:_LONGEST_NAME].lower())
+    words = [word for each in _BETWEEN_LANGUAGES.split(text) if (word := each.strip()) not in _NO_LANGUAGE]
+    codes = [track_language(word) for word in words]
+    if not (any(codes) or "multi" in words):
+        return ()
+    return tuple(
+        dict.fromkeys(code or "multi" for code in codes)
+    )  # one that we do not know is still one more
 
 
 def _link(given: str, indexer: Indexer) -> str | None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from nooklet.releases.titles import Episode, Slot, Title, TitleKind
 from nooklet.services.newznab.caps import Caps, Function, Subject
@@ -34,9 +35,10 @@ def steps_for(title: Title, slot: Slot, caps: Caps) -> list[Step]:
     return steps
 
 
-def for_text(text: str, kind: TitleKind | None, caps: Caps) -> Query | None:
-    subjects: tuple[Subject, ...] = ("movie", "series", "anime")
-    return _by_text(caps, text, *{"movie": subjects[:1], "series": subjects[1:], None: subjects}[kind])
+def for_text(text: str, kind: TitleKind | None, caps: Caps) -> list[Query]:
+    """One query for each kind. Given the categories of both, NZBHydra2 would search television only."""
+    by_kind = {"movie": _by_text(caps, text, "movie"), "series": _by_text(caps, text, "series", "anime")}
+    return [query for each, query in by_kind.items() if query and kind in (None, each)]
 
 
 def for_feed(kind: TitleKind, caps: Caps) -> Query:
@@ -63,14 +65,15 @@ def _names(title: Title) -> list[str]:
 
 
 def _for_film(title: Title, caps: Caps) -> Iterator[tuple[Query | None, int]]:
+    # Anime is a category of television, and NZBHydra2 searches one main category at a time.
     subjects: tuple[Subject, ...] = ("movie", "anime") if title.is_anime else ("movie",)
     if ids := _ids(title, caps, "movie"):
-        yield _query(caps, "movie", subjects) | ids, PLENTY
+        yield _query(caps, "movie", ("movie",)) | ids, PLENTY
     names = _names(title)
-    for name in names:
-        yield _by_text(caps, f"{name} {title.year or ''}", *subjects), PLENTY if name == names[0] else 1
-    for name in names[:1]:  # its releases may carry another year, or none
-        yield _by_text(caps, name, *subjects), 1
+    for name, subject in product(names, subjects):
+        yield _by_text(caps, f"{name} {title.year or ''}", subject), PLENTY if name == names[0] else 1
+    for name, subject in product(names[:1], subjects):  # its releases may carry another year, or none
+        yield _by_text(caps, name, subject), 1
 
 
 def _for_series(title: Title, slot: Slot, caps: Caps) -> Iterator[tuple[Query | None, int]]:

@@ -1,0 +1,49 @@
+"""The languages that an indexer lists for a release, in the ranking and at the import."""
+
+import pytest
+from msgspec.structs import replace
+
+from nooklet.releases.listings import Release
+from nooklet.releases.profiles import Profile
+from nooklet.releases.ranking import rules
+from nooklet.releases.ranking.offers import Wish, read_offer
+from nooklet.releases.titles import FILM
+from nooklet.store import profiles
+from tests.support.shelves import HERON, import_for, owned, stored
+from tests.support.videos import real_video
+
+ENGLISH = replace(HERON, language="en", runtime=None)
+
+
+@pytest.mark.parametrize(
+    ("tag", "listed", "languages", "is_taken"),
+    [
+        ("", ("de",), ("de",), False),
+        ("", ("en",), (), True),
+        ("", ("de", "en"), ("de", "en"), True),
+        ("GERMAN.", ("de", "en"), ("de", "en"), True),
+        ("GERMAN.", ("en",), ("de",), False),
+        ("MULTi.", ("fr",), ("multi", "fr"), True),
+        ("MULTi.", ("fr", "de"), ("fr", "de"), False),
+    ],
+)
+def test_they_count_where_the_name_says_nothing_or_less(tag, listed, languages, is_taken):
+    wish = Wish(ENGLISH, FILM, Profile(name="Usual"), None)
+    offer = read_offer(
+        Release(name=f"Heron.Lake.2020.{tag}1080p.WEB-GRP", indexer="", languages=listed), wish
+    )
+    assert (offer.parsed.languages, not rules.language(offer, wish)) == (languages, is_taken)
+
+
+@pytest.mark.parametrize(("audio", "is_taken"), [("ger", True), (None, True), ("fre", False)])
+async def test_the_import_holds_the_audio_to_them(world, audio, is_taken):
+    def want_german(tx):
+        profiles.save(tx, replace(profiles.get(tx.db, profiles.DEFAULT_ID), languages=("de",)))
+
+    async with world.running() as tree:
+        await tree.database.write(want_german)
+        title, files = await stored(tree, ENGLISH), {"a.mkv": real_video(audio=[audio])}
+        name = "Heron.Lake.2020.1080p.WEB-GRP"
+        row = await import_for(world, tree, title, [FILM], name, files, languages=("de",))
+        held = [file.imported.languages for file in (await owned(tree, title)).values()]
+    assert (held, "Wrong language" in (row.reason or "")) == ([("de",)] * is_taken, not is_taken)
