@@ -188,6 +188,7 @@ class RemoveHolding(Command, frozen=True):
     """Stop a title's plans and downloads, and forget it once they have ended."""
 
     holding_id: int
+    by: int | None = None  # the user who asked
 
 
 class LookAround(Command, frozen=True):

@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import pytest
 from msgspec.structs import replace
@@ -295,12 +294,12 @@ async def test_a_rejected_download_has_failed_for_its_content_and_a_retry_asks_a
     async with serving(world) as site:
         tree, title = site.tree, await stored(site.tree, REEDS)
         held = await fetch_for(world, tree, title, [E2], "Reed.Beds.S01E02.720p", pack(3))
-        shutil.rmtree(world.library)  # a rejection needs no drive
+        drive = world.library.rename(world.root / "away")  # a rejection needs no drive
         await site.admin.post(f"/api/downloads/{held.id}/review", json={"choice": "reject"})
         assert (await settled(tree, held)).cause is Cause.CONTENT
         assert not await tree.database.read(lambda db: reviews.is_held(db, held.id))
 
-        world.library.mkdir()
+        drive.rename(world.library)
         await tree.queue.try_again(held.id)
         assert (await settled(tree, held)).reason == held.reason
         await tree.queue.remove(held.id)

@@ -76,7 +76,7 @@ def remove_user(tx: Transaction, user: User, by: int) -> None:
     api_keys.remove_all(tx, user.id)
     notification_targets.remove_all(tx, user.id)
     for holding_id in holdings.ids_of(tx.db, user.id):
-        tx.send(RemoveHolding(holding_id), key=str(holding_id))
+        tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
     youtube_sources.delete_of_user(tx, user.id)
     youtube_downloads.drop_unwanted(tx)
     queue_pauses.set_paused(tx, user.id, paused=False)

@@ -58,7 +58,7 @@ def _after_setback(download: Download) -> str:
 
 def _after_failure(download: Download) -> str:
     if download.request_id:
-        return _RULED_OUT if download.cause is Cause.CONTENT else "Mend that, then resume its request."
+        return _RULED_OUT if download.cause is Cause.CONTENT else "Its request tries it again by itself."
     if download.staging:
         return "Mend that, then retry. What was fetched is kept until you remove it."
     if download.cause is Cause.CONTENT:

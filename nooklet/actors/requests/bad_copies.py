@@ -108,7 +108,7 @@ def unmark(tx: Transaction, file_id: int, title_id: int | None, by: Person) -> N
     slots = {*copy.file.slots}.difference(*(each.slots for each in still_bad))
     for holding in holdings.in_destination(tx.db, copy.title.id, copy.destination_id):
         for request in requests.open_of(tx.db, holding.id):
-            stepping.step(tx, request.id, Stop() if request.plan.slot in slots else None)
+            stepping.step(tx, request.id, Stop(by.user_id) if request.plan.slot in slots else None)
 
 
 def look_again(tx: Transaction) -> None:

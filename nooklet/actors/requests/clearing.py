@@ -11,10 +11,12 @@ from nooklet.actors.requests.means import Means
 from nooklet.store.downloads import Download
 
 
-async def clear(means: Means, find: Callable[[apsw.Connection], Iterable[Download]]) -> bool:
+async def clear(
+    means: Means, find: Callable[[apsw.Connection], Iterable[Download]], by: int | None = None
+) -> bool:
     """Returns whether it found any new to remove. One that is moving into the library is left to finish."""
     found = [each for each in await means.database.read(find) if not each.removing]
     for download in found:
         with contextlib.suppress(NoSuchDownload, NotAllowed):
-            await means.queue.remove(download.id)
+            await means.queue.remove(download.id, by=by)
     return bool(found)

@@ -49,7 +49,7 @@ class Coordinator:
                 if plan.phase is Phase.CANCELLING:
                     for scope in hunts.values():
                         scope.cancel()
-                    await clear(self._means, partial(surveys.leftovers, request_id=self._id))
+                    await clear(self._means, partial(surveys.leftovers, request_id=self._id), plan.stopped_by)
                 elif timing.is_scan_due(plan, now):
                     pulse.beat(next_within=float("inf"))  # a first scan is long, and shows its own progress
                     await self._scan(request)

@@ -80,7 +80,7 @@ class _Shelf:
             imported_at = file.imported.at if file.imported else None
             wait = min(_FIRST_UPGRADE_WAIT * 4.0 ** min(len(searched[slot]), 10), _LONGEST_UPGRADE_WAIT)
             # A date in the future is that of a clock that was ahead.
-            dates = (each for each in searched[slot] or [imported_at] if each and each <= now)
+            dates = (each for each in searched[slot] or [imported_at or 0.0] if each and each <= now)
             times[slot] = max(dates, default=-wait) + wait
         return times
 

@@ -92,8 +92,8 @@ class Requests(Actor[Chore]):
     async def search(self, request_id: int, slot: Slot) -> None:
         await self.database.write(lambda tx: wishes.search_again(tx, request_id, slot))
 
-    async def stop(self, request_ids: Sequence[int]) -> None:
-        await self._steer(request_ids, Stop())
+    async def stop(self, request_ids: Sequence[int], by: int | None = None) -> None:
+        await self._steer(request_ids, Stop(by))
 
     async def resume(self, request_ids: Sequence[int]) -> None:
         self._means.prober.retry_servers()
@@ -135,14 +135,14 @@ class Requests(Actor[Chore]):
 
         await self.database.write(commit)
 
-    async def remove(self, holding_id: int, *, stop_first: bool) -> None:
+    async def remove(self, holding_id: int, *, stop_first: bool, by: int | None = None) -> None:
         """Only the record goes, once its plans and downloads have. Files always stay."""
 
         def commit(tx: Transaction) -> None:
             if not stop_first and _is_busy(tx.db, holding_id):
                 raise Refused("It has active plans or downloads, which must be stopped first.")
-            if not _wind_up(tx, holding_id):
-                tx.send(RemoveHolding(holding_id), key=str(holding_id))
+            if not _wind_up(tx, holding_id, by):
+                tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
 
         await self.database.write(commit)
 
@@ -159,11 +159,13 @@ class Requests(Actor[Chore]):
                 await self.database.write(partial(blocking.free_confirmed_lengths, download_id=download_id))
             case LibraryChanged():
                 await self.database.write(bad_copies.look_again)
-            case RemoveHolding(holding_id):
-                await clear(self._means, partial(_picked, holding_id=holding_id))
+            case RemoveHolding(holding_id, by):
+                await clear(self._means, partial(_picked, holding_id=holding_id), by)
                 await self.database.write(
                     lambda tx: (
-                        tx.ack(delivery) if _wind_up(tx, holding_id) else tx.snooze(delivery, _CLEANUP_LOOK)
+                        tx.ack(delivery)
+                        if _wind_up(tx, holding_id, by)
+                        else tx.snooze(delivery, _CLEANUP_LOOK)
                     )
                 )
 
@@ -196,15 +198,15 @@ def _is_busy(db: apsw.Connection, holding_id: int) -> bool:
     return bool(requests.open_of(db, holding_id) or _picked(db, holding_id))
 
 
-def _wind_up(tx: Transaction, holding_id: int) -> bool:
+def _wind_up(tx: Transaction, holding_id: int, by: int | None) -> bool:
     """Stop its plans, and forget it if nothing is left to wait for. Returns whether it is gone."""
     if (holding := holdings.get(tx.db, holding_id)) is None:
         return True
     if not holding.removing:
         holdings.save(tx, replace(holding, removing=True))
-        wishes.stop_all(tx, holding_id)
+        wishes.stop_all(tx, holding_id, by)
     if _is_busy(tx.db, holding_id):
         return False
-    audit.record(tx, holding.user_id, "title.removed", surveys.subject(tx.db, holding_id).title.label)
+    audit.record(tx, by or holding.user_id, "title.removed", surveys.subject(tx.db, holding_id).title.label)
     holdings.delete(tx, holding_id)
     return True

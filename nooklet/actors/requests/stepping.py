@@ -80,7 +80,7 @@ def _tell(tx: Transaction, request: Request, plan: Plan, about: Subject) -> None
     """A person hears of a plan when it has delivered or needs them, and never while it recovers."""
     name, (state, reason, _) = label(about.title, plan.slot), status(plan, tx.now)
     if plan.is_closed:
-        audit.record(tx, request.user_id, f"request.{state}", name)
+        audit.record(tx, plan.stopped_by or request.user_id, f"request.{state}", name)
         tx.after_commit(lambda: log.info("%s: %s", name, reason))
     if plan.phase is Phase.SUCCEEDED and any(want.is_news for want in plan.wants):
         tx.send(Announcement(request.user_id, "ready", f"{name} is ready", reason))

@@ -116,9 +116,9 @@ def plan_next_look(tx: Transaction) -> None:
     tx.send(LookAround(), due=tx.now + LOOK_INTERVAL, key="look")
 
 
-def stop_all(tx: Transaction, holding_id: int) -> None:
+def stop_all(tx: Transaction, holding_id: int, by: int | None) -> None:
     for request in requests.open_of(tx.db, holding_id):
-        stepping.step(tx, request.id, Stop())
+        stepping.step(tx, request.id, Stop(by))
 
 
 def _ask_season(tx: Transaction, holding: Holding, season: int, asking: Asking, scope: Scope) -> int:

@@ -148,7 +148,7 @@ class Resume:
 
 @dataclass(frozen=True)
 class Stop:
-    pass
+    by: int | None = None  # the user who asked, if that may be another than the request's
 
 
 Miss = NothingFound | NothingUsable | NoRoomYet

@@ -74,6 +74,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     setup: Setup | None = None  # where the blocker or the outage lies
     blocked_slot: Slot | None = None  # whose search met the blocker, and so can tell that it is gone
     awaited_room: int | None = None  # the blocker is gone once a download of this size is admitted
+    stopped_by: int | None = None  # for the audit trail
     outage: str | None = None  # why nothing is searched for until `outage_until`
     outage_until: float = 0.0  # a blocker is tried again then too
     outages: int = 0  # tries in a row that met an outage or a blocker

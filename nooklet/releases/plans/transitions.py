@@ -83,8 +83,8 @@ def _obey(plan: Plan, order: Order, now: float) -> Plan:
             return _search_again(plan, slot, now)
         case Resume():
             return _resume(plan)
-        case Stop():
-            return replace(plan, phase=Phase.CANCELLING)
+        case Stop(by):
+            return replace(plan, stopped_by=by, phase=Phase.CANCELLING)
         case _:
             assert_never(order)
 

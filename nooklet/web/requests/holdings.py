@@ -113,7 +113,9 @@ async def monitor(holding_id: int, data: Monitoring) -> Done:
 @replies(Done)
 async def remove(holding_id: int, query_args: Removal) -> Done:
     """Forget a title and its requests; its files stay. With active work it gets 409, unless `stop_first`."""
-    await tree().requests.remove(await _own(holding_id), stop_first=query_args.stop_first)
+    await tree().requests.remove(
+        await _own(holding_id), stop_first=query_args.stop_first, by=access.caller().user_id
+    )
     return Done()
 
 

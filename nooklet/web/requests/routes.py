@@ -116,7 +116,7 @@ async def search(request_id: int, data: SearchTarget) -> MediaRequest:
 @replies(MediaRequest)
 async def stop(request_id: int) -> MediaRequest:
     """It is `cancelling` until its downloads are gone. Imported files stay."""
-    await tree().requests.stop([part.id for part in await _parts(request_id)])
+    await tree().requests.stop([part.id for part in await _parts(request_id)], access.caller().user_id)
     return await _described(request_id)
 
 

@@ -156,3 +156,20 @@ async def test_removing_a_download_of_two_episodes_stops_both(autojump_clock, st
         await stage.settle()
 
         assert (await stage.episodes(), await stage.queued()) == (["stopped", "stopped", "waiting"], {})
+
+
+async def test_the_audit_trail_names_the_administrator_who_stopped_a_users_request(autojump_clock, stage):
+    stage.far.offer(pack())
+    async with stage.running():
+        robin = await stage.database.write(
+            lambda tx: (
+                tx.db.execute("INSERT INTO users (name, is_admin) VALUES ('robin', 0) RETURNING id").get
+            )
+        )
+        await stage.ask(show(), user_id=robin)
+        await stage.requests.remove((await stage.request()).holding_id, stop_first=True, by=1)
+        await stage.settle()
+        trail = await stage.database.read(lambda db: dict(db.execute("SELECT action, user_id FROM audit")))
+    assert [
+        trail[each] for each in ("request.added", "download.removed", "request.cancelled", "title.removed")
+    ] == [robin, 1, 1, 1]
