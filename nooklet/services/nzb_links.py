@@ -111,7 +111,7 @@ async def _body(response: httpx.Response, largest: int, limits: MemoryLimits | N
             raise nzb.too_large()
     if limits:
         await limits.held.enter_async_context(limits.reading)
-    return await trio.to_thread.run_sync(lambda: nzb.unwrap(bytes(body)))
+    return await trio.to_thread.run_sync(nzb.unwrap, body.getvalue())
 
 
 async def _explanation(response: httpx.Response) -> bytes:

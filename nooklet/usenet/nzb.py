@@ -151,6 +151,8 @@ def xml_pieces(upload: IO[bytes]) -> Iterator[bytes]:
 
 def unwrap(upload: bytes) -> bytes:
     """The whole XML in an upload. Raises like `xml_pieces`."""
+    if len(upload) <= MAX_BYTES and not upload.startswith((b"\x1f\x8b", b"PK")):
+        return upload  # a copy could take another 100 MiB
     xml = io.BytesIO()
     xml.writelines(xml_pieces(io.BytesIO(upload)))
     return xml.getvalue()

@@ -198,6 +198,10 @@ def test_the_size_limit_holds_after_gunzip():
         nzb.unwrap(full + gzip.compress(b" "))
 
 
+def test_plain_xml_is_not_copied():
+    assert nzb.unwrap(LARGE) is LARGE
+
+
 def test_the_size_limit_holds_after_unzipping():
     with pytest.raises(ContentFault, match="100 MiB"):
         nzb.unwrap(zipped({"a.nzb": bytes(nzb.MAX_BYTES + 1)}))
