@@ -7,12 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nooklet.library.walking import extras_folder, is_extra
 from nooklet.releases.claims import Claim, TitleFolder, match_key
+from nooklet.releases.matching import names_title
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
 from nooklet.releases.names.editions import split_off_plex_tag
 from nooklet.releases.qualities import Quality
 from nooklet.releases.spellings import COUNTRIES, spellings, words_of
-from nooklet.releases.titles import TitleKind
+from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime.text import as_text
 from nooklet.usenet.filenames import looks_obfuscated
 
@@ -21,9 +23,18 @@ _SEASON = re.compile(
     r"[ ._-]*(\d{1,4})(?:\W.*)?|(\d{1,2})(?:\W{0,2}[ªº]? ?(?:temporada|staffel|сезон))?"
 )
 _PLAIN_SEASON = re.compile(r"(?i)(?:season |s)\d+|specials")
-_SPECIALS = re.compile(r"(?i)specials?|ovas?|oads?")
+_SPECIALS = re.compile(r"(?i)specials?(?:.episodes?)?|sps?|o(?:va|av|ad)s?")
 _ABOUT_A_FILM = re.compile(r"(?i)\b(?:making.of|behind.the.scenes|deleted.scenes?|featurette)\b")
-_PLACE_IN_A_SERIES = re.compile(r"\A\d{1,3}(?: -|\.) +")
+# What people put before a name to order a collection. A bare "12 " may be the title's own.
+_NUMBER = r"(?:(?:part|vol(?:ume)?|film|movie|episode|no)\.? ?|#)?\d{1,3}(?:\.\d|[a-z])?"
+_PLACE_IN_A_SERIES = re.compile(
+    rf"(?i)(?:[(\[]{_NUMBER}[)\]]|{_NUMBER}(?: ?[-\u2013)_]|\.(?!\d))|[#0]\d{{1,3}}\b"
+    rf"|.+? (?:[#0]\d{{1,2}}|- {_NUMBER}) -)[ ._\u2013-]*(?=\S)"
+)
+_PLACE_AND_YEAR = re.compile(r"\d\d? - (?:19|20)\d\d - ")
+_PERHAPS_PLACE = re.compile(rf"(?i){_NUMBER} +")
+_COLLECTION = re.compile(r"(?i)\W+(?:collection|trilogy|saga|series|films|movies|box.?set)\b.*")
+_DASH = re.compile(" [-\u2013] ")
 _DISC = re.compile(r"(?i)bdmv|video_ts")
 _PART_FOLDER = re.compile(r"(?i)(?:cd|dvd|dis[ck]|part)[ ._-]?(\d{1,2})")
 _PART = re.compile(r"(?i)(?:(?<![a-z])(?:cd|dis[ck])[ ._-]?|[ ._-](?:part|pt|dvd))(\d{1,2})(?![a-z\d])")
@@ -36,9 +47,14 @@ _TRAILING_TAGS = re.compile(  # "[UK]" is none: it tells a series from its names
     r"|\s*\((?:complete|4k|[su]?hd|sd|dvd|blu-?ray)\)"
     r"|[ .-]+(?:the[ .])?complete[ .](?:series|collection))+\Z"
 )
-_YEAR_IN_FRONT = re.compile(r"[(\[]((?:19|20)\d\d)[)\]][ .-]*(.+)")
-_PERHAPS_YEAR_IN_FRONT = re.compile(r"((?:19|20)\d\d) - (.+)")  # or a part of the name
-_WITH_YEAR = re.compile(r"(.+?)[ ._]*[(\[]((?:18|19|20)\d\d)(?: ?[-\u2013] ?(?:\d{4})?)?[)\]](.*)")
+_YEAR_IN_FRONT = re.compile(r"(?:0\d\W*?|\d{1,3} - )?[(\[]((?:19|20)\d\d)[)\]][ .-]*(.+)")
+_PERHAPS_YEAR_IN_FRONT = re.compile(
+    r"((?:19|20)\d\d)(?:[-.]\d\d){0,2}(?: ?[-\u2013]|\.) +(.+)"
+)  # or a part of the name
+_WITH_YEAR = re.compile(  # a director or the like may share its brackets
+    r"(.+?)[ ._]*[(\[](?:[^()\[\]\d]+, |(?i:tv (?:mini.?)?series) )?((?:18|19|20)\d\d)"
+    r"(?: ?[-\u2013] ?(?:\d{4}|present)?|, [^()\[\]]+| (?i:film|movie|tv series))?[)\]](.*)"
+)
 _ARTICLE_LAST = re.compile(r"(?i)(.+), (the|an?)")
 _EPISODE_CODE = re.compile(r"(?i)(?<![a-z\d])s\d{1,4}[ .]?e\d")
 _SAME_FILM = {"1", "cut", "edition", "version", "extended", "unrated", "remastered", "theatrical", "3d"}
@@ -51,6 +67,36 @@ def recognise(path: str, kind: TitleKind) -> tuple[TitleFolder, Claim] | None:
     *folders, name = path.split("/")
     stem = as_text(name).rpartition(".")[0]
     return _film(folders, stem) if kind == "movie" else _episode(folders, stem)
+
+
+def recognise_found(path: str, kind: TitleKind) -> tuple[TitleFolder, Claim] | None:
+    """Like `recognise`, for a video that Nooklet did not put there, which may be only an extra."""
+    if not is_extra(path):
+        return recognise(path, kind)
+    *folders, name = path.split("/")
+    if (place := extras_folder(path)) is None:
+        return None
+    stem = as_text(name).rpartition(".")[0]
+    if kind == "movie":  # "Shorts" may be a category, whose films have their years
+        is_shelved = folders[place].lower() == "shorts" and _WITH_YEAR.fullmatch(stem)
+        is_in_a_film = _is_certain(read_folder("/".join(folders[:place]), kind))
+        return _film(folders, stem) if is_shelved and not is_in_a_film else None
+    own = parse(stem)
+    if own.episodes and match_key(own.title or "") == match_key(folders[place]):  # the show is called so
+        return _episode(folders, stem)
+    if not (found := _episode([*folders[:place], "Specials"], stem)):
+        return None
+    if found[1].seasons == (0,):
+        return found
+    # Extras have a count of their own, so only its name can tell that this one is a special.
+    named = own.episode_title if _has_episode(own) else stem.rpartition(" - ")[2]
+    return (found[0], Claim(folder_season=0, episode_name=named, quality=own.quality)) if named else None
+
+
+def is_numbered_place_of(folder: TitleFolder, title: Title) -> bool:
+    """Whether it is the title's once its place in a collection, or a year in front, is taken off."""
+    guess = _with_second_guess(Claim(), (), folder)
+    return bool(guess.other_name and names_title(guess.other_name, guess.other_year, title))
 
 
 @functools.lru_cache(maxsize=256)
@@ -80,7 +126,13 @@ def read_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]:
         quality = outer.quality if quality == _NO_QUALITY else quality
     if not _has_episode(own) and _has_episode(bare := parse(stem, in_season=True)):
         # What stands beside a bare number is as likely the episode's name as the show's.
-        own = ParsedName(seasons=bare.seasons, episodes=bare.episodes, absolute=bare.absolute)
+        own = ParsedName(
+            seasons=bare.seasons,
+            episodes=bare.episodes,
+            absolute=bare.absolute,
+            irregular=bare.irregular,
+            episode_title=stem.rpartition(" - ")[2] if bare.irregular else None,
+        )
     claim = Claim(
         seasons=own.seasons,
         episodes=own.episodes,
@@ -90,6 +142,7 @@ def read_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]:
         episode_name=_episode_name(own, stem),
         quality=quality,
         part=part_of(stem),
+        irregular=own.irregular,
     )
     return claim, own
 
@@ -113,7 +166,8 @@ def without_part(stem: str) -> str:
 def _episode_name(own: ParsedName, stem: str) -> str | None:
     if not _has_episode(own):
         return stem.rpartition(" - ")[2]
-    return own.episode_title if own.air_date or own.episodes == (0,) else None
+    is_special = own.episodes == (0,) or own.seasons == (0,) or own.irregular
+    return own.episode_title if own.air_date or is_special else None
 
 
 def _episode(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
@@ -129,6 +183,8 @@ def _episode(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
     has_seasons = any(season_of(as_text(each)) is not None for each in folders[depth:][:1])
     if named.title and not (has_seasons or _is_certain(folder) or _are_akin(named.title, folder.name)):
         claim = replace(claim, other_name=named.title, other_year=named.year)  # as in "Kids/Show.S01E01"
+    elif folder.name[0] in "0123456789#[(":
+        claim = _with_second_guess(claim, folders[: depth - 1], folder)
     return folder, claim
 
 
@@ -185,7 +241,7 @@ def _film(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
     edition = _edition(without_part(stem)) or (_edition(as_text(folders[depth - 1])) if depth else None)
     claim = Claim(quality=parse(stem).quality, part=part, is_disc=is_disc, edition=edition)
     if not depth:
-        return None if is_disc else (replace(own, is_own=False), _with_year_in_front(claim, own))
+        return None if is_disc else (replace(own, is_own=False), _with_second_guess(claim, (), own))
     if _is_a_subfolder(folders[:depth], own.name, "movie"):
         depth -= 1
     if not (found := _film_in_folder(own, read_folder("/".join(folders[:depth]), "movie"), claim)):
@@ -193,7 +249,8 @@ def _film(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
     folder, claim = found
     if folder.is_own and claim.quality == _NO_QUALITY:
         claim = replace(claim, quality=parse(as_text(folders[depth - 1])).quality)
-    return folder, _with_year_in_front(claim, own, folder)
+    above = folders[: depth - 1] if folder.is_own else folders[:depth]
+    return folder, _with_second_guess(claim, above, own, folder)
 
 
 def _edition(name: str) -> str | None:
@@ -201,11 +258,34 @@ def _edition(name: str) -> str | None:
     return split_off_plex_tag(name)[1] or parse(name).edition
 
 
-def _with_year_in_front(claim: Claim, *places: TitleFolder) -> Claim:
+def _with_second_guess(claim: Claim, above: Sequence[str], *places: TitleFolder) -> Claim:
+    """Add what one of `places` is called without what orders it in the collection `above`."""
+    if claim.other_year and claim.other_name == places[0].name:  # the file's own name beats its folder's
+        places = places[:1]
+    collection = as_text(above[-1]) if above else ""
     for place in places:
-        if not place.year and (dated := _PERHAPS_YEAR_IN_FRONT.fullmatch(place.name)):
-            return replace(claim, other_name=dated[2], other_year=int(dated[1]))
+        year = place.year or next((each.year for each in places if each.year), None)
+        name = _unnumbered(place.name, collection, is_dated=bool(year))
+        if (dated := _PERHAPS_YEAR_IN_FRONT.fullmatch(name)) and year in (None, int(dated[1])):
+            name, year = _unnumbered(dated[2], collection, is_dated=True), int(dated[1])
+        if name != place.name:
+            return replace(claim, other_name=name, other_year=year)
     return claim
+
+
+def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
+    """Take off a place in a collection, as in "03 - Title", or its name, as in "Ida Stone 3 - Title"."""
+    if found := _PLACE_IN_A_SERIES.match(name):
+        return name[found.end() :]
+    found, dash = _PERHAPS_PLACE.match(name), _DASH.search(name)
+    if not (collection and (found or dash)):
+        return name
+    key = match_key(_COLLECTION.sub("", collection))
+    if found and key in match_key(name[found.end() :]):
+        return name[found.end() :]
+    if dash and is_dated and match_key(name[: dash.start()].rstrip("0123456789 ")) == key:
+        return name[dash.end() :]
+    return name
 
 
 def _film_in_folder(own: TitleFolder, folder: TitleFolder, claim: Claim) -> tuple[TitleFolder, Claim] | None:
@@ -218,9 +298,7 @@ def _film_in_folder(own: TitleFolder, folder: TitleFolder, claim: Claim) -> tupl
     if is_same and not (own.year and folder.year and abs(own.year - folder.year) > 1):
         return _merged(folder, own), claim
     if _is_another_film(own, folder):
-        unnumbered = _PLACE_IN_A_SERIES.sub("", own.name)
-        translated = folder.name if own.year and not folder.year else None
-        other = unnumbered if unnumbered != own.name else translated
+        other = folder.name if own.year and not folder.year else None  # the file's may be a translation
         return replace(own, is_own=False), replace(
             claim, other_name=other, other_year=own.year if other else None
         )
@@ -266,11 +344,13 @@ def _named(text: str, path: str, kind: TitleKind) -> TitleFolder:
 
 
 def _name_and_year(text: str) -> tuple[str, int | None]:
+    if (dated := _YEAR_IN_FRONT.fullmatch(text)) and dated[2][0] not in "([":
+        return _name_and_year(dated[2])[0], int(dated[1])
     if dated := _WITH_YEAR.fullmatch(text):
         return dated[1] if " " in dated[1] else re.sub(r"(?<=\w\w)[._]", " ", dated[1]), int(dated[2])
-    if dated := _YEAR_IN_FRONT.fullmatch(text):
-        return _name_and_year(dated[2])[0], int(dated[1])
     parsed = parse(text)
+    if parsed.quality == _NO_QUALITY and _PLACE_AND_YEAR.match(text):
+        return text, None
     if parsed.title and (parsed.year or parsed.seasons or parsed.quality != _NO_QUALITY):
         return _TRAILING_TAGS.sub("", parsed.title), parsed.year
     return _TRAILING_TAGS.sub("", text), None

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from nooklet.library import layouts
 from nooklet.library.files import explained
-from nooklet.library.walking import Video, Walk, is_extra, is_system
-from nooklet.releases.claims import Imported, Known, Sighting, is_folder_of, key_prefixes
+from nooklet.library.walking import Video, Walk, is_system
+from nooklet.releases.claims import Claim, Imported, Known, Sighting, TitleFolder, is_folder_of, key_prefixes
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import progress
@@ -93,13 +93,15 @@ def places_of(title: Title, site: Site) -> tuple[list[str], list[str]]:
                 continue
             if is_video(entry.name) and not entry.is_dir():
                 found = layouts.recognise(entry.name, site.kind)
-                if found and is_folder_of(found[0], title):
+                if found and (is_folder_of(found[0], title) or layouts.is_numbered_place_of(found[0], title)):
                     places.append(entry.name)
             elif entry.is_dir():
                 folder = layouts.read_folder(entry.name, site.kind)
                 if is_folder_of(folder, title):
                     places.append(entry.name)
                     homes += [entry.name] if folder.is_own else []
+                elif layouts.is_numbered_place_of(folder, title):
+                    places.append(entry.name)
     return places, sorted(homes)
 
 
@@ -121,10 +123,13 @@ def sight_imported(
     return sightings
 
 
+def read_name(path: str, kind: TitleKind, *, is_imported: bool) -> tuple[TitleFolder, Claim] | None:
+    """What a video's path says. One that Nooklet imported is no extra, whatever it is called."""
+    return (layouts.recognise if is_imported else layouts.recognise_found)(path, kind)
+
+
 def _sight(video: Video, kind: TitleKind, was: Known | None) -> Sighting | None:
-    if is_extra(video.path) and not was:
-        return None
-    if not (found := layouts.recognise(video.path, kind)):
+    if not (found := read_name(video.path, kind, is_imported=bool(was and was.imported))):
         return None
     sighting = Sighting(video.path, video.size, video.modified, *found, video.mount)
     if not (was and was.size == video.size):

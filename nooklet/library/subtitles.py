@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import islice, product
+from itertools import islice, product, takewhile
 from pathlib import PurePath
 
 from nooklet.library.identifying import Episode, Identity, is_extra, part_number, read_path
@@ -15,6 +15,9 @@ from nooklet.usenet.filenames import extension
 SUBTITLES = frozenset([".ass", ".idx", ".smi", ".srt", ".ssa", ".sub", ".sup", ".vtt"])
 
 _FLAGS = {"forced": "forced", "sdh": "sdh", "cc": "sdh"}
+_SUBTITLE_WORDS = frozenset({"sub", "subs", "subtitle", "subtitles", "vobsub", "vobsubs"})
+_FILLERS = _SUBTITLE_WORDS | {"default", "full", "srt", "ass"}
+_GLUED = re.compile(r"(.+?)subs?")
 _REGIONAL = r"(?:pt[-_](?:br|pt)|en[-_](?:us|gb)|es[-_](?:es|mx|419)|fr[-_](?:fr|ca)|zh[-_](?:cn|tw|hk))\b"
 _WORD = re.compile(rf"{_REGIONAL}|[^\W_]+")
 _COMMON_NAMES = {
@@ -65,7 +68,7 @@ class Owners:
         """The nearest video for each stem that the subtitle, or its folder, is named after."""
         name = subtitle.stem.lower()
         starts = [name[:end] for end in range(1, len(name) + 1) if not name[end : end + 1].isalnum()]
-        for stem in filter(self._stems.__contains__, [*starts, subtitle.parent.name.lower()]):
+        for stem in filter(self._stems.__contains__, [*starts, *map(str.lower, subtitle.parent.parts)]):
             nearest_first = (video for folder in subtitle.parents for video in self._named[stem, folder])
             yield from islice((video for video in nearest_first if _named_after(subtitle, video)), 1)
 
@@ -91,36 +94,56 @@ def _marks_sought(own: ParsedName) -> list[object]:
 
 
 def tags(subtitle: PurePath, video: PurePath, title: str) -> str:
-    """Such as ".en.forced", from the words that end the subtitle's name."""
-    name = subtitle.stem.lower()
-    for prefix in (video.stem.lower(), title.lower(), title.lower().replace(" ", ".")):
-        if _starts_with(name, prefix):  # or "Let It Be" would be in Belarusian
-            name = name.removeprefix(prefix)
-            break
-    languages, flags = [], set()
-    for word in reversed(_WORD.findall(name)):
-        if word in _FLAGS:
-            flags.add(_FLAGS[word])
-        elif language := _language(word):
-            languages.append(language)
-        elif not (word.isdigit() or word in ("default", "full")):
-            break
-    if len(languages) > 1 and languages[0] == "hi":  # "hearing impaired" after a language, Hindi alone
+    """Such as ".en.forced": from the words that end the subtitle's name or begin it, or from its folders."""
+    name, stem = subtitle.stem.lower(), video.stem.lower()
+    # Or "Let It Be" would be in Belarusian.
+    titles = (stem, title.lower(), title.lower().replace(" ", "."))
+    words = list(takewhile(_is_tag, reversed(_words_after(titles, name))))
+    start = max(name.find(stem), 0)
+    for label in (name[:start], *reversed(_own_folders(subtitle, video))):
+        has_language = any(map(_language, words))
+        for word in reversed(_label_tags(_words_after(titles, label.lower()))):
+            if word in _FLAGS or not has_language or words == ["hi"]:
+                words.append(word)
+    languages = [language for word in words if word not in _FLAGS and (language := _language(word))]
+    flags = {_FLAGS[word] for word in words if word in _FLAGS}
+    if len({*languages}) > 1 and languages[0] == "hi":  # "hearing impaired" after a language, Hindi alone
         flags.add("sdh")
         del languages[0]
     most_exact = sorted(languages, key=len, reverse=True)[:1]
     return "".join(f".{tag}" for tag in (*most_exact, *sorted(flags)))
 
 
+def _words_after(titles: Sequence[str], name: str) -> list[str]:
+    return _WORD.findall(name.removeprefix(next((each for each in titles if _starts_with(name, each)), "")))
+
+
+def _is_tag(word: str) -> bool:
+    return word in _FLAGS or word in _FILLERS or word.isdigit() or bool(_language(word))
+
+
+def _label_tags(words: list[str]) -> list[str]:
+    """The tags of a folder such as "eng", "English (SDH)" or "RUS Subs [Group]". Any other has none."""
+    words = [
+        glued[1] if (glued := _GLUED.fullmatch(word)) and _language(glued[1]) else word for word in words
+    ]
+    if all(map(_is_tag, words)):
+        return words
+    return [word for word in words if len(word) > 2 and _is_tag(word)] if _SUBTITLE_WORDS & {*words} else []
+
+
 def _named_after(subtitle: PurePath, video: PurePath) -> bool:
-    stem = video.stem.lower()
-    return _starts_with(subtitle.stem.lower(), stem) or (
-        subtitle.parent.name.lower() == stem and subtitle.parent != video.parent
-    )
+    stem, folders = video.stem.lower(), _own_folders(subtitle, video)
+    return _starts_with(subtitle.stem.lower(), stem) or stem in map(str.lower, folders)
 
 
 def _starts_with(name: str, words: str) -> bool:
     return name.startswith(words) and not name[len(words) :][:1].isalnum()
+
+
+def _own_folders(subtitle: PurePath, video: PurePath) -> tuple[str, ...]:
+    """Those that hold the subtitle and not the video."""
+    return subtitle.parent.parts[_shared_folders(subtitle.parent, video.parent) :]
 
 
 def _shared_folders(one: PurePath, other: PurePath) -> int:

@@ -22,14 +22,16 @@ _SYSTEM = re.compile(
     re.DOTALL,
 )
 _EXTRAS_FOLDER = re.compile(
-    r"(?i)extras?|bonus(?:.\w+)?|featurettes?|trailers?|interviews?|making.of|behind.the.scenes|deleted.scenes"
-    r"|special.features|samples?|proofs?|backdrops|theme.music"
+    r"(?i)extras?|bonus(?:.\w+)?|featurettes?|interviews?|making.of|behind.the.scenes|deleted.scenes"
+    r"|special.features"
 )
+_CLUTTER_FOLDER = re.compile(r"(?i)trailers?|samples?|proofs?|backdrops|theme.music")
 _PERHAPS_EXTRAS_FOLDER = re.compile(r"(?i)others?|shorts|scenes|clips")
-_EXTRA = re.compile(
-    r"(?i)(?:.*-(?:trailer|featurette|behindthescenes|deleted(?:scene)?|interview|scene|short|other|extra|clip)"
-    r"|(?:.*\d\)?[ ._])?trailer|theme)\d*\.\w+"
+_EXTRA = re.compile(  # a numbered special is none, whatever its name ends in
+    r"(?i)(?=.*-(?:featurette|behindthescenes|deleted(?:scene)?|interview|scene|short|other|extra|clip)\d*\.\w+\Z)"
+    r"(?!.*(?<![a-z\d])s0+e\d).*"
 )
+_CLUTTER = re.compile(r"(?i)(?:(?:.*(?:-|\d\)?[ ._]))?trailer|theme)\d*\.\w+")
 
 
 class Video(NamedTuple):
@@ -52,12 +54,31 @@ def is_system(name: str) -> bool:
 
 def is_extra(path: str) -> bool:
     """A sample, a trailer or the like, by its name or its folder's. The first folder is a title's."""
+    return (
+        _is_clutter(path)
+        or bool(_EXTRA.fullmatch(path.rpartition("/")[2]))
+        or extras_folder(path) is not None
+    )
+
+
+def extras_folder(path: str) -> int | None:
+    """The place in `path` of its folder of extras, such as "Featurettes". A trailer or a sample has none."""
+    folders = path.split("/")[:-1]
+    for place in range(1, len(folders)):
+        is_last = place == len(folders) - 1
+        if _EXTRAS_FOLDER.fullmatch(folders[place]) or (
+            is_last and _PERHAPS_EXTRAS_FOLDER.fullmatch(folders[place])
+        ):
+            return None if _is_clutter(path) else place
+    return None
+
+
+def _is_clutter(path: str) -> bool:
     *folders, name = path.split("/")
     return (
-        bool(_EXTRA.fullmatch(name))
+        bool(_CLUTTER.fullmatch(name))
         or ("sample" in name.lower() and named_as_sample(PurePath(name)))
-        or any(_EXTRAS_FOLDER.fullmatch(folder) for folder in folders[1:])
-        or (len(folders) > 1 and bool(_PERHAPS_EXTRAS_FOLDER.fullmatch(folders[-1])))
+        or any(map(_CLUTTER_FOLDER.fullmatch, folders[1:]))
     )
 
 

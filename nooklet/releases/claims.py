@@ -1,7 +1,7 @@
 """What a video's place and name say that it is, and what that means once the title is known. All pure."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import TypeVar
@@ -13,6 +13,7 @@ from nooklet.releases import matching
 from nooklet.releases.editions import edition_key
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName
+from nooklet.releases.names.parsed import Irregular
 from nooklet.releases.numbering import slots_of
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.spellings import spellings, title_key, words_of
@@ -52,6 +53,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     part: int | None = None  # of a video that was split
     is_disc: bool = False  # one of the files of a DVD or a Blu-ray
     edition: str | None = None
+    irregular: Irregular | None = None  # its numbers are not those of a regular episode
 
 
 class Imported(Struct, frozen=True, omit_defaults=True):
@@ -227,11 +229,21 @@ def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot
         for episode in title.episodes:
             by_name[title_key(episode.name)].append(episode.slot)
 
+    parts = Counter(_place(claim) for claim in claims.values() if claim.irregular is Irregular.PART)
+
     def slots(claim: Claim) -> tuple[Slot, ...]:
-        if not (claim.episodes or claim.air_date):
+        is_numbered = bool(claim.episodes or claim.air_date)
+        if claim.irregular or not is_numbered or _is_one_special(claim):
             named = by_name.get(title_key(claim.episode_name), []) if claim.episode_name else []
-            named = [slot for slot in named if claim.folder_season in (None, slot.season)]
-            return tuple(named) if len(named) == 1 else ()
+            if len(named := [slot for slot in named if _may_be_in(claim, slot.season)]) == 1:
+                return tuple(named)
+            if not is_numbered:
+                return ()
+            is_whole = claim.irregular is Irregular.PART and parts[_place(claim)] > 1  # E01a beside E01b
+            if is_whole or (
+                claim.irregular is Irregular.SPECIAL and _is_bare(claim) and claim.folder_season == 0
+            ):
+                claim = replace(claim, irregular=None)
         seasons, absolute = claim.seasons, claim.absolute
         if _is_bare(claim) and claim.folder_season is not None and claim.folder_season not in running_on:
             seasons, absolute = (claim.folder_season,), ()
@@ -241,10 +253,27 @@ def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot
             absolute=absolute,
             air_date=claim.air_date,
             episode_title=claim.episode_name,
+            irregular=claim.irregular,
         )
         return slots_of(parsed, title)
 
     return {key: slots(claim) for key, claim in claims.items()}
+
+
+def _place(claim: Claim) -> tuple[object, ...]:
+    return claim.seasons or claim.folder_season, claim.episodes
+
+
+def _is_one_special(claim: Claim) -> bool:
+    """Each catalogue numbers specials in its own way, so such a file's name comes before its number."""
+    return claim.seasons == (0,) and len(claim.episodes) == 1
+
+
+def _may_be_in(claim: Claim, season: int) -> bool:
+    """Whether an episode of this season can be the one that the claim names."""
+    if claim.irregular in (Irregular.FRACTION, Irregular.SPECIAL) or _is_one_special(claim):
+        return season == 0
+    return claim.folder_season in (None, season)
 
 
 def _undivided(claim: Claim, title: Title) -> Claim:
@@ -264,7 +293,7 @@ def _seasons_numbered_absolutely(claims: Mapping[K, Claim], title: Title) -> set
     """In "Season 2", "13" is the thirteenth episode of the season or of the series."""
     numbers: dict[int, set[int]] = defaultdict(set)
     for claim in claims.values():
-        if _is_bare(claim) and claim.folder_season is not None:
+        if _is_bare(claim) and claim.folder_season is not None and not claim.irregular:
             numbers[claim.folder_season].update(claim.episodes)
     return {
         season

@@ -7,7 +7,8 @@ from typing import Any
 import apsw
 import msgspec
 
-from nooklet.releases.claims import Imported, Known, Sighting, TitleFolder, match_key, sort_key
+from nooklet import __version__
+from nooklet.releases.claims import Claim, Imported, Known, Sighting, TitleFolder, match_key, sort_key
 from nooklet.releases.media_info import MediaInfo
 from nooklet.runtime.transaction import Transaction
 
@@ -122,8 +123,8 @@ def add(tx: Transaction, destination_id: int, sightings: Iterable[Sighting]) -> 
         title_id = each.imported.title_id if each.imported else None
         tx.db.execute(
             "INSERT INTO media_files (destination_id, folder_id, path, size, modified, mount, claim,"
-            " other_key, imported, title_id, media, is_bad)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            " other_key, imported, title_id, media, is_bad, read_by)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             (
                 destination_id,
                 folders[each.folder],
@@ -132,11 +133,12 @@ def add(tx: Transaction, destination_id: int, sightings: Iterable[Sighting]) -> 
                 each.modified,
                 os.fsencode(each.mount) if each.mount else None,
                 _as_json(each.claim),
-                match_key(each.claim.other_name) if each.claim.other_name else None,
+                _other_key(each.claim),
                 _as_json(each.imported),
                 title_id,
                 _as_json(each.media),
                 each.is_bad,
+                __version__,
             ),
         )
         if title_id:
@@ -144,6 +146,45 @@ def add(tx: Transaction, destination_id: int, sightings: Iterable[Sighting]) -> 
                 "UPDATE media_folders SET title_id = ? WHERE id = ?", (title_id, folders[each.folder])
             )
     _recount(tx, {*folders.values(), *emptied})
+
+
+def read_by_another_version(db: apsw.Connection, destination_id: int) -> list[tuple[int, str, bool]]:
+    """The id and path of each such video, deleted ones too, and whether Nooklet imported it."""
+    query = (
+        "SELECT id, path, imported IS NOT NULL FROM media_files WHERE destination_id = ? AND read_by IS NOT ?"
+    )
+    found: Any = db.execute(query, (destination_id, __version__))
+    return [(file_id, os.fsdecode(path), bool(is_imported)) for file_id, path, is_imported in found]
+
+
+def revise(
+    tx: Transaction, destination_id: int, readings: Mapping[int, tuple[TitleFolder, Claim] | None]
+) -> None:
+    """Store what these files' names say now. Each keeps its id, its facts and whether it was deleted."""
+    touched: set[int] = set()
+    for file_id, reading in readings.items():
+        query = "SELECT folder_id, title_id, imported IS NOT NULL FROM media_files WHERE id = ?"
+        if not (row := tx.db.execute(query, (file_id,)).get):
+            continue
+        old_folder_id, title_id, is_imported = row
+        touched.add(old_folder_id)
+        if reading:
+            folder, claim = reading
+            touched.add(folder_id := _folder_id(tx, destination_id, folder))
+            tx.db.execute(
+                "UPDATE media_files SET folder_id = ?, claim = ?, other_key = ? WHERE id = ?",
+                (folder_id, _as_json(claim), _other_key(claim), file_id),
+            )
+            query = "UPDATE media_folders SET title_id = coalesce(title_id, ?) WHERE id = ?"
+            tx.db.execute(query, (title_id, folder_id))
+        elif not is_imported:
+            forget(tx, [file_id])
+        tx.db.execute("UPDATE media_files SET read_by = ? WHERE id = ?", (__version__, file_id))
+    _recount(tx, touched)
+
+
+def _other_key(claim: Claim) -> str | None:
+    return match_key(claim.other_name) if claim.other_name else None
 
 
 def _as_json(value: object) -> str | None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from lxml import etree
 from msgspec import Struct
 
 from nooklet.library.files import explained
@@ -15,10 +14,17 @@ from nooklet.runtime import progress
 from nooklet.youtube.facts import Details
 from nooklet.youtube.ytdlp import reading
 
-_LARGEST_SIDECAR = {".info.json": 32 << 20, ".nfo": 1 << 20}  # an XML tree takes up to 30 times its text
+_LARGEST_SIDECAR = {".info.json": 32 << 20, ".nfo": 1 << 20}
 _ANY_ID = r"[A-Za-z0-9_-]{1,64}"
-_BRACKETED = re.compile(rf"\[(?:youtube-)?({_ANY_ID})\]")
+_BRACKETED = re.compile(rf"\[(?:youtube\d?[- ])?({_ANY_ID})\]")
 _SURE_ID = re.compile(r"(?=.*[0-9A-Z_-])(?=.*[a-z])[A-Za-z0-9_-]{10}[AEIMQUYcgkosw048]")
+_ID_LENGTH = 11
+_CHANNEL_ID = re.compile(r"UC[A-Za-z0-9_-]{22}")
+# Programs paste titles and plots into an NFO unescaped, so it is often no XML.
+_NFO_ID = re.compile(
+    rf"(?i)<(uniqueid|youtubeid|id)\b([^<>]{{0,200}})>\s*(?:<!\[CDATA\[)?({_ANY_ID})\s*(?:</|\]\]>)"
+)
+_NFO_LINK = re.compile(r"\s*https?://(?:(?:www\.)?youtube\.com/watch\?v=|youtu\.be/)([\w-]{11})\b", re.ASCII)
 _UNFINISHED = re.compile(r"\.(f[\w-]*\d|temp)$")  # one stream, or half a merge, of yt-dlp's
 
 
@@ -56,24 +62,29 @@ def find(root: Path, taken: Container[str], known_ids: Container[str]) -> dict[s
 
 def _recognise(root: Path, path: str, known_ids: Container[str]) -> Found | None:
     file = root / path
-    if _UNFINISHED.search(file.stem):
+    if (ending := _UNFINISHED.search(file.stem)) and not any(
+        each in known_ids for each in _guesses(ending[1])
+    ):
         return None
     if details := _from_info_json(file):
         return Found(path, details.id, details)
     names = [file.stem, *([file.parent.name] if "/" in path else [])]
     guesses = [guess for name in names for guess in _guesses(name)]
     known = (guess for guess in guesses if guess in known_ids)
-    sure = (guess for name in names for guess in _BRACKETED.findall(name) if _SURE_ID.fullmatch(guess))
-    video_id = _from_nfo(file) or next(known, None) or next(sure, None)
+    marked = [guess for name in names for guess in _BRACKETED.findall(name)]
+    if _CHANNEL_ID.fullmatch(file.parent.name):  # as Tube Archivist files them
+        marked.append(file.stem)
+    sure = filter(_SURE_ID.fullmatch, marked)
+    video_id = _from_nfo(file, known_ids) or next(known, None) or next(sure, None)
     return Found(path, video_id, None) if video_id else None
 
 
 def _guesses(name: str) -> Iterator[str]:
-    """As yt-dlp, Tube Archivist and youtube-dl name them."""
+    """Whatever in it may be an id. A title may quote another video's, so the later ones come first."""
     yield from reversed(_BRACKETED.findall(name))
     yield name
-    if re.search(r"[-_ ].{11}$", name):
-        yield name[-11:]
+    for end in range(len(name), _ID_LENGTH - 1, -1):
+        yield name[end - _ID_LENGTH : end]
 
 
 def _from_info_json(video: Path) -> Details | None:
@@ -87,13 +98,17 @@ def _from_info_json(video: Path) -> Details | None:
     return reading.details(told, info.id, has_cookies=False)
 
 
-def _from_nfo(video: Path) -> str | None:
-    try:
-        root = etree.fromstring(_sidecar(video, ".nfo"), etree.XMLParser(resolve_entities=False))
-    except etree.XMLSyntaxError:
+def _from_nfo(video: Path, known_ids: Container[str]) -> str | None:
+    """The id that it marks as YouTube's, or else one that is known, or else the link that follows its XML."""
+    content = _sidecar(video, ".nfo")
+    if len(content) == _LARGEST_SIDECAR[".nfo"]:
         return None
-    video_id = root.findtext("uniqueid[@type='youtube']", "").strip()
-    return video_id if re.fullmatch(_ANY_ID, video_id) else None
+    text = content.replace(b"\0", b"").decode("ascii", "replace")  # which makes UTF-16 legible too
+    ids = _NFO_ID.findall(text)
+    marked = (video_id for tag, attributes, video_id in ids if "youtube" in f"{tag}{attributes}".lower())
+    known = (video_id for _, _, video_id in ids if video_id in known_ids)
+    link = _NFO_LINK.match(text.rpartition(">")[2])
+    return next(marked, None) or next(known, None) or (link[1] if link else None)
 
 
 def _sidecar(video: Path, ending: str) -> bytes:

@@ -10,11 +10,13 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.library import layouts
+from nooklet.releases.claims import Claim
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime import drive
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.store import media_files
+from nooklet.store import media_files, media_index
 from tests.support.folders import entries_in
 from tests.support.known_titles import film, series
 from tests.support.shelves import E1, E2, E3, HERON, MOVIES, REEDS, TV, destination_of, owned, shelve
@@ -57,6 +59,61 @@ LAYOUTS = [
     (REEDS, "Reed Beds/Season 01/._Reed Beds S01E01.mkv", []),
     (REEDS, "#recycle/Reed Beds/Season 01/Reed Beds S01E01.mkv", []),
     (REEDS, "Reed Beds/Season 01/Reed Beds S01E01.srt", []),
+    (REEDS, "Reed Beds/Extras/Reed Beds - S00E01 - Winter Special.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Season 1/Bonus Features/Disc 1/S00E01.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds (2021)/Other/Reed Beds - Winter Special.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Specials/Reed Beds S00E01-featurette.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/SPs/Reed Beds OVA 01.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Extras/Reed Beds - S00E07 - Winter Special.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Extras/01 - Bloopers.mkv", []),
+    (REEDS, "Reed Beds/Extras/Thaw.mkv", []),
+    (REEDS, "Reed Beds/Extras/Reed Beds S00E01-sample.mkv", []),
+    (REEDS, "Reed Beds/Trailers/Reed Beds S00E01.mkv", []),
+    (REEDS, "Reed Beds/Season 1/Reed Beds - S01E02.5 - Winter Special.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Season 1/Reed Beds - S01E01b - Thaw.mkv", [E2]),
+    (REEDS, "Reed Beds/Season 1/Reed Beds - S01E01b.mkv", []),
+    (REEDS, "02 - Reed Beds (2021)/Season 1/S01E02.mkv", [E2]),
+    (REEDS, "Reed Beds (TV Series 2021-2022)/Reed Beds - Season 01/02 - Thaw.mkv", [E2]),
+    (series("Extras", 2005), "Action/Extras/Season 1/Extras S01E02.mkv", [E2]),
+    (ANIME, "Tide Knights/[Lab] Tide Knights - 11.5 [1080p].mkv", []),
+    (ANIME, "Tide Knights/Season 1/11.5 - Looking Back.mkv", []),
+    (ANIME, "Tide Knights/Season 1/Episode 11.5.mkv", []),
+    (ANIME, "Tide Knights/[Lab] Tide Knights - 11.5 [1080p]/video.mkv", []),
+    (ANIME, "Tide Knights/[Lab] Tide Knights - 02 - OVA [BD].mkv", []),
+    (ANIME, "Tide Knights/NC/[Lab] Tide Knights - NCOP 02.mkv", []),
+    (film("Ida Stone Returns", 1989), "Lakes/Ida Stone/3 Ida Stone Returns (1989).mkv", [FILM]),
+    (film("Herons", 1995), "Lakes/12 Herons (1995)/12 Herons (1995).mkv", []),
+    (film("12 Herons", 1995), "Lakes/03 - 12 Herons (1995)/03 - 12 Herons (1995).mkv", [FILM]),
+    (film("3-Heron", 2004), "3-Heron (2004)/3-Heron (2004).mkv", [FILM]),
+    (HERON, "Lakes/03 - Heron Lake (1974)/03 - Heron Lake (1974).mkv", []),
+    (HERON, "Lakes/Shorts/Heron Lake (2020).mkv", [FILM]),
+    (HERON, "Marsh (2020)/Shorts/Heron Lake (2020).mkv", []),
+    (HERON, "03 - Heron Lake (2020)/film.mkv", [FILM]),
+    *[
+        (HERON, f"Lakes Collection/{layout.format(name)}.mkv", [FILM])
+        for layout in ("{0}/{0}", "{0}")
+        for name in (
+            "03 - Heron Lake (2020)",
+            "03 - Heron Lake",
+            "3. Heron Lake (2020)",
+            "03 Heron Lake [2020]",
+            "03_Heron_Lake_(2020)",
+            "03.Heron.Lake.2020.1080p.BluRay-GRP",
+            "#3 Heron Lake (2020)",
+            "[3] Heron Lake (2020)",
+            "3) Heron Lake (2020)",
+            "Film 3 - Heron Lake (2020)",
+            "03 - 2020 - Heron Lake",
+            "2020 - 03 - Heron Lake",
+            "03 (2020) Heron Lake",
+            "2020-05-01 - Heron Lake",
+            "Waters 03 - Heron Lake (2020)",
+            "Lakes 3 - Heron Lake (2020)",
+            "Lakes - Heron Lake (2020)",
+            "Heron Lake (Ida Stone, 2020)",
+            "Heron Lake (2020 film)",
+        )
+    ],
     (ANIME, "Tide Knights/Season 2/[Grp] Tide Knights - 13 [1080p].mkv", [Slot(2, 1)]),
     (ANIME, "Tide Knights/Season 2/[Grp] Tide Knights - 03 [1080p].mkv", [Slot(2, 3)]),
     (LONG_ANIME, "Tide Knights/Tide Knights 101.mkv", [Slot(2, 41)]),
@@ -409,3 +466,47 @@ async def test_what_is_owned_is_found_without_reading_a_whole_table(world):
         steps = [step for step in await tree.database.read(plans) if "library_scans" not in step]
     assert len(steps) > 5
     assert [step for step in steps if step.startswith("SCAN") or step.endswith("(destination_id=?)")] == []
+
+
+async def test_an_episode_in_lettered_parts_is_owned_when_several_are_there(world):
+    shelve(world.library / "TV/Reed Beds", "S01E01a.mkv", "S01E01b.mkv", "S01E02a.mkv")
+    async with world.running() as tree:
+        await state_of(tree, TV)
+        assert list(await owned(tree, REEDS)) == [E1]
+
+
+async def test_names_that_another_version_indexed_are_read_again_without_the_disk(world, monkeypatch):
+    names = [
+        f"Tide Knights/[Lab] Tide Knights - {number} [1080p].mkv" for number in ("09.5", "10", "11.5", "12")
+    ]
+    shelve(world.library / "TV", *names)
+    shelve(world.library / "Movies", "Lakes/03 - Heron Lake (2020)/03 - Heron Lake (2020).mkv")
+    facts, recognise = MediaInfo(size=6), layouts.recognise
+
+    def as_before(path, kind):
+        folder, claim = recognise(path, kind)
+        return folder, Claim(episodes=claim.episodes, absolute=claim.absolute)
+
+    async def indexed(tree):
+        found = await tree.database.read(lambda db: media_files.look_up(db, ANIME, TV))
+        return [(each.id, each.media) for each in found.files], sorted(found.owned), sorted(found.deleted)
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(layouts, "recognise", as_before)
+        async with world.running(scans_at_first_sight=False) as tree:
+            await tree.scanner.scan(TV), await tree.scanner.scan(MOVIES)
+            for name in names[:2]:
+                (world.library / "TV" / name).unlink()
+            await tree.scanner.scan(TV)
+            await tree.database.write(lambda tx: media_index.record_media(tx, dict.fromkeys(range(9), facts)))
+            await tree.database.write(lambda tx: tx.db.execute("UPDATE media_files SET read_by = NULL"))
+            files, held, deleted = await indexed(tree)
+            assert (held, deleted) == ([Slot(1, 11), Slot(1, 12)], [Slot(1, 9), Slot(1, 10)])
+            assert ([media for _, media in files], await owned(tree, HERON)) == ([facts, facts], {})
+
+    monkeypatch.setattr(drive.Drive, "run", None)
+    async with world.running() as tree:
+        with trio.fail_after(20):
+            while Slot(1, 11) in await owned(tree, ANIME) or not await owned(tree, HERON):
+                await trio.sleep(0.01)
+        assert await indexed(tree) == (files, [Slot(1, 12)], [Slot(1, 10)])

@@ -154,6 +154,27 @@ def test_subtitles_keep_their_tags_and_never_share_a_name():
     }
 
 
+def test_a_subtitles_place_tells_its_language():
+    endings = {
+        "eng/nt.srt": ".en.srt",
+        "rus/nt.srt": ".ru.srt",
+        "Subs/French (SDH)/nt.srt": ".fr.sdh.srt",
+        "Subs/de/Forced/nt.srt": ".de.forced.srt",
+        "Subs/nt/pt-BR/1.srt": ".pt-BR.srt",
+        "UKR Subs [Lab]/Signs/nt.ass": ".uk.ass",
+        "ItaSubs/nt.forced.srt": ".it.forced.srt",
+        "Dutch/nt.hi.srt": ".nl.sdh.srt",
+        "Hindi/nt.hi.srt": ".hi.srt",
+        "English/nt.swe.srt": ".sv.srt",
+        "[pol] nt.srt": ".pl.srt",
+        "Let It Be/nt.srt": ".srt",
+    }
+    assert named(FILM, "nt.mkv", small=endings) == {"nt.mkv": f"{TRAIN}.mkv"} | {
+        name: TRAIN + ending for name, ending in endings.items()
+    }
+    assert named(FILM, "It/nt.mkv", small=["It/nt.srt"])["It/nt.srt"] == f"{TRAIN}.srt"
+
+
 def test_a_title_is_not_read_as_a_language():
     targets = named("Let.It.Be.1970", "a.mkv", small=["Let.It.Be.srt"])
     assert targets["Let.It.Be.srt"] == "movies/Let It Be (1970)/Let It Be (1970).srt"

@@ -66,6 +66,7 @@ EXCUSED = {
         media_index.witnesses youtube.shows.ensure youtube.sources.in_destination""",
     "Its job is with all of them: a scan, a round, a look at the feeds, the day's pruning": """
         holdings.watched media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
+        media_index.read_by_another_version
         media_index.mounts quarantine.unfinished_deletions quarantine_drives.unmeasured
         quarantine_drives.usage""",
     "A person removes a user or a destination, or brings a whole destination in": """

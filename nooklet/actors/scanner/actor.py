@@ -15,6 +15,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import DownloadImported
 from nooklet.actors.scanner import records, sites
 from nooklet.library import inspecting, scanning
+from nooklet.releases.claims import Claim, TitleFolder
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
@@ -57,6 +58,7 @@ class Scanner(Actor[DownloadImported]):
         self._configuration, self._at_first_sight = configuration, at_first_sight
         self._drives: dict[Path, Drive] = {}
         self._full_scans: dict[int, trio.Lock] = defaultdict(trio.Lock)
+        self._revising, self._revised = trio.Lock(), set[int]()
         self._asked: dict[int, bool] = {}  # whether it was emptied, by destination
         self._started: set[int] = set()
         self._doorbell = Doorbell()
@@ -98,6 +100,7 @@ class Scanner(Actor[DownloadImported]):
         """Look at all of a destination. With `emptied`, an empty mount point inside it is believed."""
         async with self._full_scans[destination_id]:
             shelf = self._scannable(destination_id)
+            await self._revise(shelf)
             await self._update(shelf, sites.KINDS[shelf.kind], None, emptied=emptied)
 
     async def scan_title(self, title: Title, destination_id: int) -> None:
@@ -106,6 +109,7 @@ class Scanner(Actor[DownloadImported]):
     async def survey(self, title: Title, destination_id: int) -> list[str]:
         """Look at the title's folders. Returns those named after it that hold no video of any title."""
         shelf = sites.shelf(self._configuration.current, destination_id)
+        await self._revise(shelf)
         await self._await_first_scan(shelf)
         site = await self._site(shelf, title.kind)
         places, homes = await self._look(shelf, lambda: scanning.places_of(title, site))
@@ -148,6 +152,7 @@ class Scanner(Actor[DownloadImported]):
                 while True:
                     for shelf in set(sites.scannable(self._configuration.current)) - seen:
                         seen.add(shelf)
+                        await self._revise(shelf)
                         if self._at_first_sight and await self._is_new(shelf):
                             self._asked.setdefault(shelf.id, False)
                     away, before = sites.away(self._configuration.current), away
@@ -168,6 +173,24 @@ class Scanner(Actor[DownloadImported]):
         finally:
             self._started.discard(destination_id)
             self._doorbell.ring()
+
+    async def _revise(self, shelf: Shelf) -> None:
+        """Read again the names that another version indexed, which may now read better. No disk wakes."""
+        if shelf.id in self._revised or not (kind := sites.KINDS.get(shelf.kind)):
+            return
+
+        def read(files: list[tuple[int, str, bool]]) -> dict[int, tuple[TitleFolder, Claim] | None]:
+            return {id: scanning.read_name(path, kind, is_imported=ours) for id, path, ours in files}
+
+        with progress.excused():  # the work may be another's
+            async with self._revising:
+                stale = await self.database.read(lambda db: media_index.read_by_another_version(db, shelf.id))
+                for start in range(0, len(stale), _BATCH):
+                    readings = await trio.to_thread.run_sync(read, stale[start : start + _BATCH])
+                    await self.database.write(
+                        partial(media_index.revise, destination_id=shelf.id, readings=readings)
+                    )
+        self._revised.add(shelf.id)
 
     async def _await_first_scan(self, shelf: Shelf) -> None:
         """Only a full scan finds a title that lies deeper, such as in a genre's folder."""

@@ -6,13 +6,24 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 _LONGEST = 500
+_MOST_BEGINNINGS = 4
 _ISSUE_ID = re.compile(r"\[__([0-9]{1,12})__\]")
 _ENDING = re.compile(r"(?i)\.(cb[7rtz]|pdf|zip|rar|nzb)\Z")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _UNSAID = ("the", "and")
 _YEAR = r"(?:19|20)[0-9]{2}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|spring|summer|fall|autumn|winter"
+# "2016-07" alone may be a year and an issue.
+_DATE = rf"{_YEAR}(?:[-.][01][0-9][-.][0-3][0-9]|-[01][0-9](?=[ (]+[#a-z0-9]))|(?:{_MONTH})[ .,]+{_YEAR}"
+_SAYS_NUMBER = r"issue|no|nr|number|ch(?:apter)?|tome|prog"
+# Brackets with a date, a publisher or the like, and not with the number.
+_ASIDE = rf"[(\[](?!#|(?:{_SAYS_NUMBER})\W*[0-9])(?=[^()\[\]]*(?:[a-z]|{_YEAR}))[^()\[\]]*[)\]]"
+_BEFORE_SERIES = re.compile(  # or a place in a reading order
+    rf"\W*?(?:{_ASIDE}|(?:{_DATE}|{_YEAR}[01][0-9](?:[0-3][0-9])?)\b|0[0-9]+\b|[0-9]{{1,4}}(?: ?-|[.)] ))"
+)
 _BEFORE_NUMBER = re.compile(
-    rf"(?:\W*?(?:v(?:ol(?:ume)?)?\W?[0-9]+|\({_YEAR}\)|{_YEAR}(?=\W+(?:annual|[0-9]{{1,3}}\b))|annual|issue|no)\b)*"
+    rf"(?:\W*?(?:{_ASIDE}(?! ?\([0-9]\))|(?:{_SAYS_NUMBER}|t|c)(?=[0-9])"
+    rf"|(?:v(?:ol(?:ume)?)?\W{{0,2}}[0-9]+|{_DATE}|{_YEAR}(?=\W+(?:annual|[0-9]{{1,3}}\b))|annual|{_SAYS_NUMBER})\b))*"
 )
 _NUMBER = re.compile(
     r"(?:(?P<minus>\W*[ #]-)|\W*)(?P<value>[0-9]{1,5}(?:\.[0-9]{1,2}(?![0-9]))?)"
@@ -42,13 +53,21 @@ def series_key(title: str) -> str:
 
 
 def beginnings(name: str) -> dict[str, str]:
-    """The key of each series that `name` might begin with, and the rest of the name after it."""
+    """The key of each series that `name` might begin with, and the rest of the name after it.
+
+    A date, a tag or a place in a reading order may come first. Its year is added to the rest.
+    """
     text = _fold(_ISSUE_ID.sub(" ", _ENDING.sub("", name)))
-    found, key = {}, ""
-    for word in _WORD.finditer(text):
-        if word[0] not in _UNSAID:
-            key += word[0]
-            found[key] = text[word.end() :]
+    found, start = {}, 0
+    for _ in range(_MOST_BEGINNINGS):
+        key, years = "", "".join(f" ({year})" for year in re.findall(rf"(?<![0-9]){_YEAR}", text[:start]))
+        for word in _WORD.finditer(text, start):
+            if word[0] not in _UNSAID:
+                key += word[0]
+                found[key] = text[word.end() :] + years
+        if not (before := _BEFORE_SERIES.match(text, start)):
+            break
+        start = before.end()
     return found
 
 

@@ -33,7 +33,10 @@ async def migrate(tube, dry_run=False, settle=120):
         (f"UCpond/{ID}.mp4", {}),
         (f"Frogs-{ID}.mp4", {}),
         (f"Pond/Videos/2024-03-05 - Frogs [4K] [{ID}].mp4", {}),
+        (f"Pond/2024-03-05_pond_frogs-2_{ID}_1080p-vp9-opus.mp4", {}),
+        (f"Pond/{ID} - Frogs/Frogs.mp4", {}),
         ("Pond/Frogs/Frogs.mp4", {"Pond/Frogs/Frogs.nfo": NFO}),
+        ("Pond/Frogs/Frogs.mp4", {"Pond/Frogs/Frogs.nfo": NFO.replace("<u", "<plot>Frogs & toads</plot><u")}),
         ("Pond/Frogs/Frogs.mp4", {"Pond/Frogs/Frogs.info.json": "\ufeff" + json.dumps({"id": ID})}),
     ],
 )
