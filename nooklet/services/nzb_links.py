@@ -1,6 +1,7 @@
 """Fetching an NZB from its address. The address holds a key, so no fault repeats more than its host."""
 
 import contextlib
+import io
 import re
 import ssl
 from dataclasses import dataclass, field
@@ -102,12 +103,12 @@ async def _read(response: httpx.Response, url: str, now: float, limits: MemoryLi
 
 async def _body(response: httpx.Response, largest: int, limits: MemoryLimits | None = None) -> bytes:
     """Read raw, because httpx would inflate it with no limit."""
-    body = bytearray()
+    body = io.BytesIO()  # which gives up its bytes without a copy
     async for chunk in response.aiter_raw():
-        if limits and len(body) <= _LARGE < len(body) + len(chunk):
+        if limits and body.tell() <= _LARGE < body.tell() + len(chunk):
             await limits.held.enter_async_context(limits.receiving)
-        body += chunk
-        if len(body) > largest:
+        body.write(chunk)
+        if body.tell() > largest:
             raise nzb.too_large()
     if limits:
         await limits.held.enter_async_context(limits.reading)
