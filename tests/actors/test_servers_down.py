@@ -135,7 +135,7 @@ async def test_health_mentions_a_server_that_is_down_and_fails_once_work_has_wai
             lambda: [each for each in monitor.findings() if each.name == "servers" and each.reason]
         )
         assert (mention.ok, f":{backup.port} refused the login" in mention.detail) == (True, True)
-        await eventually(lambda: failing(monitor) == ["backlog:usenet"])
+        await eventually(lambda: sorted(failing(monitor)) == ["backlog:postponed", "backlog:usenet"])
 
         backup.refusal = None
         await tree.queue.try_again(waiting.id)
