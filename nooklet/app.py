@@ -94,7 +94,7 @@ async def running(
             ChildSpec("notifier", tree.notifier.run),
             ChildSpec("discarder", Discarder(store.database, configuration).run),
             ChildSpec("janitor", tree.janitor.run),
-            ChildSpec("pruner", Pruner(store.database, configuration).run),
+            ChildSpec("pruner", Pruner(store.database, configuration, tree.catalogue).run),
             ChildSpec("mylar", MylarActor(store.database, configuration).run),
             ChildSpec("scanner", tree.scanner.run),
             ChildSpec("importer", tree.importer.run),

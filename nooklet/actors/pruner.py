@@ -4,6 +4,8 @@ from functools import partial
 
 import trio
 
+from nooklet.actors.catalogue.expiry import RENEW_AFTER
+from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.database import Database, patient
@@ -27,8 +29,8 @@ _WITH_THE_HISTORY = (
 class Pruner:
     """It needs no mailbox: what one pass leaves, the next one finds."""
 
-    def __init__(self, database: Database, configuration: Configuration) -> None:
-        self._database, self._configuration = database, configuration
+    def __init__(self, database: Database, configuration: Configuration, catalogue: Catalogue) -> None:
+        self._database, self._configuration, self._catalogue = database, configuration, catalogue
 
     async def run(self, pulse: Heartbeat) -> None:
         patient.set(True)
@@ -41,10 +43,13 @@ class Pruner:
 
     async def prune(self) -> None:
         kept = self._configuration.current.preferences.history_days * DAY
-        for step, age in [*((each, kept) for each in _WITH_THE_HISTORY), (pruning.searches, SEARCHES_KEPT)]:
+        # A title that was only looked at is not worth renewing, however long the history is kept.
+        fixed = [(pruning.searches, SEARCHES_KEPT), (pruning.titles, RENEW_AFTER - DAY)]
+        for step, age in [*((each, kept) for each in _WITH_THE_HISTORY), *fixed]:
             while await self._database.write(partial(step, before=self._database.time.surely_ago(age))):
                 pass
         await self._forget_videos()
+        await self._catalogue.renew_old_data()
 
     async def _forget_videos(self) -> None:
         unused = await self._database.read(pruning.unused_videos)

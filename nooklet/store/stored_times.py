@@ -26,6 +26,7 @@ RESTS = ("indexer_limits.resting_until", "indexer_limits.count_holds_until", "yo
 LAST_DONE = (
     "holdings.swept_at",
     "titles.refreshed_at",
+    "titles.fetched_at",
     "youtube_sources.listed_at",
     "youtube_videos.captions_missed_at",
     "notification_targets.tried_at",

@@ -21,6 +21,7 @@ class Origin(NamedTuple):
     source: CatalogueName
     refreshed_at: float
     earlier_names: tuple[str, ...]
+    fetched_at: float  # earlier than `refreshed_at` once the catalogue no longer lists it
 
 
 def get(db: apsw.Connection, title_id: int) -> Title | None:
@@ -63,9 +64,16 @@ def of_kind(db: apsw.Connection, kind: TitleKind) -> list[Title]:
 
 
 def origin(db: apsw.Connection, title_id: int) -> Origin:
-    query = "SELECT source, refreshed_at, earlier_names FROM titles WHERE id = ?"
-    source, refreshed_at, names = db.execute(query, (title_id,)).get
-    return Origin(source, refreshed_at, tuple(msgspec.json.decode(names)))
+    query = "SELECT source, refreshed_at, earlier_names, fetched_at FROM titles WHERE id = ?"
+    source, refreshed_at, names, fetched_at = db.execute(query, (title_id,)).get
+    return Origin(source, refreshed_at, tuple(msgspec.json.decode(names)), fetched_at)
+
+
+def fetched_before(db: apsw.Connection, source: CatalogueName, before: float) -> list[int]:
+    """The ids of the titles that this catalogue has not described since then, oldest first."""
+    query = "SELECT id FROM titles WHERE fetched_at < ? AND source = ? ORDER BY fetched_at"
+    found: Any = db.execute(query, (before, source))
+    return [title_id for (title_id,) in found]
 
 
 def poster_key(address: str) -> str:
@@ -80,7 +88,7 @@ def poster_address(db: apsw.Connection, key: str) -> str | None:
 
 def save(tx: Transaction, title: Title, known: Origin | None = None) -> Title:
     """Add a title, or replace the one that has its id. Without an origin it counts as just fetched."""
-    known = known or Origin("tvmaze" if title.tvmaze_id else "tmdb", tx.now, ())
+    known = known or Origin("tvmaze" if title.tvmaze_id else "tmdb", tx.now, (), tx.now)
     values = {column: getattr(title, column) for column in _COLUMNS} | {
         "id": title.id or None,
         "aliases": _json(title.aliases),
@@ -89,6 +97,7 @@ def save(tx: Transaction, title: Title, known: Origin | None = None) -> Title:
         "poster_key": poster_key(title.poster) if title.poster else None,
         "source": known.source,
         "refreshed_at": known.refreshed_at,
+        "fetched_at": known.fetched_at,
         "earlier_names": _json(known.earlier_names),
     }
     changes = ", ".join(f"{column} = excluded.{column}" for column in values if column != "id")

@@ -29,6 +29,10 @@ class Recent(Generic[K, V]):
         if len(self._entries) > self._most:
             self._entries.popitem(last=False)
 
+    def drop_expired(self) -> None:
+        for key in [key for key in self._entries if self.get(key) is None]:
+            del self._entries[key]
+
 
 class Turns:
     """Those who want the same thing go one after another, so that the later ones find it cached."""

@@ -21,13 +21,13 @@ def keep(tx: Transaction, fetched: Title, source: CatalogueName) -> Title:
     """Store `fetched`, as a new title or in the one that it is."""
     stored = _same(tx.db, fetched)
     if stored is None:
-        return titles.save(tx, fetched, Origin(source, tx.now, ()))
+        return titles.save(tx, fetched, Origin(source, tx.now, (), tx.now))
     origin = titles.origin(tx.db, stored.id)
     if origin.source == source:
         lead, other, origin = (
             _refreshed(stored, fetched, source),
             stored,
-            origin._replace(refreshed_at=tx.now),
+            origin._replace(refreshed_at=tx.now, fetched_at=tx.now),
         )
     else:
         lead, other = stored, fetched  # of the other catalogue, only the ids and the name are taken

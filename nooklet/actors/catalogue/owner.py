@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 import math
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING
 
 import apsw
 from msgspec.structs import replace
 
-from nooklet.actors.catalogue import merging
+from nooklet.actors.catalogue import expiry, merging
 from nooklet.actors.catalogue.memory import Recent, Turns
 from nooklet.actors.catalogue.posters import Posters
 from nooklet.actors.catalogue.queries import OutsideId
@@ -129,6 +130,16 @@ class Catalogue:
                 self._resting_from.put(origin.source, failures)
                 log.warning("Cannot refresh %s. %s", title.label, fault)
             return title
+
+    async def renew_old_data(self) -> None:
+        """Refresh what TMDB said months ago, and drop what is too old to keep. Call it once a day."""
+        self._searcher.forget_old_pages()
+        await self.posters.delete_old()
+        due = self._database.clock() - expiry.RENEW_AFTER
+        for title_id in await self._database.read(lambda db: titles.fetched_before(db, "tmdb", due)):
+            await self.get(title_id)
+            before = self._database.time.surely_ago(expiry.LONGEST_KEPT)
+            await self._database.write(partial(expiry.expire, title_id=title_id, before=before))
 
     async def _find_outside(self, kind: TitleKind, ids: OutsideId) -> Title:
         known = await self._database.read(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import math
 import os
 import re
 from collections.abc import Iterable
@@ -16,7 +15,7 @@ import trio
 
 from nooklet.actors.catalogue.memory import Recent, Turns
 from nooklet.runtime import durable
-from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.database import Database
 from nooklet.services import http
 from nooklet.services.catalogues.calling import PATIENCE, Connections
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     import httpx
 
 LARGEST = 4 << 20
+KEPT = 145 * DAY  # browsers keep one for 30 days more, and TMDB allows six months
 ROOM = 256 << 20  # on disk
 _OFFERED = 5000  # posters of recent search results
 _AT_ONCE = 6
@@ -57,7 +57,7 @@ class Posters:
         self._database, self._folder, self._bases = database, folder, tuple(bases)
         # None stays idle, since TVmaze allows one and its API has that.
         self._connections = Connections(0, transport)
-        self._offered: Recent[str, str] = Recent(_OFFERED, math.inf)
+        self._offered: Recent[str, str] = Recent(_OFFERED, KEPT)
         self._failed: Recent[str, bool] = Recent(_OFFERED, MINUTE)
         self._turns, self._fetching, self._writing = (
             Turns(),
@@ -90,6 +90,13 @@ class Posters:
                 self._failed.put(key, True)
             return image
 
+    async def delete_old(self) -> None:
+        """One that is still wanted is fetched again when a browser asks for it."""
+        self._offered.drop_expired()
+        await trio.to_thread.run_sync(
+            self._delete_before, self._database.time.surely_ago(KEPT), limiter=self._writing
+        )
+
     async def _fetch(self, address: str) -> Image | None:
         if not self._is_a_catalogues(address):
             return None
@@ -112,8 +119,10 @@ class Posters:
 
     def _read(self, key: str) -> Image | None:
         try:
-            os.utime(self._folder / key)  # the least recently seen go first
-            return _image((self._folder / key).read_bytes())
+            content = (path := self._folder / key).read_bytes()
+            # Its time of access says when it was last seen, and that of its change when it was fetched.
+            os.utime(path, (self._database.clock(), path.stat().st_mtime))
+            return _image(content)
         except OSError:
             return None
 
@@ -123,9 +132,19 @@ class Posters:
             if self._used is None or self._used + len(content) > ROOM:
                 self._used = _trim(self._folder, ROOM * 3 // 4)
             durable.write_whole(self._folder / key, content)
+            os.utime(self._folder / key, (now := self._database.clock(), now))
             self._used += len(content)
         except OSError as error:
             log.warning("Cannot keep a poster in %s: %s", self._folder, error.strerror)
+
+    def _delete_before(self, moment: float) -> None:
+        try:
+            for status, path in _files(self._folder) if self._folder.exists() else ():
+                if status.st_mtime < moment:
+                    path.unlink()
+                    self._used = None
+        except OSError as error:
+            log.warning("Cannot delete old posters in %s: %s", self._folder, error.strerror)
 
 
 def _image(content: bytes) -> Image | None:
@@ -133,10 +152,14 @@ def _image(content: bytes) -> Image | None:
     return Image(content, kind) if (kind := next(found, None)) else None
 
 
-def _trim(folder: Path, room: int) -> int:
-    """Returns how many bytes are left."""
+def _files(folder: Path) -> list[tuple[os.stat_result, Path]]:
     ours = (path for path in folder.iterdir() if re.fullmatch(r"\.?[0-9a-f]{32}(\.new)?", path.name))
-    files = sorted(((path.stat(), path) for path in ours), key=lambda each: each[0].st_mtime_ns)
+    return [(path.stat(), path) for path in ours]
+
+
+def _trim(folder: Path, room: int) -> int:
+    """Delete the least recently seen. Returns how many bytes are left."""
+    files = sorted(_files(folder), key=lambda each: each[0].st_atime_ns)
     used = sum(status.st_size for status, _ in files)
     for status, path in files:
         if used <= room:

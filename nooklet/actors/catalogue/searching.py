@@ -33,6 +33,9 @@ class Searcher:
     async def search(self, text: str, kind: TitleKind | None, page: int) -> Results:
         return await self.gather(readings(text), kind, page)
 
+    def forget_old_pages(self) -> None:
+        self._pages.drop_expired()
+
     async def gather(self, queries: list[Query], kind: TitleKind | None, page: int = 1) -> Results:
         """Raises a Fault if no catalogue answered."""
         kinds: list[TitleKind] = [kind] if kind else ["series", "movie"] if self._has_key() else ["series"]
