@@ -1,5 +1,6 @@
 """Downloading one video into a folder of its own. Killed at any instant, it can be run again."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -52,11 +53,18 @@ def _fetch(
         session.on_progress(meter.note)
         for place, (stream, path) in enumerate(zip(choice.streams, paths, strict=True)):
             meter.stream = place
+            _leave_a_byte_to_fetch(path.with_name(f"{path.name}.part"), stream.get("filesize") or 0)
             session.transfer({"id": video_id} | stream, path)
         meter.is_merging = True
         whole, container = (paths[0], choice.container) if choice.is_ready_made else _merge(paths, choice)
         durable.sync(whole)
         return whole.replace(folder / f"{_FINISHED}.{container}")
+
+
+def _leave_a_byte_to_fetch(part: Path, whole_size: int) -> None:
+    """Shorten a partial file that may be whole. yt-dlp would ask for bytes past its end, and fail."""
+    if part.exists() and (size := part.stat().st_size) >= max(whole_size, 1):
+        os.truncate(part, (whole_size or size) - 1)
 
 
 def _merge(paths: list[Path], choice: formats.Choice) -> tuple[Path, str]:

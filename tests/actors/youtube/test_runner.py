@@ -241,6 +241,16 @@ async def test_a_killed_transfer_resumes_where_it_was(download, youtube, channel
     assert contents(path) == [("h264", 1920, 1080), ("aac", None, None)]
 
 
+async def test_a_transfer_that_was_cut_off_after_its_last_byte_is_finished(download, youtube, channel):
+    video, youtube.hold_after = channel.upload("Dawn", single_file="mp4", padding=300_000), 100_000
+    await download.killed(video, once=lambda: youtube.held and list(download.folder.glob("*.part")))
+    [part], [stream] = download.folder.glob("*.part"), media.streams_of(video)
+    part.write_bytes(whole := media.content(video, stream))
+    youtube.hold_after = None
+
+    assert (await download(video)).read_bytes() == whole
+
+
 async def test_a_killed_merge_is_done_again_without_a_transfer(
     download, youtube, channel, tmp_path, monkeypatch
 ):
