@@ -21,6 +21,7 @@ _HAND = (
     "yt-dlp",
     *["tool"] * 4,
     "connections",
+    *["no work", "no library"] * 2,
 )
 # The chance, at each look, of a blow whose victim is there: the shorter its life, the higher.
 _CHANCES = {"tool": 0.5, "finalizer": 0.12, "pool": 0.06, "yt-dlp": 0.01}
@@ -92,6 +93,8 @@ def _chance_of(kind, scene):
         return 0
     if kind in ("tree", "main process") and scene.in_flight & _BRIEF:
         return 2 * _USUAL_CHANCE
+    if kind == "no library":  # or it would seldom meet a write
+        return 0.2 if scene.in_flight & {"import", "YouTube import"} else _USUAL_CHANCE / 10
     if kind == "yt-dlp" and scene.has_streams:  # or most would land among its imports
         return 5 * _CHANCES[kind]
     if kind == "tool" and scene.children["ffprobe"]:  # or it would take nearly all of them

@@ -1,6 +1,7 @@
 """One round: a fresh daemon, work and faults until there have been enough kills, and then the checks."""
 
 import itertools
+import random
 import re
 import time
 from collections import Counter, defaultdict
@@ -17,6 +18,7 @@ _LOOKS_PER_TURN = 12
 # The time that each turn skips, so that the daemon's backoffs end by themselves within seconds.
 _USUAL_SKIP, _LONG_SKIP = MINUTE / 4, HOUR / 2
 _OVERDUE = 8.0  # real seconds, after which an open job is taken to be waiting
+_LONG_OVERDUE = 40.0  # and after which time often skips however busy the daemon is
 _BUSY = "SELECT 1 FROM messages WHERE claim IS NOT NULL OR due_at <= ?"
 _NO_ROOM = re.compile(r"no space left|file too large|disk is full|failed or is full|of room", re.I)
 
@@ -33,7 +35,7 @@ def tell(tally):
 
 class Round:
     def __init__(self, rig, seed, tally):
-        self._rig, self._tally = rig, tally
+        self._rig, self._tally, self._chance = rig, tally, random.Random(seed)
         self._feed, self._blows = Feed(rig, seed), Blows(rig, seed, tally)
 
     def play(self, kills):
@@ -78,11 +80,12 @@ class Round:
         self._tally["logged"]["starts refused on a full drive"] += 1
         return re.search("Cannot use the data folder|Cannot open the database", last_words)
 
-    def _pass_time(self, *, is_waiting):
+    def _pass_time(self, oldest_age):
         """Long skips wait for the mailboxes, or periodic work would pile up."""
         timeline = self._rig.timeline
-        is_idle = is_waiting and not self._rig.places.query(_BUSY, timeline.now())
-        timeline.skip(_LONG_SKIP if is_idle else _USUAL_SKIP)
+        is_idle = oldest_age >= _OVERDUE and not self._rig.places.query(_BUSY, timeline.now())
+        is_late = oldest_age >= _LONG_OVERDUE and self._chance.random() < 0.25
+        timeline.skip(_LONG_SKIP if is_idle or is_late else _USUAL_SKIP)
 
     def _torture(self, kills):
         blows, looks = self._blows, itertools.count()
@@ -97,7 +100,7 @@ class Round:
                 else:
                     self._feed.top_up()
                     ages = [time.monotonic() - job.made_at for job in self._feed.follow_up()]
-                    self._pass_time(is_waiting=max(ages, default=0) > _OVERDUE)
+                    self._pass_time(max(ages, default=0))
             if blows.kills >= kills:
                 return []
             blows.deal()
@@ -113,7 +116,7 @@ class Round:
                 return self._check(scene)
             if not is_busy and not self._check(scene):
                 return []
-            self._pass_time(is_waiting=True)
+            self._pass_time(_OVERDUE)
             time.sleep(_LOOK * _LOOKS_PER_TURN)
 
     def _check(self, scene):
