@@ -23,10 +23,10 @@ _SEASON = re.compile(
     r"[ ._-]*(\d{1,4})(?:\W.*)?|(\d{1,2})(?:\W{0,2}[ªº]? ?(?:temporada|staffel|сезон))?"
 )
 _PLAIN_SEASON = re.compile(r"(?i)(?:season |s)\d+|specials")
-_SPECIALS = re.compile(r"(?i)specials?(?:.episodes?)?|sps?|o(?:va|av|ad)s?")
+_SPECIALS = re.compile(r"(?i)specials?(?:.episodes?| (?:&|and) extras)?|sps?|o(?:va|av|ad)s?")
 _ABOUT_A_FILM = re.compile(r"(?i)\b(?:making.of|behind.the.scenes|deleted.scenes?|featurette)\b")
 # What people put before a name to order a collection. A bare "12 " may be the title's own.
-_NUMBER = r"(?:(?:part|vol(?:ume)?|film|movie|episode|no)\.? ?|#)?\d{1,3}(?:\.\d|[a-z])?"
+_NUMBER = r"(?:(?:part|vol(?:ume)?|film|movie|episode|no)\.? ?|#)?(?:\d{1,3}(?:\.\d|[a-z])?|[ivx]{1,5}(?= -))"
 _PLACE_IN_A_SERIES = re.compile(
     rf"(?i)(?:[(\[]{_NUMBER}[)\]]|{_NUMBER}(?: ?[-\u2013)_]|\.(?!\d))|[#0]\d{{1,3}}\b"
     rf"|.+? (?:[#0]\d{{1,2}}|- {_NUMBER}) -)[ ._\u2013-]*(?=\S)"
@@ -48,9 +48,9 @@ _TRAILING_TAGS = re.compile(  # "[UK]" is none: it tells a series from its names
     r"|[ .-]+(?:the[ .])?complete[ .](?:series|collection))+\Z"
 )
 _YEAR_IN_FRONT = re.compile(r"(?:0\d\W*?|\d{1,3} - )?[(\[]((?:19|20)\d\d)[)\]][ .-]*(.+)")
-_PERHAPS_YEAR_IN_FRONT = re.compile(
-    r"((?:19|20)\d\d)(?:[-.]\d\d){0,2}(?: ?[-\u2013]|\.) +(.+)"
-)  # or a part of the name
+_PERHAPS_YEAR_IN_FRONT = re.compile(  # or a part of the name
+    r"((?:19|20)\d\d)(?:[-.]\d\d){0,2}[ ._\u2013-]+(.+)"
+)
 _WITH_YEAR = re.compile(  # a director or the like may share its brackets
     r"(.+?)[ ._]*[(\[](?:[^()\[\]\d]+, |(?i:tv (?:mini.?)?series) )?((?:18|19|20)\d\d)"
     r"(?: ?[-\u2013] ?(?:\d{4}|present)?|, [^()\[\]]+| (?i:film|movie|tv series))?[)\]](.*)"
@@ -78,18 +78,19 @@ def recognise_found(path: str, kind: TitleKind) -> tuple[TitleFolder, Claim] | N
         return None
     stem = as_text(name).rpartition(".")[0]
     if kind == "movie":  # "Shorts" may be a category, whose films have their years
-        is_shelved = folders[place].lower() == "shorts" and _WITH_YEAR.fullmatch(stem)
-        is_in_a_film = _is_certain(read_folder("/".join(folders[:place]), kind))
+        is_shelved = folders[place].lower() in ("shorts", "other", "others") and _WITH_YEAR.fullmatch(stem)
+        outer = read_folder("/".join(folders[:place]), kind)
+        is_in_a_film = _is_certain(outer) or match_key(outer.name) in match_key(stem)
         return _film(folders, stem) if is_shelved and not is_in_a_film else None
     own = parse(stem)
     if own.episodes and match_key(own.title or "") == match_key(folders[place]):  # the show is called so
         return _episode(folders, stem)
-    if not (found := _episode([*folders[:place], "Specials"], stem)):
+    if not (found := _episode([*folders[:place], "Specials", *filter(_is_release, folders[place:])], stem)):
         return None
     if found[1].seasons == (0,):
         return found
     # Extras have a count of their own, so only its name can tell that this one is a special.
-    named = own.episode_title if _has_episode(own) else stem.rpartition(" - ")[2]
+    named = own.episode_title if _has_episode(own) else _last_field(stem)
     return (found[0], Claim(folder_season=0, episode_name=named, quality=own.quality)) if named else None
 
 
@@ -131,7 +132,7 @@ def read_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]:
             episodes=bare.episodes,
             absolute=bare.absolute,
             irregular=bare.irregular,
-            episode_title=stem.rpartition(" - ")[2] if bare.irregular else None,
+            episode_title=_last_field(stem) if bare.irregular else None,
         )
     claim = Claim(
         seasons=own.seasons,
@@ -165,9 +166,14 @@ def without_part(stem: str) -> str:
 
 def _episode_name(own: ParsedName, stem: str) -> str | None:
     if not _has_episode(own):
-        return stem.rpartition(" - ")[2]
+        return _last_field(stem)
     is_special = own.episodes == (0,) or own.seasons == (0,) or own.irregular
     return own.episode_title if own.air_date or is_special else None
+
+
+def _last_field(stem: str) -> str:
+    """An episode's name in "Show - Name [1080p]"."""
+    return _TRAILING_TAGS.sub("", stem).rpartition(" - ")[2]
 
 
 def _episode(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
@@ -183,7 +189,7 @@ def _episode(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
     has_seasons = any(season_of(as_text(each)) is not None for each in folders[depth:][:1])
     if named.title and not (has_seasons or _is_certain(folder) or _are_akin(named.title, folder.name)):
         claim = replace(claim, other_name=named.title, other_year=named.year)  # as in "Kids/Show.S01E01"
-    elif folder.name[0] in "0123456789#[(":
+    elif folder.name[:1] in "0123456789#[(":
         claim = _with_second_guess(claim, folders[: depth - 1], folder)
     return folder, claim
 
@@ -281,7 +287,7 @@ def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
     if not (collection and (found or dash)):
         return name
     key = match_key(_COLLECTION.sub("", collection))
-    if found and key in match_key(name[found.end() :]):
+    if found and ((is_dated and found.end() == 2) or key in match_key(name[found.end() :])):
         return name[found.end() :]
     if dash and is_dated and match_key(name[: dash.start()].rstrip("0123456789 ")) == key:
         return name[dash.end() :]

@@ -23,6 +23,7 @@ K = TypeVar("K")
 
 ARTICLES = ("the", "a", "an")
 _QUALIFIER = re.compile(r" \(.*| \d{4}\Z")
+_YEAR_LAST = re.compile(r" \(\d{4}\)\Z")
 _PREFIX_LETTERS = 6
 
 
@@ -226,7 +227,7 @@ def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot
     running_on = _seasons_numbered_absolutely(claims, title)
     by_name: dict[str, list[Slot]] = defaultdict(list)
     if any(claim.episode_name for claim in claims.values()):
-        for episode in title.episodes:
+        for episode in (each for each in title.episodes if each.name):
             by_name[title_key(episode.name)].append(episode.slot)
 
     parts = Counter(_place(claim) for claim in claims.values() if claim.irregular is Irregular.PART)
@@ -234,8 +235,9 @@ def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot
     def slots(claim: Claim) -> tuple[Slot, ...]:
         is_numbered = bool(claim.episodes or claim.air_date)
         if claim.irregular or not is_numbered or _is_one_special(claim):
-            named = by_name.get(title_key(claim.episode_name), []) if claim.episode_name else []
-            if len(named := [slot for slot in named if _may_be_in(claim, slot.season)]) == 1:
+            names = (claim.episode_name, _YEAR_LAST.sub("", claim.episode_name)) if claim.episode_name else ()
+            named = next(filter(None, (by_name.get(title_key(each)) for each in names)), [])
+            if len(named := [slot for slot in named if _may_be(claim, slot)]) == 1:
                 return tuple(named)
             if not is_numbered:
                 return ()
@@ -269,11 +271,15 @@ def _is_one_special(claim: Claim) -> bool:
     return claim.seasons == (0,) and len(claim.episodes) == 1
 
 
-def _may_be_in(claim: Claim, season: int) -> bool:
-    """Whether an episode of this season can be the one that the claim names."""
-    if claim.irregular in (Irregular.FRACTION, Irregular.SPECIAL) or _is_one_special(claim):
-        return season == 0
-    return claim.folder_season in (None, season)
+def _may_be(claim: Claim, slot: Slot) -> bool:
+    """Whether this slot, whose episode has the claim's episode name, can be the one that is meant."""
+    if claim.irregular is Irregular.SPECIAL:  # a regular episode may be called "Recap"
+        return slot.season == 0 or (
+            claim.episodes == (slot.episode,) and claim.seasons in ((), (slot.season,))
+        )
+    if claim.irregular is Irregular.FRACTION or _is_one_special(claim):
+        return slot.season == 0
+    return claim.folder_season in (None, slot.season)
 
 
 def _undivided(claim: Claim, title: Title) -> Claim:

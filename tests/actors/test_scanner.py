@@ -13,7 +13,7 @@ from nooklet.library import layouts
 from nooklet.releases.claims import Claim
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.qualities import Quality, Source
-from nooklet.releases.titles import FILM, Slot
+from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime import drive
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.store import media_files, media_index
@@ -65,6 +65,13 @@ LAYOUTS = [
     (REEDS, "Reed Beds/Specials/Reed Beds S00E01-featurette.mkv", [Slot(0, 1)]),
     (REEDS, "Reed Beds/SPs/Reed Beds OVA 01.mkv", [Slot(0, 1)]),
     (REEDS, "Reed Beds/Extras/Reed Beds - S00E07 - Winter Special.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Extras/Winter Special (2021) [1080p].mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Extras/Reed.Beds.S00E01.1080p.WEB-GRP/abc.mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Specials & Extras/Reed Beds - Winter Special [1080p].mkv", [Slot(0, 1)]),
+    (REEDS, "Reed Beds/Season 1/Reed Beds - S01E02 - Recap.mkv", []),
+    (replace(REEDS, episodes=(Episode(1, 2, "Recap"),)), "Reed Beds/Reed Beds - S01E02 - Recap.mkv", [E2]),
+    (HERON, "Lakes/Other/Heron Lake (2020).mkv", [FILM]),
+    (HERON, "Heron Lake/Other/Heron Lake (2020) on set.mkv", []),
     (REEDS, "Reed Beds/Extras/01 - Bloopers.mkv", []),
     (REEDS, "Reed Beds/Extras/Thaw.mkv", []),
     (REEDS, "Reed Beds/Extras/Reed Beds S00E01-sample.mkv", []),
@@ -101,6 +108,9 @@ LAYOUTS = [
             "03.Heron.Lake.2020.1080p.BluRay-GRP",
             "#3 Heron Lake (2020)",
             "[3] Heron Lake (2020)",
+            "3 Heron Lake (2020)",
+            "Part III - Heron Lake (2020)",
+            "2020 Heron Lake",
             "3) Heron Lake (2020)",
             "Film 3 - Heron Lake (2020)",
             "03 - 2020 - Heron Lake",
