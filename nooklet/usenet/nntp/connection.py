@@ -14,6 +14,7 @@ from typing import TypeVar
 import sabctools
 import trio
 
+from nooklet.usenet.nntp.sloppy_yenc import decode
 from nooklet.usenet.nntp.throttle import Throttle
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, classify
 from nooklet.usenet.servers import Server
@@ -27,6 +28,37 @@ _LARGEST_REPLY = 16 << 20
 T = TypeVar("T")
 
 
+class TextReplies:
+    """Stands in for the decoder, and leaves each article as text, for `sloppy_yenc` to read."""
+
+    def __init__(self) -> None:
+        self.buffer = bytearray(_BUFFER_BYTES)
+        self.latest = b""  # the reply that was taken last
+        self._pending = bytearray()
+        self._searched = 0
+
+    def process(self, count: int) -> None:
+        self._pending += memoryview(self.buffer)[:count]
+
+    def __bool__(self) -> bool:
+        """Whether a whole reply has come."""
+        found = self._pending.find(self._ending, self._searched)
+        self._searched = found if found >= 0 else max(0, len(self._pending) - len(self._ending))
+        return found >= 0
+
+    def __next__(self) -> sabctools.NNTPResponse:
+        """The reply with only its first line."""
+        ending = self._ending
+        self.latest = bytes(self._pending[: self._searched + len(ending)])
+        del self._pending[: len(self.latest)]
+        self._searched = 0
+        return decode(self.latest[: self.latest.find(b"\r\n")] + ending)
+
+    @property
+    def _ending(self) -> bytes:
+        return b"\r\n.\r\n" if self._pending.startswith((b"220", b"222")) else b"\r\n"
+
+
 class Connection:
     def __init__(self, server: Server, sock: socket.socket) -> None:
         self.server = server
@@ -34,7 +66,17 @@ class Connection:
         self.received = 0  # bytes that nobody has counted yet
         self.throttle = Throttle()
         self._socket = sock
-        self._decoder = sabctools.Decoder(_BUFFER_BYTES)
+        self.is_choked = False  # the decoder met a line that is too long for it
+        self._decoder: sabctools.Decoder | TextReplies = sabctools.Decoder(_BUFFER_BYTES)
+
+    @property
+    def text(self) -> bytes | None:
+        """The last reply as it was sent, or None unless replies are kept as text."""
+        return self._decoder.latest if isinstance(self._decoder, TextReplies) else None
+
+    def keep_text(self, is_wanted: bool) -> None:
+        """Choose how the next replies are read. None may be under way."""
+        self._decoder = TextReplies() if is_wanted else sabctools.Decoder(_BUFFER_BYTES)
 
     @classmethod
     async def open(cls, server: Server, tls: ssl.SSLContext) -> "Connection":
@@ -96,6 +138,7 @@ class Connection:
                     waited += await self._wait_for_data(patience, holds_up)
                     continue
                 if not count:
+                    self._check_room()
                     raise self._dropped("it hung up")
                 self.received += count
                 if (size := size + count) > _LARGEST_REPLY:
@@ -105,6 +148,7 @@ class Connection:
         except OSError as error:
             raise self._dropped(_plain(error)) from None
         except (BufferError, ValueError):
+            self._check_room()
             raise self._dropped("a reply was garbled") from None
         if not hasattr(reply := next(self._decoder), "message"):  # the decoder's form of a stray "."
             raise self._dropped("a reply was garbled")
@@ -131,7 +175,15 @@ class Connection:
         finally:
             self.throttle.readers -= 1
 
+    def _check_room(self) -> None:
+        """An article with bare LFs is one line to the decoder, and fills its buffer."""
+        if isinstance(self._decoder, sabctools.Decoder) and not memoryview(self._decoder):
+            self.is_choked = True
+            raise self._dropped("a line had no end") from None
+
     def _receive_into_decoder(self) -> int:
+        if isinstance(self._decoder, TextReplies):
+            return self._socket.recv_into(self._decoder.buffer)
         if isinstance(self._socket, ssl.SSLSocket) and sabctools.openssl_linked:
             return sabctools.unlocked_ssl_recv_into(self._socket, self._decoder)
         return self._socket.recv_into(self._decoder)

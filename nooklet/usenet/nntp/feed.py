@@ -14,6 +14,7 @@ from nooklet.runtime.clock import MINUTE
 from nooklet.usenet.nntp.articles import Article, article_in
 from nooklet.usenet.nntp.connection import Connection
 from nooklet.usenet.nntp.seats import Seat, Seats
+from nooklet.usenet.nntp.sloppy_yenc import article_in_text, is_misread
 from nooklet.usenet.nntp.states import ServerState
 from nooklet.usenet.nntp.throttle import Throttle
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, means_missing
@@ -70,6 +71,7 @@ class Feed:
         self._allowance: int | None = None  # the most that `received` may reach
         self._tls, self._pool, self._seats = tls, pool, seats
         self._verb = "BODY"
+        self._needs_text = False  # the fast decoder has misread one of this job's articles
         self._idle = 0
         self._drops_in_a_row = 0
 
@@ -140,7 +142,7 @@ class Feed:
             while not self.fault:
                 # Each turn gets an answer, or two feeds would pass one connection to and fro.
                 is_owed = self._seats.is_owed_by(self) and (answers or not self._pool.backlog(self))
-                if not is_owed:
+                if not is_owed and self._is_in_step(connection, in_flight):
                     await self._request_more(connection, in_flight)
                 if not in_flight:
                     if is_owed:
@@ -152,6 +154,11 @@ class Feed:
                 self.received, connection.received = self.received + connection.received, 0
                 article = self._read(connection, reply, in_flight)
                 answers, self._drops_in_a_row = answers + 1, 0
+                if connection.text is None and is_misread(reply):
+                    self._needs_text = True
+                    self.queue.appendleft(in_flight.popleft())
+                    self._pool.wake()
+                    continue
                 if article:
                     self.state.note_article()
                 await self._pool.answered(self, in_flight.popleft(), article)
@@ -161,6 +168,7 @@ class Feed:
         except ServerFault as fault:
             log.debug("%s", fault)
             is_broken = True
+            self._needs_text |= connection.is_choked
             await self._recover(fault, in_flight, was_working=answers > 0)
         finally:
             self.received, connection.received = self.received + connection.received, 0
@@ -169,6 +177,14 @@ class Feed:
                 seat.connection = None
             self.queue.extendleft(reversed(in_flight))
             self._pool.wake()
+
+    def _is_in_step(self, connection: Connection, in_flight: deque[Request]) -> bool:
+        """Have it read replies as this job needs. False while earlier replies are still to come."""
+        if (connection.text is not None) != self._needs_text:
+            if in_flight:
+                return False
+            connection.keep_text(self._needs_text)
+        return True
 
     async def _stand_by(self) -> None:
         self._idle += 1
@@ -211,7 +227,7 @@ class Feed:
             in_flight[0].denied = means_missing(code)
             return None
         if code in (220, 222):
-            return article_in(reply)
+            return article_in(reply) if connection.text is None else article_in_text(connection.text)
         if means_missing(code):
             return None
         if code == 500:

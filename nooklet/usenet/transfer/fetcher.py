@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.usenet.nntp.articles import Article
@@ -55,6 +56,8 @@ class Fetcher:
         file, segment = self._staging.files[request.file], request.segment
         if article and article.is_uuencoded:
             article = uuencode.positioned(file, segment, article)
+        elif article and article.part:
+            article = _placed_by_number(file, segment, article)
         # Even a corrupt article is kept: most of its slices may be good.
         kept = (
             article
@@ -76,6 +79,18 @@ class Fetcher:
 
 def _request(file: PostedFile, segment: int, *, probe: bool = False) -> Request:
     return Request(file.index, segment, file.listing.message_ids[segment], probe)
+
+
+def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Article | None:
+    """All parts but the last are of one length. A wrong guess leaves a gap or an overlap, and so shows."""
+    length = len(article.data)
+    if article.part == 1:
+        return article if not segment or article.total or length >= article.file_size else None
+    if article.part < (article.total or len(file.segments)):
+        return replace(article, offset=(article.part - 1) * length) if article.intact else None
+    if article.file_size > length:
+        return replace(article, offset=article.file_size - length)
+    return replace(article, offset=(article.part - 1) * file.pieces[0].length) if file.has(0) else None
 
 
 def _has_plausible_offset(file: PostedFile, article: Article) -> bool:

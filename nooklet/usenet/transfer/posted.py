@@ -8,6 +8,7 @@ from typing import NamedTuple
 import sabctools
 
 from nooklet.usenet import filenames
+from nooklet.usenet.charsets import recode_name
 from nooklet.usenet.nzb import NzbFile
 from nooklet.usenet.transfer.journal import Heading, Piece
 
@@ -37,9 +38,8 @@ class PostedFile:
 
     @property
     def name(self) -> str:
-        return (
-            filenames.best_name(self.heading.name if self.heading else "", self.listing.name) or self.stored
-        )
+        in_article = recode_name(self.heading.name, self.listing.name) if self.heading else ""
+        return filenames.best_name(in_article, self.listing.name) or self.stored
 
     @property
     def segments(self) -> range:

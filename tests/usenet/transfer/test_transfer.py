@@ -177,8 +177,8 @@ async def test_odd_yenc_gives_the_same_bytes(release, provider, oddity, article_
 async def test_a_backward_range_spoils_no_other_article(release, provider):
     release.post(protected(FILM))
     release.post(FILM, alter=lambda body: body.replace(b"begin=8193 end=16384", b"begin=8193 end=0"))
-    assert healths(await release.fetch(provider)) == DAMAGED
-    assert blocks_fetched(release, provider) == 2
+    assert healths(await release.fetch(provider)) == {"Film.mkv": Health.PROVEN}  # placed by its number
+    assert blocks_fetched(release, provider) == 0
 
 
 async def test_a_wild_offset_makes_no_huge_file(release, provider):
