@@ -2,8 +2,8 @@
 
 import functools
 import re
-from typing import Any
 
+from nooklet.releases import iso639
 from nooklet.releases.profiles import ORIGINAL
 
 _NO_CODES = {ORIGINAL: "the original language", "multi": "several languages"}
@@ -31,7 +31,7 @@ def language_name(code: str) -> str:
 
 @functools.cache
 def language_names() -> dict[str, str]:
-    return {each.alpha2: _name(each) for each in _languages()}
+    return {each.alpha2: each.name for each in iso639.languages()}
 
 
 def language_code(text: str) -> str | None:
@@ -44,32 +44,12 @@ def track_language(tag: str) -> str | None:
     """The language of a track's tag: two letters where it has such a code, and None if it names none."""
     tag = re.split("[-_]", tag.strip().lower())[0]
     tag = _KNOWN_AS.get(tag, tag)
-    return codes_by_spelling().get(tag) or (tag if tag in _three_letter_codes() else None)
-
-
-@functools.cache
-def _three_letter_codes() -> frozenset[str]:
-    from babelfish import LANGUAGE_MATRIX  # type: ignore[import-untyped]
-
-    return frozenset(language.alpha3 for language in LANGUAGE_MATRIX) - _NO_LANGUAGE
+    if tag in _NO_LANGUAGE:
+        return None
+    return codes_by_spelling().get(tag) or (tag if tag in iso639.three_letter_codes() else None)
 
 
 @functools.cache
 def codes_by_spelling() -> dict[str, str]:
     """By each code and name, in lower case."""
-    return {
-        spelling: each.alpha2
-        for each in _languages()
-        for spelling in (each.alpha2, each.alpha3, each.alpha3b, _name(each).lower())
-        if spelling
-    }
-
-
-def _name(language: Any) -> str:
-    return str(language.name).partition(" (")[0].removeprefix("Modern ")
-
-
-def _languages() -> list[Any]:
-    from babelfish import LANGUAGE_MATRIX
-
-    return [language for language in LANGUAGE_MATRIX if language.alpha2]
+    return {spelling.lower(): each.alpha2 for each in iso639.languages() for spelling in each if spelling}

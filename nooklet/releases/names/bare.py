@@ -11,40 +11,40 @@ from nooklet.releases.names.runs import RESOLUTIONS, SUFFIX, Numbering, episode_
 from nooklet.releases.names.signs import Signs, before_year, in_brackets
 from nooklet.releases.names.tags import is_doubtful
 from nooklet.releases.names.vocabulary import SPORT
-from nooklet.releases.names.words import END, START, TAG, YEAR, word
+from nooklet.releases.names.words import END, START, TAG, YEAR, lazy, word
 
 _MOST_IN_A_SEASON = 40
 _USUAL_SEASON = 26
 _NOT_YEAR = rf"(?!{YEAR}{END})"
 _DIGITS = rf"{_NOT_YEAR}(?P<digits>\d{{1,4}})(?={SUFFIX}{END})"
 
-_DASHED = re.compile(
+_DASHED = lazy(
     rf"(?: -+ ?|[^\d\s]- |\d- (?=0)|#| (?=o[vn]a ?\d|oa[dv] ?\d|sp\d))"
     rf"(?:(?:ova|oa[dv]|ona|sp|special) ?)?{_DIGITS}"
 )
-_FIRST_OF_RANGE = re.compile(r"(?:[(\[]\d{1,4}|\b0{1,3}1)\Z")
-_BRACKETED = re.compile(
+_FIRST_OF_RANGE = lazy(r"(?:[(\[]\d{1,4}|\b0{1,3}1)\Z")
+_BRACKETED = lazy(
     rf"(?<=.)(?:[\[(]| - | (?=0\d\])){_DIGITS}(?=(?: ?[-~+] ?\d{{1,4}}| 5)?{SUFFIX}"
     r"(?: ?(?:end|fin|tv)?(?:完|合集|全集)?)[\])+])"
 )
-_LEADING = re.compile(rf"[\[(]?{_DIGITS}")
-_DOTTED = re.compile(
+_LEADING = lazy(rf"[\[(]?{_DIGITS}")
+_DOTTED = lazy(
     rf"{START}(?<!\b\d[ -])(?<!\b\d\d[ -])(?P<season>\d\d?)(?P<join>[ -])"
     rf"(?P<digits>\d\d\d?){END}(?![ -]\d\d?{END})"
 )
-_NUMBER = re.compile(
+_NUMBER = lazy(
     rf"(?:{START}|(?<=[a-z]{{3}})(?=\d{{3}}|0\d))(?:{_NOT_YEAR}|(?=19[0-2]\d \Z))"
     rf"(?P<digits>\d{{1,6}})(?={SUFFIX}{END})"
 )
 _YEAR = word(YEAR)
-_VERSION = re.compile(r"(?<=\b[1-3]\.)(?:0|11|22|33)\b")  # "Evangelion 1.11"
-_TRAILING = re.compile(r"-(?!720)(?P<digits>\d{3})\Z")
+_VERSION = lazy(r"(?<=\b[1-3]\.)(?:0|11|22|33)\b")  # "Evangelion 1.11"
+_TRAILING = lazy(r"-(?!720)(?P<digits>\d{3})\Z")
 _SPORT = word(SPORT)
 # Shows that have their own word for an episode.
-_UNIT = re.compile(r" (?:act|session|stage|phase|lesson|case|file|mission|track|layer|turn) \Z")
-_STOPS = re.compile(rf"{SUFFIX}(?: 5)?(?: (?:end|final|fin|raw))?'? ?(?:\Z|[-\[\]() {TAG}]|(?P<word>\w+))")
+_UNIT = lazy(r" (?:act|session|stage|phase|lesson|case|file|mission|track|layer|turn) \Z")
+_STOPS = lazy(rf"{SUFFIX}(?: 5)?(?: (?:end|final|fin|raw))?'? ?(?:\Z|[-\[\]() {TAG}]|(?P<word>\w+))")
 # A number after one of these is part of the title.
-_COUNTED = re.compile(
+_COUNTED = lazy(
     r"\b(?:vol|volume|part|pt|teil|dis[ck]|dvd|movie|film|chapter|op|ed|ncop|nced|pv|week|round"
     r"|matchday|gameweek|vr|img|dscn?|mvi|u(?=-)"
     r"|(?P<named>the|a|of|no|nr|number|room|flight|route|apartment|fahrenheit|district|area|apollo|station"

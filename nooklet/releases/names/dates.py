@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import NamedTuple
 
-from nooklet.releases.names.words import YEAR, word
+from nooklet.releases.names.words import YEAR, lazy, word
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = (
@@ -34,8 +34,9 @@ _SHORT_FORMS = [
         r"(?P<day>[0-3]\d)([ /-])(?P<month>[0-3]\d)\2(?P<year>\d\d)",
     )
 ]
-_THREE_PAIRS = re.compile(r"\d\d[ /-]\d\d[ /-]\d\d")
-_HINT = re.compile(
+_DIGITS = lazy(r"\d(?:\d{3}|[ /年-]\d\d?[ /月-]\d)")  # every date has these
+_THREE_PAIRS = lazy(r"\d\d[ /-]\d\d[ /-]\d\d")
+_HINT = lazy(
     rf"\d(?:\d{{5}}|[ /年-]\d\d?[ /月-]\d)|{YEAR}[ -](?:{_MONTH})[ -]\d"
     rf"|(?:\d,?|th|st|nd|rd|{_MONTH}),?[ -]{YEAR}"
 )
@@ -48,7 +49,7 @@ class Dated(NamedTuple):
 
 
 def find_date(masked: str) -> Dated | None:
-    if not _HINT.search(masked):
+    if not (_DIGITS.search(masked) and _HINT.search(masked)):
         return None
     for form in _FORMS:
         for found in form.finditer(masked):

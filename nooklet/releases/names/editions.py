@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from nooklet.releases.names.tags import is_doubtful
-from nooklet.releases.names.words import word
+from nooklet.releases.names.words import lazy, word
 
 _KIND = r"[ -]?(?:cut|edition|version)"
 # In the order in which a combination is written.
@@ -14,30 +14,36 @@ _EDITIONS = {
     "Special Edition": r"special[ -]?edition",
     "Theatrical": rf"theatrical(?:{_KIND})?|kinofassung",
     "Unrated": rf"unrated(?:{_KIND})?",
+    "Uncensored": rf"uncensored(?:{_KIND})?",
     "Uncut": rf"uncut(?:{_KIND})?",
     "Extended": rf"extended(?:{_KIND})?|version longue|langfassung",
     "Director's Cut": rf"dir(?:ector(?:[' ]?s)?)?(?: definitive)?{_KIND}|dc",
     "Final Cut": r"final[ -]?cut",
-    "Cut": r"(?:assembly|(?:richard )?donner|international|producer'?s|rogue|snyder|ultimate|ulysses) cut",
+    "Cut": r"(?:assembly|(?:richard )?donner|international|producer'?s|rogue|snyder|ultimate|ulysses) cut"
+    r"|(?:definitive|deluxe|diamond|platinum|signature|legacy|fan|noir) (?:edition|cut)",
+    "Fan Edit": r"fan[ -]?edit(?:ed)?",
+    "Despecialized": rf"despeciali[sz]ed(?:{_KIND})?",
+    "Colorized": rf"colou?ri[sz]ed(?:{_KIND})?",
     "Redux": r"redux",
     "Collector's Edition": r"collector(?:[' ]?s)? edition",
     "IMAX": rf"imax(?:{_KIND}| enhanced)?",
     "Open Matte": r"open[ -]?matte",
     "Criterion": r"criterion(?: collection| edition)?",
-    "Remastered": rf"remaster(?:ed)?(?:{_KIND})?",
+    "Remastered": rf"(?:4k )?remaster(?:ed)?(?:{_KIND})?",
+    "Restored": rf"(?:4k )?restor(?:ed|ation)(?:{_KIND})?",
 }
 _NAMES = list(_EDITIONS)
 _EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in _EDITIONS.values()) + ")")
 # Each of `_EDITIONS` holds one of these. Looking for them first spares most names the search.
-_HINTS = re.compile(
-    "cut|edition|version|anniv|ultim|theat|fassung|unrat|extend|dc|redux|imax|matte|criter|remaster"
+_HINTS = lazy(
+    "cut|edit|restor|uncens|despec|colou?ri|version|anniv|ultim|theat|fassung|unrat|extend|dc|redux|imax|matte|criter|remaster"
 )
 _ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})(cut|edition)")
-_PLEX = re.compile(r"(?i)[ ._]?\{edition-([^{}]*)\}")
-_WORD = re.compile(r"[^\W_]+")
-_DIGITS = re.compile(r"\d+")
+_PLEX = lazy(r"(?i)[ ._]?\{edition-([^{}]*)\}")
+_WORD = lazy(r"[^\W_]+")
+_DIGITS = lazy(r"\d+")
 _ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
-_MAY_END_A_TITLE = {"redux", "remaster", "criterion"}
+_MAY_END_A_TITLE = {"redux", "remaster", "criterion", "restored", "restoration", "uncensored"}
 
 
 class _Found(NamedTuple):
@@ -51,6 +57,11 @@ def split_off_plex_tag(text: str) -> tuple[str, str | None]:
     """The name without its `{edition-…}`, and what that says."""
     found = _PLEX.search(text) if "{" in text else None
     return (_PLEX.sub("", text), found[1].strip() or None) if found else (text, None)
+
+
+def is_edition(words: str) -> bool:
+    """Whether these lower-case words name an edition, and nothing else."""
+    return bool(_HINTS.search(words) and (_EDITION.fullmatch(words) or _ANY_CUT.fullmatch(words)))
 
 
 def find(masked: str, start: int, end: int, stop: int) -> tuple[str | None, int]:
@@ -79,7 +90,7 @@ def _found(match: re.Match[str]) -> _Found:
     name, written = _NAMES[place], match[place + 1]
     if name == "Cut":
         name = written.title().replace("'S", "'s").replace("Producers", "Producer's")
-    elif digits := _DIGITS.match(written):
+    elif name == "Anniversary Edition" and (digits := _DIGITS.match(written)):
         years = int(digits[0])
         name = f"{years}{'th' if years // 10 % 10 == 1 else _ORDINAL_ENDINGS.get(years % 10, 'th')} {name}"
     return _Found(place, name, *match.span())

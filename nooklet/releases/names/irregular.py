@@ -1,10 +1,8 @@
 """Whether a numbered name is something other than the regular episode: 11.5, "02 - OVA", E01b."""
 
-import re
-
 from nooklet.releases.names.parsed import Irregular
 from nooklet.releases.names.runs import Numbering
-from nooklet.releases.names.words import END, START, TAG
+from nooklet.releases.names.words import END, START, TAG, lazy
 
 _SPECIAL = (
     r"o(?:va|av|ad)s?|sps?|specials?|(?:nc|creditless |clean )(?:op|ed|opening|ending)|omake|recap"
@@ -12,20 +10,20 @@ _SPECIAL = (
 )
 # These are ordinary words too, so they count only where they stand alone.
 _SPECIAL_IF_ALONE = r"op|ed|pv|cm|extras?|bonus|preview|menu"
-_MARK_BEFORE = re.compile(
-    rf"(?<=[^ ])(?:[ \[(-]+(?:(?:{_SPECIAL})|(?<=[ ]-[ ])(?:{_SPECIAL_IF_ALONE})))[ \])-]*\Z"
+_MARK_BEFORE = lazy(
+    rf"(?:(?:(?<=[^ ])[ \[(-]+|\A)(?:(?:{_SPECIAL})|(?<=[ ]-[ ])(?:{_SPECIAL_IF_ALONE})))[ \])-]*\Z"
 )
-_MARK_WITHIN = re.compile(rf"{START}(?:{_SPECIAL})(?![a-z])")
-_MARK_AFTER = re.compile(
+_MARK_WITHIN = lazy(rf"{START}(?:{_SPECIAL})(?![a-z])")
+_MARK_AFTER = lazy(
     rf"(?:v\d)?[ \])-]*[\[(]?(?:(?:{_SPECIAL}|{_SPECIAL_IF_ALONE})(?: ?\d\d?)?(?: episode)?"
     rf"(?= ?(?:\Z|[-\[\]():{TAG}]))|o(?:va|av|ad){END})"
 )
-_MARK_IN_BRACKETS = re.compile(r"[\[(](?:o(?:va|av|ad)|sp|special|recap|nc(?:op|ed))(?: ?\d\d?)?[\])]")
-_FRACTION = re.compile(r"[.,](?:\d|[27]5)(?:v\d)?(?![^\W_])(?!\.[01](?!\d))")
-_HALF = re.compile(rf" 5(?:v\d)? ?(?:\Z|[-\[\](){TAG}]|(?:{_SPECIAL}){END})")
-_LETTER = re.compile(rf"[a-d](?:v\d)?{END}(?![-+&][b-d]{END})")
+_MARK_IN_BRACKETS = lazy(r"[\[(](?:o(?:va|av|ad)|sp|special|recap|nc(?:op|ed))(?: ?\d\d?)?[\])]")
+_FRACTION = lazy(r"[.,](?:\d|[27]5)(?:v\d)?(?![^\W_])(?!\.[01](?!\d))")
+_HALF = lazy(rf" 5(?:v\d)? ?(?:\Z|[-\[\](){TAG}]|(?:{_SPECIAL}){END})")
+_LETTER = lazy(rf"[a-d](?:v\d)?{END}(?![-+&][b-d]{END})")
 # Every mark holds one of these. Looking for them first spares most names the searches.
-_HINT = re.compile(r"o[vapm]|sp|ed\b|ed\d|recap|drama|pv|cm|extra|bonus|preview|menu|ending|[^ -~§]")
+_HINT = lazy(r"o[vapm]|sp|ed\b|ed\d|recap|drama|pv|cm|extra|bonus|preview|menu|ending|[^ -~§]")
 
 
 def find(text: str, masked: str, start: int, numbering: Numbering) -> tuple[Irregular | None, Numbering]:

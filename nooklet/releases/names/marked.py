@@ -4,26 +4,27 @@ import re
 
 from nooklet.releases.names.runs import DONE, Numbering, episode_run
 from nooklet.releases.names.worded import find_episode, find_season, find_worded
-from nooklet.releases.names.words import END, START, TAG, YEAR, word
+from nooklet.releases.names.words import END, START, TAG, YEAR, lazy, opening, word
 
-_BOTH = re.compile(
-    rf"(?:{START}|(?=s\d\d?e\d\d))s(?:[eon](?=\d))? ?(?P<season>\d{{1,4}})(?:[ :,|/-]{{0,3}}|\] ?\[)"
+_BOTH = lazy(
+    rf"s(?:(?=\d\d?e\d\d)|(?<={START}s))(?:[eon](?=\d))? ?(?P<season>\d{{1,4}})(?:[ :,|/-]{{0,3}}|\] ?\[)"
     r"(?:episode ?|x?ep? ?[(\[]?|x)"
     r"(?P<episode>\d{1,3}(?=(?:720|1080)p)|\d\d(?=(?:720|1080)\b)|\d{1,8}(?!\d|(?<=\d{4})p))"
-    rf"|{START}t(?P<temporada>\d\d?) ?(?:x?(?:ep?|c)|x)(?P<episodio>\d{{1,3}})(?!\d)"
+    rf"|{opening('t')}(?P<temporada>\d\d?) ?(?:x?(?:ep?|c)|x)(?P<episodio>\d{{1,3}})(?!\d)"
 )
-_BACKWARDS = word(r"ep?(?P<episode>\d{1,3})s(?P<season>\d\d?)")
+_BACKWARDS = lazy(rf"{opening('e')}p?(?P<episode>\d{{1,3}})s(?P<season>\d\d?){END}")
 _GLUED = word(r"s(0[1-9]|1\d)([0-3]\d)|episode (\d\d?) ([0-3]\d)(?= - |\Z)")
-_CROSSED = re.compile(
+_CROSSED = lazy(
     rf"(?<!{TAG}-)(?:{START}|(?<=[a-z]{{3}})(?=\d\d?x\d\d{END}))"
     rf"(?P<season>\d\d?|{YEAR})(?:[xх]| x |xe)(?P<episode>\d{{1,4}})(?:{DONE}|(?=m?(?:720|1080)p))"
 )
+_CROSS = lazy(r"[xх][ e]?\d")
 _CHAPTER = word(r"cap(?:[ií]tulo)? {0,2}(\d\d?)([0-4]\d)(?:[ -]\1(\d\d))?")
-_ABSOLUTE = re.compile(r"(?: - |[\])]? ?[(\[])(?P<digits>\d{2,4})(?=(?:-\d{2,4})?(?:v\d)?(?: - |[)\]]| \[))")
-_ABSOLUTE_BEFORE = re.compile(r"(?: - |(?= ?0)| e)(?<!\d) ?(\d{2,4})(?:v\d)?(?: - | ?[(\[])\Z")
+_ABSOLUTE = lazy(r"(?: - |[\])]? ?[(\[])(?P<digits>\d{2,4})(?=(?:-\d{2,4})?(?:v\d)?(?: - |[)\]]| \[))")
+_ABSOLUTE_BEFORE = lazy(r"(?: - |(?= ?0)| e)(?<!\d) ?(\d{2,4})(?:v\d)?(?: - | ?[(\[])\Z")
 _YEAR = word(YEAR)
-_FANSUB = re.compile(r"\[(?P<group>[^\]]*)\].*? - \d{2,4}(?:v\d)?(?= - | ?[(\[]|\Z)")
-_FILM_YEAR = re.compile(rf" ?\(?{YEAR}{END}")
+_FANSUB = lazy(r"\[(?P<group>[^\]]*)\].*? - \d{2,4}(?:v\d)?(?= - | ?[(\[]|\Z)")
+_FILM_YEAR = lazy(rf" ?\(?{YEAR}{END}")
 
 
 def find_marked(masked: str) -> Numbering | None:
@@ -33,7 +34,7 @@ def find_marked(masked: str) -> Numbering | None:
     if fansub := _FANSUB.match(masked):
         # A group may be called anything: "[E7]".
         masked = f"[{' ' * len(fansub['group'])}{masked[fansub.end('group') :]}"
-    for found in _CROSSED.finditer(masked):
+    for found in _CROSSED.finditer(masked) if _CROSS.search(masked) else ():
         if not (_is_title(found) or (fansub and len(found["episode"]) == 1)):
             return _pair(found, found["season"], found["episode"])
     if found := _BACKWARDS.search(masked):

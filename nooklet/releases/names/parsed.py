@@ -16,6 +16,14 @@ class Irregular(StrEnum):
     SPECIAL = "special"  # an OVA, a special or a creditless opening, which have their own count
     PART = "part"  # E01b
 
+    @property
+    def description(self) -> str:
+        return {
+            Irregular.FRACTION: "a recap or a special between two episodes",
+            Irregular.SPECIAL: "an OVA or a special",
+            Irregular.PART: "a part of an episode",
+        }[self]
+
 
 @dataclass(frozen=True, slots=True)
 class ParsedName:
@@ -32,6 +40,7 @@ class ParsedName:
     group: str | None = None
     edition: str | None = None  # of a film, such as "Director's Cut"
     irregular: Irregular | None = None  # if set, `episodes` does not say which episode it is
+    part: int | None = None  # 2 for E01b, and for "2014.11.03 (2)"
     is_extras: bool = False
     is_partial: bool = False  # a pack of one part, volume or disc of its season
     is_miniseries: bool = False  # numbered as a show of one season: "Part 2", "2of6", "E02"

@@ -1,16 +1,14 @@
 """The parts of a miniseries: "Show Part 2", "Show (3/6)"."""
 
-import re
-
 from nooklet.releases.names.runs import Numbering
 from nooklet.releases.names.signs import Signs, before_year, in_brackets
-from nooklet.releases.names.words import ROMAN, SPELLED, YEAR, number, word
+from nooklet.releases.names.words import ROMAN, SPELLED, YEAR, lazy, number, word
 
 _PART = word(
     rf"(?:part|pt|teil|partie|parte|deel|chapter)(?: ?(?P<digits>\d\d?|{SPELLED})| (?P<roman>{ROMAN}))"
     r"(?:(?:-| (?:and|&) )(?:part ?)?(?P<last>\d\d?))?"
 )
-_FRACTION = re.compile(r"\((?P<digits>\d\d?)(?P<join>[ :/])(?P<total>\d\d?)\)|\((?P<quoted>\d{1,3})\)(?=\[)")
+_FRACTION = lazy(r"\((?P<digits>\d\d?)(?P<join>[ :/])(?P<total>\d\d?)\)|\((?P<quoted>\d{1,3})\)(?=\[)")
 _YEAR = word(YEAR)
 
 

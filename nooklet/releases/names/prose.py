@@ -1,34 +1,30 @@
-"""The parts of a name that are words: its title, the episode's title and the group."""
+"""The parts of a name that are words: its title and the episode's title."""
 
-import re
+from nooklet.releases.names.words import END, TAG, YEAR, lazy
 
-from nooklet.releases.names.tags import is_doubtful
-from nooklet.releases.names.words import END, TAG, YEAR
-
-_LEADING = re.compile(rf"\[([^\[\]]*)\](?![ (]*{YEAR}{END}(?![ -]\d\d))[ -]*|\(([^()]*)\)[ -]+(?=.* - \d)")
-_BRACKETS = re.compile(r"\[([^\[\]]*)\]")
-_LATIN = re.compile("[A-Za-z]{2}")
-_NUMBERS = re.compile(r"(?:s\d+ ?e|[1-9]\d?x|0\dx)?[\d -]+")
-_DOTS = re.compile(r"((?:\b[A-Z]\.){2,}|\b(?:[A-Z]\.){2,}[A-Z]\Z)|(?<=\b\d)(\.)(?=\d\b)|\.")
-_EDITION = re.compile(
+LEADING = lazy(rf"\[([^\[\]]*)\](?![ (]*{YEAR}{END}(?![ -]\d\d))[ -]*|\(([^()]*)\)[ -]+(?=.* - \d)")
+_BRACKETS = lazy(r"\[([^\[\]]*)\]")
+_LATIN = lazy("[A-Za-z]{2}")
+_NUMBERS = lazy(r"(?:s\d+ ?e|[1-9]\d?x|0\dx)?[\d -]+")
+_DOTS = lazy(r"((?:\b[A-Z]\.){2,}|\b(?:[A-Z]\.){2,}[A-Z]\Z)|(?<=\b\d)(\.)(?=\d\b)|\.")
+_KEPT_DOT = lazy(r"\.(?:(?<=\b[A-Z]\.)|(?<=\d\.)\d)")
+_EDITION = lazy(
     r"(?i)(?:[ (\[-]+(?:(?:director'?s|final|extended|theatrical) cut"
     r"|(?:extended|special|collector'?s) edition"
     r"|extended|unrated|uncut|remastered|imax|multi|(?:the )?complete(?: series| collection)?|int[eé]grale"
-    r"|mini-?series|(?:criterion|imax|ultimate) edition)[)\]]?"
+    r"|mini-?series|(?:criterion|imax|ultimate|limited) edition)[)\]]?"
     r"| ?\[[^\[\]]*\]| ?\{[^{}]*\}| \((?:tv|bd|dvd|ova)\))\Z"
 )
 # The last letters of all that `_EDITION` matches. Testing them first spares most names the search.
 _EDITION_ENDINGS = (*")]}", "cut", "ion", "ded", "ted", "red", "max", "lti", "ete", "ies", "ale")
-_UNCLOSED = re.compile(r"(?<=.) ?[(\[][^()\[\]]*\Z")
-_AFTER_NUMBER = re.compile(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
-_GROUP = re.compile(r"-[ ]?([^\W_][\w&@]{1,30})(?:[ .]?[\[(][^\[\]()]*[\])])*\Z")
-_LAST_BRACKETS = re.compile(rf"(?:\[|{TAG} )([^\W\d_][\w.-]{{1,30}})[\])]\Z")
+_UNCLOSED = lazy(r"(?<=.) ?[(\[][^()\[\]]*\Z")
+_AFTER_NUMBER = lazy(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
 
 
 def end_of_leading_brackets(masked: str) -> int:
     """A bracket that a year follows is the title ("[REC] 2007"), and "[1x02]" is the episode."""
     end = 0
-    while (found := _LEADING.match(masked, end)) and (end or not _NUMBERS.fullmatch(found[1] or "")):
+    while (found := LEADING.match(masked, end)) and (end or not _NUMBERS.fullmatch(found[1] or "")):
         end = found.end()
     return end
 
@@ -52,7 +48,10 @@ def tidy(words: str) -> str | None:
     words = words.replace("_", " ").lstrip(" .-").rstrip(" -([{,:/|~")
     if "." in words and (" " not in words or words.count(".") > words.count(" ") + 1):
         # Dots stand for spaces, except among initials (S.W.A.T.) and in a version number (2.0).
-        words = _DOTS.sub(lambda found: found[2] or f"{found[1] or ''} ", words)
+        if _KEPT_DOT.search(words):
+            words = _DOTS.sub(lambda found: found[2] or f"{found[1] or ''} ", words)
+        else:
+            words = words.replace(".", " ")
     words = " ".join(words.split()).rstrip(" -([,")
     words = _UNCLOSED.sub("", words) if "(" in words or "[" in words else words
     while words.lower().endswith(_EDITION_ENDINGS):
@@ -75,15 +74,3 @@ def episode_title(text: str, start: int, end: int) -> str | None:
         return None  # the group
     words = text[skipped.end() : end].partition("[")[0]
     return tidy(words) if any(map(str.isalnum, words)) and words[0] != "(" else None
-
-
-def group(text: str, masked: str, title_start: int, tags_start: int) -> str | None:
-    """Whoever signs the name after its tags, or else in the brackets that open it."""
-    found = _GROUP.search(masked, tags_start)
-    leading = _LEADING.match(masked) if title_start and not (found and found.end(1) == len(masked)) else None
-    if leading and TAG not in leading[0]:
-        return text[slice(*leading.span(leading.lastindex or 0))].strip() or None
-    found = found or _LAST_BRACKETS.search(masked, tags_start)
-    if not found or found[1].isdecimal() or (is_doubtful(found[1]) and found.re is _LAST_BRACKETS):
-        return None
-    return text[slice(*found.span(1))]

@@ -6,43 +6,49 @@ Its stretches come in this order, and any may be missing:
 
 import re
 
-from nooklet.releases.names import editions, irregular, prose, tags
+from nooklet.releases.names import audio, editions, groups, irregular, prose, tags
 from nooklet.releases.names.bare import find_bare
 from nooklet.releases.names.dates import Dated, find_date, find_short_date
 from nooklet.releases.names.marked import find_marked
-from nooklet.releases.names.parsed import ParsedName
+from nooklet.releases.names.parsed import Irregular, ParsedName
 from nooklet.releases.names.runs import Numbering
 from nooklet.releases.names.signs import Signs
-from nooklet.releases.names.words import TAG, YEAR, plain, word
+from nooklet.releases.names.words import TAG, YEAR, lazy, plain, word
 
 _YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
-_EXTRAS = re.compile(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
+_DIGITS_OF_A_YEAR = lazy(YEAR)
+_EXTRAS = lazy(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
 _PARTIAL = word(r"(?:s\d+)?(?:part|pt|p|vol|volume|dis[ck]|d|dvd|cour) ?(?:\d\d?|one|two|three|i{1,3})")
-_OPENING_TAGS = re.compile(rf"(?:{TAG}[ :-]*)*")
+_OPENING_TAGS = lazy(rf"(?:{TAG}[ :-]*)*")
+_PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
 _UNNUMBERED = Numbering(0, 0)
 
 
 def read(text: str, *, in_season: bool) -> ParsedName:
-    text, edition = editions.split_off_plex_tag(text)
+    text, edition = editions.split_off_plex_tag(tags.separated(text))
     sure, masked = tags.find_sure(plain(text))
     start = prose.end_of_leading_brackets(masked)
     if masked.startswith(TAG, start) and (opening := _OPENING_TAGS.match(masked, start)):
         start = opening.end() if opening.end() < len(masked) else start
-    numbering, dated = _numbers(text, masked, _signs(text, masked, sure, start, in_season))
+    numbering, dated = _numbers(text, masked, sure, start, in_season)
     if numbering or dated:
         return _television(text, masked, sure, start, numbering, dated)
     return _film(text, masked, sure, start, edition)
 
 
-def _numbers(text: str, masked: str, signs: Signs) -> tuple[Numbering | None, Dated | None]:
+def _numbers(
+    text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool
+) -> tuple[Numbering | None, Dated | None]:
     if dated := find_date(masked):
+        signs = _signs(text, masked, sure, start, in_season)
         undated = masked[: dated.start] + TAG * (dated.end - dated.start) + masked[dated.end :]
         is_counted = signs.is_anime or " #" in undated
         return find_marked(undated) or (find_bare(text, undated, signs) if is_counted else None), dated
     if numbering := find_marked(masked):
         return numbering, None
-    dated = find_short_date(masked)
-    return None if dated else find_bare(text, masked, signs), dated
+    if dated := find_short_date(masked):
+        return None, dated
+    return find_bare(text, masked, _signs(text, masked, sure, start, in_season)), None
 
 
 def _signs(text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool) -> Signs:
@@ -72,15 +78,15 @@ def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str
     year = _last_year(masked, start, first_tag)
     end = tags.end_of_prose(text, masked, start, year.start() if year else first_tag, may_be_empty=False)
     year = year or _YEAR.search(masked, first_tag)
-    group = prose.group(text, masked, start, end)
-    found = sure + _doubtful_outside_group(text, masked, end, group)
-    named, title_end = editions.find(masked, start, end, _group_span(text, group)[0])
+    group = groups.find(text, masked, start, end)
+    found = sure + _doubtful_outside_group(masked, end, group)
+    named, title_end = editions.find(_without(group, masked), start, end, len(masked))
     return ParsedName(
         title=prose.title(text, masked, start, title_end),
         year=int(year[1]) if year else None,
         quality=tags.quality(found, text, masked),
-        languages=tags.languages(found),
-        group=group,
+        languages=audio.languages(found, text, masked),
+        group=group.name if group else None,
         edition=edition or named,
         is_extras=bool(year) and _is_extras(masked, end),
     )
@@ -92,20 +98,21 @@ def _television(
     oddity = None
     if numbering:
         oddity, numbering = irregular.find(text, masked, start, numbering)
-    marks = [mark for mark in (numbering, dated) if mark]
-    numbers_start, numbers_end = min(mark.start for mark in marks), max(mark.end for mark in marks)
+    numbers_start, numbers_end = _span(numbering, dated)
     end = min(_next(TAG, masked, start), numbers_start)
     year = _last_year(masked, start, end)
     end = tags.end_of_prose(text, masked, start, year.start() if year else end, may_be_empty=False)
     first_tag = _next(TAG, masked, numbers_end)
+    if group := None if sure else groups.untagged(text, numbers_end):
+        first_tag = group.start - 1
     tags_start = tags.end_of_prose(text, masked, numbers_end, first_tag, may_be_empty=True)
 
     numbering = numbering or _UNNUMBERED
     is_pack = not (numbering.episodes or dated)
-    group = prose.group(text, masked, start, min(tags_start, _next(TAG, masked, start)))
     resume = numbers_end if is_pack else min(tags_start, _next("[", masked, numbers_end))
+    group = group or groups.find(text, masked, start, resume)
     found = sure + tags.find_doubtful(masked, end, numbers_start)
-    found += _doubtful_outside_group(text, masked, resume, group)
+    found += _doubtful_outside_group(masked, resume, group)
     return ParsedName(
         title=prose.title(text, masked, start, end),
         year=int(year[1]) if year else None,
@@ -115,13 +122,29 @@ def _television(
         air_date=dated.day if dated else None,
         absolute=numbering.absolute,
         quality=tags.quality(found, text, masked),
-        languages=tags.languages(found),
-        group=group,
+        languages=audio.languages(found, text, masked),
+        group=group.name if group else None,
         irregular=oddity,
+        part=_part(masked, numbers_end, oddity) if oddity or dated else None,
         is_extras=is_pack and _is_extras(masked, numbers_end),
         is_partial=is_pack and bool(_PARTIAL.search(masked, numbers_start, first_tag)),
         is_miniseries=numbering.is_miniseries,
     )
+
+
+def _span(numbering: Numbering | None, dated: Dated | None) -> tuple[int, int]:
+    if numbering and dated:
+        return min(numbering.start, dated.start), max(numbering.end, dated.end)
+    mark = numbering or dated or _UNNUMBERED
+    return mark.start, mark.end
+
+
+def _part(masked: str, end: int, oddity: Irregular | None) -> int | None:
+    """The letter after an episode's number, or the "(2)" after a date."""
+    found = _PART_MARK.match(masked, end)
+    if found and found[1]:
+        return ord(found[1]) - ord("a") + 1 if oddity is Irregular.PART else None
+    return int(found[2]) if found and not oddity else None
 
 
 def _next(mark: str, masked: str, start: int) -> int:
@@ -131,19 +154,20 @@ def _next(mark: str, masked: str, start: int) -> int:
 
 def _last_year(masked: str, start: int, end: int) -> re.Match[str] | None:
     """A year that opens the name is its title, as is any year but the last: "1917 2019"."""
+    if not _DIGITS_OF_A_YEAR.search(masked, start + 1, end):
+        return None
     return [None, *_YEAR.finditer(masked, start + 1, end)][-1]
 
 
-def _group_span(text: str, group: str | None) -> tuple[int, int]:
-    """Where "-GROUP" signs the name, or else the name's end."""
-    dash = text.rfind(f"-{group}") if group else -1
-    return (dash + 1, dash + 1 + len(group)) if group and dash >= 0 else (len(text), len(text))
+def _without(group: groups.Group | None, masked: str) -> str:
+    """A group may be called as a tag or an edition is: "-CAM", "-CRiTERiON"."""
+    return (
+        f"{masked[: group.start]}{'#' * (group.end - group.start)}{masked[group.end :]}" if group else masked
+    )
 
 
-def _doubtful_outside_group(text: str, masked: str, start: int, group: str | None) -> list[tags.Tag]:
-    """A group may be called as a tag is: "-CAM"."""
-    signed = _group_span(text, group)
-    return [tag for tag in tags.find_doubtful(masked, start, len(masked)) if (tag.start, tag.end) != signed]
+def _doubtful_outside_group(masked: str, start: int, group: groups.Group | None) -> list[tags.Tag]:
+    return tags.find_doubtful(_without(group, masked), start, len(masked)) if start < len(masked) else []
 
 
 def _is_extras(masked: str, start: int) -> bool:

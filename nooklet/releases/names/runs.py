@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from nooklet.releases.names.tags import is_doubtful
-from nooklet.releases.names.words import END, TAG
+from nooklet.releases.names.words import END, TAG, lazy
 
 LONGEST_RANGE = 2000
 RESOLUTIONS = ("480", "576", "720", "1080", "2160")
@@ -15,20 +15,20 @@ _HALF_A_SEASON = 13
 
 _TO = r"--?|~|to|thru|through|bis|al?|à|au|ao|t/?m|по"
 _JOIN = rf"(?P<join> ?(?:(?P<to>{_TO})|, ?&|[,&+]|/(?= ?s|0)|,? ?and|en|et|und|y|и|e(?= ))? ?)"
-_NEXT_EPISODE = re.compile(
+_NEXT_EPISODE = lazy(
     rf"{_JOIN}(?P<mark>\[?(?:s(?P<season>\d{{1,4}})[ -]?(?:ep?|x)|(?P<crossed>\d{{1,2}})x)"
     r"|episode ?|ep ?|e|x)?"
     rf"(?P<digits>\d{{1,4}})(?:(?=[ex]\d|s\d+e|of\d)|(?<=e\d\d)(?=720|1080)|{SUFFIX}(?:tv|fin)?{END})\]?"
 )
-_NEXT_SEASON = re.compile(
+_NEXT_SEASON = lazy(
     rf"{_JOIN}(?P<mark>[st]|(?:season|series|saison|staffel|temporada|stagione) ?)?(?P<digits>\d{{1,2}})"
     rf"(?:(?=[se]\d)|[°ao]?{END})"
 )
-_STOPS = re.compile(rf" ?(?:\Z|[-\[\](){TAG},&+]|\d|of ?\d|из|(?P<word>\w+))")
-_VERSION = re.compile(r"v\d")
-_LISTED = re.compile(rf" 0?[2-9]{END}")
-CHANNELS = re.compile(rf"[257] [01]{END}")
-_WHOLE = re.compile(r"complet|int[eé]grale|\b(?:seasons|saisons|temporadas|stagioni|staffeln|сезоны)\b")
+_STOPS = lazy(rf" ?(?:\Z|[-\[\](){TAG},&+]|\d|of ?\d|из|(?P<word>\w+))")
+_VERSION = lazy(r"v\d")
+_LISTED = lazy(rf" 0?[2-9]{END}")
+CHANNELS = lazy(rf"[257] [01]{END}")
+_WHOLE = lazy(r"complet|int[eé]grale|\b(?:seasons|saisons|temporadas|stagioni|staffeln|сезоны)\b")
 
 
 class Numbering(NamedTuple):

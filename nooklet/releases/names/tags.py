@@ -4,78 +4,42 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nooklet.releases.names.words import END, START, TAG
+from nooklet.releases.names import spoken
+from nooklet.releases.names.words import END, START, TAG, lazy
 from nooklet.releases.qualities import Drawback, Quality, Source
 
-_LANGUAGE_WORDS = {
-    "multi": "multi dual dualaudio dl ml",
-    "ar": "arabic",
-    "bg": "bulgarian bgaudio",
-    "bn": "bengali",
-    "ca": "catalan",
-    "cs": "czech cz cze",
-    "da": "danish",
-    "de": "german deutsch ger deu swissgerman",
-    "el": "greek",
-    "en": "english eng",
-    "es": "spanish castellano español espanol latino esp spa",
-    "fa": "persian farsi",
-    "fi": "finnish",
-    "fr": "french truefrench vf vff vfq vfi vf2 vof fr fre fra",
-    "he": "hebrew heb",
-    "hi": "hindi hin",
-    "hr": "croatian",
-    "hu": "hungarian hun hundub",
-    "id": "indonesian",
-    "is": "icelandic",
-    "it": "italian ita",
-    "ja": "japanese jap jpn",
-    "kn": "kannada",
-    "ko": "korean kor",
-    "lt": "lithuanian",
-    "ml": "malayalam",
-    "nl": "dutch flemish nl",
-    "no": "norwegian",
-    "pl": "polish pl pldub lektor",
-    "pt": "portuguese dublado",
-    "ro": "romanian rodubbed",
-    "ru": "russian rus",
-    "sk": "slovak",
-    "sv": "swedish swe",
-    "ta": "tamil",
-    "te": "telugu",
-    "th": "thai",
-    "tr": "turkish",
-    "uk": "ukrainian ukr",
-    "vi": "vietnamese",
-    "zh": "chinese mandarin cantonese",
-}
-_LANGUAGES = {word: code for code, words in _LANGUAGE_WORDS.items() for word in words.split()}
 _CHANNELS = r"[1-7] [01](?:ch)?"
 
 # These are never part of a title.
 _SURE = {
-    "lines": r"(?:bd|hd)?(?:240|3[68]\d|[45]\d\d|720|810|9[06]0|1080|1440|2160|4320)[pi](?:\d\d)?"
+    "lines": r"(?:[fu]?hd|m)?(?:240|3[68]\d|[45]\d\d|720|8[01][04]|9[06]0|1080|1440|2160|4320)[pi](?:\d\d)?"
     r"|\d{3,4}(?:[x*]| [x*] )(?:[2-9]\d\d|[12]\d{3})[pi]?(?<!(?:19[3-9]|20[0-3])\dx\d{3})"
-    r"(?<!20[0-3]\dx\d{4})|bd(?:720|1080)"
+    r"(?<!20[0-3]\dx\d{4})|(?<=bd )(?:720|1080)"
     r"|(?:1080|2160)(?=[ -](?:[xh] ?26|hevc|hi10|blu|web-?dl))|(?<=\d{4} )720(?=[ -][xh]26)",
-    "remux": r"(?:bd|uhd)?-?remux",
-    "bluray": r"m?blu[ -]?ray(?:rip)?|(?:bd|br|uhd)[ -]?(?:rip|mux)|bd(?:25|50|mv|iso)|hd-?dvd(?:rip)?",
-    "webrip": r"web[ -]?(?:dl)?(?:rip|mux|cap)|dlmux|hd-?rip",
-    "web": r"web[ -]?(?:dl|u?hd)|(?:itunes|netflix|amazon)u?hd",
-    "tv": r"(?:u?hd|pd|sd|ahd)[ -]?tv(?:rip|mux)?|(?:tv|sat|dvb|dth|ds)-?rip|dsr",
-    "dvd": r"dvd[ -]?(?:rip|mux)|dvd-?[r59]|vhs-?rip",
-    "cam": r"(?:hd|hq)-?(?:cam|ts|tc)(?:rip)?|(?:cam|ts)-?rip|tele(?:sync|cine)|(?:dvd|bd)-?scr(?:eener)?"
-    r"|workprint|predvd",
+    "remux": r"(?:bd|br|uhd|uhdbd|blu-?ray|4k)?-?remux(?:ed)?",
+    "bluray": r"(?:m|u?hd|4k|full|complete)?-?(?:blu[ -]?ray(?:rip|mux|3d|iso)?|b[dr][ -]?(?:rip|mux)"
+    r"|b[dr](?:-?dis[ck]| dis[ck](?! ?\d)|-?(?:25|50|66|100|mv|iso)|3d)|bd[59r])"
+    r"|uhd-?bd|uhd[ -]?(?:rip|mux)|uhd(?:50|66|100)|hd-?dvd(?:rip)?",
+    "webrip": r"web[ -]?(?:dl)?-?(?:rip|mux|cap)|dl-?mux|(?:f?hd|vod|nf|amzn|itunes|netflix)-?rip",
+    "web": r"web[ -]?(?:dl|u?hd)|(?:itunes|netflix|amazon|maxdome|disney)(?:u?hd|sd)",
+    "tv": r"(?:u?hd|pd|sd|ahd)[ -]?tv(?:-?rip|mux)?|(?:tv|sat|dvb|dth|ds|dsr|iptv|dtv|dtt|ppv)-?(?:rip|mux)"
+    r"|dsr|raw-?hd",
+    "dvd": r"dvd[ -]?(?:rip|mux)|dvd-?(?:[r59]|iso|full)|m?dvdr|(?:vhs|ld|vcd|laserdisc)-?rip|laserdisc",
+    "cam": r"(?:new|clean)?h[dq]-?(?:cam|ts|tc)(?:-?rip)?|(?:new|clean)cam|(?:cam|ts|tc|scr)[ -]?rip"
+    r"|camhd|(?:hd|hq)?-?tele-?(?:sync|synch|cine)|(?:dvd|bd|br|web|hd|vhs)-?scr(?:eener)?"
+    r"|workprint|(?:hq)?p(?:re-?)?dvd(?:-?rip)?|prehd",
     "codec": r"[xh][ -]?26[3-6]|hevc|avc|xvid|divx\d?|av1|vp9|vc-?1|mpeg-?[24]|(?:8|10|12)[ -]?bits?|hi10p?"
-    r"|(?:dd[p+]?|e?-?ac-?3|aac|dts(?:[ -]?(?:hd|es|x))?(?:[ -]?ma)?|truehd|flac|l?pcm|opus|ma)"
+    r"|(?:dd[p+]?|e?-?ac-?3|aac|dts(?:[ -]?(?:hd|es|x))?(?:[ -]?(?:ma|hra?))?"
+    r"|truehd|flac|l?pcm|opus|ma|ddpa|atmos)"
     rf" ?{_CHANNELS}(?:x26[45])?"
-    r"|e?ac-?3|aac(?:x\d)?|dts(?:-?hd)?|truehd|flac|mp3|hdr10(?:plus)?|\d{2,3}(?: \d{2,3})? ?fps"
+    r"|(?:e-?)?ac-?3|(?:he-)?aac(?:x\d|-lc)?|dts(?:-?hd(?:[ -]?(?:ma|hra?))?|[:-]?x|-es)?"
+    r"|true-?hd|flac(?:x\d)?|[2-8]ch|mp3|hdr10(?:plus)?|\d{2,3}(?: \d{2,3})? ?fps"
     r"|\d{2,4} ?kbps|\d{1,4}(?:[ ,]\d{1,2})? ?[mg]i?b",
     "id": r"(?:tmdb|tvdb|imdb|tvmaze|anidb)(?:id)?[ =-](?:tt)?\d{1,10}|tt\d{7,8}",
     "piece": r"cd ?\d(?: ?of ?\d)?",
     "hash": r"(?<=[\[(])(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?=[\])])",
-    "subtitles": r"vost(?:fr|a)?|subfrench|fastsub|(?:multi|nl|swe|dk|kor|heb|eng?|ro|e|m)-?sub(?:s|bed)?",
+    "subtitles": r"vost(?:fr|a|en)?|vos[ei]|subfrench|fastsub|(?:kor|heb|e|m)-?sub(?:s|bed)?"
+    r"|multi(?:ple)?[ -]?sub(?:s|bed|titles?)?",
     "upscale": r"ai[ -](?:upscaled?|enhanced)",
     "audio_description": r"(?<=.)(?:with )?(?:audio[ -]?des[ck]ri(?:ption|bed)|descriptive (?:audio|video))",
     "hardcoded_subtitles": r"hard(?:[ -]?coded)?[ -]sub(?:s|bed|titles)?",
@@ -86,34 +50,57 @@ _DOUBTFUL = {
     "uhd": "4k uhd",
     "fhd": "fhd fullhd",
     "bluray": "bd",
+    "light": "hdlight 4klight microhd mhd",  # a small encode, of a disc unless another source is named
     "web": "web",
     "tv": "tv dvb",
-    "dvd": "dvd ntsc pal vhs",
-    "cam": "cam ts tc scr screener r5",
-    "revision": "proper repack rerip real",
-    "later": "repack2 repack3 proper2 v2 v3 v4",
-    "language": " ".join(_LANGUAGES),
-    "subtitles": "sub subs subbed subtitles subtitle subtitulado legendado napisy",
+    "dvd": "dvd ntsc pal vhs svcd vcd",
+    "cam": "cam ts tc scr screener r5 r6",
+    "revision": "proper repack repacked rerip real",
+    "later": " ".join(
+        f"{word}{count}" for word in ("repack", "proper", "rerip", "v") for count in range(1, 10)
+    ),
+    "of_subtitles": "sub subs subbed subtitles subtitle subtitled softsub softsubs sdh srt omu subtitulado"
+    " subtitulos subtítulos legendado legenda legendas napisy titulky tit felirat feliratos altyazı altyazılı"
+    " altyazi altyazili ondertiteld ondertitels sottotitoli untertitel subtitrat undertexter субтитры",
+    "subtitles": "chs cht stfr nosub nosubs subforced",
+    "of_audio": "dub dubs dubbed dubbing audio audios dabing dublaj dublat gesproken synchro doblado áudio",
     "upscale": "upscale upscaled upscaling aiupscale aiupscaled uprez uprezzed upres upconvert upconverted",
     "audio_description": "ad dvs",
     "hardcoded_subtitles": "hc hcsub hcsubs hardsub hardsubs hardsubbed hardcoded chssub chtsub chisub",
     "dolby_vision": "dv dovi",
     "fallback": "hdr hdr10p hlg sdr hybrid",
     "other": "internal limited complete extended unrated uncut uncensored remastered imax theatrical dc"
-    " ws hd sd hq 3d sbs atmos dd ddp dubbed dub audio readnfo nfofix dirfix retail"
-    " doku amzn nf dsnp hmax atvp hulu pcok pmtp ppv stv ac3d ac3ld cr nordic mkv mp4 avi batch",
+    " ws hd sd hq 3d sbs atmos dd ddp readnfo nfofix dirfix retail"
+    " doku amzn nf dsnp hmax atvp hulu pcok pmtp ppv stv ac3d ac3ld cr nordic mkv mp4 avi batch"
+    " dtsd eac3d aacd ac3md ld md vo mvo dvo avo"
+    " opus pcm lpcm mvc hsbs hou hfr iso bdmv stereo mono 2k crav roku itvx nflx funi hidive bili",
 }
-_DOUBTFUL_KINDS = {word: kind for kind, words in _DOUBTFUL.items() for word in words.split()}
+_DOUBTFUL_KINDS = (
+    dict.fromkeys(spoken.SUBTITLES, "subtitles")
+    | dict.fromkeys((*spoken.DUBS, *spoken.NAMES), "language")
+    | {word: kind for kind, words in _DOUBTFUL.items() for word in words.split()}
+)
+_KINDS_AMONG_TAGS = dict.fromkeys(spoken.CODES, "code") | _DOUBTFUL_KINDS
+_OF_LANGUAGES = ("language", "code", "of_audio", "of_subtitles")
+_REGIONS = ("pt-br", "por-br", "es-la", "spa-la", "en-us", "en-gb", "fr-ca", "es-mx")
 _DRAWBACKS = {drawback.value: drawback for drawback in Drawback}
+_NO_WORDS = ("truefrench", "dublado", "lektor", "castellano", "ita", "eng", "rus", "vff", "vfq")
 _BURNT_IN = ("korsub", "kor-sub", "hebsub", "heb-sub")
 # As an episode's last or only word, these are its title. The other words for a drawback are tags even there.
 _ALSO_TITLES = ("Ad", "Upscale", "Upscaling", "Hardcoded")
+_UNKNOWN = Quality()
 _SOURCES = {source.value: source for source in Source}
 
 _SURE_TAG = re.compile(  # the lookahead spares trying every tag between two words
     rf"{START}(?=\w)(?:{'|'.join(f'(?:{pattern})(?P<{kind}>)' for kind, pattern in _SURE.items())}){END}"
 )
 _WORD = re.compile(rf"[^\W_]+|{TAG}+")
+_RUN_TOGETHER = lazy(r"[012457hx](?:(?<=[a-z].)(?:20|080|160|80|76|26|vid)|p[a-z])")
+_JOINT = lazy(
+    r"(?i)(blu-?ray|(?<![a-z])(?:bd|web(?:-?dl)?|dvd|uhd(?=2))|(?:bd|br|web|dvd|hd)rip"
+    r"|[hs]dtv|remux|hd(?:cam|ts)|\d\d0p)"
+    r"(?=(?:480|576|720|1080|2160)(?![\d])|[xh]26[45]|xvid|(?<=p)(?:blu|b[dr]|web|hdtv|hevc|remux|dvd))"
+)
 _SIZE = re.compile(r"\d{3,4}")
 _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
 
@@ -123,6 +110,16 @@ class Tag(NamedTuple):
     text: str
     start: int
     end: int
+
+
+def separated(text: str) -> str:
+    """The name with a dot between tags that were run together: "Bluray1080p"."""
+    return _JOINT.sub(r"\1.", text) if _RUN_TOGETHER.search(text.lower()) else text
+
+
+def kind_of(word: str) -> str | None:
+    """What kind of tag a lower-case word is, where it stands among tags."""
+    return _DOUBTFUL_KINDS.get(word)
 
 
 def find_sure(plain: str) -> tuple[list[Tag], str]:
@@ -137,10 +134,12 @@ def find_sure(plain: str) -> tuple[list[Tag], str]:
 
 
 def find_doubtful(masked: str, start: int, stop: int) -> list[Tag]:
+    if not masked[start:stop].strip(f" -[]()#{TAG}"):
+        return []
     return [
         Tag(kind, found[0], *found.span())
         for found in _WORD.finditer(masked, start, stop)
-        if (kind := _DOUBTFUL_KINDS.get(found[0]))
+        if (kind := _KINDS_AMONG_TAGS.get(found[0]))
     ]
 
 
@@ -153,10 +152,15 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
 
     "FRENCH" is a tag there, and "French" is not, unless only tags come before it.
     """
+    last = masked[start:stop].rstrip(" -([").rpartition(" ")[2]
+    if start >= stop or (last.isalpha() and last not in _KINDS_AMONG_TAGS):
+        return start if may_be_empty and start >= stop else stop
     words = list(_WORD.finditer(masked, start, stop))
     first = len(words)
-    while first and words[first - 1][0] in _DOUBTFUL_KINDS:
+    while first and (words[first - 1][0] in _DOUBTFUL_KINDS or _is_code(text, words, first - 1)):
         first -= 1
+    if first == len(words):
+        return stop if words or not may_be_empty else start
     if not first and may_be_empty and not (words and text[slice(*words[0].span())] in _ALSO_TITLES):
         return start
     for found in words[first or 1 :]:
@@ -165,16 +169,48 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
             continue
         if found[0] == "ad":  # "Pompeii 79 AD"
             continue
-        if may_be_empty and _DOUBTFUL_KINDS[found[0]] in _DRAWBACKS and written.title() not in _ALSO_TITLES:
-            return found.start()
-        if not (written.istitle() or written.islower()) or written[0].isdigit():
-            return found.start()
-        # German releases write it so, even before the year.
-        if found[0] == "german" and (found is not words[-1] or not masked.startswith("the ", start)):
-            return found.start()
-        if _DOUBTFUL_KINDS[found[0]] in ("revision", "later") and found[0] != "real":
+        is_drawback = may_be_empty and kind_of(found[0]) in _DRAWBACKS and written.title() not in _ALSO_TITLES
+        is_german = found[0] == "german" and (found is not words[-1] or _is_german_style(masked, start, stop))
+        if is_drawback or is_german or _is_no_word(written, found, words):
             return found.start()
     return stop
+
+
+def _is_no_word(written: str, found: re.Match[str], words: list[re.Match[str]]) -> bool:
+    if not (written.istitle() or written.islower()) or written[0].isdigit():
+        return True
+    kind = _KINDS_AMONG_TAGS.get(found[0])
+    if kind in ("language", "code"):
+        return _is_plainly_a_language(found, words)
+    return kind in ("revision", "later", "subtitles") and found[0] != "real"
+
+
+def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
+    """Whether a word such as "dan" is a language's code, as it is in "DAN" and in "Dan.Sub"."""
+    found = words[place]
+    if found[0] not in spoken.CODES:
+        return found.string.endswith(_REGIONS, 0, found.end())
+    following = _KINDS_AMONG_TAGS.get(words[place + 1][0]) if place + 1 < len(words) else None
+    before = _KINDS_AMONG_TAGS.get(words[place - 1][0]) if place else None
+    if text[found.end() - 1].isupper() and not text[: found.start()].isupper():
+        return found[0] not in spoken.ONLY_IN_LISTS or following in _OF_LANGUAGES or before in _OF_LANGUAGES
+    return len(found[0]) > 2 and (following in _OF_LANGUAGES or before in _OF_LANGUAGES)
+
+
+def _is_german_style(masked: str, start: int, stop: int) -> bool:
+    """German releases put "German" even before the year, but do not bracket that."""
+    if masked.startswith(("the ", "a ", "an "), start) and not masked.startswith(TAG, stop):
+        return False
+    return not (masked[stop : stop + 4].isdecimal() and masked.startswith(")", stop + 4))
+
+
+def _is_plainly_a_language(found: re.Match[str], words: list[re.Match[str]]) -> bool:
+    """As in "Ferry.Ger.Eng.Sub", "Ferry.Hindi.Dubbed" and "Ferry.Pldub", whatever the case."""
+    following = words[words.index(found) + 1 :][:1]
+    if found[0] in spoken.DUBS or found[0] in _NO_WORDS:
+        return True
+    kind = _KINDS_AMONG_TAGS.get(following[0][0]) if following else None
+    return kind in ("of_audio", "of_subtitles") or (len(found[0]) == 3 and kind in _OF_LANGUAGES)
 
 
 def _ends_title(word: str, title: str, following: str) -> bool:
@@ -183,35 +219,18 @@ def _ends_title(word: str, title: str, following: str) -> bool:
 
 
 def quality(tags: Sequence[Tag], text: str, masked: str) -> Quality:
+    if not tags and "v" not in masked:
+        return _UNKNOWN
     kinds = [tag.kind for tag in tags]
     source = _source(kinds)
     drawbacks = _drawbacks(tags, text, source)
     return Quality(_resolution(tags, kinds), source, _revision(tags, text, masked), drawbacks)
 
 
-def languages(tags: Sequence[Tag]) -> tuple[str, ...]:
-    spoken = [tag for tag in tags if tag.kind == "language"]
-    if not spoken:
-        return ()
-    # "Sub Ita" and "Eng Subs" name subtitles. In "Ita Eng Sub Ita", the word belongs to what follows.
-    for subtitles in (tag for tag in tags if tag.kind == "subtitles" and tag.text in _DOUBTFUL_KINDS):
-        if not _drop_run(spoken, subtitles.end):
-            spoken = [tag for tag in spoken if tag.end + 1 != subtitles.start]
-    return tuple(dict.fromkeys(_LANGUAGES[tag.text] for tag in spoken))
-
-
-def _drop_run(tags: list[Tag], position: int) -> bool:
-    before = len(tags)
-    for tag in list(tags):
-        if 0 < tag.start - position <= 2:
-            tags.remove(tag)
-            position = tag.end
-    return len(tags) < before
-
-
 def _resolution(tags: Sequence[Tag], kinds: list[str]) -> int | None:
     if "lines" not in kinds:
-        return 2160 if "uhd" in kinds else 1080 if "fhd" in kinds else None
+        is_uhd = any(tag.kind == "uhd" or tag.text.startswith(("uhd", "4k")) for tag in tags)
+        return 2160 if is_uhd else 1080 if "fhd" in kinds else None
     sizes = [int(size) for size in _SIZE.findall(tags[kinds.index("lines")].text)]
     # A wide film has the full width and fewer lines: 1920x800 is 1080p.
     lines = max(sizes[-1], sizes[0] * 9 // 16)
@@ -227,7 +246,7 @@ def _source(kinds: list[str]) -> Source | None:
     named = [_SOURCES[kind] for kind in kinds if kind in _SOURCES]
     if Source.REMUX in named:
         return Source.DVD if Source.DVD in named else Source.REMUX
-    return named[0] if named else None
+    return named[0] if named else Source.BLURAY if "light" in kinds else None
 
 
 def _drawbacks(tags: Sequence[Tag], text: str, source: Source | None) -> tuple[Drawback, ...]:

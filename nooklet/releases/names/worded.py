@@ -20,12 +20,24 @@ from nooklet.releases.names.vocabulary import (
     SEASON,
     SEASON_AFTER,
 )
-from nooklet.releases.names.words import CHINESE, END, ORDINAL, ROMAN, SPELLED, START, TAG, YEAR, number, word
+from nooklet.releases.names.words import (
+    CHINESE,
+    END,
+    ORDINAL,
+    ROMAN,
+    SPELLED,
+    START,
+    TAG,
+    YEAR,
+    lazy,
+    number,
+    word,
+)
 
 _NTH = rf"{ORDINAL_ENDING}?"
 _EASTERN = rf"\d{{1,4}}|{CHINESE}"
 
-_SEASON = re.compile(
+_SEASON = lazy(
     rf"{START}(?<!{TAG}-)(?:s(?P<short>\d\d?|{YEAR})(?:(?=[sdp]\d|extras|complete)|{END})"
     rf"|(?<!')(?<!\b\w )s (?P<spaced>[0-2]\d)(?= {TAG})"
     rf"|t(?P<temporada>\d\d?)(?= complet|\]| \[|-t\d|(?<=0\d) )"
@@ -37,7 +49,7 @@ _SEASON = re.compile(
     rf"|(?P<every>\d\d?)xall{END})"
     r"|(?:シーズン|시즌) ?(?P<borrowed>\d\d?)(?!\d)"
 )
-_EASTERN_SEASON = re.compile(
+_EASTERN_SEASON = lazy(
     rf"(?:第 ?|{START}(?<![全共])(?=\d))(?P<first>\d\d?|{CHINESE})"
     rf"(?:季?[-~至到]第?(?P<last>\d\d?|{CHINESE}))? ?(?:[季期]|기(?!\w)|シリーズ|シーズン)"
 )
@@ -46,15 +58,15 @@ _SEASON_AFTER = word(
     rf"(?P<earlier>(?>\d\d?{_NTH} ?(?:(?P<to>[-~aà]|to)|[,&e+y]|and|(?<=[a-z] )) ?){{0,20}})"
     rf"(?P<last>\d\d?|{ORDINAL}){_NTH}[ -]{{0,2}}(?:{SEASON_AFTER})"
 )
-_SEASON_HINT = re.compile("s(?:e[aizrs]|ais|ta[fg]|as)|temp|kausi|vad|rada|[^ -~§]")
+_SEASON_HINT = lazy("s(?:e[aizrs]|ais|ta[fg]|as)|temp|kausi|vad|rada|[^ -~§]")
 _DOUBTFUL_SEASON = word(rf"(?:{DOUBTFUL_SEASON})(?: {{0,2}}(\d\d?)| ({SPELLED}|{ROMAN}))(?=[ ,:-]*\Z)")
 
-_EPISODE = re.compile(
+_EPISODE = lazy(
     rf"{START}(?<!{TAG}-)(?:(?P<word>{EPISODE})[ :#(\[-]{{0,3}}(?:n[or°]? {{0,2}})?|(?P<letter>e))"
     rf"(?P<digits>\d{{1,5}}){DONE}"
     rf"|{START}episode (?P<spelled>{SPELLED}|{ROMAN}(?= - |\Z)){END}"
 )
-_EASTERN_EPISODE = re.compile(
+_EASTERN_EPISODE = lazy(
     rf"(?:[第제] ?|(?<![\d全共(-])(?=\d))(?P<first>{_EASTERN})"
     rf"(?:[話话集화회]? ?[-~至到] ?第?(?P<last>\d{{1,4}}))?"
     r"(?: 5)?(?: ?[話话集화회回]|부(?!\w)|期)(?!全)"
@@ -63,8 +75,8 @@ _EPISODE_AFTER = word(
     rf"(?P<first>\d{{1,4}}|{ORDINAL})(?:(?:[-,~]|(?<=\b1) - )(?P<last>\d{{1,4}}))?{_NTH}"
     rf"[ -]{{0,2}}(?:из \d+ )?(?:{EPISODE_AFTER})"
 )
-_EPISODE_HINT = re.compile(r"[^ -~§]|blm|bolum|ser(?:i[yjia]|\b)|resz|folge|dil|punt|odc|epiz|[tdh] episode")
-_DOUBTFUL_EPISODE = re.compile(rf"[ ,:-]+(?:{DOUBTFUL_EPISODE}) {{0,2}}(?P<digits>\d{{1,3}}){END}")
+_EPISODE_HINT = lazy(r"[^ -~§]|blm|bolum|ser(?:i[yjia]|\b)|resz|folge|dil|punt|odc|epiz|[tdh] episode")
+_DOUBTFUL_EPISODE = lazy(rf"[ ,:-]+(?:{DOUBTFUL_EPISODE}) {{0,2}}(?P<digits>\d{{1,3}}){END}")
 _HALVES = word(
     rf"(?:book|livre|libro|buch|volume|ph[aầ]n) (?P<season>\d\d?|{SPELLED}|{ROMAN})"
     r"[ ,:-]+(?:chapter |tap |(?=\d\d - ))(?P<digits>\d\d?)"
@@ -74,23 +86,23 @@ _OUT_OF = word(
     r"(?P<total>\d{1,3}|xx+)"
 )
 
-_AFTER_SEASON = re.compile(
+_AFTER_SEASON = lazy(
     rf"(?:[)\]]? ?[-#:x] ?|[)\]]? ?\[| ?\((?=0|\d+[-/:])| #| {{1,2}})"
     rf"(?P<digits>\d{{1,4}})(?={SUFFIX}{END})"
     rf"(?! ?(?:{EPISODE}|dis[ck]s?|dvds?)\b(?! ?\d))"
 )
-_LATER = re.compile(
+_LATER = lazy(
     rf"(?: - |\[|#|\((?=\d+ ?[-~] ?\d)| (?=0\d))(?!{YEAR}|(?:{'|'.join(RESOLUTIONS)})\b)(?P<digits>\d{{2,4}})"
     rf"(?={SUFFIX}(?: end| fin| vostfr)? ?(?:\Z|-[\d ]|[~+\[\]({TAG}]))"
 )
-_BEFORE_SEASON = re.compile(r" - (\d{2,3})(?:v\d)? [(\[]\Z")
-_BRITISH_PART = re.compile(rf"[ -]+(?:part|pt) ?(?P<digits>\d\d?){END}")
+_BEFORE_SEASON = lazy(r" - (\d{2,3})(?:v\d)? [(\[]\Z")
+_BRITISH_PART = lazy(rf"[ -]+(?:part|pt) ?(?P<digits>\d\d?){END}")
 # What follows this is the episode's title, whatever it says: "Show - 05 - The Last Episode 2".
-_TITLED = re.compile(r" - (?:0\d{1,3}|\d{2,3})(?:v\d)? - [^\W\d]")
+_TITLED = lazy(r" - (?:0\d{1,3}|\d{2,3})(?:v\d)? - [^\W\d]")
 _YEAR = word(YEAR)
-_FILM_YEAR = re.compile(rf" ?\(?{YEAR}{END}")
+_FILM_YEAR = lazy(rf" ?\(?{YEAR}{END}")
 # One saga numbers its films as episodes, in every language.
-_SAGA = re.compile(r"\b(?:wars|войны|galaxias|stellari|sterne|estrelas|[eé]toiles|wojny)[ :,-]+\Z")
+_SAGA = lazy(r"\b(?:wars|войны|galaxias|stellari|sterne|estrelas|[eé]toiles|wojny)[ :,-]+\Z")
 
 
 def find_worded(masked: str, season: Numbering | None, episode: Numbering | None) -> Numbering | None:
@@ -113,7 +125,9 @@ def find_worded(masked: str, season: Numbering | None, episode: Numbering | None
 
 
 def find_season(masked: str) -> Numbering | None:
-    found = next((each for each in _SEASON.finditer(masked) if not _is_film(each)), None)
+    found = _SEASON.search(masked)
+    while found and _is_film(found):
+        found = _SEASON.search(masked, found.end())
     after = _SEASON_AFTER.search(masked) if _SEASON_HINT.search(masked) else None
     if after and (not found or _owns_the_word(after, found)):
         return Numbering(*after.span(), _listed_seasons(after))

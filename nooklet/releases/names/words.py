@@ -1,6 +1,7 @@
 """The plain form of a name, which every rule reads, and the pieces that the rules share."""
 
 import re
+from typing import Any, cast
 
 # Not \b: Chinese and Japanese put no space between words.
 _LETTER = "0-9a-zß-ɏа-џ"
@@ -46,8 +47,34 @@ def plain(text: str) -> str:
     return text.translate(_SEPARATORS).lower()
 
 
+class _Compiled:
+    """Has a pattern's methods as attributes of its own, which are quicker to look up than `_Lazy`'s."""
+
+
+class _Lazy(_Compiled):
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def __getattr__(self, name: str) -> Any:
+        pattern = re.compile(self._source)
+        for method in ("search", "match", "fullmatch", "finditer", "findall", "sub", "split"):
+            setattr(self, method, getattr(pattern, method))
+        self.__class__ = _Compiled  # type: ignore[assignment]
+        return getattr(pattern, name)
+
+
+def lazy(pattern: str) -> re.Pattern[str]:
+    """A pattern that is compiled when first used. Compiling them all is most of a command's start."""
+    return cast("re.Pattern[str]", _Lazy(pattern))
+
+
 def word(pattern: str) -> re.Pattern[str]:
-    return re.compile(f"{START}(?:{pattern}){END}")
+    return lazy(f"{START}(?:{pattern}){END}")
+
+
+def opening(letter: str) -> str:
+    """A pattern for this letter at a word's start. A search skips quickly to a letter, but not to START."""
+    return f"{letter}(?<![{_LETTER}]{letter})"
 
 
 def number(text: str) -> int:

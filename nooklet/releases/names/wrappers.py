@@ -3,39 +3,65 @@
 import re
 import unicodedata
 
-_EXTENSION = re.compile(
-    r"(?i)(?:\.(?:3gp|7z(?:\.\d{3})?|ass|avi|divx|flv|idx|iso|m2ts|m4v|mk[av]|mov|mp4|mpe?g|nfo|nzb(?:\.gz)?"
+from nooklet.releases.names.words import lazy
+
+_ENDING = (
+    r"\.(?:3gp|7z(?:\.\d{3})?|ass|avi|divx|flv|idx|iso|m2ts|m4v|mk[av]|mov|mp4|mpe?g|nfo|nzb(?:\.gz)?"
     r"|og[mv]|(?:vol\d{1,4}[+-]\d{1,4}\.)?par2|(?:part\d{1,4}\.)?rar|r\d\d|rmvb|sfv|sr[rt]|ssa|strm|sub"
-    r"|torrent|(?-i:ts)|vob|vtt|webm|wmv|wtv|zip)(?:(?<=mkv|avi|mp4)\.\d{3})?){1,2}\Z"
+    r"|torrent|(?-i:ts)|vob|vtt|webm|wmv|wtv|zip)(?:(?<=mkv|avi|mp4)\.\d{3})?"
 )
+_EXTENSION = lazy(rf"(?i){_ENDING}(?:{_ENDING})?\Z")
 _DOMAIN = r"[\w-]{1,40}\.(?:com|org|net|info|to|tv|cc|ws|io|me|ru|se|pw|mx|co|xyz|vip|top|club|site|link)"
 _WWW = r"ww[w\d]\.[\w-]{1,40}\.[a-z]{2,12}(?:\.(?:uk|br|au|ar|mx|nz|za|pl)\b)?"
-_SITE = re.compile(
+_SITE = lazy(
     rf"(?i)\A(?:[\[({{] ?(?:{_WWW}|{_DOMAIN}) ?[\])}}](?![ .(]*\d{{4}}\b)|{_WWW}|{_DOMAIN}(?= +- |@))[ ._@-]*"
 )
-_REPOSTED = re.compile(
-    r"(?i)(?=[- {])(?:-(?:obfuscated|scrambled|postbot|xpost|nzbgeek|asrequested\w*|rakuv\w*|whiterev"
-    r"|buymore|rp|repost|chamele0n|4planet|altezachen)| ?\{\{[^{}]*\}\})+\Z"
+# What re-posters and indexers add after the group. Most say what they did, and the rest are known by name.
+_REPOSTER = (
+    r"obfuscated?|obfuscation|scrambled|(?:re|x|cross|repack|auto)-?post(?:ed)?\d*|post(?:bot|ed)|\w*requested\w*"
+    r"|nzb\w*|re-?up(?:load(?:ed)?)?|rakuv\w*|whiterev|buymore|chamele0n|4planet|altezachen|gerov|z0ids3n"
 )
-_SUBJECT = re.compile(  # the lookaheads here only save time
+# These are groups too, so they count only after another.
+_SECOND_SIGNER = r"rp|pre|4p|captcha|wrteam|inc0gnito|sample|proof|\d\d?"
+_SITE_NAME = r"rarbg|rartv|eztvx?|ettv|ethd|tgx|vtv|publichd|torrentgalaxy|1337x|glodls|cttv"
+_ADDED = lazy(
+    rf"(?i)(?:[-_.](?:{_REPOSTER})| ?\{{\{{[^{{}}]*\}}\}}"
+    rf"|[ ._-]*[\[(] ?(?:(?:{_SITE_NAME})(?:[ .]\w{{2,3}})?|{_REPOSTER}|{_WWW}|(?!yts){_DOMAIN}) ?[\])]"
+    rf"|[ ._@-]+(?:{_WWW}|eztvx?(?:\.\w\w)?)|\.(?:mkv|mp4|avi)(?:\.\d{{1,3}})?(?=[-.\[]|\Z))\Z"
+)
+_ADDED_AFTER_GROUP = lazy(
+    rf"(?i)(?:26[45]|xvid|hevc|avc|\d\.\d|rip|web|dl|ray|hdtv|0p|ac3|aac|dts|atmos|remux|\])"
+    r"-[a-z\d]*[a-z][a-z\d]*(?<!-dl)(?<!-hd)"
+    rf"(-(?:{_SECOND_SIGNER}|{_SITE_NAME})|\.(?:\d\d?|rarbg))\Z"
+)
+# Each of `_ADDED` ends with or holds one of these. Looking for them first spares most names the search.
+_ADDED_HINT = lazy(
+    r"obfus|scram|post|reque|nzb|re-?up|rakuv|whiter|buym|chame|4pl|altez|gero|z0i"
+    r"|\}\}|ww|tv[x\]). ]?.{0,4}\Z|rarbg|ethd"
+    r"|tgx|public|galax|1337|glod|\.(?:mkv|mp4|avi)|\.[a-z]{2,4} ?[\])]"
+)
+_SUBTITLE_ENDING = lazy(
+    r"(?i)(?:\.(?:[a-z]{2,3}(?:-[a-z]{2})?|forced|default)){1,3}(?=\.(?:srt|ass|ssa|vtt|sub|idx)\Z)"
+)
+_SUBJECT = lazy(  # the lookaheads here only save time
     r"(?i)(?=[y\[(.\]])(?:\byenc\b|\[#?a\.b\.|\A[\[(]\d{1,4}/\d{1,4}[\])]"
     r'|\.\w{3,4}"|\]-\[ |\.(?:rar|par2) \(\d)'
 )
-_SUBJECT_BREAK = re.compile(
+_SUBJECT_BREAK = lazy(
     r'(?i)"|\byenc\b.*|[\[(] ?\d{1,5} ?/ ?\d{1,5} ?[\])]|\[#?a\.b\.[^\]]*\]'
     r"|\] ?- ?\[|\[ | \]|<[^<>]*>|\A\[\d+(?=\])|(?:\bfile| -) \d{1,4} of \d{1,4}(?=:| -)"
 )
-_REVERSED = re.compile(r"(?=[p\d])(?<![^\W_])(?:p027|p0801|p0612|\d{2,3}E-?\d\dS|\d\de\d\ds)(?![^\W_])")
-_FORWARD = re.compile(r"(?i)s\d\de\d\d|(?:720|1080|2160)p")
-_ESCAPED = re.compile(r"%20|%5[BD]|&amp;")
+_REVERSED = lazy(r"(?=[p\d])(?<![^\W_])(?:p027|p0801|p0612|\d{2,3}E-?\d\dS|\d\de\d\ds)(?![^\W_])")
+_FORWARD = lazy(r"(?i)s\d\de\d\d|(?:720|1080|2160)p")
+_ESCAPED = lazy(r"%20|%5[BD]|&amp;")
 _UNESCAPED = {"%20": " ", "%5B": "[", "%5D": "]", "&amp;": "&"}
-_SLASH = re.compile(r"(?<![ /])/+(?! )(?![^\[\]()]*[\])])")
-_FANSUB_TITLE = re.compile(r"\[[^\]]*\][^/\[\d]*/[A-Za-z][^/]* - \d[^/]*\Z")  # "[Group] Fate/Zero - 05"
-_SEASON_FOLDER = re.compile(r"(?i)(?:season|series|saison|staffel|\bs)[ ._]?\d{1,4}/")
-_DISC = re.compile(r"(?i)[\\/](?:video_ts|bdmv)[\\/].*")  # its files are numbered, and are no episodes
+_SLASH = lazy(r"(?<![ /])/+(?! )(?![^\[\]()]*[\])])")
+_FANSUB_TITLE = lazy(r"\[[^\]]*\][^/\[\d]*/[A-Za-z][^/]* - \d[^/]*\Z")  # "[Group] Fate/Zero - 05"
+_SEASON_FOLDER = lazy(r"(?i)(?:season|series|saison|staffel|\bs)[ ._]?\d{1,4}/")
+_DISC = lazy(r"(?i)[\\/](?:video_ts|bdmv)[\\/].*")  # its files are numbered, and are no episodes
 _PUNCTUATION = str.maketrans("【】〔〕「」–—―‒‐−〜×’★", "[][][]------~x' ")
-_DIGITS = re.compile(r"(?i)(?<![\de])\d+|(?<!\de)(?<=e)\d+")
-_INVISIBLE = re.compile("[\x00-\x1f\x7f\u200b-\u200f\u202a-\u202e\ufeff]")
+_DIGITS = lazy(r"(?i)(?<![\de])\d+|(?<!\de)(?<=e)\d+")
+_INVISIBLE = lazy("[\x00-\x1f\x7f\u200b-\u200f\u202a-\u202e\ufeff]")
 
 
 def is_random(name: str) -> bool:
@@ -64,6 +90,8 @@ def subject_pieces(name: str) -> list[str]:
 
 def path_pieces(name: str) -> list[str]:
     """A path's folders and its file. One slash alone is no path: "Face/Off"."""
+    if "/" not in name and "\\" not in name:
+        return [name]
     name = _DISC.sub("/", name)
     if "\\" in name and " \\ " not in name:
         return [piece for piece in re.split(r"[\\/]", name) if piece] or [""]
@@ -78,9 +106,28 @@ def path_pieces(name: str) -> list[str]:
 def unwrapped(name: str) -> str:
     name = name.strip("\"' ")
     if extension := _EXTENSION.search(name, max(0, len(name) - 28)):
-        name = name[: extension.start()]
-    if reposted := _REPOSTED.search(name, max(0, len(name) - 80)):
-        name = name[: reposted.start()]
-    if not _FORWARD.search(name) and _REVERSED.search(name):
+        is_signed = extension[0][-3:] in ("srt", "ass", "ssa", "vtt", "sub", "idx") and "-" in name
+        language = _SUBTITLE_ENDING.search(name, name.rfind("-")) if is_signed else None
+        name = name[: (language or extension).start()]
+    while added := _added(name):
+        name = name[:added]
+    if _REVERSED.search(name) and not _FORWARD.search(name):
         name = name[::-1]
-    return _SITE.sub("", name).strip(" ._-")
+    site = _SITE.match(name) if "." in name else None
+    return name[site.end() if site else 0 :].strip(" ._-")
+
+
+def _added(name: str) -> int | None:
+    """Where the last thing begins that someone put after the name: a re-poster's suffix, or a site's tag."""
+    start = max(0, len(name) - 80)
+    if _ADDED_HINT.search(name[-32:].lower()) and (found := _ADDED.search(name, start)):
+        # A title may end in such a word: "Show.S01E02.Scrambled".
+        is_a_word = found[0][0] in "._" and found[0][1:].isalpha() and "-" not in name[: found.start()]
+        return None if is_a_word else found.start()
+    ending = name[-24:]
+    found = (
+        _ADDED_AFTER_GROUP.search(name, start)
+        if "-" in ending.rpartition("-")[0] or ending[-3:-1].count(".")
+        else None
+    )
+    return found.start(1) if found else None

@@ -1,0 +1,167 @@
+"""The release group, which signs a name after its tags or in the brackets that open it."""
+
+from typing import NamedTuple
+
+from nooklet.releases.names import editions, prose
+from nooklet.releases.names.spoken import CODES
+from nooklet.releases.names.tags import kind_of
+from nooklet.releases.names.words import TAG, YEAR, lazy
+
+_NAME = r"[^\W_][\w&@!'+]*"
+_TRAILING_BRACKETS = r"(?: ?-? ?[\[({][^\[\]()]*[\])}])*"
+_SIGNATURE = lazy(
+    rf"- ?(?P<open>\[)?(?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,5}})(?(open)\]|[\])]?)"
+    rf"(?P<tags>(?:[ -]+{TAG}+)*){_TRAILING_BRACKETS}\Z"
+)
+_UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Za-z\d]*)\Z")
+_WORD = lazy(r"[^ -]+")
+_WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
+_LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
+_BRACKETS = lazy(rf"[\[(](?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,2}})[\])]")
+_NO_NAME = lazy(
+    rf"{YEAR}|[\d -]+(?:ch|bits?|k|hz|min|audios?)?|v\d"
+    r"|(?:s|e|ep|cd|dis[ck]|part|pt|vol|season|episode) ?\d[\d e-]*"
+    r"|req|request|new|end|fin(?:al)?|raw|uncen|ova|oad|ona|movie|film|specials?|sp|sample|trailer|extras?|copy"
+    r"|gb|big5|jpsc|jptc|[简繁][^ ]*|[^ ]*(?:字幕|内嵌|内封|外挂|新番)|us|usa|uk|eur|cee|recap|pilot|anime"
+)
+_NOT_SIGNERS = ("language", "of_subtitles", "subtitles", "of_audio")
+
+
+class Group(NamedTuple):
+    name: str
+    start: int
+    end: int
+
+
+def untagged(text: str, start: int) -> Group | None:
+    """A scene name with no sure tag may still be signed: "Show.S01E02.Ferry-GRP", but not "Hide-and-Seek"."""
+    found = _UNTAGGED.search(text, start) if "-" in text and " " not in text and not text.isupper() else None
+    if not found or kind_of(found[1].lower()) or _NO_NAME.fullmatch(found[1].lower()):
+        return None
+    return Group(found[1], *found.span(1))
+
+
+def find(text: str, masked: str, title_start: int, tags_start: int) -> Group | None:
+    signed = _after_dash(text, masked, tags_start) if "-" in masked else None
+    # A scene name may have a label in front, and a fansub a note behind.
+    is_scene = signed and signed.end == len(text) and masked[signed.start - 2] != " "
+    if title_start and not is_scene and (leading := _leading(text, masked)):
+        return leading
+    if signed or tags_start >= len(masked):
+        return signed
+    return _last_word(text, masked, tags_start) or _in_brackets(text, masked, tags_start)
+
+
+def _leading(text: str, masked: str) -> Group | None:
+    found = prose.LEADING.match(masked)
+    if not found:
+        return None
+    start, end = found.span(found.lastindex or 0)
+    inner = masked[start:end].strip()
+    if TAG in inner and " " in text[start:end].strip():
+        return None
+    words = _WORD.findall(inner.replace(TAG, " "))
+    is_tags = all(kind_of(word) not in (None, "hardcoded_subtitles") for word in words)
+    if (
+        is_tags and (len(words) < 2 or TAG in inner or kind_of(words[0]) == "language")
+    ) or _NO_NAME.fullmatch(inner):
+        return None
+    return Group(text[start:end].strip(), start, end)
+
+
+def _after_dash(text: str, masked: str, start: int) -> Group | None:
+    """What follows the first dash that ends the tags. A group's name may have dashes of its own."""
+    fallback = None
+    dash = masked.find("-", start)
+    while dash >= 0:
+        if (found := _SIGNATURE.match(masked, dash)) and (
+            group := _trimmed(text, masked, *found.span("name"))
+        ):
+            before = _WORD_BEFORE.search(masked, max(0, dash - 16), dash)
+            previous = before[0].rstrip("+") if before else ""
+            is_tag = previous in (TAG, "]", ")", "}") or previous.isdecimal() or _is_tag_word(previous)
+            if _may_sign(group, masked, dash, previous) and not (found["tags"] and masked[dash - 1] != TAG):
+                if is_tag:
+                    return group
+                fallback = group if " " not in group.name else fallback
+        dash = masked.find("-", dash + 1)
+    return fallback
+
+
+def _trimmed(text: str, masked: str, start: int, end: int) -> Group | None:
+    """Without the tags that follow it: "GRP.English". None if it opens with a tag and a dash: "HDR-GRP"."""
+    words = list(_WORD.finditer(masked, start, end))
+    is_enclosed = masked[start - 1] == "[" and " " not in text[start:end]  # "-[YTS.LT]"
+    while (
+        len(words) > 1
+        and not (is_enclosed and len(words[-1][0]) < 3)
+        and _is_trailing_tag(words[-1][0], text[words[-1].start() - 1])
+    ):
+        words.pop()
+    is_dashed = len(words) > 1 and "-" in masked[start : words[-1].start()]
+    if len(words) > 4 or (is_dashed and kind_of(words[0][0]) and words[0][0] not in ("hd", "dvd", "tv")):
+        return None
+    return Group(text[start : words[-1].end()], start, words[-1].end())
+
+
+def _is_trailing_tag(word: str, separator: str) -> bool:
+    kind = kind_of(word)
+    if separator in "-_":  # "FTW-HD" and "Kumo-Subs" are groups
+        return kind in ("language", "revision") and len(word) > 2
+    return (
+        bool(kind) or word in CODES or word in ("sample", "forced") or (word.isdecimal() and separator == ".")
+    )
+
+
+def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
+    name = masked[group.start : group.end]
+    is_spaced = masked[dash + 1] == " "
+    if name.isdecimal():
+        return previous == TAG and len(name) == 3 and not is_spaced and name not in ("480", "576", "720")
+    if _NO_NAME.fullmatch(name) and (is_spaced or previous != TAG or not name.isalpha()):
+        return False
+    if is_spaced and (editions.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
+        return False  # "1080p - The Storm"
+    kind = kind_of(name)
+    if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" is signed, and "DV-HDR" is not
+        if is_spaced or kind in _NOT_SIGNERS:
+            return False
+        return previous == TAG or kind_of(previous) == "web" or not (kind or _is_tag_word(previous))
+    return True
+
+
+def _last_word(text: str, masked: str, start: int) -> Group | None:
+    """An encoder's name with no dash: "(1080p BluRay x265 Someone)", "720p.BluRay.x264.GRP"."""
+    first_tag = masked.find(TAG, start)
+    found = _LAST_WORD.search(masked, first_tag) if first_tag >= 0 else None
+    if not found or not _is_name(found["name"]):
+        return None
+    before = _WORD_BEFORE.search(masked, max(0, found.start() - 16), found.start())
+    previous = before[0].rstrip("+") if before else ""
+    if not (previous in (TAG, "]", ")") or previous.isdecimal() or _is_tag_word(previous)):
+        return None
+    # After one tag alone, a word is as likely the episode's title, or a note.
+    if not found["close"] and masked.count(TAG, first_tag) < 9:
+        return None
+    return Group(text[slice(*found.span("name"))], *found.span("name"))
+
+
+def _in_brackets(text: str, masked: str, start: int) -> Group | None:
+    for found in reversed(list(_BRACKETS.finditer(masked, max(0, start - 1)))):
+        is_last, is_square = found.end() == len(masked), found[0][0] == "["
+        is_tagged = TAG in masked
+        written = text[slice(*found.span("name"))]
+        is_placed = (is_last or is_tagged) if is_square else (is_last and is_tagged and " " not in written)
+        if is_placed and _is_name(found["name"]):
+            return Group(written, *found.span("name"))
+    return None
+
+
+def _is_tag_word(word: str) -> bool:
+    return bool(kind_of(word)) or word in CODES
+
+
+def _is_name(name: str) -> bool:
+    words = _WORD.findall(name.replace("+", " "))
+    is_tags = _is_tag_word(words[0]) and (len(words) == 1 or _is_tag_word(words[-1]) or len(words[-1]) < 3)
+    return len(name) > 1 and not (is_tags or _NO_NAME.fullmatch(name) or editions.is_edition(name))
