@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from nooklet.releases.editions import edition_key
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
+from nooklet.releases.numbering import place_in_day
 from nooklet.usenet.filenames import is_video, looks_obfuscated
 
 Sizes = Mapping[PurePath, int]  # by path inside the release
@@ -62,13 +63,18 @@ def identify(videos: Sizes, release_name: str) -> dict[PurePath, Identity]:
     found: Mapping[PurePath, Identity] = _episodes(candidates, release)
     if not found and not release.is_television:
         found = _films(candidates, release)
-    largest: dict[Identity, PurePath] = {}
+    largest: dict[object, PurePath] = {}
     for path in sorted(found, key=lambda path: -videos[path]):
-        identity = found[path]
-        largest.setdefault(
-            replace(identity, episode_title=None) if isinstance(identity, Episode) else identity, path
-        )
+        largest.setdefault(_same_for_copies(found[path]), path)
     return {path: found[path] for path in sorted(largest.values())}
+
+
+def _same_for_copies(identity: Identity) -> object:
+    """An episode's title may differ between two copies, but "Part 2" of a day is another episode."""
+    if isinstance(identity, Film):
+        return identity
+    dated = ParsedName(air_date=identity.air_date, episode_title=identity.episode_title)
+    return replace(identity, episode_title=None), place_in_day(dated)
 
 
 def samples(videos: Sizes) -> set[PurePath]:
@@ -163,7 +169,9 @@ def _episodes(videos: Sizes, release: ParsedName) -> dict[PurePath, Episode]:
         own = read_path(features[0])
         same = own.episodes == release.episodes and own.air_date == release.air_date
         title = release.episode_title or (own.episode_title if same else None)
-        names = {features[0]: replace(release, title=release.title or own.title, episode_title=title)}
+        irregular = release.irregular or own.irregular
+        named = replace(release, title=release.title or own.title, episode_title=title, irregular=irregular)
+        names = {features[0]: named}
     elif not names:
         names = _bare_numbers(videos, release)
     elif _is_marked(release) and not release.is_television:
@@ -193,7 +201,7 @@ def _bare_numbers(videos: Sizes, release: ParsedName) -> dict[PurePath, ParsedNa
 def _episode(path: PurePath, own: ParsedName, release: ParsedName) -> Episode | None:
     show = release if release.title and (_is_marked(release) or not own.title) else own
     seasons = own.seasons or release.seasons
-    if not show.title or len(seasons) > 1:
+    if not show.title or len(seasons) > 1 or own.irregular:
         return None
     return Episode(
         title=show.title,

@@ -140,7 +140,7 @@ async def test_other_titles_under_its_id_do_not_end_the_search(home):
         ),
         (MARSH, Slot(1, 0), "Marsh.Tales.S01.720p.WEB-GRP"),
         (MARSH, Slot(1, 0), "Marsh Tales Season 1 Complete 720p"),
-        (MARSH, Slot(0, 1), "Marsh.Tales.S00E01.720p.WEB-GRP"),
+        (MARSH, Slot(0, 1), "Marsh.Tales.S00E07.The.Long.Winter.720p.WEB-GRP"),
         (MARSH, Slot(0, 1), "Marsh.Tales.The.Long.Winter.720p.WEB-GRP"),
         (replace(MARSH, is_daily=True), Slot(1, 2), "Marsh.Tales.2024.03.09.720p.WEB-GRP"),
         (replace(MARSH, is_daily=True), Slot(1, 2), "Marsh.Tales.S01E02.720p.WEB-GRP"),

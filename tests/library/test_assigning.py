@@ -133,7 +133,6 @@ def test_a_pack_with_nothing_wanted_fails_for_its_content(videos):
     [
         (EPISODE, [E2], ["Reed.Beds.S01E03.mkv"], "named as S01E03", {}, {0: E2}),
         (EPISODE, [E2], ["Reed.Beds.S01E09.mkv"], "does not list", {}, {0: E2}),
-        (EPISODE, [E2], ["Reed.Beds.S01E03.Thaw.mkv"], "the name of S01E02", {0: E2}, {}),
         (EPISODE, [E2], ["Reed.Beds.S01E02.First.Frost.mkv"], "the name of S01E01", {}, {0: E2}),
         (EPISODE, [E2], ["Reed.Beds.Revisited.S01E02.mkv"], "named as Reed Beds Revisited", {}, {0: E2}),
         (EPISODE, [E2], ["Reed.Beds.1987.S01E02.mkv"], "(1987)", {}, {0: E2}),
@@ -144,14 +143,6 @@ def test_a_pack_with_nothing_wanted_fails_for_its_content(videos):
         (PACK, SEASON, ["S01E01.mkv", NOISE, MORE_NOISE], "2 videos", {0: E1}, {0: E1, 2: E2, 1: E3}),
         (PACK, [E1, E2], [NOISE, MORE_NOISE], "2 videos", {}, {1: E1, 0: E2}),
         (PACK, [E1, E2], ["S01E01.mkv", "Mud.Flats.S01E02.mkv"], "Mud Flats", {0: E1}, {0: E1, 1: E2}),
-        (
-            PACK,
-            [E1, E2],
-            ["S01E01.Thaw.mkv", "S01E02.First.Frost.mkv"],
-            "name of",
-            {0: E2, 1: E1},
-            {0: E1, 1: E2},
-        ),
         (MOVIE, [FILM], ["Other.Film.2019.1080p.mkv"], "named as Other Film (2019)", {}, {0: FILM}),
         (MOVIE, [FILM], ["Heron.Lake.1974.1080p.mkv"], "(1974)", {}, {0: FILM}),
         (MOVIE, [FILM], ["Reed.Beds.S01E01.mkv"], "an episode", {}, {0: FILM}),

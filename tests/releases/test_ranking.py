@@ -280,10 +280,12 @@ def test_a_bare_name_is_doubted_only_once_a_namesake_shows_up():
 
 
 def test_an_episode_is_doubted_for_anothers_name_or_for_coming_too_early():
-    title = replace(HERON, episodes=(Episode(1, 1, "Reeds"), Episode(1, 2, "Mud", airs_at=1.6e9)))
+    title = replace(
+        HERON, episodes=(Episode(1, 1, "Reeds"), Episode(1, 2, "Mud", airs_at=1.6e9), Episode(1, 3, "Reeds"))
+    )
     plain = "Heron.S01E02.720p.WEB-A"
     assert "name of S01E01" in assert_order([plain, "Heron.S01E02.Reeds.1080p.WEB-A"], title, SECOND)[1]
-    early = release("Heron.S01E02.1080p.WEB-A", posted_at=1.5e9)
+    early = release("Heron.S01E02.1080p.WEB-A", posted_at=1.59e9)
     assert "before" in assert_order([plain, early], title, SECOND)[1]
 
 

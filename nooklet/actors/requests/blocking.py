@@ -14,8 +14,8 @@ from nooklet.actors.requests.surveys import Subject
 from nooklet.library.importing.job import Holdings
 from nooklet.releases import claims
 from nooklet.releases.editions import edition_key
+from nooklet.releases.known_words import parse_for
 from nooklet.releases.listings import Release
-from nooklet.releases.names import LONGEST_NAME, parse_name
 from nooklet.releases.plans.events import Sighted
 from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.profiles import Profile, resolution_class
@@ -110,7 +110,7 @@ class _Asker:
     def judge(self, entry: Blocked) -> tuple[bool, Facts]:
         """Whether the release may be fetched: the import's own checks, run on the facts that were kept."""
         assert entry.media is not None
-        named = parse_name(entry.name[:LONGEST_NAME])
+        named = parse_for(entry.name, self.title)
         copy = Copy(entry.media.quality(named.quality), named.languages, entry.media, entry.slots)
         faults = {each.kind for each in content.mismatches(copy, entry.name, self.title, self.profile)}
         if content.is_like_confirmed(copy.seconds, copy.slots, self.library.files):

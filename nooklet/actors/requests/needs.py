@@ -8,9 +8,10 @@ import apsw
 
 from nooklet.actors.requests import blocking, surveys
 from nooklet.releases import matching, ranking, upgrades
+from nooklet.releases.known_words import parse_for
 from nooklet.releases.listings import Release
 from nooklet.releases.names import LONGEST_NAME, parse_name
-from nooklet.releases.numbering import slots_of
+from nooklet.releases.numbering import slots_released
 from nooklet.releases.plans.model import Standing
 from nooklet.releases.spellings import spellings
 from nooklet.releases.titles import FILM, Slot, Title
@@ -142,7 +143,8 @@ def sort_feed(
         parsed = parse_name(release.name[:LONGEST_NAME])
         near = dict(each for opening in _openings(parsed.title or "") for each in by_opening[opening])
         for holding_id, title in near.items():
-            if matching.likeness(parsed.title or "", parsed.year, title) is not matching.Likeness.NONE:
+            known = parse_for(release.name, title)
+            if matching.likeness(known.title or "", known.year, title) is not matching.Likeness.NONE:
                 by_holding[holding_id].append(release)
     return by_holding
 
@@ -162,7 +164,7 @@ def sightings(
     shelf, offers = _Shelf(db, holding_id, now), defaultdict(list)
     title, profile = shelf.about.title, shelf.about.profile
     for release in releases:
-        for slot in slots_of(parse_name(release.name[:LONGEST_NAME]), title):
+        for slot in slots_released(parse_for(release.name, title), title):
             if shelf.would_take(slot, now):
                 offers[slot].append(release)
     ranked = {}

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from nooklet.library import layouts
 from nooklet.library.importing import evidence, sifting
 from nooklet.library.importing.evidence import Candidate
 from nooklet.releases.media_info import MediaInfo
@@ -36,7 +35,9 @@ class Pack:
     def _features(self, videos: Sequence[str]) -> list[Candidate]:
         sizes = dict.fromkeys(map(PurePath, videos), 1)  # all alike, so that only the names speak
         media = dict.fromkeys(sifting.without_named_samples(sizes, self.title), MediaInfo(1))
-        return sifting.features(evidence.weigh(media, layouts.parse(self.name), self.title), self.title)
+        return sifting.features(
+            evidence.weigh(media, evidence.read(self.name, self.title), self.title), self.title
+        )
 
     def _is_in_doubt(self, features: Sequence[Candidate]) -> bool:
         """Beside named episodes, a readable name is an extra's."""

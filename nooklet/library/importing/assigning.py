@@ -1,13 +1,15 @@
 """Decide which video fills which slot, or what to ask a person. All pure."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
-from nooklet.library import layouts
 from nooklet.library.importing import evidence, sifting
 from nooklet.library.importing.evidence import Candidate
 from nooklet.releases.claims import merit
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.names import ParsedName
+from nooklet.releases.numbering import slots_of
 from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, Question
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault
@@ -21,7 +23,7 @@ def assign(
     videos: Mapping[PurePath, MediaInfo], release_name: str, title: Title, wanted: Collection[Slot]
 ) -> Answer | Question:
     """Raises ContentFault if the videos are plainly none of `wanted`."""
-    release, slots = layouts.parse(release_name), tuple(sorted(wanted))
+    release, slots = evidence.read(release_name, title), tuple(sorted(wanted))
     found = sifting.features(evidence.weigh(videos, release, title), title)
     if title.kind == "movie":
         return _film(found, title)
@@ -30,8 +32,21 @@ def assign(
     )
     is_pack = not in_release and bool(release.seasons)
     if len(found) == 1 and not (is_pack and found[0].slots and found[0].slots[0].season in release.seasons):
-        return _lone_episode(found[0], in_release, title, slots)
+        return _lone_episode(_as_released(found[0], release, in_release, title), in_release, title, slots)
     return _episodes(found, title, slots)
+
+
+def _as_released(
+    video: Candidate, release: ParsedName, in_release: tuple[Slot, ...], title: Title
+) -> Candidate:
+    """A video that names no episode is what its release says, where that is not what its number says."""
+    if video.slots or video.is_numbered or not (release.episodes or release.air_date):
+        return video
+    if release.irregular and not in_release:
+        return replace(video, is_numbered=True, doubt=f"came as {release.irregular.description}")
+    if in_release != (numbered := slots_of(release, title)) and (numbered or release.irregular):
+        return replace(video, slots=in_release, is_numbered=True)
+    return video
 
 
 def _film(videos: Sequence[Candidate], title: Title) -> Answer | Question:
@@ -66,9 +81,8 @@ def _lone_episode(
     if not (video.doubt or video.slots or video.is_numbered):
         return _question(f"{video.path.name} does not say which episode it is.", choices, [video], wanted)
     named_as = _codes(video.slots) if video.slots else "an episode that the catalogue does not list"
-    text = (
-        f"{video.path.name} {video.doubt or f'is named as {named_as}'}, but it was fetched as {title.name} "
-    )
+    why = video.doubt or video.renumbered or f"is named as {named_as}"
+    text = f"{video.path.name} {why}, but it was fetched as {title.name} "
     return _question(
         f"{text}{_codes(expected or wanted)}.", choices if hinted else [REJECT, *choices], [video], wanted
     )

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from nooklet.library import files, identifying, inspecting, layouts, naming
 from nooklet.library.identifying import Episode, Film, Identity
-from nooklet.library.importing import assigning, sifting
+from nooklet.library.importing import assigning, evidence, sifting
 from nooklet.library.importing.job import HeldForReview, ImportJob, Rejected, Video
 from nooklet.releases import titles
 from nooklet.releases.claims import Imported, quality_of
@@ -138,7 +138,7 @@ def _by_catalogue(contents: Contents, title: Title, wanted: Collection[Slot]) ->
     for slots, paths in _grouped(chosen).items():
         if len(paths) == 1 and not job.answer and (part := identifying.cd_number(paths[0])):
             raise _wrong(f"It holds only part {part} of a split video, {paths[0].name}.")
-        names = (layouts.parse(job.name), layouts.parse(paths[0].stem))
+        names = (evidence.read(job.name, title), evidence.read(paths[0].stem, title))
         edition = identifying.edition_of(*names) if title.kind == "movie" else None
         video = Video(
             parts={path: contents.media(path) for path in paths},
@@ -189,8 +189,8 @@ def _grouped(slots_by_path: Mapping[PurePath, tuple[Slot, ...]]) -> dict[tuple[S
 
 
 def _record(job: ImportJob, path: PurePath, slots: tuple[Slot, ...], edition: str | None) -> Imported:
-    release, own = layouts.parse(job.name), layouts.read_episode(path.parent.parts, path.stem)[0]
-    named = release.languages or layouts.parse(path.stem).languages
+    release, own = evidence.read(job.name, job.title), layouts.read_episode(path.parent.parts, path.stem)[0]
+    named = release.languages or evidence.read(path.stem, job.title).languages
     return Imported(
         quality_of(own.quality, release.quality),
         job.title.id if job.title else None,

@@ -1,5 +1,6 @@
 """What each video of a download says that it is, held against the known title. All pure."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Mapping
@@ -11,9 +12,11 @@ from msgspec.structs import replace
 from nooklet.library import layouts
 from nooklet.releases import claims
 from nooklet.releases.claims import Claim, quality_of
+from nooklet.releases.known_words import parse_for
 from nooklet.releases.matching import names_title
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName
+from nooklet.releases.numbering import corrected, place_in_day, slots_released
 from nooklet.releases.qualities import Quality
 from nooklet.releases.spellings import words_of
 from nooklet.releases.titles import Slot, Title
@@ -33,26 +36,49 @@ class Candidate:
     is_numbered: bool = False  # as an episode, even one that the catalogue lacks
     doubt: str | None = None  # what speaks against it, as in "<its name> is named as …"
     hint: tuple[Slot, ...] = ()  # from the episode's name, or from the title inside the file
+    renumbered: str | None = None  # why its slots are not those of its number, worded as `doubt` is
 
     @property
     def is_scrambled(self) -> bool:
         return looks_obfuscated(self.path.name) or not re.search(r"[^\W\d_]{3}", self.path.stem)
 
 
+def read(name: str, title: Title | None) -> ParsedName:
+    """What a release's or a file's name says. With the title known, its words are no tags."""
+    parsed = layouts.parse(name)
+    return parse_for(name, title) if title and parsed != ParsedName() else parsed
+
+
 def weigh(videos: Mapping[PurePath, MediaInfo], release: ParsedName, title: Title) -> list[Candidate]:
     if title.kind == "movie":
         return [_as_film(path, media, release, title) for path, media in sorted(videos.items())]
-    read = {path: _read_episode(path.parent.parts, path.stem, release) for path in videos}
-    slots = claims.slots_claimed({path: claim for path, (claim, _) in read.items()}, title)
+    named = {path: _read_episode(path.parent.parts, path.stem, release) for path in videos}
+    slots = claims.slots_claimed({path: claim for path, (claim, _) in named.items()}, title)
     return [
-        _as_episode(path, videos[path], *read[path], slots[path], release, title) for path in sorted(videos)
+        _as_episode(path, videos[path], *named[path], slots[path], release, title) for path in sorted(videos)
     ]
 
 
 def slots_named(name: str, release: ParsedName, title: Title) -> tuple[Slot, ...]:
     """The episodes in a name that is no path: a release's, or the title inside a file."""
-    claim, _ = _read_episode((), name, release)
-    return claims.slots_claimed({name: claim}, title)[name]
+    claim, own = _read_episode((), name, release)
+    own = _in_full(name, own, release, title)
+    return corrected(claims.slots_claimed({name: claim}, title)[name], own, title)
+
+
+def _in_full(stem: str, own: ParsedName, release: ParsedName, title: Title) -> ParsedName:
+    """A file's name, read with the title known. With its release's number, it has that one's name too."""
+    known = read(stem, title)
+    if known.episodes or known.air_date:
+        own = known
+    elif own.episodes and (bare := layouts.parse(stem, in_season=True)).episodes == own.episodes:
+        own = dataclasses.replace(bare, title=own.title, year=own.year)
+    is_same = (own.episodes, own.air_date) == (release.episodes, release.air_date)
+    if is_same and own.seasons in ((), release.seasons) and not (own.episode_title or own.irregular):
+        return dataclasses.replace(
+            own, episode_title=release.episode_title, irregular=release.irregular, part=release.part
+        )
+    return own
 
 
 def _read_episode(folders: tuple[str, ...], stem: str, release: ParsedName) -> tuple[Claim, ParsedName]:
@@ -63,7 +89,7 @@ def _read_episode(folders: tuple[str, ...], stem: str, release: ParsedName) -> t
 
 
 def _as_film(path: PurePath, media: MediaInfo, release: ParsedName, title: Title) -> Candidate:
-    own = layouts.parse(layouts.without_part(path.stem))
+    own = read(layouts.without_part(path.stem), title)
     is_marked = bool(own.year or own.resolution or own.source)
     doubt = _other_title(path, own, release, title) if is_marked else None
     if own.seasons and own.episodes and not release.is_television:
@@ -87,24 +113,37 @@ def _as_episode(
     release: ParsedName,
     title: Title,
 ) -> Candidate:
-    is_numbered = bool(claim.episodes or claim.air_date)
+    own = _in_full(path.stem, own, release, title)
+    note = None
+    is_numbered = bool(own.episodes or own.air_date)
     if not is_numbered:
         slots = slots or _by_episode_name(path.stem, claim.folder_season, title)
+    elif place_in_day(own):
+        slots, claim = slots_released(own, title), replace(claim, part=None)
+    else:
+        numbered, slots = slots, corrected(slots, own, title)
+        if numbered and slots and slots != numbered:
+            note = f"has the number of {numbered[0].code} and the name of {slots[0].code}"
     doubt = _other_title(path, own, release, title) if is_numbered or (own.year and not slots) else None
-    hint = _other_episode(own.episode_title, slots, title)
+    if own.irregular and not (slots or doubt):
+        doubt = f"is named as {own.irregular.description}"
+    hint = _other_episode(own.episode_title, slots, title) if not own.irregular else ()
     if hint and slots and not doubt:
         doubt = f"has the number of {slots[0].code} and the name of {hint[0].code}"
-    if not (slots or hint) and media.tag:
+    if not (slots or hint or own.irregular) and media.tag:
         hint = slots_named(media.tag, release, title)
     return Candidate(
         path,
         media,
-        quality_of(claim.quality, release.quality),
+        quality_of(
+            own.quality if own.episode_title and own.quality.resolution else claim.quality, release.quality
+        ),
         claim.part,
         slots,
         is_numbered=is_numbered,
         doubt=doubt,
         hint=hint,
+        renumbered=note,
     )
 
 

@@ -50,7 +50,7 @@ def _unproven_name(offer: Offer, wish: Wish, field: Field) -> str | None:
 
 def _numbered_otherwise(offer: Offer, wish: Wish, field: Field) -> str | None:
     if offer.named_slots:
-        is_other = offer.named_slots.isdisjoint(offer.slots)
+        is_other = offer.named_slots.isdisjoint(offer.slots)  # a name that several episodes have
         return f"it bears the name of {min(offer.named_slots).code}" if is_other else None
     parsed = offer.parsed
     if parsed.seasons and not parsed.air_date and offer.slots[0].season not in parsed.seasons:

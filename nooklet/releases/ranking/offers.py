@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nooklet.releases.editions import edition_key
+from nooklet.releases.known_words import parse_for
 from nooklet.releases.languages import are_akin
 from nooklet.releases.listings import Release, claimed_languages
 from nooklet.releases.matching import Likeness, likeness
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.names import ParsedName, parse_name
-from nooklet.releases.numbering import numbered_film, slots_of
+from nooklet.releases.names import ParsedName
+from nooklet.releases.numbering import numbered_film, slots_released
 from nooklet.releases.plans.exclusions import Exclusion
 from nooklet.releases.profiles import ORIGINAL, Profile
 from nooklet.releases.qualities import Quality
@@ -133,14 +134,14 @@ class Offer:
 def read_offer(release: Release, wish: Wish, media: MediaInfo | None = None) -> Offer:
     """With `media`, the facts about its video replace what its name claims."""
     title = wish.title
-    parsed = _with_all_seasons(parse_name(release.name), release.name, title)
+    parsed = _with_all_seasons(parse_for(release.name, title), release.name, title)
     if release.languages:
         claimed = claimed_languages(parsed.languages, wish.as_wanted(release.languages), title.language)
         parsed = dataclasses.replace(parsed, languages=claimed)
     if media:
         languages = wish.as_wanted(media.languages(parsed.languages) or parsed.languages)
         parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)
-    slots = slots_of(parsed, title)
+    slots = slots_released(parsed, title)
     episodes = [wish.episodes[slot] for slot in slots if slot in wish.episodes]
     name = numbered_film(parsed, title) if title.kind == "movie" else None
     years = {each.air_date.year for each in episodes if each.air_date and each.season}

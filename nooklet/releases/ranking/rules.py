@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
 from nooklet.releases.editions import edition_key
 from nooklet.releases.languages import language_name
 from nooklet.releases.matching import Likeness
+from nooklet.releases.names import Irregular
+from nooklet.releases.numbering import slots_of
 from nooklet.releases.plans.exclusions import name_key, why_excluded
 from nooklet.releases.profiles import ORIGINAL, is_better, resolution_class
 from nooklet.releases.qualities import Source
@@ -15,16 +18,21 @@ from nooklet.releases.ranking import wording
 from nooklet.releases.ranking.offers import Offer, Wish
 from nooklet.releases.upgrades import Held, Upgrade
 
+_EARLIEST_SHOWING = timedelta(days=365)  # before the catalogue's date: at a festival, or in another country
+_OLDEST_POST, _NEWEST_POST = 946_684_800, 2**33  # beyond these, an indexer's date means nothing
 _NO_VIDEO = re.compile(r" (?:ost|soundtrack|audiobook|ebook|epub|flac|mp3) ")
 _PROGRAM = re.compile(r"(?i)\.(?:exe|msi|lnk|bat|apk)\Z")
 _COMPANION = re.compile(r" (?:subpack|subs? only|subtitles only|(?:nfo|dir|proof|sample) ?fix) ")
 _ABOUT_A_FILM = re.compile(r" (?:trailers?|teaser|making of|behind the scenes) ")
-_RECAP = re.compile(r" - \d+\.5(?!\d)")  # it comes between two episodes
 _SEVERAL_FILMS = re.compile(r"(?<! criterion) (?:collection|duology|trilogy|quadrilogy|box ?set) ")
 _SAMPLE = re.compile(r"(?<! incl)(?<! with)(?<! no) sample ")
-_DISC = re.compile(r" (?:iso|bdiso|video ts|bd ?(?:25|50|66|100)) ")
+_DISC = re.compile(
+    r" (?:(?:bd|br|blu ?ray|dvd|uhd)?iso|video ts|(?:bd|br|uhd) ?(?:25|50|66|100)"
+    r"|(?:bd|br) ?dis[ck](?! \d )) "
+)
 _DISC_UNLESS_ENCODED = re.compile(
-    r" (?:bdmv|dvd ?[59r]|(?:complete|full) (?:uhd )?(?:blu ?ray|dvd)|s\d+d\d+) "
+    r" (?:bdmv|(?:\dx|m)?dvd ?[59r]|dvd ?full|s\d+d\d+|(?:blu ?ray|dvd) (?:dis[ck]|untouched)"
+    r"|(?:complete|full|untouched) ?(?:uhd |4k )?(?:m?blu ?ray|bd|dvd|dis[ck])) "
 )
 _ENCODED = re.compile(r" (?:[xh] ?26[45]|av1|xvid|(?:bd)?remux|\w*rip|720p|mkv|mp4) ")
 _THREE_D = re.compile(
@@ -79,9 +87,26 @@ def other_title(offer: Offer, wish: Wish) -> str | None:
 
 def other_year(offer: Offer, wish: Wish) -> str | None:
     if offer.likeness is not Likeness.OTHER_YEAR:
-        return None
+        return _posted_before_it_existed(offer, wish)
     year = f"of {offer.parsed.year}" if offer.parsed.year else "of another year"
     return f"It is the {wish.title.name} {year}, not that of {wish.title.year}."
+
+
+def _posted_before_it_existed(offer: Offer, wish: Wish) -> str | None:
+    """A namesake's release gives itself away by its age, whatever id the indexer guessed for it."""
+    posted_at, title = offer.release.posted_at, wish.title
+    is_proven = offer.likeness is Likeness.CONFIRMED or not offer.named_slots.isdisjoint(offer.slots)
+    if not posted_at or posted_at < _OLDEST_POST or is_proven:
+        return None
+    posted = datetime.fromtimestamp(min(posted_at, _NEWEST_POST), UTC).date()
+    aired = [day for slot in offer.slots if (each := wish.episodes.get(slot)) and (day := each.air_date)]
+    if aired and posted < min(aired) - _EARLIEST_SHOWING:
+        since = f"that episode of {title.label} aired"
+    elif title.year and posted < date(max(title.year, 2), 1, 1) - _EARLIEST_SHOWING:
+        since = f"{title.label} came out"
+    else:
+        return None
+    return f"It was posted in {posted.year}, long before {since}, so it is of another title of that name."
 
 
 def other_country(offer: Offer, wish: Wish) -> str | None:
@@ -111,9 +136,10 @@ def not_video(offer: Offer, wish: Wish) -> str | None:
 
 def extras(offer: Offer, wish: Wish) -> str | None:
     is_film = wish.title.kind == "movie"
-    aside = _ABOUT_A_FILM.search(offer.marks) if is_film else _RECAP.search(offer.release.name)
-    if offer.parsed.is_extras or aside:
+    if offer.parsed.is_extras or (is_film and _ABOUT_A_FILM.search(offer.marks)):
         return f"It holds extras, not {wish.title.name} itself."
+    if offer.parsed.irregular in (Irregular.FRACTION, Irregular.SPECIAL) and not offer.slots:
+        return f"It holds extras, not a regular episode: it is {offer.parsed.irregular.description}."
     return None
 
 
@@ -126,6 +152,12 @@ def unknown_episode(offer: Offer, wish: Wish) -> str | None:
         return None
     if not offer.parsed.is_television:
         return "It names no season or episode, so it may be a film of the same name."
+    if offer.parsed.irregular:
+        return f"It is {offer.parsed.irregular.description}, and does not name an episode of the catalogue's."
+    if offer.parsed.seasons == (0,):
+        return (
+            "It is a special, but gives no listed special's name or date. Catalogues number them differently."
+        )
     if day := offer.parsed.air_date:
         return f"The catalogue has no single episode of {wish.title.name} for {day.isoformat()}."
     return f"What it numbers is not in the catalogue's list for {wish.title.name}."
@@ -135,6 +167,8 @@ def other_episode(offer: Offer, wish: Wish) -> str | None:
     wanted = wish.season if wish.slot.is_season else {wish.slot}
     if not wanted.isdisjoint(offer.slots):
         return None
+    if offer.named_slots == set(offer.slots) and offer.slots != slots_of(offer.parsed, wish.title):
+        return f"“{offer.parsed.episode_title}” is {wording.span(offer.slots)}, not {wish.slot.code}."
     return f"It holds {wording.span(offer.slots)}, not {wish.slot.code}."
 
 
