@@ -1,6 +1,5 @@
 """Which of the languages among a name's tags are those of its audio, and not of its subtitles."""
 
-import re
 from collections.abc import Sequence
 
 from nooklet.releases.names.spoken import DUBS, LANGUAGES, ONLY_IN_LISTS
@@ -9,7 +8,9 @@ from nooklet.releases.names.words import lazy
 
 # What may stand between the languages of a list: punctuation, "and", or a region as in "POR-BR".
 _BETWEEN = lazy(r"(?:-(?:br|la|us|gb|ca|mx|419)\b)?[ ,+&/|:()\[\]-]{1,4}(?:and )?")
+_APART = lazy(r"[\[\]()]| - ")
 _TIGHT = lazy(r" ?[ :(-]? ?")
+_RARELY_SUBTITLES = ("ja", "ko", "hi", "ta", "te")  # first in a list: "Japanese, English Subs"
 _ENCODERS = ("x26", "x 26", "xvid")
 
 
@@ -77,7 +78,9 @@ class _Tags:
         for each in before[1:]:
             if self._style(each) != self._style(before[0]):
                 break
-            if re.search(r"[\[\]()]| - ", self._gap(each, each + 1)):
+            if _APART.search(self._gap(each, each + 1)):
+                break
+            if LANGUAGES[self.tags[each].text] in _RARELY_SUBTITLES and each == before[-1]:
                 break
             alike.append(each)
         return alike

@@ -144,7 +144,13 @@ def _bracketed(masked: str, signs: Signs) -> Numbering | None:
     for found in _BRACKETED.finditer(masked):
         digits = found["digits"]
         is_copy = len(digits) == 1 and masked[found.end()] in ")]"  # "Film (2)"
-        if digits in RESOLUTIONS or is_copy or (not signs.is_anime and before_year(found, signs)):
+        is_signed = not signs.is_anime and found.start() > signs.stop and masked[found.start() - 1].isalpha()
+        if (
+            digits in RESOLUTIONS
+            or is_copy
+            or is_signed
+            or (not signs.is_anime and before_year(found, signs))
+        ):
             continue
         numbering = _absolute(found, found.start())
         return (None if signs.is_anime or masked[0] == "[" else _split(numbering, digits, signs)) or numbering

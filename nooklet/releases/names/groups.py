@@ -17,12 +17,85 @@ _UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Z
 _WORD = lazy(r"[^ -]+")
 _WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
 _LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
-_BRACKETS = lazy(rf"[\[(](?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,2}})[\])]")
+_BRACKETS = lazy(rf"[\[({{](?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,2}})[\])}}]")
 _NO_NAME = lazy(
     rf"{YEAR}|[\d -]+(?:ch|bits?|k|hz|min|audios?)?|v\d"
     r"|(?:s|e|ep|cd|dis[ck]|part|pt|vol|season|episode) ?\d[\d e-]*"
     r"|req|request|new|end|fin(?:al)?|raw|uncen|ova|oad|ona|movie|film|specials?|sp|sample|trailer|extras?|copy"
     r"|gb|big5|jpsc|jptc|[简繁][^ ]*|[^ ]*(?:字幕|内嵌|内封|外挂|新番)|us|usa|uk|eur|cee|recap|pilot|anime"
+)
+# Notes that people put after the tags, where a group's name would stand. After a dash they may be one.
+_NOTES = frozenset(
+    [
+        "commentary",
+        "chapters",
+        "bonus",
+        "surround",
+        "lossless",
+        "encode",
+        "encoded",
+        "reencode",
+        "rip",
+        "remix",
+        "mux",
+        "muxed",
+        "clean",
+        "line",
+        "fixed",
+        "fix",
+        "original",
+        "org",
+        "forced",
+        "cover",
+        "full",
+        "season",
+        "series",
+        "pack",
+        "collection",
+        "trilogy",
+        "bluray",
+        "copy",
+        "hevc",
+        "high",
+        "low",
+        "quality",
+        "video",
+        "sound",
+        "print",
+        "version",
+        "cut",
+        "edition",
+        "widescreen",
+        "fullscreen",
+        "bw",
+        "color",
+        "mpeg",
+        "wmv",
+        "webm",
+        "divx",
+        "weekly",
+        "action",
+        "adventure",
+        "animation",
+        "biography",
+        "comedy",
+        "crime",
+        "documentary",
+        "drama",
+        "family",
+        "fantasy",
+        "history",
+        "horror",
+        "music",
+        "musical",
+        "mystery",
+        "romance",
+        "sci-fi",
+        "scifi",
+        "thriller",
+        "war",
+        "western",
+    ]
 )
 _NOT_SIGNERS = ("language", "of_subtitles", "subtitles", "of_audio")
 
@@ -62,9 +135,8 @@ def _leading(text: str, masked: str) -> Group | None:
         return None
     words = _WORD.findall(inner.replace(TAG, " "))
     is_tags = all(kind_of(word) not in (None, "hardcoded_subtitles") for word in words)
-    if (
-        is_tags and (len(words) < 2 or TAG in inner or kind_of(words[0]) == "language")
-    ) or _NO_NAME.fullmatch(inner):
+    is_label = is_tags and (len(words) < 2 or TAG in inner or kind_of(words[0]) == "language")
+    if is_label or _NO_NAME.fullmatch(inner):
         return None
     return Group(text[start:end].strip(), start, end)
 
@@ -83,9 +155,17 @@ def _after_dash(text: str, masked: str, start: int) -> Group | None:
             if _may_sign(group, masked, dash, previous) and not (found["tags"] and masked[dash - 1] != TAG):
                 if is_tag:
                     return group
-                fallback = group if " " not in group.name else fallback
+                fallback = (
+                    group if " " not in group.name and not _is_compound(text, dash, previous) else fallback
+                )
         dash = masked.find("-", dash + 1)
     return fallback
+
+
+def _is_compound(text: str, dash: int, previous: str) -> bool:
+    """As "Sci-Fi" and "Follow-up" are."""
+    written = text[dash - len(previous) :].partition(" ")[0].partition(".")[0]
+    return previous.isalpha() and (written.istitle() or written == written.capitalize())
 
 
 def _trimmed(text: str, masked: str, start: int, end: int) -> Group | None:
@@ -117,7 +197,9 @@ def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
     name = masked[group.start : group.end]
     is_spaced = masked[dash + 1] == " "
     if name.isdecimal():
-        return previous == TAG and len(name) == 3 and not is_spaced and name not in ("480", "576", "720")
+        return (
+            previous == TAG and len(name) in (3, 5, 6) and not is_spaced and name not in ("480", "576", "720")
+        )
     if _NO_NAME.fullmatch(name) and (is_spaced or previous != TAG or not name.isalpha()):
         return False
     if is_spaced and (editions.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
@@ -126,7 +208,11 @@ def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
     if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" is signed, and "DV-HDR" is not
         if is_spaced or kind in _NOT_SIGNERS:
             return False
-        return previous == TAG or kind_of(previous) == "web" or not (kind or _is_tag_word(previous))
+        return (
+            previous == TAG
+            or kind_of(previous) == "web"
+            or not (kind or kind_of(previous) in _NOT_SIGNERS or previous in CODES)
+        )
     return True
 
 
@@ -138,7 +224,9 @@ def _last_word(text: str, masked: str, start: int) -> Group | None:
         return None
     before = _WORD_BEFORE.search(masked, max(0, found.start() - 16), found.start())
     previous = before[0].rstrip("+") if before else ""
-    if not (previous in (TAG, "]", ")") or previous.isdecimal() or _is_tag_word(previous)):
+    is_credited = previous == "by" or masked.endswith(("~ ", "| "), 0, found.start())
+    is_after_tag = previous in (TAG, "]", ")") or previous[-1:].isdecimal() or _is_tag_word(previous)
+    if not (is_credited or is_after_tag or previous in _NOTES):
         return None
     # After one tag alone, a word is as likely the episode's title, or a note.
     if not found["close"] and masked.count(TAG, first_tag) < 9:
@@ -164,4 +252,6 @@ def _is_tag_word(word: str) -> bool:
 def _is_name(name: str) -> bool:
     words = _WORD.findall(name.replace("+", " "))
     is_tags = _is_tag_word(words[0]) and (len(words) == 1 or _is_tag_word(words[-1]) or len(words[-1]) < 3)
-    return len(name) > 1 and not (is_tags or _NO_NAME.fullmatch(name) or editions.is_edition(name))
+    return len(name) > 1 and not (
+        is_tags or name in _NOTES or _NO_NAME.fullmatch(name) or editions.is_edition(name)
+    )

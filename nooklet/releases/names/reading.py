@@ -80,7 +80,7 @@ def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str
     year = year or _YEAR.search(masked, first_tag)
     group = groups.find(text, masked, start, end)
     found = sure + _doubtful_outside_group(masked, end, group)
-    named, title_end = editions.find(_without(group, masked), start, end, len(masked))
+    named, title_end = editions.find(text, _without(group, masked), start, end, len(masked))
     return ParsedName(
         title=prose.title(text, masked, start, title_end),
         year=int(year[1]) if year else None,
@@ -112,13 +112,17 @@ def _television(
     resume = numbers_end if is_pack else min(tags_start, _next("[", masked, numbers_end))
     group = group or groups.find(text, masked, start, resume)
     found = sure + tags.find_doubtful(masked, end, numbers_start)
+    title_start = numbers_end
+    if resume > numbers_end:
+        title_start = tags.start_of_prose(text, masked, numbers_end, resume)
+        found += tags.find_doubtful(masked, numbers_end, title_start)
     found += _doubtful_outside_group(masked, resume, group)
     return ParsedName(
         title=prose.title(text, masked, start, end),
         year=int(year[1]) if year else None,
         seasons=numbering.seasons,
         episodes=numbering.episodes,
-        episode_title=None if is_pack else prose.episode_title(text, numbers_end, tags_start),
+        episode_title=None if is_pack else prose.episode_title(text, title_start, tags_start),
         air_date=dated.day if dated else None,
         absolute=numbering.absolute,
         quality=tags.quality(found, text, masked),

@@ -13,17 +13,19 @@ _SCENE = {
     "es": "castellano castilian español espanol latino latin latam esp",
     "fa": "farsi",
     "fi": "suomi",
-    "fr": "truefrench français francais quebecois vf vff vfq vfi vfb vf2 vfr vof voq vq",
+    "fr": "truefrench quebec vfc français francais quebecois vf vff vfq vfi vfb vf2 vfr vof voq vq",
     "hu": "magyar szinkron szinkronos",
     "it": "italiano",
     "ja": "jap 日语 日語",
     "ko": "한국어",
     "nl": "flemish vlaams nederlands nl",
-    "no": "norsk",
+    "no": "norsk bokmål bokmal nynorsk",
     "or": "odia",
     "pa": "punjabi",
     "pl": "pl polski lektor pllek lekpl lektorpl pllektor dubbingpl",
     "ps": "pashto",
+    "ky": "kyrgyz",
+    "ug": "uyghur",
     "pt": "dublado brazilian português portugues ptbr",
     "ru": "русский рус",
     "si": "sinhalese",
@@ -37,7 +39,7 @@ _SCENE = {
 }
 _SCENE_CODES = {
     "jp": "ja", "kr": "ko", "cn": "zh", "chn": "zh", "dk": "da", "se": "sv", "gr": "el", "ua": "uk",
-    "lat": "es", "cast": "es", "fil": "tl", "cro": "hr", "srb": "sr", "svk": "sk",
+    "lat": "es", "cast": "es", "fil": "tl", "cro": "hr", "arab": "ar", "indo": "id", "srb": "sr", "svk": "sk",
 }  # fmt: skip
 # Codes that are no word or person's name, and so count as a language's name does.
 _PLAIN_CODES = "cze deu eng fra fre ger heb hin hun ita jpn kor rus spa swe ukr"
@@ -51,7 +53,8 @@ _PAIRS_IN_LISTS = "ar cn cs da dk el et fi gr he hi hr kr no se sl sr sv ta te t
 
 def _spellings() -> tuple[dict[str, str], dict[str, str]]:
     known = iso639.languages()
-    names = {each.name.lower(): each.alpha2 for each in known if each.name.isalpha() and len(each.name) > 3}
+    # The last word is the name in use: "Central Khmer", "Scottish Gaelic".
+    names = {word: each.alpha2 for each in known if len(word := each.name.lower().split()[-1]) > 3}
     codes = {code: each.alpha2 for each in known for code in each[:3] if code} | _SCENE_CODES
     names |= {code: codes[code] for code in _PLAIN_CODES.split()}
     names |= {word: code for code, words in _SCENE.items() for word in words.split()}

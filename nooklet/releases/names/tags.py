@@ -36,6 +36,7 @@ _SURE = {
     r"|true-?hd|flac(?:x\d)?|[2-8]ch|mp3|hdr10(?:plus)?|\d{2,3}(?: \d{2,3})? ?fps"
     r"|\d{2,4} ?kbps|\d{1,4}(?:[ ,]\d{1,2})? ?[mg]i?b",
     "id": r"(?:tmdb|tvdb|imdb|tvmaze|anidb)(?:id)?[ =-](?:tt)?\d{1,10}|tt\d{7,8}",
+    "revision": r"re-(?:rip|pack)",
     "piece": r"cd ?\d(?: ?of ?\d)?",
     "hash": r"(?<=[\[(])(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?=[\])])",
     "subtitles": r"vost(?:fr|a|en)?|vos[ei]|subfrench|fastsub|(?:kor|heb|e|m)-?sub(?:s|bed)?"
@@ -63,7 +64,8 @@ _DOUBTFUL = {
     " subtitulos subtítulos legendado legenda legendas napisy titulky tit felirat feliratos altyazı altyazılı"
     " altyazi altyazili ondertiteld ondertitels sottotitoli untertitel subtitrat undertexter субтитры",
     "subtitles": "chs cht stfr nosub nosubs subforced",
-    "of_audio": "dub dubs dubbed dubbing audio audios dabing dublaj dublat gesproken synchro doblado áudio",
+    "of_audio": "dub dubs dubbed dubbing audio audios lek dabing dublaj dublat gesproken"
+    " synchro doblado áudio",
     "upscale": "upscale upscaled upscaling aiupscale aiupscaled uprez uprezzed upres upconvert upconverted",
     "audio_description": "ad dvs",
     "hardcoded_subtitles": "hc hcsub hcsubs hardsub hardsubs hardsubbed hardcoded chssub chtsub chisub",
@@ -73,7 +75,8 @@ _DOUBTFUL = {
     " ws hd sd hq 3d sbs atmos dd ddp readnfo nfofix dirfix retail"
     " doku amzn nf dsnp hmax atvp hulu pcok pmtp ppv stv ac3d ac3ld cr nordic mkv mp4 avi batch"
     " dtsd eac3d aacd ac3md ld md vo mvo dvo avo"
-    " opus pcm lpcm mvc hsbs hou hfr iso bdmv stereo mono 2k crav roku itvx nflx funi hidive bili",
+    " opus pcm lpcm mvc hsbs hou hfr iso bdmv stereo mono 2k crav roku itvx nflx funi hidive bili"
+    " docu convert synced resync rerelease proofix",
 }
 _DOUBTFUL_KINDS = (
     dict.fromkeys(spoken.SUBTITLES, "subtitles")
@@ -81,6 +84,7 @@ _DOUBTFUL_KINDS = (
     | {word: kind for kind, words in _DOUBTFUL.items() for word in words.split()}
 )
 _KINDS_AMONG_TAGS = dict.fromkeys(spoken.CODES, "code") | _DOUBTFUL_KINDS
+_TELLING = ("language", "revision", "later", "subtitles", "of_subtitles", "of_audio")
 _OF_LANGUAGES = ("language", "code", "of_audio", "of_subtitles")
 _REGIONS = ("pt-br", "por-br", "es-la", "spa-la", "en-us", "en-gb", "fr-ca", "es-mx")
 _DRAWBACKS = {drawback.value: drawback for drawback in Drawback}
@@ -101,6 +105,7 @@ _JOINT = lazy(
     r"|[hs]dtv|remux|hd(?:cam|ts)|\d\d0p)"
     r"(?=(?:480|576|720|1080|2160)(?![\d])|[xh]26[45]|xvid|(?<=p)(?:blu|b[dr]|web|hdtv|hevc|remux|dvd))"
 )
+_NEXT_WORD = lazy(r" ([a-z]+\d?)(?= )")
 _SIZE = re.compile(r"\d{3,4}")
 _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
 
@@ -152,13 +157,14 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
 
     "FRENCH" is a tag there, and "French" is not, unless only tags come before it.
     """
-    last = masked[start:stop].rstrip(" -([").rpartition(" ")[2]
-    if start >= stop or (last.isalpha() and last not in _KINDS_AMONG_TAGS):
-        return start if may_be_empty and start >= stop else stop
+    if start >= stop:
+        return start if may_be_empty else stop
+    stretch = masked[start:stop].rstrip(" -([")
+    last = stretch.rpartition(" ")[2]
+    if last.isalpha() and last not in _KINDS_AMONG_TAGS and text[start + len(stretch) - 1].islower():
+        return stop
     words = list(_WORD.finditer(masked, start, stop))
-    first = len(words)
-    while first and (words[first - 1][0] in _DOUBTFUL_KINDS or _is_code(text, words, first - 1)):
-        first -= 1
+    first = _first_tag(text, words, may_be_empty)
     if first == len(words):
         return stop if words or not may_be_empty else start
     if not first and may_be_empty and not (words and text[slice(*words[0].span())] in _ALSO_TITLES):
@@ -174,6 +180,34 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
         if is_drawback or is_german or _is_no_word(written, found, words):
             return found.start()
     return stop
+
+
+def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) -> int:
+    """Where the words that may all be tags begin. An unknown one in capitals hides none: "FRENCH.FiNAL"."""
+    first = len(words)
+    for place in reversed(range(len(words))):
+        found = words[place]
+        is_shouted = _is_shouted(text, found)
+        if found[0] in _DOUBTFUL_KINDS or _is_code(text, words, place):
+            if first == place + 1 or (kind_of(found[0]) in _TELLING and (is_shouted or not place)):
+                first = place
+        elif not (is_after_numbers and is_shouted):
+            break
+    return first
+
+
+def _is_shouted(text: str, found: re.Match[str]) -> bool:
+    """Whether a word ends in a capital, in a name that is not all capitals."""
+    return text[found.end() - 1].isupper() and not text[: found.start()].isupper()
+
+
+def start_of_prose(text: str, masked: str, start: int, stop: int) -> int:
+    """Where an episode's title begins, after any tags in capitals: "S01E02.GERMAN.Die.Faehre"."""
+    while (found := _NEXT_WORD.match(masked, start, stop)) and kind_of(found[1]) in _TELLING:
+        if not _is_shouted(text, found) or text[start:stop].isupper():
+            break
+        start = found.end()
+    return start
 
 
 def _is_no_word(written: str, found: re.Match[str], words: list[re.Match[str]]) -> bool:
@@ -192,7 +226,7 @@ def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
         return found.string.endswith(_REGIONS, 0, found.end())
     following = _KINDS_AMONG_TAGS.get(words[place + 1][0]) if place + 1 < len(words) else None
     before = _KINDS_AMONG_TAGS.get(words[place - 1][0]) if place else None
-    if text[found.end() - 1].isupper() and not text[: found.start()].isupper():
+    if _is_shouted(text, found):
         return found[0] not in spoken.ONLY_IN_LISTS or following in _OF_LANGUAGES or before in _OF_LANGUAGES
     return len(found[0]) > 2 and (following in _OF_LANGUAGES or before in _OF_LANGUAGES)
 

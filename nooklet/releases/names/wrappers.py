@@ -27,6 +27,7 @@ _SITE_NAME = r"rarbg|rartv|eztvx?|ettv|ethd|tgx|vtv|publichd|torrentgalaxy|1337x
 _ADDED = lazy(
     rf"(?i)(?:[-_.](?:{_REPOSTER})| ?\{{\{{[^{{}}]*\}}\}}"
     rf"|[ ._-]*[\[(] ?(?:(?:{_SITE_NAME})(?:[ .]\w{{2,3}})?|{_REPOSTER}|{_WWW}|(?!yts){_DOMAIN}) ?[\])]"
+    rf"|(?:_| - )[a-z\d]{{3,30}}\.(?:com|net|info)"
     rf"|[ ._@-]+(?:{_WWW}|eztvx?(?:\.\w\w)?)|\.(?:mkv|mp4|avi)(?:\.\d{{1,3}})?(?=[-.\[]|\Z))\Z"
 )
 _ADDED_AFTER_GROUP = lazy(
@@ -38,7 +39,7 @@ _ADDED_AFTER_GROUP = lazy(
 _ADDED_HINT = lazy(
     r"obfus|scram|post|reque|nzb|re-?up|rakuv|whiter|buym|chame|4pl|altez|gero|z0i"
     r"|\}\}|ww|tv[x\]). ]?.{0,4}\Z|rarbg|ethd"
-    r"|tgx|public|galax|1337|glod|\.(?:mkv|mp4|avi)|\.[a-z]{2,4} ?[\])]"
+    r"|\.(?:com|net|info)\Z|tgx|public|galax|1337|glod|\.(?:mkv|mp4|avi)|\.[a-z]{2,4} ?[\])]"
 )
 _SUBTITLE_ENDING = lazy(
     r"(?i)(?:\.(?:[a-z]{2,3}(?:-[a-z]{2})?|forced|default)){1,3}(?=\.(?:srt|ass|ssa|vtt|sub|idx)\Z)"

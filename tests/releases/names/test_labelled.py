@@ -5,6 +5,9 @@ from bench.labelled_names import SETS, misread
 # The sets are kept as they were written. Here the parser knowingly differs from a label.
 KNOWN = {
     "Otter.Bay.Limited.Edition.2001.720p.BluRay.x264-FIG",  # packaging, and no other cut
+    "Salt.Marsh.1984.International.Version.720p.BluRay.x264-B0MB",  # a named edition keeps its words
+    "cake-fog.county.s04e01.720p.mkv",  # it could be a title with a dash
+    "[A.B.C] Kaze no Toudai - 09 [480p]",  # it reads as the newsgroup a.b.c
 }
 
 
