@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nooklet.releases.claims import OwnedFile
 from nooklet.releases.languages import language_name
@@ -108,7 +109,7 @@ def mismatches(
     whoever chose the release.
     """
     assert copy.media is not None
-    wish = Wish(title, copy.slots[0], profile, None)
+    wish = _wish_for(copy, title, profile)
     claimed = read_offer(
         Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages), wish
     )
@@ -148,7 +149,7 @@ def mismatches(
 
 def is_allowed(copy: Copy, title: Title, profile: Profile) -> bool:
     """Whether the profile takes a video of this picture, source and language."""
-    wish = Wish(title, copy.slots[0], profile, None)
+    wish = _wish_for(copy, title, profile)
     offer = _as_offer(copy, read_offer(_UNNAMED, wish), wish)
     return not any(rule(offer, wish) for rule in (rules.resolution, rules.source, rules.language))
 
@@ -178,7 +179,7 @@ def why_worse(new: Copy, old: Copy, title: Title, profile: Profile) -> str | Non
         and {*old.languages}.isdisjoint((*new.languages, "multi"))
     ):
         return "it lacks the other's language"  # which may be the original one
-    wish = Wish(title, new.slots[0], profile, None)
+    wish = _wish_for(new, title, profile)
     unnamed = read_offer(_UNNAMED, wish)
     if _language_place(_as_offer(new, unnamed, wish), wish) > _language_place(
         _as_offer(old, unnamed, wish), wish
@@ -192,6 +193,12 @@ def running_time(seconds: float) -> str:
 
 
 _UNNAMED = Release(name="", indexer="")
+
+
+def _wish_for(copy: Copy, title: Title, profile: Profile) -> Wish:
+    """With only the video's own episodes, as this is done for each video of a pack."""
+    own = tuple(filter(None, map(title.episode, copy.slots)))
+    return Wish(replace(title, episodes=own), copy.slots[0], profile, None)
 
 
 def _as_offer(copy: Copy, offer: Offer, wish: Wish) -> Offer:
