@@ -1,5 +1,6 @@
 """No statement reads all of a table that grows. Without statistics, SQLite plans alike at any size."""
 
+import contextlib
 import itertools
 import re
 import time
@@ -12,8 +13,9 @@ from nooklet.actors.messages import LookAround
 from nooklet.actors.requests.watcher import Watcher
 from nooklet.runtime import mailbox
 from nooklet.runtime.messages import Delivery, Switchboard
+from nooklet.runtime.timekeeper import Timekeeper
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import downloads, sources
+from nooklet.store import downloads, sources, stored_times
 from nooklet.store.connection import open_store
 from nooklet.store.vault import Vault
 from nooklet.store.youtube import videos
@@ -25,7 +27,7 @@ SMALL = {
     # Settings, and what there is one of for each of them.
     *["destinations", "indexers", "media_servers", "mylar", "kuma", "preferences", "profiles", "servers"],
     *["youtube_cookies", "youtube_cooling", "ytdlp_update", "last_round", "health_alarms", "health_watches"],
-    "folder_markers",
+    *["folder_markers", "clock", "clock_gaps"],
     # People, and the few things that each has.
     *["users", "api_keys", "logins", "notification_targets", "one_time_links", "queue_pauses"],
     "server_traffic",  # a row for each account and day, until the pruner sums them up
@@ -45,7 +47,7 @@ OPEN_WORK = {
 EXCUSED = {
     "It stops after a few entries of an index": """
         audit.latest_id downloads.last_closed holdings.any_in requests.current_versions
-        youtube.videos.some_found youtube.written.witnesses""",
+        indexer_usage.count_call youtube.videos.some_found youtube.written.witnesses""",
     "The System page names each lane's last error, and every one of these rows is a bug": """
         runtime.mailbox.last_errors""",
     "It reads one page of a list, in the order of an index": """
@@ -59,6 +61,7 @@ EXCUSED = {
     "A person reads the blocklist with its total, or clears it": "blocklist.clear blocklist.page",
     "A person's search by text compares its results with every blocked name": "blocklist.named",
     "A person marks a found file whose folder names no title for sure": "titles.of_kind",
+    "It runs once after an upgrade, or when the clock is set": "stored_times.last_seen stored_times.update",
     "Adding a source counts them, up to their limit": "youtube.sources.count",
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
         youtube.browsing.standing youtube.browsing.standings youtube.transcripts.search""",
@@ -110,8 +113,17 @@ def collected(tmp_path_factory):
         collector.call(
             mailbox.release, tx, mailbox.Claim(1, "a", "a", b"", None, mailbox.MAX_ATTEMPTS, None), "a", 0
         )
+        collector.call(_save_a_jump, tx.db)
         collector.call(videos.change_entry, tx, 1, by_hand=True)
         yield tx.db, collector, sites
+
+
+def _save_a_jump(db):
+    readings = iter([2e9, 3e9])
+    keeper = Timekeeper(lambda: next(readings), lambda: 0.0, db, None, stored_times.move)
+    keeper.now()
+    with keeper.transaction(db, contextlib.nullcontext()):
+        pass
 
 
 def wide_reads(db, statement):

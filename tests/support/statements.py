@@ -75,7 +75,8 @@ class Collector:
             caller = next(
                 each
                 for each in ours
-                if each.f_code.co_name[0] not in "_<" and "/rows" not in each.f_code.co_filename
+                if (each.f_code.co_name[0] not in "_<" or each.f_code.co_name == "__init__")
+                and "/rows" not in each.f_code.co_filename
             )
             module = caller.f_globals["__name__"].removeprefix("nooklet.").removeprefix("store.")
             self.statements.add((f"{module}.{caller.f_code.co_name}", statement.strip()))
