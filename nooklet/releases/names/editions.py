@@ -25,6 +25,7 @@ _EDITIONS = {
     "Cut": r"(?:assembly|(?:richard )?donner|producer'?s|rogue|snyder|ultimate|ulysses) cut"
     r"|(?:alternat(?:iv)?e|international|european|definitive|complete|tv|us|uk) (?:cut|version)"
     r"|(?:definitive|deluxe|diamond|platinum|gold|signature|legacy|fan|noir|enhanced) edition",
+    "Recut": r"re-?cut",
     "Fan Edit": r"fan[ -]?edit(?:ed)?",
     "Despecialized": rf"despeciali[sz]ed(?:{_KIND})?",
     "Colorized": rf"colou?ri[sz]ed(?:{_KIND})?",
@@ -49,7 +50,7 @@ _PLEX = lazy(r"(?i)[ ._]?\{edition-([^{}]*)\}")
 _WORD = lazy(r"[^\W_]+")
 _DIGITS = lazy(r"\d+")
 _ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
-_MAY_END_A_TITLE = {"redux", "remaster", "criterion"}
+_MAY_END_A_TITLE = {"redux", "remaster"}
 _ALSO_ADJECTIVES = {"restored", "restoration", "uncensored"}
 
 
@@ -119,4 +120,5 @@ def _named_cut(masked: str, start: int, stop: int) -> list[_Found]:
     words = [each for each in match[1].split() if each != "the" and not is_doubtful(each)] if match else []
     if not (match and words):
         return []
-    return [_Found(_NAMES.index("Cut"), " ".join(map(str.capitalize, [*words, match[2]])), *match.span())]
+    name = " ".join(each if each in ("and", "of") else each.capitalize() for each in (*words, match[2]))
+    return [_Found(_NAMES.index("Cut"), name, *match.span())]

@@ -135,7 +135,11 @@ def _leading(text: str, masked: str) -> Group | None:
         return None
     words = _WORD.findall(inner.replace(TAG, " "))
     is_tags = all(kind_of(word) not in (None, "hardcoded_subtitles") for word in words)
-    is_label = is_tags and (len(words) < 2 or TAG in inner or kind_of(words[0]) == "language")
+    is_label = is_tags and (
+        len(words) < 2
+        or TAG in inner
+        or (kind_of(words[0]) == "language" and (" " in inner or len(words[0]) < 4))
+    )
     if is_label or _NO_NAME.fullmatch(inner):
         return None
     return Group(text[start:end].strip(), start, end)

@@ -6,7 +6,7 @@ _SCENE = {
     "multi": "multi dual dualaudio multiaudio multilang multilanguage multidub dl ml"
     " multi2 multi3 multi4 multi5 multi6 multi7 multi8 multi9 2audio 3audio 2audios 3audios",
     "bn": "bangla",
-    "cs": "cz česky cesky",
+    "cs": "cz česky cesky czdab czdabing",
     "da": "dansk",
     "de": "deutsch swissgerman",
     "en": "inglés ingles anglais englisch inglese",
@@ -29,6 +29,7 @@ _SCENE = {
     "pt": "dublado brazilian português portugues ptbr",
     "ru": "русский рус",
     "si": "sinhalese",
+    "sk": "skdab skdabing",
     "sl": "slovene",
     "sv": "svenska svensk",
     "tl": "filipino",

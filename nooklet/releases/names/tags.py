@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nooklet.releases.names import spoken
-from nooklet.releases.names.words import END, START, TAG, lazy
+from nooklet.releases.names.words import END, START, TAG, YEAR, lazy
 from nooklet.releases.qualities import Drawback, Quality, Source
 
 _CHANNELS = r"[1-7] [01](?:ch)?"
@@ -19,7 +19,7 @@ _SURE = {
     "remux": r"(?:bd|br|uhd|uhdbd|blu-?ray|4k)?-?remux(?:ed)?",
     "bluray": r"(?:m|u?hd|4k|full|complete)?-?(?:blu[ -]?ray(?:rip|mux|3d|iso)?|b[dr][ -]?(?:rip|mux)"
     r"|b[dr](?:-?dis[ck]| dis[ck](?! ?\d)|-?(?:25|50|66|100|mv|iso)|3d)|bd[59r])"
-    r"|uhd-?bd|uhd[ -]?(?:rip|mux)|uhd(?:50|66|100)|hd-?dvd(?:rip)?",
+    r"|uhd[2-]?bd|uhd[ -]?(?:rip|mux)|uhd(?:50|66|100)|hd-?dvd(?:rip)?",
     "webrip": r"web[ -]?(?:dl)?-?(?:rip|mux|cap)|dl-?mux|(?:f?hd|vod|nf|amzn|itunes|netflix)-?rip",
     "web": r"web[ -]?(?:dl|u?hd)|(?:itunes|netflix|amazon|maxdome|disney)(?:u?hd|sd)",
     "tv": r"(?:u?hd|pd|sd|ahd)[ -]?tv(?:-?rip|mux)?|(?:tv|sat|dvb|dth|ds|dsr|iptv|dtv|dtt|ppv)-?(?:rip|mux)"
@@ -84,6 +84,7 @@ _DOUBTFUL_KINDS = (
     | {word: kind for kind, words in _DOUBTFUL.items() for word in words.split()}
 )
 _KINDS_AMONG_TAGS = dict.fromkeys(spoken.CODES, "code") | _DOUBTFUL_KINDS
+_JOINERS = frozenset(("the", "and", "of", "to", "my", "your", "is", "for", "not", "so"))
 _TELLING = ("language", "revision", "later", "subtitles", "of_subtitles", "of_audio")
 _OF_LANGUAGES = ("language", "code", "of_audio", "of_subtitles")
 _REGIONS = ("pt-br", "por-br", "es-la", "spa-la", "en-us", "en-gb", "fr-ca", "es-mx")
@@ -101,11 +102,12 @@ _SURE_TAG = re.compile(  # the lookahead spares trying every tag between two wor
 _WORD = re.compile(rf"[^\W_]+|{TAG}+")
 _RUN_TOGETHER = lazy(r"[012457hx](?:(?<=[a-z].)(?:20|080|160|80|76|26|vid)|p[a-z])")
 _JOINT = lazy(
-    r"(?i)(blu-?ray|(?<![a-z])(?:bd|web(?:-?dl)?|dvd|uhd(?=2))|(?:bd|br|web|dvd|hd)rip"
+    r"(?i)(blu-?ray|(?<![a-z])(?:bd|web(?:-?dl)?|dvd|cam|ts|tv|uhd(?=2))|(?:bd|br|web|dvd|hd)rip"
     r"|[hs]dtv|remux|hd(?:cam|ts)|\d\d0p)"
     r"(?=(?:480|576|720|1080|2160)(?![\d])|[xh]26[45]|xvid|(?<=p)(?:blu|b[dr]|web|hdtv|hevc|remux|dvd))"
 )
 _NEXT_WORD = lazy(r" ([a-z]+\d?)(?= )")
+_YEAR = lazy(YEAR)
 _SIZE = re.compile(r"\d{3,4}")
 _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
 
@@ -189,9 +191,12 @@ def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) ->
         found = words[place]
         is_shouted = _is_shouted(text, found)
         if found[0] in _DOUBTFUL_KINDS or _is_code(text, words, place):
-            if first == place + 1 or (kind_of(found[0]) in _TELLING and (is_shouted or not place)):
+            if place and words[place - 1][0] in _JOINERS and not is_shouted:  # "Prim and Proper"
+                break
+            is_telling = kind_of(found[0]) in _TELLING and (is_shouted or not place or found[0] == "german")
+            if first == place + 1 or is_telling:
                 first = place
-        elif not (is_after_numbers and is_shouted):
+        elif not (is_after_numbers and (is_shouted or _YEAR.fullmatch(found[0]))):
             break
     return first
 
@@ -228,7 +233,14 @@ def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
     before = _KINDS_AMONG_TAGS.get(words[place - 1][0]) if place else None
     if _is_shouted(text, found):
         return found[0] not in spoken.ONLY_IN_LISTS or following in _OF_LANGUAGES or before in _OF_LANGUAGES
-    return len(found[0]) > 2 and (following in _OF_LANGUAGES or before in _OF_LANGUAGES)
+    beside = (each[0] for each in words[max(0, place - 1) : place + 2] if each is not found)
+    return len(found[0]) > 2 and any(_goes_with_a_code(each) for each in beside)
+
+
+def _goes_with_a_code(word: str) -> bool:
+    """Another code does, and so does "Sub". "Dan English" is a person."""
+    kind = _KINDS_AMONG_TAGS.get(word)
+    return kind in _OF_LANGUAGES and (kind != "language" or len(word) == 3)
 
 
 def _is_german_style(masked: str, start: int, stop: int) -> bool:
@@ -256,7 +268,7 @@ def quality(tags: Sequence[Tag], text: str, masked: str) -> Quality:
     if not tags and "v" not in masked:
         return _UNKNOWN
     kinds = [tag.kind for tag in tags]
-    source = _source(kinds)
+    source = _source(tags, kinds)
     drawbacks = _drawbacks(tags, text, source)
     return Quality(_resolution(tags, kinds), source, _revision(tags, text, masked), drawbacks)
 
@@ -274,12 +286,14 @@ def _resolution(tags: Sequence[Tag], kinds: list[str]) -> int | None:
     return 480
 
 
-def _source(kinds: list[str]) -> Source | None:
+def _source(tags: Sequence[Tag], kinds: list[str]) -> Source | None:
     if "cam" in kinds:
         return Source.CAM
     named = [_SOURCES[kind] for kind in kinds if kind in _SOURCES]
     if Source.REMUX in named:
         return Source.DVD if Source.DVD in named else Source.REMUX
+    if len(named) > 1 and any(tag.text == "tv" for tag in tags):  # "Reality.TV.1080p.WEB"
+        named.remove(Source.TV)
     return named[0] if named else Source.BLURAY if "light" in kinds else None
 
 
