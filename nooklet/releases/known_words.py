@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from nooklet.releases.matching import Likeness, likeness
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
+from nooklet.releases.names.editions import is_edition
 from nooklet.releases.names.spoken import NAMES
+from nooklet.releases.names.words import plain
 from nooklet.releases.numbering import episodes_by_name, slots_of
 from nooklet.releases.qualities import Quality
 from nooklet.releases.spellings import title_key
@@ -45,9 +47,11 @@ def _with_whole_title(name: str, parsed: ParsedName, title: Title) -> ParsedName
 
 def _around_title(name: str, start: int, end: int, title: Title) -> ParsedName:
     before, after = name[:start], name[end:]
-    following = _WORD.search(after)
-    if following and following[0].lower() in NAMES and str(title.year) in after:  # "Heron.Lake.French.2012"
-        after = after[: following.end()].upper() + after[following.end() :]
+    # Between the title and its year, a doubtful word is a tag too: "Heron.Lake.DC.2012".
+    between, year, rest = after.partition(str(title.year))
+    words = plain(between).strip(" -([])")
+    if year and title.kind == "movie" and (words in NAMES or is_edition(words)):
+        after = f" {year} {words} {rest.lstrip(')]')}"
     parsed = parse_name(f"{before}{_STAND_IN}{after}"[:LONGEST_NAME])
     if not (parsed.title or "").startswith(_STAND_IN):
         return ParsedName()

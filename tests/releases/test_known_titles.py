@@ -244,6 +244,9 @@ def test_a_word_of_the_episodes_name_is_no_tag(words, number, rejection):
         ("Open.Matte.2012.1080p.WEB.H264", None, "Open Matte"),
         ("30th.Anniversary.Edition.2012.1080p.BluRay", None, "30th Anniversary Edition"),
         ("Final.Cut.2012.1080p.BluRay", None, "Final Cut"),
+        ("DC.2012.1080p.BluRay", None, "Director's Cut"),
+        ("The.Ann.Reed.Cut.2012.1080p.BluRay", None, "Ann Reed Cut"),
+        ("German.2012.1080p.BluRay", "language", None),
         ("French.2012.1080p.BluRay", "language", None),
         *((f"2012.{each}.1080p.HEVC", "source", None) for each in ("NEWCAM", "HQ-TS", "PreDVDRip", "WEBSCR")),
         *(

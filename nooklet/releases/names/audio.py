@@ -53,6 +53,8 @@ class _Tags:
         if tag.text in ONLY_IN_LISTS or self._is_discs_country(place):
             return False
         # An episode's title may follow the tags, so a word such as "Cat" must stand among others.
+        if self.masked.startswith(("-419", "-br", "-us", "-gb", "-mx"), tag.end) and written.islower():
+            return True
         is_among_tags = self._neighbour(place, -1) and (self._neighbour(place, 1) or self._is_last(tag))
         return not (written.istitle() or written.islower()) or bool(is_among_tags and len(written) > 2)
 

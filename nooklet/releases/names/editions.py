@@ -11,6 +11,7 @@ _KIND = r"[ -]?(?:cut|edition|version)"
 _EDITIONS = {
     "Anniversary Edition": rf"(?:\d{{1,3}}(?:st|nd|rd|th)? anniversary(?:{_KIND})?|anniversary{_KIND})",
     "Ultimate Collector's Edition": r"ultimate collector(?:[' ]?s)? edition",
+    "Ultimate Extended Edition": r"ultimate extended(?: edition| cut)?",
     "Ultimate Edition": r"ultimate (?:edition|version)",
     "Special Extended Edition": r"special extended(?: edition| cut)?",
     "Special Edition": r"special[ -]?edition|se",

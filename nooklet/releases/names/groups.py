@@ -17,6 +17,7 @@ _UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Z
 _WORD = lazy(r"[^ -]+")
 _WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
 _LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
+_TWO_WORDS = lazy(rf"{TAG} ({_NAME} {_NAME})\Z")
 _BRACKETS = lazy(rf"[\[({{](?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,2}})[\])}}]")
 _NO_NAME = lazy(
     rf"{YEAR}|[\d -]+(?:ch|bits?|k|hz|min|audios?)?|v\d"
@@ -25,78 +26,15 @@ _NO_NAME = lazy(
     r"|gb|big5|jpsc|jptc|[简繁][^ ]*|[^ ]*(?:字幕|内嵌|内封|外挂|新番)|us|usa|uk|eur|cee|recap|pilot|anime"
 )
 # Notes that people put after the tags, where a group's name would stand. After a dash they may be one.
-_NOTES = frozenset(
-    [
-        "commentary",
-        "chapters",
-        "bonus",
-        "surround",
-        "lossless",
-        "encode",
-        "encoded",
-        "reencode",
-        "rip",
-        "remix",
-        "mux",
-        "muxed",
-        "clean",
-        "line",
-        "fixed",
-        "fix",
-        "original",
-        "org",
-        "forced",
-        "cover",
-        "full",
-        "season",
-        "series",
-        "pack",
-        "collection",
-        "trilogy",
-        "bluray",
-        "copy",
-        "hevc",
-        "high",
-        "low",
-        "quality",
-        "video",
-        "sound",
-        "print",
-        "version",
-        "cut",
-        "edition",
-        "widescreen",
-        "fullscreen",
-        "bw",
-        "color",
-        "mpeg",
-        "wmv",
-        "webm",
-        "divx",
-        "weekly",
-        "action",
-        "adventure",
-        "animation",
-        "biography",
-        "comedy",
-        "crime",
-        "documentary",
-        "drama",
-        "family",
-        "fantasy",
-        "history",
-        "horror",
-        "music",
-        "musical",
-        "mystery",
-        "romance",
-        "sci-fi",
-        "scifi",
-        "thriller",
-        "war",
-        "western",
-    ]
+_NOTE_WORDS = (
+    "commentary chapters bonus surround lossless encode encoded reencode rip remix mux muxed clean line fixed"
+    " fix original org forced cover full season series pack collection trilogy high low quality video sound"
+    " print version cut edition widescreen fullscreen bw color mpeg wmv webm weekly dolby digital vision plus"
+    " master netflix amazon disney hbo itunes crunchyroll action adventure animation biography comedy crime"
+    " documentary drama family fantasy history horror music musical mystery romance sci-fi scifi thriller"
+    " war western"
 )
+_NOTES = frozenset(_NOTE_WORDS.split())
 _NOT_SIGNERS = ("language", "of_subtitles", "subtitles", "of_audio")
 
 
@@ -231,11 +169,16 @@ def _last_word(text: str, masked: str, start: int) -> Group | None:
     is_credited = previous == "by" or masked.endswith(("~ ", "| "), 0, found.start())
     is_after_tag = previous in (TAG, "]", ")") or previous[-1:].isdecimal() or _is_tag_word(previous)
     if not (is_credited or is_after_tag or previous in _NOTES):
-        return None
+        return _two_words(text, masked, found.end("name")) if found["close"] else None
     # After one tag alone, a word is as likely the episode's title, or a note.
     if not found["close"] and masked.count(TAG, first_tag) < 9:
         return None
     return Group(text[slice(*found.span("name"))], *found.span("name"))
+
+
+def _two_words(text: str, masked: str, end: int) -> Group | None:
+    found = _TWO_WORDS.search(masked, 0, end)
+    return Group(text[slice(*found.span(1))], *found.span(1)) if found and _is_name(found[1]) else None
 
 
 def _in_brackets(text: str, masked: str, start: int) -> Group | None:
@@ -256,6 +199,7 @@ def _is_tag_word(word: str) -> bool:
 def _is_name(name: str) -> bool:
     words = _WORD.findall(name.replace("+", " "))
     is_tags = _is_tag_word(words[0]) and (len(words) == 1 or _is_tag_word(words[-1]) or len(words[-1]) < 3)
+    is_tags = is_tags or all(each in _NOTES or _is_tag_word(each) for each in words)
     return len(name) > 1 and not (
         is_tags or name in _NOTES or _NO_NAME.fullmatch(name) or editions.is_edition(name)
     )

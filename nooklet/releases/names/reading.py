@@ -79,10 +79,11 @@ def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str
     end = tags.end_of_prose(text, masked, start, year.start() if year else first_tag, may_be_empty=False)
     year = year or _YEAR.search(masked, first_tag)
     group = groups.find(text, masked, start, end)
-    found = sure + _doubtful_outside_group(masked, end, group)
-    named, title_end = editions.find(text, _without(group, masked), start, end, len(masked))
+    signed, masked = masked, _without(group, masked)
+    found = sure + tags.find_doubtful(masked, end, len(masked))
+    named, title_end = editions.find(text, masked, start, end, len(masked))
     return ParsedName(
-        title=prose.title(text, masked, start, title_end),
+        title=prose.title(text, signed, start, title_end),
         year=int(year[1]) if year else None,
         quality=tags.quality(found, text, masked),
         languages=audio.languages(found, text, masked),
@@ -116,7 +117,8 @@ def _television(
     if resume > numbers_end:
         title_start = tags.start_of_prose(text, masked, numbers_end, resume)
         found += tags.find_doubtful(masked, numbers_end, title_start)
-    found += _doubtful_outside_group(masked, resume, group)
+    unsigned = _without(group, masked)
+    found += tags.find_doubtful(unsigned, resume, len(masked))
     return ParsedName(
         title=prose.title(text, masked, start, end),
         year=int(year[1]) if year else None,
@@ -125,8 +127,8 @@ def _television(
         episode_title=None if is_pack else prose.episode_title(text, title_start, tags_start),
         air_date=dated.day if dated else None,
         absolute=numbering.absolute,
-        quality=tags.quality(found, text, masked),
-        languages=audio.languages(found, text, masked),
+        quality=tags.quality(found, text, unsigned),
+        languages=audio.languages(found, text, unsigned),
         group=group.name if group else None,
         irregular=oddity,
         part=_part(masked, numbers_end, oddity) if oddity or dated else None,
@@ -168,10 +170,6 @@ def _without(group: groups.Group | None, masked: str) -> str:
     return (
         f"{masked[: group.start]}{'#' * (group.end - group.start)}{masked[group.end :]}" if group else masked
     )
-
-
-def _doubtful_outside_group(masked: str, start: int, group: groups.Group | None) -> list[tags.Tag]:
-    return tags.find_doubtful(_without(group, masked), start, len(masked)) if start < len(masked) else []
 
 
 def _is_extras(masked: str, start: int) -> bool:

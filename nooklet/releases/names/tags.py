@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nooklet.releases.names import spoken
-from nooklet.releases.names.words import END, START, TAG, YEAR, lazy
+from nooklet.releases.names.words import END, START, TAG, lazy
 from nooklet.releases.qualities import Drawback, Quality, Source
 
 _CHANNELS = r"[1-7] [01](?:ch)?"
@@ -18,7 +18,7 @@ _SURE = {
     r"|(?:1080|2160)(?=[ -](?:[xh] ?26|hevc|hi10|blu|web-?dl))|(?<=\d{4} )720(?=[ -][xh]26)",
     "remux": r"(?:bd|br|uhd|uhdbd|blu-?ray|4k)?-?remux(?:ed)?",
     "bluray": r"(?:m|u?hd|4k|full|complete)?-?(?:blu[ -]?ray(?:rip|mux|3d|iso)?|b[dr][ -]?(?:rip|mux)"
-    r"|b[dr](?:-?dis[ck]| dis[ck](?! ?\d)|-?(?:25|50|66|100|mv|iso)|3d)|bd[59r])"
+    r"|b[dr](?:-?dis[ck]| dis[ck](?! ?\d\b)|-?(?:25|50|66|100|mv|iso)|3d)|bd[59r])"
     r"|uhd[2-]?bd|uhd[ -]?(?:rip|mux)|uhd(?:50|66|100)|hd-?dvd(?:rip)?",
     "webrip": r"web[ -]?(?:dl)?-?(?:rip|mux|cap)|dl-?mux|(?:f?hd|vod|nf|amzn|itunes|netflix)-?rip",
     "web": r"web[ -]?(?:dl|u?hd)|(?:itunes|netflix|amazon|maxdome|disney)(?:u?hd|sd)",
@@ -32,7 +32,7 @@ _SURE = {
     r"|(?:dd[p+]?|e?-?ac-?3|aac|dts(?:[ -]?(?:hd|es|x))?(?:[ -]?(?:ma|hra?))?"
     r"|truehd|flac|l?pcm|opus|ma|ddpa|atmos)"
     rf" ?{_CHANNELS}(?:x26[45])?"
-    r"|(?:e-?)?ac-?3|(?:he-)?aac(?:x\d|-lc)?|dts(?:-?hd(?:[ -]?(?:ma|hra?))?|[:-]?x|-es)?"
+    r"|(?:e-?)?ac-?3|(?:he-)?aac(?:x\d|-lc)?|dts(?:-?hd(?:[ -]?(?:ma|hra?))?|[:-]?x|-es|-ma)?"
     r"|true-?hd|flac(?:x\d)?|[2-8]ch|mp3|hdr10(?:plus)?|\d{2,3}(?: \d{2,3})? ?fps"
     r"|\d{2,4} ?kbps|\d{1,4}(?:[ ,]\d{1,2})? ?[mg]i?b",
     "id": r"(?:tmdb|tvdb|imdb|tvmaze|anidb)(?:id)?[ =-](?:tt)?\d{1,10}|tt\d{7,8}",
@@ -100,14 +100,15 @@ _SURE_TAG = re.compile(  # the lookahead spares trying every tag between two wor
     rf"{START}(?=\w)(?:{'|'.join(f'(?:{pattern})(?P<{kind}>)' for kind, pattern in _SURE.items())}){END}"
 )
 _WORD = re.compile(rf"[^\W_]+|{TAG}+")
-_RUN_TOGETHER = lazy(r"[012457hx](?:(?<=[a-z].)(?:20|080|160|80|76|26|vid)|p[a-z])")
+_RUN_TOGETHER = lazy(r"[012457hxv](?:(?<=[a-z].)(?:20|080|160|80|76|26|vid|(?<=v)\d)|p[a-z])")
 _JOINT = lazy(
     r"(?i)(blu-?ray|(?<![a-z])(?:bd|web(?:-?dl)?|dvd|cam|ts|tv|uhd(?=2))|(?:bd|br|web|dvd|hd)rip"
     r"|[hs]dtv|remux|hd(?:cam|ts)|\d\d0p)"
-    r"(?=(?:480|576|720|1080|2160)(?![\d])|[xh]26[45]|xvid|(?<=p)(?:blu|b[dr]|web|hdtv|hevc|remux|dvd))"
+    r"(?=(?:480|576|720|1080|2160)(?![\d])|[xh]26[45]|xvid|v\d\b"
+    r"|(?<=p)(?:blu|b[dr]|web|hdtv|hevc|remux|dvd))"
 )
 _NEXT_WORD = lazy(r" ([a-z]+\d?)(?= )")
-_YEAR = lazy(YEAR)
+_RESOLUTION_NEXT = lazy(r"\)|\Z|.\d{3,4}[pi]")
 _SIZE = re.compile(r"\d{3,4}")
 _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
 
@@ -178,7 +179,9 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
         if found[0] == "ad":  # "Pompeii 79 AD"
             continue
         is_drawback = may_be_empty and kind_of(found[0]) in _DRAWBACKS and written.title() not in _ALSO_TITLES
-        is_german = found[0] == "german" and (found is not words[-1] or _is_german_style(masked, start, stop))
+        is_german = found[0] == "german" and (
+            found is not words[-1] or _is_german_style(text, masked, start, stop)
+        )
         if is_drawback or is_german or _is_no_word(written, found, words):
             return found.start()
     return stop
@@ -193,12 +196,17 @@ def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) ->
         if found[0] in _DOUBTFUL_KINDS or _is_code(text, words, place):
             if place and words[place - 1][0] in _JOINERS and not is_shouted:  # "Prim and Proper"
                 break
-            is_telling = kind_of(found[0]) in _TELLING and (is_shouted or not place or found[0] == "german")
-            if first == place + 1 or is_telling:
+            is_sure = is_shouted or (first < len(words) and (not place or found[0] == "german"))
+            if first == place + 1 or (is_sure and kind_of(found[0]) in _TELLING) or _is_dated(words, place):
                 first = place
-        elif not (is_after_numbers and (is_shouted or _YEAR.fullmatch(found[0]))):
+        elif not (is_after_numbers and (is_shouted or found[0][-1].isdecimal())):
             break
     return first
+
+
+def _is_dated(words: list[re.Match[str]], place: int) -> bool:
+    """German releases put an episode's year after "German"."""
+    return words[place][0] == "german" and len(words[place + 1][0]) == 4 and words[place + 1][0].isdecimal()
 
 
 def _is_shouted(text: str, found: re.Match[str]) -> bool:
@@ -243,11 +251,12 @@ def _goes_with_a_code(word: str) -> bool:
     return kind in _OF_LANGUAGES and (kind != "language" or len(word) == 3)
 
 
-def _is_german_style(masked: str, start: int, stop: int) -> bool:
-    """German releases put "German" even before the year, but do not bracket that."""
-    if masked.startswith(("the ", "a ", "an "), start) and not masked.startswith(TAG, stop):
-        return False
-    return not (masked[stop : stop + 4].isdecimal() and masked.startswith(")", stop + 4))
+def _is_german_style(text: str, masked: str, start: int, stop: int) -> bool:
+    """German releases put "German" even before the year, but then tags of their own follow that."""
+    if masked.startswith(TAG, stop) or not masked[stop : stop + 4].isdecimal():
+        return not masked.startswith("the ", start) or masked.startswith(TAG, stop)
+    is_english = masked.startswith(("the ", "a ", "an "), start)
+    return not (is_english or _RESOLUTION_NEXT.match(text, stop + 4))
 
 
 def _is_plainly_a_language(found: re.Match[str], words: list[re.Match[str]]) -> bool:

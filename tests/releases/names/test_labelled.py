@@ -8,6 +8,7 @@ KNOWN = {
     "Salt.Marsh.1984.International.Version.720p.BluRay.x264-B0MB",  # a named edition keeps its words
     "cake-fog.county.s04e01.720p.mkv",  # it could be a title with a dash
     "[A.B.C] Kaze no Toudai - 09 [480p]",  # it reads as the newsgroup a.b.c
+    "Iron.Orchid.DC.2003.720p.BluRay.x264-TERM",  # as "Washington.DC.2019"; the known title decides
 }
 
 
