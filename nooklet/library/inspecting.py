@@ -27,6 +27,10 @@ _MOST_OUTPUT = 4 * 1024 * 1024
 _MOST_TRACKS = 64
 _LONGEST_TAG = 300
 _GUESSED_LENGTH = "estimating duration from bitrate"
+# How ffprobe ends when the drive has gone. An I/O error is no sign: it says that of damaged files too.
+_UNREADABLE = re.compile(
+    r": (no such file or directory|no such device|stale file handle|transport endpoint is not connected)\s*\Z"
+)
 
 _STILL_IMAGES = {"mjpeg", "png", "bmp", "gif", "webp", "tiff"}
 _TRANSFERS: dict[str, DynamicRange] = {"smpte2084": "hdr10", "arib-std-b67": "hlg"}
@@ -160,6 +164,8 @@ def _probe(path: Path) -> _Report:
         report = msgspec.json.decode(output.decode(errors="replace"), type=_Report, strict=False)
     except msgspec.DecodeError:  # even for what is no video, it prints an empty report
         raise ConfigurationFault("ffprobe does not work: install ffmpeg again, and retry.") from None
+    if ended.code and (found := _UNREADABLE.search(ended.errors)):
+        raise InfrastructureFault(f"Cannot read {path}: {found[1]}.")
     if _GUESSED_LENGTH in ended.errors:
         report.format.duration = None
     return _Report() if ended.code else report

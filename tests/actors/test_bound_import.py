@@ -1,9 +1,11 @@
 import os
+import shutil
 
 import pytest
 from msgspec.structs import replace
 
 from nooklet.library import files, inspecting
+from nooklet.library.importing import contents
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause, InfrastructureFault
@@ -305,3 +307,24 @@ async def test_a_rejected_download_has_failed_for_its_content_and_a_retry_asks_a
         await tree.queue.remove(held.id)
         await until(tree, held, lambda row: row is None)
     assert (files_in(world.library), files_in(world.finished)) == ({}, {})
+
+
+async def test_a_drive_that_goes_while_a_download_is_judged_rejects_nothing(world, monkeypatch):
+    real, away = contents.inspect, world.root / "away"
+
+    def inspect_on_a_bare_mount_point(job):
+        monkeypatch.setattr(contents, "inspect", real)
+        world.finished.rename(away)
+        job.folder.mkdir(parents=True)
+        return real(job)
+
+    monkeypatch.setattr(contents, "inspect", inspect_on_a_bare_mount_point)
+    async with world.running() as tree:
+        title = await stored(tree, HERON)
+        waiting = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
+        assert (waiting.cause, "marker" in waiting.reason) == (Cause.INFRASTRUCTURE, True)
+
+        shutil.rmtree(world.finished)
+        away.rename(world.finished)
+        await tree.queue.try_again(waiting.id)
+        await until(tree, waiting, lambda row: row.imported_at)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 
 from nooklet.library import inspecting
 from nooklet.releases.media_info import AudioTrack, MediaInfo
+from nooklet.runtime.faults import InfrastructureFault
 from tests.support.videos import made_by_ffmpeg, real_video
 
 PICTURE = ("-f", "lavfi", "-i", "color=size=64x36:duration=1")
@@ -194,3 +196,12 @@ def test_an_mp4_whose_data_lies_in_another_file_does_not_open_it(inspect, trap):
         subprocess.TimeoutExpired
     ):  # the reference is real: when allowed to, ffprobe follows it
         subprocess.run(["ffprobe", "-v", "quiet", "-enable_drefs", "1", trap.with_name("a.mp4")], timeout=1)
+
+
+def test_a_file_that_goes_just_before_ffprobe_opens_it_is_not_called_no_video(inspect, tmp_path, monkeypatch):
+    content, script = real_video(), tmp_path / "ffprobe"
+    script.write_text(f'#!/bin/sh\nmv video.mkv away\nexec {shutil.which("ffprobe")} "$@"\n')
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(InfrastructureFault, match="no such file"):
+        inspect(content)

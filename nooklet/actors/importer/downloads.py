@@ -13,7 +13,7 @@ from nooklet.actors.scanner import sites
 from nooklet.library import layouts
 from nooklet.library.discarding import discard_files
 from nooklet.library.importing import contents, publishing
-from nooklet.library.importing.job import ImportJob, Policy, Rejected, RejectedLength
+from nooklet.library.importing.job import HeldForReview, ImportJob, Policy, Rejected, RejectedLength
 from nooklet.library.importing.moves import Placement
 from nooklet.library.importing.publishing import Arrival, Plan
 from nooklet.library.naming import Shelves
@@ -23,7 +23,7 @@ from nooklet.releases.profiles import Profile
 from nooklet.releases.ranking.content import Mismatch
 from nooklet.runtime import codec
 from nooklet.runtime.database import Database
-from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Shelf
 from nooklet.store import (
@@ -60,7 +60,12 @@ class DownloadImport:
         if journal and journal.stage is Stage.INDEXED:
             return None
         if not (journal and await self._has_begun(journal)):  # or planning again would miss what has moved
-            plan = await self._plan(job, shelf)
+            try:
+                plan = await self._plan(job, shelf)
+            except (Fault, HeldForReview):
+                await self._pipeline.require_mounted([job.folder])  # files that left with it prove nothing
+                raise
+            await self._pipeline.require_mounted([job.folder])
             if not (journal := await self._database.write(partial(_begin, download, plan))):
                 return None
         home = (shelf, job.title.kind) if shelf and job.title else None
