@@ -47,6 +47,7 @@ class FetchedFile(Struct, frozen=True):
     posted_name: str
     size: int
     health: Health
+    crc: int | None = None  # of all of it, once it is repaired
 
     @property
     def final_name(self) -> str:
@@ -62,6 +63,7 @@ class FetchedFile(Struct, frozen=True):
 class RecoverySet(Struct, frozen=True):
     stored: list[str]  # its PAR2 files in POSTED, a complete index first; volumes may have holes
     covers: list[str]  # the `name` of each file that it protects
+    aliases: dict[str, str] = {}  # by those names, what the manifest calls a file after another set
 
 
 class Manifest(Struct, frozen=True):
@@ -70,6 +72,7 @@ class Manifest(Struct, frozen=True):
     warnings: list[str] = []
     selected: list[str] | None = None  # the plan's members, when only a part was fetched
     unwanted: list[str] = []  # the names of what is packed with that part
+    other_indexes: list[str] = []  # in POSTED, of the PAR2 sets that protect no posted file
 
     @property
     def damaged(self) -> bool:

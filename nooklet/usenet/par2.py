@@ -5,6 +5,7 @@ import struct
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -53,6 +54,11 @@ class ProtectedFile:
         return index * self.slice_size, min((index + 1) * self.slice_size, self.size)
 
     @property
+    def contents(self) -> tuple[int, bytes, int]:
+        """What is the same in every set that describes these bytes."""
+        return self.size, self.head_md5, self.crc
+
+    @cached_property
     def crc(self) -> int:
         """The CRC of the whole file."""
         crc = 0

@@ -1,7 +1,7 @@
 """What RAR, ZIP and 7z have in common: entries, passwords, and the ways in which they fail."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -10,6 +10,7 @@ from nooklet.runtime import tools
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.usenet.finishing.items import Item
 from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.strays import Suspect
 
 MAX_LISTING_BYTES = 32 * 1024 * 1024
 
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     size: int
     is_folder: bool
     is_special: bool  # a link, a device or a pipe
+    crc: int | None = None  # if the headers give it plainly
 
 
 class Archive(Protocol):
@@ -28,10 +30,35 @@ class Archive(Protocol):
     def volumes(self) -> dict[str, Item]:
         """Its files in order, each under the name that the tool expects."""
 
+    @property
+    def files(self) -> list[Item]:
+        """Its volumes, and every other copy of them."""
+
+    def variants(self) -> Iterator["Archive"]:
+        """Itself, and then itself with other copies of its volumes, in case it proves corrupt."""
+
     def entries(self, bench: Path, password: str) -> list[Entry]: ...
 
     def pour(self, bench: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         """Send the bytes of every entry, end to end in the order listed."""
+
+
+class BrokenArchive(ContentFault):
+    """An archive is corrupt, unreadable or lacks a volume. That fails the release unless it is junk."""
+
+
+class Broken(NamedTuple):
+    """Files that could not be unpacked, and why."""
+
+    suspects: list[Suspect]
+    fault: ContentFault
+
+    @staticmethod
+    def of(
+        items: Iterable[Item], fault: ContentFault, entries: Iterable[Entry] = (), *, is_part: bool = False
+    ) -> "Broken":
+        members = frozenset((entry.name, entry.size) for entry in entries if not entry.is_folder)
+        return Broken([Suspect(item.name, item.size, members, is_part) for item in items], fault)
 
 
 class WrongPassword(Exception):
@@ -84,16 +111,20 @@ def size_of(record: dict[str, str], item: Item) -> int:
     return int(size)
 
 
+def crc_in(text: str) -> int | None:
+    return int(text, 16) if re.fullmatch(r"[0-9A-F]{8}", text) else None
+
+
 def missing_volume(item: Item) -> ContentFault:
-    return ContentFault(f"A volume that belongs with {item.label} is missing.")
+    return BrokenArchive(f"A volume that belongs with {item.label} is missing.")
 
 
 def corrupt(item: Item) -> ContentFault:
-    return ContentFault(f"The archive {item.label} is corrupt: its contents fail their CRC check.")
+    return BrokenArchive(f"The archive {item.label} is corrupt: its contents fail their CRC check.")
 
 
 def unreadable(item: Item) -> ContentFault:
-    return ContentFault(f"The archive {item.label} is cut short, or its headers cannot be read.")
+    return BrokenArchive(f"The archive {item.label} is cut short, or its headers cannot be read.")
 
 
 def tool_failure(program: Path, ended: tools.Exit) -> InfrastructureFault:

@@ -18,7 +18,8 @@ from zlib_ng.zlib_ng import crc32
 
 from nooklet.runtime import codec, durable
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.filenames import is_comic, safe_name
+from nooklet.usenet.filenames import is_comic, is_media, safe_name
+from nooklet.usenet.finishing.archives import Broken
 from nooklet.usenet.finishing.items import Item
 from nooklet.usenet.finishing.volumes import Volumes, chunks
 from nooklet.usenet.manifest import FetchedFile, Health
@@ -30,6 +31,7 @@ from nooklet.usenet.placement.writing import write_at
 from nooklet.usenet.rar import checksums
 from nooklet.usenet.rar.entries import BLOCK
 from nooklet.usenet.rar.keys import Key
+from nooklet.usenet.strays import Suspect
 
 _ASSEMBLY = "assembly"
 
@@ -57,11 +59,12 @@ def prepare(layout: Layout, files: Mapping[str, FetchedFile], passwords: Sequenc
     """Decide how the members are completed. If they cannot be, rebuild the volumes for the tools."""
     first, volumes = layout.plan, Volumes(layout)
     assembly = Assembly(first)
-    if files and (first.has_gaps or not _is_settled(first, files)):
+    has_rivals = _has_rivals(first, files)
+    if files and (first.has_gaps or has_rivals or not _is_settled(first, files)):
         sources = {stored: Source(file.name, file.size) for stored, file in files.items()}
         survey = Survey(sources, volumes.read, passwords)
         survey.advance()
-        if _agrees(first, final := survey.plan(), files):
+        if _agrees(first, final := survey.plan(), files) and not has_rivals:
             assembly = Assembly(final, list(_patches(Layout(layout.folder, final, passwords), volumes)))
         else:
             for stored in first.volumes.keys() & files.keys():
@@ -74,24 +77,36 @@ def prepare(layout: Layout, files: Mapping[str, FetchedFile], passwords: Sequenc
 
 
 def complete(
-    staging: Path, parts: Sequence[Part], passwords: Sequence[str], selected: Sequence[str] | None
-) -> tuple[Plan, list[Item]]:
-    """The final plan and its verified members. Safe to repeat."""
+    staging: Path,
+    parts: Sequence[Part],
+    passwords: Sequence[str],
+    selected: Sequence[str] | None,
+    names: Mapping[str, str],
+) -> tuple[Plan, list[Item], list[Broken]]:
+    """The final plan, its verified members, and those that fail. `names` are the volumes'. Safe to repeat."""
     assembly: Assembly = codec.decode((staging / _ASSEMBLY).read_bytes(), Assembly)
     layout, known = Layout(staging, assembly.plan, passwords), defaultdict(list)
     for part in parts:
         known[part.member].append(part)
-    items, by_member = [], defaultdict(list)
+    items, broken, by_member = [], [], defaultdict(list)
     for patch in assembly.patches:
         by_member[patch.member].append(patch)
+    archives = {key: names.get(shares[0][0], "") for key, shares in _shares(layout.plan).items()}
     for key in layout.plan.members if selected is None else selected:
         member, path = layout.plan.members[key], layout.member_path(key)
         patches = by_member[key]
         patched = [_apply(staging, patch, member, path, layout.keys.get(key)) for patch in patches]
         _seal(path, member, changed=bool(patches))
-        _verify(path, member, layout.keys.get(key), _undisturbed(known[key], patched) + patched)
-        items.append(Item(path, member.name))
-    return assembly.plan, items
+        try:
+            crc = _verify(path, member, layout.keys.get(key), _undisturbed(known[key], patched) + patched)
+        except ContentFault as fault:
+            if selected is not None and is_media(member.name):
+                raise
+            suspect = Suspect(member.name, member.size, frozenset([(member.name, member.size)]))
+            broken.append(Broken([suspect], fault))
+        else:
+            items.append(Item(path, member.name, crc, archives.get(key, "")))
+    return assembly.plan, items, broken
 
 
 def _is_settled(plan: Plan, files: Mapping[str, FetchedFile]) -> bool:
@@ -100,6 +115,15 @@ def _is_settled(plan: Plan, files: Mapping[str, FetchedFile]) -> bool:
         stored in files and _fits(extents, files[stored].size) and not is_comic(files[stored].name)
         for stored, extents in plan.volumes.items()
     )
+
+
+def _has_rivals(plan: Plan, files: Mapping[str, FetchedFile]) -> bool:
+    """Whether a volume was posted twice with different bytes. Only unrar can tell which copy is good."""
+    unproven = {
+        stored: (file.name, file.size) for stored, file in files.items() if file.health is Health.WHOLE
+    }
+    planned = {unproven[stored] for stored in unproven.keys() & plan.volumes.keys()}
+    return any(unproven[stored] in planned for stored in unproven.keys() - plan.volumes.keys())
 
 
 def _fits(extents: list[Extent], size: int) -> bool:
@@ -200,19 +224,20 @@ def _undisturbed(parts: list[Part], patched: list[tuple[int, int, int]]) -> list
     ]
 
 
-def _verify(path: Path, member: Member, key: Key | None, known: list[tuple[int, int, int]]) -> None:
-    """PAR2 vouches only for what was posted, which may have been damaged before that."""
+def _verify(path: Path, member: Member, key: Key | None, known: list[tuple[int, int, int]]) -> int | None:
+    """Returns its CRC, if that was the proof. PAR2 vouches only for what was posted, good or bad."""
     if (expected := member.checksum) is None:
-        return
+        return None
     if len(expected.value) > 4:
         sums: Iterator[bytes] = iter([checksums.blake2sp(chunks(path, 0, member.size))])
     else:  # A CRC that was taken beside a corrupt neighbour may be out of date, so read before failing.
         sums = (_crc(path, member.size, ranges).to_bytes(4, "little") for ranges in (known, []))
-    if not any(checksums.agrees(expected, actual, key) for actual in sums):
+    if not (proof := next((each for each in sums if checksums.agrees(expected, each, key)), None)):
         doubt = ", or the password is wrong" if member.lock and not member.lock.check else ""
         raise ContentFault(
             f"{_label(member)} fails the archive's own checksum: it was posted corrupt{doubt}."
         )
+    return int.from_bytes(proof, "little") if len(proof) == 4 else None
 
 
 def _crc(path: Path, size: int, known: list[tuple[int, int, int]]) -> int:

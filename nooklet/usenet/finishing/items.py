@@ -10,6 +10,8 @@ from nooklet.usenet.signatures import OPENING_BYTES, kind_of
 class Item(NamedTuple):
     path: Path
     name: str  # from a stranger, with `/` between folders; never used as a path
+    crc: int | None = None  # if it is known without reading the file
+    archive: str = ""  # the name of the first volume that held it
 
     @property
     def size(self) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.finishing.archives import Entry
+from nooklet.usenet.finishing.archives import BrokenArchive, Entry
 from nooklet.usenet.finishing.items import Item
 
 
@@ -76,4 +76,4 @@ class Cutter:
             self._on_progress(self._written / self._total)
 
     def _mismatch(self) -> ContentFault:
-        return ContentFault(f"The archive {self._origin.label} does not hold what its headers declare.")
+        return BrokenArchive(f"The archive {self._origin.label} does not hold what its headers declare.")

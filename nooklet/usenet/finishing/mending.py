@@ -14,10 +14,10 @@ from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import par2
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.finishing.repair import Slice, recover
-from nooklet.usenet.finishing.volumes import MENDED, copy_range
+from nooklet.usenet.finishing.volumes import MENDED, Volumes, copy_range
 from nooklet.usenet.manifest import FetchedFile, Health, RecoverySet
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
-from nooklet.usenet.placement.layout import Layout
+from nooklet.usenet.placement.layout import Layout, read_at
 
 SLICES = "slices"
 _RECEIPT = "repaired"
@@ -37,17 +37,21 @@ def mend(
     failure, by_name = None, defaultdict(list)
     for stored, file in files.items():
         by_name[file.name].append(stored)
+    rebuilt: list[Path] = []  # recovery files that an earlier set has restored
     for recovery_set in sets:
-        covered = {
-            stored: files[stored] for name in dict.fromkeys(recovery_set.covers) for stored in by_name[name]
-        }
+        names = dict.fromkeys(recovery_set.aliases.get(name, name) for name in recovery_set.covers)
+        covered = {stored: files[stored] for name in names for stored in by_name[name]}
         if not damaged.isdisjoint(covered):
             try:
-                damaged -= _mend_set(layout, covered, recovery_set, on_progress)
+                mended = _mend_set(layout, covered, damaged, recovery_set, rebuilt, on_progress)
             except ContentFault as fault:
                 failure = fault  # another set may cover the same files
+                continue
             finally:
                 durable.remove_tree(staging / SLICES)
+            damaged -= mended
+            paths = map(layout.posted_path, sorted(mended - layout.plan.volumes.keys()))
+            rebuilt += [path for path in paths if par2.set_id_of(read_at(path, 0, par2.HEADER.size))]
     if damaged:
         name = safe_name(files[min(damaged)].name)
         raise failure or ContentFault(f"{name} is damaged, and no PAR2 file can repair it.")
@@ -57,20 +61,23 @@ def mend(
 def _mend_set(
     layout: Layout,
     covered: dict[str, FetchedFile],
+    damaged: set[str],
     recovery_set: RecoverySet,
+    rebuilt: list[Path],
     on_progress: Callable[[float | None], None],
 ) -> set[str]:
-    """Returns the files that the set now vouches for."""
-    recovery = [layout.posted_path(stored) for stored in recovery_set.stored]
+    """Returns those of the damaged files that the set now vouches for."""
+    recovery = list(dict.fromkeys([*map(layout.posted_path, recovery_set.stored), *rebuilt]))
     set_id, protected_files = _read_index(recovery, set(recovery_set.covers))
-    pairs = _pair(layout, protected_files, covered)
-    mended = {stored for _, stored in pairs if stored and covered[stored].health is Health.DAMAGED}
+    pairs = _pair(layout, protected_files, covered, recovery_set.aliases)
+    mended = {stored for _, stored in pairs if stored in damaged}
     if not mended:
         return mended
     durable.remove_tree(bench := layout.folder / SLICES)
     bench.mkdir()
-    for piece, path in recover(bench, layout, pairs, recovery, set_id, on_progress).items():
-        _keep(layout, piece, path)
+    for piece, path in recover(bench, Volumes(layout), pairs, recovery, set_id, on_progress).items():
+        if piece.stored in mended:  # the set may have been made over another version of a sound file
+            _keep(layout, piece, path)
     for stored in mended - layout.plan.volumes.keys():
         (path := layout.posted_path(stored)).touch()
         os.truncate(path, covered[stored].size)
@@ -93,7 +100,10 @@ def _read_index(paths: list[Path], names: set[str]) -> tuple[bytes, list[Protect
 
 
 def _pair(
-    layout: Layout, protected_files: list[ProtectedFile], covered: dict[str, FetchedFile]
+    layout: Layout,
+    protected_files: list[ProtectedFile],
+    covered: dict[str, FetchedFile],
+    aliases: Mapping[str, str],
 ) -> list[tuple[ProtectedFile, str | None]]:
     """Names may repeat, within a set and across sets. Then the head decides, or else the damage."""
     free: dict[tuple[str, int], list[str]] = defaultdict(list)
@@ -101,7 +111,7 @@ def _pair(
         free[file.name, file.size].append(stored)
     pairs = []
     for protected in protected_files:
-        alike = namesakes = free[protected.name, protected.size]
+        alike = namesakes = free[aliases.get(protected.name, protected.name), protected.size]
         if len(alike) > 1:
             headed = [each for each in alike if protected.has_head(layout.read(each, 0, par2.HEAD_BYTES))]
             alike = headed or [each for each in alike if covered[each].health is Health.DAMAGED]

@@ -1,20 +1,24 @@
 """RAR sets, through unrar. Headers group and order the volumes; their names only break ties."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from nooklet.runtime import tools
-from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.faults import ConfigurationFault, ContentFault
 from nooklet.usenet.finishing import archives
-from nooklet.usenet.finishing.archives import Entry, Keyring, WrongPassword
+from nooklet.usenet.finishing.archives import Broken, BrokenArchive, Entry, Keyring, WrongPassword
 from nooklet.usenet.finishing.bench import lend
 from nooklet.usenet.finishing.items import Item
+from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.strays import Suspect
 
 _NOT_FILES = ("Service", "NTFS alternate data stream")
+_MOST_SWAPS = 6  # each unpacks the set again
 _VOLUME_SUFFIX = re.compile(r"(?i)(?:\.part(\d{1,9}))?\.rar\Z|\.([r-z]\d\d|\d{3})\Z")
 
 
@@ -27,6 +31,8 @@ class Volume(NamedTuple):
     entries: list[Entry]  # those that begin here
     carried_out: Entry | None
     checksums: tuple[str, ...]
+    crcs: list[int | None]  # of each entry that ends here
+    fault: ContentFault | None = None  # its headers could be read only so far
 
     @property
     def stem(self) -> str:
@@ -37,6 +43,17 @@ class Volume(NamedTuple):
 class RarSet:
     unrar: Path
     chain: list[Volume]
+    copies: list[tuple[int, Volume]] = field(default_factory=list)  # each with its place in the chain
+
+    @property
+    def files(self) -> list[Item]:
+        return [volume.item for volume in self.chain] + [volume.item for _, volume in self.copies]
+
+    def variants(self) -> Iterator["RarSet"]:
+        yield self
+        swaps = [[copy] for copy in self.copies[:_MOST_SWAPS]] + [self.copies] * (len(self.copies) > 1)
+        for swap in map(dict, swaps):
+            yield RarSet(self.unrar, [swap.get(place, volume) for place, volume in enumerate(self.chain)])
 
     @property
     def volumes(self) -> dict[str, Item]:
@@ -44,7 +61,14 @@ class RarSet:
         return {f"set.{number:05}": volume.item for number, volume in enumerate(self.chain, 1)}
 
     def entries(self, bench: Path, password: str) -> list[Entry]:
-        return [entry for volume in self.chain for entry in volume.entries]
+        """An entry's CRC stands in the volume where it ends."""
+        entries: list[Entry] = []
+        for volume in self.chain:
+            crcs = iter(volume.crcs)
+            if volume.carried_in and entries:
+                entries[-1] = entries[-1]._replace(crc=next(crcs))
+            entries += [entry._replace(crc=crc) for entry, crc in zip(volume.entries, crcs, strict=False)]
+        return entries
 
     def pour(self, bench: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["p", "-idq", *_switches(password), "set.00001"]
@@ -52,17 +76,19 @@ class RarSet:
         _check(self.unrar, ended, self.chain[0].item, is_rar5=self.chain[0].is_rar5)
 
 
-def find_sets(staging: Path, items: list[Item], keyring: Keyring) -> list[RarSet]:
-    if not items:
-        return []
-    unrar = tools.require(tools.UNRAR)
+def find_sets(staging: Path, items: list[Item], keyring: Keyring, broken: list[Broken]) -> list[RarSet]:
+    """The whole sets among these volumes. The rest is added to `broken`."""
+    unrar, volumes = tools.require(tools.UNRAR), []
     loans = {f"{number}.rar": item for number, item in enumerate(items)}
+    sizes = {item: item.size for item in items}
     with lend(staging, {name: item.path for name, item in loans.items()}) as bench:
-        volumes = [
-            keyring.unlock(item, partial(_read_volume, unrar, bench / name, item))
-            for name, item in loans.items()
-        ]
-    return [RarSet(unrar, chain) for chain in _chains(volumes)]
+        for name, item in loans.items():
+            try:
+                volumes.append(keyring.unlock(item, partial(_read_volume, unrar, bench / name, item)))
+            except (BrokenArchive, PasswordFault) as fault:
+                broken.append(Broken([Suspect(item.name, sizes[item])], fault))
+    broken += [_broken([volume], volume.fault) for volume in volumes if volume.fault]
+    return _sets(unrar, [volume for volume in volumes if not volume.fault], broken)
 
 
 def _switches(password: str) -> list[str]:
@@ -79,9 +105,11 @@ def _read_volume(unrar: Path, path: Path, item: Item, password: str) -> Volume:
     records = list(archives.records(listing, ": "))
     details = next((record["Details"] for record in records if "Details" in record), "")
     is_rar5 = details.startswith("RAR 5")
-    _check(unrar, ended, item, is_rar5=is_rar5)
-    if not details:
-        raise archives.unreadable(item)
+    fault = None if details else archives.unreadable(item)
+    try:
+        _check(unrar, ended, item, is_rar5=is_rar5)
+    except BrokenArchive as error:
+        fault = error
     # RAR5 keeps the number in its first header, and RAR4 in its last.
     number = re.search(r"volume (\d+)", details if is_rar5 else listing.rpartition("Service: EOF")[2])
     files = [record for record in records if "Name" in record and record.get("Type") not in _NOT_FILES]
@@ -99,6 +127,8 @@ def _read_volume(unrar: Path, path: Path, item: Item, password: str) -> Volume:
         checksums=tuple(
             value for file in files for key, value in file.items() if re.search("CRC|BLAKE", key)
         ),
+        crcs=[archives.crc_in(file.get("CRC32", "")) for file in files],
+        fault=fault,
     )
 
 
@@ -108,26 +138,40 @@ def _entry(record: dict[str, str], item: Item) -> Entry:
     return Entry(record["Name"], archives.size_of(record, item), kind == "Directory", is_special)
 
 
-def _chains(volumes: list[Volume]) -> list[list[Volume]]:
-    chains: list[list[Volume]] = []
-    seen = set()
-    for volume in sorted(volumes, key=_position):
-        content = (volume.number, volume.carried_in, *volume.entries, volume.checksums)
-        if volume.checksums and (volume.item.folder, content) in seen:
-            continue  # posted twice
-        seen.add((volume.item.folder, content))
-        if volume.is_alone or volume.number == 1:
-            chains.append([volume])
-        elif fitting := [chain for chain in chains if _follows(chain, volume)]:
-            max(fitting, key=partial(_likeness, volume)).append(volume)
-        elif volume.number is None and not volume.carried_in:
-            chains.append([volume])
+def _sets(unrar: Path, volumes: list[Volume], broken: list[Broken]) -> list[RarSet]:
+    sets: list[RarSet] = []
+    places: dict[object, tuple[RarSet, int]] = {}
+    namesakes = Counter(volume.stem for volume in volumes)
+    for volume in sorted(
+        volumes, key=lambda each: (each.number or 0, -namesakes[each.stem], _position(each))
+    ):
+        slot = (volume.item.folder, volume.number, volume.carried_in)
+        content = (*slot, *volume.entries, volume.checksums)
+        fitting = [each for each in sets if _follows(each.chain, volume)] if volume.number != 1 else []
+        is_first = volume.is_alone or volume.number == 1
+        original = places.get(content) if volume.checksums else None
+        if not original and not fitting and volume.number and volume.carried_in:
+            original = places.get(slot)
+        if original:
+            original[0].copies.append((original[1], volume))
+            continue
+        if fitting and not is_first:
+            (found := max(fitting, key=lambda each: _likeness(volume, each.chain))).chain.append(volume)
+        elif is_first or (volume.number is None and not volume.carried_in):
+            sets.append(found := RarSet(unrar, [volume]))
         else:
-            raise archives.missing_volume(volume.item)
-    for chain in chains:
-        if chain[-1].carried_out:
-            raise archives.missing_volume(chain[0].item)
-    return chains
+            broken.append(_broken([volume], archives.missing_volume(volume.item)))
+            continue
+        places[content] = places[slot] = found, len(found.chain) - 1
+    for each in sets:
+        if each.chain[-1].carried_out:
+            broken.append(_broken(each.chain, archives.missing_volume(each.chain[0].item)))
+    return [each for each in sets if not each.chain[-1].carried_out]
+
+
+def _broken(volumes: list[Volume], fault: ContentFault) -> Broken:
+    entries = [entry for each in volumes for entry in (each.carried_in, *each.entries) if entry]
+    return Broken.of((each.item for each in volumes), fault, entries, is_part=not volumes[0].is_alone)
 
 
 def _position(volume: Volume) -> tuple[int, int, str, str]:

@@ -20,8 +20,8 @@ from nooklet.runtime import tools
 from nooklet.runtime.faults import ContentFault, Fault, InfrastructureFault
 from nooklet.usenet import par2
 from nooklet.usenet.finishing.slice_set import write_slice_set
+from nooklet.usenet.finishing.volumes import Volumes
 from nooklet.usenet.par2 import ProtectedFile
-from nooklet.usenet.placement.layout import Layout
 
 _PERCENT = re.compile(rb"Repairing: (\d+\.\d)%")
 _CHUNK = 1 << 20
@@ -44,7 +44,7 @@ class Slice:
 
 def recover(
     bench: Path,
-    layout: Layout,
+    volumes: Volumes,
     files: Sequence[tuple[ProtectedFile, str | None]],
     recovery: Sequence[Path],
     set_id: bytes,
@@ -63,7 +63,7 @@ def recover(
     if shutil.disk_usage(bench).free < sum(each.protected.slice_size for each in slices):
         raise InfrastructureFault("The disk has no room for the repair.")
     with ThreadPoolExecutor(_COPIERS) as threads:
-        heads = list(threads.map(partial(_copy_if_good, layout), paths, paths.values()))
+        heads = list(threads.map(partial(_copy_if_good, volumes), paths, paths.values()))
     bad = {each: paths[each] for each, head in zip(slices, heads, strict=True) if head is None}
     if not bad:
         return {}
@@ -84,13 +84,13 @@ def recover(
     return bad
 
 
-def _copy_if_good(layout: Layout, piece: Slice, path: Path) -> bytes | None:
+def _copy_if_good(volumes: Volumes, piece: Slice, path: Path) -> bytes | None:
     """Returns the hash of the slice's head, or None if the slice is bad."""
     if piece.stored is None:
         return None
     crc, head = 0, b""
     with path.open("wb") as file:
-        for chunk in _padded_chunks(layout, piece.stored, piece):
+        for chunk in _padded_chunks(volumes, piece.stored, piece):
             crc, head = crc32(chunk, crc), head or bytes(chunk[: par2.HEAD_BYTES])
             file.write(chunk)
     if crc == piece.protected.slice_crcs[piece.index]:
@@ -99,11 +99,11 @@ def _copy_if_good(layout: Layout, piece: Slice, path: Path) -> bytes | None:
     return None
 
 
-def _padded_chunks(layout: Layout, stored: str, piece: Slice) -> Iterator[bytes | bytearray]:
+def _padded_chunks(volumes: Volumes, stored: str, piece: Slice) -> Iterator[bytes | bytearray]:
     (start, end), size = piece.range, piece.protected.slice_size
     for offset in range(start, start + size, _CHUNK):
         length = min(_CHUNK, start + size - offset)
-        data = layout.read(stored, offset, min(length, end - offset)) if offset < end else b""
+        data = volumes.read(stored, offset, min(length, end - offset)) if offset < end else b""
         yield data.ljust(length, b"\0") if len(data) < length else data
 
 

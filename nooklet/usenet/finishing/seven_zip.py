@@ -1,6 +1,6 @@
 """ZIP and 7z archives, whole or split, through 7zz."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,13 @@ class SevenZipSet:
         volumes = {f"set.z{number:02}": piece for number, piece in enumerate(pieces, 1)}
         return SevenZipSet(tools.require(tools.SEVEN_ZIP), "zip", {"set.zip": last} | volumes)
 
+    @property
+    def files(self) -> list[Item]:
+        return list(self.volumes.values())
+
+    def variants(self) -> Iterator["SevenZipSet"]:
+        yield self
+
     def entries(self, bench: Path, password: str) -> list[Entry]:
         # Without -ba, since that would also hide why an archive cannot be opened.
         ended, listing = archives.list_with(self.program, ["l", "-slt", *self._target], bench, password)
@@ -57,7 +64,8 @@ class SevenZipSet:
         is_folder = record.get("Folder") == "+" or "D" in attributes.partition(" ")[0]
         is_link = any(record.get(key) for key in ("Symbolic Link", "Hard Link"))
         is_special = is_link or archives.has_special_mode(attributes)
-        return Entry(record["Path"], archives.size_of(record, self._first), is_folder, is_special)
+        size, crc = archives.size_of(record, self._first), archives.crc_in(record.get("CRC", ""))
+        return Entry(record["Path"], size, is_folder, is_special, crc)
 
     def _check(self, ended: tools.Exit, *, listing: bool) -> None:
         if ended.code == 0:

@@ -14,15 +14,18 @@ from nooklet.runtime.faults import ConfigurationFault, ContentFault, disk_fault
 from nooklet.usenet import screening, signatures
 from nooklet.usenet.filenames import looks_obfuscated
 from nooklet.usenet.finishing import assembly, bench, comics, delivery, mending, names
+from nooklet.usenet.finishing.archives import Broken
 from nooklet.usenet.finishing.delivery import Delivery, Finished
 from nooklet.usenet.finishing.items import Item
 from nooklet.usenet.finishing.reopening import reopen
+from nooklet.usenet.finishing.true_names import TrueNames, name_after_archives
 from nooklet.usenet.finishing.unpacking import UNPACKED, Unpacker
 from nooklet.usenet.finishing.volumes import MENDED
-from nooklet.usenet.manifest import POSTED, Manifest, Route, StagingLost
+from nooklet.usenet.manifest import POSTED, FetchedFile, Health, Manifest, Route, StagingLost
 from nooklet.usenet.placement.layout import PLACED, read_at
 from nooklet.usenet.placement.leftovers import NESTED
 from nooklet.usenet.placement.plan import Plan
+from nooklet.usenet.strays import NameAndSize
 
 OnStep = Callable[[str, float | None], None]
 
@@ -52,14 +55,22 @@ def _prepare(
     bench.recall(staging)
     _remove(staging, UNPACKED)
     manifest = Manifest.load(staging)
-    plan, members, fetched = _make_whole(staging, manifest, passwords, on_step)
+    files = {file.stored or f"rebuilt-{number}": file for number, file in enumerate(manifest.files)}
+    plan, members, broken = _make_whole(staging, manifest, files, passwords, on_step)
+    true_names = TrueNames(
+        (staging / POSTED / stored for stored in manifest.other_indexes),
+        (file.name for file in files.values() if file.health is not Health.WHOLE),
+    )
+    fetched, placed, members = _name_posted(staging, files, plan, members, true_names)
     warnings = manifest.warnings + _check_for_par2(manifest, plan)
     try:
-        payload = Unpacker(staging, passwords, partial(on_step, "extracting")).unpack(fetched, members)
+        unpacker = Unpacker(staging, passwords, partial(on_step, "extracting"))
+        payload = unpacker.unpack(fetched, members, broken, placed)
         route, reason = _route(plan, members, payload, staging / UNPACKED)
         if manifest.damaged or route is Route.TOOLS:
             _screen_largest(payload, title)
-        payload = [item for item in names.drop_clutter(payload) if item.name not in manifest.unwanted]
+        payload = [item for item in payload if item.name not in manifest.unwanted]
+        payload = name_after_archives(names.drop_clutter(true_names.restore(payload, packed=False)))
         # A pack's title is no name for one of its episodes.
         payload = names.name_videos(payload, title if manifest.selected is None else "")
         payload, dropped = names.screen_programs(payload, title)
@@ -72,29 +83,41 @@ def _prepare(
         raise
     places = names.lay_out(payload)
     paths = sorted(places)
-    finished = Finished(paths, warnings + dropped, manifest.damaged, route, reason)
+    finished = Finished(paths, warnings + unpacker.warnings + dropped, manifest.damaged, route, reason)
     return Delivery(finished, [str(places[path].path.relative_to(staging)) for path in paths])
 
 
 def _make_whole(
-    staging: Path, manifest: Manifest, passwords: Sequence[str], on_step: OnStep
-) -> tuple[Plan, list[Item], list[Item]]:
-    """Repair. Returns the final plan, its verified members, and the files that are as they were posted."""
-    files = {file.stored or f"rebuilt-{number}": file for number, file in enumerate(manifest.files)}
+    staging: Path,
+    manifest: Manifest,
+    files: dict[str, FetchedFile],
+    passwords: Sequence[str],
+    on_step: OnStep,
+) -> tuple[Plan, list[Item], list[Broken]]:
+    """Repair. Returns the final plan, its verified members, and those that fail their checksum."""
     layout, parts = reopen(staging, files, passwords)
-    plan = layout.plan
     mending.mend(layout, files, manifest.recovery_sets, partial(on_step, "repairing"))
-    members: list[Item] = []
-    if plan.volumes:
-        if not assembly.is_prepared(staging):
-            assembly.prepare(layout, files if manifest.selected is None else {}, passwords)
-        plan, members = assembly.complete(staging, parts, passwords, manifest.selected)
-    fetched = [
-        Item(layout.posted_path(stored), file.final_name)
-        for stored, file in files.items()
-        if stored not in plan.volumes
-    ]
-    return plan, members, fetched
+    if not layout.plan.volumes:
+        return layout.plan, [], []
+    if not assembly.is_prepared(staging):
+        assembly.prepare(layout, files if manifest.selected is None else {}, passwords)
+    volume_names = {stored: file.final_name for stored, file in files.items()}
+    return assembly.complete(staging, parts, passwords, manifest.selected, volume_names)
+
+
+def _name_posted(
+    staging: Path, files: dict[str, FetchedFile], plan: Plan, members: list[Item], true_names: TrueNames
+) -> tuple[list[Item], list[NameAndSize], list[Item]]:
+    """Under their true names: the files that are as they were posted, the plan's volumes, and its members."""
+    posted = [Item(staging / POSTED / stored, file.final_name, file.crc) for stored, file in files.items()]
+    sizes = {item.path: files[item.path.name].size for item in posted if item.path.name in plan.volumes}
+    named = true_names.restore(posted, packed=True, absent=sizes)
+    archives = {old.name: new.name for old, new in zip(posted, named, strict=True)}
+    return (
+        [item for item in named if item.path not in sizes],
+        [(item.name, sizes[item.path]) for item in named if item.path in sizes],
+        [item._replace(archive=archives.get(item.archive, "")) for item in members],
+    )
 
 
 def _check_for_par2(manifest: Manifest, plan: Plan) -> list[str]:

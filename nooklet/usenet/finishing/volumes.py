@@ -1,7 +1,9 @@
 """The posted files as they are after a repair, wherever their bytes lie."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,10 +28,19 @@ class Volumes:
         for path in sorted((layout.folder / MENDED).glob("*-*")):
             stored, _, start = path.name.rpartition("-")
             self.overlays[stored].append(Overlay(int(start), int(start) + path.stat().st_size, path))
+        for overlays in self.overlays.values():
+            overlays.sort()
+        # Two sets' slices may overlap, so the ends need not ascend.
+        self._reach = {
+            stored: list(accumulate((each.end for each in overlays), max))
+            for stored, overlays in self.overlays.items()
+        }
 
     def read(self, stored: str, offset: int, length: int) -> bytes:
         data = bytearray(self.layout.read(stored, offset, length))
-        for overlay in self.overlays[stored]:
+        overlays = self.overlays.get(stored, [])
+        first = bisect_right(self._reach.get(stored, []), offset)
+        for overlay in overlays[first : bisect_left(overlays, (offset + length,))]:
             low, high = max(offset, overlay.start), min(offset + length, overlay.end)
             if low < high:
                 data[low - offset : high - offset] = read_at(overlay.path, low - overlay.start, high - low)

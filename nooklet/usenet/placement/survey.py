@@ -10,6 +10,7 @@ from functools import partial
 
 from nooklet.usenet import filenames, signatures
 from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.placement.junk import Junk, find_junk
 from nooklet.usenet.placement.leftovers import Outcome
 from nooklet.usenet.placement.plan import Extent, Member, Plan
 from nooklet.usenet.placement.planner import MAX_MEMBERS, Declined, Link, draw_plan
@@ -22,6 +23,7 @@ Reader = rar4.Rar4Reader | rar5.Rar5Reader
 
 _READERS: dict[bytes, type[Reader]] = {rar4.SIGNATURE: rar4.Rar4Reader, rar5.SIGNATURE: rar5.Rar5Reader}
 _MOST_HEADERS = 4 * MAX_MEMBERS
+_MOST_LOCKED = 0.1  # of the release; less may be junk, and is left to the tools
 _NUMBER_IN_NAME = re.compile(r"(?i)\.part(?P<part>\d{1,5})\.rar\Z|\.(?P<letter>[r-z])(?P<old>\d\d)\Z|\.rar\Z")
 _ALWAYS_TELLING = (".avi", ".cb7", ".cbr", ".cbz", ".iso", ".m2ts", ".m4v", ".mkv", ".mp4", ".webm", ".wmv")
 
@@ -57,7 +59,8 @@ class Survey:
         self._read, self._passwords, self._effort = read, passwords, Effort()
         self._readers: dict[str, Reader] = {}
         self._unfinished = dict.fromkeys(sources)
-        self._unreadable = False
+        self._unreadable: set[str] = set()
+        self._locked_bytes = 0
 
     def advance(self) -> dict[str, int]:
         """Read as far as possible. Returns the offset that each file needs next. Raises PasswordFault."""
@@ -69,17 +72,33 @@ class Survey:
                 needs[stored] = gap.offset
                 continue
             except Unreadable:
-                self._unreadable = True
+                self._unreadable.add(stored)
             except NoKey:
-                raise self._locked(stored) from None
+                self._set_aside_locked(stored)
             del self._unfinished[stored]
         return needs
 
     @property
     def is_complete(self) -> bool:
         """Whether all that matters has been seen."""
-        unseen = (self.sources[stored].name for stored in self._unfinished)
-        return all(map(filenames.is_expendable, unseen)) and not self._unreadable and not self._absent
+        unseen = {each for each in self._unfinished if not filenames.is_expendable(self.sources[each].name)}
+        doubted = unseen | self._unreadable
+        return not self._absent and (not doubted or doubted <= self.junk().strays)
+
+    def junk(self) -> Junk:
+        """The files that the release could do without, by what has been read so far."""
+        files = {
+            stored: Outcome(source.name, source.size, self.kinds.get(stored, ""), is_member=False)
+            for stored, source in self.sources.items()
+        }
+        return find_junk(files, {stored: self._volume(stored) for stored in self._readers})
+
+    def _set_aside_locked(self, stored: str) -> None:
+        self._locked_bytes += self.sources[stored].size
+        if self._locked_bytes >= _MOST_LOCKED * sum(source.size for source in self.sources.values()):
+            raise self._locked(stored) from None
+        self._unreadable.add(stored)
+        self._readers[stored].volume.is_read = False
 
     def is_cut_off(self, stored: str) -> bool:
         """Whether some of what it would show has not arrived."""
@@ -94,10 +113,13 @@ class Survey:
 
     def plan(self, *, allow_gaps: bool = False) -> Plan:
         """With `allow_gaps`, a set that lacks a volume is planned too. Raises PasswordFault."""
-        volumes = self.volumes()
+        volumes, strays = self.volumes(), self.junk().strays
         describe = partial(self._describe, shown=self._shown_passwords())
-        plan = draw_plan(volumes | self._splits(), describe, gaps_expected=allow_gaps or not self.is_complete)
-        if plan.volumes or plan.declined or len(volumes) == len(self._readers):
+        placeable = {
+            stored: each for stored, each in (volumes | self._splits()).items() if stored not in strays
+        }
+        plan = draw_plan(placeable, describe, gaps_expected=allow_gaps or not self.is_complete)
+        if plan.volumes or plan.declined or self._readers.keys() <= volumes.keys() | strays:
             return plan
         why = "cannot be read without unrar" if self._unreadable else "were not among the articles that came"
         return Plan(declined=f"The archive's headers {why}.")
@@ -122,7 +144,8 @@ class Survey:
     def unfillable(self) -> str | None:
         """The name of the largest stored member, if all the other files could not make up what it lacks."""
         volumes, held = self.volumes(), Counter[tuple[int, str]]()
-        entries = [entry for volume in volumes.values() for entry in volume.entries]
+        strays = self.junk().strays
+        entries = [entry for stored in volumes.keys() - strays for entry in volumes[stored].entries]
         for entry in entries:
             held[entry.size, entry.name] += entry.length
         if not held or any(entry.obstacle for entry in entries):
@@ -189,12 +212,17 @@ class Survey:
                 continue
             if (first := firsts.setdefault(source, volume)) is not volume and first == volume:
                 continue  # posted twice, and the verdict keeps one
-            name = source.name.replace("\\", "/")
-            entries = [_inside(name[: name.rfind("/") + 1], entry) for entry in volume.entries]
-            number = _number_in(name) if volume.number is None else volume.number
-            volumes[stored] = replace(volume, entries=entries, number=number)
+            volumes[stored] = self._volume(stored)
         self._link_by_name(volumes)
         return volumes
+
+    def _volume(self, stored: str) -> Volume:
+        reader, source = self._readers[stored], self.sources[stored]
+        volume, name = reader.volume, source.name.replace("\\", "/")
+        entries = [_inside(name[: name.rfind("/") + 1], entry) for entry in volume.entries]
+        number = _number_in(name) if volume.number is None else volume.number
+        is_read = volume.is_read and reader.position <= source.size
+        return replace(volume, entries=entries, number=number, is_read=is_read)
 
     def _link_by_name(self, volumes: Mapping[str, Volume]) -> None:
         """One of the oldest volumes that ends with a member does not say whether there is a next."""

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from nooklet.usenet import filenames
 from nooklet.usenet.manifest import FetchedFile, Health
 from nooklet.usenet.par2 import ProtectedFile
+from nooklet.usenet.placement.junk import rar_sets
 from nooklet.usenet.placement.leftovers import archive_kind
 from nooklet.usenet.placement.plan import Plan
 from nooklet.usenet.placement.splits import whole_name
-from nooklet.usenet.placement.survey import Survey, volume_stem
+from nooklet.usenet.placement.survey import Survey
 from nooklet.usenet.rar.entries import Volume
 from nooklet.usenet.transfer.posted import PostedFile
 
@@ -149,16 +150,4 @@ def _packed(
 
 
 def _sets(survey: Survey, volumes: Mapping[str, Volume]) -> set[frozenset[str]]:
-    """Volumes belong together if they share a member, or if only a number tells their names apart."""
-    ties: dict[object, list[str]] = defaultdict(list)
-    for stored, volume in volumes.items():
-        ties[volume_stem(survey.sources[stored].name) if volume.is_part else (stored,)].append(stored)
-        for entry in volume.entries:
-            if entry.continued or entry.continues:
-                ties[entry.name, entry.size].append(stored)
-    groups = {stored: frozenset([stored]) for stored in volumes}
-    for tied in ties.values():
-        if len(apart := {groups[stored] for stored in tied}) > 1:
-            merged = frozenset[str]().union(*apart)
-            groups.update(dict.fromkeys(merged, merged))
-    return set(groups.values())
+    return rar_sets({stored: survey.sources[stored].name for stored in volumes}, volumes)

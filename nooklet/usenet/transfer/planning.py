@@ -47,11 +47,11 @@ async def make_plan(
     await _fetch_headers(fetcher, survey, {file.stored: file for file in payload})
     plan = await trio.to_thread.run_sync(lambda: survey.plan(allow_gaps=for_part))
     outcomes = await trio.to_thread.run_sync(survey.outcomes, plan)
-    if survey.is_complete:
+    if all_seen := await trio.to_thread.run_sync(lambda: survey.is_complete):
         await trio.to_thread.run_sync(_screen, survey, outcomes, title)
     if not for_part:
         await trio.to_thread.run_sync(check_volumes, survey, payload)
-    return replace(plan, declined=why_tools(outcomes, plan.declined, all_seen=survey.is_complete))
+    return replace(plan, declined=why_tools(outcomes, plan.declined, all_seen=all_seen))
 
 
 def _source(file: PostedFile, protected: ProtectedFile | None) -> Source:

@@ -4,15 +4,17 @@ Damage is counted in PAR2 slices, from below, and recovery blocks from above. So
 on a release that the final verdict would pass.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, islice
 
 from nooklet.usenet import filenames
-from nooklet.usenet.par2 import ProtectedFile
+from nooklet.usenet.par2 import BLOCK_OVERHEAD, ProtectedFile
+from nooklet.usenet.placement.junk import Junk
 from nooklet.usenet.transfer import verdict
+from nooklet.usenet.transfer.identifying import SameFiles
 from nooklet.usenet.transfer.journal import Piece
 from nooklet.usenet.transfer.posted import PostedFile
 from nooklet.usenet.transfer.recovery import Recovery
@@ -21,26 +23,54 @@ from nooklet.usenet.transfer.recovery import Recovery
 @dataclass(frozen=True)
 class Prognosis:
     payload: Sequence[PostedFile]
-    sets: Mapping[Recovery, Sequence[ProtectedFile]]
+    sets: Mapping[Recovery, Sequence[ProtectedFile]]  # without the recovery files that they protect
     identities: Mapping[PostedFile, ProtectedFile]
+    same: SameFiles
+    guarded_bytes: int  # of those recovery files, which a repair may bring back
+    junk: Junk = field(default_factory=Junk)
 
     @cached_property
     def _release_size(self) -> int:
         return verdict.size_of(self.payload)
 
+    @cached_property
+    def _files(self) -> dict[ProtectedFile, PostedFile]:
+        return {protected: file for file, protected in self.identities.items()}
+
+    @cached_property
+    def _by_stored(self) -> dict[str, PostedFile]:
+        return {file.stored: file for file in self.payload}
+
+    @cached_property
+    def _groups(self) -> list[dict[Recovery, list[ProtectedFile]]]:
+        """The files that matter, grouped by the sets that protect them, as each of those describes them."""
+        descriptions: dict[ProtectedFile, dict[Recovery, ProtectedFile]] = defaultdict(dict)
+        for recovery, protected_files in self.sets.items():
+            for each in protected_files:
+                descriptions[self.same[each]][recovery] = each
+        groups: dict[object, dict[Recovery, list[ProtectedFile]]] = defaultdict(lambda: defaultdict(list))
+        for protected, described in descriptions.items():
+            file = self._files.get(protected)
+            is_spare = self.junk.can_spare(file.stored) if file else protected.size in self.junk.packed_sizes
+            if self.is_essential(protected.name, protected.size) and not is_spare:
+                group = groups[tuple(described)]
+                for recovery, each in described.items():
+                    group[recovery].append(each)
+        return list(groups.values())
+
     def check(self) -> float:
         """Raises Incomplete. Otherwise returns the largest share of a set's blocks that is spoken for."""
         self._check_unprotected()
         strain = 0.0
-        for recovery, needed in self._blocks_needed():
-            if needed > (available := recovery.most_blocks()):
+        for _, needed, available in self._blocks_needed():
+            if needed > available:
                 raise verdict.beyond_repair(needed, available, at_least=True)
             strain = max(strain, needed / available)
         return strain
 
     def next_volume(self) -> PostedFile | None:
         """The largest of the recovery volumes that the damage so far calls for."""
-        for recovery, needed in self._blocks_needed():
+        for recovery, needed, _ in self._blocks_needed():
             if volumes := recovery.choose_volumes(needed - len(recovery.contents.exponents)):
                 return volumes[0]
         return None
@@ -51,31 +81,44 @@ class Prognosis:
     def _strangers(self) -> list[PostedFile]:
         return [file for file in self.payload if file not in self.identities]
 
+    def _is_spare(self, file: PostedFile) -> bool:
+        copies = (self._by_stored[stored] for stored in self.junk.copies.get(file.stored, ()))
+        return self.junk.can_spare(file.stored) or any(not each.lost for each in copies)
+
     def _check_unprotected(self) -> None:
-        if sum(map(len, self.sets.values())) > len(self.identities):
+        if len(set(self.same.values())) > len(self.identities):
             return  # any of the strangers may be a protected file
         names = Counter(file.name for file in self.payload)
         for file in self._strangers():
             could_be_par2 = not file.has(0) and filenames.looks_obfuscated(file.name)
             has_hole = len(file.lost) == len(file.segments) or _holes(file, file.size)
-            essential = self.is_essential(file.name, file.listing.size)
+            essential = self.is_essential(file.name, file.listing.size) and not self._is_spare(file)
             if has_hole and essential and names[file.name] == 1 and not could_be_par2:
                 raise verdict.unprotected(file)
 
-    def _blocks_needed(self) -> Iterator[tuple[Recovery, int]]:
-        """Each set that needs some, and how many."""
+    def _blocks_needed(self) -> Iterator[tuple[Recovery, int, int]]:
+        """For each group of files with damage: its most promising set, what that needs, and what it has."""
         if not any(file.lost for file in self.payload):
             return
-        files = {protected: file for file, protected in self.identities.items()}
         # Whatever is left of the unidentified files is at best that much data, or that many blocks.
         article = max((piece.length for file in self.payload for piece in _some_pieces(file)), default=0)
-        hope = sum(_most_bytes(file, article) for file in self._strangers())
-        for recovery, protected_files in self.sets.items():
-            essential = [each for each in protected_files if self.is_essential(each.name, each.size)]
-            lost = sum(_lost_slices(files[each], each) for each in essential if each in files)
-            absent = sum(each.size for each in essential if each not in files)
-            if (needed := lost + (absent - hope) // protected_files[0].slice_size) > 0:
-                yield recovery, needed
+        strangers = self._strangers()
+        hope = sum(_most_bytes(file, article) for file in strangers)
+        # A set that knows none of the files may have been made for something else.
+        is_in_doubt = not any(file.lost for file in strangers)
+        for group in self._groups:
+            options = []
+            for recovery, described in group.items():
+                files = {each: self._files.get(self.same[each]) for each in described}
+                lost = sum(_lost_slices(file, each) for each, file in files.items() if file)
+                absent = sum(each.size for each, file in files.items() if not file)
+                if is_in_doubt and not any(files.values()):
+                    absent = 0
+                size = recovery.contents.slice_size
+                available = max(recovery.most_blocks(), self.guarded_bytes // (size + BLOCK_OVERHEAD))
+                options.append((recovery, lost + (absent - hope) // size, available))
+            if (best := min(options, key=lambda option: option[1] - option[2]))[1] > 0:
+                yield best
 
 
 def _some_pieces(file: PostedFile) -> list[Piece]:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nooklet.usenet import par2, signatures
+from nooklet.usenet.filenames import looks_obfuscated
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
+from nooklet.usenet.transfer.identifying import ReadPosted, identify
 from nooklet.usenet.transfer.posted import PostedFile
 
 _PAR2_NAME = re.compile(
@@ -68,6 +70,17 @@ class RecoveryFiles:
     def usable_sets(self) -> dict[Recovery, list[ProtectedFile]]:
         return {each: files for each in self.sets.values() if (files := each.contents.protected_files())}
 
+    def among(self, protected_files: list[ProtectedFile], read: ReadPosted) -> set[ProtectedFile]:
+        """Those of these files that are PAR2 files themselves, by their name or their head. It blocks."""
+        posted = {name for file in self.files for name in (file.name, file.listing.name)}
+        heads = identify(protected_files, [file for file in self.files if file.has(0)], read)
+        return set(heads.values()) | {
+            each
+            for each in protected_files
+            if (named := _PAR2_NAME.fullmatch(each.base_name))
+            and (each.base_name in posted or named["sign"] or not looks_obfuscated(each.base_name))
+        }
+
     def find_families(self, files: Iterable[PostedFile]) -> list[list[PostedFile]]:
         """Group the PAR2 files by their first bytes, or else by name; smallest first. It blocks."""
         families: dict[bytes | str, list[PostedFile]] = defaultdict(list)
@@ -115,6 +128,11 @@ def is_named_par2(file: PostedFile) -> bool:
     return _PAR2_NAME.fullmatch(file.listing.name) is not None
 
 
+def has_another_index(family: list[PostedFile]) -> bool:
+    """Whether an index is left among these volumes, as when two sets have one name."""
+    return not _is_volume(family[0]) and _is_volume(family[-1])
+
+
 def blocks_in(file: PostedFile, slice_size: int) -> int:
     """How many recovery blocks a volume promises: by its name, or else by its size."""
     if len(file.lost) == len(file.segments):
@@ -126,4 +144,8 @@ def blocks_in(file: PostedFile, slice_size: int) -> int:
 
 
 def _index_first(file: PostedFile) -> tuple[bool, int]:
-    return ".vol" in file.name.lower(), file.size or file.listing.size
+    return _is_volume(file), file.size or file.listing.size
+
+
+def _is_volume(file: PostedFile) -> bool:
+    return ".vol" in file.name.lower()

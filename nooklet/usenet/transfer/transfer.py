@@ -3,7 +3,7 @@
 import contextlib
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import trio
@@ -15,19 +15,22 @@ from nooklet.usenet.nntp.states import Shared
 from nooklet.usenet.nntp.troubles import Unanswered
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.par2 import ProtectedFile
+from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.placement.junk import Junk
 from nooklet.usenet.placement.survey import Survey
 from nooklet.usenet.screening import WrongContent
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer import verdict
 from nooklet.usenet.transfer.damage import Finding, examine
 from nooklet.usenet.transfer.fetcher import Fetcher
-from nooklet.usenet.transfer.identifying import identify
+from nooklet.usenet.transfer.identifying import SameFiles, identify
 from nooklet.usenet.transfer.inventory import Inventory, take_inventory
 from nooklet.usenet.transfer.joining import Joins
 from nooklet.usenet.transfer.planning import check_volumes, make_plan, open_survey
 from nooklet.usenet.transfer.posted import PostedFile
 from nooklet.usenet.transfer.prognosis import Prognosis
-from nooklet.usenet.transfer.recovery import Recovery, RecoveryFiles, is_named_par2
+from nooklet.usenet.transfer.recovery import RecoveryFiles, has_another_index, is_named_par2
+from nooklet.usenet.transfer.repairs import Repairs
 from nooklet.usenet.transfer.scouting import FEWEST_TO_JUDGE, scout
 from nooklet.usenet.transfer.selecting import Selection, TakesWhole
 from nooklet.usenet.transfer.staging import Staging
@@ -150,23 +153,34 @@ class Transfer:
                 for recovery in await trio.to_thread.run_sync(self._recovery.read, family.pop(0)):
                     if recovery.contents.protected_files():
                         self._recovery.keep_for_later(recovery, family)
-                        family.clear()
+                        if not (family and has_another_index(family)):
+                            family.clear()
 
     async def _plan(self, *, for_part: bool) -> Prognosis:
-        staging, payload, sets = self._staging, self._payload(), self._recovery.usable_sets()
-        protected = [file for files in sets.values() for file in files]
+        staging = self._staging
         if staging.is_planned:
             await staging.move_in()
-        identities = await trio.to_thread.run_sync(identify, protected, payload, staging.read)
-        prognosis = Prognosis(payload, sets, identities)
-        if not staging.is_planned:
-            survey, title = self._open_survey(prognosis), self._wish.title
+        prognosis = await trio.to_thread.run_sync(self._identify)
+        survey, title = self._open_survey(prognosis), self._wish.title
+        if staging.is_planned:
+            with contextlib.suppress(PasswordFault):  # the finalizer says so, if it matters
+                await trio.to_thread.run_sync(survey.advance)
+        else:
             await staging.adopt(
-                await make_plan(self._fetcher, survey, payload, title=title, for_part=for_part)
+                await make_plan(self._fetcher, survey, prognosis.payload, title=title, for_part=for_part)
             )
             await staging.move_in()
         staging.will_be_read |= self.route is Route.TOOLS
-        return prognosis
+        return replace(prognosis, junk=await trio.to_thread.run_sync(survey.junk))
+
+    def _identify(self) -> Prognosis:
+        """Match the payload with what the PAR2 sets protect. It blocks."""
+        payload, read, sets = self._payload(), self._staging.read, self._recovery.usable_sets()
+        guarded = self._recovery.among([file for files in sets.values() for file in files], read)
+        sets = {recovery: [each for each in files if each not in guarded] for recovery, files in sets.items()}
+        same = SameFiles(sets.values())
+        identities = identify(same, payload, read, same)
+        return Prognosis(payload, sets, identities, same, sum(each.size for each in guarded))
 
     def _open_survey(self, prognosis: Prognosis) -> Survey:
         return open_survey(
@@ -222,41 +236,64 @@ class Transfer:
             nursery.start_soon(give_up_when_hopeless)
             await self._fetcher.fetch_files(prognosis.payload)
             nursery.cancel_scope.cancel()
-        return await self._judge()
+        return await self._judge(prognosis.junk)
 
-    async def _judge(self) -> Manifest:
-        examined, joins = await trio.to_thread.run_sync(self._examine, abandon_on_cancel=True)
-        release_size = verdict.size_of(joins.payload)
-        for recovery, findings in examined.items():
-            if needed := verdict.blocks_needed(findings, release_size):
-                await self._fetch_blocks(recovery, needed)
-        return await trio.to_thread.run_sync(lambda: joins.settle(verdict.draw_up(examined, joins.payload)))
+    async def _judge(self, junk: Junk) -> Manifest:
+        repairs, joins = await trio.to_thread.run_sync(self._examine, junk, abandon_on_cancel=True)
+        await self._fetch_for(repairs)
+        if any(map(repairs.damage, repairs.examined)) and repairs.guards():
+            # A set that protects recovery files needs fewer blocks with those at hand, and can restore them.
+            await self._fetch_volumes({file for each in self._recovery.sets.values() for file in each.unread})
+            repairs, joins = await trio.to_thread.run_sync(self._examine, junk, abandon_on_cancel=True)
+            await self._fetch_for(repairs)
+            for guard in repairs.guards() if any(map(repairs.damage, repairs.examined)) else ():
+                if repairs.blocks_needed(guard) <= len(guard.contents.exponents):
+                    repairs.choose(guard)
+            await self._fetch_for(repairs)
+        indexes = [
+            each.read[0].stored for each in self._recovery.sets.values() if each not in repairs.examined
+        ]
+        return await trio.to_thread.run_sync(
+            lambda: joins.settle(verdict.draw_up(repairs, joins.payload, junk, indexes))
+        )
 
-    def _examine(self) -> tuple[dict[Recovery, list[Finding]], Joins]:
+    def _examine(self, junk: Junk) -> tuple[Repairs, Joins]:
         for file in self._payload():
             unrecognized = not file.has(0) and looks_obfuscated(file.name)
             if unrecognized and self._staging.path(file).exists() and self._recovery.read(file, _PAR2_SEARCH):
                 self._recovery.read(file)
         sets = self._recovery.usable_sets()
-        joins = Joins(self._staging, self._payload(), (file for files in sets.values() for file in files))
-        payload = joins.payload
-        examined = dict(zip(sets, examine(list(sets.values()), payload, joins.read), strict=True))
-        # A set that knows none of the files, all of which are whole, was made for something else.
-        all_whole = bool(payload) and all(file.is_whole() for file in payload)
-        return {
-            recovery: findings
-            for recovery, findings in examined.items()
-            if not all_whole or any(finding.file for finding in findings)
-        }, joins
+        protected = [file for files in sets.values() for file in files]
+        guarded = self._recovery.among(protected, self._staging.read)
+        joins = Joins(self._staging, self._payload(), (each for each in protected if each not in guarded))
+        recovery_files = [file for file in self._staging.files if guarded and file in self._recovery.files]
+        found = examine(list(sets.values()), joins.payload + recovery_files, joins.read)
+        release_size = verdict.size_of(joins.payload)
 
-    async def _fetch_blocks(self, recovery: Recovery, needed: int) -> None:
-        while (short := needed - len(recovery.contents.exponents)) > 0:
-            volumes = recovery.choose_volumes(short)
-            if not volumes:
-                raise verdict.beyond_repair(needed, recovery.most_blocks())
-            await self._fetcher.fetch_files(volumes)
-            for volume in volumes:
-                await trio.to_thread.run_sync(self._recovery.read, volume)
+        def is_recovery(finding: Finding) -> bool:
+            return finding.file in self._recovery.files if finding.file else finding.protected in guarded
+
+        def matters(finding: Finding) -> bool:
+            is_packed = not finding.file and finding.protected.size in junk.packed_sizes
+            name, size = finding.protected.name, finding.protected.size
+            return not is_packed and not verdict.can_do_without(name, size, release_size)
+
+        examined = verdict.own_sets(dict(zip(sets, found, strict=True)), joins.payload, junk)
+        return Repairs(examined, is_recovery, matters), joins
+
+    async def _fetch_for(self, repairs: Repairs) -> None:
+        """Fetch the blocks of the sets that can repair something, and choose those that get enough."""
+        for recovery in repairs.candidates():
+            needed, exponents = repairs.blocks_needed(recovery), recovery.contents.exponents
+            while volumes := recovery.choose_volumes(needed - len(exponents)):
+                await self._fetch_volumes(volumes)
+            if len(exponents) >= needed:
+                repairs.choose(recovery)
+
+    async def _fetch_volumes(self, volumes: Collection[PostedFile]) -> None:
+        await self._fetcher.fetch_files(volumes)
+        for volume in volumes:
+            await trio.to_thread.run_sync(self._recovery.read, volume)
 
 
 def _absent(prognosis: Prognosis) -> list[ProtectedFile]:
@@ -264,7 +301,6 @@ def _absent(prognosis: Prognosis) -> list[ProtectedFile]:
     known = set(prognosis.identities.values())
     return [
         file
-        for files in prognosis.sets.values()
-        for file in files
+        for file in dict.fromkeys(prognosis.same.values())
         if file not in known and prognosis.is_essential(file.name, file.size)
     ]

@@ -8,9 +8,12 @@ from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import filenames
 from nooklet.usenet.manifest import FetchedFile, Health, Manifest, RecoverySet
 from nooklet.usenet.par2 import ProtectedFile
+from nooklet.usenet.placement.junk import Junk
+from nooklet.usenet.strays import left_out
 from nooklet.usenet.transfer.damage import Finding
 from nooklet.usenet.transfer.posted import PostedFile
 from nooklet.usenet.transfer.recovery import Recovery
+from nooklet.usenet.transfer.repairs import Repairs, Target
 
 _SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
 _PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
@@ -32,12 +35,16 @@ def can_do_without(name: str, size: int, release_size: int) -> bool:
     return named_as_extra and size <= _LARGEST_EXTRA * release_size
 
 
-def blocks_needed(findings: Sequence[Finding], release_size: int) -> int | None:
-    """How many recovery blocks a repair takes, or None if nothing that matters needs one."""
-    damaged = (finding.protected for finding in findings if not finding.proven)
-    if all(can_do_without(file.name, file.size, release_size) for file in damaged):
-        return None
-    return sum(finding.bad_slices for finding in findings)
+def own_sets(
+    examined: dict[Recovery, list[Finding]], payload: Sequence[PostedFile], junk: Junk
+) -> dict[Recovery, list[Finding]]:
+    """A set that knows none of the files was made for something else, unless a file is in doubt."""
+    known = {finding.file for findings in examined.values() for finding in findings}
+    if not payload or not all(
+        file in known or file.is_whole() or junk.can_spare(file.stored) for file in payload
+    ):
+        return examined
+    return {recovery: found for recovery, found in examined.items() if any(each.file for each in found)}
 
 
 def beyond_repair(needed: int, available: int, *, at_least: bool = False) -> Incomplete:
@@ -47,48 +54,91 @@ def beyond_repair(needed: int, available: int, *, at_least: bool = False) -> Inc
     )
 
 
-def draw_up(examined: dict[Recovery, list[Finding]], payload: Sequence[PostedFile]) -> Manifest:
-    """The manifest of a transfer whose sets have the blocks they need. Raises Incomplete."""
-    kept, release_size = _Kept(), size_of(payload)
-    lost: list[str] = []
-    for findings in examined.values():
-        repairing = blocks_needed(findings, release_size) is not None
-        for finding in findings:
-            if finding.proven or repairing:
-                kept.add(finding.file or finding.protected, _protected(finding))
-            else:
-                lost.append(finding.protected.name)
+def draw_up(
+    repairs: Repairs, payload: Sequence[PostedFile], junk: Junk, other_indexes: list[str]
+) -> Manifest:
+    """The manifest of a transfer whose chosen sets have the blocks they need. Raises Incomplete."""
+    kept, release_size, examined = _Kept(), size_of(payload), repairs.examined
+    _check_repairs(repairs, junk)
+    lost, warnings = _keep_protected(repairs, junk, kept), []
     accounted = {finding.file for findings in examined.values() for finding in findings}
     unmatched = {each.protected.size for findings in examined.values() for each in findings if not each.file}
     is_noise = partial(_is_noise, sizes=unmatched, largest=max(unmatched, default=-1))
     strays = [file for file in payload if file not in accounted]
+    by_stored = {file.stored: file for file in payload}
     # The whole ones go first, so that a broken second posting of one is known for what it is.
     for file in sorted(strays, key=lambda file: not file.is_whole()):
-        if file.is_whole():
-            if not kept.has_copy_of(file):
-                kept.add(file, FetchedFile(file.stored, file.name, file.name, file.size, Health.WHOLE))
+        copies = [by_stored.get(stored) for stored in junk.copies.get(file.stored, ())]
+        good = [kept.files[each] for each in copies if each and each in kept.files]
+        is_whole = file.is_whole()
+        if is_whole and kept.has_copy_of(file):
+            warnings += [left_out(file.name, "It was posted twice.")] if len(copies) > 1 else []
+        elif any(not is_whole or each.health is not Health.WHOLE for each in good):
+            warnings.append(left_out(file.name, "It is a second copy of a volume."))
+        elif is_whole:
+            kept.add(file, _as_posted(file))
         elif can_do_without(file.name, file.listing.size, release_size):
             lost.append(file.name)
+        elif junk.can_spare(file.stored):
+            warnings.append(left_out(file.name, "Some of its articles are missing or corrupt."))
         elif not (kept.makes_up_for(file) or (examined and is_noise(file))):
             raise unprotected(file)
     if not kept.files:
         raise Incomplete("Nothing of this release is left on the servers but its PAR2 or text files.")
-    sets = [
-        RecoverySet([file.stored for file in recovery.read], [finding.protected.name for finding in findings])
-        for recovery, findings in examined.items()
+    sets = [_recovery_set(each, repairs, kept) for each in dict.fromkeys([*repairs.chosen, *examined])]
+    warnings += [f"{name} was lost, and is left out." for name in dict.fromkeys(lost)]
+    return Manifest(list(kept.files.values()), sets, warnings, other_indexes=other_indexes)
+
+
+def _check_repairs(repairs: Repairs, junk: Junk) -> None:
+    """Raises Incomplete, with the figures of the set that comes closest."""
+    shortfalls = [
+        (repairs.blocks_needed(recovery), recovery.most_blocks())
+        for recovery in repairs.examined
+        if any(not (each.file and junk.can_spare(each.file.stored)) for each in repairs.damage(recovery))
     ]
-    warnings = [f"{name} was lost, and is left out." for name in dict.fromkeys(lost)]
-    return Manifest(list(kept.files.values()), sets, warnings)
+    if shortfalls:
+        raise beyond_repair(*min(shortfalls, key=lambda pair: pair[0] - pair[1]))
 
 
-def _protected(finding: Finding) -> FetchedFile:
-    file, protected = finding.file, finding.protected
+def _keep_protected(repairs: Repairs, junk: Junk, kept: "_Kept") -> list[str]:
+    """Returns the names of those that are lost. Recovery files are kept only for a repair."""
+    lost = []
+    for recovery, findings in repairs.examined.items():
+        for finding in findings:
+            target = repairs.target(finding)
+            if witness := repairs.sound.get(target):
+                if recovery in repairs.chosen or not repairs.is_recovery(finding):
+                    kept.add(target, _protected(target, witness, repairs.same[witness.protected].name))
+            elif not repairs.is_recovery(finding) and finding.protected.size not in junk.packed_sizes:
+                lost.append(finding.protected.name)
+    return lost
+
+
+def _recovery_set(recovery: Recovery, repairs: Repairs, kept: "_Kept") -> RecoverySet:
+    findings = repairs.examined[recovery]
+    names = {each.protected.name: kept.files.get(repairs.target(each)) for each in findings}
+    return RecoverySet(
+        [file.stored for file in recovery.read],
+        [finding.protected.name for finding in findings],
+        {name: entry.name for name, entry in names.items() if entry and entry.name != name},
+    )
+
+
+def _as_posted(file: PostedFile) -> FetchedFile:
+    _, crc = file.extent_and_crc() or (0, None)
+    return FetchedFile(file.stored, file.name, file.name, file.size, Health.WHOLE, crc)
+
+
+def _protected(target: Target, witness: Finding, name: str) -> FetchedFile:
+    file = target if isinstance(target, PostedFile) else None
     return FetchedFile(
         stored=file.stored if file else None,
-        name=protected.name,
-        posted_name=file.name if file else protected.name,
-        size=protected.size,
-        health=Health.PROVEN if finding.proven else Health.DAMAGED,
+        name=name,
+        posted_name=file.name if file else name,
+        size=witness.protected.size,
+        health=Health.PROVEN if witness.proven else Health.DAMAGED,
+        crc=witness.protected.crc,
     )
 
 
