@@ -24,7 +24,8 @@ _DASHED = lazy(
 )
 _FIRST_OF_RANGE = lazy(r"(?:[(\[]\d{1,4}|\b0{1,3}1)\Z")
 _BRACKETED = lazy(
-    rf"(?<=.)(?:[\[(]| - | (?=0\d\])){_DIGITS}(?=(?: ?[-~+] ?\d{{1,4}}| 5)?{SUFFIX}"
+    rf"(?<=.)(?:[\[(](?:(?:sp|ova|oad) ?)?| - | (?=0\d\]))"
+    rf"{_DIGITS}(?=(?: ?[-~+] ?\d{{1,4}}| 5)?{SUFFIX}"
     r"(?: ?(?:end|fin|tv)?(?:完|合集|全集)?)[\])+])"
 )
 _LEADING = lazy(rf"[\[(]?{_DIGITS}")

@@ -14,6 +14,7 @@ _SIGNATURE = lazy(
     rf"(?P<tags>(?:[ -]+{TAG}+)*){_TRAILING_BRACKETS}\Z"
 )
 _UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Za-z\d]*)\Z")
+_SHORT = lazy(r"[a-z]\d\d?")
 _WORD = lazy(r"[^ -]+")
 _WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
 _LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
@@ -85,6 +86,9 @@ def _leading(text: str, masked: str) -> Group | None:
 
 def _after_dash(text: str, masked: str, start: int) -> Group | None:
     """What follows the first dash that ends the tags. A group's name may have dashes of its own."""
+    tags, _, last = masked.rpartition("-")
+    if tags.endswith(TAG) and last.isalpha() and not kind_of(last) and len(tags) >= start:  # as most are
+        return Group(text[len(tags) + 1 :], len(tags) + 1, len(text))
     fallback = None
     dash = masked.find("-", start)
     while dash >= 0:
@@ -142,7 +146,9 @@ def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
         return (
             previous == TAG and len(name) in (3, 5, 6) and not is_spaced and name not in ("480", "576", "720")
         )
-    if _NO_NAME.fullmatch(name) and (is_spaced or previous != TAG or not name.isalpha()):
+    if _NO_NAME.fullmatch(name) and (
+        is_spaced or previous != TAG or not (name.isalpha() or _SHORT.fullmatch(name))
+    ):
         return False
     if is_spaced and (editions.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
         return False  # "1080p - The Storm"

@@ -2,6 +2,7 @@
 
 from nooklet.releases.names.parsed import Irregular
 from nooklet.releases.names.runs import Numbering
+from nooklet.releases.names.tags import is_doubtful
 from nooklet.releases.names.words import END, START, TAG, lazy
 
 _SPECIAL = (
@@ -36,7 +37,7 @@ def find(text: str, masked: str, start: int, numbering: Numbering) -> tuple[Irre
             return Irregular.PART, numbering
         # Where dots stand for spaces, "S01E02.5.Days" has an episode's title.
         found = _FRACTION.match(text, end)
-        if found and (text[found.end() : found.end() + 1] != "." or " " in text or _HALF.match(masked, end)):
+        if found and (text[found.end() : found.end() + 1] != "." or " " in text or _is_half(masked, end)):
             return Irregular.FRACTION, numbering._replace(end=found.end())
     if "." in text[numbering.start : end] and masked.endswith((" 5話", " 5话", " 5集"), 0, end):
         return Irregular.FRACTION, numbering
@@ -50,3 +51,9 @@ def find(text: str, masked: str, start: int, numbering: Numbering) -> tuple[Irre
         and (_MARK_AFTER.match(masked, end) or _MARK_IN_BRACKETS.search(masked, end))
     )
     return Irregular.SPECIAL if is_special else None, numbering
+
+
+def _is_half(masked: str, end: int) -> bool:
+    """Whether only tags follow the ".5". A language with a title's word after it is no tag."""
+    words = masked[end:].partition(TAG)[0].split()
+    return bool(_HALF.match(masked, end)) or (words[0] == "5" and all(map(is_doubtful, words[1:])))

@@ -31,7 +31,7 @@ _SURE = {
     "codec": r"[xh][ -]?26[3-6]|hevc|avc|xvid|divx\d?|av1|vp9|vc-?1|mpeg-?[24]|(?:8|10|12)[ -]?bits?|hi10p?"
     r"|(?:dd[p+]?|e?-?ac-?3|aac|dts(?:[ -]?(?:hd|es|x))?(?:[ -]?(?:ma|hra?))?"
     r"|truehd|flac|l?pcm|opus|ma|ddpa|atmos)"
-    rf" ?{_CHANNELS}(?:x26[45])?"
+    rf" ?{_CHANNELS}(?:x26[45]|-ex)?"
     r"|(?:e-?)?ac-?3|(?:he-)?aac(?:x\d|-lc)?|dts(?:-?hd(?:[ -]?(?:ma|hra?))?|[:-]?x|-es|-ma)?"
     r"|true-?hd|flac(?:x\d)?|[2-8]ch|mp3|hdr10(?:plus)?|\d{2,3}(?: \d{2,3})? ?fps"
     r"|\d{2,4} ?kbps|\d{1,4}(?:[ ,]\d{1,2})? ?[mg]i?b",
@@ -51,7 +51,7 @@ _DOUBTFUL = {
     "uhd": "4k uhd",
     "fhd": "fhd fullhd",
     "bluray": "bd",
-    "light": "hdlight 4klight microhd mhd",  # a small encode, of a disc unless another source is named
+    "light": "hdlight bdlight 4klight microhd mhd",  # a small encode, of a disc unless another source is named
     "web": "web",
     "tv": "tv dvb",
     "dvd": "dvd ntsc pal vhs svcd vcd",
@@ -253,9 +253,9 @@ def _goes_with_a_code(word: str) -> bool:
 
 def _is_german_style(text: str, masked: str, start: int, stop: int) -> bool:
     """German releases put "German" even before the year, but then tags of their own follow that."""
-    if masked.startswith(TAG, stop) or not masked[stop : stop + 4].isdecimal():
-        return not masked.startswith("the ", start) or masked.startswith(TAG, stop)
-    is_english = masked.startswith(("the ", "a ", "an "), start)
+    is_english = masked[start:stop].lstrip(" -").startswith(("the ", "a ", "an "))
+    if not masked[stop : stop + 4].isdecimal():
+        return not is_english
     return not (is_english or _RESOLUTION_NEXT.match(text, stop + 4))
 
 

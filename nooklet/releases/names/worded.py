@@ -59,6 +59,7 @@ _SEASON_AFTER = word(
     rf"(?P<last>\d\d?|{ORDINAL}){_NTH}[ -]{{0,2}}(?:{SEASON_AFTER})"
 )
 _SEASON_HINT = lazy("s(?:e[aizrs]|ais|ta[fg]|as)|temp|kausi|vad|rada|[^ -~§]")
+_SHORT_SEASON_HINT = lazy(r"s ?\d|ssn|t\d|tem|tv-|xall|musim")
 _DOUBTFUL_SEASON = word(rf"(?:{DOUBTFUL_SEASON})(?: {{0,2}}(\d\d?)| ({SPELLED}|{ROMAN}))(?=[ ,:-]*\Z)")
 
 _EPISODE = lazy(
@@ -125,10 +126,13 @@ def find_worded(masked: str, season: Numbering | None, episode: Numbering | None
 
 
 def find_season(masked: str) -> Numbering | None:
+    is_worded = _SEASON_HINT.search(masked)
+    if not (is_worded or _SHORT_SEASON_HINT.search(masked)):
+        return None
     found = _SEASON.search(masked)
     while found and _is_film(found):
         found = _SEASON.search(masked, found.end())
-    after = _SEASON_AFTER.search(masked) if _SEASON_HINT.search(masked) else None
+    after = _SEASON_AFTER.search(masked) if is_worded else None
     if after and (not found or _owns_the_word(after, found)):
         return Numbering(*after.span(), _listed_seasons(after))
     eastern = None if masked.isascii() else _EASTERN_SEASON.search(masked)

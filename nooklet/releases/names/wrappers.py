@@ -32,7 +32,7 @@ _ADDED = lazy(
 )
 _ADDED_AFTER_GROUP = lazy(
     rf"(?i)(?:26[45]|xvid|hevc|avc|\d\.\d|rip|web|dl|ray|hdtv|0p|ac3|aac|dts|atmos|remux|\])"
-    r"-[a-z\d]*[a-z][a-z\d]*(?<!-dl)(?<!-hd)"
+    r"-(?=\w\w)[a-z\d]*[a-z][a-z\d]*(?<!-dl)(?<!-hd)"
     rf"((?:-(?:{_SECOND_SIGNER}|{_SITE_NAME}))+|\.(?:\d\d?|rarbg))\Z"
 )
 # Each of `_ADDED` ends with or holds one of these. Looking for them first spares most names the search.

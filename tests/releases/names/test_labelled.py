@@ -9,6 +9,7 @@ KNOWN = {
     "cake-fog.county.s04e01.720p.mkv",  # it could be a title with a dash
     "[A.B.C] Kaze no Toudai - 09 [480p]",  # it reads as the newsgroup a.b.c
     "Iron.Orchid.DC.2003.720p.BluRay.x264-TERM",  # as "Washington.DC.2019"; the known title decides
+    "Velvet.Tide.2014.1080p.BluRay.AC3.ITA.DTS.ENG.Subs.x264-C1NE",  # "ENG.Subs" reads as subtitles
 }
 
 
