@@ -14,6 +14,7 @@ _EDITIONS = {
     "Ultimate Extended Edition": r"ultimate extended(?: edition| cut)?",
     "Ultimate Edition": r"ultimate (?:edition|version)",
     "Special Extended Edition": r"special extended(?: edition| cut)?",
+    "Special Collector's Edition": r"special collector(?:[' ]?s)? edition",
     "Special Edition": r"special[ -]?edition|se",
     "Theatrical": rf"theatrical(?:{_KIND})?|kinofassung|kinoversion|version cin[eé]ma",
     "Unrated": rf"unrated(?:{_KIND})?",

@@ -13,7 +13,7 @@ _BOTH = lazy(
     rf"|{opening('t')}(?P<temporada>\d\d?) ?(?:x?(?:ep?|c)|x)(?P<episodio>\d{{1,3}})(?!\d)"
 )
 _BACKWARDS = lazy(rf"{opening('e')}p?(?P<episode>\d{{1,3}})s(?P<season>\d\d?){END}")
-_GLUED = word(r"s(0[1-9]|1\d)([0-3]\d)|episode (\d\d?) ([0-3]\d)(?= - |\Z)")
+_GLUED = lazy(rf"{opening('s')}(0[1-9]|1\d)([0-3]\d){END}|{opening('e')}pisode (\d\d?) ([0-3]\d)(?= - |\Z)")
 _CROSSED = lazy(
     rf"(?<!{TAG}-)(?:{START}|(?<=[a-z]{{3}})(?=\d\d?x\d\d{END}))"
     rf"(?P<season>\d\d?|{YEAR})(?:[xх]| x |xe)(?P<episode>\d{{1,4}})(?:{DONE}|(?=m?(?:720|1080)p))"

@@ -47,9 +47,9 @@ _PLAIN_CODES = "cze deu eng fra fre ger heb hin hun ita jpn kor rus spa swe ukr"
 # Codes that mean something else in a name: AKA, VOL, DIV, BIS.
 _NO_CODES = "aka ave bam bis cor cos div fry hat her kin lin may nav oss que run san sun ton vol"
 # Most pairs of letters are other tags or words. These are languages by themselves,
-_PAIRS = "bg de dk en es fr hu it ja jp ko lt lv pt ro ru sk tr ua zh"
+_PAIRS = "bg de dk en es fr gr hu it ja jp ko lt lv pt ro ru sk tr ua zh"
 # and these only beside another language, or a word such as "Dub".
-_PAIRS_IN_LISTS = "ar cn cs da el et fi gr he hi hr kr no se sl sr sv ta te th uk vi cast"
+_PAIRS_IN_LISTS = "ar cn cs da el et fi he hi hr kr no se sl sr sv ta te th uk vi cast"
 
 
 def _spellings() -> tuple[dict[str, str], dict[str, str]]:

@@ -20,7 +20,7 @@ _SURE = {
     "bluray": r"(?:m|u?hd|4k|full|complete)?-?(?:blu[ -]?ray(?:rip|mux|3d|iso)?|b[dr][ -]?(?:rip|mux)"
     r"|b[dr](?:-?dis[ck]| dis[ck](?! ?\d\b)|-?(?:25|50|66|100|mv|iso)|3d)|bd[59r])"
     r"|uhd[2-]?bd|uhd[ -]?(?:rip|mux)|uhd(?:50|66|100)|hd-?dvd(?:rip)?",
-    "webrip": r"web[ -]?(?:dl)?-?(?:rip|mux|cap)|dl-?mux|(?:f?hd|vod|nf|amzn|itunes|netflix)-?rip",
+    "webrip": r"web[ -]?(?:dl|hd)?-?(?:rip|mux|cap)|dl-?mux|(?:f?hd|vod|nf|amzn|itunes|netflix)-?rip",
     "web": r"web[ -]?(?:dl|u?hd)|(?:itunes|netflix|amazon|maxdome|disney)(?:u?hd|sd)",
     "tv": r"(?:u?hd|pd|sd|ahd)[ -]?tv(?:-?rip|mux)?|(?:tv|sat|dvb|dth|ds|dsr|iptv|dtv|dtt|ppv)-?(?:rip|mux)"
     r"|dsr|raw-?hd",
@@ -51,11 +51,11 @@ _DOUBTFUL = {
     "uhd": "4k uhd",
     "fhd": "fhd fullhd",
     "bluray": "bd",
-    "light": "hdlight bdlight 4klight microhd mhd",  # a small encode, of a disc unless another source is named
+    "light": "hdlight bdlight 4klight microhd mhd",  # a small encode, usually of a disc
     "web": "web",
     "tv": "tv dvb",
     "dvd": "dvd ntsc pal vhs svcd vcd",
-    "cam": "cam ts tc scr screener r5 r6",
+    "cam": "cam ts tc scr screener r5 r6 newts newtc",
     "revision": "proper repack repacked rerip real",
     "later": " ".join(
         f"{word}{count}" for word in ("repack", "proper", "rerip", "v") for count in range(1, 10)
@@ -75,7 +75,7 @@ _DOUBTFUL = {
     " ws hd sd hq 3d sbs atmos dd ddp readnfo nfofix dirfix retail"
     " doku amzn nf dsnp hmax atvp hulu pcok pmtp ppv stv ac3d ac3ld cr nordic mkv mp4 avi batch"
     " dtsd eac3d aacd ac3md ld md vo mvo dvo avo"
-    " opus pcm lpcm mvc hsbs hou hfr iso bdmv stereo mono 2k crav roku itvx nflx funi hidive bili"
+    " opus pcm lpcm mvc hsbs hou ou hfr iso bdmv stereo mono 2k crav roku itvx nflx funi hidive bili"
     " docu convert synced resync rerelease proofix",
 }
 _DOUBTFUL_KINDS = (
@@ -92,7 +92,7 @@ _DRAWBACKS = {drawback.value: drawback for drawback in Drawback}
 _NO_WORDS = ("truefrench", "dublado", "lektor", "castellano", "ita", "eng", "rus", "vff", "vfq")
 _BURNT_IN = ("korsub", "kor-sub", "hebsub", "heb-sub")
 # As an episode's last or only word, these are its title. The other words for a drawback are tags even there.
-_ALSO_TITLES = ("Ad", "Upscale", "Upscaling", "Hardcoded")
+_ALSO_TITLES = ("Ad", "Newts", "Upscale", "Upscaling", "Hardcoded")
 _UNKNOWN = Quality()
 _SOURCES = {source.value: source for source in Source}
 

@@ -78,10 +78,12 @@ _EPISODE_AFTER = word(
 )
 _EPISODE_HINT = lazy(r"[^ -~§]|blm|bolum|ser(?:i[yjia]|\b)|resz|folge|dil|punt|odc|epiz|[tdh] episode")
 _DOUBTFUL_EPISODE = lazy(rf"[ ,:-]+(?:{DOUBTFUL_EPISODE}) {{0,2}}(?P<digits>\d{{1,3}}){END}")
+_HALVES_HINT = lazy("book|li[vb]r|buch|volume|ph[aầ]n")
 _HALVES = word(
     rf"(?:book|livre|libro|buch|volume|ph[aầ]n) (?P<season>\d\d?|{SPELLED}|{ROMAN})"
     r"[ ,:-]+(?:chapter |tap |(?=\d\d - ))(?P<digits>\d\d?)"
 )
+_OUT_OF_HINT = lazy(r"\d ?[adiosvзи]\w{0,2} ?[\dx]")
 _OUT_OF = word(
     r"(?P<first>\d{1,3})(?:-(?P<last>\d{1,3}))? ?(?P<of>of|из|iz|von|av|van|(?<=\d\d )(?:з|di|de|sur)) ?"
     r"(?P<total>\d{1,3}|xx+)"
@@ -110,7 +112,7 @@ def find_worded(masked: str, season: Numbering | None, episode: Numbering | None
     """Join the halves, or look beside the one that was found for the other."""
     first = season or episode
     if not first:
-        found = _HALVES.search(masked)
+        found = _HALVES.search(masked) if _HALVES_HINT.search(masked) else None
         return found and Numbering(*found.span(), (number(found["season"]),), (int(found["digits"]),))
     if not (season and episode) and _TITLED.search(masked, 0, first.start):
         return None
@@ -222,7 +224,7 @@ def _is_film_episode(found: re.Match[str]) -> bool:
 
 
 def _out_of(masked: str, season: Numbering | None) -> Numbering | None:
-    found = _OUT_OF.search(masked)
+    found = _OUT_OF.search(masked) if _OUT_OF_HINT.search(masked) else None
     if not found or (found["total"].isdecimal() and int(found["first"]) > int(found["total"])):
         return None
     if masked.endswith(("vol ", "disc ", "disk ", "dvd ", "file "), 0, found.start()):

@@ -7,8 +7,8 @@ from nooklet.releases.names.words import lazy
 
 _ENDING = (
     r"\.(?:3gp|7z(?:\.\d{3})?|ass|avi|divx|flv|idx|iso|m2ts|m4v|mk[av]|mov|mp4|mpe?g|nfo|nzb(?:\.gz)?"
-    r"|og[mv]|(?:vol\d{1,4}[+-]\d{1,4}\.)?par2|(?:part\d{1,4}\.)?rar|r\d\d|rmvb|sfv|sr[rt]|ssa|strm|sub"
-    r"|torrent|(?-i:ts)|vob|vtt|webm|wmv|wtv|zip)(?:(?<=mkv|avi|mp4)\.\d{3})?"
+    r"|og[mv]|(?:vol\d{1,4}[+-]\d{1,4}\.)?par2|(?:part\d{1,4}\.)?rar|r\d\d|rmvb|sfv|sr[rt]|ssa|strm"
+    r"|torrent|(?-i:ts|sub)|vob|vtt|webm|wmv|wtv|zip)(?:(?<=mkv|avi|mp4)\.\d{3})?"
 )
 _EXTENSION = lazy(rf"(?i){_ENDING}(?:{_ENDING})?\Z")
 _DOMAIN = r"[\w-]{1,40}\.(?:com|org|net|info|to|tv|cc|ws|io|me|ru|se|pw|mx|co|xyz|vip|top|club|site|link)"
@@ -27,7 +27,7 @@ _SITE_NAME = r"rarbg|rartv|eztvx?|ettv|ethd|tgx|vtv|publichd|torrentgalaxy|1337x
 _ADDED = lazy(
     rf"(?i)(?:[-_.](?:{_REPOSTER})| ?\{{\{{[^{{}}]*\}}\}}"
     rf"|[ ._-]*[\[(] ?(?:(?:{_SITE_NAME})(?:[ .]\w{{2,3}})?|{_REPOSTER}|{_WWW}|(?!yts){_DOMAIN}) ?[\])]"
-    rf"|(?:_| - )[a-z\d]{{3,30}}\.(?:com|net|info)"
+    rf"|(?:[_.]| - )[a-z\d]{{3,30}}\.(?:com|net|info)"
     rf"|[ ._@-]+(?:{_WWW}|eztvx?(?:\.\w\w)?)|\.(?:mkv|mp4|avi)(?:\.\d{{1,3}})?(?=[-.\[]|\Z))\Z"
 )
 _ADDED_AFTER_GROUP = lazy(
@@ -41,6 +41,7 @@ _ADDED_HINT = lazy(
     r"|\}\}|ww|tv[x\]). ]?.{0,4}\Z|rarbg|ethd"
     r"|\.(?:com|net|info)\Z|tgx|public|galax|1337|glod|\.(?:mkv|mp4|avi)|\.[a-z]{2,4} ?[\])]"
 )
+_PLAIN_WORDS = lazy(r"(?i)[._](?!www|eztv|mkv|avi)[a-z]+(?:\.[a-z]+)?")
 _SUBTITLE_ENDING = lazy(
     r"(?i)(?:\.(?:[a-z]{2,3}(?:-[a-z]{2})?|forced|default)){1,3}(?=\.(?:srt|ass|ssa|vtt|sub|idx)\Z)"
 )
@@ -52,6 +53,7 @@ _SUBJECT_BREAK = lazy(
     r'(?i)"|\byenc\b.*|[\[(] ?\d{1,5} ?/ ?\d{1,5} ?[\])]|\[#?a\.b\.[^\]]*\]'
     r"|\] ?- ?\[|\[ | \]|<[^<>]*>|\A\[\d+(?=\])|(?:\bfile| -) \d{1,4} of \d{1,4}(?=:| -)"
 )
+_BACKWARD_HINT = lazy(r"p0[0-8]|[eE]-?\d\d[sS]")
 _REVERSED = lazy(r"(?=[p\d])(?<![^\W_])(?:p027|p0801|p0612|\d{2,3}E-?\d\dS|\d\de\d\ds)(?![^\W_])")
 _FORWARD = lazy(r"(?i)s\d\de\d\d|(?:720|1080|2160)p")
 _ESCAPED = lazy(r"%20|%5[BD]|&amp;")
@@ -76,7 +78,8 @@ def normalised(name: str) -> str:
         name = unicodedata.normalize("NFKC", name).translate(_PUNCTUATION)
     if not name.isprintable():
         name = _INVISIBLE.sub(lambda found: " " if found[0].isspace() else "", name)
-    name = _ESCAPED.sub(lambda found: _UNESCAPED[found[0]], name)
+    if "%" in name or "&" in name:
+        name = _ESCAPED.sub(lambda found: _UNESCAPED[found[0]], name)
     if name.count("+") > 2 and " " not in name and name.count(".") < 2:
         name = name.replace("+", " ")
     return " ".join(name.split())
@@ -84,7 +87,8 @@ def normalised(name: str) -> str:
 
 def subject_pieces(name: str) -> list[str]:
     """The stretches of a Usenet subject that could be a name, or nothing if this is no subject."""
-    if not _SUBJECT.search(name):
+    may_be_one = '"' in name or "[" in name or "(" in name or "yenc" in name.lower()
+    if not (may_be_one and _SUBJECT.search(name)):
         return []
     return [piece for each in _SUBJECT_BREAK.split(name) if (piece := each.strip(" -"))]
 
@@ -112,7 +116,7 @@ def unwrapped(name: str) -> str:
         name = name[: (language or extension).start()]
     while added := _added(name):
         name = name[:added]
-    if _REVERSED.search(name) and not _FORWARD.search(name):
+    if _BACKWARD_HINT.search(name) and _REVERSED.search(name) and not _FORWARD.search(name):
         name = name[::-1]
     site = _SITE.match(name) if "." in name else None
     return name[site.end() if site else 0 :].strip(" ._-")
@@ -123,7 +127,7 @@ def _added(name: str) -> int | None:
     start = max(0, len(name) - 80)
     if _ADDED_HINT.search(name[-32:].lower()) and (found := _ADDED.search(name, start)):
         # A title may end in such a word: "Show.S01E02.Scrambled".
-        is_a_word = found[0][0] in "._" and found[0][1:].isalpha() and "-" not in name[: found.start()]
+        is_a_word = _PLAIN_WORDS.fullmatch(found[0]) and "-" not in name[: found.start()]
         return None if is_a_word else found.start()
     ending = name[-24:]
     found = (

@@ -229,6 +229,21 @@ def test_any_jumble_of_a_names_pieces_is_read():
         "yEnc",
         "1a ",
         "-E03",
+        *(
+            "german",
+            ".ENG",
+            ".Sub",
+            ".Dub",
+            "-GRP",
+            ".5",
+            "OVA",
+            "b",
+            ".Cut",
+            "x264",
+            "-xpost",
+            ".DC",
+            "2019.03.04",
+        ),
     ]
     chance = random.Random(0)
     names = ["".join(chance.choices(pieces, k=chance.randint(1, 12))) for _ in range(2000)]
