@@ -5,8 +5,6 @@ import contextlib
 import re
 from functools import lru_cache
 
-from charset_normalizer import from_bytes
-
 _LEGACY = ["cp1251", "cp932", "gb18030", "cp949", "big5", "cp1250", "cp1253", "cp1255", "cp866", "cp850"]
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}")
 _DOS_LETTER = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[A-Za-z][\x82-\x89\x8b\x93\x94\xa2\xa4][a-z]")
@@ -22,8 +20,11 @@ def decode_text(data: bytes) -> str:
     with contextlib.suppress(UnicodeDecodeError):
         return data.decode("utf-8-sig")
     western = data.decode("cp1252", errors="replace")
-    if _NOT_WESTERN.search(western) and (guess := from_bytes(data, cp_isolation=_LEGACY).best()):
-        return str(guess)
+    if _NOT_WESTERN.search(western):
+        from charset_normalizer import from_bytes  # slow to load, and seldom needed
+
+        if guess := from_bytes(data, cp_isolation=_LEGACY).best():
+            return str(guess)
     return data.decode("cp850") if _DOS_LETTER.search(data) else western
 
 

@@ -5,19 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from nooklet.usenet.filenames import extension, is_expendable, is_media, looks_obfuscated, split_extension
+from nooklet.usenet.filenames import extension, is_expendable, split_extension
 
 _VOLUME_ENDING = re.compile(
     r"(?i)(?:(?:\.part\d{1,9})?\.rar|\.(?:7z|zip|[r-z]\d\d))(?:\.\d{1,4})?\Z|\.\d{3,4}\Z"
 )
 _EXTRA = re.compile(
     r"(?i)(?<![a-z])(sample|proof|(vob)?sub(title)?s|trailer|extras|bonus|featurettes?|covers?|screens)"
-    r"(/|(-\w{1,20})?(\.\w{1,8}){0,3}\Z)|\Asample-"
+    r"(/|(-\w{1,20})?(\.part\d{1,9}|\.7z|\.zip)?(\.\w{2,4})?\Z)|\Asample-"
 )
 _COMPANION = re.compile(r"\.(ass|html?|idx|jpe?g|par2|png|srt|ssa|sub|sup|txt|vtt)")
 _EPISODE = re.compile(r"s\d{1,4}[ ._-]?e\d.*", re.S)
 # These are shares of the largest good file.
 _SMALL = 0.2
+_LARGEST_EXTRA = 0.5  # episodes' titles end in those words too
 _MOST_UNEXPLAINED = 0.75  # in all; a lost episode of a pack is more than that
 _FAR_LARGER = 4  # so is a film beside its sample
 
@@ -38,7 +39,7 @@ class GoodFiles:
 
     def __init__(self, files: Iterable[NameAndSize], volumes: Iterable[NameAndSize]) -> None:
         files, volumes = list(files), list(volumes)
-        main = [(name, size) for name, size in files if not _is_extra(name) and not _accompanies(name)]
+        main = [(name, size) for name, size in files if may_be_main(name)]
         self._largest = max((size for _, size in main), default=0)
         self._files = {(_base(name), size) for name, size in files}
         self._stems = {set_name(name) for name, _ in volumes} | {name.casefold() for name, _ in main}
@@ -53,7 +54,7 @@ class GoodFiles:
         unexplained = 0
         for group in _sets(suspects):
             size, members = sum(each.size for each in group), _members(group)
-            if self._is_copy(group) or (size < self._largest and all(_is_extra(e.name) for e in group)):
+            if self._is_copy(group) or self.is_extra(group):
                 continue
             if self._may_matter(group, members):
                 return False
@@ -63,9 +64,14 @@ class GoodFiles:
     def is_minor(self, group: Sequence[Suspect]) -> bool:
         """Whether a set that looks whole could be done without, should it turn out broken."""
         size, members = sum(each.size for each in group), _members(group)
-        if size < self._largest and all(_is_extra(each.name) for each in group):
-            return True
-        return size <= _SMALL * self._largest and not self._may_matter(group, members)
+        return self.is_extra(group) or (
+            size <= _SMALL * self._largest and not self._may_matter(group, members)
+        )
+
+    def is_extra(self, group: Sequence[Suspect]) -> bool:
+        """Whether these are named as a sample, subtitles or the like, and are small enough for that."""
+        is_small = sum(each.size for each in group) < _LARGEST_EXTRA * self._largest
+        return is_small and all(_is_extra(each.name) for each in group)
 
     def _is_copy(self, group: Sequence[Suspect]) -> bool:
         if members := _members(group):
@@ -77,16 +83,16 @@ class GoodFiles:
         )
 
     def _may_matter(self, group: Sequence[Suspect], members: set[NameAndSize]) -> bool:
-        videos = [(name, size) for name, size in members if _may_be_main(name)]
-        if members and not videos:
+        mains = [(name, size) for name, size in members if may_be_main(name)]
+        if members and not mains:
             return False
         is_orphan = [each.is_part for each in group if each.members] == [True]
-        for name in [set_name(group[0].name), *(split_extension(name)[0] for name, _ in videos)]:
+        for name in [set_name(group[0].name), *(split_extension(name)[0] for name, _ in mains)]:
             # Numbered like the good ones, it is another episode or disc. One episode makes no pack.
             series = _without_numbers(name)
             if "#" in series and self._series[series] > (is_orphan and series.endswith("s#e#")):
                 return True
-        return any(size > (_FAR_LARGER if is_orphan else _SMALL) * self._largest for _, size in videos)
+        return any(size > (_FAR_LARGER if is_orphan else _SMALL) * self._largest for _, size in mains)
 
 
 def set_name(name: str) -> str:
@@ -96,6 +102,11 @@ def set_name(name: str) -> str:
 
 def is_volume_name(name: str) -> bool:
     return bool(_VOLUME_ENDING.search(name))
+
+
+def may_be_main(name: str) -> bool:
+    """Whether this may be what a release is for, and not its subtitles, notes or an extra."""
+    return not (is_expendable(name) or _COMPANION.fullmatch(extension(name)) or _is_extra(name))
 
 
 def left_out(name: str, why: str) -> str:
@@ -124,15 +135,6 @@ def _base(name: str) -> str:
 
 def _is_extra(name: str) -> bool:
     return bool(_EXTRA.search(name))
-
-
-def _accompanies(name: str) -> bool:
-    return is_expendable(name) or bool(_COMPANION.fullmatch(extension(name)))
-
-
-def _may_be_main(name: str) -> bool:
-    is_unknown = not _accompanies(name) and (looks_obfuscated(name) or is_volume_name(name))
-    return (is_media(name) or is_unknown) and not _is_extra(name)
 
 
 def _without_numbers(stem: str) -> str:

@@ -18,7 +18,7 @@ from zlib_ng.zlib_ng import crc32
 
 from nooklet.runtime import codec, durable
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.filenames import is_comic, is_media, safe_name
+from nooklet.usenet.filenames import is_comic, safe_name
 from nooklet.usenet.finishing.archives import Broken
 from nooklet.usenet.finishing.items import Item
 from nooklet.usenet.finishing.volumes import Volumes, chunks
@@ -31,7 +31,7 @@ from nooklet.usenet.placement.writing import write_at
 from nooklet.usenet.rar import checksums
 from nooklet.usenet.rar.entries import BLOCK
 from nooklet.usenet.rar.keys import Key
-from nooklet.usenet.strays import Suspect
+from nooklet.usenet.strays import Suspect, may_be_main
 
 _ASSEMBLY = "assembly"
 
@@ -91,7 +91,7 @@ def complete(
     items, broken, by_member = [], [], defaultdict(list)
     for patch in assembly.patches:
         by_member[patch.member].append(patch)
-    archives = {key: names.get(shares[0][0], "") for key, shares in _shares(layout.plan).items()}
+    homes = {key: shares[0][0] for key, shares in _shares(layout.plan).items()}  # each one's first volume
     for key in layout.plan.members if selected is None else selected:
         member, path = layout.plan.members[key], layout.member_path(key)
         patches = by_member[key]
@@ -100,12 +100,13 @@ def complete(
         try:
             crc = _verify(path, member, layout.keys.get(key), _undisturbed(known[key], patched) + patched)
         except ContentFault as fault:
-            if selected is not None and is_media(member.name):
+            is_alone = selected is None and len(layout.plan.volumes.get(homes.get(key, ""), ())) == 1
+            if may_be_main(member.name) and not is_alone:
                 raise
             suspect = Suspect(member.name, member.size, frozenset([(member.name, member.size)]))
             broken.append(Broken([suspect], fault))
         else:
-            items.append(Item(path, member.name, crc, archives.get(key, "")))
+            items.append(Item(path, member.name, crc, names.get(homes.get(key, ""), "")))
     return assembly.plan, items, broken
 
 

@@ -25,6 +25,7 @@ _WORD = r"""("[^"]+"|'[^']+'|(?:\\ |[^\s"'])+)"""
 _RENAME = re.compile(
     rf"(?i)@?(?:ren|rename|move|mv|rename-item)(?:\s+(?:-[\w-]+|/-?y))*\s+{_WORD}\s+(?:-\w+\s+)?{_WORD}"
 )
+_MAY_LIST = re.compile(rb"(?i)[0-9a-f]{8}|\b(ren|rename|move|mv)[ \t-]")
 _SRR_MAGIC = b"iii"
 _SRR_STORED_FILE, _SRR_PADDING, _RAR_FILE, _RAR_SERVICE = 0x6A, 0x6C, 0x74, 0x7A
 _BLOCK = struct.Struct("<2xBHH")
@@ -53,7 +54,7 @@ def in_file(data: bytes) -> tuple[list[Listed], dict[str, str]]:
     """The checksums that a file lists, and the new name that it gives to each old one. Nothing is run."""
     if data.startswith(_SRR_MAGIC):
         return list(_in_srr(data)), {}
-    lines = _lines(data)
+    lines = _lines(data) if _MAY_LIST.search(data.replace(b"\0", b"")) else []
     renames = (found.groups() for line in lines if (found := _RENAME.match(line)))
     return list(_checksums(lines)), {_unquoted(old): _unquoted(new) for old, new in renames}
 

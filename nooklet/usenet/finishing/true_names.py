@@ -24,14 +24,16 @@ _LARGEST_LIST = 2 << 20
 _MOST_LIST_BYTES = 16 << 20
 _NO_LIST = re.compile(r"\.(ass|avif|bmp|gif|idx|jpe?g|jxl|png|srt|ssa|sub|sup|vtt|webp)")
 _OUTSIDE = re.compile(r"\A(/|[A-Za-z]:)|(\A|/)\.\./")
-_EPISODE_OR_FILM = re.compile(r"(?i)s\d{1,4}[ ._-]?e\d|\dx\d\d|\d{3}p\b|[ ._(](19|20)\d\d\b| - \d")
+_EPISODE_OR_FILM = re.compile(
+    r"(?i)(?<![a-z\d])(s\d{1,4}[ ._-]?e\d|(\d{1,2}x\d\d|\d{3,4}p)(?![a-z\d]))|[ ._(](19|20)\d\d\b| - \d"
+)
 _BEST = 3
 
 
 class TrueNames:
     def __init__(self, indexes: Iterable[Path], proven: Iterable[str]) -> None:
         """`indexes` are further PAR2 files, and `proven` the names that PAR2 has vouched for."""
-        self._listed = [each for path in indexes for each in name_lists.in_par2(path)]
+        self._listed = [each for path in indexes if path.exists() for each in name_lists.in_par2(path)]
         self._renames: dict[str, str] = {}
         self._proven = set(map(_key, proven))
         self._seen: set[Path] = set()
@@ -50,11 +52,12 @@ class TrueNames:
             return items
         present = {_key(item.name) for item in items}
         unclaimed: dict[str, dict[int, deque[Listed]]] = defaultdict(lambda: defaultdict(deque))
-        best: Counter[tuple[str, str]] = Counter()  # the most telling name for each algorithm and extension
+        best: Counter[tuple[str, str]] = Counter()  # the most telling name for each algorithm and kind
         for each in self._wanted(present, packed):
             unclaimed[each.algorithm][each.digest].append(each)
-            for suffix in ("", filenames.extension(each.name)):
-                best[each.algorithm, suffix] = max(best[each.algorithm, suffix], _worth(each.name))
+            # Only a volume's name is worth a reading before the unpacking.
+            for kind in ("", _kind(each.name)) if is_volume_name(each.name) == packed else ():
+                best[each.algorithm, kind] = max(best[each.algorithm, kind], _worth(each.name))
         listed = {_key(each.name) for each in self._listed if _key(each.name) not in self._renames}
 
         def true_name(item: Item) -> str:
@@ -63,10 +66,10 @@ class TrueNames:
                 return _placed(new, item) if _is_better(new, worth) else item.name
             size = absent.get(item.path) or item.size
             may_read = item.path not in absent and (key not in listed or not worth)
-            suffix = filenames.extension(item.name) if worth else ""
+            kind = _kind(item.name) if worth or not packed else ""
             for algorithm in sorted(unclaimed, key=lambda each: each != CRC):
                 is_free = algorithm == CRC and item.crc is not None
-                if size and (is_free or (may_read and best[algorithm, suffix] > worth)):
+                if size and (is_free or (may_read and best[algorithm, kind] > worth)):
                     found = unclaimed[algorithm].get(self._digest(item, algorithm, unclaimed))
                     if found and found[0].size in (None, size) and _is_better(found[0].name, worth):
                         return _placed(found.popleft().name, item)
@@ -142,6 +145,11 @@ def _worth(name: str) -> int:
         return _BEST
     stem = set_name(base) if is_volume_name(base) else filenames.split_extension(base)[0]
     return 2 if len(re.findall(r"[^\W_]+", stem)) > 1 else 1
+
+
+def _kind(name: str) -> str:
+    """A file keeps its kind when it is renamed. Empty if its name does not show one."""
+    return "media" if filenames.is_media(name) else "volume" if is_volume_name(name) else ""
 
 
 def _is_better(name: str, worth: int) -> bool:

@@ -5,10 +5,10 @@ read in several ways, the article's own CRC or length decides, so a corrupt arti
 """
 
 import re
-import zlib
 from collections.abc import Iterator
 
 import sabctools
+from zlib_ng.zlib_ng import crc32
 
 from nooklet.usenet.nntp.articles import Article, article_in, tidy_name
 
@@ -19,6 +19,7 @@ _END = re.compile(rb"(?i)=yend(?=\s|\Z)([^\r\n]{0,200})")
 _FIELD = re.compile(rb"(?i)(part|total|line|size|begin|end|p?crc32)[ \t]*=[ \t]*(?:0x)?(-?[0-9a-f]{1,20})\b")
 _NAME = re.compile(rb"(?i)name[ \t]*=")
 _LATE_FIELDS = re.compile(rb"(?i)(?:[ \t](?:part|total|line|size)=\d{1,20}[ \t]{0,9}){1,4}\Z")
+_USUAL_TAIL = 1024  # searching a whole article costs more than decoding it
 _LARGEST_FILE = 1 << 43
 
 
@@ -49,7 +50,7 @@ def article_in_text(reply: bytes) -> Article | None:
     name, fields = _read_heading(body[begin.start(1) : ranged.start()] if ranged else begin[1])
     ranged = _PART_LINE.match(body, ranged.start() if ranged else begin.end())
     start = (ranged or begin).end()
-    end = _END.search(body, start)
+    end = _END.search(body, max(start, len(body) - _USUAL_TAIL)) or _END.search(body, start)
     span, trailer = _fields(ranged[1] if ranged else b""), _fields(end[1] if end else b"")
     size = _number(fields, "size")
     first, last = _number(span, "begin"), _number(span, "end")
@@ -104,11 +105,12 @@ def _number(fields: dict[str, bytes], key: str) -> int:
 
 
 def _readings(lines: bytes) -> Iterator[bytes]:
-    """The data with its leading dots and trailing blanks taken in each way, the usual one first."""
-    yield (usual := lines.replace(b"\n..", b"\n."))
-    yield lines.replace(b"\r\n..", b"\r\n.")  # the server took a bare LF for no line's end
-    yield usual.replace(b"\n..", b"\n.")  # the poster had doubled the dots already
-    yield b"\n".join(line.rstrip(b" \t\r") for line in usual.split(b"\n"))
+    """The lines for the decoder, with their leading dots and trailing blanks taken in each way."""
+    yield lines
+    split = [line.rstrip(b"\r") for line in lines.split(b"\n")]
+    yield (usual := b"\r\n".join(split))  # the server took a bare LF for a line's end
+    yield usual.replace(b"\n...", b"\n..")  # the poster had doubled the dots already
+    yield b"\r\n".join(line.rstrip(b" \t") for line in split)
 
 
 def _best(readings: Iterator[bytes], claim: bytes | None, lengths: set[int]) -> tuple[bytearray, int, bool]:
@@ -118,10 +120,9 @@ def _best(readings: Iterator[bytes], claim: bytes | None, lengths: set[int]) -> 
     crcs = {int(claim, base) & 0xFFFFFFFF for base in bases} if claim else set()
     tried = []
     for reading in readings:
-        line = reading.replace(b"\r", b"").replace(b"\n", b"")
-        heading = b"222 0\r\n=ybegin line=128 size=%d name=-\r\n" % len(line)
-        data = decode(heading + b"." * line.startswith(b".") + line + b"\r\n=yend \r\n.\r\n").data
-        crc = zlib.crc32(data := data or bytearray())
+        heading = b"222 0\r\n=ybegin line=128 size=%d name=-\r\n" % len(reading)
+        data = decode(b"".join([heading, reading, b"\r\n=yend \r\n.\r\n"])).data or bytearray()
+        crc = crc32(data)
         if crc in crcs if crcs else len(data) in lengths:
             return data, crc, True
         tried.append((data, crc, False))

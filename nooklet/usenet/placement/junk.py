@@ -16,7 +16,7 @@ class Junk:
     """Posted files are given by their stored names."""
 
     strays: frozenset[str] = frozenset()  # they belong to no whole set, and the release needs none of them
-    minor: frozenset[str] = frozenset()  # small sets that look whole, such as subtitles
+    minor: frozenset[str] = frozenset()  # extras such as packed subtitles, whole or not
     copies: Mapping[str, list[str]] = field(default_factory=dict)  # of each volume that has some, with itself
     packed_sizes: frozenset[int] = frozenset()  # of what the RAR sets hold
 
@@ -52,11 +52,16 @@ def find_junk(files: Mapping[str, Outcome], volumes: Mapping[str, Volume]) -> Ju
             suspects |= sets.pop(name)
     rest = GoodFiles(good, ((each.name, each.size) for group in sets.values() for each in group.values()))
     minor = [group for group in sets.values() if rest.is_minor(list(group.values()))]
+    # A repair may yet give a main file that is not whole so far.
+    promised = GoodFiles([*good, *(member for each in suspects.values() for member in each.members)], ())
+    for group in (*sets.values(), *({stored: each} for stored, each in suspects.items())):
+        minor += [group] if promised.is_extra(list(group.values())) else []
+    entries = (entry for volume in volumes.values() for entry in volume.entries)
     return Junk(
         strays=frozenset(suspects if rest.can_spare(suspects.values()) else ()),
         minor=frozenset(stored for group in minor for stored in group),
         copies={stored: group for group in copies.values() if len(group) > 1 for stored in group},
-        packed_sizes=frozenset(entry.size for volume in volumes.values() for entry in volume.entries),
+        packed_sizes=frozenset(entry.size for entry in entries if not is_volume_name(entry.name)),
     )
 
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from nooklet.usenet import filenames, signatures
@@ -39,6 +39,7 @@ class Unavailable(Exception):
 class Source:
     name: str
     size: int  # 0 when it is not known
+    estimate: int = field(default=0, compare=False)  # of its size, by the NZB
 
 
 class Survey:
@@ -88,7 +89,9 @@ class Survey:
     def junk(self) -> Junk:
         """The files that the release could do without, by what has been read so far."""
         files = {
-            stored: Outcome(source.name, source.size, self.kinds.get(stored, ""), is_member=False)
+            stored: Outcome(
+                source.name, source.size or source.estimate, self.kinds.get(stored, ""), is_member=False
+            )
             for stored, source in self.sources.items()
         }
         return find_junk(files, {stored: self._volume(stored) for stored in self._readers})

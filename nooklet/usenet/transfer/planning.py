@@ -33,7 +33,8 @@ def open_survey(
             raise Unavailable(gap)
         return staging.read(files[stored], offset, length)
 
-    sources = {file.stored: _source(file, identities.get(file)) for file in payload}
+    article = max((file.pieces[0].length for file in payload if file.has(0)), default=0)
+    sources = {file.stored: _source(file, identities.get(file), article) for file in payload}
     return Survey(sources, read, passwords, [Source(file.name, file.size) for file in absent])
 
 
@@ -54,11 +55,12 @@ async def make_plan(
     return replace(plan, declined=why_tools(outcomes, plan.declined, all_seen=all_seen))
 
 
-def _source(file: PostedFile, protected: ProtectedFile | None) -> Source:
+def _source(file: PostedFile, protected: ProtectedFile | None, article: int) -> Source:
     if protected:
         return Source(protected.name, protected.size)
     declared = file.heading.size if file.heading else 0
-    return Source(file.name, declared if declared >= file.end else 0)
+    estimate = max(file.listing.size, (len(file.segments) - 1) * article)
+    return Source(file.name, declared if declared >= file.end else 0, estimate)
 
 
 async def _fetch_headers(fetcher: Fetcher, survey: Survey, files: Mapping[str, PostedFile]) -> None:

@@ -7,6 +7,7 @@ import pytest
 from nooklet.runtime.faults import ContentFault, innermost
 from nooklet.usenet.manifest import Route
 from tests.support.archives import make_7z, make_par2, make_rar, make_zip, video
+from tests.support.rar4 import make_rar4
 
 FILM = {"Film.mkv": video(100_001)}
 SUBTITLES = {"Film.srt": video(9000, signature=b"1\n")}
@@ -154,3 +155,37 @@ async def test_a_damaged_episode_of_a_pack_is_no_junk(release, provider, harm):
         )
         release.post(HARM[harm](files) if number == 2 else files)
     await expect_failure(release, provider)
+
+
+@pytest.mark.parametrize("shape", ["stored", "7z"])
+async def test_a_main_set_that_is_gone_is_no_junk_beside_a_clip(release, provider, shape):
+    release.post(main(shape) | {"Clip.mkv": video(30_000, 5)})
+    provider.missing = set(release.ids("x."))
+    await expect_failure(release, provider)
+
+
+async def test_a_corrupt_member_of_the_main_set_is_no_junk(release, provider):
+    [(name, archive)] = make_rar("x", FILM | {"Song.flac": video(9000, 5, b"fLaC")}).items()
+    release.post({name: flipped(archive, archive.index(b"fLaC") + 100)})
+    await expect_failure(release, provider)
+
+
+@pytest.mark.parametrize("lost", [0, 2], ids=["header", "data"])
+@pytest.mark.parametrize("kind", ["four bytes", "a middle orphan", "a stray .001", "a copy"])
+async def test_junk_beside_a_set_that_needs_a_repair(release, provider, kind, lost):
+    junk = JUNK[kind]() if kind in JUNK else {"a.rar": flipped(main()["x.part1.rar"])}
+    subtitles = make_rar("x.subs", SUBTITLES)
+    release.post(junk | main() | subtitles | make_par2("x", main()))
+    provider.missing = {release.ids("x.part2")[lost], release.ids("subs")[0]}
+    assert (await expect_film(release, provider, "x.subs.rar")).repaired
+
+
+@pytest.mark.parametrize("kind", ["four bytes", "a middle orphan", "a copy"])
+async def test_junk_beside_old_rar4_volumes_and_a_pack(release, provider, kind):
+    episodes = {f"Show.S01E0{number}.mkv": video(seed=number) for number in (1, 2)}
+    for name, content in episodes.items():
+        volumes = make_rar4(name[:-4], {name: content}, volume_bytes=40_000, old_names=True)
+        release.post(volumes)
+    release.post(JUNK[kind]() if kind in JUNK else {"a.r00": flipped(volumes["Show.S01E02.r00"])})
+    finished, files = await release.download(provider)
+    assert (files, len(finished.warnings)) == (episodes, 1)

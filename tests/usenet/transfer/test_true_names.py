@@ -9,6 +9,8 @@ import pytest
 from nooklet.usenet.filenames import is_video
 from nooklet.usenet.finishing import true_names
 from tests.support.archives import make_7z, make_par2, make_rar, video
+from tests.support.folders import files_in
+from tests.support.market import FERRY, SEASON, episode_video, in_the_library
 
 PACK = {f"Harbour Lights S01E0{n} Café.mkv": video(30_000, seed=n) for n in (1, 2, 3)}
 
@@ -147,6 +149,14 @@ async def test_scrambled_volumes_are_put_together_by_their_true_names(release, p
     volumes = VOLUMES[shape]()
     release.post(hidden(volumes, "") | {"a.sfv": listing(volumes)})
     assert await videos(release, provider) == PACK
+
+
+def test_a_requested_pack_is_imported_with_no_question(world, market):
+    pack = {f"The.Lantern.Ferry.S01E0{n}.720p.WEB-GRP.mkv": episode_video(n) for n in (3, 1, 4, 2)}
+    market.offer(FERRY, "The.Lantern.Ferry.S01.720p.WEB-GRP", hidden(pack) | {"a.sfv": listing(pack)})
+    market.daemon.start()
+    market.until(market.ask(**SEASON), "succeeded")
+    assert files_in(world.library) == in_the_library(1, 2, 3, 4)
 
 
 async def test_a_repaired_episode_gets_its_name(release, provider):
