@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from nooklet.releases.matching import Likeness, likeness
-from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
+from nooklet.releases.names import LONGEST_NAME, Irregular, ParsedName, parse_name
 from nooklet.releases.names.editions import is_edition
 from nooklet.releases.names.spoken import NAMES
 from nooklet.releases.names.words import plain
@@ -27,7 +27,7 @@ def parse_for(name: str, title: Title) -> ParsedName:
     if title.kind == "movie":
         return parsed
     if parsed.episodes or parsed.air_date:
-        return _with_whole_episode_name(name, parsed, title)
+        return _as_fraction(name, _with_whole_episode_name(name, parsed, title), title)
     return _as_special(parsed, title)
 
 
@@ -104,6 +104,18 @@ def _around_episode(name: str, parsed: ParsedName, episode: Episode, title: Titl
         languages=rest.languages,
         irregular=opening.irregular,
     )
+
+
+def _as_fraction(name: str, parsed: ParsedName, title: Title) -> ParsedName:
+    """In "S01E02.5.Looking.Back" the 5 is a fraction, if the episode's own name does not begin with it."""
+    first, _, rest = (parsed.episode_title or "").partition(" ")
+    if first != "5" or len(parsed.episodes) != 1 or f"{parsed.episodes[0]}.5." not in name:
+        return parsed
+    own = [title_key(each.name) for slot in slots_of(parsed, title) if (each := title.episode(slot))]
+    known = episodes_by_name(title)
+    if not own or own[0] not in known or own[0].startswith(("5", "five")) or title_key(f"5{rest}") in known:
+        return parsed
+    return replace(parsed, irregular=Irregular.FRACTION, episode_title=rest or None)
 
 
 def _as_special(parsed: ParsedName, title: Title) -> ParsedName:

@@ -116,6 +116,8 @@ def test_a_batch_gives_its_regular_episodes_with_no_question(form, ova):
         ("S01E00.Winter.Regatta.2019", Slot(0, 1)),
         ("S01E10.Looking.Back", Slot(0, 2)),
         ("S01E02.5.Recap", None),
+        ("S01E02.5.The.Story.So.Far", None),
+        ("S01E02.5.Looking.Back", Slot(0, 2)),
         ("S00E09.2020.01.05", Slot(0, 2)),
         ("2019.12.24", Slot(0, 1)),
         ("Looking.Back.2020", Slot(0, 2)),

@@ -192,7 +192,7 @@ def _record(job: ImportJob, path: PurePath, slots: tuple[Slot, ...], edition: st
     release, own = evidence.read(job.name, job.title), layouts.read_episode(path.parent.parts, path.stem)[0]
     named = release.languages or evidence.read(path.stem, job.title).languages
     return Imported(
-        quality_of(own.quality, release.quality),
+        quality_of(evidence.own_quality(own, evidence.read(path.stem, job.title)), release.quality),
         job.title.id if job.title else None,
         slots,
         edition=edition,

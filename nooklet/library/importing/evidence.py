@@ -49,6 +49,11 @@ def read(name: str, title: Title | None) -> ParsedName:
     return parse_for(name, title) if title and parsed != ParsedName() else parsed
 
 
+def own_quality(claim: Claim, known: ParsedName) -> Quality:
+    """A file's quality, less any tag that proved to be a word of its title or of its episode's name."""
+    return known.quality if known.quality.resolution else claim.quality
+
+
 def weigh(videos: Mapping[PurePath, MediaInfo], release: ParsedName, title: Title) -> list[Candidate]:
     if title.kind == "movie":
         return [_as_film(path, media, release, title) for path, media in sorted(videos.items())]
@@ -135,9 +140,7 @@ def _as_episode(
     return Candidate(
         path,
         media,
-        quality_of(
-            own.quality if own.episode_title and own.quality.resolution else claim.quality, release.quality
-        ),
+        quality_of(own_quality(claim, own), release.quality),
         claim.part,
         slots,
         is_numbered=is_numbered,

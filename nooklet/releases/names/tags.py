@@ -87,7 +87,7 @@ _KINDS_AMONG_TAGS = dict.fromkeys(spoken.CODES, "code") | _DOUBTFUL_KINDS
 _JOINERS = frozenset(("the", "and", "of", "to", "my", "your", "is", "for", "not", "so"))
 _TELLING = ("language", "revision", "later", "subtitles", "of_subtitles", "of_audio")
 _OF_LANGUAGES = ("language", "code", "of_audio", "of_subtitles")
-_REGIONS = ("pt-br", "por-br", "es-la", "spa-la", "en-us", "en-gb", "fr-ca", "es-mx")
+_REGIONS = ("pt-br", "por-br", "spa-la", "eng-us", "en-gb", "fr-ca", "es-mx")
 _DRAWBACKS = {drawback.value: drawback for drawback in Drawback}
 _NO_WORDS = ("truefrench", "dublado", "lektor", "castellano", "ita", "eng", "rus", "vff", "vfq")
 _BURNT_IN = ("korsub", "kor-sub", "hebsub", "heb-sub")
@@ -236,7 +236,9 @@ def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
     """Whether a word such as "dan" is a language's code, as it is in "DAN" and in "Dan.Sub"."""
     found = words[place]
     if found[0] not in spoken.CODES:
-        return found.string.endswith(_REGIONS, 0, found.end())
+        return _is_shouted(text, found) and found.string[max(0, found.end() - 6) : found.end()].replace(
+            " ", "-"
+        ).endswith(_REGIONS)
     following = _KINDS_AMONG_TAGS.get(words[place + 1][0]) if place + 1 < len(words) else None
     before = _KINDS_AMONG_TAGS.get(words[place - 1][0]) if place else None
     if _is_shouted(text, found):

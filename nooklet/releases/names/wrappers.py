@@ -25,7 +25,7 @@ _REPOSTER = (
 _SECOND_SIGNER = r"rp|pre|4p|captcha|wrteam|inc0gnito|sample|proof|\d\d?"
 _SITE_NAME = r"rarbg|rartv|eztvx?|ettv|ethd|tgx|vtv|publichd|torrentgalaxy|1337x|glodls|cttv"
 _ADDED = lazy(
-    rf"(?i)(?:[-_.](?:{_REPOSTER})| ?\{{\{{[^{{}}]*\}}\}}"
+    rf"(?i)(?:[-_.](?:{_REPOSTER})(?:-(?:{_SECOND_SIGNER}))?| ?\{{\{{[^{{}}]*\}}\}}"
     rf"|[ ._-]*[\[(] ?(?:(?:{_SITE_NAME})(?:[ .]\w{{2,3}})?|{_REPOSTER}|{_WWW}|(?!yts){_DOMAIN}) ?[\])]"
     rf"|(?:[_.]| - )[a-z\d]{{3,30}}\.(?:com|net|info)"
     rf"|[ ._@-]+(?:{_WWW}|eztvx?(?:\.\w\w)?)|\.(?:mkv|mp4|avi)(?:\.\d{{1,3}})?(?=[-.\[]|\Z))\Z"
