@@ -67,7 +67,8 @@ def titles(tx: Transaction, before: float) -> bool:
     """Those that were only looked at: no holding, file, folder, download or blocked release is of them."""
     folder_keys = ("sort_key", "tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
     has_no_folder = " AND ".join(
-        f"NOT EXISTS (SELECT 1 FROM media_folders WHERE {key} = titles.{key})" for key in folder_keys
+        f"NOT EXISTS (SELECT 1 FROM media_folders WHERE {key} = titles.{key} AND files > 0)"
+        for key in folder_keys
     )
     return _delete(
         tx,
