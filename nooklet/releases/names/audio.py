@@ -15,7 +15,8 @@ _ENCODERS = ("x26", "x 26", "xvid")
 
 
 def languages(found: Sequence[Tag], text: str, masked: str) -> tuple[str, ...]:
-    if not any(tag.kind in ("language", "code") for tag in found):
+    kinds = [tag.kind for tag in found]
+    if "language" not in kinds and "code" not in kinds:
         return ()
     tags = sorted(found, key=lambda tag: tag.start)
     names = _Tags(tags, text, masked)

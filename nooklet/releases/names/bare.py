@@ -30,11 +30,11 @@ _BRACKETED = lazy(
 )
 _LEADING = lazy(rf"[\[(]?{_DIGITS}")
 _DOTTED = lazy(
-    rf"{START}(?<!\b\d[ -])(?<!\b\d\d[ -])(?P<season>\d\d?)(?P<join>[ -])"
+    rf"(?=\d\d?[ -]\d){START}(?<!\b\d[ -])(?<!\b\d\d[ -])(?P<season>\d\d?)(?P<join>[ -])"
     rf"(?P<digits>\d\d\d?){END}(?![ -]\d\d?{END})"
 )
 _NUMBER = lazy(
-    rf"(?:{START}|(?<=[a-z]{{3}})(?=\d{{3}}|0\d))(?:{_NOT_YEAR}|(?=19[0-2]\d \Z))"
+    rf"(?=\d)(?:{START}|(?<=[a-z]{{3}})(?=\d{{3}}|0\d))(?:{_NOT_YEAR}|(?=19[0-2]\d \Z))"
     rf"(?P<digits>\d{{1,6}})(?={SUFFIX}{END})"
 )
 _YEAR = word(YEAR)

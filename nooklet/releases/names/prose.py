@@ -24,7 +24,11 @@ _AFTER_NUMBER = lazy(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
 def end_of_leading_brackets(masked: str) -> int:
     """A bracket that a year follows is the title ("[REC] 2007"), and "[1x02]" is the episode."""
     end = 0
-    while (found := LEADING.match(masked, end)) and (end or not _NUMBERS.fullmatch(found[1] or "")):
+    while (
+        masked.startswith(("[", "("), end)
+        and (found := LEADING.match(masked, end))
+        and (end or not _NUMBERS.fullmatch(found[1] or ""))
+    ):
         end = found.end()
     return end
 

@@ -55,7 +55,9 @@ def _signs(text: str, masked: str, sure: list[tags.Tag], start: int, in_season: 
     kinds = {tag.kind for tag in sure}
     # A scene name may have a label in front, too.
     is_fansub = masked.startswith(("[", "(")) and start > 0 and not (kinds and _is_dotted(text[start:]))
-    is_fansub = is_fansub or (" " in text and any(tag.text == "vostfr" for tag in sure))
+    is_fansub = is_fansub or (
+        "subtitles" in kinds and " " in text and any(tag.text == "vostfr" for tag in sure)
+    )
     is_disc = not kinds.isdisjoint(("bluray", "remux", "cam"))
     return Signs(
         start,

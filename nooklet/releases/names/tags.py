@@ -160,9 +160,9 @@ def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty:
 
     "FRENCH" is a tag there, and "French" is not, unless only tags come before it.
     """
-    if start >= stop:
-        return start if may_be_empty else stop
     stretch = masked[start:stop].rstrip(" -([")
+    if not stretch:
+        return start if may_be_empty else stop
     last = stretch.rpartition(" ")[2]
     if last.isalpha() and last not in _KINDS_AMONG_TAGS and text[start + len(stretch) - 1].islower():
         return stop

@@ -10,6 +10,8 @@ EPISODE = (
     "|folgen?|aflevering(?:en)?|afl|avsnitt|afsnit|jakso|odcin(?:ek|ki)|odc|puntat[ae]|b[oö]l[uü]m|díl"
     "|сери[яий]|сері[яїй]|[эе]п[иі]зод[иы]?|выпуски?|випуск|επεισόδιο|الحلقة|حلقة|قسمت|פרק|tập|ตอนที่|ep[is]?"
 )
+# How each ASCII word of EPISODE begins. Looking for these first spares most names the search.
+EPISODE_OPENINGS = "ep|cap|fol|af[ls]|avs|jak|odc|pun|bol"
 # These mean other things too, so each counts only in a name that has the other half.
 DOUBTFUL_SEASON = "(?<!')s|st|stag|stg|sn|se|sea|ser|seas|t|book|livre|libro|buch|volume|ph[aầ]n|s[eé]rie"
 DOUBTFUL_EPISODE = "chapter|chapitre|capitolo|ch|del|deel|osa|tap|pt?a|e|f|aflev|серія|часть"

@@ -16,6 +16,7 @@ from nooklet.releases.names.vocabulary import (
     DOUBTFUL_SEASON,
     EPISODE,
     EPISODE_AFTER,
+    EPISODE_OPENINGS,
     ORDINAL_ENDING,
     SEASON,
     SEASON_AFTER,
@@ -67,6 +68,7 @@ _EPISODE = lazy(
     rf"(?P<digits>\d{{1,5}}){DONE}"
     rf"|{START}episode (?P<spelled>{SPELLED}|{ROMAN}(?= - |\Z)){END}"
 )
+_EPISODE_OPENING = lazy(rf"e\d|{EPISODE_OPENINGS}")
 _EASTERN_EPISODE = lazy(
     rf"(?:[第제] ?|(?<![\d全共(-])(?=\d))(?P<first>{_EASTERN})"
     rf"(?:[話话集화회]? ?[-~至到] ?第?(?P<last>\d{{1,4}}))?"
@@ -151,7 +153,7 @@ def find_season(masked: str) -> Numbering | None:
 def find_episode(masked: str, season: Numbering | None) -> Numbering | None:
     if season:
         masked = masked[: season.start] + " " * (season.end - season.start) + masked[season.end :]
-    found = _EPISODE.search(masked)
+    found = _EPISODE.search(masked) if _EPISODE_OPENING.search(masked) or not masked.isascii() else None
     if _EPISODE_HINT.search(masked):
         after = _EPISODE_AFTER.search(masked) or _EASTERN_EPISODE.search(masked)
         if after and not (found and _takes_the_number_after(found, after)):
