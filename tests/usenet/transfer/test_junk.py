@@ -189,3 +189,36 @@ async def test_junk_beside_old_rar4_volumes_and_a_pack(release, provider, kind):
     release.post(JUNK[kind]() if kind in JUNK else {"a.r00": flipped(volumes["Show.S01E02.r00"])})
     finished, files = await release.download(provider)
     assert (files, len(finished.warnings)) == (episodes, 1)
+
+
+def single():
+    return make_rar("x", FILM)
+
+
+BESIDE = {
+    "the first volume changed": lambda: {"a.rar": flipped(main()["x.part1.rar"])} | main(),
+    "the last volume changed": lambda: {"a.rar": flipped(main()["x.part3.rar"])} | main(),
+    "a lone archive changed": lambda: {"a.rar": flipped(single()["x.rar"])} | single(),
+    "a lone archive cut short": lambda: {"a.rar": single()["x.rar"][:90_000]} | single(),
+    "a volume beyond the last": lambda: main() | {"x.part7.rar": b"Rar!"},
+    "a piece of the same film": lambda: main() | {"Film.mkv.001": FILM["Film.mkv"][:50_000]},
+    "a piece beside the bare film": lambda: FILM | {"Film.mkv.001": FILM["Film.mkv"][:50_000]},
+    "a last orphan": lambda: main() | other(4),
+    "a 7z piece twice": lambda: main("7z") | {"copy.7z.002": flipped(main("7z")["x.7z.002"])},
+}
+
+
+@pytest.mark.parametrize("protected", [False, True])
+@pytest.mark.parametrize("kind", BESIDE)
+async def test_junk_that_the_poster_may_have_protected_too(release, provider, kind, protected):
+    files = BESIDE[kind]()
+    release.post(files | (make_par2("x", files, blocks=1) if protected else {}))
+    await expect_film(release, provider, "Left out")
+
+
+@pytest.mark.parametrize("name", ["x.part2.rar", "a.rar"])
+async def test_a_copy_that_lost_articles_needs_no_recovery_blocks(release, provider, name):
+    release.post({"copy": main()["x.part2.rar"]}, name=name)
+    release.post(main() | make_par2("x", main(), blocks=1))
+    provider.missing = set(release.ids("copy")[1:4])
+    assert not (await expect_film(release, provider, "Left out")).repaired

@@ -122,3 +122,13 @@ async def test_damage_beyond_every_set_fails(release, provider, kind):
     release.post(volumes() | sets_for(kind))
     provider.missing = set(release.ids(".rar")[1:9])
     assert "recovery block" in str(await release.failure(Incomplete, provider))
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+@pytest.mark.parametrize("damaged", [False, True])
+async def test_the_inner_set_may_be_gone(release, provider, is_listed, damaged):
+    release.post(volumes() | nested(2, 12))
+    provider.missing = {*release.ids("A."), *release.ids("part2")[2 : 2 + damaged]}
+    release.posted = {name: file for name, file in release.posted.items() if is_listed or name[0] != "A"}
+    finished, files = await release.download(provider)
+    assert (files, finished.warnings, finished.repaired) == (FILM, [], damaged)
