@@ -113,7 +113,12 @@ async def check_folder(folder: Path, variable: str | None, settings: Settings) -
 
     def check() -> None:
         marker = settings.markers.of(folder)
-        is_wiped = marker and folder in settings.scratch_folders and mount_point(folder) == marker.mount_point
+        is_wiped = (
+            marker
+            and marker.id
+            and folder in settings.scratch_folders
+            and mount_point(folder) == marker.mount_point
+        )
         settings.markers.check(folder.parent if is_wiped else folder)
         check_writable(folder)
 

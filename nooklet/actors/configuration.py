@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.marker_keeper import MarkerKeeper
 from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.markers import Markers
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import FINISHED_VARIABLE, INDEXERS_VARIABLE, SERVERS_VARIABLE, WORK_VARIABLE, Settings
 from nooklet.store import (
@@ -125,7 +126,7 @@ def _merge(environment: Settings, db: apsw.Connection, vault: Vault) -> Settings
         replace(server, priority=len(environment.servers) + server.priority)
         for server in _enabled(servers.load(db, vault))
     )
-    return dataclasses.replace(
+    settings = dataclasses.replace(
         environment,
         servers=(*environment.servers, *after_environment),
         indexers=(*environment.indexers, *_enabled(indexers.load(db, vault))),
@@ -135,9 +136,10 @@ def _merge(environment: Settings, db: apsw.Connection, vault: Vault) -> Settings
         destinations=tuple(destinations.load(db)),
         preferences=preferences.load(db),
         mylar=mylar.load(db, vault),
-        markers=folder_markers.load(db),
         catalogues=dataclasses.replace(environment.catalogues, tmdb_key=tmdb_key),
     )
+    in_use = (each for each in folder_markers.load(db) if Path(each.folder) in settings.marked_folders)
+    return dataclasses.replace(settings, markers=Markers(tuple(in_use)))
 
 
 def _enabled(entries: list[Entry[T]]) -> list[T]:

@@ -55,12 +55,8 @@ class MarkerKeeper:
         return self._settings().markers
 
     async def set_up(self) -> None:
-        """Mark the folders that have no marker yet. No other is touched, so its disk may sleep."""
+        """Mark the folders that have no marker yet. The library's other disks may sleep."""
         settings = self._settings()
-        if unused := [
-            each.folder for each in settings.markers if Path(each.folder) not in settings.marked_folders
-        ]:
-            await self._commit(lambda tx: folder_markers.forget(tx, unused))
 
         async def try_one(folder: Path) -> None:
             with contextlib.suppress(Fault), trio.move_on_after(_SET_UP_PATIENCE):
@@ -68,7 +64,7 @@ class MarkerKeeper:
 
         async with trio.open_nursery() as nursery:
             for folder in settings.marked_folders:
-                if self._recorded(folder) is None:
+                if self._recorded(folder) is None or folder in settings.scratch_folders:
                     nursery.start_soon(try_one, folder)
 
     async def confirm(self, folder: Path, user_id: int) -> None:
@@ -115,8 +111,8 @@ class MarkerKeeper:
         folder = nested[-1]
         known = self._recorded(folder)
         try:
-            if known and known.id and await _is_there(known):
-                return await self._note(replace(known, trouble=None))
+            if known and known.id and (mount_point := await _found_on(known)):
+                return await self._note(replace(known, mount_point=mount_point, trouble=None))
             if known and known.id and not await self._may_be_wiped(known):
                 raise DriveAway.at(folder)
             await self._require(nested[:-1], create=False)
@@ -144,6 +140,9 @@ class MarkerKeeper:
     async def _set_up(self, folder: Path, *, create: bool) -> None:
         settings = self._settings()
         known_files = [] if folder in settings.scratch_folders else await self._known_files(folder)
+        if not known_files and (parent := await on_disk(folder, partial(_empty_parent, folder), SILENCE)):
+            known_files = await self._known_files(parent)  # a library that should be beside it
+        known = self._recorded(folder)
         is_root = folder in settings.approved_roots and not folder.is_relative_to(settings.data_dir)
         is_own = not is_root and folder in (
             *settings.scratch_folders,
@@ -153,6 +152,8 @@ class MarkerKeeper:
 
         def mark() -> Marker:
             unmarked = Marker(str(folder), None, markers.mount_point(folder))
+            if known and Path(unmarked.mount_point) in Path(known.mount_point).parents:  # it was unmounted
+                return replace(known, trouble=str(DriveAway.at(folder)))
             if is_root and not os.path.isdir(folder):
                 missing = (
                     f"The media folder {as_text(str(folder))} is missing, so its drive may not be mounted."
@@ -182,8 +183,18 @@ class MarkerKeeper:
                 log.warning("%s", marker.trouble or f"{as_text(marker.folder)} is back.")
 
 
-async def _is_there(marker: Marker) -> bool:
-    return await on_disk(Path(marker.folder), marker.is_there, SILENCE)
+async def _found_on(marker: Marker) -> str | None:
+    """The folder's mount point, if its marker is there. A person may have moved it to another drive."""
+    folder = Path(marker.folder)
+    return await on_disk(folder, lambda: markers.mount_point(folder) if marker.is_there() else None, SILENCE)
+
+
+def _empty_parent(folder: Path) -> Path | None:
+    """The empty folder in which a missing `folder` would be created. It may be a bare mount point."""
+    with contextlib.suppress(OSError):
+        parent = next(filter(os.path.exists, (folder, *folder.parents)))
+        return parent if parent != folder and not os.listdir(parent) else None
+    return None
 
 
 def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[Path]:

@@ -1,7 +1,9 @@
-"""The recorded marker of each folder that Nooklet writes to. Only `MarkerKeeper` writes here."""
+"""The recorded marker of each folder that Nooklet writes to. Only `MarkerKeeper` writes here.
+
+A folder that is no longer used keeps its row, in case it is chosen again.
+"""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import apsw
@@ -20,9 +22,3 @@ def load(db: apsw.Connection) -> Markers:
 def save(tx: Transaction, marker: Marker) -> None:
     values = (os.fsencode(marker.folder), marker.id, os.fsencode(marker.mount_point), marker.trouble)
     tx.db.execute("INSERT OR REPLACE INTO folder_markers VALUES (?, ?, ?, ?)", values)
-
-
-def forget(tx: Transaction, folders: Iterable[str]) -> None:
-    tx.db.executemany(
-        "DELETE FROM folder_markers WHERE folder = ?", [(os.fsencode(each),) for each in folders]
-    )

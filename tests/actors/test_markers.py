@@ -2,15 +2,19 @@
 
 import shutil
 
+import apsw
+import msgspec
 import pytest
 import trio
 
 from nooklet.actors import checklist, marker_keeper
+from nooklet.library import files
 from nooklet.releases.titles import FILM
-from nooklet.runtime.faults import Cause
+from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.runtime.markers import MARKER, DriveAway
-from nooklet.store import destinations, media_files
+from nooklet.store import destinations, media_files, migrations
 from nooklet.store.destinations import StoredDestination
+from nooklet.store.downloads import Destination
 from tests.support.folders import files_in
 from tests.support.shelves import HERON, MOVIES, completed, owned, settled, shelve, stored
 from tests.support.web import serving
@@ -23,6 +27,11 @@ def unmount(world, folder):
     drive = folder.rename(world.root / "drive")
     folder.mkdir()
     return drive
+
+
+async def move_movies_to(tree, folder):
+    moved = StoredDestination(MOVIES, "Movies", "movies", str(folder), is_default=True)
+    await tree.configuration.change(lambda tx: destinations.save(tx, moved))
 
 
 def troubles(tree):
@@ -136,15 +145,61 @@ async def test_a_folder_of_the_first_release_gets_its_marker_once_its_known_file
 async def test_a_paused_download_follows_its_destination_to_another_folder(world):
     del world.environment["NOOKLET_MOVIES_DIR"]
 
-    async def move_movies_to(name):
-        moved = StoredDestination(MOVIES, "Movies", "movies", str(world.library / name), is_default=True)
-        await tree.configuration.change(lambda tx: destinations.save(tx, moved))
-
     async with world.running() as tree:
-        await move_movies_to("Old")
+        await move_movies_to(tree, world.library / "Old")
         world.destination, film = tree.configuration.destination(), world.film()
         download = await tree.queue.add(world.submission(film, imported=True, paused=True))
-        await move_movies_to("New")
+        await move_movies_to(tree, world.library / "New")
         await tree.queue.resume(download.id)
         await until(tree, download, lambda row: row.imported_at)
     assert files_in(world.library) == {PLACE.replace("Movies", "New"): film.content}
+
+
+async def test_no_folder_is_marked_beside_a_known_library_whose_drive_comes_late(world):
+    for name, value in world.environment.items():
+        if value.startswith(tuple(map(str, (world.work, world.finished, world.library)))):
+            world.environment[name] = value.replace(str(world.root), str(world.root / "nas"), 1)
+    shelve(nas := world.root / "nas", f"library/{PLACE}")
+    async with world.running() as tree:
+        await tree.scanner.scan(MOVIES)
+        await tree.database.write(lambda tx: tx.db.execute("DELETE FROM folder_markers"))
+    for marker in list(nas.rglob(MARKER)):
+        marker.unlink()
+    drive = unmount(world, nas)
+    async with world.running() as tree:
+        assert not (await checklist.test(tree, "folders")).ok
+        assert list(nas.iterdir()) == []
+        drive.replace(nas)
+        await tree.configuration.markers.require(nas / "work", nas / "finished")
+
+
+async def test_an_import_follows_its_destination_away_from_a_drive_that_died(world, monkeypatch):
+    del world.environment["NOOKLET_MOVIES_DIR"]
+
+    def refuse(*_):
+        raise InfrastructureFault("The drive is failing.")
+
+    async with world.running() as tree:
+        (old := world.library / "Old").mkdir()
+        await move_movies_to(tree, old)
+        world.destination = tree.configuration.destination()
+        with monkeypatch.context() as failing:
+            failing.setattr(files, "move_file", refuse)
+            waiting = await settled(tree, await completed(world, tree, FILM_NAME, {"a.mkv": b"new"}))
+        unmount(world, old)
+        await move_movies_to(tree, world.library / "New")
+        await tree.queue.try_again(waiting.id)
+        await until(tree, waiting, lambda row: row.imported_at)
+    assert files_in(world.library) == {PLACE.replace("Movies", "New"): b"new"}
+
+
+def test_a_download_of_the_first_release_learns_which_destination_it_was_sent_to():
+    db, steps = apsw.Connection(":memory:"), migrations.scripts()
+    db.execute("CREATE TABLE destinations (id, path); CREATE TABLE downloads (destination, imported_at)")
+    db.execute("INSERT INTO destinations VALUES (1, NULL), (7, '/kids')")
+    for folders in (["/kids"] * 3, ["/kids", "/tv", "/other"], ["/elsewhere"] * 3):
+        db.execute(
+            "INSERT INTO downloads VALUES (?, NULL)", (msgspec.json.encode(Destination(*folders)).decode(),)
+        )
+    db.execute(next(step for step in steps if "changes: downloads.destination" in step))
+    assert db.execute("SELECT destination ->> 'id' FROM downloads").get == [7, None, None]

@@ -31,11 +31,8 @@ class Drive:
 
 
 @pytest.fixture
-def drive(world, daemon):
-    with Namespace() as namespace:
-        daemon.prefix = namespace.prefix
-        yield Drive(world, namespace)
-        daemon.kill()
+def drive(world, namespace):
+    return Drive(world, namespace)
 
 
 def add(daemon, film):
@@ -95,3 +92,60 @@ def test_an_unmount_while_unpacking_is_a_wait_and_nothing_is_fetched_twice(world
 
     assert come_back(daemon, drive, [film]) == [film.content]
     assert sorted(world.provider.served) == sorted(film.ids)
+
+
+@pytest.fixture
+def namespace(daemon):
+    with Namespace() as namespace:
+        daemon.prefix = namespace.prefix
+        yield namespace
+        daemon.kill()
+
+
+def waits_for_a_drive(daemon):
+    rows = call(daemon, "GET", "/api/downloads/queue")["items"]
+    return any("may not be mounted" in (each["reason"] or "") for each in rows)
+
+
+def test_a_destination_that_is_yet_to_be_created_is_not_made_on_a_bare_mount_point(world, daemon, namespace):
+    for folder in (disk := world.root / "disk", point := world.library / "disk"):
+        folder.mkdir()
+    world.environment["NOOKLET_MOVIES_DIR"] = str(point / "Movies")
+    namespace.mount(disk, point)
+    daemon.start()
+    namespace.unmount(point)
+    add(daemon, world.film())
+    wait_for(lambda: waits_for_a_drive(daemon))
+    assert list(point.iterdir()) == []
+
+    namespace.mount(disk, point)
+    call(daemon, "POST", "/api/library/scans", destination_id=1)  # which spares the half minute
+    wait_for(lambda: files_in(disk))
+
+
+def test_a_work_folder_that_was_moved_to_a_drive_is_not_made_again_on_the_mount_point(
+    world, daemon, namespace
+):
+    daemon.start().kill()
+    disk = world.work.rename(world.root / "disk")
+    world.work.mkdir()
+    namespace.mount(disk, world.work)
+    daemon.start()
+    namespace.unmount(world.work)
+    add(daemon, world.film())
+    wait_for(lambda: waits_for_a_drive(daemon))
+    assert list(world.work.iterdir()) == []
+
+
+def test_a_folder_that_is_chosen_again_while_its_drive_is_away_is_shown_as_away(world, daemon, namespace):
+    for folder in (disk := world.root / "disk", point := world.root / "mnt"):
+        folder.mkdir()
+    del world.environment["DOWNLOAD_ENGINE_DIR"]
+    namespace.mount(disk, point)
+    call(daemon.start(), "PATCH", "/api/storage", finished_dir=str(point / "finished"))
+    namespace.unmount(point)
+    call(daemon, "PATCH", "/api/storage", finished_dir=str(world.finished))
+    call(daemon, "PATCH", "/api/storage", finished_dir=str(point / "finished"))
+    add(daemon, world.film())
+    wait_for(lambda: waits_for_a_drive(daemon))
+    assert list(point.iterdir()) == []

@@ -59,7 +59,9 @@ class DownloadImport:
         journal = await self._database.read(partial(_journal, download))
         if journal and journal.stage is Stage.INDEXED:
             return None
-        if not (journal and await self._has_begun(journal)):  # or planning again would miss what has moved
+        if not (
+            journal and await self._has_begun(journal, job)
+        ):  # or planning again would miss what has moved
             try:
                 plan = await self._plan(job, shelf)
             except (Fault, HeldForReview):
@@ -75,8 +77,15 @@ class DownloadImport:
         await self._pipeline.on_disk(lambda: discard_files(job.folder, rest))
         return published
 
-    async def _has_begun(self, journal: Journal) -> bool:
+    async def _has_begun(self, journal: Journal, job: ImportJob) -> bool:
         plan: Plan = codec.decode(journal.plan, Plan)
+        roots = (job.shelves.movies, job.shelves.tv, job.shelves.other)
+        has_moved = any(not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements)
+        # The old folder's drive may be dead, and is not needed while every file is still here.
+        if has_moved and await self._pipeline.on_disk(
+            lambda: all(Path(each.source).exists() for each in plan.placements)
+        ):
+            return False
         await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
         return await self._pipeline.on_disk(lambda: publishing.has_begun(plan))
 

@@ -24,7 +24,7 @@ from nooklet.settings import (
     WORK_VARIABLE,
     YOUTUBE_WORK_VARIABLE,
 )
-from nooklet.store import preferences
+from nooklet.store import folder_markers, preferences
 from nooklet.web import access
 from nooklet.web.api import changes
 from nooklet.web.api.changes import MOST_ENTRIES, Text, folder_from
@@ -95,7 +95,7 @@ async def show() -> Storage:
 @validate_request(StorageChange)
 @replies(Storage)
 async def edit(data: StorageChange) -> Storage:
-    """Choose folders. No file is moved, and a download that has begun stays in its work folder."""
+    """Choose folders. Downloads under way follow, and no other file is moved."""
     values: dict[str, object] = {}
     if data.media_roots is not UNSET:
         values["media_roots"] = await _accepted_roots(data.media_roots)
@@ -133,7 +133,10 @@ async def _accepted_folder(text: str | None, variable: str) -> str | None:
         return None
     folder = folder_from(text)
     await tree().configuration.markers.require(folder)
-    await on_disk(folder, partial(check_writable, folder))
+    earlier = (await tree().database.read(folder_markers.load)).of(folder)
+    # One that was used before may be away. Then it is accepted, and shown as that.
+    if not earlier or await on_disk(folder, earlier.is_there):
+        await on_disk(folder, partial(check_writable, folder))
     return str(folder)
 
 
