@@ -300,8 +300,14 @@ def end_waits_for_servers(tx: Transaction) -> None:
 
 
 def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
-    cut_off = rows.select_one(db, Download, f"FROM downloads WHERE keeps_turn AND {_DUE}", (now,))
-    return cut_off or rows.select_one(db, Download, f"{_OPEN} AND {_DUE} ORDER BY {_IN_TURN}", (now,))
+    """The one that was cut off, or else the first in line. Those that a fault put off take turns last."""
+    put_off = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
+    queries = (
+        f"FROM downloads WHERE keeps_turn AND {_DUE}",
+        f"{_OPEN} AND {_DUE} AND NOT ({put_off}) ORDER BY {_IN_TURN}",
+        f"{_OPEN} AND {_DUE} ORDER BY retry_at, {_IN_TURN}",
+    )
+    return next(filter(None, (rows.select_one(db, Download, each, (now,)) for each in queries)), None)
 
 
 def current(db: apsw.Connection) -> list[Download]:

@@ -50,7 +50,7 @@ class ServerWatch:
         self._outages.keep_only(self._configuration.current.servers)  # a probe may outlast its settings
         try:
             if server in self._outages.current:
-                await probe(server)
+                await probe(server, outage.command_to_answer)
                 self._outages.note_working(server)
         except ServerFault as fault:
             self._outages.note_failed_retry(outage, fault)

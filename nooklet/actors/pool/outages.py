@@ -15,6 +15,7 @@ from nooklet.usenet.servers import Server
 
 _LONG_DELAY = 10 * MINUTE
 _RELAPSE_WINDOW = 2 * HOUR
+_STRICT_RETRIES = 10  # then jobs may try the server, since the fault may lie with one release
 _LOGIN_SPACING = MINUTE  # between the logins that people ask for
 
 log = logging.getLogger(__name__)
@@ -32,10 +33,16 @@ class Outage:
     """Times are Trio's, so setting the clock changes none."""
 
     fault: ServerFault
+    unanswered: str | None = None  # the command that showed the server to be silent
     relapses: int = 0  # outages before this one, with no article in between
     failed_retries: int = 0
     retry_at: float = 0.0
     asked_at: float = -math.inf  # of the last retry that a person asked for, which may be still to come
+
+    @property
+    def command_to_answer(self) -> str | None:
+        """What the next retry asks, beside the usual test."""
+        return self.unanswered if self.failed_retries < _STRICT_RETRIES else None
 
     def schedule(self) -> None:
         delay = retry_delay(self.fault.trouble, self.failed_retries, self.relapses)
@@ -64,7 +71,7 @@ class Outages:
         if (fault := change.fault()) is None:
             self.note_working(server)
         elif server not in self.current:
-            self.current[server] = outage = Outage(fault)
+            self.current[server] = outage = Outage(fault, change.unanswered)
             if earlier and trio.current_time() - ended_at < _RELAPSE_WINDOW:
                 outage.relapses, outage.asked_at = earlier.relapses + 1, earlier.asked_at
             outage.schedule()

@@ -13,6 +13,7 @@ import trio
 from nooklet.runtime.clock import MINUTE
 from nooklet.usenet.nntp.articles import Article, article_in
 from nooklet.usenet.nntp.connection import Connection
+from nooklet.usenet.nntp.probe import NO_ARTICLE
 from nooklet.usenet.nntp.seats import Seat, Seats
 from nooklet.usenet.nntp.sloppy_yenc import article_in_text, is_misread
 from nooklet.usenet.nntp.states import ServerState
@@ -22,6 +23,7 @@ from nooklet.usenet.servers import MAX_PIPELINE, Server
 
 REDIAL_DELAYS = (0.25, 1.0, 2.0)  # then the server is taken to be down
 FIRST_PATIENCE = 15.0  # for a silent or trickling connection; it doubles each time that an article is tried
+CHECK_PATIENCE = 5.0  # for another article after an overdue one, while another server can stand in
 MAX_TRIES = 3  # on one server, for an article that breaks every connection
 MAX_OVERDUE = 3  # articles in a row; then the server is taken to be down, if another can stand in
 _REFUSED_PAUSE = 4.0  # before a connection that the server would not take is considered again
@@ -49,6 +51,7 @@ class Dispatcher(Protocol):
     """What a feed needs from its pool."""
 
     throttle: Throttle
+    last_given: str | None
 
     def backlog(self, feed: "Feed") -> int: ...
     def take(self, feed: "Feed") -> Request: ...
@@ -104,7 +107,8 @@ class Feed:
                 await self._pool.wait()
             async with self._seats.take(self) as seat:
                 if seat.connection or await self._connect(seat):
-                    await self._use(seat)
+                    if overdue := await self._use(seat):
+                        await self._check_silence(seat, overdue)
                 elif not self.fault:  # the server takes fewer connections than we were told
                     await trio.sleep(_REFUSED_PAUSE)  # seated, so that nobody else tries
 
@@ -132,12 +136,57 @@ class Feed:
                     return None
                 await trio.sleep(delay)
 
-    async def _use(self, seat: Seat) -> None:
-        """Until it breaks, or is owed to another feed. Then it stays in the seat, if it is sound."""
+    async def _check_silence(self, seat: Seat, overdue: Request) -> None:
+        """Ask a new connection for another article, to tell a silent server from one bad article."""
+        state = self.state
+        if self.fault or state.is_being_checked:
+            return
+        state.is_being_checked = True
+        try:
+            if await self._connect(seat):
+                await self._ask_for_another(seat, overdue)
+        finally:
+            state.is_being_checked = False
+
+    async def _ask_for_another(self, seat: Seat, overdue: Request) -> None:
+        connection, is_sound = seat.connection, False
+        assert connection is not None
+        connection.throttle = self._pool.throttle
+        command = self._command(overdue, self._known_article(overdue) or NO_ARTICLE)
+        # One that passed its retry since the last check may be merely slow.
+        is_urgent = self._pool.has_stand_in(self) and not self.state.has_failed_check
+        try:
+            await connection.send([command])
+            await connection.next_reply(CHECK_PATIENCE if is_urgent else FIRST_PATIENCE)
+            is_sound = True
+        except ServerFault as fault:
+            log.debug("%s", fault)
+            if fault.trouble is Trouble.SLOW:
+                self.state.has_failed_check = True
+                self.state.note_down(fault, command)
+        finally:
+            self.received, connection.received = self.received + connection.received, 0
+            if not is_sound:
+                connection.close()
+                seat.connection = None
+
+    def _known_article(self, overdue: Request) -> str | None:
+        """The id of another article that exists. One release alone never stops the last server."""
+        ids = (self.state.last_given, self._pool.last_given if self._pool.has_stand_in(self) else None)
+        return next((each for each in ids if each and each != overdue.message_id), None)
+
+    def _command(self, request: Request, message_id: str | None = None) -> str:
+        return f"{'STAT' if request.probe else self._verb} <{message_id or request.message_id}>"
+
+    async def _use(self, seat: Seat) -> Request | None:
+        """Use the seat's connection until it breaks, or is owed to another feed. A sound one stays seated.
+
+        Returns the request that was overdue, if that is what ended it.
+        """
         connection, in_flight = seat.connection, deque[Request]()
         assert connection is not None
         connection.throttle = self._pool.throttle
-        answers, is_broken = 0, False
+        answers, is_broken, overdue = 0, False, None
         try:
             while not self.fault:
                 # Each turn gets an answer, or two feeds would pass one connection to and fro.
@@ -160,14 +209,14 @@ class Feed:
                     self._pool.wake()
                     continue
                 if article:
-                    self.state.note_article()
+                    self.state.note_article(in_flight[0].message_id)
                 await self._pool.answered(self, in_flight.popleft(), article)
                 del reply, article  # or each idle connection would hold on to an article
                 if self._is_spent():
                     self._update_fault()
         except ServerFault as fault:
             log.debug("%s", fault)
-            is_broken = True
+            is_broken, overdue = True, in_flight[0] if fault.trouble is Trouble.SLOW else None
             self._needs_text |= connection.is_choked
             await self._recover(fault, in_flight, was_working=answers > 0)
         finally:
@@ -177,6 +226,7 @@ class Feed:
                 seat.connection = None
             self.queue.extendleft(reversed(in_flight))
             self._pool.wake()
+        return overdue
 
     def _is_in_step(self, connection: Connection, in_flight: deque[Request]) -> bool:
         """Have it read replies as this job needs. False while earlier replies are still to come."""
@@ -213,9 +263,7 @@ class Feed:
         more = [self._pool.take(self) for _ in range(min(depth - len(in_flight), fair_share))]
         if more:
             in_flight.extend(more)
-            await connection.send(
-                [f"{'STAT' if request.probe else self._verb} <{request.message_id}>" for request in more]
-            )
+            await connection.send([self._command(request) for request in more])
 
     def _read(
         self, connection: Connection, reply: sabctools.NNTPResponse, in_flight: deque[Request]
@@ -246,7 +294,8 @@ class Feed:
         elif self.fault:
             return
         elif len(self.state.overdue) >= MAX_OVERDUE and self._pool.has_stand_in(self):
-            self.state.note_down(fault)
+            first = in_flight[0] if is_overdue else None
+            self.state.note_down(fault, first and self._command(first, self._known_article(first)))
         elif self._drops_in_a_row > 2 * MAX_TRIES * self.server.connections:
             self._give_up(fault)
         elif is_overdue and self._pool.divert(self, in_flight[0]):

@@ -24,6 +24,7 @@ class Pool:
             Feed(server, tls, self, shared.seating[server.account_key], shared.servers[server])
             for server in sorted(servers, key=lambda s: s.priority)
         ]
+        self.last_given: str | None = None  # the id of an article, from any server
         self._sink = sink
         self._fresh: deque[Request] = deque()
         self._unsettled = 0
@@ -106,6 +107,8 @@ class Pool:
         await self._change.park()
 
     async def answered(self, feed: Feed, request: Request, article: Article | None) -> None:
+        if article:
+            self.last_given = request.message_id
         if not request.probe and not (article and article.intact):
             request.passed, request.tries = (*request.passed, feed), 0
             request.corrupt_on = feed if article else request.corrupt_on

@@ -33,10 +33,11 @@ class ServerChange(Struct, frozen=True, tag=True):
     server: Server  # its identity
     trouble: str | None = None  # the name of a Trouble
     detail: str = ""
+    unanswered: str | None = None  # the command that showed it to be silent
 
     @classmethod
-    def of(cls, fault: ServerFault) -> "ServerChange":
-        return cls(identity(fault.server), fault.trouble.name, fault.detail)
+    def of(cls, fault: ServerFault, unanswered: str | None = None) -> "ServerChange":
+        return cls(identity(fault.server), fault.trouble.name, fault.detail, unanswered)
 
     def fault(self) -> ServerFault | None:
         """A new one each time: an exception that was raised keeps its job in memory."""
@@ -76,7 +77,10 @@ class ServerState:
         self.latest = ServerChange(server)
         self.limit = ConnectionLimit()
         self.watchers: set[Callable[[], None]] = set()
+        self.last_given: str | None = None  # the id of an article
+        self.is_being_checked = False
         # Since it last gave an article:
+        self.has_failed_check = False
         self.overdue: set[str] = set()  # the ids of articles that it was too slow with
         self.jobs_cut_off = 0  # jobs for which it broke one connection after another
         self._announce, self._is_announced = announce, False
@@ -85,16 +89,17 @@ class ServerState:
     def is_down(self) -> bool:
         return self.latest.trouble is not None
 
-    def note_article(self) -> None:
+    def note_article(self, message_id: str) -> None:
+        self.last_given, self.has_failed_check = message_id, False
         self.overdue.clear()
         self.jobs_cut_off = 0
         if not (self._is_announced or self.is_down):
             self._is_announced = True
             self._announce(self.latest)
 
-    def note_down(self, fault: ServerFault) -> None:
+    def note_down(self, fault: ServerFault, unanswered: str | None = None) -> None:
         if not self.is_down:
-            self.apply(ServerChange.of(fault))
+            self.apply(ServerChange.of(fault, unanswered))
             self._announce(self.latest)
 
     def apply(self, change: ServerChange) -> None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from nooklet.demo.provider import Mishap
 from nooklet.usenet.manifest import Health
 from nooklet.usenet.nntp import connection, feed
+from nooklet.usenet.nntp.probe import NO_ARTICLE, probe
 from nooklet.usenet.nntp.states import ServerChange, Shared
 from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
 from nooklet.usenet.servers import parse_server
@@ -24,6 +25,7 @@ def ids(release, monkeypatch):
     """Time runs thirty times as fast, and the slowest line is as slow as ever."""
     monkeypatch.setattr(connection, "SLOWEST_LINE", connection.SLOWEST_LINE * PATIENCE / feed.FIRST_PATIENCE)
     monkeypatch.setattr(feed, "FIRST_PATIENCE", PATIENCE)
+    monkeypatch.setattr(feed, "CHECK_PATIENCE", PATIENCE)
     release.shared = Shared()
     release.post(FILM)
     return release.ids()
@@ -100,6 +102,42 @@ async def test_a_primary_that_is_slow_with_everything_is_left_alone(release, pro
     dials = provider.dials
     assert await fetch_anew(release, provider, backup) == FILM
     assert provider.dials == dials
+
+
+@pytest.mark.parametrize("how", ["before the article", "in mid-article"])
+async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an_article(
+    release, provider, backup, ids, how, monkeypatch
+):
+    provider.missing = {ids[9]}
+    if how == "before the article":
+        backup.hold = {*ids, NO_ARTICLE}
+    else:
+        backup.mishaps = {each: [Mishap.STALL] * 9 for each in ids}
+    monkeypatch.setattr(connection, "STALL_PATIENCE", PATIENCE / 5)
+    await release.failure(Unanswered, provider, backup)
+    [down] = [change for change in release.shared.servers.take_changes() if change.trouble]
+    assert (down.server.port, down.trouble) == (backup.port, "SLOW")
+
+    with monkeypatch.context() as patch, pytest.raises(ServerFault):
+        patch.setattr(connection, "CONNECT_PATIENCE", PATIENCE)
+        await probe(down.server, down.unanswered)
+    backup.hold, backup.mishaps = set(), {}
+    await probe(down.server, down.unanswered)
+
+
+async def test_one_article_that_a_backup_cannot_send_does_not_take_it_out(
+    release, provider, backup, ids, monkeypatch
+):
+    monkeypatch.setattr(feed, "MAX_TRIES", 2)
+    provider.missing, backup.hold = {ids[9]}, {ids[9]}
+    await release.failure(Unanswered, provider, backup)
+    assert (troubles(release), len(backup.served) > 0) == ([], True)
+
+
+async def test_the_only_server_is_down_when_it_answers_nothing_after_the_login(release, provider, ids):
+    provider.hold = {*ids, NO_ARTICLE}
+    await release.failure(ServerFault, provider, connections=1)
+    assert troubles(release) == ["SLOW"]
 
 
 async def test_a_silent_primary_costs_only_the_first_job_until_it_is_back(
