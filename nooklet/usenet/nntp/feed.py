@@ -294,8 +294,8 @@ class Feed:
         elif self.fault:
             return
         elif len(self.state.overdue) >= MAX_OVERDUE and self._pool.has_stand_in(self):
-            first = in_flight[0] if is_overdue else None
-            self.state.note_down(fault, first and self._command(first, self._known_article(first)))
+            command = self._command(in_flight[0], self._known_article(in_flight[0])) if is_overdue else None
+            self.state.note_down(fault, command)
         elif self._drops_in_a_row > 2 * MAX_TRIES * self.server.connections:
             self._give_up(fault)
         elif is_overdue and self._pool.divert(self, in_flight[0]):

@@ -118,9 +118,10 @@ async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an
     [down] = [change for change in release.shared.servers.take_changes() if change.trouble]
     assert (down.server.port, down.trouble) == (backup.port, "SLOW")
 
-    with monkeypatch.context() as patch, pytest.raises(ServerFault):
+    with monkeypatch.context() as patch:
         patch.setattr(connection, "CONNECT_PATIENCE", PATIENCE)
-        await probe(down.server, down.unanswered)
+        with pytest.raises(ServerFault):
+            await probe(down.server, down.unanswered)
     backup.hold, backup.mishaps = set(), {}
     await probe(down.server, down.unanswered)
 
