@@ -73,3 +73,26 @@ async def test_a_disk_that_fills_is_a_wait_and_what_was_written_is_kept(release,
     with Provider(release.spool) as later:
         assert (await release.download(later))[1] == FILM
     assert 0 < len(bodies_asked(later)) < 0.7 * len(release.ids())
+
+
+@pytest.mark.parametrize(
+    ("code", "takes_new_files", "affects_all"),
+    [
+        (errno.EFBIG, True, False),
+        (errno.EILSEQ, True, False),
+        (errno.EIO, True, False),
+        (errno.EIO, False, True),
+        (errno.EROFS, False, True),
+        (errno.ENOSPC, True, True),
+    ],
+)
+async def test_only_an_error_of_the_whole_drive_holds_up_the_queue(
+    release, provider, monkeypatch, code, takes_new_files, affects_all
+):
+    def fail(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "pwrite", fail)
+    if not takes_new_files:
+        monkeypatch.setattr("tempfile.TemporaryFile", fail)
+    assert (await _outcome_of(release.transfer(provider))).affects_all is affects_all

@@ -1,6 +1,8 @@
 """The pool's own process."""
 
+import errno
 import logging
+import tempfile
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +29,8 @@ from nooklet.actors.pool.protocol import (
 from nooklet.runtime import child, logs
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.doorbell import Doorbell
-from nooklet.runtime.faults import Cause, ContentFault, disk_fault, innermost
+from nooklet.runtime.drive import on_disk
+from nooklet.runtime.faults import Cause, ContentFault, Fault, disk_fault, innermost
 from nooklet.runtime.link import Link, LinkBroken
 from nooklet.runtime.tls import client_context
 from nooklet.usenet import nzb
@@ -181,12 +184,29 @@ async def _explained(work: Awaitable[Outcome], transfer: Transfer) -> Outcome:
             return Widened(str(error))
         case OSError():
             fault = disk_fault(error)
-            return Postponed(fault.cause, str(fault), 10.0, affects_all=True)
+            affects_all = await _is_of_whole_drive(error, transfer.folder.parent)
+            return Postponed(fault.cause, str(fault), 10.0 if affects_all else MINUTE, affects_all)
     return Rejected(
         str(error),
         keep_data=isinstance(error, PasswordFault),
         is_wrong_content=isinstance(error, WrongContent),
     )
+
+
+async def _is_of_whole_drive(error: OSError, work_folder: Path) -> bool:
+    """Whether any other download would meet the same: the drive is full, or takes no new file."""
+
+    def write() -> None:
+        with tempfile.TemporaryFile(dir=work_folder, buffering=0) as file:
+            file.write(b"x")
+
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.ENODEV):
+        return True
+    try:
+        await on_disk(work_folder, write)
+    except (OSError, Fault):
+        return True
+    return False
 
 
 def _step_aside(fault: ServerFault, *, is_down: bool) -> Postponed:

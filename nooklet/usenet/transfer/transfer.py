@@ -59,6 +59,7 @@ class Transfer:
         shared: Shared | None = None,
     ) -> None:
         self._wish = wish or Wish()
+        self.folder = folder
         self._staging = Staging(folder, nzb, self._wish.passwords)
         self._recovery = RecoveryFiles(self._staging.path)
         self._fetcher = Fetcher(self._staging, servers, tls, shared or Shared())
