@@ -18,21 +18,24 @@ from nooklet.store.connection import Store
 from nooklet.store.downloads import Download
 from nooklet.usenet import link_names
 
-_SHORTEST_WAIT, _LONGEST_WAIT = 10.0, 10 * MINUTE
+LONGEST_WAIT = 10 * MINUTE  # unless the indexer asks for more
+_SHORTEST_WAIT = 10.0
+_DAYS_IN_DOUBT = 5  # then it fails, so that its caller can look for another release
 _LONGEST_ASKED_FOR = DAY  # indexers count downloads by the day
 
 
-def next_wait(fault: Fault, age: float, asked_for: float | None) -> float | None:
-    """Seconds until the next try, or None to give up. `age` counts from when the download was added."""
-    if fault.cause is not Cause.INFRASTRUCTURE:
-        return None
-    return max(_SHORTEST_WAIT, min(age / 2, _LONGEST_WAIT), min(asked_for or 0, _LONGEST_ASKED_FOR))
+def next_wait(age: float, asked_for: float | None) -> float:
+    """Seconds until the next try. `age` counts from when the download was added."""
+    return max(_SHORTEST_WAIT, min(age / 2, LONGEST_WAIT), min(asked_for or 0, _LONGEST_ASKED_FOR))
 
 
 class Grabber(Actor[FetchNzb]):
-    """The links to one host are a group, so a silent host holds up only its own."""
+    """Fetches links in groups, two for each host: those not yet tried, and the rest.
 
-    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2)
+    One host may be a proxy for many indexers, so a slow fetch soon gives up its place in the group.
+    """
+
+    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2, patience=2.0, most_overdue=18)
 
     def __init__(self, store: Store, configuration: Configuration, queue: QueueOwner) -> None:
         super().__init__(store.database)
@@ -43,8 +46,9 @@ class Grabber(Actor[FetchNzb]):
         if not (download := await self._wanted(delivery.message.download_id)):
             return
         url = await self.database.read(lambda db: sources.url(db, self._vault, download.id))
-        if delivery.group != (host := link_names.host_of(url)):
-            await self.database.write(lambda tx: tx.join_group(delivery, host))
+        group = f"{link_names.host_of(url)}{' again' * delivery.message.was_tried}"
+        if delivery.group != group:
+            await self.database.write(lambda tx: tx.join_group(delivery, group))
             return
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._cancel_once_unwanted, download.id, nursery.cancel_scope)
@@ -68,17 +72,15 @@ class Grabber(Actor[FetchNzb]):
         scope.cancel()
 
     async def _try(self, delivery: Delivery[FetchNzb], download: Download, url: str) -> None:
-        from nooklet.services.nzb_links import LimitReached  # httpx is large, and many never need it
-
         try:
             async with contextlib.AsyncExitStack() as held:
                 await self._grab(download, url, held)
         except Fault as error:
-            fault, asked_for = error, error.seconds if isinstance(error, LimitReached) else None
-            await self.database.write(lambda tx: _report(tx, delivery, download, fault, asked_for))
+            fault = error
+            await self.database.write(lambda tx: _report(tx, delivery, download, fault))
 
     async def _grab(self, download: Download, url: str, held: contextlib.AsyncExitStack) -> None:
-        from nooklet.services import guard, nzb_links
+        from nooklet.services import guard, nzb_links  # httpx is large, and many never need it
 
         user = await self.database.read(lambda db: users.get(db, download.user_id))
         limits = nzb_links.MemoryLimits(self._receiving, self._reading, held)
@@ -94,12 +96,20 @@ class Grabber(Actor[FetchNzb]):
             raise ContentFault(nzb_links.without_keys(str(fault), url)) from None
 
 
-def _report(
-    tx: Transaction, delivery: Delivery[FetchNzb], download: Download, fault: Fault, asked_for: float | None
-) -> None:
-    if (wait := next_wait(fault, tx.now - download.added_at, asked_for)) is None:
-        tx.ack(delivery)
-        tx.send(NzbUnavailable(download.id, fault.cause, str(fault)))
+def _report(tx: Transaction, delivery: Delivery[FetchNzb], download: Download, fault: Fault) -> None:
+    """Schedule the next try, or fail the download."""
+    from nooklet.services.nzb_links import Inconclusive, LimitReached
+
+    tx.ack(delivery)
+    is_in_doubt, waited = isinstance(fault, Inconclusive), delivery.message.in_doubt
+    if is_in_doubt and waited >= _DAYS_IN_DOUBT * DAY:
+        reason = f"{fault} Nooklet has tried for {_DAYS_IN_DOUBT} days."
+        tx.send(NzbUnavailable(download.id, fault.cause, reason))
+    elif is_in_doubt or fault.cause is Cause.INFRASTRUCTURE:
+        asked_for = fault.seconds if isinstance(fault, LimitReached) else None
+        wait = next_wait(tx.now - download.added_at, asked_for)
+        again = FetchNzb(download.id, was_tried=True, in_doubt=waited + wait * is_in_doubt)
+        tx.send(again, due=tx.now + wait, key=download.id)
+        tx.send(DownloadHeldUp(download.id, Cause.INFRASTRUCTURE, str(fault), tx.now + wait))
     else:
-        tx.snooze(delivery, wait)
-        tx.send(DownloadHeldUp(download.id, fault.cause, str(fault), tx.now + wait))
+        tx.send(NzbUnavailable(download.id, fault.cause, str(fault)))

@@ -20,6 +20,9 @@ class _AboutDownload(Message, frozen=True):
 class FetchNzb(_AboutDownload, Command, frozen=True):
     """It was added by its address."""
 
+    was_tried: bool = False
+    in_doubt: float = 0.0  # seconds waited after answers that may mean a dead link; no clock changes it
+
 
 class NzbUnavailable(_AboutDownload, Command, frozen=True):
     cause: Cause

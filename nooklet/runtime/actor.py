@@ -2,6 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
 import trio
@@ -58,6 +59,7 @@ class Actor(ABC, Generic[M]):
     async def _receive(self, nursery: trio.Nursery) -> None:
         slots = trio.Semaphore(self.lane.concurrency)
         in_hand = trio.Semaphore(self.lane.concurrency + self.lane.most_overdue)
+        overdue: set[str] = set()  # the tokens of claims
 
         async def occupy(claim: Claim) -> None:
             ended = trio.Event()
@@ -65,25 +67,32 @@ class Actor(ABC, Generic[M]):
             with trio.move_on_after(self.lane.patience):
                 await ended.wait()
             slots.release()
+            if not ended.is_set():
+                overdue.add(claim.token)
+                self.database.switchboard.doorbells[self.lane.name].ring()
             await ended.wait()
+            overdue.discard(claim.token)
             in_hand.release()
 
         while True:
             await in_hand.acquire()
             await slots.acquire()
-            nursery.start_soon(occupy, await self._next_claim())
+            nursery.start_soon(occupy, await self._next_claim(overdue))
 
-    async def _next_claim(self) -> Claim:
-        name = self.lane.name
+    async def _next_claim(self, overdue: set[str]) -> Claim:
+        lane, name = self.lane, self.lane.name
+
+        def look(tokens: list[str], tx: Transaction) -> tuple[Claim | None, float | None]:
+            claim = mailbox.claim_next(tx, name, lane.per_group, tokens, lane.most_overdue)
+            return claim, mailbox.next_due(tx, name)
+
         while True:
             self._desk.is_resting = True
             try:
                 await self.until_ready()
             finally:
                 self._desk.is_resting = False
-            claim, due = await self.database.write(
-                lambda tx: (mailbox.claim_next(tx, name, self.lane.per_group), mailbox.next_due(tx, name))
-            )
+            claim, due = await self.database.write(partial(look, list(overdue)))
             if claim:
                 return claim
             until_due = MAINTENANCE_INTERVAL if due is None else due - self.database.clock()

@@ -1,7 +1,7 @@
 """Claims, retries and dead letters: the life of a row in `messages`."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,8 +27,13 @@ class Claim:
 _CLAIM_FIELDS = "id, claim, kind, body, subject, attempts, group_name"
 
 
-def claim_next(tx: Transaction, lane: str, per_group: int = 1) -> Claim | None:
-    """Take the lane's next due message. The attempt counts now, in case it kills its handler."""
+def claim_next(
+    tx: Transaction, lane: str, per_group: int = 1, overdue: Collection[str] = (), most_overdue: int = 0
+) -> Claim | None:
+    """Take the lane's next due message. The attempt counts now, in case it kills its handler.
+
+    The claims whose tokens are in `overdue` leave their place in a group, up to `most_overdue` in each.
+    """
     rows: list[Any] = tx.db.execute(
         f"""
         UPDATE messages SET claim = :token, attempts = attempts + 1
@@ -38,13 +43,22 @@ def claim_next(tx: Transaction, lane: str, per_group: int = 1) -> Claim | None:
                 SELECT 1 FROM messages WHERE subject = next.subject AND claim IS NOT NULL
             ) AND (group_name IS NULL OR group_name NOT IN (
                 SELECT group_name FROM messages WHERE lane = :lane AND claim > '' AND group_name IS NOT NULL
-                GROUP BY group_name HAVING count(*) >= :per_group
+                GROUP BY group_name HAVING count(*) >= :per_group + min(
+                    :most_overdue, sum(instr(:overdue, claim) > 0)
+                )
             ))
             ORDER BY due_at, id LIMIT 1
         )
         RETURNING {_CLAIM_FIELDS}
         """,
-        {"token": secrets.token_hex(8), "lane": lane, "now": tx.now, "per_group": per_group},
+        {
+            "token": secrets.token_hex(8),
+            "lane": lane,
+            "now": tx.now,
+            "per_group": per_group,
+            "overdue": " ".join(overdue),
+            "most_overdue": most_overdue,
+        },
     ).fetchall()
     return Claim(*rows[0]) if rows else None
 

@@ -38,8 +38,8 @@ class Lane:
     accepts: tuple[type[Message], ...]
     concurrency: int = 1
     per_group: int = 1  # at once, of the messages that their handler has put into one group
-    patience: float = float("inf")  # a message in hand for longer no longer counts against `concurrency`
-    most_overdue: int = 0  # how many of those there may be
+    patience: float = float("inf")  # a message in hand for longer counts against neither of those
+    most_overdue: int = 0  # by how many each may be exceeded in this way
 
 
 @dataclass

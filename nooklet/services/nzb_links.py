@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import socket
 import ssl
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -25,6 +26,8 @@ _LARGE = 2 << 20
 _OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate. A renewal mends that, or setting the clock
 _LONGEST_QUOTE = 200
 _MAYBE_A_KEY = re.compile(r"(?<==)[^&#]{4,}|[^/:@]+(?=@)|[\w-]{16,}")
+_HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body|title|h1)[\s>]", re.IGNORECASE)
+_NZB = re.compile(rb"[<:]nzb[\s>]")
 _NEWZNAB_FAULTS: dict[str, type[Fault]] = {
     **dict.fromkeys(("100", "101", "102"), ConfigurationFault),
     "300": ContentFault,
@@ -36,6 +39,22 @@ class LimitReached(InfrastructureFault):
     def __init__(self, host: str, seconds: float) -> None:
         super().__init__(f"{host} allows no more downloads for now.")
         self.seconds = seconds
+
+
+class Inconclusive(Fault):
+    """It may be an outage, or the link may be dead. Only time tells."""
+
+
+class WebPage(Inconclusive, ContentFault):
+    """A web server or a proxy answered in the indexer's place."""
+
+
+class RefusingPage(Inconclusive, ConfigurationFault):
+    """A web server or a proxy denied access in the indexer's place."""
+
+
+class UnknownHost(Inconclusive, InfrastructureFault):
+    """The host's name has no address."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +74,7 @@ class MemoryLimits:
 
 
 async def fetch(http: httpx.AsyncClient, url: str, now: float, limits: MemoryLimits | None = None) -> Grabbed:
-    """Raises InfrastructureFault for a trouble that may pass, and another Fault for one that will not."""
+    """Raises InfrastructureFault or Inconclusive for a trouble that may pass, or else another Fault."""
     host = "The server"
     try:
         request = http.build_request("GET", url, headers={"Accept-Encoding": "gzip"})
@@ -132,16 +151,32 @@ def _refusal(response: httpx.Response, content: bytes, url: str, now: float) -> 
         kind = _NEWZNAB_FAULTS.get(code) or _meaning(code if response.is_success else status, words)
     else:
         code, words, limited = headers.get("X-DNZB-RCode", "200"), headers.get("X-DNZB-RText", ""), False
+        is_page = code == "200" and _is_page(response, content)
         if code == "200":
             if response.is_success:
-                return None
+                return WebPage(f"{host} sent a web page, not an NZB.") if is_page else None
             code, words = status, httpx.codes.get_reason_phrase(response.status_code)
         kind = _meaning(code, words)
+        if is_page and kind is not InfrastructureFault:
+            kind = RefusingPage if kind is ConfigurationFault else WebPage
     if limited or "429" in (code, status) or "limit" in words.lower():
         asked = retry_after(response, now)
         return LimitReached(host, _USUAL_LIMIT_WAIT if asked is None else asked)
     said = without_keys(f"{code} {words}", url)[:_LONGEST_QUOTE].strip(" .")
     return kind(f"{host} did not send the NZB: {said}.")
+
+
+def _is_page(response: httpx.Response, content: bytes) -> bool:
+    """Whether it looks like a web server's or a proxy's own answer. JSON is an application's."""
+    opening = content[:4096].lstrip()
+    if response.status_code == 410 or opening.startswith((b"{", b"[")):
+        return False
+    if response.status_code in (403, 404):  # proxies also send these as plain text, or empty
+        return True
+    is_labelled = "text/html" in response.headers.get("Content-Type", "")
+    is_text = bool(opening) and b"\0" not in opening and not opening.startswith(b"<?xml")
+    is_html = bool(_HTML.search(opening)) or (is_labelled and is_text)
+    return is_html and len(content) <= _LARGE and not _NZB.search(content)
 
 
 def _meaning(status: str, words: str) -> type[Fault]:
@@ -168,6 +203,8 @@ def _network_fault(host: str, error: httpx.TransportError) -> Fault:
         if isinstance(cause, ssl.SSLCertVerificationError):
             kind = InfrastructureFault if cause.verify_code in _OUT_OF_DATE else ConfigurationFault
             return kind(f"The certificate of {host} is not trusted: {cause.verify_message}.")
+        if isinstance(cause, socket.gaierror):
+            return UnknownHost(f"Cannot reach {host} to fetch the NZB: its name is not known.")
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, httpx.ConnectError):
         return InfrastructureFault(f"Cannot reach {host} to fetch the NZB.")

@@ -403,13 +403,13 @@ class HeldUp(NamedTuple):
 
 
 def held_up(db: apsw.Connection) -> list[HeldUp]:
-    """Those past their transfer that were put back, or that neither a message nor a person sees to."""
-    stage = "CASE WHEN state IN ('removing', 'importing') THEN state ELSE 'finalizing' END"
+    """Those before or past their transfer that were put back, or that no message or person sees to."""
+    stage = "CASE WHEN state IN ('grabbing', 'removing', 'importing') THEN state ELSE 'finalizing' END"
     is_seen_to = "EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)"
     found = db.execute(
         f"""SELECT {stage}, id, name, reason, CASE WHEN {is_seen_to} THEN retry_at END FROM downloads
         WHERE rowid IN (
-            SELECT rowid {_OPEN} AND state IN ('repairing', 'extracting', 'importing')
+            SELECT rowid {_OPEN} AND state IN ('grabbing', 'repairing', 'extracting', 'importing')
             UNION ALL SELECT rowid FROM downloads WHERE state = 'removing'
         ) AND (retry_at IS NOT NULL OR (NOT {is_seen_to} AND (state = 'removing' OR reason IS NULL)))
         ORDER BY added_at, id"""

@@ -1,11 +1,14 @@
+import dataclasses
 import gzip
 import logging
 import socket
 import time
 
 import pytest
+import trio
 
-from nooklet.actors.grabber import next_wait
+from nooklet.actors import grabber
+from nooklet.actors.grabber import Grabber, next_wait
 from nooklet.actors.queue.intake import Submission
 from nooklet.demo.indexer import Answer, error
 from nooklet.runtime import actor
@@ -67,8 +70,10 @@ async def test_a_lasting_trouble_fails_in_a_sentence_without_the_key(world, host
         host.link(f'<error code="100" description="Bad key {LINK_KEY}"/>'.encode()): "100 Bad key ***",
         host.link(b'\n<?xml version="1.0"?><error code="300" description="No such item"/>'): "No such item",
         host.link(headers={"X-DNZB-RCode": "404", "X-DNZB-RText": "Gone for good"}): "Gone for good",
-        host.link(status=404): "404 Not Found",
-        host.link(b"<html>Log in</html>"): "not an NZB",
+        host.link(b"<html>Gone</html>", 410): "410 Gone",
+        host.link(b'{"error": "No such NZB"}', 404): "404 Not Found",
+        host.link(b'<error code="300" description="Lost"/>', 404): "Lost",
+        host.link(world.film().nzb[:400], 200, {"Content-Type": "text/html"}): "This NZB",
         host.link(f"<{LINK_KEY}/>".encode()): "not an NZB",
         host.link(bytes(2 << 20)): "over the limit",
         host.link(gzip.compress(bytes(2 << 20)), 200, {"Content-Encoding": "gzip"}): "over the limit",
@@ -92,6 +97,10 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
         (host.link(b'<error code="100" description="Hits Limit Reached"/>', then=film.nzb), "no more", HOUR),
         (host.link(status=429, headers={"Retry-After": "9" * 400}, then=film.nzb), "no more downloads", DAY),
         (host.link(status=503, then=film.nzb), "503 Service Unavailable", 10),
+        (host.link(b"<!DOCTYPE html><p>Back soon", then=film.nzb), "a web page", 10),
+        (host.link(b"Back soon", 200, {"Content-Type": "text/html"}, then=film.nzb), "a web page", 10),
+        (host.link(b"<html>No</html>", 403, then=film.nzb), "403 Forbidden", 10),
+        (host.link(b"404 page not found", 404, then=film.nzb), "404 Not Found", 10),
         (host.link(b"<nzb", headers={"Content-Length": 99}, then=film.nzb), "broke", 10),
     ]
     async with world.running(clock=lambda: EPOCH) as tree:
@@ -156,7 +165,59 @@ async def test_a_link_waits_out_a_three_day_outage_and_then_takes_the_nzbs_name(
     assert (done.state, done.name) == (State.COMPLETED, film.name)
 
 
-async def test_links_to_a_silent_host_hold_up_no_other(world, host):
+async def test_a_page_or_an_unknown_host_fails_a_link_in_the_end(world, host, monkeypatch):
+    resolve = trio.socket.getaddrinfo
+
+    async def resolver(name, *arguments, **options):
+        if name != "127.0.0.1":
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return await resolve(name, *arguments, **options)
+
+    monkeypatch.setattr(trio.socket, "getaddrinfo", resolver)
+    monkeypatch.setattr("trio._highlevel_open_tcp_stream.getaddrinfo", resolver)
+    monkeypatch.setattr(grabber, "next_wait", lambda *_: 2 * DAY)
+    links = {host.link(status=404): "404 Not Found", host.link(host="localhost"): "name is not known"}
+    skipped = 0
+    async with world.running(clock=lambda: EPOCH + skipped) as tree:
+        added = {await add(tree, link): said for link, said in links.items()}
+        for _ in range(3):
+            for each in added:
+                await until(tree, each, lambda row: (row.retry_at or 0) > tree.database.clock())
+            skipped += 2 * DAY
+            await tree.database.write(lambda tx: tx.wake("grabber"))
+        for each, said in added.items():
+            failed = await ending(tree, each)
+            assert (failed.state, said in failed.reason) == (State.FAILED, True)
+            assert "5 days" in failed.reason
+
+
+async def test_silent_links_give_up_their_places_up_to_a_bound(world, host, monkeypatch):
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, patience=0.02, most_overdue=4))
+    host.open.clear()
+    async with world.running() as tree:
+        for _ in range(9):
+            await add(tree, host.link())
+        await eventually(lambda: len(host.asked) >= 6)
+        await trio.sleep(0.3)
+        assert len(host.asked) == 6
+
+
+async def test_a_new_link_does_not_wait_for_those_that_were_tried(world, host, monkeypatch):
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, most_overdue=0))
+    async with world.running(clock=lambda: EPOCH) as tree:
+        tried = [await add(tree, host.link(status=503)) for _ in range(3)]
+        for each in tried:
+            await until(tree, each, lambda row: row.reason)
+        host.open.clear()
+        for each in tried:
+            await tree.queue.try_again(each.id)
+        await eventually(lambda: len(host.asked) == 5)
+        await add(tree, host.link(), name="New")
+        await eventually(lambda: len(host.asked) == 6)
+
+
+async def test_links_to_a_silent_host_hold_up_no_other(world, host, monkeypatch):
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, most_overdue=0))
     host.open.clear()
     with NzbHost() as healthy:
         async with world.running() as tree:
@@ -191,9 +252,8 @@ def test_a_link_is_named_by_its_address_but_never_by_a_key(address, name):
 
 
 def test_waits_grow_to_a_limit_and_never_end():
-    down = InfrastructureFault("It is down.")
-    assert [next_wait(down, age, None) for age in (0, 100, 2000, 90 * DAY)] == [10, 50, 600, 600]
-    assert [next_wait(down, age * HOUR, 4 * HOUR) for age in (20, 24)] == [4 * HOUR] * 2
+    assert [next_wait(age, None) for age in (0, 100, 2000, 90 * DAY)] == [10, 50, 600, 600]
+    assert [next_wait(age * HOUR, 4 * HOUR) for age in (20, 24)] == [4 * HOUR] * 2
 
 
 async def test_a_slow_server_does_not_hold_up_a_removal(world, host):

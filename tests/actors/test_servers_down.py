@@ -13,7 +13,8 @@ from nooklet.actors.pool.outages import Outages, retry_delay
 from nooklet.actors.probing.findings import Dead, Undecided, Viable
 from nooklet.demo.provider import Provider
 from nooklet.runtime.clock import HOUR, MINUTE
-from nooklet.store import servers
+from nooklet.runtime.faults import Cause
+from nooklet.store import downloads, servers
 from nooklet.store.downloads import State
 from nooklet.usenet.nntp.states import ServerChange
 from nooklet.usenet.nntp.troubles import Trouble
@@ -173,3 +174,21 @@ async def test_people_who_keep_pressing_retry_cannot_lock_the_account(autojump_c
             record.note_failed_retry(outage, refused.fault())
         await trio.sleep(1)
     assert [later - earlier for earlier, later in pairwise(tries)] == [MINUTE, MINUTE]
+
+
+async def test_downloads_that_were_put_off_take_turns_behind_those_not_yet_tried(world):
+    put_off = {"cause": Cause.INFRASTRUCTURE, "reason": "Silent."}
+    line = {"last": put_off | {"retry_at": 2.0}, "second": put_off | {"retry_at": 1.0}, "first": {}}
+
+    def take_all(tx):
+        for position, (name, fields) in enumerate(line.items()):
+            common = {"user_id": 1, "total_bytes": 9, "added_at": 0}
+            downloads.save(tx, downloads.Download(id=name, name=name, position=position, **common, **fields))
+        order = []
+        while download := downloads.next_to_fetch(tx.db, tx.now):
+            order.append(download.id)
+            downloads.delete(tx, download.id)
+        return order
+
+    async with world.running() as tree:
+        assert await tree.database.write(take_all) == ["first", "second", "last"]

@@ -44,9 +44,9 @@ def _indexer(rig, chance):
     else:
         page, headers = b"<!doctype html><html><p>Back soon</html>", {"Content-Type": "text/html"}
         indexer.answers |= {
-            kind: Answer(page, chance.choice([200, 403, 404]), headers) for kind in ("caps", "search")
+            kind: Answer(page, chance.choice([200, 403, 404, 503]), headers)
+            for kind in ("caps", "search", "get")
         }
-        indexer.answers["get"] = Answer(page, 503, headers)  # any other answer fails a link, by design
     yield f"indexer {manner}"
     indexer.answers.clear()
     indexer.come_back()

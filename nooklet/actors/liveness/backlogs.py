@@ -6,6 +6,7 @@ from dataclasses import replace
 import apsw
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.grabber import LONGEST_WAIT
 from nooklet.actors.liveness.plans import Plans
 from nooklet.actors.liveness.rules import Backlog
 from nooklet.actors.queue.board import Board
@@ -38,6 +39,11 @@ _MYLAR = Backlog(
     "Test Mylar in Settings. Nooklet keeps trying by itself.",
 )
 _STAGES = {
+    "grabbing": Backlog(
+        "backlog:links",
+        "Fetching an NZB from a link",
+        "Check the indexer, or remove the download in Activity. Nooklet keeps trying by itself.",
+    ),
     "finalizing": Backlog("backlog:finalizing", "A download's repair or unpacking", _MEND),
     "importing": Backlog("backlog:importing", "A download's import", _MEND),
     "removing": Backlog("backlog:removing", "A download's removal", _MEND),
@@ -143,9 +149,14 @@ def _mylar(db: apsw.Connection) -> Backlog:
     return replace(_MYLAR, waiting=count, mark=str(oldest), obstacle=reason)
 
 
+def _awaits_limit(held: downloads.HeldUp, now: float) -> bool:
+    """Whether it is a link whose indexer has asked for a rest. That is a schedule, and no stall."""
+    return held.stage == "grabbing" and (held.retry_at or 0) > now + LONGEST_WAIT
+
+
 def _stages(db: apsw.Connection, now: float) -> Iterator[Backlog]:
     """Only work that was put back, or forgotten. A mailbox answers for what is in line or under way."""
-    held_up = downloads.held_up(db)
+    held_up = [each for each in downloads.held_up(db) if not _awaits_limit(each, now)]
     for stage, backlog in _STAGES.items():
         if not (held := [each for each in held_up if each.stage == stage]):
             yield backlog

@@ -242,3 +242,22 @@ async def test_a_download_that_is_put_back_again_and_again_is_a_stall_of_its_own
 
         await save(ward, state=State.FETCHING, fetched_bytes=1)
         assert "backlog:postponed" not in await ward.after(MINUTE)
+
+
+async def test_a_link_that_waits_is_a_stall_unless_its_indexer_asked_for_the_rest(autojump_clock, ward):
+    async def put_off(seconds):
+        retry_at = ward.database.clock() + seconds
+        await save(ward, state=State.GRABBING, awaits_nzb=True, reason="503", retry_at=retry_at)
+
+    async with ward.running():
+        await ward.database.write(
+            lambda tx: tx.db.execute(
+                "INSERT INTO messages (lane, kind, body, subject, due_at) VALUES ('grabber', '', x'', 'd', 0)"
+            )
+        )
+        await put_off(HOUR)
+        assert await ward.during(30 * MINUTE) == set()
+        await put_off(10 * MINUTE)
+        assert await ward.during(9 * MINUTE) == set()
+        await put_off(10 * MINUTE)
+        assert await ward.after(7 * MINUTE) == ["backlog:links"]
