@@ -149,15 +149,16 @@ class Feed:
             state.is_being_checked = False
 
     async def _ask_for_another(self, seat: Seat, overdue: Request) -> None:
-        connection, is_sound = seat.connection, False
+        """It must say no to an article that does not exist, and answer in full for one that does."""
+        connection, is_sound, command = seat.connection, False, None
         assert connection is not None
         connection.throttle = self._pool.throttle
-        command = self._command(overdue, self._known_article(overdue) or NO_ARTICLE)
         # One that passed its retry since the last check may be merely slow.
         is_urgent = self._pool.has_stand_in(self) and not self.state.has_failed_check
         try:
-            await connection.send([command])
-            await connection.next_reply(CHECK_PATIENCE if is_urgent else FIRST_PATIENCE)
+            for message_id in filter(None, (NO_ARTICLE, self._known_article(overdue))):
+                await connection.send([command := self._command(overdue, message_id)])
+                await connection.next_reply(CHECK_PATIENCE if is_urgent else FIRST_PATIENCE)
             is_sound = True
         except ServerFault as fault:
             log.debug("%s", fault)

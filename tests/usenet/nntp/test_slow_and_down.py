@@ -104,13 +104,15 @@ async def test_a_primary_that_is_slow_with_everything_is_left_alone(release, pro
     assert provider.dials == dials
 
 
-@pytest.mark.parametrize("how", ["before the article", "in mid-article"])
+@pytest.mark.parametrize("how", ["before the article", "in mid-article", "for what it lacks"])
 async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an_article(
     release, provider, backup, ids, how, monkeypatch
 ):
     provider.missing = {ids[9]}
     if how == "before the article":
         backup.hold = {*ids, NO_ARTICLE}
+    elif how == "for what it lacks":
+        backup.hold = {ids[9], NO_ARTICLE}
     else:
         backup.mishaps = {each: [Mishap.STALL] * 9 for each in ids}
     monkeypatch.setattr(connection, "STALL_PATIENCE", PATIENCE / 5)
