@@ -187,7 +187,7 @@ class Feed:
         connection, in_flight = seat.connection, deque[Request]()
         assert connection is not None
         connection.throttle = self._pool.throttle
-        answers, is_broken, overdue = 0, False, None
+        answers, is_broken, overdue, was_hurried = 0, False, None, True
         try:
             while not self.fault:
                 # Each turn gets an answer, or two feeds would pass one connection to and fro.
@@ -200,6 +200,7 @@ class Feed:
                     await self._stand_by()
                     continue
                 patience = min(FIRST_PATIENCE * 2 ** in_flight[0].tries, MINUTE)
+                was_hurried = in_flight[0].hurried
                 reply = await connection.next_reply(patience, lambda: self._hurry(in_flight[0]))
                 self.received, connection.received = self.received + connection.received, 0
                 article = self._read(connection, reply, in_flight)
@@ -219,7 +220,8 @@ class Feed:
             log.debug("%s", fault)
             is_broken, overdue = True, in_flight[0] if fault.trouble is Trouble.SLOW else None
             self._needs_text |= connection.is_choked
-            await self._recover(fault, in_flight, was_working=answers > 0)
+            is_hurried = not was_hurried and bool(in_flight) and in_flight[0].hurried  # which costs no try
+            await self._recover(fault, in_flight, was_working=answers > 0 or is_hurried)
         finally:
             self.received, connection.received = self.received + connection.received, 0
             if is_broken or in_flight or self.fault:
