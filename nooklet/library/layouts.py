@@ -34,6 +34,8 @@ _PLACE_IN_A_SERIES = re.compile(
 _PLACE_AND_YEAR = re.compile(r"\d\d? - (?:19|20)\d\d - ")
 _PERHAPS_PLACE = re.compile(rf"(?i){_NUMBER} +")
 _COLLECTION = re.compile(r"(?i)\W+(?:collection|trilogy|saga|series|films|movies|box.?set)\b.*")
+_SPAN_OF_YEARS = re.compile(r"[(\[]\d{4} ?[-\u2013] ?(?:\d{4}|present)?[)\]]")
+_SEASON_DOT_EPISODE = re.compile(r"(\d\d?)\.(\d)(?: [ -]*(.*))?")
 _DASH = re.compile(" [-\u2013] ")
 _DISC = re.compile(r"(?i)bdmv|video_ts")
 _PART_FOLDER = re.compile(r"(?i)(?:cd|dvd|dis[ck]|part)[ ._-]?(\d{1,2})")
@@ -125,6 +127,10 @@ def read_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]:
         if season is None:
             season = outer.seasons[0] if len(outer.seasons) == 1 else season_of(folder)
         quality = outer.quality if quality == _NO_QUALITY else quality
+    if (pair := _SEASON_DOT_EPISODE.fullmatch(stem)) and season == int(pair[1]):
+        if pair[2] == "5":  # as likely a recap after that episode, so only its name can tell
+            return Claim(episode_name=_last_field(pair[3] or ""), quality=quality), own
+        own = ParsedName(seasons=(season,), episodes=(int(pair[2]),))
     if not _has_episode(own) and _has_episode(bare := parse(stem, in_season=True)):
         # What stands beside a bare number is as likely the episode's name as the show's.
         own = ParsedName(
@@ -287,7 +293,10 @@ def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
     if not (collection and (found or dash)):
         return name
     key = match_key(_COLLECTION.sub("", collection))
-    if found and ((is_dated and found.end() == 2) or key in match_key(name[found.end() :])):
+    is_collection = bool(_COLLECTION.search(collection) or _SPAN_OF_YEARS.search(collection))
+    if found and (
+        (is_dated and (found.end() == 2 or is_collection)) or key in match_key(name[found.end() :])
+    ):
         return name[found.end() :]
     if dash and is_dated and match_key(name[: dash.start()].rstrip("0123456789 ")) == key:
         return name[dash.end() :]
@@ -299,6 +308,8 @@ def _film_in_folder(own: TitleFolder, folder: TitleFolder, claim: Claim) -> tupl
     if claim.is_disc or match_key(f"{own.name} {own.year}") == match_key(folder.name):  # Wonder Woman 1984
         return folder, claim
     is_same = match_key(own.name) == match_key(folder.name)
+    if not is_same and _SPAN_OF_YEARS.search(folder.path.rpartition("/")[2]):
+        folder = replace(folder, year=None)  # the years are a collection's
     if not is_same and _is_certain(folder) and _ABOUT_A_FILM.search(own.name):
         return None
     if is_same and not (own.year and folder.year and abs(own.year - folder.year) > 1):
@@ -316,7 +327,8 @@ def _film_in_folder(own: TitleFolder, folder: TitleFolder, claim: Claim) -> tupl
 def _is_another_film(own: TitleFolder, folder: TitleFolder) -> bool:
     """Whether the folder is a collection's or a genre's, and the file names its film."""
     if not (own.year or _has_id(own)):
-        return not _is_certain(folder) and _is_sequel(own.name, folder.name)
+        name = _unnumbered(own.name, folder.name, is_dated=False)
+        return not _is_certain(folder) and _is_sequel(name, folder.name)
     if _has_id(folder):
         return False
     if not (folder.year and own.year):
