@@ -71,7 +71,8 @@ def _seasons(parsed: ParsedName) -> tuple[int, ...]:
 
 def _row(parsed: ParsedName) -> str:
     numbers = _span("S", _seasons(parsed)) + _span("E", parsed.episodes)
-    when = " ".join(filter(None, (numbers, str(parsed.air_date or ""))))
+    oddity = "extras" if parsed.is_extras else parsed.irregular
+    when = " ".join(filter(None, (numbers, str(parsed.air_date or ""), oddity)))
     version = f"v{parsed.quality.revision + 1}" if parsed.quality.revision else None
     quality = " ".join(filter(None, (parsed.resolution, parsed.source, version)))
     row = (

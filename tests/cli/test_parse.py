@@ -50,3 +50,12 @@ def test_without_json_it_prints_a_table():
     heading, row = parse("Show.2019.S01E01-E04.PROPER.GERMAN.720p.HDTV-GRP")
     assert heading.split() == ["TITLE", "YEAR", "EPISODES", "QUALITY", "AUDIO", "GROUP"]
     assert row.split() == ["Show", "2019", "S01E01-E04", "720p", "tv", "v2", "de", "GRP"]
+
+
+def test_the_table_says_what_is_no_regular_episode():
+    _, recap, part, extras = parse("[Lab] Comet - 02.5", "Comet.S01E01b.720p", "Comet.S01.Extras.720p")
+    assert [row.split()[2:4] for row in (recap, part, extras)] == [
+        ["E02", "fraction"],
+        ["S01E01", "part"],
+        ["S01", "extras"],
+    ]

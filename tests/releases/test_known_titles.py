@@ -267,3 +267,24 @@ def test_the_language_table_is_the_one_that_babelfish_gives():
     known = {(each.alpha3, each.alpha2) for each in LANGUAGE_MATRIX if each.alpha2}
     assert {(each.alpha3, each.alpha2) for each in iso639.languages()} == known
     assert iso639.three_letter_codes() == {each.alpha3 for each in LANGUAGE_MATRIX}
+
+
+@pytest.mark.parametrize(
+    "tags", ["German.DD51", "Buoy.German.DD20", "German.DD+51", "French.DDP51", "German.AAC20", "German.5.1"]
+)
+def test_a_language_before_the_sound_format_is_no_episode_name(tags):
+    assert judged(f"Harbour.Lights.S01E02.{tags}.720p.WEB.x264-LAB", HARBOUR, E2).rejection == "language"
+
+
+@pytest.mark.parametrize(
+    ("name", "rejection"),
+    [
+        ("Paper.Lantern.S01.OVA02.1080p.BluRay.x264-LAB", "extras"),
+        ("Paper.Lantern.S01.Specials.1080p.BluRay.x264-LAB", "extras"),
+        ("[Lab] Paper Lantern Season 1 - OVA [BD 1080p]", "extras"),
+        ("[Lab] Paper Lantern S01 + OVA [BD 1080p]", None),
+        ("Paper.Lantern.S01.Special.Edition.1080p.BluRay.x264-LAB", None),
+    ],
+)
+def test_a_seasons_specials_are_not_that_season(name, rejection):
+    assert judged(name, LANTERN, Slot(1, 0)).rejection == rejection

@@ -18,6 +18,7 @@ from nooklet.releases.names.words import TAG, YEAR, lazy, plain, word
 _YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
 _DIGITS_OF_A_YEAR = lazy(YEAR)
 _EXTRAS = lazy(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
+_SEASONS_SPECIALS = lazy(rf"[ -]+(?:o(?:va|ad)s?|specials)(?: ?\d\d?)? ?(?:\Z|[\[({TAG}])")
 _PARTIAL = word(r"(?:s\d+)?(?:part|pt|p|vol|volume|dis[ck]|d|dvd|cour) ?(?:\d\d?|one|two|three|i{1,3})")
 _OPENING_TAGS = lazy(rf"(?:{TAG}[ :-]*)*")
 _PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
@@ -134,7 +135,7 @@ def _television(
         group=group.name if group else None,
         irregular=oddity,
         part=_part(masked, numbers_end, oddity) if oddity or dated else None,
-        is_extras=is_pack and _is_extras(masked, numbers_end),
+        is_extras=is_pack and (_is_extras(masked, numbers_end) or _is_specials(masked, numbering)),
         is_partial=is_pack and bool(_PARTIAL.search(masked, numbers_start, first_tag)),
         is_miniseries=numbering.is_miniseries,
     )
@@ -178,3 +179,9 @@ def _is_extras(masked: str, start: int) -> bool:
     """Only extras, and not the real thing "with extras"."""
     found = _EXTRAS.search(masked, start)
     return bool(found and not found[1])
+
+
+def _is_specials(masked: str, numbering: Numbering) -> bool:
+    """Only the specials that go with a season: "S01.OVA", but not "S01 + OVA"."""
+    is_one_season = len(numbering.seasons) == 1 and numbering.seasons != (0,)
+    return is_one_season and bool(_SEASONS_SPECIALS.match(masked, numbering.end))

@@ -32,6 +32,7 @@ _SURE = {
     r"|(?:dd[p+]?|e?-?ac-?3|aac|dts(?:[ -]?(?:hd|es|x))?(?:[ -]?(?:ma|hra?))?"
     r"|truehd|flac|l?pcm|opus|ma|ddpa|atmos)"
     rf" ?{_CHANNELS}(?:x26[45]|-ex)?"
+    r"|(?:dd[p+]?|e?ac3d?|aac|dts)[257][01]"
     r"|(?:e-?)?ac-?3|(?:he-)?aac(?:x\d|-lc)?|dts(?:-?hd(?:[ -]?(?:ma|hra?))?|[:-]?x|-es|-ma)?"
     r"|true-?hd|flac(?:x\d)?|[2-8]ch|mp3|hdr10(?:plus)?|\d{2,3}(?: \d{2,3})? ?fps"
     r"|\d{2,4} ?kbps|\d{1,4}(?:[ ,]\d{1,2})? ?[mg]i?b",
@@ -108,6 +109,7 @@ _JOINT = lazy(
     r"|(?<=p)(?:blu|b[dr]|web|hdtv|hevc|remux|dvd))"
 )
 _NEXT_WORD = lazy(r" ([a-z]+\d?)(?= )")
+_CHANNELS_NEXT = lazy(r"[ ._][257][ ._][01](?![^\W_])")  # "German.5.1"
 _RESOLUTION_NEXT = lazy(r"\)|\Z|.\d{3,4}[pi]")
 _SIZE = re.compile(r"\d{3,4}")
 _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
@@ -197,6 +199,7 @@ def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) ->
             if place and words[place - 1][0] in _JOINERS and not is_shouted:  # "Prim and Proper"
                 break
             is_sure = is_shouted or (first < len(words) and (not place or found[0] == "german"))
+            is_sure = is_sure or _CHANNELS_NEXT.match(text, found.end()) is not None
             if first == place + 1 or (is_sure and kind_of(found[0]) in _TELLING) or _is_dated(words, place):
                 first = place
         elif not (is_after_numbers and (is_shouted or found[0][-1].isdecimal())):
