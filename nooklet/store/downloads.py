@@ -115,6 +115,7 @@ class Download(Struct, frozen=True, kw_only=True):
     articles_missing: int = 0
     strip: bytes = b""  # as in usenet.transfer.tally.Progress
     awaits_nzb: bool = False  # only its address is known so far
+    is_name_provisional: bool = False  # it was made from that address
     from_mylar: bool = False  # that address led back to a Mylar
     removed_by: int | None = None  # None when Nooklet removes it by itself
     transfer_seconds: float = 0.0

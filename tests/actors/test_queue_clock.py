@@ -1,21 +1,27 @@
 import time
 
+from nooklet.library import files
 from nooklet.runtime import actor
-from nooklet.runtime.clock import DAY, uptime
-from nooklet.store.downloads import State
-from tests.support.world import ending, until
+from nooklet.runtime.clock import DAY, HOUR, uptime
+from nooklet.runtime.faults import InfrastructureFault
+from tests.support.world import until
 
 
 async def test_a_wait_that_began_while_the_clock_was_ahead_ends_in_its_usual_time(world, monkeypatch):
+    def refuse(*_):
+        raise InfrastructureFault("The drive is busy.")
+
     monkeypatch.setattr(actor, "MAINTENANCE_INTERVAL", 0.1)
     error, skipped = 30 * DAY, 0
-    world.provider.refusal = "481 Authentication failed"
     async with world.running(
         clock=lambda: time.time() + error + skipped, steady=lambda: uptime() + skipped
     ) as tree:
-        download = await tree.queue.add(world.submission(world.film()))
-        await until(tree, download, lambda row: row.reason)
-        world.provider.refusal, error = None, 0
-        await tree.database.read(lambda db: None)
-        skipped = DAY
-        assert (await ending(tree, download)).state is State.COMPLETED
+        with monkeypatch.context() as busy:
+            busy.setattr(files, "move_file", refuse)
+            download = await tree.queue.add(world.submission(world.film(), imported=True))
+            waiting = await until(tree, download, lambda row: row.reason)
+        assert waiting.retry_at > time.time() + 29 * DAY
+        error = 0
+        await until(tree, download, lambda row: row.retry_at is None or row.retry_at < time.time() + HOUR)
+        skipped = HOUR
+        await until(tree, download, lambda row: row.imported_at)

@@ -8,6 +8,7 @@ from nooklet.store.backups.making import back_up
 from nooklet.store.backups.restoring import restore
 from nooklet.store.connection import open_store
 from nooklet.store.data_folder import DATABASE_FILE, connect
+from nooklet.store.vault import Vault
 
 RELEASED_STEPS = 16
 
@@ -28,7 +29,10 @@ def test_an_earlier_installation_and_its_backup_keep_their_profiles(tmp_path, mo
     data, steps = tmp_path / "data", migrations.scripts()
     with monkeypatch.context() as earlier:
         earlier.setattr(migrations, "scripts", lambda: steps[:RELEASED_STEPS])
-        with open_store(data, time.time), connect(data / DATABASE_FILE) as db:
+        data.mkdir()
+        Vault.open(data, create=True)
+        with connect(data / DATABASE_FILE) as db:
+            migrations.migrate(db, migrations.scripts())
             db.execute("""UPDATE profiles SET wishes = '{"cutoff_resolution": 720}' WHERE id = 2""")
         back_up(data, tmp_path / "backup.zip", time.time())
     restore(tmp_path / "backup.zip", tmp_path / "restored", time.time())

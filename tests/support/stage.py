@@ -26,6 +26,7 @@ from nooklet.actors.requests.watcher import Watcher
 from nooklet.actors.requests.wishes import Place
 from nooklet.actors.scanner.actor import Scanner
 from nooklet.actors.searching.indexers import FetchedNzb, Found
+from nooklet.actors.searching.turns import SearchTurns
 from nooklet.releases.claims import Imported
 from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
@@ -86,6 +87,7 @@ class FarSide:
         self.is_set_up = self.has_spare_quota = True
         self.searches, self.probed, self.chosen, self.feed_reads = [], [], {}, []
         self.searching = self.most_at_once = 0
+        self._turns = SearchTurns()
         self.seen_working = Doorbell()
 
     def offer(self, *names, size=10**6, indexer="Index", posted_at=None):
@@ -106,6 +108,10 @@ class FarSide:
         return self.has_spare_quota
 
     async def search(self, title, slot, *, background=False, unattended=False):
+        async with self._turns.take():
+            return await self._search(title, slot)
+
+    async def _search(self, title, slot):
         self.searches.append((trio.current_time(), slot))
         self.searching += 1
         self.most_at_once = max(self.most_at_once, self.searching)

@@ -164,7 +164,7 @@ async def test_an_indexers_limit_and_rest_are_shown_and_a_passed_test_ends_the_r
             added = await site.admin.post("/api/indexers", json={"url": indexer.url, "daily_searches": 50})
             path = f"/api/indexers/{added.json()['id']}"
             with pytest.raises(InfrastructureFault):
-                await site.tree.indexers.search_text("heron")
+                await site.tree.indexers.search_text("heron", "movie")
             searches = (await site.admin.patch(path, json={"name": "Heron"})).json()["searches"]
             assert (searches["used"], searches["limit"]) == (1, 50)
             assert "Heron allows no more searches" in searches["reason"]

@@ -116,6 +116,7 @@ def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Va
         request_id=submission.request_id,
         total_bytes=checked.size,
         awaits_nzb=checked.sealed_nzb is None,
+        is_name_provisional=submission.url is not None and not split_job_name(submission.name)[0],
         from_mylar=not submission.destination and mylar.is_its_link(submission.url or ""),
         added_at=tx.now,
     )
@@ -135,7 +136,7 @@ def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Va
 def complete(tx: Transaction, download: Download, checked: Checked, vault: Vault) -> None:
     """Give a download the NZB from its address. A name that its caller chose stays."""
     assert checked.sealed_nzb is not None
-    is_provisional = download.name in (UNNAMED, link_names.name_of(sources.url(tx.db, vault, download.id)))
+    is_provisional = download.is_name_provisional or download.name == UNNAMED
     name = checked.name if is_provisional and checked.name != UNNAMED else download.name
     sources.set_nzb(tx, download.id, checked.sealed_nzb)
     sources.add_passwords(tx, vault, download.id, checked.passwords)

@@ -261,7 +261,7 @@ def test_a_date_in_the_future_does_not_keep_a_file_for_ever(yard):
     yard.grounds = dataclasses.replace(yard.grounds, settle=60)
     assert "yet to settle" in kept_because(yard)
 
-    yard.grounds = dataclasses.replace(yard.grounds, settle=1e-6)
+    yard.grounds = dataclasses.replace(yard.grounds, settle=1e-6, began_at=time.time())
     assert yard.round()[0].outcome == "quarantined"
 
 
