@@ -351,3 +351,21 @@ def test_only_a_real_upgrade_is_acceptable():
 def test_a_file_is_upgraded_while_it_is_known_to_be_short_of_the_cutoff(held, expected):
     assert replace(ANY, cutoff_resolution=1080, cutoff_source=Source.WEB).wants_better_than(held) is expected
     assert not ANY.wants_better_than(held)
+
+
+@pytest.mark.parametrize(
+    ("name", "rejection"),
+    [
+        ("Harbour.Lights.S01E01.Part.2.1080p.WEB.H264-LAB", "unknown_episode"),
+        ("Harbour.Lights.S01E02.Part.2.1080p.WEB.H264-LAB", None),
+        ("Harbour.Lights.S01E03.Part.1.1080p.WEB.H264-LAB", None),
+        ("Harbour.Lights.S01E01.1080p.Blu-ray.AVC.DTS-HD.MA.5.1-LAB", "disc_image"),
+        ("Harbour.Lights.S01E01.1080p.BluRay.REMUX.AVC.DTS-HD.MA.5.1-LAB", None),
+    ],
+)
+def test_a_part_of_an_episode_and_an_untouched_disc_are_told_from_the_whole_video(name, rejection):
+    episodes = tuple(Episode(1, at, each) for at, each in enumerate(["Kite", "Buoy", "The Storm (1)"], 1))
+    title = series("Harbour Lights", episodes=episodes)
+    slot = Slot(1, int(name.partition("S01E")[2][:2]))
+    [found] = rank([Release(name=name, indexer="Index")], title, slot, ANY)
+    assert found.rejection == rejection

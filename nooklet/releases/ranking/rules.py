@@ -35,6 +35,9 @@ _DISC_UNLESS_ENCODED = re.compile(
     r"|(?:complete|full|untouched) ?(?:uhd |4k )?(?:m?blu ?ray|bd|dvd|dis[ck])) "
 )
 _ENCODED = re.compile(r" (?:[xh] ?26[45]|av1|xvid|(?:bd)?remux|\w*rip|720p|mkv|mp4) ")
+# A disc's own codec, with no word of a remux. German groups name their Matroska remuxes so.
+_DISC_CODEC = re.compile(r"\A(?!.* german )(?=.* blu ?ray ).* (?:avc|vc ?1|mpeg ?2) ")
+_ONLY_A_PART = re.compile(r"(?i)(?:part|pt) ?(\d)")
 _THREE_D = re.compile(
     r" (?:3d|bluray3d|(?:h|half|f|full) ?sbs|(?:h|half) ?ou) "
 )  # SBS alone is a broadcaster
@@ -149,7 +152,7 @@ def sample(offer: Offer, wish: Wish) -> str | None:
 
 def unknown_episode(offer: Offer, wish: Wish) -> str | None:
     if offer.slots:
-        return None
+        return _only_a_part(offer, wish)
     if not offer.parsed.is_television:
         return "It names no season or episode, so it may be a film of the same name."
     if offer.parsed.irregular:
@@ -161,6 +164,17 @@ def unknown_episode(offer: Offer, wish: Wish) -> str | None:
     if day := offer.parsed.air_date:
         return f"The catalogue has no single episode of {wish.title.name} for {day.isoformat()}."
     return f"What it numbers is not in the catalogue's list for {wish.title.name}."
+
+
+def _only_a_part(offer: Offer, wish: Wish) -> str | None:
+    """As in "S01E01.Part.2", where neither the episode's number nor its name has a second part."""
+    part = _ONLY_A_PART.fullmatch(offer.parsed.episode_title or "")
+    episode = wish.episodes.get(offer.slots[0]) if part and offer.parsed.episodes else None
+    if not (part and episode and episode.name) or int(part[1]) == episode.number:
+        return None
+    if re.search(r"(?i)\d|\b(?:part|pt|i{1,3})\b", episode.name):
+        return None
+    return f"It holds only part {part[1]} of {episode.slot.code}."
 
 
 def other_episode(offer: Offer, wish: Wish) -> str | None:
@@ -193,7 +207,8 @@ def not_a_pack(offer: Offer, wish: Wish) -> str | None:
 
 def disc_image(offer: Offer, wish: Wish) -> str | None:
     is_image = _DISC.search(offer.marks) and offer.quality.source is not Source.REMUX
-    if is_image or (_DISC_UNLESS_ENCODED.search(offer.marks) and not _ENCODED.search(offer.marks)):
+    may_be_disc = _DISC_UNLESS_ENCODED.search(offer.marks) or _DISC_CODEC.search(offer.marks)
+    if is_image or (may_be_disc and not _ENCODED.search(offer.marks)):
         return "It is a copy of a whole disc, which cannot be filed as a video."
     return None
 
