@@ -1,6 +1,10 @@
+import json
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.visitor import set_up
+from tests.support.daemon import call
 from tests.support.listeners import Listener
 
 
@@ -14,6 +18,7 @@ def test_a_stall_is_shown_live_with_its_remedy_and_kuma_is_set_up(world, daemon,
     page.get_by_role("link", name="Health").click()
     expect(page.locator("#verdict")).to_contain_text("Nooklet is healthy")
     expect(page.locator("#versions")).to_contain_text("unrar")
+    expect(page.locator("#backlogs h3", has_text=re.compile("^[a-z]"))).to_have_count(0)  # each has a title
 
     film = world.film()
     world.provider.hold.update(film.ids)
@@ -31,3 +36,13 @@ def test_a_stall_is_shown_live_with_its_remedy_and_kuma_is_set_up(world, daemon,
     world.provider.hold.clear()
     expect(page.locator("#verdict")).to_contain_text("Nooklet is healthy")
     expect(page.locator("#kuma-state")).to_have_text("Not getting through")
+
+
+def test_a_kind_of_check_that_the_page_does_not_know_is_shown_by_its_name(daemon, admin):
+    report = call(daemon, "GET", "/api/health/report")
+    report["checks"] += [{"name": name, "ok": True} for name in ("backlog:scans", "weather:rain")]
+    report["waiting"]["backlog:scans"] = 3
+    admin.page.route_web_socket("**/ws/health", lambda socket: socket.send(json.dumps(report)))
+    admin.open("/health")
+    expect(admin.page.locator("#backlogs li", has_text="scans")).to_contain_text("3 waiting")
+    expect(admin.page.locator("#verdict")).to_contain_text(f"All {len(report['checks'])} checks pass.")

@@ -11,6 +11,8 @@ const KUMA = "/api/health/kuma";
 // Each backlog's title, the word for what it counts, and the mailbox that does its work.
 const BACKLOGS = {
   usenet: ["Usenet queue", "to fetch"],
+  postponed: ["Downloads put back in the queue", "held up"],
+  links: ["NZBs from links", "held up"],
   finalizing: ["Repair and unpacking", "held up", "mailbox:finalizer"],
   importing: ["Imports", "held up", "mailbox:importer"],
   removing: ["Removals", "held up", "mailbox:discarder"],
@@ -32,7 +34,8 @@ function showReport({ status, checks, waiting, kuma }) {
   const of = (kind) => checks.filter(({ name }) => name.startsWith(`${kind}:`));
   const remarks = checks.filter(({ reason }) => reason).sort((one, other) => one.ok - other.ok);
   const backlog = (check) => {
-    const [title, word, mailbox] = BACKLOGS[short(check)];
+    // A kind that has no title here is shown by its name.
+    const [title, word, mailbox] = BACKLOGS[short(check)] ?? [short(check), "waiting"];
     const isStalled = !check.ok || checks.some(({ name, ok }) => name === mailbox && !ok);
     const number = waiting[check.name];
     const state = isStalled ? badge("Stalled", "bad") : number ? badge(`${number.toLocaleString()} ${word}`, word === "held up" ? "warn" : "accent") : badge("Fine", "good");
