@@ -43,7 +43,7 @@ def test_a_found_film_shows_its_facts_is_upgraded_and_restored(world, offers, da
     expect(page.locator(".ended")).to_contain_text("No better release")
     expect(page.get_by_label("Profile").locator(":checked")).to_have_text("1080p")
 
-    better = offers.film()
+    better = offers.film(seconds=6240, audio=("eng",))
     admin.press("Request a better release")
     expect(file).to_contain_text("1080p WEB-DL")
     expect(old).to_contain_text(better.name)
@@ -62,7 +62,7 @@ def test_a_season_is_upgraded_and_a_deleted_episode_is_not_missing(world, offers
     page, season = admin.page, admin.page.get_by_role("region", name="Season 1")
     names = [f"The Heron Watch/The.Heron.Watch.S01E0{number}.720p.WEB-DL.mkv" for number in (1, 2, 3)]
     find(world, daemon, "TV", *names, content=real_video(picture=(1280, 720), audio=("eng",)))
-    offers.episode("S01E01"), offers.episode("S01E02")
+    offers.episode("S01E01", audio=("eng",)), offers.episode("S01E02", audio=("eng",))
     admin.open(THE_SERIES)
     expect(season).to_contain_text("3 upgradable")
     admin.press("Upgrade season 1")

@@ -18,18 +18,18 @@ class Offers:
     def __init__(self, world, indexer):
         self.world, self.indexer = world, indexer
 
-    def offer(self, name):
-        """A release of one video."""
+    def offer(self, name, **video):
+        """A release of one video. `video` is for `real_video`."""
         picture = picture_named(name, otherwise="1080p")
-        release = self.world.post(name, {f"{name}.mkv": real_video(name, picture=picture)})
+        release = self.world.post(name, {f"{name}.mkv": real_video(name, picture=picture, **video)})
         self.indexer.add(name, release.nzb)
         return release
 
-    def film(self, quality="1080p.WEB-DL"):
-        return self.offer(f"Heron.Lake.2020.{quality}-GRP")
+    def film(self, quality="1080p.WEB-DL", **video):
+        return self.offer(f"Heron.Lake.2020.{quality}-GRP", **video)
 
-    def episode(self, code, quality="1080p.WEB-DL"):
-        return self.offer(f"The.Heron.Watch.{code}.{quality}-GRP")
+    def episode(self, code, quality="1080p.WEB-DL", **video):
+        return self.offer(f"The.Heron.Watch.{code}.{quality}-GRP", **video)
 
 
 @contextlib.contextmanager
