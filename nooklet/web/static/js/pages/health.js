@@ -11,7 +11,7 @@ const KUMA = "/api/health/kuma";
 // Each backlog's title, the word for what it counts, and the mailbox that does its work.
 const BACKLOGS = {
   usenet: ["Usenet queue", "to fetch"],
-  postponed: ["Downloads put back in the queue", "held up"],
+  postponed: ["Postponed downloads", "held up"],
   links: ["NZBs from links", "held up"],
   finalizing: ["Repair and unpacking", "held up", "mailbox:finalizer"],
   importing: ["Imports", "held up", "mailbox:importer"],
