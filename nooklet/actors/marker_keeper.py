@@ -64,7 +64,9 @@ class MarkerKeeper:
 
         async with trio.open_nursery() as nursery:
             for folder in settings.marked_folders:
-                if self._recorded(folder) is None or folder in settings.scratch_folders:
+                known = self._recorded(folder)
+                # What kept one from being marked may have gone with a change of the settings.
+                if not known or (known.trouble and not known.id) or folder in settings.scratch_folders:
                     nursery.start_soon(try_one, folder)
 
     async def confirm(self, folder: Path, user_id: int) -> None:

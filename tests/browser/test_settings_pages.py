@@ -170,13 +170,15 @@ def test_storage_is_saved_and_the_next_download_uses_it(world, daemon, visit):
     admin.excuse("status of 422")
     page, chosen, away = admin.page, world.root / "chosen", world.root / "away"
     expect(page.locator("#largest")).to_have_text(re.compile(r"[1-9].*B"))
+    expect(page.locator("#away")).to_contain_text(f"{world.library / 'Movies'} is missing")
 
     admin.fill({"Finished folder": chosen, "Media folders": f"{world.library}\n{away}\n"})
     admin.press("Save")
-    expect(page.get_by_role("alert")).to_contain_text(f"{away} is missing")
+    expect(page.locator("#storage").get_by_role("alert")).to_contain_text(f"{away} is missing")
     away.mkdir()
     admin.press("Save")
     expect(page.locator("#toasts")).to_contain_text("Saved.")
+    expect(page.locator("#away")).to_be_hidden()  # Movies now lies in a media folder that is there
 
     page.reload()
     expect(page.get_by_label("Finished folder")).to_have_value(str(chosen))
