@@ -101,7 +101,8 @@ def test_a_damaged_rar_is_repaired_and_imported_from_one_volume_to_another(insta
         [ended] = eventually(lambda: api.get(f"{url}/history").json()["items"])
     assert ended["status"] == "completed", ended
 
-    found = container.execute("find", "/media", "-type", "f", "-exec", "sha256sum", "{}", "+")
+    files = ("-type", "f", "-not", "-name", ".nooklet-drive")
+    found = container.execute("find", "/media", *files, "-exec", "sha256sum", "{}", "+")
     place = "/media/Movies/Heron Lake (2020)/Heron Lake (2020).mkv"
     assert found == f"{hashlib.sha256(film.content).hexdigest()}  {place}\n", container.log
 
