@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -48,7 +49,7 @@ class Episode(Struct, frozen=True):
         return Slot(self.season, self.number)
 
 
-class Title(Struct, frozen=True, kw_only=True):
+class Title(Struct, frozen=True, kw_only=True, dict=True):
     id: int = 0  # ours
     kind: TitleKind
     name: str
@@ -94,4 +95,8 @@ class Title(Struct, frozen=True, kw_only=True):
         return slot == FILM or bool(self.season(slot.season) if slot.is_season else self.episode(slot))
 
     def episode(self, slot: Slot) -> Episode | None:
-        return next((episode for episode in self.episodes if episode.slot == slot), None)
+        return self._by_slot.get(slot)
+
+    @cached_property
+    def _by_slot(self) -> dict[Slot, Episode]:
+        return {episode.slot: episode for episode in reversed(self.episodes)}  # the first of a slot counts
