@@ -95,8 +95,8 @@ class Title(Struct, frozen=True, kw_only=True, dict=True):
         return slot == FILM or bool(self.season(slot.season) if slot.is_season else self.episode(slot))
 
     def episode(self, slot: Slot) -> Episode | None:
-        return self._by_slot.get(slot)
+        return self.by_slot.get(slot)
 
     @cached_property
-    def _by_slot(self) -> dict[Slot, Episode]:
-        return {episode.slot: episode for episode in reversed(self.episodes)}  # the first of a slot counts
+    def by_slot(self) -> dict[Slot, Episode]:
+        return {episode.slot: episode for episode in self.episodes}

@@ -59,7 +59,7 @@ def _numbered_otherwise(offer: Offer, wish: Wish, field: Field) -> str | None:
 
 
 def _posted_early(offer: Offer, wish: Wish, field: Field) -> str | None:
-    episode, posted_at = wish.episodes.get(offer.slots[0]), offer.release.posted_at
+    episode, posted_at = wish.title.episode(offer.slots[0]), offer.release.posted_at
     if episode and episode.airs_at and posted_at and posted_at < episode.airs_at - _EARLIEST_LEAK:
         return "it was posted long before the episode aired"
     return None

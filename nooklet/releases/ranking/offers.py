@@ -49,17 +49,13 @@ class Wish:
         return {edition_key(each.edition) for each in files if each.upgrade is Upgrade.ANY}
 
     @functools.cached_property
-    def episodes(self) -> dict[Slot, Episode]:
-        return {episode.slot: episode for episode in self.title.episodes}
-
-    @functools.cached_property
     def season(self) -> frozenset[Slot]:
-        return frozenset(slot for slot in self.episodes if slot.season == self.slot.season)
+        return frozenset(slot for slot in self.title.by_slot if slot.season == self.slot.season)
 
     @functools.cached_property
     def slots_by_name(self) -> dict[str, set[Slot]]:
         found: dict[str, set[Slot]] = {}
-        for slot, episode in self.episodes.items():
+        for slot, episode in self.title.by_slot.items():
             if not _NAMELESS.fullmatch(key := title_key(episode.name)):
                 found.setdefault(key, set()).add(slot)
         return found
@@ -142,7 +138,7 @@ def read_offer(release: Release, wish: Wish, media: MediaInfo | None = None) -> 
         languages = wish.as_wanted(media.languages(parsed.languages) or parsed.languages)
         parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)
     slots = slots_released(parsed, title)
-    episodes = [wish.episodes[slot] for slot in slots if slot in wish.episodes]
+    episodes = [wish.title.by_slot[slot] for slot in slots if slot in wish.title.by_slot]
     name = numbered_film(parsed, title) if title.kind == "movie" else None
     years = {each.air_date.year for each in episodes if each.air_date and each.season}
     alike = likeness(name or parsed.title or "", parsed.year, title, years)

@@ -102,7 +102,7 @@ def _posted_before_it_existed(offer: Offer, wish: Wish) -> str | None:
     if not posted_at or posted_at < _OLDEST_POST or is_proven:
         return None
     posted = datetime.fromtimestamp(min(posted_at, _NEWEST_POST), UTC).date()
-    aired = [day for slot in offer.slots if (each := wish.episodes.get(slot)) and (day := each.air_date)]
+    aired = [day for slot in offer.slots if (each := wish.title.episode(slot)) and (day := each.air_date)]
     if aired and posted < min(aired) - _EARLIEST_SHOWING:
         since = f"that episode of {title.label} aired"
     elif title.year and posted < date(max(title.year, 2), 1, 1) - _EARLIEST_SHOWING:
@@ -169,7 +169,7 @@ def unknown_episode(offer: Offer, wish: Wish) -> str | None:
 def _only_a_part(offer: Offer, wish: Wish) -> str | None:
     """As in "S01E01.Part.2", where neither the episode's number nor its name has a second part."""
     part = _ONLY_A_PART.fullmatch(offer.parsed.episode_title or "")
-    episode = wish.episodes.get(offer.slots[0]) if part and offer.parsed.episodes else None
+    episode = wish.title.episode(offer.slots[0]) if part and offer.parsed.episodes else None
     if not (part and episode and episode.name) or int(part[1]) == episode.number:
         return None
     if re.search(r"(?i)\d|\b(?:part|pt|i{1,3})\b", episode.name):
