@@ -10,7 +10,7 @@ from typing import Literal
 import apsw
 
 from nooklet.actors import checks
-from nooklet.actors.checks import Check
+from nooklet.actors.checks import CheckResult
 from nooklet.actors.scanner.sites import KINDS
 from nooklet.actors.searching.indexers import ALL_DISABLED
 from nooklet.actors.tree import Tree
@@ -25,28 +25,30 @@ from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.servers import Server
 
 StepId = Literal["server", "indexer", "folders", "destination", "workers"]
-TITLES: dict[StepId, str] = {
+STEP_TITLES: dict[StepId, str] = {
     "server": "A verified Usenet server",
     "indexer": "A verified indexer",
     "folders": "Writable work and finished folders",
     "destination": "A writable destination",
     "workers": "Responsive workers",
 }
-_NO_SERVER = Check(False, "No news server is set up.", "Your Usenet provider gives you a host and a login.")
-_SERVERS_DISABLED = Check(False, "Every news server is disabled.", "Turn one on in Settings > Servers.")
+_NO_SERVER = CheckResult(
+    False, "No news server is set up.", "Your Usenet provider gives you a host and a login."
+)
+_SERVERS_DISABLED = CheckResult(False, "Every news server is disabled.", "Turn one on in Settings > Servers.")
 _NEEDS_NONE = "Only requests and searches need one."
-_NO_INDEXER = Check(False, "No indexer is set up.", _NEEDS_NONE)
-_INDEXERS_DISABLED = Check(False, ALL_DISABLED, _NEEDS_NONE)
+_NO_INDEXER = CheckResult(False, "No indexer is set up.", _NEEDS_NONE)
+_INDEXERS_DISABLED = CheckResult(False, ALL_DISABLED, _NEEDS_NONE)
 
 
 @dataclass(frozen=True)
-class Trial:
+class SettingsTest:
     """One thing that can be tested."""
 
     subject: str
     values: object  # what an outcome is true of
     page: Setup
-    run: Callable[[], Awaitable[Check]]
+    run: Callable[[], Awaitable[CheckResult]]
 
     def latest(self, tree: Tree, db: apsw.Connection) -> Verification | None:
         return verifications.latest(db, tree.store.vault, self.subject, self.values)
@@ -57,7 +59,7 @@ class Trial:
     def forget(self, tx: Transaction) -> None:
         verifications.forget(tx, self.subject)
 
-    async def carry_out(self, tree: Tree) -> Check:
+    async def carry_out(self, tree: Tree) -> CheckResult:
         """Once it has passed, whatever waited for that goes on."""
         check = await self.run()
         record = partial(verifications.record, ok=check.ok, finding=check.finding, remedy=check.remedy)
@@ -67,42 +69,44 @@ class Trial:
         return check
 
 
-def server_trial(tree: Tree, entry: Entry[Server]) -> Trial:
-    return Trial(f"server:{entry.id}", entry.value, "servers", partial(_check_server, tree, entry))
+def server_test(tree: Tree, entry: Entry[Server]) -> SettingsTest:
+    return SettingsTest(f"server:{entry.id}", entry.value, "servers", partial(_check_server, tree, entry))
 
 
-def indexer_trial(tree: Tree, entry: Entry[Indexer]) -> Trial:
-    return Trial(f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, tree, entry.value))
+def indexer_test(tree: Tree, entry: Entry[Indexer]) -> SettingsTest:
+    return SettingsTest(
+        f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, tree, entry.value)
+    )
 
 
-def shelf_trial(tree: Tree, shelf: Shelf) -> Trial:
+def destination_test(tree: Tree, shelf: Shelf) -> SettingsTest:
     values = [str(shelf.path), [str(root) for root in tree.settings.approved_roots if shelf.lies_in(root)]]
-    return Trial(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, tree, shelf))
+    return SettingsTest(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, tree, shelf))
 
 
-async def _check_server(tree: Tree, entry: Entry[Server]) -> Check:
+async def _check_server(tree: Tree, entry: Entry[Server]) -> CheckResult:
     if (check := await checks.check_server(entry.value, is_from_url=bool(entry.locked))).ok:
         tree.outages.note_working(entry.value)
         tree.board.set_hold(None)
     return check
 
 
-async def _check_indexer(tree: Tree, indexer: Indexer) -> Check:
+async def _check_indexer(tree: Tree, indexer: Indexer) -> CheckResult:
     if (check := await checks.check_indexer(indexer)).ok:
         await tree.indexers.note_test(indexer)
     return check
 
 
-async def _check_shelf(tree: Tree, shelf: Shelf) -> Check:
+async def _check_shelf(tree: Tree, shelf: Shelf) -> CheckResult:
     await _look_at_drive(tree, shelf.path)
-    if (check := await checks.check_shelf(shelf, tree.settings)).ok:
+    if (check := await checks.check_destination(shelf, tree.settings)).ok:
         await _look_at_drive(tree, shelf.path)  # the test may have created it
         if shelf.kind in KINDS:
             await tree.scanner.start_if_troubled(shelf.id)
     return check
 
 
-async def _check_folder(tree: Tree, folder: Path, variable: str) -> Check:
+async def _check_folder(tree: Tree, folder: Path, variable: str) -> CheckResult:
     await _look_at_drive(tree, folder)
     if (check := await checks.check_folder(folder, variable, tree.settings)).ok and await _waits_for_folders(
         tree
@@ -126,28 +130,30 @@ async def _look_at_drive(tree: Tree, folder: Path) -> None:
         await tree.configuration.markers.require(folder)
 
 
-async def standing(tree: Tree, step: StepId) -> Check | None:
+async def last_result(tree: Tree, step: StepId) -> CheckResult | None:
     """What is known of a step, without testing anything. None if it awaits a test."""
     if step == "workers":
         return checks.check_workers(tree.supervisor, tree.monitor.ailment)
     if step in ("folders", "destination") and (troubles := _drive_troubles(tree.settings, step)):
-        return Check(False, " ".join(troubles))  # whatever the last test found
+        return CheckResult(False, " ".join(troubles))  # whatever the last test found
     if step == "folders" and (waits := await _waits_for_folders(tree)):
-        return Check(False, waits[0], "Mend that folder, or choose another.")
+        return CheckResult(False, waits[0], "Mend that folder, or choose another.")
     known = await tree.database.read(lambda db: [each.latest(tree, db) for each in _trials(tree, db, step)])
     if not known:
         return await _nothing_to_test(tree, step)
-    return _sum_up(step, [Check(last.ok, last.finding, last.remedy) if last else None for last in known])
+    return _sum_up(
+        step, [CheckResult(last.ok, last.finding, last.remedy) if last else None for last in known]
+    )
 
 
-async def test(tree: Tree, step: StepId) -> Check | None:
+async def run_step(tree: Tree, step: StepId) -> CheckResult | None:
     if step == "workers":
         workers = checks.check_workers(tree.supervisor, tree.monitor.ailment)
-        return _sum_up(step, [workers, await checks.check_commit(tree.database)])
+        return _sum_up(step, [workers, await checks.check_database_write(tree.database)])
     trials = await tree.database.read(lambda db: _trials(tree, db, step))
     if not trials:
         return await _nothing_to_test(tree, step)
-    return _sum_up(step, [*await checks.side_by_side(partial(each.carry_out, tree) for each in trials)])
+    return _sum_up(step, [*await checks.gather(partial(each.carry_out, tree) for each in trials)])
 
 
 def is_optional(tree: Tree, step: StepId) -> bool:
@@ -155,7 +161,7 @@ def is_optional(tree: Tree, step: StepId) -> bool:
     return step == "indexer" and not tree.settings.indexers
 
 
-async def _nothing_to_test(tree: Tree, step: StepId) -> Check:
+async def _nothing_to_test(tree: Tree, step: StepId) -> CheckResult:
     if step == "indexer":
         return _INDEXERS_DISABLED if await tree.database.read(tree.configuration.indexers) else _NO_INDEXER
     return _SERVERS_DISABLED if await tree.database.read(tree.configuration.servers) else _NO_SERVER
@@ -167,16 +173,18 @@ def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
     return list(dict.fromkeys(filter(None, map(settings.markers.trouble, folders))))
 
 
-def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[Trial]:
+def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
     settings = tree.settings
     if step == "server":
-        return [server_trial(tree, entry) for entry in tree.configuration.servers(db) if entry.enabled]
+        return [server_test(tree, entry) for entry in tree.configuration.servers(db) if entry.enabled]
     if step == "indexer":
-        return [indexer_trial(tree, entry) for entry in tree.configuration.indexers(db) if entry.enabled]
+        return [indexer_test(tree, entry) for entry in tree.configuration.indexers(db) if entry.enabled]
     if step == "destination":
-        return [shelf_trial(tree, shelf) for shelf in settings.shelves if shelf.in_use]
+        return [destination_test(tree, shelf) for shelf in settings.shelves if shelf.in_use]
     return [
-        Trial(f"folder:{variable}", str(folder), "storage", partial(_check_folder, tree, folder, variable))
+        SettingsTest(
+            f"folder:{variable}", str(folder), "storage", partial(_check_folder, tree, folder, variable)
+        )
         for folder, variable in (
             (settings.work_dir, WORK_VARIABLE),
             (settings.finished_dir, FINISHED_VARIABLE),
@@ -184,7 +192,7 @@ def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[Trial]:
     ]
 
 
-def _sum_up(step: StepId, outcomes: list[Check | None]) -> Check | None:
+def _sum_up(step: StepId, outcomes: list[CheckResult | None]) -> CheckResult | None:
     """One working server or indexer is enough. Of the other things, all must work."""
     passed = [check for check in outcomes if check and check.ok]
     failed = [check for check in outcomes if check and not check.ok]
@@ -192,4 +200,4 @@ def _sum_up(step: StepId, outcomes: list[Check | None]) -> Check | None:
     if not enough and not failed:
         return None
     findings = dict.fromkeys(check.finding for check in (passed + failed if enough else failed))
-    return Check(enough, " ".join(findings), failed[0].remedy if failed else None)
+    return CheckResult(enough, " ".join(findings), failed[0].remedy if failed else None)

@@ -68,13 +68,13 @@ _INDEXER_REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckResult:
     ok: bool
     finding: str
     remedy: str | None = None
 
 
-async def side_by_side(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
+async def gather(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     """Their results, in their order."""
     results: dict[int, T] = {}
 
@@ -87,7 +87,7 @@ async def side_by_side(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     return [results[place] for place in sorted(results)]
 
 
-async def check_server(server: Server, *, is_from_url: bool = False) -> Check:
+async def check_server(server: Server, *, is_from_url: bool = False) -> CheckResult:
     """Connect and log in. `is_from_url` is for a server that the environment sets."""
     try:
         round_trip = await probe(server)
@@ -95,20 +95,20 @@ async def check_server(server: Server, *, is_from_url: bool = False) -> Check:
         remedy = _SERVER_REMEDIES[fault.trouble]
         if is_from_url and fault.trouble is Trouble.LOGIN:
             remedy += " In a URL, percent-encode special characters."
-        return Check(False, str(fault), remedy)
+        return CheckResult(False, str(fault), remedy)
     how = "over TLS" if server.tls else "without TLS"
-    return Check(True, f"{server.address} answers {how}, in {round_trip * 1000:.0f} ms.")
+    return CheckResult(True, f"{server.address} answers {how}, in {round_trip * 1000:.0f} ms.")
 
 
-async def check_indexer(indexer: Indexer) -> Check:
+async def check_indexer(indexer: Indexer) -> CheckResult:
     try:
         await newznab.probe(indexer, time.time)
     except troubles.IndexerFault as fault:
-        return Check(False, str(fault), _INDEXER_REMEDIES[fault.trouble])
-    return Check(True, f"The indexer {indexer.name} answers searches.")
+        return CheckResult(False, str(fault), _INDEXER_REMEDIES[fault.trouble])
+    return CheckResult(True, f"The indexer {indexer.name} answers searches.")
 
 
-async def check_folder(folder: Path, variable: str | None, settings: Settings) -> Check:
+async def check_folder(folder: Path, variable: str | None, settings: Settings) -> CheckResult:
     """Check that a folder is on its drive, and writable. `variable` is one that can name it."""
 
     def check() -> None:
@@ -125,16 +125,16 @@ async def check_folder(folder: Path, variable: str | None, settings: Settings) -
     try:
         await on_disk(folder, check)
     except DriveAway as fault:
-        return Check(False, str(fault))
+        return CheckResult(False, str(fault))
     except InfrastructureFault as fault:
-        return Check(False, str(fault), _CHECK_THE_DRIVE)
+        return CheckResult(False, str(fault), _CHECK_THE_DRIVE)
     except Fault as fault:
         remedy = _FOLDER_REMEDIES.get(getattr(fault.__cause__, "errno", 0), "Let Nooklet's user write there")
-        return Check(False, str(fault), f"{remedy}, or {_choose_another(variable)}.")
-    return Check(True, f"{folder} is writable.")
+        return CheckResult(False, str(fault), f"{remedy}, or {_choose_another(variable)}.")
+    return CheckResult(True, f"{folder} is writable.")
 
 
-async def check_shelf(shelf: Shelf, settings: Settings, *, create: bool = False) -> Check:
+async def check_destination(shelf: Shelf, settings: Settings, *, create: bool = False) -> CheckResult:
     """Check that a destination is approved, there and writable.
 
     A media folder is never created, as its drive may just not be mounted. A path that was typed in
@@ -142,18 +142,20 @@ async def check_shelf(shelf: Shelf, settings: Settings, *, create: bool = False)
     """
     is_typed = not shelf.locked and any(each.id == shelf.id and each.path for each in settings.destinations)
     try:
-        roots = await roots_around(shelf.path, settings)
-        amiss = await on_disk(shelf.path, lambda: [root_trouble(root, settings.data_dir) for root in roots])
+        roots = await roots_containing(shelf.path, settings)
+        amiss = await on_disk(
+            shelf.path, lambda: [media_root_problem(root, settings.data_dir) for root in roots]
+        )
         is_absent = is_typed and not create and await on_disk(shelf.path, lambda: _is_absent(shelf.path))
     except InfrastructureFault as fault:
-        return Check(False, str(fault), _CHECK_THE_DRIVE)
+        return CheckResult(False, str(fault), _CHECK_THE_DRIVE)
     if not roots:
         where = ROOTS_VARIABLE if settings.media_roots else "the media folders in Settings"
         remedy = f"Add it to {where}, or {_choose_another(shelf.locked)}."
-        return Check(False, f"{shelf.path} is outside the approved media folders.", remedy)
+        return CheckResult(False, f"{shelf.path} is outside the approved media folders.", remedy)
     if is_absent and not settings.markers.trouble(shelf.path):
         remedy = "Correct its path, mount its drive, or edit the destination to have the folder created."
-        amiss.append(Check(False, f"The folder {shelf.path} does not exist.", remedy))
+        amiss.append(CheckResult(False, f"The folder {shelf.path} does not exist.", remedy))
     return next(filter(None, amiss), None) or await check_folder(shelf.path, shelf.locked, settings)
 
 
@@ -165,7 +167,7 @@ def _is_absent(folder: Path) -> bool:
     return False
 
 
-async def shelf_sharing(shelf: Shelf, settings: Settings) -> Shelf | None:
+async def destination_with_same_folder(shelf: Shelf, settings: Settings) -> Shelf | None:
     """Another destination that has the same folder, also by way of a link or a second mount."""
 
     def is_same(other: Path) -> bool:
@@ -180,37 +182,37 @@ async def shelf_sharing(shelf: Shelf, settings: Settings) -> Shelf | None:
     return None
 
 
-def root_trouble(root: Path, data_dir: Path) -> Check | None:
+def media_root_problem(root: Path, data_dir: Path) -> CheckResult | None:
     """Why a media folder cannot be entered, if that is so. It blocks."""
     try:
         os.stat(f"{root}/.")  # the dot needs the right to enter it, which a Path would drop
     except FileNotFoundError:
         if not root.is_relative_to(data_dir):  # Nooklet creates its own
-            return Check(
+            return CheckResult(
                 False, f"The media folder {root} is missing.", "Mount its drive, or create the folder."
             )
     except OSError as error:
         finding = f"Cannot enter the media folder {root}: {os.strerror(error.errno or 0).lower()}."
         let_in = "Let Nooklet's user into it, and into each folder above it."
-        return Check(False, finding, let_in if isinstance(error, PermissionError) else _CHECK_THE_DRIVE)
+        return CheckResult(False, finding, let_in if isinstance(error, PermissionError) else _CHECK_THE_DRIVE)
     return None
 
 
-async def roots_around(folder: Path, settings: Settings) -> list[Path]:
+async def roots_containing(folder: Path, settings: Settings) -> list[Path]:
     """The approved roots that hold `folder`, once symlinks are resolved."""
     return await on_disk(folder, lambda: [root for root in settings.approved_roots if inside(folder, root)])
 
 
-def check_workers(supervisor: Supervisor, ailment: Callable[[Child], str | None]) -> Check:
+def check_workers(supervisor: Supervisor, ailment: Callable[[Child], str | None]) -> CheckResult:
     for name, child in supervisor.children.items():
         restarting = "It is restarting after a crash." if child.condition is Condition.RESTARTING else None
         if reason := ailment(child) or restarting:
             remedy = "The System page shows its last error, and the log has the details."
-            return Check(False, f"The worker {name} is not responding. {reason}", remedy)
-    return Check(True, f"All {len(supervisor.children)} workers are running.")
+            return CheckResult(False, f"The worker {name} is not responding. {reason}", remedy)
+    return CheckResult(True, f"All {len(supervisor.children)} workers are running.")
 
 
-async def check_commit(database: Database) -> Check:
+async def check_database_write(database: Database) -> CheckResult:
     """Write a token, and read it back through another connection."""
     subject, remedy = f"commit:{secrets.token_hex(8)}", "Check the data folder's drive, and its free space."
     try:
@@ -219,17 +221,17 @@ async def check_commit(database: Database) -> Check:
             found = await database.read(lambda db: verifications.exists(db, subject))
             await database.write(lambda tx: verifications.forget(tx, subject))
     except (trio.TooSlowError, apsw.Error) as error:
-        return Check(False, f"The database did not save a change ({logs.describe(error)}).", remedy)
+        return CheckResult(False, f"The database did not save a change ({logs.describe(error)}).", remedy)
     if not found:
-        return Check(False, "The database lost a change.", remedy)
-    return Check(True, "The database saves changes.")
+        return CheckResult(False, "The database lost a change.", remedy)
+    return CheckResult(True, "The database saves changes.")
 
 
-def check_program(program: Program) -> Check:
+def check_program(program: Program) -> CheckResult:
     if path := find_program(program.name):
-        return Check(True, f"{program.name} is at {path}.")
+        return CheckResult(True, f"{program.name} is at {path}.")
     remedy = f"Run scripts/run, or install it yourself: Debian's package is {program.debian_package}."
-    return Check(False, f"{program.name} is not on the PATH. It {program.purpose}.", remedy)
+    return CheckResult(False, f"{program.name} is not on the PATH. It {program.purpose}.", remedy)
 
 
 def _choose_another(variable: str | None) -> str:

@@ -74,7 +74,7 @@ class Configuration:
                 return Destination(str(shelf.path), str(shelf.path), str(shelf.path), id=shelf.id)
         raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
 
-    def as_it_is_now(self, stored: Destination) -> Destination:
+    def current_destination(self, stored: Destination) -> Destination:
         """The present folders of a download's destination. If that was removed, the defaults take over."""
         if stored.id is None and stored.movies == stored.tv == stored.other:  # a folder, and no destination
             return stored
@@ -96,7 +96,7 @@ class Configuration:
         return _merge(self.environment, db, self._store.vault)
 
 
-def with_stored(settings: Settings) -> Settings:
+def with_stored_settings(settings: Settings) -> Settings:
     """The settings in force, for a command beside the daemon. It blocks, and only reads."""
     path = settings.data_dir / DATABASE_FILE
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 import apsw
 import trio
 
-from nooklet.actors.configuration import with_stored
+from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.janitor.rounds import Round, busy_folders
 from nooklet.library.cleanup.grounds import DEFAULT_SETTLE
 from nooklet.runtime.faults import ConfigurationFault
@@ -29,7 +29,7 @@ _WORDS = {
 async def cleanup(
     folders: Sequence[Path], libraries: Sequence[Path], settle: float | None, *, apply: bool
 ) -> None:
-    settings = await trio.to_thread.run_sync(with_stored, load_settings(os.environ))
+    settings = await trio.to_thread.run_sync(with_stored_settings, load_settings(os.environ))
     visit = Round(settings, partial(trio.to_thread.run_sync, _busy_folders, settings))
     settle = DEFAULT_SETTLE if settle is None else settle
     grounds = await visit.grounds(folders, libraries, settle, unattended=False)

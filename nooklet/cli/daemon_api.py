@@ -9,7 +9,7 @@ import httpx
 from nooklet.address import ADDRESS_FILE
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.settings import Settings
-from nooklet.web.operators_key import administrators_key
+from nooklet.web.admin_key import load_admin_key
 
 
 @contextlib.asynccontextmanager
@@ -20,7 +20,7 @@ async def connect(settings: Settings, patience: float) -> AsyncIterator[httpx.As
         raise InfrastructureFault(
             f"Another command is using {settings.data_dir}: try again after it."
         ) from None
-    headers = {b"X-Api-Key": administrators_key(settings).encode()}
+    headers = {b"X-Api-Key": load_admin_key(settings).encode()}
     async with httpx.AsyncClient(base_url=address, headers=headers, timeout=patience, trust_env=False) as api:
         yield api
 

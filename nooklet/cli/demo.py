@@ -35,7 +35,7 @@ from nooklet.settings import load_settings
 from nooklet.store import candidates
 from nooklet.store.downloads import Download
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.web.links import sign_in_path
+from nooklet.web.api.accounts import sign_in_path
 from nooklet.youtube.records import Source
 
 _WATCHABLE_SECONDS = 60

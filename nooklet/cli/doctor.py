@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from nooklet.actors import checks
-from nooklet.actors.checks import Check
-from nooklet.actors.configuration import with_stored
+from nooklet.actors.checks import CheckResult
+from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.mylar.checkup import check_mylar
 from nooklet.actors.youtube.checkup import check_ytdlp
 from nooklet.runtime.faults import Fault
@@ -28,14 +28,14 @@ async def doctor() -> bool:
     """Returns whether all is well."""
     settings, console, faults = load_settings(os.environ), Console(soft_wrap=True), 0
     try:
-        settings = with_stored(settings)
+        settings = with_stored_settings(settings)
     except Fault as fault:
         remedy = "Run this as Nooklet's user. Only the environment's settings are checked below."
-        faults += _report(console, "Stored settings", [Check(False, str(fault), remedy)])
+        faults += _report(console, "Stored settings", [CheckResult(False, str(fault), remedy)])
     faults += _report(console, "News servers", await _check_servers(settings))
     if settings.indexers:
         tests = (partial(checks.check_indexer, indexer) for indexer in settings.indexers)
-        faults += _report(console, "Indexers", await checks.side_by_side(tests))
+        faults += _report(console, "Indexers", await checks.gather(tests))
     if settings.mylar:
         faults += _report(console, "Mylar", await check_mylar(settings.mylar))
     faults += _report(console, "Folders", await _check_folders(settings))
@@ -45,26 +45,26 @@ async def doctor() -> bool:
     return not faults
 
 
-async def _check_servers(settings: Settings) -> list[Check]:
+async def _check_servers(settings: Settings) -> list[CheckResult]:
     example = "For example: export NOOKLET_USENET_SERVERS='nntps://user:password@host:563?connections=20'"
     from_urls = {server.account for server in load_settings(os.environ).servers}
-    found = await checks.side_by_side(
+    found = await checks.gather(
         partial(checks.check_server, server, is_from_url=server.account in from_urls)
         for server in settings.servers
     )
-    return found or [Check(False, NO_SERVER, example)]
+    return found or [CheckResult(False, NO_SERVER, example)]
 
 
-async def _check_folders(settings: Settings) -> list[Check]:
+async def _check_folders(settings: Settings) -> list[CheckResult]:
     return [
         await checks.check_folder(settings.data_dir, DATA_VARIABLE, settings),
         await checks.check_folder(settings.work_dir, WORK_VARIABLE, settings),
         await checks.check_folder(settings.finished_dir, FINISHED_VARIABLE, settings),
-        *[await checks.check_shelf(shelf, settings) for shelf in settings.shelves if shelf.in_use],
+        *[await checks.check_destination(shelf, settings) for shelf in settings.shelves if shelf.in_use],
     ]
 
 
-def _report(console: Console, heading: str, outcomes: Iterable[Check]) -> int:
+def _report(console: Console, heading: str, outcomes: Iterable[CheckResult]) -> int:
     console.print(heading, style="bold")
     faults = 0
     for check in dict.fromkeys(outcomes):  # destinations in one media folder share its fault

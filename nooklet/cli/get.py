@@ -15,7 +15,7 @@ import apsw
 import trio
 
 from nooklet import app
-from nooklet.actors.configuration import with_stored
+from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.tree import Tree
 from nooklet.cli.progress import follow
@@ -31,7 +31,7 @@ from nooklet.usenet import nzb
 
 async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted: bool) -> None:
     upload = _read(nzb_file)
-    settings = _settings_for(with_stored(load_settings(os.environ)), upload, library)
+    settings = _settings_for(with_stored_settings(load_settings(os.environ)), upload, library)
     destination = Destination(str(library), str(library), str(library), as_posted)
     submission = Submission(
         user_id=FIRST_ADMIN, name=nzb_file.name, upload=upload, password=password, destination=destination

@@ -6,8 +6,8 @@ import time
 
 import click
 
-from nooklet.actors.accounts.owner import Accounts
-from nooklet.actors.accounts.refusals import Missing
+from nooklet.actors.accounts import Accounts
+from nooklet.actors.errors import RecordNotFound
 from nooklet.cli import daemon_api
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.settings import Settings, load_settings
@@ -63,4 +63,4 @@ def _pick(typed: str, ids: dict[str, int]) -> int:
     for name, user_id in ids.items():
         if users.fold(name) == users.fold(typed):
             return user_id
-    raise Missing(f"There is no user named {typed}; the users are {', '.join(ids)}.")
+    raise RecordNotFound(f"There is no user named {typed}; the users are {', '.join(ids)}.")

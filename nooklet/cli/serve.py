@@ -16,7 +16,7 @@ from nooklet.address import ADDRESS_FILE, local_url
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.settings import NO_SERVER, Settings, load_settings
 from nooklet.store.vault import API_KEY_FILE
-from nooklet.web.links import setup_path
+from nooklet.web.api.accounts import setup_path
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,6 @@ from quart import current_app
 from nooklet.actors.tree import Tree
 
 
-def tree() -> Tree:
+def application() -> Tree:
     found: Tree = current_app.extensions["nooklet"]
     return found

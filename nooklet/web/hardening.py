@@ -118,7 +118,7 @@ class _Request(TrioRequest):
 
     async def _load_form_data(self) -> None:
         """Quart reads any other form whole, at many times its size."""
-        if self.mimetype != "multipart/form-data" and len(await opening_of_body()) > SMALL_BODY:
+        if self.mimetype != "multipart/form-data" and len(await peek_body()) > SMALL_BODY:
             raise _too_large(f"Only a multipart form may hold over {SMALL_BODY >> 20} MiB.")
         try:
             await super()._load_form_data()
@@ -148,7 +148,7 @@ class _RowId(IntegerConverter):
     regex = r"[0-9]{1,18}"  # SQLite takes nothing larger
 
 
-async def opening_of_body() -> bytes:
+async def peek_body() -> bytes:
     """All of a small body. Of any other it is one byte more than SMALL_BODY, and the rest is not awaited."""
     assert isinstance(request.body, _CountedBody)
     with trio.move_on_after(request.body_timeout or math.inf):

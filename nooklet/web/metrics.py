@@ -11,7 +11,7 @@ from nooklet.store import downloads, traffic
 from nooklet.store.health import Watch
 from nooklet.store.youtube import downloads as videos
 from nooklet.web import access
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("metrics", __name__)
 
@@ -19,13 +19,13 @@ _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @routes.get("/metrics")
-@access.takes_bearer
+@access.accepts_bearer_token
 async def metrics() -> Response:
     return Response("".join([*_of_health(), *await _of_work()]), content_type=_CONTENT_TYPE)
 
 
 def _of_health() -> Iterator[str]:
-    monitor, children = tree().monitor, tree().supervisor.children
+    monitor, children = application().monitor, application().supervisor.children
     # A series for each request's coordinator would pile up for ever.
     lasting = {name: child for name, child in children.items() if child.spec.restart.permanent}
     findings = monitor.findings()
@@ -43,7 +43,7 @@ def _of_health() -> Iterator[str]:
 
 
 async def _of_work() -> list[str]:
-    database = tree().database
+    database = application().database
     depths, buried, usenet, youtube, received = await database.read(
         lambda db: (
             mailbox.depths(db),
@@ -54,7 +54,7 @@ async def _of_work() -> list[str]:
         )
     )
     depths = {lane: depths.get(lane, 0) for lane in database.switchboard.desks}
-    speed = sum(live.speed for live in tree().board.live.values())
+    speed = sum(live.speed for live in application().board.live.values())
     return [
         _family("nooklet_mailbox_messages", "Messages, due or not.", depths, "lane"),
         _single("nooklet_dead_letters", "Messages that failed every attempt.", buried),

@@ -1,4 +1,7 @@
-"""The web server, as a supervised child."""
+"""The Quart application: its extensions, its guards and its routes.
+
+The web server, as a supervised child.
+"""
 
 import logging
 import os
@@ -7,13 +10,97 @@ import socket
 import hypercorn.trio
 import trio
 from hypercorn.config import Config
+from quart_trio import QuartTrio
 
 from nooklet.actors.tree import Tree
 from nooklet.runtime.heartbeat import Heartbeat
+from nooklet.web import access, hardening, metrics
+from nooklet.web.activity import routes as activity
 from nooklet.web.activity.feed import Feed
-from nooklet.web.application import create_app
-from nooklet.web.early_replies import closing_after_early_replies
-from nooklet.web.proxy import unproxied
+from nooklet.web.api import (
+    accounts,
+    catalogue,
+    checklist,
+    cleanup,
+    destinations,
+    downloads,
+    health,
+    indexers,
+    media_servers,
+    mylar,
+    notifications,
+    openapi,
+    preferences,
+    profiles,
+    quarantine,
+    replies,
+    reviews,
+    scans,
+    servers,
+    storage,
+    system,
+    youtube_tools,
+)
+from nooklet.web.library import routes as library
+from nooklet.web.library.refreshing import TitleRefresher
+from nooklet.web.middleware import apply_proxy_headers, close_after_early_reply
+from nooklet.web.pages import routes as pages
+from nooklet.web.requests import blocklist, files, holdings, releases
+from nooklet.web.requests import routes as requests
+from nooklet.web.sabnzbd import routes as sabnzbd
+from nooklet.web.youtube import news as youtube_news
+from nooklet.web.youtube import routes as youtube
+
+BLUEPRINTS = [
+    accounts.routes,
+    accounts.key_routes,
+    accounts.link_routes,
+    accounts.user_routes,
+    activity.routes,
+    downloads.routes,
+    catalogue.routes,
+    checklist.routes,
+    cleanup.routes,
+    destinations.routes,
+    health.routes,
+    indexers.routes,
+    library.routes,
+    media_servers.routes,
+    mylar.routes,
+    metrics.routes,
+    notifications.routes,
+    preferences.routes,
+    profiles.routes,
+    quarantine.routes,
+    reviews.routes,
+    scans.routes,
+    blocklist.routes,
+    files.routes,
+    holdings.routes,
+    releases.routes,
+    requests.routes,
+    servers.routes,
+    storage.routes,
+    system.routes,
+    youtube_tools.routes,
+    youtube.api,
+    youtube_news.routes,
+    sabnzbd.routes,
+    pages.routes,
+]
+
+
+def create_app(tree: Tree, feed: Feed) -> QuartTrio:
+    app = QuartTrio("nooklet.web")
+    app.extensions.update(nooklet=tree, feed=feed, refresher=TitleRefresher(tree))
+    app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
+    hardening.install(app)
+    openapi.install(app)
+    replies.install(app)
+    access.install(app)
+    for blueprint in BLUEPRINTS:
+        app.register_blueprint(blueprint)
+    return app
 
 
 class WebServer:
@@ -21,7 +108,7 @@ class WebServer:
         self._feed = Feed(tree)
         app = create_app(tree, self._feed)
         self._refresher = app.extensions["refresher"]
-        self._app = closing_after_early_replies(unproxied(app, tree.settings))
+        self._app = close_after_early_reply(apply_proxy_headers(app, tree.settings))
         self._listener = listener
 
     async def run(self, pulse: Heartbeat) -> None:

@@ -85,7 +85,7 @@ async def test_a_bare_mount_point_takes_no_file_and_fails_its_test(world):
         world.library.mkdir()
         download = await tree.queue.add(world.submission(film, imported=True))
         waiting = await until(tree, download, lambda row: row.reason or row.imported_at)
-        check = await checklist.test(tree, "destination")
+        check = await checklist.run_step(tree, "destination")
         assert (waiting.cause, check.ok, movies.exists()) == (Cause.INFRASTRUCTURE, False, False)
         assert "may not be mounted" in check.finding
 

@@ -49,8 +49,8 @@ async def test_nothing_lands_on_a_bare_mount_point_though_nothing_is_indexed(
         drive = unmount(world, world.library)
         waiting = await settled(tree, await completed(world, tree, name, {file: b"new"}))
         assert (waiting.cause, str(world.library) in waiting.reason) == (Cause.INFRASTRUCTURE, True)
-        assert not (await checklist.standing(tree, "destination")).ok
-        assert not (await checklist.test(tree, "destination")).ok
+        assert not (await checklist.last_result(tree, "destination")).ok
+        assert not (await checklist.run_step(tree, "destination")).ok
         assert list(world.library.iterdir()) == []
 
         drive.replace(world.library)
@@ -167,7 +167,7 @@ async def test_no_folder_is_marked_beside_a_known_library_whose_drive_comes_late
         marker.unlink()
     drive = unmount(world, nas)
     async with world.running() as tree:
-        assert not (await checklist.test(tree, "folders")).ok
+        assert not (await checklist.run_step(tree, "folders")).ok
         assert list(nas.iterdir()) == []
         drive.replace(nas)
         await tree.configuration.markers.require(nas / "work", nas / "finished")

@@ -158,12 +158,12 @@ async def test_choosing_another_folder_frees_the_downloads_that_an_unwritable_on
     )
     async with world.running() as tree:
         await choose(tree, **{setting: bad})
-        assert (await checklist.test(tree, "folders")).ok
+        assert (await checklist.run_step(tree, "folders")).ok
         shutil.rmtree(bad)
         bad.write_text("a file where the folder should be")
         added = [await tree.queue.add(world.submission(film)) for film in films]
         await eventually(lambda: tree.hold)
-        assert not (await checklist.standing(tree, "folders")).ok
+        assert not (await checklist.last_result(tree, "folders")).ok
 
         await choose(tree, **{setting: good})
         assert [(await delivered(tree, each)).read_bytes() for each in added] == [
@@ -176,10 +176,10 @@ async def test_a_download_that_cannot_be_delivered_follows_a_new_finished_folder
     film, new = world.film(), world.root / "new"
     async with world.running() as tree:
         (tree.settings.finished_dir / "films").write_text("a file where the folder should be")
-        assert (await checklist.test(tree, "folders")).ok
+        assert (await checklist.run_step(tree, "folders")).ok
         download = await tree.queue.add(world.submission(film, category="films"))
         await until(tree, download, lambda row: row.reason)
-        assert not (await checklist.standing(tree, "folders")).ok
+        assert not (await checklist.last_result(tree, "folders")).ok
 
         await choose(tree, finished_dir=new)
         file = await delivered(tree, download)

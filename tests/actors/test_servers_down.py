@@ -117,7 +117,7 @@ async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cur
             [_, entry] = await tree.database.read(tree.configuration.servers)
             if cure == "test":
                 backup.password = "old"
-                assert (await checklist.server_trial(tree, entry).carry_out(tree)).ok
+                assert (await checklist.server_test(tree, entry).carry_out(tree)).ok
             else:
                 mended = replace(stored, password="new")
                 await change(lambda tx: servers.save(tx, vault, mended, enabled=True, server_id=entry.id))

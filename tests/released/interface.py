@@ -28,9 +28,9 @@ from nooklet.web.activity.models import Snapshot, Update
 from nooklet.web.api.cleanup import CleanupState
 from nooklet.web.api.health import HealthReport
 from nooklet.web.api.system import System
-from nooklet.web.application import create_app
 from nooklet.web.library.routes import LibraryNews
 from nooklet.web.sabnzbd import modes
+from nooklet.web.server import create_app
 from nooklet.web.youtube.news import YouTubeNews
 from tests.support.web import serving
 from tests.support.world import API_KEY, PATIENCE

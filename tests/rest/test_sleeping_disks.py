@@ -16,7 +16,7 @@ from nooklet.runtime import logs
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.store import preferences, quarantine, quarantine_drives, rounds
 from nooklet.web.activity.feed import Feed
-from nooklet.web.application import create_app
+from nooklet.web.server import create_app
 from nooklet.youtube.facts import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, pack, show

@@ -8,7 +8,7 @@ import time
 import apsw
 import pytest
 
-from nooklet.actors.configuration import with_stored
+from nooklet.actors.configuration import with_stored_settings
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.settings import load_settings
 from nooklet.store import migrations, soundness
@@ -160,7 +160,7 @@ def test_a_database_that_is_damaged_already_is_not_migrated(data, version):
     "use",
     [
         opened,
-        lambda data: with_stored(load_settings({"NOOKLET_DATA_DIR": str(data)})),
+        lambda data: with_stored_settings(load_settings({"NOOKLET_DATA_DIR": str(data)})),
         lambda data: back_up(data, data / "backup.zip", time.time()),
     ],
     ids=["daemon", "command", "backup"],

@@ -11,7 +11,7 @@ import socket
 import httpx
 import trio_websocket
 
-from nooklet.web.links import setup_path
+from nooklet.web.api.accounts import setup_path
 from tests.support.http import PLAIN
 from tests.support.world import API_KEY
 

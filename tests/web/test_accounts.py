@@ -6,8 +6,8 @@ import trio_websocket
 
 from nooklet.store import audit, logins
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.web import throttle
-from nooklet.web.links import setup_path, sign_in_path
+from nooklet.web import access
+from nooklet.web.api.accounts import setup_path, sign_in_path
 from tests.support.web import PASSWORD, serving
 
 
@@ -123,7 +123,7 @@ async def test_a_demoted_administrator_stops_hearing_of_everyones_downloads(worl
 
 
 async def test_guessing_is_stopped_alike_for_real_and_unknown_names(world, monkeypatch):
-    monkeypatch.setattr(throttle, "TRIES_PER_NAME", 2)
+    monkeypatch.setattr(access, "ATTEMPTS_PER_NAME", 2)
     clock = Clock()
     async with serving(world, clock=clock) as site:
         await site.user()
@@ -138,14 +138,14 @@ async def test_guessing_is_stopped_alike_for_real_and_unknown_names(world, monke
             (429, "600"),
         ]
         assert (await try_login(site, "robin", PASSWORD)).status_code == 429
-        clock.now += throttle.WINDOW + 1
+        clock.now += access.THROTTLE_SECONDS + 1
         await site.sign_in("robin")
         assert (await trail(site)).count(("login.failed", "from 127.0.0.1")) == 1
 
 
 @pytest.mark.parametrize(("proxies", "neighbour"), [("", 429), ("127.0.0.0/8", 401)])
 async def test_only_a_trusted_proxy_says_whose_guess_it_is(world, monkeypatch, proxies, neighbour):
-    monkeypatch.setattr(throttle, "TRIES_PER_ADDRESS", 2)
+    monkeypatch.setattr(access, "ATTEMPTS_PER_ADDRESS", 2)
     world.environment["NOOKLET_TRUSTED_PROXIES"] = proxies
     async with serving(world) as site:
         tries = [
@@ -213,7 +213,7 @@ async def test_a_removed_user_is_shut_out_and_a_namesake_inherits_nothing(world)
 @pytest.mark.parametrize("days", [400, -400])
 async def test_a_clock_that_is_set_ends_no_login_and_moves_no_lockout(world, monkeypatch, days):
     real, error = time.time, 0
-    monkeypatch.setattr(throttle, "TRIES_PER_NAME", 1)
+    monkeypatch.setattr(access, "ATTEMPTS_PER_NAME", 1)
     monkeypatch.setattr(time, "time", lambda: real() + error)
     async with serving(world) as site:
         robin = await site.user()
@@ -223,4 +223,4 @@ async def test_a_clock_that_is_set_ends_no_login_and_moves_no_lockout(world, mon
             cookies.append((await site.sign_in("robin")).cookies["nooklet_login"])
             for cookie in cookies:
                 assert await status_of(site.client({"Cookie": f"nooklet_login={cookie}"})) == 200
-            assert 0 < int((await try_login(site, "wren")).headers["Retry-After"]) <= throttle.WINDOW
+            assert 0 < int((await try_login(site, "wren")).headers["Retry-After"]) <= access.THROTTLE_SECONDS

@@ -1,6 +1,6 @@
 """Whatever people can add has a limit, and removing one makes room."""
 
-from nooklet.actors.accounts import changes
+from nooklet.actors import accounts
 from nooklet.actors.queue import intake
 from nooklet.actors.youtube import steering
 from tests.support.web import PASSWORD, serving
@@ -10,7 +10,7 @@ NZB = b'<nzb><file subject="a.mkv"><segments><segment>a@b</segment></segments></
 
 
 async def test_users(world, monkeypatch):
-    monkeypatch.setattr(changes, "MOST_USERS", 2)
+    monkeypatch.setattr(accounts, "_MAX_USERS", 2)
     wren = {"name": "wren", "password": PASSWORD}
     async with serving(world) as site:
         await site.set_up()

@@ -7,7 +7,7 @@ import trio_websocket
 
 from nooklet.web import access
 from nooklet.web.activity.feed import Feed
-from nooklet.web.application import create_app
+from nooklet.web.server import create_app
 from tests.support.web import serving
 
 PUBLIC = {
@@ -48,7 +48,7 @@ def route_table(site):
     app = create_app(site.tree, Feed(site.tree))
     for rule in app.url_map.iter_rules():
         path = re.sub(r"<[^>]+>", "1", re.sub(r"<any\(\W*([\w-]+)[^>]*>", r"\1", rule.rule))
-        yield rule, path, access.level(app.view_functions[rule.endpoint])
+        yield rule, path, access.required_level(app.view_functions[rule.endpoint])
 
 
 def methods_of(rule):

@@ -127,7 +127,7 @@ class DownloadImport:
             answer=reviews.answer_for(db, download.id),
         )
         if not (shelf and (binding := download.bound_to)):
-            to = self._configuration.as_it_is_now(
+            to = self._configuration.current_destination(
                 msgspec.json.decode(download.destination or "", type=Destination)
             )
             shelves = Shelves(Path(to.movies), Path(to.tv), Path(to.other))

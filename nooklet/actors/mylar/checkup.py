@@ -1,6 +1,6 @@
 """Trying Mylar out, for `nooklet doctor` and the Test button."""
 
-from nooklet.actors.checks import Check
+from nooklet.actors.checks import CheckResult
 from nooklet.runtime.faults import Fault
 from nooklet.services.mylar import Client, Handling, TurnedAway
 from nooklet.store.mylar import Mylar
@@ -12,7 +12,7 @@ _UNSEEN = (
 )
 
 
-async def check_mylar(mylar: Mylar) -> list[Check]:
+async def check_mylar(mylar: Mylar) -> list[CheckResult]:
     """Its settings cannot be read, but its answer to the report of a made-up release shows one."""
     client = Client(mylar.url, mylar.key)
     try:
@@ -22,15 +22,17 @@ async def check_mylar(mylar: Mylar) -> list[Check]:
         remedy = (
             "Turn on api_enabled in Mylar (Web Interface, Enable API), and copy its address and key again."
         )
-        return [Check(False, str(fault), remedy)]
+        return [CheckResult(False, str(fault), remedy)]
     except Fault as fault:
         return [
-            Check(False, str(fault), "Check the address and its port (usually 8090), and that Mylar runs.")
+            CheckResult(
+                False, str(fault), "Check the address and its port (usually 8090), and that Mylar runs."
+            )
         ]
-    answers = Check(True, f"Mylar answers at {mylar.url}, and watches {len(watched)} series.")
+    answers = CheckResult(True, f"Mylar answers at {mylar.url}, and watches {len(watched)} series.")
     if handling is Handling.OFF:
         remedy = (
             "In Mylar, turn on failed_download_handling (Enable Failed Download Handling) and failed_auto."
         )
-        return [answers, Check(False, "Mylar ignores reports of failed downloads.", remedy)]
-    return [answers, Check(True, "Mylar's failed_download_handling is on.", _UNSEEN)]
+        return [answers, CheckResult(False, "Mylar ignores reports of failed downloads.", remedy)]
+    return [answers, CheckResult(True, "Mylar's failed_download_handling is on.", _UNSEEN)]

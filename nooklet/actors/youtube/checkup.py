@@ -6,7 +6,7 @@ from pathlib import Path
 import apsw
 import trio
 
-from nooklet.actors.checks import Check
+from nooklet.actors.checks import CheckResult
 from nooklet.actors.youtube import updates
 from nooklet.actors.youtube.calls import calling
 from nooklet.actors.youtube.protocol import FindRuntime, Runtime
@@ -19,7 +19,7 @@ from nooklet.youtube.facts import Refusal
 _REINSTALL = "Run scripts/run, or install yt-dlp[default,deno] where Nooklet is installed."
 
 
-async def check_ytdlp(data_dir: Path) -> list[Check]:
+async def check_ytdlp(data_dir: Path) -> list[CheckResult]:
     update = await trio.to_thread.run_sync(_stored_update, data_dir)
     try:
         async with calling(updates.start_of(update, data_dir)) as call:
@@ -27,17 +27,17 @@ async def check_ytdlp(data_dir: Path) -> list[Check]:
             runtime: Runtime = await call.receive(Runtime)
     except Refusal as refusal:
         remedy = "Go back to the packaged one under Settings, YouTube." if update.folder else _REINSTALL
-        return [Check(False, str(refusal), remedy)]
+        return [CheckResult(False, str(refusal), remedy)]
     origin = "an update" if update.folder else "the packaged one"
-    started = Check(True, f"yt-dlp {call.version} starts. It is {origin}.", update.trouble)
+    started = CheckResult(True, f"yt-dlp {call.version} starts. It is {origin}.", update.trouble)
     if not runtime.path:
         return [
             started,
-            Check(False, "yt-dlp finds no Deno that it can use, so videos lose formats.", _REINSTALL),
+            CheckResult(False, "yt-dlp finds no Deno that it can use, so videos lose formats.", _REINSTALL),
         ]
     return [
         started,
-        Check(True, f"Deno {runtime.version}, yt-dlp's JavaScript runtime, is at {runtime.path}."),
+        CheckResult(True, f"Deno {runtime.version}, yt-dlp's JavaScript runtime, is at {runtime.path}."),
     ]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.accounts.refusals import Conflict
+from nooklet.actors.errors import Conflict
 from nooklet.actors.youtube import installing
 from nooklet.actors.youtube.calls import DidNotStart, calling
 from nooklet.actors.youtube.protocol import Start

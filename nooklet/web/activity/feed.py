@@ -12,8 +12,8 @@ from nooklet.store.queue_pauses import EVERYONE
 from nooklet.web.activity.models import Item, Snapshot, Summary, Update
 from nooklet.web.activity.requests import Roll
 from nooklet.web.activity.views import Scene, read_scene
-from nooklet.web.pushing import KEEP_ALIVE
 from nooklet.web.requests.models import MediaRequest
+from nooklet.web.websockets import KEEP_ALIVE_SECONDS
 
 _BREATHER = 0.05  # changes that come this close together go out as one
 _BACKLOG = 8  # messages; a listener that is further behind gets a snapshot instead
@@ -73,7 +73,7 @@ class _Audience:
             requests=[each for each in requests if each is not self._requests.get(each.id)],
             request_order=None if request_order == list(self._requests) else request_order,
         )
-        is_due = trio.current_time() > self._told_at + KEEP_ALIVE / 2
+        is_due = trio.current_time() > self._told_at + KEEP_ALIVE_SECONDS / 2
         has_moved = update.order is not None or update.request_order is not None
         if not (update.items or update.requests or has_moved or summary != self._summary or is_due):
             return None
@@ -110,7 +110,7 @@ class Feed:
         tables = ("downloads", "requests", "holdings", "queue_pauses", "preferences", "audit")
         with tree.database.watching(*tables, doorbell=self._doorbell), tree.board.ringing(self._doorbell):
             while True:
-                patience = min(KEEP_ALIVE / 2, self._roll.stale_at - tree.database.clock())
+                patience = min(KEEP_ALIVE_SECONDS / 2, self._roll.stale_at - tree.database.clock())
                 await self._doorbell.wait(patience if self._audiences else float("inf"))
                 if self._audiences:
                     scene = await read_scene(tree)

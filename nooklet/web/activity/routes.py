@@ -6,7 +6,7 @@ from nooklet.store.queue_pauses import EVERYONE
 from nooklet.web import access
 from nooklet.web.activity.feed import Feed
 from nooklet.web.api.replies import ApiError
-from nooklet.web.pushing import push
+from nooklet.web.websockets import send_feed
 
 routes = Blueprint("activity", __name__)
 
@@ -27,4 +27,4 @@ def viewer(*, everyone: bool) -> int:
 @routes.websocket("/ws/activity")
 async def activity() -> None:
     with feed().listening(viewer(everyone=websocket.args.get("everyone") in ("true", "1"))) as listener:
-        await push(listener.messages)
+        await send_feed(listener.messages)

@@ -1,30 +1,42 @@
-"""Setting up, signing in and out, and the caller's own account."""
+"""Setting up, signing in and out, and the caller's own account.
+
+The one-time links that the console prints.
+
+`/api/keys`: the caller's own API keys.
+
+`/api/users`, for administrators.
+"""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from quart import Blueprint, current_app, request
-from quart_schema import validate_request
+from quart import Blueprint, ResponseReturnValue, current_app, redirect, request
+from quart_schema import validate_querystring, validate_request
 
-from nooklet.web import access, cookie
-from nooklet.web.api.replies import ApiError, Done, replies
+from nooklet.actors.accounts import Accounts, clean_name
+from nooklet.actors.tree import Tree
+from nooklet.store import api_keys, users
+from nooklet.store.logins import Purpose
+from nooklet.web import access
+from nooklet.web.api.replies import ApiError, Done, Paging, replies
+from nooklet.web.context import application
 
 routes = Blueprint("accounts", __name__, url_prefix="/api")
-Typed = Annotated[str, Meta(max_length=1000)]
+_Text = Annotated[str, Meta(max_length=1000)]
 
 
 class SignIn(Struct, forbid_unknown_fields=True):
-    name: Typed
-    password: Typed
+    name: _Text
+    password: _Text
 
 
 class Setup(SignIn):
-    token: Typed
+    token: _Text
 
 
 class NewPassword(Struct, forbid_unknown_fields=True):
-    current_password: Typed
-    new_password: Typed
+    current_password: _Text
+    new_password: _Text
 
 
 class Me(Struct):
@@ -42,7 +54,7 @@ async def setup(data: Setup) -> Me:
     """Create the administrator, with the token of the link that the console printed, and sign in."""
     access.require_same_origin(request)
     await access.sign_in(
-        await access.accounts().set_up(data.token, data.name, data.password, access.address())
+        await access.accounts().set_up(data.token, data.name, data.password, access.client_address())
     )
     return _me()
 
@@ -54,13 +66,13 @@ async def setup(data: Setup) -> Me:
 async def login(data: SignIn) -> Me:
     """Sign in, and get the login cookie. Too many wrong passwords get 429, with Retry-After."""
     access.require_same_origin(request)
-    accounts, address = access.accounts(), access.address()
-    access.throttle().attempt(data.name, address)
+    accounts, address = access.accounts(), access.client_address()
+    access.login_throttle().attempt(data.name, address)
     if not (token := await accounts.sign_in(data.name, data.password, address)):
         # Not awaited: the time of a write would tell that the name is real.
         current_app.add_background_task(accounts.note_failure, data.name, address)
         raise ApiError(401, "wrong_credentials", "The name or the password is wrong.")
-    access.throttle().succeeded(data.name, address)
+    access.login_throttle().succeeded(data.name, address)
     await access.sign_in(token)
     return _me()
 
@@ -69,8 +81,8 @@ async def login(data: SignIn) -> Me:
 @replies(Done)
 async def logout() -> Done:
     """End this login."""
-    await access.accounts().sign_out(access.login())
-    cookie.take_back()
+    await access.accounts().sign_out(access.login_token())
+    access.clear_cookie()
     return Done()
 
 
@@ -87,14 +99,182 @@ async def me() -> Me:
 async def change_password(data: NewPassword) -> Done:
     """Change the caller's password, and end their other logins."""
     caller = access.caller()
-    access.throttle().attempt(caller.name, access.address())
+    access.login_throttle().attempt(caller.name, access.client_address())
     await access.accounts().change_password(
-        caller.user_id, data.current_password, data.new_password, keep_login=access.login()
+        caller.user_id, data.current_password, data.new_password, keep_login=access.login_token()
     )
-    access.throttle().succeeded(caller.name, access.address())
+    access.login_throttle().succeeded(caller.name, access.client_address())
     return Done()
 
 
 def _me() -> Me:
     caller = access.caller()
     return Me(caller.user_id, caller.name, caller.is_admin, access.csrf_token())
+
+
+link_routes = Blueprint("links", __name__)
+
+
+async def setup_path(tree: Tree) -> str | None:
+    """A link that creates the administrator, in place of any earlier one. None once that is done."""
+    if not await tree.database.read(users.needs_setup):
+        return None
+    first, *_ = await tree.database.read(users.administrators)
+    return f"/setup?token={await _accounts(tree).issue_link(Purpose.SETUP, first.id)}"
+
+
+async def sign_in_path(tree: Tree, user_id: int) -> str:
+    """A link that signs one browser in, in place of any earlier one."""
+    return f"/enter?token={await _accounts(tree).issue_link(Purpose.SIGN_IN, user_id)}"
+
+
+@link_routes.get("/enter")
+@access.public
+async def enter() -> ResponseReturnValue:
+    if login := await access.accounts().enter(request.args.get("token", ""), access.client_address()):
+        await access.sign_in(login)
+    elif not access.is_authenticated():
+        raise ApiError(403, "forbidden", "This link works only once, and it has been used or replaced.")
+    return redirect(f"{request.script_root}/")
+
+
+def _accounts(tree: Tree) -> Accounts:
+    return Accounts(tree.database, tree.settings.data_dir)
+
+
+key_routes = Blueprint("keys", __name__, url_prefix="/api/keys")
+
+
+class Key(Struct):
+    id: int
+    name: str
+    prefix: str
+    created_at: float
+    last_used_at: float | None
+
+
+class Keys(Struct):
+    items: list[Key]
+    total: int
+
+
+class NewKey(Struct, forbid_unknown_fields=True):
+    name: _Text
+
+
+class IssuedKey(Struct):
+    id: int
+    name: str
+    key: str
+
+
+@key_routes.get("")
+@validate_querystring(Paging)
+@replies(Keys)
+async def list_keys(query_args: Paging) -> Keys:
+    """The caller's keys, oldest first. `last_used_at` may be five minutes behind."""
+    user_id = access.caller().user_id
+    own = await application().database.read(lambda db: api_keys.of_user(db, user_id))
+    shown = [
+        Key(key.id, key.name, key.prefix, key.created_at, key.last_used_at) for key in query_args.of(own)
+    ]
+    return Keys(shown, len(own))
+
+
+@key_routes.post("")
+@validate_request(NewKey)
+@replies(IssuedKey, 201)
+async def add_key(data: NewKey) -> IssuedKey:
+    """Make a key with the caller's rights. This is the only time that it is shown."""
+    name = clean_name(data.name)
+    key_id, key = await access.accounts().add_key(access.caller().user_id, name)
+    return IssuedKey(key_id, name, key)
+
+
+@key_routes.delete("/<int:key_id>")
+@replies(Done)
+async def remove_key(key_id: int) -> Done:
+    """Revoke a key at once."""
+    await access.accounts().remove_key(access.caller().user_id, key_id)
+    return Done()
+
+
+user_routes = Blueprint("users", __name__, url_prefix="/api/users")
+
+
+class User(Struct):
+    id: int
+    name: str
+    is_admin: bool
+    created_at: float
+
+
+class Users(Struct):
+    items: list[User]
+    total: int
+
+
+class NewUser(Struct, forbid_unknown_fields=True):
+    name: _Text
+    password: _Text
+    is_admin: bool = False
+
+
+class UserChange(Struct, forbid_unknown_fields=True):
+    name: _Text | None = None
+    password: _Text | None = None
+    is_admin: bool | None = None
+
+
+@user_routes.get("")
+@access.admin_only
+@validate_querystring(Paging)
+@replies(Users)
+async def list_users(query_args: Paging) -> Users:
+    """Everyone with an account, oldest first."""
+    everyone = await application().database.read(users.everyone)
+    return Users([_user_item(user) for user in query_args.of(everyone)], len(everyone))
+
+
+@user_routes.post("")
+@access.admin_only
+@validate_request(NewUser)
+@replies(User, 201)
+async def add_user(data: NewUser) -> User:
+    """Add a user. A name that is taken gets 409."""
+    by = access.caller().user_id
+    return _user_item(
+        await access.accounts().add_user(data.name, data.password, is_admin=data.is_admin, by=by)
+    )
+
+
+@user_routes.patch("/<int:user_id>")
+@access.admin_only
+@validate_request(UserChange)
+@replies(User)
+async def change_user(user_id: int, data: UserChange) -> User:
+    """Change a user. A new password ends their logins. Demoting the last administrator gets 409."""
+    user = await access.accounts().change_user(
+        user_id,
+        by=access.caller().user_id,
+        name=data.name,
+        password=data.password,
+        is_admin=data.is_admin,
+        keep_login=access.login_token(),
+    )
+    if data.password:
+        access.login_throttle().forgive(user.name)
+    return _user_item(user)
+
+
+@user_routes.delete("/<int:user_id>")
+@access.admin_only
+@replies(Done)
+async def remove_user(user_id: int) -> Done:
+    """Remove a user, with their logins, keys, titles and requests. Their other downloads and files stay."""
+    await access.accounts().remove_user(user_id, by=access.caller().user_id)
+    return Done()
+
+
+def _user_item(user: users.User) -> User:
+    return User(user.id, user.name, user.is_admin, user.created_at)

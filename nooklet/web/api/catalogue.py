@@ -17,9 +17,10 @@ from nooklet.services.tmdb import NoKey
 from nooklet.settings import TMDB_KEY_VARIABLE
 from nooklet.store import catalogue_keys, titles
 from nooklet.web import access
-from nooklet.web.api.changes import Outcome, Text, change, refuse_if_locked
 from nooklet.web.api.replies import ApiError, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings
+from nooklet.web.api.validation import Text, require_unlocked
+from nooklet.web.context import application
 
 routes = Blueprint("catalogue", __name__)
 
@@ -76,7 +77,7 @@ def poster_url(subject: Title | Hit) -> str | None:
 @replies(CatalogueHits)
 async def search(query_args: CatalogueQuery) -> CatalogueHits:
     """Search for films and series by name, by name and year, by IMDb id, or by `tvdb:` and an id."""
-    catalogue = tree().catalogue
+    catalogue = application().catalogue
     try:
         results = await catalogue.search(query_args.q, query_args.kind or None, query_args.page)
     except NoKey as fault:
@@ -92,7 +93,7 @@ async def search(query_args: CatalogueQuery) -> CatalogueHits:
 
 @routes.get("/posters/<key>")
 async def poster(key: str) -> Response:
-    if not (image := await tree().catalogue.posters.get(key)):
+    if not (image := await application().catalogue.posters.get(key)):
         raise not_found("poster")
     kept = {"Cache-Control": "private, max-age=2592000, immutable"}  # a new picture gets a new key
     return Response(image.content, content_type=image.media_type, headers=kept)
@@ -103,7 +104,7 @@ async def poster(key: str) -> Response:
 @replies(TmdbKey)
 async def show_key() -> TmdbKey:
     """Whether TMDB's key is set. The key itself is never sent back."""
-    return TmdbKey(tree().catalogue.has_tmdb_key, _lock())
+    return TmdbKey(application().catalogue.has_tmdb_key, _lock())
 
 
 @routes.put("/api/catalogue/tmdb-key")
@@ -112,14 +113,14 @@ async def show_key() -> TmdbKey:
 @replies(TmdbKey)
 async def set_key(data: NewTmdbKey) -> TmdbKey:
     """Store TMDB's key, encrypted."""
-    refuse_if_locked(_lock())
-    vault, key = tree().store.vault, _key(data.key)
+    require_unlocked(_lock())
+    vault, key = application().store.vault, _key(data.key)
 
     def work(tx: Transaction) -> tuple[TmdbKey, str]:
         catalogue_keys.save_tmdb(tx, vault, key)
         return TmdbKey(True, None), "TMDB"
 
-    return await change("catalogue_key.set", work)
+    return await change_settings("catalogue_key.set", work)
 
 
 @routes.delete("/api/catalogue/tmdb-key")
@@ -127,14 +128,14 @@ async def set_key(data: NewTmdbKey) -> TmdbKey:
 @replies(TmdbKey)
 async def remove_key() -> TmdbKey:
     """Forget TMDB's key. Stored titles stay."""
-    refuse_if_locked(_lock())
-    had_key = tree().catalogue.has_tmdb_key
+    require_unlocked(_lock())
+    had_key = application().catalogue.has_tmdb_key
 
     def work(tx: Transaction) -> tuple[TmdbKey, str]:
         catalogue_keys.remove_tmdb(tx)
         return TmdbKey(False, None), "TMDB" if had_key else ""
 
-    return await change("catalogue_key.removed", work)
+    return await change_settings("catalogue_key.removed", work)
 
 
 @routes.post("/api/catalogue/tmdb-key/test")
@@ -145,7 +146,7 @@ async def test_key(data: TmdbKeyDraft) -> Outcome:
     """Ask TMDB whether it accepts a key."""
     key = _key(data.key) if data.key else None
     try:
-        await tree().catalogue.check_key(key)
+        await application().catalogue.check_key(key)
     except NoKey:
         return Outcome(False, "There is no key to test.", "Paste one first.")
     except Refused:
@@ -159,7 +160,7 @@ async def test_key(data: TmdbKeyDraft) -> Outcome:
 
 
 def _lock() -> str | None:
-    return TMDB_KEY_VARIABLE if tree().configuration.environment.catalogues.tmdb_key else None
+    return TMDB_KEY_VARIABLE if application().configuration.environment.catalogues.tmdb_key else None
 
 
 def _key(typed: str) -> str:

@@ -4,11 +4,11 @@ from msgspec import Struct
 from quart import Blueprint
 
 from nooklet.actors import checklist
-from nooklet.actors.checklist import TITLES, StepId
-from nooklet.actors.checks import Check
+from nooklet.actors.checklist import STEP_TITLES, StepId
+from nooklet.actors.checks import CheckResult
 from nooklet.web import access
 from nooklet.web.api.replies import not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("checklist", __name__, url_prefix="/api/checklist")
 
@@ -33,7 +33,7 @@ class Checklist(Struct):
 @replies(Checklist)
 async def show() -> Checklist:
     """What is known from the last tests. It connects to nothing."""
-    items = [_step(step, await checklist.standing(tree(), step)) for step in TITLES]
+    items = [_step(step, await checklist.last_result(application(), step)) for step in STEP_TITLES]
     return Checklist(items, len(items), complete=all(item.ok or item.optional for item in items))
 
 
@@ -42,14 +42,14 @@ async def show() -> Checklist:
 @replies(Step)
 async def test(step_id: str) -> Step:
     """Test one step now."""
-    for step in TITLES:
+    for step in STEP_TITLES:
         if step == step_id:
-            return _step(step, await checklist.test(tree(), step))
+            return _step(step, await checklist.run_step(application(), step))
     raise not_found("step")
 
 
-def _step(step: StepId, check: Check | None) -> Step:
-    optional = checklist.is_optional(tree(), step)
+def _step(step: StepId, check: CheckResult | None) -> Step:
+    optional = checklist.is_optional(application(), step)
     if check is None:
-        return Step(step, TITLES[step], None, "Not tested yet.", None, optional)
-    return Step(step, TITLES[step], check.ok, check.finding, check.remedy, optional)
+        return Step(step, STEP_TITLES[step], None, "Not tested yet.", None, optional)
+    return Step(step, STEP_TITLES[step], check.ok, check.finding, check.remedy, optional)

@@ -25,14 +25,14 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import rounds
 from nooklet.store.rounds import CleanupSettings, LastRound, RoundFinding
 from nooklet.web import access
-from nooklet.web.api import changes
-from nooklet.web.api.changes import MOST_ENTRIES, Text
+from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import ApiError, Paging, replies
-from nooklet.web.context import tree
-from nooklet.web.pushing import KEEP_ALIVE, push
+from nooklet.web.api.validation import MAX_ENTRIES, Text
+from nooklet.web.context import application
+from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("cleanup", __name__)
-_Folders = Annotated[list[Text], Meta(max_length=MOST_ENTRIES)]
+_Folders = Annotated[list[Text], Meta(max_length=MAX_ENTRIES)]
 _BREATHER = 0.5
 
 
@@ -77,19 +77,21 @@ async def show() -> CleanupState:
 @replies(CleanupState)
 async def edit(data: CleanupChange) -> CleanupState:
     """Change the fields that are given. A round follows at once."""
-    values = changes.given(data)
+    values = validation.given_fields(data)
     for name in values.keys() & {"folders", "libraries"}:
         values[name] = tuple(
-            dict.fromkeys(str(changes.folder_from(text)) for text in values[name] if text.strip())
+            dict.fromkeys(str(validation.parse_folder(text)) for text in values[name] if text.strip())
         )
 
     def work(tx: Transaction) -> tuple[None, str]:
         old = rounds.load_settings(tx.db)
         rounds.save_settings(tx, new := _checked(replace(old, **values)))
         ask_for_round(tx)
-        return None, changes.describe({name: values[name] for name in changes.differences(old, new)})
+        return None, resources.describe_values(
+            {name: values[name] for name in resources.changed_fields(old, new)}
+        )
 
-    await changes.change("cleanup.changed", work)
+    await resources.change_settings("cleanup.changed", work)
     return await _state()
 
 
@@ -100,7 +102,7 @@ async def start() -> CleanupState:
     """Make a round now."""
     if not (await _state()).settings.folders:
         raise ApiError(409, "conflict", "Name a download folder first.")
-    await tree().database.write(ask_for_round)
+    await application().database.write(ask_for_round)
     return await _state()
 
 
@@ -110,7 +112,7 @@ async def start() -> CleanupState:
 @replies(Findings)
 async def findings(query_args: Paging) -> Findings:
     """Each file of the last round, with what became of it and why."""
-    return await tree().database.read(
+    return await application().database.read(
         lambda db: Findings(
             rounds.findings(db, query_args.limit, query_args.offset), sum(rounds.counts(db).values())
         )
@@ -123,26 +125,26 @@ async def findings(query_args: Paging) -> Findings:
 @replies(Removals)
 async def receipts(query_args: Paging) -> Removals:
     """Every download that the janitor has removed, from the latest."""
-    return await trio.to_thread.run_sync(_removals, tree().settings.data_dir / "receipts", query_args)
+    return await trio.to_thread.run_sync(_removals, application().settings.data_dir / "receipts", query_args)
 
 
 @routes.websocket("/ws/cleanup")
 @access.admin_only
 async def watch() -> None:
     async with contextlib.aclosing(_news()) as messages:
-        await push(messages)
+        await send_feed(messages)
 
 
 async def _news() -> AsyncGenerator[str]:
-    with tree().database.watching("last_round", "preferences") as doorbell:
+    with application().database.watching("last_round", "preferences") as doorbell:
         while True:
             yield msgspec.json.encode(await _state()).decode()
             await trio.sleep(_BREATHER)
-            await doorbell.wait(KEEP_ALIVE / 2)
+            await doorbell.wait(KEEP_ALIVE_SECONDS / 2)
 
 
 async def _state() -> CleanupState:
-    now = tree().database.clock()
+    now = application().database.clock()
 
     def read(db: apsw.Connection) -> CleanupState:
         settings = rounds.load_settings(db)
@@ -152,7 +154,7 @@ async def _state() -> CleanupState:
             settings, rounds.last(db), rounds.counts(db), is_running, None if is_running else due
         )
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 def _checked(settings: CleanupSettings) -> CleanupSettings:
@@ -161,12 +163,12 @@ def _checked(settings: CleanupSettings) -> CleanupSettings:
         raise ConfigurationFault(
             "Name the library too: it is where the janitor looks for proof, and never acts."
         )
-    quarantine = tree().settings.quarantine_dir
+    quarantine = application().settings.quarantine_dir
     for folder in map(Path, (*settings.folders, *settings.libraries)):
         if quarantine.is_relative_to(folder):
             raise ConfigurationFault(f"{folder} holds the quarantine folder: name one further in.")
     for folder in map(Path, settings.folders):
-        for library in (*settings.libraries, *(str(shelf.path) for shelf in tree().settings.shelves)):
+        for library in (*settings.libraries, *(str(shelf.path) for shelf in application().settings.shelves)):
             if folder.is_relative_to(library):
                 raise ConfigurationFault(
                     f"{folder} lies inside the library {library}, which is never changed."

@@ -9,7 +9,7 @@ from quart import Blueprint
 from quart_schema import validate_request
 
 from nooklet.actors import checks
-from nooklet.actors.checklist import shelf_trial
+from nooklet.actors.checklist import destination_test
 from nooklet.actors.scanner.sites import KINDS
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
@@ -18,10 +18,11 @@ from nooklet.store import destinations, holdings, library_scans, media_index
 from nooklet.store.destinations import Kind, StoredDestination
 from nooklet.store.youtube import sources
 from nooklet.web import access
-from nooklet.web.api import changes
-from nooklet.web.api.changes import Name, Outcome, Text, change, folder_from, tidy
+from nooklet.web.api import validation
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings
+from nooklet.web.api.validation import Name, Text, clean_text, parse_folder
+from nooklet.web.context import application
 
 routes = Blueprint("destinations", __name__, url_prefix="/api/destinations")
 _UNSAVED = 0  # the id of a destination that is not yet stored
@@ -64,7 +65,7 @@ class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
 @replies(DestinationList)
 async def listing() -> DestinationList:
     """The four defaults, then the added ones."""
-    items = await _items(*tree().settings.shelves)
+    items = await _items(*application().settings.shelves)
     return DestinationList(items, len(items))
 
 
@@ -74,16 +75,16 @@ async def listing() -> DestinationList:
 @replies(DestinationItem, 201)
 async def add(data: NewDestination) -> DestinationItem:
     """Add a destination, inside an approved media folder."""
-    path = str(folder_from(data.path))
-    new = StoredDestination(_UNSAVED, tidy(data.name, "The name"), data.kind, path)
-    changes.refuse_if_full(len(tree().settings.destinations), "destinations")
+    path = str(parse_folder(data.path))
+    new = StoredDestination(_UNSAVED, clean_text(data.name, "The name"), data.kind, path)
+    validation.require_below_limit(len(application().settings.destinations), "destinations")
     await _prepare_folder(new, create=data.create)
 
     def work(tx: Transaction) -> tuple[int, str]:
         _refuse_namesake(tx.db, new)
         return destinations.add(tx, new.name, new.kind, path), f"{new.name}: {path}"
 
-    [item] = await _items(_shelf(await change("destination.added", work)))
+    [item] = await _items(_shelf(await change_settings("destination.added", work)))
     return item
 
 
@@ -94,9 +95,9 @@ async def add(data: NewDestination) -> DestinationItem:
 async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
     """Change a destination. No file is moved. After a change of kind it is scanned afresh."""
     shelf = _shelf(destination_id)
-    changes.refuse_if_locked(shelf.locked)
-    old = next(each for each in tree().settings.destinations if each.id == destination_id)
-    new, trial = _revised(old, data), shelf_trial(tree(), shelf)
+    validation.require_unlocked(shelf.locked)
+    old = next(each for each in application().settings.destinations if each.id == destination_id)
+    new, trial = _revised(old, data), destination_test(application(), shelf)
     await _prepare_folder(new, create=data.create)
 
     def work(tx: Transaction) -> tuple[None, str]:
@@ -112,9 +113,9 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
         return None, f"{new.name}: {new.path or 'its usual folder'}"
 
     if new != old:
-        await change("destination.changed", work)
+        await change_settings("destination.changed", work)
     if new.kind != old.kind and new.kind in KINDS:
-        tree().scanner.start(destination_id)
+        application().scanner.start(destination_id)
     [item] = await _items(_shelf(destination_id))
     return item
 
@@ -125,10 +126,10 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
 async def remove(destination_id: int) -> Done:
     """Forget a destination. Its files stay."""
     shelf = _shelf(destination_id)
-    changes.refuse_if_locked(shelf.locked)
+    validation.require_unlocked(shelf.locked)
     if shelf.is_default:
         raise ApiError(409, "conflict", "A default destination can be moved, but not removed.")
-    trial = shelf_trial(tree(), shelf)
+    trial = destination_test(application(), shelf)
 
     def work(tx: Transaction) -> tuple[Done, str]:
         if holdings.any_in(tx.db, shelf.id):
@@ -138,7 +139,7 @@ async def remove(destination_id: int) -> Done:
         trial.forget(tx)
         return Done(), f"{shelf.name}: {shelf.path}"
 
-    return await change("destination.removed", work)
+    return await change_settings("destination.removed", work)
 
 
 @routes.post("/<int:destination_id>/test")
@@ -146,32 +147,34 @@ async def remove(destination_id: int) -> Done:
 @replies(Outcome)
 async def test(destination_id: int) -> Outcome:
     """Write a file there, and remove it again."""
-    return Outcome.of(await shelf_trial(tree(), _shelf(destination_id)).carry_out(tree()))
+    return Outcome.of(await destination_test(application(), _shelf(destination_id)).carry_out(application()))
 
 
 def _revised(old: StoredDestination, data: DestinationChange) -> StoredDestination:
-    new = replace(old, **{name: value for name, value in changes.given(data).items() if name != "create"})
+    new = replace(
+        old, **{name: value for name, value in validation.given_fields(data).items() if name != "create"}
+    )
     if old.is_default and new.kind != old.kind:
         raise ConfigurationFault("A default destination keeps its kind.")
-    path = None if old.is_default and not new.path else str(folder_from(new.path or ""))
-    return replace(new, name=tidy(new.name, "The name"), path=path)
+    path = None if old.is_default and not new.path else str(parse_folder(new.path or ""))
+    return replace(new, name=clean_text(new.name, "The name"), path=path)
 
 
 async def _prepare_folder(new: StoredDestination, *, create: bool) -> None:
     """Refuse a folder that is not approved or is another destination's, and create it if that is asked."""
-    before = tree().settings
+    before = application().settings
     others = (each for each in before.destinations if each.id != new.id)
     after = dataclasses.replace(before, destinations=(new, *others))
     shelf = after.shelves[0]
-    await changes.refuse_if_stranding(before, after)
-    await tree().database.read(lambda db: _refuse_namesake(db, new))
+    await validation.require_approved_destinations(before, after)
+    await application().database.read(lambda db: _refuse_namesake(db, new))
     # Destinations that share a folder already may still be renamed.
     has_moved = all((each.id, each.path) != (shelf.id, shelf.path) for each in before.shelves)
-    if has_moved and (other := await checks.shelf_sharing(shelf, after)):
+    if has_moved and (other := await checks.destination_with_same_folder(shelf, after)):
         raise ApiError(
             409, "conflict", f"{shelf.path} is already the folder of the destination {other.name}."
         )
-    if create and not (check := await checks.check_shelf(shelf, after, create=True)).ok:
+    if create and not (check := await checks.check_destination(shelf, after, create=True)).ok:
         raise ConfigurationFault(f"{check.finding} {check.remedy}")
 
 
@@ -188,14 +191,14 @@ def _refuse_if_sources_use(db: apsw.Connection, destination_id: int) -> None:
 
 
 def _shelf(destination_id: int) -> Shelf:
-    for shelf in tree().settings.shelves:
+    for shelf in application().settings.shelves:
         if shelf.id == destination_id:
             return shelf
     raise not_found("destination")
 
 
 async def _items(*shelves: Shelf) -> list[DestinationItem]:
-    running, is_admin = tree(), access.caller().is_admin
+    running, is_admin = application(), access.caller().is_admin
 
     def item(db: apsw.Connection, shelf: Shelf) -> DestinationItem:
         return DestinationItem(
@@ -205,7 +208,7 @@ async def _items(*shelves: Shelf) -> list[DestinationItem]:
             path=str(shelf.path) if is_admin else None,
             is_default=shelf.is_default,
             locked=shelf.locked,
-            verified_at=shelf_trial(running, shelf).verified_at(running, db),
+            verified_at=destination_test(running, shelf).verified_at(running, db),
         )
 
     return await running.database.read(lambda db: [item(db, shelf) for shelf in shelves])

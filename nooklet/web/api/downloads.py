@@ -20,7 +20,7 @@ from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queu
 from nooklet.web.activity.routes import viewer
 from nooklet.web.activity.views import read_scene, scene_in
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("downloads", __name__, url_prefix="/api/downloads")
 T = TypeVar("T")
@@ -96,7 +96,7 @@ async def queue(query_args: Scope) -> Queue:
 
 
 async def queue_of(whose: int) -> Queue:
-    scene = await read_scene(tree())
+    scene = await read_scene(application())
     items = scene.items(whose)
     return Queue(**asdict(scene.summary(whose, items)), items=items)
 
@@ -121,11 +121,11 @@ async def act(data: QueueAction) -> Done:
 
 async def _pause_queue(whose: int, *, paused: bool) -> None:
     caller = access.caller()
-    await tree().queue.set_paused(whose, paused=paused, by=caller.user_id, is_admin=caller.is_admin)
+    await application().queue.set_paused(whose, paused=paused, by=caller.user_id, is_admin=caller.is_admin)
 
 
 async def _act_on_item(action: QueueAction, download: Download, whose: int) -> None:
-    owner, by = tree().queue, access.caller().user_id
+    owner, by = application().queue, access.caller().user_id
     among = whose if whose == EVERYONE else download.user_id
     match action.type:
         case "pause":
@@ -180,9 +180,11 @@ async def _add(
         category=options.category or None,
         priority=Priority[options.priority.upper()],
         paused=options.paused,
-        destination=tree().configuration.destination(options.destination_id) if options.library else None,
+        destination=application().configuration.destination(options.destination_id)
+        if options.library
+        else None,
     )
-    return Added((await tree().queue.add(submission)).id)
+    return Added((await application().queue.add(submission)).id)
 
 
 @routes.get("/history")
@@ -194,7 +196,7 @@ async def history(query_args: HistoryQuery) -> History:
 
 
 async def history_of(whose: int, query: HistoryQuery) -> History:
-    running = tree()
+    running = application()
     wanted = downloads.Filter(None if whose == EVERYONE else whose, search=query.search, state=query.status)
 
     def read(db: apsw.Connection) -> History:
@@ -217,7 +219,10 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
 
 async def own_download(download_id: str) -> Download:
     """Someone else's download does not exist, as far as a user can tell."""
-    caller, download = access.caller(), await tree().database.read(lambda db: downloads.get(db, download_id))
+    caller, download = (
+        access.caller(),
+        await application().database.read(lambda db: downloads.get(db, download_id)),
+    )
     if download is None or not (caller.is_admin or download.user_id == caller.user_id):
         raise not_found("download")
     return download

@@ -23,10 +23,11 @@ from nooklet.store import audit
 from nooklet.store import health as stored
 from nooklet.store.last_tries import LastTry
 from nooklet.web import access
-from nooklet.web.api.changes import Outcome, Text, refuse_if_locked
 from nooklet.web.api.replies import json_reply, replies
-from nooklet.web.context import tree
-from nooklet.web.pushing import KEEP_ALIVE, push
+from nooklet.web.api.resources import Outcome
+from nooklet.web.api.validation import Text, require_unlocked
+from nooklet.web.context import application
+from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("health", __name__)
 
@@ -73,17 +74,17 @@ class PushUrlDraft(Struct, forbid_unknown_fields=True):
 
 @routes.app_template_global()
 def is_unhealthy() -> bool:
-    return bool(rules.faults(tree().monitor.findings()))
+    return bool(rules.faults(application().monitor.findings()))
 
 
 @routes.get("/api/health")
 @access.public
-@access.anonymous
+@access.skips_user_lookup
 @document_response(Health, 200)
 @document_response(Health, 503)
 async def health() -> Response:
     """200, or 503 while a check fails. It names no title, path or error."""
-    checks = [HealthCheck(each.name, each.ok, each.reason) for each in tree().monitor.findings()]
+    checks = [HealthCheck(each.name, each.ok, each.reason) for each in application().monitor.findings()]
     if all(check.ok for check in checks):
         return json_reply(Health("ok", checks))
     return json_reply(Health("failing", checks), 503)
@@ -99,14 +100,14 @@ async def report() -> HealthReport:
 @routes.websocket("/ws/health")
 async def watch() -> None:
     async with contextlib.aclosing(_news()) as messages:
-        await push(messages)
+        await send_feed(messages)
 
 
 @routes.get("/api/health/versions")
 @replies(Versions)
 async def programs() -> Versions:
     """The versions of Nooklet and of the programs that it uses."""
-    update = await tree().youtube.runner.updates.current()
+    update = await application().youtube.runner.updates.current()
     found = await trio.to_thread.run_sync(versions, abandon_on_cancel=True)
     return Versions(found | {"yt-dlp": update.version or PACKAGED})
 
@@ -134,10 +135,10 @@ async def remove_push_url() -> KumaPush:
 @replies(Outcome)
 async def test_push_url(data: PushUrlDraft) -> Outcome:
     """Push the present state once."""
-    if not (url := _parsed(data.url) if data.url.strip() else tree().pusher.url):
+    if not (url := _parsed(data.url) if data.url.strip() else application().pusher.url):
         return Outcome(False, "There is no URL to test.", "Paste one first.")
     try:
-        await tree().pusher.push(url)
+        await application().pusher.push(url)
     except Fault as fault:
         if fault.cause is Cause.INFRASTRUCTURE:
             return Outcome(False, str(fault), "Check that Kuma runs, and that this machine can reach it.")
@@ -146,8 +147,8 @@ async def test_push_url(data: PushUrlDraft) -> Outcome:
 
 
 async def _store(url: str | None, action: str) -> KumaPush:
-    refuse_if_locked(_kuma().locked)
-    running, user_id = tree(), access.caller().user_id
+    require_unlocked(_kuma().locked)
+    running, user_id = application(), access.caller().user_id
 
     def commit(tx: Transaction) -> None:
         stored.save_push_url(tx, running.store.vault, url)
@@ -166,12 +167,12 @@ def _parsed(typed: str) -> str:
 
 
 def _kuma() -> KumaPush:
-    pusher = tree().pusher
+    pusher = application().pusher
     return KumaPush(pusher.url is not None, KUMA_VARIABLE if pusher.is_locked else None, pusher.last_try)
 
 
 def _report() -> HealthReport:
-    monitor, is_admin = tree().monitor, access.caller().is_admin
+    monitor, is_admin = application().monitor, access.caller().is_admin
     findings = [each if is_admin else replace(each, detail=None) for each in monitor.findings()]
     waiting = {backlog.name: backlog.waiting for backlog in monitor.backlogs}
     status: Status = "failing" if rules.faults(findings) else "ok"
@@ -181,7 +182,9 @@ def _report() -> HealthReport:
 async def _news() -> AsyncGenerator[str, None]:
     told, told_at = None, 0.0
     while True:
-        if (current := _report()) != told or trio.current_time() > told_at + KEEP_ALIVE - 2 * _PUSH_INTERVAL:
+        if (
+            current := _report()
+        ) != told or trio.current_time() > told_at + KEEP_ALIVE_SECONDS - 2 * _PUSH_INTERVAL:
             told, told_at = current, trio.current_time()
             yield msgspec.json.encode(current).decode()
         await trio.sleep(_PUSH_INTERVAL)

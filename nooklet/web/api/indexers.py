@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.checklist import indexer_trial
+from nooklet.actors.checklist import indexer_test
 from nooklet.actors.checks import check_indexer
 from nooklet.actors.searching.quotas import Quota
 from nooklet.actors.tree import Tree
@@ -18,19 +18,10 @@ from nooklet.store.entries import Entry
 from nooklet.store.indexer_usage import Call
 from nooklet.usenet.indexers import Indexer, parse_indexer
 from nooklet.web import access
-from nooklet.web.api.changes import (
-    Name,
-    Outcome,
-    Text,
-    change,
-    differences,
-    find,
-    refuse_if_full,
-    refuse_if_locked,
-    tidy,
-)
 from nooklet.web.api.replies import ApiError, Done, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings, changed_fields, find
+from nooklet.web.api.validation import Name, Text, clean_text, require_below_limit, require_unlocked
+from nooklet.web.context import application
 
 routes = Blueprint("indexers", __name__, url_prefix="/api/indexers")
 Limit = Annotated[int, Meta(ge=0, le=1_000_000)]
@@ -87,7 +78,7 @@ class IndexerDraft(IndexerFields, kw_only=True):
 @replies(IndexerList)
 async def listing() -> IndexerList:
     """The environment's indexers, then the stored ones."""
-    running = tree()
+    running = application()
     items = await running.database.read(
         lambda db: [_item(running, db, entry) for entry in running.configuration.indexers(db)]
     )
@@ -100,16 +91,16 @@ async def listing() -> IndexerList:
 @replies(IndexerItem, 201)
 async def add(data: IndexerFields) -> IndexerItem:
     """Add an indexer."""
-    running, indexer = tree(), _revised(None, data)
+    running, indexer = application(), _revised(None, data)
 
     def work(tx: Transaction) -> tuple[IndexerItem, str]:
         entries = running.configuration.indexers(tx.db)
         _refuse_duplicate(indexer, entries)
-        refuse_if_full(len(entries), "indexers")
+        require_below_limit(len(entries), "indexers")
         new = indexers.save(tx, running.store.vault, indexer, enabled=data.enabled is not False)
         return _item(running, tx.db, new), indexer.name
 
-    return await change("indexer.added", work)
+    return await change_settings("indexer.added", work)
 
 
 @routes.patch("/<indexer_id>")
@@ -118,25 +109,25 @@ async def add(data: IndexerFields) -> IndexerItem:
 @replies(IndexerItem)
 async def edit(indexer_id: str, data: IndexerFields) -> IndexerItem:
     """Change an indexer. With a new host or port, its key has to be given again."""
-    running = tree()
+    running = application()
 
     def work(tx: Transaction) -> tuple[IndexerItem, str]:
         entries = running.configuration.indexers(tx.db)
         old = find(entries, indexer_id, "indexer")
-        refuse_if_locked(old.locked)
+        require_unlocked(old.locked)
         indexer, enabled = _revised(old.value, data), old.enabled if data.enabled is None else data.enabled
-        changed = differences(old.value, indexer) + ["enabled"] * (enabled != old.enabled)
+        changed = changed_fields(old.value, indexer) + ["enabled"] * (enabled != old.enabled)
         if not changed:
             return _item(running, tx.db, old), ""
         if indexer.url != old.value.url:
             _refuse_duplicate(indexer, entries)
-        indexer_trial(running, old).forget(tx)
+        indexer_test(running, old).forget(tx)
         if indexer.key != old.value.key:  # it may be another account's
             indexer_usage.forget_said(tx, indexer.source)
         new = indexers.save(tx, running.store.vault, indexer, enabled=enabled, indexer_id=old.id)
         return _item(running, tx.db, new), f"{indexer.name}: {', '.join(changed)}"
 
-    return await change("indexer.changed", work)
+    return await change_settings("indexer.changed", work)
 
 
 @routes.delete("/<indexer_id>")
@@ -144,16 +135,16 @@ async def edit(indexer_id: str, data: IndexerFields) -> IndexerItem:
 @replies(Done)
 async def remove(indexer_id: str) -> Done:
     """Remove an indexer."""
-    running = tree()
+    running = application()
 
     def work(tx: Transaction) -> tuple[Done, str]:
         old = find(running.configuration.indexers(tx.db), indexer_id, "indexer")
-        refuse_if_locked(old.locked)
-        indexer_trial(running, old).forget(tx)
+        require_unlocked(old.locked)
+        indexer_test(running, old).forget(tx)
         indexers.remove(tx, old.id)
         return Done(), old.value.name
 
-    return await change("indexer.removed", work)
+    return await change_settings("indexer.removed", work)
 
 
 @routes.post("/<indexer_id>/test")
@@ -161,7 +152,7 @@ async def remove(indexer_id: str) -> Done:
 @replies(Outcome)
 async def test(indexer_id: str) -> Outcome:
     """Ask for its capabilities and for one page. Success sets `verified_at` and ends a rest."""
-    return Outcome.of(await indexer_trial(tree(), await _entry(indexer_id)).carry_out(tree()))
+    return Outcome.of(await indexer_test(application(), await _entry(indexer_id)).carry_out(application()))
 
 
 @routes.post("/test")
@@ -181,7 +172,9 @@ def _refuse_duplicate(indexer: Indexer, entries: list[Entry[Indexer]]) -> None:
 
 
 async def _entry(indexer_id: str) -> Entry[Indexer]:
-    return find(await tree().database.read(tree().configuration.indexers), indexer_id, "indexer")
+    return find(
+        await application().database.read(application().configuration.indexers), indexer_id, "indexer"
+    )
 
 
 def _revised(old: Indexer | None, data: IndexerFields) -> Indexer:
@@ -197,9 +190,9 @@ def _revised(old: Indexer | None, data: IndexerFields) -> Indexer:
     name = (old.name if old and data.name is None else data.name or "").strip() or pasted.name
     kept = old or pasted
     return Indexer(
-        name=tidy(name, "The name"),
+        name=clean_text(name, "The name"),
         url=pasted.url,
-        key=key and tidy(key, "The API key"),
+        key=key and clean_text(key, "The API key"),
         daily_searches=kept.daily_searches if data.daily_searches is None else data.daily_searches,
         daily_grabs=kept.daily_grabs if data.daily_grabs is None else data.daily_grabs,
     )
@@ -220,7 +213,7 @@ def _item(running: Tree, db: apsw.Connection, entry: Entry[Indexer]) -> IndexerI
         has_key=bool(entry.value.key),
         enabled=entry.enabled,
         locked=entry.locked,
-        verified_at=indexer_trial(running, entry).verified_at(running, db),
+        verified_at=indexer_test(running, entry).verified_at(running, db),
         daily_searches=entry.value.daily_searches,
         daily_grabs=entry.value.daily_grabs,
         searches=_usage(running, db, entry.value, "search"),

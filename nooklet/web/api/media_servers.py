@@ -17,19 +17,17 @@ from nooklet.store.last_tries import LastTry
 from nooklet.store.media_servers import Kind, MediaServer, PathMapping, remote_path
 from nooklet.store.vault import Vault
 from nooklet.web import access
-from nooklet.web.api.changes import (
-    Name,
-    Outcome,
-    Text,
-    address_from,
-    change,
-    differences,
-    folder_from,
-    refuse_if_full,
-    tidy,
-)
 from nooklet.web.api.replies import Done, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings, changed_fields
+from nooklet.web.api.validation import (
+    Name,
+    Text,
+    clean_text,
+    parse_address,
+    parse_folder,
+    require_below_limit,
+)
+from nooklet.web.context import application
 
 routes = Blueprint("media_servers", __name__, url_prefix="/api/media-servers")
 _USUAL_PORTS: dict[Kind, int] = {"plex": 32400, "jellyfin": 8096, "emby": 8096}
@@ -72,8 +70,8 @@ class MediaServerDraft(MediaServerFields, kw_only=True):
 @replies(MediaServerList)
 async def listing() -> MediaServerList:
     """The media servers. Their tokens are never sent back."""
-    vault = tree().store.vault
-    servers = await tree().database.read(lambda db: media_servers.load(db, vault))
+    vault = application().store.vault
+    servers = await application().database.read(lambda db: media_servers.load(db, vault))
     return MediaServerList([_item(server) for server in servers], len(servers))
 
 
@@ -83,13 +81,13 @@ async def listing() -> MediaServerList:
 @replies(MediaServerItem, 201)
 async def add(data: MediaServerFields) -> MediaServerItem:
     """Add a media server."""
-    vault, server = tree().store.vault, _revised(None, data)
+    vault, server = application().store.vault, _revised(None, data)
 
     def work(tx: Transaction) -> tuple[MediaServerItem, str]:
-        refuse_if_full(len(media_servers.load(tx.db, vault)), "media servers")
+        require_below_limit(len(media_servers.load(tx.db, vault)), "media servers")
         return _item(media_servers.save(tx, vault, server)), server.name
 
-    return await change("media_server.added", work)
+    return await change_settings("media_server.added", work)
 
 
 @routes.patch("/<int:server_id>")
@@ -98,17 +96,17 @@ async def add(data: MediaServerFields) -> MediaServerItem:
 @replies(MediaServerItem)
 async def edit(server_id: int, data: MediaServerFields) -> MediaServerItem:
     """Change a media server. With a new host or port, its token has to be given again."""
-    vault = tree().store.vault
+    vault = application().store.vault
 
     def work(tx: Transaction) -> tuple[MediaServerItem, str]:
         server = _revised(old := _find(tx.db, vault, server_id), data)
-        if not (changed := [name for name in differences(old, server) if name != "last_try"]):
+        if not (changed := [name for name in changed_fields(old, server) if name != "last_try"]):
             return _item(old), ""
         last_tries.record(tx, "media_servers", server_id, server.last_try)
         retries.send_now(tx, "media_servers", server_id)
         return _item(media_servers.save(tx, vault, server)), f"{server.name}: {', '.join(changed)}"
 
-    return await change("media_server.changed", work)
+    return await change_settings("media_server.changed", work)
 
 
 @routes.delete("/<int:server_id>")
@@ -116,14 +114,14 @@ async def edit(server_id: int, data: MediaServerFields) -> MediaServerItem:
 @replies(Done)
 async def remove(server_id: int) -> Done:
     """Remove a media server."""
-    vault = tree().store.vault
+    vault = application().store.vault
 
     def work(tx: Transaction) -> tuple[Done, str]:
         name = _find(tx.db, vault, server_id).name
         media_servers.remove(tx, server_id)
         return Done(), name
 
-    return await change("media_server.removed", work)
+    return await change_settings("media_server.removed", work)
 
 
 @routes.post("/<int:server_id>/test")
@@ -133,7 +131,7 @@ async def test(server_id: int) -> Outcome:
     """Check the token, and that a library holds a destination. The outcome becomes `last_try`."""
     outcome = await _try_out(await _stored(server_id))
     trouble = None if outcome.ok else outcome.finding
-    await tree().database.write(lambda tx: retries.note_test(tx, "media_servers", server_id, trouble))
+    await application().database.write(lambda tx: retries.note_test(tx, "media_servers", server_id, trouble))
     return outcome
 
 
@@ -148,7 +146,7 @@ async def test_draft(data: MediaServerDraft) -> Outcome:
 
 async def _try_out(server: MediaServer) -> Outcome:
     try:
-        finding = await scans.try_out(server, (str(shelf.path) for shelf in tree().settings.shelves))
+        finding = await scans.try_out(server, (str(shelf.path) for shelf in application().settings.shelves))
     except Fault as fault:
         return Outcome(False, str(fault), None)
     return Outcome(True, finding, None)
@@ -161,23 +159,23 @@ def _find(db: apsw.Connection, vault: Vault, server_id: int) -> MediaServer:
 
 
 async def _stored(server_id: int) -> MediaServer:
-    vault = tree().store.vault
-    return await tree().database.read(lambda db: _find(db, vault, server_id))
+    vault = application().store.vault
+    return await application().database.read(lambda db: _find(db, vault, server_id))
 
 
 def _revised(old: MediaServer | None, data: MediaServerFields) -> MediaServer:
     if not (kind := data.kind or (old.kind if old else None)):
         raise ConfigurationFault("Say which kind of server it is: plex, jellyfin or emby.")
     old = old or MediaServer(0, "", kind, "", "")
-    url = address_from(old.url if data.url is None else data.url, _USUAL_PORTS[kind], pages="/web(/.*)?")
+    url = parse_address(old.url if data.url is None else data.url, _USUAL_PORTS[kind], pages="/web(/.*)?")
     if old.token and data.token is None and urlsplit(url).netloc != urlsplit(old.url).netloc:
         raise ConfigurationFault("The server has a new host, so type its token again.")
-    token = tidy(old.token if data.token is None else data.token, "The token")
+    token = clean_text(old.token if data.token is None else data.token, "The token")
     if not re.fullmatch(r"[!#-~]+", token):
         raise ConfigurationFault(
             "The token has a space, a quote or an unusual character in it: copy it again."
         )
-    name = tidy((old.name if data.name is None else data.name).strip() or kind.capitalize(), "The name")
+    name = clean_text((old.name if data.name is None else data.name).strip() or kind.capitalize(), "The name")
     mappings = old.mappings if data.mappings is None else tuple(map(_mapping, data.mappings))
     return MediaServer(
         old.id, name, kind, url, token, mappings, old.enabled if data.enabled is None else data.enabled
@@ -185,10 +183,10 @@ def _revised(old: MediaServer | None, data: MediaServerFields) -> MediaServer:
 
 
 def _mapping(typed: PathMapping) -> PathMapping:
-    remote = remote_path(tidy(typed.remote.strip().strip("\"'"), "The server's side of a path mapping"))
+    remote = remote_path(clean_text(typed.remote.strip().strip("\"'"), "The server's side of a path mapping"))
     if not remote.is_absolute():
         raise ConfigurationFault(f"{remote} is a relative path: give the whole one, as the server sees it.")
-    return PathMapping(str(folder_from(typed.local)), str(remote))
+    return PathMapping(str(parse_folder(typed.local)), str(remote))
 
 
 def _item(server: MediaServer) -> MediaServerItem:

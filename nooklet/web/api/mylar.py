@@ -18,9 +18,10 @@ from nooklet.store import audit, mylar, mylar_calls, users
 from nooklet.store.mylar import Mylar
 from nooklet.store.mylar_calls import Call, Kind, State
 from nooklet.web import access
-from nooklet.web.api.changes import MOST_ENTRIES, Name, Outcome, Text, address_from, change, differences, tidy
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings, changed_fields
+from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text, parse_address
+from nooklet.web.context import application
 
 routes = Blueprint("mylar", __name__, url_prefix="/api/mylar")
 _USUAL_PORT = 8090
@@ -43,7 +44,7 @@ class MylarFields(Struct, kw_only=True, forbid_unknown_fields=True):
     url: Text | None = None
     key: Text | None = None
     user_id: Annotated[int, Meta(ge=1, le=1 << 31)] | None = None
-    categories: Annotated[list[Name], Meta(max_length=MOST_ENTRIES)] | None = None
+    categories: Annotated[list[Name], Meta(max_length=MAX_ENTRIES)] | None = None
 
 
 class MylarIssue(Struct):
@@ -81,7 +82,7 @@ class MylarPick(Struct, forbid_unknown_fields=True):
 @replies(MylarSettings)
 async def show() -> MylarSettings:
     """Mylar's settings. Its key is never sent back."""
-    return _shown(tree().settings.mylar)
+    return _shown(application().settings.mylar)
 
 
 @routes.put("")
@@ -90,7 +91,7 @@ async def show() -> MylarSettings:
 @replies(MylarSettings)
 async def save(data: MylarFields) -> MylarSettings:
     """Set Mylar up, or change it. With a new host or port, its key has to be given again."""
-    vault, old = tree().store.vault, tree().settings.mylar
+    vault, old = application().store.vault, application().settings.mylar
     new = _revised(old, data)
 
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
@@ -99,10 +100,10 @@ async def save(data: MylarFields) -> MylarSettings:
         mylar.save(tx, vault, new)
         steering.hurry(tx)
         return MylarSettings(new.url, new.user_id, new.categories), (
-            ", ".join(differences(old, new)) if old else new.url
+            ", ".join(changed_fields(old, new)) if old else new.url
         )
 
-    return await change("mylar.changed", work)
+    return await change_settings("mylar.changed", work)
 
 
 @routes.delete("")
@@ -110,14 +111,14 @@ async def save(data: MylarFields) -> MylarSettings:
 @replies(MylarSettings)
 async def remove() -> MylarSettings:
     """Forget Mylar's address and key. It can still use Nooklet as its SABnzbd."""
-    old, blank = tree().settings.mylar, _shown(None)
+    old, blank = application().settings.mylar, _shown(None)
 
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
         mylar.remove(tx)
         steering.hurry(tx)
         return blank, old.url if old else ""
 
-    return await change("mylar.removed", work)
+    return await change_settings("mylar.removed", work)
 
 
 @routes.post("/test")
@@ -126,7 +127,7 @@ async def remove() -> MylarSettings:
 @replies(Outcome)
 async def test(data: MylarFields) -> Outcome:
     """Check the key, and that Mylar handles failed downloads. Nothing is saved."""
-    found = await check_mylar(_revised(tree().settings.mylar, data))
+    found = await check_mylar(_revised(application().settings.mylar, data))
     return Outcome(found[-1].ok, " ".join(check.finding for check in found), found[-1].remedy)
 
 
@@ -141,7 +142,7 @@ async def calls(query_args: Paging) -> MylarCallList:
         page = mylar_calls.newest(db, query_args.limit, query_args.offset)
         return MylarCallList([_item(call) for call in page], mylar_calls.count(db))
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 @routes.post("/calls/<int:call_id>/pick")
@@ -174,7 +175,7 @@ async def _steer(call_id: int, action: Action, work: Callable[[Transaction, Call
         audit.record(tx, user_id, f"mylar.{action}", call.name)
         return _item(work(tx, call))
 
-    return await tree().database.write(commit)
+    return await application().database.write(commit)
 
 
 def _shown(stored: Mylar | None) -> MylarSettings:
@@ -184,15 +185,15 @@ def _shown(stored: Mylar | None) -> MylarSettings:
 
 def _revised(old: Mylar | None, data: MylarFields) -> Mylar:
     old = old or Mylar("", "", access.caller().user_id)
-    url = address_from(old.url if data.url is None else data.url, _USUAL_PORT, pages="/(home|config|api)/?")
+    url = parse_address(old.url if data.url is None else data.url, _USUAL_PORT, pages="/(home|config|api)/?")
     if old.key and data.key is None and urlsplit(url).netloc != urlsplit(old.url).netloc:
         raise ConfigurationFault("Mylar has a new host, so type its key again.")
     if not re.fullmatch(
-        r"[\w-]{32}", key := tidy(old.key if data.key is None else data.key, "The key"), re.A
+        r"[\w-]{32}", key := clean_text(old.key if data.key is None else data.key, "The key"), re.A
     ):
         raise ConfigurationFault("Mylar's API key has 32 letters and digits: copy it again.")
     typed = old.categories if data.categories is None else data.categories
-    categories = tuple(dict.fromkeys(tidy(name, "A category") for name in typed))
+    categories = tuple(dict.fromkeys(clean_text(name, "A category") for name in typed))
     return Mylar(url, key, data.user_id or old.user_id, categories)
 
 

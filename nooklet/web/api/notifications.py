@@ -18,9 +18,10 @@ from nooklet.store import last_tries, notification_targets
 from nooklet.store.last_tries import LastTry
 from nooklet.store.notification_targets import Target
 from nooklet.web import access
-from nooklet.web.api.changes import Name, Outcome, change, tidy
 from nooklet.web.api.replies import Done, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings
+from nooklet.web.api.validation import Name, clean_text
+from nooklet.web.context import application
 
 routes = Blueprint("notifications", __name__, url_prefix="/api/notifications")
 MOST_TARGETS = 20
@@ -60,8 +61,8 @@ class TargetDraft(TargetFields, kw_only=True):
 @replies(TargetList)
 async def listing() -> TargetList:
     """The caller's targets. Their URLs are never sent back."""
-    user_id, vault = access.caller().user_id, tree().store.vault
-    own = await tree().database.read(lambda db: notification_targets.of_user(db, vault, user_id))
+    user_id, vault = access.caller().user_id, application().store.vault
+    own = await application().database.read(lambda db: notification_targets.of_user(db, vault, user_id))
     return TargetList([_item(target) for target in own], len(own))
 
 
@@ -70,8 +71,8 @@ async def listing() -> TargetList:
 @replies(TargetItem, 201)
 async def add(data: TargetFields) -> TargetItem:
     """Add a target. Without `topics`, it gets them all."""
-    user_id, vault, url = access.caller().user_id, tree().store.vault, _url(data.url)
-    service = await tree().notifier.notify(user_id, url, None)
+    user_id, vault, url = access.caller().user_id, application().store.vault, _url(data.url)
+    service = await application().notifier.notify(user_id, url, None)
     target = _revised(Target(0, user_id, service, service, url, get_args(Topic)), data)
 
     def work(tx: Transaction) -> tuple[TargetItem, str]:
@@ -79,7 +80,7 @@ async def add(data: TargetFields) -> TargetItem:
             raise ConfigurationFault(f"A user may have {MOST_TARGETS} targets: remove one first.")
         return _item(notification_targets.save(tx, vault, target)), target.name
 
-    return await change("notification.added", work)
+    return await change_settings("notification.added", work)
 
 
 @routes.patch("/<int:target_id>")
@@ -87,7 +88,7 @@ async def add(data: TargetFields) -> TargetItem:
 @replies(TargetItem)
 async def edit(target_id: int, data: TargetFields) -> TargetItem:
     """Change a target."""
-    running, old = tree(), await _own(target_id)
+    running, old = application(), await _own(target_id)
     url = old.url if data.url is None else _url(data.url)
     service = old.service if url == old.url else await running.notifier.notify(old.user_id, url, None)
     last_try = old.last_try if url == old.url else LastTry()
@@ -100,7 +101,7 @@ async def edit(target_id: int, data: TargetFields) -> TargetItem:
         retries.send_now(tx, "notification_targets", target_id)
         return _item(notification_targets.save(tx, running.store.vault, target)), target.name
 
-    return await change("notification.changed", work)
+    return await change_settings("notification.changed", work)
 
 
 @routes.delete("/<int:target_id>")
@@ -113,7 +114,7 @@ async def remove(target_id: int) -> Done:
         notification_targets.remove(tx, target.id)
         return Done(), target.name
 
-    return await change("notification.removed", work)
+    return await change_settings("notification.removed", work)
 
 
 @routes.post("/<int:target_id>/test")
@@ -122,7 +123,9 @@ async def test(target_id: int) -> Outcome:
     """Send a test notification. The outcome becomes `last_try`."""
     outcome = await _try_out((await _own(target_id)).url)
     trouble = None if outcome.ok else outcome.finding
-    await tree().database.write(lambda tx: retries.note_test(tx, "notification_targets", target_id, trouble))
+    await application().database.write(
+        lambda tx: retries.note_test(tx, "notification_targets", target_id, trouble)
+    )
     return outcome
 
 
@@ -136,14 +139,14 @@ async def test_draft(data: TargetDraft) -> Outcome:
 
 async def _try_out(url: str) -> Outcome:
     try:
-        service = await tree().notifier.notify(access.caller().user_id, url, _TEST)
+        service = await application().notifier.notify(access.caller().user_id, url, _TEST)
     except Fault as fault:
         return Outcome(False, str(fault), None)
     return Outcome(True, f"A test notification went out through {service}.", None)
 
 
 async def _own(target_id: int) -> Target:
-    user_id, vault = access.caller().user_id, tree().store.vault
+    user_id, vault = access.caller().user_id, application().store.vault
 
     def find(db: apsw.Connection) -> Target:
         for target in notification_targets.of_user(db, vault, user_id):
@@ -151,12 +154,12 @@ async def _own(target_id: int) -> Target:
                 return target
         raise not_found("target")
 
-    return await tree().database.read(find)
+    return await application().database.read(find)
 
 
 def _url(typed: str | None) -> str:
     """Apprise's own examples have quotes round them."""
-    url = tidy((typed or "").strip().strip("\"'"), "The URL")
+    url = clean_text((typed or "").strip().strip("\"'"), "The URL")
     if not re.match(r"[a-z0-9]+://", url, re.I):
         raise ConfigurationFault("An Apprise URL begins with its service, as in ntfys://ntfy.sh/my-topic.")
     return url
@@ -165,7 +168,7 @@ def _url(typed: str | None) -> str:
 def _revised(old: Target, data: TargetFields) -> Target:
     return dataclasses.replace(
         old,
-        name=old.name if data.name is None else tidy(data.name.strip() or old.service, "The name"),
+        name=old.name if data.name is None else clean_text(data.name.strip() or old.service, "The name"),
         topics=old.topics if data.topics is None else tuple(dict.fromkeys(data.topics)),
         enabled=old.enabled if data.enabled is None else data.enabled,
     )

@@ -16,13 +16,13 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import preferences
 from nooklet.store.preferences import Preferences
 from nooklet.web import access
-from nooklet.web.api import changes
-from nooklet.web.api.changes import MOST_ENTRIES, Name, Text, tidy
+from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import replies
-from nooklet.web.context import tree
+from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text
+from nooklet.web.context import application
 
 routes = Blueprint("preferences", __name__, url_prefix="/api/preferences")
-LONGEST_HISTORY = 10_000  # days
+MAX_HISTORY_DAYS = 10_000  # days
 
 
 class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -31,10 +31,10 @@ class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
     A list replaces the stored one."""
 
     speed_limit: Annotated[int, Meta(ge=0, le=1 << 40)] | UnsetType = UNSET
-    categories: Annotated[list[Name], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
-    allowed_hosts: Annotated[list[Text], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
+    categories: Annotated[list[Name], Meta(max_length=MAX_ENTRIES)] | UnsetType = UNSET
+    allowed_hosts: Annotated[list[Text], Meta(max_length=MAX_ENTRIES)] | UnsetType = UNSET
     park_interrupted: bool | UnsetType = UNSET
-    history_days: Annotated[int, Meta(ge=30, le=LONGEST_HISTORY)] | UnsetType = UNSET
+    history_days: Annotated[int, Meta(ge=30, le=MAX_HISTORY_DAYS)] | UnsetType = UNSET
     quarantine_days: Annotated[int, Meta(ge=0, le=10_000)] | UnsetType = UNSET
 
 
@@ -43,7 +43,7 @@ class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
 @replies(Preferences)
 async def show() -> Preferences:
     """The preferences in force."""
-    return tree().settings.preferences
+    return application().settings.preferences
 
 
 @routes.patch("")
@@ -52,23 +52,23 @@ async def show() -> Preferences:
 @replies(Preferences)
 async def edit(data: PreferencesChange) -> Preferences:
     """Change the fields that are given."""
-    values = changes.given(data)
-    for name, read in (("categories", category_from), ("allowed_hosts", _host)):
+    values = validation.given_fields(data)
+    for name, read in (("categories", parse_category), ("allowed_hosts", _host)):
         if name in values:
             values[name] = tuple(dict.fromkeys(read(text) for text in values[name] if text.strip()))
 
     def work(tx: Transaction) -> tuple[Preferences, str]:
         old = preferences.load(tx.db)
         new = replace(old, **values)
-        changed = {name: values[name] for name in changes.differences(old, new)}
+        changed = {name: values[name] for name in resources.changed_fields(old, new)}
         preferences.change(tx, **changed)
-        return new, changes.describe(changed)
+        return new, resources.describe_values(changed)
 
-    return await changes.change("preferences.changed", work)
+    return await resources.change_settings("preferences.changed", work)
 
 
-def category_from(text: str) -> str:
-    name = tidy(text, "A category")
+def parse_category(text: str) -> str:
+    name = clean_text(text, "A category")
     if len(name) > 100:
         raise ConfigurationFault("A category's name is over the limit of 100 characters.")
     if re.search(r'^\.|[/\\:*?"<>|,]', name):
@@ -81,7 +81,7 @@ def category_from(text: str) -> str:
 
 def _host(text: str) -> str:
     """Of a pasted address, only the host counts."""
-    text = tidy(text, "A host")
+    text = clean_text(text, "A host")
     with contextlib.suppress(ValueError):
         return str(ipaddress.ip_address(text))
     with contextlib.suppress(ValueError):

@@ -17,10 +17,11 @@ from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import profiles
 from nooklet.web import access
-from nooklet.web.api import changes
-from nooklet.web.api.changes import Name, change, tidy
+from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import change_settings
+from nooklet.web.api.validation import Name, clean_text
+from nooklet.web.context import application
 
 routes = Blueprint("profiles", __name__, url_prefix="/api/profiles")
 Words = Annotated[list[Name], Meta(max_length=200)]
@@ -54,7 +55,7 @@ class ProfileChange(Struct, kw_only=True, forbid_unknown_fields=True):
 @replies(ProfileList)
 async def listing() -> ProfileList:
     """The four built-in profiles, then the added ones."""
-    items = await tree().database.read(profiles.load)
+    items = await application().database.read(profiles.load)
     return ProfileList(items, len(items))
 
 
@@ -62,7 +63,7 @@ async def listing() -> ProfileList:
 @replies(Profile)
 async def show(profile_id: int) -> Profile:
     """One profile."""
-    return await tree().database.read(lambda db: _existing(db, profile_id))
+    return await application().database.read(lambda db: _existing(db, profile_id))
 
 
 @routes.post("")
@@ -73,11 +74,11 @@ async def add(data: ProfileChange) -> Profile:
     """Add a profile. Only its name is required."""
 
     def work(tx: Transaction) -> tuple[Profile, str]:
-        changes.refuse_if_full(len(profiles.load(tx.db)), "profiles")
+        validation.require_below_limit(len(profiles.load(tx.db)), "profiles")
         new = _revised(tx.db, Profile(name=""), data)
         return replace(new, id=profiles.add(tx, new)), new.name
 
-    return await change("profile.added", work)
+    return await change_settings("profile.added", work)
 
 
 @routes.patch(_ONE)
@@ -90,10 +91,10 @@ async def edit(profile_id: int, data: ProfileChange) -> Profile:
     def work(tx: Transaction) -> tuple[Profile, str]:
         old = _existing(tx.db, profile_id)
         profiles.save(tx, new := _revised(tx.db, old, data))
-        changed = changes.differences(old, new)
+        changed = resources.changed_fields(old, new)
         return new, f"{new.name}: {', '.join(changed)}" if changed else ""
 
-    return await change("profile.changed", work)
+    return await change_settings("profile.changed", work)
 
 
 @routes.delete(_ONE)
@@ -110,7 +111,7 @@ async def remove(profile_id: int) -> Done:
             raise ApiError(409, "conflict", f"A title or a request uses the profile {profile.name}.")
         return Done(), profile.name
 
-    return await change("profile.removed", work)
+    return await change_settings("profile.removed", work)
 
 
 def _existing(db: apsw.Connection, profile_id: int) -> Profile:
@@ -120,10 +121,10 @@ def _existing(db: apsw.Connection, profile_id: int) -> Profile:
 
 
 def _revised(db: apsw.Connection, old: Profile, data: ProfileChange) -> Profile:
-    new = replace(old, **changes.given(data))
+    new = replace(old, **validation.given_fields(data))
     new = replace(
         new,
-        name=tidy(new.name, "The name"),
+        name=clean_text(new.name, "The name"),
         resolutions=tuple(each for each in RESOLUTIONS if each in new.resolutions),
         sources=tuple(each for each in reversed(Source) if each in new.sources),
         languages=tuple(dict.fromkeys(_language(each) for each in _filled(new.languages))),
@@ -152,7 +153,7 @@ def _with_fitting_cutoff(profile: Profile, data: ProfileChange) -> Profile:
 
 
 def _filled(entries: Iterable[str]) -> list[str]:
-    return [tidy(each, "A word") for each in entries if each.strip()]
+    return [clean_text(each, "A word") for each in entries if each.strip()]
 
 
 def _language(text: str) -> str:

@@ -14,7 +14,7 @@ from nooklet.store import mylar_calls, quarantine, replaced_files, titles
 from nooklet.store.quarantine import Item
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("quarantine", __name__, url_prefix="/api/quarantine")
 _IN_USE = "A file that is being restored, or whose replacement is being imported, cannot be deleted."
@@ -67,7 +67,7 @@ class QuarantineList(Struct):
 @replies(QuarantineList)
 async def listing(query_args: QuarantineQuery) -> QuarantineList:
     """From the latest. No library's drive is woken."""
-    folder, days = tree().settings.quarantine_dir, tree().settings.preferences.quarantine_days
+    folder, days = application().settings.quarantine_dir, application().settings.preferences.quarantine_days
 
     def read(db: apsw.Connection) -> QuarantineList:
         items = [
@@ -87,8 +87,8 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
         total, size = quarantine.totals(db, replaced=query_args.replaced)
         return QuarantineList(items, total, as_text(str(folder)), size, days)
 
-    await tree().janitor.catch_up()
-    return await tree().database.read(read)
+    await application().janitor.catch_up()
+    return await application().database.read(read)
 
 
 @routes.delete("")
@@ -97,10 +97,10 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
 @replies(Deleted)
 async def delete_all(query_args: Selection) -> Deleted:
     """Delete for good every file, or those selected. One that is in use or out of reach is kept."""
-    shelves = tree().settings.shelves
-    await tree().janitor.catch_up()
-    items = await tree().database.read(lambda db: _selected(db, query_args, shelves))
-    result = await tree().janitor.deleter.delete(items, access.caller().user_id)
+    shelves = application().settings.shelves
+    await application().janitor.catch_up()
+    items = await application().database.read(lambda db: _selected(db, query_args, shelves))
+    result = await application().janitor.deleter.delete(items, access.caller().user_id)
     troubles = [as_text(str(fault)) for fault in result.faults] + [_IN_USE] * bool(result.in_use)
     size = sum(each.size for each in result.deleted)
     return Deleted(len(result.deleted), size, len(items) - len(result.deleted), troubles)
@@ -111,9 +111,9 @@ async def delete_all(query_args: Selection) -> Deleted:
 @replies(Done)
 async def delete(item_id: str) -> Done:
     """Delete one file for good. It gets 409 while it is in use, and 503 while its drive is away."""
-    if not (item := await tree().database.read(lambda db: quarantine.get_listed(db, item_id))):
+    if not (item := await application().database.read(lambda db: quarantine.get_listed(db, item_id))):
         raise not_found("file in quarantine")
-    result = await tree().janitor.deleter.delete([item], access.caller().user_id)
+    result = await application().janitor.deleter.delete([item], access.caller().user_id)
     if result.faults:
         raise result.faults[0]
     if result.in_use:
@@ -145,10 +145,10 @@ async def restore(item_id: str) -> Done:
 
     A replaced file changes places with its successor. Any other is refused if its place is taken.
     """
-    if not (item := await tree().database.read(lambda db: quarantine.get(db, item_id))):
+    if not (item := await application().database.read(lambda db: quarantine.get(db, item_id))):
         raise not_found("file in quarantine")
     if item.receipt.is_replaced:
-        await tree().importer.restore(item.id, access.caller().user_id)
+        await application().importer.restore(item.id, access.caller().user_id)
     else:
-        await tree().janitor.restore(item, access.caller().user_id)
+        await application().janitor.restore(item, access.caller().user_id)
     return Done()

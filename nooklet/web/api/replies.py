@@ -11,7 +11,7 @@ from quart import Quart, Response, has_request_context, render_template, request
 from quart_schema import RequestSchemaValidationError, document_response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
-from nooklet.actors.accounts import refusals
+from nooklet.actors import errors
 from nooklet.actors.youtube import steering
 from nooklet.releases.plans.transitions import Refused
 from nooklet.runtime.faults import Cause, Fault
@@ -22,10 +22,10 @@ View = Callable[..., Awaitable[Any]]
 T = TypeVar("T")
 
 _REFUSALS: dict[type, tuple[int, str]] = {
-    refusals.Unacceptable: (400, "invalid_request"),
-    refusals.NotProven: (403, "forbidden"),
-    refusals.Missing: (404, "not_found"),
-    refusals.Conflict: (409, "conflict"),
+    errors.InvalidInput: (400, "invalid_request"),
+    errors.WrongCredentials: (403, "forbidden"),
+    errors.RecordNotFound: (404, "not_found"),
+    errors.Conflict: (409, "conflict"),
 }
 
 
@@ -56,7 +56,7 @@ class Paging(Struct, kw_only=True):
         return everything[self.offset : self.offset + self.limit]
 
 
-def is_page() -> bool:
+def is_page_request() -> bool:
     """Whether a person reads the answer, rather than a program."""
     return has_request_context() and not f"{request.path}/".startswith(
         ("/api/", "/ws/", "/sabnzbd/", "/metrics/")
@@ -85,7 +85,7 @@ def replies(model: type[Struct], status: int = 200) -> Callable[[View], View]:
     return decorate
 
 
-def sends(media_type: str) -> Callable[[View], View]:
+def replies_with_file(media_type: str) -> Callable[[View], View]:
     """Describe in OpenAPI a route whose reply is not JSON."""
 
     def decorate(view: View) -> View:
@@ -125,7 +125,7 @@ def install(app: Quart) -> None:
     @app.errorhandler(Exception)
     async def answer(error: Exception) -> Response:
         refusal = as_api_error(error)
-        if is_page():
+        if is_page_request():
             page = await render_template("error.html", status=refusal.status, message=str(refusal))
             reply = Response(page, refusal.status)
         else:

@@ -17,7 +17,7 @@ from nooklet.web.activity.models import Review
 from nooklet.web.activity.views import review_of
 from nooklet.web.api.downloads import Text, own_download
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("reviews", __name__, url_prefix="/api/downloads")
 
@@ -51,7 +51,7 @@ async def answer(download_id: str, data: Reply) -> Done:
             403, "forbidden", "Only an administrator may replace a file with one that may be worse."
         )
     try:
-        await tree().queue.answer(download_id, asked, given, by=access.caller().user_id)
+        await application().queue.answer(download_id, asked, given, by=access.caller().user_id)
     except NoSuchDownload:
         raise not_found("download") from None
     except NotAllowed as refusal:
@@ -61,7 +61,7 @@ async def answer(download_id: str, data: Reply) -> Done:
 
 async def _question(download_id: str) -> Question:
     await own_download(download_id)
-    if not (asked := await tree().database.read(lambda db: reviews.open_question(db, download_id))):
+    if not (asked := await application().database.read(lambda db: reviews.open_question(db, download_id))):
         raise not_found("open review")
     return asked
 
@@ -69,7 +69,9 @@ async def _question(download_id: str) -> Question:
 async def _slots(download_id: str, asked: Question) -> dict[str, Slot]:
     """What a video may be said to be, by code: any of its title's episodes, wanted or not."""
     binding = (await own_download(download_id)).bound_to
-    title = await tree().database.read(lambda db: titles.get(db, binding.title_id)) if binding else None
+    title = (
+        await application().database.read(lambda db: titles.get(db, binding.title_id)) if binding else None
+    )
     listed = [each.slot for each in title.episodes] if title else []
     return {slot.code: slot for slot in (*asked.slots, *listed)}
 

@@ -9,7 +9,7 @@ from nooklet.actors.scanner import sites
 from nooklet.actors.scanner.actor import ScanState
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("scans", __name__, url_prefix="/api/library/scans")
 
@@ -44,7 +44,7 @@ async def start(data: ScanOrder) -> ScanList:
         raise ApiError(403, "forbidden", "Only an administrator may say that a library was emptied.")
     if data.emptied and data.destination_id is None:
         raise ApiError(400, "invalid_request", "`emptied` needs `destination_id`.")
-    scanner = tree().scanner
+    scanner = application().scanner
     ids = [
         each.destination_id
         for each in await scanner.states()
@@ -54,15 +54,15 @@ async def start(data: ScanOrder) -> ScanList:
         raise not_found("film or TV destination")
     for destination_id in ids:
         if data.emptied:
-            folder = sites.shelf(tree().settings, destination_id).path
-            await tree().configuration.markers.confirm(folder, access.caller().user_id)
+            folder = sites.shelf(application().settings, destination_id).path
+            await application().configuration.markers.confirm(folder, access.caller().user_id)
         scanner.start(destination_id, emptied=data.emptied)
     return await scan_list()
 
 
 async def scan_list() -> ScanList:
     """A trouble names folders, which only administrators see."""
-    states = await tree().scanner.states()
+    states = await application().scanner.states()
     if not access.caller().is_admin:
         states = [replace(each, trouble=each.trouble and _TROUBLE_FOR_USERS) for each in states]
     return ScanList(states, len(states))

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.checklist import server_trial
+from nooklet.actors.checklist import server_test
 from nooklet.actors.checks import check_server
 from nooklet.actors.tree import Tree
 from nooklet.runtime.faults import ConfigurationFault
@@ -19,20 +19,11 @@ from nooklet.store.preferences import Preferences
 from nooklet.usenet.adopting import Adoption, read_settings
 from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, revised
 from nooklet.web import access
-from nooklet.web.api.changes import (
-    MOST_ENTRIES,
-    Name,
-    Outcome,
-    Text,
-    change,
-    differences,
-    find,
-    refuse_if_full,
-    refuse_if_locked,
-)
-from nooklet.web.api.preferences import LONGEST_HISTORY, category_from
+from nooklet.web.api.preferences import MAX_HISTORY_DAYS, parse_category
 from nooklet.web.api.replies import ApiError, Done, replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import Outcome, change_settings, changed_fields, find
+from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, require_below_limit, require_unlocked
+from nooklet.web.context import application
 
 routes = Blueprint("servers", __name__, url_prefix="/api/servers")
 
@@ -114,7 +105,7 @@ class Adopted(Struct):
 @replies(ServerList)
 async def listing() -> ServerList:
     """The environment's servers, then the stored ones by priority."""
-    running = tree()
+    running = application()
     items = await running.database.read(
         lambda db: [_item(running, db, entry) for entry in running.configuration.servers(db)]
     )
@@ -127,12 +118,12 @@ async def listing() -> ServerList:
 @replies(ServerItem, 201)
 async def add(data: ServerFields) -> ServerItem:
     """Add a server."""
-    running, server = tree(), _revised(None, data)
+    running, server = application(), _revised(None, data)
 
     def work(tx: Transaction) -> tuple[ServerItem, str]:
         return _add(running, tx, server, enabled=data.enabled is not False), server.address
 
-    return await change("server.added", work)
+    return await change_settings("server.added", work)
 
 
 @routes.patch("/<server_id>")
@@ -141,23 +132,23 @@ async def add(data: ServerFields) -> ServerItem:
 @replies(ServerItem)
 async def edit(server_id: str, data: ServerFields) -> ServerItem:
     """Change a server. With a new host, its password has to be given again."""
-    running = tree()
+    running = application()
 
     def work(tx: Transaction) -> tuple[ServerItem, str]:
         entries = running.configuration.servers(tx.db)
         old = find(entries, server_id, "server")
-        refuse_if_locked(old.locked)
+        require_unlocked(old.locked)
         server, enabled = _revised(old.value, data), old.enabled if data.enabled is None else data.enabled
-        changed = differences(old.value, server) + ["enabled"] * (enabled != old.enabled)
+        changed = changed_fields(old.value, server) + ["enabled"] * (enabled != old.enabled)
         if not changed:
             return _item(running, tx.db, old), ""
         if server.account != old.value.account:
             _refuse_duplicate(server, entries)
-        server_trial(running, old).forget(tx)
+        server_test(running, old).forget(tx)
         new = servers.save(tx, running.store.vault, server, enabled=enabled, server_id=old.id)
         return _item(running, tx.db, new), f"{server.address}: {', '.join(changed)}"
 
-    return await change("server.changed", work)
+    return await change_settings("server.changed", work)
 
 
 @routes.delete("/<server_id>")
@@ -165,16 +156,16 @@ async def edit(server_id: str, data: ServerFields) -> ServerItem:
 @replies(Done)
 async def remove(server_id: str) -> Done:
     """Remove a server."""
-    running = tree()
+    running = application()
 
     def work(tx: Transaction) -> tuple[Done, str]:
         old = find(running.configuration.servers(tx.db), server_id, "server")
-        refuse_if_locked(old.locked)
-        server_trial(running, old).forget(tx)
+        require_unlocked(old.locked)
+        server_test(running, old).forget(tx)
         servers.remove(tx, old.id)
         return Done(), old.value.address
 
-    return await change("server.removed", work)
+    return await change_settings("server.removed", work)
 
 
 @routes.post("/<server_id>/test")
@@ -182,7 +173,7 @@ async def remove(server_id: str) -> Done:
 @replies(Outcome)
 async def test(server_id: str) -> Outcome:
     """Connect and log in. Success sets `verified_at`, and failure clears it."""
-    return Outcome.of(await server_trial(tree(), await _entry(server_id)).carry_out(tree()))
+    return Outcome.of(await server_test(application(), await _entry(server_id)).carry_out(application()))
 
 
 @routes.post("/<server_id>/reset-quota")
@@ -190,7 +181,7 @@ async def test(server_id: str) -> Outcome:
 @replies(ServerItem)
 async def reset_quota(server_id: str) -> ServerItem:
     """Count its quota from zero again, as after a top-up. It works on the environment's servers too."""
-    running, entry = tree(), await _entry(server_id)
+    running, entry = application(), await _entry(server_id)
     await running.queue.reset_quota(entry.value, by=access.caller().user_id)
     return await running.database.read(lambda db: _item(running, db, entry))
 
@@ -211,7 +202,7 @@ async def test_draft(data: ServerDraft) -> Outcome:
 @replies(Adopted)
 async def adopt(data: SettingsFile) -> Adopted:
     """Add the servers and the preferences in the text of a sabnzbd.ini or an nzbget.conf."""
-    running, adoption = tree(), await trio.to_thread.run_sync(read_settings, data.text)
+    running, adoption = application(), await trio.to_thread.run_sync(read_settings, data.text)
 
     def work(tx: Transaction) -> tuple[Adopted, str]:
         adopted = Adopted([], adoption.skipped, [], [])
@@ -224,7 +215,7 @@ async def adopt(data: SettingsFile) -> Adopted:
         adopted.left_out += adoption.left_out
         return adopted, ", ".join([*(item.host for item in adopted.added), *adopted.applied])
 
-    return await change("server.adopted", work)
+    return await change_settings("server.adopted", work)
 
 
 def _adopt_preferences(tx: Transaction, adoption: Adoption, adopted: Adopted) -> None:
@@ -236,18 +227,18 @@ def _adopt_preferences(tx: Transaction, adoption: Adoption, adopted: Adopted) ->
         else:
             preferences.change(tx, speed_limit=speed)
             adopted.applied.append(f"The speed limit is {round(speed / 1e6, 3):g} MB/s.")
-    if (days := min(adoption.history_days, LONGEST_HISTORY)) not in (0, current.history_days):
+    if (days := min(adoption.history_days, MAX_HISTORY_DAYS)) not in (0, current.history_days):
         if days < current.history_days or current.history_days != Preferences().history_days:
             adopted.left_out.append(f"History is still kept for {current.history_days} days, not {days}.")
         else:
             preferences.change(tx, history_days=days)
             adopted.applied.append(f"History is kept for {days} days.")
     categories = {name.lower(): name for name in current.categories}
-    for written in adoption.categories[:MOST_ENTRIES]:
+    for written in adoption.categories[:MAX_ENTRIES]:
         try:
-            name = category_from(written)
+            name = parse_category(written)
             if name.lower() not in categories:
-                refuse_if_full(len(categories), "categories")
+                require_below_limit(len(categories), "categories")
                 categories[name.lower()] = name
         except ConfigurationFault as refusal:
             adopted.left_out.append(str(refusal))
@@ -259,7 +250,7 @@ def _adopt_preferences(tx: Transaction, adoption: Adoption, adopted: Adopted) ->
 def _add(running: Tree, tx: Transaction, server: Server, *, enabled: bool) -> ServerItem:
     entries = running.configuration.servers(tx.db)
     _refuse_duplicate(server, entries)
-    refuse_if_full(len(entries), "servers")
+    require_below_limit(len(entries), "servers")
     return _item(running, tx.db, servers.save(tx, running.store.vault, server, enabled=enabled))
 
 
@@ -269,7 +260,7 @@ def _refuse_duplicate(server: Server, entries: list[Entry[Server]]) -> None:
 
 
 async def _entry(server_id: str) -> Entry[Server]:
-    return find(await tree().database.read(tree().configuration.servers), server_id, "server")
+    return find(await application().database.read(application().configuration.servers), server_id, "server")
 
 
 def _revised(old: Server | None, data: ServerFields) -> Server:
@@ -298,5 +289,5 @@ def _item(running: Tree, db: apsw.Connection, entry: Entry[Server]) -> ServerIte
         usage=ServerUsage(usage.today, usage.this_month, usage.total, usage.charged),
         enabled=entry.enabled,
         locked=entry.locked,
-        verified_at=server_trial(running, entry).verified_at(running, db),
+        verified_at=server_test(running, entry).verified_at(running, db),
     )

@@ -26,10 +26,10 @@ from nooklet.settings import (
 )
 from nooklet.store import folder_markers, preferences
 from nooklet.web import access
-from nooklet.web.api import changes
-from nooklet.web.api.changes import MOST_ENTRIES, Text, folder_from
+from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.api.validation import MAX_ENTRIES, Text, parse_folder
+from nooklet.web.context import application
 
 routes = Blueprint("storage", __name__, url_prefix="/api/storage")
 _MEASURING_PATIENCE = 3.0
@@ -79,7 +79,7 @@ class StorageChange(Struct, kw_only=True, forbid_unknown_fields=True):
 
     work_dir: Text | UnsetType | None = UNSET
     finished_dir: Text | UnsetType | None = UNSET
-    media_roots: Annotated[list[Text], Meta(max_length=MOST_ENTRIES)] | UnsetType = UNSET
+    media_roots: Annotated[list[Text], Meta(max_length=MAX_ENTRIES)] | UnsetType = UNSET
 
 
 @routes.get("")
@@ -106,11 +106,11 @@ async def edit(data: StorageChange) -> Storage:
 
     def work(tx: Transaction) -> tuple[None, str]:
         old = preferences.load_storage(tx.db)
-        changed = {name: values[name] for name in changes.differences(old, replace(old, **values))}
+        changed = {name: values[name] for name in resources.changed_fields(old, replace(old, **values))}
         preferences.change(tx, **changed)
-        return None, changes.describe(changed)
+        return None, resources.describe_values(changed)
 
-    await changes.change("storage.changed", work)
+    await resources.change_settings("storage.changed", work)
     return await _storage()
 
 
@@ -120,20 +120,20 @@ async def edit(data: StorageChange) -> Storage:
 @replies(Storage)
 async def confirm(data: ReplacedDrive) -> Storage:
     """Say that the drive now at a folder is the right one. The old one's folders all get new markers."""
-    away = {as_text(each.folder): each.folder for each in tree().settings.markers}
+    away = {as_text(each.folder): each.folder for each in application().settings.markers}
     if data.folder not in away:
         raise not_found("folder with a marker")
-    await tree().configuration.markers.confirm(Path(away[data.folder]), access.caller().user_id)
+    await application().configuration.markers.confirm(Path(away[data.folder]), access.caller().user_id)
     return await _storage()
 
 
 async def _accepted_folder(text: str | None, variable: str) -> str | None:
-    changes.refuse_if_locked(tree().settings.lock(variable))
+    validation.require_unlocked(application().settings.lock(variable))
     if not text or not text.strip():
         return None
-    folder = folder_from(text)
-    await tree().configuration.markers.require(folder)
-    earlier = (await tree().database.read(folder_markers.load)).of(folder)
+    folder = parse_folder(text)
+    await application().configuration.markers.require(folder)
+    earlier = (await application().database.read(folder_markers.load)).of(folder)
     # One that was used before may be away. Then it is accepted, and shown as that.
     if not earlier or await on_disk(folder, earlier.is_there):
         await on_disk(folder, partial(check_writable, folder))
@@ -141,10 +141,10 @@ async def _accepted_folder(text: str | None, variable: str) -> str | None:
 
 
 async def _accepted_roots(texts: list[str]) -> tuple[str, ...]:
-    settings = tree().settings
-    changes.refuse_if_locked(ROOTS_VARIABLE if settings.media_roots else None)
-    roots = tuple(dict.fromkeys(folder_from(text) for text in texts if text.strip()))
-    await changes.refuse_if_stranding(settings, dataclasses.replace(settings, added_roots=roots))
+    settings = application().settings
+    validation.require_unlocked(ROOTS_VARIABLE if settings.media_roots else None)
+    roots = tuple(dict.fromkeys(parse_folder(text) for text in texts if text.strip()))
+    await validation.require_approved_destinations(settings, dataclasses.replace(settings, added_roots=roots))
     for root in roots:
         if root not in settings.added_roots:
             await on_disk(root, partial(_check_root, root, settings.data_dir))
@@ -152,20 +152,20 @@ async def _accepted_roots(texts: list[str]) -> tuple[str, ...]:
 
 
 def _check_root(root: Path, data_dir: Path) -> None:
-    if trouble := checks.root_trouble(root, data_dir):
+    if trouble := checks.media_root_problem(root, data_dir):
         raise ConfigurationFault(f"{trouble.finding} {trouble.remedy}")
     check_writable(root)
 
 
 async def _storage() -> Storage:
-    settings, stored = tree().settings, await tree().database.read(preferences.load_storage)
+    settings, stored = application().settings, await application().database.read(preferences.load_storage)
 
     async def folder(path: Path, variable: str, chosen: str | None) -> Folder:
         locked = settings.lock(variable)
         total, free = await space(path, _MEASURING_PATIENCE) or (None, None)
         return Folder(str(path) if locked else chosen, str(path), locked, total, free)
 
-    data, work, finished, youtube_work = await checks.side_by_side(
+    data, work, finished, youtube_work = await checks.gather(
         [
             partial(folder, settings.data_dir, DATA_VARIABLE, None),
             partial(folder, settings.work_dir, WORK_VARIABLE, stored.work_dir),
@@ -184,7 +184,7 @@ async def _storage() -> Storage:
 
 async def _capacity() -> Capacity | None:
     try:
-        headroom = await tree().queue.headroom()
+        headroom = await application().queue.headroom()
     except Fault:
         return None
     return Capacity(MARGIN, headroom.reserved, headroom.largest_download)

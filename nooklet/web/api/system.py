@@ -21,8 +21,8 @@ from nooklet.store import audit
 from nooklet.supervisor import Child, Condition
 from nooklet.web import access
 from nooklet.web.api.replies import Done, Paging, not_found, replies
-from nooklet.web.context import tree
-from nooklet.web.pushing import KEEP_ALIVE, push
+from nooklet.web.context import application
+from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("system", __name__)
 routes.record(
@@ -95,7 +95,7 @@ async def show() -> System:
 @access.admin_only
 async def watch() -> None:
     async with contextlib.aclosing(_news()) as messages:
-        await push(messages)
+        await send_feed(messages)
 
 
 @routes.get("/api/system/dead-letters")
@@ -104,7 +104,7 @@ async def watch() -> None:
 @replies(DeadLetters)
 async def letters(query_args: Paging) -> DeadLetters:
     """Messages that failed every attempt, newest first."""
-    return await tree().database.read(
+    return await application().database.read(
         lambda db: DeadLetters(
             dead_letters.newest(db, query_args.limit, query_args.offset), dead_letters.count(db)
         )
@@ -142,7 +142,7 @@ async def trail(query_args: Paging) -> AuditTrail:
         ]
         return AuditTrail(items, audit.count(db))
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 async def _settle(letter_id: int, how: Callable[[Transaction, int], bool], action: str) -> Done:
@@ -155,7 +155,7 @@ async def _settle(letter_id: int, how: Callable[[Transaction, int], bool], actio
         audit.record(tx, user_id, action, f"{letter.kind} for {letter.lane}")
         return Done()
 
-    return await tree().database.write(commit)
+    return await application().database.write(commit)
 
 
 async def _news() -> AsyncGenerator[str, None]:
@@ -164,14 +164,14 @@ async def _news() -> AsyncGenerator[str, None]:
         system = await _system(programs)
         # Silence grows all the time. It is news only once it has become a reason.
         essence = replace(system, children=[replace(child, silence=0) for child in system.children])
-        if essence != told or trio.current_time() > told_at + KEEP_ALIVE - 2 * PUSH_INTERVAL:
+        if essence != told or trio.current_time() > told_at + KEEP_ALIVE_SECONDS - 2 * PUSH_INTERVAL:
             told, told_at = essence, trio.current_time()
             yield msgspec.json.encode(system).decode()
         await trio.sleep(PUSH_INTERVAL)
 
 
 async def _system(programs: list[ProgramItem]) -> System:
-    database = tree().database
+    database = application().database
     depths, errors, buried, trail = await database.read(
         lambda db: (mailbox.depths(db), mailbox.last_errors(db), dead_letters.count(db), audit.newest(db, 1))
     )
@@ -179,7 +179,7 @@ async def _system(programs: list[ProgramItem]) -> System:
     return System(
         version=__version__,
         started_at=current_app.extensions["started_at"],
-        children=[_child(child) for child in tree().supervisor.children.values()],
+        children=[_child(child) for child in application().supervisor.children.values()],
         lanes=[LaneItem(lane, depths.get(lane, 0), errors.get(lane)) for lane in lanes],
         dead_letters=buried,
         latest_audit_id=trail[0].id if trail else None,
@@ -195,7 +195,7 @@ def _child(child: Child) -> ChildItem:
         restarts=child.restarts,
         last_error=child.last_error,
         silence=round(child.pulse.silence, 1),
-        reason=tree().monitor.ailment(child),
+        reason=application().monitor.ailment(child),
     )
 
 

@@ -10,9 +10,9 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import tools
 from nooklet.store.youtube.tools import SavedCookies
 from nooklet.web import access
-from nooklet.web.api.changes import change
 from nooklet.web.api.replies import replies
-from nooklet.web.context import tree
+from nooklet.web.api.resources import change_settings
+from nooklet.web.context import application
 from nooklet.youtube import cookies
 
 routes = Blueprint("youtube_tools", __name__, url_prefix="/api/youtube/tools")
@@ -45,7 +45,7 @@ async def show() -> YouTubeTools:
 @replies(YouTubeTools)
 async def save_cookies(data: NewCookies) -> YouTubeTools:
     """Store a file's YouTube cookies, encrypted, in place of any others."""
-    vault = tree().store.vault
+    vault = application().store.vault
 
     def work(tx: Transaction) -> tuple[None, str]:
         found = cookies.parse(data.text, tx.now)
@@ -53,7 +53,7 @@ async def save_cookies(data: NewCookies) -> YouTubeTools:
         tx.send(CookiesChanged())
         return None, f"count: {found.count}"
 
-    await change("youtube_cookies.set", work)
+    await change_settings("youtube_cookies.set", work)
     return await _state()
 
 
@@ -62,7 +62,9 @@ async def save_cookies(data: NewCookies) -> YouTubeTools:
 @replies(YouTubeTools)
 async def remove_cookies() -> YouTubeTools:
     """Forget the cookies."""
-    await change("youtube_cookies.removed", lambda tx: (None, "YouTube" if tools.remove_cookies(tx) else ""))
+    await change_settings(
+        "youtube_cookies.removed", lambda tx: (None, "YouTube" if tools.remove_cookies(tx) else "")
+    )
     return await _state()
 
 
@@ -71,7 +73,7 @@ async def remove_cookies() -> YouTubeTools:
 @replies(YouTubeTools)
 async def update() -> YouTubeTools:
     """Install the newest yt-dlp, and use it if it starts. The reply comes when that is known."""
-    await tree().youtube.runner.updates.update(access.caller().user_id)
+    await application().youtube.runner.updates.update(access.caller().user_id)
     return await _state()
 
 
@@ -80,11 +82,11 @@ async def update() -> YouTubeTools:
 @replies(YouTubeTools)
 async def revert() -> YouTubeTools:
     """Go back to the yt-dlp that came with Nooklet."""
-    await tree().youtube.runner.updates.revert(access.caller().user_id)
+    await application().youtube.runner.updates.revert(access.caller().user_id)
     return await _state()
 
 
 async def _state() -> YouTubeTools:
-    current = await tree().youtube.runner.updates.current()
-    saved = await tree().database.read(tools.describe_cookies)
+    current = await application().youtube.runner.updates.current()
+    saved = await application().database.read(tools.describe_cookies)
     return YouTubeTools(current.version or PACKAGED, PACKAGED, current.trouble, saved)

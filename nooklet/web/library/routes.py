@@ -18,11 +18,11 @@ from nooklet.web import access
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import Paging, not_found, replies
 from nooklet.web.api.scans import scan_list
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.library import details, entries
 from nooklet.web.library.details import Onlooker
 from nooklet.web.library.models import LibraryEntries, TitleDetails
-from nooklet.web.pushing import KEEP_ALIVE, push
+from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("library", __name__)
 
@@ -59,7 +59,7 @@ async def title(title_id: int, query_args: TitleQuery) -> TitleDetails:
     if query_args.refresh:
         await _look_at_folders(title_id)
         with contextlib.suppress(ContentFault):  # there is none, which is answered below
-            await tree().catalogue.get(title_id)
+            await application().catalogue.get(title_id)
     return await title_details(title_id)
 
 
@@ -69,19 +69,19 @@ async def _look_at_folders(title_id: int) -> None:
     ids = [
         each.destination_id for each in places if each.holding or each.files or each.deleted or each.replaced
     ]
-    if found := await tree().database.read(lambda db: titles.get(db, title_id)):
+    if found := await application().database.read(lambda db: titles.get(db, title_id)):
         await current_app.extensions["refresher"].refresh(found, ids)
 
 
 async def title_details(title_id: int) -> TitleDetails:
-    shelves, who = tree().settings.shelves, _onlooker()
+    shelves, who = application().settings.shelves, _onlooker()
 
     def read(db: apsw.Connection) -> TitleDetails:
         if (found := titles.get(db, title_id)) is None:
             raise not_found("title")
         return details.describe(db, found, shelves, who)
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 @routes.get("/api/library")
@@ -103,18 +103,18 @@ async def listing(query_args: LibraryQuery) -> LibraryEntries:
         )
         return LibraryEntries([entries.describe(db, each, who) for each in found], total)
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 @routes.websocket("/ws/library")
 async def watch() -> None:
     async with contextlib.aclosing(_news()) as messages:
-        await push(messages)
+        await send_feed(messages)
 
 
 async def _news() -> AsyncGenerator[str]:
     tables = ("library_scans", "media_folders", "media_files", "quarantine", "holdings", "requests")
-    with tree().database.watching(*tables) as doorbell:
+    with application().database.watching(*tables) as doorbell:
         changed = True
         while True:
             scans = (await scan_list()).items
@@ -122,7 +122,7 @@ async def _news() -> AsyncGenerator[str]:
             await trio.sleep(_BREATHER)
             # A scan ends a moment after its last commit, and rings no bell then.
             with trio.move_on_after(
-                _BREATHER if any(each.running for each in scans) else KEEP_ALIVE / 2
+                _BREATHER if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
             ) as quiet:
                 await doorbell.wait()
             changed = not quiet.cancelled_caught
@@ -130,4 +130,4 @@ async def _news() -> AsyncGenerator[str]:
 
 def _onlooker() -> Onlooker:
     caller = access.caller()
-    return Onlooker(caller.user_id, caller.is_admin, tree().database.clock(), poster_url)
+    return Onlooker(caller.user_id, caller.is_admin, application().database.clock(), poster_url)

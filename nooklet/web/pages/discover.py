@@ -8,7 +8,7 @@ from quart_schema import validate_querystring
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.faults import ContentFault
 from nooklet.web.api.replies import ApiError
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.pages.rendering import page
 
 routes = Blueprint("discover", __name__)
@@ -25,14 +25,14 @@ class TitleIds(Struct, kw_only=True):
 @routes.get("/discover")
 async def index() -> Response:
     """Its script does the search, so that a slow catalogue never holds the page up."""
-    return await page("discover.html", {"has_tmdb_key": tree().catalogue.has_tmdb_key})
+    return await page("discover.html", {"has_tmdb_key": application().catalogue.has_tmdb_key})
 
 
 @routes.get("/titles/open")
 @validate_querystring(TitleIds)
 async def open_title(query_args: TitleIds) -> ResponseReturnValue:
     try:
-        title = await tree().catalogue.find(**asdict(query_args))
+        title = await application().catalogue.find(**asdict(query_args))
     except ContentFault as fault:
         raise ApiError(404, "not_found", str(fault)) from None
     return redirect(f"{request.script_root}/titles/{title.id}", 303)

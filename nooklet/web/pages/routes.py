@@ -10,7 +10,7 @@ from nooklet.web.api import health as health_api
 from nooklet.web.api import system as system_api
 from nooklet.web.api.downloads import HistoryQuery, history_of, queue_of
 from nooklet.web.api.replies import ApiError, Paging
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.pages import discover, library, settings, youtube
 from nooklet.web.pages.rendering import page, reply_of
 from nooklet.web.youtube import downloads as video_downloads
@@ -45,7 +45,7 @@ async def login() -> ResponseReturnValue:
 
 @routes.get("/")
 async def activity() -> Response:
-    running, everyone = tree(), request.args.get("everyone") == "true"
+    running, everyone = application(), request.args.get("everyone") == "true"
     whose = viewer(everyone=everyone)
     data = {
         "now": running.database.clock(),
@@ -75,7 +75,9 @@ async def _video_downloads() -> dict[str, object]:
 
 async def _has_failed_test() -> bool:
     """An NZB needs no indexer, and what is untested may well work."""
-    known = [await checklist.standing(tree(), step) for step in ("server", "folders", "destination")]
+    known = [
+        await checklist.last_result(application(), step) for step in ("server", "folders", "destination")
+    ]
     return any(check and not check.ok for check in known)
 
 
@@ -91,7 +93,7 @@ async def history() -> Response:
         raise ApiError(400, "invalid_request", f"{error}.") from None
     found = await history_of(viewer(everyone=query.everyone), query)
     return await page(
-        "history.html", {"now": tree().database.clock(), "history": found, "page_size": _HISTORY_PAGE}
+        "history.html", {"now": application().database.clock(), "history": found, "page_size": _HISTORY_PAGE}
     )
 
 

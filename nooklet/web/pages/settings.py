@@ -11,12 +11,12 @@ from nooklet.store import profiles
 from nooklet.store.users import everyone
 from nooklet.web import access
 from nooklet.web.api import (
+    accounts,
     catalogue,
     checklist,
     cleanup,
     destinations,
     indexers,
-    keys,
     media_servers,
     mylar,
     notifications,
@@ -24,11 +24,10 @@ from nooklet.web.api import (
     quarantine,
     servers,
     storage,
-    users,
     youtube_tools,
 )
 from nooklet.web.api.replies import Paging
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.pages.rendering import page, reply_of
 from nooklet.web.requests import blocklist
 
@@ -45,7 +44,9 @@ async def index() -> ResponseReturnValue:
 @access.admin_only
 async def checklist_page() -> Response:
     return await page(
-        "settings/checklist.html", await reply_of(checklist.show), finds_films=tree().catalogue.has_tmdb_key
+        "settings/checklist.html",
+        await reply_of(checklist.show),
+        finds_films=application().catalogue.has_tmdb_key,
     )
 
 
@@ -77,7 +78,7 @@ async def destinations_page() -> Response:
 @access.admin_only
 async def profiles_page() -> Response:
     items, languages = (
-        await tree().database.read(profiles.load),
+        await application().database.read(profiles.load),
         await trio.to_thread.run_sync(language_names),
     )
     return await page(
@@ -117,7 +118,7 @@ async def preferences_page() -> Response:
 @routes.get("/users", endpoint="users")
 @access.admin_only
 async def users_page() -> Response:
-    return await page("settings/users.html", await reply_of(users.list_users, _ALL))
+    return await page("settings/users.html", await reply_of(accounts.list_users, _ALL))
 
 
 @routes.get("/media-servers", endpoint="media_servers")
@@ -132,7 +133,9 @@ async def mylar_page() -> Response:
     first = Paging(limit=20)
     data = {"settings": await reply_of(mylar.show), "calls": await reply_of(mylar.calls, first)}
     return await page(
-        "settings/mylar.html", data | {"pageSize": first.limit}, users=await tree().database.read(everyone)
+        "settings/mylar.html",
+        data | {"pageSize": first.limit},
+        users=await application().database.read(everyone),
     )
 
 
@@ -156,8 +159,8 @@ async def blocklist_page() -> Response:
 
 @routes.get("/keys", endpoint="keys")
 async def keys_page() -> Response:
-    categories = tree().settings.preferences.categories
-    return await page("settings/keys.html", await reply_of(keys.list_keys, _ALL), categories=categories)
+    categories = application().settings.preferences.categories
+    return await page("settings/keys.html", await reply_of(accounts.list_keys, _ALL), categories=categories)
 
 
 @routes.get("/password", endpoint="password")

@@ -4,7 +4,7 @@ from quart import Blueprint, Response
 
 from nooklet.store.youtube import browsing
 from nooklet.web import access
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.pages.rendering import page, reply_of
 from nooklet.web.youtube import sources, videos
 
@@ -43,7 +43,7 @@ async def search() -> Response:
 
 
 async def _page(name: str, **data: object) -> Response:
-    running, user_id = tree(), access.caller().user_id
+    running, user_id = application(), access.caller().user_id
     categories = await running.database.read(lambda db: browsing.categories(db, user_id))
     shelves = [each for each in running.settings.shelves if each.kind == "youtube"]
     everything = data | {"now": running.database.clock()}

@@ -10,7 +10,7 @@ from nooklet.store import audit, blocklist, titles
 from nooklet.store.blocklist import Kind
 from nooklet.web import access
 from nooklet.web.api.replies import Done, Paging, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("blocklist", __name__, url_prefix="/api/blocklist")
 
@@ -57,7 +57,7 @@ async def listing(query_args: Paging) -> BlockedReleases:
         ]
         return BlockedReleases(items, total)
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 @routes.delete("")
@@ -70,7 +70,7 @@ async def clear() -> Done:
         if count := blocklist.clear(tx, whose):
             audit.record(tx, user_id, "blocklist.cleared", f"Entries: {count}")
 
-    await tree().database.write(commit)
+    await application().database.write(commit)
     return Done()
 
 
@@ -86,7 +86,7 @@ async def remove(entry_id: int) -> Done:
         blocklist.remove(tx, entry_id)
         audit.record(tx, user_id, "blocklist.removed", entry.name)
 
-    await tree().database.write(commit)
+    await application().database.write(commit)
     return Done()
 
 

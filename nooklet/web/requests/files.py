@@ -10,7 +10,7 @@ from quart_schema import validate_querystring, validate_request
 from nooklet.actors.requests.bad_copies import NoSuchFile, NotTheirFile, Person
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.requests.subjects import Id
 
 routes = Blueprint("files", __name__, url_prefix="/api/files")
@@ -33,7 +33,7 @@ class FileRejected(Struct):
 async def reject(file_id: int, data: FileTitle) -> FileRejected:
     """Mark a bad copy: blocklist its release, and fetch another. The file stays until that has arrived."""
     with _as_caller() as person:
-        return FileRejected(await tree().requests.reject_file(file_id, data.title_id, person))
+        return FileRejected(await application().requests.reject_file(file_id, data.title_id, person))
 
 
 @routes.delete(_REJECT)
@@ -42,7 +42,7 @@ async def reject(file_id: int, data: FileTitle) -> FileRejected:
 async def accept(file_id: int, query_args: FileTitle) -> Done:
     """Take the mark back. Its release leaves the blocklist, and the search for another stops."""
     with _as_caller() as person:
-        await tree().requests.accept_file(file_id, query_args.title_id, person)
+        await application().requests.accept_file(file_id, query_args.title_id, person)
     return Done()
 
 

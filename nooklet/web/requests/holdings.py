@@ -10,7 +10,7 @@ from nooklet.store import holdings, titles
 from nooklet.store.holdings import Holding
 from nooklet.web import access
 from nooklet.web.api.replies import Done, Paging, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.requests.subjects import EpisodeNumber, Id, Named, SeasonNumber, invalid
 
 routes = Blueprint("holdings", __name__, url_prefix="/api/holdings")
@@ -75,7 +75,7 @@ async def listing(query_args: HoldingQuery) -> HoldingList:
         known = titles.briefs(db, [each.title_id for each in found])
         return HoldingList([_item(each, known[each.title_id]) for each in found], total)
 
-    return await tree().database.read(read)
+    return await application().database.read(read)
 
 
 @routes.post("")
@@ -83,7 +83,7 @@ async def listing(query_args: HoldingQuery) -> HoldingList:
 @replies(HoldingAdded, 201)
 async def add(data: NewHolding) -> HoldingAdded:
     """Put a title in the caller's library without fetching anything. It is not monitored yet."""
-    holding = await tree().requests.hold(await data.title(data.kind), data.place())
+    holding = await application().requests.hold(await data.title(data.kind), data.place())
     return HoldingAdded(holding.id, holding.title_id)
 
 
@@ -92,7 +92,7 @@ async def add(data: NewHolding) -> HoldingAdded:
 @replies(Done)
 async def change(holding_id: int, data: ProfileChoice) -> Done:
     """Its open requests use the new profile from their next search."""
-    await tree().requests.set_profile(await _own(holding_id), data.profile_id)
+    await application().requests.set_profile(await _own(holding_id), data.profile_id)
     return Done()
 
 
@@ -104,7 +104,7 @@ async def monitor(holding_id: int, data: Monitoring) -> Done:
     if data.episode and data.season is None:
         raise invalid("An `episode` needs its `season`.")
     slot = None if data.season is None else Slot(data.season, data.episode or 0)
-    await tree().requests.monitor(await _own(holding_id), slot, monitored=data.monitored)
+    await application().requests.monitor(await _own(holding_id), slot, monitored=data.monitored)
     return Done()
 
 
@@ -113,7 +113,7 @@ async def monitor(holding_id: int, data: Monitoring) -> Done:
 @replies(Done)
 async def remove(holding_id: int, query_args: Removal) -> Done:
     """Forget a title and its requests; its files stay. With active work it gets 409, unless `stop_first`."""
-    await tree().requests.remove(
+    await application().requests.remove(
         await _own(holding_id), stop_first=query_args.stop_first, by=access.caller().user_id
     )
     return Done()
@@ -134,7 +134,10 @@ def _item(holding: Holding, title: Title) -> HoldingItem:
 
 
 async def _own(holding_id: int) -> int:
-    caller, holding = access.caller(), await tree().database.read(lambda db: holdings.get(db, holding_id))
+    caller, holding = (
+        access.caller(),
+        await application().database.read(lambda db: holdings.get(db, holding_id)),
+    )
     if holding is None or not (caller.is_admin or holding.user_id == caller.user_id):
         raise not_found("holding")
     return holding_id

@@ -15,7 +15,7 @@ from nooklet.releases.titles import TitleKind
 from nooklet.web import access
 from nooklet.web.api.downloads import Added
 from nooklet.web.api.replies import ApiError, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.requests.subjects import EpisodeNumber, Id, Named, SeasonNumber, invalid, slot_of
 
 routes = Blueprint("releases", __name__, url_prefix="/api/releases")
@@ -69,7 +69,7 @@ async def search(data: TitleSearch) -> FoundReleases:
     slot = slot_of(data.kind, data.season, data.episode)
     assert slot is not None
     title = await data.title("movie" if data.kind == "movie" else "series")
-    return _found(*await tree().picks.search(title, slot, data.place()))
+    return _found(*await application().picks.search(title, slot, data.place()))
 
 
 @routes.post("/search-text")
@@ -78,7 +78,7 @@ async def search(data: TitleSearch) -> FoundReleases:
 async def search_text(data: TextSearch) -> FoundReleases:
     """Whatever the indexers list for some words, newest first."""
     place = Place(access.caller().user_id, data.destination_id)
-    return _found(*await tree().picks.search_text(data.text, data.kind, place))
+    return _found(*await application().picks.search_text(data.text, data.kind, place))
 
 
 @routes.post("/<release_id>/download")
@@ -95,10 +95,10 @@ async def download(release_id: str) -> Added:
         raise invalid(f"{error}.") from None
     if options.replace_better and not access.caller().is_admin:
         raise ApiError(403, "forbidden", "Only an administrator may replace a file with a worse one.")
-    if (pick := tree().picks.get(release_id, access.caller().user_id)) is None:
+    if (pick := application().picks.get(release_id, access.caller().user_id)) is None:
         raise ApiError(404, "not_found", "That result has expired: search again.")
     try:
-        return Added((await tree().picks.grab(pick, allows_worse=options.replace_better)).id)
+        return Added((await application().picks.grab(pick, allows_worse=options.replace_better)).id)
     except WorseThanLibrary as worse:
         raise ApiError(409, "worse_than_library", str(worse)) from None
 

@@ -13,7 +13,7 @@ from nooklet.web import access
 from nooklet.web.activity.routes import viewer
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.requests import views
 from nooklet.web.requests.models import JudgedReleases, MediaRequest, MediaRequests
 from nooklet.web.requests.subjects import EpisodeNumber, Named, SeasonNumber, slot_of
@@ -58,8 +58,8 @@ async def ask(data: Wish) -> MediaRequest:
     slot = slot_of(data.kind, data.season, data.episode)
     title = await data.title("movie" if data.kind == "movie" else "series")
     if slot and not title.lists(slot):  # it may have been announced since the title was stored
-        title = await tree().catalogue.get(title.id, max_age=MINUTE)
-    return await _described(await tree().requests.ask(title, slot, data.place(), upgrade=data.upgrade))
+        title = await application().catalogue.get(title.id, max_age=MINUTE)
+    return await _described(await application().requests.ask(title, slot, data.place(), upgrade=data.upgrade))
 
 
 @routes.get("")
@@ -67,7 +67,7 @@ async def ask(data: Wish) -> MediaRequest:
 @replies(MediaRequests)
 async def listing(query_args: RequestQuery) -> MediaRequests:
     """The caller's requests, newest first. A series is listed by its seasons."""
-    whose, database = viewer(everyone=query_args.everyone), tree().database
+    whose, database = viewer(everyone=query_args.everyone), application().database
 
     def read(db: apsw.Connection) -> MediaRequests:
         found, total = requests.page(
@@ -94,7 +94,7 @@ async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
     """Every release that its searches found, with the verdict on each."""
     request, query = await _single(request_id), query_args
     slot = Slot(request.plan.slot.season, query.episode) if query.episode else None
-    found, total = await tree().database.read(
+    found, total = await application().database.read(
         lambda db: candidates.page(db, request_id, slot, limit=query.limit, offset=query.offset)
     )
     return JudgedReleases([views.judged(each) for each in found], total)
@@ -108,7 +108,7 @@ async def search(request_id: int, data: SearchTarget) -> MediaRequest:
     slot = (await _single(request_id)).plan.slot
     if slot.is_season and data.episode is not None:
         slot = Slot(slot.season, data.episode)
-    await tree().requests.search(request_id, slot)
+    await application().requests.search(request_id, slot)
     return await _described(request_id)
 
 
@@ -116,7 +116,7 @@ async def search(request_id: int, data: SearchTarget) -> MediaRequest:
 @replies(MediaRequest)
 async def stop(request_id: int) -> MediaRequest:
     """It is `cancelling` until its downloads are gone. Imported files stay."""
-    await tree().requests.stop([part.id for part in await _parts(request_id)], access.caller().user_id)
+    await application().requests.stop([part.id for part in await _parts(request_id)], access.caller().user_id)
     return await _described(request_id)
 
 
@@ -126,23 +126,23 @@ async def resume(request_id: int) -> MediaRequest:
     """Go on with a blocked request, once its fault is mended."""
     if not (blocked := [part.id for part in await _parts(request_id) if part.plan.block]):
         raise ApiError(409, "conflict", "This request is not blocked.")
-    await tree().requests.resume(blocked)
+    await application().requests.resume(blocked)
     return await _described(request_id)
 
 
 async def _described(request_id: int) -> MediaRequest:
-    database = tree().database
+    database = application().database
     return await database.read(
         lambda db: views.describe(db, _own(db, request_id), database.clock(), poster_url)
     )
 
 
 async def _parts(request_id: int) -> list[Request]:
-    return await tree().database.read(lambda db: requests.parts_of(db, _own(db, request_id)))
+    return await application().database.read(lambda db: requests.parts_of(db, _own(db, request_id)))
 
 
 async def _single(request_id: int) -> Request:
-    request = await tree().database.read(lambda db: _own(db, request_id))
+    request = await application().database.read(lambda db: _own(db, request_id))
     if isinstance(request, SeriesRequest):
         raise ApiError(409, "conflict", "This request is for a whole series: use one of its `parts`.")
     return request

@@ -8,7 +8,7 @@ from nooklet.actors.requests.wishes import Place
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 Id = Annotated[int, Meta(ge=1, le=1 << 53)]
 SeasonNumber = Annotated[int, Meta(ge=0, le=9999)]
@@ -31,8 +31,8 @@ class Named(Struct, kw_only=True, forbid_unknown_fields=True):
         if not (self.title_id or self.tmdb_id or (self.tvmaze_id and kind == "series")):
             raise invalid("Name the title by `tmdb_id`, by `title_id`, or a series by `tvmaze_id`.")
         if not self.title_id:
-            return await tree().catalogue.find(kind, tmdb_id=self.tmdb_id, tvmaze_id=self.tvmaze_id)
-        if (title := await tree().catalogue.get(self.title_id)).kind != kind:
+            return await application().catalogue.find(kind, tmdb_id=self.tmdb_id, tvmaze_id=self.tvmaze_id)
+        if (title := await application().catalogue.get(self.title_id)).kind != kind:
             raise invalid(f"{title.name} is not a {kind}.")
         return title
 

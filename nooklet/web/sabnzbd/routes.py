@@ -8,7 +8,7 @@ from nooklet.actors.queue.steering import NoSuchDownload
 from nooklet.usenet import nzb
 from nooklet.web import access, hardening
 from nooklet.web.api.replies import as_api_error, json_reply
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.sabnzbd import modes
 from nooklet.web.sabnzbd.call import VERSION, Call, Refused
 from nooklet.web.sabnzbd.early_key import key_in
@@ -25,7 +25,7 @@ _NO_EARLY_KEY = f"{_NO_KEY}. With a body over 1 MiB, send apikey in the address,
 async def api() -> Response:
     parameters, no_key = request.args.to_dict(), _NO_KEY
     if "apikey" not in parameters:
-        if len(opening := await hardening.opening_of_body()) <= hardening.SMALL_BODY:
+        if len(opening := await hardening.peek_body()) <= hardening.SMALL_BODY:
             parameters = (await request.form).to_dict() | parameters
         else:
             parameters["apikey"] = key_in(opening, request.mimetype_params.get("boundary", ""))
@@ -41,7 +41,7 @@ async def api() -> Response:
             return json_reply({"auth": "badkey" if wrong else "apikey"})
     if not caller:
         return Response("API Key Incorrect" if key else no_key, 403, content_type="text/plain")
-    return json_reply(await modes.answer(Call(tree(), caller, parameters, await request.files)))
+    return json_reply(await modes.answer(Call(application(), caller, parameters, await request.files)))
 
 
 @routes.errorhandler(Exception)

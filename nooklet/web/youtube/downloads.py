@@ -11,7 +11,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import browsing
 from nooklet.web import access
 from nooklet.web.api.replies import Paging, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.youtube import owning, views
 from nooklet.web.youtube.models import VideoDownload, VideoDownloads
 from nooklet.youtube.records import Download
@@ -60,5 +60,5 @@ async def _steer(action: Callable[[Transaction, Download], None], download_id: s
         action(tx, owning.download(tx.db, user_id, download_id))
         return owning.download(tx.db, user_id, download_id)
 
-    download = await tree().database.write(work)
+    download = await application().database.write(work)
     return await views.read(lambda scene: scene.download(download))

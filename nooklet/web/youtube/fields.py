@@ -6,7 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.faults import ContentFault
-from nooklet.web.api import changes
+from nooklet.web.api import validation
 from nooklet.youtube.addresses import ID
 from nooklet.youtube.facts import Profile
 from nooklet.youtube.records import Backlog, Layout, Source
@@ -31,8 +31,8 @@ class SourceChange(Struct, kw_only=True, forbid_unknown_fields=True):
     backlog_count: Annotated[int, Meta(ge=1, le=100_000)] | UnsetType = UNSET
     backlog_since: Annotated[float, Meta(ge=0, le=_YEAR_2100)] | UnsetType | None = UNSET
     backlog_picks: Annotated[list[_VideoId], Meta(max_length=1000)] | UnsetType = UNSET
-    title_includes: changes.Text | UnsetType = UNSET
-    title_excludes: changes.Text | UnsetType = UNSET
+    title_includes: validation.Text | UnsetType = UNSET
+    title_excludes: validation.Text | UnsetType = UNSET
     min_seconds: _Length | UnsetType | None = UNSET
     max_seconds: _Length | UnsetType | None = UNSET
     paused: bool | UnsetType = UNSET
@@ -46,7 +46,7 @@ class NewSource(SourceChange, kw_only=True, forbid_unknown_fields=True):
 
 def columns(data: SourceChange) -> dict[str, Any]:
     """The given settings, as a Source has them. A backlog's detail alone chooses that backlog."""
-    given = changes.given(data)
+    given = validation.given_fields(data)
     for elsewhere in ("url", "destination_id", "categories"):
         given.pop(elsewhere, None)
     for backlog, detail in (("picked", "picks"), ("since", "since"), ("newest", "count")):
@@ -56,14 +56,14 @@ def columns(data: SourceChange) -> dict[str, Any]:
         given["backlog_picks"] = " ".join(data.backlog_picks)
     for name in ("title_includes", "title_excludes"):
         if name in given:
-            given[name] = given[name].strip() and changes.tidy(given[name], "A title filter")
+            given[name] = given[name].strip() and validation.clean_text(given[name], "A title filter")
     return given
 
 
 def categories(data: SourceChange) -> list[str] | None:
     if data.categories is UNSET:
         return None
-    names = [changes.tidy(name, "A category") for name in data.categories if name.strip()]
+    names = [validation.clean_text(name, "A category") for name in data.categories if name.strip()]
     if any("," in name for name in names):
         raise ContentFault("A category's name cannot have a comma in it.")
     return names

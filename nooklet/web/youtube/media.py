@@ -7,8 +7,8 @@ from quart import Blueprint, Response
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.drive import on_disk
 from nooklet.store.youtube import browsing
-from nooklet.web.api.replies import not_found, sends
-from nooklet.web.context import tree
+from nooklet.web.api.replies import not_found, replies_with_file
+from nooklet.web.context import application
 from nooklet.web.youtube import owning, ranges, transcripts, views
 from nooklet.youtube.addresses import ID
 from nooklet.youtube.cues import as_vtt
@@ -29,11 +29,11 @@ _TYPES = {
 
 
 @routes.get("/videos/<int:entry_id>/file")
-@sends("video/*")
+@replies_with_file("video/*")
 async def file(entry_id: int) -> Response:
     """The video itself. It takes a `Range`."""
     source, entry = await views.read(lambda scene: owning.entry(scene.db, scene.user_id, entry_id))
-    shelf = next((each for each in tree().settings.shelves if each.id == source.destination_id), None)
+    shelf = next((each for each in application().settings.shelves if each.id == source.destination_id), None)
     if not (shelf and entry.path and entry.has_file):
         raise not_found("file yet")
     mimetype = _TYPES.get(PurePath(entry.path).suffix.lower(), "application/octet-stream")
@@ -41,7 +41,7 @@ async def file(entry_id: int) -> Response:
 
 
 @routes.get("/videos/<int:entry_id>/subtitles")
-@sends("text/vtt")
+@replies_with_file("text/vtt")
 async def subtitles(entry_id: int) -> Response:
     """As WebVTT."""
     text = await views.read(lambda scene: as_vtt(transcripts.cues_of(scene, entry_id)))
@@ -49,14 +49,14 @@ async def subtitles(entry_id: int) -> Response:
 
 
 @routes.get("/thumbnails/<youtube_id>")
-@sends("image/jpeg")
+@replies_with_file("image/jpeg")
 async def thumbnail(youtube_id: str) -> Response:
     """Of one of the caller's videos, channels or playlists."""
     if not ID.fullmatch(youtube_id) or not await views.read(
         lambda scene: browsing.may_see_picture(scene.db, scene.user_id, youtube_id)
     ):
         raise not_found("picture")
-    folder = tree().settings.thumbnails_dir
+    folder = application().settings.thumbnails_dir
     try:
         picture = await on_disk(folder, (folder / f"{youtube_id}.jpg").read_bytes)
     except FileNotFoundError:

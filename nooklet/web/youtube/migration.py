@@ -7,7 +7,7 @@ from quart_schema import validate_request
 from nooklet.actors.youtube.migrating import Move
 from nooklet.web import access
 from nooklet.web.api.replies import replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 
 routes = Blueprint("migration", __name__, url_prefix="/youtube/layout-migration")
 
@@ -27,7 +27,7 @@ class Moves(Struct):
 @replies(Moves, 202)
 async def start(data: MigrationOrder) -> Moves:
     """Move every YouTube destination into the TV layout. With `dry_run`, only say what would move."""
-    moves = await tree().youtube.migration.start(access.caller().user_id, dry_run=data.dry_run)
+    moves = await application().youtube.migration.start(access.caller().user_id, dry_run=data.dry_run)
     return Moves(moves, len(moves))
 
 
@@ -36,5 +36,5 @@ async def start(data: MigrationOrder) -> Moves:
 @replies(Moves)
 async def remaining() -> Moves:
     """The files that have yet to move, each with what holds it up."""
-    moves = await tree().youtube.migration.remaining()
+    moves = await application().youtube.migration.remaining()
     return Moves(moves, len(moves))

@@ -9,8 +9,8 @@ from quart import Blueprint
 
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.store.youtube import downloads
-from nooklet.web.context import tree
-from nooklet.web.pushing import KEEP_ALIVE, push
+from nooklet.web.context import application
+from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 from nooklet.web.youtube import views
 from nooklet.web.youtube.models import YouTubeNews
 from nooklet.youtube.records import State
@@ -42,13 +42,13 @@ class _Bell(Doorbell):
 @routes.websocket("/ws/youtube")
 async def watch() -> None:
     async with contextlib.aclosing(_news()) as messages:
-        await push(messages)
+        await send_feed(messages)
 
 
 async def _news() -> AsyncGenerator[str]:
     anything, told, told_at = Doorbell(), None, 0.0
     rows = _Bell(anything)
-    with tree().database.watching(*_TABLES, doorbell=rows), tree().board.ringing(anything):
+    with application().database.watching(*_TABLES, doorbell=rows), application().board.ringing(anything):
         while True:
             changed, rows.has_rung = rows.has_rung, False
             news = await views.read(_now)
@@ -56,12 +56,12 @@ async def _news() -> AsyncGenerator[str]:
             if (
                 changed
                 or (told and news.running != told.running)
-                or trio.current_time() > told_at + KEEP_ALIVE / 2
+                or trio.current_time() > told_at + KEEP_ALIVE_SECONDS / 2
             ):
                 told, told_at = news, trio.current_time()
                 yield msgspec.json.encode(msgspec.structs.replace(news, changed=changed)).decode()
             await trio.sleep(_BREATHER)
-            await anything.wait(KEEP_ALIVE / 4)
+            await anything.wait(KEEP_ALIVE_SECONDS / 4)
 
 
 def _now(scene: views.Scene) -> YouTubeNews:

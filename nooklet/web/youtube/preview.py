@@ -6,7 +6,7 @@ from quart_schema import validate_request
 
 from nooklet.actors.youtube.lane import PREVIEW_LENGTH
 from nooklet.web.api.replies import replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.youtube.fields import Url
 from nooklet.youtube import addresses
 from nooklet.youtube.facts import Kind, Obstacle
@@ -45,7 +45,7 @@ class Preview(Struct, kw_only=True):
 async def look(data: PreviewOrder) -> Preview:
     """Ask YouTube what is at an address. Nothing is saved."""
     address = addresses.parse(data.url, data.kind)
-    listing = await tree().youtube.preview(address)
+    listing = await application().youtube.preview(address)
     return Preview(
         kind=address.kind,
         url=address.url,

@@ -16,7 +16,7 @@ from nooklet.store import destinations
 from nooklet.store.youtube import browsing
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, Paging, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.youtube import fields, owning, videos, views
 from nooklet.web.youtube.fields import Category, NewSource, SourceChange
 from nooklet.web.youtube.models import SourceItem, SourceList, VideoList
@@ -54,7 +54,7 @@ async def add(data: NewSource, kind: Kind | None = None) -> SourceItem:
         new = Source(user_id=user_id, kind=address.kind, url=address.url, destination_id=place, **settings)
         return steering.add(tx, fields.check(new), categories)
 
-    return await _item(await tree().database.write(work))
+    return await _item(await application().database.write(work))
 
 
 @routes.get("")
@@ -102,7 +102,7 @@ async def edit(source_id: int, data: SourceChange, kind: Kind | None = None) -> 
         fields.check(replace(was, **settings))
         return steering.change(tx, was, settings, categories)
 
-    return await _item(await tree().database.write(work))
+    return await _item(await application().database.write(work))
 
 
 @routes.post("/<int:source_id>/sync")
@@ -111,18 +111,18 @@ async def edit(source_id: int, data: SourceChange, kind: Kind | None = None) -> 
 async def sync(source_id: int, kind: Kind | None = None) -> SourceItem:
     """Look for new videos now. The body may be left out."""
     user_id, order = access.caller().user_id, await _sync_order()
-    found = await tree().database.read(lambda db: owning.source(db, user_id, source_id, kind))
+    found = await application().database.read(lambda db: owning.source(db, user_id, source_id, kind))
     if order.was_emptied and found.looks_emptied:
         if not access.caller().is_admin:
             raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
-        folder = sites.shelf(tree().settings, found.destination_id).path
-        await tree().configuration.markers.confirm(folder, user_id)
+        folder = sites.shelf(application().settings, found.destination_id).path
+        await application().configuration.markers.confirm(folder, user_id)
 
     def work(tx: Transaction) -> Source:
         source = owning.source(tx.db, user_id, source_id, kind)
         return steering.sync_now(tx, source)
 
-    return await _item(await tree().database.write(work))
+    return await _item(await application().database.write(work))
 
 
 @routes.delete("/<int:source_id>")
@@ -130,7 +130,7 @@ async def sync(source_id: int, kind: Kind | None = None) -> SourceItem:
 async def remove(source_id: int, kind: Kind | None = None) -> Done:
     """Stop keeping it. Its finished files stay."""
     user_id = access.caller().user_id
-    await tree().database.write(
+    await application().database.write(
         lambda tx: steering.remove(tx, owning.source(tx.db, user_id, source_id, kind))
     )
     return Done()

@@ -11,7 +11,7 @@ from nooklet.store.youtube import browsing
 from nooklet.store.youtube.browsing import Standing
 from nooklet.web import access
 from nooklet.web.api.replies import Paging, replies
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.youtube import owning, views
 from nooklet.web.youtube.fields import Category, Words
 from nooklet.web.youtube.models import VideoDetails, VideoList
@@ -79,7 +79,7 @@ async def details(entry_id: int) -> VideoDetails:
 
 async def _pick(entry_id: int, *, wanted: bool) -> VideoDetails:
     user_id = access.caller().user_id
-    await tree().database.write(
+    await application().database.write(
         lambda tx: steering.pick(tx, owning.entry(tx.db, user_id, entry_id)[1], wanted=wanted)
     )
     return await details(entry_id)

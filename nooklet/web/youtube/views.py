@@ -16,7 +16,7 @@ from nooklet.store import queue_pauses
 from nooklet.store.youtube import browsing, cooling, downloads, sources, videos
 from nooklet.store.youtube.browsing import Standing
 from nooklet.web import access
-from nooklet.web.context import tree
+from nooklet.web.context import application
 from nooklet.web.youtube import reasons
 from nooklet.web.youtube.models import Rest, SourceItem, VideoDetails, VideoDownload, VideoItem
 from nooklet.youtube.addresses import video_url
@@ -36,7 +36,7 @@ _BY_HAND: dict[Standing, list[Literal["fetch", "skip"]]] = {
 
 
 async def read(work: Callable[["Scene"], T]) -> T:
-    running, user_id = tree(), access.caller().user_id
+    running, user_id = application(), access.caller().user_id
     root = (request if has_request_context() else websocket).script_root
     given = (user_id, running.database.clock(), root, running.settings.thumbnails_dir, running.board.videos)
     aliases = {} if access.caller().is_admin else _aliases(running.settings)

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from nooklet.actors.accounts import changes
+from nooklet.actors import accounts
 from nooklet.actors.messages import ImportFailed
 from nooklet.actors.queue import endings
 from nooklet.actors.queue.intake import Submission
@@ -72,7 +72,7 @@ async def test_a_removed_users_requests_stop_and_hold_no_destination(autojump_cl
     async with stage.running():
         guest = await add_guest(stage)
         await stage.ask(show(), user_id=guest.id)
-        await stage.database.write(lambda tx: changes.remove_user(tx, guest, users.FIRST_ADMIN))
+        await stage.database.write(lambda tx: accounts.remove_user(tx, guest, users.FIRST_ADMIN))
         await stage.settle()
 
         assert (await stage.request(), await stage.queued()) == (None, {})

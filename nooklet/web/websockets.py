@@ -7,12 +7,14 @@ from quart import websocket
 
 from nooklet.web import access
 
-KEEP_ALIVE = 15.0  # each feed speaks at least this often, so that a listener can tell silence from a cut
+KEEP_ALIVE_SECONDS = (
+    15.0  # each feed speaks at least this often, so that a listener can tell silence from a cut
+)
 _SEND_PATIENCE = 60.0
 _POLICY_VIOLATION = 1008
 
 
-async def push(messages: AsyncIterable[str]) -> None:
+async def send_feed(messages: AsyncIterable[str]) -> None:
     """Send `messages` until the listener leaves, stops reading, or loses the right to hear them."""
 
     async def send() -> None:
@@ -27,7 +29,7 @@ async def push(messages: AsyncIterable[str]) -> None:
             await websocket.receive()
 
     async def close_when_revoked() -> None:
-        await access.until_revoked()
+        await access.wait_until_revoked()
         await websocket.close(_POLICY_VIOLATION, "Signed out")
 
     async def first_to_end(task: Callable[[], Awaitable[None]]) -> None:

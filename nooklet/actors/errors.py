@@ -3,7 +3,7 @@
 from nooklet.runtime.faults import ContentFault
 
 
-class Unacceptable(ContentFault):
+class InvalidInput(ContentFault):
     """A name or a password breaks a rule."""
 
 
@@ -11,9 +11,9 @@ class Conflict(ContentFault):
     """It would be fine, but for how the accounts stand."""
 
 
-class Missing(ContentFault):
+class RecordNotFound(ContentFault):
     """There is no such user or key."""
 
 
-class NotProven(ContentFault):
+class WrongCredentials(ContentFault):
     """The password or the link that should allow it is wrong."""

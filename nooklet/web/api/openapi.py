@@ -15,7 +15,7 @@ from quart_schema.validation import (
 from werkzeug.routing import Rule
 
 from nooklet import __version__
-from nooklet.web import access, cookie
+from nooklet.web import access
 from nooklet.web.api.replies import Error, json_reply
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ class _Provider(OpenAPIProvider):
     def build_paths(self, rule: Rule) -> tuple[Json, Json]:
         paths, _ = super().build_paths(rule)
         view = self._app.view_functions[rule.endpoint]
-        level = access.level(view)
+        level = access.required_level(view)
         for operations in paths.values():
             for method, operation in operations.items():
                 operation["operationId"] = f"{method}_{rule.endpoint.replace('.', '_')}"
@@ -101,7 +101,7 @@ def install(app: Quart) -> None:
         info=Info(title="Nooklet", version=__version__),
         security_schemes={
             "key": {"type": "apiKey", "name": "X-Api-Key", "in_": "header"},
-            "login": {"type": "apiKey", "name": cookie.NAME, "in_": "cookie"},
+            "login": {"type": "apiKey", "name": access.COOKIE_NAME, "in_": "cookie"},
         },
         security=[{"key": []}, {"login": []}],
         conversion_preference="msgspec",

@@ -7,7 +7,7 @@ from nooklet.settings import Settings
 from nooklet.store.vault import API_KEY_FILE
 
 
-def administrators_key(settings: Settings) -> str:
+def load_admin_key(settings: Settings) -> str:
     """The one from the environment, or else one that is made once and kept in the data folder."""
     if settings.api_key:
         return settings.api_key

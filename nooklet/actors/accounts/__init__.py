@@ -1,1 +1,0 @@
-"""Users, their passwords, their logins and their keys."""
