@@ -12,7 +12,7 @@ from nooklet.actors.discarder import Discarder
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.grabber import Grabber
 from nooklet.actors.importer.actor import Importer
-from nooklet.actors.janitor.actor import Janitor
+from nooklet.actors.janitor import Janitor
 from nooklet.actors.liveness import last_run
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.monitor import Monitor
@@ -29,7 +29,7 @@ from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.picks import Picks
 from nooklet.actors.requests.watcher import Watcher
-from nooklet.actors.scanner.actor import Scanner
+from nooklet.actors.scanner import Scanner
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.actors.tree import Tree
 from nooklet.actors.youtube.lane import YouTube

@@ -11,7 +11,7 @@ import apsw
 
 from nooklet.actors import checks
 from nooklet.actors.checks import CheckResult
-from nooklet.actors.scanner.sites import KINDS
+from nooklet.actors.destination_folders import TITLE_KINDS
 from nooklet.actors.searching.indexers import ALL_DISABLED
 from nooklet.actors.tree import Tree
 from nooklet.releases.plans.model import Setup
@@ -101,7 +101,7 @@ async def _check_shelf(tree: Tree, shelf: Shelf) -> CheckResult:
     await _look_at_drive(tree, shelf.path)
     if (check := await checks.check_destination(shelf, tree.settings)).ok:
         await _look_at_drive(tree, shelf.path)  # the test may have created it
-        if shelf.kind in KINDS:
+        if shelf.kind in TITLE_KINDS:
             await tree.scanner.start_if_troubled(shelf.id)
     return check
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 import apsw
 import trio
 
-from nooklet.library.files import check_writable, inside
+from nooklet.library.files import check_writable, is_inside
 from nooklet.runtime import logs
 from nooklet.runtime.database import Database
 from nooklet.runtime.drive import on_disk
@@ -200,7 +200,9 @@ def media_root_problem(root: Path, data_dir: Path) -> CheckResult | None:
 
 async def roots_containing(folder: Path, settings: Settings) -> list[Path]:
     """The approved roots that hold `folder`, once symlinks are resolved."""
-    return await on_disk(folder, lambda: [root for root in settings.approved_roots if inside(folder, root)])
+    return await on_disk(
+        folder, lambda: [root for root in settings.approved_roots if is_inside(folder, root)]
+    )
 
 
 def check_workers(supervisor: Supervisor, ailment: Callable[[Child], str | None]) -> CheckResult:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import apsw
 from msgspec.structs import replace
 
-from nooklet.actors.marker_keeper import MarkerKeeper
+from nooklet.actors.drive_monitor import DriveMonitor
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.markers import Markers
 from nooklet.runtime.transaction import Transaction
@@ -41,7 +41,7 @@ class Configuration:
     def __init__(self, store: Store, environment: Settings) -> None:
         self.current = self.environment = environment
         self._store = store
-        self.markers = MarkerKeeper(store.database, lambda: self.current, self._commit)
+        self.markers = DriveMonitor(store.database, lambda: self.current, self._commit)
 
     async def load(self) -> None:
         self.current = await self._store.database.read(self._merge)

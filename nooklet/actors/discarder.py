@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.marker_keeper import LOOK_AGAIN
+from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.messages import ClearStaging, DiscardDownload, DownloadDiscarded, DownloadHeldUp
-from nooklet.library.discarding import discard_files, discard_tree
+from nooklet.library.files import delete_files, delete_tree
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Database
 from nooklet.runtime.drive import SILENCE, on_disk
@@ -17,7 +17,7 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads
 
-RETRY_DELAY = LOOK_AGAIN
+RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 
 T = TypeVar("T")
 Chore = ClearStaging | DiscardDownload
@@ -34,7 +34,7 @@ class Discarder(Actor[Chore]):
         message, fault = delivery.message, None
         try:
             if isinstance(message, ClearStaging):
-                await self._on_its_drive(Path(message.folder), discard_tree)
+                await self._on_its_drive(Path(message.folder), delete_tree)
             else:
                 await self._discard(message)
         except Fault as error:
@@ -61,12 +61,12 @@ class Discarder(Actor[Chore]):
         staging = Path(download.staging) if download.staging else None
         if download.folder and not (download.imported_at or order.keep_files):
             if not staging:  # it is whole, and by now a person may have put files of their own there
-                await self._on_its_drive(Path(download.folder), lambda folder: discard_files(folder, files))
+                await self._on_its_drive(Path(download.folder), lambda folder: delete_files(folder, files))
             elif await self._on_its_drive(staging, os.path.exists):
                 # Without that it has ended, though a restored database does not know.
-                await self._on_its_drive(Path(download.folder), discard_tree)
+                await self._on_its_drive(Path(download.folder), delete_tree)
         if staging:
-            await self._on_its_drive(staging, discard_tree)
+            await self._on_its_drive(staging, delete_tree)
 
     async def _on_its_drive(self, folder: Path, work: Callable[[Path], T]) -> T:
         """Raises a Fault if the drive is away or silent, since then nothing is proven to be gone."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.importer.actor import Importer
-from nooklet.actors.janitor.actor import Janitor
+from nooklet.actors.janitor import Janitor
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.liveness.pusher import Pusher
 from nooklet.actors.notifier.actor import Notifier
@@ -15,7 +15,7 @@ from nooklet.actors.queue.board import Board, Hold
 from nooklet.actors.queue.owner import QueueOwner
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.picks import Picks
-from nooklet.actors.scanner.actor import Scanner
+from nooklet.actors.scanner import Scanner
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.runtime.database import DISK_RETRY_DELAY, Database

@@ -10,8 +10,8 @@ import apsw
 import trio
 
 from nooklet.actors.configuration import with_stored_settings
-from nooklet.actors.janitor.rounds import Round, busy_folders
-from nooklet.library.cleanup.grounds import DEFAULT_SETTLE
+from nooklet.actors.janitor import CleanupRound, busy_folders
+from nooklet.library.cleanup.model import DEFAULT_SETTLE_SECONDS
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.text import as_text, printable
 from nooklet.settings import Settings, load_settings
@@ -30,8 +30,8 @@ async def cleanup(
     folders: Sequence[Path], libraries: Sequence[Path], settle: float | None, *, apply: bool
 ) -> None:
     settings = await trio.to_thread.run_sync(with_stored_settings, load_settings(os.environ))
-    visit = Round(settings, partial(trio.to_thread.run_sync, _busy_folders, settings))
-    settle = DEFAULT_SETTLE if settle is None else settle
+    visit = CleanupRound(settings, partial(trio.to_thread.run_sync, _busy_folders, settings))
+    settle = DEFAULT_SETTLE_SECONDS if settle is None else settle
     grounds = await visit.grounds(folders, libraries, settle, unattended=False)
     counts: Counter[str] = Counter()
     async for finding in visit.findings(grounds, apply=apply):

@@ -10,7 +10,7 @@ from rich.text import Text
 from nooklet.actors import checks
 from nooklet.actors.checks import CheckResult
 from nooklet.actors.configuration import with_stored_settings
-from nooklet.actors.mylar.checkup import check_mylar
+from nooklet.actors.mylar.queries import check_mylar
 from nooklet.actors.youtube.checkup import check_ytdlp
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.tools import PROGRAMS

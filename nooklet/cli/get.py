@@ -66,7 +66,7 @@ def _read(nzb_file: Path) -> bytes:
 def _settings_for(settings: Settings, upload: bytes, library: Path) -> Settings:
     if not settings.servers:
         raise ConfigurationFault(NO_SERVER)
-    if settings.media_roots and not any(files.inside(library, root) for root in settings.media_roots):
+    if settings.media_roots and not any(files.is_inside(library, root) for root in settings.media_roots):
         raise ConfigurationFault(f"{library} is outside APPROVED_MEDIA_ROOTS.")
     if not str(library).isprintable():
         raise ConfigurationFault(f"The folder name {library.name!r} is not valid text: choose another.")

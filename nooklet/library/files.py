@@ -1,6 +1,8 @@
 """Moves that overwrite nothing, lose nothing, and can be repeated after a kill at any instant.
 
 Everything here blocks. The finalizer's process imports this on the fast path, so keep imports light.
+
+Deleting what Nooklet itself made, and checking that it is gone. Everything here blocks.
 """
 
 import errno
@@ -8,11 +10,11 @@ import functools
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nooklet.runtime import progress
+from nooklet.runtime import durable, progress
 from nooklet.runtime.durable import make_folders, sync
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault, reason_of
 
@@ -32,7 +34,7 @@ class TargetTaken(ConfigurationFault):
 
 def move_file(source: Path, target: Path) -> None:
     """Move a regular file. An identical file at the target counts as moved, a different one is a fault."""
-    with explained(f"move {source} to {target}"):
+    with os_errors_as_faults(f"move {source} to {target}"):
         _clear_interrupted_move(source, target)
         if not os.path.lexists(source) and is_regular(target):
             sync(target.parent)
@@ -44,14 +46,14 @@ def move_file(source: Path, target: Path) -> None:
                 _move_to_free_name(source, target)
                 return
         if not _same_entry(source, target):
-            check_vacant_or_identical(source, target)
+            check_free_or_identical(source, target)
             sync(target)
-            _release(source, target)
+            _unlink_source(source, target)
 
 
 def move_tree(source: Path, target: Path) -> None:
     """Move a folder of regular files, merging it into `target` if that exists."""
-    with explained(f"move {source} to {target}"):
+    with os_errors_as_faults(f"move {source} to {target}"):
         if not os.path.lexists(source) and target.is_dir():
             sync(target.parent)
             return
@@ -59,16 +61,16 @@ def move_tree(source: Path, target: Path) -> None:
             raise ContentFault(f"Cannot move {source}: it is not a folder.")
         if target.exists() and source.samefile(target):
             return
-        if inside(target, source):
+        if is_inside(target, source):
             raise ConfigurationFault(f"Cannot move {source} to {target}: that is inside it.")
         files = regular_files(source)
         make_folders(target.parent)
         if not _rename_folder(source, target):
-            _merge(files, source, target)
+            _merge_folders(files, source, target)
         sync(source.parent)
 
 
-def inside(path: Path, root: Path) -> bool:
+def is_inside(path: Path, root: Path) -> bool:
     """Whether `path`, which need not exist, is `root` or under it once symlinks are resolved."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
 
@@ -88,7 +90,7 @@ def check_writable(folder: Path) -> None:
         raise ConfigurationFault(f"Cannot write to the folder {folder}: {reason_of(error)}.") from error
 
 
-def check_vacant_or_identical(source: Path, target: Path) -> None:
+def check_free_or_identical(source: Path, target: Path) -> None:
     if os.path.lexists(target) and not is_identical(source, target):
         raise TargetTaken(target)
 
@@ -123,7 +125,7 @@ def walk(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def explained(action: str) -> Iterator[None]:
+def os_errors_as_faults(action: str) -> Iterator[None]:
     """Turn an OSError into the fault "Cannot <action>: <reason>."."""
     try:
         yield
@@ -137,7 +139,7 @@ def _require_regular(path: Path) -> None:
 
 
 def _move_to_free_name(source: Path, target: Path) -> None:
-    staged, claim = _scratch_names(source, target)
+    staged, claim = _temporary_names(source, target)
     try:
         _rename_exclusively(source, target, claim)
     except OSError as error:
@@ -148,10 +150,10 @@ def _move_to_free_name(source: Path, target: Path) -> None:
             _rename_exclusively(staged, target, claim)
         finally:
             staged.unlink(missing_ok=True)
-    _release(source, target)
+    _unlink_source(source, target)
 
 
-def _release(source: Path, target: Path) -> None:
+def _unlink_source(source: Path, target: Path) -> None:
     """Drop the old name, but only once the new one would survive a power cut."""
     sync(target.parent)
     source.unlink(missing_ok=True)
@@ -159,14 +161,14 @@ def _release(source: Path, target: Path) -> None:
     progress.note()
 
 
-def _scratch_names(source: Path, target: Path) -> tuple[Path, Path]:
+def _temporary_names(source: Path, target: Path) -> tuple[Path, Path]:
     """Hidden names that a repeat of this move finds again, and that no other move uses."""
     mark = hashlib.sha256(bytes(source) + b"\0" + bytes(target)).hexdigest()[:16]
     return target.with_name(f".nooklet-{mark}.part"), target.with_name(f".nooklet-{mark}.claim")
 
 
 def _clear_interrupted_move(source: Path, target: Path) -> None:
-    staged, claim = _scratch_names(source, target)
+    staged, claim = _temporary_names(source, target)
     if staged.exists():
         staged.unlink()
     if claim.exists():
@@ -270,11 +272,11 @@ def _rename_folder(source: Path, target: Path) -> bool:
     return True
 
 
-def _merge(files: list[Path], source: Path, target: Path) -> None:
+def _merge_folders(files: list[Path], source: Path, target: Path) -> None:
     moves = [(file, target / file.relative_to(source)) for file in files]
     for old, new in moves:
         _clear_interrupted_move(old, new)
-        check_vacant_or_identical(old, new)
+        check_free_or_identical(old, new)
     make_folders(target)
     for old, new in moves:
         move_file(old, new)
@@ -284,3 +286,29 @@ def _merge(files: list[Path], source: Path, target: Path) -> None:
         make_folders(target / folder.relative_to(source))
         folder.rmdir()
     source.rmdir()
+
+
+def delete_tree(folder: Path) -> None:
+    with os_errors_as_faults(f"remove {folder}"):
+        durable.remove_tree(folder)
+        _require_gone(folder)
+
+
+def delete_files(folder: Path, names: Iterable[str]) -> None:
+    """Delete these files in `folder`, then the folders that this leaves empty. All else stays."""
+    with os_errors_as_faults(f"remove {folder}"):
+        if not is_folder(folder):
+            return
+        for path in (folder / name for name in names):
+            if is_regular(path) and is_inside(path, folder):
+                path.unlink()
+                _require_gone(path)
+        for path in (*walk(folder), folder):
+            if is_folder(path) and not any(path.iterdir()):
+                path.rmdir()
+        durable.sync(folder.parent)
+
+
+def _require_gone(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InfrastructureFault(f"{path} is still there after it was deleted.")

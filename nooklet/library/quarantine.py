@@ -1,9 +1,13 @@
-"""Move a file out of the way, with a receipt. Nothing here deletes. It blocks."""
+"""Move a file out of the way, with a receipt. Nothing here deletes. It blocks.
+
+Looking at and deleting the items in a quarantine folder or a folder of replaced videos. It blocks.
+"""
 
 import hashlib
 import json
 import os
 import shutil
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,15 +16,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.library import files
+from nooklet.library.files import delete_tree
 from nooklet.releases.claims import Imported
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Slot
-from nooklet.runtime import durable
+from nooklet.runtime import durable, progress
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
+from nooklet.runtime.markers import Markers
 
-RECEIPT = "receipt.json"
-REPLACED = ".nooklet-replaced"  # the folder for replaced videos, on their own drive
+RECEIPT_FILE = "receipt.json"
+REPLACED_FOLDER = ".nooklet-replaced"  # the folder for replaced videos, on their own drive
 REPLACED_BY = "It was replaced by "
 # Jellyfin and Emby, Plex, and Kodi each skip a folder that has their file.
 _IGNORE_FILES = {".ignore": b"", ".plexignore": b"*\n", ".nomedia": b""}
@@ -42,7 +48,7 @@ class ReplacedVideo(Struct, frozen=True, omit_defaults=True):
     media: MediaInfo | None = None
 
 
-class Receipt(Struct, frozen=True):
+class QuarantineReceipt(Struct, frozen=True):
     id: str  # the name of the item's folder
     source: str
     size: int
@@ -60,7 +66,7 @@ class Receipt(Struct, frozen=True):
         return self.reason.startswith(REPLACED_BY)
 
 
-def place_of(receipt: Receipt, quarantine: Path) -> Path:
+def path_of(receipt: QuarantineReceipt, quarantine: Path) -> Path:
     return Path(receipt.folder or quarantine) / receipt.id / Path(receipt.source).name
 
 
@@ -69,7 +75,7 @@ def replaced_folder(path: Path, root: Path) -> Path:
     device, top = path.stat().st_dev, path.parent
     while top != root and top.is_relative_to(root) and top.parent.stat().st_dev == device:
         top = top.parent
-    return top / REPLACED
+    return top / REPLACED_FOLDER
 
 
 def short_hash(path: Path) -> str:
@@ -77,39 +83,39 @@ def short_hash(path: Path) -> str:
     return hashlib.sha256(bytes(path)).hexdigest()[:8]
 
 
-def put_away(receipt: Receipt, quarantine: Path) -> bool:
+def move_to_quarantine(receipt: QuarantineReceipt, quarantine: Path) -> bool:
     """Whether the file is now in quarantine. Store `receipt` first: after a crash, repeat the call with it.
 
     A file that is gone, or is no longer of the receipt's size, is left alone.
     """
-    source, place = Path(receipt.source), place_of(receipt, quarantine)
-    with files.explained(f"move {source} to {place.parent}"):
+    source, place = Path(receipt.source), path_of(receipt, quarantine)
+    with files.os_errors_as_faults(f"move {source} to {place.parent}"):
         if not (files.is_regular(source) and source.stat().st_size == receipt.size):
             return os.path.lexists(place)
         durable.make_folders(place.parent)
         if receipt.folder:  # on the file's own drive, so the move is a rename
             _hide_from_media_servers(Path(receipt.folder))
         elif not place.exists():
-            require_room(source, place.parent)
-        write_receipt(place.with_name(RECEIPT), receipt)
+            require_space(source, place.parent)
+        write_receipt(place.with_name(RECEIPT_FILE), receipt)
     files.move_file(source, place)
     return True
 
 
 def restore(item_id: str, quarantine: Path, now: float) -> None:
     """Put a file back where it was, over nothing. Its receipt stays, and keeps the janitor off it."""
-    with files.explained(f"restore {quarantine / item_id}"):
-        receipt = read_receipt(quarantine / item_id / RECEIPT, Receipt)
+    with files.os_errors_as_faults(f"restore {quarantine / item_id}"):
+        receipt = read_receipt(quarantine / item_id / RECEIPT_FILE, QuarantineReceipt)
         if receipt is None:
             raise ContentFault(f"Its receipt is gone from {quarantine / item_id}.")
-        source, place = Path(receipt.source), place_of(receipt, quarantine)
+        source, place = Path(receipt.source), path_of(receipt, quarantine)
         if not source.parent.parent.is_dir():
             raise InfrastructureFault(f"{source.parent.parent} is missing, so its drive may not be mounted.")
         if place.exists():
-            files.check_vacant_or_identical(place, source)
+            files.check_free_or_identical(place, source)
         elif receipt.restored_at is None:
             raise ContentFault(f"{place} is gone.")
-        write_receipt(place.with_name(RECEIPT), replace(receipt, restored_at=now))
+        write_receipt(place.with_name(RECEIPT_FILE), replace(receipt, restored_at=now))
     files.move_file(place, source)
 
 
@@ -132,10 +138,47 @@ def read_receipt(path: Path, kind: type[S]) -> S | None:
         return None
 
 
-def require_room(source: Path, folder: Path) -> None:
+def require_space(source: Path, folder: Path) -> None:
     """Across mounts of one drive a file is copied as well, so room is needed even there."""
     staged = sum(each.stat().st_size for each in folder.iterdir())  # by a copy that was cut off
     if shutil.disk_usage(folder).free + staged < source.stat().st_size + _SPARE_BYTES:
         raise InfrastructureFault(
             f"There is no room in {folder.parent} for {source.name}. Free some space there."
         )
+
+
+def unlisted_receipts(folder: Path, listed: Collection[str]) -> list[QuarantineReceipt]:
+    """The receipts in `folder` whose id is not among `listed`, and whose file lies beside them."""
+    found = []
+    with files.os_errors_as_faults(f"read {folder}"):
+        for name in sorted(set(os.listdir(folder)).difference(listed) if folder.is_dir() else ()):
+            progress.note()
+            receipt = read_receipt(folder / name / RECEIPT_FILE, QuarantineReceipt)
+            if receipt and receipt.id == name and (folder / name / Path(receipt.source).name).is_file():
+                found.append(receipt)
+    return found
+
+
+def missing_changes(folder: Path, places: Mapping[str, tuple[str, bool]]) -> dict[str, bool]:
+    """Whether each item is missing now, of those for which that has changed."""
+    changes = {}
+    for item_id, (place, was_missing) in places.items():
+        progress.note()
+        if os.path.lexists(folder / place) == was_missing:
+            changes[item_id] = not was_missing
+    return changes
+
+
+def measure_drive(folder: Path) -> tuple[int, int]:
+    """The device that `folder` lies on, and its size in bytes."""
+    with files.os_errors_as_faults(f"read {folder}"):
+        return folder.stat().st_dev, shutil.disk_usage(folder).total
+
+
+def delete(receipt: QuarantineReceipt, quarantine: Path, markers: Markers) -> None:
+    """Delete the item's own folder, with its receipt and companions. It is safe to repeat."""
+    if receipt.id in ("", ".", "..") or "/" in receipt.id:
+        raise ContentFault(f"{receipt.id!r} is not the name of an item's folder, so nothing was deleted.")
+    markers.check(Path(receipt.folder or quarantine))
+    progress.note()  # which ends a thread that nobody waits for any more
+    delete_tree(path_of(receipt, quarantine).parent)

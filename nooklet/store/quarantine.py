@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from nooklet.library.quarantine import REPLACED_BY, Receipt, ReplacedVideo
+from nooklet.library.quarantine import REPLACED_BY, QuarantineReceipt, ReplacedVideo
 from nooklet.runtime.transaction import Transaction
 
 
@@ -21,7 +21,7 @@ class Item(NamedTuple):
     video: ReplacedVideo | None = None
 
     @classmethod
-    def of(cls, receipt: Receipt) -> "Item":
+    def of(cls, receipt: QuarantineReceipt) -> "Item":
         return cls(
             receipt.id,
             receipt.source,
@@ -33,8 +33,8 @@ class Item(NamedTuple):
         )
 
     @property
-    def receipt(self) -> Receipt:
-        return Receipt(**self._asdict())
+    def receipt(self) -> QuarantineReceipt:
+        return QuarantineReceipt(**self._asdict())
 
 
 _HELD = "FROM quarantine WHERE restored_at IS NULL"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import apsw
 
-from nooklet.library import layouts
+from nooklet.library import path_parser
 from nooklet.releases import claims
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Slot, Title
@@ -30,8 +30,8 @@ def of_title(db: apsw.Connection, title: Title, destination_id: int, root: Path)
     untitled = {item.id: item for item in quarantine.replaced_without_title(db, root)}
     for item in untitled.values():
         path = Path(item.source).relative_to(root)
-        if any(layouts.may_name(part, prefixes) for part in path.parts):
-            recognised = layouts.recognise(path.as_posix(), title.kind)
+        if any(path_parser.may_name_title(part, prefixes) for part in path.parts):
+            recognised = path_parser.parse_path(path.as_posix(), title.kind)
             if recognised and claims.is_folder_of(recognised[0], title):
                 named[item.id] = recognised[1]
     for item_id, slots in claims.slots_claimed(named, title).items():

@@ -7,7 +7,7 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from nooklet.library.cleanup.grounds import DEFAULT_SETTLE, Outcome
+from nooklet.library.cleanup.model import DEFAULT_SETTLE_SECONDS, CleanupOutcome
 from nooklet.runtime.text import as_text
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import preferences, rows
@@ -16,7 +16,7 @@ from nooklet.store import preferences, rows
 class CleanupSettings(Struct, frozen=True):
     folders: tuple[str, ...] = ()  # of downloads; without any there are no rounds
     libraries: tuple[str, ...] = ()
-    settle: int = DEFAULT_SETTLE  # seconds
+    settle: int = DEFAULT_SETTLE_SECONDS  # seconds
     applies: bool = False  # otherwise a round only reports
 
 
@@ -27,7 +27,7 @@ class LastRound(Struct, frozen=True):
 
 class RoundFinding(Struct, frozen=True):
     path: str
-    outcome: Outcome
+    outcome: CleanupOutcome
     reason: str
 
 
@@ -40,7 +40,9 @@ def save_settings(tx: Transaction, settings: CleanupSettings) -> None:
     preferences.change(tx, cleanup=settings)
 
 
-def record(tx: Transaction, findings: Iterable[tuple[Path, Outcome, str]], trouble: str | None) -> None:
+def record(
+    tx: Transaction, findings: Iterable[tuple[Path, CleanupOutcome, str]], trouble: str | None
+) -> None:
     tx.db.execute("REPLACE INTO last_round VALUES (1, ?, ?)", (tx.now, trouble and as_text(trouble)))
     tx.db.execute("DELETE FROM round_findings")
     tx.db.executemany(
@@ -59,7 +61,7 @@ def next_at(db: apsw.Connection) -> float | None:
     return due
 
 
-def counts(db: apsw.Connection) -> dict[Outcome, int]:
+def counts(db: apsw.Connection) -> dict[CleanupOutcome, int]:
     return dict(db.execute("SELECT outcome, count(*) FROM round_findings GROUP BY outcome"))
 
 

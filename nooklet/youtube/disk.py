@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nooklet.library import files
-from nooklet.library.importing.moves import check_approved
+from nooklet.library.importing.publisher import check_approved
 from nooklet.runtime import durable, progress
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.markers import Markers
@@ -39,7 +39,7 @@ class Disk:
             folder, _, name = path.rpartition("/")
             names_by_folder[folder].add(name)
         found: set[str] = set()
-        with files.explained(f"read {self.root}"):
+        with files.os_errors_as_faults(f"read {self.root}"):
             for folder, names in names_by_folder.items():
                 found.update(os.path.join(folder, name) for name in self._there(folder, names))
                 progress.note()
@@ -48,22 +48,22 @@ class Disk:
 
     def check_mounted(self) -> None:
         """Raises a Fault unless its drive is there. It runs before each write."""
-        with files.explained(f"read {self.root}"):
+        with files.os_errors_as_faults(f"read {self.root}"):
             check_approved(self.root / layouts.SHOW_NFO, self.approved_roots)
         self.markers.check(self.root)
 
     def holds(self, path: str, size: int) -> bool:
-        with files.explained(f"read {self.root / path}"):
+        with files.os_errors_as_faults(f"read {self.root / path}"):
             return files.is_regular(self.root / path) and (self.root / path).stat().st_size == size
 
     def is_as_written(self, path: str, size: int, written_digest: str | None) -> bool:
-        with files.explained(f"read {self.root / path}"):
+        with files.os_errors_as_faults(f"read {self.root / path}"):
             return self.holds(path, size) and (
                 written_digest is None or written_digest == digest((self.root / path).read_bytes())
             )
 
     def has_episodes(self, folder: str) -> bool:
-        with files.explained(f"read {self.root / folder}"):
+        with files.os_errors_as_faults(f"read {self.root / folder}"):
             return any(is_video(path.name) for path in (self.root / folder).glob("Season */*"))
 
     def place_for(self, origin: Path, stem: str, profile: str, others: Collection[str]) -> str:
@@ -73,8 +73,11 @@ class Disk:
         shared = (path for path in near if path.endswith(suffix))
         fresh = (each + suffix for each in layouts.stems(stem, profile) if each not in taken)
         for path in itertools.chain(shared, fresh):
-            with files.explained(f"read {self.root / path}"), contextlib.suppress(files.TargetTaken):
-                files.check_vacant_or_identical(origin, self.root / path)
+            with (
+                files.os_errors_as_faults(f"read {self.root / path}"),
+                contextlib.suppress(files.TargetTaken),
+            ):
+                files.check_free_or_identical(origin, self.root / path)
                 return path
         raise AssertionError("the stems never end")
 
@@ -82,7 +85,7 @@ class Disk:
         """The file appears whole or not at all. Returns its size."""
         self.check_mounted()
         target = self._inside(path)
-        with files.explained(f"write {target}"):
+        with files.os_errors_as_faults(f"write {target}"):
             if not keep_origin:
                 files.move_file(origin, target)
             elif not (target.exists() and target.samefile(origin)):
@@ -98,7 +101,7 @@ class Disk:
     def bring_companions(self, origin: Path, path: str) -> dict[str, str]:
         """Move what is named after a video that has moved. Returns each new path by its old one."""
         moved = {}
-        with files.explained(f"move the files beside {origin}"):
+        with files.os_errors_as_faults(f"move the files beside {origin}"):
             names = os.listdir(origin.parent) if origin.parent.is_dir() else ()
             for ending in layouts.companion_endings(origin.stem, names):
                 old, new = origin.with_name(origin.stem + ending), layouts.stem_of(path) + ending
@@ -120,7 +123,7 @@ class Disk:
         """Whether it now holds `data`. It overwrites only a file whose digest is `replaceable`."""
         self.check_mounted()
         target = self._inside(path)
-        with files.explained(f"write {target}"):
+        with files.os_errors_as_faults(f"write {target}"):
             is_there = os.path.lexists(target)
             if is_there and self.is_as_written(path, len(data), digest(data)):
                 return True

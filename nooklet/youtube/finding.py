@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from nooklet.library.files import explained
-from nooklet.library.walking import Walk
+from nooklet.library.disk_scan import VideoWalker
+from nooklet.library.files import os_errors_as_faults
 from nooklet.runtime import progress
 from nooklet.youtube.facts import Details
 from nooklet.youtube.ytdlp import reading
@@ -50,8 +50,8 @@ class _InfoJson(Struct):
 def find(root: Path, taken: Container[str], known_ids: Container[str]) -> dict[str, Found]:
     """By video, the largest file that is not `taken`. A name alone must hold a known id, or a sure one."""
     found: dict[str, Found] = {}
-    with explained(f"read {root}"):
-        videos = sorted(Walk(root), key=lambda video: video.size) if root.is_dir() else []
+    with os_errors_as_faults(f"read {root}"):
+        videos = sorted(VideoWalker(root), key=lambda video: video.size) if root.is_dir() else []
         for video in videos:
             is_text = not re.search("[\ud800-\udfff]", video.path)
             if is_text and video.path not in taken and (each := _recognise(root, video.path, known_ids)):

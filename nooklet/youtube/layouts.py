@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
-from nooklet.library.naming import title_folder, unlike_an_extra
+from nooklet.library.naming import avoid_extra_suffix, title_folder
 from nooklet.usenet.filenames import is_video
 from nooklet.youtube import numbering
 from nooklet.youtube.records import Entry, Number, Source, Video
@@ -23,7 +23,7 @@ def show_folder(source: Source, taken: Iterable[str]) -> str:
 
 
 def tv_stem(folder: str, number: Number, video: Video) -> str:
-    name = unlike_an_extra(f"{numbering.code(number)} - {_legible(video.title)}")
+    name = avoid_extra_suffix(f"{numbering.code(number)} - {_legible(video.title)}")
     return f"{folder}/Season {number.season}/{name}"
 
 

@@ -4,8 +4,8 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from nooklet.library import files, inspecting
-from nooklet.library.importing import contents
+from nooklet.library import ffprobe, files
+from nooklet.library.importing import identification
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause, InfrastructureFault
@@ -134,20 +134,20 @@ async def test_what_is_no_video_fails_for_its_content(world):
 
 def test_ffprobe_has_a_deadline_and_its_own_failure_is_not_the_releases(world, monkeypatch):
     shelve(world.root, name := "-i concat:a|b.mkv", content=real_video(seconds=30, title="Thaw"))
-    assert inspecting.inspect(world.root / name).tag == "Thaw"
+    assert ffprobe.read_media_info(world.root / name).tag == "Thaw"
 
     world.gate("ffprobe")
     monkeypatch.setenv("PATH", world.environment["PATH"])
-    monkeypatch.setattr(inspecting, "DEADLINE", 0.2)
+    monkeypatch.setattr(ffprobe, "TIMEOUT", 0.2)
     with pytest.raises(InfrastructureFault, match="did not finish"):
-        inspecting.inspect(world.root / name)
+        ffprobe.read_media_info(world.root / name)
 
 
 async def test_an_import_that_fails_can_be_retried(world, monkeypatch):
     async with world.running() as tree:
         title = await stored(tree, HERON)
         with monkeypatch.context() as without:
-            without.setattr(inspecting, "FFPROBE", inspecting.FFPROBE._replace(name="absent-ffprobe"))
+            without.setattr(ffprobe, "FFPROBE", ffprobe.FFPROBE._replace(name="absent-ffprobe"))
             stuck = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
         assert (stuck.cause, "install it" in stuck.reason) == (Cause.CONFIGURATION, True)
 
@@ -310,15 +310,15 @@ async def test_a_rejected_download_has_failed_for_its_content_and_a_retry_asks_a
 
 
 async def test_a_drive_that_goes_while_a_download_is_judged_rejects_nothing(world, monkeypatch):
-    real, away = contents.inspect, world.root / "away"
+    real, away = identification.inspect, world.root / "away"
 
     def inspect_on_a_bare_mount_point(job):
-        monkeypatch.setattr(contents, "inspect", real)
+        monkeypatch.setattr(identification, "inspect", real)
         world.finished.rename(away)
         job.folder.mkdir(parents=True)
         return real(job)
 
-    monkeypatch.setattr(contents, "inspect", inspect_on_a_bare_mount_point)
+    monkeypatch.setattr(identification, "inspect", inspect_on_a_bare_mount_point)
     async with world.running() as tree:
         title = await stored(tree, HERON)
         waiting = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})

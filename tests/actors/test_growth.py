@@ -1,6 +1,6 @@
 """Ten times the files or the downloads cost the main process at most fifteen times the work."""
 
-from nooklet.library import inspecting
+from nooklet.library import ffprobe
 from nooklet.releases.media_info import MediaInfo
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.store.users import FIRST_ADMIN
@@ -12,7 +12,7 @@ FEW = 12
 
 
 async def test_importing_many_episodes_with_subtitles(world, no_threads, monkeypatch):
-    monkeypatch.setattr(inspecting, "inspect", lambda _: MediaInfo(600))  # ffprobe runs once for each
+    monkeypatch.setattr(ffprobe, "read_media_info", lambda _: MediaInfo(600))  # ffprobe runs once for each
     counts = []
     async with world.running() as tree:
         for show, count in (("Heron", FEW), ("Marsh", 10 * FEW)):

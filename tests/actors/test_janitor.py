@@ -6,8 +6,7 @@ import pytest
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.janitor.actor import Janitor, ask_for_round
-from nooklet.actors.janitor.rounds import Round, busy_folders
+from nooklet.actors.janitor import CleanupRound, Janitor, busy_folders, schedule_round
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, HOUR
@@ -43,7 +42,9 @@ def yard(tmp_path, reopen, no_threads):
             actors[0].heard = yard.heard
             if chosen:
                 settings = CleanupSettings((str(yard.downloads),), (str(yard.library),), settle=0, **chosen)
-                await store.database.write(lambda tx: (rounds.save_settings(tx, settings), ask_for_round(tx)))
+                await store.database.write(
+                    lambda tx: (rounds.save_settings(tx, settings), schedule_round(tx))
+                )
             async with Supervisor().running(ChildSpec(each.lane.name, each.run) for each in actors):
                 await trio.sleep(1)
                 yield store.database
@@ -98,7 +99,7 @@ async def test_a_clock_that_is_set_forward_settles_no_file(yard, monkeypatch):
         store.database.clock()
         error = 30 * DAY
         settings = load_settings({"NOOKLET_DATA_DIR": str(yard.data)})
-        visit = Round(settings, partial(store.database.read, busy_folders), store.database.time)
+        visit = CleanupRound(settings, partial(store.database.read, busy_folders), store.database.time)
         grounds = await visit.grounds([yard.downloads], [yard.library], HOUR, unattended=True)
         assert [each.outcome async for each in visit.findings(grounds, apply=True)] == ["kept"]
     assert files_in(yard.downloads)

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 import trio
 
-from nooklet.actors import checklist, marker_keeper
+from nooklet.actors import checklist, drive_monitor
 from nooklet.library import files
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause, InfrastructureFault
@@ -73,7 +73,7 @@ async def test_a_library_whose_only_film_was_deleted_takes_the_next(world):
 
 
 async def test_a_drive_that_is_away_is_looked_at_again_and_its_scan_recovers(world, monkeypatch):
-    monkeypatch.setattr(marker_keeper, "LOOK_AGAIN", 0.05)
+    monkeypatch.setattr(drive_monitor, "DRIVE_RECHECK_INTERVAL", 0.05)
     shelve(world.library, PLACE)
     async with world.running() as tree:
         await tree.scanner.scan(MOVIES)

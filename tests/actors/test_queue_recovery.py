@@ -11,11 +11,11 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors import checklist
+from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.importer.actor import Importer
-from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.queue import retries
-from nooklet.library.importing import publishing
+from nooklet.library.importing import publisher
 from nooklet.runtime import dead_letters, durable
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import DriveAway
@@ -89,7 +89,7 @@ async def test_a_finished_drive_that_leaves_just_before_the_move_gets_nothing_on
 
         drive.replace(world.finished)
         await tree.configuration.markers.require(world.finished)
-        with trio.fail_after(LOOK_AGAIN / 2):  # it does not sit out its wait
+        with trio.fail_after(DRIVE_RECHECK_INTERVAL / 2):  # it does not sit out its wait
             assert (await delivered(tree, download)).read_bytes().startswith(film.content)
 
 
@@ -238,9 +238,9 @@ async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):
 
 async def test_an_import_that_hangs_holds_up_only_its_own_destination(world, monkeypatch):
     monkeypatch.setattr(Importer, "lane", dataclasses.replace(Importer.lane, patience=0.1))
-    monkeypatch.setattr("nooklet.actors.importer.turns.PATIENCE", 0.1)
+    monkeypatch.setattr("nooklet.actors.importer.pipeline.LOCK_TIMEOUT", 0.1)
     monkeypatch.setattr("nooklet.actors.importer.actor.RETRY_DELAY", 0.2)
-    publish, hangs, answers = publishing.publish, threading.Event(), threading.Event()
+    publish, hangs, answers = publisher.publish, threading.Event(), threading.Event()
 
     def hang_in_movies(plan, *rest):
         if "Movies" in plan.placements[0].target:
@@ -248,7 +248,7 @@ async def test_an_import_that_hangs_holds_up_only_its_own_destination(world, mon
             answers.wait(40)
         publish(plan, *rest)
 
-    monkeypatch.setattr(publishing, "publish", hang_in_movies)
+    monkeypatch.setattr(publisher, "publish", hang_in_movies)
     async with world.running() as tree:
         first = await completed(world, tree, "Heron.Lake.2020.1080p.WEB", {"a.mkv": b"a"})
         await eventually(hangs.is_set)

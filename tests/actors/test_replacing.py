@@ -231,7 +231,7 @@ async def test_restoring_swaps_two_files_of_one_name_and_the_index_follows(world
         await upgrade(world, site.tree, title, "720p.WEB", old)
         inode = (world.library / PLACE).stat().st_ino
         await upgrade(world, site.tree, title, "1080p.BluRay", new)
-        hidden = world.library / "Movies" / on_disk.REPLACED
+        hidden = world.library / "Movies" / on_disk.REPLACED_FOLDER
         assert {".ignore", ".plexignore", ".nomedia"} < set(os.listdir(hidden))
         assert not (world.data / "quarantine").exists()
 
@@ -249,11 +249,11 @@ async def test_restoring_swaps_two_files_of_one_name_and_the_index_follows(world
 
 async def test_a_file_that_an_earlier_version_replaced_is_restored_from_the_data_folder(world):
     shelve(world.library, PLACE, content=(old := film(1, picture=HD)))
-    receipt = on_disk.Receipt(
+    receipt = on_disk.QuarantineReceipt(
         "0a-1", str(world.library / PLACE), len(old), "It was replaced by a release.", 1.0
     )
     async with serving(world) as site:
-        on_disk.put_away(receipt, world.data / "quarantine")
+        on_disk.move_to_quarantine(receipt, world.data / "quarantine")
         await site.tree.database.write(lambda tx: quarantine.add(tx, quarantine.Item.of(receipt)))
         title = await stored(site.tree, HERON)
         await site.tree.scanner.scan(MOVIES, emptied=True)
@@ -272,7 +272,7 @@ async def test_a_replaced_file_stays_on_a_drive_that_is_linked_inside_the_destin
         (world.library / "Movies/More").symlink_to(drive)
         async with world.running() as tree:
             assert (await upgrade(world, tree, await stored(tree, HERON), "1080p.WEB", film())).imported_at
-        [receipt] = Path(drive).glob(f"{on_disk.REPLACED}/*/receipt.json")
+        [receipt] = Path(drive).glob(f"{on_disk.REPLACED_FOLDER}/*/receipt.json")
         assert json.loads(receipt.read_text())["source"].endswith("720p HDTV.avi")
 
 

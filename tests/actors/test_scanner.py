@@ -9,7 +9,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.library import layouts
+from nooklet.library import path_parser
 from nooklet.releases.claims import Claim
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.qualities import Quality, Source
@@ -444,8 +444,8 @@ async def test_a_drive_that_never_answers_holds_up_nothing_else(world, monkeypat
 
 
 async def test_a_scan_of_many_batches_is_recorded_unless_the_drive_leaves_during_it(world, monkeypatch):
-    monkeypatch.setattr("nooklet.actors.scanner.actor._BATCH", 2)
-    show, tv, recognise = series("Otters", seasons=(9,)), world.library / "TV", layouts.recognise
+    monkeypatch.setattr("nooklet.actors.scanner._BATCH", 2)
+    show, tv, recognise = series("Otters", seasons=(9,)), world.library / "TV", path_parser.parse_path
     shelve(tv, *(f"Otters/S01E0{number}.mkv" for number in range(1, 6)))
 
     def unmounting(path, kind):
@@ -462,7 +462,7 @@ async def test_a_scan_of_many_batches_is_recorded_unless_the_drive_leaves_during
             (tv / f"Otters/S01E0{number}.mkv").unlink()
         shelve(tv, *(f"Otters/S01E0{number}.mkv" for number in (2, 6, 7, 8)), content=b"new")
         with monkeypatch.context() as patch:
-            patch.setattr(layouts, "recognise", unmounting)
+            patch.setattr(path_parser, "parse_path", unmounting)
             with pytest.raises(InfrastructureFault, match="may not be mounted"):
                 await tree.scanner.scan(TV)
         assert (await sizes()).keys() >= {1, 2, 3, 4, 5}
@@ -506,7 +506,7 @@ async def test_names_that_another_version_indexed_are_read_again_without_the_dis
     ]
     shelve(world.library / "TV", *names)
     shelve(world.library / "Movies", "Lakes/03 - Heron Lake (2020)/03 - Heron Lake (2020).mkv")
-    facts, recognise = MediaInfo(size=6), layouts.recognise
+    facts, recognise = MediaInfo(size=6), path_parser.parse_path
 
     def as_before(path, kind):
         folder, claim = recognise(path, kind)
@@ -517,7 +517,7 @@ async def test_names_that_another_version_indexed_are_read_again_without_the_dis
         return [(each.id, each.media) for each in found.files], sorted(found.owned), sorted(found.deleted)
 
     with monkeypatch.context() as earlier:
-        earlier.setattr(layouts, "recognise", as_before)
+        earlier.setattr(path_parser, "parse_path", as_before)
         async with world.running(scans_at_first_sight=False) as tree:
             await tree.scanner.scan(TV), await tree.scanner.scan(MOVIES)
             for name in names[:2]:

@@ -145,7 +145,7 @@ def test_a_monitor_that_misses_a_dead_worker_is_blocked(gate, broken):
 def test_a_cleanup_that_deletes_without_proof_is_blocked(gate, broken):
     proof = "self._memory.sha256(copy) == self._memory.sha256(file)"
 
-    gate.on(broken("nooklet/library/cleanup/judging.py", proof, "True"))
+    gate.on(broken("nooklet/library/cleanup/checker.py", proof, "True"))
 
     assert gate.block["check"] == "cleanup safety"
     assert "::test_a_video_needs_the_same_bytes" in gate.block["reason"]

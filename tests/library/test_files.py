@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from nooklet.library import files
-from nooklet.library.files import TargetTaken, check_writable, inside, move_file, move_tree
+from nooklet.library.files import TargetTaken, check_writable, is_inside, move_file, move_tree
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from tests.support.folders import files_in
 
@@ -208,10 +208,10 @@ def test_containment_follows_links_and_whole_names(tmp_path):
     root = put(tmp_path / "media" / "a.mkv").parent
     (root / "out").symlink_to(tmp_path)
     (tmp_path / "alias").symlink_to(root)
-    assert inside(root / "not" / "yet", tmp_path / "alias")
-    assert not inside(root / "out" / "a.mkv", root)
-    assert not inside(root / ".." / "a.mkv", root)
-    assert not inside(tmp_path / "media2", root)
+    assert is_inside(root / "not" / "yet", tmp_path / "alias")
+    assert not is_inside(root / "out" / "a.mkv", root)
+    assert not is_inside(root / ".." / "a.mkv", root)
+    assert not is_inside(tmp_path / "media2", root)
 
 
 def test_checking_a_folder_creates_it_and_leaves_it_empty(here):

@@ -4,13 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from nooklet.library.discarding import discard_files
-from nooklet.library.files import TargetTaken
-from nooklet.library.importing import contents as steps
-from nooklet.library.importing import deciding, placing
-from nooklet.library.importing.job import Holdings, ImportJob, Policy
-from nooklet.library.importing.moves import Placement, carry_out
-from nooklet.library.naming import Shelves
+from nooklet.library.files import TargetTaken, delete_files
+from nooklet.library.importing import decisions, identification, planner
+from nooklet.library.importing.job import ExistingFiles, ImportJob, ImportPolicy
+from nooklet.library.importing.publisher import FileMove, import_file
+from nooklet.library.naming import LibraryRoots
 from nooklet.releases.profiles import Profile
 from nooklet.runtime import codec
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
@@ -51,24 +49,24 @@ def plan(finished, library):
         folder=finished,
         user_id=1,
         now=0,
-        policy=Policy.ASK,
-        shelves=Shelves(library, library, library),
+        policy=ImportPolicy.ASK,
+        shelves=LibraryRoots(library, library, library),
         approved_roots=[library],
         profile=Profile(name="Any"),
     )
-    found = steps.identify(inside := steps.inspect(job), ())
-    contests = [placing.contest_for(job, video, Holdings(library)) for video in found.videos]
-    return placing.name(inside, deciding.decide(job, contests), found.others).placements
+    found = identification.identify(inside := identification.inspect(job), ())
+    contests = [planner.with_existing(job, video, ExistingFiles(library)) for video in found.videos]
+    return planner.plan_import(inside, decisions.decide(job, contests), found.others).placements
 
 
 def test_a_stored_plan_can_be_repeated_from_the_start_at_any_point(finished, library):
     stored = codec.encode(plan(finished, library))
     assert contents(library) == {}
-    carry_out(codec.decode(stored, list[Placement])[0], finished, [library])
+    import_file(codec.decode(stored, list[FileMove])[0], finished, [library])
     for _ in range(2):
-        for placement in codec.decode(stored, list[Placement]):
-            carry_out(placement, finished, [library])
-        discard_files(finished, ["nt.mkv", "Subs/English.srt", "Sample/nt.mkv", "nt.nfo"])
+        for placement in codec.decode(stored, list[FileMove]):
+            import_file(placement, finished, [library])
+        delete_files(finished, ["nt.mkv", "Subs/English.srt", "Sample/nt.mkv", "nt.nfo"])
         assert contents(library) == IMPORTED
         assert not finished.exists()
 
@@ -76,7 +74,7 @@ def test_a_stored_plan_can_be_repeated_from_the_start_at_any_point(finished, lib
 def test_a_film_that_is_already_owned_counts_as_imported(finished, library):
     fill(library, IMPORTED)
     for placement in plan(finished, library):
-        carry_out(placement, finished, [library])
+        import_file(placement, finished, [library])
     assert contents(library) == IMPORTED
     assert not (finished / "nt.mkv").exists()
 
@@ -98,7 +96,7 @@ def test_a_library_folder_that_links_elsewhere_is_refused(finished, library, tmp
     (tmp_path / "elsewhere").mkdir()
     (library / "Night Train (2019)").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(ConfigurationFault, match="outside the approved"):
-        carry_out(video, finished, [library])
+        import_file(video, finished, [library])
     with pytest.raises(ConfigurationFault, match="outside the approved"):
         plan(finished, library)
     assert contents(tmp_path / "elsewhere") == {}
@@ -109,7 +107,7 @@ def test_a_source_that_links_out_of_the_job_is_refused(finished, library, tmp_pa
     (finished / "Subs").rename(tmp_path / "private")
     (finished / "Subs").symlink_to(tmp_path / "private")
     with pytest.raises(ContentFault, match="outside the job's folder"):
-        carry_out(subtitle, finished, [library])
+        import_file(subtitle, finished, [library])
     with pytest.raises(ContentFault, match="not a regular file"):
         plan(finished, library)
 
@@ -118,7 +116,7 @@ def test_an_unmounted_drive_is_not_filled_in(finished, library):
     video = plan(finished, library)[0]
     library.rmdir()
     with pytest.raises(InfrastructureFault, match="may not be mounted"):
-        carry_out(video, finished, [library.parent, library])
+        import_file(video, finished, [library.parent, library])
     assert not library.exists()
 
 
@@ -126,11 +124,11 @@ def test_a_lost_or_changed_source_is_not_reported_as_imported(finished, library)
     video = plan(finished, library)[0]
     fill(finished, {"nt.mkv": "cut"})
     with pytest.raises(ContentFault, match="size has changed"):
-        carry_out(video, finished, [library])
+        import_file(video, finished, [library])
     (finished / "nt.mkv").unlink()
     fill(library, {VIDEO: "another"})
     with pytest.raises(InfrastructureFault, match="it is gone"):
-        carry_out(video, finished, [library])
+        import_file(video, finished, [library])
 
 
 def test_a_missing_or_empty_job_is_a_fault(finished, library):
@@ -144,13 +142,13 @@ def test_a_missing_or_empty_job_is_a_fault(finished, library):
 
 @pytest.mark.parametrize("name", ["film.mkv", "The.Sample.2019.1080p.mkv", "The.Sample.mkv", "Sample/a.txt"])
 def test_a_file_that_the_download_did_not_bring_stays_in_its_folder(tmp_path, name):
-    discard_files(fill(tmp_path / "job", {name: "precious", "a.nfo": "hi"}), ["a.nfo"])
+    delete_files(fill(tmp_path / "job", {name: "precious", "a.nfo": "hi"}), ["a.nfo"])
     assert contents(tmp_path / "job") == {name: "precious"}
 
 
 def test_discarding_follows_no_link(tmp_path):
     mine = fill(tmp_path / "mine", {"film.nfo": "my notes"})
     (fill(tmp_path / "job", {"a.nfo": "hi"}) / "link").symlink_to(mine)
-    discard_files(tmp_path / "job", ["a.nfo", "link", "link/film.nfo"])
-    discard_files(tmp_path / "job" / "link", ["film.nfo"])
+    delete_files(tmp_path / "job", ["a.nfo", "link", "link/film.nfo"])
+    delete_files(tmp_path / "job" / "link", ["film.nfo"])
     assert contents(mine) == {"film.nfo": "my notes"}

@@ -4,9 +4,9 @@ from pathlib import Path, PurePath
 import pytest
 from pathvalidate import is_valid_filename
 
-from nooklet.library.naming import Shelves, lay_out, name_subtitles
+from nooklet.library.naming import LibraryRoots, lay_out_release, name_subtitles
 
-SHELVES = Shelves(Path("movies"), Path("tv"), Path("other"))
+SHELVES = LibraryRoots(Path("movies"), Path("tv"), Path("other"))
 HASH = "9f86d081884c7d659a2feaa0c55ad015"
 FILM = "Night.Train.2019.1080p.BluRay.x264-GRP"
 TRAIN = "movies/Night Train (2019)/Night Train (2019)"
@@ -15,7 +15,7 @@ HARBOUR = "tv/Harbour/Season 01/Harbour - S01"
 
 
 def name_files(files, release, shelves, **options):
-    layout = lay_out(files, release, shelves, **options)
+    layout = lay_out_release(files, release, shelves, **options)
     videos = {path: Path(f"{stem}{path.suffix.lower()}") for path, stem in layout.stems.items()}
     return videos | name_subtitles(files, layout.identities, videos) | layout.others
 
@@ -225,7 +225,7 @@ def test_any_release_gets_legal_distinct_names_and_loses_nothing(seed):
         PurePath(chance.choice(["", "x?", "x*"]), name() + chance.choice([".mkv", ".srt", ".idx", "x"])): size
         for size in range(100, 900, 100)
     }
-    targets = name_files(files, name(), Shelves(Path("m"), Path("m"), Path("m")))
+    targets = name_files(files, name(), LibraryRoots(Path("m"), Path("m"), Path("m")))
     assert targets.keys() == files.keys()
     assert len({str(target).casefold() for target in targets.values()}) == len(files)
     for target in targets.values():

@@ -12,9 +12,9 @@ import trio
 from click.testing import CliRunner
 
 from nooklet.cli import commands, running
-from nooklet.library.cleanup.acting import Removal
-from nooklet.library.importing.publishing import Plan as ImportPlan
-from nooklet.library.quarantine import Receipt
+from nooklet.library.cleanup.remover import RemovalReceipt
+from nooklet.library.importing.publisher import ImportPlan
+from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.releases.names import parse_name
 from nooklet.releases.plans.model import Plan as RequestPlan
 from nooklet.releases.questions import Answer, Question
@@ -56,8 +56,8 @@ STORED = {
     "binding": Binding,
     "choice": Choice,
     "destination": Destination,
-    "quarantine receipt": Receipt,
-    "removal receipt": Removal,
+    "quarantine receipt": QuarantineReceipt,
+    "removal receipt": RemovalReceipt,
 }
 FUNCTIONS = {"nooklet.releases.names.parse_name": parse_name}
 _PROSE = ("title", "description")

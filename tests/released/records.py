@@ -10,8 +10,8 @@ import json
 import msgspec
 
 import nooklet.app  # noqa: F401  It imports every actor.
-from nooklet.library.cleanup.acting import Removal
-from nooklet.library.quarantine import Receipt, read_receipt
+from nooklet.library.cleanup.remover import RemovalReceipt
+from nooklet.library.quarantine import QuarantineReceipt, read_receipt
 from nooklet.runtime import codec, dead_letters
 from nooklet.runtime.actor import Actor
 from nooklet.store import (
@@ -74,9 +74,10 @@ def read_all(db, vault, root, facts):
         "dead letters": [dead_letters.count(db), _messages(db, "dead_letters")],
         "cleanup": [rounds.load_settings(db), rounds.last(db), rounds.findings(db, 100, 0)],
         "quarantine": quarantine.newest(db),
-        "receipts": [read_receipt(each, Removal) for each in sorted(root.glob("data/receipts/*"))],
+        "receipts": [read_receipt(each, RemovalReceipt) for each in sorted(root.glob("data/receipts/*"))],
         "quarantine receipts": [
-            read_receipt(each, Receipt) for each in sorted(root.glob("data/quarantine/*/receipt.json"))
+            read_receipt(each, QuarantineReceipt)
+            for each in sorted(root.glob("data/quarantine/*/receipt.json"))
         ],
         "journals": [
             [Plan.load(each.parent), list(Journal(each).replay())]

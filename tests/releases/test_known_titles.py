@@ -8,8 +8,8 @@ from babelfish import LANGUAGE_MATRIX
 from msgspec.structs import replace
 
 from nooklet.actors.searching.fitting import fits
-from nooklet.library.importing.assigning import assign
-from nooklet.library.naming import Shelves, lay_out
+from nooklet.library.importing.assigning import match_videos
+from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.releases import iso639
 from nooklet.releases.known_words import parse_for
 from nooklet.releases.listings import Release
@@ -51,11 +51,13 @@ def judged(name, title, slot=FILM, **facts):
 
 
 def imported(release, files, title, *wanted):
-    return assign({PurePath(name): MediaInfo(1000, 1400) for name in files}, release, title, wanted)
+    return match_videos({PurePath(name): MediaInfo(1000, 1400) for name in files}, release, title, wanted)
 
 
 def by_hand(release, files):
-    layout = lay_out(dict.fromkeys(map(PurePath, files), 1000), release, Shelves(*map(Path, "fto")))
+    layout = lay_out_release(
+        dict.fromkeys(map(PurePath, files), 1000), release, LibraryRoots(*map(Path, "fto"))
+    )
     return {str(path): stem.name for path, stem in layout.stems.items()}, sorted(map(str, layout.others))
 
 

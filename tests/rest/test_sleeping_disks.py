@@ -10,8 +10,8 @@ from datetime import date, timedelta
 import pytest
 import trio
 
-from nooklet.actors.janitor.actor import ask_for_round
-from nooklet.library.quarantine import REPLACED
+from nooklet.actors.janitor import schedule_round
+from nooklet.library.quarantine import REPLACED_FOLDER
 from nooklet.runtime import logs
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.store import preferences, quarantine, quarantine_drives, rounds
@@ -80,7 +80,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             await follow_channel(home.tube)
             (downloads := tmp_path / "downloads").mkdir()
             chosen = rounds.CleanupSettings((str(downloads),), (str(stage.library),), applies=True)
-            await tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), ask_for_round(tx)))
+            await tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), schedule_round(tx)))
             await until_after_the_days_first_sync()
             client, midnight = create_app(tree, Feed(tree)).test_client(), next_midnight()
             visits.clear()
@@ -130,7 +130,7 @@ async def test_syncs_that_cannot_reach_youtube_wake_no_disk(autojump_clock, home
 
 
 async def test_replaced_files_wake_no_disk_until_one_expires(autojump_clock, home, visits):
-    folder, key = home.stage.library / "Movies" / REPLACED, home.settings.api_key
+    folder, key = home.stage.library / "Movies" / REPLACED_FOLDER, home.settings.api_key
     (folder / "a-1").mkdir(parents=True)
     (old := folder / "a-1/film.mkv").write_bytes(b"720p")
     item = quarantine.Item("a-1", str(folder.parent / old.name), 1 << 60, "Replaced.", EPOCH, str(folder))

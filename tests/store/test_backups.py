@@ -240,8 +240,8 @@ def test_a_restored_database_learns_what_the_disk_has_gained_and_lost(data, tmp_
     change(data, "INSERT INTO ytdlp_update VALUES (1, '2099.1.1', 'elsewhere', NULL)")
     back_up(data, tmp_path / "backup.zip", NOW)
     (old := tmp_path / "old.mkv").write_bytes(b"720p")
-    assert quarantine.put_away(
-        quarantine.Receipt("later", str(old), 4, "Replaced.", NOW), data / "quarantine"
+    assert quarantine.move_to_quarantine(
+        quarantine.QuarantineReceipt("later", str(old), 4, "Replaced.", NOW), data / "quarantine"
     )
 
     restore(tmp_path / "backup.zip", data, NOW)

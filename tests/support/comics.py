@@ -8,8 +8,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from nooklet.library.cleanup import acting, judging
-from nooklet.library.cleanup.grounds import Grounds
+from nooklet.library.cleanup import checker, remover
+from nooklet.library.cleanup.model import CleanupScope
 
 INFO = b"<ComicInfo><Series>Heron</Series><Number>1</Number></ComicInfo>"
 TAGGED = (
@@ -68,22 +68,24 @@ class Yard:
         self.downloads, self.library, self.data = (root / name for name in ("downloads", "library", "data"))
         self.downloads.mkdir(parents=True)
         self.library.mkdir()
-        self.grounds = Grounds((self.downloads,), (self.library,), (self.library,), self.data, settle=0)
+        self.grounds = CleanupScope((self.downloads,), (self.library,), (self.library,), self.data, settle=0)
 
     def stock(self, downloads, library=None):
         put(self.downloads, downloads)
         put(self.library, library or {})
 
     def survey(self, busy=()):
-        return judging.survey(self.grounds, busy)
+        return checker.check_downloads(self.grounds, busy)
 
     def carry_out(self, finding):
-        return finding if finding.outcome == "kept" else acting.carry_out(self.grounds, finding, ["comics"])
+        return (
+            finding if finding.outcome == "kept" else remover.apply_finding(self.grounds, finding, ["comics"])
+        )
 
     def round(self):
         """Also checks that the library is untouched."""
         before = stamps_of(self.library)
-        acting.resume(self.grounds)
+        remover.undo_interrupted(self.grounds)
         findings = list(map(self.carry_out, self.survey()))
         assert stamps_of(self.library) == before
         return findings

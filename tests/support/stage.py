@@ -24,7 +24,7 @@ from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.watcher import Watcher
 from nooklet.actors.requests.wishes import Place
-from nooklet.actors.scanner.actor import Scanner
+from nooklet.actors.scanner import Scanner
 from nooklet.actors.searching.indexers import FetchedNzb, Found
 from nooklet.actors.searching.turns import SearchTurns
 from nooklet.releases.claims import Imported

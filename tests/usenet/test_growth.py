@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 import pytest
 
 from nooklet.demo.provider import Provider
-from nooklet.library.naming import Shelves, lay_out
+from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.usenet.transfer import staging
 from nooklet.usenet.transfer.transfer import Wish
 from tests.support.archives import make_par2, make_rar, video
@@ -13,7 +13,7 @@ from tests.support.transfers import Release
 from tests.support.work import assert_linear, counting_lines
 
 FEW = 12
-SHELVES = Shelves(Path("Movies"), Path("TV"), Path("Other"))
+SHELVES = LibraryRoots(Path("Movies"), Path("TV"), Path("Other"))
 
 
 def code(number):
@@ -103,7 +103,7 @@ def test_naming(names):
             for number in range(count)
         }
         with counting_lines() as lines:
-            layout = lay_out(files, "Collection", SHELVES)
+            layout = lay_out_release(files, "Collection", SHELVES)
         assert layout.identities
         counts.append(lines)
     assert_linear(*counts)

@@ -6,7 +6,7 @@ import time
 
 import trio
 
-from nooklet.library.quarantine import REPLACED
+from nooklet.library.quarantine import REPLACED_FOLDER
 from nooklet.runtime import codec
 from nooklet.runtime.clock import DAY
 from nooklet.store import quarantine
@@ -90,7 +90,7 @@ async def test_nothing_is_forgotten_while_its_drive_is_away(world):
         assert "may not be mounted" in reply["troubles"][0]
 
         shutil.rmtree(movies)
-        shutil.rmtree(away.rename(movies) / REPLACED)  # by hand
+        shutil.rmtree(away.rename(movies) / REPLACED_FOLDER)  # by hand
         assert (await site.admin.delete("/api/quarantine/a-1")).status_code == 200
 
 
@@ -152,8 +152,8 @@ async def test_health_mentions_a_tenth_of_a_drive_and_stays_ok(world):
         await replaced(world, site.tree, "b-1", size=share, as_in_0_1_0=True)
         await until(mention)
         public = await site.stranger.get("/api/health")
-        assert (public.status_code, REPLACED in public.text) == (200, False)
-        assert REPLACED in (await site.admin.get("/api/health/report")).text
+        assert (public.status_code, REPLACED_FOLDER in public.text) == (200, False)
+        assert REPLACED_FOLDER in (await site.admin.get("/api/health/report")).text
 
         await site.admin.delete("/api/quarantine/b-1")
         await until(is_silent)
@@ -184,8 +184,8 @@ async def test_after_a_backup_is_restored_a_scan_lists_what_was_replaced_since(w
 def test_a_replaced_video_is_no_proof_for_the_janitor(tmp_path):
     yard = Yard(tmp_path / "yard")
     yard.stock({"film.mkv": b"720p"})
-    shelve(yard.library, f"{REPLACED}/a-1/film.mkv", content=b"720p")
-    for library in (yard.library, yard.library / REPLACED):
+    shelve(yard.library, f"{REPLACED_FOLDER}/a-1/film.mkv", content=b"720p")
+    for library in (yard.library, yard.library / REPLACED_FOLDER):
         yard.grounds = dataclasses.replace(yard.grounds, libraries=(library,))
         yard.round()
         assert files_in(yard.downloads) == {"film.mkv": b"720p"}

@@ -6,7 +6,7 @@ import pytest
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.youtube.runner import Runner
-from nooklet.library.inspecting import inspect
+from nooklet.library.ffprobe import read_media_info
 from nooklet.settings import load_settings
 from nooklet.store.connection import open_store
 from nooklet.youtube.addresses import parse
@@ -37,4 +37,4 @@ async def test_youtube_itself_gives_a_listing_pictures_captions_and_a_video(tmp_
 
         path = await runner.download(VIDEO, "mp4-720p", tmp_path / "work", approve, lambda _: None)
         assert path.suffix == ".mp4"
-        assert inspect(path).seconds == pytest.approx(19, abs=1)
+        assert read_media_info(path).seconds == pytest.approx(19, abs=1)

@@ -7,9 +7,9 @@ import trio
 from msgspec.structs import asdict
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.finalizer.protocol import DriveLeft, Faulted, Finalize, Lost, Published, Result, Working
 from nooklet.actors.finalizer.relocating import relocate
-from nooklet.actors.marker_keeper import LOOK_AGAIN
 from nooklet.actors.messages import (
     DataLost,
     DownloadFinalized,
@@ -32,7 +32,7 @@ from nooklet.store import downloads, sources
 from nooklet.store.connection import Store
 from nooklet.store.downloads import FINALIZING, Download, State
 
-RETRY_DELAY = LOOK_AGAIN
+RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 
 Order = FinalizeDownload | MoveStaging
 

@@ -27,11 +27,17 @@ def check(folder: Path, files: Sequence[str]) -> None:
 
 def _is_dispensable(video: PurePath, found: Shortfall, whole: Mapping[PurePath, int]) -> bool:
     # Loading the name parser would cost every download time, and few come here.
-    from nooklet.library.identifying import is_extra, named_as_extra, named_as_sample
+    from nooklet.library.extras import is_in_release_extras_folder, is_named_as_sample
+    from nooklet.library.release_files import is_named_as_extra
 
     largest = max(
-        (size for path, size in whole.items() if not (named_as_sample(path) or is_extra(path))), default=0
+        (
+            size
+            for path, size in whole.items()
+            if not (is_named_as_sample(path) or is_in_release_extras_folder(path))
+        ),
+        default=0,
     )
-    if named_as_sample(video) or is_extra(video):
+    if is_named_as_sample(video) or is_in_release_extras_folder(video):
         return largest > 0
-    return found.least_size < largest * (1 if named_as_extra(video) else _SAMPLE_SHARE)
+    return found.least_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)

@@ -10,7 +10,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import FoldersChanged
 from nooklet.actors.queue.folders import has_old_finished_folder, has_old_work_folder
 from nooklet.library import files
-from nooklet.library.discarding import discard_tree
+from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Fault
@@ -52,7 +52,7 @@ def _take_back(folder: Path, staging: Path, markers: Markers) -> None:
 
 
 def _move(old: Path, new: Path, markers: Markers) -> None:
-    with markers.guarding(), files.explained(f"move {old} to {new}"):
+    with markers.guarding(), files.os_errors_as_faults(f"move {old} to {new}"):
         if old.exists() and old.stat().st_dev != new.parent.stat().st_dev:
             size = sum(file.stat().st_size for file in files.regular_files(old))
             if size + capacity.MARGIN > shutil.disk_usage(new.parent).free:
@@ -62,4 +62,4 @@ def _move(old: Path, new: Path, markers: Markers) -> None:
 
 def _give_up(new: Path, markers: Markers) -> None:
     markers.check(new)  # if it was the new drive that left, the move goes on later
-    discard_tree(new)
+    delete_tree(new)

@@ -1,15 +1,22 @@
-"""The importer's mailbox, and what it reports."""
+"""The import of a completed download: its inputs, its journal, and what it commits.
+
+The importer's mailbox, and what it reports.
+"""
 
 import logging
+import os
 from functools import partial
+from pathlib import Path
 
+import apsw
+import msgspec
 import trio
 
+from nooklet.actors import destination_folders
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.importer.downloads import DownloadImport, block, conclude
-from nooklet.actors.importer.pipeline import Pipeline
-from nooklet.actors.importer.restores import Restores
-from nooklet.actors.marker_keeper import LOOK_AGAIN
+from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
+from nooklet.actors.importer.pipeline import CompletedImport, ImportPipeline
+from nooklet.actors.importer.restores import ReplacedFileRestorer
 from nooklet.actors.messages import (
     DataLost,
     DownloadCompleted,
@@ -20,26 +27,245 @@ from nooklet.actors.messages import (
     RetryImport,
     ReviewNeeded,
 )
-from nooklet.actors.scanner.actor import Scanner
-from nooklet.library.importing.job import HeldForReview, Rejected
+from nooklet.actors.scanner import Scanner
+from nooklet.library import path_parser
+from nooklet.library.files import delete_files
+from nooklet.library.importing import identification, publisher
+from nooklet.library.importing.job import (
+    HeldForReview,
+    ImportJob,
+    ImportPolicy,
+    ImportRejected,
+    RejectedLength,
+)
+from nooklet.library.importing.publisher import FileMove, ImportPlan, PlannedVideo
+from nooklet.library.naming import LibraryRoots
+from nooklet.releases import claims
+from nooklet.releases.claims import Imported
+from nooklet.releases.profiles import Profile
+from nooklet.releases.ranking.content import Mismatch
+from nooklet.runtime import codec
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Database
-from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
+from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import downloads, reviews
-from nooklet.store.downloads import Download, State
+from nooklet.settings import Shelf
+from nooklet.store import (
+    audit,
+    blocklist,
+    downloads,
+    holdings,
+    import_plans,
+    library_files,
+    profiles,
+    reviews,
+    titles,
+)
+from nooklet.store.downloads import Destination, Download, State
+from nooklet.store.import_plans import Journal, Stage
+from nooklet.store.library_files import LibraryFile
+from nooklet.usenet.filenames import is_video
 from nooklet.usenet.manifest import StagingLost
 
-RETRY_DELAY = LOOK_AGAIN
-_RESTORE_PATIENCE = 20.0
 
-Prompt = DownloadCompleted | RetryImport | FinishRestore
+class _DownloadImporter:
+    """Takes a download through the pipeline, or on from where an earlier try stopped."""
+
+    def __init__(self, database: Database, configuration: Configuration, pipeline: ImportPipeline) -> None:
+        self._database, self._configuration, self._pipeline = database, configuration, pipeline
+
+    async def run(self, download: Download) -> CompletedImport | None:
+        """None if the download is being removed, or is imported already. Raises a Fault."""
+        binding = download.bound_to
+        shelf = (
+            destination_folders.by_id(self._configuration.current, binding.destination_id)
+            if binding
+            else None
+        )
+        job = await self._database.read(partial(self._job, download, shelf))
+        await self._pipeline.require_mounted([job.folder])
+        journal = await self._database.read(partial(_load_journal, download))
+        if journal and journal.stage is Stage.INDEXED:
+            return None
+        if not (
+            journal and await self._has_begun(journal, job)
+        ):  # or planning again would miss what has moved
+            try:
+                plan = await self._plan(job, shelf)
+            except (Fault, HeldForReview):
+                await self._pipeline.require_mounted([job.folder])  # files that left with it prove nothing
+                raise
+            await self._pipeline.require_mounted([job.folder])
+            if not (journal := await self._database.write(partial(_store_plan, download, plan))):
+                return None
+        home = (shelf, job.title.kind) if shelf and job.title else None
+        published = await self._pipeline.carry_out(journal, job.folder, download.user_id, home)
+        await self._pipeline.require_mounted([job.folder])
+        rest = await self._database.read(lambda db: downloads.finished_files(db, download.id))
+        await self._pipeline.on_disk(lambda: delete_files(job.folder, rest))
+        return published
+
+    async def _has_begun(self, journal: Journal, job: ImportJob) -> bool:
+        plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
+        roots = (job.shelves.movies, job.shelves.tv, job.shelves.other)
+        has_moved = any(not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements)
+        # The old folder's drive may be dead, and is not needed while every file is still here.
+        if has_moved and await self._pipeline.on_disk(
+            lambda: all(Path(each.source).exists() for each in plan.placements)
+        ):
+            return False
+        await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
+        return await self._pipeline.on_disk(lambda: publisher.has_begun(plan))
+
+    async def _plan(self, job: ImportJob, shelf: Shelf | None) -> ImportPlan:
+        if job.answer and job.answer.is_rejection:
+            raise ImportRejected(Mismatch("wrong_content", "It was rejected in review."))
+        known, wanted = None, job.fetched_for
+        if job.title and shelf:
+            known = await self._pipeline.survey(job.title, shelf.path, shelf)
+            if job.policy is ImportPolicy.FILL:
+                wanted = wanted - known.owned.keys()
+            if not wanted and not job.answer:
+                return ImportPlan(root=str(shelf.path))
+        await self._require_files(job)
+        found = await self._pipeline.on_disk(lambda: identification.inspect(job))
+        identified = await self._pipeline.on_disk(lambda: identification.identify(found, wanted))
+        return await self._pipeline.plan(found, identified, known)
+
+    async def _require_files(self, job: ImportJob) -> None:
+        """Raises StagingLost if none of its files is left, on a drive that is there."""
+        names = await self._database.read(lambda db: downloads.finished_files(db, job.id))
+        if names and not await self._pipeline.on_disk(
+            lambda: any(os.path.lexists(job.folder / each) for each in names)
+        ):
+            await self._pipeline.require_mounted([job.folder])
+            raise StagingLost(f"Its files are gone from {job.folder}.")
+
+    def _job(self, download: Download, shelf: Shelf | None, db: apsw.Connection) -> ImportJob:
+        assert download.folder is not None
+        job = partial(
+            ImportJob,
+            id=download.id,
+            name=download.name,
+            folder=Path(download.folder),
+            user_id=download.user_id,
+            now=self._database.clock(),
+            approved_roots=self._configuration.current.approved_roots,
+            profile=_profile(db, download),
+            answer=reviews.answer_for(db, download.id),
+        )
+        if not (shelf and (binding := download.bound_to)):
+            to = self._configuration.current_destination(
+                msgspec.json.decode(download.destination or "", type=Destination)
+            )
+            shelves = LibraryRoots(Path(to.movies), Path(to.tv), Path(to.other))
+            return job(policy=ImportPolicy.ASK, shelves=shelves, as_posted=to.as_posted)
+        if not (title := titles.get(db, binding.title_id)):
+            raise ConfigurationFault("The title that it was fetched for is no longer known.")
+        is_picked = download.request_id is None
+        return job(
+            policy=(ImportPolicy.PICK if is_picked else ImportPolicy.UPGRADE)
+            if binding.replaces
+            else ImportPolicy.FILL,
+            shelves=LibraryRoots(shelf.path, shelf.path, shelf.path),
+            title=title,
+            slots=binding.slots,
+            fingerprint=binding.fingerprint,
+            listed_languages=binding.languages,
+            is_picked=is_picked,
+            accepts_lesser=binding.accepts_lesser,
+            allows_worse=binding.allows_worse,
+            rejected_lengths=[
+                RejectedLength(each.name, each.slots, each.media.seconds)
+                for each in blocklist.of_title(db, title.id)
+                if each.kind == "wrong_length" and each.media and each.media.seconds
+            ],
+        )
+
+
+def _record_import(tx: Transaction, download: Download, published: CompletedImport) -> None:
+    """Record a finished import."""
+    published.index(tx)
+    library_files.mark_placed(tx, download.id)
+    reviews.forget(tx, download.id)
+    if (binding := download.bound_to) and published.plan.arrivals:
+        for release in (download.name, *published.plan.vindicated):
+            blocklist.unblock(tx, binding.title_id, release)
+    for mismatch in published.plan.rejections[:1]:
+        _blocklist(tx, download, mismatch)
+    lines = [file.target for file in library_files.of_download(tx.db, download.id)]
+    lines += [f"Left out: {each.reason}" for each in published.plan.rejections]
+    audit.record(
+        tx,
+        download.user_id,
+        "download.imported",
+        "\n".join(lines) or f"{download.name}: it was owned already",
+    )
+
+
+def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:
+    blocklist.add_download(tx, download, mismatch.kind, mismatch.reason, mismatch.media, mismatch.slots)
+
+
+def _profile(db: apsw.Connection, download: Download) -> Profile:
+    """That of its pick, or else of its user's holding."""
+    ids = [profiles.DEFAULT_ID]
+    if binding := download.bound_to:
+        held = holdings.of_title(db, download.user_id, binding.title_id)
+        usual = [each.profile_id for each in held if each.destination_id == binding.destination_id]
+        ids = [*filter(None, [binding.profile_id]), *usual, *ids]
+    return next(filter(None, (profiles.get(db, each) for each in ids)))
+
+
+def _load_journal(download: Download, db: apsw.Connection) -> Journal | None:
+    if journal := import_plans.of_download(db, download.id):
+        return journal
+    if not (intents := library_files.of_download(db, download.id)):
+        return None
+    # Version 0.1.0 stored only these rows for an NZB that was added by hand.
+    release = path_parser.parse_stem(download.name).quality
+    plan = ImportPlan(
+        root="",
+        placements=[FileMove(each.source, each.target, each.size) for each in intents],
+        arrivals=[
+            PlannedVideo(
+                each.target,
+                Imported(claims.quality_of(path_parser.parse_stem(Path(each.source).stem).quality, release)),
+            )
+            for each in intents
+            if is_video(each.target)
+        ],
+    )
+    return Journal(download.id, codec.encode(plan))
+
+
+def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> Journal | None:
+    """The last look before publishing. From here on, the queue owner refuses a removal."""
+    if (current := downloads.get(tx.db, download.id)) is None or current.removing:
+        return None
+    final = dict(plan.renames)
+    intents = [
+        LibraryFile(
+            download.user_id, download.id, each.source, final.get(each.target, each.target), each.size
+        )
+        for each in plan.placements
+    ]
+    library_files.withdraw(tx, download.id)
+    library_files.intend(tx, intents)
+    import_plans.save(tx, journal := Journal(download.id, codec.encode(plan)))
+    return journal
+
+
+RETRY_DELAY = DRIVE_RECHECK_INTERVAL
+_RESTORE_TIMEOUT = 20.0
+
+_ImporterMessage = DownloadCompleted | RetryImport | FinishRestore
 
 log = logging.getLogger(__name__)
 
 
-class Importer(Actor[Prompt]):
+class Importer(Actor[_ImporterMessage]):
     """Makes every change to the film and TV destinations, one at a time in each."""
 
     lane = Lane(
@@ -48,14 +274,14 @@ class Importer(Actor[Prompt]):
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
         super().__init__(database)
-        pipeline = Pipeline(database, configuration, scanner)
-        self._imports = DownloadImport(database, configuration, pipeline)
-        self._restores = Restores(database, configuration, pipeline)
+        pipeline = ImportPipeline(database, configuration, scanner)
+        self._imports = _DownloadImporter(database, configuration, pipeline)
+        self._restores = ReplacedFileRestorer(database, configuration, pipeline)
         self._turns, self._one_restore = pipeline.turns, trio.Lock()
 
     async def restore(self, item_id: str, user_id: int) -> None:
         """Swap a replaced file with the one that took its place. Raises a Fault."""
-        with trio.move_on_after(_RESTORE_PATIENCE) as waiting:
+        with trio.move_on_after(_RESTORE_TIMEOUT) as waiting:
             await self._one_restore.acquire()
         if waiting.cancelled_caught:
             raise InfrastructureFault("A long restore is under way. Try again when it has finished.")
@@ -66,7 +292,7 @@ class Importer(Actor[Prompt]):
         finally:
             self._one_restore.release()
 
-    async def handle(self, delivery: Delivery[Prompt]) -> None:
+    async def handle(self, delivery: Delivery[_ImporterMessage]) -> None:
         with self._turns.releasing():
             if isinstance(message := delivery.message, FinishRestore):
                 async with self._one_restore:
@@ -74,34 +300,34 @@ class Importer(Actor[Prompt]):
             elif download := await self.database.read(lambda db: downloads.get(db, message.download_id)):
                 await self._import(delivery, download)
 
-    def give_up(self, tx: Transaction, message: Prompt, error: str) -> None:
+    def give_up(self, tx: Transaction, message: _ImporterMessage, error: str) -> None:
         if not isinstance(message, FinishRestore):
             reason = f"Importing it crashed again and again ({error})."
             tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
 
-    async def _import(self, delivery: Delivery[Prompt], download: Download) -> None:
+    async def _import(self, delivery: Delivery[_ImporterMessage], download: Download) -> None:
         if download.state is not State.IMPORTING:
             return
         try:
             published = await self._imports.run(download)
         except HeldForReview as held:
-            await self.database.write(partial(_ask, delivery, download, held))
+            await self.database.write(partial(_hold_for_review, delivery, download, held))
             return
         except Fault as error:
             fault = error
-            await self.database.write(lambda tx: _report(tx, delivery, download, fault))
+            await self.database.write(lambda tx: _report_fault(tx, delivery, download, fault))
             return
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
             if published:
-                conclude(tx, download, published)
+                _record_import(tx, download, published)
                 tx.send(DownloadImported(download.id))
                 tx.after_commit(lambda: log.info("Imported %s", download.name))
 
         await self.database.write(commit)
 
-    async def _finish_restore(self, delivery: Delivery[Prompt], item_id: str) -> None:
+    async def _finish_restore(self, delivery: Delivery[_ImporterMessage], item_id: str) -> None:
         try:
             if not await self._restores.drop_unless_begun(item_id):
                 await self._restores.finish(item_id)
@@ -110,20 +336,24 @@ class Importer(Actor[Prompt]):
             await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
 
 
-def _ask(delivery: Delivery[Prompt], download: Download, held: HeldForReview, tx: Transaction) -> None:
+def _hold_for_review(
+    delivery: Delivery[_ImporterMessage], download: Download, held: HeldForReview, tx: Transaction
+) -> None:
     tx.ack(delivery)
     reviews.ask(tx, download.id, held.question)
     tx.send(ReviewNeeded(download.id, held.question.text))
 
 
-def _report(tx: Transaction, delivery: Delivery[Prompt], download: Download, fault: Fault) -> None:
+def _report_fault(
+    tx: Transaction, delivery: Delivery[_ImporterMessage], download: Download, fault: Fault
+) -> None:
     download_id = download.id
     if isinstance(fault, StagingLost):
         tx.ack(delivery)
         tx.send(DataLost(download_id, str(fault)))
         return
-    if isinstance(fault, Rejected):
-        block(tx, download, fault.mismatch)
+    if isinstance(fault, ImportRejected):
+        _blocklist(tx, download, fault.mismatch)
     if fault.cause is Cause.CONTENT or reviews.is_held(tx.db, download_id):  # an answer outlasts a wait
         reviews.forget(tx, download_id)
     if fault.cause is Cause.INFRASTRUCTURE:

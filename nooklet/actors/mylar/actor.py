@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import Announcement, ComicQuarantined, DownloadFailed
-from nooklet.actors.mylar import comic_info, verdicts
-from nooklet.actors.mylar.looking import look
-from nooklet.actors.mylar.messages import AdvanceMylarCall, advance
-from nooklet.actors.mylar.verdicts import enter
+from nooklet.actors.mylar import call_states
+from nooklet.actors.mylar.call_states import AdvanceMylarCall, schedule_step, with_state
+from nooklet.actors.mylar.queries import look_up_issue
+from nooklet.library.comics import contents
 from nooklet.releases.comics.matching import Clues, Issue
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
@@ -27,14 +27,14 @@ from nooklet.services.mylar import Client, Misdirected, TurnedAway, Unanswered, 
 from nooklet.store import downloads, mylar_calls, quarantine
 from nooklet.store.mylar_calls import NEEDS_A_PERSON, OPEN, Call, Kind, State
 
-DELAYS = (0.0, MINUTE / 2, MINUTE, 2 * MINUTE)  # by the tries so far
+RETRY_DELAYS = (0.0, MINUTE / 2, MINUTE, 2 * MINUTE)  # by the tries so far
 
-Word = DownloadFailed | ComicQuarantined | AdvanceMylarCall
+_MylarMessage = DownloadFailed | ComicQuarantined | AdvanceMylarCall
 
 log = logging.getLogger(__name__)
 
 
-class MylarActor(Actor[Word]):
+class MylarActor(Actor[_MylarMessage]):
     # Calls take one place at most, so news is noted at once, and holds no download's subject for long.
     lane = Lane("mylar", accepts=(DownloadFailed, ComicQuarantined, AdvanceMylarCall), concurrency=2)
 
@@ -42,7 +42,7 @@ class MylarActor(Actor[Word]):
         super().__init__(database)
         self._configuration = configuration
 
-    async def handle(self, delivery: Delivery[Word]) -> None:
+    async def handle(self, delivery: Delivery[_MylarMessage]) -> None:
         message = delivery.message
         call = await self._advance(message.call_id) if isinstance(message, AdvanceMylarCall) else None
 
@@ -57,10 +57,10 @@ class MylarActor(Actor[Word]):
 
         await self.database.write(commit)
 
-    def give_up(self, tx: Transaction, message: Word, error: str) -> None:
+    def give_up(self, tx: Transaction, message: _MylarMessage, error: str) -> None:
         call = mylar_calls.get(tx.db, message.call_id) if isinstance(message, AdvanceMylarCall) else None
         if call and call.state in OPEN:
-            self._record(tx, verdicts.unsure(call, f"Nooklet failed at it again and again ({error})."))
+            self._record(tx, call_states.as_unsure(call, f"Nooklet failed at it again and again ({error})."))
 
     def _note_failure(self, tx: Transaction, download_id: str) -> None:
         mylar, download = self._configuration.current.mylar, downloads.get(tx.db, download_id)
@@ -70,10 +70,10 @@ class MylarActor(Actor[Word]):
         if earlier and (earlier.sent_at or earlier.state in OPEN):  # a person retried it, and it failed again
             return
         call = Call(kind=Kind.REPORT, about=download_id, name=download.name, at=tx.now)
-        if objection := verdicts.why_not_report(download, mylar):
-            mylar_calls.add(tx, enter(call, State.SKIPPED, objection))
+        if objection := call_states.why_not_report(download, mylar):
+            mylar_calls.add(tx, with_state(call, State.SKIPPED, objection))
         else:
-            advance(tx, mylar_calls.add(tx, call).id)
+            schedule_step(tx, mylar_calls.add(tx, call).id)
 
     def _note_quarantine(self, tx: Transaction, item_id: str) -> None:
         item = (
@@ -82,7 +82,7 @@ class MylarActor(Actor[Word]):
         if item and not mylar_calls.latest_about(tx.db, Kind.REPLACEMENT, item_id):
             name = as_text(Path(item.source).name)
             call = Call(kind=Kind.REPLACEMENT, about=item_id, name=name, at=tx.now)
-            advance(tx, mylar_calls.add(tx, call).id)
+            schedule_step(tx, mylar_calls.add(tx, call).id)
 
     async def _advance(self, call_id: int) -> Call | None:
         """The call as it stands after one step."""
@@ -91,7 +91,7 @@ class MylarActor(Actor[Word]):
             return None
         if not (mylar := self._configuration.current.mylar):
             state = State.UNSURE if call.state is State.SENT else State.SKIPPED
-            return enter(call, state, "Mylar was removed from the settings meanwhile.")
+            return with_state(call, state, "Mylar was removed from the settings meanwhile.")
         client = Client(mylar.url, mylar.key)
         try:
             return await (self._reconcile if call.state is State.SENT else self._begin)(client, call)
@@ -100,16 +100,16 @@ class MylarActor(Actor[Word]):
 
     async def _begin(self, client: Client, call: Call) -> Call:
         if not (clues := await self._clues(call)):
-            return enter(call, State.SKIPPED, "It has been retried or restored meanwhile.")
-        sight = await look(client, clues)
+            return with_state(call, State.SKIPPED, "It has been retried or restored meanwhile.")
+        sight = await look_up_issue(client, clues)
         issue = sight.found if isinstance(sight.found, Issue) else None
 
         def decide(tx: Transaction) -> Call:
             if call.kind is Kind.REPORT:
-                planned = verdicts.plan_report(call, sight)
+                planned = call_states.plan_report(call, sight)
             else:
                 earlier = mylar_calls.replacement_sent(tx.db, issue.id) if issue else None
-                planned = verdicts.plan_replacement(call, sight, earlier)
+                planned = call_states.plan_replacement(call, sight, earlier)
             if planned.state is State.SENT:
                 mylar_calls.save(tx, planned := replace(planned, sent_at=tx.now))
             return planned
@@ -126,8 +126,10 @@ class MylarActor(Actor[Word]):
 
     async def _reconcile(self, client: Client, call: Call) -> Call:
         if not call.issue_id:
-            return verdicts.unsure(call, "no answer came, and its name does not tell which issue it is.")
-        return verdicts.reconcile(call, await look(client, _clues_of_issue(call)))
+            return call_states.as_unsure(
+                call, "no answer came, and its name does not tell which issue it is."
+            )
+        return call_states.reconcile(call, await look_up_issue(client, _clues_of_issue(call)))
 
     async def _clues(self, call: Call) -> Clues | None:
         """None if the call is no longer wanted."""
@@ -145,14 +147,14 @@ class MylarActor(Actor[Word]):
         if call.issue_id:
             return _clues_of_issue(call)
         source = Path(item.source)
-        inside = await comic_info.clues_in(self._configuration.current.quarantine_dir / item.id / source.name)
+        inside = await contents.read_clues(self._configuration.current.quarantine_dir / item.id / source.name)
         return Clues.of_name(call.name) + inside
 
     def _record(self, tx: Transaction, call: Call) -> None:
         mylar_calls.save(tx, call)
         tx.after_commit(lambda: log.info("%s: %s", call.name, call.reason))
         if call.state in OPEN:
-            advance(tx, call.id, DELAYS[min(call.tries, len(DELAYS) - 1)])
+            schedule_step(tx, call.id, RETRY_DELAYS[min(call.tries, len(RETRY_DELAYS) - 1)])
         elif call.state in NEEDS_A_PERSON and (mylar := self._configuration.current.mylar):
             tx.send(
                 Announcement(mylar.user_id, "attention", "A comic needs you", f"{call.name}: {call.reason}")
@@ -161,11 +163,11 @@ class MylarActor(Actor[Word]):
 
 async def _send(client: Client, call: Call, issue: Issue | None) -> Call:
     if call.kind is Kind.REPORT:
-        return verdicts.reported(call, await client.report_failure(call.name))
+        return call_states.after_report(call, await client.report_failure(call.name))
     assert issue
     await client.search_again(issue.id)
     # Mylar's source says OK to an annual without marking it, so that is believed only once it shows.
-    return call if issue.is_annual else verdicts.requested(call)
+    return call if issue.is_annual else call_states.after_request(call)
 
 
 def _clues_of_issue(call: Call) -> Clues:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from nooklet.library.discarding import discard_tree
+from nooklet.library.files import delete_tree
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Fault
 from nooklet.store import downloads
@@ -48,7 +48,7 @@ class Folders:
             for name in set(idle) - owned:
                 try:
                     await trio.to_thread.run_sync(
-                        discard_tree, work / name, abandon_on_cancel=True, limiter=self._threads
+                        delete_tree, work / name, abandon_on_cancel=True, limiter=self._threads
                     )
                 except Fault as fault:
                     log.warning("%s", fault)

@@ -10,7 +10,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.marker_keeper import LOOK_AGAIN
+from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.messages import FinalizeDownload
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.pool.protocol import (
@@ -140,7 +140,7 @@ class Transfers:
             return await self._turns.start_next()
         except InfrastructureFault as fault:
             self._held_under, now = self._settings, self._database.clock()
-            self._board.set_hold(Hold(fault.cause, str(fault), now + LOOK_AGAIN, since=now))
+            self._board.set_hold(Hold(fault.cause, str(fault), now + DRIVE_RECHECK_INTERVAL, since=now))
             return None
 
     async def _resume_parked(self) -> None:

@@ -8,7 +8,7 @@ import apsw
 
 from nooklet.actors.requests import stepping, wishes
 from nooklet.actors.requests.wishes import Asking, Place
-from nooklet.library import layouts
+from nooklet.library import path_parser
 from nooklet.releases import claims
 from nooklet.releases.claims import OwnedFile
 from nooklet.releases.editions import edition_key
@@ -177,8 +177,8 @@ def _release_name(db: apsw.Connection, file: OwnedFile) -> str | None:
     if (placed := _placement(db, file)) and (download := downloads.get(db, placed.download_id)):
         return download.name
     path = PurePath(as_text(file.relative))
-    for name in (layouts.without_part(path.stem), path.parent.name):
-        parsed = layouts.parse(name)
+    for name in (path_parser.without_part(path.stem), path.parent.name):
+        parsed = path_parser.parse_stem(name)
         if parsed.title and (parsed.resolution or parsed.source):
             return name
     return None

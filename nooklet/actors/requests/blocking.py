@@ -11,7 +11,7 @@ import apsw
 
 from nooklet.actors.requests import lesser, stepping
 from nooklet.actors.requests.surveys import Subject
-from nooklet.library.importing.job import Holdings
+from nooklet.library.importing.job import ExistingFiles
 from nooklet.releases import claims
 from nooklet.releases.editions import edition_key
 from nooklet.releases.known_words import parse_for
@@ -61,7 +61,7 @@ def consult(
     known = Knowledge()
     if not (entries := blocklist.of_title(db, title.id)):
         return known
-    library = Holdings(Path(), files=media_files.of_title(db, title, destination_id))
+    library = ExistingFiles(Path(), files=media_files.of_title(db, title, destination_id))
     asker, aside = _Asker(title, profile, library, wanted), {name_key(each.name) for each in set_aside}
     bad_videos = [entry.media for entry in entries if entry.kind == "bad_copy"]
     for entry in entries:
@@ -104,7 +104,7 @@ def free_confirmed_lengths(tx: Transaction, download_id: str) -> None:
 class _Asker:
     title: Title
     profile: Profile
-    library: Holdings
+    library: ExistingFiles
     wanted: Collection[Slot]
 
     def judge(self, entry: Blocked) -> tuple[bool, Facts]:

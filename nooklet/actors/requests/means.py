@@ -10,7 +10,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.probing.prober import Prober
 from nooklet.actors.queue.owner import QueueOwner
 from nooklet.actors.requests.retries import Retries
-from nooklet.actors.scanner.actor import Scanner
+from nooklet.actors.scanner import Scanner
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.database import Database

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from nooklet.library.importing import evidence, sifting
-from nooklet.library.importing.evidence import Candidate
+from nooklet.library.importing import matching
+from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.titles import Slot, Title
 
@@ -32,19 +32,20 @@ class Pack:
         named = self.missing if self._is_in_doubt(features) else _slots(*features)
         return tuple(slot for slot in self.missing if slot in named)
 
-    def _features(self, videos: Sequence[str]) -> list[Candidate]:
+    def _features(self, videos: Sequence[str]) -> list[VideoCandidate]:
         sizes = dict.fromkeys(map(PurePath, videos), 1)  # all alike, so that only the names speak
-        media = dict.fromkeys(sifting.without_named_samples(sizes, self.title), MediaInfo(1))
-        return sifting.features(
-            evidence.weigh(media, evidence.read(self.name, self.title), self.title), self.title
+        media = dict.fromkeys(matching.without_named_samples(sizes, self.title), MediaInfo(1))
+        return matching.main_videos(
+            matching.read_candidates(media, matching.parse_with_title(self.name, self.title), self.title),
+            self.title,
         )
 
-    def _is_in_doubt(self, features: Sequence[Candidate]) -> bool:
+    def _is_in_doubt(self, features: Sequence[VideoCandidate]) -> bool:
         """Beside named episodes, a readable name is an extra's."""
         named = _slots(*features)
         has_riddle = any(not each.slots and each.is_scrambled for each in features)
         return not named or (has_riddle and not named.issuperset(self.missing))
 
 
-def _slots(*videos: Candidate) -> set[Slot]:
+def _slots(*videos: VideoCandidate) -> set[Slot]:
     return {slot for video in videos for slot in (*video.slots, *video.hint)}

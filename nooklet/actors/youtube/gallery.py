@@ -37,6 +37,6 @@ class Gallery:
         return await self._runner.picture(url)
 
     def _keep(self, youtube_id: str, picture: bytes) -> None:
-        with files.explained(f"write to {self._folder}"):
+        with files.os_errors_as_faults(f"write to {self._folder}"):
             durable.make_folders(self._folder)
             durable.write_whole(self._folder / f"{youtube_id}.jpg", picture)

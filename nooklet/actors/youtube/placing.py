@@ -30,7 +30,7 @@ class Placing:
         staged = Path(download.staged)
         if not await self._shelf.do(lambda _: files.is_regular(staged)):
             await self._database.write(partial(_fetch_again, download.id))
-        elif not await self._shelf.do(lambda _: files.inside(staged, staging_dir)):
+        elif not await self._shelf.do(lambda _: files.is_inside(staged, staging_dir)):
             await self._database.write(partial(_fail, download.id, f"{staged} lies outside {staging_dir}."))
         else:
             await self._bring(download.staged, download.profile, keep_origin=False)

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.marker_keeper import LOOK_AGAIN
+from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.youtube import cases, companions, moving, outcomes, posting, staging, sweeping, wanting
 from nooklet.actors.youtube.gallery import Gallery
 from nooklet.actors.youtube.messages import FetchSubtitles, FetchThumbnail, ReconcileVideo, VideoDiscovered
@@ -136,6 +136,6 @@ def _hold_up(entry_id: int, fault: Fault, tx: Transaction) -> None:
         return
     _warn(tx, case, str(fault))
     if case.download and case.download.state is State.IMPORTING:
-        again_at = tx.now + (LOOK_AGAIN if isinstance(fault, DriveAway) else schedule.DRIVE_DELAY)
+        again_at = tx.now + (DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveAway) else schedule.DRIVE_DELAY)
         downloads.save(tx, replace(case.download, reason=str(fault), retry_at=again_at))
         posting.once(tx, ReconcileVideo(case.video.id), again_at)

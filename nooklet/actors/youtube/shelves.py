@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import trio
 
+from nooklet.actors import destination_folders
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.marker_keeper import MarkerKeeper
-from nooklet.actors.scanner import sites
+from nooklet.actors.drive_monitor import DriveMonitor
 from nooklet.runtime.drive import Drive
 from nooklet.youtube.disk import Disk
 
@@ -23,7 +23,7 @@ class Shelf:
     drive: Drive
     mover: trio.CapacityLimiter
     quarantine_dir: Path
-    keeper: MarkerKeeper
+    keeper: DriveMonitor
 
     async def present(self, paths: Iterable[str]) -> set[str]:
         """Raises a Fault if the drive seems to be away."""
@@ -60,7 +60,7 @@ class Shelves:
 
     def open(self, destination_id: int) -> Shelf:
         settings = self._configuration.current
-        root = sites.shelf(settings, destination_id).path
+        root = destination_folders.by_id(settings, destination_id).path
         disk = Disk(root, settings.approved_roots, settings.markers)
         return Shelf(
             disk,

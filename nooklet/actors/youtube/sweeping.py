@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from nooklet.actors.youtube.posting import tell_media_servers
 from nooklet.actors.youtube.shelves import Shelf
 from nooklet.library import quarantine
-from nooklet.library.quarantine import Receipt
+from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.runtime.database import Database
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import quarantine as quarantined
@@ -65,7 +65,7 @@ def _of_unused_show(source: Source, db: apsw.Connection) -> list[Written]:
 
 
 async def _sweep(database: Database, shelf: Shelf, file: Written, reason: str) -> None:
-    receipt = Receipt(
+    receipt = QuarantineReceipt(
         id=digest(f"{file.destination_id} {file.path} {file.written_at}".encode())[:16],
         source=str(shelf.disk.root / file.path),
         size=file.size,
@@ -76,17 +76,17 @@ async def _sweep(database: Database, shelf: Shelf, file: Written, reason: str) -
     await database.write(partial(_record, file, receipt if is_away else None, shelf.disk.root))
 
 
-def _put_away(file: Written, receipt: Receipt, quarantine_dir: Path, disk: Disk) -> bool:
+def _put_away(file: Written, receipt: QuarantineReceipt, quarantine_dir: Path, disk: Disk) -> bool:
     """A file that a person has changed is theirs now."""
     if not disk.is_as_written(file.path, file.size, file.digest):
         disk.check_mounted()
-        return quarantine.place_of(receipt, quarantine_dir).exists()
-    is_away = quarantine.put_away(receipt, quarantine_dir)
+        return quarantine.path_of(receipt, quarantine_dir).exists()
+    is_away = quarantine.move_to_quarantine(receipt, quarantine_dir)
     disk.prune(Path(receipt.source).parent)
     return is_away
 
 
-def _record(file: Written, receipt: Receipt | None, root: Path, tx: Transaction) -> None:
+def _record(file: Written, receipt: QuarantineReceipt | None, root: Path, tx: Transaction) -> None:
     written.forget(tx, file.destination_id, file.path)
     if receipt:
         log.info("%s is now in quarantine", receipt.source)

@@ -77,7 +77,7 @@ class Transfer:
         download, folder = self._download, self._staging.folder(self._download)
         if not await self._has_room(download):
             return
-        with files.explained(f"write to {folder}"):
+        with files.os_errors_as_faults(f"write to {folder}"):
             await trio.to_thread.run_sync(durable.make_folders, folder, abandon_on_cancel=True)
             file = await self._runner.download(
                 download.video_id, download.profile, folder, self._approve, self._show

@@ -1,27 +1,62 @@
-"""A comic's members and their bytes. Only damage that a reader names makes an archive corrupt."""
+"""Temporary folders that do not pile up after kills: each is locked while in use, and the next clears up.
+
+A comic's members and their bytes. Only damage that a reader names makes an archive corrupt.
+"""
 
 import contextlib
 import errno
+import fcntl
 import io
+import os
 import re
+import shutil
 import struct
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from nooklet.library.comics.benches import bench
 from nooklet.runtime import tools
 from nooklet.runtime.faults import Fault
 from nooklet.usenet import signatures
 from nooklet.usenet.finishing import archives
 
-MOST_BYTES = 16 << 30  # unpacked
-MOST_MEMBERS = 20_000
+_SCRATCH_PREFIX = "nooklet-comic-"
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+        with contextlib.suppress(OSError), _locked(folder):
+            shutil.rmtree(folder)
+    with contextlib.ExitStack() as stack:
+        while True:  # another reader may clear it away before it is locked
+            folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX))
+            with contextlib.suppress(FileNotFoundError, BlockingIOError):
+                stack.enter_context(_locked(folder))
+                if folder.exists():
+                    break
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+MAX_BYTES = 16 << 30  # unpacked
+MAX_MEMBERS = 20_000
 TOOL_SILENCE = 20.0  # so that a hung tool is given up well before the whole round is
-_LONGEST_LIST = 8 << 20  # bytes
-_LONGEST_PREAMBLE = 1 << 16
+_MAX_LIST_BYTES = 8 << 20  # bytes
+_MAX_PREAMBLE_BYTES = 1 << 16
 
 _OTHER_FORMATS = re.compile(
     rb"(?s).{0,1000}%PDF-|.{257}ustar|.{7}\*\*ACE\*\*|\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|AT&TFORM"
@@ -30,10 +65,8 @@ _OTHER_FORMATS = re.compile(
 )
 _RAR_OR_7Z = (b"Rar!\x1a\x07", b"7z\xbc\xaf\x27\x1c")
 _JOINED = "Another archive seems to be joined to it."
-_LOCKED = re.compile("password|encrypted")
-_BEYOND_THE_TOOL = re.compile(
-    "unknown method|unsupported|memory|dictionary|volume|read error|input/output|denied"
-)
+_ENCRYPTED = re.compile("password|encrypted")
+_NOT_DAMAGE = re.compile("unknown method|unsupported|memory|dictionary|volume|read error|input/output|denied")
 _DAMAGE = re.compile(
     "checksum error|corrupt|unexpected end|crc failed|(data|headers) error|is not (rar )?archive"
 )
@@ -42,21 +75,21 @@ _MEMBERS_NAMES = re.compile(r"(?m)^.* - (?=checksum error$)|(?<!\.7z)(?<!\.zip) 
 Sink = Callable[[bytes], None]
 
 
-class Corrupt(Exception):
+class CorruptComic(Exception):
     pass
 
 
-class CannotTell(Exception):
+class UnverifiableComic(Exception):
     pass
 
 
-class Member(NamedTuple):
+class ComicMember(NamedTuple):
     name: str
     size: int
 
 
-class Archive(Protocol):
-    members: list[Member]  # its files
+class ComicArchive(Protocol):
+    members: list[ComicMember]  # its files
     comment: bytes
 
     def pour(self, sink: Sink) -> None:
@@ -64,47 +97,47 @@ class Archive(Protocol):
 
 
 @contextlib.contextmanager
-def opened(path: Path, *, second_opinion: bool = False) -> Iterator[Archive]:
+def open_comic(path: Path, *, second_opinion: bool = False) -> Iterator[ComicArchive]:
     """With `second_opinion`, 7zz reads a ZIP. Raises Corrupt or CannotTell, also from `pour`."""
     try:
         with contextlib.ExitStack() as stack:
             archive = _open(path, stack, second_opinion)
-            if len(archive.members) > MOST_MEMBERS or sum(size for _, size in archive.members) > MOST_BYTES:
-                raise CannotTell(f"It holds over {MOST_MEMBERS:,} files or {MOST_BYTES >> 30} GiB.")
+            if len(archive.members) > MAX_MEMBERS or sum(size for _, size in archive.members) > MAX_BYTES:
+                raise UnverifiableComic(f"It holds over {MAX_MEMBERS:,} files or {MAX_BYTES >> 30} GiB.")
             yield archive
     except OSError as error:
-        raise CannotTell(f"It cannot be read: {(error.strerror or str(error)).lower()}.") from error
+        raise UnverifiableComic(f"It cannot be read: {(error.strerror or str(error)).lower()}.") from error
 
 
-def _open(path: Path, stack: contextlib.ExitStack, second_opinion: bool) -> Archive:
+def _open(path: Path, stack: contextlib.ExitStack, second_opinion: bool) -> ComicArchive:
     kind, comment = kind_of(path), b""
     if kind == ".zip" and not second_opinion:
         stack.enter_context(_zip_errors())
-        archive = _Zip(stack.enter_context(zipfile.ZipFile(stack.enter_context(_Sparing(path)))))
+        archive = _ZipComic(stack.enter_context(zipfile.ZipFile(stack.enter_context(_BoundedFile(path)))))
         if archive.is_plain:
             return archive
         comment = archive.comment
     # The tools would read wildcards in its name, and volumes beside it.
-    (link := stack.enter_context(bench()) / f"comic{kind}").symlink_to(path)
-    return _Rar(link) if kind == ".rar" else _SevenZip(link, comment)
+    (link := stack.enter_context(scratch_folder()) / f"comic{kind}").symlink_to(path)
+    return _RarComic(link) if kind == ".rar" else _SevenZipComic(link, comment)
 
 
 def kind_of(path: Path) -> str:
     with path.open("rb") as file:
-        opening = file.read(_LONGEST_PREAMBLE)
+        opening = file.read(_MAX_PREAMBLE_BYTES)
     kind = signatures.kind_of(opening)
     if kind in signatures.ARCHIVES:
         return kind
     if kind or _OTHER_FORMATS.match(opening):
-        raise CannotTell("It is of a format that Nooklet does not read.")
+        raise UnverifiableComic("It is of a format that Nooklet does not read.")
     if zipfile.is_zipfile(path):  # after some other bytes
         return ".zip"
     if any(mark in opening for mark in _RAR_OR_7Z):
-        raise CannotTell("Other bytes come before its archive.")
+        raise UnverifiableComic("Other bytes come before its archive.")
     if not opening:
-        raise Corrupt("It is empty.")
+        raise CorruptComic("It is empty.")
     is_page = opening.lstrip().lower().startswith((b"<!doctype html", b"<html"))
-    raise Corrupt("It is a web page, and no archive." if is_page else "It is no archive.")
+    raise CorruptComic("It is a web page, and no archive." if is_page else "It is no archive.")
 
 
 @contextlib.contextmanager
@@ -112,7 +145,7 @@ def _zip_errors() -> Iterator[None]:
     try:
         yield
     except (NotImplementedError, UnicodeError):
-        raise CannotTell("It is packed in a way that Nooklet cannot decode.") from None
+        raise UnverifiableComic("It is packed in a way that Nooklet cannot decode.") from None
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -126,28 +159,28 @@ def _zip_errors() -> Iterator[None]:
             raise
         said = str(error).lower()
         if "multiple disks" in said:
-            raise CannotTell("It is one volume of several.") from None
+            raise UnverifiableComic("It is one volume of several.") from None
         if re.search("differ|overlapped|extra field", said) and not tools.find_program(tools.SEVEN_ZIP.name):
-            raise CannotTell("Its headers are odd, and judging them takes 7zz.") from None
-        raise Corrupt(_wording(said)) from None
+            raise UnverifiableComic("Its headers are odd, and judging them takes 7zz.") from None
+        raise CorruptComic(_describe_damage(said)) from None
 
 
-def _wording(errors: str) -> str:
+def _describe_damage(errors: str) -> str:
     if re.search("checksum error|crc|data error|decompressing", errors) and "unexpected end" not in errors:
         return "Its contents fail their checksum."
     return "It is cut short, or its headers cannot be read."
 
 
-class _Sparing(io.FileIO):
+class _BoundedFile(io.FileIO):
     """`zipfile` takes in the whole list of members, however long, before they can be counted."""
 
     def read(self, size: int | None = -1, /) -> bytes:
-        if size and size > _LONGEST_LIST:
-            raise CannotTell("Its list of files is too long.")
+        if size and size > _MAX_LIST_BYTES:
+            raise UnverifiableComic("Its list of files is too long.")
         return super().read(size)
 
 
-class _Zip:
+class _ZipComic:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive, self.comment = archive, archive.comment
         self._infos = [
@@ -158,11 +191,11 @@ class _Zip:
             zipfile.ZIP_STORED,
             zipfile.ZIP_DEFLATED,
         }
-        self.members = [Member(info.filename, info.file_size) for info in self._infos]
+        self.members = [ComicMember(info.filename, info.file_size) for info in self._infos]
         if any(info.flag_bits & 1 for info in self._infos):
-            raise CannotTell("It has a password.")
+            raise UnverifiableComic("It has a password.")
         if min((info.header_offset for info in archive.infolist()), default=0) > signatures.OPENING_BYTES:
-            raise CannotTell(_JOINED)
+            raise UnverifiableComic(_JOINED)
 
     def pour(self, sink: Sink) -> None:
         for info in self._infos:
@@ -171,10 +204,10 @@ class _Zip:
                     sink(chunk)
 
 
-class _Tool:
+class _ExternalReader:
     def __init__(self, program: tools.Program, link: Path) -> None:
         if not (path := tools.find_program(program.name)):
-            raise CannotTell(f"Reading it takes {program.name}, which is not installed.")
+            raise UnverifiableComic(f"Reading it takes {program.name}, which is not installed.")
         self._program, self._link = path, link
 
     def _run(self, sink: Sink, *arguments: str) -> tools.Exit:
@@ -187,24 +220,24 @@ class _Tool:
                 silence=TOOL_SILENCE,
             )
         except Fault as fault:
-            raise CannotTell(str(fault)) from None
+            raise UnverifiableComic(str(fault)) from None
 
     def _list(self, *arguments: str) -> tuple[tools.Exit, str]:
         listing = bytearray()
 
         def keep(data: bytes) -> None:
             listing.extend(data)
-            if len(listing) > 2 * _LONGEST_LIST:
-                raise CannotTell("Its list of files is too long.")
+            if len(listing) > 2 * _MAX_LIST_BYTES:
+                raise UnverifiableComic("Its list of files is too long.")
 
         return self._run(keep, *arguments), listing.decode(errors="surrogateescape")
 
     def _check_listing(self, ended: tools.Exit, listing: str) -> None:
         # Without its first volume or its password, even a sound archive looks damaged.
         if re.search(r"(?m)^(Details: .*volume|Multivolume = \+)", listing):
-            raise CannotTell("It is one volume of several.")
+            raise UnverifiableComic("It is one volume of several.")
         if re.search(r"(?m)^( *Flags: .*encrypted|Encrypted = \+)", listing):
-            raise CannotTell("It has a password.")
+            raise UnverifiableComic("It has a password.")
         complaints = re.findall(r"(?m)^ERRORS:\n.*|^comic\.rar is not RAR archive", listing)
         self._check(ended.code, ended.errors + "".join(complaints).lower())
 
@@ -216,37 +249,37 @@ class _Tool:
             while chunk := file.read(tools.READ_BYTES):
                 window = window[-7:] + chunk
                 if any(mark in window for mark in _RAR_OR_7Z):
-                    raise CannotTell(_JOINED)
+                    raise UnverifiableComic(_JOINED)
                 sink(b"")
 
     def _check(self, code: int, errors: str) -> None:
         if not code and not _DAMAGE.search(errors):
             return
         said = _MEMBERS_NAMES.sub("", errors)
-        if _LOCKED.search(said):
-            raise CannotTell("It has a password.")
-        if _DAMAGE.search(said) and not _BEYOND_THE_TOOL.search(said):
-            raise Corrupt(_wording(said))
-        raise CannotTell(f"{self._program.name} cannot decode it (exit code {code}).")
+        if _ENCRYPTED.search(said):
+            raise UnverifiableComic("It has a password.")
+        if _DAMAGE.search(said) and not _NOT_DAMAGE.search(said):
+            raise CorruptComic(_describe_damage(said))
+        raise UnverifiableComic(f"{self._program.name} cannot decode it (exit code {code}).")
 
 
 def _members(
     records: Iterator[dict[str, str]], key: str, is_file: Callable[[dict[str, str]], bool]
-) -> list[Member]:
+) -> list[ComicMember]:
     files = [record for record in records if key in record and is_file(record)]
     if not all(record.get("Size", "").strip().isdecimal() for record in files):
-        raise CannotTell("Its list of files cannot be understood.")
-    return [Member(record[key], int(record["Size"])) for record in files]
+        raise UnverifiableComic("Its list of files cannot be understood.")
+    return [ComicMember(record[key], int(record["Size"])) for record in files]
 
 
-class _Rar(_Tool):
+class _RarComic(_ExternalReader):
     _SWITCHES = ("-cfg-", "-p-")
 
     def __init__(self, link: Path) -> None:
         super().__init__(tools.UNRAR, link)
         ended, output = self._list("lt", *self._SWITCHES)
         if "UNRAR" not in output[:100]:
-            raise CannotTell("Reading it takes RARLAB's unrar, and this is another.")
+            raise UnverifiableComic("Reading it takes RARLAB's unrar, and this is another.")
         before, _, listing = output.rpartition("\nArchive: comic.rar\n")
         self._check_listing(ended, listing)
         comment = before.lstrip().partition("\n")[2].strip().removeprefix("Archive comment:")
@@ -259,7 +292,7 @@ class _Rar(_Tool):
         self._pour(sink, "p", "-idq", "-c-", *self._SWITCHES)
 
 
-class _SevenZip(_Tool):
+class _SevenZipComic(_ExternalReader):
     def __init__(self, link: Path, comment: bytes) -> None:
         super().__init__(tools.SEVEN_ZIP, link)
         self.comment = comment

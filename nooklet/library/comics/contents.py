@@ -1,58 +1,67 @@
-"""What a comic holds, and whether another holds all of that."""
+"""What a comic holds, and whether another holds all of that.
 
+What a corrupt archive still says of itself.
+"""
+
+import contextlib
 import hashlib
 import posixpath
 import re
+import subprocess
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import trio
 from lxml import etree
 from msgspec import Struct
 
 from nooklet.library.comics import archives
-from nooklet.library.comics.archives import Archive, CannotTell, Corrupt, Member
+from nooklet.library.comics.archives import ComicArchive, ComicMember, CorruptComic, UnverifiableComic
+from nooklet.releases.comics.matching import Clues
 from nooklet.runtime import progress, tools
+from nooklet.runtime.tools import SEVEN_ZIP, UNRAR, find_program
+from nooklet.usenet import signatures
 
 _PAGE = re.compile(
     r"(?i)(?!(.*/)?(__MACOSX/|\._)).*\.(jpe?g|png|gif|webp|bmp|tiff?|avif|jxl|jp2|heic)", re.DOTALL
 )
 _COMIC_INFO, _COMMENT = "comicinfo.xml", "the archive's comment"
-_LARGEST_COMIC_INFO = 1 << 20
-_MOST_ATTRIBUTES = 100
-_MOST_SPELT_OUT = 4 << 20  # characters, when each value is written with its whole place
+_MAX_COMIC_INFO_BYTES = 1 << 20
+_MAX_ATTRIBUTES = 100
+_MAX_EXPANDED = 4 << 20  # characters, when each value is written with its whole place
 
 
-class Contents(Struct, frozen=True):
+class ComicContents(Struct, frozen=True):
     page_count: int
     pages: str  # a digest of their names and hashes, in reading order
     sidecars: dict[str, str]  # the hash of every other member
     metadata: frozenset[str] | None  # a digest of each value in a well-formed ComicInfo.xml
 
 
-def outline_of(path: Path) -> str:
+def read_outline(path: Path) -> str:
     """A digest of its pages' names and sizes, for which only the list of members is read."""
-    with archives.opened(path) as archive:
+    with archives.open_comic(path) as archive:
         names = _names(archive.members)
         pages = _pages(names)
         sizes = {name: member.size for name, member in zip(names, archive.members, strict=True)}
     return _digest(f"{name} {sizes[name]}" for name in pages)
 
 
-def contents_of(path: Path) -> Contents:
+def read_contents(path: Path) -> ComicContents:
     """Reads every byte. Raises Corrupt or CannotTell."""
     try:
-        with archives.opened(path) as archive:
+        with archives.open_comic(path) as archive:
             return _read(archive)
-    except Corrupt:
+    except CorruptComic:
         if tools.find_program(tools.SEVEN_ZIP.name) and archives.kind_of(path) == ".zip":
-            with archives.opened(path, second_opinion=True) as archive:
+            with archives.open_comic(path, second_opinion=True) as archive:
                 _read(archive)
-            raise CannotTell("One reader finds it damaged, and another does not.") from None
+            raise UnverifiableComic("One reader finds it damaged, and another does not.") from None
         raise
 
 
-def difference(source: Contents, copy: Contents) -> str | None:
+def difference(source: ComicContents, copy: ComicContents) -> str | None:
     """What `copy` lacks, to follow its name. It may have more metadata, and other sidecars besides."""
     if source.pages != copy.pages:
         return "has other pages, so it is another scan"
@@ -70,10 +79,10 @@ def difference(source: Contents, copy: Contents) -> str | None:
     return None
 
 
-class _Splitter:
+class _MemberHasher:
     """Hashes each member's stretch of the poured bytes."""
 
-    def __init__(self, names: Sequence[str], members: Sequence[Member]) -> None:
+    def __init__(self, names: Sequence[str], members: Sequence[ComicMember]) -> None:
         self.hashes = {name: hashlib.sha256() for name in names}
         self.comic_info = bytearray()
         self.awaited = [(name, size) for name, (_, size) in zip(names, members, strict=True) if size][::-1]
@@ -83,33 +92,33 @@ class _Splitter:
         rest = memoryview(data)
         while rest:
             if not self.awaited:
-                raise CannotTell("It holds more than it lists.")
+                raise UnverifiableComic("It holds more than it lists.")
             name, left = self.awaited.pop()
             part, rest = rest[:left], rest[left:]
             self.hashes[name].update(part)
-            if name == _COMIC_INFO and len(self.comic_info) < _LARGEST_COMIC_INFO:
+            if name == _COMIC_INFO and len(self.comic_info) < _MAX_COMIC_INFO_BYTES:
                 self.comic_info += part
             if len(part) < left:
                 self.awaited.append((name, left - len(part)))
 
 
-def _read(archive: Archive) -> Contents:
+def _read(archive: ComicArchive) -> ComicContents:
     progress.note()
     names = _names(archive.members)
-    splitter = _Splitter(names, archive.members)
+    splitter = _MemberHasher(names, archive.members)
     archive.pour(splitter.take)
     if splitter.awaited:
-        raise CannotTell("It holds less than it lists.")
+        raise UnverifiableComic("It holds less than it lists.")
     if len(set(names)) < len(names):
-        raise CannotTell("Two of its files have one name.")
+        raise UnverifiableComic("Two of its files have one name.")
     hashes = {name: each.hexdigest() for name, each in splitter.hashes.items()}
     pages = [f"{name} {hashes.pop(name)}" for name in _pages(names)]
     if comment := archive.comment.replace(b"\r\n", b"\n").strip():
         hashes[_COMMENT] = hashlib.sha256(comment).hexdigest()
-    return Contents(len(pages), _digest(pages), hashes, _metadata(bytes(splitter.comic_info)))
+    return ComicContents(len(pages), _digest(pages), hashes, _metadata(bytes(splitter.comic_info)))
 
 
-def _names(members: Sequence[Member]) -> list[str]:
+def _names(members: Sequence[ComicMember]) -> list[str]:
     """Without the folder that holds every page, which a conversion drops."""
     names = [unicodedata.normalize("NFC", name.replace("\\", "/")).lstrip("/") for name, _ in members]
     folder = posixpath.commonpath(
@@ -132,7 +141,7 @@ def _metadata(comic_info: bytes) -> frozenset[str] | None:
         return None
     values, spelt_out = set(), 0
     for element in root.iter():
-        if len(element.attrib) > _MOST_ATTRIBUTES:
+        if len(element.attrib) > _MAX_ATTRIBUTES:
             return None
         # The tag of a comment or an entity is a function.
         place = [
@@ -141,7 +150,7 @@ def _metadata(comic_info: bytes) -> frozenset[str] | None:
         place.append(element.get("Image") or "")
         facts = [("", (element.text or "").strip()), ("/", (element.tail or "").strip()), *element.items()]
         spelt_out += len(facts) * len("/".join(place)) + sum(len(key) for key, _ in facts)
-        if spelt_out > _MOST_SPELT_OUT:
+        if spelt_out > _MAX_EXPANDED:
             return None
         values |= {_digest([*place, str(key), str(value)])[:16] for key, value in facts if value}
     return frozenset(values)
@@ -149,3 +158,55 @@ def _metadata(comic_info: bytes) -> frozenset[str] | None:
 
 def _digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()
+
+
+_MEMBER = "ComicInfo.xml"
+_CLUES_TIMEOUT = 30.0
+_LARGEST = 1 << 20
+_ID_IN_NOTES = re.compile(r"(?i)(?:CVDB|Issue\sID)\W{0,3}([0-9]{1,12})")
+
+
+async def read_clues(archive: Path) -> Clues:
+    """None, if its ComicInfo.xml is absent or cannot be read."""
+    with trio.move_on_after(_CLUES_TIMEOUT), contextlib.suppress(OSError):
+        if command := await trio.to_thread.run_sync(_comic_info_command, archive, abandon_on_cancel=True):
+            return _parse_clues(await _comic_info_output(command))
+    return Clues()
+
+
+def _comic_info_command(archive: Path) -> list[str] | None:
+    """Both tools read what is left of an archive that is cut short, which Python's own ZIP reader cannot."""
+    with archive.open("rb") as file:
+        is_rar = signatures.kind_of(file.read(signatures.OPENING_BYTES)) == ".rar"
+    program = find_program((UNRAR if is_rar else SEVEN_ZIP).name)
+    switches = ("p", "-inul", "-cfg-") if is_rar else ("e", "-so", "-spd", "-ssc-")
+    return [str(program), *switches, "-p-", "--", str(archive), _MEMBER] if program else None
+
+
+async def _comic_info_output(command: list[str]) -> bytes:
+    process = await trio.lowlevel.open_process(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    assert process.stdout
+    output = b""
+    try:
+        async with process.stdout:
+            while len(output) < _LARGEST and (chunk := await process.stdout.receive_some()):
+                output += chunk
+    finally:
+        process.kill()
+        with trio.CancelScope(shield=True):
+            await process.wait()
+    return output
+
+
+def _parse_clues(document: bytes) -> Clues:
+    try:
+        root = etree.fromstring(document, etree.XMLParser(resolve_entities=False, no_network=True))
+    except etree.XMLSyntaxError:
+        return Clues()
+    series, number, year, notes = (
+        root.findtext(f"{{*}}{name}", "").strip() for name in ("Series", "Number", "Year", "Notes")
+    )
+    names = (f"{series} #{number} ({year})",) if series and number else ()
+    return Clues(tuple(_ID_IN_NOTES.findall(notes)), names)

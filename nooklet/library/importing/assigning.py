@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from nooklet.library.importing import evidence, sifting
-from nooklet.library.importing.evidence import Candidate
+from nooklet.library.importing import matching
+from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases.claims import merit
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import ParsedName
@@ -14,31 +14,33 @@ from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, Question
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault
 
-_MOST_CHOICES = 6
+_MAX_CHOICES = 6
 
-Assignments = dict[Candidate, tuple[Slot, ...]]
+_Assignments = dict[VideoCandidate, tuple[Slot, ...]]
 
 
-def assign(
+def match_videos(
     videos: Mapping[PurePath, MediaInfo], release_name: str, title: Title, wanted: Collection[Slot]
 ) -> Answer | Question:
     """Raises ContentFault if the videos are plainly none of `wanted`."""
-    release, slots = evidence.read(release_name, title), tuple(sorted(wanted))
-    found = sifting.features(evidence.weigh(videos, release, title), title)
+    release, slots = matching.parse_with_title(release_name, title), tuple(sorted(wanted))
+    found = matching.main_videos(matching.read_candidates(videos, release, title), title)
     if title.kind == "movie":
-        return _film(found, title)
+        return _match_film(found, title)
     in_release = (
-        evidence.slots_named(release_name, release, title) if release.episodes or release.air_date else ()
+        matching._slots_in_name(release_name, release, title) if release.episodes or release.air_date else ()
     )
     is_pack = not in_release and bool(release.seasons)
     if len(found) == 1 and not (is_pack and found[0].slots and found[0].slots[0].season in release.seasons):
-        return _lone_episode(_as_released(found[0], release, in_release, title), in_release, title, slots)
-    return _episodes(found, title, slots)
+        return _match_single_episode(
+            _as_released(found[0], release, in_release, title), in_release, title, slots
+        )
+    return _match_episodes(found, title, slots)
 
 
 def _as_released(
-    video: Candidate, release: ParsedName, in_release: tuple[Slot, ...], title: Title
-) -> Candidate:
+    video: VideoCandidate, release: ParsedName, in_release: tuple[Slot, ...], title: Title
+) -> VideoCandidate:
     """A video that names no episode is what its release says, where that is not what its number says."""
     if video.slots or video.is_numbered or not (release.episodes or release.air_date):
         return video
@@ -49,7 +51,7 @@ def _as_released(
     return video
 
 
-def _film(videos: Sequence[Candidate], title: Title) -> Answer | Question:
+def _match_film(videos: Sequence[VideoCandidate], title: Title) -> Answer | Question:
     likely = [each for each in videos if not each.doubt]
     named = [each for each in likely if each.names_title]
     largest = max((each.media.size for each in likely), default=0)
@@ -67,15 +69,15 @@ def _film(videos: Sequence[Candidate], title: Title) -> Answer | Question:
     return _question(text, [REJECT, *choices], videos, (FILM,))
 
 
-def _lone_episode(
-    video: Candidate, in_release: tuple[Slot, ...], title: Title, wanted: tuple[Slot, ...]
+def _match_single_episode(
+    video: VideoCandidate, in_release: tuple[Slot, ...], title: Title, wanted: tuple[Slot, ...]
 ) -> Answer | Question:
-    expected = in_release if _meets(in_release, wanted) else wanted if len(wanted) == 1 else ()
-    if not video.doubt and _meets(video.slots, wanted):
+    expected = in_release if _overlaps(in_release, wanted) else wanted if len(wanted) == 1 else ()
+    if not video.doubt and _overlaps(video.slots, wanted):
         return _answer({video: video.slots})
     if expected and not (video.doubt or video.slots or video.is_numbered):
         return _answer({video: expected})
-    hinted = [video.hint] if _meets(video.hint, wanted) else []
+    hinted = [video.hint] if _overlaps(video.hint, wanted) else []
     options = dict.fromkeys([*hinted, *([expected] if expected else [(slot,) for slot in wanted])])
     choices = [_choice(f"Import it as {_codes(slots)}", {video: slots}) for slots in options]
     if not (video.doubt or video.slots or video.is_numbered):
@@ -88,12 +90,14 @@ def _lone_episode(
     )
 
 
-def _episodes(videos: Sequence[Candidate], title: Title, wanted: tuple[Slot, ...]) -> Answer | Question:
-    claimants = [each for each in videos if not each.doubt and _meets(each.slots, wanted)]
+def _match_episodes(
+    videos: Sequence[VideoCandidate], title: Title, wanted: tuple[Slot, ...]
+) -> Answer | Question:
+    claimants = [each for each in videos if not each.doubt and _overlaps(each.slots, wanted)]
     contested = [slot for slot in wanted if _is_contested([each for each in claimants if slot in each.slots])]
-    clear = {each: each.slots for each in claimants if not _meets(each.slots, contested)}
+    clear = {each: each.slots for each in claimants if not _overlaps(each.slots, contested)}
     missing = [slot for slot in wanted if not any(slot in each.slots for each in claimants)]
-    doubted = [each for each in videos if each.doubt and _meets((*each.slots, *each.hint), missing)]
+    doubted = [each for each in videos if each.doubt and _overlaps((*each.slots, *each.hint), missing)]
     nameless = [each for each in videos if missing and not (each.slots or each.is_numbered or each.doubt)]
     if any(each.slots for each in videos):  # beside named episodes, a readable name is an extra's
         nameless = [each for each in nameless if each.is_scrambled]
@@ -108,7 +112,7 @@ def _episodes(videos: Sequence[Candidate], title: Title, wanted: tuple[Slot, ...
     only_clear = [_choice(f"Import only {_codes(_filled(clear))}", clear)] if clear else []
     if contested:
         text = f"More than one video is named as {_codes(contested)}."
-        choices = _between(rivals, guess, wanted)
+        choices = _choices_between(rivals, guess, wanted)
     elif doubted:
         odd = doubted[0]
         text = f"{odd.path.name} {odd.doubt}, but it was fetched as {title.name} {_codes(missing)}."
@@ -122,12 +126,14 @@ def _episodes(videos: Sequence[Candidate], title: Title, wanted: tuple[Slot, ...
         text = (
             f"{count}." if len(nameless) > 1 else f"{nameless[0].path.name} does not say which episode it is."
         )
-        choices = _for_nameless(nameless, guess, clear, wanted) or only_clear or [REJECT]
-        choices += _in_name_order(nameless, clear, videos, title, wanted)
+        choices = _choices_for_nameless(nameless, guess, clear, wanted) or only_clear or [REJECT]
+        choices += _choice_by_name_order(nameless, clear, videos, title, wanted)
     return _question(text, [*choices, *only_clear], videos, wanted)
 
 
-def _between(rivals: Sequence[Candidate], best: Assignments, wanted: tuple[Slot, ...]) -> list[Choice]:
+def _choices_between(
+    rivals: Sequence[VideoCandidate], best: _Assignments, wanted: tuple[Slot, ...]
+) -> list[Choice]:
     if len({each.slots for each in rivals}) > 1 and len(rivals) > 2:
         return [_choice("Import the best copy of each", best)]
     others = {each: slots for each, slots in best.items() if each not in rivals}
@@ -137,8 +143,8 @@ def _between(rivals: Sequence[Candidate], best: Assignments, wanted: tuple[Slot,
     ]
 
 
-def _for_nameless(
-    nameless: Sequence[Candidate], guess: Assignments, clear: Assignments, wanted: tuple[Slot, ...]
+def _choices_for_nameless(
+    nameless: Sequence[VideoCandidate], guess: _Assignments, clear: _Assignments, wanted: tuple[Slot, ...]
 ) -> list[Choice]:
     """What there is a reason for: the titles inside the files, or that one slot is left."""
     if guess != clear:
@@ -153,10 +159,10 @@ def _for_nameless(
     ]
 
 
-def _in_name_order(
-    nameless: Sequence[Candidate],
-    clear: Assignments,
-    videos: Sequence[Candidate],
+def _choice_by_name_order(
+    nameless: Sequence[VideoCandidate],
+    clear: _Assignments,
+    videos: Sequence[VideoCandidate],
     title: Title,
     wanted: tuple[Slot, ...],
 ) -> list[Choice]:
@@ -171,35 +177,35 @@ def _in_name_order(
 
 
 def _fill(
-    taken: Assignments, offers: Iterable[tuple[Candidate, tuple[Slot, ...]]], wanted: Collection[Slot]
-) -> Assignments:
+    taken: _Assignments, offers: Iterable[tuple[VideoCandidate, tuple[Slot, ...]]], wanted: Collection[Slot]
+) -> _Assignments:
     """Add, in order, each offer that is wanted and whose slots are still free."""
     result = dict(taken)
     for video, slots in offers:
-        if video not in result and _meets(slots, wanted) and not _meets(slots, _filled(result)):
+        if video not in result and _overlaps(slots, wanted) and not _overlaps(slots, _filled(result)):
             result[video] = slots
     return result
 
 
-def _is_contested(claimants: Sequence[Candidate]) -> bool:
+def _is_contested(claimants: Sequence[VideoCandidate]) -> bool:
     return len(claimants) > 1 and not (_are_parts(claimants) and len({each.slots for each in claimants}) == 1)
 
 
-def _are_parts(videos: Sequence[Candidate]) -> bool:
+def _are_parts(videos: Sequence[VideoCandidate]) -> bool:
     return len(videos) > 1 and {each.part for each in videos} == set(range(1, len(videos) + 1))
 
 
-def _best_first(videos: Iterable[Candidate]) -> list[Candidate]:
+def _best_first(videos: Iterable[VideoCandidate]) -> list[VideoCandidate]:
     return sorted(
         videos, key=lambda each: (len(each.slots), merit(each.quality), each.media.size), reverse=True
     )
 
 
-def _meets(slots: Iterable[Slot], others: Collection[Slot]) -> bool:
+def _overlaps(slots: Iterable[Slot], others: Collection[Slot]) -> bool:
     return any(slot in others for slot in slots)
 
 
-def _filled(assignments: Assignments) -> list[Slot]:
+def _filled(assignments: _Assignments) -> list[Slot]:
     return sorted({slot for slots in assignments.values() for slot in slots})
 
 
@@ -210,19 +216,19 @@ def _codes(slots: Sequence[Slot]) -> str:
     return " and ".join(filter(None, [", ".join(codes[:-1]), codes[-1]]))
 
 
-def _answer(assignments: Assignments) -> Answer:
+def _answer(assignments: _Assignments) -> Answer:
     return Answer({str(video.path): slots for video, slots in assignments.items()})
 
 
-def _choice(label: str, assignments: Assignments) -> Choice:
+def _choice(label: str, assignments: _Assignments) -> Choice:
     return Choice("", label, _answer(assignments))
 
 
 def _question(
-    text: str, choices: Sequence[Choice], videos: Sequence[Candidate], wanted: tuple[Slot, ...]
+    text: str, choices: Sequence[Choice], videos: Sequence[VideoCandidate], wanted: tuple[Slot, ...]
 ) -> Question:
     distinct: list[Choice] = []
-    for choice in (*choices[:_MOST_CHOICES], REJECT):
+    for choice in (*choices[:_MAX_CHOICES], REJECT):
         if all(choice.answer != other.answer for other in distinct):
             distinct.append(Choice(choice.id or str(len(distinct) + 1), choice.label, choice.answer))
     exhibits = tuple(Exhibit(str(each.path), each.media.size, each.media.seconds) for each in videos)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nooklet.library.identifying import Identity
-from nooklet.library.naming import Shelves
+from nooklet.library.naming import LibraryRoots
+from nooklet.library.release_files import VideoIdentity
 from nooklet.releases.claims import Imported, OwnedFile, owned_of
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.profiles import Profile
@@ -22,7 +22,7 @@ from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ContentFault
 
 
-class Policy(Enum):
+class ImportPolicy(Enum):
     """What an import does where the library has a file already."""
 
     FILL = auto()  # a request: it leaves its own video out
@@ -40,7 +40,7 @@ class HeldForReview(Exception):
         self.question = question
 
 
-class Rejected(ContentFault):
+class ImportRejected(ContentFault):
     """The release is not what it claims, and belongs on the blocklist."""
 
     def __init__(self, mismatch: Mismatch) -> None:
@@ -65,8 +65,8 @@ class ImportJob:
     folder: Path
     user_id: int
     now: float
-    policy: Policy
-    shelves: Shelves
+    policy: ImportPolicy
+    shelves: LibraryRoots
     approved_roots: Sequence[Path]
     listed_languages: tuple[str, ...] = ()  # by the release's indexer
     profile: Profile
@@ -92,11 +92,11 @@ class ImportJob:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Video:
+class ImportVideo:
     """One film, or one file's worth of episodes, in one or more parts."""
 
     parts: Mapping[PurePath, MediaInfo]  # by path in the job's folder, in order
-    identities: Mapping[PurePath, Identity]
+    identities: Mapping[PurePath, VideoIdentity]
     stems: Mapping[PurePath, Path] = field(
         default_factory=dict
     )  # where its own name has it go, if that counts
@@ -106,7 +106,7 @@ class Video:
 
     @cached_property
     def media(self) -> MediaInfo:
-        return joined(list(self.parts.values()))
+        return _join_parts(list(self.parts.values()))
 
     @property
     def quality(self) -> Quality:
@@ -118,7 +118,7 @@ class Video:
 
 
 @dataclass(frozen=True, eq=False)
-class Holdings:
+class ExistingFiles:
     """What a destination has of one title."""
 
     root: Path
@@ -148,11 +148,11 @@ class Holdings:
     def copy_of(self, file: OwnedFile) -> Copy:
         """The whole video that `file` is, or is a part of."""
         parts = [each.media for each in self.parts_of(file)]
-        media = joined([each for each in parts if each]) if all(parts) else None
+        media = _join_parts([each for each in parts if each]) if all(parts) else None
         return Copy(file.quality, file.imported.languages if file.imported else (), media, file.slots)
 
 
-def joined(parts: Sequence[MediaInfo]) -> MediaInfo:
+def _join_parts(parts: Sequence[MediaInfo]) -> MediaInfo:
     """The facts of a video that is split into `parts`."""
     lengths = [each.seconds or 0 for each in parts]
     return replace(

@@ -5,46 +5,53 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from nooklet.library import files, layouts, quarantine
-from nooklet.library.identifying import Episode, Film, Identity
-from nooklet.library.importing.contents import Contents, Identified, slots_named, title_named
-from nooklet.library.importing.job import ImportJob, Video
-from nooklet.library.importing.publishing import Plan
-from nooklet.library.quarantine import RECEIPT, Receipt
+from nooklet.library import files, path_parser, quarantine
+from nooklet.library.importing.identification import (
+    DownloadContents,
+    IdentifiedFiles,
+    slots_from_name,
+    title_from_names,
+)
+from nooklet.library.importing.job import ImportJob, ImportVideo
+from nooklet.library.importing.publisher import ImportPlan
+from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt
+from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity
 from nooklet.releases.claims import Claim, Imported, TitleFolder
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 
 
-def inspect(job: ImportJob, receipts: Sequence[Receipt]) -> Contents:
+def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadContents:
     """`job.folder` holds the items' folders."""
-    with files.explained(f"restore {receipts[0].source}"):
+    with files.os_errors_as_faults(f"restore {receipts[0].source}"):
         if not job.folder.is_dir():
             raise InfrastructureFault(f"{job.folder} is missing, so its drive may not be mounted.")
-        places = [quarantine.place_of(each, job.folder) for each in receipts]
+        places = [quarantine.path_of(each, job.folder) for each in receipts]
         if gone := [place for place in places if not files.is_regular(place)]:
             raise ContentFault(f"{gone[0]} is gone.")
-        return Contents(job, {place.relative_to(job.folder): place.stat().st_size for place in places})
+        return DownloadContents(
+            job, {place.relative_to(job.folder): place.stat().st_size for place in places}
+        )
 
 
-def identify(
-    contents: Contents, receipts: Sequence[Receipt], root: Path, kind: TitleKind | None
-) -> Identified:
+def _identify(
+    contents: DownloadContents, receipts: Sequence[QuarantineReceipt], root: Path, kind: TitleKind | None
+) -> IdentifiedFiles:
     """The video whose parts these are. `kind` is that of the destination at `root`, if it has an index."""
     job, known = contents.job, receipts[0].video
     sources = {path: Path(each.source) for path, each in zip(contents.sizes, receipts, strict=True)}
     first = Path(receipts[0].source)
-    named = layouts.recognise(first.relative_to(root).as_posix(), kind) if kind else None
+    named = path_parser.parse_path(first.relative_to(root).as_posix(), kind) if kind else None
     identity = _identity(*named) if named else None
     if job.title and known:
         title, slots = job.title, known.slots
     elif identity:
-        title, slots = title_named([identity]), slots_named(identity)
+        title, slots = title_from_names([identity]), slots_from_name(identity)
     else:
-        return Identified([], sources)
+        return IdentifiedFiles([], sources)
     claim = named[1] if named else Claim()
     imported = (known.imported or Imported(known.quality)) if known else Imported(claim.quality)
-    video = Video(
+    video = ImportVideo(
         parts={path: contents.media(path) for path in sources},
         identities={},
         stems={path: source.with_suffix("") for path, source in sources.items()},
@@ -52,31 +59,31 @@ def identify(
         slots=slots,
         imported=replace(imported, edition=known.edition if known else claim.edition),
     )
-    return Identified([video])
+    return IdentifiedFiles([video])
 
 
-def with_companions(plan: Plan, contents: Contents) -> Plan:
+def _with_companions(plan: ImportPlan, contents: DownloadContents) -> ImportPlan:
     """Add the files that were put away with the video, which go back beside it."""
     folders = {(contents.job.folder / PurePath(path)).parent for path in contents.sizes}
     homes = {Path(each.source).parent: Path(each.target).parent for each in plan.placements}
     videos = {contents.job.folder / path for path in contents.sizes}
-    with files.explained(f"read {contents.job.folder}"):
+    with files.os_errors_as_faults(f"read {contents.job.folder}"):
         kept = [path for folder in sorted(folders) for path in files.regular_files(folder)]
     moves = [
         (str(path), str(homes[path.parent] / path.name))
         for path in kept
         if path not in videos
-        and path.name != RECEIPT
+        and path.name != RECEIPT_FILE
         and not path.name.startswith(".")
         and path.parent in homes
     ]
     return replace(plan, companions=[*plan.companions, *moves])
 
 
-def _identity(folder: TitleFolder, claim: Claim) -> Identity | None:
+def _identity(folder: TitleFolder, claim: Claim) -> VideoIdentity | None:
     if folder.kind == "movie":
-        return Film(folder.name, folder.year)
+        return FilmIdentity(folder.name, folder.year)
     if not (claim.episodes or claim.air_date):
         return None
     season = claim.seasons[0] if claim.seasons else claim.folder_season
-    return Episode(folder.name, folder.year, season, claim.episodes, claim.air_date, None, None)
+    return EpisodeIdentity(folder.name, folder.year, season, claim.episodes, claim.air_date, None, None)

@@ -80,7 +80,7 @@ def scratch(folder: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def explained(action: str) -> Iterator[None]:
     try:
-        with files.explained(action):
+        with files.os_errors_as_faults(action):
             yield
     except (Unsound, apsw.CorruptError, apsw.NotADBError) as error:
         raise ContentFault(f"Cannot {action}: {error}.") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nooklet.library import quarantine as on_disk
-from nooklet.library.quarantine import RECEIPT, Receipt
+from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt
 from nooklet.runtime import durable
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.messages import Switchboard
@@ -74,9 +74,9 @@ def _catch_up(tx: Transaction, folder: Path) -> None:
     # A restore or a deletion that was under way has ended since, and its files may be others by now.
     tx.db.execute("DELETE FROM restore_plans; UPDATE quarantine SET deleting_for = NULL")
     # Files that came since. The janitor enters corrupt archives itself, and replaced videos after a scan.
-    for path in folder.glob(f"quarantine/*/{RECEIPT}"):
-        receipt = on_disk.read_receipt(path, Receipt)
-        if receipt and not receipt.sha256 and on_disk.place_of(receipt, folder / "quarantine").exists():
+    for path in folder.glob(f"quarantine/*/{RECEIPT_FILE}"):
+        receipt = on_disk.read_receipt(path, QuarantineReceipt)
+        if receipt and not receipt.sha256 and on_disk.path_of(receipt, folder / "quarantine").exists():
             quarantine.add(tx, quarantine.Item.of(receipt))
     if (update := tools.load_update(tx.db).folder) and not (tools.updates_in(folder) / update).exists():
         tools.save_update(tx, tools.Update())

@@ -9,13 +9,13 @@ import os
 from pathlib import Path
 
 from nooklet.library import files
-from nooklet.library.quarantine import RECEIPT
+from nooklet.library.quarantine import RECEIPT_FILE
 from nooklet.runtime import durable
 from nooklet.store.data_folder import DATABASE_FILE
 from nooklet.store.vault import API_KEY_FILE, KEY_FILE
 
 CORE_FILES = (KEY_FILE, API_KEY_FILE, DATABASE_FILE)  # replaced as a set, with the database last
-RECORDS = ("receipts/*.json", f"quarantine/*/{RECEIPT}")  # added where they are missing
+RECORDS = ("receipts/*.json", f"quarantine/*/{RECEIPT_FILE}")  # added where they are missing
 RESTORING = ".nooklet-restore.ready"  # it is deleted, so it is no name that a person would choose
 NEW, REPLACED = "new", "replaced-"
 _LOGS = tuple(DATABASE_FILE + ending for ending in ("-wal", "-shm", "-journal"))

@@ -14,9 +14,9 @@ from msgspec.structs import asdict, replace
 from quart import Blueprint
 from quart_schema import validate_querystring, validate_request
 
-from nooklet.actors.janitor.actor import ask_for_round
-from nooklet.library.cleanup.acting import Removal
-from nooklet.library.cleanup.grounds import Outcome
+from nooklet.actors.janitor import schedule_round
+from nooklet.library.cleanup.model import CleanupOutcome
+from nooklet.library.cleanup.remover import RemovalReceipt
 from nooklet.library.quarantine import read_receipt
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import ConfigurationFault
@@ -33,7 +33,7 @@ from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("cleanup", __name__)
 _Folders = Annotated[list[Text], Meta(max_length=MAX_ENTRIES)]
-_BREATHER = 0.5
+_PUSH_INTERVAL = 0.5
 
 
 class CleanupChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -48,7 +48,7 @@ class CleanupChange(Struct, kw_only=True, forbid_unknown_fields=True):
 class CleanupState(Struct):
     settings: CleanupSettings
     last_round: LastRound | None
-    counts: dict[Outcome, int]  # of that round
+    counts: dict[CleanupOutcome, int]  # of that round
     is_running: bool
     next_at: float | None
 
@@ -59,7 +59,7 @@ class Findings(Struct):
 
 
 class Removals(Struct):
-    items: list[Removal]
+    items: list[RemovalReceipt]
     total: int
 
 
@@ -85,8 +85,8 @@ async def edit(data: CleanupChange) -> CleanupState:
 
     def work(tx: Transaction) -> tuple[None, str]:
         old = rounds.load_settings(tx.db)
-        rounds.save_settings(tx, new := _checked(replace(old, **values)))
-        ask_for_round(tx)
+        rounds.save_settings(tx, new := _validated(replace(old, **values)))
+        schedule_round(tx)
         return None, resources.describe_values(
             {name: values[name] for name in resources.changed_fields(old, new)}
         )
@@ -102,7 +102,7 @@ async def start() -> CleanupState:
     """Make a round now."""
     if not (await _state()).settings.folders:
         raise ApiError(409, "conflict", "Name a download folder first.")
-    await application().database.write(ask_for_round)
+    await application().database.write(schedule_round)
     return await _state()
 
 
@@ -131,15 +131,15 @@ async def receipts(query_args: Paging) -> Removals:
 @routes.websocket("/ws/cleanup")
 @access.admin_only
 async def watch() -> None:
-    async with contextlib.aclosing(_news()) as messages:
+    async with contextlib.aclosing(_updates()) as messages:
         await send_feed(messages)
 
 
-async def _news() -> AsyncGenerator[str]:
+async def _updates() -> AsyncGenerator[str]:
     with application().database.watching("last_round", "preferences") as doorbell:
         while True:
             yield msgspec.json.encode(await _state()).decode()
-            await trio.sleep(_BREATHER)
+            await trio.sleep(_PUSH_INTERVAL)
             await doorbell.wait(KEEP_ALIVE_SECONDS / 2)
 
 
@@ -157,7 +157,7 @@ async def _state() -> CleanupState:
     return await application().database.read(read)
 
 
-def _checked(settings: CleanupSettings) -> CleanupSettings:
+def _validated(settings: CleanupSettings) -> CleanupSettings:
     """Links may hide more of this, which each round looks for."""
     if settings.folders and not settings.libraries:
         raise ConfigurationFault(
@@ -182,7 +182,7 @@ def _removals(folder: Path, paging: Paging) -> Removals:
         if folder.is_dir()
         else []
     )
-    found = filter(None, (read_receipt(folder / name, Removal) for name in paging.of(names)))
+    found = filter(None, (read_receipt(folder / name, RemovalReceipt) for name in paging.of(names)))
     texts = ("source", "reason", "library_copy")
     return Removals(
         [replace(each, **{name: as_text(asdict(each)[name]) for name in texts}) for each in found], len(names)

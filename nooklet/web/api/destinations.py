@@ -10,7 +10,7 @@ from quart_schema import validate_request
 
 from nooklet.actors import checks
 from nooklet.actors.checklist import destination_test
-from nooklet.actors.scanner.sites import KINDS
+from nooklet.actors.destination_folders import TITLE_KINDS
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Shelf
@@ -106,7 +106,7 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
         _refuse_namesake(tx.db, new)
         if new.kind != old.kind:
             _refuse_if_sources_use(tx.db, old.id)
-            (media_index.invalidate if new.kind in KINDS else media_index.clear)(tx, old.id)
+            (media_index.invalidate if new.kind in TITLE_KINDS else media_index.clear)(tx, old.id)
             library_scans.forget(tx, old.id)  # so that a start makes the scan, if a kill comes first
         destinations.save(tx, new)
         trial.forget(tx)
@@ -114,7 +114,7 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
 
     if new != old:
         await change_settings("destination.changed", work)
-    if new.kind != old.kind and new.kind in KINDS:
+    if new.kind != old.kind and new.kind in TITLE_KINDS:
         application().scanner.start(destination_id)
     [item] = await _items(_shelf(destination_id))
     return item

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_querystring, validate_request
 
-from nooklet.actors.mylar import steering, verdicts
-from nooklet.actors.mylar.checkup import check_mylar
+from nooklet.actors.mylar import call_states
+from nooklet.actors.mylar.queries import check_mylar
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, mylar, mylar_calls, users
@@ -27,7 +27,10 @@ routes = Blueprint("mylar", __name__, url_prefix="/api/mylar")
 _USUAL_PORT = 8090
 
 Action = Literal["pick", "resend"]
-_ALLOWED: dict[Action, Callable[[Call], bool]] = {"pick": steering.can_pick, "resend": steering.can_resend}
+_ALLOWED: dict[Action, Callable[[Call], bool]] = {
+    "pick": call_states.can_pick,
+    "resend": call_states.can_resend,
+}
 
 
 class MylarSettings(Struct):
@@ -98,7 +101,7 @@ async def save(data: MylarFields) -> MylarSettings:
         if not users.get(tx.db, new.user_id):
             raise not_found("user")
         mylar.save(tx, vault, new)
-        steering.hurry(tx)
+        call_states.retry_open_calls(tx)
         return MylarSettings(new.url, new.user_id, new.categories), (
             ", ".join(changed_fields(old, new)) if old else new.url
         )
@@ -115,7 +118,7 @@ async def remove() -> MylarSettings:
 
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
         mylar.remove(tx)
-        steering.hurry(tx)
+        call_states.retry_open_calls(tx)
         return blank, old.url if old else ""
 
     return await change_settings("mylar.removed", work)
@@ -153,7 +156,7 @@ async def pick(call_id: int, data: MylarPick) -> MylarCall:
     """Say which of Mylar's issues an unmatched file is."""
     if not re.fullmatch("[0-9]+", issue_id := data.issue_id.strip()):
         raise ConfigurationFault("An issue's id is a number, the same as at Comic Vine.")
-    return await _steer(call_id, "pick", lambda tx, call: steering.pick(tx, call, issue_id))
+    return await _steer(call_id, "pick", lambda tx, call: call_states.pick_issue(tx, call, issue_id))
 
 
 @routes.post("/calls/<int:call_id>/resend")
@@ -161,7 +164,7 @@ async def pick(call_id: int, data: MylarPick) -> MylarCall:
 @replies(MylarCall)
 async def resend(call_id: int) -> MylarCall:
     """Send it, even if Mylar may have had it before."""
-    return await _steer(call_id, "resend", steering.resend)
+    return await _steer(call_id, "resend", call_states.resend)
 
 
 async def _steer(call_id: int, action: Action, work: Callable[[Transaction, Call], Call]) -> MylarCall:
@@ -198,7 +201,7 @@ def _revised(old: Mylar | None, data: MylarFields) -> Mylar:
 
 
 def _item(call: Call) -> MylarCall:
-    candidates = [MylarIssue(each.id, each.title, each.status) for each in verdicts.candidates_of(call)]
+    candidates = [MylarIssue(each.id, each.title, each.status) for each in call_states.candidates_of(call)]
     actions = [action for action, allowed in _ALLOWED.items() if allowed(call)]
     return MylarCall(
         call.id,

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_querystring
 
-from nooklet.library.quarantine import place_of
+from nooklet.library.quarantine import path_of
 from nooklet.runtime.text import as_text
 from nooklet.settings import Shelf
 from nooklet.store import mylar_calls, quarantine, replaced_files, titles
@@ -21,7 +21,7 @@ _IN_USE = "A file that is being restored, or whose replacement is being imported
 _Id = Annotated[int, Meta(ge=1, le=1 << 53)]
 
 
-class Selection(Struct, kw_only=True, forbid_unknown_fields=True):
+class QuarantineSelection(Struct, kw_only=True, forbid_unknown_fields=True):
     """`replaced` leaves out all but replaced videos, and `title_id` all but that title's.
 
     `destination_id` narrows `title_id` to one destination.
@@ -78,7 +78,7 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
                 each.reason,
                 each.at,
                 mylar_calls.sentence_for(db, each.id),
-                as_text(str(place_of(each.receipt, folder))),
+                as_text(str(path_of(each.receipt, folder))),
             )
             for each in quarantine.newest(
                 db, query_args.limit, query_args.offset, replaced=query_args.replaced
@@ -93,9 +93,9 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
 
 @routes.delete("")
 @access.admin_only
-@validate_querystring(Selection)
+@validate_querystring(QuarantineSelection)
 @replies(Deleted)
-async def delete_all(query_args: Selection) -> Deleted:
+async def delete_all(query_args: QuarantineSelection) -> Deleted:
     """Delete for good every file, or those selected. One that is in use or out of reach is kept."""
     shelves = application().settings.shelves
     await application().janitor.catch_up()
@@ -121,7 +121,7 @@ async def delete(item_id: str) -> Done:
     return Done()
 
 
-def _selected(db: apsw.Connection, chosen: Selection, shelves: tuple[Shelf, ...]) -> list[Item]:
+def _selected(db: apsw.Connection, chosen: QuarantineSelection, shelves: tuple[Shelf, ...]) -> list[Item]:
     if chosen.title_id is None:
         if chosen.destination_id:
             raise ApiError(400, "invalid_request", "`destination_id` needs `title_id`.")

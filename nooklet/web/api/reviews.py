@@ -45,7 +45,7 @@ async def question(download_id: str) -> Review:
 async def answer(download_id: str, data: Reply) -> Done:
     """Answer, and so let the import go on. A rejected download has failed for its content."""
     asked = await _question(download_id)
-    given = _understand(data, asked, await _slots(download_id, asked))
+    given = _parse_reply(data, asked, await _slots(download_id, asked))
     if given.allows_worse and not access.caller().is_admin:
         raise ApiError(
             403, "forbidden", "Only an administrator may replace a file with one that may be worse."
@@ -76,7 +76,7 @@ async def _slots(download_id: str, asked: Question) -> dict[str, Slot]:
     return {slot.code: slot for slot in (*asked.slots, *listed)}
 
 
-def _understand(reply: Reply, asked: Question, slots: dict[str, Slot]) -> Answer:
+def _parse_reply(reply: Reply, asked: Question, slots: dict[str, Slot]) -> Answer:
     if (reply.choice is None) == (reply.assignments is None):
         raise _invalid("Send either `choice` or `assignments`.")
     if reply.assignments is None:

@@ -4,7 +4,7 @@ import logging
 
 import trio
 
-from nooklet.actors.scanner import sites
+from nooklet.actors import destination_folders
 from nooklet.actors.tree import Tree
 from nooklet.releases.titles import Title
 from nooklet.runtime.faults import Fault
@@ -53,7 +53,9 @@ class TitleRefresher:
     async def _scan(self, title: Title, destination_id: int) -> None:
         try:
             await self._tree.scanner.scan_title(title, destination_id)
-            await self._tree.janitor.replaced.compare(sites.shelf(self._tree.settings, destination_id))
+            await self._tree.janitor.replaced.compare(
+                destination_folders.by_id(self._tree.settings, destination_id)
+            )
         finally:
             self._scans.pop((title.id, destination_id)).set()
 

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from quart import Blueprint, current_app
 from quart_schema import validate_querystring
 
-from nooklet.actors.scanner.actor import ScanState
+from nooklet.actors.scanner import ScanState
 from nooklet.runtime.faults import ContentFault
 from nooklet.store import library_listing, titles
 from nooklet.web import access

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from quart import Blueprint, request
 from quart_schema import document_request, validate_querystring, validate_request
 
-from nooklet.actors.scanner import sites
+from nooklet.actors import destination_folders
 from nooklet.actors.youtube import steering
 from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.transaction import Transaction
@@ -115,7 +115,7 @@ async def sync(source_id: int, kind: Kind | None = None) -> SourceItem:
     if order.was_emptied and found.looks_emptied:
         if not access.caller().is_admin:
             raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
-        folder = sites.shelf(application().settings, found.destination_id).path
+        folder = destination_folders.by_id(application().settings, found.destination_id).path
         await application().configuration.markers.confirm(folder, user_id)
 
     def work(tx: Transaction) -> Source:

@@ -6,7 +6,7 @@ import secrets
 import pytest
 import trio
 
-from nooklet.actors.janitor.actor import ask_for_round
+from nooklet.actors.janitor import schedule_round
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.actors.mylar import actor
 from nooklet.actors.queue import retries
@@ -26,7 +26,7 @@ MYLAR = "/api/mylar"
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(actor, "DELAYS", (0, 0.05))
+    monkeypatch.setattr(actor, "RETRY_DELAYS", (0, 0.05))
     monkeypatch.setenv("no_proxy", "*")
 
 
@@ -205,7 +205,7 @@ async def test_the_janitors_find_is_replaced_unless_mylar_may_be_at_it(world, my
     yard.stock({"Marsh 001.cbz": corrupt, "Marsh 002.cbz": corrupt}, {"Fen 1.cbz": cbz(pages())})
     chosen = rounds.CleanupSettings((str(yard.downloads),), (str(yard.library),), settle=0, applies=True)
     async with linked(world, mylar) as site:
-        await site.tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), ask_for_round(tx)))
+        await site.tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), schedule_round(tx)))
         await listed(site, lambda calls: calls and calls[0]["state"] == "done")
         [item] = (await site.admin.get("/api/quarantine")).json()["items"]
     assert "another copy of Marsh (2020) #1" in item["replacement"]

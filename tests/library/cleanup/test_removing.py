@@ -8,8 +8,8 @@ import time
 import apsw
 import pytest
 
-from nooklet.library.cleanup import withdrawing
-from nooklet.library.cleanup.stamps import File
+from nooklet.library.cleanup import remover
+from nooklet.library.cleanup.model import SeenFile
 from nooklet.library.comics import contents
 from nooklet.runtime import progress
 from nooklet.runtime.faults import InfrastructureFault
@@ -267,7 +267,7 @@ def test_a_date_in_the_future_does_not_keep_a_file_for_ever(yard):
 
 @pytest.mark.parametrize("data", [COMIC, b"corrupt"], ids=["sound", "corrupt"])
 def test_a_library_that_is_only_a_stale_view_of_the_downloads_loses_nothing(yard, data):
-    class Remembered(File):
+    class Remembered(SeenFile):
         def is_as_seen(self):
             return True
 
@@ -292,7 +292,7 @@ def test_a_round_waits_for_anothers_turn_to_end(yard):
         progress.current.set(progress.Relay(is_waiting.set))
         yard.carry_out(finding)
 
-    with withdrawing.turn(yard.grounds):
+    with remover._exclusive(yard.grounds):
         (second := threading.Thread(target=second_round)).start()
         assert is_waiting.wait(10)
         assert list(files_in(yard.downloads)) == ["1.cbz"]

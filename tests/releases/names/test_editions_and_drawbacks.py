@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.library.layouts import recognise
+from nooklet.library.path_parser import parse_path
 from nooklet.releases.claims import is_folder_of
 from nooklet.releases.editions import edition_key
 from nooklet.releases.names import parse_name
@@ -104,7 +104,7 @@ def test_two_spellings_of_an_edition_are_one():
     ],
 )
 def test_an_edition_in_a_library_belongs_to_its_film(path, edition):
-    folder, claim = recognise(path, "movie")
+    folder, claim = parse_path(path, "movie")
     assert claim.edition == edition
     assert is_folder_of(folder, film("Long Winter", 2010))
 

@@ -1,0 +1,34 @@
+"""The destinations, as the scanner sees them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from nooklet.releases.titles import TitleKind
+from nooklet.runtime.faults import ConfigurationFault
+from nooklet.settings import Settings, Shelf
+
+TITLE_KINDS: dict[str, TitleKind] = {"movies": "movie", "tv": "series"}
+
+
+def scannable(settings: Settings) -> list[Shelf]:
+    return [each for each in settings.shelves if each.kind in TITLE_KINDS]
+
+
+def by_id(settings: Settings, destination_id: int) -> Shelf:
+    for each in settings.shelves:
+        if each.id == destination_id:
+            return each
+    raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
+
+
+def group_paths(settings: Settings, paths: Iterable[Path]) -> dict[Shelf, list[Path]]:
+    """The film and TV destinations that hold these paths. Of nested ones, only the innermost does."""
+    found = defaultdict(list)
+    for path in paths:
+        around = [each for each in settings.shelves if path.is_relative_to(each.path)]
+        deepest = max((len(each.path.parts) for each in around), default=0)
+        for each in around:
+            if each.kind in TITLE_KINDS and len(each.path.parts) == deepest:
+                found[each].append(path)
+    return found

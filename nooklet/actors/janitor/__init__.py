@@ -1,1 +1,0 @@
-"""The janitor's rounds of the folders that the operator opts in."""

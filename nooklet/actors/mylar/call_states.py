@@ -1,0 +1,170 @@
+"""What the Mylar actor says to itself.
+
+What to tell Mylar, and what became of it. Every function is pure.
+
+What a person may do about a call. Each function is a part of one transaction.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from nooklet.actors.mylar.queries import IssueLookup
+from nooklet.releases.comics.matching import Issue, Unmatched
+from nooklet.runtime.faults import Cause
+from nooklet.runtime.messages import Command
+from nooklet.runtime.transaction import Transaction
+from nooklet.services.mylar import Handling
+from nooklet.store import mylar_calls
+from nooklet.store.downloads import Download
+from nooklet.store.mylar import Mylar
+from nooklet.store.mylar_calls import Call, Kind, State
+
+
+class AdvanceMylarCall(Command, frozen=True):
+    call_id: int
+
+    @property
+    def subject(self) -> str:
+        return "mylar"  # one at a time, so that each sees what the one before it did
+
+
+def schedule_step(tx: Transaction, call_id: int, delay: float = 0) -> None:
+    tx.send(AdvanceMylarCall(call_id), due=tx.now + delay, key=str(call_id))
+
+
+_MAX_LOOKUPS = 3  # at Mylar's state, after a call whose answer did not come
+_MAX_CANDIDATES = 20
+_OWNED = ("Downloaded", "Archived")
+_UNWANTED = ("Skipped", "Ignored")
+_NO_NEW_SEARCH = "Mylar rejected the release, but does not search again: turn on its failed_auto."
+_REPORT_OUTCOMES = {
+    Handling.SEARCHING: (State.DONE, "Mylar rejected the release, and searched again."),
+    Handling.REJECTED: (State.DONE, _NO_NEW_SEARCH),
+    Handling.OFF: (State.REFUSED, "Mylar ignored the report: turn on its failed_download_handling."),
+    Handling.UNKNOWN_RELEASE: (
+        State.REFUSED,
+        "Mylar does not know this release, or it is of a story arc or a one-off. Mark it Failed in Mylar.",
+    ),
+}
+
+
+def with_state(call: Call, state: State, reason: str, **changes: Any) -> Call:
+    return replace(call, state=state, reason=reason, tries=0, **changes)
+
+
+def candidates_of(call: Call) -> list[Issue]:
+    return msgspec.json.decode(call.candidates, type=list[Issue])
+
+
+def why_not_report(download: Download, mylar: Mylar) -> str | None:
+    """Mylar knows a report by its name alone, so only the very job that it sent may be reported."""
+    if download.user_id != mylar.user_id:
+        return "It was added with another user's key than the one that Mylar is set to use."
+    if mylar.categories and (download.category or "").lower() not in map(str.lower, mylar.categories):
+        return f"Its category, {download.category or 'none'}, is not one of Mylar's."
+    if download.cause is not Cause.CONTENT or download.awaits_nzb:
+        return f"The release is not at fault, so Mylar keeps it. {download.reason}"
+    return None
+
+
+def plan_report(call: Call, sight: IssueLookup) -> Call:
+    """Mylar finds the issue by the release's name, so Nooklet need not."""
+    found = sight.found
+    if isinstance(found, Unmatched):
+        snatched = [each for each in found.candidates if each.status == "Snatched"]
+        if len(snatched) != 1:
+            return _as_sent(replace(call, issue_id=None, issue_title=None))
+        found = snatched[0]
+    call = _with_issue(call, found, sight)
+    if found.status in _OWNED + _UNWANTED:  # a report would undo that
+        return with_state(call, State.SKIPPED, f"Mylar has {found.title} as {found.status} by now.")
+    return _as_sent(call)
+
+
+def plan_replacement(call: Call, sight: IssueLookup, earlier: Call | None) -> Call:
+    """`earlier` is the request that has gone out for the same issue."""
+    found = sight.found
+    if isinstance(found, Unmatched):
+        offered = msgspec.json.encode(found.candidates[:_MAX_CANDIDATES]).decode()
+        reason = f"{found.reason} No replacement is asked for until you pick its issue."
+        return with_state(call, State.UNMATCHED, reason, candidates=offered, issue_id=None, issue_title=None)
+    call = _with_issue(call, found, sight)
+    if found.status in _OWNED:
+        return with_state(call, State.SKIPPED, f"Mylar has {found.title} already.")
+    if earlier and not call.insisted:
+        return with_state(
+            call, State.SKIPPED, f"Mylar was asked for {found.title} before, for {earlier.name}."
+        )
+    return _as_sent(call)
+
+
+def after_report(call: Call, handling: Handling) -> Call:
+    return with_state(call, *_REPORT_OUTCOMES[handling])
+
+
+def after_request(call: Call) -> Call:
+    return with_state(call, State.DONE, f"Mylar was asked for another copy of {call.issue_title}.")
+
+
+def reconcile(call: Call, sight: IssueLookup) -> Call:
+    """Judge by Mylar's state whether a call arrived. No sign of it is no proof that it never will."""
+    issue = sight.found
+    if isinstance(issue, Unmatched):
+        return as_unsure(call, "Mylar no longer lists its issue.")
+    if sight.snatched_at(issue) != call.snatched_before:
+        return with_state(call, State.DONE, f"Mylar has snatched {issue.title} anew.")
+    has_changed = issue.status != call.status_before
+    if issue.status in ("Wanted", *_OWNED) and (has_changed or call.kind is Kind.REPLACEMENT):
+        return with_state(call, State.DONE, f"Mylar now has {issue.title} as {issue.status}.")
+    if call.tries + 1 < _MAX_LOOKUPS:  # Failed may be on its way to Wanted
+        return replace(call, tries=call.tries + 1)
+    if issue.status == "Failed" and has_changed and call.kind is Kind.REPORT:
+        return with_state(call, State.DONE, _NO_NEW_SEARCH)
+    return as_unsure(call, f"{issue.title} is still {issue.status} there.")
+
+
+def as_unsure(call: Call, why: str) -> Call:
+    reason = f"Mylar may not have acted on it: {why} Look in Mylar; Nooklet does not send it again by itself."
+    return with_state(call, State.UNSURE, reason)
+
+
+def _with_issue(call: Call, issue: Issue, sight: IssueLookup) -> Call:
+    before = {"status_before": issue.status, "snatched_before": sight.snatched_at(issue)}
+    return replace(call, issue_id=issue.id, issue_title=issue.title, candidates="[]", **before)
+
+
+def _as_sent(call: Call) -> Call:
+    return with_state(call, State.SENT, "Mylar is being asked, and has not answered yet.")
+
+
+def can_pick(call: Call) -> bool:
+    return call.state is State.UNMATCHED
+
+
+def can_resend(call: Call) -> bool:
+    was_passed_over = call.kind is Kind.REPLACEMENT and call.state is State.SKIPPED
+    return was_passed_over or call.state in (State.REFUSED, State.UNSURE)
+
+
+def pick_issue(tx: Transaction, call: Call, issue_id: str) -> Call:
+    """Any issue will do, not only a candidate. It is still asked for only once."""
+    title = next((each.title for each in candidates_of(call) if each.id == issue_id), None)
+    return _reopen(tx, call, issue_id=issue_id, issue_title=title)
+
+
+def resend(tx: Transaction, call: Call) -> Call:
+    return _reopen(tx, call, insisted=True)
+
+
+def retry_open_calls(tx: Transaction) -> None:
+    """The settings have changed, so what waits need not."""
+    for call in mylar_calls.open_ones(tx.db):
+        schedule_step(tx, call.id)
+
+
+def _reopen(tx: Transaction, call: Call, **changes: object) -> Call:
+    mylar_calls.save(tx, call := with_state(call, State.WAITING, mylar_calls.ABOUT_TO, **changes))
+    schedule_step(tx, call.id)
+    return call

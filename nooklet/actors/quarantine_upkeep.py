@@ -1,0 +1,184 @@
+"""Deleting items from the quarantine, for a person or when they expire.
+
+Keeping the list of replaced videos true. It looks at a library's drive only when that is awake anyway.
+"""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import apsw
+import trio
+from msgspec.structs import replace
+
+from nooklet.actors.configuration import Configuration
+from nooklet.library import quarantine as library_quarantine
+from nooklet.library.quarantine import (
+    REPLACED_FOLDER,
+    QuarantineReceipt,
+    measure_drive,
+    missing_changes,
+    unlisted_receipts,
+)
+from nooklet.runtime.clock import DAY, HOUR
+from nooklet.runtime.database import Database
+from nooklet.runtime.drive import Drive
+from nooklet.runtime.faults import Fault
+from nooklet.runtime.text import as_text
+from nooklet.runtime.transaction import Transaction
+from nooklet.settings import Shelf
+from nooklet.store import audit, library_scans, media_index, quarantine, quarantine_drives, users
+from nooklet.store.quarantine import Item
+
+_FIRST_EXPIRY_DELAY = HOUR  # time to raise the limit after a restore
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class DeletionResult:
+    deleted: list[Item] = field(default_factory=list)
+    in_use: list[Item] = field(default_factory=list)  # by a restore or an import
+    faults: list[Fault] = field(default_factory=list)
+
+
+class QuarantineDeleter:
+    """An item is marked before its files go, so no restore begins on it, and the next start finishes it."""
+
+    def __init__(self, database: Database, configuration: Configuration) -> None:
+        self._database, self._configuration = database, configuration
+        self._drives: dict[Path, Drive] = {}
+        self.turn = trio.Lock()  # held while one item is deleted, or restored without a plan
+
+    async def delete(
+        self, items: Iterable[Item], user_id: int, action: str = "quarantine.deleted"
+    ) -> DeletionResult:
+        """Delete what can be deleted. Once a drive is found to be away, its other items are left."""
+        result, quarantine_dir = DeletionResult(), self._configuration.current.quarantine_dir
+        away: set[Path] = set()
+        for item in items:
+            if (folder := Path(item.folder or quarantine_dir)) in away:
+                continue
+            drive = self._drives.setdefault(folder, Drive(folder))
+            try:
+                away.add(folder)
+                await self._configuration.markers.require(folder)
+                away.remove(folder)
+                is_deleted = await self._delete_one(item, drive, user_id, action)
+                (result.deleted if is_deleted else result.in_use).append(item)
+            except Fault as fault:
+                log.warning("Not deleted: %s", fault)
+                result.faults.append(fault)
+        return result
+
+    async def run(self) -> None:
+        """Finish what a kill cut off, and then see to expiry once a day."""
+        for item, user_id in await self._database.read(quarantine.unfinished_deletions):
+            await self.delete([item], user_id)
+        await trio.sleep(_FIRST_EXPIRY_DELAY)
+        while True:
+            await self.expire()
+            await trio.sleep(DAY)
+
+    async def expire(self) -> None:
+        """Delete what is older than the setting allows. With nothing due, no disk is touched."""
+        if days := self._configuration.current.preferences.quarantine_days:
+            before = self._database.time.surely_ago(days * DAY)
+            due = await self._database.read(lambda db: quarantine.older_than(db, before))
+            await self.delete(due, users.FIRST_ADMIN, "quarantine.expired")
+
+    async def _delete_one(self, item: Item, drive: Drive, user_id: int, action: str) -> bool:
+        def commit(tx: Transaction) -> None:
+            quarantine.end_deletion(tx, item.id)
+            audit.record(tx, user_id, action, as_text(item.source))
+
+        quarantine_dir = self._configuration.current.quarantine_dir
+        async with self.turn:
+            if not await self._database.write(lambda tx: quarantine.begin_deletion(tx, item.id, user_id)):
+                return False
+            try:
+                await drive.run(
+                    partial(
+                        library_quarantine.delete,
+                        item.receipt,
+                        quarantine_dir,
+                        self._configuration.current.markers,
+                    )
+                )
+            except Fault:
+                await self._database.write(lambda tx: quarantine.cancel_deletion(tx, item.id))
+                raise
+            await self._database.write(commit)
+        return True
+
+
+class ReplacedVideoTracker:
+    def __init__(self, database: Database, configuration: Configuration) -> None:
+        self._database, self._configuration = database, configuration
+        self._drives: dict[Path, Drive] = {}
+
+    async def run(self) -> None:
+        """Measure a drive when it has gained an item, and compare a destination after each full scan."""
+        with self._database.watching("quarantine", "library_scans") as changed:
+            scans = await self._database.read(self._last_scans)
+            while True:
+                for folder in await self._database.read(quarantine_drives.unmeasured):
+                    await self._measure(folder)
+                await changed.wait()
+                earlier, scans = scans, await self._database.read(self._last_scans)
+                for shelf, _ in scans - earlier:
+                    await self.compare(shelf)
+
+    async def compare(self, shelf: Shelf) -> None:
+        """List the replaced videos that a restored backup does not know, and drop those deleted by hand."""
+        mounts = await self._database.read(lambda db: media_index.mounts(db, shelf.id))
+        for top in (shelf.path, *(shelf.path / mount for mount in mounts)):
+            try:
+                await self._compare_folder(shelf, top / REPLACED_FOLDER)
+            except Fault as fault:
+                log.info("The replaced videos were not looked at: %s", fault)
+
+    async def _compare_folder(self, shelf: Shelf, folder: Path) -> None:
+        drive = self._drives.setdefault(folder, Drive(folder))
+        places = await self._database.read(lambda db: quarantine.places(db, str(folder)))
+        receipts = await drive.run(partial(unlisted_receipts, folder, places))
+        changes = await drive.run(partial(_changes_if_mounted, folder, places))
+
+        def commit(tx: Transaction) -> None:
+            quarantine.mark_missing(tx, changes)
+            for receipt in receipts:
+                if receipt.is_replaced and Path(receipt.source).is_relative_to(shelf.path):
+                    quarantine.add(tx, _found_item(receipt, shelf, folder))
+
+        if receipts or changes:
+            await self._database.write(commit)
+
+    async def _measure(self, folder: str | None) -> None:
+        path = Path(folder or self._configuration.current.quarantine_dir)
+        try:
+            size = await self._drives.setdefault(path, Drive(path)).run(partial(measure_drive, path))
+        except Fault as fault:
+            log.info("The drive was not measured: %s", fault)
+        else:
+            await self._database.write(lambda tx: quarantine_drives.save(tx, folder, *size))
+
+    def _last_scans(self, db: apsw.Connection) -> set[tuple[Shelf, float]]:
+        scans = ((shelf, library_scans.get(db, shelf.id)) for shelf in self._configuration.current.shelves)
+        return {(shelf, scan.scanned_at) for shelf, scan in scans if scan and scan.scanned_at}
+
+
+def _changes_if_mounted(folder: Path, places: dict[str, tuple[str, bool]]) -> dict[str, bool]:
+    changes = missing_changes(folder, places)
+    return changes if changes and folder.is_dir() else {}
+
+
+def _found_item(receipt: QuarantineReceipt, shelf: Shelf, folder: Path) -> Item:
+    """The receipt's ids may be another database's, so the item is matched to its title by its path."""
+    if not receipt.video:
+        return Item.of(replace(receipt, folder=str(folder)))
+    imported = receipt.video.imported
+    imported = imported and replace(imported, title_id=None, user_id=None)
+    video = replace(receipt.video, destination_id=shelf.id, title_id=None, imported=imported)
+    return Item.of(replace(receipt, folder=str(folder), video=video))

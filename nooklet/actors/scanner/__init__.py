@@ -1,1 +1,0 @@
-"""The scanner: keeps the index of the film and TV destinations true."""

@@ -1,0 +1,271 @@
+"""Find the videos in a destination, reading only folders and sizes. Everything here blocks.
+
+Compare a destination with its index. Everything here blocks, and nothing here changes a disk.
+"""
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nooklet.library import path_parser
+from nooklet.library.files import os_errors_as_faults
+from nooklet.releases.claims import Claim, Imported, Known, Sighting, TitleFolder, is_folder_of, key_prefixes
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.titles import Title, TitleKind
+from nooklet.runtime import progress
+from nooklet.runtime.faults import InfrastructureFault, reason_of
+from nooklet.runtime.markers import DriveAway, Markers
+from nooklet.runtime.text import as_text
+from nooklet.usenet.filenames import is_video
+
+_MAX_DEPTH = 16
+
+_SYSTEM = re.compile(
+    r"(?i)\.(?!\.\.\w).*|@eadir|@recycle|@recently-snapshot|@__thumb|#recycle|#snapshot|\$recycle\.bin|recycler"
+    r"|lost\+found|system volume information|network trash folder|temporary items|plex versions"
+    r"|_(?:unpack|failed)_.*|.*\.trickplay",
+    re.DOTALL,
+)
+
+
+class VideoFile(NamedTuple):
+    path: str  # relative to the root
+    size: int
+    modified: int
+    mount: str | None  # the folder above it where another drive begins
+
+
+class _WalkedFolder(NamedTuple):
+    path: str
+    device: int
+    mount: str | None
+
+
+def is_system_name(name: str) -> bool:
+    """Hidden, or a NAS's, a desktop's or a media server's own."""
+    return bool(_SYSTEM.fullmatch(name))
+
+
+class VideoWalker:
+    """`within` names the only files and folders to look at."""
+
+    def __init__(
+        self, root: Path, *, within: Collection[str] | None = None, skip: Collection[str] = ()
+    ) -> None:
+        self.unreadable: dict[str, str] = {}  # why, by path
+        self._root, self._skip = str(root), skip
+        self._within = None if within is None else set(within)
+        self._on_the_way = {str(parent) for path in within or () for parent in PurePath(path).parents}
+        self._entered = [os.path.realpath(root)]
+
+    def __iter__(self) -> Iterator[VideoFile]:
+        """Raises OSError if the root itself cannot be read."""
+        yield from self._folder(_WalkedFolder("", os.stat(self._root).st_dev, None), self._within is None)
+
+    def _folder(self, place: _WalkedFolder, is_wanted: bool) -> Iterator[VideoFile]:
+        with os.scandir(os.path.join(self._root, place.path)) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        for entry in entries:
+            progress.note()
+            path = f"{place.path}/{entry.name}" if place.path else entry.name
+            wanted = is_wanted or path in (self._within or ())
+            if not (wanted or path in self._on_the_way) or is_system_name(entry.name) or path in self._skip:
+                continue
+            try:
+                yield from self._entry(entry, path, place, wanted)
+            except OSError as error:
+                is_gone = error.errno == errno.ENOENT and not entry.is_symlink()
+                if not is_gone and error.errno != errno.ELOOP:
+                    self.unreadable[path] = reason_of(error)
+
+    def _entry(
+        self, entry: os.DirEntry[str], path: str, place: _WalkedFolder, wanted: bool
+    ) -> Iterator[VideoFile]:
+        if entry.is_file(follow_symlinks=False) and not is_video(entry.name):
+            return
+        status = entry.stat()
+        if stat.S_ISREG(status.st_mode):
+            if status.st_size and is_video(entry.name):
+                yield VideoFile(path, status.st_size, int(status.st_mtime), place.mount)
+        elif (
+            stat.S_ISDIR(status.st_mode) and path.count("/") < _MAX_DEPTH and self._leads_somewhere_new(entry)
+        ):
+            mount = place.mount if status.st_dev == place.device else path
+            yield from self._folder(_WalkedFolder(path, status.st_dev, mount), wanted)
+
+    def _leads_somewhere_new(self, folder: os.DirEntry[str]) -> bool:
+        if not folder.is_symlink():
+            return True
+        target = Path(os.path.realpath(folder.path))
+        if Path(self._entered[0]).is_relative_to(target) or any(map(target.is_relative_to, self._entered)):
+            return False
+        self._entered.append(str(target))
+        return True
+
+
+class LooksEmptied(DriveAway):
+    """A drive that is mounted or linked inside a destination has no marker, so only a person can tell."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"The videos that were in {as_text(str(folder))} are all gone, so its drive may not be"
+            " mounted. Mount it, or say on the Library page that you emptied it."
+        )
+
+
+@dataclass(frozen=True)
+class ScanTarget:
+    """A destination, as a scan needs to know it."""
+
+    root: Path
+    kind: TitleKind
+    markers: Markers
+    skip: Collection[str] = ()  # other destinations, and Nooklet's own folders, inside it
+
+
+@dataclass
+class ScanChanges:
+    gone: list[int] = field(default_factory=list)  # rows of the index
+    moved: set[int] = field(default_factory=set)  # those of them whose files are among the new
+    new: list[Sighting] = field(default_factory=list)
+    fault: InfrastructureFault | None = None  # about a part of it, whose files are taken to be still there
+
+
+def _require_mounted(site: ScanTarget) -> bool:
+    """Whether the destination's folder exists, as it is created on first use. Raises DriveAway."""
+    with os_errors_as_faults(f"read {site.root}"):
+        exists = site.root.exists()
+    site.markers.check(site.root)
+    return exists
+
+
+def compare_with_index(
+    site: ScanTarget,
+    known: Mapping[str, Known],
+    *,
+    within: Collection[str] | None = None,
+    was_emptied: bool = False,
+) -> ScanChanges:
+    """`known` is what the index has `within`. With `was_emptied`, an empty mount point is believed."""
+    changes, unseen = ScanChanges(), dict(known)
+    if not _require_mounted(site):
+        return ScanChanges(gone=[each.id for each in known.values()])
+    walk = VideoWalker(site.root, within=within, skip=site.skip)
+    with os_errors_as_faults(f"read {site.root}"):
+        for video in walk:
+            was = unseen.get(video.path)
+            if was and (was.size, was.modified, was.mount) == video[1:]:
+                del unseen[video.path]
+            elif sighting := _index_entry(video, site.kind, was):
+                changes.new.append(sighting)
+    if unseen:
+        _require_mounted(site)  # it may have gone away meanwhile
+    _handle_missing(unseen, changes, site, walk.unreadable, was_emptied=was_emptied)
+    return changes
+
+
+def find_title_paths(title: Title, site: ScanTarget) -> tuple[list[str], list[str]]:
+    """What bears the title's name at the top of the destination, and which of that could be its folder."""
+    if not _require_mounted(site):
+        return [], []
+    places, homes, prefixes = [], [], key_prefixes(title)
+    with os_errors_as_faults(f"read {site.root}"), os.scandir(site.root) as listing:
+        for entry in listing:
+            progress.note()
+            if is_system_name(entry.name) or not path_parser.may_name_title(entry.name, prefixes):
+                continue
+            if is_video(entry.name) and not entry.is_dir():
+                found = path_parser.parse_path(entry.name, site.kind)
+                if found and (
+                    is_folder_of(found[0], title) or path_parser.is_numbered_folder_of(found[0], title)
+                ):
+                    places.append(entry.name)
+            elif entry.is_dir():
+                folder = path_parser.parse_folder(entry.name, site.kind)
+                if is_folder_of(folder, title):
+                    places.append(entry.name)
+                    homes += [entry.name] if folder.is_own else []
+                elif path_parser.is_numbered_folder_of(folder, title):
+                    places.append(entry.name)
+    return places, sorted(homes)
+
+
+def index_entries_for(
+    root: Path, kind: TitleKind, videos: Mapping[Path, tuple[Imported, MediaInfo | None]]
+) -> list[Sighting]:
+    """The index's entries for videos that were just put under `root`."""
+    sightings = []
+    for path, (imported, media) in videos.items():
+        relative = path.relative_to(root).as_posix()
+        if found := path_parser.parse_path(relative, kind):
+            with os_errors_as_faults(f"read {path}"):
+                status = path.stat()
+            sightings.append(
+                Sighting(
+                    relative, status.st_size, int(status.st_mtime), *found, imported=imported, media=media
+                )
+            )
+    return sightings
+
+
+def parse_indexed_path(path: str, kind: TitleKind, *, is_imported: bool) -> tuple[TitleFolder, Claim] | None:
+    """What a video's path says. One that Nooklet imported is no extra, whatever it is called."""
+    return (path_parser.parse_path if is_imported else path_parser.parse_scanned_path)(path, kind)
+
+
+def _index_entry(video: VideoFile, kind: TitleKind, was: Known | None) -> Sighting | None:
+    if not (found := parse_indexed_path(video.path, kind, is_imported=bool(was and was.imported))):
+        return None
+    sighting = Sighting(video.path, video.size, video.modified, *found, video.mount)
+    if not (was and was.size == video.size):
+        return sighting
+    media = was.media if was.modified == video.modified else None
+    return replace(sighting, imported=was.imported, media=media, is_bad=was.is_bad)
+
+
+def _handle_missing(
+    unseen: Mapping[str, Known],
+    changes: ScanChanges,
+    site: ScanTarget,
+    unreadable: Mapping[str, str],
+    *,
+    was_emptied: bool,
+) -> None:
+    """Forget the files that were not seen, unless they are only out of reach."""
+    mounts = set() if was_emptied else {each.mount for each in unseen.values() if each.mount}
+    away = {mount for mount in mounts if _is_bare_mount_point(site.root / mount)}
+    out_of_reach = set() if was_emptied else {*unreadable, *away}
+    for path, was in unseen.items():
+        blocked = out_of_reach and out_of_reach & {path, *map(str, PurePath(path).parents)}
+        if not blocked:
+            changes.gone.append(was.id)
+        elif was.mount in away or not os.path.exists(site.root / min(blocked)):
+            changes.fault = LooksEmptied(site.root / min(blocked))
+    for path, why in unreadable.items():
+        if changes.fault is None and os.path.exists(site.root / path):  # a dead link alone is no trouble
+            changes.fault = InfrastructureFault(f"Cannot read {as_text(str(site.root / path))}: {why}.")
+    _follow_renames(unseen, changes)
+
+
+def _follow_renames(unseen: Mapping[str, Known], changes: ScanChanges) -> None:
+    """A file that a person has moved keeps what was known of it, but its new name says what it is of."""
+    by_stamp = {(was.size, was.modified): was for was in unseen.values()}
+    for place, new in enumerate(changes.new if by_stamp else ()):
+        if not new.imported and (was := by_stamp.pop((new.size, new.modified), None)):
+            imported = was.imported and replace(was.imported, title_id=None, slots=())
+            changes.new[place] = replace(new, imported=imported, media=was.media, is_bad=was.is_bad)
+            changes.moved.add(was.id)
+
+
+def _is_bare_mount_point(folder: Path) -> bool:
+    try:
+        return folder.exists() and not any(VideoWalker(folder))
+    except OSError:
+        return True

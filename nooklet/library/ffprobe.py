@@ -1,0 +1,171 @@
+"""Find out what is inside a video file, with ffprobe. It blocks."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from nooklet.library.files import os_errors_as_faults
+from nooklet.releases.languages import track_language
+from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
+from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
+from nooklet.runtime.tools import FFPROBE, require, run
+from nooklet.usenet.truncation import shortfall
+
+TIMEOUT = 60.0
+
+# No playlist format is among them, so a download cannot have ffprobe open another file.
+_CONTAINERS = "matroska,webm,mov,mp4,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg"
+_ENTRIES = (
+    "format=format_name,duration:format_tags=title"
+    ":stream=codec_type,codec_name,width,height,channels,color_transfer"
+    ":stream_disposition=attached_pic,timed_thumbnails,comment,visual_impaired,descriptions"
+    ":stream_tags=language,title,handler_name"
+    ":stream_side_data=rotation,dv_profile,dv_bl_signal_compatibility_id"
+)
+_MAX_OUTPUT = 4 * 1024 * 1024
+_MAX_TRACKS = 64
+_MAX_TAG_LENGTH = 300
+_GUESSED_LENGTH = "estimating duration from bitrate"
+# How ffprobe ends when the drive has gone. An I/O error is no sign: it says that of damaged files too.
+_UNREADABLE = re.compile(
+    r": (no such file or directory|no such device|stale file handle|transport endpoint is not connected)\s*\Z"
+)
+
+_STILL_IMAGES = {"mjpeg", "png", "bmp", "gif", "webp", "tiff"}
+_TRANSFERS: dict[str, DynamicRange] = {"smpte2084": "hdr10", "arib-std-b67": "hlg"}
+# By the compatibility id of the base layer: HDR10, SDR, HLG, and the HDR10 of a Blu-ray.
+_DOLBY_VISION: dict[int, DynamicRange] = {
+    1: "dolby_vision_hdr",
+    2: "dolby_vision_sdr",
+    4: "dolby_vision_hdr",
+    6: "dolby_vision_hdr",
+}
+_COMMENTARY = re.compile(r"commentar|kommentar|commentaire|comentario|комментари", re.IGNORECASE)
+_DESCRIPTION = re.compile(
+    r"(?i:audio.?des[ck]ri|descriptive|described|visually.impaired|hörfilm)|\bDVS\b|(?:^|[(\[])AD(?:$|[)\]])"
+)
+
+
+class _SideData(msgspec.Struct):
+    rotation: float = 0
+    dv_profile: int | None = None
+    dv_bl_signal_compatibility_id: int = 0
+
+
+class _FfprobeStream(msgspec.Struct):
+    codec_type: str = ""
+    codec_name: str = ""
+    width: int = 0
+    height: int = 0
+    channels: int = 0
+    color_transfer: str = ""
+    disposition: dict[str, int] = {}
+    tags: dict[str, str] = {}
+    side_data_list: list[_SideData] = []
+
+    def tag(self, name: str) -> str:
+        return next((text[:_MAX_TAG_LENGTH] for key, text in self.tags.items() if key.lower() == name), "")
+
+    def is_marked(self, *dispositions: str) -> bool:
+        return any(self.disposition.get(each) for each in dispositions)
+
+
+class _FfprobeFormat(msgspec.Struct):
+    format_name: str = ""
+    duration: float | None = None
+    tags: dict[str, str] = {}
+
+
+class _FfprobeReport(msgspec.Struct):
+    streams: list[_FfprobeStream] = []
+    format: _FfprobeFormat = msgspec.field(default_factory=_FfprobeFormat)
+
+    def of_type(self, codec_type: str) -> list[_FfprobeStream]:
+        return [stream for stream in self.streams if stream.codec_type == codec_type][:_MAX_TRACKS]
+
+
+def read_media_info(path: Path) -> MediaInfo:
+    """What is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
+    with os_errors_as_faults(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
+        file.read(1)
+        size, is_cut_short = path.stat().st_size, shortfall(path) is not None
+    report = _run_ffprobe(path)
+    video = _main_video(report)
+    if video is None:
+        return MediaInfo(size, is_cut_short=is_cut_short)
+    is_turned = any(round(each.rotation) % 180 == 90 for each in video.side_data_list)
+    container = report.format.format_name.partition(",")[0]
+    subtitles = (track_language(stream.tag("language")) for stream in report.of_type("subtitle"))
+    return MediaInfo(
+        size,
+        seconds=report.format.duration or None,
+        tag=next(iter(report.format.tags.values()), "")[:_MAX_TAG_LENGTH],
+        width=video.height if is_turned else video.width,
+        height=video.width if is_turned else video.height,
+        container="mp4" if container == "mov" else container,
+        video_codec=video.codec_name,
+        dynamic_range=_dynamic_range(video),
+        audio=tuple(
+            AudioTrack(each.codec_name, each.channels, track_language(each.tag("language")), _role(each))
+            for each in report.of_type("audio")
+        ),
+        subtitles=tuple(dict.fromkeys(filter(None, subtitles))),
+        is_cut_short=is_cut_short,
+    )
+
+
+def _main_video(report: _FfprobeReport) -> _FfprobeStream | None:
+    """The largest moving picture. A remux can turn cover art into a track with no mark on it."""
+    videos = [
+        stream
+        for stream in report.of_type("video")
+        if stream.width and not stream.is_marked("attached_pic", "timed_thumbnails")
+    ]
+    return max(
+        videos,
+        key=lambda stream: (stream.codec_name not in _STILL_IMAGES, stream.width * stream.height),
+        default=None,
+    )
+
+
+def _dynamic_range(video: _FfprobeStream) -> DynamicRange:
+    record = next((each for each in video.side_data_list if each.dv_profile is not None), None)
+    if record is None:
+        return _TRANSFERS.get(video.color_transfer, "sdr")
+    # Early records have no compatibility id. Profile 7 is a Blu-ray's, which always has HDR10.
+    by_profile: DynamicRange = "dolby_vision_hdr" if record.dv_profile == 7 else "dolby_vision"
+    return _DOLBY_VISION.get(record.dv_bl_signal_compatibility_id, by_profile)
+
+
+def _role(audio: _FfprobeStream) -> AudioRole:
+    title = audio.tag("title") or audio.tag("handler_name")  # MP4 keeps a track's title in the second
+    if audio.is_marked("visual_impaired", "descriptions") or _DESCRIPTION.search(title):
+        return "description"
+    return "commentary" if audio.is_marked("comment") or _COMMENTARY.search(title) else "main"
+
+
+def _run_ffprobe(path: Path) -> _FfprobeReport:
+    """ffprobe's report, which is empty for a file that it cannot read."""
+    arguments = ["-v", "warning", "-protocol_whitelist", "file", "-format_whitelist", _CONTAINERS]
+    arguments += ["-of", "json", "-show_entries", _ENTRIES, f"file:{path.absolute()}"]
+    output = bytearray()
+
+    def keep(data: bytes) -> None:
+        output.extend(data[: _MAX_OUTPUT - len(output)])
+
+    try:
+        ended = run(require(FFPROBE), arguments, folder=path.parent, on_output=keep, limit=TIMEOUT)
+    except InfrastructureFault as fault:
+        raise InfrastructureFault(f"Cannot inspect {path}: {fault}") from None
+    if len(output) == _MAX_OUTPUT:  # no real video has such tags
+        return _FfprobeReport()
+    try:
+        report = msgspec.json.decode(output.decode(errors="replace"), type=_FfprobeReport, strict=False)
+    except msgspec.DecodeError:  # even for what is no video, it prints an empty report
+        raise ConfigurationFault("ffprobe does not work: install ffmpeg again, and retry.") from None
+    if ended.code and (found := _UNREADABLE.search(ended.errors)):
+        raise InfrastructureFault(f"Cannot read {path}: {found[1]}.")
+    if _GUESSED_LENGTH in ended.errors:
+        report.format.duration = None
+    return _FfprobeReport() if ended.code else report

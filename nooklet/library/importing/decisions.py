@@ -1,0 +1,331 @@
+"""The decide step: which of a download's videos are imported, and which files they replace. All pure."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from msgspec.structs import replace
+
+from nooklet.library import path_parser
+from nooklet.library.importing.job import (
+    ExistingFiles,
+    HeldForReview,
+    ImportJob,
+    ImportPolicy,
+    ImportRejected,
+    ImportVideo,
+)
+from nooklet.releases import claims
+from nooklet.releases.claims import OwnedFile
+from nooklet.releases.editions import edition_key
+from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, IfTaken, Question
+from nooklet.releases.ranking import content
+from nooklet.releases.ranking.content import Mismatch
+from nooklet.releases.titles import Slot
+from nooklet.runtime.text import as_text
+
+_AGREEING_GROUPS = 3
+_SAME_LENGTH = 1.1  # times, between two releases of one video
+
+
+@dataclass(frozen=True)
+class VideoAndExisting:
+    """A video, and what the library has in its place."""
+
+    video: ImportVideo
+    holdings: ExistingFiles
+    twins: Mapping[PurePath, OwnedFile] = field(default_factory=dict)  # with the same bytes as each part
+
+    @property
+    def rivals(self) -> list[OwnedFile]:
+        """The files of its slots and its edition. A bad copy gives way to any edition."""
+        edition = edition_key(self.video.imported.edition)
+        own = [each.part for each in self.video.identities.values()]
+        lone_part = own[0] if len(own) == 1 else None  # the other parts of its video are no rivals
+        return [
+            file
+            for file in self.holdings.holding(self.video.slots)
+            if (file.is_bad or edition_key(file.edition) == edition)
+            and not (lone_part and file.claim.part not in (None, lone_part))
+        ]
+
+
+@dataclass(frozen=True)
+class AcceptedVideo:
+    """A video that is imported."""
+
+    contest: VideoAndExisting
+    replaced: Collection[Slot] = ()  # whose files it is to replace
+    covered: Collection[Slot] = ()  # for which it will do as well as their files
+    is_kept: bool = False  # a person chose it over a better one
+    is_length_confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class ImportDecision:
+    """What is to become of a download."""
+
+    accepted: list[AcceptedVideo]
+    if_taken: IfTaken | None = None  # for files other than films and episodes
+    rejections: Sequence[Mismatch] = ()  # of the videos of a pack that are left out
+    vindicated: Sequence[str] = ()  # releases that were blocked for a length that is right after all
+
+
+@dataclass(frozen=True)
+class _QualityComparison:
+    contest: VideoAndExisting
+    free: set[Slot]  # with no file, or a bad one that this may replace
+    better: set[Slot]
+    worse: dict[Slot, str]  # why
+    old: dict[Slot, OwnedFile]
+
+
+def decide(
+    job: ImportJob, contests: Sequence[VideoAndExisting], taken: Sequence[Path] = ()
+) -> ImportDecision:
+    """`taken` are the places of the job's other files where a different file lies.
+
+    Raises HeldForReview or Rejected.
+    """
+    if job.policy is ImportPolicy.FILL:
+        contests = [each for each in contests if _fills_a_gap(job, each)]
+    found = [_mismatch(job, each) for each in contests]
+    sound = _check_content(job, contests, found)
+    is_as_claimed = not any(found)
+    compared = [_compare(job, each) for each in sound]
+    accepted = _apply_policy(job, compared, taken, allows_worse=job.allows_worse and is_as_claimed)
+    confirmed = [each.contest.video for each in accepted if each.is_length_confirmed]
+    return ImportDecision(
+        accepted,
+        job.answer.if_taken if job.answer else None,
+        [each for each in found if each and each.kind != "lesser"],
+        [
+            each.release
+            for each in job.rejected_lengths
+            for video in confirmed
+            if len(each.slots) == len(video.slots)
+            and content.are_alike(each.seconds, video.media.seconds, _SAME_LENGTH)
+        ],
+    )
+
+
+def _fills_a_gap(job: ImportJob, contest: VideoAndExisting) -> bool:
+    owned = contest.holdings.owned
+    return any(slot not in owned and (job.answer or slot in job.fetched_for) for slot in contest.video.slots)
+
+
+def _mismatch(job: ImportJob, contest: VideoAndExisting) -> Mismatch | None:
+    video = contest.video
+    if job.policy is ImportPolicy.RESTORE:
+        return None
+    found = content.mismatches(video.copy, job.name, video.title, job.profile, job.listed_languages)
+    if not job.title or (job.answer and job.answer.accepts_content):
+        found = [each for each in found if each.kind == "cut_short"]
+    elif any(twin.is_bad for twin in contest.twins.values()):
+        return Mismatch("wrong_content", "It is the same file as the bad copy.", video.media, video.slots)
+    elif found and content.is_like_confirmed(video.media.seconds, video.slots, contest.holdings.files):
+        found = [each for each in found if each.kind != "wrong_length"]
+    return next(iter(found), None)
+
+
+def _check_content(
+    job: ImportJob, contests: Sequence[VideoAndExisting], found: Sequence[Mismatch | None]
+) -> list[VideoAndExisting]:
+    """Those that are what they claim, or are accepted as what they are."""
+    pairs = [(contest, each) for contest, each in zip(contests, found, strict=True) if each]
+    wrong = [(contest, each) for contest, each in pairs if each.kind != "lesser"]
+    for contest, each in wrong:
+        if (
+            each.kind == "wrong_length"
+            and len(groups := _groups_of_same_length(job, contest.video)) >= _AGREEING_GROUPS
+        ):
+            text = (
+                f"{each.reason} But the releases of {', '.join(groups)} agree, so the catalogue may be wrong."
+            )
+            raise _ask_about_content(job, contests, text, is_likely=True)
+        if each.kind != "cut_short" and (job.is_picked or job.answer):  # a person chose it, so they decide
+            raise _ask_about_content(job, contests, each.reason, is_likely=False)
+    if wrong and (len(wrong) == len(contests) or not job.title):
+        raise ImportRejected(wrong[0][1])
+    lesser = [(contest, each) for contest, each in pairs if each.kind == "lesser"]
+    if lesser and not (job.accepts_lesser or job.is_picked):
+        raise ImportRejected(min(lesser, key=lambda pair: claims.merit(pair[0].video.quality))[1])
+    return [
+        contest for contest, each in zip(contests, found, strict=True) if not each or each.kind == "lesser"
+    ]
+
+
+def _releases_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
+    """The earlier releases that were rejected for the running time that `video` has."""
+    return [
+        each.release
+        for each in job.rejected_lengths
+        if each.slots == video.slots and content.are_alike(each.seconds, video.media.seconds, _SAME_LENGTH)
+    ]
+
+
+def _groups_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
+    groups = (
+        path_parser.parse_stem(release).group for release in (*_releases_of_same_length(job, video), job.name)
+    )
+    return sorted({group.casefold(): group for group in groups if group}.values())
+
+
+def _compare(job: ImportJob, contest: VideoAndExisting) -> _QualityComparison:
+    video, rivals = contest.video, contest.rivals
+    waives_bad = job.policy in (ImportPolicy.FILL, ImportPolicy.UPGRADE) or (
+        video.media.is_video and content.is_allowed(video.copy, video.title, job.profile)
+    )
+    best = claims.best_of(file for file in rivals if not (file.is_bad and waives_bad))
+    old = {slot: best[slot] for slot in video.slots if slot in best}
+    copies = {slot: contest.holdings.copy_of(file) for slot, file in old.items()}
+    reasons = {
+        slot: content.why_worse(video.copy, each, video.title, job.profile) for slot, each in copies.items()
+    }
+    free = set(video.slots) - old.keys()
+    if job.policy is ImportPolicy.UPGRADE:  # another edition is no gap to fill
+        free = {slot for slot in free if slot not in contest.holdings.owned}
+    return _QualityComparison(
+        contest,
+        free,
+        {
+            slot
+            for slot, each in copies.items()
+            if content.is_upgrade(video.copy, each, video.title, job.profile)
+        },
+        {slot: reason for slot, reason in reasons.items() if reason},
+        old,
+    )
+
+
+def _apply_policy(
+    job: ImportJob, compared: Sequence[_QualityComparison], taken: Sequence[Path], *, allows_worse: bool
+) -> list[AcceptedVideo]:
+    match job.policy:
+        case ImportPolicy.FILL:
+            return [_accept(job, each, each.free) for each in compared]
+        case ImportPolicy.RESTORE:
+            return [_accept(job, each, each.contest.video.slots) for each in compared]
+        case ImportPolicy.UPGRADE:
+            gains = [(each, (each.free | each.better) & _target_slots(job, each)) for each in compared]
+            if compared and not any(slots for _, slots in gains):
+                video, reason = compared[0].contest.video, f"It is no upgrade. {_describe(compared[0])}"
+                raise ImportRejected(Mismatch("no_upgrade", reason, video.media, video.slots))
+            return [_accept(job, each, slots) for each, slots in gains if slots]
+        case ImportPolicy.PICK:
+            gains = [(each, _target_slots(job, each) - each.worse.keys()) for each in compared]
+            if any(slots for _, slots in gains):  # of a pack, the library keeps its better episodes
+                return [_accept(job, each, slots) for each, slots in gains if slots]
+            if allows_worse:
+                return [_accept(job, each, _target_slots(job, each)) for each in compared]
+    return _apply_answer(job, compared, taken)
+
+
+def _apply_answer(
+    job: ImportJob, compared: Sequence[_QualityComparison], taken: Sequence[Path]
+) -> list[AcceptedVideo]:
+    """Where a place is taken, a person says what happens."""
+    conflicts = [each for each in compared if each.old and not each.contest.twins]
+    # Nothing is known of a file that is no film or episode, so replacing it may be a loss too.
+    is_worse = bool(taken) or any(each.worse for each in conflicts)
+    if_taken = job.answer.if_taken if job.answer else None
+    is_allowed = not is_worse or bool(job.answer and job.answer.allows_worse)
+    if (conflicts or taken) and (if_taken is None or (if_taken == "replace" and not is_allowed)):
+        raise _ask_about_conflict(job, compared, conflicts, taken, is_worse=is_worse)
+    accepted = []
+    for each in compared:
+        is_conflict = bool(each.old)
+        if each.contest.twins:
+            accepted.append(_accept(job, each, ()))
+        elif if_taken == "replace" or not is_conflict:
+            accepted.append(_accept(job, each, each.contest.video.slots))
+        elif if_taken == "keep_both" or each.free:
+            accepted.append(_accept(job, each, each.free))
+    return accepted
+
+
+def _target_slots(job: ImportJob, comparison: _QualityComparison) -> set[Slot]:
+    """Its slots that it was fetched for. A person who says that it is another episode is believed."""
+    slots = set(comparison.contest.video.slots)
+    return (slots & job.fetched_for) or slots
+
+
+def _accept(job: ImportJob, comparison: _QualityComparison, replaced: Collection[Slot]) -> AcceptedVideo:
+    video = comparison.contest.video
+    is_downgrade = job.policy is ImportPolicy.RESTORE and not comparison.better
+    return AcceptedVideo(
+        comparison.contest,
+        replaced,
+        {*replaced, *(slot for slot in video.slots if slot not in comparison.worse)},
+        is_kept=is_downgrade or any(slot in comparison.worse for slot in replaced),
+        is_length_confirmed=job.title is not None and content.has_wrong_length(video.copy, video.title),
+    )
+
+
+def _describe(comparison: _QualityComparison) -> str:
+    contest = comparison.contest
+    if not comparison.old:
+        return "The library's file is another edition."
+    slot = min(comparison.worse or comparison.old)
+    old = comparison.old[slot]
+    verdict = (
+        f"worse, as {comparison.worse[slot]}"
+        if comparison.worse
+        else "better"
+        if comparison.better
+        else "no better"
+    )
+    return (
+        f"The library has {as_text(old.relative)} ({contest.holdings.copy_of(old).description})."
+        f" This one ({contest.video.copy.description}) is {verdict}."
+    )
+
+
+def _ask_about_content(
+    job: ImportJob, contests: Sequence[VideoAndExisting], text: str, *, is_likely: bool
+) -> HeldForReview:
+    accept = Choice(
+        "import", "Import it anyway", replace(_answer_so_far(job, contests), accepts_content=True)
+    )
+    return _ask(text, (accept, REJECT) if is_likely else (REJECT, accept), contests)
+
+
+def _ask_about_conflict(
+    job: ImportJob,
+    compared: Sequence[_QualityComparison],
+    conflicts: Sequence[_QualityComparison],
+    taken: Sequence[Path],
+    *,
+    is_worse: bool,
+) -> HeldForReview:
+    contests, count = [each.contest for each in compared], len(conflicts) + len(taken)
+    answer, ones = _answer_so_far(job, contests), "ones" if count > 1 else "one"
+    replacing = replace(answer, if_taken="replace", allows_worse=is_worse)
+    choices = [
+        Choice("keep_old", f"Keep the old {ones}", replace(answer, if_taken="keep_old")),
+        Choice("keep_both", "Keep both", replace(answer, if_taken="keep_both")),
+    ]
+    is_better = not taken and all(each.better and not each.worse for each in conflicts)
+    choices.insert(0 if is_better else 2, Choice("replace", f"Replace the old {ones}", replacing))
+    if conflicts:
+        example = _describe(max(conflicts, key=lambda each: bool(each.worse)))
+    else:
+        example = f"A different file is already at {as_text(str(taken[0]))}."
+    opening = (
+        f"The places of {count} of its files are taken."
+        if count > 1
+        else "Its place is taken, and Nooklet never overwrites a file."
+    )
+    return _ask(f"{opening} {example}", choices, contests)
+
+
+def _answer_so_far(job: ImportJob, contests: Sequence[VideoAndExisting]) -> Answer:
+    """A later question builds on the answers to the earlier ones."""
+    assignments = {str(path): each.video.slots for each in contests for path in each.video.parts}
+    return job.answer or Answer(assignments if job.title else {})
+
+
+def _ask(text: str, choices: Sequence[Choice], contests: Sequence[VideoAndExisting]) -> HeldForReview:
+    videos = [(path, media) for each in contests for path, media in each.video.parts.items()]
+    exhibits = tuple(Exhibit(str(path), media.size, media.seconds) for path, media in videos)
+    return HeldForReview(Question(text, tuple(choices), exhibits, ()))

@@ -1,0 +1,242 @@
+"""Decide, from names and sizes alone, which film or episode each video of a release is."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import PurePath
+
+from nooklet.library.extras import (
+    EXTRAS_WORD,
+    is_in_release_extras_folder,
+    is_named_as_sample,
+)
+from nooklet.releases.editions import edition_key
+from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
+from nooklet.releases.numbering import place_in_day
+from nooklet.usenet.filenames import looks_obfuscated
+
+FileSizes = Mapping[PurePath, int]  # by path inside the release
+
+_GENERIC_NAME = re.compile(
+    r"(?i)(downloads?|file|film|get(nzb)?|job|movie|nzb|release|title|unknown|unnamed|untitled|upload|video)?"
+    r"[\W\d_]*"
+)
+_DISC_FOLDERS = {"bdmv", "video_ts"}
+_CD = re.compile(r"(?i)(?<![a-z])cd[ ._-]?(\d{1,2})(?![a-z\d])")
+_PART = re.compile(r"(?i)(?<![a-z])(?:cd|dvd|dis[ck]|part|pt)[ ._-]?(\d{1,2})(?![a-z\d])")
+
+
+@dataclass(frozen=True)
+class FilmIdentity:
+    title: str
+    year: int | None
+    part: int | None = None
+    edition: str | None = None
+
+
+@dataclass(frozen=True)
+class EpisodeIdentity:
+    title: str
+    year: int | None
+    season: int | None
+    numbers: tuple[int, ...]
+    air_date: date | None
+    part: int | None
+    episode_title: str | None
+
+
+VideoIdentity = FilmIdentity | EpisodeIdentity
+
+
+def identify_by_names(videos: FileSizes, release_name: str) -> dict[PurePath, VideoIdentity]:
+    """Leaves out extras, unknown videos, and all but the largest copy of one film or episode."""
+    release = _parse(release_name)
+    candidates = {path: size for path, size in videos.items() if not is_in_disc_image(path)}
+    candidates = {
+        path: size for path, size in candidates.items() if not is_in_release_extras_folder(path)
+    } or candidates
+    if not candidates:
+        return {}
+    found: Mapping[PurePath, VideoIdentity] = _episodes(candidates, release)
+    if not found and not release.is_television:
+        found = _films(candidates, release)
+    largest: dict[object, PurePath] = {}
+    for path in sorted(found, key=lambda path: -videos[path]):
+        largest.setdefault(_duplicate_key(found[path]), path)
+    return {path: found[path] for path in sorted(largest.values())}
+
+
+def _duplicate_key(identity: VideoIdentity) -> object:
+    """An episode's title may differ between two copies, but "Part 2" of a day is another episode."""
+    if isinstance(identity, FilmIdentity):
+        return identity
+    dated = ParsedName(air_date=identity.air_date, episode_title=identity.episode_title)
+    return replace(identity, episode_title=None), place_in_day(dated)
+
+
+def find_samples(videos: FileSizes) -> set[PurePath]:
+    """The videos that are named as samples and are much smaller than what they would be samples of."""
+    if not (named := [path for path in videos if is_named_as_sample(path)]):
+        return set()
+    episodes = {path: _parse(path.stem).episodes for path in videos}
+    largest = {episodes[path]: videos[path] for path in sorted(videos, key=videos.__getitem__)}
+    largest_of_all = max(largest.values())
+
+    def original_size(sample: PurePath) -> int:
+        return max(largest[own], largest.get((), 0)) if (own := episodes[sample]) else largest_of_all
+
+    return {path for path in named if original_size(path) > 2 * videos[path]}
+
+
+def edition_of(*names: ParsedName) -> str | None:
+    """The first edition that a film's names give. The theatrical one goes without saying."""
+    edition = next((name.edition for name in names if name.edition), None)
+    return edition if edition_key(edition) else None
+
+
+def is_named_as_extra(path: PurePath) -> bool:
+    """As "Film-trailer". An episode may be called "The Interview"."""
+    return bool(EXTRAS_WORD.search(path.stem)) and not _parse(path.stem).is_television
+
+
+def part_number(path: PurePath) -> int | None:
+    numbers = _PART.findall(path.stem) or _PART.findall(path.parent.name)
+    return int(numbers[-1]) if numbers else None
+
+
+def parse_release_path(path: PurePath, *, in_season: bool = False) -> ParsedName:
+    """What a file's name says, with the gaps filled from its folders, the nearest first."""
+    own = _parse(path.stem, in_season=in_season)
+    for folder in reversed(path.parent.parts):
+        outer = ParsedName(seasons=(0,)) if folder.lower() == "specials" else _parse(folder)
+        if not _has_release_tags(own) and _has_release_tags(outer):
+            own = outer
+        elif own.episodes and not own.seasons and len(outer.seasons) == 1:
+            own = replace(own, seasons=outer.seasons)
+    return own
+
+
+def _parse(name: str, *, in_season: bool = False) -> ParsedName:
+    if len(name) > LONGEST_NAME or looks_obfuscated(f"{name}.mkv"):
+        return ParsedName()
+    parsed = parse_name(name, in_season=in_season)
+    if not _has_release_tags(parsed) and _GENERIC_NAME.fullmatch(name):
+        return ParsedName()
+    return parsed
+
+
+def _has_release_tags(name: ParsedName) -> bool:
+    """Whether this has the marks of a film's or a show's name, and is not just any words."""
+    return bool(name.is_television or name.year or name.resolution or name.source)
+
+
+def _names_episode(name: ParsedName) -> bool:
+    return bool(name.episodes or name.air_date)
+
+
+def is_in_disc_image(path: PurePath) -> bool:
+    """A disc's files play only under their own names."""
+    return path.stem.upper().startswith(("VTS_", "VIDEO_TS")) or any(
+        folder.lower() in _DISC_FOLDERS for folder in path.parent.parts
+    )
+
+
+def _main_videos(videos: FileSizes) -> list[PurePath]:
+    """The videos that could be the main one."""
+    plain = {path for path in videos if not EXTRAS_WORD.search(path.stem)}
+    largest = max(videos, key=videos.__getitem__)
+    return [
+        path for path in videos if path == largest or (path in plain and 2 * videos[path] >= videos[largest])
+    ]
+
+
+def _episodes(videos: FileSizes, release: ParsedName) -> dict[PurePath, EpisodeIdentity]:
+    names = {path: own for path in videos if _names_episode(own := parse_release_path(path))}
+    features = _main_videos(videos)
+    others = {names[path].episodes for path in names.keys() - features}
+    if _names_episode(release) and len(features) == 1 and others <= {release.episodes}:
+        own = parse_release_path(features[0])
+        same = own.episodes == release.episodes and own.air_date == release.air_date
+        title = release.episode_title or (own.episode_title if same else None)
+        irregular = release.irregular or own.irregular
+        named = replace(release, title=release.title or own.title, episode_title=title, irregular=irregular)
+        names = {features[0]: named}
+    elif not names:
+        names = _bare_numbers(videos, release)
+    elif _has_release_tags(release) and not release.is_television:
+        # A lone "Episode 4" is the film itself, and episodes beside a film are its extras.
+        lone = len(names) == 1 and not any(own.seasons for own in names.values())
+        if lone or names.keys().isdisjoint(features):
+            return {}
+    episodes = {path: _episode(path, own, release) for path, own in names.items()}
+    return {path: episode for path, episode in episodes.items() if episode}
+
+
+def _bare_numbers(videos: FileSizes, release: ParsedName) -> dict[PurePath, ParsedName]:
+    """Read "02 Title" and "show.102" as episodes, where the season is known and agrees."""
+    names = {}
+    for path in videos:
+        seasons = parse_release_path(path).seasons or release.seasons
+        own = parse_release_path(path, in_season=True) if seasons else ParsedName()
+        if own.episodes and set(own.seasons) <= set(seasons):
+            # After a leading number comes the episode's title, not the show's.
+            leads = path.stem[0].isdigit()
+            names[path] = (
+                replace(own, title=None, episode_title=own.episode_title or own.title) if leads else own
+            )
+    return names
+
+
+def _episode(path: PurePath, own: ParsedName, release: ParsedName) -> EpisodeIdentity | None:
+    show = release if release.title and (_has_release_tags(release) or not own.title) else own
+    seasons = own.seasons or release.seasons
+    if not show.title or len(seasons) > 1 or own.irregular:
+        return None
+    return EpisodeIdentity(
+        title=show.title,
+        year=show.year or (own.year if own.title == show.title else None),
+        season=seasons[0] if seasons else None,
+        numbers=own.episodes,
+        air_date=own.air_date,
+        part=cd_number(path),
+        episode_title=own.episode_title,
+    )
+
+
+def _films(videos: FileSizes, release: ParsedName) -> dict[PurePath, FilmIdentity]:
+    largest = max(videos, key=videos.__getitem__)
+    parts = _parts(videos, largest)
+    if not parts and len(_main_videos(videos)) > 1:
+        collection = {path: parse_release_path(path) for path in videos if not EXTRAS_WORD.search(path.stem)}
+        return {
+            path: FilmIdentity(own.title, own.year, edition=edition_of(own))
+            for path, own in collection.items()
+            if own.title and own.year
+        }
+    own = parse_release_path(largest)
+    name = release if release.title and _has_release_tags(release) else own
+    if not name.title or not _has_release_tags(name):
+        return {}
+    year = name.year or (own.year if own.title == name.title else None)
+    numbered = parts or {largest: cd_number(largest)}
+    return {
+        path: FilmIdentity(name.title, year, part, edition_of(own, release))
+        for path, part in numbered.items()
+    }
+
+
+def _parts(videos: FileSizes, largest: PurePath) -> dict[PurePath, int | None]:
+    """The pieces of a film that was split: their names differ only in a part's number."""
+
+    def unnumbered(path: PurePath) -> str:
+        return "" if _PART.fullmatch(path.parent.name) else _PART.sub("", path.stem).casefold()
+
+    parts = {path: part_number(path) for path in videos if unnumbered(path) == unnumbered(largest)}
+    numbers = set(parts.values())
+    return parts if len(numbers) > 1 and None not in numbers else {}
+
+
+def cd_number(path: PurePath) -> int | None:
+    found = None if looks_obfuscated(path.name) else _CD.search(path.stem)
+    return int(found[1]) if found else None
