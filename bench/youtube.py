@@ -11,7 +11,7 @@ import click
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.queue.board import Board
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.youtube import steering
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.actors.youtube.runner import Runner
@@ -66,7 +66,7 @@ async def _measure(folder: Path, count: int) -> list[float]:
         await configuration.load()
         runner = _Listed(store, configuration)
         runner.listing = Listing(id="UCbench", title="Bench", channel_id="UCbench", uploads=uploads)
-        lane = YouTube(database, configuration, runner, Board())
+        lane = YouTube(database, configuration, runner, LiveStatus())
         source_id = await database.write(lambda tx: _stock(tx, settings.youtube_dir, uploads))
         async with Supervisor().running(lane.children):
             return [await _sync(database, lane, source_id) for _ in range(_SYNCS)]

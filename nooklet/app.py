@@ -13,6 +13,7 @@ from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.grabber import Grabber
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.janitor import Janitor
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness import last_run
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.monitor import Monitor
@@ -21,10 +22,9 @@ from nooklet.actors.liveness.servers import ServerWatch
 from nooklet.actors.mylar.actor import MylarActor
 from nooklet.actors.notifier.actor import Notifier
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.probing.prober import Prober
+from nooklet.actors.prober import Prober
 from nooklet.actors.pruner import Pruner
-from nooklet.actors.queue.board import Board
-from nooklet.actors.queue.owner import QueueOwner
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.picks import Picks
@@ -56,23 +56,23 @@ async def running(
     """Run Nooklet for as long as the block lasts; with its web server, if given a `listener`."""
     sys.setswitchinterval(_THREAD_TURN_SECONDS)
     with open_store(settings.data_dir, clock or time.time, steady=steady or clock or uptime) as store:
-        configuration, board, pool = Configuration(store, settings), Board(), PoolClient()
+        configuration, live_status, pool = Configuration(store, settings), LiveStatus(), PoolClient()
         await configuration.load()
         means = Means(
             store.database,
             configuration,
-            QueueOwner(store, configuration, pool, board),
+            DownloadQueue(store, configuration, pool, live_status),
             Indexers(store.database, configuration),
             Prober(store.database, configuration, pool),
             Scanner(store.database, configuration, at_first_sight=scans_at_first_sight),
         )
         requests = Requests(means, supervisor := Supervisor())
-        backlogs = Backlogs(store.database, configuration, supervisor, board, means.indexers)
+        backlogs = Backlogs(store.database, configuration, supervisor, live_status, means.indexers)
         monitor = Monitor(store.database, settings, supervisor, backlogs, pool.outages)
         tree = Tree(
             configuration,
             store,
-            board,
+            live_status,
             means.queue,
             supervisor,
             catalogue=Catalogue(store.database, configuration),
@@ -87,7 +87,7 @@ async def running(
             monitor=monitor,
             pusher=Pusher(store, settings, monitor),
             picks=Picks(means, requests),
-            youtube=YouTube(store.database, configuration, Runner(store, configuration), board),
+            youtube=YouTube(store.database, configuration, Runner(store, configuration), live_status),
         )
         children = [
             ChildSpec("markers", configuration.markers.run),
@@ -98,13 +98,13 @@ async def running(
             ChildSpec("mylar", MylarActor(store.database, configuration).run),
             ChildSpec("scanner", tree.scanner.run),
             ChildSpec("importer", tree.importer.run),
-            ChildSpec("finalizer", Finalizer(store, configuration, board).run),
+            ChildSpec("finalizer", Finalizer(store, configuration, live_status).run),
             ChildSpec("pool", pool.run, has_process=True),
             ChildSpec("prober", tree.prober.run),
             ChildSpec("queue", tree.queue.run),
             ChildSpec("grabber", Grabber(store, configuration, tree.queue).run),
             ChildSpec("requests", tree.requests.run),
-            ChildSpec("servers", ServerWatch(store.database, configuration, pool, board, requests).run),
+            ChildSpec("servers", ServerWatch(store.database, configuration, pool, live_status, requests).run),
             ChildSpec("watcher", Watcher(means, tree.catalogue, tree.requests).run),
             *tree.youtube.children,
         ]

@@ -87,7 +87,7 @@ def destination_test(tree: Tree, shelf: Shelf) -> SettingsTest:
 async def _check_server(tree: Tree, entry: Entry[Server]) -> CheckResult:
     if (check := await checks.check_server(entry.value, is_from_url=bool(entry.locked))).ok:
         tree.outages.note_working(entry.value)
-        tree.board.set_hold(None)
+        tree.live_status.set_hold(None)
     return check
 
 
@@ -111,14 +111,14 @@ async def _check_folder(tree: Tree, folder: Path, variable: str) -> CheckResult:
     if (check := await checks.check_folder(folder, variable, tree.settings)).ok and await _waits_for_folders(
         tree
     ):
-        tree.board.set_hold(None)
+        tree.live_status.set_hold(None)
         await tree.queue.end_folder_waits()
     return check
 
 
 async def _waits_for_folders(tree: Tree) -> list[str]:
     """The reasons for which downloads wait that name the work or the finished folder."""
-    reasons = [tree.board.hold.reason] if tree.board.hold else []
+    reasons = [tree.live_status.hold.reason] if tree.live_status.hold else []
     reasons += await tree.database.read(downloads.reasons_before_import)
     folders = [str(tree.settings.work_dir), str(tree.settings.finished_dir)]
     return [reason for reason in reasons if any(folder in reason for folder in folders)]

@@ -6,8 +6,8 @@ import trio
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import DownloadHeldUp, FetchNzb, NzbUnavailable
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.queue.owner import QueueOwner
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.faults import Cause, ContentFault, Fault
@@ -18,15 +18,15 @@ from nooklet.store.connection import Store
 from nooklet.store.downloads import Download
 from nooklet.usenet import link_names
 
-LONGEST_WAIT = 10 * MINUTE  # unless the indexer asks for more
+MAX_RETRY_DELAY = 10 * MINUTE  # unless the indexer asks for more
 _SHORTEST_WAIT = 10.0
 _DAYS_IN_DOUBT = 5  # then it fails, so that its caller can look for another release
 _LONGEST_ASKED_FOR = DAY  # indexers count downloads by the day
 
 
-def next_wait(age: float, asked_for: float | None) -> float:
+def retry_delay(age: float, asked_for: float | None) -> float:
     """Seconds until the next try. `age` counts from when the download was added."""
-    return max(_SHORTEST_WAIT, min(age / 2, LONGEST_WAIT), min(asked_for or 0, _LONGEST_ASKED_FOR))
+    return max(_SHORTEST_WAIT, min(age / 2, MAX_RETRY_DELAY), min(asked_for or 0, _LONGEST_ASKED_FOR))
 
 
 class Grabber(Actor[FetchNzb]):
@@ -37,7 +37,7 @@ class Grabber(Actor[FetchNzb]):
 
     lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2, patience=2.0, most_overdue=18)
 
-    def __init__(self, store: Store, configuration: Configuration, queue: QueueOwner) -> None:
+    def __init__(self, store: Store, configuration: Configuration, queue: DownloadQueue) -> None:
         super().__init__(store.database)
         self._vault, self._configuration, self._queue = store.vault, configuration, queue
         self._receiving, self._reading = trio.CapacityLimiter(3), trio.CapacityLimiter(2)
@@ -107,7 +107,7 @@ def _report(tx: Transaction, delivery: Delivery[FetchNzb], download: Download, f
         tx.send(NzbUnavailable(download.id, fault.cause, reason))
     elif is_in_doubt or fault.cause is Cause.INFRASTRUCTURE:
         asked_for = fault.seconds if isinstance(fault, LimitReached) else None
-        wait = next_wait(tx.now - download.added_at, asked_for)
+        wait = retry_delay(tx.now - download.added_at, asked_for)
         again = FetchNzb(download.id, was_tried=True, in_doubt=waited + wait * is_in_doubt)
         tx.send(again, due=tx.now + wait, key=download.id)
         tx.send(DownloadHeldUp(download.id, Cause.INFRASTRUCTURE, str(fault), tx.now + wait))

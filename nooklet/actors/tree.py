@@ -6,13 +6,13 @@ from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.janitor import Janitor
+from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.liveness.pusher import Pusher
 from nooklet.actors.notifier.actor import Notifier
-from nooklet.actors.pool.outages import Outages
-from nooklet.actors.probing.prober import Prober
-from nooklet.actors.queue.board import Board, Hold
-from nooklet.actors.queue.owner import QueueOwner
+from nooklet.actors.pool.client import ServerOutages
+from nooklet.actors.prober import Prober
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.picks import Picks
 from nooklet.actors.scanner import Scanner
@@ -29,8 +29,8 @@ from nooklet.supervisor import Supervisor
 class Tree:
     configuration: Configuration
     store: Store
-    board: Board
-    queue: QueueOwner
+    live_status: LiveStatus
+    queue: DownloadQueue
     supervisor: Supervisor
     scanner: Scanner
     importer: Importer
@@ -39,7 +39,7 @@ class Tree:
     catalogue: Catalogue
     indexers: Indexers
     prober: Prober
-    outages: Outages
+    outages: ServerOutages
     notifier: Notifier
     youtube: YouTube
     janitor: Janitor
@@ -55,8 +55,8 @@ class Tree:
         return self.configuration.current
 
     @property
-    def hold(self) -> Hold | None:
+    def hold(self) -> QueueHold | None:
         """Why no transfer can run, if that is so."""
         if trouble := self.database.trouble:
-            return Hold(Cause.INFRASTRUCTURE, trouble, self.database.clock() + DISK_RETRY_DELAY)
-        return self.board.hold
+            return QueueHold(Cause.INFRASTRUCTURE, trouble, self.database.clock() + DISK_RETRY_DELAY)
+        return self.live_status.hold

@@ -91,7 +91,7 @@ async def _submit_or_resume(tree: Tree, submission: Submission) -> str:
         return downloads.open_ones(db) + downloads.closed_ones(db, downloads.Filter(FIRST_ADMIN), limit=1)
 
     if earlier := await tree.database.read(earlier_run):
-        await tree.queue.take_up(earlier[0].id, submission)
+        await tree.queue.resubmit(earlier[0].id, submission)
         return earlier[0].id
     return (await tree.queue.add(submission)).id
 

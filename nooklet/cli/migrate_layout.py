@@ -11,8 +11,8 @@ import msgspec
 import trio
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.notifier.actor import Notifier
-from nooklet.actors.queue.board import Board
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.actors.youtube.migrating import Move
 from nooklet.actors.youtube.reconciler import Reconciler
@@ -67,7 +67,7 @@ async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[Migra
         configuration = Configuration(store, settings)
         await configuration.load()
         Notifier(store, configuration)  # its mailbox keeps the media servers' scans for the daemon
-        youtube = YouTube(store.database, configuration, Runner(store, configuration), Board())
+        youtube = YouTube(store.database, configuration, Runner(store, configuration), LiveStatus())
         if not dry_run:
             mover = [child for child in youtube.children if child.name == Reconciler.lane.name]
             await stack.enter_async_context(Supervisor().running(mover))

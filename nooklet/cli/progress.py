@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 from rich.table import Column
 
-from nooklet.actors.queue.board import Live
+from nooklet.actors.live_status import LiveProgress
 from nooklet.actors.tree import Tree
 from nooklet.releases.plans.status import Status, status
 from nooklet.runtime import heartbeat, mailbox
@@ -40,14 +40,14 @@ async def follow(tree: Tree, ids: Sequence[str]) -> list[Download]:
         transient=not console.is_terminal,
     )
     tasks: dict[str, TaskID] = {}
-    with tree.database.watching("downloads") as doorbell, tree.board.ringing(doorbell), bars:
+    with tree.database.watching("downloads") as doorbell, tree.live_status.watching(doorbell), bars:
         while True:
             found = await tree.database.read(lambda db: [downloads.get(db, each) for each in ids])
             rows = [download for download in found if download]
             for download in rows:
                 if download.id not in tasks:
                     tasks[download.id] = bars.add_task(printable(download.name), total=1, status="")
-                fraction, words = _describe(download, tree.board.live.get(download.id, Live()))
+                fraction, words = _describe(download, tree.live_status.live.get(download.id, LiveProgress()))
                 bars.update(tasks[download.id], completed=fraction, status=words)
             if all(map(_has_ended, rows)):
                 return rows
@@ -94,7 +94,7 @@ def _raise_if_stuck(tree: Tree) -> None:
             raise InfrastructureFault(f"Nooklet's {name} keeps crashing ({child.last_error}).")
 
 
-def _describe(download: Download, live: Live) -> tuple[float, str]:
+def _describe(download: Download, live: LiveProgress) -> tuple[float, str]:
     if progress := live.progress:
         left = "" if live.seconds_left is None else f", {duration(live.seconds_left)} left"
         return progress.done_bytes / progress.wanted_bytes, f"{decimal(int(live.speed))}/s{left}"

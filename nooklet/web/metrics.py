@@ -54,7 +54,7 @@ async def _of_work() -> list[str]:
         )
     )
     depths = {lane: depths.get(lane, 0) for lane in database.switchboard.desks}
-    speed = sum(live.speed for live in application().board.live.values())
+    speed = sum(live.speed for live in application().live_status.live.values())
     return [
         _family("nooklet_mailbox_messages", "Messages, due or not.", depths, "lane"),
         _single("nooklet_dead_letters", "Messages that failed every attempt.", buried),

@@ -15,8 +15,8 @@ from quart_trio import QuartTrio
 from nooklet.actors.tree import Tree
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.web import access, hardening, metrics
-from nooklet.web.activity import routes as activity
-from nooklet.web.activity.feed import Feed
+from nooklet.web.activity import feed
+from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.api import (
     accounts,
     catalogue,
@@ -56,7 +56,7 @@ BLUEPRINTS = [
     accounts.key_routes,
     accounts.link_routes,
     accounts.user_routes,
-    activity.routes,
+    feed.routes,
     downloads.routes,
     catalogue.routes,
     checklist.routes,
@@ -90,7 +90,7 @@ BLUEPRINTS = [
 ]
 
 
-def create_app(tree: Tree, feed: Feed) -> QuartTrio:
+def create_app(tree: Tree, feed: ActivityFeed) -> QuartTrio:
     app = QuartTrio("nooklet.web")
     app.extensions.update(nooklet=tree, feed=feed, refresher=TitleRefresher(tree))
     app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
@@ -105,7 +105,7 @@ def create_app(tree: Tree, feed: Feed) -> QuartTrio:
 
 class WebServer:
     def __init__(self, tree: Tree, listener: socket.socket) -> None:
-        self._feed = Feed(tree)
+        self._feed = ActivityFeed(tree)
         app = create_app(tree, self._feed)
         self._refresher = app.extensions["refresher"]
         self._app = close_after_early_reply(apply_proxy_headers(app, tree.settings))

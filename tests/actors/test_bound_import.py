@@ -151,7 +151,7 @@ async def test_an_import_that_fails_can_be_retried(world, monkeypatch):
             stuck = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
         assert (stuck.cause, "install it" in stuck.reason) == (Cause.CONFIGURATION, True)
 
-        await tree.queue.try_again(stuck.id)
+        await tree.queue.retry(stuck.id)
         await until(tree, stuck, lambda row: row.imported_at)
     assert list(files_in(world.library)) == [FILM_PLACE]
 
@@ -166,7 +166,7 @@ async def test_a_bare_mount_point_is_waited_for_and_not_filled(world):
         assert (waiting.cause, list(tv.iterdir())) == (Cause.INFRASTRUCTURE, [])
 
         away.replace(tv)
-        await tree.queue.try_again(waiting.id)
+        await tree.queue.retry(waiting.id)
         await until(tree, waiting, lambda row: row.imported_at)
 
 
@@ -232,7 +232,7 @@ async def test_an_upgrade_under_the_same_name_survives_a_stop_at_each_move(world
     assert b"theirs" in playable or new in playable
 
     async with world.running() as tree:
-        await tree.queue.try_again(stopped.id)
+        await tree.queue.retry(stopped.id)
         await until(tree, stopped, lambda row: row.imported_at)
         found = (await owned(tree, title))[FILM]
     assert (visible_files(world), replaced_files(world)) == ({FILM_PLACE: new}, {FILM_PLACE: b"theirs"})
@@ -302,7 +302,7 @@ async def test_a_rejected_download_has_failed_for_its_content_and_a_retry_asks_a
         assert not await tree.database.read(lambda db: reviews.is_held(db, held.id))
 
         drive.rename(world.library)
-        await tree.queue.try_again(held.id)
+        await tree.queue.retry(held.id)
         assert (await settled(tree, held)).reason == held.reason
         await tree.queue.remove(held.id)
         await until(tree, held, lambda row: row is None)
@@ -326,5 +326,5 @@ async def test_a_drive_that_goes_while_a_download_is_judged_rejects_nothing(worl
 
         shutil.rmtree(world.finished)
         away.rename(world.finished)
-        await tree.queue.try_again(waiting.id)
+        await tree.queue.retry(waiting.id)
         await until(tree, waiting, lambda row: row.imported_at)

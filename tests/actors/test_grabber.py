@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from nooklet.actors import grabber
-from nooklet.actors.grabber import Grabber, next_wait
+from nooklet.actors.grabber import Grabber, retry_delay
 from nooklet.actors.queue.intake import Submission
 from nooklet.demo.indexer import Answer, error
 from nooklet.runtime import actor
@@ -108,7 +108,7 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
             waiting = await until(tree, await add(tree, link), lambda row: row.reason)
             assert (waiting.state, waiting.cause) == (State.GRABBING, Cause.INFRASTRUCTURE)
             assert (said in waiting.reason, waiting.retry_at) == (True, EPOCH + seconds)
-            await tree.queue.try_again(waiting.id)
+            await tree.queue.retry(waiting.id)
             assert (await ending(tree, waiting)).state is State.COMPLETED
 
 
@@ -175,7 +175,7 @@ async def test_a_page_or_an_unknown_host_fails_a_link_in_the_end(world, host, mo
 
     monkeypatch.setattr(trio.socket, "getaddrinfo", resolver)
     monkeypatch.setattr("trio._highlevel_open_tcp_stream.getaddrinfo", resolver)
-    monkeypatch.setattr(grabber, "next_wait", lambda *_: 2 * DAY)
+    monkeypatch.setattr(grabber, "retry_delay", lambda *_: 2 * DAY)
     links = {host.link(status=404): "404 Not Found", host.link(host="localhost"): "name is not known"}
     skipped = 0
     async with world.running(clock=lambda: EPOCH + skipped) as tree:
@@ -210,7 +210,7 @@ async def test_a_new_link_does_not_wait_for_those_that_were_tried(world, host, m
             await until(tree, each, lambda row: row.reason)
         host.open.clear()
         for each in tried:
-            await tree.queue.try_again(each.id)
+            await tree.queue.retry(each.id)
         await eventually(lambda: len(host.asked) == 5)
         await add(tree, host.link(), name="New")
         await eventually(lambda: len(host.asked) == 6)
@@ -252,8 +252,8 @@ def test_a_link_is_named_by_its_address_but_never_by_a_key(address, name):
 
 
 def test_waits_grow_to_a_limit_and_never_end():
-    assert [next_wait(age, None) for age in (0, 100, 2000, 90 * DAY)] == [10, 50, 600, 600]
-    assert [next_wait(age * HOUR, 4 * HOUR) for age in (20, 24)] == [4 * HOUR] * 2
+    assert [retry_delay(age, None) for age in (0, 100, 2000, 90 * DAY)] == [10, 50, 600, 600]
+    assert [retry_delay(age * HOUR, 4 * HOUR) for age in (20, 24)] == [4 * HOUR] * 2
 
 
 async def test_a_slow_server_does_not_hold_up_a_removal(world, host):
@@ -273,7 +273,7 @@ async def test_a_users_link_reaches_a_private_host_only_once_it_is_allowed(world
         assert ("not a public address" in refused.reason, host.asked) == (True, [])
 
         await tree.configuration.change(lambda tx: preferences.change(tx, allowed_hosts=["127.0.0.1"]))
-        await tree.queue.try_again(refused.id)
+        await tree.queue.retry(refused.id)
         assert (await ending(tree, refused)).state is State.COMPLETED
 
         detour = host.link(status=302, headers={"Location": host.link(host="127.1")})

@@ -69,7 +69,7 @@ async def test_a_different_file_is_never_overwritten_and_the_import_can_be_retri
         assert (theirs.read_bytes(), Path(stuck.storage).read_bytes()) == (b"a home video", film.content)
 
         theirs.rename(world.library / "Movies/Our Holiday (2019).mkv")
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         await until(tree, download, imported)
 
     assert theirs.read_bytes() == film.content
@@ -91,7 +91,7 @@ async def test_a_bare_mount_point_takes_no_file_and_fails_its_test(world):
 
         shutil.rmtree(world.library)
         away.rename(world.library)
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         await until(tree, download, imported)
 
     assert files_in(world.library)[PLACE] == film.content
@@ -107,7 +107,7 @@ async def test_an_unmounted_library_is_waited_for_and_not_created(world):
         assert (waiting.retry_at is not None, world.library.exists()) == (True, False)
 
         world.library.mkdir()
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         await until(tree, download, imported)
 
     assert files_in(world.library) == {PLACE: film.content}

@@ -109,7 +109,7 @@ async def test_a_person_says_once_that_a_drive_was_replaced(world):
         assert (await site.admin.post("/api/storage/replaced", json={"folder": "/etc"})).status_code == 404
 
         assert (await site.admin.post("/api/storage/replaced", json=order)).json()["away"] == []
-        await site.tree.queue.try_again(waiting.id)
+        await site.tree.queue.retry(waiting.id)
         await until(site.tree, waiting, lambda row: row.imported_at)
         await site.tree.configuration.markers.require(world.library / "TV", world.library / "Other")
 
@@ -188,7 +188,7 @@ async def test_an_import_follows_its_destination_away_from_a_drive_that_died(wor
             waiting = await settled(tree, await completed(world, tree, FILM_NAME, {"a.mkv": b"new"}))
         unmount(world, old)
         await move_movies_to(tree, world.library / "New")
-        await tree.queue.try_again(waiting.id)
+        await tree.queue.retry(waiting.id)
         await until(tree, waiting, lambda row: row.imported_at)
     assert files_in(world.library) == {PLACE.replace("Movies", "New"): b"new"}
 

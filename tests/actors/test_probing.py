@@ -11,8 +11,8 @@ import psutil
 import pytest
 import trio
 
-from nooklet.actors.probing import prober, visit
-from nooklet.actors.probing.findings import Dead, Viable
+from nooklet.actors import prober
+from nooklet.actors.prober import DeadRelease, ViableRelease
 from nooklet.demo.posting import write_nzb
 from nooklet.releases.capacity import MARGIN, Blocked, TooLarge, Wait
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
@@ -49,7 +49,7 @@ async def finding_of(tree, release, choose=None, password=None):
 
 async def submit(world, tree, release, choose=None, **options):
     async with probe(tree, release, choose) as finding:
-        return await tree.queue.add(world.submission(release, head_start=finding.head_start, **options))
+        return await tree.queue.add(world.submission(release, prefetch=finding.prefetch, **options))
 
 
 def leftovers(world):
@@ -63,7 +63,7 @@ async def test_a_download_goes_on_from_its_probe_and_asks_for_nothing_twice(worl
             assert (finding.videos, finding.chosen) == ((f"{film.name}.mkv",), ())
             assert finding.fingerprint == fingerprint(film.nzb)
             assert 6 <= len(bodies_asked(world.provider)) <= 12
-            download = await tree.queue.add(world.submission(film, head_start=finding.head_start))
+            download = await tree.queue.add(world.submission(film, prefetch=finding.prefetch))
         done = await ending(tree, download)
         await eventually(lambda: not leftovers(world))
     assert Path(done.storage).read_bytes() == film.content
@@ -95,10 +95,10 @@ async def test_each_kind_of_bad_release_is_dead_and_leaves_nothing(world):
     async with world.running() as tree:
         for release, password, words in cases:
             finding = await finding_of(tree, release, password=password)
-            assert isinstance(finding, Dead), words
+            assert isinstance(finding, DeadRelease), words
             assert words in finding.reason
             assert finding.fingerprint == (None if release is page else fingerprint(release.nzb))
-        assert isinstance(await finding_of(tree, locked, password="right"), Viable)
+        assert isinstance(await finding_of(tree, locked, password="right"), ViableRelease)
         assert leftovers(world) == []
 
 
@@ -150,7 +150,7 @@ async def test_damage_that_shows_late_takes_the_whole_pack_once_there_is_room(wo
         assert (waiting.shortage, waiting.whole_reason) == (Shortage.BLOCKED, f"{THIRD} needs a repair.")
         assert waiting.total_bytes > 2_500_000
         drive.free = 2 * MARGIN
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         done = await ending(tree, download)
     assert (done.repaired, done.whole_reason) == (True, waiting.whole_reason)
     assert files_in(Path(done.folder)) == EPISODES
@@ -164,7 +164,7 @@ async def test_a_retry_takes_only_the_chosen_episode_again(world):
         download = await submit(world, tree, release, third)
         assert (await ending(tree, download)).state is State.FAILED
         world.provider.missing = set()
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         done = await ending(tree, download)
     assert (files_in(Path(done.folder)), done.whole_reason) == ({THIRD: EPISODES[THIRD]}, None)
 
@@ -232,26 +232,26 @@ async def test_probes_borrow_the_connections_of_a_running_transfer(world, connec
         assert (await row(tree, download)).state is State.FETCHING
         provider.bytes_per_second = None
         done = await ending(tree, download)
-    assert [type(finding) for finding in findings] == [Viable] * 4
+    assert [type(finding) for finding in findings] == [ViableRelease] * 4
     assert Path(done.storage).read_bytes() == long.content
     assert provider.peak_connections == allowed
     assert max(Counter(bodies_asked(provider)).values()) == 1
 
 
 async def test_a_stalled_transfer_does_not_keep_a_probe_waiting(world, monkeypatch):
-    monkeypatch.setattr(visit, "PATIENCE", 10)
+    monkeypatch.setattr(prober, "PROBE_TIMEOUT", 10)
     stuck = world.film(size=600_000)
     world.provider.hold.update(stuck.ids[1:-1])
     async with world.running() as tree:
         await tree.queue.add(world.submission(stuck))
         await eventually(lambda: len(world.provider.hold.intersection(bodies_asked(world.provider))) == 4)
-        assert isinstance(await finding_of(tree, world.film("Other.2020.720p")), Viable)
+        assert isinstance(await finding_of(tree, world.film("Other.2020.720p")), ViableRelease)
 
 
 async def test_probes_count_as_traffic_and_stop_at_the_quota(world):
     world.environment["NOOKLET_USENET_SERVERS"] = f"{world.provider.url}&quota=45k"
     async with world.running() as tree:
-        assert isinstance(await finding_of(tree, world.film()), Viable)
+        assert isinstance(await finding_of(tree, world.film()), ViableRelease)
         [server], now = tree.settings.servers, tree.database.clock()
         usage = await tree.database.read(lambda db: traffic.usage(db, server, now))
         assert usage.total == pytest.approx(world.provider.bytes_sent, abs=500)
@@ -268,7 +268,7 @@ async def test_a_probe_keeps_to_the_speed_limit(world):
 
 
 async def test_a_probe_has_a_deadline(world, monkeypatch):
-    monkeypatch.setattr(visit, "PATIENCE", 1.5)
+    monkeypatch.setattr(prober, "PROBE_TIMEOUT", 1.5)
     film = world.film()
     world.provider.hold.update(film.ids)
     async with world.running() as tree:
@@ -278,14 +278,14 @@ async def test_a_probe_has_a_deadline(world, monkeypatch):
 
 
 async def test_only_a_few_probes_run_at_once(world):
-    films = [world.film(f"Film.{number}.720p") for number in range(prober.MOST_AT_ONCE + 1)]
+    films = [world.film(f"Film.{number}.720p") for number in range(prober.MAX_CONCURRENT_PROBES + 1)]
     world.provider.hold.update(film.ids[0] for film in films)
     async with world.running() as tree, trio.open_nursery() as nursery:
         for film in films:
             nursery.start_soon(finding_of, tree, film)
-        await eventually(lambda: len(bodies_asked(world.provider)) >= prober.MOST_AT_ONCE)
+        await eventually(lambda: len(bodies_asked(world.provider)) >= prober.MAX_CONCURRENT_PROBES)
         await trio.sleep(0.5)
-        assert len(leftovers(world)) == prober.MOST_AT_ONCE
+        assert len(leftovers(world)) == prober.MAX_CONCURRENT_PROBES
         world.provider.hold.clear()
     assert all(film.ids[0] in world.provider.served for film in films)
 
@@ -306,7 +306,7 @@ async def test_a_pool_that_dies_is_a_fault_and_the_next_probe_works(world):
         with pytest.raises(InfrastructureFault, match="downloader stopped"):
             await finding_of(tree, film)
         world.provider.hold.clear()
-        assert isinstance(await finding_of(tree, film), Viable)
+        assert isinstance(await finding_of(tree, film), ViableRelease)
         assert leftovers(world) == []
 
 
@@ -323,4 +323,4 @@ async def test_a_start_sweeps_what_a_crash_left_and_nothing_else(world):
 async def test_a_sweep_spares_the_folder_of_a_probe_that_is_still_open(world):
     async with world.running() as tree, probe(tree, world.film()) as first:
         await finding_of(tree, world.film("Other.2020.720p"))
-        assert leftovers(world) == [Path(first.head_start.staging)]
+        assert leftovers(world) == [Path(first.prefetch.staging)]

@@ -6,7 +6,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.queue import lifecycle, retries
+from nooklet.actors.queue import lifecycle, outcomes
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.usenet.transfer.tally import Progress
@@ -47,7 +47,7 @@ async def test_the_next_transfer_starts_while_the_last_is_being_finalized(world,
         one, two = [await tree.queue.add(world.submission(film)) for film in (slow, following)]
         await until(tree, two, lambda row: row.state is State.EXTRACTING)
         assert (await row(tree, one)).state is State.EXTRACTING
-        with pytest.raises(lifecycle.NotAllowed):
+        with pytest.raises(lifecycle.ActionNotAllowed):
             await tree.queue.pause(one.id)
         gate.open()
         assert Path((await ending(tree, one)).storage).read_bytes() == slow.content
@@ -114,7 +114,7 @@ async def test_a_wrong_password_can_be_put_right(world):
         assert (failed.state, failed.cause) == (State.FAILED, Cause.CONTENT)
         assert "password" in failed.reason
 
-        await tree.queue.try_again(download.id, "right")
+        await tree.queue.retry(download.id, "right")
         assert Path((await ending(tree, download)).storage).read_bytes() == film.content
 
 
@@ -137,11 +137,11 @@ async def test_a_refused_login_holds_the_whole_queue_and_fails_nothing(world):
         one, two = [await tree.queue.add(world.submission(film)) for film in films]
         waiting = await until(tree, one, lambda row: row.reason)
         assert (waiting.state, waiting.cause) == (State.QUEUED, Cause.CONFIGURATION)
-        assert "refused the login" in tree.board.hold.reason
+        assert "refused the login" in tree.live_status.hold.reason
         assert world.provider.asked.count("AUTHINFO PASS") == 1
 
         world.provider.refusal = None
-        await tree.queue.try_again(one.id)
+        await tree.queue.retry(one.id)
         assert [(await ending(tree, each)).state for each in (one, two)] == [State.COMPLETED] * 2
 
 
@@ -162,7 +162,7 @@ async def test_an_outage_makes_the_job_wait_with_its_progress(world):
 
         world.provider.hold.clear()
         world.provider.come_back()
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         assert Path((await ending(tree, download)).storage).read_bytes() == film.content
     assert [world.provider.served.count(article) for article in film.ids[:10]] == [1] * 10
 
@@ -178,13 +178,13 @@ async def test_an_unwritable_folder_makes_the_job_wait_and_loses_nothing(world, 
         assert str(obstacle) in waiting.reason
 
         obstacle.unlink()
-        await tree.queue.try_again(download.id)
+        await tree.queue.retry(download.id)
         assert Path((await ending(tree, download)).storage).read_bytes() == film.content
     assert sorted(world.provider.served) == sorted(film.ids)
 
 
 async def test_a_missing_program_is_named_and_the_data_waits_for_it(world, monkeypatch):
-    monkeypatch.setattr(retries, "AFTER_FAULT", retries.Backoff(0.3, 0.3))
+    monkeypatch.setattr(outcomes, "AFTER_FAULT", outcomes.Backoff(0.3, 0.3))
     film = world.film(pack=packed)
     async with world.running() as tree:
         with monkeypatch.context() as patch:
@@ -259,7 +259,10 @@ def test_three_interruptions_park_a_job_unless_it_made_progress_between_them():
     )
 
     assert twice.state is State.QUEUED
-    assert interrupted(lifecycle.advance(twice, Progress(5, 9, articles_done=1), 1.0)).state is State.QUEUED
-    parked = interrupted(lifecycle.advance(twice, Progress(0, 9), 1.0))
+    assert (
+        interrupted(lifecycle.with_progress(twice, Progress(5, 9, articles_done=1), 1.0)).state
+        is State.QUEUED
+    )
+    parked = interrupted(lifecycle.with_progress(twice, Progress(0, 9), 1.0))
     assert (parked.state, "no progress" in parked.reason) == (State.PAUSED, True)
     assert interrupted(lifecycle.resume(parked)).state is State.QUEUED

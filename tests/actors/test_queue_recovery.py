@@ -14,19 +14,19 @@ from nooklet.actors import checklist
 from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.importer.actor import Importer
-from nooklet.actors.queue import retries
+from nooklet.actors.queue import outcomes
 from nooklet.library.importing import publisher
 from nooklet.runtime import dead_letters, durable
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import DriveAway
 from nooklet.store import downloads, preferences
 from nooklet.store.downloads import State
-from tests.actors.test_steering import packed, start_and_hold
+from tests.actors.test_queue_commands import packed, start_and_hold
 from tests.support.folders import files_in
 from tests.support.shelves import completed
 from tests.support.world import ending, eventually, row, until
 
-AT_ONCE = retries.Backoff(0.05, 0.05)
+AT_ONCE = outcomes.Backoff(0.05, 0.05)
 
 
 def unmount(world, folder):
@@ -134,7 +134,7 @@ async def test_a_guarded_write_creates_nothing_on_a_bare_mount_point(world):
 @pytest.mark.parametrize("drive", [None, "/dev/shm"])
 async def test_a_transfer_takes_its_data_along_to_a_new_work_folder(world, monkeypatch, drive):
     monkeypatch.setattr("nooklet.releases.capacity.MARGIN", 1000)
-    monkeypatch.setattr("nooklet.actors.queue.room.NEARLY_FULL", 500)
+    monkeypatch.setattr("nooklet.actors.disk_space.NEARLY_FULL", 500)
     film = world.film()
     with tempfile.TemporaryDirectory(dir=drive or world.root) as new:
         async with world.running() as tree:
@@ -191,7 +191,7 @@ async def test_a_download_that_cannot_be_delivered_follows_a_new_finished_folder
 async def test_a_parked_download_goes_on_by_itself_unless_the_preference_is_on(
     world, monkeypatch, always_park
 ):
-    monkeypatch.setattr(retries, "AFTER_CRASH", retries.Backoff(0, 0))
+    monkeypatch.setattr(outcomes, "AFTER_CRASH", outcomes.Backoff(0, 0))
     async with world.running() as tree:
         await tree.configuration.change(lambda tx: preferences.change(tx, park_interrupted=always_park))
         added = await tree.queue.add(world.submission(world.film(), paused=True))
@@ -208,7 +208,7 @@ async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
     world, monkeypatch, actor, step
 ):
     monkeypatch.setattr("nooklet.runtime.actor.RETRY_DELAYS", (0,))
-    monkeypatch.setattr(retries, "AFTER_CRASH", AT_ONCE)
+    monkeypatch.setattr(outcomes, "AFTER_CRASH", AT_ONCE)
     real, crashes = getattr(actor, step), iter(range(7))
 
     async def crash_seven_times(*arguments):
@@ -224,7 +224,7 @@ async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
 
 
 def test_the_waits_double_up_to_a_limit():
-    assert [retries.AFTER_CRASH.after(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [5, 10, 20, 360, 360]
+    assert [outcomes.AFTER_CRASH.after(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [5, 10, 20, 360, 360]
 
 
 async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from nooklet.actors.messages import FinishRestore
-from nooklet.actors.queue.lifecycle import NotAllowed
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.library import files
 from nooklet.releases.titles import FILM
 from nooklet.runtime import durable
@@ -157,8 +157,8 @@ class Household:
             if each.cause is Cause.INFRASTRUCTURE
         ]
         for each in self.random.sample(sorted(waiting, key=lambda each: each.name), len(waiting)):
-            with contextlib.suppress(NotAllowed):
-                await tree.queue.try_again(each.id)
+            with contextlib.suppress(ActionNotAllowed):
+                await tree.queue.retry(each.id)
             await settled(tree, each)
         if not (waiting or restores):
             self.chosen.clear()

@@ -8,9 +8,9 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors import checklist
-from nooklet.actors.pool import client, outages
-from nooklet.actors.pool.outages import Outages, retry_delay
-from nooklet.actors.probing.findings import Dead, Undecided, Viable
+from nooklet.actors.pool import client
+from nooklet.actors.pool.client import ServerOutages, retry_delay
+from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
 from nooklet.demo.provider import Provider
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause
@@ -68,14 +68,14 @@ async def test_many_jobs_and_probes_cost_one_login_and_healthy_work_goes_on(worl
         repaired = await ending(tree, await add(world, tree, holed(world, par2=True)))
         assert (repaired.state, repaired.repaired) == (State.COMPLETED, True)
         finding = await finding_of(tree, films[0])
-        assert (type(finding), finding.awaits_server) == (Undecided, True)
-        assert isinstance(await finding_of(tree, world.film("Whole.2020.720p")), Viable)
-        assert (backup.dials, tree.board.hold) == (1, None)
+        assert (type(finding), finding.awaits_server) == (UndecidedRelease, True)
+        assert isinstance(await finding_of(tree, world.film("Whole.2020.720p")), ViableRelease)
+        assert (backup.dials, tree.live_status.hold) == (1, None)
 
 
 @pytest.mark.parametrize("refusal", [REFUSAL, "482 Download limit exceeded", "400 Back soon"])
 async def test_a_job_that_stepped_aside_goes_on_by_itself(world, backup, monkeypatch, refusal):
-    monkeypatch.setattr(outages, "retry_delay", lambda *_: 0.1)
+    monkeypatch.setattr(client, "retry_delay", lambda *_: 0.1)
     backup.refusal, film = refusal, holed(world)
     async with world.running() as tree:
         waiting, tried = await put_aside(world, tree, film), logins(backup)
@@ -86,11 +86,11 @@ async def test_a_job_that_stepped_aside_goes_on_by_itself(world, backup, monkeyp
         assert Path((await ending(tree, waiting)).storage).read_bytes() == film.content
         world.provider.missing.update((dead := world.film("Dead.2020.720p")).ids)
         backup.missing.update(dead.ids)
-        assert isinstance(await finding_of(tree, dead), Dead)
+        assert isinstance(await finding_of(tree, dead), DeadRelease)
 
 
 async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(world, monkeypatch):
-    monkeypatch.setattr(outages, "retry_delay", lambda *_: 0.1)
+    monkeypatch.setattr(client, "retry_delay", lambda *_: 0.1)
     world.provider.refusal, told = REFUSAL, []
 
     async def carry_on(page):
@@ -99,7 +99,7 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
     async with world.running() as tree:
         monkeypatch.setattr(tree.requests, "carry_on", carry_on)
         waiting = await put_aside(world, tree, world.film())
-        assert (tree.board.hold is None, told) == (False, [])
+        assert (tree.live_status.hold is None, told) == (False, [])
         world.provider.refusal = None
         await ending(tree, waiting)
         await ending(tree, await add(world, tree, world.film("Second.2020.720p")))
@@ -139,7 +139,7 @@ async def test_health_mentions_a_server_that_is_down_and_fails_once_work_has_wai
         await eventually(lambda: sorted(failing(monitor)) == ["backlog:postponed", "backlog:usenet"])
 
         backup.refusal = None
-        await tree.queue.try_again(waiting.id)
+        await tree.queue.retry(waiting.id)
         await eventually(lambda: not any(each.reason for each in monitor.findings()))
 
 
@@ -153,7 +153,7 @@ def test_retries_back_off_and_a_refused_login_is_tried_about_once_an_hour():
 
 
 async def test_a_server_that_passes_its_retries_and_gives_nothing_is_left_ever_longer(autojump_clock):
-    record, waits = Outages(), []
+    record, waits = ServerOutages(), []
     for gives_an_article in (False, False, True, False):
         record.note_report(ServerChange(SERVER, "SLOW"))
         waits.append(record.current[SERVER].retry_at - trio.current_time())
@@ -164,7 +164,7 @@ async def test_a_server_that_passes_its_retries_and_gives_nothing_is_left_ever_l
 
 
 async def test_people_who_keep_pressing_retry_cannot_lock_the_account(autojump_clock):
-    record, tries = Outages(), []
+    record, tries = ServerOutages(), []
     record.note_report(refused := ServerChange(SERVER, "LOGIN"))
     outage = record.current[SERVER]
     for _ in range(150):

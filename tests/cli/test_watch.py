@@ -11,7 +11,7 @@ from rich.console import Console
 from nooklet.cli.watch_display import LiveDisplay
 from nooklet.demo.titles import KITES, OWLS
 from nooklet.web.activity.models import Snapshot, Update
-from nooklet.web.activity.views import read_scene
+from nooklet.web.activity.views import read_queue_view
 from tests.support.daemon import NOOKLET, run_nooklet
 from tests.support.http import PLAIN
 from tests.support.market import SEASON
@@ -123,7 +123,7 @@ async def test_the_picture_fits_a_small_terminal_and_names_stay_text(world):
     async with world.running() as tree:
         first, *_ = [await tree.queue.add(world.submission(film)) for _ in range(9)]
         await until(tree, first, lambda row: row.articles_missing)
-        scene = await read_scene(tree)
+        scene = await read_queue_view(tree)
     console = Console(file=io.StringIO(), width=60, height=16, color_system=None)
     display, items = LiveDisplay(console, show_owners=False), scene.items(1)
     display.show(0, scene.summary(1, items), items)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import trio
 
-from nooklet.actors.queue import steering
-from nooklet.actors.queue.owner import QueueOwner
+from nooklet.actors.queue import commands
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.store import downloads
 from nooklet.store.backups.making import back_up
 from nooklet.store.backups.restoring import restore
@@ -91,8 +91,8 @@ async def test_an_old_removal_spares_the_download_that_has_its_folder_now(world,
     async with world.running() as tree:
         first = await ending(tree, await tree.queue.add(world.submission(film)))
     with open_store(world.data, time.time) as store:
-        store.database.switchboard.connect(QueueOwner.lane)
-        await store.database.write(lambda tx: steering.begin_removal(tx, first.id, keep_files=False))
+        store.database.switchboard.connect(DownloadQueue.lane)
+        await store.database.write(lambda tx: commands.begin_removal(tx, first.id, keep_files=False))
     back_up(world.data, backup, time.time())
     async with world.running() as tree:
         await until_gone(tree, first)

@@ -29,7 +29,7 @@ from nooklet.web.api.cleanup import CleanupState
 from nooklet.web.api.health import HealthReport
 from nooklet.web.api.system import System
 from nooklet.web.library.routes import LibraryNews
-from nooklet.web.sabnzbd import modes
+from nooklet.web.sabnzbd import routes
 from nooklet.web.server import create_app
 from nooklet.web.youtube.news import YouTubeNews
 from tests.support.web import serving
@@ -165,7 +165,7 @@ def _other_routes(site):
 
 async def _sabnzbd(world, site):
     """It has no models, so each mode is called, and watched for the parameters that it reads."""
-    entries, answer, asked = {}, modes.answer, set()
+    entries, answer, asked = {}, routes.answer, set()
 
     async def call(mode, release=None, **parameters):
         asked.clear()
@@ -190,7 +190,7 @@ async def _sabnzbd(world, site):
         world.film(f"{name}.2020.720p-GRP", size=3000) for name in ("Dead", "Good", "Next")
     )
     world.provider.missing.update(dead.ids)
-    with mock.patch.object(modes, "answer", watched), trio.fail_after(PATIENCE):
+    with mock.patch.object(routes, "answer", watched), trio.fail_after(PATIENCE):
         failed, completed = await ended(dead, "Failed"), await ended(good, "Completed")
         await call("pause")
         [job] = (await call("addfile", waiting))["nzo_ids"]
@@ -215,7 +215,7 @@ async def _sabnzbd(world, site):
         await call("config", name="speedlimit", value="5M")
         await call("resume")
         await call("no-such-mode")
-    known = [*modes._MODES, *(" ".join(each).strip() for each in modes._MODES_BY_NAME)]
+    known = [*routes._MODES, *(" ".join(each).strip() for each in routes._MODES_BY_NAME)]
     assert not [each for each in known if f"SABnzbd {each}" not in entries], "call each mode here"
     return entries
 

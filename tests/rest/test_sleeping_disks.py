@@ -15,7 +15,7 @@ from nooklet.library.quarantine import REPLACED_FOLDER
 from nooklet.runtime import logs
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.store import preferences, quarantine, quarantine_drives, rounds
-from nooklet.web.activity.feed import Feed
+from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.server import create_app
 from nooklet.youtube.facts import Obstacle
 from tests.conftest import EPOCH
@@ -82,7 +82,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             chosen = rounds.CleanupSettings((str(downloads),), (str(stage.library),), applies=True)
             await tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), schedule_round(tx)))
             await until_after_the_days_first_sync()
-            client, midnight = create_app(tree, Feed(tree)).test_client(), next_midnight()
+            client, midnight = create_app(tree, ActivityFeed(tree)).test_client(), next_midnight()
             visits.clear()
 
             for path in POLLED:
@@ -143,7 +143,7 @@ async def test_replaced_files_wake_no_disk_until_one_expires(autojump_clock, hom
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with home.running(listener) as tree:
             await trio.sleep(DAY + 2 * HOUR)
-            client = create_app(tree, Feed(tree)).test_client()
+            client = create_app(tree, ActivityFeed(tree)).test_client()
             for path in ("/api/quarantine", "/settings/cleanup", "/api/health"):
                 assert (reply := await client.get(path, headers={"X-Api-Key": key})).status_code == 200
             assert "a tenth of a drive" in await reply.get_data(as_text=True)

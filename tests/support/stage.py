@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.discarder import Discarder
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.messages import Announcement, RetryImport
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.probing.findings import Viable
-from nooklet.actors.queue import endings
-from nooklet.actors.queue.board import Board
-from nooklet.actors.queue.owner import QueueOwner
+from nooklet.actors.prober import ViableRelease
+from nooklet.actors.queue import outcomes
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.means import Means
 from nooklet.actors.requests.owner import Requests
 from nooklet.actors.requests.watcher import Watcher
@@ -148,7 +148,7 @@ class FarSide:
         self.chosen[name] = choose(videos) if choose else None
         if finding and hasattr(finding, "fingerprint"):
             finding = change(finding, fingerprint=fingerprint(nzb))
-        yield finding or Viable(fingerprint(nzb), tuple(videos), None)
+        yield finding or ViableRelease(fingerprint(nzb), tuple(videos), None)
 
 
 class Listener(Actor):
@@ -191,7 +191,7 @@ class Stage:
             self.database, self.supervisor = store.database, Supervisor()
             self.configuration = Configuration(store, self.settings)
             await self.configuration.load()
-            self.queue = QueueOwner(store, self.configuration, PoolClient(), Board())
+            self.queue = DownloadQueue(store, self.configuration, PoolClient(), LiveStatus())
             self.scanner = Scanner(self.database, self.configuration)
             means = Means(self.database, self.configuration, self.queue, self.far, self.far, self.scanner)
             self.requests = Requests(means, self.supervisor)
@@ -279,7 +279,7 @@ class Stage:
         self.put(*({*binding.slots, *binding.alongside} - {*lacking}), quality=quality)
         await self.scanner.scan_title(await self.get(binding.title_id), binding.destination_id)
         await self.change(
-            name, lambda tx, row: endings.record_import(tx, replace(row, state=State.IMPORTING)), settle
+            name, lambda tx, row: outcomes.record_import(tx, replace(row, state=State.IMPORTING)), settle
         )
 
     async def import_(self, name, lacking=(), quality=None, **imported):
@@ -305,7 +305,7 @@ class Stage:
                 query = "UPDATE media_files SET imported = ?, title_id = ? WHERE id = ?"
                 tx.db.execute(query, (encoded, self.title.id, file.id))
             blocklist.unblock(tx, self.title.id, name)
-            endings.record_import(tx, replace(row, state=State.IMPORTING))
+            outcomes.record_import(tx, replace(row, state=State.IMPORTING))
 
         await self.change(name, commit)
 
@@ -327,7 +327,7 @@ class Stage:
 
     async def fail(self, name, cause=Cause.CONTENT, fetched=1000, settle=True):
         def fail(tx, row):
-            endings.fail(tx, replace(row, state=State.FETCHING, fetched_bytes=fetched), cause, "It broke.")
+            outcomes.fail(tx, replace(row, state=State.FETCHING, fetched_bytes=fetched), cause, "It broke.")
 
         await self.change(name, fail, settle)
 

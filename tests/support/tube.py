@@ -8,8 +8,8 @@ import trio
 from msgspec.structs import asdict, replace
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.messages import Announcement, LibraryChanged
-from nooklet.actors.queue.board import Board
 from nooklet.actors.youtube import steering
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.runtime import mailbox
@@ -148,7 +148,7 @@ class Tube:
             self.database, self.supervisor = store.database, (supervisor := Supervisor())
             self.configuration = Configuration(store, self.settings)
             await self.configuration.load()
-            self.lane = YouTube(self.database, self.configuration, self.far, Board())
+            self.lane = YouTube(self.database, self.configuration, self.far, LiveStatus())
             listener = ChildSpec("listener", Listener(self.database, self.heard).run)
             async with supervisor.running(
                 [listener, ChildSpec("markers", self.configuration.markers.run), *self.lane.children]

@@ -5,11 +5,11 @@ import contextlib
 import trio
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.monitor import Monitor
 from nooklet.actors.messages import Announcement
-from nooklet.actors.pool.outages import Outages
-from nooklet.actors.queue.board import Board
+from nooklet.actors.pool.client import ServerOutages
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.messages import Command, Lane
@@ -65,9 +65,9 @@ async def hang(*_):
     await trio.sleep_forever()
 
 
-async def start_monitor(database, configuration, supervisor, board=None, indexers=None, outages=None):
-    backlogs = Backlogs(database, configuration, supervisor, board or Board(), indexers)
-    monitor = Monitor(database, configuration.environment, supervisor, backlogs, outages or Outages())
+async def start_monitor(database, configuration, supervisor, live_status=None, indexers=None, outages=None):
+    backlogs = Backlogs(database, configuration, supervisor, live_status or LiveStatus(), indexers)
+    monitor = Monitor(database, configuration.environment, supervisor, backlogs, outages or ServerOutages())
     await supervisor.start(ChildSpec("monitor", monitor.run))
     return monitor
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, State
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.web.activity.feed import Feed
+from nooklet.web.activity.feed import ActivityFeed
 from tests.support.folders import files_in
 from tests.support.web import serving
 from tests.support.world import API_KEY, PATIENCE, eventually
@@ -226,7 +226,7 @@ async def test_the_history_is_searched_and_paged(world):
 async def test_a_listener_that_falls_behind_gets_a_fresh_snapshot(world):
     film = world.film()
     async with world.running() as tree, trio.open_nursery() as nursery:
-        nursery.start_soon((feed := Feed(tree)).run)
+        nursery.start_soon((feed := ActivityFeed(tree)).run)
         with feed.listening(FIRST_ADMIN) as slow, feed.listening(FIRST_ADMIN) as quick:
             await quick.messages.receive()
             for _ in range(10):

@@ -3,7 +3,7 @@
 from nooklet.store import audit, downloads, queue_pauses
 from nooklet.store.downloads import Priority, State
 from nooklet.store.users import FIRST_ADMIN
-from tests.actors.test_steering import start_and_hold
+from tests.actors.test_queue_commands import start_and_hold
 from tests.support.web import serving
 from tests.support.world import ending, row, until
 

@@ -6,7 +6,7 @@ import trio
 
 from nooklet.releases.plans import timing
 from nooklet.store.queue_pauses import EVERYONE
-from nooklet.web.activity.requests import Roll
+from nooklet.web.activity.feed import RecentRequests
 from tests.support.market import SEASON
 from tests.support.web import serving
 from tests.support.world import PATIENCE
@@ -54,7 +54,7 @@ async def test_a_request_is_described_again_only_when_it_changes_or_its_time_com
         )
         await site.admin.post("/api/downloads/queue", json={"type": "pauseQueue"})
         *_, unrelated = await hear(feed, lambda message: message["summary"]["paused"])
-        roll, database = Roll(), site.tree.database
+        roll, database = RecentRequests(), site.tree.database
 
         async def seen_in(seconds):
             await database.read(lambda db: roll.refresh(db, database.clock() + seconds))

@@ -6,7 +6,7 @@ import pytest
 import trio_websocket
 
 from nooklet.web import access
-from nooklet.web.activity.feed import Feed
+from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.server import create_app
 from tests.support.web import serving
 
@@ -45,7 +45,7 @@ FOR_ADMINISTRATORS = (
 
 def route_table(site):
     """Each rule, an address that it matches, and whom it lets in."""
-    app = create_app(site.tree, Feed(site.tree))
+    app = create_app(site.tree, ActivityFeed(site.tree))
     for rule in app.url_map.iter_rules():
         path = re.sub(r"<[^>]+>", "1", re.sub(r"<any\(\W*([\w-]+)[^>]*>", r"\1", rule.rule))
         yield rule, path, access.required_level(app.view_functions[rule.endpoint])

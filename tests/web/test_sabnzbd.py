@@ -4,7 +4,7 @@ from pathlib import Path
 
 import httpx
 
-from nooklet.web.sabnzbd.formats import clock_time
+from nooklet.web.sabnzbd.protocol import clock_time
 from tests.support.http import PLAIN
 from tests.support.world import API_KEY, wait_for
 

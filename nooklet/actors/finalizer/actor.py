@@ -1,6 +1,12 @@
-"""The finalizer's side in the main process."""
+"""Takes a download's data along when the work or the finished folder has changed.
+
+The finalizer's side in the main process.
+"""
 
 import logging
+import os
+import shutil
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -8,8 +14,16 @@ from msgspec.structs import asdict
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
-from nooklet.actors.finalizer.protocol import DriveLeft, Faulted, Finalize, Lost, Published, Result, Working
-from nooklet.actors.finalizer.relocating import relocate
+from nooklet.actors.finalizer.protocol import (
+    DriveGone,
+    Finalized,
+    FinalizeFailure,
+    FinalizeOrder,
+    FinalizeResult,
+    StagingGone,
+    StepProgress,
+)
+from nooklet.actors.live_status import LiveProgress, LiveStatus
 from nooklet.actors.messages import (
     DataLost,
     DownloadFinalized,
@@ -19,10 +33,13 @@ from nooklet.actors.messages import (
     FoldersChanged,
     MoveStaging,
 )
-from nooklet.actors.queue.board import Board, Live
-from nooklet.actors.queue.folders import has_old_finished_folder, has_old_work_folder
+from nooklet.actors.queue.lifecycle import has_old_finished_folder, has_old_work_folder
+from nooklet.library import files
+from nooklet.library.files import delete_tree
+from nooklet.releases import capacity
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.link import spawn
 from nooklet.runtime.markers import Markers
@@ -31,20 +48,66 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, sources
 from nooklet.store.connection import Store
 from nooklet.store.downloads import FINALIZING, Download, State
+from nooklet.usenet.finishing.delivery import RECEIPT, RESULT
+
+log = logging.getLogger(__name__)
+
+
+async def relocate(configuration: Configuration, download: Download) -> FoldersChanged:
+    """Move what can be moved. Raises a Fault while the new work folder cannot take it. Safe to repeat."""
+    assert download.staging is not None
+    settings, old = configuration.current, Path(download.staging)
+    new = settings.work_dir / old.name
+    markers = await configuration.markers.require(new)
+    await Drive(settings.work_dir).run(partial(files.check_writable, settings.work_dir))
+    try:
+        if download.folder and has_old_finished_folder(download, settings):
+            await Drive(download.folder).run(partial(_take_back, Path(download.folder), old, markers))
+    except Fault as fault:  # the finalizer will see what is missing
+        log.warning("%s", fault)
+    try:
+        if has_old_work_folder(download, settings):
+            await Drive(old).run(partial(_move, old, new, markers))
+    except Fault as fault:
+        await Drive(settings.work_dir).run(partial(_give_up, new, markers))
+        log.warning("%s starts again in %s. %s", download.name, settings.work_dir, fault)
+        return FoldersChanged(download.id, str(old), None)
+    return FoldersChanged(download.id, str(old), str(new))
+
+
+def _take_back(folder: Path, staging: Path, markers: Markers) -> None:
+    """A move to the finished folder may have been half done."""
+    # Without a receipt no move has begun, so the folder is not its own.
+    if os.path.exists(staging / RECEIPT) and os.path.isdir(folder):
+        with markers.guarding():
+            files.move_tree(folder, staging / RESULT)
+
+
+def _move(old: Path, new: Path, markers: Markers) -> None:
+    with markers.guarding(), files.os_errors_as_faults(f"move {old} to {new}"):
+        if old.exists() and old.stat().st_dev != new.parent.stat().st_dev:
+            size = sum(file.stat().st_size for file in files.regular_files(old))
+            if size + capacity.MARGIN > shutil.disk_usage(new.parent).free:
+                raise OSError("there is no room for it")
+        files.move_tree(old, new)
+
+
+def _give_up(new: Path, markers: Markers) -> None:
+    markers.check(new)  # if it was the new drive that left, the move goes on later
+    delete_tree(new)
+
 
 RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 
 Order = FinalizeDownload | MoveStaging
 
-log = logging.getLogger(__name__)
-
 
 class Finalizer(Actor[Order]):
     lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), patience=30.0, most_overdue=3)
 
-    def __init__(self, store: Store, configuration: Configuration, board: Board) -> None:
+    def __init__(self, store: Store, configuration: Configuration, live_status: LiveStatus) -> None:
         super().__init__(store.database)
-        self._vault, self._configuration, self._board = store.vault, configuration, board
+        self._vault, self._configuration, self._live_status = store.vault, configuration, live_status
 
     async def handle(self, delivery: Delivery[Order]) -> None:
         if not (download := await self._still_wanted(delivery.message)):
@@ -52,20 +115,20 @@ class Finalizer(Actor[Order]):
         try:
             result = await self._carry_out(delivery.message, download)
         except Fault as fault:
-            result = Faulted(fault.cause, str(fault), may_pass=True, keep_data=True)
+            result = FinalizeFailure(fault.cause, str(fault), may_pass=True, keep_data=True)
 
         def commit(tx: Transaction) -> None:
             match result:
-                case DriveLeft():  # the next try finds out which, and waits for it
+                case DriveGone():  # the next try finds out which, and waits for it
                     return tx.snooze(delivery, 0)
-                case Faulted(cause, reason, may_pass=True):
+                case FinalizeFailure(cause, reason, may_pass=True):
                     tx.send(DownloadHeldUp(download.id, cause, reason, tx.now + RETRY_DELAY))
                     return tx.snooze(delivery, RETRY_DELAY)
-                case Faulted(cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content):
+                case FinalizeFailure(cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content):
                     tx.send(FinalizingFailed(download.id, cause, reason, keep_data, is_wrong_content))
-                case Published():
+                case Finalized():
                     tx.send(DownloadFinalized(download.id, **asdict(result)))
-                case Lost(reason):
+                case StagingGone(reason):
                     log.warning("%s starts again. %s", download.name, reason)
                     tx.send(DataLost(download.id, reason))
                 case FoldersChanged():
@@ -81,7 +144,7 @@ class Finalizer(Actor[Order]):
         elif (download := downloads.get(tx.db, message.download_id)) and download.staging:
             tx.send(FoldersChanged(download.id, download.staging, None))
 
-    async def _carry_out(self, message: Order, download: Download) -> Result | FoldersChanged | None:
+    async def _carry_out(self, message: Order, download: Download) -> FinalizeResult | FoldersChanged | None:
         """None if the download is being removed. Raises a Fault while a folder cannot be used."""
         settings = self._configuration.current
         is_outdated = has_old_work_folder(download, settings) or has_old_finished_folder(download, settings)
@@ -107,16 +170,16 @@ class Finalizer(Actor[Order]):
                 await doorbell.wait()
         work.cancel()
 
-    async def _finalize(self, download: Download, markers: Markers) -> Result:
+    async def _finalize(self, download: Download, markers: Markers) -> FinalizeResult:
         assert download.staging is not None
         assert download.folder is not None
         log.info("%s %s", download.state.capitalize(), download.name)
         passwords = await self.database.read(lambda db: sources.passwords(db, self._vault, download.id))
-        self._board.show(download.id, Live(step=download.state))
+        self._live_status.show(download.id, LiveProgress(step=download.state))
         try:
             async with spawn("nooklet.actors.finalizer.process") as link:
                 await link.send(
-                    Finalize(
+                    FinalizeOrder(
                         download.staging,
                         download.folder,
                         download.name,
@@ -127,10 +190,10 @@ class Finalizer(Actor[Order]):
                     )
                 )
                 while True:
-                    word: Working | Result = await link.receive(Working | Result)
-                    if not isinstance(word, Working):
+                    word: StepProgress | FinalizeResult = await link.receive(StepProgress | FinalizeResult)
+                    if not isinstance(word, StepProgress):
                         return word
                     progress.note()
-                    self._board.show(download.id, Live(step=word.step, fraction=word.fraction))
+                    self._live_status.show(download.id, LiveProgress(step=word.step, fraction=word.fraction))
         finally:
-            self._board.clear(download.id)
+            self._live_status.clear(download.id)

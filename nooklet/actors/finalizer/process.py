@@ -1,20 +1,69 @@
-"""A finalizer's own process. Killed at any instant, it can be run again."""
+"""Refuse a finished download whose main video is cut short.
+
+A finalizer's own process. Killed at any instant, it can be run again.
+"""
 
 import os
 import time
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
 
-from nooklet.actors.finalizer import cut_short
-from nooklet.actors.finalizer.protocol import DriveLeft, Faulted, Finalize, Lost, Published, Result, Working
+from nooklet.actors.finalizer.protocol import (
+    DriveGone,
+    Finalized,
+    FinalizeFailure,
+    FinalizeOrder,
+    FinalizeResult,
+    StagingGone,
+    StepProgress,
+)
 from nooklet.library.files import move_tree
 from nooklet.runtime import logs, progress
 from nooklet.runtime.child import Parent
-from nooklet.runtime.faults import Cause, Fault
+from nooklet.runtime.faults import Cause, ContentFault, Fault, InfrastructureFault, reason_of
+from nooklet.usenet.filenames import is_video
 from nooklet.usenet.finishing import RESULT, finish
 from nooklet.usenet.finishing.comics import the_comic
 from nooklet.usenet.manifest import StagingLost
 from nooklet.usenet.passwords import PasswordFault
 from nooklet.usenet.screening import WrongContent
+from nooklet.usenet.truncation import Shortfall, shortfall
+
+_SAMPLE_SHARE = 0.1  # a video with no telling name is a sample if it is this small beside a whole one
+
+
+def reject_truncated_video(folder: Path, files: Sequence[str]) -> None:
+    """Raises ContentFault. `files` are relative to `folder`, and a sample or an extra fails nothing."""
+    videos = [PurePath(file) for file in files if is_video(file)]
+    if not all((folder / video).exists() for video in videos):
+        return  # an earlier run passed them, and began to move them
+    try:
+        cut = {video: found for video in videos if (found := shortfall(folder / video))}
+        whole = {video: (folder / video).stat().st_size for video in videos if video not in cut}
+    except OSError as error:
+        raise InfrastructureFault(f"Cannot read {error.filename or folder}: {reason_of(error)}.") from error
+    for video, found in cut.items():
+        if not _is_dispensable(video, found, whole):
+            raise ContentFault(f"{video.name} is cut short: {found.found}.")
+
+
+def _is_dispensable(video: PurePath, found: Shortfall, whole: Mapping[PurePath, int]) -> bool:
+    # Loading the name parser would cost every download time, and few come here.
+    from nooklet.library.extras import is_in_release_extras_folder, is_named_as_sample
+    from nooklet.library.release_files import is_named_as_extra
+
+    largest = max(
+        (
+            size
+            for path, size in whole.items()
+            if not (is_named_as_sample(path) or is_in_release_extras_folder(path))
+        ),
+        default=0,
+    )
+    if is_named_as_sample(video) or is_in_release_extras_folder(video):
+        return largest > 0
+    return found.least_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)
+
 
 _REPEAT_INTERVAL = 1.0
 
@@ -24,10 +73,10 @@ class Reporter:
 
     def __init__(self, parent: Parent) -> None:
         self._parent, self._said_at = parent, time.monotonic()
-        self._word = Working("extracting", None)
+        self._word = StepProgress("extracting", None)
 
     def say(self, step: str, fraction: float | None) -> None:
-        self._word, self._said_at = Working(step, fraction), time.monotonic()
+        self._word, self._said_at = StepProgress(step, fraction), time.monotonic()
         self._parent.send(self._word)
 
     def repeat(self) -> None:
@@ -35,7 +84,7 @@ class Reporter:
             self.say(self._word.step, self._word.fraction)
 
 
-def finalize(order: Finalize, parent: Parent) -> Published:
+def finalize(order: FinalizeOrder, parent: Parent) -> Finalized:
     staging, folder = Path(order.staging), Path(order.folder)
     reporter = Reporter(parent)
     progress.current.set(progress.Relay(reporter.repeat))
@@ -43,7 +92,7 @@ def finalize(order: Finalize, parent: Parent) -> Published:
         staging, title=order.title, passwords=order.passwords, on_step=reporter.say, is_comic=order.is_comic
     )
     if not order.is_bound:
-        cut_short.check(staging / RESULT, finished.files)
+        reject_truncated_video(staging / RESULT, finished.files)
     reporter.say("moving", None)
     move_tree(staging / RESULT, folder)
     if missing := next((file for file in finished.files if not os.path.lexists(folder / file)), None):
@@ -51,7 +100,7 @@ def finalize(order: Finalize, parent: Parent) -> Published:
     # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
     main = finished.files[0] if len(finished.files) == 1 else the_comic(finished.files)
     storage = folder / main if main else folder
-    return Published(
+    return Finalized(
         str(storage),
         finished.repaired,
         finished.warnings,
@@ -61,18 +110,18 @@ def finalize(order: Finalize, parent: Parent) -> Published:
     )
 
 
-def carry_out(order: Finalize, parent: Parent) -> Result:
+def carry_out(order: FinalizeOrder, parent: Parent) -> FinalizeResult:
     try:
         with order.markers.guarding():
             return finalize(order, parent)
     except Exception as error:
         if _has_lost_a_drive(order):
-            return DriveLeft()
+            return DriveGone()
         if isinstance(error, StagingLost) or not os.path.isdir(order.staging):
-            return Lost(str(error) if isinstance(error, Fault) else f"{order.staging} is gone.")
+            return StagingGone(str(error) if isinstance(error, Fault) else f"{order.staging} is gone.")
         if not isinstance(error, Fault):
             raise
-        return Faulted(
+        return FinalizeFailure(
             error.cause,
             str(error),
             error.cause is Cause.INFRASTRUCTURE,
@@ -81,7 +130,7 @@ def carry_out(order: Finalize, parent: Parent) -> Result:
         )
 
 
-def _has_lost_a_drive(order: Finalize) -> bool:
+def _has_lost_a_drive(order: FinalizeOrder) -> bool:
     try:
         for folder in (order.folder, order.staging):
             order.markers.check(Path(folder))
@@ -92,7 +141,7 @@ def _has_lost_a_drive(order: Finalize) -> bool:
 
 def main() -> None:
     parent = Parent()
-    order: Finalize = parent.receive(Finalize)
+    order: FinalizeOrder = parent.receive(FinalizeOrder)
     for password in order.passwords:
         logs.conceal(password)
     parent.send(carry_out(order, parent))

@@ -7,7 +7,7 @@ from nooklet.runtime.markers import Markers
 from nooklet.usenet.manifest import Route
 
 
-class Finalize(Struct, frozen=True):
+class FinalizeOrder(Struct, frozen=True):
     staging: str
     folder: str
     title: str
@@ -20,12 +20,12 @@ class Finalize(Struct, frozen=True):
         return f"<Finalize {self.staging}>"
 
 
-class Working(Struct, frozen=True, tag=True):
+class StepProgress(Struct, frozen=True, tag=True):
     step: str
     fraction: float | None
 
 
-class Published(Struct, frozen=True, tag=True):
+class Finalized(Struct, frozen=True, tag=True):
     storage: str
     repaired: bool
     warnings: list[str]
@@ -34,17 +34,17 @@ class Published(Struct, frozen=True, tag=True):
     route_reason: str | None
 
 
-class Lost(Struct, frozen=True, tag=True):
+class StagingGone(Struct, frozen=True, tag=True):
     """What was fetched is gone, though its drive is there."""
 
     reason: str
 
 
-class DriveLeft(Struct, frozen=True, tag=True):
+class DriveGone(Struct, frozen=True, tag=True):
     """A marker went missing, so any failure says nothing of the download."""
 
 
-class Faulted(Struct, frozen=True, tag=True):
+class FinalizeFailure(Struct, frozen=True, tag=True):
     cause: Cause
     reason: str
     may_pass: bool  # whether to wait and try again
@@ -52,4 +52,4 @@ class Faulted(Struct, frozen=True, tag=True):
     is_wrong_content: bool = False
 
 
-Result = Published | Lost | DriveLeft | Faulted
+FinalizeResult = Finalized | StagingGone | DriveGone | FinalizeFailure

@@ -6,10 +6,10 @@ from dataclasses import replace
 import apsw
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.grabber import LONGEST_WAIT
+from nooklet.actors.grabber import MAX_RETRY_DELAY
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness.plans import Plans
 from nooklet.actors.liveness.rules import Backlog
-from nooklet.actors.queue.board import Board
 from nooklet.actors.searching.indexers import Indexers
 from nooklet.runtime import mailbox
 from nooklet.runtime.database import Database
@@ -56,11 +56,11 @@ class Backlogs:
         database: Database,
         configuration: Configuration,
         supervisor: Supervisor,
-        board: Board,
+        live_status: LiveStatus,
         indexers: Indexers,
     ) -> None:
         self._database, self._configuration, self._supervisor = database, configuration, supervisor
-        self._board, self._indexers, self._plans = board, indexers, Plans()
+        self._live_status, self._indexers, self._plans = live_status, indexers, Plans()
         self._videos = videos.Workload(0, None, recount_at=0.0)
         self._last_postponed: Download | None = None
 
@@ -80,9 +80,9 @@ class Backlogs:
             return loads, [_usenet(db), *stages, self._youtube(db, now), *self._plans.look(db, now)]
 
         loads, (usenet, *stages, youtube, requests, searches) = await database.read(read)
-        hold = self._board.hold
+        hold = self._live_status.hold
         # ffmpeg reports nothing while it merges, and is stopped if it goes silent.
-        is_merging = any(progress.is_merging for progress in self._board.videos.values())
+        is_merging = any(progress.is_merging for progress in self._live_status.videos.values())
         return [
             replace(
                 usenet,
@@ -151,7 +151,7 @@ def _mylar(db: apsw.Connection) -> Backlog:
 
 def _awaits_limit(held: downloads.HeldUp, now: float) -> bool:
     """Whether it is a link whose indexer has asked for a rest. That is a schedule, and no stall."""
-    return held.stage == "grabbing" and (held.retry_at or 0) > now + LONGEST_WAIT
+    return held.stage == "grabbing" and (held.retry_at or 0) > now + MAX_RETRY_DELAY
 
 
 def _stages(db: apsw.Connection, now: float) -> Iterator[Backlog]:

@@ -11,7 +11,7 @@ from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.backlogs import Backlogs
 from nooklet.actors.liveness.rules import Backlog, Finding, Limits, Worker
 from nooklet.actors.messages import Announcement
-from nooklet.actors.pool.outages import Outages
+from nooklet.actors.pool.client import ServerOutages
 from nooklet.runtime import dead_letters, heartbeat, logs
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.database import Database
@@ -41,7 +41,7 @@ class Monitor:
         settings: Settings,
         supervisor: Supervisor,
         backlogs: Backlogs,
-        outages: Outages,
+        outages: ServerOutages,
     ) -> None:
         self.interval = settings.health_interval
         self.changed = Doorbell()  # for the Kuma push

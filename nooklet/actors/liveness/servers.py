@@ -5,9 +5,8 @@ import math
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.pool.outages import Outage
-from nooklet.actors.queue.board import Board
+from nooklet.actors.live_status import LiveStatus
+from nooklet.actors.pool.client import PoolClient, ServerOutage
 from nooklet.actors.requests.owner import Requests
 from nooklet.runtime.database import Database
 from nooklet.runtime.heartbeat import Heartbeat
@@ -22,11 +21,11 @@ class ServerWatch:
         database: Database,
         configuration: Configuration,
         pool: PoolClient,
-        board: Board,
+        live_status: LiveStatus,
         requests: Requests,
     ) -> None:
         self._database, self._configuration = database, configuration
-        self._board, self._requests = board, requests
+        self._live_status, self._requests = live_status, requests
         self._pool, self._outages = pool, pool.outages
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -34,9 +33,9 @@ class ServerWatch:
             nursery.start_soon(pulse.keep_beating)
             nursery.start_soon(self._follow_settings)
             nursery.start_soon(self._announce)
-            retrying: set[Outage] = set()
+            retrying: set[ServerOutage] = set()
             while True:
-                await self._pool.pass_on_outages()
+                await self._pool.send_outages()
                 now, soonest = trio.current_time(), math.inf
                 for server, outage in self._outages.current.items():
                     if outage.retry_at > now:
@@ -46,7 +45,7 @@ class ServerWatch:
                         nursery.start_soon(self._retry, server, outage, retrying)
                 await self._outages.changed.wait(soonest - now)
 
-    async def _retry(self, server: Server, outage: Outage, retrying: set[Outage]) -> None:
+    async def _retry(self, server: Server, outage: ServerOutage, retrying: set[ServerOutage]) -> None:
         self._outages.keep_only(self._configuration.current.servers)  # a probe may outlast its settings
         try:
             if server in self._outages.current:
@@ -65,5 +64,5 @@ class ServerWatch:
     async def _announce(self) -> None:
         while True:
             await self._outages.seen_working.wait()
-            self._board.set_hold(None)
+            self._live_status.set_hold(None)
             await self._requests.carry_on("servers")

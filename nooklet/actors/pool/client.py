@@ -1,16 +1,164 @@
-"""The main process's handle on the pool."""
+"""The main process's record of the news servers that are down. It outlives each pool process.
+
+The main process's handle on the pool.
+
+Charging the bytes of one transfer or probe to the accounts that they came from.
+"""
 
 import contextlib
+import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
+import apsw
 import trio
 
-from nooklet.actors.pool.outages import Outages
-from nooklet.actors.pool.protocol import Allow, Choose, LimitSpeed, Order, Outcome, Report, Stop
-from nooklet.runtime.clock import MINUTE
+from nooklet.actors.pool.protocol import (
+    ChooseVideos,
+    JobOutcome,
+    JobReport,
+    LimitSpeed,
+    PoolOrder,
+    SetAllowances,
+    StopJob,
+)
+from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.link import STARTUP_PATIENCE, Link, LinkBroken, spawn
+from nooklet.runtime.transaction import Transaction
+from nooklet.settings import Settings
+from nooklet.store import traffic
+from nooklet.usenet.nntp.states import ServerChange, identity
+from nooklet.usenet.nntp.troubles import ServerFault, Trouble
+from nooklet.usenet.servers import Server
+
+_LONG_DELAY = 10 * MINUTE
+_RELAPSE_WINDOW = 2 * HOUR
+_STRICT_RETRIES = 10  # then jobs may try the server, since the fault may lie with one release
+_LOGIN_SPACING = MINUTE  # between the logins that people ask for
+
+log = logging.getLogger(__name__)
+
+
+def retry_delay(trouble: Trouble, failed_retries: int, relapses: int) -> float:
+    """Seconds until a server is tried again. One that passes its retries and then fails jobs waits longer."""
+    longest = HOUR if trouble is Trouble.LOGIN else min(6 * trouble.rest, _LONG_DELAY)
+    delay = min(trouble.rest * 2.0 ** min(failed_retries, 10), longest)
+    return min(delay * 2.0 ** min(relapses, 10), max(longest, _LONG_DELAY))
+
+
+@dataclass(eq=False)
+class ServerOutage:
+    """Times are Trio's, so setting the clock changes none."""
+
+    fault: ServerFault
+    unanswered: str | None = None  # the command that showed the server to be silent
+    relapses: int = 0  # outages before this one, with no article in between
+    failed_retries: int = 0
+    retry_at: float = 0.0
+    asked_at: float = -math.inf  # of the last retry that a person asked for, which may be still to come
+
+    @property
+    def command_to_answer(self) -> str | None:
+        """What the next retry asks, beside the usual test."""
+        return self.unanswered if self.failed_retries < _STRICT_RETRIES else None
+
+    def schedule(self) -> None:
+        delay = retry_delay(self.fault.trouble, self.failed_retries, self.relapses)
+        self.retry_at = trio.current_time() + delay
+
+
+class ServerOutages:
+    def __init__(self) -> None:
+        self.current: dict[Server, ServerOutage] = {}  # by identity
+        self.recoveries = 0
+        self.changed = Doorbell()  # for the task that retries
+        self.seen_working = Doorbell()  # a server that was down, or that has not been used since the start
+        self._working: set[Server] = set()
+        self._ended: dict[Server, tuple[float, ServerOutage]] = {}  # until that server gives an article
+        self._untold: dict[Server, ServerChange] = {}  # to the pool
+        self._asked_for: set[ServerOutage] = set()
+        self._answered = trio.lowlevel.ParkingLot()
+
+    def faults(self) -> list[ServerFault]:
+        return [outage.fault for outage in self.current.values()]
+
+    def note_report(self, change: ServerChange) -> None:
+        """Record what the pool found: that a server is down, or gave an article."""
+        server = change.server
+        ended_at, earlier = self._ended.pop(server, (-math.inf, None))
+        if (fault := change.fault()) is None:
+            self.note_working(server)
+        elif server not in self.current:
+            self.current[server] = outage = ServerOutage(fault, change.unanswered)
+            if earlier and trio.current_time() - ended_at < _RELAPSE_WINDOW:
+                outage.relapses, outage.asked_at = earlier.relapses + 1, earlier.asked_at
+            outage.schedule()
+            self._working.discard(server)
+            self.changed.ring()
+            log.warning("%s", fault)
+
+    def note_working(self, server: Server) -> None:
+        """Record that a server has answered a job, a retry or a test."""
+        if (server := identity(server)) in self.current:
+            self._ended[server] = trio.current_time(), self._end(server)
+            self.recoveries += 1
+            log.info("The news server %s is back.", server.address)
+        if server not in self._working:
+            self._working.add(server)
+            self.seen_working.ring()
+
+    def note_failed_retry(self, outage: ServerOutage, fault: ServerFault) -> None:
+        if self.current.get(server := identity(fault.server)) is outage:
+            outage.fault, outage.failed_retries = fault, outage.failed_retries + 1
+            outage.schedule()
+            self._untold[server] = ServerChange.of(fault)
+            self._settle(outage)
+
+    def keep_only(self, servers: Collection[Server]) -> None:
+        """Forget the servers that were removed or changed."""
+        kept = set(map(identity, servers))
+        for server in self.current.keys() - kept:
+            self._end(server)
+        self._working &= kept
+        self._ended = {server: each for server, each in self._ended.items() if server in kept}
+
+    def retry_now(self) -> None:
+        """Try the servers now, as a person asks. A refused login is still tried at most once a minute."""
+        now = trio.current_time()
+        for outage in self.current.values():
+            if outage.asked_at <= now:
+                spacing = _LOGIN_SPACING if outage.fault.trouble is Trouble.LOGIN else 0.0
+                outage.asked_at = max(now, outage.asked_at + spacing)
+            outage.retry_at = min(outage.retry_at, outage.asked_at)
+            if outage.retry_at <= now:
+                self._asked_for.add(outage)
+        self.changed.ring()
+
+    async def wait_for_retries(self) -> None:
+        """Returns once the retries that a person asked for have ended."""
+        while self._asked_for:
+            await self._answered.park()
+
+    def take_untold(self) -> ServerChange | None:
+        return self._untold.popitem()[1] if self._untold else None
+
+    def tell_anew(self) -> None:
+        """A new pool process knows nothing."""
+        self._untold = {server: ServerChange.of(outage.fault) for server, outage in self.current.items()}
+
+    def _end(self, server: Server) -> ServerOutage:
+        self._untold[server] = ServerChange(server)
+        self._settle(outage := self.current.pop(server))
+        return outage
+
+    def _settle(self, outage: ServerOutage) -> None:
+        self._asked_for.discard(outage)
+        self._answered.unpark_all()
+        self.changed.ring()
+
 
 IDLE_SECONDS = 2 * MINUTE  # longer than the link's patience, so that it hides no hung process
 _LAST_CHECKPOINT_PATIENCE = 2.0
@@ -21,11 +169,11 @@ class PoolClient:
     """It outlives each pool process, and finds the one that was started last."""
 
     def __init__(self) -> None:
-        self.outages = Outages()
+        self.outages = ServerOutages()
         self._link: Link | None = None
         self._is_asleep, self._alarm = False, trio.Event()
         self._speed_limit = 0
-        self._last: dict[str, Report | None] = {}  # of each job that is being followed
+        self._last: dict[str, JobReport | None] = {}  # of each job that is being followed
         self._change = trio.lowlevel.ParkingLot()
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -52,16 +200,18 @@ class PoolClient:
             if self._link:
                 await _tell(self._link, LimitSpeed(bytes_per_second))
 
-    async def steer(self, word: Allow | Choose) -> None:
+    async def steer(self, word: SetAllowances | ChooseVideos) -> None:
         if self._link:
             await _tell(self._link, word)
 
-    async def pass_on_outages(self) -> None:
+    async def send_outages(self) -> None:
         """Tell the pool what has changed about the servers. One that sleeps is told when it starts."""
         while self._link and (change := self.outages.take_untold()):
             await _tell(self._link, change)
 
-    async def carry_out(self, order: Order, stop: trio.Event, on_report: Callable[[Report], None]) -> Outcome:
+    async def carry_out(
+        self, order: PoolOrder, stop: trio.Event, on_report: Callable[[JobReport], None]
+    ) -> JobOutcome:
         """Raises LinkBroken if the pool dies. Cancelled, it lets the pool journal its progress first."""
         with trio.move_on_after(_RETRY_PATIENCE):
             await self.outages.wait_for_retries()
@@ -73,7 +223,7 @@ class PoolClient:
         self._last[order.job_id] = outcome = None
         try:
             with trio.CancelScope(shield=True):  # half an order would end the other jobs too
-                await self.pass_on_outages()
+                await self.send_outages()
                 await link.send(order)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._pass_on_stop, link, order, stop)
@@ -83,7 +233,7 @@ class PoolClient:
             if outcome is None:
                 with trio.move_on_after(_LAST_CHECKPOINT_PATIENCE, shield=True):
                     with contextlib.suppress(LinkBroken):
-                        await link.send(Stop(order.job_id))
+                        await link.send(StopJob(order.job_id))
                         await self._follow(link, order, on_report)
             raise
         finally:
@@ -92,7 +242,9 @@ class PoolClient:
             raise LinkBroken("the process died")
         return outcome
 
-    async def _follow(self, link: Link, order: Order, on_report: Callable[[Report], None]) -> Outcome | None:
+    async def _follow(
+        self, link: Link, order: PoolOrder, on_report: Callable[[JobReport], None]
+    ) -> JobOutcome | None:
         while True:
             report, self._last[order.job_id] = self._last[order.job_id], None
             if report:
@@ -103,9 +255,9 @@ class PoolClient:
                 return None
             await self._change.park()
 
-    async def _pass_on_stop(self, link: Link, order: Order, stop: trio.Event) -> None:
+    async def _pass_on_stop(self, link: Link, order: PoolOrder, stop: trio.Event) -> None:
         await stop.wait()
-        await _tell(link, Stop(order.job_id))
+        await _tell(link, StopJob(order.job_id))
 
     async def _converse(self, link: Link) -> None:
         """Returns when the pool has been idle for long enough."""
@@ -116,7 +268,7 @@ class PoolClient:
             while not self._is_asleep:
                 self._change.unpark_all()
                 with trio.move_on_after(IDLE_SECONDS) as quiet:
-                    report: Report = await link.receive(Report)
+                    report: JobReport = await link.receive(JobReport)
                     for change in report.servers:
                         self.outages.note_report(change)
                     if report.job_id in self._last:  # progress is lossy, and an outcome comes last
@@ -131,3 +283,27 @@ class PoolClient:
 async def _tell(link: Link, word: object) -> None:
     with trio.CancelScope(shield=True), contextlib.suppress(LinkBroken):
         await link.send(word)
+
+
+class TrafficMeter:
+    def __init__(self) -> None:
+        self.received: Mapping[str, int] = {}  # by account key, as the pool last reported
+        self._saved: Mapping[str, int] = {}
+
+    def save(self, tx: Transaction) -> None:
+        received = self.received
+        for account, count in received.items():
+            if unsaved := count - self._saved.get(account, 0):
+                traffic.add(tx, account, unsaved)
+        tx.after_commit(lambda: setattr(self, "_saved", received))
+
+    def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
+        """How much it may take in all from each account that has a quota."""
+        return {
+            server.account_key: server.quota
+            - traffic.usage(db, server, now).charged
+            - settings.charged_elsewhere.get(server.account_key, 0)
+            + self._saved.get(server.account_key, 0)
+            for server in settings.servers
+            if server.quota
+        }

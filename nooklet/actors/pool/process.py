@@ -10,21 +10,21 @@ from pathlib import Path
 import trio
 
 from nooklet.actors.pool.protocol import (
-    Allow,
-    Choose,
-    Fetch,
+    ChooseVideos,
     Fetched,
+    FetchOrder,
+    JobOutcome,
+    JobRejected,
+    JobReport,
     LimitSpeed,
-    Order,
-    Outcome,
+    PoolOrder,
     Postponed,
-    Probe,
-    Rejected,
-    Report,
-    Sampled,
-    Stop,
+    Probed,
+    ProbeOrder,
+    SelectionWidened,
+    SetAllowances,
+    StopJob,
     Stopped,
-    Widened,
 )
 from nooklet.runtime import child, logs
 from nooklet.runtime.clock import HOUR, MINUTE
@@ -47,7 +47,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Job:
+class _RunningJob:
     """What may change while an order is carried out."""
 
     allowances: dict[str, int]
@@ -71,23 +71,29 @@ class PoolProcess:
         self._tls = client_context()
         self._shared = Shared()
         self._one_transfer = trio.StrictFIFOLock()
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, _RunningJob] = {}
 
     async def serve(self) -> None:
-        transfer = Job({})
+        transfer = _RunningJob({})
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._link.keep_beating)
             while True:
                 word = await self._link.receive(
-                    Fetch | Probe | Choose | Stop | LimitSpeed | Allow | ServerChange
+                    FetchOrder
+                    | ProbeOrder
+                    | ChooseVideos
+                    | StopJob
+                    | LimitSpeed
+                    | SetAllowances
+                    | ServerChange
                 )
                 if isinstance(word, LimitSpeed):
                     self._shared.throttle.set_limit(word.bytes_per_second)
                 elif isinstance(word, ServerChange):
                     self._shared.servers[word.server].apply(word)
-                elif isinstance(word, Order):
-                    self._jobs[word.job_id] = job = Job(word.allowances)
-                    if isinstance(word, Fetch):
+                elif isinstance(word, PoolOrder):
+                    self._jobs[word.job_id] = job = _RunningJob(word.allowances)
+                    if isinstance(word, FetchOrder):
                         transfer.stop.cancel()
                         transfer = job
                     nursery.start_soon(self._take_on, word, job)
@@ -95,11 +101,11 @@ class PoolProcess:
                     _steer(self._jobs[word.job_id], word)
                 del word
 
-    async def _take_on(self, order: Order, job: Job) -> None:
+    async def _take_on(self, order: PoolOrder, job: _RunningJob) -> None:
         logs.job.set(order.job_id)
         for secret in (*order.passwords, *(server.password for server in order.servers)):
             logs.conceal(secret)
-        if isinstance(order, Probe):
+        if isinstance(order, ProbeOrder):
             await self._carry_out(order, job)
         else:
             async with self._one_transfer:
@@ -107,13 +113,13 @@ class PoolProcess:
         if self._jobs.get(order.job_id) is job:
             del self._jobs[order.job_id]
 
-    async def _carry_out(self, order: Order, job: Job) -> None:
+    async def _carry_out(self, order: PoolOrder, job: _RunningJob) -> None:
         transfer = await trio.to_thread.run_sync(self._prepare, order)
         transfer.pool.allow(job.allowances)
 
-        def report(outcome: Outcome | None = None) -> Report:
+        def report(outcome: JobOutcome | None = None) -> JobReport:
             received, servers = transfer.pool.received_by_account(), self._shared.servers.take_changes()
-            return Report(
+            return JobReport(
                 order.job_id, transfer.progress(), received, transfer.route, job.offer, outcome, servers
             )
 
@@ -123,44 +129,44 @@ class PoolProcess:
                 await self._link.send(report())
                 await job.news.wait(REPORT_INTERVAL)
 
-        outcome: Outcome = Stopped()
+        outcome: JobOutcome = Stopped()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_reporting, ended := trio.Event())
             with job.stop, order.markers.guarding():
                 outcome = await (
-                    _finding_of(transfer, job) if isinstance(order, Probe) else _outcome_of(transfer)
+                    _run_probe(transfer, job) if isinstance(order, ProbeOrder) else _run_fetch(transfer)
                 )
             ended.set()
             job.news.ring()
         await self._link.send(report(outcome))
 
-    def _prepare(self, order: Order) -> Transfer:
+    def _prepare(self, order: PoolOrder) -> Transfer:
         listing = nzb.Nzb.unpack(order.compressed_nzb)
-        wish = Wish(order.title, order.passwords, order.videos if isinstance(order, Fetch) else ())
+        wish = Wish(order.title, order.passwords, order.videos if isinstance(order, FetchOrder) else ())
         return Transfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
 
 
-def _steer(job: Job, word: Choose | Stop | Allow) -> None:
+def _steer(job: _RunningJob, word: ChooseVideos | StopJob | SetAllowances) -> None:
     match word:
-        case Choose(_, videos):
+        case ChooseVideos(_, videos):
             job.chosen = videos
             job.has_chosen.set()
-        case Allow(_, allowances):
+        case SetAllowances(_, allowances):
             job.allowances = allowances
-        case Stop():
+        case StopJob():
             job.stop.cancel()
 
 
-async def _outcome_of(transfer: Transfer) -> Outcome:
-    async def fetch() -> Outcome:
+async def _run_fetch(transfer: Transfer) -> JobOutcome:
+    async def fetch() -> JobOutcome:
         return Fetched((await transfer.run()).damaged)
 
     return await _explained(fetch(), transfer)
 
 
-async def _finding_of(transfer: Transfer, job: Job) -> Outcome:
-    async def sample() -> Outcome:
-        return Sampled(await transfer.probe(job.choose))
+async def _run_probe(transfer: Transfer, job: _RunningJob) -> JobOutcome:
+    async def sample() -> JobOutcome:
+        return Probed(await transfer.probe(job.choose))
 
     try:
         return await _explained(sample(), transfer)
@@ -170,7 +176,7 @@ async def _finding_of(transfer: Transfer, job: Job) -> Outcome:
         return Postponed(Cause.INFRASTRUCTURE, reason, MINUTE, affects_all=False)
 
 
-async def _explained(work: Awaitable[Outcome], transfer: Transfer) -> Outcome:
+async def _explained(work: Awaitable[JobOutcome], transfer: Transfer) -> JobOutcome:
     try:
         return await work
     except* (ServerFault, Unanswered, TakesWhole, ContentFault, OSError) as group:
@@ -181,12 +187,12 @@ async def _explained(work: Awaitable[Outcome], transfer: Transfer) -> Outcome:
         case Unanswered():
             return _step_aside(error.fault, is_down=transfer.pool.is_down(error.fault.server))
         case TakesWhole():
-            return Widened(str(error))
+            return SelectionWidened(str(error))
         case OSError():
             fault = disk_fault(error)
             affects_all = await _is_of_whole_drive(error, transfer.folder.parent)
             return Postponed(fault.cause, str(fault), 10.0 if affects_all else MINUTE, affects_all)
-    return Rejected(
+    return JobRejected(
         str(error),
         keep_data=isinstance(error, PasswordFault),
         is_wrong_content=isinstance(error, WrongContent),

@@ -14,7 +14,7 @@ class Guarded(Struct, frozen=True, kw_only=True):
     markers: Markers = Markers()  # no folder is created on a drive that lacks its marker
 
 
-class Order(Guarded, frozen=True, tag=True):
+class PoolOrder(Guarded, frozen=True, tag=True):
     job_id: str
     compressed_nzb: bytes
     staging: str
@@ -27,22 +27,22 @@ class Order(Guarded, frozen=True, tag=True):
         return f"<{type(self).__name__} {self.job_id}>"
 
 
-class Fetch(Order, frozen=True):
+class FetchOrder(PoolOrder, frozen=True):
     """A download's transfer. It ends the one before it."""
 
     videos: list[str] = []  # none means the whole release
 
 
-class Probe(Order, frozen=True):
+class ProbeOrder(PoolOrder, frozen=True):
     """Only the steps before the bulk. Once its reports have an `offer`, it waits for Choose."""
 
 
-class Choose(Struct, frozen=True, tag=True):
+class ChooseVideos(Struct, frozen=True, tag=True):
     job_id: str
     videos: list[str]
 
 
-class Stop(Struct, frozen=True, tag=True):
+class StopJob(Struct, frozen=True, tag=True):
     """End it between articles, and keep its progress."""
 
     job_id: str
@@ -52,7 +52,7 @@ class LimitSpeed(Struct, frozen=True, tag=True):
     bytes_per_second: int  # 0 is none
 
 
-class Allow(Struct, frozen=True, tag=True):
+class SetAllowances(Struct, frozen=True, tag=True):
     job_id: str
     allowances: dict[str, int]  # the bytes that it may take in all, by account key
 
@@ -61,11 +61,11 @@ class Fetched(Struct, frozen=True, tag=True):
     damaged: bool
 
 
-class Sampled(Struct, frozen=True, tag=True):
+class Probed(Struct, frozen=True, tag=True):
     sight: Sight
 
 
-class Widened(Struct, frozen=True, tag=True):
+class SelectionWidened(Struct, frozen=True, tag=True):
     """The chosen videos cannot be had without the rest, for which there may be no room."""
 
     reason: str
@@ -81,7 +81,7 @@ class Postponed(Struct, frozen=True, tag=True):
     awaits_server: bool = False  # it needs one that is down or used up, while others work
 
 
-class Rejected(Struct, frozen=True, tag=True):
+class JobRejected(Struct, frozen=True, tag=True):
     reason: str
     keep_data: bool = False
     is_wrong_content: bool = False
@@ -91,10 +91,10 @@ class Stopped(Struct, frozen=True, tag=True):
     pass
 
 
-Outcome = Fetched | Sampled | Widened | Postponed | Rejected | Stopped
+JobOutcome = Fetched | Probed | SelectionWidened | Postponed | JobRejected | Stopped
 
 
-class Report(Struct, frozen=True):
+class JobReport(Struct, frozen=True):
     """Sent a few times a second. The last one of a job has its outcome."""
 
     job_id: str
@@ -102,5 +102,5 @@ class Report(Struct, frozen=True):
     received: dict[str, int]  # bytes off the wire in this run, by account key
     route: Route | None = None  # as expected, once it is planned
     offer: list[str] = []  # the videos that a probe may choose from
-    outcome: Outcome | None = None
+    outcome: JobOutcome | None = None
     servers: list[ServerChange] = []  # found by any job since the last report, and never repeated

@@ -12,7 +12,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.messages import FetchNzb
-from nooklet.actors.queue import lifecycle, steering
+from nooklet.actors.queue import commands, lifecycle
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.services import mylar
@@ -26,7 +26,7 @@ from nooklet.usenet.nzb_process import Summary
 from nooklet.usenet.transfer.tally import Progress
 
 UNNAMED = "Unnamed download"
-MOST_QUEUED = 10_000
+MAX_QUEUED = 10_000
 
 
 class QueueFull(InfrastructureFault):
@@ -34,7 +34,7 @@ class QueueFull(InfrastructureFault):
 
 
 @dataclass(frozen=True)
-class HeadStart:
+class Prefetch:
     """What a probe has fetched and decided."""
 
     staging: str
@@ -58,28 +58,30 @@ class Submission:
     destination: Destination | None = None  # None leaves it in the finished folder for the caller
     binding: Binding | None = None
     request_id: int | None = None
-    head_start: HeadStart | None = None  # from a probe of this same NZB
+    prefetch: Prefetch | None = None  # from a probe of this same NZB
 
 
 @dataclass(frozen=True)
-class Checked:
+class ValidSubmission:
     name: str
     passwords: list[str] = field(repr=False)
     size: int = 0
     sealed_nzb: bytes | None = None  # None while there is only an address
 
 
-async def check(submission: Submission, vault: Vault) -> Checked:
+async def validate(submission: Submission, vault: Vault) -> ValidSubmission:
     """Raises ContentFault for anything but a usable NZB or address."""
     if submission.url is not None:
         if not re.match(r"https?://[^/\s]", submission.url, re.I):
             raise ContentFault("The address of an NZB must begin with http:// or https://.")
         name = split_job_name(submission.name)[0]
-        return Checked(
+        return ValidSubmission(
             name or link_names.name_of(submission.url), _passwords(submission.name, submission.password)
         )
     listing, name, passwords = await read_nzb(submission.upload, submission.name, submission.password)
-    return Checked(name, passwords, listing.size, await trio.to_thread.run_sync(vault.seal, listing.packed))
+    return ValidSubmission(
+        name, passwords, listing.size, await trio.to_thread.run_sync(vault.seal, listing.packed)
+    )
 
 
 async def read_nzb(
@@ -92,15 +94,15 @@ async def read_nzb(
     return listing, split_job_name(name)[0] or title or UNNAMED, passwords
 
 
-def require_place(db: apsw.Connection) -> None:
-    if downloads.count_open(db) >= MOST_QUEUED:
+def require_queue_not_full(db: apsw.Connection) -> None:
+    if downloads.count_open(db) >= MAX_QUEUED:
         raise QueueFull(
-            f"The queue is at its limit of {MOST_QUEUED:,} downloads: some must end, or be removed."
+            f"The queue is at its limit of {MAX_QUEUED:,} downloads: some must end, or be removed."
         )
 
 
-def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Vault) -> Download:
-    require_place(tx.db)
+def enqueue(tx: Transaction, submission: Submission, checked: ValidSubmission, vault: Vault) -> Download:
+    require_queue_not_full(tx.db)
     in_line = State.QUEUED if checked.sealed_nzb else State.GRABBING
     download = Download(
         id=secrets.token_hex(8),
@@ -120,8 +122,8 @@ def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Va
         from_mylar=not submission.destination and mylar.is_its_link(submission.url or ""),
         added_at=tx.now,
     )
-    if submission.head_start:
-        download = _adopt(download, submission.head_start)
+    if submission.prefetch:
+        download = _adopt(download, submission.prefetch)
     downloads.save(tx, download)
     sources.create(tx, vault, download.id, submission.url)
     sources.add_passwords(tx, vault, download.id, checked.passwords)
@@ -133,7 +135,7 @@ def enqueue(tx: Transaction, submission: Submission, checked: Checked, vault: Va
     return download
 
 
-def complete(tx: Transaction, download: Download, checked: Checked, vault: Vault) -> None:
+def attach_nzb(tx: Transaction, download: Download, checked: ValidSubmission, vault: Vault) -> None:
     """Give a download the NZB from its address. A name that its caller chose stays."""
     assert checked.sealed_nzb is not None
     is_provisional = download.is_name_provisional or download.name == UNNAMED
@@ -141,29 +143,29 @@ def complete(tx: Transaction, download: Download, checked: Checked, vault: Vault
     sources.set_nzb(tx, download.id, checked.sealed_nzb)
     sources.add_passwords(tx, vault, download.id, checked.passwords)
     if download.state is State.GRABBING:
-        download = lifecycle.step(download, State.QUEUED)
+        download = lifecycle.transition(download, State.QUEUED)
     downloads.save(
         tx, replace(lifecycle.end_wait(download), name=name, total_bytes=checked.size, awaits_nzb=False)
     )
 
 
-def revise(tx: Transaction, download: Download, submission: Submission, vault: Vault) -> None:
+def resubmit(tx: Transaction, download: Download, submission: Submission, vault: Vault) -> None:
     if download.imported_at:
         return
     sources.add_passwords(tx, vault, download.id, _passwords(submission.name, submission.password))
     download = replace(download, destination=_as_json(submission.destination))
     downloads.save(tx, download)
     if download.reason:
-        steering.try_again(tx, download)
+        commands.retry(tx, download)
 
 
 def _is_admin(db: apsw.Connection, user_id: int) -> bool:
     return (user := users.get(db, user_id)) is not None and user.is_admin
 
 
-def _adopt(download: Download, start: HeadStart) -> Download:
+def _adopt(download: Download, start: Prefetch) -> Download:
     return replace(
-        lifecycle.advance(download, start.progress, start.seconds),
+        lifecycle.with_progress(download, start.progress, start.seconds),
         staging=start.staging,
         probe_folder=Path(start.staging).name,
         route=start.route,

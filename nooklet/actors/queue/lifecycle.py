@@ -1,10 +1,12 @@
 """A download's states, and the steps between them. Every function is pure."""
 
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from nooklet.runtime.faults import Cause
+from nooklet.settings import Settings
 from nooklet.store.downloads import Download, State
 from nooklet.usenet.transfer.tally import Progress
 
@@ -28,34 +30,34 @@ NEXT_STATES = {
 }
 
 
-class NotAllowed(Exception):
+class ActionNotAllowed(Exception):
     """The download's state does not allow this step."""
 
 
-def step(download: Download, state: State, **changes: Any) -> Download:
+def transition(download: Download, state: State, **changes: Any) -> Download:
     """Enter `state`. The reason for an earlier wait does not come along."""
     if state not in {*NEXT_STATES[download.state], State.REMOVING}:
-        raise NotAllowed(f"A download that is {download.state} cannot become {state}.")
+        raise ActionNotAllowed(f"A download that is {download.state} cannot become {state}.")
     return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
 
 
 def pause(download: Download) -> Download:
     if download.state is State.PAUSED and download.retry_at:  # it was parked, and would have gone on
         return end_wait(download)
-    return step(download, State.PAUSED)
+    return transition(download, State.PAUSED)
 
 
 def resume(download: Download) -> Download:
     if download.state is not State.PAUSED:
-        raise NotAllowed(f"A download that is {download.state} cannot be resumed.")
-    return step(download, _in_line(download), interruptions=0)
+        raise ActionNotAllowed(f"A download that is {download.state} cannot be resumed.")
+    return transition(download, _in_line(download), interruptions=0)
 
 
 def retry(download: Download, position: int) -> Download:
     """A failed download joins the end of the queue, with whatever data was kept for it."""
     if not download.staging:
         download = without_data(download)
-    return step(
+    return transition(
         download, _in_line(download), position=position, finished_at=None, closed_at=None, interruptions=0
     )
 
@@ -78,7 +80,7 @@ def end_wait(download: Download) -> Download:
 
 
 def fail(download: Download, cause: Cause, reason: str, now: float) -> Download:
-    return step(download, State.FAILED, cause=cause, reason=reason, finished_at=now, closed_at=now)
+    return transition(download, State.FAILED, cause=cause, reason=reason, finished_at=now, closed_at=now)
 
 
 def interrupt(download: Download, *, always_park: bool = False) -> Download:
@@ -89,11 +91,11 @@ def interrupt(download: Download, *, always_park: bool = False) -> Download:
     elif always_park:
         reason = "Its transfer was cut off, and Nooklet is set to pause a download after that."
     else:
-        return step(download, State.QUEUED, interruptions=count, keeps_turn=True)
-    return step(download, State.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason)
+        return transition(download, State.QUEUED, interruptions=count, keeps_turn=True)
+    return transition(download, State.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason)
 
 
-def advance(download: Download, progress: Progress, seconds: float) -> Download:
+def with_progress(download: Download, progress: Progress, seconds: float) -> Download:
     """Record a transfer's progress."""
     download = replace(download, transfer_seconds=download.transfer_seconds + seconds)
     if not progress.wanted_bytes:
@@ -108,3 +110,13 @@ def advance(download: Download, progress: Progress, seconds: float) -> Download:
         strip=progress.strip,
         interruptions=0 if progress.articles_done > download.articles_done else download.interruptions,
     )
+
+
+def has_old_work_folder(download: Download, settings: Settings) -> bool:
+    return download.staging is not None and Path(download.staging).parent != settings.work_dir
+
+
+def has_old_finished_folder(download: Download, settings: Settings) -> bool:
+    if download.folder is None:
+        return False
+    return settings.finished_dir not in Path(download.folder).parents[: 2 if download.category else 1]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 import apsw
 
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.steering import NoSuchDownload
+from nooklet.actors.queue.commands import NoSuchDownload
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.actors.requests.means import Means
 from nooklet.store.downloads import Download
 
@@ -17,6 +17,6 @@ async def clear(
     """Returns whether it found any new to remove. One that is moving into the library is left to finish."""
     found = [each for each in await means.database.read(find) if not each.removing]
     for download in found:
-        with contextlib.suppress(NoSuchDownload, NotAllowed):
+        with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
             await means.queue.remove(download.id, by=by)
     return bool(found)

@@ -9,7 +9,7 @@ from itertools import takewhile
 import apsw
 import trio
 
-from nooklet.actors.probing.findings import Undecided
+from nooklet.actors.prober import UndecidedRelease
 from nooklet.actors.requests import blocking, lesser, surveys
 from nooklet.actors.requests.blocking import Knowledge
 from nooklet.actors.requests.lesser import SetAside
@@ -83,9 +83,9 @@ async def hunt(
     except Fault as fault:
         return Scanned(str(fault))
     match outcome := await _try_in_turn(Trial(means, request, about, slot), usable, brief):
-        case Undecided(reason) if any(each.rejection == Code.NOT_A_PACK for each in ranked):
+        case UndecidedRelease(reason) if any(each.rejection == Code.NOT_A_PACK for each in ranked):
             return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
-        case Undecided(reason):
+        case UndecidedRelease(reason):
             return Outage(slot, reason)
         case _:
             return outcome
@@ -93,8 +93,8 @@ async def hunt(
 
 async def _try_in_turn(
     trial: Trial, usable: Sequence[Candidate], brief: _Brief
-) -> Setback | Undecided | None:
-    undecided: Undecided | None = None
+) -> Setback | UndecidedRelease | None:
+    undecided: UndecidedRelease | None = None
     failed_grabs: dict[str, list[Fault]] = defaultdict(list)  # by indexer
     too_large, last_reason, inspected, is_spent = float("inf"), "", 0, False
     for candidate in usable:
@@ -114,7 +114,7 @@ async def _try_in_turn(
                 too_large = release.size or too_large
             case Rejected(last_reason):
                 pass
-            case Undecided():
+            case UndecidedRelease():
                 undecided = undecided or outcome
             case Deferred(fault):
                 failed_grabs[release.indexer].append(fault)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.probing.prober import Prober
-from nooklet.actors.queue.owner import QueueOwner
+from nooklet.actors.prober import Prober
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.retries import Retries
 from nooklet.actors.scanner import Scanner
 from nooklet.actors.searching.indexers import Indexers
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class Means:
     database: Database
     configuration: Configuration
-    queue: QueueOwner
+    queue: DownloadQueue
     indexers: Indexers
     prober: Prober
     scanner: Scanner

@@ -6,8 +6,8 @@ from functools import partial
 
 import trio
 
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.steering import NoSuchDownload
+from nooklet.actors.queue.commands import NoSuchDownload
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.actors.requests.means import Means
 from nooklet.releases.plans.events import Mended, Restarted
 from nooklet.releases.plans.model import Setup
@@ -46,8 +46,8 @@ async def retry_downloads(means: Means, download_ids: Collection[str], *, by_per
             continue
         has_stopped = download.cause and not download.retry_at and download.state is not State.QUEUED
         if by_person or (has_stopped and not (is_pause_wanted and download.state is State.PAUSED)):
-            with contextlib.suppress(NoSuchDownload, NotAllowed):
-                await means.queue.try_again(download_id)
+            with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
+                await means.queue.retry(download_id)
 
 
 async def _watch_settings(means: Means) -> None:

@@ -7,10 +7,10 @@ import apsw
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.probing.findings import Dead, Undecided, Viable
-from nooklet.actors.queue.intake import QueueFull, Submission, require_place
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.steering import NoSuchDownload
+from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
+from nooklet.actors.queue.commands import NoSuchDownload
+from nooklet.actors.queue.intake import QueueFull, Submission, require_queue_not_full
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.actors.requests import blocking, stepping, surveys
 from nooklet.actors.requests.clearing import clear
 from nooklet.actors.requests.lesser import TAKEN, TRIED, SetAside
@@ -52,7 +52,7 @@ class Deferred:
     fault: Fault
 
 
-Outcome = Rejected | TooBig | Deferred | Undecided | Setback | None
+Outcome = Rejected | TooBig | Deferred | UndecidedRelease | Setback | None
 
 
 class Trial:
@@ -82,10 +82,12 @@ class Trial:
     async def _fetch(self, candidate: Candidate, slots: tuple[Slot, ...]) -> Outcome:
         release = candidate.release
         takes_part = self.slot.is_season and len(slots) < len(candidate.slots)
-        if not takes_part and not isinstance(room := await self._means.queue.room_for(release.size), Admit):
+        if not takes_part and not isinstance(
+            room := await self._means.queue.check_space(release.size), Admit
+        ):
             return await self._lacks_room(release, room)
         try:  # before a grab is spent on it
-            await self._means.database.read(require_place)
+            await self._means.database.read(require_queue_not_full)
         except QueueFull as full:
             await self._defer(release, str(full))
             return NoRoomYet(self.slot, str(full))
@@ -114,15 +116,15 @@ class Trial:
         async with self._means.prober.probe(
             nzb.content, release.name, password=nzb.password, choose=pack.choose if pack else None
         ) as finding:
-            if isinstance(finding, Dead):
+            if isinstance(finding, DeadRelease):
                 if finding.is_wrong_content:
                     await self._means.database.write(partial(self._block, release, finding))
                 return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)
-            if isinstance(finding, Undecided):
+            if isinstance(finding, UndecidedRelease):
                 self.probes -= finding.awaits_server  # or the same few would use up every pass
                 await self._defer(release, finding.reason)
                 return finding
-            if not isinstance(finding, Viable):
+            if not isinstance(finding, ViableRelease):
                 return await self._lacks_room(release, finding)
             if reason := await self._why_excluded(release, finding.fingerprint):
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
@@ -143,7 +145,9 @@ class Trial:
             await self._submit(release, nzb, finding, binding)
             return None
 
-    async def _submit(self, release: Release, nzb: FetchedNzb, finding: Viable, binding: Binding) -> None:
+    async def _submit(
+        self, release: Release, nzb: FetchedNzb, finding: ViableRelease, binding: Binding
+    ) -> None:
         holding, request_id = self._about.holding, self._request_id
 
         def record(tx: Transaction, download: Download) -> None:
@@ -167,7 +171,7 @@ class Trial:
             destination=self._means.configuration.destination(holding.destination_id),
             binding=binding,
             request_id=request_id,
-            head_start=finding.head_start,
+            prefetch=finding.prefetch,
         )
         await self._means.queue.add(submission, record)
 
@@ -185,7 +189,7 @@ class Trial:
 
         try:
             await self._means.queue.import_again(download_id, binding, record)
-        except (NoSuchDownload, NotAllowed):
+        except (NoSuchDownload, ActionNotAllowed):
             raise Refused("Its files have just been removed.") from None  # the next pass fetches it
         return None
 
@@ -251,7 +255,7 @@ class Trial:
             lambda tx: candidates.judge(tx, self._request_id, self.slot, release, "deferred", reason)
         )
 
-    def _block(self, release: Release, finding: Dead, tx: Transaction) -> None:
+    def _block(self, release: Release, finding: DeadRelease, tx: Transaction) -> None:
         entry = blocklist.Blocked(
             title_id=self._about.title.id,
             name=release.name,

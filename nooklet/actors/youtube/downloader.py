@@ -6,7 +6,7 @@ from functools import partial
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.queue.board import Board
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.youtube import outcomes, posting, resting, wanting
 from nooklet.actors.youtube.messages import CookiesChanged, ReconcileVideo
 from nooklet.actors.youtube.runner import Runner
@@ -28,9 +28,9 @@ log = logging.getLogger(__name__)
 class Downloader(Actor[CookiesChanged]):
     lane = Lane("youtube-downloads", accepts=(CookiesChanged,))
 
-    def __init__(self, database: Database, runner: Runner, staging: Staging, board: Board) -> None:
+    def __init__(self, database: Database, runner: Runner, staging: Staging, live_status: LiveStatus) -> None:
         super().__init__(database)
-        self._runner, self._staging, self._board = runner, staging, board
+        self._runner, self._staging, self._live_status = runner, staging, live_status
         self._rate_limits = 0
 
     async def handle(self, delivery: Delivery[CookiesChanged]) -> None:
@@ -71,7 +71,9 @@ class Downloader(Actor[CookiesChanged]):
         logs.job.set(download.id)
         log.info("Fetching the video %s", download.video_id)
         try:
-            fault = await Transfer(self.database, self._runner, self._staging, self._board, download).run()
+            fault = await Transfer(
+                self.database, self._runner, self._staging, self._live_status, download
+            ).run()
         except Exception as error:  # or this one download would crash the lane at every start
             log.exception("The download crashed")
             await self.database.write(partial(_fail_crashed, download.id, logs.describe(error)))

@@ -3,7 +3,7 @@
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.queue.board import Board
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.youtube import resting
 from nooklet.actors.youtube.downloader import Downloader
 from nooklet.actors.youtube.gallery import Gallery
@@ -27,7 +27,7 @@ _PREVIEWS_AT_ONCE = 2
 
 class YouTube:
     def __init__(
-        self, database: Database, configuration: Configuration, runner: Runner, board: Board
+        self, database: Database, configuration: Configuration, runner: Runner, live_status: LiveStatus
     ) -> None:
         self.runner, self._database = runner, database
         self._previews = trio.CapacityLimiter(_PREVIEWS_AT_ONCE)
@@ -38,7 +38,7 @@ class YouTube:
             Reconciler(database, configuration, shelves, gallery),
             Thumbnails(database, gallery),
             Subtitles(database, runner),
-            Downloader(database, runner, Staging(database, configuration), board),
+            Downloader(database, runner, Staging(database, configuration), live_status),
             Syncs(database, runner, shelves, show_files),
         )
         self.children = [ChildSpec(each.lane.name, each.run) for each in actors]

@@ -9,8 +9,8 @@ from pathlib import Path
 import apsw
 import trio
 
+from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.queue import room
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Blocked, Job
 from nooklet.runtime import durable
@@ -41,7 +41,7 @@ class Staging:
     def __init__(self, database: Database, configuration: Configuration) -> None:
         self._database, self._configuration = database, configuration
         self._root = root(configuration.current)
-        self._drives = room.Drives()
+        self._drives = disk_space.DiskGauge()
         self.turn = trio.Lock()  # held while a download starts, so that its folder is not being cleared
         self.in_use: str | None = None
         self._doorbell = Doorbell()
@@ -72,7 +72,7 @@ class Staging:
         theirs = await self._drives.look(settings.work_dir, settings.finished_dir)
         device = own[0].device
         shared = [] if isinstance(theirs, Blocked) else [disk for disk in theirs if disk.device == device]
-        others = await self._database.read(room.usenet_jobs) if shared else []
+        others = await self._database.read(disk_space.usenet_jobs) if shared else []
         job = Job(download.total_bytes, download.fetched_bytes, device=device)
         return capacity.admit(job, others, shared or own), device
 

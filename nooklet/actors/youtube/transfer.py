@@ -8,8 +8,8 @@ from functools import partial
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.queue import room
-from nooklet.actors.queue.board import Board
+from nooklet.actors import disk_space
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.youtube import learning, outcomes
 from nooklet.actors.youtube.runner import Runner
 from nooklet.actors.youtube.staging import Staging
@@ -32,9 +32,19 @@ log = logging.getLogger(__name__)
 
 class Transfer:
     def __init__(
-        self, database: Database, runner: Runner, staging: Staging, board: Board, download: Download
+        self,
+        database: Database,
+        runner: Runner,
+        staging: Staging,
+        live_status: LiveStatus,
+        download: Download,
     ) -> None:
-        self._database, self._runner, self._staging, self._board = database, runner, staging, board
+        self._database, self._runner, self._staging, self._live_status = (
+            database,
+            runner,
+            staging,
+            live_status,
+        )
         self._download = download
         self._progress: Progress | None = None
         self._furthest = download.fetched_bytes  # a retry that only gets back to here is no progress
@@ -44,7 +54,9 @@ class Transfer:
         try:
             markers, folder = await self._staging.require(), self._staging.folder(self._download)
             fault = await self._run(markers)
-            if await room.has_left(markers, folder.parent):  # so what went wrong says nothing of the video
+            if await disk_space.is_drive_gone(
+                markers, folder.parent
+            ):  # so what went wrong says nothing of the video
                 fault = None
                 await self._staging.require()
         except InfrastructureFault as away:
@@ -69,7 +81,7 @@ class Transfer:
             except Fault as error:
                 log.warning("%s", fault := error)
             finally:
-                self._board.show_video(self._download.id, None)
+                self._live_status.show_video(self._download.id, None)
                 nursery.cancel_scope.cancel()
         return fault
 
@@ -113,7 +125,7 @@ class Transfer:
             self._furthest = progress.done
             motion.note()
         self._progress = progress
-        self._board.show_video(self._download.id, progress)
+        self._live_status.show_video(self._download.id, progress)
 
     async def _stop_when_unwanted(self, scope: trio.CancelScope) -> None:
         download_id = self._download.id

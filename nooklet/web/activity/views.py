@@ -1,12 +1,12 @@
-"""From rows and live progress to what a viewer is shown. Every function but `read_scene` is pure."""
+"""From rows and live progress to what a viewer is shown. Every function but `read_queue_view` is pure."""
 
 from dataclasses import dataclass, field
 from typing import cast
 
 import apsw
 
-from nooklet.actors.queue.board import Board, Hold, Live
-from nooklet.actors.queue.outlook import outlook
+from nooklet.actors.live_status import LiveProgress, LiveStatus, QueueHold
+from nooklet.actors.status_messages import usenet_status
 from nooklet.actors.tree import Tree
 from nooklet.releases.questions import Question
 from nooklet.store import audit, downloads, queue_pauses, reviews
@@ -24,7 +24,7 @@ from nooklet.web.activity.models import (
     Summary,
 )
 
-_IDLE = Live()
+_IDLE = LiveProgress()
 _STATUSES: dict[State, Status] = {
     State.GRABBING: "queued",
     State.IN_REVIEW: "importing",
@@ -35,15 +35,15 @@ _STRIP, _REPAIRED_STRIP = (bytes.maketrans(bytes(range(4)), cells) for cells in 
 
 
 @dataclass(frozen=True)
-class Scene:
+class QueueView:
     """Everyone's queue at one moment. A viewer is a user's id, or EVERYONE."""
 
     downloads: list[Download]
     paused: set[int]
     names: dict[int, str]
     history_versions: dict[int, int]
-    live: dict[str, Live]
-    hold: Hold | None
+    live: dict[str, LiveProgress]
+    hold: QueueHold | None
     speed_limit: int
     questions: dict[str, Question] = field(default_factory=dict)  # of the downloads held for review
 
@@ -56,7 +56,7 @@ class Scene:
     def item(self, download: Download) -> Item:
         live = self.live.get(download.id, _IDLE)
         progress = live.progress or _saved_progress(download)
-        ahead = outlook(download, live, self.hold, queue_paused=download.is_stopped_by(self.paused))
+        ahead = usenet_status(download, live, self.hold, queue_paused=download.is_stopped_by(self.paused))
         fetching, question = download.state is State.FETCHING, self.questions.get(download.id)
         return Item(
             id=download.id,
@@ -113,12 +113,12 @@ class Scene:
         )
 
 
-async def read_scene(tree: Tree) -> Scene:
-    return await tree.database.read(lambda db: scene_in(db, tree, downloads.open_ones(db)))
+async def read_queue_view(tree: Tree) -> QueueView:
+    return await tree.database.read(lambda db: queue_view_of(db, tree, downloads.open_ones(db)))
 
 
-def scene_in(db: apsw.Connection, tree: Tree, rows: list[Download]) -> Scene:
-    board: Board = tree.board
+def queue_view_of(db: apsw.Connection, tree: Tree, rows: list[Download]) -> QueueView:
+    live_status: LiveStatus = tree.live_status
     names: dict[int, str] = dict(db.execute("SELECT id, name FROM users"))
     versions = {
         user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
@@ -127,8 +127,8 @@ def scene_in(db: apsw.Connection, tree: Tree, rows: list[Download]) -> Scene:
     stopped = (each.id for each in rows if each.state is State.IN_REVIEW)
     questions = {each: asked for each in stopped if (asked := reviews.open_question(db, each))}
     limit = tree.settings.preferences.speed_limit
-    return Scene(
-        rows, queue_pauses.paused(db), names, versions, board.live.copy(), tree.hold, limit, questions
+    return QueueView(
+        rows, queue_pauses.paused(db), names, versions, live_status.live.copy(), tree.hold, limit, questions
     )
 
 

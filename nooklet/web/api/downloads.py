@@ -9,16 +9,16 @@ from msgspec.structs import asdict
 from quart import Blueprint, request
 from quart_schema import DataSource, document_request, validate_querystring, validate_request
 
+from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.steering import NoSuchDownload
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.store import downloads, library_files
 from nooklet.store.downloads import Download, Priority
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.web import access
+from nooklet.web.activity.feed import viewer
 from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queue
-from nooklet.web.activity.routes import viewer
-from nooklet.web.activity.views import read_scene, scene_in
+from nooklet.web.activity.views import queue_view_of, read_queue_view
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
 from nooklet.web.context import application
 
@@ -96,7 +96,7 @@ async def queue(query_args: Scope) -> Queue:
 
 
 async def queue_of(whose: int) -> Queue:
-    scene = await read_scene(application())
+    scene = await read_queue_view(application())
     items = scene.items(whose)
     return Queue(**asdict(scene.summary(whose, items)), items=items)
 
@@ -114,7 +114,7 @@ async def act(data: QueueAction) -> Done:
             await _act_on_item(data, await own_download(_needed(data.item_id, "itemId")), whose)
     except NoSuchDownload:
         raise not_found("download") from None
-    except NotAllowed as refusal:
+    except ActionNotAllowed as refusal:
         raise ApiError(409, "conflict", str(refusal)) from None
     return Done()
 
@@ -133,7 +133,7 @@ async def _act_on_item(action: QueueAction, download: Download, whose: int) -> N
         case "resume":
             await owner.resume(download.id, by=by)
         case "retry":
-            await owner.try_again(download.id, action.password, by=by)
+            await owner.retry(download.id, action.password, by=by)
         case "remove":
             await owner.remove(download.id, keep_files=action.keep_files, by=by)
         case "move":
@@ -202,7 +202,9 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
     def read(db: apsw.Connection) -> History:
         total = downloads.count_closed(db, wanted)
         limit = min(query.limit, max(total - query.offset, 0))  # so that a search stops at its last match
-        scene = scene_in(db, running, downloads.closed_ones(db, wanted, limit=limit, offset=query.offset))
+        scene = queue_view_of(
+            db, running, downloads.closed_ones(db, wanted, limit=limit, offset=query.offset)
+        )
         items = [
             HistoryItem(
                 **asdict(scene.item(download)),

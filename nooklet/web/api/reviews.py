@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.steering import NoSuchDownload
+from nooklet.actors.queue.commands import NoSuchDownload
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.releases.questions import Answer, Question
 from nooklet.releases.titles import Slot
 from nooklet.store import reviews, titles
@@ -54,7 +54,7 @@ async def answer(download_id: str, data: Reply) -> Done:
         await application().queue.answer(download_id, asked, given, by=access.caller().user_id)
     except NoSuchDownload:
         raise not_found("download") from None
-    except NotAllowed as refusal:
+    except ActionNotAllowed as refusal:
         raise ApiError(409, "conflict", str(refusal)) from None
     return Done()
 

@@ -5,7 +5,7 @@ from quart import Blueprint, Response, ResponseReturnValue, redirect, request, u
 
 from nooklet.actors import checklist
 from nooklet.web import access
-from nooklet.web.activity.routes import feed, viewer
+from nooklet.web.activity.feed import feed, viewer
 from nooklet.web.api import health as health_api
 from nooklet.web.api import system as system_api
 from nooklet.web.api.downloads import HistoryQuery, history_of, queue_of

@@ -10,7 +10,7 @@ from nooklet.runtime.clock import MINUTE
 from nooklet.store import candidates, requests
 from nooklet.store.requests import Kind, Request, SeriesRequest
 from nooklet.web import access
-from nooklet.web.activity.routes import viewer
+from nooklet.web.activity.feed import viewer
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
 from nooklet.web.context import application

@@ -1,25 +1,33 @@
-"""The settings that clients read before they trust a downloader."""
+"""The settings that clients read before they trust a downloader.
 
+The speed limit, which SABnzbd's clients give as a rate or as a percentage of the line's speed.
+"""
+
+import re
+
+from nooklet.actors.tree import Tree
+from nooklet.runtime.transaction import Transaction
+from nooklet.store import audit, downloads, preferences
 from nooklet.usenet.filenames import safe_name
-from nooklet.web.sabnzbd.call import NO_CATEGORY, Call, Reply
+from nooklet.web.sabnzbd.protocol import NO_CATEGORY, UNITS, ApiCall, InvalidCall, Reply, with_unit
 
 DEFAULT_PRIORITY = -100
 REPAIR_UNPACK_DELETE = "3"
 
 
-def category_names(call: Call) -> list[str]:
+def category_names(call: ApiCall) -> list[str]:
     return [NO_CATEGORY, *call.tree.settings.preferences.categories]
 
 
-async def categories(call: Call) -> Reply:
+async def get_categories(call: ApiCall) -> Reply:
     return {"categories": category_names(call)}
 
 
-async def scripts(call: Call) -> Reply:
+async def get_scripts(call: ApiCall) -> Reply:
     return {"scripts": ["None"]}
 
 
-async def sections(call: Call) -> Reply:
+async def get_config(call: ApiCall) -> Reply:
     section, keyword = call.text("section"), call.text("keyword")
     misc, named = _misc(call), [_category(name, order) for order, name in enumerate(category_names(call))]
     if section and keyword:
@@ -29,7 +37,7 @@ async def sections(call: Call) -> Reply:
     return {"config": {name: values for name, values in config.items() if section in ("", name)}}
 
 
-def _misc(call: Call) -> Reply:
+def _misc(call: ApiCall) -> Reply:
     settings = call.tree.settings
     return {
         "api_key": call.text("apikey"),  # Mylar saves this as its key
@@ -57,3 +65,55 @@ def _category(name: str, order: int) -> Reply:
         "pp": REPAIR_UNPACK_DELETE,
         "script": "None",
     }
+
+
+_VALUE = re.compile(r"(\d{1,12}(?:\.\d+)?) *(?:(%)|([KMG])(?:I?B(?:/S)?)?)?")
+_SLOWEST, _FASTEST = 1 << 10, 1 << 40
+_RECENT = 100  # downloads
+
+
+async def speed_limit_fields(tree: Tree) -> Reply:
+    limit = tree.settings.preferences.speed_limit
+    line = await _line_speed(tree) if limit else 0
+    percent = max(1, min(round(100 * limit / line), 100)) if line else 100
+    return {"speedlimit": str(percent), "speedlimit_abs": str(limit)}
+
+
+async def set_speed_limit(call: ApiCall) -> Reply:
+    if not call.caller.is_admin:
+        raise InvalidCall("Only an administrator may change the speed limit.")
+    limit = await _bytes_a_second(call.text("value").strip().upper() or "0", call.tree)
+
+    def commit(tx: Transaction) -> None:
+        preferences.change(tx, speed_limit=limit)
+        audit.record(
+            tx, call.caller.user_id, "speed_limit.changed", with_unit(limit, "B/s") if limit else "none"
+        )
+
+    await call.tree.configuration.change(commit)
+    return {"status": True}
+
+
+async def _bytes_a_second(value: str, tree: Tree) -> int:
+    if not (found := _VALUE.fullmatch(value)):
+        raise InvalidCall("The speed limit must be a rate such as 400K or 5M, a percentage, or 0 for none.")
+    number, percent_sign, unit = float(found[1]), found[2], found[3] or ""
+    is_percentage = percent_sign or (not unit and number <= 100)
+    if number == 0 or (is_percentage and number >= 100):
+        return 0
+    scale = await _line_speed(tree) / 100 if is_percentage else 1024 ** UNITS.index(unit)
+    if not scale:
+        raise InvalidCall(
+            "The line's speed is not known before the first download, so give a rate such as 5M."
+        )
+    return max(_SLOWEST, min(round(number * scale), _FASTEST))
+
+
+async def _line_speed(tree: Tree) -> float:
+    """The best that a recent download averaged, or 0."""
+    recent = await tree.database.read(
+        lambda db: downloads.closed_ones(db, downloads.Filter(None), limit=_RECENT)
+    )
+    return max(
+        (each.fetched_bytes / each.transfer_seconds for each in recent if each.transfer_seconds), default=0
+    )

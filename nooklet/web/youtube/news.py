@@ -48,7 +48,10 @@ async def watch() -> None:
 async def _news() -> AsyncGenerator[str]:
     anything, told, told_at = Doorbell(), None, 0.0
     rows = _Bell(anything)
-    with application().database.watching(*_TABLES, doorbell=rows), application().board.ringing(anything):
+    with (
+        application().database.watching(*_TABLES, doorbell=rows),
+        application().live_status.watching(anything),
+    ):
         while True:
             changed, rows.has_rung = rows.has_rung, False
             news = await views.read(_now)

@@ -38,7 +38,13 @@ _BY_HAND: dict[Standing, list[Literal["fetch", "skip"]]] = {
 async def read(work: Callable[["Scene"], T]) -> T:
     running, user_id = application(), access.caller().user_id
     root = (request if has_request_context() else websocket).script_root
-    given = (user_id, running.database.clock(), root, running.settings.thumbnails_dir, running.board.videos)
+    given = (
+        user_id,
+        running.database.clock(),
+        root,
+        running.settings.thumbnails_dir,
+        running.live_status.videos,
+    )
     aliases = {} if access.caller().is_admin else _aliases(running.settings)
     return await running.database.read(lambda db: work(Scene(db, *given, aliases)))
 

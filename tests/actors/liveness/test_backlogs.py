@@ -2,9 +2,9 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.pool.protocol import Report
-from nooklet.actors.queue.board import Board
-from nooklet.actors.queue.transfers import Run
+from nooklet.actors.live_status import LiveStatus
+from nooklet.actors.pool.protocol import JobReport
+from nooklet.actors.queue.downloader import UsenetTransfer
 from nooklet.releases.titles import FILM
 from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
@@ -140,11 +140,13 @@ async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, ward, why
 async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_clock):
     progress.current.set(motion := progress.Motion())
     run, moves = (
-        Run(replace(DOWNLOAD, fetched_bytes=5, staging="work/d"), Board(), trio.current_time, Markers()),
+        UsenetTransfer(
+            replace(DOWNLOAD, fetched_bytes=5, staging="work/d"), LiveStatus(), trio.current_time, Markers()
+        ),
         [],
     )
     for done in (0, 3, 5, 6, 6):
-        run.note(Report("d", Progress(done, 9), {"account": 100 * done}))
+        run.note(JobReport("d", Progress(done, 9), {"account": 100 * done}))
         moves.append(motion.take())
     assert moves == [False, False, False, True, False]
 

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 import trio
 
-from nooklet.actors.probing.findings import Dead
+from nooklet.actors.prober import DeadRelease
 from nooklet.releases.capacity import Blocked, TooLarge, Wait
 from nooklet.releases.plans.model import MAX_ATTEMPTS
 from nooklet.releases.plans.transitions import Refused
@@ -19,7 +19,13 @@ from tests.support.stage import pack, show, single
 
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "0-9").split("-"))
 EPISODES = range(1, 5)
-FINDINGS = [Dead("Gone."), Wait("Held."), Blocked("Full."), TooLarge("Huge."), InfrastructureFault("Down.")]
+FINDINGS = [
+    DeadRelease("Gone."),
+    Wait("Held."),
+    Blocked("Full."),
+    TooLarge("Huge."),
+    InfrastructureFault("Down."),
+]
 SEARCH_FAULTS = [None] * 6 + [InfrastructureFault("429."), ConfigurationFault("Bad key.")]
 
 

@@ -5,7 +5,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.queue import room
+from nooklet.actors import disk_space
 from nooklet.actors.requests.wishes import Place
 from nooklet.releases.capacity import MARGIN, Blocked, Disk
 from nooklet.releases.titles import FILM, Slot
@@ -114,7 +114,7 @@ async def test_an_episode_that_has_no_room_lets_the_others_through(autojump_cloc
 
 async def test_a_request_goes_on_within_a_minute_of_room_being_freed(autojump_clock, stage, monkeypatch):
     free = MARGIN
-    monkeypatch.setattr(room, "_measure", lambda *_: [Disk("/drive", 10**12, free)])
+    monkeypatch.setattr(disk_space, "_measure", lambda *_: [Disk("/drive", 10**12, free)])
     stage.far.offer(film(), size=10**9)
     async with stage.running():
         await stage.ask(HERON)

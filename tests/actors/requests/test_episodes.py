@@ -1,7 +1,7 @@
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.probing.findings import Dead
+from nooklet.actors.prober import DeadRelease
 from nooklet.actors.requests.hunt import MAX_INSPECTED, MAX_PROBES
 from nooklet.actors.requests.wishes import Place
 from nooklet.releases.titles import FILM, Slot
@@ -151,7 +151,7 @@ async def test_an_nzb_that_one_indexer_cannot_give_is_fetched_from_another(autoj
 
 async def test_a_pass_probes_eight_and_the_next_goes_on_from_there(autojump_clock, stage):
     stage.far.offer(*(names := [film(f"G{number}") for number in range(20)]))
-    stage.far.findings = dict.fromkeys(names, Dead("Its articles are gone."))
+    stage.far.findings = dict.fromkeys(names, DeadRelease("Its articles are gone."))
     async with stage.running():
         await stage.ask(HERON)
         assert len(stage.far.probed) == MAX_PROBES == 8
@@ -197,7 +197,10 @@ async def test_a_season_that_is_still_to_air_waits_for_its_first_episode(autojum
 async def test_a_new_request_probes_a_lost_release_again_but_not_a_program(autojump_clock, stage):
     lost, program = single(1, "LOST"), single(1, "EXE")
     stage.far.offer(lost, program)
-    stage.far.findings = {lost: Dead("Its articles are gone."), program: Dead("It is a program.", None, True)}
+    stage.far.findings = {
+        lost: DeadRelease("Its articles are gone."),
+        program: DeadRelease("It is a program.", None, True),
+    }
     async with stage.running():
         await stage.requests.stop([await stage.ask(show(), Slot(1, 1))])
         await stage.settle()

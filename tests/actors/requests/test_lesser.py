@@ -6,7 +6,7 @@ import random
 import pytest
 import trio
 
-from nooklet.actors.probing.findings import Dead
+from nooklet.actors.prober import DeadRelease
 from nooklet.actors.requests.hunt import MAX_PROBES
 from nooklet.actors.requests.wishes import Place
 from nooklet.releases.listings import Release
@@ -91,7 +91,7 @@ async def test_a_lesser_release_is_taken_when_the_attempts_are_spent(autojump_cl
 async def test_a_lesser_release_is_taken_when_the_probes_are_spent(autojump_clock, stage):
     dead = [film(f"G{number}") for number in range(MAX_PROBES + 2)]
     stage.far.offer(LIAR, *dead)
-    stage.far.findings = dict.fromkeys(dead, Dead("Gone."))
+    stage.far.findings = dict.fromkeys(dead, DeadRelease("Gone."))
     async with stage.running():
         await stage.ask(HERON)
         await stage.refuse(LIAR)
@@ -151,7 +151,7 @@ async def test_a_lesser_pack_that_can_no_longer_be_had_gives_way_to_worse_episod
         await stage.ask(show(3))
         await stage.refuse(pack())
         await stage.queue.remove((await stage.queued())[pack()].id)
-        stage.far.findings[pack()] = Dead("Gone.")
+        stage.far.findings[pack()] = DeadRelease("Gone.")
         await stage.fail(pack("B"))
         await trio.sleep(HOUR)
 

@@ -5,7 +5,7 @@ import trio
 
 from nooklet.actors import accounts
 from nooklet.actors.messages import ImportFailed
-from nooklet.actors.queue import endings
+from nooklet.actors.queue import outcomes
 from nooklet.actors.queue.intake import Submission
 from nooklet.releases.questions import REJECT, Question
 from nooklet.releases.titles import FILM, Slot
@@ -23,7 +23,7 @@ async def fail_and_keep(stage, name, cause):
     """Returns the download's id."""
     download_id = (await stage.queued())[name].id
     await stage.alter(name, staging=str(stage.library.parent / "kept"))
-    await stage.change(name, lambda tx, row: endings.fail(tx, row, cause, "It broke.", keep_data=True))
+    await stage.change(name, lambda tx, row: outcomes.fail(tx, row, cause, "It broke.", keep_data=True))
     return download_id
 
 
@@ -83,7 +83,7 @@ async def test_a_ruled_out_download_that_is_retried_can_still_deliver(autojump_c
     stage.far.offer(film())
     async with stage.running():
         await stage.ask(HERON)
-        await stage.queue.try_again(await fail_and_keep(stage, film(), Cause.CONTENT))
+        await stage.queue.retry(await fail_and_keep(stage, film(), Cause.CONTENT))
         await stage.settle()
         await stage.deliver(film())
 
@@ -102,7 +102,7 @@ async def test_a_plan_ends_as_soon_as_its_failed_downloads_data_is_gone(autojump
         await stage.settle()
         assert await stage.state() != "cancelled"
 
-        await stage.database.write(lambda tx: endings.forget(tx, downloads.get(tx.db, download_id)))
+        await stage.database.write(lambda tx: outcomes.finish_removal(tx, downloads.get(tx.db, download_id)))
         await stage.settle()
         assert await stage.state() == "cancelled"
 

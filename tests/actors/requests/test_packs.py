@@ -1,4 +1,4 @@
-from nooklet.actors.probing.findings import Dead
+from nooklet.actors.prober import DeadRelease
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import ContentFault
 from nooklet.store import candidates
@@ -79,7 +79,10 @@ async def test_a_failed_pack_gives_way_to_the_next_and_the_third_to_episodes(aut
 
 async def test_a_probes_rejection_and_a_failure_with_no_bytes_cost_no_attempt(autojump_clock, stage):
     stage.far.offer(*map(pack, "ABCDEFG"))
-    stage.far.findings = {pack("A"): Dead("Its articles are gone."), pack("B"): ContentFault("It is no NZB.")}
+    stage.far.findings = {
+        pack("A"): DeadRelease("Its articles are gone."),
+        pack("B"): ContentFault("It is no NZB."),
+    }
     async with stage.running():
         await stage.ask(show())
         for fetched in (0, 0, 1000, 1000):
@@ -93,7 +96,7 @@ async def test_a_probes_rejection_and_a_failure_with_no_bytes_cost_no_attempt(au
 
 async def test_with_no_usable_pack_it_goes_to_episodes_at_once(autojump_clock, stage):
     stage.far.offer(pack(), *map(single, (1, 2, 3)))
-    stage.far.findings[pack()] = Dead("Its articles are gone.")
+    stage.far.findings[pack()] = DeadRelease("Its articles are gone.")
     async with stage.running():
         await stage.ask(show())
 
@@ -116,7 +119,7 @@ async def test_what_an_imported_pack_lacks_is_fetched_by_the_episode(autojump_cl
 async def test_every_candidate_keeps_its_verdict_and_reason(autojump_clock, stage):
     dead, broken, good, spare = pack("A", "2160p"), pack("B"), pack("C", "720p"), pack("D", "480p")
     stage.far.offer(dead, broken, good, spare, spin_off := "Salt.Marsh.Nights.S01.1080p.WEB-DL-A")
-    stage.far.findings[dead] = Dead("Its articles are gone.")
+    stage.far.findings[dead] = DeadRelease("Its articles are gone.")
     async with stage.running():
         await stage.ask(show())
         await stage.fail(broken)

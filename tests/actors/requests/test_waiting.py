@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 import trio
 
-from nooklet.actors.probing.findings import Dead, Undecided
+from nooklet.actors.prober import DeadRelease, UndecidedRelease
 from nooklet.actors.requests import hunt
 from nooklet.releases.capacity import Blocked, TooLarge, Wait
 from nooklet.releases.titles import FILM, Slot
@@ -50,7 +50,7 @@ async def test_a_short_wait_doubles_to_six_hours_across_restarts(autojump_clock,
 
 async def test_an_episode_with_no_candidate_left_waits_six_hours(autojump_clock, stage):
     stage.far.offer(single(1))
-    stage.far.findings[single(1)] = Dead("Its articles are gone.")
+    stage.far.findings[single(1)] = DeadRelease("Its articles are gone.")
     stage.put((1, 2))
     async with stage.running():
         await stage.ask(show(2))
@@ -270,7 +270,7 @@ async def test_a_ruled_out_download_gives_its_room_to_the_next_release(autojump_
         assert (list(await stage.queued()), stage.heard) == ([following], [])
 
 
-BACKUP_IS_DOWN = Undecided("The backup refused the login.", awaits_server=True)
+BACKUP_IS_DOWN = UndecidedRelease("The backup refused the login.", awaits_server=True)
 
 
 async def test_releases_that_cannot_be_judged_are_passed_over_however_many(autojump_clock, stage):

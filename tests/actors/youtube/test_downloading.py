@@ -5,8 +5,8 @@ import shutil
 import pytest
 import trio
 
+from nooklet.actors import disk_space
 from nooklet.actors.messages import Announcement
-from nooklet.actors.queue import room
 from nooklet.actors.youtube import steering
 from nooklet.actors.youtube.messages import CookiesChanged
 from nooklet.releases import capacity
@@ -357,9 +357,9 @@ async def test_usenet_counts_a_youtube_download_on_its_own_drive_only(tube, auto
     tube.far.upload("a", size=GIB)
     async with tube.running():
         await tube.add(settle=1)
-        jobs = await tube.database.read(room.active_jobs)
+        jobs = await tube.database.read(disk_space.active_jobs)
         await trio.sleep(10)
-        assert await tube.database.read(room.active_jobs) == []
+        assert await tube.database.read(disk_space.active_jobs) == []
 
     device = tube.library.stat().st_dev
     here, elsewhere = (capacity.Disk("/", 9 * GIB, 9 * GIB, device=each) for each in (device, device + 1))
@@ -369,7 +369,7 @@ async def test_usenet_counts_a_youtube_download_on_its_own_drive_only(tube, auto
 async def test_youtube_counts_the_usenet_downloads_on_its_drive(tube, autojump_clock, drive, monkeypatch):
     tube.far.upload("a", size=GIB)
     drive(4 * GIB)
-    monkeypatch.setattr(room, "usenet_jobs", lambda db: [capacity.Job(GIB, 1)])
+    monkeypatch.setattr(disk_space, "usenet_jobs", lambda db: [capacity.Job(GIB, 1)])
     async with tube.running():
         await tube.add()
         assert "which other downloads hold" in (await tube.download("a")).reason

@@ -9,16 +9,17 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
+from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.messages import DiscardDownload, FoldersChanged, StopForRemoval
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.queue import intake, lifecycle, retries, room, steering
-from nooklet.actors.queue.board import Board
-from nooklet.actors.queue.folders import free_folder, has_old_finished_folder
+from nooklet.actors.queue import commands, intake, lifecycle, outcomes
+from nooklet.actors.queue.commands import Place
+from nooklet.actors.queue.downloader import UsenetDownloader, unused_finished_folder
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.queue.news import News, take_note
-from nooklet.actors.queue.ordering import Place
-from nooklet.actors.queue.transfers import Transfers
+from nooklet.actors.queue.lifecycle import has_old_finished_folder
+from nooklet.actors.queue.outcomes import StepResult, apply_result
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Blocked, Job
 from nooklet.releases.questions import Answer, Question
@@ -36,19 +37,21 @@ _PAGE_PATIENCE = 3.0
 _FOLDER_LANES = ("finalizer", "importer", "discarder")
 
 
-class QueueOwner(Actor[News | StopForRemoval]):
+class DownloadQueue(Actor[StepResult | StopForRemoval]):
     """Each call is one transaction: when it returns, the change is on disk and shows in the queue.
 
     Calls about one download raise NoSuchDownload or NotAllowed.
     """
 
-    lane = Lane("queue", accepts=(*get_args(News), StopForRemoval), concurrency=2)
+    lane = Lane("queue", accepts=(*get_args(StepResult), StopForRemoval), concurrency=2)
 
-    def __init__(self, store: Store, configuration: Configuration, pool: PoolClient, board: Board) -> None:
+    def __init__(
+        self, store: Store, configuration: Configuration, pool: PoolClient, live_status: LiveStatus
+    ) -> None:
         super().__init__(store.database)
-        self._vault, self._board, self._outages = store.vault, board, pool.outages
-        self._configuration, self._drives = configuration, room.Drives()
-        self._transfers = Transfers(store, configuration, pool, board, self._drives)
+        self._vault, self._live_status, self._outages = store.vault, live_status, pool.outages
+        self._configuration, self._drives = configuration, disk_space.DiskGauge()
+        self._transfers = UsenetDownloader(store, configuration, pool, live_status, self._drives)
 
     async def add(
         self, submission: Submission, then: Callable[[Transaction, Download], object] = lambda *_: None
@@ -57,11 +60,11 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
         Raises QueueFull too. `then` runs in the same transaction, and undoes it by raising.
         """
-        checked = await intake.check(submission, self._vault)
+        checked = await intake.validate(submission, self._vault)
 
         def commit(tx: Transaction) -> Download:
             download = intake.enqueue(tx, submission, checked, self._vault)
-            steering.make_way(tx)
+            commands.preempt(tx)
             then(tx, download)
             return download
 
@@ -69,19 +72,19 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
     async def supply_nzb(self, download_id: str, fetched: Submission) -> None:
         """Complete a download that was added by its address. Raises ContentFault like `add`."""
-        checked = await intake.check(fetched, self._vault)
+        checked = await intake.validate(fetched, self._vault)
 
         def commit(tx: Transaction) -> None:
             if (download := downloads.get(tx.db, download_id)) and not download.removing:
-                intake.complete(tx, download, checked, self._vault)
-                steering.make_way(tx)
+                intake.attach_nzb(tx, download, checked, self._vault)
+                commands.preempt(tx)
 
         await self.database.write(commit)
 
-    async def take_up(self, download_id: str, submission: Submission) -> None:
+    async def resubmit(self, download_id: str, submission: Submission) -> None:
         """Go on with a download from wherever it stands, under a new password and destination."""
         await self._steer(
-            download_id, lambda tx, download: intake.revise(tx, download, submission, self._vault)
+            download_id, lambda tx, download: intake.resubmit(tx, download, submission, self._vault)
         )
 
     async def pause(self, download_id: str, *, by: int | None = None) -> None:
@@ -92,21 +95,19 @@ class QueueOwner(Actor[News | StopForRemoval]):
             download_id, lambda tx, row: downloads.save(tx, lifecycle.resume(row)), "resumed", by
         )
 
-    async def try_again(
-        self, download_id: str, password: str | None = None, *, by: int | None = None
-    ) -> None:
+    async def retry(self, download_id: str, password: str | None = None, *, by: int | None = None) -> None:
         """Retry a failed download or import, or cut a wait short. `password` is tried before the others."""
 
         def retry(tx: Transaction, download: Download) -> None:
             if download.state is State.FAILED or by not in (None, download.user_id):
-                steering.record(tx, download, "retried", by)
-            steering.try_again(tx, download)
+                commands.audit_action(tx, download, "retried", by)
+            commands.retry(tx, download)
             if password:
                 sources.add_passwords(tx, self._vault, download_id, [password])
 
         await self._steer(download_id, retry)
         self._outages.retry_now()
-        self._board.set_hold(None)
+        self._live_status.set_hold(None)
 
     async def end_folder_waits(self) -> None:
         """A drive is back, or a folder has changed or passed its test, so what waited for it is tried now."""
@@ -125,8 +126,8 @@ class QueueOwner(Actor[News | StopForRemoval]):
 
         def retry(tx: Transaction, download: Download) -> None:
             if not download.awaits_import:
-                raise lifecycle.NotAllowed("This download has no files that wait for their import.")
-            steering.try_again(tx, replace(download, binding=msgspec.json.encode(binding).decode()))
+                raise lifecycle.ActionNotAllowed("This download has no files that wait for their import.")
+            commands.retry(tx, replace(download, binding=msgspec.json.encode(binding).decode()))
             then(tx, download)
 
         await self._steer(download_id, retry)
@@ -136,19 +137,19 @@ class QueueOwner(Actor[News | StopForRemoval]):
     ) -> None:
         """Let a download that is held for review go on."""
         await self._steer(
-            download_id, lambda tx, download: steering.answer(tx, download, question, answer, by)
+            download_id, lambda tx, download: commands.answer(tx, download, question, answer, by)
         )
 
     async def move(self, download_id: str, place: Place, among: int, *, by: int | None = None) -> None:
         """`among` is the user whose list `place` refers to, or EVERYONE."""
         await self._steer(
-            download_id, lambda tx, download: steering.move(tx, download, place, among), "moved", by
+            download_id, lambda tx, download: commands.move(tx, download, place, among), "moved", by
         )
 
     async def set_priority(self, download_id: str, priority: Priority, *, by: int | None = None) -> None:
         await self._steer(
             download_id,
-            lambda tx, download: steering.set_priority(tx, download, priority, by),
+            lambda tx, download: commands.set_priority(tx, download, priority, by),
             "priority_set",
             by,
         )
@@ -156,21 +157,21 @@ class QueueOwner(Actor[News | StopForRemoval]):
     async def remove(self, download_id: str, *, keep_files: bool = False, by: int | None = None) -> None:
         """Returns once that is recorded. The row goes when its data is gone; library files stay."""
         await self.database.write(
-            lambda tx: steering.begin_removal(tx, download_id, keep_files=keep_files, by=by)
+            lambda tx: commands.begin_removal(tx, download_id, keep_files=keep_files, by=by)
         )
 
     async def set_paused(self, whose: int, *, paused: bool, by: int, is_admin: bool) -> None:
         """Pause or resume one user's queue, or EVERYONE's."""
 
         def commit(tx: Transaction) -> None:
-            steering.set_paused(tx, whose, paused=paused, is_admin=is_admin)
+            commands.set_paused(tx, whose, paused=paused, is_admin=is_admin)
             audit.record(
                 tx, by, "queue.paused" if paused else "queue.resumed", "" if whose else "for everyone"
             )
 
         await self.database.write(commit)
 
-    async def room_for(self, declared_bytes: int) -> Admission:
+    async def check_space(self, declared_bytes: int) -> Admission:
         """What a new release of this size would meet if its turn came now. Nothing is reserved."""
         settings = self._configuration.current
         try:
@@ -180,13 +181,13 @@ class QueueOwner(Actor[News | StopForRemoval]):
         disks = await self._drives.look(settings.work_dir, settings.finished_dir)
         if isinstance(disks, Blocked):
             return disks
-        return capacity.admit(Job(declared_bytes), await self.database.read(room.active_jobs), disks)
+        return capacity.admit(Job(declared_bytes), await self.database.read(disk_space.active_jobs), disks)
 
-    async def headroom(self) -> room.Headroom:
+    async def headroom(self) -> disk_space.Headroom:
         """Raises InfrastructureFault if a drive does not answer."""
         settings = self._configuration.current
         disks = await self._drives.measure(settings.work_dir, settings.finished_dir, _PAGE_PATIENCE)
-        return room.headroom(await self.database.read(room.active_jobs), disks)
+        return disk_space.headroom(await self.database.read(disk_space.active_jobs), disks)
 
     async def reset_quota(self, server: Server, *, by: int) -> None:
         """Its quota starts anew, also for the running transfer."""
@@ -196,10 +197,10 @@ class QueueOwner(Actor[News | StopForRemoval]):
             audit.record(tx, by, "server.quota_reset", server.address)
 
         await self.database.write(commit)
-        self._board.set_hold(None)
+        self._live_status.set_hold(None)
 
     async def work(self) -> None:
-        await self.database.write(retries.schedule_stopped_imports)
+        await self.database.write(outcomes.schedule_stopped_imports)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch_folders)
             await self._transfers.run()
@@ -221,13 +222,13 @@ class QueueOwner(Actor[News | StopForRemoval]):
     def _new_folder(self, download_id: str, db: apsw.Connection) -> str | None:
         download, settings = downloads.get(db, download_id), self._configuration.current
         if download and has_old_finished_folder(download, settings):
-            return free_folder(db, download, settings)
+            return unused_finished_folder(db, download, settings)
         return None
 
-    async def handle(self, delivery: Delivery[News | StopForRemoval]) -> None:
+    async def handle(self, delivery: Delivery[StepResult | StopForRemoval]) -> None:
         message = delivery.message
         if isinstance(message, StopForRemoval):
-            await self._transfers.let_go_of(message.download_id)
+            await self._transfers.wait_until_stopped(message.download_id)
         folder = None
         if isinstance(message, FoldersChanged):
             folder = await self.database.read(partial(self._new_folder, message.download_id))
@@ -238,9 +239,9 @@ class QueueOwner(Actor[News | StopForRemoval]):
                 tx.send(DiscardDownload(message.download_id, message.keep_files), key=message.download_id)
             elif download := downloads.get(tx.db, message.download_id):
                 if folder and downloads.folder_is_promised(tx.db, folder):  # another took it meanwhile
-                    take_note(tx, download, message)  # the finalizer will ask again
+                    apply_result(tx, download, message)  # the finalizer will ask again
                 else:
-                    take_note(tx, download, message, folder)
+                    apply_result(tx, download, message, folder)
 
         await self.database.write(commit)
 
@@ -254,8 +255,8 @@ class QueueOwner(Actor[News | StopForRemoval]):
         """`action` goes into the audit trail when it is done `by` another than the download's owner."""
 
         def commit(tx: Transaction) -> None:
-            change(tx, download := steering.require(tx, download_id))
+            change(tx, download := commands.require_download(tx, download_id))
             if action and by not in (None, download.user_id):
-                steering.record(tx, download, action, by)
+                commands.audit_action(tx, download, action, by)
 
         await self.database.write(commit)

@@ -1,49 +1,87 @@
-"""What people ask of a download, as transactions. Each raises NotAllowed if its state forbids it."""
+"""Moving a download among others. Pure.
+
+What people ask of a download, as transactions. Each raises NotAllowed if its state forbids it.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
 from nooklet.actors.messages import FetchNzb, FinalizeDownload, RetryImport, StopForRemoval
 from nooklet.actors.queue import lifecycle
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.ordering import Place, reorder
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.releases.questions import Answer, Question
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, downloads, library_files, queue_pauses, reviews, users
 from nooklet.store.downloads import FINALIZING, Download, Priority, State
 from nooklet.store.queue_pauses import EVERYONE
 
+Place = Literal["up", "down", "top", "bottom"] | int
+
+
+def reorder(shown: Sequence[Download], moved: Download, place: Place) -> list[Download]:
+    """Those of `shown` that still wait for or have a transfer, in their new order.
+
+    The moved one takes on its neighbours' priority where it must, but never becomes forced, and so stays
+    behind those that are. They only trade positions, so other users' downloads keep their turns.
+    """
+    line = [download for download in shown if download.has_turn]
+    index = line.index(moved)
+    if isinstance(place, int):
+        target = place - (len(shown) - len(line))
+    else:
+        target = {"up": index - 1, "down": index + 1, "top": 0, "bottom": len(line)}[place]
+    target = max(0, min(target, len(line) - 1))
+    if moved.priority is not Priority.FORCE and target < index:
+        forced = [at for at, each in enumerate(line[:index]) if each.priority is Priority.FORCE]
+        target = max([target, *(at + 1 for at in forced)])
+    if target == index:
+        return line
+    del line[index]
+    # The one in transfer is first whatever its priority, so it sets no ceiling.
+    ceiling = [each.priority for each in line[:target] if not each.is_current]
+    floor = [each.priority for each in line[target:]]
+    if moved.priority is not Priority.FORCE:
+        floor = [min(each, Priority.HIGH) for each in floor]
+    priority = max([min([moved.priority, *ceiling]), *floor])
+    by_admin = moved.forced_by_admin and priority is Priority.FORCE
+    line.insert(target, replace(moved, priority=priority, forced_by_admin=by_admin))
+    positions = iter(sorted(each.position for each in line if each.priority is priority))
+    return [replace(each, position=next(positions)) if each.priority is priority else each for each in line]
+
 
 class NoSuchDownload(LookupError):
     pass
 
 
-def require(tx: Transaction, download_id: str) -> Download:
+def require_download(tx: Transaction, download_id: str) -> Download:
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
     if download.removing:
-        raise NotAllowed("This download is being removed.")
+        raise ActionNotAllowed("This download is being removed.")
     return download
 
 
-def record(tx: Transaction, download: Download, action: str, by: int | None) -> None:
+def audit_action(tx: Transaction, download: Download, action: str, by: int | None) -> None:
     """Add to the audit trail. `by` is None when Nooklet acts for the download's owner."""
     audit.record(tx, by or download.user_id, f"download.{action}", download.name, owner_id=download.user_id)
 
 
-def try_again(tx: Transaction, download: Download) -> None:
+def retry(tx: Transaction, download: Download) -> None:
     # Under its key, a message that is waiting for its time becomes due now.
     if download.state is State.FAILED:
         download = lifecycle.retry(download, downloads.last_position(tx.db) + 1)
     elif download.state is State.PAUSED:
         download = lifecycle.resume(download)
     elif download.reason is None and download.state not in (State.GRABBING, State.QUEUED):
-        raise NotAllowed("This download has not failed, and it is not waiting.")
+        raise ActionNotAllowed("This download has not failed, and it is not waiting.")
     elif download.state in FINALIZING:
         tx.send(FinalizeDownload(download.id), key=download.id)
     elif download.awaits_import:
         tx.send(RetryImport(download.id), key=download.id)
         if download.state is not State.IMPORTING:
-            download = lifecycle.step(download, State.IMPORTING)
+            download = lifecycle.transition(download, State.IMPORTING)
     if download.awaits_nzb:
         tx.send(FetchNzb(download.id), key=download.id)
     downloads.save(tx, lifecycle.end_wait(download))
@@ -51,10 +89,10 @@ def try_again(tx: Transaction, download: Download) -> None:
 
 def answer(tx: Transaction, download: Download, question: Question, given: Answer, by: int | None) -> None:
     if reviews.open_question(tx.db, download.id) != question:
-        raise NotAllowed("This question has just been answered, or has changed.")
+        raise ActionNotAllowed("This question has just been answered, or has changed.")
     reviews.record_answer(tx, download.id, given)
-    record(tx, download, "rejected" if given.is_rejection else "reviewed", by)
-    try_again(tx, download)
+    audit_action(tx, download, "rejected" if given.is_rejection else "reviewed", by)
+    retry(tx, download)
 
 
 def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: int | None = None) -> None:
@@ -63,8 +101,8 @@ def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: in
         raise NoSuchDownload(download_id)
     being_placed = download.reason is None and library_files.of_download(tx.db, download_id)
     if download.awaits_import and being_placed:
-        raise NotAllowed("Its files are moving into the library right now.")
-    downloads.save(tx, lifecycle.step(download, State.REMOVING, removed_by=download.removed_by or by))
+        raise ActionNotAllowed("Its files are moving into the library right now.")
+    downloads.save(tx, lifecycle.transition(download, State.REMOVING, removed_by=download.removed_by or by))
     tx.send(StopForRemoval(download_id, keep_files and not download.staging))
 
 
@@ -74,7 +112,7 @@ def move(tx: Transaction, download: Download, place: Place, among: int) -> None:
     unchanged = set(shown)
     for index, each in enumerate(reorder(shown, download, place)):
         if index and each.is_current:
-            each = _given_way(each)
+            each = _preempted(each)
         if each not in unchanged:
             downloads.save(tx, each)
 
@@ -84,7 +122,7 @@ def set_priority(tx: Transaction, download: Download, priority: Priority, by: in
     actor = users.get(tx.db, by or download.user_id)
     by_admin = priority is Priority.FORCE and (download.forced_by_admin or bool(actor and actor.is_admin))
     downloads.save(tx, replace(download, priority=priority, forced_by_admin=by_admin))
-    make_way(tx)
+    preempt(tx)
 
 
 def set_paused(tx: Transaction, whose: int, *, paused: bool, is_admin: bool) -> None:
@@ -92,16 +130,16 @@ def set_paused(tx: Transaction, whose: int, *, paused: bool, is_admin: bool) -> 
     pauses = queue_pauses.paused(tx.db)
     if not paused and EVERYONE in pauses:
         if not is_admin:
-            raise NotAllowed("An administrator has paused everyone's downloads.")
+            raise ActionNotAllowed("An administrator has paused everyone's downloads.")
         queue_pauses.set_paused(tx, EVERYONE, paused=False)
     elif not paused and whose == EVERYONE:
         for user_id in pauses:
             queue_pauses.set_paused(tx, user_id, paused=False)
     queue_pauses.set_paused(tx, whose, paused=paused)
-    make_way(tx)
+    preempt(tx)
 
 
-def make_way(tx: Transaction) -> None:
+def preempt(tx: Transaction) -> None:
     """End a transfer whose queue is paused, or that stands before a forced download.
 
     A user's force stops only that user's transfer, and an administrator's anyone's.
@@ -112,16 +150,16 @@ def make_way(tx: Transaction) -> None:
             each.forced_by_admin or each.user_id == running.user_id for each in forced
         )
         if is_outranked or running.is_stopped_by(pauses):
-            downloads.save(tx, _given_way(running))
+            downloads.save(tx, _preempted(running))
 
 
-def _given_way(download: Download) -> Download:
+def _preempted(download: Download) -> Download:
     """It keeps its progress."""
     if download.state is State.FETCHING:
-        return lifecycle.step(download, State.QUEUED)
+        return lifecycle.transition(download, State.QUEUED)
     return replace(download, keeps_turn=False)
 
 
 def _require_turn(download: Download) -> None:
     if not download.has_turn:
-        raise NotAllowed(f"A download that is {download.state} has no place in the line.")
+        raise ActionNotAllowed(f"A download that is {download.state} has no place in the line.")

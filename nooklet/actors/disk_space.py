@@ -31,7 +31,7 @@ class Headroom:
     largest_download: int
 
 
-class Drives:
+class DiskGauge:
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
 
@@ -63,7 +63,7 @@ class Drives:
                 return
 
 
-async def has_left(markers: Markers, folder: Path) -> bool:
+async def is_drive_gone(markers: Markers, folder: Path) -> bool:
     """Whether its drive has gone, or been wiped, since `markers` were recorded."""
     try:
         await on_disk(folder, lambda: markers.check(folder), SILENCE)
@@ -72,8 +72,8 @@ async def has_left(markers: Markers, folder: Path) -> bool:
     return False
 
 
-async def until_left(markers: Markers, folder: Path) -> None:
-    while not await has_left(markers, folder):  # noqa: ASYNC110  No event tells of an unmount.
+async def until_drive_gone(markers: Markers, folder: Path) -> None:
+    while not await is_drive_gone(markers, folder):  # noqa: ASYNC110  No event tells of an unmount.
         await trio.sleep(_MARKER_INTERVAL)
 
 
@@ -97,7 +97,7 @@ def admit(db: apsw.Connection, download: Download, disks: Sequence[Disk]) -> Adm
     return capacity.admit(_job(download), [*map(_job, others), *_youtube_jobs(db)], disks)
 
 
-def occupants(db: apsw.Connection) -> set[tuple[str, str]]:
+def space_holders(db: apsw.Connection) -> set[tuple[str, str]]:
     """It changes whenever a download may have given room back."""
     videos = {(each.id, each.state) for each in youtube_downloads.under_way(db)}
     return {*videos, *((each.id, each.state) for each in downloads.with_data(db))}

@@ -4,30 +4,30 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import IO
 
+from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.queue.steering import NoSuchDownload
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.store.queue_pauses import EVERYONE
-from nooklet.web.sabnzbd import history
-from nooklet.web.sabnzbd.call import Call, Refused, Reply, nzo_id
+from nooklet.web.sabnzbd import listings
 from nooklet.web.sabnzbd.config import DEFAULT_PRIORITY
+from nooklet.web.sabnzbd.protocol import ApiCall, InvalidCall, Reply, nzo_id
 
 _PAUSED = -2  # a priority, to SABnzbd
 _WHOLE_HISTORIES = {"all": None, "failed": State.FAILED, "completed": State.COMPLETED}
 
 
-async def add_file(call: Call) -> Reply:
+async def add_file(call: ApiCall) -> Reply:
     if (upload := call.files.get("name", call.files.get("nzbfile"))) is None:
-        raise Refused("Send the NZB as the file field `name`.")
+        raise InvalidCall("Send the NZB as the file field `name`.")
     return await _add(call, upload.filename or "", upload=upload.stream)
 
 
-async def add_url(call: Call) -> Reply:
+async def add_url(call: ApiCall) -> Reply:
     return await _add(call, "", url=call.text("name").strip())
 
 
-async def _add(call: Call, name: str, *, upload: bytes | IO[bytes] = b"", url: str | None = None) -> Reply:
+async def _add(call: ApiCall, name: str, *, upload: bytes | IO[bytes] = b"", url: str | None = None) -> Reply:
     priority = call.number("priority", DEFAULT_PRIORITY)
     submission = Submission(
         user_id=call.caller.user_id,
@@ -42,14 +42,14 @@ async def _add(call: Call, name: str, *, upload: bytes | IO[bytes] = b"", url: s
     return _done([await call.tree.queue.add(submission)])
 
 
-async def pause_queue(call: Call) -> Reply:
+async def pause_queue(call: ApiCall) -> Reply:
     caller = call.caller
     whose = EVERYONE if caller.is_admin else caller.user_id
     await call.tree.queue.set_paused(whose, paused=True, by=caller.user_id, is_admin=caller.is_admin)
     return {"status": True}
 
 
-async def resume_queue(call: Call) -> Reply:
+async def resume_queue(call: ApiCall) -> Reply:
     """An administrator's also ends the pause for everyone."""
     caller = call.caller
     await call.tree.queue.set_paused(
@@ -58,30 +58,30 @@ async def resume_queue(call: Call) -> Reply:
     return {"status": True}
 
 
-async def pause(call: Call) -> Reply:
+async def pause(call: ApiCall) -> Reply:
     return await _steer(call, call.tree.queue.pause, unless=(State.PAUSED,))
 
 
-async def resume(call: Call) -> Reply:
+async def resume(call: ApiCall) -> Reply:
     return await _steer(call, call.tree.queue.resume, unless=(State.GRABBING, State.QUEUED, State.FETCHING))
 
 
-async def _steer(call: Call, action: Callable[[str], Awaitable[None]], unless: tuple[State, ...]) -> Reply:
+async def _steer(call: ApiCall, action: Callable[[str], Awaitable[None]], unless: tuple[State, ...]) -> Reply:
     if not (jobs := await call.jobs()):
-        raise Refused("There is no such job.")
+        raise InvalidCall("There is no such job.")
     for job in jobs:
         if job.state not in unless or (job.state is State.PAUSED and job.retry_at):  # parked, not paused
             await action(job.id)
     return _done(jobs)
 
 
-async def retry(call: Call) -> Reply:
+async def retry(call: ApiCall) -> Reply:
     job = await call.job()
-    await call.tree.queue.try_again(job.id, call.text("password") or None)
+    await call.tree.queue.retry(job.id, call.text("password") or None)
     return {"status": True, "nzo_id": nzo_id(job)}
 
 
-async def set_priority(call: Call) -> Reply:
+async def set_priority(call: ApiCall) -> Reply:
     job, priority = await call.job(), call.number("value2")
     if priority == _PAUSED:
         await pause(call)
@@ -90,7 +90,7 @@ async def set_priority(call: Call) -> Reply:
     return await _standing(call, job)
 
 
-async def switch(call: Call) -> Reply:
+async def switch(call: ApiCall) -> Reply:
     """Move a job to the place in `value2`, which is an index or another job."""
     job, unfinished = await call.job(), await _unfinished(call)
     line = _in_line(call, unfinished)
@@ -99,50 +99,52 @@ async def switch(call: Call) -> Reply:
     else:
         displaced = [each for each in line if each.id in call.ids("value2")]
     if not displaced:
-        raise Refused("value2 must be a position in the queue, or a job in it.")
+        raise InvalidCall("value2 must be a position in the queue, or a job in it.")
     await call.tree.queue.move(job.id, unfinished.index(displaced[0]), call.caller.user_id)
     return {"result": await _standing(call, job)}
 
 
-async def purge_queue(call: Call) -> Reply:
+async def purge_queue(call: ApiCall) -> Reply:
     return await _remove(call, call.select(_in_line(call, await _unfinished(call))))
 
 
-async def delete_from_queue(call: Call) -> Reply:
+async def delete_from_queue(call: ApiCall) -> Reply:
     if call.text("value").lower() == "all":
         return await purge_queue(call)
     return await _remove(call, await call.jobs())
 
 
-async def delete_from_history(call: Call) -> Reply:
+async def delete_from_history(call: ApiCall) -> Reply:
     if (which := call.text("value").lower()) not in _WHOLE_HISTORIES:
         return await _remove(call, await call.jobs())
-    wanted = history.wanted(call, _WHOLE_HISTORIES[which])
-    jobs = await call.tree.database.read(lambda db: downloads.closed_ones(db, wanted, limit=history.MAX_PAGE))
+    wanted = listings.history_filter(call, _WHOLE_HISTORIES[which])
+    jobs = await call.tree.database.read(
+        lambda db: downloads.closed_ones(db, wanted, limit=listings.MAX_PAGE)
+    )
     return await _remove(call, jobs)
 
 
-async def _remove(call: Call, jobs: list[Download]) -> Reply:
+async def _remove(call: ApiCall, jobs: list[Download]) -> Reply:
     """A job that is already gone is no error: clients repeat this call."""
     if any(job.awaits_import for job in jobs):
-        raise Refused("Nooklet is importing this job into its library.")
+        raise InvalidCall("Nooklet is importing this job into its library.")
     for job in jobs:
         with contextlib.suppress(NoSuchDownload):
             await call.tree.queue.remove(job.id, keep_files=not call.flag("del_files"))
     return _done(jobs)
 
 
-async def _unfinished(call: Call) -> list[Download]:
+async def _unfinished(call: ApiCall) -> list[Download]:
     """The list that the queue owner counts places in."""
     everyones = await call.tree.database.read(downloads.open_ones)
     return [download for download in everyones if download.user_id == call.caller.user_id]
 
 
-def _in_line(call: Call, unfinished: list[Download]) -> list[Download]:
+def _in_line(call: ApiCall, unfinished: list[Download]) -> list[Download]:
     return [download for download in unfinished if download.has_turn and call.sees(download)]
 
 
-async def _standing(call: Call, job: Download) -> Reply:
+async def _standing(call: ApiCall, job: Download) -> Reply:
     for position, each in enumerate(_in_line(call, await _unfinished(call))):
         if each.id == job.id:
             return {"position": position, "priority": int(each.priority)}

@@ -1,4 +1,7 @@
-"""One request to the SABnzbd API: who makes it, and what its parameters mean."""
+"""One request to the SABnzbd API: who makes it, and what its parameters mean.
+
+Sizes and times as SABnzbd writes them. Its units are powers of 1024.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,12 +24,12 @@ _LONGEST_CATEGORY = 100
 Reply = dict[str, Any]
 
 
-class Refused(Exception):
+class InvalidCall(Exception):
     """The call makes no sense as it stands."""
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     tree: Tree
     caller: Caller
     parameters: Mapping[str, str] = field(repr=False)
@@ -34,14 +37,14 @@ class Call:
 
     def text(self, name: str, longest: int = _LONGEST_TEXT) -> str:
         if len(value := self.parameters.get(name, "")) > longest:
-            raise Refused(f"{name} is over the limit of {longest} characters.")
+            raise InvalidCall(f"{name} is over the limit of {longest} characters.")
         return value
 
     def number(self, name: str, default: int = 0) -> int:
         try:
             return max(-(1 << 31), min(int(self.text(name) or default), 1 << 31))
         except ValueError:
-            raise Refused(f"{name} must be a whole number.") from None
+            raise InvalidCall(f"{name} must be a whole number.") from None
 
     def flag(self, name: str) -> bool:
         return self.text(name).lower() in ("1", "true")
@@ -91,7 +94,7 @@ class Call:
 
     async def job(self) -> Download:
         if len(found := await self.jobs()) != 1:
-            raise Refused("There is no such job.")
+            raise InvalidCall("There is no such job.")
         return found[0]
 
 
@@ -102,3 +105,27 @@ def nzo_id(download: Download) -> str:
 def category_of(download: Download) -> str:
     """Tools take what is in their category, so a download that Nooklet imports itself has none."""
     return download.category if download.category and not download.destination else NO_CATEGORY
+
+
+UNITS = ("", "K", "M", "G", "T")
+
+
+def mebibytes(size: float) -> str:
+    return f"{size / (1 << 20):.2f}"
+
+
+def gibibytes(size: float) -> str:
+    return f"{size / (1 << 30):.2f}"
+
+
+def with_unit(size: float, suffix: str = "") -> str:
+    """Such as `1.3 M`. Clients split it at the space, so that stays even with no unit."""
+    power = min(max(int(size).bit_length() - 1, 0) // 10, len(UNITS) - 1)
+    return f"{size / 1024**power:.{1 if power else 0}f} {UNITS[power]}{suffix}"
+
+
+def clock_time(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    return f"{days}:{hours:02}:{minutes:02}:{seconds:02}" if days else f"{hours}:{minutes:02}:{seconds:02}"

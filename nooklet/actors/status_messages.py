@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nooklet.actors.queue.board import Hold, Live
+from nooklet.actors.live_status import LiveProgress, QueueHold
 from nooklet.runtime.faults import Cause
 from nooklet.store.downloads import FINALIZING, Download, Shortage, State
 
@@ -15,37 +15,39 @@ _AFTER_SHORTAGE = {
 
 
 @dataclass(frozen=True)
-class Outlook:
+class StatusMessage:
     reason: str | None = None
     next_step: str | None = None
     cause: Cause | None = None
     next_at: float | None = None
 
 
-def outlook(download: Download, live: Live, hold: Hold | None, *, queue_paused: bool) -> Outlook:
+def usenet_status(
+    download: Download, live: LiveProgress, hold: QueueHold | None, *, queue_paused: bool
+) -> StatusMessage:
     cause, reason = download.cause, download.reason
     if download.removing:
         if reason:
-            return Outlook(reason, _BY_ITSELF, cause, download.retry_at)
-        return Outlook("It is being removed.", "It disappears once its data is gone.")
+            return StatusMessage(reason, _BY_ITSELF, cause, download.retry_at)
+        return StatusMessage("It is being removed.", "It disappears once its data is gone.")
     if download.state is State.FAILED:
-        return Outlook(reason, _after_failure(download), cause)
+        return StatusMessage(reason, _after_failure(download), cause)
     if download.state is State.IN_REVIEW:
-        return Outlook(reason, "Nothing of it is imported until you answer.", cause)
+        return StatusMessage(reason, "Nothing of it is imported until you answer.", cause)
     if download.state is State.PAUSED:
         next_step = _BY_ITSELF if download.retry_at else "It goes on from here when you resume it."
-        return Outlook(reason or "It is paused.", next_step, cause, download.retry_at)
+        return StatusMessage(reason or "It is paused.", next_step, cause, download.retry_at)
     is_held = download.state is State.FETCHING and hold and not live.speed
     if download.state in (State.GRABBING, State.QUEUED) or is_held:
         return _in_the_queue(download, hold, queue_paused=queue_paused)
     if reason and not live.step:
         next_step = _BY_ITSELF if download.retry_at else _after_setback(download)
-        return Outlook(reason, next_step, cause, download.retry_at)
+        return StatusMessage(reason, next_step, cause, download.retry_at)
     if download.state in FINALIZING and not live.step:
-        return Outlook("Its articles are in.", "It is checked and unpacked after those before it.")
+        return StatusMessage("Its articles are in.", "It is checked and unpacked after those before it.")
     if download.awaits_import:
-        return Outlook("It is verified.", "Its files are moving into the library.")
-    return Outlook()
+        return StatusMessage("It is verified.", "Its files are moving into the library.")
+    return StatusMessage()
 
 
 def _after_setback(download: Download) -> str:
@@ -66,17 +68,19 @@ def _after_failure(download: Download) -> str:
     return "Nothing more happens by itself. Retry it once that is mended."
 
 
-def _in_the_queue(download: Download, hold: Hold | None, *, queue_paused: bool) -> Outlook:
+def _in_the_queue(download: Download, hold: QueueHold | None, *, queue_paused: bool) -> StatusMessage:
     if download.retry_at and download.reason:
         next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _BY_ITSELF
-        return Outlook(download.reason, next_step, download.cause, download.retry_at)
+        return StatusMessage(download.reason, next_step, download.cause, download.retry_at)
     if download.state is State.GRABBING:
-        return Outlook("Its NZB is being fetched.", "Then it takes its turn.")
+        return StatusMessage("Its NZB is being fetched.", "Then it takes its turn.")
     if queue_paused:
-        return Outlook("The queue is paused.", "It starts once the queue is resumed and its turn comes.")
+        return StatusMessage(
+            "The queue is paused.", "It starts once the queue is resumed and its turn comes."
+        )
     if hold:
         mend = "It goes on as soon as that is mended in Settings."
-        return Outlook(
+        return StatusMessage(
             hold.reason, mend if hold.cause is Cause.CONFIGURATION else _BY_ITSELF, hold.cause, hold.until
         )
-    return Outlook("Waiting for its turn.", "It starts when those before it are fetched.")
+    return StatusMessage("Waiting for its turn.", "It starts when those before it are fetched.")

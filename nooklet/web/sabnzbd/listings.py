@@ -1,17 +1,34 @@
-"""`mode=queue`. Clients throw on a status or a format that they do not know."""
+"""`mode=queue`. Clients throw on a status or a format that they do not know.
+
+`mode=history`: the jobs whose transfer is over.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import apsw
+
+from nooklet.runtime.clock import HOUR
 from nooklet.runtime.drive import space
+from nooklet.runtime.faults import Cause
+from nooklet.store import downloads
 from nooklet.store.downloads import FINALIZING, Download, State
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.web.activity.models import Item
-from nooklet.web.activity.views import read_scene
-from nooklet.web.sabnzbd import config, speed_limit
-from nooklet.web.sabnzbd.call import VERSION, Call, Reply, category_of, nzo_id
-from nooklet.web.sabnzbd.formats import clock_time, gibibytes, mebibytes, with_unit
+from nooklet.web.activity.views import read_queue_view, status_of
+from nooklet.web.sabnzbd import config
+from nooklet.web.sabnzbd.protocol import (
+    VERSION,
+    ApiCall,
+    Reply,
+    category_of,
+    clock_time,
+    gibibytes,
+    mebibytes,
+    nzo_id,
+    with_unit,
+)
 
 _LEAST_LEFT = 10_486  # 0.01 MiB: Mylar stops waiting for a job with nothing left
 _DISK_PATIENCE = 1.0
@@ -31,20 +48,20 @@ class _Job:
         return max(self.item.total_bytes, self.left)
 
 
-async def listing(call: Call) -> Reply:
-    return {"queue": await describe(call)}
+async def list_queue(call: ApiCall) -> Reply:
+    return {"queue": await _describe_queue(call)}
 
 
-async def status(call: Call) -> Reply:
-    settings, queue = call.tree.settings, await describe(call)
+async def status(call: ApiCall) -> Reply:
+    settings, queue = call.tree.settings, await _describe_queue(call)
     del queue["slots"]
     folders = {"completedir": str(settings.finished_dir), "downloaddir": str(settings.work_dir)}
     return {"status": queue | folders}
 
 
-async def describe(call: Call) -> Reply:
+async def _describe_queue(call: ApiCall) -> Reply:
     tree = call.tree
-    scene = await read_scene(tree)
+    scene = await read_queue_view(tree)
     # Mylar follows a job by its id. It abandons one that is `Grabbing`, or spends seconds unfinished
     # in the history. So a job that is asked for by id waits here, in plain words, until its verdict.
     followed = bool(call.ids("nzo_ids"))
@@ -69,10 +86,10 @@ async def describe(call: Call) -> Reply:
         "have_warnings": "0",
         "have_quota": False,
         **_totals(jobs, paused=paused),
-        **await speed_limit.describe(tree),
+        **await config.speed_limit_fields(tree),
         **await _disk_space(tree.settings.work_dir, 1),
         **await _disk_space(tree.settings.finished_dir, 2),
-        "slots": [_slot(job, index, seconds, followed=followed) for index, (job, seconds) in page],
+        "slots": [_queue_slot(job, index, seconds, followed=followed) for index, (job, seconds) in page],
     }
 
 
@@ -100,7 +117,7 @@ def _seconds_left(jobs: list[_Job]) -> Iterator[float]:
             yield 0
 
 
-def _slot(job: _Job, index: int, seconds_left: float, *, followed: bool) -> Reply:
+def _queue_slot(job: _Job, index: int, seconds_left: float, *, followed: bool) -> Reply:
     download, item = job.download, job.item
     label = item.step or (item.reason if item.cause else None)
     return {
@@ -143,3 +160,87 @@ async def _disk_space(folder: Path, number: int) -> Reply:
         f"diskspace{number}_norm": with_unit(free),
         f"diskspacetotal{number}": gibibytes(total),
     }
+
+
+MAX_PAGE = 10_000
+# On exactly these words Sonarr and Radarr warn, where they would otherwise blocklist the release.
+NOT_THE_RELEASES_FAULT = "Unpacking failed, write error or disk is full?"
+_DAYS = {"day_size": 1, "week_size": 7, "month_size": 30, "total_size": float("inf")}
+
+
+def history_filter(call: ApiCall, state: State | None = None) -> downloads.Filter:
+    """What `call.select` picks."""
+    return downloads.Filter(
+        call.caller.user_id,
+        call.text("search", 200),
+        state,
+        call.category,
+        call.ids("nzo_ids") or None,
+        hide_removing=True,
+        hide_own_imports=call.category is not None,
+    )
+
+
+async def list_history(call: ApiCall) -> Reply:
+    failed_only = call.flag("failed_only")
+    closed = history_filter(call, State.FAILED if failed_only else None)
+    start, limit, now = call.start, min(call.limit or MAX_PAGE, MAX_PAGE), call.tree.database.clock()
+
+    def read(db: apsw.Connection) -> Reply:
+        unfinished = (
+            []
+            if failed_only
+            else [each for each in call.select(downloads.open_ones(db)) if not each.has_turn]
+        )
+        page = unfinished[start:][:limit]
+        page += downloads.closed_ones(
+            db, closed, limit=limit - len(page), offset=max(0, start - len(unfinished))
+        )
+        count, sizes = downloads.totals_since(db, closed, [now - days * 24 * HOUR for days in _DAYS.values()])
+        return {
+            "noofslots": len(unfinished) + count,
+            "ppslots": len(unfinished),
+            **dict(zip(_DAYS, map(with_unit, sizes), strict=True)),
+            "slots": [_history_slot(download) for download in page],
+        }
+
+    return {"history": await call.tree.database.read(read)}
+
+
+def _history_slot(download: Download) -> Reply:
+    notes = [*download.warnings.splitlines(), *filter(None, [download.reason])]
+    storage = "" if download.destination else download.storage or ""  # no caller may import Nooklet's own
+    return {
+        "nzo_id": nzo_id(download),
+        "name": _name(download),
+        "nzb_name": f"{download.name}.nzb",
+        "category": category_of(download),
+        "status": "Moving" if download.awaits_import else status_of(download).capitalize(),
+        "bytes": download.total_bytes,
+        "downloaded": download.fetched_bytes,
+        "size": with_unit(download.total_bytes, "B"),
+        "download_time": round(download.transfer_seconds),
+        "time_added": int(download.added_at),
+        "completed": int(download.finished_at or 0),
+        "fail_message": _fail_message(download),
+        "action_line": "" if download.closed_at else download.reason or "",
+        "retry": download.state is State.FAILED,
+        "storage": storage,
+        "path": storage,
+        "script": "None",
+        "stage_log": [{"name": "Download", "actions": notes}] if notes else [],
+    }
+
+
+def _name(download: Download) -> str:
+    """Sonarr imports any parent folder that is named like the job, which must never be a shared one."""
+    shared = Path(download.folder).parent.parts if download.folder else ()
+    return f"{download.name} ({download.id})" if download.name in shared else download.name
+
+
+def _fail_message(download: Download) -> str:
+    if download.state is not State.FAILED:
+        return ""
+    if download.cause is Cause.CONTENT or download.awaits_nzb:
+        return download.reason or ""
+    return NOT_THE_RELEASES_FAULT

@@ -16,7 +16,7 @@ _SPEED_WINDOW = 12  # reports, which makes about three seconds
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveProgress:
     """One download's current step."""
 
     progress: Progress | None = None
@@ -32,7 +32,7 @@ class Live:
 
 
 @dataclass(frozen=True)
-class Hold:
+class QueueHold:
     """Why no transfer can run."""
 
     cause: Cause
@@ -56,15 +56,15 @@ class Speedometer:
         return (received - received_then) / (now - then) if now > then else 0.0
 
 
-class Board:
+class LiveStatus:
     def __init__(self) -> None:
-        self.live: dict[str, Live] = {}
+        self.live: dict[str, LiveProgress] = {}
         self.videos: dict[str, facts.Progress] = {}  # of the YouTube download that runs
-        self.hold: Hold | None = None
+        self.hold: QueueHold | None = None
         self.speeds: deque[tuple[float, int, int]] = deque(maxlen=300)  # time, user, speed
         self._watchers: set[Doorbell] = set()
 
-    def show(self, download_id: str, live: Live) -> None:
+    def show(self, download_id: str, live: LiveProgress) -> None:
         self.live[download_id] = live
         self._ring()
 
@@ -80,12 +80,12 @@ class Board:
         self.live.pop(download_id, None)
         self._ring()
 
-    def set_hold(self, hold: Hold | None) -> None:
+    def set_hold(self, hold: QueueHold | None) -> None:
         self.hold = hold
         self._ring()
 
     @contextlib.contextmanager
-    def ringing(self, doorbell: Doorbell) -> Iterator[None]:
+    def watching(self, doorbell: Doorbell) -> Iterator[None]:
         self._watchers.add(doorbell)
         try:
             yield

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from nooklet.actors.queue import turns
-from nooklet.actors.queue.board import Live
-from nooklet.actors.queue.outlook import outlook
+from nooklet.actors.live_status import LiveProgress
+from nooklet.actors.queue import downloader
+from nooklet.actors.status_messages import usenet_status
 from nooklet.releases.capacity import MARGIN, Wait
 from nooklet.runtime.faults import Cause
 from nooklet.store.downloads import Shortage, State
@@ -22,12 +22,12 @@ async def test_a_release_too_large_for_the_drive_fails_and_can_be_retried(world,
         failed = await ending(tree, await tree.queue.add(world.submission(world.film())))
         assert (failed.state, failed.cause, world.provider.asked) == (State.FAILED, Cause.CONFIGURATION, [])
         drive.total = 4 * MARGIN
-        await tree.queue.try_again(failed.id)
+        await tree.queue.retry(failed.id)
         assert (await ending(tree, failed)).state is State.COMPLETED
 
 
 async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, drive, monkeypatch):
-    monkeypatch.setattr(turns, "_SETTLING", 0)
+    monkeypatch.setattr(downloader, "_SETTLING", 0)
     drive.free = MARGIN + 450_000
     async with serving(world) as site:
         tree = site.tree
@@ -37,8 +37,8 @@ async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, d
         small = await tree.queue.add(world.submission(world.film("Small.2020.720p", size=30_000)))
         assert (await ending(tree, small)).state is State.COMPLETED
         waiting = await row(tree, large)
-        assert "paused" in outlook(waiting, Live(), None, queue_paused=False).next_step
-        assert isinstance(await tree.queue.room_for(large.total_bytes), Wait)
+        assert "paused" in usenet_status(waiting, LiveProgress(), None, queue_paused=False).next_step
+        assert isinstance(await tree.queue.check_space(large.total_bytes), Wait)
         shown = (await site.admin.get("/api/storage")).json()["capacity"]
         assert shown["reserved_bytes"] == first.total_bytes - first.fetched_bytes
         assert shown["largest_download_bytes"] == (450_000 - shown["reserved_bytes"]) // 2
@@ -49,8 +49,8 @@ async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, d
 
 
 async def test_a_filling_drive_stops_the_transfer_until_there_is_room(world, drive, monkeypatch):
-    monkeypatch.setattr(turns, "LOOK_AGAIN", 0.1)
-    monkeypatch.setattr(turns, "_SETTLING", 0)
+    monkeypatch.setattr(downloader, "SPACE_RECHECK_INTERVAL", 0.1)
+    monkeypatch.setattr(downloader, "_SETTLING", 0)
     film = world.film()
     async with world.running() as tree:
         download = await half_fetched(world, tree, film)

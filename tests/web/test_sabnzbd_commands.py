@@ -4,8 +4,8 @@ from msgspec.structs import replace
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, State
-from nooklet.web.sabnzbd.call import ID_PREFIX
-from nooklet.web.sabnzbd.history import NOT_THE_RELEASES_FAULT
+from nooklet.web.sabnzbd.listings import NOT_THE_RELEASES_FAULT
+from nooklet.web.sabnzbd.protocol import ID_PREFIX
 from tests.support.web import serving
 from tests.support.world import API_KEY, until
 

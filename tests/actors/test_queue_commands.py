@@ -5,8 +5,8 @@ import psutil
 import pytest
 import trio
 
-from nooklet.actors.queue.lifecycle import NotAllowed
-from nooklet.actors.queue.ordering import reorder
+from nooklet.actors.queue.commands import reorder
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.store import audit, downloads, preferences
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.store.queue_pauses import EVERYONE
@@ -63,7 +63,7 @@ async def test_a_removal_that_was_accepted_is_finished_after_a_restart(world):
         download = await start_and_hold(world, tree, world.film())
         await tree.supervisor.stop("discarder")
         await tree.queue.remove(download.id)
-        with pytest.raises(NotAllowed, match="being removed"):
+        with pytest.raises(ActionNotAllowed, match="being removed"):
             await tree.queue.resume(download.id)
     assert files_in(world.work)
     world.provider.hold.clear()
@@ -102,7 +102,7 @@ async def test_a_paused_queue_stops_its_transfer_stays_paused_and_lets_only_a_fo
         forced = world.submission(world.film("Now.2020.720p"), priority=Priority.FORCE)
         await ending(tree, await tree.queue.add(forced))
         assert (await row(tree, download)).articles_done == 10
-        with pytest.raises(NotAllowed, match="administrator"):
+        with pytest.raises(ActionNotAllowed, match="administrator"):
             await tree.queue.set_paused(FIRST_ADMIN, paused=False, by=FIRST_ADMIN, is_admin=False)
 
         await tree.queue.set_paused(FIRST_ADMIN, paused=False, **pause)

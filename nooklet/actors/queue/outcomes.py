@@ -1,0 +1,277 @@
+"""What else changes when a download completes, fails, is imported or is removed.
+
+Automatic retries of downloads that crashed, lack a program or lost their data.
+
+What the other actors report, and what it changes in the queue. Stale news changes nothing.
+"""
+
+import logging
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nooklet.actors.messages import (
+    Announcement,
+    ClearStaging,
+    DataLost,
+    DownloadCompleted,
+    DownloadDiscarded,
+    DownloadFailed,
+    DownloadFinalized,
+    DownloadHeldUp,
+    DownloadImported,
+    DownloadRemoved,
+    FinalizeDownload,
+    FinalizingFailed,
+    FoldersChanged,
+    ImportFailed,
+    NzbUnavailable,
+    RetryImport,
+    ReviewNeeded,
+)
+from nooklet.actors.queue import lifecycle
+from nooklet.runtime import mailbox
+from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.faults import Cause
+from nooklet.runtime.transaction import Transaction
+from nooklet.store import audit, blocklist, downloads, import_plans, library_files, reviews, sources
+from nooklet.store.downloads import FINALIZING, Download, State
+
+log = logging.getLogger(__name__)
+
+
+def complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
+    done = lifecycle.transition(
+        download,
+        State.IMPORTING if download.destination else State.COMPLETED,
+        storage=result.storage,
+        repaired=result.repaired,
+        route=result.route,
+        route_reason=result.route_reason,
+        warnings="\n".join(result.warnings),
+        finished_at=tx.now,
+        closed_at=None if download.destination else tx.now,
+    )
+    downloads.save(tx, _without_staging(tx, done))
+    downloads.set_finished_files(tx, download.id, result.files)
+    if download.destination is None:
+        sources.clear(tx, download.id)
+    audit.record(tx, download.user_id, "download.completed", download.name)
+    tx.send(DownloadCompleted(download.id), key=download.id)
+    tx.after_commit(
+        lambda: log.info("Completed %s (%s) %s", download.name, result.route, result.route_reason or "")
+    )
+
+
+def fail(
+    tx: Transaction,
+    download: Download,
+    cause: Cause,
+    reason: str,
+    *,
+    keep_data: bool = False,
+    is_wrong_content: bool = False,
+) -> None:
+    if is_wrong_content:
+        blocklist.add_download(tx, download, "wrong_content", reason)
+    failed = replace(lifecycle.fail(download, cause, reason, tx.now), folder=None)
+    downloads.save(tx, failed if keep_data else _without_staging(tx, failed))
+    audit.record(tx, download.user_id, "download.failed", f"{download.name}: {reason}")
+    tx.send(DownloadFailed(download.id))
+    tx.after_commit(lambda: log.info("Failed %s: %s", download.name, reason))
+
+
+def record_import(tx: Transaction, download: Download) -> None:
+    downloads.save(tx, lifecycle.transition(download, State.IMPORTED, imported_at=tx.now, closed_at=tx.now))
+    downloads.set_finished_files(tx, download.id, [])
+    sources.clear(tx, download.id)
+    import_plans.forget(tx, download.id)  # only now: until this commit, a retry could repeat the import
+
+
+def finish_removal(tx: Transaction, download: Download) -> None:
+    downloads.delete(tx, download.id)
+    by = download.removed_by or download.user_id
+    audit.record(tx, by, "download.removed", download.name, owner_id=download.user_id)
+    tx.send(DownloadRemoved(download.id))
+    tx.after_commit(lambda: log.info("Removed %s", download.name))
+
+
+def _without_staging(tx: Transaction, download: Download) -> Download:
+    if download.staging:
+        tx.send(ClearStaging(download.id, download.staging))
+    return replace(download, staging=None)
+
+
+class Backoff(NamedTuple):
+    first: float
+    longest: float
+
+    def after(self, setbacks: int) -> float:
+        return min(self.first * 2.0 ** min(setbacks, 20), self.longest)
+
+
+AFTER_CRASH = Backoff(5 * MINUTE, 6 * HOUR)
+AFTER_FAULT = Backoff(MINUTE, 15 * MINUTE)
+
+
+def retry_step_later(tx: Transaction, download: Download, cause: Cause, reason: str) -> None:
+    """Schedule another try of its repair or import. An infrastructure cause here means that it crashed."""
+    has_crashed = cause is Cause.INFRASTRUCTURE
+    waiting = _postponed(tx, download, cause, reason, AFTER_CRASH if has_crashed else AFTER_FAULT)
+    downloads.save(tx, waiting)
+    step = RetryImport if download.awaits_import else FinalizeDownload
+    tx.send(step(download.id), due=waiting.retry_at, key=download.id)
+    if has_crashed:  # it may have been the whole of Nooklet that it crashed
+        mailbox.allow_one_attempt(tx, download.id)
+
+
+def start_again(tx: Transaction, download: Download, reason: str) -> None:
+    """Fetch a download whose data is gone. The first time it goes on at once."""
+    if download.staging:
+        tx.send(ClearStaging(download.id, download.staging))
+    downloads.set_finished_files(tx, download.id, [])
+    for forget in (reviews.forget, import_plans.forget, library_files.withdraw):
+        forget(tx, download.id)
+    fresh = lifecycle.transition(
+        lifecycle.without_data(download), State.QUEUED, folder=None, storage=None, finished_at=None
+    )
+    if download.setbacks:
+        downloads.save(tx, _postponed(tx, fresh, Cause.INFRASTRUCTURE, reason, AFTER_CRASH))
+    else:
+        downloads.save(tx, replace(fresh, setbacks=1))
+
+
+def schedule_stopped_imports(tx: Transaction) -> None:
+    """Give a retry to the imports that an earlier version left for a person to retry."""
+    for download in downloads.in_state(tx.db, State.IMPORTING):
+        if download.cause and download.reason and download.retry_at is None:
+            retry_step_later(tx, download, download.cause, download.reason)
+
+
+def resume_parked(tx: Transaction, *, always_park: bool) -> None:
+    """Schedule each download that was paused after crashes, and queue those whose time has come.
+
+    It keeps its count of interruptions, so that one more without progress pauses it again.
+    """
+    for download in downloads.parked(tx.db):
+        assert download.reason is not None
+        if always_park:
+            changed = replace(download, retry_at=None)
+        elif download.retry_at is None:
+            changed = _postponed(tx, download, Cause.INFRASTRUCTURE, download.reason, AFTER_CRASH)
+        else:
+            changed = (
+                lifecycle.transition(download, State.QUEUED) if download.retry_at <= tx.now else download
+            )
+        if changed != download:
+            downloads.save(tx, changed)
+
+
+def _postponed(tx: Transaction, download: Download, cause: Cause, reason: str, backoff: Backoff) -> Download:
+    retry_at = tx.now + backoff.after(download.setbacks)
+    return replace(download, cause=cause, reason=reason, retry_at=retry_at, setbacks=download.setbacks + 1)
+
+
+StepResult = (
+    DownloadFinalized
+    | DownloadHeldUp
+    | FinalizingFailed
+    | DownloadImported
+    | ImportFailed
+    | ReviewNeeded
+    | DataLost
+    | FoldersChanged
+    | NzbUnavailable
+    | DownloadDiscarded
+)
+
+
+def apply_result(
+    tx: Transaction, download: Download, news: StepResult, free_folder: str | None = None
+) -> None:
+    """`free_folder` is its place in the finished folder, if it needs a new one."""
+    match news:
+        case FoldersChanged():
+            _follow_folders(tx, download, news, free_folder)
+        case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):
+            downloads.save(tx, replace(download, cause=cause, reason=reason, retry_at=retry_at))
+        case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.has_turn:
+            fail(tx, download, cause, reason)
+        case DownloadImported() if download.awaits_import:
+            record_import(tx, download)
+        case DownloadDiscarded() if download.removing:
+            finish_removal(tx, download)
+        case _ if download.state in FINALIZING:
+            _note_finalizing(tx, download, news)
+        case _ if download.state is State.IMPORTING:
+            _note_import(tx, download, news)
+
+
+def _note_finalizing(tx: Transaction, download: Download, news: StepResult) -> None:
+    match news:
+        case DownloadFinalized():
+            complete(tx, download, news)
+        case FinalizingFailed(_, Cause.CONTENT as cause, reason, keep_data, is_wrong_content):
+            fail(tx, download, cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content)
+        case FinalizingFailed(_, cause, reason, keep_data=True):
+            _announce_first_setback(tx, download, "A download is held up", reason)
+            retry_step_later(tx, download, cause, reason)
+        case DataLost(_, reason) | FinalizingFailed(_, _, reason):  # the latter as version 0.1.0 stored it
+            start_again(tx, download, reason)
+
+
+def _note_import(tx: Transaction, download: Download, news: StepResult) -> None:
+    match news:
+        # Version 0.1.0 stored a question as an ImportFailed.
+        case ReviewNeeded(_, text) | ImportFailed(_, _, text) if reviews.is_held(tx.db, download.id):
+            _hold_for_review(tx, download, text)
+        case ImportFailed(_, Cause.CONTENT as cause, reason):
+            downloads.save(tx, lifecycle.transition(download, State.REJECTED, cause=cause, reason=reason))
+            if download.request_id is None:  # a request speaks for its own downloads
+                _announce(tx, download, "A download was not imported", reason)
+        case ImportFailed(_, cause, reason):
+            _announce_first_setback(tx, download, "A download was not imported", reason)
+            retry_step_later(tx, download, cause, reason)
+        case DataLost(_, reason):
+            start_again(tx, download, reason)
+
+
+def _follow_folders(tx: Transaction, download: Download, news: FoldersChanged, folder: str | None) -> None:
+    finalizing = download.state in FINALIZING
+    is_waiting = finalizing or download.state in (State.QUEUED, State.PAUSED)
+    if not is_waiting or download.staging != news.old_staging:
+        if news.staging and news.staging != download.staging:
+            tx.send(ClearStaging(download.id, news.staging))
+    elif news.staging:
+        moved = replace(download, staging=news.staging, folder=folder or download.folder)
+        downloads.save(tx, lifecycle.end_wait(moved))
+        if finalizing:
+            tx.send(FinalizeDownload(download.id), key=download.id)
+    elif finalizing:
+        start_again(tx, download, "Its data could not be moved to the new work folder.")
+    else:
+        tx.send(ClearStaging(download.id, news.old_staging))
+        downloads.save(tx, lifecycle.end_wait(lifecycle.without_data(download)))
+
+
+def _announce_first_setback(tx: Transaction, download: Download, heading: str, reason: str) -> None:
+    if download.request_id is None and not download.setbacks:
+        _announce(tx, download, heading, reason)
+
+
+def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
+    # The API gives this cause to all that needs a person.
+    downloads.save(
+        tx, lifecycle.transition(download, State.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question)
+    )
+    _announce(tx, download, "A download was not imported", question)
+
+
+def _announce(tx: Transaction, download: Download, heading: str, reason: str) -> None:
+    tx.send(Announcement(download.user_id, "attention", heading, f"{download.name}: {reason}"))
+
+
+def _is_with_another_actor(download: Download) -> bool:
+    is_past_transfer = download.state in FINALIZING or download.state is State.IMPORTING
+    is_moving = download.state is State.QUEUED and download.staging is not None
+    return download.removing or is_moving or is_past_transfer or (download.awaits_nzb and download.has_turn)
