@@ -27,8 +27,8 @@ from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, Settings, Shelf
 from nooklet.store import verifications
 from nooklet.supervisor import Child, Condition, Supervisor
 from nooklet.usenet.indexers import Indexer
-from nooklet.usenet.nntp.probe import probe
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble
+from nooklet.usenet.nntp.connection import ping_server
+from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.servers import Server
 
 T = TypeVar("T")
@@ -42,14 +42,14 @@ _FOLDER_REMEDIES = {
     errno.ENOTDIR: "Move the file that is in its way",
 }
 _SERVER_REMEDIES = {
-    Trouble.UNREACHABLE: "Check the host name and the port, and that this machine is online.",
-    Trouble.DROPPED: "Check that this is the provider's news port, and whether it needs TLS.",
-    Trouble.SLOW: "Check that this is the provider's news port, and try again later.",
-    Trouble.CROWDED: "Stop other downloaders that use this account, or wait a few minutes.",
-    Trouble.SHARED: "Stop using this account from other places, or wait ten minutes.",
-    Trouble.QUOTA: "Renew or top up the account with its provider.",
-    Trouble.LOGIN: "Copy the login from the provider again.",
-    Trouble.TLS: "Use the provider's TLS host name and port (usually 563). SSL_CERT_FILE adds an authority.",
+    ServerProblem.UNREACHABLE: "Check the host name and the port, and that this machine is online.",
+    ServerProblem.DROPPED: "Check that this is the provider's news port, and whether it needs TLS.",
+    ServerProblem.SLOW: "Check that this is the provider's news port, and try again later.",
+    ServerProblem.CROWDED: "Stop other downloaders that use this account, or wait a few minutes.",
+    ServerProblem.SHARED: "Stop using this account from other places, or wait ten minutes.",
+    ServerProblem.QUOTA: "Renew or top up the account with its provider.",
+    ServerProblem.LOGIN: "Copy the login from the provider again.",
+    ServerProblem.TLS: "Use the provider's TLS host name and port (usually 563). SSL_CERT_FILE adds an authority.",
 }
 _INDEXER_REMEDIES = {
     troubles.Trouble.UNREACHABLE: "Check the address, and that this machine is online.",
@@ -90,10 +90,10 @@ async def gather(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 async def check_server(server: Server, *, is_from_url: bool = False) -> CheckResult:
     """Connect and log in. `is_from_url` is for a server that the environment sets."""
     try:
-        round_trip = await probe(server)
+        round_trip = await ping_server(server)
     except ServerFault as fault:
         remedy = _SERVER_REMEDIES[fault.trouble]
-        if is_from_url and fault.trouble is Trouble.LOGIN:
+        if is_from_url and fault.trouble is ServerProblem.LOGIN:
             remedy += " In a URL, percent-encode special characters."
         return CheckResult(False, str(fault), remedy)
     how = "over TLS" if server.tls else "without TLS"

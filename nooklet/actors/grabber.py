@@ -16,7 +16,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, sources, users
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download
-from nooklet.usenet import link_names
+from nooklet.usenet import job_names
 
 MAX_RETRY_DELAY = 10 * MINUTE  # unless the indexer asks for more
 _SHORTEST_WAIT = 10.0
@@ -46,7 +46,7 @@ class Grabber(Actor[FetchNzb]):
         if not (download := await self._wanted(delivery.message.download_id)):
             return
         url = await self.database.read(lambda db: sources.url(db, self._vault, download.id))
-        group = f"{link_names.host_of(url)}{' again' * delivery.message.was_tried}"
+        group = f"{job_names.host_of(url)}{' again' * delivery.message.was_tried}"
         if delivery.group != group:
             await self.database.write(lambda tx: tx.join_group(delivery, group))
             return

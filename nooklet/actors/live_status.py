@@ -9,7 +9,7 @@ import trio
 
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.youtube import facts
 
 _SPEED_WINDOW = 12  # reports, which makes about three seconds
@@ -19,7 +19,7 @@ _SPEED_WINDOW = 12  # reports, which makes about three seconds
 class LiveProgress:
     """One download's current step."""
 
-    progress: Progress | None = None
+    progress: TransferProgress | None = None
     speed: float = 0.0  # bytes a second
     step: str | None = None  # the finalizer's
     fraction: float | None = None  # of that step

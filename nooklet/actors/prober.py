@@ -52,7 +52,7 @@ from nooklet.runtime.link import LinkBroken
 from nooklet.settings import NO_SERVER
 from nooklet.store import downloads
 from nooklet.store.downloads import Choice
-from nooklet.usenet.manifest import Sight
+from nooklet.usenet.manifest import ProbeResult
 
 
 @dataclass(frozen=True)
@@ -310,7 +310,7 @@ class Prober:
         return report
 
     async def _weigh(
-        self, subject: _Subject, folder: Path, report: JobReport, sight: Sight, seconds: float
+        self, subject: _Subject, folder: Path, report: JobReport, sight: ProbeResult, seconds: float
     ) -> ProbeVerdict:
         progress = report.progress
         one_pass = disk_space.is_one_pass(report.route, progress.articles_missing)

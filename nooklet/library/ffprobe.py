@@ -10,7 +10,7 @@ from nooklet.releases.languages import track_language
 from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
 from nooklet.runtime.tools import FFPROBE, require, run
-from nooklet.usenet.truncation import shortfall
+from nooklet.usenet.truncation import find_truncation
 
 TIMEOUT = 60.0
 
@@ -89,7 +89,7 @@ def read_media_info(path: Path) -> MediaInfo:
     """What is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
     with os_errors_as_faults(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
         file.read(1)
-        size, is_cut_short = path.stat().st_size, shortfall(path) is not None
+        size, is_cut_short = path.stat().st_size, find_truncation(path) is not None
     report = _run_ffprobe(path)
     video = _main_video(report)
     if video is None:

@@ -1,14 +1,22 @@
-"""What a posted file's name says about it, and how to make that name safe on disk."""
+"""What a posted file's name says about it, and how to make that name safe on disk.
 
+Reads names that posters saved in their own system's encoding, which nothing states.
+"""
+
+import codecs
+import contextlib
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 from pathvalidate import sanitize_filename
 
+from nooklet.usenet.file_formats import ARCHIVES
+
 NAME_BYTES = 255
-K = TypeVar("K")
+_Key = TypeVar("_Key")
 
 _VIDEO = re.compile(r"\.(3gp|avi|divx|flv|iso|m2ts|m4v|mkv|mov|mp4|mpe?g|m?ts|og[mv]|vob|webm|wmv)")
 _COMIC = re.compile(r"\.cb[7rtz]")
@@ -118,10 +126,67 @@ def _trim(text: str, size: int) -> str:
     return text.lstrip(_EDGES).encode()[:size].decode(errors="ignore").rstrip(_EDGES)
 
 
-def numbered(names: Mapping[K, str], suffix: str) -> list[dict[int, K]]:
+def group_numbered(names: Mapping[_Key, str], suffix: str) -> list[dict[int, _Key]]:
     """Group the names that differ only in the number which the pattern `suffix` captures at their end."""
-    groups: dict[str, dict[int, K]] = {}
+    groups: dict[str, dict[int, _Key]] = {}
     for key, name in names.items():
         if found := re.search(suffix + r"\Z", folded := name.casefold()):
             groups.setdefault(folded[: found.start()], {}).setdefault(int(found[1]), key)
     return list(groups.values())
+
+
+_LEGACY = ["cp1251", "cp932", "gb18030", "cp949", "big5", "cp1250", "cp1253", "cp1255", "cp866", "cp850"]
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}")
+_DOS_LETTER = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[A-Za-z][\x82-\x89\x8b\x93\x94\xa2\xa4][a-z]")
+
+
+def decode_text(data: bytes) -> str:
+    """Text in UTF-8, UTF-16 or a code page. Western Windows is assumed unless that gives nonsense."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    if 4 * data.count(0) > len(data):
+        is_little = data[1::2].count(0) > data[::2].count(0)
+        return data.decode("utf-16-le" if is_little else "utf-16-be", errors="replace")
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode("utf-8-sig")
+    western = data.decode("cp1252", errors="replace")
+    if _NOT_WESTERN.search(western):
+        from charset_normalizer import from_bytes  # slow to load, and seldom needed
+
+        if guess := from_bytes(data, cp_isolation=_LEGACY).best():
+            return str(guess)
+    return data.decode("cp850") if _DOS_LETTER.search(data) else western
+
+
+@lru_cache(maxsize=4096)
+def recode_name(name: str, in_subject: str) -> str:
+    """An article's name, which was read as Latin-1 if it was not UTF-8. The subject may show what it was."""
+    if name.isascii() or name == in_subject or max(name) > "\xff":
+        return name
+    data = name.encode("latin-1")
+    if any(data.decode(encoding, errors="replace") == in_subject for encoding in _LEGACY):
+        return in_subject
+    return decode_text(data)
+
+
+SPLIT_NUMBER = r"\.(\d{3,4})"
+
+
+def without_split_number(name: str) -> str:
+    """Of the file that this is a piece of, or else its own."""
+    return re.sub(SPLIT_NUMBER + r"\Z", "", name)
+
+
+_DOCUMENTS = (".apk", ".docx", ".epub", ".jar", ".kmz", ".odp", ".ods", ".odt", ".pptx", ".xlsx", ".xps")
+
+
+def archive_kind(name: str, signature: str) -> str:
+    """Which kind of archive this is, or an empty string if it is to be kept as it is."""
+    suffix = extension(name)
+    if is_comic(name) or suffix in _DOCUMENTS:
+        return ""
+    if signature not in ARCHIVES:
+        return suffix if suffix in ARCHIVES and not signature else ""
+    # Countless formats are ZIP inside, so an unknown one that is plainly named is left alone.
+    is_named = suffix[1:].isalpha() and suffix not in ARCHIVES and not looks_obfuscated(name)
+    return "" if signature == ".zip" and is_named else signature

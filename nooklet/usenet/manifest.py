@@ -27,7 +27,7 @@ class Route(StrEnum):
     TOOLS = "tools"  # written twice, through unrar or 7zz
 
 
-class Sight(Struct, frozen=True):
+class ProbeResult(Struct, frozen=True):
     """What a probe saw."""
 
     videos: list[str]
@@ -35,7 +35,7 @@ class Sight(Struct, frozen=True):
     whole_reason: str | None = None  # why the videos that were asked for cannot be had alone
 
 
-class Health(StrEnum):
+class FileHealth(StrEnum):
     PROVEN = "proven"  # its CRC matches its PAR2 set
     WHOLE = "whole"  # no PAR2 set covers it, and every article arrived and passed its own CRC
     DAMAGED = "damaged"  # it has holes or wrong bytes, and its set has enough blocks to mend them
@@ -46,7 +46,7 @@ class FetchedFile(Struct, frozen=True):
     name: str  # what its PAR2 set calls it, folders included; without a set, the posted name
     posted_name: str
     size: int
-    health: Health
+    health: FileHealth
     crc: int | None = None  # of all of it, once it is repaired
 
     @property
@@ -76,7 +76,7 @@ class Manifest(Struct, frozen=True):
 
     @property
     def damaged(self) -> bool:
-        return any(file.health is Health.DAMAGED for file in self.files)
+        return any(file.health is FileHealth.DAMAGED for file in self.files)
 
     def save(self, staging: Path) -> None:
         durable.write_whole(staging / "manifest", codec.encode(self))

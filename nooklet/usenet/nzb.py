@@ -1,4 +1,7 @@
-"""Reading an NZB: the list of articles that make up a release."""
+"""The file name in an article's subject.
+
+Reading an NZB: the list of articles that make up a release.
+"""
 
 import functools
 import gzip
@@ -20,8 +23,24 @@ from lxml import etree
 from zlib_ng import zlib_ng
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet import signatures, sloppy_xml
-from nooklet.usenet.subjects import name_in_subject
+from nooklet.usenet import file_formats, xml_repair
+
+_ENTITY = re.compile(r"&#?\w{1,8};")  # some indexers escape twice
+_QUOTED = re.compile(r'"([^"]+)"')
+_COUNTER = re.compile(r"[\[(]\d+ ?(?:/|of) ?\d+[\])]|\]-\[|[<>]")
+_NAMED = re.compile(r".*[^\s.]\.(?:(?=\d*[a-z])[a-z0-9]{2,4}|\d{3})(?![^\s\]])", re.I)
+
+
+def name_in_subject(subject: str) -> str:
+    """The last stretch that ends in an extension, by choice one in quotes."""
+    subject = _ENTITY.sub(lambda found: html.unescape(found[0]), subject[:1000])
+    quoted = [text.strip() for text in _QUOTED.findall(subject) if text.strip()]
+    if quoted:
+        return str(next((text for text in reversed(quoted) if _NAMED.fullmatch(text)), quoted[-1]))
+    text = re.split(r"(?i)\byEnc\b", subject)[0]
+    names = [found[0] for stretch in _COUNTER.split(text) if (found := _NAMED.match(stretch))]
+    return (names[-1] if names else _COUNTER.sub("", text)).strip(' -"')
+
 
 MAX_BYTES = 100 << 20
 MAX_SEGMENTS = 1_000_000
@@ -42,7 +61,7 @@ _BATCH = 10_000  # message ids that are packed or hashed at a time
 _PADDED = f"has {_CHUNK >> 10} KiB on end with no file or segment"
 _WEB_PAGE = "This is not an NZB: it is a web page, perhaps a login or an error page."
 
-_shared = functools.lru_cache(1 << 14)(int)  # sizes repeat, and an object for each would take 32 bytes
+_interned = functools.lru_cache(1 << 14)(int)  # sizes repeat, and an object for each would take 32 bytes
 
 
 @dataclass(frozen=True)
@@ -85,16 +104,16 @@ class Nzb:
 
     @staticmethod
     def unpack(packed: bytes) -> "Nzb":
-        unpacker = msgpack.Unpacker(_Inflating(packed), read_size=_CHUNK)
+        unpacker = msgpack.Unpacker(_InflatingReader(packed), read_size=_CHUNK)
         files = []
         for _ in range(unpacker.read_array_header()):
             file = NzbFile(**unpacker.unpack())
-            file.sizes[:] = map(_shared, file.sizes)
+            file.sizes[:] = map(_interned, file.sizes)
             files.append(file)
         return Nzb(files)
 
 
-class _Inflating:
+class _InflatingReader:
     """Compressed bytes, read as a file."""
 
     def __init__(self, compressed: bytes) -> None:
@@ -121,7 +140,7 @@ def _as_msgpack(files: list[NzbFile]) -> Iterator[bytes]:
                 yield b"".join(map(packer.pack, value[start : start + _BATCH]))
 
 
-class _Listed:
+class _SegmentList:
     """A file's segments in the order of the document. Arrays keep a million of them small."""
 
     def __init__(self) -> None:
@@ -135,14 +154,14 @@ class _Listed:
         self.sizes.append(size)
 
 
-def xml_pieces(upload: IO[bytes]) -> Iterator[bytes]:
+def xml_chunks(upload: IO[bytes]) -> Iterator[bytes]:
     """Yield the XML in an upload that is plain, gzipped or zipped, and refuse it once it is too large."""
     opening, size = upload.read(4096), 0
     upload.seek(0)
     if opening.startswith(b"\x1f\x8b"):
         pieces = _gunzip(upload)
     else:
-        pieces = _unzip(upload) if signatures.kind_of(opening) == ".zip" else _pieces_of(upload)
+        pieces = _unzip(upload) if file_formats.detect_format(opening) == ".zip" else _chunks_of(upload)
     for piece in pieces:
         if (size := size + len(piece)) > MAX_BYTES:
             raise too_large()
@@ -150,11 +169,11 @@ def xml_pieces(upload: IO[bytes]) -> Iterator[bytes]:
 
 
 def unwrap(upload: bytes) -> bytes:
-    """The whole XML in an upload. Raises like `xml_pieces`."""
+    """The whole XML in an upload. Raises like `xml_chunks`."""
     if len(upload) <= MAX_BYTES and not upload.startswith((b"\x1f\x8b", b"PK")):
         return upload  # a copy could take another 100 MiB
     xml = io.BytesIO()
-    xml.writelines(xml_pieces(io.BytesIO(upload)))
+    xml.writelines(xml_chunks(io.BytesIO(upload)))
     return xml.getvalue()
 
 
@@ -164,16 +183,16 @@ def too_large() -> ContentFault:
 
 def parse(xml: bytes) -> Nzb:
     """Raises ContentFault for anything but an NZB with at least one article."""
-    return parse_pieces(deque(_pieces_of(io.BytesIO(xml))))
+    return parse_chunks(deque(_chunks_of(io.BytesIO(xml))))
 
 
-def parse_pieces(pieces: deque[bytes]) -> Nzb:
-    """Parse what `xml_pieces` gave. It empties `pieces` as it goes, which frees their memory."""
+def parse_chunks(pieces: deque[bytes]) -> Nzb:
+    """Parse what `xml_chunks` gave. It empties `pieces` as it goes, which frees their memory."""
     opening = pieces[0] if pieces else b""
-    sloppy_xml.drop_pieces_after_end(pieces)
+    xml_repair.drop_chunks_after_end(pieces)
     _check_limits(pieces)
     try:
-        listed, meta = _read(sloppy_xml.mend(pieces.popleft() for _ in range(len(pieces))), opening)
+        listed, meta = _read(xml_repair.repair_nzb(pieces.popleft() for _ in range(len(pieces))), opening)
     except etree.XMLSyntaxError as error:
         raise ContentFault(_explain(opening, f"is cut short or damaged at line {error.lineno}")) from None
     files = [_file_of(each) for each in _without_repeats(listed)]
@@ -185,20 +204,20 @@ def parse_pieces(pieces: deque[bytes]) -> Nzb:
     return Nzb(files, title, passwords)
 
 
-def _pieces_of(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+def _chunks_of(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
     return iter(lambda: file.read(_CHUNK), b"")
 
 
 def _gunzip(upload: IO[bytes]) -> Iterator[bytes]:
     try:
-        yield from _pieces_of(gzip.GzipFile(fileobj=upload, mode="rb"))
+        yield from _chunks_of(gzip.GzipFile(fileobj=upload, mode="rb"))
     except (OSError, EOFError, zlib.error):
         raise ContentFault("This is not an NZB: it is a damaged gzip file.") from None
 
 
 def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
     # zipfile would make an object of each entry.
-    if sum(piece.count(b"PK\1\2") for piece in _pieces_of(upload)) > _MOST_ZIP_ENTRIES:
+    if sum(piece.count(b"PK\1\2") for piece in _chunks_of(upload)) > _MOST_ZIP_ENTRIES:
         raise ContentFault(f"This ZIP holds over {_MOST_ZIP_ENTRIES:,} files: unpack it, and add the NZB.")
     try:
         with zipfile.ZipFile(upload) as archive:
@@ -212,7 +231,7 @@ def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
                 raise ContentFault(f"This ZIP holds {len(found) or 'no'} NZB files{advice}.")
             # The other methods cannot be read with a limit.
             if found[0].compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                yield from _pieces_of(archive.open(found[0]))
+                yield from _chunks_of(archive.open(found[0]))
                 return
     except (zipfile.BadZipFile, EOFError, OSError, OverflowError, RuntimeError, ValueError, zlib.error):
         pass
@@ -226,7 +245,9 @@ def _check_limits(pieces: deque[bytes]) -> None:
     """
     tags: Counter[bytes] = Counter()
     markup, passwords = 0, set[bytes]()
-    plain = (piece.translate(None, sloppy_xml.CONTROLS) for piece in pieces)  # UTF-16 too, without its zeros
+    plain = (
+        piece.translate(None, xml_repair.CONTROL_BYTES) for piece in pieces
+    )  # UTF-16 too, without its zeros
     for piece, following in itertools.pairwise(itertools.chain(plain, [b""])):
         window = piece + (overlap := following[:_OVERLAP])
         tags.update(found := _TAG.findall(window))
@@ -244,11 +265,11 @@ def _check_limits(pieces: deque[bytes]) -> None:
             _limit_passwords(len(passwords))
 
 
-def _read(pieces: Iterable[bytes], opening: bytes) -> tuple[list[_Listed], list[tuple[str, str]]]:
+def _read(pieces: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], list[tuple[str, str]]]:
     """Each file's name and segments, and the type and text of each meta that matters."""
-    files: list[_Listed] = []
+    files: list[_SegmentList] = []
     meta: dict[tuple[str, str], None] = {}
-    file, seen, count = _Listed(), set[str](), 0
+    file, seen, count = _SegmentList(), set[str](), 0
     for elements in _batches(pieces, opening):
         for element in elements:
             if (tag := str(element.tag)).endswith("segment"):
@@ -260,7 +281,7 @@ def _read(pieces: Iterable[bytes], opening: bytes) -> tuple[list[_Listed], list[
             else:
                 file.name = name_in_subject(element.get("subject", ""))
                 files.append(file)
-                file, seen = _Listed(), set()
+                file, seen = _SegmentList(), set()
         _limit_segments(count)
         _limit_files(len(files))
     return files, list(meta)
@@ -276,7 +297,7 @@ def _batches(pieces: Iterable[bytes], opening: bytes) -> Iterator[list[etree._El
         remove_pis=True,
     )
     since_element = 0
-    for chunk in (chunk for piece in pieces for chunk in _pieces_of(io.BytesIO(piece))):
+    for chunk in (chunk for piece in pieces for chunk in _chunks_of(io.BytesIO(piece))):
         if since_element >= _CHUNK:
             raise ContentFault(_explain(opening, _PADDED))
         parser.feed(chunk)
@@ -305,7 +326,7 @@ def _add_meta(meta: dict[tuple[str, str], None], element: etree._Element) -> Non
         meta[kind, text[:_LONGEST_META]] = None
 
 
-def _add_segment(file: _Listed, seen: set[str], element: etree._Element) -> None:
+def _add_segment(file: _SegmentList, seen: set[str], element: etree._Element) -> None:
     message_id = "".join((element.text or "").split()).strip("<>")
     if message_id not in seen and _MESSAGE_ID.fullmatch(message_id):
         seen.add(message_id)
@@ -314,10 +335,10 @@ def _add_segment(file: _Listed, seen: set[str], element: etree._Element) -> None
         file.add(message_id, _number(element.get("number"), len(seen)), plausible_size)
 
 
-def _without_repeats(listed: list[_Listed]) -> list[_Listed]:
+def _without_repeats(listed: list[_SegmentList]) -> list[_SegmentList]:
     """One entry for a file that is listed twice, or in instalments. Namesakes stay apart."""
-    kept: list[_Listed] = []
-    latest: dict[str, _Listed] = {}
+    kept: list[_SegmentList] = []
+    latest: dict[str, _SegmentList] = {}
     held: dict[str, tuple[set[str], set[int]]] = {}  # the latest's ids and numbers, once it has a namesake
     known_ids: set[str] = set()
     for file in listed:
@@ -342,13 +363,13 @@ def _without_repeats(listed: list[_Listed]) -> list[_Listed]:
     return kept
 
 
-def _file_of(file: _Listed) -> NzbFile:
+def _file_of(file: _SegmentList) -> NzbFile:
     order = sorted(range(len(file.ids)), key=file.numbers.__getitem__)
     first = 0 if order and file.numbers[order[0]] == 0 else 1
     return NzbFile(
         file.name,
         [file.ids[place] for place in order],
-        [_shared(file.sizes[place]) for place in order],
+        [_interned(file.sizes[place]) for place in order],
         all(file.numbers[place] == number for number, place in enumerate(order, first)),
     )
 
@@ -406,6 +427,6 @@ def _explain(xml: bytes, flaw: str) -> str:
         return f"This NZB {flaw}."
     if b"<html" in opening or b"<!doctype html" in opening:
         return _WEB_PAGE
-    if kind := signatures.kind_of(xml):
+    if kind := file_formats.detect_format(xml):
         return f"This is not an NZB: it is a {kind} file."
     return f"This is not an NZB: it is {'other XML' if b'<?xml' in opening else 'not XML'}."

@@ -11,7 +11,7 @@ _PIECE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Summary:
+class NzbSummary:
     """An NZB whose articles stay packed until the pool needs them."""
 
     packed: bytes = field(repr=False)  # for `Nzb.unpack`
@@ -22,10 +22,10 @@ class Summary:
     fingerprint: str
 
 
-def summarize(pieces: deque[bytes]) -> Summary:
+def summarize(pieces: deque[bytes]) -> NzbSummary:
     """Raises ContentFault for anything but a usable NZB. It blocks."""
-    listing = nzb.parse_pieces(pieces)
-    return Summary(
+    listing = nzb.parse_chunks(pieces)
+    return NzbSummary(
         fingerprint=listing.fingerprint(),
         packed=listing.pack(),
         title=listing.title or listing.files[0].name,

@@ -17,14 +17,14 @@ from nooklet.runtime import heavy
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken, spawn
 from nooklet.usenet import nzb
-from nooklet.usenet.nzb_process import Summary, summarize
+from nooklet.usenet.nzb_process import NzbSummary, summarize
 
 _SMALL_PIECES = 8  # 2 MiB, which take less time to parse than a process takes to start
 
 
-async def read(upload: bytes | IO[bytes]) -> Summary:
+async def read(upload: bytes | IO[bytes]) -> NzbSummary:
     """Raises ContentFault for anything but a usable NZB, and InfrastructureFault if its process dies."""
-    pieces = nzb.xml_pieces(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
+    pieces = nzb.xml_chunks(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
     first = await trio.to_thread.run_sync(_take, pieces)
     if len(first) < _SMALL_PIECES:
         return await trio.to_thread.run_sync(summarize, first)
@@ -39,7 +39,7 @@ def _take(pieces: Iterator[bytes]) -> deque[bytes]:
     return deque(itertools.islice(pieces, _SMALL_PIECES))
 
 
-async def _read_in_process(taken: deque[bytes], rest: Iterator[bytes]) -> Summary:
+async def _read_in_process(taken: deque[bytes], rest: Iterator[bytes]) -> NzbSummary:
     async with spawn("nooklet.usenet.nzb_process", frees_memory=True) as link:
         while taken:
             for piece in taken:
@@ -51,4 +51,4 @@ async def _read_in_process(taken: deque[bytes], rest: Iterator[bytes]) -> Summar
             packed.write(answer)
     if isinstance(answer, str):
         raise ContentFault(answer)
-    return replace(Summary(**answer), packed=packed.getvalue())
+    return replace(NzbSummary(**answer), packed=packed.getvalue())

@@ -96,7 +96,7 @@ def parse_quota(text: str, name: str = "quota") -> int:
     raise ValueError(f"needs a size of up to 1000T for {name}, such as 500G")
 
 
-def revised(
+def edited_server(
     old: Server | None,
     *,
     host: str | None = None,

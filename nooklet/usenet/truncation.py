@@ -23,14 +23,14 @@ _ASF_DATA = bytes.fromhex("3626b2758e66cf11a6d900aa0062ce6c")
 _FLV_SIZE = b"\0\x08filesize\0"
 
 
-class Shortfall(NamedTuple):
+class Truncation(NamedTuple):
     """How a video is cut short."""
 
     least_size: int  # of the whole video
     found: str  # completes "It is cut short: …"
 
 
-class _File:
+class _VideoFile:
     def __init__(self, file: io.FileIO) -> None:
         self._file, self.size = file, file.seek(0, io.SEEK_END)
 
@@ -40,20 +40,20 @@ class _File:
         self._file.seek(offset)
         return self._file.read(length)
 
-    def short_of(self, declared: int) -> Shortfall | None:
+    def short_of(self, declared: int) -> Truncation | None:
         found = f"its container declares at least {declared:,} bytes, and it has {self.size:,}"
-        return Shortfall(declared, found) if declared > self.size else None
+        return Truncation(declared, found) if declared > self.size else None
 
-    def blank_from(self, index: int, end: int) -> Shortfall | None:
+    def blank_from(self, index: int, end: int) -> Truncation | None:
         """Zeros both where its index must begin and at its end: it was sized first, and never filled."""
         is_blank = self.read(index, 8) == bytes(8) and not any(self.read(end - _ZERO_BYTES, _ZERO_BYTES))
-        return Shortfall(self.size, "it ends in zeros where its index should be") if is_blank else None
+        return Truncation(self.size, "it ends in zeros where its index should be") if is_blank else None
 
 
-def shortfall(path: Path) -> Shortfall | None:
+def find_truncation(path: Path) -> Truncation | None:
     """None for a whole video, and for any other file. Raises OSError."""
     with path.open("rb", buffering=0) as opened:
-        file = _File(opened)
+        file = _VideoFile(opened)
         opening = file.read(0, 24)
         if opening.startswith(_EBML.to_bytes(4)):
             return _matroska(file)
@@ -66,7 +66,7 @@ def shortfall(path: Path) -> Shortfall | None:
         return _flv(file) if opening.startswith(b"FLV\x01") else None
 
 
-def _matroska(file: _File) -> Shortfall | None:
+def _matroska(file: _VideoFile) -> Truncation | None:
     head = file.read(0, _HEAD_BYTES)
     segment = next((each for each in _elements(head, 0, len(head)) if each[0] == _SEGMENT), None)
     if segment is None:
@@ -100,7 +100,7 @@ def _cues_position(head: bytes, segment: int) -> int | None:
     return None
 
 
-def _mp4(file: _File) -> Shortfall | None:
+def _mp4(file: _VideoFile) -> Truncation | None:
     if file.read(file.size - 16, 8) == b"\0\0\0\x10mfro":  # it ends a fragmented file, and spares the walk
         return None
     seen, kind, end = set(), b"", 0
@@ -110,15 +110,15 @@ def _mp4(file: _File) -> Shortfall | None:
         if kind in (b"moov", b"moof", b"mdat", b"sidx") and (short := file.short_of(declared)):
             return short
     if kind == b"moof" and end + 8 > file.size:
-        return Shortfall(file.size, "its last fragment has no data")
+        return Truncation(file.size, "its last fragment has no data")
     if b"mdat" not in seen or not seen.isdisjoint((b"moov", b"moof", b"meta")):
         return None
     if end + 8 > file.size:
-        return Shortfall(max(end, file.size), "it ends before its index")
+        return Truncation(max(end, file.size), "it ends before its index")
     return file.blank_from(end, file.size)
 
 
-def _boxes(file: _File) -> Iterator[tuple[bytes, int, int]]:
+def _boxes(file: _VideoFile) -> Iterator[tuple[bytes, int, int]]:
     """The type, start and end of each top box's content, up to one that is broken or has no size."""
     position = 0
     for _ in range(_MOST_PARTS):
@@ -132,7 +132,7 @@ def _boxes(file: _File) -> Iterator[tuple[bytes, int, int]]:
         position += size
 
 
-def _indexed_end(file: _File, start: int, end: int) -> int:
+def _indexed_end(file: _VideoFile, start: int, end: int) -> int:
     """Where the fragments that a `sidx` box lists come to an end."""
     box = file.read(start, min(end - start, 16 * _HEAD_BYTES))
     width = 8 if any(box[:1]) else 4
@@ -145,7 +145,7 @@ def _indexed_end(file: _File, start: int, end: int) -> int:
     return end + first_offset + sum(sizes)
 
 
-def _avi(file: _File) -> Shortfall | None:
+def _avi(file: _VideoFile) -> Truncation | None:
     """An OpenDML file is several RIFF chunks, and its header lists an index in each."""
     head, position = file.read(0, _HEAD_BYTES), 0
     for _ in range(_MOST_PARTS):
@@ -169,7 +169,7 @@ def _last_avi_index(head: bytes) -> int:
     return int.from_bytes(head[last : last + 8], "little") if count else 0
 
 
-def _blank_avi_index(file: _File, head: bytes, end: int) -> Shortfall | None:
+def _blank_avi_index(file: _VideoFile, head: bytes, end: int) -> Truncation | None:
     movi = head.find(b"movi")
     has_index = int.from_bytes(head[44:45]) & 0x10
     if not has_index or movi < 8 or head[movi - 8 : movi - 4] != b"LIST":
@@ -178,7 +178,7 @@ def _blank_avi_index(file: _File, head: bytes, end: int) -> Shortfall | None:
     return file.blank_from(index, end) if index < end else None
 
 
-def _asf(file: _File, header_size: int) -> Shortfall | None:
+def _asf(file: _VideoFile, header_size: int) -> Truncation | None:
     """The data object counts, and not the size of the file, which is often left as it was by an editor."""
     data = file.read(header_size, 24)
     size = int.from_bytes(data[16:], "little")
@@ -186,7 +186,7 @@ def _asf(file: _File, header_size: int) -> Shortfall | None:
     return file.short_of(header_size + size) if is_declared else None
 
 
-def _flv(file: _File) -> Shortfall | None:
+def _flv(file: _VideoFile) -> Truncation | None:
     """The declared size can be stale, so the file must also end in the middle of a tag."""
     number = file.read(0, 4096).partition(_FLV_SIZE)[2][:8]
     declared = struct.unpack(">d", number)[0] if len(number) == 8 else 0

@@ -18,7 +18,7 @@ from nooklet.services import http, nzb_links
 from nooklet.store import preferences, sources, users
 from nooklet.store.downloads import State
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.usenet import link_names, nzb
+from nooklet.usenet import job_names, nzb
 from tests.conftest import EPOCH
 from tests.support.folders import files_in
 from tests.support.nzb_host import LINK_KEY, NzbHost
@@ -248,7 +248,7 @@ async def test_links_to_a_silent_host_hold_up_no_other(world, host, monkeypatch)
     ],
 )
 def test_a_link_is_named_by_its_address_but_never_by_a_key(address, name):
-    assert link_names.name_of(f"https://{address.replace('KEY', LINK_KEY)}") == name
+    assert job_names.name_from_url(f"https://{address.replace('KEY', LINK_KEY)}") == name
 
 
 def test_waits_grow_to_a_limit_and_never_end():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nooklet.actors.queue import lifecycle, outcomes
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, Priority, State
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 from tests.support.archives import make_7z, make_rar
 from tests.support.folders import entries_in, files_in
 from tests.support.world import ending, eventually, row, until
@@ -260,9 +260,9 @@ def test_three_interruptions_park_a_job_unless_it_made_progress_between_them():
 
     assert twice.state is State.QUEUED
     assert (
-        interrupted(lifecycle.with_progress(twice, Progress(5, 9, articles_done=1), 1.0)).state
+        interrupted(lifecycle.with_progress(twice, TransferProgress(5, 9, articles_done=1), 1.0)).state
         is State.QUEUED
     )
-    parked = interrupted(lifecycle.with_progress(twice, Progress(0, 9), 1.0))
+    parked = interrupted(lifecycle.with_progress(twice, TransferProgress(0, 9), 1.0))
     assert (parked.state, "no progress" in parked.reason) == (State.PAUSED, True)
     assert interrupted(lifecycle.resume(parked)).state is State.QUEUED

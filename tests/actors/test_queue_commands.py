@@ -11,7 +11,7 @@ from nooklet.store import audit, downloads, preferences
 from nooklet.store.downloads import Download, Priority, State
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.usenet.nntp.throttle import Throttle
+from nooklet.usenet.nntp.connection import SpeedLimiter
 from tests.support.archives import make_rar
 from tests.support.daemon import is_running
 from tests.support.folders import files_in
@@ -155,7 +155,7 @@ def test_a_moved_download_lands_where_it_was_put_and_takes_no_other_users_turn(s
 
 
 async def test_the_speed_limit_is_shared_by_all_connections_and_lifts_at_once(autojump_clock):
-    throttle = Throttle()
+    throttle = SpeedLimiter()
     throttle.set_limit(1000)
     await trio.sleep(100)
 

@@ -16,8 +16,8 @@ from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads, servers
 from nooklet.store.downloads import State
-from nooklet.usenet.nntp.states import ServerChange
-from nooklet.usenet.nntp.troubles import Trouble
+from nooklet.usenet.nntp.errors import ServerProblem
+from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.servers import parse_server
 from tests.actors.test_idle_pool import is_asleep
 from tests.actors.test_probing import finding_of
@@ -147,9 +147,9 @@ def test_retries_back_off_and_a_refused_login_is_tried_about_once_an_hour():
     def delays(trouble, relapses=0):
         return [retry_delay(trouble, failed, relapses) for failed in (0, 1, 2, 3, 10_000)]
 
-    assert delays(Trouble.UNREACHABLE) == [5, 10, 20, 30, 30]
-    assert delays(Trouble.LOGIN) == [10 * MINUTE, 20 * MINUTE, 40 * MINUTE, HOUR, HOUR]
-    assert delays(Trouble.SLOW, relapses=10_000) == [10 * MINUTE] * 5
+    assert delays(ServerProblem.UNREACHABLE) == [5, 10, 20, 30, 30]
+    assert delays(ServerProblem.LOGIN) == [10 * MINUTE, 20 * MINUTE, 40 * MINUTE, HOUR, HOUR]
+    assert delays(ServerProblem.SLOW, relapses=10_000) == [10 * MINUTE] * 5
 
 
 async def test_a_server_that_passes_its_retries_and_gives_nothing_is_left_ever_longer(autojump_clock):

@@ -1,7 +1,7 @@
 import pytest
 
 from nooklet.runtime import tools
-from nooklet.usenet.finishing import archives
+from nooklet.usenet.postprocessing import archives
 
 
 @pytest.fixture
@@ -11,6 +11,6 @@ def ask(tmp_path):
     def run(program, arguments, files, password=""):
         for name, content in files.items():
             (tmp_path / name).write_bytes(content)
-        return archives.list_with(tools.require(program), arguments, tmp_path, password)
+        return archives._run_listing(tools.require(program), arguments, tmp_path, password)
 
     return run

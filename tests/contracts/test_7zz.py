@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nooklet.runtime.tools import SEVEN_ZIP
-from nooklet.usenet.finishing.archives import has_special_mode, records
+from nooklet.usenet.postprocessing.archives import has_special_mode, parse_listing
 from tests.support.archives import make_7z, make_spanned_zip, video
 
 FILES = {"a.txt": b"before it", "b/fïlm.mkv": video(150_000)}
@@ -14,7 +14,9 @@ each_format = pytest.mark.parametrize("kind", ["7z", "zip"])
 
 
 def files_in(listing):
-    return [record for record in records(listing.partition("\n----------\n")[2], " = ") if "Path" in record]
+    return [
+        record for record in parse_listing(listing.partition("\n----------\n")[2], " = ") if "Path" in record
+    ]
 
 
 @each_format

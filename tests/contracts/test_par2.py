@@ -7,7 +7,7 @@ import zlib
 from nooklet.actors.liveness.versions import versions
 from nooklet.runtime.tools import PAR2
 from nooklet.usenet import par2
-from nooklet.usenet.finishing.slice_set import write_slice_set
+from nooklet.usenet.postprocessing.repair import write_slice_set
 from tests.support.archives import make_par2, video
 
 SLICE = 32_768  # longer than the head that par2 hashes

@@ -12,7 +12,7 @@ import pytest
 import sabctools
 import trustme
 
-from nooklet.usenet.nntp.articles import article_in
+from nooklet.usenet.nntp.articles import article_from_reply
 
 DATA = bytes(range(256)) * 3
 
@@ -42,7 +42,7 @@ def decode(data):
 
 
 def test_an_article_comes_with_its_place_its_name_and_its_checksum():
-    article = article_in(decode(yenc(DATA, zlib.crc32(DATA))))
+    article = article_from_reply(decode(yenc(DATA, zlib.crc32(DATA))))
 
     assert (article.data, article.offset, article.file_name, article.file_size) == (
         DATA,
@@ -85,7 +85,7 @@ def test_uuencode_is_recognised():
     lines = b"".join(binascii.b2a_uu(DATA[at : at + 45], backtick=True) for at in range(0, len(DATA), 45))
     body = b"222 0 <a@b>\nbegin 644 old.bin\n" + lines + b"`\nend\n.\n"
 
-    article = article_in(decode(body.replace(b"\n", b"\r\n")))
+    article = article_from_reply(decode(body.replace(b"\n", b"\r\n")))
 
     assert (article.data, article.file_name) == (DATA, "old.bin")
     assert (article.is_uuencoded, article.intact, article.ends_file) == (True, True, True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nooklet.runtime.tools import UNRAR
-from nooklet.usenet.finishing.archives import records
+from nooklet.usenet.postprocessing.archives import parse_listing
 from tests.support.archives import make_rar, video
 from tests.support.rar4 import make_rar4
 
@@ -21,7 +21,9 @@ def numbered(volumes):
 
 def files_in(listing):
     return [
-        record for record in records(listing, ": ") if "Name" in record and record.get("Type") != "Service"
+        record
+        for record in parse_listing(listing, ": ")
+        if "Name" in record and record.get("Type") != "Service"
     ]
 
 

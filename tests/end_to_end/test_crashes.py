@@ -6,7 +6,7 @@ from functools import partial
 import psutil
 import pytest
 
-from nooklet.usenet.transfer.journal import Journal
+from nooklet.usenet.transfer.journal import TransferJournal
 from tests.support.archives import make_rar
 from tests.support.daemon import is_running
 from tests.support.folders import entries_in, files_in
@@ -36,7 +36,7 @@ def stall_halfway(world, daemon, film):
 
 def replay(journal):
     (copy := journal.parents[2] / "journal-copy").write_bytes(journal.read_bytes())
-    return list(Journal(copy).replay())
+    return list(TransferJournal(copy).replay())
 
 
 @pytest.mark.parametrize("victim", ["pool", "tree", "sigterm"])

@@ -20,10 +20,10 @@ from nooklet.releases.plans.model import Plan as RequestPlan
 from nooklet.releases.questions import Answer, Question
 from nooklet.settings import load_settings
 from nooklet.store.downloads import Binding, Choice, Destination
-from nooklet.usenet.finishing.delivery import Delivery
 from nooklet.usenet.manifest import Manifest
-from nooklet.usenet.placement.plan import Plan as PlacementPlan
-from nooklet.usenet.transfer.journal import Checkpoint
+from nooklet.usenet.placement.plan import PlacementPlan
+from nooklet.usenet.postprocessing.steps import DeliveryPlan
+from nooklet.usenet.transfer.journal import JournalCheckpoint
 from nooklet.web.activity.models import Snapshot, Update
 from nooklet.web.api.cleanup import CleanupState
 from nooklet.web.api.health import HealthReport
@@ -48,9 +48,9 @@ STORED = {
     "import plan": ImportPlan,
     "request plan": RequestPlan,
     "placement plan": PlacementPlan,
-    "delivery plan": Delivery,
+    "delivery plan": DeliveryPlan,
     "manifest": Manifest,
-    "journal checkpoint": Checkpoint,
+    "journal checkpoint": JournalCheckpoint,
     "review question": Question,
     "review answer": Answer,
     "binding": Binding,

@@ -48,8 +48,8 @@ from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.store.youtube import shows, tools, transcripts, videos, written
 from nooklet.store.youtube import sources as youtube_sources
 from nooklet.usenet.nzb import Nzb
-from nooklet.usenet.placement.plan import Plan
-from nooklet.usenet.transfer.journal import JOURNAL, Journal
+from nooklet.usenet.placement.plan import PlacementPlan
+from nooklet.usenet.transfer.journal import JOURNAL, TransferJournal
 
 
 def lanes(actor=Actor):
@@ -80,7 +80,7 @@ def read_all(db, vault, root, facts):
             for each in sorted(root.glob("data/quarantine/*/receipt.json"))
         ],
         "journals": [
-            [Plan.load(each.parent), list(Journal(each).replay())]
+            [PlacementPlan.load(each.parent), list(TransferJournal(each).replay())]
             for each in sorted(root.glob(f"work/*/{JOURNAL}"))
         ],
         "traffic": traffic.total(db),

@@ -14,7 +14,7 @@ from nooklet.demo.youtube import Track
 from nooklet.runtime import mailbox
 from nooklet.store import catalogue_keys, health, logins, mylar
 from nooklet.store.connection import open_store
-from nooklet.usenet.transfer.journal import JOURNAL, Journal
+from nooklet.usenet.transfer.journal import JOURNAL, TransferJournal
 from tests.released.records import lanes
 from tests.released.versions import HOME
 from tests.support.archives import make_rar, video
@@ -119,7 +119,7 @@ def _die_in_mid_film(market, key):
     def fetched():
         copy = world.root / "journal-copy"  # replaying cuts off a checkpoint that is being written
         copy.write_bytes(b"".join(each.read_bytes() for each in world.work.glob(f"*/{JOURNAL}")))
-        pieces = (piece for each in Journal(copy).replay() for piece in each.pieces)
+        pieces = (piece for each in TransferJournal(copy).replay() for piece in each.pieces)
         return {film.posted[piece.file].ids[piece.segment] for piece in pieces}
 
     wait_for(lambda: 2 * len(fetched()) >= len(film.ids))

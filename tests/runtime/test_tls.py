@@ -18,7 +18,7 @@ from nooklet.demo.provider import Provider
 from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.link import spawn
 from nooklet.services import guard, http
-from nooklet.usenet.nntp.probe import probe
+from nooklet.usenet.nntp.connection import ping_server
 from nooklet.usenet.servers import parse_server
 
 PEM = serialization.Encoding.PEM
@@ -65,7 +65,7 @@ def web_server(serving):
 
 async def by_nntp(serving, folder):
     with Provider(Spool(folder), tls=serving) as provider:
-        await probe(parse_server(provider.url))
+        await ping_server(parse_server(provider.url))
 
 
 async def by_http(serving, _folder, connect=http.new_client):

@@ -5,8 +5,7 @@ import re
 import struct
 import zlib
 
-from nooklet.usenet import par2
-from nooklet.usenet.rar import keys, rar4, rar5
+from nooklet.usenet import par2, rar
 
 EDGES = [0, 1, 2, 15, 16, 17, 127, 128, 255, 4095, 65535, *(2**bits - 1 for bits in (31, 32, 40, 63, 64, 70))]
 _SNIPPETS = [b"\0", b"\xff", b"/", b"\\", b"../", b"\r\n", b"\n", b"-", b'"', b"<", b"&", b"=", b".", b" "]
@@ -79,9 +78,9 @@ def rar5_header(fields):
 
 def rar_headers(volume):
     """The span and the fields of each header, of a volume that does not hide them."""
-    is_rar5 = volume.startswith(rar5.SIGNATURE)
-    kind = rar5.Rar5Reader if is_rar5 else rar4.Rar4Reader
-    reader = kind(lambda at, count: volume[at : at + count], (), keys.Effort())
+    is_rar5 = volume.startswith(rar.RAR5_SIGNATURE)
+    kind = rar.Rar5Reader if is_rar5 else rar.Rar4Reader
+    reader = kind(lambda at, count: volume[at : at + count], (), rar.KeyBudget())
     while not reader.volume.is_read and (at := reader.position) < len(volume):
         if is_rar5:
             assert volume[at + 4] < 0x80
@@ -94,7 +93,7 @@ def rar_headers(volume):
 def garble_rar(volumes, chance):
     volume = volumes[name := chance.choice(list(volumes))]
     start, end, fields = chance.choice(list(rar_headers(volume)))
-    seal = rar5_header if volume.startswith(rar5.SIGNATURE) else rar4_header
+    seal = rar5_header if volume.startswith(rar.RAR5_SIGNATURE) else rar4_header
     return volumes | {name: volume[:start] + seal(garble(fields, chance)) + volume[end:]}
 
 

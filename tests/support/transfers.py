@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from nooklet.demo.posting import Spool, write_nzb
 from nooklet.runtime.faults import innermost
 from nooklet.usenet import nzb
-from nooklet.usenet.finishing import RESULT, finish
 from nooklet.usenet.manifest import POSTED
+from nooklet.usenet.postprocessing import RESULT, postprocess
 from nooklet.usenet.servers import parse_server
-from nooklet.usenet.transfer.transfer import Transfer, Wish
+from nooklet.usenet.transfer.transfer import TransferOptions, UsenetTransfer
 from tests.support.folders import files_in
 
 ARTICLE_BYTES = 8192  # two PAR2 slices
@@ -24,7 +24,7 @@ class Release:
         self.spool = Spool(tmp_path / "spool")
         self.folder = tmp_path / "staging"
         self.posted = {}
-        self.wish = Wish("Some Film 2020 1080p")
+        self.wish = TransferOptions("Some Film 2020 1080p")
         self.shared = None  # what it has in common with other jobs
         self._source = tmp_path / "source"
 
@@ -46,7 +46,7 @@ class Release:
         servers = [replace(parse_server(each.url, rank), **settings) for rank, each in enumerate(providers)]
         listing = nzb.parse(write_nzb(list(self.posted.values())))
         tls = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return Transfer(listing, self.folder, servers, tls, self.wish, self.shared)
+        return UsenetTransfer(listing, self.folder, servers, tls, self.wish, self.shared)
 
     async def fetch(self, *providers, **settings):
         with trio.fail_after(20):
@@ -55,7 +55,9 @@ class Release:
     def finish(self):
         """What the finalizer says, and the files that it delivers."""
         wish = self.wish
-        finished = finish(self.folder, title=wish.title, passwords=wish.passwords, on_step=lambda *_: None)
+        finished = postprocess(
+            self.folder, title=wish.title, passwords=wish.passwords, on_step=lambda *_: None
+        )
         return finished, files_in(self.folder / RESULT)
 
     async def download(self, *providers, **settings):

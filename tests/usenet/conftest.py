@@ -1,13 +1,13 @@
 import pytest
 
 from nooklet.demo.provider import Provider
-from nooklet.usenet.nntp import feed
+from nooklet.usenet.nntp import pool
 from tests.support.transfers import Release
 
 
 @pytest.fixture(autouse=True)
 def _quick_redials(monkeypatch):
-    monkeypatch.setattr(feed, "REDIAL_DELAYS", (0.01, 0.05))
+    monkeypatch.setattr(pool, "RECONNECT_DELAYS", (0.01, 0.05))
 
 
 @pytest.fixture

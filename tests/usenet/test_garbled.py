@@ -10,13 +10,18 @@ import pytest
 
 from nooklet.runtime import codec
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet import nzb, par2
-from nooklet.usenet.placement.plan import Plan
-from nooklet.usenet.placement.survey import Source, Survey, Unavailable
-from nooklet.usenet.rar import rar5
-from nooklet.usenet.transfer.journal import JOURNAL, Checkpoint, Heading, Journal, Piece
-from nooklet.usenet.transfer.posted import PostedFile
-from nooklet.usenet.transfer.resuming import resume
+from nooklet.usenet import nzb, par2, rar
+from nooklet.usenet.placement.header_scan import BytesNotFetched, HeaderScan, ScanInput
+from nooklet.usenet.placement.plan import PlacementPlan
+from nooklet.usenet.transfer.journal import (
+    JOURNAL,
+    ArticleRecord,
+    DeclaredFile,
+    JournalCheckpoint,
+    TransferJournal,
+)
+from nooklet.usenet.transfer.posted_file import PostedFile
+from nooklet.usenet.transfer.staging import resume
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.garbling import garble, garble_par2, garble_rar, par2_packet, rar5_header, vint
 from tests.support.rar4 import make_rar4
@@ -65,10 +70,10 @@ def test_a_par2_index_describes_nothing_or_files_that_its_slices_cover(tmp_path,
 def plan_of(volumes):
     def read(name, offset, length):
         if offset + length > len(volumes[name]):
-            raise Unavailable(len(volumes[name]))
+            raise BytesNotFetched(len(volumes[name]))
         return volumes[name][offset : offset + length]
 
-    survey = Survey({name: Source(name, len(data)) for name, data in volumes.items()}, read, ["word"])
+    survey = HeaderScan({name: ScanInput(name, len(data)) for name, data in volumes.items()}, read, ["word"])
     survey.advance()
     return survey.plan(allow_gaps=True)
 
@@ -81,7 +86,7 @@ def test_a_plan_from_any_headers_can_be_stored_and_writes_only_inside_its_member
         with contextlib.suppress(ContentFault):
             plan = plan_of(garbled)
             planned[len(plan.volumes) == len(volumes)] += 1
-            assert codec.decode(codec.encode(plan), Plan) == plan
+            assert codec.decode(codec.encode(plan), PlacementPlan) == plan
             for name, extents in plan.volumes.items():
                 for extent in extents:
                     end = extent.offset + extent.end - extent.start
@@ -94,14 +99,16 @@ def test_a_plan_from_any_headers_can_be_stored_and_writes_only_inside_its_member
 def test_a_member_that_no_disk_could_hold_is_not_planned(size, is_planned):
     continued_file = bytes([2, 0x0A, 4, 0]) + vint(size) + bytes([0, 0, 0, 1]) + b"a"
     second_volume = rar5_header(bytes([1, 0, 3, 1])) + rar5_header(continued_file) + b"data"
-    plan = plan_of({"set.part2.rar": rar5.SIGNATURE + second_volume + rar5_header(bytes([5, 0, 0]))})
+    plan = plan_of({"set.part2.rar": rar.RAR5_SIGNATURE + second_volume + rar5_header(bytes([5, 0, 0]))})
     assert bool(plan.members) == is_planned
-    assert codec.decode(codec.encode(plan), Plan) == plan
+    assert codec.decode(codec.encode(plan), PlacementPlan) == plan
 
 
 def test_a_journal_is_dropped_or_claims_no_more_than_is_on_disk(tmp_path, chance, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
-    body = codec.encode(Checkpoint([Heading(0, "Film.mkv", 9)], [Piece(0, 0, 0, 5, 1, True)]))
+    body = codec.encode(
+        JournalCheckpoint([DeclaredFile(0, "Film.mkv", 9)], [ArticleRecord(0, 0, 0, 5, 1, True)])
+    )
     kept = 0
     for run in range(150):
         folder, files = tmp_path / str(run), [PostedFile(0, nzb.parse(NZB).files[0])]
@@ -114,7 +121,7 @@ def test_a_journal_is_dropped_or_claims_no_more_than_is_on_disk(tmp_path, chance
         resume(folder, files, ())
 
         assert all(piece.end <= 5 for piece in files[0].pieces.values())
-        assert list(Journal(folder / JOURNAL).replay())
+        assert list(TransferJournal(folder / JOURNAL).replay())
         kept += bool(files[0].pieces)
     assert 0 < kept < 150
 

@@ -7,7 +7,7 @@ import pytest
 from nooklet.demo.provider import Provider
 from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.usenet.transfer import staging
-from nooklet.usenet.transfer.transfer import Wish
+from nooklet.usenet.transfer.transfer import TransferOptions
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.transfers import Release
 from tests.support.work import assert_linear, counting_lines
@@ -44,7 +44,7 @@ def a_set_for_each_file(release, count):
 def volumes(release, count):
     files = {"Film.mkv": video(count * 2000)}
     packed = make_rar("Film", files, volume_bytes=2400, password="heron")
-    release.wish = Wish("Film 2020", ["heron"])
+    release.wish = TransferOptions("Film 2020", ["heron"])
     release.post(packed, article_bytes=600)
     release.post(make_par2("Film", packed, slice_bytes=600, blocks=count // 2))
     return files, [file.ids[1] for file in list(release.posted.values())[: len(packed) - 1 : 4]]
@@ -68,7 +68,7 @@ def segments(release, count):
 async def test_a_transfer_and_its_finishing(tmp_path, no_threads, monkeypatch, shape):
     monkeypatch.setattr(staging.durable, "sync", lambda *_, **__: None)  # it only takes time
     monkeypatch.setattr(
-        "nooklet.usenet.transfer.transfer._PROGNOSIS_INTERVAL", 3600
+        "nooklet.usenet.transfer.transfer._ESTIMATE_INTERVAL", 3600
     )  # as it goes by the clock
     counts = []
     for count in (FEW, 10 * FEW):

@@ -9,8 +9,8 @@ import pytest
 
 from nooklet.runtime import codec, heavy
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet import nzb, nzb_reader, sloppy_xml
-from nooklet.usenet.subjects import name_in_subject
+from nooklet.usenet import nzb, nzb_reader, xml_repair
+from nooklet.usenet.nzb import name_in_subject
 
 FIRST = '<segment bytes="10" number="1">a@x</segment>'
 SECOND = '<segment bytes="20" number="2">b@x</segment>'
@@ -223,7 +223,7 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_what_is_past_a_limit_is_refused_before_mending_or_parsing(name, monkeypatch):
     make, words = PAST_A_LIMIT[name]
-    monkeypatch.setattr(sloppy_xml, "mend", lambda _: pytest.fail("the slow steps began"))
+    monkeypatch.setattr(xml_repair, "repair_nzb", lambda _: pytest.fail("the slow steps began"))
     with pytest.raises(ContentFault, match=words):
         read(b"<nzb>" + FILLER + make() + b"</nzb>")
 
@@ -246,7 +246,7 @@ def test_mending_is_the_same_wherever_the_pieces_are_cut(size):
     pieces = (xml[start : start + size] for start in range(0, len(xml), size))
     mended = '<file subject="&lt;x&gt; &quot;Café.mkv&quot; R&#38;B">'
     mended += "<segment>a@x</segment>&lt;&amp;&gt;</file>"
-    assert b"".join(sloppy_xml.mend(pieces)).decode() == f"<nzb>{mended * 6000}</nzb>"
+    assert b"".join(xml_repair.repair_nzb(pieces)).decode() == f"<nzb>{mended * 6000}</nzb>"
 
 
 def test_the_stored_form_and_the_fingerprint_are_those_of_earlier_versions():
@@ -262,7 +262,7 @@ LARGE = listing(("a", "".join(f"<segment>{number:0200}@x</segment>" for number i
 
 async def test_a_large_nzb_is_parsed_by_another_process_with_the_same_result(monkeypatch, tmp_path):
     expected = read(LARGE)
-    monkeypatch.setattr(nzb, "parse_pieces", lambda _: pytest.fail("parsed in this process"))
+    monkeypatch.setattr(nzb, "parse_chunks", lambda _: pytest.fail("parsed in this process"))
     (path := tmp_path / "a.nzb").write_bytes(zipped({"a.nzb": LARGE}))
     with path.open("rb") as file:
         summary = await nzb_reader.read(file)

@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.usenet.servers import Server, parse_server, revised
+from nooklet.usenet.servers import Server, edited_server, parse_server
 
 
 def test_a_url_gives_every_setting():
@@ -50,10 +50,10 @@ def test_a_bad_url_is_explained_without_its_password(url, words):
     ],
 )
 def test_a_pasted_host_is_understood(typed, address, tls):
-    assert (revised(None, **typed).address, revised(None, **typed).tls) == (address, tls)
+    assert (edited_server(None, **typed).address, edited_server(None, **typed).tls) == (address, tls)
 
 
 @pytest.mark.parametrize("host", ["", "news test", "news.test:99999", "nntps://me:12/secret@news.test"])
 def test_a_senseless_host_is_refused(host):
     with pytest.raises(ValueError, match="needs a host name"):
-        revised(None, host=host)
+        edited_server(None, host=host)

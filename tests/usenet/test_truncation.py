@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from nooklet.usenet.truncation import shortfall
+from nooklet.usenet.truncation import find_truncation
 from tests.support.archives import MATROSKA, video
 from tests.support.videos import made_by_ffmpeg, real_video
 
@@ -41,7 +41,7 @@ def made(kind):
 def judge(tmp_path):
     def judge(content):
         (tmp_path / "video").write_bytes(content)
-        return shortfall(tmp_path / "video")
+        return find_truncation(tmp_path / "video")
 
     return judge
 

@@ -48,7 +48,7 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads, sources
 from nooklet.store.connection import Store
 from nooklet.store.downloads import FINALIZING, Download, State
-from nooklet.usenet.finishing.delivery import RECEIPT, RESULT
+from nooklet.usenet.postprocessing.steps import RECEIPT, RESULT
 
 log = logging.getLogger(__name__)
 

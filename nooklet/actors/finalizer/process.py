@@ -21,13 +21,12 @@ from nooklet.library.files import move_tree
 from nooklet.runtime import logs, progress
 from nooklet.runtime.child import Parent
 from nooklet.runtime.faults import Cause, ContentFault, Fault, InfrastructureFault, reason_of
+from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.filenames import is_video
-from nooklet.usenet.finishing import RESULT, finish
-from nooklet.usenet.finishing.comics import the_comic
 from nooklet.usenet.manifest import StagingLost
-from nooklet.usenet.passwords import PasswordFault
-from nooklet.usenet.screening import WrongContent
-from nooklet.usenet.truncation import Shortfall, shortfall
+from nooklet.usenet.postprocessing import RESULT, postprocess
+from nooklet.usenet.postprocessing.naming import main_comic
+from nooklet.usenet.truncation import Truncation, find_truncation
 
 _SAMPLE_SHARE = 0.1  # a video with no telling name is a sample if it is this small beside a whole one
 
@@ -38,7 +37,7 @@ def reject_truncated_video(folder: Path, files: Sequence[str]) -> None:
     if not all((folder / video).exists() for video in videos):
         return  # an earlier run passed them, and began to move them
     try:
-        cut = {video: found for video in videos if (found := shortfall(folder / video))}
+        cut = {video: found for video in videos if (found := find_truncation(folder / video))}
         whole = {video: (folder / video).stat().st_size for video in videos if video not in cut}
     except OSError as error:
         raise InfrastructureFault(f"Cannot read {error.filename or folder}: {reason_of(error)}.") from error
@@ -47,7 +46,7 @@ def reject_truncated_video(folder: Path, files: Sequence[str]) -> None:
             raise ContentFault(f"{video.name} is cut short: {found.found}.")
 
 
-def _is_dispensable(video: PurePath, found: Shortfall, whole: Mapping[PurePath, int]) -> bool:
+def _is_dispensable(video: PurePath, found: Truncation, whole: Mapping[PurePath, int]) -> bool:
     # Loading the name parser would cost every download time, and few come here.
     from nooklet.library.extras import is_in_release_extras_folder, is_named_as_sample
     from nooklet.library.release_files import is_named_as_extra
@@ -88,7 +87,7 @@ def finalize(order: FinalizeOrder, parent: Parent) -> Finalized:
     staging, folder = Path(order.staging), Path(order.folder)
     reporter = Reporter(parent)
     progress.current.set(progress.Relay(reporter.repeat))
-    finished = finish(
+    finished = postprocess(
         staging, title=order.title, passwords=order.passwords, on_step=reporter.say, is_comic=order.is_comic
     )
     if not order.is_bound:
@@ -98,7 +97,7 @@ def finalize(order: FinalizeOrder, parent: Parent) -> Finalized:
     if missing := next((file for file in finished.files if not os.path.lexists(folder / file)), None):
         raise StagingLost(f"{missing} went missing on its way to {folder}.")
     # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
-    main = finished.files[0] if len(finished.files) == 1 else the_comic(finished.files)
+    main = finished.files[0] if len(finished.files) == 1 else main_comic(finished.files)
     storage = folder / main if main else folder
     return Finalized(
         str(storage),

@@ -10,8 +10,8 @@ from nooklet.actors.pool.client import PoolClient, ServerOutage
 from nooklet.actors.requests.owner import Requests
 from nooklet.runtime.database import Database
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.usenet.nntp.probe import probe
-from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.nntp.connection import ping_server
+from nooklet.usenet.nntp.errors import ServerFault
 from nooklet.usenet.servers import Server
 
 
@@ -49,7 +49,7 @@ class ServerWatch:
         self._outages.keep_only(self._configuration.current.servers)  # a probe may outlast its settings
         try:
             if server in self._outages.current:
-                await probe(server, outage.command_to_answer)
+                await ping_server(server, outage.command_to_answer)
                 self._outages.note_working(server)
         except ServerFault as fault:
             self._outages.note_failed_retry(outage, fault)

@@ -30,8 +30,8 @@ from nooklet.runtime.link import STARTUP_PATIENCE, Link, LinkBroken, spawn
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
 from nooklet.store import traffic
-from nooklet.usenet.nntp.states import ServerChange, identity
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble
+from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
+from nooklet.usenet.nntp.server_state import ServerChange, server_identity
 from nooklet.usenet.servers import Server
 
 _LONG_DELAY = 10 * MINUTE
@@ -42,9 +42,9 @@ _LOGIN_SPACING = MINUTE  # between the logins that people ask for
 log = logging.getLogger(__name__)
 
 
-def retry_delay(trouble: Trouble, failed_retries: int, relapses: int) -> float:
+def retry_delay(trouble: ServerProblem, failed_retries: int, relapses: int) -> float:
     """Seconds until a server is tried again. One that passes its retries and then fails jobs waits longer."""
-    longest = HOUR if trouble is Trouble.LOGIN else min(6 * trouble.rest, _LONG_DELAY)
+    longest = HOUR if trouble is ServerProblem.LOGIN else min(6 * trouble.rest, _LONG_DELAY)
     delay = min(trouble.rest * 2.0 ** min(failed_retries, 10), longest)
     return min(delay * 2.0 ** min(relapses, 10), max(longest, _LONG_DELAY))
 
@@ -102,7 +102,7 @@ class ServerOutages:
 
     def note_working(self, server: Server) -> None:
         """Record that a server has answered a job, a retry or a test."""
-        if (server := identity(server)) in self.current:
+        if (server := server_identity(server)) in self.current:
             self._ended[server] = trio.current_time(), self._end(server)
             self.recoveries += 1
             log.info("The news server %s is back.", server.address)
@@ -111,7 +111,7 @@ class ServerOutages:
             self.seen_working.ring()
 
     def note_failed_retry(self, outage: ServerOutage, fault: ServerFault) -> None:
-        if self.current.get(server := identity(fault.server)) is outage:
+        if self.current.get(server := server_identity(fault.server)) is outage:
             outage.fault, outage.failed_retries = fault, outage.failed_retries + 1
             outage.schedule()
             self._untold[server] = ServerChange.of(fault)
@@ -119,7 +119,7 @@ class ServerOutages:
 
     def keep_only(self, servers: Collection[Server]) -> None:
         """Forget the servers that were removed or changed."""
-        kept = set(map(identity, servers))
+        kept = set(map(server_identity, servers))
         for server in self.current.keys() - kept:
             self._end(server)
         self._working &= kept
@@ -130,7 +130,7 @@ class ServerOutages:
         now = trio.current_time()
         for outage in self.current.values():
             if outage.asked_at <= now:
-                spacing = _LOGIN_SPACING if outage.fault.trouble is Trouble.LOGIN else 0.0
+                spacing = _LOGIN_SPACING if outage.fault.trouble is ServerProblem.LOGIN else 0.0
                 outage.asked_at = max(now, outage.asked_at + spacing)
             outage.retry_at = min(outage.retry_at, outage.asked_at)
             if outage.retry_at <= now:

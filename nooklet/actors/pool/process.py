@@ -34,12 +34,11 @@ from nooklet.runtime.faults import Cause, ContentFault, Fault, disk_fault, inner
 from nooklet.runtime.link import Link, LinkBroken
 from nooklet.runtime.tls import client_context
 from nooklet.usenet import nzb
-from nooklet.usenet.nntp.states import ServerChange, Shared
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
-from nooklet.usenet.passwords import PasswordFault
-from nooklet.usenet.screening import WrongContent
-from nooklet.usenet.transfer.selecting import TakesWhole
-from nooklet.usenet.transfer.transfer import Transfer, Wish
+from nooklet.usenet.content_checks import PasswordFault, WrongContent
+from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
+from nooklet.usenet.nntp.server_state import ServerChange, SharedState
+from nooklet.usenet.transfer.selection import NeedsWholeRelease
+from nooklet.usenet.transfer.transfer import TransferOptions, UsenetTransfer
 
 REPORT_INTERVAL = 0.25
 
@@ -69,7 +68,7 @@ class PoolProcess:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._tls = client_context()
-        self._shared = Shared()
+        self._shared = SharedState()
         self._one_transfer = trio.StrictFIFOLock()
         self._jobs: dict[str, _RunningJob] = {}
 
@@ -140,10 +139,12 @@ class PoolProcess:
             job.news.ring()
         await self._link.send(report(outcome))
 
-    def _prepare(self, order: PoolOrder) -> Transfer:
+    def _prepare(self, order: PoolOrder) -> UsenetTransfer:
         listing = nzb.Nzb.unpack(order.compressed_nzb)
-        wish = Wish(order.title, order.passwords, order.videos if isinstance(order, FetchOrder) else ())
-        return Transfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
+        wish = TransferOptions(
+            order.title, order.passwords, order.videos if isinstance(order, FetchOrder) else ()
+        )
+        return UsenetTransfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
 
 
 def _steer(job: _RunningJob, word: ChooseVideos | StopJob | SetAllowances) -> None:
@@ -157,14 +158,14 @@ def _steer(job: _RunningJob, word: ChooseVideos | StopJob | SetAllowances) -> No
             job.stop.cancel()
 
 
-async def _run_fetch(transfer: Transfer) -> JobOutcome:
+async def _run_fetch(transfer: UsenetTransfer) -> JobOutcome:
     async def fetch() -> JobOutcome:
         return Fetched((await transfer.run()).damaged)
 
     return await _explained(fetch(), transfer)
 
 
-async def _run_probe(transfer: Transfer, job: _RunningJob) -> JobOutcome:
+async def _run_probe(transfer: UsenetTransfer, job: _RunningJob) -> JobOutcome:
     async def sample() -> JobOutcome:
         return Probed(await transfer.probe(job.choose))
 
@@ -176,17 +177,17 @@ async def _run_probe(transfer: Transfer, job: _RunningJob) -> JobOutcome:
         return Postponed(Cause.INFRASTRUCTURE, reason, MINUTE, affects_all=False)
 
 
-async def _explained(work: Awaitable[JobOutcome], transfer: Transfer) -> JobOutcome:
+async def _explained(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> JobOutcome:
     try:
         return await work
-    except* (ServerFault, Unanswered, TakesWhole, ContentFault, OSError) as group:
+    except* (ServerFault, ArticlesUnanswered, NeedsWholeRelease, ContentFault, OSError) as group:
         error = innermost(group)
     match error:
         case ServerFault():
             return Postponed(error.cause, str(error), error.trouble.rest, affects_all=True)
-        case Unanswered():
+        case ArticlesUnanswered():
             return _step_aside(error.fault, is_down=transfer.pool.is_down(error.fault.server))
-        case TakesWhole():
+        case NeedsWholeRelease():
             return SelectionWidened(str(error))
         case OSError():
             fault = disk_fault(error)
@@ -219,7 +220,7 @@ def _step_aside(fault: ServerFault, *, is_down: bool) -> Postponed:
     """A server's return ends the wait for it. The hour is for articles that reach the others late."""
     reason = f"Some articles are still to be asked for. {fault}"
     seconds = HOUR if is_down else max(fault.trouble.rest, MINUTE)
-    awaits_server = is_down or fault.trouble is Trouble.SPENT
+    awaits_server = is_down or fault.trouble is ServerProblem.SPENT
     return Postponed(fault.cause, reason, seconds, affects_all=False, awaits_server=awaits_server)
 
 

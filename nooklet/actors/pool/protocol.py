@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import Markers
-from nooklet.usenet.manifest import Route, Sight
-from nooklet.usenet.nntp.states import ServerChange
+from nooklet.usenet.manifest import ProbeResult, Route
+from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 
 
 class Guarded(Struct, frozen=True, kw_only=True):
@@ -62,7 +62,7 @@ class Fetched(Struct, frozen=True, tag=True):
 
 
 class Probed(Struct, frozen=True, tag=True):
-    sight: Sight
+    sight: ProbeResult
 
 
 class SelectionWidened(Struct, frozen=True, tag=True):
@@ -98,7 +98,7 @@ class JobReport(Struct, frozen=True):
     """Sent a few times a second. The last one of a job has its outcome."""
 
     job_id: str
-    progress: Progress
+    progress: TransferProgress
     received: dict[str, int]  # bytes off the wire in this run, by account key
     route: Route | None = None  # as expected, once it is planned
     offer: list[str] = []  # the videos that a probe may choose from

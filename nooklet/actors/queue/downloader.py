@@ -54,7 +54,7 @@ from nooklet.store import downloads, sources
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download, Shortage, State
 from nooklet.usenet.filenames import safe_name
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 
 
 def unused_finished_folder(db: apsw.Connection, download: Download, settings: Settings) -> str:
@@ -171,7 +171,7 @@ class UsenetTransfer:
         assert download.staging is not None
         self.download, self.work_folder, self.markers = download, Path(download.staging).parent, markers
         self.stop, self.over = trio.Event(), trio.Event()
-        self.progress, self.route = Progress(), download.route
+        self.progress, self.route = TransferProgress(), download.route
         self.meter = TrafficMeter()
         self._live_status, self._clock, self._speedometer = live_status, clock, Speedometer()
         self._saved_at = trio.current_time()

@@ -19,11 +19,11 @@ from nooklet.services import mylar
 from nooklet.store import audit, downloads, sources, users
 from nooklet.store.downloads import Binding, Choice, Destination, Download, Priority, State
 from nooklet.store.vault import Vault
-from nooklet.usenet import link_names, nzb_reader
+from nooklet.usenet import job_names, nzb_reader
 from nooklet.usenet.job_names import split_job_name
 from nooklet.usenet.manifest import Route
-from nooklet.usenet.nzb_process import Summary
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.nzb_process import NzbSummary
+from nooklet.usenet.transfer.progress import TransferProgress
 
 UNNAMED = "Unnamed download"
 MAX_QUEUED = 10_000
@@ -38,7 +38,7 @@ class Prefetch:
     """What a probe has fetched and decided."""
 
     staging: str
-    progress: Progress
+    progress: TransferProgress
     seconds: float
     route: Route | None
     choice: Choice | None = None
@@ -76,7 +76,7 @@ async def validate(submission: Submission, vault: Vault) -> ValidSubmission:
             raise ContentFault("The address of an NZB must begin with http:// or https://.")
         name = split_job_name(submission.name)[0]
         return ValidSubmission(
-            name or link_names.name_of(submission.url), _passwords(submission.name, submission.password)
+            name or job_names.name_from_url(submission.url), _passwords(submission.name, submission.password)
         )
     listing, name, passwords = await read_nzb(submission.upload, submission.name, submission.password)
     return ValidSubmission(
@@ -86,7 +86,7 @@ async def validate(submission: Submission, vault: Vault) -> ValidSubmission:
 
 async def read_nzb(
     upload: bytes | IO[bytes], name: str, password: str | None
-) -> tuple[Summary, str, list[str]]:
+) -> tuple[NzbSummary, str, list[str]]:
     """Its articles, its name, and every password that came with it. Raises ContentFault."""
     listing = await nzb_reader.read(upload)
     title, in_title = split_job_name(listing.title)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
 from nooklet.store.downloads import Download, State
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 
 MAX_INTERRUPTIONS = 3
 
@@ -95,7 +95,7 @@ def interrupt(download: Download, *, always_park: bool = False) -> Download:
     return transition(download, State.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason)
 
 
-def with_progress(download: Download, progress: Progress, seconds: float) -> Download:
+def with_progress(download: Download, progress: TransferProgress, seconds: float) -> Download:
     """Record a transfer's progress."""
     download = replace(download, transfer_seconds=download.transfer_seconds + seconds)
     if not progress.wanted_bytes:

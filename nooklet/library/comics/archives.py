@@ -20,8 +20,8 @@ from typing import NamedTuple, Protocol
 
 from nooklet.runtime import tools
 from nooklet.runtime.faults import Fault
-from nooklet.usenet import signatures
-from nooklet.usenet.finishing import archives
+from nooklet.usenet import file_formats
+from nooklet.usenet.postprocessing import archives
 
 _SCRATCH_PREFIX = "nooklet-comic-"
 
@@ -125,8 +125,8 @@ def _open(path: Path, stack: contextlib.ExitStack, second_opinion: bool) -> Comi
 def kind_of(path: Path) -> str:
     with path.open("rb") as file:
         opening = file.read(_MAX_PREAMBLE_BYTES)
-    kind = signatures.kind_of(opening)
-    if kind in signatures.ARCHIVES:
+    kind = file_formats.detect_format(opening)
+    if kind in file_formats.ARCHIVES:
         return kind
     if kind or _OTHER_FORMATS.match(opening):
         raise UnverifiableComic("It is of a format that Nooklet does not read.")
@@ -194,7 +194,7 @@ class _ZipComic:
         self.members = [ComicMember(info.filename, info.file_size) for info in self._infos]
         if any(info.flag_bits & 1 for info in self._infos):
             raise UnverifiableComic("It has a password.")
-        if min((info.header_offset for info in archive.infolist()), default=0) > signatures.OPENING_BYTES:
+        if min((info.header_offset for info in archive.infolist()), default=0) > file_formats.SIGNATURE_BYTES:
             raise UnverifiableComic(_JOINED)
 
     def pour(self, sink: Sink) -> None:
@@ -285,7 +285,7 @@ class _RarComic(_ExternalReader):
         comment = before.lstrip().partition("\n")[2].strip().removeprefix("Archive comment:")
         self.comment = comment.encode(errors="surrogateescape")
         self.members = _members(
-            archives.records(listing, ": "), "Name", lambda it: it.get("Type") != "Directory"
+            archives.parse_listing(listing, ": "), "Name", lambda it: it.get("Type") != "Directory"
         )
 
     def pour(self, sink: Sink) -> None:
@@ -301,7 +301,7 @@ class _SevenZipComic(_ExternalReader):
         self._check_listing(ended, listing)
         files = listing.partition("\n----------\n")[2]
         self.members = _members(
-            archives.records(files, " = "),
+            archives.parse_listing(files, " = "),
             "Path",
             lambda it: it.get("Folder") != "+" and "D" not in it.get("Attributes", "").partition(" ")[0],
         )

@@ -21,7 +21,7 @@ from nooklet.library.comics.archives import ComicArchive, ComicMember, CorruptCo
 from nooklet.releases.comics.matching import Clues
 from nooklet.runtime import progress, tools
 from nooklet.runtime.tools import SEVEN_ZIP, UNRAR, find_program
-from nooklet.usenet import signatures
+from nooklet.usenet import file_formats
 
 _PAGE = re.compile(
     r"(?i)(?!(.*/)?(__MACOSX/|\._)).*\.(jpe?g|png|gif|webp|bmp|tiff?|avif|jxl|jp2|heic)", re.DOTALL
@@ -177,7 +177,7 @@ async def read_clues(archive: Path) -> Clues:
 def _comic_info_command(archive: Path) -> list[str] | None:
     """Both tools read what is left of an archive that is cut short, which Python's own ZIP reader cannot."""
     with archive.open("rb") as file:
-        is_rar = signatures.kind_of(file.read(signatures.OPENING_BYTES)) == ".rar"
+        is_rar = file_formats.detect_format(file.read(file_formats.SIGNATURE_BYTES)) == ".rar"
     program = find_program((UNRAR if is_rar else SEVEN_ZIP).name)
     switches = ("p", "-inul", "-cfg-") if is_rar else ("e", "-so", "-spd", "-ssc-")
     return [str(program), *switches, "-p-", "--", str(archive), _MEMBER] if program else None

@@ -14,7 +14,7 @@ from nooklet.services import http
 from nooklet.services.newznab.caps import Caps, read_caps
 from nooklet.services.newznab.feeds import Page, read_page
 from nooklet.services.newznab.troubles import IndexerFault, Trouble, meaning, meaning_of_status
-from nooklet.usenet import sloppy_xml
+from nooklet.usenet import xml_repair
 from nooklet.usenet.indexers import Indexer
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def _refusal(
 def _parse(body: bytes) -> etree._Element | None:
     start = _START.search(body, 0, 4096)  # a script's warnings may come first
     # Mended first, because the parser's recovery would drop the "&r=…" of a link that was pasted in.
-    mended = sloppy_xml.mend_feed(body[start.start() if start else 0 :])
+    mended = xml_repair.repair_feed(body[start.start() if start else 0 :])
     try:
         return etree.fromstring(
             mended, etree.XMLParser(resolve_entities=False, no_network=True, recover=True)

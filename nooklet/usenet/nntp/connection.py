@@ -1,7 +1,11 @@
-"""One logged-in NNTP connection.
+"""One speed limit across all connections, and a count of those that share the line.
+
+One logged-in NNTP connection.
 
 It reads a non-blocking socket straight into sabctools' decoder, which takes about half the CPU of
 `trio.SSLStream`. Every method raises ServerFault, after which the connection is of no more use.
+
+Trying a server out, without downloading anything.
 """
 
 import contextlib
@@ -14,21 +18,47 @@ from typing import TypeVar
 import sabctools
 import trio
 
-from nooklet.usenet.nntp.sloppy_yenc import decode
-from nooklet.usenet.nntp.throttle import Throttle
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble, classify
+from nooklet.runtime.tls import client_context
+from nooklet.usenet.nntp.articles import decode_reply
+from nooklet.usenet.nntp.errors import ServerFault, ServerProblem, classify_refusal, means_missing
 from nooklet.usenet.servers import Server
 
-CONNECT_PATIENCE = 15.0  # for all of the connection, the handshake and the login
-STALL_PATIENCE = 3.0  # for a silent connection that others are waiting for
-SLOWEST_LINE = 120_000  # the bytes that any line carries in one patience, over all its connections
+_BURST = 0.1  # seconds of unused allowance that may be made up for
+
+
+class SpeedLimiter:
+    def __init__(self) -> None:
+        self.readers = 0  # connections that wait for their servers just now
+        self._limit = 0
+        self._paid_until = 0.0
+        self._turn = trio.StrictFIFOLock()
+        self._pause = trio.CancelScope()
+
+    def set_limit(self, bytes_per_second: int) -> None:
+        """0 lifts the limit. A change takes effect at once."""
+        self._limit, self._paid_until = bytes_per_second, 0.0
+        self._pause.cancel()
+
+    async def pay_for(self, size: int) -> None:
+        if not self._limit:
+            return
+        async with self._turn:
+            if self._limit:
+                self._paid_until = max(self._paid_until, trio.current_time() - _BURST) + size / self._limit
+                with trio.CancelScope() as self._pause:
+                    await trio.sleep_until(self._paid_until)
+
+
+CONNECT_TIMEOUT = 15.0  # for all of the connection, the handshake and the login
+STALL_TIMEOUT = 3.0  # for a silent connection that others are waiting for
+MIN_BYTES_PER_TIMEOUT = 120_000  # the bytes that any line carries in one patience, over all its connections
 _BUFFER_BYTES = 256 << 10
 _LARGEST_REPLY = 16 << 20
 
 T = TypeVar("T")
 
 
-class TextReplies:
+class _TextDecoder:
     """Stands in for the decoder, and leaves each article as text, for `sloppy_yenc` to read."""
 
     def __init__(self) -> None:
@@ -52,36 +82,36 @@ class TextReplies:
         self.latest = bytes(self._pending[: self._searched + len(ending)])
         del self._pending[: len(self.latest)]
         self._searched = 0
-        return decode(self.latest[: self.latest.find(b"\r\n")] + ending)
+        return decode_reply(self.latest[: self.latest.find(b"\r\n")] + ending)
 
     @property
     def _ending(self) -> bytes:
         return b"\r\n.\r\n" if self._pending.startswith((b"220", b"222")) else b"\r\n"
 
 
-class Connection:
+class NntpConnection:
     def __init__(self, server: Server, sock: socket.socket) -> None:
         self.server = server
         self.round_trip = 0.0
         self.received = 0  # bytes that nobody has counted yet
-        self.throttle = Throttle()
+        self.throttle = SpeedLimiter()
         self._socket = sock
         self.is_choked = False  # the decoder met a line that is too long for it
-        self._decoder: sabctools.Decoder | TextReplies = sabctools.Decoder(_BUFFER_BYTES)
+        self._decoder: sabctools.Decoder | _TextDecoder = sabctools.Decoder(_BUFFER_BYTES)
 
     @property
     def text(self) -> bytes | None:
         """The last reply as it was sent, or None unless replies are kept as text."""
-        return self._decoder.latest if isinstance(self._decoder, TextReplies) else None
+        return self._decoder.latest if isinstance(self._decoder, _TextDecoder) else None
 
     def keep_text(self, is_wanted: bool) -> None:
         """Choose how the next replies are read. None may be under way."""
-        self._decoder = TextReplies() if is_wanted else sabctools.Decoder(_BUFFER_BYTES)
+        self._decoder = _TextDecoder() if is_wanted else sabctools.Decoder(_BUFFER_BYTES)
 
     @classmethod
-    async def open(cls, server: Server, tls: ssl.SSLContext) -> "Connection":
-        with trio.move_on_after(CONNECT_PATIENCE):
-            connection = cls(server, await _dial(server))
+    async def open(cls, server: Server, tls: ssl.SSLContext) -> "NntpConnection":
+        with trio.move_on_after(CONNECT_TIMEOUT):
+            connection = cls(server, await _open_socket(server))
             try:
                 if server.tls:
                     await connection._start_tls(tls)
@@ -91,7 +121,7 @@ class Connection:
                 raise
             return connection
         hint = "; that port usually needs TLS" if server.port in (443, 563) and not server.tls else ""
-        raise ServerFault(Trouble.UNREACHABLE, server, f"no answer in {CONNECT_PATIENCE:.0f} s{hint}")
+        raise ServerFault(ServerProblem.UNREACHABLE, server, f"no answer in {CONNECT_TIMEOUT:.0f} s{hint}")
 
     def close(self) -> None:
         # Providers keep counting a connection that ends without QUIT.
@@ -102,7 +132,7 @@ class Connection:
     async def ask(self, command: str) -> sabctools.NNTPResponse:
         started = trio.current_time()
         await self.send([command])
-        reply = await self.next_reply(CONNECT_PATIENCE)
+        reply = await self.next_reply(CONNECT_TIMEOUT)
         self.round_trip = trio.current_time() - started
         return reply
 
@@ -112,7 +142,7 @@ class Connection:
             while unsent:
                 unsent = unsent[await self._when_ready(self._socket.send, unsent) :]
         except OSError as error:
-            raise self._dropped(_plain(error)) from None
+            raise self._dropped(_describe_error(error)) from None
 
     async def next_reply(
         self, patience: float, holds_up: Callable[[], bool] = lambda: False
@@ -132,7 +162,7 @@ class Connection:
                 except (ssl.SSLWantReadError, BlockingIOError):
                     readers = max(readers, self.throttle.readers + 1)
                     if waited >= patience:
-                        if (came := size - size_before) * readers < SLOWEST_LINE:
+                        if (came := size - size_before) * readers < MIN_BYTES_PER_TIMEOUT:
                             raise self._overdue(f"it sent only {came} bytes in {waited:.0f} s") from None
                         size_before, waited, readers = size, 0.0, 1
                     waited += await self._wait_for_data(patience, holds_up)
@@ -146,7 +176,7 @@ class Connection:
                 self._decoder.process(count)
                 await self.throttle.pay_for(count)
         except OSError as error:
-            raise self._dropped(_plain(error)) from None
+            raise self._dropped(_describe_error(error)) from None
         except (BufferError, ValueError):
             self._check_room()
             raise self._dropped("a reply was garbled") from None
@@ -156,7 +186,7 @@ class Connection:
 
     def refusal(self, reply: sabctools.NNTPResponse) -> ServerFault:
         text = reply.message or ""
-        return ServerFault(classify(reply.status_code, text), self.server, f'it said "{text}"')
+        return ServerFault(classify_refusal(reply.status_code, text), self.server, f'it said "{text}"')
 
     async def _wait_for_data(self, patience: float, holds_up: Callable[[], bool]) -> float:
         """Returns the seconds that it waited, without those for which this process was frozen."""
@@ -164,7 +194,7 @@ class Connection:
         self.throttle.readers += 1
         try:
             while True:
-                started, step = trio.current_time(), min(STALL_PATIENCE, patience - silence)
+                started, step = trio.current_time(), min(STALL_TIMEOUT, patience - silence)
                 with trio.move_on_at(started + step):
                     await trio.lowlevel.wait_readable(self._socket)
                     return silence + min(trio.current_time() - started, step)
@@ -182,7 +212,7 @@ class Connection:
             raise self._dropped("a line had no end") from None
 
     def _receive_into_decoder(self) -> int:
-        if isinstance(self._decoder, TextReplies):
+        if isinstance(self._decoder, _TextDecoder):
             return self._socket.recv_into(self._decoder.buffer)
         if isinstance(self._socket, ssl.SSLSocket) and sabctools.openssl_linked:
             return sabctools.unlocked_ssl_recv_into(self._socket, self._decoder)
@@ -196,7 +226,7 @@ class Connection:
                 wait = trio.lowlevel.wait_readable
             except (ssl.SSLWantWriteError, BlockingIOError):
                 wait = trio.lowlevel.wait_writable
-            with trio.move_on_after(CONNECT_PATIENCE) as waiting:
+            with trio.move_on_after(CONNECT_TIMEOUT) as waiting:
                 await wait(self._socket)
             if waiting.cancelled_caught:
                 raise TimeoutError("it stopped listening")
@@ -209,14 +239,14 @@ class Connection:
             await self._when_ready(secured.do_handshake)
         except ssl.SSLCertVerificationError as error:
             detail = f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
-            raise ServerFault(Trouble.TLS, self.server, detail) from None
+            raise ServerFault(ServerProblem.TLS, self.server, detail) from None
         except OSError as error:
             if getattr(error, "reason", None) == "WRONG_VERSION_NUMBER":
-                raise ServerFault(Trouble.TLS, self.server, "that port does not speak TLS") from None
-            raise self._dropped(_plain(error)) from None
+                raise ServerFault(ServerProblem.TLS, self.server, "that port does not speak TLS") from None
+            raise self._dropped(_describe_error(error)) from None
 
     async def _log_in(self) -> None:
-        reply = await self.next_reply(CONNECT_PATIENCE)
+        reply = await self.next_reply(CONNECT_TIMEOUT)
         if reply.status_code not in (200, 201):
             raise self.refusal(reply)
         if not self.server.username:
@@ -230,23 +260,23 @@ class Connection:
         self.round_trip = round_trip
 
     def _overdue(self, detail: str) -> ServerFault:
-        return ServerFault(Trouble.SLOW, self.server, detail)
+        return ServerFault(ServerProblem.SLOW, self.server, detail)
 
     def _dropped(self, detail: str) -> ServerFault:
-        return ServerFault(Trouble.DROPPED, self.server, detail)
+        return ServerFault(ServerProblem.DROPPED, self.server, detail)
 
 
-async def _dial(server: Server) -> socket.socket:
+async def _open_socket(server: Server) -> socket.socket:
     try:
         async with await trio.open_tcp_stream(server.host, server.port) as stream:
             sock = socket.socket(fileno=os.dup(stream.socket.fileno()))
     except (OSError, UnicodeError) as error:
-        raise ServerFault(Trouble.UNREACHABLE, server, _plain(error)) from None
+        raise ServerFault(ServerProblem.UNREACHABLE, server, _describe_error(error)) from None
     sock.setblocking(False)
     return sock
 
 
-def _plain(error: BaseException) -> str:
+def _describe_error(error: BaseException) -> str:
     """The operating system's own words, without the wrapping of Trio and Python."""
     while inner := (error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__):
         error = inner
@@ -256,3 +286,30 @@ def _plain(error: BaseException) -> str:
         return "the TLS session broke"
     code = getattr(error, "errno", None)
     return (os.strerror(code) if code else str(error)).lower()
+
+
+_ANSWER_TIMEOUT = 25.0
+NONEXISTENT_ARTICLE = "probe@nooklet.invalid"
+
+
+async def ping_server(server: Server, command: str | None = None) -> float:
+    """Connect, log in and ask for an article. Returns the round trip in seconds, or raises ServerFault.
+
+    `command` is one that the server left unanswered, and must now answer in full as well.
+    """
+    tls = await trio.to_thread.run_sync(client_context)
+    connection = await NntpConnection.open(server, tls)
+    try:
+        # Some servers accept any login, and object only now.
+        with trio.fail_after(_ANSWER_TIMEOUT):
+            reply = await connection.ask(f"BODY <{NONEXISTENT_ARTICLE}>")
+        if not means_missing(reply.status_code) and reply.status_code != 500:
+            raise connection.refusal(reply)
+        round_trip = connection.round_trip
+        if command:
+            await connection.ask(command)
+        return round_trip
+    except trio.TooSlowError:
+        raise ServerFault(ServerProblem.SLOW, server, "it never finished its answer") from None
+    finally:
+        connection.close()

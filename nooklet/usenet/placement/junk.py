@@ -1,18 +1,157 @@
-"""Finds, from the headers, the posted files that a release could do without. Pure."""
+"""Tells junk beside a good release from a broken part of the release itself. Pure.
 
-from collections import defaultdict
-from collections.abc import Mapping
+Finds, from the headers, the posted files that a release could do without. Pure.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nooklet.usenet import filenames
-from nooklet.usenet.placement.leftovers import Outcome
-from nooklet.usenet.placement.splits import whole_name
-from nooklet.usenet.rar.entries import Entry, Volume
-from nooklet.usenet.strays import GoodFiles, NameAndSize, Suspect, is_volume_name, set_name
+from nooklet.usenet.filenames import extension, is_expendable, split_extension, without_split_number
+from nooklet.usenet.placement.plan import ExpectedFile
+from nooklet.usenet.rar import RarEntry, RarVolume
+
+_VOLUME_ENDING = re.compile(
+    r"(?i)(?:(?:\.part\d{1,9})?\.rar|\.(?:7z|zip|[r-z]\d\d))(?:\.\d{1,4})?\Z|\.\d{3,4}\Z"
+)
+_EXTRA = re.compile(
+    r"(?i)(?<![a-z])(sample|proof|(vob)?sub(title)?s|trailer|extras|bonus|featurettes?|covers?|screens)"
+    r"(/|(-\w{1,20})?(\.part\d{1,9}|\.7z|\.zip)?(\.\w{2,4})?\Z)|\Asample-"
+)
+_COMPANION = re.compile(r"\.(ass|html?|idx|jpe?g|par2|png|srt|ssa|sub|sup|txt|vtt)")
+_EPISODE = re.compile(r"s\d{1,4}[ ._-]?e\d.*", re.S)
+# These are shares of the largest good file.
+_SMALL = 0.2
+_LARGEST_EXTRA = 0.5  # episodes' titles end in those words too
+_MOST_UNEXPLAINED = 0.75  # in all; a lost episode of a pack is more than that
+_FAR_LARGER = 4  # so is a film beside its sample
+
+NameAndSize = tuple[str, int]
+
+
+class SuspectFile(NamedTuple):
+    """A file that is broken, or that lacks the other volumes of its set."""
+
+    name: str
+    size: int
+    members: frozenset[NameAndSize] = frozenset()  # as far as its headers show
+    is_part: bool = False  # they say that it is one volume of several
+
+
+class GoodFiles:
+    """What a release gives without its suspects: its `files`, and the `volumes` that held them."""
+
+    def __init__(self, files: Iterable[NameAndSize], volumes: Iterable[NameAndSize]) -> None:
+        files, volumes = list(files), list(volumes)
+        main = [(name, size) for name, size in files if may_be_main(name)]
+        self._largest = max((size for _, size in main), default=0)
+        self._files = {(_base(name), size) for name, size in files}
+        self._stems = {archive_set_name(name) for name, _ in volumes} | {name.casefold() for name, _ in main}
+        self._volume_sizes = {size for _, size in volumes}
+        stems = {archive_set_name(name) for name, _ in volumes}
+        self._series = Counter(map(_without_numbers, stems)) | Counter(
+            _without_numbers(split_extension(name)[0]) for name, _ in main
+        )
+
+    def can_spare(self, suspects: Iterable[SuspectFile]) -> bool:
+        """Whether the release is whole without all of these."""
+        unexplained = 0
+        for group in _group_by_set(suspects):
+            size, members = sum(each.size for each in group), _members(group)
+            if self._is_copy(group) or self.is_extra(group):
+                continue
+            if self._may_matter(group, members):
+                return False
+            unexplained += size
+        return unexplained < _MOST_UNEXPLAINED * self._largest
+
+    def is_minor(self, group: Sequence[SuspectFile]) -> bool:
+        """Whether a set that looks whole could be done without, should it turn out broken."""
+        size, members = sum(each.size for each in group), _members(group)
+        return self.is_extra(group) or (
+            size <= _SMALL * self._largest and not self._may_matter(group, members)
+        )
+
+    def is_extra(self, group: Sequence[SuspectFile]) -> bool:
+        """Whether these are named as a sample, subtitles or the like, and are small enough for that."""
+        is_small = sum(each.size for each in group) < _LARGEST_EXTRA * self._largest
+        return is_small and all(_is_extra(each.name) for each in group)
+
+    def _is_copy(self, group: Sequence[SuspectFile]) -> bool:
+        if members := _members(group):
+            return all((_base(name), size) in self._files for name, size in members)
+        return all(
+            (each.size in self._volume_sizes and len(group) == 1)
+            or (archive_set_name(each.name) in self._stems and each.size <= self._largest)
+            for each in group
+        )
+
+    def _may_matter(self, group: Sequence[SuspectFile], members: set[NameAndSize]) -> bool:
+        mains = [(name, size) for name, size in members if may_be_main(name)]
+        if members and not mains:
+            return False
+        is_orphan = [each.is_part for each in group if each.members] == [True]
+        for name in [archive_set_name(group[0].name), *(split_extension(name)[0] for name, _ in mains)]:
+            # Numbered like the good ones, it is another episode or disc. One episode makes no pack.
+            series = _without_numbers(name)
+            if "#" in series and self._series[series] > (is_orphan and series.endswith("s#e#")):
+                return True
+        return any(size > (_FAR_LARGER if is_orphan else _SMALL) * self._largest for _, size in mains)
+
+
+def archive_set_name(name: str) -> str:
+    """What the names of an archive's volumes, or of a split file's pieces, have in common."""
+    return _VOLUME_ENDING.sub("", name).casefold()
+
+
+def is_volume_name(name: str) -> bool:
+    return bool(_VOLUME_ENDING.search(name))
+
+
+def may_be_main(name: str) -> bool:
+    """Whether this may be what a release is for, and not its subtitles, notes or an extra."""
+    return not (is_expendable(name) or _COMPANION.fullmatch(extension(name)) or _is_extra(name))
+
+
+def left_out_warning(name: str, why: str) -> str:
+    """The warning for a stray file."""
+    return f"Left out {name}, which the release is whole without. {why}"
+
+
+def _group_by_set(suspects: Iterable[SuspectFile]) -> Iterable[list[SuspectFile]]:
+    """By their largest member, or else by their names."""
+    suspects = list(suspects)
+    groups: dict[object, list[SuspectFile]] = defaultdict(list)
+    largest = {each: max(each.members, key=lambda member: member[::-1]) for each in suspects if each.members}
+    by_name = {archive_set_name(each.name): member for each, member in largest.items()}
+    for each in suspects:
+        groups[
+            largest.get(each) or by_name.get(archive_set_name(each.name)) or archive_set_name(each.name)
+        ].append(each)
+    return groups.values()
+
+
+def _members(group: Sequence[SuspectFile]) -> set[NameAndSize]:
+    return {member for each in group for member in each.members}
+
+
+def _base(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def _is_extra(name: str) -> bool:
+    return bool(_EXTRA.search(name))
+
+
+def _without_numbers(stem: str) -> str:
+    return re.sub(r"\d+", "#", _EPISODE.sub("s0e0", _base(stem).casefold()))
 
 
 @dataclass(frozen=True)
-class Junk:
+class JunkFiles:
     """Posted files are given by their stored names."""
 
     strays: frozenset[str] = frozenset()  # they belong to no whole set, and the release needs none of them
@@ -24,25 +163,25 @@ class Junk:
         return stored in self.strays or stored in self.minor
 
 
-def find_junk(files: Mapping[str, Outcome], volumes: Mapping[str, Volume]) -> Junk:
+def find_junk(files: Mapping[str, ExpectedFile], volumes: Mapping[str, RarVolume]) -> JunkFiles:
     """`volumes` has the RAR headers of some of the `files`, as far as they could be read."""
     whole = _whole_members(volumes)
-    suspects: dict[str, Suspect] = {}
-    sets: dict[object, dict[str, Suspect]] = defaultdict(dict)
+    suspects: dict[str, SuspectFile] = {}
+    sets: dict[object, dict[str, SuspectFile]] = defaultdict(dict)
     copies: dict[object, list[str]] = defaultdict(list)
     good, names = list(whole), {stored: file.name for stored, file in files.items()}
     ties = {stored: group for group in rar_sets(names, volumes) for stored in group}
     for stored, file in files.items():
-        volume = volumes.get(stored, Volume())
+        volume = volumes.get(stored, RarVolume())
         members = frozenset((entry.name, entry.size) for entry in volume.entries if not entry.is_folder)
-        suspect = Suspect(file.name, file.size, members, volume.is_part)
+        suspect = SuspectFile(file.name, file.size, members, volume.is_part)
         if volume.is_read and members and members <= whole:
             sets[ties[stored]][stored] = suspect
             copies[volume.number, members, volume.entries[-1].checksum].append(stored)
         elif stored in volumes:
             suspects[stored] = suspect
         elif is_volume_name(file.name) and not filenames.is_media(file.name):
-            sets[set_name(file.name)][stored] = suspect
+            sets[archive_set_name(file.name)][stored] = suspect
         else:
             good.append((file.name, file.size))
     for name in [key for key in sets if isinstance(key, str)]:
@@ -57,7 +196,7 @@ def find_junk(files: Mapping[str, Outcome], volumes: Mapping[str, Volume]) -> Ju
     for group in (*sets.values(), *({stored: each} for stored, each in suspects.items())):
         minor += [group] if promised.is_extra(list(group.values())) else []
     entries = (entry for volume in volumes.values() for entry in volume.entries)
-    return Junk(
+    return JunkFiles(
         strays=frozenset(suspects if rest.can_spare(suspects.values()) else ()),
         minor=frozenset(stored for group in minor for stored in group),
         copies={stored: group for group in copies.values() if len(group) > 1 for stored in group},
@@ -65,9 +204,9 @@ def find_junk(files: Mapping[str, Outcome], volumes: Mapping[str, Volume]) -> Ju
     )
 
 
-def _whole_members(volumes: Mapping[str, Volume]) -> set[NameAndSize]:
+def _whole_members(volumes: Mapping[str, RarVolume]) -> set[NameAndSize]:
     """Those with a volume for every number from their start to their end."""
-    links: dict[NameAndSize, dict[int, Entry]] = defaultdict(dict)
+    links: dict[NameAndSize, dict[int, RarEntry]] = defaultdict(dict)
     for volume in volumes.values():
         for entry in volume.entries if volume.is_read else ():
             if not entry.is_folder:
@@ -75,7 +214,7 @@ def _whole_members(volumes: Mapping[str, Volume]) -> set[NameAndSize]:
     return {member for member, found in links.items() if _has_both_ends(found)}
 
 
-def _has_both_ends(links: Mapping[int, Entry]) -> bool:
+def _has_both_ends(links: Mapping[int, RarEntry]) -> bool:
     number = min(links)
     if links[number].continued:
         return False
@@ -84,19 +223,19 @@ def _has_both_ends(links: Mapping[int, Entry]) -> bool:
     return number in links
 
 
-def _looks_whole(pieces: list[Outcome]) -> bool:
+def _looks_whole(pieces: list[ExpectedFile]) -> bool:
     """Of a 7z, a ZIP or a split file. Only the tools can tell for sure."""
     if any(filenames.extension(piece.name) == ".rar" and not piece.signature for piece in pieces):
         return False
-    is_numbered = [piece.name != whole_name(piece.name) for piece in pieces]
+    is_numbered = [piece.name != without_split_number(piece.name) for piece in pieces]
     return len(pieces) > 1 if all(is_numbered) else any(piece.signature for piece in pieces)
 
 
-def rar_sets(names: Mapping[str, str], volumes: Mapping[str, Volume]) -> set[frozenset[str]]:
+def rar_sets(names: Mapping[str, str], volumes: Mapping[str, RarVolume]) -> set[frozenset[str]]:
     """Volumes belong together if they share a member, or if only a number tells their names apart."""
     ties: dict[object, list[str]] = defaultdict(list)
     for stored, volume in volumes.items():
-        ties[set_name(names[stored]) if volume.is_part else (stored,)].append(stored)
+        ties[archive_set_name(names[stored]) if volume.is_part else (stored,)].append(stored)
         for entry in volume.entries:
             if entry.continued or entry.continues:
                 ties[entry.name, entry.size].append(stored)

@@ -1,4 +1,7 @@
-"""Joins the pool to the staging folder, and keeps count."""
+"""Placing uuencoded parts, which say neither where they belong nor how long their file is.
+
+Joins the pool to the staging folder, and keeps count.
+"""
 
 import ssl
 from collections.abc import Iterable, Sequence
@@ -6,27 +9,55 @@ from dataclasses import replace
 
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.usenet.nntp.articles import Article
-from nooklet.usenet.nntp.feed import Request
-from nooklet.usenet.nntp.pool import Pool
-from nooklet.usenet.nntp.states import Shared
-from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.nntp.errors import ServerFault
+from nooklet.usenet.nntp.pool import ArticleRequest, ServerPool
+from nooklet.usenet.nntp.server_state import SharedState
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer import uuencode
-from nooklet.usenet.transfer.posted import PostedFile
-from nooklet.usenet.transfer.staging import Staging
-from nooklet.usenet.transfer.tally import Tally
+from nooklet.usenet.transfer.posted_file import PostedFile
+from nooklet.usenet.transfer.progress import ProgressCounter
+from nooklet.usenet.transfer.staging import StagingFolder
+
+
+def _place_uuencoded(file: PostedFile, segment: int, part: Article) -> Article | None:
+    """The part at the offset that its number implies, or None if that cannot be told.
+
+    A wrong guess leaves a gap or an overlap, so the file is not taken for whole.
+    """
+    is_last = segment == file.segments[-1]
+    if part.file_name:  # only the first part has a name
+        offset: int | None = 0
+    elif segment and file.listing.is_consecutive:
+        offset = _uuencoded_offset(file, segment, 0 if is_last else len(part.data))
+    else:
+        offset = None
+    if offset is None:
+        return None
+    return replace(part, offset=offset, intact=part.intact and (part.ends_file or not is_last))
+
+
+def _uuencoded_offset(file: PostedFile, segment: int, usual: int) -> int | None:
+    """Posters cut by lines, so all parts are of one length but the first and the last."""
+    if file.has(segment - 1):
+        return file.pieces[segment - 1].end
+    inner = (
+        piece for piece in file.pieces.values() if piece.intact and 0 < piece.segment < file.segments[-1]
+    )
+    usual = next((piece.length for piece in inner), usual)
+    first = file.pieces[0].length if file.has(0) else usual
+    return first + (segment - 1) * usual if usual else None
+
 
 _LARGEST_ARTICLE = 10 << 20
 
-Spot = tuple[PostedFile, int]  # a file, and one of its segments
+SegmentRef = tuple[PostedFile, int]  # a file, and one of its segments
 
 
-class Fetcher:
+class ArticleFetcher:
     def __init__(
-        self, staging: Staging, servers: Sequence[Server], tls: ssl.SSLContext, shared: Shared
+        self, staging: StagingFolder, servers: Sequence[Server], tls: ssl.SSLContext, shared: SharedState
     ) -> None:
-        self.pool = Pool(servers, tls, self._accept, shared)
-        self.tally = Tally(staging.files)
+        self.pool = ServerPool(servers, tls, self._accept, shared)
+        self.tally = ProgressCounter(staging.files)
         self.unanswered: ServerFault | None = None  # why some article was given up without a denial
         self.losses = Doorbell()
         self._staging = staging
@@ -35,7 +66,7 @@ class Fetcher:
         """Whether it is still to be asked for."""
         return not file.has(segment) and not self.tally.is_settled(file, segment)
 
-    async def fetch(self, spots: Iterable[Spot]) -> None:
+    async def fetch(self, spots: Iterable[SegmentRef]) -> None:
         """Returns once what came of them can be read."""
         await self.pool.fetch(_request(*spot) for spot in spots if self.is_open(*spot))
         await self._staging.drain()
@@ -44,18 +75,18 @@ class Fetcher:
         self.tally.want(files := list(files))
         await self.fetch((file, segment) for file in files for segment in file.segments)
 
-    async def seem_missing(self, spots: Iterable[Spot]) -> list[Spot]:
+    async def seem_missing(self, spots: Iterable[SegmentRef]) -> list[SegmentRef]:
         """Those that the first server says it lacks. Only a hint: STAT errs both ways."""
         probes = [_request(*spot, probe=True) for spot in spots]
         await self.pool.fetch(probes)
         return [(self._staging.files[probe.file], probe.segment) for probe in probes if probe.denied]
 
-    async def _accept(self, request: Request, article: Article | None) -> None:
+    async def _accept(self, request: ArticleRequest, article: Article | None) -> None:
         if request.probe:
             return
         file, segment = self._staging.files[request.file], request.segment
         if article and article.is_uuencoded:
-            article = uuencode.positioned(file, segment, article)
+            article = _place_uuencoded(file, segment, article)
         elif article and article.part:
             article = _placed_by_number(file, segment, article)
         # Even a corrupt article is kept: most of its slices may be good.
@@ -77,8 +108,8 @@ class Fetcher:
             self.losses.ring()
 
 
-def _request(file: PostedFile, segment: int, *, probe: bool = False) -> Request:
-    return Request(file.index, segment, file.listing.message_ids[segment], probe)
+def _request(file: PostedFile, segment: int, *, probe: bool = False) -> ArticleRequest:
+    return ArticleRequest(file.index, segment, file.listing.message_ids[segment], probe)
 
 
 def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Article | None:

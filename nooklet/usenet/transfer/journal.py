@@ -13,13 +13,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from nooklet.runtime import codec, durable
-from nooklet.usenet.placement.layout import Part
+from nooklet.usenet.placement.layout import MemberPart
 
 JOURNAL = "journal"
 _HEADER = struct.Struct("<II")
 
 
-class Piece(Struct, frozen=True, array_like=True, gc=False):
+class ArticleRecord(Struct, frozen=True, array_like=True, gc=False):
     """One article's bytes in its posted file. Stored by position, so new fields go last."""
 
     file: int
@@ -35,7 +35,7 @@ class Piece(Struct, frozen=True, array_like=True, gc=False):
         return self.offset + self.length
 
 
-class Heading(Struct, frozen=True):
+class DeclaredFile(Struct, frozen=True):
     """What a file's articles say about it."""
 
     file: int
@@ -43,18 +43,18 @@ class Heading(Struct, frozen=True):
     size: int  # 0 when they do not say, or disagree
 
 
-class Checkpoint(Struct):
-    headings: list[Heading] = []
-    pieces: list[Piece] = []
-    parts: list[Part] = []
+class JournalCheckpoint(Struct):
+    headings: list[DeclaredFile] = []
+    pieces: list[ArticleRecord] = []
+    parts: list[MemberPart] = []
     listing: bytes = b""  # a digest of the NZB's articles, which the numbers here refer to
 
 
-class Journal:
+class TransferJournal:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def replay(self) -> Iterator[Checkpoint]:
+    def replay(self) -> Iterator[JournalCheckpoint]:
         """Each sound checkpoint. Once exhausted, whatever followed them has been cut off."""
         with self._path.open("a+b") as file:
             size, end = file.seek(0, os.SEEK_END), file.seek(0)
@@ -62,12 +62,12 @@ class Journal:
                 length, crc = _HEADER.unpack(header)
                 if not 0 < length <= size or zlib.crc32(body := file.read(length)) != crc:
                     break
-                yield codec.decode(body, Checkpoint)
+                yield codec.decode(body, JournalCheckpoint)
                 end = file.tell()
             file.truncate(end)
         durable.sync(self._path.parent)
 
-    def append(self, checkpoint: Checkpoint) -> None:
+    def append(self, checkpoint: JournalCheckpoint) -> None:
         body = codec.encode(checkpoint)
         with self._path.open("ab") as file:
             file.write(_HEADER.pack(len(body), zlib.crc32(body)) + body)

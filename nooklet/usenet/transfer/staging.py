@@ -1,7 +1,13 @@
-"""A transfer's folder: each article written at its place, flushed and journaled as they come."""
+"""Taking up a transfer's folder where an earlier run left it. Everything here blocks.
+
+A transfer's folder: each article written at its place, flushed and journaled as they come.
+"""
 
 import contextlib
+import hashlib
+import logging
 import os
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
@@ -9,35 +15,122 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.runtime import durable
+from nooklet.usenet.manifest import POSTED
 from nooklet.usenet.nntp.articles import Article
 from nooklet.usenet.nzb import Nzb
-from nooklet.usenet.placement.layout import Layout, Part, read_at
-from nooklet.usenet.placement.plan import Plan
-from nooklet.usenet.transfer.journal import JOURNAL, Checkpoint, Heading, Journal, Piece
-from nooklet.usenet.transfer.posted import PostedFile
-from nooklet.usenet.transfer.resuming import resume
+from nooklet.usenet.placement.layout import PLACED, MemberPart, StagingLayout, read_at
+from nooklet.usenet.placement.plan import PlacementPlan
+from nooklet.usenet.rar import NoMatchingPassword
+from nooklet.usenet.transfer.journal import (
+    JOURNAL,
+    ArticleRecord,
+    DeclaredFile,
+    JournalCheckpoint,
+    TransferJournal,
+)
+from nooklet.usenet.transfer.posted_file import PostedFile
+
+log = logging.getLogger(__name__)
+
+
+def resume(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> StagingLayout | None:
+    """Fill `files` from the journal. Returns the layout, if there is a plan already.
+
+    A folder that does not hold what its journal claims is cleared, and the transfer starts again.
+    """
+    try:
+        return _replay(folder, files, passwords)
+    except (ValueError, LookupError, NoMatchingPassword) as doubt:
+        log.warning("Starting again, because the journal cannot be trusted: %s", doubt)
+        durable.remove_tree(folder)
+        files[:] = [PostedFile(file.index, file.listing) for file in files]
+        return _replay(folder, files, passwords)
+
+
+def _replay(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> StagingLayout | None:
+    for subfolder in (POSTED, PLACED):
+        durable.make_folders(folder / subfolder)
+    plan, journal, listing = PlacementPlan.load(folder), TransferJournal(folder / JOURNAL), _digest(files)
+    layout = StagingLayout(folder, plan or PlacementPlan(), passwords)
+    least_sizes: dict[Path, int] = defaultdict(int)
+    is_new = True
+    for checkpoint in journal.replay():
+        if is_new and checkpoint.listing != listing:
+            raise ValueError("it is another NZB's")
+        is_new = False
+        _apply(checkpoint, files, layout, least_sizes)
+    if is_new:
+        if plan or any(any((folder / subfolder).iterdir()) for subfolder in (POSTED, PLACED)):
+            raise ValueError("it is gone, and its files are not")
+        journal.append(JournalCheckpoint(listing=listing))
+    _check_files(files, layout, least_sizes)
+    return layout if plan else None
+
+
+def _apply(
+    checkpoint: JournalCheckpoint,
+    files: list[PostedFile],
+    layout: StagingLayout,
+    least_sizes: dict[Path, int],
+) -> None:
+    for heading in checkpoint.headings:
+        files[heading.file].heading = heading
+    for piece in checkpoint.pieces:
+        if piece.intact:  # a corrupt one is asked for again
+            files[piece.file].add(piece)
+    for part in checkpoint.parts:
+        layout.remember(part)
+        if part.plain_end > part.plain_start:
+            path = layout.member_path(part.member)
+            least_sizes[path] = max(least_sizes[path], part.plain_end)
+
+
+def _check_files(files: list[PostedFile], layout: StagingLayout, least_sizes: dict[Path, int]) -> None:
+    """People tidy folders, and some filesystems lose more than they should in a power cut."""
+    for file in files:
+        for piece in file.pieces.values():
+            whole = [(layout.posted_path(file.stored), piece.end)]
+            for path, size in (
+                layout.least_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
+            ):
+                least_sizes[path] = max(least_sizes[path], size)
+    for path, size in least_sizes.items():
+        if not path.exists() or path.stat().st_size < size:
+            raise ValueError(f"{path.name} is shorter than it says")
+
+
+def _digest(files: list[PostedFile]) -> bytes:
+    """Hash every message id, a thousand at a time: joined whole, they may take 100 MiB."""
+    digest = hashlib.sha256()
+    for number, file in enumerate(files):
+        digest.update(b"\n" if number else b"")
+        ids = file.listing.message_ids
+        for start in range(0, len(ids), 1000):
+            digest.update((b" " if start else b"") + " ".join(ids[start : start + 1000]).encode())
+    return digest.digest()
+
 
 CHECKPOINT_INTERVAL = 0.25
 _WAITING_ARTICLES = 8  # between the connections and the disk
 _MAX_UNFLUSHED = 256 << 20  # beyond this the transfer waits for the disk, so a crash repeats little
 
-_Write = tuple[Piece, bytes | bytearray]
+_Write = tuple[ArticleRecord, bytes | bytearray]
 
 
-class Staging:
+class StagingFolder:
     """`files` describes what has been put. Once drained it can be read, and the journal soon follows."""
 
     def __init__(self, folder: Path, nzb: Nzb, passwords: Sequence[str]) -> None:
         self.folder = folder
         self.files = [PostedFile(index, listing) for index, listing in enumerate(nzb.files)]
-        self.layout = Layout(folder, Plan(), passwords)
+        self.layout = StagingLayout(folder, PlacementPlan(), passwords)
         self.is_planned = False
         self.will_be_read = False  # by par2 or an unpacker, so that it is worth keeping in the page cache
         self._passwords = passwords
-        self._journal = Journal(folder / JOURNAL)
+        self._journal = TransferJournal(folder / JOURNAL)
         self._to_write, self._incoming = trio.open_memory_channel[_Write](_WAITING_ARTICLES)
         self._unwritten = self._unflushed_bytes = 0
-        self._unflushed = Checkpoint()
+        self._unflushed = JournalCheckpoint()
         self._touched: set[Path] = set()
         self._checkpointing = trio.Lock()
         self._drained = trio.lowlevel.ParkingLot()
@@ -76,7 +169,7 @@ class Staging:
     async def put(self, file: PostedFile, segment: int, article: Article) -> bool:
         """False if the article contradicts one that is already there."""
         placed = file.stored in self.layout.plan.volumes
-        piece = Piece(
+        piece = ArticleRecord(
             file.index, segment, article.offset, len(article.data), article.crc, article.intact, placed
         )
         if not file.fits(piece):
@@ -93,11 +186,11 @@ class Staging:
         while self._unwritten:
             await self._drained.park()
 
-    async def adopt(self, plan: Plan) -> None:
+    async def adopt(self, plan: PlacementPlan) -> None:
         """From now on, write by `plan`."""
         await self.drain()
         await trio.to_thread.run_sync(plan.save, self.folder)
-        self.layout = await trio.to_thread.run_sync(Layout, self.folder, plan, self._passwords)
+        self.layout = await trio.to_thread.run_sync(StagingLayout, self.folder, plan, self._passwords)
         self.is_planned = True
 
     async def move_in(self) -> None:
@@ -120,7 +213,7 @@ class Staging:
                 os.truncate(path, file.end)
                 durable.sync(path)
 
-    async def _enqueue(self, piece: Piece, data: bytes | bytearray) -> None:
+    async def _enqueue(self, piece: ArticleRecord, data: bytes | bytearray) -> None:
         self._unwritten += 1
         await self._to_write.send((piece, data))
 
@@ -144,7 +237,7 @@ class Staging:
         if not self._unwritten:
             self._drained.unpark_all()
 
-    def _write(self, batch: list[_Write], touched: set[Path]) -> list[Part]:
+    def _write(self, batch: list[_Write], touched: set[Path]) -> list[MemberPart]:
         if self._is_worth_caching:
             self.layout.writer.keep_cached()
         parts = []
@@ -163,11 +256,11 @@ class Staging:
         async with self._checkpointing:
             if self._unflushed.pieces:
                 checkpoint, touched = self._unflushed, self._touched
-                self._unflushed, self._touched, self._unflushed_bytes = Checkpoint(), set(), 0
+                self._unflushed, self._touched, self._unflushed_bytes = JournalCheckpoint(), set(), 0
                 with trio.CancelScope(shield=True):
                     await trio.to_thread.run_sync(self._flush, checkpoint, touched)
 
-    def _flush(self, checkpoint: Checkpoint, touched: set[Path]) -> None:
+    def _flush(self, checkpoint: JournalCheckpoint, touched: set[Path]) -> None:
         for path in touched:
             durable.sync(path, evict=not self._is_worth_caching)
         for folder in {path.parent for path in touched}:
@@ -175,12 +268,12 @@ class Staging:
         self._journal.append(checkpoint)
 
 
-def _new_heading(file: PostedFile, article: Article) -> Heading | None:
+def _new_heading(file: PostedFile, article: Article) -> DeclaredFile | None:
     known = file.heading
     if not article.intact:
         return None
     if known is None:
-        return Heading(file.index, article.file_name, article.file_size)
+        return DeclaredFile(file.index, article.file_name, article.file_size)
     if known.size and known.size != article.file_size:
-        return Heading(file.index, known.name, 0)
+        return DeclaredFile(file.index, known.name, 0)
     return None

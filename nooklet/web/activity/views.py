@@ -12,7 +12,7 @@ from nooklet.releases.questions import Question
 from nooklet.store import audit, downloads, queue_pauses, reviews
 from nooklet.store.downloads import Download, State
 from nooklet.store.queue_pauses import EVERYONE
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.web.activity.models import (
     Action,
     Item,
@@ -146,8 +146,8 @@ def review_of(question: Question) -> Review:
     return Review(question.text, choices, videos, [slot.code for slot in question.slots])
 
 
-def _saved_progress(download: Download) -> Progress:
-    return Progress(
+def _saved_progress(download: Download) -> TransferProgress:
+    return TransferProgress(
         min(download.fetched_bytes, download.total_bytes),
         download.total_bytes,
         download.articles_done,

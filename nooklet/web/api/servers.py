@@ -16,8 +16,8 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.store import preferences, servers, traffic
 from nooklet.store.entries import Entry
 from nooklet.store.preferences import Preferences
-from nooklet.usenet.adopting import Adoption, read_settings
-from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, revised
+from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, edited_server
+from nooklet.usenet.settings_import import ImportedSettings, read_settings
 from nooklet.web import access
 from nooklet.web.api.preferences import MAX_HISTORY_DAYS, parse_category
 from nooklet.web.api.replies import ApiError, Done, replies
@@ -218,7 +218,7 @@ async def adopt(data: SettingsFile) -> Adopted:
     return await change_settings("server.adopted", work)
 
 
-def _adopt_preferences(tx: Transaction, adoption: Adoption, adopted: Adopted) -> None:
+def _adopt_preferences(tx: Transaction, adoption: ImportedSettings, adopted: Adopted) -> None:
     """A choice that was made in Nooklet stays, and no history is lost."""
     current = preferences.load(tx.db)
     if (speed := adoption.speed_limit) not in (0, current.speed_limit):
@@ -266,7 +266,7 @@ async def _entry(server_id: str) -> Entry[Server]:
 def _revised(old: Server | None, data: ServerFields) -> Server:
     typed = {name: getattr(data, name) for name in Server.__struct_fields__}
     try:
-        return revised(old, **typed)
+        return edited_server(old, **typed)
     except ValueError as error:
         raise ConfigurationFault(f"The server {error}.") from None
 

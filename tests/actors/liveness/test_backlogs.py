@@ -12,7 +12,7 @@ from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, Shortage, State
-from nooklet.usenet.transfer.tally import Progress
+from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.youtube.facts import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, Stage
@@ -146,7 +146,7 @@ async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_c
         [],
     )
     for done in (0, 3, 5, 6, 6):
-        run.note(JobReport("d", Progress(done, 9), {"account": 100 * done}))
+        run.note(JobReport("d", TransferProgress(done, 9), {"account": 100 * done}))
         moves.append(motion.take())
     assert moves == [False, False, False, True, False]
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from nooklet.usenet.finishing import finish
-from nooklet.usenet.manifest import POSTED, FetchedFile, Health, Manifest, RecoverySet
+from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, RecoverySet
+from nooklet.usenet.postprocessing import postprocess
 
 
 class Job:
@@ -19,8 +19,8 @@ class Job:
         """`arrived` gives what came instead of a damaged file: other bytes, or None."""
         for name, content in files.items():
             fetched = (arrived or {}).get(name, content)
-            health = Health.PROVEN if par2 else Health.WHOLE
-            health = Health.DAMAGED if name in (arrived or {}) else health
+            health = FileHealth.PROVEN if par2 else FileHealth.WHOLE
+            health = FileHealth.DAMAGED if name in (arrived or {}) else health
             stored = None if fetched is None else self._store(fetched)
             posted_name = (posted_names or {}).get(name, name)
             self.files.append(FetchedFile(stored, name, posted_name, len(content), health))
@@ -30,7 +30,7 @@ class Job:
         return self
 
     def finish(self, title="Some Film 2020", passwords=()):
-        return finish(self.staging, title=title, passwords=passwords, on_step=self._note)
+        return postprocess(self.staging, title=title, passwords=passwords, on_step=self._note)
 
     def result(self, **options):
         finished = self.finish(**options)

@@ -11,7 +11,7 @@ import pytest
 from nooklet.runtime import tools
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.runtime.tools import find_program
-from nooklet.usenet.finishing import unpacking
+from nooklet.usenet.postprocessing import unpacking
 from tests.support.archives import make_7z, make_rar, make_spanned_zip, make_zip, video
 from tests.support.rar4 import make_rar4
 

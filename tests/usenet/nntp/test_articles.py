@@ -6,9 +6,9 @@ import zlib
 import pytest
 import sabyenc3
 
-from nooklet.usenet.nntp.articles import article_in
-from nooklet.usenet.nntp.connection import Connection
-from nooklet.usenet.nntp.troubles import ServerFault
+from nooklet.usenet.nntp.articles import article_from_reply
+from nooklet.usenet.nntp.connection import NntpConnection
+from nooklet.usenet.nntp.errors import ServerFault
 from nooklet.usenet.servers import Server
 from tests.support.garbling import garble
 
@@ -54,10 +54,10 @@ async def test_pipelined_articles_in_any_splits_decode_as_sabyenc3_does(seed):
             sent[rng.randrange(len(sent))] ^= rng.randrange(1, 256)
         cases.append((bytes(sent), offset, not corrupt, reply_for(bytes(sent), original, offset)))
     stream = b"".join(reply for *_, reply in cases)
-    connection = Connection(Server(host="127.0.0.1", port=119), SplittingSocket(stream, rng))
+    connection = NntpConnection(Server(host="127.0.0.1", port=119), SplittingSocket(stream, rng))
 
     for sent, offset, intact, reply in cases:
-        ours = article_in(await connection.next_reply(1))
+        ours = article_from_reply(await connection.next_reply(1))
 
         assert (ours.data, ours.offset, ours.crc, ours.intact) == (sent, offset, zlib.crc32(sent), intact)
         assert (ours.data, ours.file_name, ours.intact) == sabyenc3.decode_usenet_chunks([reply])
@@ -68,7 +68,7 @@ def test_the_generated_articles_do_hold_doubled_dots():
 
 
 def connection_to(stream, rng):
-    return Connection(Server(host="127.0.0.1", port=119), SplittingSocket(stream, rng))
+    return NntpConnection(Server(host="127.0.0.1", port=119), SplittingSocket(stream, rng))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ async def test_a_garbled_reply_never_passes_other_bytes_as_intact():
         while True:
             reply = await connection.next_reply(1)
             assert str(connection.refusal(reply)).isprintable()
-            if (article := article_in(reply)) and article.intact and article.claimed_crc:
+            if (article := article_from_reply(reply)) and article.intact and article.claimed_crc:
                 intact.append(bytes(article.data))
 
     for _ in range(300):

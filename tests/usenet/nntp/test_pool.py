@@ -5,12 +5,12 @@ import trio
 import trustme
 
 from nooklet.demo.provider import Mishap, Provider
-from nooklet.usenet.manifest import Health
-from nooklet.usenet.nntp import feed
-from nooklet.usenet.nntp.probe import probe
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
+from nooklet.usenet.manifest import FileHealth
+from nooklet.usenet.nntp import pool
+from nooklet.usenet.nntp.connection import ping_server
+from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
 from nooklet.usenet.servers import parse_server
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, video
 from tests.support.transfers import bodies_asked, healths, until
 
@@ -45,24 +45,24 @@ async def test_a_release_arrives_over_tls(release, secure):
 
 async def test_an_untrusted_certificate_never_gets_the_password(release, secure):
     fault = await release.failure(ServerFault, secure[0])
-    assert fault.trouble is Trouble.TLS
+    assert fault.trouble is ServerProblem.TLS
     assert "not trusted" in str(fault)
     assert secure[0].asked == []
 
 
 async def test_tls_to_a_plain_port_is_explained(provider):
     with pytest.raises(ServerFault, match="does not speak TLS"):
-        await probe(parse_server(provider.url.replace("nntp:", "nntps:")))
+        await ping_server(parse_server(provider.url.replace("nntp:", "nntps:")))
 
 
 async def test_a_probe_logs_in_and_downloads_nothing(provider):
-    await probe(parse_server(provider.url))
+    await ping_server(parse_server(provider.url))
     assert (provider.peak_connections, provider.served) == (1, [])
 
 
 async def test_a_wrong_login_is_tried_once(release, provider):
     fault = await release.failure(ServerFault, provider, password="wrong", connections=20)
-    assert fault.trouble is Trouble.LOGIN
+    assert fault.trouble is ServerProblem.LOGIN
     assert provider.asked.count("AUTHINFO PASS") == 1
 
 
@@ -75,21 +75,21 @@ async def test_an_echoed_login_stays_out_of_the_message(release, provider):
 @pytest.mark.parametrize(
     ("reply", "trouble"),
     [
-        ("502 Too many connections", Trouble.CROWDED),
-        ("502 connection limit (50) reached", Trouble.CROWDED),
-        ("482 Too many connections for your user", Trouble.CROWDED),
-        ("481 max simultaneous IP addresses reached", Trouble.SHARED),
-        ("502 Too many IPs", Trouble.SHARED),
-        ("481 No", Trouble.LOGIN),
-        ("502 Authentication Failed", Trouble.LOGIN),
-        ("500 Access Denied", Trouble.LOGIN),
-        ("482 Download limit exceeded", Trouble.QUOTA),
-        ("482 Account expired.", Trouble.QUOTA),
-        ("502 No credits left", Trouble.QUOTA),
-        ("502 Too many download connections", Trouble.CROWDED),
-        ("502 Too many failed logins from your IP", Trouble.LOGIN),
-        ("503 Authentication service unavailable", Trouble.DROPPED),
-        ("400 Back soon", Trouble.DROPPED),
+        ("502 Too many connections", ServerProblem.CROWDED),
+        ("502 connection limit (50) reached", ServerProblem.CROWDED),
+        ("482 Too many connections for your user", ServerProblem.CROWDED),
+        ("481 max simultaneous IP addresses reached", ServerProblem.SHARED),
+        ("502 Too many IPs", ServerProblem.SHARED),
+        ("481 No", ServerProblem.LOGIN),
+        ("502 Authentication Failed", ServerProblem.LOGIN),
+        ("500 Access Denied", ServerProblem.LOGIN),
+        ("482 Download limit exceeded", ServerProblem.QUOTA),
+        ("482 Account expired.", ServerProblem.QUOTA),
+        ("502 No credits left", ServerProblem.QUOTA),
+        ("502 Too many download connections", ServerProblem.CROWDED),
+        ("502 Too many failed logins from your IP", ServerProblem.LOGIN),
+        ("503 Authentication service unavailable", ServerProblem.DROPPED),
+        ("400 Back soon", ServerProblem.DROPPED),
     ],
 )
 async def test_a_refusal_is_known_by_its_words(release, provider, moment, reply, trouble):
@@ -115,13 +115,13 @@ async def test_every_connection_is_used_and_ends_with_quit(release, provider, id
 
 @pytest.mark.parametrize("depth", [1, 5])
 async def test_requests_are_pipelined_as_deep_as_configured(release, provider, monkeypatch, depth):
-    batches, send = [], feed.Connection.send
+    batches, send = [], pool.NntpConnection.send
 
     async def record(connection, commands):
         batches.append(len(commands))
         await send(connection, commands)
 
-    monkeypatch.setattr(feed.Connection, "send", record)
+    monkeypatch.setattr(pool.NntpConnection, "send", record)
     assert release.contents(await release.fetch(provider, connections=1, pipeline=depth)) == FILM
     assert max(batches) == depth
 
@@ -135,7 +135,7 @@ async def test_a_server_may_allow_fewer_connections_than_configured(release, pro
 @pytest.mark.parametrize("mishap", Mishap)
 async def test_a_mishap_costs_no_article(release, provider, ids, monkeypatch, mishap, connections):
     if mishap is Mishap.STALL:
-        monkeypatch.setattr(feed, "FIRST_PATIENCE", 0.2)
+        monkeypatch.setattr(pool, "FIRST_TIMEOUT", 0.2)
     provider.mishaps = {ids[0]: [mishap], ids[9]: [mishap, mishap], ids[-1]: [mishap]}
     assert release.contents(await release.fetch(provider, connections=connections)) == FILM
     assert provider.mishaps[ids[0]] == provider.mishaps[ids[-1]] == []
@@ -144,7 +144,7 @@ async def test_a_mishap_costs_no_article(release, provider, ids, monkeypatch, mi
 async def test_an_article_that_breaks_every_connection_is_left_to_repair(release, provider, ids):
     release.post(make_par2("Film", FILM))
     provider.mishaps = {ids[5]: [Mishap.CUT] * 100}
-    assert healths(await release.fetch(provider)) == {"Film.mkv": Health.DAMAGED}
+    assert healths(await release.fetch(provider)) == {"Film.mkv": FileHealth.DAMAGED}
 
 
 async def test_a_server_without_body_is_asked_for_articles(release, provider):
@@ -166,18 +166,20 @@ async def test_a_backup_gets_only_what_the_first_lacks_or_corrupts(release, prov
 async def test_a_corrupt_copy_is_kept_when_the_backup_has_none(release, provider, backup, ids):
     release.post(make_par2("Film", FILM, blocks=1))
     provider.corrupt = backup.missing = {ids[4]}
-    assert healths(await release.fetch(provider, backup)) == {"Film.mkv": Health.DAMAGED}
+    assert healths(await release.fetch(provider, backup)) == {"Film.mkv": FileHealth.DAMAGED}
 
 
 async def test_what_every_server_lacks_counts_against_the_release(release, provider, backup, ids):
     provider.missing = backup.missing = {ids[4]}
-    assert "1 of its 25 articles" in str(await release.failure(Incomplete, provider, backup))
+    assert "1 of its 25 articles" in str(await release.failure(IncompleteRelease, provider, backup))
 
 
 async def test_a_down_backup_does_not_count_against_the_release(release, provider, backup, ids):
     provider.missing = {ids[4]}
     backup.go_down()
-    assert (await release.failure(Unanswered, provider, backup)).fault.trouble is Trouble.UNREACHABLE
+    assert (
+        await release.failure(ArticlesUnanswered, provider, backup)
+    ).fault.trouble is ServerProblem.UNREACHABLE
 
     backup.come_back()
     assert release.contents(await release.fetch(provider, backup)) == FILM
@@ -200,7 +202,7 @@ async def test_the_backup_takes_over_from_a_primary_that_dies_midway(release, pr
 
 
 async def test_an_idle_connection_takes_over_from_a_stalled_one(release, provider, ids, monkeypatch):
-    monkeypatch.setattr("nooklet.usenet.nntp.connection.STALL_PATIENCE", 0.1)
-    monkeypatch.setattr(feed, "FIRST_PATIENCE", 60)
+    monkeypatch.setattr("nooklet.usenet.nntp.connection.STALL_TIMEOUT", 0.1)
+    monkeypatch.setattr(pool, "FIRST_TIMEOUT", 60)
     provider.mishaps = {ids[-2]: [Mishap.STALL]}
     assert release.contents(await release.fetch(provider)) == FILM

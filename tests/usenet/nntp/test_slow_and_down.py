@@ -6,13 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from nooklet.demo.provider import Mishap
-from nooklet.usenet.manifest import Health
-from nooklet.usenet.nntp import connection, feed
-from nooklet.usenet.nntp.probe import NO_ARTICLE, probe
-from nooklet.usenet.nntp.states import ServerChange, Shared
-from nooklet.usenet.nntp.troubles import ServerFault, Trouble, Unanswered
+from nooklet.usenet.manifest import FileHealth
+from nooklet.usenet.nntp import connection, pool
+from nooklet.usenet.nntp.connection import NONEXISTENT_ARTICLE, ping_server
+from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
+from nooklet.usenet.nntp.server_state import ServerChange, SharedState
 from nooklet.usenet.servers import parse_server
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, video
 from tests.support.transfers import bodies_asked, healths, until
 
@@ -23,10 +23,12 @@ PATIENCE = 0.5
 @pytest.fixture(autouse=True)
 def ids(release, monkeypatch):
     """Time runs thirty times as fast, and the slowest line is as slow as ever."""
-    monkeypatch.setattr(connection, "SLOWEST_LINE", connection.SLOWEST_LINE * PATIENCE / feed.FIRST_PATIENCE)
-    monkeypatch.setattr(feed, "FIRST_PATIENCE", PATIENCE)
-    monkeypatch.setattr(feed, "CHECK_PATIENCE", PATIENCE)
-    release.shared = Shared()
+    monkeypatch.setattr(
+        connection, "MIN_BYTES_PER_TIMEOUT", connection.MIN_BYTES_PER_TIMEOUT * PATIENCE / pool.FIRST_TIMEOUT
+    )
+    monkeypatch.setattr(pool, "FIRST_TIMEOUT", PATIENCE)
+    monkeypatch.setattr(pool, "CHECK_TIMEOUT", PATIENCE)
+    release.shared = SharedState()
     release.post(FILM)
     return release.ids()
 
@@ -58,18 +60,18 @@ async def test_a_slow_server_is_asked_again_for_what_the_backup_lacks(release, p
 async def test_an_article_that_trickles_everywhere_is_left_to_repair(
     release, provider, backup, ids, monkeypatch
 ):
-    monkeypatch.setattr(feed, "MAX_TRIES", 1)
+    monkeypatch.setattr(pool, "MAX_TRIES", 1)
     release.post(make_par2("Film", FILM))
     provider.trickle = backup.trickle = {ids[9]}
-    assert healths(await release.fetch(provider, backup)) == {"Film.mkv": Health.DAMAGED}
+    assert healths(await release.fetch(provider, backup)) == {"Film.mkv": FileHealth.DAMAGED}
 
 
 async def test_an_article_that_trickles_from_the_only_server_fails_nothing(
     release, provider, ids, monkeypatch
 ):
-    monkeypatch.setattr(feed, "MAX_TRIES", 2)
+    monkeypatch.setattr(pool, "MAX_TRIES", 2)
     provider.trickle = {ids[9]}
-    assert "it sent only" in str((await release.failure(Unanswered, provider)).fault)
+    assert "it sent only" in str((await release.failure(ArticlesUnanswered, provider)).fault)
     assert (bodies_asked(provider).count(ids[9]), troubles(release)) == (2, [])
 
 
@@ -110,35 +112,35 @@ async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an
 ):
     provider.missing = {ids[9]}
     if how == "before the article":
-        backup.hold = {*ids, NO_ARTICLE}
+        backup.hold = {*ids, NONEXISTENT_ARTICLE}
     elif how == "for what it lacks":
-        backup.hold = {ids[9], NO_ARTICLE}
+        backup.hold = {ids[9], NONEXISTENT_ARTICLE}
     else:
         backup.mishaps = {each: [Mishap.STALL] * 9 for each in ids}
-    monkeypatch.setattr(connection, "STALL_PATIENCE", PATIENCE / 5)
-    await release.failure(Unanswered, provider, backup)
+    monkeypatch.setattr(connection, "STALL_TIMEOUT", PATIENCE / 5)
+    await release.failure(ArticlesUnanswered, provider, backup)
     [down] = [change for change in release.shared.servers.take_changes() if change.trouble]
     assert (down.server.port, down.trouble) == (backup.port, "SLOW")
 
     with monkeypatch.context() as patch:
-        patch.setattr(connection, "CONNECT_PATIENCE", PATIENCE)
+        patch.setattr(connection, "CONNECT_TIMEOUT", PATIENCE)
         with pytest.raises(ServerFault):
-            await probe(down.server, down.unanswered)
+            await ping_server(down.server, down.unanswered)
     backup.hold, backup.mishaps = set(), {}
-    await probe(down.server, down.unanswered)
+    await ping_server(down.server, down.unanswered)
 
 
 async def test_one_article_that_a_backup_cannot_send_does_not_take_it_out(
     release, provider, backup, ids, monkeypatch
 ):
-    monkeypatch.setattr(feed, "MAX_TRIES", 2)
+    monkeypatch.setattr(pool, "MAX_TRIES", 2)
     provider.missing, backup.hold = {ids[9]}, {ids[9]}
-    await release.failure(Unanswered, provider, backup)
+    await release.failure(ArticlesUnanswered, provider, backup)
     assert (troubles(release), len(backup.served) > 0) == ([], True)
 
 
 async def test_the_only_server_is_down_when_it_answers_nothing_after_the_login(release, provider, ids):
-    provider.hold = {*ids, NO_ARTICLE}
+    provider.hold = {*ids, NONEXISTENT_ARTICLE}
     await release.failure(ServerFault, provider, connections=1)
     assert troubles(release) == ["SLOW"]
 
@@ -146,7 +148,7 @@ async def test_the_only_server_is_down_when_it_answers_nothing_after_the_login(r
 async def test_a_silent_primary_costs_only_the_first_job_until_it_is_back(
     release, provider, backup, monkeypatch
 ):
-    monkeypatch.setattr(connection, "CONNECT_PATIENCE", 1.0)
+    monkeypatch.setattr(connection, "CONNECT_TIMEOUT", 1.0)
     provider.is_silent = True
     for _ in range(3):
         assert await fetch_anew(release, provider, backup) == FILM
@@ -162,7 +164,9 @@ async def test_a_silent_primary_costs_only_the_first_job_until_it_is_back(
 async def test_one_release_that_breaks_every_connection_does_not_stop_the_only_server(release, provider, ids):
     provider.mishaps = {each: [Mishap.CUT] * 100 for each in ids[1:]}
     release.post(make_par2("Film", FILM, blocks=60))
-    assert (await release.failure(Unanswered, provider, connections=1)).fault.trouble is Trouble.DROPPED
+    assert (
+        await release.failure(ArticlesUnanswered, provider, connections=1)
+    ).fault.trouble is ServerProblem.DROPPED
     assert troubles(release) == []
 
     await release.failure(ServerFault, provider, connections=1)  # with no article since
@@ -174,13 +178,13 @@ async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provi
     release.post({"Long.mkv": video(3_000_000)})
     ids = release.ids()
     provider.missing, backup.refusal = set(ids[200:]), "481 Authentication failed"
-    assert (await release.failure(Unanswered, provider, backup)).fault.trouble is Trouble.LOGIN
+    assert (await release.failure(ArticlesUnanswered, provider, backup)).fault.trouble is ServerProblem.LOGIN
     assert len(provider.served) < len(ids) / 10
-    await release.failure(Incomplete, provider)
+    await release.failure(IncompleteRelease, provider)
 
 
 async def test_a_limit_on_connections_is_remembered_and_later_tried_again(release, provider, monkeypatch):
-    monkeypatch.setattr(feed, "FIRST_PATIENCE", 15)
+    monkeypatch.setattr(pool, "FIRST_TIMEOUT", 15)
     provider.max_connections, provider.latency = 2, 0.02
     limit = release.shared.servers[replace(parse_server(provider.url), connections=10)].limit
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from nooklet.usenet.transfer import staging
-from nooklet.usenet.transfer.fetcher import Fetcher
+from nooklet.usenet.transfer.fetcher import ArticleFetcher
 from tests.support.archives import make_par2, make_rar, unrar, video
 from tests.support.power import Disk, restore
 from tests.support.rar4 import make_rar4
@@ -83,13 +83,13 @@ def pack(chance, kind, members, password):
 
 
 def shuffle_arrivals(chance, monkeypatch):
-    in_order = Fetcher.fetch
+    in_order = ArticleFetcher.fetch
 
     async def fetch(self, spots, **options):
         spots = list(spots)
         await in_order(self, chance.sample(spots, len(spots)), **options)
 
-    monkeypatch.setattr(Fetcher, "fetch", fetch)
+    monkeypatch.setattr(ArticleFetcher, "fetch", fetch)
 
 
 def post(case, release, *, protected):

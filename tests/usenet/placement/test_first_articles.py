@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.passwords import PasswordFault
+from nooklet.usenet.content_checks import PasswordFault
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.rar4 import make_rar4
 

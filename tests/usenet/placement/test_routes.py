@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.finishing.unpacking import MAX_DEPTH
 from nooklet.usenet.manifest import StagingLost
+from nooklet.usenet.postprocessing.unpacking import MAX_DEPTH
 from tests.support.archives import make_7z, make_par2, make_rar, make_zip, video
 from tests.support.rar4 import make_rar4
 
@@ -300,7 +300,7 @@ async def test_the_route_that_decides_the_reserved_room_is_the_one_taken(release
 
 @each("make", {"rar5": make_rar, "rar4": make_rar4})
 async def test_keys_that_cost_too_much_are_left_to_the_tools(release, provider, make, monkeypatch):
-    monkeypatch.setattr("nooklet.usenet.rar.keys.MOST_SECONDS", 0)
+    monkeypatch.setattr("nooklet.usenet.rar.MAX_KEY_SECONDS", 0)
     release.post(make("Film", FILM, volume_bytes=40_000, password="secret"))
     release.wish = replace(release.wish, passwords=["secret"])
     route, _, files = await outcome(release, provider)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from nooklet.usenet.placement.writing import Writer
+from nooklet.usenet.placement.layout import DirectWriter
 
 
 def write_shuffled(writer, path, seed):
@@ -20,7 +20,7 @@ def write_shuffled(writer, path, seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_writes_of_any_alignment_and_order_make_the_file(tmp_path, seed):
-    assert write_shuffled(Writer(), tmp_path / "film", seed) == (tmp_path / "film").read_bytes()
+    assert write_shuffled(DirectWriter(), tmp_path / "film", seed) == (tmp_path / "film").read_bytes()
 
 
 def test_a_filesystem_without_direct_writes_gets_plain_ones(tmp_path, monkeypatch):
@@ -32,7 +32,7 @@ def test_a_filesystem_without_direct_writes_gets_plain_ones(tmp_path, monkeypatc
         return real_open(path, flags, *mode)
 
     monkeypatch.setattr(os, "open", refuse_direct)
-    writer = Writer()
+    writer = DirectWriter()
 
     assert write_shuffled(writer, tmp_path / "film", 0) == (tmp_path / "film").read_bytes()
     assert not writer.is_direct
@@ -40,7 +40,7 @@ def test_a_filesystem_without_direct_writes_gets_plain_ones(tmp_path, monkeypatc
 
 def test_a_slow_disk_goes_back_to_the_page_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "monotonic", itertools.count(step=0.2).__next__)
-    writer = Writer()
+    writer = DirectWriter()
 
     assert write_shuffled(writer, tmp_path / "film", 0) == (tmp_path / "film").read_bytes()
     assert not writer.is_direct

@@ -4,9 +4,7 @@ import zlib
 
 import pytest
 
-from nooklet.usenet.rar.entries import Unreadable
-from nooklet.usenet.rar.keys import Effort, NoKey
-from nooklet.usenet.rar.rar4 import Rar4Reader
+from nooklet.usenet.rar import KeyBudget, NoMatchingPassword, Rar4Reader, UnreadableHeaders
 from tests.support.archives import unrar, video
 from tests.support.rar4 import FOLDER, make_rar4
 
@@ -35,7 +33,7 @@ each_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
 
 def read(data, *passwords):
-    reader = Rar4Reader(lambda offset, length: data[offset : offset + length], passwords, Effort())
+    reader = Rar4Reader(lambda offset, length: data[offset : offset + length], passwords, KeyBudget())
     while not reader.volume.is_read:
         reader.read_header()
     return reader.volume
@@ -64,7 +62,7 @@ def test_the_reader_finds_each_member_and_the_volumes_order(lock, shape):
 
 
 def test_hidden_names_refuse_a_wrong_password():
-    with pytest.raises(NoKey):
+    with pytest.raises(NoMatchingPassword):
         read(make_rar4("Film", FILES, **LOCKS["-hp"])["Film.rar"], "another")
 
 
@@ -72,5 +70,5 @@ def test_hidden_names_refuse_a_wrong_password():
 def test_a_damaged_last_header_is_not_taken_for_a_wrong_password(lock):
     data = make_rar4("Film", FILES, **LOCKS[lock])["Film.rar"]
     for damaged in (data[:-1], data[:-3] + b"???"):
-        with pytest.raises(Unreadable):
+        with pytest.raises(UnreadableHeaders):
             read(damaged, "sésame")

@@ -10,7 +10,7 @@ import pytest
 
 from nooklet.demo.posting import write_nzb
 from nooklet.usenet.manifest import Route
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, make_rar, video
 
 CONTENT = video(100_001)
@@ -107,7 +107,7 @@ async def test_a_wrong_size_in_the_articles_does_no_harm(release, provider, file
 
 async def test_only_par2_can_tell_too_large_a_size_from_a_post_cut_short(release, provider, files):
     post_with_sizes(release, files, [999_999])
-    await release.failure(Incomplete, provider)
+    await release.failure(IncompleteRelease, provider)
     release.post(make_par2("Film", files))
     assert await delivered(release, provider) == FILM
 
@@ -248,7 +248,7 @@ async def test_a_lost_uuencoded_part_is_repaired(release, provider, lost):
 async def test_a_lost_uuencoded_part_is_never_overlooked(release, provider, lost):
     post_uuencoded(release, "Film.mkv", CONTENT, 200)
     provider.missing = {release.ids()[lost]}
-    await release.failure(Incomplete, provider)
+    await release.failure(IncompleteRelease, provider)
 
 
 @pytest.mark.parametrize("unlisted", [1, 5, 12])
@@ -258,4 +258,4 @@ async def test_an_unlisted_uuencoded_part_is_never_overlooked(release, provider,
         rb'<segment [^>]*number="%d".*' % unlisted, b"", write_nzb(list(release.posted.values()))
     )
     monkeypatch.setattr("tests.support.transfers.write_nzb", lambda _: listing)
-    await release.failure(Incomplete, provider)
+    await release.failure(IncompleteRelease, provider)

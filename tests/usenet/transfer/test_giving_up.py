@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from nooklet.demo.provider import Provider
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, video
 from tests.support.transfers import ARTICLE_BYTES, Release
 
@@ -32,7 +32,7 @@ def posted(tmp_path, *, files=4, articles=100, blocks=40, scrambled=False):
 async def test_a_post_with_a_dead_stretch_is_dropped_early_even_if_stat_lies(tmp_path, how, where, scrambled):
     release, ids = posted(tmp_path, scrambled=scrambled)
     with Provider(release.spool, **{how: set(ids[where])}) as provider:
-        assert "recovery blocks" in str(await release.failure(Incomplete, provider))
+        assert "recovery blocks" in str(await release.failure(IncompleteRelease, provider))
 
     assert len(set(provider.served) & set(ids)) < 0.08 * len(ids)
 
@@ -40,7 +40,7 @@ async def test_a_post_with_a_dead_stretch_is_dropped_early_even_if_stat_lies(tmp
 async def test_scattered_losses_are_found_by_stat_and_confirmed_by_body(tmp_path):
     release, ids = posted(tmp_path)
     with Provider(release.spool, missing=set(random.Random(1).sample(ids, 120))) as provider:
-        await release.failure(Incomplete, provider)
+        await release.failure(IncompleteRelease, provider)
 
     assert len(provider.served) < 0.08 * len(ids)
     assert sum(f"BODY <{article}>" in provider.asked for article in provider.missing) > 20
@@ -53,14 +53,14 @@ async def test_damage_counts_in_slices_so_a_few_bytes_can_be_too_many(tmp_path):
     ids = release.ids(".mkv")
     with Provider(release.spool, missing=set(ids[5:100:16])) as provider:
         # Six articles are 1.5% of the bytes, against 20% of recovery data.
-        assert "6 recovery blocks, and only 5" in str(await release.failure(Incomplete, provider))
+        assert "6 recovery blocks, and only 5" in str(await release.failure(IncompleteRelease, provider))
     assert not set(provider.served) & set(release.ids("vol"))
 
 
 async def test_without_par2_the_first_hole_in_the_video_ends_it(tmp_path):
     release, ids = posted(tmp_path, files=1, articles=400, blocks=0)
     with Provider(release.spool, missing={ids[20]}, bytes_per_second=2_000_000) as provider:
-        assert "no PAR2 data" in str(await release.failure(Incomplete, provider))
+        assert "no PAR2 data" in str(await release.failure(IncompleteRelease, provider))
 
     assert len(provider.served) < len(ids) / 2
 
@@ -91,7 +91,7 @@ async def test_a_release_with_just_enough_blocks_is_never_given_up(tmp_path, see
 async def test_recovery_blocks_that_are_gone_too_are_not_counted_on(tmp_path, how):
     release, ids = posted(tmp_path)
     with Provider(release.spool, **{how: {*ids[-3:], *release.ids("vol")}}) as provider:
-        assert "recovery blocks" in str(await release.failure(Incomplete, provider))
+        assert "recovery blocks" in str(await release.failure(IncompleteRelease, provider))
 
     assert len(provider.served) < 0.08 * len(ids)
 

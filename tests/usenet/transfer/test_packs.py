@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from nooklet.runtime.faults import ContentFault, innermost
-from nooklet.usenet.transfer.selecting import TakesWhole
+from nooklet.usenet.transfer.selection import NeedsWholeRelease
 from tests.support.archives import make_7z, make_par2, make_rar, video
 from tests.support.rar4 import make_rar4
 from tests.support.transfers import bodies_asked
@@ -217,7 +217,7 @@ async def test_an_episode_that_differs_from_its_par2_set_is_not_delivered_as_it_
     spoiled = VIDEOS[THIRD][:200_000] + b"wrong" + VIDEOS[THIRD][200_005:]
     release.post(par2("Show", PACK) | {THIRD: spoiled})
     await probe(release, provider)
-    assert "needs a repair" in str(await release.failure(TakesWhole, provider))
+    assert "needs a repair" in str(await release.failure(NeedsWholeRelease, provider))
 
 
 async def test_an_episode_that_was_posted_twice_comes_once(release, provider):

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from nooklet.usenet.manifest import Route
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.transfers import bodies_asked
 
@@ -121,7 +121,7 @@ async def test_a_set_over_an_older_version_changes_nothing(release, provider):
 async def test_damage_beyond_every_set_fails(release, provider, kind):
     release.post(volumes() | sets_for(kind))
     provider.missing = set(release.ids(".rar")[1:9])
-    assert "recovery block" in str(await release.failure(Incomplete, provider))
+    assert "recovery block" in str(await release.failure(IncompleteRelease, provider))
 
 
 @pytest.mark.parametrize("is_listed", [False, True])

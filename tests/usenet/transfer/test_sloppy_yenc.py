@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.transfers import bodies_asked
 
@@ -96,7 +96,7 @@ async def test_the_file_arrives_under_its_name(release, provider, habit):
 async def test_a_corrupt_article_is_still_known(release, provider, habit):
     harm = CHANGE_A_BYTE if habit in WITH_CRC else DROP_BYTES
     release.post(FILM, alter=both(lambda body: harm(body) if b"part=2 " in body else body, HABITS[habit]))
-    await release.failure(Incomplete, provider)
+    await release.failure(IncompleteRelease, provider)
 
 
 async def test_bare_line_feeds_in_articles_of_the_usual_size(release, provider):

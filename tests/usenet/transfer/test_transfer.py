@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 import trio
 
-from nooklet.usenet.manifest import POSTED, Health, Manifest
-from nooklet.usenet.transfer.verdict import Incomplete
+from nooklet.usenet.manifest import POSTED, FileHealth, Manifest
+from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, video
 from tests.support.transfers import bodies_asked, healths, until
 
 FILM = {"Film.mkv": video(200_001)}
 NOTES = {"Film.nfo": b"Notes on the film."}
-PROVEN, DAMAGED = {"Film.mkv": Health.PROVEN}, {"Film.mkv": Health.DAMAGED}
+PROVEN, DAMAGED = {"Film.mkv": FileHealth.PROVEN}, {"Film.mkv": FileHealth.DAMAGED}
 
 
 def protected(files, name="Film", blocks=15):
@@ -76,7 +76,7 @@ async def test_a_lost_volume_is_made_up_for_by_another(release, provider):
 async def test_a_release_beyond_repair_fetches_no_volume(release, provider):
     release.post(protected(FILM))
     provider.missing = set(release.ids("mkv")[:8])
-    assert "16 recovery blocks, and only 15" in str(await release.failure(Incomplete, provider))
+    assert "16 recovery blocks, and only 15" in str(await release.failure(IncompleteRelease, provider))
     assert blocks_fetched(release, provider) == 0
 
 
@@ -85,7 +85,7 @@ async def test_a_release_beyond_repair_fetches_no_volume(release, provider):
 async def test_a_hole_with_no_par2_is_never_complete(release, provider, trouble, place):
     release.post(FILM | NOTES)
     setattr(provider, trouble, {release.ids("mkv")[place]})
-    assert "Film.mkv is incomplete" in str(await release.failure(Incomplete, provider))
+    assert "Film.mkv is incomplete" in str(await release.failure(IncompleteRelease, provider))
     assert not Manifest.exists(release.folder)
 
 
@@ -94,7 +94,7 @@ async def test_an_nzb_that_lacks_segments_is_never_complete(release, provider, k
     release.post(FILM)
     file = release.posted["Film.mkv"]
     release.posted["Film.mkv"] = replace(file, ids=file.ids[kept], sizes=file.sizes[kept])
-    assert "the NZB lacks part" in str(await release.failure(Incomplete, provider))
+    assert "the NZB lacks part" in str(await release.failure(IncompleteRelease, provider))
 
 
 async def test_a_volume_stands_in_for_a_lost_index(release, provider):
@@ -118,7 +118,7 @@ async def test_each_of_several_sets_answers_for_its_own_files(release, provider)
     release.post(protected(FILM) | protected({"Other.mkv": video(seed=1)}, "Other"))
     provider.missing = {release.ids("Other.mkv")[2]}
     manifest = await release.fetch(provider)
-    assert healths(manifest) == PROVEN | {"Other.mkv": Health.DAMAGED}
+    assert healths(manifest) == PROVEN | {"Other.mkv": FileHealth.DAMAGED}
     assert sorted(each.covers for each in manifest.recovery_sets) == [["Film.mkv"], ["Other.mkv"]]
     assert not set(release.ids("Film.vol")) & set(bodies_asked(provider))
 
@@ -127,7 +127,7 @@ async def test_a_wholly_lost_file_is_left_to_repair(release, provider):
     release.post(protected(FILM | {"Film.srt": video(10_000, seed=2)}))
     provider.missing = set(release.ids("srt"))
     lost = next(file for file in (await release.fetch(provider)).files if file.name == "Film.srt")
-    assert (lost.stored, lost.size, lost.health) == (None, 10_000, Health.DAMAGED)
+    assert (lost.stored, lost.size, lost.health) == (None, 10_000, FileHealth.DAMAGED)
     assert blocks_fetched(release, provider) == 3
 
 
@@ -151,7 +151,7 @@ async def test_a_lost_extra_is_only_a_warning(release, provider, wrap, extra):
 async def test_a_title_that_ends_like_an_extra_is_repaired(release, provider, name):
     release.post(protected({name: video()} | NOTES))
     provider.missing = {release.ids(name)[2]}
-    assert healths(await release.fetch(provider))[name] is Health.DAMAGED
+    assert healths(await release.fetch(provider))[name] is FileHealth.DAMAGED
 
 
 ODDITIES = {
@@ -177,14 +177,14 @@ async def test_odd_yenc_gives_the_same_bytes(release, provider, oddity, article_
 async def test_a_backward_range_spoils_no_other_article(release, provider):
     release.post(protected(FILM))
     release.post(FILM, alter=lambda body: body.replace(b"begin=8193 end=16384", b"begin=8193 end=0"))
-    assert healths(await release.fetch(provider)) == {"Film.mkv": Health.PROVEN}  # placed by its number
+    assert healths(await release.fetch(provider)) == {"Film.mkv": FileHealth.PROVEN}  # placed by its number
     assert blocks_fetched(release, provider) == 0
 
 
 async def test_a_wild_offset_makes_no_huge_file(release, provider):
     wild = b"begin=9000000000001 end=9000000008192"
     release.post(FILM, alter=lambda body: body.replace(b"begin=8193 end=16384", wild))
-    await release.failure(Incomplete, provider)
+    await release.failure(IncompleteRelease, provider)
     assert all(path.stat().st_size < 300_000 for path in release.folder.rglob("*"))
 
 

@@ -1,0 +1,92 @@
+"""Telling apart the ways in which a server lets us down. None of them counts against a release."""
+
+import re
+from enum import Enum
+
+from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.faults import Cause, Fault
+from nooklet.runtime.text import printable
+from nooklet.usenet.servers import Server
+
+
+class ServerProblem(Enum):
+    """Each has a cause, the seconds until the server's first retry, and a sentence."""
+
+    UNREACHABLE = (Cause.INFRASTRUCTURE, 5.0, "Cannot reach the news server {server}: {detail}.")
+    DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} broke off the connection: {detail}.")
+    SLOW = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} does not answer in time: {detail}.")
+    CROWDED = (Cause.INFRASTRUCTURE, MINUTE, "The news server {server} allows no more connections: {detail}.")
+    SHARED = (
+        Cause.INFRASTRUCTURE,
+        10 * MINUTE,
+        "The account at {server} is in use from another address: {detail}.",
+    )
+    QUOTA = (Cause.INFRASTRUCTURE, 10 * MINUTE, "The account at {server} is used up or expired: {detail}.")
+    SPENT = (Cause.CONFIGURATION, 10 * MINUTE, "The news server {server} has reached its quota: {detail}.")
+    LOGIN = (
+        Cause.CONFIGURATION,
+        10 * MINUTE,
+        "The news server {server} refused the login, so check the user name and password: {detail}.",
+    )
+    TLS = (Cause.CONFIGURATION, 10 * MINUTE, "Cannot set up TLS with the news server {server}: {detail}.")
+
+    def __init__(self, cause: Cause, rest: float, sentence: str) -> None:
+        self.cause, self.rest, self.sentence = cause, rest, sentence
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether another try within seconds may go better."""
+        return self in (
+            ServerProblem.UNREACHABLE,
+            ServerProblem.DROPPED,
+            ServerProblem.SLOW,
+            ServerProblem.CROWDED,
+        )
+
+
+class ServerFault(Fault):
+    def __init__(self, trouble: ServerProblem, server: Server, detail: str) -> None:
+        # Some servers echo the command that they refuse.
+        for secret in sorted(filter(None, (server.username, server.password)), key=len, reverse=True):
+            detail = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", detail)
+        detail = printable(detail[:200]).rstrip(". ")
+        super().__init__(trouble.sentence.format(server=server.address, detail=detail))
+        self.trouble, self.cause, self.server, self.detail = trouble, trouble.cause, server, detail
+
+
+class ArticlesUnanswered(Exception):
+    """The job needs articles for which a server gave no answer. Other jobs may well go on."""
+
+    def __init__(self, fault: ServerFault) -> None:
+        self.fault = fault
+
+
+# Providers reuse codes, so the words decide. The order matters: "too many IPs" is no connection
+# limit, "connection limit exceeded" is no quota, and nor is "download limit" a connection limit.
+_REFUSAL_PATTERNS = (
+    (
+        ServerProblem.LOGIN,
+        re.compile(r"(failed|bad|invalid) (log|auth)|(login|authentication) (attempts|failures)"),
+    ),
+    (ServerProblem.SHARED, re.compile(r"\bips?\b|ip address")),
+    (ServerProblem.CROWDED, re.compile(r"connections|connection limit|threads")),
+    (ServerProblem.QUOTA, re.compile(r"download|byte|quota|credit|paym|expired|traffic|bandwidth")),
+    (ServerProblem.CROWDED, re.compile(r"too many|exceed|limit")),
+    (ServerProblem.LOGIN, re.compile(r"username|password|invalid|authen|access denied|permission")),
+)
+_SERVER_ERROR_CODES = (400, 403, 503)  # whatever the words, these do not say that the login is wrong
+
+
+def classify_refusal(code: int, reply: str) -> ServerProblem:
+    """What a server means by a refusal, of the greeting, the login or a later command."""
+    text = reply.lower()
+    if code >= 400 and not re.search("idle|timeout|timed out", text):
+        for trouble, wording in _REFUSAL_PATTERNS:
+            if wording.search(text) and not (trouble is ServerProblem.LOGIN and code in _SERVER_ERROR_CODES):
+                return trouble
+    return ServerProblem.LOGIN if code in (381, 452, 480, 481, 482) else ServerProblem.DROPPED
+
+
+def means_missing(code: int) -> bool:
+    """Whether this answer to BODY says that the server does not have the article."""
+    return 410 <= code < 440 or code in (451, 501)  # 501: it cannot even read the message id

@@ -1,0 +1,356 @@
+"""Reading the headers of posted files as their bytes become available, and planning from them."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from nooklet.usenet import file_formats, filenames, rar
+from nooklet.usenet.content_checks import PasswordFault
+from nooklet.usenet.filenames import without_split_number
+from nooklet.usenet.placement.junk import JunkFiles, find_junk
+from nooklet.usenet.placement.plan import (
+    MAX_MEMBERS,
+    CannotPlace,
+    ExpectedFile,
+    Extent,
+    MemberShare,
+    PlacementPlan,
+    PlannedMember,
+    build_plan,
+    key_for,
+    split_volumes,
+)
+from nooklet.usenet.rar import (
+    AesKey,
+    Encryption,
+    KeyBudget,
+    NoMatchingPassword,
+    RarEntry,
+    RarVolume,
+    UnreadableHeaders,
+    find_key,
+)
+
+_HeaderReader = rar.Rar4Reader | rar.Rar5Reader
+
+_READERS: dict[bytes, type[_HeaderReader]] = {
+    rar.RAR4_SIGNATURE: rar.Rar4Reader,
+    rar.RAR5_SIGNATURE: rar.Rar5Reader,
+}
+_MOST_HEADERS = 4 * MAX_MEMBERS
+_MOST_LOCKED = 0.1  # of the release; less may be junk, and is left to the tools
+_NUMBER_IN_NAME = re.compile(r"(?i)\.part(?P<part>\d{1,5})\.rar\Z|\.(?P<letter>[r-z])(?P<old>\d\d)\Z|\.rar\Z")
+_ALWAYS_TELLING = (".avi", ".cb7", ".cbr", ".cbz", ".iso", ".m2ts", ".m4v", ".mkv", ".mp4", ".webm", ".wmv")
+
+
+class BytesNotFetched(Exception):
+    """These bytes of a posted file have not arrived."""
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+
+@dataclass(frozen=True)
+class ScanInput:
+    name: str
+    size: int  # 0 when it is not known
+    estimate: int = field(default=0, compare=False)  # of its size, by the NZB
+
+
+class HeaderScan:
+    """`read(stored, offset, length)` raises Unavailable. Everything here blocks.
+
+    `absent` are the files that the release needs, and that only a repair can give or name.
+    """
+
+    def __init__(
+        self,
+        sources: Mapping[str, ScanInput],
+        read: Callable[[str, int, int], bytes],
+        passwords: Sequence[str],
+        absent: Sequence[ScanInput] = (),
+    ) -> None:
+        self.sources, self._absent = sources, absent
+        self.kinds: dict[str, str] = {}  # by signature, of each file whose start has been seen
+        self._read, self._passwords, self._effort = read, passwords, KeyBudget()
+        self._readers: dict[str, _HeaderReader] = {}
+        self._unfinished = dict.fromkeys(sources)
+        self._unreadable: set[str] = set()
+        self._locked_bytes = 0
+
+    def advance(self) -> dict[str, int]:
+        """Read as far as possible. Returns the offset that each file needs next. Raises PasswordFault."""
+        needs = {}
+        for stored in list(self._unfinished):
+            try:
+                self._read_file(stored)
+            except BytesNotFetched as gap:
+                needs[stored] = gap.offset
+                continue
+            except UnreadableHeaders:
+                self._unreadable.add(stored)
+            except NoMatchingPassword:
+                self._set_aside_locked(stored)
+            del self._unfinished[stored]
+        return needs
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all that matters has been seen."""
+        unseen = {each for each in self._unfinished if not filenames.is_expendable(self.sources[each].name)}
+        doubted = unseen | self._unreadable
+        return not self._absent and (not doubted or doubted <= self.junk().strays)
+
+    def junk(self) -> JunkFiles:
+        """The files that the release could do without, by what has been read so far."""
+        files = {
+            stored: ExpectedFile(
+                source.name, source.size or source.estimate, self.kinds.get(stored, ""), is_member=False
+            )
+            for stored, source in self.sources.items()
+        }
+        return find_junk(files, {stored: self._volume(stored) for stored in self._readers})
+
+    def _set_aside_locked(self, stored: str) -> None:
+        self._locked_bytes += self.sources[stored].size
+        if self._locked_bytes >= _MOST_LOCKED * sum(source.size for source in self.sources.values()):
+            raise self._locked(stored) from None
+        self._unreadable.add(stored)
+        self._readers[stored].volume.is_read = False
+
+    def is_cut_off(self, stored: str) -> bool:
+        """Whether some of what it would show has not arrived."""
+        return stored in self._unfinished
+
+    def contents(self) -> list[str]:
+        """The names in the release, with each archive's members in its place."""
+        volumes = self.volumes() | self._splits()
+        plain = [source.name for stored, source in self.sources.items() if stored not in volumes]
+        entries = (entry for volume in volumes.values() for entry in volume.entries)
+        return plain + list({entry.name: None for entry in entries if not entry.is_folder})
+
+    def plan(self, *, allow_gaps: bool = False) -> PlacementPlan:
+        """With `allow_gaps`, a set that lacks a volume is planned too. Raises PasswordFault."""
+        volumes, strays = self.volumes(), self.junk().strays
+        describe = partial(self._describe, shown=self._shown_passwords())
+        placeable = {
+            stored: each for stored, each in (volumes | self._splits()).items() if stored not in strays
+        }
+        plan = build_plan(placeable, describe, gaps_expected=allow_gaps or not self.is_complete)
+        if plan.volumes or plan.declined or self._readers.keys() <= volumes.keys() | strays:
+            return plan
+        why = "cannot be read without unrar" if self._unreadable else "were not among the articles that came"
+        return PlacementPlan(declined=f"The archive's headers {why}.")
+
+    def outcomes(self, plan: PlacementPlan) -> list[ExpectedFile]:
+        signed = {
+            extent.member: self._signature(plan.members[extent.member], stored, extent)
+            for stored, extents in plan.volumes.items()
+            for extent in extents
+            if extent.offset == 0
+        }
+        members = [
+            ExpectedFile(member.name, member.size, signed.get(key, ""), is_member=True)
+            for key, member in plan.members.items()
+        ]
+        return members + [
+            ExpectedFile(source.name, source.size, self.kinds.get(stored, ""), is_member=False)
+            for stored, source in self.sources.items()
+            if stored not in plan.volumes
+        ]
+
+    def unfillable(self) -> str | None:
+        """The name of the largest stored member, if all the other files could not make up what it lacks."""
+        volumes, held = self.volumes(), Counter[tuple[int, str]]()
+        strays = self.junk().strays
+        entries = [entry for stored in volumes.keys() - strays for entry in volumes[stored].entries]
+        for entry in entries:
+            held[entry.size, entry.name] += entry.length
+        if not held or any(entry.obstacle for entry in entries):
+            return None
+        size, name = max(held)
+        others = [source.size or size for stored, source in self.sources.items() if stored not in volumes]
+        return name if size - held[size, name] > sum(others) else None
+
+    def _signature(self, member: PlannedMember, stored: str, extent: Extent) -> str:
+        opening = self._first_bytes(stored, extent.start, extent.end - extent.start)
+        if member.lock:
+            opening = key_for(member, self._passwords).cipher().decryptor().update(opening)
+        return file_formats.detect_format(opening)
+
+    def _read_file(self, stored: str) -> None:
+        source = self.sources[stored]
+        if stored not in self.kinds:
+            opening = self._read(
+                stored, 0, min(source.size or len(rar.RAR5_SIGNATURE), file_formats.SIGNATURE_BYTES)
+            )
+            self.kinds[stored] = file_formats.detect_format(opening)
+            for signature, kind in _READERS.items():
+                if opening.startswith(signature) and not filenames.is_comic(
+                    without_split_number(source.name)
+                ):
+                    self._readers[stored] = kind(
+                        partial(self._read_within, stored), self._passwords, self._effort
+                    )
+        if reader := self._readers.get(stored):
+            for _ in range(_MOST_HEADERS):
+                if reader.volume.is_read:
+                    self._check_password(stored, reader.volume)
+                    return self._await_openings(stored, reader.volume)
+                reader.read_header()
+            raise UnreadableHeaders
+        return None
+
+    def _check_password(self, stored: str, volume: RarVolume) -> None:
+        """Even an archive that is left to the tools shows now whether they could open it."""
+        if self._readers[stored].position > self.sources[stored].size:
+            raise UnreadableHeaders
+        if lock := next((entry.lock for entry in volume.entries if entry.lock), None):
+            find_key(lock, self._passwords, self._effort)
+
+    def _await_openings(self, stored: str, volume: RarVolume) -> None:
+        """They show a wrong password or a program, and may lie in the article after their header's."""
+        for entry in volume.entries:
+            is_telling = filenames.is_media(entry.name) or (entry.lock and not entry.lock.check)
+            if is_telling and not entry.continued and not entry.obstacle:
+                self._read_within(stored, entry.start, min(entry.length, file_formats.SIGNATURE_BYTES))
+
+    def _read_within(self, stored: str, offset: int, length: int) -> bytes:
+        length = min(length, self.sources[stored].size - offset)
+        return self._read(stored, offset, length) if length > 0 else b""
+
+    def _first_bytes(self, stored: str, start: int, length: int) -> bytes:
+        with contextlib.suppress(BytesNotFetched):
+            return self._read(stored, start, min(length, file_formats.SIGNATURE_BYTES))
+        return b""
+
+    def volumes(self) -> dict[str, RarVolume]:
+        """Those that were read to their end, with their members named from the top of the release."""
+        volumes: dict[str, RarVolume] = {}
+        firsts: dict[ScanInput, RarVolume] = {}
+        for stored, reader in self._readers.items():
+            volume, source = reader.volume, self.sources[stored]
+            if not volume.is_read or reader.position > source.size:
+                continue
+            if (first := firsts.setdefault(source, volume)) is not volume and first == volume:
+                continue  # posted twice, and the verdict keeps one
+            volumes[stored] = self._volume(stored)
+        self._link_by_name(volumes)
+        return volumes
+
+    def _volume(self, stored: str) -> RarVolume:
+        reader, source = self._readers[stored], self.sources[stored]
+        volume, name = reader.volume, source.name.replace("\\", "/")
+        entries = [_inside(name[: name.rfind("/") + 1], entry) for entry in volume.entries]
+        number = _number_in(name) if volume.number is None else volume.number
+        is_read = volume.is_read and reader.position <= source.size
+        return replace(volume, entries=entries, number=number, is_read=is_read)
+
+    def _link_by_name(self, volumes: Mapping[str, RarVolume]) -> None:
+        """One of the oldest volumes that ends with a member does not say whether there is a next."""
+        places = {
+            stored: (_volume_stem(self.sources[stored].name), volume.number)
+            for stored, volume in volumes.items()
+            if volume.is_open_ended and volume.number is not None
+        }
+        taken = set(places.values())
+        for stored, (stem, number) in places.items():
+            volumes[stored].has_next |= (stem, number + 1) in taken
+
+    def _splits(self) -> dict[str, RarVolume]:
+        """An absent piece counts toward its file's size, and then leaves a gap."""
+        others = {stored: each for stored, each in self.sources.items() if stored not in self._readers}
+        others |= {f"absent-{number}": each for number, each in enumerate(self._absent)}
+        pieces = {
+            stored: (each.name, each.size, self.kinds.get(stored, "")) for stored, each in others.items()
+        }
+        return {stored: volume for stored, volume in split_volumes(pieces).items() if stored in self.sources}
+
+    def _describe(self, links: list[MemberShare], shown: Sequence[str]) -> PlannedMember:
+        first, last = links[0].entry, links[-1].entry
+        member = PlannedMember(first.name, first.size, None if last.continues else last.checksum, first.lock)
+        if first.lock is None:
+            return member
+        if any(link.entry.lock != first.lock for link in links):
+            raise CannotPlace("changes its key from volume to volume")
+        try:
+            key = self._key(links[0].stored, first, first.lock, shown)
+            find_key(first.lock, self._passwords, self._effort, lambda each: each == key)  # as `key_for` will
+        except NoMatchingPassword:
+            raise self._locked(links[0].stored) from None
+        except UnreadableHeaders:
+            raise CannotPlace("has a key that only unrar can make") from None
+        return PlannedMember(member.name, member.size, member.checksum, member.lock, key.fingerprint)
+
+    def _key(self, stored: str, entry: RarEntry, lock: Encryption, shown: Sequence[str]) -> AesKey:
+        """A member that does not show its password, such as a text, takes the one that the others show."""
+        if lock.check:
+            return find_key(lock, self._passwords, self._effort)
+        if header_key := self._readers[stored].key:
+            return find_key(lock, [header_key.password], self._effort)
+        if key := self._telling_key(stored, entry):
+            return key
+        self._effort.check()  # or a password that was never tried would count as wrong
+        is_at_hand = len(self._opening(stored, entry)) == file_formats.SIGNATURE_BYTES
+        if not shown and is_at_hand and filenames.extension(entry.name) in _ALWAYS_TELLING:
+            raise NoMatchingPassword
+        if len(set(likely := shown or self._passwords)) > 1:
+            raise CannotPlace("does not show which password is its own")
+        return find_key(lock, likely, self._effort)
+
+    def _shown_passwords(self) -> list[str]:
+        keys = (
+            self._telling_key(stored, entry)
+            for stored, reader in self._readers.items()
+            for entry in reader.volume.entries
+            if not reader.key
+        )
+        return [key.password for key in keys if key]
+
+    def _telling_key(self, stored: str, entry: RarEntry) -> AesKey | None:
+        """Without a check in the header, the right password shows by what it makes of the first bytes."""
+        if entry.lock and not entry.lock.check and (opening := self._opening(stored, entry)):
+            with contextlib.suppress(NoMatchingPassword, UnreadableHeaders):
+                return find_key(
+                    entry.lock,
+                    self._passwords,
+                    self._effort,
+                    lambda key: _makes_sense(key.cipher().decryptor().update(opening)),
+                )
+        return None
+
+    def _opening(self, stored: str, entry: RarEntry) -> bytes:
+        return (
+            b"" if entry.continued or entry.obstacle else self._first_bytes(stored, entry.start, entry.length)
+        )
+
+    def _locked(self, stored: str) -> PasswordFault:
+        label = filenames.safe_name(self.sources[stored].name.rpartition("/")[2])
+        return PasswordFault(label, any_given=bool(self._passwords))
+
+
+def _makes_sense(opening: bytes) -> bool:
+    # "MZ" comes by chance, and four zeros do not.
+    return file_formats.detect_format(opening) not in ("", ".exe") or bytes(4) in opening
+
+
+def _inside(folder: str, entry: RarEntry) -> RarEntry:
+    # An absolute name keeps its start, so that the planner sees it.
+    return entry if re.match(r"[/\\]|[A-Za-z]:", entry.name) else replace(entry, name=folder + entry.name)
+
+
+def _volume_stem(name: str) -> str:
+    """What the names of a set's volumes have in common."""
+    return _NUMBER_IN_NAME.sub("", name)
+
+
+def _number_in(name: str) -> int | None:
+    """The oldest volumes are numbered by their names alone."""
+    if not (found := _NUMBER_IN_NAME.search(name)):
+        return None
+    if found["old"]:
+        return 100 * (ord(found["letter"].lower()) - ord("r")) + int(found["old"]) + 1
+    return int(found["part"] or 1) - 1

@@ -1,0 +1,259 @@
+"""Completing the members that the plan placed, and holding each against its own checksum.
+
+After a repair the headers are read again, since all of them are now there. What the members lack
+is listed as patches, and that list is saved before a member is touched: an encrypted volume can be
+rebuilt only from members that are as the transfer left them.
+"""
+
+import os
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, chain
+from pathlib import Path
+
+import sabctools
+from msgspec import Struct
+from zlib_ng.zlib_ng import crc32
+
+from nooklet.runtime import codec, durable
+from nooklet.runtime.faults import ContentFault
+from nooklet.usenet import rar
+from nooklet.usenet.filenames import is_comic, safe_name
+from nooklet.usenet.manifest import FetchedFile, FileHealth
+from nooklet.usenet.placement.header_scan import HeaderScan, ScanInput
+from nooklet.usenet.placement.junk import SuspectFile, may_be_main
+from nooklet.usenet.placement.layout import MemberPart, StagingLayout, cipher_window, write_at
+from nooklet.usenet.placement.plan import Extent, PlacementPlan, PlannedMember
+from nooklet.usenet.postprocessing.archives import UnpackFailure
+from nooklet.usenet.postprocessing.repair import RepairedFiles, read_chunks
+from nooklet.usenet.postprocessing.staged_files import StagedFile
+from nooklet.usenet.rar import AES_BLOCK, AesKey
+
+_ASSEMBLY = "assembly"
+
+
+class MemberPatch(Struct, frozen=True):
+    member: str
+    offset: int  # as packed
+    source: str  # relative to the staging folder
+    start: int
+    length: int
+    before: bytes = b""  # the ciphertext on either side, which its edges need
+    after: bytes = b""
+
+
+class AssemblyPlan(Struct, frozen=True):
+    plan: PlacementPlan
+    patches: list[MemberPatch] = []
+
+
+def is_prepared(staging: Path) -> bool:
+    return (staging / _ASSEMBLY).exists()
+
+
+def prepare(layout: StagingLayout, files: Mapping[str, FetchedFile], passwords: Sequence[str]) -> None:
+    """Decide how the members are completed. If they cannot be, rebuild the volumes for the tools."""
+    first, volumes = layout.plan, RepairedFiles(layout)
+    assembly = AssemblyPlan(first)
+    has_rivals = _has_rivals(first, files)
+    if files and (first.has_gaps or has_rivals or not _is_settled(first, files)):
+        sources = {stored: ScanInput(file.name, file.size) for stored, file in files.items()}
+        survey = HeaderScan(sources, volumes.read, passwords)
+        survey.advance()
+        if _agrees(first, final := survey.plan(), files) and not has_rivals:
+            assembly = AssemblyPlan(
+                final, list(_patches(StagingLayout(layout.folder, final, passwords), volumes))
+            )
+        else:
+            for stored in first.volumes.keys() & files.keys():
+                volumes.rebuild(stored, files[stored].size)
+            durable.sync(layout.posted_folder)
+            assembly = AssemblyPlan(
+                PlacementPlan(declined=final.declined or "The archive is not as its first headers said.")
+            )
+    durable.write_whole(layout.folder / _ASSEMBLY, codec.encode(assembly))
+
+
+def complete(
+    staging: Path,
+    parts: Sequence[MemberPart],
+    passwords: Sequence[str],
+    selected: Sequence[str] | None,
+    names: Mapping[str, str],
+) -> tuple[PlacementPlan, list[StagedFile], list[UnpackFailure]]:
+    """The final plan, its verified members, and those that fail. `names` are the volumes'. Safe to repeat."""
+    assembly: AssemblyPlan = codec.decode((staging / _ASSEMBLY).read_bytes(), AssemblyPlan)
+    layout, known = StagingLayout(staging, assembly.plan, passwords), defaultdict(list)
+    for part in parts:
+        known[part.member].append(part)
+    items, broken, by_member = [], [], defaultdict(list)
+    for patch in assembly.patches:
+        by_member[patch.member].append(patch)
+    homes = {key: shares[0][0] for key, shares in _shares(layout.plan).items()}  # each one's first volume
+    for key in layout.plan.members if selected is None else selected:
+        member, path = layout.plan.members[key], layout.member_path(key)
+        patches = by_member[key]
+        patched = [_apply(staging, patch, member, path, layout.keys.get(key)) for patch in patches]
+        _seal(path, member, changed=bool(patches))
+        try:
+            crc = _verify(path, member, layout.keys.get(key), _undisturbed(known[key], patched) + patched)
+        except ContentFault as fault:
+            is_alone = selected is None and len(layout.plan.volumes.get(homes.get(key, ""), ())) == 1
+            if may_be_main(member.name) and not is_alone:
+                raise
+            suspect = SuspectFile(member.name, member.size, frozenset([(member.name, member.size)]))
+            broken.append(UnpackFailure([suspect], fault))
+        else:
+            items.append(StagedFile(path, member.name, crc, names.get(homes.get(key, ""), "")))
+    return assembly.plan, items, broken
+
+
+def _is_settled(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
+    """Whether every volume came whole, and is what the plan took it for."""
+    return all(file.health is not FileHealth.DAMAGED for file in files.values()) and all(
+        stored in files and _fits(extents, files[stored].size) and not is_comic(files[stored].name)
+        for stored, extents in plan.volumes.items()
+    )
+
+
+def _has_rivals(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
+    """Whether a volume was posted twice with different bytes. Only unrar can tell which copy is good."""
+    unproven = {
+        stored: (file.name, file.size) for stored, file in files.items() if file.health is FileHealth.WHOLE
+    }
+    planned = {unproven[stored] for stored in unproven.keys() & plan.volumes.keys()}
+    return any(unproven[stored] in planned for stored in unproven.keys() - plan.volumes.keys())
+
+
+def _fits(extents: list[Extent], size: int) -> bool:
+    if len(extents) == 1 and extents[0].start == 0:  # a piece of a split file
+        return extents[0].end == size
+    return all(extent.end <= size for extent in extents)
+
+
+def _agrees(first: PlacementPlan, final: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
+    """A volume that is not among `files` was left out, or was rebuilt whole under another name."""
+    kept = {stored: extents for stored, extents in first.volumes.items() if stored in files}
+    keys = {extent.member for extents in kept.values() for extent in extents}
+    return (
+        not final.has_gaps
+        and all(final.volumes.get(stored) == extents for stored, extents in kept.items())
+        and all(final.members[key].fingerprint == first.members[key].fingerprint for key in keys)
+    )
+
+
+def _patches(final: StagingLayout, volumes: RepairedFiles) -> Iterator[MemberPatch]:
+    shares = _shares(final.plan)
+
+    def ciphertext(member: str, low: int, high: int) -> bytes:
+        found = [final.keys[member].iv[low:]] if low < 0 else []
+        first = max(0, bisect_right(shares[member], low, key=_offset) - 1)
+        for stored, extent in shares[member][first : bisect_left(shares[member], high, key=_offset)]:
+            start, end = max(low, extent.offset), min(high, extent.offset + extent.end - extent.start)
+            found += (
+                [volumes.read(stored, extent.start + start - extent.offset, end - start)]
+                if start < end
+                else []
+            )
+        return b"".join(found)
+
+    for stored, extents in final.plan.volumes.items():
+        whole = [(0, extents[-1].end if extents else 0, final.posted_path(stored))]
+        for start, end, path in volumes.overlays[stored] if stored in volumes.layout.plan.volumes else whole:
+            for cut in final.plan.cut(stored, start, end):
+                if cut.member is None:
+                    continue
+                length, margins = cut.end - cut.start, (b"", b"")
+                if cut.member in final.keys:
+                    low, high = cipher_window(
+                        cut.offset, cut.offset + length, final.plan.members[cut.member].packed_size
+                    )
+                    margins = (
+                        ciphertext(cut.member, low, cut.offset),
+                        ciphertext(cut.member, cut.offset + length, high),
+                    )
+                source = str(path.relative_to(final.folder))
+                yield MemberPatch(cut.member, cut.offset, source, cut.start - start, length, *margins)
+
+
+def _shares(plan: PlacementPlan) -> dict[str, list[tuple[str, Extent]]]:
+    """Each member's extents in order, with their volumes."""
+    shares = defaultdict(list)
+    for stored, extents in plan.volumes.items():
+        for extent in extents:
+            shares[extent.member].append((stored, extent))
+    return {member: sorted(found, key=_offset) for member, found in shares.items()}
+
+
+def _offset(share: tuple[str, Extent]) -> int:
+    return share[1].offset
+
+
+def _apply(
+    staging: Path, patch: MemberPatch, member: PlannedMember, path: Path, key: AesKey | None
+) -> tuple[int, int, int]:
+    """Returns the range that was written, and its CRC."""
+    data: Iterator[bytes] = read_chunks(staging / patch.source, patch.start, patch.length)
+    start = patch.offset
+    if key:
+        decryptor = key.cipher(patch.before[:AES_BLOCK]).decryptor()
+        data = map(decryptor.update, chain([patch.before[AES_BLOCK:]], data, [patch.after]))
+        start -= len(patch.before) - AES_BLOCK
+    end, crc = start, 0
+    for chunk in data:
+        plain = chunk[: max(0, member.size - end)]
+        write_at(path, end, plain)
+        end, crc = end + len(plain), crc32(plain, crc)
+    return start, end, crc
+
+
+def _seal(path: Path, member: PlannedMember, *, changed: bool) -> None:
+    if changed or not path.exists() or path.stat().st_size != member.size:
+        path.touch()
+        os.truncate(path, member.size)
+        durable.sync(path)
+        durable.sync(path.parent)
+
+
+def _undisturbed(parts: list[MemberPart], patched: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    ordered = sorted(patched)
+    reach = [0, *accumulate((end for _, end, _ in ordered), max)]  # of the first so many patches
+    return [
+        (part.plain_start, part.plain_end, part.crc)
+        for part in parts
+        if part.crc is not None and reach[bisect_left(ordered, (part.plain_end,))] <= part.plain_start
+    ]
+
+
+def _verify(
+    path: Path, member: PlannedMember, key: AesKey | None, known: list[tuple[int, int, int]]
+) -> int | None:
+    """Returns its CRC, if that was the proof. PAR2 vouches only for what was posted, good or bad."""
+    if (expected := member.checksum) is None:
+        return None
+    if len(expected.value) > 4:
+        sums: Iterator[bytes] = iter([rar.blake2sp(read_chunks(path, 0, member.size))])
+    else:  # A CRC that was taken beside a corrupt neighbour may be out of date, so read before failing.
+        sums = (_crc(path, member.size, ranges).to_bytes(4, "little") for ranges in (known, []))
+    if not (proof := next((each for each in sums if rar.checksum_matches(expected, each, key)), None)):
+        doubt = ", or the password is wrong" if member.lock and not member.lock.check else ""
+        raise ContentFault(
+            f"{_label(member)} fails the archive's own checksum: it was posted corrupt{doubt}."
+        )
+    return int.from_bytes(proof, "little") if len(proof) == 4 else None
+
+
+def _crc(path: Path, size: int, known: list[tuple[int, int, int]]) -> int:
+    """Only what lies between the `known` ranges is read."""
+    position = crc = 0
+    for start, end, part_crc in [*sorted(known), (size, size, 0)]:
+        if position <= start <= size:
+            for chunk in read_chunks(path, position, start - position):
+                crc = crc32(chunk, crc)
+            position, crc = end, sabctools.crc32_combine(crc, part_crc, end - start)
+    return crc
+
+
+def _label(member: PlannedMember) -> str:
+    return safe_name(member.name.rpartition("/")[2])

@@ -1,0 +1,84 @@
+"""A file on its way to the result: where it lies, what it wants to be called, and what it holds.
+
+Lends files to a tool under plain names of our own choosing, and always gets them back.
+
+Files are moved, since some filesystems have no links. A ledger written beforehand lets the next
+run put them back after a crash.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from nooklet.runtime import codec, durable
+from nooklet.usenet.file_formats import SIGNATURE_BYTES, detect_format
+from nooklet.usenet.filenames import is_comic, is_video, looks_obfuscated, safe_name
+
+
+class StagedFile(NamedTuple):
+    path: Path
+    name: str  # from a stranger, with `/` between folders; never used as a path
+    crc: int | None = None  # if it is known without reading the file
+    archive: str = ""  # the name of the first volume that held it
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    @property
+    def base(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        """The start of the name, up to and with its last `/`."""
+        return self.name.removesuffix(self.base)
+
+    @property
+    def label(self) -> str:
+        """The name as a message may show it."""
+        return safe_name(self.base)
+
+    def signature(self) -> str:
+        """The extension that the first bytes call for, if any. Plainly named media is not opened."""
+        if is_comic(self.name) or (is_video(self.name) and not looks_obfuscated(self.name)):
+            return ""
+        with self.path.open("rb", buffering=0) as file:
+            return detect_format(file.read(SIGNATURE_BYTES))
+
+
+TOOL_FOLDER = "bench"
+_LEDGER = "lent"
+
+
+@contextmanager
+def lend_to_tool(staging: Path, homes: Mapping[str, Path]) -> Iterator[Path]:
+    """Yield a folder that holds each file under its key."""
+    bench = staging / TOOL_FOLDER
+    ledger = {name: str(home.relative_to(staging)) for name, home in homes.items()}
+    bench.mkdir(exist_ok=True)
+    durable.write_whole(staging / _LEDGER, codec.encode(ledger))
+    try:
+        for name, home in homes.items():
+            if home.exists():
+                home.rename(bench / name)
+        yield bench
+    finally:
+        restore_lent_files(staging)
+
+
+def restore_lent_files(staging: Path) -> None:
+    """Put back whatever is lent."""
+    bench, ledger = staging / TOOL_FOLDER, staging / _LEDGER
+    if not ledger.exists():
+        return
+    homes = codec.decode(ledger.read_bytes(), dict[str, str])
+    for name, home in homes.items():
+        if (bench / name).exists():
+            (bench / name).rename(staging / home)
+    for folder in {(staging / home).parent for home in homes.values()}:
+        durable.sync(folder)
+    for leftover in bench.iterdir():
+        leftover.unlink()
+    ledger.unlink()

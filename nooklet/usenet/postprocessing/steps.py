@@ -1,0 +1,283 @@
+"""Moves the payload into the result folder, by a plan that is on disk before the first move.
+
+Taking over a transfer's folder. What has gone from it since must not count against the release.
+
+The finalizer's steps, in order.
+
+Until the delivery plan is saved, the fetched files change only by being repaired, so a run that
+fails or is killed simply starts again. From then on, a run only carries out the plan.
+"""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from nooklet.runtime import codec, durable, tools
+from nooklet.runtime.faults import ConfigurationFault, ContentFault, disk_fault
+from nooklet.usenet import content_checks, file_formats
+from nooklet.usenet.filenames import looks_obfuscated, safe_name
+from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, Route, StagingLost
+from nooklet.usenet.placement.junk import NameAndSize
+from nooklet.usenet.placement.layout import PLACED, MemberPart, StagingLayout, read_at
+from nooklet.usenet.placement.plan import NESTED_ARCHIVE, PlacementPlan
+from nooklet.usenet.postprocessing import assembly, naming, repair, staged_files
+from nooklet.usenet.postprocessing.archives import UnpackFailure
+from nooklet.usenet.postprocessing.naming import Deobfuscator, name_after_archives
+from nooklet.usenet.postprocessing.repair import REPAIRED_SLICES
+from nooklet.usenet.postprocessing.staged_files import StagedFile
+from nooklet.usenet.postprocessing.unpacking import UNPACKED, Unpacker
+from nooklet.usenet.rar import NoMatchingPassword
+from nooklet.usenet.transfer.journal import JOURNAL, ArticleRecord, TransferJournal
+
+RESULT = "result"
+_DELIVERY_PLAN = "delivering"
+RECEIPT = "delivered"  # the plan, renamed once it has been carried out
+
+
+class FinishedDownload(Struct, frozen=True):
+    files: list[str]  # relative to the result folder
+    warnings: list[str]
+    repaired: bool
+    route: Route
+    route_reason: str | None = None  # why the tools were needed
+
+
+class DeliveryPlan(Struct, frozen=True):
+    finished: FinishedDownload
+    sources: list[str]  # one for each file, relative to the staging folder
+
+
+def _is_delivery_planned(staging: Path) -> bool:
+    return (staging / _DELIVERY_PLAN).exists() or (staging / RECEIPT).exists()
+
+
+def _save_delivery(staging: Path, plan: DeliveryPlan) -> None:
+    durable.write_whole(staging / _DELIVERY_PLAN, codec.encode(plan))
+
+
+def _deliver(staging: Path) -> FinishedDownload:
+    """Carry out whatever is left of the saved plan."""
+    if (staging / RECEIPT).exists():
+        return _load_delivery(staging / RECEIPT).finished
+    plan = _load_delivery(staging / _DELIVERY_PLAN)
+    for source, file in zip(plan.sources, plan.finished.files, strict=True):
+        target = staging / RESULT / file
+        if not target.exists():
+            durable.make_folders(target.parent)
+            (staging / source).rename(target)
+    for folder in {parent for file in plan.finished.files for parent in Path(RESULT, file).parents}:
+        durable.sync(staging / folder)
+    (staging / _DELIVERY_PLAN).rename(staging / RECEIPT)
+    durable.sync(staging)
+    return plan.finished
+
+
+def _load_delivery(path: Path) -> DeliveryPlan:
+    plan: DeliveryPlan = codec.decode(path.read_bytes(), DeliveryPlan)
+    return plan
+
+
+def _reopen(
+    staging: Path, files: Mapping[str, FetchedFile], passwords: Sequence[str]
+) -> tuple[StagingLayout, list[MemberPart]]:
+    """The layout, and what each article gave the members. Raises StagingLost."""
+    try:
+        layout = StagingLayout(staging, PlacementPlan.load(staging) or PlacementPlan(), passwords)
+    except NoMatchingPassword:
+        raise StagingLost("What was fetched was decrypted with another password.") from None
+    except ValueError:
+        raise _lost("The plan") from None
+    _check_posted(layout, files)
+    if not layout.plan.volumes:
+        return layout, []
+    if not (checkpoints := list(TransferJournal(staging / JOURNAL).replay())):
+        raise _lost("The journal")
+    parts = [part for checkpoint in checkpoints for part in checkpoint.parts]
+    _check_members(layout, parts)
+    if any(file.health is FileHealth.DAMAGED for file in files.values()):
+        _check_scraps(layout, (piece for checkpoint in checkpoints for piece in checkpoint.pieces))
+    for part in parts:
+        layout.remember(part)
+    return layout, parts
+
+
+def _check_posted(layout: StagingLayout, files: Mapping[str, FetchedFile]) -> None:
+    for stored, file in files.items():
+        path = layout.posted_path(stored)
+        is_due = stored not in layout.plan.volumes and file.health is not FileHealth.DAMAGED
+        if is_due and not (path.is_file() and path.stat().st_size == file.size):
+            raise _lost(file.name)
+
+
+def _check_members(layout: StagingLayout, parts: Sequence[MemberPart]) -> None:
+    """They are verified unread, so one that has been cut short would pass."""
+    ends: dict[str, int] = defaultdict(int)
+    for part in parts:
+        if part.plain_start < part.plain_end:
+            ends[part.member] = max(ends[part.member], part.plain_end)
+    for key, end in ends.items():
+        if _is_shorter(layout.member_path(key), end):
+            raise _lost(layout.plan.members[key].name)
+
+
+def _check_scraps(layout: StagingLayout, pieces: Iterable[ArticleRecord]) -> None:
+    """Only a repair reads them."""
+    ends: dict[Path, int] = defaultdict(int)
+    volumes = {int(stored): stored for stored in layout.plan.volumes}
+    for piece in pieces:
+        if piece.placed:
+            for path, size in layout.least_sizes(volumes[piece.file], piece.offset, piece.end):
+                ends[path] = max(ends[path], size)
+    if any(_is_shorter(path, size) for path, size in ends.items()):
+        raise _lost("A volume's header")
+
+
+def _is_shorter(path: Path, size: int) -> bool:
+    return not path.is_file() or path.stat().st_size < size
+
+
+def _lost(name: str) -> StagingLost:
+    return StagingLost(f"{safe_name(name.rpartition('/')[2])} was changed or removed after it was fetched.")
+
+
+OnStep = Callable[[str, float | None], None]
+
+
+def postprocess(
+    staging: Path, *, title: str, passwords: Sequence[str], on_step: OnStep, is_comic: bool = False
+) -> FinishedDownload:
+    """Leave exactly the payload, flushed to the disk, in the RESULT folder of `staging`.
+
+    Safe to call again after a `Fault` or a kill. After a success it only returns the same answer.
+    """
+    try:
+        if not _is_delivery_planned(staging):
+            _save_delivery(staging, _prepare(staging, title, passwords, on_step, is_comic))
+        finished = _deliver(staging)
+    except OSError as error:
+        raise disk_fault(error if error.filename else OSError(*error.args[:2], str(staging))) from error
+    _remove(staging, POSTED, PLACED, REPAIRED_SLICES, UNPACKED, staged_files.TOOL_FOLDER)
+    return finished
+
+
+def _prepare(
+    staging: Path, title: str, passwords: Sequence[str], on_step: OnStep, is_comic: bool
+) -> DeliveryPlan:
+    if not Manifest.exists(staging):
+        raise StagingLost(f"What was fetched is gone from {staging}.")
+    staged_files.restore_lent_files(staging)
+    _remove(staging, UNPACKED)
+    manifest = Manifest.load(staging)
+    files = {file.stored or f"rebuilt-{number}": file for number, file in enumerate(manifest.files)}
+    plan, members, broken = _repair_and_assemble(staging, manifest, files, passwords, on_step)
+    true_names = Deobfuscator(
+        (staging / POSTED / stored for stored in manifest.other_indexes),
+        (file.name for file in files.values() if file.health is not FileHealth.WHOLE),
+    )
+    fetched, placed, members = _name_posted(staging, files, plan, members, true_names)
+    warnings = manifest.warnings + _check_for_par2(manifest, plan)
+    try:
+        unpacker = Unpacker(staging, passwords, partial(on_step, "extracting"))
+        payload = unpacker.unpack(fetched, members, broken, placed)
+        route, reason = _route(plan, members, payload, staging / UNPACKED)
+        if manifest.damaged or route is Route.TOOLS:
+            _screen_largest(payload, title)
+        payload = [item for item in payload if item.name not in manifest.unwanted]
+        payload = name_after_archives(naming.drop_clutter(true_names.restore(payload, packed=False)))
+        # A pack's title is no name for one of its episodes.
+        payload = naming.name_videos(payload, title if manifest.selected is None else "")
+        payload, dropped = naming.screen_programs(payload, title)
+        if is_comic:
+            payload = naming.pages_to_cbz(naming.name_comic(payload, title), title, staging / UNPACKED)
+        if not any(item.size for item in payload):
+            raise ContentFault("This release is empty: it holds no files to keep.")
+    except Exception:
+        _remove(staging, UNPACKED)
+        raise
+    places = naming.assign_paths(payload)
+    paths = sorted(places)
+    finished = FinishedDownload(
+        paths, warnings + unpacker.warnings + dropped, manifest.damaged, route, reason
+    )
+    return DeliveryPlan(finished, [str(places[path].path.relative_to(staging)) for path in paths])
+
+
+def _repair_and_assemble(
+    staging: Path,
+    manifest: Manifest,
+    files: dict[str, FetchedFile],
+    passwords: Sequence[str],
+    on_step: OnStep,
+) -> tuple[PlacementPlan, list[StagedFile], list[UnpackFailure]]:
+    """Repair. Returns the final plan, its verified members, and those that fail their checksum."""
+    layout, parts = _reopen(staging, files, passwords)
+    repair.repair_files(layout, files, manifest.recovery_sets, partial(on_step, "repairing"))
+    if not layout.plan.volumes:
+        return layout.plan, [], []
+    if not assembly.is_prepared(staging):
+        assembly.prepare(layout, files if manifest.selected is None else {}, passwords)
+    volume_names = {stored: file.final_name for stored, file in files.items()}
+    return assembly.complete(staging, parts, passwords, manifest.selected, volume_names)
+
+
+def _name_posted(
+    staging: Path,
+    files: dict[str, FetchedFile],
+    plan: PlacementPlan,
+    members: list[StagedFile],
+    true_names: Deobfuscator,
+) -> tuple[list[StagedFile], list[NameAndSize], list[StagedFile]]:
+    """Under their true names: the files that are as they were posted, the plan's volumes, and its members."""
+    posted = [
+        StagedFile(staging / POSTED / stored, file.final_name, file.crc) for stored, file in files.items()
+    ]
+    sizes = {item.path: files[item.path.name].size for item in posted if item.path.name in plan.volumes}
+    named = true_names.restore(posted, packed=True, absent=sizes)
+    archives = {old.name: new.name for old, new in zip(posted, named, strict=True)}
+    return (
+        [item for item in named if item.path not in sizes],
+        [(item.name, sizes[item.path]) for item in named if item.path in sizes],
+        [item._replace(archive=archives.get(item.archive, "")) for item in members],
+    )
+
+
+def _check_for_par2(manifest: Manifest, plan: PlacementPlan) -> list[str]:
+    if manifest.damaged or tools.find_program(tools.PAR2.name):
+        return []
+    named_by_par2 = [file for file in manifest.files if file.name != file.posted_name]
+    if any(looks_obfuscated(file.posted_name) and file.stored not in plan.volumes for file in named_by_par2):
+        raise ConfigurationFault(
+            "This download's names are scrambled, and par2 is needed to restore them: "
+            f"install it (Debian's package is {tools.PAR2.debian_package}) and try again."
+        )
+    return ["par2 is not installed, so a damaged download could not be repaired; this one arrived intact."]
+
+
+def _route(
+    plan: PlacementPlan, members: list[StagedFile], payload: list[StagedFile], unpacked: Path
+) -> tuple[Route, str | None]:
+    once = Route.ONE_PASS if members else Route.DIRECT
+    if not unpacked.exists():
+        return once, None
+    is_nested = not set(members) <= set(payload)
+    twice = sum(item.size for item in payload if item.path.parent == unpacked)
+    if 2 * twice < sum(item.size for item in payload):
+        return once, f"A smaller archive {'inside' if is_nested else 'beside'} it needed the tools."
+    reason = plan.declined or "Its headers or sizes did not come with its first articles."
+    return Route.TOOLS, NESTED_ARCHIVE if is_nested else reason
+
+
+def _screen_largest(payload: list[StagedFile], title: str) -> None:
+    """The transfer could not, if it was compressed or its first article was lost."""
+    if largest := max(payload, key=lambda item: item.size, default=None):
+        opening = read_at(largest.path, 0, file_formats.SIGNATURE_BYTES)
+        content_checks.check_largest(largest.name, file_formats.detect_format(opening), title)
+
+
+def _remove(staging: Path, *folders: str) -> None:
+    for folder in folders:
+        shutil.rmtree(staging / folder, ignore_errors=True)

@@ -1,0 +1,330 @@
+"""Finds files that were cut into numbered pieces.
+
+Cuts an unpacker's output into files.
+
+The tools write only to a pipe, and the files get numbers for names. So whatever an archive's
+headers claim, it cannot choose a path, make a link, set a mode or exceed the sizes that it listed.
+
+Replaces archives and split files with what they hold, layer by layer.
+"""
+
+import itertools
+import os
+import re
+import shutil
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from nooklet.runtime import durable
+from nooklet.runtime.faults import ContentFault, InfrastructureFault
+from nooklet.runtime.tools import READ_BYTES
+from nooklet.usenet.content_checks import PasswordFault
+from nooklet.usenet.filenames import (
+    archive_kind,
+    extension,
+    group_numbered,
+    is_media,
+    safe_name,
+    split_extension,
+)
+from nooklet.usenet.placement.junk import GoodFiles, NameAndSize, SuspectFile, left_out_warning
+from nooklet.usenet.postprocessing.archives import (
+    ArchiveEntry,
+    ArchiveSet,
+    BrokenArchive,
+    PasswordList,
+    SevenZipSet,
+    UnpackFailure,
+    find_rar_sets,
+    missing_volume,
+)
+from nooklet.usenet.postprocessing.staged_files import StagedFile, lend_to_tool
+
+
+def _find_splits(
+    items: list[StagedFile], broken: list[UnpackFailure]
+) -> tuple[list[list[StagedFile]], list[StagedFile]]:
+    """Each run of .001, .002 and so on, in order, and the other files. RAR volumes are no pieces."""
+    splits, taken = [], set[str]()
+    for stem, pieces in _numbered(items, r"\.(\d{3,4})").items():
+        # Film.H.264 and Show.101 end in digits too.
+        is_split = min(pieces) <= 2 or is_media(stem) or extension(stem) in (".7z", ".zip")
+        if is_split and not all(piece.signature() == ".rar" for piece in pieces.values()):
+            taken.update(piece.name for piece in pieces.values())
+            if ordered := _in_order(pieces, broken):
+                splits.append(ordered)
+    return splits, [item for item in items if item.name not in taken]
+
+
+def _find_spanned_zips(
+    items: list[StagedFile], broken: list[UnpackFailure]
+) -> tuple[list[list[StagedFile]], list[StagedFile]]:
+    """Each run of .z01, .z02 and so on with the .zip that ends it, and the other files."""
+    by_name = {item.name.casefold(): item for item in items}
+    spanned, taken = [], set[str]()
+    for stem, pieces in _numbered(items, r"\.z(\d{2,4})").items():
+        last = by_name.get(f"{stem}.zip")
+        taken.update(piece.name for piece in pieces.values())
+        if not last:
+            broken.append(UnpackFailure.of(pieces.values(), missing_volume(pieces[min(pieces)])))
+        elif ordered := _in_order(pieces, broken):
+            spanned.append([*ordered, last])
+            taken.add(last.name)
+    return spanned, [item for item in items if item.name not in taken]
+
+
+def _numbered(items: list[StagedFile], suffix: str) -> dict[str, dict[int, StagedFile]]:
+    groups = group_numbered({item: item.name for item in items}, suffix)
+    return {split_extension(pieces[min(pieces)].name)[0].casefold(): pieces for pieces in groups}
+
+
+def _in_order(pieces: dict[int, StagedFile], broken: list[UnpackFailure]) -> list[StagedFile]:
+    first, last = min(pieces), max(pieces)
+    if first > 1 or last - first >= len(pieces):
+        broken.append(UnpackFailure.of(pieces.values(), missing_volume(pieces[first])))
+        return []
+    return [pieces[number] for number in sorted(pieces)]
+
+
+def _check_entries(entries: list[ArchiveEntry], archive: StagedFile) -> None:
+    """Refuse an archive that holds anything but files and folders that lie within it."""
+    for entry in entries:
+        if entry.is_special:
+            raise ContentFault(f"The archive {archive.label} was refused: it holds a link or a device.")
+        if re.match(r"[/\\]|[A-Za-z]:[/\\]", entry.name) or ".." in re.split(r"[/\\]", entry.name):
+            raise ContentFault(f"The archive {archive.label} was refused: a path in it leads outside it.")
+
+
+class _OutputSplitter:
+    """Writes a stream to files of known sizes, one after another."""
+
+    def __init__(
+        self, sizes: dict[Path, int], origin: StagedFile, on_progress: Callable[[float], None]
+    ) -> None:
+        self._waiting = deque(sizes.items())
+        self._origin = origin
+        self._on_progress = on_progress
+        self._file: BinaryIO | None = None
+        self._room = 0
+        self._total = sum(sizes.values())
+        self._written = 0
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            self._advance()
+            if not self._file:
+                raise self._mismatch()
+            count = self._file.write(rest[: self._room])
+            rest = rest[count:]
+            self._count(count)
+
+    def finish(self) -> None:
+        """Flush the last files to the disk. Raises unless every file is full."""
+        self._advance()
+        if self._file:
+            raise self._mismatch()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _advance(self) -> None:
+        while not self._room:
+            if self._file:
+                os.fsync(self._file.fileno())
+                self.close()
+            if not self._waiting:
+                return
+            path, self._room = self._waiting.popleft()
+            self._file = path.open("wb", buffering=0)
+
+    def _count(self, count: int) -> None:
+        before = 100 * self._written // self._total
+        self._room -= count
+        self._written += count
+        if 100 * self._written // self._total > before:
+            self._on_progress(self._written / self._total)
+
+    def _mismatch(self) -> ContentFault:
+        return BrokenArchive(f"The archive {self._origin.label} does not hold what its headers declare.")
+
+
+UNPACKED = "unpacked"
+
+# The limits count every layer together.
+MAX_DEPTH = 3
+MAX_FILES = 20_000
+MAX_GROWTH = 100  # times the fetched bytes, on top of the allowance
+ALLOWANCE_BYTES = 1024**3
+
+
+class Unpacker:
+    """Writes only to the UNPACKED folder, and leaves the fetched files as they are."""
+
+    def __init__(
+        self, staging: Path, passwords: Sequence[str], on_progress: Callable[[float | None], None]
+    ) -> None:
+        self._staging = staging
+        self._folder = staging / UNPACKED
+        self._keyring = PasswordList([password for password in dict.fromkeys(passwords) if password])
+        self._on_progress = on_progress
+        self._paths = (self._folder / str(number) for number in itertools.count())
+        self._files_left = MAX_FILES
+        self._bytes_left = ALLOWANCE_BYTES
+        self._broken: list[UnpackFailure] = []
+        self._spent: list[NameAndSize] = []  # the volumes that were unpacked
+        self._lone_pieces: list[StagedFile] = []
+        self.warnings: list[str] = []
+
+    def unpack(
+        self,
+        items: list[StagedFile],
+        members: list[StagedFile],
+        broken: list[UnpackFailure],
+        placed: list[NameAndSize],
+    ) -> list[StagedFile]:
+        """`members` have come out of the `placed` volumes already, by the plan, but for the `broken` ones.
+
+        What cannot be unpacked is left out with a warning if it is junk, and otherwise fails the release.
+        """
+        self._bytes_left += MAX_GROWTH * sum(item.size for item in items + members)
+        self._broken, self._spent = list(broken), list(placed)
+        payload = self._unpack_layers(items, members)
+        good = GoodFiles(((item.name, item.size) for item in payload), self._spent)
+        suspects = [suspect for each in self._broken for suspect in each.suspects]
+        if suspects and not good.can_spare(suspects):
+            raise max(self._broken, key=lambda each: sum(suspect.size for suspect in each.suspects)).fault
+        for each in self._broken:
+            self._warn(each.suspects[0].name, str(each.fault))
+        if good.can_spare(SuspectFile(piece.name, piece.size) for piece in self._lone_pieces):
+            for piece in self._lone_pieces:
+                self._warn(piece.name, "It is the only piece of a split file.")
+        else:
+            payload += [self._join([piece], split_extension(piece.name)[0]) for piece in self._lone_pieces]
+        if self._folder.exists():
+            durable.sync(self._folder)
+        return payload
+
+    def _unpack_layers(self, items: list[StagedFile], members: list[StagedFile]) -> list[StagedFile]:
+        payload: list[StagedFile] = []
+        for depth in itertools.count(1):
+            archives, plain = self._sort(items)
+            payload += plain
+            if not archives and not members:
+                break
+            if depth > MAX_DEPTH:
+                raise ContentFault(f"This download nests archives more than {MAX_DEPTH} deep.")
+            items, members = [*members, *(each for archive in archives for each in self._open(archive))], []
+        return payload
+
+    def _sort(self, items: list[StagedFile]) -> tuple[list[ArchiveSet], list[StagedFile]]:
+        """Tell the archives from the rest, joining plain split files on the way."""
+        spanned, items = _find_spanned_zips(items, self._broken)
+        archives: list[ArchiveSet] = [SevenZipSet.spanned(pieces[:-1], pieces[-1]) for pieces in spanned]
+        found, items = _find_splits(items, self._broken)
+        for pieces in found:
+            name = split_extension(pieces[0].name)[0]
+            if (kind := _archive_kind(StagedFile(pieces[0].path, name))) in (".7z", ".zip"):
+                archives.append(SevenZipSet.split(kind, pieces))
+            elif len(pieces) == 1 and not kind:
+                self._lone_pieces += pieces
+            else:
+                items.append(self._join(pieces, name))
+        kinds = {item: _archive_kind(item) for item in items}
+        archives += [SevenZipSet.whole(kind, item) for item, kind in kinds.items() if kind in (".7z", ".zip")]
+        if volumes := [item for item in items if kinds[item] == ".rar"]:
+            self._on_progress(None)
+            archives += find_rar_sets(self._staging, volumes, self._keyring, self._broken)
+            items = [item for item in items if extension(item.name) != ".rev"]  # RAR's recovery volumes
+        return archives, [item for item in items if not kinds[item]]
+
+    def _open(self, archive: ArchiveSet) -> list[StagedFile]:
+        """What it holds. Nothing if it is broken, which is noted."""
+        failures: list[UnpackFailure] = []
+        for variant in archive.variants():
+            volumes, entries = list(variant.volumes.values()), list[ArchiveEntry]()
+            try:
+                items = self._extract(variant, entries)
+            except (BrokenArchive, PasswordFault) as fault:
+                failures.append(UnpackFailure.of(volumes, fault, entries))
+                continue
+            for copy in sorted(set(archive.files).difference(volumes)):
+                self._warn(copy.name, "It is a second copy of a volume.")
+            if not items:
+                self._warn(volumes[0].name, "It holds no files.")
+            self._spent += [(volume.name, volume.size) for volume in volumes]
+            self._release(volumes)
+            return items
+        self._broken.append(failures[0])
+        return []
+
+    def _extract(self, archive: ArchiveSet, entries: list[ArchiveEntry]) -> list[StagedFile]:
+        """`entries` is filled as soon as they are listed."""
+        self._on_progress(None)
+        first = next(iter(archive.volumes.values()))
+        with lend_to_tool(
+            self._staging, {name: item.path for name, item in archive.volumes.items()}
+        ) as bench:
+            entries += self._keyring.unlock(first, partial(archive.entries, bench))
+            _check_entries(entries, first)
+            files = dict(zip(self._paths, (entry for entry in entries if not entry.is_folder), strict=False))
+            sizes = {path: entry.size for path, entry in files.items()}
+            self._reserve(len(entries), sum(sizes.values()), first)
+
+            def pour(password: str) -> None:
+                with closing(_OutputSplitter(sizes, first, self._on_progress)) as cutter:
+                    archive.pour(bench, password, cutter.write)
+                    cutter.finish()
+
+            try:
+                self._keyring.unlock(first, pour)
+            except ContentFault:
+                for path in files:
+                    path.unlink(missing_ok=True)
+                raise
+        return [
+            StagedFile(path, first.folder + entry.name.replace("\\", "/"), entry.crc, first.name)
+            for path, entry in files.items()
+        ]
+
+    def _warn(self, name: str, why: str) -> None:
+        self.warnings.append(left_out_warning(safe_name(name.rpartition("/")[2]), why))
+
+    def _join(self, pieces: list[StagedFile], name: str) -> StagedFile:
+        joined = StagedFile(next(self._paths), name)
+        size = sum(piece.size for piece in pieces)
+        self._reserve(1, size, joined)
+        with closing(_OutputSplitter({joined.path: size}, joined, self._on_progress)) as cutter:
+            for piece in pieces:
+                with piece.path.open("rb") as file:
+                    while data := file.read(READ_BYTES):
+                        cutter.write(data)
+            cutter.finish()
+        self._release(pieces)
+        return joined
+
+    def _reserve(self, count: int, size: int, origin: StagedFile) -> None:
+        self._files_left -= count
+        self._bytes_left -= size
+        if self._files_left < 0:
+            raise ContentFault(f"This download would unpack to more than {MAX_FILES:,} files.")
+        if self._bytes_left < 0:
+            raise ContentFault(f"{origin.label} would unpack to over {MAX_GROWTH} times the download's size.")
+        durable.make_folders(self._folder)
+        if size > shutil.disk_usage(self._folder).free:
+            raise InfrastructureFault(f"The disk has no room to unpack {origin.label}.")
+
+    def _release(self, spent: list[StagedFile]) -> None:
+        for item in spent:
+            if item.path.parent == self._folder:
+                item.path.unlink()
+
+
+def _archive_kind(item: StagedFile) -> str:
+    return archive_kind(item.name, item.signature())

@@ -1,0 +1,435 @@
+"""RAR headers, keys and checksums: enough to place stored members without unrar.
+
+What the headers of a volume say, whichever version of RAR wrote them.
+
+From passwords to AES keys.
+
+A member's own checksum, in the form that its header has.
+
+The headers of RAR 1.5 to 4.
+
+RAR5 headers, as RARLAB's technote describes them.
+"""
+
+import functools
+import hashlib
+import hmac
+import operator
+import stat
+import struct
+import time
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import sabctools
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from msgspec import Struct
+
+AES_BLOCK = 16  # AES
+_ReadAt = Callable[[int, int], bytes]  # from an offset, that many bytes or all that are left
+
+
+class UnreadableHeaders(Exception):
+    """The headers are damaged, or of a kind that only unrar knows."""
+
+
+class Encryption(Struct, frozen=True):
+    """How a key comes from a password. It holds no secret."""
+
+    version: int
+    salt: bytes
+    rounds_log2: int = 0
+    iv: bytes = b""  # RAR4 derives it
+    check: bytes = b""  # RAR5's proof of the right password, when there is one
+
+
+class RarChecksum(Struct, frozen=True):
+    value: bytes  # a little-endian CRC-32, or a BLAKE2sp
+    keyed: bool = False  # passed through a MAC, so that it says nothing of an encrypted file
+
+
+@dataclass(frozen=True)
+class RarEntry:
+    """A member, or as much of it as one volume holds."""
+
+    name: str
+    size: int  # of the whole member, unpacked
+    start: int
+    length: int
+    continued: bool = False  # from the volume before
+    continues: bool = False
+    obstacle: str | None = None  # why its bytes are not simply the member's
+    is_folder: bool = False
+    lock: Encryption | None = None
+    checksum: RarChecksum | None = None  # of the whole member, unless it continues
+
+
+@dataclass
+class RarVolume:
+    entries: list[RarEntry] = field(default_factory=list)
+    number: int | None = None  # from 0
+    is_part: bool = False  # of a set
+    has_next: bool = False
+    is_open_ended: bool = False  # it has no last header to say whether there is a next
+    is_read: bool = False  # to its last header
+
+
+def padded(size: int) -> int:
+    return -(-size // AES_BLOCK) * AES_BLOCK
+
+
+_LONGEST_PASSWORD = 127  # RAR ignores the rest
+_MOST_ROUNDS_LOG2 = 20  # RAR uses 15
+MAX_KEY_SECONDS = 30.0  # of a processor, for one release
+
+
+class NoMatchingPassword(Exception):
+    """No password opens the lock."""
+
+
+@dataclass(frozen=True)
+class AesKey:
+    aes: bytes = field(repr=False)
+    iv: bytes = field(repr=False)
+    password: str = field(repr=False)
+    mac: bytes = field(default=b"", repr=False)
+
+    @property
+    def fingerprint(self) -> bytes:
+        """Safe to store: it finds the key again among the passwords."""
+        return hashlib.sha256(b"fingerprint" + self.aes).digest()[:8]
+
+    def cipher(self, iv: bytes | None = None) -> Cipher[modes.CBC]:
+        return Cipher(algorithms.AES(self.aes), modes.CBC(iv or self.iv))
+
+
+@dataclass
+class KeyBudget:
+    """What a release's keys may cost. Each header may ask for another, and a thread cannot be stopped."""
+
+    seconds_left: float = field(default_factory=lambda: MAX_KEY_SECONDS)
+
+    def check(self) -> None:
+        if self.seconds_left <= 0:
+            raise UnreadableHeaders
+
+
+def find_key(
+    lock: Encryption,
+    passwords: Sequence[str],
+    effort: KeyBudget,
+    fits: Callable[[AesKey], bool] = lambda _: True,
+) -> AesKey:
+    """The first password that passes the lock's own check, and that `fits`. Raises NoKey or Unreadable."""
+    for password in passwords:
+        effort.check()
+        started = time.thread_time()
+        key = _derive(lock, password[:_LONGEST_PASSWORD])
+        effort.seconds_left -= time.thread_time() - started
+        if key and fits(key):
+            return key
+    raise NoMatchingPassword
+
+
+def _derive(lock: Encryption, password: str) -> AesKey | None:
+    if lock.version == 4:
+        return AesKey(*_stretch4(password, lock.salt), password)
+    if lock.rounds_log2 > _MOST_ROUNDS_LOG2:
+        raise UnreadableHeaders
+    rounds = 1 << lock.rounds_log2
+    if lock.check and _xor_fold(_stretch5(password, lock.salt, rounds + 32), len(lock.check)) != lock.check:
+        return None
+    return AesKey(
+        _stretch5(password, lock.salt, rounds), lock.iv, password, _stretch5(password, lock.salt, rounds + 16)
+    )
+
+
+def _xor_fold(data: bytes, width: int) -> bytes:
+    words = (int.from_bytes(data[start : start + width], "little") for start in range(0, len(data), width))
+    return functools.reduce(operator.xor, words).to_bytes(width, "little")
+
+
+# Slow by design, and the volumes of a set share their salt.
+@functools.lru_cache(256)
+def _stretch4(password: str, salt: bytes) -> tuple[bytes, bytes]:
+    key_and_iv: tuple[bytes, bytes] = sabctools.rarfile_rar3_s2k(password, salt)  # type: ignore[no-untyped-call]
+    return key_and_iv
+
+
+@functools.lru_cache(256)
+def _stretch5(password: str, salt: bytes, rounds: int) -> bytes:
+    return hashlib.pbkdf2_hmac("sha256", password.encode(errors="replace"), salt, rounds)
+
+
+_LANES, _LANE_BYTES = 8, 64
+_STRIPE = _LANES * _LANE_BYTES
+
+
+def checksum_matches(expected: RarChecksum, actual: bytes, key: AesKey | None) -> bool:
+    if expected.keyed and key:
+        actual = _xor_fold(hmac.digest(key.mac, actual, "sha256"), len(actual))
+    return actual == expected.value
+
+
+def blake2sp(chunks: Iterable[bytes]) -> bytes:
+    """Every chunk but the last must be a multiple of STRIPE."""
+
+    def node(offset: int, depth: int, *, last: bool) -> hashlib.blake2s:
+        return hashlib.blake2s(
+            fanout=_LANES, depth=2, inner_size=32, node_offset=offset, node_depth=depth, last_node=last
+        )
+
+    lanes = [node(number, 0, last=number == _LANES - 1) for number in range(_LANES)]
+    for chunk in chunks:
+        whole = len(chunk) - len(chunk) % _STRIPE
+        rows = memoryview(chunk)[:whole].cast("B", (whole // _LANE_BYTES, _LANE_BYTES)) if whole else None
+        for number, lane in enumerate(lanes):
+            lane.update(rows[number::_LANES].tobytes() if rows is not None else b"")
+            lane.update(chunk[whole + number * _LANE_BYTES :][:_LANE_BYTES])
+    root = node(0, 1, last=True)
+    root.update(b"".join(lane.digest() for lane in lanes))
+    return root.digest()
+
+
+RAR4_SIGNATURE = b"Rar!\x1a\x07\x00"
+_RAR4_MAIN, _RAR4_FILE, _RAR4_SERVICE, _RAR4_END = 0x73, 0x74, 0x7A, 0x7B
+_RAR4_HEADER = struct.Struct("<HBHH")  # CRC, type, flags, size
+_RAR4_FILE_FIELDS = struct.Struct("<IIB4s4xBBHI")
+_RAR4_SALT_BYTES = 8
+_STORED, _RAR4_UNIX, _FIRST_WITH_AES = 0x30, 3, 29
+
+
+class Rar4Reader:
+    def __init__(self, read: _ReadAt, passwords: Sequence[str], effort: KeyBudget) -> None:
+        self.volume = RarVolume()
+        self.position = len(RAR4_SIGNATURE)
+        self._read, self._passwords, self._effort = read, passwords, effort
+        self._hidden = False
+        self.key: AesKey | None = None  # of its headers
+
+    def read_header(self) -> None:
+        """If `read` raises, nothing has changed, and this may be called again."""
+        volume = self.volume
+        if not self._read(self.position, 1):  # old versions write no last header
+            volume.is_read, volume.has_next = True, bool(volume.entries) and volume.entries[-1].continues
+            volume.is_open_ended = volume.is_part
+            return
+        header, start = self._unseal() if self._hidden else self._header(None)
+        try:
+            self.position = start + self._learn(header, start)
+        except struct.error:
+            raise UnreadableHeaders from None
+
+    def _learn(self, header: bytes, start: int) -> int:
+        """Returns the length of the header's data."""
+        volume, (_, kind, flags, _), body = (
+            self.volume,
+            _RAR4_HEADER.unpack_from(header),
+            header[_RAR4_HEADER.size :],
+        )
+        if kind in (_RAR4_FILE, _RAR4_SERVICE):
+            entry = _rar4_entry(flags, body, start)
+            volume.entries += [entry] if kind == _RAR4_FILE else []
+            return entry.length
+        if kind == _RAR4_MAIN:
+            self._hidden, volume.is_part = bool(flags & 0x80), bool(flags & 0x01)
+            volume.number = 0 if flags & 0x100 or not volume.is_part else None
+        elif kind == _RAR4_END:
+            volume.is_read, volume.has_next = True, bool(flags & 0x01)
+            if flags & 0x08:
+                volume.number = struct.unpack_from("<H", body, 4 if flags & 0x02 else 0)[0]
+        return int.from_bytes(body[:4], "little") if flags & 0x8000 else 0
+
+    def _unseal(self) -> tuple[bytes, int]:
+        def opens_header(key: AesKey) -> bool:
+            try:
+                return bool(self._header(key))
+            except UnreadableHeaders:
+                return False
+
+        try:
+            lock = Encryption(4, self._read(self.position, _RAR4_SALT_BYTES))
+            self.key = find_key(lock, self._passwords, self._effort, opens_header)
+        except NoMatchingPassword:
+            if self.key:  # a password opened the earlier headers, so this one is damaged
+                raise UnreadableHeaders from None
+            raise
+        return self._header(self.key)
+
+    def _header(self, key: AesKey | None) -> tuple[bytes, int]:
+        crc, kind, _, size = _RAR4_HEADER.unpack(self._plain(_RAR4_HEADER.size, key)[0])
+        if not _RAR4_MAIN <= kind <= _RAR4_END or size < _RAR4_HEADER.size:
+            raise UnreadableHeaders
+        header, end = self._plain(size, key)
+        if zlib.crc32(header[2:]) & 0xFFFF != crc:
+            raise UnreadableHeaders
+        return header, end
+
+    def _plain(self, count: int, key: AesKey | None) -> tuple[bytes, int]:
+        start, length = (self.position + _RAR4_SALT_BYTES, padded(count)) if key else (self.position, count)
+        data = self._read(start, length)
+        if len(data) < length:
+            raise UnreadableHeaders
+        return (key.cipher().decryptor().update(data)[:count] if key else data), start + length
+
+
+def _rar4_entry(flags: int, body: bytes, start: int) -> RarEntry:
+    length, size, host, crc, version, method, name_size, attributes = _RAR4_FILE_FIELDS.unpack_from(body)
+    rest = body[_RAR4_FILE_FIELDS.size :]
+    if flags & 0x100:
+        high_length, high_size = struct.unpack_from("<II", rest)
+        length, size, rest = length | high_length << 32, size | high_size << 32, rest[8:]
+    lock = (
+        Encryption(4, rest[name_size:][:_RAR4_SALT_BYTES] if flags & 0x400 else b"") if flags & 0x04 else None
+    )
+    obstacle = None
+    if host == _RAR4_UNIX and stat.S_IFMT(attributes & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        obstacle = "holds a link or a device"
+    elif lock and version < _FIRST_WITH_AES:
+        obstacle = "has an encryption older than AES"
+    elif method != _STORED:
+        obstacle = "is compressed"
+    name = _rar4_name(rest[:name_size], packed=bool(flags & 0x200)).replace("\\", "/")
+    continued, continues, is_folder = bool(flags & 0x01), bool(flags & 0x02), flags & 0xE0 == 0xE0
+    return RarEntry(
+        name, size, start, length, continued, continues, obstacle, is_folder, lock, RarChecksum(crc)
+    )
+
+
+def _rar4_name(raw: bytes, *, packed: bool) -> str:
+    narrow, _, wide = raw.partition(b"\0")
+    if packed and wide:
+        from rarfile import UnicodeFilename  # RAR's own packing of UTF-16; rare, and slow to import
+
+        return str(UnicodeFilename(narrow, wide).decode())
+    return narrow.decode(errors="replace")
+
+
+RAR5_SIGNATURE = b"Rar!\x1a\x07\x01\x00"
+_RAR5_MAIN, _RAR5_FILE, _RAR5_ENCRYPTION, _RAR5_END = 1, 2, 4, 5
+_LARGEST_HEADER = 2 << 20
+_RAR5_UNIX = 1
+
+
+class _FieldReader:
+    def __init__(self, data: bytes) -> None:
+        self._data, self.position = data, 0
+
+    def __bool__(self) -> bool:
+        return self.position < len(self._data)
+
+    def take(self, count: int) -> bytes:
+        taken = self._data[self.position : self.position + count]
+        if len(taken) < count:
+            raise UnreadableHeaders
+        self.position += count
+        return taken
+
+    def number(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            byte = self.take(1)[0]
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return value
+        raise UnreadableHeaders
+
+
+class Rar5Reader:
+    def __init__(self, read: _ReadAt, passwords: Sequence[str], effort: KeyBudget) -> None:
+        self.volume = RarVolume(number=0)
+        self.position = len(RAR5_SIGNATURE)
+        self._read, self._passwords, self._effort = read, passwords, effort
+        self.key: AesKey | None = None  # of its headers
+
+    def read_header(self) -> None:
+        """If `read` raises, nothing has changed, and this may be called again."""
+        header, start = self._next_header()
+        fields = _FieldReader(header)
+        kind, flags = fields.number(), fields.number()
+        extra_size = fields.number() if flags & 0x01 else 0
+        length = fields.number() if flags & 0x02 else 0
+        if kind == _RAR5_ENCRYPTION:
+            self.key = find_key(_rar5_encryption(fields, has_iv=False)[0], self._passwords, self._effort)
+        elif kind == _RAR5_MAIN:
+            archive = fields.number()
+            self.volume.is_part = bool(archive & 0x01)
+            self.volume.number = fields.number() if archive & 0x02 else 0
+        elif kind == _RAR5_FILE:
+            entry = _rar5_entry(
+                fields, start, length, continued=bool(flags & 0x08), continues=bool(flags & 0x10)
+            )
+            self.volume.entries.append(_with_extras(entry, _FieldReader(header[len(header) - extra_size :])))
+            # No member can follow one that continues, so the volume's end need not be fetched early.
+            self.volume.is_read = self.volume.has_next = entry.continues
+        elif kind == _RAR5_END:
+            self.volume.is_read, self.volume.has_next = True, bool(fields.number() & 0x01)
+        self.position = start + length
+
+    def _next_header(self) -> tuple[bytes, int]:
+        """The header from its type on, and where its data starts."""
+        opening = _FieldReader(self._plain(7)[0])
+        crc, size = opening.take(4), opening.number()
+        if size > _LARGEST_HEADER:
+            raise UnreadableHeaders
+        whole, end = self._plain(opening.position + size)
+        if zlib.crc32(whole[4:]).to_bytes(4, "little") != crc:
+            raise UnreadableHeaders
+        return whole[opening.position :], end
+
+    def _plain(self, count: int) -> tuple[bytes, int]:
+        if self.key is None:
+            return self._read(self.position, count), self.position + count
+        sealed = _FieldReader(self._read(self.position, AES_BLOCK + padded(count)))
+        plain = self.key.cipher(sealed.take(AES_BLOCK)).decryptor().update(sealed.take(padded(count)))
+        return plain[:count], self.position + sealed.position
+
+
+def _rar5_entry(
+    fields: _FieldReader, start: int, length: int, *, continued: bool, continues: bool
+) -> RarEntry:
+    flags, size, attributes = fields.number(), fields.number(), fields.number()
+    fields.take(4 if flags & 0x02 else 0)  # its time
+    checksum = RarChecksum(fields.take(4)) if flags & 0x04 else None
+    method, host = fields.number() >> 7 & 0x07, fields.number()
+    name = fields.take(fields.number()).decode(errors="replace")
+    obstacle = None
+    if host == _RAR5_UNIX and stat.S_IFMT(attributes & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        obstacle = "holds a link or a device"
+    elif flags & 0x08:
+        obstacle = "does not state its size"
+    elif method:
+        obstacle = "is compressed"
+    return RarEntry(
+        name, size, start, length, continued, continues, obstacle, bool(flags & 0x01), None, checksum
+    )
+
+
+def _with_extras(entry: RarEntry, extras: _FieldReader) -> RarEntry:
+    keyed = False
+    while extras:
+        record = _FieldReader(extras.take(extras.number()))
+        match record.number():
+            case 1:
+                lock, keyed = _rar5_encryption(record, has_iv=True)
+                entry = replace(entry, lock=lock)
+            case 2 if record.number() == 0:
+                entry = replace(entry, checksum=RarChecksum(record.take(32)))
+            case 4:
+                entry = replace(entry, obstacle="holds several versions of a file")
+            case 5:
+                entry = replace(entry, obstacle="holds a link or a device")
+    return replace(entry, checksum=RarChecksum(entry.checksum.value, keyed)) if entry.checksum else entry
+
+
+def _rar5_encryption(fields: _FieldReader, *, has_iv: bool) -> tuple[Encryption, bool]:
+    """The lock, and whether it keys the checksums."""
+    if fields.number() != 0:  # the only version so far is AES-256
+        raise UnreadableHeaders
+    flags, rounds_log2, salt = fields.number(), fields.take(1)[0], fields.take(16)
+    iv = fields.take(AES_BLOCK if has_iv else 0)
+    check = fields.take(8) if flags & 0x01 else b""
+    if check and fields.take(4) != hashlib.sha256(check).digest()[:4]:
+        check = b""
+    return Encryption(5, salt, rounds_log2, iv, check), bool(flags & 0x02)

@@ -1,1 +1,0 @@
-"""RAR headers, keys and checksums: enough to place stored members without unrar."""

@@ -1,0 +1,256 @@
+"""Knowing, while articles are still to come, that a release cannot be repaired.
+
+Damage is counted in PAR2 slices, from below, and recovery blocks from above. So it never gives up
+on a release that the final verdict would pass.
+
+Looking across the whole release before the bulk, so that a dead post costs almost nothing.
+
+Only BODY is believed. STAT is used to choose which bodies to ask for first, since a denial is free.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby, islice
+
+from nooklet.usenet import filenames
+from nooklet.usenet.par2 import BLOCK_OVERHEAD, ProtectedFile
+from nooklet.usenet.placement.junk import JunkFiles
+from nooklet.usenet.transfer import verification
+from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
+from nooklet.usenet.transfer.journal import ArticleRecord
+from nooklet.usenet.transfer.par2_sets import CanonicalFiles, PostedPar2Set
+from nooklet.usenet.transfer.posted_file import PostedFile
+
+
+@dataclass(frozen=True)
+class RepairEstimate:
+    payload: Sequence[PostedFile]
+    sets: Mapping[PostedPar2Set, Sequence[ProtectedFile]]  # without the recovery files that they protect
+    identities: Mapping[PostedFile, ProtectedFile]
+    same: CanonicalFiles
+    guarded_bytes: int  # of those recovery files, which a repair may bring back
+    junk: JunkFiles = field(default_factory=JunkFiles)
+
+    @cached_property
+    def _release_size(self) -> int:
+        return verification.total_size(self.payload)
+
+    @cached_property
+    def _files(self) -> dict[ProtectedFile, PostedFile]:
+        return {protected: file for file, protected in self.identities.items()}
+
+    @cached_property
+    def _by_stored(self) -> dict[str, PostedFile]:
+        return {file.stored: file for file in self.payload}
+
+    @cached_property
+    def _groups(self) -> list[dict[PostedPar2Set, list[ProtectedFile]]]:
+        """The files that matter, grouped by the sets that protect them, as each of those describes them."""
+        descriptions: dict[ProtectedFile, dict[PostedPar2Set, ProtectedFile]] = defaultdict(dict)
+        for recovery, protected_files in self.sets.items():
+            for each in protected_files:
+                descriptions[self.same[each]][recovery] = each
+        groups: dict[object, dict[PostedPar2Set, list[ProtectedFile]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for protected, described in descriptions.items():
+            file = self._files.get(protected)
+            is_spare = self.junk.can_spare(file.stored) if file else protected.size in self.junk.packed_sizes
+            if self.is_essential(protected.name, protected.size) and not is_spare:
+                group = groups[tuple(described)]
+                for recovery, each in described.items():
+                    group[recovery].append(each)
+        return list(groups.values())
+
+    def check(self) -> float:
+        """Raises Incomplete. Otherwise returns the largest share of a set's blocks that is spoken for."""
+        self._check_unprotected()
+        strain = 0.0
+        for _, needed, available in self._blocks_needed():
+            if needed > available:
+                raise verification.beyond_repair(needed, available, at_least=True)
+            strain = max(strain, needed / available)
+        return strain
+
+    def next_volume(self) -> PostedFile | None:
+        """The largest of the recovery volumes that the damage so far calls for."""
+        for recovery, needed, _ in self._blocks_needed():
+            if volumes := recovery.choose_volumes(needed - len(recovery.contents.exponents)):
+                return volumes[0]
+        return None
+
+    def is_essential(self, name: str, size: int) -> bool:
+        return not verification.can_do_without(name, size, self._release_size)
+
+    def _strangers(self) -> list[PostedFile]:
+        return [file for file in self.payload if file not in self.identities]
+
+    def _is_spare(self, file: PostedFile) -> bool:
+        copies = (self._by_stored[stored] for stored in self.junk.copies.get(file.stored, ()))
+        return self.junk.can_spare(file.stored) or any(not each.lost for each in copies)
+
+    def _check_unprotected(self) -> None:
+        if len(set(self.same.values())) > len(self.identities):
+            return  # any of the strangers may be a protected file
+        names = Counter(file.name for file in self.payload)
+        for file in self._strangers():
+            could_be_par2 = not file.has(0) and filenames.looks_obfuscated(file.name)
+            has_hole = len(file.lost) == len(file.segments) or _holes(file, file.size)
+            essential = self.is_essential(file.name, file.listing.size) and not self._is_spare(file)
+            if has_hole and essential and names[file.name] == 1 and not could_be_par2:
+                raise verification.unprotected_damage(file)
+
+    def _blocks_needed(self) -> Iterator[tuple[PostedPar2Set, int, int]]:
+        """For each group of files with damage: its most promising set, what that needs, and what it has."""
+        if not any(file.lost for file in self.payload):
+            return
+        # Whatever is left of the unidentified files is at best that much data, or that many blocks.
+        article = max((piece.length for file in self.payload for piece in _some_pieces(file)), default=0)
+        strangers = self._strangers()
+        hope = sum(_most_bytes(file, article) for file in strangers)
+        # A set that knows none of the files may have been made for something else.
+        is_in_doubt = not any(file.lost for file in strangers)
+        for group in self._groups:
+            options = []
+            for recovery, described in group.items():
+                files = {each: self._files.get(self.same[each]) for each in described}
+                lost = sum(_lost_slices(file, each) for each, file in files.items() if file)
+                absent = sum(each.size for each, file in files.items() if not file)
+                if is_in_doubt and not any(files.values()):
+                    absent = 0
+                size = recovery.contents.slice_size
+                available = max(recovery.most_blocks(), self.guarded_bytes // (size + BLOCK_OVERHEAD))
+                options.append((recovery, lost + (absent - hope) // size, available))
+            if (best := min(options, key=lambda option: option[1] - option[2]))[1] > 0:
+                yield best
+
+
+def _some_pieces(file: PostedFile) -> list[ArticleRecord]:
+    return list(islice(file.pieces.values(), 2))
+
+
+def _most_bytes(file: PostedFile, article: int) -> int:
+    if file.heading and file.heading.size:
+        return file.size - sum(end - start for start, end in _holes(file, file.size))
+    return sum(
+        max(article, size) for segment, size in enumerate(file.listing.sizes) if segment not in file.lost
+    )
+
+
+def _lost_slices(file: PostedFile, protected: ProtectedFile) -> int:
+    size = protected.slice_size
+    return len(
+        {
+            index
+            for start, end in _holes(file, protected.size)
+            for index in range(start // size, (end - 1) // size + 1)
+        }
+    )
+
+
+def _holes(file: PostedFile, size: int) -> list[tuple[int, int]]:
+    """The ranges that its lost articles are known to leave empty."""
+    article, holes = _article_size(file, size) if file.lost else None, []
+    for _, numbered in groupby(enumerate(sorted(file.lost)), key=lambda pair: pair[1] - pair[0]):
+        run = [segment for _, segment in numbered]
+        before, after = run[0] - 1, run[-1] + 1
+        if article:
+            holes.append((run[0] * article, min(after * article, size)))
+        elif (before < 0 or file.has(before)) and (after not in file.segments or file.has(after)):
+            start = file.pieces[before].end if before >= 0 else 0
+            holes.append((start, min(file.pieces[after].offset, size) if file.has(after) else size))
+    # An NZB may list a part twice, under two ids.
+    return [
+        (start, end) for start, end in holes if start < end and file.first_gap(start, start + 1) is not None
+    ]
+
+
+def _article_size(file: PostedFile, size: int) -> int | None:
+    """The size of every article but the last, if those that came agree on one that fits the file."""
+    inner = [piece for piece in file.pieces.values() if piece.intact and piece.segment < file.segments[-1]]
+    article = inner[0].length if inner else 0
+    regular = article and all(
+        (piece.length, piece.offset) == (article, piece.segment * article) for piece in inner
+    )
+    return article if regular and -(-size // article) == len(file.segments) else None
+
+
+_SAMPLE_SHARE, _MOST_SAMPLES = 0.03, 40
+MIN_PROBE_SAMPLES = 2  # a transfer soon sees all of a small release, but a probe does not
+_FIRST_SWEEP = 128
+_COMFORTABLE = 0.5  # of the recovery blocks, projected over the release
+
+
+async def precheck(
+    fetcher: ArticleFetcher, files: Sequence[PostedFile], prognosis: RepairEstimate, least: int = 0
+) -> None:
+    """Raises Incomplete once a repair is impossible. Whatever it fetches is kept."""
+    spots = [(file, segment) for file in files for segment in file.segments]
+    await fetcher.fetch(choose_samples(spots, least))
+    if any(file.lost for file in files):
+        prognosis.check()
+        await _sweep(fetcher, spots, prognosis)
+        await _follow_losses(fetcher, spots, prognosis)
+        await _try_recovery_volumes(fetcher, prognosis)
+
+
+def choose_samples(spots: list[SegmentRef], least: int) -> list[SegmentRef]:
+    """Always the same ones, so a transfer finds those of its probe at hand."""
+    return _spread(spots, min(max(least, int(len(spots) * _SAMPLE_SHARE)), _MOST_SAMPLES))
+
+
+def _spread(spots: list[SegmentRef], count: int) -> list[SegmentRef]:
+    """Evenly, and always with the last: a post is often cut short."""
+    count = min(count, len(spots))
+    return [spots[len(spots) * (number + 1) // count - 1] for number in range(count)]
+
+
+async def _sweep(fetcher: ArticleFetcher, spots: list[SegmentRef], prognosis: RepairEstimate) -> None:
+    """Ask after ever more articles, until a repair looks safe or is impossible."""
+    unasked, count = spots, _FIRST_SWEEP
+    while unasked := [spot for spot in unasked if fetcher.is_open(*spot)]:
+        batch = _spread(unasked, count)
+        await fetcher.fetch(await fetcher.seem_missing(batch))
+        asked = set(batch)
+        unasked, count = [spot for spot in unasked if spot not in asked], 4 * count
+        if prognosis.check() < _COMFORTABLE * (1 - len(unasked) / len(spots)):
+            return
+
+
+async def _follow_losses(fetcher: ArticleFetcher, spots: list[SegmentRef], prognosis: RepairEstimate) -> None:
+    """A takedown passes STAT, and takes whole stretches. So try the neighbours of what is lost."""
+
+    def is_lost(place: int) -> bool:
+        return spots[place][1] in spots[place][0].lost
+
+    fronts = [(place, way) for place in range(len(spots)) if is_lost(place) for way in (-1, 1)]
+    reach = 1
+    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(spots)]:
+        fronts = [(place, way) for place, way in fronts if fetcher.is_open(*spots[place + way])]
+        ends = [(max(0, min(place + way * reach, len(spots) - 1)), way) for place, way in fronts]
+        places = {
+            at for (place, way), (end, _) in zip(fronts, ends, strict=True) for at in range(end, place, -way)
+        }
+        await fetcher.fetch(spots[place] for place in sorted(places))
+        prognosis.check()
+        fronts, reach = [(end, way) for end, way in ends if is_lost(end)], min(2 * reach, 8)
+
+
+async def _try_recovery_volumes(fetcher: ArticleFetcher, prognosis: RepairEstimate) -> None:
+    """What took the articles may have taken the blocks too. Ask for a bit of those that will be needed."""
+    for volume in iter(prognosis.next_volume, None):
+        if not await _is_gone(fetcher, volume):
+            return
+        prognosis.check()
+
+
+async def _is_gone(fetcher: ArticleFetcher, file: PostedFile) -> bool:
+    left, count = file.segments[::-1], 1
+    while left:
+        batch, left, count = left[:count], left[count:], 4 * count
+        await fetcher.fetch((file, segment) for segment in batch)
+        if not file.lost.issuperset(batch):
+            return False
+    return True

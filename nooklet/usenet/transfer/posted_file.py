@@ -1,0 +1,137 @@
+"""What has arrived of one posted file, and what follows from that without reading it."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import sabctools
+
+from nooklet.usenet import filenames
+from nooklet.usenet.filenames import recode_name
+from nooklet.usenet.nzb import NzbFile
+from nooklet.usenet.transfer.journal import ArticleRecord, DeclaredFile
+
+
+class ArticleRun(NamedTuple):
+    """Articles that lie end to end."""
+
+    start: int
+    end: int
+    crc: int
+
+
+@dataclass(eq=False)
+class PostedFile:
+    index: int
+    listing: NzbFile
+    heading: DeclaredFile | None = None
+    pieces: dict[int, ArticleRecord] = field(default_factory=dict)  # by segment
+    lost: set[int] = field(default_factory=set)  # segments that no server gave in this run
+    claimed_crc: int | None = None  # what an article that failed its check gave as its CRC
+    _tiles: list[ArticleRecord] = field(default_factory=list)  # by offset, and never overlapping
+
+    @property
+    def stored(self) -> str:
+        """Its name in the staging folder. Posted names are not fit for that."""
+        return f"{self.index:06d}"
+
+    @property
+    def name(self) -> str:
+        in_article = recode_name(self.heading.name, self.listing.name) if self.heading else ""
+        return filenames.best_name(in_article, self.listing.name) or self.stored
+
+    @property
+    def segments(self) -> range:
+        return range(len(self.listing.message_ids))
+
+    @property
+    def end(self) -> int:
+        """Of the last byte that has arrived."""
+        return self._tiles[-1].end if self._tiles else 0
+
+    @property
+    def size(self) -> int:
+        return max(self.end, self.heading.size if self.heading else 0)
+
+    def fits(self, piece: ArticleRecord) -> bool:
+        """Whether `piece` may be written: it must change no byte that an intact article gave."""
+        first, last = self._overlapping(piece.offset, piece.end)
+        same = (piece.offset, piece.length, piece.crc)
+        return all(
+            (other.offset, other.length, other.crc) == same if other.intact else piece.intact
+            for other in self._tiles[first:last]
+        )
+
+    def add(self, piece: ArticleRecord) -> None:
+        """It replaces any corrupt copy that it overlaps."""
+        first, last = self._overlapping(piece.offset, piece.end)
+        for other in self._tiles[first:last]:
+            if not other.intact:
+                self.pieces.pop(other.segment, None)
+        self._tiles[first:last] = [piece] if piece.length else self._tiles[first:last]
+        self.pieces[piece.segment] = piece
+
+    def has(self, segment: int) -> bool:
+        return segment in self.pieces and self.pieces[segment].intact
+
+    def first_gap(self, start: int, end: int) -> int | None:
+        """The first offset in this range that no intact article has given."""
+        first, last = self._overlapping(start, end)
+        for piece in self._tiles[first:last]:
+            if piece.offset > start or not piece.intact:
+                break
+            start = piece.end
+        return start if start < end else None
+
+    def segment_at(self, offset: int) -> int | None:
+        """A guess at the segment that holds `offset`, from those around it. None if there is none left."""
+        index = bisect_right(self._tiles, offset, key=lambda piece: piece.offset)
+        before = self._tiles[index - 1] if index else None
+        if before and offset < before.end:
+            return before.segment
+        low = before.segment + 1 if before else 0
+        high = self._tiles[index].segment - 1 if index < len(self._tiles) else len(self.segments) - 1
+        guess = low + (offset - before.end) // before.length if before else low
+        return min(guess, high) if low <= high else None
+
+    def runs(self) -> Iterator[ArticleRun]:
+        """A corrupt article is a run of its own."""
+        run, sound = None, False
+        for piece in self._tiles:
+            if run and run.end == piece.offset and sound and piece.intact:
+                run = ArticleRun(
+                    run.start, piece.end, sabctools.crc32_combine(run.crc, piece.crc, piece.length)
+                )
+                continue
+            if run:
+                yield run
+            run, sound = ArticleRun(piece.offset, piece.end, piece.crc), piece.intact
+        if run:
+            yield run
+
+    def extent_and_crc(self) -> tuple[int, int] | None:
+        """The length and CRC of what is on disk, or None if that has gaps."""
+        end = crc = 0
+        for run in self.runs():
+            if run.start != end:
+                return None
+            end, crc = run.end, sabctools.crc32_combine(crc, run.crc, run.end - run.start)
+        return (end, crc) if self.pieces else None
+
+    def is_whole(self) -> bool:
+        """Whether the articles alone vouch for all of it."""
+        if not (found := self.extent_and_crc()):
+            return False
+        end, crc = found
+        # Some posters give only the whole file's CRC, which no single article can match.
+        if crc != self.claimed_crc and not all(piece.intact for piece in self._tiles):
+            return False
+        declared = self.heading.size if self.heading else 0
+        if len(self.pieces) == len(self.segments):
+            return end >= declared
+        return end == declared and len(self._tiles) > 1  # the NZB listed some parts twice
+
+    def _overlapping(self, start: int, end: int) -> tuple[int, int]:
+        first = bisect_right(self._tiles, start, key=lambda piece: piece.end)
+        return first, max(first, bisect_left(self._tiles, end, key=lambda piece: piece.offset))

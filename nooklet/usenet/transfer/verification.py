@@ -1,0 +1,516 @@
+"""Holding the fetched files against a PAR2 set.
+
+An intact file is proven without being read. Of a damaged one, only the slices at the edges of its
+holes are read: each run of articles between them is still checked by its CRC.
+
+Chooses which of a release's PAR2 sets repair its damage, and in what order.
+
+Sets may overlap, repeat each other, or protect each other's recovery files. A file is sound once any
+set has proven it or will repair it.
+
+Deciding what a release's damage means: what to repair, what to do without, and when to fail.
+
+Split files whose PAR2 set was made before they were cut: their pieces are judged as one file.
+"""
+
+import functools
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+
+import sabctools
+from msgspec.structs import replace
+from zlib_ng.zlib_ng import crc32
+
+from nooklet.runtime import durable
+from nooklet.runtime.faults import ContentFault
+from nooklet.usenet import filenames
+from nooklet.usenet.manifest import FetchedFile, FileHealth, Manifest, RecoverySet
+from nooklet.usenet.nzb import NzbFile
+from nooklet.usenet.par2 import BLOCK_OVERHEAD, HEAD_BYTES, ProtectedFile, zero_padded
+from nooklet.usenet.placement.junk import JunkFiles, left_out_warning
+from nooklet.usenet.transfer.journal import DeclaredFile
+from nooklet.usenet.transfer.par2_sets import CanonicalFiles, PostedPar2Set, ReadPosted, match_protected_files
+from nooklet.usenet.transfer.posted_file import ArticleRun, PostedFile
+from nooklet.usenet.transfer.staging import StagingFolder
+
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class FileCheck:
+    protected: ProtectedFile
+    file: PostedFile | None  # None when nothing that arrived resembles it
+    bad_slices: int
+    proven: bool
+
+
+def check_files(
+    sets: Sequence[Sequence[ProtectedFile]], files: Sequence[PostedFile], read: ReadPosted
+) -> list[list[FileCheck]]:
+    """Say for each set which posted file is which protected one, and how damaged it is. It blocks."""
+    copies: dict[object, list[PostedFile]] = defaultdict(list)  # by contents, and by those and the name
+    for file in files:
+        contents = file.extent_and_crc()
+        copies[contents].append(file)
+        copies[contents, file.name].append(file)
+    proofs = [_prove(protected_files, copies) for protected_files in sets]
+    unproven = [
+        [each for each in listed if each not in proven] for listed, proven in zip(sets, proofs, strict=True)
+    ]
+    owners = {file: protected for proven in proofs for protected, file in proven.items()}
+    strays = [file for file in files if file.pieces and file not in owners] if any(unproven) else []
+    owners |= match_protected_files(chain(*unproven), strays, read)
+    # A set looks only at the files that may be its own. Another set may describe the same file.
+    strangers, alike = {file for file in strays if file not in owners}, defaultdict(list)
+    for file, protected in owners.items():
+        for mark in {*_lookup_keys(protected), file.name}:
+            alike[mark].append(file)
+    examined = []
+    for proven, doubted in zip(proofs, unproven, strict=True):
+        findings = [FileCheck(protected, file, 0, proven=True) for protected, file in proven.items()]
+        if doubted:
+            marks = {mark for each in doubted for mark in _lookup_keys(each)}
+            suspects = strangers.union(*(alike[mark] for mark in marks)).difference(proven.values())
+            findings += _UnprovenFiles(
+                sorted(suspects, key=lambda file: file.index), doubted, read
+            ).findings()
+        examined.append(findings)
+    return examined
+
+
+def _lookup_keys(protected: ProtectedFile) -> tuple[object, ...]:
+    return protected.base_name, (protected.head_md5, protected.size)
+
+
+def _prove(
+    protected_files: Sequence[ProtectedFile], copies: Mapping[object, list[PostedFile]]
+) -> dict[ProtectedFile, PostedFile]:
+    """Those for which a posted file has the right CRC. Of several, it is the one with the right name."""
+    proven, taken = {}, set[PostedFile]()
+    untried = functools.cache(lambda key: reversed(copies.get(key, [])))
+    for protected in protected_files:
+        contents = protected.size, protected.crc
+        for file in chain(untried((contents, protected.base_name)), untried(contents)):
+            if file not in taken:
+                proven[protected] = file
+                taken.add(file)
+                break
+    return proven
+
+
+class _UnprovenFiles:
+    """The files that no CRC has accounted for."""
+
+    def __init__(self, files: list[PostedFile], unproven: list[ProtectedFile], read: ReadPosted) -> None:
+        identities = match_protected_files(unproven, files, read)
+        self._known = {protected: file for file, protected in identities.items()}
+        self._unknown = [file for file in files if file not in identities]
+        self._by_name: dict[str, list[PostedFile]] = defaultdict(list)
+        for file in self._unknown:
+            for name in {file.name, file.listing.name}:
+                self._by_name[name].append(file)
+        self._unproven, self._read = unproven, read
+        self._crc = functools.cache(self._read_crc)
+
+    def findings(self) -> list[FileCheck]:
+        """The closest pairs go first: different files may have a slice in common."""
+        pairs = [pair for protected in self._unproven for pair in self._candidates(protected)]
+        found: dict[ProtectedFile, FileCheck] = {}
+        taken = set()
+        for pair in sorted(pairs, key=lambda pair: pair.bad_slices - len(pair.protected.slice_crcs)):
+            if pair.protected not in found and pair.file not in taken:
+                found[pair.protected] = pair
+                taken.add(pair.file)
+        return [
+            found.get(each) or FileCheck(each, None, len(each.slice_crcs), proven=False)
+            for each in self._unproven
+        ]
+
+    def _candidates(self, protected: ProtectedFile) -> Iterator[FileCheck]:
+        named = [self._known[protected]] if protected in self._known else self._by_name[protected.base_name]
+        alike = (file for file in self._unknown if file.size == protected.size or not file.is_whole())
+        for file in named or alike:
+            if (good := self._good_slices(file, protected)) or named:
+                yield FileCheck(protected, file, len(protected.slice_crcs) - good, proven=False)
+
+    def _good_slices(self, file: PostedFile, protected: ProtectedFile) -> int:
+        vouched = {index for run in file.runs() for index in self._vouched_for(file, run, protected)}
+        return len(vouched) + sum(
+            self._slice_crc(file, protected, index) == crc
+            for index, crc in enumerate(protected.slice_crcs)
+            if index not in vouched and index * protected.slice_size < file.end
+        )
+
+    def _vouched_for(self, file: PostedFile, run: ArticleRun, protected: ProtectedFile) -> range:
+        """The slices wholly inside `run`, if its CRC is what they and its two ends add up to."""
+        size = protected.slice_size
+        inside = range(-(-run.start // size), min(run.end, protected.size) // size)
+        if not inside:
+            return inside
+        crc = self._crc(file, run.start, inside.start * size)
+        for index in inside:
+            crc = sabctools.crc32_combine(crc, protected.slice_crcs[index], size)
+        rest = inside.stop * size
+        crc = sabctools.crc32_combine(crc, self._crc(file, rest, run.end), run.end - rest)
+        return inside if crc == run.crc else range(0)
+
+    def _slice_crc(self, file: PostedFile, protected: ProtectedFile, index: int) -> int:
+        start, end = protected.slice_range(index)
+        return zero_padded(self._crc(file, start, end), protected.slice_size - (end - start))
+
+    def _read_crc(self, file: PostedFile, start: int, end: int) -> int:
+        crc = 0
+        for offset in range(start, end, _CHUNK):
+            crc = crc32(self._read(file, offset, min(_CHUNK, end - offset)), crc)
+        return crc
+
+
+_RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
+
+
+class RepairChoices:
+    def __init__(
+        self,
+        examined: Mapping[PostedPar2Set, list[FileCheck]],
+        is_recovery: Callable[[FileCheck], bool],
+        matters: Callable[[FileCheck], bool],
+    ) -> None:
+        """`is_recovery` tells another set's PAR2 file, and `matters` a file that is worth a repair."""
+        self.examined, self.is_recovery, self._matters = examined, is_recovery, matters
+        self.chosen: list[PostedPar2Set] = []
+        self.same = CanonicalFiles([each.protected for each in found] for found in examined.values())
+        findings = [finding for found in examined.values() for finding in found]
+        ranked = sorted(findings, key=lambda finding: finding.proven)
+        self._files = {self.same[each.protected]: each.file for each in ranked if each.file}
+        self.sound = {
+            self.target(each): each for each in findings if each.proven
+        }  # with the one that says so
+        self._rebuilt_bytes = 0  # of recovery files, by the chosen sets
+
+    def target(self, finding: FileCheck) -> _RepairTarget:
+        protected = self.same[finding.protected]
+        return finding.file or self._files.get(protected) or protected
+
+    def damage(self, recovery: PostedPar2Set) -> list[FileCheck]:
+        """What matters of this set's files, and is not sound yet."""
+        return [
+            each
+            for each in self.examined[recovery]
+            if self.target(each) not in self.sound and not self.is_recovery(each) and self._matters(each)
+        ]
+
+    def blocks_needed(self, recovery: PostedPar2Set) -> int:
+        """To repair with this set after the chosen ones. It must restore every file of its own."""
+        needed = sum(each.bad_slices for each in self.examined[recovery] if not self._is_sound(each))
+        return max(0, needed - self._rebuilt_bytes // (recovery.contents.slice_size + BLOCK_OVERHEAD))
+
+    def candidates(self) -> Iterator[PostedPar2Set]:
+        """The sets that are worth a try, cheapest first. It goes on while the caller chooses some."""
+        count = -1
+        while count < len(self.chosen):
+            count = len(self.chosen)
+            for recovery in sorted(self.examined, key=self._bytes_to_fetch):
+                if self.damage(recovery) and self.blocks_needed(recovery) <= recovery.most_blocks():
+                    yield recovery
+
+    def guards(self) -> list[PostedPar2Set]:
+        """The sets that lack some of the recovery files which they protect."""
+        return [
+            recovery
+            for recovery, found in self.examined.items()
+            if any(self.is_recovery(each) and not self._is_sound(each) for each in found)
+        ]
+
+    def choose(self, recovery: PostedPar2Set) -> None:
+        """Note that this set has the blocks that it needs."""
+        self.chosen.append(recovery)
+        for finding in self.examined[recovery]:
+            if self.target(finding) not in self.sound:
+                self.sound[self.target(finding)] = finding
+                if self.is_recovery(finding):
+                    self._rebuilt_bytes += finding.bad_slices * finding.protected.slice_size
+
+    def _is_sound(self, finding: FileCheck) -> bool:
+        """Another set may have been made over another version of the file."""
+        witness = self.sound.get(self.target(finding))
+        return witness is not None and witness.protected.contents == finding.protected.contents
+
+    def _bytes_to_fetch(self, recovery: PostedPar2Set) -> int:
+        return (
+            self.blocks_needed(recovery) - len(recovery.contents.exponents)
+        ) * recovery.contents.slice_size
+
+
+_SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
+_PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
+_LARGEST_EXTRA = 0.2  # of the release; titles end in these words too
+
+
+class IncompleteRelease(ContentFault):
+    """Too much of the release is missing or corrupt."""
+
+
+def total_size(payload: Sequence[PostedFile]) -> int:
+    return sum(file.listing.size for file in payload)
+
+
+def can_do_without(name: str, size: int, release_size: int) -> bool:
+    if filenames.is_expendable(name):
+        return True
+    named_as_extra = bool(_SAMPLE.search(name) or _PROOF.search(name))
+    return named_as_extra and size <= _LARGEST_EXTRA * release_size
+
+
+def relevant_sets(
+    examined: dict[PostedPar2Set, list[FileCheck]], payload: Sequence[PostedFile], junk: JunkFiles
+) -> dict[PostedPar2Set, list[FileCheck]]:
+    """A set that knows none of the files was made for something else, unless a file is in doubt."""
+    known = {finding.file for findings in examined.values() for finding in findings}
+    if not payload or not all(
+        file in known or file.is_whole() or junk.can_spare(file.stored) for file in payload
+    ):
+        return examined
+    return {recovery: found for recovery, found in examined.items() if any(each.file for each in found)}
+
+
+def beyond_repair(needed: int, available: int, *, at_least: bool = False) -> IncompleteRelease:
+    return IncompleteRelease(
+        f"Too many articles are missing or corrupt: a repair needs {'at least ' * at_least}{needed} recovery"
+        f" block{'s' * (needed != 1)}, and only {available} can be had."
+    )
+
+
+def build_manifest(
+    repairs: RepairChoices, payload: Sequence[PostedFile], junk: JunkFiles, other_indexes: list[str]
+) -> Manifest:
+    """The manifest of a transfer whose chosen sets have the blocks they need. Raises Incomplete."""
+    kept, release_size, examined = _ManifestFiles(), total_size(payload), repairs.examined
+    _check_repairs(repairs, junk)
+    lost, warnings = _keep_protected(repairs, junk, kept), []
+    accounted = {finding.file for findings in examined.values() for finding in findings}
+    unmatched = {each.protected.size for findings in examined.values() for each in findings if not each.file}
+    is_noise = partial(_is_noise, sizes=unmatched, largest=max(unmatched, default=-1))
+    strays = [file for file in payload if file not in accounted]
+    by_stored = {file.stored: file for file in payload}
+    # The whole ones go first, so that a broken second posting of one is known for what it is.
+    for file in sorted(strays, key=lambda file: not file.is_whole()):
+        copies = [by_stored.get(stored) for stored in junk.copies.get(file.stored, ())]
+        good = [kept.files[each] for each in copies if each and each in kept.files]
+        is_whole = file.is_whole()
+        if is_whole and kept.has_copy_of(file):
+            warnings += [left_out_warning(file.name, "It was posted twice.")] if len(copies) > 1 else []
+        elif any(not is_whole or each.health is not FileHealth.WHOLE for each in good):
+            warnings.append(left_out_warning(file.name, "It is a second copy of a volume."))
+        elif is_whole:
+            kept.add(file, _as_posted(file))
+        elif can_do_without(file.name, file.listing.size, release_size):
+            lost.append(file.name)
+        elif junk.can_spare(file.stored):
+            warnings.append(left_out_warning(file.name, "Some of its articles are missing or corrupt."))
+        elif not (kept.makes_up_for(file) or (examined and is_noise(file))):
+            raise unprotected_damage(file)
+    if not kept.files:
+        raise IncompleteRelease("Nothing of this release is left on the servers but its PAR2 or text files.")
+    sets = [_recovery_set(each, repairs, kept) for each in dict.fromkeys([*repairs.chosen, *examined])]
+    warnings += [f"{name} was lost, and is left out." for name in dict.fromkeys(lost)]
+    return Manifest(list(kept.files.values()), sets, warnings, other_indexes=other_indexes)
+
+
+def _check_repairs(repairs: RepairChoices, junk: JunkFiles) -> None:
+    """Raises Incomplete, with the figures of the set that comes closest."""
+    shortfalls = [
+        (repairs.blocks_needed(recovery), recovery.most_blocks())
+        for recovery in repairs.examined
+        if any(not (each.file and junk.can_spare(each.file.stored)) for each in repairs.damage(recovery))
+    ]
+    if shortfalls:
+        raise beyond_repair(*min(shortfalls, key=lambda pair: pair[0] - pair[1]))
+
+
+def _keep_protected(repairs: RepairChoices, junk: JunkFiles, kept: "_ManifestFiles") -> list[str]:
+    """Returns the names of those that are lost. Recovery files are kept only for a repair."""
+    lost = []
+    for recovery, findings in repairs.examined.items():
+        for finding in findings:
+            target = repairs.target(finding)
+            if witness := repairs.sound.get(target):
+                if recovery in repairs.chosen or not repairs.is_recovery(finding):
+                    kept.add(target, _protected(target, witness, repairs.same[witness.protected].name))
+            elif not repairs.is_recovery(finding) and finding.protected.size not in junk.packed_sizes:
+                lost.append(finding.protected.name)
+    return lost
+
+
+def _recovery_set(recovery: PostedPar2Set, repairs: RepairChoices, kept: "_ManifestFiles") -> RecoverySet:
+    findings = repairs.examined[recovery]
+    names = {each.protected.name: kept.files.get(repairs.target(each)) for each in findings}
+    return RecoverySet(
+        [file.stored for file in recovery.read],
+        [finding.protected.name for finding in findings],
+        {name: entry.name for name, entry in names.items() if entry and entry.name != name},
+    )
+
+
+def _as_posted(file: PostedFile) -> FetchedFile:
+    _, crc = file.extent_and_crc() or (0, None)
+    return FetchedFile(file.stored, file.name, file.name, file.size, FileHealth.WHOLE, crc)
+
+
+def _protected(target: _RepairTarget, witness: FileCheck, name: str) -> FetchedFile:
+    file = target if isinstance(target, PostedFile) else None
+    return FetchedFile(
+        stored=file.stored if file else None,
+        name=name,
+        posted_name=file.name if file else name,
+        size=witness.protected.size,
+        health=FileHealth.PROVEN if witness.proven else FileHealth.DAMAGED,
+        crc=witness.protected.crc,
+    )
+
+
+class _ManifestFiles:
+    """The files of the manifest, which can be looked up by their true and their posted names."""
+
+    def __init__(self) -> None:
+        self.files: dict[PostedFile | ProtectedFile, FetchedFile] = {}
+        self._contents: set[tuple[str, tuple[int, int] | None]] = set()
+        self._sizes: set[tuple[str, int | None]] = set()  # None for one that PAR2 answers for
+
+    def add(self, file: PostedFile | ProtectedFile, entry: FetchedFile) -> None:
+        if self.files.setdefault(file, entry) is not entry:
+            return
+        for name in {entry.name, entry.posted_name}:
+            self._sizes.add((name, entry.size if entry.health is FileHealth.WHOLE else None))
+            if isinstance(file, PostedFile):
+                self._contents.add((name, file.extent_and_crc()))
+
+    def has_copy_of(self, file: PostedFile) -> bool:
+        return (file.name, file.extent_and_crc()) in self._contents
+
+    def makes_up_for(self, file: PostedFile) -> bool:
+        """Whether the release gives a good file of this name anyway."""
+        return not self._sizes.isdisjoint([(file.name, None), (file.name, file.size)])
+
+
+def _is_noise(file: PostedFile, sizes: set[int], largest: int) -> bool:
+    """A nameless file beside a set that is satisfied: one of its own, or its volume.
+
+    Either it never came, or too little came to match it with one of the `sizes` that the set is rebuilding.
+    """
+    if not filenames.looks_obfuscated(file.name):
+        return False
+    if file.heading and file.heading.size:
+        return file.size in sizes
+    return not file.pieces or file.size <= largest
+
+
+def unprotected_damage(file: PostedFile) -> IncompleteRelease:
+    total = len(file.listing.message_ids)
+    bad = len(file.lost) + sum(not piece.intact for piece in file.pieces.values())
+    share = f"at least {bad} of its {total}" if bad < total else "all of its"
+    trouble = f"{share} articles are missing or corrupt" if bad else "the NZB lacks part of it"
+    return IncompleteRelease(f"{file.name} is incomplete ({trouble}), and no PAR2 data can repair it.")
+
+
+_JOIN_CHUNK = 4 << 20
+
+
+@dataclass(eq=False)
+class JoinedFile(PostedFile):
+    """Its bytes lie in its shares, until a repair needs it written out."""
+
+    shares: list[PostedFile] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+
+    @property
+    def stored(self) -> str:
+        return f"{self.index:06d}.joined"
+
+
+class SplitFileJoiner:
+    """`payload` has each such file in place of its pieces. Everything here blocks."""
+
+    def __init__(
+        self, staging: StagingFolder, payload: Sequence[PostedFile], protected_files: Iterable[ProtectedFile]
+    ) -> None:
+        self._staging = staging
+        self._joined = {file.stored: file for file in self._find(payload, list(protected_files))}
+        shares = {share for file in self._joined.values() for share in file.shares}
+        self.payload = [*(file for file in payload if file not in shares), *self._joined.values()]
+
+    def read(self, file: PostedFile, offset: int, length: int) -> bytes:
+        if not isinstance(file, JoinedFile):
+            return self._staging.read(file, offset, length)
+        data = bytearray(length)
+        for index in range(max(0, bisect_right(file.starts, offset) - 1), len(file.shares)):
+            share, start = file.shares[index], file.starts[index]
+            low, high = max(offset, start), min(offset + length, start + share.end)
+            if low < high:
+                data[low - offset : high - offset] = self._staging.read(share, low - start, high - low)
+        return bytes(data)
+
+    def settle(self, manifest: Manifest) -> Manifest:
+        """Write the joined files out for a repair. Without one, their pieces stand as they are."""
+        files = []
+        for entry in manifest.files:
+            if not (joined := self._joined.get(entry.stored or "")):
+                files.append(entry)
+            elif manifest.damaged:
+                self._write_out(joined, entry.size)
+                files.append(entry)
+            else:
+                files += [
+                    FetchedFile(share.stored, share.name, share.name, share.end, entry.health)
+                    for share in joined.shares
+                ]
+        return replace(manifest, files=files)
+
+    def _find(self, payload: Sequence[PostedFile], protected: list[ProtectedFile]) -> Iterator[JoinedFile]:
+        names = {file: file.name for file in payload}
+        posted = set(names.values())
+        unposted = [each for each in protected if each.base_name not in posted]
+        protected_names = {each.base_name for each in protected}
+        for pieces in filenames.group_numbered(names, r"\.(\d{3,4})"):
+            if protected_names.isdisjoint(piece.name for piece in pieces.values()):
+                first = pieces[min(pieces)]
+                if whole := next((each for each in unposted if self._is_cut_from(first, each)), None):
+                    yield _join(pieces, whole)
+
+    def _is_cut_from(self, first: PostedFile, whole: ProtectedFile) -> bool:
+        if filenames.split_extension(first.name)[0].casefold() == whole.base_name.casefold():
+            return True
+        has_head = first.size < whole.size and first.first_gap(0, HEAD_BYTES) is None
+        return has_head and whole.has_head(self._staging.read(first, 0, HEAD_BYTES))
+
+    def _write_out(self, file: JoinedFile, size: int) -> None:
+        with (path := self._staging.path(file)).open("wb") as written:
+            for offset in range(0, size, _JOIN_CHUNK):
+                written.write(self.read(file, offset, min(_JOIN_CHUNK, size - offset)))
+        durable.sync(path)
+        durable.sync(path.parent)
+
+
+def _join(pieces: dict[int, PostedFile], whole: ProtectedFile) -> JoinedFile:
+    """A piece that does not show its size is taken to be as large as the largest."""
+    shares = [pieces[number] for number in sorted(pieces)]
+    ids = [each for share in shares for each in share.listing.message_ids]
+    listing = NzbFile(whole.base_name, ids, [each for share in shares for each in share.listing.sizes])
+    index = shares[0].index
+    joined = JoinedFile(index, listing, DeclaredFile(index, whole.base_name, whole.size), shares=shares)
+    usual, start, segment = max(share.size for share in shares), 0, 0
+    for number in range(min(1, *pieces), max(pieces) + 1):
+        if share := pieces.get(number):
+            joined.starts.append(start)
+            for piece in share.pieces.values():
+                moved = replace(piece, segment=segment + piece.segment, offset=start + piece.offset)
+                if joined.fits(moved):
+                    joined.add(moved)
+            segment += len(share.segments)
+        is_sized = share and (share.is_whole() or (share.heading and share.heading.size))
+        start += share.size if share and is_sized else usual
+    return joined
