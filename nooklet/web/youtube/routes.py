@@ -14,5 +14,9 @@ for kind in get_args(Kind):
     api.register_blueprint(
         sources.routes, name=f"{kind}_sources", url_prefix=f"/{kind}s", url_defaults={"kind": kind}
     )
-for part in (downloads, media, migration, preview, transcripts, videos):
-    api.register_blueprint(part.routes)
+api.register_blueprint(downloads.routes)
+api.register_blueprint(media.routes)
+api.register_blueprint(migration.routes)
+api.register_blueprint(preview.routes)
+api.register_blueprint(transcripts.routes)
+api.register_blueprint(videos.routes)

@@ -84,7 +84,7 @@ def _spoken_in(scene: views.Scene, entry_id: int, terms: list[str]) -> SpokenIn:
     return SpokenIn(scene.entry(source, entry), [SpokenMoment(*each) for each in moments], count)
 
 
-@routes.get("/videos/<int:entry_id>/transcript")
+@routes.get("/videos/<int:entry_id>/transcript", endpoint="show")
 @replies(Transcript)
 async def show(entry_id: int) -> Transcript:
     """Each line, with its time in seconds."""
