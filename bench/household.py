@@ -22,7 +22,7 @@ from bench.release import MIB, nzb_in, prepared_release
 from bench.stock import MEMBER, Size, stock
 from bench.tour import stops
 from nooklet.actors.pool.client import IDLE_SECONDS
-from nooklet.actors.requests.wishes import LOOK_INTERVAL
+from nooklet.actors.requests.transactions import WATCH_INTERVAL
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.demo.indexer import DemoIndexer
 from nooklet.runtime.transaction import Transaction
@@ -78,7 +78,7 @@ def _report(folder: Path, variables: dict[str, str], key: str, nzb: Path, each: 
         daemon.program.wait_for(lambda: not psutil.Process(pid).children(), 2 * IDLE_SECONDS)
         _, rest = measure(pid, lambda: time.sleep(_REST_SECONDS))
         figures.append(("Memory at rest, MiB", resident(pid) / MIB, _MOST_MIB))
-    idle, looking = 100 * rest.cpu_seconds / rest.seconds, 100 * look.cpu_seconds / LOOK_INTERVAL
+    idle, looking = 100 * rest.cpu_seconds / rest.seconds, 100 * look.cpu_seconds / WATCH_INTERVAL
     figures.append(("CPU at rest, % of a core", idle, _MOST_CPU))
     figures.append(("The same with a look at the feeds every 15 minutes", idle + looking, _MOST_CPU))
     _print(answers, figures, each)
@@ -126,7 +126,7 @@ def _plan_look(seconds: float, tx: Transaction) -> str:
 def _has_looked(folder: Path) -> bool:
     with connect(folder / "data" / DATABASE_FILE, read_only=True) as db:
         due: float = db.execute("SELECT max(due_at) FROM messages WHERE lane = 'watcher'").get
-    return due > time.time() + LOOK_INTERVAL / 2
+    return due > time.time() + WATCH_INTERVAL / 2
 
 
 def _start(folder: Path, variables: dict[str, str]) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nooklet.releases.claims import Claim, Imported, Sighting, TitleFolder
-from nooklet.releases.plans.model import Phase, Plan, Scan, Standing, Want
+from nooklet.releases.plans.model import FolderScan, Phase, RequestPlan, Standing, Want
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Episode, Slot, Title
 from nooklet.runtime.clock import DAY
@@ -140,7 +140,7 @@ def _add_series(tx: Transaction, number: int, names: list[str]) -> None:
 
 def _add_request(tx: Transaction, holding: holdings.Holding, title: Title, slot: Slot) -> None:
     wants = tuple(Want(each.slot, Standing.OWNED) for each in title.season(slot.season))
-    plan = Plan(slot=slot, phase=Phase.SUCCEEDED, scan=Scan.DONE, wants=wants)
+    plan = RequestPlan(slot=slot, phase=Phase.SUCCEEDED, scan=FolderScan.DONE, wants=wants)
     then = Transaction(tx.db, tx.now - DAY, Switchboard())
     request_id = requests.add(then, holding, plan, is_automatic=False)
     names = [f"{title.name}.S{slot.season:02}.1080p.WEB-DL-G{rank}" for rank in range(_CANDIDATES)]

@@ -12,6 +12,7 @@ from nooklet.actors.discarder import Discarder
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.grabber import Grabber
 from nooklet.actors.importer.actor import Importer
+from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.janitor import Janitor
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness import last_run
@@ -25,12 +26,11 @@ from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.prober import Prober
 from nooklet.actors.pruner import Pruner
 from nooklet.actors.queue.actor import DownloadQueue
-from nooklet.actors.requests.means import Means
-from nooklet.actors.requests.owner import Requests
-from nooklet.actors.requests.picks import Picks
-from nooklet.actors.requests.watcher import Watcher
+from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.interactive_search import InteractiveSearch
+from nooklet.actors.requests.owner import RequestOwner
+from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
-from nooklet.actors.searching.indexers import Indexers
 from nooklet.actors.tree import Tree
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.actors.youtube.runner import Runner
@@ -58,7 +58,7 @@ async def running(
     with open_store(settings.data_dir, clock or time.time, steady=steady or clock or uptime) as store:
         configuration, live_status, pool = Configuration(store, settings), LiveStatus(), PoolClient()
         await configuration.load()
-        means = Means(
+        means = RequestDependencies(
             store.database,
             configuration,
             DownloadQueue(store, configuration, pool, live_status),
@@ -66,7 +66,7 @@ async def running(
             Prober(store.database, configuration, pool),
             Scanner(store.database, configuration, at_first_sight=scans_at_first_sight),
         )
-        requests = Requests(means, supervisor := Supervisor())
+        requests = RequestOwner(means, supervisor := Supervisor())
         backlogs = Backlogs(store.database, configuration, supervisor, live_status, means.indexers)
         monitor = Monitor(store.database, settings, supervisor, backlogs, pool.outages)
         tree = Tree(
@@ -86,7 +86,7 @@ async def running(
             requests=requests,
             monitor=monitor,
             pusher=Pusher(store, settings, monitor),
-            picks=Picks(means, requests),
+            picks=InteractiveSearch(means, requests),
             youtube=YouTube(store.database, configuration, Runner(store, configuration), live_status),
         )
         children = [
@@ -105,7 +105,7 @@ async def running(
             ChildSpec("grabber", Grabber(store, configuration, tree.queue).run),
             ChildSpec("requests", tree.requests.run),
             ChildSpec("servers", ServerWatch(store.database, configuration, pool, live_status, requests).run),
-            ChildSpec("watcher", Watcher(means, tree.catalogue, tree.requests).run),
+            ChildSpec("watcher", TitleWatcher(means, tree.catalogue, tree.requests).run),
             *tree.youtube.children,
         ]
         if listener:

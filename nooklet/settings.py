@@ -13,7 +13,7 @@ from nooklet.address import value_of
 from nooklet.runtime import logs
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.markers import Markers
-from nooklet.services.catalogues.access import Access, parse_base, parse_key
+from nooklet.services.catalogues.api import CatalogueSettings, parse_base_url, parse_tmdb_key
 from nooklet.services.kuma import parse_push_url
 from nooklet.store.destinations import DEFAULTS, Kind, StoredDestination
 from nooklet.store.mylar import Mylar
@@ -78,7 +78,7 @@ class Settings:
     destinations: tuple[StoredDestination, ...] = DEFAULTS
     url_prefix: str = ""
     trusted_proxies: tuple[Network, ...] = ()
-    catalogues: Access = field(default_factory=Access)
+    catalogues: CatalogueSettings = field(default_factory=CatalogueSettings)
     preferences: Preferences = field(default_factory=Preferences)
     mylar: Mylar | None = None
     health_interval: float = HEALTH_INTERVAL
@@ -255,17 +255,21 @@ def _proxies(typed: str) -> tuple[Network, ...]:
         raise ConfigurationFault(f"In NOOKLET_TRUSTED_PROXIES, {error}.") from None
 
 
-def _catalogues(environment: Mapping[str, str]) -> Access:
+def _catalogues(environment: Mapping[str, str]) -> CatalogueSettings:
     given: dict[str, str] = {}
-    for name, parse in (("tmdb_key", parse_key), ("tmdb_url", parse_base), ("tvmaze_url", parse_base)):
+    for name, parse in (
+        ("tmdb_key", parse_tmdb_key),
+        ("tmdb_url", parse_base_url),
+        ("tvmaze_url", parse_base_url),
+    ):
         variable = f"NOOKLET_{name.upper()}"
-        typed = _secret(environment, variable) if parse is parse_key else value_of(environment, variable)
+        typed = _secret(environment, variable) if parse is parse_tmdb_key else value_of(environment, variable)
         try:
             given |= {name: parse(typed)} if typed else {}
         except ValueError as error:
             raise ConfigurationFault(f"{variable} {error}.") from None
     logs.conceal(given.get("tmdb_key", ""))
-    return Access(**given)
+    return CatalogueSettings(**given)
 
 
 def _servers(urls: str) -> tuple[Server, ...]:

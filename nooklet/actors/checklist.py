@@ -12,9 +12,9 @@ import apsw
 from nooklet.actors import checks
 from nooklet.actors.checks import CheckResult
 from nooklet.actors.destination_folders import TITLE_KINDS
-from nooklet.actors.searching.indexers import ALL_DISABLED
+from nooklet.actors.indexer_search.indexers import ALL_DISABLED
 from nooklet.actors.tree import Tree
-from nooklet.releases.plans.model import Setup
+from nooklet.releases.plans.model import SettingsPage
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, Settings, Shelf
@@ -47,7 +47,7 @@ class SettingsTest:
 
     subject: str
     values: object  # what an outcome is true of
-    page: Setup
+    page: SettingsPage
     run: Callable[[], Awaitable[CheckResult]]
 
     def latest(self, tree: Tree, db: apsw.Connection) -> Verification | None:

@@ -22,7 +22,6 @@ from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.markers import DriveAway, mount_point
 from nooklet.runtime.tools import Program, find_program
 from nooklet.services.newznab import client as newznab
-from nooklet.services.newznab import troubles
 from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, Settings, Shelf
 from nooklet.store import verifications
 from nooklet.supervisor import Child, Condition, Supervisor
@@ -52,18 +51,18 @@ _SERVER_REMEDIES = {
     ServerProblem.TLS: "Use the provider's TLS host name and port (usually 563). SSL_CERT_FILE adds an authority.",
 }
 _INDEXER_REMEDIES = {
-    troubles.Trouble.UNREACHABLE: "Check the address, and that this machine is online.",
-    troubles.Trouble.SILENT: "Check the address and its port, and try again later.",
-    troubles.Trouble.UNSUPPORTED: "Ask the indexer whether your account may search through its API.",
-    troubles.Trouble.PLACEHOLDER: "Put the number that Prowlarr shows for an indexer in place of the 0.",
-    troubles.Trouble.BROKEN: "Look at the indexer's own site, and try again later.",
-    troubles.Trouble.LIMIT: "Wait until the indexer's quota starts anew, or raise the account's limit.",
-    troubles.Trouble.TLS: "Check whether the address is http or https. SSL_CERT_FILE adds an authority.",
-    troubles.Trouble.KEY: "Copy the API key from your profile on the indexer's site again.",
-    troubles.Trouble.ACCOUNT: "Renew or upgrade the account on the indexer's site.",
-    troubles.Trouble.MOVED: "If that is its API, use that address. A login page must let the API through.",
-    troubles.Trouble.NOT_NEWZNAB: "Use the address that the indexer's API help gives, such as https://host/api.",
-    troubles.Trouble.TORZNAB: "Add a Usenet indexer. In Prowlarr, choose one whose protocol is nzb.",
+    newznab.IndexerProblem.UNREACHABLE: "Check the address, and that this machine is online.",
+    newznab.IndexerProblem.SILENT: "Check the address and its port, and try again later.",
+    newznab.IndexerProblem.UNSUPPORTED: "Ask the indexer whether your account may search through its API.",
+    newznab.IndexerProblem.PLACEHOLDER: "Put the number that Prowlarr shows for an indexer in place of the 0.",
+    newznab.IndexerProblem.BROKEN: "Look at the indexer's own site, and try again later.",
+    newznab.IndexerProblem.LIMIT: "Wait until the indexer's quota starts anew, or raise the account's limit.",
+    newznab.IndexerProblem.TLS: "Check whether the address is http or https. SSL_CERT_FILE adds an authority.",
+    newznab.IndexerProblem.KEY: "Copy the API key from your profile on the indexer's site again.",
+    newznab.IndexerProblem.ACCOUNT: "Renew or upgrade the account on the indexer's site.",
+    newznab.IndexerProblem.MOVED: "If that is its API, use that address. A login page must let the API through.",
+    newznab.IndexerProblem.NOT_NEWZNAB: "Use the address that the indexer's API help gives, such as https://host/api.",
+    newznab.IndexerProblem.TORZNAB: "Add a Usenet indexer. In Prowlarr, choose one whose protocol is nzb.",
 }
 
 
@@ -103,7 +102,7 @@ async def check_server(server: Server, *, is_from_url: bool = False) -> CheckRes
 async def check_indexer(indexer: Indexer) -> CheckResult:
     try:
         await newznab.probe(indexer, time.time)
-    except troubles.IndexerFault as fault:
+    except newznab.IndexerFault as fault:
         return CheckResult(False, str(fault), _INDEXER_REMEDIES[fault.trouble])
     return CheckResult(True, f"The indexer {indexer.name} answers searches.")
 

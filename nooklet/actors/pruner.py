@@ -4,8 +4,7 @@ from functools import partial
 
 import trio
 
-from nooklet.actors.catalogue.expiry import RENEW_AFTER
-from nooklet.actors.catalogue.owner import Catalogue
+from nooklet.actors.catalogue.owner import RENEW_AFTER, Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.database import Database, patient

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.importer.actor import Importer
+from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.janitor import Janitor
 from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.actors.liveness.monitor import Monitor
@@ -13,10 +14,9 @@ from nooklet.actors.notifier.actor import Notifier
 from nooklet.actors.pool.client import ServerOutages
 from nooklet.actors.prober import Prober
 from nooklet.actors.queue.actor import DownloadQueue
-from nooklet.actors.requests.owner import Requests
-from nooklet.actors.requests.picks import Picks
+from nooklet.actors.requests.interactive_search import InteractiveSearch
+from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.scanner import Scanner
-from nooklet.actors.searching.indexers import Indexers
 from nooklet.actors.youtube.lane import YouTube
 from nooklet.runtime.database import DISK_RETRY_DELAY, Database
 from nooklet.runtime.faults import Cause
@@ -34,8 +34,8 @@ class Tree:
     supervisor: Supervisor
     scanner: Scanner
     importer: Importer
-    requests: Requests
-    picks: Picks
+    requests: RequestOwner
+    picks: InteractiveSearch
     catalogue: Catalogue
     indexers: Indexers
     prober: Prober

@@ -13,7 +13,7 @@ import trio
 
 from nooklet import app
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.tree import Tree
 from nooklet.actors.youtube import steering
 from nooklet.cli.progress import follow, follow_request, follow_source
@@ -27,7 +27,7 @@ from nooklet.demo.provider import Provider
 from nooklet.demo.releases import DemoRelease, build_releases
 from nooklet.demo.titles import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
 from nooklet.demo.youtube import Channel, DemoYouTube
-from nooklet.releases.plans.status import Status
+from nooklet.releases.plans.status import RequestStatus
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ConfigurationFault, ContentFault
 from nooklet.runtime.markers import MARKER
@@ -131,7 +131,7 @@ async def _queue(tree: Tree, releases: list[DemoRelease]) -> list[Download]:
 
 async def _ask_for_the_season(tree: Tree) -> int:
     title = await tree.catalogue.find("series", tvmaze_id=FERRY.tvmaze_id)
-    return await tree.requests.ask(title, Slot(1, 0), Place(FIRST_ADMIN))
+    return await tree.requests.ask(title, Slot(1, 0), HoldingChoice(FIRST_ADMIN))
 
 
 async def _follow_channel(tree: Tree, channel: Channel) -> int:
@@ -143,7 +143,7 @@ async def _follow_channel(tree: Tree, channel: Channel) -> int:
     return (await tree.database.write(lambda tx: steering.add(tx, source, ["Nature"]))).id
 
 
-async def _tell_of_the_season(tree: Tree, request_id: int) -> Status | None:
+async def _tell_of_the_season(tree: Tree, request_id: int) -> RequestStatus | None:
     ending = await follow_request(tree, request_id)
     judged, _ = await tree.database.read(lambda db: candidates.page(db, request_id, None, limit=50, offset=0))
     tried = [f"  {each.name}: {each.reason}" for each in judged if each.verdict != "rejected"]

@@ -11,7 +11,7 @@ from rich.table import Column
 
 from nooklet.actors.live_status import LiveProgress
 from nooklet.actors.tree import Tree
-from nooklet.releases.plans.status import Status, status
+from nooklet.releases.plans.status import RequestStatus, status
 from nooklet.runtime import heartbeat, mailbox
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.text import printable
@@ -55,7 +55,7 @@ async def follow(tree: Tree, ids: Sequence[str]) -> list[Download]:
             await doorbell.wait(heartbeat.INTERVAL)
 
 
-async def follow_request(tree: Tree, request_id: int) -> Status | None:
+async def follow_request(tree: Tree, request_id: int) -> RequestStatus | None:
     """Wait until it has ended, is blocked or has put something off. None if its title was removed."""
     with tree.database.watching("requests") as doorbell:
         while request := await tree.database.read(lambda db: requests.with_plan(db, request_id)):

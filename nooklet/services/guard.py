@@ -31,7 +31,9 @@ async def client(*, trusted: bool, allowed_hosts: Collection[str] = ()) -> httpx
     direct = await trio.to_thread.run_sync(
         lambda: httpx.AsyncHTTPTransport(verify=http.tls(), limits=httpx.Limits(max_keepalive_connections=0))
     )
-    return await http.new_client(_TIMEOUT, transport=Guard(direct, allowed_hosts), trust_env=False)
+    return await http.new_client(
+        _TIMEOUT, transport=PublicOnlyTransport(direct, allowed_hosts), trust_env=False
+    )
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
@@ -50,7 +52,7 @@ async def system_resolver(host: str) -> list[str]:
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
-class Guard(httpx.AsyncBaseTransport):
+class PublicOnlyTransport(httpx.AsyncBaseTransport):
     """Resolves each request's host once, and connects only to the addresses that it has checked.
 
     A redirect is a new request, so it is checked too.
@@ -63,7 +65,7 @@ class Guard(httpx.AsyncBaseTransport):
         resolve: Resolver = system_resolver,
     ) -> None:
         self._direct, self._resolve = direct, resolve
-        self._allowed = {canonical(host) for host in allowed_hosts}
+        self._allowed = {canonical_host(host) for host in allowed_hosts}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         *first, last = await self._checked_addresses(request.url)
@@ -82,7 +84,7 @@ class Guard(httpx.AsyncBaseTransport):
             addresses = await self._resolve(url.raw_host.decode())
         except OSError as error:
             raise httpx.ConnectError(str(error)) from error
-        allowed = not self._allowed.isdisjoint(map(canonical, (url.host, url.raw_host.decode())))
+        allowed = not self._allowed.isdisjoint(map(canonical_host, (url.host, url.raw_host.decode())))
         if not allowed and not all(is_public(ip_address(address)) for address in addresses):
             raise PrivateAddress(url.host)
         return addresses
@@ -99,5 +101,5 @@ def _pinned(request: httpx.Request, address: str) -> httpx.Request:
     )
 
 
-def canonical(host: str) -> str:
+def canonical_host(host: str) -> str:
     return host.strip().strip("[]").rstrip(".").lower()

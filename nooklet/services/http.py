@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 USER_AGENT = f"Nooklet/{__version__}"
 _JSON = re.compile(rb"\s{0,100}[\[{]")
-_LEAST_RECORD = 100  # bytes that one takes once it is decoded, however short its text
+_MIN_RECORD_BYTES = 100  # bytes that one takes once it is decoded, however short its text
 
 
 class NoReply(Exception):
@@ -65,7 +65,7 @@ async def fetch(
     client: httpx.AsyncClient,
     url: httpx.URL | str,
     *,
-    patience: float,
+    time_limit: float,
     largest: int,
     method: str = "GET",
     **options: Any,
@@ -75,26 +75,26 @@ async def fetch(
 
     body = bytearray()
     try:
-        with trio.fail_after(patience):
+        with trio.fail_after(time_limit):
             async with (
                 client.stream(method, url, **options) as response,
                 contextlib.aclosing(response.aiter_bytes()) as chunks,  # type: ignore[type-var]
             ):
-                _refuse_boundless(response)
+                _require_bounded_encoding(response)
                 async for chunk in chunks:
                     body += chunk
                     if len(body) > largest:
                         raise Oversized(f"its reply is over {largest >> 20} MiB")
     except trio.TooSlowError:
-        raise NoReply(f"no answer in {patience:.0f} s") from None
+        raise NoReply(f"no answer in {time_limit:.0f} s") from None
     except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError, UnicodeError) as error:
         raise _explained(error, NotConnected if isinstance(error, httpx.ConnectError) else NoReply) from None
-    if _JSON.match(body) and body.count(b"{") > (most := largest // _LEAST_RECORD):
+    if _JSON.match(body) and body.count(b"{") > (most := largest // _MIN_RECORD_BYTES):
         raise Oversized(f"its reply holds over {most:,} records")
     return response, bytes(body)
 
 
-def _refuse_boundless(response: httpx.Response) -> None:
+def _require_bounded_encoding(response: httpx.Response) -> None:
     """httpx inflates each piece whole. One layer of gzip gives 64 MiB at most, and others any amount."""
     layers = response.headers.get("Content-Encoding", "").lower()
     if "," in layers or layers in ("br", "zstd"):

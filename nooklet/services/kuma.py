@@ -9,13 +9,13 @@ from nooklet.runtime import logs
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
 from nooklet.services import http
 
-PATIENCE = 10.0
-_LARGEST_REPLY = 1 << 20
+TIMEOUT = 10.0
+_MAX_REPLY_BYTES = 1 << 20
 _LONGEST_MESSAGE = 500
 _OURS = ("status", "msg", "ping")  # the URL that Kuma shows has them already
 
 
-class _Reply(msgspec.Struct):
+class _PushReply(msgspec.Struct):
     ok: bool
 
 
@@ -40,13 +40,13 @@ async def push(url: str, *, is_up: bool, message: str) -> None:
     target, who = parts._replace(query=urlencode(query)).geturl(), f"Uptime Kuma at {parts.hostname}"
     try:
         async with await http.new_client() as client:
-            response, body = await http.fetch(client, target, patience=PATIENCE, largest=_LARGEST_REPLY)
+            response, body = await http.fetch(client, target, time_limit=TIMEOUT, largest=_MAX_REPLY_BYTES)
     except http.NoReply as error:
         raise InfrastructureFault(logs.redact(f"{who} is out of reach: {error}.")) from None
     if response.status_code == 404:
         raise ConfigurationFault(f"{who} knows no such push monitor, or it is paused.")
     with contextlib.suppress(msgspec.DecodeError):
-        if response.is_success and msgspec.json.decode(body, type=_Reply).ok:
+        if response.is_success and msgspec.json.decode(body, type=_PushReply).ok:
             return
     kind = InfrastructureFault if response.is_server_error else ConfigurationFault
     raise kind(f"{who} did not accept the push: the answer was {response.status_code}, without its OK.")

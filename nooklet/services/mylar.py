@@ -16,33 +16,33 @@ from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
 from nooklet.services import http
 
-PATIENCE = 30.0
-SEARCH_PATIENCE = 2 * MINUTE  # Mylar searches before it answers
-_LARGEST_REPLY = 64 << 20  # its history is not paged
+TIMEOUT = 30.0
+SEARCH_TIMEOUT = 2 * MINUTE  # Mylar searches before it answers
+_MAX_REPLY_BYTES = 64 << 20  # its history is not paged
 _LONGEST_QUOTE = 200
 # Without these, Mylar queues the report, and its post-processing thread dies of it.
-_AS_ITS_OWN_SCRIPT = {"apc_version": "2.04", "comicrn_version": "1.01"}
+_SCRIPT_VERSIONS = {"apc_version": "2.04", "comicrn_version": "1.01"}
 
 T = TypeVar("T")
 
 
-class Unreachable(InfrastructureFault):
+class MylarUnreachable(InfrastructureFault):
     """No connection was made, so Mylar has done nothing."""
 
 
-class Unanswered(InfrastructureFault):
+class MylarUnanswered(InfrastructureFault):
     """Mylar may have acted on the call."""
 
 
-class TurnedAway(ConfigurationFault):
+class MylarRefused(ConfigurationFault):
     """Mylar, or whatever is at its address, refused the call."""
 
 
-class Misdirected(TurnedAway):
+class MylarHttpError(MylarRefused):
     """A redirect or an HTTP error. It may be a proxy's, so it does not prove that Mylar has done nothing."""
 
 
-class Handling(Enum):
+class FailureHandling(Enum):
     """What Mylar made of the report of a failure."""
 
     SEARCHING = auto()
@@ -51,7 +51,7 @@ class Handling(Enum):
     UNKNOWN_RELEASE = auto()
 
 
-class Series(Struct, frozen=True):
+class MylarSeries(Struct, frozen=True):
     id: str
     name: str | None = None
     year: str | int | None = None
@@ -92,29 +92,29 @@ class _Failure(Struct):
     error: _Error
 
 
-class _NoSuchIssue(TurnedAway):
+class _NoSuchIssue(MylarRefused):
     pass
 
 
-def is_its_link(url: str) -> bool:
+def is_mylar_link(url: str) -> bool:
     """Whether a Mylar made this address, to hand over an NZB."""
     return ("cmd", "downloadNZB") in parse_qsl(url.partition("?")[2])
 
 
 @dataclass(frozen=True)
-class Client:
+class MylarClient:
     """Each call raises Unreachable, Unanswered or a ConfigurationFault."""
 
     url: str
     key: str = field(repr=False)
 
-    async def series(self) -> list[Series]:
-        return await self._read(_Success[list[Series]], "getIndex")
+    async def series(self) -> list[MylarSeries]:
+        return await self._read(_Success[list[MylarSeries]], "getIndex")
 
     async def history(self) -> list[HistoryEntry]:
         return await self._read(_Success[list[HistoryEntry]], "getHistory")
 
-    async def issues(self, series: Series) -> list[Issue]:
+    async def issues(self, series: MylarSeries) -> list[Issue]:
         comic = await self._read(_Success[_Comic], "getComic", id=series.id)
         return [
             *(_issue(series, each, is_annual=False) for each in comic.issues),
@@ -130,63 +130,65 @@ class Client:
 
     async def search_again(self, issue_id: str) -> None:
         """Marks it Wanted. No release is blocked."""
-        if (await self._call("queueIssue", SEARCH_PATIENCE, id=issue_id)).strip(b'" \r\n') != b"OK":
-            raise Unanswered("Mylar gave an answer that Nooklet does not know.")
+        if (await self._call("queueIssue", SEARCH_TIMEOUT, id=issue_id)).strip(b'" \r\n') != b"OK":
+            raise MylarUnanswered("Mylar gave an answer that Nooklet does not know.")
 
-    async def report_failure(self, name: str, *, briefly: bool = False) -> Handling:
+    async def report_failure(self, name: str, *, briefly: bool = False) -> FailureHandling:
         # Mylar insists on a folder, but of a failed download it only logs it.
         job = {"nzb_name": name, "nzb_folder": "Nooklet", "failed": "1"}
-        patience = PATIENCE if briefly else SEARCH_PATIENCE
-        said = (await self._call("forceProcess", patience, **job, **_AS_ITS_OWN_SCRIPT)).strip()
+        time_limit = TIMEOUT if briefly else SEARCH_TIMEOUT
+        said = (await self._call("forceProcess", time_limit, **job, **_SCRIPT_VERSIONS)).strip()
         if not said:
-            return Handling.OFF
+            return FailureHandling.OFF
         if b"Successfully marked as Failed" in said:
-            return Handling.SEARCHING if b"Sending back to search" in said else Handling.REJECTED
+            return (
+                FailureHandling.SEARCHING if b"Sending back to search" in said else FailureHandling.REJECTED
+            )
         if b"Unable to locate" in said:
-            return Handling.UNKNOWN_RELEASE
-        raise Unanswered("Mylar gave an answer that Nooklet does not know.")
+            return FailureHandling.UNKNOWN_RELEASE
+        raise MylarUnanswered("Mylar gave an answer that Nooklet does not know.")
 
     async def _read(self, shape: type[_Success[T]], command: str, **parameters: str) -> T:
-        body = await self._call(command, PATIENCE, **parameters)
+        body = await self._call(command, TIMEOUT, **parameters)
         try:
             return (await trio.to_thread.run_sync(lambda: msgspec.json.decode(body, type=shape))).data
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            raise TurnedAway(f"{self.url} is not Mylar's address: something else answered.") from None
+            raise MylarRefused(f"{self.url} is not Mylar's address: something else answered.") from None
 
-    async def _call(self, command: str, patience: float, **parameters: str) -> bytes:
+    async def _call(self, command: str, time_limit: float, **parameters: str) -> bytes:
         query = {"apikey": self.key, "cmd": command, **parameters}
         try:
             async with await http.new_client() as client:
                 reply, body = await http.fetch(
-                    client, f"{self.url}/api", patience=patience, largest=_LARGEST_REPLY, params=query
+                    client, f"{self.url}/api", time_limit=time_limit, largest=_MAX_REPLY_BYTES, params=query
                 )
         except http.NotConnected as error:
-            raise Unreachable(f"Cannot reach Mylar: {error}.") from None
+            raise MylarUnreachable(f"Cannot reach Mylar: {error}.") from None
         except http.TlsFailed as error:
-            raise Unanswered(f"TLS with Mylar failed: {error}.") from None
+            raise MylarUnanswered(f"TLS with Mylar failed: {error}.") from None
         except http.NoReply as error:
-            raise Unanswered(f"Mylar did not answer: {self._quote(str(error))}.") from None
+            raise MylarUnanswered(f"Mylar did not answer: {self._quote(str(error))}.") from None
         if reply.is_server_error or reply.status_code == HTTPStatus.TOO_MANY_REQUESTS:
-            raise Unanswered(f"Mylar is out of order: it answered with HTTP {reply.status_code}.")
+            raise MylarUnanswered(f"Mylar is out of order: it answered with HTTP {reply.status_code}.")
         if not reply.is_success:
-            raise Misdirected(f"{self.url} is not Mylar's API: it answered with HTTP {reply.status_code}.")
+            raise MylarHttpError(f"{self.url} is not Mylar's API: it answered with HTTP {reply.status_code}.")
         if re.match(rb'\s*\{\s*"success"\s*:\s*false', body):
             raise self._refusal(body)
         return body
 
-    def _refusal(self, body: bytes) -> TurnedAway:
+    def _refusal(self, body: bytes) -> MylarRefused:
         try:
             words = msgspec.json.decode(body, type=_Failure).error.message
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             words = "it gave no reason"
-        kind = _NoSuchIssue if words.startswith("No issue found") else TurnedAway
+        kind = _NoSuchIssue if words.startswith("No issue found") else MylarRefused
         return kind(f"Mylar refused the call: {self._quote(words)}.")
 
     def _quote(self, words: str) -> str:
         return words.replace(self.key, "***")[:_LONGEST_QUOTE].strip(" .")
 
 
-def _issue(series: Series, listed: _Issue, *, is_annual: bool) -> Issue:
+def _issue(series: MylarSeries, listed: _Issue, *, is_annual: bool) -> Issue:
     years = tuple(filter(None, map(_year, (listed.issue_date, listed.release_date))))
     name, number, status = series.name or "", listed.number or "", listed.status or ""
     return Issue(listed.id, name, _year(series.year), number, is_annual, years, status)

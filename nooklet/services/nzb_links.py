@@ -58,7 +58,7 @@ class UnknownHost(Inconclusive, InfrastructureFault):
 
 
 @dataclass(frozen=True)
-class Grabbed:
+class NzbResponse:
     content: bytes = field(repr=False)
     name: str = field(repr=False)  # empty if the server gave none; it may hold a password
     password: str | None = field(repr=False)
@@ -73,7 +73,9 @@ class MemoryLimits:
     held: contextlib.AsyncExitStack
 
 
-async def fetch(http: httpx.AsyncClient, url: str, now: float, limits: MemoryLimits | None = None) -> Grabbed:
+async def fetch(
+    http: httpx.AsyncClient, url: str, now: float, limits: MemoryLimits | None = None
+) -> NzbResponse:
     """Raises InfrastructureFault or Inconclusive for a trouble that may pass, or else another Fault."""
     host = "The server"
     try:
@@ -109,15 +111,15 @@ async def _send(http: httpx.AsyncClient, request: httpx.Request) -> httpx.Respon
     return await http.send(request, stream=True)
 
 
-async def _read(response: httpx.Response, url: str, now: float, limits: MemoryLimits | None) -> Grabbed:
+async def _read(response: httpx.Response, url: str, now: float, limits: MemoryLimits | None) -> NzbResponse:
     headers = response.headers
     content = (
-        await _body(response, nzb.MAX_BYTES, limits) if response.is_success else await _explanation(response)
+        await _body(response, nzb.MAX_BYTES, limits) if response.is_success else await _error_body(response)
     )
     if refusal := _refusal(response, content, url, now):
         raise refusal
     filename = parse_options_header(headers.get("Content-Disposition"))[1].get("filename", "")
-    return Grabbed(content, headers.get("X-DNZB-Name") or filename, headers.get("X-DNZB-Password"))
+    return NzbResponse(content, headers.get("X-DNZB-Name") or filename, headers.get("X-DNZB-Password"))
 
 
 async def _body(response: httpx.Response, largest: int, limits: MemoryLimits | None = None) -> bytes:
@@ -134,7 +136,7 @@ async def _body(response: httpx.Response, largest: int, limits: MemoryLimits | N
     return await trio.to_thread.run_sync(nzb.unwrap, body.getvalue())
 
 
-async def _explanation(response: httpx.Response) -> bytes:
+async def _error_body(response: httpx.Response) -> bytes:
     """The body of an HTTP error. If that cannot be had, the status says enough."""
     try:
         return await _body(response, _LARGEST_ERROR)
@@ -148,7 +150,7 @@ def _refusal(response: httpx.Response, content: bytes, url: str, now: float) -> 
         code, words = error
         # Prowlarr repeats the HTTP status as the code, so its 500 is no limit.
         limited = code in ("500", "501") and code != status
-        kind = _NEWZNAB_FAULTS.get(code) or _meaning(code if response.is_success else status, words)
+        kind = _NEWZNAB_FAULTS.get(code) or _fault_for_status(code if response.is_success else status, words)
     else:
         code, words, limited = headers.get("X-DNZB-RCode", "200"), headers.get("X-DNZB-RText", ""), False
         is_page = code == "200" and _is_page(response, content)
@@ -156,7 +158,7 @@ def _refusal(response: httpx.Response, content: bytes, url: str, now: float) -> 
             if response.is_success:
                 return WebPage(f"{host} sent a web page, not an NZB.") if is_page else None
             code, words = status, httpx.codes.get_reason_phrase(response.status_code)
-        kind = _meaning(code, words)
+        kind = _fault_for_status(code, words)
         if is_page and kind is not InfrastructureFault:
             kind = RefusingPage if kind is ConfigurationFault else WebPage
     if limited or "429" in (code, status) or "limit" in words.lower():
@@ -179,7 +181,7 @@ def _is_page(response: httpx.Response, content: bytes) -> bool:
     return is_html and len(content) <= _LARGE and not _NZB.search(content)
 
 
-def _meaning(status: str, words: str) -> type[Fault]:
+def _fault_for_status(status: str, words: str) -> type[Fault]:
     """Prowlarr's 410 stands for a lost NZB, and also for an indexer that is switched off."""
     if status.startswith("5") or status == "408" or "disabled" in words.lower():
         return InfrastructureFault

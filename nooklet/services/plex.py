@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from nooklet.services.media_server import Api, Library
+from nooklet.services.media_servers import MediaServerApi, ServerLibrary
 
 
 class _Location(Struct):
@@ -27,12 +27,14 @@ class _Sections(Struct):
 
 class Plex:
     def __init__(self, name: str, url: str, token: str) -> None:
-        self._api = Api(name, url, {"X-Plex-Token": token})
+        self._api = MediaServerApi(name, url, {"X-Plex-Token": token})
 
-    async def libraries(self) -> list[Library]:
+    async def libraries(self) -> list[ServerLibrary]:
         sections = (await self._api.read("/library/sections", _Sections)).container.sections
-        return [Library(str(each.key), each.title, [at.path for at in each.locations]) for each in sections]
+        return [
+            ServerLibrary(str(each.key), each.title, [at.path for at in each.locations]) for each in sections
+        ]
 
-    async def scan(self, library: Library, folder: str) -> None:
+    async def scan(self, library: ServerLibrary, folder: str) -> None:
         section, path = quote(library.id, safe=""), quote(folder, safe="")  # a space as %20, never as +
         await self._api.call("GET", f"/library/sections/{section}/refresh?path={path}")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import apsw
 import msgspec
 
-from nooklet.releases.plans.model import Plan
+from nooklet.releases.plans.model import RequestPlan
 from nooklet.releases.plans.status import status
 from nooklet.releases.titles import FILM
 from nooklet.runtime.transaction import Transaction
@@ -30,7 +30,7 @@ class _Row:
 
 @dataclass(frozen=True)
 class Request(_Row):
-    plan: Plan  # stored by field name, so never rename one, and give each new one a default
+    plan: RequestPlan  # stored by field name, so never rename one, and give each new one a default
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def page(
     return found, db.execute(f"SELECT count(*) FROM requests WHERE {where}", values).get
 
 
-def add(tx: Transaction, holding: Holding, plan: Plan, *, is_automatic: bool) -> int:
+def add(tx: Transaction, holding: Holding, plan: RequestPlan, *, is_automatic: bool) -> int:
     kind = "movie" if plan.slot == FILM else "season" if plan.slot.is_season else "episode"
     tx.db.execute(
         "INSERT INTO requests (holding_id, user_id, kind, is_automatic, created_at) VALUES (?, ?, ?, ?, ?)",
@@ -131,11 +131,11 @@ def add_series(tx: Transaction, holding: Holding, parts: Sequence[int]) -> int:
     return tx.db.last_insert_rowid()
 
 
-def save_plan(tx: Transaction, request_id: int, plan: Plan) -> None:
+def save_plan(tx: Transaction, request_id: int, plan: RequestPlan) -> None:
     _write_plan(tx.db, request_id, plan, tx.now)
 
 
-def _write_plan(db: apsw.Connection, request_id: int, plan: Plan, now: float) -> None:
+def _write_plan(db: apsw.Connection, request_id: int, plan: RequestPlan, now: float) -> None:
     closed_at = now if plan.is_closed else None
     db.execute(
         "UPDATE requests SET plan = ?, state = ?, reason = ?, next_at = ?, closed_at = ?,"
@@ -144,7 +144,7 @@ def _write_plan(db: apsw.Connection, request_id: int, plan: Plan, now: float) ->
     )
 
 
-def revise_open_plans(db: apsw.Connection, revise: Callable[[Plan], Plan], now: float) -> None:
+def revise_open_plans(db: apsw.Connection, revise: Callable[[RequestPlan], RequestPlan], now: float) -> None:
     """Save each open plan as `revise` returns it, which must leave it open."""
     for request in _planned(db, "closed_at IS NULL"):
         _write_plan(db, request.id, revise(request.plan), now)
@@ -173,4 +173,4 @@ def _read(*row: Any) -> Request | SeriesRequest:
     common: Any = (*row[:4], bool(row[4]), *row[5:7])
     if row[7] is None:
         return SeriesRequest(*common, *[msgspec.json.decode(row[8], type=list[int])])
-    return Request(*common, *[msgspec.json.decode(row[7], type=Plan)])
+    return Request(*common, *[msgspec.json.decode(row[7], type=RequestPlan)])

@@ -7,7 +7,7 @@ waits are over, which costs one early try; the rests and quotas of other service
 import apsw
 from msgspec.structs import replace
 
-from nooklet.releases.plans.model import Plan, Standing, Want
+from nooklet.releases.plans.model import RequestPlan, Standing, Want
 from nooklet.store import requests
 
 # When something is tried next.
@@ -70,7 +70,7 @@ def last_seen(db: apsw.Connection) -> float | None:
     return max(filter(None, newest), default=None)
 
 
-def _moved_back(plan: Plan, before: float, after: float) -> Plan:
+def _moved_back(plan: RequestPlan, before: float, after: float) -> RequestPlan:
     def moved(time: float) -> float:
         return max(time + after - before, after) if time > after else time
 

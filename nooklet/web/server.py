@@ -42,7 +42,7 @@ from nooklet.web.api import (
     youtube_tools,
 )
 from nooklet.web.library import routes as library
-from nooklet.web.library.refreshing import TitleRefresher
+from nooklet.web.library.routes import TitleRefresher
 from nooklet.web.middleware import apply_proxy_headers, close_after_early_reply
 from nooklet.web.pages import routes as pages
 from nooklet.web.requests import blocklist, files, holdings, releases

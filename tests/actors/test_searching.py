@@ -9,10 +9,9 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.searching import indexers as searching
-from nooklet.actors.searching import turns
-from nooklet.actors.searching.indexers import Indexers
-from nooklet.actors.searching.source import Source
+from nooklet.actors.indexer_search import indexers
+from nooklet.actors.indexer_search.indexer_status import IndexerStatus
+from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.demo.indexer import KEY, Answer, DemoIndexer, error
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime import progress
@@ -203,7 +202,7 @@ async def test_what_came_before_a_failure_is_kept(home):
 
 
 async def test_a_hanging_indexer_delays_the_others_results_once(home, monkeypatch):
-    monkeypatch.setattr(searching, "GRACE", 0.2)
+    monkeypatch.setattr(indexers, "GRACE", 0.2)
     stock(await home.add())
     hanging = stock(await home.add("Slow", hold={"search"}))
     for _ in range(2):
@@ -408,7 +407,7 @@ async def test_typed_text_is_sent_as_it_is(home):
 
 @pytest.mark.parametrize(("host", "last"), [("indexer.invalid", 15), ("127.0.0.1:9696", 0), ("localhost", 0)])
 async def test_twenty_requests_are_spaced_after_a_burst_except_on_loopback(autojump_clock, host, last):
-    source, times = Source(Indexer(name="Heron", url=f"http://{host}/api"), trio.current_time), []
+    source, times = IndexerStatus(Indexer(name="Heron", url=f"http://{host}/api"), trio.current_time), []
     for _ in range(20):
         await source.wait_for_turn()
         times.append(trio.current_time())
@@ -526,13 +525,13 @@ async def test_a_search_may_take_95_seconds_and_is_no_stall_meanwhile(home, mock
 
 
 async def test_a_search_that_is_never_answered_is_given_up(home, monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE", 0.2)
+    monkeypatch.setattr(client, "TIMEOUT", 0.2)
     await home.add(hold={"search"})
     assert "no answer" in str(await home.fault())
 
 
 async def test_a_slow_indexer_counts_when_nobody_waits_or_the_others_find_nothing(home, monkeypatch):
-    monkeypatch.setattr(searching, "GRACE", 0.2)
+    monkeypatch.setattr(indexers, "GRACE", 0.2)
     stock(await home.add())
     slow = stock(await home.add("Slow", hold={"search"}))
     slow.add(episode := "Marsh.Tales.S01E01.720p-GRP")
@@ -554,7 +553,7 @@ async def test_a_slow_indexer_counts_when_nobody_waits_or_the_others_find_nothin
 
 
 async def test_slow_background_searches_keep_no_persons_request_waiting(home, monkeypatch):
-    monkeypatch.setattr(turns, "LONGEST_TURN", 0.05)
+    monkeypatch.setattr(indexers, "MAX_SLOT_SECONDS", 0.05)
     site = stock(await home.add(hold={"search"}))
     async with trio.open_nursery() as nursery:
         for _ in range(5):
@@ -567,7 +566,7 @@ async def test_slow_background_searches_keep_no_persons_request_waiting(home, mo
 
 
 async def test_three_searches_run_at_a_time_but_a_slow_one_gives_up_its_turn(autojump_clock):
-    line, starts = turns.SearchTurns(), []
+    line, starts = indexers.SearchLimiter(), []
 
     async def search(seconds):
         async with line.take():

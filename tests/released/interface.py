@@ -16,7 +16,7 @@ from nooklet.library.cleanup.remover import RemovalReceipt
 from nooklet.library.importing.publisher import ImportPlan
 from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.releases.names import parse_name
-from nooklet.releases.plans.model import Plan as RequestPlan
+from nooklet.releases.plans.model import RequestPlan
 from nooklet.releases.questions import Answer, Question
 from nooklet.settings import load_settings
 from nooklet.store.downloads import Binding, Choice, Destination

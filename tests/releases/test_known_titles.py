@@ -7,7 +7,7 @@ import pytest
 from babelfish import LANGUAGE_MATRIX
 from msgspec.structs import replace
 
-from nooklet.actors.searching.fitting import fits
+from nooklet.actors.indexer_search.indexers import is_wanted_release
 from nooklet.library.importing.assigning import match_videos
 from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.releases import iso639
@@ -76,7 +76,7 @@ NOT_THE_SECOND = [
 @pytest.mark.parametrize("name", NOT_THE_SECOND)
 def test_what_is_no_regular_episode_never_fills_its_number(name):
     assert judged(name, LANTERN, E2).rejection in ("extras", "unknown_episode")
-    assert not fits(LANTERN, E2, Release(name=name, indexer="Reed"))
+    assert not is_wanted_release(LANTERN, E2, Release(name=name, indexer="Reed"))
     for file in (f"{name}.mkv", NOISE, "02.mkv"):
         question = imported(name, [file], LANTERN, E2)
         assert isinstance(question, Question)
@@ -130,7 +130,7 @@ def test_an_episodes_name_decides_in_ranking_and_import_alike(words, slot):
     for wanted in (E1, E2, Slot(0, 1), *([slot] if slot else [])):
         is_it = wanted == slot
         assert (judged(name, HARBOUR, wanted).rejection is None) == is_it
-        assert fits(HARBOUR, wanted, Release(name=name, indexer="Reed")) == is_it
+        assert is_wanted_release(HARBOUR, wanted, Release(name=name, indexer="Reed")) == is_it
         outcome = imported(name, [f"{name}.mkv"], HARBOUR, wanted)
         assert outcome == Answer({f"{name}.mkv": (slot,)}) if is_it else isinstance(outcome, Question)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nooklet import app
 from nooklet.actors.catalogue.owner import Catalogue
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.demo.catalogue import KEY, DemoCatalogue
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY
@@ -50,7 +50,7 @@ async def held_series(home, tree):
     title = await tree.catalogue.find("series", tmdb_id=7)
     shelve(home.stage.library / "TV/The Heron Watch", "S01E01.mkv", "The W.mkv")
     await tree.scanner.scan(TV)
-    await tree.requests.hold(title, Place(FIRST_ADMIN))
+    await tree.requests.hold(title, HoldingChoice(FIRST_ADMIN))
     assert await tree.catalogue.posters.get(titles.poster_key(title.poster))
     return title
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from nooklet.actors.messages import LookAround
-from nooklet.releases.plans.model import Plan, Want
+from nooklet.releases.plans.model import RequestPlan, Want
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.messages import Lane
 from nooklet.runtime.timekeeper import DOWNTIME_DOUBTED_FOR, EARLIEST
@@ -142,6 +142,9 @@ async def test_every_stored_time_is_either_moved_or_a_fact(machine):
     moved = {*stored_times.WAITS, *stored_times.RESTS, *stored_times.LAST_DONE, *stored_times.LIFETIMES}
     assert await machine.database.read(times) - moved == {"requests.next_at"}  # it follows from the plan
     in_plans = {
-        name for kind in (Plan, Want) for name, hint in kind.__annotations__.items() if "float" in str(hint)
+        name
+        for kind in (RequestPlan, Want)
+        for name, hint in kind.__annotations__.items()
+        if "float" in str(hint)
     }
     assert in_plans == {"due_at", "outage_until"}

@@ -10,9 +10,9 @@ import trio
 
 from nooklet.demo.catalogue import KEY, DemoCatalogue
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
-from nooklet.services.catalogues import calling
-from nooklet.services.tmdb import Tmdb
-from nooklet.services.tvmaze import Tvmaze
+from nooklet.services.catalogues import api
+from nooklet.services.catalogues.tmdb import Tmdb
+from nooklet.services.catalogues.tvmaze import Tvmaze
 from tests.support.world import eventually
 
 
@@ -60,7 +60,7 @@ async def test_nobody_waits_for_a_turn_for_ever(autojump_clock, far):
     with pytest.raises(ExceptionGroup) as raised:
         await at_once(101, lambda: client.search("x"))
     assert raised.group_contains(InfrastructureFault, match="Too many calls to TVmaze")
-    assert trio.current_time() == calling.TURN_PATIENCE
+    assert trio.current_time() == api.QUEUE_TIMEOUT
 
 
 @pytest.mark.parametrize(

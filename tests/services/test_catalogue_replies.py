@@ -6,9 +6,9 @@ import pytest
 
 from nooklet.demo.catalogue import KEY, DemoCatalogue
 from nooklet.releases.titles import Episode, Title
-from nooklet.services.catalogues import tmdb_replies
-from nooklet.services.tmdb import Tmdb
-from nooklet.services.tvmaze import Tvmaze
+from nooklet.services.catalogues import tmdb as catalogues_tmdb
+from nooklet.services.catalogues.tmdb import Tmdb
+from nooklet.services.catalogues.tvmaze import Tvmaze
 from tests.support.titles import moment
 
 
@@ -60,7 +60,9 @@ async def test_a_film_is_released_when_it_can_be_had_at_home(far, tmdb, primary,
 
 
 async def test_every_field_of_tmdbs_may_be_null(far, tmdb):
-    nulls = dict.fromkeys((*tmdb_replies.Details.__struct_fields__, "alternative_titles", "external_ids"))
+    nulls = dict.fromkeys(
+        (*catalogues_tmdb._TmdbDetails.__struct_fields__, "alternative_titles", "external_ids")
+    )
     for path in ("/movie/1", "/tv/1"):
         far.reply(path, nulls | {"id": 1, "original_name": "Tides"})
     assert await tmdb().film(1) == Title(kind="movie", name="Tides", tmdb_id=1)

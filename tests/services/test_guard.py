@@ -9,7 +9,7 @@ import trustme
 
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services import guard, nzb_links
-from nooklet.services.guard import Guard, PrivateAddress
+from nooklet.services.guard import PrivateAddress, PublicOnlyTransport
 from tests.support.nzb_host import NzbHost
 
 PUBLIC, PUBLIC_6 = "93.184.216.34", "2606:2800:220:1::1"
@@ -35,7 +35,7 @@ class Network:
         return httpx.Response(302, headers={"Location": location}) if location else httpx.Response(200)
 
     async def get(self, url, allowed=()):
-        transport = Guard(httpx.MockTransport(self.answer), allowed, self.resolve)
+        transport = PublicOnlyTransport(httpx.MockTransport(self.answer), allowed, self.resolve)
         async with httpx.AsyncClient(transport=transport, follow_redirects=True, trust_env=False) as http:
             return await http.get(url)
 
@@ -97,7 +97,9 @@ async def test_tls_and_the_host_header_keep_the_name():
         return ["127.0.0.1"]
 
     async def get(url):
-        transport = Guard(httpx.AsyncHTTPTransport(verify=trusting), ["indexer.test", "other.test"], loopback)
+        transport = PublicOnlyTransport(
+            httpx.AsyncHTTPTransport(verify=trusting), ["indexer.test", "other.test"], loopback
+        )
         async with httpx.AsyncClient(transport=transport, trust_env=False) as http:
             return await nzb_links.fetch(http, url, now=0)
 

@@ -5,8 +5,7 @@ import pytest
 
 from nooklet.demo.indexer import KEY, Answer, DemoIndexer, error
 from nooklet.services.newznab import client as newznab
-from nooklet.services.newznab.client import probe
-from nooklet.services.newznab.troubles import IndexerFault, Trouble
+from nooklet.services.newznab.client import IndexerFault, IndexerProblem, probe
 from nooklet.usenet.indexers import Indexer
 
 
@@ -30,7 +29,7 @@ async def test_a_sound_indexer_is_asked_for_its_capabilities_and_one_page(site):
 
 
 async def test_a_wrong_key_shows_although_capabilities_need_none(site):
-    assert (await fault_of(f"{site.site}/api", "wrong-key")).trouble is Trouble.KEY
+    assert (await fault_of(f"{site.site}/api", "wrong-key")).trouble is IndexerProblem.KEY
 
 
 async def test_a_web_page_is_called_one(site):
@@ -40,21 +39,21 @@ async def test_a_web_page_is_called_one(site):
 @pytest.mark.parametrize(
     ("answer", "trouble"),
     [
-        (error(100, "Hits Limit Reached"), Trouble.LIMIT),
-        (error(500, "Request limit reached"), Trouble.LIMIT),
-        (error(101, "Account suspended"), Trouble.ACCOUNT),
-        (error(201, "Incorrect parameter (limit)"), Trouble.UNSUPPORTED),
-        (error(900, "Unknown error"), Trouble.BROKEN),
-        (error(410, "Indexer is disabled", 410), Trouble.BROKEN),
-        (Answer(b"", 429), Trouble.LIMIT),
-        (Answer(b"", 401), Trouble.KEY),
-        (Answer(b""), Trouble.BROKEN),
-        (Answer(b"<rss><channel><item><title>Heron"), Trouble.BROKEN),
-        (Answer(b"<html>Bad gateway</html>", 502), Trouble.BROKEN),
-        (Answer(b"", 302, {"Location": f"/login?next=/api?apikey={KEY}"}), Trouble.MOVED),
-        (Answer(b'{"results": []}'), Trouble.NOT_NEWZNAB),
-        (Answer(b"<rss>" + b" " * newznab.LARGEST_REPLY), Trouble.NOT_NEWZNAB),
-        (Answer(b"<rss><channel>" + b"<a/>" * 300_000 + b"</channel></rss>"), Trouble.NOT_NEWZNAB),
+        (error(100, "Hits Limit Reached"), IndexerProblem.LIMIT),
+        (error(500, "Request limit reached"), IndexerProblem.LIMIT),
+        (error(101, "Account suspended"), IndexerProblem.ACCOUNT),
+        (error(201, "Incorrect parameter (limit)"), IndexerProblem.UNSUPPORTED),
+        (error(900, "Unknown error"), IndexerProblem.BROKEN),
+        (error(410, "Indexer is disabled", 410), IndexerProblem.BROKEN),
+        (Answer(b"", 429), IndexerProblem.LIMIT),
+        (Answer(b"", 401), IndexerProblem.KEY),
+        (Answer(b""), IndexerProblem.BROKEN),
+        (Answer(b"<rss><channel><item><title>Heron"), IndexerProblem.BROKEN),
+        (Answer(b"<html>Bad gateway</html>", 502), IndexerProblem.BROKEN),
+        (Answer(b"", 302, {"Location": f"/login?next=/api?apikey={KEY}"}), IndexerProblem.MOVED),
+        (Answer(b'{"results": []}'), IndexerProblem.NOT_NEWZNAB),
+        (Answer(b"<rss>" + b" " * newznab.MAX_REPLY_BYTES), IndexerProblem.NOT_NEWZNAB),
+        (Answer(b"<rss><channel>" + b"<a/>" * 300_000 + b"</channel></rss>"), IndexerProblem.NOT_NEWZNAB),
     ],
 )
 async def test_each_refusal_is_told_apart(site, answer, trouble):
@@ -63,11 +62,11 @@ async def test_each_refusal_is_told_apart(site, answer, trouble):
 
 
 async def test_https_to_a_plain_port_is_a_tls_fault(world):
-    assert (await fault_of(f"https://127.0.0.1:{world.provider.port}/api")).trouble is Trouble.TLS
+    assert (await fault_of(f"https://127.0.0.1:{world.provider.port}/api")).trouble is IndexerProblem.TLS
 
 
 async def test_a_silent_indexer_is_given_up(monkeypatch):
-    monkeypatch.setattr(newznab, "CAPS_PATIENCE", 0.2)
+    monkeypatch.setattr(newznab, "CAPS_TIMEOUT", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert "no answer" in str(await fault_of(f"http://127.0.0.1:{silent.getsockname()[1]}/api"))
 
@@ -81,5 +80,5 @@ async def test_a_closed_port_is_said_in_plain_words():
 
 async def test_a_torznab_feed_and_prowlarrs_test_feed_are_no_usenet_indexers(site):
     site.add("Heron.Lake.2020.1080p.WEB-GRP", is_torrent=True)
-    assert (await fault_of(f"{site.site}/api")).trouble is Trouble.TORZNAB
-    assert (await fault_of(f"{site.site}/0/api")).trouble is Trouble.PLACEHOLDER
+    assert (await fault_of(f"{site.site}/api")).trouble is IndexerProblem.TORZNAB
+    assert (await fault_of(f"{site.site}/0/api")).trouble is IndexerProblem.PLACEHOLDER

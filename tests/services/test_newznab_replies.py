@@ -7,10 +7,8 @@ import pytest
 from nooklet.demo.indexer import Answer, DemoIndexer, error
 from nooklet.runtime.faults import Cause
 from nooklet.services import http
-from nooklet.services.newznab.caps import Caps
-from nooklet.services.newznab.client import Newznab
-from nooklet.services.newznab.feeds import Tally
-from nooklet.services.newznab.troubles import IndexerFault
+from nooklet.services.newznab.client import IndexerFault, NewznabClient
+from nooklet.services.newznab.responses import ApiUsage, Capabilities
 from nooklet.usenet.indexers import parse_indexer
 
 NEWZNAB = 'xmlns:newznab="http://www.newznab.com/DTD/2010/feeds/attributes/"'
@@ -20,7 +18,7 @@ NEWZNAB = 'xmlns:newznab="http://www.newznab.com/DTD/2010/feeds/attributes/"'
 async def reading():
     with DemoIndexer() as site:
         async with await http.new_client() as connections:
-            newznab = Newznab(connections, parse_indexer(site.url), time.time)
+            newznab = NewznabClient(connections, parse_indexer(site.url), time.time)
 
             async def read(kind, answer):
                 site.answers[kind] = answer if isinstance(answer, Answer) else Answer(answer.encode())
@@ -51,7 +49,7 @@ async def test_an_item_is_read_although_its_xml_is_sloppy(reading, namespace):
     assert (first.name, first.link) == ("Heron & Amélie 2020", "https://nzb.invalid/get/1.nzb&i=2&r=key")
     assert (first.size, first.grabs, first.imdb_id, first.tvdb_id) == (700, None, "tt0012345", None)
     assert (first.posted_at, first.passworded, second.passworded) == (1_800_000_000, True, False)
-    assert (page.length, page.searches, page.grabs) == (4, Tally(7, 100, 1_800_000_000), None)
+    assert (page.length, page.searches, page.grabs) == (4, ApiUsage(7, 100, 1_800_000_000), None)
 
 
 @pytest.mark.parametrize(
@@ -102,4 +100,4 @@ async def test_caps_that_say_little_get_the_usual_values(reading):
     )
     assert (caps.page_size, caps.parameters) == (100, {"tvsearch": {"q", "rid", "season", "ep"}})
     assert caps.categories == {"movie": (2000,), "series": (5000, 5999), "anime": (5999,)}
-    assert await reading("caps", error(202, "No such function")) == Caps()
+    assert await reading("caps", error(202, "No such function")) == Capabilities()

@@ -10,7 +10,7 @@ import pytest
 
 from bench.stock import Size, stock
 from nooklet.actors.messages import LookAround
-from nooklet.actors.requests.watcher import Watcher
+from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.runtime import mailbox
 from nooklet.runtime.messages import Delivery, Switchboard
 from nooklet.runtime.timekeeper import Timekeeper
@@ -86,7 +86,7 @@ _WIDE = re.compile(r"((user_id|destination_id)=\?( AND |$))*(closed_at>\?)?")
 def collected(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plans")
     with open_store(folder, time.time) as store:
-        (switchboard := Switchboard()).connect(Watcher.lane)
+        (switchboard := Switchboard()).connect(TitleWatcher.lane)
         tx = Transaction(store.database._writer, time.time(), switchboard)
         tx.db.execute("BEGIN")
         stock(tx, Size(history=2, series=2, channels=1, videos=2), folder)

@@ -14,19 +14,18 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.discarder import Discarder
+from nooklet.actors.indexer_search.indexers import FetchedNzb, IndexerResults, SearchLimiter
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.messages import Announcement, RetryImport
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.prober import ViableRelease
 from nooklet.actors.queue import outcomes
 from nooklet.actors.queue.actor import DownloadQueue
-from nooklet.actors.requests.means import Means
-from nooklet.actors.requests.owner import Requests
-from nooklet.actors.requests.watcher import Watcher
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.owner import RequestOwner
+from nooklet.actors.requests.transactions import HoldingChoice
+from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
-from nooklet.actors.searching.indexers import FetchedNzb, Found
-from nooklet.actors.searching.turns import SearchTurns
 from nooklet.releases.claims import Imported
 from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
@@ -87,7 +86,7 @@ class FarSide:
         self.is_set_up = self.has_spare_quota = True
         self.searches, self.probed, self.chosen, self.feed_reads = [], [], {}, []
         self.searching = self.most_at_once = 0
-        self._turns = SearchTurns()
+        self._turns = SearchLimiter()
         self.seen_working = Doorbell()
 
     def offer(self, *names, size=10**6, indexer="Index", posted_at=None):
@@ -121,12 +120,12 @@ class FarSide:
             self.searching -= 1
         if self.search_fault:
             raise self.search_fault
-        return Found(list(self.listed), self.troubles)
+        return IndexerResults(list(self.listed), self.troubles)
 
     async def recent(self, kind):
         self.feed_reads.append(trio.current_time())
         new, self.feed = self.feed, []
-        return Found(new)
+        return IndexerResults(new)
 
     async def fetch(self, release, *, unattended=False):
         if fault := self.nzb_faults.get((release.indexer, release.name), self.nzb_faults.get(release.name)):
@@ -193,8 +192,10 @@ class Stage:
             await self.configuration.load()
             self.queue = DownloadQueue(store, self.configuration, PoolClient(), LiveStatus())
             self.scanner = Scanner(self.database, self.configuration)
-            means = Means(self.database, self.configuration, self.queue, self.far, self.far, self.scanner)
-            self.requests = Requests(means, self.supervisor)
+            means = RequestDependencies(
+                self.database, self.configuration, self.queue, self.far, self.far, self.scanner
+            )
+            self.requests = RequestOwner(means, self.supervisor)
             actors = [
                 Discarder(self.database, self.configuration),
                 Listener(self.database, self.heard),
@@ -202,7 +203,7 @@ class Stage:
                 self.queue,
                 self.scanner,
                 self.requests,
-                Watcher(means, self, self.requests),
+                TitleWatcher(means, self, self.requests),
             ]
             async with self.supervisor.running([ChildSpec(each.lane.name, each.run) for each in actors]):
                 yield self
@@ -225,7 +226,7 @@ class Stage:
         """Returns the request's id, once its first searches are over."""
         slot = FILM if title.kind == "movie" else slot
         self.id = await self.requests.ask(
-            await self.know(title), slot, Place(user_id, **place), upgrade=upgrade
+            await self.know(title), slot, HoldingChoice(user_id, **place), upgrade=upgrade
         )
         await self.settle()
         return self.id

@@ -29,7 +29,7 @@ def shorten_waits(numbers):
     from nooklet import supervisor
     from nooklet.actors.liveness import servers
     from nooklet.actors.pool import client
-    from nooklet.actors.requests import retries
+    from nooklet.actors.requests import dependencies
     from nooklet.runtime.doorbell import Doorbell
 
     real_sleep, real_wait, waits, follower = trio.sleep, Doorbell.wait, {}, []
@@ -70,7 +70,7 @@ def shorten_waits(numbers):
             return trio.current_time() + numbers[SKIPPED]
 
     trio.sleep, Doorbell.wait = sleep, wait
-    client.trio = retries.trio = servers.trio = supervisor.trio = SkippingTrio()
+    client.trio = dependencies.trio = servers.trio = supervisor.trio = SkippingTrio()
 
 
 def pretend_drives(root):

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from nooklet.actors.requests import needs
+from nooklet.actors.requests import watcher
 from tests.support.offers import FILM_WISH
 from tests.support.web import serving
 from tests.web.test_requests_api import ask, once, reaches
@@ -44,7 +44,7 @@ async def test_a_bad_double_episode_fetches_each_episode_once(world, offers):
 
         assert len((await reaches(site.admin, first, "succeeded"))["attempts"]) == 1
         await reaches(site.admin, second, "waiting")
-        await site.tree.database.read(partial(needs.upgrade_backlog, done["holding_id"], time.time()))
+        await site.tree.database.read(partial(watcher.upgrade_backlog, done["holding_id"], time.time()))
 
 
 async def test_a_bad_copy_beside_a_good_one_needs_no_download_and_the_request_says_so(world, offers):
@@ -58,7 +58,7 @@ async def test_a_bad_copy_beside_a_good_one_needs_no_download_and_the_request_sa
         ended = await reaches(site.admin, request, "succeeded")
         assert ended["attempts"] == []
         assert ended["reason"] == "The library has a good copy beside the bad one, so nothing needs fetching."
-        backlog = partial(needs.upgrade_backlog, done["holding_id"], time.time())
+        backlog = partial(watcher.upgrade_backlog, done["holding_id"], time.time())
         assert await site.tree.database.read(backlog) == []
 
 

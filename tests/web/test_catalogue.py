@@ -68,7 +68,7 @@ async def test_opening_a_hit_stores_its_title(world):
         b"<svg xmlns='http://www.w3.org/2000/svg'/>",
         b"<html>",
         b"",
-        b"\xff\xd8\xff" + bytes(poster_cache.LARGEST),
+        b"\xff\xd8\xff" + bytes(poster_cache.MAX_POSTER_BYTES),
     ],
     ids=["svg", "page", "empty", "too large"],
 )
@@ -93,7 +93,7 @@ async def test_a_poster_is_fetched_only_from_a_catalogue_that_named_it(world):
 
 
 async def test_posters_keep_to_their_room_and_the_unseen_go_first(world, monkeypatch):
-    monkeypatch.setattr(poster_cache, "ROOM", 4500)
+    monkeypatch.setattr(poster_cache, "MAX_DISK_BYTES", 4500)
     world.catalogue.titles = [replace(SERIES, tvmaze_id=number) for number in range(1, 10)]
     world.catalogue.reply("/images", b"\xff\xd8\xff" + bytes(997))
     async with serving(world) as site:

@@ -4,7 +4,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.titles import Episode
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.offers import offers_in
@@ -14,7 +14,7 @@ from tests.support.web import serving
 
 
 async def hold(site, title, user_id=FIRST_ADMIN):
-    return await site.tree.requests.hold(await stored(site.tree, title), Place(user_id))
+    return await site.tree.requests.hold(await stored(site.tree, title), HoldingChoice(user_id))
 
 
 async def listed(client, *fields, **query):

@@ -4,7 +4,7 @@ import json
 
 import trio
 
-from nooklet.releases.plans import timing
+from nooklet.releases.plans import model
 from nooklet.store.queue_pauses import EVERYONE
 from nooklet.web.activity.feed import RecentRequests
 from tests.support.market import SEASON
@@ -60,7 +60,7 @@ async def test_a_request_is_described_again_only_when_it_changes_or_its_time_com
             await database.read(lambda db: roll.refresh(db, database.clock() + seconds))
             return roll.seen_by(EVERYONE)
 
-        [first], [soon], [due] = [await seen_in(each) for each in (0, 60, timing.FIRST_DELAY)]
+        [first], [soon], [due] = [await seen_in(each) for each in (0, 60, model.FIRST_RETRY_DELAY)]
         await site.admin.post(f"/api/requests/{asked['id']}/stop")
         await hear(feed, has("cancelled"))
         [stopped], later = await seen_in(0), await seen_in(3601)

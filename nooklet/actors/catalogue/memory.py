@@ -34,7 +34,7 @@ class Recent(Generic[K, V]):
             del self._entries[key]
 
 
-class Turns:
+class KeyedLocks:
     """Those who want the same thing go one after another, so that the later ones find it cached."""
 
     def __init__(self) -> None:

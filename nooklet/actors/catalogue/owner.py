@@ -1,39 +1,155 @@
-"""The owner of the stored titles. It calls a catalogue only when someone asks for something."""
+"""What is left of a title from TMDB, whose terms allow its data to be kept for six months.
+
+Folding what a catalogue says now into what is stored.
+
+The owner of the stored titles. It calls a catalogue only when someone asks for something.
+"""
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
 from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING
 
 import apsw
 from msgspec.structs import replace
 
-from nooklet.actors.catalogue import expiry, merging
-from nooklet.actors.catalogue.memory import Recent, Turns
-from nooklet.actors.catalogue.posters import Posters
-from nooklet.actors.catalogue.queries import OutsideId
-from nooklet.actors.catalogue.searching import Results, Searcher
+from nooklet.actors.catalogue.memory import KeyedLocks, Recent
+from nooklet.actors.catalogue.posters import PosterCache
+from nooklet.actors.catalogue.search import CatalogueResults, CatalogueSearch, ExternalIdQuery
 from nooklet.actors.configuration import Configuration
-from nooklet.releases.titles import CatalogueName, Title, TitleKind
-from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.releases.titles import CatalogueName, Episode, Slot, Title, TitleKind
+from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import ContentFault, Fault, InfrastructureFault
-from nooklet.services.catalogues import facts
-from nooklet.services.catalogues.calling import NotListed
-from nooklet.services.tmdb import NoKey, Tmdb
-from nooklet.services.tvmaze import Tvmaze
-from nooklet.store import titles
+from nooklet.runtime.transaction import Transaction
+from nooklet.services.catalogues import fields
+from nooklet.services.catalogues.api import NotListed
+from nooklet.services.catalogues.tmdb import Tmdb, TmdbKeyMissing
+from nooklet.services.catalogues.tvmaze import Tvmaze
+from nooklet.store import destinations, media_files, titles
 from nooklet.store.titles import Origin
+
+LONGEST_KEPT = 178 * DAY  # the daily pass may come a day later
+RENEW_AFTER = 150 * DAY  # which leaves four weeks for an outage to pass
+
+
+def _expire(tx: Transaction, title_id: int, before: float) -> None:
+    """Unless it was fetched since `before`, keep only what a person's files and requests depend on."""
+    title = titles.get(tx.db, title_id)
+    if not title or (origin := titles.origin(tx.db, title_id)).fetched_at >= before:
+        return
+    bare = _without_tmdb_data(title, set())
+    if bare != title and (bare := _without_tmdb_data(title, _known_by_name(tx.db, title, bare))) != title:
+        titles.save(tx, bare, origin)
+
+
+def _without_tmdb_data(title: Title, named: set[Slot]) -> Title:
+    """Specials keep their names too, since releases are matched to them by those."""
+    episodes = (
+        each if each.slot in named or not each.season else replace(each, name="") for each in title.episodes
+    )
+    return replace(title, overview="", poster=None, episodes=tuple(episodes))
+
+
+def _known_by_name(db: apsw.Connection, title: Title, nameless: Title) -> set[Slot]:
+    """The episodes whose files, or deleted files, would not be recognised without the episode's name."""
+    slots: set[Slot] = set()
+    for destination in destinations.load(db) if title.episodes else ():
+        now, then = (media_files.look_up(db, each, destination.id) for each in (title, nameless))
+        slots |= (now.deleted - then.deleted).union(*(each.slots for each in {*now.files} - {*then.files}))
+    return slots
+
+
+_CATALOGUE_IDS, _OUTSIDE_IDS = ("tmdb_id", "tvmaze_id"), ("tvdb_id", "imdb_id")
+_NEVER_LOST = (*_CATALOGUE_IDS, *_OUTSIDE_IDS, "poster")
+
+
+def _save_merged(tx: Transaction, fetched: Title, source: CatalogueName) -> Title:
+    """Store `fetched`, as a new title or in the one that it is."""
+    stored = _find_stored(tx.db, fetched)
+    if stored is None:
+        return titles.save(tx, fetched, Origin(source, tx.now, (), tx.now))
+    origin = titles.origin(tx.db, stored.id)
+    if origin.source == source:
+        lead, other, origin = (
+            _refreshed(stored, fetched, source),
+            stored,
+            origin._replace(refreshed_at=tx.now, fetched_at=tx.now),
+        )
+    else:
+        lead, other = stored, fetched  # of the other catalogue, only the ids and the name are taken
+    earlier = fields.aliases(lead.name, (*origin.earlier_names, other.name))
+    merged = replace(
+        lead,
+        id=stored.id,
+        aliases=fields.aliases(lead.name, (*earlier, *lead.aliases)),
+        **{name: getattr(lead, name) or getattr(other, name) for name in _NEVER_LOST},
+    )
+    return titles.save(tx, merged, origin._replace(earlier_names=earlier))
+
+
+def _find_stored(db: apsw.Connection, fetched: Title) -> Title | None:
+    own = titles.with_ids(db, fetched.kind, tmdb_id=fetched.tmdb_id, tvmaze_id=fetched.tvmaze_id)
+    if own or fetched.kind == "movie":
+        return titles.get(db, own[0].id) if own else None
+    linked = titles.with_ids(db, "series", tvdb_id=fetched.tvdb_id, imdb_id=fetched.imdb_id)
+    for brief in (*linked, *titles.named(db, "series", fetched.name)):
+        # A revival or an anthology's season can share an outside id, and still be an entry of its own.
+        if not _differ(brief, fetched, _CATALOGUE_IDS) and (stored := titles.get(db, brief.id)):
+            began_together = _premiere(stored) is not None and _premiere(stored) == _premiere(fetched)
+            if sum((brief in linked, began_together, not _differ(brief, fetched, _OUTSIDE_IDS))) >= 2:
+                return stored
+    return None
+
+
+def _differ(one: Title, other: Title, ids: Sequence[str]) -> bool:
+    return any(len({getattr(one, name), getattr(other, name)} - {None}) > 1 for name in ids)
+
+
+def _premiere(title: Title) -> date | None:
+    return next((each.air_date for each in title.episodes if each.season), None)
+
+
+def _refreshed(stored: Title, fetched: Title, source: CatalogueName) -> Title:
+    if not fetched.episodes:  # a fault of the catalogue's, far more likely than the truth
+        return replace(fetched, episodes=stored.episodes)
+    if source == "tmdb":
+        return fetched
+    specials = _with_known_numbers(fetched.season(0), stored.season(0))
+    return replace(fetched, episodes=(*specials, *(each for each in fetched.episodes if each.season)))
+
+
+def _with_known_numbers(specials: Sequence[Episode], known: Sequence[Episode]) -> list[Episode]:
+    """TVmaze's specials are numbered here, and files bear those numbers, so a late addition goes last."""
+    signs: list[Callable[[Episode], object]] = [
+        lambda each: (each.name, each.air_date),
+        lambda each: each.name,
+        lambda each: each.air_date,
+    ]
+    numbers: dict[Episode, int] = {}
+    unclaimed = list(known)
+    for sign in signs:
+        for special in (each for each in specials if each not in numbers and sign(each)):
+            if old := next((each for each in unclaimed if sign(each) == sign(special)), None):
+                numbers[special] = old.number
+                unclaimed.remove(old)
+    unused = itertools.count(max((each.number for each in known), default=0) + 1)
+    numbered = [replace(each, number=numbers.get(each) or next(unused)) for each in specials]
+    return sorted(numbered + unclaimed, key=lambda each: each.number)
+
 
 if TYPE_CHECKING:
     import httpx
 
 FRESH_WHILE_CHANGING = 6 * HOUR  # a running series, or a film that is not out yet
 FRESH_ONCE_SETTLED = 7 * 24 * HOUR
-REST_AFTER_FAILURE = 5 * MINUTE
+COOLDOWN_AFTER_FAILURE = 5 * MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +169,12 @@ class Catalogue:
         access, folder = configuration.current.catalogues, configuration.current.data_dir / "posters"
         self._tmdb = Tmdb(access.tmdb_url, lambda: configuration.current.catalogues.tmdb_key, transport)
         self._tvmaze = Tvmaze(access.tvmaze_url, transport)
-        self._searcher = Searcher(self._tmdb, self._tvmaze, lambda: self.has_tmdb_key)
-        self.posters = Posters(database, folder, (access.tmdb_url, access.tvmaze_url), transport)
-        self._turns = Turns()
+        self._searcher = CatalogueSearch(self._tmdb, self._tvmaze, lambda: self.has_tmdb_key)
+        self.posters = PosterCache(database, folder, (access.tmdb_url, access.tvmaze_url), transport)
+        self._turns = KeyedLocks()
         # After a failure the catalogue rests, except for titles that have failed less often than that one.
         # Otherwise one title that always fails would keep all those after it from being refreshed.
-        self._resting_from: Recent[CatalogueName, int] = Recent(2, REST_AFTER_FAILURE)
+        self._resting_from: Recent[CatalogueName, int] = Recent(2, COOLDOWN_AFTER_FAILURE)
         self._failures: Counter[int] = Counter()  # in a row, by title
 
     @property
@@ -73,10 +189,10 @@ class Catalogue:
         """Try `key` with TMDB, or the one in force."""
         await self._tmdb.check(key)
 
-    async def search(self, text: str, kind: TitleKind | None = None, page: int = 1) -> Results:
+    async def search(self, text: str, kind: TitleKind | None = None, page: int = 1) -> CatalogueResults:
         """With no `kind` and no TMDB key, it finds series alone."""
         if kind == "movie" and not self.has_tmdb_key:
-            raise NoKey
+            raise TmdbKeyMissing
         results = await self._searcher.search(text, kind, page)
         for hit in results.hits:
             if hit.poster:
@@ -93,11 +209,13 @@ class Catalogue:
         imdb_id: str | None = None,
     ) -> Title:
         """The stored title that has one of these ids, which is fetched if there is none yet."""
-        tmdb_id, tvmaze_id = facts.number(tmdb_id), facts.number(tvmaze_id)
+        tmdb_id, tvmaze_id = fields.number(tmdb_id), fields.number(tvmaze_id)
         if kind == "movie" and tvmaze_id and not tmdb_id:
             raise ContentFault("TVmaze lists no films, so a film needs its TMDB id.")
         if not (tmdb_id or tvmaze_id):
-            return await self._find_outside(kind, OutsideId(facts.number(tvdb_id), facts.imdb_id(imdb_id)))
+            return await self._find_outside(
+                kind, ExternalIdQuery(fields.number(tvdb_id), fields.imdb_id(imdb_id))
+            )
         async with self._turns.at((kind, tmdb_id, tvmaze_id)):
             known = await self._database.read(
                 lambda db: titles.with_ids(db, kind, tmdb_id=tmdb_id, tvmaze_id=tvmaze_id)
@@ -111,10 +229,10 @@ class Catalogue:
     async def get(self, title_id: int, *, max_age: float = math.inf) -> Title:
         """Refreshed if it is stale, or older than `max_age` seconds. Failing that, as it is stored."""
         async with self._turns.at(title_id):
-            title, origin = await self._database.read(lambda db: _stored(db, title_id))
+            title, origin = await self._database.read(lambda db: _load(db, title_id))
             age = self._database.clock() - origin.refreshed_at
             outside_id = title.tmdb_id if origin.source == "tmdb" else title.tvmaze_id
-            is_fresh = 0 <= age < min(max_age, _lifetime(title, origin))
+            is_fresh = 0 <= age < min(max_age, _max_age(title, origin))
             failures, resting_from = self._failures[title_id], self._resting_from.get(origin.source)
             if is_fresh or not outside_id or (resting_from is not None and failures >= resting_from):
                 return title
@@ -123,7 +241,7 @@ class Catalogue:
                 return await self._fetch(origin.source, title.kind, outside_id)
             except NotListed:
                 await self._database.write(lambda tx: titles.mark_refreshed(tx, title_id))
-            except NoKey:
+            except TmdbKeyMissing:
                 pass
             except Fault as fault:
                 self._failures[title_id] = failures + 1
@@ -135,19 +253,19 @@ class Catalogue:
         """Refresh what TMDB said months ago, and drop what is too old to keep. Call it once a day."""
         self._searcher.forget_old_pages()
         await self.posters.delete_old()
-        due = self._database.clock() - expiry.RENEW_AFTER
+        due = self._database.clock() - RENEW_AFTER
         for title_id in await self._database.read(lambda db: titles.fetched_before(db, "tmdb", due)):
             await self.get(title_id)
-            before = self._database.time.surely_ago(expiry.LONGEST_KEPT)
-            await self._database.write(partial(expiry.expire, title_id=title_id, before=before))
+            before = self._database.time.surely_ago(LONGEST_KEPT)
+            await self._database.write(partial(_expire, title_id=title_id, before=before))
 
-    async def _find_outside(self, kind: TitleKind, ids: OutsideId) -> Title:
+    async def _find_outside(self, kind: TitleKind, ids: ExternalIdQuery) -> Title:
         known = await self._database.read(
             lambda db: titles.with_ids(db, kind, tvdb_id=ids.tvdb_id, imdb_id=ids.imdb_id)
         )
         if known:
             return await self.get(known[0].id)
-        results = await self._searcher.gather([ids] if ids != OutsideId() else [], kind)
+        results = await self._searcher.gather([ids] if ids != ExternalIdQuery() else [], kind)
         if not results.hits:
             if results.troubles:
                 raise InfrastructureFault(results.troubles[0])
@@ -160,15 +278,15 @@ class Catalogue:
         else:
             ask = self._tmdb.film if kind == "movie" else self._tmdb.series
             fetched = replace(await ask(outside_id), tmdb_id=outside_id)
-        return await self._database.write(lambda tx: merging.keep(tx, fetched, source))
+        return await self._database.write(lambda tx: _save_merged(tx, fetched, source))
 
 
-def _stored(db: apsw.Connection, title_id: int) -> tuple[Title, Origin]:
+def _load(db: apsw.Connection, title_id: int) -> tuple[Title, Origin]:
     if not (title := titles.get(db, title_id)):
         raise ContentFault("There is no such title.")
     return title, titles.origin(db, title_id)
 
 
-def _lifetime(title: Title, origin: Origin) -> float:
+def _max_age(title: Title, origin: Origin) -> float:
     was_out = title.released_at is not None and title.released_at <= origin.refreshed_at
     return FRESH_ONCE_SETTLED if title.has_ended or was_out else FRESH_WHILE_CHANGING

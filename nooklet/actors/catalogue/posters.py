@@ -13,22 +13,22 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from nooklet.actors.catalogue.memory import Recent, Turns
+from nooklet.actors.catalogue.memory import KeyedLocks, Recent
 from nooklet.runtime import durable
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.database import Database
 from nooklet.services import http
-from nooklet.services.catalogues.calling import PATIENCE, Connections
+from nooklet.services.catalogues.api import TIMEOUT, LazyHttpClient
 from nooklet.store import titles
 
 if TYPE_CHECKING:
     import httpx
 
-LARGEST = 4 << 20
-KEPT = 145 * DAY  # browsers keep one for 30 days more, and TMDB allows six months
-ROOM = 256 << 20  # on disk
+MAX_POSTER_BYTES = 4 << 20
+MAX_AGE = 145 * DAY  # browsers keep one for 30 days more, and TMDB allows six months
+MAX_DISK_BYTES = 256 << 20  # on disk
 _OFFERED = 5000  # posters of recent search results
-_AT_ONCE = 6
+_MAX_CONCURRENT_FETCHES = 6
 _IMAGE_HOSTS = ("image.tmdb.org", "static.tvmaze.com")
 _SIGNATURES = {  # no SVG: it can hold a script
     rb"\xff\xd8\xff": "image/jpeg",
@@ -41,12 +41,12 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Image:
+class PosterImage:
     content: bytes
     media_type: str
 
 
-class Posters:
+class PosterCache:
     def __init__(
         self,
         database: Database,
@@ -56,12 +56,12 @@ class Posters:
     ) -> None:
         self._database, self._folder, self._bases = database, folder, tuple(bases)
         # None stays idle, since TVmaze allows one and its API has that.
-        self._connections = Connections(0, transport)
-        self._offered: Recent[str, str] = Recent(_OFFERED, KEPT)
+        self._connections = LazyHttpClient(0, transport)
+        self._offered: Recent[str, str] = Recent(_OFFERED, MAX_AGE)
         self._failed: Recent[str, bool] = Recent(_OFFERED, MINUTE)
         self._turns, self._fetching, self._writing = (
-            Turns(),
-            trio.Semaphore(_AT_ONCE),
+            KeyedLocks(),
+            trio.Semaphore(_MAX_CONCURRENT_FETCHES),
             trio.CapacityLimiter(1),
         )
         self._used: int | None = None  # bytes
@@ -73,7 +73,7 @@ class Posters:
         """Let browsers ask for a poster that no stored title has."""
         self._offered.put(titles.poster_key(address), address)
 
-    async def get(self, key: str) -> Image | None:
+    async def get(self, key: str) -> PosterImage | None:
         if not re.fullmatch(r"[0-9a-f]{32}", key):
             return None
         async with self._turns.at(key):
@@ -94,16 +94,18 @@ class Posters:
         """One that is still wanted is fetched again when a browser asks for it."""
         self._offered.drop_expired()
         await trio.to_thread.run_sync(
-            self._delete_before, self._database.time.surely_ago(KEPT), limiter=self._writing
+            self._delete_before, self._database.time.surely_ago(MAX_AGE), limiter=self._writing
         )
 
-    async def _fetch(self, address: str) -> Image | None:
+    async def _fetch(self, address: str) -> PosterImage | None:
         if not self._is_a_catalogues(address):
             return None
         client = await self._connections.client()
-        with trio.move_on_after(2 * PATIENCE), contextlib.suppress(http.NoReply):
+        with trio.move_on_after(2 * TIMEOUT), contextlib.suppress(http.NoReply):
             async with self._fetching:
-                response, body = await http.fetch(client, address, patience=PATIENCE, largest=LARGEST)
+                response, body = await http.fetch(
+                    client, address, time_limit=TIMEOUT, largest=MAX_POSTER_BYTES
+                )
             return _image(body) if response.is_success else None
         return None
 
@@ -117,7 +119,7 @@ class Posters:
         except (httpx.InvalidURL, UnicodeError):
             return False
 
-    def _read(self, key: str) -> Image | None:
+    def _read(self, key: str) -> PosterImage | None:
         try:
             content = (path := self._folder / key).read_bytes()
             # Its time of access says when it was last seen, and that of its change when it was fetched.
@@ -129,8 +131,8 @@ class Posters:
     def _write(self, key: str, content: bytes) -> None:
         try:
             self._folder.mkdir(exist_ok=True)
-            if self._used is None or self._used + len(content) > ROOM:
-                self._used = _trim(self._folder, ROOM * 3 // 4)
+            if self._used is None or self._used + len(content) > MAX_DISK_BYTES:
+                self._used = _trim(self._folder, MAX_DISK_BYTES * 3 // 4)
             durable.write_whole(self._folder / key, content)
             os.utime(self._folder / key, (now := self._database.clock(), now))
             self._used += len(content)
@@ -147,9 +149,9 @@ class Posters:
             log.warning("Cannot delete old posters in %s: %s", self._folder, error.strerror)
 
 
-def _image(content: bytes) -> Image | None:
+def _image(content: bytes) -> PosterImage | None:
     found = (kind for signature, kind in _SIGNATURES.items() if re.match(signature, content, re.DOTALL))
-    return Image(content, kind) if (kind := next(found, None)) else None
+    return PosterImage(content, kind) if (kind := next(found, None)) else None
 
 
 def _files(folder: Path) -> list[tuple[os.stat_result, Path]]:

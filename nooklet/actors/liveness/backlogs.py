@@ -7,10 +7,10 @@ import apsw
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.grabber import MAX_RETRY_DELAY
+from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness.plans import Plans
 from nooklet.actors.liveness.rules import Backlog
-from nooklet.actors.searching.indexers import Indexers
 from nooklet.runtime import mailbox
 from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell

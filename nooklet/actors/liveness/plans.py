@@ -5,8 +5,8 @@ from dataclasses import replace
 import apsw
 
 from nooklet.actors.liveness.rules import Backlog
-from nooklet.releases.plans import timing
-from nooklet.releases.plans.model import Plan
+from nooklet.releases.plans import model
+from nooklet.releases.plans.model import RequestPlan
 from nooklet.store import requests
 
 _DUE = Backlog(
@@ -25,7 +25,7 @@ class Plans:
     """A plan is read again only when it has changed."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[int, int], Plan] = {}  # by id and version
+        self._known: dict[tuple[int, int], RequestPlan] = {}  # by id and version
         self._due: list[tuple[int, int]] = []  # those with a step to take, longest waiting first
 
     def look(self, db: apsw.Connection, now: float) -> tuple[Backlog, Backlog]:
@@ -55,11 +55,11 @@ class Plans:
         )
 
 
-def _has_a_step_to_take(plan: Plan, now: float) -> bool:
-    return timing.is_scan_due(plan, now) or bool(
-        timing.due_searches(plan, now, ()) or timing.due_downloads(plan, now)
+def _has_a_step_to_take(plan: RequestPlan, now: float) -> bool:
+    return model.is_scan_due(plan, now) or bool(
+        model.due_searches(plan, now, ()) or model.due_downloads(plan, now)
     )
 
 
-def _is_held_up(plan: Plan, now: float) -> bool:
-    return bool(plan.outage and timing.due_searches(plan, max(now, plan.outage_until), ()))
+def _is_held_up(plan: RequestPlan, now: float) -> bool:
+    return bool(plan.outage and model.due_searches(plan, max(now, plan.outage_until), ()))

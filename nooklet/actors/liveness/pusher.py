@@ -42,7 +42,7 @@ class Pusher:
             self.url = kuma.parse_push_url(stored) if stored else None
         while True:
             pause = min(2 * self._monitor.interval, _LONGEST_PAUSE) if self.url else float("inf")
-            pulse.beat(next_within=max(pause, kuma.PATIENCE))
+            pulse.beat(next_within=max(pause, kuma.TIMEOUT))
             next_at = trio.current_time() + pause
             if self.url:
                 await self._try(self.url)

@@ -7,7 +7,7 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.pool.client import PoolClient, ServerOutage
-from nooklet.actors.requests.owner import Requests
+from nooklet.actors.requests.owner import RequestOwner
 from nooklet.runtime.database import Database
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.usenet.nntp.connection import ping_server
@@ -22,7 +22,7 @@ class ServerWatch:
         configuration: Configuration,
         pool: PoolClient,
         live_status: LiveStatus,
-        requests: Requests,
+        requests: RequestOwner,
     ) -> None:
         self._database, self._configuration = database, configuration
         self._live_status, self._requests = live_status, requests

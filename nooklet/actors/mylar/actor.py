@@ -23,7 +23,13 @@ from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.text import as_text
 from nooklet.runtime.transaction import Transaction
-from nooklet.services.mylar import Client, Misdirected, TurnedAway, Unanswered, Unreachable
+from nooklet.services.mylar import (
+    MylarClient,
+    MylarHttpError,
+    MylarRefused,
+    MylarUnanswered,
+    MylarUnreachable,
+)
 from nooklet.store import downloads, mylar_calls, quarantine
 from nooklet.store.mylar_calls import NEEDS_A_PERSON, OPEN, Call, Kind, State
 
@@ -92,13 +98,13 @@ class MylarActor(Actor[_MylarMessage]):
         if not (mylar := self._configuration.current.mylar):
             state = State.UNSURE if call.state is State.SENT else State.SKIPPED
             return with_state(call, state, "Mylar was removed from the settings meanwhile.")
-        client = Client(mylar.url, mylar.key)
+        client = MylarClient(mylar.url, mylar.key)
         try:
             return await (self._reconcile if call.state is State.SENT else self._begin)(client, call)
         except Fault as fault:
             return _postponed(call, fault)
 
-    async def _begin(self, client: Client, call: Call) -> Call:
+    async def _begin(self, client: MylarClient, call: Call) -> Call:
         if not (clues := await self._clues(call)):
             return with_state(call, State.SKIPPED, "It has been retried or restored meanwhile.")
         sight = await look_up_issue(client, clues)
@@ -119,12 +125,12 @@ class MylarActor(Actor[_MylarMessage]):
             return planned
         try:
             return await _send(client, planned, issue)
-        except (Unanswered, Misdirected) as fault:
+        except (MylarUnanswered, MylarHttpError) as fault:
             return replace(planned, reason=f"{fault} Nooklet looks whether the call arrived.")
-        except (Unreachable, TurnedAway) as fault:
+        except (MylarUnreachable, MylarRefused) as fault:
             return _postponed(call, fault)  # as it was before the intent
 
-    async def _reconcile(self, client: Client, call: Call) -> Call:
+    async def _reconcile(self, client: MylarClient, call: Call) -> Call:
         if not call.issue_id:
             return call_states.as_unsure(
                 call, "no answer came, and its name does not tell which issue it is."
@@ -161,7 +167,7 @@ class MylarActor(Actor[_MylarMessage]):
             )
 
 
-async def _send(client: Client, call: Call, issue: Issue | None) -> Call:
+async def _send(client: MylarClient, call: Call, issue: Issue | None) -> Call:
     if call.kind is Kind.REPORT:
         return call_states.after_report(call, await client.report_failure(call.name))
     assert issue

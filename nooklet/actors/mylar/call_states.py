@@ -15,7 +15,7 @@ from nooklet.releases.comics.matching import Issue, Unmatched
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Command
 from nooklet.runtime.transaction import Transaction
-from nooklet.services.mylar import Handling
+from nooklet.services.mylar import FailureHandling
 from nooklet.store import mylar_calls
 from nooklet.store.downloads import Download
 from nooklet.store.mylar import Mylar
@@ -40,10 +40,10 @@ _OWNED = ("Downloaded", "Archived")
 _UNWANTED = ("Skipped", "Ignored")
 _NO_NEW_SEARCH = "Mylar rejected the release, but does not search again: turn on its failed_auto."
 _REPORT_OUTCOMES = {
-    Handling.SEARCHING: (State.DONE, "Mylar rejected the release, and searched again."),
-    Handling.REJECTED: (State.DONE, _NO_NEW_SEARCH),
-    Handling.OFF: (State.REFUSED, "Mylar ignored the report: turn on its failed_download_handling."),
-    Handling.UNKNOWN_RELEASE: (
+    FailureHandling.SEARCHING: (State.DONE, "Mylar rejected the release, and searched again."),
+    FailureHandling.REJECTED: (State.DONE, _NO_NEW_SEARCH),
+    FailureHandling.OFF: (State.REFUSED, "Mylar ignored the report: turn on its failed_download_handling."),
+    FailureHandling.UNKNOWN_RELEASE: (
         State.REFUSED,
         "Mylar does not know this release, or it is of a story arc or a one-off. Mark it Failed in Mylar.",
     ),
@@ -100,7 +100,7 @@ def plan_replacement(call: Call, sight: IssueLookup, earlier: Call | None) -> Ca
     return _as_sent(call)
 
 
-def after_report(call: Call, handling: Handling) -> Call:
+def after_report(call: Call, handling: FailureHandling) -> Call:
     return with_state(call, *_REPORT_OUTCOMES[handling])
 
 

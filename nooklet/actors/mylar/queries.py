@@ -21,7 +21,7 @@ from nooklet.releases.comics import matching, names
 from nooklet.releases.comics.matching import Clues, Issue, Unmatched
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import Fault
-from nooklet.services.mylar import Client, Handling, HistoryEntry, Series, TurnedAway
+from nooklet.services.mylar import FailureHandling, HistoryEntry, MylarClient, MylarRefused, MylarSeries
 from nooklet.settings import Settings
 from nooklet.store.mylar import Mylar
 
@@ -39,7 +39,7 @@ class IssueLookup:
         return max((each.added or "" for each in own), default="")
 
 
-async def look_up_issue(client: Client, clues: Clues) -> IssueLookup:
+async def look_up_issue(client: MylarClient, clues: Clues) -> IssueLookup:
     """Only the series that the clues lead to are read."""
     watched, history = await client.series(), await client.history()
     snatched_in = {each.series_id for each in history if each.issue_id in clues.ids}
@@ -47,7 +47,7 @@ async def look_up_issue(client: Client, clues: Clues) -> IssueLookup:
     async def issues_of(titles: tuple[str, ...]) -> list[Issue]:
         keys = {key for title in titles for key in names.beginnings(title)}
 
-        def fits(series: Series) -> bool:
+        def fits(series: MylarSeries) -> bool:
             return series.id in snatched_in or names.series_key(series.name or "") in keys
 
         fitting = await trio.to_thread.run_sync(lambda: list(filter(fits, watched)))
@@ -72,7 +72,7 @@ async def comics_in_progress(
     if not settings.mylar or not files:
         return {}
     try:
-        history = await Client(settings.mylar.url, settings.mylar.key).history()
+        history = await MylarClient(settings.mylar.url, settings.mylar.key).history()
     except Fault as fault:
         return dict.fromkeys(files, f"Mylar may be working on it. {fault}")
     return await trio.to_thread.run_sync(
@@ -131,11 +131,11 @@ _UNCHECKED_SETTINGS = (
 
 async def check_mylar(mylar: Mylar) -> list[CheckResult]:
     """Its settings cannot be read, but its answer to the report of a made-up release shows one."""
-    client = Client(mylar.url, mylar.key)
+    client = MylarClient(mylar.url, mylar.key)
     try:
         watched = await client.series()
         handling = await client.report_failure(_TEST_RELEASE, briefly=True)
-    except TurnedAway as fault:
+    except MylarRefused as fault:
         remedy = (
             "Turn on api_enabled in Mylar (Web Interface, Enable API), and copy its address and key again."
         )
@@ -147,7 +147,7 @@ async def check_mylar(mylar: Mylar) -> list[CheckResult]:
             )
         ]
     answers = CheckResult(True, f"Mylar answers at {mylar.url}, and watches {len(watched)} series.")
-    if handling is Handling.OFF:
+    if handling is FailureHandling.OFF:
         remedy = (
             "In Mylar, turn on failed_download_handling (Enable Failed Download Handling) and failed_auto."
         )

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from ipaddress import ip_address
 from typing import Any
 
-from nooklet.services.guard import PrivateAddress, canonical, is_public
+from nooklet.services.guard import PrivateAddress, canonical_host, is_public
 
 _SENDING = ("socket.connect", "socket.sendto", "socket.sendmsg")
 
@@ -17,7 +17,7 @@ class Fence:
 
     def __init__(self, allowed_hosts: Collection[str]) -> None:
         self.refusal: PrivateAddress | None = None  # Apprise swallows exceptions
-        self._allowed, self._looked_up = set(map(canonical, allowed_hosts)), ""
+        self._allowed, self._looked_up = set(map(canonical_host, allowed_hosts)), ""
 
     def erect(self) -> None:
         """For the rest of this process's life."""
@@ -39,4 +39,4 @@ class Fence:
             is_open, host = is_public(ip_address(address)), self._looked_up or address
         except ValueError:  # a name that the socket would look up unseen
             is_open, host = False, address
-        return None if is_open or canonical(host) in self._allowed else host
+        return None if is_open or canonical_host(host) in self._allowed else host

@@ -6,8 +6,7 @@ from pathlib import PurePath
 from nooklet.actors.notifier.retries import NoLibrary
 from nooklet.runtime import progress
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.services.jellyfin import Jellyfin
-from nooklet.services.media_server import Library
+from nooklet.services.media_servers import Jellyfin, ServerLibrary
 from nooklet.services.plex import Plex
 from nooklet.store.media_servers import MediaServer, remote_path
 
@@ -58,11 +57,11 @@ def _client(server: MediaServer) -> Plex | Jellyfin:
     return Jellyfin(server.name, server.url, server.token, is_emby=server.kind == "emby")
 
 
-def _roots(library: Library) -> list[PurePath]:
+def _roots(library: ServerLibrary) -> list[PurePath]:
     return [remote_path(folder) for folder in library.folders if folder]
 
 
-def _parts(libraries: Iterable[Library], path: PurePath) -> Iterator[tuple[Library, PurePath]]:
+def _parts(libraries: Iterable[ServerLibrary], path: PurePath) -> Iterator[tuple[ServerLibrary, PurePath]]:
     """What each library has of `path`. Merged scans may be of a folder that holds several libraries."""
     for library in libraries:
         if any(map(path.is_relative_to, _roots(library))):

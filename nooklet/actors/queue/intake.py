@@ -119,7 +119,7 @@ def enqueue(tx: Transaction, submission: Submission, checked: ValidSubmission, v
         total_bytes=checked.size,
         awaits_nzb=checked.sealed_nzb is None,
         is_name_provisional=submission.url is not None and not split_job_name(submission.name)[0],
-        from_mylar=not submission.destination and mylar.is_its_link(submission.url or ""),
+        from_mylar=not submission.destination and mylar.is_mylar_link(submission.url or ""),
         added_at=tx.now,
     )
     if submission.prefetch:

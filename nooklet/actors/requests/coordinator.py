@@ -1,94 +1,251 @@
-"""The actor of one open plan. All that it knows is in the plan's row, so it can be killed at any time."""
+"""Has plans go on when what holds them up may have been mended.
+
+The actor of one open plan. All that it knows is in the plan's row, so it can be killed at any time.
+
+Starts a supervised coordinator for each open plan, and wakes it when its plan or its downloads change.
+"""
 
 import contextlib
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
 from functools import partial
 
+import apsw
 import trio
 
-from nooklet.actors.requests import intent, mending, stepping, surveys
-from nooklet.actors.requests.clearing import clear
-from nooklet.actors.requests.hunt import hunt
-from nooklet.actors.requests.means import Means
+from nooklet.actors.queue.commands import NoSuchDownload
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.requests import snapshots, transactions
+from nooklet.actors.requests.automatic_search import search_and_grab
+from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
 from nooklet.releases.listings import Release
-from nooklet.releases.plans import timing
-from nooklet.releases.plans.events import Event, Retried, Scanned
-from nooklet.releases.plans.model import Phase
-from nooklet.releases.plans.transitions import Refused
+from nooklet.releases.plans import model
+from nooklet.releases.plans.events import DownloadsRetried, FolderScanned, PlanEvent, Restarted, SetupFixed
+from nooklet.releases.plans.model import Phase, SettingsPage
+from nooklet.releases.plans.transitions import RequestConflict, advance
 from nooklet.releases.titles import Slot
 from nooklet.runtime import logs
+from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import patient
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
+from nooklet.runtime.transaction import Transaction
+from nooklet.settings import Settings
+from nooklet.store import downloads, requests
+from nooklet.store.downloads import State
 from nooklet.store.requests import Request
+from nooklet.supervisor import ChildSpec, RestartPolicy, Supervisor
 
-_SIGHTINGS_KEPT = 100
+DISK_CHECK_INTERVAL = MINUTE
+
+
+async def watch_for_fixes(deps: RequestDependencies) -> None:
+    """Watch the settings, the drives, the indexers and the news servers. It never returns."""
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(_watch_service, deps, "indexers", deps.indexers.seen_working)
+        nursery.start_soon(_watch_service, deps, "servers", deps.retries.servers_seen_working)
+        nursery.start_soon(_watch_disk_space, deps)
+        await _watch_settings(deps)
+
+
+async def retry_blocked(deps: RequestDependencies, mended: Collection[SettingsPage]) -> None:
+    if "servers" in mended:
+        deps.retries.forget_refusal()
+    await deps.database.write(partial(_wake_blocked, [SetupFixed(each) for each in mended], None))
+
+
+async def retry_downloads(
+    deps: RequestDependencies, download_ids: Collection[str], *, by_person: bool
+) -> None:
+    """Unless a person asks, one that retries by itself is left to that, and so is one paused by a setting."""
+    is_pause_wanted = deps.configuration.current.preferences.park_interrupted
+    for download_id in download_ids:
+        if not (download := await deps.database.read(partial(downloads.get, download_id=download_id))):
+            continue
+        has_stopped = download.cause and not download.retry_at and download.state is not State.QUEUED
+        if by_person or (has_stopped and not (is_pause_wanted and download.state is State.PAUSED)):
+            with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
+                await deps.queue.retry(download_id)
+
+
+async def _watch_settings(deps: RequestDependencies) -> None:
+    with deps.database.watching(
+        "indexers", "servers", "preferences", "destinations", "folder_markers"
+    ) as doorbell:
+        before = _settings_by_page(deps.configuration.current)
+        await deps.database.write(partial(_wake_blocked, [Restarted()], None))
+        while True:
+            await doorbell.wait()
+            pages = _settings_by_page(deps.configuration.current)
+            if changed := {page for page in pages if pages[page] != before[page]}:
+                await retry_blocked(deps, changed)
+            before = pages
+
+
+async def _watch_service(deps: RequestDependencies, setup: SettingsPage, seen_working: Doorbell) -> None:
+    while True:
+        await seen_working.wait()
+        await deps.database.write(partial(_wake_blocked, [SetupFixed(setup, is_certain=False)], None))
+
+
+async def _watch_disk_space(deps: RequestDependencies) -> None:
+    """The drives are measured only while a plan waits for room, so that they may sleep."""
+    with deps.database.watching("requests") as doorbell:
+        while True:
+            if not (sizes := await deps.database.read(requests.awaited_room)):
+                await doorbell.wait()
+            else:
+                with contextlib.suppress(Fault):
+                    largest = (await deps.queue.headroom()).largest_download
+                    if fitting := [each for each, size in sizes.items() if size <= largest]:
+                        hint = SetupFixed("storage", is_certain=False)
+                        await deps.database.write(partial(_wake_blocked, [hint], fitting))
+            await trio.sleep(DISK_CHECK_INTERVAL)
+
+
+def _wake_blocked(
+    events: Sequence[SetupFixed | Restarted], request_ids: Collection[int] | None, tx: Transaction
+) -> None:
+    """It only ends waits and takes no survey, so it is quick for thousands of plans."""
+    chosen = None if request_ids is None else set(request_ids)
+    for request in requests.held_up(tx.db):
+        plan = request.plan
+        for event in events if chosen is None or request.id in chosen else ():
+            plan = advance(plan, event, tx.now)
+        if plan != request.plan:
+            requests.save_plan(tx, request.id, plan)
+
+
+def _settings_by_page(settings: Settings) -> dict[SettingsPage, object]:
+    away = [each.folder for each in settings.markers if each.trouble]
+    return {
+        "indexers": settings.indexers,
+        "servers": settings.servers,
+        "storage": (settings.work_dir, settings.finished_dir, away),
+        "destinations": (settings.shelves, settings.approved_roots, away),
+    }
+
+
+_MAX_FEED_RELEASES = 100
 
 
 class Coordinator:
-    def __init__(self, request_id: int, means: Means) -> None:
+    def __init__(self, request_id: int, deps: RequestDependencies) -> None:
         self.doorbell = Doorbell()
         # From the feeds, which may list a release before a search finds it.
-        self.sighted: deque[tuple[Slot, Release]] = deque(maxlen=_SIGHTINGS_KEPT)
-        self._id, self._means = request_id, means
+        self.from_feed: deque[tuple[Slot, Release]] = deque(maxlen=_MAX_FEED_RELEASES)
+        self._id, self._deps = request_id, deps
 
     async def run(self, pulse: Heartbeat) -> None:
         """Returns when the plan has ended."""
         patient.set(True)
         logs.job.set(f"request-{self._id}")
         pulse.beat()
-        hunts: dict[Slot, trio.CancelScope] = {}
+        searches: dict[Slot, trio.CancelScope] = {}
         async with trio.open_nursery() as nursery:
             while True:
-                running = set(hunts)  # one that ends during the step may not show in the plan yet
+                running = set(searches)  # one that ends during the step may not show in the plan yet
                 if not (request := await self._step()) or request.plan.is_closed:
                     break
-                pulse.beat(next_within=timing.COVERAGE_INTERVAL)
-                plan, now = request.plan, self._means.database.clock()
+                pulse.beat(next_within=model.CHECK_INTERVAL)
+                plan, now = request.plan, self._deps.database.clock()
                 if plan.phase is Phase.CANCELLING:
-                    for scope in hunts.values():
+                    for scope in searches.values():
                         scope.cancel()
-                    await clear(self._means, partial(surveys.leftovers, request_id=self._id), plan.stopped_by)
-                elif timing.is_scan_due(plan, now):
+                    await remove_downloads(
+                        self._deps,
+                        partial(snapshots.leftover_downloads, request_id=self._id),
+                        plan.stopped_by,
+                    )
+                elif model.is_scan_due(plan, now):
                     pulse.beat(next_within=float("inf"))  # a first scan is long, and shows its own progress
                     await self._scan(request)
                     pulse.beat()
                     continue
-                elif stuck := timing.due_downloads(plan, now):
-                    await mending.retry_downloads(self._means, stuck, by_person=False)
-                    await self._step(Retried())
+                elif stuck := model.due_downloads(plan, now):
+                    await retry_downloads(self._deps, stuck, by_person=False)
+                    await self._step(DownloadsRetried())
                     continue
-                for slot in timing.due_searches(plan, now, running):
-                    hunts[slot] = trio.CancelScope()
-                    nursery.start_soon(self._hunt, request, slot, hunts)
-                await self.doorbell.wait(timing.next_look(plan, now) - now)
+                for slot in model.due_searches(plan, now, running):
+                    searches[slot] = trio.CancelScope()
+                    nursery.start_soon(self._search, request, slot, searches)
+                await self.doorbell.wait(model.next_check(plan, now) - now)
             nursery.cancel_scope.cancel()
 
-    async def _step(self, event: Event | None = None) -> Request | None:
+    async def _step(self, event: PlanEvent | None = None) -> Request | None:
         try:
-            async with self._means.step_turn:
-                return await self._means.database.write(lambda tx: stepping.step(tx, self._id, event))
-        except Refused:  # its title was removed, and its row with that
+            async with self._deps.advance_limiter:
+                return await self._deps.database.write(
+                    lambda tx: transactions.advance_request(tx, self._id, event)
+                )
+        except RequestConflict:  # its title was removed, and its row with that
             return None
 
     async def _scan(self, request: Request) -> None:
-        about = await self._means.database.read(partial(surveys.subject, holding_id=request.holding_id))
-        now = self._means.database.clock()
+        context = await self._deps.database.read(
+            partial(snapshots.load_context, holding_id=request.holding_id)
+        )
+        now = self._deps.database.clock()
         try:
-            await self._means.scanner.scan_title(about.title, about.holding.destination_id)
+            await self._deps.scanner.scan_title(context.title, context.holding.destination_id)
         except Fault as fault:
-            await self._step(Scanned(str(fault)))
+            await self._step(FolderScanned(str(fault)))
         else:
-            slots = await self._means.database.read(partial(intent.to_inspect, request.plan, about, now))
-            await self._means.inspect(about.title, about.holding.destination_id, slots)
-            await self._step(Scanned())
+            slots = await self._deps.database.read(
+                partial(transactions.slots_to_inspect, request.plan, context, now)
+            )
+            await self._deps.inspect(context.title, context.holding.destination_id, slots)
+            await self._step(FolderScanned())
 
-    async def _hunt(self, request: Request, slot: Slot, hunts: dict[Slot, trio.CancelScope]) -> None:
-        sighted = [release for each, release in self.sighted if each == slot]
-        with hunts[slot], contextlib.suppress(Refused):
-            search = partial(hunt, self._means, request, slot, sighted)
-            if setback := await self._means.retries.run(request, slot, search):
+    async def _search(self, request: Request, slot: Slot, searches: dict[Slot, trio.CancelScope]) -> None:
+        from_feed = [release for each, release in self.from_feed if each == slot]
+        with searches[slot], contextlib.suppress(RequestConflict):
+            search = partial(search_and_grab, self._deps, request, slot, from_feed)
+            if setback := await self._deps.retries.run(request, slot, search):
                 await self._step(setback)
-        del hunts[slot]
+        del searches[slot]
         self.doorbell.ring()
+
+
+class CoordinatorManager:
+    def __init__(self, deps: RequestDependencies, supervisor: Supervisor) -> None:
+        self._deps, self._supervisor = deps, supervisor
+        self._coordinators: dict[int, Coordinator] = {}
+        self._seen: dict[int, object] = {}  # by the id of each request whose coordinator was started
+
+    def add_feed_releases(self, request_id: int, slot: Slot, from_feed: Sequence[Release]) -> None:
+        self._coordinator(request_id).from_feed.extend((slot, release) for release in from_feed)
+
+    async def run(self) -> None:
+        with self._deps.database.watching("requests", "downloads") as doorbell:
+            while True:
+                scenes = await self._deps.database.read(_request_versions)
+                for request_id in self._seen.keys() - scenes.keys():
+                    del self._seen[request_id]
+                    self._coordinators.pop(request_id).doorbell.ring()  # it sees the end, and leaves
+                for request_id, scene in scenes.items():
+                    await self._show(request_id, scene)
+                await doorbell.wait()
+
+    async def _show(self, request_id: int, scene: object) -> None:
+        coordinator, earlier = self._coordinator(request_id), self._seen.get(request_id)
+        self._seen[request_id] = scene
+        if earlier is None:
+            spec = ChildSpec(f"request-{request_id}", coordinator.run, RestartPolicy(permanent=False))
+            await self._supervisor.start(spec)
+        elif scene != earlier:
+            coordinator.doorbell.ring()
+
+    def _coordinator(self, request_id: int) -> Coordinator:
+        if request_id not in self._coordinators:
+            self._coordinators[request_id] = Coordinator(request_id, self._deps)
+        return self._coordinators[request_id]
+
+
+def _request_versions(db: apsw.Connection) -> dict[int, object]:
+    """For each open request, a value that changes whenever it may have something to do."""
+    by_title = defaultdict(list)
+    for title_id, *course in downloads.courses(db):
+        by_title[title_id].append(course)
+    return {each: (version, by_title[title_id]) for each, title_id, version in requests.open_versions(db)}

@@ -8,19 +8,18 @@ import apsw
 import trio
 from msgspec.structs import replace
 
+from nooklet.actors.indexer_search.indexers import ALL_DISABLED
 from nooklet.actors.messages import ClearRuledOut, DownloadImported, LibraryChanged, RemoveHolding
-from nooklet.actors.requests import bad_copies, blocking, mending, stepping, surveys, wishes
-from nooklet.actors.requests.bad_copies import Person
-from nooklet.actors.requests.clearing import clear
-from nooklet.actors.requests.crew import Crew
-from nooklet.actors.requests.means import Means
-from nooklet.actors.requests.wishes import Asking, Place
-from nooklet.actors.searching.indexers import ALL_DISABLED
+from nooklet.actors.requests import blocklisting, coordinator, snapshots, transactions
+from nooklet.actors.requests.blocklisting import ActingUser
+from nooklet.actors.requests.coordinator import CoordinatorManager
+from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
+from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions
 from nooklet.releases.listings import Release
-from nooklet.releases.plans import timing
-from nooklet.releases.plans.events import Event, Resume, Retried, Sighted, Stop
-from nooklet.releases.plans.model import Setup
-from nooklet.releases.plans.transitions import Refused
+from nooklet.releases.plans import model
+from nooklet.releases.plans.events import DownloadsRetried, PlanEvent, ResumeRequest, SeenInFeed, StopRequest
+from nooklet.releases.plans.model import SettingsPage
+from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.faults import ContentFault
@@ -32,87 +31,92 @@ from nooklet.store.holdings import Holding
 from nooklet.store.requests import Request
 from nooklet.supervisor import Supervisor
 
-_CLEANUP_LOOK = 1.0
+_REMOVAL_RETRY_DELAY = 1.0
 
-Chore = RemoveHolding | ClearRuledOut | DownloadImported | LibraryChanged
+RequestMessage = RemoveHolding | ClearRuledOut | DownloadImported | LibraryChanged
 
 
-class Requests(Actor[Chore]):
+class RequestOwner(Actor[RequestMessage]):
     """Each call is one transaction, and raises Refused if the state of things does not allow it."""
 
     lane = Lane("requests", accepts=(RemoveHolding, ClearRuledOut, DownloadImported, LibraryChanged))
 
-    def __init__(self, means: Means, supervisor: Supervisor) -> None:
-        super().__init__(means.database)
-        self._means, self._crew = means, Crew(means, supervisor)
+    def __init__(self, deps: RequestDependencies, supervisor: Supervisor) -> None:
+        super().__init__(deps.database)
+        self._deps, self._coordinators = deps, CoordinatorManager(deps, supervisor)
 
-    async def ask(self, title: Title, slot: Slot | None, place: Place, *, upgrade: bool = False) -> int:
+    async def ask(
+        self, title: Title, slot: Slot | None, place: HoldingChoice, *, upgrade: bool = False
+    ) -> int:
         """No slot means the whole series. Raises ContentFault for what does not exist."""
-        settings, asking = self._means.configuration.current, Asking(await self._obstacle(), upgrade)
+        settings, options = (
+            self._deps.configuration.current,
+            RequestOptions(await self._indexer_blocker(), upgrade),
+        )
 
         def commit(tx: Transaction) -> int:
-            holding = wishes.hold(tx, title, place, settings)
-            return wishes.ask(tx, holding, title, slot, asking)
+            holding = transactions.ensure_holding(tx, title, place, settings)
+            return transactions.add_request(tx, holding, title, slot, options)
 
         return await self.database.write(commit)
 
-    async def hold(self, title: Title, place: Place) -> Holding:
+    async def hold(self, title: Title, place: HoldingChoice) -> Holding:
         """Put a title in someone's library, and fetch nothing."""
-        settings = self._means.configuration.current
-        return await self.database.write(lambda tx: wishes.hold(tx, title, place, settings))
+        settings = self._deps.configuration.current
+        return await self.database.write(lambda tx: transactions.ensure_holding(tx, title, place, settings))
 
-    async def reject_file(self, file_id: int, title_id: int | None, by: Person) -> list[int]:
+    async def reject_file(self, file_id: int, title_id: int | None, by: ActingUser) -> list[int]:
         """Mark a bad copy, block its release, and return the requests that fetch another."""
-        settings, asking = (
-            self._means.configuration.current,
-            Asking(await self._obstacle(), is_for_bad_copy=True),
+        settings, options = (
+            self._deps.configuration.current,
+            RequestOptions(await self._indexer_blocker(), is_for_bad_copy=True),
         )
         return await self.database.write(
-            lambda tx: bad_copies.mark(tx, file_id, title_id, by, asking, settings)
+            lambda tx: blocklisting.mark_bad_copy(tx, file_id, title_id, by, options, settings)
         )
 
-    async def accept_file(self, file_id: int, title_id: int | None, by: Person) -> None:
+    async def accept_file(self, file_id: int, title_id: int | None, by: ActingUser) -> None:
         """Take back `reject_file`."""
-        await self.database.write(lambda tx: bad_copies.unmark(tx, file_id, title_id, by))
+        await self.database.write(lambda tx: blocklisting.unmark_bad_copy(tx, file_id, title_id, by))
 
     async def want(
-        self, holding_id: int, slot: Slot, sighted: Sequence[Release] = (), only: tuple[Slot, ...] = ()
+        self, holding_id: int, slot: Slot, from_feed: Sequence[Release] = (), only: tuple[Slot, ...] = ()
     ) -> None:
         """For the watcher: see to a monitored slot, inside the open plan that has it if there is one."""
 
         def commit(tx: Transaction) -> None:
-            holding = _require(tx, holding_id)
-            inside = (each.id for each in requests.open_of(tx.db, holding_id) if each.plan.sees_to(slot))
-            request_id = next(inside, None) or wishes.open_automatic(tx, holding, slot, only)
-            stepping.step(tx, request_id, Sighted(slot))
-            tx.after_commit(lambda: self._crew.hand_over(request_id, slot, sighted))
+            holding = _require_holding(tx, holding_id)
+            inside = (each.id for each in requests.open_of(tx.db, holding_id) if each.plan.covers(slot))
+            request_id = next(inside, None) or transactions.open_automatic_request(tx, holding, slot, only)
+            transactions.advance_request(tx, request_id, SeenInFeed(slot))
+            tx.after_commit(lambda: self._coordinators.add_feed_releases(request_id, slot, from_feed))
 
         await self.database.write(commit)
 
     async def search(self, request_id: int, slot: Slot) -> None:
-        await self.database.write(lambda tx: wishes.search_again(tx, request_id, slot))
+        await self.database.write(lambda tx: transactions.search_again(tx, request_id, slot))
 
     async def stop(self, request_ids: Sequence[int], by: int | None = None) -> None:
-        await self._steer(request_ids, Stop(by))
+        await self._advance_all(request_ids, StopRequest(by))
 
     async def resume(self, request_ids: Sequence[int]) -> None:
-        self._means.prober.retry_servers()
-        self._means.indexers.forget_refusals()
-        self._means.retries.forget_refusal()
-        for request in await self._steer(request_ids, Resume()):
-            if stuck := timing.due_downloads(request.plan, math.inf):
-                await mending.retry_downloads(self._means, stuck, by_person=True)
-                await self._steer([request.id], Retried(by_person=True))
+        self._deps.prober.retry_servers()
+        self._deps.indexers.forget_refusals()
+        self._deps.retries.forget_refusal()
+        for request in await self._advance_all(request_ids, ResumeRequest()):
+            if stuck := model.due_downloads(request.plan, math.inf):
+                await coordinator.retry_downloads(self._deps, stuck, by_person=True)
+                await self._advance_all([request.id], DownloadsRetried(by_person=True))
 
-    async def carry_on(self, mended: Setup) -> None:
+    async def carry_on(self, mended: SettingsPage) -> None:
         """Have the requests that wait for this part of the setup try again now."""
-        await mending.carry_on(self._means, [mended])
+        await coordinator.retry_blocked(self._deps, [mended])
 
     async def set_profile(self, holding_id: int, profile_id: int) -> None:
         def commit(tx: Transaction) -> None:
             if not profiles.get(tx.db, profile_id):
                 raise ContentFault(f"There is no profile with the id {profile_id}.")
-            holdings.save(tx, replace(_require(tx, holding_id), profile_id=profile_id))
+            holdings.save(tx, replace(_require_holding(tx, holding_id), profile_id=profile_id))
 
         await self.database.write(commit)
 
@@ -120,18 +124,18 @@ class Requests(Actor[Chore]):
         """The choice for a title or a season overrules earlier ones for its parts."""
 
         def commit(tx: Transaction) -> None:
-            holdings.save(tx, holding := replace(_require(tx, holding_id), swept_at=0.0))
-            wishes.plan_next_look(tx)
+            holdings.save(tx, holding := replace(_require_holding(tx, holding_id), swept_at=0.0))
+            transactions.schedule_watcher(tx)
             if slot is None:
                 holdings.forget_exceptions(tx, holding_id)
                 holdings.save(tx, replace(holding, monitored=monitored))
             else:
-                wishes.require_listed(surveys.subject(tx.db, holding_id).title, slot)
+                transactions.require_listed(snapshots.load_context(tx.db, holding_id).title, slot)
                 if slot.is_season:
                     holdings.forget_exceptions(tx, holding_id, slot.season)
                 holdings.set_monitored(tx, holding_id, slot, monitored=monitored)
             for request in requests.open_of(tx.db, holding_id):
-                stepping.step(tx, request.id)
+                transactions.advance_request(tx, request.id)
 
         await self.database.write(commit)
 
@@ -140,52 +144,56 @@ class Requests(Actor[Chore]):
 
         def commit(tx: Transaction) -> None:
             if not stop_first and _is_busy(tx.db, holding_id):
-                raise Refused("It has active plans or downloads, which must be stopped first.")
-            if not _wind_up(tx, holding_id, by):
+                raise RequestConflict("It has active plans or downloads, which must be stopped first.")
+            if not _try_remove_holding(tx, holding_id, by):
                 tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
 
         await self.database.write(commit)
 
     async def work(self) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(mending.watch, self._means)
-            await self._crew.run()
+            nursery.start_soon(coordinator.watch_for_fixes, self._deps)
+            await self._coordinators.run()
 
-    async def handle(self, delivery: Delivery[Chore]) -> None:
+    async def handle(self, delivery: Delivery[RequestMessage]) -> None:
         match delivery.message:
             case ClearRuledOut(request_id):
-                await clear(self._means, partial(surveys.ruled_out, request_id=request_id))
+                await remove_downloads(self._deps, partial(snapshots.failed_downloads, request_id=request_id))
             case DownloadImported(download_id):
-                await self.database.write(partial(blocking.free_confirmed_lengths, download_id=download_id))
+                await self.database.write(
+                    partial(blocklisting.unblock_confirmed_lengths, download_id=download_id)
+                )
             case LibraryChanged():
-                await self.database.write(bad_copies.look_again)
+                await self.database.write(blocklisting.recheck_bad_copies)
             case RemoveHolding(holding_id, by):
-                await clear(self._means, partial(_picked, holding_id=holding_id), by)
+                await remove_downloads(self._deps, partial(_manual_downloads, holding_id=holding_id), by)
                 await self.database.write(
                     lambda tx: (
                         tx.ack(delivery)
-                        if _wind_up(tx, holding_id, by)
-                        else tx.snooze(delivery, _CLEANUP_LOOK)
+                        if _try_remove_holding(tx, holding_id, by)
+                        else tx.snooze(delivery, _REMOVAL_RETRY_DELAY)
                     )
                 )
 
-    async def _obstacle(self) -> str | None:
-        if self._means.indexers.has_source():
+    async def _indexer_blocker(self) -> str | None:
+        if self._deps.indexers.has_source():
             return None
-        are_disabled = await self.database.read(self._means.configuration.are_all_indexers_disabled)
-        return ALL_DISABLED if are_disabled else wishes.NO_INDEXER
+        are_disabled = await self.database.read(self._deps.configuration.are_all_indexers_disabled)
+        return ALL_DISABLED if are_disabled else transactions.NO_INDEXER
 
-    async def _steer(self, request_ids: Sequence[int], event: Event) -> list[Request]:
-        return await self.database.write(lambda tx: [stepping.step(tx, each, event) for each in request_ids])
+    async def _advance_all(self, request_ids: Sequence[int], event: PlanEvent) -> list[Request]:
+        return await self.database.write(
+            lambda tx: [transactions.advance_request(tx, each, event) for each in request_ids]
+        )
 
 
-def _require(tx: Transaction, holding_id: int) -> Holding:
+def _require_holding(tx: Transaction, holding_id: int) -> Holding:
     if (holding := holdings.get(tx.db, holding_id)) is None or holding.removing:
-        raise Refused("This title is being removed.")
+        raise RequestConflict("This title is being removed.")
     return holding
 
 
-def _picked(db: apsw.Connection, holding_id: int) -> list[Download]:
+def _manual_downloads(db: apsw.Connection, holding_id: int) -> list[Download]:
     """Its user's open downloads of it that no open plan answers for."""
     if (holding := holdings.get(db, holding_id)) is None:
         return []
@@ -195,18 +203,20 @@ def _picked(db: apsw.Connection, holding_id: int) -> list[Download]:
 
 
 def _is_busy(db: apsw.Connection, holding_id: int) -> bool:
-    return bool(requests.open_of(db, holding_id) or _picked(db, holding_id))
+    return bool(requests.open_of(db, holding_id) or _manual_downloads(db, holding_id))
 
 
-def _wind_up(tx: Transaction, holding_id: int, by: int | None) -> bool:
+def _try_remove_holding(tx: Transaction, holding_id: int, by: int | None) -> bool:
     """Stop its plans, and forget it if nothing is left to wait for. Returns whether it is gone."""
     if (holding := holdings.get(tx.db, holding_id)) is None:
         return True
     if not holding.removing:
         holdings.save(tx, replace(holding, removing=True))
-        wishes.stop_all(tx, holding_id, by)
+        transactions.stop_all(tx, holding_id, by)
     if _is_busy(tx.db, holding_id):
         return False
-    audit.record(tx, by or holding.user_id, "title.removed", surveys.subject(tx.db, holding_id).title.label)
+    audit.record(
+        tx, by or holding.user_id, "title.removed", snapshots.load_context(tx.db, holding_id).title.label
+    )
     holdings.delete(tx, holding_id)
     return True

@@ -11,7 +11,7 @@ from nooklet.releases.titles import Slot, Title
 
 
 @dataclass(frozen=True)
-class Pack:
+class SeasonPack:
     """It reads the names as the import will. Its methods block."""
 
     title: Title
@@ -23,13 +23,13 @@ class Pack:
         features = self._features(videos)
         if self._is_in_doubt(features):
             return []
-        wanted = {each.path for each in features if not _slots(each).isdisjoint(self.missing)}
+        wanted = {each.path for each in features if not _slots_named(each).isdisjoint(self.missing)}
         return [video for video in videos if PurePath(video) in wanted]
 
     def offers(self, videos: Sequence[str]) -> tuple[Slot, ...]:
         """The missing episodes that it may hold."""
         features = self._features(videos)
-        named = self.missing if self._is_in_doubt(features) else _slots(*features)
+        named = self.missing if self._is_in_doubt(features) else _slots_named(*features)
         return tuple(slot for slot in self.missing if slot in named)
 
     def _features(self, videos: Sequence[str]) -> list[VideoCandidate]:
@@ -42,10 +42,10 @@ class Pack:
 
     def _is_in_doubt(self, features: Sequence[VideoCandidate]) -> bool:
         """Beside named episodes, a readable name is an extra's."""
-        named = _slots(*features)
+        named = _slots_named(*features)
         has_riddle = any(not each.slots and each.is_scrambled for each in features)
         return not named or (has_riddle and not named.issuperset(self.missing))
 
 
-def _slots(*videos: VideoCandidate) -> set[Slot]:
+def _slots_named(*videos: VideoCandidate) -> set[Slot]:
     return {slot for video in videos for slot in (*video.slots, *video.hint)}

@@ -1,30 +1,207 @@
-"""Looks after monitored titles: their new episodes, their upgrades and their backlog."""
+"""What a monitored title lacks, and which of a feed's releases would help. Everything here blocks.
+
+Looks after monitored titles: their new episodes, their upgrades and their backlog.
+"""
 
 import contextlib
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import apsw
 import trio
 
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.messages import LookAround
-from nooklet.actors.requests import needs
-from nooklet.actors.requests.means import Means
-from nooklet.actors.requests.needs import Need
-from nooklet.actors.requests.owner import Requests
-from nooklet.actors.requests.wishes import plan_next_look
-from nooklet.releases.plans.transitions import Refused
-from nooklet.releases.titles import Title, TitleKind
+from nooklet.actors.requests import blocklisting, snapshots
+from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.owner import RequestOwner
+from nooklet.actors.requests.transactions import schedule_watcher
+from nooklet.releases import matching, ranking, upgrades
+from nooklet.releases.known_words import parse_for
+from nooklet.releases.listings import Release
+from nooklet.releases.names import LONGEST_NAME, parse_name
+from nooklet.releases.numbering import slots_released
+from nooklet.releases.plans.model import Standing
+from nooklet.releases.plans.transitions import RequestConflict
+from nooklet.releases.spellings import spellings
+from nooklet.releases.titles import FILM, Slot, Title, TitleKind
+from nooklet.releases.upgrades import Upgrade
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.clock import HOUR
+from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
-from nooklet.store import holdings, titles
+from nooklet.store import holdings, media_files, requests, titles
 from nooklet.store.holdings import Holding
+
+BACKLOG_DELAY = 12 * HOUR  # after an episode airs
+_MAX_EARLY_RELEASE = 24 * HOUR  # a release that comes sooner than this before the broadcast is a fake
+_FIRST_UPGRADE_WAIT = (
+    6 * HOUR
+)  # after a file's import. Each search in vain makes the next wait four times as long
+_LONGEST_UPGRADE_WAIT = 180 * DAY
+
+
+class BacklogItem(NamedTuple):
+    """Something for the backlog to open a plan for."""
+
+    slot: Slot
+    only: tuple[Slot, ...] = ()  # of a season's episodes
+
+
+class _HoldingState:
+    """One holding's slots, with what is owned and what earlier plans made of each."""
+
+    def __init__(self, db: apsw.Connection, holding_id: int, now: float) -> None:
+        self.context = context = snapshots.load_context(db, holding_id)
+        self.library = media_files.look_up(db, context.title, context.holding.destination_id)
+        self.owned = self.library.owned
+        self.held = upgrades.held_by_slot(self.library.files, context.profile, now, is_asked=False)
+        self.requests = requests.of_holding(db, holding_id)
+        plans = [request.plan for request in self.requests]
+        self.open = {plan.slot for plan in plans if not plan.is_closed}
+        self.standings = {want.slot: want.standing for plan in plans for want in plan.wants}
+        dates = {each.slot: each.airs_at for each in context.title.episodes} or {
+            FILM: context.title.released_at
+        }
+        exceptions = holdings.exceptions(db, holding_id)
+        self.monitored = {
+            slot: at or 0.0
+            for slot, at in dates.items()
+            if context.holding.monitors(slot, exceptions)
+            and (slot == FILM) == (context.title.kind == "movie")
+        }
+
+    def is_untouched(self, slot: Slot) -> bool:
+        """What a plan has delivered, or a person has stopped or deleted, is not fetched again unasked."""
+        return not any(slot in each for each in (self.owned, self.standings, self.open, self.library.deleted))
+
+    def would_take(self, slot: Slot, now: float) -> bool:
+        standing = self.standings.get(slot)
+        if standing is Standing.WANTED:
+            return True
+        if (
+            slot not in self.monitored
+            or self.monitored[slot] > now + _MAX_EARLY_RELEASE
+            or standing is Standing.STOPPED
+        ):
+            return False
+        if slot in self.owned:
+            return upgrades.seeks(self.held[slot], Upgrade.BETTER, Upgrade.PROPER)
+        return self.is_untouched(slot)
+
+    def next_upgrade_searches(self, now: float) -> dict[Slot, float]:
+        """When each owned slot may be searched for again. The feeds are watched all the while."""
+        newest, searched = snapshots.newest_files(self.library), defaultdict(list)
+        for request in self.requests:
+            for want in request.plan.wants:
+                if request.closed_at and want.file_id and want.file_id == newest.get(want.slot):
+                    searched[want.slot].append(request.closed_at)
+        times = {}
+        for slot, file in self.owned.items():
+            imported_at = file.imported.at if file.imported else None
+            wait = min(_FIRST_UPGRADE_WAIT * 4.0 ** min(len(searched[slot]), 10), _LONGEST_UPGRADE_WAIT)
+            # A date in the future is that of a clock that was ahead.
+            dates = (each for each in searched[slot] or [imported_at or 0.0] if each and each <= now)
+            times[slot] = max(dates, default=-wait) + wait
+        return times
+
+
+def missing_backlog(holding_id: int, now: float, db: apsw.Connection) -> list[BacklogItem]:
+    """The newest season first: as a whole if no plan has touched it, or else by the episode."""
+    if not holdings.get(db, holding_id):
+        return []
+    shelf, seasons = _HoldingState(db, holding_id, now), defaultdict(list)
+    for slot, airs_at in shelf.monitored.items():
+        if shelf.is_untouched(slot) and airs_at <= now - BACKLOG_DELAY:
+            seasons[slot.season].append(slot)
+    touched = {slot.season for slot in shelf.standings}
+    return [
+        BacklogItem(slot)
+        for season, slots in sorted(seasons.items(), reverse=True)
+        for slot in (slots if len(slots) == 1 or season in touched else [Slot(season, 0)])
+        if Slot(season, 0) not in shelf.open
+    ]
+
+
+def upgrade_backlog(holding_id: int, now: float, db: apsw.Connection) -> list[BacklogItem]:
+    """The files below the cutoff whose search is due. Several of one season share a plan, and so a pack."""
+    if not holdings.get(db, holding_id):
+        return []
+    shelf, seasons = _HoldingState(db, holding_id, now), defaultdict(list)
+    for slot, due_at in sorted(shelf.next_upgrade_searches(now).items()):
+        is_free = slot not in shelf.open and shelf.standings.get(slot) in (None, Standing.OWNED)
+        is_short = upgrades.seeks(shelf.held[slot], Upgrade.BETTER)
+        if is_free and is_short and max(due_at, shelf.monitored.get(slot, float("inf"))) <= now:
+            seasons[slot.season].append(slot)
+    needs = []
+    for season, slots in sorted(seasons.items(), reverse=True):
+        if len(slots) > 1 and Slot(season, 0) not in shelf.open:
+            needs.append(BacklogItem(Slot(season, 0), tuple(slots)))
+        else:
+            needs += map(BacklogItem, slots)
+    return needs
+
+
+def _uninspected_slots(holding_id: int, now: float, db: apsw.Connection) -> set[Slot]:
+    """The monitored slots whose found files the profile would upgrade, were their quality known."""
+    if (
+        not holdings.get(db, holding_id)
+        or not snapshots.load_context(db, holding_id).profile.upgrades_found_files
+    ):
+        return set()
+    shelf = _HoldingState(db, holding_id, now)
+    files = (file for file in shelf.library.files if not (file.imported or file.media))
+    return {slot for file in files for slot in file.slots if slot in shelf.monitored}
+
+
+def match_feed(
+    releases: Sequence[Release], watched: Sequence[tuple[Holding, Title]]
+) -> dict[int, list[Release]]:
+    """The releases that may be of each holding's title."""
+    by_opening, by_holding = defaultdict(list), defaultdict(list)
+    for holding, title in watched:
+        for opening in _name_prefixes(*title.names):
+            by_opening[opening].append((holding.id, title))
+    for release in releases:
+        parsed = parse_name(release.name[:LONGEST_NAME])
+        near = dict(each for opening in _name_prefixes(parsed.title or "") for each in by_opening[opening])
+        for holding_id, title in near.items():
+            known = parse_for(release.name, title)
+            if matching.likeness(known.title or "", known.year, title) is not matching.Likeness.NONE:
+                by_holding[holding_id].append(release)
+    return by_holding
+
+
+def _name_prefixes(*names: str) -> set[str]:
+    """Two writings of a title share one, which spares comparing every release with every title."""
+    first_words = [" ".join(name.split()[:count]) for name in names for count in (1, 2, 99)]
+    return {key[:4] for text in first_words for key in spellings(text, bare=True) - {"the", "a"}}
+
+
+def wanted_releases(
+    holding_id: int, releases: Sequence[Release], now: float, db: apsw.Connection
+) -> dict[Slot, list[Release]]:
+    """The acceptable releases, for each slot that needs one."""
+    if not holdings.get(db, holding_id):
+        return {}
+    shelf, offers = _HoldingState(db, holding_id, now), defaultdict(list)
+    title, profile = shelf.context.title, shelf.context.profile
+    for release in releases:
+        for slot in slots_released(parse_for(release.name, title), title):
+            if shelf.would_take(slot, now):
+                offers[slot].append(release)
+    ranked = {}
+    for slot, each in offers.items():
+        known = blocklisting.evaluate(db, title, profile, shelf.context.holding.destination_id, (slot,))
+        ranked[slot] = ranking.rank(each, title, slot, profile, shelf.held, known.exclusions, known.facts)
+    acceptable = {slot: [c.release for c in each if not c.rejection] for slot, each in ranked.items()}
+    return {slot: each for slot, each in acceptable.items() if each}
+
 
 SWEEP_INTERVAL = 6 * HOUR  # for each title's catalogue entry and backlog
 BACKLOG_PLANS = 5  # that one look may open
@@ -33,63 +210,63 @@ _SWEPT_AT_ONCE = 100
 log = logging.getLogger(__name__)
 
 
-class Watcher(Actor[LookAround]):
+class TitleWatcher(Actor[LookAround]):
     """Each look plans the next, for as long as anything is monitored."""
 
     lane = Lane("watcher", accepts=(LookAround,))
 
-    def __init__(self, means: Means, catalogue: Catalogue, owner: Requests) -> None:
-        super().__init__(means.database)
-        self._means, self._catalogue, self._owner = means, catalogue, owner
+    def __init__(self, deps: RequestDependencies, catalogue: Catalogue, owner: RequestOwner) -> None:
+        super().__init__(deps.database)
+        self._deps, self._catalogue, self._owner = deps, catalogue, owner
 
     async def handle(self, delivery: Delivery[LookAround]) -> None:
-        watched = await self.database.read(_watched)
+        watched = await self.database.read(_monitored_titles)
         if not watched:
             return
-        if self._means.indexers.has_source():
+        if self._deps.indexers.has_source():
             for kind in sorted({title.kind for _, title in watched}):
-                with _contained(f"The {kind} feed"):
+                with _skip_on_error(f"The {kind} feed"):
                     await self._read_feed(kind, [pair for pair in watched if pair[1].kind == kind])
         await self._sweep([holding for holding, _ in watched])
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
-            plan_next_look(tx)
+            schedule_watcher(tx)
 
         await self.database.write(commit)
 
     def give_up(self, tx: Transaction, message: LookAround, error: str) -> None:
-        plan_next_look(tx)
+        schedule_watcher(tx)
 
     async def _read_feed(self, kind: TitleKind, watched: Sequence[tuple[Holding, Title]]) -> None:
         try:
-            found = await self._means.indexers.recent(kind)
+            found = await self._deps.indexers.recent(kind)
         except Fault as fault:
             log.warning("%s", fault)
             return
         named = await trio.to_thread.run_sync(
-            needs.sort_feed, found.releases, watched, limiter=self._means.ranking_turn
+            match_feed, found.releases, watched, limiter=self._deps.ranking_limiter
         )
         for holding_id, releases in named.items():
-            look = partial(needs.sightings, holding_id, releases, self.database.clock())
-            with _contained(f"The feed's releases for holding {holding_id}"):
-                for slot, sighted in (await self.database.read(look)).items():
-                    with contextlib.suppress(Refused):
-                        await self._owner.want(holding_id, slot, sighted)
+            look = partial(wanted_releases, holding_id, releases, self.database.clock())
+            with _skip_on_error(f"The feed's releases for holding {holding_id}"):
+                for slot, from_feed in (await self.database.read(look)).items():
+                    with contextlib.suppress(RequestConflict):
+                        await self._owner.want(holding_id, slot, from_feed)
 
     async def _sweep(self, watched: Sequence[Holding]) -> None:
         """Search for what is missing. Upgrades get what is then left of the allowance and the quotas."""
         now, allowance, swept = self.database.clock(), BACKLOG_PLANS, 0
-        upgradable: list[tuple[Holding, list[Need]]] = []
+        upgradable: list[tuple[Holding, list[BacklogItem]]] = []
         due = sorted(
             (each for each in watched if each.swept_at <= now - SWEEP_INTERVAL), key=lambda h: h.swept_at
         )
         for holding in due:
             progress.note()
-            with _contained(f"The refresh of title {holding.title_id}"), contextlib.suppress(Fault):
+            with _skip_on_error(f"The refresh of title {holding.title_id}"), contextlib.suppress(Fault):
                 await self._catalogue.get(holding.title_id)  # failing that, the stored title will do
-            with _contained(f"The backlog of holding {holding.id}"):
-                backlog = await self.database.read(partial(needs.backlog, holding.id, now))
+            with _skip_on_error(f"The backlog of holding {holding.id}"):
+                backlog = await self.database.read(partial(missing_backlog, holding.id, now))
                 allowance -= (opened := await self._open_plans(holding, backlog[:allowance]))
                 # One whose backlog must wait does not count, or it would keep the same others out each time.
                 if opened < len(backlog):
@@ -101,34 +278,34 @@ class Watcher(Actor[LookAround]):
             if (swept := swept + 1) == _SWEPT_AT_ONCE:
                 break
         for holding, upgrades in upgradable:
-            with _contained(f"The upgrades of holding {holding.id}"):
+            with _skip_on_error(f"The upgrades of holding {holding.id}"):
                 allowance -= (opened := await self._open_plans(holding, upgrades[:allowance]))
                 if opened < len(upgrades):
                     continue
             await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
 
-    async def _upgrades(self, holding: Holding, now: float) -> list[Need]:
-        if slots := await self.database.read(partial(needs.uninspected, holding.id, now)):
+    async def _upgrades(self, holding: Holding, now: float) -> list[BacklogItem]:
+        if slots := await self.database.read(partial(_uninspected_slots, holding.id, now)):
             title = await self.database.read(partial(titles.get, title_id=holding.title_id))
             if title:
-                await self._means.inspect(title, holding.destination_id, slots)
-        return await self.database.read(partial(needs.upgrade_backlog, holding.id, now))
+                await self._deps.inspect(title, holding.destination_id, slots)
+        return await self.database.read(partial(upgrade_backlog, holding.id, now))
 
-    async def _open_plans(self, holding: Holding, backlog: Sequence[Need]) -> int:
+    async def _open_plans(self, holding: Holding, backlog: Sequence[BacklogItem]) -> int:
         """Open plans for as long as there is quota to spare. Returns for how many there was."""
         for count, need in enumerate(backlog):
             if not await self._may_search():
                 return count
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(RequestConflict):
                 await self._owner.want(holding.id, need.slot, only=need.only)
         return len(backlog)
 
     async def _may_search(self) -> bool:
-        return self._means.indexers.has_source() and await self._means.indexers.has_quota_to_spare()
+        return self._deps.indexers.has_source() and await self._deps.indexers.has_quota_to_spare()
 
 
 @contextlib.contextmanager
-def _contained(what: str) -> Iterator[None]:
+def _skip_on_error(what: str) -> Iterator[None]:
     """Log an error in the work for one title, so that the other titles still get their turn."""
     try:
         yield
@@ -136,7 +313,7 @@ def _contained(what: str) -> Iterator[None]:
         log.exception("%s had to be skipped.", what)
 
 
-def _watched(db: apsw.Connection) -> list[tuple[Holding, Title]]:
+def _monitored_titles(db: apsw.Connection) -> list[tuple[Holding, Title]]:
     found = holdings.watched(db)
     known = titles.briefs(db, [holding.title_id for holding in found])
     return [(holding, known[holding.title_id]) for holding in found]

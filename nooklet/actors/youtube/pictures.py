@@ -23,7 +23,7 @@ async def fetch(url: str) -> bytes:
         raise Refusal(Obstacle.OTHER, "The picture's address is not an http or https one.")
     try:
         async with await http.new_client(follow_redirects=True) as client:
-            response, data = await http.fetch(client, url, patience=_SECONDS, largest=MOST_BYTES)
+            response, data = await http.fetch(client, url, time_limit=_SECONDS, largest=MOST_BYTES)
     except http.NoReply as error:
         obstacle = Obstacle.OTHER if isinstance(error, http.Oversized) else Obstacle.NETWORK
         raise Refusal(obstacle, f"The picture did not come: {error}.") from None

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from nooklet.releases.plans.model import Setup
+from nooklet.releases.plans.model import SettingsPage
 from nooklet.releases.titles import Slot
 
 
-class Fate(StrEnum):
+class TrackedState(StrEnum):
     """Of a download."""
 
     ACTIVE = "active"
@@ -19,11 +19,11 @@ class Fate(StrEnum):
 
 
 @dataclass(frozen=True)
-class Fetch:
+class TrackedDownload:
     """A download of this title into this destination."""
 
     name: str
-    fate: Fate
+    state: TrackedState
     slots: tuple[Slot, ...] = ()
     reason: str | None = None
     fetched_bytes: int = 0
@@ -33,17 +33,17 @@ class Fetch:
     @property
     def is_refunded(self) -> bool:
         """Whether it has failed without costing an attempt."""
-        return self.fate is Fate.FAILED and (self.is_lesser or not self.fetched_bytes)
+        return self.state is TrackedState.FAILED and (self.is_lesser or not self.fetched_bytes)
 
 
 @dataclass(frozen=True)
-class Survey:
+class TitleSnapshot:
     """The library, the catalogue and the queue, as they stand."""
 
     monitored: Mapping[Slot, float | None]  # with the time that each airs
     owned: Mapping[Slot, int]  # with the id of the newest file
     improvable: Collection[Slot]  # owned, but an upgrade is wanted
-    fetches: Mapping[str, Fetch]  # by id; one that is not here was removed
+    fetches: Mapping[str, TrackedDownload]  # by id; one that is not here was removed
     has_leftovers: bool = False  # some download of the plan's still holds data
     aired: Collection[Slot] = ()  # all of a season's, monitored or not
     lesser: Collection[Slot] = ()  # a release that was set aside could still be taken for these
@@ -51,7 +51,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Scanned:
+class FolderScanned:
     trouble: str | None = None
 
 
@@ -91,36 +91,36 @@ class LesserPackIsNext:
 
 
 @dataclass(frozen=True)
-class Outage:
+class ServiceOutage:
     """Of the indexers or the news servers, so any other search would meet it too."""
 
     slot: Slot
     reason: str
-    setup: Setup = "servers"
+    setup: SettingsPage = "servers"
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class BlockerFound:
     """A fault that blocks the plan until a retry finds it gone."""
 
     reason: str
-    setup: Setup
+    setup: SettingsPage
     slot: Slot | None = None  # whose search met it
     awaited_room: int | None = None
 
 
 @dataclass(frozen=True)
-class Sighted:
+class SeenInFeed:
     """An indexer's feed has a new release for it."""
 
     slot: Slot
 
 
 @dataclass(frozen=True)
-class Mended:
+class SetupFixed:
     """Something on a page of the settings has changed or works again, so what waits for it tries now."""
 
-    setup: Setup
+    setup: SettingsPage
     is_certain: bool = True  # False if it was only seen to work for another caller
 
 
@@ -130,7 +130,7 @@ class Restarted:
 
 
 @dataclass(frozen=True)
-class Retried:
+class DownloadsRetried:
     """The stuck downloads that were due have been started again, or all of them if a person asked."""
 
     by_person: bool = False
@@ -142,16 +142,18 @@ class SearchAgain:
 
 
 @dataclass(frozen=True)
-class Resume:
+class ResumeRequest:
     pass
 
 
 @dataclass(frozen=True)
-class Stop:
+class StopRequest:
     by: int | None = None  # the user who asked, if that may be another than the request's
 
 
-Miss = NothingFound | NothingUsable | NoRoomYet
-Setback = Miss | LesserPackIsNext | Outage | Obstacle
-Order = Sighted | Mended | Restarted | Retried | SearchAgain | Resume | Stop
-Event = Survey | Scanned | Submitted | Setback | Order
+SearchMiss = NothingFound | NothingUsable | NoRoomYet
+SearchFailure = SearchMiss | LesserPackIsNext | ServiceOutage | BlockerFound
+PlanCommand = (
+    SeenInFeed | SetupFixed | Restarted | DownloadsRetried | SearchAgain | ResumeRequest | StopRequest
+)
+PlanEvent = TitleSnapshot | FolderScanned | Submitted | SearchFailure | PlanCommand

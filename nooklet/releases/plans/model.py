@@ -1,5 +1,9 @@
-"""A plan: what one request still wants, and how far each part has got."""
+"""A plan: what one request still wants, and how far each part has got.
 
+When a plan searches, and when it looks at its downloads.
+"""
+
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Literal
 
@@ -7,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.releases.titles import Slot
+from nooklet.runtime.clock import HOUR, MINUTE
 
 MAX_ATTEMPTS = 3  # in a cycle: of the pack, or of one episode
 
-Setup = Literal["indexers", "servers", "storage", "destinations"]  # a page of the settings
-Scope = Literal["slot", "series"]  # what a person asked for: the plan's own slot, or all of its series
+SettingsPage = Literal["indexers", "servers", "storage", "destinations"]  # a page of the settings
+RequestScope = Literal["slot", "series"]  # what a person asked for: the plan's own slot, or all of its series
 
 
 class Phase(StrEnum):
@@ -21,7 +26,7 @@ class Phase(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Scan(StrEnum):
+class FolderScan(StrEnum):
     """Of the title's folder. Nothing is searched for until it is done."""
 
     DUE = "due"
@@ -64,14 +69,14 @@ class Want(Struct, frozen=True):
         return self.standing in (Standing.OWNED, Standing.STOPPED)
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class RequestPlan(Struct, frozen=True, kw_only=True):
     slot: Slot  # what was asked for
     phase: Phase = Phase.OPEN
-    scan: Scan = Scan.DUE
+    scan: FolderScan = FolderScan.DUE
     pack: Want | None = None  # while that is the strategy
     wants: tuple[Want, ...] = ()
     blocker: str | None = None  # a fault that a person may have to mend
-    setup: Setup | None = None  # where the blocker or the outage lies
+    setup: SettingsPage | None = None  # where the blocker or the outage lies
     blocked_slot: Slot | None = None  # whose search met the blocker, and so can tell that it is gone
     awaited_room: int | None = None  # the blocker is gone once a download of this size is admitted
     stopped_by: int | None = None  # for the audit trail
@@ -79,7 +84,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     outage_until: float = 0.0  # a blocker is tried again then too
     outages: int = 0  # tries in a row that met an outage or a blocker
     early_tries: int = 0  # those of them that a mere sign of life brought forward
-    asked: Scope | None = None  # until a scan has shown whether that is for missing things or an upgrade
+    asked: RequestScope | None = (
+        None  # until a scan has shown whether that is for missing things or an upgrade
+    )
     is_upgrade_asked: bool = False  # so files that were found on the disk, or kept, are upgraded too
     no_upgrades: str = ""  # why it looks for none, though a person asked for one
     is_for_bad_copy: bool = False  # so any good copy ends it, and no upgrade is sought
@@ -102,7 +109,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         """Those that neither the library nor a download has."""
         return tuple(want.slot for want in self.wants if want.standing is Standing.WANTED)
 
-    def sees_to(self, slot: Slot) -> bool:
+    def covers(self, slot: Slot) -> bool:
         """A better release of what it already has is another plan's business."""
         return (want := self.want(slot)) is not None and want.standing is not Standing.OWNED
 
@@ -112,12 +119,76 @@ class Plan(Struct, frozen=True, kw_only=True):
         return next((want for want in self.wants if want.slot == slot), None)
 
 
-def unblocked(plan: Plan) -> Plan:
+def unblocked(plan: RequestPlan) -> RequestPlan:
     """Without its blocker or its outage. The count of tries stays, as the trouble may be back at once."""
     return replace(
         plan, blocker=None, setup=None, blocked_slot=None, awaited_room=None, outage=None, outage_until=0.0
     )
 
 
-def begin(slot: Slot) -> Plan:
-    return Plan(slot=slot, pack=Want(slot) if slot.is_season else None)
+def new_plan(slot: Slot) -> RequestPlan:
+    return RequestPlan(slot=slot, pack=Want(slot) if slot.is_season else None)
+
+
+FIRST_RETRY_DELAY = 5 * MINUTE
+LONGEST_RETRY_DELAY = 6 * HOUR
+CHECK_INTERVAL = 15 * MINUTE
+PROGRESS_INTERVAL = 30.0  # between looks at a stuck download that runs again
+MAX_CONCURRENT_SEARCHES = 3
+
+
+def retry_delay(earlier_delays: int) -> float:
+    return min(FIRST_RETRY_DELAY * 2.0 ** min(earlier_delays, 10), LONGEST_RETRY_DELAY)
+
+
+def may_submit(plan: RequestPlan, slot: Slot) -> bool:
+    return any(want.slot == slot and want.attempts < MAX_ATTEMPTS for want in _searchable(plan))
+
+
+def is_scan_due(plan: RequestPlan, now: float) -> bool:
+    is_retry_due = plan.scan is FolderScan.FAILED and plan.outage_until <= now
+    return plan.phase is Phase.OPEN and (plan.scan is FolderScan.DUE or is_retry_due)
+
+
+def due_searches(plan: RequestPlan, now: float, running: Collection[Slot]) -> list[Slot]:
+    """Those to start now, beside the ones that are `running`.
+
+    The one that met the blocker goes first, and then those that have waited longest.
+    """
+    if plan.outage_until > now:
+        return []
+    in_line = sorted(_searchable(plan), key=lambda want: (want.slot != plan.blocked_slot, want.due_at))
+    due = [want.slot for want in in_line if want.due_at <= now and want.slot not in running]
+    return due[: max(0, MAX_CONCURRENT_SEARCHES - len(running))]
+
+
+def due_downloads(plan: RequestPlan, now: float) -> set[str]:
+    """The ids of the stuck downloads that are to be tried again now."""
+    return {want.download_id for want in _stuck(plan) if want.download_id and want.due_at <= now}
+
+
+def next_try(plan: RequestPlan, now: float) -> float | None:
+    """The next time still to come at which a search or a retry falls due."""
+    if plan.phase is not Phase.OPEN:
+        return None
+    unaired = [want for want in plan.wants if want.standing is Standing.UNAIRED]
+    times = [max(want.due_at, plan.outage_until) for want in _searchable(plan) + unaired]
+    times += [want.due_at for want in _stuck(plan)] + [plan.outage_until] * bool(plan.blocker)
+    return min((time for time in times if time > now), default=None)
+
+
+def next_check(plan: RequestPlan, now: float) -> float:
+    is_retrying = any(want.is_retrying for want in _stuck(plan))  # progress wakes nobody
+    interval = PROGRESS_INTERVAL if is_retrying else CHECK_INTERVAL
+    return min(next_try(plan, now) or float("inf"), now + interval)
+
+
+def _stuck(plan: RequestPlan) -> list[Want]:
+    return [want for want in plan.wants if want.standing is Standing.STUCK and plan.phase is Phase.OPEN]
+
+
+def _searchable(plan: RequestPlan) -> list[Want]:
+    if plan.phase is not Phase.OPEN or plan.scan is not FolderScan.DONE or not plan.missing:
+        return []
+    wants = (plan.pack,) if plan.pack else plan.wants
+    return [want for want in wants if want.standing is Standing.WANTED and not want.awaits_lesser_pack]

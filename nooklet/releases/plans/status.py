@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from nooklet.releases.plans import timing
-from nooklet.releases.plans.model import MAX_ATTEMPTS, Phase, Plan, Scan, Standing, Want
+from nooklet.releases.plans import model
+from nooklet.releases.plans.model import MAX_ATTEMPTS, FolderScan, Phase, RequestPlan, Standing, Want
 
-State = Literal[
+RequestState = Literal[
     "searching", "downloading", "waiting", "partial", "blocked", "cancelling", "succeeded", "cancelled"
 ]
 WantState = Literal["searching", "downloading", "waiting", "unaired", "blocked", "owned", "stopped"]
@@ -16,7 +16,7 @@ _PLAIN_STATES: dict[Standing, WantState] = {
     Standing.STOPPED: "stopped",
     Standing.DOWNLOADING: "downloading",
 }
-_WORST_FIRST: tuple[State, ...] = (
+_WORST_FIRST: tuple[RequestState, ...] = (
     "cancelling",
     "blocked",
     "downloading",
@@ -28,8 +28,8 @@ _WORST_FIRST: tuple[State, ...] = (
 )
 
 
-class Status(NamedTuple):
-    state: State
+class RequestStatus(NamedTuple):
+    state: RequestState
     reason: str
     next_at: float | None = None
 
@@ -40,38 +40,40 @@ class WantStatus(NamedTuple):
     next_at: float | None = None
 
 
-def status(plan: Plan, now: float) -> Status:
+def status(plan: RequestPlan, now: float) -> RequestStatus:
     if plan.phase is Phase.CANCELLING:
-        return Status("cancelling", "Its downloads are being removed. Imported files stay.")
+        return RequestStatus("cancelling", "Its downloads are being removed. Imported files stay.")
     if plan.is_closed:
-        state: State = "succeeded" if plan.phase is Phase.SUCCEEDED else "cancelled"
-        return Status(state, _ending(plan))
-    next_at = timing.next_try(plan, now)
+        state: RequestState = "succeeded" if plan.phase is Phase.SUCCEEDED else "cancelled"
+        return RequestStatus(state, _closing_reason(plan))
+    next_at = model.next_try(plan, now)
     if plan.block:
-        return Status("blocked", plan.block, next_at)
-    if plan.scan is Scan.DUE:
-        return Status("searching", "Looking at what the library has.")
+        return RequestStatus("blocked", plan.block, next_at)
+    if plan.scan is FolderScan.DUE:
+        return RequestStatus("searching", "Looking at what the library has.")
     if plan.pack and (plan.pack.download_id or plan.missing):
-        return _of_pack(plan, plan.pack, now)._replace(next_at=next_at)
+        return _pack_status(plan, plan.pack, now)._replace(next_at=next_at)
     parts = [want_status(plan, want, now) for want in plan.wants]
     counts = Counter(part.state for part in parts)
     state = "downloading" if counts["downloading"] else "searching" if counts["searching"] else "waiting"
     if not plan.slot.is_season:
-        return Status(state, parts[0].reason, next_at)
+        return RequestStatus(state, parts[0].reason, next_at)
     if counts["unaired"] == len(parts):
-        return Status("waiting", "No episode has aired yet.", next_at)
+        return RequestStatus("waiting", "No episode has aired yet.", next_at)
     if plan.outage_until > now and plan.missing:
-        return Status(state, f"{_share(plan)} {plan.outage}", next_at)
+        return RequestStatus(state, f"{_episode_count(plan)} {plan.outage}", next_at)
     words: dict[WantState, str] = {
         "downloading": "downloading",
         "searching": "in search",
         "waiting": "waiting",
     }
     rest = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
-    return Status("partial" if counts["waiting"] else state, f"{_share(plan)[:-1]}; {rest}.", next_at)
+    return RequestStatus(
+        "partial" if counts["waiting"] else state, f"{_episode_count(plan)[:-1]}; {rest}.", next_at
+    )
 
 
-def want_status(plan: Plan, want: Want, now: float) -> WantStatus:
+def want_status(plan: RequestPlan, want: Want, now: float) -> WantStatus:
     if want.standing is Standing.UNAIRED:
         return WantStatus("unaired", want.reason, want.due_at)
     if want.standing is Standing.STUCK:
@@ -94,25 +96,25 @@ def want_status(plan: Plan, want: Want, now: float) -> WantStatus:
     return WantStatus("searching", f"{want.reason} Searching for {wanted}.".lstrip())
 
 
-def of_series(seasons: Sequence[tuple[int, Status]]) -> Status:
+def series_status(seasons: Sequence[tuple[int, RequestStatus]]) -> RequestStatus:
     """A whole series, from the number and the status of each of its seasons."""
     number, worst = min(seasons, key=lambda season: _WORST_FIRST.index(season[1].state))
     done = sum(each.state == "succeeded" for _, each in seasons)
     reason = f"Seasons in the library: {done} of {len(seasons)}."
     next_at = min((each.next_at for _, each in seasons if each.next_at), default=None)
     if done == len(seasons):
-        return Status("succeeded", reason)
-    return Status(worst.state, f"{reason} Season {number}: {worst.reason}", next_at)
+        return RequestStatus("succeeded", reason)
+    return RequestStatus(worst.state, f"{reason} Season {number}: {worst.reason}", next_at)
 
 
-def _of_pack(plan: Plan, pack: Want, now: float) -> Status:
+def _pack_status(plan: RequestPlan, pack: Want, now: float) -> RequestStatus:
     part = want_status(plan, pack, now)
     if part.state == "downloading":
-        return Status("downloading", f"Pack {pack.attempts} of at most {MAX_ATTEMPTS}. {part.reason}")
-    return Status("searching" if part.state == "searching" else "waiting", part.reason)
+        return RequestStatus("downloading", f"Pack {pack.attempts} of at most {MAX_ATTEMPTS}. {part.reason}")
+    return RequestStatus("searching" if part.state == "searching" else "waiting", part.reason)
 
 
-def upgrade_summary(plans: Sequence[Plan]) -> str:
+def upgrade_summary(plans: Sequence[RequestPlan]) -> str:
     """What came of the search for better episodes in plans that have succeeded. Empty if there was none."""
     wants = [want for plan in plans for want in plan.wants]
     upgrades = [want for want in wants if want.is_upgrade]
@@ -125,18 +127,18 @@ def upgrade_summary(plans: Sequence[Plan]) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _ending(plan: Plan) -> str:
+def _closing_reason(plan: RequestPlan) -> str:
     if not plan.wants:
         return "Nothing of it is monitored." + " Deleted files are not fetched again." * plan.skips_deleted
     if not plan.slot.is_season:
         return f"{plan.wants[0].reason} {plan.no_upgrades}".rstrip()
     if plan.phase is Phase.CANCELLED:
-        return f"It was stopped. {_share(plan)}"
+        return f"It was stopped. {_episode_count(plan)}"
     rest = " The rest was not asked for." * (plan.others_owned < plan.others_aired)
-    return f"{_share(plan)}{rest} {upgrade_summary([plan])}".rstrip()
+    return f"{_episode_count(plan)}{rest} {upgrade_summary([plan])}".rstrip()
 
 
-def _share(plan: Plan) -> str:
+def _episode_count(plan: RequestPlan) -> str:
     aired = [want for want in plan.wants if want.standing is not Standing.UNAIRED]
     owned = sum(want.standing is Standing.OWNED or want.is_upgrade for want in aired)
     return f"Episodes in the library: {owned + plan.others_owned} of {len(aired) + plan.others_aired}."

@@ -1,103 +1,284 @@
-"""A plan's next state."""
+"""Bringing a plan in line with what the library and the queue hold.
+
+A plan's next state.
+"""
 
 from functools import partial
 from typing import assert_never
 
 from msgspec.structs import replace
 
-from nooklet.releases.plans import timing
+from nooklet.releases.plans import model
 from nooklet.releases.plans.events import (
-    Event,
+    BlockerFound,
+    DownloadsRetried,
+    FolderScanned,
     LesserPackIsNext,
-    Mended,
-    Miss,
     NoRoomYet,
     NothingFound,
     NothingUsable,
-    Obstacle,
-    Order,
-    Outage,
+    PlanCommand,
+    PlanEvent,
     Restarted,
-    Resume,
-    Retried,
-    Scanned,
+    ResumeRequest,
     SearchAgain,
-    Setback,
-    Sighted,
-    Stop,
+    SearchFailure,
+    SearchMiss,
+    SeenInFeed,
+    ServiceOutage,
+    SetupFixed,
+    StopRequest,
     Submitted,
-    Survey,
+    TitleSnapshot,
+    TrackedDownload,
+    TrackedState,
 )
-from nooklet.releases.plans.model import MAX_ATTEMPTS, Phase, Plan, Scan, Standing, Want, unblocked
-from nooklet.releases.plans.surveying import take_survey
+from nooklet.releases.plans.model import (
+    LONGEST_RETRY_DELAY,
+    MAX_ATTEMPTS,
+    FolderScan,
+    Phase,
+    RequestPlan,
+    Standing,
+    Want,
+    due_searches,
+    retry_delay,
+    unblocked,
+)
 from nooklet.releases.titles import Slot
 
+_REMOVED_DOWNLOAD = TrackedDownload("Its download", TrackedState.REMOVED)
 
-class Refused(Exception):
+
+def _apply_snapshot(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> RequestPlan:
+    if plan.phase is Phase.CANCELLING:
+        return _finish_cancelling(plan, snapshot)
+    known = {want.slot: want for want in plan.wants}
+    kept = {want.slot for want in plan.wants if want.is_settled or want.download_id}
+    wants = (known.get(slot, Want(slot, due_at=now)) for slot in sorted({*snapshot.monitored, *kept}))
+    if plan.scan is FolderScan.DONE:
+        wants = (_update_want(want, snapshot, now) for want in wants)
+    else:  # the index may be out of date, so it proves nothing yet
+        wants = (_follow_download(want, snapshot, now) for want in wants)
+    plan = replace(plan, wants=tuple(want for want in wants if _is_relevant(want, snapshot)))
+    others = {*snapshot.aired} - {want.slot for want in plan.wants}
+    plan = replace(plan, others_aired=len(others), others_owned=len(others & snapshot.owned.keys()))
+    plan = _turn_to_lesser_pack(_follow_pack(plan, snapshot, now), now)
+    if (
+        plan.blocker
+        and plan.scan is FolderScan.DONE
+        and plan.outage_until <= now
+        and not due_searches(plan, now, ())
+    ):
+        plan = unblocked(plan)  # it holds nothing up any more
+    return _finish_cancelling(plan, snapshot) if plan.phase is Phase.CANCELLING else _close_if_done(plan)
+
+
+def _is_relevant(want: Want, snapshot: TitleSnapshot) -> bool:
+    return want.slot in snapshot.monitored or want.is_settled or want.download_id is not None
+
+
+def _update_want(want: Want, snapshot: TitleSnapshot, now: float) -> Want:
+    want = _follow_download(want, snapshot, now)
+    if want.is_settled or want.download_id:
+        return want
+    if want.slot in snapshot.owned and want.slot not in snapshot.improvable:
+        reason = _owned_reason(want, snapshot)
+        return replace(want, standing=Standing.OWNED, reason=reason, is_upgrade=False, file_id=None)
+    want = replace(want, is_upgrade=want.slot in snapshot.owned, file_id=snapshot.owned.get(want.slot))
+    if want.slot not in snapshot.lesser:
+        want = replace(want, awaits_lesser_pack=False)
+    for download_id, fetch in snapshot.fetches.items():
+        if fetch.state is TrackedState.ACTIVE and want.slot in fetch.slots:
+            return _follow_download(replace(want, download_id=download_id), snapshot, now)
+    airs_at = snapshot.monitored.get(want.slot)
+    if airs_at is not None and airs_at > now and not want.is_forced:
+        return replace(want, standing=Standing.UNAIRED, reason="It is not out yet.", due_at=airs_at)
+    if want.standing is Standing.UNAIRED:
+        return replace(want, standing=Standing.WANTED, reason="", due_at=now)
+    if want.attempts >= MAX_ATTEMPTS and want.is_upgrade:
+        return replace(want, standing=Standing.OWNED, reason="The better releases failed, so the file stays.")
+    if want.attempts >= MAX_ATTEMPTS and want.due_at <= now:
+        return replace(want, attempts=0)  # a new cycle
+    return want
+
+
+def _owned_reason(want: Want, snapshot: TitleSnapshot) -> str:
+    if want.slot in snapshot.bad:
+        return "The library has a good copy beside the bad one, so nothing needs fetching."
+    return "It was in the library already."
+
+
+def _follow_download(want: Want, snapshot: TitleSnapshot, now: float) -> Want:
+    """Take over its download's fate."""
+    if want.download_id is None:
+        return want
+    fetch = snapshot.fetches.get(want.download_id, _REMOVED_DOWNLOAD)
+    if fetch.state in (TrackedState.ACTIVE, TrackedState.STUCK):
+        return _follow_unfinished(want, fetch, now)
+    freed = replace(_without_download(want), standing=Standing.WANTED, due_at=now)
+    if fetch.state is TrackedState.IMPORTED and snapshot.owned.get(want.slot) not in (None, want.file_id):
+        reason = f"Imported from {fetch.name}."
+        return replace(
+            freed, standing=Standing.OWNED, reason=reason, is_news=not fetch.is_picked, file_id=None
+        )
+    if fetch.state is TrackedState.REMOVED:
+        standing = Standing.STOPPED if want.is_plans_download else Standing.WANTED
+        return replace(freed, standing=standing, reason="Its download was removed.")
+    is_refunded = want.is_own_attempt and fetch.is_refunded
+    attempts = want.attempts - is_refunded
+    reason = (
+        f"{fetch.name} failed: {fetch.reason}"
+        if fetch.state is TrackedState.FAILED
+        else f"{fetch.name} lacked it."
+    )
+    if attempts >= MAX_ATTEMPTS and want.slot in snapshot.lesser:
+        return replace(freed, attempts=MAX_ATTEMPTS - 1, reason=reason, takes_lesser=True)
+    if attempts >= MAX_ATTEMPTS:
+        reason = f"{MAX_ATTEMPTS} releases in a row were no good. {reason}"
+        return replace(freed, reason=reason, due_at=now + LONGEST_RETRY_DELAY)
+    return replace(freed, attempts=attempts, reason=reason)
+
+
+def _follow_unfinished(want: Want, fetch: TrackedDownload, now: float) -> Want:
+    """A stuck download that runs again counts as stuck until it gets further, so no state flickers."""
+    was_stuck = want.standing is Standing.STUCK
+    reason = f"{fetch.name}: {fetch.reason}" if fetch.reason else f"Trying {fetch.name}."
+    if fetch.state is TrackedState.STUCK:
+        if not was_stuck:
+            want = replace(
+                want, standing=Standing.STUCK, due_at=now + retry_delay(want.delays), delays=want.delays + 1
+            )
+        return replace(want, reason=reason, stuck_at_bytes=fetch.fetched_bytes, is_retrying=False)
+    if was_stuck and not fetch.reason and fetch.fetched_bytes in (0, want.stuck_at_bytes):
+        return replace(want, is_retrying=True)
+    return replace(want, standing=Standing.DOWNLOADING, reason=reason, is_retrying=False)
+
+
+def _without_download(want: Want) -> Want:
+    return replace(want, download_id=None, is_plans_download=False, is_own_attempt=False)
+
+
+def _follow_pack(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> RequestPlan:
+    if plan.pack is None or plan.pack.download_id is None:
+        return plan
+    pack = _follow_download(plan.pack, snapshot, now)
+    if pack.standing is Standing.STOPPED:
+        return replace(plan, pack=None, phase=Phase.CANCELLING)
+    is_imported = snapshot.fetches[plan.pack.download_id].state is TrackedState.IMPORTED
+    is_spent = pack.download_id is None and pack.attempts >= MAX_ATTEMPTS
+    return replace(plan, pack=None if is_imported or is_spent else pack)
+
+
+def _turn_to_lesser_pack(plan: RequestPlan, now: float) -> RequestPlan:
+    """A pack is imported once, so that waits until no other episode is being searched for or fetched."""
+    wanted = [want for want in plan.wants if want.standing is Standing.WANTED]
+    is_busy = any(want.download_id for want in plan.wants) or any(
+        want.due_at <= now and not want.awaits_lesser_pack for want in wanted
+    )
+    if plan.pack or is_busy or not any(want.awaits_lesser_pack for want in wanted):
+        return plan
+    return replace(plan, pack=Want(plan.slot, due_at=now, attempts=MAX_ATTEMPTS - 1, takes_lesser=True))
+
+
+def _close_if_done(plan: RequestPlan) -> RequestPlan:
+    """Episodes that are still to air are left to the feeds, unless there is nothing else."""
+    aired = tuple(want for want in plan.wants if want.standing is not Standing.UNAIRED)
+    if (
+        plan.scan is not FolderScan.DONE
+        or not all(want.is_settled for want in aired)
+        or (plan.wants and not aired)
+    ):
+        return plan
+    is_whole = bool(aired) and all(want.standing is Standing.OWNED for want in aired)
+    return replace(plan, phase=Phase.SUCCEEDED if is_whole else Phase.CANCELLED, wants=aired, pack=None)
+
+
+def _finish_cancelling(plan: RequestPlan, snapshot: TitleSnapshot) -> RequestPlan:
+    if snapshot.has_leftovers:
+        return plan
+    wants = tuple(_stop_want(want, snapshot) for want in plan.wants)
+    return replace(plan, phase=Phase.CANCELLED, pack=None, wants=wants)
+
+
+def _stop_want(want: Want, snapshot: TitleSnapshot) -> Want:
+    if want.is_settled:
+        return want
+    want = _without_download(want)
+    if want.slot in snapshot.owned:
+        return replace(want, standing=Standing.OWNED, reason="It is in the library.")
+    return replace(want, standing=Standing.STOPPED, reason="It was stopped.")
+
+
+class RequestConflict(Exception):
     """The plan's state does not allow this, and the message says why."""
 
 
-def advance(plan: Plan, event: Event, now: float) -> Plan:
+def advance(plan: RequestPlan, event: PlanEvent, now: float) -> RequestPlan:
     """Raises Refused for a submission or a person's wish that comes at the wrong time."""
-    if plan.is_closed or (plan.phase is Phase.CANCELLING and not isinstance(event, Survey)):
-        if isinstance(event, Submitted | SearchAgain | Resume):
-            raise Refused("This request has ended." if plan.is_closed else "This request is being stopped.")
+    if plan.is_closed or (plan.phase is Phase.CANCELLING and not isinstance(event, TitleSnapshot)):
+        if isinstance(event, Submitted | SearchAgain | ResumeRequest):
+            raise RequestConflict(
+                "This request has ended." if plan.is_closed else "This request is being stopped."
+            )
         return plan
-    if isinstance(event, Survey):
-        return take_survey(plan, event, now)
-    if isinstance(event, Order):
-        return _obey(plan, event, now)
-    return _take_result(plan, event, now)
+    if isinstance(event, TitleSnapshot):
+        return _apply_snapshot(plan, event, now)
+    if isinstance(event, PlanCommand):
+        return _apply_command(plan, event, now)
+    return _apply_result(plan, event, now)
 
 
-def _take_result(plan: Plan, result: Scanned | Submitted | Setback, now: float) -> Plan:
+def _apply_result(
+    plan: RequestPlan, result: FolderScanned | Submitted | SearchFailure, now: float
+) -> RequestPlan:
     match result:
-        case Scanned(trouble):
-            return _scanned(plan, trouble, now)
+        case FolderScanned(trouble):
+            return _apply_scan(plan, trouble, now)
         case Submitted(slot):
             return _submit(_recover(plan, slot, now), result)
         case NothingFound(slot) | NothingUsable(slot) | NoRoomYet(slot):
-            return _miss(_recover(plan, slot, now), result, now)
+            return _apply_miss(_recover(plan, slot, now), result, now)
         case LesserPackIsNext(slot):
             return _await_lesser_pack(_recover(plan, slot, now), slot)
-        case Outage():
-            return _meet_outage(plan, result, now)
-        case Obstacle():
+        case ServiceOutage():
+            return _apply_outage(plan, result, now)
+        case BlockerFound():
             return _block(plan, result, now)
         case _:
             assert_never(result)
 
 
-def _obey(plan: Plan, order: Order, now: float) -> Plan:
+def _apply_command(plan: RequestPlan, order: PlanCommand, now: float) -> RequestPlan:
     match order:
-        case Sighted(slot):
-            return _hasten(plan, slot, now)
-        case Mended():
+        case SeenInFeed(slot):
+            return _search_now(plan, slot, now)
+        case SetupFixed():
             return _try_early(plan, order, now)
         case Restarted():
             return replace(plan, outage_until=0.0) if plan.blocker else plan
-        case Retried(by_person):
+        case DownloadsRetried(by_person):
             retried = partial(_retried, now=now, by_person=by_person)
             return replace(plan, wants=tuple(map(retried, plan.wants)), pack=plan.pack and retried(plan.pack))
         case SearchAgain(slot):
             return _search_again(plan, slot, now)
-        case Resume():
+        case ResumeRequest():
             return _resume(plan)
-        case Stop(by):
+        case StopRequest(by):
             return replace(plan, stopped_by=by, phase=Phase.CANCELLING)
         case _:
             assert_never(order)
 
 
-def _with(plan: Plan, changed: Want) -> Plan:
+def _with_want(plan: RequestPlan, changed: Want) -> RequestPlan:
     if changed.slot.is_season:
         return replace(plan, pack=changed)
     return replace(plan, wants=tuple(changed if want.slot == changed.slot else want for want in plan.wants))
 
 
-def _submit(plan: Plan, event: Submitted) -> Plan:
-    if not timing.may_submit(plan, event.slot) or not event.slots or not {*event.slots} <= {*plan.missing}:
-        raise Refused("It is no longer wanted.")
+def _submit(plan: RequestPlan, event: Submitted) -> RequestPlan:
+    if not model.may_submit(plan, event.slot) or not event.slots or not {*event.slots} <= {*plan.missing}:
+        raise RequestConflict("It is no longer wanted.")
     for want in filter(None, map(plan.want, {event.slot, *event.slots})):
         is_own = want.slot == event.slot
         fetching = replace(
@@ -111,59 +292,61 @@ def _submit(plan: Plan, event: Submitted) -> Plan:
             is_own_attempt=is_own,
             takes_lesser=False,
         )
-        plan = _with(plan, fetching)
+        plan = _with_want(plan, fetching)
     return _stop_awaiting(plan) if event.slot.is_season else plan
 
 
-def _await_lesser_pack(plan: Plan, slot: Slot) -> Plan:
+def _await_lesser_pack(plan: RequestPlan, slot: Slot) -> RequestPlan:
     want = plan.want(slot)
     if want is None or want.standing is not Standing.WANTED:
         return plan
     reason = "No single release is better than the pack that was set aside."
-    return _with(plan, replace(want, awaits_lesser_pack=True, reason=reason))
+    return _with_want(plan, replace(want, awaits_lesser_pack=True, reason=reason))
 
 
-def _stop_awaiting(plan: Plan) -> Plan:
+def _stop_awaiting(plan: RequestPlan) -> RequestPlan:
     return replace(plan, wants=tuple(replace(want, awaits_lesser_pack=False) for want in plan.wants))
 
 
-def _miss(plan: Plan, miss: Miss, now: float) -> Plan:
+def _apply_miss(plan: RequestPlan, miss: SearchMiss, now: float) -> RequestPlan:
     want = plan.want(miss.slot)
     if want is None or want.standing is not Standing.WANTED:
         return plan
     if not isinstance(miss, NoRoomYet):
         if want is plan.pack:
             for each in [each for each in plan.wants if each.awaits_lesser_pack]:
-                plan = _miss(plan, NothingFound(each.slot, miss.reason), now)
+                plan = _apply_miss(plan, NothingFound(each.slot, miss.reason), now)
             return replace(_stop_awaiting(plan), pack=None)
         if want.is_upgrade:
             reason = "No better release was found, so the file stays."
-            return _with(plan, replace(want, standing=Standing.OWNED, reason=reason))
+            return _with_want(plan, replace(want, standing=Standing.OWNED, reason=reason))
         if want.takes_lesser:  # that was the cycle's last chance
             spent = replace(want, takes_lesser=False, attempts=MAX_ATTEMPTS)
-            return _with(plan, replace(spent, reason=miss.reason, due_at=now + timing.LONG_REST))
+            return _with_want(
+                plan, replace(spent, reason=miss.reason, due_at=now + model.LONGEST_RETRY_DELAY)
+            )
     if isinstance(miss, NothingUsable):
-        return _with(plan, replace(want, reason=miss.reason, due_at=now + timing.LONG_REST))
-    due_at = now + timing.delay(want.delays)
-    return _with(plan, replace(want, reason=miss.reason, due_at=due_at, delays=want.delays + 1))
+        return _with_want(plan, replace(want, reason=miss.reason, due_at=now + model.LONGEST_RETRY_DELAY))
+    due_at = now + model.retry_delay(want.delays)
+    return _with_want(plan, replace(want, reason=miss.reason, due_at=due_at, delays=want.delays + 1))
 
 
-def _to_the_back(plan: Plan, slot: Slot, now: float) -> Plan:
+def _search_last(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
     """What looks like an outage may be one release's trouble, which must not keep the others waiting."""
     want = plan.want(slot)
-    return _with(plan, replace(want, due_at=now)) if want and want.standing is Standing.WANTED else plan
+    return _with_want(plan, replace(want, due_at=now)) if want and want.standing is Standing.WANTED else plan
 
 
-def _scanned(plan: Plan, trouble: str | None, now: float) -> Plan:
+def _apply_scan(plan: RequestPlan, trouble: str | None, now: float) -> RequestPlan:
     if trouble is not None:
-        return _block(replace(plan, scan=Scan.FAILED), Obstacle(trouble, "destinations"), now)
-    return replace(unblocked(plan) if plan.setup == "destinations" else plan, scan=Scan.DONE)
+        return _block(replace(plan, scan=FolderScan.FAILED), BlockerFound(trouble, "destinations"), now)
+    return replace(unblocked(plan) if plan.setup == "destinations" else plan, scan=FolderScan.DONE)
 
 
-def _block(plan: Plan, obstacle: Obstacle, now: float) -> Plan:
-    if plan.scan is Scan.FAILED and obstacle.setup != "destinations":  # from a search of the same batch
+def _block(plan: RequestPlan, obstacle: BlockerFound, now: float) -> RequestPlan:
+    if plan.scan is FolderScan.FAILED and obstacle.setup != "destinations":  # from a search of the same batch
         return plan
-    plan = _to_the_back(plan, obstacle.slot, now) if obstacle.slot else plan
+    plan = _search_last(plan, obstacle.slot, now) if obstacle.slot else plan
     return replace(
         _back_off(plan, now),
         blocker=obstacle.reason,
@@ -174,30 +357,30 @@ def _block(plan: Plan, obstacle: Obstacle, now: float) -> Plan:
     )
 
 
-def _meet_outage(plan: Plan, outage: Outage, now: float) -> Plan:
+def _apply_outage(plan: RequestPlan, outage: ServiceOutage, now: float) -> RequestPlan:
     if _is_clear(plan, outage.slot, now):
         plan = replace(unblocked(plan), outage=outage.reason, setup=outage.setup)
-    return _back_off(_to_the_back(plan, outage.slot, now), now)
+    return _back_off(_search_last(plan, outage.slot, now), now)
 
 
-def _back_off(plan: Plan, now: float) -> Plan:
+def _back_off(plan: RequestPlan, now: float) -> RequestPlan:
     if plan.outage_until > now:  # from another search of the same batch
         return plan
-    return replace(plan, outage_until=now + timing.delay(plan.outages), outages=plan.outages + 1)
+    return replace(plan, outage_until=now + model.retry_delay(plan.outages), outages=plan.outages + 1)
 
 
-def _recover(plan: Plan, slot: Slot, now: float) -> Plan:
+def _recover(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
     return replace(unblocked(plan), outages=0, early_tries=0) if _is_clear(plan, slot, now) else plan
 
 
-def _is_clear(plan: Plan, slot: Slot, now: float) -> bool:
+def _is_clear(plan: RequestPlan, slot: Slot, now: float) -> bool:
     """Whether a search for `slot` that met no obstacle shows that the plan's earlier trouble is over."""
-    if plan.outage_until > now or plan.scan is Scan.FAILED:
+    if plan.outage_until > now or plan.scan is FolderScan.FAILED:
         return False
-    return plan.blocked_slot == slot or plan.blocked_slot not in timing.due_searches(plan, now, ())
+    return plan.blocked_slot == slot or plan.blocked_slot not in model.due_searches(plan, now, ())
 
 
-def _try_early(plan: Plan, mended: Mended, now: float) -> Plan:
+def _try_early(plan: RequestPlan, mended: SetupFixed, now: float) -> RequestPlan:
     """What works for one caller may still fail for this plan, so such tries never outnumber the others."""
     is_waiting = plan.outage_until > now
     if not mended.is_certain:
@@ -219,36 +402,38 @@ def _retried(want: Want, now: float, *, by_person: bool) -> Want:
         return replace(want, standing=Standing.DOWNLOADING, delays=0)
     if want.due_at > now:
         return want
-    return replace(want, due_at=now + timing.delay(want.delays), delays=want.delays + 1)
+    return replace(want, due_at=now + model.retry_delay(want.delays), delays=want.delays + 1)
 
 
-def _resume(plan: Plan) -> Plan:
+def _resume(plan: RequestPlan) -> RequestPlan:
     if not plan.block:
-        raise Refused("This request is not blocked.")
-    return replace(unblocked(plan), scan=Scan.DUE, outages=0, early_tries=0)
+        raise RequestConflict("This request is not blocked.")
+    return replace(unblocked(plan), scan=FolderScan.DUE, outages=0, early_tries=0)
 
 
-def _hasten(plan: Plan, slot: Slot, now: float) -> Plan:
+def _search_now(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
     want = plan.want(slot)
     if want is None or want.standing is not Standing.WANTED or want.attempts >= MAX_ATTEMPTS:
         return plan
-    return _with(plan, replace(want, due_at=min(want.due_at, now)))
+    return _with_want(plan, replace(want, due_at=min(want.due_at, now)))
 
 
-def _search_again(plan: Plan, slot: Slot, now: float) -> Plan:
+def _search_again(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
     want = plan.want(slot)
     if plan.blocker:
-        raise Refused(f"This request is blocked, so mend that and resume it. {plan.blocker}")
+        raise RequestConflict(f"This request is blocked, so mend that and resume it. {plan.blocker}")
     if plan.pack and want is not plan.pack:
-        raise Refused("A pack of this season is being tried first. Single episodes follow if it falls short.")
+        raise RequestConflict(
+            "A pack of this season is being tried first. Single episodes follow if it falls short."
+        )
     if slot.is_season and not plan.pack:
-        raise Refused("This season is fetched episode by episode, so search for one of those.")
+        raise RequestConflict("This season is fetched episode by episode, so search for one of those.")
     if want is None or want.standing is Standing.OWNED:
-        raise Refused("This request does not need it.")
+        raise RequestConflict("This request does not need it.")
     if want.download_id:
-        raise Refused("It is being downloaded already.")
+        raise RequestConflict("It is being downloaded already.")
     if want is plan.pack:  # it has only one cycle
         return replace(plan, pack=replace(want, due_at=0.0), outage_until=0.0)
     # First in line.
     fresh = Want(slot, due_at=0.0, is_upgrade=want.is_upgrade, file_id=want.file_id, is_forced=True)
-    return _with(replace(plan, outage_until=0.0), fresh)
+    return _with_want(replace(plan, outage_until=0.0), fresh)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import product
 
 from nooklet.releases.titles import Episode, Slot, Title, TitleKind
-from nooklet.services.newznab.caps import Caps, Function, Subject
+from nooklet.services.newznab.responses import Capabilities, CategoryKind, SearchFunction
 
 Query = dict[str, str]
 
-PLENTY = 5  # fitting releases
-MOST_ALIASES = 3
+ENOUGH_RELEASES = 5  # fitting releases
+MAX_ALIASES = 3
 _LONGEST_TEXT = 200
 _AFTER_AN_INITIAL = re.compile(r"(?<=\b[A-Z])[.*](?=[A-Z]\b)")
 _SPELLED_OUT = str.maketrans(
@@ -21,29 +21,29 @@ _SPELLED_OUT = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Step:
+class QueryStep:
     query: Query
     enough: int  # it is left out once this many fitting releases are in hand
 
 
-def steps_for(title: Title, slot: Slot, caps: Caps) -> list[Step]:
+def steps_for(title: Title, slot: Slot, caps: Capabilities) -> list[QueryStep]:
     """By id, then by name, then in the ways that only a search with no result is worth."""
-    steps: list[Step] = []
+    steps: list[QueryStep] = []
     for query, enough in _for_film(title, caps) if title.kind == "movie" else _for_series(title, slot, caps):
         if query and all(query != step.query for step in steps):
-            steps.append(Step(query, enough))
+            steps.append(QueryStep(query, enough))
     return steps
 
 
-def for_text(text: str, kind: TitleKind | None, caps: Caps) -> list[Query]:
+def for_text(text: str, kind: TitleKind | None, caps: Capabilities) -> list[Query]:
     """One query for each kind. Given the categories of both, NZBHydra2 would search television only."""
     by_kind = {"movie": _by_text(caps, text, "movie"), "series": _by_text(caps, text, "series", "anime")}
     return [query for each, query in by_kind.items() if query and kind in (None, each)]
 
 
-def for_feed(kind: TitleKind, caps: Caps) -> Query:
-    function: Function = "movie" if kind == "movie" else "tvsearch"
-    subjects: tuple[Subject, ...] = ("movie",) if kind == "movie" else ("series", "anime")
+def for_feed(kind: TitleKind, caps: Capabilities) -> Query:
+    function: SearchFunction = "movie" if kind == "movie" else "tvsearch"
+    subjects: tuple[CategoryKind, ...] = ("movie",) if kind == "movie" else ("series", "anime")
     return _query(caps, function if caps.takes(function) else "search", subjects)
 
 
@@ -61,24 +61,27 @@ def _names(title: Title) -> list[str]:
     # Releases drop "&" about as often as they spell it out, and mostly write "P.D." as "PD".
     respelled = (title.name.replace("&", " "), _AFTER_AN_INITIAL.sub("", title.name))
     aliases = [words for words in map(search_words, (*respelled, *title.names)) if words.isascii()]
-    return list(dict.fromkeys(filter(None, [own, *aliases])))[: 1 + MOST_ALIASES]
+    return list(dict.fromkeys(filter(None, [own, *aliases])))[: 1 + MAX_ALIASES]
 
 
-def _for_film(title: Title, caps: Caps) -> Iterator[tuple[Query | None, int]]:
+def _for_film(title: Title, caps: Capabilities) -> Iterator[tuple[Query | None, int]]:
     # Anime is a category of television, and NZBHydra2 searches one main category at a time.
-    subjects: tuple[Subject, ...] = ("movie", "anime") if title.is_anime else ("movie",)
+    subjects: tuple[CategoryKind, ...] = ("movie", "anime") if title.is_anime else ("movie",)
     if ids := _ids(title, caps, "movie"):
-        yield _query(caps, "movie", ("movie",)) | ids, PLENTY
+        yield _query(caps, "movie", ("movie",)) | ids, ENOUGH_RELEASES
     names = _names(title)
     for name, subject in product(names, subjects):
-        yield _by_text(caps, f"{name} {title.year or ''}", subject), PLENTY if name == names[0] else 1
+        yield (
+            _by_text(caps, f"{name} {title.year or ''}", subject),
+            ENOUGH_RELEASES if name == names[0] else 1,
+        )
     for name, subject in product(names[:1], subjects):  # its releases may carry another year, or none
         yield _by_text(caps, name, subject), 1
 
 
-def _for_series(title: Title, slot: Slot, caps: Caps) -> Iterator[tuple[Query | None, int]]:
+def _for_series(title: Title, slot: Slot, caps: Capabilities) -> Iterator[tuple[Query | None, int]]:
     episode, names = title.episode(slot), _names(title)
-    subjects: tuple[Subject, ...] = ("series", "anime") if title.is_anime else ("series",)
+    subjects: tuple[CategoryKind, ...] = ("series", "anime") if title.is_anime else ("series",)
     base, ids = _query(caps, "tvsearch", subjects), _ids(title, caps, "tvsearch")
 
     def numbered(name: str, place: Query, code: str) -> Query | None:
@@ -89,14 +92,14 @@ def _for_series(title: Title, slot: Slot, caps: Caps) -> Iterator[tuple[Query | 
     for order, (place, code) in enumerate(_numberings(title, slot, episode)):
         if ids and caps.takes("tvsearch", "season"):
             known = {key: value for key, value in place.items() if caps.takes("tvsearch", key)}
-            yield base | ids | known, 1 if order else PLENTY
+            yield base | ids | known, 1 if order else ENOUGH_RELEASES
         for name in names[:1]:
-            yield numbered(name, place, code), 1 if order else PLENTY
+            yield numbered(name, place, code), 1 if order else ENOUGH_RELEASES
     for name in names:
         if name != names[0]:
             yield numbered(name, *_numberings(title, slot, episode)[0]), 1
         if (words := _unnumbered(title, slot, episode)) is not None:
-            yield _by_text(caps, f"{name} {words}", *subjects), PLENTY if title.is_anime else 1
+            yield _by_text(caps, f"{name} {words}", *subjects), ENOUGH_RELEASES if title.is_anime else 1
     if slot.is_season and names:  # a pack that the indexer could not file under its season
         yield _by_text(caps, f"{names[0]} {slot.code}", *subjects), 1
         yield _by_text(caps, f"{names[0]} season {slot.season}", *subjects), 1
@@ -122,7 +125,7 @@ def _unnumbered(title: Title, slot: Slot, episode: Episode | None) -> str | None
     return f"{episode.absolute:02}" if episode and episode.absolute else None
 
 
-def _ids(title: Title, caps: Caps, function: Function) -> Query:
+def _ids(title: Title, caps: Capabilities, function: SearchFunction) -> Query:
     known = {
         "tvdbid": title.tvdb_id,
         "tvmazeid": title.tvmaze_id,
@@ -132,14 +135,14 @@ def _ids(title: Title, caps: Caps, function: Function) -> Query:
     return {name: str(value) for name, value in known.items() if value and caps.takes(function, name)}
 
 
-def _by_text(caps: Caps, text: str, *subjects: Subject) -> Query | None:
-    own: Function = "tvsearch" if "series" in subjects else "movie"
+def _by_text(caps: Capabilities, text: str, *subjects: CategoryKind) -> Query | None:
+    own: SearchFunction = "tvsearch" if "series" in subjects else "movie"
     for function in ("search", own):
         if caps.takes(function, "q"):
             return _query(caps, function, subjects) | {"q": " ".join(text.split())[:_LONGEST_TEXT]}
     return None
 
 
-def _query(caps: Caps, function: Function, subjects: tuple[Subject, ...]) -> Query:
+def _query(caps: Capabilities, function: SearchFunction, subjects: tuple[CategoryKind, ...]) -> Query:
     categories = dict.fromkeys(each for subject in subjects for each in caps.categories[subject])
     return {"t": function, "cat": ",".join(map(str, categories)), "extended": "1"}

@@ -6,14 +6,13 @@ from msgspec import Meta, Struct
 from quart import Blueprint, Response, url_for
 from quart_schema import validate_querystring, validate_request
 
-from nooklet.actors.catalogue.queries import LONGEST
+from nooklet.actors.catalogue.search import MAX_QUERY_LENGTH
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
 from nooklet.runtime.transaction import Transaction
-from nooklet.services.catalogues.access import parse_key
-from nooklet.services.catalogues.calling import Refused
-from nooklet.services.catalogues.facts import Hit
-from nooklet.services.tmdb import NoKey
+from nooklet.services.catalogues.api import KeyRejected, parse_tmdb_key
+from nooklet.services.catalogues.fields import Hit
+from nooklet.services.catalogues.tmdb import TmdbKeyMissing
 from nooklet.settings import TMDB_KEY_VARIABLE
 from nooklet.store import catalogue_keys, titles
 from nooklet.web import access
@@ -26,7 +25,7 @@ routes = Blueprint("catalogue", __name__)
 
 
 class CatalogueQuery(Struct, kw_only=True):
-    q: Annotated[str, Meta(max_length=LONGEST)] = ""
+    q: Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)] = ""
     kind: Literal["", "movie", "series"] = ""
     page: Annotated[int, Meta(ge=1, le=500)] = 1
 
@@ -80,7 +79,7 @@ async def search(query_args: CatalogueQuery) -> CatalogueHits:
     catalogue = application().catalogue
     try:
         results = await catalogue.search(query_args.q, query_args.kind or None, query_args.page)
-    except NoKey as fault:
+    except TmdbKeyMissing as fault:
         raise ApiError(422, "no_tmdb_key", str(fault)) from None
     return CatalogueHits(
         items=[_item(hit) for hit in results.hits],
@@ -147,9 +146,9 @@ async def test_key(data: TmdbKeyDraft) -> Outcome:
     key = _key(data.key) if data.key else None
     try:
         await application().catalogue.check_key(key)
-    except NoKey:
+    except TmdbKeyMissing:
         return Outcome(False, "There is no key to test.", "Paste one first.")
-    except Refused:
+    except KeyRejected:
         return Outcome(
             False, "TMDB refused the key.", "Copy it again from the API page of your TMDB account."
         )
@@ -165,7 +164,7 @@ def _lock() -> str | None:
 
 def _key(typed: str) -> str:
     try:
-        return parse_key(typed)
+        return parse_tmdb_key(typed)
     except ValueError as error:
         raise ConfigurationFault(f"The key {error}.") from None
 

@@ -9,7 +9,7 @@ from quart_schema import validate_request
 
 from nooklet.actors.checklist import indexer_test
 from nooklet.actors.checks import check_indexer
-from nooklet.actors.searching.quotas import Quota
+from nooklet.actors.indexer_search.indexer_status import Quota
 from nooklet.actors.tree import Tree
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction

@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTo
 
 from nooklet.actors import errors
 from nooklet.actors.youtube import steering
-from nooklet.releases.plans.transitions import Refused
+from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.text import as_text
 
@@ -111,7 +111,7 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(
                 error.code or 500, error.name.lower().replace(" ", "_"), error.description or error.name
             )
-        case Refused() | steering.Conflict():
+        case RequestConflict() | steering.Conflict():
             return ApiError(409, "conflict", str(error))
         case Fault() if type(error) in _REFUSALS:
             return ApiError(*_REFUSALS[type(error)], str(error))

@@ -61,7 +61,7 @@ class TitleFile(TitleVideo, kw_only=True):
     can_reject: bool  # the caller may call it a bad copy
 
 
-class ReplacedFile(TitleVideo, kw_only=True):
+class TitleReplacedFile(TitleVideo, kw_only=True):
     """`path` is where it was, and `id` is its id under `/api/quarantine`."""
 
     id: str
@@ -94,7 +94,7 @@ class TitlePlace(Struct, kw_only=True):
     holding: TitleHolding | None
     files: list[TitleFile]  # the best first
     deleted: list[Slot]  # a person deleted their files, so they are not fetched again unasked
-    replaced: list[ReplacedFile]  # newest first
+    replaced: list[TitleReplacedFile]  # newest first
     requests: list[MediaRequest]  # the open ones, and the latest for each film, season and episode
     downloads: list[TitleDownload]
 

@@ -1,6 +1,10 @@
-"""`/api/titles`, `/api/library` and `/ws/library`."""
+"""`/api/titles`, `/api/library` and `/ws/library`.
+
+Looking at a title's folders when someone opens its page, and inspecting its files afterwards.
+"""
 
 import contextlib
+import logging
 from collections.abc import AsyncGenerator
 from typing import Annotated, Literal
 
@@ -11,22 +15,25 @@ from msgspec import Meta, Struct
 from quart import Blueprint, current_app
 from quart_schema import validate_querystring
 
+from nooklet.actors import destination_folders
 from nooklet.actors.scanner import ScanState
-from nooklet.runtime.faults import ContentFault
+from nooklet.actors.tree import Tree
+from nooklet.releases.titles import Title
+from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import library_listing, titles
 from nooklet.web import access
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import Paging, not_found, replies
 from nooklet.web.api.scans import scan_list
 from nooklet.web.context import application
-from nooklet.web.library import details, entries
-from nooklet.web.library.details import Onlooker
+from nooklet.web.library import views
 from nooklet.web.library.models import LibraryEntries, TitleDetails
+from nooklet.web.library.views import ViewContext
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("library", __name__)
 
-_BREATHER = 0.5  # changes that come this close together go out as one
+_DEBOUNCE = 0.5  # changes that come this close together go out as one
 
 
 class LibraryQuery(Paging, kw_only=True):
@@ -57,13 +64,13 @@ class LibraryNews(Struct):
 async def title(title_id: int, query_args: TitleQuery) -> TitleDetails:
     """A stored title with its episodes, and its files and the caller's requests in each destination."""
     if query_args.refresh:
-        await _look_at_folders(title_id)
+        await _scan_folders(title_id)
         with contextlib.suppress(ContentFault):  # there is none, which is answered below
             await application().catalogue.get(title_id)
     return await title_details(title_id)
 
 
-async def _look_at_folders(title_id: int) -> None:
+async def _scan_folders(title_id: int) -> None:
     """Only where the title is or was, so that browsing the catalogue wakes no drive."""
     places = (await title_details(title_id)).places
     ids = [
@@ -74,12 +81,12 @@ async def _look_at_folders(title_id: int) -> None:
 
 
 async def title_details(title_id: int) -> TitleDetails:
-    shelves, who = application().settings.shelves, _onlooker()
+    shelves, who = application().settings.shelves, _view_context()
 
     def read(db: apsw.Connection) -> TitleDetails:
         if (found := titles.get(db, title_id)) is None:
             raise not_found("title")
-        return details.describe(db, found, shelves, who)
+        return views.describe_title(db, found, shelves, who)
 
     return await application().database.read(read)
 
@@ -89,7 +96,7 @@ async def title_details(title_id: int) -> TitleDetails:
 @replies(LibraryEntries)
 async def listing(query_args: LibraryQuery) -> LibraryEntries:
     """The caller's titles with what is owned and missing, and the folders that none of them covers."""
-    query, who = query_args, _onlooker()
+    query, who = query_args, _view_context()
 
     def read(db: apsw.Connection) -> LibraryEntries:
         found, total = library_listing.page(
@@ -101,7 +108,7 @@ async def listing(query_args: LibraryQuery) -> LibraryEntries:
             limit=query.limit,
             offset=query.offset,
         )
-        return LibraryEntries([entries.describe(db, each, who) for each in found], total)
+        return LibraryEntries([views.describe_entry(db, each, who) for each in found], total)
 
     return await application().database.read(read)
 
@@ -119,15 +126,75 @@ async def _news() -> AsyncGenerator[str]:
         while True:
             scans = (await scan_list()).items
             yield msgspec.json.encode(LibraryNews(scans, changed)).decode()
-            await trio.sleep(_BREATHER)
+            await trio.sleep(_DEBOUNCE)
             # A scan ends a moment after its last commit, and rings no bell then.
             with trio.move_on_after(
-                _BREATHER if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
+                _DEBOUNCE if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
             ) as quiet:
                 await doorbell.wait()
             changed = not quiet.cancelled_caught
 
 
-def _onlooker() -> Onlooker:
+def _view_context() -> ViewContext:
     caller = access.caller()
-    return Onlooker(caller.user_id, caller.is_admin, application().database.clock(), poster_url)
+    return ViewContext(caller.user_id, caller.is_admin, application().database.clock(), poster_url)
+
+
+_REFRESH_TIMEOUT = 10.0  # then the reply goes out with what is known, and the page follows live
+_MAX_CONCURRENT = 16
+
+log = logging.getLogger(__name__)
+
+
+class TitleRefresher:
+    """The work outlasts the request that asked for it, since a sleeping drive is slow to answer."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._nursery: trio.Nursery | None = None
+        self._scans: dict[tuple[int, int], trio.Event] = {}  # by title and destination
+        self._inspections: set[tuple[int, int]] = set()
+
+    async def run(self) -> None:
+        try:
+            async with trio.open_nursery() as self._nursery:
+                await trio.sleep_forever()
+        finally:
+            self._nursery = None
+
+    async def refresh(self, title: Title, destination_ids: list[int]) -> None:
+        """Have the title's folders scanned, and wait a few seconds at most for that."""
+        for destination_id in destination_ids:
+            key = title.id, destination_id
+            if self._nursery and key not in self._scans and len(self._scans) < _MAX_CONCURRENT:
+                self._scans[key] = trio.Event()
+                self._nursery.start_soon(self._look, title, destination_id)
+        with trio.move_on_after(_REFRESH_TIMEOUT):
+            for destination_id in destination_ids:
+                if (scanned := self._scans.get((title.id, destination_id))) is not None:
+                    await scanned.wait()
+
+    async def _look(self, title: Title, destination_id: int) -> None:
+        try:
+            await self._scan(title, destination_id)
+            await self._inspect(title, destination_id)
+        except Fault as fault:
+            log.info("%s was not refreshed: %s", title.label, fault)
+
+    async def _scan(self, title: Title, destination_id: int) -> None:
+        try:
+            await self._tree.scanner.scan_title(title, destination_id)
+            await self._tree.janitor.replaced.compare(
+                destination_folders.by_id(self._tree.settings, destination_id)
+            )
+        finally:
+            self._scans.pop((title.id, destination_id)).set()
+
+    async def _inspect(self, title: Title, destination_id: int) -> None:
+        key = title.id, destination_id
+        if key not in self._inspections and len(self._inspections) < _MAX_CONCURRENT:
+            self._inspections.add(key)
+            try:
+                await self._tree.scanner.inspect(title, destination_id)
+            finally:
+                self._inspections.remove(key)

@@ -7,11 +7,11 @@ from msgspec import Struct
 from quart import Blueprint
 from quart_schema import validate_querystring, validate_request
 
-from nooklet.actors.requests.bad_copies import NoSuchFile, NotTheirFile, Person
+from nooklet.actors.requests.blocklisting import ActingUser, NoSuchFile, NotFileOwner
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
 from nooklet.web.context import application
-from nooklet.web.requests.subjects import Id
+from nooklet.web.requests.parameters import Id
 
 routes = Blueprint("files", __name__, url_prefix="/api/files")
 _REJECT = "/<int(max=9007199254740992):file_id>/reject"
@@ -47,12 +47,12 @@ async def accept(file_id: int, query_args: FileTitle) -> Done:
 
 
 @contextlib.contextmanager
-def _as_caller() -> Iterator[Person]:
+def _as_caller() -> Iterator[ActingUser]:
     caller = access.caller()
     try:
-        yield Person(caller.user_id, caller.is_admin)
+        yield ActingUser(caller.user_id, caller.is_admin)
     except NoSuchFile:
         raise not_found("file") from None
-    except NotTheirFile:
+    except NotFileOwner:
         message = "Only an administrator, or the user whose download brought this file, may do this."
         raise ApiError(403, "forbidden", message) from None

@@ -11,7 +11,7 @@ from nooklet.store.holdings import Holding
 from nooklet.web import access
 from nooklet.web.api.replies import Done, Paging, not_found, replies
 from nooklet.web.context import application
-from nooklet.web.requests.subjects import EpisodeNumber, Id, Named, SeasonNumber, invalid
+from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid
 
 routes = Blueprint("holdings", __name__, url_prefix="/api/holdings")
 _ONE = "/<int(max=9007199254740992):holding_id>"
@@ -38,7 +38,7 @@ class HoldingList(Struct):
     total: int
 
 
-class NewHolding(Named, kw_only=True):
+class NewHolding(TitleReference, kw_only=True):
     kind: TitleKind
 
 
@@ -59,7 +59,7 @@ class Monitoring(Struct, forbid_unknown_fields=True):
     episode: EpisodeNumber | None = None
 
 
-class Removal(Struct):
+class HoldingRemoval(Struct):
     stop_first: bool = False  # its active plans and downloads
 
 
@@ -109,9 +109,9 @@ async def monitor(holding_id: int, data: Monitoring) -> Done:
 
 
 @routes.delete(_ONE)
-@validate_querystring(Removal)
+@validate_querystring(HoldingRemoval)
 @replies(Done)
-async def remove(holding_id: int, query_args: Removal) -> Done:
+async def remove(holding_id: int, query_args: HoldingRemoval) -> Done:
     """Forget a title and its requests; its files stay. With active work it gets 409, unless `stop_first`."""
     await application().requests.remove(
         await _own(holding_id), stop_first=query_args.stop_first, by=access.caller().user_id

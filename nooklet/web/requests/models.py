@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nooklet.releases.plans.model import Setup
-from nooklet.releases.plans.status import State, WantState
+from nooklet.releases.plans.model import SettingsPage
+from nooklet.releases.plans.status import RequestState, WantState
 from nooklet.store.attempts import Outcome
 from nooklet.store.candidates import Verdict
 from nooklet.store.requests import Kind
@@ -53,10 +53,10 @@ class MediaRequest(Struct, frozen=True, kw_only=True):
     poster: str | None
     season: int | None
     episode: int | None
-    state: State
+    state: RequestState
     reason: str
     next_at: float | None  # of the next search
-    setup: Setup | None  # the page of the settings where what blocks it is mended
+    setup: SettingsPage | None  # the page of the settings where what blocks it is mended
     strategy: Literal["pack", "episodes"] | None  # of an open season
     actions: list[RequestAction]
     is_automatic: bool  # made for a monitored title

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 from quart import Blueprint, request
 from quart_schema import document_request, validate_request
 
-from nooklet.actors.requests.picks import Pick, WorseThanLibrary
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.interactive_search import SearchResult, WorseThanLibrary
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.qualities import Quality
 from nooklet.releases.ranking import Code
 from nooklet.releases.titles import TitleKind
@@ -16,12 +16,12 @@ from nooklet.web import access
 from nooklet.web.api.downloads import Added
 from nooklet.web.api.replies import ApiError, replies
 from nooklet.web.context import application
-from nooklet.web.requests.subjects import EpisodeNumber, Id, Named, SeasonNumber, invalid, slot_of
+from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid, slot_of
 
 routes = Blueprint("releases", __name__, url_prefix="/api/releases")
 
 
-class TitleSearch(Named, kw_only=True):
+class TitleSearch(TitleReference, kw_only=True):
     kind: Literal["movie", "episode", "season"]
     season: SeasonNumber | None = None
     episode: EpisodeNumber | None = None
@@ -77,7 +77,7 @@ async def search(data: TitleSearch) -> FoundReleases:
 @replies(FoundReleases)
 async def search_text(data: TextSearch) -> FoundReleases:
     """Whatever the indexers list for some words, newest first."""
-    place = Place(access.caller().user_id, data.destination_id)
+    place = HoldingChoice(access.caller().user_id, data.destination_id)
     return _found(*await application().picks.search_text(data.text, data.kind, place))
 
 
@@ -103,7 +103,7 @@ async def download(release_id: str) -> Added:
         raise ApiError(409, "worse_than_library", str(worse)) from None
 
 
-def _found(picks: list[Pick], troubles: list[str]) -> FoundReleases:
+def _found(picks: list[SearchResult], troubles: list[str]) -> FoundReleases:
     items = [
         FoundRelease(
             id=pick.id,

@@ -16,13 +16,13 @@ from nooklet.web.api.replies import ApiError, Paging, not_found, replies
 from nooklet.web.context import application
 from nooklet.web.requests import views
 from nooklet.web.requests.models import JudgedReleases, MediaRequest, MediaRequests
-from nooklet.web.requests.subjects import EpisodeNumber, Named, SeasonNumber, slot_of
+from nooklet.web.requests.parameters import EpisodeNumber, SeasonNumber, TitleReference, slot_of
 
 routes = Blueprint("requests", __name__, url_prefix="/api/requests")
 _ONE = "/<int(max=9007199254740992):request_id>"
 
 
-class Wish(Named, kw_only=True):
+class Wish(TitleReference, kw_only=True):
     kind: Kind
     season: SeasonNumber | None = None
     episode: EpisodeNumber | None = None

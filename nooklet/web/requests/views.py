@@ -8,12 +8,12 @@ import apsw
 from msgspec import Struct, convert
 from msgspec.structs import asdict
 
-from nooklet.actors.requests import surveys
-from nooklet.actors.requests.stepping import label
+from nooklet.actors.requests import snapshots
+from nooklet.actors.requests.transactions import slot_label
 from nooklet.releases.plans import status
 from nooklet.releases.plans.events import SearchAgain
-from nooklet.releases.plans.model import Phase, Plan, Setup, Standing
-from nooklet.releases.plans.transitions import Refused, advance
+from nooklet.releases.plans.model import Phase, RequestPlan, SettingsPage, Standing
+from nooklet.releases.plans.transitions import RequestConflict, advance
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.store import attempts, audit, downloads
 from nooklet.store import requests as stored
@@ -34,11 +34,11 @@ S = TypeVar("S", bound=Struct)
 def describe(
     db: apsw.Connection, request: Request | SeriesRequest, now: float, poster: Callable[[Title], str | None]
 ) -> MediaRequest:
-    title, parts = surveys.subject(db, request.holding_id).title, stored.parts_of(db, request)
+    title, parts = snapshots.load_context(db, request.holding_id).title, stored.parts_of(db, request)
     plans, owner = [part.plan for part in parts], audit.user_names(db)[request.user_id]
     own = request.plan if isinstance(request, Request) else None
     seasons = [(plan.slot.season, status.status(plan, now)) for plan in plans]
-    state, reason, next_at = seasons[0][1] if own else status.of_series(seasons)
+    state, reason, next_at = seasons[0][1] if own else status.series_status(seasons)
     if not own and state == "succeeded":
         reason = f"{reason} {status.upgrade_summary(plans)}".rstrip()
     season, episode = numbers(own.slot) if own else (None, None)
@@ -47,7 +47,7 @@ def describe(
     return MediaRequest(
         id=request.id,
         kind=request.kind,
-        label=label(title, own.slot) if own else title.label,
+        label=slot_label(title, own.slot) if own else title.label,
         owner=owner,
         title_id=title.id,
         holding_id=request.holding_id,
@@ -80,7 +80,7 @@ def numbers(slot: Slot) -> tuple[int | None, int | None]:
     return (None, None) if slot == FILM else (slot.season, slot.episode or None)
 
 
-def _setup(db: apsw.Connection, plan: Plan) -> Setup | None:
+def _setup(db: apsw.Connection, plan: RequestPlan) -> SettingsPage | None:
     """A plan that only a download of its own blocks does not know where that is mended."""
     if plan.blocker:
         return plan.setup
@@ -90,14 +90,14 @@ def _setup(db: apsw.Connection, plan: Plan) -> Setup | None:
     return None
 
 
-def _actions(plans: list[Plan]) -> Iterator[RequestAction]:
+def _actions(plans: list[RequestPlan]) -> Iterator[RequestAction]:
     if any(plan.block for plan in plans):
         yield "resume"
     if any(plan.phase is Phase.OPEN for plan in plans):
         yield "stop"
 
 
-def _episodes(plan: Plan, title: Title, now: float) -> Iterator[RequestedEpisode]:
+def _episodes(plan: RequestPlan, title: Title, now: float) -> Iterator[RequestedEpisode]:
     names = {episode.slot: episode.name for episode in title.season(plan.slot.season)}
     for want in plan.wants if plan.slot != FILM else ():
         state, reason, next_at = status.want_status(plan, want, now)
@@ -115,8 +115,8 @@ def _episodes(plan: Plan, title: Title, now: float) -> Iterator[RequestedEpisode
         )
 
 
-def _allows_search(plan: Plan, slot: Slot, now: float) -> bool:
-    with contextlib.suppress(Refused):
+def _allows_search(plan: RequestPlan, slot: Slot, now: float) -> bool:
+    with contextlib.suppress(RequestConflict):
         return bool(advance(plan, SearchAgain(slot), now))
     return False
 

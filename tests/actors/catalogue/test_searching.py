@@ -2,7 +2,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.catalogue import searching
+from nooklet.actors.catalogue import search
 from nooklet.demo.catalogue import KEY
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
@@ -119,6 +119,6 @@ async def test_searches_are_remembered_for_an_hour_and_only_so_many(autojump_clo
         assert await calls_for("heron") == 0
         await trio.sleep(2)
         assert await calls_for("heron") == 1
-        for number in range(searching.REMEMBERED):
+        for number in range(search.CACHED_PAGES):
             await catalogue.search(f"other {number}")
         assert (await calls_for("other 0"), await calls_for("heron")) == (0, 1)

@@ -278,14 +278,14 @@ async def test_a_mylar_that_stays_down_is_ill_health_and_is_asked_when_it_is_bac
 
 
 async def test_a_call_whose_connection_was_never_made_is_tried_again(world, mylar, monkeypatch):
-    issue, real = mylar.watch("Marsh", 2020, "1"), service.Client.search_again
+    issue, real = mylar.watch("Marsh", 2020, "1"), service.MylarClient.search_again
 
     async def to_a_closed_port(client, issue_id):
-        monkeypatch.setattr(service.Client, "search_again", real)
+        monkeypatch.setattr(service.MylarClient, "search_again", real)
         with LoopbackMylar() as closed:
-            await real(service.Client(closed.url, KEY), issue_id)
+            await real(service.MylarClient(closed.url, KEY), issue_id)
 
-    monkeypatch.setattr(service.Client, "search_again", to_a_closed_port)
+    monkeypatch.setattr(service.MylarClient, "search_again", to_a_closed_port)
     async with linked(world, mylar) as site:
         await put_away(site, "Marsh 001.cbz")
         [call] = await settled(site)
@@ -299,7 +299,7 @@ async def provoke(kind, site, mylar, issue):
 @pytest.mark.parametrize("kind", ["report", "replacement"])
 @pytest.mark.parametrize(("is_lost", "state"), [(False, "done"), (True, "unsure")])
 async def test_with_no_answer_mylars_state_decides(world, mylar, monkeypatch, kind, is_lost, state):
-    monkeypatch.setattr(service, "SEARCH_PATIENCE", 1)
+    monkeypatch.setattr(service, "SEARCH_TIMEOUT", 1)
     issue = doomed_issue(world, mylar)
     if kind == "replacement":  # it is snatched again at once, so only its history changes
         issue.releases = [release(world, "Marsh & Moor 001")]
@@ -330,7 +330,7 @@ async def test_a_stop_between_the_intent_and_the_call_is_left_to_a_person(
 ):
     issue = doomed_issue(world, mylar)
     with monkeypatch.context() as patch:
-        patch.setattr(service.Client, method, lambda *_: trio.Event().wait())
+        patch.setattr(service.MylarClient, method, lambda *_: trio.Event().wait())
         async with linked(world, mylar) as site:
             await provoke(kind, site, mylar, issue)
             await listed(site, lambda calls: calls and calls[0]["state"] == "sent")

@@ -11,7 +11,7 @@ import trio
 from nooklet.actors.prober import DeadRelease
 from nooklet.releases.capacity import Blocked, TooLarge, Wait
 from nooklet.releases.plans.model import MAX_ATTEMPTS
-from nooklet.releases.plans.transitions import Refused
+from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, InfrastructureFault
@@ -57,9 +57,9 @@ class Mischief:
 
     async def steer(self):
         slot = Slot(1, self.chance.choice(EPISODES))
-        with contextlib.suppress(Refused):
+        with contextlib.suppress(RequestConflict):
             await self.stage.requests.resume([self.stage.id])
-        with contextlib.suppress(Refused):
+        with contextlib.suppress(RequestConflict):
             await self.stage.requests.search(self.stage.id, slot)
             self.searched_by_hand.append((slot.episode, self.stage.database.clock()))
 

@@ -6,7 +6,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors import disk_space
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.capacity import MARGIN, Blocked, Disk
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
@@ -49,7 +49,7 @@ async def ask_for_films(stage, count):
     ids = []
     for number in range(count):
         title = await stage.know(replace(HERON, tmdb_id=100 + number))
-        ids.append(await stage.requests.ask(title, FILM, Place(1)))
+        ids.append(await stage.requests.ask(title, FILM, HoldingChoice(1)))
     await trio.sleep(count + 20)
     return ids
 
@@ -163,7 +163,7 @@ async def test_a_new_request_does_not_wait_behind_those_that_wake(autojump_clock
         await trio.sleep(0.5)
         assert stage.far.searching == 2
 
-        stage.id = await stage.requests.ask(await stage.know(show()), Slot(1, 0), Place(1))
+        stage.id = await stage.requests.ask(await stage.know(show()), Slot(1, 0), HoldingChoice(1))
         await trio.sleep(2)
         assert await stage.active() == [pack()]
         await stage.settle()

@@ -2,8 +2,8 @@ import pytest
 import trio
 
 from nooklet.actors.queue import intake
-from nooklet.actors.requests import wishes
-from nooklet.releases.plans.transitions import Refused
+from nooklet.actors.requests import transactions
+from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.store import requests
@@ -26,9 +26,9 @@ async def test_a_full_queue_costs_a_release_nothing(autojump_clock, stage, monke
 
 
 async def test_a_series_past_the_limit_on_open_requests_is_refused_whole(autojump_clock, stage, monkeypatch):
-    monkeypatch.setattr(wishes, "MOST_OPEN", 1)
+    monkeypatch.setattr(transactions, "MAX_OPEN_REQUESTS", 1)
     async with stage.running():
-        with pytest.raises(Refused, match="At most 1 requests may be open"):
+        with pytest.raises(RequestConflict, match="At most 1 requests may be open"):
             await stage.ask(show(seasons=2), None)
         assert await stage.database.read(requests.count_open) == 0
         assert await stage.ask(show(seasons=2)) == await stage.ask(show(seasons=2))

@@ -2,8 +2,8 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.prober import DeadRelease
-from nooklet.actors.requests.hunt import MAX_INSPECTED, MAX_PROBES
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.automatic_search import MAX_INSPECTED, MAX_PROBES
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import Cause, ContentFault, InfrastructureFault
@@ -20,7 +20,7 @@ async def test_only_missing_monitored_and_aired_episodes_are_searched_for(autoju
     stage.far.offer(*map(single, range(1, 6)))
     async with stage.running():
         title = await stage.know(show(5, airs_at={(1, 4): None, (1, 5): 99 * HOUR}))
-        holding = await stage.requests.hold(title, Place(users.FIRST_ADMIN))
+        holding = await stage.requests.hold(title, HoldingChoice(users.FIRST_ADMIN))
         await stage.requests.monitor(holding.id, Slot(1, 2), monitored=False)
         await stage.ask(title)
         assert sorted(await stage.queued()) == [single(3), single(4)]

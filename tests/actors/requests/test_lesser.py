@@ -7,8 +7,8 @@ import pytest
 import trio
 
 from nooklet.actors.prober import DeadRelease
-from nooklet.actors.requests.hunt import MAX_PROBES
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.automatic_search import MAX_PROBES
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.listings import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY, HOUR
@@ -203,7 +203,7 @@ async def test_the_feed_opens_no_request_for_a_blocked_release(autojump_clock, s
             title_id=title.id, name=single(1), kind="bad_copy", reason="Bad.", user_id=1
         )
         await stage.database.write(lambda tx: blocklist.add(tx, entry))
-        holding = await stage.requests.hold(title, Place(FIRST_ADMIN))
+        holding = await stage.requests.hold(title, HoldingChoice(FIRST_ADMIN))
         await stage.requests.monitor(holding.id, None, monitored=True)
         stage.far.feed = [Release(name=single(1), indexer="Index")]
         await trio.sleep(HOUR)

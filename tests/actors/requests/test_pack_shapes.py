@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.actors.requests.packs import Pack
+from nooklet.actors.requests.packs import SeasonPack
 from nooklet.releases.titles import Slot
 from tests.support.stage import pack, show, single
 
@@ -20,7 +20,7 @@ FIRST, SECOND, THIRD = (f"{single(number)}.mkv" for number in (1, 2, 3))
     ],
 )
 def test_just_the_missing_episodes_video_is_chosen(wanted, others):
-    assert Pack(show(seasons=2), pack(), MISSING).choose([*others, wanted]) == [wanted]
+    assert SeasonPack(show(seasons=2), pack(), MISSING).choose([*others, wanted]) == [wanted]
 
 
 @pytest.mark.parametrize(
@@ -33,11 +33,11 @@ def test_just_the_missing_episodes_video_is_chosen(wanted, others):
     ],
 )
 def test_an_extra_does_not_pass_for_the_missing_episode(other):
-    assert Pack(show(seasons=2), pack(), MISSING).offers([FIRST, THIRD, other]) == ()
+    assert SeasonPack(show(seasons=2), pack(), MISSING).offers([FIRST, THIRD, other]) == ()
 
 
 @pytest.mark.parametrize("videos", [[], [FIRST, "9c1e77ab02d4.mkv"], ["Low Water.mkv", "High Water.mkv"]])
 def test_names_that_leave_doubt_mean_the_whole_pack(videos):
-    doubtful = Pack(show(), pack(), MISSING)
+    doubtful = SeasonPack(show(), pack(), MISSING)
 
     assert (doubtful.choose(videos), doubtful.offers(videos)) == ([], MISSING)

@@ -1,10 +1,10 @@
 import pytest
 import trio
 
-from nooklet.actors.requests import stepping
-from nooklet.actors.requests.wishes import Place
-from nooklet.releases.plans.events import Stop
-from nooklet.releases.plans.transitions import Refused
+from nooklet.actors.requests import transactions
+from nooklet.actors.requests.transactions import HoldingChoice
+from nooklet.releases.plans.events import StopRequest
+from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.store import holdings
@@ -31,16 +31,16 @@ async def test_search_on_a_busy_pack_or_cancelling_plan_says_why_not(autojump_cl
     stage.far.offer(pack(), single(1))
     async with stage.running():
         season = await stage.ask(show(2))
-        with pytest.raises(Refused, match="pack"):
+        with pytest.raises(RequestConflict, match="pack"):
             await stage.ask(show(2), FIRST)
 
         await stage.fail(pack())
-        with pytest.raises(Refused, match="being downloaded"):
+        with pytest.raises(RequestConflict, match="being downloaded"):
             await stage.ask(show(2), FIRST)
 
         await stage.supervisor.stop("discarder")
         await stage.requests.stop([season])
-        with pytest.raises(Refused, match="being stopped"):
+        with pytest.raises(RequestConflict, match="being stopped"):
             await stage.ask(show(2), FIRST)
         assert await stage.request(season + 1) is None
 
@@ -83,10 +83,10 @@ async def test_stop_ends_only_when_the_downloads_are_gone_and_keeps_imported_fil
 async def test_a_stop_during_a_probe_submits_nothing(autojump_clock, stage):
     stage.far.offer(film())
     async with stage.running():
-        stage.id = await stage.requests.ask(await stage.know(HERON), Slot(-1, 0), Place(FIRST_ADMIN))
+        stage.id = await stage.requests.ask(await stage.know(HERON), Slot(-1, 0), HoldingChoice(FIRST_ADMIN))
         while not stage.far.probed:
             await trio.sleep(0.01)
-        await stage.database.write(lambda tx: stepping.step(tx, stage.id, Stop()))
+        await stage.database.write(lambda tx: transactions.advance_request(tx, stage.id, StopRequest()))
         await stage.settle()
 
         assert (await stage.state(), await stage.queued()) == ("cancelled", {})
@@ -121,7 +121,7 @@ async def test_removing_a_title_waits_for_its_cleanup_across_a_restart(autojump_
     async with stage.running():
         await stage.ask(show(seasons=2))
         holding_id = (await stage.request()).holding_id
-        with pytest.raises(Refused, match="stopped first"):
+        with pytest.raises(RequestConflict, match="stopped first"):
             await stage.requests.remove(holding_id, stop_first=False)
 
         await stage.supervisor.stop("discarder")

@@ -7,8 +7,8 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.requests import watcher
-from nooklet.actors.requests.bad_copies import Person
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.blocklisting import ActingUser
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.listings import Release
 from nooklet.releases.profiles import Profile
 from nooklet.releases.titles import FILM, Slot
@@ -18,7 +18,7 @@ from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, SEASON, film, pack, show, single
 from tests.support.videos import real_video
 
-ADMIN = Person(FIRST_ADMIN, is_admin=True)
+ADMIN = ActingUser(FIRST_ADMIN, is_admin=True)
 SMALL = film("S", "720p")
 
 
@@ -29,7 +29,7 @@ async def from_the_feed(stage, *names):
 
 
 async def monitor(stage, title):
-    holding = await stage.requests.hold(await stage.know(title), Place(FIRST_ADMIN))
+    holding = await stage.requests.hold(await stage.know(title), HoldingChoice(FIRST_ADMIN))
     await stage.requests.monitor(holding.id, None, monitored=True)
     return holding
 

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from nooklet.actors.prober import DeadRelease, UndecidedRelease
-from nooklet.actors.requests import hunt
+from nooklet.actors.requests import automatic_search
 from nooklet.releases.capacity import Blocked, TooLarge, Wait
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR, MINUTE
@@ -274,7 +274,7 @@ BACKUP_IS_DOWN = UndecidedRelease("The backup refused the login.", awaits_server
 
 
 async def test_releases_that_cannot_be_judged_are_passed_over_however_many(autojump_clock, stage):
-    unjudged = [single(1, f"G{number}") for number in range(hunt.MAX_PROBES + 1)]
+    unjudged = [single(1, f"G{number}") for number in range(automatic_search.MAX_PROBES + 1)]
     stage.far.offer(*unjudged, whole := single(1, quality="720p"))
     stage.far.findings = dict.fromkeys(unjudged, BACKUP_IS_DOWN)
     async with stage.running():

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 import trio
 
-from nooklet.actors.requests import needs, watcher
+from nooklet.actors.requests import watcher
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.requests.watcher import BACKLOG_PLANS
-from nooklet.actors.requests.wishes import Place
 from nooklet.releases.listings import Release
 from nooklet.releases.profiles import Profile
 from nooklet.releases.titles import FILM, Slot, Title
@@ -53,7 +53,7 @@ async def test_the_backlog_is_searched_a_little_at_a_time_while_there_is_quota(a
     stage.far.offer(*(pack(season=season) for season in range(1, 8)))
     stage.far.has_spare_quota = False
     async with stage.running():
-        holding = await stage.requests.hold(await stage.know(show(seasons=7)), Place(FIRST_ADMIN))
+        holding = await stage.requests.hold(await stage.know(show(seasons=7)), HoldingChoice(FIRST_ADMIN))
         await stage.requests.monitor(holding.id, None, monitored=True)
         await trio.sleep(HOUR + MINUTE)
         assert stage.far.searches == []
@@ -80,7 +80,7 @@ async def test_an_episode_that_the_feed_missed_is_searched_for(autojump_clock, s
 
 async def test_nothing_is_asked_while_nothing_is_monitored(autojump_clock, stage):
     async with stage.running():
-        await stage.requests.hold(await stage.know(show()), Place(FIRST_ADMIN))
+        await stage.requests.hold(await stage.know(show()), HoldingChoice(FIRST_ADMIN))
         await trio.sleep(24 * HOUR)
 
     assert stage.far.feed_reads == stage.far.searches == []
@@ -131,7 +131,7 @@ async def test_unmonitoring_ends_the_search_for_an_episode_unless_a_person_asked
     autojump_clock, stage, is_asked_for, state
 ):
     async with stage.running():
-        holding = await stage.requests.hold(await stage.know(show(1)), Place(FIRST_ADMIN))
+        holding = await stage.requests.hold(await stage.know(show(1)), HoldingChoice(FIRST_ADMIN))
         await stage.requests.monitor(holding.id, None, monitored=True)
         await trio.sleep(HOUR)
         if is_asked_for:
@@ -147,7 +147,7 @@ async def test_a_backlog_that_waits_for_quota_keeps_no_other_title_stale(autojum
     stage.put(FILM)
     async with stage.running():
         for title in (show(), HERON):
-            holding = await stage.requests.hold(await stage.know(title), Place(FIRST_ADMIN))
+            holding = await stage.requests.hold(await stage.know(title), HoldingChoice(FIRST_ADMIN))
             await stage.requests.monitor(holding.id, None, monitored=True)
         await trio.sleep(HOUR)
 
@@ -158,14 +158,18 @@ def test_the_feed_finds_a_nightly_show_by_its_host():
     nightly = Title(kind="series", name="The Night Shift with Marsh Heron", is_daily=True)
     release = Release(name="Marsh.Heron.2024.03.05.720p.WEB-GRP", indexer="Index")
 
-    assert needs.sort_feed([release], [(SimpleNamespace(id=1), nightly)]) == {1: [release]}
+    assert watcher.match_feed([release], [(SimpleNamespace(id=1), nightly)]) == {1: [release]}
 
 
 async def test_an_error_in_one_titles_backlog_does_not_stop_the_others(autojump_clock, stage, monkeypatch):
-    backlog = needs.backlog
+    backlog = watcher.missing_backlog
     async with stage.running():
-        held = [await stage.requests.hold(await stage.know(each), Place(1)) for each in (HERON, show(1))]
-        monkeypatch.setattr(needs, "backlog", lambda id, *rest: {held[1].id: backlog}[id](id, *rest))
+        held = [
+            await stage.requests.hold(await stage.know(each), HoldingChoice(1)) for each in (HERON, show(1))
+        ]
+        monkeypatch.setattr(
+            watcher, "missing_backlog", lambda id, *rest: {held[1].id: backlog}[id](id, *rest)
+        )
         for holding in held:
             await stage.requests.monitor(holding.id, None, monitored=True)
         stage.far.offer(single(1))

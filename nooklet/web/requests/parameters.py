@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError
@@ -15,7 +15,7 @@ SeasonNumber = Annotated[int, Meta(ge=0, le=9999)]
 EpisodeNumber = Annotated[int, Meta(ge=1, le=99_999)]
 
 
-class Named(Struct, kw_only=True, forbid_unknown_fields=True):
+class TitleReference(Struct, kw_only=True, forbid_unknown_fields=True):
     """`title_id` is Nooklet's own. Without a destination or a profile, the title keeps those that it has."""
 
     tmdb_id: Id | None = None
@@ -24,8 +24,8 @@ class Named(Struct, kw_only=True, forbid_unknown_fields=True):
     destination_id: Id | None = None
     profile_id: Id | None = None
 
-    def place(self) -> Place:
-        return Place(access.caller().user_id, self.destination_id, self.profile_id)
+    def place(self) -> HoldingChoice:
+        return HoldingChoice(access.caller().user_id, self.destination_id, self.profile_id)
 
     async def title(self, kind: TitleKind) -> Title:
         if not (self.title_id or self.tmdb_id or (self.tvmaze_id and kind == "series")):

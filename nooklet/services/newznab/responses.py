@@ -1,11 +1,16 @@
-"""Reading an indexer's results."""
+"""Reading an indexer's results.
+
+What an indexer says that it can do.
+"""
 
 import contextlib
 import email.utils
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Literal
 from urllib.parse import urljoin
 
 from lxml import etree
@@ -24,7 +29,7 @@ _TORRENT_ATTRIBUTES = frozenset({"seeders", "infohash", "magneturl"})
 
 
 @dataclass(frozen=True)
-class Tally:
+class ApiUsage:
     """One of an account's daily limits, as the indexer counts it."""
 
     used: int
@@ -33,17 +38,17 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Page:
+class ResultPage:
     releases: dict[str, Release]  # from Usenet only, by a digest that an item keeps
     length: int = 0  # of all its items
     total: int | None = None  # on all pages
     torrents: int = 0
     is_placeholder: bool = False  # Prowlarr's answer for the indexer 0
-    searches: Tally | None = None
-    grabs: Tally | None = None
+    searches: ApiUsage | None = None
+    grabs: ApiUsage | None = None
 
 
-def read_page(root: etree._Element, indexer: Indexer) -> Page:
+def read_page(root: etree._Element, indexer: Indexer) -> ResultPage:
     items = root.findall("channel/item")[:_MOST_ITEMS]
     releases, torrents = {}, 0
     for item in items:
@@ -55,14 +60,14 @@ def read_page(root: etree._Element, indexer: Indexer) -> Page:
             releases[hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()] = release
     is_placeholder = len(releases) == 1 and all(_is_dummy(each, indexer) for each in releases.values())
     limits = _channel_attributes(root, "apilimits")
-    return Page(
+    return ResultPage(
         {} if is_placeholder else releases,
         len(items),
         number(_channel_attributes(root, "response").get("total")),
         torrents,
         is_placeholder,
-        _tally(limits, "api"),
-        _tally(limits, "grab"),
+        _api_usage(limits, "api"),
+        _api_usage(limits, "grab"),
     )
 
 
@@ -84,11 +89,11 @@ def _channel_attributes(root: etree._Element, name: str) -> dict[str, str]:
     return {key.lower(): value for each in elements for key, value in each.items()}
 
 
-def _tally(limits: dict[str, str], prefix: str) -> Tally | None:
+def _api_usage(limits: dict[str, str], prefix: str) -> ApiUsage | None:
     used, most = number(limits.get(f"{prefix}current")), number(limits.get(f"{prefix}max"))
     if used is None or not most:
         return None
-    return Tally(used, most, _moment(limits.get(f"{prefix}oldesttime")))
+    return ApiUsage(used, most, _timestamp(limits.get(f"{prefix}oldesttime")))
 
 
 def _nzb_enclosure(item: etree._Element) -> etree._Element | None:
@@ -126,7 +131,7 @@ def _release(item: etree._Element, attributes: dict[str, str], indexer: Indexer)
         or number(enclosed.get("length"))
         or number(_text(item, "size"))
         or 0,
-        posted_at=_moment(attributes.get("usenetdate")) or _moment(_text(item, "pubDate")),
+        posted_at=_timestamp(attributes.get("usenetdate")) or _timestamp(_text(item, "pubDate")),
         grabs=number(attributes.get("grabs")),
         passworded=attributes.get("password") == "1",  # 2 is only an archive inside an archive
         tvdb_id=number(attributes.get("tvdbid")) or None,
@@ -157,9 +162,78 @@ def _link(given: str, indexer: Indexer) -> str | None:
     return None
 
 
-def _moment(text: str | None) -> float | None:
+def _timestamp(text: str | None) -> float | None:
     for read in (email.utils.parsedate_to_datetime, datetime.fromisoformat):
         with contextlib.suppress(ValueError, OverflowError):
             moment = read(text or "")
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None
+
+
+SearchFunction = Literal["search", "tvsearch", "movie"]
+CategoryKind = Literal["movie", "series", "anime"]
+
+MAX_PAGE_SIZE = 100
+_ELEMENTS: dict[SearchFunction, str] = {"search": "search", "tvsearch": "tv-search", "movie": "movie-search"}
+_USUAL_PARAMETERS: dict[SearchFunction, frozenset[str]] = {
+    "search": frozenset({"q"}),
+    "tvsearch": frozenset({"q", "rid", "season", "ep"}),
+    "movie": frozenset({"q", "imdbid"}),
+}
+_USUAL_CATEGORIES: dict[CategoryKind, tuple[int, ...]] = {
+    "movie": (2000,),
+    "series": (5000,),
+    "anime": (5070,),
+}
+_CATEGORY_NAMES: dict[CategoryKind, re.Pattern[str]] = {
+    "movie": re.compile(r"(movies?|filme?s?)\b", re.I),
+    "series": re.compile(r"(tv|television|series|serien)\b", re.I),
+    "anime": re.compile(r"(tv\W+)?anime\b", re.I),
+}
+_MOST_CATEGORIES = 40
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """The defaults stand for an indexer that says nothing."""
+
+    page_size: int = MAX_PAGE_SIZE
+    parameters: Mapping[SearchFunction, frozenset[str]] = field(default_factory=_USUAL_PARAMETERS.copy)
+    categories: Mapping[CategoryKind, tuple[int, ...]] = field(default_factory=_USUAL_CATEGORIES.copy)
+
+    def takes(self, function: SearchFunction, *names: str) -> bool:
+        return function in self.parameters and self.parameters[function].issuperset(names)
+
+
+def read_caps(root: etree._Element) -> Capabilities:
+    limits, searching = root.find("limits"), root.find("searching")
+    largest = None if limits is None else number(limits.get("max")) or number(limits.get("default"))
+    return Capabilities(
+        min(largest or MAX_PAGE_SIZE, MAX_PAGE_SIZE),
+        _USUAL_PARAMETERS if searching is None else _parameters(searching),
+        {subject: _categories(root, subject) or usual for subject, usual in _USUAL_CATEGORIES.items()},
+    )
+
+
+def _parameters(searching: etree._Element) -> dict[SearchFunction, frozenset[str]]:
+    found = {}
+    for function, tag in _ELEMENTS.items():
+        element = searching.find(tag)
+        if element is not None and element.get("available", "").lower() in ("yes", "true", "1"):
+            listed = frozenset(re.findall(r"\w+", element.get("supportedParams", "").lower()))
+            found[function] = listed or _USUAL_PARAMETERS[function]
+    return found
+
+
+def _categories(root: etree._Element, subject: CategoryKind) -> tuple[int, ...]:
+    """Found by name, because numbers differ. Children are listed too: not every parent stands for them."""
+    named = _CATEGORY_NAMES[subject].match
+    found: list[etree._Element] = []
+    for parent in root.iterfind("categories/category"):
+        children = parent.findall("subcat")
+        if named(parent.get("name", "")):
+            found += [parent, *children]
+        elif subject == "anime" and _CATEGORY_NAMES["series"].match(parent.get("name", "")):
+            found += [child for child in children if named(child.get("name", ""))]
+    numbers = dict.fromkeys(filter(None, (number(each.get("id")) for each in found)))
+    return tuple(numbers)[:_MOST_CATEGORIES]

@@ -14,15 +14,15 @@ from msgspec import Struct, field
 from nooklet.releases.languages import language_code
 from nooklet.releases.titles import Episode, Title
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.services.catalogues import facts
-from nooklet.services.catalogues.calling import Caller, Manners, NotListed, if_listed, reader
-from nooklet.services.catalogues.facts import Hit, Page
+from nooklet.services.catalogues import fields
+from nooklet.services.catalogues.api import CatalogueApi, NotListed, RateLimit, decoder, if_listed
+from nooklet.services.catalogues.fields import Hit, HitPage
 
 if TYPE_CHECKING:
     import httpx
 
 # It allows 20 calls in 10 s, and may block an address that leaves two connections idle.
-MANNERS = Manners("TVmaze", calls=20, window=10.5, connections=2, idle_connections=1)
+RATE_LIMIT = RateLimit("TVmaze", calls=20, window=10.5, connections=2, idle_connections=1)
 _TOPICAL = ("Talk Show", "News", "Game Show")
 _FIRST_YEAR = 1900  # it numbers a daily show's seasons by their years
 
@@ -75,7 +75,7 @@ class _Match(Struct):
     show: _Show
 
 
-class _Episode(Struct):
+class _TvmazeEpisode(Struct):
     season: int | None = None
     number: int | None = None
     name: str | None = None
@@ -89,37 +89,37 @@ class Tvmaze:
     """Each method raises a Fault."""
 
     def __init__(self, base: str, transport: httpx.AsyncBaseTransport | None = None) -> None:
-        self._caller = Caller(MANNERS, base, transport)
+        self._api = CatalogueApi(RATE_LIMIT, base, transport)
 
     async def aclose(self) -> None:
-        await self._caller.aclose()
+        await self._api.aclose()
 
-    async def search(self, text: str) -> Page:
+    async def search(self, text: str) -> HitPage:
         try:
-            matches = await self._caller.get("/search/shows", reader(list[_Match]), {"q": text})
+            matches = await self._api.get("/search/shows", decoder(list[_Match]), {"q": text})
         except NotListed:
             raise ConfigurationFault("NOOKLET_TVMAZE_URL is not the address of TVmaze's API.") from None
-        return Page(tuple(_hit(match.show) for match in matches))
+        return HitPage(tuple(_hit(match.show) for match in matches))
 
-    async def lookup(self, *, tvdb_id: int | None = None, imdb_id: str | None = None) -> Page:
+    async def lookup(self, *, tvdb_id: int | None = None, imdb_id: str | None = None) -> HitPage:
         """The series that has another site's id, if there is one."""
         query: dict[str, str | int] = {"thetvdb": tvdb_id} if tvdb_id else {"imdb": imdb_id or ""}
-        response, body = await self._caller.send("/lookup/shows", query)
+        response, body = await self._api.send("/lookup/shows", query)
         # The redirect names the real host, so only its path is followed.
         moved = re.search(r"/shows/[0-9]+$", response.headers.get("Location", ""))
-        read = reader(_Show)
+        read = decoder(_Show)
         show = await if_listed(
-            self._caller.get(moved[0], read) if moved else self._caller.understand(response, body, read)
+            self._api.get(moved[0], read) if moved else self._api.decode(response, body, read)
         )
-        return Page((_hit(show),) if show else ())
+        return HitPage((_hit(show),) if show else ())
 
     async def series(self, show_id: int) -> Title:
         path = f"/shows/{show_id}"
-        show = await self._caller.get(path, reader(_Show), {"embed": "akas"})
-        episodes = await self._caller.get(f"{path}/episodes", _episodes, {"specials": 1})
+        show = await self._api.get(path, decoder(_Show), {"embed": "akas"})
+        episodes = await self._api.get(f"{path}/episodes", _episodes, {"specials": 1})
         akas = show.embedded.akas if show.embedded else None
         if akas is None:
-            akas = await if_listed(self._caller.get(f"{path}/akas", reader(list[_Aka])))
+            akas = await if_listed(self._api.get(f"{path}/akas", decoder(list[_Aka])))
         return await trio.to_thread.run_sync(_title, show, episodes, akas or [])  # it loads the languages
 
 
@@ -128,11 +128,11 @@ def _hit(show: _Show) -> Hit:
     image = show.image or _Image()
     return Hit(
         kind="series",
-        name=facts.line(show.name) or f"Series {show.id}",
-        year=facts.year(show.premiered),
+        name=fields.line(show.name) or f"Series {show.id}",
+        year=fields.year(show.premiered),
         tvmaze_id=show.id,
-        country=next((facts.country(each.country.code) for each in channels if each and each.country), None),
-        overview=_plain(show.summary or ""),
+        country=next((fields.country(each.country.code) for each in channels if each and each.country), None),
+        overview=_html_to_text(show.summary or ""),
         poster=image.medium or image.original or None,
     )
 
@@ -145,17 +145,18 @@ def _title(show: _Show, episodes: tuple[Episode, ...], akas: list[_Aka]) -> Titl
         kind="series",
         name=hit.name,
         year=hit.year,
-        aliases=facts.aliases(hit.name, (aka.name for aka in akas)),
+        aliases=fields.aliases(hit.name, (aka.name for aka in akas)),
         country=hit.country,
         language=language_code(show.language or ""),
         tvmaze_id=show.id,
-        tvdb_id=facts.number(externals.thetvdb),
-        imdb_id=facts.imdb_id(externals.imdb),
+        tvdb_id=fields.number(externals.thetvdb),
+        imdb_id=fields.imdb_id(externals.imdb),
         overview=hit.overview,
         poster=hit.poster,
-        runtime=facts.number(show.runtime or show.average_runtime) or facts.usual_runtime(episodes),
+        runtime=fields.number(show.runtime or show.average_runtime) or fields.usual_runtime(episodes),
         has_ended=show.status == "Ended",
-        is_daily=not is_anime and (goes_by_year or (show.type in _TOPICAL and not facts.is_weekly(episodes))),
+        is_daily=not is_anime
+        and (goes_by_year or (show.type in _TOPICAL and not fields.is_weekly(episodes))),
         is_anime=is_anime,
         episodes=episodes,
     )
@@ -163,26 +164,27 @@ def _title(show: _Show, episodes: tuple[Episode, ...], akas: list[_Aka]) -> Titl
 
 def _episodes(body: bytes) -> tuple[Episode, ...]:
     """Specials have no number, so they are counted into season 0 as they aired."""
-    listed = reader(list[_Episode])(body)
+    listed = decoder(list[_TvmazeEpisode])(body)
     specials = sorted(
-        (each for each in listed if each.number is None), key=lambda each: facts.day(each.airdate) or date.max
+        (each for each in listed if each.number is None),
+        key=lambda each: fields.day(each.airdate) or date.max,
     )
-    return facts.in_order(
+    return fields.in_order(
         [_episode(each, each.season, each.number) for each in listed if each.season and each.number]
         + [_episode(each, 0, place) for place, each in enumerate(specials, 1)]
     )
 
 
-def _episode(listed: _Episode, season: int, number: int) -> Episode:
-    air_date = facts.day(listed.airdate)
-    airs_at = facts.start_of(air_date)
+def _episode(listed: _TvmazeEpisode, season: int, number: int) -> Episode:
+    air_date = fields.day(listed.airdate)
+    airs_at = fields.start_of(air_date)
     if listed.airtime != "" or not air_date:  # with no time, the stamp's hour is a placeholder
         with contextlib.suppress(ValueError, OverflowError):
             airs_at = datetime.fromisoformat(listed.airstamp or "").timestamp()
-    return Episode(season, number, facts.line(listed.name), air_date, airs_at, facts.number(listed.runtime))
+    return Episode(season, number, fields.line(listed.name), air_date, airs_at, fields.number(listed.runtime))
 
 
-class _Text(HTMLParser):
+class _ParagraphParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.paragraphs = [""]
@@ -195,8 +197,8 @@ class _Text(HTMLParser):
         self.paragraphs[-1] += data
 
 
-def _plain(html: str) -> str:
-    text = _Text()
+def _html_to_text(html: str) -> str:
+    text = _ParagraphParser()
     text.feed(html.replace("<![", "<!"))  # some Pythons raise on a marked section that they do not know
     text.close()
-    return "\n".join(filter(None, map(facts.line, text.paragraphs)))
+    return "\n".join(filter(None, map(fields.line, text.paragraphs)))

@@ -1,4 +1,7 @@
-"""From the rows of a title to all that its page shows. It blocks."""
+"""From the rows of a title to all that its page shows. It blocks.
+
+From a page of the library's index to what its posters say. It blocks.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,31 +18,45 @@ from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.releases.upgrades import wants_upgrade
 from nooklet.runtime.text import as_text
 from nooklet.settings import Shelf
-from nooklet.store import downloads, holdings, library_scans, media_files, profiles, replaced_files, requests
+from nooklet.store import (
+    downloads,
+    holdings,
+    library_listing,
+    library_scans,
+    media_files,
+    profiles,
+    replaced_files,
+    requests,
+    titles,
+)
 from nooklet.store.holdings import Holding
+from nooklet.store.library_listing import Listed
 from nooklet.web.library.models import (
     FileAudio,
     FileFacts,
-    ReplacedFile,
+    LibraryEntry,
     TitleDetails,
     TitleDownload,
     TitleEpisode,
     TitleFile,
     TitleHolding,
     TitlePlace,
+    TitleReplacedFile,
 )
 from nooklet.web.requests import views
 
 
 @dataclass(frozen=True)
-class Onlooker:
+class ViewContext:
     user_id: int
     is_admin: bool
     now: float
     poster: Callable[[Title], str | None]
 
 
-def describe(db: apsw.Connection, title: Title, shelves: Sequence[Shelf], who: Onlooker) -> TitleDetails:
+def describe_title(
+    db: apsw.Connection, title: Title, shelves: Sequence[Shelf], who: ViewContext
+) -> TitleDetails:
     held = {each.destination_id: each for each in holdings.of_title(db, who.user_id, title.id)}
     kind = "movies" if title.kind == "movie" else "tv"
     places = [
@@ -77,7 +94,7 @@ def describe(db: apsw.Connection, title: Title, shelves: Sequence[Shelf], who: O
 
 
 def _place(
-    db: apsw.Connection, title: Title, shelf: Shelf, holding: Holding | None, who: Onlooker
+    db: apsw.Connection, title: Title, shelf: Shelf, holding: Holding | None, who: ViewContext
 ) -> TitlePlace:
     scan = library_scans.get(db, shelf.id)
     known = profiles.load(db)
@@ -122,7 +139,7 @@ def _holding(db: apsw.Connection, holding: Holding, title: Title) -> TitleHoldin
 
 
 def _file(
-    file: OwnedFile, shelf: Shelf, known: Sequence[Profile], holding: Holding | None, who: Onlooker
+    file: OwnedFile, shelf: Shelf, known: Sequence[Profile], holding: Holding | None, who: ViewContext
 ) -> TitleFile:
     wanting = [each.id for each in known if wants_upgrade(file, each)]
     return TitleFile(
@@ -143,10 +160,10 @@ def _file(
     )
 
 
-def _replaced(file: replaced_files.ReplacedFile, shelf: Shelf, who: Onlooker) -> ReplacedFile:
+def _replaced(file: replaced_files.ReplacedFile, shelf: Shelf, who: ViewContext) -> TitleReplacedFile:
     item, video, path = file.item, file.item.video, Path(file.item.source)
     relative = path.relative_to(shelf.path if path.is_relative_to(shelf.path) else path.parent)
-    return ReplacedFile(
+    return TitleReplacedFile(
         id=item.id,
         path=as_text(str(path if who.is_admin else relative)),
         size=item.size,
@@ -174,3 +191,57 @@ def _facts(media: MediaInfo | None) -> FileFacts | None:
         for each in media.audio
     ]
     return FileFacts(**facts)
+
+
+_STATES_BY_URGENCY = ("blocked", "cancelling", "downloading", "searching", "partial", "waiting")
+
+
+def describe_entry(db: apsw.Connection, listed: Listed, who: ViewContext) -> LibraryEntry:
+    if listed.holding_id:
+        return _holding_entry(db, listed.holding_id, who)
+    assert listed.folder_id is not None
+    folder = library_listing.folder(db, listed.folder_id)
+    assert folder is not None
+    title = library_listing.known_title(db, folder)
+    return LibraryEntry(
+        kind=folder.kind,
+        name=folder.name,
+        year=folder.year,
+        destination_id=folder.destination_id,
+        files=folder.files,
+        bytes=folder.bytes,
+        folder_id=folder.id,
+        title_id=title.id if title else None,
+        poster_url=who.poster(title) if title else None,
+    )
+
+
+def _holding_entry(db: apsw.Connection, holding_id: int, who: ViewContext) -> LibraryEntry:
+    holding = holdings.get(db, holding_id)
+    assert holding is not None
+    title, exceptions = titles.get(db, holding.title_id), holdings.exceptions(db, holding_id)
+    assert title is not None
+    files, deleted = media_files.look_up(db, title, holding.destination_id)
+    owned = {slot for file in files for slot in file.slots}
+    dates = {each.slot: each.airs_at for each in title.episodes}
+    if title.kind == "movie":
+        dates = {FILM: title.released_at}
+    aired = {slot for slot, at in dates.items() if (at or 0) <= who.now or slot in owned}
+    regular = {slot for slot in aired if slot.season != 0}
+    states = holdings.open_states(db, holding_id)
+    return LibraryEntry(
+        kind=title.kind,
+        name=title.name,
+        year=title.year,
+        destination_id=holding.destination_id,
+        files=len(files),
+        bytes=sum(file.size for file in files),
+        holding_id=holding_id,
+        title_id=title.id,
+        poster_url=who.poster(title),
+        owned=len(regular & owned),
+        aired=len(regular),
+        missing=sum(holding.monitors(slot, exceptions) for slot in aired - owned - deleted),
+        deleted=len(deleted),
+        state=next((state for state in _STATES_BY_URGENCY if state in states), None),
+    )

@@ -1,45 +1,83 @@
-"""One search, across the catalogues."""
+"""What a person means by the text of a search.
 
+One search, across the catalogues.
+"""
+
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import trio
 from msgspec import Struct
 
-from nooklet.actors.catalogue.memory import Recent, Turns
-from nooklet.actors.catalogue.queries import OutsideId, Query, Words, readings
+from nooklet.actors.catalogue.memory import KeyedLocks, Recent
 from nooklet.releases.titles import CatalogueName, TitleKind
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import Fault
-from nooklet.services.catalogues.facts import Hit, Page
-from nooklet.services.tmdb import Tmdb
-from nooklet.services.tvmaze import Tvmaze
+from nooklet.services.catalogues.fields import Hit, HitPage
+from nooklet.services.catalogues.tmdb import Tmdb
+from nooklet.services.catalogues.tvmaze import Tvmaze
 
-REMEMBERED = 200  # pages
-LIFETIME = HOUR  # as long as TVmaze keeps its own answers
+MAX_QUERY_LENGTH = 200
 
 
-class Results(Struct, frozen=True):
+@dataclass(frozen=True)
+class TextQuery:
+    text: str
+    year: int | None = None
+
+
+@dataclass(frozen=True)
+class ExternalIdQuery:
+    tvdb_id: int | None = None
+    imdb_id: str | None = None
+
+
+Query = TextQuery | ExternalIdQuery
+
+
+def parse_query(typed: str) -> list[Query]:
+    """The likelier one first: "Blade Runner 2049" is a name, and "Dune 2021" a name and a year."""
+    text = " ".join(unicodedata.normalize("NFC", typed).lower().split())[:MAX_QUERY_LENGTH]
+    text = "".join(each for each in text if unicodedata.category(each) not in ("Cc", "Cs"))
+    if imdb := re.search(r"(?:^|imdb.*?)(tt[0-9]{6,12})\b", text):
+        return [ExternalIdQuery(imdb_id=imdb[1])]
+    if tvdb := re.fullmatch(r"tvdb(?:id)?[:= -]+([1-9][0-9]{0,8})", text):
+        return [ExternalIdQuery(tvdb_id=int(tvdb[1]))]
+    if dated := re.fullmatch(r"(.+?) ?\(((?:18|19|20)[0-9]{2})\)", text):
+        return [TextQuery(dated[1], int(dated[2]))]
+    if dated := re.fullmatch(r"(.+) ((?:19|20)[0-9]{2})", text):
+        return [TextQuery(text), TextQuery(dated[1], int(dated[2]))]
+    return [TextQuery(text)] if text else []
+
+
+CACHED_PAGES = 200  # pages
+CACHE_LIFETIME = HOUR  # as long as TVmaze keeps its own answers
+
+
+class CatalogueResults(Struct, frozen=True):
     hits: tuple[Hit, ...] = ()
     has_more: bool = False
     troubles: tuple[str, ...] = ()  # a sentence for each catalogue that failed while another answered
 
 
-class Searcher:
+class CatalogueSearch:
     def __init__(self, tmdb: Tmdb, tvmaze: Tvmaze, has_key: Callable[[], bool]) -> None:
         self._tmdb, self._tvmaze, self._has_key = tmdb, tvmaze, has_key
-        self._pages: Recent[tuple[object, ...], Page] = Recent(REMEMBERED, LIFETIME)
-        self._turns = Turns()
+        self._pages: Recent[tuple[object, ...], HitPage] = Recent(CACHED_PAGES, CACHE_LIFETIME)
+        self._turns = KeyedLocks()
 
-    async def search(self, text: str, kind: TitleKind | None, page: int) -> Results:
-        return await self.gather(readings(text), kind, page)
+    async def search(self, text: str, kind: TitleKind | None, page: int) -> CatalogueResults:
+        return await self.gather(parse_query(text), kind, page)
 
     def forget_old_pages(self) -> None:
         self._pages.drop_expired()
 
-    async def gather(self, queries: list[Query], kind: TitleKind | None, page: int = 1) -> Results:
+    async def gather(self, queries: list[Query], kind: TitleKind | None, page: int = 1) -> CatalogueResults:
         """Raises a Fault if no catalogue answered."""
         kinds: list[TitleKind] = [kind] if kind else ["series", "movie"] if self._has_key() else ["series"]
-        pages: dict[tuple[Query, TitleKind], Page] = {}
+        pages: dict[tuple[Query, TitleKind], HitPage] = {}
         faults: list[Fault] = []
 
         async def ask(query: Query, kind: TitleKind) -> None:
@@ -56,11 +94,11 @@ class Searcher:
             (query, pages[query, each]) for query in queries for each in kinds if (query, each) in pages
         ]
         has_more = any(found.has_more for found in pages.values())
-        return Results(_best_first(ordered), has_more, tuple(dict.fromkeys(map(str, faults))))
+        return CatalogueResults(_best_first(ordered), has_more, tuple(dict.fromkeys(map(str, faults))))
 
     async def _first_answer(
         self, query: Query, kind: TitleKind, page: int, faults: list[Fault]
-    ) -> Page | None:
+    ) -> HitPage | None:
         """TVmaze has the series that TMDB cannot give. It forgives typing errors, too."""
         sources: list[CatalogueName] = ["tmdb"] if kind == "movie" or self._has_key() else []
         if kind == "series" and page == 1:
@@ -74,28 +112,28 @@ class Searcher:
                 faults.append(fault)
         return found
 
-    async def _remembered(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> Page:
+    async def _remembered(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> HitPage:
         key = (source, query, kind, page)
         async with self._turns.at(key):
             if not (found := self._pages.get(key)):
                 self._pages.put(key, found := await self._ask(source, query, kind, page))
             return found
 
-    async def _ask(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> Page:
-        if isinstance(query, OutsideId):
+    async def _ask(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> HitPage:
+        if isinstance(query, ExternalIdQuery):
             if source == "tmdb":
                 return await self._tmdb.lookup(kind, tvdb_id=query.tvdb_id, imdb_id=query.imdb_id)
             return await self._tvmaze.lookup(tvdb_id=query.tvdb_id, imdb_id=query.imdb_id)
         if source == "tmdb":
             return await self._tmdb.search(kind, query.text, query.year, page)
         found = await self._tvmaze.search(query.text)
-        return Page(tuple(hit for hit in found.hits if query.year in (None, hit.year)))
+        return HitPage(tuple(hit for hit in found.hits if query.year in (None, hit.year)))
 
 
-def _best_first(pages: Iterable[tuple[Query, Page]]) -> tuple[Hit, ...]:
+def _best_first(pages: Iterable[tuple[Query, HitPage]]) -> tuple[Hit, ...]:
     """Exact names lead. Otherwise each list keeps its order, and they take turns."""
     ranked = [
-        ((not (isinstance(query, Words) and hit.name.lower() == query.text), place, -hit.popularity), hit)
+        ((not (isinstance(query, TextQuery) and hit.name.lower() == query.text), place, -hit.popularity), hit)
         for query, page in pages
         for place, hit in enumerate(page.hits)
     ]

@@ -1,14 +1,19 @@
-"""Calls to a catalogue's JSON API, at the pace that it allows."""
+"""Where the catalogues are, and TMDB's key.
+
+Calls to a catalogue's JSON API, at the pace that it allows.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import math
+import re
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 import trio
@@ -18,29 +23,61 @@ from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.services import http
 
+TMDB_URL = "https://api.themoviedb.org/3"
+TVMAZE_URL = "https://api.tvmaze.com"
+
+
+@dataclass(frozen=True)
+class CatalogueSettings:
+    tmdb_key: str | None = field(default=None, repr=False)
+    tmdb_url: str = TMDB_URL
+    tvmaze_url: str = TVMAZE_URL
+
+
+def parse_tmdb_key(typed: str) -> str:
+    """As it is copied: perhaps quoted, wrapped, or from a header. Raises ValueError with a predicate."""
+    key = "".join(re.sub(r"(?i)^bearer\s", "", typed.strip().strip("\"'")).split())
+    if not re.fullmatch(r"[\w.=~+/-]+", key, re.ASCII):
+        raise ValueError("has characters that no key has" if key else "is empty")
+    return key
+
+
+def parse_base_url(typed: str) -> str:
+    """Raises ValueError with a predicate."""
+    base = typed.strip().rstrip("/")
+    try:
+        parts = urlsplit(base)
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_usable = False
+    if not is_usable or re.search(r"[?#\s]", base):
+        raise ValueError("must be an http or https address with no query")
+    return base
+
+
 if TYPE_CHECKING:
     import httpx
 
 T = TypeVar("T")
 
-PATIENCE = 15.0  # for one exchange
-TURN_PATIENCE = 45.0  # for its turn under the rate limit
-LARGEST_REPLY = 32 << 20  # a soap's episodes come in one
+TIMEOUT = 15.0  # for one exchange
+QUEUE_TIMEOUT = 45.0  # for its turn under the rate limit
+MAX_REPLY_BYTES = 32 << 20  # a soap's episodes come in one
 LONGEST_PAUSE = 10.0  # a caller is told of a longer one, and does not sit through it
 _PAUSES = (2.0, 4.0, 8.0, 60.0)  # after each 429 in a row that names none
-_QUICK_TO_READ = 128 << 10
+_MAX_INLINE_DECODE = 128 << 10
 
 
 class NotListed(ContentFault):
     """The catalogue answered 404."""
 
 
-class Refused(ConfigurationFault):
+class KeyRejected(ConfigurationFault):
     """It answered 401."""
 
 
 @dataclass(frozen=True)
-class Manners:
+class RateLimit:
     name: str
     calls: int  # within `window`
     window: float
@@ -48,7 +85,7 @@ class Manners:
     idle_connections: int
 
 
-class Connections:
+class LazyHttpClient:
     """An HTTP client that is made at its first use. A `transport` stands in for the network."""
 
     def __init__(self, idle: int, transport: httpx.AsyncBaseTransport | None) -> None:
@@ -69,12 +106,12 @@ class Connections:
             await self._client.aclose()
 
 
-class Caller:
-    def __init__(self, manners: Manners, base: str, transport: httpx.AsyncBaseTransport | None) -> None:
-        self._manners, self._base = manners, base
-        self._connections = Connections(manners.idle_connections, transport)
-        self._in_flight = trio.Semaphore(manners.connections)
-        self._sent: deque[float] = deque(maxlen=manners.calls)
+class CatalogueApi:
+    def __init__(self, rate_limit: RateLimit, base: str, transport: httpx.AsyncBaseTransport | None) -> None:
+        self._rate_limit, self._base = rate_limit, base
+        self._connections = LazyHttpClient(rate_limit.idle_connections, transport)
+        self._in_flight = trio.Semaphore(rate_limit.connections)
+        self._sent: deque[float] = deque(maxlen=rate_limit.calls)
         self._paused_until = -math.inf
 
     async def aclose(self) -> None:
@@ -88,7 +125,7 @@ class Caller:
         headers: Mapping[str, str] | None = None,
     ) -> T:
         """Raises a Fault. `read` is pure, and may run in a thread."""
-        return await self.understand(*await self.send(path, query, headers), read)
+        return await self.decode(*await self.send(path, query, headers), read)
 
     async def send(
         self,
@@ -106,38 +143,38 @@ class Caller:
                         self._base + path,
                         params=query,
                         headers=headers,
-                        patience=PATIENCE,
-                        largest=LARGEST_REPLY,
+                        time_limit=TIMEOUT,
+                        largest=MAX_REPLY_BYTES,
                     )
             except http.NoReply as error:
                 cause = logs.redact(str(error)).rstrip(".")
-                raise InfrastructureFault(f"Cannot reach {self._manners.name}: {cause}.") from None
+                raise InfrastructureFault(f"Cannot reach {self._rate_limit.name}: {cause}.") from None
             if response.status_code != 429:
                 return response, body
             asked = min(http.retry_after(response, time.time()) or pause, HOUR)
             self._paused_until = max(self._paused_until, trio.current_time() + asked)
         raise self._throttled()
 
-    async def understand(self, response: httpx.Response, body: bytes, read: Callable[[bytes], T]) -> T:
-        name, status = self._manners.name, response.status_code
+    async def decode(self, response: httpx.Response, body: bytes, read: Callable[[bytes], T]) -> T:
+        name, status = self._rate_limit.name, response.status_code
         if status == 404:
             raise NotListed(f"{name} lists no such title.")
         if status == 401:
-            raise Refused(f"{name} answered with HTTP 401.")
+            raise KeyRejected(f"{name} answered with HTTP 401.")
         if response.is_redirect:
             elsewhere = logs.redact(response.headers.get("Location", "another address").partition("?")[0])
             raise ConfigurationFault(f"The address of {name} redirects to {elsewhere}.")
         if not response.is_success:
             raise InfrastructureFault(f"{name} is out of order: it answered with HTTP {status}.")
         try:
-            return read(body) if len(body) < _QUICK_TO_READ else await trio.to_thread.run_sync(read, body)
+            return read(body) if len(body) < _MAX_INLINE_DECODE else await trio.to_thread.run_sync(read, body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise InfrastructureFault(f"{name} answered with something that is not its API.") from None
 
     @contextlib.asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
         """A caller that is cancelled while it waits has spent nothing of the allowance."""
-        with trio.move_on_after(TURN_PATIENCE) as waiting:
+        with trio.move_on_after(QUEUE_TIMEOUT) as waiting:
             async with self._in_flight:
                 opens_at = self._opens_at()
                 while opens_at > trio.current_time():
@@ -147,21 +184,23 @@ class Caller:
                 self._sent.append(trio.current_time())
                 yield
                 return
-        raise InfrastructureFault(f"Too many calls to {self._manners.name} are waiting. Try again shortly.")
+        raise InfrastructureFault(
+            f"Too many calls to {self._rate_limit.name} are waiting. Try again shortly."
+        )
 
     def _opens_at(self) -> float:
         if self._paused_until - trio.current_time() > LONGEST_PAUSE:
             raise self._throttled()
         is_full = len(self._sent) == self._sent.maxlen
-        return max(self._paused_until, self._sent[0] + self._manners.window if is_full else -math.inf)
+        return max(self._paused_until, self._sent[0] + self._rate_limit.window if is_full else -math.inf)
 
     def _throttled(self) -> InfrastructureFault:
         seconds = max(math.ceil(self._paused_until - trio.current_time()), 1)
         wait = f"{seconds} s" if seconds < 120 else f"{math.ceil(seconds / 60)} minutes"
-        return InfrastructureFault(f"{self._manners.name} asks for fewer requests. Try again in {wait}.")
+        return InfrastructureFault(f"{self._rate_limit.name} asks for fewer requests. Try again in {wait}.")
 
 
-def reader(model: type[T]) -> Callable[[bytes], T]:
+def decoder(model: type[T]) -> Callable[[bytes], T]:
     return lambda body: msgspec.json.decode(body, type=model, strict=False)
 
 

@@ -12,10 +12,10 @@ import trio
 from msgspec import structs
 
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.requests import blocking, wishes
-from nooklet.actors.requests.means import Means
-from nooklet.actors.requests.owner import Requests
-from nooklet.actors.requests.wishes import Place
+from nooklet.actors.requests import blocklisting, transactions
+from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.owner import RequestOwner
+from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases import ranking
 from nooklet.releases.claims import OwnedFile, best_of
 from nooklet.releases.editions import edition_key
@@ -30,8 +30,8 @@ from nooklet.store import blocklist, holdings, media_files, profiles
 from nooklet.store.downloads import Binding, Download
 from nooklet.usenet import nzb_reader
 
-KEPT = 10_000  # results, of everyone's latest searches
-_LIBRARY_PATIENCE = 15.0  # seconds for a look at the files. The import compares the facts in any case
+MAX_RESULTS = 10_000  # results, of everyone's latest searches
+_LIBRARY_TIMEOUT = 15.0  # seconds for a look at the files. The import compares the facts in any case
 
 
 class WorseThanLibrary(Exception):
@@ -39,9 +39,9 @@ class WorseThanLibrary(Exception):
 
 
 @dataclass(frozen=True)
-class Pick:
+class SearchResult:
     id: str
-    place: Place
+    place: HoldingChoice
     release: Release
     title: Title | None = None  # None for a search by text
     slot: Slot | None = None
@@ -51,22 +51,26 @@ class Pick:
     why_blocked: str | None = None  # for a search by text, which has no candidate
 
 
-class Picks:
+class InteractiveSearch:
     """Searches raise a Fault when no indexer answers, and return the picks and the indexers' troubles."""
 
-    def __init__(self, means: Means, owner: Requests) -> None:
-        self._means, self._owner = means, owner
-        self._picks: OrderedDict[str, Pick] = OrderedDict()
+    def __init__(self, deps: RequestDependencies, owner: RequestOwner) -> None:
+        self._deps, self._owner = deps, owner
+        self._picks: OrderedDict[str, SearchResult] = OrderedDict()
 
-    async def search(self, title: Title, slot: Slot, place: Place) -> tuple[list[Pick], list[str]]:
-        wishes.require_listed(title, slot)
-        usual = wishes.destination_for(title, place.destination_id, self._means.configuration.current)
-        destination_id, profile = await self._means.database.read(partial(_setting, title, place, usual))
+    async def search(
+        self, title: Title, slot: Slot, place: HoldingChoice
+    ) -> tuple[list[SearchResult], list[str]]:
+        transactions.require_listed(title, slot)
+        usual = transactions.destination_for(title, place.destination_id, self._deps.configuration.current)
+        destination_id, profile = await self._deps.database.read(
+            partial(_destination_and_profile, title, place, usual)
+        )
         place = replace(place, destination_id=destination_id, profile_id=profile.id)
-        found = await self._means.indexers.search(title, slot)
-        files = await self._files(title, destination_id, _all_of(title, slot))
-        known = await self._means.database.read(
-            lambda db: blocking.consult(db, title, profile, destination_id)
+        found = await self._deps.indexers.search(title, slot)
+        files = await self._files(title, destination_id, _expand_season(title, slot))
+        known = await self._deps.database.read(
+            lambda db: blocklisting.evaluate(db, title, profile, destination_id)
         )
         # A blocked release shows its true quality too, as the person may pick it all the same.
         facts = known.blocked_facts | known.facts
@@ -74,30 +78,32 @@ class Picks:
             ranking.rank, found.releases, title, slot, profile, None, known.exclusions, known.facts
         )
         picks = []
-        for each in await trio.to_thread.run_sync(rank, limiter=self._means.ranking_turn):
+        for each in await trio.to_thread.run_sync(rank, limiter=self._deps.ranking_limiter):
             if fact := facts.get(name_key(each.release.name)):
                 each = structs.replace(each, quality=fact.media.quality(each.quality))
             is_worse, is_lesser = bool(_better_file(title, slot, each, files)), bool(fact and fact.is_lesser)
-            picks.append(Pick(_new_id(), place, each.release, title, slot, each, is_worse, is_lesser))
+            picks.append(SearchResult(_new_id(), place, each.release, title, slot, each, is_worse, is_lesser))
         return self._keep(picks), found.troubles
 
     async def search_text(
-        self, text: str, kind: TitleKind | None, place: Place
-    ) -> tuple[list[Pick], list[str]]:
-        self._means.configuration.destination(place.destination_id)  # a wrong one spends no quota
-        found = await self._means.indexers.search_text(text, kind)
+        self, text: str, kind: TitleKind | None, place: HoldingChoice
+    ) -> tuple[list[SearchResult], list[str]]:
+        self._deps.configuration.destination(place.destination_id)  # a wrong one spends no quota
+        found = await self._deps.indexers.search_text(text, kind)
         newest = sorted(found.releases, key=lambda release: release.posted_at or 0, reverse=True)
         names = {name_key(release.name) for release in newest}
-        entries = await self._means.database.read(partial(blocklist.named, keys=names))
+        entries = await self._deps.database.read(partial(blocklist.named, keys=names))
         blocked = [entry.exclusion for entry in entries]
-        picks = [Pick(_new_id(), place, each, why_blocked=why_excluded(blocked, each)) for each in newest]
+        picks = [
+            SearchResult(_new_id(), place, each, why_blocked=why_excluded(blocked, each)) for each in newest
+        ]
         return self._keep(picks), found.troubles
 
-    def get(self, pick_id: str, user_id: int) -> Pick | None:
+    def get(self, pick_id: str, user_id: int) -> SearchResult | None:
         pick = self._picks.get(pick_id)
         return pick if pick and pick.place.user_id == user_id else None
 
-    async def grab(self, pick: Pick, *, allows_worse: bool = False) -> Download:
+    async def grab(self, pick: SearchResult, *, allows_worse: bool = False) -> Download:
         """A person's choice overrules the ranking and the blocklist, and replaces the file that they have.
 
         Raises WorseThanLibrary if that file is better, unless `allows_worse`.
@@ -115,7 +121,7 @@ class Picks:
                     f"This release is {quality_name(candidate.quality)}, and would replace the library's"
                     f" better file, which is {quality_name(better.quality)}."
                 )
-        nzb, binding = await self._means.indexers.fetch(pick.release), None
+        nzb, binding = await self._deps.indexers.fetch(pick.release), None
         if title and slot and candidate:
             # The search's profile was only a filter: the title keeps its own.
             holding = await self._owner.hold(title, replace(pick.place, profile_id=None))
@@ -136,21 +142,21 @@ class Picks:
             name=pick.release.name,
             upload=nzb.content,
             password=nzb.password,
-            destination=self._means.configuration.destination(destination_id),
+            destination=self._deps.configuration.destination(destination_id),
             binding=binding,
         )
-        return await self._means.queue.add(submission)
+        return await self._deps.queue.add(submission)
 
     async def _files(self, title: Title, destination_id: int, slots: Sequence[Slot]) -> list[OwnedFile]:
         """The title's files, with the facts of those in `slots` as far as the drive gives them in time."""
-        with trio.move_on_after(_LIBRARY_PATIENCE), contextlib.suppress(Fault):
-            await self._means.scanner.scan_title(title, destination_id)
-            await self._means.inspect(title, destination_id, slots)
-        return await self._means.database.read(lambda db: media_files.of_title(db, title, destination_id))
+        with trio.move_on_after(_LIBRARY_TIMEOUT), contextlib.suppress(Fault):
+            await self._deps.scanner.scan_title(title, destination_id)
+            await self._deps.inspect(title, destination_id, slots)
+        return await self._deps.database.read(lambda db: media_files.of_title(db, title, destination_id))
 
-    def _keep(self, picks: list[Pick]) -> list[Pick]:
+    def _keep(self, picks: list[SearchResult]) -> list[SearchResult]:
         self._picks.update((pick.id, pick) for pick in reversed(picks))
-        while len(self._picks) > KEPT:
+        while len(self._picks) > MAX_RESULTS:
             self._picks.popitem(last=False)
         return picks
 
@@ -159,13 +165,13 @@ def _new_id() -> str:
     return secrets.token_hex(8)
 
 
-def _all_of(title: Title, slot: Slot) -> tuple[Slot, ...]:
+def _expand_season(title: Title, slot: Slot) -> tuple[Slot, ...]:
     return tuple(episode.slot for episode in title.season(slot.season)) if slot.is_season else (slot,)
 
 
 def _slots(title: Title, slot: Slot, candidate: Candidate) -> tuple[Slot, ...]:
     """What a pick is fetched for."""
-    return candidate.slots if candidate.is_match and not slot.is_season else _all_of(title, slot)
+    return candidate.slots if candidate.is_match and not slot.is_season else _expand_season(title, slot)
 
 
 def _better_file(title: Title, slot: Slot, pick: Candidate, files: Sequence[OwnedFile]) -> OwnedFile | None:
@@ -183,7 +189,9 @@ def _better_file(title: Title, slot: Slot, pick: Candidate, files: Sequence[Owne
     return next((file for file in held if is_better(file.quality, pick.quality)), None)
 
 
-def _setting(title: Title, place: Place, usual_id: int, db: apsw.Connection) -> tuple[int, Profile]:
+def _destination_and_profile(
+    title: Title, place: HoldingChoice, usual_id: int, db: apsw.Connection
+) -> tuple[int, Profile]:
     """The destination that a pick would go to, and the profile that judges it."""
     held = holdings.of_title(db, place.user_id, title.id)
     holding = next((each for each in held if place.destination_id in (None, each.destination_id)), None)

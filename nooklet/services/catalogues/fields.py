@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from nooklet.releases.titles import Episode, TitleKind
 
-MOST_ALIASES = 100
+MAX_ALIASES = 100
 _LARGEST_NUMBER = 1 << 31
 _WEEKLY = 6  # days
 
@@ -30,7 +30,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     popularity: float = 0  # comparable only within TMDB
 
 
-class Page(Struct, frozen=True):
+class HitPage(Struct, frozen=True):
     hits: tuple[Hit, ...] = ()
     has_more: bool = False
 
@@ -73,7 +73,7 @@ def aliases(name: str, others: Iterable[str | None]) -> tuple[str, ...]:
     distinct = {"": "", name.casefold(): name}
     for other in map(line, others):
         distinct.setdefault(other.casefold(), other)
-    return tuple(other for other in distinct.values() if other not in ("", name))[:MOST_ALIASES]
+    return tuple(other for other in distinct.values() if other not in ("", name))[:MAX_ALIASES]
 
 
 def in_order(episodes: Iterable[Episode]) -> tuple[Episode, ...]:

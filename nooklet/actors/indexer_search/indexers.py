@@ -1,8 +1,13 @@
-"""All the indexers as one. It has no mailbox: callers wait for their answers."""
+"""Whether a search has found what it was after. Ranking has the last word; this only saves requests.
+
+Paces the requests' searches, or a series of ten seasons would run thirty at once.
+
+All the indexers as one. It has no mailbox: callers wait for their answers.
+"""
 
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,12 +16,13 @@ import apsw
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.searching import quotas
-from nooklet.actors.searching.fitting import fits
-from nooklet.actors.searching.quotas import Quota
-from nooklet.actors.searching.source import NO_SOURCE, Late, Source
-from nooklet.actors.searching.turns import SearchTurns
+from nooklet.actors.indexer_search import indexer_status
+from nooklet.actors.indexer_search.indexer_status import NOT_USENET, IndexerStatus, IndexerTooSlow, Quota
+from nooklet.releases.known_words import parse_for
 from nooklet.releases.listings import Release
+from nooklet.releases.matching import names_title
+from nooklet.releases.numbering import slots_released
+from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.clock import MINUTE
@@ -25,17 +31,58 @@ from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.services import http
-from nooklet.services.newznab.troubles import IndexerFault, Trouble
+from nooklet.services.newznab.client import IndexerFault, IndexerProblem
 from nooklet.store import indexer_usage
 from nooklet.store.indexer_usage import Call
 from nooklet.usenet import nzb_reader
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.job_names import split_job_name
 
-if TYPE_CHECKING:
-    from nooklet.actors.searching.visit import Visit
 
-Errand = Callable[["Visit"], Awaitable[None]]
+def is_wanted_release(title: Title, slot: Slot, release: Release) -> bool:
+    """It blocks."""
+    parsed = parse_for(release.name, title)
+    if not parsed.title or not names_title(parsed.title, parsed.year, title):
+        return False
+    slots = slots_released(parsed, title)
+    if not slot.is_season:
+        return slot in slots and not (parsed.seasons and not parsed.episodes)
+    if parsed.seasons:
+        return slot.season in parsed.seasons and not parsed.episodes
+    return sum(each.season == slot.season for each in slots) > 1
+
+
+MAX_SLOT_SECONDS = 15.0  # seconds
+
+
+class SearchLimiter:
+    """Lets a few searches run at a time. One that outlasts its turn goes on, but holds up no other."""
+
+    def __init__(self) -> None:
+        self._ends: list[float] = []  # of the running searches' turns
+        self._line, self._finished = trio.StrictFIFOLock(), Doorbell()
+
+    @contextlib.asynccontextmanager
+    async def take(self) -> AsyncIterator[None]:
+        async with self._line:
+            while len(left := self._seconds_left()) >= MAX_CONCURRENT_SEARCHES:
+                await self._finished.wait(min(left))
+            self._ends.append(end := trio.current_time() + MAX_SLOT_SECONDS)
+        try:
+            yield
+        finally:
+            self._ends.remove(end)
+            self._finished.ring()
+
+    def _seconds_left(self) -> list[float]:
+        now = trio.current_time()
+        return [end - now for end in self._ends if end > now]
+
+
+if TYPE_CHECKING:
+    from nooklet.actors.indexer_search.session import Visit
+
+SessionTask = Callable[["Visit"], Awaitable[None]]
 
 GRACE = 8.0  # seconds that the others still get, once one indexer has brought a person results
 NO_NEWZNAB_SOURCE = "There is no Newznab source. Add a Usenet indexer in Settings > Indexers."
@@ -45,7 +92,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Found:
+class IndexerResults:
     releases: list[Release]
     troubles: list[str] = field(default_factory=list)  # a sentence for each indexer that failed
 
@@ -56,7 +103,7 @@ class FetchedNzb:
     password: str | None = field(default=None, repr=False)
 
 
-class NoSource(ConfigurationFault):
+class NoUsableIndexer(ConfigurationFault):
     """No indexer is set up, or none that lists NZBs."""
 
 
@@ -69,40 +116,40 @@ class Indexers:
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
         self._database, self._configuration = database, configuration
-        self._sources: dict[Indexer, Source] = {}
-        self._turns = SearchTurns()
+        self._sources: dict[Indexer, IndexerStatus] = {}
+        self._turns = SearchLimiter()
         self.seen_working = Doorbell()  # it rings at the first success after a failure or a start
         self._failing: set[Call] = {"search"}
 
     def has_source(self) -> bool:
-        return any(not source.is_no_source for source in self._current())
+        return any(not source.is_not_usenet for source in self._current())
 
     async def has_quota_to_spare(self) -> bool:
         """Whether background work may both search and grab at some indexer."""
-        usable = [source.indexer for source in self._current() if not source.is_no_source]
+        usable = [source.indexer for source in self._current() if not source.is_not_usenet]
         spent = await self._database.read(lambda db: [self._limits(db, each, True) for each in usable])
         return any(limits == (None, None) for limits in spent)
 
     async def search(
         self, title: Title, slot: Slot, *, background: bool = False, unattended: bool = False
-    ) -> Found:
-        suits = partial(fits, title, slot)
+    ) -> IndexerResults:
+        suits = partial(is_wanted_release, title, slot)
 
-        async def errand(visit: "Visit") -> None:
-            async with visit.source.search_turns[background] if unattended else contextlib.nullcontext():
+        async def task(visit: "Visit") -> None:
+            async with visit.source.search_limiters[background] if unattended else contextlib.nullcontext():
                 await visit.search(title, slot, suits)
 
         grace = float("inf") if background else GRACE
         with progress.excused():
             async with self._turns.take() if unattended else contextlib.nullcontext():
-                return await self._ask_all(errand, grace, background=background, unattended=unattended)
+                return await self._ask_all(task, grace, background=background, unattended=unattended)
 
-    async def search_text(self, text: str, kind: TitleKind | None = None) -> Found:
+    async def search_text(self, text: str, kind: TitleKind | None = None) -> IndexerResults:
         if not text.strip():
             raise ContentFault("Type something to search for.")
         return await self._ask_all(lambda visit: visit.search_text(text, kind), GRACE)
 
-    async def recent(self, kind: TitleKind) -> Found:
+    async def recent(self, kind: TitleKind) -> IndexerResults:
         """The feeds' items that no earlier call returned. It is background work, and cuts nobody off."""
         return await self._ask_all(
             lambda visit: visit.read_feed(kind), float("inf"), background=True, unattended=True
@@ -113,7 +160,7 @@ class Indexers:
         source = self._source_of(release)
         with self._noting("grab"):
             if unattended:
-                source.require_grabs_welcome()
+                source.require_grabs_allowed()
             try:
                 fetched = await self._fetch(source, release)
             except ConfigurationFault as refusal:
@@ -130,17 +177,17 @@ class Indexers:
         for source in self._current():
             source.forget_refusals()
 
-    async def _require_api(self, source: Source) -> None:
+    async def _require_api(self, source: IndexerStatus) -> None:
         """Raises a Fault if the whole indexer is away: a maintenance page or a proxy's 404 is no lost NZB."""
-        from nooklet.services.newznab.client import Newznab
+        from nooklet.services.newznab.client import NewznabClient
 
         await source.wait_for_turn()
         try:
             async with await http.new_client() as connections:
-                await Newznab(connections, source.indexer, self._database.clock).caps()
+                await NewznabClient(connections, source.indexer, self._database.clock).caps()
         except IndexerFault as fault:
             source.note_failure(fault)
-            raise _summed_up([fault]) from None
+            raise _combined_fault([fault]) from None
 
     @contextlib.contextmanager
     def _noting(self, call: Call) -> Iterator[None]:
@@ -153,22 +200,22 @@ class Indexers:
             self._failing.remove(call)
             self.seen_working.ring()
 
-    async def _fetch(self, source: Source, release: Release) -> FetchedNzb:
+    async def _fetch(self, source: IndexerStatus, release: Release) -> FetchedNzb:
         from nooklet.services import nzb_links  # httpx is large, and many never need it
 
         indexer, write = source.indexer, self._database.write
         try:
             await source.wait_for_turn()
-            await write(lambda tx: quotas.spend(tx, indexer, "grab", background=False))
+            await write(lambda tx: indexer_status.spend_quota(tx, indexer, "grab", background=False))
             async with await http.new_client(timeout=MINUTE) as connections:
                 got = await nzb_links.fetch(connections, release.link, self._database.clock())
             await nzb_reader.read(got.content)
         except IndexerFault as fault:
-            raise _summed_up([fault]) from None
+            raise _combined_fault([fault]) from None
         except nzb_links.LimitReached as limit:
             asked, reason = self._database.clock() + limit.seconds, "it refused the last one"
-            until = await write(lambda tx: quotas.begin_rest(tx, indexer, "grab", asked, reason))
-            raise _summed_up([IndexerFault(Trouble.GRAB_LIMIT, indexer, reason, until)]) from None
+            until = await write(lambda tx: indexer_status.begin_pause(tx, indexer, "grab", asked, reason))
+            raise _combined_fault([IndexerFault(IndexerProblem.GRAB_LIMIT, indexer, reason, until)]) from None
         except ContentFault as fault:  # it may quote the page
             raise ContentFault(nzb_links.without_keys(str(fault), release.link)) from None
         return FetchedNzb(got.content, got.password or split_job_name(got.name)[1])
@@ -176,7 +223,7 @@ class Indexers:
     def trouble_of(self, indexer: Indexer) -> str | None:
         """How its last search failed, if it did."""
         source = self._sources.get(indexer)
-        return str(source.last_setback.fault) if source and source.last_setback else None
+        return str(source.cooldown.fault) if source and source.cooldown else None
 
     async def note_test(self, indexer: Indexer) -> None:
         """A test that passed has spent a search, and shows that the indexer needs no rest."""
@@ -188,15 +235,15 @@ class Indexers:
         await self._database.write(commit)
         self._sources.pop(indexer, None)
 
-    def _current(self) -> list[Source]:
+    def _current(self) -> list[IndexerStatus]:
         """An indexer that was edited starts afresh."""
         known, indexers = self._sources, self._configuration.current.indexers
         self._sources = {
-            each: known.get(each) or Source(each, self._database.time.steady) for each in indexers
+            each: known.get(each) or IndexerStatus(each, self._database.time.steady) for each in indexers
         }
         return list(self._sources.values())
 
-    def _source_of(self, release: Release) -> Source:
+    def _source_of(self, release: Release) -> IndexerStatus:
         for source in self._current():
             if release.source == source.indexer.source:
                 return source
@@ -211,55 +258,59 @@ class Indexers:
         return searches.refusal(background=background), grabs.refusal(background=background)
 
     async def _ask_all(
-        self, errand: Errand, grace: float, *, background: bool = False, unattended: bool = False
-    ) -> Found:
+        self, task: SessionTask, grace: float, *, background: bool = False, unattended: bool = False
+    ) -> IndexerResults:
         with self._noting("search"), progress.excused():  # each request has its own deadline
-            return await self._gather(errand, grace, background=background, unattended=unattended)
+            return await self._gather(task, grace, background=background, unattended=unattended)
 
-    async def _gather(self, errand: Errand, grace: float, *, background: bool, unattended: bool) -> Found:
-        from nooklet.actors.searching.visit import Visit
+    async def _gather(
+        self, task: SessionTask, grace: float, *, background: bool, unattended: bool
+    ) -> IndexerResults:
+        from nooklet.actors.indexer_search.session import Visit
 
         if await self._database.read(self._configuration.are_all_indexers_disabled):
-            raise NoSource(ALL_DISABLED)
+            raise NoUsableIndexer(ALL_DISABLED)
         sources = self._current()
         limits = await self._database.read(
             lambda db: {source: self._limits(db, source.indexer, background) for source in sources}
         )
         faults = {source: fault for source in sources if (fault := limits[source][0])}
-        faults |= {source: source.trouble for source in sources if source.is_no_source and source.trouble}
+        faults |= {source: source.trouble for source in sources if source.is_not_usenet and source.trouble}
         faults |= {source: source.refusal for source in sources if unattended and source.refusal}
         willing = [source for source in sources if source not in faults]
         # One that failed lately, or could not hand over what it lists, is only a last resort.
         doubts = {source: fault for source in willing if (fault := source.trouble or limits[source][1])}
         # One that was only late is still asked when nobody waits, or when the others find nothing.
-        slow = [each for each in doubts if isinstance(doubts[each], Late) and not limits[each][1]]
+        slow = [each for each in doubts if isinstance(doubts[each], IndexerTooSlow) and not limits[each][1]]
         first = [source for source in willing if source not in doubts or (background and source in slow)]
-        visits: list[Visit] = []
+        sessions: list[Visit] = []
         async with await http.new_client() as connections:
             for group in (first, [source for source in doubts if source not in first]):
                 asked = group
-                if any(visit.releases or visit.source not in faults for visit in visits):
-                    has_results = any(visit.releases for visit in visits)
+                if any(visit.releases or visit.source not in faults for visit in sessions):
+                    has_results = any(visit.releases for visit in sessions)
                     asked = [source for source in group if source in slow and not has_results]
                     faults |= {source: doubts[source] for source in group if source not in asked}
                 batch = [Visit(each, connections, self._database, background=background) for each in asked]
-                faults |= await _side_by_side(batch, errand, grace)
-                visits += batch
-        releases = [release for visit in visits for release in visit.releases.values()]
+                faults |= await _run_concurrently(batch, task, grace)
+                sessions += batch
+        releases = [release for visit in sessions for release in visit.releases.values()]
         failures = [faults[source] for source in sources if source in faults]
         if not releases and len(failures) == len(sources):
-            raise _summed_up(failures)
-        return Found(releases, [str(fault) for fault in failures])
+            raise _combined_fault(failures)
+        return IndexerResults(releases, [str(fault) for fault in failures])
 
 
-async def _side_by_side(visits: list["Visit"], errand: Errand, grace: float) -> dict[Source, IndexerFault]:
-    faults: dict[Source, IndexerFault] = {}
-    unfinished, own_faults = list(visits), list[Fault]()
+async def _run_concurrently(
+    sessions: list["Visit"], task: SessionTask, grace: float
+) -> dict[IndexerStatus, IndexerFault]:
+    faults: dict[IndexerStatus, IndexerFault] = {}
+    unfinished, own_faults = list(sessions), list[Fault]()
 
     async def run(visit: "Visit", scope: trio.CancelScope) -> None:
         try:
-            await errand(visit)
-            visit.source.last_setback = None
+            await task(visit)
+            visit.source.cooldown = None
         except IndexerFault as fault:
             faults[visit.source] = fault
             visit.source.note_failure(fault)
@@ -267,7 +318,7 @@ async def _side_by_side(visits: list["Visit"], errand: Errand, grace: float) -> 
             own_faults.append(fault)
         except Exception:  # one indexer's odd reply must not cost the others' results
             log.exception("The reply of the indexer %s could not be handled.", visit.source.indexer.name)
-            odd = IndexerFault(Trouble.BROKEN, visit.source.indexer, "its reply could not be handled")
+            odd = IndexerFault(IndexerProblem.BROKEN, visit.source.indexer, "its reply could not be handled")
             faults[visit.source] = odd
             visit.source.note_failure(odd)
         unfinished.remove(visit)
@@ -275,22 +326,22 @@ async def _side_by_side(visits: list["Visit"], errand: Errand, grace: float) -> 
             scope.deadline = min(scope.deadline, trio.current_time() + grace)
 
     async with trio.open_nursery() as nursery:
-        for visit in visits:
+        for visit in sessions:
             nursery.start_soon(run, visit, nursery.cancel_scope)
     if own_faults:
         raise own_faults[0]
     for visit in unfinished:
-        late = Late(visit.source.indexer)
+        late = IndexerTooSlow(visit.source.indexer)
         faults[visit.source] = late
         if visit.asking_since is not None and trio.current_time() - visit.asking_since >= grace / 2:
             visit.source.note_failure(late)
     return faults
 
 
-def _summed_up(faults: list[IndexerFault]) -> Fault:
+def _combined_fault(faults: list[IndexerFault]) -> Fault:
     sentences = [str(fault) for fault in faults]
-    if all(fault.trouble in NO_SOURCE for fault in faults):
-        return NoSource(" ".join([*sentences, NO_NEWZNAB_SOURCE]))
+    if all(fault.trouble in NOT_USENET for fault in faults):
+        return NoUsableIndexer(" ".join([*sentences, NO_NEWZNAB_SOURCE]))
     if not (passing := [fault for fault in faults if fault.cause is Cause.INFRASTRUCTURE]):
         return ConfigurationFault(" ".join(sentences))
     summary = InfrastructureFault(" ".join(sentences))

@@ -1,0 +1,221 @@
+"""One indexer, and what is remembered of it between searches.
+
+An indexer's daily quotas. A day is any 24 hours, which is safe whenever the indexer starts its own.
+"""
+
+import ipaddress
+import logging
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+import apsw
+import trio
+
+from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
+from nooklet.runtime.clock import DAY, HOUR, MINUTE, Clock
+from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.transaction import Transaction
+from nooklet.services.newznab.client import IndexerFault, IndexerProblem
+from nooklet.services.newznab.responses import ApiUsage, Capabilities
+from nooklet.store import indexer_usage
+from nooklet.store.indexer_usage import Call, Said
+from nooklet.usenet.indexers import Indexer
+
+SPACING = 1.0  # seconds between requests, after a burst
+BURST = 5
+CAPS_LIFETIME = DAY
+FIRST_COOLDOWN, LONGEST_COOLDOWN = MINUTE, 30 * MINUTE
+FIRST_REFUSAL_COOLDOWN, LONGEST_REFUSAL_COOLDOWN = 5 * MINUTE, HOUR  # many refused logins can lock an account
+REFUSALS = (IndexerProblem.KEY, IndexerProblem.ACCOUNT)
+_REFUSED_GRABS = 3  # of different releases in a row, before the key is suspected
+NOT_USENET = (IndexerProblem.TORZNAB, IndexerProblem.PLACEHOLDER)
+
+log = logging.getLogger(__name__)
+
+
+class IndexerTooSlow(IndexerFault):
+    """An indexer was not waited for, because others had brought results. It may only be slow."""
+
+    def __init__(self, indexer: Indexer) -> None:
+        super().__init__(IndexerProblem.SILENT, indexer, "the others were done long before")
+
+
+@dataclass(frozen=True)
+class IndexerCooldown:
+    """Until it ends, an indexer is asked only if no other is in better standing."""
+
+    fault: IndexerFault
+    until: float
+    length: float
+
+
+class IndexerStatus:
+    def __init__(self, indexer: Indexer, clock: Clock) -> None:
+        self.indexer, self._clock = indexer, clock
+        self.caps: Capabilities | None = None
+        self.caps_stale_at = 0.0
+        self.caps_lock = trio.Lock()
+        # By whether a search is background work, which must not keep a person's request waiting.
+        self.search_limiters = {each: trio.CapacityLimiter(MAX_CONCURRENT_SEARCHES) for each in (False, True)}
+        self.lists_nzbs = False  # as far as its results have shown
+        self.cooldown: IndexerCooldown | None = None
+        self._refused_links: set[str] = set()
+        self._grab_refusal: tuple[str, float] | None = None  # why, and until when
+        self._spacing = 0.0 if _is_loopback(indexer.url) else SPACING
+        self._turn, self._caught_up_at = trio.StrictFIFOLock(), float("-inf")
+
+    @property
+    def trouble(self) -> IndexerFault | None:
+        cooldown = self.cooldown
+        return cooldown.fault if cooldown and self._clock() < cooldown.until else None
+
+    @property
+    def is_not_usenet(self) -> bool:
+        return self.trouble is not None and self.trouble.trouble in NOT_USENET
+
+    @property
+    def refusal(self) -> IndexerFault | None:
+        """Why only a person may search it just now."""
+        return self.trouble if self.trouble and self.trouble.trouble in REFUSALS else None
+
+    def require_grabs_allowed(self) -> None:
+        """Raises ConfigurationFault while it rests after refusing several downloads."""
+        if self._grab_refusal and self._clock() < self._grab_refusal[1]:
+            raise ConfigurationFault(self._grab_refusal[0])
+
+    def note_grab(self, link: str, refusal: ConfigurationFault | None) -> None:
+        if refusal is None:
+            self._refused_links, self._grab_refusal = set(), None
+            return
+        if len(self._refused_links) < _REFUSED_GRABS:
+            self._refused_links.add(link)
+        if len(self._refused_links) == _REFUSED_GRABS:
+            rest = LONGEST_REFUSAL_COOLDOWN if self._grab_refusal else FIRST_REFUSAL_COOLDOWN
+            self._grab_refusal = str(refusal), self._clock() + rest
+
+    def forget_refusals(self) -> None:
+        self._grab_refusal = None
+        if self.refusal and self.cooldown:
+            self.cooldown = replace(self.cooldown, until=self._clock())
+
+    async def wait_for_turn(self) -> None:
+        async with self._turn:
+            await trio.sleep_until(self._caught_up_at - (BURST - 1) * self._spacing)
+            self._caught_up_at = max(self._caught_up_at, trio.current_time()) + self._spacing
+
+    def note_failure(self, fault: IndexerFault) -> None:
+        if fault.trouble in (
+            IndexerProblem.LIMIT,
+            IndexerProblem.UNSUPPORTED,
+        ):  # one has a rest, the other is no ailment
+            return
+        last, is_refusal = self.cooldown, fault.trouble in REFUSALS
+        first, longest = (
+            (FIRST_REFUSAL_COOLDOWN, LONGEST_REFUSAL_COOLDOWN)
+            if is_refusal
+            else (FIRST_COOLDOWN, LONGEST_COOLDOWN)
+        )
+        if fault.trouble in NOT_USENET:
+            length = DAY
+        elif last and self.trouble:  # searches that ran together count once
+            length = min(max(last.length, first), longest)
+        else:
+            length = min(max(2 * last.length, first), longest) if last else first
+        if not last or str(last.fault) != str(fault):
+            log.warning("%s", fault)
+        self.cooldown = IndexerCooldown(fault.with_traceback(None), self._clock() + length, length)
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+BACKGROUND_SHARE = 0.75
+DEFAULT_PAUSE = HOUR
+_NOUNS: dict[Call, str] = {"search": "searches", "grab": "downloads"}
+
+
+@dataclass(frozen=True)
+class QuotaPause:
+    until: float
+    reason: str  # the end of a sentence
+
+
+@dataclass(frozen=True)
+class Quota:
+    indexer: Indexer
+    kind: Call
+    calls: list[float]
+    said: Said
+    now: float
+
+    @classmethod
+    def load(cls, db: apsw.Connection, indexer: Indexer, kind: Call, now: float) -> "Quota":
+        calls = indexer_usage.calls(db, indexer.source, kind, now)
+        return cls(indexer, kind, calls, indexer_usage.said(db, indexer.source, kind), now)
+
+    @property
+    def own_limit(self) -> int:
+        return self.indexer.daily_searches if self.kind == "search" else self.indexer.daily_grabs
+
+    @property
+    def standing(self) -> tuple[int, int | None]:
+        """What is used, and of how many, by whichever limit is nearer."""
+        limits = [(len(self.calls), self.own_limit)] if self.own_limit else []
+        if self.said.most and self.now < self.said.counted_at + DAY:
+            limits.append((self._used_by_its_count, self.said.most))
+        return min(limits, key=lambda each: each[1] - each[0]) if limits else (len(self.calls), None)
+
+    def rest(self, *, background: bool = False) -> QuotaPause | None:
+        """Why no call may be made now, if that is so."""
+        share, said = BACKGROUND_SHARE if background else 1, self.said
+        rests = [QuotaPause(said.resting_until, said.rest_reason)]
+        if self.own_limit and len(self.calls) >= (allowed := int(self.own_limit * share)):
+            until = (self.calls[-allowed] if allowed else self.now) + DAY
+            rests.append(QuotaPause(until, self._spent(len(self.calls), self.own_limit)))
+        if said.most and self._used_by_its_count >= int(said.most * share):
+            rests.append(QuotaPause(said.count_holds_until, self._spent(self._used_by_its_count, said.most)))
+        longest = max(rests, key=lambda rest: rest.until)
+        return longest if longest.until > self.now else None
+
+    def refusal(self, *, background: bool = False) -> IndexerFault | None:
+        trouble = IndexerProblem.LIMIT if self.kind == "search" else IndexerProblem.GRAB_LIMIT
+        rest = self.rest(background=background)
+        return IndexerFault(trouble, self.indexer, rest.reason, rest.until) if rest else None
+
+    @property
+    def _used_by_its_count(self) -> int:
+        """That count includes other programs on the same account."""
+        return self.said.used + sum(at > self.said.counted_at for at in self.calls)
+
+    def _spent(self, used: int, most: int) -> str:
+        if used < most:
+            return f"the last of its {most} daily {_NOUNS[self.kind]} are kept for people's requests"
+        return f"its daily limit of {most} is reached"
+
+
+def spend_quota(tx: Transaction, indexer: Indexer, kind: Call, *, background: bool) -> int:
+    """Count a call before it is made, or raise IndexerFault. Returns the call's id."""
+    if refusal := Quota.load(tx.db, indexer, kind, tx.now).refusal(background=background):
+        raise refusal
+    return indexer_usage.count_call(tx, indexer.source, kind)
+
+
+def record_api_usage(tx: Transaction, indexer: Indexer, kind: Call, tally: ApiUsage | None) -> None:
+    if tally:
+        eases_at = (tally.oldest_at or 0) + DAY
+        holds_until = eases_at if tx.now < eases_at <= tx.now + DAY else tx.now + DEFAULT_PAUSE
+        indexer_usage.note_count(tx, indexer.source, kind, tally.used, tally.most, holds_until)
+
+
+def begin_pause(
+    tx: Transaction, indexer: Indexer, kind: Call, asked_until: float | None, reason: str
+) -> float:
+    """Returns its end."""
+    until = tx.now + DEFAULT_PAUSE if asked_until is None else min(max(asked_until, tx.now + 1), tx.now + DAY)
+    indexer_usage.note_rest(tx, indexer.source, kind, until, reason)
+    return until

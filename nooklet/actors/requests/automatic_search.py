@@ -1,0 +1,474 @@
+"""Trying one candidate: check the room, fetch its NZB, probe it, and submit it.
+
+One pass for one film, episode or pack: search, rank, and probe until a release is submitted.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+
+import apsw
+import trio
+from msgspec.structs import replace
+
+from nooklet.actors.indexer_search.indexers import FetchedNzb
+from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
+from nooklet.actors.queue.commands import NoSuchDownload
+from nooklet.actors.queue.intake import QueueFull, Submission, require_queue_not_full
+from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.requests import blocklisting, snapshots, transactions
+from nooklet.actors.requests.blocklisting import BlocklistVerdicts
+from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
+from nooklet.actors.requests.packs import SeasonPack
+from nooklet.actors.requests.snapshots import TAKEN, TRIED, HoldingContext, SetAsideRelease
+from nooklet.releases import ranking
+from nooklet.releases.capacity import MARGIN, Admit, Blocked, TooLarge, Wait
+from nooklet.releases.listings import Release
+from nooklet.releases.plans import model
+from nooklet.releases.plans.events import (
+    BlockerFound,
+    FolderScanned,
+    LesserPackIsNext,
+    NoRoomYet,
+    NothingFound,
+    NothingUsable,
+    SearchFailure,
+    ServiceOutage,
+    Submitted,
+)
+from nooklet.releases.plans.exclusions import Exclusion, why_excluded
+from nooklet.releases.plans.model import RequestPlan
+from nooklet.releases.plans.transitions import RequestConflict
+from nooklet.releases.ranking import Candidate, Facts
+from nooklet.releases.ranking.rules import Code
+from nooklet.releases.titles import Slot
+from nooklet.releases.upgrades import Held
+from nooklet.runtime import progress
+from nooklet.runtime.faults import Cause, ContentFault, Fault
+from nooklet.runtime.transaction import Transaction
+from nooklet.store import attempts, blocklist, candidates, downloads, media_files
+from nooklet.store.attempts import Attempt
+from nooklet.store.candidates import Judged, Verdict
+from nooklet.store.downloads import Binding, Download
+from nooklet.store.requests import Request
+
+
+@dataclass(frozen=True)
+class ReleaseRejected:
+    reason: str
+
+
+@dataclass(frozen=True)
+class ReleaseTooLarge:
+    reason: str
+
+
+@dataclass(frozen=True)
+class IndexerUnavailable:
+    """Its indexer gives no NZBs just now."""
+
+    fault: Fault
+
+
+GrabOutcome = ReleaseRejected | ReleaseTooLarge | IndexerUnavailable | UndecidedRelease | SearchFailure | None
+
+
+class GrabAttempt:
+    def __init__(
+        self, deps: RequestDependencies, request: Request, context: HoldingContext, slot: Slot
+    ) -> None:
+        self.slot, self.probes = slot, 0
+        self._deps, self._request_id, self._context = deps, request.id, context
+        self._facts: Facts | None = None  # of the candidate in hand
+        self._wanted: tuple[Slot, ...] = (slot,)
+
+    async def try_release(self, candidate: Candidate, aside: SetAsideRelease | None = None) -> GrabOutcome:
+        """None once it is submitted. Raises Refused if the plan no longer wants it."""
+        release, self._facts = candidate.release, candidate.facts
+        plan = await self._deps.database.write(self._still_wanted)
+        self._wanted = plan.missing if self.slot.is_season else (self.slot,)
+        if reason := await self._why_excluded(release):  # the same post, from another indexer
+            return await self._reject(release, reason)
+        if aside and aside.is_pack and not self.slot.is_season:
+            return LesserPackIsNext(self.slot)
+        slots = tuple(sorted({*candidate.slots}.intersection(plan.missing).difference(candidate.unimproved)))
+        if not slots:
+            return await self._reject(release, "It holds none of the missing episodes.")
+        if aside and aside.kept_download:
+            kept = tuple(each for each in slots if each in aside.slots)
+            return await self._import_kept(release, aside.kept_download, kept)
+        return await self._fetch(candidate, slots)
+
+    async def _fetch(self, candidate: Candidate, slots: tuple[Slot, ...]) -> GrabOutcome:
+        release = candidate.release
+        takes_part = self.slot.is_season and len(slots) < len(candidate.slots)
+        if not takes_part and not isinstance(room := await self._deps.queue.check_space(release.size), Admit):
+            return await self._lacks_room(release, room)
+        try:  # before a grab is spent on it
+            await self._deps.database.read(require_queue_not_full)
+        except QueueFull as full:
+            await self._defer(release, str(full))
+            return NoRoomYet(self.slot, str(full))
+        try:
+            nzb = await self._deps.indexers.fetch(release, unattended=True)
+        except ContentFault as fault:
+            self.probes += 1
+            return await self._reject(release, str(fault), excluded=True)
+        except Fault as fault:
+            await self._defer(release, str(fault))
+            return IndexerUnavailable(fault)
+        self.probes += 1
+        try:
+            return await self._probe(candidate, nzb, slots)
+        except ContentFault as fault:
+            return await self._reject(release, str(fault), excluded=True)
+        except Fault as fault:
+            await self._defer(release, str(fault))
+            if fault.cause is Cause.CONFIGURATION:
+                return BlockerFound(str(fault), "servers", self.slot)
+            return ServiceOutage(self.slot, str(fault))
+
+    async def _probe(self, candidate: Candidate, nzb: FetchedNzb, slots: tuple[Slot, ...]) -> GrabOutcome:
+        release = candidate.release
+        pack = SeasonPack(self._context.title, release.name, slots) if self.slot.is_season else None
+        async with self._deps.prober.probe(
+            nzb.content, release.name, password=nzb.password, choose=pack.choose if pack else None
+        ) as finding:
+            if isinstance(finding, DeadRelease):
+                if finding.is_wrong_content:
+                    await self._deps.database.write(partial(self._block, release, finding))
+                return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)
+            if isinstance(finding, UndecidedRelease):
+                self.probes -= finding.awaits_server  # or the same few would use up every pass
+                await self._defer(release, finding.reason)
+                return finding
+            if not isinstance(finding, ViableRelease):
+                return await self._lacks_room(release, finding)
+            if reason := await self._why_excluded(release, finding.fingerprint):
+                return await self._reject(release, reason, finding.fingerprint, excluded=True)
+            if pack and not (slots := await trio.to_thread.run_sync(pack.offers, finding.videos)):
+                reason = "It holds none of the missing episodes."
+                return await self._reject(release, reason, finding.fingerprint, excluded=True)
+            binding = Binding(
+                self._context.title.id,
+                self._context.holding.destination_id,
+                slots,
+                replaces=await self._deps.database.read(partial(self._has_files, slots)),
+                alongside=() if pack else tuple(slot for slot in candidate.slots if slot not in slots),
+                fingerprint=finding.fingerprint,
+                posted_at=release.posted_at,
+                languages=release.languages,
+                accepts_lesser=bool(self._facts and self._facts.is_lesser),
+            )
+            await self._submit(release, nzb, finding, binding)
+            return None
+
+    async def _submit(
+        self, release: Release, nzb: FetchedNzb, finding: ViableRelease, binding: Binding
+    ) -> None:
+        holding, request_id = self._context.holding, self._request_id
+
+        def record(tx: Transaction, download: Download) -> None:
+            self._note_submitted(release, binding, tx, download)
+            attempt = Attempt(
+                download_id=download.id,
+                request_id=request_id,
+                season=self.slot.season,
+                episode=self.slot.episode,
+                name=release.name,
+                indexer=release.indexer,
+                submitted_at=tx.now,
+            )
+            attempts.add(tx, attempt)
+
+        submission = Submission(
+            user_id=holding.user_id,
+            name=release.name,
+            upload=nzb.content,
+            password=nzb.password,
+            destination=self._deps.configuration.destination(holding.destination_id),
+            binding=binding,
+            request_id=request_id,
+            prefetch=finding.prefetch,
+        )
+        await self._deps.queue.add(submission, record)
+
+    async def _import_kept(self, release: Release, download_id: str, slots: tuple[Slot, ...]) -> GrabOutcome:
+        """Take a release that was set aside, from the files that its download has kept."""
+        download = await self._deps.database.read(partial(downloads.get, download_id=download_id))
+        if not (slots and download and (earlier := download.bound_to)):
+            return await self._reject(release, "Its download holds none of the missing episodes.")
+        replaces = await self._deps.database.read(partial(self._has_files, slots))
+        binding = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
+
+        def record(tx: Transaction, download: Download) -> None:
+            self._note_submitted(release, binding, tx, download)
+            attempts.close(tx, download.id, "pending", None)
+
+        try:
+            await self._deps.queue.import_again(download_id, binding, record)
+        except (NoSuchDownload, ActionNotAllowed):
+            raise RequestConflict("Its files have just been removed.") from None  # the next pass fetches it
+        return None
+
+    def _note_submitted(
+        self, release: Release, binding: Binding, tx: Transaction, download: Download
+    ) -> None:
+        # Another episode's pass may have come by the same release.
+        if why_excluded(self._exclusions(release, tx.db), release, binding.fingerprint):
+            raise RequestConflict(TRIED)
+        transactions.advance_request(
+            tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots)
+        )
+        reason = TAKEN if self._facts else TRIED
+        attempts.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
+        verdict = "Nothing better passed, so it is taken as what it is." if binding.accepts_lesser else None
+        candidates.judge(
+            tx, self._request_id, self.slot, release, "submitted", verdict or "It is being downloaded."
+        )
+
+    def _has_files(self, slots: tuple[Slot, ...], db: apsw.Connection) -> bool:
+        """Whether a file to upgrade, or a bad copy, is in any of these slots."""
+        files = media_files.of_title(db, self._context.title, self._context.holding.destination_id)
+        return any(slot in slots for file in files for slot in file.slots)
+
+    def _exclusions(self, release: Release, db: apsw.Connection) -> list[Exclusion]:
+        set_aside = [release] if self._facts and self._facts.is_set_aside else []
+        known = blocklisting.evaluate_for_request(db, self._context, self._wanted, set_aside)
+        return known.against(release, attempts.exclusions(db, self._request_id))
+
+    def _still_wanted(self, tx: Transaction) -> RequestPlan:
+        plan = transactions.advance_request(tx, self._request_id).plan
+        if not model.may_submit(plan, self.slot):
+            raise RequestConflict("It is no longer wanted.")
+        return plan
+
+    async def _why_excluded(self, release: Release, fingerprint: str | None = None) -> str | None:
+        exclusions = await self._deps.database.read(partial(self._exclusions, release))
+        return why_excluded(exclusions, release, fingerprint)
+
+    async def _lacks_room(self, release: Release, room: Wait | Blocked | TooLarge) -> GrabOutcome:
+        """None of these excludes the release: another drive, or a later day, may hold it.
+
+        Before a person is asked for room, the plan gives up what its failed downloads have kept.
+        """
+        await self._defer(release, room.reason)
+        if isinstance(room, TooLarge):
+            return ReleaseTooLarge(room.reason)
+        ruled_out = partial(snapshots.failed_downloads, request_id=self._request_id)
+        if isinstance(room, Blocked) and not await remove_downloads(self._deps, ruled_out):
+            return BlockerFound(room.reason, "storage", self.slot, await self._awaited_room(release))
+        return NoRoomYet(self.slot, room.reason)
+
+    async def _awaited_room(self, release: Release) -> int | None:
+        """The size that must fit before another try is worth while. None if a drive cannot be measured."""
+        try:
+            largest = (await self._deps.queue.headroom()).largest_download
+        except Fault:
+            return None
+        # Of a pack, a part may do, and a listed size may be too small. Then any real gain counts.
+        is_size_known = release.size > largest and not self.slot.is_season
+        return release.size if is_size_known else largest + MARGIN
+
+    async def _defer(self, release: Release, reason: str) -> None:
+        await self._deps.database.write(
+            lambda tx: candidates.judge(tx, self._request_id, self.slot, release, "deferred", reason)
+        )
+
+    def _block(self, release: Release, finding: DeadRelease, tx: Transaction) -> None:
+        entry = blocklist.Blocked(
+            title_id=self._context.title.id,
+            name=release.name,
+            fingerprint=finding.fingerprint,
+            kind="wrong_content",
+            reason=finding.reason,
+            slots=(self.slot,),
+            request_id=self._request_id,
+            user_id=self._context.holding.user_id,
+        )
+        blocklist.add(tx, entry)
+
+    async def _reject(
+        self, release: Release, reason: str, fingerprint: str | None = None, *, excluded: bool = False
+    ) -> ReleaseRejected:
+        def commit(tx: Transaction) -> None:
+            candidates.judge(tx, self._request_id, self.slot, release, "excluded", reason)
+            if excluded:
+                attempts.exclude(tx, self._request_id, Exclusion.of(release, reason, fingerprint))
+
+        await self._deps.database.write(commit)
+        return ReleaseRejected(reason)
+
+
+MAX_INSPECTED = 40
+MAX_PROBES = 8
+MAX_TOLERATED_GRAB_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class _SearchContext:
+    """What a pass needs to know before it searches."""
+
+    context: snapshots.HoldingContext
+    held: Mapping[Slot, Sequence[Held]]  # for each wanted slot
+    set_aside: Sequence[SetAsideRelease]  # those that could serve this pass
+    known: BlocklistVerdicts
+    # So many NZBs of one indexer may fail before it counts as down. It grows with each try in vain,
+    # or one broken NZB would hide the releases behind it for ever.
+    tolerated_grab_failures: int
+
+    def aside(self, release: Release) -> SetAsideRelease | None:
+        return next((each for each in self.set_aside if each.is_of(release)), None)
+
+
+async def search_and_grab(
+    deps: RequestDependencies, request: Request, slot: Slot, from_feed: Sequence[Release] = ()
+) -> SearchFailure | FolderScanned | None:
+    """None once a release is submitted. Raises Refused if the plan has moved on meanwhile.
+
+    Cancelled, it has either submitted a release or not, and its rejections are kept.
+    """
+    if request.plan.blocker and request.plan.setup == "indexers" and not deps.indexers.has_source():
+        return BlockerFound(request.plan.blocker, "indexers", slot)
+    search = await deps.database.read(partial(_load_search_context, request, slot, deps.database.clock()))
+    context, want = search.context, request.plan.want(slot)
+    try:
+        found = await deps.indexers.search(
+            context.title, slot, background=request.is_automatic, unattended=True
+        )
+    except Fault as fault:
+        return _indexer_failure(slot, fault)
+    ranked = await trio.to_thread.run_sync(
+        _rank, [*found.releases, *from_feed], slot, search, limiter=deps.ranking_limiter
+    )
+    usable = await deps.database.write(partial(_record_candidates, request.id, slot, ranked, search))
+    if want and want.takes_lesser:
+        usable = [each for each in usable if search.aside(each.release)]
+    elif slot.is_season:  # single episodes get their turn before a pack that was set aside, or a worse one
+        usable = list(takewhile(lambda each: not search.aside(each.release), usable))
+    if not usable:
+        return _explain_miss(slot, ranked, found.troubles)
+    try:  # a person may have put it there since, and the drive may be away
+        await deps.scanner.scan_title(context.title, context.holding.destination_id)
+    except Fault as fault:
+        return FolderScanned(str(fault))
+    match outcome := await _grab_best(GrabAttempt(deps, request, context, slot), usable, search):
+        case UndecidedRelease(reason) if any(each.rejection == Code.NOT_A_PACK for each in ranked):
+            return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
+        case UndecidedRelease(reason):
+            return ServiceOutage(slot, reason)
+        case _:
+            return outcome
+
+
+async def _grab_best(
+    grab: GrabAttempt, usable: Sequence[Candidate], search: _SearchContext
+) -> SearchFailure | UndecidedRelease | None:
+    undecided: UndecidedRelease | None = None
+    failed_grabs: dict[str, list[Fault]] = defaultdict(list)  # by indexer
+    too_large, last_reason, inspected, is_spent = float("inf"), "", 0, False
+    for candidate in usable:
+        release, aside = candidate.release, search.aside(candidate.release)
+        # One that was set aside needs no probe to prove it, so no limit keeps it waiting.
+        is_skipped = (
+            len(failed_grabs[release.indexer]) > search.tolerated_grab_failures
+            or release.size >= too_large
+            or inspected >= MAX_INSPECTED
+        )
+        if not aside and (is_skipped or (is_spent := grab.probes >= MAX_PROBES)):
+            continue
+        inspected += 1
+        progress.note()
+        match outcome := await grab.try_release(candidate, aside):
+            case ReleaseTooLarge(last_reason):
+                too_large = release.size or too_large
+            case ReleaseRejected(last_reason):
+                pass
+            case UndecidedRelease():
+                undecided = undecided or outcome
+            case IndexerUnavailable(fault):
+                failed_grabs[release.indexer].append(fault)
+            case _:
+                return outcome
+    if undecided:
+        return undecided
+    if is_spent:
+        reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
+        return NothingUsable(grab.slot, reason)
+    if faults := [fault for each in failed_grabs.values() for fault in each]:
+        return _indexer_failure(grab.slot, min(faults, key=lambda fault: fault.cause is Cause.CONFIGURATION))
+    return NothingUsable(grab.slot, f"No release is left to try. The last: {last_reason}")
+
+
+def _load_search_context(request: Request, slot: Slot, now: float, db: apsw.Connection) -> _SearchContext:
+    context, plan = snapshots.load_context(db, request.holding_id), request.plan
+    library = media_files.look_up(db, context.title, context.holding.destination_id)
+    held, wanted = (
+        snapshots.held_files(plan, context, library, now),
+        plan.missing if slot.is_season else (slot,),
+    )
+    set_aside = [
+        each
+        for each in snapshots.set_aside_releases(db, request.id, context.title.id)
+        if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
+    ]
+    known = blocklisting.evaluate_for_request(db, context, wanted, [each.release for each in set_aside])
+    return _SearchContext(
+        context,
+        {each: held.get(each, ()) for each in plan.missing},
+        set_aside,
+        known,
+        min(plan.outages, MAX_TOLERATED_GRAB_FAILURES),
+    )
+
+
+def _rank(listed: Sequence[Release], slot: Slot, search: _SearchContext) -> list[Candidate]:
+    """What was set aside is ranked by its facts, and needs no indexer while its files are there."""
+    unlisted = [
+        each.release
+        for each in search.set_aside
+        if (each.kept_download or (each.is_pack and not slot.is_season)) and not any(map(each.is_of, listed))
+    ]
+    releases, context = list(dict.fromkeys([*listed, *unlisted])), search.context
+    return ranking.rank(releases, context.title, slot, context.profile, search.held, facts=search.known.facts)
+
+
+def _record_candidates(
+    request_id: int, slot: Slot, ranked: Sequence[Candidate], search: _SearchContext, tx: Transaction
+) -> list[Candidate]:
+    """Returns those that are worth a try."""
+    own = attempts.exclusions(tx.db, request_id)
+    verdicts = [_verdict(each, search.known.against(each.release, own)) for each in ranked]
+    judged = [
+        Judged(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
+        for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)
+    ]
+    candidates.record(tx, request_id, slot, judged)
+    return [each for each, (verdict, _) in zip(ranked, verdicts, strict=True) if verdict == "acceptable"]
+
+
+def _verdict(candidate: Candidate, exclusions: Sequence[Exclusion]) -> tuple[Verdict, str]:
+    if candidate.rejection:
+        return "rejected", candidate.reason
+    reason = why_excluded(exclusions, candidate.release)
+    return ("excluded", reason) if reason else ("acceptable", candidate.reason)
+
+
+def _explain_miss(slot: Slot, ranked: Sequence[Candidate], troubles: Sequence[str]) -> SearchFailure:
+    fitting = [each for each in ranked if each.is_match]
+    if not fitting:
+        return NothingFound(slot, " ".join(["No indexer lists a release of it.", *troubles]))
+    unfit = [each for each in fitting if each.rejection]
+    tried = len(fitting) - len(unfit)
+    counts = [f"{tried} tried without success"] * bool(tried) + [f"{len(unfit)} unfit"] * bool(unfit)
+    nearest = [f"The nearest is {each.release.name}. {each.reason}" for each in unfit[:1]]
+    reason = " ".join([f"No release is left to try: {', '.join(counts)}.", *nearest, *troubles])
+    return (NothingFound if troubles else NothingUsable)(slot, reason)  # the silent indexer may have more
+
+
+def _indexer_failure(slot: Slot, fault: Fault) -> SearchFailure:
+    if fault.cause is Cause.CONFIGURATION:
+        return BlockerFound(str(fault), "indexers", slot)
+    return ServiceOutage(slot, str(fault), "indexers")

@@ -1,0 +1,331 @@
+"""Judges the blocklist's entries for one asker.
+
+An entry keeps facts, and what they mean depends on the profile and the library. Everything here blocks.
+
+A person says that a file in the library is a bad copy, or takes that back.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+import apsw
+
+from nooklet.actors.requests import snapshots, transactions
+from nooklet.actors.requests.snapshots import HoldingContext
+from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions
+from nooklet.library import path_parser
+from nooklet.library.importing.job import ExistingFiles
+from nooklet.releases import claims
+from nooklet.releases.claims import OwnedFile
+from nooklet.releases.editions import edition_key
+from nooklet.releases.known_words import parse_for
+from nooklet.releases.listings import Release
+from nooklet.releases.plans.events import SeenInFeed, StopRequest
+from nooklet.releases.plans.exclusions import Exclusion, name_key
+from nooklet.releases.plans.transitions import RequestConflict
+from nooklet.releases.profiles import Profile, resolution_class
+from nooklet.releases.ranking import Facts, content
+from nooklet.releases.ranking.content import Copy
+from nooklet.releases.titles import Slot, Title
+from nooklet.runtime.text import as_text
+from nooklet.runtime.transaction import Transaction
+from nooklet.settings import Settings
+from nooklet.store import (
+    audit,
+    blocklist,
+    downloads,
+    holdings,
+    library_files,
+    library_listing,
+    media_files,
+    media_index,
+    requests,
+    titles,
+)
+from nooklet.store.blocklist import Blocked
+from nooklet.store.library_files import LibraryFile
+
+
+@dataclass(frozen=True)
+class BlocklistVerdicts:
+    """A title's blocklist, as it applies to one asker. The mappings are by `name_key`."""
+
+    exclusions: list[Exclusion] = field(default_factory=list)  # of the releases that are kept from them
+    facts: dict[str, Facts] = field(default_factory=dict)  # of the others
+    blocked_facts: dict[str, Facts] = field(default_factory=dict)
+    lesser: list[Exclusion] = field(default_factory=list)  # allowed, but not under another name
+
+    def against(self, release: Release, own: Sequence[Exclusion]) -> list[Exclusion]:
+        """All that may keep `release` from a request that has these exclusions of its own."""
+        if name_key(release.name) in self.facts:
+            return [*self.exclusions, *snapshots.other_than_tried(own)]
+        return [*self.exclusions, *self.lesser, *own]
+
+
+def evaluate_for_request(
+    db: apsw.Connection,
+    context: HoldingContext,
+    wanted: Collection[Slot],
+    set_aside: Collection[Release] = (),
+) -> BlocklistVerdicts:
+    return evaluate(db, context.title, context.profile, context.holding.destination_id, wanted, set_aside)
+
+
+def evaluate(
+    db: apsw.Connection,
+    title: Title,
+    profile: Profile,
+    destination_id: int,
+    wanted: Collection[Slot] = (),
+    set_aside: Collection[Release] = (),
+) -> BlocklistVerdicts:
+    """`wanted` are the slots that a request or a feed would fill or upgrade. A search by hand gives none."""
+    known = BlocklistVerdicts()
+    if not (entries := blocklist.of_title(db, title.id)):
+        return known
+    library = ExistingFiles(Path(), files=media_files.of_title(db, title, destination_id))
+    asker, aside = (
+        _EntryEvaluator(title, profile, library, wanted),
+        {name_key(each.name) for each in set_aside},
+    )
+    bad_videos = [entry.media for entry in entries if entry.kind == "bad_copy"]
+    for entry in entries:
+        name, is_allowed = name_key(entry.name), False
+        if entry.media and entry.slots:
+            if entry.kind == "lesser" and name in aside:
+                is_allowed, facts = True, Facts(entry.media, is_lesser=True, is_set_aside=True)
+            else:
+                is_allowed, facts = asker.judge(entry)
+                is_same_as_bad = entry.kind == "wrong_content" and entry.media in bad_videos
+                is_allowed = is_allowed and not is_same_as_bad
+            (known.facts if is_allowed else known.blocked_facts)[name] = facts
+            if is_allowed and facts.is_lesser:
+                known.lesser.append(entry.exclusion)
+        if not is_allowed:
+            known.exclusions.append(entry.exclusion)
+    return known
+
+
+def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
+    """After an import whose length a person confirmed, have the releases of about that length tried again."""
+    download = downloads.get(tx.db, download_id)
+    if not (download and (binding := download.bound_to) and (title := titles.get(tx.db, binding.title_id))):
+        return
+    files = media_files.of_title(tx.db, title, binding.destination_id)
+    arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(binding.slots))
+    if not any(each and each.is_length_confirmed for each in arrivals):
+        return
+    for entry in blocklist.of_title(tx.db, title.id):
+        seconds = entry.media.seconds if entry.media else None
+        if entry.kind == "wrong_length" and content.is_like_confirmed(seconds, entry.slots, files):
+            blocklist.unblock(tx, title.id, entry.name)
+    for holding in holdings.in_destination(tx.db, title.id, binding.destination_id):
+        for request in requests.open_of(tx.db, holding.id):
+            for slot in request.plan.missing:
+                transactions.advance_request(tx, request.id, SeenInFeed(slot))
+
+
+@dataclass(frozen=True)
+class _EntryEvaluator:
+    title: Title
+    profile: Profile
+    library: ExistingFiles
+    wanted: Collection[Slot]
+
+    def judge(self, entry: Blocked) -> tuple[bool, Facts]:
+        """Whether the release may be fetched: the import's own checks, run on the facts that were kept."""
+        assert entry.media is not None
+        named = parse_for(entry.name, self.title)
+        copy = Copy(entry.media.quality(named.quality), named.languages, entry.media, entry.slots)
+        faults = {each.kind for each in content.mismatches(copy, entry.name, self.title, self.profile)}
+        if content.is_like_confirmed(copy.seconds, copy.slots, self.library.files):
+            faults.discard("wrong_length")
+        facts = Facts(entry.media, is_lesser="lesser" in faults)
+        is_smaller = resolution_class(copy.quality) < resolution_class(named.quality)
+        is_misnamed = copy.quality != named.quality or copy.languages != named.languages
+        if entry.kind in ("bad_copy", "cut_short") or faults - {"lesser"}:
+            return False, facts
+        if entry.kind == "wrong_content" and not is_misnamed:  # so no profile's taste put it here
+            return False, facts
+        if entry.kind == "no_upgrade" and not self._is_of_use(copy, named.edition):
+            return False, facts
+        # A language that another profile refused, and that this one takes if only as its second choice.
+        is_wanted_here = entry.kind == "wrong_content" and not is_smaller
+        return not facts.is_lesser or is_wanted_here or self._replaces_bad_copy(copy), facts
+
+    def _replaces_bad_copy(self, copy: Copy) -> bool:
+        bad = claims.awaiting_replacement(self.library.files)
+        return any(slot in self.wanted and slot in copy.slots for slot, _ in bad)
+
+    def _is_of_use(self, copy: Copy, edition: str | None) -> bool:
+        """Whether a release that was once no upgrade would now fill a gap, or replace a worse file."""
+        if not self.wanted or any(slot not in self.library.owned for slot in self.wanted):
+            return True
+        files = self.library.holding(copy.slots)
+        rivals = (each for each in files if edition_key(each.edition) == edition_key(edition))
+        best = claims.best_of(each for each in rivals if not each.is_bad)
+        held = (self.library.copy_of(best[slot]) for slot in copy.slots if slot in best)
+        return any(each.media and content.is_upgrade(copy, each, self.title, self.profile) for each in held)
+
+
+class NoSuchFile(LookupError):
+    pass
+
+
+class NotFileOwner(Exception):
+    """Another user's download brought the file, or none did."""
+
+
+class ActingUser(NamedTuple):
+    user_id: int
+    is_admin: bool
+
+
+@dataclass(frozen=True)
+class _LibraryVideo:
+    """One video of a title, in one file or in several parts."""
+
+    title: Title
+    destination_id: int
+    file: OwnedFile
+    ids: list[int]  # of all its parts
+    others: list[OwnedFile]  # the title's other files
+
+
+def mark_bad_copy(
+    tx: Transaction,
+    file_id: int,
+    title_id: int | None,
+    by: ActingUser,
+    options: RequestOptions,
+    settings: Settings,
+) -> list[int]:
+    """Returns the requests that fetch another copy. Raises NoSuchFile, NotTheirFile or Refused."""
+    copy = _find_video(tx.db, file_id, title_id, by)
+    file, title = copy.file, copy.title
+    if not file.slots:
+        raise RequestConflict(
+            f"This file is no known episode of {title.name}, so no other copy can be fetched."
+        )
+    media_index.mark_bad(tx, copy.ids)
+    if name := _release_name(tx.db, file):
+        entry = Blocked(
+            title_id=title.id,
+            name=name,
+            fingerprint=file.imported.fingerprint if file.imported else None,
+            kind="bad_copy",
+            reason=f"{transactions.slot_label(title, file.slots[0])} was marked as a bad copy.",
+            slots=file.slots,
+            media=file.media,
+            user_id=by.user_id,
+        )
+        blocklist.add(tx, entry)
+    audit.record(tx, by.user_id, "file.rejected", as_text(file.relative))
+    # Someone who does not hold the title gets the profile that it is held with.
+    held = holdings.in_destination(tx.db, title.id, copy.destination_id)
+    held.sort(key=lambda each: each.user_id != by.user_id)
+    place = HoldingChoice(by.user_id, copy.destination_id, held[0].profile_id if held else None)
+    holding = transactions.ensure_holding(tx, title, place, settings)
+    transactions.schedule_watcher(tx)
+    opened = [transactions.open_user_request(tx, holding, slot, options) for slot in file.slots]
+    for request_id, slot in zip(opened, file.slots, strict=True):
+        transactions.advance_request(
+            tx, request_id, SeenInFeed(slot)
+        )  # one that was open already need not wait
+    return opened
+
+
+def unmark_bad_copy(tx: Transaction, file_id: int, title_id: int | None, by: ActingUser) -> None:
+    """Its release leaves the blocklist, and the search for another copy stops."""
+    copy = _find_video(tx.db, file_id, title_id, by)
+    if not copy.file.is_bad:
+        return
+    media_index.mark_bad(tx, copy.ids, is_bad=False)
+    audit.record(tx, by.user_id, "file.accepted", as_text(copy.file.relative))
+    still_bad = [each for each in copy.others if each.is_bad]
+    name = _release_name(tx.db, copy.file)
+    if all(_release_name(tx.db, each) != name for each in still_bad):
+        for entry in blocklist.of_title(tx.db, copy.title.id):
+            if entry.kind == "bad_copy" and entry.name == name:
+                blocklist.remove(tx, entry.id)
+    slots = {*copy.file.slots}.difference(*(each.slots for each in still_bad))
+    for holding in holdings.in_destination(tx.db, copy.title.id, copy.destination_id):
+        for request in requests.open_of(tx.db, holding.id):
+            transactions.advance_request(
+                tx, request.id, StopRequest(by.user_id) if request.plan.slot in slots else None
+            )
+
+
+def recheck_bad_copies(tx: Transaction) -> None:
+    """End the requests whose bad copy has given way to a restored file."""
+    for request in requests.for_bad_copies(tx.db):
+        transactions.advance_request(tx, request.id)
+
+
+def _find_video(db: apsw.Connection, file_id: int, title_id: int | None, by: ActingUser) -> _LibraryVideo:
+    if not (located := media_files.locate(db, file_id)):
+        raise NoSuchFile
+    destination_id, folder_id, imported_as = located
+    known = imported_as or title_id
+    copies = [
+        copy
+        for each in ([known] if known else _possible_titles(db, folder_id))
+        if (title := titles.get(db, each)) and (copy := _video_of(db, title, destination_id, file_id))
+    ]
+    if not by.is_admin and not (copies and _user_of(db, copies[0].file) == by.user_id):
+        raise NotFileOwner
+    held = [each for each in copies if holdings.in_destination(db, each.title.id, destination_id)]
+    if len(held or copies) != 1:
+        raise RequestConflict("It is not known which title this file is of: give that as `title_id`.")
+    return (held or copies)[0]
+
+
+def _possible_titles(db: apsw.Connection, folder_id: int) -> list[int]:
+    """The ids of the stored titles that a found file in this folder may be of."""
+    if not (folder := library_listing.folder(db, folder_id)):
+        return []
+    if sure := library_listing.known_title(db, folder):
+        return [sure.id]
+    place = claims.TitleFolder("", folder.kind, folder.name, folder.year, **folder.ids)
+    return [each.id for each in titles.of_kind(db, folder.kind) if claims.is_folder_of(place, each)]
+
+
+def _video_of(db: apsw.Connection, title: Title, destination_id: int, file_id: int) -> _LibraryVideo | None:
+    files = media_files.of_title(db, title, destination_id)
+    if not (file := next((each for each in files if each.id == file_id), None)):
+        return None
+    ids = [each.id for each in files if each is file or _are_parts(file, each)]
+    return _LibraryVideo(title, destination_id, file, ids, [each for each in files if each.id not in ids])
+
+
+def _are_parts(one: OwnedFile, other: OwnedFile) -> bool:
+    is_split = (one.claim.part and other.claim.part) or (one.claim.is_disc and other.claim.is_disc)
+    first, second = ((each.slots, each.folder, edition_key(each.edition)) for each in (one, other))
+    return bool(is_split) and first == second
+
+
+def _import_record(db: apsw.Connection, file: OwnedFile) -> LibraryFile | None:
+    """The record of the file's import, for one whose index entry does not say where it came from."""
+    placed = library_files.last_placed(db, file.path)
+    return placed if placed and placed.size == file.size else None
+
+
+def _user_of(db: apsw.Connection, file: OwnedFile) -> int | None:
+    if file.imported and file.imported.user_id:
+        return file.imported.user_id
+    return placed.user_id if (placed := _import_record(db, file)) else None
+
+
+def _release_name(db: apsw.Connection, file: OwnedFile) -> str | None:
+    if file.imported and file.imported.release:
+        return file.imported.release
+    if (placed := _import_record(db, file)) and (download := downloads.get(db, placed.download_id)):
+        return download.name
+    path = PurePath(as_text(file.relative))
+    for name in (path_parser.without_part(path.stem), path.parent.name):
+        parsed = path_parser.parse_stem(name)
+        if parsed.title and (parsed.resolution or parsed.source):
+            return name
+    return None

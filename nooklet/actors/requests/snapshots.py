@@ -1,0 +1,213 @@
+"""The releases that a request has set aside, because their video was less than their name claimed.
+
+Reading what the library, the catalogue and the queue hold for a plan.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import apsw
+
+from nooklet.releases import upgrades
+from nooklet.releases.listings import Release
+from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.plans.events import TitleSnapshot, TrackedDownload, TrackedState
+from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
+from nooklet.releases.plans.model import RequestPlan
+from nooklet.releases.profiles import Profile
+from nooklet.releases.titles import FILM, Slot, Title
+from nooklet.releases.upgrades import Held, Upgrade
+from nooklet.runtime.faults import Cause
+from nooklet.store import attempts, blocklist, downloads, holdings, media_files, profiles, titles
+from nooklet.store.blocklist import Blocked
+from nooklet.store.downloads import Download, Shortage, State
+from nooklet.store.holdings import Holding
+from nooklet.store.media_files import TitleFiles
+from nooklet.store.requests import Request
+
+TRIED = "This request has tried it already."
+TAKEN = "Its video was known from an earlier download, and this request has tried it as what it is."
+
+
+@dataclass(frozen=True)
+class SetAsideRelease:
+    release: Release  # as far as it is known without the indexer
+    media: MediaInfo
+    slots: tuple[Slot, ...]  # that it can supply
+    is_pack: bool
+    kept_download: str | None  # the id of its download, while that has its files
+
+    def is_of(self, release: Release) -> bool:
+        return name_key(release.name) == name_key(self.release.name)
+
+
+def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> list[SetAsideRelease]:
+    """Those that the request may still take as what they are."""
+    if not (entries := _set_aside_entries(db, request_id, title_id)):
+        return []
+    tried = {each.download_id: each for each in attempts.of_request(db, request_id)}
+    excluded = other_than_tried(attempts.exclusions(db, request_id))
+    found = []
+    for entry in entries:
+        attempt, download = tried.get(entry.download_id or ""), downloads.get(db, entry.download_id or "")
+        if not (attempt and entry.media):
+            continue
+        release = Release(name=attempt.name, indexer=attempt.indexer)
+        if why_excluded(excluded, release, entry.fingerprint):
+            continue
+        slots, kept_id = entry.slots, None
+        if download and download.awaits_import and not download.removing and download.bound_to:
+            slots, kept_id = download.bound_to.slots, download.id
+        elif attempt.slot.is_season:  # fetched anew, it may supply any episode
+            slots = tuple(
+                each.slot for each in titles.episodes(db, title_id) if each.season == attempt.season
+            )
+        found.append(SetAsideRelease(release, entry.media, slots, attempt.slot.is_season, kept_id))
+    return found
+
+
+def _set_aside_download_ids(db: apsw.Connection, request_id: int, title_id: int) -> set[str | None]:
+    return {entry.download_id for entry in _set_aside_entries(db, request_id, title_id)}
+
+
+def other_than_tried(exclusions: Iterable[Exclusion]) -> list[Exclusion]:
+    return [each for each in exclusions if each.reason != TRIED]
+
+
+def _set_aside_entries(db: apsw.Connection, request_id: int, title_id: int) -> list[Blocked]:
+    entries = blocklist.of_title(db, title_id)
+    return [entry for entry in entries if entry.kind == "lesser" and entry.request_id == request_id]
+
+
+@dataclass(frozen=True)
+class HoldingContext:
+    """What a request is about."""
+
+    holding: Holding
+    title: Title
+    profile: Profile
+
+
+def load_context(db: apsw.Connection, holding_id: int) -> HoldingContext:
+    holding = holdings.get(db, holding_id)
+    assert holding is not None
+    title, profile = titles.get(db, holding.title_id), profiles.get(db, holding.profile_id)
+    assert title is not None
+    assert profile is not None
+    return HoldingContext(holding, title, profile)
+
+
+def take_snapshot(
+    db: apsw.Connection, request: Request, context: HoldingContext, now: float
+) -> TitleSnapshot:
+    holding, plan = context.holding, request.plan
+    library = media_files.look_up(db, context.title, holding.destination_id)
+    held, owned = held_files(plan, context, library, now), library.owned
+    # Filling a season's gaps is no reason to search for a proper of each episode that it has.
+    is_filling = plan.slot.is_season and not plan.is_upgrade_asked
+    sought = (Upgrade.BETTER,) if is_filling else (Upgrade.BETTER, Upgrade.PROPER)
+    improvable = {slot for slot in owned if upgrades.seeks(held[slot], *sought) and not plan.is_for_bad_copy}
+    skipped = library.deleted if plan.skips_deleted else ()
+    lesser_ids = _set_aside_download_ids(db, request.id, holding.title_id)
+    followed = {want.download_id for want in plan.wants if want.download_id}
+    followed |= {
+        each.download_id for each in attempts.of_request(db, request.id) if each.outcome == "pending"
+    }
+    found = downloads.bound_to(db, holding.title_id, holding.destination_id)
+    found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
+    return TitleSnapshot(
+        monitored={
+            slot: at for slot, at in _monitored_slots(db, request, context).items() if slot not in skipped
+        },
+        owned={slot: file_id for slot, file_id in newest_files(library).items() if slot in owned},
+        improvable=improvable,
+        fetches={
+            each.id: _tracked_download(db, each, request, is_lesser=each.id in lesser_ids) for each in found
+        },
+        has_leftovers=bool(leftover_downloads(db, request.id)),
+        aired=aired_slots(context.title, plan.slot, now) if plan.slot.is_season else (),
+        lesser={slot for each in set_aside_releases(db, request.id, holding.title_id) for slot in each.slots},
+        bad={slot for file in library.files if file.is_bad for slot in file.slots},
+    )
+
+
+def held_files(
+    plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
+) -> dict[Slot, tuple[Held, ...]]:
+    return upgrades.held_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
+
+
+def newest_files(library: TitleFiles) -> dict[Slot, int]:
+    """For each slot, the id of the file that was indexed last."""
+    return {slot: file.id for file in sorted(library.files, key=lambda file: file.id) for slot in file.slots}
+
+
+def aired_slots(title: Title, slot: Slot | None, now: float) -> list[Slot]:
+    """The aired episodes of a season, or with None of the series less its specials. Or else the slot."""
+    if slot and not slot.is_season:
+        return [slot]
+    episodes = title.season(slot.season) if slot else [each for each in title.episodes if each.season]
+    return [each.slot for each in episodes if (each.airs_at or 0) <= now]
+
+
+def leftover_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
+    """The plan's downloads that are under way, or that have failed and kept their data."""
+    found = (downloads.get(db, each.download_id) for each in attempts.of_request(db, request_id))
+    return [each for each in found if each and (each.closed_at is None or each.staging)]
+
+
+def failed_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
+    return [
+        each for each in leftover_downloads(db, request_id) if _tracked_state(db, each) is TrackedState.FAILED
+    ]
+
+
+def _tracked_state(db: apsw.Connection, download: Download) -> TrackedState:
+    if download.imported_at:
+        return TrackedState.IMPORTED
+    if download.state is State.FAILED or (download.awaits_import and download.reason):
+        if download.cause is Cause.CONTENT:
+            return TrackedState.FAILED
+        return TrackedState.ACTIVE if download.state is State.IN_REVIEW else TrackedState.STUCK
+    is_parked = download.state is State.PAUSED and download.cause is not None  # and not by a person
+    needs_person = download.cause is Cause.CONFIGURATION or download.shortage is Shortage.BLOCKED
+    return TrackedState.STUCK if is_parked or needs_person else TrackedState.ACTIVE
+
+
+def _tracked_download(
+    db: apsw.Connection, download: Download, request: Request, *, is_lesser: bool
+) -> TrackedDownload:
+    state, binding, reason = _tracked_state(db, download), download.bound_to, download.reason
+    if (
+        state is TrackedState.STUCK and download.request_id != request.id
+    ):  # only its own request can resume it
+        state = TrackedState.REMOVED
+    if download.removing and state is TrackedState.ACTIVE:
+        return TrackedDownload(download.name, state, reason="It is being removed.")
+    if download.state is State.PAUSED:
+        reason = reason or "It is paused."
+    return TrackedDownload(
+        download.name,
+        state,
+        (*binding.slots, *binding.alongside) if binding else (),
+        reason,
+        fetched_bytes=download.fetched_bytes,
+        is_picked=download.request_id is None and download.user_id == request.user_id,
+        is_lesser=is_lesser and not (binding and binding.accepts_lesser),
+    )
+
+
+def _monitored_slots(
+    db: apsw.Connection, request: Request, context: HoldingContext
+) -> dict[Slot, float | None]:
+    slot, exceptions = request.plan.slot, holdings.exceptions(db, context.holding.id)
+    if slot.is_season:
+        only = request.plan.only
+        episodes = [each for each in context.title.season(slot.season) if not only or each.slot in only]
+        return {
+            each.slot: each.airs_at for each in episodes if context.holding.monitors(each.slot, exceptions)
+        }
+    if request.is_automatic and not context.holding.monitors(slot, exceptions):
+        return {}
+    # An episode that is asked for by name is searched for whatever its date.
+    return {slot: context.title.released_at if slot == FILM else None}

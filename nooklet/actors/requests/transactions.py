@@ -1,0 +1,360 @@
+"""What a person's request means, given what the library holds: fetch what is missing, or else upgrade.
+
+One step of a plan, as part of a transaction: its new state, its attempts and its news.
+
+What people and the watcher ask for, as transactions.
+"""
+
+import dataclasses
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import apsw
+from msgspec.structs import replace
+
+from nooklet.actors.messages import Announcement, ClearRuledOut, LookAround
+from nooklet.actors.requests import snapshots
+from nooklet.actors.requests.snapshots import HoldingContext
+from nooklet.releases import upgrades
+from nooklet.releases.plans.events import (
+    BlockerFound,
+    FolderScanned,
+    PlanEvent,
+    ResumeRequest,
+    SearchAgain,
+    SearchMiss,
+    StopRequest,
+    Submitted,
+    TitleSnapshot,
+    TrackedState,
+)
+from nooklet.releases.plans.model import (
+    FolderScan,
+    Phase,
+    RequestPlan,
+    RequestScope,
+    Standing,
+    Want,
+    new_plan,
+)
+from nooklet.releases.plans.status import status
+from nooklet.releases.plans.transitions import RequestConflict, advance
+from nooklet.releases.titles import FILM, Slot, Title
+from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.faults import ContentFault
+from nooklet.runtime.transaction import Transaction
+from nooklet.settings import Settings
+from nooklet.store import attempts, audit, candidates, holdings, media_files, profiles, requests
+from nooklet.store.attempts import Attempt
+from nooklet.store.holdings import Holding
+from nooklet.store.requests import Request
+
+
+def _resolve_intent(tx: Transaction, plan: RequestPlan, context: HoldingContext) -> RequestPlan:
+    """Act on `plan.asked`, now that the title's folder has been scanned.
+
+    Someone who asks for the rest of a series has not asked to have the files that they own replaced.
+    """
+    owned = media_files.owned(tx.db, context.title, context.holding.destination_id)
+    if plan.slot.is_season:
+        _monitor_the_rest(
+            tx, plan, context, missing={*snapshots.aired_slots(context.title, plan.slot, tx.now)} - {*owned}
+        )
+    profile, is_asked = context.profile, _asks_for_upgrade(plan, context, owned, tx.now)
+    is_in_vain = is_asked and profile.cutoff_resolution is None and not profile.proper_days
+    note = f"The profile {profile.name} has no upgrade cutoff, so no better release was looked for."
+    return replace(
+        plan,
+        asked=None,
+        is_upgrade_asked=is_asked,
+        no_upgrades=note if is_in_vain else "",
+        # What an open plan has settled is looked at anew.
+        wants=tuple(
+            Want(want.slot, due_at=tx.now) if want.standing is Standing.OWNED and not want.is_news else want
+            for want in plan.wants
+        ),
+    )
+
+
+def slots_to_inspect(
+    plan: RequestPlan, context: HoldingContext, now: float, db: apsw.Connection
+) -> set[Slot]:
+    """The slots whose files the plan would upgrade, should their facts be below the cutoff."""
+    if context.profile.cutoff_resolution is None:
+        return set()
+    library = media_files.look_up(db, context.title, context.holding.destination_id)
+    is_asked = _asks_for_upgrade(plan, context, library.owned, now)
+    files = (file for file in library.files if upgrades.may_upgrade(file, context.profile, is_asked=is_asked))
+    return {slot for file in files for slot in file.slots} & {
+        *snapshots.aired_slots(context.title, plan.slot, now)
+    }
+
+
+def _asks_for_upgrade(
+    plan: RequestPlan, context: HoldingContext, owned: Collection[Slot], now: float
+) -> bool:
+    if plan.is_upgrade_asked or not plan.asked:
+        return plan.is_upgrade_asked
+    scope = snapshots.aired_slots(context.title, None if plan.asked == "series" else plan.slot, now)
+    return bool(scope) and all(slot in owned for slot in scope)
+
+
+def _monitor_the_rest(
+    tx: Transaction, plan: RequestPlan, context: HoldingContext, missing: set[Slot]
+) -> None:
+    """Episodes that a person has unmonitored are left out, unless the request can be for nothing else."""
+    holding, exceptions = context.holding, holdings.exceptions(tx.db, context.holding.id)
+    unmonitored = {slot for slot in missing if not holding.monitors(slot, exceptions)}
+    under_way = {want.slot for want in plan.wants} if plan.scan is FolderScan.DONE else set()
+    if missing <= unmonitored | under_way:
+        for slot in unmonitored:
+            holdings.set_monitored(tx, holding.id, slot, monitored=True)
+
+
+log = logging.getLogger(__name__)
+
+
+def advance_request(tx: Transaction, request_id: int, event: PlanEvent | None = None) -> Request:
+    """Take a survey, so that `event` meets the world as it is now. Raises Refused."""
+    if (request := requests.with_plan(tx.db, request_id)) is None:
+        raise RequestConflict("This request no longer exists.")
+    context = snapshots.load_context(tx.db, request.holding_id)
+    plan = request.plan
+    if plan.asked and plan.phase is Phase.OPEN and (plan.scan is FolderScan.DONE or event == FolderScanned()):
+        plan = _resolve_intent(tx, plan, context)
+    snapshot = before = snapshots.take_snapshot(
+        tx.db, dataclasses.replace(request, plan=plan), context, tx.now
+    )
+    if isinstance(event, Submitted):  # or the plan would take its own new download for another's
+        others = {key: fetch for key, fetch in snapshot.fetches.items() if key != event.download_id}
+        before = dataclasses.replace(snapshot, fetches=others)
+    plan = advance(plan, before, tx.now)
+    if event:
+        plan = advance(advance(plan, event, tx.now), snapshot, tx.now)
+    _close_attempts(tx, request_id, snapshot)
+    is_freed = event is None and request.plan.block and not request.plan.blocker  # its download went on
+    if (is_freed or isinstance(event, Submitted | SearchMiss)) and not plan.block:
+        requests.note_block(tx, request_id, None)
+    if plan != request.plan:
+        requests.save_plan(tx, request_id, plan)
+        _announce(tx, request, plan, context)
+        if plan.is_closed and snapshot.has_leftovers:
+            tx.send(ClearRuledOut(request_id))
+    return dataclasses.replace(request, plan=plan)
+
+
+def slot_label(title: Title, slot: Slot) -> str:
+    if slot == FILM:
+        return title.label
+    return f"{title.name}, season {slot.season}" if slot.is_season else f"{title.name} {slot.code}"
+
+
+def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -> None:
+    for attempt in attempts.of_request(tx.db, request_id):
+        fetch = snapshot.fetches.get(attempt.download_id)
+        if attempt.outcome != "pending":
+            if (
+                fetch and fetch.state is TrackedState.IMPORTED and attempt.outcome != "imported"
+            ):  # it was retried
+                _note_import(tx, attempt)
+            continue
+        if fetch is None:
+            attempts.close(tx, attempt.download_id, "removed", None)
+            candidates.conclude(tx, attempt, "excluded", "Its download was removed.")
+        elif fetch.state is TrackedState.FAILED:
+            attempts.close(
+                tx, attempt.download_id, "refunded" if fetch.is_refunded else "failed", fetch.reason
+            )
+            candidates.conclude(tx, attempt, "failed", fetch.reason or "Its download failed.")
+        elif fetch.state is TrackedState.IMPORTED:
+            _note_import(tx, attempt)
+
+
+def _note_import(tx: Transaction, attempt: Attempt) -> None:
+    attempts.close(tx, attempt.download_id, "imported", None)
+    candidates.conclude(tx, attempt, "imported", "It was downloaded and imported.")
+
+
+def _announce(tx: Transaction, request: Request, plan: RequestPlan, context: HoldingContext) -> None:
+    """A person hears of a plan when it has delivered or needs them, and never while it recovers."""
+    name, (state, reason, _) = slot_label(context.title, plan.slot), status(plan, tx.now)
+    if plan.is_closed:
+        audit.record(tx, plan.stopped_by or request.user_id, f"request.{state}", name)
+        tx.after_commit(lambda: log.info("%s: %s", name, reason))
+    if plan.phase is Phase.SUCCEEDED and any(want.is_news for want in plan.wants):
+        tx.send(Announcement(request.user_id, "ready", f"{name} is ready", reason))
+    elif _is_new_block(request.plan, plan) and requests.note_block(tx, request.id, _block_key(plan)):
+        tx.send(Announcement(request.user_id, "attention", f"{name} needs you", reason))
+
+
+def _is_new_block(before: RequestPlan, after: RequestPlan) -> bool:
+    has_moved = before.blocker and after.blocker and before.setup != after.setup
+    return bool(after.block and (has_moved or not before.block))
+
+
+def _block_key(plan: RequestPlan) -> str | None:
+    """What stays the same while a block does. Its reason may hold a changing number."""
+    stuck = (want.download_id for want in plan.wants if want.standing is Standing.STUCK)
+    return plan.setup if plan.blocker else next(stuck)
+
+
+WATCH_INTERVAL = 15 * MINUTE
+MAX_OPEN_REQUESTS = 5000  # each has a coordinator
+NO_INDEXER = "No Newznab indexer is set up: add one in Settings > Indexers, or name one in NOOKLET_INDEXERS."
+
+
+@dataclass(frozen=True)
+class HoldingChoice:
+    """Whose it is, and where and how it is kept. None means as before, or else the default."""
+
+    user_id: int
+    destination_id: int | None = None
+    profile_id: int | None = None
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    """How a person asks."""
+
+    obstacle: str | None = None  # why no indexer can be searched
+    upgrade: bool = False  # they want the files upgraded even if something is missing too
+    is_for_bad_copy: bool = False
+
+
+def ensure_holding(tx: Transaction, title: Title, place: HoldingChoice, settings: Settings) -> Holding:
+    """Raises ContentFault for a destination or a profile that will not do."""
+    if place.profile_id is not None and not profiles.get(tx.db, place.profile_id):
+        raise ContentFault(f"There is no profile with the id {place.profile_id}.")
+    held = holdings.of_title(tx.db, place.user_id, title.id)
+    holding = next((each for each in held if place.destination_id in (None, each.destination_id)), None)
+    if holding is None:
+        destination_id = destination_for(title, place.destination_id, settings)
+        return holdings.add(
+            tx, place.user_id, title.id, destination_id, place.profile_id or profiles.DEFAULT_ID
+        )
+    if holding.removing:
+        raise RequestConflict(f"{title.name} is being removed. Ask again when it is gone.")
+    holdings.save(tx, holding := replace(holding, profile_id=place.profile_id or holding.profile_id))
+    return holding
+
+
+def add_request(
+    tx: Transaction, holding: Holding, title: Title, slot: Slot | None, options: RequestOptions
+) -> int:
+    """A person's request for a slot, or for the whole series. Returns the request that sees to it."""
+    seasons = sorted({episode.season for episode in title.episodes} - {0})
+    require_listed(title, slot)
+    audit.record(tx, holding.user_id, "request.added", slot_label(title, slot) if slot else title.label)
+    schedule_watcher(tx)
+    if slot is None or slot == FILM:
+        holdings.save(tx, replace(holding, monitored=True))
+    if slot is None:
+        parts = [_request_season(tx, holding, season, options, "series") for season in seasons]
+        return requests.add_series(tx, holding, parts)
+    if slot.is_season:
+        return _request_season(tx, holding, slot.season, options, "slot")
+    return _search_in_season_request(tx, holding, slot) or open_user_request(tx, holding, slot, options)
+
+
+def open_user_request(
+    tx: Transaction, holding: Holding, slot: Slot, options: RequestOptions, scope: RequestScope = "slot"
+) -> int:
+    """Asking twice gives the same request, and resumes it if it is blocked."""
+    request = _find_open_request(tx, holding, slot)
+    plan = request.plan if request else new_plan(slot)
+    plan = replace(
+        plan,
+        asked=None if options.is_for_bad_copy else scope,
+        is_upgrade_asked=plan.is_upgrade_asked or options.upgrade,
+        is_for_bad_copy=options.is_for_bad_copy,
+        skips_deleted=False,
+        only=(),
+    )
+    if not request:
+        return _insert_request(tx, holding, plan, is_automatic=False, obstacle=options.obstacle)
+    if options.upgrade and plan.scan is FolderScan.DONE:  # the scan inspects the files too
+        plan = replace(plan, scan=FolderScan.DUE)
+    requests.make_personal(tx, request.id)
+    requests.save_plan(tx, request.id, plan)
+    advance_request(tx, request.id, ResumeRequest() if plan.blocker and not options.obstacle else None)
+    return request.id
+
+
+def open_automatic_request(tx: Transaction, holding: Holding, slot: Slot, only: tuple[Slot, ...] = ()) -> int:
+    """For monitoring. `only` limits a season's plan to some of its episodes."""
+    if request := _find_open_request(tx, holding, slot):
+        return request.id
+    plan = replace(new_plan(slot), skips_deleted=True, only=only)
+    return _insert_request(tx, holding, plan, is_automatic=True, obstacle=None)
+
+
+def search_again(tx: Transaction, request_id: int, slot: Slot) -> None:
+    """From here on a person waits for it, so it may spend the quota that is kept for people."""
+    requests.make_personal(tx, request_id)
+    advance_request(tx, request_id, SearchAgain(slot))
+
+
+def schedule_watcher(tx: Transaction) -> None:
+    tx.send(LookAround(), due=tx.now + WATCH_INTERVAL, key="look")
+
+
+def stop_all(tx: Transaction, holding_id: int, by: int | None) -> None:
+    for request in requests.open_of(tx.db, holding_id):
+        advance_request(tx, request.id, StopRequest(by))
+
+
+def _request_season(
+    tx: Transaction, holding: Holding, season: int, options: RequestOptions, scope: RequestScope
+) -> int:
+    holdings.set_monitored(tx, holding.id, Slot(season, 0), monitored=True)
+    return open_user_request(tx, holding, Slot(season, 0), options, scope)
+
+
+def _search_in_season_request(tx: Transaction, holding: Holding, slot: Slot) -> int | None:
+    """An open season plan answers for its aired, monitored episodes. Raises Refused if it is busy."""
+    if not holding.monitors(slot, holdings.exceptions(tx.db, holding.id)):
+        return None
+    for request in requests.open_of(tx.db, holding.id):
+        if request.plan.slot == Slot(slot.season, 0) != slot:
+            plan = advance_request(tx, request.id).plan
+            want = plan.want(slot)
+            if want and not plan.is_closed and want.standing not in (Standing.UNAIRED, Standing.OWNED):
+                search_again(tx, request.id, slot)
+                return request.id
+    return None
+
+
+def _find_open_request(tx: Transaction, holding: Holding, slot: Slot) -> Request | None:
+    request = next((each for each in requests.open_of(tx.db, holding.id) if each.plan.slot == slot), None)
+    if request and request.plan.phase is Phase.CANCELLING:
+        raise RequestConflict("The last request for it is still being stopped. Ask again in a moment.")
+    return request
+
+
+def _insert_request(
+    tx: Transaction, holding: Holding, plan: RequestPlan, *, is_automatic: bool, obstacle: str | None
+) -> int:
+    if requests.count_open(tx.db) >= MAX_OPEN_REQUESTS:
+        raise RequestConflict(
+            f"At most {MAX_OPEN_REQUESTS:,} requests may be open: some must end, or be stopped."
+        )
+    request_id = requests.add(tx, holding, plan, is_automatic=is_automatic)
+    advance_request(tx, request_id, BlockerFound(obstacle, "indexers") if obstacle else None)
+    return request_id
+
+
+def require_listed(title: Title, slot: Slot | None) -> None:
+    if slot is None:
+        if not any(episode.season for episode in title.episodes):
+            raise ContentFault(f"The catalogue lists no episodes of {title.name} yet.")
+    elif not title.lists(slot):
+        raise ContentFault(f"The catalogue does not list {slot_label(title, slot)}.")
+
+
+def destination_for(title: Title, chosen: int | None, settings: Settings) -> int:
+    kind, what = ("movies", "films") if title.kind == "movie" else ("tv", "series")
+    for shelf in settings.shelves:
+        if shelf.kind == kind and (shelf.is_default if chosen is None else shelf.id == chosen):
+            return shelf.id
+    raise ContentFault(f"There is no destination for {what} with the id {chosen}.")
