@@ -1,7 +1,7 @@
 """Decide which video fills which slot, or what to ask a person. All pure."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import PurePath
 
 from nooklet.library.importing import matching
@@ -45,9 +45,9 @@ def _as_released(
     if video.slots or video.is_numbered or not (release.episodes or release.air_date):
         return video
     if release.irregular and not in_release:
-        return replace(video, is_numbered=True, doubt=f"came as {release.irregular.description}")
+        return dataclasses.replace(video, is_numbered=True, doubt=f"came as {release.irregular.description}")
     if in_release != (numbered := slots_of(release, title)) and (numbered or release.irregular):
-        return replace(video, slots=in_release, is_numbered=True)
+        return dataclasses.replace(video, slots=in_release, is_numbered=True)
     return video
 
 

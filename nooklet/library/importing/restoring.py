@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from nooklet.library import files, path_parser, quarantine
+from nooklet.library import files, path_parser
 from nooklet.library.importing.identification import (
     DownloadContents,
     IdentifiedFiles,
@@ -14,7 +14,7 @@ from nooklet.library.importing.identification import (
 )
 from nooklet.library.importing.job import ImportJob, ImportVideo
 from nooklet.library.importing.publisher import ImportPlan
-from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt
+from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt, path_of
 from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity
 from nooklet.releases.claims import Claim, Imported, TitleFolder
 from nooklet.releases.titles import TitleKind
@@ -26,7 +26,7 @@ def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadC
     with files.os_errors_as_faults(f"restore {receipts[0].source}"):
         if not job.folder.is_dir():
             raise InfrastructureFault(f"{job.folder} is missing, so its drive may not be mounted.")
-        places = [quarantine.path_of(each, job.folder) for each in receipts]
+        places = [path_of(each, job.folder) for each in receipts]
         if gone := [place for place in places if not files.is_regular(place)]:
             raise ContentFault(f"{gone[0]} is gone.")
         return DownloadContents(
