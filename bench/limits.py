@@ -20,8 +20,8 @@ import psutil
 
 from bench.daemon import Daemon, nooklet_daemon
 from bench.processes import PROJECT
-from nooklet.demo.posting import Spool
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
+from nooklet.demo.spool import Spool
 
 _MIB = 1 << 20
 _SEGMENT = b'<segment bytes="700" number="1">%s@x</segment>' % (b"a" * 50)
@@ -138,10 +138,10 @@ def _listing(segments: int, files: int, id_bytes: int) -> bytes:
 
 
 @contextmanager
-def _daemon() -> Iterator[tuple[Daemon, Provider]]:
+def _daemon() -> Iterator[tuple[Daemon, DemoProvider]]:
     with (
         TemporaryDirectory(prefix="nooklet-bench-") as folder,
-        Provider(Spool(Path(folder, "spool"))) as provider,
+        DemoProvider(Spool(Path(folder, "spool"))) as provider,
         nooklet_daemon(Path(folder), {"NOOKLET_USENET_SERVERS": provider.url}) as daemon,
     ):
         yield daemon, provider

@@ -12,8 +12,8 @@ import click
 from bench.daemon import Daemon, nooklet_daemon
 from bench.meter import measure
 from bench.processes import BenchmarkFailed
-from nooklet.demo.posting import Spool, write_nzb
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
+from nooklet.demo.spool import Spool, write_nzb
 
 _SETTLE_SECONDS = 2  # lets the daemon finish starting before the count does
 _PATIENCE = 1800
@@ -76,7 +76,7 @@ def _cpu_seconds(shape: str, count: int, *, has_par2: bool) -> float:
             subprocess.run(command, cwd=source, check=True, stdout=subprocess.DEVNULL)
             posted += map(spool.post, sorted(source.glob("*.par2")))
         with (
-            Provider(spool, missing=lost) as provider,
+            DemoProvider(spool, missing=lost) as provider,
             nooklet_daemon(Path(scratch), {"NOOKLET_USENET_SERVERS": provider.url}) as daemon,
         ):
             listing = write_nzb(posted)

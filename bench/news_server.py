@@ -12,7 +12,7 @@ import trustme
 
 from bench.processes import START_SECONDS, running
 from bench.release import release_in, spool_in
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _serve(release_folder: Path, folder: Path) -> None:
     authority.cert_pem.write_to_path(folder / "authority.pem")
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    with Provider(
+    with DemoProvider(
         spool_in(release_folder),
         tls=tls,
         connections=release.shape.connections,

@@ -17,9 +17,9 @@ import trio
 
 from bench.processes import BenchmarkFailed
 from nooklet import app
-from nooklet.releases.listings import Release
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
 from nooklet.releases.ranking import rank
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Episode, Slot, Title
 from nooklet.settings import load_settings
 

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-from nooklet.releases.claims import Claim, Imported, Sighting, TitleFolder
+from nooklet.releases.owned_files import FileClaim, ImportRecord, ScannedFile, TitleFolder
 from nooklet.releases.plans.model import FolderScan, Phase, RequestPlan, Standing, Want
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Episode, Slot, Title
@@ -123,13 +123,13 @@ def _add_series(tx: Transaction, number: int, names: list[str]) -> None:
     holdings.set_monitored(tx, holding.id, Slot(_SEASONS, 0), monitored=True)
     folder = TitleFolder(title.label, "series", title.name, title.year)
     sightings = (
-        Sighting(
+        ScannedFile(
             f"{title.label}/Season {slot.season:02}/{title.label} - {slot.code}.mkv",
             1 << 31,
             0,
             folder,
-            Claim(seasons=(slot.season,), episodes=(slot.episode,), folder_season=slot.season),
-            imported=Imported(Quality(resolution=1080), title.id, (slot,)),
+            FileClaim(seasons=(slot.season,), episodes=(slot.episode,), folder_season=slot.season),
+            imported=ImportRecord(Quality(resolution=1080), title.id, (slot,)),
         )
         for slot in (each.slot for each in episodes)
     )

@@ -15,11 +15,10 @@ from nooklet.actors.importer.actor import Importer
 from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.janitor import Janitor
 from nooklet.actors.live_status import LiveStatus
-from nooklet.actors.liveness import last_run
-from nooklet.actors.liveness.backlogs import Backlogs
-from nooklet.actors.liveness.monitor import Monitor
-from nooklet.actors.liveness.pusher import Pusher
-from nooklet.actors.liveness.servers import ServerWatch
+from nooklet.actors.liveness.backlogs import BacklogReader
+from nooklet.actors.liveness.kuma_push import KumaPusher
+from nooklet.actors.liveness.monitor import HealthMonitor, mark_running, mark_stopped
+from nooklet.actors.liveness.server_retries import ServerRetrier
 from nooklet.actors.mylar.actor import MylarActor
 from nooklet.actors.notifier.actor import Notifier
 from nooklet.actors.pool.client import PoolClient
@@ -67,8 +66,8 @@ async def running(
             Scanner(store.database, configuration, at_first_sight=scans_at_first_sight),
         )
         requests = RequestOwner(means, supervisor := Supervisor())
-        backlogs = Backlogs(store.database, configuration, supervisor, live_status, means.indexers)
-        monitor = Monitor(store.database, settings, supervisor, backlogs, pool.outages)
+        backlogs = BacklogReader(store.database, configuration, supervisor, live_status, means.indexers)
+        monitor = HealthMonitor(store.database, settings, supervisor, backlogs, pool.outages)
         tree = Tree(
             configuration,
             store,
@@ -85,7 +84,7 @@ async def running(
             importer=Importer(store.database, configuration, means.scanner),
             requests=requests,
             monitor=monitor,
-            pusher=Pusher(store, settings, monitor),
+            pusher=KumaPusher(store, settings, monitor),
             picks=InteractiveSearch(means, requests),
             youtube=YouTube(store.database, configuration, Runner(store, configuration), live_status),
         )
@@ -104,7 +103,9 @@ async def running(
             ChildSpec("queue", tree.queue.run),
             ChildSpec("grabber", Grabber(store, configuration, tree.queue).run),
             ChildSpec("requests", tree.requests.run),
-            ChildSpec("servers", ServerWatch(store.database, configuration, pool, live_status, requests).run),
+            ChildSpec(
+                "servers", ServerRetrier(store.database, configuration, pool, live_status, requests).run
+            ),
             ChildSpec("watcher", TitleWatcher(means, tree.catalogue, tree.requests).run),
             *tree.youtube.children,
         ]
@@ -114,7 +115,7 @@ async def running(
             children.append(ChildSpec("web", WebServer(tree, listener).run))
             # Last to start and first to stop, so that neither raises an alarm.
             children += [ChildSpec("monitor", monitor.run), ChildSpec("kuma", tree.pusher.run)]
-            if last_run.note_start(settings.data_dir):
+            if mark_running(settings.data_dir):
                 await monitor.count_main_crash()
         if before_start:
             await before_start(tree)
@@ -123,4 +124,4 @@ async def running(
                 yield tree
             finally:  # before the workers stop, for a slow stop is cut short, and was still asked for
                 if listener and not isinstance(sys.exception(), Exception):
-                    last_run.note_stop(settings.data_dir)
+                    mark_stopped(settings.data_dir)

@@ -133,7 +133,7 @@ async def _look_at_drive(tree: Tree, folder: Path) -> None:
 async def last_result(tree: Tree, step: StepId) -> CheckResult | None:
     """What is known of a step, without testing anything. None if it awaits a test."""
     if step == "workers":
-        return checks.check_workers(tree.supervisor, tree.monitor.ailment)
+        return checks.check_workers(tree.supervisor, tree.monitor.problem_of)
     if step in ("folders", "destination") and (troubles := _drive_troubles(tree.settings, step)):
         return CheckResult(False, " ".join(troubles))  # whatever the last test found
     if step == "folders" and (waits := await _waits_for_folders(tree)):
@@ -148,7 +148,7 @@ async def last_result(tree: Tree, step: StepId) -> CheckResult | None:
 
 async def run_step(tree: Tree, step: StepId) -> CheckResult | None:
     if step == "workers":
-        workers = checks.check_workers(tree.supervisor, tree.monitor.ailment)
+        workers = checks.check_workers(tree.supervisor, tree.monitor.problem_of)
         return _sum_up(step, [workers, await checks.check_database_write(tree.database)])
     trials = await tree.database.read(lambda db: _trials(tree, db, step))
     if not trials:

@@ -204,10 +204,10 @@ async def roots_containing(folder: Path, settings: Settings) -> list[Path]:
     )
 
 
-def check_workers(supervisor: Supervisor, ailment: Callable[[Child], str | None]) -> CheckResult:
+def check_workers(supervisor: Supervisor, problem_of: Callable[[Child], str | None]) -> CheckResult:
     for name, child in supervisor.children.items():
         restarting = "It is restarting after a crash." if child.condition is Condition.RESTARTING else None
-        if reason := ailment(child) or restarting:
+        if reason := problem_of(child) or restarting:
             remedy = "The System page shows its last error, and the log has the details."
             return CheckResult(False, f"The worker {name} is not responding. {reason}", remedy)
     return CheckResult(True, f"All {len(supervisor.children)} workers are running.")

@@ -10,7 +10,7 @@ import apsw
 import trio
 
 from nooklet.releases import capacity
-from nooklet.releases.capacity import Admission, Blocked, Disk, Job
+from nooklet.releases.capacity import Admission, BlockedByDisk, DiskSpace, SpaceNeed
 from nooklet.runtime.drive import SILENCE, nearest, on_disk
 from nooklet.runtime.faults import InfrastructureFault, reason_of
 from nooklet.runtime.markers import Markers
@@ -35,7 +35,7 @@ class DiskGauge:
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
 
-    async def measure(self, work: Path, finished: Path, patience: float = DISK_PATIENCE) -> list[Disk]:
+    async def measure(self, work: Path, finished: Path, patience: float = DISK_PATIENCE) -> list[DiskSpace]:
         """The work drive, then the finished one if that is another. Raises InfrastructureFault."""
         trouble = f"no answer in {patience:.0f} s"
         try:
@@ -48,18 +48,18 @@ class DiskGauge:
         folders = " or ".join(map(str, dict.fromkeys((work, finished))))
         raise InfrastructureFault(f"Cannot measure {folders} ({trouble}): check the drive and its mount.")
 
-    async def look(self, work: Path, finished: Path) -> list[Disk] | Blocked:
+    async def look(self, work: Path, finished: Path) -> list[DiskSpace] | BlockedByDisk:
         try:
             return await self.measure(work, finished)
         except InfrastructureFault as fault:
-            return Blocked(str(fault))
+            return BlockedByDisk(str(fault))
 
     async def until_nearly_full(self, folder: Path, interval: float = _WATCH_INTERVAL) -> None:
         """Returns while a database on the same drive can still be written, or once the drive fails."""
         while True:
             await trio.sleep(interval)
             disks = await self.look(folder, folder)
-            if isinstance(disks, Blocked) or disks[0].free < NEARLY_FULL:
+            if isinstance(disks, BlockedByDisk) or disks[0].free < NEARLY_FULL:
                 return
 
 
@@ -77,19 +77,19 @@ async def until_drive_gone(markers: Markers, folder: Path) -> None:
         await trio.sleep(_MARKER_INTERVAL)
 
 
-def active_jobs(db: apsw.Connection) -> list[Job]:
+def active_jobs(db: apsw.Connection) -> list[SpaceNeed]:
     return usenet_jobs(db) + _youtube_jobs(db)
 
 
-def usenet_jobs(db: apsw.Connection) -> list[Job]:
+def usenet_jobs(db: apsw.Connection) -> list[SpaceNeed]:
     return [_job(download) for download in _active(db)]
 
 
-def headroom(active: Sequence[Job], disks: Sequence[Disk]) -> Headroom:
+def headroom(active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> Headroom:
     return Headroom(capacity.reserved(active, disks[0]), capacity.largest_download(active, disks))
 
 
-def admit(db: apsw.Connection, download: Download, disks: Sequence[Disk]) -> Admission:
+def admit(db: apsw.Connection, download: Download, disks: Sequence[DiskSpace]) -> Admission:
     """One that has begun yields only to those that are sure to end, so no two wait for each other."""
     others = _active(db)
     if _has_begun(download):
@@ -107,10 +107,10 @@ def is_one_pass(route: Route | None, articles_missing: int) -> bool:
     return not articles_missing and route in (Route.ONE_PASS, Route.DIRECT)
 
 
-def _youtube_jobs(db: apsw.Connection) -> list[Job]:
+def _youtube_jobs(db: apsw.Connection) -> list[SpaceNeed]:
     """Merging takes as much room again, like unpacking."""
     return [
-        Job(each.total_bytes, each.fetched_bytes, one_pass=each.staged is not None, device=each.device)
+        SpaceNeed(each.total_bytes, each.fetched_bytes, one_pass=each.staged is not None, device=each.device)
         for each in youtube_downloads.under_way(db)
     ]
 
@@ -124,23 +124,23 @@ def _has_begun(download: Download) -> bool:
     return download.staging is not None and (is_running or download.fetched_bytes > 0)
 
 
-def _job(download: Download) -> Job:
+def _job(download: Download) -> SpaceNeed:
     if not _has_begun(download):
-        return Job(download.total_bytes)
+        return SpaceNeed(download.total_bytes)
     one_pass = (
         is_one_pass(download.route, download.articles_missing) and download.state is not State.REPAIRING
     )
-    return Job(download.total_bytes, download.fetched_bytes, one_pass)
+    return SpaceNeed(download.total_bytes, download.fetched_bytes, one_pass)
 
 
-def _measure(work: Path, finished: Path) -> list[Disk]:
+def _measure(work: Path, finished: Path) -> list[DiskSpace]:
     work, finished = nearest(work), nearest(finished)
     if work.stat().st_dev == finished.stat().st_dev:
         return [_disk(work, holds_work=True)]
     return [_disk(work, holds_work=True), _disk(finished, holds_work=False)]
 
 
-def _disk(folder: Path, *, holds_work: bool) -> Disk:
+def _disk(folder: Path, *, holds_work: bool) -> DiskSpace:
     usage = shutil.disk_usage(folder)
     mount = next(filter(os.path.ismount, (folder, *folder.parents)), folder)
-    return Disk(str(mount), usage.total, usage.free, holds_work, folder.stat().st_dev)
+    return DiskSpace(str(mount), usage.total, usage.free, holds_work, folder.stat().st_dev)

@@ -35,7 +35,7 @@ from nooklet.actors.queue import intake
 from nooklet.actors.queue.intake import Prefetch
 from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
-from nooklet.releases.capacity import Admission, Admit, Blocked, Job, TooLarge, Wait
+from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed, TooLarge, WaitForSpace
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell
@@ -87,7 +87,7 @@ class UndecidedRelease:
     awaits_server: bool = False  # what the working servers lack may be on one that is down
 
 
-ProbeVerdict = ViableRelease | DeadRelease | UndecidedRelease | Wait | Blocked | TooLarge
+ProbeVerdict = ViableRelease | DeadRelease | UndecidedRelease | WaitForSpace | BlockedByDisk | TooLarge
 
 
 _NAME = re.compile(r"probe-[0-9a-f]{16}")
@@ -261,9 +261,9 @@ class Prober:
         if not (servers := list(self._configuration.current.servers)):
             raise ConfigurationFault(NO_SERVER)
         markers = await self._configuration.markers.require(self._configuration.current.finished_dir, folder)
-        for_whole = await self._room_for(Job(subject.size), folder)
+        for_whole = await self._room_for(SpaceNeed(subject.size), folder)
         if not isinstance(for_whole, Admit):
-            least = Job(subject.first_articles, one_pass=True)
+            least = SpaceNeed(subject.first_articles, one_pass=True)
             if not isinstance(
                 for_look := await self._room_for(least, folder) if choose else for_whole, Admit
             ):
@@ -314,14 +314,16 @@ class Prober:
     ) -> ProbeVerdict:
         progress = report.progress
         one_pass = disk_space.is_one_pass(report.route, progress.articles_missing)
-        admission = await self._room_for(Job(progress.wanted_bytes, progress.done_bytes, one_pass), folder)
+        admission = await self._room_for(
+            SpaceNeed(progress.wanted_bytes, progress.done_bytes, one_pass), folder
+        )
         if not isinstance(admission, Admit):
             return admission
         choice = Choice(tuple(sight.chosen), progress.wanted_bytes) if sight.chosen else None
         prefetch = Prefetch(str(folder), progress, seconds, report.route, choice, sight.whole_reason)
         return ViableRelease(subject.fingerprint, tuple(sight.videos), prefetch)
 
-    async def _room_for(self, job: Job, folder: Path) -> Admission:
+    async def _room_for(self, job: SpaceNeed, folder: Path) -> Admission:
         disks = await self._drives.measure(folder.parent, self._configuration.current.finished_dir)
         return capacity.admit(job, await self._database.read(disk_space.active_jobs), disks)
 

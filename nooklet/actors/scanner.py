@@ -22,7 +22,7 @@ from nooklet.actors.destination_folders import scannable
 from nooklet.actors.messages import DownloadImported
 from nooklet.library import disk_scan, ffprobe
 from nooklet.library.disk_scan import ScanTarget
-from nooklet.releases.claims import Claim, Known, Sighting, TitleFolder
+from nooklet.releases.owned_files import FileClaim, IndexedFile, ScannedFile, TitleFolder
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
@@ -48,7 +48,7 @@ def ensure_scan_record(tx: Transaction, place: Shelf) -> Scan | None:
 
 
 def _add_files(
-    place: Shelf, sightings: Sequence[Sighting], known: Mapping[str, Known], tx: Transaction
+    place: Shelf, sightings: Sequence[ScannedFile], known: Mapping[str, IndexedFile], tx: Transaction
 ) -> None:
     if ensure_scan_record(tx, place):
         media_index.forget(tx, [known[each.path].id for each in sightings if each.path in known])
@@ -250,7 +250,7 @@ class Scanner(Actor[DownloadImported]):
         if shelf.id in self._revised or not (kind := destination_folders.TITLE_KINDS.get(shelf.kind)):
             return
 
-        def read(files: list[tuple[int, str, bool]]) -> dict[int, tuple[TitleFolder, Claim] | None]:
+        def read(files: list[tuple[int, str, bool]]) -> dict[int, tuple[TitleFolder, FileClaim] | None]:
             return {
                 id: disk_scan.parse_indexed_path(path, kind, is_imported=ours) for id, path, ours in files
             }

@@ -8,8 +8,8 @@ from nooklet.actors.importer.actor import Importer
 from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.janitor import Janitor
 from nooklet.actors.live_status import LiveStatus, QueueHold
-from nooklet.actors.liveness.monitor import Monitor
-from nooklet.actors.liveness.pusher import Pusher
+from nooklet.actors.liveness.kuma_push import KumaPusher
+from nooklet.actors.liveness.monitor import HealthMonitor
 from nooklet.actors.notifier.actor import Notifier
 from nooklet.actors.pool.client import ServerOutages
 from nooklet.actors.prober import Prober
@@ -43,8 +43,8 @@ class Tree:
     notifier: Notifier
     youtube: YouTube
     janitor: Janitor
-    monitor: Monitor
-    pusher: Pusher
+    monitor: HealthMonitor
+    pusher: KumaPusher
 
     @property
     def database(self) -> Database:

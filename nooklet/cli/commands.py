@@ -22,9 +22,9 @@ def serve(verbose: bool) -> None:
     It listens at NOOKLET_BIND (127.0.0.1:42021), and keeps its data in NOOKLET_DATA_DIR. The first
     start prints a link that creates the administrator. Everything else is set in the pages.
     """
-    from nooklet.cli import running, serve
+    from nooklet.cli import runner, serve
 
-    running.run(serve.serve, log_level="DEBUG" if verbose else "INFO", daemon=True)
+    runner.run(serve.serve, log_level="DEBUG" if verbose else "INFO", daemon=True)
 
 
 @main.command()
@@ -49,9 +49,9 @@ def get(nzb: Path, folder: Path, password: str | None, as_posted: bool) -> None:
     Exits 0 once the files are verified and in place; 1 for a bad NZB or release, 3 for a setting
     to mend, 4 for a server or disk that is out of order.
     """
-    from nooklet.cli import get, running
+    from nooklet.cli import get, runner
 
-    running.run(lambda: get.get(nzb, folder.absolute(), password, as_posted=as_posted))
+    runner.run(lambda: get.get(nzb, folder.absolute(), password, as_posted=as_posted))
 
 
 @main.command()
@@ -62,9 +62,9 @@ def watch(url: str | None, everyone: bool) -> None:
 
     The key is NOOKLET_API_KEY, or else the one in the data folder.
     """
-    from nooklet.cli import running, watch
+    from nooklet.cli import runner, watch
 
-    running.run(lambda: watch.watch(url, everyone=everyone), daemon=True)
+    runner.run(lambda: watch.watch(url, everyone=everyone), daemon=True)
 
 
 @main.command()
@@ -87,10 +87,10 @@ def reset_password(name: str) -> None:
 
     The password is typed, or piped in.
     """
-    from nooklet.cli import reset_password, running
+    from nooklet.cli import reset_password, runner
 
     password = reset_password.ask_for_password()
-    running.run(lambda: reset_password.reset_password(name, password))
+    runner.run(lambda: reset_password.reset_password(name, password))
 
 
 @main.command()
@@ -126,9 +126,9 @@ def cleanup(
 
     Corrupt comics go into quarantine. Both folders may be given more than once. Exits 4 if one is missing.
     """
-    from nooklet.cli import cleanup, running
+    from nooklet.cli import cleanup, runner
 
-    running.run(lambda: cleanup.cleanup(folders, libraries, settle, apply=apply))
+    runner.run(lambda: cleanup.cleanup(folders, libraries, settle, apply=apply))
 
 
 @main.command("migrate-layout")
@@ -138,9 +138,9 @@ def migrate_layout(dry_run: bool) -> None:
 
     Exits 1 if some have to stay where they are for now.
     """
-    from nooklet.cli import migrate_layout, running
+    from nooklet.cli import migrate_layout, runner
 
-    sys.exit(0 if running.run(lambda: migrate_layout.migrate_layout(dry_run=dry_run)) else 1)
+    sys.exit(0 if runner.run(lambda: migrate_layout.migrate_layout(dry_run=dry_run)) else 1)
 
 
 @main.command()
@@ -151,18 +151,18 @@ def backup(place: str | None) -> None:
     The daemon may be running. The backup goes into `backups` in the data folder, unless told
     otherwise. It holds the key to every secret.
     """
-    from nooklet.cli import backup, running
+    from nooklet.cli import backup, runner
 
-    running.run(lambda: backup.backup(place))
+    runner.run(lambda: backup.backup(place))
 
 
 @main.command()
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 def restore(file: Path) -> None:
     """Bring a backup back, with the daemon stopped. What it replaces is set aside."""
-    from nooklet.cli import backup, running
+    from nooklet.cli import backup, runner
 
-    running.run(lambda: backup.restore(file.absolute()))
+    runner.run(lambda: backup.restore(file.absolute()))
 
 
 @main.command()
@@ -171,9 +171,9 @@ def doctor() -> None:
 
     It says how to mend each fault, and exits 1 if there is one.
     """
-    from nooklet.cli import doctor, running
+    from nooklet.cli import doctor, runner
 
-    sys.exit(0 if running.run(doctor.doctor) else 1)
+    sys.exit(0 if runner.run(doctor.doctor) else 1)
 
 
 class _Probe(click.Command):
@@ -203,6 +203,6 @@ def healthcheck(timeout: float) -> None:
 @click.option("--check", is_flag=True, help="Verify the library, remove it, and exit 0 if it is right.")
 def demo(check: bool) -> None:
     """See Nooklet at work on loopback, with no account."""
-    from nooklet.cli import demo, running
+    from nooklet.cli import demo, runner
 
-    running.run(lambda: demo.demo(check=check), daemon=not check)
+    runner.run(lambda: demo.demo(check=check), daemon=not check)

@@ -16,16 +16,15 @@ from nooklet.actors.queue.intake import Submission
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.tree import Tree
 from nooklet.actors.youtube import steering
-from nooklet.cli.progress import follow, follow_request, follow_source
+from nooklet.cli.progress import follow_downloads, follow_request, follow_source
 from nooklet.cli.serve import address_of, listen
-from nooklet.demo import channels
+from nooklet.demo import samples
 from nooklet.demo.catalogue import KEY, DemoCatalogue
 from nooklet.demo.indexer import DemoIndexer
-from nooklet.demo.listings import build_listings
-from nooklet.demo.posting import Spool, write_nzb
-from nooklet.demo.provider import Provider
-from nooklet.demo.releases import DemoRelease, build_releases
-from nooklet.demo.titles import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
+from nooklet.demo.provider import DemoProvider
+from nooklet.demo.releases import DemoRelease, build_listings, build_releases
+from nooklet.demo.samples import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
+from nooklet.demo.spool import Spool, write_nzb
 from nooklet.demo.youtube import Channel, DemoYouTube
 from nooklet.releases.plans.status import RequestStatus
 from nooklet.releases.titles import Slot, Title
@@ -53,7 +52,7 @@ async def demo(*, check: bool) -> None:
         indexer = cleanup.enter_context(DemoIndexer())
         listed = await _list([FERRY] if check else LISTED, indexer, spool, scratch)
         missing = {article for release in releases + listed for article in release.missing}
-        provider = cleanup.enter_context(Provider(spool, missing=missing))
+        provider = cleanup.enter_context(DemoProvider(spool, missing=missing))
         catalogue = cleanup.enter_context(DemoCatalogue([with_running_time(each) for each in TITLES]))
         site = cleanup.enter_context(DemoYouTube())
         os.environ.update(site.environment)
@@ -71,10 +70,10 @@ async def demo(*, check: bool) -> None:
             }
         )
         async with app.running(settings, listener) as tree:
-            channel = await _follow_channel(tree, channels.field_notes(site))
+            channel = await _follow_channel(tree, samples.field_notes(site))
             if listener:
                 print(
-                    f"In YouTube, add @{channels.workshop(site).handle}, or search the transcripts for heron."
+                    f"In YouTube, add @{samples.workshop(site).handle}, or search the transcripts for heron."
                 )
                 await _show(tree, releases, provider, address_of(listener), library)
             else:
@@ -154,7 +153,7 @@ async def _tell_of_the_season(tree: Tree, request_id: int) -> RequestStatus | No
 
 
 async def _show(
-    tree: Tree, releases: list[DemoRelease], provider: Provider, address: str, library: Path
+    tree: Tree, releases: list[DemoRelease], provider: DemoProvider, address: str, library: Path
 ) -> None:
     """Whoever watches may pause, reorder or remove anything, so nothing is verified."""
     provider.bytes_per_second = 1_000_000  # until the total is known
@@ -164,7 +163,7 @@ async def _show(
     print(f"In Discover, look for {OWLS.name} or {KITES.name}, and request it.")
     print("Each has a fake among its best releases: its request shows why that one was passed over.")
     print(f"The library is {library}\nCtrl-C ends the demo and removes all of it.\n", flush=True)
-    await follow(tree, [download.id for download in added])
+    await follow_downloads(tree, [download.id for download in added])
     await _tell_of_the_season(tree, season)
     await trio.sleep_forever()
 
@@ -173,14 +172,14 @@ async def _check(
     tree: Tree, releases: list[DemoRelease], listed: list[DemoRelease], channel: int, library: Path
 ) -> None:
     season = await _ask_for_the_season(tree)
-    for download in await follow(tree, [download.id for download in await _queue(tree, releases)]):
+    for download in await follow_downloads(tree, [download.id for download in await _queue(tree, releases)]):
         if download.reason:
             raise ContentFault(f"{download.name} did not reach the library. {download.reason}")
     if (ending := await _tell_of_the_season(tree, season)) and ending.state != "succeeded":
         raise ContentFault(f"{FERRY.name} did not reach the library. {ending.reason}")
     expected = {path: digest for release in releases + listed for path, digest in release.expected.items()}
     await follow_source(tree, channel)
-    show = {f"YouTube/{path}" for path in channels.FIELD_NOTES_FILES}
+    show = {f"YouTube/{path}" for path in samples.FIELD_NOTES_FILES}
     await trio.to_thread.run_sync(_verify, library, expected, show)
     print("", *sorted({*expected, *show}), sep="\n  ")
     print(f"\nAll {len(expected)} files match what was posted, and the channel's {len(show)} are there.")

@@ -18,7 +18,7 @@ from nooklet import app
 from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.tree import Tree
-from nooklet.cli.progress import follow
+from nooklet.cli.progress import follow_downloads
 from nooklet.library import files
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, reason_of
 from nooklet.runtime.text import printable
@@ -42,7 +42,7 @@ async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted:
         ids.append(await _submit_or_resume(tree, submission))
 
     async with app.running(settings, before_start=submit, scans_at_first_sight=False) as tree:
-        [download] = await follow(tree, ids)
+        [download] = await follow_downloads(tree, ids)
         placed = await tree.database.read(lambda db: library_files.of_download(db, download.id))
     await trio.to_thread.run_sync(_tidy, settings, download)
     if download.reason:

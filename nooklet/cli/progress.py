@@ -27,7 +27,7 @@ def _has_ended(download: Download) -> bool:
     return download.imported_at is not None or download.reason is not None
 
 
-async def follow(tree: Tree, ids: Sequence[str]) -> list[Download]:
+async def follow_downloads(tree: Tree, ids: Sequence[str]) -> list[Download]:
     """Show a bar for each download until all have ended. Returns them as they ended."""
     console = Console(stderr=True)
     bars = Progress(

@@ -19,7 +19,7 @@ from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 from xml.sax.saxutils import escape, quoteattr
 
-from nooklet.demo.loopback import HOST, Client, Listener
+from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener
 
 KEY = "5ec2e7c0ffee5ec2e7c0ffee"
 _FUNCTIONS = {"search": "search", "tvsearch": "tv-search", "movie": "movie-search"}
@@ -33,18 +33,18 @@ _POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
-class Answer:
+class IndexerReply:
     body: bytes = b""
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-def error(code: int, description: str, status: int = 200) -> Answer:
-    return Answer(f'<error code="{code}" description={quoteattr(description)}/>'.encode(), status)
+def error(code: int, description: str, status: int = 200) -> IndexerReply:
+    return IndexerReply(f'<error code="{code}" description={quoteattr(description)}/>'.encode(), status)
 
 
 @dataclass(eq=False)
-class Listing:
+class IndexerItem:
     name: str
     nzb: bytes = field(default=b"", repr=False)
     _: KW_ONLY
@@ -54,7 +54,7 @@ class Listing:
     posted_at: float
     is_torrent: bool = False
     attributes: Mapping[str, str | list[str]] = field(default_factory=dict)
-    answer: Answer | None = None  # sent in place of its NZB
+    answer: IndexerReply | None = None  # sent in place of its NZB
 
 
 @dataclass(eq=False, kw_only=True)
@@ -82,18 +82,18 @@ class DemoIndexer:
     like_prowlarr: bool = False  # no totals, and each download answers 301
     like_hydra: bool = False  # of several main categories, it searches only the highest
     # By "caps", "search" (of any function) or "get":
-    answers: dict[str, Answer] = field(default_factory=dict)  # in place of every such answer
-    mishaps: dict[str, list[Answer | None]] = field(default_factory=dict)  # used up from the front
+    answers: dict[str, IndexerReply] = field(default_factory=dict)  # in place of every such answer
+    mishaps: dict[str, list[IndexerReply | None]] = field(default_factory=dict)  # used up from the front
     hold: set[str] = field(default_factory=set)  # the answer waits while it is here
 
-    listings: list[Listing] = field(default_factory=list, init=False, repr=False)
+    listings: list[IndexerItem] = field(default_factory=list, init=False, repr=False)
     # Each record is made before the reply, so a client never sees more than they show.
     asked: list[dict[str, str]] = field(default_factory=list, init=False, repr=False)
     grabbed: list[str] = field(default_factory=list, init=False, repr=False)  # names
 
     def __enter__(self) -> Self:
         self._lock = threading.Lock()
-        self._listener = Listener(self._serve, None)
+        self._listener = LoopbackListener(self._serve, None)
         self._listener.start()
         return self
 
@@ -127,7 +127,7 @@ class DemoIndexer:
         posted_at: float | None = None,
         is_torrent: bool = False,
         **attributes: str | list[str],
-    ) -> Listing:
+    ) -> IndexerItem:
         """The latest is listed first. Its size comes from the NZB, and its category from its name.
 
         An attribute whose value is a list is repeated.
@@ -135,7 +135,7 @@ class DemoIndexer:
         imdb = int(imdb_id.removeprefix("tt")) if imdb_id else None
         ids = {"tvdbid": tvdb_id, "tvmazeid": tvmaze_id, "tmdbid": tmdb_id, "imdbid": imdb}
         is_television = tvdb_id or tvmaze_id or _NUMBERING.search(" ".join(_words(name)))
-        listing = Listing(
+        listing = IndexerItem(
             name,
             nzb,
             size=sum(map(int, re.findall(rb'bytes="(\d+)"', nzb))) if size is None else size,
@@ -155,7 +155,7 @@ class DemoIndexer:
     def come_back(self) -> None:
         self._listener.start()
 
-    def _serve(self, client: Client) -> None:
+    def _serve(self, client: LoopbackConnection) -> None:
         target = urlsplit(client.next_line()[0].partition(" ")[2].rpartition(" ")[0])
         while client.next_line()[0]:
             pass
@@ -172,11 +172,13 @@ class DemoIndexer:
         lines += [f"{name}: {value}" for name, value in headers.items()]
         client.send("\r\n".join([*lines, "", ""]).encode() + answer.body)
 
-    def _answer(self, path: str, kind: str, query: dict[str, str]) -> Answer:
+    def _answer(self, path: str, kind: str, query: dict[str, str]) -> IndexerReply:
         if not re.fullmatch(r"(/\d+|/origin)?/api", path):
-            return Answer(b"<!doctype html><html><p>Welcome<br></html>", 200, {"Content-Type": "text/html"})
+            return IndexerReply(
+                b"<!doctype html><html><p>Welcome<br></html>", 200, {"Content-Type": "text/html"}
+            )
         if kind == "caps":
-            return Answer(self._caps().encode())
+            return IndexerReply(self._caps().encode())
         if query.get("apikey") != self.key:
             return error(100, f"Incorrect user credentials ({query.get('apikey')})")
         if kind == "get":
@@ -189,8 +191,8 @@ class DemoIndexer:
             return error(500, "Request limit reached")
         if path == "/0/api":
             item = "<item><title>Test Release</title><link>https://prowlarr.com</link></item>"
-            return Answer(f"<rss><channel>{item}</channel></rss>".encode())
-        return Answer(self._feed(query).encode(), 200, {"Content-Type": "application/rss+xml"})
+            return IndexerReply(f"<rss><channel>{item}</channel></rss>".encode())
+        return IndexerReply(self._feed(query).encode(), 200, {"Content-Type": "application/rss+xml"})
 
     def _caps(self) -> str:
         functions = "".join(
@@ -229,7 +231,7 @@ class DemoIndexer:
             f"<channel>{head}{items}</channel></rss>"
         )
 
-    def _item(self, number: int, listing: Listing) -> str:
+    def _item(self, number: int, listing: IndexerItem) -> str:
         prefix, kind = ("torznab", "x-bittorrent") if listing.is_torrent else ("newznab", "x-nzb")
         ids = {name.replace("imdbid", "imdb"): value for name, value in listing.ids.items()}
         attributes = {"size": listing.size, "category": listing.category, **ids, **listing.attributes}
@@ -246,9 +248,9 @@ class DemoIndexer:
             + "</item>"
         )
 
-    def _download(self, number: str, *, is_origin: bool) -> Answer:
+    def _download(self, number: str, *, is_origin: bool) -> IndexerReply:
         if self.like_prowlarr and not is_origin:
-            return Answer(
+            return IndexerReply(
                 b"", 301, {"Location": f"{self.site}/origin/api?t=get&id={number}&apikey={self.key}"}
             )
         if self.daily_grabs is not None and len(self.grabbed) >= self.daily_grabs:
@@ -257,7 +259,7 @@ class DemoIndexer:
             listing = self.listings[int(number)]
             self.grabbed.append(listing.name)
             if listing.answer or listing.nzb:
-                return listing.answer or Answer(listing.nzb, 200, {"Content-Type": "application/x-nzb"})
+                return listing.answer or IndexerReply(listing.nzb, 200, {"Content-Type": "application/x-nzb"})
         return error(300, "No such item")
 
 
@@ -265,7 +267,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
-def _matches(listing: Listing, query: dict[str, str]) -> bool:
+def _matches(listing: IndexerItem, query: dict[str, str]) -> bool:
     """Every word must begin a word of the name. Of the ids and of the categories, one is enough."""
     words = _words(listing.name)
     ids = [name for name in query if name.endswith("id")]

@@ -15,7 +15,7 @@ _MAX_LINE_BYTES = 4096
 _MAX_WAITING_LINES = 100_000
 
 
-class Client:
+class LoopbackConnection:
     """One connection, as lines in and bytes out. Every method raises OSError once it is gone."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -49,10 +49,10 @@ class Client:
         self._lines.extend((line.decode(errors="replace"), now) for line in lines)
 
 
-class Listener:
+class LoopbackListener:
     """Runs `serve` for each client of a loopback port, which stays reserved until `close`."""
 
-    def __init__(self, serve: Callable[[Client], None], tls: ssl.SSLContext | None) -> None:
+    def __init__(self, serve: Callable[[LoopbackConnection], None], tls: ssl.SSLContext | None) -> None:
         self._serve = serve
         self._tls = tls
         self._reservation = _bind(0)
@@ -103,7 +103,7 @@ class Listener:
     def _attend(self, connection: socket.socket) -> None:
         try:
             with suppress(OSError), self._wrap(connection) as stream:
-                self._serve(Client(stream))
+                self._serve(LoopbackConnection(stream))
         finally:
             with self._lock:
                 self._open.remove(connection)
@@ -130,10 +130,10 @@ def _spawn(target: Callable[..., None], *sockets: socket.socket) -> threading.Th
     return thread
 
 
-class Site:
+class LoopbackServer:
     """A stand-in that serves for the length of a block, and can go down and come back on its port."""
 
-    _listener: Listener
+    _listener: LoopbackListener
 
     def __enter__(self) -> Self:
         self.start()

@@ -13,8 +13,8 @@ from enum import Enum, auto
 from typing import NoReturn, Self
 from urllib.parse import quote
 
-from nooklet.demo.loopback import HOST, Client, Listener
-from nooklet.demo.posting import END_OF_ARTICLE, GROUP, POSTER, Spool
+from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener
+from nooklet.demo.spool import END_OF_ARTICLE, GROUP, POSTER, Spool
 
 _TAKEDOWN_NOTICE = b"This article was removed after a DMCA complaint.\r\n" + END_OF_ARTICLE
 _FIRST_DATA_BYTE = re.compile(rb"^=y(?:begin|part) .*\n(?!=y)=?(.)", re.MULTILINE)
@@ -37,7 +37,7 @@ class Mishap(Enum):
 
 
 @dataclass(eq=False)
-class Provider:
+class DemoProvider:
     """Serves a spool inside a `with` block. Its behaviour may be changed while it runs."""
 
     spool: Spool
@@ -75,7 +75,7 @@ class Provider:
         self._line_free_at = 0.0
 
     def __enter__(self) -> Self:
-        self._listener = Listener(lambda client: _Conversation(self, client).run(), self.tls)
+        self._listener = LoopbackListener(lambda client: _Conversation(self, client).run(), self.tls)
         self._listener.start()
         return self
 
@@ -125,7 +125,7 @@ class Provider:
 class _Conversation:
     """One client's commands, answered in order. An OSError from either side ends it."""
 
-    def __init__(self, provider: Provider, client: Client) -> None:
+    def __init__(self, provider: DemoProvider, client: LoopbackConnection) -> None:
         self._provider = provider
         self._client = client
         self._username: str | None = None

@@ -16,8 +16,16 @@ from msgspec.structs import replace
 
 from nooklet.library import path_parser
 from nooklet.library.files import os_errors_as_faults
-from nooklet.releases.claims import Claim, Imported, Known, Sighting, TitleFolder, is_folder_of, key_prefixes
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.owned_files import (
+    FileClaim,
+    ImportRecord,
+    IndexedFile,
+    ScannedFile,
+    TitleFolder,
+    is_folder_of,
+    key_prefixes,
+)
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.faults import InfrastructureFault, reason_of
@@ -134,7 +142,7 @@ class ScanTarget:
 class ScanChanges:
     gone: list[int] = field(default_factory=list)  # rows of the index
     moved: set[int] = field(default_factory=set)  # those of them whose files are among the new
-    new: list[Sighting] = field(default_factory=list)
+    new: list[ScannedFile] = field(default_factory=list)
     fault: InfrastructureFault | None = None  # about a part of it, whose files are taken to be still there
 
 
@@ -148,7 +156,7 @@ def _require_mounted(site: ScanTarget) -> bool:
 
 def compare_with_index(
     site: ScanTarget,
-    known: Mapping[str, Known],
+    known: Mapping[str, IndexedFile],
     *,
     within: Collection[str] | None = None,
     was_emptied: bool = False,
@@ -198,8 +206,8 @@ def find_title_paths(title: Title, site: ScanTarget) -> tuple[list[str], list[st
 
 
 def index_entries_for(
-    root: Path, kind: TitleKind, videos: Mapping[Path, tuple[Imported, MediaInfo | None]]
-) -> list[Sighting]:
+    root: Path, kind: TitleKind, videos: Mapping[Path, tuple[ImportRecord, MediaInfo | None]]
+) -> list[ScannedFile]:
     """The index's entries for videos that were just put under `root`."""
     sightings = []
     for path, (imported, media) in videos.items():
@@ -208,22 +216,24 @@ def index_entries_for(
             with os_errors_as_faults(f"read {path}"):
                 status = path.stat()
             sightings.append(
-                Sighting(
+                ScannedFile(
                     relative, status.st_size, int(status.st_mtime), *found, imported=imported, media=media
                 )
             )
     return sightings
 
 
-def parse_indexed_path(path: str, kind: TitleKind, *, is_imported: bool) -> tuple[TitleFolder, Claim] | None:
+def parse_indexed_path(
+    path: str, kind: TitleKind, *, is_imported: bool
+) -> tuple[TitleFolder, FileClaim] | None:
     """What a video's path says. One that Nooklet imported is no extra, whatever it is called."""
     return (path_parser.parse_path if is_imported else path_parser.parse_scanned_path)(path, kind)
 
 
-def _index_entry(video: VideoFile, kind: TitleKind, was: Known | None) -> Sighting | None:
+def _index_entry(video: VideoFile, kind: TitleKind, was: IndexedFile | None) -> ScannedFile | None:
     if not (found := parse_indexed_path(video.path, kind, is_imported=bool(was and was.imported))):
         return None
-    sighting = Sighting(video.path, video.size, video.modified, *found, video.mount)
+    sighting = ScannedFile(video.path, video.size, video.modified, *found, video.mount)
     if not (was and was.size == video.size):
         return sighting
     media = was.media if was.modified == video.modified else None
@@ -231,7 +241,7 @@ def _index_entry(video: VideoFile, kind: TitleKind, was: Known | None) -> Sighti
 
 
 def _handle_missing(
-    unseen: Mapping[str, Known],
+    unseen: Mapping[str, IndexedFile],
     changes: ScanChanges,
     site: ScanTarget,
     unreadable: Mapping[str, str],
@@ -254,7 +264,7 @@ def _handle_missing(
     _follow_renames(unseen, changes)
 
 
-def _follow_renames(unseen: Mapping[str, Known], changes: ScanChanges) -> None:
+def _follow_renames(unseen: Mapping[str, IndexedFile], changes: ScanChanges) -> None:
     """A file that a person has moved keeps what was known of it, but its new name says what it is of."""
     by_stamp = {(was.size, was.modified): was for was in unseen.values()}
     for place, new in enumerate(changes.new if by_stamp else ()):

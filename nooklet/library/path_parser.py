@@ -8,12 +8,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from nooklet.library.extras import is_library_extra, library_extras_folder
-from nooklet.releases.claims import Claim, TitleFolder, match_key
-from nooklet.releases.matching import names_title
+from nooklet.releases.matching import COUNTRIES, is_name_of, spellings, words_of
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
-from nooklet.releases.names.editions import split_off_plex_tag
+from nooklet.releases.names.title_text import split_off_plex_tag
+from nooklet.releases.owned_files import FileClaim, TitleFolder, match_key
 from nooklet.releases.qualities import Quality
-from nooklet.releases.spellings import COUNTRIES, spellings, words_of
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime.text import as_text
 from nooklet.usenet.filenames import looks_obfuscated
@@ -64,14 +63,14 @@ _SAME_FILM |= {"main", "feature", "film", "movie", "copy", "hd", "dvd", "dvdrip"
 _NO_QUALITY = Quality()
 
 
-def parse_path(path: str, kind: TitleKind) -> tuple[TitleFolder, Claim] | None:
+def parse_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileClaim] | None:
     """`path` is a video's, relative to its destination. None if it is no film, or of no series."""
     *folders, name = path.split("/")
     stem = as_text(name).rpartition(".")[0]
     return _parse_film_path(folders, stem) if kind == "movie" else _parse_episode_path(folders, stem)
 
 
-def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, Claim] | None:
+def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileClaim] | None:
     """Like `parse_path`, for a video that Nooklet did not put there, which may be only an extra."""
     if not is_library_extra(path):
         return parse_path(path, kind)
@@ -97,13 +96,13 @@ def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, Claim] 
         return found
     # Extras have a count of their own, so only its name can tell that this one is a special.
     named = own.episode_title if _has_episode(own) else _last_field(stem)
-    return (found[0], Claim(folder_season=0, episode_name=named, quality=own.quality)) if named else None
+    return (found[0], FileClaim(folder_season=0, episode_name=named, quality=own.quality)) if named else None
 
 
 def is_numbered_folder_of(folder: TitleFolder, title: Title) -> bool:
     """Whether it is the title's once its place in a collection, or a year in front, is taken off."""
-    guess = _with_alternative_name(Claim(), (), folder)
-    return bool(guess.other_name and names_title(guess.other_name, guess.other_year, title))
+    guess = _with_alternative_name(FileClaim(), (), folder)
+    return bool(guess.other_name and is_name_of(guess.other_name, guess.other_year, title))
 
 
 @functools.lru_cache(maxsize=256)
@@ -120,7 +119,7 @@ def may_name_title(name: str, prefixes: Collection[str]) -> bool:
     return bool(_ID.search(name)) or any(prefix in key for key in keys for prefix in prefixes)
 
 
-def parse_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]:
+def parse_episode(folders: Sequence[str], stem: str) -> tuple[FileClaim, ParsedName]:
     """What an episode's name claims, with the gaps filled from `folders`, which lie inside its title's."""
     own = parse_stem(stem)
     season, quality = None, own.quality
@@ -133,7 +132,7 @@ def parse_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]
         quality = outer.quality if quality == _NO_QUALITY else quality
     if (pair := _SEASON_DOT_EPISODE.fullmatch(stem)) and season == int(pair[1]):
         if pair[2] == "5":  # as likely a recap after that episode, so only its name can tell
-            return Claim(episode_name=_last_field(pair[3] or ""), quality=quality), own
+            return FileClaim(episode_name=_last_field(pair[3] or ""), quality=quality), own
         own = ParsedName(seasons=(season,), episodes=(int(pair[2]),))
     if not _has_episode(own) and _has_episode(bare := parse_stem(stem, in_season=True)):
         # What stands beside a bare number is as likely the episode's name as the show's.
@@ -144,7 +143,7 @@ def parse_episode(folders: Sequence[str], stem: str) -> tuple[Claim, ParsedName]
             irregular=bare.irregular,
             episode_title=_last_field(stem) if bare.irregular else None,
         )
-    claim = Claim(
+    claim = FileClaim(
         seasons=own.seasons,
         episodes=own.episodes,
         absolute=own.absolute,
@@ -186,7 +185,7 @@ def _last_field(stem: str) -> str:
     return _TRAILING_TAGS.sub("", stem).rpartition(" - ")[2]
 
 
-def _parse_episode_path(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
+def _parse_episode_path(folders: list[str], stem: str) -> tuple[TitleFolder, FileClaim] | None:
     depth = _depth_of_show(folders, stem)
     claim, own = parse_episode(folders[depth:], stem)
     releases = [as_text(folder) for folder in folders[depth:] if _is_release(as_text(folder))]
@@ -247,7 +246,7 @@ def _is_release(folder: str) -> bool:
     return bool(parsed.seasons or parsed.air_date or (parsed.episodes and parsed.quality != _NO_QUALITY))
 
 
-def _parse_film_path(folders: list[str], stem: str) -> tuple[TitleFolder, Claim] | None:
+def _parse_film_path(folders: list[str], stem: str) -> tuple[TitleFolder, FileClaim] | None:
     if _EPISODE_CODE.search(stem):
         return None
     depth = next((place for place, folder in enumerate(folders) if _DISC.fullmatch(folder)), len(folders))
@@ -257,7 +256,7 @@ def _parse_film_path(folders: list[str], stem: str) -> tuple[TitleFolder, Claim]
         depth, part = depth - 1, part or int(numbered[1])
     own = _parse_title(without_part(stem).rstrip(" .-_") or stem, "/".join(folders[:depth]), "movie")
     edition = _edition(without_part(stem)) or (_edition(as_text(folders[depth - 1])) if depth else None)
-    claim = Claim(quality=parse_stem(stem).quality, part=part, is_disc=is_disc, edition=edition)
+    claim = FileClaim(quality=parse_stem(stem).quality, part=part, is_disc=is_disc, edition=edition)
     if not depth:
         return None if is_disc else (replace(own, is_own=False), _with_alternative_name(claim, (), own))
     if _is_a_subfolder(folders[:depth], own.name, "movie"):
@@ -276,7 +275,7 @@ def _edition(name: str) -> str | None:
     return split_off_plex_tag(name)[1] or parse_stem(name).edition
 
 
-def _with_alternative_name(claim: Claim, above: Sequence[str], *places: TitleFolder) -> Claim:
+def _with_alternative_name(claim: FileClaim, above: Sequence[str], *places: TitleFolder) -> FileClaim:
     """Add what one of `places` is called without what orders it in the collection `above`."""
     if claim.other_year and claim.other_name == places[0].name:  # the file's own name beats its folder's
         places = places[:1]
@@ -309,7 +308,9 @@ def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
     return name
 
 
-def _film_in_folder(own: TitleFolder, folder: TitleFolder, claim: Claim) -> tuple[TitleFolder, Claim] | None:
+def _film_in_folder(
+    own: TitleFolder, folder: TitleFolder, claim: FileClaim
+) -> tuple[TitleFolder, FileClaim] | None:
     """`own` is what the file's name says. Either name may be the one that tells."""
     if claim.is_disc or match_key(f"{own.name} {own.year}") == match_key(folder.name):  # Wonder Woman 1984
         return folder, claim

@@ -17,8 +17,8 @@ from msgspec.structs import replace
 
 from nooklet.library import files
 from nooklet.library.files import delete_tree
-from nooklet.releases.claims import Imported
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.owned_files import ImportRecord
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Slot
 from nooklet.runtime import durable, progress
@@ -44,7 +44,7 @@ class ReplacedVideo(Struct, frozen=True, omit_defaults=True):
     quality: Quality
     edition: str | None = None
     part: int | None = None
-    imported: Imported | None = None
+    imported: ImportRecord | None = None
     media: MediaInfo | None = None
 
 

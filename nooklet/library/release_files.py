@@ -11,9 +11,9 @@ from nooklet.library.extras import (
     is_in_release_extras_folder,
     is_named_as_sample,
 )
-from nooklet.releases.editions import edition_key
+from nooklet.releases.matching import edition_key
+from nooklet.releases.name_mapping import place_in_day
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
-from nooklet.releases.numbering import place_in_day
 from nooklet.usenet.filenames import looks_obfuscated
 
 FileSizes = Mapping[PurePath, int]  # by path inside the release

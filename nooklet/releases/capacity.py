@@ -7,7 +7,7 @@ MARGIN = 512 << 20  # stays free, for the database and for other programs
 
 
 @dataclass(frozen=True)
-class Disk:
+class DiskSpace:
     mount: str
     total: int
     free: int
@@ -16,7 +16,7 @@ class Disk:
 
 
 @dataclass(frozen=True)
-class Job:
+class SpaceNeed:
     """A release that is yet to begin has only a `total`: the bytes that its NZB declares."""
 
     total: int
@@ -24,7 +24,7 @@ class Job:
     one_pass: bool = False  # known to need neither a repair nor an unpacked copy
     device: int | None = None  # of the one drive that a YouTube download uses
 
-    def staged_on(self, disk: Disk) -> int:
+    def staged_on(self, disk: DiskSpace) -> int:
         is_here = disk.holds_work if self.device is None else self.device == disk.device
         return min(self.written, self.total) if is_here else 0
 
@@ -32,7 +32,7 @@ class Job:
     def peak(self) -> int:
         return self.total if self.one_pass else 2 * self.total
 
-    def still_needs(self, disk: Disk) -> int:
+    def still_needs(self, disk: DiskSpace) -> int:
         if self.device not in (None, disk.device):
             return 0
         if self.one_pass:
@@ -46,14 +46,14 @@ class Admit:
 
 
 @dataclass(frozen=True)
-class Wait:
+class WaitForSpace:
     """It fits once the active downloads have ended."""
 
     reason: str
 
 
 @dataclass(frozen=True)
-class Blocked:
+class BlockedByDisk:
     """A person must make room, or mend the drive."""
 
     reason: str
@@ -66,26 +66,26 @@ class TooLarge:
     reason: str
 
 
-Admission = Admit | Wait | Blocked | TooLarge
-_WORST_FIRST = (TooLarge, Blocked, Wait, Admit)
+Admission = Admit | WaitForSpace | BlockedByDisk | TooLarge
+_WORST_FIRST = (TooLarge, BlockedByDisk, WaitForSpace, Admit)
 
 
-def admit(job: Job, active: Sequence[Job], disks: Sequence[Disk]) -> Admission:
+def admit(job: SpaceNeed, active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> Admission:
     """Decide whether `job` may run beside the `active` ones. The tightest of `disks` decides."""
     verdicts = (_admit_on(disk, job, active) for disk in disks)
     return min(verdicts, key=lambda verdict: _WORST_FIRST.index(type(verdict)))
 
 
-def reserved(active: Sequence[Job], disk: Disk) -> int:
+def reserved(active: Sequence[SpaceNeed], disk: DiskSpace) -> int:
     return sum(job.still_needs(disk) for job in active)
 
 
-def largest_download(active: Sequence[Job], disks: Sequence[Disk]) -> int:
+def largest_download(active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> int:
     """The declared bytes of the largest new release that would be admitted now."""
     return max(0, min(disk.free - MARGIN - reserved(active, disk) for disk in disks) // 2)
 
 
-def _admit_on(disk: Disk, job: Job, active: Sequence[Job]) -> Admission:
+def _admit_on(disk: DiskSpace, job: SpaceNeed, active: Sequence[SpaceNeed]) -> Admission:
     drive, needed = f"the drive at {disk.mount}", MARGIN + job.still_needs(disk)
     if MARGIN + job.peak > disk.total:
         return TooLarge(
@@ -97,8 +97,10 @@ def _admit_on(disk: Disk, job: Job, active: Sequence[Job]) -> Admission:
     # Active downloads give back the bytes that they have written.
     free_afterwards = disk.free + sum(other.staged_on(disk) for other in active)
     if needed <= free_afterwards:
-        return Wait(f"This download needs {_size(needed)} of room on {drive}, which other downloads hold.")
-    return Blocked(
+        return WaitForSpace(
+            f"This download needs {_size(needed)} of room on {drive}, which other downloads hold."
+        )
+    return BlockedByDisk(
         f"This download needs {_size(needed)} of room, and {drive} has {_size(disk.free)} free:"
         f" free {_size(needed - free_afterwards)} more there, or use another drive."
     )

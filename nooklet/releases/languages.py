@@ -1,10 +1,48 @@
-"""Languages, between their ISO 639-1 codes and their English names. The first call loads the table."""
+"""The ISO 639 table that babelfish ships.
+
+Its file is read directly. Importing babelfish takes 70 ms and 10 MB, which every `nooklet parse` would pay.
+
+Languages, between their ISO 639-1 codes and their English names. The first call loads the table.
+"""
 
 import functools
+import importlib.util
+import os
 import re
+from typing import NamedTuple
 
-from nooklet.releases import iso639
-from nooklet.releases.profiles import ORIGINAL
+ORIGINAL = "original"  # as a language: the one that the title was made in
+
+
+_ROW = re.compile(r"\n(\w{3})\t(\w*)\t\w*\t(\w\w)\t\w\t\w\t(?:Modern )?([^\t(]+)")
+
+
+class IsoLanguage(NamedTuple):
+    alpha3: str
+    bibliographic: str  # "ger", where `alpha3` is "deu"; one language has none
+    alpha2: str
+    name: str  # in English
+
+
+@functools.cache
+def iso_languages() -> list[IsoLanguage]:
+    """Those that have a code of two letters."""
+    return [IsoLanguage._make(map(str.strip, row)) for row in _ROW.findall(_read_iso_table())]
+
+
+@functools.cache
+def three_letter_codes() -> frozenset[str]:
+    return frozenset(line[:3] for line in _read_iso_table().splitlines()[1:])
+
+
+def _read_iso_table() -> str:
+    package = importlib.util.find_spec("babelfish")
+    if not (package and package.origin):
+        raise ModuleNotFoundError("No module named 'babelfish'")
+    path = os.path.join(os.path.dirname(package.origin), "data", "iso-639-3.tab")
+    with open(path, encoding="utf-8") as table:
+        return table.read()
+
 
 _NO_CODES = {ORIGINAL: "the original language", "multi": "several languages"}
 # "unk" and "nar" are codes of tiny languages, but on a track they mean unknown and narration.
@@ -21,7 +59,7 @@ _FAMILIES = (
 )
 
 
-def are_akin(one: str, other: str) -> bool:
+def are_same_language(one: str, other: str) -> bool:
     return one == other or any({one, other} <= family for family in _FAMILIES)
 
 
@@ -31,7 +69,7 @@ def language_name(code: str) -> str:
 
 @functools.cache
 def language_names() -> dict[str, str]:
-    return {each.alpha2: each.name for each in iso639.languages()}
+    return {each.alpha2: each.name for each in iso_languages()}
 
 
 def language_code(text: str) -> str | None:
@@ -46,10 +84,10 @@ def track_language(tag: str) -> str | None:
     tag = _KNOWN_AS.get(tag, tag)
     if tag in _NO_LANGUAGE:
         return None
-    return codes_by_spelling().get(tag) or (tag if tag in iso639.three_letter_codes() else None)
+    return codes_by_spelling().get(tag) or (tag if tag in three_letter_codes() else None)
 
 
 @functools.cache
 def codes_by_spelling() -> dict[str, str]:
     """By each code and name, in lower case."""
-    return {spelling.lower(): each.alpha2 for each in iso639.languages() for spelling in each if spelling}
+    return {spelling.lower(): each.alpha2 for each in iso_languages() for spelling in each if spelling}

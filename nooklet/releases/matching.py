@@ -1,13 +1,127 @@
-"""Whether a name is that of a known title. It must be the whole name: "Up" is not "Upgrade"."""
+"""The ways in which one title gets written.
+
+A film's editions, such as a director's cut.
+
+Whether a name is that of a known title. It must be the whole name: "Up" is not "Upgrade".
+"""
 
 import functools
+import itertools
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from nooklet.releases.spellings import COUNTRIES, spellings, with_countries_joined
 from nooklet.releases.titles import HOSTED, Title
+
+_APOSTROPHE = re.compile("['`\u00b4\u2018\u2019\u02bb\u02bc]")
+_ACCENT = re.compile("[\u0300-\u036f\ufe0f]")  # only these: other scripts' marks are vowels
+_UNACCENTED = str.maketrans(
+    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i"}
+)
+_HAS_OWN_LETTER = re.compile(f"[{''.join(map(chr, _UNACCENTED))}]")  # far quicker than translating
+_SPELLED_OUT = str.maketrans(
+    {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "$": "s"}
+    | {"%": " percent ", "+": " plus ", "@": " at ", "\u00d7": " x "}
+)
+_PLUS = re.compile(r"(?<=[^\W_])\+(?![^\W\d_])")
+_VERSUS = re.compile(r" v\.? (?=\w)")
+_ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
+_COUNTING = (
+    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+    " seventeen eighteen nineteen twenty"
+)
+_NUMERALS = {word: str(number) for number, word in enumerate(_ROMAN.split(), 1)}
+_SHORT_FORMS = {word: str(number) for number, word in enumerate(_COUNTING.split(), 1)} | {
+    "doctor": "dr",
+    "mister": "mr",
+    "saint": "st",
+    "versus": "vs",
+    "brothers": "bros",
+}
+_JOINERS = {"and", "und", "et"}
+_COUNTED = {"part", "pt", "volume", "vol", "chapter", "episode"}
+_ARTICLES = {"the", "a", "an"}
+_STUDIOS = {"marvels", "dcs", "disneys"}
+_ARTICLE_LAST = re.compile(r"(?i)\A(.+), (the|an?)\Z")
+# What follows a series' name to tell it from its namesakes abroad.
+_COUNTRY_NAMES = {
+    "US": "usa", "GB": "uk", "AU": "aus australia", "NZ": "newzealand", "CA": "canada", "IE": "ireland",
+    "ZA": "southafrica", "IN": "india", "DE": "germany", "FR": "france", "NL": "netherlands holland",
+    "BE": "belgium", "ES": "spain", "IT": "italy italia", "SE": "sweden sverige", "NO": "norway norge",
+    "DK": "denmark danmark", "FI": "finland suomi", "PL": "poland", "BR": "brazil brasil", "MX": "mexico",
+    "JP": "japan", "KR": "korea",
+}  # fmt: skip
+COUNTRIES = {word: code for code, names in _COUNTRY_NAMES.items() for word in (code.lower(), *names.split())}
+_COUNTRY_IN_TWO = re.compile(r"(?i)\b(new(?=.zealand)|south(?=.africa)|u(?=[ .][sk]\b))[ ._](\w+)\.?")
+
+
+def with_countries_joined(text: str) -> str:
+    """Makes one word of "U.S.", and of "New Zealand"."""
+    return _COUNTRY_IN_TWO.sub(r"\1\2", text)
+
+
+def folded(text: str) -> str:
+    """Return it in lower case and with no accents, as every search compares it."""
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return plain.translate(_UNACCENTED) if _HAS_OWN_LETTER.search(plain) else plain
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case, with no accents and no punctuation."""
+    text = folded(_APOSTROPHE.sub("", text)).replace("&", " and ")
+    return "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in text).split()
+
+
+def tag_words(text: str) -> list[str]:
+    """As `words_of`, but "HDR10+" is not "HDR10"."""
+    return words_of(_PLUS.sub("plus ", text))
+
+
+@functools.lru_cache(maxsize=4096)
+def title_key(text: str) -> str:
+    """The same for every case, accent, punctuation and spacing: "S.W.A.T." is "Swat"."""
+    return "".join(words_of(text)) or "".join(text.split())
+
+
+@functools.lru_cache(maxsize=4096)
+def spellings(text: str, *, bare: bool = False) -> frozenset[str]:
+    """Keys, of which two writings of one title share at least one. `bare` drops an article or a studio."""
+    text = _ARTICLE_LAST.sub(r"\2 \1", text.strip())
+    spelled_out = unicodedata.normalize("NFC", with_countries_joined(text)).lower().translate(_SPELLED_OUT)
+    spelled_out = _VERSUS.sub(" vs ", spelled_out)
+    keys = set()
+    for words in (words_of(text), words_of(spelled_out)):
+        for opening in (_STUDIOS, _ARTICLES) if bare else ():
+            if len(words) > 1 and words[0] in opening:
+                words = words[1:]
+        keys |= {"".join(words), "".join(_shortened(words))}
+    return frozenset(keys - {""} or {title_key(text)} - {""})
+
+
+def _shortened(words: list[str]) -> list[str]:
+    """Numbers as digits, and without the words that people leave out: "Part II" is "2"."""
+    if len(words) < 2:
+        return words
+    # An opening "I", "V" or "X" is no number.
+    first, *rest = (_SHORT_FORMS.get(word, word) for word in words)
+    rest = [_NUMERALS.get(word, word) for word in rest]
+    kept = [
+        word
+        for word, following in itertools.pairwise(rest)
+        if word not in _JOINERS and not (word in _COUNTED and following.isdecimal())
+    ]
+    return [first, *kept, COUNTRIES.get(rest[-1], rest[-1]).lower()]
+
+
+_EDITION_FILLERS = {"the", "cut", "edition", "version", "theatrical"}
+
+
+def edition_key(edition: str | None) -> str:
+    """The same for two spellings of one edition, and empty for the theatrical one."""
+    return "".join(sorted(word for word in words_of(edition or "") if word not in _EDITION_FILLERS))
+
 
 _LAST_WORD = re.compile(r"\A(.*[^\s._(\[-])[\s._(\[-]+([^\W_]+)[)\]]?\Z")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -24,7 +138,7 @@ _BETWEEN_NAMES = re.compile(r" [(/|] ?|\)\Z")
 _LONGEST_CODE = 3  # of a country
 
 
-class Likeness(IntEnum):
+class TitleMatch(IntEnum):
     """How well a name fits a title, from worst to best."""
 
     NONE = 0
@@ -36,34 +150,34 @@ class Likeness(IntEnum):
     CONFIRMED = 6  # by its year or country
 
 
-class _Reading(NamedTuple):
+class _Interpretation(NamedTuple):
     name: str
     year: int | None
     country: str | None = None
 
 
-class _Names(NamedTuple):
+class _TitleKeys(NamedTuple):
     whole: frozenset[str]
     bare: frozenset[str]
     without_subtitle: frozenset[str]
     without_person: frozenset[str]  # the author before it, or the host after it
 
 
-def names_title(name: str, year: int | None, title: Title) -> bool:
-    return likeness(name, year, title) >= Likeness.LOOSE
+def is_name_of(name: str, year: int | None, title: Title) -> bool:
+    return match_title(name, year, title) >= TitleMatch.LOOSE
 
 
-def likeness(name: str, year: int | None, title: Title, season_years: Collection[int] = ()) -> Likeness:
+def match_title(name: str, year: int | None, title: Title, season_years: Collection[int] = ()) -> TitleMatch:
     """`season_years` are those in which the named episodes aired: some names give that, not the first."""
-    names = _names(title.names)
-    readings = (each for part in _parts(name, names) for each in _readings(part, year, title))
+    names = _title_keys(title.names)
+    readings = (each for part in _parts(name, names) for each in _interpretations(part, year, title))
     return max(_compare(reading, title, names, season_years) for reading in readings)
 
 
 @functools.lru_cache(maxsize=256)
-def _names(known: tuple[str, ...]) -> _Names:
+def _title_keys(known: tuple[str, ...]) -> _TitleKeys:
     impersonal = (HOSTED.sub(r"\1", _AUTHOR.sub("", name)) for name in known)
-    return _Names(
+    return _TitleKeys(
         frozenset(key for name in known for key in spellings(name)),
         frozenset(key for name in known for key in spellings(name, bare=True)),
         frozenset(key for name in known for key in spellings(_SUBTITLE.split(name)[0])),
@@ -71,20 +185,20 @@ def _names(known: tuple[str, ...]) -> _Names:
     )
 
 
-def _parts(whole: str, names: _Names) -> set[str]:
+def _parts(whole: str, names: _TitleKeys) -> set[str]:
     """What may be the title's name. Of "One (Other)" both must be, or the other could be a spin-off's."""
     parts = {whole, _BROADCASTER.sub("", whole), *_ALSO_KNOWN_AS.split(whole)}
     several = set(filter(None, _BETWEEN_NAMES.split(whole)))
     return parts | several if all(spellings(each) & names.whole for each in several) else parts
 
 
-def _readings(name: str, year: int | None, title: Title) -> Iterator[_Reading]:
+def _interpretations(name: str, year: int | None, title: Title) -> Iterator[_Interpretation]:
     """A last word may be part of the name, or say which of its namesakes is meant."""
-    yield (reading := _Reading(name.strip(), year))
+    yield (reading := _Interpretation(name.strip(), year))
     if year:  # Wonder Woman 1984, of 2020; Dracula 2000, of 2000
-        yield _Reading(f"{name} {year}", year if year == title.year else None)
+        yield _Interpretation(f"{name} {year}", year if year == title.year else None)
     if year and year == title.year:
-        yield _Reading(_EDITION.sub("", name), year)
+        yield _Interpretation(_EDITION.sub("", name), year)
     while found := _LAST_WORD.match(with_countries_joined(reading.name)):
         rest, last = found[1], found[2].lower()
         if reading.year is None and _YEAR.fullmatch(last):
@@ -101,29 +215,31 @@ def _may_be_a_country(word: str, title: Title) -> bool:
     return word in COUNTRIES and (len(word) <= _LONGEST_CODE or title.country is not None)
 
 
-def _compare(reading: _Reading, title: Title, names: _Names, season_years: Collection[int]) -> Likeness:
+def _compare(
+    reading: _Interpretation, title: Title, names: _TitleKeys, season_years: Collection[int]
+) -> TitleMatch:
     written = spellings(reading.name)
     is_whole = bool(written & names.whole)
     years_off = abs(reading.year - title.year) if reading.year and title.year else None
     if not is_whole and not spellings(reading.name, bare=True) & names.bare:
         lacks_subtitle = years_off == 0 and written & names.without_subtitle
         lacks_person = not (years_off or reading.country) and written & names.without_person
-        return Likeness.UNPROVEN if lacks_subtitle or lacks_person else Likeness.NONE
+        return TitleMatch.UNPROVEN if lacks_subtitle or lacks_person else TitleMatch.NONE
     if reading.country and reading.country != title.country:
         if title.country:
-            return Likeness.OTHER_COUNTRY
+            return TitleMatch.OTHER_COUNTRY
         is_likely = is_whole and reading.country == title.likely_country
-        return _unless_remade(years_off, Likeness.LOOSE if is_likely else Likeness.UNPROVEN)
+        return _unless_remade(years_off, TitleMatch.LOOSE if is_likely else TitleMatch.UNPROVEN)
     if years_off and reading.year in season_years:
         years_off = None
     if years_off == 0 or (reading.country and years_off is None):
-        return Likeness.CONFIRMED
+        return TitleMatch.CONFIRMED
     if is_whole and years_off is None:
-        return Likeness.NAME
+        return TitleMatch.NAME
     # Of two small differences, each would be let pass alone. An article is dropped far more than added.
     is_close = is_whole or (years_off is None and bool(written & names.bare))
-    return _unless_remade(years_off, Likeness.LOOSE if is_close else Likeness.UNPROVEN)
+    return _unless_remade(years_off, TitleMatch.LOOSE if is_close else TitleMatch.UNPROVEN)
 
 
-def _unless_remade(years_off: int | None, otherwise: Likeness) -> Likeness:
-    return Likeness.OTHER_YEAR if years_off and years_off > 1 else otherwise
+def _unless_remade(years_off: int | None, otherwise: TitleMatch) -> TitleMatch:
+    return TitleMatch.OTHER_YEAR if years_off and years_off > 1 else otherwise

@@ -1,8 +1,15 @@
-"""What a name says about the picture."""
+"""What a name says about the picture.
+
+What a person wants of a release.
+"""
 
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from nooklet.releases.languages import ORIGINAL
 
 
 class Source(StrEnum):
@@ -31,3 +38,94 @@ class Quality(Struct, frozen=True):
     source: Source | None = None
     revision: int = 0  # each PROPER, REPACK, REAL or later version adds one
     drawbacks: tuple[Drawback, ...] = ()  # sorted
+
+
+SOURCE_NAMES = {
+    Source.CAM: "cam",
+    Source.DVD: "DVD",
+    Source.TV: "TV",
+    Source.WEBRIP: "WEBRip",
+    Source.WEB: "WEB-DL",
+    Source.BLURAY: "Blu-ray",
+    Source.REMUX: "remux",
+}
+
+
+DRAWBACK_NAMES = {
+    Drawback.UPSCALE: "upscaled",
+    Drawback.AUDIO_DESCRIPTION: "audio description",
+    Drawback.HARDCODED_SUBTITLES: "burnt-in subtitles",
+    Drawback.DOLBY_VISION_ONLY: "Dolby Vision only",
+}
+
+
+def quality_name(quality: Quality) -> str:
+    words = (
+        quality.resolution and f"{quality.resolution}p",
+        quality.source and SOURCE_NAMES[quality.source],
+        quality.revision and "proper",
+    )
+    name = " ".join(word for word in words if word) or "of unnamed quality"
+    drawbacks = ", ".join(DRAWBACK_NAMES[each] for each in quality.drawbacks)
+    return f"{name} ({drawbacks})" if drawbacks else name
+
+
+def resolution_name(resolution: int) -> str:
+    return f"{resolution}p" if resolution >= 720 else "SD"
+
+
+Resolution = Literal[480, 720, 1080, 2160]  # 480 stands for all below 720, and for none named
+RESOLUTIONS: tuple[Resolution, ...] = (2160, 1080, 720, 480)
+SOURCES = tuple(source for source in reversed(Source) if source is not Source.CAM)
+# A source that is not named is taken to be no cam, and no more than that.
+_SOURCE_RANKS = {source: rank for rank, source in enumerate((Source.CAM, None, *reversed(SOURCES)))}
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    id: int = 0
+    name: str
+    resolutions: tuple[Resolution, ...] = RESOLUTIONS
+    sources: tuple[Source, ...] = SOURCES
+    languages: tuple[str, ...] = (ORIGINAL, "en")  # the first is best; none means any
+    preferred_words: tuple[str, ...] = ()
+    forbidden_words: tuple[str, ...] = ()
+    min_bytes_per_hour: int | None = None
+    max_bytes_per_hour: int | None = None
+    cutoff_resolution: Resolution | None = None  # none means that nothing is upgraded
+    cutoff_source: Source | None = None
+    proper_days: int = 0  # for how long after its import a file gives way to a proper or repack
+    upgrades_found_files: bool = False  # monitoring also upgrades files that Nooklet did not import
+    is_built_in: bool = False
+
+    def wants_better_than(self, held: Quality) -> bool:
+        """Whether a file is known to be short of the cutoff."""
+        if self.cutoff_resolution is None:
+            return False
+        return is_better(Quality(self.cutoff_resolution, self.cutoff_source), held)
+
+
+def resolution_class(quality: Quality) -> Resolution:
+    return next((each for each in RESOLUTIONS if (quality.resolution or 0) >= each), 480)
+
+
+def source_rank(quality: Quality) -> int:
+    return _SOURCE_RANKS[quality.source]
+
+
+def is_better(offered: Quality, held: Quality) -> bool:
+    """A held file is replaced only on proof, so what is not known of it counts in its favour."""
+    if (offered.source is Source.CAM) != (held.source is Source.CAM):
+        return held.source is Source.CAM
+    if len(offered.drawbacks) > len(held.drawbacks):
+        return False
+    if len(offered.drawbacks) < len(held.drawbacks) and not is_better(
+        replace(held, drawbacks=()), replace(offered, drawbacks=())
+    ):
+        return True
+    if held.resolution is None and held.source not in (Source.CAM, Source.DVD, Source.TV):
+        return False
+    if resolution_class(offered) != resolution_class(held):
+        return resolution_class(offered) > resolution_class(held)
+    if held.source is None:
+        return False
+    return (source_rank(offered), offered.revision) > (source_rank(held), held.revision)

@@ -9,7 +9,7 @@ from nooklet.releases.titles import Slot
 IfTaken = Literal["replace", "keep_both", "keep_old"]
 
 
-class Answer(Struct, frozen=True):
+class ImportAnswer(Struct, frozen=True):
     """What a person has decided about a download."""
 
     assignments: dict[str, tuple[Slot, ...]]  # the slots of each video to import, by its path in the download
@@ -22,23 +22,23 @@ class Answer(Struct, frozen=True):
         return not (self.assignments or self.if_taken)
 
 
-class Choice(Struct, frozen=True):
+class ImportChoice(Struct, frozen=True):
     id: str
     label: str
-    answer: Answer
+    answer: ImportAnswer
 
 
-class Exhibit(Struct, frozen=True):
+class QuestionVideo(Struct, frozen=True):
     path: str
     size: int
     seconds: float | None
 
 
-class Question(Struct, frozen=True):
+class ImportQuestion(Struct, frozen=True):
     text: str
-    choices: tuple[Choice, ...]  # the suggested one first
-    videos: tuple[Exhibit, ...]
+    choices: tuple[ImportChoice, ...]  # the suggested one first
+    videos: tuple[QuestionVideo, ...]
     slots: tuple[Slot, ...]  # to choose from for each video, the wanted ones first
 
 
-REJECT = Choice("reject", "Reject this download", Answer({}))
+REJECT = ImportChoice("reject", "Reject this download", ImportAnswer({}))

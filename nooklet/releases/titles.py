@@ -1,6 +1,7 @@
 """A film or a series, as a catalogue knows it."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -100,3 +101,7 @@ class Title(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def by_slot(self) -> dict[Slot, Episode]:
         return {episode.slot: episode for episode in self.episodes}
+
+
+def format_slots(slots: Sequence[Slot]) -> str:
+    return slots[0].code if len(slots) == 1 else f"{slots[0].code} to {slots[-1].code}"

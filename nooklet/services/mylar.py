@@ -11,7 +11,7 @@ import msgspec
 import trio
 from msgspec import Struct
 
-from nooklet.releases.comics.matching import Issue
+from nooklet.releases.comics import ComicIssue
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
 from nooklet.services import http
@@ -114,7 +114,7 @@ class MylarClient:
     async def history(self) -> list[HistoryEntry]:
         return await self._read(_Success[list[HistoryEntry]], "getHistory")
 
-    async def issues(self, series: MylarSeries) -> list[Issue]:
+    async def issues(self, series: MylarSeries) -> list[ComicIssue]:
         comic = await self._read(_Success[_Comic], "getComic", id=series.id)
         return [
             *(_issue(series, each, is_annual=False) for each in comic.issues),
@@ -188,10 +188,10 @@ class MylarClient:
         return words.replace(self.key, "***")[:_LONGEST_QUOTE].strip(" .")
 
 
-def _issue(series: MylarSeries, listed: _Issue, *, is_annual: bool) -> Issue:
+def _issue(series: MylarSeries, listed: _Issue, *, is_annual: bool) -> ComicIssue:
     years = tuple(filter(None, map(_year, (listed.issue_date, listed.release_date))))
     name, number, status = series.name or "", listed.number or "", listed.status or ""
-    return Issue(listed.id, name, _year(series.year), number, is_annual, years, status)
+    return ComicIssue(listed.id, name, _year(series.year), number, is_annual, years, status)
 
 
 def _year(date: str | int | None) -> int | None:

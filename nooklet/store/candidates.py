@@ -7,7 +7,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from nooklet.releases.listings import Release
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows

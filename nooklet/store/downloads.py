@@ -11,7 +11,7 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from nooklet.releases.spellings import folded
+from nooklet.releases.matching import folded
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.transaction import Transaction

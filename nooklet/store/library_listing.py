@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 import apsw
 from msgspec import Struct
 
-from nooklet.releases import claims
-from nooklet.releases.claims import TitleFolder
-from nooklet.releases.spellings import words_of
+from nooklet.releases import owned_files
+from nooklet.releases.matching import words_of
+from nooklet.releases.owned_files import TitleFolder
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.store import rows, titles
 
@@ -17,7 +17,7 @@ _MOST_WORDS = 20
 _IDS = ("tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
 _HELD_HERE = "holding.user_id = :user AND holding.destination_id = folder.destination_id"
 _HAS_OTHER_ID = " OR ".join(f"folder.{id} != title.{id}" for id in _IDS)
-# `claims.is_folder_of`, as far as an index can answer it.
+# `owned_files.is_folder_of`, as far as an index can answer it.
 _COVERED_BY_NAME = f"""
     SELECT folder.id FROM holdings AS holding
     CROSS JOIN titles AS title ON title.id = holding.title_id
@@ -78,7 +78,7 @@ def page(
     offset: int,
 ) -> tuple[list[Listed], int]:
     """By name, and how many there are. Each word of `search` must be in the name, or be the year."""
-    typed = [word for word in words_of(search) if word not in claims.ARTICLES] or words_of(search)
+    typed = [word for word in words_of(search) if word not in owned_files.ARTICLES] or words_of(search)
     words = {f"word{place}": word for place, word in enumerate(typed[:_MOST_WORDS])}
     terms = "".join(f" AND instr(sort_key || ' ' || coalesce(year, ''), :{name})" for name in words)
     terms += " AND kind = :kind" if kind else ""
@@ -102,4 +102,4 @@ def known_title(db: apsw.Connection, found: Folder) -> Title | None:
     place = TitleFolder("", found.kind, found.name, found.year, **ids)
     namesakes = [each for each in titles.named(db, found.kind, found.name) if found.year == each.year]
     fitting = titles.with_ids(db, found.kind, **ids) or namesakes
-    return fitting[0] if len(fitting) == 1 and claims.is_folder_of(place, fitting[0]) else None
+    return fitting[0] if len(fitting) == 1 and owned_files.is_folder_of(place, fitting[0]) else None

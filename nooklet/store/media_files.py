@@ -9,24 +9,24 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from nooklet.releases import claims, matching
-from nooklet.releases.claims import Claim, Imported, OwnedFile, TitleFolder
+from nooklet.releases import matching, owned_files
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.owned_files import FileClaim, ImportRecord, OwnedFile, TitleFolder
 from nooklet.releases.titles import Slot, Title
 from nooklet.store import library_scans
 
 _FOLDER_COLUMNS = ", ".join(f"folder.{field}" for field in TitleFolder.__struct_fields__)
 _IDS = ("tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
 _AFTER_ALL = "\U0010ffff"
-_CLAIM, _IMPORTED = msgspec.json.Decoder(Claim), msgspec.json.Decoder(Imported)
+_CLAIM, _IMPORTED = msgspec.json.Decoder(FileClaim), msgspec.json.Decoder(ImportRecord)
 _MEDIA = msgspec.json.Decoder(MediaInfo)
 
 
 class _Row(NamedTuple):
     path: str
     size: int
-    claim: Claim
-    imported: Imported | None
+    claim: FileClaim
+    imported: ImportRecord | None
     folder: TitleFolder
     id: int
     media: MediaInfo | None
@@ -42,7 +42,7 @@ class TitleFiles(NamedTuple):
 
     @property
     def owned(self) -> dict[Slot, OwnedFile]:
-        return claims.owned_of(self.files)
+        return owned_files.owned_by_slot(self.files)
 
 
 def owned(db: apsw.Connection, title: Title, destination_id: int) -> dict[Slot, OwnedFile]:
@@ -57,7 +57,7 @@ def look_up(db: apsw.Connection, title: Title, destination_id: int) -> TitleFile
     """A `title` with no id is known by its name alone, and matches what was imported under any id."""
     if not (scan := library_scans.get(db, destination_id)):
         return TitleFiles([], set())
-    is_its_folder = functools.cache(lambda folder: claims.is_folder_of(folder, title))
+    is_its_folder = functools.cache(lambda folder: owned_files.is_folder_of(folder, title))
     rows = [
         row
         for row in _candidates(db, title, destination_id)
@@ -77,7 +77,7 @@ def _files(rows: list[_Row], title: Title, root: str) -> list[OwnedFile]:
         if row.imported and row.imported.slots and (row.imported.title_id == title.id or not title.id)
     }
     if len(slots) < len(rows):
-        slots = claims.slots_claimed({row.path: row.claim for row in rows}, title) | slots
+        slots = owned_files.slots_claimed({row.path: row.claim for row in rows}, title) | slots
     files = []
     for row in sorted(rows, key=lambda row: row.path):
         claimed = row.imported.quality if row.imported else row.claim.quality
@@ -113,7 +113,7 @@ def totals(db: apsw.Connection, destination_id: int) -> tuple[int, int]:
 
 
 def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Iterator[_Row]:
-    ranges = [(destination_id, prefix, prefix + _AFTER_ALL) for prefix in claims.key_prefixes(title)]
+    ranges = [(destination_id, prefix, prefix + _AFTER_ALL) for prefix in owned_files.key_prefixes(title)]
     lookups: list[tuple[str, Any]] = [
         ("destination_id = ? AND match_key BETWEEN ? AND ?", each) for each in ranges
     ]
@@ -124,7 +124,7 @@ def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Itera
         for row in _select(
             db, f"SELECT id, {_FOLDER_COLUMNS} FROM media_folders AS folder WHERE {condition}", values
         )
-        if claims.is_folder_of(_folder(row[1:]), title)
+        if owned_files.is_folder_of(_folder(row[1:]), title)
     }
     lookups = [("folder_id = ?", (folder_id,)) for folder_id in folder_ids]
     lookups += [("file.destination_id = ? AND other_key BETWEEN ? AND ?", each) for each in ranges]
@@ -156,7 +156,7 @@ def _belongs(row: _Row, title: Title, *, in_its_folder: bool) -> bool:
         return True
     other = row.claim.other_name
     return bool(
-        other and row.folder.kind == title.kind and matching.names_title(other, row.claim.other_year, title)
+        other and row.folder.kind == title.kind and matching.is_name_of(other, row.claim.other_year, title)
     )
 
 
@@ -164,7 +164,7 @@ def _without_namesakes(files: list[OwnedFile], title: Title) -> list[OwnedFile]:
     """Beside "Show (2005)" or "Show (US)", a folder "Show" that has the same episodes is another show."""
     certain: set[Slot] = set()
     vague: dict[TitleFolder, set[Slot]] = defaultdict(set)
-    is_certain = functools.cache(lambda folder: claims.is_surely_of(folder, title))
+    is_certain = functools.cache(lambda folder: owned_files.is_confirmed_folder_of(folder, title))
     for file in files:
         if is_certain(file.folder):
             certain.update(file.slots)

@@ -8,12 +8,20 @@ import apsw
 import msgspec
 
 from nooklet import __version__
-from nooklet.releases.claims import Claim, Imported, Known, Sighting, TitleFolder, match_key, sort_key
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.owned_files import (
+    FileClaim,
+    ImportRecord,
+    IndexedFile,
+    ScannedFile,
+    TitleFolder,
+    match_key,
+    sort_key,
+)
 from nooklet.runtime.transaction import Transaction
 
 _WITNESSES = 16
-_IMPORTED, _MEDIA = msgspec.json.Decoder(Imported), msgspec.json.Decoder(MediaInfo)
+_IMPORTED, _MEDIA = msgspec.json.Decoder(ImportRecord), msgspec.json.Decoder(MediaInfo)
 _KNOWN = (
     "SELECT path, id, size, modified, mount, imported, media, is_bad FROM media_files"
     " WHERE destination_id = ? AND deleted_at IS NULL"
@@ -49,7 +57,7 @@ def clear(tx: Transaction, destination_id: int) -> None:
 
 def known(
     db: apsw.Connection, destination_id: int, within: Collection[str] | None = None
-) -> dict[str, Known]:
+) -> dict[str, IndexedFile]:
     """By path: all of a destination's videos, or those that are, or lie under, the paths `within`."""
     found: Any
     if within is None:
@@ -60,7 +68,7 @@ def known(
         query = f"{_KNOWN} AND path BETWEEN ? AND ?"
         found = (row for bound in bounds for row in db.execute(query, (destination_id, *bound)))
     return {
-        os.fsdecode(path): Known(
+        os.fsdecode(path): IndexedFile(
             row_id,
             size,
             modified,
@@ -105,7 +113,7 @@ def forget_paths(tx: Transaction, destination_id: int, paths: Collection[str]) -
     forget(tx, [each.id for each in known(tx.db, destination_id, paths).values()])
 
 
-def add(tx: Transaction, destination_id: int, sightings: Iterable[Sighting]) -> None:
+def add(tx: Transaction, destination_id: int, sightings: Iterable[ScannedFile]) -> None:
     """A path that is indexed already keeps its row, which is the newer: an import put it there."""
     folders: dict[TitleFolder, int] = {}
     emptied: set[Any] = set()
@@ -158,7 +166,7 @@ def read_by_another_version(db: apsw.Connection, destination_id: int) -> list[tu
 
 
 def revise(
-    tx: Transaction, destination_id: int, readings: Mapping[int, tuple[TitleFolder, Claim] | None]
+    tx: Transaction, destination_id: int, readings: Mapping[int, tuple[TitleFolder, FileClaim] | None]
 ) -> None:
     """Store what these files' names say now. Each keeps its id, its facts and whether it was deleted."""
     touched: set[int] = set()
@@ -183,7 +191,7 @@ def revise(
     _recount(tx, touched)
 
 
-def _other_key(claim: Claim) -> str | None:
+def _other_key(claim: FileClaim) -> str | None:
     return match_key(claim.other_name) if claim.other_name else None
 
 

@@ -3,7 +3,7 @@
 import apsw
 import msgspec
 
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
 from nooklet.runtime.transaction import Transaction
 
 DEFAULT_ID = 1  # the built-in "Any"

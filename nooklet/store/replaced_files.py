@@ -6,7 +6,7 @@ from typing import NamedTuple
 import apsw
 
 from nooklet.library import path_parser
-from nooklet.releases import claims
+from nooklet.releases import owned_files
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Slot, Title
 from nooklet.store import quarantine
@@ -26,15 +26,15 @@ def of_title(db: apsw.Connection, title: Title, destination_id: int, root: Path)
         for item in quarantine.of_title(db, title.id, destination_id)
         if item.video
     ]
-    prefixes, named = claims.key_prefixes(title), {}
+    prefixes, named = owned_files.key_prefixes(title), {}
     untitled = {item.id: item for item in quarantine.replaced_without_title(db, root)}
     for item in untitled.values():
         path = Path(item.source).relative_to(root)
         if any(path_parser.may_name_title(part, prefixes) for part in path.parts):
             recognised = path_parser.parse_path(path.as_posix(), title.kind)
-            if recognised and claims.is_folder_of(recognised[0], title):
+            if recognised and owned_files.is_folder_of(recognised[0], title):
                 named[item.id] = recognised[1]
-    for item_id, slots in claims.slots_claimed(named, title).items():
+    for item_id, slots in owned_files.slots_claimed(named, title).items():
         item = untitled[item_id]
         found.append(ReplacedFile(item, slots, (item.video or named[item_id]).quality))
     return sorted(found, key=lambda each: each.item.at, reverse=True)

@@ -2,7 +2,7 @@
 
 import apsw
 
-from nooklet.releases.questions import Answer, Question
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.runtime import codec
 from nooklet.runtime.transaction import Transaction
 
@@ -13,23 +13,23 @@ def is_held(db: apsw.Connection, download_id: str) -> bool:
     )
 
 
-def open_question(db: apsw.Connection, download_id: str) -> Question | None:
+def open_question(db: apsw.Connection, download_id: str) -> ImportQuestion | None:
     stored = db.execute(
         "SELECT question FROM reviews WHERE download_id = ? AND answer IS NULL", (download_id,)
     ).get
-    return codec.decode(stored, Question) if stored else None
+    return codec.decode(stored, ImportQuestion) if stored else None
 
 
-def answer_for(db: apsw.Connection, download_id: str) -> Answer | None:
+def answer_for(db: apsw.Connection, download_id: str) -> ImportAnswer | None:
     stored = db.execute("SELECT answer FROM reviews WHERE download_id = ?", (download_id,)).get
-    return codec.decode(stored, Answer) if stored else None
+    return codec.decode(stored, ImportAnswer) if stored else None
 
 
-def ask(tx: Transaction, download_id: str, question: Question) -> None:
+def ask(tx: Transaction, download_id: str, question: ImportQuestion) -> None:
     tx.db.execute("INSERT OR REPLACE INTO reviews VALUES (?, ?, NULL)", (download_id, codec.encode(question)))
 
 
-def record_answer(tx: Transaction, download_id: str, answer: Answer) -> None:
+def record_answer(tx: Transaction, download_id: str, answer: ImportAnswer) -> None:
     tx.db.execute("UPDATE reviews SET answer = ? WHERE download_id = ?", (codec.encode(answer), download_id))
 
 

@@ -2,7 +2,7 @@
 
 import apsw
 
-from nooklet.releases.spellings import folded
+from nooklet.releases.matching import folded
 
 
 def install(db: apsw.Connection) -> None:

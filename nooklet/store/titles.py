@@ -8,7 +8,7 @@ import apsw
 import msgspec
 from msgspec.structs import replace
 
-from nooklet.releases import claims
+from nooklet.releases import owned_files
 from nooklet.releases.titles import CatalogueName, Episode, Title, TitleKind
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
@@ -92,8 +92,8 @@ def save(tx: Transaction, title: Title, known: Origin | None = None) -> Title:
     values = {column: getattr(title, column) for column in _COLUMNS} | {
         "id": title.id or None,
         "aliases": _json(title.aliases),
-        "sort_key": claims.sort_key(title.name),
-        "match_keys": _json(sorted(claims.match_keys(title))),
+        "sort_key": owned_files.sort_key(title.name),
+        "match_keys": _json(sorted(owned_files.match_keys(title))),
         "poster_key": poster_key(title.poster) if title.poster else None,
         "source": known.source,
         "refreshed_at": known.refreshed_at,

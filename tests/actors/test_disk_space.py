@@ -3,7 +3,7 @@ from pathlib import Path
 from nooklet.actors.live_status import LiveProgress
 from nooklet.actors.queue import downloader
 from nooklet.actors.status_messages import usenet_status
-from nooklet.releases.capacity import MARGIN, Wait
+from nooklet.releases.capacity import MARGIN, WaitForSpace
 from nooklet.runtime.faults import Cause
 from nooklet.store.downloads import Shortage, State
 from tests.support.web import serving
@@ -38,7 +38,7 @@ async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, d
         assert (await ending(tree, small)).state is State.COMPLETED
         waiting = await row(tree, large)
         assert "paused" in usenet_status(waiting, LiveProgress(), None, queue_paused=False).next_step
-        assert isinstance(await tree.queue.check_space(large.total_bytes), Wait)
+        assert isinstance(await tree.queue.check_space(large.total_bytes), WaitForSpace)
         shown = (await site.admin.get("/api/storage")).json()["capacity"]
         assert shown["reserved_bytes"] == first.total_bytes - first.fetched_bytes
         assert shown["largest_download_bytes"] == (450_000 - shown["reserved_bytes"]) // 2

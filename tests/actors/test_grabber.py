@@ -10,7 +10,7 @@ import trio
 from nooklet.actors import grabber
 from nooklet.actors.grabber import Grabber, retry_delay
 from nooklet.actors.queue.intake import Submission
-from nooklet.demo.indexer import Answer, error
+from nooklet.demo.indexer import IndexerReply, error
 from nooklet.runtime import actor
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
@@ -124,8 +124,8 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
         (error(100, "Incorrect user credentials", 400), ConfigurationFault),
         (error(401, "Incorrect user credentials"), ConfigurationFault),
         (error(300, "No such item", 500), ContentFault),
-        (Answer(b"<p>Busy" * 9000, 503), InfrastructureFault),
-        (Answer(b"\x1f\x8bcut short", 502), InfrastructureFault),
+        (IndexerReply(b"<p>Busy" * 9000, 503), InfrastructureFault),
+        (IndexerReply(b"\x1f\x8bcut short", 502), InfrastructureFault),
     ],
 )
 async def test_only_a_lost_nzb_counts_against_the_release(host, answer, kind):

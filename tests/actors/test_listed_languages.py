@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from nooklet.releases.listings import Release
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
 from nooklet.releases.ranking import rules
-from nooklet.releases.ranking.offers import Wish, read_offer
+from nooklet.releases.ranking.inputs import SearchCriteria, parse_release
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM
 from nooklet.store import profiles
 from tests.support.shelves import HERON, import_for, owned, stored
@@ -28,8 +28,8 @@ ENGLISH = replace(HERON, language="en", runtime=None)
     ],
 )
 def test_they_count_where_the_name_says_nothing_or_less(tag, listed, languages, is_taken):
-    wish = Wish(ENGLISH, FILM, Profile(name="Usual"), None)
-    offer = read_offer(
+    wish = SearchCriteria(ENGLISH, FILM, Profile(name="Usual"), None)
+    offer = parse_release(
         Release(name=f"Heron.Lake.2020.{tag}1080p.WEB-GRP", indexer="", languages=listed), wish
     )
     assert (offer.parsed.languages, not rules.language(offer, wish)) == (languages, is_taken)

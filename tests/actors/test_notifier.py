@@ -136,7 +136,7 @@ async def test_a_failed_notification_is_shown_and_tried_again_after_a_restart(wo
 async def test_a_silent_service_is_given_up(world, hook, monkeypatch):
     async with serving(world) as site:
         hook.open.clear()
-        monkeypatch.setattr(actor, "PATIENCE", 1)
+        monkeypatch.setattr(actor, "SEND_TIMEOUT", 1)
         outcome = (await site.admin.post(f"{TARGETS}/test", json={"url": hook.apprise_url})).json()
     assert (outcome["ok"], outcome["finding"]) == (False, "The notification did not go out in 1 s.")
 

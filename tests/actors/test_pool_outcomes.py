@@ -7,7 +7,7 @@ import pytest
 
 from nooklet.actors.pool.process import _run_fetch
 from nooklet.actors.pool.protocol import JobRejected, Postponed
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.runtime.faults import Cause
 from nooklet.usenet.nntp import pool
 from tests.support.archives import make_rar, video
@@ -26,7 +26,7 @@ def release(tmp_path, monkeypatch):
 
 @pytest.fixture
 def provider(release):
-    with Provider(release.spool) as provider:
+    with DemoProvider(release.spool) as provider:
         yield provider
 
 
@@ -70,7 +70,7 @@ async def test_a_disk_that_fills_is_a_wait_and_what_was_written_is_kept(release,
     assert outcome.cause is Cause.INFRASTRUCTURE
     assert str(release.folder) in outcome.reason
 
-    with Provider(release.spool) as later:
+    with DemoProvider(release.spool) as later:
         assert (await release.download(later))[1] == FILM
     assert 0 < len(bodies_asked(later)) < 0.7 * len(release.ids())
 

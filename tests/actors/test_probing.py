@@ -13,8 +13,8 @@ import trio
 
 from nooklet.actors import prober
 from nooklet.actors.prober import DeadRelease, ViableRelease
-from nooklet.demo.posting import write_nzb
-from nooklet.releases.capacity import MARGIN, Blocked, TooLarge, Wait
+from nooklet.demo.spool import write_nzb
+from nooklet.releases.capacity import MARGIN, BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
 from nooklet.store import preferences, traffic
 from nooklet.store.downloads import Shortage, State
@@ -192,11 +192,11 @@ async def test_a_size_that_decides_alone_costs_no_traffic(world, drive):
     release = pack(world)
     async with world.running() as tree:
         drive.free = MARGIN + 1_500_000
-        assert isinstance(await finding_of(tree, release), Blocked)
+        assert isinstance(await finding_of(tree, release), BlockedByDisk)
         drive.total = drive.free
         assert isinstance(await finding_of(tree, release), TooLarge)
         drive.free = MARGIN
-        assert isinstance(await finding_of(tree, release, third), Blocked)
+        assert isinstance(await finding_of(tree, release, third), BlockedByDisk)
     assert world.provider.asked == []
 
 
@@ -207,7 +207,7 @@ async def test_a_pack_that_is_too_large_fits_by_its_chosen_episode(world, drive)
         assert isinstance(await finding_of(tree, release, lambda _: []), TooLarge)
         assert isinstance(await finding_of(tree, release, lambda videos: videos[:2]), TooLarge)
         download = await submit(world, tree, release, third, paused=True)
-        assert isinstance(await finding_of(tree, release, third), Wait)
+        assert isinstance(await finding_of(tree, release, third), WaitForSpace)
         assert leftovers(world) == [Path(download.staging)]
 
 

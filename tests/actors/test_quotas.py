@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.store import traffic
 from nooklet.store.downloads import State
 from nooklet.usenet.servers import parse_server
@@ -10,7 +10,7 @@ from tests.support.world import ending, until
 
 @pytest.fixture
 def backup(world):
-    with Provider(world.provider.spool) as backup:
+    with DemoProvider(world.provider.spool) as backup:
         yield backup
 
 

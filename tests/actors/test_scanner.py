@@ -10,8 +10,8 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.library import path_parser
-from nooklet.releases.claims import Claim
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.owned_files import FileClaim
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime import drive
@@ -510,7 +510,7 @@ async def test_names_that_another_version_indexed_are_read_again_without_the_dis
 
     def as_before(path, kind):
         folder, claim = recognise(path, kind)
-        return folder, Claim(episodes=claim.episodes, absolute=claim.absolute)
+        return folder, FileClaim(episodes=claim.episodes, absolute=claim.absolute)
 
     async def indexed(tree):
         found = await tree.database.read(lambda db: media_files.look_up(db, ANIME, TV))

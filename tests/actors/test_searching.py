@@ -12,7 +12,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.indexer_search import indexers
 from nooklet.actors.indexer_search.indexer_status import IndexerStatus
 from nooklet.actors.indexer_search.indexers import Indexers
-from nooklet.demo.indexer import KEY, Answer, DemoIndexer, error
+from nooklet.demo.indexer import KEY, DemoIndexer, IndexerReply, error
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
@@ -95,7 +95,7 @@ async def test_plenty_by_id_needs_no_search_by_text_and_caps_are_asked_once_a_da
     assert site.asked == [{"t": "caps", "apikey": KEY}, by_id, by_id]
 
     home.now += DAY
-    site.answers["caps"] = Answer(b"", 500)
+    site.answers["caps"] = IndexerReply(b"", 500)
     assert len(await home.names()) == 5
     assert site.asked[3:] == [site.asked[0], by_id]
 
@@ -191,12 +191,12 @@ async def test_paging_ends_at_a_thousand_results_or_when_the_indexer_repeats_its
     site = stock(await home.add(), 1100)
     assert len(await home.names()) == 1000
     items = "".join(f"<item><title>{FILM_NAME}{n}</title><link>/get/{n}</link></item>" for n in range(100))
-    site.answers["search"] = Answer(f"<rss><channel>{items}</channel></rss>".encode())
+    site.answers["search"] = IndexerReply(f"<rss><channel>{items}</channel></rss>".encode())
     assert (len(await home.names()), len(site.searches)) == (100, 12)
 
 
 async def test_what_came_before_a_failure_is_kept(home):
-    stock(await home.add(page_size=10, mishaps={"search": [None, Answer(b"", 503)]}), 30)
+    stock(await home.add(page_size=10, mishaps={"search": [None, IndexerReply(b"", 503)]}), 30)
     found = await home.indexers.search(HERON, FILM)
     assert (len(found.releases), len(found.troubles)) == (10, 1)
 
@@ -226,7 +226,7 @@ async def test_an_indexer_that_failed_lately_is_asked_when_no_other_answers(home
 
 async def test_failures_are_the_persons_only_if_time_can_mend_none(home, caplog):
     first, second = await home.add(), await home.add("Second")
-    first.key, second.answers["search"] = "another", Answer(b"", 502)
+    first.key, second.answers["search"] = "another", IndexerReply(b"", 502)
     with caplog.at_level(logging.DEBUG, "nooklet"):
         fault = await home.fault()
     assert ("Heron refused the API key" in str(fault), "HTTP 502" in str(fault), fault.retry_at) == (
@@ -260,10 +260,10 @@ async def test_torrents_are_dropped_and_torznab_alone_is_no_source(home):
 @pytest.mark.parametrize(
     ("answer", "rest"),
     [
-        (Answer(b"", 429, {"Retry-After": "120"}), 120),
-        (Answer(b"", 503, {"Retry-After": "Fri, 15 Jan 2027 08:10:00 GMT"}), 600),
-        (Answer(b"", 429, {"Retry-After": "9" * 400}), DAY),
-        (Answer(b"", 429), HOUR),
+        (IndexerReply(b"", 429, {"Retry-After": "120"}), 120),
+        (IndexerReply(b"", 503, {"Retry-After": "Fri, 15 Jan 2027 08:10:00 GMT"}), 600),
+        (IndexerReply(b"", 429, {"Retry-After": "9" * 400}), DAY),
+        (IndexerReply(b"", 429), HOUR),
         (error(500, "Request limit reached"), HOUR),
     ],
 )
@@ -332,7 +332,7 @@ async def test_an_indexer_with_no_grabs_left_gives_way_to_another(home):
 
 async def test_an_nzb_comes_through_prowlarrs_redirect_with_its_password(home):
     site = await home.add(like_prowlarr=True)
-    site.add(FILM_NAME).answer = Answer(NZB, 200, {"X-DNZB-RCode": "200", "X-DNZB-Password": "reeds"})
+    site.add(FILM_NAME).answer = IndexerReply(NZB, 200, {"X-DNZB-RCode": "200", "X-DNZB-Password": "reeds"})
     release = await home.release()
     fetched = await home.indexers.fetch(release)
     assert (fetched.content, fetched.password, KEY in repr(release)) == (NZB, "reeds", False)
@@ -342,12 +342,12 @@ async def test_an_nzb_comes_through_prowlarrs_redirect_with_its_password(home):
     ("answer", "kind"),
     [
         (error(300, f"No such item for {KEY}"), ContentFault),
-        (Answer(b"", 404), ContentFault),
-        (Answer(f"<{KEY[1:]}/><html>".encode()), ContentFault),
-        (Answer(NZB[:-20]), ContentFault),
-        (Answer(NZB, 200, {"X-DNZB-RCode": "404", "X-DNZB-RText": "Removed"}), ContentFault),
+        (IndexerReply(b"", 404), ContentFault),
+        (IndexerReply(f"<{KEY[1:]}/><html>".encode()), ContentFault),
+        (IndexerReply(NZB[:-20]), ContentFault),
+        (IndexerReply(NZB, 200, {"X-DNZB-RCode": "404", "X-DNZB-RText": "Removed"}), ContentFault),
         (error(100, f"Wrong key {KEY}"), ConfigurationFault),
-        (Answer(b"", 502), InfrastructureFault),
+        (IndexerReply(b"", 502), InfrastructureFault),
     ],
 )
 async def test_a_failed_grab_says_whose_problem_it_is(home, answer, kind):
@@ -359,7 +359,10 @@ async def test_a_failed_grab_says_whose_problem_it_is(home, answer, kind):
 
 @pytest.mark.parametrize(
     ("answer", "rest"),
-    [(error(501, "Download limit reached"), HOUR), (Answer(b"", 429, {"Retry-After": "14400"}), 4 * HOUR)],
+    [
+        (error(501, "Download limit reached"), HOUR),
+        (IndexerReply(b"", 429, {"Retry-After": "14400"}), 4 * HOUR),
+    ],
 )
 async def test_a_download_limit_rests_grabs_and_not_searches(home, answer, rest):
     site = stock(await home.add(mishaps={"get": [answer]}))
@@ -382,7 +385,7 @@ async def test_a_feed_gives_each_item_once_and_pages_back_over_a_gap(home):
     await home.restart()
     for name in names[25:]:
         site.add(name)
-    site.mishaps["search"] = [None, Answer(b"", 500)]
+    site.mishaps["search"] = [None, IndexerReply(b"", 500)]
     assert len(await home.news()) == 10
     assert (await home.news(), await home.news()) == (names[:24:-1], [])
 
@@ -423,10 +426,12 @@ async def test_a_clock_that_is_set_neither_frees_a_quota_nor_prolongs_it(home):
     assert await home.names()
 
 
-MAINTENANCE = Answer(b"<html><p>Back soon</p></html>", 200, {"Content-Type": "text/html"})
+MAINTENANCE = IndexerReply(b"<html><p>Back soon</p></html>", 200, {"Content-Type": "text/html"})
 
 
-@pytest.mark.parametrize("refusal", [error(100, "Wrong key"), error(101, "Suspended"), Answer(b"", 403)])
+@pytest.mark.parametrize(
+    "refusal", [error(100, "Wrong key"), error(101, "Suspended"), IndexerReply(b"", 403)]
+)
 async def test_a_refused_key_is_tried_seldom_however_many_ask(home, refusal):
     site = stock(await home.add(answers={"search": refusal}))
     for _ in range(36):  # for three hours
@@ -443,7 +448,7 @@ async def test_a_refused_key_is_tried_seldom_however_many_ask(home, refusal):
 
 
 async def test_refused_downloads_rest_the_indexer_except_for_a_person(home):
-    site = stock(await home.add(answers={"get": Answer(b"", 403)}))
+    site = stock(await home.add(answers={"get": IndexerReply(b"", 403)}))
     releases = (await home.indexers.search(HERON, FILM)).releases
     for release in releases * 2:
         with pytest.raises(ConfigurationFault):
@@ -455,7 +460,7 @@ async def test_refused_downloads_rest_the_indexer_except_for_a_person(home):
     assert await home.indexers.fetch(releases[1], unattended=True)
 
 
-@pytest.mark.parametrize("answer", [MAINTENANCE, Answer(b"", 404)])
+@pytest.mark.parametrize("answer", [MAINTENANCE, IndexerReply(b"", 404)])
 async def test_an_indexer_that_goes_away_after_the_search_has_lost_no_nzb(home, answer):
     site = stock(await home.add())
     release = await home.release()

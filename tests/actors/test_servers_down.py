@@ -11,7 +11,7 @@ from nooklet.actors import checklist
 from nooklet.actors.pool import client
 from nooklet.actors.pool.client import ServerOutages, retry_delay
 from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads, servers
@@ -30,7 +30,7 @@ SERVER = parse_server("nntps://me:secret@news.test")
 
 @pytest.fixture
 def backup(world):
-    with Provider(world.provider.spool, refusal=REFUSAL) as backup:
+    with DemoProvider(world.provider.spool, refusal=REFUSAL) as backup:
         world.environment["NOOKLET_USENET_SERVERS"] += f" {backup.url}"
         yield backup
 
@@ -108,7 +108,7 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
 
 @pytest.mark.parametrize("cure", ["test", "password"])
 async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cure):
-    with Provider(world.provider.spool, password="new") as backup:
+    with DemoProvider(world.provider.spool, password="new") as backup:
         stored = replace(parse_server(backup.url), password="old")
         async with world.running() as tree:
             vault, change = tree.store.vault, tree.configuration.change

@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from nooklet.demo.indexer import error
-from nooklet.demo.titles import FERRY, KITES
+from nooklet.demo.samples import FERRY, KITES
 from tests.browser.visitor import PHONE
 from tests.support.folders import files_in
 from tests.support.market import SEASON, in_the_library

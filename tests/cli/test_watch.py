@@ -8,8 +8,8 @@ import httpx
 import msgspec
 from rich.console import Console
 
-from nooklet.cli.watch_display import LiveDisplay
-from nooklet.demo.titles import KITES, OWLS
+from nooklet.cli.watch import LiveDisplay
+from nooklet.demo.samples import KITES, OWLS
 from nooklet.web.activity.models import Snapshot, Update
 from nooklet.web.activity.views import read_queue_view
 from tests.support.daemon import NOOKLET, run_nooklet

@@ -1,7 +1,7 @@
 import hashlib
 
-from nooklet.demo.listings import build_listings
-from nooklet.demo.titles import KITES, with_running_time
+from nooklet.demo.releases import build_listings
+from nooklet.demo.samples import KITES, with_running_time
 from tests.support.folders import files_in
 
 

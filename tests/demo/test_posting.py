@@ -5,7 +5,7 @@ import pytest
 import sabctools
 from lxml import etree
 
-from nooklet.demo.posting import Spool, write_nzb
+from nooklet.demo.spool import Spool, write_nzb
 
 
 @pytest.fixture

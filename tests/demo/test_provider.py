@@ -10,8 +10,8 @@ import pytest
 import sabctools
 import trustme
 
-from nooklet.demo.posting import Spool
-from nooklet.demo.provider import Mishap, Provider
+from nooklet.demo.provider import DemoProvider, Mishap
+from nooklet.demo.spool import Spool
 
 
 class Reader:
@@ -74,7 +74,7 @@ def provider(spool, authority):
     if authority:
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(tls)
-    with Provider(spool, tls=tls) as provider:
+    with DemoProvider(spool, tls=tls) as provider:
         yield provider
 
 
@@ -235,7 +235,7 @@ def test_an_outage_cuts_a_stalled_reader_and_ends_on_the_same_port(provider, rea
 def test_closing_ends_every_thread_whatever_it_waits_for(spool, ids):
     before = set(threading.enumerate())
     with ExitStack() as readers:
-        with Provider(spool, hold={ids[0]}) as provider:
+        with DemoProvider(spool, hold={ids[0]}) as provider:
             for commands in ([], [f"BODY <{ids[0]}>"], [f"BODY <{ids[1]}>"] * 1000):
                 reader = Reader(socket.create_connection(("127.0.0.1", provider.port), timeout=20))
                 readers.callback(reader.close)

@@ -6,8 +6,8 @@ import pytest
 import sabctools
 from lxml import etree
 
-from nooklet.demo.posting import Spool
 from nooklet.demo.releases import build_releases
+from nooklet.demo.spool import Spool
 from nooklet.runtime.faults import ConfigurationFault
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nooklet.demo import catalogue, indexer
-from nooklet.demo.titles import FERRY, KITES
+from nooklet.demo.samples import FERRY, KITES
 from tests.support.archives import make_rar, video
 from tests.support.folders import files_in
 from tests.support.market import SEASON, episode_video, in_the_library

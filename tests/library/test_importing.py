@@ -9,7 +9,7 @@ from nooklet.library.importing import decisions, identification, planner
 from nooklet.library.importing.job import ExistingFiles, ImportJob, ImportPolicy
 from nooklet.library.importing.publisher import FileMove, import_file
 from nooklet.library.naming import LibraryRoots
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
 from nooklet.runtime import codec
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 

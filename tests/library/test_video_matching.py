@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from nooklet.library.importing import matching
 from nooklet.library.importing.assigning import match_videos
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.questions import Answer, Question
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime.faults import ContentFault
 from tests.support.shelves import E1, E2, E3, HERON, REEDS
@@ -45,12 +45,12 @@ def decide(release, wanted, videos, title=None):
 )
 def test_a_packs_file_is_known_by_number_date_or_name(name):
     first = "Reed.Beds.S01E01.mkv"
-    assert decide(PACK, SEASON, [first, name]) == Answer({first: (E1,), name: (E2,)})
+    assert decide(PACK, SEASON, [first, name]) == ImportAnswer({first: (E1,), name: (E2,)})
 
 
 def test_a_later_seasons_pack_may_be_numbered_from_the_start_of_the_series():
     names, wanted = [f"[Grp] Reed Beds - 0{number}.mkv" for number in (4, 5)], [Slot(2, 1), Slot(2, 2)]
-    assert decide("Reed.Beds.S02.1080p", wanted, names) == Answer(
+    assert decide("Reed.Beds.S02.1080p", wanted, names) == ImportAnswer(
         {n: (s,) for n, s in zip(names, wanted, strict=True)}
     )
 
@@ -72,7 +72,7 @@ def test_a_later_seasons_pack_may_be_numbered_from_the_start_of_the_series():
     ],
 )
 def test_a_lone_video_is_what_was_fetched_however_short(release, wanted, name, slots):
-    assert decide(release, wanted, {name: MediaInfo(10, 2)}) == Answer({name: slots})
+    assert decide(release, wanted, {name: MediaInfo(10, 2)}) == ImportAnswer({name: slots})
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_lone_video_is_what_was_fetched_however_short(release, wanted, name, s
 def test_samples_and_extras_are_dropped_beside_the_feature(release, slot, other, media, is_scrambled):
     feature = MORE_NOISE if is_scrambled else f"{release}.mkv"
     videos = {feature: FULL, other.format(stem=release): media}
-    assert decide(release, [slot], videos) == Answer({feature: (slot,)})
+    assert decide(release, [slot], videos) == ImportAnswer({feature: (slot,)})
 
 
 def test_a_stub_in_a_pack_is_no_episode_unless_the_catalogue_says_that_it_is_short():
@@ -111,15 +111,15 @@ def test_an_episode_may_be_called_sample():
 
 def test_the_parts_of_a_film_and_a_film_in_a_collection_need_no_question():
     parts = ["hl-cd1.avi", "hl-cd2.avi"]
-    assert decide(MOVIE, [FILM], parts) == Answer(dict.fromkeys(parts, (FILM,)))
+    assert decide(MOVIE, [FILM], parts) == ImportAnswer(dict.fromkeys(parts, (FILM,)))
     collection = {"Heron.Lake.2020.mkv": FULL, "Heron.Lake.2.2023.mkv": MediaInfo(1500, 3000)}
-    assert decide(MOVIE, [FILM], collection) == Answer({"Heron.Lake.2020.mkv": (FILM,)})
+    assert decide(MOVIE, [FILM], collection) == ImportAnswer({"Heron.Lake.2020.mkv": (FILM,)})
 
 
 def test_a_doubt_about_what_is_not_wanted_needs_no_question():
     videos = ["S01E01.mkv", "S01E02.mkv", "S01E02.PROPER.mkv", NOISE]
-    assert decide(PACK, [E1], videos) == Answer({"S01E01.mkv": (E1,)})
-    assert decide(PACK, [E1, E3], ["S01E01.mkv", "A Year On Set.mkv"]) == Answer({"S01E01.mkv": (E1,)})
+    assert decide(PACK, [E1], videos) == ImportAnswer({"S01E01.mkv": (E1,)})
+    assert decide(PACK, [E1, E3], ["S01E01.mkv", "A Year On Set.mkv"]) == ImportAnswer({"S01E01.mkv": (E1,)})
 
 
 @pytest.mark.parametrize("videos", [["S01E01.mkv"], ["S01E01.mkv", "S01E02.mkv"]])
@@ -152,7 +152,7 @@ def test_a_pack_with_nothing_wanted_fails_for_its_content(videos):
 def test_conflicting_evidence_is_a_question(release, wanted, videos, words, suggested, offered):
     """An answer is written as the slot of each video, by its place. With none it is the rejection."""
     question = decide(release, wanted, videos)
-    assert isinstance(question, Question)
+    assert isinstance(question, ImportQuestion)
     assert words in question.text
     answers = [
         {videos.index(name): slot for name, [slot] in each.answer.assignments.items()}

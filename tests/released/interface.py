@@ -11,13 +11,13 @@ import msgspec
 import trio
 from click.testing import CliRunner
 
-from nooklet.cli import commands, running
+from nooklet.cli import commands, runner
 from nooklet.library.cleanup.remover import RemovalReceipt
 from nooklet.library.importing.publisher import ImportPlan
 from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.releases.names import parse_name
 from nooklet.releases.plans.model import RequestPlan
-from nooklet.releases.questions import Answer, Question
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.settings import load_settings
 from nooklet.store.downloads import Binding, Choice, Destination
 from nooklet.usenet.manifest import Manifest
@@ -51,8 +51,8 @@ STORED = {
     "delivery plan": DeliveryPlan,
     "manifest": Manifest,
     "journal checkpoint": JournalCheckpoint,
-    "review question": Question,
-    "review answer": Answer,
+    "review question": ImportQuestion,
+    "review answer": ImportAnswer,
     "binding": Binding,
     "choice": Choice,
     "destination": Destination,
@@ -238,7 +238,7 @@ def _commands():
         CliRunner().invoke(commands.main, ["parse", "--json", "Heron.Lake.2020.S01E02.1080p.WEB-GRP"]).output
     )
     entries["nooklet parse"]["gives"] = _shape(json.loads(line))
-    return entries | {f"exit code {code} for {cause}": {} for cause, code in running.EXIT_CODES.items()}
+    return entries | {f"exit code {code} for {cause}": {} for cause, code in runner.EXIT_CODES.items()}
 
 
 def _parameters(command):

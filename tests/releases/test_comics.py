@@ -1,9 +1,9 @@
 import pytest
 
-from nooklet.releases.comics.matching import Clues, Issue, match
+from nooklet.releases.comics import ComicIdentifiers, ComicIssue, match_issue
 
 ISSUES = [
-    Issue(key, series, started, number, "annual" in key, (year,), "Snatched")
+    ComicIssue(key, series, started, number, "annual" in key, (year,), "Snatched")
     for key, series, started, number, year in [
         ("old", "The Heron", 2011, "1", 2011),
         ("new", "The Heron", 2016, "1", 2016),
@@ -25,8 +25,8 @@ ISSUES = [
 
 
 def outcome(*names, ids=()):
-    found = match(Clues(ids, names), ISSUES)
-    return found.id if isinstance(found, Issue) else [each.id for each in found.candidates]
+    found = match_issue(ComicIdentifiers(ids, names), ISSUES)
+    return found.id if isinstance(found, ComicIssue) else [each.id for each in found.candidates]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_name_is_one_issue_or_has_candidates(name, expected):
 
 
 def test_an_id_outweighs_a_name_and_clues_that_disagree_decide_nothing():
-    assert Clues.of_name("Heron 1 [__12345__].cbz").ids == ("12345",)
+    assert ComicIdentifiers.of_name("Heron 1 [__12345__].cbz").ids == ("12345",)
     assert outcome("Heron 050", ids=("old",)) == "old"
     assert outcome("Heron 050", ids=("unknown",)) == ["fifty"]
     assert outcome("Heron 050", ids=("old", "new")) == ["old", "new"]

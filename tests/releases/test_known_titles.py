@@ -10,15 +10,13 @@ from msgspec.structs import replace
 from nooklet.actors.indexer_search.indexers import is_wanted_release
 from nooklet.library.importing.assigning import match_videos
 from nooklet.library.naming import LibraryRoots, lay_out_release
-from nooklet.releases import iso639
-from nooklet.releases.known_words import parse_for
-from nooklet.releases.listings import Release
+from nooklet.releases import languages
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.numbering import slots_of
-from nooklet.releases.profiles import Profile
-from nooklet.releases.qualities import Quality, Source
-from nooklet.releases.questions import REJECT, Answer, Question
+from nooklet.releases.name_mapping import parse_for_title, slots_of
+from nooklet.releases.qualities import Profile, Quality, Source
+from nooklet.releases.questions import REJECT, ImportAnswer, ImportQuestion
 from nooklet.releases.ranking import rank
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Episode, Slot
 from tests.support.known_titles import film, series
 
@@ -79,7 +77,7 @@ def test_what_is_no_regular_episode_never_fills_its_number(name):
     assert not is_wanted_release(LANTERN, E2, Release(name=name, indexer="Reed"))
     for file in (f"{name}.mkv", NOISE, "02.mkv"):
         question = imported(name, [file], LANTERN, E2)
-        assert isinstance(question, Question)
+        assert isinstance(question, ImportQuestion)
         assert question.choices[0].answer == REJECT.answer
         assert by_hand(name, [file]) == ({}, [file])
 
@@ -89,7 +87,7 @@ def test_what_is_no_regular_episode_never_fills_its_number(name):
 def test_a_batch_gives_its_regular_episodes_with_no_question(form, ova):
     regular, odd = ([form.format(each) for each in marks] for marks in (("01", "02", "03"), ("02.5", ova)))
     release = "[Lab] Paper Lantern S01 [1080p]"
-    assert imported(release, regular + odd, LANTERN, E1, E2, E3) == Answer(
+    assert imported(release, regular + odd, LANTERN, E1, E2, E3) == ImportAnswer(
         {name: (slot,) for name, slot in zip(regular, (E1, E2, E3), strict=True)}
     )
     stems = {name: f"Paper Lantern - S01E0{at}" for at, name in enumerate(regular, 1)}
@@ -132,23 +130,27 @@ def test_an_episodes_name_decides_in_ranking_and_import_alike(words, slot):
         assert (judged(name, HARBOUR, wanted).rejection is None) == is_it
         assert is_wanted_release(HARBOUR, wanted, Release(name=name, indexer="Reed")) == is_it
         outcome = imported(name, [f"{name}.mkv"], HARBOUR, wanted)
-        assert outcome == Answer({f"{name}.mkv": (slot,)}) if is_it else isinstance(outcome, Question)
+        assert (
+            outcome == ImportAnswer({f"{name}.mkv": (slot,)})
+            if is_it
+            else isinstance(outcome, ImportQuestion)
+        )
 
 
 @pytest.mark.parametrize("file", [NOISE, "lab-hl-s01e02.mkv"])
 def test_a_file_with_no_episodes_name_has_that_of_its_release(file):
     name = "Harbour.Lights.S01E02.Kite.1080p.WEB.H264-LAB"
-    assert imported(name, [file], HARBOUR, E1) == Answer({file: (E1,)})
-    assert isinstance(imported(name, [file], HARBOUR, E2), Question)
+    assert imported(name, [file], HARBOUR, E1) == ImportAnswer({file: (E1,)})
+    assert isinstance(imported(name, [file], HARBOUR, E2), ImportQuestion)
 
 
 def test_a_pack_in_another_order_is_imported_by_its_names():
     files = {"S01E01.Buoy.mkv": (E2,), "02 - Kite.mkv": (E1,), "S01E03.mkv": (E3,)}
-    assert imported("Harbour.Lights.S01.1080p", files, HARBOUR, E1, E2, E3) == Answer(files)
+    assert imported("Harbour.Lights.S01.1080p", files, HARBOUR, E1, E2, E3) == ImportAnswer(files)
 
 
 def test_a_librarys_special_keeps_its_number():
-    assert slots_of(parse_for("Harbour Lights - S00E02", HARBOUR), HARBOUR) == (Slot(0, 2),)
+    assert slots_of(parse_for_title("Harbour Lights - S00E02", HARBOUR), HARBOUR) == (Slot(0, 2),)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +173,7 @@ def test_a_days_episodes_go_by_their_part(words, number):
     candidate = judged(name, QUAY, slot)
     assert (candidate.rejection, candidate.slots) == ((None, (slot,)) if number else ("unknown_episode", ()))
     if number:
-        assert imported(name, [f"{name}.mkv"], QUAY, slot) == Answer({f"{name}.mkv": (slot,)})
+        assert imported(name, [f"{name}.mkv"], QUAY, slot) == ImportAnswer({f"{name}.mkv": (slot,)})
 
 
 def test_both_of_a_days_episodes_are_filed_by_hand():
@@ -267,8 +269,8 @@ def test_a_films_tags_are_judged(words, rejection, edition):
 
 def test_the_language_table_is_the_one_that_babelfish_gives():
     known = {(each.alpha3, each.alpha2) for each in LANGUAGE_MATRIX if each.alpha2}
-    assert {(each.alpha3, each.alpha2) for each in iso639.languages()} == known
-    assert iso639.three_letter_codes() == {each.alpha3 for each in LANGUAGE_MATRIX}
+    assert {(each.alpha3, each.alpha2) for each in languages.iso_languages()} == known
+    assert languages.three_letter_codes() == {each.alpha3 for each in LANGUAGE_MATRIX}
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@ from datetime import date
 
 import pytest
 
-from nooklet.releases.matching import Likeness, likeness, names_title
+from nooklet.releases.matching import TitleMatch, is_name_of, match_title, title_key
+from nooklet.releases.name_mapping import slots_of
 from nooklet.releases.names import ParsedName, parse_name
-from nooklet.releases.numbering import slots_of
-from nooklet.releases.spellings import title_key
 from nooklet.releases.titles import FILM, Episode, Title
 from tests.support.known_titles import film, series
 
@@ -89,7 +88,7 @@ def test_different_titles_have_different_keys(one, other):
     ],
 )
 def test_a_title_is_known_however_it_is_written(name, year, title):
-    assert names_title(name, year, title)
+    assert is_name_of(name, year, title)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +126,7 @@ def test_a_title_is_known_however_it_is_written(name, year, title):
     ],
 )
 def test_another_title_is_not_taken_for_it(name, year, title):
-    assert not names_title(name, year, title)
+    assert not is_name_of(name, year, title)
 
 
 @pytest.mark.parametrize(
@@ -139,8 +138,8 @@ def test_another_title_is_not_taken_for_it(name, year, title):
     ],
 )
 def test_an_abridged_name_needs_other_evidence_and_no_other_year(name, year, title):
-    assert likeness(name, year, title) is Likeness.UNPROVEN
-    assert likeness(name, 1990, title) is Likeness.NONE
+    assert match_title(name, year, title) is TitleMatch.UNPROVEN
+    assert match_title(name, 1990, title) is TitleMatch.NONE
 
 
 def codes(name, title):

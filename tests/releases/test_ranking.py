@@ -5,11 +5,10 @@ from datetime import date
 import pytest
 from msgspec.structs import replace
 
-from nooklet.releases.listings import Release
 from nooklet.releases.plans.exclusions import Exclusion
-from nooklet.releases.profiles import Profile
-from nooklet.releases.qualities import Quality, Source
-from nooklet.releases.ranking import Code, rank
+from nooklet.releases.qualities import Profile, Quality, Source
+from nooklet.releases.ranking import RejectionCode, rank
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Episode, Slot
 from tests.support.known_titles import film, series
 
@@ -110,7 +109,7 @@ def test_a_rejection_has_its_code_and_names_its_cause(code, name, wish, words):
 
 
 def test_every_code_is_tried_above():
-    assert {each[0] for each in REJECTIONS} == set(Code)
+    assert {each[0] for each in REJECTIONS} == set(RejectionCode)
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,15 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from nooklet.actors.notifier.protocol import Accepted, Note, Order, Refused
-from nooklet.demo.loopback import HOST, Listener
-from nooklet.demo.posting import Spool
-from nooklet.demo.provider import Provider
+from nooklet.actors.notifier.protocol import (
+    NotificationAccepted,
+    NotificationOrder,
+    NotificationRejected,
+    NotificationText,
+)
+from nooklet.demo.loopback import HOST, LoopbackListener
+from nooklet.demo.provider import DemoProvider
+from nooklet.demo.spool import Spool
 from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.link import spawn
 from nooklet.services import guard, http
@@ -58,13 +63,13 @@ def web_server(serving):
         client.send(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
         client.next_line()
 
-    (listener := Listener(serve, serving)).start()
+    (listener := LoopbackListener(serve, serving)).start()
     with contextlib.closing(listener):
         yield listener.port
 
 
 async def by_nntp(serving, folder):
-    with Provider(Spool(folder), tls=serving) as provider:
+    with DemoProvider(Spool(folder), tls=serving) as provider:
         await ping_server(parse_server(provider.url))
 
 
@@ -80,11 +85,13 @@ async def by_a_users_url(serving, folder):
 
 async def by_apprise(serving, _folder):
     with web_server(serving) as port:
-        order = Order(f"jsons://{HOST}:{port}", Note("ready", "Ready", "A film"), True, ())
+        order = NotificationOrder(
+            f"jsons://{HOST}:{port}", NotificationText("ready", "Ready", "A film"), True, ()
+        )
         async with spawn("nooklet.actors.notifier.process") as link:
             await link.send(order)
-            word = await link.receive(Accepted | Refused)
-    if isinstance(word, Refused):
+            word = await link.receive(NotificationAccepted | NotificationRejected)
+    if isinstance(word, NotificationRejected):
         raise InfrastructureFault(word.reason)
 
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from nooklet.demo.indexer import KEY, Answer, DemoIndexer, error
+from nooklet.demo.indexer import KEY, DemoIndexer, IndexerReply, error
 from nooklet.services.newznab import client as newznab
 from nooklet.services.newznab.client import IndexerFault, IndexerProblem, probe
 from nooklet.usenet.indexers import Indexer
@@ -23,7 +23,7 @@ async def fault_of(url, key=KEY):
 
 
 async def test_a_sound_indexer_is_asked_for_its_capabilities_and_one_page(site):
-    site.answers["caps"] = Answer(b"\n<caps/>")
+    site.answers["caps"] = IndexerReply(b"\n<caps/>")
     await probe(Indexer(name="Heron", url=f"{site.site}/api", key=KEY), time.time)
     assert site.asked == [{"t": "caps", "apikey": KEY}, {"t": "search", "limit": "20", "apikey": KEY}]
 
@@ -45,15 +45,18 @@ async def test_a_web_page_is_called_one(site):
         (error(201, "Incorrect parameter (limit)"), IndexerProblem.UNSUPPORTED),
         (error(900, "Unknown error"), IndexerProblem.BROKEN),
         (error(410, "Indexer is disabled", 410), IndexerProblem.BROKEN),
-        (Answer(b"", 429), IndexerProblem.LIMIT),
-        (Answer(b"", 401), IndexerProblem.KEY),
-        (Answer(b""), IndexerProblem.BROKEN),
-        (Answer(b"<rss><channel><item><title>Heron"), IndexerProblem.BROKEN),
-        (Answer(b"<html>Bad gateway</html>", 502), IndexerProblem.BROKEN),
-        (Answer(b"", 302, {"Location": f"/login?next=/api?apikey={KEY}"}), IndexerProblem.MOVED),
-        (Answer(b'{"results": []}'), IndexerProblem.NOT_NEWZNAB),
-        (Answer(b"<rss>" + b" " * newznab.MAX_REPLY_BYTES), IndexerProblem.NOT_NEWZNAB),
-        (Answer(b"<rss><channel>" + b"<a/>" * 300_000 + b"</channel></rss>"), IndexerProblem.NOT_NEWZNAB),
+        (IndexerReply(b"", 429), IndexerProblem.LIMIT),
+        (IndexerReply(b"", 401), IndexerProblem.KEY),
+        (IndexerReply(b""), IndexerProblem.BROKEN),
+        (IndexerReply(b"<rss><channel><item><title>Heron"), IndexerProblem.BROKEN),
+        (IndexerReply(b"<html>Bad gateway</html>", 502), IndexerProblem.BROKEN),
+        (IndexerReply(b"", 302, {"Location": f"/login?next=/api?apikey={KEY}"}), IndexerProblem.MOVED),
+        (IndexerReply(b'{"results": []}'), IndexerProblem.NOT_NEWZNAB),
+        (IndexerReply(b"<rss>" + b" " * newznab.MAX_REPLY_BYTES), IndexerProblem.NOT_NEWZNAB),
+        (
+            IndexerReply(b"<rss><channel>" + b"<a/>" * 300_000 + b"</channel></rss>"),
+            IndexerProblem.NOT_NEWZNAB,
+        ),
     ],
 )
 async def test_each_refusal_is_told_apart(site, answer, trouble):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nooklet.demo.indexer import Answer, DemoIndexer, error
+from nooklet.demo.indexer import DemoIndexer, IndexerReply, error
 from nooklet.runtime.faults import Cause
 from nooklet.services import http
 from nooklet.services.newznab.client import IndexerFault, NewznabClient
@@ -21,7 +21,9 @@ async def reading():
             newznab = NewznabClient(connections, parse_indexer(site.url), time.time)
 
             async def read(kind, answer):
-                site.answers[kind] = answer if isinstance(answer, Answer) else Answer(answer.encode())
+                site.answers[kind] = (
+                    answer if isinstance(answer, IndexerReply) else IndexerReply(answer.encode())
+                )
                 return await (newznab.caps() if kind == "caps" else newznab.page({"t": "search"}))
 
             yield read
@@ -83,7 +85,7 @@ async def test_an_item_that_is_both_a_torrent_and_an_nzb_is_taken_as_the_nzb(rea
 
 async def test_a_browser_check_is_not_taken_for_a_bad_key(reading):
     with pytest.raises(IndexerFault, match="browser check") as raised:
-        await reading("search", Answer(b"<html>Just a moment", 403, {"cf-mitigated": "challenge"}))
+        await reading("search", IndexerReply(b"<html>Just a moment", 403, {"cf-mitigated": "challenge"}))
     assert raised.value.cause is Cause.INFRASTRUCTURE
 
 

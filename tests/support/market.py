@@ -3,7 +3,7 @@
 import httpx
 
 from nooklet.demo.catalogue import KEY
-from nooklet.demo.titles import FERRY, TITLES
+from nooklet.demo.samples import FERRY, TITLES
 from nooklet.releases.titles import Slot
 from tests.support.http import PLAIN
 from tests.support.videos import real_video

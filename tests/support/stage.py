@@ -26,10 +26,10 @@ from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
-from nooklet.releases.claims import Imported
-from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import parse_name
+from nooklet.releases.owned_files import ImportRecord
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.doorbell import Doorbell
@@ -299,7 +299,7 @@ class Stage:
 
         def commit(tx, row):
             for file in new:
-                known = Imported(
+                known = ImportRecord(
                     claimed, self.title.id, file.slots, release=name, user_id=row.user_id, at=tx.now
                 )
                 encoded = msgspec.json.encode(replace(known, **imported)).decode()

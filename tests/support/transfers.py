@@ -7,7 +7,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.demo.posting import Spool, write_nzb
+from nooklet.demo.spool import Spool, write_nzb
 from nooklet.runtime.faults import innermost
 from nooklet.usenet import nzb
 from nooklet.usenet.manifest import POSTED

@@ -6,8 +6,8 @@ import trio
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.live_status import LiveStatus
-from nooklet.actors.liveness.backlogs import Backlogs
-from nooklet.actors.liveness.monitor import Monitor
+from nooklet.actors.liveness.backlogs import BacklogReader
+from nooklet.actors.liveness.monitor import HealthMonitor
 from nooklet.actors.messages import Announcement
 from nooklet.actors.pool.client import ServerOutages
 from nooklet.runtime import progress
@@ -66,8 +66,10 @@ async def hang(*_):
 
 
 async def start_monitor(database, configuration, supervisor, live_status=None, indexers=None, outages=None):
-    backlogs = Backlogs(database, configuration, supervisor, live_status or LiveStatus(), indexers)
-    monitor = Monitor(database, configuration.environment, supervisor, backlogs, outages or ServerOutages())
+    backlogs = BacklogReader(database, configuration, supervisor, live_status or LiveStatus(), indexers)
+    monitor = HealthMonitor(
+        database, configuration.environment, supervisor, backlogs, outages or ServerOutages()
+    )
     await supervisor.start(ChildSpec("monitor", monitor.run))
     return monitor
 

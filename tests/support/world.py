@@ -13,8 +13,8 @@ import trio
 from nooklet import app
 from nooklet.actors.queue.intake import Submission
 from nooklet.demo.catalogue import DemoCatalogue
-from nooklet.demo.posting import Posted, Spool, write_nzb
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
+from nooklet.demo.spool import PostedFile, Spool, write_nzb
 from nooklet.settings import load_settings
 from nooklet.store import downloads
 from nooklet.store.downloads import Destination
@@ -29,7 +29,7 @@ PATIENCE = 40
 class Release:
     name: str
     nzb: bytes
-    posted: list[Posted]
+    posted: list[PostedFile]
     content: bytes | None = None  # of the video inside
 
     @property
@@ -38,7 +38,7 @@ class Release:
 
 
 class World:
-    def __init__(self, root: Path, provider: Provider):
+    def __init__(self, root: Path, provider: DemoProvider):
         self.root, self.provider = root, provider
         self.catalogue = DemoCatalogue()
         self.data, self.work, self.finished, self.library = (
@@ -63,7 +63,7 @@ class World:
     @classmethod
     @contextlib.contextmanager
     def inside(cls, root):
-        with Provider(Spool(root / "spool")) as provider:
+        with DemoProvider(Spool(root / "spool")) as provider:
             world = cls(root, provider)
             with world.catalogue:
                 yield world

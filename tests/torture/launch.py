@@ -27,7 +27,7 @@ def move_clocks(numbers):
 
 def shorten_waits(numbers):
     from nooklet import supervisor
-    from nooklet.actors.liveness import servers
+    from nooklet.actors.liveness import server_retries
     from nooklet.actors.pool import client
     from nooklet.actors.requests import dependencies
     from nooklet.runtime.doorbell import Doorbell
@@ -70,7 +70,7 @@ def shorten_waits(numbers):
             return trio.current_time() + numbers[SKIPPED]
 
     trio.sleep, Doorbell.wait = sleep, wait
-    client.trio = dependencies.trio = servers.trio = supervisor.trio = SkippingTrio()
+    client.trio = dependencies.trio = server_retries.trio = supervisor.trio = SkippingTrio()
 
 
 def pretend_drives(root):

@@ -3,7 +3,7 @@
 import contextlib
 from functools import partial
 
-from nooklet.demo.indexer import Answer
+from nooklet.demo.indexer import IndexerReply
 from nooklet.runtime.clock import DAY
 from tests.torture.drives import DRIVES, REMOVABLE
 
@@ -44,7 +44,7 @@ def _indexer(rig, chance):
     else:
         page, headers = b"<!doctype html><html><p>Back soon</html>", {"Content-Type": "text/html"}
         indexer.answers |= {
-            kind: Answer(page, chance.choice([200, 403, 404, 503]), headers)
+            kind: IndexerReply(page, chance.choice([200, 403, 404, 503]), headers)
             for kind in ("caps", "search", "get")
         }
     yield f"indexer {manner}"

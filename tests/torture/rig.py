@@ -13,7 +13,7 @@ import psutil
 
 from nooklet.demo.catalogue import KEY
 from nooklet.demo.indexer import DemoIndexer
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.demo.youtube import DemoYouTube
 from nooklet.store.data_folder import DATABASE_FILE
 from tests.support.http import PLAIN
@@ -72,7 +72,7 @@ class Rig:
         with (
             World.inside(root) as world,
             contextlib.closing(kind_of_drives(root)) as drives,
-            Provider(
+            DemoProvider(
                 world.provider.spool, missing=world.provider.missing, corrupt=world.provider.corrupt
             ) as backup,
             DemoIndexer() as indexer,

@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.usenet.nntp import pool
 from tests.support.transfers import Release
 
@@ -17,11 +17,11 @@ def release(tmp_path):
 
 @pytest.fixture
 def provider(release):
-    with Provider(release.spool) as provider:
+    with DemoProvider(release.spool) as provider:
         yield provider
 
 
 @pytest.fixture
 def backup(release):
-    with Provider(release.spool) as provider:
+    with DemoProvider(release.spool) as provider:
         yield provider

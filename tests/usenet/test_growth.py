@@ -4,7 +4,7 @@ from pathlib import Path, PurePath
 
 import pytest
 
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.usenet.transfer import staging
 from nooklet.usenet.transfer.transfer import TransferOptions
@@ -74,7 +74,7 @@ async def test_a_transfer_and_its_finishing(tmp_path, no_threads, monkeypatch, s
     for count in (FEW, 10 * FEW):
         (folder := tmp_path / str(count)).mkdir()
         files, lost = shape(release := Release(folder), count)
-        with Provider(release.spool, missing=set(lost)) as provider, counting_lines() as lines:
+        with DemoProvider(release.spool, missing=set(lost)) as provider, counting_lines() as lines:
             manifest = await release.transfer(provider).run()
             delivered = release.finish()[1]
         assert (delivered, manifest.damaged) == (files, bool(lost))

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from nooklet.actors.liveness.backlogs import Backlogs
+from nooklet.actors.liveness.backlogs import BacklogReader
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.settings import load_settings
 from nooklet.supervisor import ChildSpec, RestartPolicy
@@ -50,7 +50,7 @@ async def test_the_route_and_the_push_report_a_monitor_that_is_stuck(world, kuma
     world.environment |= {"NOOKLET_HEALTH_INTERVAL": "0.1", "NOOKLET_KUMA_PUSH_URL": kuma.push_url}
     monkeypatch.setattr("nooklet.actors.liveness.monitor._LEAST_PATIENCE", 0)
     async with serving(world) as site:
-        monkeypatch.setattr(Backlogs, "look", hang)
+        monkeypatch.setattr(BacklogReader, "look", hang)
         monkeypatch.setattr(site.tree.database, "read", hang)
         await eventually(lambda: kuma.heard and "stopped checking" in kuma.heard[-1].query["msg"])
         assert (await site.admin.get("/api/health")).status_code == 503

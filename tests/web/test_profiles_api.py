@@ -1,7 +1,7 @@
 import pytest
 
 from nooklet.releases.languages import language_code, language_names
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
 from nooklet.store import profiles
 from tests.support.web import serving
 

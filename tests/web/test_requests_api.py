@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from nooklet.demo.indexer import Answer, DemoIndexer
+from nooklet.demo.indexer import DemoIndexer, IndexerReply
 from tests.support.folders import files_in
 from tests.support.offers import FILM_WISH, SEASON_WISH, offers_in
 from tests.support.web import serving
@@ -197,7 +197,9 @@ async def test_a_title_with_active_work_goes_only_when_that_is_stopped_first(wor
 
 async def test_a_rejected_release_can_be_picked_while_another_indexer_is_down(world, offers):
     cam = offers.film("HDCAM")
-    with DemoIndexer(answers={"caps": Answer(status=503), "search": Answer(status=503)}) as broken:
+    with DemoIndexer(
+        answers={"caps": IndexerReply(status=503), "search": IndexerReply(status=503)}
+    ) as broken:
         world.environment["NOOKLET_INDEXERS"] += f" {broken.url}"
         async with serving(world) as site:
             reply = await site.admin.post("/api/releases/search", json=FILM_WISH)
@@ -211,9 +213,9 @@ async def test_a_rejected_release_can_be_picked_while_another_indexer_is_down(wo
 @pytest.mark.parametrize(
     "answer",
     [
-        Answer(b"<html>Back soon</html>", 200, {"Content-Type": "text/html"}),
-        Answer(b"", 404),
-        Answer(b"", 403),
+        IndexerReply(b"<html>Back soon</html>", 200, {"Content-Type": "text/html"}),
+        IndexerReply(b"", 404),
+        IndexerReply(b"", 403),
     ],
     ids=["maintenance", "404", "403"],
 )

@@ -40,10 +40,10 @@ from nooklet.library.importing.job import (
 )
 from nooklet.library.importing.publisher import FileMove, ImportPlan, PlannedVideo
 from nooklet.library.naming import LibraryRoots
-from nooklet.releases import claims
-from nooklet.releases.claims import Imported
-from nooklet.releases.profiles import Profile
-from nooklet.releases.ranking.content import Mismatch
+from nooklet.releases import owned_files
+from nooklet.releases.owned_files import ImportRecord
+from nooklet.releases.qualities import Profile
+from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.runtime import codec
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Database
@@ -231,7 +231,11 @@ def _load_journal(download: Download, db: apsw.Connection) -> Journal | None:
         arrivals=[
             PlannedVideo(
                 each.target,
-                Imported(claims.quality_of(path_parser.parse_stem(Path(each.source).stem).quality, release)),
+                ImportRecord(
+                    owned_files.merge_qualities(
+                        path_parser.parse_stem(Path(each.source).stem).quality, release
+                    )
+                ),
             )
             for each in intents
             if is_video(each.target)

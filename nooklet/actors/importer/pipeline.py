@@ -25,8 +25,8 @@ from nooklet.library.importing.identification import DownloadContents, Identifie
 from nooklet.library.importing.job import ExistingFiles, ImportJob, ImportPolicy, ImportVideo
 from nooklet.library.importing.publisher import ImportPlan
 from nooklet.library.quarantine import QuarantineReceipt
-from nooklet.releases import claims
-from nooklet.releases.claims import OwnedFile, Sighting
+from nooklet.releases import owned_files
+from nooklet.releases.owned_files import OwnedFile, ScannedFile
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import codec
 from nooklet.runtime.database import Database
@@ -86,7 +86,7 @@ class CompletedImport:
 
     journal: Journal
     plan: ImportPlan
-    videos: dict[Shelf, list[Sighting]]
+    videos: dict[Shelf, list[ScannedFile]]
 
     def index(self, tx: Transaction) -> None:
         retired = [Path(each.source) for each in self.plan.retirements]
@@ -223,7 +223,7 @@ class ImportPipeline:
                     continue
                 named = path_parser.parse_path(path.relative_to(root).as_posix(), title.kind)
                 is_ours = arrival.imported.title_id == title.id or (
-                    named and claims.is_folder_of(named[0], title)
+                    named and owned_files.is_folder_of(named[0], title)
                 )
                 if is_ours and await self.on_disk(partial(publisher.has_begun, plan)):
                     raise InfrastructureFault(f"An earlier import of {as_text(path.name)} has yet to finish.")

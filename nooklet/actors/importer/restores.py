@@ -18,7 +18,7 @@ from nooklet.library.importing.job import ImportJob, ImportPolicy
 from nooklet.library.importing.publisher import ImportPlan
 from nooklet.library.naming import LibraryRoots
 from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt
-from nooklet.releases.questions import Answer
+from nooklet.releases.questions import ImportAnswer
 from nooklet.runtime import codec
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import ContentFault
@@ -110,7 +110,7 @@ class ReplacedFileRestorer:
             shelves=LibraryRoots(root, root, root),
             approved_roots=settings.approved_roots,
             profile=profile,
-            answer=Answer({}, if_taken="replace", allows_worse=True),
+            answer=ImportAnswer({}, if_taken="replace", allows_worse=True),
             title=titles.get(db, video.title_id) if video and video.title_id else None,
         )
 

@@ -18,11 +18,10 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.indexer_search import indexer_status
 from nooklet.actors.indexer_search.indexer_status import NOT_USENET, IndexerStatus, IndexerTooSlow, Quota
-from nooklet.releases.known_words import parse_for
-from nooklet.releases.listings import Release
-from nooklet.releases.matching import names_title
-from nooklet.releases.numbering import slots_released
+from nooklet.releases.matching import is_name_of
+from nooklet.releases.name_mapping import parse_for_title, slots_of_release
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.clock import MINUTE
@@ -41,10 +40,10 @@ from nooklet.usenet.job_names import split_job_name
 
 def is_wanted_release(title: Title, slot: Slot, release: Release) -> bool:
     """It blocks."""
-    parsed = parse_for(release.name, title)
-    if not parsed.title or not names_title(parsed.title, parsed.year, title):
+    parsed = parse_for_title(release.name, title)
+    if not parsed.title or not is_name_of(parsed.title, parsed.year, title):
         return False
-    slots = slots_released(parsed, title)
+    slots = slots_of_release(parsed, title)
     if not slot.is_season:
         return slot in slots and not (parsed.seasons and not parsed.episodes)
     if parsed.seasons:

@@ -9,7 +9,7 @@ import trio
 
 from nooklet.actors.indexer_search import indexer_status
 from nooklet.actors.indexer_search.indexer_status import CAPS_LIFETIME, IndexerStatus
-from nooklet.releases.listings import Release
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database

@@ -1,15 +1,19 @@
-"""Checks every few seconds, remembers what it saw, and tells the administrators of each change."""
+"""Checks every few seconds, remembers what it saw, and tells the administrators of each change.
+
+Telling whether Nooklet's last run ended in a crash: an empty file is there for as long as it runs.
+"""
 
 import contextlib
 import logging
 from collections import deque
+from pathlib import Path
 
 import apsw
 import trio
 
 from nooklet.actors.liveness import rules
-from nooklet.actors.liveness.backlogs import Backlogs
-from nooklet.actors.liveness.rules import Backlog, Finding, Limits, Worker
+from nooklet.actors.liveness.backlogs import BacklogReader
+from nooklet.actors.liveness.rules import Backlog, Finding, HealthLimits, WorkerStatus
 from nooklet.actors.messages import Announcement
 from nooklet.actors.pool.client import ServerOutages
 from nooklet.runtime import dead_letters, heartbeat, logs
@@ -34,13 +38,13 @@ _WORKER = "worker:"
 log = logging.getLogger(__name__)
 
 
-class Monitor:
+class HealthMonitor:
     def __init__(
         self,
         database: Database,
         settings: Settings,
         supervisor: Supervisor,
-        backlogs: Backlogs,
+        backlogs: BacklogReader,
         outages: ServerOutages,
     ) -> None:
         self.interval = settings.health_interval
@@ -49,10 +53,10 @@ class Monitor:
         self.watches: dict[str, Watch] = {}
         self._database, self._supervisor, self._lookout = database, supervisor, backlogs
         self._outages = outages
-        self._limits = Limits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
+        self._limits = HealthLimits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
         self._patience = max(_MISSED_CHECKS * self.interval, _LEAST_PATIENCE)
         self._findings: list[Finding] = []
-        self._quarantine = rules.judge_quarantine([])
+        self._quarantine = rules.check_quarantine([])
         self._checked_at: float | None = None
         self._crashes_seen: dict[Child, int] = {}
         self._alarms: frozenset[str] = frozenset()
@@ -64,18 +68,20 @@ class Monitor:
     def findings(self) -> list[Finding]:
         """The last check's, from memory, so that it answers whatever has stopped."""
         since = None if self._checked_at is None else trio.current_time() - self._checked_at
-        return [rules.judge_monitor(since, self._patience), *self._findings]
+        return [rules.check_monitor(since, self._patience), *self._findings]
 
-    def ailment(self, child: Child) -> str | None:
+    def problem_of(self, child: Child) -> str | None:
         """What is wrong with `child` at this instant."""
-        wrong = rules.ailment(self.watches.get(_WORKER + child.spec.name), self._worker(child), self._limits)
+        wrong = rules.worker_problem(
+            self.watches.get(_WORKER + child.spec.name), self._worker(child), self._limits
+        )
         return f"It {wrong}" if wrong else None
 
     async def count_main_crash(self) -> None:
         """Call it before any worker starts. It saves at once, as the next crash may come at once."""
         await self._load()
-        name, crashed = _WORKER + rules.MAIN, Worker(rules.MAIN, new_crashes=1)
-        if watch := rules.follow_worker(self.watches.get(name), crashed, 0, self._limits):
+        name, crashed = _WORKER + rules.MAIN, WorkerStatus(rules.MAIN, new_crashes=1)
+        if watch := rules.track_worker(self.watches.get(name), crashed, 0, self._limits):
             self.watches = self.watches | {name: watch}
         with contextlib.suppress(Fault):  # each check tries again
             await self._save()
@@ -100,7 +106,7 @@ class Monitor:
                 while True:
                     if quarantine_changed.take_ring():
                         drives = await self._database.read(quarantine_drives.usage)
-                        self._quarantine = rules.judge_quarantine(drives)
+                        self._quarantine = rules.check_quarantine(drives)
                     await self._check(videos_changed)
                     checked.ring()
                     pulse.beat(next_within=(pause := self._pause()))
@@ -123,30 +129,30 @@ class Monitor:
         self._checked_at, self._findings = (
             now,
             [
-                rules.judge_database(self._database_trouble()),
-                rules.judge_dead_letters(buried),
+                rules.check_database(self._database_trouble()),
+                rules.check_dead_letters(buried),
                 self._quarantine,
-                rules.judge_servers([str(fault) for fault in self._outages.faults()]),
-                rules.judge_drives(self._lookout.drive_troubles()),
+                rules.check_servers([str(fault) for fault in self._outages.faults()]),
+                rules.check_drives(self._lookout.drive_troubles()),
                 *self._judge_backlogs(elapsed),
                 *self._judge_workers(elapsed),
             ],
         )
-        if news := rules.news(self._alarms, self._findings):
+        if news := rules.notification_for(self._alarms, self._findings):
             self._unsent.append(news)
             log.warning("%s. %s", *news)
-        self._alarms = frozenset(each.name for each in rules.faults(self._findings))
-        if rules.faults(before) != rules.faults(self._findings):
+        self._alarms = frozenset(each.name for each in rules.failed_checks(self._findings))
+        if rules.failed_checks(before) != rules.failed_checks(self._findings):
             self.changed.ring()
 
     def _judge_backlogs(self, elapsed: float) -> list[Finding]:
         findings, watches = [], {name: w for name, w in self.watches.items() if name.startswith(_WORKER)}
         for backlog in self.backlogs:
             name = backlog.name
-            if watch := rules.follow_backlog(self.watches.get(name), backlog, elapsed, self._limits):
+            if watch := rules.track_backlog(self.watches.get(name), backlog, elapsed, self._limits):
                 watches[name] = watch
             findings.append(
-                rules.judge_backlog(watch, backlog, self._limits, was_failing=name in self._alarms)
+                rules.check_backlog(watch, backlog, self._limits, was_failing=name in self._alarms)
             )
         self.watches = watches
         return findings
@@ -154,24 +160,26 @@ class Monitor:
     def _judge_workers(self, elapsed: float) -> list[Finding]:
         children = self._supervisor.children.values()
         workers = {_WORKER + child.spec.name: self._worker(child) for child in children}
-        workers[_WORKER + rules.MAIN] = Worker(rules.MAIN)
+        workers[_WORKER + rules.MAIN] = WorkerStatus(rules.MAIN)
         self._crashes_seen = {child: child.crashes for child in children}
         # One that is gone may only be late to start, so its crashes are forgotten as slowly as any.
         for name in {*workers, *(name for name in self.watches if name.startswith(_WORKER))}:
-            worker = workers.get(name) or Worker(name, Condition.RUNNING)
-            if watch := rules.follow_worker(self.watches.pop(name, None), worker, elapsed, self._limits):
+            worker = workers.get(name) or WorkerStatus(name, Condition.RUNNING)
+            if watch := rules.track_worker(self.watches.pop(name, None), worker, elapsed, self._limits):
                 self.watches[name] = watch
         judged = (
-            rules.judge_worker(name, self.watches.get(name), worker, self._limits)
+            rules.check_worker(name, self.watches.get(name), worker, self._limits)
             for name, worker in workers.items()
         )
         # Each open request has a coordinator, and how many there are is no stranger's business.
         lasting = {_WORKER + child.spec.name for child in children if child.spec.restart.permanent}
         return [each for each in judged if each.name in lasting or not each.ok]
 
-    def _worker(self, child: Child) -> Worker:
+    def _worker(self, child: Child) -> WorkerStatus:
         new_crashes = child.crashes - self._crashes_seen.get(child, 0)
-        return Worker(child.spec.name, child.condition, child.pulse.silence, new_crashes, child.last_error)
+        return WorkerStatus(
+            child.spec.name, child.condition, child.pulse.silence, new_crashes, child.last_error
+        )
 
     def _database_trouble(self) -> str | None:
         if self._saving_since is not None and trio.current_time() - self._saving_since > _WRITE_PATIENCE:
@@ -210,3 +218,21 @@ class Monitor:
         for news in unsent:
             if news in self._unsent:
                 self._unsent.remove(news)
+
+
+_RUNNING = "running"
+
+
+def mark_running(data_dir: Path) -> bool:
+    """Returns whether the last run ended without `mark_stopped`."""
+    with contextlib.suppress(OSError):  # no reason to stay down
+        try:
+            (data_dir / _RUNNING).touch(exist_ok=False)
+        except FileExistsError:
+            return True
+    return False
+
+
+def mark_stopped(data_dir: Path) -> None:
+    with contextlib.suppress(OSError):
+        (data_dir / _RUNNING).unlink()

@@ -26,7 +26,7 @@ class Finding(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Limits:
+class HealthLimits:
     stall: float  # the longest that runnable work may stand still
     silence: float  # and that a worker may go without a heartbeat
 
@@ -37,7 +37,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Worker:
+class WorkerStatus:
     name: str
     condition: Condition = Condition.RUNNING
     silence: float = 0.0
@@ -58,7 +58,9 @@ class Backlog:
     obstacle: str | None = None
 
 
-def follow_worker(watch: Watch | None, worker: Worker, elapsed: float, limits: Limits) -> Watch | None:
+def track_worker(
+    watch: Watch | None, worker: WorkerStatus, elapsed: float, limits: HealthLimits
+) -> Watch | None:
     """Crashes add up until the worker has stayed up for a whole stall time."""
     if worker.new_crashes:
         return Watch(crashes=worker.new_crashes + (watch.crashes if watch else 0))
@@ -68,19 +70,19 @@ def follow_worker(watch: Watch | None, worker: Worker, elapsed: float, limits: L
     return watch._replace(seconds=seconds) if seconds < limits.stall else None
 
 
-def ailment(watch: Watch | None, worker: Worker, limits: Limits) -> str | None:
+def worker_problem(watch: Watch | None, worker: WorkerStatus, limits: HealthLimits) -> str | None:
     """What is wrong with a worker, as the end of a sentence."""
     if worker.condition is Condition.DEAD:
         return "crashed too often, and is now tried only every few minutes."
     if watch and watch.crashes >= CRASH_LOOP and watch.seconds < limits.proof:
-        return f"keeps crashing, and has yet to stay up for {span(limits.proof)}."
+        return f"keeps crashing, and has yet to stay up for {_duration(limits.proof)}."
     if worker.condition is not Condition.STOPPED and worker.silence > limits.silence:
-        return f"has been silent for over {span(limits.silence)}."
+        return f"has been silent for over {_duration(limits.silence)}."
     return None
 
 
-def judge_worker(name: str, watch: Watch | None, worker: Worker, limits: Limits) -> Finding:
-    if wrong := ailment(watch, worker, limits):
+def check_worker(name: str, watch: Watch | None, worker: WorkerStatus, limits: HealthLimits) -> Finding:
+    if wrong := worker_problem(watch, worker, limits):
         if worker.name == MAIN:
             remedy = "Read the end of each run's log, and check whether it is killed for lack of memory."
             return Finding(name, False, f"Nooklet's main process {wrong}", remedy)
@@ -88,7 +90,9 @@ def judge_worker(name: str, watch: Watch | None, worker: Worker, limits: Limits)
     return Finding(name)
 
 
-def follow_backlog(watch: Watch | None, backlog: Backlog, elapsed: float, limits: Limits) -> Watch | None:
+def track_backlog(
+    watch: Watch | None, backlog: Backlog, elapsed: float, limits: HealthLimits
+) -> Watch | None:
     """The clock stops at the limit, so that a lasting stall costs no writes."""
     if not backlog.waiting:
         return None
@@ -97,24 +101,26 @@ def follow_backlog(watch: Watch | None, backlog: Backlog, elapsed: float, limits
     return watch if backlog.resting else watch._replace(seconds=min(watch.seconds + elapsed, limits.stall))
 
 
-def judge_backlog(watch: Watch | None, backlog: Backlog, limits: Limits, *, was_failing: bool) -> Finding:
+def check_backlog(
+    watch: Watch | None, backlog: Backlog, limits: HealthLimits, *, was_failing: bool
+) -> Finding:
     """A retry may finish before the alarm is raised, but only a long one ends an alarm."""
     retry = backlog.retrying_for
     is_excused = backlog.resting or (retry is not None and (retry >= limits.proof or not was_failing))
     if watch is None or watch.seconds < limits.stall or is_excused:
         return Finding(backlog.name)
-    reason = f"{backlog.subject} has made no progress for {span(limits.stall)} or more."
+    reason = f"{backlog.subject} has made no progress for {_duration(limits.stall)} or more."
     return Finding(backlog.name, False, reason, backlog.remedy, backlog.obstacle)
 
 
-def judge_database(trouble: str | None) -> Finding:
+def check_database(trouble: str | None) -> Finding:
     if trouble is None:
         return Finding("database")
     remedy = "Check the data folder's drive and its free space, and that no other program holds the database."
     return Finding("database", False, "The database cannot save changes.", remedy, trouble)
 
 
-def judge_monitor(since_check: float | None, patience: float) -> Finding:
+def check_monitor(since_check: float | None, patience: float) -> Finding:
     if since_check is None:
         return Finding("monitor", False, "Nooklet is still starting.", "If that lasts, read the log.")
     if since_check > patience:
@@ -123,14 +129,14 @@ def judge_monitor(since_check: float | None, patience: float) -> Finding:
     return Finding("monitor")
 
 
-def judge_dead_letters(new: int) -> Finding:
+def check_dead_letters(new: int) -> Finding:
     if not new:
         return Finding("dead-letters")
     reason = f"Messages that failed every attempt in the last day: {new}."
     return Finding("dead-letters", True, reason, "Retry or discard them on the System page.")
 
 
-def judge_servers(troubles: Sequence[str]) -> Finding:
+def check_servers(troubles: Sequence[str]) -> Finding:
     """Only a mention. If work waits for such a server, that shows as a stall."""
     if not troubles:
         return Finding("servers")
@@ -139,7 +145,7 @@ def judge_servers(troubles: Sequence[str]) -> Finding:
     return Finding("servers", True, reason, remedy, " ".join(troubles))
 
 
-def judge_quarantine(drives: Sequence[Usage]) -> Finding:
+def check_quarantine(drives: Sequence[Usage]) -> Finding:
     crowded = [each for each in drives if each.used * 10 >= each.total]
     if not crowded:
         return Finding("quarantine")
@@ -152,7 +158,7 @@ def judge_quarantine(drives: Sequence[Usage]) -> Finding:
     return Finding("quarantine", True, reason, remedy, f"They take {', and '.join(shares)}.")
 
 
-def judge_drives(troubles: Sequence[str]) -> Finding:
+def check_drives(troubles: Sequence[str]) -> Finding:
     """A mere mention: work that waits for such a drive raises its own alarm."""
     if not troubles:
         return Finding("drives")
@@ -160,18 +166,18 @@ def judge_drives(troubles: Sequence[str]) -> Finding:
     return Finding("drives", True, "A folder's drive is away.", remedy, " ".join(troubles))
 
 
-def faults(findings: Sequence[Finding]) -> list[Finding]:
+def failed_checks(findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if not finding.ok]
 
 
-def news(alarms: Collection[str], findings: Sequence[Finding]) -> tuple[str, str] | None:
+def notification_for(alarms: Collection[str], findings: Sequence[Finding]) -> tuple[str, str] | None:
     """A heading and a text: for each fault that is not among `alarms` yet, and when the last has gone."""
-    failing = faults(findings)
+    failing = failed_checks(findings)
     if fresh := [each for each in failing if each.name not in alarms]:
         lines = (" ".join(filter(None, (each.reason, each.detail, each.remedy))) for each in fresh)
         return "Nooklet is unhealthy", "\n".join(lines)
     return ("Nooklet is healthy again", "Every check passes.") if alarms and not failing else None
 
 
-def span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{round(seconds, 1):g} s"

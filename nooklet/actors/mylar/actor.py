@@ -15,7 +15,7 @@ from nooklet.actors.mylar import call_states
 from nooklet.actors.mylar.call_states import AdvanceMylarCall, schedule_step, with_state
 from nooklet.actors.mylar.queries import look_up_issue
 from nooklet.library.comics import contents
-from nooklet.releases.comics.matching import Clues, Issue
+from nooklet.releases.comics import ComicIdentifiers, ComicIssue
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
@@ -108,7 +108,7 @@ class MylarActor(Actor[_MylarMessage]):
         if not (clues := await self._clues(call)):
             return with_state(call, State.SKIPPED, "It has been retried or restored meanwhile.")
         sight = await look_up_issue(client, clues)
-        issue = sight.found if isinstance(sight.found, Issue) else None
+        issue = sight.found if isinstance(sight.found, ComicIssue) else None
 
         def decide(tx: Transaction) -> Call:
             if call.kind is Kind.REPORT:
@@ -137,14 +137,14 @@ class MylarActor(Actor[_MylarMessage]):
             )
         return call_states.reconcile(call, await look_up_issue(client, _clues_of_issue(call)))
 
-    async def _clues(self, call: Call) -> Clues | None:
+    async def _clues(self, call: Call) -> ComicIdentifiers | None:
         """None if the call is no longer wanted."""
         if call.kind is Kind.REPORT:
             download = await self.database.read(lambda db: downloads.get(db, call.about))
             return (
                 None
                 if download and download.state is not downloads.State.FAILED
-                else Clues.of_name(call.name)
+                else ComicIdentifiers.of_name(call.name)
             )
         if not (
             item := await self.database.read(lambda db: quarantine.get(db, call.about, even_deleting=True))
@@ -154,7 +154,7 @@ class MylarActor(Actor[_MylarMessage]):
             return _clues_of_issue(call)
         source = Path(item.source)
         inside = await contents.read_clues(self._configuration.current.quarantine_dir / item.id / source.name)
-        return Clues.of_name(call.name) + inside
+        return ComicIdentifiers.of_name(call.name) + inside
 
     def _record(self, tx: Transaction, call: Call) -> None:
         mylar_calls.save(tx, call)
@@ -167,7 +167,7 @@ class MylarActor(Actor[_MylarMessage]):
             )
 
 
-async def _send(client: MylarClient, call: Call, issue: Issue | None) -> Call:
+async def _send(client: MylarClient, call: Call, issue: ComicIssue | None) -> Call:
     if call.kind is Kind.REPORT:
         return call_states.after_report(call, await client.report_failure(call.name))
     assert issue
@@ -176,10 +176,10 @@ async def _send(client: MylarClient, call: Call, issue: Issue | None) -> Call:
     return call if issue.is_annual else call_states.after_request(call)
 
 
-def _clues_of_issue(call: Call) -> Clues:
+def _clues_of_issue(call: Call) -> ComicIdentifiers:
     """The names only lead to its series."""
     assert call.issue_id
-    return Clues((call.issue_id,), (call.issue_title or call.name,))
+    return ComicIdentifiers((call.issue_id,), (call.issue_title or call.name,))
 
 
 def _postponed(call: Call, fault: Fault) -> Call:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nooklet.actors.mylar.queries import IssueLookup
-from nooklet.releases.comics.matching import Issue, Unmatched
+from nooklet.releases.comics import ComicIssue, UnmatchedComic
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Command
 from nooklet.runtime.transaction import Transaction
@@ -54,8 +54,8 @@ def with_state(call: Call, state: State, reason: str, **changes: Any) -> Call:
     return replace(call, state=state, reason=reason, tries=0, **changes)
 
 
-def candidates_of(call: Call) -> list[Issue]:
-    return msgspec.json.decode(call.candidates, type=list[Issue])
+def candidates_of(call: Call) -> list[ComicIssue]:
+    return msgspec.json.decode(call.candidates, type=list[ComicIssue])
 
 
 def why_not_report(download: Download, mylar: Mylar) -> str | None:
@@ -72,7 +72,7 @@ def why_not_report(download: Download, mylar: Mylar) -> str | None:
 def plan_report(call: Call, sight: IssueLookup) -> Call:
     """Mylar finds the issue by the release's name, so Nooklet need not."""
     found = sight.found
-    if isinstance(found, Unmatched):
+    if isinstance(found, UnmatchedComic):
         snatched = [each for each in found.candidates if each.status == "Snatched"]
         if len(snatched) != 1:
             return _as_sent(replace(call, issue_id=None, issue_title=None))
@@ -86,7 +86,7 @@ def plan_report(call: Call, sight: IssueLookup) -> Call:
 def plan_replacement(call: Call, sight: IssueLookup, earlier: Call | None) -> Call:
     """`earlier` is the request that has gone out for the same issue."""
     found = sight.found
-    if isinstance(found, Unmatched):
+    if isinstance(found, UnmatchedComic):
         offered = msgspec.json.encode(found.candidates[:_MAX_CANDIDATES]).decode()
         reason = f"{found.reason} No replacement is asked for until you pick its issue."
         return with_state(call, State.UNMATCHED, reason, candidates=offered, issue_id=None, issue_title=None)
@@ -111,7 +111,7 @@ def after_request(call: Call) -> Call:
 def reconcile(call: Call, sight: IssueLookup) -> Call:
     """Judge by Mylar's state whether a call arrived. No sign of it is no proof that it never will."""
     issue = sight.found
-    if isinstance(issue, Unmatched):
+    if isinstance(issue, UnmatchedComic):
         return as_unsure(call, "Mylar no longer lists its issue.")
     if sight.snatched_at(issue) != call.snatched_before:
         return with_state(call, State.DONE, f"Mylar has snatched {issue.title} anew.")
@@ -130,7 +130,7 @@ def as_unsure(call: Call, why: str) -> Call:
     return with_state(call, State.UNSURE, reason)
 
 
-def _with_issue(call: Call, issue: Issue, sight: IssueLookup) -> Call:
+def _with_issue(call: Call, issue: ComicIssue, sight: IssueLookup) -> Call:
     before = {"status_before": issue.status, "snatched_before": sight.snatched_at(issue)}
     return replace(call, issue_id=issue.id, issue_title=issue.title, candidates="[]", **before)
 

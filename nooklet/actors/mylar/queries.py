@@ -17,8 +17,8 @@ from pathlib import Path
 import trio
 
 from nooklet.actors.checks import CheckResult
-from nooklet.releases.comics import matching, names
-from nooklet.releases.comics.matching import Clues, Issue, Unmatched
+from nooklet.releases import comics
+from nooklet.releases.comics import ComicIdentifiers, ComicIssue, UnmatchedComic
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import Fault
 from nooklet.services.mylar import FailureHandling, HistoryEntry, MylarClient, MylarRefused, MylarSeries
@@ -30,25 +30,25 @@ _MAX_IDS = 5
 
 @dataclass(frozen=True)
 class IssueLookup:
-    found: Issue | Unmatched
+    found: ComicIssue | UnmatchedComic
     history: list[HistoryEntry]
 
-    def snatched_at(self, issue: Issue) -> str:
+    def snatched_at(self, issue: ComicIssue) -> str:
         """When Mylar last sent a release of it to a downloader, in Mylar's words."""
         own = (each for each in self.history if each.issue_id == issue.id and each.status == "Snatched")
         return max((each.added or "" for each in own), default="")
 
 
-async def look_up_issue(client: MylarClient, clues: Clues) -> IssueLookup:
+async def look_up_issue(client: MylarClient, clues: ComicIdentifiers) -> IssueLookup:
     """Only the series that the clues lead to are read."""
     watched, history = await client.series(), await client.history()
     snatched_in = {each.series_id for each in history if each.issue_id in clues.ids}
 
-    async def issues_of(titles: tuple[str, ...]) -> list[Issue]:
-        keys = {key for title in titles for key in names.beginnings(title)}
+    async def issues_of(titles: tuple[str, ...]) -> list[ComicIssue]:
+        keys = {key for title in titles for key in comics.possible_series(title)}
 
         def fits(series: MylarSeries) -> bool:
-            return series.id in snatched_in or names.series_key(series.name or "") in keys
+            return series.id in snatched_in or comics.series_key(series.name or "") in keys
 
         fitting = await trio.to_thread.run_sync(lambda: list(filter(fits, watched)))
         return [issue for series in fitting for issue in await client.issues(series)]
@@ -57,7 +57,7 @@ async def look_up_issue(client: MylarClient, clues: Clues) -> IssueLookup:
     lacking = sorted(set(clues.ids) - {issue.id for issue in issues})[:_MAX_IDS]
     if titles := [title for each in lacking if (title := await client.series_name_of(each))]:
         issues = await issues_of((*clues.names, *titles))
-    return IssueLookup(await trio.to_thread.run_sync(matching.match, clues, issues), history)
+    return IssueLookup(await trio.to_thread.run_sync(comics.match_issue, clues, issues), history)
 
 
 # An issue whose file is corrupt stays Snatched for ever. A day also covers a Mylar in another time zone.
@@ -105,13 +105,13 @@ def _match_snatches(files: Sequence[Path], expected: Sequence[HistoryEntry]) -> 
     by_id = {entry.issue_id: entry for entry in expected}
     by_series: dict[str, dict[str | None, HistoryEntry]] = defaultdict(dict)
     for entry in expected:
-        by_series[names.series_key(entry.series or "")][names.number_key(entry.number or "")] = entry
+        by_series[comics.series_key(entry.series or "")][comics.number_key(entry.number or "")] = entry
 
     def claimant(name: str) -> HistoryEntry | None:
-        found = [by_id.get(issue_id) for issue_id in names.issue_ids(name)]
-        for key, rest in names.beginnings(name).items():
+        found = [by_id.get(issue_id) for issue_id in comics.issue_ids(name)]
+        for key, rest in comics.possible_series(name).items():
             if numbers := by_series.get(key):
-                number = names.read(rest).number  # a pack has none, and may hold any
+                number = comics.parse_after_series(rest).number  # a pack has none, and may hold any
                 found.append(numbers.get(number) if number else next(iter(numbers.values())))
         return next(filter(None, found), None)
 

@@ -23,7 +23,14 @@ from nooklet.actors.messages import (
 )
 from nooklet.actors.notifier import retries
 from nooklet.actors.notifier.digest import digest
-from nooklet.actors.notifier.protocol import LONGEST_HEADING, LONGEST_TEXT, Accepted, Note, Order, Refused
+from nooklet.actors.notifier.protocol import (
+    LONGEST_HEADING,
+    LONGEST_TEXT,
+    NotificationAccepted,
+    NotificationOrder,
+    NotificationRejected,
+    NotificationText,
+)
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
@@ -41,7 +48,7 @@ from nooklet.store import (
 )
 from nooklet.store.connection import Store
 
-PATIENCE = MINUTE  # for one notification, with the start of its process
+SEND_TIMEOUT = MINUTE  # for one notification, with the start of its process
 USUAL_TIME = 2.0  # a process that takes longer is waiting for its service, and lets the next one start
 MOST_SENT_SINGLY = 10
 
@@ -88,22 +95,22 @@ class Notifier(Actor[News | SendPending]):
     def give_up(self, tx: Transaction, message: News | SendPending, error: str) -> None:
         if isinstance(message, SendPending):
             fault = ConfigurationFault("Sending crashed again and again; the log has the details.")
-            retries.note_try(tx, message.table, message.row_id, fault, retry=True)
+            retries.record_try(tx, message.table, message.row_id, fault, retry=True)
 
-    async def notify(self, user_id: int, url: str, note: Note | None) -> str:
+    async def notify(self, user_id: int, url: str, note: NotificationText | None) -> str:
         """Send `note` with that user's rights, or only check `url`. Returns the service's name, or raises."""
         user = await self.database.read(lambda db: users.get(db, user_id))
         allowed_hosts = self._configuration.current.preferences.allowed_hosts
-        order = Order(url, note, bool(user and user.is_admin), allowed_hosts)
+        order = NotificationOrder(url, note, bool(user and user.is_admin), allowed_hosts)
         async with self._processes:
             word = await self._run_process(order)
-        if isinstance(word, Refused):
+        if isinstance(word, NotificationRejected):
             raise (InfrastructureFault if word.cause is Cause.INFRASTRUCTURE else ConfigurationFault)(
                 word.reason
             )
         return word.service
 
-    async def _run_process(self, order: Order) -> Accepted | Refused:
+    async def _run_process(self, order: NotificationOrder) -> NotificationAccepted | NotificationRejected:
         """Raises no Fault, since the nursery would wrap it."""
 
         async def take_start(task_status: trio.TaskStatus[None]) -> None:
@@ -111,18 +118,22 @@ class Notifier(Actor[News | SendPending]):
                 task_status.started()
                 await trio.sleep(USUAL_TIME)
 
-        word: Accepted | Refused
+        word: NotificationAccepted | NotificationRejected
         async with trio.open_nursery() as nursery:
             await nursery.start(take_start)
             try:
-                with trio.fail_after(PATIENCE):
+                with trio.fail_after(SEND_TIMEOUT):
                     async with spawn("nooklet.actors.notifier.process") as link:
                         await link.send(order)
-                        word = await link.receive(Accepted | Refused)
+                        word = await link.receive(NotificationAccepted | NotificationRejected)
             except trio.TooSlowError:
-                word = Refused(Cause.INFRASTRUCTURE, f"The notification did not go out in {PATIENCE:.0f} s.")
+                word = NotificationRejected(
+                    Cause.INFRASTRUCTURE, f"The notification did not go out in {SEND_TIMEOUT:.0f} s."
+                )
             except (LinkBroken, Fault) as error:
-                word = Refused(Cause.INFRASTRUCTURE, f"The notification did not go out: {error}.")
+                word = NotificationRejected(
+                    Cause.INFRASTRUCTURE, f"The notification did not go out: {error}."
+                )
             nursery.cancel_scope.cancel()
         return word
 
@@ -139,7 +150,9 @@ class Notifier(Actor[News | SendPending]):
             await self.database.write(lambda tx: outbox.remove_notifications(tx, pending))
             return
         sent = pending if backoff.failures or len(pending) > MOST_SENT_SINGLY else pending[:1]
-        note = digest(sent) if len(sent) > 1 else Note(sent[0].topic, sent[0].heading, sent[0].text)
+        note = (
+            digest(sent) if len(sent) > 1 else NotificationText(sent[0].topic, sent[0].heading, sent[0].text)
+        )
         fault = None
         try:
             async with self._retries if backoff.retry_at else contextlib.nullcontext():
@@ -150,7 +163,7 @@ class Notifier(Actor[News | SendPending]):
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
             outbox.remove_notifications(tx, () if fault else sent)
-            retries.note_try(tx, "notification_targets", target_id, fault, retry=bool(fault))
+            retries.record_try(tx, "notification_targets", target_id, fault, retry=bool(fault))
             if not fault and len(sent) < len(pending):
                 retries.send_soon(tx, "notification_targets", target_id)
 
@@ -170,13 +183,15 @@ class Notifier(Actor[News | SendPending]):
             await scans.scan(server, folders, done)
         except Fault as error:
             log.warning("%s", fault := error)
-            if done and isinstance(fault, retries.NoLibrary):  # the mapping works, so the rest is not for it
+            if done and isinstance(
+                fault, retries.NoLibraryForFolder
+            ):  # the mapping works, so the rest is not for it
                 done.update(folders)
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
             outbox.remove_scans(tx, done)
-            retries.note_try(tx, "media_servers", server_id, fault, retry=len(done) < len(folders))
+            retries.record_try(tx, "media_servers", server_id, fault, retry=len(done) < len(folders))
 
         await self.database.write(commit)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from nooklet.actors.notifier.protocol import LONGEST_TEXT, Note
+from nooklet.actors.notifier.protocol import LONGEST_TEXT, NotificationText
 from nooklet.store.outbox import Notification
 
 _TOPICS = {"attention": "for your attention", "failed": "failed", "ready": "ready"}  # the most urgent first
@@ -11,7 +11,7 @@ _LONGEST_LINE = 200
 _LAST_LINE = "And {} more."
 
 
-def digest(pending: Sequence[Notification]) -> Note:
+def digest(pending: Sequence[Notification]) -> NotificationText:
     """Count each topic, and then list as many as fit: the most urgent first, and of those the newest."""
     counts, order = Counter[str](), list(_TOPICS)
     for each in pending:
@@ -26,4 +26,6 @@ def digest(pending: Sequence[Notification]) -> Note:
         lines.append(line)
     if unlisted := counts.total() - (len(lines) - 1):
         lines.append(_LAST_LINE.format(unlisted))
-    return Note(topics[0], f"{counts.total()} notifications from Nooklet", "\n".join(lines), is_digest=True)
+    return NotificationText(
+        topics[0], f"{counts.total()} notifications from Nooklet", "\n".join(lines), is_digest=True
+    )

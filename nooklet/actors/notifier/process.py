@@ -7,7 +7,12 @@ from urllib.parse import unquote
 
 import apprise
 
-from nooklet.actors.notifier.protocol import Accepted, Note, Order, Refused
+from nooklet.actors.notifier.protocol import (
+    NotificationAccepted,
+    NotificationOrder,
+    NotificationRejected,
+    NotificationText,
+)
 from nooklet.runtime import tls
 from nooklet.runtime.child import Parent
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
@@ -28,7 +33,7 @@ _LONGEST_QUOTE = 200
 _REFUSED = re.compile(r"error=4(?!08|25|29)\d\d\b")
 
 
-class _Complaints(logging.Handler):
+class _AppriseLog(logging.Handler):
     """Apprise explains a failure only in its log, and may repeat the URL there."""
 
     def __init__(self, url: str) -> None:
@@ -53,8 +58,8 @@ class _Complaints(logging.Handler):
         return " ".join(line.split())[:_LONGEST_QUOTE].rstrip(".")
 
 
-def carry_out(order: Order) -> Accepted:
-    logging.basicConfig(handlers=[complaints := _Complaints(order.url)], level=logging.WARNING, force=True)
+def send_notification(order: NotificationOrder) -> NotificationAccepted:
+    logging.basicConfig(handlers=[complaints := _AppriseLog(order.url)], level=logging.WARNING, force=True)
     scheme = order.url.partition("://")[0].lower()
     if scheme in LOCAL_SCHEMES:
         raise ConfigurationFault(
@@ -65,9 +70,9 @@ def carry_out(order: Order) -> Accepted:
     if scheme == _KEEPS_FILES:
         raise ConfigurationFault(_NO_FILES)
 
-    from nooklet.actors.notifier.fence import Fence  # it brings httpx and Trio along
+    from nooklet.actors.notifier.socket_guard import SocketGuard  # it brings httpx and Trio along
 
-    (fence := Fence(order.allowed_hosts)).erect()
+    (fence := SocketGuard(order.allowed_hosts)).erect()
     # Every template and key file that a URL names is loaded through this one method.
     apprise.AppriseAttachment.add = _refuse_file  # type: ignore[method-assign]
     try:
@@ -80,7 +85,7 @@ def _refuse_file(*_arguments: object, **_options: object) -> NoReturn:
     raise ConfigurationFault(_NO_FILES)
 
 
-def _notify(url: str, note: Note | None, complaints: _Complaints) -> Accepted:
+def _notify(url: str, note: NotificationText | None, complaints: _AppriseLog) -> NotificationAccepted:
     # Without images, no message makes its reader fetch from Apprise's site.
     asset = apprise.AppriseAsset(
         app_id="Nooklet",
@@ -108,16 +113,16 @@ def _notify(url: str, note: Note | None, complaints: _Complaints) -> Accepted:
         if not sender.notify(text, note.heading, kind, apprise.NotifyFormat.TEXT):
             fault = ConfigurationFault if complaints.is_refusal else InfrastructureFault
             raise fault(f"The notification did not go out: {complaints.first}.")
-    return Accepted(str(service.service_name))
+    return NotificationAccepted(str(service.service_name))
 
 
 def main() -> None:
     tls.apply_to_all_sockets()
     parent = Parent()
     try:
-        parent.send(carry_out(parent.receive(Order)))
+        parent.send(send_notification(parent.receive(NotificationOrder)))
     except Fault as fault:
-        parent.send(Refused(fault.cause, str(fault)))
+        parent.send(NotificationRejected(fault.cause, str(fault)))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ OUTAGE_DELAYS = (MINUTE / 2, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE)  # the last on
 REFUSAL_DELAYS = (30 * MINUTE, 2 * HOUR, 6 * HOUR)
 
 
-class NoLibrary(ConfigurationFault):
+class NoLibraryForFolder(ConfigurationFault):
     """A media server works, but none of its libraries holds a folder. Other folders need not wait."""
 
 
@@ -31,14 +31,14 @@ def send_now(tx: Transaction, table: Table, row_id: int) -> None:
     _plan(tx, table, row_id, tx.now)
 
 
-def note_test(tx: Transaction, table: Table, row_id: int, trouble: str | None) -> None:
+def record_test(tx: Transaction, table: Table, row_id: int, trouble: str | None) -> None:
     retry_at = last_tries.backoff(tx.db, table, row_id).retry_at
     last_tries.record(tx, table, row_id, LastTry(tx.now, trouble, retry_at))
     if not trouble:
         send_now(tx, table, row_id)
 
 
-def note_try(tx: Transaction, table: Table, row_id: int, fault: Fault | None, *, retry: bool) -> None:
+def record_try(tx: Transaction, table: Table, row_id: int, fault: Fault | None, *, retry: bool) -> None:
     """Record how a try ended, and with `retry` plan the next."""
     failures, retry_at = 0, None
     is_outage = fault is not None and fault.cause is Cause.INFRASTRUCTURE
@@ -46,7 +46,7 @@ def note_try(tx: Transaction, table: Table, row_id: int, fault: Fault | None, *,
         failures = last_tries.backoff(tx.db, table, row_id).failures + 1
         delays = OUTAGE_DELAYS if is_outage else REFUSAL_DELAYS
         _plan(tx, table, row_id, retry_at := tx.now + delays[min(failures, len(delays)) - 1])
-    is_refused = retry and not is_outage and not isinstance(fault, NoLibrary)
+    is_refused = retry and not is_outage and not isinstance(fault, NoLibraryForFolder)
     last_tries.count_failures(tx, table, row_id, failures, is_refused=is_refused)
     last_tries.record(tx, table, row_id, LastTry(tx.now, str(fault) if fault else None, retry_at))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
-from nooklet.actors.notifier.retries import NoLibrary
+from nooklet.actors.notifier.retries import NoLibraryForFolder
 from nooklet.runtime import progress
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services.media_servers import Jellyfin, ServerLibrary
@@ -27,10 +27,10 @@ async def scan(server: MediaServer, folders: Mapping[int, str], done: set[int]) 
         done.update([key] if parts else ())
         progress.note()
     if unheld:
-        raise NoLibrary(f"No library of {server.name} holds {unheld}. Check the path mapping.")
+        raise NoLibraryForFolder(f"No library of {server.name} holds {unheld}. Check the path mapping.")
 
 
-async def try_out(server: MediaServer, destinations: Iterable[str]) -> str:
+async def check_libraries(server: MediaServer, destinations: Iterable[str]) -> str:
     """Says which libraries show our destinations. It starts no scan."""
     libraries, paths = await _client(server).libraries(), [server.sees(each) for each in destinations]
     names = [

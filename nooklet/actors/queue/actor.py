@@ -21,8 +21,8 @@ from nooklet.actors.queue.intake import Submission
 from nooklet.actors.queue.lifecycle import has_old_finished_folder
 from nooklet.actors.queue.outcomes import StepResult, apply_result
 from nooklet.releases import capacity
-from nooklet.releases.capacity import Admission, Blocked, Job
-from nooklet.releases.questions import Answer, Question
+from nooklet.releases.capacity import Admission, BlockedByDisk, SpaceNeed
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.runtime import mailbox
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.faults import InfrastructureFault
@@ -133,7 +133,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         await self._steer(download_id, retry)
 
     async def answer(
-        self, download_id: str, question: Question, answer: Answer, *, by: int | None = None
+        self, download_id: str, question: ImportQuestion, answer: ImportAnswer, *, by: int | None = None
     ) -> None:
         """Let a download that is held for review go on."""
         await self._steer(
@@ -177,11 +177,13 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         try:
             await self._configuration.markers.require(settings.finished_dir, settings.work_dir)
         except InfrastructureFault as fault:
-            return Blocked(str(fault))
+            return BlockedByDisk(str(fault))
         disks = await self._drives.look(settings.work_dir, settings.finished_dir)
-        if isinstance(disks, Blocked):
+        if isinstance(disks, BlockedByDisk):
             return disks
-        return capacity.admit(Job(declared_bytes), await self.database.read(disk_space.active_jobs), disks)
+        return capacity.admit(
+            SpaceNeed(declared_bytes), await self.database.read(disk_space.active_jobs), disks
+        )
 
     async def headroom(self) -> disk_space.Headroom:
         """Raises InfrastructureFault if a drive does not answer."""

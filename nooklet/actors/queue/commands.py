@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from nooklet.actors.messages import FetchNzb, FinalizeDownload, RetryImport, StopForRemoval
 from nooklet.actors.queue import lifecycle
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.releases.questions import Answer, Question
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, downloads, library_files, queue_pauses, reviews, users
 from nooklet.store.downloads import FINALIZING, Download, Priority, State
@@ -87,7 +87,9 @@ def retry(tx: Transaction, download: Download) -> None:
     downloads.save(tx, lifecycle.end_wait(download))
 
 
-def answer(tx: Transaction, download: Download, question: Question, given: Answer, by: int | None) -> None:
+def answer(
+    tx: Transaction, download: Download, question: ImportQuestion, given: ImportAnswer, by: int | None
+) -> None:
     if reviews.open_question(tx.db, download.id) != question:
         raise ActionNotAllowed("This question has just been answered, or has changed.")
     reviews.record_answer(tx, download.id, given)

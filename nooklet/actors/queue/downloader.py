@@ -39,7 +39,7 @@ from nooklet.actors.pool.protocol import (
 )
 from nooklet.actors.queue import commands, lifecycle, outcomes
 from nooklet.actors.queue.lifecycle import has_old_work_folder
-from nooklet.releases.capacity import Admit, Blocked, Disk, TooLarge, Wait
+from nooklet.releases.capacity import Admit, BlockedByDisk, DiskSpace, TooLarge, WaitForSpace
 from nooklet.runtime import logs
 from nooklet.runtime import progress as motion
 from nooklet.runtime.actor import MAINTENANCE_INTERVAL
@@ -107,7 +107,9 @@ class Scheduler:
             await self._database.write(downloads.look_again_at_shortages)
             self._scene, self._changed_at = scene, self._database.clock()
 
-    def _start_one(self, settings: Settings, disks: list[Disk] | Blocked, tx: Transaction) -> Download | None:
+    def _start_one(
+        self, settings: Settings, disks: list[DiskSpace] | BlockedByDisk, tx: Transaction
+    ) -> Download | None:
         again_at = tx.now + (
             _SETTLING if 0 <= tx.now - self._changed_at < _SETTLING else SPACE_RECHECK_INTERVAL
         )
@@ -123,7 +125,9 @@ class Scheduler:
                 )
                 continue
             match (
-                verdict := disks if isinstance(disks, Blocked) else disk_space.admit(tx.db, download, disks)
+                verdict := disks
+                if isinstance(disks, BlockedByDisk)
+                else disk_space.admit(tx.db, download, disks)
             ):
                 case Admit():
                     return _start(tx, download, settings.work_dir)
@@ -131,9 +135,9 @@ class Scheduler:
                     outcomes.fail(tx, download, Cause.CONTENT, reason)
                 case TooLarge(reason):
                     outcomes.fail(tx, download, Cause.CONFIGURATION, reason, keep_data=True)
-                case Wait(reason):
+                case WaitForSpace(reason):
                     _pass_over(tx, download, Shortage.IN_USE, reason, again_at)
-                case Blocked(reason):
+                case BlockedByDisk(reason):
                     _pass_over(tx, download, Shortage.BLOCKED, reason, again_at)
                 case _:
                     assert_never(verdict)

@@ -24,8 +24,8 @@ from nooklet.actors.requests.dependencies import RequestDependencies, remove_dow
 from nooklet.actors.requests.packs import SeasonPack
 from nooklet.actors.requests.snapshots import TAKEN, TRIED, HoldingContext, SetAsideRelease
 from nooklet.releases import ranking
-from nooklet.releases.capacity import MARGIN, Admit, Blocked, TooLarge, Wait
-from nooklet.releases.listings import Release
+from nooklet.releases.capacity import MARGIN, Admit, BlockedByDisk, TooLarge, WaitForSpace
+from nooklet.releases.owned_files import ExistingFile
 from nooklet.releases.plans import model
 from nooklet.releases.plans.events import (
     BlockerFound,
@@ -41,10 +41,10 @@ from nooklet.releases.plans.events import (
 from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.releases.plans.transitions import RequestConflict
-from nooklet.releases.ranking import Candidate, Facts
-from nooklet.releases.ranking.rules import Code
+from nooklet.releases.ranking import Candidate, ReleaseFacts
+from nooklet.releases.ranking.rules import RejectionCode
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
-from nooklet.releases.upgrades import Held
 from nooklet.runtime import progress
 from nooklet.runtime.faults import Cause, ContentFault, Fault
 from nooklet.runtime.transaction import Transaction
@@ -81,7 +81,7 @@ class GrabAttempt:
     ) -> None:
         self.slot, self.probes = slot, 0
         self._deps, self._request_id, self._context = deps, request.id, context
-        self._facts: Facts | None = None  # of the candidate in hand
+        self._facts: ReleaseFacts | None = None  # of the candidate in hand
         self._wanted: tuple[Slot, ...] = (slot,)
 
     async def try_release(self, candidate: Candidate, aside: SetAsideRelease | None = None) -> GrabOutcome:
@@ -249,7 +249,9 @@ class GrabAttempt:
         exclusions = await self._deps.database.read(partial(self._exclusions, release))
         return why_excluded(exclusions, release, fingerprint)
 
-    async def _lacks_room(self, release: Release, room: Wait | Blocked | TooLarge) -> GrabOutcome:
+    async def _lacks_room(
+        self, release: Release, room: WaitForSpace | BlockedByDisk | TooLarge
+    ) -> GrabOutcome:
         """None of these excludes the release: another drive, or a later day, may hold it.
 
         Before a person is asked for room, the plan gives up what its failed downloads have kept.
@@ -258,7 +260,7 @@ class GrabAttempt:
         if isinstance(room, TooLarge):
             return ReleaseTooLarge(room.reason)
         ruled_out = partial(snapshots.failed_downloads, request_id=self._request_id)
-        if isinstance(room, Blocked) and not await remove_downloads(self._deps, ruled_out):
+        if isinstance(room, BlockedByDisk) and not await remove_downloads(self._deps, ruled_out):
             return BlockerFound(room.reason, "storage", self.slot, await self._awaited_room(release))
         return NoRoomYet(self.slot, room.reason)
 
@@ -312,7 +314,7 @@ class _SearchContext:
     """What a pass needs to know before it searches."""
 
     context: snapshots.HoldingContext
-    held: Mapping[Slot, Sequence[Held]]  # for each wanted slot
+    held: Mapping[Slot, Sequence[ExistingFile]]  # for each wanted slot
     set_aside: Sequence[SetAsideRelease]  # those that could serve this pass
     known: BlocklistVerdicts
     # So many NZBs of one indexer may fail before it counts as down. It grows with each try in vain,
@@ -355,7 +357,7 @@ async def search_and_grab(
     except Fault as fault:
         return FolderScanned(str(fault))
     match outcome := await _grab_best(GrabAttempt(deps, request, context, slot), usable, search):
-        case UndecidedRelease(reason) if any(each.rejection == Code.NOT_A_PACK for each in ranked):
+        case UndecidedRelease(reason) if any(each.rejection == RejectionCode.NOT_A_PACK for each in ranked):
             return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
         case UndecidedRelease(reason):
             return ServiceOutage(slot, reason)

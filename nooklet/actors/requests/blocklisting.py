@@ -17,17 +17,17 @@ from nooklet.actors.requests.snapshots import HoldingContext
 from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions
 from nooklet.library import path_parser
 from nooklet.library.importing.job import ExistingFiles
-from nooklet.releases import claims
-from nooklet.releases.claims import OwnedFile
-from nooklet.releases.editions import edition_key
-from nooklet.releases.known_words import parse_for
-from nooklet.releases.listings import Release
+from nooklet.releases import owned_files
+from nooklet.releases.matching import edition_key
+from nooklet.releases.name_mapping import parse_for_title
+from nooklet.releases.owned_files import OwnedFile
 from nooklet.releases.plans.events import SeenInFeed, StopRequest
 from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.plans.transitions import RequestConflict
-from nooklet.releases.profiles import Profile, resolution_class
-from nooklet.releases.ranking import Facts, content
-from nooklet.releases.ranking.content import Copy
+from nooklet.releases.qualities import Profile, resolution_class
+from nooklet.releases.ranking import ReleaseFacts, video_checks
+from nooklet.releases.ranking.video_checks import VideoCopy
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.text import as_text
 from nooklet.runtime.transaction import Transaction
@@ -53,8 +53,8 @@ class BlocklistVerdicts:
     """A title's blocklist, as it applies to one asker. The mappings are by `name_key`."""
 
     exclusions: list[Exclusion] = field(default_factory=list)  # of the releases that are kept from them
-    facts: dict[str, Facts] = field(default_factory=dict)  # of the others
-    blocked_facts: dict[str, Facts] = field(default_factory=dict)
+    facts: dict[str, ReleaseFacts] = field(default_factory=dict)  # of the others
+    blocked_facts: dict[str, ReleaseFacts] = field(default_factory=dict)
     lesser: list[Exclusion] = field(default_factory=list)  # allowed, but not under another name
 
     def against(self, release: Release, own: Sequence[Exclusion]) -> list[Exclusion]:
@@ -95,7 +95,7 @@ def evaluate(
         name, is_allowed = name_key(entry.name), False
         if entry.media and entry.slots:
             if entry.kind == "lesser" and name in aside:
-                is_allowed, facts = True, Facts(entry.media, is_lesser=True, is_set_aside=True)
+                is_allowed, facts = True, ReleaseFacts(entry.media, is_lesser=True, is_set_aside=True)
             else:
                 is_allowed, facts = asker.judge(entry)
                 is_same_as_bad = entry.kind == "wrong_content" and entry.media in bad_videos
@@ -119,7 +119,7 @@ def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
         return
     for entry in blocklist.of_title(tx.db, title.id):
         seconds = entry.media.seconds if entry.media else None
-        if entry.kind == "wrong_length" and content.is_like_confirmed(seconds, entry.slots, files):
+        if entry.kind == "wrong_length" and video_checks.is_confirmed_length(seconds, entry.slots, files):
             blocklist.unblock(tx, title.id, entry.name)
     for holding in holdings.in_destination(tx.db, title.id, binding.destination_id):
         for request in requests.open_of(tx.db, holding.id):
@@ -134,15 +134,17 @@ class _EntryEvaluator:
     library: ExistingFiles
     wanted: Collection[Slot]
 
-    def judge(self, entry: Blocked) -> tuple[bool, Facts]:
+    def judge(self, entry: Blocked) -> tuple[bool, ReleaseFacts]:
         """Whether the release may be fetched: the import's own checks, run on the facts that were kept."""
         assert entry.media is not None
-        named = parse_for(entry.name, self.title)
-        copy = Copy(entry.media.quality(named.quality), named.languages, entry.media, entry.slots)
-        faults = {each.kind for each in content.mismatches(copy, entry.name, self.title, self.profile)}
-        if content.is_like_confirmed(copy.seconds, copy.slots, self.library.files):
+        named = parse_for_title(entry.name, self.title)
+        copy = VideoCopy(entry.media.quality(named.quality), named.languages, entry.media, entry.slots)
+        faults = {
+            each.kind for each in video_checks.find_mismatches(copy, entry.name, self.title, self.profile)
+        }
+        if video_checks.is_confirmed_length(copy.seconds, copy.slots, self.library.files):
             faults.discard("wrong_length")
-        facts = Facts(entry.media, is_lesser="lesser" in faults)
+        facts = ReleaseFacts(entry.media, is_lesser="lesser" in faults)
         is_smaller = resolution_class(copy.quality) < resolution_class(named.quality)
         is_misnamed = copy.quality != named.quality or copy.languages != named.languages
         if entry.kind in ("bad_copy", "cut_short") or faults - {"lesser"}:
@@ -155,19 +157,21 @@ class _EntryEvaluator:
         is_wanted_here = entry.kind == "wrong_content" and not is_smaller
         return not facts.is_lesser or is_wanted_here or self._replaces_bad_copy(copy), facts
 
-    def _replaces_bad_copy(self, copy: Copy) -> bool:
-        bad = claims.awaiting_replacement(self.library.files)
+    def _replaces_bad_copy(self, copy: VideoCopy) -> bool:
+        bad = owned_files.awaiting_replacement(self.library.files)
         return any(slot in self.wanted and slot in copy.slots for slot, _ in bad)
 
-    def _is_of_use(self, copy: Copy, edition: str | None) -> bool:
+    def _is_of_use(self, copy: VideoCopy, edition: str | None) -> bool:
         """Whether a release that was once no upgrade would now fill a gap, or replace a worse file."""
         if not self.wanted or any(slot not in self.library.owned for slot in self.wanted):
             return True
         files = self.library.holding(copy.slots)
         rivals = (each for each in files if edition_key(each.edition) == edition_key(edition))
-        best = claims.best_of(each for each in rivals if not each.is_bad)
+        best = owned_files.best_by_slot(each for each in rivals if not each.is_bad)
         held = (self.library.copy_of(best[slot]) for slot in copy.slots if slot in best)
-        return any(each.media and content.is_upgrade(copy, each, self.title, self.profile) for each in held)
+        return any(
+            each.media and video_checks.is_upgrade(copy, each, self.title, self.profile) for each in held
+        )
 
 
 class NoSuchFile(LookupError):
@@ -288,8 +292,8 @@ def _possible_titles(db: apsw.Connection, folder_id: int) -> list[int]:
         return []
     if sure := library_listing.known_title(db, folder):
         return [sure.id]
-    place = claims.TitleFolder("", folder.kind, folder.name, folder.year, **folder.ids)
-    return [each.id for each in titles.of_kind(db, folder.kind) if claims.is_folder_of(place, each)]
+    place = owned_files.TitleFolder("", folder.kind, folder.name, folder.year, **folder.ids)
+    return [each.id for each in titles.of_kind(db, folder.kind) if owned_files.is_folder_of(place, each)]
 
 
 def _video_of(db: apsw.Connection, title: Title, destination_id: int, file_id: int) -> _LibraryVideo | None:

@@ -18,11 +18,11 @@ from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.actors.requests import snapshots, transactions
 from nooklet.actors.requests.automatic_search import search_and_grab
 from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
-from nooklet.releases.listings import Release
 from nooklet.releases.plans import model
 from nooklet.releases.plans.events import DownloadsRetried, FolderScanned, PlanEvent, Restarted, SetupFixed
 from nooklet.releases.plans.model import Phase, SettingsPage
 from nooklet.releases.plans.transitions import RequestConflict, advance
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime import logs
 from nooklet.runtime.clock import MINUTE

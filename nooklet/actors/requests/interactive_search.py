@@ -17,13 +17,12 @@ from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases import ranking
-from nooklet.releases.claims import OwnedFile, best_of
-from nooklet.releases.editions import edition_key
-from nooklet.releases.listings import Release
+from nooklet.releases.matching import edition_key
+from nooklet.releases.owned_files import OwnedFile, best_by_slot
 from nooklet.releases.plans.exclusions import name_key, why_excluded
-from nooklet.releases.profiles import Profile, is_better
+from nooklet.releases.qualities import Profile, is_better, quality_name
 from nooklet.releases.ranking import Candidate
-from nooklet.releases.ranking.wording import quality_name
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import blocklist, holdings, media_files, profiles
@@ -177,7 +176,7 @@ def _slots(title: Title, slot: Slot, candidate: Candidate) -> tuple[Slot, ...]:
 def _better_file(title: Title, slot: Slot, pick: Candidate, files: Sequence[OwnedFile]) -> OwnedFile | None:
     """A better file that the pick would replace. From a pack that is of some use, the import spares those."""
     edition, slots = edition_key(pick.edition), _slots(title, slot, pick)
-    rivals = best_of(
+    rivals = best_by_slot(
         file
         for file in files
         if (file.is_bad and pick.rejection) or (not file.is_bad and edition_key(file.edition) == edition)

@@ -15,11 +15,11 @@ from nooklet.actors.requests.blocklisting import ActingUser
 from nooklet.actors.requests.coordinator import CoordinatorManager
 from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
 from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions
-from nooklet.releases.listings import Release
 from nooklet.releases.plans import model
 from nooklet.releases.plans.events import DownloadsRetried, PlanEvent, ResumeRequest, SeenInFeed, StopRequest
 from nooklet.releases.plans.model import SettingsPage
 from nooklet.releases.plans.transitions import RequestConflict
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.faults import ContentFault

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import apsw
 
-from nooklet.releases import upgrades
-from nooklet.releases.listings import Release
+from nooklet.releases import owned_files
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.owned_files import AllowedUpgrade, ExistingFile
 from nooklet.releases.plans.events import TitleSnapshot, TrackedDownload, TrackedState
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.plans.model import RequestPlan
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
-from nooklet.releases.upgrades import Held, Upgrade
 from nooklet.runtime.faults import Cause
 from nooklet.store import attempts, blocklist, downloads, holdings, media_files, profiles, titles
 from nooklet.store.blocklist import Blocked
@@ -105,8 +105,10 @@ def take_snapshot(
     held, owned = held_files(plan, context, library, now), library.owned
     # Filling a season's gaps is no reason to search for a proper of each episode that it has.
     is_filling = plan.slot.is_season and not plan.is_upgrade_asked
-    sought = (Upgrade.BETTER,) if is_filling else (Upgrade.BETTER, Upgrade.PROPER)
-    improvable = {slot for slot in owned if upgrades.seeks(held[slot], *sought) and not plan.is_for_bad_copy}
+    sought = (AllowedUpgrade.BETTER,) if is_filling else (AllowedUpgrade.BETTER, AllowedUpgrade.PROPER)
+    improvable = {
+        slot for slot in owned if owned_files.allows_any(held[slot], *sought) and not plan.is_for_bad_copy
+    }
     skipped = library.deleted if plan.skips_deleted else ()
     lesser_ids = _set_aside_download_ids(db, request.id, holding.title_id)
     followed = {want.download_id for want in plan.wants if want.download_id}
@@ -133,8 +135,8 @@ def take_snapshot(
 
 def held_files(
     plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
-) -> dict[Slot, tuple[Held, ...]]:
-    return upgrades.held_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
+) -> dict[Slot, tuple[ExistingFile, ...]]:
+    return owned_files.existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
 
 
 def newest_files(library: TitleFiles) -> dict[Slot, int]:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from nooklet.actors.messages import Announcement, ClearRuledOut, LookAround
 from nooklet.actors.requests import snapshots
 from nooklet.actors.requests.snapshots import HoldingContext
-from nooklet.releases import upgrades
+from nooklet.releases import owned_files
 from nooklet.releases.plans.events import (
     BlockerFound,
     FolderScanned,
@@ -85,7 +85,9 @@ def slots_to_inspect(
         return set()
     library = media_files.look_up(db, context.title, context.holding.destination_id)
     is_asked = _asks_for_upgrade(plan, context, library.owned, now)
-    files = (file for file in library.files if upgrades.may_upgrade(file, context.profile, is_asked=is_asked))
+    files = (
+        file for file in library.files if owned_files.may_upgrade(file, context.profile, is_asked=is_asked)
+    )
     return {slot for file in files for slot in file.slots} & {
         *snapshots.aired_slots(context.title, plan.slot, now)
     }

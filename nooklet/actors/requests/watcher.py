@@ -19,16 +19,15 @@ from nooklet.actors.requests import blocklisting, snapshots
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.transactions import schedule_watcher
-from nooklet.releases import matching, ranking, upgrades
-from nooklet.releases.known_words import parse_for
-from nooklet.releases.listings import Release
+from nooklet.releases import matching, owned_files, ranking
+from nooklet.releases.matching import spellings
+from nooklet.releases.name_mapping import parse_for_title, slots_of_release
 from nooklet.releases.names import LONGEST_NAME, parse_name
-from nooklet.releases.numbering import slots_released
+from nooklet.releases.owned_files import AllowedUpgrade
 from nooklet.releases.plans.model import Standing
 from nooklet.releases.plans.transitions import RequestConflict
-from nooklet.releases.spellings import spellings
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
-from nooklet.releases.upgrades import Upgrade
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, HOUR
@@ -60,7 +59,7 @@ class _HoldingState:
         self.context = context = snapshots.load_context(db, holding_id)
         self.library = media_files.look_up(db, context.title, context.holding.destination_id)
         self.owned = self.library.owned
-        self.held = upgrades.held_by_slot(self.library.files, context.profile, now, is_asked=False)
+        self.held = owned_files.existing_by_slot(self.library.files, context.profile, now, is_asked=False)
         self.requests = requests.of_holding(db, holding_id)
         plans = [request.plan for request in self.requests]
         self.open = {plan.slot for plan in plans if not plan.is_closed}
@@ -91,7 +90,7 @@ class _HoldingState:
         ):
             return False
         if slot in self.owned:
-            return upgrades.seeks(self.held[slot], Upgrade.BETTER, Upgrade.PROPER)
+            return owned_files.allows_any(self.held[slot], AllowedUpgrade.BETTER, AllowedUpgrade.PROPER)
         return self.is_untouched(slot)
 
     def next_upgrade_searches(self, now: float) -> dict[Slot, float]:
@@ -135,7 +134,7 @@ def upgrade_backlog(holding_id: int, now: float, db: apsw.Connection) -> list[Ba
     shelf, seasons = _HoldingState(db, holding_id, now), defaultdict(list)
     for slot, due_at in sorted(shelf.next_upgrade_searches(now).items()):
         is_free = slot not in shelf.open and shelf.standings.get(slot) in (None, Standing.OWNED)
-        is_short = upgrades.seeks(shelf.held[slot], Upgrade.BETTER)
+        is_short = owned_files.allows_any(shelf.held[slot], AllowedUpgrade.BETTER)
         if is_free and is_short and max(due_at, shelf.monitored.get(slot, float("inf"))) <= now:
             seasons[slot.season].append(slot)
     needs = []
@@ -171,8 +170,8 @@ def match_feed(
         parsed = parse_name(release.name[:LONGEST_NAME])
         near = dict(each for opening in _name_prefixes(parsed.title or "") for each in by_opening[opening])
         for holding_id, title in near.items():
-            known = parse_for(release.name, title)
-            if matching.likeness(known.title or "", known.year, title) is not matching.Likeness.NONE:
+            known = parse_for_title(release.name, title)
+            if matching.match_title(known.title or "", known.year, title) is not matching.TitleMatch.NONE:
                 by_holding[holding_id].append(release)
     return by_holding
 
@@ -192,7 +191,7 @@ def wanted_releases(
     shelf, offers = _HoldingState(db, holding_id, now), defaultdict(list)
     title, profile = shelf.context.title, shelf.context.profile
     for release in releases:
-        for slot in slots_released(parse_for(release.name, title), title):
+        for slot in slots_of_release(parse_for_title(release.name, title), title):
             if shelf.would_take(slot, now):
                 offers[slot].append(release)
     ranked = {}

@@ -12,7 +12,7 @@ import trio
 from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
 from nooklet.releases import capacity
-from nooklet.releases.capacity import Admission, Blocked, Job
+from nooklet.releases.capacity import Admission, BlockedByDisk, SpaceNeed
 from nooklet.runtime import durable
 from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell
@@ -67,13 +67,15 @@ class Staging:
         """Also returns the drive. Usenet downloads count where they share it."""
         settings = self._configuration.current
         own = await self._drives.look(self._root, self._root)
-        if isinstance(own, Blocked):
+        if isinstance(own, BlockedByDisk):
             return own, None
         theirs = await self._drives.look(settings.work_dir, settings.finished_dir)
         device = own[0].device
-        shared = [] if isinstance(theirs, Blocked) else [disk for disk in theirs if disk.device == device]
+        shared = (
+            [] if isinstance(theirs, BlockedByDisk) else [disk for disk in theirs if disk.device == device]
+        )
         others = await self._database.read(disk_space.usenet_jobs) if shared else []
-        job = Job(download.total_bytes, download.fetched_bytes, device=device)
+        job = SpaceNeed(download.total_bytes, download.fetched_bytes, device=device)
         return capacity.admit(job, others, shared or own), device
 
     async def until_nearly_full(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from nooklet.demo.loopback import HOST, Client, Listener, Site
+from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener, LoopbackServer
 from nooklet.demo.youtube.answers import Answers
 
 PLUGIN_FOLDER = Path(__file__).with_name("plugin")
@@ -22,14 +22,14 @@ class Asked:
     range: str | None
 
 
-class DemoYouTube(Answers, Site):
+class DemoYouTube(Answers, LoopbackServer):
     def __init__(self) -> None:
-        self._listener = Listener(self._serve, None)
+        self._listener = LoopbackListener(self._serve, None)
         super().__init__(f"http://{HOST}:{self._listener.port}")
         self.asked: deque[Asked] = deque(maxlen=10_000)
         self.bytes_per_second: float | None = None  # of each transfer
         self.hold_after: int | None = None  # each transfer waits after so many bytes, until this is None
-        self.held: set[Client] = set()  # the transfers that are waiting
+        self.held: set[LoopbackConnection] = set()  # the transfers that are waiting
 
     @property
     def environment(self) -> dict[str, str]:
@@ -45,7 +45,7 @@ class DemoYouTube(Answers, Site):
         """The requests whose path begins so."""
         return [each for each in self.asked.copy() if each.path.startswith(path)]
 
-    def _serve(self, client: Client) -> None:
+    def _serve(self, client: LoopbackConnection) -> None:
         while True:
             method, target, _ = client.next_line()[0].split(" ", 2)
             fields = (line.partition(":") for line in iter(lambda: client.next_line()[0], ""))
@@ -62,7 +62,7 @@ class DemoYouTube(Answers, Site):
             else:
                 client.send(response.content)
 
-    def _transfer(self, client: Client, data: bytes) -> None:
+    def _transfer(self, client: LoopbackConnection, data: bytes) -> None:
         for sent in range(0, len(data), _BLOCK):
             try:
                 while (limit := self.hold_after) is not None and sent >= limit:

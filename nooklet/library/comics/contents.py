@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from nooklet.library.comics import archives
 from nooklet.library.comics.archives import ComicArchive, ComicMember, CorruptComic, UnverifiableComic
-from nooklet.releases.comics.matching import Clues
+from nooklet.releases.comics import ComicIdentifiers
 from nooklet.runtime import progress, tools
 from nooklet.runtime.tools import SEVEN_ZIP, UNRAR, find_program
 from nooklet.usenet import file_formats
@@ -166,12 +166,12 @@ _LARGEST = 1 << 20
 _ID_IN_NOTES = re.compile(r"(?i)(?:CVDB|Issue\sID)\W{0,3}([0-9]{1,12})")
 
 
-async def read_clues(archive: Path) -> Clues:
+async def read_clues(archive: Path) -> ComicIdentifiers:
     """None, if its ComicInfo.xml is absent or cannot be read."""
     with trio.move_on_after(_CLUES_TIMEOUT), contextlib.suppress(OSError):
         if command := await trio.to_thread.run_sync(_comic_info_command, archive, abandon_on_cancel=True):
             return _parse_clues(await _comic_info_output(command))
-    return Clues()
+    return ComicIdentifiers()
 
 
 def _comic_info_command(archive: Path) -> list[str] | None:
@@ -200,13 +200,13 @@ async def _comic_info_output(command: list[str]) -> bytes:
     return output
 
 
-def _parse_clues(document: bytes) -> Clues:
+def _parse_clues(document: bytes) -> ComicIdentifiers:
     try:
         root = etree.fromstring(document, etree.XMLParser(resolve_entities=False, no_network=True))
     except etree.XMLSyntaxError:
-        return Clues()
+        return ComicIdentifiers()
     series, number, year, notes = (
         root.findtext(f"{{*}}{name}", "").strip() for name in ("Series", "Number", "Year", "Notes")
     )
     names = (f"{series} #{number} ({year})",) if series and number else ()
-    return Clues(tuple(_ID_IN_NOTES.findall(notes)), names)
+    return ComicIdentifiers(tuple(_ID_IN_NOTES.findall(notes)), names)

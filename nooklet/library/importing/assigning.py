@@ -6,11 +6,11 @@ from pathlib import PurePath
 
 from nooklet.library.importing import matching
 from nooklet.library.importing.matching import VideoCandidate
-from nooklet.releases.claims import merit
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.name_mapping import slots_of
 from nooklet.releases.names import ParsedName
-from nooklet.releases.numbering import slots_of
-from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, Question
+from nooklet.releases.owned_files import quality_rank
+from nooklet.releases.questions import REJECT, ImportAnswer, ImportChoice, ImportQuestion, QuestionVideo
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault
 
@@ -21,7 +21,7 @@ _Assignments = dict[VideoCandidate, tuple[Slot, ...]]
 
 def match_videos(
     videos: Mapping[PurePath, MediaInfo], release_name: str, title: Title, wanted: Collection[Slot]
-) -> Answer | Question:
+) -> ImportAnswer | ImportQuestion:
     """Raises ContentFault if the videos are plainly none of `wanted`."""
     release, slots = matching.parse_with_title(release_name, title), tuple(sorted(wanted))
     found = matching.main_videos(matching.read_candidates(videos, release, title), title)
@@ -51,7 +51,7 @@ def _as_released(
     return video
 
 
-def _match_film(videos: Sequence[VideoCandidate], title: Title) -> Answer | Question:
+def _match_film(videos: Sequence[VideoCandidate], title: Title) -> ImportAnswer | ImportQuestion:
     likely = [each for each in videos if not each.doubt]
     named = [each for each in likely if each.names_title]
     largest = max((each.media.size for each in likely), default=0)
@@ -71,7 +71,7 @@ def _match_film(videos: Sequence[VideoCandidate], title: Title) -> Answer | Ques
 
 def _match_single_episode(
     video: VideoCandidate, in_release: tuple[Slot, ...], title: Title, wanted: tuple[Slot, ...]
-) -> Answer | Question:
+) -> ImportAnswer | ImportQuestion:
     expected = in_release if _overlaps(in_release, wanted) else wanted if len(wanted) == 1 else ()
     if not video.doubt and _overlaps(video.slots, wanted):
         return _answer({video: video.slots})
@@ -92,7 +92,7 @@ def _match_single_episode(
 
 def _match_episodes(
     videos: Sequence[VideoCandidate], title: Title, wanted: tuple[Slot, ...]
-) -> Answer | Question:
+) -> ImportAnswer | ImportQuestion:
     claimants = [each for each in videos if not each.doubt and _overlaps(each.slots, wanted)]
     contested = [slot for slot in wanted if _is_contested([each for each in claimants if slot in each.slots])]
     clear = {each: each.slots for each in claimants if not _overlaps(each.slots, contested)}
@@ -133,7 +133,7 @@ def _match_episodes(
 
 def _choices_between(
     rivals: Sequence[VideoCandidate], best: _Assignments, wanted: tuple[Slot, ...]
-) -> list[Choice]:
+) -> list[ImportChoice]:
     if len({each.slots for each in rivals}) > 1 and len(rivals) > 2:
         return [_choice("Import the best copy of each", best)]
     others = {each: slots for each, slots in best.items() if each not in rivals}
@@ -145,7 +145,7 @@ def _choices_between(
 
 def _choices_for_nameless(
     nameless: Sequence[VideoCandidate], guess: _Assignments, clear: _Assignments, wanted: tuple[Slot, ...]
-) -> list[Choice]:
+) -> list[ImportChoice]:
     """What there is a reason for: the titles inside the files, or that one slot is left."""
     if guess != clear:
         return [_choice("Go by the titles inside the files", guess)]
@@ -165,7 +165,7 @@ def _choice_by_name_order(
     videos: Sequence[VideoCandidate],
     title: Title,
     wanted: tuple[Slot, ...],
-) -> list[Choice]:
+) -> list[ImportChoice]:
     """Never suggested, because a scrambled name has no order of its own."""
     named = {slot for each in videos for slot in each.slots}
     season = [each.slot for each in title.season(wanted[0].season) if each.slot not in named]
@@ -197,7 +197,7 @@ def _are_parts(videos: Sequence[VideoCandidate]) -> bool:
 
 def _best_first(videos: Iterable[VideoCandidate]) -> list[VideoCandidate]:
     return sorted(
-        videos, key=lambda each: (len(each.slots), merit(each.quality), each.media.size), reverse=True
+        videos, key=lambda each: (len(each.slots), quality_rank(each.quality), each.media.size), reverse=True
     )
 
 
@@ -216,20 +216,20 @@ def _codes(slots: Sequence[Slot]) -> str:
     return " and ".join(filter(None, [", ".join(codes[:-1]), codes[-1]]))
 
 
-def _answer(assignments: _Assignments) -> Answer:
-    return Answer({str(video.path): slots for video, slots in assignments.items()})
+def _answer(assignments: _Assignments) -> ImportAnswer:
+    return ImportAnswer({str(video.path): slots for video, slots in assignments.items()})
 
 
-def _choice(label: str, assignments: _Assignments) -> Choice:
-    return Choice("", label, _answer(assignments))
+def _choice(label: str, assignments: _Assignments) -> ImportChoice:
+    return ImportChoice("", label, _answer(assignments))
 
 
 def _question(
-    text: str, choices: Sequence[Choice], videos: Sequence[VideoCandidate], wanted: tuple[Slot, ...]
-) -> Question:
-    distinct: list[Choice] = []
+    text: str, choices: Sequence[ImportChoice], videos: Sequence[VideoCandidate], wanted: tuple[Slot, ...]
+) -> ImportQuestion:
+    distinct: list[ImportChoice] = []
     for choice in (*choices[:_MAX_CHOICES], REJECT):
         if all(choice.answer != other.answer for other in distinct):
-            distinct.append(Choice(choice.id or str(len(distinct) + 1), choice.label, choice.answer))
-    exhibits = tuple(Exhibit(str(each.path), each.media.size, each.media.seconds) for each in videos)
-    return Question(text, tuple(distinct), exhibits, wanted)
+            distinct.append(ImportChoice(choice.id or str(len(distinct) + 1), choice.label, choice.answer))
+    exhibits = tuple(QuestionVideo(str(each.path), each.media.size, each.media.seconds) for each in videos)
+    return ImportQuestion(text, tuple(distinct), exhibits, wanted)

@@ -15,12 +15,19 @@ from nooklet.library.importing.job import (
     ImportRejected,
     ImportVideo,
 )
-from nooklet.releases import claims
-from nooklet.releases.claims import OwnedFile
-from nooklet.releases.editions import edition_key
-from nooklet.releases.questions import REJECT, Answer, Choice, Exhibit, IfTaken, Question
-from nooklet.releases.ranking import content
-from nooklet.releases.ranking.content import Mismatch
+from nooklet.releases import owned_files
+from nooklet.releases.matching import edition_key
+from nooklet.releases.owned_files import OwnedFile
+from nooklet.releases.questions import (
+    REJECT,
+    IfTaken,
+    ImportAnswer,
+    ImportChoice,
+    ImportQuestion,
+    QuestionVideo,
+)
+from nooklet.releases.ranking import video_checks
+from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.releases.titles import Slot
 from nooklet.runtime.text import as_text
 
@@ -104,7 +111,7 @@ def decide(
             for each in job.rejected_lengths
             for video in confirmed
             if len(each.slots) == len(video.slots)
-            and content.are_alike(each.seconds, video.media.seconds, _SAME_LENGTH)
+            and video_checks.are_similar_lengths(each.seconds, video.media.seconds, _SAME_LENGTH)
         ],
     )
 
@@ -118,12 +125,12 @@ def _mismatch(job: ImportJob, contest: VideoAndExisting) -> Mismatch | None:
     video = contest.video
     if job.policy is ImportPolicy.RESTORE:
         return None
-    found = content.mismatches(video.copy, job.name, video.title, job.profile, job.listed_languages)
+    found = video_checks.find_mismatches(video.copy, job.name, video.title, job.profile, job.listed_languages)
     if not job.title or (job.answer and job.answer.accepts_content):
         found = [each for each in found if each.kind == "cut_short"]
     elif any(twin.is_bad for twin in contest.twins.values()):
         return Mismatch("wrong_content", "It is the same file as the bad copy.", video.media, video.slots)
-    elif found and content.is_like_confirmed(video.media.seconds, video.slots, contest.holdings.files):
+    elif found and video_checks.is_confirmed_length(video.media.seconds, video.slots, contest.holdings.files):
         found = [each for each in found if each.kind != "wrong_length"]
     return next(iter(found), None)
 
@@ -149,7 +156,7 @@ def _check_content(
         raise ImportRejected(wrong[0][1])
     lesser = [(contest, each) for contest, each in pairs if each.kind == "lesser"]
     if lesser and not (job.accepts_lesser or job.is_picked):
-        raise ImportRejected(min(lesser, key=lambda pair: claims.merit(pair[0].video.quality))[1])
+        raise ImportRejected(min(lesser, key=lambda pair: owned_files.quality_rank(pair[0].video.quality))[1])
     return [
         contest for contest, each in zip(contests, found, strict=True) if not each or each.kind == "lesser"
     ]
@@ -160,7 +167,8 @@ def _releases_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
     return [
         each.release
         for each in job.rejected_lengths
-        if each.slots == video.slots and content.are_alike(each.seconds, video.media.seconds, _SAME_LENGTH)
+        if each.slots == video.slots
+        and video_checks.are_similar_lengths(each.seconds, video.media.seconds, _SAME_LENGTH)
     ]
 
 
@@ -174,13 +182,14 @@ def _groups_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
 def _compare(job: ImportJob, contest: VideoAndExisting) -> _QualityComparison:
     video, rivals = contest.video, contest.rivals
     waives_bad = job.policy in (ImportPolicy.FILL, ImportPolicy.UPGRADE) or (
-        video.media.is_video and content.is_allowed(video.copy, video.title, job.profile)
+        video.media.is_video and video_checks.is_allowed(video.copy, video.title, job.profile)
     )
-    best = claims.best_of(file for file in rivals if not (file.is_bad and waives_bad))
+    best = owned_files.best_by_slot(file for file in rivals if not (file.is_bad and waives_bad))
     old = {slot: best[slot] for slot in video.slots if slot in best}
     copies = {slot: contest.holdings.copy_of(file) for slot, file in old.items()}
     reasons = {
-        slot: content.why_worse(video.copy, each, video.title, job.profile) for slot, each in copies.items()
+        slot: video_checks.why_worse(video.copy, each, video.title, job.profile)
+        for slot, each in copies.items()
     }
     free = set(video.slots) - old.keys()
     if job.policy is ImportPolicy.UPGRADE:  # another edition is no gap to fill
@@ -191,7 +200,7 @@ def _compare(job: ImportJob, contest: VideoAndExisting) -> _QualityComparison:
         {
             slot
             for slot, each in copies.items()
-            if content.is_upgrade(video.copy, each, video.title, job.profile)
+            if video_checks.is_upgrade(video.copy, each, video.title, job.profile)
         },
         {slot: reason for slot, reason in reasons.items() if reason},
         old,
@@ -258,7 +267,7 @@ def _accept(job: ImportJob, comparison: _QualityComparison, replaced: Collection
         replaced,
         {*replaced, *(slot for slot in video.slots if slot not in comparison.worse)},
         is_kept=is_downgrade or any(slot in comparison.worse for slot in replaced),
-        is_length_confirmed=job.title is not None and content.has_wrong_length(video.copy, video.title),
+        is_length_confirmed=job.title is not None and video_checks.has_wrong_length(video.copy, video.title),
     )
 
 
@@ -284,7 +293,7 @@ def _describe(comparison: _QualityComparison) -> str:
 def _ask_about_content(
     job: ImportJob, contests: Sequence[VideoAndExisting], text: str, *, is_likely: bool
 ) -> HeldForReview:
-    accept = Choice(
+    accept = ImportChoice(
         "import", "Import it anyway", replace(_answer_so_far(job, contests), accepts_content=True)
     )
     return _ask(text, (accept, REJECT) if is_likely else (REJECT, accept), contests)
@@ -302,11 +311,11 @@ def _ask_about_conflict(
     answer, ones = _answer_so_far(job, contests), "ones" if count > 1 else "one"
     replacing = replace(answer, if_taken="replace", allows_worse=is_worse)
     choices = [
-        Choice("keep_old", f"Keep the old {ones}", replace(answer, if_taken="keep_old")),
-        Choice("keep_both", "Keep both", replace(answer, if_taken="keep_both")),
+        ImportChoice("keep_old", f"Keep the old {ones}", replace(answer, if_taken="keep_old")),
+        ImportChoice("keep_both", "Keep both", replace(answer, if_taken="keep_both")),
     ]
     is_better = not taken and all(each.better and not each.worse for each in conflicts)
-    choices.insert(0 if is_better else 2, Choice("replace", f"Replace the old {ones}", replacing))
+    choices.insert(0 if is_better else 2, ImportChoice("replace", f"Replace the old {ones}", replacing))
     if conflicts:
         example = _describe(max(conflicts, key=lambda each: bool(each.worse)))
     else:
@@ -319,13 +328,13 @@ def _ask_about_conflict(
     return _ask(f"{opening} {example}", choices, contests)
 
 
-def _answer_so_far(job: ImportJob, contests: Sequence[VideoAndExisting]) -> Answer:
+def _answer_so_far(job: ImportJob, contests: Sequence[VideoAndExisting]) -> ImportAnswer:
     """A later question builds on the answers to the earlier ones."""
     assignments = {str(path): each.video.slots for each in contests for path in each.video.parts}
-    return job.answer or Answer(assignments if job.title else {})
+    return job.answer or ImportAnswer(assignments if job.title else {})
 
 
-def _ask(text: str, choices: Sequence[Choice], contests: Sequence[VideoAndExisting]) -> HeldForReview:
+def _ask(text: str, choices: Sequence[ImportChoice], contests: Sequence[VideoAndExisting]) -> HeldForReview:
     videos = [(path, media) for each in contests for path, media in each.video.parts.items()]
-    exhibits = tuple(Exhibit(str(path), media.size, media.seconds) for path, media in videos)
-    return HeldForReview(Question(text, tuple(choices), exhibits, ()))
+    exhibits = tuple(QuestionVideo(str(path), media.size, media.seconds) for path, media in videos)
+    return HeldForReview(ImportQuestion(text, tuple(choices), exhibits, ()))

@@ -15,11 +15,11 @@ from nooklet.library.importing import assigning, matching
 from nooklet.library.importing.job import HeldForReview, ImportJob, ImportRejected, ImportVideo
 from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity
 from nooklet.releases import titles
-from nooklet.releases.claims import Imported, quality_of
-from nooklet.releases.listings import claimed_languages
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.questions import Question
-from nooklet.releases.ranking.content import Mismatch
+from nooklet.releases.owned_files import ImportRecord, merge_qualities
+from nooklet.releases.questions import ImportQuestion
+from nooklet.releases.ranking.video_checks import Mismatch
+from nooklet.releases.release_info import claimed_languages
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.usenet.filenames import extension, is_video
@@ -133,7 +133,7 @@ def _identify_by_catalogue(
 ) -> IdentifiedFiles:
     job = contents.job
     answer = job.answer or assigning.match_videos(_playable(contents, title), job.name, title, wanted)
-    if isinstance(answer, Question):
+    if isinstance(answer, ImportQuestion):
         seasons = {slot.season for slot in wanted}
         neighbours = (each.slot for each in title.episodes if each.season in seasons)
         raise HeldForReview(replace(answer, slots=tuple(dict.fromkeys((*answer.slots, *neighbours)))))
@@ -196,14 +196,16 @@ def _group_parts(
     return dict(sorted(groups.items()))
 
 
-def _import_record(job: ImportJob, path: PurePath, slots: tuple[Slot, ...], edition: str | None) -> Imported:
+def _import_record(
+    job: ImportJob, path: PurePath, slots: tuple[Slot, ...], edition: str | None
+) -> ImportRecord:
     release, own = (
         matching.parse_with_title(job.name, job.title),
         path_parser.parse_episode(path.parent.parts, path.stem)[0],
     )
     named = release.languages or matching.parse_with_title(path.stem, job.title).languages
-    return Imported(
-        quality_of(
+    return ImportRecord(
+        merge_qualities(
             matching.own_quality(own, matching.parse_with_title(path.stem, job.title)), release.quality
         ),
         job.title.id if job.title else None,

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 
 from nooklet.library.naming import LibraryRoots
 from nooklet.library.release_files import VideoIdentity
-from nooklet.releases.claims import Imported, OwnedFile, owned_of
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.profiles import Profile
-from nooklet.releases.qualities import Quality
-from nooklet.releases.questions import Answer, Question
-from nooklet.releases.ranking.content import Copy, Mismatch
+from nooklet.releases.owned_files import ImportRecord, OwnedFile, owned_by_slot
+from nooklet.releases.qualities import Profile, Quality
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
+from nooklet.releases.ranking.video_checks import Mismatch, VideoCopy
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ContentFault
 
@@ -35,7 +34,7 @@ class ImportPolicy(Enum):
 class HeldForReview(Exception):
     """The import waits for a person's answer."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: ImportQuestion) -> None:
         super().__init__(question.text)
         self.question = question
 
@@ -70,7 +69,7 @@ class ImportJob:
     approved_roots: Sequence[Path]
     listed_languages: tuple[str, ...] = ()  # by the release's indexer
     profile: Profile
-    answer: Answer | None = None
+    answer: ImportAnswer | None = None
     as_posted: bool = False
     # The rest is known only of a download that was fetched for a title.
     title: Title | None = None
@@ -102,7 +101,7 @@ class ImportVideo:
     )  # where its own name has it go, if that counts
     title: Title  # with no id if the names are all there is to go by
     slots: tuple[Slot, ...]
-    imported: Imported  # what the index is to know of it
+    imported: ImportRecord  # what the index is to know of it
 
     @cached_property
     def media(self) -> MediaInfo:
@@ -113,8 +112,8 @@ class ImportVideo:
         return self.media.quality(self.imported.quality)
 
     @property
-    def copy(self) -> Copy:
-        return Copy(self.quality, self.imported.languages, self.media, self.slots)
+    def copy(self) -> VideoCopy:
+        return VideoCopy(self.quality, self.imported.languages, self.media, self.slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +127,7 @@ class ExistingFiles:
 
     @cached_property
     def owned(self) -> dict[Slot, OwnedFile]:
-        return owned_of(self.files)
+        return owned_by_slot(self.files)
 
     @cached_property
     def _by_slot(self) -> dict[Slot, list[OwnedFile]]:
@@ -145,11 +144,11 @@ class ExistingFiles:
     def parts_of(self, file: OwnedFile) -> list[OwnedFile]:
         return [each for each in self.holding(file.slots) if file.is_same_video(each)]
 
-    def copy_of(self, file: OwnedFile) -> Copy:
+    def copy_of(self, file: OwnedFile) -> VideoCopy:
         """The whole video that `file` is, or is a part of."""
         parts = [each.media for each in self.parts_of(file)]
         media = _join_parts([each for each in parts if each]) if all(parts) else None
-        return Copy(file.quality, file.imported.languages if file.imported else (), media, file.slots)
+        return VideoCopy(file.quality, file.imported.languages if file.imported else (), media, file.slots)
 
 
 def _join_parts(parts: Sequence[MediaInfo]) -> MediaInfo:

@@ -15,15 +15,18 @@ from msgspec.structs import replace
 
 from nooklet.library import extras, path_parser, release_files
 from nooklet.library.extras import EXTRAS_WORD_FOR_KNOWN_TITLE
-from nooklet.releases import claims
-from nooklet.releases.claims import Claim, quality_of
-from nooklet.releases.known_words import parse_for
-from nooklet.releases.matching import names_title
+from nooklet.releases import owned_files
+from nooklet.releases.matching import is_name_of, words_of
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.name_mapping import (
+    correct_by_episode_name,
+    parse_for_title,
+    place_in_day,
+    slots_of_release,
+)
 from nooklet.releases.names import ParsedName
-from nooklet.releases.numbering import corrected, place_in_day, slots_released
+from nooklet.releases.owned_files import FileClaim, merge_qualities
 from nooklet.releases.qualities import Quality
-from nooklet.releases.spellings import words_of
 from nooklet.releases.titles import Slot, Title
 from nooklet.usenet.filenames import looks_obfuscated
 
@@ -51,10 +54,10 @@ class VideoCandidate:
 def parse_with_title(name: str, title: Title | None) -> ParsedName:
     """What a release's or a file's name says. With the title known, its words are no tags."""
     parsed = path_parser.parse_stem(name)
-    return parse_for(name, title) if title and parsed != ParsedName() else parsed
+    return parse_for_title(name, title) if title and parsed != ParsedName() else parsed
 
 
-def own_quality(claim: Claim, known: ParsedName) -> Quality:
+def own_quality(claim: FileClaim, known: ParsedName) -> Quality:
     """A file's quality, less any tag that proved to be a word of its title or of its episode's name."""
     return known.quality if known.quality.resolution else claim.quality
 
@@ -65,7 +68,7 @@ def read_candidates(
     if title.kind == "movie":
         return [_film_candidate(path, media, release, title) for path, media in sorted(videos.items())]
     named = {path: _read_episode(path.parent.parts, path.stem, release) for path in videos}
-    slots = claims.slots_claimed({path: claim for path, (claim, _) in named.items()}, title)
+    slots = owned_files.slots_claimed({path: claim for path, (claim, _) in named.items()}, title)
     return [
         _episode_candidate(path, videos[path], *named[path], slots[path], release, title)
         for path in sorted(videos)
@@ -76,7 +79,7 @@ def _slots_in_name(name: str, release: ParsedName, title: Title) -> tuple[Slot, 
     """The episodes in a name that is no path: a release's, or the title inside a file."""
     claim, own = _read_episode((), name, release)
     own = _parse_in_full(name, own, release, title)
-    return corrected(claims.slots_claimed({name: claim}, title)[name], own, title)
+    return correct_by_episode_name(owned_files.slots_claimed({name: claim}, title)[name], own, title)
 
 
 def _parse_in_full(stem: str, own: ParsedName, release: ParsedName, title: Title) -> ParsedName:
@@ -94,7 +97,7 @@ def _parse_in_full(stem: str, own: ParsedName, release: ParsedName, title: Title
     return own
 
 
-def _read_episode(folders: tuple[str, ...], stem: str, release: ParsedName) -> tuple[Claim, ParsedName]:
+def _read_episode(folders: tuple[str, ...], stem: str, release: ParsedName) -> tuple[FileClaim, ParsedName]:
     claim, own = path_parser.parse_episode(folders, stem)
     if claim.folder_season is None and len(release.seasons) == 1:
         claim = replace(claim, folder_season=release.seasons[0])
@@ -110,9 +113,9 @@ def _film_candidate(path: PurePath, media: MediaInfo, release: ParsedName, title
     return VideoCandidate(
         path,
         media,
-        quality_of(own.quality, release.quality),
+        merge_qualities(own.quality, release.quality),
         path_parser.part_of(path.stem) or path_parser.part_of(path.parent.name),
-        names_title=bool(own.title and names_title(own.title, own.year, title)),
+        names_title=bool(own.title and is_name_of(own.title, own.year, title)),
         doubt=doubt,
     )
 
@@ -120,7 +123,7 @@ def _film_candidate(path: PurePath, media: MediaInfo, release: ParsedName, title
 def _episode_candidate(
     path: PurePath,
     media: MediaInfo,
-    claim: Claim,
+    claim: FileClaim,
     own: ParsedName,
     slots: tuple[Slot, ...],
     release: ParsedName,
@@ -132,9 +135,9 @@ def _episode_candidate(
     if not is_numbered:
         slots = slots or _by_episode_name(path.stem, claim.folder_season, title)
     elif place_in_day(own):
-        slots, claim = slots_released(own, title), replace(claim, part=None)
+        slots, claim = slots_of_release(own, title), replace(claim, part=None)
     else:
-        numbered, slots = slots, corrected(slots, own, title)
+        numbered, slots = slots, correct_by_episode_name(slots, own, title)
         if numbered and slots and slots != numbered:
             note = f"has the number of {numbered[0].code} and the name of {slots[0].code}"
     doubt = _doubt_about_title(path, own, release, title) if is_numbered or (own.year and not slots) else None
@@ -148,7 +151,7 @@ def _episode_candidate(
     return VideoCandidate(
         path,
         media,
-        quality_of(own_quality(claim, own), release.quality),
+        merge_qualities(own_quality(claim, own), release.quality),
         claim.part,
         slots,
         is_numbered=is_numbered,
@@ -159,12 +162,12 @@ def _episode_candidate(
 
 
 def _doubt_about_title(path: PurePath, own: ParsedName, release: ParsedName, title: Title) -> str | None:
-    if not own.title or names_title(own.title, own.year, title):
+    if not own.title or is_name_of(own.title, own.year, title):
         return None
     key = _words(own.title)
     if release.title and key == _words(release.title) and own.year in (None, release.year):
         return None  # whoever chose the release took that for this title
-    is_namesake = names_title(own.title, None, title)
+    is_namesake = is_name_of(own.title, None, title)
     if not is_namesake and (
         _is_abbreviation(path.stem, key, title) or any(key == _words(each.name) for each in title.episodes)
     ):

@@ -20,10 +20,9 @@ from nooklet.library.importing.publisher import FileMove, ImportPlan, PlannedVid
 from nooklet.library.naming import SUBTITLE_EXTENSIONS, is_subtitle
 from nooklet.library.quarantine import QuarantineReceipt, ReplacedVideo
 from nooklet.library.release_files import FilmIdentity
-from nooklet.releases import claims
-from nooklet.releases.claims import Claim, OwnedFile, TitleFolder
-from nooklet.releases.qualities import Quality
-from nooklet.releases.ranking.wording import quality_name
+from nooklet.releases import owned_files
+from nooklet.releases.owned_files import FileClaim, OwnedFile, TitleFolder
+from nooklet.releases.qualities import Quality, quality_name
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.text import as_text
 from nooklet.usenet.filenames import NAME_BYTES, extension, is_video
@@ -87,7 +86,7 @@ def unindexed_files(videos: Sequence[ImportVideo], holdings: ExistingFiles) -> l
             video = named.get(_path_key(path.with_suffix(""))) if is_video(path.name) else None
             if video and _path_key(path) not in known and files.is_regular(path):
                 relative, size = path.relative_to(holdings.root), path.stat().st_size
-                claim = Claim(part=path_parser.part_of(path.stem), edition=video.imported.edition)
+                claim = FileClaim(part=path_parser.part_of(path.stem), edition=video.imported.edition)
                 home = TitleFolder(relative.parent.as_posix(), video.title.kind, video.title.name)
                 found.append(OwnedFile(str(path), size, Quality(), video.slots, str(relative), home, claim))
     return found
@@ -163,7 +162,7 @@ def _files_to_retire(job: ImportJob, accepted: Sequence[AcceptedVideo]) -> _Reti
     retired = {}
     for each in accepted:
         holdings, rivals = each.contest.holdings, each.contest.rivals
-        best = claims.best_of(file for file in rivals if not file.is_bad)
+        best = owned_files.best_by_slot(file for file in rivals if not file.is_bad)
         old = [
             file
             for file in rivals
@@ -177,7 +176,10 @@ def _files_to_retire(job: ImportJob, accepted: Sequence[AcceptedVideo]) -> _Reti
                 other
                 for other in holdings.holding(file.slots)
                 if not (other in old or other.is_bad)
-                and (file.is_bad or claims.merit(other.quality) >= claims.merit(file.quality))
+                and (
+                    file.is_bad
+                    or owned_files.quality_rank(other.quality) >= owned_files.quality_rank(file.quality)
+                )
             ]
             lost = set(file.slots).difference(covered[holdings], *(other.slots for other in heirs))
             path = holdings.root / file.relative
@@ -281,7 +283,7 @@ def _title_folder(title: Title, holdings: ExistingFiles) -> Path:
     """The title's own folder, or a new one."""
     root, held = holdings.root, holdings.files
     own = Counter(file.folder for file in held if file.folder.is_own)
-    homes = (folder.path for folder, _ in own.most_common() if claims.is_folder_of(folder, title))
+    homes = (folder.path for folder, _ in own.most_common() if owned_files.is_folder_of(folder, title))
     for path in (*homes, *holdings.empty_homes):
         if path.encode(errors="replace").decode() == path:  # or no page could show where the files went
             return root / path

@@ -14,9 +14,9 @@ from msgspec import Struct
 
 from nooklet.library import files, quarantine
 from nooklet.library.quarantine import QuarantineReceipt
-from nooklet.releases.claims import Imported
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.ranking.content import Mismatch
+from nooklet.releases.owned_files import ImportRecord
+from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.runtime.markers import Markers
@@ -75,7 +75,7 @@ class PlannedVideo(Struct, frozen=True):
     """A video, under its final name."""
 
     path: str
-    imported: Imported
+    imported: ImportRecord
     media: MediaInfo | None = None
     slots: tuple[Slot, ...] = ()  # also where no catalogue gave them
 

@@ -16,7 +16,7 @@ from nooklet.library.importing.job import ImportJob, ImportVideo
 from nooklet.library.importing.publisher import ImportPlan
 from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt, path_of
 from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity
-from nooklet.releases.claims import Claim, Imported, TitleFolder
+from nooklet.releases.owned_files import FileClaim, ImportRecord, TitleFolder
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 
@@ -49,8 +49,8 @@ def _identify(
         title, slots = title_from_names([identity]), slots_from_name(identity)
     else:
         return IdentifiedFiles([], sources)
-    claim = named[1] if named else Claim()
-    imported = (known.imported or Imported(known.quality)) if known else Imported(claim.quality)
+    claim = named[1] if named else FileClaim()
+    imported = (known.imported or ImportRecord(known.quality)) if known else ImportRecord(claim.quality)
     video = ImportVideo(
         parts={path: contents.media(path) for path in sources},
         identities={},
@@ -80,7 +80,7 @@ def _with_companions(plan: ImportPlan, contents: DownloadContents) -> ImportPlan
     return replace(plan, companions=[*plan.companions, *moves])
 
 
-def _identity(folder: TitleFolder, claim: Claim) -> VideoIdentity | None:
+def _identity(folder: TitleFolder, claim: FileClaim) -> VideoIdentity | None:
     if folder.kind == "movie":
         return FilmIdentity(folder.name, folder.year)
     if not (claim.episodes or claim.air_date):

@@ -4,10 +4,10 @@ import functools
 import re
 from dataclasses import replace
 
-from nooklet.releases.names import wrappers
-from nooklet.releases.names.parsed import Irregular, ParsedName
-from nooklet.releases.names.reading import read
-from nooklet.releases.names.words import YEAR, plain
+from nooklet.releases.names import preprocessing
+from nooklet.releases.names.numbering import Irregular
+from nooklet.releases.names.parser import ParsedName, _parse_single
+from nooklet.releases.names.patterns import YEAR, plain
 from nooklet.releases.qualities import Quality
 from nooklet.runtime.faults import ContentFault
 
@@ -24,16 +24,16 @@ def parse_name(name: str, *, in_season: bool = False) -> ParsedName:
     if len(name) > LONGEST_NAME:
         raise ContentFault(f"A release name may have {LONGEST_NAME} characters, and this has {len(name)}.")
     # Normalising can lengthen a name, by up to eighteen times.
-    name = wrappers.normalised(name)[:LONGEST_NAME]
-    if pieces := wrappers.subject_pieces(name):
+    name = preprocessing.normalised(name)[:LONGEST_NAME]
+    if pieces := preprocessing.subject_pieces(name):
         return max((_read(piece, in_season) for piece in pieces), key=_detail)
-    *folders, file = wrappers.path_pieces(name)
+    *folders, file = preprocessing.path_pieces(name)
     return _read_path(folders, file, in_season) if folders else _read(file, in_season)
 
 
 def _read(name: str, in_season: bool = False) -> ParsedName:
-    name = wrappers.unwrapped(name)
-    return ParsedName(name) if wrappers.is_random(name) else read(name, in_season=in_season)
+    name = preprocessing.unwrapped(name)
+    return ParsedName(name) if preprocessing.is_random(name) else _parse_single(name, in_season=in_season)
 
 
 def _detail(name: ParsedName) -> tuple[bool, int, int]:

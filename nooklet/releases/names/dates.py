@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import NamedTuple
 
-from nooklet.releases.names.words import YEAR, lazy, word
+from nooklet.releases.names.patterns import YEAR, lazy, word
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = (
@@ -42,34 +42,34 @@ _HINT = lazy(
 )
 
 
-class Dated(NamedTuple):
+class FoundDate(NamedTuple):
     day: date
     start: int
     end: int
 
 
-def find_date(masked: str) -> Dated | None:
+def find_date(masked: str) -> FoundDate | None:
     if not (_DIGITS.search(masked) and _HINT.search(masked)):
         return None
     for form in _FORMS:
         for found in form.finditer(masked):
             # "October 1 2014" alone is a film.
             if (found.start() or found["month"].isdecimal()) and (day := _day(found)):
-                return Dated(day, *found.span())
+                return FoundDate(day, *found.span())
     return _short(_PACKED, masked)
 
 
-def find_short_date(masked: str) -> Dated | None:
+def find_short_date(masked: str) -> FoundDate | None:
     """As in "Show 24.03.05". Only for a name with no season or episode: "11.22.63" is a title."""
     if not _THREE_PAIRS.search(masked):
         return None
     return next(filter(None, (_short(form, masked) for form in _SHORT_FORMS)), None)
 
 
-def _short(form: re.Pattern[str], masked: str) -> Dated | None:
+def _short(form: re.Pattern[str], masked: str) -> FoundDate | None:
     found = form.search(masked, 1)
     day = _day(found) if found and not _counts_up(found) else None
-    return Dated(day, *found.span()) if found and day else None
+    return FoundDate(day, *found.span()) if found and day else None
 
 
 def _counts_up(found: re.Match[str]) -> bool:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from nooklet.releases.names import editions, prose
-from nooklet.releases.names.spoken import CODES
+from nooklet.releases.names import title_text
+from nooklet.releases.names.language_words import CODES
+from nooklet.releases.names.patterns import TAG, YEAR, lazy
 from nooklet.releases.names.tags import kind_of
-from nooklet.releases.names.words import TAG, YEAR, lazy
 
 _NAME = r"[^\W_][\w&@!'+]*"
 _TRAILING_BRACKETS = r"(?: ?-? ?[\[({][^\[\]()]*[\])}])*"
@@ -39,21 +39,21 @@ _NOTES = frozenset(_NOTE_WORDS.split())
 _NOT_SIGNERS = ("language", "of_subtitles", "subtitles", "of_audio")
 
 
-class Group(NamedTuple):
+class ReleaseGroup(NamedTuple):
     name: str
     start: int
     end: int
 
 
-def untagged(text: str, start: int) -> Group | None:
+def find_untagged_group(text: str, start: int) -> ReleaseGroup | None:
     """A scene name with no sure tag may still be signed: "Show.S01E02.Ferry-GRP", but not "Hide-and-Seek"."""
     found = _UNTAGGED.search(text, start) if "-" in text and " " not in text and not text.isupper() else None
     if not found or kind_of(found[1].lower()) or _NO_NAME.fullmatch(found[1].lower()):
         return None
-    return Group(found[1], *found.span(1))
+    return ReleaseGroup(found[1], *found.span(1))
 
 
-def find(text: str, masked: str, title_start: int, tags_start: int) -> Group | None:
+def find_group(text: str, masked: str, title_start: int, tags_start: int) -> ReleaseGroup | None:
     signed = _after_dash(text, masked, tags_start) if "-" in masked else None
     # A scene name may have a label in front, and a fansub a note behind.
     is_scene = signed and signed.end == len(text) and masked[signed.start - 2] != " "
@@ -64,8 +64,8 @@ def find(text: str, masked: str, title_start: int, tags_start: int) -> Group | N
     return _last_word(text, masked, tags_start) or _in_brackets(text, masked, tags_start)
 
 
-def _leading(text: str, masked: str) -> Group | None:
-    found = prose.LEADING.match(masked)
+def _leading(text: str, masked: str) -> ReleaseGroup | None:
+    found = title_text.LEADING_BRACKETS.match(masked)
     if not found:
         return None
     start, end = found.span(found.lastindex or 0)
@@ -81,14 +81,14 @@ def _leading(text: str, masked: str) -> Group | None:
     )
     if is_label or _NO_NAME.fullmatch(inner):
         return None
-    return Group(text[start:end].strip(), start, end)
+    return ReleaseGroup(text[start:end].strip(), start, end)
 
 
-def _after_dash(text: str, masked: str, start: int) -> Group | None:
+def _after_dash(text: str, masked: str, start: int) -> ReleaseGroup | None:
     """What follows the first dash that ends the tags. A group's name may have dashes of its own."""
     tags, _, last = masked.rpartition("-")
     if tags.endswith(TAG) and last.isalpha() and not kind_of(last) and len(tags) >= start:  # as most are
-        return Group(text[len(tags) + 1 :], len(tags) + 1, len(text))
+        return ReleaseGroup(text[len(tags) + 1 :], len(tags) + 1, len(text))
     fallback = None
     dash = masked.find("-", start)
     while dash >= 0:
@@ -114,7 +114,7 @@ def _is_compound(text: str, dash: int, previous: str) -> bool:
     return previous.isalpha() and (written.istitle() or written == written.capitalize())
 
 
-def _trimmed(text: str, masked: str, start: int, end: int) -> Group | None:
+def _trimmed(text: str, masked: str, start: int, end: int) -> ReleaseGroup | None:
     """Without the tags that follow it: "GRP.English". None if it opens with a tag and a dash: "HDR-GRP"."""
     words = list(_WORD.finditer(masked, start, end))
     is_enclosed = masked[start - 1] == "[" and " " not in text[start:end]  # "-[YTS.LT]"
@@ -127,7 +127,7 @@ def _trimmed(text: str, masked: str, start: int, end: int) -> Group | None:
     is_dashed = len(words) > 1 and "-" in masked[start : words[-1].start()]
     if len(words) > 4 or (is_dashed and kind_of(words[0][0]) and words[0][0] not in ("hd", "dvd", "tv")):
         return None
-    return Group(text[start : words[-1].end()], start, words[-1].end())
+    return ReleaseGroup(text[start : words[-1].end()], start, words[-1].end())
 
 
 def _is_trailing_tag(word: str, separator: str) -> bool:
@@ -139,7 +139,7 @@ def _is_trailing_tag(word: str, separator: str) -> bool:
     )
 
 
-def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
+def _may_sign(group: ReleaseGroup, masked: str, dash: int, previous: str) -> bool:
     name = masked[group.start : group.end]
     is_spaced = masked[dash + 1] == " "
     if name.isdecimal():
@@ -150,7 +150,7 @@ def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
         is_spaced or previous != TAG or not (name.isalpha() or _SHORT.fullmatch(name))
     ):
         return False
-    if is_spaced and (editions.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
+    if is_spaced and (title_text.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
         return False  # "1080p - The Storm"
     kind = kind_of(name)
     if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" is signed, and "DV-HDR" is not
@@ -164,7 +164,7 @@ def _may_sign(group: Group, masked: str, dash: int, previous: str) -> bool:
     return True
 
 
-def _last_word(text: str, masked: str, start: int) -> Group | None:
+def _last_word(text: str, masked: str, start: int) -> ReleaseGroup | None:
     """An encoder's name with no dash: "(1080p BluRay x265 Someone)", "720p.BluRay.x264.GRP"."""
     first_tag = masked.find(TAG, start)
     found = _LAST_WORD.search(masked, first_tag) if first_tag >= 0 else None
@@ -179,22 +179,22 @@ def _last_word(text: str, masked: str, start: int) -> Group | None:
     # After one tag alone, a word is as likely the episode's title, or a note.
     if not found["close"] and masked.count(TAG, first_tag) < 9:
         return None
-    return Group(text[slice(*found.span("name"))], *found.span("name"))
+    return ReleaseGroup(text[slice(*found.span("name"))], *found.span("name"))
 
 
-def _two_words(text: str, masked: str, end: int) -> Group | None:
+def _two_words(text: str, masked: str, end: int) -> ReleaseGroup | None:
     found = _TWO_WORDS.search(masked, 0, end)
-    return Group(text[slice(*found.span(1))], *found.span(1)) if found and _is_name(found[1]) else None
+    return ReleaseGroup(text[slice(*found.span(1))], *found.span(1)) if found and _is_name(found[1]) else None
 
 
-def _in_brackets(text: str, masked: str, start: int) -> Group | None:
+def _in_brackets(text: str, masked: str, start: int) -> ReleaseGroup | None:
     for found in reversed(list(_BRACKETS.finditer(masked, max(0, start - 1)))):
         is_last, is_square = found.end() == len(masked), found[0][0] == "["
         is_tagged = TAG in masked
         written = text[slice(*found.span("name"))]
         is_placed = (is_last or is_tagged) if is_square else (is_last and is_tagged and " " not in written)
         if is_placed and _is_name(found["name"]):
-            return Group(written, *found.span("name"))
+            return ReleaseGroup(written, *found.span("name"))
     return None
 
 
@@ -207,5 +207,5 @@ def _is_name(name: str) -> bool:
     is_tags = _is_tag_word(words[0]) and (len(words) == 1 or _is_tag_word(words[-1]) or len(words[-1]) < 3)
     is_tags = is_tags or all(each in _NOTES or _is_tag_word(each) for each in words)
     return len(name) > 1 and not (
-        is_tags or name in _NOTES or _NO_NAME.fullmatch(name) or editions.is_edition(name)
+        is_tags or name in _NOTES or _NO_NAME.fullmatch(name) or title_text.is_edition(name)
     )

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nooklet.releases.names import spoken
-from nooklet.releases.names.words import END, START, TAG, lazy
+from nooklet.releases.names import language_words
+from nooklet.releases.names.patterns import END, START, TAG, lazy
 from nooklet.releases.qualities import Drawback, Quality, Source
 
 _CHANNELS = r"[1-7] [01](?:ch)?"
 
 # These are never part of a title.
-_SURE = {
+_CERTAIN = {
     "lines": r"(?:[fu]?hd|m)?(?:240|3[68]\d|[45]\d\d|720|8[01][04]|9[06]0|1080|1440|2160|4320)[pi](?:\d\d)?"
     r"|\d{3,4}(?:[x*]| [x*] )(?:[2-9]\d\d|[12]\d{3})[pi]?(?<!(?:19[3-9]|20[0-3])\dx\d{3})"
     r"(?<!20[0-3]\dx\d{4})|(?<=bd )(?:720|1080)"
@@ -48,7 +48,7 @@ _SURE = {
     "dolby_vision": r"(?<=.)dolby[ -]?vision",
 }
 # These are ordinary words too ("Charlotte's Web"), so they count only among other tags.
-_DOUBTFUL = {
+_AMBIGUOUS = {
     "uhd": "4k uhd",
     "fhd": "fhd fullhd",
     "bluray": "bd",
@@ -79,12 +79,12 @@ _DOUBTFUL = {
     " opus pcm lpcm mvc hsbs hou ou hfr iso bdmv stereo mono 2k crav roku itvx nflx funi hidive bili"
     " docu convert synced resync rerelease proofix",
 }
-_DOUBTFUL_KINDS = (
-    dict.fromkeys(spoken.SUBTITLES, "subtitles")
-    | dict.fromkeys((*spoken.DUBS, *spoken.NAMES), "language")
-    | {word: kind for kind, words in _DOUBTFUL.items() for word in words.split()}
+_AMBIGUOUS_KINDS = (
+    dict.fromkeys(language_words.SUBTITLES, "subtitles")
+    | dict.fromkeys((*language_words.DUBS, *language_words.NAMES), "language")
+    | {word: kind for kind, words in _AMBIGUOUS.items() for word in words.split()}
 )
-_KINDS_AMONG_TAGS = dict.fromkeys(spoken.CODES, "code") | _DOUBTFUL_KINDS
+_KINDS_AMONG_TAGS = dict.fromkeys(language_words.CODES, "code") | _AMBIGUOUS_KINDS
 _JOINERS = frozenset(("the", "and", "of", "to", "my", "your", "is", "for", "not", "so"))
 _TELLING = ("language", "revision", "later", "subtitles", "of_subtitles", "of_audio")
 _OF_LANGUAGES = ("language", "code", "of_audio", "of_subtitles")
@@ -97,8 +97,8 @@ _ALSO_TITLES = ("Ad", "Newts", "Upscale", "Upscaling", "Hardcoded")
 _UNKNOWN = Quality()
 _SOURCES = {source.value: source for source in Source}
 
-_SURE_TAG = re.compile(  # the lookahead spares trying every tag between two words
-    rf"{START}(?=\w)(?:{'|'.join(f'(?:{pattern})(?P<{kind}>)' for kind, pattern in _SURE.items())}){END}"
+_CERTAIN_TAG = re.compile(  # the lookahead spares trying every tag between two words
+    rf"{START}(?=\w)(?:{'|'.join(f'(?:{pattern})(?P<{kind}>)' for kind, pattern in _CERTAIN.items())}){END}"
 )
 _WORD = re.compile(rf"[^\W_]+|{TAG}+")
 _RUN_TOGETHER = lazy(r"[012457hxv](?:(?<=[a-z].)(?:20|080|160|80|76|26|vid|(?<=v)\d)|p[a-z])")
@@ -129,10 +129,10 @@ def separated(text: str) -> str:
 
 def kind_of(word: str) -> str | None:
     """What kind of tag a lower-case word is, where it stands among tags."""
-    return _DOUBTFUL_KINDS.get(word)
+    return _AMBIGUOUS_KINDS.get(word)
 
 
-def find_sure(plain: str) -> tuple[list[Tag], str]:
+def find_certain(plain: str) -> tuple[list[Tag], str]:
     """The tags that no title holds, and the name with those blotted out."""
     tags: list[Tag] = []
 
@@ -140,10 +140,10 @@ def find_sure(plain: str) -> tuple[list[Tag], str]:
         tags.append(Tag(found.lastgroup or "", found[0], *found.span()))
         return TAG * len(found[0])
 
-    return tags, _SURE_TAG.sub(blot, plain)
+    return tags, _CERTAIN_TAG.sub(blot, plain)
 
 
-def find_doubtful(masked: str, start: int, stop: int) -> list[Tag]:
+def find_ambiguous(masked: str, start: int, stop: int) -> list[Tag]:
     if not masked[start:stop].strip(f" -[]()#{TAG}"):
         return []
     return [
@@ -153,11 +153,11 @@ def find_doubtful(masked: str, start: int, stop: int) -> list[Tag]:
     ]
 
 
-def is_doubtful(word: str) -> bool:
-    return word in _DOUBTFUL_KINDS and word != "ad"  # "79 AD" is no episode with a tag
+def is_ambiguous(word: str) -> bool:
+    return word in _AMBIGUOUS_KINDS and word != "ad"  # "79 AD" is no episode with a tag
 
 
-def end_of_prose(text: str, masked: str, start: int, stop: int, *, may_be_empty: bool) -> int:
+def end_of_title(text: str, masked: str, start: int, stop: int, *, may_be_empty: bool) -> int:
     """Where the words in `start:stop` give way to tags.
 
     "FRENCH" is a tag there, and "French" is not, unless only tags come before it.
@@ -194,8 +194,8 @@ def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) ->
     first = len(words)
     for place in reversed(range(len(words))):
         found = words[place]
-        is_shouted = _is_shouted(text, found)
-        if found[0] in _DOUBTFUL_KINDS or _is_code(text, words, place):
+        is_shouted = _is_capitals(text, found)
+        if found[0] in _AMBIGUOUS_KINDS or _is_code(text, words, place):
             if place and words[place - 1][0] in _JOINERS and not is_shouted:  # "Prim and Proper"
                 break
             is_sure = is_shouted or (first < len(words) and (not place or found[0] == "german"))
@@ -212,15 +212,15 @@ def _is_dated(words: list[re.Match[str]], place: int) -> bool:
     return words[place][0] == "german" and len(words[place + 1][0]) == 4 and words[place + 1][0].isdecimal()
 
 
-def _is_shouted(text: str, found: re.Match[str]) -> bool:
+def _is_capitals(text: str, found: re.Match[str]) -> bool:
     """Whether a word ends in a capital, in a name that is not all capitals."""
     return text[found.end() - 1].isupper() and not text[: found.start()].isupper()
 
 
-def start_of_prose(text: str, masked: str, start: int, stop: int) -> int:
+def start_of_title(text: str, masked: str, start: int, stop: int) -> int:
     """Where an episode's title begins, after any tags in capitals: "S01E02.GERMAN.Die.Faehre"."""
     while (found := _NEXT_WORD.match(masked, start, stop)) and kind_of(found[1]) in _TELLING:
-        if not _is_shouted(text, found) or text[start:stop].isupper():
+        if not _is_capitals(text, found) or text[start:stop].isupper():
             break
         start = found.end()
     return start
@@ -238,14 +238,18 @@ def _is_no_word(written: str, found: re.Match[str], words: list[re.Match[str]]) 
 def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
     """Whether a word such as "dan" is a language's code, as it is in "DAN" and in "Dan.Sub"."""
     found = words[place]
-    if found[0] not in spoken.CODES:
-        return _is_shouted(text, found) and found.string[max(0, found.end() - 6) : found.end()].replace(
+    if found[0] not in language_words.CODES:
+        return _is_capitals(text, found) and found.string[max(0, found.end() - 6) : found.end()].replace(
             " ", "-"
         ).endswith(_REGIONS)
     following = _KINDS_AMONG_TAGS.get(words[place + 1][0]) if place + 1 < len(words) else None
     before = _KINDS_AMONG_TAGS.get(words[place - 1][0]) if place else None
-    if _is_shouted(text, found):
-        return found[0] not in spoken.ONLY_IN_LISTS or following in _OF_LANGUAGES or before in _OF_LANGUAGES
+    if _is_capitals(text, found):
+        return (
+            found[0] not in language_words.ONLY_IN_LISTS
+            or following in _OF_LANGUAGES
+            or before in _OF_LANGUAGES
+        )
     beside = (each[0] for each in words[max(0, place - 1) : place + 2] if each is not found)
     return len(found[0]) > 2 and any(_goes_with_a_code(each) for each in beside)
 
@@ -267,7 +271,7 @@ def _is_german_style(text: str, masked: str, start: int, stop: int) -> bool:
 def _is_plainly_a_language(found: re.Match[str], words: list[re.Match[str]]) -> bool:
     """As in "Ferry.Ger.Eng.Sub", "Ferry.Hindi.Dubbed" and "Ferry.Pldub", whatever the case."""
     following = words[words.index(found) + 1 :][:1]
-    if found[0] in spoken.DUBS or found[0] in _NO_WORDS:
+    if found[0] in language_words.DUBS or found[0] in _NO_WORDS:
         return True
     kind = _KINDS_AMONG_TAGS.get(following[0][0]) if following else None
     return kind in ("of_audio", "of_subtitles") or (len(found[0]) == 3 and kind in _OF_LANGUAGES)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from nooklet.releases.listings import Release
+from nooklet.releases.release_info import Release
 from nooklet.runtime.clock import HOUR
 
 _SAME_POST = 48 * HOUR  # indexers date one post differently, and a repost is worth a try

@@ -6,22 +6,21 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
+from nooklet.releases.owned_files import ExistingFile
 from nooklet.releases.plans.exclusions import Exclusion, name_key
-from nooklet.releases.profiles import Profile
-from nooklet.releases.qualities import Quality, Source
+from nooklet.releases.qualities import Profile, Quality, Source
 from nooklet.releases.ranking import order, rules
-from nooklet.releases.ranking.offers import Offer, Wish, read_offer
-from nooklet.releases.ranking.rules import Code
+from nooklet.releases.ranking.inputs import ParsedRelease, SearchCriteria, parse_release
+from nooklet.releases.ranking.rules import RejectionCode
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
-from nooklet.releases.upgrades import Held
 
-__all__ = ["Candidate", "Code", "Facts", "rank"]
+__all__ = ["Candidate", "RejectionCode", "ReleaseFacts", "rank"]
 
 
-class Facts(Struct, frozen=True):
+class ReleaseFacts(Struct, frozen=True):
     """What an earlier download has shown of a release."""
 
     media: MediaInfo
@@ -33,17 +32,19 @@ class Candidate(Struct, frozen=True):
     release: Release
     quality: Quality
     slots: tuple[Slot, ...]  # what it holds of the title
-    rejection: str | None  # a `Code`
+    rejection: str | None  # a `RejectionCode`
     reason: str
     edition: str | None = None
     unimproved: tuple[Slot, ...] = ()  # those of its slots whose files it would not replace
-    facts: Facts | None = None
+    facts: ReleaseFacts | None = None
 
     @property
     def is_match(self) -> bool:
         """Whether it is what was searched for, however unfit for the profile."""
-        order = list(Code)
-        return self.rejection is None or order.index(Code(self.rejection)) >= order.index(Code.DISC_IMAGE)
+        order = list(RejectionCode)
+        return self.rejection is None or order.index(RejectionCode(self.rejection)) >= order.index(
+            RejectionCode.DISC_IMAGE
+        )
 
 
 def rank(
@@ -51,39 +52,41 @@ def rank(
     title: Title,
     slot: Slot,
     profile: Profile,
-    held: Quality | Mapping[Slot, Sequence[Held]] | None = None,
+    held: Quality | Mapping[Slot, Sequence[ExistingFile]] | None = None,
     blocklist: Sequence[Exclusion] = (),
-    facts: Mapping[str, Facts] | None = None,
+    facts: Mapping[str, ReleaseFacts] | None = None,
 ) -> list[Candidate]:
     """One for each release: the acceptable ones, best first, and then the others, nearest miss first.
 
     `facts`, by `name_key`, replace what a name claims.
     The order that they came in makes no difference. It blocks, so call it in a thread.
     """
-    wish = Wish(title, slot, profile, held, blocklist)
-    acceptable: list[Offer] = []
+    wish = SearchCriteria(title, slot, profile, held, blocklist)
+    acceptable: list[ParsedRelease] = []
     rejected: list[Candidate] = []
     offers = []
     for release in releases:
         if len(release.name) > LONGEST_NAME:
             reason = f"Its name has more than {LONGEST_NAME} characters, so it was not read."
-            rejected.append(Candidate(release, Quality(), (), Code.UNREADABLE.value, reason))
+            rejected.append(Candidate(release, Quality(), (), RejectionCode.UNREADABLE.value, reason))
             continue
         known = facts.get(name_key(release.name)) if facts else None
-        offers.append(offer := _as_it_is(release, wish, known) if known else read_offer(release, wish))
+        offers.append(offer := _as_it_is(release, wish, known) if known else parse_release(release, wish))
         if rejection := rules.first_rejection(offer, wish):
             rejected.append(_candidate(offer, wish, rejection.code.value, rejection.reason, facts))
         else:
             acceptable.append(offer)
-    nearness = {code: -place for place, code in enumerate(Code)}
-    rejected.sort(key=lambda each: (nearness[Code(str(each.rejection))], order.tie_breaker(each.release)))
-    ranked = order.arrange(acceptable, offers, wish)
+    nearness = {code: -place for place, code in enumerate(RejectionCode)}
+    rejected.sort(
+        key=lambda each: (nearness[RejectionCode(str(each.rejection))], order.tie_breaker(each.release))
+    )
+    ranked = order.sort_releases(acceptable, offers, wish)
     return [_candidate(offer, wish, None, reason, facts) for offer, reason in ranked] + rejected
 
 
-def _as_it_is(release: Release, wish: Wish, facts: Facts) -> Offer:
+def _as_it_is(release: Release, wish: SearchCriteria, facts: ReleaseFacts) -> ParsedRelease:
     """A name that proved false is not believed about its source either, so honest releases win a tie."""
-    offer = read_offer(release, wish, facts.media)
+    offer = parse_release(release, wish, facts.media)
     if not facts.is_lesser:
         return offer
     source = Source.CAM if offer.quality.source is Source.CAM else None
@@ -96,7 +99,11 @@ def _as_it_is(release: Release, wish: Wish, facts: Facts) -> Offer:
 
 
 def _candidate(
-    offer: Offer, wish: Wish, rejection: str | None, reason: str, facts: Mapping[str, Facts] | None
+    offer: ParsedRelease,
+    wish: SearchCriteria,
+    rejection: str | None,
+    reason: str,
+    facts: Mapping[str, ReleaseFacts] | None,
 ) -> Candidate:
     unimproved = tuple(
         slot for slot in offer.slots if rules.no_upgrade(offer, wish, wish.files.get(slot, ()))

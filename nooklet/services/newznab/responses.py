@@ -16,7 +16,7 @@ from urllib.parse import urljoin
 from lxml import etree
 
 from nooklet.releases.languages import track_language
-from nooklet.releases.listings import Release
+from nooklet.releases.release_info import Release
 from nooklet.usenet.indexers import Indexer
 
 _LONGEST_NAME, _LONGEST_LINK = 500, 8000

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import apsw
 import msgspec
 
-from nooklet.releases.spellings import folded
+from nooklet.releases.matching import folded
 from nooklet.store import rows
 from nooklet.store.youtube import videos
 from nooklet.youtube.facts import Kind

@@ -3,7 +3,7 @@
 import apsw
 from msgspec.structs import replace
 
-from nooklet.releases.spellings import folded
+from nooklet.releases.matching import folded
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
 from nooklet.youtube.facts import Obstacle

@@ -8,7 +8,7 @@ import apsw
 from nooklet.actors.live_status import LiveProgress, LiveStatus, QueueHold
 from nooklet.actors.status_messages import usenet_status
 from nooklet.actors.tree import Tree
-from nooklet.releases.questions import Question
+from nooklet.releases.questions import ImportQuestion
 from nooklet.store import audit, downloads, queue_pauses, reviews
 from nooklet.store.downloads import Download, State
 from nooklet.store.queue_pauses import EVERYONE
@@ -45,7 +45,7 @@ class QueueView:
     live: dict[str, LiveProgress]
     hold: QueueHold | None
     speed_limit: int
-    questions: dict[str, Question] = field(default_factory=dict)  # of the downloads held for review
+    questions: dict[str, ImportQuestion] = field(default_factory=dict)  # of the downloads held for review
 
     def seen_by(self, viewer: int) -> list[Download]:
         return [download for download in self.downloads if viewer in (EVERYONE, download.user_id)]
@@ -132,7 +132,7 @@ def queue_view_of(db: apsw.Connection, tree: Tree, rows: list[Download]) -> Queu
     )
 
 
-def review_of(question: Question) -> Review:
+def review_of(question: ImportQuestion) -> Review:
     choices = [
         ReviewChoice(
             each.id,

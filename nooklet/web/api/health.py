@@ -74,7 +74,7 @@ class PushUrlDraft(Struct, forbid_unknown_fields=True):
 
 @routes.app_template_global()
 def is_unhealthy() -> bool:
-    return bool(rules.faults(application().monitor.findings()))
+    return bool(rules.failed_checks(application().monitor.findings()))
 
 
 @routes.get("/api/health")
@@ -175,7 +175,7 @@ def _report() -> HealthReport:
     monitor, is_admin = application().monitor, access.caller().is_admin
     findings = [each if is_admin else replace(each, detail=None) for each in monitor.findings()]
     waiting = {backlog.name: backlog.waiting for backlog in monitor.backlogs}
-    status: Status = "failing" if rules.faults(findings) else "ok"
+    status: Status = "failing" if rules.failed_checks(findings) else "ok"
     return HealthReport(status, findings, waiting, _kuma() if is_admin else None)
 
 

@@ -131,7 +131,9 @@ async def test(server_id: int) -> Outcome:
     """Check the token, and that a library holds a destination. The outcome becomes `last_try`."""
     outcome = await _try_out(await _stored(server_id))
     trouble = None if outcome.ok else outcome.finding
-    await application().database.write(lambda tx: retries.note_test(tx, "media_servers", server_id, trouble))
+    await application().database.write(
+        lambda tx: retries.record_test(tx, "media_servers", server_id, trouble)
+    )
     return outcome
 
 
@@ -146,7 +148,9 @@ async def test_draft(data: MediaServerDraft) -> Outcome:
 
 async def _try_out(server: MediaServer) -> Outcome:
     try:
-        finding = await scans.try_out(server, (str(shelf.path) for shelf in application().settings.shelves))
+        finding = await scans.check_libraries(
+            server, (str(shelf.path) for shelf in application().settings.shelves)
+        )
     except Fault as fault:
         return Outcome(False, str(fault), None)
     return Outcome(True, finding, None)

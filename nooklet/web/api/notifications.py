@@ -11,7 +11,7 @@ from quart_schema import validate_request
 
 from nooklet.actors.messages import Topic
 from nooklet.actors.notifier import retries
-from nooklet.actors.notifier.protocol import Note
+from nooklet.actors.notifier.protocol import NotificationText
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import last_tries, notification_targets
@@ -25,7 +25,7 @@ from nooklet.web.context import application
 
 routes = Blueprint("notifications", __name__, url_prefix="/api/notifications")
 MOST_TARGETS = 20
-_TEST = Note("test", "A test from Nooklet", "Your notifications will arrive here.")
+_TEST = NotificationText("test", "A test from Nooklet", "Your notifications will arrive here.")
 
 
 class TargetItem(Struct):
@@ -124,7 +124,7 @@ async def test(target_id: int) -> Outcome:
     outcome = await _try_out((await _own(target_id)).url)
     trouble = None if outcome.ok else outcome.finding
     await application().database.write(
-        lambda tx: retries.note_test(tx, "notification_targets", target_id, trouble)
+        lambda tx: retries.record_test(tx, "notification_targets", target_id, trouble)
     )
     return outcome
 

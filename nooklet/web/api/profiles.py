@@ -10,9 +10,8 @@ from quart import Blueprint
 from quart_schema import validate_request
 
 from nooklet.releases.languages import language_code
-from nooklet.releases.profiles import RESOLUTIONS, Profile, Resolution
-from nooklet.releases.qualities import Source
-from nooklet.releases.spellings import tag_words
+from nooklet.releases.matching import tag_words
+from nooklet.releases.qualities import RESOLUTIONS, Profile, Resolution, Source
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import profiles

@@ -9,7 +9,7 @@ from quart_schema import validate_request
 
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.releases.questions import Answer, Question
+from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import Slot
 from nooklet.store import reviews, titles
 from nooklet.web import access
@@ -59,14 +59,14 @@ async def answer(download_id: str, data: Reply) -> Done:
     return Done()
 
 
-async def _question(download_id: str) -> Question:
+async def _question(download_id: str) -> ImportQuestion:
     await own_download(download_id)
     if not (asked := await application().database.read(lambda db: reviews.open_question(db, download_id))):
         raise not_found("open review")
     return asked
 
 
-async def _slots(download_id: str, asked: Question) -> dict[str, Slot]:
+async def _slots(download_id: str, asked: ImportQuestion) -> dict[str, Slot]:
     """What a video may be said to be, by code: any of its title's episodes, wanted or not."""
     binding = (await own_download(download_id)).bound_to
     title = (
@@ -76,7 +76,7 @@ async def _slots(download_id: str, asked: Question) -> dict[str, Slot]:
     return {slot.code: slot for slot in (*asked.slots, *listed)}
 
 
-def _parse_reply(reply: Reply, asked: Question, slots: dict[str, Slot]) -> Answer:
+def _parse_reply(reply: Reply, asked: ImportQuestion, slots: dict[str, Slot]) -> ImportAnswer:
     if (reply.choice is None) == (reply.assignments is None):
         raise _invalid("Send either `choice` or `assignments`.")
     if reply.assignments is None:
@@ -95,7 +95,7 @@ def _parse_reply(reply: Reply, asked: Question, slots: dict[str, Slot]) -> Answe
         raise _invalid(f"{twice[0]} is given to more than one video.")
     if not codes:
         raise _invalid("Choose at least one video, or reject the download.")
-    return Answer(
+    return ImportAnswer(
         {
             path: tuple(sorted(slots[code] for code in each))
             for path, each in reply.assignments.items()

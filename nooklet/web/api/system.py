@@ -195,7 +195,7 @@ def _child(child: Child) -> ChildItem:
         restarts=child.restarts,
         last_error=child.last_error,
         silence=round(child.pulse.silence, 1),
-        reason=application().monitor.ailment(child),
+        reason=application().monitor.problem_of(child),
     )
 
 

@@ -9,13 +9,10 @@ from pathlib import Path
 
 import apsw
 
-from nooklet.releases.claims import OwnedFile, merit
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.profiles import Profile
-from nooklet.releases.qualities import Quality
-from nooklet.releases.ranking.wording import quality_name
+from nooklet.releases.owned_files import OwnedFile, quality_rank, wants_upgrade
+from nooklet.releases.qualities import Profile, Quality, quality_name
 from nooklet.releases.titles import FILM, Slot, Title
-from nooklet.releases.upgrades import wants_upgrade
 from nooklet.runtime.text import as_text
 from nooklet.settings import Shelf
 from nooklet.store import (
@@ -99,7 +96,7 @@ def _place(
     scan = library_scans.get(db, shelf.id)
     known = profiles.load(db)
     files, deleted = media_files.look_up(db, title, shelf.id)
-    files.sort(key=lambda file: merit(file.quality), reverse=True)
+    files.sort(key=lambda file: quality_rank(file.quality), reverse=True)
     asked = requests.of_holding(db, holding.id) if holding else []
     latest = {request.plan.slot: request for request in asked}
     return TitlePlace(

@@ -3,10 +3,9 @@
 import trio
 from quart import Blueprint, Response, ResponseReturnValue, redirect, url_for
 
+from nooklet.releases import qualities
 from nooklet.releases.languages import language_names
-from nooklet.releases.profiles import RESOLUTIONS, Profile
-from nooklet.releases.qualities import Source
-from nooklet.releases.ranking import wording
+from nooklet.releases.qualities import RESOLUTIONS, Profile, Source
 from nooklet.store import profiles
 from nooklet.store.users import everyone
 from nooklet.web import access
@@ -84,8 +83,8 @@ async def profiles_page() -> Response:
     return await page(
         "settings/profiles.html",
         {"items": items, "blank": Profile(name=""), "languageNames": languages},
-        resolutions=[(each, wording.resolution_name(each)) for each in RESOLUTIONS],
-        sources=[(each.value, wording.SOURCE_NAMES[each]) for each in reversed(Source)],
+        resolutions=[(each, qualities.resolution_name(each)) for each in RESOLUTIONS],
+        sources=[(each.value, qualities.SOURCE_NAMES[each]) for each in reversed(Source)],
     )
 
 

@@ -10,7 +10,7 @@ from quart_schema import document_request, validate_request
 from nooklet.actors.requests.interactive_search import SearchResult, WorseThanLibrary
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.qualities import Quality
-from nooklet.releases.ranking import Code
+from nooklet.releases.ranking import RejectionCode
 from nooklet.releases.titles import TitleKind
 from nooklet.web import access
 from nooklet.web.api.downloads import Added
@@ -115,7 +115,7 @@ def _found(picks: list[SearchResult], troubles: list[str]) -> FoundReleases:
             quality=pick.candidate.quality if pick.candidate else None,
             rejection=pick.candidate.rejection
             if pick.candidate
-            else pick.why_blocked and Code.BLOCKLISTED.value,
+            else pick.why_blocked and RejectionCode.BLOCKLISTED.value,
             reason=pick.candidate.reason if pick.candidate else pick.why_blocked,
             replaces_better=pick.replaces_better,
         )

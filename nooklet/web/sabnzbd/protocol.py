@@ -10,7 +10,7 @@ from typing import Any
 from quart.datastructures import FileStorage
 
 from nooklet.actors.tree import Tree
-from nooklet.releases.spellings import folded
+from nooklet.releases.matching import folded
 from nooklet.store import downloads
 from nooklet.store.downloads import Download
 from nooklet.web.access import Caller

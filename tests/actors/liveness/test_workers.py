@@ -5,7 +5,7 @@ import pytest
 import trio
 import trio.testing
 
-from nooklet.actors.liveness.backlogs import Backlogs
+from nooklet.actors.liveness.backlogs import BacklogReader
 from nooklet.runtime import frames, heartbeat
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.faults import InfrastructureFault
@@ -124,7 +124,7 @@ async def test_a_monitor_that_stops_checking_is_unhealthy(autojump_clock, ward, 
         raise apsw.CorruptError("malformed")
 
     async with ward.running():
-        monkeypatch.setattr(Backlogs, "look", look)
+        monkeypatch.setattr(BacklogReader, "look", look)
         assert await ward.after(29) == []
         assert await ward.after(2) == ["monitor"]
 

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from nooklet.actors.prober import DeadRelease
-from nooklet.releases.capacity import Blocked, TooLarge, Wait
+from nooklet.releases.capacity import BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.releases.plans.model import MAX_ATTEMPTS
 from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
@@ -21,8 +21,8 @@ FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "0-9").split("-"))
 EPISODES = range(1, 5)
 FINDINGS = [
     DeadRelease("Gone."),
-    Wait("Held."),
-    Blocked("Full."),
+    WaitForSpace("Held."),
+    BlockedByDisk("Full."),
     TooLarge("Huge."),
     InfrastructureFault("Down."),
 ]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nooklet.actors import disk_space
 from nooklet.actors.requests.transactions import HoldingChoice
-from nooklet.releases.capacity import MARGIN, Blocked, Disk
+from nooklet.releases.capacity import MARGIN, BlockedByDisk, DiskSpace
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
@@ -31,7 +31,9 @@ def spoil(stage, setup, name):
     if setup == "indexers":
         stage.far.search_fault = ConfigurationFault("It answered with a web page.")
         return lambda: setattr(stage.far, "search_fault", None)
-    stage.far.findings[name] = Blocked("Make room.") if setup == "storage" else ConfigurationFault("481.")
+    stage.far.findings[name] = (
+        BlockedByDisk("Make room.") if setup == "storage" else ConfigurationFault("481.")
+    )
     return stage.far.findings.clear
 
 
@@ -114,7 +116,7 @@ async def test_an_episode_that_has_no_room_lets_the_others_through(autojump_cloc
 
 async def test_a_request_goes_on_within_a_minute_of_room_being_freed(autojump_clock, stage, monkeypatch):
     free = MARGIN
-    monkeypatch.setattr(disk_space, "_measure", lambda *_: [Disk("/drive", 10**12, free)])
+    monkeypatch.setattr(disk_space, "_measure", lambda *_: [DiskSpace("/drive", 10**12, free)])
     stage.far.offer(film(), size=10**9)
     async with stage.running():
         await stage.ask(HERON)

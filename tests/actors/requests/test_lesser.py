@@ -9,7 +9,7 @@ import trio
 from nooklet.actors.prober import DeadRelease
 from nooklet.actors.requests.automatic_search import MAX_PROBES
 from nooklet.actors.requests.transactions import HoldingChoice
-from nooklet.releases.listings import Release
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.store import blocklist, candidates

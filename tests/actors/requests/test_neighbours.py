@@ -7,7 +7,7 @@ from nooklet.actors import accounts
 from nooklet.actors.messages import ImportFailed
 from nooklet.actors.queue import outcomes
 from nooklet.actors.queue.intake import Submission
-from nooklet.releases.questions import REJECT, Question
+from nooklet.releases.questions import REJECT, ImportQuestion
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads, holdings, reviews, users
@@ -141,7 +141,7 @@ async def test_a_persons_pause_is_waited_out_but_a_parked_download_blocks(autoju
 
 async def test_a_person_hears_of_a_question_about_a_requests_download(autojump_clock, stage):
     def hold(tx, row):
-        reviews.ask(tx, row.id, Question("Which is it?", (REJECT,), (), (FILM,)))
+        reviews.ask(tx, row.id, ImportQuestion("Which is it?", (REJECT,), (), (FILM,)))
         tx.send(ImportFailed(row.id, Cause.CONFIGURATION, "Which is it?"))
 
     stage.far.offer(film())

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from nooklet.actors.requests import watcher
 from nooklet.actors.requests.blocklisting import ActingUser
 from nooklet.actors.requests.transactions import HoldingChoice
-from nooklet.releases.listings import Release
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.store import blocklist, profiles

@@ -5,7 +5,7 @@ import trio
 
 from nooklet.actors.prober import DeadRelease, UndecidedRelease
 from nooklet.actors.requests import automatic_search
-from nooklet.releases.capacity import Blocked, TooLarge, Wait
+from nooklet.releases.capacity import BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
@@ -34,7 +34,7 @@ async def test_a_short_wait_doubles_to_six_hours_across_restarts(autojump_clock,
     if trouble == "indexers":
         stage.far.search_fault = InfrastructureFault("It answered with HTTP 503.")
     stage.far.findings[single(1)] = (
-        Wait("Others hold it.") if trouble == "room" else InfrastructureFault("Down.")
+        WaitForSpace("Others hold it.") if trouble == "room" else InfrastructureFault("Down.")
     )
     async with stage.running():
         await stage.ask(show(1), FIRST)
@@ -162,7 +162,7 @@ async def test_a_fault_in_the_setup_blocks_the_plan_and_keeps_its_release(autoju
         away = stage.unmount()
     else:
         stage.far.findings[pack()] = (
-            Blocked("Make room.") if setup == "storage" else ConfigurationFault("Login.")
+            BlockedByDisk("Make room.") if setup == "storage" else ConfigurationFault("Login.")
         )
     async with stage.running():
         await stage.ask(show())
@@ -207,7 +207,7 @@ async def test_a_block_by_a_missing_mount_lifts_when_the_import_goes_through(aut
 
 async def test_a_blocked_plan_goes_on_when_its_own_page_of_the_settings_changes(autojump_clock, stage):
     stage.far.offer(film("A"), film("B", "720p"))
-    stage.far.findings[film("A")] = stage.far.findings[film("B", "720p")] = Blocked("Make room.")
+    stage.far.findings[film("A")] = stage.far.findings[film("B", "720p")] = BlockedByDisk("Make room.")
     async with stage.running():
         await stage.ask(HERON)
         del stage.far.findings[film("A")]
@@ -259,7 +259,7 @@ async def test_a_small_release_is_reached_behind_many_that_are_too_large(autojum
 
 async def test_a_ruled_out_download_gives_its_room_to_the_next_release(autojump_clock, stage):
     stage.far.offer(film("A"), following := film("B", "720p"))
-    stage.far.findings[following] = Blocked("Make room.")
+    stage.far.findings[following] = BlockedByDisk("Make room.")
     async with stage.running():
         await stage.ask(HERON)
         await stage.alter(film("A"), state=State.REJECTED, cause=Cause.CONTENT, reason="No video.")

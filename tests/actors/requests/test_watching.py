@@ -6,8 +6,8 @@ import trio
 from nooklet.actors.requests import watcher
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.requests.watcher import BACKLOG_PLANS
-from nooklet.releases.listings import Release
-from nooklet.releases.profiles import Profile
+from nooklet.releases.qualities import Profile
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.store import destinations, holdings, profiles

@@ -362,14 +362,16 @@ async def test_usenet_counts_a_youtube_download_on_its_own_drive_only(tube, auto
         assert await tube.database.read(disk_space.active_jobs) == []
 
     device = tube.library.stat().st_dev
-    here, elsewhere = (capacity.Disk("/", 9 * GIB, 9 * GIB, device=each) for each in (device, device + 1))
+    here, elsewhere = (
+        capacity.DiskSpace("/", 9 * GIB, 9 * GIB, device=each) for each in (device, device + 1)
+    )
     assert (capacity.reserved(jobs, here), capacity.reserved(jobs, elsewhere)) == (2 * GIB, 0)
 
 
 async def test_youtube_counts_the_usenet_downloads_on_its_drive(tube, autojump_clock, drive, monkeypatch):
     tube.far.upload("a", size=GIB)
     drive(4 * GIB)
-    monkeypatch.setattr(disk_space, "usenet_jobs", lambda db: [capacity.Job(GIB, 1)])
+    monkeypatch.setattr(disk_space, "usenet_jobs", lambda db: [capacity.SpaceNeed(GIB, 1)])
     async with tube.running():
         await tube.add()
         assert "which other downloads hold" in (await tube.download("a")).reason

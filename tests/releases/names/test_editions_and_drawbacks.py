@@ -1,9 +1,9 @@
 import pytest
 
 from nooklet.library.path_parser import parse_path
-from nooklet.releases.claims import is_folder_of
-from nooklet.releases.editions import edition_key
+from nooklet.releases.matching import edition_key
 from nooklet.releases.names import parse_name
+from nooklet.releases.owned_files import is_folder_of
 from nooklet.releases.qualities import Drawback
 from tests.support.known_titles import film
 

@@ -4,7 +4,7 @@ import pytest
 import trio
 import trustme
 
-from nooklet.demo.provider import Mishap, Provider
+from nooklet.demo.provider import DemoProvider, Mishap
 from nooklet.usenet.manifest import FileHealth
 from nooklet.usenet.nntp import pool
 from nooklet.usenet.nntp.connection import ping_server
@@ -30,7 +30,7 @@ def secure(release):
     serving, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     authority.issue_cert("127.0.0.1").configure_cert(serving)
     authority.configure_trust(trusting)
-    with Provider(release.spool, tls=serving) as provider:
+    with DemoProvider(release.spool, tls=serving) as provider:
         yield provider, trusting
 
 

@@ -8,7 +8,7 @@ from itertools import cycle
 
 import pytest
 
-from nooklet.demo.posting import write_nzb
+from nooklet.demo.spool import write_nzb
 from nooklet.usenet.manifest import Route
 from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, make_rar, video

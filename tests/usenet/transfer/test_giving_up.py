@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from nooklet.demo.provider import Provider
+from nooklet.demo.provider import DemoProvider
 from nooklet.usenet.transfer.verification import IncompleteRelease
 from tests.support.archives import make_par2, video
 from tests.support.transfers import ARTICLE_BYTES, Release
@@ -31,7 +31,7 @@ def posted(tmp_path, *, files=4, articles=100, blocks=40, scrambled=False):
 )
 async def test_a_post_with_a_dead_stretch_is_dropped_early_even_if_stat_lies(tmp_path, how, where, scrambled):
     release, ids = posted(tmp_path, scrambled=scrambled)
-    with Provider(release.spool, **{how: set(ids[where])}) as provider:
+    with DemoProvider(release.spool, **{how: set(ids[where])}) as provider:
         assert "recovery blocks" in str(await release.failure(IncompleteRelease, provider))
 
     assert len(set(provider.served) & set(ids)) < 0.08 * len(ids)
@@ -39,7 +39,7 @@ async def test_a_post_with_a_dead_stretch_is_dropped_early_even_if_stat_lies(tmp
 
 async def test_scattered_losses_are_found_by_stat_and_confirmed_by_body(tmp_path):
     release, ids = posted(tmp_path)
-    with Provider(release.spool, missing=set(random.Random(1).sample(ids, 120))) as provider:
+    with DemoProvider(release.spool, missing=set(random.Random(1).sample(ids, 120))) as provider:
         await release.failure(IncompleteRelease, provider)
 
     assert len(provider.served) < 0.08 * len(ids)
@@ -51,7 +51,7 @@ async def test_damage_counts_in_slices_so_a_few_bytes_can_be_too_many(tmp_path):
     release.post(payload, article_bytes=1024)
     release.post(make_par2("Film", payload, slice_bytes=16 * 1024, blocks=5))
     ids = release.ids(".mkv")
-    with Provider(release.spool, missing=set(ids[5:100:16])) as provider:
+    with DemoProvider(release.spool, missing=set(ids[5:100:16])) as provider:
         # Six articles are 1.5% of the bytes, against 20% of recovery data.
         assert "6 recovery blocks, and only 5" in str(await release.failure(IncompleteRelease, provider))
     assert not set(provider.served) & set(release.ids("vol"))
@@ -59,7 +59,7 @@ async def test_damage_counts_in_slices_so_a_few_bytes_can_be_too_many(tmp_path):
 
 async def test_without_par2_the_first_hole_in_the_video_ends_it(tmp_path):
     release, ids = posted(tmp_path, files=1, articles=400, blocks=0)
-    with Provider(release.spool, missing={ids[20]}, bytes_per_second=2_000_000) as provider:
+    with DemoProvider(release.spool, missing={ids[20]}, bytes_per_second=2_000_000) as provider:
         assert "no PAR2 data" in str(await release.failure(IncompleteRelease, provider))
 
     assert len(provider.served) < len(ids) / 2
@@ -67,7 +67,10 @@ async def test_without_par2_the_first_hole_in_the_video_ends_it(tmp_path):
 
 async def test_what_the_first_server_lacks_is_not_lost_while_a_backup_has_it(tmp_path):
     release, ids = posted(tmp_path)
-    with Provider(release.spool, missing=set(ids[200:])) as primary, Provider(release.spool) as backup:
+    with (
+        DemoProvider(release.spool, missing=set(ids[200:])) as primary,
+        DemoProvider(release.spool) as backup,
+    ):
         assert not (await release.fetch(primary, backup)).damaged
 
     assert sorted(backup.served) == sorted(ids[200:])
@@ -83,14 +86,14 @@ async def test_a_release_with_just_enough_blocks_is_never_given_up(tmp_path, see
             name: replace(file, sizes=[1000] * len(file.ids)) if name.endswith(".mkv") else file
             for name, file in release.posted.items()
         }
-    with Provider(release.spool, missing={ids[place] for place in lost}) as provider:
+    with DemoProvider(release.spool, missing={ids[place] for place in lost}) as provider:
         assert (await release.fetch(provider)).damaged
 
 
 @pytest.mark.parametrize("how", ["missing", "taken_down"])
 async def test_recovery_blocks_that_are_gone_too_are_not_counted_on(tmp_path, how):
     release, ids = posted(tmp_path)
-    with Provider(release.spool, **{how: {*ids[-3:], *release.ids("vol")}}) as provider:
+    with DemoProvider(release.spool, **{how: {*ids[-3:], *release.ids("vol")}}) as provider:
         assert "recovery blocks" in str(await release.failure(IncompleteRelease, provider))
 
     assert len(provider.served) < 0.08 * len(ids)
@@ -101,7 +104,7 @@ async def test_the_blocks_that_are_left_still_repair(tmp_path):
     largest = max(
         (file for name, file in release.posted.items() if "vol" in name), key=lambda file: len(file.ids)
     )
-    with Provider(release.spool, missing={*ids[-3:], *largest.ids}) as provider:
+    with DemoProvider(release.spool, missing={*ids[-3:], *largest.ids}) as provider:
         finished, files = await release.download(provider)
     assert finished.repaired
     assert files["Show.S01E03.mkv"] == video(100 * ARTICLE_BYTES - 300, seed=3)

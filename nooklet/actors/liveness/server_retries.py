@@ -15,7 +15,7 @@ from nooklet.usenet.nntp.errors import ServerFault
 from nooklet.usenet.servers import Server
 
 
-class ServerWatch:
+class ServerRetrier:
     def __init__(
         self,
         database: Database,

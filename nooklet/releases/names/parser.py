@@ -1,19 +1,58 @@
-"""Read one name, with no folders or subject around it.
+"""What a name says.
+
+Read one name, with no folders or subject around it.
 
 Its stretches come in this order, and any may be missing:
 [group] title, year, numbers or date, episode's title, tags, group.
 """
 
 import re
+from dataclasses import dataclass
+from datetime import date
 
-from nooklet.releases.names import audio, editions, groups, irregular, prose, tags
-from nooklet.releases.names.bare import find_bare
-from nooklet.releases.names.dates import Dated, find_date, find_short_date
-from nooklet.releases.names.marked import find_marked
-from nooklet.releases.names.parsed import Irregular, ParsedName
-from nooklet.releases.names.runs import Numbering
-from nooklet.releases.names.signs import Signs
-from nooklet.releases.names.words import TAG, YEAR, lazy, plain, word
+from nooklet.releases.names import audio_languages, groups, tags, title_text
+from nooklet.releases.names.bare_numbers import NameContext, find_bare_numbering
+from nooklet.releases.names.dates import FoundDate, find_date, find_short_date
+from nooklet.releases.names.explicit_numbers import find_explicit_numbering
+from nooklet.releases.names.numbering import Irregular, Numbering, find_irregular
+from nooklet.releases.names.patterns import TAG, YEAR, lazy, plain, word
+from nooklet.releases.qualities import Quality, Source
+
+_UNKNOWN = Quality()
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedName:
+    title: str | None = None
+    year: int | None = None
+    seasons: tuple[int, ...] = ()
+    episodes: tuple[int, ...] = ()  # as written, with or without a season
+    episode_title: str | None = None
+    air_date: date | None = None
+    # Counted from the start of the series. A name with no season has the same numbers in `episodes`.
+    absolute: tuple[int, ...] = ()
+    quality: Quality = _UNKNOWN
+    languages: tuple[str, ...] = ()  # of the audio: ISO 639-1 codes, and "multi"
+    group: str | None = None
+    edition: str | None = None  # of a film, such as "Director's Cut"
+    irregular: Irregular | None = None  # if set, `episodes` does not say which episode it is
+    part: int | None = None  # 2 for E01b, and for "2014.11.03 (2)"
+    is_extras: bool = False
+    is_partial: bool = False  # a pack of one part, volume or disc of its season
+    is_miniseries: bool = False  # numbered as a show of one season: "Part 2", "2of6", "E02"
+
+    @property
+    def resolution(self) -> str | None:
+        return f"{self.quality.resolution}p" if self.quality.resolution else None
+
+    @property
+    def source(self) -> Source | None:
+        return self.quality.source
+
+    @property
+    def is_television(self) -> bool:
+        return bool(self.seasons or self.episodes or self.air_date)
+
 
 _YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
 _DIGITS_OF_A_YEAR = lazy(YEAR)
@@ -25,10 +64,10 @@ _PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
 _UNNUMBERED = Numbering(0, 0)
 
 
-def read(text: str, *, in_season: bool) -> ParsedName:
-    text, edition = editions.split_off_plex_tag(tags.separated(text))
-    sure, masked = tags.find_sure(plain(text))
-    start = prose.end_of_leading_brackets(masked)
+def _parse_single(text: str, *, in_season: bool) -> ParsedName:
+    text, edition = title_text.split_off_plex_tag(tags.separated(text))
+    sure, masked = tags.find_certain(plain(text))
+    start = title_text.end_of_leading_brackets(masked)
     if masked.startswith(TAG, start) and (opening := _OPENING_TAGS.match(masked, start)):
         start = opening.end() if opening.end() < len(masked) else start
     numbering, dated = _numbers(text, masked, sure, start, in_season)
@@ -39,20 +78,22 @@ def read(text: str, *, in_season: bool) -> ParsedName:
 
 def _numbers(
     text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool
-) -> tuple[Numbering | None, Dated | None]:
+) -> tuple[Numbering | None, FoundDate | None]:
     if dated := find_date(masked):
-        signs = _signs(text, masked, sure, start, in_season)
+        signs = _context(text, masked, sure, start, in_season)
         undated = masked[: dated.start] + TAG * (dated.end - dated.start) + masked[dated.end :]
         is_counted = signs.is_anime or " #" in undated
-        return find_marked(undated) or (find_bare(text, undated, signs) if is_counted else None), dated
-    if numbering := find_marked(masked):
+        return find_explicit_numbering(undated) or (
+            find_bare_numbering(text, undated, signs) if is_counted else None
+        ), dated
+    if numbering := find_explicit_numbering(masked):
         return numbering, None
     if dated := find_short_date(masked):
         return None, dated
-    return find_bare(text, masked, _signs(text, masked, sure, start, in_season)), None
+    return find_bare_numbering(text, masked, _context(text, masked, sure, start, in_season)), None
 
 
-def _signs(text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool) -> Signs:
+def _context(text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool) -> NameContext:
     kinds = {tag.kind for tag in sure}
     # A scene name may have a label in front, too.
     is_fansub = masked.startswith(("[", "(")) and start > 0 and not (kinds and _is_dotted(text[start:]))
@@ -60,7 +101,7 @@ def _signs(text: str, masked: str, sure: list[tags.Tag], start: int, in_season: 
         "subtitles" in kinds and " " in text and any(tag.text == "vostfr" for tag in sure)
     )
     is_disc = not kinds.isdisjoint(("bluray", "remux", "cam"))
-    return Signs(
+    return NameContext(
         start,
         _next(TAG, masked, start),
         is_anime=is_fansub or "hash" in kinds,
@@ -79,17 +120,17 @@ def _is_dotted(text: str) -> bool:
 def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str | None) -> ParsedName:
     first_tag = _next(TAG, masked, start)
     year = _last_year(masked, start, first_tag)
-    end = tags.end_of_prose(text, masked, start, year.start() if year else first_tag, may_be_empty=False)
+    end = tags.end_of_title(text, masked, start, year.start() if year else first_tag, may_be_empty=False)
     year = year or _YEAR.search(masked, first_tag)
-    group = groups.find(text, masked, start, end)
+    group = groups.find_group(text, masked, start, end)
     signed, masked = masked, _without(group, masked)
-    found = sure + tags.find_doubtful(masked, end, len(masked))
-    named, title_end = editions.find(text, masked, start, end, len(masked))
+    found = sure + tags.find_ambiguous(masked, end, len(masked))
+    named, title_end = title_text.find_edition(text, masked, start, end, len(masked))
     return ParsedName(
-        title=prose.title(text, signed, start, title_end),
+        title=title_text.find_title(text, signed, start, title_end),
         year=int(year[1]) if year else None,
         quality=tags.quality(found, text, masked),
-        languages=audio.languages(found, text, masked),
+        languages=audio_languages.find_audio_languages(found, text, masked),
         group=group.name if group else None,
         edition=edition or named,
         is_extras=bool(year) and _is_extras(masked, end),
@@ -97,41 +138,46 @@ def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str
 
 
 def _television(
-    text: str, masked: str, sure: list[tags.Tag], start: int, numbering: Numbering | None, dated: Dated | None
+    text: str,
+    masked: str,
+    sure: list[tags.Tag],
+    start: int,
+    numbering: Numbering | None,
+    dated: FoundDate | None,
 ) -> ParsedName:
     oddity = None
     if numbering:
-        oddity, numbering = irregular.find(text, masked, start, numbering)
+        oddity, numbering = find_irregular(text, masked, start, numbering)
     numbers_start, numbers_end = _span(numbering, dated)
     end = min(_next(TAG, masked, start), numbers_start)
     year = _last_year(masked, start, end)
-    end = tags.end_of_prose(text, masked, start, year.start() if year else end, may_be_empty=False)
+    end = tags.end_of_title(text, masked, start, year.start() if year else end, may_be_empty=False)
     first_tag = _next(TAG, masked, numbers_end)
-    if group := None if sure else groups.untagged(text, numbers_end):
+    if group := None if sure else groups.find_untagged_group(text, numbers_end):
         first_tag = group.start - 1
-    tags_start = tags.end_of_prose(text, masked, numbers_end, first_tag, may_be_empty=True)
+    tags_start = tags.end_of_title(text, masked, numbers_end, first_tag, may_be_empty=True)
 
     numbering = numbering or _UNNUMBERED
     is_pack = not (numbering.episodes or dated)
     resume = numbers_end if is_pack else min(tags_start, _next("[", masked, numbers_end))
-    group = group or groups.find(text, masked, start, resume)
-    found = sure + tags.find_doubtful(masked, end, numbers_start)
+    group = group or groups.find_group(text, masked, start, resume)
+    found = sure + tags.find_ambiguous(masked, end, numbers_start)
     title_start = numbers_end
     if resume > numbers_end:
-        title_start = tags.start_of_prose(text, masked, numbers_end, resume)
-        found += tags.find_doubtful(masked, numbers_end, title_start)
+        title_start = tags.start_of_title(text, masked, numbers_end, resume)
+        found += tags.find_ambiguous(masked, numbers_end, title_start)
     unsigned = _without(group, masked)
-    found += tags.find_doubtful(unsigned, resume, len(masked))
+    found += tags.find_ambiguous(unsigned, resume, len(masked))
     return ParsedName(
-        title=prose.title(text, masked, start, end),
+        title=title_text.find_title(text, masked, start, end),
         year=int(year[1]) if year else None,
         seasons=numbering.seasons,
         episodes=numbering.episodes,
-        episode_title=None if is_pack else prose.episode_title(text, title_start, tags_start),
+        episode_title=None if is_pack else title_text.find_episode_title(text, title_start, tags_start),
         air_date=dated.day if dated else None,
         absolute=numbering.absolute,
         quality=tags.quality(found, text, unsigned),
-        languages=audio.languages(found, text, unsigned),
+        languages=audio_languages.find_audio_languages(found, text, unsigned),
         group=group.name if group else None,
         irregular=oddity,
         part=_part(masked, numbers_end, oddity) if oddity or dated else None,
@@ -141,7 +187,7 @@ def _television(
     )
 
 
-def _span(numbering: Numbering | None, dated: Dated | None) -> tuple[int, int]:
+def _span(numbering: Numbering | None, dated: FoundDate | None) -> tuple[int, int]:
     if numbering and dated:
         return min(numbering.start, dated.start), max(numbering.end, dated.end)
     mark = numbering or dated or _UNNUMBERED
@@ -168,7 +214,7 @@ def _last_year(masked: str, start: int, end: int) -> re.Match[str] | None:
     return [None, *_YEAR.finditer(masked, start + 1, end)][-1]
 
 
-def _without(group: groups.Group | None, masked: str) -> str:
+def _without(group: groups.ReleaseGroup | None, masked: str) -> str:
     """A group may be called as a tag or an edition is: "-CAM", "-CRiTERiON"."""
     return (
         f"{masked[: group.start]}{'#' * (group.end - group.start)}{masked[group.end :]}" if group else masked

@@ -1,17 +1,97 @@
-"""Episodes that nothing announces: "Show - 05", "show.103", "02 Title".
+"""What the rest of a name says about a number in it.
+
+The parts of a miniseries: "Show Part 2", "Show (3/6)".
+
+Episodes that nothing announces: "Show - 05", "show.103", "02 Title".
 
 Any of these numbers could belong to a title, so each rule asks for some sign of television.
 """
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from nooklet.releases.names.parts import find_fraction, find_part
-from nooklet.releases.names.runs import RESOLUTIONS, SUFFIX, Numbering, episode_run
-from nooklet.releases.names.signs import Signs, before_year, in_brackets
-from nooklet.releases.names.tags import is_doubtful
-from nooklet.releases.names.vocabulary import SPORT
-from nooklet.releases.names.words import END, START, TAG, YEAR, lazy, word
+from nooklet.releases.names.numbering import RESOLUTIONS, SUFFIX, Numbering, episode_run
+from nooklet.releases.names.patterns import END, ROMAN, SPELLED, START, TAG, YEAR, lazy, number, word
+from nooklet.releases.names.tags import is_ambiguous
+
+_YEAR = word(YEAR)
+
+
+class NameContext(NamedTuple):
+    """What else the name shows."""
+
+    start: int  # of the title
+    stop: int  # the first tag after it
+    is_anime: bool  # a group in front, or a checksum behind
+    is_broadcast: bool
+    is_disc: bool
+    is_modern: bool  # too much so for "103" to be the old scene's S01E03
+    has_checksum: bool
+    in_season: bool
+
+
+def _before_year(found: re.Match[str], signs: NameContext) -> bool:
+    """A film's year follows every number of its title."""
+    return not signs.in_season and bool(_YEAR.search(found.string, found.end(), signs.stop))
+
+
+def _in_brackets(masked: str, position: int) -> bool:
+    opened, closed = (max(masked.rfind(each, 0, position) for each in pair) for pair in ("[({", "])}"))
+    return opened > closed
+
+
+_PART = word(
+    rf"(?:part|pt|teil|partie|parte|deel|chapter)(?: ?(?P<digits>\d\d?|{SPELLED})| (?P<roman>{ROMAN}))"
+    r"(?:(?:-| (?:and|&) )(?:part ?)?(?P<last>\d\d?))?"
+)
+_FRACTION = lazy(r"\((?P<digits>\d\d?)(?P<join>[ :/])(?P<total>\d\d?)\)|\((?P<quoted>\d{1,3})\)(?=\[)")
+
+
+def _fraction(text: str, masked: str) -> Numbering | None:
+    """As broadcasters write it: "(3/6)", "(3_6)", "(3:6)", or before the episode's quoted title."""
+    found = _FRACTION.search(masked)
+    if not found:
+        return None
+    episode = int(found["digits"] or found["quoted"])
+    if found["total"] and (text[found.start("join")] in ". " or not 0 < episode <= int(found["total"])):
+        return None
+    return Numbering(*found.span(), (), (episode,), (episode,), is_miniseries=bool(found["total"]))
+
+
+def _part(masked: str, signs: NameContext) -> Numbering | None:
+    """A film has its year after "Part Two", and a film that was split has no tags after "part2"."""
+    found = _PART.search(masked, signs.start, signs.stop)
+    if not found or (_before_year(found, signs) and not signs.is_broadcast):
+        return None
+    is_tagged = signs.stop < len(masked)
+    after_year = _YEAR.search(masked, signs.start + 1, found.start())
+    if found["roman"]:
+        is_episode = signs.is_broadcast or bool(after_year and is_tagged)
+    elif after_year:
+        is_titled = masked[found.end() : signs.stop].strip(" -")[:1].isalpha()
+        is_set_off = " " in found[0] or found["digits"][0] == "0"
+        is_episode = signs.is_broadcast or (is_tagged and (is_set_off or is_titled))
+    else:
+        is_titled = masked.endswith(" - ", 0, found.start()) and masked.startswith(" - ", found.end())
+        is_episode = (
+            is_titled or found["digits"][0] == "0" or (is_tagged and not found[0].startswith("chapter"))
+        )
+    if not (is_episode or (signs.in_season and not _in_brackets(masked, found.start()))):
+        return None
+    first = number(found["digits"] or found["roman"])
+    episodes = tuple(range(first, max(first, int(found["last"] or 0)) + 1))
+    return Numbering(found.start(), found.end(), (), episodes, episodes, is_miniseries=True)
+
+
+# Where these open a name, a bare number counts bouts, rounds or matches.
+_SPORTS = (
+    "ufc|bellator|pfl|one (?:championship|fc|fight)|wwe|wwf|aew|njpw|nba|wnba|nfl|nhl|mlb|mls|ncaa[bf]?"
+    "|afl|nrl|ipl|epl|uefa|fifa|premier league|champions league|bundesliga|la ?liga|serie a|ligue 1"
+    "|formula ?(?:[123e]|one)|f1|moto ?(?:gp|[23])|nascar|indycar|wrc|wec|le mans|tour de france"
+    "|giro d.?italia|super bowl|olympics|wimbledon|atp|wta|pga"
+)
+
 
 _MOST_IN_A_SEASON = 40
 _USUAL_SEASON = 26
@@ -37,10 +117,10 @@ _NUMBER = lazy(
     rf"(?=\d)(?:{START}|(?<=[a-z]{{3}})(?=\d{{3}}|0\d))(?:{_NOT_YEAR}|(?=19[0-2]\d \Z))"
     rf"(?P<digits>\d{{1,6}})(?={SUFFIX}{END})"
 )
-_YEAR = word(YEAR)
+
 _VERSION = lazy(r"(?<=\b[1-3]\.)(?:0|11|22|33)\b")  # "Evangelion 1.11"
 _TRAILING = lazy(r"-(?!720)(?P<digits>\d{3})\Z")
-_SPORT = word(SPORT)
+_SPORT = word(_SPORTS)
 # Shows that have their own word for an episode.
 _UNIT = lazy(r" (?:act|session|stage|phase|lesson|case|file|mission|track|layer|turn) \Z")
 _STOPS = lazy(rf"{SUFFIX}(?: 5)?(?: (?:end|final|fin|raw))?'? ?(?:\Z|[-\[\]() {TAG}]|(?P<word>\w+))")
@@ -53,7 +133,7 @@ _COUNTED = lazy(
 )
 
 
-def find_bare(text: str, masked: str, signs: Signs) -> Numbering | None:
+def find_bare_numbering(text: str, masked: str, signs: NameContext) -> Numbering | None:
     if _SPORT.match(masked, signs.start) and not signs.in_season:
         return None
     if signs.is_anime:
@@ -62,10 +142,10 @@ def find_bare(text: str, masked: str, signs: Signs) -> Numbering | None:
             or _bracketed(masked, signs)
             or _loose(text, masked, signs)
             or _leading(masked, signs)
-            or find_fraction(text, masked)
+            or _fraction(text, masked)
         )
     return (
-        find_fraction(text, masked)
+        _fraction(text, masked)
         or _dotted(text, masked, signs)
         or (
             _leading(masked, signs) if signs.in_season and (" - " not in masked or masked[0] == "0") else None
@@ -75,7 +155,7 @@ def find_bare(text: str, masked: str, signs: Signs) -> Numbering | None:
         or (_bracketed(masked, signs) if "[0" in masked else None)
         or _loose(text, masked, signs)
         or _bracketed(masked, signs)
-        or find_part(masked, signs)
+        or _part(masked, signs)
         or _trailing(text, masked, signs)
     )
 
@@ -87,7 +167,7 @@ def _is_counted(masked: str, start: int) -> bool:
 
 def _stands_alone(masked: str, end: int) -> bool:
     found = _STOPS.match(masked, end)
-    return bool(found and (not found["word"] or is_doubtful(found["word"])))
+    return bool(found and (not found["word"] or is_ambiguous(found["word"])))
 
 
 def _is_padded(digits: str) -> bool:
@@ -99,7 +179,7 @@ def _absolute(found: re.Match[str], start: int) -> Numbering:
     return Numbering(start, end, (), episodes, episodes)
 
 
-def _split(numbering: Numbering, digits: str, signs: Signs) -> Numbering | None:
+def _split(numbering: Numbering, digits: str, signs: NameContext) -> Numbering | None:
     """Read 103 as season 1, episode 3, if it can be. The whole stays, as the other reading."""
     season, first = divmod(numbering.episodes[0], 100)
     is_expected = signs.is_broadcast or signs.in_season or digits[0] == "0"
@@ -112,7 +192,7 @@ def _split(numbering: Numbering, digits: str, signs: Signs) -> Numbering | None:
     )
 
 
-def _dashed(masked: str, signs: Signs) -> Numbering | None:
+def _dashed(masked: str, signs: NameContext) -> Numbering | None:
     choices = []
     for found in _DASHED.finditer(masked, signs.start):
         digits = found["digits"]
@@ -128,7 +208,7 @@ def _dashed(masked: str, signs: Signs) -> Numbering | None:
             not (stands_alone or signs.is_anime or is_unrivalled)
             or (digits in RESOLUTIONS and masked.endswith(")", 0, found.start()) and not signs.is_anime)
             or (found.start() > signs.stop and (digits in RESOLUTIONS or not stands_alone))
-            or (before_year(found, signs) and not (stands_alone and len(digits) > 1))
+            or (_before_year(found, signs) and not (stands_alone and len(digits) > 1))
         ):
             continue
         choices.append((not stands_alone, len(digits) == 1, found.start(), digits, numbering))
@@ -141,7 +221,7 @@ def _dashed(masked: str, signs: Signs) -> Numbering | None:
     return numbering
 
 
-def _bracketed(masked: str, signs: Signs) -> Numbering | None:
+def _bracketed(masked: str, signs: NameContext) -> Numbering | None:
     for found in _BRACKETED.finditer(masked):
         digits = found["digits"]
         is_copy = len(digits) == 1 and masked[found.end()] in ")]"  # "Film (2)"
@@ -150,7 +230,7 @@ def _bracketed(masked: str, signs: Signs) -> Numbering | None:
             digits in RESOLUTIONS
             or is_copy
             or is_signed
-            or (not signs.is_anime and before_year(found, signs))
+            or (not signs.is_anime and _before_year(found, signs))
         ):
             continue
         numbering = _absolute(found, found.start())
@@ -158,9 +238,9 @@ def _bracketed(masked: str, signs: Signs) -> Numbering | None:
     return None
 
 
-def _leading(masked: str, signs: Signs) -> Numbering | None:
+def _leading(masked: str, signs: NameContext) -> Numbering | None:
     found = _LEADING.match(masked, signs.start)
-    if not found or before_year(found, signs):
+    if not found or _before_year(found, signs):
         return None
     digits, numbering = found["digits"], _absolute(found, signs.start)
     rest = masked[numbering.end :]
@@ -174,10 +254,10 @@ def _leading(masked: str, signs: Signs) -> Numbering | None:
     return (None if signs.is_anime else _split(numbering, digits, signs)) or numbering
 
 
-def _dotted(text: str, masked: str, signs: Signs) -> Numbering | None:
+def _dotted(text: str, masked: str, signs: NameContext) -> Numbering | None:
     """As in "Show 2.05", "show_02_05" and "2-05 Title"."""
     found = _DOTTED.search(masked, signs.start, signs.stop)
-    if not found or before_year(found, signs) or _is_counted(masked, found.start()):
+    if not found or _before_year(found, signs) or _is_counted(masked, found.start()):
         return None
     season, episode, join = int(found["season"]), int(found["digits"]), text[found.start("join")]
     is_enclosed = masked.startswith("]", found.end()) and join == "."
@@ -195,22 +275,22 @@ def _dotted(text: str, masked: str, signs: Signs) -> Numbering | None:
     return Numbering(found.start(), found.end(), (season,), (episode,)) if is_pair else None
 
 
-def _loose(text: str, masked: str, signs: Signs) -> Numbering | None:
+def _loose(text: str, masked: str, signs: NameContext) -> Numbering | None:
     """A number among the title's words: of those that weigh most, the last."""
     return max(_loose_choices(text, masked, signs), default=(0, None))[1]
 
 
-def _loose_choices(text: str, masked: str, signs: Signs) -> Iterator[tuple[int, Numbering]]:
+def _loose_choices(text: str, masked: str, signs: NameContext) -> Iterator[tuple[int, Numbering]]:
     position = signs.start + 1
     while found := _NUMBER.search(masked, position, signs.stop):
         digits, numbering = found["digits"], _absolute(found, found.start())
         position = found.end()
         if _VERSION.match(text, found.start()):
             continue
-        if in_brackets(masked, position) or _is_counted(masked, found.start()):
+        if _in_brackets(masked, position) or _is_counted(masked, found.start()):
             continue
         is_sure = _is_padded(digits) or (signs.is_broadcast and len(digits) > 2)
-        if not is_sure and (before_year(found, signs) or _YEAR.fullmatch(digits)):
+        if not is_sure and (_before_year(found, signs) or _YEAR.fullmatch(digits)):
             continue
         position = numbering.end
         if len(digits) > 4:
@@ -219,7 +299,9 @@ def _loose_choices(text: str, masked: str, signs: Signs) -> Iterator[tuple[int, 
             yield choice
 
 
-def _weighed(masked: str, numbering: Numbering, digits: str, signs: Signs) -> tuple[int, Numbering] | None:
+def _weighed(
+    masked: str, numbering: Numbering, digits: str, signs: NameContext
+) -> tuple[int, Numbering] | None:
     stands_alone, is_padded = _stands_alone(masked, numbering.end), _is_padded(digits)
     after_year = bool(_YEAR.search(masked, signs.start + 1, numbering.start))
     if signs.is_anime:
@@ -249,7 +331,7 @@ def _weighed(masked: str, numbering: Numbering, digits: str, signs: Signs) -> tu
     return (1 + stands_alone, numbering) if is_television or is_likely else None
 
 
-def _trailing(text: str, masked: str, signs: Signs) -> Numbering | None:
+def _trailing(text: str, masked: str, signs: NameContext) -> Numbering | None:
     """A scene file may have its number after the tags: "grp-show-x264-205"."""
     found = _TRAILING.search(masked, signs.stop) if text.islower() and text.count("-") > 2 else None
     return _split(_absolute(found, found.start()), found["digits"], signs) if found else None

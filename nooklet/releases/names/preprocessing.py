@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from nooklet.releases.names.words import lazy
+from nooklet.releases.names.patterns import lazy
 
 _ENDING = (
     r"\.(?:3gp|7z(?:\.\d{3})?|ass|avi|divx|flv|idx|iso|m2ts|m4v|mk[av]|mov|mp4|mpe?g|nfo|nzb(?:\.gz)?"

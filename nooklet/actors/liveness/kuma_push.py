@@ -5,7 +5,7 @@ import logging
 import trio
 
 from nooklet.actors.liveness import rules
-from nooklet.actors.liveness.monitor import Monitor
+from nooklet.actors.liveness.monitor import HealthMonitor
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.services import kuma
@@ -19,8 +19,8 @@ _LONGEST_PAUSE = 20.0  # Kuma waits 60 s by default, so one push may get lost
 log = logging.getLogger(__name__)
 
 
-class Pusher:
-    def __init__(self, store: Store, settings: Settings, monitor: Monitor) -> None:
+class KumaPusher:
+    def __init__(self, store: Store, settings: Settings, monitor: HealthMonitor) -> None:
         self.is_locked = settings.kuma_push_url is not None
         self.url = settings.kuma_push_url
         self.last_try = LastTry()
@@ -33,7 +33,7 @@ class Pusher:
 
     async def push(self, url: str) -> None:
         """Send the true state, so that a test raises no false alarm and ends no true one. Raises a Fault."""
-        reasons = [each.reason or each.name for each in rules.faults(self._monitor.findings())]
+        reasons = [each.reason or each.name for each in rules.failed_checks(self._monitor.findings())]
         await kuma.push(url, is_up=not reasons, message=" ".join(reasons) or "OK")
 
     async def run(self, pulse: Heartbeat) -> None:

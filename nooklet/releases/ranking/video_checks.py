@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nooklet.releases.claims import OwnedFile
+from nooklet.releases import qualities, titles
 from nooklet.releases.languages import language_name
-from nooklet.releases.listings import Release
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
-from nooklet.releases.profiles import Profile, is_better, resolution_class, source_rank
-from nooklet.releases.qualities import Quality, Source
-from nooklet.releases.ranking import rules, wording
-from nooklet.releases.ranking.offers import Offer, Wish, read_offer
+from nooklet.releases.owned_files import OwnedFile
+from nooklet.releases.qualities import Profile, Quality, Source, is_better, resolution_class, source_rank
+from nooklet.releases.ranking import rules
+from nooklet.releases.ranking.inputs import ParsedRelease, SearchCriteria, parse_release
+from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 
 # The shares of the catalogue's time between which a video may be the real thing.
@@ -27,19 +27,19 @@ _SIMILAR_LENGTH = 1.5  # times, between two episodes
 _FEWER_LINES = 0.8
 
 # A "lesser" video is usable, but less than it claimed. "no_upgrade" is no better than the library's file.
-Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade"]
+MismatchKind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade"]
 
 
 class Mismatch(Struct, frozen=True):
     """How a video differs from what it was fetched as."""
 
-    kind: Kind
+    kind: MismatchKind
     reason: str
     media: MediaInfo | None = None
     slots: tuple[Slot, ...] = ()
 
 
-class Copy(NamedTuple):
+class VideoCopy(NamedTuple):
     """A video of some slots, in a download or in the library."""
 
     quality: Quality  # by its facts
@@ -59,7 +59,7 @@ class Copy(NamedTuple):
     def description(self) -> str:
         is_named = self.quality.resolution or self.quality.source
         facts = (
-            wording.quality_name(self.quality) if is_named else "",
+            qualities.quality_name(self.quality) if is_named else "",
             self.media.picture if self.media and self.media.is_video else "",
             running_time(self.seconds) if self.seconds else "",
         )
@@ -76,12 +76,12 @@ def catalogue_seconds(title: Title, slots: Sequence[Slot]) -> float | None:
     return 60.0 * sum(minutes) if minutes and all(minutes) else None
 
 
-def has_wrong_length(copy: Copy, title: Title) -> bool:
+def has_wrong_length(copy: VideoCopy, title: Title) -> bool:
     expected, (least, most) = catalogue_seconds(title, copy.slots), _LENGTHS[title.kind]
     return bool(expected and copy.seconds and not least * expected <= copy.seconds <= most * expected)
 
 
-def is_like_confirmed(seconds: float | None, slots: Sequence[Slot], files: Iterable[OwnedFile]) -> bool:
+def is_confirmed_length(seconds: float | None, slots: Sequence[Slot], files: Iterable[OwnedFile]) -> bool:
     """Whether a person has accepted about this length for one of `files`, against the catalogue."""
     confirmed: dict[tuple[Slot, ...], float] = defaultdict(float)
     for file in files:
@@ -92,16 +92,16 @@ def is_like_confirmed(seconds: float | None, slots: Sequence[Slot], files: Itera
             and len(file.slots) == len(slots)
         ):
             confirmed[file.slots] += file.media.seconds or 0  # a film may be in parts
-    return any(are_alike(each, seconds, _SIMILAR_LENGTH) for each in confirmed.values())
+    return any(are_similar_lengths(each, seconds, _SIMILAR_LENGTH) for each in confirmed.values())
 
 
-def are_alike(one: float | None, other: float | None, factor: float) -> bool:
+def are_similar_lengths(one: float | None, other: float | None, factor: float) -> bool:
     """Whether two running times are known, and within `factor` of each other."""
     return bool(one and other and max(one, other) <= min(one, other) * factor)
 
 
-def mismatches(
-    copy: Copy, release_name: str, title: Title, profile: Profile, listed_languages: tuple[str, ...] = ()
+def find_mismatches(
+    copy: VideoCopy, release_name: str, title: Title, profile: Profile, listed_languages: tuple[str, ...] = ()
 ) -> list[Mismatch]:
     """Each way in which `copy` is not what its name and its indexer promised, the gravest first.
 
@@ -110,14 +110,14 @@ def mismatches(
     """
     assert copy.media is not None
     wish = _wish_for(copy, title, profile)
-    claimed = read_offer(
+    claimed = parse_release(
         Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages), wish
     )
     actual = _as_offer(copy, claimed, wish)
     found: list[Mismatch] = []
 
-    def note(kind: Kind, reason: str) -> None:
-        which = "" if copy.slots == (FILM,) else f"{wording.span(copy.slots)}: "
+    def note(kind: MismatchKind, reason: str) -> None:
+        which = "" if copy.slots == (FILM,) else f"{titles.format_slots(copy.slots)}: "
         found.append(Mismatch(kind, which + reason, copy.media, copy.slots))
 
     if copy.media.is_cut_short:
@@ -143,18 +143,18 @@ def mismatches(
     if _language_place(actual, wish) > _language_place(claimed, wish):
         note("lesser", audio)
     if len(actual.quality.drawbacks) > len(claimed.quality.drawbacks):
-        note("lesser", f"It is {wording.quality_name(actual.quality)}, which its name does not say.")
+        note("lesser", f"It is {qualities.quality_name(actual.quality)}, which its name does not say.")
     return found
 
 
-def is_allowed(copy: Copy, title: Title, profile: Profile) -> bool:
+def is_allowed(copy: VideoCopy, title: Title, profile: Profile) -> bool:
     """Whether the profile takes a video of this picture, source and language."""
     wish = _wish_for(copy, title, profile)
-    offer = _as_offer(copy, read_offer(_UNNAMED, wish), wish)
+    offer = _as_offer(copy, parse_release(_UNNAMED, wish), wish)
     return not any(rule(offer, wish) for rule in (rules.resolution, rules.source, rules.language))
 
 
-def is_upgrade(new: Copy, old: Copy, title: Title, profile: Profile) -> bool:
+def is_upgrade(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) -> bool:
     """Whether `new` is known to be better than `old`, and worse in nothing."""
     is_broken = (old.media and old.media.is_cut_short) or (
         has_wrong_length(old, title) and not has_wrong_length(new, title) and _is_far_apart(new, old)
@@ -162,7 +162,7 @@ def is_upgrade(new: Copy, old: Copy, title: Title, profile: Profile) -> bool:
     return not why_worse(new, old, title, profile) and bool(is_broken or is_better(new.quality, old.quality))
 
 
-def why_worse(new: Copy, old: Copy, title: Title, profile: Profile) -> str | None:
+def why_worse(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) -> str | None:
     """What the library would lose if `new` replaced `old`, as the end of a sentence."""
     if old.media and old.media.is_video and not (new.media and new.media.is_video):
         return "it cannot be read as a video"
@@ -180,7 +180,7 @@ def why_worse(new: Copy, old: Copy, title: Title, profile: Profile) -> str | Non
     ):
         return "it lacks the other's language"  # which may be the original one
     wish = _wish_for(new, title, profile)
-    unnamed = read_offer(_UNNAMED, wish)
+    unnamed = parse_release(_UNNAMED, wish)
     if _language_place(_as_offer(new, unnamed, wish), wish) > _language_place(
         _as_offer(old, unnamed, wish), wish
     ):
@@ -195,29 +195,29 @@ def running_time(seconds: float) -> str:
 _UNNAMED = Release(name="", indexer="")
 
 
-def _wish_for(copy: Copy, title: Title, profile: Profile) -> Wish:
+def _wish_for(copy: VideoCopy, title: Title, profile: Profile) -> SearchCriteria:
     """With only the video's own episodes, as this is done for each video of a pack."""
     own = tuple(filter(None, map(title.episode, copy.slots)))
-    return Wish(replace(title, episodes=own), copy.slots[0], profile, None)
+    return SearchCriteria(replace(title, episodes=own), copy.slots[0], profile, None)
 
 
-def _as_offer(copy: Copy, offer: Offer, wish: Wish) -> Offer:
+def _as_offer(copy: VideoCopy, offer: ParsedRelease, wish: SearchCriteria) -> ParsedRelease:
     heard = wish.as_wanted(copy.languages)
     parsed = dataclasses.replace(offer.parsed, quality=copy.quality, languages=heard)
     return dataclasses.replace(offer, parsed=parsed)
 
 
-def _language_place(offer: Offer, wish: Wish) -> float:
+def _language_place(offer: ParsedRelease, wish: SearchCriteria) -> float:
     place = offer.language_place(wish)
     return float("inf") if place is None else place
 
 
-def _is_far_apart(new: Copy, old: Copy) -> bool:
+def _is_far_apart(new: VideoCopy, old: VideoCopy) -> bool:
     lengths = sorted((each.seconds or 0) / len(each.slots) for each in (new, old))
     return lengths[0] > 0 and lengths[0] * 2 < lengths[1]
 
 
-def _is_shorter(new: Copy, old: Copy, title: Title) -> bool:
+def _is_shorter(new: VideoCopy, old: VideoCopy, title: Title) -> bool:
     if not (new.seconds and old.seconds) or (
         has_wrong_length(old, title) and not has_wrong_length(new, title)
     ):
@@ -230,7 +230,7 @@ def _is_shorter(new: Copy, old: Copy, title: Title) -> bool:
     return new.seconds / len(new.slots) < old.seconds / len(old.slots) and _is_far_apart(new, old)
 
 
-def _why_picture_is_worse(new: Copy, old: Copy) -> str | None:
+def _why_picture_is_worse(new: VideoCopy, old: VideoCopy) -> str | None:
     ours, theirs = new.quality, old.quality
     if (ours.source is Source.CAM) != (theirs.source is Source.CAM):
         return "it is a cinema recording or a screener" if ours.source is Source.CAM else None

@@ -1,6 +1,6 @@
 """How names spell languages. ISO 639 gives the names and codes, and the scene's own spellings are added."""
 
-from nooklet.releases import iso639
+from nooklet.releases import languages
 
 _SCENE = {
     "multi": "multi dual dualaudio multiaudio multilang multilanguage multidub dl ml"
@@ -53,7 +53,7 @@ _PAIRS_IN_LISTS = "ar cn cs da el et fi he hi hr kr no se sl sr sv ta te th uk v
 
 
 def _spellings() -> tuple[dict[str, str], dict[str, str]]:
-    known = iso639.languages()
+    known = languages.iso_languages()
     # The last word is the name in use: "Central Khmer", "Scottish Gaelic".
     names = {word: each.alpha2 for each in known if len(word := each.name.lower().split()[-1]) > 3}
     codes = {code: each.alpha2 for each in known for code in each[:3] if code} | _SCENE_CODES

@@ -12,7 +12,7 @@ from nooklet.services.guard import PrivateAddress, canonical_host, is_public
 _SENDING = ("socket.connect", "socket.sendto", "socket.sendmsg")
 
 
-class Fence:
+class SocketGuard:
     """Judges the address that is really connected to, so a redirect or a second look-up gains nothing."""
 
     def __init__(self, allowed_hosts: Collection[str]) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from nooklet.releases.names.spoken import DUBS, LANGUAGES, ONLY_IN_LISTS
+from nooklet.releases.names.language_words import DUBS, LANGUAGES, ONLY_IN_LISTS
+from nooklet.releases.names.patterns import lazy
 from nooklet.releases.names.tags import Tag
-from nooklet.releases.names.words import lazy
 
 # What may stand between the languages of a list: punctuation, "and", or a region as in "POR-BR".
 _BETWEEN = lazy(r"(?:-(?:br|la|us|gb|ca|mx|419)\b)?[ ,+&/|:()\[\]-]{1,4}(?:and )?")
@@ -14,12 +14,12 @@ _RARELY_SUBTITLES = ("ja", "ko", "hi", "ta", "te")  # first in a list: "Japanese
 _ENCODERS = ("x26", "x 26", "xvid")
 
 
-def languages(found: Sequence[Tag], text: str, masked: str) -> tuple[str, ...]:
+def find_audio_languages(found: Sequence[Tag], text: str, masked: str) -> tuple[str, ...]:
     kinds = [tag.kind for tag in found]
     if "language" not in kinds and "code" not in kinds:
         return ()
     tags = sorted(found, key=lambda tag: tag.start)
-    names = _Tags(tags, text, masked)
+    names = _TagSequence(tags, text, masked)
     subtitles = {
         each
         for place, tag in enumerate(tags)
@@ -30,7 +30,7 @@ def languages(found: Sequence[Tag], text: str, masked: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(LANGUAGES[tag.text] for tag in heard))
 
 
-class _Tags:
+class _TagSequence:
     """A name's tags, in order, each known by its place."""
 
     def __init__(self, tags: list[Tag], text: str, masked: str) -> None:

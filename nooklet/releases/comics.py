@@ -1,9 +1,17 @@
-"""Reading a comic's name. Titles hold numbers too, so a name is read against a series that is known."""
+"""Which issue a comic's file or release is. Pure.
+
+Reading a comic's name. Titles hold numbers too, so a name is read against a series that is known.
+
+Which of the known issues a comic is.
+"""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+
+from msgspec import Struct
 
 _LONGEST = 500
 _MOST_BEGINNINGS = 4
@@ -34,7 +42,7 @@ _FRACTIONS = str.maketrans({"½": ".5", "¼": ".25", "¾": ".75"})
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedComicName:
     """What follows the series in a name."""
 
     number: str | None  # None for a pack, or where there is none
@@ -52,7 +60,7 @@ def series_key(title: str) -> str:
     return "".join(word for word in _WORD.findall(_fold(title)) if word not in _UNSAID)
 
 
-def beginnings(name: str) -> dict[str, str]:
+def possible_series(name: str) -> dict[str, str]:
     """The key of each series that `name` might begin with, and the rest of the name after it.
 
     A date, a tag or a place in a reading order may come first. Its year is added to the rest.
@@ -71,20 +79,22 @@ def beginnings(name: str) -> dict[str, str]:
     return found
 
 
-def read(rest: str) -> Reading:
-    """`rest` is one of `beginnings`."""
+def parse_after_series(rest: str) -> ParsedComicName:
+    """`rest` is one of `possible_series`."""
     before = _BEFORE_NUMBER.match(rest)
     assert before
     number = _NUMBER.match(rest[before.end() :])
     after = rest[before.end() + (number.end() if number else 0) :]
     years = frozenset(map(int, re.findall(rf"(?<![0-9]){_YEAR}(?![0-9a-z])", f"{before[0]} {after}")))
     is_annual = "annual" in before[0] or bool(re.match(r"\W*annual\b", after))
-    return Reading(_plain(number) if number and not _ANOTHER_NUMBER.match(after) else None, is_annual, years)
+    return ParsedComicName(
+        _plain(number) if number and not _ANOTHER_NUMBER.match(after) else None, is_annual, years
+    )
 
 
 def number_key(number: str) -> str | None:
-    """An issue's number, as `read` gives it."""
-    return read(_fold(f" {number}")).number
+    """An issue's number, as `parse_after_series` gives it."""
+    return parse_after_series(_fold(f" {number}")).number
 
 
 def _plain(number: re.Match[str]) -> str:
@@ -96,3 +106,70 @@ def _fold(text: str) -> str:
     text = re.sub(r"(?<![0-9])(?=[¼-¾])", "0", text[:_LONGEST]).translate(_FRACTIONS)
     letters = (each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
     return "".join(letters).casefold().replace("_", " ")
+
+
+class ComicIssue(Struct, frozen=True):
+    id: str
+    series: str
+    series_year: int | None
+    number: str
+    is_annual: bool
+    years: tuple[int, ...]  # on its cover, and of its release
+    status: str
+
+    @property
+    def title(self) -> str:
+        year = f" ({self.series_year})" if self.series_year else ""
+        return f"{self.series}{year}{' Annual' * self.is_annual} #{self.number}"
+
+
+@dataclass(frozen=True)
+class ComicIdentifiers:
+    ids: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of_name(cls, name: str) -> "ComicIdentifiers":
+        return cls(tuple(issue_ids(name)), (name,))
+
+    def __add__(self, other: "ComicIdentifiers") -> "ComicIdentifiers":
+        return ComicIdentifiers(self.ids + other.ids, self.names + other.names)
+
+
+@dataclass(frozen=True)
+class UnmatchedComic:
+    reason: str
+    candidates: list[ComicIssue]
+
+
+def match_issue(clues: ComicIdentifiers, issues: Sequence[ComicIssue]) -> ComicIssue | UnmatchedComic:
+    """An id outweighs any name. Clues that disagree decide nothing."""
+    readings = [_fitting(name, issues) for name in clues.names]
+    near = list(dict.fromkeys(issue for fitting in readings for issue in fitting))
+    if clues.ids:
+        found = [issue for issue in issues if issue.id in clues.ids]
+        if not found:
+            return UnmatchedComic(f"Mylar has no issue with the id {clues.ids[0]}.", near)
+    else:
+        exact = [sure for fitting in readings if (sure := {each for each in fitting if fitting[each]})]
+        agreed = [issue for issue in near if exact and all(issue in sure for sure in exact)]
+        found = agreed or [issue for issue in near if any(issue in sure for sure in exact)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        return UnmatchedComic(f"It matches {len(found)} of Mylar's issues.", found)
+    if near:
+        return UnmatchedComic("Mylar has that series and number, but not from that year.", near)
+    return UnmatchedComic("It matches none of Mylar's issues.", [])
+
+
+def _fitting(name: str, issues: Sequence[ComicIssue]) -> dict[ComicIssue, bool]:
+    """Those of the name's series and number, and whether the year fits too."""
+    readings = {key: parse_after_series(rest) for key, rest in possible_series(name).items()}
+    return {
+        issue: not reading.years or not reading.years.isdisjoint((issue.series_year, *issue.years))
+        for issue in issues
+        if (reading := readings.get(series_key(issue.series)))
+        and reading.number is not None
+        and (reading.number, reading.is_annual) == (number_key(issue.number), issue.is_annual)
+    }

@@ -1,8 +1,13 @@
-"""Seasons and episodes that are announced apart: Staffel 1 Folge 2, 2. Sezon 5. Bölüm, S2 - 05, 第2話."""
+"""The words for a season and an episode, as patterns over a name's plain form.
+
+Seasons and episodes that are announced apart: Staffel 1 Folge 2, 2. Sezon 5. Bölüm, S2 - 05, 第2話.
+
+A season and an episode that are written as one: S01E02, 1x02, Cap.102.
+"""
 
 import re
 
-from nooklet.releases.names.runs import (
+from nooklet.releases.names.numbering import (
     CHANNELS,
     DONE,
     RESOLUTIONS,
@@ -11,17 +16,7 @@ from nooklet.releases.names.runs import (
     episode_run,
     season_run,
 )
-from nooklet.releases.names.vocabulary import (
-    DOUBTFUL_EPISODE,
-    DOUBTFUL_SEASON,
-    EPISODE,
-    EPISODE_AFTER,
-    EPISODE_OPENINGS,
-    ORDINAL_ENDING,
-    SEASON,
-    SEASON_AFTER,
-)
-from nooklet.releases.names.words import (
+from nooklet.releases.names.patterns import (
     CHINESE,
     END,
     ORDINAL,
@@ -32,20 +27,48 @@ from nooklet.releases.names.words import (
     YEAR,
     lazy,
     number,
+    opening,
     word,
 )
 
-_NTH = rf"{ORDINAL_ENDING}?"
+# These come before their number: "Staffel 2", "Folge 5".
+_SEASON_WORDS = (
+    "seasons?|saisons?|staffeln?|stagion[ei]|temporadas?|temporades|seizoen(?:en)?|sez(?:on(?:ul|[aeiuy])?)?"
+    "|s[äaæe]song?|kausi|[eé]vad|[rř]ada|сез(?:он[иы]?)?|σεζόν|κύκλος|ال?موسم|موسم|فصل|עונה|musim|mùa|ซีซั่น"
+)
+_EPISODE_WORDS = (
+    "[eé]pisodes?|epis[oó]dios?|episodi|episod(?:ul|en)?|epiz[oó]d[ae]?|cap[ií]tulos?|cap[ií]tol|caps?"
+    "|folgen?|aflevering(?:en)?|afl|avsnitt|afsnit|jakso|odcin(?:ek|ki)|odc|puntat[ae]|b[oö]l[uü]m|díl"
+    "|сери[яий]|сері[яїй]|[эе]п[иі]зод[иы]?|выпуски?|випуск|επεισόδιο|الحلقة|حلقة|قسمت|פרק|tập|ตอนที่|ep[is]?"
+)
+# How each ASCII word of EPISODE begins. Looking for these first spares most names the search.
+_EPISODE_WORD_OPENINGS = "ep|cap|fol|af[ls]|avs|jak|odc|pun|bol"
+# These mean other things too, so each counts only in a name that has the other half.
+_AMBIGUOUS_SEASON_WORDS = (
+    "(?<!')s|st|stag|stg|sn|se|sea|ser|seas|t|book|livre|libro|buch|volume|ph[aầ]n|s[eé]rie"
+)
+_AMBIGUOUS_EPISODE_WORDS = "chapter|chapitre|capitolo|ch|del|deel|osa|tap|pt?a|e|f|aflev|серія|часть"
+
+# These follow their number: "2. Sezon 5. Bölüm".
+_SEASON_WORDS_AFTER = rf"{_SEASON_WORDS}|temp|série|(?<=[a-z] )series"
+_EPISODE_WORDS_AFTER = (
+    "b[oö]l[uü]m|blm|сери[яий]|сері[яїй]|выпуски?|випуск|эпизод|r[eé]sz|seri[yj]?a|seri[iy]|ser|сер|d[ií]l"
+    "|[cč]ást|epizoda|puntata|odcinek|(?<=  )folge|(?:(?<=st )|(?<=nd )|(?<=rd )|(?<=th ))episode"
+)
+_ORDINAL_ENDING = r"(?:st|nd|rd|th|[°^ao]|[dtrmv][ao]|e|er|[eè]re|[eè]me|-?(?:[йяе]|ая|ый|ой))"
+
+
+_NTH = rf"{_ORDINAL_ENDING}?"
 _EASTERN = rf"\d{{1,4}}|{CHINESE}"
 
 _SEASON = lazy(
     rf"{START}(?<!{TAG}-)(?:s(?P<short>\d\d?|{YEAR})(?:(?=[sdp]\d|extras|complete)|{END})"
     rf"|(?<!')(?<!\b\w )s (?P<spaced>[0-2]\d)(?= {TAG})"
     rf"|t(?P<temporada>\d\d?)(?= complet|\]| \[|-t\d|(?<=0\d) )"
-    rf"|(?<!final )(?:(?:{SEASON}|temp?|ssn)(?! - \d+ ?[\[({TAG}])[ :#(-]{{0,3}}(?:no ?)?"
+    rf"|(?<!final )(?:(?:{_SEASON_WORDS}|temp?|ssn)(?! - \d+ ?[\[({TAG}])[ :#(-]{{0,3}}(?:no ?)?"
     r"|series ?|тв-|tv-(?=\d[ )\]]))"
     rf"(?P<long>\d\d?|{YEAR})(?:(?=e\d|ep|of\d)|{END})"
-    rf"|(?:{SEASON}|series) (?P<spelled>{SPELLED}|{ROMAN})"
+    rf"|(?:{_SEASON_WORDS}|series) (?P<spelled>{SPELLED}|{ROMAN})"
     rf"(?:(?:-| to | through )(?P<last>{SPELLED}|{ROMAN}))?{END}"
     rf"|(?P<every>\d\d?)xall{END})"
     r"|(?:シーズン|시즌) ?(?P<borrowed>\d\d?)(?!\d)"
@@ -57,18 +80,20 @@ _EASTERN_SEASON = lazy(
 # The group is atomic because "1a " has two readings, and a list of them would try every mix.
 _SEASON_AFTER = word(
     rf"(?P<earlier>(?>\d\d?{_NTH} ?(?:(?P<to>[-~aà]|to)|[,&e+y]|and|(?<=[a-z] )) ?){{0,20}})"
-    rf"(?P<last>\d\d?|{ORDINAL}){_NTH}[ -]{{0,2}}(?:{SEASON_AFTER})"
+    rf"(?P<last>\d\d?|{ORDINAL}){_NTH}[ -]{{0,2}}(?:{_SEASON_WORDS_AFTER})"
 )
 _SEASON_HINT = lazy("s(?:e[aizrs]|ais|ta[fg]|as)|temp|kausi|vad|rada|[^ -~§]")
 _SHORT_SEASON_HINT = lazy(r"s ?\d|ssn|t\d|tem|tv-|xall|musim")
-_DOUBTFUL_SEASON = word(rf"(?:{DOUBTFUL_SEASON})(?: {{0,2}}(\d\d?)| ({SPELLED}|{ROMAN}))(?=[ ,:-]*\Z)")
+_AMBIGUOUS_SEASON = word(
+    rf"(?:{_AMBIGUOUS_SEASON_WORDS})(?: {{0,2}}(\d\d?)| ({SPELLED}|{ROMAN}))(?=[ ,:-]*\Z)"
+)
 
 _EPISODE = lazy(
-    rf"{START}(?<!{TAG}-)(?:(?P<word>{EPISODE})[ :#(\[-]{{0,3}}(?:n[or°]? {{0,2}})?|(?P<letter>e))"
+    rf"{START}(?<!{TAG}-)(?:(?P<word>{_EPISODE_WORDS})[ :#(\[-]{{0,3}}(?:n[or°]? {{0,2}})?|(?P<letter>e))"
     rf"(?P<digits>\d{{1,5}}){DONE}"
     rf"|{START}episode (?P<spelled>{SPELLED}|{ROMAN}(?= - |\Z)){END}"
 )
-_EPISODE_OPENING = lazy(rf"e\d|{EPISODE_OPENINGS}")
+_EPISODE_OPENING = lazy(rf"e\d|{_EPISODE_WORD_OPENINGS}")
 _EASTERN_EPISODE = lazy(
     rf"(?:[第제] ?|(?<![\d全共(-])(?=\d))(?P<first>{_EASTERN})"
     rf"(?:[話话集화회]? ?[-~至到] ?第?(?P<last>\d{{1,4}}))?"
@@ -76,10 +101,10 @@ _EASTERN_EPISODE = lazy(
 )
 _EPISODE_AFTER = word(
     rf"(?P<first>\d{{1,4}}|{ORDINAL})(?:(?:[-,~]|(?<=\b1) - )(?P<last>\d{{1,4}}))?{_NTH}"
-    rf"[ -]{{0,2}}(?:из \d+ )?(?:{EPISODE_AFTER})"
+    rf"[ -]{{0,2}}(?:из \d+ )?(?:{_EPISODE_WORDS_AFTER})"
 )
 _EPISODE_HINT = lazy(r"[^ -~§]|blm|bolum|ser(?:i[yjia]|\b)|resz|folge|dil|punt|odc|epiz|[tdh] episode")
-_DOUBTFUL_EPISODE = lazy(rf"[ ,:-]+(?:{DOUBTFUL_EPISODE}) {{0,2}}(?P<digits>\d{{1,3}}){END}")
+_AMBIGUOUS_EPISODE = lazy(rf"[ ,:-]+(?:{_AMBIGUOUS_EPISODE_WORDS}) {{0,2}}(?P<digits>\d{{1,3}}){END}")
 _HALVES_HINT = lazy("book|li[vb]r|buch|volume|ph[aầ]n")
 _HALVES = word(
     rf"(?:book|livre|libro|buch|volume|ph[aầ]n) (?P<season>\d\d?|{SPELLED}|{ROMAN})"
@@ -94,7 +119,7 @@ _OUT_OF = word(
 _AFTER_SEASON = lazy(
     rf"(?:[)\]]? ?[-#:x] ?|[)\]]? ?\[| ?\((?=0|\d+[-/:])| #| {{1,2}})"
     rf"(?P<digits>\d{{1,4}})(?={SUFFIX}{END})"
-    rf"(?! ?(?:{EPISODE}|dis[ck]s?|dvds?)\b(?! ?\d))"
+    rf"(?! ?(?:{_EPISODE_WORDS}|dis[ck]s?|dvds?)\b(?! ?\d))"
 )
 _LATER = lazy(
     rf"(?: - |\[|#|\((?=\d+ ?[-~] ?\d)| (?=0\d))(?!{YEAR}|(?:{'|'.join(RESOLUTIONS)})\b)(?P<digits>\d{{2,4}})"
@@ -110,7 +135,7 @@ _FILM_YEAR = lazy(rf" ?\(?{YEAR}{END}")
 _SAGA = lazy(r"\b(?:wars|войны|galaxias|stellari|sterne|estrelas|[eé]toiles|wojny)[ :,-]+\Z")
 
 
-def find_worded(masked: str, season: Numbering | None, episode: Numbering | None) -> Numbering | None:
+def _join_halves(masked: str, season: Numbering | None, episode: Numbering | None) -> Numbering | None:
     """Join the halves, or look beside the one that was found for the other."""
     first = season or episode
     if not first:
@@ -121,7 +146,7 @@ def find_worded(masked: str, season: Numbering | None, episode: Numbering | None
     if season and episode and _TITLED.match(masked, season.end) and episode.start > season.end:
         episode = None
     if episode and not season:
-        season = _doubtful_season(masked, episode)
+        season = _ambiguous_season(masked, episode)
     if not (season and episode):
         return _with_bare_episode(masked, season) if season else episode
     start, end = min(season.start, episode.start), max(season.end, episode.end)
@@ -129,7 +154,7 @@ def find_worded(masked: str, season: Numbering | None, episode: Numbering | None
     return Numbering(start, end, season.seasons, episode.episodes if len(season.seasons) == 1 else ())
 
 
-def find_season(masked: str) -> Numbering | None:
+def _find_season(masked: str) -> Numbering | None:
     is_worded = _SEASON_HINT.search(masked)
     if not (is_worded or _SHORT_SEASON_HINT.search(masked)):
         return None
@@ -150,7 +175,7 @@ def find_season(masked: str) -> Numbering | None:
     return Numbering(found.start(), end, seasons)
 
 
-def find_episode(masked: str, season: Numbering | None) -> Numbering | None:
+def _find_episode(masked: str, season: Numbering | None) -> Numbering | None:
     if season:
         masked = masked[: season.start] + " " * (season.end - season.start) + masked[season.end :]
     found = _EPISODE.search(masked) if _EPISODE_OPENING.search(masked) or not masked.isascii() else None
@@ -184,8 +209,8 @@ def _listed_seasons(found: re.Match[str]) -> tuple[int, ...]:
     return tuple(range(seasons[0], seasons[-1] + 1) if found["to"] else seasons)
 
 
-def _doubtful_season(masked: str, episode: Numbering) -> Numbering | None:
-    found = _DOUBTFUL_SEASON.search(masked, max(0, episode.start - 20), episode.start)
+def _ambiguous_season(masked: str, episode: Numbering) -> Numbering | None:
+    found = _AMBIGUOUS_SEASON.search(masked, max(0, episode.start - 20), episode.start)
     return found and Numbering(*found.span(), (number(found[1] or found[2]),))
 
 
@@ -250,7 +275,7 @@ def _range(first: str, last: str | None) -> tuple[int, ...]:
 
 def _with_bare_episode(masked: str, season: Numbering) -> Numbering:
     """As in "S2 - 05" and "Season 2 [05]"."""
-    found = _DOUBTFUL_EPISODE.match(masked, season.end) or _AFTER_SEASON.match(masked, season.end)
+    found = _AMBIGUOUS_EPISODE.match(masked, season.end) or _AFTER_SEASON.match(masked, season.end)
     if not found or _YEAR.fullmatch(found["digits"]):
         found = _LATER.search(masked, season.end)
     if not found and masked.startswith("series", season.start):
@@ -266,3 +291,94 @@ def _with_bare_episode(masked: str, season: Numbering) -> Numbering:
     if len(digits) > 2 and episodes[0] // 100 == season.seasons[0] and episodes[0] % 100 and masked[0] != "[":
         episodes = tuple(episode % 100 for episode in episodes)
     return season._replace(end=end, episodes=episodes)
+
+
+_BOTH = lazy(
+    rf"s(?:(?=\d\d?e\d\d)|(?<={START}s))(?:[eon](?=\d))? ?(?P<season>\d{{1,4}})(?:[ :,|/-]{{0,3}}|\] ?\[)"
+    r"(?:episode ?|x?ep? ?[(\[]?|x)"
+    r"(?P<episode>\d{1,3}(?=(?:720|1080)p)|\d\d(?=(?:720|1080)\b)|\d{1,8}(?!\d|(?<=\d{4})p))"
+    rf"|{opening('t')}(?P<temporada>\d\d?) ?(?:x?(?:ep?|c)|x)(?P<episodio>\d{{1,3}})(?!\d)"
+)
+_BACKWARDS = lazy(rf"{opening('e')}p?(?P<episode>\d{{1,3}})s(?P<season>\d\d?){END}")
+_GLUED = lazy(rf"{opening('s')}(0[1-9]|1\d)([0-3]\d){END}|{opening('e')}pisode (\d\d?) ([0-3]\d)(?= - |\Z)")
+_CROSSED = lazy(
+    rf"(?<!{TAG}-)(?:{START}|(?<=[a-z]{{3}})(?=\d\d?x\d\d{END}))"
+    rf"(?P<season>\d\d?|{YEAR})(?:[xх]| x |xe)(?P<episode>\d{{1,4}})(?:{DONE}|(?=m?(?:720|1080)p))"
+)
+_CROSS = lazy(r"[xх][ e]?\d")
+_CHAPTER = word(r"cap(?:[ií]tulo)? {0,2}(\d\d?)([0-4]\d)(?:[ -]\1(\d\d))?")
+_ABSOLUTE = lazy(r"(?: - |[\])]? ?[(\[])(?P<digits>\d{2,4})(?=(?:-\d{2,4})?(?:v\d)?(?: - |[)\]]| \[))")
+_ABSOLUTE_BEFORE = lazy(r"(?: - |(?= ?0)| e)(?<!\d) ?(\d{2,4})(?:v\d)?(?: - | ?[(\[])\Z")
+
+_FANSUB = lazy(r"\[(?P<group>[^\]]*)\].*? - \d{2,4}(?:v\d)?(?= - | ?[(\[]|\Z)")
+
+
+def find_explicit_numbering(masked: str) -> Numbering | None:
+    """Whatever a letter or a word announces."""
+    if found := _BOTH.search(masked):
+        return _pair(found, found["season"] or found["temporada"], found["episode"] or found["episodio"])
+    if fansub := _FANSUB.match(masked):
+        # A group may be called anything: "[E7]".
+        masked = f"[{' ' * len(fansub['group'])}{masked[fansub.end('group') :]}"
+    for found in _CROSSED.finditer(masked) if _CROSS.search(masked) else ():
+        if not (_is_title(found) or (fansub and len(found["episode"]) == 1)):
+            return _pair(found, found["season"], found["episode"])
+    if found := _BACKWARDS.search(masked):
+        return _pair(found, found["season"], found["episode"])
+    season = _find_season(masked)
+    if not season and (found := _GLUED.search(masked)) and not _is_run(found):
+        return _pair(found, found[1] or found[3], found[2] or found[4])
+    if "cap" in masked and (chapter := _chapter(masked, season)):
+        return chapter
+    episode = _find_episode(masked, season)
+    if episode and not season and fansub and episode.start >= fansub.end():
+        return None
+    return _join_halves(masked, season, episode)
+
+
+def _is_run(found: re.Match[str]) -> bool:
+    return bool(found[3]) and int(found[3]) + 1 == int(found[4])
+
+
+def _pair(found: re.Match[str], season: str, first: str) -> Numbering:
+    masked, start = found.string, found.start()
+    episodes, end = episode_run(masked, first, found.end(), int(season))
+    if len(first) == 4 and first[0] == "0" and 0 < int(first[:2]) == int(first[2:]) - 1:
+        episodes = (int(first[:2]), int(first[2:]))
+    # Each episode may have its own title: "S01E01 - One - S01E02 - Two".
+    for later in _BOTH.finditer(masked, end):
+        if later["season"] == season and int(later["episode"]) == episodes[-1] + 1:
+            episodes += (episodes[-1] + 1,)
+    absolute: tuple[int, ...] = ()
+    if (after := _ABSOLUTE.match(masked, end)) and not _YEAR.fullmatch(after["digits"]):
+        absolute, end = episode_run(masked, after["digits"], after.end())
+    elif (before := _ABSOLUTE_BEFORE.search(masked, max(1, start - 13), start)) and int(before[1]) < 1900:
+        absolute, start = (int(before[1]),), before.start()
+    return Numbering(start, end, (int(season),), episodes, absolute)
+
+
+def _is_title(found: re.Match[str]) -> bool:
+    """As in "3x3 Eyes", "10x10 2018", "The 4x4 2019" and "5.1x264"."""
+    if found["episode"] in ("264", "265") and len(found["season"]) == 1:
+        return True
+    is_short = len(found["episode"]) == 1
+    before_year = _FILM_YEAR.match(found.string, found.end())
+    if found.start() == 0 or found.string.endswith("] ", 0, found.start()):
+        return bool(before_year) or (is_short and found["season"] == found["episode"] != "1")
+    return is_short and bool(before_year)
+
+
+def _chapter(masked: str, season: Numbering | None) -> Numbering | None:
+    """Spanish trackers join the two numbers: "[Cap.102_104]". A telenovela's "Cap 120" is one number."""
+    found = _CHAPTER.search(masked)
+    if not found or not int(found[2]):
+        return None
+    is_short = not found[0].startswith(("capi", "capí"))
+    is_tracked = masked.endswith("[", 0, found.start()) or TAG in masked[: found.start()] or found[3]
+    if not (season or (is_short and is_tracked)):
+        return None
+    first = int(found[2])
+    episodes = tuple(range(first, max(first, int(found[3] or 0)) + 1))
+    return Numbering(
+        min(found.start(), season.start if season else len(masked)), found.end(), (int(found[1]),), episodes
+    )

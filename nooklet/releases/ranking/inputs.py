@@ -6,20 +6,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from nooklet.releases.editions import edition_key
-from nooklet.releases.known_words import parse_for
-from nooklet.releases.languages import are_akin
-from nooklet.releases.listings import Release, claimed_languages
-from nooklet.releases.matching import Likeness, likeness
+from nooklet.releases.languages import ORIGINAL, are_same_language
+from nooklet.releases.matching import TitleMatch, edition_key, match_title, tag_words, title_key
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.name_mapping import numbered_film, parse_for_title, slots_of_release
 from nooklet.releases.names import ParsedName
-from nooklet.releases.numbering import numbered_film, slots_released
+from nooklet.releases.owned_files import AllowedUpgrade, ExistingFile
 from nooklet.releases.plans.exclusions import Exclusion
-from nooklet.releases.profiles import ORIGINAL, Profile
-from nooklet.releases.qualities import Quality
-from nooklet.releases.spellings import tag_words, title_key
+from nooklet.releases.qualities import Profile, Quality
+from nooklet.releases.release_info import Release, claimed_languages
 from nooklet.releases.titles import Episode, Slot, Title
-from nooklet.releases.upgrades import Held, Upgrade
 
 _USUAL_MINUTES = {"movie": 100, "series": 45}
 _COMPLETE = re.compile(r"(?i)(?<![^\W_])(?:complete|batch)(?![^\W_])")
@@ -27,26 +23,28 @@ _NAMELESS = re.compile(r"(?:episode|chapter|part|folge)?\d*|pilot|tba")  # any s
 
 
 @dataclass(frozen=True)
-class Wish:
+class SearchCriteria:
     title: Title
     slot: Slot
     profile: Profile
     # The quality of the slot's file. Or each wanted slot, with its files if it has any.
-    held: Quality | Mapping[Slot, Sequence[Held]] | None
+    held: Quality | Mapping[Slot, Sequence[ExistingFile]] | None
     blocklist: Sequence[Exclusion] = ()
 
     @functools.cached_property
-    def files(self) -> Mapping[Slot, Sequence[Held]]:
+    def files(self) -> Mapping[Slot, Sequence[ExistingFile]]:
         if not isinstance(self.held, Quality):
             return self.held or {}
         is_short = self.profile.cutoff_resolution is None or self.profile.wants_better_than(self.held)
-        return {self.slot: [Held(self.held, Upgrade.BETTER if is_short else Upgrade.NONE)]}
+        return {
+            self.slot: [ExistingFile(self.held, AllowedUpgrade.BETTER if is_short else AllowedUpgrade.NONE)]
+        }
 
     @functools.cached_property
     def bad_editions(self) -> set[str]:
         """The `edition_key` of each bad copy that is to be replaced."""
         files = self.files.get(self.slot, ())
-        return {edition_key(each.edition) for each in files if each.upgrade is Upgrade.ANY}
+        return {edition_key(each.edition) for each in files if each.upgrade is AllowedUpgrade.ANY}
 
     @functools.cached_property
     def season(self) -> frozenset[Slot]:
@@ -63,14 +61,14 @@ class Wish:
     def as_wanted(self, tags: Iterable[str]) -> tuple[str, ...]:
         """A video's language tags, each as the title or the profile writes that language."""
         wanted = (self.title.language or "", *self.profile.languages)
-        return tuple(next((each for each in wanted if are_akin(each, tag)), tag) for tag in tags)
+        return tuple(next((each for each in wanted if are_same_language(each, tag)), tag) for tag in tags)
 
 
 @dataclass(frozen=True)
-class Offer:
+class ParsedRelease:
     release: Release
     parsed: ParsedName
-    likeness: Likeness
+    likeness: TitleMatch
     ids_agree: bool | None  # None when the indexer gives none, or contradicts itself
     slots: tuple[Slot, ...]
     named_slots: set[Slot]  # the episodes that have the episode name that it gives
@@ -91,7 +89,7 @@ class Offer:
     def is_confirmed(self) -> bool:
         """Whether anything tells it from a namesake."""
         by_episode = not self.named_slots.isdisjoint(self.slots)
-        return self.likeness is Likeness.CONFIRMED or self.ids_agree is True or by_episode
+        return self.likeness is TitleMatch.CONFIRMED or self.ids_agree is True or by_episode
 
     @property
     def names_only_seasons(self) -> bool:
@@ -114,7 +112,7 @@ class Offer:
         words = self.tags.split()
         return {"".join(words[start : start + count]) for start in range(len(words)) for count in (1, 2, 3)}
 
-    def language_place(self, wish: Wish) -> int | None:
+    def language_place(self, wish: SearchCriteria) -> int | None:
         """Where its best language stands in the profile's list. None if it cannot have any of them."""
         original, named = wish.title.language, set(self.parsed.languages)
         heard = set(named)
@@ -127,28 +125,28 @@ class Offer:
         return len(wanted) if might_do or not wish.profile.languages else None
 
 
-def read_offer(release: Release, wish: Wish, media: MediaInfo | None = None) -> Offer:
+def parse_release(release: Release, wish: SearchCriteria, media: MediaInfo | None = None) -> ParsedRelease:
     """With `media`, the facts about its video replace what its name claims."""
     title = wish.title
-    parsed = _with_all_seasons(parse_for(release.name, title), release.name, title)
+    parsed = _with_all_seasons(parse_for_title(release.name, title), release.name, title)
     if release.languages:
         claimed = claimed_languages(parsed.languages, wish.as_wanted(release.languages), title.language)
         parsed = dataclasses.replace(parsed, languages=claimed)
     if media:
         languages = wish.as_wanted(media.languages(parsed.languages) or parsed.languages)
         parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)
-    slots = slots_released(parsed, title)
+    slots = slots_of_release(parsed, title)
     episodes = [wish.title.by_slot[slot] for slot in slots if slot in wish.title.by_slot]
     name = numbered_film(parsed, title) if title.kind == "movie" else None
     years = {each.air_date.year for each in episodes if each.air_date and each.season}
-    alike = likeness(name or parsed.title or "", parsed.year, title, years)
+    alike = match_title(name or parsed.title or "", parsed.year, title, years)
     usual = title.runtime or _USUAL_MINUTES[title.kind]
-    return Offer(
+    return ParsedRelease(
         release=release,
         parsed=parsed,
         likeness=alike,
         ids_agree=_ids_agree(release, title),
-        slots=slots if alike >= Likeness.UNPROVEN else (),
+        slots=slots if alike >= TitleMatch.UNPROVEN else (),
         named_slots=wish.slots_by_name.get(title_key(parsed.episode_title or ""), set()),
         tags=_tags(release.name, parsed, title, episodes),
         hours=(sum(each.runtime or usual for each in episodes) or usual) / 60,

@@ -1,23 +1,27 @@
-"""What a video's place and name say that it is, and what that means once the title is known. All pure."""
+"""What a video's place and name say that it is, and what that means once the title is known. All pure.
+
+Which of the library's files want an upgrade, and what a release must be to replace one.
+"""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import TypeVar
+from enum import Enum, auto
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.releases import matching
-from nooklet.releases.editions import edition_key
+from nooklet.releases.matching import edition_key, spellings, title_key, words_of
 from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.name_mapping import slots_of
 from nooklet.releases.names import ParsedName
-from nooklet.releases.names.parsed import Irregular
-from nooklet.releases.numbering import slots_of
-from nooklet.releases.qualities import Quality, Source
-from nooklet.releases.spellings import spellings, title_key, words_of
+from nooklet.releases.names.numbering import Irregular
+from nooklet.releases.qualities import Profile, Quality, Source
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
+from nooklet.runtime.clock import DAY
 
 K = TypeVar("K")
 
@@ -41,7 +45,7 @@ class TitleFolder(Struct, frozen=True):
     is_own: bool = True  # False for loose files, and for a show's folders that are named as releases
 
 
-class Claim(Struct, frozen=True, omit_defaults=True):
+class FileClaim(Struct, frozen=True, omit_defaults=True):
     seasons: tuple[int, ...] = ()
     episodes: tuple[int, ...] = ()
     absolute: tuple[int, ...] = ()
@@ -57,7 +61,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     irregular: Irregular | None = None  # its numbers are not those of a regular episode
 
 
-class Imported(Struct, frozen=True, omit_defaults=True):
+class ImportRecord(Struct, frozen=True, omit_defaults=True):
     """What Nooklet knew of a file when it named it. The name holds no quality."""
 
     quality: Quality
@@ -73,28 +77,28 @@ class Imported(Struct, frozen=True, omit_defaults=True):
     is_length_confirmed: bool = False  # a person said that the catalogue's time is wrong
 
 
-class Sighting(Struct, frozen=True):
+class ScannedFile(Struct, frozen=True):
     """A video in a destination."""
 
     path: str  # relative to the destination
     size: int
     modified: int
     folder: TitleFolder
-    claim: Claim
+    claim: FileClaim
     mount: str | None = None
-    imported: Imported | None = None
+    imported: ImportRecord | None = None
     media: MediaInfo | None = None
     is_bad: bool = False
 
 
-class Known(Struct, frozen=True):
+class IndexedFile(Struct, frozen=True):
     """As much of an indexed video as tells whether it has changed."""
 
     id: int
     size: int
     modified: int
     mount: str | None
-    imported: Imported | None
+    imported: ImportRecord | None
     media: MediaInfo | None = None
     is_bad: bool = False
 
@@ -106,9 +110,9 @@ class OwnedFile(Struct, frozen=True):
     slots: tuple[Slot, ...]
     relative: str  # to the destination, exactly as the disk has it
     folder: TitleFolder
-    claim: Claim
+    claim: FileClaim
     id: int = 0
-    imported: Imported | None = None  # None for a file that was found on the disk
+    imported: ImportRecord | None = None  # None for a file that was found on the disk
     media: MediaInfo | None = None  # None until it is inspected
     is_bad: bool = False  # a person called it a bad copy
 
@@ -173,31 +177,33 @@ def is_folder_of(folder: TitleFolder, title: Title) -> bool:
     if folder.kind != title.kind:
         return False
     by_id = same_id(folder, title)
-    return matching.names_title(folder.name, folder.year, title) if by_id is None else by_id
+    return matching.is_name_of(folder.name, folder.year, title) if by_id is None else by_id
 
 
-def is_surely_of(folder: TitleFolder, title: Title) -> bool:
+def is_confirmed_folder_of(folder: TitleFolder, title: Title) -> bool:
     """Whether a folder of the title has a year, an id or a country to tell it from a namesake's."""
-    is_confirmed = matching.likeness(folder.name, folder.year, title) is matching.Likeness.CONFIRMED
+    is_confirmed = matching.match_title(folder.name, folder.year, title) is matching.TitleMatch.CONFIRMED
     return bool(folder.year or same_id(folder, title) or is_confirmed)
 
 
-def merit(quality: Quality) -> tuple[bool, int, int, int, int]:
+def quality_rank(quality: Quality) -> tuple[bool, int, int, int, int]:
     """Orders the copies of one video. An unknown quality comes last."""
     source = list(Source).index(quality.source) if quality.source else 0
     is_cam = quality.source is Source.CAM
     return not is_cam, -len(quality.drawbacks), quality.resolution or 0, source, quality.revision
 
 
-def best_of(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
-    best_last = sorted(files, key=lambda file: (merit(file.quality), -(file.claim.part or 0), file.size))
+def best_by_slot(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
+    best_last = sorted(
+        files, key=lambda file: (quality_rank(file.quality), -(file.claim.part or 0), file.size)
+    )
     return {slot: file for file in best_last for slot in file.slots}
 
 
-def owned_of(files: Sequence[OwnedFile]) -> dict[Slot, OwnedFile]:
+def owned_by_slot(files: Sequence[OwnedFile]) -> dict[Slot, OwnedFile]:
     """The best file for each slot that has one. A bad copy leaves its slot open, despite other editions."""
     lacking = {slot for slot, _ in awaiting_replacement(files)}
-    best = best_of(file for file in files if not file.is_bad)
+    best = best_by_slot(file for file in files if not file.is_bad)
     return {slot: file for slot, file in best.items() if slot not in lacking}
 
 
@@ -209,7 +215,7 @@ def awaiting_replacement(files: Sequence[OwnedFile]) -> list[tuple[Slot, OwnedFi
     return [(slot, file) for slot, file in bad if (slot, edition_key(file.edition)) not in whole]
 
 
-def quality_of(own: Quality, release: Quality) -> Quality:
+def merge_qualities(own: Quality, release: Quality) -> Quality:
     """A file's name often says less than its release's."""
     return Quality(
         own.resolution or release.resolution,
@@ -219,7 +225,7 @@ def quality_of(own: Quality, release: Quality) -> Quality:
     )
 
 
-def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot, ...]]:
+def slots_claimed(claims: Mapping[K, FileClaim], title: Title) -> dict[K, tuple[Slot, ...]]:
     """The slots that each of the title's videos holds. They are read together, as neighbours tell."""
     if title.kind == "movie":
         return dict.fromkeys(claims, (FILM,))
@@ -232,7 +238,7 @@ def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot
 
     parts = Counter(_place(claim) for claim in claims.values() if claim.irregular is Irregular.PART)
 
-    def slots(claim: Claim) -> tuple[Slot, ...]:
+    def slots(claim: FileClaim) -> tuple[Slot, ...]:
         is_numbered = bool(claim.episodes or claim.air_date)
         if claim.irregular or not is_numbered or _is_one_special(claim):
             names = (claim.episode_name, _YEAR_LAST.sub("", claim.episode_name)) if claim.episode_name else ()
@@ -262,16 +268,16 @@ def slots_claimed(claims: Mapping[K, Claim], title: Title) -> dict[K, tuple[Slot
     return {key: slots(claim) for key, claim in claims.items()}
 
 
-def _place(claim: Claim) -> tuple[object, ...]:
+def _place(claim: FileClaim) -> tuple[object, ...]:
     return claim.seasons or claim.folder_season, claim.episodes
 
 
-def _is_one_special(claim: Claim) -> bool:
+def _is_one_special(claim: FileClaim) -> bool:
     """Each catalogue numbers specials in its own way, so such a file's name comes before its number."""
     return claim.seasons == (0,) and len(claim.episodes) == 1
 
 
-def _may_be(claim: Claim, slot: Slot) -> bool:
+def _may_be(claim: FileClaim, slot: Slot) -> bool:
     """Whether this slot, whose episode has the claim's episode name, can be the one that is meant."""
     if claim.irregular is Irregular.SPECIAL:  # a regular episode may be called "Recap"
         return slot.season == 0 or (
@@ -282,7 +288,7 @@ def _may_be(claim: Claim, slot: Slot) -> bool:
     return claim.folder_season in (None, slot.season)
 
 
-def _undivided(claim: Claim, title: Title) -> Claim:
+def _undivided(claim: FileClaim, title: Title) -> FileClaim:
     """In anime, and in another season's folder, "101" is not the first episode of the first season."""
     if len(claim.seasons) != 1 or claim.absolute != tuple(100 * claim.seasons[0] + n for n in claim.episodes):
         return claim
@@ -291,11 +297,11 @@ def _undivided(claim: Claim, title: Title) -> Claim:
     return replace(claim, seasons=(), episodes=claim.absolute)
 
 
-def _is_bare(claim: Claim) -> bool:
+def _is_bare(claim: FileClaim) -> bool:
     return bool(claim.episodes) and not claim.seasons
 
 
-def _seasons_numbered_absolutely(claims: Mapping[K, Claim], title: Title) -> set[int]:
+def _seasons_numbered_absolutely(claims: Mapping[K, FileClaim], title: Title) -> set[int]:
     """In "Season 2", "13" is the thirteenth episode of the season or of the series."""
     numbers: dict[int, set[int]] = defaultdict(set)
     for claim in claims.values():
@@ -307,3 +313,74 @@ def _seasons_numbered_absolutely(claims: Mapping[K, Claim], title: Title) -> set
         if found <= {episode.absolute for episode in title.season(season)}
         and (title.is_anime or not found <= {episode.number for episode in title.season(season)})
     }
+
+
+class AllowedUpgrade(Enum):
+    """What may replace a file."""
+
+    NONE = auto()
+    PROPER = auto()  # a proper or repack of the same quality
+    BETTER = auto()  # anything better, as the file is below the cutoff
+    ANY = auto()  # whatever the profile allows, as the file is a bad copy
+
+
+class ExistingFile(NamedTuple):
+    """A file in the library, as ranking sees it."""
+
+    quality: Quality
+    upgrade: AllowedUpgrade
+    edition: str | None = None
+    release: str | None = None  # the name of the one that it came from
+
+
+def wants_upgrade(file: OwnedFile, profile: Profile, *, is_asked: bool = True) -> bool:
+    """Whether a file is below its profile's cutoff, so that a search would look for a better one.
+
+    By default it says what happens when a person asks for the title, which is what a page offers.
+    With `is_asked=False` it says whether monitoring does so by itself.
+    """
+    return may_upgrade(file, profile, is_asked=is_asked) and profile.wants_better_than(file.quality)
+
+
+def may_upgrade(file: OwnedFile, profile: Profile, *, is_asked: bool) -> bool:
+    """Whether the file's origin allows an upgrade, whatever its quality."""
+    if file.imported is None:
+        return is_asked or profile.upgrades_found_files
+    return is_asked or not file.imported.is_kept
+
+
+def existing_by_slot(
+    files: Sequence[OwnedFile], profile: Profile, now: float, *, is_asked: bool
+) -> dict[Slot, tuple[ExistingFile, ...]]:
+    """For each slot, the best good file of each edition, and the bad copies that await replacement."""
+    editions = defaultdict(list)
+    for file in files:
+        if not file.is_bad:
+            editions[edition_key(file.edition)].append(file)
+    found = [(slot, file) for copies in editions.values() for slot, file in best_by_slot(copies).items()]
+    held: dict[Slot, tuple[ExistingFile, ...]] = {}
+    for slot, file in (*found, *awaiting_replacement(files)):
+        upgrade = _upgrade(file, profile, now, is_asked=is_asked)
+        one = ExistingFile(
+            file.quality, upgrade, file.edition, file.imported.release if file.imported else None
+        )
+        held[slot] = (*held.get(slot, ()), one)
+    return held
+
+
+def allows_any(held: Iterable[ExistingFile], *upgrades: AllowedUpgrade) -> bool:
+    return any(each.upgrade in upgrades for each in held)
+
+
+def _upgrade(file: OwnedFile, profile: Profile, now: float, *, is_asked: bool) -> AllowedUpgrade:
+    if file.is_bad:
+        return AllowedUpgrade.ANY
+    if wants_upgrade(file, profile, is_asked=is_asked):
+        return AllowedUpgrade.BETTER
+    imported_at = file.imported.at if file.imported else None
+    is_recent = imported_at is not None and profile.proper_days > max(0, now - imported_at) / DAY
+    return (
+        AllowedUpgrade.PROPER
+        if is_recent and may_upgrade(file, profile, is_asked=is_asked)
+        else AllowedUpgrade.NONE
+    )

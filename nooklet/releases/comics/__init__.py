@@ -1,1 +1,0 @@
-"""Which issue a comic's file or release is. Pure."""
