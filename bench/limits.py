@@ -45,7 +45,7 @@ _CAPTIONS = {
 _READ_CAPTIONS = """
 import sys, time, types
 from nooklet.runtime import frames
-from nooklet.youtube.facts import Refusal
+from nooklet.youtube.models import Refusal
 from nooklet.youtube.ytdlp import captions, tracks
 
 session = types.SimpleNamespace(read=lambda *_: sys.stdin.buffer.read())

@@ -26,10 +26,10 @@ from nooklet.store import (
     users,
 )
 from nooklet.store.youtube import downloads as video_downloads
-from nooklet.store.youtube import sources, transcripts, videos, written
-from nooklet.youtube import records
-from nooklet.youtube.facts import Cue
-from nooklet.youtube.needs import Case
+from nooklet.store.youtube import library, sources, transcripts, videos
+from nooklet.youtube import models
+from nooklet.youtube.decisions import TrackedVideo
+from nooklet.youtube.models import Cue
 
 MEMBER = 2  # the plain user, who has a tenth of everything
 _TV, _YOUTUBE = 2, 3  # the default destinations
@@ -163,9 +163,9 @@ def _add_request(tx: Transaction, holding: holdings.Holding, title: Title, slot:
     audit.record(tx, holding.user_id, "request.succeeded", title.label)
 
 
-def _add_channel(tx: Transaction, number: int, name: str) -> records.Source:
+def _add_channel(tx: Transaction, number: int, name: str) -> models.YouTubeSource:
     """No sync is posted for it, so YouTube is never called."""
-    source = records.Source(
+    source = models.YouTubeSource(
         user_id=_owner(number),
         kind="channel",
         url=f"https://www.youtube.com/@bench{number}",
@@ -181,8 +181,10 @@ def _add_channel(tx: Transaction, number: int, name: str) -> records.Source:
     return source
 
 
-def _add_video(tx: Transaction, source: records.Source, number: int, title: str, lines: list[str]) -> None:
-    video = records.Video(
+def _add_video(
+    tx: Transaction, source: models.YouTubeSource, number: int, title: str, lines: list[str]
+) -> None:
+    video = models.YouTubeVideo(
         id=f"v{number:010}",
         title=title,
         channel=source.title,
@@ -197,19 +199,19 @@ def _add_video(tx: Transaction, source: records.Source, number: int, title: str,
     videos.set_description(tx, video.id, " ".join(lines))
     transcripts.save(tx, video.id, [Cue(place, place + 1, line) for place, line in enumerate(lines)])
     path = f"{source.title}/Season 2001/{title} [{video.id}].mp4"
-    entry = records.Entry(
+    entry = models.SourceEntry(
         source_id=source.id, video_id=video.id, path=path, layout="tv", profile=source.profile
     )
-    case = Case(source, videos.add_entry(tx, entry), video, None)
+    case = TrackedVideo(source, videos.add_entry(tx, entry), video, None)
     for each in case.paths:
-        written.record(tx, case.written(each, 1, profile=source.profile if each == path else None))
-    download = records.Download(
+        library.record_file(tx, case.written(each, 1, profile=source.profile if each == path else None))
+    download = models.YouTubeDownload(
         id=f"yt-{number:016x}",
         user_id=source.user_id,
         video_id=video.id,
         destination_id=_YOUTUBE,
         profile=source.profile,
-        state=records.State.COMPLETED,
+        state=models.VideoDownloadState.COMPLETED,
         closed_at=tx.now - number,
     )
     video_downloads.save(tx, download)

@@ -12,9 +12,9 @@ import trio
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.live_status import LiveStatus
-from nooklet.actors.youtube import steering
-from nooklet.actors.youtube.lane import YouTube
-from nooklet.actors.youtube.runner import Runner
+from nooklet.actors.youtube import commands
+from nooklet.actors.youtube.runner import YtDlpRunner
+from nooklet.actors.youtube.service import YouTubeService
 from nooklet.demo.youtube import DemoYouTube
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import HOUR
@@ -23,24 +23,31 @@ from nooklet.runtime.transaction import Transaction
 from nooklet.settings import load_settings
 from nooklet.store.connection import open_store
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.store.youtube import sources, videos, written
+from nooklet.store.youtube import library, sources, videos
 from nooklet.supervisor import Supervisor
 from nooklet.youtube import layouts
-from nooklet.youtube.facts import Address, Listing, Upload
-from nooklet.youtube.needs import Case
-from nooklet.youtube.records import Entry, Number, Source, Video
+from nooklet.youtube.decisions import TrackedVideo
+from nooklet.youtube.models import (
+    ListedVideo,
+    SourceAddress,
+    SourceEntry,
+    SourceListing,
+    VideoNumber,
+    YouTubeSource,
+    YouTubeVideo,
+)
 
 _YOUTUBE = 3  # the default destination
 _SYNCS, _MOST_SECONDS = 5, 2.0
 _LISTED = 500
 
 
-class _Listed(Runner):
+class _Listed(YtDlpRunner):
     """Has the listing at hand, so that only what follows it is timed."""
 
-    listing: Listing
+    listing: SourceListing
 
-    async def list(self, address: Address, limit: int | None = None) -> Listing:
+    async def list(self, address: SourceAddress, limit: int | None = None) -> SourceListing:
         return self.listing
 
 
@@ -60,13 +67,13 @@ def main(count: int) -> None:
 
 async def _measure(folder: Path, count: int) -> list[float]:
     settings = load_settings({"NOOKLET_DATA_DIR": str(folder)})
-    uploads = tuple(Upload(id=f"v{number:010}", title=f"Episode {number}") for number in range(count))
+    uploads = tuple(ListedVideo(id=f"v{number:010}", title=f"Episode {number}") for number in range(count))
     with open_store(folder, time.time) as store:
         database, configuration = store.database, Configuration(store, settings)
         await configuration.load()
         runner = _Listed(store, configuration)
-        runner.listing = Listing(id="UCbench", title="Bench", channel_id="UCbench", uploads=uploads)
-        lane = YouTube(database, configuration, runner, LiveStatus())
+        runner.listing = SourceListing(id="UCbench", title="Bench", channel_id="UCbench", uploads=uploads)
+        lane = YouTubeService(database, configuration, runner, LiveStatus())
         source_id = await database.write(lambda tx: _stock(tx, settings.youtube_dir, uploads))
         async with Supervisor().running(lane.children):
             return [await _sync(database, lane, source_id) for _ in range(_SYNCS)]
@@ -85,22 +92,22 @@ async def _listing_costs(folder: Path) -> list[float]:
         await configuration.load()
         marks = [spent()]
         for _ in range(_SYNCS):
-            await Runner(store, configuration).list(Address("channel", channel.url))
+            await YtDlpRunner(store, configuration).list(SourceAddress("channel", channel.url))
             marks.append(spent())
     return [after - before for before, after in pairwise(marks)]
 
 
-def _stock(tx: Transaction, root: Path, uploads: tuple[Upload, ...]) -> int:
+def _stock(tx: Transaction, root: Path, uploads: tuple[ListedVideo, ...]) -> int:
     """A channel whose every video is in the library, with its pictures, NFO and subtitles."""
     url = "https://www.youtube.com/@bench"
     source = sources.add(
         tx,
-        Source(
+        YouTubeSource(
             user_id=FIRST_ADMIN, kind="channel", url=url, destination_id=_YOUTUBE, layout="tv", listed_at=1
         ),
     )
     for place, upload in enumerate(uploads):
-        video = Video(
+        video = YouTubeVideo(
             id=upload.id,
             title=upload.title,
             channel_id="UCbench",
@@ -110,22 +117,24 @@ def _stock(tx: Transaction, root: Path, uploads: tuple[Upload, ...]) -> int:
             captions="saved",
             language="en",
         )
-        path = layouts.tv_stem("Bench", Number(2001 + place // 365, 10101 + place % 365), video) + ".mp4"
-        entry = Entry(source_id=source.id, video_id=video.id, path=path, layout="tv", profile=source.profile)
+        path = layouts.tv_stem("Bench", VideoNumber(2001 + place // 365, 10101 + place % 365), video) + ".mp4"
+        entry = SourceEntry(
+            source_id=source.id, video_id=video.id, path=path, layout="tv", profile=source.profile
+        )
         videos.save(tx, video)
-        case = Case(source, videos.add_entry(tx, entry), video, None)
+        case = TrackedVideo(source, videos.add_entry(tx, entry), video, None)
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         for each in case.paths:
             (root / each).touch()
-            written.record(tx, case.written(each, 0))
+            library.record_file(tx, case.written(each, 0))
     return source.id
 
 
-async def _sync(database: Database, lane: YouTube, source_id: int) -> float:
+async def _sync(database: Database, lane: YouTubeService, source_id: int) -> float:
     def ask(tx: Transaction) -> None:
         source = sources.get(tx.db, source_id)
         assert source is not None
-        steering.sync_now(tx, source)
+        commands.sync_now(tx, source)
 
     lanes, started = [child.name for child in lane.children], time.time()
     with database.watching("messages") as doorbell:

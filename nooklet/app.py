@@ -31,8 +31,8 @@ from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
 from nooklet.actors.tree import Tree
-from nooklet.actors.youtube.lane import YouTube
-from nooklet.actors.youtube.runner import Runner
+from nooklet.actors.youtube.runner import YtDlpRunner
+from nooklet.actors.youtube.service import YouTubeService
 from nooklet.runtime.clock import Clock, uptime
 from nooklet.settings import Settings
 from nooklet.store.connection import open_store
@@ -86,7 +86,9 @@ async def running(
             monitor=monitor,
             pusher=KumaPusher(store, settings, monitor),
             picks=InteractiveSearch(means, requests),
-            youtube=YouTube(store.database, configuration, Runner(store, configuration), live_status),
+            youtube=YouTubeService(
+                store.database, configuration, YtDlpRunner(store, configuration), live_status
+            ),
         )
         children = [
             ChildSpec("markers", configuration.markers.run),

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.youtube.runner import Runner
+from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.demo.indexer import DemoIndexer
 from nooklet.demo.youtube import DemoYouTube
 from nooklet.runtime import actor, heartbeat
@@ -15,8 +15,8 @@ from tests.support.daemon import Daemon
 from tests.support.market import Market
 from tests.support.mylar import LoopbackMylar
 from tests.support.package_index import PackageIndex
-from tests.support.tube import Tube
 from tests.support.world import World
+from tests.support.youtube import Tube
 
 EPOCH = 1_800_000_000
 
@@ -53,7 +53,7 @@ def runner(tmp_path, youtube):
     """The calls to yt-dlp, with no actor running."""
     settings = load_settings({"NOOKLET_DATA_DIR": str(tmp_path / "data")})
     with open_store(settings.data_dir, time.time) as store:
-        yield Runner(store, Configuration(store, settings))
+        yield YtDlpRunner(store, Configuration(store, settings))
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def admit(db: apsw.Connection, download: Download, disks: Sequence[DiskSpace]) -
 
 def space_holders(db: apsw.Connection) -> set[tuple[str, str]]:
     """It changes whenever a download may have given room back."""
-    videos = {(each.id, each.state) for each in youtube_downloads.under_way(db)}
+    videos = {(each.id, each.state) for each in youtube_downloads.in_progress(db)}
     return {*videos, *((each.id, each.state) for each in downloads.with_data(db))}
 
 
@@ -111,7 +111,7 @@ def _youtube_jobs(db: apsw.Connection) -> list[SpaceNeed]:
     """Merging takes as much room again, like unpacking."""
     return [
         SpaceNeed(each.total_bytes, each.fetched_bytes, one_pass=each.staged is not None, device=each.device)
-        for each in youtube_downloads.under_way(db)
+        for each in youtube_downloads.in_progress(db)
     ]
 
 

@@ -21,7 +21,7 @@ from nooklet.runtime.text import as_text
 from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
 from nooklet.store import audit, folder_markers, library_scans, media_index
-from nooklet.store.youtube import videos, written
+from nooklet.store.youtube import library, videos
 
 DRIVE_RECHECK_INTERVAL = 30.0  # at a drive that is away
 _SET_UP_TIMEOUT = 5.0  # a start does not wait for a drive that hangs; its first use sets it up
@@ -203,7 +203,7 @@ def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[
     """A sample of the files that the destinations in `folder` are known to hold."""
     found = []
     for shelf in (each for each in settings.shelves if each.lies_in(folder)):
-        paths = written.witnesses(db, shelf.id) + videos.some_found(db, shelf.id)
+        paths = library.sample_paths(db, shelf.id) + videos.sample_found_paths(db, shelf.id)
         if (scan := library_scans.get(db, shelf.id)) and scan.root == shelf.path:
             paths += media_index.witnesses(db, shelf.id)
         found += [shelf.path / path for path in paths]

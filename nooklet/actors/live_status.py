@@ -10,7 +10,7 @@ import trio
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause
 from nooklet.usenet.transfer.progress import TransferProgress
-from nooklet.youtube import facts
+from nooklet.youtube import models
 
 _SPEED_WINDOW = 12  # reports, which makes about three seconds
 
@@ -59,7 +59,7 @@ class Speedometer:
 class LiveStatus:
     def __init__(self) -> None:
         self.live: dict[str, LiveProgress] = {}
-        self.videos: dict[str, facts.Progress] = {}  # of the YouTube download that runs
+        self.videos: dict[str, models.VideoProgress] = {}  # of the YouTube download that runs
         self.hold: QueueHold | None = None
         self.speeds: deque[tuple[float, int, int]] = deque(maxlen=300)  # time, user, speed
         self._watchers: set[Doorbell] = set()
@@ -68,7 +68,7 @@ class LiveStatus:
         self.live[download_id] = live
         self._ring()
 
-    def show_video(self, download_id: str, progress: facts.Progress | None) -> None:
+    def show_video(self, download_id: str, progress: models.VideoProgress | None) -> None:
         self.videos = {download_id: progress} if progress else {}
         self._ring()
 

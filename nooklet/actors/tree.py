@@ -17,7 +17,7 @@ from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.interactive_search import InteractiveSearch
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.scanner import Scanner
-from nooklet.actors.youtube.lane import YouTube
+from nooklet.actors.youtube.service import YouTubeService
 from nooklet.runtime.database import DISK_RETRY_DELAY, Database
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
@@ -41,7 +41,7 @@ class Tree:
     prober: Prober
     outages: ServerOutages
     notifier: Notifier
-    youtube: YouTube
+    youtube: YouTubeService
     janitor: Janitor
     monitor: HealthMonitor
     pusher: KumaPusher

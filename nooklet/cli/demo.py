@@ -15,7 +15,7 @@ from nooklet import app
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.tree import Tree
-from nooklet.actors.youtube import steering
+from nooklet.actors.youtube import commands
 from nooklet.cli.progress import follow_downloads, follow_request, follow_source
 from nooklet.cli.serve import address_of, listen
 from nooklet.demo import samples
@@ -25,7 +25,7 @@ from nooklet.demo.provider import DemoProvider
 from nooklet.demo.releases import DemoRelease, build_listings, build_releases
 from nooklet.demo.samples import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
 from nooklet.demo.spool import Spool, write_nzb
-from nooklet.demo.youtube import Channel, DemoYouTube
+from nooklet.demo.youtube import DemoChannel, DemoYouTube
 from nooklet.releases.plans.status import RequestStatus
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ConfigurationFault, ContentFault
@@ -35,7 +35,7 @@ from nooklet.store import candidates
 from nooklet.store.downloads import Download
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.web.api.accounts import sign_in_path
-from nooklet.youtube.records import Source
+from nooklet.youtube.models import YouTubeSource
 
 _WATCHABLE_SECONDS = 60
 
@@ -133,13 +133,13 @@ async def _ask_for_the_season(tree: Tree) -> int:
     return await tree.requests.ask(title, Slot(1, 0), HoldingChoice(FIRST_ADMIN))
 
 
-async def _follow_channel(tree: Tree, channel: Channel) -> int:
+async def _follow_channel(tree: Tree, channel: DemoChannel) -> int:
     print(f"Following {channel.title}, a channel on a YouTube on loopback.\n", flush=True)
     destination = next(shelf for shelf in tree.settings.shelves if shelf.kind == "youtube")
-    source = Source(
+    source = YouTubeSource(
         user_id=FIRST_ADMIN, kind="channel", url=channel.url, destination_id=destination.id, layout="tv"
     )
-    return (await tree.database.write(lambda tx: steering.add(tx, source, ["Nature"]))).id
+    return (await tree.database.write(lambda tx: commands.add_source(tx, source, ["Nature"]))).id
 
 
 async def _tell_of_the_season(tree: Tree, request_id: int) -> RequestStatus | None:

@@ -11,7 +11,7 @@ from nooklet.actors import checks
 from nooklet.actors.checks import CheckResult
 from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.mylar.queries import check_mylar
-from nooklet.actors.youtube.checkup import check_ytdlp
+from nooklet.actors.youtube.runner import check_ytdlp
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.tools import PROGRAMS
 from nooklet.settings import (

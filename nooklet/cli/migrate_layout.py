@@ -13,10 +13,10 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.notifier.actor import Notifier
-from nooklet.actors.youtube.lane import YouTube
-from nooklet.actors.youtube.migrating import Move
-from nooklet.actors.youtube.reconciler import Reconciler
-from nooklet.actors.youtube.runner import Runner
+from nooklet.actors.youtube.migration import Move
+from nooklet.actors.youtube.reconciler import VideoReconciler
+from nooklet.actors.youtube.runner import YtDlpRunner
+from nooklet.actors.youtube.service import YouTubeService
 from nooklet.cli import daemon_api
 from nooklet.runtime.clock import MINUTE
 from nooklet.settings import Settings, load_settings
@@ -67,15 +67,17 @@ async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[Migra
         configuration = Configuration(store, settings)
         await configuration.load()
         Notifier(store, configuration)  # its mailbox keeps the media servers' scans for the daemon
-        youtube = YouTube(store.database, configuration, Runner(store, configuration), LiveStatus())
+        youtube = YouTubeService(
+            store.database, configuration, YtDlpRunner(store, configuration), LiveStatus()
+        )
         if not dry_run:
-            mover = [child for child in youtube.children if child.name == Reconciler.lane.name]
+            mover = [child for child in youtube.children if child.name == VideoReconciler.lane.name]
             await stack.enter_async_context(Supervisor().running(mover))
         yield _Local(store, youtube)
 
 
 class _Local:
-    def __init__(self, store: Store, youtube: YouTube) -> None:
+    def __init__(self, store: Store, youtube: YouTubeService) -> None:
         self._database, self._migration = store.database, youtube.migration
 
     async def start(self, *, dry_run: bool) -> list[Move]:

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from msgspec.structs import replace
 
 from nooklet.demo.catalogue import DRAWN
-from nooklet.demo.youtube import Channel, DemoYouTube, Track
+from nooklet.demo.youtube import DemoChannel, DemoTrack, DemoYouTube
 from nooklet.releases.titles import Episode, Title
 
 FILM_MINUTES, EPISODE_MINUTES = 90, 22
@@ -118,7 +118,7 @@ FIELD_NOTES_FILES = {
 }
 
 
-def field_notes(site: DemoYouTube) -> Channel:
+def field_notes(site: DemoYouTube) -> DemoChannel:
     channel = site.add_channel("fieldnotes", "Field Notes", "A year on a salt marsh.")
     for (time, title), (first, second) in _FIELD_NOTES.items():
         channel.upload(
@@ -126,12 +126,12 @@ def field_notes(site: DemoYouTube) -> Channel:
             published_at=datetime.fromisoformat(time).replace(tzinfo=UTC).timestamp(),
             scene=title,
             heights=(360,),
-            captions=[Track("en", [(0.2, 1.8, first), (2.0, 3.8, second)])],
+            captions=[DemoTrack("en", [(0.2, 1.8, first), (2.0, 3.8, second)])],
         )
     return channel
 
 
-def workshop(site: DemoYouTube) -> Channel:
+def workshop(site: DemoYouTube) -> DemoChannel:
     """For whoever watches to add."""
     channel = site.add_channel("workshop", "The Slow Workshop", "Woodwork with hand tools.")
     for month, title in enumerate(_WORKSHOP, 1):
@@ -140,6 +140,6 @@ def workshop(site: DemoYouTube) -> Channel:
             published_at=datetime(2026, month, 1, tzinfo=UTC).timestamp(),
             scene=title,
             heights=(360,),
-            captions=[Track("en", [(0.2, 3.8, f"Today: {title.lower()}.")], automatic=True)],
+            captions=[DemoTrack("en", [(0.2, 3.8, f"Today: {title.lower()}.")], automatic=True)],
         )
     return channel

@@ -39,7 +39,6 @@ from nooklet.web.api import (
     servers,
     storage,
     system,
-    youtube_tools,
 )
 from nooklet.web.library import routes as library
 from nooklet.web.library.routes import TitleRefresher
@@ -48,8 +47,9 @@ from nooklet.web.pages import routes as pages
 from nooklet.web.requests import blocklist, files, holdings, releases
 from nooklet.web.requests import routes as requests
 from nooklet.web.sabnzbd import routes as sabnzbd
-from nooklet.web.youtube import news as youtube_news
+from nooklet.web.youtube import admin
 from nooklet.web.youtube import routes as youtube
+from nooklet.web.youtube.downloads import feed_routes
 
 BLUEPRINTS = [
     accounts.routes,
@@ -82,9 +82,9 @@ BLUEPRINTS = [
     servers.routes,
     storage.routes,
     system.routes,
-    youtube_tools.routes,
+    admin.routes,
     youtube.api,
-    youtube_news.routes,
+    feed_routes,
     sabnzbd.routes,
     pages.routes,
 ]

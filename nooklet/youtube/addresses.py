@@ -5,7 +5,7 @@ import unicodedata
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.youtube.facts import Address, Kind
+from nooklet.youtube.models import SourceAddress, SourceKind
 
 SITE = "https://www.youtube.com"
 ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -20,7 +20,7 @@ def video_url(video_id: str) -> str:
     return f"{SITE}/watch?v={video_id}"
 
 
-def parse(text: str, kind: Kind | None = None) -> Address:
+def parse(text: str, kind: SourceKind | None = None) -> SourceAddress:
     """A video within a playlist is that video, unless `kind` asks for the playlist."""
     address = _read(*_split(text), kind)
     if kind and address.kind != kind:
@@ -50,7 +50,7 @@ def _split(text: str) -> tuple[list[str], dict[str, str]]:
     return ["v", *path] if host.endswith("youtu.be") else path, query
 
 
-def _read(path: list[str], query: dict[str, str], kind: Kind | None) -> Address:
+def _read(path: list[str], query: dict[str, str], kind: SourceKind | None) -> SourceAddress:
     match path:
         case ["playlist"] | ["embed", "videoseries"] | ["embed"] if "list" in query:
             return _playlist(query["list"])
@@ -63,20 +63,20 @@ def _read(path: list[str], query: dict[str, str], kind: Kind | None) -> Address:
         case ["watch" | "v" | "embed" | "shorts" | "live", video_id]:
             return _video(video_id)
         case ["channel", channel_id, *_]:
-            return Address("channel", f"{SITE}/channel/{_id(channel_id, 'channel')}")
+            return SourceAddress("channel", f"{SITE}/channel/{_id(channel_id, 'channel')}")
         case ["c" | "user" as style, name, *_]:
-            return Address("channel", f"{SITE}/{style}/{_name(name)}")
+            return SourceAddress("channel", f"{SITE}/{style}/{_name(name)}")
         case [handle, *_] if handle.startswith("@"):
-            return Address("channel", f"{SITE}/@{_name(handle[1:])}")
+            return SourceAddress("channel", f"{SITE}/@{_name(handle[1:])}")
     raise ContentFault("That YouTube address names no channel, playlist or video.")
 
 
-def _video(video_id: str) -> Address:
+def _video(video_id: str) -> SourceAddress:
     # Sharing appends "?si=…" or "&t=…" without looking at what is there.
-    return Address("video", video_url(_id(re.split(r"[?&]", video_id)[0], "video")))
+    return SourceAddress("video", video_url(_id(re.split(r"[?&]", video_id)[0], "video")))
 
 
-def _playlist(playlist_id: str) -> Address:
+def _playlist(playlist_id: str) -> SourceAddress:
     if playlist_id in _OWN_LISTS:
         raise ContentFault(
             f"“{_OWN_LISTS[playlist_id]}” is private to one account: copy its videos to a playlist instead."
@@ -84,10 +84,10 @@ def _playlist(playlist_id: str) -> Address:
     # YouTube Music's own playlists begin like a mix, but have an end.
     if playlist_id.startswith("RD") and not playlist_id.startswith("RDCLAK"):
         raise ContentFault("That is a mix, which YouTube makes up as it plays and which has no end.")
-    return Address("playlist", f"{SITE}/playlist?list={_id(playlist_id, 'playlist')}")
+    return SourceAddress("playlist", f"{SITE}/playlist?list={_id(playlist_id, 'playlist')}")
 
 
-def _id(text: str, kind: Kind) -> str:
+def _id(text: str, kind: SourceKind) -> str:
     if not ID.fullmatch(text):
         raise ContentFault(f"The {kind}'s id in that address is not valid: copy the address again.")
     return text

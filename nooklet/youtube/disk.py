@@ -25,7 +25,7 @@ def digest(data: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Disk:
+class DestinationDisk:
     """Paths given as text are relative to `root`."""
 
     root: Path
@@ -66,12 +66,12 @@ class Disk:
         with files.os_errors_as_faults(f"read {self.root / folder}"):
             return any(is_video(path.name) for path in (self.root / folder).glob("Season */*"))
 
-    def place_for(self, origin: Path, stem: str, profile: str, others: Collection[str]) -> str:
+    def choose_path(self, origin: Path, stem: str, profile: str, others: Collection[str]) -> str:
         """One of `others`, the video's other files, with the same bytes. Or else the first free name."""
         near = sorted(path for path in others if path.startswith(stem) and os.path.exists(self.root / path))
         suffix, taken = origin.suffix.lower(), set(map(layouts.stem_of, near))
         shared = (path for path in near if path.endswith(suffix))
-        fresh = (each + suffix for each in layouts.stems(stem, profile) if each not in taken)
+        fresh = (each + suffix for each in layouts.candidate_stems(stem, profile) if each not in taken)
         for path in itertools.chain(shared, fresh):
             with (
                 files.os_errors_as_faults(f"read {self.root / path}"),
@@ -81,7 +81,7 @@ class Disk:
                 return path
         raise AssertionError("the stems never end")
 
-    def bring(self, origin: Path, path: str, *, keep_origin: bool) -> int:
+    def place_file(self, origin: Path, path: str, *, keep_origin: bool) -> int:
         """The file appears whole or not at all. Returns its size."""
         self.check_mounted()
         target = self._inside(path)
@@ -98,12 +98,12 @@ class Disk:
                     files.move_file(staged, target)
             return target.stat().st_size
 
-    def bring_companions(self, origin: Path, path: str) -> dict[str, str]:
+    def move_sidecars(self, origin: Path, path: str) -> dict[str, str]:
         """Move what is named after a video that has moved. Returns each new path by its old one."""
         moved = {}
         with files.os_errors_as_faults(f"move the files beside {origin}"):
             names = os.listdir(origin.parent) if origin.parent.is_dir() else ()
-            for ending in layouts.companion_endings(origin.stem, names):
+            for ending in layouts.sidecar_suffixes(origin.stem, names):
                 old, new = origin.with_name(origin.stem + ending), layouts.stem_of(path) + ending
                 if files.is_regular(old):
                     with contextlib.suppress(files.TargetTaken):

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from nooklet.demo.youtube import Track
+from nooklet.demo.youtube import DemoTrack
 from tests.support.daemon import call
 from tests.support.world import wait_for
 
@@ -28,7 +28,7 @@ def test_a_channel_is_previewed_added_watched_and_searched(channel, admin, world
     page = admin.page
     for title in ("An old one", "A trailer"):
         channel.upload(title, heights=[144])
-    channel.upload("First <light>", heights=[144], footage_seconds=30, captions=[Track("en", SAID)])
+    channel.upload("First <light>", heights=[144], footage_seconds=30, captions=[DemoTrack("en", SAID)])
 
     page.get_by_role("link", name="YouTube", exact=True).click()
     expect(page.get_by_text("Nothing is kept yet")).to_be_visible()

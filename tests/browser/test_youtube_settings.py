@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from nooklet.actors.youtube.updates import PACKAGED
+from nooklet.actors.youtube.updates import PACKAGED_VERSION
 
 COOKIES = "# Netscape HTTP Cookie File\r\n.youtube.com\tTRUE\t/\tTRUE\t0\tLOGIN_INFO\tsecret\r\n"
 
@@ -22,9 +22,9 @@ def test_an_administrator_updates_yt_dlp_and_supplies_cookies(package_index, adm
     expect(page.locator("#saved")).to_contain_text("1 cookie")
     expect(page.get_by_label("Or paste its text")).to_be_empty()
 
-    admin.press(f"Go back to {PACKAGED}")
+    admin.press(f"Go back to {PACKAGED_VERSION}")
     admin.submit("Go back")
-    expect(page.locator("#version")).to_contain_text(PACKAGED)
+    expect(page.locator("#version")).to_contain_text(PACKAGED_VERSION)
     admin.press("Remove")
     admin.submit("Remove")
     expect(page.locator("#state")).to_have_text("None")

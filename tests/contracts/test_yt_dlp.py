@@ -13,16 +13,16 @@ from yt_dlp.extractor.youtube import YoutubeIE, YoutubeTabIE
 from yt_dlp.utils import OnDemandPagedList
 
 from nooklet.youtube.addresses import SITE, video_url
-from nooklet.youtube.facts import Obstacle
+from nooklet.youtube.models import Obstacle
 from nooklet.youtube.ytdlp import session as sessions
-from nooklet.youtube.ytdlp.session import Session, explain
+from nooklet.youtube.ytdlp.session import YtDlpSession, classify_exception
 
 COOKIES = "# Netscape HTTP Cookie File\n.youtube.com\tTRUE\t/\tTRUE\t0\tSID\tcontract-cookie\n"
 
 
 @pytest.fixture
 def session(tmp_path):
-    return Session(tmp_path / "cache", COOKIES)
+    return YtDlpSession(tmp_path / "cache", COOKIES)
 
 
 def extract(session, answer):
@@ -100,7 +100,7 @@ def test_an_extractors_error_keeps_its_words(session):
     with pytest.raises(yt_dlp.utils.DownloadError) as caught:
         extract(session, answer)
 
-    assert explain(caught.value, "video").obstacle is Obstacle.REMOVED
+    assert classify_exception(caught.value, "video").obstacle is Obstacle.REMOVED
 
 
 def test_formats_come_from_the_worst_to_the_best_with_their_protocol(session, youtube):

@@ -6,12 +6,12 @@ import subprocess
 import httpx
 import pytest
 
-from nooklet.demo.youtube import ERRORS, Track
+from nooklet.demo.youtube import ERRORS, DemoTrack
 from nooklet.runtime.markers import MARKER
 from tests.support.daemon import is_running, run_nooklet
 from tests.support.http import PLAIN
-from tests.support.tube import at
 from tests.support.world import API_KEY, wait_for
+from tests.support.youtube import at
 
 STEM = "Heron Lake/Season 2024/S2024E030501 - First light"
 
@@ -19,7 +19,7 @@ STEM = "Heron Lake/Season 2024/S2024E030501 - First light"
 @pytest.fixture
 def channel(youtube):
     channel = youtube.add_channel("heronlake", "Heron Lake")
-    captions = [Track("es-US", [(0.5, 2, "Buenos días")]), Track("en", [(0.5, 2, "Good morning")])]
+    captions = [DemoTrack("es-US", [(0.5, 2, "Buenos días")]), DemoTrack("en", [(0.5, 2, "Good morning")])]
     channel.upload("First light", published_at=at("2024-03-05 23:30"), language="es-US", captions=captions)
     return channel
 

@@ -31,7 +31,7 @@ from nooklet.web.api.system import System
 from nooklet.web.library.routes import LibraryNews
 from nooklet.web.sabnzbd import routes
 from nooklet.web.server import create_app
-from nooklet.web.youtube.news import YouTubeNews
+from nooklet.web.youtube.downloads import YouTubeNews
 from tests.support.web import serving
 from tests.support.world import API_KEY, PATIENCE
 

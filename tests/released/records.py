@@ -45,7 +45,7 @@ from nooklet.store import (
     users,
 )
 from nooklet.store.youtube import downloads as youtube_downloads
-from nooklet.store.youtube import shows, tools, transcripts, videos, written
+from nooklet.store.youtube import library, tools, transcripts, videos
 from nooklet.store.youtube import sources as youtube_sources
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PlacementPlan
@@ -181,7 +181,7 @@ def _request(db, request, now):
 
 
 def _source(db, source):
-    show = shows.find(db, source)
+    show = library.find_show(db, source)
     return {
         "source": source,
         "categories": youtube_sources.categories(db, source.id),
@@ -190,9 +190,11 @@ def _source(db, source):
         "videos": {
             video_id: {
                 "video": video,
-                "number": shows.number(db, show.id, video_id),
+                "number": library.episode_number(db, show.id, video_id),
                 "downloads": youtube_downloads.of_video(db, video_id),
-                "files": sorted(written.of_video(db, source.destination_id, video_id), key=lambda f: f.path),
+                "files": sorted(
+                    library.files_of_video(db, source.destination_id, video_id), key=lambda f: f.path
+                ),
                 "cues": transcripts.cues(db, video_id),
             }
             for video_id, video in videos.of_source(db, source.id).items()

@@ -10,7 +10,7 @@ import msgspec.inspect
 import trio
 
 from nooklet.demo.catalogue import KEY
-from nooklet.demo.youtube import Track
+from nooklet.demo.youtube import DemoTrack
 from nooklet.runtime import mailbox
 from nooklet.store import catalogue_keys, health, logins, mylar
 from nooklet.store.connection import open_store
@@ -20,9 +20,9 @@ from tests.released.versions import HOME
 from tests.support.archives import make_rar, video
 from tests.support.comics import cbz, pages, put
 from tests.support.market import SEASON
-from tests.support.tube import at
 from tests.support.web import PASSWORD
 from tests.support.world import wait_for
+from tests.support.youtube import at
 
 FAR_OFF = 1e11  # the specimens of messages are read, and never fall due
 COOKIES = ".youtube.com\tTRUE\t/\tTRUE\t0\tPREF\tmade-up\n"
@@ -82,7 +82,7 @@ def _follow_channel(market, youtube):
         published_at=at("2024-03-05 12:00"),
         heights=(360,),
         single_file="mp4",
-        captions=[Track("en", [(0.5, 2, "Good morning")])],
+        captions=[DemoTrack("en", [(0.5, 2, "Good morning")])],
     )
     added = market.call("POST", "/api/channels", url="@heronlake", categories=["Birds"])
     wait_for(lambda: len(list((market.world.library / "YouTube").rglob("[!.]*.*"))) == 7)

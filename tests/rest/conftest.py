@@ -13,7 +13,7 @@ from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.settings import load_settings
 from tests.conftest import EPOCH
 from tests.support.stage import Stage
-from tests.support.tube import Tube
+from tests.support.youtube import Tube
 
 
 class Home:

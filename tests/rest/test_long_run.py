@@ -9,7 +9,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.messages import LookAround
-from nooklet.actors.youtube import steering
+from nooklet.actors.youtube import commands
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.store import library_files, logins, preferences, soundness, traffic
@@ -38,7 +38,7 @@ async def live_a_day(home, tree, day):
     tube.far.upload(f"v{day:04}")
     await tube.add(backlog="none", layout="folder")
     assert await tube.video(f"v{day:04}")
-    await tube.steer(steering.remove)
+    await tube.steer(commands.remove_source)
 
     def the_rest(tx):
         library_files.intend(tx, [library_files.LibraryFile(FIRST_ADMIN, download.id, "from", "to", 1)])

@@ -6,7 +6,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.youtube import steering
+from nooklet.actors.youtube import commands
 from nooklet.releases.titles import FILM, Title
 from nooklet.runtime import dead_letters
 from nooklet.runtime.clock import DAY
@@ -148,14 +148,14 @@ async def test_a_video_is_forgotten_with_its_last_source_unless_it_has_a_file(au
         tube.far.upload("cancelled")
         tube.far.transfer_time = DAY
         await tube.sync()
-        await tube.steer_download(steering.cancel, "cancelled")
+        await tube.steer_download(commands.cancel_download, "cancelled")
 
         await later(400)
         await tube.sync()
         assert await tube.download("kept") is None
         assert tube.far.subjects("download") == ["kept", "cancelled"]
 
-        await tube.steer(steering.remove)
+        await tube.steer(commands.remove_source)
         assert (home.settings.thumbnails_dir / "cancelled.jpg").exists()
         await later(1)
         assert await tube.video("cancelled") is None

@@ -17,10 +17,10 @@ from nooklet.runtime.clock import DAY, HOUR
 from nooklet.store import preferences, quarantine, quarantine_drives, rounds
 from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.server import create_app
-from nooklet.youtube.facts import Obstacle
+from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, pack, show
-from tests.support.tube import refusal
+from tests.support.youtube import refusal
 
 POLLED = ("/api/health", "/metrics", "/", "/library", "/api/library", "/api?mode=queue", "/api?mode=history")
 

@@ -19,7 +19,7 @@ from nooklet.store import downloads, sources, stored_times
 from nooklet.store.connection import open_store
 from nooklet.store.vault import Vault
 from nooklet.store.youtube import videos
-from nooklet.store.youtube.browsing import Scope
+from nooklet.store.youtube.browsing import SourceScope
 from tests.support.statements import Collector, call_sites
 
 DOWNLOAD = f"{0:016x}"
@@ -96,7 +96,7 @@ def collected(tmp_path_factory):
             tx,
             {
                 Vault: [store.vault],
-                Scope: [Scope(1)],
+                SourceScope: [SourceScope(1)],
                 downloads.Filter: [downloads.Filter(*each) for each in filters],
                 "destination_id": [2, 3],
                 "download_id": [DOWNLOAD],

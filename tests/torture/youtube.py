@@ -4,8 +4,8 @@ import functools
 import tempfile
 from pathlib import Path
 
-from nooklet.demo.youtube import Track, media
-from nooklet.youtube.ytdlp import merging
+from nooklet.demo.youtube import DemoTrack, media
+from nooklet.youtube.ytdlp import download
 from tests.torture.jobs import Job, digest
 from tests.torture.usenet import made_up_name
 
@@ -16,7 +16,7 @@ _HEAD = "<?xml version='1.0' encoding='UTF-8' standalone='yes'?>"
 
 def _upload(rig, number, **traits):
     channel = rig.youtube.add_channel(f"heron{number}", made_up_name(number))
-    captions = [Track("en", [(0.5, 2, "Good morning")])]
+    captions = [DemoTrack("en", [(0.5, 2, "Good morning")])]
     return channel.upload("Dawn", published_at=_MARCH_5, heights=(360,), captions=captions, **traits)
 
 
@@ -32,7 +32,7 @@ def _merged(video):
         streams = {Path(folder, each.name): media.content(video, each) for each in media.streams_of(video)}
         for path, content in streams.items():
             path.write_bytes(content)
-        merging.merge(list(streams), target := Path(folder, "merged"), "mp4")
+        download.merge_streams(list(streams), target := Path(folder, "merged"), "mp4")
         return target.read_bytes()
 
 

@@ -2,7 +2,7 @@
 
 from nooklet.actors import accounts
 from nooklet.actors.queue import intake
-from nooklet.actors.youtube import steering
+from nooklet.actors.youtube import commands
 from tests.support.web import PASSWORD, serving
 from tests.support.world import API_KEY
 
@@ -25,7 +25,7 @@ async def test_users(world, monkeypatch):
 
 
 async def test_youtube_sources(world, youtube, monkeypatch):
-    monkeypatch.setattr(steering, "MOST_SOURCES", 1)
+    monkeypatch.setattr(commands, "MAX_SOURCES", 1)
     async with serving(world) as site:
         first = await site.admin.post("/api/channels", json={"url": "@MarshNotes"})
         refused = await site.admin.post("/api/channels", json={"url": "@Another"})

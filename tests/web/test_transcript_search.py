@@ -1,8 +1,8 @@
 import random
 
 from nooklet.store.youtube import transcripts
-from nooklet.youtube.facts import Cue
-from tests.support import tube_rows as rows
+from nooklet.youtube.models import Cue
+from tests.support import youtube_rows
 from tests.support.web import serving
 
 SAID = {
@@ -49,9 +49,9 @@ async def search(client, q, **query):
 
 async def test_what_is_typed_is_found_at_its_moment_in_any_script_and_is_never_syntax(world):
     def seed(tx):
-        source = rows.source(tx)
+        source = youtube_rows.source(tx)
         for video_id, lines in SAID.items():
-            rows.entry(tx, source, video_id, says=lines)
+            youtube_rows.entry(tx, source, video_id, says=lines)
 
     async with serving(world) as site:
         await site.tree.database.write(seed)
@@ -68,15 +68,15 @@ async def test_a_search_keeps_to_the_callers_videos_and_follows_a_new_transcript
         robin = await site.user()
 
         def seed(tx):
-            birds, boats = rows.source(tx, categories=["Birds"]), rows.source(tx, "Boats")
+            birds, boats = youtube_rows.source(tx, categories=["Birds"]), youtube_rows.source(tx, "Boats")
             for source, video_id, day in [
                 (birds, "new", 3),
                 (birds, "both", 2),
                 (boats, "both", 2),
                 (boats, "old", 1),
             ]:
-                rows.entry(tx, source, video_id, says=["a heron"], video={"published_at": day})
-            rows.entry(tx, rows.source(tx, user_id=robin.user_id), "hers", says=["a heron"])
+                youtube_rows.entry(tx, source, video_id, says=["a heron"], video={"published_at": day})
+            youtube_rows.entry(tx, youtube_rows.source(tx, user_id=robin.user_id), "hers", says=["a heron"])
             return boats.id
 
         async def videos(client, q="heron", **query):

@@ -3,10 +3,9 @@ import os
 from functools import partial
 
 from nooklet.runtime.markers import MARKER
-from nooklet.store.youtube import cooling
-from nooklet.youtube.facts import Obstacle
-from nooklet.youtube.records import Cooling, State
-from tests.support import tube_rows as rows
+from nooklet.store.youtube import downloads
+from nooklet.youtube.models import Cooldown, Obstacle, VideoDownloadState
+from tests.support import youtube_rows
 from tests.support.web import serving
 
 CHANNEL = "https://www.youtube.com/@marshnotes"
@@ -16,7 +15,7 @@ FAR_OFF = 4_000_000_000
 async def rest_the_lane(site):
     """So that everything stays as the test leaves it."""
     await site.tree.database.write(
-        lambda tx: cooling.save(tx, Cooling(FAR_OFF, "YouTube suspects a bot.", 1))
+        lambda tx: downloads.save_cooldown(tx, Cooldown(FAR_OFF, "YouTube suspects a bot.", 1))
     )
 
 
@@ -104,8 +103,10 @@ async def test_only_an_administrator_may_say_that_a_sources_drive_was_replaced(w
     async with serving(world) as site:
         await rest_the_lane(site)
         robin, fields = await site.user(), {"paused": False, "looks_emptied": True, "trouble": "It is away."}
-        theirs = await site.tree.database.write(lambda tx: rows.source(tx, user_id=robin.user_id, **fields))
-        ours = await site.tree.database.write(lambda tx: rows.source(tx, **fields))
+        theirs = await site.tree.database.write(
+            lambda tx: youtube_rows.source(tx, user_id=robin.user_id, **fields)
+        )
+        ours = await site.tree.database.write(lambda tx: youtube_rows.source(tx, **fields))
         (folder / MARKER).unlink()
         for client, source, body, status in (
             (robin, theirs, {"was_emptied": True}, 403),
@@ -124,8 +125,14 @@ async def test_only_an_administrator_is_shown_a_path_in_a_trouble(world, youtube
         trouble = f"Cannot write {folder}/a.mp4."
 
         def seed(user_id, tx):
-            source = rows.source(tx, user_id=user_id, paused=False, trouble=trouble)
-            rows.entry(tx, source, "a", download={"state": State.FAILED, "reason": trouble}, warning=trouble)
+            source = youtube_rows.source(tx, user_id=user_id, paused=False, trouble=trouble)
+            youtube_rows.entry(
+                tx,
+                source,
+                "a",
+                download={"state": VideoDownloadState.FAILED, "reason": trouble},
+                warning=trouble,
+            )
 
         for client, shown in ((site.admin, trouble), (robin, "Cannot write YouTube/a.mp4.")):
             await site.tree.database.write(partial(seed, (await client.get("/api/me")).json()["id"]))
@@ -136,13 +143,24 @@ async def test_only_an_administrator_is_shown_a_path_in_a_trouble(world, youtube
 
 async def test_each_video_says_why_it_stands_where_it_does_and_is_filtered(world, youtube):
     def seed(tx):
-        source = rows.source(tx, categories=["Birds"])
-        rows.entry(tx, source, "have", "Étang [100%] in May", path="a.mp4", video={"captions": "unavailable"})
-        rows.entry(tx, source, "skip", skipped="It is not in the backlog that you chose.", is_chosen=False)
-        rows.entry(tx, source, "gone", video={"obstacle": Obstacle.PRIVATE, "reason": "It is private."})
-        rows.entry(tx, source, "fail", download={"state": State.FAILED, "reason": "No.", "closed_at": tx.now})
-        rows.entry(tx, source, "wait", download={})
-        rows.entry(tx, rows.source(tx, "Other"), "else")
+        source = youtube_rows.source(tx, categories=["Birds"])
+        youtube_rows.entry(
+            tx, source, "have", "Étang [100%] in May", path="a.mp4", video={"captions": "unavailable"}
+        )
+        youtube_rows.entry(
+            tx, source, "skip", skipped="It is not in the backlog that you chose.", is_chosen=False
+        )
+        youtube_rows.entry(
+            tx, source, "gone", video={"obstacle": Obstacle.PRIVATE, "reason": "It is private."}
+        )
+        youtube_rows.entry(
+            tx,
+            source,
+            "fail",
+            download={"state": VideoDownloadState.FAILED, "reason": "No.", "closed_at": tx.now},
+        )
+        youtube_rows.entry(tx, source, "wait", download={})
+        youtube_rows.entry(tx, youtube_rows.source(tx, "Other"), "else")
         return source.id
 
     async with serving(world) as site:
@@ -176,10 +194,10 @@ async def test_each_video_says_why_it_stands_where_it_does_and_is_filtered(world
 
 async def test_the_queue_is_paged_explained_cancelled_and_retried(world, youtube):
     def seed(tx):
-        source = rows.source(tx, paused=False)
-        rows.entry(tx, source, "old", download={"is_backfill": True})
-        rows.entry(tx, source, "new", download={"position": 9})
-        rows.entry(
+        source = youtube_rows.source(tx, paused=False)
+        youtube_rows.entry(tx, source, "old", download={"is_backfill": True})
+        youtube_rows.entry(tx, source, "new", download={"position": 9})
+        youtube_rows.entry(
             tx, source, "soon", download={"position": 10, "reason": "A premiere.", "retry_at": FAR_OFF + 1}
         )
 
@@ -212,9 +230,11 @@ async def test_nobody_sees_or_steers_what_is_another_users(world, youtube):
             file.write_bytes(b"bytes")
 
         def seed(tx):
-            source = rows.source(tx, user_id=robin.user_id, categories=["Secret"])
-            rows.entry(tx, source, "wait", download={})
-            return source.id, rows.entry(tx, source, "have", path="a.mp4", says=["a <heron> & more"]).id
+            source = youtube_rows.source(tx, user_id=robin.user_id, categories=["Secret"])
+            youtube_rows.entry(tx, source, "wait", download={})
+            return source.id, youtube_rows.entry(
+                tx, source, "have", path="a.mp4", says=["a <heron> & more"]
+            ).id
 
         source_id, entry_id = await site.tree.database.write(seed)
         source, video = f"/api/youtube/sources/{source_id}", f"/api/youtube/videos/{entry_id}"
@@ -255,9 +275,10 @@ async def test_a_file_is_served_in_ranges_and_only_from_inside_its_destination(w
         paths = ["a.MKV", "page.html", "link.mp4", "../outside.mp4", "pipe.mp4", "gone.mp4", None]
 
         def seed(tx):
-            source = rows.source(tx)
+            source = youtube_rows.source(tx)
             return [
-                rows.entry(tx, source, f"v{n}", path=path, layout="found") for n, path in enumerate(paths)
+                youtube_rows.entry(tx, source, f"v{n}", path=path, layout="found")
+                for n, path in enumerate(paths)
             ]
 
         video, page, *refused = (

@@ -2,12 +2,12 @@ import logging
 
 import pytest
 
-from nooklet.actors.youtube.checkup import check_ytdlp
-from nooklet.actors.youtube.updates import PACKAGED, in_force
+from nooklet.actors.youtube.runner import check_ytdlp
+from nooklet.actors.youtube.updates import PACKAGED_VERSION, effective_update
 from nooklet.demo.youtube import ERRORS
-from nooklet.store.youtube.tools import Update
+from nooklet.store.youtube.tools import YtDlpUpdate
 from nooklet.youtube.addresses import parse
-from nooklet.youtube.facts import Refusal
+from nooklet.youtube.models import YouTubeError
 from tests.support.folders import files_in
 from tests.support.web import serving
 
@@ -33,7 +33,7 @@ async def test_cookies_open_what_youtube_refuses_and_stay_secret(world, youtube,
 
         assert (await runner.list(parse(video.url))).uploads[0].obstacle is None
         video.error = f"Unexpected cookie {SECRET}"
-        with pytest.raises(Refusal, match=r"Unexpected cookie \*\*\*"):
+        with pytest.raises(YouTubeError, match=r"Unexpected cookie \*\*\*"):
             await runner.list(parse(video.url))
 
         said = saved.text + refused.text + (await site.admin.get("/api/audit")).text
@@ -41,7 +41,7 @@ async def test_cookies_open_what_youtube_refuses_and_stay_secret(world, youtube,
         assert not any(SECRET.encode() in content for content in files_in(world.root).values())
 
         assert (await site.admin.delete(f"{TOOLS}/cookies")).json()["cookies"] is None
-        with pytest.raises(Refusal, match="not a bot"):
+        with pytest.raises(YouTubeError, match="not a bot"):
             await runner.list(parse(video.url))
         assert await audit_actions(site) == ["youtube_cookies.set", "youtube_cookies.removed"]
 
@@ -68,7 +68,7 @@ async def test_an_update_is_used_for_as_long_as_it_starts(world, youtube, packag
         (folder / "yt_dlp/__init__.py").write_text("import os\nos._exit(1)\n")
         assert (await site.tree.youtube.runner.list(parse(channel.url))).id == channel.id
         state = (await site.admin.get(TOOLS)).json()
-        assert state["version"] == PACKAGED
+        assert state["version"] == PACKAGED_VERSION
         assert state["trouble"].startswith("yt-dlp 2099.1.1 no longer starts")
         assert await audit_actions(site) == ["ytdlp.updated", "ytdlp.rolled_back"]
 
@@ -80,11 +80,11 @@ async def test_an_index_with_nothing_newer_changes_nothing(world, package_index)
         assert refused.json()["message"].startswith("pip could not install yt-dlp: No matching")
 
         package_index.release("2020.1.1")
-        assert (await site.admin.post(f"{TOOLS}/update")).json()["version"] == PACKAGED
+        assert (await site.admin.post(f"{TOOLS}/update")).json()["version"] == PACKAGED_VERSION
         assert not list((world.data / "yt-dlp/updates").iterdir())
         assert await audit_actions(site) == []
 
 
 def test_a_newer_packaged_version_overtakes_an_update():
-    assert in_force(Update("2026.9.30", "old")) == Update()
-    assert in_force(Update(f"{PACKAGED}.1", "new")).folder == "new"
+    assert effective_update(YtDlpUpdate("2026.9.30", "old")) == YtDlpUpdate()
+    assert effective_update(YtDlpUpdate(f"{PACKAGED_VERSION}.1", "new")).folder == "new"

@@ -2,7 +2,7 @@ import pytest
 
 from nooklet.runtime.faults import ContentFault
 from nooklet.youtube.addresses import parse
-from nooklet.youtube.facts import Address
+from nooklet.youtube.models import SourceAddress
 
 SPELLINGS = {
     ("video", "watch?v=aB3_x-9"): [
@@ -37,7 +37,7 @@ SPELLINGS = {
     ("text", "kind", "rest"), [(text, *meant) for meant, texts in SPELLINGS.items() for text in texts]
 )
 def test_every_spelling_gives_one_address(text, kind, rest):
-    address = Address(kind, f"https://www.youtube.com/{rest}")
+    address = SourceAddress(kind, f"https://www.youtube.com/{rest}")
     assert parse(text) == parse(text, kind) == parse(address.url) == address
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.youtube.facts import Refusal
+from nooklet.youtube.models import YouTubeError
 from nooklet.youtube.ytdlp.formats import choose
 
 
@@ -69,5 +69,5 @@ def test_the_size_is_unknown_without_the_pictures():
 
 
 def test_sound_alone_is_no_video():
-    with pytest.raises(Refusal, match="picture"):
+    with pytest.raises(YouTubeError, match="picture"):
         choose([AAC], "best")

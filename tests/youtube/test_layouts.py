@@ -1,7 +1,7 @@
 import pytest
 
 from nooklet.youtube import layouts
-from nooklet.youtube.records import Number, Video
+from nooklet.youtube.models import VideoNumber, YouTubeVideo
 
 
 @pytest.mark.parametrize(
@@ -16,5 +16,5 @@ from nooklet.youtube.records import Number, Video
     ],
 )
 def test_no_episode_is_named_as_jellyfins_extras_are(title, written):
-    stem = layouts.tv_stem("Show", Number(1, 2), Video(id="a", title=title))
+    stem = layouts.tv_stem("Show", VideoNumber(1, 2), YouTubeVideo(id="a", title=title))
     assert stem == f"Show/Season 1/S01E002 - {written}"

@@ -11,9 +11,9 @@ from yt_dlp.networking.impersonate import ImpersonateRequestHandler, Impersonate
 
 from nooklet.demo.youtube import ERRORS
 from nooklet.youtube.addresses import SITE, parse
-from nooklet.youtube.facts import Cue, Obstacle, Refusal
-from nooklet.youtube.ytdlp import captions, formats, pages
-from nooklet.youtube.ytdlp.session import Session, explain
+from nooklet.youtube.models import Cue, Obstacle, YouTubeError
+from nooklet.youtube.ytdlp import captions, extraction, formats
+from nooklet.youtube.ytdlp.session import YtDlpSession, classify_exception
 
 VIDEO, CHANNEL = "aaaaaaaaaaA", f"UC{'a' * 22}"
 DETAILS = {"videoId": VIDEO, "title": "Dawn", "lengthSeconds": "4", "channelId": CHANNEL}
@@ -48,7 +48,7 @@ class CannedRH(ImpersonateRequestHandler):
 @pytest.fixture
 def session_with(tmp_path):
     def make(answer, cookies=None):
-        session = Session(tmp_path, cookies)
+        session = YtDlpSession(tmp_path, cookies)
         director = session._ydl._request_director
         session.network = CannedRH(answer, logger=director.logger)
         director.handlers = {"Canned": session.network}
@@ -83,8 +83,10 @@ def refusing(reason, status="UNPLAYABLE", **details):
 
 def refusal_of(session):
     with pytest.raises(Exception) as raised:  # noqa: PT011
-        pages.look_up(session, VIDEO)
-    return raised.value if isinstance(raised.value, Refusal) else explain(raised.value, "video")
+        extraction.look_up_video(session, VIDEO)
+    return (
+        raised.value if isinstance(raised.value, YouTubeError) else classify_exception(raised.value, "video")
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,7 +124,7 @@ def test_cookies_that_youtube_has_ended_are_named_as_the_cause(session_with):
 
 def test_a_premiere_keeps_its_title(session_with):
     session = session_with(refusing(ERRORS["upcoming"], "LIVE_STREAM_OFFLINE", isUpcoming=True))
-    _, details = pages.look_up(session, VIDEO)
+    _, details = extraction.look_up_video(session, VIDEO)
     assert (details.title, details.obstacle) == ("Dawn", Obstacle.UPCOMING)
 
 
@@ -152,7 +154,7 @@ def test_streams_and_captions_are_chosen_from_its_offer(session_with, monkeypatc
         monkeypatch.setattr(CannedRH, "_SUPPORTED_IMPERSONATE_TARGET_MAP", {ImpersonateTarget("chrome"): ""})
     session = session_with(playing(player))
 
-    video, details = pages.look_up(session, VIDEO)
+    video, details = extraction.look_up_video(session, VIDEO)
     choice = formats.choose(session.formats(video), "mp4-1080p")
     fetched = captions.fetch(session, VIDEO)
 
@@ -187,7 +189,9 @@ def test_a_channel_is_listed_from_its_videos_tab_or_else_from_its_uploads(sessio
         return playlist if path.endswith("/v1/browse") else page(playlist if path == "/playlist" else channel)
 
     uploads = []
-    listing = pages.list_uploads(session_with(answer), parse(f"{SITE}/channel/{CHANNEL}"), 9, uploads.extend)
+    listing = extraction.list_uploads(
+        session_with(answer), parse(f"{SITE}/channel/{CHANNEL}"), 9, uploads.extend
+    )
 
     assert (listing.id, listing.title) == (CHANNEL, "Heron")
     assert [(each.id, each.title, each.seconds) for each in uploads] == [(VIDEO, "Dawn", 64)]

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.youtube.runner import Runner
+from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.library.ffprobe import read_media_info
 from nooklet.settings import load_settings
 from nooklet.store.connection import open_store
@@ -23,7 +23,7 @@ async def test_youtube_itself_gives_a_listing_pictures_captions_and_a_video(tmp_
 
     settings = load_settings({"NOOKLET_DATA_DIR": str(tmp_path / "data")})
     with open_store(settings.data_dir, time.time) as store:
-        runner = Runner(store, Configuration(store, settings))
+        runner = YtDlpRunner(store, Configuration(store, settings))
 
         listing = await runner.list(parse(CHANNEL))
         [upload] = [each for each in listing.uploads if each.id == VIDEO]

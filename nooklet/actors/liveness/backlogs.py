@@ -20,7 +20,6 @@ from nooklet.runtime.database import Database
 from nooklet.runtime.doorbell import Doorbell
 from nooklet.store import downloads, mylar_calls, requests
 from nooklet.store.downloads import Download, State
-from nooklet.store.youtube import cooling
 from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Supervisor
 
@@ -196,7 +195,9 @@ class BacklogReader:
         if now >= self._videos.recount_at:
             self._videos = videos.workload(db, now)
         count, obstacle, _ = self._videos
-        return replace(_YOUTUBE, waiting=count, obstacle=obstacle, resting=bool(cooling.current(db, now)))
+        return replace(
+            _YOUTUBE, waiting=count, obstacle=obstacle, resting=bool(videos.current_cooldown(db, now))
+        )
 
 
 def _usenet(db: apsw.Connection) -> Backlog:

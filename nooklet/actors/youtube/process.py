@@ -7,47 +7,56 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, assert_never
 
 from nooklet.actors.youtube import protocol
-from nooklet.actors.youtube.protocol import Download, FetchCaptions, ListUploads, Order, Refused, Start
+from nooklet.actors.youtube.protocol import (
+    DownloadVideo,
+    FetchCaptions,
+    ListUploads,
+    StartYtDlp,
+    YtDlpCommand,
+    YtDlpFailed,
+)
 from nooklet.runtime import logs
 from nooklet.runtime.child import Parent
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import Markers
-from nooklet.youtube.facts import Details, Obstacle, Refusal
-from nooklet.youtube.ytdlp import troubles
+from nooklet.youtube.models import Obstacle, VideoMetadata, YouTubeError
+from nooklet.youtube.ytdlp import errors
 
 if TYPE_CHECKING:
-    from nooklet.youtube.ytdlp.session import Session
+    from nooklet.youtube.ytdlp.session import YtDlpSession
 
 log = logging.getLogger("nooklet.youtube")
 
 
-def begin(start: Start) -> "Session":
+def _open_session(start: StartYtDlp) -> "YtDlpSession":
     home = Path(start.home)
     os.environ.update(XDG_CACHE_HOME=str(home), DENO_DIR=str(home / "deno"), DENO_NO_UPDATE_CHECK="1")
     if start.update:
         if not Path(start.update, "yt_dlp", "__init__.py").exists():  # the packaged one would stand in
             raise FileNotFoundError("its files are missing")
         sys.path.insert(0, start.update)
-    from nooklet.youtube.ytdlp.session import Session  # only now is it settled which yt-dlp this gets
+    from nooklet.youtube.ytdlp.session import YtDlpSession  # only now is it settled which yt-dlp this gets
 
-    return Session(home / "yt-dlp", start.cookies)
+    return YtDlpSession(home / "yt-dlp", start.cookies)
 
 
-def carry_out(order: Order, session: "Session", parent: Parent) -> object:
-    from nooklet.youtube.ytdlp import captions, download, pages
+def _execute(order: YtDlpCommand, session: "YtDlpSession", parent: Parent) -> object:
+    from nooklet.youtube.ytdlp import captions, download, extraction
 
-    def approve(details: Details) -> bool:
-        parent.send(protocol.Proposed(details))
+    def approve(details: VideoMetadata) -> bool:
+        parent.send(protocol.ConfirmDownload(details))
         return bool(parent.receive(bool))
 
     match order:
         case ListUploads(address, limit):
-            return protocol.Listed(
-                pages.list_uploads(session, address, limit, lambda batch: parent.send(protocol.Found(batch)))
+            return protocol.ListingComplete(
+                extraction.list_uploads(
+                    session, address, limit, lambda batch: parent.send(protocol.UploadBatch(batch))
+                )
             )
         case FetchCaptions(video_id):
-            return protocol.Captioned(captions.fetch(session, video_id))
-        case Download(video_id, profile, folder, markers):
+            return protocol.CaptionsFetched(captions.fetch(session, video_id))
+        case DownloadVideo(video_id, profile, folder, markers):
             _guard_new_folders(markers)
             path = download.download(
                 session,
@@ -55,11 +64,11 @@ def carry_out(order: Order, session: "Session", parent: Parent) -> object:
                 profile,
                 Path(folder),
                 approve,
-                lambda now: parent.send(protocol.Advanced(now)),
+                lambda now: parent.send(protocol.VideoProgressed(now)),
             )
-            return protocol.Downloaded(str(path) if path else None)
-        case protocol.FindRuntime():
-            return protocol.Runtime(*session.runtime())
+            return protocol.VideoFetched(str(path) if path else None)
+        case protocol.FindJsRuntime():
+            return protocol.JsRuntime(*session.runtime())
     assert_never(order)
 
 
@@ -73,30 +82,30 @@ def _guard_new_folders(markers: Markers) -> None:
     sys.addaudithook(check)
 
 
-def refusal_for(error: Exception, order: Order) -> Refusal:
-    from nooklet.youtube.ytdlp.session import explain
+def _as_youtube_error(error: Exception, order: YtDlpCommand) -> YouTubeError:
+    from nooklet.youtube.ytdlp.session import classify_exception
 
     if isinstance(error, Fault):
-        return error if isinstance(error, Refusal) else Refusal(Obstacle.OTHER, str(error))
-    return explain(error, order.address.kind if isinstance(order, ListUploads) else "video")
+        return error if isinstance(error, YouTubeError) else YouTubeError(Obstacle.OTHER, str(error))
+    return classify_exception(error, order.address.kind if isinstance(order, ListUploads) else "video")
 
 
 def main() -> None:
     parent = Parent()
     try:
-        session = begin(parent.receive(Start))
+        session = _open_session(parent.receive(StartYtDlp))
     except Exception as error:  # an update can break in any way
-        parent.send(Refused(Obstacle.OTHER, troubles.quote(logs.describe(error))))
+        parent.send(YtDlpFailed(Obstacle.OTHER, errors.sanitize(logs.describe(error))))
         return
-    parent.send(protocol.Started(session.version))
-    order: Order = parent.receive(Order)
+    parent.send(protocol.YtDlpStarted(session.version))
+    order: YtDlpCommand = parent.receive(YtDlpCommand)
     try:
-        outcome = carry_out(order, session, parent)
+        outcome = _execute(order, session, parent)
     except Exception as error:
-        refusal = refusal_for(error, order)
-        outcome = Refused(refusal.obstacle, str(refusal), refusal.retry_at)
+        refusal = _as_youtube_error(error, order)
+        outcome = YtDlpFailed(refusal.obstacle, str(refusal), refusal.retry_at)
     for warning in session.warnings:
-        log.debug("yt-dlp warned: %s", troubles.quote(warning))
+        log.debug("yt-dlp warned: %s", errors.sanitize(warning))
     parent.send(outcome)
 
 

@@ -3,10 +3,19 @@
 from msgspec import Struct
 
 from nooklet.runtime.markers import Markers
-from nooklet.youtube.facts import Address, Captions, Details, Listing, Obstacle, Profile, Progress, Upload
+from nooklet.youtube.models import (
+    Captions,
+    ListedVideo,
+    Obstacle,
+    SourceAddress,
+    SourceListing,
+    VideoMetadata,
+    VideoProfile,
+    VideoProgress,
+)
 
 
-class Start(Struct, frozen=True):
+class StartYtDlp(Struct, frozen=True):
     home: str  # for caches, which so stay in the data folder
     update: str | None = None  # the folder of a newer yt-dlp
     cookies: str | None = None
@@ -15,12 +24,12 @@ class Start(Struct, frozen=True):
         return f"<Start {self.update}>"
 
 
-class Started(Struct, frozen=True, tag=True):
+class YtDlpStarted(Struct, frozen=True, tag=True):
     version: str
 
 
 class ListUploads(Struct, frozen=True, tag=True):
-    address: Address
+    address: SourceAddress
     limit: int | None
 
 
@@ -28,52 +37,52 @@ class FetchCaptions(Struct, frozen=True, tag=True):
     video_id: str
 
 
-class Download(Struct, frozen=True, tag=True):
+class DownloadVideo(Struct, frozen=True, tag=True):
     video_id: str
-    profile: Profile
+    profile: VideoProfile
     folder: str
     markers: Markers = Markers()
 
 
-class FindRuntime(Struct, frozen=True, tag=True):
+class FindJsRuntime(Struct, frozen=True, tag=True):
     pass
 
 
-Order = ListUploads | FetchCaptions | Download | FindRuntime
+YtDlpCommand = ListUploads | FetchCaptions | DownloadVideo | FindJsRuntime
 
 
-class Runtime(Struct, frozen=True, tag=True):
+class JsRuntime(Struct, frozen=True, tag=True):
     version: str | None = None
     path: str | None = None
 
 
-class Found(Struct, frozen=True, tag=True):
-    uploads: tuple[Upload, ...]
+class UploadBatch(Struct, frozen=True, tag=True):
+    uploads: tuple[ListedVideo, ...]
 
 
-class Listed(Struct, frozen=True, tag=True):
-    heading: Listing  # its uploads came before, as `Found`
+class ListingComplete(Struct, frozen=True, tag=True):
+    heading: SourceListing  # its uploads came before, as `UploadBatch`
 
 
-class Captioned(Struct, frozen=True, tag=True):
+class CaptionsFetched(Struct, frozen=True, tag=True):
     captions: Captions
 
 
-class Proposed(Struct, frozen=True, tag=True):
+class ConfirmDownload(Struct, frozen=True, tag=True):
     """It is answered with a bool."""
 
-    details: Details
+    details: VideoMetadata
 
 
-class Advanced(Struct, frozen=True, tag=True):
-    progress: Progress
+class VideoProgressed(Struct, frozen=True, tag=True):
+    progress: VideoProgress
 
 
-class Downloaded(Struct, frozen=True, tag=True):
+class VideoFetched(Struct, frozen=True, tag=True):
     path: str | None
 
 
-class Refused(Struct, frozen=True, tag=True):
+class YtDlpFailed(Struct, frozen=True, tag=True):
     obstacle: Obstacle
     reason: str
     retry_at: float | None = None

@@ -1,9 +1,15 @@
-"""The owner of yt-dlp's update. It lies beside the packaged one, and is rolled back if it does not start."""
+"""Installing the newest yt-dlp into a folder, from the package index that pip is configured for.
+
+The owner of yt-dlp's update. It lies beside the packaged one, and is rolled back if it does not start.
+"""
 
 import logging
+import os
 import re
 import secrets
 import shutil
+import subprocess
+import sys
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -12,48 +18,106 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.errors import Conflict
-from nooklet.actors.youtube import installing
-from nooklet.actors.youtube.calls import DidNotStart, calling
-from nooklet.actors.youtube.protocol import Start
-from nooklet.runtime import durable
+from nooklet.actors.youtube.calls import YtDlpStartFailed, start_ytdlp
+from nooklet.actors.youtube.protocol import StartYtDlp
+from nooklet.runtime import durable, logs
 from nooklet.runtime.database import Database
-from nooklet.runtime.faults import ContentFault, disk_fault
+from nooklet.runtime.faults import ContentFault, InfrastructureFault, disk_fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit
 from nooklet.store.youtube import tools
-from nooklet.store.youtube.tools import Update
+from nooklet.store.youtube.tools import YtDlpUpdate
 
-PACKAGED = metadata.version("yt-dlp")
+_PIP_TIMEOUT = 600.0
+_LONGEST_QUOTE = 200
+# Wheels only, so that nothing is built. Its other libraries stay the packaged ones.
+_PIP = [
+    *(sys.executable, "-P", "-m", "pip", "install", "--quiet", "--no-input", "--no-color", "--no-user"),
+    *("--no-deps", "--only-binary=:all:", "--no-cache-dir", "--disable-pip-version-check", "--retries=1"),
+]
+
+
+async def _install_ytdlp(folder: Path) -> str:
+    """Returns its version."""
+    await _pip_install("yt-dlp", folder)
+    return await trio.to_thread.run_sync(lambda: _installed(folder).version)
+
+
+async def _finish_install(folder: Path) -> None:
+    """Add the scripts that solve YouTube's challenges, which must match, and flush it all."""
+    for requirement in await trio.to_thread.run_sync(lambda: _installed(folder).requires) or ():
+        if scripts := re.match(r"yt[-_]dlp[-_]ejs\b[\w\s.,<>=!~*()]*", requirement):
+            await _pip_install(scripts[0].strip(), folder)
+            break
+    await trio.to_thread.run_sync(_flush, folder)
+
+
+def _installed(folder: Path) -> metadata.Distribution:
+    for distribution in metadata.distributions(name="yt-dlp", path=[str(folder)]):
+        return distribution
+    raise InfrastructureFault(f"pip left no yt-dlp in {folder}.")
+
+
+def _flush(folder: Path) -> None:
+    for path in (*folder.rglob("*"), folder, folder.parent):
+        durable.sync(path)
+
+
+async def _pip_install(requirement: str, folder: Path) -> None:
+    try:
+        with trio.fail_after(_PIP_TIMEOUT):
+            result = await trio.run_process(
+                [*_PIP, "--target", str(folder), requirement],
+                env={name: value for name, value in os.environ.items() if not name.startswith("NOOKLET_")},
+                stdout=subprocess.DEVNULL,
+                capture_stderr=True,
+                check=False,
+            )
+    except trio.TooSlowError:
+        raise InfrastructureFault(f"pip did not install {requirement} in {_PIP_TIMEOUT:g} s.") from None
+    if result.returncode:
+        raise InfrastructureFault(f"pip could not install {requirement}: {_pip_error(result.stderr)}.")
+
+
+def _pip_error(errors: bytes) -> str:
+    lines = errors.decode(errors="replace").strip().splitlines() or ["it gave no reason"]
+    if any("Retrying" in line for line in lines) and "No matching distribution" in lines[-1]:
+        return "the package index is out of reach"
+    last = next((line for line in reversed(lines) if line.startswith("ERROR: ")), lines[-1])
+    return logs.redact(last.removeprefix("ERROR: "))[:_LONGEST_QUOTE].rstrip(".")
+
+
+PACKAGED_VERSION = metadata.version("yt-dlp")
 
 log = logging.getLogger(__name__)
 
 
-def in_force(update: Update) -> Update:
+def effective_update(update: YtDlpUpdate) -> YtDlpUpdate:
     """A new release of Nooklet may have overtaken it."""
-    if update.version and not _is_newer(update.version, PACKAGED):
-        return Update()
+    if update.version and not _is_newer(update.version, PACKAGED_VERSION):
+        return YtDlpUpdate()
     return update
 
 
-def start_of(update: Update, data_dir: Path, cookies: str | None = None) -> Start:
-    folder = str(tools.updates_in(data_dir) / update.folder) if update.folder else None
-    return Start(str(data_dir / "yt-dlp" / "cache"), folder, cookies)
+def start_message(update: YtDlpUpdate, data_dir: Path, cookies: str | None = None) -> StartYtDlp:
+    folder = str(tools.updates_dir(data_dir) / update.folder) if update.folder else None
+    return StartYtDlp(str(data_dir / "yt-dlp" / "cache"), folder, cookies)
 
 
-class Updates:
+class YtDlpUpdater:
     def __init__(self, database: Database, data_dir: Path) -> None:
         self._database, self._data_dir = database, data_dir
         self._changing = trio.Lock()
 
-    async def current(self) -> Update:
-        return in_force(await self._database.read(tools.load_update))
+    async def current(self) -> YtDlpUpdate:
+        return effective_update(await self._database.read(tools.load_update))
 
     async def update(self, user_id: int) -> None:
         """Cancelled or failed, or with none newer, it leaves the one in use as it was."""
         self._refuse_if_changing()
         async with self._changing:
             before = await self.current()
-            folder = tools.updates_in(self._data_dir) / secrets.token_hex(8)
+            folder = tools.updates_dir(self._data_dir) / secrets.token_hex(8)
             after = None
             try:
                 await trio.to_thread.run_sync(self._sweep, before.folder)
@@ -68,7 +132,9 @@ class Updates:
 
             def commit(tx: Transaction) -> None:
                 tools.save_update(tx, after)
-                audit.record(tx, user_id, "ytdlp.updated", f"{before.version or PACKAGED} to {after.version}")
+                audit.record(
+                    tx, user_id, "ytdlp.updated", f"{before.version or PACKAGED_VERSION} to {after.version}"
+                )
 
             await self._database.write(commit)
 
@@ -77,31 +143,31 @@ class Updates:
         self._refuse_if_changing()
 
         def commit(tx: Transaction) -> None:
-            if version := in_force(tools.load_update(tx.db)).version:
-                audit.record(tx, user_id, "ytdlp.reverted", f"{version} to {PACKAGED}")
-            tools.save_update(tx, Update())
+            if version := effective_update(tools.load_update(tx.db)).version:
+                audit.record(tx, user_id, "ytdlp.reverted", f"{version} to {PACKAGED_VERSION}")
+            tools.save_update(tx, YtDlpUpdate())
 
         await self._database.write(commit)
 
-    async def reconsider(self, update: Update) -> None:
+    async def roll_back_if_broken(self, update: YtDlpUpdate) -> None:
         """Roll back one that did not start, unless that was chance, or the packaged one does no better."""
-        if not (reason := await self._failure_of(update)) or await self._failure_of(Update()):
+        if not (reason := await self._failure_of(update)) or await self._failure_of(YtDlpUpdate()):
             return
-        trouble = f"yt-dlp {update.version} no longer starts, so it was rolled back to {PACKAGED}: {reason}."
+        trouble = f"yt-dlp {update.version} no longer starts, so it was rolled back to {PACKAGED_VERSION}: {reason}."
         log.warning("%s", trouble)
 
         def commit(tx: Transaction) -> None:
             if tools.load_update(tx.db).folder == update.folder:
-                tools.save_update(tx, Update(trouble=trouble))
+                tools.save_update(tx, YtDlpUpdate(trouble=trouble))
 
         await self._database.write(commit)
 
-    async def _prepare(self, folder: Path, before: Update, user_id: int) -> Update | None:
-        in_use = before.version or PACKAGED
-        update = Update(version := await installing.install_ytdlp(folder), folder.name)
+    async def _prepare(self, folder: Path, before: YtDlpUpdate, user_id: int) -> YtDlpUpdate | None:
+        in_use = before.version or PACKAGED_VERSION
+        update = YtDlpUpdate(version := await _install_ytdlp(folder), folder.name)
         if not _is_newer(version, in_use):
             return None
-        await installing.complete(folder)
+        await _finish_install(folder)
         if not (reason := await self._failure_of(update)):
             return update
         trouble = (
@@ -109,17 +175,17 @@ class Updates:
         )
 
         def commit(tx: Transaction) -> None:
-            tools.save_update(tx, replace(in_force(tools.load_update(tx.db)), trouble=trouble))
+            tools.save_update(tx, replace(effective_update(tools.load_update(tx.db)), trouble=trouble))
             audit.record(tx, user_id, "ytdlp.rolled_back", trouble)
 
         await self._database.write(commit)
         raise ContentFault(trouble)
 
-    async def _failure_of(self, update: Update) -> str | None:
+    async def _failure_of(self, update: YtDlpUpdate) -> str | None:
         try:
-            async with calling(start_of(update, self._data_dir)):
+            async with start_ytdlp(start_message(update, self._data_dir)):
                 return None
-        except DidNotStart as refusal:
+        except YtDlpStartFailed as refusal:
             return refusal.detail
 
     def _refuse_if_changing(self) -> None:
@@ -127,7 +193,7 @@ class Updates:
             raise Conflict("yt-dlp is being updated: wait for that to end.")
 
     def _sweep(self, keep: str | None) -> None:
-        durable.make_folders(updates := tools.updates_in(self._data_dir))
+        durable.make_folders(updates := tools.updates_dir(self._data_dir))
         for folder in updates.iterdir():
             if folder.name != keep and folder.is_dir():
                 durable.remove_tree(folder)

@@ -8,7 +8,7 @@
 Every attribute of the site, a channel, a playlist or a video may be changed at any time.
 """
 
-from nooklet.demo.youtube.content import ERRORS, Channel, Playlist, Track, Video
+from nooklet.demo.youtube.content import ERRORS, DemoChannel, DemoPlaylist, DemoTrack, DemoVideo
 from nooklet.demo.youtube.site import DemoYouTube
 
-__all__ = ["ERRORS", "Channel", "DemoYouTube", "Playlist", "Track", "Video"]
+__all__ = ["ERRORS", "DemoChannel", "DemoPlaylist", "DemoTrack", "DemoVideo", "DemoYouTube"]

@@ -36,7 +36,7 @@ def made_up_id(seed: str, length: int = 11) -> str:
 
 
 @dataclass
-class Track:
+class DemoTrack:
     language: str
     cues: Sequence[tuple[float, float, str]]
     automatic: bool = False  # it then rolls, and is also offered in translation
@@ -45,11 +45,11 @@ class Track:
 
 
 @dataclass
-class Video:
+class DemoVideo:
     id: str
     title: str
     _: KW_ONLY
-    channel: "Channel | None" = field(default=None, repr=False, compare=False)
+    channel: "DemoChannel | None" = field(default=None, repr=False, compare=False)
     description: str = ""
     published_at: float = field(default_factory=lambda: int(time.time()))
     seconds: float = 4  # as stated
@@ -65,7 +65,7 @@ class Video:
     picture: str | None = "jpg"  # or "webp"
     language: str | None = "en"
     dubs: Sequence[str] = ()
-    captions: Sequence[Track] = ()
+    captions: Sequence[DemoTrack] = ()
     withholds_captions: bool = False  # with only a warning
     is_short: bool = False
     live_status: str = "not_live"
@@ -80,11 +80,11 @@ class Video:
 
 
 @dataclass(kw_only=True)
-class Collection:
+class DemoCollection:
     id: str
     title: str
     description: str = ""
-    videos: list[Video] = field(default_factory=list)
+    videos: list[DemoVideo] = field(default_factory=list)
     error: str | None = None
     breaks_after: int | None = None  # the page after so many videos fails
     breaks_with: str = ERRORS["network"]
@@ -92,7 +92,7 @@ class Collection:
 
 
 @dataclass(kw_only=True)
-class Channel(Collection):
+class DemoChannel(DemoCollection):
     """Its newest video is first. Without any but Shorts, it has no videos tab."""
 
     handle: str  # without the @
@@ -101,15 +101,15 @@ class Channel(Collection):
     def url(self) -> str:
         return f"{SITE}/@{self.handle}"
 
-    def upload(self, title: str, **traits: Any) -> Video:
+    def upload(self, title: str, **traits: Any) -> DemoVideo:
         video_id = traits.pop("id", None) or made_up_id(f"{self.id} {len(self.videos)} {title}")
-        self.videos.insert(0, video := Video(video_id, title, channel=self, **traits))
+        self.videos.insert(0, video := DemoVideo(video_id, title, channel=self, **traits))
         return video
 
 
 @dataclass(kw_only=True)
-class Playlist(Collection):
-    channel: Channel | None = None
+class DemoPlaylist(DemoCollection):
+    channel: DemoChannel | None = None
 
     @property
     def url(self) -> str:

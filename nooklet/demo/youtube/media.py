@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nooklet.demo import posters
-from nooklet.demo.youtube.content import Video
+from nooklet.demo.youtube.content import DemoVideo
 
 _FFMPEG = shutil.which("ffmpeg") or "ffmpeg"  # a test may take it off Nooklet's PATH later
 _PICTURE = {
@@ -20,7 +20,7 @@ _SOUND = {"mp4": ["-c:a", "aac", "-b:a", "24k"], "webm": ["-c:a", "libopus", "-b
 
 
 @dataclass(frozen=True)
-class Stream:
+class DemoStream:
     container: str
     size: tuple[int, int] | None  # None for sound alone
     language: str | None  # None for a picture alone; "und" if it is not labelled
@@ -30,22 +30,22 @@ class Stream:
         return "-".join(filter(None, (self.container, self.size and str(min(self.size)), self.language)))
 
 
-def streams_of(video: Video) -> list[Stream]:
+def streams_of(video: DemoVideo) -> list[DemoStream]:
     def size(height: int) -> tuple[int, int]:
         width = round(height * 8 / 9) * 2
         return (height, width) if video.is_portrait else (width, height)
 
     language = video.language or "und"
     if video.single_file:
-        return [Stream(video.single_file, size(video.heights[0]), language)]
+        return [DemoStream(video.single_file, size(video.heights[0]), language)]
     streams = []
     for container, heights in (("mp4", video.heights), ("webm", video.webm_heights)):
-        streams += [Stream(container, size(height), None) for height in heights]
-        streams += [Stream(container, None, each) for each in (language, *video.dubs) if heights]
+        streams += [DemoStream(container, size(height), None) for height in heights]
+        streams += [DemoStream(container, None, each) for each in (language, *video.dubs) if heights]
     return streams
 
 
-def content(video: Video, stream: Stream) -> bytes:
+def content(video: DemoVideo, stream: DemoStream) -> bytes:
     data = _encode(stream, video.scene if stream.size else "", video.footage_seconds)
     if stream.container != "mp4" or not stream.size:
         return data
@@ -62,7 +62,7 @@ def picture(scene: str, width: int, height: int, extension: str) -> bytes:
 
 
 @functools.lru_cache(maxsize=256)
-def _encode(stream: Stream, scene: str, seconds: int) -> bytes:
+def _encode(stream: DemoStream, scene: str, seconds: int) -> bytes:
     inputs, outputs = [], ["-t", str(seconds), "-fflags", "+bitexact"]
     if stream.size:
         width, height = stream.size

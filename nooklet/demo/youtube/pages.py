@@ -1,11 +1,24 @@
-"""The site's content, in the dictionaries that yt-dlp's own YouTube extractor would give."""
+"""The site's content, in the dictionaries that yt-dlp's own YouTube extractor would give.
 
+Caption tracks as YouTube writes them.
+"""
+
+import html
 from datetime import UTC, datetime
 from typing import Any
 
 from nooklet.demo.youtube import media
-from nooklet.demo.youtube.content import ERRORS, Channel, Collection, Playlist, Video
+from nooklet.demo.youtube.content import (
+    ERRORS,
+    DemoChannel,
+    DemoCollection,
+    DemoPlaylist,
+    DemoTrack,
+    DemoVideo,
+)
+from nooklet.youtube import subtitle_formats
 from nooklet.youtube.addresses import SITE
+from nooklet.youtube.models import Cue
 
 Json = dict[str, Any]
 
@@ -15,9 +28,9 @@ _TRANSLATIONS = ("de", "en", "es", "fr")
 _WITHHELD = "There are missing subtitles languages because a PO token was not provided."
 
 
-def heading(collection: Collection, site: str) -> Json:
+def heading(collection: DemoCollection, site: str) -> Json:
     page: Json = {"id": collection.id, "title": collection.title, "description": collection.description}
-    if isinstance(collection, Channel):
+    if isinstance(collection, DemoChannel):
         pictures = f"{site}/pictures/{collection.id}"
         page["title"] = f"{collection.title} - Videos"
         page["thumbnails"] = [
@@ -27,12 +40,12 @@ def heading(collection: Collection, site: str) -> Json:
             {"url": f"{pictures}/1280x720.jpg", "id": "banner_uncropped", "preference": -5},
         ]
         return page | _owner(collection)
-    assert isinstance(collection, Playlist)
+    assert isinstance(collection, DemoPlaylist)
     page["thumbnails"] = [each for video in collection.videos[:1] for each in _thumbnails(video, site)]
     return page | _owner(collection.channel)
 
 
-def entry(video: Video, site: str, *, in_playlist: bool) -> Json:
+def entry(video: DemoVideo, site: str, *, in_playlist: bool) -> Json:
     """A channel's tab does not repeat the channel, and in a playlist a Short looks ordinary."""
     listed: Json = {"_type": "url", "id": video.id, "url": video.url}
     if video.availability == "private":
@@ -48,7 +61,7 @@ def entry(video: Video, site: str, *, in_playlist: bool) -> Json:
     return _without(video, listed | (_owner(video.channel) if in_playlist else {}))
 
 
-def watch(video: Video, site: str, *, is_signed_in: bool) -> Json:
+def watch(video: DemoVideo, site: str, *, is_signed_in: bool) -> Json:
     gate = None if is_signed_in else _GATES.get(video.availability)
     reason = ERRORS["upcoming"] if video.live_status == "is_upcoming" else gate and ERRORS[gate]
     info = _owner(video.channel) | {
@@ -71,7 +84,7 @@ def watch(video: Video, site: str, *, is_signed_in: bool) -> Json:
     return {"info": _without(video, info), "unplayable": reason, "warning": warning}
 
 
-def _format(video: Video, stream: media.Stream, site: str) -> Json:
+def _format(video: DemoVideo, stream: media.DemoStream, site: str) -> Json:
     picture_codec, sound_codec = _CODECS[stream.container]
     url = f"{site}/media/{video.id}/{stream.name}"
     described: Json = {
@@ -94,7 +107,7 @@ def _format(video: Video, stream: media.Stream, site: str) -> Json:
     return _without(video, described)
 
 
-def _captions(video: Video, site: str) -> Json:
+def _captions(video: DemoVideo, site: str) -> Json:
     uploaded: Json = (
         {"live_chat": [{"ext": "json", "url": f"{SITE}/live_chat"}]}
         if video.live_status == "was_live"
@@ -112,7 +125,7 @@ def _captions(video: Video, site: str) -> Json:
     return {"subtitles": uploaded, "automatic_captions": automatic}
 
 
-def _thumbnails(video: Video, site: str) -> list[Json]:
+def _thumbnails(video: DemoVideo, site: str) -> list[Json]:
     return [
         {
             "url": f"{site}/pictures/{video.id}/{width}x{height}.{video.picture}",
@@ -124,9 +137,36 @@ def _thumbnails(video: Video, site: str) -> list[Json]:
     ]
 
 
-def _owner(channel: Channel | None) -> Json:
+def _owner(channel: DemoChannel | None) -> Json:
     return {"channel": channel.title, "channel_id": channel.id, "uploader": channel.title} if channel else {}
 
 
-def _without(video: Video, fields: Json) -> Json:
+def _without(video: DemoVideo, fields: Json) -> Json:
     return {name: value for name, value in fields.items() if name not in video.omits}
+
+
+def caption_file(track: DemoTrack, extension: str, translated_to: str | None) -> str:
+    mark = f"[{translated_to}] " if translated_to else ""
+    plain = [Cue(start, end, mark + text) for start, end, text in track.cues]
+    if extension == "srt":
+        return subtitle_formats.as_srt(plain).decode()
+    return _rolling(plain) if track.automatic else subtitle_formats.as_vtt(plain).decode()
+
+
+def _rolling(plain: list[Cue]) -> str:
+    """Each line comes word by word under the one before, and then stands alone for 10 ms."""
+    blocks, above = ["WEBVTT\nKind: captions"], " "
+    for cue in plain:
+        line = html.escape(cue.text, quote=False)
+        first, *rest = line.split()
+        step = (cue.end - cue.start) / (len(rest) + 1)
+        words = "".join(f"<{_stamp(cue.start + n * step)}><c> {word}</c>" for n, word in enumerate(rest, 1))
+        start, settled, end = map(_stamp, (cue.start, cue.end - 0.01, cue.end))
+        blocks.append(f"{start} --> {settled} align:start position:0%\n{above}\n{first}{words}")
+        blocks.append(f"{settled} --> {end} align:start position:0%\n{line}\n ")
+        above = line
+    return "\n\n".join(blocks) + "\n\n"
+
+
+def _stamp(seconds: float) -> str:
+    return f"{int(seconds // 3600):02}:{int(seconds // 60 % 60):02}:{seconds % 60:06.3f}"

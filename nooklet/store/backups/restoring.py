@@ -78,5 +78,5 @@ def _catch_up(tx: Transaction, folder: Path) -> None:
         receipt = on_disk.read_receipt(path, QuarantineReceipt)
         if receipt and not receipt.sha256 and on_disk.path_of(receipt, folder / "quarantine").exists():
             quarantine.add(tx, quarantine.Item.of(receipt))
-    if (update := tools.load_update(tx.db).folder) and not (tools.updates_in(folder) / update).exists():
-        tools.save_update(tx, tools.Update())
+    if (update := tools.load_update(tx.db).folder) and not (tools.updates_dir(folder) / update).exists():
+        tools.save_update(tx, tools.YtDlpUpdate())

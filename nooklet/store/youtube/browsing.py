@@ -10,15 +10,14 @@ import msgspec
 from nooklet.releases.matching import folded
 from nooklet.store import rows
 from nooklet.store.youtube import videos
-from nooklet.youtube.facts import Kind
-from nooklet.youtube.records import Download, Entry, Source
+from nooklet.youtube.models import SourceEntry, SourceKind, YouTubeDownload, YouTubeSource
 
-Standing = Literal[
+EntryStatus = Literal[
     "downloaded", "importing", "fetching", "queued", "failed", "cancelled", "unavailable", "skipped"
 ]
 
 # The cheap questions come first, so that most entries need no look into another table.
-_STANDING = """CASE
+_STATUS = """CASE
     WHEN entry.path IS NOT NULL THEN iif(entry.origin IS NULL, 'downloaded', 'importing')
     WHEN entry.by_hand = 0 THEN 'skipped'
     WHEN entry.video_id IN (SELECT id FROM youtube_videos WHERE obstacle != 'upcoming') THEN 'unavailable'
@@ -30,25 +29,25 @@ _STANDING = """CASE
     ), 'queued')
 END"""
 _ENTRIES = "youtube_entries AS entry JOIN youtube_sources AS source ON source.id = entry.source_id"
-# The sources that a `Scope` takes in.
+# The sources that a `SourceScope` takes in.
 IN_SCOPE = """source.user_id = :user_id AND (:source_id IS NULL OR source.id = :source_id)
     AND (:category = '' OR source.id IN (SELECT source_id FROM youtube_categories WHERE name = :category))"""
 
 
-class Scope(NamedTuple):
+class SourceScope(NamedTuple):
     user_id: int
     source_id: int | None = None
     category: str = ""
 
 
 def sources(
-    db: apsw.Connection, scope: Scope, kind: Kind | None, limit: int, offset: int
-) -> tuple[list[Source], int]:
+    db: apsw.Connection, scope: SourceScope, kind: SourceKind | None, limit: int, offset: int
+) -> tuple[list[YouTubeSource], int]:
     """Channels and playlists by name, then single videos, the newest first."""
     rest = f"FROM youtube_sources AS source WHERE {IN_SCOPE} AND (:kind IS NULL OR kind = :kind)"
     order = "kind = 'video', iif(kind = 'video', '', title) COLLATE NOCASE, id DESC"
     values = scope._asdict() | {"kind": kind, "limit": limit, "offset": offset}
-    found = rows.select(db, Source, f"{rest} ORDER BY {order} LIMIT :limit OFFSET :offset", values)
+    found = rows.select(db, YouTubeSource, f"{rest} ORDER BY {order} LIMIT :limit OFFSET :offset", values)
     return found, db.execute(f"SELECT count(*) {rest}", values).get
 
 
@@ -58,32 +57,32 @@ def categories(db: apsw.Connection, user_id: int) -> list[str]:
     return [str(name) for (name,) in db.execute(query, (user_id,))]
 
 
-def standings(db: apsw.Connection, source_id: int) -> Counter[Standing]:
-    query = f"SELECT {_STANDING}, count(*) FROM {_ENTRIES} WHERE source.id = ? GROUP BY 1"
+def status_counts(db: apsw.Connection, source_id: int) -> Counter[EntryStatus]:
+    query = f"SELECT {_STATUS}, count(*) FROM {_ENTRIES} WHERE source.id = ? GROUP BY 1"
     return Counter(dict(db.execute(query, (source_id,))))
 
 
-def standing(db: apsw.Connection, entry_id: int) -> Standing:
-    found: Standing = db.execute(f"SELECT {_STANDING} FROM {_ENTRIES} WHERE entry.id = ?", (entry_id,)).get
+def entry_status(db: apsw.Connection, entry_id: int) -> EntryStatus:
+    found: EntryStatus = db.execute(f"SELECT {_STATUS} FROM {_ENTRIES} WHERE entry.id = ?", (entry_id,)).get
     return found
 
 
 def entries(
     db: apsw.Connection,
-    scope: Scope,
+    scope: SourceScope,
     *,
-    states: Collection[Standing],
+    states: Collection[EntryStatus],
     search: str,
     first_to_last: bool,
     limit: int,
     offset: int,
-) -> tuple[list[Entry], int]:
+) -> tuple[list[SourceEntry], int]:
     """In any of `states`, if there are some. Each word of `search` is somewhere in the title."""
     words = search.split()
     sought = {f"word{place}": folded(word) for place, word in enumerate(words)}
     tests = [f"entry.source_id IN (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE})"]
     if states:
-        tests.append(f"instr(:states, {_STANDING})")
+        tests.append(f"instr(:states, {_STATUS})")
     if words:
         matches = " AND ".join(f"instr(folded_title, :{name})" for name in sought)
         titles = "youtube_videos INDEXED BY youtube_videos_titles"
@@ -91,11 +90,11 @@ def entries(
     query = f"SELECT json_group_array(entry.id) FROM {_ENTRIES} WHERE {' AND '.join(tests)}"
     values: dict[str, Any] = scope._asdict() | sought | {"states": " ".join(states)}
     ids = sorted(msgspec.json.decode(db.execute(query, values).get), reverse=not first_to_last)
-    page = [videos.entry(db, each) for each in ids[offset : offset + limit]]
+    page = [videos.get_entry(db, each) for each in ids[offset : offset + limit]]
     return [entry for entry in page if entry], len(ids)
 
 
-def entry_for(db: apsw.Connection, download: Download) -> int | None:
+def entry_for(db: apsw.Connection, download: YouTubeDownload) -> int | None:
     """The id of an entry that the download is for."""
     found: int | None = db.execute(
         f"""SELECT min(entry.id) FROM {_ENTRIES} WHERE entry.video_id = ?
@@ -107,14 +106,16 @@ def entry_for(db: apsw.Connection, download: Download) -> int | None:
 
 def downloads(
     db: apsw.Connection, user_id: int, *, are_open: bool, limit: int, offset: int
-) -> tuple[list[Download], int]:
+) -> tuple[list[YouTubeDownload], int]:
     """Open ones in the order of their turns, and closed ones from the latest."""
     if are_open:
         rest = "FROM youtube_downloads WHERE +user_id = ? AND closed_at IS NULL"
         order = "state, is_backfill, position"  # fetching, importing, queued
     else:
         rest, order = "FROM youtube_downloads WHERE user_id = ? AND closed_at IS NOT NULL", "closed_at DESC"
-    found = rows.select(db, Download, f"{rest} ORDER BY {order} LIMIT ? OFFSET ?", (user_id, limit, offset))
+    found = rows.select(
+        db, YouTubeDownload, f"{rest} ORDER BY {order} LIMIT ? OFFSET ?", (user_id, limit, offset)
+    )
     return found, db.execute(f"SELECT count(*) {rest}", (user_id,)).get
 
 

@@ -1,13 +1,17 @@
-"""The YouTube queue and its history."""
+"""The YouTube queue and its history.
+
+The rest that the whole lane takes after a bot check or a rate limit.
+"""
 
 from typing import NamedTuple
 
 import apsw
+from msgspec.structs import astuple
 
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
 from nooklet.store.queue_pauses import EVERYONE
-from nooklet.youtube.records import Download, Source, State
+from nooklet.youtube.models import Cooldown, VideoDownloadState, YouTubeDownload, YouTubeSource
 
 TABLES = (
     "youtube_downloads",
@@ -33,24 +37,24 @@ _MAY_RUN = f"""
 """
 
 
-def get(db: apsw.Connection, download_id: str) -> Download | None:
-    return rows.select_one(db, Download, "FROM youtube_downloads WHERE id = ?", (download_id,))
+def get(db: apsw.Connection, download_id: str) -> YouTubeDownload | None:
+    return rows.select_one(db, YouTubeDownload, "FROM youtube_downloads WHERE id = ?", (download_id,))
 
 
-def find(db: apsw.Connection, source: Source, video_id: str) -> Download | None:
+def find(db: apsw.Connection, source: YouTubeSource, video_id: str) -> YouTubeDownload | None:
     return rows.select_one(
         db,
-        Download,
+        YouTubeDownload,
         "FROM youtube_downloads WHERE video_id = ? AND user_id = ? AND destination_id = ? AND profile = ?",
         (video_id, source.user_id, source.destination_id, source.profile),
     )
 
 
-def awaited_by(db: apsw.Connection, source: Source) -> dict[str, Download]:
+def awaited_by(db: apsw.Connection, source: YouTubeSource) -> dict[str, YouTubeDownload]:
     """Of its entries with no file, by video."""
     found = rows.select(
         db,
-        Download,
+        YouTubeDownload,
         """FROM youtube_downloads WHERE +user_id = ? AND destination_id = ? AND profile = ?
         AND video_id IN (SELECT video_id FROM youtube_entries WHERE source_id = ? AND path IS NULL)""",
         (source.user_id, source.destination_id, source.profile, source.id),
@@ -58,24 +62,26 @@ def awaited_by(db: apsw.Connection, source: Source) -> dict[str, Download]:
     return {download.video_id: download for download in found}
 
 
-def of_video(db: apsw.Connection, video_id: str) -> list[Download]:
-    return rows.select(db, Download, "FROM youtube_downloads WHERE video_id = ?", (video_id,))
+def of_video(db: apsw.Connection, video_id: str) -> list[YouTubeDownload]:
+    return rows.select(db, YouTubeDownload, "FROM youtube_downloads WHERE video_id = ?", (video_id,))
 
 
-def in_state(db: apsw.Connection, state: State) -> list[Download]:
+def in_state(db: apsw.Connection, state: VideoDownloadState) -> list[YouTubeDownload]:
     """An open state."""
-    return rows.select(db, Download, f"{_OPEN} AND state = ? ORDER BY is_backfill, position", (state.value,))
+    return rows.select(
+        db, YouTubeDownload, f"{_OPEN} AND state = ? ORDER BY is_backfill, position", (state.value,)
+    )
 
 
-def under_way(db: apsw.Connection) -> list[Download]:
+def in_progress(db: apsw.Connection) -> list[YouTubeDownload]:
     """Those that hold room on a drive, and will give it back without a person's help."""
     rest = f"{_OPEN} AND state IN ('fetching', 'importing') AND device IS NOT NULL AND reason IS NULL"
-    return rows.select(db, Download, rest)
+    return rows.select(db, YouTubeDownload, rest)
 
 
-def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
+def next_to_fetch(db: apsw.Connection, now: float) -> YouTubeDownload | None:
     rest = f"{_MAY_RUN} AND coalesce(retry_at, 0) <= ? ORDER BY is_backfill, position"
-    return rows.select_one(db, Download, rest, (now,))
+    return rows.select_one(db, YouTubeDownload, rest, (now,))
 
 
 def next_due(db: apsw.Connection, now: float) -> float | None:
@@ -90,13 +96,13 @@ def is_wanted(db: apsw.Connection, download_id: str, *, right_now: bool = False)
     return bool(db.execute(query, (download_id,)).get)
 
 
-def may_go_on(db: apsw.Connection, download_id: str) -> bool:
+def may_continue(db: apsw.Connection, download_id: str) -> bool:
     """Whether it is fetching, for a source that is not paused."""
     query = f"SELECT 1 {_OPEN} AND id = ? AND state = 'fetching' AND {_MAY_MOVE}"
     return bool(db.execute(query, (download_id,)).get)
 
 
-def save(tx: Transaction, download: Download) -> None:
+def save(tx: Transaction, download: YouTubeDownload) -> None:
     rows.save(tx.db, "youtube_downloads", download)
 
 
@@ -113,7 +119,10 @@ def drop_unwanted(tx: Transaction, video_id: str | None = None) -> None:
 
 def open_by_state(db: apsw.Connection) -> dict[str, int]:
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
-    return {state.value: counts.get(state, 0) for state in (State.QUEUED, State.FETCHING, State.IMPORTING)}
+    return {
+        state.value: counts.get(state, 0)
+        for state in (VideoDownloadState.QUEUED, VideoDownloadState.FETCHING, VideoDownloadState.IMPORTING)
+    }
 
 
 class Workload(NamedTuple):
@@ -135,3 +144,20 @@ def workload(db: apsw.Connection, now: float) -> Workload:
         (now,),
     ).get
     return Workload(count, obstacle, next_due(db, now) or float("inf"))
+
+
+def last_cooldown(db: apsw.Connection) -> Cooldown | None:
+    """It stays after its end, until YouTube has answered again."""
+    return rows.select_one(db, Cooldown, "FROM youtube_cooling")
+
+
+def current_cooldown(db: apsw.Connection, now: float) -> Cooldown | None:
+    return rows.select_one(db, Cooldown, "FROM youtube_cooling WHERE until > ?", (now,))
+
+
+def save_cooldown(tx: Transaction, cooling: Cooldown) -> None:
+    tx.db.execute("INSERT OR REPLACE INTO youtube_cooling VALUES (1, ?, ?, ?)", astuple(cooling))
+
+
+def clear_cooldown(tx: Transaction, ended_by: float = float("inf")) -> None:
+    tx.db.execute("DELETE FROM youtube_cooling WHERE until <= ?", (ended_by,))

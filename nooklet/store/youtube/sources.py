@@ -7,20 +7,20 @@ from msgspec.structs import replace
 
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
-from nooklet.youtube.records import Source
+from nooklet.youtube.models import YouTubeSource
 
 
-def get(db: apsw.Connection, source_id: int) -> Source | None:
-    return rows.select_one(db, Source, "FROM youtube_sources WHERE id = ?", (source_id,))
+def get(db: apsw.Connection, source_id: int) -> YouTubeSource | None:
+    return rows.select_one(db, YouTubeSource, "FROM youtube_sources WHERE id = ?", (source_id,))
 
 
-def of_user(db: apsw.Connection, user_id: int) -> list[Source]:
-    return rows.select(db, Source, "FROM youtube_sources WHERE user_id = ? ORDER BY id", (user_id,))
+def of_user(db: apsw.Connection, user_id: int) -> list[YouTubeSource]:
+    return rows.select(db, YouTubeSource, "FROM youtube_sources WHERE user_id = ? ORDER BY id", (user_id,))
 
 
-def in_destination(db: apsw.Connection, destination_id: int) -> list[Source]:
+def in_destination(db: apsw.Connection, destination_id: int) -> list[YouTubeSource]:
     rest = "FROM youtube_sources WHERE destination_id = ? ORDER BY id"
-    return rows.select(db, Source, rest, (destination_id,))
+    return rows.select(db, YouTubeSource, rest, (destination_id,))
 
 
 def count(db: apsw.Connection) -> int:
@@ -28,21 +28,21 @@ def count(db: apsw.Connection) -> int:
     return found
 
 
-def twin_of(db: apsw.Connection, source: Source) -> Source | None:
+def find_duplicate(db: apsw.Connection, source: YouTubeSource) -> YouTubeSource | None:
     """Another one that asks for the same."""
     return rows.select_one(
         db,
-        Source,
+        YouTubeSource,
         "FROM youtube_sources WHERE (user_id, url, destination_id, profile) = (?, ?, ?, ?) AND id != ?",
         (source.user_id, source.url, source.destination_id, source.profile, source.id),
     )
 
 
-def add(tx: Transaction, source: Source) -> Source:
+def add(tx: Transaction, source: YouTubeSource) -> YouTubeSource:
     return replace(source, id=rows.insert(tx.db, "youtube_sources", source))
 
 
-def save(tx: Transaction, source: Source) -> None:
+def save(tx: Transaction, source: YouTubeSource) -> None:
     rows.save(tx.db, "youtube_sources", source)
 
 

@@ -19,7 +19,7 @@ class SavedCookies(Struct, frozen=True):
     saved_at: float
 
 
-class Update(Struct, frozen=True):
+class YtDlpUpdate(Struct, frozen=True):
     version: str | None = None
     folder: str | None = None
     trouble: str | None = None
@@ -45,15 +45,15 @@ def remove_cookies(tx: Transaction) -> bool:
     return bool(tx.db.execute("DELETE FROM youtube_cookies RETURNING id").fetchall())
 
 
-def updates_in(data_dir: Path) -> Path:
+def updates_dir(data_dir: Path) -> Path:
     return data_dir / "yt-dlp" / "updates"
 
 
-def load_update(db: apsw.Connection) -> Update:
-    return rows.select_one(db, Update, "FROM ytdlp_update") or Update()
+def load_update(db: apsw.Connection) -> YtDlpUpdate:
+    return rows.select_one(db, YtDlpUpdate, "FROM ytdlp_update") or YtDlpUpdate()
 
 
-def save_update(tx: Transaction, update: Update) -> None:
+def save_update(tx: Transaction, update: YtDlpUpdate) -> None:
     tx.db.execute(
         "INSERT OR REPLACE INTO ytdlp_update VALUES (1, ?, ?, ?)",
         (update.version, update.folder, update.trouble),

@@ -6,9 +6,9 @@ import apsw
 
 from nooklet.runtime import codec
 from nooklet.runtime.transaction import Transaction
-from nooklet.store.youtube.browsing import IN_SCOPE, Scope
-from nooklet.youtube import phrases
-from nooklet.youtube.facts import Cue
+from nooklet.store.youtube.browsing import IN_SCOPE, SourceScope
+from nooklet.youtube import phrase_search
+from nooklet.youtube.models import Cue
 
 
 def save(tx: Transaction, video_id: str, cues: Sequence[Cue]) -> None:
@@ -21,7 +21,7 @@ def save(tx: Transaction, video_id: str, cues: Sequence[Cue]) -> None:
     )
     tx.db.execute(
         "INSERT INTO youtube_speech (rowid, words) VALUES (?, CAST(? AS TEXT))",
-        (tx.db.last_insert_rowid(), b" ".join(phrases.folded(cue.text).encode() for cue in cues)),
+        (tx.db.last_insert_rowid(), b" ".join(phrase_search.normalized(cue.text).encode() for cue in cues)),
     )
 
 
@@ -30,7 +30,7 @@ def cues(db: apsw.Connection, video_id: str) -> list[Cue]:
     return codec.decode(stored, list[Cue]) if stored else []
 
 
-def search(db: apsw.Connection, scope: Scope, terms: Sequence[str], most: int) -> list[int]:
+def search(db: apsw.Connection, scope: SourceScope, terms: Sequence[str], most: int) -> list[int]:
     """An entry for each video that says the terms near each other, from the latest published.
 
     Of more than `most`, it takes those whose subtitles came last.
@@ -38,7 +38,7 @@ def search(db: apsw.Connection, scope: Scope, terms: Sequence[str], most: int) -
     if not terms:
         return []
     # A folded term has no quotation mark, so nothing in it is syntax.
-    quoted = " ".join(f'"{term}"{"*" if phrases.is_open_ended(term) else ""}' for term in terms)
+    quoted = " ".join(f'"{term}"{"*" if phrase_search.is_prefix_search(term) else ""}' for term in terms)
     query = f"""
         WITH own AS MATERIALIZED (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE}),
         found AS (
@@ -53,5 +53,5 @@ def search(db: apsw.Connection, scope: Scope, terms: Sequence[str], most: int) -
             ORDER BY path IS NULL, id
         ) FROM found CROSS JOIN youtube_videos AS video ON video.id = found.video_id
         ORDER BY video.published_at DESC, video.id"""
-    values = scope._asdict() | {"match": f"NEAR({quoted}, {phrases.NEARNESS})", "most": most}
+    values = scope._asdict() | {"match": f"NEAR({quoted}, {phrase_search.MAX_WORD_DISTANCE})", "most": most}
     return [entry_id for (entry_id,) in db.execute(query, values)]

@@ -6,37 +6,38 @@ from msgspec.structs import replace
 from nooklet.releases.matching import folded
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import rows
-from nooklet.youtube.facts import Obstacle
-from nooklet.youtube.records import Entry, Video
+from nooklet.store.youtube import downloads, sources
+from nooklet.youtube.decisions import TrackedVideo
+from nooklet.youtube.models import Obstacle, SourceEntry, YouTubeSource, YouTubeVideo
 
 _OF_SOURCE = "id IN (SELECT video_id FROM youtube_entries WHERE source_id = ?)"
 _IN_DESTINATION = """FROM youtube_entries AS entry JOIN youtube_sources AS source ON source.id = source_id
     WHERE destination_id = ?"""
 
 
-def get(db: apsw.Connection, video_id: str) -> Video | None:
-    return rows.select_one(db, Video, "FROM youtube_videos WHERE id = ?", (video_id,))
+def get(db: apsw.Connection, video_id: str) -> YouTubeVideo | None:
+    return rows.select_one(db, YouTubeVideo, "FROM youtube_videos WHERE id = ?", (video_id,))
 
 
-def get_if_kept(db: apsw.Connection, video_id: str) -> Video | None:
+def get_if_active(db: apsw.Connection, video_id: str) -> YouTubeVideo | None:
     """If a source that is not paused has it."""
     rest = """FROM youtube_videos WHERE id = :id AND EXISTS (
         SELECT 1 FROM youtube_entries JOIN youtube_sources AS source ON source.id = source_id
         WHERE video_id = :id AND NOT paused
     )"""
-    return rows.select_one(db, Video, rest, {"id": video_id})
+    return rows.select_one(db, YouTubeVideo, rest, {"id": video_id})
 
 
-def of_source(db: apsw.Connection, source_id: int) -> dict[str, Video]:
-    found = rows.select(db, Video, f"FROM youtube_videos WHERE {_OF_SOURCE}", (source_id,))
+def of_source(db: apsw.Connection, source_id: int) -> dict[str, YouTubeVideo]:
+    found = rows.select(db, YouTubeVideo, f"FROM youtube_videos WHERE {_OF_SOURCE}", (source_id,))
     return {video.id: video for video in found}
 
 
-def blocked_by(db: apsw.Connection, obstacle: Obstacle) -> list[Video]:
-    return rows.select(db, Video, "FROM youtube_videos WHERE obstacle = ?", (obstacle.value,))
+def blocked_by(db: apsw.Connection, obstacle: Obstacle) -> list[YouTubeVideo]:
+    return rows.select(db, YouTubeVideo, "FROM youtube_videos WHERE obstacle = ?", (obstacle.value,))
 
 
-def save(tx: Transaction, video: Video) -> None:
+def save(tx: Transaction, video: YouTubeVideo) -> None:
     rows.save(tx.db, "youtube_videos", video)
     tx.db.execute(
         "UPDATE youtube_videos SET folded_title = ?1 WHERE id = ?2 AND folded_title != ?1",
@@ -59,22 +60,22 @@ def make_captions_due(tx: Transaction, source_id: int) -> None:
     )
 
 
-def entry(db: apsw.Connection, entry_id: int) -> Entry | None:
-    return rows.select_one(db, Entry, "FROM youtube_entries WHERE id = ?", (entry_id,))
+def get_entry(db: apsw.Connection, entry_id: int) -> SourceEntry | None:
+    return rows.select_one(db, SourceEntry, "FROM youtube_entries WHERE id = ?", (entry_id,))
 
 
-def entries_of_source(db: apsw.Connection, source_id: int) -> list[Entry]:
-    return rows.select(db, Entry, "FROM youtube_entries WHERE source_id = ? ORDER BY id", (source_id,))
+def entries_of_source(db: apsw.Connection, source_id: int) -> list[SourceEntry]:
+    return rows.select(db, SourceEntry, "FROM youtube_entries WHERE source_id = ? ORDER BY id", (source_id,))
 
 
-def entries_of_video(db: apsw.Connection, video_id: str) -> list[Entry]:
-    return rows.select(db, Entry, "FROM youtube_entries WHERE video_id = ? ORDER BY id", (video_id,))
+def entries_of_video(db: apsw.Connection, video_id: str) -> list[SourceEntry]:
+    return rows.select(db, SourceEntry, "FROM youtube_entries WHERE video_id = ? ORDER BY id", (video_id,))
 
 
-def entries_in_destination(db: apsw.Connection, destination_id: int, video_id: str) -> list[Entry]:
+def entries_in_destination(db: apsw.Connection, destination_id: int, video_id: str) -> list[SourceEntry]:
     rest = """FROM youtube_entries WHERE video_id = ?
         AND (SELECT destination_id FROM youtube_sources WHERE id = source_id) = ?"""
-    return rows.select(db, Entry, rest, (video_id, destination_id))
+    return rows.select(db, SourceEntry, rest, (video_id, destination_id))
 
 
 def first_chosen(db: apsw.Connection, source_id: int) -> int:
@@ -83,7 +84,7 @@ def first_chosen(db: apsw.Connection, source_id: int) -> int:
     return db.execute(query, (source_id,)).get or 0
 
 
-def add_entry(tx: Transaction, new: Entry) -> Entry:
+def add_entry(tx: Transaction, new: SourceEntry) -> SourceEntry:
     return replace(new, id=rows.insert(tx.db, "youtube_entries", new))
 
 
@@ -106,7 +107,7 @@ def misplaced(db: apsw.Connection, destination_id: int) -> list[int]:
     return [int(entry_id) for (entry_id,) in db.execute(query, (destination_id,))]
 
 
-def some_found(db: apsw.Connection, destination_id: int) -> list[str]:
+def sample_found_paths(db: apsw.Connection, destination_id: int) -> list[str]:
     """The paths of a few files that were found in place."""
     query = f"SELECT path {_IN_DESTINATION} AND entry.layout = 'found' LIMIT 25"
     return [str(path) for (path,) in db.execute(query, (destination_id,))]
@@ -117,3 +118,18 @@ def release_found(tx: Transaction, source_id: int) -> None:
     tx.db.execute(
         "UPDATE youtube_entries SET layout = 'older' WHERE source_id = ? AND layout = 'found'", (source_id,)
     )
+
+
+def get_tracked(db: apsw.Connection, entry_id: int) -> TrackedVideo | None:
+    entry = get_entry(db, entry_id)
+    if entry and (source := sources.get(db, entry.source_id)) and (video := get(db, entry.video_id)):
+        return TrackedVideo(source, entry, video, downloads.find(db, source, video.id))
+    return None
+
+
+def tracked_in_source(db: apsw.Connection, source: YouTubeSource) -> list[TrackedVideo]:
+    known, awaited = of_source(db, source.id), downloads.awaited_by(db, source)
+    return [
+        TrackedVideo(source, entry, known[entry.video_id], awaited.get(entry.video_id))
+        for entry in entries_of_source(db, source.id)
+    ]

@@ -14,7 +14,7 @@ from quart_schema import document_response, validate_request
 from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.rules import Finding
 from nooklet.actors.liveness.versions import versions
-from nooklet.actors.youtube.updates import PACKAGED
+from nooklet.actors.youtube.updates import PACKAGED_VERSION
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
 from nooklet.runtime.transaction import Transaction
 from nooklet.services import kuma
@@ -109,7 +109,7 @@ async def programs() -> Versions:
     """The versions of Nooklet and of the programs that it uses."""
     update = await application().youtube.runner.updates.current()
     found = await trio.to_thread.run_sync(versions, abandon_on_cancel=True)
-    return Versions(found | {"yt-dlp": update.version or PACKAGED})
+    return Versions(found | {"yt-dlp": update.version or PACKAGED_VERSION})
 
 
 @routes.put(_KUMA)

@@ -23,12 +23,12 @@ from nooklet.web.api import (
     quarantine,
     servers,
     storage,
-    youtube_tools,
 )
 from nooklet.web.api.replies import Paging
 from nooklet.web.context import application
 from nooklet.web.pages.rendering import page, reply_of
 from nooklet.web.requests import blocklist
+from nooklet.web.youtube import admin
 
 routes = Blueprint("settings", __name__, url_prefix="/settings")
 _ALL = Paging(limit=500)
@@ -141,7 +141,7 @@ async def mylar_page() -> Response:
 @routes.get("/youtube", endpoint="youtube_tools")
 @access.admin_only
 async def youtube_page() -> Response:
-    return await page("settings/youtube_tools.html", await reply_of(youtube_tools.show))
+    return await page("settings/youtube_tools.html", await reply_of(admin.show))
 
 
 @routes.get("/notifications", endpoint="notifications")

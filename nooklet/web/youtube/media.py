@@ -1,17 +1,85 @@
-"""What a player loads: a video's file, its subtitles and its picture."""
+"""A file as a reply, whole or in the range that a player asks for.
 
-from pathlib import PurePath
+What a player loads: a video's file, its subtitles and its picture.
+"""
 
-from quart import Blueprint, Response
+import os
+import stat
+from collections.abc import AsyncIterator
+from functools import partial
+from pathlib import Path, PurePath
+from typing import BinaryIO
 
-from nooklet.runtime.clock import DAY
+from quart import Blueprint, Response, request
+
+from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.drive import on_disk
+from nooklet.runtime.faults import InfrastructureFault, reason_of
 from nooklet.store.youtube import browsing
-from nooklet.web.api.replies import not_found, replies_with_file
+from nooklet.web.api.replies import ApiError, not_found, replies_with_file
 from nooklet.web.context import application
-from nooklet.web.youtube import owning, ranges, transcripts, views
+from nooklet.web.youtube import videos, views
 from nooklet.youtube.addresses import ID
-from nooklet.youtube.cues import as_vtt
+from nooklet.youtube.subtitle_formats import as_vtt
+
+_CHUNK = 256 << 10
+_LONGEST_REPLY = 6 * HOUR  # a player reads at the video's own pace, and asks again after a cut
+_MISSING = "Its file is not there. If its drive is connected, the next sync fetches it again."
+
+
+async def _serve_file(root: Path, path: str, mimetype: str) -> Response:
+    """Only a regular file that is inside `root` once links are followed."""
+    file, status = await on_disk(root, partial(_open, root, path))
+    tag = f"{status.st_mtime_ns:x}-{status.st_size:x}"
+    headers = {"Accept-Ranges": "bytes", "ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}
+    try:
+        asked = _range_asked(status.st_size, tag)
+    except ApiError:
+        file.close()
+        raise
+    start, stop = asked or (0, status.st_size)
+    if asked:
+        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{status.st_size}"
+    body = _chunks(root, file, start, start if request.method == "HEAD" else stop)
+    reply = Response(body, 206 if asked else 200, headers, content_type=mimetype)
+    reply.content_length, reply.timeout = stop - start, _LONGEST_REPLY
+    return reply
+
+
+def _open(root: Path, path: str) -> tuple[BinaryIO, os.stat_result]:
+    real = Path(os.path.realpath(root / path))
+    try:
+        if not real.is_relative_to(os.path.realpath(root)) or not stat.S_ISREG(real.lstat().st_mode):
+            raise ApiError(404, "not_found", "Its path does not lead to a file inside its destination.")
+        file = real.open("rb", buffering=0)
+        return file, os.fstat(file.fileno())
+    except (FileNotFoundError, NotADirectoryError):
+        raise ApiError(404, "not_found", _MISSING) from None
+    except OSError as error:
+        raise InfrastructureFault(f"Cannot read its file: {reason_of(error)}.") from error
+
+
+def _range_asked(size: int, tag: str) -> tuple[int, int] | None:
+    """Several ranges, a malformed one, and one of another version of the file are ignored."""
+    asked = request.range
+    if not asked or asked.units != "bytes" or len(asked.ranges) != 1:
+        return None
+    if request.headers.get("If-Range", f'"{tag}"') != f'"{tag}"':
+        return None
+    [(start, stop)] = asked.ranges
+    start, stop = max(size + start, 0) if start < 0 else start, min(size if stop is None else stop, size)
+    if start >= stop:
+        raise ApiError(
+            416, "range_not_satisfiable", f"The file has {size} bytes.", {"Content-Range": f"bytes */{size}"}
+        )
+    return start, stop
+
+
+async def _chunks(root: Path, file: BinaryIO, start: int, stop: int) -> AsyncIterator[bytes]:
+    with file:
+        for offset in range(start, stop, _CHUNK):
+            yield await on_disk(root, partial(os.pread, file.fileno(), min(_CHUNK, stop - offset), offset))
+
 
 routes = Blueprint("media", __name__, url_prefix="/youtube")
 
@@ -32,19 +100,19 @@ _TYPES = {
 @replies_with_file("video/*")
 async def file(entry_id: int) -> Response:
     """The video itself. It takes a `Range`."""
-    source, entry = await views.read(lambda scene: owning.entry(scene.db, scene.user_id, entry_id))
+    source, entry = await views.read(lambda view: views.own_entry(view.db, view.user_id, entry_id))
     shelf = next((each for each in application().settings.shelves if each.id == source.destination_id), None)
     if not (shelf and entry.path and entry.has_file):
         raise not_found("file yet")
     mimetype = _TYPES.get(PurePath(entry.path).suffix.lower(), "application/octet-stream")
-    return await ranges.serve(shelf.path, entry.path, mimetype)
+    return await _serve_file(shelf.path, entry.path, mimetype)
 
 
 @routes.get("/videos/<int:entry_id>/subtitles")
 @replies_with_file("text/vtt")
 async def subtitles(entry_id: int) -> Response:
     """As WebVTT."""
-    text = await views.read(lambda scene: as_vtt(transcripts.cues_of(scene, entry_id)))
+    text = await views.read(lambda view: as_vtt(videos.cues_of(view, entry_id)))
     return Response(text, content_type="text/vtt; charset=utf-8")
 
 
@@ -53,7 +121,7 @@ async def subtitles(entry_id: int) -> Response:
 async def thumbnail(youtube_id: str) -> Response:
     """Of one of the caller's videos, channels or playlists."""
     if not ID.fullmatch(youtube_id) or not await views.read(
-        lambda scene: browsing.may_see_picture(scene.db, scene.user_id, youtube_id)
+        lambda view: browsing.may_see_picture(view.db, view.user_id, youtube_id)
     ):
         raise not_found("picture")
     folder = application().settings.thumbnails_dir

@@ -1,12 +1,11 @@
 """What the YouTube routes say."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from nooklet.store.youtube.browsing import Standing
-from nooklet.youtube.facts import Kind, Profile
-from nooklet.youtube.records import Backlog, Layout, State
+from nooklet.store.youtube.browsing import EntryStatus
+from nooklet.youtube.models import Backlog, Layout, SourceKind, VideoDownloadState, VideoProfile
 
 
 class VideoDownload(Struct, frozen=True, kw_only=True):
@@ -16,8 +15,8 @@ class VideoDownload(Struct, frozen=True, kw_only=True):
     title: str
     channel: str
     thumbnail_url: str | None
-    profile: Profile
-    state: State
+    profile: VideoProfile
+    state: VideoDownloadState
     is_merging: bool
     progress: float  # from 0 to 1
     total_bytes: int  # 0 until it is known
@@ -56,7 +55,7 @@ class VideoItem(Struct, frozen=True, kw_only=True):
     published_at: float | None
     is_dated: bool  # otherwise `published_at` is an estimate
     thumbnail_url: str | None
-    state: Standing
+    state: EntryStatus
     reason: str | None  # why it has no file yet, or is to have none
     next_at: float | None
     warning: str | None
@@ -80,7 +79,7 @@ class SourceItem(Struct, frozen=True, kw_only=True):
     """A channel, a playlist or a single video. Its title and picture come with its first sync."""
 
     id: int
-    kind: Kind
+    kind: SourceKind
     url: str
     title: str
     description: str
@@ -92,11 +91,11 @@ class SourceItem(Struct, frozen=True, kw_only=True):
     added_at: float
     listed_at: float | None
     next_sync_at: float | None
-    counts: dict[Standing, int]  # of its videos
+    counts: dict[EntryStatus, int]  # of its videos
     video: VideoItem | None  # of a single video
     destination_id: int
     layout: Layout
-    profile: Profile
+    profile: VideoProfile
     interval: float
     backlog: Backlog
     backlog_count: int
@@ -116,7 +115,7 @@ class SourceList(Struct):
     categories: list[str]  # all of the caller's
 
 
-class Rest(Struct, frozen=True):
+class CooldownNotice(Struct, frozen=True):
     """YouTube has told Nooklet to slow down, and is asked nothing until then."""
 
     reason: str
@@ -127,4 +126,13 @@ class YouTubeNews(Struct, frozen=True):
     now: float
     changed: bool  # the sources, videos or downloads may have
     running: VideoDownload | None
-    cooling: Rest | None
+    cooling: CooldownNotice | None
+
+
+RowId = Annotated[int, Meta(ge=1, le=1 << 53)]
+
+
+Category = Annotated[str, Meta(max_length=40)]
+
+
+SearchText = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00]*$")]

@@ -1,29 +1,99 @@
-"""`/api/youtube/sources`. The same routes serve each kind alone, at `/api/channels` and so on."""
+"""What a person may set on a source, and the checks on it.
 
-from typing import Any
+`/api/youtube/sources`. The same routes serve each kind alone, at `/api/channels` and so on.
+
+`/api/youtube/preview`: a look at an address before it is added.
+"""
+
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 from quart import Blueprint, request
 from quart_schema import document_request, validate_querystring, validate_request
 
 from nooklet.actors import destination_folders
-from nooklet.actors.youtube import steering
+from nooklet.actors.youtube import commands
+from nooklet.actors.youtube.service import PREVIEW_LENGTH
+from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import destinations
 from nooklet.store.youtube import browsing
 from nooklet.web import access
+from nooklet.web.api import validation
 from nooklet.web.api.replies import ApiError, Done, Paging, replies
 from nooklet.web.context import application
-from nooklet.web.youtube import fields, owning, videos, views
-from nooklet.web.youtube.fields import Category, NewSource, SourceChange
-from nooklet.web.youtube.models import SourceItem, SourceList, VideoList
+from nooklet.web.youtube import videos, views
+from nooklet.web.youtube.models import Category, RowId, SourceItem, SourceList, VideoList
 from nooklet.web.youtube.videos import VideoFilter
 from nooklet.youtube import addresses
-from nooklet.youtube.facts import Kind
-from nooklet.youtube.records import Source
+from nooklet.youtube.addresses import ID
+from nooklet.youtube.models import Backlog, Layout, Obstacle, SourceKind, VideoProfile, YouTubeSource
+
+_YEAR_2100 = 4_102_444_800
+
+Url = Annotated[str, Meta(max_length=2000)]
+_Length = Annotated[int, Meta(ge=0, le=int(30 * DAY))]
+_VideoId = Annotated[str, Meta(pattern=rf"^{ID.pattern}$")]
+
+
+class SourceChange(Struct, kw_only=True, forbid_unknown_fields=True):
+    """Times and lengths are in seconds. A title filter is phrases, separated by commas."""
+
+    layout: Layout | UnsetType = UNSET
+    profile: VideoProfile | UnsetType = UNSET
+    interval: Annotated[float, Meta(ge=15 * MINUTE, le=30 * DAY)] | UnsetType = UNSET
+    backlog: Backlog | UnsetType = UNSET
+    backlog_count: Annotated[int, Meta(ge=1, le=100_000)] | UnsetType = UNSET
+    backlog_since: Annotated[float, Meta(ge=0, le=_YEAR_2100)] | UnsetType | None = UNSET
+    backlog_picks: Annotated[list[_VideoId], Meta(max_length=1000)] | UnsetType = UNSET
+    title_includes: validation.Text | UnsetType = UNSET
+    title_excludes: validation.Text | UnsetType = UNSET
+    min_seconds: _Length | UnsetType | None = UNSET
+    max_seconds: _Length | UnsetType | None = UNSET
+    paused: bool | UnsetType = UNSET
+    categories: Annotated[list[Category], Meta(max_length=20)] | UnsetType = UNSET
+
+
+class NewSource(SourceChange, kw_only=True, forbid_unknown_fields=True):
+    url: Url
+    destination_id: RowId | UnsetType = UNSET
+
+
+def _given_fields(data: SourceChange) -> dict[str, Any]:
+    """The given settings, as a Source has them. A backlog's detail alone chooses that backlog."""
+    given = validation.given_fields(data)
+    for elsewhere in ("url", "destination_id", "categories"):
+        given.pop(elsewhere, None)
+    for backlog, detail in (("picked", "picks"), ("since", "since"), ("newest", "count")):
+        if given.get(f"backlog_{detail}"):
+            given.setdefault("backlog", backlog)
+    if data.backlog_picks is not UNSET:
+        given["backlog_picks"] = " ".join(data.backlog_picks)
+    for name in ("title_includes", "title_excludes"):
+        if name in given:
+            given[name] = given[name].strip() and validation.clean_text(given[name], "A title filter")
+    return given
+
+
+def _given_categories(data: SourceChange) -> list[str] | None:
+    if data.categories is UNSET:
+        return None
+    names = [validation.clean_text(name, "A category") for name in data.categories if name.strip()]
+    if any("," in name for name in names):
+        raise ContentFault("A category's name cannot have a comma in it.")
+    return names
+
+
+def _validate(source: YouTubeSource) -> YouTubeSource:
+    if source.backlog == "since" and source.backlog_since is None:
+        raise ContentFault("A backlog since a date needs that date, in backlog_since.")
+    if source.max_seconds and (source.min_seconds or 0) > source.max_seconds:
+        raise ContentFault("The least length is more than the greatest, so no video would fit.")
+    return source
+
 
 routes = Blueprint("sources", __name__)
 
@@ -41,18 +111,18 @@ class SyncOrder(Struct, forbid_unknown_fields=True):
 @routes.post("")
 @validate_request(NewSource)
 @replies(SourceItem, 201)
-async def add(data: NewSource, kind: Kind | None = None) -> SourceItem:
+async def add(data: NewSource, kind: SourceKind | None = None) -> SourceItem:
     """Keep it, from now on. YouTube is asked afterwards."""
     address, user_id = addresses.parse(data.url, kind), access.caller().user_id
-    settings: dict[str, Any] = {"layout": "folder" if address.kind == "video" else "tv"} | fields.columns(
-        data
-    )
-    categories = fields.categories(data) or ()
+    settings: dict[str, Any] = {"layout": "folder" if address.kind == "video" else "tv"} | _given_fields(data)
+    categories = _given_categories(data) or ()
 
-    def work(tx: Transaction) -> Source:
+    def work(tx: Transaction) -> YouTubeSource:
         place = _destination(tx, None if data.destination_id is UNSET else data.destination_id)
-        new = Source(user_id=user_id, kind=address.kind, url=address.url, destination_id=place, **settings)
-        return steering.add(tx, fields.check(new), categories)
+        new = YouTubeSource(
+            user_id=user_id, kind=address.kind, url=address.url, destination_id=place, **settings
+        )
+        return commands.add_source(tx, _validate(new), categories)
 
     return await _item(await application().database.write(work))
 
@@ -60,47 +130,47 @@ async def add(data: NewSource, kind: Kind | None = None) -> SourceItem:
 @routes.get("")
 @validate_querystring(SourceQuery)
 @replies(SourceList)
-async def listing(query_args: SourceQuery, kind: Kind | None = None) -> SourceList:
+async def listing(query_args: SourceQuery, kind: SourceKind | None = None) -> SourceList:
     """The caller's channels and playlists by name, then their single videos."""
 
-    def read(scene: views.Scene) -> SourceList:
-        scope = browsing.Scope(scene.user_id, category=query_args.category)
-        found, total = browsing.sources(scene.db, scope, kind, query_args.limit, query_args.offset)
-        return SourceList(list(map(scene.source, found)), total, browsing.categories(scene.db, scene.user_id))
+    def read(view: views.YouTubeView) -> SourceList:
+        scope = browsing.SourceScope(view.user_id, category=query_args.category)
+        found, total = browsing.sources(view.db, scope, kind, query_args.limit, query_args.offset)
+        return SourceList(list(map(view.source, found)), total, browsing.categories(view.db, view.user_id))
 
     return await views.read(read)
 
 
 @routes.get("/<int:source_id>")
 @replies(SourceItem)
-async def show(source_id: int, kind: Kind | None = None) -> SourceItem:
+async def show(source_id: int, kind: SourceKind | None = None) -> SourceItem:
     """Its settings, how its last sync went, and how many of its videos are in each state."""
     return await views.read(
-        lambda scene: scene.source(owning.source(scene.db, scene.user_id, source_id, kind))
+        lambda view: view.source(views.own_source(view.db, view.user_id, source_id, kind))
     )
 
 
 @routes.get("/<int:source_id>/videos")
 @validate_querystring(VideoFilter)
 @replies(VideoList)
-async def its_videos(source_id: int, query_args: VideoFilter, kind: Kind | None = None) -> VideoList:
+async def its_videos(source_id: int, query_args: VideoFilter, kind: SourceKind | None = None) -> VideoList:
     """A channel's from the newest, and a playlist's from its first."""
     return await views.read(
-        lambda scene: videos.page(scene, query_args, owning.source(scene.db, scene.user_id, source_id, kind))
+        lambda view: videos.page(view, query_args, views.own_source(view.db, view.user_id, source_id, kind))
     )
 
 
 @routes.patch("/<int:source_id>")
 @validate_request(SourceChange)
 @replies(SourceItem)
-async def edit(source_id: int, data: SourceChange, kind: Kind | None = None) -> SourceItem:
+async def edit(source_id: int, data: SourceChange, kind: SourceKind | None = None) -> SourceItem:
     """Change its settings. `paused` pauses and resumes it."""
-    user_id, settings, categories = access.caller().user_id, fields.columns(data), fields.categories(data)
+    user_id, settings, categories = access.caller().user_id, _given_fields(data), _given_categories(data)
 
-    def work(tx: Transaction) -> Source:
-        was = owning.source(tx.db, user_id, source_id, kind)
-        fields.check(replace(was, **settings))
-        return steering.change(tx, was, settings, categories)
+    def work(tx: Transaction) -> YouTubeSource:
+        was = views.own_source(tx.db, user_id, source_id, kind)
+        _validate(replace(was, **settings))
+        return commands.change_source(tx, was, settings, categories)
 
     return await _item(await application().database.write(work))
 
@@ -108,30 +178,30 @@ async def edit(source_id: int, data: SourceChange, kind: Kind | None = None) -> 
 @routes.post("/<int:source_id>/sync")
 @document_request(SyncOrder)
 @replies(SourceItem)
-async def sync(source_id: int, kind: Kind | None = None) -> SourceItem:
+async def sync(source_id: int, kind: SourceKind | None = None) -> SourceItem:
     """Look for new videos now. The body may be left out."""
     user_id, order = access.caller().user_id, await _sync_order()
-    found = await application().database.read(lambda db: owning.source(db, user_id, source_id, kind))
+    found = await application().database.read(lambda db: views.own_source(db, user_id, source_id, kind))
     if order.was_emptied and found.looks_emptied:
         if not access.caller().is_admin:
             raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
         folder = destination_folders.by_id(application().settings, found.destination_id).path
         await application().configuration.markers.confirm(folder, user_id)
 
-    def work(tx: Transaction) -> Source:
-        source = owning.source(tx.db, user_id, source_id, kind)
-        return steering.sync_now(tx, source)
+    def work(tx: Transaction) -> YouTubeSource:
+        source = views.own_source(tx.db, user_id, source_id, kind)
+        return commands.sync_now(tx, source)
 
     return await _item(await application().database.write(work))
 
 
 @routes.delete("/<int:source_id>")
 @replies(Done)
-async def remove(source_id: int, kind: Kind | None = None) -> Done:
+async def remove(source_id: int, kind: SourceKind | None = None) -> Done:
     """Stop keeping it. Its finished files stay."""
     user_id = access.caller().user_id
     await application().database.write(
-        lambda tx: steering.remove(tx, owning.source(tx.db, user_id, source_id, kind))
+        lambda tx: commands.remove_source(tx, views.own_source(tx.db, user_id, source_id, kind))
     )
     return Done()
 
@@ -145,8 +215,8 @@ async def _sync_order() -> SyncOrder:
         raise ApiError(400, "invalid_request", f"{error}.") from None
 
 
-async def _item(source: Source) -> SourceItem:
-    return await views.read(lambda scene: scene.source(source))
+async def _item(source: YouTubeSource) -> SourceItem:
+    return await views.read(lambda view: view.source(source))
 
 
 def _destination(tx: Transaction, wanted: int | None) -> int:
@@ -154,3 +224,52 @@ def _destination(tx: Transaction, wanted: int | None) -> int:
         if each.kind == "youtube" and (each.id == wanted or (wanted is None and each.is_default)):
             return each.id
     raise ContentFault("That is not a destination of the kind YouTube.")
+
+
+preview_routes = Blueprint("preview", __name__)
+
+
+class PreviewOrder(Struct, forbid_unknown_fields=True):
+    """The address of a video in a playlist means the video, unless `kind` is `playlist`."""
+
+    url: Url
+    kind: SourceKind | None = None
+
+
+class PreviewVideo(Struct):
+    video_id: str
+    title: str
+    seconds: float | None
+    published_at: float | None  # an estimate
+    obstacle: Obstacle | None
+
+
+class Preview(Struct, kw_only=True):
+    kind: SourceKind
+    url: str
+    title: str
+    channel: str
+    description: str
+    videos: list[PreviewVideo]
+    is_partial: bool  # these are only the first
+
+
+@preview_routes.post("/youtube/preview")
+@validate_request(PreviewOrder)
+@replies(Preview)
+async def look(data: PreviewOrder) -> Preview:
+    """Ask YouTube what is at an address. Nothing is saved."""
+    address = addresses.parse(data.url, data.kind)
+    listing = await application().youtube.preview(address)
+    return Preview(
+        kind=address.kind,
+        url=address.url,
+        title=listing.title,
+        channel=listing.channel,
+        description=listing.description,
+        is_partial=len(listing.uploads) >= PREVIEW_LENGTH,
+        videos=[
+            PreviewVideo(each.id, each.title, each.seconds, each.published_at, each.obstacle)
+            for each in listing.uploads
+        ],
+    )

@@ -1,32 +1,36 @@
-"""`/api/youtube/videos`: the videos of the caller's sources."""
+"""`/api/youtube/videos`: the videos of the caller's sources.
+
+What is said in a video, and the search for where something is said.
+"""
 
 import functools
-from typing import Literal
+from typing import Annotated, Literal
 
+from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_querystring
 
-from nooklet.actors.youtube import steering
-from nooklet.store.youtube import browsing
-from nooklet.store.youtube.browsing import Standing
+from nooklet.actors.youtube import commands
+from nooklet.store.youtube import browsing, transcripts
+from nooklet.store.youtube.browsing import EntryStatus, SourceScope
 from nooklet.web import access
-from nooklet.web.api.replies import Paging, replies
+from nooklet.web.api.replies import ApiError, Paging, replies
 from nooklet.web.context import application
-from nooklet.web.youtube import owning, views
-from nooklet.web.youtube.fields import Category, Words
-from nooklet.web.youtube.models import VideoDetails, VideoList
-from nooklet.youtube.records import Source
+from nooklet.web.youtube import views
+from nooklet.web.youtube.models import Category, RowId, SearchText, VideoDetails, VideoItem, VideoList
+from nooklet.youtube import phrase_search
+from nooklet.youtube.models import Cue, YouTubeSource
 
 routes = Blueprint("videos", __name__, url_prefix="/youtube/videos")
 
-_COMING: list[Standing] = ["queued", "fetching", "importing"]
+_COMING: list[EntryStatus] = ["queued", "fetching", "importing"]
 
 
 class VideoFilter(Paging, kw_only=True):
     """The state `coming` stands for queued, fetching and importing."""
 
-    state: Literal["", "coming", Standing] = ""
-    search: Words = ""  # in the title
+    state: Literal["", "coming", EntryStatus] = ""
+    search: SearchText = ""  # in the title
     category: Category = ""
 
 
@@ -35,21 +39,21 @@ class VideoFilter(Paging, kw_only=True):
 @replies(VideoList)
 async def listing(query_args: VideoFilter) -> VideoList:
     """Of all sources, the last found first."""
-    return await views.read(lambda scene: page(scene, query_args))
+    return await views.read(lambda view: page(view, query_args))
 
 
-def page(scene: views.Scene, query: VideoFilter, source: Source | None = None) -> VideoList:
+def page(view: views.YouTubeView, query: VideoFilter, source: YouTubeSource | None = None) -> VideoList:
     found, total = browsing.entries(
-        scene.db,
-        browsing.Scope(scene.user_id, source.id if source else None, query.category),
+        view.db,
+        browsing.SourceScope(view.user_id, source.id if source else None, query.category),
         states=_COMING if query.state == "coming" else [query.state] if query.state else [],
         search=query.search,
         first_to_last=source is not None and source.kind == "playlist",
         limit=query.limit,
         offset=query.offset,
     )
-    source_of = functools.cache(functools.partial(owning.source, scene.db, scene.user_id))
-    return VideoList([scene.entry(source_of(entry.source_id), entry) for entry in found], total)
+    source_of = functools.cache(functools.partial(views.own_source, view.db, view.user_id))
+    return VideoList([view.entry(source_of(entry.source_id), entry) for entry in found], total)
 
 
 @routes.get("/<int:entry_id>")
@@ -74,12 +78,98 @@ async def skip(entry_id: int) -> VideoDetails:
 
 
 async def details(entry_id: int) -> VideoDetails:
-    return await views.read(lambda scene: scene.details(*owning.entry(scene.db, scene.user_id, entry_id)))
+    return await views.read(lambda view: view.details(*views.own_entry(view.db, view.user_id, entry_id)))
 
 
 async def _pick(entry_id: int, *, wanted: bool) -> VideoDetails:
     user_id = access.caller().user_id
     await application().database.write(
-        lambda tx: steering.pick(tx, owning.entry(tx.db, user_id, entry_id)[1], wanted=wanted)
+        lambda tx: commands.set_wanted(tx, views.own_entry(tx.db, user_id, entry_id)[1], wanted=wanted)
     )
     return await details(entry_id)
+
+
+transcript_routes = Blueprint("transcripts", __name__, url_prefix="/youtube")
+
+_MOST_VIDEOS = 500
+_MOMENTS_SHOWN = 5
+
+
+class TranscriptLine(Struct):
+    start: float
+    end: float
+    text: str
+
+
+class Transcript(Struct):
+    items: list[TranscriptLine]
+    total: int
+
+
+class SpeechQuery(Paging, kw_only=True):
+    q: SearchText
+    source_id: RowId | None = None
+    category: Category = ""
+    limit: Annotated[int, Meta(ge=1, le=50)] = 10
+
+
+class SpokenMoment(Struct):
+    start: float  # seconds into the video
+    before: str
+    match: str
+    after: str
+
+
+class SpokenIn(Struct):
+    video: VideoItem
+    moments: list[SpokenMoment]  # the first few
+    count: int
+
+
+class SpeechResults(Struct):
+    items: list[SpokenIn]
+    total: int
+    has_more: bool  # than `total`, which stops at 500
+    is_loose: bool  # no video has the phrase, and these have its words near each other
+
+
+@transcript_routes.get("/search")
+@validate_querystring(SpeechQuery)
+@replies(SpeechResults)
+async def search(query_args: SpeechQuery) -> SpeechResults:
+    """Where a phrase is said in the caller's videos, from the latest published."""
+    query = query_args
+
+    def read(view: views.YouTubeView) -> SpeechResults:
+        scope = SourceScope(view.user_id, query.source_id, query.category)
+        terms, words = (phrase_search.terms(query.q, loosely=each) for each in (False, True))
+        found = transcripts.search(view.db, scope, terms, _MOST_VIDEOS + 1)
+        if is_loose := not found and len(words) > 1:
+            terms, found = words, transcripts.search(view.db, scope, words, _MOST_VIDEOS + 1)
+        items = [_spoken_in(view, entry_id, terms) for entry_id in query.of(found[:_MOST_VIDEOS])]
+        return SpeechResults(items, min(len(found), _MOST_VIDEOS), len(found) > _MOST_VIDEOS, is_loose)
+
+    return await views.read(read)
+
+
+def _spoken_in(view: views.YouTubeView, entry_id: int, terms: list[str]) -> SpokenIn:
+    source, entry = views.own_entry(view.db, view.user_id, entry_id)
+    moments, count = phrase_search.find_matches(
+        transcripts.cues(view.db, entry.video_id), terms, _MOMENTS_SHOWN
+    )
+    return SpokenIn(view.entry(source, entry), [SpokenMoment(*each) for each in moments], count)
+
+
+@transcript_routes.get("/videos/<int:entry_id>/transcript", endpoint="show")
+@replies(Transcript)
+async def transcript(entry_id: int) -> Transcript:
+    """Each line, with its time in seconds."""
+    cues = await views.read(lambda view: cues_of(view, entry_id))
+    return Transcript([TranscriptLine(cue.start, cue.end, cue.text) for cue in cues], len(cues))
+
+
+def cues_of(view: views.YouTubeView, entry_id: int) -> list[Cue]:
+    _, entry = views.own_entry(view.db, view.user_id, entry_id)
+    if not (cues := transcripts.cues(view.db, entry.video_id)):
+        raise ApiError(404, "not_found", "This video has no subtitles.")
+    return cues

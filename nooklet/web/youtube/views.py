@@ -1,30 +1,134 @@
-"""From rows and live progress to what a person is shown. A `Scene` blocks, so it lives inside one read."""
+"""Why a source, a video or a download stands where it does. Every function is pure.
+
+From rows and live progress to what a person is shown. A `YouTubeView` blocks, so it lives inside one read.
+
+Loading a row that must be the caller's. Someone else's is one that does not exist.
+"""
 
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import apsw
 from msgspec.structs import asdict, replace
 from quart import has_request_context, request, websocket
 
-from nooklet.actors.youtube import steering
+from nooklet.actors.youtube import commands
 from nooklet.settings import Settings
 from nooklet.store import queue_pauses
-from nooklet.store.youtube import browsing, cooling, downloads, sources, videos
-from nooklet.store.youtube.browsing import Standing
+from nooklet.store.youtube import browsing, downloads, sources, videos
+from nooklet.store.youtube.browsing import EntryStatus
 from nooklet.web import access
+from nooklet.web.api.replies import not_found
 from nooklet.web.context import application
-from nooklet.web.youtube import reasons
-from nooklet.web.youtube.models import Rest, SourceItem, VideoDetails, VideoDownload, VideoItem
+from nooklet.web.youtube.models import (
+    CooldownNotice,
+    SourceItem,
+    Subtitles,
+    VideoDetails,
+    VideoDownload,
+    VideoItem,
+)
 from nooklet.youtube.addresses import video_url
-from nooklet.youtube.facts import Progress
-from nooklet.youtube.records import Download, Entry, Source, State, Video
+from nooklet.youtube.models import (
+    SourceEntry,
+    SourceKind,
+    VideoDownloadState,
+    VideoProgress,
+    YouTubeDownload,
+    YouTubeSource,
+    YouTubeVideo,
+)
+
+_PAUSED = "Its source is paused."
+
+
+class VideoWait(NamedTuple):
+    reason: str | None = None
+    until: float | None = None
+
+
+def _source_status(
+    source: YouTubeSource, cooling: CooldownNotice | None, now: float
+) -> tuple[Literal["syncing", "synced", "waiting", "failing", "paused"], str | None]:
+    if source.paused:
+        return "paused", None
+    is_due = source.next_sync_at is None or source.next_sync_at <= now
+    if cooling and (is_due or not source.listed_at):
+        return "waiting", cooling.reason
+    if is_due:
+        return "syncing", None
+    return ("failing", source.trouble) if source.trouble else ("synced", None)
+
+
+def _download_wait(
+    download: YouTubeDownload,
+    *,
+    is_paused: bool,
+    is_queue_paused: bool,
+    cooling: CooldownNotice | None,
+    blockage: str | None,
+    now: float,
+) -> VideoWait:
+    if download.state is not VideoDownloadState.QUEUED:
+        return VideoWait(download.reason, None if is_paused else download.retry_at)
+    if is_paused:
+        return VideoWait(_PAUSED)
+    if is_queue_paused:
+        return VideoWait("The queue is paused.")
+    if download.retry_at and download.retry_at > (cooling.until if cooling else now):
+        return VideoWait(download.reason, download.retry_at)
+    if cooling:
+        return VideoWait(cooling.reason, cooling.until)
+    if blockage is not None:
+        return VideoWait(f"Its destination has yet to take an earlier video. {blockage}".strip())
+    return VideoWait(download.reason)
+
+
+def _entry_wait(
+    state: EntryStatus,
+    source: YouTubeSource,
+    entry: SourceEntry,
+    video: YouTubeVideo,
+    download: VideoWait | None,
+) -> VideoWait:
+    if state == "downloaded":
+        return VideoWait()
+    if state == "skipped":
+        return VideoWait(entry.skipped)
+    if state == "unavailable" and video.reason:
+        return VideoWait(video.reason)
+    if download and download.reason:
+        return download
+    if state == "queued":
+        return VideoWait(_PAUSED if source.paused else video.reason)
+    return VideoWait()
+
+
+def _subtitles_status(
+    source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo, cooling: CooldownNotice | None
+) -> Subtitles:
+    if video.captions == "saved" or not entry.has_file:
+        wait = VideoWait()
+    elif video.captions == "unavailable":
+        wait = VideoWait("It has no captions in its own language.")
+    elif source.paused:
+        wait = VideoWait(_PAUSED)
+    elif video.captions_trouble:
+        wait = VideoWait(video.captions_trouble, video.captions_retry_at)
+    elif video.captions_missed_at:
+        wait = VideoWait("It has no captions yet. YouTube often adds them later.", video.captions_retry_at)
+    elif cooling:
+        wait = VideoWait(cooling.reason, cooling.until)
+    else:
+        wait = VideoWait("They have yet to be fetched.")
+    return Subtitles(video.captions, video.language, *wait)
+
 
 T = TypeVar("T")
-_BY_HAND: dict[Standing, list[Literal["fetch", "skip"]]] = {
+_ENTRY_ACTIONS: dict[EntryStatus, list[Literal["fetch", "skip"]]] = {
     "downloaded": ["skip"],
     "queued": ["skip"],
     "fetching": ["skip"],
@@ -35,7 +139,7 @@ _BY_HAND: dict[Standing, list[Literal["fetch", "skip"]]] = {
 }
 
 
-async def read(work: Callable[["Scene"], T]) -> T:
+async def read(work: Callable[["YouTubeView"], T]) -> T:
     running, user_id = application(), access.caller().user_id
     root = (request if has_request_context() else websocket).script_root
     given = (
@@ -46,7 +150,7 @@ async def read(work: Callable[["Scene"], T]) -> T:
         running.live_status.videos,
     )
     aliases = {} if access.caller().is_admin else _aliases(running.settings)
-    return await running.database.read(lambda db: work(Scene(db, *given, aliases)))
+    return await running.database.read(lambda db: work(YouTubeView(db, *given, aliases)))
 
 
 def _aliases(settings: Settings) -> dict[Path, str]:
@@ -55,25 +159,25 @@ def _aliases(settings: Settings) -> dict[Path, str]:
 
 
 @dataclass
-class Scene:
+class YouTubeView:
     db: apsw.Connection
     user_id: int
     now: float
     root: str  # a proxy's sub-path
     thumbnails: Path
-    live: Mapping[str, Progress]
+    live: Mapping[str, VideoProgress]
     aliases: Mapping[Path, str]  # for the folders whose paths this person is not shown
 
     @functools.cached_property
-    def cooling(self) -> Rest | None:
-        found = cooling.current(self.db, self.now)
-        return Rest(found.reason, found.until) if found else None
+    def cooling(self) -> CooldownNotice | None:
+        found = downloads.current_cooldown(self.db, self.now)
+        return CooldownNotice(found.reason, found.until) if found else None
 
-    def source(self, source: Source) -> SourceItem:
+    def source(self, source: YouTubeSource) -> SourceItem:
         own = videos.entries_of_source(self.db, source.id) if source.kind == "video" else []
         video = self.entry(source, own[0]) if own else None
         has_picture = source.remote_id and (self.thumbnails / f"{source.remote_id}.jpg").is_file()
-        state, reason = reasons.of_source(source, self.cooling, self.now)
+        state, reason = _source_status(source, self.cooling, self.now)
         stored = {
             name: value for name, value in asdict(source).items() if name in SourceItem.__struct_fields__
         }
@@ -86,18 +190,18 @@ class Scene:
         return SourceItem(
             **fields,
             state=state,
-            reason=self._discreet(reason),
-            counts=dict(browsing.standings(self.db, source.id)),
+            reason=self._hide_paths(reason),
+            counts=dict(browsing.status_counts(self.db, source.id)),
             video=video,
             categories=sources.categories(self.db, source.id),
         )
 
-    def entry(self, source: Source, entry: Entry) -> VideoItem:
-        video, state = self._video(entry.video_id), browsing.standing(self.db, entry.id)
+    def entry(self, source: YouTubeSource, entry: SourceEntry) -> VideoItem:
+        video, state = self._video(entry.video_id), browsing.entry_status(self.db, entry.id)
         download = None if entry.has_file else downloads.find(self.db, source, entry.video_id)
         wait = self._wait(download) if download else None
-        reason, next_at = reasons.of_entry(state, source, entry, video, wait)
-        subtitles = reasons.of_subtitles(source, entry, video, self.cooling)
+        reason, next_at = _entry_wait(state, source, entry, video, wait)
+        subtitles = _subtitles_status(source, entry, video, self.cooling)
         return VideoItem(
             id=entry.id,
             video_id=video.id,
@@ -111,28 +215,28 @@ class Scene:
             is_dated=video.is_dated,
             thumbnail_url=self.thumbnail(video),
             state=state,
-            reason=self._discreet(reason),
+            reason=self._hide_paths(reason),
             next_at=next_at,
-            warning=self._discreet(entry.warning),
+            warning=self._hide_paths(entry.warning),
             path=entry.path if entry.has_file else None,
             download_id=download.id if download else None,
-            subtitles=replace(subtitles, reason=self._discreet(subtitles.reason)),
-            actions=_BY_HAND.get("skipped" if state == "downloaded" and entry.skipped else state, []),
+            subtitles=replace(subtitles, reason=self._hide_paths(subtitles.reason)),
+            actions=_ENTRY_ACTIONS.get("skipped" if state == "downloaded" and entry.skipped else state, []),
         )
 
-    def details(self, source: Source, entry: Entry) -> VideoDetails:
+    def details(self, source: YouTubeSource, entry: SourceEntry) -> VideoDetails:
         return VideoDetails(
             **asdict(self.entry(source, entry)),
             description=videos.description(self.db, entry.video_id),
             categories=sources.categories(self.db, source.id),
         )
 
-    def download(self, download: Download) -> VideoDownload:
+    def download(self, download: YouTubeDownload) -> VideoDownload:
         video, (reason, next_at) = self._video(download.video_id), self._wait(download)
-        live = self.live.get(download.id) if download.state is State.FETCHING else None
-        live = live or Progress(download.fetched_bytes, download.total_bytes)
+        live = self.live.get(download.id) if download.state is VideoDownloadState.FETCHING else None
+        live = live or VideoProgress(download.fetched_bytes, download.total_bytes)
         total = live.total or download.total_bytes
-        is_whole = download.state in (State.IMPORTING, State.COMPLETED)
+        is_whole = download.state in (VideoDownloadState.IMPORTING, VideoDownloadState.COMPLETED)
         return VideoDownload(
             id=download.id,
             video_id=video.id,
@@ -147,29 +251,31 @@ class Scene:
             total_bytes=total,
             speed=int(live.speed),
             seconds_left=round(max(total - live.done, 0) / live.speed) if total and live.speed else None,
-            reason=self._discreet(reason),
+            reason=self._hide_paths(reason),
             next_at=next_at,
             actions=self._actions(download),
             added_at=download.added_at,
             finished_at=download.closed_at,
         )
 
-    def thumbnail(self, video: Video) -> str | None:
+    def thumbnail(self, video: YouTubeVideo) -> str | None:
         return self._picture(video.id) if video.has_picture else None
 
-    def _actions(self, download: Download) -> list[Literal["cancel", "retry"]]:
+    def _actions(self, download: YouTubeDownload) -> list[Literal["cancel", "retry"]]:
         actions: list[Literal["cancel", "retry"]] = []
         is_stuck = download.closed_at or download.reason
-        is_wanted = download.state is State.IMPORTING or downloads.is_wanted(self.db, download.id)
-        if download.state in steering.CAN_RETRY and is_stuck and is_wanted:
+        is_wanted = download.state is VideoDownloadState.IMPORTING or downloads.is_wanted(
+            self.db, download.id
+        )
+        if download.state in commands.CAN_RETRY and is_stuck and is_wanted:
             actions.append("retry")
-        if download.state in steering.CAN_CANCEL:
+        if download.state in commands.CAN_CANCEL:
             actions.append("cancel")
         return actions
 
-    def _wait(self, download: Download) -> reasons.Wait:
-        needs_a_turn = download.state in (State.QUEUED, State.FAILED)
-        return reasons.of_download(
+    def _wait(self, download: YouTubeDownload) -> VideoWait:
+        needs_a_turn = download.state in (VideoDownloadState.QUEUED, VideoDownloadState.FAILED)
+        return _download_wait(
             download,
             is_paused=needs_a_turn and not downloads.is_wanted(self.db, download.id, right_now=True),
             is_queue_paused=bool(queue_pauses.paused(self.db) & {queue_pauses.EVERYONE, download.user_id}),
@@ -183,20 +289,44 @@ class Scene:
         """Why a destination takes no file. Another user's reason may name their video."""
         return {
             each.destination_id: each.reason if each.user_id == self.user_id else ""
-            for each in downloads.in_state(self.db, State.IMPORTING)
+            for each in downloads.in_state(self.db, VideoDownloadState.IMPORTING)
             if each.reason
         }
 
-    def _discreet(self, sentence: str | None) -> str | None:
+    def _hide_paths(self, sentence: str | None) -> str | None:
         for folder in sorted(self.aliases, reverse=True):  # an inner folder before the one around it
             if sentence and folder.name:
                 sentence = sentence.replace(str(folder), self.aliases[folder])
         return sentence
 
-    def _video(self, video_id: str) -> Video:
+    def _video(self, video_id: str) -> YouTubeVideo:
         video = videos.get(self.db, video_id)
         assert video is not None
         return video
 
     def _picture(self, youtube_id: str) -> str:
         return f"{self.root}/api/youtube/thumbnails/{youtube_id}"
+
+
+def own_source(
+    db: apsw.Connection, user_id: int, source_id: int, kind: SourceKind | None = None
+) -> YouTubeSource:
+    found = sources.get(db, source_id)
+    if not found or found.user_id != user_id or kind not in (None, found.kind):
+        raise not_found(kind or "source")
+    return found
+
+
+def own_entry(db: apsw.Connection, user_id: int, entry_id: int) -> tuple[YouTubeSource, SourceEntry]:
+    found = videos.get_entry(db, entry_id)
+    holder = sources.get(db, found.source_id) if found else None
+    if not found or not holder or holder.user_id != user_id:
+        raise not_found("video")
+    return holder, found
+
+
+def own_download(db: apsw.Connection, user_id: int, download_id: str) -> YouTubeDownload:
+    found = downloads.get(db, download_id)
+    if not found or found.user_id != user_id:
+        raise not_found("download")
+    return found

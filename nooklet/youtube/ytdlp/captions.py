@@ -1,42 +1,78 @@
-"""Fetching a video's captions."""
+"""Which caption track to take: the original language, uploaded before automatic, never a translation.
 
+Fetching a video's captions.
+"""
+
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from nooklet.youtube.facts import Captions, Cue, Obstacle, Refusal
-from nooklet.youtube.ytdlp import Info, pages, reading, timed_text, tracks, troubles
-from nooklet.youtube.ytdlp.session import Session
+from nooklet.youtube import subtitle_formats
+from nooklet.youtube.models import Captions, Cue, Obstacle, YouTubeError
+from nooklet.youtube.ytdlp import Info, errors, extraction, info_dicts
+from nooklet.youtube.ytdlp.session import YtDlpSession
 
-MOST_BYTES = 16 << 20
+
+@dataclass(frozen=True)
+class CaptionTrack:
+    language: str
+    is_automatic: bool
+    renditions: list[Info]  # one for each file format
 
 
-def fetch(session: Session, video_id: str) -> Captions:
-    video, details = pages.look_up(session, video_id)
-    for track in tracks.candidates(video):
+def candidate_tracks(video: Info) -> list[CaptionTrack]:
+    """The best first."""
+    if not (language := info_dicts.original_language(video)):
+        return []
+    spoken = {video.get("language"), *(each.get("language") for each in video.get("formats") or ())}
+    uploaded, automatic = video.get("subtitles") or {}, video.get("automatic_captions") or {}
+    # Speech recognition that YouTube cannot translate stands alone, and has no suffix.
+    untranslated = [
+        key for key in automatic if key.endswith(info_dicts.ORIGINAL_SUFFIX) or len(automatic) == 1
+    ]
+    found = (
+        CaptionTrack(language, tracks is automatic, [each for each in tracks[key] or () if _is_own(each)])
+        for tracks, keys in ((uploaded, uploaded), (automatic, untranslated))
+        for key in sorted(keys, key=lambda key: (key not in spoken, len(key)))
+        if info_dicts.base_language(key) == language
+    )
+    return [track for track in found if track.renditions]
+
+
+def _is_own(rendition: Info) -> bool:
+    return "tlang=" not in (rendition.get("url") or "")
+
+
+MAX_BYTES = 16 << 20
+
+
+def fetch(session: YtDlpSession, video_id: str) -> Captions:
+    video, details = extraction.look_up_video(session, video_id)
+    for track in candidate_tracks(video):
         if cues := _cues(session, track):
             return Captions(details, track.language, tuple(cues))
-    if details.obstacle and not reading.has_streams(video):
-        raise troubles.stated(details.obstacle, retry_at=details.starts_at)
+    if details.obstacle and not info_dicts.has_streams(video):
+        raise errors.for_obstacle(details.obstacle, retry_at=details.starts_at)
     if session.warnings:
         warning = next((each for each in session.warnings if "subtitle" in each), session.warnings[-1])
-        known = troubles.among(session.warnings)
+        known = errors.from_warnings(session.warnings)
         obstacle = known.obstacle if known and not known.obstacle.is_terminal else Obstacle.OTHER
-        raise Refusal(obstacle, f"YouTube may be withholding the captions: {troubles.quote(warning)}.")
+        raise YouTubeError(obstacle, f"YouTube may be withholding the captions: {errors.sanitize(warning)}.")
     return Captions(details)
 
 
-def _cues(session: Session, track: tracks.Track) -> list[Cue]:
+def _cues(session: YtDlpSession, track: CaptionTrack) -> list[Cue]:
     readable = [each for ext in ("vtt", "srt") for each in track.renditions if _extension(each) == ext]
     if not readable:
-        raise Refusal(Obstacle.OTHER, "YouTube offers these captions as neither WebVTT nor SRT.")
+        raise YouTubeError(Obstacle.OTHER, "YouTube offers these captions as neither WebVTT nor SRT.")
     best = readable[0]
-    data = best.get("data") or session.read(best["url"], MOST_BYTES + 1, best.get("impersonate"))
-    if len(data) > MOST_BYTES:
-        raise Refusal(Obstacle.OTHER, f"The captions are larger than {MOST_BYTES >> 20} MiB.")
+    data = best.get("data") or session.read(best["url"], MAX_BYTES + 1, best.get("impersonate"))
+    if len(data) > MAX_BYTES:
+        raise YouTubeError(Obstacle.OTHER, f"The captions are larger than {MAX_BYTES >> 20} MiB.")
     text = (data if isinstance(data, str) else data.decode(errors="replace")).lstrip("\ufeff")
-    cues = timed_text.parse(text)
+    cues = subtitle_formats.parse(text)
     if not cues and "-->" not in text and not text.startswith("WEBVTT"):
-        raise Refusal(Obstacle.OTHER, "YouTube listed captions, but sent none.")
-    return timed_text.unroll(cues) if track.is_automatic else cues
+        raise YouTubeError(Obstacle.OTHER, "YouTube listed captions, but sent none.")
+    return subtitle_formats.unroll(cues) if track.is_automatic else cues
 
 
 def _extension(rendition: Info) -> str | None:

@@ -1,17 +1,100 @@
-"""Downloading one video into a folder of its own. Killed at any instant, it can be run again."""
+"""Putting streams into one file with ffmpeg, without transcoding.
+
+Progress over all the streams of a download.
+
+Downloading one video into a folder of its own. Killed at any instant, it can be run again.
+"""
 
 import os
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Self
 
 from msgspec.structs import replace
 
 from nooklet.runtime import durable, tools
-from nooklet.youtube.facts import Details, Obstacle, Profile, Progress
-from nooklet.youtube.ytdlp import Info, formats, languages, merging, pages, reading, troubles
-from nooklet.youtube.ytdlp.meter import Meter
-from nooklet.youtube.ytdlp.session import Session
+from nooklet.runtime.faults import InfrastructureFault
+from nooklet.youtube.models import Obstacle, VideoMetadata, VideoProfile, VideoProgress, YouTubeError
+from nooklet.youtube.ytdlp import Info, errors, extraction, formats, info_dicts
+from nooklet.youtube.ytdlp.session import YtDlpSession
+
+_MUXERS = {"mp4": ["-movflags", "+faststart", "-f", "mp4"], "webm": ["-f", "webm"], "mkv": ["-f", "matroska"]}
+# No playlist format is among them, so a stream cannot have ffmpeg open another file.
+_READABLE = "mov,mp4,matroska,webm,mpegts,aac,mp3,ogg,flv"
+_MISFIT = re.compile(r"not currently supported in container|are supported for webm|is experimental")
+_CUT_SHORT = "file ended prematurely"  # ffmpeg then blames input/output, though the drive is sound
+_DAMAGE = re.compile(r"invalid data|matches no streams|not on whitelist|end of file")
+
+
+class DamagedStreams(InfrastructureFault):
+    """The streams are damaged, so only fetching them again can help."""
+
+
+def merge_streams(streams: Sequence[Path], target: Path, container: str) -> str:
+    """Returns the container that it wrote: Matroska, if the codecs do not fit the one asked for."""
+    arguments = ["-nostdin", "-y", "-v", "error", "-progress", "pipe:1"]
+    for stream in streams:
+        arguments += ["-format_whitelist", _READABLE, "-i", f"file:{stream}"]
+    arguments += ["-map", "0:V:0", "-map", "1:a:0" if len(streams) > 1 else "0:a:0?", "-c", "copy"]
+    arguments += [*_MUXERS[container], f"file:{target}"]
+    ffmpeg = tools.require(tools.FFMPEG)
+    try:
+        result = tools.run(ffmpeg, arguments, folder=target.parent, on_output=lambda _: None)
+    except InfrastructureFault as interruption:  # tried again as soon as a broken transfer is
+        raise YouTubeError(Obstacle.NETWORK, str(interruption)) from None
+    if result.code != 0 and _CUT_SHORT in result.errors:
+        raise DamagedStreams("ffmpeg could not merge the streams: one of them is cut short.")
+    # Some versions exit with 0 after failing to write the end of the file.
+    if refusal := errors.disk_error(result.errors):
+        raise refusal
+    if result.code == 0:
+        return container
+    if container != "mkv" and _MISFIT.search(result.errors):
+        return merge_streams(streams, target, "mkv")
+    reason = errors.sanitize(result.errors.strip().rpartition("\n")[2].rpartition(": ")[2])
+    kind = DamagedStreams if _DAMAGE.search(result.errors) else InfrastructureFault
+    raise kind(f"ffmpeg could not merge the streams: {reason}.")
+
+
+_REPORT_INTERVAL = 0.25
+
+
+class ProgressReporter:
+    """Reports from a thread, and only on a change, so silence means that the transfer has stalled."""
+
+    def __init__(self, sizes: Sequence[int], report: Callable[[VideoProgress], None]) -> None:
+        self.stream = 0  # the one that is being fetched
+        self.is_merging = False
+        self._totals, self._done, self._speed = list(sizes), [0] * len(sizes), 0.0
+        self._report = report
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._keep_reporting, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def note(self, status: Info) -> None:
+        """yt-dlp's progress hook."""
+        total = int(status.get("total_bytes") or status.get("total_bytes_estimate") or 0)
+        done = total if status["status"] == "finished" else int(status.get("downloaded_bytes") or 0)
+        self._totals[self.stream] = total or self._totals[self.stream]
+        self._done[self.stream], self._speed = done, float(status.get("speed") or 0)
+
+    def _keep_reporting(self) -> None:
+        last = None
+        while not self._stopped.wait(_REPORT_INTERVAL):
+            if (state := (sum(self._done), self.is_merging)) != last:
+                done, is_merging = last = state
+                total = max(done, sum(self._totals)) if self._totals[0] else None
+                self._report(VideoProgress(done, total, 0.0 if is_merging else self._speed, is_merging))
+
 
 _FINISHED = "video"  # with the container's extension; only a whole, flushed file gets this name
 _STREAM = "stream-"
@@ -19,20 +102,20 @@ _MERGING = "merging.tmp"
 
 
 def download(
-    session: Session,
+    session: YtDlpSession,
     video_id: str,
-    profile: Profile,
+    profile: VideoProfile,
     folder: Path,
-    approve: Callable[[Details], bool],
-    report: Callable[[Progress], None],
+    approve: Callable[[VideoMetadata], bool],
+    report: Callable[[VideoProgress], None],
 ) -> Path | None:
-    video, details = pages.look_up(session, video_id)
+    video, details = extraction.look_up_video(session, video_id)
     obstacle = details.obstacle
-    if obstacle and not (obstacle is Obstacle.SHORT and reading.has_streams(video)):
+    if obstacle and not (obstacle is Obstacle.SHORT and info_dicts.has_streams(video)):
         if approve(details):
-            raise troubles.stated(obstacle, retry_at=details.starts_at)
+            raise errors.for_obstacle(obstacle, retry_at=details.starts_at)
         return None
-    choice = formats.choose(session.formats(video), profile, languages.original(video))
+    choice = formats.choose(session.formats(video), profile, info_dicts.original_language(video))
     if not approve(replace(details, size=choice.size)):
         return None
     durable.make_folders(folder)
@@ -43,13 +126,17 @@ def download(
 
 
 def _fetch(
-    session: Session, video_id: str, choice: formats.Choice, folder: Path, report: Callable[[Progress], None]
+    session: YtDlpSession,
+    video_id: str,
+    choice: formats.FormatSelection,
+    folder: Path,
+    report: Callable[[VideoProgress], None],
 ) -> Path:
     if not choice.is_ready_made:
         tools.require(tools.FFMPEG)  # before the transfer, not after it
     paths = [folder / _name(stream) for stream in choice.streams]
     _discard_streams(folder, keep=tuple(path.name for path in paths))
-    with Meter([formats.size_of(stream) for stream in choice.streams], report) as meter:
+    with ProgressReporter([formats.size_of(stream) for stream in choice.streams], report) as meter:
         session.on_progress(meter.note)
         for place, (stream, path) in enumerate(zip(choice.streams, paths, strict=True)):
             meter.stream = place
@@ -67,13 +154,13 @@ def _leave_a_byte_to_fetch(part: Path, whole_size: int) -> None:
         os.truncate(part, (whole_size or size) - 1)
 
 
-def _merge(paths: list[Path], choice: formats.Choice) -> tuple[Path, str]:
+def _merge(paths: list[Path], choice: formats.FormatSelection) -> tuple[Path, str]:
     target = paths[0].with_name(_MERGING)
     try:
-        return target, merging.merge(paths, target, choice.container)
+        return target, merge_streams(paths, target, choice.container)
     except BaseException as error:
         target.unlink(missing_ok=True)
-        if isinstance(error, merging.Unreadable):
+        if isinstance(error, DamagedStreams):
             _discard_streams(target.parent)
         raise
 

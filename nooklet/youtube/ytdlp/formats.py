@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nooklet.youtube.facts import Obstacle, Profile, Refusal
-from nooklet.youtube.ytdlp import Info, languages
+from nooklet.youtube.models import Obstacle, VideoProfile, YouTubeError
+from nooklet.youtube.ytdlp import Info, info_dicts
 
-_CEILINGS: dict[Profile, int] = {"mp4-720p": 720, "mp4-1080p": 1080, "mp4-2160p": 2160, "best": 1 << 30}
+_CEILINGS: dict[VideoProfile, int] = {"mp4-720p": 720, "mp4-1080p": 1080, "mp4-2160p": 2160, "best": 1 << 30}
 _WIDELY_PLAYED = ("avc", "h264", "mp4a", "aac")
 _NOT_FOR_MP4 = ("vp8", "vorbis", "theora")
 _FOR_WEBM = ("vp8", "vp9", "vp09", "av01", "av1", "opus", "vorbis")
 
 
 @dataclass(frozen=True)
-class Choice:
+class FormatSelection:
     streams: tuple[Info, ...]  # the picture, then the sound unless that is in the same file
     container: str  # the file's extension
 
@@ -33,7 +33,7 @@ def size_of(stream: Info) -> int:
     return max(0, int(stream.get("filesize") or stream.get("filesize_approx") or 0))
 
 
-def choose(formats: Sequence[Info], profile: Profile, language: str | None = None) -> Choice:
+def choose(formats: Sequence[Info], profile: VideoProfile, language: str | None = None) -> FormatSelection:
     """`formats` run from worst to best, which settles ties. `language` is the original one."""
     wants_mp4 = profile != "best"
     usable = [each for each in reversed(formats) if _has(each, "vcodec") or _has(each, "acodec")]
@@ -43,7 +43,7 @@ def choose(formats: Sequence[Info], profile: Profile, language: str | None = Non
     silent = [each for each in usable if not _has(each, "acodec")]
     pictures = silent + whole if sounds else whole or silent
     if not pictures:
-        raise Refusal(Obstacle.OTHER, "YouTube offers no stream of this video that has a picture.")
+        raise YouTubeError(Obstacle.OTHER, "YouTube offers no stream of this video that has a picture.")
     ceiling = max(_CEILINGS[profile], min(map(_resolution, pictures)))
     picture = max(
         (each for each in pictures if _resolution(each) <= ceiling),
@@ -52,14 +52,16 @@ def choose(formats: Sequence[Info], profile: Profile, language: str | None = Non
     streams = [picture]
     if sounds and not _has(picture, "acodec"):
         streams.append(max(sounds, key=lambda each: (_is_fit(each, wants_mp4), *_merits(each, wants_mp4))))
-    return Choice(tuple(streams), _container(streams, wants_mp4))
+    return FormatSelection(tuple(streams), _container(streams, wants_mp4))
 
 
 def _undubbed(audible: list[Info], language: str | None) -> list[Info]:
     """A stream that names no language has the only one."""
 
     def standing(stream: Info) -> tuple[bool, int]:
-        return languages.base(stream.get("language")) == language, stream.get("language_preference") or -1
+        return info_dicts.base_language(stream.get("language")) == language, stream.get(
+            "language_preference"
+        ) or -1
 
     labelled = [each for each in audible if each.get("language") or each.get("language_preference")]
     best = max(map(standing, labelled), default=None)

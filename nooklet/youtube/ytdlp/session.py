@@ -12,8 +12,8 @@ from yt_dlp.networking.exceptions import TransportError
 from yt_dlp.utils import PagedList
 
 from nooklet.runtime import logs
-from nooklet.youtube.facts import Kind, Obstacle, Refusal
-from nooklet.youtube.ytdlp import Info, troubles
+from nooklet.youtube.models import Obstacle, SourceKind, YouTubeError
+from nooklet.youtube.ytdlp import Info, errors
 
 _MOST_REDIRECTS = 5
 _OPTIONS = {
@@ -50,7 +50,7 @@ class _Logger:
     error = debug
 
 
-class Session:
+class YtDlpSession:
     def __init__(self, cache: Path, cookies: str | None) -> None:
         self.version = str(yt_dlp.version.__version__)
         self.has_cookies = cookies is not None
@@ -80,7 +80,7 @@ class Session:
             url = info["url"]
             if info["_type"] == "url_transparent":
                 known = {k: v for k, v in info.items() if v and k not in ("_type", "url", "id")} | known
-        raise Refusal(Obstacle.OTHER, "yt-dlp found nothing at that address.")
+        raise YouTubeError(Obstacle.OTHER, "yt-dlp found nothing at that address.")
 
     def entries(self, playlist: Info) -> Iterator[Info]:
         entries = playlist.get("entries") or ()
@@ -102,7 +102,7 @@ class Session:
         """It continues the .part file beside `path`, and does nothing if `path` is there."""
         succeeded, _ = self._ydl.dl(str(path), stream)
         if not succeeded or not path.exists():
-            raise Refusal(Obstacle.NETWORK, "The transfer from YouTube broke off.")
+            raise YouTubeError(Obstacle.NETWORK, "The transfer from YouTube broke off.")
 
     def read(self, url: str, most_bytes: int, impersonate: object = None) -> bytes:
         """`impersonate` is the extractor's wish to pass for a browser, which takes curl_cffi."""
@@ -115,9 +115,9 @@ class Session:
             return bytes(data)
 
 
-def explain(error: Exception, subject: Kind) -> Refusal:
+def classify_exception(error: Exception, subject: SourceKind) -> YouTubeError:
     """Whatever a call to yt-dlp raised, as a Refusal."""
-    refusal = troubles.classify(str(error) or type(error).__name__, subject)
+    refusal = errors.classify(str(error) or type(error).__name__, subject)
     if refusal.obstacle is Obstacle.OTHER and isinstance(error, TransportError):
-        return troubles.unreachable(str(error))
+        return errors.network_error(str(error))
     return refusal

@@ -13,11 +13,11 @@ from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, Shortage, State
 from nooklet.usenet.transfer.progress import TransferProgress
-from nooklet.youtube.facts import Obstacle
+from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, Stage
-from tests.support.tube import refusal
 from tests.support.ward import Errand, Job, failing, failing_during, start_monitor
+from tests.support.youtube import refusal
 
 MILL, USENET = ["mailbox:mill"], ["backlog:usenet"]
 DOWNLOAD = Download(id="d", user_id=1, name="Heron.Lake", position=1, total_bytes=9, added_at=0)

@@ -10,9 +10,9 @@ import pytest
 import trio
 
 from nooklet.actors.youtube import calls
-from nooklet.demo.youtube import ERRORS, Track, media
+from nooklet.demo.youtube import ERRORS, DemoTrack, media
 from nooklet.youtube.addresses import parse
-from nooklet.youtube.facts import Cue, Obstacle, Refusal, Upload
+from nooklet.youtube.models import Cue, ListedVideo, Obstacle, YouTubeError
 from tests.support.world import eventually
 
 NOON = 1_700_049_600
@@ -56,7 +56,7 @@ def download(runner, tmp_path):
 
 @contextlib.contextmanager
 def refused(obstacle, words=None):
-    with pytest.raises(Refusal, match=words) as caught:
+    with pytest.raises(YouTubeError, match=words) as caught:
         yield caught
     assert caught.value.obstacle is obstacle, caught.value
 
@@ -122,7 +122,7 @@ async def test_a_premiere_is_listed_with_its_obstacle(runner, channel):
     listing = await runner.list(parse(video.url))
     assert (listing.id, listing.title) == (video.id, "Soon")
     assert listing.uploads == (
-        Upload(
+        ListedVideo(
             id=video.id,
             title="Soon",
             seconds=4,
@@ -200,7 +200,7 @@ async def test_yt_dlp_creates_nothing_on_a_bare_mount_point(runner, channel, tmp
         work.mkdir()
         return True
 
-    with pytest.raises(Refusal):
+    with pytest.raises(YouTubeError):
         await runner.download(channel.upload("Dawn").id, "mp4-1080p", work / "a", unmount, lambda _: None)
     assert list(work.iterdir()) == []
 
@@ -299,7 +299,7 @@ async def test_a_stalled_transfer_is_ended(runner, youtube, channel, tmp_path, m
 
 
 async def test_rolling_captions_in_the_original_language_become_clean_cues(runner, channel):
-    tracks = [Track("en", [(0, 1, "a translation")]), Track("es-US", LINES, automatic=True)]
+    tracks = [DemoTrack("en", [(0, 1, "a translation")]), DemoTrack("es-US", LINES, automatic=True)]
     captions = await runner.captions(channel.upload("Alba", language="es-US", captions=tracks).id)
     assert (captions.language, captions.details.title) == ("es", "Alba")
     assert captions.cues == tuple(Cue(*line) for line in LINES)
@@ -315,7 +315,7 @@ async def test_no_captions_differs_from_withheld_ones(runner, channel):
 
 async def test_a_throttled_caption_track_is_not_replaced_by_a_lesser_one(runner, channel):
     video = channel.upload(
-        "Dawn", captions=[Track("en", LINES, status=429), Track("en", LINES, automatic=True)]
+        "Dawn", captions=[DemoTrack("en", LINES, status=429), DemoTrack("en", LINES, automatic=True)]
     )
     with refused(Obstacle.RATE_LIMIT):
         await runner.captions(video.id)

@@ -4,7 +4,7 @@ import os
 
 from nooklet.demo.youtube import media
 from nooklet.youtube.addresses import parse
-from nooklet.youtube.facts import Cue, Upload
+from nooklet.youtube.models import Cue, ListedVideo
 
 EXTRACTOR = """
 from yt_dlp.extractor.common import InfoExtractor
@@ -38,7 +38,7 @@ async def test_bare_answers_still_give_a_listing_captions_and_a_video(runner, yo
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{os.environ['PYTHONPATH']}")
 
     listing = await runner.list(parse("@moved"))
-    assert (listing.title, listing.uploads) == ("@moved", (Upload(id="one", title="one"),))
+    assert (listing.title, listing.uploads) == ("@moved", (ListedVideo(id="one", title="one"),))
     captions = await runner.captions("one")
     assert (captions.language, captions.cues) == ("fi", (Cue(1, 2, "Huomenta"),))
     path = await runner.download("one", "mp4-720p", tmp_path / "7", approve, lambda _: None)

@@ -1,8 +1,8 @@
 from nooklet.actors.messages import LibraryChanged
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
-from nooklet.youtube.facts import Obstacle
+from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
-from tests.support.tube import refusal
+from tests.support.youtube import refusal
 
 
 async def test_subtitles_are_saved_and_the_show_is_scanned_again(tube, autojump_clock):

@@ -1,4 +1,4 @@
-// Which videos of a preview would be fetched. It follows youtube/choosing.py, which has the last word.
+// Which videos of a preview would be fetched. It follows youtube/decisions.py, which has the last word.
 const OBSTACLES = { private: "Private", removed: "Removed", members: "Members only", age: "Age-restricted", region: "Not in this region", live: "Live", short: "A Short" };
 const folded = (text) => text.normalize("NFKC").toLowerCase().replaceAll("’", "'");
 const phrases = (text) => text.split(",").map((phrase) => folded(phrase.trim())).filter(Boolean);

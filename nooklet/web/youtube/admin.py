@@ -1,0 +1,127 @@
+"""`/api/youtube/tools`: the cookies that yt-dlp sends, and updating it.
+
+`/api/youtube/layout-migration`: what `nooklet migrate-layout` asks of a running daemon.
+"""
+
+from msgspec import Struct
+from quart import Blueprint
+from quart_schema import validate_request
+
+from nooklet.actors.youtube.messages import CookiesChanged
+from nooklet.actors.youtube.migration import Move
+from nooklet.actors.youtube.updates import PACKAGED_VERSION
+from nooklet.runtime.transaction import Transaction
+from nooklet.store.youtube import tools
+from nooklet.store.youtube.tools import SavedCookies
+from nooklet.web import access
+from nooklet.web.api.replies import replies
+from nooklet.web.api.resources import change_settings
+from nooklet.web.context import application
+from nooklet.youtube import cookies
+
+routes = Blueprint("youtube_tools", __name__, url_prefix="/api/youtube/tools")
+
+
+class YouTubeTools(Struct):
+    version: str  # of the yt-dlp in use
+    packaged_version: str
+    trouble: str | None  # why the last update was rolled back
+    cookies: SavedCookies | None
+
+
+class NewCookies(Struct, forbid_unknown_fields=True):
+    """The text of a cookies.txt in the Netscape format."""
+
+    text: str
+
+
+@routes.get("")
+@access.admin_only
+@replies(YouTubeTools)
+async def show() -> YouTubeTools:
+    """yt-dlp's version, and whether there are cookies. The cookies themselves are never sent back."""
+    return await _state()
+
+
+@routes.put("/cookies")
+@access.admin_only
+@validate_request(NewCookies)
+@replies(YouTubeTools)
+async def save_cookies(data: NewCookies) -> YouTubeTools:
+    """Store a file's YouTube cookies, encrypted, in place of any others."""
+    vault = application().store.vault
+
+    def work(tx: Transaction) -> tuple[None, str]:
+        found = cookies.parse(data.text, tx.now)
+        tools.save_cookies(tx, vault, found)
+        tx.send(CookiesChanged())
+        return None, f"count: {found.count}"
+
+    await change_settings("youtube_cookies.set", work)
+    return await _state()
+
+
+@routes.delete("/cookies")
+@access.admin_only
+@replies(YouTubeTools)
+async def remove_cookies() -> YouTubeTools:
+    """Forget the cookies."""
+    await change_settings(
+        "youtube_cookies.removed", lambda tx: (None, "YouTube" if tools.remove_cookies(tx) else "")
+    )
+    return await _state()
+
+
+@routes.post("/update")
+@access.admin_only
+@replies(YouTubeTools)
+async def update() -> YouTubeTools:
+    """Install the newest yt-dlp, and use it if it starts. The reply comes when that is known."""
+    await application().youtube.runner.updates.update(access.caller().user_id)
+    return await _state()
+
+
+@routes.delete("/update")
+@access.admin_only
+@replies(YouTubeTools)
+async def revert() -> YouTubeTools:
+    """Go back to the yt-dlp that came with Nooklet."""
+    await application().youtube.runner.updates.revert(access.caller().user_id)
+    return await _state()
+
+
+async def _state() -> YouTubeTools:
+    current = await application().youtube.runner.updates.current()
+    saved = await application().database.read(tools.describe_cookies)
+    return YouTubeTools(current.version or PACKAGED_VERSION, PACKAGED_VERSION, current.trouble, saved)
+
+
+migration_routes = Blueprint("migration", __name__, url_prefix="/youtube/layout-migration")
+
+
+class MigrationOrder(Struct, kw_only=True, forbid_unknown_fields=True):
+    dry_run: bool = False
+
+
+class Moves(Struct):
+    items: list[Move]
+    total: int
+
+
+@migration_routes.post("")
+@access.admin_only
+@validate_request(MigrationOrder)
+@replies(Moves, 202)
+async def start(data: MigrationOrder) -> Moves:
+    """Move every YouTube destination into the TV layout. With `dry_run`, only say what would move."""
+    moves = await application().youtube.migration.start(access.caller().user_id, dry_run=data.dry_run)
+    return Moves(moves, len(moves))
+
+
+@migration_routes.get("")
+@access.admin_only
+@replies(Moves)
+async def remaining() -> Moves:
+    """The files that have yet to move, each with what holds it up."""
+    moves = await application().youtube.migration.remaining()
+    return Moves(moves, len(moves))

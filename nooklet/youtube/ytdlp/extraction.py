@@ -1,0 +1,131 @@
+"""Looking up a video, and listing a channel or a playlist."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from urllib.parse import unquote
+
+import msgspec
+
+from nooklet.youtube.addresses import video_url
+from nooklet.youtube.models import (
+    ListedVideo,
+    Obstacle,
+    SourceAddress,
+    SourceListing,
+    VideoMetadata,
+    YouTubeError,
+)
+from nooklet.youtube.ytdlp import Info, errors, info_dicts
+from nooklet.youtube.ytdlp.session import YtDlpSession, classify_exception
+
+MAX_ENTRIES = 200_000
+_BATCH = 200
+_NO_TAB = re.compile(r"does not have an? \S+ tab")
+_GAP = re.compile(r"incomplete data|unable to download api page", re.I)
+_SECOND_TRY = re.compile(r"retrying", re.I)  # if the last try fails too, that is said again
+_ON_THE_WAY = (Obstacle.UPCOMING, Obstacle.LIVE)
+
+
+def look_up_video(session: YtDlpSession, video_id: str) -> tuple[Info, VideoMetadata]:
+    """The video has streams, or else its details name an obstacle."""
+    video = _extract_video(session, video_id)
+    details = info_dicts.video_metadata(video, video_id, has_cookies=session.has_cookies)
+    if info_dicts.has_streams(video) or details.obstacle in _ON_THE_WAY:
+        return video, details
+    refusal = errors.from_warnings(session.warnings)
+    if refusal and refusal.obstacle is Obstacle.UPCOMING:
+        return video, msgspec.structs.replace(details, obstacle=Obstacle.UPCOMING)
+    if refusal:
+        raise refusal
+    if details.obstacle:
+        return video, details
+    reason = errors.sanitize(session.warnings[-1]) if session.warnings else "yt-dlp may need an update"
+    raise YouTubeError(Obstacle.OTHER, f"YouTube offers no stream of this video: {reason}.")
+
+
+def list_uploads(
+    session: YtDlpSession,
+    address: SourceAddress,
+    limit: int | None,
+    found: Callable[[tuple[ListedVideo, ...]], None],
+) -> SourceListing:
+    """The uploads go to `found` in batches, which count only if this returns."""
+    name = unquote(re.split(r"[/=]", address.url)[-1])
+    if address.kind == "video":
+        return _list_video(session, name, found)
+    try:
+        page = session.extract(f"{address.url}/videos" if address.kind == "channel" else address.url)
+    except Exception as error:
+        if not _NO_TAB.search(str(error)):
+            raise
+        page = session.extract(address.url)
+        # That gives its Shorts and streams, or for a "Topic" channel the playlist of its uploads.
+        if "list=UU" not in page.get("webpage_url", ""):
+            page |= {"entries": ()}
+    if "entries" not in page:
+        raise errors.from_warnings(session.warnings) or YouTubeError(
+            Obstacle.OTHER, f"yt-dlp found no {address.kind} at that address."
+        )
+    partial = YouTubeError(Obstacle.NETWORK, f"YouTube sent only a part of the {address.kind}'s videos.")
+    uploads = islice(_each_once(session, page), limit)
+    try:
+        while batch := tuple(islice(uploads, _BATCH)):
+            found(batch)
+    except Exception as error:
+        if classify_exception(
+            error, address.kind
+        ).obstacle.is_terminal:  # its first page came, so it is not gone
+            raise partial from None
+        raise
+    if any(_GAP.search(warning) and not _SECOND_TRY.search(warning) for warning in session.warnings):
+        raise partial
+    return info_dicts.listing_header(page, address.kind, name)
+
+
+def _extract_video(session: YtDlpSession, video_id: str) -> Info:
+    try:
+        return session.extract(video_url(video_id))
+    except Exception as error:
+        # When every request fails, the error says only that no player answered. The warnings say why.
+        cause = errors.from_warnings(session.warnings)
+        if (
+            classify_exception(error, "video").obstacle is Obstacle.OTHER
+            and cause
+            and not cause.obstacle.is_terminal
+        ):
+            raise cause from None
+        raise
+
+
+def _each_once(session: YtDlpSession, page: Info) -> Iterator[ListedVideo]:
+    seen = set()
+    for count, entry in enumerate(session.entries(page)):
+        if count == MAX_ENTRIES:
+            raise YouTubeError(Obstacle.OTHER, f"Nooklet lists at most {MAX_ENTRIES:,} videos of one source.")
+        upload = info_dicts.listed_video(entry, has_cookies=session.has_cookies)
+        if upload and upload.id not in seen:
+            seen.add(upload.id)
+            yield upload
+
+
+def _list_video(
+    session: YtDlpSession, video_id: str, found: Callable[[tuple[ListedVideo, ...]], None]
+) -> SourceListing:
+    try:
+        _, video = look_up_video(session, video_id)
+    except YouTubeError:
+        raise
+    except Exception as error:
+        if classify_exception(error, "video").obstacle is not Obstacle.UPCOMING:
+            raise
+        video = VideoMetadata(id=video_id, title=video_id, obstacle=Obstacle.UPCOMING)
+    found((msgspec.convert(video, ListedVideo, from_attributes=True),))
+    return SourceListing(
+        id=video.id,
+        title=video.title,
+        description=video.description,
+        channel=video.channel,
+        channel_id=video.channel_id,
+        picture_url=video.picture_url,
+    )

@@ -1,0 +1,157 @@
+"""Whatever people, YouTube and the drive do, and whenever Nooklet stops, the library comes right."""
+
+import contextlib
+import random
+
+import pytest
+import trio
+
+from nooklet.actors.youtube import commands
+from nooklet.actors.youtube.messages import CookiesChanged
+from nooklet.runtime import mailbox
+from nooklet.runtime.clock import DAY, HOUR
+from nooklet.runtime.faults import Fault
+from nooklet.store.users import FIRST_ADMIN
+from nooklet.store.youtube import downloads, sources, videos
+from nooklet.youtube import layouts
+from nooklet.youtube.models import Obstacle, VideoDownloadState
+from tests.support.youtube import refusal
+
+LAYOUTS, PROFILES = ("tv", "folder"), ("mp4-1080p", "best")
+PASSING = (Obstacle.NETWORK, Obstacle.RATE_LIMIT, Obstacle.BOT_CHECK, Obstacle.OTHER)
+
+
+class Turmoil:
+    def __init__(self, tube, seed):
+        self.tube, self.dice, self.users, self.is_away = tube, random.Random(seed), [FIRST_ADMIN], False
+
+    async def act(self):
+        acts = [self.add] * 2 + [self.steer] * 6 + [self.upload, self.refuse, self.move_drive, self.migrate]
+        with contextlib.suppress(Fault):
+            await self.dice.choice(acts)()
+        # To the moment when a transfer ends, or some steps into whatever is under way.
+        await trio.sleep(self.dice.choice([0, 0, 0.01, 2, 2, 2.01, 30, HOUR]))
+        for _ in range(self.dice.randrange(60)):
+            await trio.lowlevel.checkpoint()
+
+    async def add(self):
+        pick = self.dice.choice
+        fields = {"layout": pick(LAYOUTS), "profile": pick(PROFILES), "user_id": pick(self.users)}
+        await self.tube.add(pick(["channel", "playlist", "video"]), settle=0, interval=DAY, **fields)
+
+    async def steer(self):
+        pick = self.dice.choice
+
+        def commit(tx):
+            if not (kept := sources.in_destination(tx.db, 3)):
+                return
+            source = pick(kept)
+            acts = [
+                lambda: commands.change_source(tx, source, {"layout": pick(LAYOUTS)}),
+                lambda: commands.change_source(tx, source, {"profile": pick(PROFILES)}),
+                lambda: commands.change_source(tx, source, {"paused": not source.paused}),
+                lambda: commands.change_source(tx, source, {"title_excludes": pick(["", "Video a"])}),
+                lambda: commands.sync_now(tx, source),
+                lambda: commands.remove_source(tx, source),
+            ]
+            if entries := videos.entries_of_source(tx.db, source.id):
+                entry = pick(entries)
+                acts.append(lambda: commands.set_wanted(tx, entry, wanted=pick([True, False])))
+                if download := downloads.find(tx.db, source, entry.video_id):
+                    acts += [
+                        lambda: commands.cancel_download(tx, download),
+                        lambda: commands.retry_download(tx, download),
+                    ]
+            pick(acts)()
+
+        await self.tube.database.write(commit)
+
+    async def upload(self):
+        far = self.tube.far
+        if unused := [name for name in "cd" if name not in far.videos]:
+            far.upload(unused[0])
+        far.playlist = self.dice.sample(far.channel, 2)
+
+    async def refuse(self):
+        refusals, pick = self.tube.far.refusals, self.dice.choice
+        if refusals:
+            refusals.clear()
+        else:
+            refusals[pick(["list", "download", "captions", "picture"])] = refusal(pick(PASSING))
+
+    async def move_drive(self):
+        if self.is_away:
+            self.tube.mount()  # it fails if anything was written to the bare mount point
+            self.is_away = False
+        elif len(self.tube.films()) > 1:
+            self.tube.unmount(leave_mount_point=self.dice.random() < 0.7)
+            self.is_away = True
+
+    async def migrate(self):
+        await self.tube.lane.migration.start(FIRST_ADMIN, dry_run=False)
+
+    async def calm_down(self):
+        self.tube.far.refusals.clear()
+        if self.is_away:
+            await self.move_drive()
+
+        def resume(tx):
+            tx.send(CookiesChanged())
+            for source in sources.in_destination(tx.db, 3):
+                commands.change_source(tx, source, {"paused": False})
+
+        await self.tube.database.write(resume)
+        await trio.sleep(3 * DAY)
+
+
+def check_entries(tube, db):
+    for source in sources.in_destination(db, 3):
+        assert source.trouble is None
+        for entry in videos.entries_of_source(db, source.id):
+            video, download = videos.get(db, entry.video_id), downloads.find(db, source, entry.video_id)
+            assert (entry.origin, entry.warning) == (None, None)
+            assert entry.path or entry.skipped or download.state is VideoDownloadState.CANCELLED
+            if entry.path:
+                assert entry.layout in (source.layout, "found")
+                assert (tube.library / entry.path).read_text().startswith(f"{video.id} in ")
+                assert (video.has_picture, video.captions) == (True, "saved")
+                assert all((tube.library / path).exists() for path in layouts.sidecars(entry, video))
+    assert not db.execute("SELECT * FROM youtube_downloads WHERE closed_at IS NULL").fetchall()
+    assert set(mailbox.depths(db)) <= {"youtube-syncs"}
+
+
+def contents(folder):
+    return [(path.parent, path.read_text()) for path in folder.rglob("*") if path.suffix in (".mp4", ".webm")]
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_the_library_comes_right(tube, autojump_clock, monkeypatch, seed):
+    monkeypatch.setattr(trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True)
+    trio._core._run._r.seed(seed)
+    turmoil, finished = Turmoil(tube, seed), set()
+    for video_id in "ab":
+        tube.far.upload(video_id)
+        tube.far.playlist.append(video_id)
+    tube.far.suffixes["best"] = ".webm"
+    for life in range(6):
+        async with tube.running():
+            if not life:
+                turmoil.users.append(await tube.add_user())
+                await turmoil.add()
+            for _ in range(5):
+                await turmoil.act()
+                finished |= {text for _, text in contents(tube.library)}
+
+    async with tube.running():
+        await turmoil.calm_down()
+        await tube.database.read(lambda db: check_entries(tube, db))
+        at_rest = tube.files()
+        tube.far.calls.clear()
+        await trio.sleep(DAY)
+
+    assert (tube.files(), set(tube.far.calls) - {"list"}) == (at_rest, set())
+    films = contents(tube.library)
+    assert len(set(films)) == len(films), "no folder has a video twice in one profile"
+    assert finished <= {text for _, text in films + contents(tube.settings.quarantine_dir)}
+    assert {text[0] for text in finished} <= {text[0] for _, text in films}
+    assert (tube.files(".*"), tube.files(root=tube.staging)) == ([], [])
