@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from nooklet.library.importing import matching
-from nooklet.library.importing.assigning import match_videos
+from nooklet.library.importing.matching import match_videos
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import FILM, Episode, Slot

@@ -8,7 +8,7 @@ from babelfish import LANGUAGE_MATRIX
 from msgspec.structs import replace
 
 from nooklet.actors.indexer_search.indexers import is_wanted_release
-from nooklet.library.importing.assigning import match_videos
+from nooklet.library.importing.matching import match_videos
 from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.releases import languages
 from nooklet.releases.media_info import MediaInfo

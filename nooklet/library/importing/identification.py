@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from nooklet.library import ffprobe, files, naming, path_parser, release_files
-from nooklet.library.importing import assigning, matching
+from nooklet.library.importing import matching
 from nooklet.library.importing.job import HeldForReview, ImportJob, ImportRejected, ImportVideo
 from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity
 from nooklet.releases import titles
@@ -132,7 +132,7 @@ def _identify_by_catalogue(
     contents: DownloadContents, title: Title, wanted: Collection[Slot]
 ) -> IdentifiedFiles:
     job = contents.job
-    answer = job.answer or assigning.match_videos(_playable(contents, title), job.name, title, wanted)
+    answer = job.answer or matching.match_videos(_playable(contents, title), job.name, title, wanted)
     if isinstance(answer, ImportQuestion):
         seasons = {slot.season for slot in wanted}
         neighbours = (each.slot for each in title.episodes if each.season in seasons)
