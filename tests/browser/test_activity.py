@@ -322,5 +322,5 @@ def test_waiting_work_is_not_counted_as_running_and_a_users_pause_can_be_lifted(
     admin.open("/?everyone=true")
     expect(admin.page.locator("#headline")).to_contain_text("Paused by their owners: the downloads of robin.")
     admin.fits_a_phone()
-    admin.press("Resume theirs")
+    admin.press("Resume their downloads")
     expect(robin.page.get_by_role("button", name="Pause all")).to_be_visible()

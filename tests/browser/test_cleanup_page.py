@@ -15,7 +15,7 @@ def test_a_round_reports_then_acts_and_a_comic_is_restored(admin, tmp_path):
     admin.open("/settings/cleanup")
     page = admin.page
 
-    admin.fill({"Download folders": str(yard.downloads), "Minutes for a file to settle": 0})
+    admin.fill({"Download folders": str(yard.downloads), "Minimum file age, in minutes": 0})
     admin.press("Save")
     expect(page.get_by_role("alert")).to_contain_text("Name the library too")
     admin.fill({"Libraries": str(yard.library)})
@@ -31,7 +31,7 @@ def test_a_round_reports_then_acts_and_a_comic_is_restored(admin, tmp_path):
 
     admin.press("Restore <b>Heron 2.cbz")
     expect(page.get_by_text("Quarantine is empty")).to_be_visible()
-    admin.press("Make a round now")
+    admin.press("Run now")
     expect(page.locator("#findings > li")).to_contain_text(["a person restored it"])
     assert files_in(yard.downloads) == {"<b>Heron 2.cbz": corrupt}
 

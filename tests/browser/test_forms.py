@@ -36,7 +36,7 @@ def test_an_emptied_box_takes_its_default_and_a_revoked_key_leaves_the_screen(da
 def test_choices_made_before_the_script_has_come_are_kept(admin):
     page = admin.page
     with admin.before_the_script("/settings/preferences"):
-        (box := page.get_by_label("Park interrupted downloads")).evaluate("(box) => box.click()")
+        (box := page.get_by_label("Pause interrupted downloads")).evaluate("(box) => box.click()")
     expect(box).to_be_checked()
 
     with admin.before_the_script("/library"):

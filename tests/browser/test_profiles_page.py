@@ -20,7 +20,7 @@ def test_a_profile_is_made_changed_and_removed(admin, daemon):
     dialog.get_by_label("Also upgrade files that were found").check()
     words = {"Preferred words": "HDR10+, <b>atmos</b>,", "Forbidden words": "x265"}
     admin.fill(
-        {"Name": "Family", "Audio languages": "Germish", "At most, in GB an hour": 2.5} | words, dialog
+        {"Name": "Family", "Audio languages": "Germish", "Maximum size, in GB an hour": 2.5} | words, dialog
     )
     admin.press("Save", dialog)
     expect(dialog.get_by_role("alert")).to_contain_text("“Germish” is no language")

@@ -51,7 +51,7 @@ def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, mark
     expect(admin.page.locator("#toasts")).to_contain_text(f"{LABEL} is in the library.")
     expect(badge(admin.row(LABEL, "recent"))).to_have_text("In the library")
     expect(admin.page.locator("#recent > li")).to_have_count(1)
-    expect(admin.page.get_by_text("All quiet")).to_be_visible()
+    expect(admin.page.get_by_text("The queue is empty")).to_be_visible()
     assert files_in(world.library) == in_the_library(1, 2, 3, 4)
     assert polled == []
 

@@ -71,7 +71,7 @@ def test_the_first_run_leads_through_the_checklist_to_a_download(world, daemon, 
 
     owner.excuse("ERR_FAILED")
     page.route("**/workers/test", lambda route: route.abort(), times=1)
-    for outcome in ("out of reach", "Passed"):  # a test that could not be made has not passed
+    for outcome in ("cannot be reached", "Passed"):  # a test that could not be made has not passed
         page.locator("#step-workers [data-test]").click()
         expect(page.locator("#step-workers")).to_contain_text(outcome)
 

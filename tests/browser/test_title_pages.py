@@ -123,7 +123,7 @@ def test_a_rejected_release_is_picked_by_hand_under_a_sub_path(world, offers, da
 def test_the_library_is_scanned_searched_and_paged_and_outlasts_a_missing_mount(world, admin):
     page, names = admin.page, admin.page.locator("#entries h3")
     admin.open("/library")
-    expect(page.get_by_text("The shelves are empty")).to_be_visible()
+    expect(page.get_by_text("The library is empty")).to_be_visible()
     shelve(world.library / "Movies", *(f"Reel {number:02} (2001)/film.mkv" for number in range(31)))
     shelve(world.library / "TV", "The Heron Watch/S01E01.mkv")
     admin.press("Scan")

@@ -31,7 +31,7 @@ def test_a_channel_is_previewed_added_watched_and_searched(channel, admin, world
     channel.upload("First <light>", heights=[144], footage_seconds=30, captions=[DemoTrack("en", SAID)])
 
     page.get_by_role("link", name="YouTube", exact=True).click()
-    expect(page.get_by_text("Nothing is kept yet")).to_be_visible()
+    expect(page.get_by_text("No sources yet")).to_be_visible()
     admin.fill({"Address of a channel, a playlist or a video": "youtube.com/@HeronLake/videos"})
     admin.press("Preview")
     expect(page.get_by_text("Fetches 3 videos now")).to_be_visible()
@@ -67,7 +67,7 @@ def test_a_channel_is_previewed_added_watched_and_searched(channel, admin, world
     expect(page.locator("video")).to_have_js_property("readyState", 4)
     assert position(page) >= 12
     admin.press("Skip First <light>")
-    expect(page.get_by_text("it stays away once you delete its file")).to_be_visible()
+    expect(page.get_by_text("it is not fetched again if you delete its file")).to_be_visible()
     admin.press("Keep First <light>")
     expect(page.get_by_text("it is fetched again")).to_be_visible()
 
@@ -83,7 +83,7 @@ def test_a_channel_is_previewed_added_watched_and_searched(channel, admin, world
     admin.press("Remove")
     expect(admin.dialog).to_contain_text("stay on disk")
     admin.press("Remove", admin.dialog)
-    expect(page.get_by_text("Nothing is kept yet")).to_be_visible()
+    expect(page.get_by_text("No sources yet")).to_be_visible()
     assert len(list(world.library.rglob("*.mp4"))) == 1
 
 

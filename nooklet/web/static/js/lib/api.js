@@ -13,7 +13,7 @@ export async function api(method, path, body, signal) {
     body = JSON.stringify(body);
   }
   const response = await fetch(base + path, { method, headers, body, signal }).catch(() => {
-    throw new Error("Nooklet is out of reach. Try again in a moment.");
+    throw new Error("Nooklet cannot be reached. Try again in a moment.");
   });
   if (response.status === 401 && path !== "/api/login") goToLogin();
   // A proxy's error page is not JSON.

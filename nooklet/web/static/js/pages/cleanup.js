@@ -32,7 +32,7 @@ const receiptRow = (receipt) => fileRow(receipt.source, [size(receipt.size), mom
 function quarantineRow({ id, source, size: bytes, reason, at, replacement }) {
   const restore = onPress(h("button", { class: "button", "aria-label": `Restore ${nameOf(source)}` }, "Restore"), async () => {
     await api("POST", `/api/quarantine/${encodeURIComponent(id)}/restore`);
-    toast(`${nameOf(source)} is back.`);
+    toast(`${nameOf(source)} is restored.`);
     await reloadQuarantine();
   });
   const remove = onPress(h("button", { class: "button quiet", "aria-label": `Delete ${nameOf(source)}` }, "Delete"), () => confirmDeletion(id, nameOf(source), reloadQuarantine));
@@ -50,8 +50,8 @@ function showSettings({ folders, libraries, settle, applies }) {
 
 function showState({ settings, last_round: last, counts, is_running: isRunning, next_at: nextAt }) {
   const tally = Object.entries(OUTCOMES).filter(([outcome]) => counts[outcome]).map(([outcome, [word]]) => `${counts[outcome]} ${word.toLowerCase()}`);
-  const next = isRunning ? "A round is under way" : nextAt && `Next at ${moment(nextAt)}`;
-  setText(byId("summary"), dotted(last && moment(last.at), tally.join(", "), next) || "There has been none.");
+  const next = isRunning ? "Cleanup is running" : nextAt && `Next at ${moment(nextAt)}`;
+  setText(byId("summary"), dotted(last && moment(last.at), tally.join(", "), next) || "Cleanup has not run yet.");
   byId("start").disabled = isRunning || !settings.folders.length;
   byId("trouble").replaceChildren(last?.trouble ? notice("bad", null, last.trouble) : "");
   show(byId("trouble"), last?.trouble);
@@ -71,7 +71,7 @@ onSubmit(form, async ({ folders, libraries, settle, applies }) => {
 });
 onPress(byId("start"), async () => {
   await api("POST", "/api/cleanup/rounds");
-  toast("A round has begun.");
+  toast("Cleanup has started.");
 });
 onPress(byId("delete-replaced"), () => confirmDeletionOfAll("all replaced videos", { replaced: true }, reloadQuarantine));
 onPress(byId("delete-all"), () => confirmDeletionOfAll("everything in this list", {}, reloadQuarantine));

@@ -18,7 +18,7 @@ const mediaServers = {
   symbol: "play",
   testable: true,
   testedOnSave: true,
-  onRemoval: "Nooklet stops telling it of new files, and forgets its token.",
+  onRemoval: "Nooklet stops telling it about new files, and forgets its token.",
   describe: ({ name, url, mappings }) => ({ title: name, detail: dotted(url, ...asLines(mappings)) }),
   more: lastTry,
   toBody: (values) => ({

@@ -50,7 +50,7 @@ function controls({ id, name, candidates, actions }) {
   if (!actions.includes("pick")) return [];
   return [
     ...candidates.map((issue) => onPress(h("button", { type: "button", class: "link small" }, `${issue.title}, ${issue.status}`), () => act("pick", { issue_id: issue.id }))),
-    button("Give its id", () => openDialog("pick", { text: name, submit: (values) => act("pick", values) })),
+    button("Enter the issue's id", () => openDialog("pick", { text: name, submit: (values) => act("pick", values) })),
   ];
 }
 
@@ -84,7 +84,7 @@ onSubmit(form, async (values) => {
 });
 onTest(form, (values) => api("POST", `${MYLAR}/test`, toBody(values)));
 byId("remove").onclick = () =>
-  confirmThen("Remove Mylar?", "Its downloads go on, but it no longer hears of failed or corrupt comics.", "Remove", async () =>
+  confirmThen("Remove Mylar?", "Its downloads go on, but Nooklet no longer reports failed or corrupt comics to it.", "Remove", async () =>
     renderSettings(await api("DELETE", MYLAR)),
   );
 renderSettings(settings);

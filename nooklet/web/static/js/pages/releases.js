@@ -44,7 +44,7 @@ function row(item, isBest) {
   });
   return h("li", { class: "release" },
     releaseName(item.name), h("p", { class: "hint" }, releaseFacts(item)), item.reason && h("p", { class: "release-reason" }, mark, " ", item.reason),
-    item.replaces_better && h("p", { class: "release-reason" }, badge("Worse than your file", "warn"), " ", isAdmin ? "Nooklet asks before it replaces that." : "Only an administrator may replace that."),
+    item.replaces_better && h("p", { class: "release-reason" }, badge("Worse than your file", "warn"), " ", isAdmin ? "Nooklet asks before it replaces your file." : "Only an administrator may replace your file."),
     button, failure);
 }
 

@@ -35,7 +35,7 @@ function render({ data, work, finished, youtube_work, media_roots: roots, capaci
 }
 
 function awayNotice({ folder, reason }) {
-  const text = "Nooklet starts writing to it, and takes the files that are no longer there as deleted. If the drive is only unmounted, mount it instead.";
+  const text = "Nooklet starts writing to it, and treats the files that are no longer there as deleted. If the drive is only unmounted, mount it instead.";
   const confirm = async () => render(await api("POST", "/api/storage/replaced", { folder }));
   const button = h("button", { type: "button", class: "button", "aria-label": `I replaced the drive of ${folder}` }, "I replaced it");
   button.onclick = () => confirmThen(`Is the right drive at ${folder}?`, text, "Use this drive", confirm);

@@ -51,7 +51,7 @@ function letterRow(letter) {
     h("h3", {}, `${letter.kind} for ${letter.lane}`),
     h("p", { class: "muted small" }, dotted(count(letter.attempts, "attempt"), moment(letter.died_at))));
   const buttons = h("div", { class: "cluster" },
-    onPress(h("button", { class: "button" }, "Retry"), () => settle("POST", "/retry", "It is back in its mailbox.")),
+    onPress(h("button", { class: "button" }, "Retry"), () => settle("POST", "/retry", "The message will be tried again.")),
     onPress(h("button", { class: "button quiet" }, "Discard"), discard));
   return h("li", { class: "row" }, h("div", { class: "row-head" }, text, buttons), notice("bad", null, letter.error));
 }

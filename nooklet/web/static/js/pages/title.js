@@ -169,9 +169,9 @@ onActions(byId("main"), {
   accept: ({ id }) => act("DELETE", `/api/files/${id}/reject?title_id=${title.id}`),
   restore({ id }) {
     const name = nameOf(replacedOf(id));
-    confirmThen(`Restore ${name}?`, "It changes places with the file that replaced it, so nothing is lost.", "Restore", async () => {
+    confirmThen(`Restore ${name}?`, "It is swapped with the file that replaced it, so nothing is lost.", "Restore", async () => {
       await act("POST", `/api/quarantine/${encodeURIComponent(id)}/restore`);
-      toast(`${name} is back.`);
+      toast(`${name} is restored.`);
     });
   },
   discard: ({ id }) => confirmDeletion(id, nameOf(replacedOf(id)), refresh),

@@ -11,7 +11,7 @@ const users = {
   onRemoval: "Their logins, API keys and requests end at once. Their other downloads and their files stay.",
   describe: (user) => ({
     title: user.name,
-    detail: `Here since ${moment(user.created_at)}`,
+    detail: `Added ${moment(user.created_at)}`,
     badges: [user.is_admin && badge("Administrator", "accent")],
   }),
   toBody: (values) => ({ ...values, password: values.password || null }),

@@ -18,7 +18,7 @@ function render(reply) {
   outcome.replaceChildren(trouble ? notice("warn", null, trouble) : "");
   show(outcome, trouble);
 
-  setText(byId("state"), !cookies ? "None" : cookies.is_signed_in ? "Of an account" : "Not of an account");
+  setText(byId("state"), !cookies ? "None" : cookies.is_signed_in ? "Signed in" : "Not signed in");
   byId("state").dataset.tone = !cookies ? "" : cookies.is_signed_in ? "good" : "warn";
   setText(byId("saved"), cookies ? dotted(count(cookies.count, "cookie"), `saved ${moment(cookies.saved_at)}`) : "");
   show(byId("remove"), cookies);

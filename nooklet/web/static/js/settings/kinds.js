@@ -46,7 +46,7 @@ export const indexers = {
   describe: (indexer) => ({
     title: indexer.name,
     detail: indexer.url,
-    badges: [(indexer.searches.resting_until || indexer.grabs.resting_until) && badge("Resting", "warn")],
+    badges: [(indexer.searches.resting_until || indexer.grabs.resting_until) && badge("Backing off", "warn")],
   }),
   more: callsOf,
   toBody: (values) => ({ ...values, key: values.key || null, daily_searches: values.daily_searches ?? 0, daily_grabs: values.daily_grabs ?? 0 }),

@@ -31,7 +31,7 @@ export function callsOf({ searches, grabs, trouble }) {
     `${label}: ${used.toLocaleString()}${limit ? ` of ${limit.toLocaleString()}` : ""}`);
   const fullest = Math.max(...[searches, grabs].map(({ used, limit }) => (limit ? used / limit : -1)));
   const words = `${dotted(...counts)} (last 24 hours)`;
-  const rests = [searches, grabs].map((each) => line(each.reason && `${each.reason} It rests until ${moment(each.resting_until)}.`));
+  const rests = [searches, grabs].map((each) => line(each.reason && `${each.reason} Nooklet will not use it until ${moment(each.resting_until)}.`));
   return h("div", { class: "stack tight" }, fullest < 0 ? line(words) : gauge(fullest, words), rests,
     trouble && h("div", { "data-until-tested": "" }, notice("bad", "Its last search failed.", trouble)));
 }

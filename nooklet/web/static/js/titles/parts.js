@@ -52,7 +52,7 @@ export function requestPanel(view, request) {
   return h("div", { class: "plan", "data-tone": tone, "data-key": "plan" },
     icon(symbol),
     h("p", {}, !request.reason.startsWith(word) && h("strong", {}, word), " ", h("span", { role: "status" }, request.reason), " ",
-      request.setup && !view.isAdmin && "An administrator can mend that.", nextTry(request.next_at)),
+      request.setup && !view.isAdmin && "An administrator can fix that.", nextTry(request.next_at)),
     downloads.map((each) => downloadLine(view, each)),
     h("div", { class: "cluster" },
       request.setup && view.isAdmin && h("a", { class: "button", href: `${address(`/settings/${request.setup}`)}#test` }, `Check ${request.setup}`),

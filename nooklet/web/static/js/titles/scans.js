@@ -35,7 +35,7 @@ export function startScans(first) {
   onPress(byId("scan"), () => scan({}));
   onActions(byId("troubles"), {
     emptied({ id, name }) {
-      const text = "Nooklet takes the videos that are no longer there as deleted, and fetches them again only when you ask. If a drive is only unmounted, mount it instead.";
+      const text = "Nooklet treats the videos that are no longer there as deleted, and fetches them again only when you ask. If a drive is only unmounted, mount it instead.";
       confirmThen(`Was ${name} emptied or replaced on purpose?`, text, "Forget its videos", () => scan({ destination_id: Number(id), emptied: true }));
     },
   });

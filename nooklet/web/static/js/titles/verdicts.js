@@ -11,7 +11,7 @@ const VERDICTS = {
   acceptable: ["Acceptable", "plain"],
   rejected: ["Rejected", "warn"],
   excluded: ["Excluded", "bad"],
-  deferred: ["Put off", "warn"],
+  deferred: ["Postponed", "warn"],
   submitted: ["Downloading", "accent"],
   failed: ["Failed", "bad"],
   imported: ["Imported", "good"],

@@ -64,14 +64,14 @@ function render(latest) {
   const hasSubtitles = video.subtitles.state === "saved";
   if (hasSubtitles && !player.querySelector("track")) addSubtitles().catch(complain);
   show(byId("no-lines"), !hasSubtitles);
-  setText(byId("no-lines"), video.path ? `There are no subtitles. ${video.subtitles.reason ?? ""}` : "It comes with the subtitles, after the video.");
+  setText(byId("no-lines"), video.path ? `There are no subtitles. ${video.subtitles.reason ?? ""}` : "The transcript arrives with the subtitles, after the video.");
   setText(byId("facts"), dotted(video.channel, published(video), video.seconds && clock(video.seconds), ...video.categories));
   setText(byId("description"), video.description);
   patch(byId("links"),
     video.path && h("a", { class: "button", href: `${base}${path}/file`, download: video.path.split("/").at(-1) }, icon("down"), "Save the file"),
     h("a", { class: "button quiet", href: video.url, rel: "noreferrer" }, "On YouTube"),
     video.path && h("code", { class: "muted" }, video.path));
-  const fate = video.actions.includes("skip") ? "If you delete its file, it is fetched again." : "It is skipped, so it stays away once you delete its file.";
+  const fate = video.actions.includes("skip") ? "If you delete its file, it is fetched again." : "It is skipped, so it is not fetched again if you delete its file.";
   patch(byId("keeping"), video.state === "downloaded" && [h("p", { class: "hint" }, fate), ...byHand(video, "slim")]);
   showStanding();
 }

@@ -20,5 +20,5 @@ function result({ video, moments, count: all }) {
 browse("/api/youtube/search", PAGE_SIZE, ({ items, total, has_more, is_loose }) => {
   const amount = `${has_more ? "more than " : ""}${count(total, "video")}`;
   patch(byId("results"), items.map(result));
-  setText(byId("count"), !total ? "" : is_loose ? `Nobody says exactly that. The words come close together in ${amount}.` : `Said in ${amount}.`);
+  setText(byId("count"), !total ? "" : is_loose ? `No transcript has that exact phrase. The words come close together in ${amount}.` : `Said in ${amount}.`);
 }, ({ q }) => q.trim());
