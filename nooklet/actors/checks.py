@@ -44,9 +44,9 @@ _SERVER_REMEDIES = {
     ServerProblem.UNREACHABLE: "Check the host name and the port, and that this machine is online.",
     ServerProblem.DROPPED: "Check that this is the provider's news port, and whether it needs TLS.",
     ServerProblem.SLOW: "Check that this is the provider's news port, and try again later.",
-    ServerProblem.CROWDED: "Stop other downloaders that use this account, or wait a few minutes.",
-    ServerProblem.SHARED: "Stop using this account from other places, or wait ten minutes.",
-    ServerProblem.QUOTA: "Renew or top up the account with its provider.",
+    ServerProblem.CONNECTION_LIMIT: "Stop other downloaders that use this account, or wait a few minutes.",
+    ServerProblem.IP_LIMIT: "Stop using this account from other places, or wait ten minutes.",
+    ServerProblem.PROVIDER_QUOTA: "Renew or top up the account with its provider.",
     ServerProblem.LOGIN: "Copy the login from the provider again.",
     ServerProblem.TLS: "Use the provider's TLS host name and port (usually 563). SSL_CERT_FILE adds an authority.",
 }
@@ -91,8 +91,8 @@ async def check_server(server: Server, *, is_from_url: bool = False) -> CheckRes
     try:
         round_trip = await ping_server(server)
     except ServerFault as fault:
-        remedy = _SERVER_REMEDIES[fault.trouble]
-        if is_from_url and fault.trouble is ServerProblem.LOGIN:
+        remedy = _SERVER_REMEDIES[fault.problem]
+        if is_from_url and fault.problem is ServerProblem.LOGIN:
             remedy += " In a URL, percent-encode special characters."
         return CheckResult(False, str(fault), remedy)
     how = "over TLS" if server.tls else "without TLS"

@@ -46,9 +46,9 @@ MAX_BYTES = 100 << 20
 MAX_SEGMENTS = 1_000_000
 MAX_FILES = 100_000
 MAX_PASSWORDS = 100  # each costs a key derivation for every archive
-_MOST_MARKUP = 6_000_000  # tags and ampersands, each of which may need mending
+_MAX_MARKUP = 6_000_000  # tags and ampersands, each of which may need mending
 _LONGEST_META = 1000  # characters of a title or a password
-_MOST_ZIP_ENTRIES = 1000
+_MAX_ZIP_ENTRIES = 1000
 _LARGEST_ARTICLE = 16 << 20
 _USUAL_ARTICLE = 740_000  # stands in for a size that is absent or absurd
 _CHUNK = 256 << 10  # parsed at a time; the whole tree would take a kilobyte a segment
@@ -159,13 +159,13 @@ def xml_chunks(upload: IO[bytes]) -> Iterator[bytes]:
     opening, size = upload.read(4096), 0
     upload.seek(0)
     if opening.startswith(b"\x1f\x8b"):
-        pieces = _gunzip(upload)
+        chunks = _gunzip(upload)
     else:
-        pieces = _unzip(upload) if file_formats.detect_format(opening) == ".zip" else _chunks_of(upload)
-    for piece in pieces:
-        if (size := size + len(piece)) > MAX_BYTES:
+        chunks = _unzip(upload) if file_formats.detect_format(opening) == ".zip" else _chunks_of(upload)
+    for chunk in chunks:
+        if (size := size + len(chunk)) > MAX_BYTES:
             raise too_large()
-        yield piece
+        yield chunk
 
 
 def unwrap(upload: bytes) -> bytes:
@@ -186,13 +186,13 @@ def parse(xml: bytes) -> Nzb:
     return parse_chunks(deque(_chunks_of(io.BytesIO(xml))))
 
 
-def parse_chunks(pieces: deque[bytes]) -> Nzb:
-    """Parse what `xml_chunks` gave. It empties `pieces` as it goes, which frees their memory."""
-    opening = pieces[0] if pieces else b""
-    xml_repair.drop_chunks_after_end(pieces)
-    _check_limits(pieces)
+def parse_chunks(chunks: deque[bytes]) -> Nzb:
+    """Parse what `xml_chunks` gave. It empties `chunks` as it goes, which frees their memory."""
+    opening = chunks[0] if chunks else b""
+    xml_repair.drop_chunks_after_end(chunks)
+    _check_limits(chunks)
     try:
-        listed, meta = _read(xml_repair.repair_nzb(pieces.popleft() for _ in range(len(pieces))), opening)
+        listed, meta = _read(xml_repair.repair_nzb(chunks.popleft() for _ in range(len(chunks))), opening)
     except etree.XMLSyntaxError as error:
         raise ContentFault(_explain(opening, f"is cut short or damaged at line {error.lineno}")) from None
     files = [_file_of(each) for each in _without_repeats(listed)]
@@ -217,8 +217,8 @@ def _gunzip(upload: IO[bytes]) -> Iterator[bytes]:
 
 def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
     # zipfile would make an object of each entry.
-    if sum(piece.count(b"PK\1\2") for piece in _chunks_of(upload)) > _MOST_ZIP_ENTRIES:
-        raise ContentFault(f"This ZIP holds over {_MOST_ZIP_ENTRIES:,} files: unpack it, and add the NZB.")
+    if sum(chunk.count(b"PK\1\2") for chunk in _chunks_of(upload)) > _MAX_ZIP_ENTRIES:
+        raise ContentFault(f"This ZIP holds over {_MAX_ZIP_ENTRIES:,} files: unpack it, and add the NZB.")
     try:
         with zipfile.ZipFile(upload) as archive:
             found = [
@@ -238,7 +238,7 @@ def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
     raise ContentFault("This ZIP is damaged, encrypted or of a rare kind: unpack it, and add the NZB.")
 
 
-def _check_limits(pieces: deque[bytes]) -> None:
+def _check_limits(chunks: deque[bytes]) -> None:
     """Refuse what is over a limit by counting, which is many times faster than mending and parsing.
 
     It may miss what is oddly written, so the parser holds to the limits too.
@@ -246,18 +246,18 @@ def _check_limits(pieces: deque[bytes]) -> None:
     tags: Counter[bytes] = Counter()
     markup, passwords = 0, set[bytes]()
     plain = (
-        piece.translate(None, xml_repair.CONTROL_BYTES) for piece in pieces
+        chunk.translate(None, xml_repair.CONTROL_BYTES) for chunk in chunks
     )  # UTF-16 too, without its zeros
-    for piece, following in itertools.pairwise(itertools.chain(plain, [b""])):
-        window = piece + (overlap := following[:_OVERLAP])
+    for chunk, following in itertools.pairwise(itertools.chain(plain, [b""])):
+        window = chunk + (overlap := following[:_OVERLAP])
         tags.update(found := _TAG.findall(window))
         tags.subtract(_TAG.findall(overlap))
         if not found and following:
-            raise ContentFault(_explain(pieces[0], _PADDED))
+            raise ContentFault(_explain(chunks[0], _PADDED))
         _limit_segments(tags[b"segment"] + tags[b"meta"])
         _limit_files(tags[b"file"])
-        if (markup := markup + piece.count(b"<") + piece.count(b"&")) > _MOST_MARKUP:
-            raise ContentFault(f"This NZB is over the limit of {_MOST_MARKUP:,} tags and ampersands.")
+        if (markup := markup + chunk.count(b"<") + chunk.count(b"&")) > _MAX_MARKUP:
+            raise ContentFault(f"This NZB is over the limit of {_MAX_MARKUP:,} tags and ampersands.")
         if b"meta" in found:
             for password in set(_PASSWORD.findall(window)) - passwords:
                 _limit_password(html.unescape(password.decode(errors="replace")))
@@ -265,12 +265,12 @@ def _check_limits(pieces: deque[bytes]) -> None:
             _limit_passwords(len(passwords))
 
 
-def _read(pieces: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], list[tuple[str, str]]]:
+def _read(chunks: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], list[tuple[str, str]]]:
     """Each file's name and segments, and the type and text of each meta that matters."""
     files: list[_SegmentList] = []
     meta: dict[tuple[str, str], None] = {}
     file, seen, count = _SegmentList(), set[str](), 0
-    for elements in _batches(pieces, opening):
+    for elements in _batches(chunks, opening):
         for element in elements:
             if (tag := str(element.tag)).endswith("segment"):
                 count += 1
@@ -287,7 +287,7 @@ def _read(pieces: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], 
     return files, list(meta)
 
 
-def _batches(pieces: Iterable[bytes], opening: bytes) -> Iterator[list[etree._Element]]:
+def _batches(chunks: Iterable[bytes], opening: bytes) -> Iterator[list[etree._Element]]:
     """The elements that matter, a chunk's worth at a time. Nothing else may pile up between them."""
     parser = etree.XMLPullParser(
         tag=("{*}segment", "{*}file", "{*}meta"),
@@ -297,7 +297,7 @@ def _batches(pieces: Iterable[bytes], opening: bytes) -> Iterator[list[etree._El
         remove_pis=True,
     )
     since_element = 0
-    for chunk in (chunk for piece in pieces for chunk in _chunks_of(io.BytesIO(piece))):
+    for chunk in (part for each in chunks for part in _chunks_of(io.BytesIO(each))):
         if since_element >= _CHUNK:
             raise ContentFault(_explain(opening, _PADDED))
         parser.feed(chunk)

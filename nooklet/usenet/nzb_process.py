@@ -7,7 +7,7 @@ from nooklet.runtime import child
 from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import nzb
 
-_PIECE = 1 << 20
+_CHUNK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class NzbSummary:
     fingerprint: str
 
 
-def summarize(pieces: deque[bytes]) -> NzbSummary:
+def summarize(chunks: deque[bytes]) -> NzbSummary:
     """Raises ContentFault for anything but a usable NZB. It blocks."""
-    listing = nzb.parse_chunks(pieces)
+    listing = nzb.parse_chunks(chunks)
     return NzbSummary(
         fingerprint=listing.fingerprint(),
         packed=listing.pack(),
@@ -43,8 +43,8 @@ def main() -> None:
     except ContentFault as fault:
         parent.send(str(fault))
     else:
-        for start in range(0, len(summary.packed), _PIECE):
-            parent.send(summary.packed[start : start + _PIECE])
+        for start in range(0, len(summary.packed), _CHUNK):
+            parent.send(summary.packed[start : start + _CHUNK])
         parent.send(replace(summary, packed=b""))
 
 

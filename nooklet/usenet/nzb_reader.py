@@ -19,31 +19,31 @@ from nooklet.runtime.link import LinkBroken, spawn
 from nooklet.usenet import nzb
 from nooklet.usenet.nzb_process import NzbSummary, summarize
 
-_SMALL_PIECES = 8  # 2 MiB, which take less time to parse than a process takes to start
+_SMALL_CHUNKS = 8  # 2 MiB, which take less time to parse than a process takes to start
 
 
 async def read(upload: bytes | IO[bytes]) -> NzbSummary:
     """Raises ContentFault for anything but a usable NZB, and InfrastructureFault if its process dies."""
-    pieces = nzb.xml_chunks(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
-    first = await trio.to_thread.run_sync(_take, pieces)
-    if len(first) < _SMALL_PIECES:
+    chunks = nzb.xml_chunks(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
+    first = await trio.to_thread.run_sync(_take, chunks)
+    if len(first) < _SMALL_CHUNKS:
         return await trio.to_thread.run_sync(summarize, first)
     async with heavy.turn():
         try:
-            return await _read_in_process(first, pieces)
+            return await _read_in_process(first, chunks)
         except LinkBroken as error:
             raise InfrastructureFault(f"This NZB could not be read: {error}.") from error
 
 
-def _take(pieces: Iterator[bytes]) -> deque[bytes]:
-    return deque(itertools.islice(pieces, _SMALL_PIECES))
+def _take(chunks: Iterator[bytes]) -> deque[bytes]:
+    return deque(itertools.islice(chunks, _SMALL_CHUNKS))
 
 
 async def _read_in_process(taken: deque[bytes], rest: Iterator[bytes]) -> NzbSummary:
     async with spawn("nooklet.usenet.nzb_process", frees_memory=True) as link:
         while taken:
-            for piece in taken:
-                await link.send(piece)
+            for chunk in taken:
+                await link.send(chunk)
             taken = await trio.to_thread.run_sync(_take, rest)
         await link.send(b"")
         packed = io.BytesIO()

@@ -18,12 +18,12 @@ HEADER = struct.Struct("<8sQ16s16s16s")
 MAIN, DESCRIPTION, CHECKSUMS, RECOVERY = (
     (b"PAR 2.0\0" + name).ljust(16, b"\0") for name in (b"Main", b"FileDesc", b"IFSC", b"RecvSlic")
 )
-_MOST_SLICES = 32_768  # the format's own limit
+_MAX_SLICES = 32_768  # the format's own limit
 _CHUNK = 1 << 20  # also more than the largest packet that we keep: that many slices take 640 KiB
 _SEARCH_WINDOW = 8 << 10
-_MOST_REREADINGS = 8  # of a whole file; a damaged length costs one at most
+_MAX_REREADINGS = 8  # of a whole file; a damaged length costs one at most
 _FALSE_STARTS, _BYTES_PER_FALSE_START = 100, 4096  # a lost article leaves one at most
-_MOST_SETS = 100  # in one file
+_MAX_SETS = 100  # in one file
 
 
 class Packet(NamedTuple):
@@ -79,7 +79,7 @@ class Par2Set:
 
     def protected_files(self) -> list[ProtectedFile] | None:
         """None while a packet that describes them is still missing, or if they can be no set."""
-        if sum(len(self._checksums.get(file_id, ())) for file_id in self._file_ids) > _MOST_SLICES:
+        if sum(len(self._checksums.get(file_id, ())) for file_id in self._file_ids) > _MAX_SLICES:
             return None
         files = []
         for file_id in self._file_ids:
@@ -91,7 +91,7 @@ class Par2Set:
             files.append(ProtectedFile(name, size, self.slice_size, crcs, md5s, head_md5))
         return files or None
 
-    def learn(self, kind: bytes, body: bytes) -> None:
+    def add_packet(self, kind: bytes, body: bytes) -> None:
         if kind == RECOVERY:
             self.exponents.add(int.from_bytes(body[:4], "little"))
         elif kind == MAIN and len(body) >= 12:
@@ -127,14 +127,14 @@ def packets(path: Path, search_limit: float = float("inf")) -> Iterator[Packet]:
     false_starts_left, sets = _FALSE_STARTS + size // _BYTES_PER_FALSE_START, set()
     with path.open("rb") as file:
         position = wasted = 0
-        while position + HEADER.size <= size and position < search_limit and wasted < _MOST_REREADINGS * size:
+        while position + HEADER.size <= size and position < search_limit and wasted < _MAX_REREADINGS * size:
             file.seek(position)
             magic, length, digest, set_id, kind = HEADER.unpack(file.read(HEADER.size))
             if magic == MAGIC and HEADER.size <= length <= size - position:
                 body, actual = _read_body(file, length - HEADER.size, set_id + kind)
                 if actual == digest:
                     sets.add(set_id)
-                    if len(sets) > _MOST_SETS:
+                    if len(sets) > _MAX_SETS:
                         return
                     yield Packet(set_id, kind, body, position, length)
                     position += length

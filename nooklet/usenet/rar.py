@@ -59,7 +59,7 @@ class RarEntry:
     length: int
     continued: bool = False  # from the volume before
     continues: bool = False
-    obstacle: str | None = None  # why its bytes are not simply the member's
+    unplaceable: str | None = None  # why its bytes are not simply the member's
     is_folder: bool = False
     lock: Encryption | None = None
     checksum: RarChecksum | None = None  # of the whole member, unless it continues
@@ -80,7 +80,7 @@ def padded(size: int) -> int:
 
 
 _LONGEST_PASSWORD = 127  # RAR ignores the rest
-_MOST_ROUNDS_LOG2 = 20  # RAR uses 15
+_MAX_ROUNDS_LOG2 = 20  # RAR uses 15
 MAX_KEY_SECONDS = 30.0  # of a processor, for one release
 
 
@@ -118,15 +118,15 @@ class KeyBudget:
 def find_key(
     lock: Encryption,
     passwords: Sequence[str],
-    effort: KeyBudget,
+    budget: KeyBudget,
     fits: Callable[[AesKey], bool] = lambda _: True,
 ) -> AesKey:
     """The first password that passes the lock's own check, and that `fits`. Raises NoKey or Unreadable."""
     for password in passwords:
-        effort.check()
+        budget.check()
         started = time.thread_time()
         key = _derive(lock, password[:_LONGEST_PASSWORD])
-        effort.seconds_left -= time.thread_time() - started
+        budget.seconds_left -= time.thread_time() - started
         if key and fits(key):
             return key
     raise NoMatchingPassword
@@ -134,14 +134,14 @@ def find_key(
 
 def _derive(lock: Encryption, password: str) -> AesKey | None:
     if lock.version == 4:
-        return AesKey(*_stretch4(password, lock.salt), password)
-    if lock.rounds_log2 > _MOST_ROUNDS_LOG2:
+        return AesKey(*_rar4_kdf(password, lock.salt), password)
+    if lock.rounds_log2 > _MAX_ROUNDS_LOG2:
         raise UnreadableHeaders
     rounds = 1 << lock.rounds_log2
-    if lock.check and _xor_fold(_stretch5(password, lock.salt, rounds + 32), len(lock.check)) != lock.check:
+    if lock.check and _xor_fold(_rar5_kdf(password, lock.salt, rounds + 32), len(lock.check)) != lock.check:
         return None
     return AesKey(
-        _stretch5(password, lock.salt, rounds), lock.iv, password, _stretch5(password, lock.salt, rounds + 16)
+        _rar5_kdf(password, lock.salt, rounds), lock.iv, password, _rar5_kdf(password, lock.salt, rounds + 16)
     )
 
 
@@ -152,13 +152,13 @@ def _xor_fold(data: bytes, width: int) -> bytes:
 
 # Slow by design, and the volumes of a set share their salt.
 @functools.lru_cache(256)
-def _stretch4(password: str, salt: bytes) -> tuple[bytes, bytes]:
+def _rar4_kdf(password: str, salt: bytes) -> tuple[bytes, bytes]:
     key_and_iv: tuple[bytes, bytes] = sabctools.rarfile_rar3_s2k(password, salt)  # type: ignore[no-untyped-call]
     return key_and_iv
 
 
 @functools.lru_cache(256)
-def _stretch5(password: str, salt: bytes, rounds: int) -> bytes:
+def _rar5_kdf(password: str, salt: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", password.encode(errors="replace"), salt, rounds)
 
 
@@ -201,11 +201,11 @@ _STORED, _RAR4_UNIX, _FIRST_WITH_AES = 0x30, 3, 29
 
 
 class Rar4Reader:
-    def __init__(self, read: _ReadAt, passwords: Sequence[str], effort: KeyBudget) -> None:
+    def __init__(self, read: _ReadAt, passwords: Sequence[str], budget: KeyBudget) -> None:
         self.volume = RarVolume()
         self.position = len(RAR4_SIGNATURE)
-        self._read, self._passwords, self._effort = read, passwords, effort
-        self._hidden = False
+        self._read, self._passwords, self._budget = read, passwords, budget
+        self._has_encrypted_headers = False
         self.key: AesKey | None = None  # of its headers
 
     def read_header(self) -> None:
@@ -215,13 +215,13 @@ class Rar4Reader:
             volume.is_read, volume.has_next = True, bool(volume.entries) and volume.entries[-1].continues
             volume.is_open_ended = volume.is_part
             return
-        header, start = self._unseal() if self._hidden else self._header(None)
+        header, start = self._decrypt_header() if self._has_encrypted_headers else self._header(None)
         try:
-            self.position = start + self._learn(header, start)
+            self.position = start + self._parse_header(header, start)
         except struct.error:
             raise UnreadableHeaders from None
 
-    def _learn(self, header: bytes, start: int) -> int:
+    def _parse_header(self, header: bytes, start: int) -> int:
         """Returns the length of the header's data."""
         volume, (_, kind, flags, _), body = (
             self.volume,
@@ -233,7 +233,7 @@ class Rar4Reader:
             volume.entries += [entry] if kind == _RAR4_FILE else []
             return entry.length
         if kind == _RAR4_MAIN:
-            self._hidden, volume.is_part = bool(flags & 0x80), bool(flags & 0x01)
+            self._has_encrypted_headers, volume.is_part = bool(flags & 0x80), bool(flags & 0x01)
             volume.number = 0 if flags & 0x100 or not volume.is_part else None
         elif kind == _RAR4_END:
             volume.is_read, volume.has_next = True, bool(flags & 0x01)
@@ -241,7 +241,7 @@ class Rar4Reader:
                 volume.number = struct.unpack_from("<H", body, 4 if flags & 0x02 else 0)[0]
         return int.from_bytes(body[:4], "little") if flags & 0x8000 else 0
 
-    def _unseal(self) -> tuple[bytes, int]:
+    def _decrypt_header(self) -> tuple[bytes, int]:
         def opens_header(key: AesKey) -> bool:
             try:
                 return bool(self._header(key))
@@ -250,7 +250,7 @@ class Rar4Reader:
 
         try:
             lock = Encryption(4, self._read(self.position, _RAR4_SALT_BYTES))
-            self.key = find_key(lock, self._passwords, self._effort, opens_header)
+            self.key = find_key(lock, self._passwords, self._budget, opens_header)
         except NoMatchingPassword:
             if self.key:  # a password opened the earlier headers, so this one is damaged
                 raise UnreadableHeaders from None
@@ -283,17 +283,17 @@ def _rar4_entry(flags: int, body: bytes, start: int) -> RarEntry:
     lock = (
         Encryption(4, rest[name_size:][:_RAR4_SALT_BYTES] if flags & 0x400 else b"") if flags & 0x04 else None
     )
-    obstacle = None
+    unplaceable = None
     if host == _RAR4_UNIX and stat.S_IFMT(attributes & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR):
-        obstacle = "holds a link or a device"
+        unplaceable = "holds a link or a device"
     elif lock and version < _FIRST_WITH_AES:
-        obstacle = "has an encryption older than AES"
+        unplaceable = "has an encryption older than AES"
     elif method != _STORED:
-        obstacle = "is compressed"
+        unplaceable = "is compressed"
     name = _rar4_name(rest[:name_size], packed=bool(flags & 0x200)).replace("\\", "/")
     continued, continues, is_folder = bool(flags & 0x01), bool(flags & 0x02), flags & 0xE0 == 0xE0
     return RarEntry(
-        name, size, start, length, continued, continues, obstacle, is_folder, lock, RarChecksum(crc)
+        name, size, start, length, continued, continues, unplaceable, is_folder, lock, RarChecksum(crc)
     )
 
 
@@ -337,10 +337,10 @@ class _FieldReader:
 
 
 class Rar5Reader:
-    def __init__(self, read: _ReadAt, passwords: Sequence[str], effort: KeyBudget) -> None:
+    def __init__(self, read: _ReadAt, passwords: Sequence[str], budget: KeyBudget) -> None:
         self.volume = RarVolume(number=0)
         self.position = len(RAR5_SIGNATURE)
-        self._read, self._passwords, self._effort = read, passwords, effort
+        self._read, self._passwords, self._budget = read, passwords, budget
         self.key: AesKey | None = None  # of its headers
 
     def read_header(self) -> None:
@@ -351,7 +351,7 @@ class Rar5Reader:
         extra_size = fields.number() if flags & 0x01 else 0
         length = fields.number() if flags & 0x02 else 0
         if kind == _RAR5_ENCRYPTION:
-            self.key = find_key(_rar5_encryption(fields, has_iv=False)[0], self._passwords, self._effort)
+            self.key = find_key(_rar5_encryption(fields, has_iv=False)[0], self._passwords, self._budget)
         elif kind == _RAR5_MAIN:
             archive = fields.number()
             self.volume.is_part = bool(archive & 0x01)
@@ -381,9 +381,9 @@ class Rar5Reader:
     def _plain(self, count: int) -> tuple[bytes, int]:
         if self.key is None:
             return self._read(self.position, count), self.position + count
-        sealed = _FieldReader(self._read(self.position, AES_BLOCK + padded(count)))
-        plain = self.key.cipher(sealed.take(AES_BLOCK)).decryptor().update(sealed.take(padded(count)))
-        return plain[:count], self.position + sealed.position
+        encrypted = _FieldReader(self._read(self.position, AES_BLOCK + padded(count)))
+        plain = self.key.cipher(encrypted.take(AES_BLOCK)).decryptor().update(encrypted.take(padded(count)))
+        return plain[:count], self.position + encrypted.position
 
 
 def _rar5_entry(
@@ -394,15 +394,15 @@ def _rar5_entry(
     checksum = RarChecksum(fields.take(4)) if flags & 0x04 else None
     method, host = fields.number() >> 7 & 0x07, fields.number()
     name = fields.take(fields.number()).decode(errors="replace")
-    obstacle = None
+    unplaceable = None
     if host == _RAR5_UNIX and stat.S_IFMT(attributes & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR):
-        obstacle = "holds a link or a device"
+        unplaceable = "holds a link or a device"
     elif flags & 0x08:
-        obstacle = "does not state its size"
+        unplaceable = "does not state its size"
     elif method:
-        obstacle = "is compressed"
+        unplaceable = "is compressed"
     return RarEntry(
-        name, size, start, length, continued, continues, obstacle, bool(flags & 0x01), None, checksum
+        name, size, start, length, continued, continues, unplaceable, bool(flags & 0x01), None, checksum
     )
 
 
@@ -417,9 +417,9 @@ def _with_extras(entry: RarEntry, extras: _FieldReader) -> RarEntry:
             case 2 if record.number() == 0:
                 entry = replace(entry, checksum=RarChecksum(record.take(32)))
             case 4:
-                entry = replace(entry, obstacle="holds several versions of a file")
+                entry = replace(entry, unplaceable="holds several versions of a file")
             case 5:
-                entry = replace(entry, obstacle="holds a link or a device")
+                entry = replace(entry, unplaceable="holds a link or a device")
     return replace(entry, checksum=RarChecksum(entry.checksum.value, keyed)) if entry.checksum else entry
 
 

@@ -87,44 +87,44 @@ def _collect(
 ) -> ImportedSettings:
     if len(settings.servers) > MAX_SERVERS:
         raise ContentFault(f"This names more than {MAX_SERVERS} news servers.")
-    adoption = ImportedSettings()
+    imported = ImportedSettings()
     for label, options in settings.servers.items():
         asked = options.get("connections", "")
         try:
-            adoption.found.append(found := read_server(options))
+            imported.found.append(found := read_server(options))
         except ValueError as error:
-            adoption.skipped.append(f"The server {repr(label)[1:-1]} {error}.")
+            imported.skipped.append(f"The server {repr(label)[1:-1]} {error}.")
             continue
         host = found.server.host
         if int(asked or 0) > MAX_CONNECTIONS:
-            adoption.left_out.append(f"{host} gets {MAX_CONNECTIONS} connections, which is Nooklet's most.")
-        adoption.left_out += _without_counterpart(f"of {host}", options)
+            imported.left_out.append(f"{host} gets {MAX_CONNECTIONS} connections, which is Nooklet's most.")
+        imported.left_out += _without_counterpart(f"of {host}", options)
     for read in readers:
         try:
-            read(settings.general, adoption)
+            read(settings.general, imported)
         except ValueError as error:
-            adoption.left_out.append(f"A setting is not adopted, because the file {error}.")
-    adoption.left_out += [
+            imported.left_out.append(f"A setting is not adopted, because the file {error}.")
+    imported.left_out += [
         f"The file does not say how much of the quota of {each.server.host} is used, so the count starts"
         " from nothing: lower the quota to what is left."
-        for each in adoption.found
+        for each in imported.found
         if each.server.quota
     ]
-    _collect_the_rest(settings, adoption)
-    return adoption
+    _collect_the_rest(settings, imported)
+    return imported
 
 
-def _collect_the_rest(settings: _RawSettings, adoption: ImportedSettings) -> None:
+def _collect_the_rest(settings: _RawSettings, imported: ImportedSettings) -> None:
     """Take the categories, and list the settings that nothing has taken."""
     for label, options in settings.categories.items():
         options.pop("order", None)
         if (name := options.pop("name", label)) not in ("", "*"):
-            adoption.categories.append(name)
-            adoption.left_out += _without_counterpart(f"of the category {repr(name)[1:-1]}", options)
+            imported.categories.append(name)
+            imported.left_out += _without_counterpart(f"of the category {repr(name)[1:-1]}", options)
     for advice, names in _SET_ELSEWHERE.items():
         if given := [name for name in names.split() if settings.general.pop(name, "").lower() not in _UNSET]:
-            adoption.left_out.append(f"{advice}, in place of {', '.join(given)}.")
-    adoption.left_out += _without_counterpart("of the program", settings.general)
+            imported.left_out.append(f"{advice}, in place of {', '.join(given)}.")
+    imported.left_out += _without_counterpart("of the program", settings.general)
 
 
 def _without_counterpart(whose: str, options: _Options) -> list[str]:
@@ -247,49 +247,49 @@ def _server(options: _Options, *, tls: str, priority: str) -> Server:
     )
 
 
-def _sabnzbd_speed(options: _Options, adoption: ImportedSettings) -> None:
+def _sabnzbd_speed(options: _Options, imported: ImportedSettings) -> None:
     """Its limit is a percentage of the line's speed. At 100, that speed is the limit."""
     line, percentage = options.pop("bandwidth_max", ""), _number(options, "bandwidth_perc")
     if not (rate := _RATE.fullmatch(line or "0")):
         raise ValueError("needs a speed such as 10M for bandwidth_max")
     speed = float(rate[1]) * 1024 ** ["", *"kmg"].index(rate[2].lower())
-    adoption.speed_limit = min(round(speed * (100 if percentage is None else percentage) / 100), _FASTEST)
+    imported.speed_limit = min(round(speed * (100 if percentage is None else percentage) / 100), _FASTEST)
 
 
-def _nzbget_speed(options: _Options, adoption: ImportedSettings) -> None:
-    adoption.speed_limit = (_number(options, "downloadrate") or 0) << 10
+def _nzbget_speed(options: _Options, imported: ImportedSettings) -> None:
+    imported.speed_limit = (_number(options, "downloadrate") or 0) << 10
 
 
-def _sabnzbd_history(options: _Options, adoption: ImportedSettings) -> None:
+def _sabnzbd_history(options: _Options, imported: ImportedSettings) -> None:
     if options.get("history_retention_option", "").startswith("days"):
         del options["history_retention_option"]
-        adoption.history_days = _number(options, "history_retention_number") or 0
+        imported.history_days = _number(options, "history_retention_number") or 0
     elif days := re.fullmatch(r"(\d{1,9})d", options.get("history_retention", "")):
         del options["history_retention"]
-        adoption.history_days = int(days[1])
+        imported.history_days = int(days[1])
 
 
-def _nzbget_history(options: _Options, adoption: ImportedSettings) -> None:
-    adoption.history_days = _number(options, "keephistory") or 0
+def _nzbget_history(options: _Options, imported: ImportedSettings) -> None:
+    imported.history_days = _number(options, "keephistory") or 0
 
 
-def _sabnzbd_quota(options: _Options, adoption: ImportedSettings) -> None:
+def _sabnzbd_quota(options: _Options, imported: ImportedSettings) -> None:
     size, period = options.pop("quota_size", "") or "0", options.pop("quota_period", "m")
-    _adopt_overall_quota(adoption, "quota_size", parse_quota(size, "quota_size"), is_monthly=period == "m")
+    _import_overall_quota(imported, "quota_size", parse_quota(size, "quota_size"), is_monthly=period == "m")
 
 
-def _nzbget_quota(options: _Options, adoption: ImportedSettings) -> None:
+def _nzbget_quota(options: _Options, imported: ImportedSettings) -> None:
     size = min((_number(options, "monthlyquota") or 0) << 20, LARGEST_QUOTA)
-    _adopt_overall_quota(adoption, "monthlyquota", size, is_monthly=True)
+    _import_overall_quota(imported, "monthlyquota", size, is_monthly=True)
 
 
-def _adopt_overall_quota(adoption: ImportedSettings, name: str, size: int, *, is_monthly: bool) -> None:
+def _import_overall_quota(imported: ImportedSettings, name: str, size: int, *, is_monthly: bool) -> None:
     """Nooklet's quotas are each server's own, which is the same thing only when there is one server."""
-    if size and is_monthly and len(adoption.found) == 1 and not (only := adoption.found[0]).server.quota:
+    if size and is_monthly and len(imported.found) == 1 and not (only := imported.found[0]).server.quota:
         server = msgspec.structs.replace(only.server, quota=size, quota_period="month")
-        adoption.found = [replace(only, server=server)]
+        imported.found = [replace(only, server=server)]
     elif size:
-        adoption.left_out.append(
+        imported.left_out.append(
             f"The quota on all downloads ({name}) is not adopted: give each server a quota of its own."
         )
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 _HEAD_BYTES = 64 * 1024
 _ZERO_BYTES = 16
-_MOST_PARTS = 100_000  # boxes or chunks that are followed; a fragmented MP4 has two for each fragment
+_MAX_PARTS = 100_000  # boxes or chunks that are followed; a fragmented MP4 has two for each fragment
 
 _EBML, _SEGMENT, _SEEK_HEAD = 0x1A45DFA3, 0x18538067, 0x114D9B74
 _SEEK_ID, _SEEK_POSITION, _CUES = 0x53AB, 0x53AC, bytes.fromhex("1c53bb6b")
@@ -26,7 +26,7 @@ _FLV_SIZE = b"\0\x08filesize\0"
 class Truncation(NamedTuple):
     """How a video is cut short."""
 
-    least_size: int  # of the whole video
+    min_size: int  # of the whole video
     found: str  # completes "It is cut short: …"
 
 
@@ -121,7 +121,7 @@ def _mp4(file: _VideoFile) -> Truncation | None:
 def _boxes(file: _VideoFile) -> Iterator[tuple[bytes, int, int]]:
     """The type, start and end of each top box's content, up to one that is broken or has no size."""
     position = 0
-    for _ in range(_MOST_PARTS):
+    for _ in range(_MAX_PARTS):
         header = file.read(position, 16)
         size, kind, length = int.from_bytes(header[:4]), header[4:8], 8
         if size == 1:
@@ -148,7 +148,7 @@ def _indexed_end(file: _VideoFile, start: int, end: int) -> int:
 def _avi(file: _VideoFile) -> Truncation | None:
     """An OpenDML file is several RIFF chunks, and its header lists an index in each."""
     head, position = file.read(0, _HEAD_BYTES), 0
-    for _ in range(_MOST_PARTS):
+    for _ in range(_MAX_PARTS):
         header = file.read(position, 12)
         size = int.from_bytes(header[4:8], "little")
         if header[:4] != b"RIFF" or header[8:11] != b"AVI" or size in (0, 0xFFFFFFFF):  # as in a stream

@@ -11,7 +11,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 
-_MOST_MENDS = 1_000_000  # of each kind in a feed; what is left is refused
+_MAX_FIXES = 1_000_000  # of each kind in a feed; what is left is refused
 CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\r\n"))
 _START = re.compile(rb"<(\?xml|!DOCTYPE|(\w+:)?nzb)")
 _DECLARATION = re.compile(rb"""<\?xml[^>]{0,100}encoding\s*=\s*["']([^"']*)["'][^>]{0,100}>""", re.I)
@@ -29,88 +29,88 @@ _FREE_TEXT = re.compile(
 _BRACKETED_ID = re.compile(rb'><([^\s<>"@]{1,250}@[^\s<>"]{1,250})>(?=\s*</)')
 
 
-def repair_nzb(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield the same document, with whatever should have been escaped or left out put right.
+def repair_nzb(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield the same document with its escaping and its stray text fixed.
 
     It takes and gives pieces, cut anywhere, so that a large document is never copied whole.
     """
-    opening = _opening(pieces)
-    pieces = itertools.chain([opening], pieces)
+    opening = _opening(chunks)
+    chunks = itertools.chain([opening], chunks)
     if b"\0" in opening[:4]:  # UTF-16 comes from editors, and these patterns would spoil it
-        return pieces
-    pieces = (piece.translate(None, CONTROL_BYTES) for piece in pieces)
-    pieces = _replace(_CDATA_OR_COMMENT, _as_text, pieces, _LONG_REACH)
-    pieces = _replace(_AMPERSAND, _reference, _without_ending(_with_proper_start(pieces)))
+        return chunks
+    chunks = (chunk.translate(None, CONTROL_BYTES) for chunk in chunks)
+    chunks = _replace(_CDATA_OR_COMMENT, _as_text, chunks, _LONG_REACH)
+    chunks = _replace(_AMPERSAND, _reference, _without_ending(_with_proper_start(chunks)))
     for pasted in (_FREE_TEXT, _META):
-        pieces = _replace(pasted, lambda found: found[1] + _escaped(found[2]), pieces)
-    return _replace(_BRACKETED_ID, lambda found: b">" + found[1], pieces)
+        chunks = _replace(pasted, lambda found: found[1] + _escaped(found[2]), chunks)
+    return _replace(_BRACKETED_ID, lambda found: b">" + found[1], chunks)
 
 
-def drop_chunks_after_end(pieces: deque[bytes]) -> None:
-    """Remove the pieces that hold only what a script printed after the document. `repair_nzb` removes the rest."""
-    for last in reversed(range(len(pieces))):
-        piece = (pieces[last - 1][1 - len(_END) :] if last else b"") + pieces[last]
-        if b"<nzb" in piece or _END in piece:
-            while _END in piece and len(pieces) > last + 1:
-                pieces.pop()
+def drop_chunks_after_end(chunks: deque[bytes]) -> None:
+    """Drop the chunks that hold only what a script printed after the NZB. `repair_nzb` drops the rest."""
+    for last in reversed(range(len(chunks))):
+        chunk = (chunks[last - 1][1 - len(_END) :] if last else b"") + chunks[last]
+        if b"<nzb" in chunk or _END in chunk:
+            while _END in chunk and len(chunks) > last + 1:
+                chunks.pop()
             return
 
 
 def repair_feed(xml: bytes) -> bytes:
     """For search results, where only names and links are pasted in."""
-    xml = _CDATA_OR_COMMENT.sub(_as_text, xml.translate(None, CONTROL_BYTES), _MOST_MENDS)
-    return _AMPERSAND.sub(_reference, xml, _MOST_MENDS)
+    xml = _CDATA_OR_COMMENT.sub(_as_text, xml.translate(None, CONTROL_BYTES), _MAX_FIXES)
+    return _AMPERSAND.sub(_reference, xml, _MAX_FIXES)
 
 
 def _replace(
     pattern: re.Pattern[bytes],
-    mended: Callable[[re.Match[bytes]], bytes],
-    pieces: Iterator[bytes],
+    repaired: Callable[[re.Match[bytes]], bytes],
+    chunks: Iterator[bytes],
     reach: int = _REACH,
 ) -> Iterator[bytes]:
     """`pattern.sub` across pieces, for a pattern that looks no further ahead than `reach`."""
     held = b""
-    for piece in pieces:
-        held += piece
+    for chunk in chunks:
+        held += chunk
         result, done, settled = bytearray(), 0, len(held) - reach
         for found in pattern.finditer(held):
             if found.start() >= settled:
                 break
-            result += held[done : found.start()] + mended(found)
+            result += held[done : found.start()] + repaired(found)
             done = found.end()
         settled = max(done, settled)
         yield bytes(result) + held[done:settled]
         held = held[settled:]
-    yield pattern.sub(mended, held)
+    yield pattern.sub(repaired, held)
 
 
-def _opening(pieces: Iterator[bytes]) -> bytes:
+def _opening(chunks: Iterator[bytes]) -> bytes:
     """Take enough pieces to hold the start of the document."""
     opening = b""
-    for piece in pieces:
-        if len(opening := opening + piece) >= 2 * _REACH:
+    for chunk in chunks:
+        if len(opening := opening + chunk) >= 2 * _REACH:
             break
     return opening
 
 
-def _with_proper_start(pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _with_proper_start(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Drop the blank lines and warnings that a script printed first, and make supposed UTF-8 valid."""
-    opening = _opening(pieces)
+    opening = _opening(chunks)
     if start := _START.search(opening, 0, _REACH):
         opening = codecs.BOM_UTF8 * opening.startswith(codecs.BOM_UTF8) + opening[start.start() :]
     declared = _DECLARATION.match(opening)
     if declared and not _MEANS_UTF8.fullmatch(declared[1]):
-        return itertools.chain([opening], pieces)
-    pieces = itertools.chain([opening[declared.end() if declared else 0 :]], pieces)
+        return itertools.chain([opening], chunks)
+    chunks = itertools.chain([opening[declared.end() if declared else 0 :]], chunks)
     # Subjects are pasted in as they were posted.
-    return (text.encode() for text in codecs.iterdecode(pieces, "utf-8", "replace"))
+    return (text.encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
 
 
-def _without_ending(pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _without_ending(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Drop what a script printed after the document."""
     held = b""
-    for piece in pieces:
-        held += piece
+    for chunk in chunks:
+        held += chunk
         yield held[: -2 * _LONG_REACH]
         held = held[-2 * _LONG_REACH :]
     end = held.rfind(_END)

@@ -24,7 +24,7 @@ class Release:
         self.spool = Spool(tmp_path / "spool")
         self.folder = tmp_path / "staging"
         self.posted = {}
-        self.wish = TransferOptions("Some Film 2020 1080p")
+        self.options = TransferOptions("Some Film 2020 1080p")
         self.shared = None  # what it has in common with other jobs
         self._source = tmp_path / "source"
 
@@ -46,7 +46,7 @@ class Release:
         servers = [replace(parse_server(each.url, rank), **settings) for rank, each in enumerate(providers)]
         listing = nzb.parse(write_nzb(list(self.posted.values())))
         tls = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return UsenetTransfer(listing, self.folder, servers, tls, self.wish, self.shared)
+        return UsenetTransfer(listing, self.folder, servers, tls, self.options, self.shared)
 
     async def fetch(self, *providers, **settings):
         with trio.fail_after(20):
@@ -54,9 +54,9 @@ class Release:
 
     def finish(self):
         """What the finalizer says, and the files that it delivers."""
-        wish = self.wish
+        options = self.options
         finished = postprocess(
-            self.folder, title=wish.title, passwords=wish.passwords, on_step=lambda *_: None
+            self.folder, title=options.title, passwords=options.passwords, on_step=lambda *_: None
         )
         return finished, files_in(self.folder / RESULT)
 

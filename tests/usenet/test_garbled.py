@@ -59,7 +59,7 @@ def test_a_par2_index_describes_nothing_or_files_that_its_slices_cover(tmp_path,
         (path := tmp_path / "index").write_bytes(garble_par2(index, chance)["set.par2"])
         contents = par2.Par2Set()
         for packet in par2.packets(path):
-            contents.learn(packet.kind, packet.body)
+            contents.add_packet(packet.kind, packet.body)
         for file in contents.protected_files() or ():
             described += 1
             assert 0 <= len(file.slice_crcs) * file.slice_size - file.size < file.slice_size

@@ -44,7 +44,7 @@ def a_set_for_each_file(release, count):
 def volumes(release, count):
     files = {"Film.mkv": video(count * 2000)}
     packed = make_rar("Film", files, volume_bytes=2400, password="heron")
-    release.wish = TransferOptions("Film 2020", ["heron"])
+    release.options = TransferOptions("Film 2020", ["heron"])
     release.post(packed, article_bytes=600)
     release.post(make_par2("Film", packed, slice_bytes=600, blocks=count // 2))
     return files, [file.ids[1] for file in list(release.posted.values())[: len(packed) - 1 : 4]]

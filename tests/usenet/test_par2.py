@@ -19,7 +19,7 @@ def read(tmp_path, data):
     path, found = tmp_path / "file", par2.Par2Set()
     path.write_bytes(data)
     for _, kind, body, *_ in par2.packets(path):
-        found.learn(kind, body)
+        found.add_packet(kind, body)
     return found
 
 

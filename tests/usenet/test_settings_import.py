@@ -69,14 +69,14 @@ SAVINGS = {
 @pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize("text", [SABNZBD, NZBGET], ids=["sabnzbd", "nzbget"])
 def test_both_files_give_the_same_servers_however_they_were_saved(text, saving):
-    adoption = read_settings(SAVINGS[saving](text))
-    assert (adoption.found, adoption.skipped) == (SERVERS, [])
+    imported = read_settings(SAVINGS[saving](text))
+    assert (imported.found, imported.skipped) == (SERVERS, [])
 
 
 def test_a_bad_server_is_skipped_with_its_reason():
-    adoption = read_settings(f"{NZBGET}Server4.Host=x.test\nServer4.Port=many\nServer5.Host=\n")
-    assert adoption.found == SERVERS
-    assert adoption.skipped == [
+    imported = read_settings(f"{NZBGET}Server4.Host=x.test\nServer4.Port=many\nServer5.Host=\n")
+    assert imported.found == SERVERS
+    assert imported.skipped == [
         "The server Server4 needs a whole number for port.",
         "The server Server5 needs a host name, such as news.example.com.",
     ]
@@ -84,9 +84,9 @@ def test_a_bad_server_is_skipped_with_its_reason():
 
 @pytest.mark.parametrize("text", [SABNZBD, NZBGET], ids=["sabnzbd", "nzbget"])
 def test_a_login_that_the_browser_could_not_decode_is_not_adopted(text):
-    adoption = read_settings(text.encode("cp1252").decode(errors="replace"))
-    assert adoption.found == SERVERS[1:]
-    assert "has a login that is not UTF-8 text" in adoption.skipped[0]
+    imported = read_settings(text.encode("cp1252").decode(errors="replace"))
+    assert imported.found == SERVERS[1:]
+    assert "has a login that is not UTF-8 text" in imported.skipped[0]
 
 
 def test_a_broken_line_is_named_by_its_number_and_not_quoted():
@@ -114,17 +114,17 @@ def sabnzbd(server="", misc=""):
     ("written", "quota"), [("500G", 500 * 10**9), ('"1.5 T"', 1500 * 10**9), ('""', 0), ("0", 0)]
 )
 def test_a_block_account_keeps_its_quota(written, quota):
-    adoption = sabnzbd(f"quota = {written}\nusage_at_start = 123456\npipelining_requests = 5")
-    [found] = adoption.found
+    imported = sabnzbd(f"quota = {written}\nusage_at_start = 123456\npipelining_requests = 5")
+    [found] = imported.found
     assert (found.server.quota, found.server.quota_period, found.server.pipeline) == (quota, "once", 5)
-    assert ["how much of the quota of x.test is used" in each for each in adoption.left_out] == [True] * bool(
+    assert ["how much of the quota of x.test is used" in each for each in imported.left_out] == [True] * bool(
         quota
     )
 
 
 def test_a_server_whose_quota_cannot_be_read_does_not_become_unlimited():
-    adoption = sabnzbd("quota = 1,5T")
-    assert (adoption.found, "needs a size" in adoption.skipped[0]) == ([], True)
+    imported = sabnzbd("quota = 1,5T")
+    assert (imported.found, "needs a size" in imported.skipped[0]) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -141,20 +141,20 @@ def test_a_server_whose_quota_cannot_be_read_does_not_become_unlimited():
     ],
 )
 def test_sabnzbds_speed_limit_and_history(misc, speed, days):
-    adoption = sabnzbd(misc=misc)
-    assert (adoption.speed_limit, adoption.history_days, adoption.left_out) == (speed, days, [])
+    imported = sabnzbd(misc=misc)
+    assert (imported.speed_limit, imported.history_days, imported.left_out) == (speed, days, [])
 
 
 def test_a_monthly_quota_on_all_downloads_goes_to_an_only_server_and_is_otherwise_listed():
     [found] = sabnzbd(misc="quota_size = 2T\nquota_period = m").found
     assert (found.server.quota, found.server.quota_period) == (2 * 10**12, "month")
     assert read_settings("Server1.Host=x.test\nMonthlyQuota=100").found[0].server.quota == 100 << 20
-    for adoption in (
+    for imported in (
         sabnzbd(misc="quota_size = 2T\nquota_period = w"),
         read_settings(f"{NZBGET}MonthlyQuota=9"),
     ):
-        assert not any(found.server.quota for found in adoption.found)
-        assert any("quota on all downloads" in each for each in adoption.left_out)
+        assert not any(found.server.quota for found in imported.found)
+        assert any("quota on all downloads" in each for each in imported.left_out)
 
 
 def test_what_has_no_counterpart_is_named_without_its_value():
@@ -171,9 +171,9 @@ def test_what_has_no_counterpart_is_named_without_its_value():
 
 def test_nzbgets_values_may_be_quoted_but_a_password_keeps_its_quotes():
     text = re.sub(r"(Port|Connections|Level|Encryption|Active)=(.*)", r'\1="\2"', NZBGET)
-    adoption = read_settings(f'{text}DownloadRate=\'2048\'\nKeepHistory="30"\nCategory1.Name="Music"')
-    assert (adoption.found, adoption.speed_limit, adoption.history_days) == (SERVERS, 2 << 20, 30)
-    assert adoption.categories == ["Music"]
+    imported = read_settings(f'{text}DownloadRate=\'2048\'\nKeepHistory="30"\nCategory1.Name="Music"')
+    assert (imported.found, imported.speed_limit, imported.history_days) == (SERVERS, 2 << 20, 30)
+    assert imported.categories == ["Music"]
     for host, password in (("x.test", '"a"'), ('"x.test"', "a")):
         [found] = read_settings(f'Server1.Host={host}\nServer1.Password="a"').found
         assert found.server.password == password

@@ -56,7 +56,7 @@ def test_a_whole_video_passes_whatever_follows_it(judge, kind):
 def test_a_video_is_cut_short_wherever_it_ends(judge, kind):
     whole = made(kind)
     for end in random.Random(0).sample(range(6000, len(whole) - 1000), 40):
-        assert end <= judge(whole[:end]).least_size <= len(whole)
+        assert end <= judge(whole[:end]).min_size <= len(whole)
 
 
 @pytest.mark.parametrize("container", ["mkv", "mp4", "avi"])
@@ -83,7 +83,7 @@ def test_an_mp4s_last_box_may_run_to_the_end_or_have_a_long_size(judge):
     assert judge(head[:-4] + bytes(4) + b"mdat" + data) is None
     long = head[:-4] + struct.pack(">I4sQ", 1, b"mdat", 16 + len(data)) + data
     assert judge(long) is None
-    assert judge(long[:-1]).least_size == len(long)
+    assert judge(long[:-1]).min_size == len(long)
 
 
 def test_an_opendml_avi_needs_all_of_its_chunks(judge):
@@ -120,4 +120,4 @@ def test_a_damaged_header_raises_nothing(judge, kind):
         for _ in range(6):
             damaged[chance.randrange(300)] = chance.choice([0, 1, 255, chance.randrange(256)])
         found = judge(damaged)
-        assert found is None or found.least_size >= len(damaged)
+        assert found is None or found.min_size >= len(damaged)

@@ -61,7 +61,7 @@ def _is_dispensable(video: PurePath, found: Truncation, whole: Mapping[PurePath,
     )
     if is_named_as_sample(video) or is_in_release_extras_folder(video):
         return largest > 0
-    return found.least_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)
+    return found.min_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)
 
 
 _REPEAT_INTERVAL = 1.0

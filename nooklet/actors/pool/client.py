@@ -42,10 +42,10 @@ _LOGIN_SPACING = MINUTE  # between the logins that people ask for
 log = logging.getLogger(__name__)
 
 
-def retry_delay(trouble: ServerProblem, failed_retries: int, relapses: int) -> float:
+def retry_delay(problem: ServerProblem, failed_retries: int, relapses: int) -> float:
     """Seconds until a server is tried again. One that passes its retries and then fails jobs waits longer."""
-    longest = HOUR if trouble is ServerProblem.LOGIN else min(6 * trouble.rest, _LONG_DELAY)
-    delay = min(trouble.rest * 2.0 ** min(failed_retries, 10), longest)
+    longest = HOUR if problem is ServerProblem.LOGIN else min(6 * problem.retry_after, _LONG_DELAY)
+    delay = min(problem.retry_after * 2.0 ** min(failed_retries, 10), longest)
     return min(delay * 2.0 ** min(relapses, 10), max(longest, _LONG_DELAY))
 
 
@@ -66,7 +66,7 @@ class ServerOutage:
         return self.unanswered if self.failed_retries < _STRICT_RETRIES else None
 
     def schedule(self) -> None:
-        delay = retry_delay(self.fault.trouble, self.failed_retries, self.relapses)
+        delay = retry_delay(self.fault.problem, self.failed_retries, self.relapses)
         self.retry_at = trio.current_time() + delay
 
 
@@ -130,7 +130,7 @@ class ServerOutages:
         now = trio.current_time()
         for outage in self.current.values():
             if outage.asked_at <= now:
-                spacing = _LOGIN_SPACING if outage.fault.trouble is ServerProblem.LOGIN else 0.0
+                spacing = _LOGIN_SPACING if outage.fault.problem is ServerProblem.LOGIN else 0.0
                 outage.asked_at = max(now, outage.asked_at + spacing)
             outage.retry_at = min(outage.retry_at, outage.asked_at)
             if outage.retry_at <= now:

@@ -87,7 +87,7 @@ class PoolProcess:
                     | ServerChange
                 )
                 if isinstance(word, LimitSpeed):
-                    self._shared.throttle.set_limit(word.bytes_per_second)
+                    self._shared.limiter.set_limit(word.bytes_per_second)
                 elif isinstance(word, ServerChange):
                     self._shared.servers[word.server].apply(word)
                 elif isinstance(word, PoolOrder):
@@ -184,7 +184,7 @@ async def _explained(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> J
         error = innermost(group)
     match error:
         case ServerFault():
-            return Postponed(error.cause, str(error), error.trouble.rest, affects_all=True)
+            return Postponed(error.cause, str(error), error.problem.retry_after, affects_all=True)
         case ArticlesUnanswered():
             return _step_aside(error.fault, is_down=transfer.pool.is_down(error.fault.server))
         case NeedsWholeRelease():
@@ -219,8 +219,8 @@ async def _is_of_whole_drive(error: OSError, work_folder: Path) -> bool:
 def _step_aside(fault: ServerFault, *, is_down: bool) -> Postponed:
     """A server's return ends the wait for it. The hour is for articles that reach the others late."""
     reason = f"Some articles are still to be asked for. {fault}"
-    seconds = HOUR if is_down else max(fault.trouble.rest, MINUTE)
-    awaits_server = is_down or fault.trouble is ServerProblem.SPENT
+    seconds = HOUR if is_down else max(fault.problem.retry_after, MINUTE)
+    awaits_server = is_down or fault.problem is ServerProblem.OWN_QUOTA
     return Postponed(fault.cause, reason, seconds, affects_all=False, awaits_server=awaits_server)
 
 

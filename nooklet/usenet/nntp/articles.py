@@ -111,13 +111,13 @@ def article_from_text(reply: bytes) -> Article | None:
     first, last = _number(span, "begin"), _number(span, "end")
     part, total = _number(fields, "part") or _number(trailer, "part"), _number(fields, "total")
     lengths = {_number(trailer, "size"), last - first + 1 if last else 0, 0 if ranged or part > 1 else size}
-    readings = _readings(body[start : end.start() if end else None])
-    claim = trailer.get("pcrc32") or trailer.get("crc32")
-    data, crc, intact = _best(readings, claim, lengths - {0})
+    bodies = _candidate_bodies(body[start : end.start() if end else None])
+    claimed = trailer.get("pcrc32") or trailer.get("crc32")
+    data, crc, intact = _decode_best(bodies, claimed, lengths - {0})
     if not data:
         is_empty_file = end and not size and not any(lengths)
         return Article(data, 0, 0, True, name, 0) if is_empty_file else None
-    claimed_crc = int(claim, 16) & 0xFFFFFFFF if claim else None
+    claimed_crc = int(claimed, 16) & 0xFFFFFFFF if claimed else None
     if "begin" not in span or 0 < last < first:
         return Article(data, 0, crc, intact, name, size, claimed_crc, part=part or 1, total=total)
     offset = first if _counts_from_zero(first, len(data), part, total, size) else first - 1
@@ -159,7 +159,7 @@ def _number(fields: dict[str, bytes], key: str) -> int:
     return int(value) if value.isdigit() and int(value) <= _LARGEST_FILE else 0
 
 
-def _readings(lines: bytes) -> Iterator[bytes]:
+def _candidate_bodies(lines: bytes) -> Iterator[bytes]:
     """The lines for the decoder, with their leading dots and trailing blanks taken in each way."""
     yield lines
     split = [line.rstrip(b"\r") for line in lines.split(b"\n")]
@@ -168,15 +168,17 @@ def _readings(lines: bytes) -> Iterator[bytes]:
     yield b"\r\n".join(line.rstrip(b" \t") for line in split)
 
 
-def _best(readings: Iterator[bytes], claim: bytes | None, lengths: set[int]) -> tuple[bytearray, int, bool]:
+def _decode_best(
+    bodies: Iterator[bytes], claimed: bytes | None, lengths: set[int]
+) -> tuple[bytearray, int, bool]:
     """The data, its CRC and whether it is intact. With no CRC to go by, a stated length must fit."""
     # Some tools print the CRC with a sign, in 64 bits, or in decimal.
-    bases = (16, 10) if claim and claim.lstrip(b"-").isdigit() else (16,)
-    crcs = {int(claim, base) & 0xFFFFFFFF for base in bases} if claim else set()
+    bases = (16, 10) if claimed and claimed.lstrip(b"-").isdigit() else (16,)
+    crcs = {int(claimed, base) & 0xFFFFFFFF for base in bases} if claimed else set()
     tried = []
-    for reading in readings:
-        heading = b"222 0\r\n=ybegin line=128 size=%d name=-\r\n" % len(reading)
-        data = decode_reply(b"".join([heading, reading, b"\r\n=yend \r\n.\r\n"])).data or bytearray()
+    for body_lines in bodies:
+        heading = b"222 0\r\n=ybegin line=128 size=%d name=-\r\n" % len(body_lines)
+        data = decode_reply(b"".join([heading, body_lines, b"\r\n=yend \r\n.\r\n"])).data or bytearray()
         crc = crc32(data)
         if crc in crcs if crcs else len(data) in lengths:
             return data, crc, True

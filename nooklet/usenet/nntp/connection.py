@@ -30,23 +30,25 @@ class SpeedLimiter:
     def __init__(self) -> None:
         self.readers = 0  # connections that wait for their servers just now
         self._limit = 0
-        self._paid_until = 0.0
-        self._turn = trio.StrictFIFOLock()
+        self._next_read_at = 0.0
+        self._lock = trio.StrictFIFOLock()
         self._pause = trio.CancelScope()
 
     def set_limit(self, bytes_per_second: int) -> None:
         """0 lifts the limit. A change takes effect at once."""
-        self._limit, self._paid_until = bytes_per_second, 0.0
+        self._limit, self._next_read_at = bytes_per_second, 0.0
         self._pause.cancel()
 
-    async def pay_for(self, size: int) -> None:
+    async def wait_for(self, size: int) -> None:
         if not self._limit:
             return
-        async with self._turn:
+        async with self._lock:
             if self._limit:
-                self._paid_until = max(self._paid_until, trio.current_time() - _BURST) + size / self._limit
+                self._next_read_at = (
+                    max(self._next_read_at, trio.current_time() - _BURST) + size / self._limit
+                )
                 with trio.CancelScope() as self._pause:
-                    await trio.sleep_until(self._paid_until)
+                    await trio.sleep_until(self._next_read_at)
 
 
 CONNECT_TIMEOUT = 15.0  # for all of the connection, the handshake and the login
@@ -94,9 +96,9 @@ class NntpConnection:
         self.server = server
         self.round_trip = 0.0
         self.received = 0  # bytes that nobody has counted yet
-        self.throttle = SpeedLimiter()
+        self.limiter = SpeedLimiter()
         self._socket = sock
-        self.is_choked = False  # the decoder met a line that is too long for it
+        self.is_overflowed = False  # the decoder met a line that is too long for it
         self._decoder: sabctools.Decoder | _TextDecoder = sabctools.Decoder(_BUFFER_BYTES)
 
     @property
@@ -145,12 +147,12 @@ class NntpConnection:
             raise self._dropped(_describe_error(error)) from None
 
     async def next_reply(
-        self, patience: float, holds_up: Callable[[], bool] = lambda: False
+        self, time_limit: float, blocks_others: Callable[[], bool] = lambda: False
     ) -> sabctools.NNTPResponse:
         """The next whole reply, decoded.
 
-        In each `patience` seconds of waiting, it must bring its share of the slowest line's bytes.
-        Time under the speed limit is no waiting. A silence ends sooner if `holds_up` says that it
+        In each `time_limit` seconds of waiting, it must bring its share of the slowest line's bytes.
+        Time under the speed limit is no waiting. A silence ends sooner if `blocks_others` says that it
         keeps others waiting.
         """
         size = size_before = 0
@@ -160,25 +162,25 @@ class NntpConnection:
                 try:
                     count = self._receive_into_decoder()
                 except (ssl.SSLWantReadError, BlockingIOError):
-                    readers = max(readers, self.throttle.readers + 1)
-                    if waited >= patience:
+                    readers = max(readers, self.limiter.readers + 1)
+                    if waited >= time_limit:
                         if (came := size - size_before) * readers < MIN_BYTES_PER_TIMEOUT:
                             raise self._overdue(f"it sent only {came} bytes in {waited:.0f} s") from None
                         size_before, waited, readers = size, 0.0, 1
-                    waited += await self._wait_for_data(patience, holds_up)
+                    waited += await self._wait_for_data(time_limit, blocks_others)
                     continue
                 if not count:
-                    self._check_room()
+                    self._check_overflow()
                     raise self._dropped("it hung up")
                 self.received += count
                 if (size := size + count) > _LARGEST_REPLY:
                     raise self._dropped("a reply had no end")
                 self._decoder.process(count)
-                await self.throttle.pay_for(count)
+                await self.limiter.wait_for(count)
         except OSError as error:
             raise self._dropped(_describe_error(error)) from None
         except (BufferError, ValueError):
-            self._check_room()
+            self._check_overflow()
             raise self._dropped("a reply was garbled") from None
         if not hasattr(reply := next(self._decoder), "message"):  # the decoder's form of a stray "."
             raise self._dropped("a reply was garbled")
@@ -188,27 +190,27 @@ class NntpConnection:
         text = reply.message or ""
         return ServerFault(classify_refusal(reply.status_code, text), self.server, f'it said "{text}"')
 
-    async def _wait_for_data(self, patience: float, holds_up: Callable[[], bool]) -> float:
+    async def _wait_for_data(self, time_limit: float, blocks_others: Callable[[], bool]) -> float:
         """Returns the seconds that it waited, without those for which this process was frozen."""
         silence = 0.0
-        self.throttle.readers += 1
+        self.limiter.readers += 1
         try:
             while True:
-                started, step = trio.current_time(), min(STALL_TIMEOUT, patience - silence)
+                started, step = trio.current_time(), min(STALL_TIMEOUT, time_limit - silence)
                 with trio.move_on_at(started + step):
                     await trio.lowlevel.wait_readable(self._socket)
                     return silence + min(trio.current_time() - started, step)
-                if (silence := silence + step) >= patience:
+                if (silence := silence + step) >= time_limit:
                     raise self._overdue(f"it was silent for {silence:.0f} s")
-                if holds_up():
+                if blocks_others():
                     raise self._dropped(f"it was silent for {silence:.0f} s")
         finally:
-            self.throttle.readers -= 1
+            self.limiter.readers -= 1
 
-    def _check_room(self) -> None:
+    def _check_overflow(self) -> None:
         """An article with bare LFs is one line to the decoder, and fills its buffer."""
         if isinstance(self._decoder, sabctools.Decoder) and not memoryview(self._decoder):
-            self.is_choked = True
+            self.is_overflowed = True
             raise self._dropped("a line had no end") from None
 
     def _receive_into_decoder(self) -> int:

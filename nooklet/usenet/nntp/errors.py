@@ -15,14 +15,26 @@ class ServerProblem(Enum):
     UNREACHABLE = (Cause.INFRASTRUCTURE, 5.0, "Cannot reach the news server {server}: {detail}.")
     DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} broke off the connection: {detail}.")
     SLOW = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} does not answer in time: {detail}.")
-    CROWDED = (Cause.INFRASTRUCTURE, MINUTE, "The news server {server} allows no more connections: {detail}.")
-    SHARED = (
+    CONNECTION_LIMIT = (
+        Cause.INFRASTRUCTURE,
+        MINUTE,
+        "The news server {server} allows no more connections: {detail}.",
+    )
+    IP_LIMIT = (
         Cause.INFRASTRUCTURE,
         10 * MINUTE,
         "The account at {server} is in use from another address: {detail}.",
     )
-    QUOTA = (Cause.INFRASTRUCTURE, 10 * MINUTE, "The account at {server} is used up or expired: {detail}.")
-    SPENT = (Cause.CONFIGURATION, 10 * MINUTE, "The news server {server} has reached its quota: {detail}.")
+    PROVIDER_QUOTA = (
+        Cause.INFRASTRUCTURE,
+        10 * MINUTE,
+        "The account at {server} is used up or expired: {detail}.",
+    )
+    OWN_QUOTA = (
+        Cause.CONFIGURATION,
+        10 * MINUTE,
+        "The news server {server} has reached its quota: {detail}.",
+    )
     LOGIN = (
         Cause.CONFIGURATION,
         10 * MINUTE,
@@ -30,8 +42,8 @@ class ServerProblem(Enum):
     )
     TLS = (Cause.CONFIGURATION, 10 * MINUTE, "Cannot set up TLS with the news server {server}: {detail}.")
 
-    def __init__(self, cause: Cause, rest: float, sentence: str) -> None:
-        self.cause, self.rest, self.sentence = cause, rest, sentence
+    def __init__(self, cause: Cause, retry_after: float, template: str) -> None:
+        self.cause, self.retry_after, self.template = cause, retry_after, template
 
     @property
     def is_transient(self) -> bool:
@@ -40,18 +52,18 @@ class ServerProblem(Enum):
             ServerProblem.UNREACHABLE,
             ServerProblem.DROPPED,
             ServerProblem.SLOW,
-            ServerProblem.CROWDED,
+            ServerProblem.CONNECTION_LIMIT,
         )
 
 
 class ServerFault(Fault):
-    def __init__(self, trouble: ServerProblem, server: Server, detail: str) -> None:
+    def __init__(self, problem: ServerProblem, server: Server, detail: str) -> None:
         # Some servers echo the command that they refuse.
         for secret in sorted(filter(None, (server.username, server.password)), key=len, reverse=True):
             detail = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", detail)
         detail = printable(detail[:200]).rstrip(". ")
-        super().__init__(trouble.sentence.format(server=server.address, detail=detail))
-        self.trouble, self.cause, self.server, self.detail = trouble, trouble.cause, server, detail
+        super().__init__(problem.template.format(server=server.address, detail=detail))
+        self.problem, self.cause, self.server, self.detail = problem, problem.cause, server, detail
 
 
 class ArticlesUnanswered(Exception):
@@ -68,10 +80,10 @@ _REFUSAL_PATTERNS = (
         ServerProblem.LOGIN,
         re.compile(r"(failed|bad|invalid) (log|auth)|(login|authentication) (attempts|failures)"),
     ),
-    (ServerProblem.SHARED, re.compile(r"\bips?\b|ip address")),
-    (ServerProblem.CROWDED, re.compile(r"connections|connection limit|threads")),
-    (ServerProblem.QUOTA, re.compile(r"download|byte|quota|credit|paym|expired|traffic|bandwidth")),
-    (ServerProblem.CROWDED, re.compile(r"too many|exceed|limit")),
+    (ServerProblem.IP_LIMIT, re.compile(r"\bips?\b|ip address")),
+    (ServerProblem.CONNECTION_LIMIT, re.compile(r"connections|connection limit|threads")),
+    (ServerProblem.PROVIDER_QUOTA, re.compile(r"download|byte|quota|credit|paym|expired|traffic|bandwidth")),
+    (ServerProblem.CONNECTION_LIMIT, re.compile(r"too many|exceed|limit")),
     (ServerProblem.LOGIN, re.compile(r"username|password|invalid|authen|access denied|permission")),
 )
 _SERVER_ERROR_CODES = (400, 403, 503)  # whatever the words, these do not say that the login is wrong
@@ -81,9 +93,9 @@ def classify_refusal(code: int, reply: str) -> ServerProblem:
     """What a server means by a refusal, of the greeting, the login or a later command."""
     text = reply.lower()
     if code >= 400 and not re.search("idle|timeout|timed out", text):
-        for trouble, wording in _REFUSAL_PATTERNS:
-            if wording.search(text) and not (trouble is ServerProblem.LOGIN and code in _SERVER_ERROR_CODES):
-                return trouble
+        for problem, pattern in _REFUSAL_PATTERNS:
+            if pattern.search(text) and not (problem is ServerProblem.LOGIN and code in _SERVER_ERROR_CODES):
+                return problem
     return ServerProblem.LOGIN if code in (381, 452, 480, 481, 482) else ServerProblem.DROPPED
 
 

@@ -38,11 +38,11 @@ class ArticleRequest:
     file: int
     segment: int
     message_id: str
-    probe: bool = False  # only ask whether it is there, and only the first server
-    denied: bool = False  # the answer to that
+    is_stat: bool = False  # only ask whether it is there, and only the first server
+    is_missing: bool = False  # the answer to that
     tries: int = 0
-    hurried: bool = False  # it was taken from a silent connection early, which happens only once
-    passed: tuple["ServerWorker", ...] = ()  # the servers that did not give it intact
+    was_reassigned: bool = False  # it was taken from a silent connection early, which happens only once
+    failed_on: tuple["ServerWorker", ...] = ()  # the servers that did not give it intact
     slow_on: tuple["ServerWorker", ...] = ()  # those that were too slow with it; they are asked again last
     corrupt_on: "ServerWorker | None" = None  # one of those that had a copy, if a bad one
     unanswered: ServerFault | None = None  # why one of those gave no answer at all
@@ -51,17 +51,17 @@ class ArticleRequest:
 class Dispatcher(Protocol):
     """What a feed needs from its pool."""
 
-    throttle: SpeedLimiter
-    last_given: str | None
+    limiter: SpeedLimiter
+    last_article_id: str | None
 
-    def backlog(self, feed: "ServerWorker") -> int: ...
-    def take(self, feed: "ServerWorker") -> ArticleRequest: ...
-    def divert(self, feed: "ServerWorker", request: ArticleRequest) -> bool: ...
-    def has_stand_in(self, feed: "ServerWorker") -> bool: ...
+    def backlog(self, worker: "ServerWorker") -> int: ...
+    def take(self, worker: "ServerWorker") -> ArticleRequest: ...
+    def reassign(self, worker: "ServerWorker", request: ArticleRequest) -> bool: ...
+    def has_backup(self, worker: "ServerWorker") -> bool: ...
     def wake(self) -> None: ...
     async def wait(self) -> None: ...
     async def answered(
-        self, feed: "ServerWorker", request: ArticleRequest, article: Article | None
+        self, worker: "ServerWorker", request: ArticleRequest, article: Article | None
     ) -> None: ...
 
 
@@ -71,7 +71,7 @@ class ServerWorker:
         server: Server,
         tls: ssl.SSLContext,
         pool: Dispatcher,
-        seats: ConnectionSlots,
+        slots: ConnectionSlots,
         state: ServerState,
     ) -> None:
         self.server, self.state = server, state
@@ -80,7 +80,7 @@ class ServerWorker:
         self.own_fault: ServerFault | None = None  # it keeps breaking off, perhaps only for this release
         self.received = 0
         self._allowance: int | None = None  # the most that `received` may reach
-        self._tls, self._pool, self._seats = tls, pool, seats
+        self._tls, self._pool, self._slots = tls, pool, slots
         self._verb = "BODY"
         self._needs_text = False  # the fast decoder has misread one of this job's articles
         self._idle = 0
@@ -89,7 +89,10 @@ class ServerWorker:
     @property
     def is_used_up(self) -> bool:
         """By our count or by its provider's, and so not merely down."""
-        return self.fault is not None and self.fault.trouble in (ServerProblem.SPENT, ServerProblem.QUOTA)
+        return self.fault is not None and self.fault.problem in (
+            ServerProblem.OWN_QUOTA,
+            ServerProblem.PROVIDER_QUOTA,
+        )
 
     def allow(self, allowance: int | None) -> None:
         if allowance != self._allowance:
@@ -105,111 +108,116 @@ class ServerWorker:
             self._update_fault()
             async with trio.open_nursery() as nursery:
                 for _ in range(self.server.connections):
-                    nursery.start_soon(self._keep_connection)
+                    nursery.start_soon(self._run_connection)
         finally:
             self.state.watchers.remove(self._update_fault)
 
-    async def _keep_connection(self) -> None:
+    async def _run_connection(self) -> None:
         while True:
             while self.fault or not self._pool.backlog(self):
                 await self._pool.wait()
-            async with self._seats.take(self) as seat:
-                if seat.connection or await self._connect(seat):
-                    if overdue := await self._use(seat):
-                        await self._check_silence(seat, overdue)
+            async with self._slots.take(self) as slot:
+                if slot.connection or await self._connect(slot):
+                    if overdue := await self._use(slot):
+                        await self._check_silence(slot, overdue)
                 elif not self.fault:  # the server takes fewer connections than we were told
                     await trio.sleep(_REFUSED_PAUSE)  # seated, so that nobody else tries
 
-    async def _connect(self, seat: ConnectionSlot) -> bool:
+    async def _connect(self, slot: ConnectionSlot) -> bool:
         # One connection goes first: twenty failed logins at once can get an account locked.
-        async with self._seats.first_dial:
-            if not self._seats.connected:
-                seat.connection = None if self.fault else await self._connect_first()
-                return seat.connection is not None
+        async with self._slots.first_connect:
+            if not self._slots.connected:
+                slot.connection = None if self.fault else await self._connect_first()
+                return slot.connection is not None
         if not self.fault:
             connect = partial(NntpConnection.open, self.server, self._tls)
-            seat.connection = await self.state.limit.dial(connect, self._seats)
-        return seat.connection is not None
+            slot.connection = await self.state.limit.connect_another(connect, self._slots)
+        return slot.connection is not None
 
     async def _connect_first(self) -> NntpConnection | None:
         delays = iter(RECONNECT_DELAYS)
-        with_patience = trio.current_time() + sum(RECONNECT_DELAYS) * 2  # no second wait for a silent host
+        deadline = trio.current_time() + sum(RECONNECT_DELAYS) * 2  # no second wait for a silent host
         while True:
             try:
                 return await NntpConnection.open(self.server, self._tls)
             except ServerFault as fault:
                 delay = next(delays, None)
-                if delay is None or not fault.trouble.is_transient or trio.current_time() > with_patience:
+                if delay is None or not fault.problem.is_transient or trio.current_time() > deadline:
                     self.state.note_down(fault)
                     return None
                 await trio.sleep(delay)
 
-    async def _check_silence(self, seat: ConnectionSlot, overdue: ArticleRequest) -> None:
+    async def _check_silence(self, slot: ConnectionSlot, overdue: ArticleRequest) -> None:
         """Ask a new connection for another article, to tell a silent server from one bad article."""
         state = self.state
         if self.fault or state.is_being_checked:
             return
         state.is_being_checked = True
         try:
-            if await self._connect(seat):
-                await self._ask_for_another(seat, overdue)
+            if await self._connect(slot):
+                await self._ask_for_another(slot, overdue)
         finally:
             state.is_being_checked = False
 
-    async def _ask_for_another(self, seat: ConnectionSlot, overdue: ArticleRequest) -> None:
+    async def _ask_for_another(self, slot: ConnectionSlot, overdue: ArticleRequest) -> None:
         """It must say no to an article that does not exist, and answer in full for one that does."""
-        connection, is_sound, command = seat.connection, False, None
+        connection, is_healthy, command = slot.connection, False, None
         assert connection is not None
-        connection.throttle = self._pool.throttle
+        connection.limiter = self._pool.limiter
         # One that passed its retry since the last check may be merely slow.
-        is_urgent = self._pool.has_stand_in(self) and not self.state.has_failed_check
+        is_urgent = self._pool.has_backup(self) and not self.state.has_failed_check
         try:
             for message_id in filter(None, (NONEXISTENT_ARTICLE, self._known_article(overdue))):
                 await connection.send([command := self._command(overdue, message_id)])
                 await connection.next_reply(CHECK_TIMEOUT if is_urgent else FIRST_TIMEOUT)
-            is_sound = True
+            is_healthy = True
         except ServerFault as fault:
             log.debug("%s", fault)
-            if fault.trouble is ServerProblem.SLOW:
+            if fault.problem is ServerProblem.SLOW:
                 self.state.has_failed_check = True
                 self.state.note_down(fault, command)
         finally:
             self.received, connection.received = self.received + connection.received, 0
-            if not is_sound:
+            if not is_healthy:
                 connection.close()
-                seat.connection = None
+                slot.connection = None
 
     def _known_article(self, overdue: ArticleRequest) -> str | None:
         """The id of another article that exists. One release alone never stops the last server."""
-        ids = (self.state.last_given, self._pool.last_given if self._pool.has_stand_in(self) else None)
+        ids = (
+            self.state.last_article_id,
+            self._pool.last_article_id if self._pool.has_backup(self) else None,
+        )
         return next((each for each in ids if each and each != overdue.message_id), None)
 
     def _command(self, request: ArticleRequest, message_id: str | None = None) -> str:
-        return f"{'STAT' if request.probe else self._verb} <{message_id or request.message_id}>"
+        return f"{'STAT' if request.is_stat else self._verb} <{message_id or request.message_id}>"
 
-    async def _use(self, seat: ConnectionSlot) -> ArticleRequest | None:
+    async def _use(self, slot: ConnectionSlot) -> ArticleRequest | None:
         """Use the seat's connection until it breaks, or is owed to another feed. A sound one stays seated.
 
         Returns the request that was overdue, if that is what ended it.
         """
-        connection, in_flight = seat.connection, deque[ArticleRequest]()
+        connection, in_flight = slot.connection, deque[ArticleRequest]()
         assert connection is not None
-        connection.throttle = self._pool.throttle
-        answers, is_broken, overdue, was_hurried = 0, False, None, True
+        connection.limiter = self._pool.limiter
+        answers, is_broken, overdue, was_reassigned = 0, False, None, True
         try:
             while not self.fault:
                 # Each turn gets an answer, or two feeds would pass one connection to and fro.
-                is_owed = self._seats.is_owed_by(self) and (answers or not self._pool.backlog(self))
-                if not is_owed and self._is_in_step(connection, in_flight):
+                should_yield = self._slots.should_give_up(self) and (answers or not self._pool.backlog(self))
+                if not should_yield and self._sync_decoder(connection, in_flight):
                     await self._request_more(connection, in_flight)
                 if not in_flight:
-                    if is_owed:
+                    if should_yield:
                         break
-                    await self._stand_by()
+                    await self._wait_idle()
                     continue
-                patience = min(FIRST_TIMEOUT * 2 ** in_flight[0].tries, MINUTE)
-                was_hurried = in_flight[0].hurried
-                reply = await connection.next_reply(patience, lambda: self._hurry(in_flight[0]))
+                time_limit = min(FIRST_TIMEOUT * 2 ** in_flight[0].tries, MINUTE)
+                was_reassigned = in_flight[0].was_reassigned
+                reply = await connection.next_reply(
+                    time_limit, lambda: self._should_drop_stalled(in_flight[0])
+                )
                 self.received, connection.received = self.received + connection.received, 0
                 article = self._read(connection, reply, in_flight)
                 answers, self._drops_in_a_row = answers + 1, 0
@@ -222,24 +230,26 @@ class ServerWorker:
                     self.state.note_article(in_flight[0].message_id)
                 await self._pool.answered(self, in_flight.popleft(), article)
                 del reply, article  # or each idle connection would hold on to an article
-                if self._is_spent():
+                if self._is_over_allowance():
                     self._update_fault()
         except ServerFault as fault:
             log.debug("%s", fault)
-            is_broken, overdue = True, in_flight[0] if fault.trouble is ServerProblem.SLOW else None
-            self._needs_text |= connection.is_choked
-            is_hurried = not was_hurried and bool(in_flight) and in_flight[0].hurried  # which costs no try
-            await self._recover(fault, in_flight, was_working=answers > 0 or is_hurried)
+            is_broken, overdue = True, in_flight[0] if fault.problem is ServerProblem.SLOW else None
+            self._needs_text |= connection.is_overflowed
+            is_reassigned = (
+                not was_reassigned and bool(in_flight) and in_flight[0].was_reassigned
+            )  # which costs no try
+            await self._handle_fault(fault, in_flight, was_working=answers > 0 or is_reassigned)
         finally:
             self.received, connection.received = self.received + connection.received, 0
             if is_broken or in_flight or self.fault:
                 connection.close()
-                seat.connection = None
+                slot.connection = None
             self.queue.extendleft(reversed(in_flight))
             self._pool.wake()
         return overdue
 
-    def _is_in_step(self, connection: NntpConnection, in_flight: deque[ArticleRequest]) -> bool:
+    def _sync_decoder(self, connection: NntpConnection, in_flight: deque[ArticleRequest]) -> bool:
         """Have it read replies as this job needs. False while earlier replies are still to come."""
         if (connection.text is not None) != self._needs_text:
             if in_flight:
@@ -247,26 +257,26 @@ class ServerWorker:
             connection.keep_text(self._needs_text)
         return True
 
-    async def _stand_by(self) -> None:
+    async def _wait_idle(self) -> None:
         self._idle += 1
         try:
             await self._pool.wait()
         finally:
             self._idle -= 1
 
-    def _hurry(self, request: ArticleRequest) -> bool:
+    def _should_drop_stalled(self, request: ArticleRequest) -> bool:
         """Whether to drop a stalled connection for one that waits. A slow server gets its time next."""
         if self.state.is_down:
             return True
-        if request.hurried or not (self._idle or self._seats.is_kept_waiting_by(self)):
+        if request.was_reassigned or not (self._idle or self._slots.is_starving_another(self)):
             return False
-        request.hurried = True
+        request.was_reassigned = True
         return True
 
     async def _request_more(self, connection: NntpConnection, in_flight: deque[ArticleRequest]) -> None:
         # Enough in flight to cover the round trip, but near the end no more than a fair share.
         batch = 1 if self.server.pipeline or self.server.quota else _BATCH  # a quota pays for those in flight
-        least = MAX_PIPELINE if in_flight and in_flight[0].probe else 1 + batch
+        least = MAX_PIPELINE if in_flight and in_flight[0].is_stat else 1 + batch
         depth = self.server.pipeline or min(least + int(connection.round_trip * 100), MAX_PIPELINE)
         if depth - len(in_flight) < batch:
             return
@@ -282,8 +292,8 @@ class ServerWorker:
         code, echo = reply.status_code, (reply.message or "").partition("<")[2].partition(">")[0]
         if echo != in_flight[0].message_id and any(echo == request.message_id for request in in_flight):
             raise ServerFault(ServerProblem.DROPPED, self.server, "it skipped a reply")
-        if in_flight[0].probe and (code in (223, 500) or means_missing(code)):
-            in_flight[0].denied = means_missing(code)
+        if in_flight[0].is_stat and (code in (223, 500) or means_missing(code)):
+            in_flight[0].is_missing = means_missing(code)
             return None
         if code in (220, 222):
             return (
@@ -297,23 +307,23 @@ class ServerWorker:
             raise ServerFault(ServerProblem.DROPPED, self.server, "it asked for a new login")
         raise connection.refusal(reply)
 
-    async def _recover(
+    async def _handle_fault(
         self, fault: ServerFault, in_flight: deque[ArticleRequest], *, was_working: bool
     ) -> None:
         self._drops_in_a_row += 1
-        is_overdue = fault.trouble is ServerProblem.SLOW
+        is_overdue = fault.problem is ServerProblem.SLOW
         if is_overdue:
             self.state.overdue.add(in_flight[0].message_id)
-        if not fault.trouble.is_transient:
+        if not fault.problem.is_transient:
             self.state.note_down(fault)
         elif self.fault:
             return
-        elif len(self.state.overdue) >= MAX_OVERDUE and self._pool.has_stand_in(self):
+        elif len(self.state.overdue) >= MAX_OVERDUE and self._pool.has_backup(self):
             command = self._command(in_flight[0], self._known_article(in_flight[0])) if is_overdue else None
             self.state.note_down(fault, command)
         elif self._drops_in_a_row > 2 * MAX_TRIES * self.server.connections:
             self._give_up(fault)
-        elif is_overdue and self._pool.divert(self, in_flight[0]):
+        elif is_overdue and self._pool.reassign(self, in_flight[0]):
             in_flight.popleft()
         elif in_flight and (is_overdue or not was_working):  # only then is the article a suspect
             in_flight[0].tries += 1
@@ -324,20 +334,20 @@ class ServerWorker:
     def _give_up(self, fault: ServerFault) -> None:
         """The release may be what breaks the connections, so one job alone never stops the last server."""
         self.state.jobs_cut_off += 1
-        if self.state.jobs_cut_off > 1 or self._pool.has_stand_in(self):
+        if self.state.jobs_cut_off > 1 or self._pool.has_backup(self):
             self.state.note_down(fault)
         else:
             self.own_fault = fault
             self._update_fault()
 
-    def _is_spent(self) -> bool:
+    def _is_over_allowance(self) -> bool:
         return self._allowance is not None and self.received >= self._allowance
 
     def _update_fault(self) -> None:
-        if self._is_spent():
+        if self._is_over_allowance():
             renewal = "wait for next month, or " * (self.server.quota_period == "month")
             detail = f"{renewal}raise or reset it in Settings > Servers"
-            self.fault = ServerFault(ServerProblem.SPENT, self.server, detail)
+            self.fault = ServerFault(ServerProblem.OWN_QUOTA, self.server, detail)
         else:
             self.fault = self.state.latest.fault() or self.own_fault
         self._drops_in_a_row = 0
@@ -352,25 +362,25 @@ class ServerPool:
     def __init__(
         self, servers: Sequence[Server], tls: ssl.SSLContext, sink: ArticleSink, shared: SharedState
     ) -> None:
-        self.throttle, self._states = shared.throttle, shared.servers
-        self.feeds = [
-            ServerWorker(server, tls, self, shared.seating[server.account_key], shared.servers[server])
+        self.limiter, self._states = shared.limiter, shared.servers
+        self.workers = [
+            ServerWorker(server, tls, self, shared.slots[server.account_key], shared.servers[server])
             for server in sorted(servers, key=lambda s: s.priority)
         ]
-        self.last_given: str | None = None  # the id of an article, from any server
+        self.last_article_id: str | None = None  # the id of an article, from any server
         self._sink = sink
-        self._fresh: deque[ArticleRequest] = deque()
-        self._unsettled = 0
+        self._unassigned: deque[ArticleRequest] = deque()
+        self._pending = 0
         self._change = trio.lowlevel.ParkingLot()
 
     @property
     def received(self) -> int:
-        return sum(feed.received for feed in self.feeds)
+        return sum(worker.received for worker in self.workers)
 
     def received_by_account(self) -> dict[str, int]:
         counts = Counter[str]()
-        for feed in self.feeds:
-            counts[feed.server.account_key] += feed.received
+        for worker in self.workers:
+            counts[worker.server.account_key] += worker.received
         return dict(counts)
 
     def is_down(self, server: Server) -> bool:
@@ -378,16 +388,16 @@ class ServerPool:
 
     def allow(self, allowances: Mapping[str, int]) -> None:
         """Limit the bytes that this pool takes in all from some accounts, by their keys."""
-        for feed in self.feeds:
-            feed.allow(allowances.get(feed.server.account_key))
+        for worker in self.workers:
+            worker.allow(allowances.get(worker.server.account_key))
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connections open when there is work for them, and close with the block."""
         async with trio.open_nursery() as nursery:
-            for feed in self.feeds:
-                nursery.start_soon(feed.run)
-                nursery.start_soon(self._hand_over_while_down, feed)
+            for worker in self.workers:
+                nursery.start_soon(worker.run)
+                nursery.start_soon(self._hand_over_while_down, worker)
             yield
             nursery.cancel_scope.cancel()
 
@@ -396,42 +406,48 @@ class ServerPool:
 
         Raises ServerFault if no server can be asked, or Unanswered if that holds only for this job.
         """
-        self._fresh.extend(requests)
-        self._unsettled += len(self._fresh)
+        self._unassigned.extend(requests)
+        self._pending += len(self._unassigned)
         self.wake()
-        while self._unsettled:
-            if not self._leader():
-                if own := next((feed.own_fault for feed in self.feeds if feed.own_fault), None):
+        while self._pending:
+            if not self._primary():
+                if own := next((worker.own_fault for worker in self.workers if worker.own_fault), None):
                     raise ArticlesUnanswered(own)
-                resting = sorted(self.feeds, key=lambda feed: feed.is_used_up)  # an outage ends sooner
-                raise next(feed.fault for feed in resting if feed.fault)
+                by_recovery = sorted(
+                    self.workers, key=lambda worker: worker.is_used_up
+                )  # an outage ends sooner
+                raise next(worker.fault for worker in by_recovery if worker.fault)
             await self.wait()
 
-    def backlog(self, feed: ServerWorker) -> int:
-        """How many requests `feed` could take now."""
-        leader = self._leader()
-        leads = leader and feed.server.priority == leader.server.priority and not self._is_spared(feed)
-        return len(feed.queue) + (len(self._fresh) if leads else 0)
+    def backlog(self, worker: ServerWorker) -> int:
+        """How many requests `worker` could take now."""
+        primary = self._primary()
+        is_primary = (
+            primary and worker.server.priority == primary.server.priority and not self._is_reserved(worker)
+        )
+        return len(worker.queue) + (len(self._unassigned) if is_primary else 0)
 
-    def take(self, feed: ServerWorker) -> ArticleRequest:
-        return (feed.queue or self._fresh).popleft()
+    def take(self, worker: ServerWorker) -> ArticleRequest:
+        return (worker.queue or self._unassigned).popleft()
 
-    def divert(self, feed: ServerWorker, request: ArticleRequest) -> bool:
-        """Queue `request`, which `feed` is too slow with, for another server. False if there is none."""
-        if request.probe:
+    def reassign(self, worker: ServerWorker, request: ArticleRequest) -> bool:
+        """Queue `request`, which `worker` is too slow with, for another server. False if there is none."""
+        if request.is_stat:
             return False
-        tried = (*request.passed, *request.slow_on, feed)
-        for other in self.feeds:
-            if not (other in tried or other.fault or self._is_spared(other, tried)):
-                request.slow_on, request.tries = (*request.slow_on, feed), 0
+        tried = (*request.failed_on, *request.slow_on, worker)
+        for other in self.workers:
+            if not (other in tried or other.fault or self._is_reserved(other, tried)):
+                request.slow_on, request.tries = (*request.slow_on, worker), 0
                 other.queue.append(request)
                 self.wake()
                 return True
         return False
 
-    def has_stand_in(self, feed: ServerWorker) -> bool:
+    def has_backup(self, worker: ServerWorker) -> bool:
         """Whether any article could be asked of another server, if this one were down."""
-        return any(other is not feed and not (other.fault or self._is_spared(other)) for other in self.feeds)
+        return any(
+            other is not worker and not (other.fault or self._is_reserved(other)) for other in self.workers
+        )
 
     def wake(self) -> None:
         self._change.unpark_all()
@@ -439,63 +455,65 @@ class ServerPool:
     async def wait(self) -> None:
         await self._change.park()
 
-    async def answered(self, feed: ServerWorker, request: ArticleRequest, article: Article | None) -> None:
+    async def answered(self, worker: ServerWorker, request: ArticleRequest, article: Article | None) -> None:
         if article:
-            self.last_given = request.message_id
-        if not request.probe and not (article and article.intact):
-            request.passed, request.tries = (*request.passed, feed), 0
-            request.corrupt_on = feed if article else request.corrupt_on
-            if self._pass_on(request) or (not article and self._go_back(request)):
+            self.last_article_id = request.message_id
+        if not request.is_stat and not (article and article.intact):
+            request.failed_on, request.tries = (*request.failed_on, worker), 0
+            request.corrupt_on = worker if article else request.corrupt_on
+            if self._try_next_server(request) or (not article and self._refetch_corrupt(request)):
                 return
-        await self._settle(request, article)
+        await self._deliver(request, article)
 
-    def _leader(self) -> ServerWorker | None:
+    def _primary(self) -> ServerWorker | None:
         """The first server that may be asked for any article."""
-        return next((feed for feed in self.feeds if not feed.fault and not self._is_spared(feed)), None)
-
-    def _is_spared(self, feed: ServerWorker, passed: Sequence[ServerWorker] = ()) -> bool:
-        """A quota is not spent on what an earlier server may give once it is back."""
-        return bool(feed.server.quota) and any(
-            other.server.priority < feed.server.priority and other not in passed and not other.is_used_up
-            for other in self.feeds
+        return next(
+            (worker for worker in self.workers if not worker.fault and not self._is_reserved(worker)), None
         )
 
-    async def _settle(self, request: ArticleRequest, article: Article | None) -> None:
+    def _is_reserved(self, worker: ServerWorker, failed_on: Sequence[ServerWorker] = ()) -> bool:
+        """A quota is not spent on what an earlier server may give once it is back."""
+        return bool(worker.server.quota) and any(
+            other.server.priority < worker.server.priority and other not in failed_on and not other.is_used_up
+            for other in self.workers
+        )
+
+    async def _deliver(self, request: ArticleRequest, article: Article | None) -> None:
         await self._sink(request, article)
-        self._unsettled -= 1
-        if not self._unsettled:
+        self._pending -= 1
+        if not self._pending:
             self.wake()
 
-    def _pass_on(self, request: ArticleRequest) -> bool:
+    def _try_next_server(self, request: ArticleRequest) -> bool:
         """Queue `request` for the next server that has not been asked. False if there is none."""
-        for feed in sorted(self.feeds, key=request.slow_on.__contains__):
-            if feed in request.passed or self._is_spared(feed, request.passed + request.slow_on):
+        for worker in sorted(self.workers, key=request.slow_on.__contains__):
+            if worker in request.failed_on or self._is_reserved(worker, request.failed_on + request.slow_on):
                 continue
-            if not feed.fault:
-                feed.queue.append(request)
+            if not worker.fault:
+                worker.queue.append(request)
                 self.wake()
                 return True
-            request.unanswered = feed.fault
+            request.unanswered = worker.fault
         return False
 
-    def _go_back(self, request: ArticleRequest) -> bool:
+    def _refetch_corrupt(self, request: ArticleRequest) -> bool:
         """A corrupt copy saves recovery blocks. It is fetched again, as keeping them all has no bound."""
-        feed, request.corrupt_on = request.corrupt_on, None
-        if feed is None:
+        worker, request.corrupt_on = request.corrupt_on, None
+        if worker is None:
             return False
-        if feed.fault:
-            request.unanswered = feed.fault
+        if worker.fault:
+            request.unanswered = worker.fault
             return False
-        feed.queue.append(request)
+        worker.queue.append(request)
         self.wake()
         return True
 
-    async def _hand_over_while_down(self, feed: ServerWorker) -> None:
+    async def _hand_over_while_down(self, worker: ServerWorker) -> None:
         """While a server cannot be asked, the others take its requests."""
         while True:
-            while not (feed.queue and feed.fault and self._leader()):
+            while not (worker.queue and worker.fault and self._primary()):
                 await self.wait()
-            request = feed.queue.popleft()
-            request.unanswered, request.tries = feed.fault, 0
-            if request.probe or not (self._pass_on(request) or self._go_back(request)):
-                await self._settle(request, None)
+            request = worker.queue.popleft()
+            request.unanswered, request.tries = worker.fault, 0
+            if request.is_stat or not (self._try_next_server(request) or self._refetch_corrupt(request)):
+                await self._deliver(request, None)

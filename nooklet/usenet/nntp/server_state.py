@@ -43,63 +43,63 @@ class ConnectionSlot:
 
 class ConnectionSlots:
     def __init__(self) -> None:
-        self.first_dial = trio.StrictFIFOLock()
+        self.first_connect = trio.StrictFIFOLock()
         self._taken: list[ConnectionSlot] = []
         self._waiting: list[ConnectionSlot] = []
 
     @property
     def connected(self) -> int:
-        return sum(seat.connection is not None for seat in self._taken)
+        return sum(slot.connection is not None for slot in self._taken)
 
     @contextlib.asynccontextmanager
     async def take(self, holder: SlotHolder) -> AsyncIterator[ConnectionSlot]:
-        self._waiting.append(seat := ConnectionSlot(holder))
+        self._waiting.append(slot := ConnectionSlot(holder))
         try:
-            if self._grant() is not seat:
+            if self._grant() is not slot:
                 for other in {each.holder for each in self._taken}:
                     other.wake()
-            await seat.granted.wait()
-            yield seat
+            await slot.granted.wait()
+            yield slot
         finally:
-            self._leave(seat)
+            self._release(slot)
 
-    def is_owed_by(self, holder: SlotHolder) -> bool:
+    def should_give_up(self, holder: SlotHolder) -> bool:
         """Whether `holder` should give a connection up: to even the shares, or to take turns at too few."""
         if not self._waiting:
             return False
         shares = self._shares()
         return any(
-            seat.holder is not holder and shares[seat.holder] < max(1, shares[holder] - 1)
-            for seat in self._waiting
+            slot.holder is not holder and shares[slot.holder] < max(1, shares[holder] - 1)
+            for slot in self._waiting
         )
 
-    def is_kept_waiting_by(self, holder: SlotHolder) -> bool:
+    def is_starving_another(self, holder: SlotHolder) -> bool:
         """Whether another has no connection at all."""
         shares = self._shares()
-        return any(seat.holder is not holder and not shares[seat.holder] for seat in self._waiting)
+        return any(slot.holder is not holder and not shares[slot.holder] for slot in self._waiting)
 
     def _shares(self) -> Counter[SlotHolder]:
-        return Counter(seat.holder for seat in self._taken if seat.connection)
+        return Counter(slot.holder for slot in self._taken if slot.connection)
 
     def _grant(self) -> ConnectionSlot | None:
         """Seat the one that has the fewest connections, if there is room."""
         shares = self._shares()
-        fitting = (seat for seat in self._waiting if len(self._taken) < seat.holder.server.connections)
-        if seat := min(fitting, key=lambda seat: shares[seat.holder], default=None):
-            self._waiting.remove(seat)
-            self._taken.append(seat)
-            seat.granted.set()
-        return seat
+        fitting = (slot for slot in self._waiting if len(self._taken) < slot.holder.server.connections)
+        if slot := min(fitting, key=lambda slot: shares[slot.holder], default=None):
+            self._waiting.remove(slot)
+            self._taken.append(slot)
+            slot.granted.set()
+        return slot
 
-    def _leave(self, seat: ConnectionSlot) -> None:
-        if not seat.granted.is_set():
-            self._waiting.remove(seat)
+    def _release(self, slot: ConnectionSlot) -> None:
+        if not slot.granted.is_set():
+            self._waiting.remove(slot)
             return
-        self._taken.remove(seat)
-        if heir := self._grant():
-            heir.connection = seat.connection
-        elif seat.connection:
-            seat.connection.close()
+        self._taken.remove(slot)
+        if successor := self._grant():
+            successor.connection = slot.connection
+        elif slot.connection:
+            slot.connection.close()
 
 
 class SlotsByAccount(defaultdict[str, ConnectionSlots]):
@@ -121,81 +121,81 @@ class ServerChange(Struct, frozen=True, tag=True):
     """A server is down, or else it works. The pool and the main process send these to each other."""
 
     server: Server  # its identity
-    trouble: str | None = None  # the name of a Trouble
+    problem: str | None = None  # the name of a Trouble
     detail: str = ""
     unanswered: str | None = None  # the command that showed it to be silent
 
     @classmethod
     def of(cls, fault: ServerFault, unanswered: str | None = None) -> "ServerChange":
-        return cls(server_identity(fault.server), fault.trouble.name, fault.detail, unanswered)
+        return cls(server_identity(fault.server), fault.problem.name, fault.detail, unanswered)
 
     def fault(self) -> ServerFault | None:
         """A new one each time: an exception that was raised keeps its job in memory."""
-        return ServerFault(ServerProblem[self.trouble], self.server, self.detail) if self.trouble else None
+        return ServerFault(ServerProblem[self.problem], self.server, self.detail) if self.problem else None
 
 
 class ConnectionLimit:
     """How many connections a server has been seen to take, if that is fewer than it was said to."""
 
     def __init__(self) -> None:
-        self._dialling = self._most = self._rounds = 0
+        self._connecting = self._max_seen = self._rounds = 0
         self._until = 0.0  # then more are tried again
 
-    async def dial(
-        self, connect: Callable[[], Awaitable[NntpConnection]], seats: ConnectionSlots
+    async def connect_another(
+        self, connect: Callable[[], Awaitable[NntpConnection]], slots: ConnectionSlots
     ) -> NntpConnection | None:
         """One more connection, beside those that work. None if it is refused, or would be."""
-        if trio.current_time() < self._until and seats.connected + self._dialling >= self._most:
+        if trio.current_time() < self._until and slots.connected + self._connecting >= self._max_seen:
             return None
-        self._dialling += 1
+        self._connecting += 1
         try:
             connection = await connect()
         except ServerFault as fault:
             log.debug("%s", fault)
-            self._most = seats.connected + self._dialling - 1
+            self._max_seen = slots.connected + self._connecting - 1
             if (now := trio.current_time()) >= self._until:
                 self._rounds = min(self._rounds + 1, 5)
                 self._until = now + min(4.0**self._rounds, 10 * MINUTE)
             return None
         finally:
-            self._dialling -= 1
-        if seats.connected >= self._most:
+            self._connecting -= 1
+        if slots.connected >= self._max_seen:
             self._rounds, self._until = 0, 0.0
         return connection
 
 
 class ServerState:
-    def __init__(self, server: Server, announce: Callable[[ServerChange], None]) -> None:
+    def __init__(self, server: Server, notify: Callable[[ServerChange], None]) -> None:
         self.latest = ServerChange(server)
         self.limit = ConnectionLimit()
         self.watchers: set[Callable[[], None]] = set()
-        self.last_given: str | None = None  # the id of an article
+        self.last_article_id: str | None = None  # the id of an article
         self.is_being_checked = False
         # Since it last gave an article:
         self.has_failed_check = False
         self.overdue: set[str] = set()  # the ids of articles that it was too slow with
         self.jobs_cut_off = 0  # jobs for which it broke one connection after another
-        self._announce, self._is_announced = announce, False
+        self._notify, self._is_reported = notify, False
 
     @property
     def is_down(self) -> bool:
-        return self.latest.trouble is not None
+        return self.latest.problem is not None
 
     def note_article(self, message_id: str) -> None:
-        self.last_given, self.has_failed_check = message_id, False
+        self.last_article_id, self.has_failed_check = message_id, False
         self.overdue.clear()
         self.jobs_cut_off = 0
-        if not (self._is_announced or self.is_down):
-            self._is_announced = True
-            self._announce(self.latest)
+        if not (self._is_reported or self.is_down):
+            self._is_reported = True
+            self._notify(self.latest)
 
     def note_down(self, fault: ServerFault, unanswered: str | None = None) -> None:
         if not self.is_down:
             self.apply(ServerChange.of(fault, unanswered))
-            self._announce(self.latest)
+            self._notify(self.latest)
 
     def apply(self, change: ServerChange) -> None:
-        self.latest, self._is_announced = change, False
+        self.latest, self._is_reported = change, False
         self.overdue, self.jobs_cut_off = set(), 0
         for watcher in self.watchers:
             watcher()
@@ -222,6 +222,6 @@ class ServerStates:
 class SharedState:
     """What all the jobs of one process have in common."""
 
-    throttle: SpeedLimiter = field(default_factory=SpeedLimiter)
-    seating: SlotsByAccount = field(default_factory=SlotsByAccount)
+    limiter: SpeedLimiter = field(default_factory=SpeedLimiter)
+    slots: SlotsByAccount = field(default_factory=SlotsByAccount)
     servers: ServerStates = field(default_factory=ServerStates)

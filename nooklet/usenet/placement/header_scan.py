@@ -40,10 +40,22 @@ _READERS: dict[bytes, type[_HeaderReader]] = {
     rar.RAR4_SIGNATURE: rar.Rar4Reader,
     rar.RAR5_SIGNATURE: rar.Rar5Reader,
 }
-_MOST_HEADERS = 4 * MAX_MEMBERS
-_MOST_LOCKED = 0.1  # of the release; less may be junk, and is left to the tools
+_MAX_HEADERS = 4 * MAX_MEMBERS
+_MAX_LOCKED = 0.1  # of the release; less may be junk, and is left to the tools
 _NUMBER_IN_NAME = re.compile(r"(?i)\.part(?P<part>\d{1,5})\.rar\Z|\.(?P<letter>[r-z])(?P<old>\d\d)\Z|\.rar\Z")
-_ALWAYS_TELLING = (".avi", ".cb7", ".cbr", ".cbz", ".iso", ".m2ts", ".m4v", ".mkv", ".mp4", ".webm", ".wmv")
+_ALWAYS_HAS_SIGNATURE = (
+    ".avi",
+    ".cb7",
+    ".cbr",
+    ".cbz",
+    ".iso",
+    ".m2ts",
+    ".m4v",
+    ".mkv",
+    ".mp4",
+    ".webm",
+    ".wmv",
+)
 
 
 class BytesNotFetched(Exception):
@@ -75,7 +87,7 @@ class HeaderScan:
     ) -> None:
         self.sources, self._absent = sources, absent
         self.kinds: dict[str, str] = {}  # by signature, of each file whose start has been seen
-        self._read, self._passwords, self._effort = read, passwords, KeyBudget()
+        self._read, self._passwords, self._budget = read, passwords, KeyBudget()
         self._readers: dict[str, _HeaderReader] = {}
         self._unfinished = dict.fromkeys(sources)
         self._unreadable: set[str] = set()
@@ -116,7 +128,7 @@ class HeaderScan:
 
     def _set_aside_locked(self, stored: str) -> None:
         self._locked_bytes += self.sources[stored].size
-        if self._locked_bytes >= _MOST_LOCKED * sum(source.size for source in self.sources.values()):
+        if self._locked_bytes >= _MAX_LOCKED * sum(source.size for source in self.sources.values()):
             raise self._locked(stored) from None
         self._unreadable.add(stored)
         self._readers[stored].volume.is_read = False
@@ -135,7 +147,7 @@ class HeaderScan:
     def plan(self, *, allow_gaps: bool = False) -> PlacementPlan:
         """With `allow_gaps`, a set that lacks a volume is planned too. Raises PasswordFault."""
         volumes, strays = self.volumes(), self.junk().strays
-        describe = partial(self._describe, shown=self._shown_passwords())
+        describe = partial(self._describe, confirmed=self._confirmed_passwords())
         placeable = {
             stored: each for stored, each in (volumes | self._splits()).items() if stored not in strays
         }
@@ -145,7 +157,7 @@ class HeaderScan:
         why = "cannot be read without unrar" if self._unreadable else "were not among the articles that came"
         return PlacementPlan(declined=f"The archive's headers {why}.")
 
-    def outcomes(self, plan: PlacementPlan) -> list[ExpectedFile]:
+    def expected_files(self, plan: PlacementPlan) -> list[ExpectedFile]:
         signed = {
             extent.member: self._signature(plan.members[extent.member], stored, extent)
             for stored, extents in plan.volumes.items()
@@ -162,14 +174,14 @@ class HeaderScan:
             if stored not in plan.volumes
         ]
 
-    def unfillable(self) -> str | None:
+    def incomplete_member(self) -> str | None:
         """The name of the largest stored member, if all the other files could not make up what it lacks."""
         volumes, held = self.volumes(), Counter[tuple[int, str]]()
         strays = self.junk().strays
         entries = [entry for stored in volumes.keys() - strays for entry in volumes[stored].entries]
         for entry in entries:
             held[entry.size, entry.name] += entry.length
-        if not held or any(entry.obstacle for entry in entries):
+        if not held or any(entry.unplaceable for entry in entries):
             return None
         size, name = max(held)
         others = [source.size or size for stored, source in self.sources.items() if stored not in volumes]
@@ -193,13 +205,13 @@ class HeaderScan:
                     without_split_number(source.name)
                 ):
                     self._readers[stored] = kind(
-                        partial(self._read_within, stored), self._passwords, self._effort
+                        partial(self._read_within, stored), self._passwords, self._budget
                     )
         if reader := self._readers.get(stored):
-            for _ in range(_MOST_HEADERS):
+            for _ in range(_MAX_HEADERS):
                 if reader.volume.is_read:
                     self._check_password(stored, reader.volume)
-                    return self._await_openings(stored, reader.volume)
+                    return self._require_first_bytes(stored, reader.volume)
                 reader.read_header()
             raise UnreadableHeaders
         return None
@@ -209,13 +221,13 @@ class HeaderScan:
         if self._readers[stored].position > self.sources[stored].size:
             raise UnreadableHeaders
         if lock := next((entry.lock for entry in volume.entries if entry.lock), None):
-            find_key(lock, self._passwords, self._effort)
+            find_key(lock, self._passwords, self._budget)
 
-    def _await_openings(self, stored: str, volume: RarVolume) -> None:
+    def _require_first_bytes(self, stored: str, volume: RarVolume) -> None:
         """They show a wrong password or a program, and may lie in the article after their header's."""
         for entry in volume.entries:
             is_telling = filenames.is_media(entry.name) or (entry.lock and not entry.lock.check)
-            if is_telling and not entry.continued and not entry.obstacle:
+            if is_telling and not entry.continued and not entry.unplaceable:
                 self._read_within(stored, entry.start, min(entry.length, file_formats.SIGNATURE_BYTES))
 
     def _read_within(self, stored: str, offset: int, length: int) -> bytes:
@@ -269,7 +281,7 @@ class HeaderScan:
         }
         return {stored: volume for stored, volume in split_volumes(pieces).items() if stored in self.sources}
 
-    def _describe(self, links: list[MemberShare], shown: Sequence[str]) -> PlannedMember:
+    def _describe(self, links: list[MemberShare], confirmed: Sequence[str]) -> PlannedMember:
         first, last = links[0].entry, links[-1].entry
         member = PlannedMember(first.name, first.size, None if last.continues else last.checksum, first.lock)
         if first.lock is None:
@@ -277,54 +289,56 @@ class HeaderScan:
         if any(link.entry.lock != first.lock for link in links):
             raise CannotPlace("changes its key from volume to volume")
         try:
-            key = self._key(links[0].stored, first, first.lock, shown)
-            find_key(first.lock, self._passwords, self._effort, lambda each: each == key)  # as `key_for` will
+            key = self._key(links[0].stored, first, first.lock, confirmed)
+            find_key(first.lock, self._passwords, self._budget, lambda each: each == key)  # as `key_for` will
         except NoMatchingPassword:
             raise self._locked(links[0].stored) from None
         except UnreadableHeaders:
             raise CannotPlace("has a key that only unrar can make") from None
         return PlannedMember(member.name, member.size, member.checksum, member.lock, key.fingerprint)
 
-    def _key(self, stored: str, entry: RarEntry, lock: Encryption, shown: Sequence[str]) -> AesKey:
+    def _key(self, stored: str, entry: RarEntry, lock: Encryption, confirmed: Sequence[str]) -> AesKey:
         """A member that does not show its password, such as a text, takes the one that the others show."""
         if lock.check:
-            return find_key(lock, self._passwords, self._effort)
+            return find_key(lock, self._passwords, self._budget)
         if header_key := self._readers[stored].key:
-            return find_key(lock, [header_key.password], self._effort)
-        if key := self._telling_key(stored, entry):
+            return find_key(lock, [header_key.password], self._budget)
+        if key := self._key_by_signature(stored, entry):
             return key
-        self._effort.check()  # or a password that was never tried would count as wrong
+        self._budget.check()  # or a password that was never tried would count as wrong
         is_at_hand = len(self._opening(stored, entry)) == file_formats.SIGNATURE_BYTES
-        if not shown and is_at_hand and filenames.extension(entry.name) in _ALWAYS_TELLING:
+        if not confirmed and is_at_hand and filenames.extension(entry.name) in _ALWAYS_HAS_SIGNATURE:
             raise NoMatchingPassword
-        if len(set(likely := shown or self._passwords)) > 1:
+        if len(set(likely := confirmed or self._passwords)) > 1:
             raise CannotPlace("does not show which password is its own")
-        return find_key(lock, likely, self._effort)
+        return find_key(lock, likely, self._budget)
 
-    def _shown_passwords(self) -> list[str]:
+    def _confirmed_passwords(self) -> list[str]:
         keys = (
-            self._telling_key(stored, entry)
+            self._key_by_signature(stored, entry)
             for stored, reader in self._readers.items()
             for entry in reader.volume.entries
             if not reader.key
         )
         return [key.password for key in keys if key]
 
-    def _telling_key(self, stored: str, entry: RarEntry) -> AesKey | None:
+    def _key_by_signature(self, stored: str, entry: RarEntry) -> AesKey | None:
         """Without a check in the header, the right password shows by what it makes of the first bytes."""
         if entry.lock and not entry.lock.check and (opening := self._opening(stored, entry)):
             with contextlib.suppress(NoMatchingPassword, UnreadableHeaders):
                 return find_key(
                     entry.lock,
                     self._passwords,
-                    self._effort,
-                    lambda key: _makes_sense(key.cipher().decryptor().update(opening)),
+                    self._budget,
+                    lambda key: _looks_decrypted(key.cipher().decryptor().update(opening)),
                 )
         return None
 
     def _opening(self, stored: str, entry: RarEntry) -> bytes:
         return (
-            b"" if entry.continued or entry.obstacle else self._first_bytes(stored, entry.start, entry.length)
+            b""
+            if entry.continued or entry.unplaceable
+            else self._first_bytes(stored, entry.start, entry.length)
         )
 
     def _locked(self, stored: str) -> PasswordFault:
@@ -332,7 +346,7 @@ class HeaderScan:
         return PasswordFault(label, any_given=bool(self._passwords))
 
 
-def _makes_sense(opening: bytes) -> bool:
+def _looks_decrypted(opening: bytes) -> bool:
     # "MZ" comes by chance, and four zeros do not.
     return file_formats.detect_format(opening) not in ("", ".exe") or bytes(4) in opening
 

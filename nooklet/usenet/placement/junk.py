@@ -26,7 +26,7 @@ _EPISODE = re.compile(r"s\d{1,4}[ ._-]?e\d.*", re.S)
 # These are shares of the largest good file.
 _SMALL = 0.2
 _LARGEST_EXTRA = 0.5  # episodes' titles end in those words too
-_MOST_UNEXPLAINED = 0.75  # in all; a lost episode of a pack is more than that
+_MAX_UNEXPLAINED = 0.75  # in all; a lost episode of a pack is more than that
 _FAR_LARGER = 4  # so is a film beside its sample
 
 NameAndSize = tuple[str, int]
@@ -66,7 +66,7 @@ class GoodFiles:
             if self._may_matter(group, members):
                 return False
             unexplained += size
-        return unexplained < _MOST_UNEXPLAINED * self._largest
+        return unexplained < _MAX_UNEXPLAINED * self._largest
 
     def is_minor(self, group: Sequence[SuspectFile]) -> bool:
         """Whether a set that looks whole could be done without, should it turn out broken."""

@@ -27,10 +27,10 @@ from nooklet.usenet.placement.plan import PlacedRange, PlacementPlan, key_for
 from nooklet.usenet.rar import AES_BLOCK, AesKey, padded
 
 _PAGE = 4096
-_LEAST_DIRECT = 64 << 10
+_MIN_DIRECT = 64 << 10
 _BUFFER_BYTES = 1 << 20
 _FAST_DISK = 250e6  # bytes a second
-_MOST_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
+_MAX_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
 
 
 def write_at(path: Path, offset: int, data: bytes | bytearray | memoryview) -> None:
@@ -53,7 +53,7 @@ class DirectWriter:
     """
 
     def __init__(self) -> None:
-        self._credit = _MOST_CREDIT if hasattr(os, "O_DIRECT") else 0.0
+        self._credit = _MAX_CREDIT if hasattr(os, "O_DIRECT") else 0.0
         self._aligned = memoryview(mmap.mmap(-1, _BUFFER_BYTES))
 
     @property
@@ -66,7 +66,7 @@ class DirectWriter:
 
     def write(self, path: Path, offset: int, data: bytes | bytearray | memoryview) -> None:
         rest, head = memoryview(data), -offset % _PAGE
-        if self.is_direct and len(rest) >= _LEAST_DIRECT:
+        if self.is_direct and len(rest) >= _MIN_DIRECT:
             write_at(path, offset, rest[:head])  # even if empty, it makes the file
             offset, rest = offset + head, rest[head:]
             while self.is_direct and len(rest) >= _PAGE:
@@ -84,7 +84,7 @@ class DirectWriter:
             self.keep_cached()
             return 0
         if self.is_direct:
-            self._credit = min(self._credit + done / _FAST_DISK - (time.monotonic() - started), _MOST_CREDIT)
+            self._credit = min(self._credit + done / _FAST_DISK - (time.monotonic() - started), _MAX_CREDIT)
         return done
 
 
@@ -249,7 +249,7 @@ class StagingLayout:
         shares = [self._read_cut(stored, cut) for cut in self.plan.cut(stored, offset, offset + length)]
         return shares[0] if len(shares) == 1 else b"".join(shares)
 
-    def least_sizes(self, stored: str, start: int, end: int) -> Iterator[tuple[Path, int]]:
+    def min_sizes(self, stored: str, start: int, end: int) -> Iterator[tuple[Path, int]]:
         """How long each file must be, if this range was written."""
         for cut in self.plan.cut(stored, start, end):
             if cut.member not in self._streams:

@@ -140,10 +140,10 @@ def build_plan(
 
 def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
     """The sets that need the tools. The rest can be planned only if these are whole without it."""
-    obstacles = {stored: why for stored, volume in volumes.items() if (why := _obstacle(volume))}
-    if not obstacles:
+    reasons = {stored: why for stored, volume in volumes.items() if (why := _why_unplaceable(volume))}
+    if not reasons:
         return set(), None
-    left_out, why = set(obstacles), next(iter(obstacles.values()))
+    left_out, why = set(reasons), next(iter(reasons.values()))
     sharing = [{link.stored for link in links} for links in _chains(volumes).values()]
     while more := {stored for group in sharing if group & left_out for stored in group} - left_out:
         left_out |= more
@@ -152,14 +152,14 @@ def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
     return left_out, f"The archive {why}."
 
 
-def _obstacle(volume: RarVolume) -> str | None:
+def _why_unplaceable(volume: RarVolume) -> str | None:
     if volume.number is None:
         return "does not number its volumes"
     for entry in volume.entries:
         if _LEADS_OUTSIDE.search(entry.name):
             return "holds a path that leads outside it"
-        if entry.obstacle and not entry.is_folder:
-            return entry.obstacle
+        if entry.unplaceable and not entry.is_folder:
+            return entry.unplaceable
         if entry.size > _LARGEST_MEMBER:
             return "states a size that no file has"
     return None
@@ -188,17 +188,17 @@ def _place(
         raise CannotPlace(f"holds over {MAX_MEMBERS:,} files")
     members = {key: describe(links) for key, links in chains.items()}
     shares: dict[str, list[tuple[RarEntry, str, int]]] = {stored: [] for stored in volumes}
-    has_gaps, adrift = not _is_unbroken(volumes.values()), set()
+    has_gaps, unplaced = not _is_unbroken(volumes.values()), set()
     for key, links in chains.items():
         offsets = _offsets(links, members[key].packed_size)
         has_gaps |= sum(link.entry.length for link in links) < members[key].packed_size
         for link, offset in zip(links, offsets, strict=True):
             if offset is None:
-                adrift.add(link.stored)
+                unplaced.add(link.stored)
             else:
                 shares[link.stored].append((link.entry, key, offset))
-    planned = {stored: _extents(found) for stored, found in shares.items() if stored not in adrift}
-    return PlacementPlan(members, planned, has_gaps or bool(adrift), declined)
+    planned = {stored: _extents(found) for stored, found in shares.items() if stored not in unplaced}
+    return PlacementPlan(members, planned, has_gaps or bool(unplaced), declined)
 
 
 def _offsets(links: list[MemberShare], packed_size: int) -> list[int | None]:
@@ -281,10 +281,12 @@ class ExpectedFile:
         return bool(archive_kind(whole, self.signature)) or (whole != self.name and is_media(whole))
 
 
-def reason_for_tools(outcomes: Sequence[ExpectedFile], declined: str | None, *, all_seen: bool) -> str | None:
+def reason_for_tools(
+    expected_files: Sequence[ExpectedFile], declined: str | None, *, all_seen: bool
+) -> str | None:
     """Why a part of the release that matters will be written twice, if one will."""
-    packed = [each for each in outcomes if each.is_packed]
-    if sum(each.size for each in packed) <= _NEGLIGIBLE * sum(each.size for each in outcomes):
+    packed = [each for each in expected_files if each.is_packed]
+    if sum(each.size for each in packed) <= _NEGLIGIBLE * sum(each.size for each in expected_files):
         return None if all_seen else declined
     if not declined and any(each.signature in (".7z", ".zip") and not each.is_member for each in packed):
         return "The archive is a 7z or a ZIP."

@@ -44,9 +44,9 @@ class ArchiveSet(Protocol):
     def variants(self) -> Iterator["ArchiveSet"]:
         """Itself, and then itself with other copies of its volumes, in case it proves corrupt."""
 
-    def entries(self, bench: Path, password: str) -> list[ArchiveEntry]: ...
+    def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]: ...
 
-    def pour(self, bench: Path, password: str, on_output: Callable[[bytes], None]) -> None:
+    def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         """Send the bytes of every entry, end to end in the order listed."""
 
 
@@ -93,7 +93,7 @@ class PasswordList:
 
 
 def _run_listing(
-    program: Path, arguments: Sequence[str], bench: Path, password: str
+    program: Path, arguments: Sequence[str], tool_folder: Path, password: str
 ) -> tuple[tools.Exit, str]:
     listing = bytearray()
 
@@ -102,7 +102,7 @@ def _run_listing(
         if len(listing) > MAX_LISTING_BYTES:
             raise ContentFault("An archive in this download lists too many files to be unpacked.")
 
-    ended = tools.run(program, arguments, folder=bench, on_output=keep, answer=password)
+    ended = tools.run(program, arguments, folder=tool_folder, on_output=keep, answer=password)
     return ended, listing.decode(errors="surrogateescape")
 
 
@@ -146,7 +146,7 @@ def tool_failure(program: Path, ended: tools.Exit) -> InfrastructureFault:
 
 
 _NOT_FILES = ("Service", "NTFS alternate data stream")
-_MOST_SWAPS = 6  # each unpacks the set again
+_MAX_SWAPS = 6  # each unpacks the set again
 _VOLUME_SUFFIX = re.compile(r"(?i)(?:\.part(\d{1,9}))?\.rar\Z|\.([r-z]\d\d|\d{3})\Z")
 
 
@@ -179,7 +179,7 @@ class RarSet:
 
     def variants(self) -> Iterator["RarSet"]:
         yield self
-        swaps = [[copy] for copy in self.copies[:_MOST_SWAPS]] + [self.copies] * (len(self.copies) > 1)
+        swaps = [[copy] for copy in self.copies[:_MAX_SWAPS]] + [self.copies] * (len(self.copies) > 1)
         for swap in map(dict, swaps):
             yield RarSet(self.unrar, [swap.get(place, volume) for place, volume in enumerate(self.chain)])
 
@@ -188,7 +188,7 @@ class RarSet:
         # Both of RAR's naming schemes count upward from an extension made of digits.
         return {f"set.{number:05}": volume.item for number, volume in enumerate(self.chain, 1)}
 
-    def entries(self, bench: Path, password: str) -> list[ArchiveEntry]:
+    def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]:
         """An entry's CRC stands in the volume where it ends."""
         entries: list[ArchiveEntry] = []
         for volume in self.chain:
@@ -198,23 +198,25 @@ class RarSet:
             entries += [entry._replace(crc=crc) for entry, crc in zip(volume.entries, crcs, strict=False)]
         return entries
 
-    def pour(self, bench: Path, password: str, on_output: Callable[[bytes], None]) -> None:
+    def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["p", "-idq", *_unrar_switches(password), "set.00001"]
-        ended = tools.run(self.unrar, arguments, folder=bench, on_output=on_output, answer=password)
+        ended = tools.run(self.unrar, arguments, folder=tool_folder, on_output=on_output, answer=password)
         _check_unrar(self.unrar, ended, self.chain[0].item, is_rar5=self.chain[0].is_rar5)
 
 
 def find_rar_sets(
-    staging: Path, items: list[StagedFile], keyring: PasswordList, broken: list[UnpackFailure]
+    staging: Path, items: list[StagedFile], password_list: PasswordList, broken: list[UnpackFailure]
 ) -> list[RarSet]:
     """The whole sets among these volumes. The rest is added to `broken`."""
     unrar, volumes = tools.require(tools.UNRAR), []
-    loans = {f"{number}.rar": item for number, item in enumerate(items)}
+    lent = {f"{number}.rar": item for number, item in enumerate(items)}
     sizes = {item: item.size for item in items}
-    with lend_to_tool(staging, {name: item.path for name, item in loans.items()}) as bench:
-        for name, item in loans.items():
+    with lend_to_tool(staging, {name: item.path for name, item in lent.items()}) as tool_folder:
+        for name, item in lent.items():
             try:
-                volumes.append(keyring.unlock(item, partial(_read_volume, unrar, bench / name, item)))
+                volumes.append(
+                    password_list.unlock(item, partial(_read_volume, unrar, tool_folder / name, item))
+                )
             except (BrokenArchive, PasswordFault) as fault:
                 broken.append(UnpackFailure([SuspectFile(item.name, sizes[item])], fault))
     broken += [_broken([volume], volume.fault) for volume in volumes if volume.fault]
@@ -271,9 +273,9 @@ def _rar_entry(record: dict[str, str], item: StagedFile) -> ArchiveEntry:
 def _group_volumes(unrar: Path, volumes: list[_ListedVolume], broken: list[UnpackFailure]) -> list[RarSet]:
     sets: list[RarSet] = []
     places: dict[object, tuple[RarSet, int]] = {}
-    namesakes = Counter(volume.stem for volume in volumes)
+    same_name = Counter(volume.stem for volume in volumes)
     for volume in sorted(
-        volumes, key=lambda each: (each.number or 0, -namesakes[each.stem], _position(each))
+        volumes, key=lambda each: (each.number or 0, -same_name[each.stem], _position(each))
     ):
         slot = (volume.item.folder, volume.number, volume.carried_in)
         content = (*slot, *volume.entries, volume.checksums)
@@ -286,7 +288,7 @@ def _group_volumes(unrar: Path, volumes: list[_ListedVolume], broken: list[Unpac
             original[0].copies.append((original[1], volume))
             continue
         if fitting and not is_first:
-            (found := max(fitting, key=lambda each: _likeness(volume, each.chain))).chain.append(volume)
+            (found := max(fitting, key=lambda each: _similarity(volume, each.chain))).chain.append(volume)
         elif is_first or (volume.number is None and not volume.carried_in):
             sets.append(found := RarSet(unrar, [volume]))
         else:
@@ -317,7 +319,7 @@ def _follows(chain: list[_ListedVolume], volume: _ListedVolume) -> bool:
     return volume.number == len(chain) + 1 if volume.number else last.stem == volume.stem
 
 
-def _likeness(volume: _ListedVolume, chain: list[_ListedVolume]) -> tuple[bool, bool]:
+def _similarity(volume: _ListedVolume, chain: list[_ListedVolume]) -> tuple[bool, bool]:
     is_full = chain[-1].item.size >= max(chain[0].item.size, volume.item.size)
     return chain[-1].stem == volume.stem, is_full
 
@@ -369,16 +371,16 @@ class SevenZipSet:
     def variants(self) -> Iterator["SevenZipSet"]:
         yield self
 
-    def entries(self, bench: Path, password: str) -> list[ArchiveEntry]:
+    def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]:
         # Without -ba, since that would also hide why an archive cannot be opened.
-        ended, listing = _run_listing(self.program, ["l", "-slt", *self._target], bench, password)
+        ended, listing = _run_listing(self.program, ["l", "-slt", *self._target], tool_folder, password)
         about, _, files = listing.partition("\n----------\n")
         self._check(ended._replace(errors=ended.errors + about.lower()), listing=True)
         return [self._entry(record) for record in parse_listing(files, " = ") if "Path" in record]
 
-    def pour(self, bench: Path, password: str, on_output: Callable[[bytes], None]) -> None:
+    def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["x", "-so", *self._target]
-        ended = tools.run(self.program, arguments, folder=bench, on_output=on_output, answer=password)
+        ended = tools.run(self.program, arguments, folder=tool_folder, on_output=on_output, answer=password)
         self._check(ended, listing=False)
 
     @property

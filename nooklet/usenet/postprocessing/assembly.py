@@ -56,12 +56,12 @@ def prepare(layout: StagingLayout, files: Mapping[str, FetchedFile], passwords: 
     """Decide how the members are completed. If they cannot be, rebuild the volumes for the tools."""
     first, volumes = layout.plan, RepairedFiles(layout)
     assembly = AssemblyPlan(first)
-    has_rivals = _has_rivals(first, files)
-    if files and (first.has_gaps or has_rivals or not _is_settled(first, files)):
+    has_conflicts = _has_conflicting_copies(first, files)
+    if files and (first.has_gaps or has_conflicts or not _matches_plan(first, files)):
         sources = {stored: ScanInput(file.name, file.size) for stored, file in files.items()}
-        survey = HeaderScan(sources, volumes.read, passwords)
-        survey.advance()
-        if _agrees(first, final := survey.plan(), files) and not has_rivals:
+        scan = HeaderScan(sources, volumes.read, passwords)
+        scan.advance()
+        if _agrees(first, final := scan.plan(), files) and not has_conflicts:
             assembly = AssemblyPlan(
                 final, list(_patches(StagingLayout(layout.folder, final, passwords), volumes))
             )
@@ -90,26 +90,28 @@ def complete(
     items, broken, by_member = [], [], defaultdict(list)
     for patch in assembly.patches:
         by_member[patch.member].append(patch)
-    homes = {key: shares[0][0] for key, shares in _shares(layout.plan).items()}  # each one's first volume
+    origins = {key: shares[0][0] for key, shares in _shares(layout.plan).items()}  # each one's first volume
     for key in layout.plan.members if selected is None else selected:
         member, path = layout.plan.members[key], layout.member_path(key)
         patches = by_member[key]
         patched = [_apply(staging, patch, member, path, layout.keys.get(key)) for patch in patches]
-        _seal(path, member, changed=bool(patches))
+        _truncate_and_sync(path, member, changed=bool(patches))
         try:
-            crc = _verify(path, member, layout.keys.get(key), _undisturbed(known[key], patched) + patched)
+            crc = _verify(
+                path, member, layout.keys.get(key), _unpatched_ranges(known[key], patched) + patched
+            )
         except ContentFault as fault:
-            is_alone = selected is None and len(layout.plan.volumes.get(homes.get(key, ""), ())) == 1
+            is_alone = selected is None and len(layout.plan.volumes.get(origins.get(key, ""), ())) == 1
             if may_be_main(member.name) and not is_alone:
                 raise
             suspect = SuspectFile(member.name, member.size, frozenset([(member.name, member.size)]))
             broken.append(UnpackFailure([suspect], fault))
         else:
-            items.append(StagedFile(path, member.name, crc, names.get(homes.get(key, ""), "")))
+            items.append(StagedFile(path, member.name, crc, names.get(origins.get(key, ""), "")))
     return assembly.plan, items, broken
 
 
-def _is_settled(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
+def _matches_plan(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
     """Whether every volume came whole, and is what the plan took it for."""
     return all(file.health is not FileHealth.DAMAGED for file in files.values()) and all(
         stored in files and _fits(extents, files[stored].size) and not is_comic(files[stored].name)
@@ -117,7 +119,7 @@ def _is_settled(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
     )
 
 
-def _has_rivals(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
+def _has_conflicting_copies(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
     """Whether a volume was posted twice with different bytes. Only unrar can tell which copy is good."""
     unproven = {
         stored: (file.name, file.size) for stored, file in files.items() if file.health is FileHealth.WHOLE
@@ -208,7 +210,7 @@ def _apply(
     return start, end, crc
 
 
-def _seal(path: Path, member: PlannedMember, *, changed: bool) -> None:
+def _truncate_and_sync(path: Path, member: PlannedMember, *, changed: bool) -> None:
     if changed or not path.exists() or path.stat().st_size != member.size:
         path.touch()
         os.truncate(path, member.size)
@@ -216,7 +218,9 @@ def _seal(path: Path, member: PlannedMember, *, changed: bool) -> None:
         durable.sync(path.parent)
 
 
-def _undisturbed(parts: list[MemberPart], patched: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+def _unpatched_ranges(
+    parts: list[MemberPart], patched: list[tuple[int, int, int]]
+) -> list[tuple[int, int, int]]:
     ordered = sorted(patched)
     reach = [0, *accumulate((end for _, end, _ in ordered), max)]  # of the first so many patches
     return [

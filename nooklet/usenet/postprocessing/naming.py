@@ -133,7 +133,7 @@ def _numbered(name: str, number: int) -> str:
 
 
 _PAGE = re.compile(r"\.(avif|bmp|gif|jpe?g|jxl|png|webp)")
-_FEWEST_PAGES = 2
+_MIN_PAGES = 2
 
 
 def main_comic(names: Sequence[str]) -> str | None:
@@ -155,7 +155,7 @@ def name_comic(items: list[StagedFile], title: str) -> list[StagedFile]:
 
 def pages_to_cbz(items: list[StagedFile], title: str, folder: Path) -> list[StagedFile]:
     """Loose pages become a CBZ in `folder`. A comic posted with no name of its own has been unpacked."""
-    has_pages = sum(bool(_PAGE.fullmatch(extension(item.name))) for item in items) >= _FEWEST_PAGES
+    has_pages = sum(bool(_PAGE.fullmatch(extension(item.name))) for item in items) >= _MIN_PAGES
     if not has_pages or any(is_media(item.name) or extension(item.name) == ".pdf" for item in items):
         return items
     durable.make_folders(folder)
@@ -205,7 +205,7 @@ def _names_in_par2(path: Path) -> Iterator[_ListedName]:
     sets: dict[bytes, par2.Par2Set] = {}
     for packet in par2.packets(path):
         contents = sets.setdefault(packet.set_id, par2.Par2Set())
-        contents.learn(packet.kind, packet.body)
+        contents.add_packet(packet.kind, packet.body)
         if packet.kind == par2.RECOVERY and contents.protected_files():
             break
     for contents in sets.values():
@@ -260,13 +260,13 @@ def _names_in_srr(data: bytes) -> Iterator[_ListedName]:
 
 
 _LARGEST_LIST = 2 << 20
-_MOST_LIST_BYTES = 16 << 20
+_MAX_LIST_BYTES = 16 << 20
 _NO_LIST = re.compile(r"\.(ass|avif|bmp|gif|idx|jpe?g|jxl|png|srt|ssa|sub|sup|vtt|webp)")
 _OUTSIDE = re.compile(r"\A(/|[A-Za-z]:)|(\A|/)\.\./")
 _EPISODE_OR_FILM = re.compile(
     r"(?i)(?<![a-z\d])(s\d{1,4}[ ._-]?e\d|(\d{1,2}x\d\d|\d{3,4}p)(?![a-z\d]))|[ ._(](19|20)\d\d\b| - \d"
 )
-_BEST = 3
+_BEST_SCORE = 3
 
 
 class Deobfuscator:
@@ -276,7 +276,7 @@ class Deobfuscator:
         self._renames: dict[str, str] = {}
         self._proven = set(map(_name_key, proven))
         self._seen: set[Path] = set()
-        self._bytes_left = _MOST_LIST_BYTES
+        self._bytes_left = _MAX_LIST_BYTES
         self._digests: dict[tuple[Path, str], int] = {}
 
     def restore(
@@ -300,17 +300,17 @@ class Deobfuscator:
         listed = {_name_key(each.name) for each in self._listed if _name_key(each.name) not in self._renames}
 
         def true_name(item: StagedFile) -> str:
-            worth, key = _name_score(item.name), _name_key(item.name)
+            score, key = _name_score(item.name), _name_key(item.name)
             if key in self._proven and (new := self._renames.get(key)):
-                return _in_folder_of(new, item) if _is_better(new, worth) else item.name
+                return _in_folder_of(new, item) if _is_better(new, score) else item.name
             size = absent.get(item.path) or item.size
-            may_read = item.path not in absent and (key not in listed or not worth)
-            kind = _kind(item.name) if worth or not packed else ""
+            may_read = item.path not in absent and (key not in listed or not score)
+            kind = _kind(item.name) if score or not packed else ""
             for algorithm in sorted(unclaimed, key=lambda each: each != _CRC):
                 is_free = algorithm == _CRC and item.crc is not None
-                if size and (is_free or (may_read and best[algorithm, kind] > worth)):
+                if size and (is_free or (may_read and best[algorithm, kind] > score)):
                     found = unclaimed[algorithm].get(self._digest(item, algorithm, unclaimed))
-                    if found and found[0].size in (None, size) and _is_better(found[0].name, worth):
+                    if found and found[0].size in (None, size) and _is_better(found[0].name, score):
                         return _in_folder_of(found.popleft().name, item)
             return item.name
 
@@ -383,7 +383,7 @@ def _name_score(name: str) -> int:
     if filenames.looks_obfuscated(base):
         return 0
     if _EPISODE_OR_FILM.search(base):
-        return _BEST
+        return _BEST_SCORE
     stem = archive_set_name(base) if is_volume_name(base) else filenames.split_extension(base)[0]
     return 2 if len(re.findall(r"[^\W_]+", stem)) > 1 else 1
 
@@ -393,8 +393,8 @@ def _kind(name: str) -> str:
     return "media" if filenames.is_media(name) else "volume" if is_volume_name(name) else ""
 
 
-def _is_better(name: str, worth: int) -> bool:
-    return _name_score(name) > worth and not filenames.is_program(name)
+def _is_better(name: str, score: int) -> bool:
+    return _name_score(name) > score and not filenames.is_program(name)
 
 
 def _name_key(name: str) -> str:

@@ -101,7 +101,7 @@ def write_slice_set(
     slice_size: int,
     checksums: Sequence[tuple[bytes, int]],
     heads: Sequence[bytes | None],
-    recovery: Sequence[Path],
+    par2_paths: Sequence[Path],
     old_set_id: bytes,
 ) -> None:
     """`checksums` has each slice's MD5 and CRC, and `heads` the MD5 of its head where that is known."""
@@ -123,7 +123,7 @@ def write_slice_set(
             head = head if head and slice_size > par2.HEAD_BYTES else md5
             write(par2.DESCRIPTION, file_id + md5 + head + struct.pack("<Q", slice_size) + name)
             write(par2.CHECKSUMS, file_id + md5 + struct.pack("<I", crc))
-        for source in recovery:
+        for source in par2_paths:
             for packet in par2.packets(source):
                 if (packet.set_id, packet.kind) == (old_set_id, par2.RECOVERY):
                     _copy_block(source, packet, file, set_id)
@@ -166,26 +166,26 @@ class _Par2Slice:
 
 
 def _recover_slices(
-    bench: Path,
+    tool_folder: Path,
     volumes: RepairedFiles,
     files: Sequence[tuple[ProtectedFile, str | None]],
-    recovery: Sequence[Path],
+    par2_paths: Sequence[Path],
     set_id: bytes,
     on_progress: Callable[[float | None], None],
 ) -> dict[_Par2Slice, Path]:
-    """Returns each slice that was bad, with a file in `bench` that holds it, verified and padded."""
+    """Returns each slice that was bad, with a file in `tool_folder` that holds it, verified and padded."""
     program = tools.require(tools.PAR2)
     on_progress(None)
     slices = [
         _Par2Slice(stored, each, index) for each, stored in files for index in range(len(each.slice_crcs))
     ]
-    paths = {each: bench / str(number) for number, each in enumerate(slices)}
+    paths = {each: tool_folder / str(number) for number, each in enumerate(slices)}
     # Each slice is written out with its padding, so a made-up size would fill the disk.
     if slices and slices[0].protected.slice_size > max(
-        *(each.size for each, _ in files), *(path.stat().st_size for path in recovery)
+        *(each.size for each, _ in files), *(path.stat().st_size for path in par2_paths)
     ):
         raise ContentFault(_TOO_FEW_BLOCKS)
-    if shutil.disk_usage(bench).free < sum(each.protected.slice_size for each in slices):
+    if shutil.disk_usage(tool_folder).free < sum(each.protected.slice_size for each in slices):
         raise InfrastructureFault("The disk has no room for the repair.")
     with ThreadPoolExecutor(_COPIERS) as threads:
         heads = list(threads.map(partial(_copy_if_good, volumes), paths, paths.values()))
@@ -195,13 +195,15 @@ def _recover_slices(
     checksums = [
         (each.protected.slice_md5s[each.index], each.protected.slice_crcs[each.index]) for each in slices
     ]
-    write_slice_set(bench / "set.par2", slices[0].protected.slice_size, checksums, heads, recovery, set_id)
+    write_slice_set(
+        tool_folder / "set.par2", slices[0].protected.slice_size, checksums, heads, par2_paths, set_id
+    )
 
     def report(output: bytes) -> None:
         if percents := _PERCENT.findall(output):
             on_progress(min(float(percents[-1]) / 100, 1.0))
 
-    ended = tools.run(program, ["r", "set.par2"], folder=bench, on_output=report)
+    ended = tools.run(program, ["r", "set.par2"], folder=tool_folder, on_output=report)
     if ended.code not in _WROTE_THE_SLICES:
         raise _par2_fault(ended)
     if not all(_holds(path, each) for each, path in bad.items()):
@@ -209,35 +211,37 @@ def _recover_slices(
     return bad
 
 
-def _copy_if_good(volumes: RepairedFiles, piece: _Par2Slice, path: Path) -> bytes | None:
+def _copy_if_good(volumes: RepairedFiles, par2_slice: _Par2Slice, path: Path) -> bytes | None:
     """Returns the hash of the slice's head, or None if the slice is bad."""
-    if piece.stored is None:
+    if par2_slice.stored is None:
         return None
     crc, head = 0, b""
     with path.open("wb") as file:
-        for chunk in _padded_chunks(volumes, piece.stored, piece):
+        for chunk in _padded_chunks(volumes, par2_slice.stored, par2_slice):
             crc, head = crc32(chunk, crc), head or bytes(chunk[: par2.HEAD_BYTES])
             file.write(chunk)
-    if crc == piece.protected.slice_crcs[piece.index]:
+    if crc == par2_slice.protected.slice_crcs[par2_slice.index]:
         return hashlib.md5(head, usedforsecurity=False).digest()
     path.unlink()
     return None
 
 
-def _padded_chunks(volumes: RepairedFiles, stored: str, piece: _Par2Slice) -> Iterator[bytes | bytearray]:
-    (start, end), size = piece.range, piece.protected.slice_size
+def _padded_chunks(
+    volumes: RepairedFiles, stored: str, par2_slice: _Par2Slice
+) -> Iterator[bytes | bytearray]:
+    (start, end), size = par2_slice.range, par2_slice.protected.slice_size
     for offset in range(start, start + size, _CHUNK):
         length = min(_CHUNK, start + size - offset)
         data = volumes.read(stored, offset, min(length, end - offset)) if offset < end else b""
         yield data.ljust(length, b"\0") if len(data) < length else data
 
 
-def _holds(path: Path, piece: _Par2Slice) -> bool:
+def _holds(path: Path, par2_slice: _Par2Slice) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).digest()
-    return digest == piece.protected.slice_md5s[piece.index]
+    return digest == par2_slice.protected.slice_md5s[par2_slice.index]
 
 
 def _par2_fault(ended: tools.Exit) -> Fault:
@@ -275,14 +279,14 @@ def repair_files(
         covered = {stored: files[stored] for name in names for stored in by_name[name]}
         if not damaged.isdisjoint(covered):
             try:
-                mended = _repair_set(layout, covered, damaged, recovery_set, rebuilt, on_progress)
+                repaired = _repair_set(layout, covered, damaged, recovery_set, rebuilt, on_progress)
             except ContentFault as fault:
                 failure = fault  # another set may cover the same files
                 continue
             finally:
                 durable.remove_tree(staging / _SLICES)
-            damaged -= mended
-            paths = map(layout.posted_path, sorted(mended - layout.plan.volumes.keys()))
+            damaged -= repaired
+            paths = map(layout.posted_path, sorted(repaired - layout.plan.volumes.keys()))
             rebuilt += [path for path in paths if par2.set_id_of(read_at(path, 0, par2.HEADER.size))]
     if damaged:
         name = safe_name(files[min(damaged)].name)
@@ -299,34 +303,34 @@ def _repair_set(
     on_progress: Callable[[float | None], None],
 ) -> set[str]:
     """Returns those of the damaged files that the set now vouches for."""
-    recovery = list(dict.fromkeys([*map(layout.posted_path, recovery_set.stored), *rebuilt]))
-    set_id, protected_files = _read_index(recovery, set(recovery_set.covers))
+    par2_paths = list(dict.fromkeys([*map(layout.posted_path, recovery_set.stored), *rebuilt]))
+    set_id, protected_files = _read_index(par2_paths, set(recovery_set.covers))
     pairs = _pair(layout, protected_files, covered, recovery_set.aliases)
-    mended = {stored for _, stored in pairs if stored in damaged}
-    if not mended:
-        return mended
-    durable.remove_tree(bench := layout.folder / _SLICES)
-    bench.mkdir()
-    for piece, path in _recover_slices(
-        bench, RepairedFiles(layout), pairs, recovery, set_id, on_progress
+    repaired = {stored for _, stored in pairs if stored in damaged}
+    if not repaired:
+        return repaired
+    durable.remove_tree(tool_folder := layout.folder / _SLICES)
+    tool_folder.mkdir()
+    for par2_slice, path in _recover_slices(
+        tool_folder, RepairedFiles(layout), pairs, par2_paths, set_id, on_progress
     ).items():
-        if piece.stored in mended:  # the set may have been made over another version of a sound file
-            _keep_slice(layout, piece, path)
-    for stored in mended - layout.plan.volumes.keys():
+        if par2_slice.stored in repaired:  # the set may have been made over another version of a sound file
+            _keep_slice(layout, par2_slice, path)
+    for stored in repaired - layout.plan.volumes.keys():
         (path := layout.posted_path(stored)).touch()
         os.truncate(path, covered[stored].size)
         durable.sync(path)
     for folder in {layout.posted_folder, layout.folder / REPAIRED_SLICES}:
         if folder.exists():
             durable.sync(folder)
-    return mended
+    return repaired
 
 
 def _read_index(paths: list[Path], names: set[str]) -> tuple[bytes, list[ProtectedFile]]:
     sets: dict[bytes, Par2Set] = {}
     for path in paths:
         for packet in par2.packets(path):
-            sets.setdefault(packet.set_id, Par2Set()).learn(packet.kind, packet.body)
+            sets.setdefault(packet.set_id, Par2Set()).add_packet(packet.kind, packet.body)
         for set_id, contents in sets.items():
             if (files := contents.protected_files()) and names >= {file.name for file in files}:
                 return set_id, files
@@ -345,22 +349,22 @@ def _pair(
         free[file.name, file.size].append(stored)
     pairs = []
     for protected in protected_files:
-        alike = namesakes = free[aliases.get(protected.name, protected.name), protected.size]
+        alike = same_name = free[aliases.get(protected.name, protected.name), protected.size]
         if len(alike) > 1:
             headed = [each for each in alike if protected.has_head(layout.read(each, 0, par2.HEAD_BYTES))]
             alike = headed or [each for each in alike if covered[each].health is FileHealth.DAMAGED]
         pairs.append((protected, alike[0] if alike else None))
         if alike:
-            namesakes.remove(alike[0])
+            same_name.remove(alike[0])
     return pairs
 
 
-def _keep_slice(layout: StagingLayout, piece: _Par2Slice, path: Path) -> None:
-    start, end = piece.range
-    if piece.stored in layout.plan.volumes:
+def _keep_slice(layout: StagingLayout, par2_slice: _Par2Slice, path: Path) -> None:
+    start, end = par2_slice.range
+    if par2_slice.stored in layout.plan.volumes:
         durable.make_folders(layout.folder / REPAIRED_SLICES)
         os.truncate(path, end - start)
         durable.sync(path)
-        path.replace(layout.folder / REPAIRED_SLICES / f"{piece.stored}-{start}")
-    elif piece.stored:
-        _copy_range(path, 0, end - start, layout.posted_path(piece.stored), start)
+        path.replace(layout.folder / REPAIRED_SLICES / f"{par2_slice.stored}-{start}")
+    elif par2_slice.stored:
+        _copy_range(path, 0, end - start, layout.posted_path(par2_slice.stored), start)

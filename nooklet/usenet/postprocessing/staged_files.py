@@ -53,32 +53,32 @@ _LEDGER = "lent"
 
 
 @contextmanager
-def lend_to_tool(staging: Path, homes: Mapping[str, Path]) -> Iterator[Path]:
+def lend_to_tool(staging: Path, origins: Mapping[str, Path]) -> Iterator[Path]:
     """Yield a folder that holds each file under its key."""
-    bench = staging / TOOL_FOLDER
-    ledger = {name: str(home.relative_to(staging)) for name, home in homes.items()}
-    bench.mkdir(exist_ok=True)
+    tool_folder = staging / TOOL_FOLDER
+    ledger = {name: str(origin.relative_to(staging)) for name, origin in origins.items()}
+    tool_folder.mkdir(exist_ok=True)
     durable.write_whole(staging / _LEDGER, codec.encode(ledger))
     try:
-        for name, home in homes.items():
-            if home.exists():
-                home.rename(bench / name)
-        yield bench
+        for name, origin in origins.items():
+            if origin.exists():
+                origin.rename(tool_folder / name)
+        yield tool_folder
     finally:
         restore_lent_files(staging)
 
 
 def restore_lent_files(staging: Path) -> None:
     """Put back whatever is lent."""
-    bench, ledger = staging / TOOL_FOLDER, staging / _LEDGER
+    tool_folder, ledger = staging / TOOL_FOLDER, staging / _LEDGER
     if not ledger.exists():
         return
-    homes = codec.decode(ledger.read_bytes(), dict[str, str])
-    for name, home in homes.items():
-        if (bench / name).exists():
-            (bench / name).rename(staging / home)
-    for folder in {(staging / home).parent for home in homes.values()}:
+    origins = codec.decode(ledger.read_bytes(), dict[str, str])
+    for name, origin in origins.items():
+        if (tool_folder / name).exists():
+            (tool_folder / name).rename(staging / origin)
+    for folder in {(staging / origin).parent for origin in origins.values()}:
         durable.sync(folder)
-    for leftover in bench.iterdir():
+    for leftover in tool_folder.iterdir():
         leftover.unlink()
     ledger.unlink()

@@ -130,7 +130,7 @@ def _check_scraps(layout: StagingLayout, pieces: Iterable[ArticleRecord]) -> Non
     volumes = {int(stored): stored for stored in layout.plan.volumes}
     for piece in pieces:
         if piece.placed:
-            for path, size in layout.least_sizes(volumes[piece.file], piece.offset, piece.end):
+            for path, size in layout.min_sizes(volumes[piece.file], piece.offset, piece.end):
                 ends[path] = max(ends[path], size)
     if any(_is_shorter(path, size) for path, size in ends.items()):
         raise _lost("A volume's header")
@@ -174,11 +174,11 @@ def _prepare(
     manifest = Manifest.load(staging)
     files = {file.stored or f"rebuilt-{number}": file for number, file in enumerate(manifest.files)}
     plan, members, broken = _repair_and_assemble(staging, manifest, files, passwords, on_step)
-    true_names = Deobfuscator(
+    deobfuscator = Deobfuscator(
         (staging / POSTED / stored for stored in manifest.other_indexes),
         (file.name for file in files.values() if file.health is not FileHealth.WHOLE),
     )
-    fetched, placed, members = _name_posted(staging, files, plan, members, true_names)
+    fetched, placed, members = _name_posted(staging, files, plan, members, deobfuscator)
     warnings = manifest.warnings + _check_for_par2(manifest, plan)
     try:
         unpacker = Unpacker(staging, passwords, partial(on_step, "extracting"))
@@ -187,7 +187,7 @@ def _prepare(
         if manifest.damaged or route is Route.TOOLS:
             _screen_largest(payload, title)
         payload = [item for item in payload if item.name not in manifest.unwanted]
-        payload = name_after_archives(naming.drop_clutter(true_names.restore(payload, packed=False)))
+        payload = name_after_archives(naming.drop_clutter(deobfuscator.restore(payload, packed=False)))
         # A pack's title is no name for one of its episodes.
         payload = naming.name_videos(payload, title if manifest.selected is None else "")
         payload, dropped = naming.screen_programs(payload, title)
@@ -229,14 +229,14 @@ def _name_posted(
     files: dict[str, FetchedFile],
     plan: PlacementPlan,
     members: list[StagedFile],
-    true_names: Deobfuscator,
+    deobfuscator: Deobfuscator,
 ) -> tuple[list[StagedFile], list[NameAndSize], list[StagedFile]]:
     """Under their true names: the files that are as they were posted, the plan's volumes, and its members."""
     posted = [
         StagedFile(staging / POSTED / stored, file.final_name, file.crc) for stored, file in files.items()
     ]
     sizes = {item.path: files[item.path.name].size for item in posted if item.path.name in plan.volumes}
-    named = true_names.restore(posted, packed=True, absent=sizes)
+    named = deobfuscator.restore(posted, packed=True, absent=sizes)
     archives = {old.name: new.name for old, new in zip(posted, named, strict=True)}
     return (
         [item for item in named if item.path not in sizes],

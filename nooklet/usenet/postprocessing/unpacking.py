@@ -172,13 +172,13 @@ class Unpacker:
     ) -> None:
         self._staging = staging
         self._folder = staging / UNPACKED
-        self._keyring = PasswordList([password for password in dict.fromkeys(passwords) if password])
+        self._passwords = PasswordList([password for password in dict.fromkeys(passwords) if password])
         self._on_progress = on_progress
         self._paths = (self._folder / str(number) for number in itertools.count())
         self._files_left = MAX_FILES
         self._bytes_left = ALLOWANCE_BYTES
         self._broken: list[UnpackFailure] = []
-        self._spent: list[NameAndSize] = []  # the volumes that were unpacked
+        self._used_volumes: list[NameAndSize] = []  # the volumes that were unpacked
         self._lone_pieces: list[StagedFile] = []
         self.warnings: list[str] = []
 
@@ -194,9 +194,9 @@ class Unpacker:
         What cannot be unpacked is left out with a warning if it is junk, and otherwise fails the release.
         """
         self._bytes_left += MAX_GROWTH * sum(item.size for item in items + members)
-        self._broken, self._spent = list(broken), list(placed)
+        self._broken, self._used_volumes = list(broken), list(placed)
         payload = self._unpack_layers(items, members)
-        good = GoodFiles(((item.name, item.size) for item in payload), self._spent)
+        good = GoodFiles(((item.name, item.size) for item in payload), self._used_volumes)
         suspects = [suspect for each in self._broken for suspect in each.suspects]
         if suspects and not good.can_spare(suspects):
             raise max(self._broken, key=lambda each: sum(suspect.size for suspect in each.suspects)).fault
@@ -240,7 +240,7 @@ class Unpacker:
         archives += [SevenZipSet.whole(kind, item) for item, kind in kinds.items() if kind in (".7z", ".zip")]
         if volumes := [item for item in items if kinds[item] == ".rar"]:
             self._on_progress(None)
-            archives += find_rar_sets(self._staging, volumes, self._keyring, self._broken)
+            archives += find_rar_sets(self._staging, volumes, self._passwords, self._broken)
             items = [item for item in items if extension(item.name) != ".rev"]  # RAR's recovery volumes
         return archives, [item for item in items if not kinds[item]]
 
@@ -258,7 +258,7 @@ class Unpacker:
                 self._warn(copy.name, "It is a second copy of a volume.")
             if not items:
                 self._warn(volumes[0].name, "It holds no files.")
-            self._spent += [(volume.name, volume.size) for volume in volumes]
+            self._used_volumes += [(volume.name, volume.size) for volume in volumes]
             self._release(volumes)
             return items
         self._broken.append(failures[0])
@@ -270,20 +270,20 @@ class Unpacker:
         first = next(iter(archive.volumes.values()))
         with lend_to_tool(
             self._staging, {name: item.path for name, item in archive.volumes.items()}
-        ) as bench:
-            entries += self._keyring.unlock(first, partial(archive.entries, bench))
+        ) as tool_folder:
+            entries += self._passwords.unlock(first, partial(archive.entries, tool_folder))
             _check_entries(entries, first)
             files = dict(zip(self._paths, (entry for entry in entries if not entry.is_folder), strict=False))
             sizes = {path: entry.size for path, entry in files.items()}
             self._reserve(len(entries), sum(sizes.values()), first)
 
-            def pour(password: str) -> None:
+            def extract(password: str) -> None:
                 with closing(_OutputSplitter(sizes, first, self._on_progress)) as cutter:
-                    archive.pour(bench, password, cutter.write)
+                    archive.extract(tool_folder, password, cutter.write)
                     cutter.finish()
 
             try:
-                self._keyring.unlock(first, pour)
+                self._passwords.unlock(first, extract)
             except ContentFault:
                 for path in files:
                     path.unlink(missing_ok=True)
@@ -320,8 +320,8 @@ class Unpacker:
         if size > shutil.disk_usage(self._folder).free:
             raise InfrastructureFault(f"The disk has no room to unpack {origin.label}.")
 
-    def _release(self, spent: list[StagedFile]) -> None:
-        for item in spent:
+    def _release(self, used: list[StagedFile]) -> None:
+        for item in used:
             if item.path.parent == self._folder:
                 item.path.unlink()
 

@@ -29,8 +29,8 @@ class RepairEstimate:
     payload: Sequence[PostedFile]
     sets: Mapping[PostedPar2Set, Sequence[ProtectedFile]]  # without the recovery files that they protect
     identities: Mapping[PostedFile, ProtectedFile]
-    same: CanonicalFiles
-    guarded_bytes: int  # of those recovery files, which a repair may bring back
+    canonical: CanonicalFiles
+    protected_par2_bytes: int  # of those recovery files, which a repair may bring back
     junk: JunkFiles = field(default_factory=JunkFiles)
 
     @cached_property
@@ -49,9 +49,9 @@ class RepairEstimate:
     def _groups(self) -> list[dict[PostedPar2Set, list[ProtectedFile]]]:
         """The files that matter, grouped by the sets that protect them, as each of those describes them."""
         descriptions: dict[ProtectedFile, dict[PostedPar2Set, ProtectedFile]] = defaultdict(dict)
-        for recovery, protected_files in self.sets.items():
+        for par2_set, protected_files in self.sets.items():
             for each in protected_files:
-                descriptions[self.same[each]][recovery] = each
+                descriptions[self.canonical[each]][par2_set] = each
         groups: dict[object, dict[PostedPar2Set, list[ProtectedFile]]] = defaultdict(
             lambda: defaultdict(list)
         )
@@ -60,31 +60,31 @@ class RepairEstimate:
             is_spare = self.junk.can_spare(file.stored) if file else protected.size in self.junk.packed_sizes
             if self.is_essential(protected.name, protected.size) and not is_spare:
                 group = groups[tuple(described)]
-                for recovery, each in described.items():
-                    group[recovery].append(each)
+                for par2_set, each in described.items():
+                    group[par2_set].append(each)
         return list(groups.values())
 
     def check(self) -> float:
         """Raises Incomplete. Otherwise returns the largest share of a set's blocks that is spoken for."""
         self._check_unprotected()
-        strain = 0.0
+        used_share = 0.0
         for _, needed, available in self._blocks_needed():
             if needed > available:
                 raise verification.beyond_repair(needed, available, at_least=True)
-            strain = max(strain, needed / available)
-        return strain
+            used_share = max(used_share, needed / available)
+        return used_share
 
     def next_volume(self) -> PostedFile | None:
         """The largest of the recovery volumes that the damage so far calls for."""
-        for recovery, needed, _ in self._blocks_needed():
-            if volumes := recovery.choose_volumes(needed - len(recovery.contents.exponents)):
+        for par2_set, needed, _ in self._blocks_needed():
+            if volumes := par2_set.choose_volumes(needed - len(par2_set.contents.exponents)):
                 return volumes[0]
         return None
 
     def is_essential(self, name: str, size: int) -> bool:
         return not verification.can_do_without(name, size, self._release_size)
 
-    def _strangers(self) -> list[PostedFile]:
+    def _unidentified(self) -> list[PostedFile]:
         return [file for file in self.payload if file not in self.identities]
 
     def _is_spare(self, file: PostedFile) -> bool:
@@ -92,10 +92,10 @@ class RepairEstimate:
         return self.junk.can_spare(file.stored) or any(not each.lost for each in copies)
 
     def _check_unprotected(self) -> None:
-        if len(set(self.same.values())) > len(self.identities):
+        if len(set(self.canonical.values())) > len(self.identities):
             return  # any of the strangers may be a protected file
         names = Counter(file.name for file in self.payload)
-        for file in self._strangers():
+        for file in self._unidentified():
             could_be_par2 = not file.has(0) and filenames.looks_obfuscated(file.name)
             has_hole = len(file.lost) == len(file.segments) or _holes(file, file.size)
             essential = self.is_essential(file.name, file.listing.size) and not self._is_spare(file)
@@ -108,21 +108,21 @@ class RepairEstimate:
             return
         # Whatever is left of the unidentified files is at best that much data, or that many blocks.
         article = max((piece.length for file in self.payload for piece in _some_pieces(file)), default=0)
-        strangers = self._strangers()
-        hope = sum(_most_bytes(file, article) for file in strangers)
+        unidentified = self._unidentified()
+        unknown_bytes = sum(_most_bytes(file, article) for file in unidentified)
         # A set that knows none of the files may have been made for something else.
-        is_in_doubt = not any(file.lost for file in strangers)
+        is_in_doubt = not any(file.lost for file in unidentified)
         for group in self._groups:
             options = []
-            for recovery, described in group.items():
-                files = {each: self._files.get(self.same[each]) for each in described}
+            for par2_set, described in group.items():
+                files = {each: self._files.get(self.canonical[each]) for each in described}
                 lost = sum(_lost_slices(file, each) for each, file in files.items() if file)
                 absent = sum(each.size for each, file in files.items() if not file)
                 if is_in_doubt and not any(files.values()):
                     absent = 0
-                size = recovery.contents.slice_size
-                available = max(recovery.most_blocks(), self.guarded_bytes // (size + BLOCK_OVERHEAD))
-                options.append((recovery, lost + (absent - hope) // size, available))
+                size = par2_set.contents.slice_size
+                available = max(par2_set.max_blocks(), self.protected_par2_bytes // (size + BLOCK_OVERHEAD))
+                options.append((par2_set, lost + (absent - unknown_bytes) // size, available))
             if (best := min(options, key=lambda option: option[1] - option[2]))[1] > 0:
                 yield best
 
@@ -177,73 +177,75 @@ def _article_size(file: PostedFile, size: int) -> int | None:
     return article if regular and -(-size // article) == len(file.segments) else None
 
 
-_SAMPLE_SHARE, _MOST_SAMPLES = 0.03, 40
+_SAMPLE_SHARE, _MAX_SAMPLES = 0.03, 40
 MIN_PROBE_SAMPLES = 2  # a transfer soon sees all of a small release, but a probe does not
 _FIRST_SWEEP = 128
-_COMFORTABLE = 0.5  # of the recovery blocks, projected over the release
+_SAFE_BLOCK_SHARE = 0.5  # of the recovery blocks, projected over the release
 
 
 async def precheck(
-    fetcher: ArticleFetcher, files: Sequence[PostedFile], prognosis: RepairEstimate, least: int = 0
+    fetcher: ArticleFetcher, files: Sequence[PostedFile], estimate: RepairEstimate, least: int = 0
 ) -> None:
     """Raises Incomplete once a repair is impossible. Whatever it fetches is kept."""
-    spots = [(file, segment) for file in files for segment in file.segments]
-    await fetcher.fetch(choose_samples(spots, least))
+    segments = [(file, segment) for file in files for segment in file.segments]
+    await fetcher.fetch(choose_samples(segments, least))
     if any(file.lost for file in files):
-        prognosis.check()
-        await _sweep(fetcher, spots, prognosis)
-        await _follow_losses(fetcher, spots, prognosis)
-        await _try_recovery_volumes(fetcher, prognosis)
+        estimate.check()
+        await _sweep(fetcher, segments, estimate)
+        await _follow_losses(fetcher, segments, estimate)
+        await _try_recovery_volumes(fetcher, estimate)
 
 
-def choose_samples(spots: list[SegmentRef], least: int) -> list[SegmentRef]:
+def choose_samples(segments: list[SegmentRef], least: int) -> list[SegmentRef]:
     """Always the same ones, so a transfer finds those of its probe at hand."""
-    return _spread(spots, min(max(least, int(len(spots) * _SAMPLE_SHARE)), _MOST_SAMPLES))
+    return _spread(segments, min(max(least, int(len(segments) * _SAMPLE_SHARE)), _MAX_SAMPLES))
 
 
-def _spread(spots: list[SegmentRef], count: int) -> list[SegmentRef]:
+def _spread(segments: list[SegmentRef], count: int) -> list[SegmentRef]:
     """Evenly, and always with the last: a post is often cut short."""
-    count = min(count, len(spots))
-    return [spots[len(spots) * (number + 1) // count - 1] for number in range(count)]
+    count = min(count, len(segments))
+    return [segments[len(segments) * (number + 1) // count - 1] for number in range(count)]
 
 
-async def _sweep(fetcher: ArticleFetcher, spots: list[SegmentRef], prognosis: RepairEstimate) -> None:
+async def _sweep(fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate) -> None:
     """Ask after ever more articles, until a repair looks safe or is impossible."""
-    unasked, count = spots, _FIRST_SWEEP
-    while unasked := [spot for spot in unasked if fetcher.is_open(*spot)]:
+    unasked, count = segments, _FIRST_SWEEP
+    while unasked := [ref for ref in unasked if fetcher.is_pending(*ref)]:
         batch = _spread(unasked, count)
         await fetcher.fetch(await fetcher.seem_missing(batch))
         asked = set(batch)
-        unasked, count = [spot for spot in unasked if spot not in asked], 4 * count
-        if prognosis.check() < _COMFORTABLE * (1 - len(unasked) / len(spots)):
+        unasked, count = [ref for ref in unasked if ref not in asked], 4 * count
+        if estimate.check() < _SAFE_BLOCK_SHARE * (1 - len(unasked) / len(segments)):
             return
 
 
-async def _follow_losses(fetcher: ArticleFetcher, spots: list[SegmentRef], prognosis: RepairEstimate) -> None:
+async def _follow_losses(
+    fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate
+) -> None:
     """A takedown passes STAT, and takes whole stretches. So try the neighbours of what is lost."""
 
     def is_lost(place: int) -> bool:
-        return spots[place][1] in spots[place][0].lost
+        return segments[place][1] in segments[place][0].lost
 
-    fronts = [(place, way) for place in range(len(spots)) if is_lost(place) for way in (-1, 1)]
+    fronts = [(place, way) for place in range(len(segments)) if is_lost(place) for way in (-1, 1)]
     reach = 1
-    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(spots)]:
-        fronts = [(place, way) for place, way in fronts if fetcher.is_open(*spots[place + way])]
-        ends = [(max(0, min(place + way * reach, len(spots) - 1)), way) for place, way in fronts]
+    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(segments)]:
+        fronts = [(place, way) for place, way in fronts if fetcher.is_pending(*segments[place + way])]
+        ends = [(max(0, min(place + way * reach, len(segments) - 1)), way) for place, way in fronts]
         places = {
             at for (place, way), (end, _) in zip(fronts, ends, strict=True) for at in range(end, place, -way)
         }
-        await fetcher.fetch(spots[place] for place in sorted(places))
-        prognosis.check()
+        await fetcher.fetch(segments[place] for place in sorted(places))
+        estimate.check()
         fronts, reach = [(end, way) for end, way in ends if is_lost(end)], min(2 * reach, 8)
 
 
-async def _try_recovery_volumes(fetcher: ArticleFetcher, prognosis: RepairEstimate) -> None:
+async def _try_recovery_volumes(fetcher: ArticleFetcher, estimate: RepairEstimate) -> None:
     """What took the articles may have taken the blocks too. Ask for a bit of those that will be needed."""
-    for volume in iter(prognosis.next_volume, None):
+    for volume in iter(estimate.next_volume, None):
         if not await _is_gone(fetcher, volume):
             return
-        prognosis.check()
+        estimate.check()
 
 
 async def _is_gone(fetcher: ArticleFetcher, file: PostedFile) -> bool:

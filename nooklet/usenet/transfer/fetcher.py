@@ -57,32 +57,32 @@ class ArticleFetcher:
         self, staging: StagingFolder, servers: Sequence[Server], tls: ssl.SSLContext, shared: SharedState
     ) -> None:
         self.pool = ServerPool(servers, tls, self._accept, shared)
-        self.tally = ProgressCounter(staging.files)
+        self.counter = ProgressCounter(staging.files)
         self.unanswered: ServerFault | None = None  # why some article was given up without a denial
         self.losses = Doorbell()
         self._staging = staging
 
-    def is_open(self, file: PostedFile, segment: int) -> bool:
+    def is_pending(self, file: PostedFile, segment: int) -> bool:
         """Whether it is still to be asked for."""
-        return not file.has(segment) and not self.tally.is_settled(file, segment)
+        return not file.has(segment) and not self.counter.is_settled(file, segment)
 
-    async def fetch(self, spots: Iterable[SegmentRef]) -> None:
+    async def fetch(self, segments: Iterable[SegmentRef]) -> None:
         """Returns once what came of them can be read."""
-        await self.pool.fetch(_request(*spot) for spot in spots if self.is_open(*spot))
+        await self.pool.fetch(_request(*ref) for ref in segments if self.is_pending(*ref))
         await self._staging.drain()
 
     async def fetch_files(self, files: Iterable[PostedFile]) -> None:
-        self.tally.want(files := list(files))
+        self.counter.want(files := list(files))
         await self.fetch((file, segment) for file in files for segment in file.segments)
 
-    async def seem_missing(self, spots: Iterable[SegmentRef]) -> list[SegmentRef]:
+    async def seem_missing(self, segments: Iterable[SegmentRef]) -> list[SegmentRef]:
         """Those that the first server says it lacks. Only a hint: STAT errs both ways."""
-        probes = [_request(*spot, probe=True) for spot in spots]
-        await self.pool.fetch(probes)
-        return [(self._staging.files[probe.file], probe.segment) for probe in probes if probe.denied]
+        requests = [_request(*ref, is_stat=True) for ref in segments]
+        await self.pool.fetch(requests)
+        return [(self._staging.files[each.file], each.segment) for each in requests if each.is_missing]
 
     async def _accept(self, request: ArticleRequest, article: Article | None) -> None:
-        if request.probe:
+        if request.is_stat:
             return
         file, segment = self._staging.files[request.file], request.segment
         if article and article.is_uuencoded:
@@ -95,7 +95,7 @@ class ArticleFetcher:
             and _has_plausible_offset(file, article)
             and await self._staging.put(file, segment, article)
         )
-        self.tally.settle(file, segment, intact=file.has(segment))
+        self.counter.settle(file, segment, intact=file.has(segment))
         if file.has(segment):
             return
         self._staging.will_be_read = True
@@ -108,8 +108,8 @@ class ArticleFetcher:
             self.losses.ring()
 
 
-def _request(file: PostedFile, segment: int, *, probe: bool = False) -> ArticleRequest:
-    return ArticleRequest(file.index, segment, file.listing.message_ids[segment], probe)
+def _request(file: PostedFile, segment: int, *, is_stat: bool = False) -> ArticleRequest:
+    return ArticleRequest(file.index, segment, file.listing.message_ids[segment], is_stat)
 
 
 def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Article | None:

@@ -40,12 +40,12 @@ def match_protected_files(
     protected_files: Iterable[ProtectedFile],
     files: Sequence[PostedFile],
     read: ReadPosted,
-    same: CanonicalFiles | None = None,
+    canonical: CanonicalFiles | None = None,
 ) -> dict[PostedFile, ProtectedFile]:
     """The pairs that are beyond doubt: by the hash of the file's head, or else by its name. It blocks."""
     by_head: dict[tuple[bytes, int], list[ProtectedFile]] = defaultdict(list)
     by_name: dict[str, list[ProtectedFile]] = defaultdict(list)
-    described = [(each, same[each] if same else each) for each in protected_files]
+    described = [(each, canonical[each] if canonical else each) for each in protected_files]
     for protected in dict.fromkeys(protected for _, protected in described):
         by_head[protected.head_md5, protected.size].append(protected)
     for name, protected in dict.fromkeys((each.base_name, protected) for each, protected in described):
@@ -81,7 +81,7 @@ class PostedPar2Set:
     read: list[PostedFile] = field(default_factory=list)
     unread: dict[PostedFile, None] = field(default_factory=dict)
 
-    def most_blocks(self) -> int:
+    def max_blocks(self) -> int:
         """Those in hand, and those that the other volumes promise."""
         return len(self.contents.exponents) + sum(
             blocks_in(file, self.contents.slice_size) for file in self.unread
@@ -116,11 +116,11 @@ class Par2Files:
         self._path_of = path_of
         self._awaited_by: dict[PostedFile, list[PostedPar2Set]] = defaultdict(list)
 
-    def keep_for_later(self, recovery: PostedPar2Set, files: Iterable[PostedFile]) -> None:
+    def keep_for_later(self, par2_set: PostedPar2Set, files: Iterable[PostedFile]) -> None:
         """Note the volumes that may hold more of a set."""
         for file in files:
-            recovery.unread[file] = None
-            self._awaited_by[file].append(recovery)
+            par2_set.unread[file] = None
+            self._awaited_by[file].append(par2_set)
 
     def usable_sets(self) -> dict[PostedPar2Set, list[ProtectedFile]]:
         return {each: files for each in self.sets.values() if (files := each.contents.protected_files())}
@@ -136,31 +136,31 @@ class Par2Files:
             and (each.base_name in posted or named["sign"] or not looks_obfuscated(each.base_name))
         }
 
-    def find_families(self, files: Iterable[PostedFile]) -> list[list[PostedFile]]:
+    def group_by_set(self, files: Iterable[PostedFile]) -> list[list[PostedFile]]:
         """Group the PAR2 files by their first bytes, or else by name; smallest first. It blocks."""
-        families: dict[bytes | str, list[PostedFile]] = defaultdict(list)
+        par2_groups: dict[bytes | str, list[PostedFile]] = defaultdict(list)
         for file in files:
             named = _PAR2_NAME.fullmatch(file.listing.name) or _PAR2_NAME.fullmatch(file.name)
             key = named["stem"].lower() if named and named["sign"] else self._set_id(file)
             if key is None and named:
                 key = named["stem"].lower()
             if key is not None:
-                families[key].append(file)
+                par2_groups[key].append(file)
                 self.files.add(file)
-        return [sorted(family, key=_index_first) for family in families.values()]
+        return [sorted(group, key=_index_first) for group in par2_groups.values()]
 
     def read(self, file: PostedFile, search_limit: float = float("inf")) -> list[PostedPar2Set]:
         """Learn from whatever has arrived of `file`. Returns the sets that it belongs to. It blocks."""
         found = {}
         for set_id, kind, body, *_ in par2.packets(self._path_of(file), search_limit) if file.pieces else ():
             found[set_id] = self.sets[set_id]
-            found[set_id].contents.learn(kind, body)
-        for recovery in self._awaited_by.pop(file, ()):
-            del recovery.unread[file]
-        for recovery in found.values():
+            found[set_id].contents.add_packet(kind, body)
+        for par2_set in self._awaited_by.pop(file, ()):
+            del par2_set.unread[file]
+        for par2_set in found.values():
             self.files.add(file)
-            if file not in recovery.read:
-                recovery.read.append(file)
+            if file not in par2_set.read:
+                par2_set.read.append(file)
         if not found and self._is_something_else(file):
             self.files.discard(file)
         return list(found.values())
@@ -183,9 +183,9 @@ def is_named_par2(file: PostedFile) -> bool:
     return _PAR2_NAME.fullmatch(file.listing.name) is not None
 
 
-def has_another_index(family: list[PostedFile]) -> bool:
+def has_another_index(group: list[PostedFile]) -> bool:
     """Whether an index is left among these volumes, as when two sets have one name."""
-    return not _is_volume(family[0]) and _is_volume(family[-1])
+    return not _is_volume(group[0]) and _is_volume(group[-1])
 
 
 def blocks_in(file: PostedFile, slice_size: int) -> int:

@@ -14,7 +14,7 @@ from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
 from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.staging import StagingFolder
 
-_MOST_ROUNDS = 400
+_MAX_ROUNDS = 400
 _NEAR, _LONGEST_STRIDE = 2, 64  # in articles
 
 
@@ -38,20 +38,20 @@ def _open_scan(
 
 
 async def _make_plan(
-    fetcher: ArticleFetcher, survey: HeaderScan, payload: Sequence[PostedFile], *, title: str, for_part: bool
+    fetcher: ArticleFetcher, scan: HeaderScan, payload: Sequence[PostedFile], *, title: str, is_partial: bool
 ) -> PlacementPlan:
     """Raises ContentFault if the headers already show a wrong password, a program or a lack.
 
-    `for_part` when only some videos may be wanted, which a lack elsewhere does not harm.
+    `is_partial` when only some videos may be wanted, which a lack elsewhere does not harm.
     """
-    await _fetch_headers(fetcher, survey, {file.stored: file for file in payload})
-    plan = await trio.to_thread.run_sync(lambda: survey.plan(allow_gaps=for_part))
-    outcomes = await trio.to_thread.run_sync(survey.outcomes, plan)
-    if all_seen := await trio.to_thread.run_sync(lambda: survey.is_complete):
-        await trio.to_thread.run_sync(_screen, survey, outcomes, title)
-    if not for_part:
-        await trio.to_thread.run_sync(_check_volumes, survey, payload)
-    return replace(plan, declined=reason_for_tools(outcomes, plan.declined, all_seen=all_seen))
+    await _fetch_headers(fetcher, scan, {file.stored: file for file in payload})
+    plan = await trio.to_thread.run_sync(lambda: scan.plan(allow_gaps=is_partial))
+    expected_files = await trio.to_thread.run_sync(scan.expected_files, plan)
+    if all_seen := await trio.to_thread.run_sync(lambda: scan.is_complete):
+        await trio.to_thread.run_sync(_screen, scan, expected_files, title)
+    if not is_partial:
+        await trio.to_thread.run_sync(_check_volumes, scan, payload)
+    return replace(plan, declined=reason_for_tools(expected_files, plan.declined, all_seen=all_seen))
 
 
 def _scan_input(file: PostedFile, protected: ProtectedFile | None, article: int) -> ScanInput:
@@ -62,16 +62,14 @@ def _scan_input(file: PostedFile, protected: ProtectedFile | None, article: int)
     return ScanInput(file.name, declared if declared >= file.end else 0, estimate)
 
 
-async def _fetch_headers(
-    fetcher: ArticleFetcher, survey: HeaderScan, files: Mapping[str, PostedFile]
-) -> None:
+async def _fetch_headers(fetcher: ArticleFetcher, scan: HeaderScan, files: Mapping[str, PostedFile]) -> None:
     """Each header says where the next is. All volumes go forward together, a round trip at a time."""
     strides: dict[PostedFile, tuple[int, int]] = {}  # the last segment asked for, and how many at once
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         wanted: list[SegmentRef] = []
-        for stored, offset in (await trio.to_thread.run_sync(survey.advance)).items():
+        for stored, offset in (await trio.to_thread.run_sync(scan.advance)).items():
             segment = (file := files[stored]).segment_at(offset)
-            if segment is not None and fetcher.is_open(file, segment):
+            if segment is not None and fetcher.is_pending(file, segment):
                 # Among many small members every article has a header, so read ahead.
                 last, stride = strides.get(file, (-_LONGEST_STRIDE, 1))
                 stride = min(2 * stride, _LONGEST_STRIDE) if 0 < segment - last <= _NEAR else 1
@@ -82,18 +80,18 @@ async def _fetch_headers(
         await fetcher.fetch(wanted)
 
 
-def _screen(survey: HeaderScan, outcomes: Sequence[ExpectedFile], title: str) -> None:
-    names = survey.contents()
+def _screen(scan: HeaderScan, expected_files: Sequence[ExpectedFile], title: str) -> None:
+    names = scan.contents()
     # What is scrambled or packed again may yet turn out to be the video.
     if all(filenames.extension(name) and not _may_hide_more(name) for name in names):
         content_checks.programs_to_drop(names, title)
-    if largest := max(outcomes, key=lambda each: each.size, default=None):
+    if largest := max(expected_files, key=lambda each: each.size, default=None):
         content_checks.check_largest(largest.name, largest.signature, title)
 
 
-def _check_volumes(survey: HeaderScan, payload: Sequence[PostedFile]) -> None:
+def _check_volumes(scan: HeaderScan, payload: Sequence[PostedFile]) -> None:
     """If all was seen, no PAR2 set knows of a volume that the NZB lacks. It blocks."""
-    name = survey.unfillable() if survey.is_complete else None
+    name = scan.incomplete_member() if scan.is_complete else None
     if name and not verification.can_do_without(name, 0, verification.total_size(payload)):
         label = filenames.safe_name(name.rpartition("/")[2])
         raise verification.IncompleteRelease(

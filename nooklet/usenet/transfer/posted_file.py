@@ -29,7 +29,7 @@ class PostedFile:
     pieces: dict[int, ArticleRecord] = field(default_factory=dict)  # by segment
     lost: set[int] = field(default_factory=set)  # segments that no server gave in this run
     claimed_crc: int | None = None  # what an article that failed its check gave as its CRC
-    _tiles: list[ArticleRecord] = field(default_factory=list)  # by offset, and never overlapping
+    _by_offset: list[ArticleRecord] = field(default_factory=list)  # by offset, and never overlapping
 
     @property
     def stored(self) -> str:
@@ -48,7 +48,7 @@ class PostedFile:
     @property
     def end(self) -> int:
         """Of the last byte that has arrived."""
-        return self._tiles[-1].end if self._tiles else 0
+        return self._by_offset[-1].end if self._by_offset else 0
 
     @property
     def size(self) -> int:
@@ -60,16 +60,16 @@ class PostedFile:
         same = (piece.offset, piece.length, piece.crc)
         return all(
             (other.offset, other.length, other.crc) == same if other.intact else piece.intact
-            for other in self._tiles[first:last]
+            for other in self._by_offset[first:last]
         )
 
     def add(self, piece: ArticleRecord) -> None:
         """It replaces any corrupt copy that it overlaps."""
         first, last = self._overlapping(piece.offset, piece.end)
-        for other in self._tiles[first:last]:
+        for other in self._by_offset[first:last]:
             if not other.intact:
                 self.pieces.pop(other.segment, None)
-        self._tiles[first:last] = [piece] if piece.length else self._tiles[first:last]
+        self._by_offset[first:last] = [piece] if piece.length else self._by_offset[first:last]
         self.pieces[piece.segment] = piece
 
     def has(self, segment: int) -> bool:
@@ -78,7 +78,7 @@ class PostedFile:
     def first_gap(self, start: int, end: int) -> int | None:
         """The first offset in this range that no intact article has given."""
         first, last = self._overlapping(start, end)
-        for piece in self._tiles[first:last]:
+        for piece in self._by_offset[first:last]:
             if piece.offset > start or not piece.intact:
                 break
             start = piece.end
@@ -86,19 +86,19 @@ class PostedFile:
 
     def segment_at(self, offset: int) -> int | None:
         """A guess at the segment that holds `offset`, from those around it. None if there is none left."""
-        index = bisect_right(self._tiles, offset, key=lambda piece: piece.offset)
-        before = self._tiles[index - 1] if index else None
+        index = bisect_right(self._by_offset, offset, key=lambda piece: piece.offset)
+        before = self._by_offset[index - 1] if index else None
         if before and offset < before.end:
             return before.segment
         low = before.segment + 1 if before else 0
-        high = self._tiles[index].segment - 1 if index < len(self._tiles) else len(self.segments) - 1
+        high = self._by_offset[index].segment - 1 if index < len(self._by_offset) else len(self.segments) - 1
         guess = low + (offset - before.end) // before.length if before else low
         return min(guess, high) if low <= high else None
 
     def runs(self) -> Iterator[ArticleRun]:
         """A corrupt article is a run of its own."""
         run, sound = None, False
-        for piece in self._tiles:
+        for piece in self._by_offset:
             if run and run.end == piece.offset and sound and piece.intact:
                 run = ArticleRun(
                     run.start, piece.end, sabctools.crc32_combine(run.crc, piece.crc, piece.length)
@@ -125,13 +125,13 @@ class PostedFile:
             return False
         end, crc = found
         # Some posters give only the whole file's CRC, which no single article can match.
-        if crc != self.claimed_crc and not all(piece.intact for piece in self._tiles):
+        if crc != self.claimed_crc and not all(piece.intact for piece in self._by_offset):
             return False
         declared = self.heading.size if self.heading else 0
         if len(self.pieces) == len(self.segments):
             return end >= declared
-        return end == declared and len(self._tiles) > 1  # the NZB listed some parts twice
+        return end == declared and len(self._by_offset) > 1  # the NZB listed some parts twice
 
     def _overlapping(self, start: int, end: int) -> tuple[int, int]:
-        first = bisect_right(self._tiles, start, key=lambda piece: piece.end)
-        return first, max(first, bisect_left(self._tiles, end, key=lambda piece: piece.offset))
+        first = bisect_right(self._by_offset, start, key=lambda piece: piece.end)
+        return first, max(first, bisect_left(self._by_offset, end, key=lambda piece: piece.offset))

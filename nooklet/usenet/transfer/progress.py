@@ -47,9 +47,9 @@ class ProgressCounter:
                 if self._marks[self._starts[file.index] + segment] == _NOT_WANTED:
                     self._mark(file, segment, _GOT if file.has(segment) else _unfetched(file, segment))
 
-    def want_only(self, spots: Iterable[tuple[PostedFile, int]]) -> None:
+    def want_only(self, segments: Iterable[tuple[PostedFile, int]]) -> None:
         """Beyond what has arrived, only these count. A loss elsewhere is none."""
-        wanted = set(spots)
+        wanted = set(segments)
         for file in self._files:
             for segment in file.segments:
                 if file.has(segment):
@@ -58,8 +58,8 @@ class ProgressCounter:
                     self._mark(file, segment, _NOT_WANTED)
         self.want_also(wanted)
 
-    def want_also(self, spots: Iterable[tuple[PostedFile, int]]) -> None:
-        for file, segment in spots:
+    def want_also(self, segments: Iterable[tuple[PostedFile, int]]) -> None:
+        for file, segment in segments:
             if not self.is_settled(file, segment):
                 self._mark(file, segment, _unfetched(file, segment))
 

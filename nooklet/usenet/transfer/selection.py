@@ -31,7 +31,7 @@ from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, choose_sampl
 from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
 from nooklet.usenet.transfer.posted_file import PostedFile
 
-_MOST_HIDDEN = 0.1  # of the release: its packed subtitles, say
+_MAX_HIDDEN = 0.1  # of the release: its packed subtitles, say
 _PLAIN_ENDING = re.compile(r"\.(?!bin|dat|img|tmp)[a-z][a-z0-9][a-z]{0,3}\d?")
 
 _PostedRange = tuple[PostedFile, int, int]  # from an offset in a posted file, up to another
@@ -45,7 +45,7 @@ class ReleaseFile:
     size: int
     signature: str | None = None  # None while its first bytes are unseen
     member: str | None = None  # its key, if the plan places all of it
-    stretches: tuple[_PostedRange, ...] = ()  # which hold that member
+    ranges: tuple[_PostedRange, ...] = ()  # which hold that member
     files: tuple[PostedFile, ...] = ()  # itself, or the volumes that the tools get it from
     needs_tools: bool = False
     archive: frozenset[str] = frozenset()  # the volumes of the RAR set that holds it
@@ -83,7 +83,7 @@ class ReleaseContents:
             for each in self.contents
             if each.signature is not None and (each.is_packed or (each.is_nameless and each.may_be_video))
         )
-        if hidden > _MOST_HIDDEN * sum(each.size for each in self.contents):
+        if hidden > _MAX_HIDDEN * sum(each.size for each in self.contents):
             return []
         return sorted({each.name for each in self.contents if each.is_video})
 
@@ -93,25 +93,25 @@ class ReleaseContents:
 
 
 def list_contents(
-    survey: HeaderScan,
+    scan: HeaderScan,
     plan: PlacementPlan,
     payload: Sequence[PostedFile],
     identities: Mapping[PostedFile, ProtectedFile],
     absent: Sequence[ProtectedFile],
 ) -> ReleaseContents:
-    """`survey` has read all that is at hand. It blocks."""
+    """`scan` has read all that is at hand. It blocks."""
     files = {file.stored: file for file in payload}
-    volumes = {stored: each for stored, each in survey.volumes().items() if stored not in plan.volumes}
-    contents = list(_planned_members(survey, plan, files))
+    volumes = {stored: each for stored, each in scan.volumes().items() if stored not in plan.volumes}
+    contents = list(_planned_members(scan, plan, files))
     placed = {(each.name, each.size) for each in contents}
     contents += [
-        each for each in _packed_members(survey, volumes, files) if (each.name, each.size) not in placed
+        each for each in _packed_members(scan, volumes, files) if (each.name, each.size) not in placed
     ]
     plain = [file for file in payload if file.stored not in plan.volumes and file.stored not in volumes]
-    contents += _as_posted(survey, plain, identities)
+    contents += _as_posted(scan, plain, identities)
     names = {each.name for each in contents}
     contents += [ReleaseFile(file.name, file.size) for file in absent if file.name not in names]
-    return ReleaseContents(contents, survey.is_complete)
+    return ReleaseContents(contents, scan.is_complete)
 
 
 def _manifest_entry(file: PostedFile, protected: ProtectedFile | None) -> FetchedFile:
@@ -122,7 +122,7 @@ def _manifest_entry(file: PostedFile, protected: ProtectedFile | None) -> Fetche
 
 
 def _as_posted(
-    survey: HeaderScan, files: Sequence[PostedFile], identities: Mapping[PostedFile, ProtectedFile]
+    scan: HeaderScan, files: Sequence[PostedFile], identities: Mapping[PostedFile, ProtectedFile]
 ) -> list[ReleaseFile]:
     """Of a file that was posted twice, the first copy that has its start."""
     found: dict[tuple[str, int], ReleaseFile] = {}
@@ -131,7 +131,7 @@ def _as_posted(
         entry = _manifest_entry(file, identities.get(file))
         name, size = entry.final_name, entry.size or file.listing.size
         # A volume whose later headers are lost hides nothing that a repair would not show.
-        signature = None if survey.is_cut_off(file.stored) else survey.kinds.get(file.stored)
+        signature = None if scan.is_cut_off(file.stored) else scan.kinds.get(file.stored)
         if file.has(0) or name not in names:
             names.add(name)
             found.setdefault((name, size), ReleaseFile(name, size, signature, files=(file,)))
@@ -139,27 +139,29 @@ def _as_posted(
 
 
 def _planned_members(
-    survey: HeaderScan, plan: PlacementPlan, files: Mapping[str, PostedFile]
+    scan: HeaderScan, plan: PlacementPlan, files: Mapping[str, PostedFile]
 ) -> Iterator[ReleaseFile]:
-    stretches: dict[str, list[_PostedRange]] = defaultdict(list)
+    ranges: dict[str, list[_PostedRange]] = defaultdict(list)
     for stored, extents in plan.volumes.items():
         for extent in extents:
-            stretches[extent.member].append((files[stored], extent.start, extent.end))
-    archives = {stored: group for group in _rar_sets(survey, survey.volumes()) for stored in group}
-    signatures = {(each.name, each.size): each.signature for each in survey.outcomes(plan) if each.is_member}
+            ranges[extent.member].append((files[stored], extent.start, extent.end))
+    archives = {stored: group for group in _rar_sets(scan, scan.volumes()) for stored in group}
+    signatures = {
+        (each.name, each.size): each.signature for each in scan.expected_files(plan) if each.is_member
+    }
     for key, member in plan.members.items():
         signature = signatures[member.name, member.size]
-        archive = next((archives.get(file.stored) for file, _, _ in stretches[key]), None) or frozenset()
+        archive = next((archives.get(file.stored) for file, _, _ in ranges[key]), None) or frozenset()
         content = ReleaseFile(member.name, member.size, signature, archive=archive)
-        is_placed = sum(end - start for _, start, end in stretches[key]) == member.packed_size
-        yield replace(content, member=key, stretches=tuple(stretches[key])) if is_placed else content
+        is_placed = sum(end - start for _, start, end in ranges[key]) == member.packed_size
+        yield replace(content, member=key, ranges=tuple(ranges[key])) if is_placed else content
 
 
 def _packed_members(
-    survey: HeaderScan, volumes: Mapping[str, RarVolume], files: Mapping[str, PostedFile]
+    scan: HeaderScan, volumes: Mapping[str, RarVolume], files: Mapping[str, PostedFile]
 ) -> Iterator[ReleaseFile]:
     """The members of the RAR sets that are stored as they were posted."""
-    for group in _rar_sets(survey, volumes):
+    for group in _rar_sets(scan, volumes):
         numbers = {volumes[stored].number for stored in group}
         is_unbroken = numbers == set(range(len(group))) and not all(volumes[each].has_next for each in group)
         needed = tuple(files[stored] for stored in sorted(group)) if is_unbroken else ()
@@ -168,8 +170,8 @@ def _packed_members(
             yield ReleaseFile(name, size, "", files=needed, needs_tools=True, archive=group)
 
 
-def _rar_sets(survey: HeaderScan, volumes: Mapping[str, RarVolume]) -> set[frozenset[str]]:
-    return rar_sets({stored: survey.sources[stored].name for stored in volumes}, volumes)
+def _rar_sets(scan: HeaderScan, volumes: Mapping[str, RarVolume]) -> set[frozenset[str]]:
+    return rar_sets({stored: scan.sources[stored].name for stored in volumes}, volumes)
 
 
 _SUBTITLES = (".ass", ".idx", ".mks", ".smi", ".srt", ".ssa", ".sub", ".sup", ".vtt")
@@ -234,7 +236,7 @@ def _match_keys(content: ReleaseFile) -> _MatchKeys:
     return _MatchKeys(episode, path, split_extension(path[-1])[0], content.archive)
 
 
-_LARGEST_DETOUR = 0.8  # of the release; a set that must be fetched whole saves little beyond that
+_MAX_PARTIAL_SHARE = 0.8  # of the release; a set that must be fetched whole saves little beyond that
 
 
 class NeedsWholeRelease(Exception):
@@ -245,12 +247,12 @@ class VideoSelection:
     def __init__(
         self,
         fetcher: ArticleFetcher,
-        inventory: ReleaseContents,
+        release: ReleaseContents,
         identities: Mapping[PostedFile, ProtectedFile],
         names: Collection[str],
     ) -> None:
         """Raises TakesWhole, or ContentFault if one of the videos is a program. It blocks."""
-        self._fetcher, self._identities, self._contents = fetcher, identities, inventory.contents
+        self._fetcher, self._identities, self._contents = fetcher, identities, release.contents
         videos = {each.name for each in self._contents if each.is_video}
         if unknown := sorted((chosen := set(names)) - videos):
             raise NeedsWholeRelease(f"The release does not show {_label(unknown[0])}.")
@@ -259,7 +261,7 @@ class VideoSelection:
         for video in self._videos:
             if is_program(video.signature or ""):
                 raise disguised_program(video.name)
-        self._check_reach()
+        self._check_separable()
 
     @property
     def route(self) -> Route:
@@ -267,9 +269,9 @@ class VideoSelection:
             return Route.TOOLS
         return Route.ONE_PASS if any(each.member for each in self._videos) else Route.DIRECT
 
-    async def scout(self) -> None:
+    async def precheck(self) -> None:
         """Raises TakesWhole once an article of a chosen video is lost."""
-        self._fetcher.tally.want_only(_segments_of(self._videos + self._subtitles))
+        self._fetcher.counter.want_only(_segments_of(self._videos + self._subtitles))
         self._check_losses()
         await self._fetcher.fetch(choose_samples(_segments_of(self._videos), MIN_PROBE_SAMPLES))
         self._check_losses()
@@ -278,11 +280,11 @@ class VideoSelection:
         """Raises TakesWhole. A subtitle is not worth that, and is left out."""
         wanted = self._videos + self._subtitles
         # Articles of uneven sizes make the guesses miss, and each round corrects them.
-        while spots := [
-            spot for spot in _segments_of(wanted, gaps_only=True) if self._fetcher.is_open(*spot)
+        while segments := [
+            ref for ref in _segments_of(wanted, gaps_only=True) if self._fetcher.is_pending(*ref)
         ]:
-            self._fetcher.tally.want_also(spots)
-            await self._fetcher.fetch(spots)
+            self._fetcher.counter.want_also(segments)
+            await self._fetcher.fetch(segments)
         kept = list(filter(self._is_sound, wanted))
         if damaged := set(self._videos).difference(kept):
             raise _needs_repair(next(filter(damaged.__contains__, self._videos)))
@@ -294,15 +296,15 @@ class VideoSelection:
             unwanted=[each.name for each in self._contents if each.needs_tools and each.name not in names],
         )
 
-    def _check_reach(self) -> None:
+    def _check_separable(self) -> None:
         for video in self._videos:
             if not (video.member or video.files):
                 raise _needs_repair(video)
         volumes = {file for each in self._videos if each.needs_tools for file in each.files}
         videos = [each for each in self._contents if each.is_video]
-        dragged = [each for each in videos if not volumes.isdisjoint(each.files)]
-        is_most = sum(each.size for each in dragged) > _LARGEST_DETOUR * sum(each.size for each in videos)
-        if is_most and not set(dragged) <= set(self._videos):
+        included = [each for each in videos if not volumes.isdisjoint(each.files)]
+        is_most = sum(each.size for each in included) > _MAX_PARTIAL_SHARE * sum(each.size for each in videos)
+        if is_most and not set(included) <= set(self._videos):
             raise NeedsWholeRelease(
                 "The videos are compressed together, or packed in a way that only unrar reads."
             )
@@ -318,7 +320,7 @@ class VideoSelection:
             return bool(content.files) and all(map(self._is_proven, content.files))
         return all(
             self._is_proven(file) if (start, end) == (0, file.size) else file.first_gap(start, end) is None
-            for file, start, end in content.stretches
+            for file, start, end in content.ranges
         )
 
     def _is_proven(self, file: PostedFile) -> bool:
@@ -328,13 +330,13 @@ class VideoSelection:
 
 
 def _segments_of(contents: Iterable[ReleaseFile], *, gaps_only: bool = False) -> list[SegmentRef]:
-    spots: list[SegmentRef] = []
+    segments: list[SegmentRef] = []
     for content in contents:
-        spots += [(file, segment) for file in content.files for segment in file.segments]
-        for file, start, end in content.stretches:
+        segments += [(file, segment) for file in content.files for segment in file.segments]
+        for file, start, end in content.ranges:
             if (gap := file.first_gap(start, end) if gaps_only else start) is not None:
-                spots += _guess(file, gap, end)
-    return list(dict.fromkeys(spots))
+                segments += _guess(file, gap, end)
+    return list(dict.fromkeys(segments))
 
 
 def _guess(file: PostedFile, start: int, end: int) -> Iterator[SegmentRef]:

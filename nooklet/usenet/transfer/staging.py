@@ -52,18 +52,18 @@ def _replay(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> 
         durable.make_folders(folder / subfolder)
     plan, journal, listing = PlacementPlan.load(folder), TransferJournal(folder / JOURNAL), _digest(files)
     layout = StagingLayout(folder, plan or PlacementPlan(), passwords)
-    least_sizes: dict[Path, int] = defaultdict(int)
+    min_sizes: dict[Path, int] = defaultdict(int)
     is_new = True
     for checkpoint in journal.replay():
         if is_new and checkpoint.listing != listing:
             raise ValueError("it is another NZB's")
         is_new = False
-        _apply(checkpoint, files, layout, least_sizes)
+        _apply(checkpoint, files, layout, min_sizes)
     if is_new:
         if plan or any(any((folder / subfolder).iterdir()) for subfolder in (POSTED, PLACED)):
             raise ValueError("it is gone, and its files are not")
         journal.append(JournalCheckpoint(listing=listing))
-    _check_files(files, layout, least_sizes)
+    _check_files(files, layout, min_sizes)
     return layout if plan else None
 
 
@@ -71,7 +71,7 @@ def _apply(
     checkpoint: JournalCheckpoint,
     files: list[PostedFile],
     layout: StagingLayout,
-    least_sizes: dict[Path, int],
+    min_sizes: dict[Path, int],
 ) -> None:
     for heading in checkpoint.headings:
         files[heading.file].heading = heading
@@ -82,19 +82,19 @@ def _apply(
         layout.remember(part)
         if part.plain_end > part.plain_start:
             path = layout.member_path(part.member)
-            least_sizes[path] = max(least_sizes[path], part.plain_end)
+            min_sizes[path] = max(min_sizes[path], part.plain_end)
 
 
-def _check_files(files: list[PostedFile], layout: StagingLayout, least_sizes: dict[Path, int]) -> None:
+def _check_files(files: list[PostedFile], layout: StagingLayout, min_sizes: dict[Path, int]) -> None:
     """People tidy folders, and some filesystems lose more than they should in a power cut."""
     for file in files:
         for piece in file.pieces.values():
             whole = [(layout.posted_path(file.stored), piece.end)]
             for path, size in (
-                layout.least_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
+                layout.min_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
             ):
-                least_sizes[path] = max(least_sizes[path], size)
-    for path, size in least_sizes.items():
+                min_sizes[path] = max(min_sizes[path], size)
+    for path, size in min_sizes.items():
         if not path.exists() or path.stat().st_size < size:
             raise ValueError(f"{path.name} is shorter than it says")
 
@@ -186,14 +186,14 @@ class StagingFolder:
         while self._unwritten:
             await self._drained.park()
 
-    async def adopt(self, plan: PlacementPlan) -> None:
+    async def apply_plan(self, plan: PlacementPlan) -> None:
         """From now on, write by `plan`."""
         await self.drain()
         await trio.to_thread.run_sync(plan.save, self.folder)
         self.layout = await trio.to_thread.run_sync(StagingLayout, self.folder, plan, self._passwords)
         self.is_planned = True
 
-    async def move_in(self) -> None:
+    async def move_fetched_into_place(self) -> None:
         """Bring the articles that the plan was read from to their places, and drop their old files."""
         planned = [file for file in self.files if file.stored in self.layout.plan.volumes]
         for file in planned:

@@ -60,16 +60,16 @@ class UsenetTransfer:
         folder: Path,
         servers: Sequence[Server],
         tls: ssl.SSLContext,
-        wish: TransferOptions | None = None,
+        options: TransferOptions | None = None,
         shared: SharedState | None = None,
     ) -> None:
-        self._wish = wish or TransferOptions()
+        self._options = options or TransferOptions()
         self.folder = folder
-        self._staging = StagingFolder(folder, nzb, self._wish.passwords)
-        self._recovery = Par2Files(self._staging.path)
+        self._staging = StagingFolder(folder, nzb, self._options.passwords)
+        self._par2_files = Par2Files(self._staging.path)
         self._fetcher = ArticleFetcher(self._staging, servers, tls, shared or SharedState())
         self._selection: VideoSelection | None = None
-        self.pool, self.tally = self._fetcher.pool, self._fetcher.tally
+        self.pool, self.counter = self._fetcher.pool, self._fetcher.counter
 
     @property
     def route(self) -> Route | None:
@@ -77,56 +77,56 @@ class UsenetTransfer:
         plan = self._staging.layout.plan
         if not self._staging.is_planned:
             return None
-        if self._selection or self._wish.videos:
+        if self._selection or self._options.videos:
             return self._selection.route if self._selection else None
         return Route.TOOLS if plan.declined else Route.ONE_PASS if plan.volumes else Route.DIRECT
 
     def progress(self) -> TransferProgress:
         """Empty until it is known which articles hold the chosen videos."""
-        return TransferProgress() if self._wish.videos and not self._selection else self.tally.progress()
+        return TransferProgress() if self._options.videos and not self._selection else self.counter.progress()
 
     async def run(self) -> Manifest:
         """Fetch what is not yet in the folder. Cancelled, it keeps what it has for the next run.
 
         Raises, perhaps in a group: ServerFault, Unanswered, TakesWhole, ContentFault or OSError.
         """
-        staging, videos = self._staging, self._wish.videos
+        staging, videos = self._staging, self._options.videos
         if await trio.to_thread.run_sync(Manifest.exists, staging.folder):
             return await trio.to_thread.run_sync(Manifest.load, staging.folder)
-        async with self._under_way(for_part=bool(videos)) as prognosis:
-            manifest = await (self._fetch_part(prognosis) if videos else self._fetch_all(prognosis))
+        async with self._started(is_partial=bool(videos)) as estimate:
+            manifest = await (self._fetch_selection(estimate) if videos else self._fetch_all(estimate))
         await trio.to_thread.run_sync(staging.trim)
         await trio.to_thread.run_sync(manifest.save, staging.folder)
         return manifest
 
     async def probe(self, choose: Callable[[list[str]], Awaitable[list[str]]]) -> ProbeResult:
         """Take the steps before the bulk, for a later `run` to go on from. Raises like that."""
-        async with self._under_way(for_part=True) as prognosis:
-            survey, inventory = await trio.to_thread.run_sync(self._take_stock, prognosis)
-            if inventory.shows_no_video:
+        async with self._started(is_partial=True) as estimate:
+            scan, release = await trio.to_thread.run_sync(self._list_contents, estimate)
+            if release.shows_no_video:
                 raise WrongContent("This release holds no video.")
-            videos, why = inventory.videos, None
+            videos, why = release.videos, None
             chosen = await choose(videos) if videos else []
-            if chosen and (len(chosen) < len(videos) or not inventory.is_complete):
+            if chosen and (len(chosen) < len(videos) or not release.is_complete):
                 try:
-                    await self._scout_part(inventory, prognosis, chosen)
+                    await self._precheck_selection(release, estimate, chosen)
                     return ProbeResult(videos, chosen)
                 except NeedsWholeRelease as reason:
                     self._selection, why = None, str(reason)
-            await trio.to_thread.run_sync(_check_volumes, survey, prognosis.payload)
-            self.tally.want(prognosis.payload)
-            await precheck(self._fetcher, prognosis.payload, prognosis, MIN_PROBE_SAMPLES)
-            if not any(file.pieces for file in prognosis.payload):
-                self._check_that_anything_came(prognosis)
+            await trio.to_thread.run_sync(_check_volumes, scan, estimate.payload)
+            self.counter.want(estimate.payload)
+            await precheck(self._fetcher, estimate.payload, estimate, MIN_PROBE_SAMPLES)
+            if not any(file.pieces for file in estimate.payload):
+                self._check_that_anything_came(estimate)
             return ProbeResult(videos, [], why)
 
     @contextlib.asynccontextmanager
-    async def _under_way(self, *, for_part: bool) -> AsyncIterator[RepairEstimate]:
+    async def _started(self, *, is_partial: bool) -> AsyncIterator[RepairEstimate]:
         await self._staging.resume()
         try:
             async with self._staging.writing(), self.pool.running():
-                await self._read_indexes(await self._look_at_files())
-                yield await self._plan(for_part=for_part)
+                await self._read_indexes(await self._fetch_first_articles())
+                yield await self._plan(is_partial=is_partial)
         except Exception as error:
             # What a server did not answer for counts as lost, so that the job stops early. It is no verdict.
             if self._fetcher.unanswered and isinstance(innermost(error), verification.IncompleteRelease):
@@ -134,12 +134,12 @@ class UsenetTransfer:
             raise
 
     def _payload(self) -> list[PostedFile]:
-        return [file for file in self._staging.files if file not in self._recovery.files]
+        return [file for file in self._staging.files if file not in self._par2_files.files]
 
-    async def _look_at_files(self) -> list[list[PostedFile]]:
+    async def _fetch_first_articles(self) -> list[list[PostedFile]]:
         """A file's first article has its headers, and tells a scrambled PAR2 file from payload."""
         unknown = [file for file in self._staging.files if not is_named_par2(file)]
-        self.tally.want(unknown)
+        self.counter.want(unknown)
         await self._fetcher.fetch((file, 0) for file in unknown if file.segments)
         # Uuencoded parts have no offsets. The second shows how long the rest are.
         sizeless = (file for file in unknown if file.heading and not file.heading.size)
@@ -147,168 +147,185 @@ class UsenetTransfer:
         unplanned = [
             file for file in self._staging.files if file.stored not in self._staging.layout.plan.volumes
         ]
-        families = await trio.to_thread.run_sync(self._recovery.find_families, unplanned)
-        self.tally.forget(self._recovery.files)
-        return families
+        par2_groups = await trio.to_thread.run_sync(self._par2_files.group_by_set, unplanned)
+        self.counter.forget(self._par2_files.files)
+        return par2_groups
 
-    async def _read_indexes(self, families: list[list[PostedFile]]) -> None:
+    async def _read_indexes(self, par2_groups: list[list[PostedFile]]) -> None:
         """Every file of a set repeats its index, so read the smallest, and more only if that fails."""
-        while families := [family for family in families if family]:
-            await self._fetcher.fetch_files(family[0] for family in families)
-            for family in families:
-                for recovery in await trio.to_thread.run_sync(self._recovery.read, family.pop(0)):
-                    if recovery.contents.protected_files():
-                        self._recovery.keep_for_later(recovery, family)
-                        if not (family and has_another_index(family)):
-                            family.clear()
+        while par2_groups := [group for group in par2_groups if group]:
+            await self._fetcher.fetch_files(group[0] for group in par2_groups)
+            for group in par2_groups:
+                for par2_set in await trio.to_thread.run_sync(self._par2_files.read, group.pop(0)):
+                    if par2_set.contents.protected_files():
+                        self._par2_files.keep_for_later(par2_set, group)
+                        if not (group and has_another_index(group)):
+                            group.clear()
 
-    async def _plan(self, *, for_part: bool) -> RepairEstimate:
+    async def _plan(self, *, is_partial: bool) -> RepairEstimate:
         staging = self._staging
         if staging.is_planned:
-            await staging.move_in()
-        prognosis = await trio.to_thread.run_sync(self._identify)
-        survey, title = self._open_survey(prognosis), self._wish.title
+            await staging.move_fetched_into_place()
+        estimate = await trio.to_thread.run_sync(self._identify)
+        scan, title = self._scan_headers(estimate), self._options.title
         if staging.is_planned:
             with contextlib.suppress(PasswordFault):  # the finalizer says so, if it matters
-                await trio.to_thread.run_sync(survey.advance)
+                await trio.to_thread.run_sync(scan.advance)
         else:
-            await staging.adopt(
-                await _make_plan(self._fetcher, survey, prognosis.payload, title=title, for_part=for_part)
+            await staging.apply_plan(
+                await _make_plan(self._fetcher, scan, estimate.payload, title=title, is_partial=is_partial)
             )
-            await staging.move_in()
+            await staging.move_fetched_into_place()
         staging.will_be_read |= self.route is Route.TOOLS
-        return replace(prognosis, junk=await trio.to_thread.run_sync(survey.junk))
+        return replace(estimate, junk=await trio.to_thread.run_sync(scan.junk))
 
     def _identify(self) -> RepairEstimate:
         """Match the payload with what the PAR2 sets protect. It blocks."""
-        payload, read, sets = self._payload(), self._staging.read, self._recovery.usable_sets()
-        guarded = self._recovery.among([file for files in sets.values() for file in files], read)
-        sets = {recovery: [each for each in files if each not in guarded] for recovery, files in sets.items()}
-        same = CanonicalFiles(sets.values())
-        identities = match_protected_files(same, payload, read, same)
-        return RepairEstimate(payload, sets, identities, same, sum(each.size for each in guarded))
+        payload, read, sets = self._payload(), self._staging.read, self._par2_files.usable_sets()
+        protected_par2 = self._par2_files.among([file for files in sets.values() for file in files], read)
+        sets = {
+            par2_set: [each for each in files if each not in protected_par2]
+            for par2_set, files in sets.items()
+        }
+        canonical = CanonicalFiles(sets.values())
+        identities = match_protected_files(canonical, payload, read, canonical)
+        return RepairEstimate(payload, sets, identities, canonical, sum(each.size for each in protected_par2))
 
-    def _open_survey(self, prognosis: RepairEstimate) -> HeaderScan:
+    def _scan_headers(self, estimate: RepairEstimate) -> HeaderScan:
         return _open_scan(
-            self._staging, prognosis.payload, prognosis.identities, self._wish.passwords, _absent(prognosis)
+            self._staging, estimate.payload, estimate.identities, self._options.passwords, _absent(estimate)
         )
 
-    def _take_stock(self, prognosis: RepairEstimate) -> tuple[HeaderScan, ReleaseContents]:
+    def _list_contents(self, estimate: RepairEstimate) -> tuple[HeaderScan, ReleaseContents]:
         """From the headers on disk, so that it is the same after a restart. It blocks."""
-        (survey := self._open_survey(prognosis)).advance()
-        plan, payload = self._staging.layout.plan, prognosis.payload
-        return survey, list_contents(survey, plan, payload, prognosis.identities, _absent(prognosis))
+        (scan := self._scan_headers(estimate)).advance()
+        plan, payload = self._staging.layout.plan, estimate.payload
+        return scan, list_contents(scan, plan, payload, estimate.identities, _absent(estimate))
 
-    async def _scout_part(
-        self, inventory: ReleaseContents, prognosis: RepairEstimate, videos: Collection[str]
+    async def _precheck_selection(
+        self, release: ReleaseContents, estimate: RepairEstimate, videos: Collection[str]
     ) -> VideoSelection:
         self._selection = selection = await trio.to_thread.run_sync(
-            VideoSelection, self._fetcher, inventory, prognosis.identities, videos
+            VideoSelection, self._fetcher, release, estimate.identities, videos
         )
         self._staging.will_be_read = selection.route is Route.TOOLS
-        await selection.scout()
+        await selection.precheck()
         return selection
 
-    async def _fetch_part(self, prognosis: RepairEstimate) -> Manifest:
-        survey, inventory = await trio.to_thread.run_sync(self._take_stock, prognosis)
+    async def _fetch_selection(self, estimate: RepairEstimate) -> Manifest:
+        scan, release = await trio.to_thread.run_sync(self._list_contents, estimate)
         try:
-            return await (await self._scout_part(inventory, prognosis, self._wish.videos)).fetch()
+            return await (await self._precheck_selection(release, estimate, self._options.videos)).fetch()
         except NeedsWholeRelease:
-            await trio.to_thread.run_sync(_check_volumes, survey, prognosis.payload)
-            self.tally.want(prognosis.payload)
+            await trio.to_thread.run_sync(_check_volumes, scan, estimate.payload)
+            self.counter.want(estimate.payload)
             raise
 
-    def _check_that_anything_came(self, prognosis: RepairEstimate) -> None:
+    def _check_that_anything_came(self, estimate: RepairEstimate) -> None:
         """The scout gives scrambled files the benefit of the doubt, since any of them may be PAR2."""
         if self._fetcher.unanswered:
             raise ArticlesUnanswered(self._fetcher.unanswered)
-        if not prognosis.sets and all(len(file.lost) == len(file.segments) for file in prognosis.payload):
+        if not estimate.sets and all(len(file.lost) == len(file.segments) for file in estimate.payload):
             raise verification.IncompleteRelease("Nothing of this release is left on the servers.")
 
-    async def _fetch_all(self, prognosis: RepairEstimate) -> Manifest:
+    async def _fetch_all(self, estimate: RepairEstimate) -> Manifest:
         # A check reads the whole release, so a large one gets no more of them than a small one.
-        articles = sum(len(file.segments) for file in prognosis.payload)
+        articles = sum(len(file.segments) for file in estimate.payload)
         interval = max(_ESTIMATE_INTERVAL, articles / _ARTICLES_CHECKED_A_SECOND)
 
-        async def give_up_when_hopeless() -> None:
+        async def fail_when_unrepairable() -> None:
             while True:
                 await self._fetcher.losses.wait()
-                prognosis.check()
+                estimate.check()
                 await trio.sleep(interval)
 
-        self.tally.want(prognosis.payload)
-        await precheck(self._fetcher, prognosis.payload, prognosis)
+        self.counter.want(estimate.payload)
+        await precheck(self._fetcher, estimate.payload, estimate)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(give_up_when_hopeless)
-            await self._fetcher.fetch_files(prognosis.payload)
+            nursery.start_soon(fail_when_unrepairable)
+            await self._fetcher.fetch_files(estimate.payload)
             nursery.cancel_scope.cancel()
-        return await self._judge(prognosis.junk)
+        return await self._verify_and_fetch_blocks(estimate.junk)
 
-    async def _judge(self, junk: JunkFiles) -> Manifest:
-        repairs, joins = await trio.to_thread.run_sync(self._examine, junk, abandon_on_cancel=True)
-        await self._fetch_for(repairs)
-        if any(map(repairs.damage, repairs.examined)) and repairs.guards():
+    async def _verify_and_fetch_blocks(self, junk: JunkFiles) -> Manifest:
+        repairs, joiner = await trio.to_thread.run_sync(
+            self._check_against_par2, junk, abandon_on_cancel=True
+        )
+        await self._fetch_blocks(repairs)
+        if any(map(repairs.damage, repairs.set_checks)) and repairs.par2_protectors():
             # A set that protects recovery files needs fewer blocks with those at hand, and can restore them.
-            await self._fetch_volumes({file for each in self._recovery.sets.values() for file in each.unread})
-            repairs, joins = await trio.to_thread.run_sync(self._examine, junk, abandon_on_cancel=True)
-            await self._fetch_for(repairs)
-            for guard in repairs.guards() if any(map(repairs.damage, repairs.examined)) else ():
-                if repairs.blocks_needed(guard) <= len(guard.contents.exponents):
-                    repairs.choose(guard)
-            await self._fetch_for(repairs)
+            await self._fetch_volumes(
+                {file for each in self._par2_files.sets.values() for file in each.unread}
+            )
+            repairs, joiner = await trio.to_thread.run_sync(
+                self._check_against_par2, junk, abandon_on_cancel=True
+            )
+            await self._fetch_blocks(repairs)
+            for protector in (
+                repairs.par2_protectors() if any(map(repairs.damage, repairs.set_checks)) else ()
+            ):
+                if repairs.blocks_needed(protector) <= len(protector.contents.exponents):
+                    repairs.choose(protector)
+            await self._fetch_blocks(repairs)
         indexes = [
-            each.read[0].stored for each in self._recovery.sets.values() if each not in repairs.examined
+            each.read[0].stored for each in self._par2_files.sets.values() if each not in repairs.set_checks
         ]
         return await trio.to_thread.run_sync(
-            lambda: joins.settle(verification.build_manifest(repairs, joins.payload, junk, indexes))
+            lambda: joiner.settle(verification.build_manifest(repairs, joiner.payload, junk, indexes))
         )
 
-    def _examine(self, junk: JunkFiles) -> tuple[RepairChoices, SplitFileJoiner]:
+    def _check_against_par2(self, junk: JunkFiles) -> tuple[RepairChoices, SplitFileJoiner]:
         for file in self._payload():
             unrecognized = not file.has(0) and looks_obfuscated(file.name)
-            if unrecognized and self._staging.path(file).exists() and self._recovery.read(file, _PAR2_SEARCH):
-                self._recovery.read(file)
-        sets = self._recovery.usable_sets()
+            if (
+                unrecognized
+                and self._staging.path(file).exists()
+                and self._par2_files.read(file, _PAR2_SEARCH)
+            ):
+                self._par2_files.read(file)
+        sets = self._par2_files.usable_sets()
         protected = [file for files in sets.values() for file in files]
-        guarded = self._recovery.among(protected, self._staging.read)
-        joins = SplitFileJoiner(
-            self._staging, self._payload(), (each for each in protected if each not in guarded)
+        protected_par2 = self._par2_files.among(protected, self._staging.read)
+        joiner = SplitFileJoiner(
+            self._staging, self._payload(), (each for each in protected if each not in protected_par2)
         )
-        recovery_files = [file for file in self._staging.files if guarded and file in self._recovery.files]
-        found = check_files(list(sets.values()), joins.payload + recovery_files, joins.read)
-        release_size = verification.total_size(joins.payload)
+        recovery_files = [
+            file for file in self._staging.files if protected_par2 and file in self._par2_files.files
+        ]
+        found = check_files(list(sets.values()), joiner.payload + recovery_files, joiner.read)
+        release_size = verification.total_size(joiner.payload)
 
-        def is_recovery(finding: FileCheck) -> bool:
-            return finding.file in self._recovery.files if finding.file else finding.protected in guarded
+        def is_recovery(check: FileCheck) -> bool:
+            return check.file in self._par2_files.files if check.file else check.protected in protected_par2
 
-        def matters(finding: FileCheck) -> bool:
-            is_packed = not finding.file and finding.protected.size in junk.packed_sizes
-            name, size = finding.protected.name, finding.protected.size
+        def matters(check: FileCheck) -> bool:
+            is_packed = not check.file and check.protected.size in junk.packed_sizes
+            name, size = check.protected.name, check.protected.size
             return not is_packed and not verification.can_do_without(name, size, release_size)
 
-        examined = verification.relevant_sets(dict(zip(sets, found, strict=True)), joins.payload, junk)
-        return RepairChoices(examined, is_recovery, matters), joins
+        set_checks = verification.relevant_sets(dict(zip(sets, found, strict=True)), joiner.payload, junk)
+        return RepairChoices(set_checks, is_recovery, matters), joiner
 
-    async def _fetch_for(self, repairs: RepairChoices) -> None:
+    async def _fetch_blocks(self, repairs: RepairChoices) -> None:
         """Fetch the blocks of the sets that can repair something, and choose those that get enough."""
-        for recovery in repairs.candidates():
-            needed, exponents = repairs.blocks_needed(recovery), recovery.contents.exponents
-            while volumes := recovery.choose_volumes(needed - len(exponents)):
+        for par2_set in repairs.candidates():
+            needed, exponents = repairs.blocks_needed(par2_set), par2_set.contents.exponents
+            while volumes := par2_set.choose_volumes(needed - len(exponents)):
                 await self._fetch_volumes(volumes)
             if len(exponents) >= needed:
-                repairs.choose(recovery)
+                repairs.choose(par2_set)
 
     async def _fetch_volumes(self, volumes: Collection[PostedFile]) -> None:
         await self._fetcher.fetch_files(volumes)
         for volume in volumes:
-            await trio.to_thread.run_sync(self._recovery.read, volume)
+            await trio.to_thread.run_sync(self._par2_files.read, volume)
 
 
-def _absent(prognosis: RepairEstimate) -> list[ProtectedFile]:
+def _absent(estimate: RepairEstimate) -> list[ProtectedFile]:
     """The files that the release needs, and that only a repair can give or name."""
-    known = set(prognosis.identities.values())
+    known = set(estimate.identities.values())
     return [
         file
-        for file in dict.fromkeys(prognosis.same.values())
-        if file not in known and prognosis.is_essential(file.name, file.size)
+        for file in dict.fromkeys(estimate.canonical.values())
+        if file not in known and estimate.is_essential(file.name, file.size)
     ]

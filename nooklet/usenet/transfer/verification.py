@@ -66,21 +66,19 @@ def check_files(
     strays = [file for file in files if file.pieces and file not in owners] if any(unproven) else []
     owners |= match_protected_files(chain(*unproven), strays, read)
     # A set looks only at the files that may be its own. Another set may describe the same file.
-    strangers, alike = {file for file in strays if file not in owners}, defaultdict(list)
+    unidentified, alike = {file for file in strays if file not in owners}, defaultdict(list)
     for file, protected in owners.items():
         for mark in {*_lookup_keys(protected), file.name}:
             alike[mark].append(file)
-    examined = []
+    set_checks = []
     for proven, doubted in zip(proofs, unproven, strict=True):
-        findings = [FileCheck(protected, file, 0, proven=True) for protected, file in proven.items()]
+        checks = [FileCheck(protected, file, 0, proven=True) for protected, file in proven.items()]
         if doubted:
             marks = {mark for each in doubted for mark in _lookup_keys(each)}
-            suspects = strangers.union(*(alike[mark] for mark in marks)).difference(proven.values())
-            findings += _UnprovenFiles(
-                sorted(suspects, key=lambda file: file.index), doubted, read
-            ).findings()
-        examined.append(findings)
-    return examined
+            suspects = unidentified.union(*(alike[mark] for mark in marks)).difference(proven.values())
+            checks += _UnprovenFiles(sorted(suspects, key=lambda file: file.index), doubted, read).checks()
+        set_checks.append(checks)
+    return set_checks
 
 
 def _lookup_keys(protected: ProtectedFile) -> tuple[object, ...]:
@@ -117,7 +115,7 @@ class _UnprovenFiles:
         self._unproven, self._read = unproven, read
         self._crc = functools.cache(self._read_crc)
 
-    def findings(self) -> list[FileCheck]:
+    def checks(self) -> list[FileCheck]:
         """The closest pairs go first: different files may have a slice in common."""
         pairs = [pair for protected in self._unproven for pair in self._candidates(protected)]
         found: dict[ProtectedFile, FileCheck] = {}
@@ -139,14 +137,14 @@ class _UnprovenFiles:
                 yield FileCheck(protected, file, len(protected.slice_crcs) - good, proven=False)
 
     def _good_slices(self, file: PostedFile, protected: ProtectedFile) -> int:
-        vouched = {index for run in file.runs() for index in self._vouched_for(file, run, protected)}
-        return len(vouched) + sum(
+        proven = {index for run in file.runs() for index in self._slices_proven_by(file, run, protected)}
+        return len(proven) + sum(
             self._slice_crc(file, protected, index) == crc
             for index, crc in enumerate(protected.slice_crcs)
-            if index not in vouched and index * protected.slice_size < file.end
+            if index not in proven and index * protected.slice_size < file.end
         )
 
-    def _vouched_for(self, file: PostedFile, run: ArticleRun, protected: ProtectedFile) -> range:
+    def _slices_proven_by(self, file: PostedFile, run: ArticleRun, protected: ProtectedFile) -> range:
         """The slices wholly inside `run`, if its CRC is what they and its two ends add up to."""
         size = protected.slice_size
         inside = range(-(-run.start // size), min(run.end, protected.size) // size)
@@ -176,74 +174,72 @@ _RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrive
 class RepairChoices:
     def __init__(
         self,
-        examined: Mapping[PostedPar2Set, list[FileCheck]],
+        set_checks: Mapping[PostedPar2Set, list[FileCheck]],
         is_recovery: Callable[[FileCheck], bool],
         matters: Callable[[FileCheck], bool],
     ) -> None:
         """`is_recovery` tells another set's PAR2 file, and `matters` a file that is worth a repair."""
-        self.examined, self.is_recovery, self._matters = examined, is_recovery, matters
+        self.set_checks, self.is_recovery, self._matters = set_checks, is_recovery, matters
         self.chosen: list[PostedPar2Set] = []
-        self.same = CanonicalFiles([each.protected for each in found] for found in examined.values())
-        findings = [finding for found in examined.values() for finding in found]
-        ranked = sorted(findings, key=lambda finding: finding.proven)
-        self._files = {self.same[each.protected]: each.file for each in ranked if each.file}
-        self.sound = {
-            self.target(each): each for each in findings if each.proven
-        }  # with the one that says so
+        self.canonical = CanonicalFiles([each.protected for each in found] for found in set_checks.values())
+        checks = [check for found in set_checks.values() for check in found]
+        ranked = sorted(checks, key=lambda check: check.proven)
+        self._files = {self.canonical[each.protected]: each.file for each in ranked if each.file}
+        self.sound = {self.target(each): each for each in checks if each.proven}  # with the one that says so
         self._rebuilt_bytes = 0  # of recovery files, by the chosen sets
 
-    def target(self, finding: FileCheck) -> _RepairTarget:
-        protected = self.same[finding.protected]
-        return finding.file or self._files.get(protected) or protected
+    def target(self, check: FileCheck) -> _RepairTarget:
+        protected = self.canonical[check.protected]
+        return check.file or self._files.get(protected) or protected
 
-    def damage(self, recovery: PostedPar2Set) -> list[FileCheck]:
+    def damage(self, par2_set: PostedPar2Set) -> list[FileCheck]:
         """What matters of this set's files, and is not sound yet."""
         return [
             each
-            for each in self.examined[recovery]
+            for each in self.set_checks[par2_set]
             if self.target(each) not in self.sound and not self.is_recovery(each) and self._matters(each)
         ]
 
-    def blocks_needed(self, recovery: PostedPar2Set) -> int:
+    def blocks_needed(self, par2_set: PostedPar2Set) -> int:
         """To repair with this set after the chosen ones. It must restore every file of its own."""
-        needed = sum(each.bad_slices for each in self.examined[recovery] if not self._is_sound(each))
-        return max(0, needed - self._rebuilt_bytes // (recovery.contents.slice_size + BLOCK_OVERHEAD))
+        needed = sum(each.bad_slices for each in self.set_checks[par2_set] if not self._is_sound(each))
+        return max(0, needed - self._rebuilt_bytes // (par2_set.contents.slice_size + BLOCK_OVERHEAD))
 
     def candidates(self) -> Iterator[PostedPar2Set]:
         """The sets that are worth a try, cheapest first. It goes on while the caller chooses some."""
         count = -1
         while count < len(self.chosen):
             count = len(self.chosen)
-            for recovery in sorted(self.examined, key=self._bytes_to_fetch):
-                if self.damage(recovery) and self.blocks_needed(recovery) <= recovery.most_blocks():
-                    yield recovery
+            for par2_set in sorted(self.set_checks, key=self._bytes_to_fetch):
+                if self.damage(par2_set) and self.blocks_needed(par2_set) <= par2_set.max_blocks():
+                    yield par2_set
 
-    def guards(self) -> list[PostedPar2Set]:
+    def par2_protectors(self) -> list[PostedPar2Set]:
         """The sets that lack some of the recovery files which they protect."""
         return [
-            recovery
-            for recovery, found in self.examined.items()
+            par2_set
+            for par2_set, found in self.set_checks.items()
             if any(self.is_recovery(each) and not self._is_sound(each) for each in found)
         ]
 
-    def choose(self, recovery: PostedPar2Set) -> None:
+    def choose(self, par2_set: PostedPar2Set) -> None:
         """Note that this set has the blocks that it needs."""
-        self.chosen.append(recovery)
-        for finding in self.examined[recovery]:
-            if self.target(finding) not in self.sound:
-                self.sound[self.target(finding)] = finding
-                if self.is_recovery(finding):
-                    self._rebuilt_bytes += finding.bad_slices * finding.protected.slice_size
+        self.chosen.append(par2_set)
+        for check in self.set_checks[par2_set]:
+            if self.target(check) not in self.sound:
+                self.sound[self.target(check)] = check
+                if self.is_recovery(check):
+                    self._rebuilt_bytes += check.bad_slices * check.protected.slice_size
 
-    def _is_sound(self, finding: FileCheck) -> bool:
+    def _is_sound(self, check: FileCheck) -> bool:
         """Another set may have been made over another version of the file."""
-        witness = self.sound.get(self.target(finding))
-        return witness is not None and witness.protected.contents == finding.protected.contents
+        proof = self.sound.get(self.target(check))
+        return proof is not None and proof.protected.contents == check.protected.contents
 
-    def _bytes_to_fetch(self, recovery: PostedPar2Set) -> int:
+    def _bytes_to_fetch(self, par2_set: PostedPar2Set) -> int:
         return (
-            self.blocks_needed(recovery) - len(recovery.contents.exponents)
-        ) * recovery.contents.slice_size
+            self.blocks_needed(par2_set) - len(par2_set.contents.exponents)
+        ) * par2_set.contents.slice_size
 
 
 _SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
@@ -267,15 +263,15 @@ def can_do_without(name: str, size: int, release_size: int) -> bool:
 
 
 def relevant_sets(
-    examined: dict[PostedPar2Set, list[FileCheck]], payload: Sequence[PostedFile], junk: JunkFiles
+    set_checks: dict[PostedPar2Set, list[FileCheck]], payload: Sequence[PostedFile], junk: JunkFiles
 ) -> dict[PostedPar2Set, list[FileCheck]]:
     """A set that knows none of the files was made for something else, unless a file is in doubt."""
-    known = {finding.file for findings in examined.values() for finding in findings}
+    known = {check.file for checks in set_checks.values() for check in checks}
     if not payload or not all(
         file in known or file.is_whole() or junk.can_spare(file.stored) for file in payload
     ):
-        return examined
-    return {recovery: found for recovery, found in examined.items() if any(each.file for each in found)}
+        return set_checks
+    return {par2_set: found for par2_set, found in set_checks.items() if any(each.file for each in found)}
 
 
 def beyond_repair(needed: int, available: int, *, at_least: bool = False) -> IncompleteRelease:
@@ -289,11 +285,11 @@ def build_manifest(
     repairs: RepairChoices, payload: Sequence[PostedFile], junk: JunkFiles, other_indexes: list[str]
 ) -> Manifest:
     """The manifest of a transfer whose chosen sets have the blocks they need. Raises Incomplete."""
-    kept, release_size, examined = _ManifestFiles(), total_size(payload), repairs.examined
+    kept, release_size, set_checks = _ManifestFiles(), total_size(payload), repairs.set_checks
     _check_repairs(repairs, junk)
     lost, warnings = _keep_protected(repairs, junk, kept), []
-    accounted = {finding.file for findings in examined.values() for finding in findings}
-    unmatched = {each.protected.size for findings in examined.values() for each in findings if not each.file}
+    accounted = {check.file for checks in set_checks.values() for check in checks}
+    unmatched = {each.protected.size for checks in set_checks.values() for each in checks if not each.file}
     is_noise = partial(_is_noise, sizes=unmatched, largest=max(unmatched, default=-1))
     strays = [file for file in payload if file not in accounted]
     by_stored = {file.stored: file for file in payload}
@@ -312,11 +308,11 @@ def build_manifest(
             lost.append(file.name)
         elif junk.can_spare(file.stored):
             warnings.append(left_out_warning(file.name, "Some of its articles are missing or corrupt."))
-        elif not (kept.makes_up_for(file) or (examined and is_noise(file))):
+        elif not (kept.makes_up_for(file) or (set_checks and is_noise(file))):
             raise unprotected_damage(file)
     if not kept.files:
         raise IncompleteRelease("Nothing of this release is left on the servers but its PAR2 or text files.")
-    sets = [_recovery_set(each, repairs, kept) for each in dict.fromkeys([*repairs.chosen, *examined])]
+    sets = [_recovery_set(each, repairs, kept) for each in dict.fromkeys([*repairs.chosen, *set_checks])]
     warnings += [f"{name} was lost, and is left out." for name in dict.fromkeys(lost)]
     return Manifest(list(kept.files.values()), sets, warnings, other_indexes=other_indexes)
 
@@ -324,9 +320,9 @@ def build_manifest(
 def _check_repairs(repairs: RepairChoices, junk: JunkFiles) -> None:
     """Raises Incomplete, with the figures of the set that comes closest."""
     shortfalls = [
-        (repairs.blocks_needed(recovery), recovery.most_blocks())
-        for recovery in repairs.examined
-        if any(not (each.file and junk.can_spare(each.file.stored)) for each in repairs.damage(recovery))
+        (repairs.blocks_needed(par2_set), par2_set.max_blocks())
+        for par2_set in repairs.set_checks
+        if any(not (each.file and junk.can_spare(each.file.stored)) for each in repairs.damage(par2_set))
     ]
     if shortfalls:
         raise beyond_repair(*min(shortfalls, key=lambda pair: pair[0] - pair[1]))
@@ -335,23 +331,23 @@ def _check_repairs(repairs: RepairChoices, junk: JunkFiles) -> None:
 def _keep_protected(repairs: RepairChoices, junk: JunkFiles, kept: "_ManifestFiles") -> list[str]:
     """Returns the names of those that are lost. Recovery files are kept only for a repair."""
     lost = []
-    for recovery, findings in repairs.examined.items():
-        for finding in findings:
-            target = repairs.target(finding)
-            if witness := repairs.sound.get(target):
-                if recovery in repairs.chosen or not repairs.is_recovery(finding):
-                    kept.add(target, _protected(target, witness, repairs.same[witness.protected].name))
-            elif not repairs.is_recovery(finding) and finding.protected.size not in junk.packed_sizes:
-                lost.append(finding.protected.name)
+    for par2_set, checks in repairs.set_checks.items():
+        for check in checks:
+            target = repairs.target(check)
+            if proof := repairs.sound.get(target):
+                if par2_set in repairs.chosen or not repairs.is_recovery(check):
+                    kept.add(target, _protected(target, proof, repairs.canonical[proof.protected].name))
+            elif not repairs.is_recovery(check) and check.protected.size not in junk.packed_sizes:
+                lost.append(check.protected.name)
     return lost
 
 
-def _recovery_set(recovery: PostedPar2Set, repairs: RepairChoices, kept: "_ManifestFiles") -> RecoverySet:
-    findings = repairs.examined[recovery]
-    names = {each.protected.name: kept.files.get(repairs.target(each)) for each in findings}
+def _recovery_set(par2_set: PostedPar2Set, repairs: RepairChoices, kept: "_ManifestFiles") -> RecoverySet:
+    checks = repairs.set_checks[par2_set]
+    names = {each.protected.name: kept.files.get(repairs.target(each)) for each in checks}
     return RecoverySet(
-        [file.stored for file in recovery.read],
-        [finding.protected.name for finding in findings],
+        [file.stored for file in par2_set.read],
+        [check.protected.name for check in checks],
         {name: entry.name for name, entry in names.items() if entry and entry.name != name},
     )
 
@@ -361,15 +357,15 @@ def _as_posted(file: PostedFile) -> FetchedFile:
     return FetchedFile(file.stored, file.name, file.name, file.size, FileHealth.WHOLE, crc)
 
 
-def _protected(target: _RepairTarget, witness: FileCheck, name: str) -> FetchedFile:
+def _protected(target: _RepairTarget, proof: FileCheck, name: str) -> FetchedFile:
     file = target if isinstance(target, PostedFile) else None
     return FetchedFile(
         stored=file.stored if file else None,
         name=name,
         posted_name=file.name if file else name,
-        size=witness.protected.size,
-        health=FileHealth.PROVEN if witness.proven else FileHealth.DAMAGED,
-        crc=witness.protected.crc,
+        size=proof.protected.size,
+        health=FileHealth.PROVEN if proof.proven else FileHealth.DAMAGED,
+        crc=proof.protected.crc,
     )
 
 
@@ -413,8 +409,8 @@ def unprotected_damage(file: PostedFile) -> IncompleteRelease:
     total = len(file.listing.message_ids)
     bad = len(file.lost) + sum(not piece.intact for piece in file.pieces.values())
     share = f"at least {bad} of its {total}" if bad < total else "all of its"
-    trouble = f"{share} articles are missing or corrupt" if bad else "the NZB lacks part of it"
-    return IncompleteRelease(f"{file.name} is incomplete ({trouble}), and no PAR2 data can repair it.")
+    problem = f"{share} articles are missing or corrupt" if bad else "the NZB lacks part of it"
+    return IncompleteRelease(f"{file.name} is incomplete ({problem}), and no PAR2 data can repair it.")
 
 
 _JOIN_CHUNK = 4 << 20

@@ -45,7 +45,7 @@ async def test_a_release_arrives_over_tls(release, secure):
 
 async def test_an_untrusted_certificate_never_gets_the_password(release, secure):
     fault = await release.failure(ServerFault, secure[0])
-    assert fault.trouble is ServerProblem.TLS
+    assert fault.problem is ServerProblem.TLS
     assert "not trusted" in str(fault)
     assert secure[0].asked == []
 
@@ -62,7 +62,7 @@ async def test_a_probe_logs_in_and_downloads_nothing(provider):
 
 async def test_a_wrong_login_is_tried_once(release, provider):
     fault = await release.failure(ServerFault, provider, password="wrong", connections=20)
-    assert fault.trouble is ServerProblem.LOGIN
+    assert fault.problem is ServerProblem.LOGIN
     assert provider.asked.count("AUTHINFO PASS") == 1
 
 
@@ -75,26 +75,26 @@ async def test_an_echoed_login_stays_out_of_the_message(release, provider):
 @pytest.mark.parametrize(
     ("reply", "trouble"),
     [
-        ("502 Too many connections", ServerProblem.CROWDED),
-        ("502 connection limit (50) reached", ServerProblem.CROWDED),
-        ("482 Too many connections for your user", ServerProblem.CROWDED),
-        ("481 max simultaneous IP addresses reached", ServerProblem.SHARED),
-        ("502 Too many IPs", ServerProblem.SHARED),
+        ("502 Too many connections", ServerProblem.CONNECTION_LIMIT),
+        ("502 connection limit (50) reached", ServerProblem.CONNECTION_LIMIT),
+        ("482 Too many connections for your user", ServerProblem.CONNECTION_LIMIT),
+        ("481 max simultaneous IP addresses reached", ServerProblem.IP_LIMIT),
+        ("502 Too many IPs", ServerProblem.IP_LIMIT),
         ("481 No", ServerProblem.LOGIN),
         ("502 Authentication Failed", ServerProblem.LOGIN),
         ("500 Access Denied", ServerProblem.LOGIN),
-        ("482 Download limit exceeded", ServerProblem.QUOTA),
-        ("482 Account expired.", ServerProblem.QUOTA),
-        ("502 No credits left", ServerProblem.QUOTA),
-        ("502 Too many download connections", ServerProblem.CROWDED),
+        ("482 Download limit exceeded", ServerProblem.PROVIDER_QUOTA),
+        ("482 Account expired.", ServerProblem.PROVIDER_QUOTA),
+        ("502 No credits left", ServerProblem.PROVIDER_QUOTA),
+        ("502 Too many download connections", ServerProblem.CONNECTION_LIMIT),
         ("502 Too many failed logins from your IP", ServerProblem.LOGIN),
         ("503 Authentication service unavailable", ServerProblem.DROPPED),
         ("400 Back soon", ServerProblem.DROPPED),
     ],
 )
-async def test_a_refusal_is_known_by_its_words(release, provider, moment, reply, trouble):
+async def test_a_refusal_is_known_by_its_words(release, provider, moment, reply, problem):
     setattr(provider, moment, reply)
-    assert (await release.failure(ServerFault, provider)).trouble is trouble
+    assert (await release.failure(ServerFault, provider)).problem is problem
 
 
 async def test_an_unreachable_server_is_named(release, provider):
@@ -179,7 +179,7 @@ async def test_a_down_backup_does_not_count_against_the_release(release, provide
     backup.go_down()
     assert (
         await release.failure(ArticlesUnanswered, provider, backup)
-    ).fault.trouble is ServerProblem.UNREACHABLE
+    ).fault.problem is ServerProblem.UNREACHABLE
 
     backup.come_back()
     assert release.contents(await release.fetch(provider, backup)) == FILM

@@ -34,7 +34,7 @@ def ids(release, monkeypatch):
 
 
 def troubles(release):
-    return [change.trouble for change in release.shared.servers.take_changes() if change.trouble]
+    return [change.problem for change in release.shared.servers.take_changes() if change.problem]
 
 
 async def fetch_anew(release, *providers, **settings):
@@ -78,7 +78,7 @@ async def test_an_article_that_trickles_from_the_only_server_fails_nothing(
 async def test_a_low_speed_limit_makes_no_article_late(release, provider, backup):
     release.posted.clear()
     release.post(small := {"Small.mkv": video(3000)})
-    release.shared.throttle.set_limit(2000)
+    release.shared.limiter.set_limit(2000)
     provider.mishaps = {release.ids()[0]: [Mishap.DRIBBLE]}
     assert await fetch_anew(release, provider, backup) == small
     assert backup.dials == 0
@@ -119,8 +119,8 @@ async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an
         backup.mishaps = {each: [Mishap.STALL] * 9 for each in ids}
     monkeypatch.setattr(connection, "STALL_TIMEOUT", PATIENCE / 5)
     await release.failure(ArticlesUnanswered, provider, backup)
-    [down] = [change for change in release.shared.servers.take_changes() if change.trouble]
-    assert (down.server.port, down.trouble) == (backup.port, "SLOW")
+    [down] = [change for change in release.shared.servers.take_changes() if change.problem]
+    assert (down.server.port, down.problem) == (backup.port, "SLOW")
 
     with monkeypatch.context() as patch:
         patch.setattr(connection, "CONNECT_TIMEOUT", PATIENCE)
@@ -152,8 +152,8 @@ async def test_a_silent_primary_costs_only_the_first_job_until_it_is_back(
     provider.is_silent = True
     for _ in range(3):
         assert await fetch_anew(release, provider, backup) == FILM
-    [down] = [change for change in release.shared.servers.take_changes() if change.trouble]
-    assert (provider.dials, down.trouble) == (1, "UNREACHABLE")
+    [down] = [change for change in release.shared.servers.take_changes() if change.problem]
+    assert (provider.dials, down.problem) == (1, "UNREACHABLE")
 
     provider.is_silent, served = False, len(backup.served)
     release.shared.servers[down.server].apply(ServerChange(down.server))
@@ -166,7 +166,7 @@ async def test_one_release_that_breaks_every_connection_does_not_stop_the_only_s
     release.post(make_par2("Film", FILM, blocks=60))
     assert (
         await release.failure(ArticlesUnanswered, provider, connections=1)
-    ).fault.trouble is ServerProblem.DROPPED
+    ).fault.problem is ServerProblem.DROPPED
     assert troubles(release) == []
 
     await release.failure(ServerFault, provider, connections=1)  # with no article since
@@ -178,7 +178,7 @@ async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provi
     release.post({"Long.mkv": video(3_000_000)})
     ids = release.ids()
     provider.missing, backup.refusal = set(ids[200:]), "481 Authentication failed"
-    assert (await release.failure(ArticlesUnanswered, provider, backup)).fault.trouble is ServerProblem.LOGIN
+    assert (await release.failure(ArticlesUnanswered, provider, backup)).fault.problem is ServerProblem.LOGIN
     assert len(provider.served) < len(ids) / 10
     await release.failure(IncompleteRelease, provider)
 

@@ -54,7 +54,7 @@ def case(request, kind, seed, release, monkeypatch):
     if password:
         # RAR4's -p shows its password only in a member's first bytes, so a loss can leave a choice open.
         can_tell = kind != "rar4 -p" or "intact" in request.node.originalname
-        release.wish = replace(release.wish, passwords=["another"] * can_tell + [password])
+        release.options = replace(release.options, passwords=["another"] * can_tell + [password])
     shuffle_arrivals(random.Random(chance.random()), monkeypatch)
     return Case(chance, volumes, expected)
 
@@ -85,9 +85,9 @@ def pack(chance, kind, members, password):
 def shuffle_arrivals(chance, monkeypatch):
     in_order = ArticleFetcher.fetch
 
-    async def fetch(self, spots, **options):
-        spots = list(spots)
-        await in_order(self, chance.sample(spots, len(spots)), **options)
+    async def fetch(self, segments, **options):
+        segments = list(segments)
+        await in_order(self, chance.sample(segments, len(segments)), **options)
 
     monkeypatch.setattr(ArticleFetcher, "fetch", fetch)
 
@@ -111,8 +111,8 @@ def lose(case, release, provider):
     for name in chance.sample(names, min(len(names), chance.randint(1, 4))):
         ids = release.posted[name].ids
         some = chance.sample(ids, min(len(ids), chance.randint(1, 3)))
-        trouble = chance.choice([provider.missing, provider.missing, provider.corrupt])
-        trouble.update(chance.choice([ids[:1], ids[-1:], ids, some, some]))
+        problem = chance.choice([provider.missing, provider.missing, provider.corrupt])
+        problem.update(chance.choice([ids[:1], ids[-1:], ids, some, some]))
     return bool(names)
 
 
@@ -160,6 +160,6 @@ async def test_chosen_videos_come_out_the_same_with_the_subtitles_of_their_set(c
     post(case, release, protected=chance.random() < 0.5)
     videos = [name for name in case.expected if name.endswith(".mkv")]
     chosen = chance.sample(videos, chance.randint(1, len(videos)))
-    release.wish = replace(release.wish, videos=chosen)
+    release.options = replace(release.options, videos=chosen)
     expected = {name: data for name, data in case.expected.items() if name in chosen or name.endswith(".srt")}
     await assert_one_pass(replace(case, expected=expected), release, provider)

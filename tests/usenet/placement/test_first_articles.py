@@ -43,18 +43,18 @@ async def test_a_wrong_password_fails_at_once_and_the_right_one_goes_on(
 ):
     film = {name: video(SIZE, signature=MP4) if name.endswith("mp4") else video(SIZE)}
     release.post(pack(film))
-    release.wish = replace(release.wish, passwords=passwords)
+    release.options = replace(release.options, passwords=passwords)
     assert says in str(await release.failure(PasswordFault, provider))
     assert_only_headers_came(release, provider)
 
-    release.wish = replace(release.wish, passwords=[*passwords, "secret"])
+    release.options = replace(release.options, passwords=[*passwords, "secret"])
     finished, files = await release.download(provider)
     assert (finished.route, files) == ("one-pass", film)
 
 
 async def test_a_compressed_archive_shows_a_wrong_password_too(release, provider):
     release.post(rar5({"Film.mkv": video(SIZE) + bytes(SIZE)}, password="secret", level=1))
-    release.wish = replace(release.wish, passwords=["wrong"])
+    release.options = replace(release.options, passwords=["wrong"])
     await release.failure(PasswordFault, provider)
     assert_only_headers_came(release, provider)
 
@@ -63,7 +63,7 @@ async def test_a_transport_stream_named_mkv_is_not_taken_for_a_wrong_password(re
     stream = bytearray(video(50_000))
     stream[::188] = b"G" * len(stream[::188])
     release.post(LOCKED["rar4 -p"](film := {"Film.mkv": bytes(stream)}))
-    release.wish = replace(release.wish, passwords=["another", "secret"])
+    release.options = replace(release.options, passwords=["another", "secret"])
     finished, files = await release.download(provider)
     assert (finished.route, files) == ("one-pass", film)
 
@@ -72,7 +72,7 @@ async def test_a_transport_stream_named_mkv_is_not_taken_for_a_wrong_password(re
 @pytest.mark.parametrize("name", ["Film.exe", "Film.mkv.lnk", "Film.scr", "Film.mkv"])
 async def test_a_program_in_place_of_the_video_fails_at_once(release, provider, pack, name):
     release.post(pack({name: PROGRAM}) | {"Film.nfo": b"Notes"})
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     assert f"a program, {name}," in str(await release.failure(ContentFault, provider))
     assert_only_headers_came(release, provider)
 
@@ -101,7 +101,7 @@ async def test_a_program_without_a_name_fails_at_once(release, provider, pack):
 
 async def test_a_program_without_a_name_is_kept_where_no_video_was_promised(release, provider):
     release.post(files := {"9f86d081884c7d659a2feaa0": PROGRAM})
-    release.wish = replace(release.wish, title="Some Tool 3")
+    release.options = replace(release.options, title="Some Tool 3")
     assert (await release.download(provider))[1] == files
 
 
@@ -122,6 +122,6 @@ async def test_a_volume_that_nothing_can_give_fails_at_once(release, provider, p
     volumes = pack({"Film.mkv": video(SIZE + 100_000)})
     del volumes[list(volumes)[place]]
     release.post(volumes | {"Film.nfo": b"Notes"} | (make_par2("Film", volumes) if has_par2 else {}))
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     assert "A volume of Film.mkv is missing" in str(await release.failure(ContentFault, provider))
     assert len(provider.served) <= 6

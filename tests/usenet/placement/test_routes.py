@@ -193,7 +193,7 @@ async def test_a_member_that_was_posted_corrupt_fails_though_par2_is_content(rel
     name, volume = list(volumes.items())[1]
     volumes[name] = volume[:20_000] + bytes([volume[20_000] ^ 1]) + volume[20_001:]
     release.post(protected(volumes))
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     provider.missing = set(release.ids()[lost])
     assert (await release.fetch(provider)).damaged == bool(provider.missing)
     with pytest.raises(ContentFault, match=r"Film\.mkv fails the archive's own checksum"):
@@ -205,9 +205,9 @@ async def test_a_member_that_was_posted_corrupt_fails_though_par2_is_content(rel
 @pytest.mark.parametrize(
     ("wrap", "send"), [(dict, "post"), (protected, "post"), (protected, "post_scrambled")]
 )
-async def test_lost_notes_do_not_fail_a_good_video(release, provider, trouble, wrap, send):
+async def test_lost_notes_do_not_fail_a_good_video(release, provider, problem, wrap, send):
     getattr(release, send)(wrap(stored() | NOTES), article_bytes=20_000)
-    setattr(provider, trouble, {*release.ids("nfo"), *release.ids("sfv")})
+    setattr(provider, problem, {*release.ids("nfo"), *release.ids("sfv")})
     finished, files = await release.download(provider)
     assert (finished.route, finished.repaired, files) == ("one-pass", False, FILM)
     assert sorted(finished.warnings) == [f"{name} was lost, and is left out." for name in NOTES]
@@ -215,7 +215,7 @@ async def test_lost_notes_do_not_fail_a_good_video(release, provider, trouble, w
 
 async def test_rar4_that_lost_the_proof_of_its_password_goes_to_the_tools(release, provider):
     release.post(protected(make_rar4("Film", FILM, volume_bytes=40_000, password="secret")))
-    release.wish = replace(release.wish, passwords=["another", "secret"])
+    release.options = replace(release.options, passwords=["another", "secret"])
     provider.missing = {release.ids()[0]}
     reason = "The archive does not show which password is its own."
     assert await outcome(release, provider) == ("tools", reason, FILM)
@@ -234,11 +234,11 @@ async def test_a_member_that_was_tidied_away_is_not_held_against_the_release(rel
 
 async def test_members_that_another_password_decrypted_are_fetched_again(release, provider):
     release.post(make_rar4("Film", {"Film.bin": FILM["Film.mkv"][4:]}, password="secret"))
-    release.wish = replace(release.wish, passwords=["wrong"])
+    release.options = replace(release.options, passwords=["wrong"])
     await release.fetch(provider)
     with pytest.raises(ContentFault, match="or the password is wrong"):
         release.finish()
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     with pytest.raises(StagingLost):
         release.finish()
 
@@ -253,7 +253,7 @@ async def test_members_that_another_password_decrypted_are_fetched_again(release
 )
 async def test_lost_records_are_not_held_against_a_release_that_needs_repair(release, provider, tidy):
     release.post(protected(stored(password="secret"), blocks=3))
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     provider.missing = {release.ids()[7]}
     await release.fetch(provider)
     tidy(release.folder)
@@ -302,6 +302,6 @@ async def test_the_route_that_decides_the_reserved_room_is_the_one_taken(release
 async def test_keys_that_cost_too_much_are_left_to_the_tools(release, provider, make, monkeypatch):
     monkeypatch.setattr("nooklet.usenet.rar.MAX_KEY_SECONDS", 0)
     release.post(make("Film", FILM, volume_bytes=40_000, password="secret"))
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     route, _, files = await outcome(release, provider)
     assert (route, files) == ("tools", FILM)

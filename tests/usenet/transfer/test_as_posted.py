@@ -134,7 +134,7 @@ async def test_episodes_with_scrambled_names_take_their_subjects(release, provid
 async def test_scrambled_pieces_keep_their_numbers_whatever_the_subject(release, provider, subject):
     for name, piece in PIECES.items():
         release.post({name.replace("Film", HASH): piece}, subject=subject.format(name[-1]))
-    assert await delivered(release, provider) == {f"{release.wish.title}.mkv": CONTENT}
+    assert await delivered(release, provider) == {f"{release.options.title}.mkv": CONTENT}
 
 
 async def test_a_name_that_par2_holds_in_another_encoding_comes_from_the_post(release, provider):

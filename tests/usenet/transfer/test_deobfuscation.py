@@ -126,7 +126,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 async def test_packed_episodes_get_theirs_without_a_second_read(release, provider, reads, shape):
-    release.wish = type(release.wish)("Harbour Lights S01", ["pw"])
+    release.options = type(release.options)("Harbour Lights S01", ["pw"])
     release.post(SHAPES[shape]())
     assert (await videos(release, provider), reads) == (PACK, [])
 

@@ -86,10 +86,10 @@ async def probe(release, provider, part="E03"):
     async def choose(videos):
         return [name for name in videos if part in name and "sample" not in name]
 
-    release.wish = replace(release.wish, title="Show S01 1080p", passwords=["secret"])
-    sight = await release.transfer(provider).probe(choose)
-    release.wish = replace(release.wish, videos=sight.chosen)
-    return sight
+    release.options = replace(release.options, title="Show S01 1080p", passwords=["secret"])
+    probed = await release.transfer(provider).probe(choose)
+    release.options = replace(release.options, videos=probed.chosen)
+    return probed
 
 
 def inner_articles(release, part):
@@ -105,8 +105,8 @@ async def test_only_the_episode_and_the_headers_are_asked_for_and_each_once(
 ):
     pack, route = SHAPES[shape]
     (release.post_scrambled if scrambled else release.post)(pack())
-    sight = await probe(release, provider)
-    assert (sight.videos, sight.chosen, sight.whole_reason) == (list(VIDEOS), [THIRD], None)
+    probed = await probe(release, provider)
+    assert (probed.videos, probed.chosen, probed.whole_reason) == (list(VIDEOS), [THIRD], None)
     finished, files = await release.download(provider)
     assert (files, finished.route, finished.warnings) == (WANTED, route, [])
     asked = Counter(bodies_asked(provider))
@@ -206,8 +206,8 @@ async def test_a_volume_that_the_nzb_lacks_harms_only_the_episode_in_it(release,
 async def test_an_episode_that_lost_its_start_takes_the_whole_pack(release, provider, shape, scrambled):
     (release.post_scrambled if scrambled else release.post)(SHAPES[shape][0]())
     provider.missing = {release.ids(THIRD if "plain" in shape else "E03.part2")[0]}
-    sight = await probe(release, provider)
-    assert (sight.chosen, sight.whole_reason) == ([], f"{THIRD} needs a repair.")
+    probed = await probe(release, provider)
+    assert (probed.chosen, probed.whole_reason) == ([], f"{THIRD} needs a repair.")
     finished, files = await release.download(provider)
     assert finished.repaired
     assert files.items() >= (VIDEOS | SUBTITLES).items()
@@ -231,9 +231,9 @@ async def test_an_episode_that_was_posted_twice_comes_once(release, provider):
 @pytest.mark.parametrize(
     ("trouble", "words"), [("gone", "Too many articles are missing"), ("a program", "holds a program")]
 )
-async def test_a_pack_is_dead_if_the_chosen_episode_is(release, provider, trouble, words):
-    release.post(par2("Show", PACK | ({THIRD: video(signature=b"MZ")} if trouble == "a program" else {})))
-    provider.missing = set(release.ids(THIRD)[1:]) if trouble == "gone" else set()
+async def test_a_pack_is_dead_if_the_chosen_episode_is(release, provider, problem, words):
+    release.post(par2("Show", PACK | ({THIRD: video(signature=b"MZ")} if problem == "a program" else {})))
+    provider.missing = set(release.ids(THIRD)[1:]) if problem == "gone" else set()
     with pytest.raises(ExceptionGroup) as raised:
         await probe(release, provider)
     assert isinstance(innermost(raised.value), ContentFault)
@@ -253,12 +253,12 @@ HIDDEN = {
 @pytest.mark.parametrize("pack", HIDDEN.values(), ids=HIDDEN)
 async def test_videos_that_are_out_of_sight_are_not_offered(release, provider, pack):
     release.post(pack())
-    sight = await probe(release, provider)
-    assert (sight.videos, sight.chosen) == ([], [])
+    probed = await probe(release, provider)
+    assert (probed.videos, probed.chosen) == ([], [])
     assert VIDEOS[THIRD] in (await release.download(provider))[1].values()
 
 
 async def test_choosing_every_video_is_choosing_the_release(release, provider):
     release.post(PACK)
-    sight = await probe(release, provider, "Show")
-    assert (sight.chosen, sight.whole_reason) == ([], None)
+    probed = await probe(release, provider, "Show")
+    assert (probed.chosen, probed.whole_reason) == ([], None)

@@ -27,7 +27,7 @@ def _many_checkpoints(monkeypatch):
 
 async def watch(release, provider, monkeypatch, files):
     release.post(files)
-    release.wish = replace(release.wish, passwords=["secret"])
+    release.options = replace(release.options, passwords=["secret"])
     provider.bytes_per_second = 2e6  # so that checkpoints fall in between
     with Disk(release.folder, monkeypatch) as disk:
         await release.fetch(provider)

@@ -25,13 +25,13 @@ PACKS = {
 
 def post(release, volumes, *members):
     release.post(volumes | make_par2("Show", volumes, slice_bytes=16384, blocks=4))
-    release.wish = replace(release.wish, passwords=["secret"], videos=members)
+    release.options = replace(release.options, passwords=["secret"], videos=members)
 
 
 async def download_whole(release, provider, why):
     """As the queue does once the transfer has said that a part will not do."""
     assert why in str(await release.failure(NeedsWholeRelease, provider))
-    release.wish = replace(release.wish, videos=())
+    release.options = replace(release.options, videos=())
     return await release.download(provider)
 
 
@@ -70,10 +70,10 @@ async def test_the_loss_of_another_volume_costs_nothing(release, provider, lost)
 
 @pytest.mark.parametrize("trouble", ["missing", "corrupt"])
 @pytest.mark.parametrize("where", ["middle", "header"])
-async def test_a_damaged_member_takes_the_whole_release_and_a_repair(release, provider, trouble, where):
+async def test_a_damaged_member_takes_the_whole_release_and_a_repair(release, provider, problem, where):
     post(release, volumes := rar5(PACK), WANTED)
     article = article_within(release, volumes, WANTED) if where == "middle" else release.ids("part3")[0]
-    setattr(provider, trouble, {article})
+    setattr(provider, problem, {article})
     finished, files = await download_whole(release, provider, f"{WANTED} needs a repair")
     assert (finished.route, finished.repaired, files) == ("one-pass", True, PACK)
 

@@ -51,7 +51,7 @@ async def test_an_intact_release_is_proven_unread_and_without_volumes(release, p
     assert healths(manifest) == PROVEN
     assert release.contents(manifest) == FILM
     assert blocks_fetched(release, provider) == 0
-    progress = transfer.tally.progress()
+    progress = transfer.counter.progress()
     assert progress.done_bytes == progress.wanted_bytes > 200_000
 
 
@@ -59,9 +59,9 @@ async def test_an_intact_release_is_proven_unread_and_without_volumes(release, p
     ("trouble", "articles", "blocks"),
     [("missing", [0], 2), ("missing", [3, 9, 11], 6), ("corrupt", [5], 1), ("taken_down", [24], 1)],
 )
-async def test_damage_fetches_only_the_blocks_it_needs(release, provider, trouble, articles, blocks):
+async def test_damage_fetches_only_the_blocks_it_needs(release, provider, problem, articles, blocks):
     release.post(protected(FILM))
-    setattr(provider, trouble, {release.ids("mkv")[index] for index in articles})
+    setattr(provider, problem, {release.ids("mkv")[index] for index in articles})
     assert healths(await release.fetch(provider)) == DAMAGED
     assert blocks_fetched(release, provider) == blocks
 
@@ -82,9 +82,9 @@ async def test_a_release_beyond_repair_fetches_no_volume(release, provider):
 
 @pytest.mark.parametrize("trouble", ["missing", "corrupt", "taken_down"])
 @pytest.mark.parametrize("place", [0, 7, -1])
-async def test_a_hole_with_no_par2_is_never_complete(release, provider, trouble, place):
+async def test_a_hole_with_no_par2_is_never_complete(release, provider, problem, place):
     release.post(FILM | NOTES)
-    setattr(provider, trouble, {release.ids("mkv")[place]})
+    setattr(provider, problem, {release.ids("mkv")[place]})
     assert "Film.mkv is incomplete" in str(await release.failure(IncompleteRelease, provider))
     assert not Manifest.exists(release.folder)
 
