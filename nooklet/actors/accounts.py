@@ -1,14 +1,7 @@
-"""Users, their passwords, their logins and their keys.
+"""User accounts: their passwords, logins, one-time links and API keys.
 
-Sign-ins and sign-outs that the database could not take, because its drive was full.
-
-What a request can show to prove whose it is. Checking one is a read.
-
-Argon2id, kept off the event loop and within bounds.
-
-Changes to users and keys, as transactions. `by` is the user whom the audit trail names.
-
-The accounts owner: the only writer of users, logins and keys.
+`Accounts` is the way in. The functions that take a transaction are its steps, and their `by` is the user
+whom the audit trail names.
 """
 
 import contextlib
@@ -37,88 +30,200 @@ from nooklet.store.users import User
 from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.store.youtube import sources as youtube_sources
 
-_SIGNED_OUT = "signed-out-"
-
-
-@dataclass(frozen=True)
-class _UnsavedLogin:
-    user: User
-    address: str
-    at: float
-
-
-class _UnsavedLogins:
-    """They hold at once, and are saved with the next change to the accounts that the database takes.
-
-    A sign-in is kept in memory, so a restart ends it. A sign-out must outlast a restart, so it is an
-    empty file, for which a full drive still has room. The methods that touch files block.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._sign_ins: dict[bytes, _UnsavedLogin] = {}  # by the token's digest, oldest first
-
-    def begin(self, token: str, user: User, address: str, now: float) -> None:
-        self._sign_ins[logins.digest(token)] = _UnsavedLogin(user, address, now)
-        theirs = [digest for digest, each in self._sign_ins.copy().items() if each.user.id == user.id]
-        for digest in theirs[: -logins.MOST_PER_USER]:
-            self._sign_ins.pop(digest, None)
-
-    def holder(self, token: str, now: float) -> User | None:
-        """The user as they were when they signed in."""
-        found = self._sign_ins.get(logins.digest(token))
-        return found.user if found and now - found.at < logins.IDLE_LIFETIME else None
-
-    def end(self, token: str) -> None:
-        """Raises OSError if the drive takes not even an empty file."""
-        self._mark(token).touch(0o600)
-        durable.sync(self._folder)
-        self._sign_ins.pop(logins.digest(token), None)
-
-    def has_ended(self, token: str) -> bool:
-        return self._mark(token).exists()
-
-    def save(self, tx: Transaction) -> list[Path]:
-        """Write them all. Returns the files to delete once that is committed."""
-        for digest, each in self._sign_ins.copy().items():
-            if users.has_same_password(tx.db, each.user):
-                logins.add(tx, each.user.id, digest)
-                audit.record(tx, each.user.id, "login.succeeded", f"from {each.address}")
-            tx.after_commit(partial(self._sign_ins.pop, digest, None))
-        marks = list(self._folder.glob(_SIGNED_OUT + "[0-9a-f]" * 64))
-        for mark in marks:
-            logins.end(tx, bytes.fromhex(mark.name.removeprefix(_SIGNED_OUT)))
-        return marks
-
-    def _mark(self, token: str) -> Path:
-        return self._folder / (_SIGNED_OUT + logins.digest(token).hex())
-
-
+_SIGN_OUT_PREFIX = "signed-out-"
 CREDENTIAL_TABLES = ("users", "logins", "api_keys")  # a change to these may end a credential
+_MIN_PASSWORD_LENGTH, _MAX_PASSWORD_LENGTH = 8, 256
+_CONCURRENT_HASHES = 2  # each takes 64 MiB
+_MAX_WAITING_HASHES = 64
+T = TypeVar("T")
+_MAX_NAME_LENGTH = 64
+_MAX_KEYS = 100
+_MAX_USERS = 1000
+_FAILURE_AUDIT_INTERVAL = 600  # seconds between two audit entries for one user's wrong passwords
+_LAST_USED_INTERVAL = 300  # seconds between two updates of a credential's last use
 
 
 @dataclass(frozen=True)
 class LoginToken:
+    """The token of a browser's login, from its cookie."""
+
     secret: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class UserKey:
+    """An API key that a user made."""
+
     secret: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class AdminKey:
-    """NOOKLET_API_KEY, already compared. It acts as the longest-standing administrator."""
+    """NOOKLET_API_KEY, which has already been compared. It acts as the longest-standing administrator."""
 
 
 Credential = LoginToken | UserKey | AdminKey
 
 
+class Accounts:
+    """The owner of the users, logins and API keys, and the only writer of their tables.
+
+    Each method hashes any password first, and then commits once. Those that sign someone in return the
+    login's token.
+    """
+
+    def __init__(self, database: Database, data_dir: Path) -> None:
+        self._database, self._passwords = database, _PasswordHasher()
+        self._failure_audited_at: dict[int, float] = {}
+        self._unsaved, self._write_lock = _UnsavedLogins(data_dir), trio.StrictFIFOLock()
+
+    async def authenticate(self, credential: Credential) -> User | None:
+        """Return the user whose credential this is, if it is still valid."""
+        now = self._database.clock()
+        user, last_used_at = await self._database.read(
+            lambda db: _find_user(db, self._unsaved, credential, now)
+        )
+        if user and now - last_used_at >= _LAST_USED_INTERVAL:
+            with contextlib.suppress(InfrastructureFault):  # a full disk must not lock people out
+                await self._write(lambda tx: _record_use(tx, credential))
+        return user
+
+    async def issue_link(self, purpose: Purpose, user_id: int) -> str:
+        return await self._write(lambda tx: logins.issue_link(tx, purpose, user_id))
+
+    async def set_up(self, link: str, name: str, password: str, address: str) -> str:
+        def invited_user_id(db: apsw.Connection) -> int:
+            if not users.needs_setup(db):
+                raise Conflict("Nooklet is already set up: sign in instead.")
+            if (user_id := logins.link_holder(db, Purpose.SETUP, link)) is None:
+                raise WrongCredentials(
+                    "This link is not valid: use the one that Nooklet printed when it last started."
+                )
+            return user_id
+
+        def commit(tx: Transaction) -> str:
+            user = _require_user(tx, invited_user_id(tx.db))
+            user = replace(user, name=_require_unused_name(tx, name, user.id), password_hash=password_hash)
+            users.save(tx, user)
+            logins.end_all(tx, user.id)
+            audit.record(tx, user.id, "user.set_up", user.name)
+            return _begin_login(tx, user.id, address)
+
+        await self._database.read(invited_user_id)  # first, so that a stranger cannot cause any hashing
+        password_hash = await self._passwords.hash(password)
+        return await self._write(commit)
+
+    async def sign_in(self, name: str, password: str, address: str) -> str | None:
+        user = await self._database.read(lambda db: users.named(db, name))
+        if not await self._passwords.matches(user.password_hash if user else None, password) or not user:
+            return None
+
+        def commit(tx: Transaction) -> str | None:
+            return _begin_login(tx, user.id, address) if users.has_same_password(tx.db, user) else None
+
+        try:
+            return await self._write(commit)
+        except InfrastructureFault:  # the disk is full, and they may have come to see what is wrong
+            self._unsaved.begin(token := logins.new_token(), user, address, self._database.clock())
+            return token
+
+    async def record_failed_login(self, name: str, address: str) -> None:
+        """Audit a wrong password: only for real accounts, and seldom, so that no stranger fills the trail."""
+        user, now = await self._database.read(lambda db: users.named(db, name)), self._database.clock()
+        if user and now >= self._failure_audited_at.get(user.id, 0) + _FAILURE_AUDIT_INTERVAL:
+            self._failure_audited_at[user.id] = now
+            with contextlib.suppress(InfrastructureFault):
+                await self._write(lambda tx: audit.record(tx, user.id, "login.failed", f"from {address}"))
+
+    async def sign_in_with_link(self, link: str, address: str) -> str | None:
+        def commit(tx: Transaction) -> str | None:
+            if (user_id := logins.link_holder(tx.db, Purpose.SIGN_IN, link)) is None:
+                return None
+            logins.spend_link(tx, Purpose.SIGN_IN)
+            return _begin_login(tx, user_id, address)
+
+        return await self._write(commit)
+
+    async def sign_out(self, login: str) -> None:
+        try:
+            await self._write(lambda tx: logins.end(tx, logins.digest(login)))
+        except InfrastructureFault as fault:
+            if not await self.authenticate(LoginToken(login)):
+                return
+            try:
+                async with self._write_lock:
+                    await trio.to_thread.run_sync(self._unsaved.end, login)
+            except OSError:
+                raise fault from None
+            self._database.wake_watchers({"logins"})
+
+    async def change_password(self, user_id: int, current: str, new: str, keep_login: str) -> None:
+        wrong = WrongCredentials("That is not your current password.")
+        user = await self._database.read(lambda db: users.get(db, user_id))
+        if not user or not await self._passwords.matches(user.password_hash, current):
+            raise wrong
+        password_hash = await self._passwords.hash(new)
+
+        def commit(tx: Transaction) -> None:
+            if not users.has_same_password(tx.db, user):
+                raise wrong
+            _set_password(tx, _require_user(tx, user_id), password_hash, user_id, keep_login)
+
+        await self._write(commit)
+
+    async def add_user(self, name: str, password: str, *, is_admin: bool, by: int) -> User:
+        password_hash = await self._passwords.hash(password)
+        return await self._write(lambda tx: _add_user(tx, name, password_hash, is_admin=is_admin, by=by))
+
+    async def change_user(
+        self,
+        user_id: int,
+        *,
+        by: int,
+        name: str | None = None,
+        password: str | None = None,
+        is_admin: bool | None = None,
+        keep_login: str = "",
+    ) -> User:
+        password_hash = None if password is None else await self._passwords.hash(password)
+
+        def commit(tx: Transaction) -> User:
+            user = _require_user(tx, user_id)
+            if name is not None:
+                user = _rename(tx, user, name, by)
+            if is_admin is not None:
+                user = _set_rights(tx, user, is_admin=is_admin, by=by)
+            if password_hash:
+                user = _set_password(tx, user, password_hash, by, keep_login)
+            return user
+
+        return await self._write(commit)
+
+    async def remove_user(self, user_id: int, *, by: int) -> None:
+        await self._write(lambda tx: remove_user(tx, _require_user(tx, user_id), by))
+
+    async def add_key(self, user_id: int, name: str) -> tuple[int, str]:
+        return await self._write(lambda tx: _add_key(tx, _require_user(tx, user_id), name))
+
+    async def remove_key(self, user_id: int, key_id: int) -> None:
+        await self._write(lambda tx: _remove_key(tx, user_id, key_id))
+
+    async def _write(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` in a transaction that first stores the unsaved logins, so that `work` can end those
+        too.
+        """
+        async with self._write_lock:
+            sign_out_files, result = await self._database.write(lambda tx: (self._unsaved.save(tx), work(tx)))
+            for path in sign_out_files:
+                with contextlib.suppress(OSError), trio.CancelScope(shield=True):
+                    await trio.Path(path).unlink()
+        return result
+
+
 def _find_user(
-    db: apsw.Connection, unsaved: _UnsavedLogins, credential: Credential, now: float
+    db: apsw.Connection, unsaved: "_UnsavedLogins", credential: Credential, now: float
 ) -> tuple[User | None, float]:
-    """Its holder, and when its use was last saved. It blocks."""
+    """Return a credential's user, and when its use was last saved. It blocks, and only reads."""
     found: logins.Login | api_keys.ApiKey | None
     match credential:
         case AdminKey():
@@ -126,7 +231,7 @@ def _find_user(
         case LoginToken(secret):
             if unsaved.has_ended(secret):
                 return None, now
-            if (user := unsaved.holder(secret, now)) and users.has_same_password(db, user):
+            if (user := unsaved.find_user(secret, now)) and users.has_same_password(db, user):
                 return users.get(db, user.id), 0
             found = logins.find(db, secret, now)
         case UserKey(secret):
@@ -142,49 +247,10 @@ def _record_use(tx: Transaction, credential: Credential) -> None:
             api_keys.touch(tx, secret)
 
 
-_MIN_PASSWORD_LENGTH, _MAX_PASSWORD_LENGTH = 8, 256
-_CONCURRENT_HASHES = 2  # each takes 64 MiB
-_MAX_WAITING_HASHES = 64
-
-T = TypeVar("T")
-
-
-class _PasswordHasher:
-    def __init__(self) -> None:
-        self._hasher = argon2.PasswordHasher()
-        self._turn = trio.CapacityLimiter(_CONCURRENT_HASHES)
-
-    async def hash(self, password: str) -> str:
-        password = unicodedata.normalize("NFC", password)
-        if not _MIN_PASSWORD_LENGTH <= len(password) <= _MAX_PASSWORD_LENGTH:
-            raise InvalidInput(
-                f"A password needs {_MIN_PASSWORD_LENGTH} to {_MAX_PASSWORD_LENGTH} characters."
-            )
-        return await self._in_turn(lambda: self._hasher.hash(password))
-
-    async def matches(self, password_hash: str | None, password: str) -> bool:
-        """With no hash it takes just as long, so that the time does not tell who has an account."""
-
-        def verify() -> bool:
-            if password_hash is None:
-                self._hasher.hash(secrets.token_hex())
-                return False
-            try:
-                return self._hasher.verify(password_hash, unicodedata.normalize("NFC", password))
-            except argon2.exceptions.VerifyMismatchError:
-                return False
-
-        return await self._in_turn(verify)
-
-    async def _in_turn(self, work: Callable[[], T]) -> T:
-        if self._turn.statistics().tasks_waiting >= _MAX_WAITING_HASHES:
-            raise InfrastructureFault("Too many people are signing in at once: try again in a moment.")
-        return await trio.to_thread.run_sync(work, limiter=self._turn)
-
-
-_MAX_NAME_LENGTH = 64
-_MAX_KEYS = 100
-_MAX_USERS = 1000
+def _begin_login(tx: Transaction, user_id: int, address: str) -> str:
+    audit.record(tx, user_id, "login.succeeded", f"from {address}")
+    logins.add(tx, user_id, logins.digest(token := logins.new_token()))
+    return token
 
 
 def clean_name(typed: str) -> str:
@@ -202,20 +268,20 @@ def _require_user(tx: Transaction, user_id: int) -> User:
 
 def _require_unused_name(tx: Transaction, typed: str, user_id: int | None = None) -> str:
     name = clean_name(typed)
-    if (holder := users.named(tx.db, name)) and holder.id != user_id:
-        raise Conflict(f"There is already a user named {holder.name}.")
+    if (other := users.named(tx.db, name)) and other.id != user_id:
+        raise Conflict(f"There is already a user named {other.name}.")
     return name
 
 
-def add_user(tx: Transaction, name: str, password_hash: str, *, is_admin: bool, by: int) -> User:
+def _add_user(tx: Transaction, name: str, password_hash: str, *, is_admin: bool, by: int) -> User:
     if len(users.everyone(tx.db)) >= _MAX_USERS:
-        raise Conflict(f"There may be {_MAX_USERS:,} users: remove one first.")
+        raise Conflict(f"Nooklet allows at most {_MAX_USERS:,} users: remove one first.")
     user = users.add(tx, _require_unused_name(tx, name), password_hash, is_admin=is_admin)
     audit.record(tx, by, "user.added", f"{user.name}, an administrator" if is_admin else user.name)
     return user
 
 
-def rename(tx: Transaction, user: User, name: str, by: int) -> User:
+def _rename(tx: Transaction, user: User, name: str, by: int) -> User:
     renamed = replace(user, name=_require_unused_name(tx, name, user.id))
     if renamed != user:
         users.save(tx, renamed)
@@ -223,7 +289,7 @@ def rename(tx: Transaction, user: User, name: str, by: int) -> User:
     return renamed
 
 
-def set_rights(tx: Transaction, user: User, *, is_admin: bool, by: int) -> User:
+def _set_rights(tx: Transaction, user: User, *, is_admin: bool, by: int) -> User:
     changed = replace(user, is_admin=is_admin)
     if changed != user:
         _require_another_administrator(tx, user)
@@ -232,7 +298,7 @@ def set_rights(tx: Transaction, user: User, *, is_admin: bool, by: int) -> User:
     return changed
 
 
-def set_password(tx: Transaction, user: User, password_hash: str, by: int, keep_login: str) -> User:
+def _set_password(tx: Transaction, user: User, password_hash: str, by: int, keep_login: str) -> User:
     changed = replace(user, password_hash=password_hash)
     users.save(tx, changed)
     logins.end_all(tx, user.id, but=keep_login)
@@ -254,14 +320,14 @@ def remove_user(tx: Transaction, user: User, by: int) -> None:
     audit.record(tx, by, "user.removed", user.name)
 
 
-def add_key(tx: Transaction, user: User, name: str) -> tuple[int, str]:
+def _add_key(tx: Transaction, user: User, name: str) -> tuple[int, str]:
     if len(api_keys.of_user(tx.db, user.id)) >= _MAX_KEYS:
-        raise Conflict(f"A user may have {_MAX_KEYS} keys: remove one first.")
+        raise Conflict(f"A user may have at most {_MAX_KEYS} keys: remove one first.")
     audit.record(tx, user.id, "key.added", name)
     return api_keys.add(tx, user.id, name)
 
 
-def remove_key(tx: Transaction, user_id: int, key_id: int) -> None:
+def _remove_key(tx: Transaction, user_id: int, key_id: int) -> None:
     if not (key := next((key for key in api_keys.of_user(tx.db, user_id) if key.id == key_id), None)):
         raise RecordNotFound("There is no such key.")
     api_keys.remove(tx, key.id)
@@ -269,166 +335,97 @@ def remove_key(tx: Transaction, user_id: int, key_id: int) -> None:
 
 
 def _require_another_administrator(tx: Transaction, user: User) -> None:
-    """One with no password cannot sign in, and so does not count."""
+    """Refuse to lose the last administrator. One with no password cannot sign in, and does not count."""
     others = (other for other in users.administrators(tx.db) if other.id != user.id)
     if user.is_admin and not any(other.password_hash for other in others):
-        raise Conflict(f"{user.name} is the last administrator: appoint another first.")
+        raise Conflict(f"{user.name} is the last administrator: make someone else an administrator first.")
 
 
-_FAILURE_NOTED_EVERY = 600
-_USE_NOTED_EVERY = 300
+class _PasswordHasher:
+    """Hashes and verifies passwords with Argon2id, in threads, and only a few at a time."""
 
+    def __init__(self) -> None:
+        self._hasher = argon2.PasswordHasher()
+        self._limiter = trio.CapacityLimiter(_CONCURRENT_HASHES)
 
-class Accounts:
-    """Each call hashes first and then commits once. Those that sign someone in return the login's token."""
+    async def hash(self, password: str) -> str:
+        password = unicodedata.normalize("NFC", password)
+        if not _MIN_PASSWORD_LENGTH <= len(password) <= _MAX_PASSWORD_LENGTH:
+            raise InvalidInput(
+                f"A password needs {_MIN_PASSWORD_LENGTH} to {_MAX_PASSWORD_LENGTH} characters."
+            )
+        return await self._run_in_thread(lambda: self._hasher.hash(password))
 
-    def __init__(self, database: Database, data_dir: Path) -> None:
-        self._database, self._passwords = database, _PasswordHasher()
-        self._failure_noted_at: dict[int, float] = {}
-        self._unsaved, self._writing = _UnsavedLogins(data_dir), trio.StrictFIFOLock()
+    async def matches(self, password_hash: str | None, password: str) -> bool:
+        """Verify a password. With no hash it takes as long, so the time does not show who has an account."""
 
-    async def holder(self, credential: Credential) -> User | None:
-        """Whose it is, if it is still good."""
-        now = self._database.clock()
-        user, last_used_at = await self._database.read(
-            lambda db: _find_user(db, self._unsaved, credential, now)
-        )
-        if user and now - last_used_at >= _USE_NOTED_EVERY:
-            with contextlib.suppress(InfrastructureFault):  # a full disk must not lock people out
-                await self._write(lambda tx: _record_use(tx, credential))
-        return user
-
-    async def issue_link(self, purpose: Purpose, user_id: int) -> str:
-        return await self._write(lambda tx: logins.issue_link(tx, purpose, user_id))
-
-    async def set_up(self, link: str, name: str, password: str, address: str) -> str:
-        def invited(db: apsw.Connection) -> int:
-            if not users.needs_setup(db):
-                raise Conflict("Nooklet is already set up: sign in instead.")
-            if (user_id := logins.link_holder(db, Purpose.SETUP, link)) is None:
-                raise WrongCredentials(
-                    "This link is not valid: use the one that Nooklet printed when it last started."
-                )
-            return user_id
-
-        def commit(tx: Transaction) -> str:
-            user = _require_user(tx, invited(tx.db))
-            user = replace(user, name=_require_unused_name(tx, name, user.id), password_hash=password_hash)
-            users.save(tx, user)
-            logins.end_all(tx, user.id)
-            audit.record(tx, user.id, "user.set_up", user.name)
-            return _begin_login(tx, user.id, address)
-
-        await self._database.read(invited)  # a stranger gets no hashing done
-        password_hash = await self._passwords.hash(password)
-        return await self._write(commit)
-
-    async def sign_in(self, name: str, password: str, address: str) -> str | None:
-        user = await self._database.read(lambda db: users.named(db, name))
-        if not await self._passwords.matches(user.password_hash if user else None, password) or not user:
-            return None
-
-        def commit(tx: Transaction) -> str | None:
-            return _begin_login(tx, user.id, address) if users.has_same_password(tx.db, user) else None
-
-        try:
-            return await self._write(commit)
-        except InfrastructureFault:  # they may have come to see what is wrong
-            self._unsaved.begin(token := logins.new_token(), user, address, self._database.clock())
-            return token
-
-    async def note_failure(self, name: str, address: str) -> None:
-        """Only for real accounts, and only now and then: a stranger must not fill the audit trail."""
-        user, now = await self._database.read(lambda db: users.named(db, name)), self._database.clock()
-        if user and now >= self._failure_noted_at.get(user.id, 0) + _FAILURE_NOTED_EVERY:
-            self._failure_noted_at[user.id] = now
-            with contextlib.suppress(InfrastructureFault):
-                await self._write(lambda tx: audit.record(tx, user.id, "login.failed", f"from {address}"))
-
-    async def enter(self, link: str, address: str) -> str | None:
-        def commit(tx: Transaction) -> str | None:
-            if (user_id := logins.link_holder(tx.db, Purpose.SIGN_IN, link)) is None:
-                return None
-            logins.spend_link(tx, Purpose.SIGN_IN)
-            return _begin_login(tx, user_id, address)
-
-        return await self._write(commit)
-
-    async def sign_out(self, login: str) -> None:
-        try:
-            await self._write(lambda tx: logins.end(tx, logins.digest(login)))
-        except InfrastructureFault as fault:
-            if not await self.holder(LoginToken(login)):
-                return
+        def verify() -> bool:
+            if password_hash is None:
+                self._hasher.hash(secrets.token_hex())
+                return False
             try:
-                async with self._writing:
-                    await trio.to_thread.run_sync(self._unsaved.end, login)
-            except OSError:
-                raise fault from None
-            self._database.wake_watchers({"logins"})
+                return self._hasher.verify(password_hash, unicodedata.normalize("NFC", password))
+            except argon2.exceptions.VerifyMismatchError:
+                return False
 
-    async def change_password(self, user_id: int, current: str, new: str, keep_login: str) -> None:
-        wrong = WrongCredentials("That is not your current password.")
-        user = await self._database.read(lambda db: users.get(db, user_id))
-        if not user or not await self._passwords.matches(user.password_hash, current):
-            raise wrong
-        password_hash = await self._passwords.hash(new)
+        return await self._run_in_thread(verify)
 
-        def commit(tx: Transaction) -> None:
-            if not users.has_same_password(tx.db, user):
-                raise wrong
-            set_password(tx, _require_user(tx, user_id), password_hash, user_id, keep_login)
-
-        await self._write(commit)
-
-    async def add_user(self, name: str, password: str, *, is_admin: bool, by: int) -> User:
-        password_hash = await self._passwords.hash(password)
-        return await self._write(lambda tx: add_user(tx, name, password_hash, is_admin=is_admin, by=by))
-
-    async def change_user(
-        self,
-        user_id: int,
-        *,
-        by: int,
-        name: str | None = None,
-        password: str | None = None,
-        is_admin: bool | None = None,
-        keep_login: str = "",
-    ) -> User:
-        password_hash = None if password is None else await self._passwords.hash(password)
-
-        def commit(tx: Transaction) -> User:
-            user = _require_user(tx, user_id)
-            if name is not None:
-                user = rename(tx, user, name, by)
-            if is_admin is not None:
-                user = set_rights(tx, user, is_admin=is_admin, by=by)
-            if password_hash:
-                user = set_password(tx, user, password_hash, by, keep_login)
-            return user
-
-        return await self._write(commit)
-
-    async def remove_user(self, user_id: int, *, by: int) -> None:
-        await self._write(lambda tx: remove_user(tx, _require_user(tx, user_id), by))
-
-    async def add_key(self, user_id: int, name: str) -> tuple[int, str]:
-        return await self._write(lambda tx: add_key(tx, _require_user(tx, user_id), name))
-
-    async def remove_key(self, user_id: int, key_id: int) -> None:
-        await self._write(lambda tx: remove_key(tx, user_id, key_id))
-
-    async def _write(self, work: Callable[[Transaction], T]) -> T:
-        """Unsaved logins go first in the same transaction, so that whatever ends logins ends those too."""
-        async with self._writing:
-            marks, result = await self._database.write(lambda tx: (self._unsaved.save(tx), work(tx)))
-            for mark in marks:
-                with contextlib.suppress(OSError), trio.CancelScope(shield=True):
-                    await trio.Path(mark).unlink()
-        return result
+    async def _run_in_thread(self, work: Callable[[], T]) -> T:
+        if self._limiter.statistics().tasks_waiting >= _MAX_WAITING_HASHES:
+            raise InfrastructureFault("Too many people are signing in at once: try again in a moment.")
+        return await trio.to_thread.run_sync(work, limiter=self._limiter)
 
 
-def _begin_login(tx: Transaction, user_id: int, address: str) -> str:
-    audit.record(tx, user_id, "login.succeeded", f"from {address}")
-    logins.add(tx, user_id, logins.digest(token := logins.new_token()))
-    return token
+@dataclass(frozen=True)
+class _UnsavedLogin:
+    user: User
+    address: str
+    at: float
+
+
+class _UnsavedLogins:
+    """Sign-ins and sign-outs that the database could not take, because its drive was full.
+
+    They take effect at once, and are saved with the next change to the accounts that the database takes. A
+    sign-in is kept in memory, so a restart ends it. A sign-out must outlast a restart, so it is an empty
+    file, for which a full drive still has room. The methods that touch files block.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._sign_ins: dict[bytes, _UnsavedLogin] = {}  # by the token's digest, oldest first
+
+    def begin(self, token: str, user: User, address: str, now: float) -> None:
+        self._sign_ins[logins.digest(token)] = _UnsavedLogin(user, address, now)
+        theirs = [digest for digest, each in self._sign_ins.copy().items() if each.user.id == user.id]
+        for digest in theirs[: -logins.MOST_PER_USER]:
+            self._sign_ins.pop(digest, None)
+
+    def find_user(self, token: str, now: float) -> User | None:
+        """Return the login's user, as they were when they signed in."""
+        found = self._sign_ins.get(logins.digest(token))
+        return found.user if found and now - found.at < logins.IDLE_LIFETIME else None
+
+    def end(self, token: str) -> None:
+        """Record a sign-out. Raises OSError if the drive takes not even an empty file."""
+        self._sign_out_file(token).touch(0o600)
+        durable.sync(self._folder)
+        self._sign_ins.pop(logins.digest(token), None)
+
+    def has_ended(self, token: str) -> bool:
+        return self._sign_out_file(token).exists()
+
+    def save(self, tx: Transaction) -> list[Path]:
+        """Store the unsaved sign-ins and sign-outs. Returns the files to delete once that is committed."""
+        for digest, each in self._sign_ins.copy().items():
+            if users.has_same_password(tx.db, each.user):
+                logins.add(tx, each.user.id, digest)
+                audit.record(tx, each.user.id, "login.succeeded", f"from {each.address}")
+            tx.after_commit(partial(self._sign_ins.pop, digest, None))
+        sign_out_files = list(self._folder.glob(_SIGN_OUT_PREFIX + "[0-9a-f]" * 64))
+        for path in sign_out_files:
+            logins.end(tx, bytes.fromhex(path.name.removeprefix(_SIGN_OUT_PREFIX)))
+        return sign_out_files
+
+    def _sign_out_file(self, token: str) -> Path:
+        return self._folder / (_SIGN_OUT_PREFIX + logins.digest(token).hex())

@@ -1,19 +1,19 @@
-"""Why a change to an account was not made."""
+"""The reasons for which an owner refuses a command. `web/api/replies.py` turns each into an HTTP status."""
 
 from nooklet.runtime.faults import ContentFault
 
 
 class InvalidInput(ContentFault):
-    """A name or a password breaks a rule."""
+    """A value, such as a name or a password, breaks a rule. The API answers 400."""
 
 
 class Conflict(ContentFault):
-    """It would be fine, but for how the accounts stand."""
+    """The command is valid, but the current state forbids it. The API answers 409."""
 
 
 class RecordNotFound(ContentFault):
-    """There is no such user or key."""
+    """The user, key or other record that the command names does not exist. The API answers 404."""
 
 
 class WrongCredentials(ContentFault):
-    """The password or the link that should allow it is wrong."""
+    """The password or the link that should allow the command is wrong. The API answers 403."""

@@ -1,4 +1,7 @@
-"""The administrator's API key, which lets a command on this machine into the daemon."""
+"""The administrator's API key, with which a command on this machine calls the daemon.
+
+The command line imports this module, so it may not import Quart.
+"""
 
 import secrets
 
@@ -8,7 +11,7 @@ from nooklet.store.vault import API_KEY_FILE
 
 
 def load_admin_key(settings: Settings) -> str:
-    """The one from the environment, or else one that is made once and kept in the data folder."""
+    """Return the key from the environment, or else one that is made once and kept in the data folder."""
     if settings.api_key:
         return settings.api_key
     path = settings.data_dir / API_KEY_FILE

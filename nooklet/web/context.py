@@ -1,4 +1,4 @@
-"""What a route can reach."""
+"""A route's way to the running Nooklet: its actors, its database and its settings."""
 
 from quart import current_app
 

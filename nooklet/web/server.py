@@ -1,7 +1,4 @@
-"""The Quart application: its extensions, its guards and its routes.
-
-The web server, as a supervised child.
-"""
+"""The Quart application with all its routes, and the supervised child that serves it with Hypercorn."""
 
 import logging
 import os
@@ -104,6 +101,8 @@ def create_app(tree: Tree, feed: ActivityFeed) -> QuartTrio:
 
 
 class WebServer:
+    """The supervised child that runs Hypercorn on an open socket, and the tasks that feed the pages."""
+
     def __init__(self, tree: Tree, listener: socket.socket) -> None:
         self._feed = ActivityFeed(tree)
         app = create_app(tree, self._feed)

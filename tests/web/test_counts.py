@@ -18,7 +18,7 @@ async def test_users(world, monkeypatch):
         refused = await site.admin.post("/api/users", json=wren)
         assert (refused.status_code, refused.json()["message"]) == (
             409,
-            "There may be 2 users: remove one first.",
+            "Nooklet allows at most 2 users: remove one first.",
         )
         await site.admin.delete(f"/api/users/{robin.user_id}")
         assert (await site.admin.post("/api/users", json=wren)).status_code == 201

@@ -143,8 +143,8 @@ async def test_it_works_under_a_proxys_sub_path(world, variable, header, passed_
             "X-Forwarded-Prefix": header,
         }
         proxy = site.client(forwarded | {"Origin": "https://home.example"})
-        door = (await proxy.get(f"{passed_on}/?a=b")).headers["Location"]
-        assert door == "/media/nooklet/login?next=%2Fmedia%2Fnooklet%2F%3Fa%3Db"
+        location = (await proxy.get(f"{passed_on}/?a=b")).headers["Location"]
+        assert location == "/media/nooklet/login?next=%2Fmedia%2Fnooklet%2F%3Fa%3Db"
         assert '"/media/nooklet/static/' in (await proxy.get(f"{passed_on}/login")).text
         cookie, *attributes = (
             (await proxy.post(f"{passed_on}/api/login", json=ROBIN)).headers["Set-Cookie"].split("; ")
@@ -174,18 +174,18 @@ def test_a_proxy_setting_that_makes_no_sense_is_named(variable):
 
 async def test_an_upload_waits_for_its_reader_and_is_written_by_a_thread(world, monkeypatch):
     unread, flushers = [], set()
-    append, flush = hardening._CountedBody.append, SpooledTemporaryFile.flush
+    append, flush = hardening._LimitedBody.append, SpooledTemporaryFile.flush
 
     def noting_append(body, data):
         append(body, data)
-        unread.append(len(body._data))
+        unread.append(len(body._unread))
 
     def slow_flush(spool):
         flushers.add(threading.current_thread())
         time.sleep(0.05)
         flush(spool)
 
-    monkeypatch.setattr(hardening._CountedBody, "append", noting_append)
+    monkeypatch.setattr(hardening._LimitedBody, "append", noting_append)
     monkeypatch.setattr(SpooledTemporaryFile, "flush", slow_flush)
     upload = {"nzb": ("Large.nzb", world.film().nzb.ljust(12 * hardening.SMALL_BODY))}
     async with serving(world) as site:

@@ -1,11 +1,4 @@
-"""Setting up, signing in and out, and the caller's own account.
-
-The one-time links that the console prints.
-
-`/api/keys`: the caller's own API keys.
-
-`/api/users`, for administrators.
-"""
+"""The routes of accounts: setting up, signing in and out, one-time links, API keys and users."""
 
 from typing import Annotated
 
@@ -23,6 +16,9 @@ from nooklet.web.context import application
 
 routes = Blueprint("accounts", __name__, url_prefix="/api")
 _Text = Annotated[str, Meta(max_length=1000)]
+link_routes = Blueprint("links", __name__)
+key_routes = Blueprint("keys", __name__, url_prefix="/api/keys")
+user_routes = Blueprint("users", __name__, url_prefix="/api/users")
 
 
 class SignIn(Struct, forbid_unknown_fields=True):
@@ -44,6 +40,53 @@ class Me(Struct):
     name: str
     is_admin: bool
     csrf_token: str  # empty for a key, which needs none
+
+
+class Key(Struct):
+    id: int
+    name: str
+    prefix: str
+    created_at: float
+    last_used_at: float | None
+
+
+class Keys(Struct):
+    items: list[Key]
+    total: int
+
+
+class NewKey(Struct, forbid_unknown_fields=True):
+    name: _Text
+
+
+class IssuedKey(Struct):
+    id: int
+    name: str
+    key: str
+
+
+class User(Struct):
+    id: int
+    name: str
+    is_admin: bool
+    created_at: float
+
+
+class Users(Struct):
+    items: list[User]
+    total: int
+
+
+class NewUser(Struct, forbid_unknown_fields=True):
+    name: _Text
+    password: _Text
+    is_admin: bool = False
+
+
+class UserChange(Struct, forbid_unknown_fields=True):
+    name: _Text | None = None
+    password: _Text | None = None
+    is_admin: bool | None = None
 
 
 @routes.post("/setup")
@@ -70,7 +113,7 @@ async def login(data: SignIn) -> Me:
     access.login_throttle().attempt(data.name, address)
     if not (token := await accounts.sign_in(data.name, data.password, address)):
         # Not awaited: the time of a write would tell that the name is real.
-        current_app.add_background_task(accounts.note_failure, data.name, address)
+        current_app.add_background_task(accounts.record_failed_login, data.name, address)
         raise ApiError(401, "wrong_credentials", "The name or the password is wrong.")
     access.login_throttle().succeeded(data.name, address)
     await access.sign_in(token)
@@ -81,8 +124,7 @@ async def login(data: SignIn) -> Me:
 @replies(Done)
 async def logout() -> Done:
     """End this login."""
-    await access.accounts().sign_out(access.login_token())
-    access.clear_cookie()
+    await access.sign_out()
     return Done()
 
 
@@ -112,11 +154,8 @@ def _me() -> Me:
     return Me(caller.user_id, caller.name, caller.is_admin, access.csrf_token())
 
 
-link_routes = Blueprint("links", __name__)
-
-
 async def setup_path(tree: Tree) -> str | None:
-    """A link that creates the administrator, in place of any earlier one. None once that is done."""
+    """Issue a link that creates the administrator, in place of any earlier one. None once that is done."""
     if not await tree.database.read(users.needs_setup):
         return None
     first, *_ = await tree.database.read(users.administrators)
@@ -124,14 +163,17 @@ async def setup_path(tree: Tree) -> str | None:
 
 
 async def sign_in_path(tree: Tree, user_id: int) -> str:
-    """A link that signs one browser in, in place of any earlier one."""
+    """Issue a link that signs one browser in, in place of any earlier one."""
     return f"/enter?token={await _accounts(tree).issue_link(Purpose.SIGN_IN, user_id)}"
 
 
 @link_routes.get("/enter")
 @access.public
 async def enter() -> ResponseReturnValue:
-    if login := await access.accounts().enter(request.args.get("token", ""), access.client_address()):
+    """Sign in with a one-time link that the console printed."""
+    if login := await access.accounts().sign_in_with_link(
+        request.args.get("token", ""), access.client_address()
+    ):
         await access.sign_in(login)
     elif not access.is_authenticated():
         raise ApiError(403, "forbidden", "This link works only once, and it has been used or replaced.")
@@ -140,32 +182,6 @@ async def enter() -> ResponseReturnValue:
 
 def _accounts(tree: Tree) -> Accounts:
     return Accounts(tree.database, tree.settings.data_dir)
-
-
-key_routes = Blueprint("keys", __name__, url_prefix="/api/keys")
-
-
-class Key(Struct):
-    id: int
-    name: str
-    prefix: str
-    created_at: float
-    last_used_at: float | None
-
-
-class Keys(Struct):
-    items: list[Key]
-    total: int
-
-
-class NewKey(Struct, forbid_unknown_fields=True):
-    name: _Text
-
-
-class IssuedKey(Struct):
-    id: int
-    name: str
-    key: str
 
 
 @key_routes.get("")
@@ -197,33 +213,6 @@ async def remove_key(key_id: int) -> Done:
     """Revoke a key at once."""
     await access.accounts().remove_key(access.caller().user_id, key_id)
     return Done()
-
-
-user_routes = Blueprint("users", __name__, url_prefix="/api/users")
-
-
-class User(Struct):
-    id: int
-    name: str
-    is_admin: bool
-    created_at: float
-
-
-class Users(Struct):
-    items: list[User]
-    total: int
-
-
-class NewUser(Struct, forbid_unknown_fields=True):
-    name: _Text
-    password: _Text
-    is_admin: bool = False
-
-
-class UserChange(Struct, forbid_unknown_fields=True):
-    name: _Text | None = None
-    password: _Text | None = None
-    is_admin: bool | None = None
 
 
 @user_routes.get("")
@@ -263,7 +252,7 @@ async def change_user(user_id: int, data: UserChange) -> User:
         keep_login=access.login_token(),
     )
     if data.password:
-        access.login_throttle().forgive(user.name)
+        access.login_throttle().reset(user.name)
     return _user_item(user)
 
 

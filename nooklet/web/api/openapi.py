@@ -1,17 +1,12 @@
-"""`/api/openapi.json`."""
+"""`/api/openapi.json`: the OpenAPI document, built from the routes' models and docstrings."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from quart import Quart, Response, request
 from quart_schema import DataSource, Info, OpenAPIProvider, QuartSchema, hide
-from quart_schema.validation import (
-    QUART_SCHEMA_QUERYSTRING_ATTRIBUTE,
-    QUART_SCHEMA_REQUEST_ATTRIBUTE,
-    QUART_SCHEMA_RESPONSE_ATTRIBUTE,
-)
 from werkzeug.routing import Rule
 
 from nooklet import __version__
@@ -21,12 +16,35 @@ from nooklet.web.api.replies import Error, json_reply
 Json = dict[str, Any]
 
 
+class _ModelCollector(OpenAPIProvider):
+    """Finds the models of every route, by building a document that is thrown away."""
+
+    def collect(self) -> list[type]:
+        self._models: list[type] = [Error]
+        self.schema()
+        return list(dict.fromkeys(self._models))
+
+    def _add(self, model: Any, *_: Any) -> tuple[Any, Json]:
+        self._models.append(model)
+        return {}, {}
+
+    build_querystring_parameters = build_request_body = build_response_object = _add
+
+
 class _Provider(OpenAPIProvider):
-    """quart-schema drops the structs inside a struct, so here all are described together, and referred to."""
+    """Builds the OpenAPI document.
+
+    quart-schema drops the structs inside a struct, so here all models are described together, and referred
+    to.
+    """
+
+    def __init__(self, app: Quart, extension: QuartSchema) -> None:
+        super().__init__(app, extension)
+        self._views, self._collector = app.view_functions, _ModelCollector(app, extension)
 
     def schema(self) -> Json:
         document = super().schema()
-        document["components"]["schemas"] = self._described[1]
+        document["components"]["schemas"] = self._components[1]
         return document
 
     def generate_rules(self) -> Iterable[Rule]:
@@ -34,7 +52,7 @@ class _Provider(OpenAPIProvider):
 
     def build_paths(self, rule: Rule) -> tuple[Json, Json]:
         paths, _ = super().build_paths(rule)
-        view = self._app.view_functions[rule.endpoint]
+        view = self._views[rule.endpoint]
         level = access.required_level(view)
         for operations in paths.values():
             for method, operation in operations.items():
@@ -53,7 +71,7 @@ class _Provider(OpenAPIProvider):
         return paths, {}
 
     def build_querystring_parameters(self, model: Any) -> tuple[list[Json], Json]:
-        references, schemas = self._described
+        references, schemas = self._components
         query = schemas[references[model]["$ref"].rpartition("/")[2]]
         return [
             {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
@@ -63,7 +81,7 @@ class _Provider(OpenAPIProvider):
     def build_request_body(self, model: Any, source: DataSource) -> tuple[Json, Json]:
         [media_type] = super().build_request_body(model, source)[0]["content"]
         is_required = not getattr(model, "is_optional", False)
-        return {"required": is_required, "content": {media_type: {"schema": self._described[0][model]}}}, {}
+        return {"required": is_required, "content": {media_type: {"schema": self._components[0][model]}}}, {}
 
     def build_response_object(self, model: Any, headers_model: Any) -> tuple[Json, Json]:
         return self._reply(model, model.__name__), {}
@@ -71,26 +89,17 @@ class _Provider(OpenAPIProvider):
     def _reply(self, model: type, description: str) -> Json:
         return {
             "description": description,
-            "content": {"application/json": {"schema": self._described[0][model]}},
+            "content": {"application/json": {"schema": self._components[0][model]}},
         }
 
     @functools.cached_property
-    def _described(self) -> tuple[dict[type, Json], Json]:
-        """A reference to each model, and the schemas that they refer to."""
-        models = list(dict.fromkeys(self._models()))
+    def _components(self) -> tuple[dict[type, Json], Json]:
+        """Return a reference to each model, and the schemas that they refer to."""
+        models = self._collector.collect()
         references, schemas = msgspec.json.schema_components(
             models, ref_template="#/components/schemas/{name}"
         )
         return dict(zip(models, references, strict=True)), schemas
-
-    def _models(self) -> Iterator[type]:
-        yield Error
-        for view in self._app.view_functions.values():
-            if query := getattr(view, QUART_SCHEMA_QUERYSTRING_ATTRIBUTE, None):
-                yield query
-            if body := getattr(view, QUART_SCHEMA_REQUEST_ATTRIBUTE, None):
-                yield body[0]
-            yield from (model for model, _ in getattr(view, QUART_SCHEMA_RESPONSE_ATTRIBUTE, {}).values())
 
 
 def install(app: Quart) -> None:
