@@ -375,7 +375,7 @@ class SevenZipSet:
         # Without -ba, since that would also hide why an archive cannot be opened.
         ended, listing = _run_listing(self.program, ["l", "-slt", *self._target], tool_folder, password)
         about, _, files = listing.partition("\n----------\n")
-        self._check(ended._replace(errors=ended.errors + about.lower()), listing=True)
+        self._check(ended._replace(stderr=ended.stderr + about), listing=True)
         return [self._entry(record) for record in parse_listing(files, " = ") if "Path" in record]
 
     def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
