@@ -11,7 +11,7 @@ from quart_trio import QuartTrio
 
 from nooklet.actors.tree import Tree
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.web import access, hardening, metrics
+from nooklet.web import access, hardening, metrics, pages
 from nooklet.web.activity import feed
 from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.api import (
@@ -40,7 +40,6 @@ from nooklet.web.api import (
 from nooklet.web.library import routes as library
 from nooklet.web.library.routes import TitleRefresher
 from nooklet.web.middleware import apply_proxy_headers, close_after_early_reply
-from nooklet.web.pages import routes as pages
 from nooklet.web.requests import blocklist, files, holdings, releases
 from nooklet.web.requests import routes as requests
 from nooklet.web.sabnzbd import routes as sabnzbd
