@@ -1,4 +1,4 @@
-"""Removes what a download no longer needs."""
+"""The discarder: deletes staging folders, and the data of removed downloads."""
 
 import os
 from collections.abc import Callable
@@ -17,20 +17,22 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads
 
-RETRY_DELAY = DRIVE_RECHECK_INTERVAL
+_RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 
 T = TypeVar("T")
-Chore = ClearStaging | DiscardDownload
+_Work = ClearStaging | DiscardDownload
 
 
-class Discarder(Actor[Chore]):
+class Discarder(Actor[_Work]):
+    """Deletes a download's data, and tries again for as long as its drive is away."""
+
     lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload), patience=5.0, most_overdue=7)
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
         super().__init__(database)
         self._configuration = configuration
 
-    async def handle(self, delivery: Delivery[Chore]) -> None:
+    async def handle(self, delivery: Delivery[_Work]) -> None:
         message, fault = delivery.message, None
         try:
             if isinstance(message, ClearStaging):
@@ -42,11 +44,11 @@ class Discarder(Actor[Chore]):
 
         def commit(tx: Transaction) -> None:
             if fault:
-                tx.snooze(delivery, RETRY_DELAY)
+                tx.snooze(delivery, _RETRY_DELAY)
             else:
                 tx.ack(delivery)
             if isinstance(message, DiscardDownload) and fault:
-                tx.send(DownloadHeldUp(message.download_id, fault.cause, str(fault), tx.now + RETRY_DELAY))
+                tx.send(DownloadHeldUp(message.download_id, fault.cause, str(fault), tx.now + _RETRY_DELAY))
             elif isinstance(message, DiscardDownload):
                 tx.send(DownloadDiscarded(message.download_id))
 
@@ -69,7 +71,10 @@ class Discarder(Actor[Chore]):
             await self._on_its_drive(staging, delete_tree)
 
     async def _on_its_drive(self, folder: Path, work: Callable[[Path], T]) -> T:
-        """Raises a Fault if the drive is away or silent, since then nothing is proven to be gone."""
+        """Run `work` on a folder in a thread, checking that its drive is there before and after.
+
+        Raises a Fault if the drive is away or silent, since then nothing is proven to be gone.
+        """
         markers = await self._configuration.markers.require(folder)
 
         def checked() -> T:

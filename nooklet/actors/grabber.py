@@ -19,18 +19,18 @@ from nooklet.store.downloads import Download
 from nooklet.usenet import job_names
 
 MAX_RETRY_DELAY = 10 * MINUTE  # unless the indexer asks for more
-_SHORTEST_WAIT = 10.0
+_MIN_RETRY_DELAY = 10.0
 _DAYS_IN_DOUBT = 5  # then it fails, so that its caller can look for another release
-_LONGEST_ASKED_FOR = DAY  # indexers count downloads by the day
+_MAX_RETRY_AFTER = DAY  # indexers count downloads by the day
 
 
 def retry_delay(age: float, asked_for: float | None) -> float:
-    """Seconds until the next try. `age` counts from when the download was added."""
-    return max(_SHORTEST_WAIT, min(age / 2, MAX_RETRY_DELAY), min(asked_for or 0, _LONGEST_ASKED_FOR))
+    """Return the seconds until the next try. `age` counts from when the download was added."""
+    return max(_MIN_RETRY_DELAY, min(age / 2, MAX_RETRY_DELAY), min(asked_for or 0, _MAX_RETRY_AFTER))
 
 
 class Grabber(Actor[FetchNzb]):
-    """Fetches links in groups, two for each host: those not yet tried, and the rest.
+    """Fetches NZB links, in two groups for each host: those not yet tried, and the rest.
 
     One host may be a proxy for many indexers, so a slow fetch soon gives up its place in the group.
     """
@@ -77,7 +77,7 @@ class Grabber(Actor[FetchNzb]):
                 await self._grab(download, url, held)
         except Fault as error:
             fault = error
-            await self.database.write(lambda tx: _report(tx, delivery, download, fault))
+            await self.database.write(lambda tx: _retry_or_fail(tx, delivery, download, fault))
 
     async def _grab(self, download: Download, url: str, held: contextlib.AsyncExitStack) -> None:
         from nooklet.services import guard, nzb_links  # httpx is large, and many never need it
@@ -96,7 +96,7 @@ class Grabber(Actor[FetchNzb]):
             raise ContentFault(nzb_links.without_keys(str(fault), url)) from None
 
 
-def _report(tx: Transaction, delivery: Delivery[FetchNzb], download: Download, fault: Fault) -> None:
+def _retry_or_fail(tx: Transaction, delivery: Delivery[FetchNzb], download: Download, fault: Fault) -> None:
     """Schedule the next try, or fail the download."""
     from nooklet.services.nzb_links import Inconclusive, LimitReached
 

@@ -1,10 +1,6 @@
-"""What a probe can say of a release.
+"""The prober: checks a release before it is queued. Is it complete, what does it hold, and is there space?
 
-The probes' staging folders. Each goes with its probe, unless a download has adopted it.
-
-One probe's time in the pool: its traffic, its deadline, and the question that it brings back.
-
-The prober: it has the pool take a transfer's first steps, in a folder that the download can adopt.
+A probe has the pool take a transfer's first steps, in a staging folder that the download can then adopt.
 """
 
 import contextlib
@@ -54,10 +50,24 @@ from nooklet.store import downloads
 from nooklet.store.downloads import Choice
 from nooklet.usenet.manifest import ProbeResult
 
+_FOLDER_NAME = re.compile(r"probe-[0-9a-f]{16}")
+_CLEANUP_TIMEOUT = 2.0  # what takes longer is left to the next sweep
+PROBE_TIMEOUT = 3 * MINUTE  # and what its bytes take on a slow line
+_SLOW_LINE = 100_000  # bytes a second
+_SHARE_OF_LIMIT = 0.2  # beside a transfer and other probes
+_IN_FLIGHT = 100 << 20  # what a transfer may have asked for, and must receive before it can lend
+_SAVE_INTERVAL = 1.0
+# Takes the videos' names, and returns those to fetch, or None to end the probe.
+_Decide = Callable[[list[str]], Awaitable[list[str] | None]]
+MAX_CONCURRENT_PROBES = 3
+Chooser = Callable[[Sequence[str]], Sequence[str]]
+
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class ViableRelease:
-    """Nothing speaks against it, and there is room."""
+    """Verdict: nothing speaks against the release, and there is disk space for it."""
 
     fingerprint: str
     videos: tuple[str, ...]  # with their folders; none if they cannot be known yet
@@ -66,13 +76,13 @@ class ViableRelease:
 
     @property
     def chosen(self) -> tuple[str, ...]:
-        """None means that the whole release will be fetched."""
+        """The videos that will be fetched. Empty means the whole release."""
         return self.prefetch.choice.videos if self.prefetch.choice else ()
 
 
 @dataclass(frozen=True)
 class DeadRelease:
-    """A verdict on the release itself, which no later try would change."""
+    """Verdict: the release itself is bad, and no later try would change that."""
 
     reason: str
     fingerprint: str | None = None  # None if it is no NZB
@@ -81,7 +91,7 @@ class DeadRelease:
 
 @dataclass(frozen=True)
 class UndecidedRelease:
-    """It cannot be judged just now, though another release may be. It must not be excluded."""
+    """Verdict: the release cannot be judged now, though another may be. It must not be excluded."""
 
     reason: str
     awaits_server: bool = False  # what the working servers lack may be on one that is down
@@ -90,13 +100,207 @@ class UndecidedRelease:
 ProbeVerdict = ViableRelease | DeadRelease | UndecidedRelease | WaitForSpace | BlockedByDisk | TooLarge
 
 
-_NAME = re.compile(r"probe-[0-9a-f]{16}")
-_PARTING_PATIENCE = 2.0  # what takes longer is left to the next sweep
+@dataclass(frozen=True)
+class _ParsedNzb:
+    """What a probe needs of an NZB."""
 
-log = logging.getLogger(__name__)
+    title: str
+    passwords: list[str] = field(repr=False)
+    compressed_nzb: bytes = field(repr=False)
+    fingerprint: str
+    size: int
+    first_articles: int  # their bytes, which every probe fetches
+
+
+class Prober:
+    """Runs probes, a few at a time, beside the queue's transfer."""
+
+    def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
+        self._database, self._configuration, self._pool = database, configuration, pool
+        self._folders, self._drives = _ProbeFolders(database), disk_space.DiskGauge()
+        self._slots = trio.Semaphore(MAX_CONCURRENT_PROBES)
+
+    async def run(self, pulse: Heartbeat) -> None:
+        """Delete the probe folders that a crash left behind."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(pulse.keep_beating)
+            await self._folders.sweep(self._configuration.current.work_dir)
+
+    def retry_servers(self) -> None:
+        """Try the servers that are down now, because a person asks."""
+        self._pool.outages.retry_now()
+
+    @contextlib.asynccontextmanager
+    async def probe(
+        self, upload: bytes, name: str, *, password: str | None = None, choose: Chooser | None = None
+    ) -> AsyncIterator[ProbeVerdict]:
+        """Probe an NZB, and yield the verdict.
+
+        Raises InfrastructureFault or ConfigurationFault when no server, or no disk, can answer.
+
+        `choose` may block. It gets the videos' names, if they can be known, and returns those that are
+        wanted; none means the whole release. What was fetched is deleted when the block ends, unless a
+        download was added inside it, with the verdict's `prefetch` and the same password.
+        """
+        async with self._folders.temporary_folder(self._configuration.current.work_dir) as folder:
+            async with self._slots:
+                try:
+                    nzb = await _parse(upload, name, password)
+                except ContentFault as fault:
+                    verdict: ProbeVerdict = DeadRelease(str(fault))
+                else:
+                    verdict = await self._probe(nzb, folder, choose)
+            yield verdict
+
+    async def _probe(self, nzb: _ParsedNzb, folder: Path, choose: Chooser | None) -> ProbeVerdict:
+        if not (servers := list(self._configuration.current.servers)):
+            raise ConfigurationFault(NO_SERVER)
+        markers = await self._configuration.markers.require(self._configuration.current.finished_dir, folder)
+        space_for_all = await self._check_space(SpaceNeed(nzb.size), folder)
+        if not isinstance(space_for_all, Admit):
+            least = SpaceNeed(nzb.first_articles, one_pass=True)
+            if not isinstance(
+                space_for_probe := await self._check_space(least, folder) if choose else space_for_all, Admit
+            ):
+                return space_for_probe
+
+        async def decide(videos: list[str]) -> list[str] | None:
+            wanted = set(await trio.to_thread.run_sync(choose, tuple(videos))) if choose else set()
+            chosen = [video for video in videos if video in wanted]
+            return chosen if chosen or isinstance(space_for_all, Admit) else None
+
+        order = ProbeOrder(
+            folder.name,
+            nzb.compressed_nzb,
+            str(folder),
+            servers,
+            nzb.title,
+            nzb.passwords,
+            markers=markers,
+        )
+        started = trio.current_time()
+        report = await self._run_in_pool(order, decide)
+        match report.outcome:
+            case Probed(result):
+                return await self._check_space_after(
+                    nzb, folder, report, result, trio.current_time() - started
+                )
+            case JobRejected(reason, is_wrong_content=is_wrong_content):
+                return DeadRelease(reason, nzb.fingerprint, is_wrong_content)
+            case Postponed(_, reason, affects_all=False, awaits_server=awaits_server):
+                return UndecidedRelease(reason, awaits_server)
+            case Postponed(cause, reason):
+                raise (ConfigurationFault if cause is Cause.CONFIGURATION else InfrastructureFault)(reason)
+        assert not isinstance(space_for_all, Admit)  # the probe was stopped for lack of space
+        return space_for_all
+
+    async def _run_in_pool(
+        self, order: ProbeOrder, decide: Callable[[list[str]], Awaitable[list[str] | None]]
+    ) -> JobReport:
+        try:
+            report = await _ProbeRun(self._database, self._configuration, self._pool).run(order, decide)
+        except ExceptionGroup as group:
+            raise innermost(group) from None
+        if await disk_space.is_drive_gone(order.markers, work := Path(order.staging).parent):
+            await self._configuration.markers.require(work)  # the outcome says nothing of the release
+            raise InfrastructureFault(f"{work} was wiped during the probe.")
+        return report
+
+    async def _check_space_after(
+        self, nzb: _ParsedNzb, folder: Path, report: JobReport, result: ProbeResult, seconds: float
+    ) -> ProbeVerdict:
+        """Give the verdict on a probe that passed, now that the size to fetch is known."""
+        progress = report.progress
+        one_pass = disk_space.is_one_pass(report.route, progress.articles_missing)
+        admission = await self._check_space(
+            SpaceNeed(progress.wanted_bytes, progress.done_bytes, one_pass), folder
+        )
+        if not isinstance(admission, Admit):
+            return admission
+        choice = Choice(tuple(result.chosen), progress.wanted_bytes) if result.chosen else None
+        prefetch = Prefetch(str(folder), progress, seconds, report.route, choice, result.whole_reason)
+        return ViableRelease(nzb.fingerprint, tuple(result.videos), prefetch)
+
+    async def _check_space(self, job: SpaceNeed, folder: Path) -> Admission:
+        disks = await self._drives.measure(folder.parent, self._configuration.current.finished_dir)
+        return capacity.admit(job, await self._database.read(disk_space.active_jobs), disks)
+
+
+async def _parse(upload: bytes, name: str, password: str | None) -> _ParsedNzb:
+    nzb, title, passwords = await intake.read_nzb(upload, name, password)
+    return _ParsedNzb(title, passwords, nzb.packed, nzb.fingerprint, nzb.size, nzb.first_articles)
+
+
+class _ProbeRun:
+    """One probe's job in the pool: meters its traffic, keeps its deadline, and chooses its videos."""
+
+    def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
+        self._database, self._configuration, self._pool = database, configuration, pool
+        self._meter, self._stop, self._new_report = TrafficMeter(), trio.Event(), Doorbell()
+        self._last: JobReport | None = None
+        self._started = trio.current_time()
+        self._deadline = trio.CancelScope(deadline=self._started + PROBE_TIMEOUT)
+
+    async def run(self, order: ProbeOrder, decide: _Decide) -> JobReport:
+        """Run the job, and return the report that has its outcome.
+
+        Raises InfrastructureFault, or whatever `decide` raises.
+        """
+        try:
+            with self._deadline:
+                await self._pool.ready()
+                await self._run_job(replace(order, allowances=await self._sync_limits()), decide)
+        except* LinkBroken:
+            raise InfrastructureFault("The downloader stopped while it was probing the release.") from None
+        finally:
+            with trio.move_on_after(_SAVE_INTERVAL, shield=True):
+                await self._database.write(self._meter.save)
+        if not (self._last and self._last.outcome) or self._deadline.cancelled_caught:
+            raise InfrastructureFault(
+                "The news servers were too slow to deliver the release's sample articles."
+            )
+        return self._last
+
+    async def _run_job(self, order: ProbeOrder, decide: _Decide) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_metering, order)
+            nursery.start_soon(self._choose_videos, order, decide)
+            await self._pool.run_job(order, self._stop, self._on_report)
+            nursery.cancel_scope.cancel()
+
+    def _on_report(self, report: JobReport) -> None:
+        self._last, self._meter.received = report, report.received
+        received = sum(report.received.values())
+        seconds = received / _SLOW_LINE
+        if limit := self._configuration.current.preferences.speed_limit:
+            seconds += (received / _SHARE_OF_LIMIT + _IN_FLIGHT) / limit
+        self._deadline.deadline = self._started + PROBE_TIMEOUT + seconds
+        self._new_report.ring()
+
+    async def _choose_videos(self, order: ProbeOrder, decide: _Decide) -> None:
+        while not (self._last and self._last.offer):
+            await self._new_report.wait()
+        if (chosen := await decide(self._last.offer)) is None:
+            self._stop.set()
+        else:
+            await self._pool.send(ChooseVideos(order.job_id, chosen))
+
+    async def _keep_metering(self, order: ProbeOrder) -> None:
+        while True:
+            await trio.sleep(_SAVE_INTERVAL)
+            await self._database.write(self._meter.save)
+            await self._pool.send(SetAllowances(order.job_id, await self._sync_limits()))
+
+    async def _sync_limits(self) -> dict[str, int]:
+        """Send the speed limit to the pool, and return what is left of the quotas."""
+        settings, now = self._configuration.current, self._database.clock()
+        await self._pool.limit_speed(settings.preferences.speed_limit)
+        return await self._database.read(lambda db: self._meter.allowances(db, settings, now))
 
 
 class _ProbeFolders:
+    """The probes' staging folders. Each is deleted after its probe, unless a download has adopted it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._in_use: set[str] = set()
@@ -104,19 +308,22 @@ class _ProbeFolders:
         self._threads = trio.CapacityLimiter(2)  # a dead mount keeps each thread that asks it
 
     @contextlib.asynccontextmanager
-    async def lend(self, work: Path) -> AsyncIterator[Path]:
-        """A path that is yet to be created. Only within the block may a download adopt it."""
+    async def temporary_folder(self, work: Path) -> AsyncIterator[Path]:
+        """Yield a path that is yet to be created. Only within the block may a download adopt it."""
         self._in_use.add(name := f"probe-{secrets.token_hex(8)}")
         try:
             yield work / name
         finally:
             self._in_use.remove(name)
-            with trio.move_on_after(_PARTING_PATIENCE, shield=True):
+            with trio.move_on_after(_CLEANUP_TIMEOUT, shield=True):
                 await self.sweep(work)
 
     async def sweep(self, work: Path) -> None:
+        """Delete each probe folder that no probe is using and no download has adopted."""
         async with self._one_sweep:
-            names = await trio.to_thread.run_sync(_list, work, abandon_on_cancel=True, limiter=self._threads)
+            names = await trio.to_thread.run_sync(
+                _list_probe_folders, work, abandon_on_cancel=True, limiter=self._threads
+            )
             # In this order: a folder that is out of use can no longer be adopted.
             idle = [name for name in names if name not in self._in_use]
             owned = await self._database.read(lambda db: downloads.adopted_folders(db, idle))
@@ -129,205 +336,8 @@ class _ProbeFolders:
                     log.warning("%s", fault)
 
 
-def _list(work: Path) -> list[str]:
+def _list_probe_folders(work: Path) -> list[str]:
     try:
-        return list(filter(_NAME.fullmatch, os.listdir(work)))
+        return list(filter(_FOLDER_NAME.fullmatch, os.listdir(work)))
     except OSError:  # the queue and the checklist tell of a folder that is away
         return []
-
-
-PROBE_TIMEOUT = 3 * MINUTE  # and what its bytes take on a slow line
-_SLOW_LINE = 100_000  # bytes a second
-_SHARE_OF_LIMIT = 0.2  # beside a transfer and other probes
-_IN_FLIGHT = 100 << 20  # what a transfer may have asked for, and must receive before it can lend
-_SAVE_INTERVAL = 1.0
-
-# It is given the videos' names, and returns those to fetch, or None to end the probe.
-Decide = Callable[[list[str]], Awaitable[list[str] | None]]
-
-
-class _ProbeRun:
-    def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
-        self._database, self._configuration, self._pool = database, configuration, pool
-        self._meter, self._stop, self._news = TrafficMeter(), trio.Event(), Doorbell()
-        self._last: JobReport | None = None
-        self._started = trio.current_time()
-        self._deadline = trio.CancelScope(deadline=self._started + PROBE_TIMEOUT)
-
-    async def run(self, order: ProbeOrder, decide: Decide) -> JobReport:
-        """The report that has the outcome. Raises InfrastructureFault, or whatever `decide` raises."""
-        try:
-            with self._deadline:
-                await self._pool.ready()
-                await self._converse(replace(order, allowances=await self._terms()), decide)
-        except* LinkBroken:
-            raise InfrastructureFault("The downloader stopped while it looked into the release.") from None
-        finally:
-            with trio.move_on_after(_SAVE_INTERVAL, shield=True):
-                await self._database.write(self._meter.save)
-        if not (self._last and self._last.outcome) or self._deadline.cancelled_caught:
-            raise InfrastructureFault("The news servers were too slow to give the release's samples.")
-        return self._last
-
-    async def _converse(self, order: ProbeOrder, decide: Decide) -> None:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_metering, order)
-            nursery.start_soon(self._answer, order, decide)
-            await self._pool.carry_out(order, self._stop, self._note)
-            nursery.cancel_scope.cancel()
-
-    def _note(self, report: JobReport) -> None:
-        self._last, self._meter.received = report, report.received
-        received = sum(report.received.values())
-        seconds = received / _SLOW_LINE
-        if limit := self._configuration.current.preferences.speed_limit:
-            seconds += (received / _SHARE_OF_LIMIT + _IN_FLIGHT) / limit
-        self._deadline.deadline = self._started + PROBE_TIMEOUT + seconds
-        self._news.ring()
-
-    async def _answer(self, order: ProbeOrder, decide: Decide) -> None:
-        while not (self._last and self._last.offer):
-            await self._news.wait()
-        if (chosen := await decide(self._last.offer)) is None:
-            self._stop.set()
-        else:
-            await self._pool.steer(ChooseVideos(order.job_id, chosen))
-
-    async def _keep_metering(self, order: ProbeOrder) -> None:
-        while True:
-            await trio.sleep(_SAVE_INTERVAL)
-            await self._database.write(self._meter.save)
-            await self._pool.steer(SetAllowances(order.job_id, await self._terms()))
-
-    async def _terms(self) -> dict[str, int]:
-        """Passes the speed limit on, and returns what is left of the quotas."""
-        settings, now = self._configuration.current, self._database.clock()
-        await self._pool.limit_speed(settings.preferences.speed_limit)
-        return await self._database.read(lambda db: self._meter.allowances(db, settings, now))
-
-
-MAX_CONCURRENT_PROBES = 3
-
-Chooser = Callable[[Sequence[str]], Sequence[str]]
-
-
-@dataclass(frozen=True)
-class _Subject:
-    title: str
-    passwords: list[str] = field(repr=False)
-    compressed_nzb: bytes = field(repr=False)
-    fingerprint: str
-    size: int
-    first_articles: int  # their bytes, which any look takes
-
-
-class Prober:
-    def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
-        self._database, self._configuration, self._pool = database, configuration, pool
-        self._folders, self._drives = _ProbeFolders(database), disk_space.DiskGauge()
-        self._turns = trio.Semaphore(MAX_CONCURRENT_PROBES)
-
-    async def run(self, pulse: Heartbeat) -> None:
-        """Clear what a crash left."""
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(pulse.keep_beating)
-            await self._folders.sweep(self._configuration.current.work_dir)
-
-    def retry_servers(self) -> None:
-        """Try the servers that are down now, because a person asks."""
-        self._pool.outages.retry_now()
-
-    @contextlib.asynccontextmanager
-    async def probe(
-        self, nzb: bytes, name: str, *, password: str | None = None, choose: Chooser | None = None
-    ) -> AsyncIterator[ProbeVerdict]:
-        """Raises InfrastructureFault or ConfigurationFault when no server, or no disk, can answer.
-
-        `choose` may block. It gets the videos' names, if they can be known, and returns those that are
-        wanted; none means the whole release. What was fetched is deleted with the block, unless a
-        download was added inside it, with the finding's `prefetch` and the same password.
-        """
-        async with self._folders.lend(self._configuration.current.work_dir) as folder:
-            async with self._turns:
-                try:
-                    subject = await _read(nzb, name, password)
-                except ContentFault as fault:
-                    finding: ProbeVerdict = DeadRelease(str(fault))
-                else:
-                    finding = await self._look_into(subject, folder, choose)
-            yield finding
-
-    async def _look_into(self, subject: _Subject, folder: Path, choose: Chooser | None) -> ProbeVerdict:
-        if not (servers := list(self._configuration.current.servers)):
-            raise ConfigurationFault(NO_SERVER)
-        markers = await self._configuration.markers.require(self._configuration.current.finished_dir, folder)
-        for_whole = await self._room_for(SpaceNeed(subject.size), folder)
-        if not isinstance(for_whole, Admit):
-            least = SpaceNeed(subject.first_articles, one_pass=True)
-            if not isinstance(
-                for_look := await self._room_for(least, folder) if choose else for_whole, Admit
-            ):
-                return for_look
-
-        async def decide(videos: list[str]) -> list[str] | None:
-            wanted = set(await trio.to_thread.run_sync(choose, tuple(videos))) if choose else set()
-            chosen = [video for video in videos if video in wanted]
-            return chosen if chosen or isinstance(for_whole, Admit) else None
-
-        order = ProbeOrder(
-            folder.name,
-            subject.compressed_nzb,
-            str(folder),
-            servers,
-            subject.title,
-            subject.passwords,
-            markers=markers,
-        )
-        started = trio.current_time()
-        report = await self._visit(order, decide)
-        match report.outcome:
-            case Probed(sight):
-                return await self._weigh(subject, folder, report, sight, trio.current_time() - started)
-            case JobRejected(reason, is_wrong_content=is_wrong_content):
-                return DeadRelease(reason, subject.fingerprint, is_wrong_content)
-            case Postponed(_, reason, affects_all=False, awaits_server=awaits_server):
-                return UndecidedRelease(reason, awaits_server)
-            case Postponed(cause, reason):
-                raise (ConfigurationFault if cause is Cause.CONFIGURATION else InfrastructureFault)(reason)
-        assert not isinstance(for_whole, Admit)  # for that was why it was stopped
-        return for_whole
-
-    async def _visit(
-        self, order: ProbeOrder, decide: Callable[[list[str]], Awaitable[list[str] | None]]
-    ) -> JobReport:
-        try:
-            report = await _ProbeRun(self._database, self._configuration, self._pool).run(order, decide)
-        except ExceptionGroup as group:
-            raise innermost(group) from None
-        if await disk_space.is_drive_gone(order.markers, work := Path(order.staging).parent):
-            await self._configuration.markers.require(work)  # the outcome says nothing of the release
-            raise InfrastructureFault(f"{work} was wiped during the probe.")
-        return report
-
-    async def _weigh(
-        self, subject: _Subject, folder: Path, report: JobReport, sight: ProbeResult, seconds: float
-    ) -> ProbeVerdict:
-        progress = report.progress
-        one_pass = disk_space.is_one_pass(report.route, progress.articles_missing)
-        admission = await self._room_for(
-            SpaceNeed(progress.wanted_bytes, progress.done_bytes, one_pass), folder
-        )
-        if not isinstance(admission, Admit):
-            return admission
-        choice = Choice(tuple(sight.chosen), progress.wanted_bytes) if sight.chosen else None
-        prefetch = Prefetch(str(folder), progress, seconds, report.route, choice, sight.whole_reason)
-        return ViableRelease(subject.fingerprint, tuple(sight.videos), prefetch)
-
-    async def _room_for(self, job: SpaceNeed, folder: Path) -> Admission:
-        disks = await self._drives.measure(folder.parent, self._configuration.current.finished_dir)
-        return capacity.admit(job, await self._database.read(disk_space.active_jobs), disks)
-
-
-async def _read(upload: bytes, name: str, password: str | None) -> _Subject:
-    nzb, title, passwords = await intake.read_nzb(upload, name, password)
-    return _Subject(title, passwords, nzb.packed, nzb.fingerprint, nzb.size, nzb.first_articles)

@@ -1,1 +1,5 @@
-"""The finalizer: a process for each download, which repairs it, unpacks it and publishes it."""
+"""The finalizer: post-processing, which repairs and unpacks a download and moves it to the finished folder.
+
+Start at `actor.py`, which starts `process.py` for each download; the steps themselves are in
+`nooklet.usenet`. The finalizer never writes a download's row: it reports to the queue by message.
+"""

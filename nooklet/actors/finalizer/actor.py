@@ -1,7 +1,4 @@
-"""Takes a download's data along when the work or the finished folder has changed.
-
-The finalizer's side in the main process.
-"""
+"""The finalizer's side in the main process, which also moves staged data when the folders have changed."""
 
 import logging
 import os
@@ -53,8 +50,11 @@ from nooklet.usenet.postprocessing.steps import RECEIPT, RESULT
 log = logging.getLogger(__name__)
 
 
-async def relocate(configuration: Configuration, download: Download) -> FoldersChanged:
-    """Move what can be moved. Raises a Fault while the new work folder cannot take it. Safe to repeat."""
+async def _relocate(configuration: Configuration, download: Download) -> FoldersChanged:
+    """Move what can be moved of a download's data, after the work or the finished folder has changed.
+
+    Raises a Fault while the new work folder cannot take it. Safe to repeat.
+    """
     assert download.staging is not None
     settings, old = configuration.current, Path(download.staging)
     new = settings.work_dir / old.name
@@ -62,21 +62,23 @@ async def relocate(configuration: Configuration, download: Download) -> FoldersC
     await Drive(settings.work_dir).run(partial(files.check_writable, settings.work_dir))
     try:
         if download.folder and has_old_finished_folder(download, settings):
-            await Drive(download.folder).run(partial(_take_back, Path(download.folder), old, markers))
+            await Drive(download.folder).run(
+                partial(_move_back_to_staging, Path(download.folder), old, markers)
+            )
     except Fault as fault:  # the finalizer will see what is missing
         log.warning("%s", fault)
     try:
         if has_old_work_folder(download, settings):
             await Drive(old).run(partial(_move, old, new, markers))
     except Fault as fault:
-        await Drive(settings.work_dir).run(partial(_give_up, new, markers))
+        await Drive(settings.work_dir).run(partial(_discard_partial_move, new, markers))
         log.warning("%s starts again in %s. %s", download.name, settings.work_dir, fault)
         return FoldersChanged(download.id, str(old), None)
     return FoldersChanged(download.id, str(old), str(new))
 
 
-def _take_back(folder: Path, staging: Path, markers: Markers) -> None:
-    """A move to the finished folder may have been half done."""
+def _move_back_to_staging(folder: Path, staging: Path, markers: Markers) -> None:
+    """Undo a move to the old finished folder, which may have been half done."""
     # Without a receipt no move has begun, so the folder is not its own.
     if os.path.exists(staging / RECEIPT) and os.path.isdir(folder):
         with markers.guarding():
@@ -92,38 +94,40 @@ def _move(old: Path, new: Path, markers: Markers) -> None:
         files.move_tree(old, new)
 
 
-def _give_up(new: Path, markers: Markers) -> None:
+def _discard_partial_move(new: Path, markers: Markers) -> None:
     markers.check(new)  # if it was the new drive that left, the move goes on later
     delete_tree(new)
 
 
-RETRY_DELAY = DRIVE_RECHECK_INTERVAL
+_RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 
-Order = FinalizeDownload | MoveStaging
+_Work = FinalizeDownload | MoveStaging
 
 
-class Finalizer(Actor[Order]):
+class Finalizer(Actor[_Work]):
+    """Runs a process for each fetched download, and reports the result to the queue."""
+
     lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), patience=30.0, most_overdue=3)
 
     def __init__(self, store: Store, configuration: Configuration, live_status: LiveStatus) -> None:
         super().__init__(store.database)
         self._vault, self._configuration, self._live_status = store.vault, configuration, live_status
 
-    async def handle(self, delivery: Delivery[Order]) -> None:
+    async def handle(self, delivery: Delivery[_Work]) -> None:
         if not (download := await self._still_wanted(delivery.message)):
             return
         try:
-            result = await self._carry_out(delivery.message, download)
+            result = await self._run(delivery.message, download)
         except Fault as fault:
-            result = FinalizeFailure(fault.cause, str(fault), may_pass=True, keep_data=True)
+            result = FinalizeFailure(fault.cause, str(fault), is_temporary=True, keep_data=True)
 
         def commit(tx: Transaction) -> None:
             match result:
                 case DriveGone():  # the next try finds out which, and waits for it
                     return tx.snooze(delivery, 0)
-                case FinalizeFailure(cause, reason, may_pass=True):
-                    tx.send(DownloadHeldUp(download.id, cause, reason, tx.now + RETRY_DELAY))
-                    return tx.snooze(delivery, RETRY_DELAY)
+                case FinalizeFailure(cause, reason, is_temporary=True):
+                    tx.send(DownloadHeldUp(download.id, cause, reason, tx.now + _RETRY_DELAY))
+                    return tx.snooze(delivery, _RETRY_DELAY)
                 case FinalizeFailure(cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content):
                     tx.send(FinalizingFailed(download.id, cause, reason, keep_data, is_wrong_content))
                 case Finalized():
@@ -137,19 +141,22 @@ class Finalizer(Actor[Order]):
 
         await self.database.write(commit)
 
-    def give_up(self, tx: Transaction, message: Order, error: str) -> None:
+    def give_up(self, tx: Transaction, message: _Work, error: str) -> None:
         if isinstance(message, FinalizeDownload):
             reason = f"Repairing or unpacking it crashed again and again ({error})."
             tx.send(FinalizingFailed(message.download_id, Cause.INFRASTRUCTURE, reason, keep_data=True))
         elif (download := downloads.get(tx.db, message.download_id)) and download.staging:
             tx.send(FoldersChanged(download.id, download.staging, None))
 
-    async def _carry_out(self, message: Order, download: Download) -> FinalizeResult | FoldersChanged | None:
-        """None if the download is being removed. Raises a Fault while a folder cannot be used."""
+    async def _run(self, message: _Work, download: Download) -> FinalizeResult | FoldersChanged | None:
+        """Finalize or move the download. Returns None if it is being removed.
+
+        Raises a Fault while a folder cannot be used.
+        """
         settings = self._configuration.current
         is_outdated = has_old_work_folder(download, settings) or has_old_finished_folder(download, settings)
         if is_outdated or isinstance(message, MoveStaging):
-            return await relocate(self._configuration, download)
+            return await _relocate(self._configuration, download)
         folders = map(Path, filter(None, (download.folder, download.staging)))
         markers = await self._configuration.markers.require(*folders)
         result = None
@@ -159,12 +166,12 @@ class Finalizer(Actor[Order]):
             nursery.cancel_scope.cancel()
         return result
 
-    async def _still_wanted(self, message: Order) -> Download | None:
+    async def _still_wanted(self, message: _Work) -> Download | None:
         download = await self.database.read(lambda db: downloads.get(db, message.download_id))
         states = FINALIZING if isinstance(message, FinalizeDownload) else (State.QUEUED, State.PAUSED)
         return download if download and download.state in states and download.staging else None
 
-    async def _cancel_on_removal(self, message: Order, work: trio.CancelScope) -> None:
+    async def _cancel_on_removal(self, message: _Work, work: trio.CancelScope) -> None:
         with self.database.watching("downloads") as doorbell:
             while await self._still_wanted(message):
                 await doorbell.wait()
@@ -190,10 +197,12 @@ class Finalizer(Actor[Order]):
                     )
                 )
                 while True:
-                    word: StepProgress | FinalizeResult = await link.receive(StepProgress | FinalizeResult)
-                    if not isinstance(word, StepProgress):
-                        return word
+                    report: StepProgress | FinalizeResult = await link.receive(StepProgress | FinalizeResult)
+                    if not isinstance(report, StepProgress):
+                        return report
                     progress.note()
-                    self._live_status.show(download.id, LiveProgress(step=word.step, fraction=word.fraction))
+                    self._live_status.show(
+                        download.id, LiveProgress(step=report.step, fraction=report.fraction)
+                    )
         finally:
             self._live_status.clear(download.id)

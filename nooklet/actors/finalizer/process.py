@@ -1,6 +1,6 @@
-"""Refuse a finished download whose main video is cut short.
+"""The finalizer's child process: repairs, unpacks, checks and moves one download.
 
-A finalizer's own process. Killed at any instant, it can be run again.
+It can be killed at any instant, and run again.
 """
 
 import os
@@ -29,90 +29,41 @@ from nooklet.usenet.postprocessing.naming import main_comic
 from nooklet.usenet.truncation import Truncation, find_truncation
 
 _SAMPLE_SHARE = 0.1  # a video with no telling name is a sample if it is this small beside a whole one
-
-
-def reject_truncated_video(folder: Path, files: Sequence[str]) -> None:
-    """Raises ContentFault. `files` are relative to `folder`, and a sample or an extra fails nothing."""
-    videos = [PurePath(file) for file in files if is_video(file)]
-    if not all((folder / video).exists() for video in videos):
-        return  # an earlier run passed them, and began to move them
-    try:
-        cut = {video: found for video in videos if (found := find_truncation(folder / video))}
-        whole = {video: (folder / video).stat().st_size for video in videos if video not in cut}
-    except OSError as error:
-        raise InfrastructureFault(f"Cannot read {error.filename or folder}: {reason_of(error)}.") from error
-    for video, found in cut.items():
-        if not _is_dispensable(video, found, whole):
-            raise ContentFault(f"{video.name} is cut short: {found.found}.")
-
-
-def _is_dispensable(video: PurePath, found: Truncation, whole: Mapping[PurePath, int]) -> bool:
-    # Loading the name parser would cost every download time, and few come here.
-    from nooklet.library.extras import is_in_release_extras_folder, is_named_as_sample
-    from nooklet.library.release_files import is_named_as_extra
-
-    largest = max(
-        (
-            size
-            for path, size in whole.items()
-            if not (is_named_as_sample(path) or is_in_release_extras_folder(path))
-        ),
-        default=0,
-    )
-    if is_named_as_sample(video) or is_in_release_extras_folder(video):
-        return largest > 0
-    return found.min_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)
-
-
 _REPEAT_INTERVAL = 1.0
 
 
-class Reporter:
-    """Work that has no fraction to report, such as a copy, repeats the last word while it moves."""
+class _ProgressReporter:
+    """Sends the current step to the parent.
+
+    Work that has no fraction to report, such as a copy, repeats the last report while it makes progress.
+    """
 
     def __init__(self, parent: Parent) -> None:
-        self._parent, self._said_at = parent, time.monotonic()
-        self._word = StepProgress("extracting", None)
+        self._parent, self._sent_at = parent, time.monotonic()
+        self._last = StepProgress("extracting", None)
 
-    def say(self, step: str, fraction: float | None) -> None:
-        self._word, self._said_at = StepProgress(step, fraction), time.monotonic()
-        self._parent.send(self._word)
+    def report(self, step: str, fraction: float | None) -> None:
+        self._last, self._sent_at = StepProgress(step, fraction), time.monotonic()
+        self._parent.send(self._last)
 
     def repeat(self) -> None:
-        if time.monotonic() - self._said_at >= _REPEAT_INTERVAL:
-            self.say(self._word.step, self._word.fraction)
+        if time.monotonic() - self._sent_at >= _REPEAT_INTERVAL:
+            self.report(self._last.step, self._last.fraction)
 
 
-def finalize(order: FinalizeOrder, parent: Parent) -> Finalized:
-    staging, folder = Path(order.staging), Path(order.folder)
-    reporter = Reporter(parent)
-    progress.current.set(progress.Relay(reporter.repeat))
-    finished = postprocess(
-        staging, title=order.title, passwords=order.passwords, on_step=reporter.say, is_comic=order.is_comic
-    )
-    if not order.is_bound:
-        reject_truncated_video(staging / RESULT, finished.files)
-    reporter.say("moving", None)
-    move_tree(staging / RESULT, folder)
-    if missing := next((file for file in finished.files if not os.path.lexists(folder / file)), None):
-        raise StagingLost(f"{missing} went missing on its way to {folder}.")
-    # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
-    main = finished.files[0] if len(finished.files) == 1 else main_comic(finished.files)
-    storage = folder / main if main else folder
-    return Finalized(
-        str(storage),
-        finished.repaired,
-        finished.warnings,
-        finished.files,
-        finished.route,
-        finished.route_reason,
-    )
+def main() -> None:
+    parent = Parent()
+    order: FinalizeOrder = parent.receive(FinalizeOrder)
+    for password in order.passwords:
+        logs.conceal(password)
+    parent.send(_result_of(order, parent))
 
 
-def carry_out(order: FinalizeOrder, parent: Parent) -> FinalizeResult:
+def _result_of(order: FinalizeOrder, parent: Parent) -> FinalizeResult:
+    """Finalize the download, and turn each expected failure into a result."""
     try:
         with order.markers.guarding():
-            return finalize(order, parent)
+            return _finalize(order, parent)
     except Exception as error:
         if _has_lost_a_drive(order):
             return DriveGone()
@@ -129,6 +80,36 @@ def carry_out(order: FinalizeOrder, parent: Parent) -> FinalizeResult:
         )
 
 
+def _finalize(order: FinalizeOrder, parent: Parent) -> Finalized:
+    staging, folder = Path(order.staging), Path(order.folder)
+    reporter = _ProgressReporter(parent)
+    progress.current.set(progress.Relay(reporter.repeat))
+    finished = postprocess(
+        staging,
+        title=order.title,
+        passwords=order.passwords,
+        on_step=reporter.report,
+        is_comic=order.is_comic,
+    )
+    if not order.is_bound:
+        _reject_truncated_video(staging / RESULT, finished.files)
+    reporter.report("moving", None)
+    move_tree(staging / RESULT, folder)
+    if missing := next((file for file in finished.files if not os.path.lexists(folder / file)), None):
+        raise StagingLost(f"{missing} went missing on its way to {folder}.")
+    # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
+    main = finished.files[0] if len(finished.files) == 1 else main_comic(finished.files)
+    storage = folder / main if main else folder
+    return Finalized(
+        str(storage),
+        finished.repaired,
+        finished.warnings,
+        finished.files,
+        finished.route,
+        finished.route_reason,
+    )
+
+
 def _has_lost_a_drive(order: FinalizeOrder) -> bool:
     try:
         for folder in (order.folder, order.staging):
@@ -138,12 +119,41 @@ def _has_lost_a_drive(order: FinalizeOrder) -> bool:
     return False
 
 
-def main() -> None:
-    parent = Parent()
-    order: FinalizeOrder = parent.receive(FinalizeOrder)
-    for password in order.passwords:
-        logs.conceal(password)
-    parent.send(carry_out(order, parent))
+def _reject_truncated_video(folder: Path, files: Sequence[str]) -> None:
+    """Raise ContentFault if a main video is cut short. A sample or an extra fails nothing.
+
+    `files` are relative to `folder`.
+    """
+    videos = [PurePath(file) for file in files if is_video(file)]
+    if not all((folder / video).exists() for video in videos):
+        return  # an earlier run passed them, and began to move them
+    try:
+        truncated = {video: found for video in videos if (found := find_truncation(folder / video))}
+        whole = {video: (folder / video).stat().st_size for video in videos if video not in truncated}
+    except OSError as error:
+        raise InfrastructureFault(f"Cannot read {error.filename or folder}: {reason_of(error)}.") from error
+    for video, found in truncated.items():
+        if not _is_dispensable(video, found, whole):
+            raise ContentFault(f"{video.name} is cut short: {found.found}.")
+
+
+def _is_dispensable(video: PurePath, found: Truncation, whole: Mapping[PurePath, int]) -> bool:
+    """Return whether a truncated video is only a sample or an extra, beside a whole main video."""
+    # Loading the name parser would cost every download time, and few come here.
+    from nooklet.library.extras import is_in_release_extras_folder, is_named_as_sample
+    from nooklet.library.release_files import is_named_as_extra
+
+    largest = max(
+        (
+            size
+            for path, size in whole.items()
+            if not (is_named_as_sample(path) or is_in_release_extras_folder(path))
+        ),
+        default=0,
+    )
+    if is_named_as_sample(video) or is_in_release_extras_folder(video):
+        return largest > 0
+    return found.min_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)
 
 
 if __name__ == "__main__":

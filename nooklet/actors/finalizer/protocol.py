@@ -1,4 +1,4 @@
-"""What the main process and a finalizer's process say to each other."""
+"""The messages between the main process and a finalizer's process."""
 
 from msgspec import Struct
 
@@ -8,6 +8,8 @@ from nooklet.usenet.manifest import Route
 
 
 class FinalizeOrder(Struct, frozen=True):
+    """Tells the process which download to repair, unpack and move."""
+
     staging: str
     folder: str
     title: str
@@ -21,11 +23,15 @@ class FinalizeOrder(Struct, frozen=True):
 
 
 class StepProgress(Struct, frozen=True, tag=True):
+    """The step that the process is at, and how far it is if that is known."""
+
     step: str
     fraction: float | None
 
 
 class Finalized(Struct, frozen=True, tag=True):
+    """Result: the verified files are in the finished folder."""
+
     storage: str
     repaired: bool
     warnings: list[str]
@@ -35,19 +41,21 @@ class Finalized(Struct, frozen=True, tag=True):
 
 
 class StagingGone(Struct, frozen=True, tag=True):
-    """What was fetched is gone, though its drive is there."""
+    """Result: the fetched data is gone, though its drive is there."""
 
     reason: str
 
 
 class DriveGone(Struct, frozen=True, tag=True):
-    """A marker went missing, so any failure says nothing of the download."""
+    """Result: a drive's marker went missing, so any failure says nothing about the download."""
 
 
 class FinalizeFailure(Struct, frozen=True, tag=True):
+    """Result: a step failed."""
+
     cause: Cause
     reason: str
-    may_pass: bool  # whether to wait and try again
+    is_temporary: bool  # whether to wait and try again
     keep_data: bool
     is_wrong_content: bool = False
 

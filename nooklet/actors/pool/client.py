@@ -1,9 +1,4 @@
-"""The main process's record of the news servers that are down. It outlives each pool process.
-
-The main process's handle on the pool.
-
-Charging the bytes of one transfer or probe to the accounts that they came from.
-"""
+"""The main process's side of the pool: running jobs, tracking server outages, and counting traffic."""
 
 import contextlib
 import logging
@@ -43,7 +38,10 @@ log = logging.getLogger(__name__)
 
 
 def retry_delay(problem: ServerProblem, failed_retries: int, relapses: int) -> float:
-    """Seconds until a server is tried again. One that passes its retries and then fails jobs waits longer."""
+    """Return the seconds until a server that is down is tried again.
+
+    A server that passes its retries and then fails jobs again (a relapse) waits longer.
+    """
     longest = HOUR if problem is ServerProblem.LOGIN else min(6 * problem.retry_after, _LONG_DELAY)
     delay = min(problem.retry_after * 2.0 ** min(failed_retries, 10), longest)
     return min(delay * 2.0 ** min(relapses, 10), max(longest, _LONG_DELAY))
@@ -51,7 +49,10 @@ def retry_delay(problem: ServerProblem, failed_retries: int, relapses: int) -> f
 
 @dataclass(eq=False)
 class ServerOutage:
-    """Times are Trio's, so setting the clock changes none."""
+    """A news server that is down, and when to try it again.
+
+    Times are Trio's, so setting the clock changes none.
+    """
 
     fault: ServerFault
     unanswered: str | None = None  # the command that showed the server to be silent
@@ -62,7 +63,7 @@ class ServerOutage:
 
     @property
     def command_to_answer(self) -> str | None:
-        """What the next retry asks, beside the usual test."""
+        """The command that the next retry must get an answer to, beside the usual test."""
         return self.unanswered if self.failed_retries < _STRICT_RETRIES else None
 
     def schedule(self) -> None:
@@ -71,6 +72,8 @@ class ServerOutage:
 
 
 class ServerOutages:
+    """The main process's record of the news servers that are down. It outlives each pool process."""
+
     def __init__(self) -> None:
         self.current: dict[Server, ServerOutage] = {}  # by identity
         self.recoveries = 0
@@ -78,7 +81,7 @@ class ServerOutages:
         self.seen_working = Doorbell()  # a server that was down, or that has not been used since the start
         self._working: set[Server] = set()
         self._ended: dict[Server, tuple[float, ServerOutage]] = {}  # until that server gives an article
-        self._untold: dict[Server, ServerChange] = {}  # to the pool
+        self._unsent: dict[Server, ServerChange] = {}  # to the pool
         self._asked_for: set[ServerOutage] = set()
         self._answered = trio.lowlevel.ParkingLot()
 
@@ -114,8 +117,8 @@ class ServerOutages:
         if self.current.get(server := server_identity(fault.server)) is outage:
             outage.fault, outage.failed_retries = fault, outage.failed_retries + 1
             outage.schedule()
-            self._untold[server] = ServerChange.of(fault)
-            self._settle(outage)
+            self._unsent[server] = ServerChange.of(fault)
+            self._finish_retry(outage)
 
     def keep_only(self, servers: Collection[Server]) -> None:
         """Forget the servers that were removed or changed."""
@@ -138,59 +141,62 @@ class ServerOutages:
         self.changed.ring()
 
     async def wait_for_retries(self) -> None:
-        """Returns once the retries that a person asked for have ended."""
+        """Wait until the retries that a person asked for have ended."""
         while self._asked_for:
             await self._answered.park()
 
-    def take_untold(self) -> ServerChange | None:
-        return self._untold.popitem()[1] if self._untold else None
+    def take_unsent(self) -> ServerChange | None:
+        return self._unsent.popitem()[1] if self._unsent else None
 
-    def tell_anew(self) -> None:
-        """A new pool process knows nothing."""
-        self._untold = {server: ServerChange.of(outage.fault) for server, outage in self.current.items()}
+    def resend_all(self) -> None:
+        """Queue every current outage to be sent, since a new pool process knows of none."""
+        self._unsent = {server: ServerChange.of(outage.fault) for server, outage in self.current.items()}
 
     def _end(self, server: Server) -> ServerOutage:
-        self._untold[server] = ServerChange(server)
-        self._settle(outage := self.current.pop(server))
+        self._unsent[server] = ServerChange(server)
+        self._finish_retry(outage := self.current.pop(server))
         return outage
 
-    def _settle(self, outage: ServerOutage) -> None:
+    def _finish_retry(self, outage: ServerOutage) -> None:
         self._asked_for.discard(outage)
         self._answered.unpark_all()
         self.changed.ring()
 
 
-IDLE_SECONDS = 2 * MINUTE  # longer than the link's patience, so that it hides no hung process
-_LAST_CHECKPOINT_PATIENCE = 2.0
-_RETRY_PATIENCE = 2.0  # for a server's retry that a person has asked for along with the job
+IDLE_SECONDS = 2 * MINUTE  # longer than the link's timeout, so that it hides no hung process
+_LAST_CHECKPOINT_TIMEOUT = 2.0
+_SERVER_RETRY_TIMEOUT = 2.0  # for a server's retry that a person has asked for along with the job
 
 
 class PoolClient:
-    """It outlives each pool process, and finds the one that was started last."""
+    """Starts the pool's process and runs jobs in it. It outlives each process, and talks to the newest."""
 
     def __init__(self) -> None:
         self.outages = ServerOutages()
         self._link: Link | None = None
-        self._is_asleep, self._alarm = False, trio.Event()
+        self._is_asleep, self._wake_up = False, trio.Event()
         self._speed_limit = 0
-        self._last: dict[str, JobReport | None] = {}  # of each job that is being followed
+        self._last_reports: dict[str, JobReport | None] = {}  # of each job that is being followed
         self._change = trio.lowlevel.ParkingLot()
 
     async def run(self, pulse: Heartbeat) -> None:
-        """An idle pool sleeps: its process ends, which frees its memory, and the next order starts one."""
+        """Keep a pool process running while there is work.
+
+        An idle pool sleeps: its process ends, which frees its memory, and the next order starts another.
+        """
         try:
             while True:
                 async with spawn("nooklet.actors.pool.process", pulse) as link:
-                    await self._converse(link)
+                    await self._receive_reports(link)
                 pulse.beat(next_within=math.inf)
-                await self._alarm.wait()
+                await self._wake_up.wait()
                 pulse.beat(next_within=STARTUP_PATIENCE)
         finally:
             self._is_asleep = False
             self._change.unpark_all()
 
     async def ready(self) -> None:
-        """Returns once it runs, or only sleeps."""
+        """Wait until the pool is running, or asleep and ready to be woken."""
         while not (self._link or self._is_asleep):
             await self._change.park()
 
@@ -198,46 +204,49 @@ class PoolClient:
         if bytes_per_second != self._speed_limit:
             self._speed_limit = bytes_per_second
             if self._link:
-                await _tell(self._link, LimitSpeed(bytes_per_second))
+                await _send_if_alive(self._link, LimitSpeed(bytes_per_second))
 
-    async def steer(self, word: SetAllowances | ChooseVideos) -> None:
+    async def send(self, message: SetAllowances | ChooseVideos) -> None:
         if self._link:
-            await _tell(self._link, word)
+            await _send_if_alive(self._link, message)
 
     async def send_outages(self) -> None:
-        """Tell the pool what has changed about the servers. One that sleeps is told when it starts."""
-        while self._link and (change := self.outages.take_untold()):
-            await _tell(self._link, change)
+        """Tell the pool which servers went down or came back. A sleeping pool is told when it starts."""
+        while self._link and (change := self.outages.take_unsent()):
+            await _send_if_alive(self._link, change)
 
-    async def carry_out(
+    async def run_job(
         self, order: PoolOrder, stop: trio.Event, on_report: Callable[[JobReport], None]
     ) -> JobOutcome:
-        """Raises LinkBroken if the pool dies. Cancelled, it lets the pool journal its progress first."""
-        with trio.move_on_after(_RETRY_PATIENCE):
+        """Run a job until it ends or `stop` is set, and return its outcome.
+
+        Raises LinkBroken if the pool dies. When cancelled, it lets the pool journal its progress first.
+        """
+        with trio.move_on_after(_SERVER_RETRY_TIMEOUT):
             await self.outages.wait_for_retries()
         while self._is_asleep:
-            self._alarm.set()
+            self._wake_up.set()
             await self._change.park()
         if (link := self._link) is None:
             raise LinkBroken("the process died")
-        self._last[order.job_id] = outcome = None
+        self._last_reports[order.job_id] = outcome = None
         try:
             with trio.CancelScope(shield=True):  # half an order would end the other jobs too
                 await self.send_outages()
                 await link.send(order)
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._pass_on_stop, link, order, stop)
+                nursery.start_soon(self._forward_stop, link, order, stop)
                 outcome = await self._follow(link, order, on_report)
                 nursery.cancel_scope.cancel()
         except BaseException:
             if outcome is None:
-                with trio.move_on_after(_LAST_CHECKPOINT_PATIENCE, shield=True):
+                with trio.move_on_after(_LAST_CHECKPOINT_TIMEOUT, shield=True):
                     with contextlib.suppress(LinkBroken):
                         await link.send(StopJob(order.job_id))
                         await self._follow(link, order, on_report)
             raise
         finally:
-            del self._last[order.job_id]
+            del self._last_reports[order.job_id]
         if outcome is None:
             raise LinkBroken("the process died")
         return outcome
@@ -245,8 +254,9 @@ class PoolClient:
     async def _follow(
         self, link: Link, order: PoolOrder, on_report: Callable[[JobReport], None]
     ) -> JobOutcome | None:
+        """Pass on a job's reports until its outcome. Returns None if the process ends first."""
         while True:
-            report, self._last[order.job_id] = self._last[order.job_id], None
+            report, self._last_reports[order.job_id] = self._last_reports[order.job_id], None
             if report:
                 on_report(report)
                 if report.outcome:
@@ -255,37 +265,39 @@ class PoolClient:
                 return None
             await self._change.park()
 
-    async def _pass_on_stop(self, link: Link, order: PoolOrder, stop: trio.Event) -> None:
+    async def _forward_stop(self, link: Link, order: PoolOrder, stop: trio.Event) -> None:
         await stop.wait()
-        await _tell(link, StopJob(order.job_id))
+        await _send_if_alive(link, StopJob(order.job_id))
 
-    async def _converse(self, link: Link) -> None:
-        """Returns when the pool has been idle for long enough."""
+    async def _receive_reports(self, link: Link) -> None:
+        """Receive the process's reports until it has been idle for IDLE_SECONDS."""
         self._link, self._is_asleep = link, False
-        self.outages.tell_anew()
+        self.outages.resend_all()
         try:
-            await _tell(link, LimitSpeed(self._speed_limit))
+            await _send_if_alive(link, LimitSpeed(self._speed_limit))
             while not self._is_asleep:
                 self._change.unpark_all()
                 with trio.move_on_after(IDLE_SECONDS) as quiet:
                     report: JobReport = await link.receive(JobReport)
                     for change in report.servers:
                         self.outages.note_report(change)
-                    if report.job_id in self._last:  # progress is lossy, and an outcome comes last
-                        self._last[report.job_id] = report
-                if quiet.cancelled_caught and not self._last:
-                    self._is_asleep, self._alarm = True, trio.Event()
+                    if report.job_id in self._last_reports:  # progress is lossy, and an outcome comes last
+                        self._last_reports[report.job_id] = report
+                if quiet.cancelled_caught and not self._last_reports:
+                    self._is_asleep, self._wake_up = True, trio.Event()
         finally:
             self._link = None
             self._change.unpark_all()
 
 
-async def _tell(link: Link, word: object) -> None:
+async def _send_if_alive(link: Link, message: object) -> None:
     with trio.CancelScope(shield=True), contextlib.suppress(LinkBroken):
-        await link.send(word)
+        await link.send(message)
 
 
 class TrafficMeter:
+    """Charges the bytes of one transfer or probe to the server accounts that they came from."""
+
     def __init__(self) -> None:
         self.received: Mapping[str, int] = {}  # by account key, as the pool last reported
         self._saved: Mapping[str, int] = {}
@@ -298,7 +310,7 @@ class TrafficMeter:
         tx.after_commit(lambda: setattr(self, "_saved", received))
 
     def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
-        """How much it may take in all from each account that has a quota."""
+        """Return how many bytes the job may take in all from each account that has a quota."""
         return {
             server.account_key: server.quota
             - traffic.usage(db, server, now).charged

@@ -1,4 +1,4 @@
-"""The pool's own process."""
+"""The pool's child process: runs the transfers and probes that the main process orders."""
 
 import errno
 import logging
@@ -40,31 +40,34 @@ from nooklet.usenet.nntp.server_state import ServerChange, SharedState
 from nooklet.usenet.transfer.selection import NeedsWholeRelease
 from nooklet.usenet.transfer.transfer import TransferOptions, UsenetTransfer
 
-REPORT_INTERVAL = 0.25
+_REPORT_INTERVAL = 0.25
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
 class _RunningJob:
-    """What may change while an order is carried out."""
+    """The state of a transfer or probe that later messages may change."""
 
     allowances: dict[str, int]
     stop: trio.CancelScope = field(default_factory=trio.CancelScope)
-    news: Doorbell = field(default_factory=Doorbell)
+    wake_reporter: Doorbell = field(default_factory=Doorbell)
     offer: list[str] = field(default_factory=list)
     chosen: list[str] = field(default_factory=list)
     has_chosen: trio.Event = field(default_factory=trio.Event)
 
     async def choose(self, videos: list[str]) -> list[str]:
+        """Offer these videos to the main process, and wait for its choice."""
         self.offer = videos
-        self.news.ring()
+        self.wake_reporter.ring()
         await self.has_chosen.wait()
         self.offer = []
         return self.chosen
 
 
 class PoolProcess:
+    """Receives the main process's messages, and runs each job in a task of its own."""
+
     def __init__(self, link: Link) -> None:
         self._link = link
         self._tls = client_context()
@@ -77,7 +80,7 @@ class PoolProcess:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._link.keep_beating)
             while True:
-                word = await self._link.receive(
+                message = await self._link.receive(
                     FetchOrder
                     | ProbeOrder
                     | ChooseVideos
@@ -86,33 +89,33 @@ class PoolProcess:
                     | SetAllowances
                     | ServerChange
                 )
-                if isinstance(word, LimitSpeed):
-                    self._shared.limiter.set_limit(word.bytes_per_second)
-                elif isinstance(word, ServerChange):
-                    self._shared.servers[word.server].apply(word)
-                elif isinstance(word, PoolOrder):
-                    self._jobs[word.job_id] = job = _RunningJob(word.allowances)
-                    if isinstance(word, FetchOrder):
+                if isinstance(message, LimitSpeed):
+                    self._shared.limiter.set_limit(message.bytes_per_second)
+                elif isinstance(message, ServerChange):
+                    self._shared.servers[message.server].apply(message)
+                elif isinstance(message, PoolOrder):
+                    self._jobs[message.job_id] = job = _RunningJob(message.allowances)
+                    if isinstance(message, FetchOrder):
                         transfer.stop.cancel()
                         transfer = job
-                    nursery.start_soon(self._take_on, word, job)
-                elif word.job_id in self._jobs:
-                    _steer(self._jobs[word.job_id], word)
-                del word
+                    nursery.start_soon(self._accept, message, job)
+                elif message.job_id in self._jobs:
+                    _update_job(self._jobs[message.job_id], message)
+                del message
 
-    async def _take_on(self, order: PoolOrder, job: _RunningJob) -> None:
+    async def _accept(self, order: PoolOrder, job: _RunningJob) -> None:
         logs.job.set(order.job_id)
         for secret in (*order.passwords, *(server.password for server in order.servers)):
             logs.conceal(secret)
         if isinstance(order, ProbeOrder):
-            await self._carry_out(order, job)
+            await self._run_job(order, job)
         else:
             async with self._one_transfer:
-                await self._carry_out(order, job)
+                await self._run_job(order, job)
         if self._jobs.get(order.job_id) is job:
             del self._jobs[order.job_id]
 
-    async def _carry_out(self, order: PoolOrder, job: _RunningJob) -> None:
+    async def _run_job(self, order: PoolOrder, job: _RunningJob) -> None:
         transfer = await trio.to_thread.run_sync(self._prepare, order)
         transfer.pool.allow(job.allowances)
 
@@ -126,7 +129,7 @@ class PoolProcess:
             while not ended.is_set():
                 transfer.pool.allow(job.allowances)
                 await self._link.send(report())
-                await job.news.wait(REPORT_INTERVAL)
+                await job.wake_reporter.wait(_REPORT_INTERVAL)
 
         outcome: JobOutcome = Stopped()
         async with trio.open_nursery() as nursery:
@@ -136,7 +139,7 @@ class PoolProcess:
                     _run_probe(transfer, job) if isinstance(order, ProbeOrder) else _run_fetch(transfer)
                 )
             ended.set()
-            job.news.ring()
+            job.wake_reporter.ring()
         await self._link.send(report(outcome))
 
     def _prepare(self, order: PoolOrder) -> UsenetTransfer:
@@ -147,8 +150,8 @@ class PoolProcess:
         return UsenetTransfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
 
 
-def _steer(job: _RunningJob, word: ChooseVideos | StopJob | SetAllowances) -> None:
-    match word:
+def _update_job(job: _RunningJob, message: ChooseVideos | StopJob | SetAllowances) -> None:
+    match message:
         case ChooseVideos(_, videos):
             job.chosen = videos
             job.has_chosen.set()
@@ -162,7 +165,7 @@ async def _run_fetch(transfer: UsenetTransfer) -> JobOutcome:
     async def fetch() -> JobOutcome:
         return Fetched((await transfer.run()).damaged)
 
-    return await _explained(fetch(), transfer)
+    return await _faults_to_outcome(fetch(), transfer)
 
 
 async def _run_probe(transfer: UsenetTransfer, job: _RunningJob) -> JobOutcome:
@@ -170,14 +173,15 @@ async def _run_probe(transfer: UsenetTransfer, job: _RunningJob) -> JobOutcome:
         return Probed(await transfer.probe(job.choose))
 
     try:
-        return await _explained(sample(), transfer)
+        return await _faults_to_outcome(sample(), transfer)
     except Exception as error:  # a stranger's release must not cut off the transfer that runs beside it
         log.exception("A probe crashed")
-        reason = f"Looking into it crashed ({logs.describe(error)})."
+        reason = f"Probing the release crashed ({logs.describe(error)})."
         return Postponed(Cause.INFRASTRUCTURE, reason, MINUTE, affects_all=False)
 
 
-async def _explained(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> JobOutcome:
+async def _faults_to_outcome(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> JobOutcome:
+    """Await a job, and turn each expected fault into an outcome."""
     try:
         return await work
     except* (ServerFault, ArticlesUnanswered, NeedsWholeRelease, ContentFault, OSError) as group:
@@ -186,12 +190,12 @@ async def _explained(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> J
         case ServerFault():
             return Postponed(error.cause, str(error), error.problem.retry_after, affects_all=True)
         case ArticlesUnanswered():
-            return _step_aside(error.fault, is_down=transfer.pool.is_down(error.fault.server))
+            return _postpone_for_server(error.fault, is_down=transfer.pool.is_down(error.fault.server))
         case NeedsWholeRelease():
             return SelectionWidened(str(error))
         case OSError():
             fault = disk_fault(error)
-            affects_all = await _is_of_whole_drive(error, transfer.folder.parent)
+            affects_all = await _affects_whole_drive(error, transfer.folder.parent)
             return Postponed(fault.cause, str(fault), 10.0 if affects_all else MINUTE, affects_all)
     return JobRejected(
         str(error),
@@ -200,8 +204,8 @@ async def _explained(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> J
     )
 
 
-async def _is_of_whole_drive(error: OSError, work_folder: Path) -> bool:
-    """Whether any other download would meet the same: the drive is full, or takes no new file."""
+async def _affects_whole_drive(error: OSError, work_folder: Path) -> bool:
+    """Return whether any other download would fail too: the drive is full, or takes no new file."""
 
     def write() -> None:
         with tempfile.TemporaryFile(dir=work_folder, buffering=0) as file:
@@ -216,8 +220,11 @@ async def _is_of_whole_drive(error: OSError, work_folder: Path) -> bool:
     return False
 
 
-def _step_aside(fault: ServerFault, *, is_down: bool) -> Postponed:
-    """A server's return ends the wait for it. The hour is for articles that reach the others late."""
+def _postpone_for_server(fault: ServerFault, *, is_down: bool) -> Postponed:
+    """Postpone one download that needs a server which is not answering.
+
+    The server's return ends the wait. The hour is for articles that reach the other servers late.
+    """
     reason = f"Some articles are still to be asked for. {fault}"
     seconds = HOUR if is_down else max(fault.problem.retry_after, MINUTE)
     awaits_server = is_down or fault.problem is ServerProblem.OWN_QUOTA

@@ -1,4 +1,4 @@
-"""What the main process and the pool say to each other."""
+"""The messages between the main process and the pool's process."""
 
 from msgspec import Struct
 
@@ -10,69 +10,89 @@ from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer.progress import TransferProgress
 
 
-class Guarded(Struct, frozen=True, kw_only=True):
+class _WithMarkers(Struct, frozen=True, kw_only=True):
+    """The keyword-only part of an order."""
+
     markers: Markers = Markers()  # no folder is created on a drive that lacks its marker
 
 
-class PoolOrder(Guarded, frozen=True, tag=True):
+class PoolOrder(_WithMarkers, frozen=True, tag=True):
+    """Starts a job in the pool: a transfer or a probe."""
+
     job_id: str
     compressed_nzb: bytes
     staging: str
     servers: list[Server]
     title: str
     passwords: list[str]
-    allowances: dict[str, int] = {}  # as in Allow
+    allowances: dict[str, int] = {}  # as in SetAllowances
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.job_id}>"
 
 
 class FetchOrder(PoolOrder, frozen=True):
-    """A download's transfer. It ends the one before it."""
+    """Starts a download's transfer, and stops the transfer before it."""
 
     videos: list[str] = []  # none means the whole release
 
 
 class ProbeOrder(PoolOrder, frozen=True):
-    """Only the steps before the bulk. Once its reports have an `offer`, it waits for Choose."""
+    """Starts a probe, which takes only a transfer's first steps.
+
+    Once its reports have an `offer`, it waits for ChooseVideos.
+    """
 
 
 class ChooseVideos(Struct, frozen=True, tag=True):
+    """Tells a probe which of the videos that it offered are wanted."""
+
     job_id: str
     videos: list[str]
 
 
 class StopJob(Struct, frozen=True, tag=True):
-    """End it between articles, and keep its progress."""
+    """Stops a job between articles, keeping its progress."""
 
     job_id: str
 
 
 class LimitSpeed(Struct, frozen=True, tag=True):
-    bytes_per_second: int  # 0 is none
+    """Sets the speed limit that all jobs share."""
+
+    bytes_per_second: int  # 0 is no limit
 
 
 class SetAllowances(Struct, frozen=True, tag=True):
+    """Updates how much of the servers' quotas a job may use."""
+
     job_id: str
     allowances: dict[str, int]  # the bytes that it may take in all, by account key
 
 
 class Fetched(Struct, frozen=True, tag=True):
+    """Outcome: the transfer is complete. If `damaged`, it needs a repair."""
+
     damaged: bool
 
 
 class Probed(Struct, frozen=True, tag=True):
+    """Outcome: the probe is complete."""
+
     sight: ProbeResult
 
 
 class SelectionWidened(Struct, frozen=True, tag=True):
-    """The chosen videos cannot be had without the rest, for which there may be no room."""
+    """Outcome: the chosen videos need the whole release, for which there may be no disk space."""
 
     reason: str
 
 
 class Postponed(Struct, frozen=True, tag=True):
-    """Not the release's fault. `affects_all` when any other download would meet the same."""
+    """Outcome: the job cannot go on now, through no fault of the release.
+
+    `affects_all` is set when any other download would meet the same fault.
+    """
 
     cause: Cause
     reason: str
@@ -82,20 +102,22 @@ class Postponed(Struct, frozen=True, tag=True):
 
 
 class JobRejected(Struct, frozen=True, tag=True):
+    """Outcome: the release itself is bad."""
+
     reason: str
     keep_data: bool = False
     is_wrong_content: bool = False
 
 
 class Stopped(Struct, frozen=True, tag=True):
-    pass
+    """Outcome: the job was stopped, and can be resumed."""
 
 
 JobOutcome = Fetched | Probed | SelectionWidened | Postponed | JobRejected | Stopped
 
 
 class JobReport(Struct, frozen=True):
-    """Sent a few times a second. The last one of a job has its outcome."""
+    """A job's progress, sent a few times a second. A job's last report has its outcome."""
 
     job_id: str
     progress: TransferProgress

@@ -336,7 +336,7 @@ class UsenetDownloader:
             nursery.start_soon(self._stop_when_drive_leaves, run)
             nursery.start_soon(self._follow_changes, run, order)
             try:
-                outcome = await self._pool.carry_out(order, run.stop, run.note)
+                outcome = await self._pool.run_job(order, run.stop, run.note)
             except LinkBroken as error:
                 log.warning("The transfer was cut off: %s", error)
             nursery.cancel_scope.cancel()
@@ -350,7 +350,7 @@ class UsenetDownloader:
             await trio.sleep(delay)
             await self._database.write(run.save())
             if (allowances := await self._allowances(run)) != allowed:  # a reset, or a new month
-                await self._pool.steer(SetAllowances(order.job_id, allowed := allowances))
+                await self._pool.send(SetAllowances(order.job_id, allowed := allowances))
 
     async def _allowances(self, run: UsenetTransfer) -> dict[str, int]:
         settings, now = self._settings, self._database.clock()

@@ -1,9 +1,4 @@
-"""The requests that Activity shows. Describing one is slow, so it is done again only when it has changed.
-
-Works out each change once, and hands it to every listener.
-
-`/ws/activity`.
-"""
+"""The websocket `/ws/activity`: works out each change to downloads and requests once, for all listeners."""
 
 import contextlib
 from collections.abc import Iterator
@@ -28,38 +23,61 @@ from nooklet.web.requests.models import MediaRequest
 from nooklet.web.requests.views import describe
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
-_ENDINGS_STAY = HOUR
-_MOST_ENDINGS = 200
+_ENDED_SHOWN_FOR = HOUR
+_MAX_ENDED = 200
+_DEBOUNCE = 0.05  # changes that come this close together go out as one
+_MAX_BACKLOG = 8  # messages; a listener that is further behind gets a snapshot instead
+routes = Blueprint("activity", __name__)
+
+
+class FeedListener:
+    """One websocket's outgoing messages. If it falls behind, they are dropped for a new snapshot."""
+
+    def __init__(self) -> None:
+        self.needs_snapshot = True
+        self._sender, self.messages = trio.open_memory_channel[str](_MAX_BACKLOG)
+
+    def offer(self, message: str) -> None:
+        try:
+            self._sender.send_nowait(message)
+            self.needs_snapshot = False
+        except trio.WouldBlock:
+            self.needs_snapshot = True
+            for _ in range(_MAX_BACKLOG):
+                self.messages.receive_nowait()
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _CachedRequest:
     request: MediaRequest
     user_id: int
     version: int
-    stale_at: float  # its words change then, though its row may not
+    stale_at: float  # its description changes then, though its row may not
 
 
 class RecentRequests:
-    """Everyone's open requests and those that have just ended, newest first."""
+    """A cache of everyone's open requests and those that have just ended, newest first.
+
+    Describing a request is slow, so it is done again only when the request has changed.
+    """
 
     def __init__(self) -> None:
-        self._entries: dict[int, _Entry] = {}
+        self._entries: dict[int, _CachedRequest] = {}
 
     @property
     def stale_at(self) -> float:
         return min((entry.stale_at for entry in self._entries.values()), default=float("inf"))
 
     def seen_by(self, viewer: int) -> list[MediaRequest]:
-        """One that has not changed is the same object as before."""
+        """Return the viewer's requests. One that has not changed is the same object as before."""
         return [entry.request for entry in self._entries.values() if viewer in (EVERYONE, entry.user_id)]
 
     def refresh(self, db: apsw.Connection, now: float) -> None:
-        """It blocks. The roll is replaced whole, so it may be read meanwhile."""
-        versions = requests.current_versions(db, ended_after=now - _ENDINGS_STAY, most_ended=_MOST_ENDINGS)
+        """Reload what has changed. Blocking, but the cache may be read meanwhile."""
+        versions = requests.current_versions(db, ended_after=now - _ENDED_SHOWN_FOR, most_ended=_MAX_ENDED)
         self._entries = {each: self._entry(db, each, version, now) for each, version in versions}
 
-    def _entry(self, db: apsw.Connection, request_id: int, version: int, now: float) -> _Entry:
+    def _entry(self, db: apsw.Connection, request_id: int, version: int, now: float) -> _CachedRequest:
         known = self._entries.get(request_id)
         if known and known.version == version and known.stale_at > now:
             return known
@@ -68,31 +86,7 @@ class RecentRequests:
         request = describe(db, row, now, _poster)
         times = (request.next_at, *(episode.next_at for episode in request.episodes))
         stale_at = min((time for time in times if time and time > now), default=float("inf"))
-        return _Entry(request, row.user_id, version, stale_at)
-
-
-def _poster(title: Title) -> str | None:
-    """Without a proxy's sub-path, which may differ from one listener to the next."""
-    return f"/posters/{titles.poster_key(title.poster)}" if title.poster else None
-
-
-_BREATHER = 0.05  # changes that come this close together go out as one
-_BACKLOG = 8  # messages; a listener that is further behind gets a snapshot instead
-
-
-class FeedListener:
-    def __init__(self) -> None:
-        self.needs_snapshot = True
-        self._sender, self.messages = trio.open_memory_channel[str](_BACKLOG)
-
-    def offer(self, message: str) -> None:
-        try:
-            self._sender.send_nowait(message)
-            self.needs_snapshot = False
-        except trio.WouldBlock:
-            self.needs_snapshot = True
-            for _ in range(_BACKLOG):
-                self.messages.receive_nowait()
+        return _CachedRequest(request, row.user_id, version, stale_at)
 
 
 class _Audience:
@@ -104,11 +98,11 @@ class _Audience:
         self._items: dict[str, Item] = {}
         self._requests: dict[int, MediaRequest] = {}
         self._summary: Summary | None = None
-        self._told_at = 0.0
+        self._sent_at = 0.0
 
-    def tell(self, scene: QueueView, roll: RecentRequests, tree: Tree) -> None:
-        now, items = tree.database.clock(), scene.items(self.viewer)
-        summary, requests = scene.summary(self.viewer, items), roll.seen_by(self.viewer)
+    def publish(self, view: QueueView, recent: RecentRequests, tree: Tree) -> None:
+        now, items = tree.database.clock(), view.items(self.viewer)
+        summary, requests = view.summary(self.viewer, items), recent.seen_by(self.viewer)
         if update := self._update(now, summary, items, requests):
             message = msgspec.json.encode(update).decode()
             for listener in self.listeners:
@@ -136,20 +130,22 @@ class _Audience:
             requests=[each for each in requests if each is not self._requests.get(each.id)],
             request_order=None if request_order == list(self._requests) else request_order,
         )
-        is_due = trio.current_time() > self._told_at + KEEP_ALIVE_SECONDS / 2
+        is_due = trio.current_time() > self._sent_at + KEEP_ALIVE_SECONDS / 2
         has_moved = update.order is not None or update.request_order is not None
         if not (update.items or update.requests or has_moved or summary != self._summary or is_due):
             return None
         self._items, self._summary = dict(zip(order, items, strict=True)), summary
-        self._requests, self._told_at = dict(zip(request_order, requests, strict=True)), trio.current_time()
+        self._requests, self._sent_at = dict(zip(request_order, requests, strict=True)), trio.current_time()
         return update
 
 
 class ActivityFeed:
+    """The task that watches the queue and the requests, and publishes their changes to listeners."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._audiences: dict[int, _Audience] = {}
-        self._doorbell, self._roll = Doorbell(), RecentRequests()
+        self._doorbell, self._recent = Doorbell(), RecentRequests()
 
     @contextlib.contextmanager
     def listening(self, viewer: int) -> Iterator[FeedListener]:
@@ -164,9 +160,9 @@ class ActivityFeed:
                 del self._audiences[viewer]
 
     async def requests_of(self, viewer: int) -> list[MediaRequest]:
-        """As a snapshot would have them now."""
-        await self._refresh_roll()
-        return self._roll.seen_by(viewer)
+        """Return the viewer's requests as a snapshot would have them now."""
+        await self._refresh_requests()
+        return self._recent.seen_by(viewer)
 
     async def run(self) -> None:
         tree = self._tree
@@ -176,21 +172,23 @@ class ActivityFeed:
             tree.live_status.watching(self._doorbell),
         ):
             while True:
-                patience = min(KEEP_ALIVE_SECONDS / 2, self._roll.stale_at - tree.database.clock())
-                await self._doorbell.wait(patience if self._audiences else float("inf"))
+                timeout = min(KEEP_ALIVE_SECONDS / 2, self._recent.stale_at - tree.database.clock())
+                await self._doorbell.wait(timeout if self._audiences else float("inf"))
                 if self._audiences:
-                    scene = await read_queue_view(tree)
-                    await self._refresh_roll()  # second, so that no download comes before its request
+                    view = await read_queue_view(tree)
+                    await self._refresh_requests()  # second, so that no download comes before its request
                     for audience in self._audiences.values():
-                        audience.tell(scene, self._roll, tree)
-                    await trio.sleep(_BREATHER)
+                        audience.publish(view, self._recent, tree)
+                    await trio.sleep(_DEBOUNCE)
 
-    async def _refresh_roll(self) -> None:
+    async def _refresh_requests(self) -> None:
         database = self._tree.database
-        await database.read(lambda db: self._roll.refresh(db, database.clock()))
+        await database.read(lambda db: self._recent.refresh(db, database.clock()))
 
 
-routes = Blueprint("activity", __name__)
+def _poster(title: Title) -> str | None:
+    """Without a proxy's sub-path, which may differ from one listener to the next."""
+    return f"/posters/{titles.poster_key(title.poster)}" if title.poster else None
 
 
 def feed() -> ActivityFeed:
@@ -199,10 +197,10 @@ def feed() -> ActivityFeed:
 
 
 def viewer(*, everyone: bool) -> int:
-    """Whose downloads the caller asks for."""
+    """Return whose downloads the caller asks for: the caller's id, or EVERYONE."""
     caller = access.caller()
     if everyone and not caller.is_admin:
-        raise ApiError(403, "forbidden", "Only an administrator may see or steer everyone's downloads.")
+        raise ApiError(403, "forbidden", "Only an administrator may see or control everyone's downloads.")
     return EVERYONE if everyone else caller.user_id
 
 

@@ -1,4 +1,7 @@
-"""What the queue API and the feed say. Times are seconds since the Unix epoch, and sizes are bytes."""
+"""The replies of the queue API and the activity feed.
+
+Times are seconds since the Unix epoch, and sizes are bytes.
+"""
 
 from typing import Literal
 
@@ -17,6 +20,8 @@ Action = Literal["pause", "resume", "retry", "remove", "move", "setPriority"]
 
 
 class ReviewChoice(Struct, frozen=True):
+    """One answer that a person can give to a review."""
+
     id: str
     label: str
     assignments: dict[str, list[str]]  # what each video would be imported as
@@ -24,6 +29,8 @@ class ReviewChoice(Struct, frozen=True):
 
 
 class ReviewVideo(Struct, frozen=True):
+    """A video in a download that is held for review."""
+
     path: str  # inside the download
     size: int
     seconds: float | None
@@ -83,6 +90,8 @@ class Item(Struct, frozen=True, kw_only=True):
 
 
 class Summary(Struct, frozen=True, kw_only=True):
+    """The state of the queue as a whole."""
+
     paused: bool  # the viewer's downloads do not start, unless forced
     paused_for_everyone: bool  # by an administrator
     paused_users: list[str] = []  # who has paused their own downloads, in the view of everyone's
@@ -96,13 +105,16 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 
 class Queue(Summary, frozen=True, kw_only=True):
-    """`items` come in the order of their turns, after those whose transfer is over."""
+    """The queue's summary and its downloads.
+
+    `items` come in queue order, after those whose transfer is over.
+    """
 
     items: list[Item]
 
 
 class Snapshot(Struct, frozen=True, tag="snapshot"):
-    """The feed's first message, and its next whenever a listener has fallen behind."""
+    """The whole state of the feed. It is sent first, and again whenever a listener has fallen behind."""
 
     now: float
     summary: Summary
@@ -112,7 +124,10 @@ class Snapshot(Struct, frozen=True, tag="snapshot"):
 
 
 class Update(Struct, frozen=True, tag="update"):
-    """What changed. One comes at least every 15 s, so silence means a broken connection."""
+    """What changed since the feed's last message.
+
+    One comes at least every 15 s, so silence means a broken connection.
+    """
 
     now: float
     summary: Summary
@@ -123,9 +138,13 @@ class Update(Struct, frozen=True, tag="update"):
 
 
 class HistoryItem(Item, frozen=True, kw_only=True):
+    """A completed or failed download, with the library files that it was imported as."""
+
     library_files: list[str]
 
 
 class History(Struct):
+    """One page of the download history."""
+
     items: list[HistoryItem]
     total: int

@@ -1,4 +1,4 @@
-"""From rows and live progress to what a viewer is shown. Every function but `read_queue_view` is pure."""
+"""Builds what a viewer is shown of the queue, from the downloads' rows and their live progress."""
 
 from dataclasses import dataclass, field
 from typing import cast
@@ -36,7 +36,7 @@ _STRIP, _REPAIRED_STRIP = (bytes.maketrans(bytes(range(4)), cells) for cells in 
 
 @dataclass(frozen=True)
 class QueueView:
-    """Everyone's queue at one moment. A viewer is a user's id, or EVERYONE."""
+    """Everyone's queue at one moment. Its methods are pure. A viewer is a user's id, or EVERYONE."""
 
     downloads: list[Download]
     paused: set[int]
@@ -56,7 +56,7 @@ class QueueView:
     def item(self, download: Download) -> Item:
         live = self.live.get(download.id, _IDLE)
         progress = live.progress or _saved_progress(download)
-        ahead = usenet_status(download, live, self.hold, queue_paused=download.is_stopped_by(self.paused))
+        message = usenet_status(download, live, self.hold, queue_paused=download.is_stopped_by(self.paused))
         fetching, question = download.state is State.FETCHING, self.questions.get(download.id)
         return Item(
             id=download.id,
@@ -83,11 +83,11 @@ class QueueView:
             route_reason=download.route_reason,
             chosen_videos=list(download.videos_to_fetch),
             whole_reason=download.whole_reason,
-            reason=ahead.reason,
-            cause=ahead.cause,
-            next_step=ahead.next_step,
-            next_at=ahead.next_at,
-            actions=_actions(download, held=ahead.cause is not None),
+            reason=message.reason,
+            cause=message.cause,
+            next_step=message.next_step,
+            next_at=message.next_at,
+            actions=_actions(download, held=message.cause is not None),
             warnings=download.warnings.splitlines(),
             storage=None if download.imported_at else download.storage,
             added_at=download.added_at,
@@ -118,14 +118,15 @@ async def read_queue_view(tree: Tree) -> QueueView:
 
 
 def queue_view_of(db: apsw.Connection, tree: Tree, rows: list[Download]) -> QueueView:
+    """Build the view of these rows. Blocking: call it inside a database read."""
     live_status: LiveStatus = tree.live_status
     names: dict[int, str] = dict(db.execute("SELECT id, name FROM users"))
     versions = {
         user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
     }
     versions[EVERYONE] = sum(versions.values())
-    stopped = (each.id for each in rows if each.state is State.IN_REVIEW)
-    questions = {each: asked for each in stopped if (asked := reviews.open_question(db, each))}
+    in_review = (each.id for each in rows if each.state is State.IN_REVIEW)
+    questions = {each: asked for each in in_review if (asked := reviews.open_question(db, each))}
     limit = tree.settings.preferences.speed_limit
     return QueueView(
         rows, queue_pauses.paused(db), names, versions, live_status.live.copy(), tree.hold, limit, questions
@@ -158,12 +159,14 @@ def _saved_progress(download: Download) -> TransferProgress:
 
 
 def status_of(download: Download) -> Status:
+    """Map a download's state to the coarser status that the API shows."""
     if download.request_id and download.state is State.REJECTED:
         return "failed"  # its request goes on without it
     return _STATUSES.get(download.state) or cast(Status, download.state.value)
 
 
 def _actions(download: Download, *, held: bool) -> list[Action]:
+    """List the actions that a download's state allows. `held` means that a fault is holding it up."""
     if download.removing:
         return ["remove"] if held else []
     retry: list[Action] = ["retry"] if held else []

@@ -1,4 +1,4 @@
-"""`/api/downloads`: the queue, actions on it, and the history."""
+"""The routes under `/api/downloads`: the queue, actions on it, adding an NZB, and the history."""
 
 from typing import IO, Annotated, Literal, TypeVar
 
@@ -28,15 +28,18 @@ Text = Annotated[str, Meta(max_length=1000)]
 
 
 class Scope(Struct):
+    """Whose downloads to list. Only an administrator may set `everyone`."""
+
     everyone: bool = False
 
 
 class QueueAction(Struct, kw_only=True, forbid_unknown_fields=True):
-    """`itemId` is needed by all but `pauseQueue` and `resumeQueue`.
+    """An action on the queue or on one download.
 
-    `move` needs `direction`, `moveToIndex` needs `targetIndex` (in `items`), and `setPriority`
-    needs `priority`. `retry` may bring a `password`. With `keepFiles`, `remove` leaves a download's
-    files in the finished folder, also when it is held for review. An administrator may set `everyone`.
+    `itemId` is needed by all but `pauseQueue` and `resumeQueue`. `move` needs `direction`, `moveToIndex`
+    needs `targetIndex` (in `items`), and `setPriority` needs `priority`. `retry` may bring a `password`. With
+    `keepFiles`, `remove` leaves a download's files in the finished folder, also when it is held for review.
+    An administrator may set `everyone`.
     """
 
     type: Literal[
@@ -60,6 +63,8 @@ class QueueAction(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Options(Struct, kw_only=True):
+    """The options for adding a download, by upload or by address."""
+
     name: Text = ""
     password: Text = ""
     category: Annotated[str, Meta(max_length=100)] = ""
@@ -70,18 +75,26 @@ class Options(Struct, kw_only=True):
 
 
 class Upload(Options, kw_only=True):
+    """An NZB file to queue, with its options."""
+
     nzb: bytes = b""
 
 
 class Link(Options, kw_only=True):
+    """The address of an NZB to queue, with its options."""
+
     url: Annotated[str, Meta(max_length=4000)]
 
 
 class Added(Struct):
+    """The id of a download that was added."""
+
     id: str
 
 
 class HistoryQuery(Paging, kw_only=True):
+    """A search of the download history."""
+
     search: Annotated[str, Meta(max_length=200)] = ""
     status: Literal["completed", "failed"] | None = None
     everyone: bool = False
@@ -91,27 +104,27 @@ class HistoryQuery(Paging, kw_only=True):
 @validate_querystring(Scope)
 @replies(Queue)
 async def queue(query_args: Scope) -> Queue:
-    """The caller's downloads that are not yet history."""
+    """List the caller's downloads that are not yet in the history."""
     return await queue_of(viewer(everyone=query_args.everyone))
 
 
 async def queue_of(whose: int) -> Queue:
-    scene = await read_queue_view(application())
-    items = scene.items(whose)
-    return Queue(**asdict(scene.summary(whose, items)), items=items)
+    view = await read_queue_view(application())
+    items = view.items(whose)
+    return Queue(**asdict(view.summary(whose, items)), items=items)
 
 
 @routes.post("/queue")
 @validate_request(QueueAction)
 @replies(Done)
 async def act(data: QueueAction) -> Done:
-    """Steer the queue or one download. An action that its state does not allow gets 409."""
+    """Act on the queue or on one download. An action that its state does not allow gets 409."""
     whose = viewer(everyone=data.everyone)
     try:
         if data.type in ("pauseQueue", "resumeQueue"):
             await _pause_queue(whose, paused=data.type == "pauseQueue")
         else:
-            await _act_on_item(data, await own_download(_needed(data.item_id, "itemId")), whose)
+            await _act_on_item(data, await own_download(_required(data.item_id, "itemId")), whose)
     except NoSuchDownload:
         raise not_found("download") from None
     except ActionNotAllowed as refusal:
@@ -125,24 +138,26 @@ async def _pause_queue(whose: int, *, paused: bool) -> None:
 
 
 async def _act_on_item(action: QueueAction, download: Download, whose: int) -> None:
-    owner, by = application().queue, access.caller().user_id
+    download_queue, by = application().queue, access.caller().user_id
     among = whose if whose == EVERYONE else download.user_id
     match action.type:
         case "pause":
-            await owner.pause(download.id, by=by)
+            await download_queue.pause(download.id, by=by)
         case "resume":
-            await owner.resume(download.id, by=by)
+            await download_queue.resume(download.id, by=by)
         case "retry":
-            await owner.retry(download.id, action.password, by=by)
+            await download_queue.retry(download.id, action.password, by=by)
         case "remove":
-            await owner.remove(download.id, keep_files=action.keep_files, by=by)
+            await download_queue.remove(download.id, keep_files=action.keep_files, by=by)
         case "move":
-            await owner.move(download.id, _needed(action.direction, "direction"), among, by=by)
+            await download_queue.move(download.id, _required(action.direction, "direction"), among, by=by)
         case "moveToIndex":
-            await owner.move(download.id, _needed(action.target_index, "targetIndex"), among, by=by)
+            await download_queue.move(
+                download.id, _required(action.target_index, "targetIndex"), among, by=by
+            )
         case "setPriority":
-            await owner.set_priority(
-                download.id, Priority[_needed(action.priority, "priority").upper()], by=by
+            await download_queue.set_priority(
+                download.id, Priority[_required(action.priority, "priority").upper()], by=by
             )
 
 
@@ -191,7 +206,7 @@ async def _add(
 @validate_querystring(HistoryQuery)
 @replies(History)
 async def history(query_args: HistoryQuery) -> History:
-    """Completed and failed downloads, newest first. Every word of `search` must be in the name."""
+    """List completed and failed downloads, newest first. Every word of `search` must be in the name."""
     return await history_of(viewer(everyone=query_args.everyone), query_args)
 
 
@@ -202,17 +217,15 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
     def read(db: apsw.Connection) -> History:
         total = downloads.count_closed(db, wanted)
         limit = min(query.limit, max(total - query.offset, 0))  # so that a search stops at its last match
-        scene = queue_view_of(
-            db, running, downloads.closed_ones(db, wanted, limit=limit, offset=query.offset)
-        )
+        view = queue_view_of(db, running, downloads.closed_ones(db, wanted, limit=limit, offset=query.offset))
         items = [
             HistoryItem(
-                **asdict(scene.item(download)),
+                **asdict(view.item(download)),
                 library_files=[
                     file.target for file in library_files.of_download(db, download.id) if file.placed_at
                 ],
             )
-            for download in scene.downloads
+            for download in view.downloads
         ]
         return History(items, total)
 
@@ -220,7 +233,7 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
 
 
 async def own_download(download_id: str) -> Download:
-    """Someone else's download does not exist, as far as a user can tell."""
+    """Load a download that the caller may act on. Another user's gets 404, except for an administrator."""
     caller, download = (
         access.caller(),
         await application().database.read(lambda db: downloads.get(db, download_id)),
@@ -230,7 +243,7 @@ async def own_download(download_id: str) -> Download:
     return download
 
 
-def _needed(value: T | None, name: str) -> T:
+def _required(value: T | None, name: str) -> T:
     if value is None:
         raise ApiError(400, "invalid_request", f"This action needs `{name}`.")
     return value

@@ -1,4 +1,4 @@
-"""The modes that add and steer jobs."""
+"""The SABnzbd modes that add, pause, reorder, retry and delete jobs."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -14,7 +14,7 @@ from nooklet.web.sabnzbd.config import DEFAULT_PRIORITY
 from nooklet.web.sabnzbd.protocol import ApiCall, InvalidCall, Reply, nzo_id
 
 _PAUSED = -2  # a priority, to SABnzbd
-_WHOLE_HISTORIES = {"all": None, "failed": State.FAILED, "completed": State.COMPLETED}
+_HISTORY_GROUPS = {"all": None, "failed": State.FAILED, "completed": State.COMPLETED}
 
 
 async def add_file(call: ApiCall) -> Reply:
@@ -50,7 +50,7 @@ async def pause_queue(call: ApiCall) -> Reply:
 
 
 async def resume_queue(call: ApiCall) -> Reply:
-    """An administrator's also ends the pause for everyone."""
+    """Resume the caller's queue. An administrator's call also ends the pause for everyone."""
     caller = call.caller
     await call.tree.queue.set_paused(
         caller.user_id, paused=False, by=caller.user_id, is_admin=caller.is_admin
@@ -59,18 +59,22 @@ async def resume_queue(call: ApiCall) -> Reply:
 
 
 async def pause(call: ApiCall) -> Reply:
-    return await _steer(call, call.tree.queue.pause, unless=(State.PAUSED,))
+    return await _apply_to_jobs(call, call.tree.queue.pause, unless=(State.PAUSED,))
 
 
 async def resume(call: ApiCall) -> Reply:
-    return await _steer(call, call.tree.queue.resume, unless=(State.GRABBING, State.QUEUED, State.FETCHING))
+    return await _apply_to_jobs(
+        call, call.tree.queue.resume, unless=(State.GRABBING, State.QUEUED, State.FETCHING)
+    )
 
 
-async def _steer(call: ApiCall, action: Callable[[str], Awaitable[None]], unless: tuple[State, ...]) -> Reply:
+async def _apply_to_jobs(
+    call: ApiCall, action: Callable[[str], Awaitable[None]], unless: tuple[State, ...]
+) -> Reply:
     if not (jobs := await call.jobs()):
         raise InvalidCall("There is no such job.")
     for job in jobs:
-        if job.state not in unless or (job.state is State.PAUSED and job.retry_at):  # parked, not paused
+        if job.state not in unless or (job.state is State.PAUSED and job.retry_at):  # or auto-paused
             await action(job.id)
     return _done(jobs)
 
@@ -87,13 +91,13 @@ async def set_priority(call: ApiCall) -> Reply:
         await pause(call)
     else:
         await call.tree.queue.set_priority(job.id, _priority(priority))
-    return await _standing(call, job)
+    return await _position_of(call, job)
 
 
 async def switch(call: ApiCall) -> Reply:
     """Move a job to the place in `value2`, which is an index or another job."""
     job, unfinished = await call.job(), await _unfinished(call)
-    line = _in_line(call, unfinished)
+    line = _in_queue(call, unfinished)
     if call.text("value2").isdecimal():
         displaced = line[: call.number("value2") + 1][-1:]
     else:
@@ -101,11 +105,11 @@ async def switch(call: ApiCall) -> Reply:
     if not displaced:
         raise InvalidCall("value2 must be a position in the queue, or a job in it.")
     await call.tree.queue.move(job.id, unfinished.index(displaced[0]), call.caller.user_id)
-    return {"result": await _standing(call, job)}
+    return {"result": await _position_of(call, job)}
 
 
 async def purge_queue(call: ApiCall) -> Reply:
-    return await _remove(call, call.select(_in_line(call, await _unfinished(call))))
+    return await _remove(call, call.select(_in_queue(call, await _unfinished(call))))
 
 
 async def delete_from_queue(call: ApiCall) -> Reply:
@@ -115,9 +119,9 @@ async def delete_from_queue(call: ApiCall) -> Reply:
 
 
 async def delete_from_history(call: ApiCall) -> Reply:
-    if (which := call.text("value").lower()) not in _WHOLE_HISTORIES:
+    if (which := call.text("value").lower()) not in _HISTORY_GROUPS:
         return await _remove(call, await call.jobs())
-    wanted = listings.history_filter(call, _WHOLE_HISTORIES[which])
+    wanted = listings.history_filter(call, _HISTORY_GROUPS[which])
     jobs = await call.tree.database.read(
         lambda db: downloads.closed_ones(db, wanted, limit=listings.MAX_PAGE)
     )
@@ -125,7 +129,7 @@ async def delete_from_history(call: ApiCall) -> Reply:
 
 
 async def _remove(call: ApiCall, jobs: list[Download]) -> Reply:
-    """A job that is already gone is no error: clients repeat this call."""
+    """Remove these jobs. One that is already gone is no error, because clients repeat this call."""
     if any(job.awaits_import for job in jobs):
         raise InvalidCall("Nooklet is importing this job into its library.")
     for job in jobs:
@@ -135,17 +139,17 @@ async def _remove(call: ApiCall, jobs: list[Download]) -> Reply:
 
 
 async def _unfinished(call: ApiCall) -> list[Download]:
-    """The list that the queue owner counts places in."""
+    """Return the caller's open downloads: the list in which `DownloadQueue.move` counts positions."""
     everyones = await call.tree.database.read(downloads.open_ones)
     return [download for download in everyones if download.user_id == call.caller.user_id]
 
 
-def _in_line(call: ApiCall, unfinished: list[Download]) -> list[Download]:
+def _in_queue(call: ApiCall, unfinished: list[Download]) -> list[Download]:
     return [download for download in unfinished if download.has_turn and call.sees(download)]
 
 
-async def _standing(call: ApiCall, job: Download) -> Reply:
-    for position, each in enumerate(_in_line(call, await _unfinished(call))):
+async def _position_of(call: ApiCall, job: Download) -> Reply:
+    for position, each in enumerate(_in_queue(call, await _unfinished(call))):
         if each.id == job.id:
             return {"position": position, "priority": int(each.priority)}
     return {"position": -1, "priority": int(job.priority)}

@@ -1,6 +1,6 @@
-"""The settings that clients read before they trust a downloader.
+"""The SABnzbd modes about settings: the configuration, categories, scripts and the speed limit.
 
-The speed limit, which SABnzbd's clients give as a rate or as a percentage of the line's speed.
+Clients read these before they trust a download client.
 """
 
 import re
@@ -13,6 +13,9 @@ from nooklet.web.sabnzbd.protocol import NO_CATEGORY, UNITS, ApiCall, InvalidCal
 
 DEFAULT_PRIORITY = -100
 REPAIR_UNPACK_DELETE = "3"
+_SPEED_LIMIT = re.compile(r"(\d{1,12}(?:\.\d+)?) *(?:(%)|([KMG])(?:I?B(?:/S)?)?)?")
+_MIN_SPEED, _MAX_SPEED = 1 << 10, 1 << 40
+_RECENT = 100  # the downloads from which the line's speed is estimated
 
 
 def category_names(call: ApiCall) -> list[str]:
@@ -67,12 +70,8 @@ def _category(name: str, order: int) -> Reply:
     }
 
 
-_VALUE = re.compile(r"(\d{1,12}(?:\.\d+)?) *(?:(%)|([KMG])(?:I?B(?:/S)?)?)?")
-_SLOWEST, _FASTEST = 1 << 10, 1 << 40
-_RECENT = 100  # downloads
-
-
 async def speed_limit_fields(tree: Tree) -> Reply:
+    """Return the speed limit as the queue's reply has it: a percentage, and bytes a second."""
     limit = tree.settings.preferences.speed_limit
     line = await _line_speed(tree) if limit else 0
     percent = max(1, min(round(100 * limit / line), 100)) if line else 100
@@ -82,7 +81,7 @@ async def speed_limit_fields(tree: Tree) -> Reply:
 async def set_speed_limit(call: ApiCall) -> Reply:
     if not call.caller.is_admin:
         raise InvalidCall("Only an administrator may change the speed limit.")
-    limit = await _bytes_a_second(call.text("value").strip().upper() or "0", call.tree)
+    limit = await _parse_speed_limit(call.text("value").strip().upper() or "0", call.tree)
 
     def commit(tx: Transaction) -> None:
         preferences.change(tx, speed_limit=limit)
@@ -94,8 +93,9 @@ async def set_speed_limit(call: ApiCall) -> Reply:
     return {"status": True}
 
 
-async def _bytes_a_second(value: str, tree: Tree) -> int:
-    if not (found := _VALUE.fullmatch(value)):
+async def _parse_speed_limit(value: str, tree: Tree) -> int:
+    """Convert a rate, or a percentage of the line's speed, to bytes a second. 0 is no limit."""
+    if not (found := _SPEED_LIMIT.fullmatch(value)):
         raise InvalidCall("The speed limit must be a rate such as 400K or 5M, a percentage, or 0 for none.")
     number, percent_sign, unit = float(found[1]), found[2], found[3] or ""
     is_percentage = percent_sign or (not unit and number <= 100)
@@ -106,11 +106,11 @@ async def _bytes_a_second(value: str, tree: Tree) -> int:
         raise InvalidCall(
             "The line's speed is not known before the first download, so give a rate such as 5M."
         )
-    return max(_SLOWEST, min(round(number * scale), _FASTEST))
+    return max(_MIN_SPEED, min(round(number * scale), _MAX_SPEED))
 
 
 async def _line_speed(tree: Tree) -> float:
-    """The best that a recent download averaged, or 0."""
+    """Estimate the line's speed as the best average of a recent download, or 0 if there is none."""
     recent = await tree.database.read(
         lambda db: downloads.closed_ones(db, downloads.Filter(None), limit=_RECENT)
     )

@@ -1,6 +1,7 @@
-"""`mode=queue`. Clients throw on a status or a format that they do not know.
+"""The SABnzbd modes that list jobs: `queue`, `status` and `history`.
 
-`mode=history`: the jobs whose transfer is over.
+A job is in the queue until its transfer is over, and in the history from then on. Clients throw on a status
+or a format that they do not know.
 """
 
 from collections.abc import Iterator
@@ -30,18 +31,24 @@ from nooklet.web.sabnzbd.protocol import (
     with_unit,
 )
 
-_LEAST_LEFT = 10_486  # 0.01 MiB: Mylar stops waiting for a job with nothing left
-_DISK_PATIENCE = 1.0
+_MIN_BYTES_LEFT = 10_486  # 0.01 MiB: Mylar stops waiting for a job with nothing left
+_DISK_TIMEOUT = 1.0
+MAX_PAGE = 10_000
+# On exactly these words Sonarr and Radarr warn, where they would otherwise blocklist the release.
+NOT_THE_RELEASES_FAULT = "Unpacking failed, write error or disk is full?"
+_TOTALS_IN_DAYS = {"day_size": 1, "week_size": 7, "month_size": 30, "total_size": float("inf")}
 
 
 @dataclass(frozen=True)
-class _Job:
+class _QueuedJob:
+    """A download in the queue, with its sizes as clients are told them."""
+
     download: Download
     item: Item
 
     @property
     def left(self) -> int:
-        return max(self.item.remaining_bytes, _LEAST_LEFT)
+        return max(self.item.remaining_bytes, _MIN_BYTES_LEFT)
 
     @property
     def size(self) -> int:
@@ -61,16 +68,16 @@ async def status(call: ApiCall) -> Reply:
 
 async def _describe_queue(call: ApiCall) -> Reply:
     tree = call.tree
-    scene = await read_queue_view(tree)
+    view = await read_queue_view(tree)
     # Mylar follows a job by its id. It abandons one that is `Grabbing`, or spends seconds unfinished
     # in the history. So a job that is asked for by id waits here, in plain words, until its verdict.
-    followed = bool(call.ids("nzo_ids"))
+    asked_by_id = bool(call.ids("nzo_ids"))
     jobs = [
-        _Job(download, scene.item(download))
-        for download in call.select(scene.downloads)
-        if download.has_turn or (followed and download.state in FINALIZING)
+        _QueuedJob(download, view.item(download))
+        for download in call.select(view.downloads)
+        if download.has_turn or (asked_by_id and download.state in FINALIZING)
     ]
-    paused = not scene.paused.isdisjoint((EVERYONE, call.caller.user_id))
+    paused = not view.paused.isdisjoint((EVERYONE, call.caller.user_id))
     page = list(enumerate(zip(jobs, _seconds_left(jobs), strict=True)))[call.start :][: call.limit or None]
     return {
         "version": VERSION,
@@ -78,7 +85,7 @@ async def _describe_queue(call: ApiCall) -> Reply:
         "paused_all": paused,
         "pause_int": "0",
         "noofslots": len(jobs),
-        "noofslots_total": sum(each.has_turn and call.sees(each) for each in scene.downloads),
+        "noofslots_total": sum(each.has_turn and call.sees(each) for each in view.downloads),
         "start": call.start,
         "limit": call.limit,
         "categories": config.category_names(call),
@@ -89,11 +96,13 @@ async def _describe_queue(call: ApiCall) -> Reply:
         **await config.speed_limit_fields(tree),
         **await _disk_space(tree.settings.work_dir, 1),
         **await _disk_space(tree.settings.finished_dir, 2),
-        "slots": [_queue_slot(job, index, seconds, followed=followed) for index, (job, seconds) in page],
+        "slots": [
+            _queue_slot(job, index, seconds, asked_by_id=asked_by_id) for index, (job, seconds) in page
+        ],
     }
 
 
-def _totals(jobs: list[_Job], *, paused: bool) -> Reply:
+def _totals(jobs: list[_QueuedJob], *, paused: bool) -> Reply:
     speed = sum(job.item.speed for job in jobs)
     to_come = sum(job.left for job in jobs if job.download.state is not State.PAUSED)
     active = any(job.download.state is State.FETCHING for job in jobs)
@@ -106,8 +115,8 @@ def _totals(jobs: list[_Job], *, paused: bool) -> Reply:
     }
 
 
-def _seconds_left(jobs: list[_Job]) -> Iterator[float]:
-    """Until each job is fetched, which includes the wait for those before it. 0 when that is unknown."""
+def _seconds_left(jobs: list[_QueuedJob]) -> Iterator[float]:
+    """Yield the time until each job is fetched, including the jobs before it, or 0 if that is unknown."""
     speed, ahead = sum(job.item.speed for job in jobs), 0
     for job in jobs:
         if speed and job.item.status in ("queued", "fetching"):
@@ -117,7 +126,7 @@ def _seconds_left(jobs: list[_Job]) -> Iterator[float]:
             yield 0
 
 
-def _queue_slot(job: _Job, index: int, seconds_left: float, *, followed: bool) -> Reply:
+def _queue_slot(job: _QueuedJob, index: int, seconds_left: float, *, asked_by_id: bool) -> Reply:
     download, item = job.download, job.item
     label = item.step or (item.reason if item.cause else None)
     return {
@@ -125,7 +134,7 @@ def _queue_slot(job: _Job, index: int, seconds_left: float, *, followed: bool) -
         "index": index,
         "filename": download.name.replace("ENCRYPTED /", "ENCRYPTED "),  # Sonarr would fail it for that
         "cat": category_of(download),
-        "status": _status(download, followed=followed),
+        "status": _queue_status(download, asked_by_id=asked_by_id),
         "priority": download.priority.name.capitalize(),
         "percentage": str(int(100 * item.progress)),
         "timeleft": clock_time(seconds_left),
@@ -137,9 +146,9 @@ def _queue_slot(job: _Job, index: int, seconds_left: float, *, followed: bool) -
     }
 
 
-def _status(download: Download, *, followed: bool) -> str:
+def _queue_status(download: Download, *, asked_by_id: bool) -> str:
     if download.state in (State.GRABBING, State.QUEUED):
-        return "Grabbing" if download.state is State.GRABBING and not followed else "Queued"
+        return "Grabbing" if download.state is State.GRABBING and not asked_by_id else "Queued"
     return "Paused" if download.state is State.PAUSED else "Downloading"
 
 
@@ -153,8 +162,8 @@ def _sizes(size: int, left: int) -> Reply:
 
 
 async def _disk_space(folder: Path, number: int) -> Reply:
-    """Zero for a disk that does not answer."""
-    total, free = await space(folder, _DISK_PATIENCE) or (0, 0)
+    """Return the fields for one folder's disk. They are zero if the disk does not answer."""
+    total, free = await space(folder, _DISK_TIMEOUT) or (0, 0)
     return {
         f"diskspace{number}": gibibytes(free),
         f"diskspace{number}_norm": with_unit(free),
@@ -162,14 +171,8 @@ async def _disk_space(folder: Path, number: int) -> Reply:
     }
 
 
-MAX_PAGE = 10_000
-# On exactly these words Sonarr and Radarr warn, where they would otherwise blocklist the release.
-NOT_THE_RELEASES_FAULT = "Unpacking failed, write error or disk is full?"
-_DAYS = {"day_size": 1, "week_size": 7, "month_size": 30, "total_size": float("inf")}
-
-
 def history_filter(call: ApiCall, state: State | None = None) -> downloads.Filter:
-    """What `call.select` picks."""
+    """Build the database filter that matches the same downloads as `call.select`."""
     return downloads.Filter(
         call.caller.user_id,
         call.text("search", 200),
@@ -196,11 +199,13 @@ async def list_history(call: ApiCall) -> Reply:
         page += downloads.closed_ones(
             db, closed, limit=limit - len(page), offset=max(0, start - len(unfinished))
         )
-        count, sizes = downloads.totals_since(db, closed, [now - days * 24 * HOUR for days in _DAYS.values()])
+        count, sizes = downloads.totals_since(
+            db, closed, [now - days * 24 * HOUR for days in _TOTALS_IN_DAYS.values()]
+        )
         return {
             "noofslots": len(unfinished) + count,
             "ppslots": len(unfinished),
-            **dict(zip(_DAYS, map(with_unit, sizes), strict=True)),
+            **dict(zip(_TOTALS_IN_DAYS, map(with_unit, sizes), strict=True)),
             "slots": [_history_slot(download) for download in page],
         }
 
@@ -212,7 +217,7 @@ def _history_slot(download: Download) -> Reply:
     storage = "" if download.destination else download.storage or ""  # no caller may import Nooklet's own
     return {
         "nzo_id": nzo_id(download),
-        "name": _name(download),
+        "name": _history_name(download),
         "nzb_name": f"{download.name}.nzb",
         "category": category_of(download),
         "status": "Moving" if download.awaits_import else status_of(download).capitalize(),
@@ -232,8 +237,11 @@ def _history_slot(download: Download) -> Reply:
     }
 
 
-def _name(download: Download) -> str:
-    """Sonarr imports any parent folder that is named like the job, which must never be a shared one."""
+def _history_name(download: Download) -> str:
+    """Return the job's name, with its id added if a parent folder has the same name.
+
+    Sonarr imports any parent folder that is named like the job, which must never be a shared one.
+    """
     shared = Path(download.folder).parent.parts if download.folder else ()
     return f"{download.name} ({download.id})" if download.name in shared else download.name
 

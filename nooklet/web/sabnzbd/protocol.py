@@ -1,6 +1,6 @@
-"""One request to the SABnzbd API: who makes it, and what its parameters mean.
+"""SABnzbd's conventions: a call's parameters, job ids, categories, and the formats of sizes and times.
 
-Sizes and times as SABnzbd writes them. Its units are powers of 1024.
+Its size units are powers of 1024.
 """
 
 from collections.abc import Mapping
@@ -18,26 +18,28 @@ from nooklet.web.access import Caller
 VERSION = "5.0.0"  # the SABnzbd whose API this follows; clients choose their calls by it
 ID_PREFIX = "SABnzbd_nzo_"
 NO_CATEGORY = "*"
-_LONGEST_TEXT = 4000
-_LONGEST_CATEGORY = 100
-
+_MAX_TEXT_LENGTH = 4000
+_MAX_CATEGORY_LENGTH = 100
 Reply = dict[str, Any]
+UNITS = ("", "K", "M", "G", "T")
 
 
 class InvalidCall(Exception):
-    """The call makes no sense as it stands."""
+    """A call has a missing or bad parameter, or is not allowed. The message goes to the client."""
 
 
 @dataclass(frozen=True)
 class ApiCall:
+    """One request to the SABnzbd API: its caller, and its parameters as typed values."""
+
     tree: Tree
     caller: Caller
     parameters: Mapping[str, str] = field(repr=False)
     files: Mapping[str, FileStorage]
 
-    def text(self, name: str, longest: int = _LONGEST_TEXT) -> str:
-        if len(value := self.parameters.get(name, "")) > longest:
-            raise InvalidCall(f"{name} is over the limit of {longest} characters.")
+    def text(self, name: str, max_length: int = _MAX_TEXT_LENGTH) -> str:
+        if len(value := self.parameters.get(name, "")) > max_length:
+            raise InvalidCall(f"{name} is over the limit of {max_length} characters.")
         return value
 
     def number(self, name: str, default: int = 0) -> int:
@@ -50,7 +52,7 @@ class ApiCall:
         return self.text(name).lower() in ("1", "true")
 
     def ids(self, name: str) -> list[str]:
-        """The downloads' own ids, from a list of `nzo_id`s."""
+        """Return the download ids in a parameter that lists `nzo_id`s."""
         given = (each.strip() for each in self.parameters.get(name, "").split(","))
         return [each.removeprefix(ID_PREFIX) for each in given if each]
 
@@ -60,12 +62,12 @@ class ApiCall:
 
     @property
     def limit(self) -> int:
-        """0 is none."""
+        """The page size that was asked for, or 0 for no limit."""
         return max(0, self.number("limit"))
 
     @property
     def category(self) -> str | None:
-        name = (self.text("cat", _LONGEST_CATEGORY) or self.text("category", _LONGEST_CATEGORY)).strip()
+        name = (self.text("cat", _MAX_CATEGORY_LENGTH) or self.text("category", _MAX_CATEGORY_LENGTH)).strip()
         if name.lower() in ("", NO_CATEGORY, "default", "none"):
             return None
         known = self.tree.settings.preferences.categories
@@ -75,7 +77,7 @@ class ApiCall:
         return download.user_id == self.caller.user_id and not download.removing
 
     def select(self, among: list[Download]) -> list[Download]:
-        """Those that the caller sees, and that `category`, `nzo_ids` and `search` ask for."""
+        """Keep the downloads that the caller sees, and that `category`, `nzo_ids` and `search` match."""
         category, ids, words = self.category, set(self.ids("nzo_ids")), folded(self.text("search")).split()
         return [
             download
@@ -87,7 +89,7 @@ class ApiCall:
         ]
 
     async def jobs(self) -> list[Download]:
-        """Those of the caller's that `value` names."""
+        """Return the caller's downloads that the parameter `value` names."""
         ids = self.ids("value")
         found = await self.tree.database.read(lambda db: [downloads.get(db, each) for each in ids])
         return [download for download in found if download and self.sees(download)]
@@ -103,11 +105,11 @@ def nzo_id(download: Download) -> str:
 
 
 def category_of(download: Download) -> str:
-    """Tools take what is in their category, so a download that Nooklet imports itself has none."""
+    """Return the category that clients are shown.
+
+    Clients import whatever is in their category, so a download that Nooklet imports itself has none.
+    """
     return download.category if download.category and not download.destination else NO_CATEGORY
-
-
-UNITS = ("", "K", "M", "G", "T")
 
 
 def mebibytes(size: float) -> str:
@@ -119,7 +121,7 @@ def gibibytes(size: float) -> str:
 
 
 def with_unit(size: float, suffix: str = "") -> str:
-    """Such as `1.3 M`. Clients split it at the space, so that stays even with no unit."""
+    """Format a size such as `1.3 M`. Clients split it at the space, so that stays even with no unit."""
     power = min(max(int(size).bit_length() - 1, 0) // 10, len(UNITS) - 1)
     return f"{size / 1024**power:.{1 if power else 0}f} {UNITS[power]}{suffix}"
 

@@ -1,9 +1,4 @@
-"""Which function answers which `mode`.
-
-The key at the start of a large form, so that a stranger's upload is refused before it is all in.
-
-`/api?mode=…`: checks the key, and hands over to the mode.
-"""
+"""The route `/api?mode=…`: checks the API key, and calls the function for that mode."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -21,9 +16,8 @@ from nooklet.web.context import application
 from nooklet.web.sabnzbd import commands, config, listings
 from nooklet.web.sabnzbd.protocol import VERSION, ApiCall, InvalidCall, Reply
 
-Mode = Callable[[ApiCall], Awaitable[Reply]]
-
-_MODES: dict[str, Mode] = {
+_Mode = Callable[[ApiCall], Awaitable[Reply]]
+_MODES: dict[str, _Mode] = {
     "addfile": commands.add_file,
     "addurl": commands.add_url,
     "retry": commands.retry,
@@ -34,7 +28,7 @@ _MODES: dict[str, Mode] = {
     "get_cats": config.get_categories,
     "get_scripts": config.get_scripts,
 }
-_MODES_BY_NAME: dict[tuple[str, str], Mode] = {
+_MODES_BY_NAME: dict[tuple[str, str], _Mode] = {
     ("queue", ""): listings.list_queue,
     ("queue", "pause"): commands.pause,
     ("queue", "resume"): commands.resume,
@@ -47,32 +41,8 @@ _MODES_BY_NAME: dict[tuple[str, str], Mode] = {
     ("fullstatus", ""): listings.status,
     ("config", "speedlimit"): config.set_speed_limit,
 }
-
-
-async def answer(call: ApiCall) -> Reply:
-    mode = call.text("mode")
-    if not (function := _MODES.get(mode) or _MODES_BY_NAME.get((mode, call.text("name")))):
-        raise InvalidCall("not implemented")
-    return await function(call)
-
-
-_MOST_PARTS = 100
-
-
-def _key_in_multipart(opening: bytes, boundary: str) -> str:
-    """The field `apikey`, or "" unless the opening of a multipart form holds all of it."""
-    decoder, is_key = MultipartDecoder(boundary.encode(), max_parts=_MOST_PARTS), False
-    decoder.receive_data(opening)
-    with contextlib.suppress(ValueError, RequestEntityTooLarge):  # malformed, or too many parts
-        while not isinstance(event := decoder.next_event(), NeedData | Epilogue):
-            if is_key and isinstance(event, Data):
-                return "" if event.more_data else event.data.decode()
-            is_key = isinstance(event, Field) and event.name == "apikey"
-    return ""
-
-
+_MAX_FORM_PARTS = 100
 routes = Blueprint("sabnzbd", __name__)
-
 _NO_KEY = "API Key Required"
 _NO_EARLY_KEY = f"{_NO_KEY}. With a body over 1 MiB, send apikey in the address, or before the file."
 
@@ -83,10 +53,10 @@ _NO_EARLY_KEY = f"{_NO_KEY}. With a body over 1 MiB, send apikey in the address,
 async def api() -> Response:
     parameters, no_key = request.args.to_dict(), _NO_KEY
     if "apikey" not in parameters:
-        if len(opening := await hardening.peek_body()) <= hardening.SMALL_BODY:
+        if len(body_start := await hardening.peek_body()) <= hardening.SMALL_BODY:
             parameters = (await request.form).to_dict() | parameters
         else:
-            parameters["apikey"] = _key_in_multipart(opening, request.mimetype_params.get("boundary", ""))
+            parameters["apikey"] = _key_in_multipart(body_start, request.mimetype_params.get("boundary", ""))
             no_key = _NO_EARLY_KEY
     key = parameters.get("apikey", "")
     if caller := await access.caller_with_key(key):  # only a good key earns the reading of a large body
@@ -102,15 +72,39 @@ async def api() -> Response:
     return json_reply(await answer(ApiCall(application(), caller, parameters, await request.files)))
 
 
+async def answer(call: ApiCall) -> Reply:
+    """Call the function that `mode`, and for some modes `name`, selects."""
+    mode = call.text("mode")
+    if not (function := _MODES.get(mode) or _MODES_BY_NAME.get((mode, call.text("name")))):
+        raise InvalidCall("not implemented")
+    return await function(call)
+
+
 @routes.errorhandler(Exception)
-async def refuse(error: Exception) -> Response:
+async def error_reply(error: Exception) -> Response:
+    """Report any error as SABnzbd does: HTTP 200, with `status` false."""
     match error:
         case InvalidCall() | ActionNotAllowed():
-            sentence = str(error)
+            message = str(error)
         case NoSuchDownload():
-            sentence = "There is no such job."
+            message = "There is no such job."
         case RequestEntityTooLarge():
-            sentence = str(nzb.too_large())
+            message = str(nzb.too_large())
         case _:
-            sentence = str(as_api_error(error))
-    return json_reply({"status": False, "error": sentence})
+            message = str(as_api_error(error))
+    return json_reply({"status": False, "error": message})
+
+
+def _key_in_multipart(body_start: bytes, boundary: str) -> str:
+    """Return the field `apikey` if the start of a multipart form holds all of it, or else "".
+
+    This lets a stranger's large upload be refused before all of it has arrived.
+    """
+    decoder, is_key = MultipartDecoder(boundary.encode(), max_parts=_MAX_FORM_PARTS), False
+    decoder.receive_data(body_start)
+    with contextlib.suppress(ValueError, RequestEntityTooLarge):  # malformed, or too many parts
+        while not isinstance(event := decoder.next_event(), NeedData | Epilogue):
+            if is_key and isinstance(event, Data):
+                return "" if event.more_data else event.data.decode()
+            is_key = isinstance(event, Field) and event.name == "apikey"
+    return ""
