@@ -1,7 +1,8 @@
 """Where each user's notifications go."""
 
+import dataclasses
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import apsw
@@ -44,7 +45,7 @@ def save(tx: Transaction, vault: Vault, target: Target) -> Target:
         " SET name = ?3, service = ?4, url = ?5, topics = ?6, enabled = ?7 RETURNING id",
         (target.id or None, target.user_id, target.name, target.service, url, topics, target.enabled),
     ).get
-    return replace(target, id=saved)
+    return dataclasses.replace(target, id=saved)
 
 
 def remove(tx: Transaction, target_id: int) -> None:
