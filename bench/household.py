@@ -25,8 +25,8 @@ from nooklet.actors.pool.client import IDLE_SECONDS
 from nooklet.actors.requests.transactions import WATCH_INTERVAL
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.demo.indexer import DemoIndexer
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import api_keys, users
+from nooklet.runtime.database import Transaction
+from nooklet.store import credentials, users
 from nooklet.store.connection import open_store
 from nooklet.store.data_folder import DATABASE_FILE, connect
 
@@ -111,7 +111,7 @@ def _stock(folder: Path, tx: Transaction) -> str:
     """Returns the plain user's key."""
     tx.db.pragma("cache_size", -500_000)
     stock(tx, Size(), folder / "data/library/TV")
-    return api_keys.add(tx, MEMBER, "Benchmark")[1]
+    return credentials.add_key(tx, MEMBER, "Benchmark")[1]
 
 
 def _plan_look(seconds: float, tx: Transaction) -> str:

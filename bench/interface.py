@@ -17,10 +17,10 @@ from bench.daemon import Daemon, nooklet_daemon
 from bench.news_server import news_server
 from bench.processes import BenchmarkFailed
 from bench.release import nzb_in, prepared_release
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import downloads
 from nooklet.store.connection import open_store
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.users import FIRST_ADMIN
 
 HISTORY, QUEUED, LISTENERS = 10_000, 500, 50
@@ -65,7 +65,7 @@ async def _seed_history(data: Path) -> None:
                 id=f"{number:016x}",
                 user_id=FIRST_ADMIN,
                 name=f"Benchmark.Reel.{number}.2024.1080p.WEB.x264-BENCH",
-                state=State.COMPLETED,
+                state=DownloadState.COMPLETED,
                 position=number,
                 total_bytes=1 << 32,
                 strip=bytes([2]) * 120,

@@ -9,16 +9,14 @@ from nooklet.releases.plans.model import FolderScan, Phase, RequestPlan, Standin
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Episode, Slot, Title
 from nooklet.runtime.clock import DAY
-from nooklet.runtime.messages import Switchboard
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
+from nooklet.runtime.messages import Router
 from nooklet.store import (
-    attempts,
     audit,
     candidates,
     downloads,
     holdings,
-    library_files,
-    library_scans,
+    imports,
     media_index,
     profiles,
     requests,
@@ -54,7 +52,7 @@ def stock(tx: Transaction, size: Size, tv_folder: Path) -> None:
         return " ".join(chance.choices(words, k=length))
 
     users.add(tx, "member", "", is_admin=False)
-    library_scans.save(tx, _TV, library_scans.Scan(tv_folder, scanned_at=tx.now))
+    media_index.save_scan(tx, _TV, media_index.LastScan(tv_folder, scanned_at=tx.now))
     for number in range(size.history):
         _add_download(tx, number, phrase(2).title(), tx.now - _SPAN * (1 - number / size.history))
     for number in range(size.series):
@@ -81,7 +79,7 @@ def _add_download(tx: Transaction, number: int, show: str, at: float) -> None:
         destination=None
         if is_sonarrs
         else '{"movies":"/media/Movies","tv":"/media/TV","other":"/media/Other"}',
-        state=downloads.State("failed" if has_failed else "imported" if is_imported else "completed"),
+        state=downloads.DownloadState("failed" if has_failed else "imported" if is_imported else "completed"),
         position=number,
         total_bytes=1 << 31,
         fetched_bytes=1 << 31,
@@ -96,10 +94,8 @@ def _add_download(tx: Transaction, number: int, show: str, at: float) -> None:
     audit.record(tx, download.user_id, f"download.{download.state}", download.name)
     if is_imported:
         source, target = (f"{folder}/{download.name}.mkv" for folder in (download.folder, "/media/TV"))
-        library_files.intend(
-            tx, [library_files.LibraryFile(download.user_id, download.id, source, target, 1)]
-        )
-        library_files.mark_placed(tx, download.id)
+        imports.plan_files(tx, [imports.LibraryFile(download.user_id, download.id, source, target, 1)])
+        imports.mark_placed(tx, download.id)
 
 
 def _add_series(tx: Transaction, number: int, names: list[str]) -> None:
@@ -141,15 +137,17 @@ def _add_series(tx: Transaction, number: int, names: list[str]) -> None:
 def _add_request(tx: Transaction, holding: holdings.Holding, title: Title, slot: Slot) -> None:
     wants = tuple(Want(each.slot, Standing.OWNED) for each in title.season(slot.season))
     plan = RequestPlan(slot=slot, phase=Phase.SUCCEEDED, scan=FolderScan.DONE, wants=wants)
-    then = Transaction(tx.db, tx.now - DAY, Switchboard())
+    then = Transaction(tx.db, tx.now - DAY, Router())
     request_id = requests.add(then, holding, plan, is_automatic=False)
     names = [f"{title.name}.S{slot.season:02}.1080p.WEB-DL-G{rank}" for rank in range(_CANDIDATES)]
     found = [
-        candidates.Judged(*slot, name, "Index", 1 << 34, 1e9, rank, "acceptable", "It fits.", then.now)
+        candidates.StoredCandidate(
+            *slot, name, "Index", 1 << 34, 1e9, rank, "acceptable", "It fits.", then.now
+        )
         for rank, name in enumerate(names)
     ]
     candidates.record(tx, request_id, slot, found)
-    attempt = attempts.Attempt(
+    attempt = candidates.Attempt(
         download_id=f"{request_id:016x}",
         request_id=request_id,
         season=slot.season,
@@ -159,7 +157,7 @@ def _add_request(tx: Transaction, holding: holdings.Holding, title: Title, slot:
         outcome="imported",
         submitted_at=then.now,
     )
-    attempts.add(tx, attempt)
+    candidates.add_attempt(tx, attempt)
     audit.record(tx, holding.user_id, "request.succeeded", title.label)
 
 

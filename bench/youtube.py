@@ -18,8 +18,7 @@ from nooklet.actors.youtube.service import YouTubeService
 from nooklet.demo.youtube import DemoYouTube
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import HOUR
-from nooklet.runtime.database import Database
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Database, Transaction
 from nooklet.settings import load_settings
 from nooklet.store.connection import open_store
 from nooklet.store.users import FIRST_ADMIN
@@ -137,10 +136,10 @@ async def _sync(database: Database, lane: YouTubeService, source_id: int) -> flo
         commands.sync_now(tx, source)
 
     lanes, started = [child.name for child in lane.children], time.time()
-    with database.watching("messages") as doorbell:
+    with database.watching("messages") as wakeup:
         await database.write(ask)
         while await database.read(lambda db: mailbox.has_due(db, lanes, time.time())):
-            await doorbell.wait()
+            await wakeup.wait()
     seconds, source = time.time() - started, await database.read(lambda db: sources.get(db, source_id))
     if not source or source.trouble or (source.listed_at or 0) < started:
         raise click.ClickException(f"The sync failed: {source and source.trouble}")

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from nooklet.actors.application import Application
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.discarder import Discarder
@@ -30,7 +31,6 @@ from nooklet.actors.requests.interactive_search import InteractiveSearch
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
-from nooklet.actors.tree import Tree
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.actors.youtube.service import YouTubeService
 from nooklet.runtime.clock import Clock, uptime
@@ -49,9 +49,9 @@ async def running(
     clock: Clock | None = None,
     *,
     steady: Clock | None = None,
-    before_start: Callable[[Tree], Awaitable[None]] | None = None,
+    before_start: Callable[[Application], Awaitable[None]] | None = None,
     scans_at_first_sight: bool = True,
-) -> AsyncIterator[Tree]:
+) -> AsyncIterator[Application]:
     """Run Nooklet for as long as the block lasts; with its web server, if given a `listener`."""
     sys.setswitchinterval(_THREAD_TURN_SECONDS)
     with open_store(settings.data_dir, clock or time.time, steady=steady or clock or uptime) as store:
@@ -68,7 +68,7 @@ async def running(
         requests = RequestOwner(means, supervisor := Supervisor())
         backlogs = BacklogReader(store.database, configuration, supervisor, live_status, means.indexers)
         monitor = HealthMonitor(store.database, settings, supervisor, backlogs, pool.outages)
-        tree = Tree(
+        tree = Application(
             configuration,
             store,
             live_status,

@@ -15,9 +15,13 @@ from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.markers import Markers
 from nooklet.services.catalogues.api import CatalogueSettings, parse_base_url, parse_tmdb_key
 from nooklet.services.kuma import parse_push_url
-from nooklet.store.destinations import DEFAULTS, Kind, StoredDestination
-from nooklet.store.mylar import Mylar
-from nooklet.store.preferences import Preferences
+from nooklet.store.config import (
+    DEFAULT_DESTINATION_ROWS,
+    DestinationKind,
+    MylarConnection,
+    Preferences,
+    StoredDestination,
+)
 from nooklet.usenet.indexers import Indexer, parse_indexer
 from nooklet.usenet.servers import Server, parse_server
 
@@ -36,20 +40,24 @@ WORK_VARIABLE = "DOWNLOAD_ENGINE_WORK_DIR"
 FINISHED_VARIABLE = "DOWNLOAD_ENGINE_DIR"
 YOUTUBE_WORK_VARIABLE = "YOUTUBE_WORK_DIR"
 ROOTS_VARIABLE = "APPROVED_MEDIA_ROOTS"
-SHELF_VARIABLES = {"movies": "NOOKLET_MOVIES_DIR", "tv": "NOOKLET_TV_DIR", "youtube": "NOOKLET_YOUTUBE_DIR"}
-_SHELF_FOLDERS = {default.kind: default.name for default in DEFAULTS}
+DESTINATION_VARIABLES = {
+    "movies": "NOOKLET_MOVIES_DIR",
+    "tv": "NOOKLET_TV_DIR",
+    "youtube": "NOOKLET_YOUTUBE_DIR",
+}
+_DEFAULT_FOLDER_NAMES = {default.kind: default.name for default in DEFAULT_DESTINATION_ROWS}
 URL_PREFIX = r"(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+"
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 @dataclass(frozen=True)
-class Shelf:
+class DestinationFolder:
     """A destination, with the folder that is in force."""
 
     id: int
     name: str
-    kind: Kind
+    kind: DestinationKind
     path: Path
     is_default: bool
     locked: str | None  # the variable that sets it
@@ -75,12 +83,12 @@ class Settings:
     media_roots: tuple[Path, ...]  # the environment's; empty when the operator named none
     named_folders: Mapping[str, Path]  # by the variable that names each
     added_roots: tuple[Path, ...] = ()
-    destinations: tuple[StoredDestination, ...] = DEFAULTS
+    destinations: tuple[StoredDestination, ...] = DEFAULT_DESTINATION_ROWS
     url_prefix: str = ""
     trusted_proxies: tuple[Network, ...] = ()
     catalogues: CatalogueSettings = field(default_factory=CatalogueSettings)
     preferences: Preferences = field(default_factory=Preferences)
-    mylar: Mylar | None = None
+    mylar: MylarConnection | None = None
     health_interval: float = HEALTH_INTERVAL
     stall_seconds: float = STALL_SECONDS
     kuma_push_url: str | None = field(default=None, repr=False)  # the environment's
@@ -94,8 +102,8 @@ class Settings:
         return variable if variable in self.named_folders else None
 
     @cached_property
-    def shelves(self) -> tuple[Shelf, ...]:
-        return tuple(map(self._shelf, self.destinations))
+    def shelves(self) -> tuple[DestinationFolder, ...]:
+        return tuple(map(self._resolve, self.destinations))
 
     @property
     def movies_dir(self) -> Path:
@@ -126,9 +134,9 @@ class Settings:
     def approved_roots(self) -> tuple[Path, ...]:
         """A root must exist before an import, so a default that lies in an added root is not one itself."""
         defaults = (
-            shelf.path
-            for shelf in self.shelves
-            if shelf.is_default and not any(map(shelf.lies_in, self.added_roots))
+            folder.path
+            for folder in self.shelves
+            if folder.is_default and not any(map(folder.lies_in, self.added_roots))
         )
         return self.media_roots or tuple(dict.fromkeys((*defaults, *self.added_roots)))
 
@@ -140,24 +148,24 @@ class Settings:
     @cached_property
     def marked_folders(self) -> tuple[Path, ...]:
         """The folders that get a marker, each after those that hold it."""
-        shelves = (shelf.path for shelf in self.shelves)
+        shelves = (folder.path for folder in self.shelves)
         folders = {*self.scratch_folders, self.finished_dir, *self.approved_roots, *shelves}
         return tuple(sorted(folders)) if self.leaves_markers else ()
 
-    def _default_folder(self, kind: Kind) -> Path:
-        return self._shelf(
+    def _default_folder(self, kind: DestinationKind) -> Path:
+        return self._resolve(
             next(each for each in self.destinations if each.is_default and each.kind == kind)
         ).path
 
-    def _shelf(self, stored: StoredDestination) -> Shelf:
-        locked = self.lock(SHELF_VARIABLES.get(stored.kind, "")) if stored.is_default else None
+    def _resolve(self, stored: StoredDestination) -> DestinationFolder:
+        locked = self.lock(DESTINATION_VARIABLES.get(stored.kind, "")) if stored.is_default else None
         chosen = self.named_folders[locked] if locked else stored.path
         path = Path(chosen) if chosen else self._unchosen_folder(stored.kind)
         in_use = bool(chosen) or stored.kind != "youtube"
-        return Shelf(stored.id, stored.name, stored.kind, path, stored.is_default, locked, in_use)
+        return DestinationFolder(stored.id, stored.name, stored.kind, path, stored.is_default, locked, in_use)
 
-    def _unchosen_folder(self, kind: Kind) -> Path:
-        usual = self.data_dir / "library" / _SHELF_FOLDERS[kind]
+    def _unchosen_folder(self, kind: DestinationKind) -> Path:
+        usual = self.data_dir / "library" / _DEFAULT_FOLDER_NAMES[kind]
         if kind not in ("youtube", "other") or not self.media_roots:
             return usual
         # Few operators name these two, so they have to find a place among the roots.
@@ -175,7 +183,7 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
             WORK_VARIABLE,
             FINISHED_VARIABLE,
             YOUTUBE_WORK_VARIABLE,
-            *SHELF_VARIABLES.values(),
+            *DESTINATION_VARIABLES.values(),
         )
         if (value := value_of(environment, variable))
     }

@@ -56,8 +56,8 @@ class Child:
         self.condition = Condition.RUNNING
         self.crashes = self.restarts = 0
         self.last_error: str | None = None
-        self.pulse = Heartbeat(self._count_mishap)
-        self.motion = progress.Motion()  # of its work beside the mailbox
+        self.pulse = Heartbeat(self._count_error)
+        self.motion = progress.Tracker()  # of its work beside the mailbox
         self._crashes: deque[float] = deque(maxlen=spec.restart.budget + 1)
         # Shielded, so that the tree stops in order and not all at once.
         self._scope = trio.CancelScope(shield=True)
@@ -94,7 +94,7 @@ class Child:
             self.pulse.started.set()
         return True
 
-    def _count_mishap(self, error: str) -> None:
+    def _count_error(self, error: str) -> None:
         """It needs no restart, so it spends none of the budget."""
         self.crashes += 1
         self.last_error = error

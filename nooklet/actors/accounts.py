@@ -21,11 +21,10 @@ from msgspec.structs import replace
 from nooklet.actors.errors import Conflict, InvalidInput, RecordNotFound, WrongCredentials
 from nooklet.actors.messages import RemoveHolding
 from nooklet.runtime import durable
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import api_keys, audit, holdings, logins, notification_targets, queue_pauses, users
-from nooklet.store.logins import Purpose
+from nooklet.store import audit, credentials, downloads, holdings, notifications, users
+from nooklet.store.credentials import LinkPurpose
 from nooklet.store.users import User
 from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.store.youtube import sources as youtube_sources
@@ -88,14 +87,14 @@ class Accounts:
                 await self._write(lambda tx: _record_use(tx, credential))
         return user
 
-    async def issue_link(self, purpose: Purpose, user_id: int) -> str:
-        return await self._write(lambda tx: logins.issue_link(tx, purpose, user_id))
+    async def issue_link(self, purpose: LinkPurpose, user_id: int) -> str:
+        return await self._write(lambda tx: credentials.issue_link(tx, purpose, user_id))
 
     async def set_up(self, link: str, name: str, password: str, address: str) -> str:
         def invited_user_id(db: apsw.Connection) -> int:
             if not users.needs_setup(db):
                 raise Conflict("Nooklet is already set up: sign in instead.")
-            if (user_id := logins.link_holder(db, Purpose.SETUP, link)) is None:
+            if (user_id := credentials.link_user(db, LinkPurpose.SETUP, link)) is None:
                 raise WrongCredentials(
                     "This link is not valid: use the one that Nooklet printed when it last started."
                 )
@@ -105,7 +104,7 @@ class Accounts:
             user = _require_user(tx, invited_user_id(tx.db))
             user = replace(user, name=_require_unused_name(tx, name, user.id), password_hash=password_hash)
             users.save(tx, user)
-            logins.end_all(tx, user.id)
+            credentials.end_logins(tx, user.id)
             audit.record(tx, user.id, "user.set_up", user.name)
             return _begin_login(tx, user.id, address)
 
@@ -124,7 +123,7 @@ class Accounts:
         try:
             return await self._write(commit)
         except InfrastructureFault:  # the disk is full, and they may have come to see what is wrong
-            self._unsaved.begin(token := logins.new_token(), user, address, self._database.clock())
+            self._unsaved.begin(token := credentials.new_token(), user, address, self._database.clock())
             return token
 
     async def record_failed_login(self, name: str, address: str) -> None:
@@ -137,16 +136,16 @@ class Accounts:
 
     async def sign_in_with_link(self, link: str, address: str) -> str | None:
         def commit(tx: Transaction) -> str | None:
-            if (user_id := logins.link_holder(tx.db, Purpose.SIGN_IN, link)) is None:
+            if (user_id := credentials.link_user(tx.db, LinkPurpose.SIGN_IN, link)) is None:
                 return None
-            logins.spend_link(tx, Purpose.SIGN_IN)
+            credentials.use_link(tx, LinkPurpose.SIGN_IN)
             return _begin_login(tx, user_id, address)
 
         return await self._write(commit)
 
     async def sign_out(self, login: str) -> None:
         try:
-            await self._write(lambda tx: logins.end(tx, logins.digest(login)))
+            await self._write(lambda tx: credentials.end_login(tx, credentials.digest(login)))
         except InfrastructureFault as fault:
             if not await self.authenticate(LoginToken(login)):
                 return
@@ -224,7 +223,7 @@ def _find_user(
     db: apsw.Connection, unsaved: "_UnsavedLogins", credential: Credential, now: float
 ) -> tuple[User | None, float]:
     """Return a credential's user, and when its use was last saved. It blocks, and only reads."""
-    found: logins.Login | api_keys.ApiKey | None
+    found: credentials.Login | credentials.ApiKey | None
     match credential:
         case AdminKey():
             return users.administrators(db)[0], now
@@ -233,23 +232,23 @@ def _find_user(
                 return None, now
             if (user := unsaved.find_user(secret, now)) and users.has_same_password(db, user):
                 return users.get(db, user.id), 0
-            found = logins.find(db, secret, now)
+            found = credentials.find_login(db, secret, now)
         case UserKey(secret):
-            found = api_keys.find(db, secret)
+            found = credentials.find_key(db, secret)
     return (users.get(db, found.user_id), found.last_used_at or 0) if found else (None, now)
 
 
 def _record_use(tx: Transaction, credential: Credential) -> None:
     match credential:
         case LoginToken(secret):
-            logins.touch(tx, secret)
+            credentials.touch_login(tx, secret)
         case UserKey(secret):
-            api_keys.touch(tx, secret)
+            credentials.touch_key(tx, secret)
 
 
 def _begin_login(tx: Transaction, user_id: int, address: str) -> str:
     audit.record(tx, user_id, "login.succeeded", f"from {address}")
-    logins.add(tx, user_id, logins.digest(token := logins.new_token()))
+    credentials.add_login(tx, user_id, credentials.digest(token := credentials.new_token()))
     return token
 
 
@@ -274,7 +273,7 @@ def _require_unused_name(tx: Transaction, typed: str, user_id: int | None = None
 
 
 def _add_user(tx: Transaction, name: str, password_hash: str, *, is_admin: bool, by: int) -> User:
-    if len(users.everyone(tx.db)) >= _MAX_USERS:
+    if len(users.all_users(tx.db)) >= _MAX_USERS:
         raise Conflict(f"Nooklet allows at most {_MAX_USERS:,} users: remove one first.")
     user = users.add(tx, _require_unused_name(tx, name), password_hash, is_admin=is_admin)
     audit.record(tx, by, "user.added", f"{user.name}, an administrator" if is_admin else user.name)
@@ -301,36 +300,36 @@ def _set_rights(tx: Transaction, user: User, *, is_admin: bool, by: int) -> User
 def _set_password(tx: Transaction, user: User, password_hash: str, by: int, keep_login: str) -> User:
     changed = replace(user, password_hash=password_hash)
     users.save(tx, changed)
-    logins.end_all(tx, user.id, but=keep_login)
+    credentials.end_logins(tx, user.id, but=keep_login)
     audit.record(tx, by, "user.password_changed", user.name)
     return changed
 
 
 def remove_user(tx: Transaction, user: User, by: int) -> None:
     _require_another_administrator(tx, user)
-    logins.end_all(tx, user.id)
-    api_keys.remove_all(tx, user.id)
-    notification_targets.remove_all(tx, user.id)
+    credentials.end_logins(tx, user.id)
+    credentials.remove_keys(tx, user.id)
+    notifications.remove_targets(tx, user.id)
     for holding_id in holdings.ids_of(tx.db, user.id):
         tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
     youtube_sources.delete_of_user(tx, user.id)
     youtube_downloads.drop_unwanted(tx)
-    queue_pauses.set_paused(tx, user.id, paused=False)
+    downloads.set_paused(tx, user.id, paused=False)
     users.remove(tx, user)
     audit.record(tx, by, "user.removed", user.name)
 
 
 def _add_key(tx: Transaction, user: User, name: str) -> tuple[int, str]:
-    if len(api_keys.of_user(tx.db, user.id)) >= _MAX_KEYS:
+    if len(credentials.keys_of_user(tx.db, user.id)) >= _MAX_KEYS:
         raise Conflict(f"A user may have at most {_MAX_KEYS} keys: remove one first.")
     audit.record(tx, user.id, "key.added", name)
-    return api_keys.add(tx, user.id, name)
+    return credentials.add_key(tx, user.id, name)
 
 
 def _remove_key(tx: Transaction, user_id: int, key_id: int) -> None:
-    if not (key := next((key for key in api_keys.of_user(tx.db, user_id) if key.id == key_id), None)):
+    if not (key := next((key for key in credentials.keys_of_user(tx.db, user_id) if key.id == key_id), None)):
         raise RecordNotFound("There is no such key.")
-    api_keys.remove(tx, key.id)
+    credentials.remove_key(tx, key.id)
     audit.record(tx, user_id, "key.removed", key.name)
 
 
@@ -396,21 +395,21 @@ class _UnsavedLogins:
         self._sign_ins: dict[bytes, _UnsavedLogin] = {}  # by the token's digest, oldest first
 
     def begin(self, token: str, user: User, address: str, now: float) -> None:
-        self._sign_ins[logins.digest(token)] = _UnsavedLogin(user, address, now)
+        self._sign_ins[credentials.digest(token)] = _UnsavedLogin(user, address, now)
         theirs = [digest for digest, each in self._sign_ins.copy().items() if each.user.id == user.id]
-        for digest in theirs[: -logins.MOST_PER_USER]:
+        for digest in theirs[: -credentials.MAX_LOGINS_PER_USER]:
             self._sign_ins.pop(digest, None)
 
     def find_user(self, token: str, now: float) -> User | None:
         """Return the login's user, as they were when they signed in."""
-        found = self._sign_ins.get(logins.digest(token))
-        return found.user if found and now - found.at < logins.IDLE_LIFETIME else None
+        found = self._sign_ins.get(credentials.digest(token))
+        return found.user if found and now - found.at < credentials.IDLE_LIFETIME else None
 
     def end(self, token: str) -> None:
         """Record a sign-out. Raises OSError if the drive takes not even an empty file."""
         self._sign_out_file(token).touch(0o600)
         durable.sync(self._folder)
-        self._sign_ins.pop(logins.digest(token), None)
+        self._sign_ins.pop(credentials.digest(token), None)
 
     def has_ended(self, token: str) -> bool:
         return self._sign_out_file(token).exists()
@@ -419,13 +418,13 @@ class _UnsavedLogins:
         """Store the unsaved sign-ins and sign-outs. Returns the files to delete once that is committed."""
         for digest, each in self._sign_ins.copy().items():
             if users.has_same_password(tx.db, each.user):
-                logins.add(tx, each.user.id, digest)
+                credentials.add_login(tx, each.user.id, digest)
                 audit.record(tx, each.user.id, "login.succeeded", f"from {each.address}")
             tx.after_commit(partial(self._sign_ins.pop, digest, None))
         sign_out_files = list(self._folder.glob(_SIGN_OUT_PREFIX + "[0-9a-f]" * 64))
         for path in sign_out_files:
-            logins.end(tx, bytes.fromhex(path.name.removeprefix(_SIGN_OUT_PREFIX)))
+            credentials.end_login(tx, bytes.fromhex(path.name.removeprefix(_SIGN_OUT_PREFIX)))
         return sign_out_files
 
     def _sign_out_file(self, token: str) -> Path:
-        return self._folder / (_SIGN_OUT_PREFIX + logins.digest(token).hex())
+        return self._folder / (_SIGN_OUT_PREFIX + credentials.digest(token).hex())

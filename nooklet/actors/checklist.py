@@ -10,16 +10,16 @@ from typing import Literal
 import apsw
 
 from nooklet.actors import checks
+from nooklet.actors.application import Application
 from nooklet.actors.checks import CheckResult
 from nooklet.actors.destination_folders import TITLE_KINDS
 from nooklet.actors.indexer_search.indexers import ALL_DISABLED
-from nooklet.actors.tree import Tree
 from nooklet.releases.plans.model import SettingsPage
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Fault
-from nooklet.runtime.transaction import Transaction
-from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, Settings, Shelf
+from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, DestinationFolder, Settings
 from nooklet.store import downloads, verifications
-from nooklet.store.entries import Entry
+from nooklet.store.config import SettingsEntry
 from nooklet.store.verifications import Verification
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.servers import Server
@@ -50,16 +50,16 @@ class SettingsTest:
     page: SettingsPage
     run: Callable[[], Awaitable[CheckResult]]
 
-    def latest(self, tree: Tree, db: apsw.Connection) -> Verification | None:
+    def latest(self, tree: Application, db: apsw.Connection) -> Verification | None:
         return verifications.latest(db, tree.store.vault, self.subject, self.values)
 
-    def verified_at(self, tree: Tree, db: apsw.Connection) -> float | None:
+    def verified_at(self, tree: Application, db: apsw.Connection) -> float | None:
         return last.at if (last := self.latest(tree, db)) and last.ok else None
 
     def forget(self, tx: Transaction) -> None:
         verifications.forget(tx, self.subject)
 
-    async def carry_out(self, tree: Tree) -> CheckResult:
+    async def carry_out(self, tree: Application) -> CheckResult:
         """Once it has passed, whatever waited for that goes on."""
         check = await self.run()
         record = partial(verifications.record, ok=check.ok, finding=check.finding, remedy=check.remedy)
@@ -69,35 +69,35 @@ class SettingsTest:
         return check
 
 
-def server_test(tree: Tree, entry: Entry[Server]) -> SettingsTest:
+def server_test(tree: Application, entry: SettingsEntry[Server]) -> SettingsTest:
     return SettingsTest(f"server:{entry.id}", entry.value, "servers", partial(_check_server, tree, entry))
 
 
-def indexer_test(tree: Tree, entry: Entry[Indexer]) -> SettingsTest:
+def indexer_test(tree: Application, entry: SettingsEntry[Indexer]) -> SettingsTest:
     return SettingsTest(
         f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, tree, entry.value)
     )
 
 
-def destination_test(tree: Tree, shelf: Shelf) -> SettingsTest:
+def destination_test(tree: Application, shelf: DestinationFolder) -> SettingsTest:
     values = [str(shelf.path), [str(root) for root in tree.settings.approved_roots if shelf.lies_in(root)]]
     return SettingsTest(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, tree, shelf))
 
 
-async def _check_server(tree: Tree, entry: Entry[Server]) -> CheckResult:
+async def _check_server(tree: Application, entry: SettingsEntry[Server]) -> CheckResult:
     if (check := await checks.check_server(entry.value, is_from_url=bool(entry.locked))).ok:
         tree.outages.note_working(entry.value)
         tree.live_status.set_hold(None)
     return check
 
 
-async def _check_indexer(tree: Tree, indexer: Indexer) -> CheckResult:
+async def _check_indexer(tree: Application, indexer: Indexer) -> CheckResult:
     if (check := await checks.check_indexer(indexer)).ok:
         await tree.indexers.note_test(indexer)
     return check
 
 
-async def _check_shelf(tree: Tree, shelf: Shelf) -> CheckResult:
+async def _check_shelf(tree: Application, shelf: DestinationFolder) -> CheckResult:
     await _look_at_drive(tree, shelf.path)
     if (check := await checks.check_destination(shelf, tree.settings)).ok:
         await _look_at_drive(tree, shelf.path)  # the test may have created it
@@ -106,7 +106,7 @@ async def _check_shelf(tree: Tree, shelf: Shelf) -> CheckResult:
     return check
 
 
-async def _check_folder(tree: Tree, folder: Path, variable: str) -> CheckResult:
+async def _check_folder(tree: Application, folder: Path, variable: str) -> CheckResult:
     await _look_at_drive(tree, folder)
     if (check := await checks.check_folder(folder, variable, tree.settings)).ok and await _waits_for_folders(
         tree
@@ -116,7 +116,7 @@ async def _check_folder(tree: Tree, folder: Path, variable: str) -> CheckResult:
     return check
 
 
-async def _waits_for_folders(tree: Tree) -> list[str]:
+async def _waits_for_folders(tree: Application) -> list[str]:
     """The reasons for which downloads wait that name the work or the finished folder."""
     reasons = [tree.live_status.hold.reason] if tree.live_status.hold else []
     reasons += await tree.database.read(downloads.reasons_before_import)
@@ -124,13 +124,13 @@ async def _waits_for_folders(tree: Tree) -> list[str]:
     return [reason for reason in reasons if any(folder in reason for folder in folders)]
 
 
-async def _look_at_drive(tree: Tree, folder: Path) -> None:
+async def _look_at_drive(tree: Application, folder: Path) -> None:
     """Record whether it is there. The check that follows finds any trouble too, and knows the remedy."""
     with contextlib.suppress(Fault):
         await tree.configuration.markers.require(folder)
 
 
-async def last_result(tree: Tree, step: StepId) -> CheckResult | None:
+async def last_result(tree: Application, step: StepId) -> CheckResult | None:
     """What is known of a step, without testing anything. None if it awaits a test."""
     if step == "workers":
         return checks.check_workers(tree.supervisor, tree.monitor.problem_of)
@@ -146,7 +146,7 @@ async def last_result(tree: Tree, step: StepId) -> CheckResult | None:
     )
 
 
-async def run_step(tree: Tree, step: StepId) -> CheckResult | None:
+async def run_step(tree: Application, step: StepId) -> CheckResult | None:
     if step == "workers":
         workers = checks.check_workers(tree.supervisor, tree.monitor.problem_of)
         return _sum_up(step, [workers, await checks.check_database_write(tree.database)])
@@ -156,12 +156,12 @@ async def run_step(tree: Tree, step: StepId) -> CheckResult | None:
     return _sum_up(step, [*await checks.gather(partial(each.carry_out, tree) for each in trials)])
 
 
-def is_optional(tree: Tree, step: StepId) -> bool:
+def is_optional(tree: Application, step: StepId) -> bool:
     """Whether Nooklet is ready without it. An indexer has to work only once one is enabled."""
     return step == "indexer" and not tree.settings.indexers
 
 
-async def _nothing_to_test(tree: Tree, step: StepId) -> CheckResult:
+async def _nothing_to_test(tree: Application, step: StepId) -> CheckResult:
     if step == "indexer":
         return _INDEXERS_DISABLED if await tree.database.read(tree.configuration.indexers) else _NO_INDEXER
     return _SERVERS_DISABLED if await tree.database.read(tree.configuration.servers) else _NO_SERVER
@@ -173,7 +173,7 @@ def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
     return list(dict.fromkeys(filter(None, map(settings.markers.trouble, folders))))
 
 
-def _trials(tree: Tree, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
+def _trials(tree: Application, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
     settings = tree.settings
     if step == "server":
         return [server_test(tree, entry) for entry in tree.configuration.servers(db) if entry.enabled]

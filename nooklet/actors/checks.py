@@ -19,10 +19,10 @@ from nooklet.runtime import logs
 from nooklet.runtime.database import Database
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Fault, InfrastructureFault
-from nooklet.runtime.markers import DriveAway, mount_point
-from nooklet.runtime.tools import Program, find_program
+from nooklet.runtime.markers import DriveMissing, mount_point
+from nooklet.runtime.programs import Program, find_program
 from nooklet.services.newznab import client as newznab
-from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, Settings, Shelf
+from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, DestinationFolder, Settings
 from nooklet.store import verifications
 from nooklet.supervisor import Child, Condition, Supervisor
 from nooklet.usenet.indexers import Indexer
@@ -123,7 +123,7 @@ async def check_folder(folder: Path, variable: str | None, settings: Settings) -
 
     try:
         await on_disk(folder, check)
-    except DriveAway as fault:
+    except DriveMissing as fault:
         return CheckResult(False, str(fault))
     except InfrastructureFault as fault:
         return CheckResult(False, str(fault), _CHECK_THE_DRIVE)
@@ -133,7 +133,9 @@ async def check_folder(folder: Path, variable: str | None, settings: Settings) -
     return CheckResult(True, f"{folder} is writable.")
 
 
-async def check_destination(shelf: Shelf, settings: Settings, *, create: bool = False) -> CheckResult:
+async def check_destination(
+    shelf: DestinationFolder, settings: Settings, *, create: bool = False
+) -> CheckResult:
     """Check that a destination is approved, there and writable.
 
     A media folder is never created, as its drive may just not be mounted. A path that was typed in
@@ -166,7 +168,9 @@ def _is_absent(folder: Path) -> bool:
     return False
 
 
-async def destination_with_same_folder(shelf: Shelf, settings: Settings) -> Shelf | None:
+async def destination_with_same_folder(
+    shelf: DestinationFolder, settings: Settings
+) -> DestinationFolder | None:
     """Another destination that has the same folder, also by way of a link or a second mount."""
 
     def is_same(other: Path) -> bool:

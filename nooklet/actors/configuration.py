@@ -10,24 +10,15 @@ import apsw
 from msgspec.structs import replace
 
 from nooklet.actors.drive_monitor import DriveMonitor
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.markers import Markers
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import FINISHED_VARIABLE, INDEXERS_VARIABLE, SERVERS_VARIABLE, WORK_VARIABLE, Settings
-from nooklet.store import (
-    catalogue_keys,
-    destinations,
-    folder_markers,
-    indexers,
-    mylar,
-    preferences,
-    servers,
-    traffic,
-)
+from nooklet.store import config, folder_markers, traffic
+from nooklet.store.config import SettingsEntry
 from nooklet.store.connection import Store
 from nooklet.store.data_folder import DATABASE_FILE, reading
-from nooklet.store.downloads import DEFAULT_DESTINATIONS, Destination
-from nooklet.store.entries import Entry
+from nooklet.store.downloads import DEFAULT_DESTINATIONS, ImportFolders
 from nooklet.store.vault import Vault
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.servers import Server
@@ -63,30 +54,34 @@ class Configuration:
 
         return await self._store.database.write(commit)
 
-    def destination(self, destination_id: int | None = None) -> Destination:
+    def destination(self, destination_id: int | None = None) -> ImportFolders:
         """Where to import: the default shelves, or everything into the one with this id."""
         settings = self.current
         if destination_id is None:
             movies, tv, other = map(str, (settings.movies_dir, settings.tv_dir, settings.other_dir))
-            return Destination(movies, tv, other, id=DEFAULT_DESTINATIONS)
+            return ImportFolders(movies, tv, other, id=DEFAULT_DESTINATIONS)
         for shelf in settings.shelves:
             if shelf.id == destination_id:
-                return Destination(str(shelf.path), str(shelf.path), str(shelf.path), id=shelf.id)
+                return ImportFolders(str(shelf.path), str(shelf.path), str(shelf.path), id=shelf.id)
         raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
 
-    def current_destination(self, stored: Destination) -> Destination:
+    def current_destination(self, stored: ImportFolders) -> ImportFolders:
         """The present folders of a download's destination. If that was removed, the defaults take over."""
         if stored.id is None and stored.movies == stored.tv == stored.other:  # a folder, and no destination
             return stored
         is_there = any(shelf.id == stored.id for shelf in self.current.shelves)
         return replace(self.destination(stored.id if is_there else None), as_posted=stored.as_posted)
 
-    def servers(self, db: apsw.Connection) -> list[Entry[Server]]:
+    def servers(self, db: apsw.Connection) -> list[SettingsEntry[Server]]:
         """The environment's, then the stored ones, enabled or not."""
-        return _locked(self.environment.servers, SERVERS_VARIABLE) + servers.load(db, self._store.vault)
+        return _locked(self.environment.servers, SERVERS_VARIABLE) + config.load_servers(
+            db, self._store.vault
+        )
 
-    def indexers(self, db: apsw.Connection) -> list[Entry[Indexer]]:
-        return _locked(self.environment.indexers, INDEXERS_VARIABLE) + indexers.load(db, self._store.vault)
+    def indexers(self, db: apsw.Connection) -> list[SettingsEntry[Indexer]]:
+        return _locked(self.environment.indexers, INDEXERS_VARIABLE) + config.load_indexers(
+            db, self._store.vault
+        )
 
     def are_all_indexers_disabled(self, db: apsw.Connection) -> bool:
         """Whether some indexer is set up, but none is in use."""
@@ -120,31 +115,31 @@ def _merge(environment: Settings, db: apsw.Connection, vault: Vault) -> Settings
     def folder(variable: str, stored: str | None, otherwise: Path) -> Path:
         return Path(stored) if stored and not environment.lock(variable) else otherwise
 
-    storage = preferences.load_storage(db)
-    tmdb_key = environment.catalogues.tmdb_key or catalogue_keys.load_tmdb(db, vault)
+    storage = config.load_storage(db)
+    tmdb_key = environment.catalogues.tmdb_key or config.load_tmdb_key(db, vault)
     after_environment = (
         replace(server, priority=len(environment.servers) + server.priority)
-        for server in _enabled(servers.load(db, vault))
+        for server in _enabled(config.load_servers(db, vault))
     )
     settings = dataclasses.replace(
         environment,
         servers=(*environment.servers, *after_environment),
-        indexers=(*environment.indexers, *_enabled(indexers.load(db, vault))),
+        indexers=(*environment.indexers, *_enabled(config.load_indexers(db, vault))),
         work_dir=folder(WORK_VARIABLE, storage.work_dir, environment.work_dir),
         finished_dir=folder(FINISHED_VARIABLE, storage.finished_dir, environment.finished_dir),
         added_roots=tuple(map(Path, storage.media_roots)),
-        destinations=tuple(destinations.load(db)),
-        preferences=preferences.load(db),
-        mylar=mylar.load(db, vault),
+        destinations=tuple(config.load_destinations(db)),
+        preferences=config.load_preferences(db),
+        mylar=config.load_mylar(db, vault),
         catalogues=dataclasses.replace(environment.catalogues, tmdb_key=tmdb_key),
     )
     in_use = (each for each in folder_markers.load(db) if Path(each.folder) in settings.marked_folders)
     return dataclasses.replace(settings, markers=Markers(tuple(in_use)))
 
 
-def _enabled(entries: list[Entry[T]]) -> list[T]:
+def _enabled(entries: list[SettingsEntry[T]]) -> list[T]:
     return [entry.value for entry in entries if entry.enabled]
 
 
-def _locked(values: Sequence[T], variable: str) -> list[Entry[T]]:
-    return [Entry(f"env-{place}", value, locked=variable) for place, value in enumerate(values, 1)]
+def _locked(values: Sequence[T], variable: str) -> list[SettingsEntry[T]]:
+    return [SettingsEntry(f"env-{place}", value, locked=variable) for place, value in enumerate(values, 1)]

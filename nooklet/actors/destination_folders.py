@@ -6,23 +6,23 @@ from pathlib import Path
 
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.settings import Settings, Shelf
+from nooklet.settings import DestinationFolder, Settings
 
 TITLE_KINDS: dict[str, TitleKind] = {"movies": "movie", "tv": "series"}
 
 
-def scannable(settings: Settings) -> list[Shelf]:
+def scannable(settings: Settings) -> list[DestinationFolder]:
     return [each for each in settings.shelves if each.kind in TITLE_KINDS]
 
 
-def by_id(settings: Settings, destination_id: int) -> Shelf:
+def by_id(settings: Settings, destination_id: int) -> DestinationFolder:
     for each in settings.shelves:
         if each.id == destination_id:
             return each
     raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
 
 
-def group_paths(settings: Settings, paths: Iterable[Path]) -> dict[Shelf, list[Path]]:
+def group_paths(settings: Settings, paths: Iterable[Path]) -> dict[DestinationFolder, list[Path]]:
     """The film and TV destinations that hold these paths. Of nested ones, only the innermost does."""
     found = defaultdict(list)
     for path in paths:

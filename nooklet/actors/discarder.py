@@ -10,11 +10,10 @@ from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.messages import ClearStaging, DiscardDownload, DownloadDiscarded, DownloadHeldUp
 from nooklet.library.files import delete_files, delete_tree
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import SILENCE, on_disk
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import downloads
 
 _RETRY_DELAY = DRIVE_RECHECK_INTERVAL
@@ -26,7 +25,7 @@ _Work = ClearStaging | DiscardDownload
 class Discarder(Actor[_Work]):
     """Deletes a download's data, and tries again for as long as its drive is away."""
 
-    lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload), patience=5.0, most_overdue=7)
+    lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload), patience=5.0, max_overdue=7)
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
         super().__init__(database)

@@ -15,7 +15,7 @@ from nooklet.runtime.drive import SILENCE, nearest, on_disk
 from nooklet.runtime.faults import InfrastructureFault, reason_of
 from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
-from nooklet.store.downloads import FINALIZING, Download, State
+from nooklet.store.downloads import FINALIZING, Download, DownloadState
 from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.usenet.manifest import Route
 
@@ -120,7 +120,7 @@ def _active(db: apsw.Connection) -> list[Download]:
 
 
 def _has_begun(download: Download) -> bool:
-    is_running = download.state is State.FETCHING or download.state in FINALIZING
+    is_running = download.state is DownloadState.FETCHING or download.state in FINALIZING
     return download.staging is not None and (is_running or download.fetched_bytes > 0)
 
 
@@ -128,7 +128,8 @@ def _job(download: Download) -> SpaceNeed:
     if not _has_begun(download):
         return SpaceNeed(download.total_bytes)
     one_pass = (
-        is_one_pass(download.route, download.articles_missing) and download.state is not State.REPAIRING
+        is_one_pass(download.route, download.articles_missing)
+        and download.state is not DownloadState.REPAIRING
     )
     return SpaceNeed(download.total_bytes, download.fetched_bytes, one_pass)
 

@@ -12,15 +12,14 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.runtime import markers
-from nooklet.runtime.database import Database, patient
+from nooklet.runtime.database import Database, Transaction, waits_for_disk
 from nooklet.runtime.drive import SILENCE, on_disk
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault, reason_of
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.markers import DriveAway, Marker, Markers
+from nooklet.runtime.markers import DriveMissing, Marker, Markers
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
-from nooklet.store import audit, folder_markers, library_scans, media_index
+from nooklet.store import audit, folder_markers, media_index
 from nooklet.store.youtube import library, videos
 
 DRIVE_RECHECK_INTERVAL = 30.0  # at a drive that is away
@@ -89,12 +88,12 @@ class DriveMonitor:
         await self._commit(commit)
 
     async def run(self, pulse: Heartbeat) -> None:
-        patient.set(True)
-        with self._database.watching("folder_markers") as doorbell:
+        waits_for_disk.set(True)
+        with self._database.watching("folder_markers") as wakeup:
             while True:
                 pulse.beat(next_within=float("inf"))
                 if not any(each.trouble for each in self._settings().markers):
-                    await doorbell.wait()
+                    await wakeup.wait()
                     continue
                 await trio.sleep(DRIVE_RECHECK_INTERVAL)
                 async with trio.open_nursery() as nursery:
@@ -116,7 +115,7 @@ class DriveMonitor:
             if known and known.id and (mount_point := await _mount_point_if_marked(known)):
                 return await self._note(replace(known, mount_point=mount_point, trouble=None))
             if known and known.id and not await self._may_be_wiped(known):
-                raise DriveAway.at(folder)
+                raise DriveMissing.at(folder)
             await self._require(nested[:-1], create=False)
             async with self._setting_up.setdefault(folder, trio.Lock()):
                 await self._set_up(folder, create=create)
@@ -155,14 +154,14 @@ class DriveMonitor:
         def mark() -> Marker:
             unmarked = Marker(str(folder), None, markers.mount_point(folder))
             if known and Path(unmarked.mount_point) in Path(known.mount_point).parents:  # it was unmounted
-                return replace(known, trouble=str(DriveAway.at(folder)))
+                return replace(known, trouble=str(DriveMissing.at(folder)))
             if is_root and not os.path.isdir(folder):
                 missing = (
                     f"The media folder {as_text(str(folder))} is missing, so its drive may not be mounted."
                 )
                 return replace(unmarked, trouble=missing)
             if known_files and not any(map(os.path.exists, known_files)) and not markers.read_id(folder):
-                return replace(unmarked, trouble=str(DriveAway.at(folder)))
+                return replace(unmarked, trouble=str(DriveMissing.at(folder)))
             with contextlib.suppress(OSError):  # a read-only folder needs none, and any write will say why
                 if is_own or create or os.path.isdir(folder):
                     return markers.mark(folder)
@@ -170,7 +169,7 @@ class DriveMonitor:
 
         await self._note(marker := await on_disk(folder, mark, SILENCE))
         if marker.trouble:
-            raise DriveAway(marker.trouble)
+            raise DriveMissing(marker.trouble)
 
     async def _known_files(self, folder: Path) -> list[Path]:
         return await self._database.read(partial(_known_files, folder, self._settings()))
@@ -204,8 +203,8 @@ def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[
     found = []
     for shelf in (each for each in settings.shelves if each.lies_in(folder)):
         paths = library.sample_paths(db, shelf.id) + videos.sample_found_paths(db, shelf.id)
-        if (scan := library_scans.get(db, shelf.id)) and scan.root == shelf.path:
-            paths += media_index.witnesses(db, shelf.id)
+        if (scan := media_index.last_scan(db, shelf.id)) and scan.root == shelf.path:
+            paths += media_index.sample_files(db, shelf.id)
         found += [shelf.path / path for path in paths]
     return found
 

@@ -10,10 +10,10 @@ from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.queue.intake import Submission
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, MINUTE
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ContentFault, Fault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import downloads, sources, users
+from nooklet.store import downloads, users
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download
 from nooklet.usenet import job_names
@@ -35,7 +35,7 @@ class Grabber(Actor[FetchNzb]):
     One host may be a proxy for many indexers, so a slow fetch soon gives up its place in the group.
     """
 
-    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2, patience=2.0, most_overdue=18)
+    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2, patience=2.0, max_overdue=18)
 
     def __init__(self, store: Store, configuration: Configuration, queue: DownloadQueue) -> None:
         super().__init__(store.database)
@@ -45,7 +45,7 @@ class Grabber(Actor[FetchNzb]):
     async def handle(self, delivery: Delivery[FetchNzb]) -> None:
         if not (download := await self._wanted(delivery.message.download_id)):
             return
-        url = await self.database.read(lambda db: sources.url(db, self._vault, download.id))
+        url = await self.database.read(lambda db: downloads.source_url(db, self._vault, download.id))
         group = f"{job_names.host_of(url)}{' again' * delivery.message.was_tried}"
         if delivery.group != group:
             await self.database.write(lambda tx: tx.join_group(delivery, group))
@@ -62,13 +62,13 @@ class Grabber(Actor[FetchNzb]):
 
     async def _wanted(self, download_id: str) -> Download | None:
         row = await self.database.read(lambda db: downloads.get(db, download_id))
-        return row if row and row.awaits_nzb and row.has_turn and not row.removing else None
+        return row if row and row.awaits_nzb and row.awaits_transfer and not row.removing else None
 
     async def _cancel_once_unwanted(self, download_id: str, scope: trio.CancelScope) -> None:
         """A removal waits for this message, so a slow server must not hold it."""
-        with self.database.watching("downloads") as doorbell:
+        with self.database.watching("downloads") as wakeup:
             while await self._wanted(download_id):
-                await doorbell.wait()
+                await wakeup.wait()
         scope.cancel()
 
     async def _try(self, delivery: Delivery[FetchNzb], download: Download, url: str) -> None:

@@ -24,16 +24,15 @@ from nooklet.library.cleanup.model import CleanupFinding, CleanupScope, resolve_
 from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import HOUR
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.text import as_text
 from nooklet.runtime.timekeeper import Timekeeper
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
-from nooklet.store import audit, downloads, quarantine, rounds, users
-from nooklet.store.quarantine import Item
+from nooklet.store import audit, cleanup_rounds, downloads, quarantine, users
+from nooklet.store.quarantine import QuarantineItem
 from nooklet.usenet.filenames import is_comic
 
 _BATCH = 25  # Mylar is asked again after so many actions
@@ -133,7 +132,7 @@ class Janitor(Actor[MakeRound]):
 
     async def handle(self, delivery: Delivery[MakeRound]) -> None:
         settings = self._configuration.current
-        chosen = await self.database.read(rounds.load_settings)
+        chosen = await self.database.read(cleanup_rounds.load_settings)
         if not chosen.folders:
             return
         findings: list[CleanupFinding] = []
@@ -143,7 +142,9 @@ class Janitor(Actor[MakeRound]):
             grounds = await visit.grounds(chosen.folders, chosen.libraries, chosen.settle, unattended=True)
             async for finding in visit.findings(grounds, apply=chosen.applies):
                 findings.append(finding)
-                if await self.database.read(rounds.load_settings) != chosen:  # a new round is on its way
+                if (
+                    await self.database.read(cleanup_rounds.load_settings) != chosen
+                ):  # a new round is on its way
                     break
         except Fault as fault:
             log.warning("%s", trouble := str(fault))
@@ -152,13 +153,15 @@ class Janitor(Actor[MakeRound]):
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
-            rounds.record(tx, [(each.file.path, each.outcome, each.reason) for each in findings], trouble)
+            cleanup_rounds.record(
+                tx, [(each.file.path, each.outcome, each.reason) for each in findings], trouble
+            )
             schedule_round(tx, tx.now + ROUND_INTERVAL)
 
         await self.database.write(commit)
 
     def give_up(self, tx: Transaction, message: MakeRound, error: str) -> None:
-        rounds.record(tx, [], f"The round crashed again and again ({error}).")
+        cleanup_rounds.record(tx, [], f"The round crashed again and again ({error}).")
         schedule_round(tx, tx.now + ROUND_INTERVAL)
 
     async def catch_up(self) -> None:
@@ -178,7 +181,7 @@ class Janitor(Actor[MakeRound]):
         except Fault as fault:
             log.warning("The quarantine was not looked at: %s", fault)
 
-    async def restore(self, item: Item, user_id: int) -> None:
+    async def restore(self, item: QuarantineItem, user_id: int) -> None:
         """Raises a Fault if its place is taken or away."""
         folder, now = self._configuration.current.quarantine_dir, self.database.clock()
         async with self.deleter.turn:
@@ -198,7 +201,7 @@ class Janitor(Actor[MakeRound]):
 def _record_receipts(receipts: list[QuarantineReceipt], tx: Transaction) -> None:
     names = []
     for receipt in receipts:
-        quarantine.add(tx, Item.of(receipt), is_settled=False)
+        quarantine.add(tx, QuarantineItem.of(receipt), is_settled=False)
         if receipt.is_source_removed and quarantine.settle(tx, receipt.id):
             tx.send(ComicQuarantined(receipt.id))
             names.append(as_text(Path(receipt.source).name))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import trio
 
-from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.youtube import models
 
@@ -62,15 +62,15 @@ class LiveStatus:
         self.videos: dict[str, models.VideoProgress] = {}  # of the YouTube download that runs
         self.hold: QueueHold | None = None
         self.speeds: deque[tuple[float, int, int]] = deque(maxlen=300)  # time, user, speed
-        self._watchers: set[Doorbell] = set()
+        self._watchers: set[Wakeup] = set()
 
     def show(self, download_id: str, live: LiveProgress) -> None:
         self.live[download_id] = live
-        self._ring()
+        self._wake()
 
     def show_video(self, download_id: str, progress: models.VideoProgress | None) -> None:
         self.videos = {download_id: progress} if progress else {}
-        self._ring()
+        self._wake()
 
     def note_speed(self, now: float, user_id: int, speed: float) -> None:
         if not self.speeds or now - self.speeds[-1][0] >= 1:
@@ -78,20 +78,20 @@ class LiveStatus:
 
     def clear(self, download_id: str) -> None:
         self.live.pop(download_id, None)
-        self._ring()
+        self._wake()
 
     def set_hold(self, hold: QueueHold | None) -> None:
         self.hold = hold
-        self._ring()
+        self._wake()
 
     @contextlib.contextmanager
-    def watching(self, doorbell: Doorbell) -> Iterator[None]:
-        self._watchers.add(doorbell)
+    def watching(self, wakeup: Wakeup) -> Iterator[None]:
+        self._watchers.add(wakeup)
         try:
             yield
         finally:
-            self._watchers.discard(doorbell)
+            self._watchers.discard(wakeup)
 
-    def _ring(self) -> None:
-        for doorbell in self._watchers:
-            doorbell.ring()
+    def _wake(self) -> None:
+        for wakeup in self._watchers:
+            wakeup.wake()

@@ -34,7 +34,6 @@ from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed, TooLarge, WaitForSpace
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import (
     Cause,
     ConfigurationFault,
@@ -45,9 +44,10 @@ from nooklet.runtime.faults import (
 )
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.link import LinkBroken
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import NO_SERVER
 from nooklet.store import downloads
-from nooklet.store.downloads import Choice
+from nooklet.store.downloads import FileSelection
 from nooklet.usenet.manifest import ProbeResult
 
 _FOLDER_NAME = re.compile(r"probe-[0-9a-f]{16}")
@@ -217,7 +217,7 @@ class Prober:
         )
         if not isinstance(admission, Admit):
             return admission
-        choice = Choice(tuple(result.chosen), progress.wanted_bytes) if result.chosen else None
+        choice = FileSelection(tuple(result.chosen), progress.wanted_bytes) if result.chosen else None
         prefetch = Prefetch(str(folder), progress, seconds, report.route, choice, result.whole_reason)
         return ViableRelease(nzb.fingerprint, tuple(result.videos), prefetch)
 
@@ -236,7 +236,7 @@ class _ProbeRun:
 
     def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
         self._database, self._configuration, self._pool = database, configuration, pool
-        self._meter, self._stop, self._new_report = TrafficMeter(), trio.Event(), Doorbell()
+        self._meter, self._stop, self._new_report = TrafficMeter(), trio.Event(), Wakeup()
         self._last: JobReport | None = None
         self._started = trio.current_time()
         self._deadline = trio.CancelScope(deadline=self._started + PROBE_TIMEOUT)
@@ -275,7 +275,7 @@ class _ProbeRun:
         if limit := self._configuration.current.preferences.speed_limit:
             seconds += (received / _SHARE_OF_LIMIT + _IN_FLIGHT) / limit
         self._deadline.deadline = self._started + PROBE_TIMEOUT + seconds
-        self._new_report.ring()
+        self._new_report.wake()
 
     async def _choose_videos(self, order: ProbeOrder, decide: _Decide) -> None:
         while not (self._last and self._last.offer):

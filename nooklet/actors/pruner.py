@@ -7,7 +7,7 @@ import trio
 from nooklet.actors.catalogue.owner import RENEW_AFTER, Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.runtime.clock import DAY, HOUR
-from nooklet.runtime.database import Database, patient
+from nooklet.runtime.database import Database, waits_for_disk
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.store import pruning
 
@@ -32,7 +32,7 @@ class Pruner:
         self._database, self._configuration, self._catalogue = database, configuration, catalogue
 
     async def run(self, pulse: Heartbeat) -> None:
-        patient.set(True)
+        waits_for_disk.set(True)
         pause = _FIRST_PAUSE
         while True:
             pulse.beat(next_within=pause + DAY)

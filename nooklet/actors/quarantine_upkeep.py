@@ -23,14 +23,13 @@ from nooklet.library.quarantine import (
     unlisted_receipts,
 )
 from nooklet.runtime.clock import DAY, HOUR
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
-from nooklet.settings import Shelf
-from nooklet.store import audit, library_scans, media_index, quarantine, quarantine_drives, users
-from nooklet.store.quarantine import Item
+from nooklet.settings import DestinationFolder
+from nooklet.store import audit, media_index, quarantine, users
+from nooklet.store.quarantine import QuarantineItem
 
 _FIRST_EXPIRY_DELAY = HOUR  # time to raise the limit after a restore
 
@@ -39,8 +38,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class DeletionResult:
-    deleted: list[Item] = field(default_factory=list)
-    in_use: list[Item] = field(default_factory=list)  # by a restore or an import
+    deleted: list[QuarantineItem] = field(default_factory=list)
+    in_use: list[QuarantineItem] = field(default_factory=list)  # by a restore or an import
     faults: list[Fault] = field(default_factory=list)
 
 
@@ -53,7 +52,7 @@ class QuarantineDeleter:
         self.turn = trio.Lock()  # held while one item is deleted, or restored without a plan
 
     async def delete(
-        self, items: Iterable[Item], user_id: int, action: str = "quarantine.deleted"
+        self, items: Iterable[QuarantineItem], user_id: int, action: str = "quarantine.deleted"
     ) -> DeletionResult:
         """Delete what can be deleted. Once a drive is found to be away, its other items are left."""
         result, quarantine_dir = DeletionResult(), self._configuration.current.quarantine_dir
@@ -89,7 +88,7 @@ class QuarantineDeleter:
             due = await self._database.read(lambda db: quarantine.older_than(db, before))
             await self.delete(due, users.FIRST_ADMIN, "quarantine.expired")
 
-    async def _delete_one(self, item: Item, drive: Drive, user_id: int, action: str) -> bool:
+    async def _delete_one(self, item: QuarantineItem, drive: Drive, user_id: int, action: str) -> bool:
         def commit(tx: Transaction) -> None:
             quarantine.end_deletion(tx, item.id)
             audit.record(tx, user_id, action, as_text(item.source))
@@ -124,14 +123,14 @@ class ReplacedVideoTracker:
         with self._database.watching("quarantine", "library_scans") as changed:
             scans = await self._database.read(self._last_scans)
             while True:
-                for folder in await self._database.read(quarantine_drives.unmeasured):
+                for folder in await self._database.read(quarantine.unmeasured_items):
                     await self._measure(folder)
                 await changed.wait()
                 earlier, scans = scans, await self._database.read(self._last_scans)
                 for shelf, _ in scans - earlier:
                     await self.compare(shelf)
 
-    async def compare(self, shelf: Shelf) -> None:
+    async def compare(self, shelf: DestinationFolder) -> None:
         """List the replaced videos that a restored backup does not know, and drop those deleted by hand."""
         mounts = await self._database.read(lambda db: media_index.mounts(db, shelf.id))
         for top in (shelf.path, *(shelf.path / mount for mount in mounts)):
@@ -140,7 +139,7 @@ class ReplacedVideoTracker:
             except Fault as fault:
                 log.info("The replaced videos were not looked at: %s", fault)
 
-    async def _compare_folder(self, shelf: Shelf, folder: Path) -> None:
+    async def _compare_folder(self, shelf: DestinationFolder, folder: Path) -> None:
         drive = self._drives.setdefault(folder, Drive(folder))
         places = await self._database.read(lambda db: quarantine.places(db, str(folder)))
         receipts = await drive.run(partial(unlisted_receipts, folder, places))
@@ -162,10 +161,12 @@ class ReplacedVideoTracker:
         except Fault as fault:
             log.info("The drive was not measured: %s", fault)
         else:
-            await self._database.write(lambda tx: quarantine_drives.save(tx, folder, *size))
+            await self._database.write(lambda tx: quarantine.save_drives(tx, folder, *size))
 
-    def _last_scans(self, db: apsw.Connection) -> set[tuple[Shelf, float]]:
-        scans = ((shelf, library_scans.get(db, shelf.id)) for shelf in self._configuration.current.shelves)
+    def _last_scans(self, db: apsw.Connection) -> set[tuple[DestinationFolder, float]]:
+        scans = (
+            (shelf, media_index.last_scan(db, shelf.id)) for shelf in self._configuration.current.shelves
+        )
         return {(shelf, scan.scanned_at) for shelf, scan in scans if scan and scan.scanned_at}
 
 
@@ -174,11 +175,11 @@ def _changes_if_mounted(folder: Path, places: dict[str, tuple[str, bool]]) -> di
     return changes if changes and folder.is_dir() else {}
 
 
-def _found_item(receipt: QuarantineReceipt, shelf: Shelf, folder: Path) -> Item:
+def _found_item(receipt: QuarantineReceipt, shelf: DestinationFolder, folder: Path) -> QuarantineItem:
     """The receipt's ids may be another database's, so the item is matched to its title by its path."""
     if not receipt.video:
-        return Item.of(replace(receipt, folder=str(folder)))
+        return QuarantineItem.of(replace(receipt, folder=str(folder)))
     imported = receipt.video.imported
     imported = imported and replace(imported, title_id=None, user_id=None)
     video = replace(receipt.video, destination_id=shelf.id, title_id=None, imported=imported)
-    return Item.of(replace(receipt, folder=str(folder), video=video))
+    return QuarantineItem.of(replace(receipt, folder=str(folder), video=video))

@@ -26,29 +26,31 @@ from nooklet.releases.owned_files import FileClaim, IndexedFile, ScannedFile, Ti
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import ConfigurationFault, Fault
-from nooklet.runtime.markers import DriveAway
+from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
-from nooklet.settings import Settings, Shelf
-from nooklet.store import destinations, library_files, library_scans, media_files, media_index
-from nooklet.store.library_scans import Scan
+from nooklet.runtime.wakeup import Wakeup
+from nooklet.settings import DestinationFolder, Settings
+from nooklet.store import config, imports, media_files, media_index
+from nooklet.store.media_index import LastScan
 
 
-def ensure_scan_record(tx: Transaction, place: Shelf) -> Scan | None:
+def ensure_scan_record(tx: Transaction, place: DestinationFolder) -> LastScan | None:
     """The destination's record, begun if it has none. None if the destination was removed meanwhile."""
-    if all(each.id != place.id for each in destinations.load(tx.db)):
+    if all(each.id != place.id for each in config.load_destinations(tx.db)):
         return None
-    if not (scan := library_scans.get(tx.db, place.id)):
-        library_scans.save(tx, place.id, scan := Scan(place.path))
+    if not (scan := media_index.last_scan(tx.db, place.id)):
+        media_index.save_scan(tx, place.id, scan := LastScan(place.path))
     return scan
 
 
 def _add_files(
-    place: Shelf, sightings: Sequence[ScannedFile], known: Mapping[str, IndexedFile], tx: Transaction
+    place: DestinationFolder,
+    sightings: Sequence[ScannedFile],
+    known: Mapping[str, IndexedFile],
+    tx: Transaction,
 ) -> None:
     if ensure_scan_record(tx, place):
         media_index.forget(tx, [known[each.path].id for each in sightings if each.path in known])
@@ -60,32 +62,34 @@ def _remove_files(gone: Sequence[int], moved: Collection[int], tx: Transaction) 
     media_index.mark_deleted(tx, [each for each in gone if each not in moved])
 
 
-def _record_full_scan(place: Shelf, fault: Fault | None, tx: Transaction) -> None:
+def _record_full_scan(place: DestinationFolder, fault: Fault | None, tx: Transaction) -> None:
     if ensure_scan_record(tx, place):
-        library_scans.save(tx, place.id, _with_trouble(Scan(place.path, tx.now), fault))
+        media_index.save_scan(tx, place.id, _with_trouble(LastScan(place.path, tx.now), fault))
 
 
-def _record_partial_scan(place: Shelf, fault: Fault | None, tx: Transaction) -> None:
+def _record_partial_scan(place: DestinationFolder, fault: Fault | None, tx: Transaction) -> None:
     """It shows that the drive is back, but says nothing of a trouble in another part."""
     if (scan := ensure_scan_record(tx, place)) and (fault or scan.is_out_of_reach):
-        library_scans.save(tx, place.id, _with_trouble(scan, fault))
+        media_index.save_scan(tx, place.id, _with_trouble(scan, fault))
 
 
-def _record_unreachable(place: Shelf, fault: Fault, tx: Transaction) -> None:
+def _record_unreachable(place: DestinationFolder, fault: Fault, tx: Transaction) -> None:
     if scan := ensure_scan_record(tx, place):
-        library_scans.save(tx, place.id, _with_trouble(scan, fault)._replace(is_out_of_reach=True))
+        media_index.save_scan(tx, place.id, _with_trouble(scan, fault)._replace(is_out_of_reach=True))
 
 
-def _with_trouble(scan: Scan, fault: Fault | None) -> Scan:
-    return Scan(scan.root, scan.scanned_at, str(fault) if fault else None, isinstance(fault, DriveAway))
+def _with_trouble(scan: LastScan, fault: Fault | None) -> LastScan:
+    return LastScan(
+        scan.root, scan.scanned_at, str(fault) if fault else None, isinstance(fault, DriveMissing)
+    )
 
 
-def _unmounted(settings: Settings) -> set[Shelf]:
+def _unmounted(settings: Settings) -> set[DestinationFolder]:
     """Those whose drives were away at the last look."""
     return {each for each in scannable(settings) if settings.markers.trouble(each.path)}
 
 
-def _scan_target(settings: Settings, place: Shelf, kind: TitleKind) -> ScanTarget:
+def _scan_target(settings: Settings, place: DestinationFolder, kind: TitleKind) -> ScanTarget:
     others = (*(each.path for each in settings.shelves), settings.work_dir, settings.finished_dir)
     return ScanTarget(
         root=place.path,
@@ -132,25 +136,25 @@ class Scanner(Actor[DownloadImported]):
         self._revising, self._revised = trio.Lock(), set[int]()
         self._asked: dict[int, bool] = {}  # whether it was emptied, by destination
         self._started: set[int] = set()
-        self._doorbell = Doorbell()
+        self._wakeup = Wakeup()
         self._inspections = trio.CapacityLimiter(2)
 
     def start(self, destination_id: int, *, emptied: bool = False) -> None:
         """Have a full scan made. `states` tells how it goes."""
         self._scannable(destination_id)
         self._asked[destination_id] = emptied or self._asked.get(destination_id, False)
-        self._doorbell.ring()
+        self._wakeup.wake()
 
     async def start_if_troubled(self, destination_id: int) -> None:
-        scan = await self.database.read(lambda db: library_scans.get(db, destination_id))
+        scan = await self.database.read(lambda db: media_index.last_scan(db, destination_id))
         if scan and scan.trouble:
             self.start(destination_id)
 
     async def states(self) -> list[ScanState]:
         busy = {*self._asked, *self._started, *(id for id, lock in self._full_scans.items() if lock.locked())}
 
-        def state(db: apsw.Connection, shelf: Shelf) -> ScanState:
-            scan = library_scans.get(db, shelf.id) or Scan(shelf.path)
+        def state(db: apsw.Connection, shelf: DestinationFolder) -> ScanState:
+            scan = media_index.last_scan(db, shelf.id) or LastScan(shelf.path)
             files, size = media_files.totals(db, shelf.id)
             return ScanState(
                 destination_id=shelf.id,
@@ -204,7 +208,7 @@ class Scanner(Actor[DownloadImported]):
 
     async def handle(self, delivery: Delivery[DownloadImported]) -> None:
         placed = await self.database.read(
-            lambda db: library_files.of_download(db, delivery.message.download_id)
+            lambda db: imports.files_of_download(db, delivery.message.download_id)
         )
         targets = [Path(file.target) for file in placed]
         for shelf, paths in destination_folders.group_paths(self._configuration.current, targets).items():
@@ -215,11 +219,11 @@ class Scanner(Actor[DownloadImported]):
                 log.info("Not scanned after an import: %s", fault)
 
     async def work(self) -> None:
-        seen: set[Shelf] = set()
-        away: set[Shelf] = set()
+        seen: set[DestinationFolder] = set()
+        away: set[DestinationFolder] = set()
         self._started.clear()
         async with trio.open_nursery() as nursery:
-            with self.database.watching("destinations", "folder_markers", doorbell=self._doorbell):
+            with self.database.watching("destinations", "folder_markers", wakeup=self._wakeup):
                 while True:
                     for shelf in set(destination_folders.scannable(self._configuration.current)) - seen:
                         seen.add(shelf)
@@ -234,7 +238,7 @@ class Scanner(Actor[DownloadImported]):
                         nursery.start_soon(
                             self._scan_unattended, destination_id, self._asked.pop(destination_id)
                         )
-                    await self._doorbell.wait()
+                    await self._wakeup.wait()
 
     async def _scan_unattended(self, destination_id: int, emptied: bool) -> None:
         try:
@@ -243,9 +247,9 @@ class Scanner(Actor[DownloadImported]):
             log.warning("Not scanned: %s", fault)
         finally:
             self._started.discard(destination_id)
-            self._doorbell.ring()
+            self._wakeup.wake()
 
-    async def _revise(self, shelf: Shelf) -> None:
+    async def _revise(self, shelf: DestinationFolder) -> None:
         """Read again the names that another version indexed, which may now read better. No disk wakes."""
         if shelf.id in self._revised or not (kind := destination_folders.TITLE_KINDS.get(shelf.kind)):
             return
@@ -265,7 +269,7 @@ class Scanner(Actor[DownloadImported]):
                     )
         self._revised.add(shelf.id)
 
-    async def _await_first_scan(self, shelf: Shelf) -> None:
+    async def _await_first_scan(self, shelf: DestinationFolder) -> None:
         """Only a full scan finds a title that lies deeper, such as in a genre's folder."""
         if (
             self._at_first_sight
@@ -277,12 +281,17 @@ class Scanner(Actor[DownloadImported]):
                     if await self._is_new(shelf):
                         await self._update(shelf, destination_folders.TITLE_KINDS[shelf.kind], None)
 
-    async def _is_new(self, shelf: Shelf) -> bool:
-        scan = await self.database.read(lambda db: library_scans.get(db, shelf.id))
+    async def _is_new(self, shelf: DestinationFolder) -> bool:
+        scan = await self.database.read(lambda db: media_index.last_scan(db, shelf.id))
         return scan is None or scan.scanned_at is None or scan.root != shelf.path
 
     async def _update(
-        self, shelf: Shelf, kind: TitleKind, within: Collection[str] | None, *, emptied: bool = False
+        self,
+        shelf: DestinationFolder,
+        kind: TitleKind,
+        within: Collection[str] | None,
+        *,
+        emptied: bool = False,
     ) -> Fault | None:
         """Returns the trouble with a part of it, if there is any."""
         site = await self._site(shelf, kind)
@@ -301,14 +310,14 @@ class Scanner(Actor[DownloadImported]):
         await self.database.write(partial(note, shelf, changes.fault))
         return changes.fault
 
-    async def _look(self, shelf: Shelf, job: Callable[[], T]) -> T:
+    async def _look(self, shelf: DestinationFolder, job: Callable[[], T]) -> T:
         try:
             return await self._drives.setdefault(shelf.path, Drive(shelf.path)).run(job)
         except Fault as fault:
             await self.database.write(partial(_record_unreachable, shelf, fault))
             raise
 
-    async def _site(self, shelf: Shelf, kind: TitleKind) -> disk_scan.ScanTarget:
+    async def _site(self, shelf: DestinationFolder, kind: TitleKind) -> disk_scan.ScanTarget:
         try:
             await self._configuration.markers.require(shelf.path)
         except Fault as fault:
@@ -316,7 +325,7 @@ class Scanner(Actor[DownloadImported]):
             raise
         return _scan_target(self._configuration.current, shelf, kind)
 
-    def _scannable(self, destination_id: int) -> Shelf:
+    def _scannable(self, destination_id: int) -> DestinationFolder:
         shelf = destination_folders.by_id(self._configuration.current, destination_id)
         if shelf.kind not in destination_folders.TITLE_KINDS:
             raise ConfigurationFault(f"{shelf.name} is not for films or TV, so it is not scanned.")

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from nooklet.actors.live_status import LiveProgress, QueueHold
 from nooklet.runtime.faults import Cause
-from nooklet.store.downloads import FINALIZING, Download, Shortage, State
+from nooklet.store.downloads import FINALIZING, Download, DownloadState, SpaceShortage
 
 _BY_ITSELF = "Nooklet tries again by itself, and keeps what it has."
 _RULED_OUT = "Its request ruled this release out, and went on without it."
 _AFTER_SHORTAGE = {
-    Shortage.IN_USE: "It starts once they have ended. Resume or remove any of them that is paused.",
-    Shortage.BLOCKED: "It goes on by itself once there is room. Settings > Storage shows the drives.",
+    SpaceShortage.IN_USE: "It starts once they have ended. Resume or remove any of them that is paused.",
+    SpaceShortage.BLOCKED: "It goes on by itself once there is room. Settings > Storage shows the drives.",
 }
 
 
@@ -30,15 +30,15 @@ def usenet_status(
         if reason:
             return StatusMessage(reason, _BY_ITSELF, cause, download.retry_at)
         return StatusMessage("It is being removed.", "It disappears once its data is gone.")
-    if download.state is State.FAILED:
+    if download.state is DownloadState.FAILED:
         return StatusMessage(reason, _after_failure(download), cause)
-    if download.state is State.IN_REVIEW:
+    if download.state is DownloadState.IN_REVIEW:
         return StatusMessage(reason, "Nothing of it is imported until you answer.", cause)
-    if download.state is State.PAUSED:
+    if download.state is DownloadState.PAUSED:
         next_step = _BY_ITSELF if download.retry_at else "It goes on from here when you resume it."
         return StatusMessage(reason or "It is paused.", next_step, cause, download.retry_at)
-    is_held = download.state is State.FETCHING and hold and not live.speed
-    if download.state in (State.GRABBING, State.QUEUED) or is_held:
+    is_held = download.state is DownloadState.FETCHING and hold and not live.speed
+    if download.state in (DownloadState.GRABBING, DownloadState.QUEUED) or is_held:
         return _in_the_queue(download, hold, queue_paused=queue_paused)
     if reason and not live.step:
         next_step = _BY_ITSELF if download.retry_at else _after_setback(download)
@@ -51,7 +51,7 @@ def usenet_status(
 
 
 def _after_setback(download: Download) -> str:
-    if not (download.state is State.REJECTED and download.binding):
+    if not (download.state is DownloadState.REJECTED and download.binding):
         return "Its files are safe in the finished folder. Mend that, then retry."
     if download.request_id:
         return _RULED_OUT
@@ -72,7 +72,7 @@ def _in_the_queue(download: Download, hold: QueueHold | None, *, queue_paused: b
     if download.retry_at and download.reason:
         next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _BY_ITSELF
         return StatusMessage(download.reason, next_step, download.cause, download.retry_at)
-    if download.state is State.GRABBING:
+    if download.state is DownloadState.GRABBING:
         return StatusMessage("Its NZB is being fetched.", "Then it takes its turn.")
     if queue_paused:
         return StatusMessage(

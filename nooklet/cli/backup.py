@@ -8,7 +8,8 @@ import trio
 
 from nooklet import address
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store.backups import making, restoring, swapping
+from nooklet.store.backups import create, swap
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.data_folder import DATABASE_FILE
 
 
@@ -19,7 +20,7 @@ async def backup(place: str | None) -> None:
 
 async def restore(file: Path) -> None:
     folder = address.data_dir(os.environ)
-    restored = await trio.to_thread.run_sync(restoring.restore, file, folder, time.time())
+    restored = await trio.to_thread.run_sync(restore_backup, file, folder, time.time())
     print(
         f"{folder} is back as it was at {time.strftime('%Y-%m-%d %H:%M', time.localtime(restored.made_at))}."
     )
@@ -28,15 +29,15 @@ async def restore(file: Path) -> None:
 
 
 def _back_up(folder: Path, place: str | None) -> Path:
-    if not ((folder / DATABASE_FILE).exists() or swapping.is_unfinished(folder)):
+    if not ((folder / DATABASE_FILE).exists() or swap.is_unfinished(folder)):
         raise ConfigurationFault(f"There is no database in {folder}: set NOOKLET_DATA_DIR.")
-    with making.explained(f"back up {folder}"):
-        target = Path(place).absolute() if place else making.default_folder(folder)
+    with create.as_faults(f"back up {folder}"):
+        target = Path(place).absolute() if place else create.default_folder(folder)
         if target.is_dir() or target.suffix.lower() != ".zip":
             target /= time.strftime("nooklet-%Y%m%d-%H%M%S.zip")
         if not target.parent.is_dir():  # it may be a drive that is not mounted, so it is not created
             raise ConfigurationFault(
                 f"There is no folder {target.parent}: name one that exists, or a .zip file in one."
             )
-    making.back_up(folder, target, time.time())
+    create.back_up(folder, target, time.time())
     return target

@@ -12,9 +12,9 @@ from pathlib import Path
 import trio
 
 from nooklet import app
+from nooklet.actors.application import Application
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.requests.transactions import HoldingChoice
-from nooklet.actors.tree import Tree
 from nooklet.actors.youtube import commands
 from nooklet.cli.progress import follow_downloads, follow_request, follow_source
 from nooklet.cli.serve import address_of, listen
@@ -120,7 +120,7 @@ def _lost_film(spool: Spool, scratch: Path) -> DemoRelease:
     return DemoRelease(name, "a film beyond repair", write_nzb([posted]), {}, frozenset(posted.ids[20:30]))
 
 
-async def _queue(tree: Tree, releases: list[DemoRelease]) -> list[Download]:
+async def _queue(tree: Application, releases: list[DemoRelease]) -> list[Download]:
     to = tree.configuration.destination()
     return [
         await tree.queue.add(Submission(user_id=FIRST_ADMIN, name=each.name, upload=each.nzb, destination=to))
@@ -128,12 +128,12 @@ async def _queue(tree: Tree, releases: list[DemoRelease]) -> list[Download]:
     ]
 
 
-async def _ask_for_the_season(tree: Tree) -> int:
+async def _ask_for_the_season(tree: Application) -> int:
     title = await tree.catalogue.find("series", tvmaze_id=FERRY.tvmaze_id)
     return await tree.requests.ask(title, Slot(1, 0), HoldingChoice(FIRST_ADMIN))
 
 
-async def _follow_channel(tree: Tree, channel: DemoChannel) -> int:
+async def _follow_channel(tree: Application, channel: DemoChannel) -> int:
     print(f"Following {channel.title}, a channel on a YouTube on loopback.\n", flush=True)
     destination = next(shelf for shelf in tree.settings.shelves if shelf.kind == "youtube")
     source = YouTubeSource(
@@ -142,7 +142,7 @@ async def _follow_channel(tree: Tree, channel: DemoChannel) -> int:
     return (await tree.database.write(lambda tx: commands.add_source(tx, source, ["Nature"]))).id
 
 
-async def _tell_of_the_season(tree: Tree, request_id: int) -> RequestStatus | None:
+async def _tell_of_the_season(tree: Application, request_id: int) -> RequestStatus | None:
     ending = await follow_request(tree, request_id)
     judged, _ = await tree.database.read(lambda db: candidates.page(db, request_id, None, limit=50, offset=0))
     tried = [f"  {each.name}: {each.reason}" for each in judged if each.verdict != "rejected"]
@@ -153,7 +153,7 @@ async def _tell_of_the_season(tree: Tree, request_id: int) -> RequestStatus | No
 
 
 async def _show(
-    tree: Tree, releases: list[DemoRelease], provider: DemoProvider, address: str, library: Path
+    tree: Application, releases: list[DemoRelease], provider: DemoProvider, address: str, library: Path
 ) -> None:
     """Whoever watches may pause, reorder or remove anything, so nothing is verified."""
     provider.bytes_per_second = 1_000_000  # until the total is known
@@ -169,7 +169,7 @@ async def _show(
 
 
 async def _check(
-    tree: Tree, releases: list[DemoRelease], listed: list[DemoRelease], channel: int, library: Path
+    tree: Application, releases: list[DemoRelease], listed: list[DemoRelease], channel: int, library: Path
 ) -> None:
     season = await _ask_for_the_season(tree)
     for download in await follow_downloads(tree, [download.id for download in await _queue(tree, releases)]):

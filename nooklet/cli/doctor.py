@@ -13,7 +13,7 @@ from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.mylar.queries import check_mylar
 from nooklet.actors.youtube.runner import check_ytdlp
 from nooklet.runtime.faults import Fault
-from nooklet.runtime.tools import PROGRAMS
+from nooklet.runtime.programs import PROGRAMS
 from nooklet.settings import (
     DATA_VARIABLE,
     FINISHED_VARIABLE,

@@ -15,16 +15,16 @@ import apsw
 import trio
 
 from nooklet import app
+from nooklet.actors.application import Application
 from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.queue.intake import Submission
-from nooklet.actors.tree import Tree
 from nooklet.cli.progress import follow_downloads
 from nooklet.library import files
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, reason_of
 from nooklet.runtime.text import printable
 from nooklet.settings import NO_SERVER, Settings, load_settings
-from nooklet.store import downloads, library_files
-from nooklet.store.downloads import Destination, Download
+from nooklet.store import downloads, imports
+from nooklet.store.downloads import Download, ImportFolders
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.usenet import nzb
 
@@ -32,18 +32,18 @@ from nooklet.usenet import nzb
 async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted: bool) -> None:
     upload = _read(nzb_file)
     settings = _settings_for(with_stored_settings(load_settings(os.environ)), upload, library)
-    destination = Destination(str(library), str(library), str(library), as_posted)
+    destination = ImportFolders(str(library), str(library), str(library), as_posted)
     submission = Submission(
         user_id=FIRST_ADMIN, name=nzb_file.name, upload=upload, password=password, destination=destination
     )
     ids: list[str] = []
 
-    async def submit(tree: Tree) -> None:
+    async def submit(tree: Application) -> None:
         ids.append(await _submit_or_resume(tree, submission))
 
     async with app.running(settings, before_start=submit, scans_at_first_sight=False) as tree:
         [download] = await follow_downloads(tree, ids)
-        placed = await tree.database.read(lambda db: library_files.of_download(db, download.id))
+        placed = await tree.database.read(lambda db: imports.files_of_download(db, download.id))
     await trio.to_thread.run_sync(_tidy, settings, download)
     if download.reason:
         raise _explain(download)
@@ -86,9 +86,9 @@ def _settings_for(settings: Settings, upload: bytes, library: Path) -> Settings:
     )
 
 
-async def _submit_or_resume(tree: Tree, submission: Submission) -> str:
+async def _submit_or_resume(tree: Application, submission: Submission) -> str:
     def earlier_run(db: apsw.Connection) -> list[Download]:
-        return downloads.open_ones(db) + downloads.closed_ones(db, downloads.Filter(FIRST_ADMIN), limit=1)
+        return downloads.queue(db) + downloads.history(db, downloads.HistoryFilter(FIRST_ADMIN), limit=1)
 
     if earlier := await tree.database.read(earlier_run):
         await tree.queue.resubmit(earlier[0].id, submission)

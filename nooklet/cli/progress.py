@@ -9,8 +9,8 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 from rich.table import Column
 
+from nooklet.actors.application import Application
 from nooklet.actors.live_status import LiveProgress
-from nooklet.actors.tree import Tree
 from nooklet.releases.plans.status import RequestStatus, status
 from nooklet.runtime import heartbeat, mailbox
 from nooklet.runtime.faults import InfrastructureFault
@@ -27,7 +27,7 @@ def _has_ended(download: Download) -> bool:
     return download.imported_at is not None or download.reason is not None
 
 
-async def follow_downloads(tree: Tree, ids: Sequence[str]) -> list[Download]:
+async def follow_downloads(tree: Application, ids: Sequence[str]) -> list[Download]:
     """Show a bar for each download until all have ended. Returns them as they ended."""
     console = Console(stderr=True)
     bars = Progress(
@@ -40,7 +40,7 @@ async def follow_downloads(tree: Tree, ids: Sequence[str]) -> list[Download]:
         transient=not console.is_terminal,
     )
     tasks: dict[str, TaskID] = {}
-    with tree.database.watching("downloads") as doorbell, tree.live_status.watching(doorbell), bars:
+    with tree.database.watching("downloads") as wakeup, tree.live_status.watching(wakeup), bars:
         while True:
             found = await tree.database.read(lambda db: [downloads.get(db, each) for each in ids])
             rows = [download for download in found if download]
@@ -52,22 +52,22 @@ async def follow_downloads(tree: Tree, ids: Sequence[str]) -> list[Download]:
             if all(map(_has_ended, rows)):
                 return rows
             _raise_if_stuck(tree)
-            await doorbell.wait(heartbeat.INTERVAL)
+            await wakeup.wait(heartbeat.INTERVAL)
 
 
-async def follow_request(tree: Tree, request_id: int) -> RequestStatus | None:
+async def follow_request(tree: Application, request_id: int) -> RequestStatus | None:
     """Wait until it has ended, is blocked or has put something off. None if its title was removed."""
-    with tree.database.watching("requests") as doorbell:
+    with tree.database.watching("requests") as wakeup:
         while request := await tree.database.read(lambda db: requests.with_plan(db, request_id)):
             found = status(request.plan, tree.database.clock())
             if request.plan.is_closed or request.plan.block or found.next_at:
                 return found
             _raise_if_stuck(tree)
-            await doorbell.wait(heartbeat.INTERVAL)
+            await wakeup.wait(heartbeat.INTERVAL)
     return None
 
 
-async def follow_source(tree: Tree, source_id: int) -> None:
+async def follow_source(tree: Application, source_id: int) -> None:
     """Wait until the YouTube lane has nothing left to do now. Raises whatever holds the source up."""
 
     def is_busy(db: apsw.Connection) -> bool:
@@ -80,13 +80,13 @@ async def follow_source(tree: Tree, source_id: int) -> None:
         lanes = [child.name for child in tree.youtube.children]
         return bool(waiting) or mailbox.has_due(db, lanes, tree.database.clock())
 
-    with tree.database.watching("messages", "youtube_downloads") as doorbell:
+    with tree.database.watching("messages", "youtube_downloads") as wakeup:
         while await tree.database.read(is_busy):
             _raise_if_stuck(tree)
-            await doorbell.wait(heartbeat.INTERVAL)
+            await wakeup.wait(heartbeat.INTERVAL)
 
 
-def _raise_if_stuck(tree: Tree) -> None:
+def _raise_if_stuck(tree: Application) -> None:
     if tree.database.trouble:
         raise InfrastructureFault(tree.database.trouble)
     for name, child in tree.supervisor.children.items():

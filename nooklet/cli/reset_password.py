@@ -41,7 +41,7 @@ async def reset_password(name: str, password: str) -> None:
 
 async def _in_the_database(settings: Settings, name: str, password: str) -> None:
     with open_store(settings.data_dir, time.time) as store:
-        everyone = await store.database.read(users.everyone)
+        everyone = await store.database.read(users.all_users)
         user_id = _pick(name, {user.name: user.id for user in everyone})
         operator, *_ = await store.database.read(users.administrators)
         await Accounts(store.database, settings.data_dir).change_user(
@@ -61,6 +61,6 @@ async def _through_the_daemon(settings: Settings, name: str, password: str) -> N
 
 def _pick(typed: str, ids: dict[str, int]) -> int:
     for name, user_id in ids.items():
-        if users.fold(name) == users.fold(typed):
+        if users.fold_name(name) == users.fold_name(typed):
             return user_id
     raise RecordNotFound(f"There is no user named {typed}; the users are {', '.join(ids)}.")

@@ -18,7 +18,7 @@ from nooklet.demo.samples import EPISODE_MINUTES, FILM_MINUTES
 from nooklet.demo.spool import PostedFile, Spool, write_nzb
 from nooklet.releases.titles import Episode, Title
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.tools import ENVIRONMENT
+from nooklet.runtime.programs import ENVIRONMENT
 
 _ARTICLE_BYTES = 40_000
 _TAGS = "360p.WEB.x264-DEMO"

@@ -29,7 +29,7 @@ from nooklet.releases.owned_files import (
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.faults import InfrastructureFault, reason_of
-from nooklet.runtime.markers import DriveAway, Markers
+from nooklet.runtime.markers import DriveMissing, Markers
 from nooklet.runtime.text import as_text
 from nooklet.usenet.filenames import is_video
 
@@ -118,7 +118,7 @@ class VideoWalker:
         return True
 
 
-class LooksEmptied(DriveAway):
+class LooksEmptied(DriveMissing):
     """A drive that is mounted or linked inside a destination has no marker, so only a person can tell."""
 
     def __init__(self, folder: Path) -> None:

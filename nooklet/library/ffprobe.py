@@ -9,7 +9,7 @@ from nooklet.library.files import os_errors_as_faults
 from nooklet.releases.languages import track_language
 from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
-from nooklet.runtime.tools import FFPROBE, require, run
+from nooklet.runtime.programs import FFPROBE, require, run
 from nooklet.usenet.truncation import find_truncation
 
 TIMEOUT = 60.0

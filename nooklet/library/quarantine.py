@@ -127,7 +127,7 @@ def _hide_from_media_servers(folder: Path) -> None:
 
 def write_receipt(path: Path, receipt: Struct) -> None:
     # Not msgspec's JSON, which cannot hold a name that is not valid text.
-    durable.write_whole(path, json.dumps(msgspec.to_builtins(receipt), indent=2).encode() + b"\n")
+    durable.write_atomically(path, json.dumps(msgspec.to_builtins(receipt), indent=2).encode() + b"\n")
 
 
 def read_receipt(path: Path, kind: type[S]) -> S | None:

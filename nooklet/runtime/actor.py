@@ -8,11 +8,10 @@ from typing import ClassVar, Generic, TypeVar
 import trio
 
 from nooklet.runtime import codec, heartbeat, logs, mailbox, progress
-from nooklet.runtime.database import Database, patient
+from nooklet.runtime.database import Database, Transaction, waits_for_disk
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.mailbox import Claim
 from nooklet.runtime.messages import Delivery, Lane, Message
-from nooklet.runtime.transaction import Transaction
 
 MAINTENANCE_INTERVAL = 15.0  # commits wake a lane; this only catches a suspend, or a clock that was set
 RETRY_DELAYS = (0.5, 2.0, 8.0, 30.0)
@@ -28,8 +27,8 @@ class Actor(ABC, Generic[M]):
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        database.switchboard.connect(self.lane)
-        self._desk = database.switchboard.desks[self.lane.name]
+        database.router.connect(self.lane)
+        self._lane_state = database.router.lane_states[self.lane.name]
 
     @abstractmethod
     async def handle(self, delivery: Delivery[M]) -> None:
@@ -49,7 +48,7 @@ class Actor(ABC, Generic[M]):
         """Called in the transaction that makes `message` a dead letter."""
 
     async def run(self, pulse: Heartbeat) -> None:
-        patient.set(True)
+        waits_for_disk.set(True)
         await self.database.write(self._release_abandoned)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self.work)
@@ -58,7 +57,7 @@ class Actor(ABC, Generic[M]):
 
     async def _receive(self, nursery: trio.Nursery) -> None:
         slots = trio.Semaphore(self.lane.concurrency)
-        in_hand = trio.Semaphore(self.lane.concurrency + self.lane.most_overdue)
+        in_progress = trio.Semaphore(self.lane.concurrency + self.lane.max_overdue)
         overdue: set[str] = set()  # the tokens of claims
 
         async def occupy(claim: Claim) -> None:
@@ -69,13 +68,13 @@ class Actor(ABC, Generic[M]):
             slots.release()
             if not ended.is_set():
                 overdue.add(claim.token)
-                self.database.switchboard.doorbells[self.lane.name].ring()
+                self.database.router.wakeups[self.lane.name].wake()
             await ended.wait()
             overdue.discard(claim.token)
-            in_hand.release()
+            in_progress.release()
 
         while True:
-            await in_hand.acquire()
+            await in_progress.acquire()
             await slots.acquire()
             nursery.start_soon(occupy, await self._next_claim(overdue))
 
@@ -83,24 +82,24 @@ class Actor(ABC, Generic[M]):
         lane, name = self.lane, self.lane.name
 
         def look(tokens: list[str], tx: Transaction) -> tuple[Claim | None, float | None]:
-            claim = mailbox.claim_next(tx, name, lane.per_group, tokens, lane.most_overdue)
+            claim = mailbox.claim_next(tx, name, lane.per_group, tokens, lane.max_overdue)
             return claim, mailbox.next_due(tx, name)
 
         while True:
-            self._desk.is_resting = True
+            self._lane_state.is_paused = True
             try:
                 await self.until_ready()
             finally:
-                self._desk.is_resting = False
+                self._lane_state.is_paused = False
             claim, due = await self.database.write(partial(look, list(overdue)))
             if claim:
                 return claim
             until_due = MAINTENANCE_INTERVAL if due is None else due - self.database.clock()
-            await self.database.switchboard.doorbells[name].wait(min(until_due, MAINTENANCE_INTERVAL))
+            await self.database.router.wakeups[name].wait(min(until_due, MAINTENANCE_INTERVAL))
 
     async def _deliver(self, claim: Claim, ended: trio.Event) -> None:
         logs.job.set(claim.subject)
-        self._desk.in_hand[claim.id] = motion = progress.Motion()
+        self._lane_state.in_progress[claim.id] = motion = progress.Tracker()
         progress.current.set(motion)
         try:
             await self._attempt(
@@ -111,10 +110,12 @@ class Actor(ABC, Generic[M]):
             reason, delay = logs.describe(error), RETRY_DELAYS[min(claim.attempt, len(RETRY_DELAYS)) - 1]
             await self.database.write(lambda tx: self._release(tx, claim, reason, delay))
         finally:
-            if self._desk.in_hand.get(claim.id) is motion:  # a snoozed one may be in other hands by now
-                del self._desk.in_hand[claim.id]
+            if (
+                self._lane_state.in_progress.get(claim.id) is motion
+            ):  # a snoozed one may be in other hands by now
+                del self._lane_state.in_progress[claim.id]
             ended.set()
-            self.database.switchboard.doorbells[self.lane.name].ring()
+            self.database.router.wakeups[self.lane.name].wake()
 
     async def _attempt(self, delivery: Delivery[M]) -> None:
         try:
@@ -143,7 +144,7 @@ class Actor(ABC, Generic[M]):
             return
         log.error("%s is now a dead letter: %s", claim.kind, error)
         if pulse := heartbeat.current.get():
-            tx.after_commit(lambda: pulse.note_mishap(error))
+            tx.after_commit(lambda: pulse.report_error(error))
         try:
             with tx.db:  # a savepoint: the letter is buried even if it cannot be read or mourned
                 self.give_up(tx, self._open(claim), error)

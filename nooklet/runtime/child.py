@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any
 
-from nooklet.runtime import codec, frames, logs
+from nooklet.runtime import codec, logs
 
 _BEAT_INTERVAL = 2.0
 
@@ -39,7 +39,7 @@ def _die_with_parent(incoming: int) -> None:
     die()
 
 
-class Parent:
+class ParentLink:
     """The link, for a child that does blocking work. A thread sends its heartbeats."""
 
     def __init__(self) -> None:
@@ -49,10 +49,10 @@ class Parent:
         threading.Thread(target=self._keep_beating, daemon=True).start()
 
     def receive(self, expected: Any) -> Any:
-        return codec.decode(self._read(frames.body_size(self._read(frames.HEADER.size))), expected)
+        return codec.decode(self._read(codec.frame_size(self._read(codec.FRAME_HEADER.size))), expected)
 
     def send(self, message: object) -> None:
-        self._write(frames.pack(message))
+        self._write(codec.pack_frame(message))
 
     def _read(self, size: int) -> bytes:
         data = self._incoming.read(size)
@@ -70,5 +70,5 @@ class Parent:
 
     def _keep_beating(self) -> None:
         while True:
-            self._write(frames.HEARTBEAT)
+            self._write(codec.HEARTBEAT_FRAME)
             time.sleep(_BEAT_INTERVAL)

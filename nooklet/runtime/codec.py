@@ -1,8 +1,11 @@
 """Typed values as msgpack, on the wire and on disk.
 
 Fields are stored by name and unknown ones are ignored, so give every new field a default.
+
+What crosses the pipe between a process and its child: a length, then that much msgpack.
 """
 
+import struct
 from typing import Any
 
 import msgpack
@@ -29,3 +32,20 @@ def decode(data: bytes, expected: Any) -> Any:
     except TypeError as error:  # a list or a map as a key
         raise ValueError(error) from error
     return msgspec.convert(plain, expected, builtin_types=(bytes,))
+
+
+FRAME_HEADER = struct.Struct("<I")
+HEARTBEAT_FRAME = FRAME_HEADER.pack(0)
+MAX_FRAME_BYTES = 128 << 20  # room for the largest NZB
+
+
+def pack_frame(message: object) -> bytes:
+    body = encode(message)
+    return FRAME_HEADER.pack(len(body)) + body
+
+
+def frame_size(header: bytes) -> int:
+    size: int = FRAME_HEADER.unpack(header)[0]
+    if size > MAX_FRAME_BYTES:
+        raise ValueError(f"a frame of {size} bytes is over the limit")
+    return size

@@ -1,24 +1,100 @@
-"""SQLite from Trio: one writer at a time, a few readers, none on the event loop."""
+"""One atomic change: a handler's new state, its outgoing messages and its ack.
+
+SQLite from Trio: one writer at a time, a few readers, none on the event loop.
+"""
 
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import apsw
 import trio
 
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime import codec
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.runtime.messages import Switchboard
+from nooklet.runtime.messages import Delivery, Message, Router
 from nooklet.runtime.timekeeper import Timekeeper
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.wakeup import Wakeup
+
+
+class StaleClaim(Exception):
+    """The message was released meanwhile, so this handler's work must not be committed."""
+
+
+class Transaction:
+    def __init__(self, db: apsw.Connection, now: float, router: Router) -> None:
+        self.db = db
+        self.now = now
+        self.effects: list[Callable[[], object]] = []
+        self._router = router
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """Run `effect` on the event loop once this transaction is on disk."""
+        self.effects.append(effect)
+
+    def wake(self, lane: str) -> None:
+        self.after_commit(lambda: self._router.wakeups[lane].wake())
+
+    def send(self, message: Message, *, due: float | None = None, key: str | None = None) -> None:
+        """Post a command to its recipient, or an event to each subscriber.
+
+        While a message with the same `key` waits in a lane, no second one joins it: the one that
+        is there becomes due at the earlier of the two times.
+        """
+        due = self.now if due is None else due
+        for lane in self._router.recipients(message):
+            waiting = self.db.execute(
+                "UPDATE messages SET due_at = min(due_at, ?)"
+                " WHERE lane = ? AND key = ? AND claim IS NULL RETURNING id",
+                (due, lane, key),
+            ).fetchall()
+            if not waiting:
+                self.db.execute(
+                    "INSERT INTO messages (lane, kind, body, subject, key, due_at) VALUES (?, ?, ?, ?, ?, ?)",
+                    (lane, type(message).__name__, codec.encode(message), message.subject, key, due),
+                )
+            self.wake(lane)
+
+    def ack(self, delivery: Delivery[Message]) -> None:
+        """The message is done."""
+        self.settle(delivery, "DELETE FROM messages")
+
+    def snooze(self, delivery: Delivery[Message], seconds: float) -> None:
+        """Deliver the message again later. Waiting costs no attempt."""
+        self.settle(
+            delivery,
+            "UPDATE messages SET claim = NULL, attempts = attempts - 1, due_at = ?",
+            self.now + seconds,
+        )
+
+    def join_group(self, delivery: Delivery[Message], group: str) -> None:
+        """Deliver the message again, for free, once its lane has room for one more of `group`."""
+        self.settle(
+            delivery, "UPDATE messages SET claim = NULL, attempts = attempts - 1, group_name = ?", group
+        )
+
+    def settle(self, delivery: Delivery[Message], change: str, *values: Any) -> None:
+        """End a claim with the statement `change`. Raises StaleClaim, which rolls everything back."""
+        rows = self.db.execute(
+            f"{change} WHERE id = ? AND claim = ? RETURNING subject", (*values, delivery.id, delivery.claim)
+        ).fetchall()
+        if not rows:
+            raise StaleClaim(f"message {delivery.id}")
+        self.wake_subject(rows[0][0])
+        self.after_commit(lambda: setattr(delivery, "settled", True))
+
+    def wake_subject(self, subject: Any) -> None:
+        """Wake the lanes whose messages waited for their turn on `subject`."""
+        for (lane,) in self.db.execute("SELECT DISTINCT lane FROM messages WHERE subject = ?", (subject,)):
+            self.wake(lane)
+
 
 DISK_RETRY_DELAY = 2.0
 
 log = logging.getLogger(__name__)
-patient: ContextVar[bool] = ContextVar("patient", default=False)  # true in an actor's tasks
+waits_for_disk: ContextVar[bool] = ContextVar("patient", default=False)  # true in an actor's tasks
 T = TypeVar("T")
 
 
@@ -35,11 +111,11 @@ class Database:
     ) -> None:
         self.time, self.clock = time, time.now
         self.trouble: str | None = None  # why nothing can be saved just now
-        self.switchboard = Switchboard()
+        self.router = Router()
         self._writer, self._readers, self._inline = writer, list(readers), inline
         self._write_turn = trio.CapacityLimiter(1)
         self._read_turn = trio.CapacityLimiter(len(readers))
-        self._watchers: dict[Doorbell, tuple[str, ...]] = {}
+        self._watchers: dict[Wakeup, tuple[str, ...]] = {}
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` as one transaction, then wake whom it concerns.
@@ -55,7 +131,7 @@ class Database:
                     "its disk is full" if isinstance(error, apsw.FullError) else "its disk failed or is full"
                 )
                 self._set_trouble(f"Cannot write to the database {self._writer.filename}: {cause}.")
-                if not patient.get():
+                if not waits_for_disk.get():
                     raise InfrastructureFault(self.trouble) from error
             await trio.sleep(DISK_RETRY_DELAY)
 
@@ -66,7 +142,7 @@ class Database:
             self._writer.set_update_hook(lambda _action, _database, table, _row: changed.add(table))
             plain = _transaction(self._writer, "BEGIN IMMEDIATE")
             with self.time.transaction(self._writer, plain) as (now, has_jumped):
-                tx = Transaction(self._writer, now, self.switchboard)
+                tx = Transaction(self._writer, now, self.router)
                 return work(tx), tx, has_jumped
 
         result, tx, has_jumped = await self._run(transact, self._write_turn)
@@ -75,15 +151,15 @@ class Database:
         for effect in tx.effects:
             effect()
         self.wake_watchers(changed)
-        for doorbell in (*self._watchers, *self.switchboard.doorbells.values()) if has_jumped else ():
-            doorbell.ring()
+        for wakeup in (*self._watchers, *self.router.wakeups.values()) if has_jumped else ():
+            wakeup.wake()
         return result
 
     def wake_watchers(self, changed: set[str]) -> None:
         """Ring the doorbell of whoever watches one of the `changed` tables."""
-        for doorbell, tables in self._watchers.items():
+        for wakeup, tables in self._watchers.items():
             if not changed.isdisjoint(tables):
-                doorbell.ring()
+                wakeup.wake()
 
     async def read(self, work: Callable[[apsw.Connection], T]) -> T:
         """Run `work` on one snapshot, without waiting for the writer unless the clock has just been set."""
@@ -102,21 +178,21 @@ class Database:
         return await self._run(query, self._read_turn)
 
     @contextlib.contextmanager
-    def watching(self, *tables: str, doorbell: Doorbell | None = None) -> Iterator[Doorbell]:
+    def watching(self, *tables: str, wakeup: Wakeup | None = None) -> Iterator[Wakeup]:
         """A doorbell that rings after each commit that changes one of `tables`."""
-        doorbell = doorbell or Doorbell()
-        self._watchers[doorbell] = tables
+        wakeup = wakeup or Wakeup()
+        self._watchers[wakeup] = tables
         try:
-            yield doorbell
+            yield wakeup
         finally:
-            del self._watchers[doorbell]
+            del self._watchers[wakeup]
 
     def _set_trouble(self, trouble: str | None) -> None:
         if trouble != self.trouble:
             self.trouble = trouble
             log.warning("%s", trouble or "The database can be written again.")
-            for doorbell in self._watchers:
-                doorbell.ring()
+            for wakeup in self._watchers:
+                wakeup.wake()
 
     async def _run(self, job: Callable[[], T], turn: trio.CapacityLimiter) -> T:
         if self._inline:

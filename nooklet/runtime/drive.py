@@ -60,7 +60,7 @@ class Drive:
         Once it is given up or cancelled, its next note raises a Fault, which ends its thread.
         """
         answered_at, has_begun, is_abandoned = time.monotonic(), False, False
-        callers = progress.current.get() or progress.Motion()
+        callers = progress.current.get() or progress.Tracker()
 
         def note() -> None:
             nonlocal answered_at, has_begun

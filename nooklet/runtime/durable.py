@@ -36,9 +36,9 @@ def make_folders(folder: Path) -> None:
         sync(path.parent)
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` with a private file that holds all of `data`, or leave it as it was."""
-    staged = draft_of(path)
+    staged = temporary_of(path)
     try:
         with open(staged, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)
@@ -52,8 +52,8 @@ def write_whole(path: Path, data: bytes) -> None:
     sync(path.parent)
 
 
-def draft_of(path: Path) -> Path:
-    """What a kill in `write_whole` may leave behind, until the next write of `path`."""
+def temporary_of(path: Path) -> Path:
+    """What a kill in `write_atomically` may leave behind, until the next write of `path`."""
     return path.with_name(f".{path.name}.new")
 
 

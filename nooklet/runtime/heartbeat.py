@@ -13,9 +13,9 @@ PATIENCE = 4 * INTERVAL  # a child that is silent for longer is hung
 class Heartbeat:
     """The first beat also tells the supervisor that the child has started."""
 
-    def __init__(self, on_mishap: Callable[[str], None] = lambda _error: None) -> None:
+    def __init__(self, on_error: Callable[[str], None] = lambda _error: None) -> None:
         self.started = trio.Event()
-        self.note_mishap = on_mishap  # for a crash that the child outlives: of its process, or its handler
+        self.report_error = on_error  # for a crash that the child outlives: of its process, or its handler
         self._last = trio.current_time()
         self._awaited_since: list[float] = []
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import trio
 
-from nooklet.runtime import codec, frames, heartbeat, logs
+from nooklet.runtime import codec, heartbeat, logs
 from nooklet.runtime.heartbeat import Heartbeat
 
 STARTUP_PATIENCE = 60.0  # a first import on a slow NAS
@@ -25,7 +25,7 @@ class LinkBroken(Exception):
     """The process at the other end died or hung."""
 
 
-class Link:
+class ProcessLink:
     """Typed messages both ways. With a `pulse`, the other end must keep beating.
 
     The `employer` is the supervised child that answers for the other end's silence or death.
@@ -45,20 +45,20 @@ class Link:
 
     async def send(self, message: object) -> None:
         body = codec.encode_in_place(message)
-        await self._send(frames.HEADER.pack(len(body)), body)
+        await self._send(codec.FRAME_HEADER.pack(len(body)), body)
 
     async def keep_beating(self) -> None:
         while True:
-            await self._send(frames.HEARTBEAT)
+            await self._send(codec.HEARTBEAT_FRAME)
             await trio.sleep(heartbeat.INTERVAL)
 
     async def receive(self, expected: Any) -> Any:
         """The next message, of the type `expected`. Cancellation loses nothing."""
         while True:
-            await self._fill(frames.HEADER.size)
-            end = frames.HEADER.size + frames.body_size(bytes(self._buffer[: frames.HEADER.size]))
+            await self._fill(codec.FRAME_HEADER.size)
+            end = codec.FRAME_HEADER.size + codec.frame_size(bytes(self._buffer[: codec.FRAME_HEADER.size]))
             await self._fill(end)
-            body = bytes(memoryview(self._buffer)[frames.HEADER.size : end])
+            body = bytes(memoryview(self._buffer)[codec.FRAME_HEADER.size : end])
             del self._buffer[:end]
             if self._pulse:
                 self._pulse.beat()
@@ -103,14 +103,14 @@ class Link:
     def _broken(self, how: str) -> LinkBroken:
         error = LinkBroken(how)
         if self._employer:
-            self._employer.note_mishap(logs.describe(error))
+            self._employer.report_error(logs.describe(error))
         return error
 
 
 @contextlib.asynccontextmanager
 async def spawn(
     module: str, pulse: Heartbeat | None = None, *, frees_memory: bool = False
-) -> AsyncIterator[Link]:
+) -> AsyncIterator[ProcessLink]:
     """Run `module` in a process group of its own. Leaving the block kills that whole group."""
     level = logging.getLogger("nooklet").getEffectiveLevel()
     process = await trio.lowlevel.open_process(
@@ -125,7 +125,7 @@ async def spawn(
     assert process.stdin is not None
     assert process.stdout is not None
     try:
-        yield Link(
+        yield ProcessLink(
             process.stdout, process.stdin, pulse or Heartbeat(), None if pulse else heartbeat.current.get()
         )
     finally:

@@ -1,4 +1,7 @@
-"""Claims, retries and dead letters: the life of a row in `messages`."""
+"""Claims, retries and dead letters: the life of a row in `messages`.
+
+Messages that failed every attempt, kept for a person to retry or discard.
+"""
 
 import secrets
 from collections.abc import Collection, Iterable
@@ -7,7 +10,7 @@ from typing import Any
 
 import apsw
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 
 MAX_ATTEMPTS = 5
 KILLED = "Nooklet stopped abruptly while it handled this message."
@@ -28,11 +31,11 @@ _CLAIM_FIELDS = "id, claim, kind, body, subject, attempts, group_name"
 
 
 def claim_next(
-    tx: Transaction, lane: str, per_group: int = 1, overdue: Collection[str] = (), most_overdue: int = 0
+    tx: Transaction, lane: str, per_group: int = 1, overdue: Collection[str] = (), max_overdue: int = 0
 ) -> Claim | None:
     """Take the lane's next due message. The attempt counts now, in case it kills its handler.
 
-    The claims whose tokens are in `overdue` leave their place in a group, up to `most_overdue` in each.
+    The claims whose tokens are in `overdue` leave their place in a group, up to `max_overdue` in each.
     """
     rows: list[Any] = tx.db.execute(
         f"""
@@ -57,7 +60,7 @@ def claim_next(
             "now": tx.now,
             "per_group": per_group,
             "overdue": " ".join(overdue),
-            "most_overdue": most_overdue,
+            "most_overdue": max_overdue,
         },
     ).fetchall()
     return Claim(*rows[0]) if rows else None
@@ -121,7 +124,7 @@ def has_due(db: apsw.Connection, lanes: Iterable[str], now: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Load:
+class LaneBacklog:
     """A lane's messages that are in hand, or could be."""
 
     count: int
@@ -130,7 +133,7 @@ class Load:
     is_claimed: bool
 
 
-def load(db: apsw.Connection, lane: str, now: float) -> Load:
+def backlog(db: apsw.Connection, lane: str, now: float) -> LaneBacklog:
     """A message that waits for its subject is left out: the lane that holds the subject answers for it."""
     select = "SELECT count(*), min(id), kind FROM messages AS next WHERE lane = ?"
     claimed, *oldest_claimed = db.execute(f"{select} AND claim IS NOT NULL", (lane,)).get
@@ -140,7 +143,7 @@ def load(db: apsw.Connection, lane: str, now: float) -> Load:
         (lane, now),
     ).get
     oldest, kind = oldest_claimed if claimed else oldest_due
-    return Load(claimed + due, oldest, kind, claimed > 0)
+    return LaneBacklog(claimed + due, oldest, kind, claimed > 0)
 
 
 def depths(db: apsw.Connection) -> dict[str, int]:
@@ -157,3 +160,53 @@ def last_errors(db: apsw.Connection) -> dict[str, str]:
         "SELECT lane, last_error FROM messages WHERE last_error IS NOT NULL ORDER BY id"
     ).fetchall()
     return {str(lane): str(error) for lane, error in buried + waiting}
+
+
+_SELECT_DEAD = "SELECT id, lane, kind, subject, attempts, error, died_at FROM dead_letters"
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    id: int
+    lane: str
+    kind: str
+    subject: str | None
+    attempts: int
+    error: str
+    died_at: float
+
+
+def dead_letters(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[DeadLetter]:
+    rows = db.execute(f"{_SELECT_DEAD} ORDER BY id DESC LIMIT ? OFFSET ?", (limit, offset))
+    return [DeadLetter(*row) for row in rows]
+
+
+def get_dead_letter(db: apsw.Connection, letter_id: int) -> DeadLetter | None:
+    found = [DeadLetter(*row) for row in db.execute(f"{_SELECT_DEAD} WHERE id = ?", (letter_id,))]
+    return found[0] if found else None
+
+
+def count_dead_letters(db: apsw.Connection) -> int:
+    total: int = db.execute("SELECT count(*) FROM dead_letters").get
+    return total
+
+
+def count_dead_letters_since(db: apsw.Connection, moment: float) -> int:
+    total: int = db.execute("SELECT count(*) FROM dead_letters WHERE died_at > ?", (moment,)).get
+    return total
+
+
+def retry_dead_letter(tx: Transaction, letter_id: int) -> bool:
+    """Put a letter back in its lane with fresh attempts. False if there is no such letter."""
+    for (lane,) in tx.db.execute(
+        "INSERT INTO messages (lane, kind, body, subject, due_at)"
+        " SELECT lane, kind, body, subject, ? FROM dead_letters WHERE id = ? RETURNING lane",
+        (tx.now, letter_id),
+    ):
+        tx.wake(lane)
+    return discard_dead_letter(tx, letter_id)
+
+
+def discard_dead_letter(tx: Transaction, letter_id: int) -> bool:
+    tx.db.execute("DELETE FROM dead_letters WHERE id = ?", (letter_id,))
+    return tx.db.changes() > 0

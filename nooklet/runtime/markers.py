@@ -17,11 +17,11 @@ MARKER = ".nooklet-drive"
 _MOUNT_TABLE = Path("/proc/self/mountinfo")
 
 
-class DriveAway(InfrastructureFault):
+class DriveMissing(InfrastructureFault):
     """A folder is not the one that was set up, until its drive is back or a person confirms the new one."""
 
     @classmethod
-    def at(cls, folder: Path | str) -> "DriveAway":
+    def at(cls, folder: Path | str) -> "DriveMissing":
         return cls(
             f"{as_text(str(folder))} lacks its marker, so its drive may not be mounted."
             " Mount it, or say in Settings > Storage that you replaced it."
@@ -62,7 +62,7 @@ class Markers(Struct, frozen=True):
     def check(self, path: Path) -> None:
         """Raises DriveAway unless the drive of `path` is there. Call it just before writing or forgetting."""
         if (marker := self.of(path)) and not marker.is_there():
-            raise DriveAway.at(marker.folder)
+            raise DriveMissing.at(marker.folder)
 
     @contextlib.contextmanager
     def guarding(self) -> Iterator[None]:
@@ -97,7 +97,7 @@ def mark(folder: Path) -> Marker:
         marker_id = os.urandom(16).hex()
         durable.make_folders(folder)
         note = "Nooklet knows this folder's drive by this file. Without it, Nooklet waits for the drive."
-        durable.write_whole(folder / MARKER, f"{marker_id}\n{note}\n".encode())
+        durable.write_atomically(folder / MARKER, f"{marker_id}\n{note}\n".encode())
         with contextlib.suppress(OSError):  # it stays readable if Nooklet's user changes
             (folder / MARKER).chmod(0o644)
     return Marker(str(folder), marker_id, mount_point(folder))

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from nooklet.runtime.doorbell import Doorbell
-from nooklet.runtime.progress import Motion
+from nooklet.runtime.progress import Tracker
+from nooklet.runtime.wakeup import Wakeup
 
 
 class Message(Struct, frozen=True):
@@ -39,7 +39,7 @@ class Lane:
     concurrency: int = 1
     per_group: int = 1  # at once, of the messages that their handler has put into one group
     patience: float = float("inf")  # a message in hand for longer counts against neither of those
-    most_overdue: int = 0  # by how many each may be exceeded in this way
+    max_overdue: int = 0  # by how many each may be exceeded in this way
 
 
 @dataclass
@@ -55,23 +55,23 @@ class Delivery(Generic[M]):
 
 
 @dataclass
-class Desk:
+class LaneState:
     """What a lane's actor is doing just now."""
 
-    in_hand: dict[int, Motion] = field(default_factory=dict)  # by the id of each message
-    is_resting: bool = False  # it takes no message, by design
+    in_progress: dict[int, Tracker] = field(default_factory=dict)  # by the id of each message
+    is_paused: bool = False  # it takes no message, by design
 
 
-class Switchboard:
+class Router:
     """Knows which lanes accept which messages, and wakes them."""
 
     def __init__(self) -> None:
         self._recipients: dict[type[Message], list[str]] = defaultdict(list)
-        self.doorbells: dict[str, Doorbell] = defaultdict(Doorbell)
-        self.desks: dict[str, Desk] = {}
+        self.wakeups: dict[str, Wakeup] = defaultdict(Wakeup)
+        self.lane_states: dict[str, LaneState] = {}
 
     def connect(self, lane: Lane) -> None:
-        self.desks[lane.name] = Desk()
+        self.lane_states[lane.name] = LaneState()
         for kind in lane.accepts:
             if issubclass(kind, Command) and self._recipients[kind]:
                 raise ValueError(f"{kind.__name__} already goes to {self._recipients[kind][0]}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 
-class Motion:
+class Tracker:
     """The signs of life of one piece of work. The liveness monitor only asks whether there are new ones."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Motion:
             self._waits -= 1
 
 
-class Relay(Motion):
+class Relay(Tracker):
     """Passes each note on: from a child process to its parent, or from a thread to its watchdog."""
 
     def __init__(self, tell: Callable[[], None]) -> None:
@@ -43,7 +43,7 @@ class Relay(Motion):
 
 
 # That of the message being handled, or else of the supervised child. Trio's threads inherit it.
-current: ContextVar[Motion | None] = ContextVar("motion", default=None)
+current: ContextVar[Tracker | None] = ContextVar("motion", default=None)
 
 
 def note() -> None:
@@ -54,4 +54,4 @@ def note() -> None:
 
 def excused() -> contextlib.AbstractContextManager[None]:
     """For a wait behind other work that gives up by itself when it stops moving."""
-    return (current.get() or Motion()).excused()
+    return (current.get() or Tracker()).excused()

@@ -19,7 +19,7 @@ _GAPS_KEPT = 1000
 log = logging.getLogger(__name__)
 
 
-class Gap(NamedTuple):
+class ClockGap(NamedTuple):
     """The wall clock went from `before` to `after` with no time seen to pass."""
 
     before: float
@@ -46,8 +46,8 @@ class Timekeeper:
         self._now, self._saved_at = last_seen, last_seen or 0.0
         self._read_between: tuple[float, float] | None = None  # by the steady clock
         rows: list[tuple[float, float, bool]] = list(db.execute("SELECT * FROM clock_gaps ORDER BY rowid"))
-        self._gaps = [Gap(*row) for row in rows]
-        self._unsaved: list[Gap] = []
+        self._gaps = [ClockGap(*row) for row in rows]
+        self._unsaved: list[ClockGap] = []
 
     def now(self) -> float:
         """Read the wall clock. While that is unset, time goes on from its last good reading."""
@@ -60,7 +60,7 @@ class Timekeeper:
             if wall < EARLIEST:
                 wall = known + max(0, last - earlier_last)
             elif not least - TOLERANCE <= wall <= most + TOLERANCE:
-                self._note(Gap(least, wall, is_downtime=not self._read_between and wall > least))
+                self._note(ClockGap(least, wall, is_downtime=not self._read_between and wall > least))
             self._now, self._read_between = wall, (first, last)
             return wall
 
@@ -108,13 +108,13 @@ class Timekeeper:
                 self._saved_at = now
                 del self._unsaved[: len(unsaved)]
 
-    def _note(self, gap: Gap) -> None:
+    def _note(self, gap: ClockGap) -> None:
         gaps, length = _doubtful(self._gaps, gap.before), gap.after - gap.before
         behind = sum(each.before - each.after for each in gaps if not each.is_downtime)
         if length < 0:  # so the recent downtime may have been a clock that was ahead
             gaps = [each._replace(is_downtime=False) for each in gaps]
         if gap.is_downtime and TOLERANCE < behind <= length:  # a clock that was set back has been put right
-            new = [Gap(gap.before, gap.before + behind), Gap(gap.before + behind, gap.after, True)]
+            new = [ClockGap(gap.before, gap.before + behind), ClockGap(gap.before + behind, gap.after, True)]
         else:
             new = [gap]
         self._gaps = [*gaps, *new][-_GAPS_KEPT:]
@@ -123,7 +123,7 @@ class Timekeeper:
             log.warning("The clock was set %s by %.0f s.", "back" if length < 0 else "forward", abs(length))
 
 
-def _doubtful(gaps: Sequence[Gap], now: float) -> list[Gap]:
+def _doubtful(gaps: Sequence[ClockGap], now: float) -> list[ClockGap]:
     """Leave out the downtime that has stood for long enough to count as time gone by."""
     kept, running, end = [], 0.0, now
     for gap in reversed(gaps):

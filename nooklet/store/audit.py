@@ -3,7 +3,7 @@
 import apsw
 from msgspec import Struct
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
 

@@ -10,17 +10,17 @@ from msgspec import Struct
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.titles import Slot
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store.downloads import Download
 
 # "lesser" is less than its name claimed. Its own request may still take it, as what it is.
-Kind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade", "bad_copy"]
+BlockKind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade", "bad_copy"]
 
 _JSON_COLUMNS = ("slots", "media")
 _LISTED = "FROM blocklist WHERE kind != 'no_upgrade'"  # nothing is wrong with such a release
 
 
-class Blocked(Struct, frozen=True, kw_only=True):
+class BlocklistEntry(Struct, frozen=True, kw_only=True):
     """A release on the blocklist."""
 
     id: int = 0
@@ -28,7 +28,7 @@ class Blocked(Struct, frozen=True, kw_only=True):
     name: str
     fingerprint: str | None = None  # of its articles
     posted_at: float | None = None  # set when only that post was at fault
-    kind: Kind
+    kind: BlockKind
     reason: str
     slots: tuple[Slot, ...] = ()
     media: MediaInfo | None = None
@@ -44,7 +44,7 @@ class Blocked(Struct, frozen=True, kw_only=True):
         return Exclusion(name_key(self.name), self.posted_at, None, self.fingerprint, reason)
 
 
-def add(tx: Transaction, entry: Blocked) -> None:
+def add(tx: Transaction, entry: BlocklistEntry) -> None:
     """It takes the place of an earlier entry for the same release and title."""
     values = msgspec.structs.asdict(entry) | {"id": None, "at": tx.now}
     values |= {name: msgspec.json.encode(values[name]).decode() for name in _JSON_COLUMNS}
@@ -58,14 +58,14 @@ def add(tx: Transaction, entry: Blocked) -> None:
 def add_download(
     tx: Transaction,
     download: Download,
-    kind: Kind,
+    kind: BlockKind,
     reason: str,
     media: MediaInfo | None = None,
     slots: tuple[Slot, ...] = (),
 ) -> None:
     """Block the release that `download` fetched for a title. `media` is of the video for `slots`."""
-    if binding := download.bound_to:
-        entry = Blocked(
+    if binding := download.import_target:
+        entry = BlocklistEntry(
             title_id=binding.title_id,
             name=download.name,
             fingerprint=binding.fingerprint,
@@ -94,21 +94,23 @@ def unblock(tx: Transaction, title_id: int, name: str) -> None:
     )
 
 
-def of_title(db: apsw.Connection, title_id: int) -> list[Blocked]:
+def of_title(db: apsw.Connection, title_id: int) -> list[BlocklistEntry]:
     return _select(db, "FROM blocklist WHERE title_id = ? OR title_id IS NULL", title_id)
 
 
-def named(db: apsw.Connection, keys: Collection[str]) -> list[Blocked]:
+def named(db: apsw.Connection, keys: Collection[str]) -> list[BlocklistEntry]:
     """The listed entries, of any title, whose `name_key` is one of these."""
     ids = [entry_id for entry_id, name in db.execute(f"SELECT id, name {_LISTED}") if name_key(name) in keys]
     return [entry for each in ids if (entry := get(db, each))]
 
 
-def get(db: apsw.Connection, entry_id: int) -> Blocked | None:
+def get(db: apsw.Connection, entry_id: int) -> BlocklistEntry | None:
     return next(iter(_select(db, "FROM blocklist WHERE id = ?", entry_id)), None)
 
 
-def page(db: apsw.Connection, user_id: int | None, *, limit: int, offset: int) -> tuple[list[Blocked], int]:
+def page(
+    db: apsw.Connection, user_id: int | None, *, limit: int, offset: int
+) -> tuple[list[BlocklistEntry], int]:
     """One user's entries or everyone's, newest first, and how many there are."""
     rest, values = _of_user(user_id)
     found = _select(db, f"{rest} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
@@ -130,9 +132,9 @@ def _of_user(user_id: int | None) -> tuple[str, tuple[int, ...]]:
     return (f"{_LISTED} AND user_id = ?", (user_id,)) if user_id else (_LISTED, ())
 
 
-def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Blocked]:
-    fields = Blocked.__struct_fields__
+def _select(db: apsw.Connection, rest: str, *values: Any) -> list[BlocklistEntry]:
+    fields = BlocklistEntry.__struct_fields__
     found = db.execute(f"SELECT {', '.join(fields)} {rest}", values)
     rows: list[dict[str, Any]] = [dict(zip(fields, row, strict=True)) for row in found]
     decoded = [row | {name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS} for row in rows]
-    return msgspec.convert(decoded, list[Blocked])
+    return msgspec.convert(decoded, list[BlocklistEntry])

@@ -1,4 +1,7 @@
-"""Every release that a plan's searches turned up, with the verdict on it."""
+"""The releases that each plan has submitted, and those that it will not try again.
+
+Every release that a plan's searches turned up, with the verdict on it.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,20 +10,63 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from nooklet.releases.plans.exclusions import Exclusion
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
-from nooklet.store.attempts import Attempt
 
-Verdict = Literal["acceptable", "rejected", "excluded", "deferred", "submitted", "failed", "imported"]
+AttemptOutcome = Literal["pending", "imported", "failed", "refunded", "removed"]
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    download_id: str
+    request_id: int
+    season: int
+    episode: int
+    name: str
+    indexer: str
+    outcome: AttemptOutcome = "pending"
+    reason: str | None = None
+    submitted_at: float
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.season, self.episode)
+
+
+def attempts_of(db: apsw.Connection, request_id: int) -> list[Attempt]:
+    return rows.select(db, Attempt, "FROM attempts WHERE request_id = ? ORDER BY rowid", (request_id,))
+
+
+def add_attempt(tx: Transaction, attempt: Attempt) -> None:
+    tx.db.execute("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(attempt))
+
+
+def close_attempt(tx: Transaction, download_id: str, outcome: AttemptOutcome, reason: str | None) -> None:
+    tx.db.execute(
+        "UPDATE attempts SET outcome = ?, reason = ? WHERE download_id = ?", (outcome, reason, download_id)
+    )
+
+
+def exclusions(db: apsw.Connection, request_id: int) -> list[Exclusion]:
+    return rows.select(db, Exclusion, "FROM exclusions WHERE request_id = ?", (request_id,))
+
+
+def exclude(tx: Transaction, request_id: int, exclusion: Exclusion) -> None:
+    tx.db.execute("INSERT INTO exclusions VALUES (?, ?, ?, ?, ?, ?)", (request_id, *astuple(exclusion)))
+
+
+CandidateVerdict = Literal[
+    "acceptable", "rejected", "excluded", "deferred", "submitted", "failed", "imported"
+]
 _KEPT_FOR_A_SLOT = 2000
 _OF_SLOT = "request_id = ? AND season = ? AND episode = ?"
 _JUDGE = f"UPDATE candidates SET verdict = ?, reason = ? WHERE {_OF_SLOT} AND name = ?"
 _IS_OPEN = "verdict IN ('acceptable', 'rejected', 'deferred')"  # a later search may judge it anew
 
 
-class Judged(Struct, frozen=True):
+class StoredCandidate(Struct, frozen=True):
     season: int
     episode: int
     name: str
@@ -28,12 +74,12 @@ class Judged(Struct, frozen=True):
     size: int
     posted_at: float | None
     rank: int  # in the last search that found it
-    verdict: Verdict
+    verdict: CandidateVerdict
     reason: str
     seen_at: float
 
 
-def record(tx: Transaction, request_id: int, slot: Slot, found: Sequence[Judged]) -> None:
+def record(tx: Transaction, request_id: int, slot: Slot, found: Sequence[StoredCandidate]) -> None:
     tx.db.executemany(
         f"""INSERT INTO candidates VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
             rank = excluded.rank, seen_at = excluded.seen_at,
@@ -49,7 +95,7 @@ def record(tx: Transaction, request_id: int, slot: Slot, found: Sequence[Judged]
 
 
 def judge(
-    tx: Transaction, request_id: int, slot: Slot, release: Release, verdict: Verdict, reason: str
+    tx: Transaction, request_id: int, slot: Slot, release: Release, verdict: CandidateVerdict, reason: str
 ) -> None:
     tx.db.execute(
         f"{_JUDGE} AND indexer = ? AND size = ?",
@@ -57,7 +103,7 @@ def judge(
     )
 
 
-def conclude(tx: Transaction, attempt: Attempt, verdict: Verdict, reason: str) -> None:
+def conclude(tx: Transaction, attempt: Attempt, verdict: CandidateVerdict, reason: str) -> None:
     tx.db.execute(
         f"{_JUDGE} AND verdict IN ('submitted', 'failed')",
         (verdict, reason, attempt.request_id, *attempt.slot, attempt.name),
@@ -66,8 +112,10 @@ def conclude(tx: Transaction, attempt: Attempt, verdict: Verdict, reason: str) -
 
 def page(
     db: apsw.Connection, request_id: int, slot: Slot | None, *, limit: int, offset: int
-) -> tuple[list[Judged], int]:
+) -> tuple[list[StoredCandidate], int]:
     rest, values = ("request_id = ?", (request_id,)) if slot is None else (_OF_SLOT, (request_id, *slot))
     order = "ORDER BY season, episode, verdict = 'rejected', seen_at DESC, rank LIMIT ? OFFSET ?"
-    found = rows.select(db, Judged, f"FROM candidates WHERE {rest} {order}", (*values, limit, offset))
+    found = rows.select(
+        db, StoredCandidate, f"FROM candidates WHERE {rest} {order}", (*values, limit, offset)
+    )
     return found, db.execute(f"SELECT count(*) FROM candidates WHERE {rest}", values).get

@@ -12,7 +12,7 @@ from nooklet.runtime.database import Database
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.timekeeper import Timekeeper
 from nooklet.store import migrations, stored_times
-from nooklet.store.backups import swapping
+from nooklet.store.backups import swap
 from nooklet.store.data_folder import DATABASE_FILE, connect, locked, peek_at_schema
 from nooklet.store.vault import KEY_FILE, Vault
 
@@ -39,7 +39,7 @@ def open_store(
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             stack.enter_context(locked(folder))
-            swapping.finish(folder)
+            swap.finish(folder)
             _refuse_emptied(path)
             migrations.refuse_newer(path, schema := peek_at_schema(path), steps)
             if not schema:
@@ -47,7 +47,7 @@ def open_store(
             vault = Vault.open(folder, create=not schema)
             writer = stack.enter_context(connect(path))
             if 0 < writer.pragma("user_version") < len(steps):
-                from nooklet.store.backups.upgrading import upgrade  # few starts need its imports
+                from nooklet.store.backups.upgrade import upgrade  # few starts need its imports
 
                 upgrade(folder, writer, vault, steps, clock())
             migrations.migrate(writer, steps)

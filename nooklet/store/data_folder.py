@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import migrations, searching
+from nooklet.store import migrations, text_search
 
 DATABASE_FILE = "nooklet.db"
 _BUSY_MILLISECONDS = 5000
@@ -31,7 +31,7 @@ def connect(path: Path, *, read_only: bool = False) -> Iterator[apsw.Connection]
             number = db.system_errno or errno.EIO
             raise OSError(number, os.strerror(number)) from error
         db.pragma("foreign_keys", True)
-        searching.install(db)
+        text_search.install(db)
         yield db
 
 

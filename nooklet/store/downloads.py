@@ -1,8 +1,13 @@
-"""The download queue and its history. Only the queue owner writes here."""
+"""Whose queues are paused. Only the queue owner writes here, and the removal of a user.
+
+The download queue and its history. Only the queue owner writes here.
+
+Each download's NZB, address and passwords, encrypted. Only the queue owner writes here.
+"""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, cast
@@ -13,14 +18,30 @@ from msgspec import Struct
 
 from nooklet.releases.matching import folded
 from nooklet.releases.titles import Slot
+from nooklet.runtime import codec
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import rows, searching
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store import rows, text_search
+from nooklet.store.vault import Vault
 from nooklet.usenet.manifest import Route
 
+EVERYONE = 0  # in place of a user's id
 
-class State(StrEnum):
+
+def paused_users(db: apsw.Connection) -> set[int]:
+    return {user_id for (user_id,) in db.execute("SELECT user_id FROM queue_pauses")}
+
+
+def set_paused(tx: Transaction, user_id: int, *, paused: bool) -> None:
+    change = (
+        "INSERT OR IGNORE INTO queue_pauses VALUES (?)"
+        if paused
+        else "DELETE FROM queue_pauses WHERE user_id = ?"
+    )
+    tx.db.execute(change, (user_id,))
+
+
+class DownloadState(StrEnum):
     """`actors/queue/lifecycle.py` has the steps between these."""
 
     GRABBING = "grabbing"  # its NZB is being fetched
@@ -38,12 +59,17 @@ class State(StrEnum):
     REMOVING = "removing"
 
 
-FINALIZING = (State.REPAIRING, State.EXTRACTING)
-AWAITING_IMPORT = (State.IMPORTING, State.IN_REVIEW, State.REJECTED)
-IN_LINE = (State.GRABBING, State.QUEUED, State.PAUSED, State.FETCHING)
+FINALIZING = (DownloadState.REPAIRING, DownloadState.EXTRACTING)
+AWAITING_IMPORT = (DownloadState.IMPORTING, DownloadState.IN_REVIEW, DownloadState.REJECTED)
+AWAITING_TRANSFER = (
+    DownloadState.GRABBING,
+    DownloadState.QUEUED,
+    DownloadState.PAUSED,
+    DownloadState.FETCHING,
+)
 
 
-class Shortage(StrEnum):
+class SpaceShortage(StrEnum):
     """Why there is no room for a queued download."""
 
     IN_USE = "in-use"  # by other downloads
@@ -60,7 +86,7 @@ class Priority(IntEnum):
 DEFAULT_DESTINATIONS = 0
 
 
-class Destination(Struct, frozen=True):
+class ImportFolders(Struct, frozen=True):
     """Where a download is imported. The folders are those of when it was added."""
 
     movies: str
@@ -70,7 +96,7 @@ class Destination(Struct, frozen=True):
     id: int | None = None  # of the destination that it follows, or DEFAULT_DESTINATIONS
 
 
-class Binding(Struct, frozen=True):
+class ImportTarget(Struct, frozen=True):
     """What a download was fetched for, and so what its files may be imported as."""
 
     title_id: int
@@ -86,7 +112,7 @@ class Binding(Struct, frozen=True):
     languages: tuple[str, ...] = ()  # that the release's indexer listed
 
 
-class Choice(Struct, frozen=True):
+class FileSelection(Struct, frozen=True):
     """The only videos of a release that are wanted."""
 
     videos: tuple[str, ...]
@@ -98,7 +124,7 @@ class Download(Struct, frozen=True, kw_only=True):
     user_id: int
     name: str
     category: str | None = None
-    state: State = State.QUEUED
+    state: DownloadState = DownloadState.QUEUED
     priority: Priority = Priority.NORMAL
     position: int  # its place among those of its priority
     forced_by_admin: bool = False  # so its force also holds against other users, and everyone's pause
@@ -124,7 +150,7 @@ class Download(Struct, frozen=True, kw_only=True):
     cause: Cause | None = None
     reason: str | None = None  # why it waits, failed, or could not be imported
     retry_at: float | None = None
-    shortage: Shortage | None = None
+    shortage: SpaceShortage | None = None
     staging: str | None = None  # its place in the work folder
     probe_folder: str | None = None  # the name of the one that it adopted, wherever that is mounted
     folder: str | None = None  # its place in the finished folder
@@ -139,12 +165,12 @@ class Download(Struct, frozen=True, kw_only=True):
     closed_at: float | None = None  # when it became history: failed, imported, or left for its caller
 
     @property
-    def bound_to(self) -> Binding | None:
-        return msgspec.json.decode(self.binding, type=Binding) if self.binding else None
+    def import_target(self) -> ImportTarget | None:
+        return msgspec.json.decode(self.binding, type=ImportTarget) if self.binding else None
 
     @property
-    def chosen(self) -> Choice | None:
-        return msgspec.json.decode(self.choice, type=Choice) if self.choice else None
+    def chosen(self) -> FileSelection | None:
+        return msgspec.json.decode(self.choice, type=FileSelection) if self.choice else None
 
     @property
     def videos_to_fetch(self) -> tuple[str, ...]:
@@ -157,12 +183,12 @@ class Download(Struct, frozen=True, kw_only=True):
 
     @property
     def removing(self) -> bool:
-        return self.state is State.REMOVING
+        return self.state is DownloadState.REMOVING
 
     @property
     def is_current(self) -> bool:
         """Whether its transfer is under way, or will go on before any other starts."""
-        return self.state is State.FETCHING or self.keeps_turn
+        return self.state is DownloadState.FETCHING or self.keeps_turn
 
     def is_stopped_by(self, pauses: set[int]) -> bool:
         """Force gets past its owner's pause. Only an administrator's gets past that for everyone."""
@@ -171,13 +197,13 @@ class Download(Struct, frozen=True, kw_only=True):
         return not pauses.isdisjoint((EVERYONE, self.user_id))
 
     @property
-    def has_turn(self) -> bool:
+    def awaits_transfer(self) -> bool:
         """Whether its transfer is still to come, or under way."""
-        return self.state in IN_LINE
+        return self.state in AWAITING_TRANSFER
 
 
 @dataclass(frozen=True)
-class Filter:
+class HistoryFilter:
     """A part of the history. None means any."""
 
     user_id: int | None
@@ -189,14 +215,14 @@ class Filter:
     hide_own_imports: bool = False  # leaves those that a caller imports
 
     def as_sql(self) -> tuple[str, list[object]]:
-        is_done = self.state == State.COMPLETED
+        is_done = self.state == DownloadState.COMPLETED
         equal = {"user_id": self.user_id, "state": None if is_done else self.state, "category": self.category}
         plus = "+" * (self.ids is not None)  # it leaves SQLite no index but that of the ids
         terms: list[tuple[str, object]] = [
             (f"{plus}{name} = ?", value) for name, value in equal.items() if value
         ]
         terms += [
-            (f"{searching.for_like('name')} LIKE ?", f"%{word}%")
+            (f"{text_search.for_like('name')} LIKE ?", f"%{word}%")
             for word in re.findall(r"[^\W_]+", folded(self.search))
         ]
         if self.ids is not None:
@@ -209,7 +235,7 @@ class Filter:
 
 
 _OPEN = "FROM downloads WHERE closed_at IS NULL"
-_BOUND = f"{_OPEN} AND binding IS NOT NULL"
+_REQUESTED = f"{_OPEN} AND binding IS NOT NULL"
 _READY = """state = 'queued' AND (
     (priority = 2 AND forced_by_admin) OR NOT EXISTS (
         SELECT 1 FROM queue_pauses AS pause
@@ -217,18 +243,18 @@ _READY = """state = 'queued' AND (
     )
 )"""
 _DUE = f"{_READY} AND coalesce(retry_at, 0) <= ?"
-_IN_TURN = "priority DESC, position"
+_QUEUE_ORDER = "priority DESC, position"
 
 
 def get(db: apsw.Connection, download_id: str) -> Download | None:
     return rows.select_one(db, Download, "FROM downloads WHERE id = ?", (download_id,))
 
 
-def open_ones(db: apsw.Connection) -> list[Download]:
+def queue(db: apsw.Connection) -> list[Download]:
     """Everyone's queue: those past their transfer, the one in it, and then the rest in turn."""
     waits = "state IN ('grabbing', 'queued', 'paused')"
     stage = f"CASE WHEN keeps_turn OR state = 'fetching' THEN 1 WHEN {waits} THEN 2 ELSE 0 END"
-    return rows.select(db, Download, f"{_OPEN} ORDER BY {stage}, {_IN_TURN}")
+    return rows.select(db, Download, f"{_OPEN} ORDER BY {stage}, {_QUEUE_ORDER}")
 
 
 def count_open(db: apsw.Connection) -> int:
@@ -236,7 +262,7 @@ def count_open(db: apsw.Connection) -> int:
     return count
 
 
-def closed_ones(db: apsw.Connection, wanted: Filter, *, limit: int, offset: int = 0) -> list[Download]:
+def history(db: apsw.Connection, wanted: HistoryFilter, *, limit: int, offset: int = 0) -> list[Download]:
     """History, newest first."""
     rest, values = wanted.as_sql()
     return rows.select(
@@ -244,13 +270,15 @@ def closed_ones(db: apsw.Connection, wanted: Filter, *, limit: int, offset: int 
     )
 
 
-def count_closed(db: apsw.Connection, wanted: Filter) -> int:
+def count_history(db: apsw.Connection, wanted: HistoryFilter) -> int:
     rest, values = wanted.as_sql()
     count: int = db.execute(f"SELECT count(*) {rest}", cast(Any, values)).get
     return count
 
 
-def totals_since(db: apsw.Connection, wanted: Filter, moments: Sequence[float]) -> tuple[int, list[float]]:
+def totals_since(
+    db: apsw.Connection, wanted: HistoryFilter, moments: Sequence[float]
+) -> tuple[int, list[float]]:
     """How many there are in all, and the bytes of those that were closed after each moment."""
     rest, values = wanted.as_sql()
     sums = ", total(fetched_bytes) FILTER (WHERE closed_at > ?)" * len(moments)
@@ -264,8 +292,8 @@ def last_closed(db: apsw.Connection, user_id: int) -> int:
     return int((db.execute(query, (user_id,)).get or 0) * 1000)
 
 
-def in_state(db: apsw.Connection, state: State) -> list[Download]:
-    return rows.select(db, Download, f"{_OPEN} AND state = ? ORDER BY {_IN_TURN}", (state,))
+def in_state(db: apsw.Connection, state: DownloadState) -> list[Download]:
+    return rows.select(db, Download, f"{_OPEN} AND state = ? ORDER BY {_QUEUE_ORDER}", (state,))
 
 
 def with_data(db: apsw.Connection) -> list[Download]:
@@ -273,22 +301,22 @@ def with_data(db: apsw.Connection) -> list[Download]:
     return rows.select(db, Download, f"{_OPEN} AND (staging IS NOT NULL OR folder IS NOT NULL)")
 
 
-def bound_to(db: apsw.Connection, title_id: int, destination_id: int) -> list[Download]:
+def for_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[Download]:
     """The open ones that were fetched for a title in a destination."""
-    rest = f"{_BOUND} AND binding ->> 'title_id' = ? AND binding ->> 'destination_id' = ?"
+    rest = f"{_REQUESTED} AND binding ->> 'title_id' = ? AND binding ->> 'destination_id' = ?"
     return rows.select(db, Download, rest, (title_id, destination_id))
 
 
-def courses(db: apsw.Connection) -> list[tuple[Any, ...]]:
+def request_states(db: apsw.Connection) -> list[tuple[Any, ...]]:
     """Of each one that a plan may wait for: its title's id, and all that changes in it but its progress."""
     course = "SELECT binding ->> 'title_id', id, state, cause, reason"
     plans = "SELECT id FROM requests WHERE closed_at IS NULL"
     tried = f"SELECT download_id FROM attempts WHERE request_id IN ({plans})"
     failed = f"FROM downloads WHERE id IN ({tried}) AND +state IN ('failed', 'removing')"
-    return list(db.execute(f"{course} {_BOUND} UNION ALL {course} {failed}"))
+    return list(db.execute(f"{course} {_REQUESTED} UNION ALL {course} {failed}"))
 
 
-def look_again_at_shortages(tx: Transaction) -> None:
+def recheck_disk_space(tx: Transaction) -> None:
     tx.db.execute(
         "UPDATE downloads SET retry_at = ? WHERE closed_at IS NULL AND shortage IS NOT NULL", (tx.now,)
     )
@@ -305,14 +333,14 @@ def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
     put_off = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
     queries = (
         f"FROM downloads WHERE keeps_turn AND {_DUE}",
-        f"{_OPEN} AND {_DUE} AND NOT ({put_off}) ORDER BY {_IN_TURN}",
-        f"{_OPEN} AND {_DUE} ORDER BY retry_at, {_IN_TURN}",
+        f"{_OPEN} AND {_DUE} AND NOT ({put_off}) ORDER BY {_QUEUE_ORDER}",
+        f"{_OPEN} AND {_DUE} ORDER BY retry_at, {_QUEUE_ORDER}",
     )
     return next(filter(None, (rows.select_one(db, Download, each, (now,)) for each in queries)), None)
 
 
 def current(db: apsw.Connection) -> list[Download]:
-    return in_state(db, State.FETCHING) + rows.select(db, Download, "FROM downloads WHERE keeps_turn")
+    return in_state(db, DownloadState.FETCHING) + rows.select(db, Download, "FROM downloads WHERE keeps_turn")
 
 
 def forced_and_due(db: apsw.Connection, now: float) -> list[Download]:
@@ -348,7 +376,7 @@ def last_position(db: apsw.Connection) -> int:
     return position
 
 
-def folder_is_promised(db: apsw.Connection, folder: str) -> bool:
+def folder_is_reserved(db: apsw.Connection, folder: str) -> bool:
     """Whether some download has, or will have, its files in `folder`."""
     query = "SELECT 1 FROM downloads WHERE folder = ? AND imported_at IS NULL LIMIT 1"
     return db.execute(query, (folder,)).get is not None
@@ -383,8 +411,12 @@ def set_finished_files(tx: Transaction, download_id: str, paths: Sequence[str]) 
 def open_by_state(db: apsw.Connection) -> dict[str, int]:
     """By the names that the metrics have: "completed" is every state that awaits an import."""
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
-    named = {state.value: [state] for state in (State.PAUSED, State.FETCHING, *FINALIZING)}
-    named = {"queued": [State.GRABBING, State.QUEUED], **named, "completed": [*AWAITING_IMPORT]}
+    named = {state.value: [state] for state in (DownloadState.PAUSED, DownloadState.FETCHING, *FINALIZING)}
+    named = {
+        "queued": [DownloadState.GRABBING, DownloadState.QUEUED],
+        **named,
+        "completed": [*AWAITING_IMPORT],
+    }
     return {name: sum(counts.get(state, 0) for state in states) for name, states in named.items()}
 
 
@@ -395,7 +427,7 @@ def to_transfer(db: apsw.Connection) -> tuple[int, str | None]:
     return count, reason
 
 
-class HeldUp(NamedTuple):
+class DelayedDownloads(NamedTuple):
     stage: str
     id: str
     name: str
@@ -403,7 +435,7 @@ class HeldUp(NamedTuple):
     retry_at: float | None
 
 
-def held_up(db: apsw.Connection) -> list[HeldUp]:
+def delayed(db: apsw.Connection) -> list[DelayedDownloads]:
     """Those before or past their transfer that were put back, or that no message or person sees to."""
     stage = "CASE WHEN state IN ('grabbing', 'removing', 'importing') THEN state ELSE 'finalizing' END"
     is_seen_to = "EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)"
@@ -415,4 +447,50 @@ def held_up(db: apsw.Connection) -> list[HeldUp]:
         ) AND (retry_at IS NOT NULL OR (NOT {is_seen_to} AND (state = 'removing' OR reason IS NULL)))
         ORDER BY added_at, id"""
     )
-    return [HeldUp(*row) for row in found]
+    return [DelayedDownloads(*row) for row in found]
+
+
+def create_source(tx: Transaction, vault: Vault, download_id: str, url: str | None) -> None:
+    tx.db.execute(
+        "INSERT INTO download_sources (download_id, passwords, url) VALUES (?, ?, ?)",
+        (download_id, vault.seal(codec.encode([])), vault.seal(url.encode()) if url else None),
+    )
+
+
+def set_nzb(tx: Transaction, download_id: str, sealed_nzb: bytes) -> None:
+    """Written into its place, for SQLite would copy a bound value twice."""
+    query = "UPDATE download_sources SET nzb = zeroblob(?), url = NULL WHERE download_id = ? RETURNING rowid"
+    for (row,) in tx.db.execute(query, (len(sealed_nzb), download_id)).fetchall():
+        with tx.db.blob_open("main", "download_sources", "nzb", cast(int, row), True) as blob:
+            blob.write(sealed_nzb)
+
+
+def add_passwords(tx: Transaction, vault: Vault, download_id: str, new: Iterable[str]) -> None:
+    """The newest are tried first."""
+    known = dict.fromkeys([*new, *passwords(tx.db, vault, download_id)])
+    sealed = vault.seal(codec.encode(list(known)))
+    tx.db.execute("UPDATE download_sources SET passwords = ? WHERE download_id = ?", (sealed, download_id))
+
+
+def clear_source(tx: Transaction, download_id: str) -> None:
+    tx.db.execute("DELETE FROM download_sources WHERE download_id = ?", (download_id,))
+
+
+def compressed_nzb(db: apsw.Connection, vault: Vault, download_id: str) -> bytes:
+    """For `Nzb.unpack`."""
+    return _decrypt(db, vault, download_id, "nzb")
+
+
+def source_url(db: apsw.Connection, vault: Vault, download_id: str) -> str:
+    return _decrypt(db, vault, download_id, "url").decode()
+
+
+def passwords(db: apsw.Connection, vault: Vault, download_id: str) -> list[str]:
+    found: list[str] = codec.decode(_decrypt(db, vault, download_id, "passwords"), list[str])
+    return found
+
+
+def _decrypt(db: apsw.Connection, vault: Vault, download_id: str, column: str) -> bytes:
+    return vault.unseal(
+        db.execute(f"SELECT {column} FROM download_sources WHERE download_id = ?", (download_id,)).get
+    )

@@ -8,8 +8,8 @@ from typing import Any
 
 import apsw
 
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.markers import Marker, Markers
-from nooklet.runtime.transaction import Transaction
 
 
 def load(db: apsw.Connection) -> Markers:

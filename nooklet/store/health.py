@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import apsw
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store.vault import Vault
 
 
-class Watch(NamedTuple):
+class BacklogWatch(NamedTuple):
     """One check's clock. It runs only while Nooklet does."""
 
     seconds: float = 0.0  # that a backlog has stood still, or a worker has stayed up
@@ -17,16 +17,16 @@ class Watch(NamedTuple):
     crashes: int = 0
 
 
-def watches(db: apsw.Connection) -> dict[str, Watch]:
+def watches(db: apsw.Connection) -> dict[str, BacklogWatch]:
     rows = db.execute("SELECT name, seconds, mark, crashes FROM health_watches")
-    return {name: Watch(*rest) for name, *rest in rows}
+    return {name: BacklogWatch(*rest) for name, *rest in rows}
 
 
 def alarms(db: apsw.Connection) -> frozenset[str]:
     return frozenset(name for (name,) in db.execute("SELECT name FROM health_alarms"))
 
 
-def save(tx: Transaction, clocks: Mapping[str, Watch], failing: Iterable[str]) -> None:
+def save(tx: Transaction, clocks: Mapping[str, BacklogWatch], failing: Iterable[str]) -> None:
     # Without a WHERE, SQLite would not report the deleted rows as a change.
     tx.db.execute("DELETE FROM health_watches WHERE 1; DELETE FROM health_alarms WHERE 1")
     rows = [(name, *watch) for name, watch in clocks.items()]

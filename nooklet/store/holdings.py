@@ -6,7 +6,7 @@ import apsw
 from msgspec import Struct
 
 from nooklet.releases.titles import Slot
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
 
@@ -55,7 +55,7 @@ def page(
     return found, db.execute(f"SELECT count(*) {rest}", values).get
 
 
-def watched(db: apsw.Connection) -> list[Holding]:
+def monitored(db: apsw.Connection) -> list[Holding]:
     """Those with anything monitored, or with an open request."""
     return rows.select(
         db,
@@ -93,7 +93,7 @@ def save(tx: Transaction, holding: Holding) -> None:
     rows.save(tx.db, "holdings", holding)
 
 
-def mark_swept(tx: Transaction, holding_id: int) -> None:
+def mark_searched(tx: Transaction, holding_id: int) -> None:
     tx.db.execute("UPDATE holdings SET swept_at = ? WHERE id = ?", (tx.now, holding_id))
 
 
@@ -101,7 +101,7 @@ def delete(tx: Transaction, holding_id: int) -> None:
     tx.db.execute("DELETE FROM holdings WHERE id = ?", (holding_id,))
 
 
-def exceptions(db: apsw.Connection, holding_id: int) -> dict[Slot, bool]:
+def monitoring_overrides(db: apsw.Connection, holding_id: int) -> dict[Slot, bool]:
     found = db.execute(
         "SELECT season, episode, monitored FROM monitoring WHERE holding_id = ?", (holding_id,)
     )
@@ -112,7 +112,7 @@ def set_monitored(tx: Transaction, holding_id: int, slot: Slot, *, monitored: bo
     tx.db.execute("INSERT OR REPLACE INTO monitoring VALUES (?, ?, ?, ?)", (holding_id, *slot, monitored))
 
 
-def forget_exceptions(tx: Transaction, holding_id: int, season: int | None = None) -> None:
+def forget_monitoring_overrides(tx: Transaction, holding_id: int, season: int | None = None) -> None:
     tx.db.execute(
         "DELETE FROM monitoring WHERE holding_id = ? AND season = coalesce(?, season)", (holding_id, season)
     )

@@ -8,14 +8,14 @@ from msgspec import Struct
 
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.clock import DAY
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
-Call = Literal["search", "grab"]
+CallKind = Literal["search", "grab"]
 _CALLS_KEPT = 2000
 
 
-class Said(Struct, frozen=True):
+class ReportedLimits(Struct, frozen=True):
     """What an indexer last said of one of its limits."""
 
     used: int = 0
@@ -26,13 +26,13 @@ class Said(Struct, frozen=True):
     rest_reason: str = ""
 
 
-def calls(db: apsw.Connection, source: str, kind: Call, now: float) -> list[float]:
+def calls(db: apsw.Connection, source: str, kind: CallKind, now: float) -> list[float]:
     """The times of those in the last day, oldest first."""
     query = "SELECT at FROM indexer_calls WHERE source = ? AND kind = ? AND at > ? ORDER BY at"
     return [at for (at,) in db.execute(query, (source, kind, now - DAY))]
 
 
-def count_call(tx: Transaction, source: str, kind: Call) -> int:
+def count_call(tx: Transaction, source: str, kind: CallKind) -> int:
     """Returns what `uncount_call` needs."""
     # By number and not by age, so that a start with the clock ahead forgets none of today's.
     tx.db.execute(
@@ -47,12 +47,16 @@ def uncount_call(tx: Transaction, call_id: int) -> None:
     tx.db.execute("DELETE FROM indexer_calls WHERE id = ?", (call_id,))
 
 
-def said(db: apsw.Connection, source: str, kind: Call) -> Said:
-    found = rows.select_one(db, Said, "FROM indexer_limits WHERE source = ? AND kind = ?", (source, kind))
-    return found or Said()
+def reported_limits(db: apsw.Connection, source: str, kind: CallKind) -> ReportedLimits:
+    found = rows.select_one(
+        db, ReportedLimits, "FROM indexer_limits WHERE source = ? AND kind = ?", (source, kind)
+    )
+    return found or ReportedLimits()
 
 
-def note_count(tx: Transaction, source: str, kind: Call, used: int, most: int, holds_until: float) -> None:
+def note_count(
+    tx: Transaction, source: str, kind: CallKind, used: int, most: int, holds_until: float
+) -> None:
     tx.db.execute(
         "INSERT INTO indexer_limits (source, kind, used, most, counted_at, count_holds_until)"
         " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
@@ -61,7 +65,7 @@ def note_count(tx: Transaction, source: str, kind: Call, used: int, most: int, h
     )
 
 
-def note_rest(tx: Transaction, source: str, kind: Call, until: float, reason: str) -> None:
+def note_cooldown(tx: Transaction, source: str, kind: CallKind, until: float, reason: str) -> None:
     tx.db.execute(
         "INSERT INTO indexer_limits (source, kind, resting_until, rest_reason) VALUES (?1, ?2, ?3, ?4)"
         " ON CONFLICT DO UPDATE SET resting_until = ?3, rest_reason = ?4",
@@ -69,7 +73,7 @@ def note_rest(tx: Transaction, source: str, kind: Call, until: float, reason: st
     )
 
 
-def forget_said(tx: Transaction, source: str) -> None:
+def forget_reported_limits(tx: Transaction, source: str) -> None:
     tx.db.execute("DELETE FROM indexer_limits WHERE source = ?", (source,))
 
 

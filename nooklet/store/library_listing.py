@@ -11,7 +11,7 @@ from nooklet.releases.owned_files import TitleFolder
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.store import rows, titles
 
-Part = Literal["held", "found"]
+LibraryPart = Literal["held", "found"]
 
 _MOST_WORDS = 20
 _IDS = ("tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
@@ -35,7 +35,7 @@ _IS_COVERED = " OR ".join(
         ),
     ]
 )
-_PARTS: dict[Part, str] = {
+_PARTS: dict[LibraryPart, str] = {
     "held": """SELECT holding.id AS holding_id, NULL AS folder_id, sort_key, year FROM holdings AS holding
         CROSS JOIN titles ON titles.id = title_id WHERE user_id = :user""",
     "found": f"""SELECT NULL AS holding_id, id AS folder_id, sort_key, year FROM media_folders AS folder
@@ -43,12 +43,12 @@ _PARTS: dict[Part, str] = {
 }
 
 
-class Listed(NamedTuple):
+class LibraryRow(NamedTuple):
     holding_id: int | None
     folder_id: int | None
 
 
-class Folder(Struct, frozen=True):
+class IndexedFolder(Struct, frozen=True):
     id: int
     destination_id: int
     kind: TitleKind
@@ -73,10 +73,10 @@ def page(
     *,
     search: str = "",
     kind: TitleKind | None = None,
-    part: Part | None = None,
+    part: LibraryPart | None = None,
     limit: int,
     offset: int,
-) -> tuple[list[Listed], int]:
+) -> tuple[list[LibraryRow], int]:
     """By name, and how many there are. Each word of `search` must be in the name, or be the year."""
     typed = [word for word in words_of(search) if word not in owned_files.ARTICLES] or words_of(search)
     words = {f"word{place}": word for place, word in enumerate(typed[:_MOST_WORDS])}
@@ -87,14 +87,14 @@ def page(
         f"SELECT holding_id, folder_id FROM ({chosen}) ORDER BY sort_key, year, folder_id, holding_id",
         words | {"user": user_id, "kind": kind},
     ).fetchall()
-    return [Listed._make(row) for row in found[offset : offset + limit]], len(found)
+    return [LibraryRow._make(row) for row in found[offset : offset + limit]], len(found)
 
 
-def folder(db: apsw.Connection, folder_id: int) -> Folder | None:
-    return rows.select_one(db, Folder, "FROM media_folders WHERE id = ?", (folder_id,))
+def folder(db: apsw.Connection, folder_id: int) -> IndexedFolder | None:
+    return rows.select_one(db, IndexedFolder, "FROM media_folders WHERE id = ?", (folder_id,))
 
 
-def known_title(db: apsw.Connection, found: Folder) -> Title | None:
+def known_title(db: apsw.Connection, found: IndexedFolder) -> Title | None:
     """The stored title that a folder is sure to be of, without its episodes."""
     if found.title_id:
         return titles.briefs(db, [found.title_id]).get(found.title_id)

@@ -13,7 +13,7 @@ from nooklet.releases import matching, owned_files
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import FileClaim, ImportRecord, OwnedFile, TitleFolder
 from nooklet.releases.titles import Slot, Title
-from nooklet.store import library_scans
+from nooklet.store import media_index
 
 _FOLDER_COLUMNS = ", ".join(f"folder.{field}" for field in TitleFolder.__struct_fields__)
 _IDS = ("tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
@@ -22,7 +22,7 @@ _CLAIM, _IMPORTED = msgspec.json.Decoder(FileClaim), msgspec.json.Decoder(Import
 _MEDIA = msgspec.json.Decoder(MediaInfo)
 
 
-class _Row(NamedTuple):
+class _FileRow(NamedTuple):
     path: str
     size: int
     claim: FileClaim
@@ -55,7 +55,7 @@ def of_title(db: apsw.Connection, title: Title, destination_id: int) -> list[Own
 
 def look_up(db: apsw.Connection, title: Title, destination_id: int) -> TitleFiles:
     """A `title` with no id is known by its name alone, and matches what was imported under any id."""
-    if not (scan := library_scans.get(db, destination_id)):
+    if not (scan := media_index.last_scan(db, destination_id)):
         return TitleFiles([], set())
     is_its_folder = functools.cache(lambda folder: owned_files.is_folder_of(folder, title))
     rows = [
@@ -70,7 +70,7 @@ def look_up(db: apsw.Connection, title: Title, destination_id: int) -> TitleFile
     return TitleFiles(files, deleted.difference(*(file.slots for file in files)))
 
 
-def _files(rows: list[_Row], title: Title, root: str) -> list[OwnedFile]:
+def _files(rows: list[_FileRow], title: Title, root: str) -> list[OwnedFile]:
     slots = {
         row.path: row.imported.slots
         for row in rows
@@ -112,7 +112,7 @@ def totals(db: apsw.Connection, destination_id: int) -> tuple[int, int]:
     return int(files), int(size)
 
 
-def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Iterator[_Row]:
+def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Iterator[_FileRow]:
     ranges = [(destination_id, prefix, prefix + _AFTER_ALL) for prefix in owned_files.key_prefixes(title)]
     lookups: list[tuple[str, Any]] = [
         ("destination_id = ? AND match_key BETWEEN ? AND ?", each) for each in ranges
@@ -136,7 +136,7 @@ def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Itera
     folder_of = functools.cache(_folder)
     for row in {row for condition, values in lookups for row in _select(db, query + condition, values)}:
         file_id, path, size, claim, imported, media, is_bad, deleted_at = row[:8]
-        yield _Row(
+        yield _FileRow(
             os.fsdecode(path),
             size,
             _CLAIM.decode(claim),
@@ -149,7 +149,7 @@ def _candidates(db: apsw.Connection, title: Title, destination_id: int) -> Itera
         )
 
 
-def _belongs(row: _Row, title: Title, *, in_its_folder: bool) -> bool:
+def _belongs(row: _FileRow, title: Title, *, in_its_folder: bool) -> bool:
     if title.id and row.imported and row.imported.title_id:
         return row.imported.title_id == title.id
     if in_its_folder:

@@ -1,8 +1,12 @@
-"""Keeping the index of the destinations true. The scanner writes here; the importer adds its own files."""
+"""Keeping the index of the destinations true. The scanner writes here; the importer adds its own files.
+
+Where each destination was last seen, and how its last scan went. Only the scanner writes here.
+"""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import apsw
 import msgspec
@@ -18,9 +22,9 @@ from nooklet.releases.owned_files import (
     match_key,
     sort_key,
 )
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 
-_WITNESSES = 16
+_SAMPLE_FILES = 16
 _IMPORTED, _MEDIA = msgspec.json.Decoder(ImportRecord), msgspec.json.Decoder(MediaInfo)
 _KNOWN = (
     "SELECT path, id, size, modified, mount, imported, media, is_bad FROM media_files"
@@ -28,12 +32,12 @@ _KNOWN = (
 )
 
 
-def witnesses(db: apsw.Connection, destination_id: int) -> list[str]:
+def sample_files(db: apsw.Connection, destination_id: int) -> list[str]:
     """One video each of a few titles, from all over the destination."""
     query = "SELECT id FROM media_folders WHERE destination_id = ? AND files > 0"
     ids = db.execute(query, (destination_id,)).fetchall()
     query = "SELECT path FROM media_files WHERE folder_id = ? AND deleted_at IS NULL LIMIT 1"
-    return [os.fsdecode(db.execute(query, each).get) for each in ids[:: len(ids) // _WITNESSES + 1]]
+    return [os.fsdecode(db.execute(query, each).get) for each in ids[:: len(ids) // _SAMPLE_FILES + 1]]
 
 
 def mounts(db: apsw.Connection, destination_id: int) -> list[str]:
@@ -222,3 +226,28 @@ def _recount(tx: Transaction, folder_ids: Iterable[Any]) -> None:
         " AND NOT EXISTS (SELECT 1 FROM media_files WHERE folder_id = :id)",
         [{"id": folder_id} for folder_id in folder_ids],
     )
+
+
+class LastScan(NamedTuple):
+    root: Path  # where the indexed files were seen
+    scanned_at: float | None = None  # the end of the last full scan
+    trouble: str | None = None
+    looks_emptied: bool = False
+    is_out_of_reach: bool = False  # the trouble is with all of it
+
+
+def last_scan(db: apsw.Connection, destination_id: int) -> LastScan | None:
+    query = f"SELECT {', '.join(LastScan._fields)} FROM library_scans WHERE destination_id = ?"
+    row: Any = db.execute(query, (destination_id,)).fetchone()
+    return LastScan(Path(os.fsdecode(row[0])), row[1], row[2], bool(row[3]), bool(row[4])) if row else None
+
+
+def save_scan(tx: Transaction, destination_id: int, scan: LastScan) -> None:
+    tx.db.execute(
+        "INSERT OR REPLACE INTO library_scans VALUES (?, ?, ?, ?, ?, ?)",
+        (destination_id, bytes(scan.root), *scan[1:]),
+    )
+
+
+def forget_scan(tx: Transaction, destination_id: int) -> None:
+    tx.db.execute("DELETE FROM library_scans WHERE destination_id = ?", (destination_id,))

@@ -6,7 +6,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
 
@@ -15,7 +15,7 @@ class Kind(StrEnum):
     REPLACEMENT = "replacement"
 
 
-class State(StrEnum):
+class MylarCallState(StrEnum):
     WAITING = "waiting"  # nothing has reached Mylar
     SENT = "sent"  # the intent is recorded, and the outcome is not
     DONE = "done"
@@ -26,17 +26,17 @@ class State(StrEnum):
     UNSURE = "unsure"
 
 
-OPEN = (State.WAITING, State.SENT)
-NEEDS_A_PERSON = (State.UNMATCHED, State.REFUSED, State.UNSURE)
+OPEN = (MylarCallState.WAITING, MylarCallState.SENT)
+NEEDS_A_PERSON = (MylarCallState.UNMATCHED, MylarCallState.REFUSED, MylarCallState.UNSURE)
 ABOUT_TO = "Mylar is about to be asked."
 
 
-class Call(Struct, frozen=True, kw_only=True):
+class StoredMylarCall(Struct, frozen=True, kw_only=True):
     id: int = 0
     kind: Kind
     about: str  # the id of a download, or of an item in quarantine
     name: str  # of the job or the file
-    state: State = State.WAITING
+    state: MylarCallState = MylarCallState.WAITING
     reason: str = ABOUT_TO
     issue_id: str | None = None
     issue_title: str | None = None
@@ -50,33 +50,33 @@ class Call(Struct, frozen=True, kw_only=True):
     at: float
 
 
-def add(tx: Transaction, call: Call) -> Call:
+def add(tx: Transaction, call: StoredMylarCall) -> StoredMylarCall:
     return replace(call, id=rows.insert(tx.db, "mylar_calls", call))
 
 
-def save(tx: Transaction, call: Call) -> None:
+def save(tx: Transaction, call: StoredMylarCall) -> None:
     rows.save(tx.db, "mylar_calls", replace(call, at=tx.now))
 
 
-def get(db: apsw.Connection, call_id: int) -> Call | None:
-    return rows.select_one(db, Call, "FROM mylar_calls WHERE id = ?", (call_id,))
+def get(db: apsw.Connection, call_id: int) -> StoredMylarCall | None:
+    return rows.select_one(db, StoredMylarCall, "FROM mylar_calls WHERE id = ?", (call_id,))
 
 
-def latest_about(db: apsw.Connection, kind: Kind, about: str) -> Call | None:
+def latest_about(db: apsw.Connection, kind: Kind, about: str) -> StoredMylarCall | None:
     rest = "FROM mylar_calls WHERE kind = ? AND about = ? ORDER BY id DESC"
-    return rows.select_one(db, Call, rest, (kind, about))
+    return rows.select_one(db, StoredMylarCall, rest, (kind, about))
 
 
-def replacement_sent(db: apsw.Connection, issue_id: str) -> Call | None:
+def replacement_sent(db: apsw.Connection, issue_id: str) -> StoredMylarCall | None:
     rest = "FROM mylar_calls WHERE kind = ? AND issue_id = ? AND sent_at IS NOT NULL ORDER BY id"
-    return rows.select_one(db, Call, rest, (Kind.REPLACEMENT, issue_id))
+    return rows.select_one(db, StoredMylarCall, rest, (Kind.REPLACEMENT, issue_id))
 
 
-def open_ones(db: apsw.Connection) -> list[Call]:
-    return rows.select(db, Call, "FROM mylar_calls WHERE state IN (?, ?)", OPEN)
+def open_calls(db: apsw.Connection) -> list[StoredMylarCall]:
+    return rows.select(db, StoredMylarCall, "FROM mylar_calls WHERE state IN (?, ?)", OPEN)
 
 
-def put_off(db: apsw.Connection) -> tuple[int, int | None, str | None]:
+def postponed(db: apsw.Connection) -> tuple[int, int | None, str | None]:
     """How many await another try, and the id and the reason of the oldest."""
     count, oldest, reason = db.execute(
         "SELECT count(*), min(id), reason FROM mylar_calls WHERE tries > 0"
@@ -84,8 +84,10 @@ def put_off(db: apsw.Connection) -> tuple[int, int | None, str | None]:
     return count, oldest, reason
 
 
-def newest(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[Call]:
-    return rows.select(db, Call, "FROM mylar_calls ORDER BY id DESC LIMIT ? OFFSET ?", (limit, offset))
+def newest(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[StoredMylarCall]:
+    return rows.select(
+        db, StoredMylarCall, "FROM mylar_calls ORDER BY id DESC LIMIT ? OFFSET ?", (limit, offset)
+    )
 
 
 def count(db: apsw.Connection) -> int:

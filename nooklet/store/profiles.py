@@ -4,7 +4,7 @@ import apsw
 import msgspec
 
 from nooklet.releases.qualities import Profile
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 
 DEFAULT_ID = 1  # the built-in "Any"
 _SELECT = "SELECT id, name, is_built_in, wishes FROM profiles"

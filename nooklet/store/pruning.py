@@ -8,7 +8,7 @@ from datetime import date
 
 import apsw
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 
 BATCH = 200  # rows to a transaction, so that other writers get their turn
 

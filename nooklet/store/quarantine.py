@@ -1,4 +1,9 @@
-"""The files in quarantine, and the replaced videos. Whoever puts a file away adds its row."""
+"""The files in quarantine, and the replaced videos. Whoever puts a file away adds its row.
+
+A title's replaced videos, found by the title that their row names, or else by their path.
+
+The sizes of the drives that hold the quarantine and replaced videos. Only the janitor writes here.
+"""
 
 import os
 from pathlib import Path
@@ -7,11 +12,15 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
+from nooklet.library import path_parser
 from nooklet.library.quarantine import REPLACED_BY, QuarantineReceipt, ReplacedVideo
-from nooklet.runtime.transaction import Transaction
+from nooklet.releases import owned_files
+from nooklet.releases.qualities import Quality
+from nooklet.releases.titles import Slot, Title
+from nooklet.runtime.database import Transaction
 
 
-class Item(NamedTuple):
+class QuarantineItem(NamedTuple):
     id: str  # the name of its folder
     source: str
     size: int
@@ -21,7 +30,7 @@ class Item(NamedTuple):
     video: ReplacedVideo | None = None
 
     @classmethod
-    def of(cls, receipt: QuarantineReceipt) -> "Item":
+    def of(cls, receipt: QuarantineReceipt) -> "QuarantineItem":
         return cls(
             receipt.id,
             receipt.source,
@@ -47,7 +56,7 @@ _IS_IN_USE = """(
 )"""
 
 
-def add(tx: Transaction, item: Item, *, is_settled: bool = True) -> None:
+def add(tx: Transaction, item: QuarantineItem, *, is_settled: bool = True) -> None:
     video = item.video
     tx.db.execute(
         "INSERT INTO quarantine (id, source, size, reason, at, is_settled, folder, destination_id,"
@@ -67,41 +76,43 @@ def add(tx: Transaction, item: Item, *, is_settled: bool = True) -> None:
     )
 
 
-def get(db: apsw.Connection, item_id: str, *, even_deleting: bool = False) -> Item | None:
+def get(db: apsw.Connection, item_id: str, *, even_deleting: bool = False) -> QuarantineItem | None:
     rest = f"{_HELD} AND id = ? AND (? OR deleting_for IS NULL)"
     return next(iter(_select(db, rest, item_id, even_deleting)), None)
 
 
-def get_listed(db: apsw.Connection, item_id: str) -> Item | None:
+def get_listed(db: apsw.Connection, item_id: str) -> QuarantineItem | None:
     return next(iter(_select(db, f"{_THERE} AND id = ?", item_id)), None)
 
 
-def of_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[Item]:
+def of_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[QuarantineItem]:
     """The title's replaced videos, newest first."""
     return _select(
         db, f"{_THERE} AND title_id = ? AND destination_id = ? ORDER BY +at DESC", title_id, destination_id
     )
 
 
-def replaced_without_title(db: apsw.Connection, root: Path) -> list[Item]:
+def replaced_without_title(db: apsw.Connection, root: Path) -> list[QuarantineItem]:
     """The replaced videos that came from under `root`, and whose row names no title."""
     prefix = bytes(root).rstrip(b"/")
     rest = f"{_THERE} AND title_id IS NULL AND source > ? AND source < ? AND {_IS_REPLACED}"
     return _select(db, rest, prefix + b"/", prefix + b"0")
 
 
-def replaced_with(db: apsw.Connection, item_id: str) -> list[Item]:
+def replaced_with(db: apsw.Connection, item_id: str) -> list[QuarantineItem]:
     """The items that one import put away, this one among them. Their ids begin alike."""
     prefix = item_id.rpartition("-")[0]
     return _select(db, f"{_HELD} AND id BETWEEN ? AND ?", f"{prefix}-", f"{prefix}.")
 
 
-def newest(db: apsw.Connection, limit: int = 100, offset: int = 0, *, replaced: bool = False) -> list[Item]:
+def newest(
+    db: apsw.Connection, limit: int = 100, offset: int = 0, *, replaced: bool = False
+) -> list[QuarantineItem]:
     """With `replaced`, only the videos that another replaced. A `limit` of -1 is none."""
     return _select(db, f"{_listed(replaced)} ORDER BY at DESC LIMIT ? OFFSET ?", limit, offset)
 
 
-def older_than(db: apsw.Connection, moment: float) -> list[Item]:
+def older_than(db: apsw.Connection, moment: float) -> list[QuarantineItem]:
     return _select(db, f"{_THERE} AND at < ? ORDER BY at", moment)
 
 
@@ -143,7 +154,7 @@ def end_deletion(tx: Transaction, item_id: str) -> None:
     )
 
 
-def unfinished_deletions(db: apsw.Connection) -> list[tuple[Item, int]]:
+def unfinished_deletions(db: apsw.Connection) -> list[tuple[QuarantineItem, int]]:
     """Each item whose deletion was cut off, with the user who asked for that."""
     users: dict[str, int] = dict(db.execute(f"SELECT id, deleting_for {_HELD} AND deleting_for IS NOT NULL"))
     return [(item, users[item.id]) for item in _select(db, f"{_HELD} AND deleting_for IS NOT NULL")]
@@ -171,10 +182,10 @@ def _listed(replaced: bool) -> str:
     return f"{_THERE} AND {_IS_REPLACED}" if replaced else _THERE
 
 
-def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Item]:
-    found: Any = db.execute(f"SELECT {', '.join(Item._fields)} {rest}", values)
+def _select(db: apsw.Connection, rest: str, *values: Any) -> list[QuarantineItem]:
+    found: Any = db.execute(f"SELECT {', '.join(QuarantineItem._fields)} {rest}", values)
     return [
-        Item(
+        QuarantineItem(
             id,
             os.fsdecode(source),
             size,
@@ -185,3 +196,57 @@ def _select(db: apsw.Connection, rest: str, *values: Any) -> list[Item]:
         )
         for id, source, size, reason, at, folder, video in found
     ]
+
+
+class ReplacedFile(NamedTuple):
+    item: QuarantineItem
+    slots: tuple[Slot, ...]
+    quality: Quality
+
+
+def replaced_files(db: apsw.Connection, title: Title, destination_id: int, root: Path) -> list[ReplacedFile]:
+    """Newest first. `root` is the destination's folder."""
+    found = [
+        ReplacedFile(item, item.video.slots, item.video.quality)
+        for item in of_title(db, title.id, destination_id)
+        if item.video
+    ]
+    prefixes, named = owned_files.key_prefixes(title), {}
+    untitled = {item.id: item for item in replaced_without_title(db, root)}
+    for item in untitled.values():
+        path = Path(item.source).relative_to(root)
+        if any(path_parser.may_name_title(part, prefixes) for part in path.parts):
+            recognised = path_parser.parse_path(path.as_posix(), title.kind)
+            if recognised and owned_files.is_folder_of(recognised[0], title):
+                named[item.id] = recognised[1]
+    for item_id, slots in owned_files.slots_claimed(named, title).items():
+        item = untitled[item_id]
+        found.append(ReplacedFile(item, slots, (item.video or named[item_id]).quality))
+    return sorted(found, key=lambda each: each.item.at, reverse=True)
+
+
+_ITEMS = """FROM quarantine LEFT JOIN quarantine_drives AS drive
+    ON drive.folder = coalesce(quarantine.folder, x'') WHERE restored_at IS NULL AND NOT is_missing"""
+
+
+class QuarantineUsage(NamedTuple):
+    folder: str | None  # one of those on the drive; None is the data folder's quarantine
+    used: int  # by the items on the drive
+    total: int
+
+
+def unmeasured_items(db: apsw.Connection) -> list[str | None]:
+    """The folders that have gained an item since they were last measured."""
+    found: Any = db.execute(f"SELECT DISTINCT quarantine.folder {_ITEMS} AND at > coalesce(measured_at, -1)")
+    return [folder and os.fsdecode(folder) for (folder,) in found]
+
+
+def save_drives(tx: Transaction, folder: str | None, device: int, total: int) -> None:
+    values = (os.fsencode(folder or ""), str(device), total, tx.now)
+    tx.db.execute("INSERT OR REPLACE INTO quarantine_drives VALUES (?, ?, ?, ?)", values)
+
+
+def drive_usage(db: apsw.Connection) -> list[QuarantineUsage]:
+    query = f"SELECT max(drive.folder), sum(size), total {_ITEMS} AND total > 0 GROUP BY device, total"
+    found: Any = db.execute(query)
+    return [QuarantineUsage(os.fsdecode(folder) or None, used, total) for folder, used, total in found]

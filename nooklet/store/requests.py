@@ -10,66 +10,66 @@ import msgspec
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.releases.plans.status import status
 from nooklet.releases.titles import FILM
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store.holdings import Holding
 
-Kind = Literal["movie", "episode", "season", "series"]
+RequestKind = Literal["movie", "episode", "season", "series"]
 _COLUMNS = "id, holding_id, user_id, kind, is_automatic, created_at, closed_at, plan, parts"
 
 
 @dataclass(frozen=True)
-class _Row:
+class _RequestRow:
     id: int
     holding_id: int
     user_id: int
-    kind: Kind
+    kind: RequestKind
     is_automatic: bool  # made for a monitored title, and not by a person
     created_at: float
     closed_at: float | None
 
 
 @dataclass(frozen=True)
-class Request(_Row):
+class StoredRequest(_RequestRow):
     plan: RequestPlan  # stored by field name, so never rename one, and give each new one a default
 
 
 @dataclass(frozen=True)
-class SeriesRequest(_Row):
+class SeriesRequest(_RequestRow):
     """It is only a name for the requests of its seasons."""
 
     parts: list[int]
 
 
-def get(db: apsw.Connection, request_id: int) -> Request | SeriesRequest | None:
+def get(db: apsw.Connection, request_id: int) -> StoredRequest | SeriesRequest | None:
     return next(iter(_select(db, "id = ?", request_id)), None)
 
 
-def with_plan(db: apsw.Connection, request_id: int) -> Request | None:
+def with_plan(db: apsw.Connection, request_id: int) -> StoredRequest | None:
     return next(iter(_planned(db, "id = ?", request_id)), None)
 
 
-def parts_of(db: apsw.Connection, request: Request | SeriesRequest) -> list[Request]:
-    if isinstance(request, Request):
+def parts_of(db: apsw.Connection, request: StoredRequest | SeriesRequest) -> list[StoredRequest]:
+    if isinstance(request, StoredRequest):
         return [request]
     return [part for each in request.parts if (part := with_plan(db, each))]
 
 
-def open_ones(db: apsw.Connection) -> list[Request]:
+def open_requests(db: apsw.Connection) -> list[StoredRequest]:
     return _planned(db, "closed_at IS NULL ORDER BY +id")
 
 
-def held_up(db: apsw.Connection) -> list[Request]:
+def delayed(db: apsw.Connection) -> list[StoredRequest]:
     """The open ones that are blocked, or that wait out an outage."""
     return _planned(db, "closed_at IS NULL AND (state = 'blocked' OR plan ->> 'outage' IS NOT NULL)")
 
 
-def awaited_room(db: apsw.Connection) -> dict[int, int]:
+def awaited_space(db: apsw.Connection) -> dict[int, int]:
     """By the id of each request that is blocked for lack of room, the size of the download that must fit."""
     query = "SELECT id, plan ->> 'awaited_room' AS size FROM requests WHERE closed_at IS NULL"
     return dict(db.execute(f"{query} AND state = 'blocked' AND size IS NOT NULL"))
 
 
-def for_bad_copies(db: apsw.Connection) -> list[Request]:
+def for_bad_copies(db: apsw.Connection) -> list[StoredRequest]:
     return _planned(db, "closed_at IS NULL AND plan ->> 'is_for_bad_copy'")
 
 
@@ -94,17 +94,17 @@ def current_versions(db: apsw.Connection, *, ended_after: float, most_ended: int
     return sorted(found, reverse=True)
 
 
-def open_of(db: apsw.Connection, holding_id: int) -> list[Request]:
+def open_of(db: apsw.Connection, holding_id: int) -> list[StoredRequest]:
     return _planned(db, "holding_id = ? AND closed_at IS NULL", holding_id)
 
 
-def of_holding(db: apsw.Connection, holding_id: int) -> list[Request]:
+def of_holding(db: apsw.Connection, holding_id: int) -> list[StoredRequest]:
     return _planned(db, "holding_id = ? ORDER BY id", holding_id)
 
 
 def page(
     db: apsw.Connection, user_id: int | None, *, only_open: bool, limit: int, offset: int
-) -> tuple[list[Request], int]:
+) -> tuple[list[StoredRequest], int]:
     """Newest first, and how many there are."""
     where = "plan IS NOT NULL" + " AND closed_at IS NULL" * only_open + " AND user_id = ?" * bool(user_id)
     values = [user_id] * bool(user_id)
@@ -161,16 +161,16 @@ def note_block(tx: Transaction, request_id: int, block: str | None) -> bool:
     return bool(tx.db.execute(query, (block, request_id)).fetchall())
 
 
-def _planned(db: apsw.Connection, where: str, *values: Any) -> list[Request]:
-    return [each for each in _select(db, where, *values) if isinstance(each, Request)]
+def _planned(db: apsw.Connection, where: str, *values: Any) -> list[StoredRequest]:
+    return [each for each in _select(db, where, *values) if isinstance(each, StoredRequest)]
 
 
-def _select(db: apsw.Connection, where: str, *values: Any) -> list[Request | SeriesRequest]:
+def _select(db: apsw.Connection, where: str, *values: Any) -> list[StoredRequest | SeriesRequest]:
     return [_read(*row) for row in db.execute(f"SELECT {_COLUMNS} FROM requests WHERE {where}", values)]
 
 
-def _read(*row: Any) -> Request | SeriesRequest:
+def _read(*row: Any) -> StoredRequest | SeriesRequest:
     common: Any = (*row[:4], bool(row[4]), *row[5:7])
     if row[7] is None:
         return SeriesRequest(*common, *[msgspec.json.decode(row[8], type=list[int])])
-    return Request(*common, *[msgspec.json.decode(row[7], type=RequestPlan)])
+    return StoredRequest(*common, *[msgspec.json.decode(row[7], type=RequestPlan)])

@@ -21,7 +21,7 @@ WAITS = (
     "youtube_downloads.retry_at",
 )
 # Until when another service must be left alone.
-RESTS = ("indexer_limits.resting_until", "indexer_limits.count_holds_until", "youtube_cooling.until")
+COOLDOWNS = ("indexer_limits.resting_until", "indexer_limits.count_holds_until", "youtube_cooling.until")
 # When something was last done that is done at intervals.
 LAST_DONE = (
     "holdings.swept_at",
@@ -52,10 +52,10 @@ def move(db: apsw.Connection, before: float, after: float) -> None:
             )
 
     if after > before:
-        update(RESTS, "{} + :jump", before)
+        update(COOLDOWNS, "{} + :jump", before)
         update(LIFETIMES, "{} + :jump", 0)
     else:
-        update(WAITS + RESTS, "max({} + :jump, :after)", after)  # which keeps messages in their order
+        update(WAITS + COOLDOWNS, "max({} + :jump, :after)", after)  # which keeps messages in their order
         update(LAST_DONE + LIFETIMES, "min({} + :jump, :after)", after)
         requests.revise_open_plans(db, lambda plan: _moved_back(plan, before, after), after)
 

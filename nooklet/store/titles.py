@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from nooklet.releases import owned_files
 from nooklet.releases.titles import CatalogueName, Episode, Title, TitleKind
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
 _COLUMNS = tuple(field for field in Title.__struct_fields__ if field != "episodes")
 _EPISODE_COLUMNS = Episode.__struct_fields__
 
 
-class Origin(NamedTuple):
+class TitleSource(NamedTuple):
     source: CatalogueName
     refreshed_at: float
     earlier_names: tuple[str, ...]
@@ -63,10 +63,10 @@ def of_kind(db: apsw.Connection, kind: TitleKind) -> list[Title]:
     return _select(db, "+kind = ?", (kind,))
 
 
-def origin(db: apsw.Connection, title_id: int) -> Origin:
+def origin(db: apsw.Connection, title_id: int) -> TitleSource:
     query = "SELECT source, refreshed_at, earlier_names, fetched_at FROM titles WHERE id = ?"
     source, refreshed_at, names, fetched_at = db.execute(query, (title_id,)).get
-    return Origin(source, refreshed_at, tuple(msgspec.json.decode(names)), fetched_at)
+    return TitleSource(source, refreshed_at, tuple(msgspec.json.decode(names)), fetched_at)
 
 
 def fetched_before(db: apsw.Connection, source: CatalogueName, before: float) -> list[int]:
@@ -86,9 +86,9 @@ def poster_address(db: apsw.Connection, key: str) -> str | None:
     return address
 
 
-def save(tx: Transaction, title: Title, known: Origin | None = None) -> Title:
+def save(tx: Transaction, title: Title, known: TitleSource | None = None) -> Title:
     """Add a title, or replace the one that has its id. Without an origin it counts as just fetched."""
-    known = known or Origin("tvmaze" if title.tvmaze_id else "tmdb", tx.now, (), tx.now)
+    known = known or TitleSource("tvmaze" if title.tvmaze_id else "tmdb", tx.now, (), tx.now)
     values = {column: getattr(title, column) for column in _COLUMNS} | {
         "id": title.id or None,
         "aliases": _json(title.aliases),

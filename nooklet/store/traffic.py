@@ -5,19 +5,19 @@ from datetime import date
 
 import apsw
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.usenet.servers import Server
 
 
 @dataclass(frozen=True)
-class Usage:
+class TrafficUsage:
     today: int
     this_month: int
     total: int
     charged: int  # to its quota: since the last reset, and for a monthly quota since the first
 
 
-def usage(db: apsw.Connection, server: Server, now: float) -> Usage:
+def usage(db: apsw.Connection, server: Server, now: float) -> TrafficUsage:
     today = date.fromtimestamp(now)
     month = str(today.replace(day=1))
     sums = db.execute(
@@ -25,7 +25,7 @@ def usage(db: apsw.Connection, server: Server, now: float) -> Usage:
         " FROM server_traffic WHERE account = ?",
         (str(today), month, month if server.quota_period == "month" else "", server.account_key),
     ).get
-    return Usage(*(count or 0 for count in sums))
+    return TrafficUsage(*(count or 0 for count in sums))
 
 
 def add(tx: Transaction, account_key: str, count: int) -> None:

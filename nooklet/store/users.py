@@ -5,12 +5,12 @@ import unicodedata
 import apsw
 from msgspec import Struct
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
 FIRST_ADMIN = 1  # made by the first migration; the command line's downloads belong to this user
 
-_PRESENT = "FROM users WHERE removed_at IS NULL"
+_NOT_REMOVED = "FROM users WHERE removed_at IS NULL"
 
 
 class User(Struct, frozen=True):
@@ -21,26 +21,26 @@ class User(Struct, frozen=True):
     created_at: float
 
 
-def fold(name: str) -> str:
+def fold_name(name: str) -> str:
     """Names that fold alike are the same name."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def get(db: apsw.Connection, user_id: int) -> User | None:
-    return rows.select_one(db, User, f"{_PRESENT} AND id = ?", (user_id,))
+    return rows.select_one(db, User, f"{_NOT_REMOVED} AND id = ?", (user_id,))
 
 
 def named(db: apsw.Connection, name: str) -> User | None:
-    return rows.select_one(db, User, f"{_PRESENT} AND folded_name = ?", (fold(name),))
+    return rows.select_one(db, User, f"{_NOT_REMOVED} AND folded_name = ?", (fold_name(name),))
 
 
-def everyone(db: apsw.Connection) -> list[User]:
-    return rows.select(db, User, f"{_PRESENT} ORDER BY id")
+def all_users(db: apsw.Connection) -> list[User]:
+    return rows.select(db, User, f"{_NOT_REMOVED} ORDER BY id")
 
 
 def administrators(db: apsw.Connection) -> list[User]:
     """Oldest first. There is always one."""
-    return rows.select(db, User, f"{_PRESENT} AND is_admin ORDER BY id")
+    return rows.select(db, User, f"{_NOT_REMOVED} AND is_admin ORDER BY id")
 
 
 def needs_setup(db: apsw.Connection) -> bool:
@@ -50,7 +50,7 @@ def needs_setup(db: apsw.Connection) -> bool:
 def add(tx: Transaction, name: str, password_hash: str, *, is_admin: bool) -> User:
     tx.db.execute(
         "INSERT INTO users (name, folded_name, is_admin, password_hash, created_at) VALUES (?, ?, ?, ?, ?)",
-        (name, fold(name), is_admin, password_hash, tx.now),
+        (name, fold_name(name), is_admin, password_hash, tx.now),
     )
     return User(tx.db.last_insert_rowid(), name, is_admin, password_hash, tx.now)
 
@@ -58,7 +58,7 @@ def add(tx: Transaction, name: str, password_hash: str, *, is_admin: bool) -> Us
 def save(tx: Transaction, user: User) -> None:
     tx.db.execute(
         "UPDATE users SET name = ?, folded_name = ?, is_admin = ?, password_hash = ? WHERE id = ?",
-        (user.name, fold(user.name), user.is_admin, user.password_hash, user.id),
+        (user.name, fold_name(user.name), user.is_admin, user.password_hash, user.id),
     )
 
 

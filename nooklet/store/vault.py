@@ -28,7 +28,7 @@ class Vault:
         """`create` allows a new key, which is only right while nothing is encrypted yet."""
         path = folder / KEY_FILE
         if create and not path.exists():
-            durable.write_whole(path, os.urandom(_KEY_BYTES))
+            durable.write_atomically(path, os.urandom(_KEY_BYTES))
         if not path.exists() or len(key := path.read_bytes()) != _KEY_BYTES:
             raise ConfigurationFault(
                 f"The key file {path} is missing or damaged: restore it from the database's backup."

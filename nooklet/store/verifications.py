@@ -4,7 +4,7 @@ import apsw
 from msgspec import Struct
 
 from nooklet.runtime import codec
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.vault import Vault
 

@@ -79,7 +79,7 @@ class Manifest(Struct, frozen=True):
         return any(file.health is FileHealth.DAMAGED for file in self.files)
 
     def save(self, staging: Path) -> None:
-        durable.write_whole(staging / "manifest", codec.encode(self))
+        durable.write_atomically(staging / "manifest", codec.encode(self))
 
     @staticmethod
     def exists(staging: Path) -> bool:

@@ -37,7 +37,7 @@ def summarize(chunks: deque[bytes]) -> NzbSummary:
 
 def main() -> None:
     """Take pieces up to an empty one. Answer with a refusal, or with the packed pieces and a summary."""
-    parent = child.Parent()
+    parent = child.ParentLink()
     try:
         summary = summarize(deque(iter(lambda: parent.receive(bytes), b"")))
     except ContentFault as fault:

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import trio
 
-from nooklet.runtime import heavy
+from nooklet.runtime import large_jobs
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken, spawn
 from nooklet.usenet import nzb
@@ -28,7 +28,7 @@ async def read(upload: bytes | IO[bytes]) -> NzbSummary:
     first = await trio.to_thread.run_sync(_take, chunks)
     if len(first) < _SMALL_CHUNKS:
         return await trio.to_thread.run_sync(summarize, first)
-    async with heavy.turn():
+    async with large_jobs.limiter():
         try:
             return await _read_in_process(first, chunks)
         except LinkBroken as error:

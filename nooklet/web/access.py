@@ -20,7 +20,7 @@ from quart.wrappers import BaseRequestWebsocket
 from quart_auth import AuthUser, QuartAuth, current_user, login_user, logout_user
 
 from nooklet.actors.accounts import CREDENTIAL_TABLES, Accounts, AdminKey, Credential, LoginToken, UserKey
-from nooklet.actors.tree import Tree
+from nooklet.actors.application import Application
 from nooklet.runtime.clock import Clock
 from nooklet.store import users, vault
 from nooklet.web.admin_key import load_admin_key
@@ -55,7 +55,7 @@ class _AuthState:
 
 
 def install(app: Quart) -> None:
-    daemon: Tree = app.extensions["nooklet"]
+    daemon: Application = app.extensions["nooklet"]
     app.extensions["auth"] = _AuthState(
         Accounts(daemon.database, daemon.settings.data_dir),
         LoginThrottle(daemon.database.time.steady),
@@ -153,11 +153,11 @@ async def sign_out() -> None:
 async def wait_until_revoked() -> None:
     """Return once the caller's login, key or rights have ended, so that a websocket can close."""
     original = caller()
-    with application().database.watching(*CREDENTIAL_TABLES) as doorbell:
+    with application().database.watching(*CREDENTIAL_TABLES) as wakeup:
         while current := await _find_caller(g.credential):
             if (current.user_id, current.is_admin) != (original.user_id, original.is_admin):
                 return
-            await doorbell.wait()
+            await wakeup.wait()
 
 
 def require_same_origin(incoming: BaseRequestWebsocket) -> None:
@@ -332,7 +332,7 @@ class _Attempts:
 
 
 def _name_key(name: str) -> str:
-    return users.fold(name)[:100]
+    return users.fold_name(name)[:100]
 
 
 def _network_key(address: str) -> str:

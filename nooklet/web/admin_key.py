@@ -16,6 +16,6 @@ def load_admin_key(settings: Settings) -> str:
         return settings.api_key
     path = settings.data_dir / API_KEY_FILE
     if not path.exists() or not path.read_text().strip():
-        durable.write_whole(path, f"{secrets.token_hex(16)}\n".encode())
+        durable.write_atomically(path, f"{secrets.token_hex(16)}\n".encode())
     logs.conceal(key := path.read_text().strip())
     return key

@@ -2,9 +2,9 @@
 
 from quart import current_app
 
-from nooklet.actors.tree import Tree
+from nooklet.actors.application import Application
 
 
-def application() -> Tree:
-    found: Tree = current_app.extensions["nooklet"]
+def application() -> Application:
+    found: Application = current_app.extensions["nooklet"]
     return found

@@ -16,7 +16,7 @@ from quart_trio.wrappers.request import TrioBody, TrioRequest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout
 from werkzeug.routing import IntegerConverter
 
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.usenet import nzb
 from nooklet.web.api.replies import ApiError
 
@@ -81,7 +81,7 @@ class _LimitedBody(TrioBody):
         self._unread = bytearray()
         self._received = self._unflushed = 0
         self._has_ended, self._is_wanted = False, True
-        self._on_data, self._on_room = Doorbell(), Doorbell()
+        self._on_data, self._on_room = Wakeup(), Wakeup()
         self._spools: list[IO[bytes]] = []
 
     def append(self, data: bytes) -> None:
@@ -91,15 +91,15 @@ class _LimitedBody(TrioBody):
         self.is_too_large = self._received > self._limit
         if not self.is_too_large:
             self._unread += data
-        self._on_data.ring()
+        self._on_data.wake()
 
     def set_complete(self) -> None:
         self._has_ended = True
-        self._on_data.ring()
+        self._on_data.wake()
 
     def clear(self) -> None:
         self._unread.clear()
-        self._on_room.ring()
+        self._on_room.wake()
 
     async def wait_for_room(self) -> None:
         while self._is_wanted and not self._has_ended and len(self._unread) > _MAX_UNREAD:
@@ -107,7 +107,7 @@ class _LimitedBody(TrioBody):
 
     def discard_the_rest(self) -> None:
         self._is_wanted = False
-        self._on_room.ring()
+        self._on_room.wake()
 
     def spool(self, *_: object) -> IO[bytes]:
         """Make a file for a part of a form. Writes only fill its buffer, which a thread empties."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from quart import Blueprint, Response
 
 from nooklet import __version__
-from nooklet.runtime import dead_letters, mailbox
+from nooklet.runtime import mailbox
 from nooklet.store import downloads, traffic
-from nooklet.store.health import Watch
+from nooklet.store.health import BacklogWatch
 from nooklet.store.youtube import downloads as videos
 from nooklet.web import access
 from nooklet.web.context import application
@@ -31,7 +31,7 @@ def _of_health() -> Iterator[str]:
     findings = monitor.findings()
     checks = {each.name: each.ok for each in findings}
     waiting = {each.name: each.waiting for each in monitor.backlogs}
-    still = {name: monitor.watches.get(name, Watch()).seconds for name in waiting}
+    still = {name: monitor.watches.get(name, BacklogWatch()).seconds for name in waiting}
     crashes = {name: child.crashes for name, child in lasting.items()}
     yield _family("nooklet_build_info", "The running version.", {__version__: 1}, "version")
     yield _single("nooklet_healthy", "1 while every check passes.", all(each.ok for each in findings))
@@ -47,13 +47,13 @@ async def _of_work() -> list[str]:
     depths, buried, usenet, youtube, received = await database.read(
         lambda db: (
             mailbox.depths(db),
-            dead_letters.count(db),
+            mailbox.count_dead_letters(db),
             downloads.open_by_state(db),
             videos.open_by_state(db),
             traffic.total(db),
         )
     )
-    depths = {lane: depths.get(lane, 0) for lane in database.switchboard.desks}
+    depths = {lane: depths.get(lane, 0) for lane in database.router.lane_states}
     speed = sum(live.speed for live in application().live_status.live.values())
     return [
         _family("nooklet_mailbox_messages", "Messages, due or not.", depths, "lane"),

@@ -376,7 +376,7 @@ async def mylar_page() -> Response:
     return await _render(
         "settings/mylar.html",
         data | {"pageSize": first.limit},
-        users=await application().database.read(users.everyone),
+        users=await application().database.read(users.all_users),
     )
 
 

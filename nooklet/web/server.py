@@ -9,7 +9,7 @@ import trio
 from hypercorn.config import Config
 from quart_trio import QuartTrio
 
-from nooklet.actors.tree import Tree
+from nooklet.actors.application import Application
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.web import access, hardening, metrics, pages
 from nooklet.web.activity import feed
@@ -86,7 +86,7 @@ BLUEPRINTS = [
 ]
 
 
-def create_app(tree: Tree, feed: ActivityFeed) -> QuartTrio:
+def create_app(tree: Application, feed: ActivityFeed) -> QuartTrio:
     app = QuartTrio("nooklet.web")
     app.extensions.update(nooklet=tree, feed=feed, refresher=TitleRefresher(tree))
     app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
@@ -102,7 +102,7 @@ def create_app(tree: Tree, feed: ActivityFeed) -> QuartTrio:
 class WebServer:
     """The supervised child that runs Hypercorn on an open socket, and the tasks that feed the pages."""
 
-    def __init__(self, tree: Tree, listener: socket.socket) -> None:
+    def __init__(self, tree: Application, listener: socket.socket) -> None:
         self._feed = ActivityFeed(tree)
         app = create_app(tree, self._feed)
         self._refresher = app.extensions["refresher"]

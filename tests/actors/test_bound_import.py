@@ -9,7 +9,7 @@ from nooklet.library.importing import identification
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause, InfrastructureFault
-from nooklet.store import quarantine, reviews
+from nooklet.store import imports, quarantine
 from tests.support.archives import video
 from tests.support.folders import entries_in, files_in
 from tests.support.shelves import (
@@ -250,7 +250,7 @@ async def test_a_held_download_outlasts_a_restart_and_the_suggested_answer_impor
     async with world.running() as tree:
         held = await fetch_for(world, tree, await stored(tree, REEDS), [E1, E2, E3], PACK, scrambled_pack())
         assert (held.cause, files_in(world.library)) == (Cause.CONFIGURATION, {})
-        assert await tree.database.read(lambda db: reviews.is_held(db, held.id))
+        assert await tree.database.read(lambda db: imports.is_in_review(db, held.id))
 
     async with serving(world) as site:
         address, robin = f"/api/downloads/{held.id}/review", await site.user()
@@ -299,7 +299,7 @@ async def test_a_rejected_download_has_failed_for_its_content_and_a_retry_asks_a
         drive = world.library.rename(world.root / "away")  # a rejection needs no drive
         await site.admin.post(f"/api/downloads/{held.id}/review", json={"choice": "reject"})
         assert (await settled(tree, held)).cause is Cause.CONTENT
-        assert not await tree.database.read(lambda db: reviews.is_held(db, held.id))
+        assert not await tree.database.read(lambda db: imports.is_in_review(db, held.id))
 
         drive.rename(world.library)
         await tree.queue.retry(held.id)

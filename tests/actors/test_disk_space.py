@@ -5,7 +5,7 @@ from nooklet.actors.queue import downloader
 from nooklet.actors.status_messages import usenet_status
 from nooklet.releases.capacity import MARGIN, WaitForSpace
 from nooklet.runtime.faults import Cause
-from nooklet.store.downloads import Shortage, State
+from nooklet.store.downloads import DownloadState, SpaceShortage
 from tests.support.web import serving
 from tests.support.world import ending, row, until
 
@@ -20,10 +20,14 @@ async def test_a_release_too_large_for_the_drive_fails_and_can_be_retried(world,
     drive.total = MARGIN + 1
     async with world.running() as tree:
         failed = await ending(tree, await tree.queue.add(world.submission(world.film())))
-        assert (failed.state, failed.cause, world.provider.asked) == (State.FAILED, Cause.CONFIGURATION, [])
+        assert (failed.state, failed.cause, world.provider.asked) == (
+            DownloadState.FAILED,
+            Cause.CONFIGURATION,
+            [],
+        )
         drive.total = 4 * MARGIN
         await tree.queue.retry(failed.id)
-        assert (await ending(tree, failed)).state is State.COMPLETED
+        assert (await ending(tree, failed)).state is DownloadState.COMPLETED
 
 
 async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, drive, monkeypatch):
@@ -35,7 +39,7 @@ async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, d
         await tree.queue.pause(first.id)
         large = await tree.queue.add(world.submission(world.film("Large.2020.720p")))
         small = await tree.queue.add(world.submission(world.film("Small.2020.720p", size=30_000)))
-        assert (await ending(tree, small)).state is State.COMPLETED
+        assert (await ending(tree, small)).state is DownloadState.COMPLETED
         waiting = await row(tree, large)
         assert "paused" in usenet_status(waiting, LiveProgress(), None, queue_paused=False).next_step
         assert isinstance(await tree.queue.check_space(large.total_bytes), WaitForSpace)
@@ -45,7 +49,7 @@ async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, d
 
         world.provider.hold.clear()
         await tree.queue.resume(first.id)
-        assert (await ending(tree, large)).state is State.COMPLETED
+        assert (await ending(tree, large)).state is DownloadState.COMPLETED
 
 
 async def test_a_filling_drive_stops_the_transfer_until_there_is_room(world, drive, monkeypatch):
@@ -57,8 +61,8 @@ async def test_a_filling_drive_stops_the_transfer_until_there_is_room(world, dri
         drive.free = MARGIN // 4
         waiting = await until(tree, download, lambda row: row.reason)
         assert (waiting.state, waiting.shortage, waiting.articles_done) == (
-            State.QUEUED,
-            Shortage.BLOCKED,
+            DownloadState.QUEUED,
+            SpaceShortage.BLOCKED,
             10,
         )
 

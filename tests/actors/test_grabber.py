@@ -15,8 +15,8 @@ from nooklet.runtime import actor
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
 from nooklet.services import http, nzb_links
-from nooklet.store import preferences, sources, users
-from nooklet.store.downloads import State
+from nooklet.store import config, downloads, users
+from nooklet.store.downloads import DownloadState
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.usenet import job_names, nzb
 from tests.conftest import EPOCH
@@ -47,7 +47,7 @@ async def test_a_link_is_followed_and_its_release_fetched(world, host):
     )
     async with world.running() as tree:
         done = await ending(tree, await add(tree, link))
-    assert (done.state, done.name) == (State.COMPLETED, film.name)
+    assert (done.state, done.name) == (DownloadState.COMPLETED, film.name)
     assert list(files_in(world.finished).values()) == [film.content]
 
 
@@ -58,7 +58,9 @@ async def test_headers_give_the_name_and_password_unless_the_caller_named_it(wor
         for given, expected in (("", "Heron Lake"), ("Mine", "Mine")):
             download = await add(tree, link, name=given, paused=True)
             assert (await until(tree, download, lambda row: not row.awaits_nzb)).name == expected
-        passwords = await tree.database.read(lambda db: sources.passwords(db, tree.store.vault, download.id))
+        passwords = await tree.database.read(
+            lambda db: downloads.passwords(db, tree.store.vault, download.id)
+        )
     assert "reeds" in passwords
 
 
@@ -84,7 +86,7 @@ async def test_a_lasting_trouble_fails_in_a_sentence_without_the_key(world, host
     async with world.running() as tree:
         for link, said in troubles.items():
             failed = await ending(tree, await add(tree, link))
-            assert failed.state is State.FAILED
+            assert failed.state is DownloadState.FAILED
             assert said in failed.reason
             assert LINK_KEY not in failed.reason + failed.name
     assert LINK_KEY not in caplog.text
@@ -106,10 +108,10 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
     async with world.running(clock=lambda: EPOCH) as tree:
         for link, said, seconds in troubles:
             waiting = await until(tree, await add(tree, link), lambda row: row.reason)
-            assert (waiting.state, waiting.cause) == (State.GRABBING, Cause.INFRASTRUCTURE)
+            assert (waiting.state, waiting.cause) == (DownloadState.GRABBING, Cause.INFRASTRUCTURE)
             assert (said in waiting.reason, waiting.retry_at) == (True, EPOCH + seconds)
             await tree.queue.retry(waiting.id)
-            assert (await ending(tree, waiting)).state is State.COMPLETED
+            assert (await ending(tree, waiting)).state is DownloadState.COMPLETED
 
 
 @pytest.mark.parametrize(
@@ -162,7 +164,7 @@ async def test_a_link_waits_out_a_three_day_outage_and_then_takes_the_nzbs_name(
                 answers[:] = [(200, {"X-DNZB-Name": film.name}, film.nzb)]
             await tree.database.write(lambda tx: tx.wake("grabber"))
         done = await ending(tree, download)
-    assert (done.state, done.name) == (State.COMPLETED, film.name)
+    assert (done.state, done.name) == (DownloadState.COMPLETED, film.name)
 
 
 async def test_a_page_or_an_unknown_host_fails_a_link_in_the_end(world, host, monkeypatch):
@@ -187,12 +189,12 @@ async def test_a_page_or_an_unknown_host_fails_a_link_in_the_end(world, host, mo
             await tree.database.write(lambda tx: tx.wake("grabber"))
         for each, said in added.items():
             failed = await ending(tree, each)
-            assert (failed.state, said in failed.reason) == (State.FAILED, True)
+            assert (failed.state, said in failed.reason) == (DownloadState.FAILED, True)
             assert "5 days" in failed.reason
 
 
 async def test_silent_links_give_up_their_places_up_to_a_bound(world, host, monkeypatch):
-    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, patience=0.02, most_overdue=4))
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, patience=0.02, max_overdue=4))
     host.open.clear()
     async with world.running() as tree:
         for _ in range(9):
@@ -203,7 +205,7 @@ async def test_silent_links_give_up_their_places_up_to_a_bound(world, host, monk
 
 
 async def test_a_new_link_does_not_wait_for_those_that_were_tried(world, host, monkeypatch):
-    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, most_overdue=0))
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, max_overdue=0))
     async with world.running(clock=lambda: EPOCH) as tree:
         tried = [await add(tree, host.link(status=503)) for _ in range(3)]
         for each in tried:
@@ -217,14 +219,14 @@ async def test_a_new_link_does_not_wait_for_those_that_were_tried(world, host, m
 
 
 async def test_links_to_a_silent_host_hold_up_no_other(world, host, monkeypatch):
-    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, most_overdue=0))
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, max_overdue=0))
     host.open.clear()
     with NzbHost() as healthy:
         async with world.running() as tree:
             stuck = [await add(tree, host.link(world.film().nzb), paused=True) for _ in range(9)]
             assert (
                 await ending(tree, await add(tree, healthy.link(world.film().nzb)))
-            ).state is State.COMPLETED
+            ).state is DownloadState.COMPLETED
             assert len(host.asked) == 2
             host.open.set()
             for each in stuck:
@@ -272,9 +274,9 @@ async def test_a_users_link_reaches_a_private_host_only_once_it_is_allowed(world
         refused = await ending(tree, await add(tree, link, robin.id))
         assert ("not a public address" in refused.reason, host.asked) == (True, [])
 
-        await tree.configuration.change(lambda tx: preferences.change(tx, allowed_hosts=["127.0.0.1"]))
+        await tree.configuration.change(lambda tx: config.change_preferences(tx, allowed_hosts=["127.0.0.1"]))
         await tree.queue.retry(refused.id)
-        assert (await ending(tree, refused)).state is State.COMPLETED
+        assert (await ending(tree, refused)).state is DownloadState.COMPLETED
 
         detour = host.link(status=302, headers={"Location": host.link(host="127.1")})
         assert "127.1 is not a public" in (await ending(tree, await add(tree, detour, robin.id))).reason

@@ -2,7 +2,7 @@
 
 from nooklet.library import ffprobe
 from nooklet.releases.media_info import MediaInfo
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store.downloads import EVERYONE
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import video
 from tests.support.work import assert_linear, counting_lines

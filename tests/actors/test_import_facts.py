@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime.faults import Cause
-from nooklet.store import blocklist, reviews
+from nooklet.store import blocklist, imports
 from tests.support.shelves import E1, E2, E3, HERON, REEDS, import_for, owned, settled, stored, visible_files
 from tests.support.videos import real_video
 from tests.support.web import serving
@@ -35,7 +35,7 @@ async def blocked(tree, title):
 
 
 async def question(tree, download):
-    return await tree.database.read(lambda db: reviews.open_question(db, download.id))
+    return await tree.database.read(lambda db: imports.open_question(db, download.id))
 
 
 async def choose(tree, download, choice_id):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 from nooklet.actors import checklist
 from nooklet.runtime.faults import Cause
-from nooklet.store import audit, library_files
-from nooklet.store.downloads import State
+from nooklet.store import audit, imports
+from nooklet.store.downloads import DownloadState
 from tests.support.archives import video
 from tests.support.folders import entries_in, files_in
 from tests.support.world import until
@@ -29,7 +29,7 @@ async def test_a_season_lands_in_the_library_and_is_recorded(world):
     )
     async with world.running() as tree:
         done = await until(tree, await tree.queue.add(world.submission(season, imported=True)), imported)
-        recorded = await tree.database.read(lambda db: library_files.of_download(db, done.id))
+        recorded = await tree.database.read(lambda db: imports.files_of_download(db, done.id))
         trail = await tree.database.read(audit.newest)
         assert await tree.database.read(lambda db: db.execute("SELECT * FROM download_sources").get) is None
 
@@ -40,7 +40,7 @@ async def test_a_season_lands_in_the_library_and_is_recorded(world):
         f"{stem}02 - Thaw.mkv": two,
     }
     assert files_in(world.library) == expected
-    assert done.state is State.IMPORTED
+    assert done.state is DownloadState.IMPORTED
     assert {file.target for file in recorded if file.placed_at} == {
         str(world.library / path) for path in expected
     }
@@ -65,7 +65,11 @@ async def test_a_different_file_is_never_overwritten_and_the_import_can_be_retri
     async with world.running() as tree:
         download = await tree.queue.add(world.submission(film, imported=True))
         stuck = await until(tree, download, lambda row: row.reason)
-        assert (stuck.state, stuck.cause, stuck.imported_at) == (State.IN_REVIEW, Cause.CONFIGURATION, None)
+        assert (stuck.state, stuck.cause, stuck.imported_at) == (
+            DownloadState.IN_REVIEW,
+            Cause.CONFIGURATION,
+            None,
+        )
         assert (theirs.read_bytes(), Path(stuck.storage).read_bytes()) == (b"a home video", film.content)
 
         theirs.rename(world.library / "Movies/Our Holiday (2019).mkv")

@@ -12,9 +12,9 @@ from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.messages import Lane
 from nooklet.settings import load_settings
-from nooklet.store import quarantine, rounds
+from nooklet.store import cleanup_rounds, quarantine
+from nooklet.store.cleanup_rounds import CleanupSettings
 from nooklet.store.connection import open_store
-from nooklet.store.rounds import CleanupSettings
 from nooklet.supervisor import ChildSpec, Supervisor
 from tests.support.comics import Yard, cbz, pages
 from tests.support.folders import files_in
@@ -43,7 +43,7 @@ def yard(tmp_path, reopen, no_threads):
             if chosen:
                 settings = CleanupSettings((str(yard.downloads),), (str(yard.library),), settle=0, **chosen)
                 await store.database.write(
-                    lambda tx: (rounds.save_settings(tx, settings), schedule_round(tx))
+                    lambda tx: (cleanup_rounds.save_settings(tx, settings), schedule_round(tx))
                 )
             async with Supervisor().running(ChildSpec(each.lane.name, each.run) for each in actors):
                 await trio.sleep(1)
@@ -57,9 +57,9 @@ async def test_it_touches_nothing_until_the_operator_opts_in_twice(yard, autojum
     yard.stock(stock := {"1.cbz": COMIC, "2.cbz": b""}, {"1.cbz": COMIC})
     async with yard.running() as database:
         await trio.sleep(DAY)
-        assert await database.read(rounds.last) is None
+        assert await database.read(cleanup_rounds.last) is None
     async with yard.running(applies=False) as database:
-        assert await database.read(rounds.counts) == {"proven": 1, "corrupt": 1}
+        assert await database.read(cleanup_rounds.counts) == {"proven": 1, "corrupt": 1}
 
     assert files_in(yard.downloads) == stock
 
@@ -68,13 +68,13 @@ async def test_rounds_come_every_six_hours_across_restarts_and_outages(yard, aut
     yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
     away = yard.library.rename(yard.library.with_name("away"))
     async with yard.running(applies=True) as database:
-        assert "may not be mounted" in (await database.read(rounds.last)).trouble
+        assert "may not be mounted" in (await database.read(cleanup_rounds.last)).trouble
     away.rename(yard.library)
     async with yard.running() as database:
         await trio.sleep(5 * HOUR)
         assert files_in(yard.downloads)
         await trio.sleep(HOUR)
-        assert (await database.read(rounds.counts), files_in(yard.downloads)) == ({"removed": 1}, {})
+        assert (await database.read(cleanup_rounds.counts), files_in(yard.downloads)) == ({"removed": 1}, {})
 
 
 async def test_a_quarantine_is_announced_once_whoever_wrote_its_receipt(yard, autojump_clock):

@@ -11,10 +11,10 @@ from nooklet.actors import checklist, drive_monitor
 from nooklet.library import files
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause, InfrastructureFault
-from nooklet.runtime.markers import MARKER, DriveAway
-from nooklet.store import destinations, media_files, migrations
-from nooklet.store.destinations import StoredDestination
-from nooklet.store.downloads import Destination
+from nooklet.runtime.markers import MARKER, DriveMissing
+from nooklet.store import config, media_files, migrations
+from nooklet.store.config import StoredDestination
+from nooklet.store.downloads import ImportFolders
 from tests.support.folders import files_in
 from tests.support.shelves import HERON, MOVIES, completed, owned, settled, shelve, stored
 from tests.support.web import serving
@@ -31,7 +31,7 @@ def unmount(world, folder):
 
 async def move_movies_to(tree, folder):
     moved = StoredDestination(MOVIES, "Movies", "movies", str(folder), is_default=True)
-    await tree.configuration.change(lambda tx: destinations.save(tx, moved))
+    await tree.configuration.change(lambda tx: config.save_destination(tx, moved))
 
 
 def troubles(tree):
@@ -78,7 +78,7 @@ async def test_a_drive_that_is_away_is_looked_at_again_and_its_scan_recovers(wor
     async with world.running() as tree:
         await tree.scanner.scan(MOVIES)
         drive = unmount(world, world.library)
-        with pytest.raises(DriveAway):
+        with pytest.raises(DriveMissing):
             await tree.scanner.scan(MOVIES)
     async with world.running() as tree:
         assert (list(await owned(tree, HERON)), list(world.library.iterdir())) == ([FILM], [])
@@ -92,7 +92,7 @@ async def test_a_drive_that_is_away_is_looked_at_again_and_its_scan_recovers(wor
 async def test_another_drive_with_a_marker_of_its_own_is_not_taken_for_the_right_one(world):
     async with world.running() as tree:
         (world.library / MARKER).write_text("0123\n")
-        with pytest.raises(DriveAway):
+        with pytest.raises(DriveMissing):
             await tree.configuration.markers.require(world.library / "Other")
 
 
@@ -119,7 +119,7 @@ async def test_a_wiped_work_folder_gets_a_new_marker_but_a_finished_one_does_not
         for folder in (world.work, world.finished):
             shutil.rmtree(folder)
         await tree.configuration.markers.require(world.work)
-        with pytest.raises(DriveAway):
+        with pytest.raises(DriveMissing):
             await tree.configuration.markers.require(world.finished)
     assert ((world.work / MARKER).exists(), world.finished.exists()) == (True, False)
 
@@ -133,7 +133,7 @@ async def test_a_folder_of_the_first_release_gets_its_marker_once_its_known_file
         marker.unlink()
     drive = unmount(world, world.library)
     async with world.running() as tree:
-        with pytest.raises(DriveAway):
+        with pytest.raises(DriveMissing):
             await tree.configuration.markers.require(world.library / "Other/Notes", create=True)
         assert list(world.library.iterdir()) == []
 
@@ -199,7 +199,7 @@ def test_a_download_of_the_first_release_learns_which_destination_it_was_sent_to
     db.execute("INSERT INTO destinations VALUES (1, NULL), (7, '/kids')")
     for folders in (["/kids"] * 3, ["/kids", "/tv", "/other"], ["/elsewhere"] * 3):
         db.execute(
-            "INSERT INTO downloads VALUES (?, NULL)", (msgspec.json.encode(Destination(*folders)).decode(),)
+            "INSERT INTO downloads VALUES (?, NULL)", (msgspec.json.encode(ImportFolders(*folders)).decode(),)
         )
     db.execute(next(step for step in steps if "changes: downloads.destination" in step))
     assert db.execute("SELECT destination ->> 'id' FROM downloads").get == [7, None, None]

@@ -10,7 +10,7 @@ import trio
 from nooklet.actors.messages import Announcement, LibraryChanged, ScanOnMediaServer, SendNotification
 from nooklet.actors.notifier import actor
 from nooklet.runtime import mailbox
-from nooklet.store import outbox
+from nooklet.store import notifications
 from tests.conftest import EPOCH
 from tests.support.folders import files_in
 from tests.support.listeners import HOOK_SECRET, TOKEN, Listener
@@ -259,7 +259,7 @@ async def test_what_piled_up_in_an_outage_is_one_digest_once_the_test_passes(wor
         await last_try(site.admin, TARGETS)
         await site.tree.database.write(announce)
         await settled(site, but=1)
-        assert len(await site.tree.database.read(lambda db: outbox.notifications(db, 1))) == 51
+        assert len(await site.tree.database.read(lambda db: notifications.pending_notifications(db, 1))) == 51
         assert (await site.admin.post(f"{path}/test")).json()["ok"]
         await settled(site)
     _failed, _test, digest = (each.body for each in hook.heard)

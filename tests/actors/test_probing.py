@@ -16,9 +16,8 @@ from nooklet.actors.prober import DeadRelease, ViableRelease
 from nooklet.demo.spool import write_nzb
 from nooklet.releases.capacity import MARGIN, BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
-from nooklet.store import preferences, traffic
-from nooklet.store.downloads import Shortage, State
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store import config, traffic
+from nooklet.store.downloads import EVERYONE, DownloadState, SpaceShortage
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.folders import entries_in, files_in
@@ -147,7 +146,7 @@ async def test_damage_that_shows_late_takes_the_whole_pack_once_there_is_room(wo
     async with world.running() as tree:
         download = await submit(world, tree, release, third)
         waiting = await until(tree, download, lambda row: row.shortage)
-        assert (waiting.shortage, waiting.whole_reason) == (Shortage.BLOCKED, f"{THIRD} needs a repair.")
+        assert (waiting.shortage, waiting.whole_reason) == (SpaceShortage.BLOCKED, f"{THIRD} needs a repair.")
         assert waiting.total_bytes > 2_500_000
         drive.free = 2 * MARGIN
         await tree.queue.retry(download.id)
@@ -162,7 +161,7 @@ async def test_a_retry_takes_only_the_chosen_episode_again(world):
     world.provider.missing = {release.posted[2].ids[7]}
     async with world.running() as tree:
         download = await submit(world, tree, release, third)
-        assert (await ending(tree, download)).state is State.FAILED
+        assert (await ending(tree, download)).state is DownloadState.FAILED
         world.provider.missing = set()
         await tree.queue.retry(download.id)
         done = await ending(tree, download)
@@ -184,7 +183,7 @@ async def test_a_requests_pack_that_outgrows_the_drive_is_ruled_out_and_keeps_no
     drive.total = drive.free = MARGIN + 1_500_000
     async with world.running() as tree:
         failed = await ending(tree, await submit(world, tree, release, third, request_id=1))
-    assert (failed.state, failed.cause, failed.staging) == (State.FAILED, Cause.CONTENT, None)
+    assert (failed.state, failed.cause, failed.staging) == (DownloadState.FAILED, Cause.CONTENT, None)
     assert "smaller release" in failed.reason
 
 
@@ -229,7 +228,7 @@ async def test_probes_borrow_the_connections_of_a_running_transfer(world, connec
         async with trio.open_nursery() as nursery:
             for release in others:
                 nursery.start_soon(look, release)
-        assert (await row(tree, download)).state is State.FETCHING
+        assert (await row(tree, download)).state is DownloadState.FETCHING
         provider.bytes_per_second = None
         done = await ending(tree, download)
     assert [type(finding) for finding in findings] == [ViableRelease] * 4
@@ -261,7 +260,7 @@ async def test_probes_count_as_traffic_and_stop_at_the_quota(world):
 
 async def test_a_probe_keeps_to_the_speed_limit(world):
     async with world.running() as tree:
-        await tree.configuration.change(lambda tx: preferences.change(tx, speed_limit=1000))
+        await tree.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=1000))
         with trio.move_on_after(2) as waiting:
             await finding_of(tree, world.film())
         assert (waiting.cancelled_caught, len(world.provider.served), leftovers(world)) == (True, 1, [])

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.queue import lifecycle, outcomes
 from nooklet.runtime.faults import Cause, InfrastructureFault
-from nooklet.store.downloads import Download, Priority, State
+from nooklet.store.downloads import Download, DownloadState, Priority
 from nooklet.usenet.transfer.progress import TransferProgress
 from tests.support.archives import make_7z, make_rar
 from tests.support.folders import entries_in, files_in
@@ -45,8 +45,8 @@ async def test_the_next_transfer_starts_while_the_last_is_being_finalized(world,
     monkeypatch.setenv("PATH", world.environment["PATH"])
     async with world.running() as tree:
         one, two = [await tree.queue.add(world.submission(film)) for film in (slow, following)]
-        await until(tree, two, lambda row: row.state is State.EXTRACTING)
-        assert (await row(tree, one)).state is State.EXTRACTING
+        await until(tree, two, lambda row: row.state is DownloadState.EXTRACTING)
+        assert (await row(tree, one)).state is DownloadState.EXTRACTING
         with pytest.raises(lifecycle.ActionNotAllowed):
             await tree.queue.pause(one.id)
         gate.open()
@@ -59,11 +59,11 @@ async def test_a_damaged_release_goes_through_repairing(world, monkeypatch):
     monkeypatch.setenv("PATH", world.environment["PATH"])
     async with world.running() as tree:
         download = await tree.queue.add(world.submission(film))
-        await until(tree, download, lambda row: row.state is State.REPAIRING)
+        await until(tree, download, lambda row: row.state is DownloadState.REPAIRING)
         gate.open()
         done = await ending(tree, download)
 
-    assert (done.state, done.repaired) == (State.COMPLETED, True)
+    assert (done.state, done.repaired) == (DownloadState.COMPLETED, True)
     assert files_in(Path(done.folder)) == {f"{film.name}.mkv": film.content}
 
 
@@ -75,7 +75,7 @@ async def test_a_paused_transfer_makes_way_and_resumes_where_it_stopped(world):
         await until(tree, download, lambda row: row.fetched_bytes >= sum(film.posted[0].sizes[:10]))
         await tree.queue.pause(download.id)
         await ending(tree, await tree.queue.add(world.submission(other)))
-        assert (await row(tree, download)).state is State.PAUSED
+        assert (await row(tree, download)).state is DownloadState.PAUSED
 
         world.provider.hold.clear()
         await tree.queue.resume(download.id)
@@ -111,7 +111,7 @@ async def test_a_wrong_password_can_be_put_right(world):
     async with world.running() as tree:
         download = await tree.queue.add(world.submission(film))
         failed = await ending(tree, download)
-        assert (failed.state, failed.cause) == (State.FAILED, Cause.CONTENT)
+        assert (failed.state, failed.cause) == (DownloadState.FAILED, Cause.CONTENT)
         assert "password" in failed.reason
 
         await tree.queue.retry(download.id, "right")
@@ -125,7 +125,7 @@ async def test_a_hole_fails_the_job_and_leaves_nothing_behind(world):
         failed = await ending(tree, await tree.queue.add(world.submission(film)))
         await eventually(lambda: not entries_in(world.work))
 
-    assert (failed.state, failed.cause) == (State.FAILED, Cause.CONTENT)
+    assert (failed.state, failed.cause) == (DownloadState.FAILED, Cause.CONTENT)
     assert "1 of its 20 articles" in failed.reason
     assert files_in(world.finished) == {}
 
@@ -136,13 +136,13 @@ async def test_a_refused_login_holds_the_whole_queue_and_fails_nothing(world):
     async with world.running() as tree:
         one, two = [await tree.queue.add(world.submission(film)) for film in films]
         waiting = await until(tree, one, lambda row: row.reason)
-        assert (waiting.state, waiting.cause) == (State.QUEUED, Cause.CONFIGURATION)
+        assert (waiting.state, waiting.cause) == (DownloadState.QUEUED, Cause.CONFIGURATION)
         assert "refused the login" in tree.live_status.hold.reason
         assert world.provider.asked.count("AUTHINFO PASS") == 1
 
         world.provider.refusal = None
         await tree.queue.retry(one.id)
-        assert [(await ending(tree, each)).state for each in (one, two)] == [State.COMPLETED] * 2
+        assert [(await ending(tree, each)).state for each in (one, two)] == [DownloadState.COMPLETED] * 2
 
 
 async def test_an_outage_makes_the_job_wait_with_its_progress(world):
@@ -154,7 +154,7 @@ async def test_an_outage_makes_the_job_wait_with_its_progress(world):
         world.provider.go_down()
         waiting = await until(tree, download, lambda row: row.reason)
         assert (waiting.state, waiting.cause, waiting.articles_done) == (
-            State.QUEUED,
+            DownloadState.QUEUED,
             Cause.INFRASTRUCTURE,
             10,
         )
@@ -191,7 +191,7 @@ async def test_a_missing_program_is_named_and_the_data_waits_for_it(world, monke
             patch.setenv("PATH", str(world.library))
             download = await tree.queue.add(world.submission(film))
             waiting = await until(tree, download, lambda row: row.reason)
-        assert (waiting.state, waiting.cause) == (State.EXTRACTING, Cause.CONFIGURATION)
+        assert (waiting.state, waiting.cause) == (DownloadState.EXTRACTING, Cause.CONFIGURATION)
         assert "7zz" in waiting.reason
 
         assert Path((await ending(tree, download)).storage).read_bytes() == film.content
@@ -245,24 +245,24 @@ async def test_a_full_database_is_a_wait_with_a_reason_and_no_crash(world, monke
             await tree.queue.add(world.submission(film))
 
         full = False
-        assert (await ending(tree, download)).state is State.COMPLETED
+        assert (await ending(tree, download)).state is DownloadState.COMPLETED
         assert tree.hold is None
         assert not any(child.restarts for child in tree.supervisor.children.values())
 
 
 def test_three_interruptions_park_a_job_unless_it_made_progress_between_them():
     def interrupted(download):
-        return lifecycle.interrupt(replace(download, state=State.FETCHING))
+        return lifecycle.interrupt(replace(download, state=DownloadState.FETCHING))
 
     twice = interrupted(
         interrupted(Download(id="a", user_id=1, name="A", position=1, total_bytes=9, added_at=0))
     )
 
-    assert twice.state is State.QUEUED
+    assert twice.state is DownloadState.QUEUED
     assert (
         interrupted(lifecycle.with_progress(twice, TransferProgress(5, 9, articles_done=1), 1.0)).state
-        is State.QUEUED
+        is DownloadState.QUEUED
     )
     parked = interrupted(lifecycle.with_progress(twice, TransferProgress(0, 9), 1.0))
-    assert (parked.state, "no progress" in parked.reason) == (State.PAUSED, True)
-    assert interrupted(lifecycle.resume(parked)).state is State.QUEUED
+    assert (parked.state, "no progress" in parked.reason) == (DownloadState.PAUSED, True)
+    assert interrupted(lifecycle.resume(parked)).state is DownloadState.QUEUED

@@ -7,9 +7,8 @@ import trio
 
 from nooklet.actors.queue.commands import reorder
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.store import audit, downloads, preferences
-from nooklet.store.downloads import Download, Priority, State
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store import audit, config, downloads
+from nooklet.store.downloads import EVERYONE, Download, DownloadState, Priority
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.usenet.nntp.connection import SpeedLimiter
 from tests.support.archives import make_rar
@@ -95,7 +94,7 @@ async def test_a_paused_queue_stops_its_transfer_stays_paused_and_lets_only_a_fo
     async with world.running() as tree:
         download = await start_and_hold(world, tree, film)
         await tree.queue.set_paused(EVERYONE, paused=True, **pause)
-        assert (await row(tree, download)).state is State.QUEUED
+        assert (await row(tree, download)).state is DownloadState.QUEUED
     world.provider.hold.clear()
 
     async with world.running() as tree:
@@ -115,7 +114,7 @@ async def test_a_job_moved_to_the_top_takes_over_and_the_other_keeps_its_progres
         first = await start_and_hold(world, tree, slow, priority=Priority.HIGH)
         second = await tree.queue.add(world.submission(urgent))
         await tree.queue.move(second.id, "top", FIRST_ADMIN)
-        assert [each.id for each in await tree.database.read(downloads.open_ones)] == [second.id, first.id]
+        assert [each.id for each in await tree.database.read(downloads.queue)] == [second.id, first.id]
 
         await ending(tree, second)
         world.provider.hold.clear()
@@ -178,9 +177,9 @@ async def test_the_speed_limit_is_shared_by_all_connections_and_lifts_at_once(au
 async def test_a_speed_limit_reaches_the_pool_during_a_transfer(world):
     film = world.film(size=2_000_000)
     async with world.running() as tree:
-        await tree.configuration.change(lambda tx: preferences.change(tx, speed_limit=1))
+        await tree.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=1))
         download = await tree.queue.add(world.submission(film))
         assert (await until(tree, download, lambda row: row.transfer_seconds > 0.9)).articles_done < 20
 
-        await tree.configuration.change(lambda tx: preferences.change(tx, speed_limit=0))
-        assert (await ending(tree, download)).state is State.COMPLETED
+        await tree.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=0))
+        assert (await ending(tree, download)).state is DownloadState.COMPLETED

@@ -16,11 +16,11 @@ from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.queue import outcomes
 from nooklet.library.importing import publisher
-from nooklet.runtime import dead_letters, durable
+from nooklet.runtime import durable, mailbox
 from nooklet.runtime.faults import Cause
-from nooklet.runtime.markers import DriveAway
-from nooklet.store import downloads, preferences
-from nooklet.store.downloads import State
+from nooklet.runtime.markers import DriveMissing
+from nooklet.store import config, downloads
+from nooklet.store.downloads import DownloadState
 from tests.actors.test_queue_commands import packed, start_and_hold
 from tests.support.folders import files_in
 from tests.support.shelves import completed
@@ -37,7 +37,7 @@ def unmount(world, folder):
 
 async def choose(tree, **folders):
     values = {name: str(folder) for name, folder in folders.items()}
-    await tree.configuration.change(lambda tx: preferences.change(tx, **values))
+    await tree.configuration.change(lambda tx: config.change_preferences(tx, **values))
 
 
 async def delivered(tree, download):
@@ -84,7 +84,7 @@ async def test_a_finished_drive_that_leaves_just_before_the_move_gets_nothing_on
         drive = unmount(world, world.finished)
         gate.open()
         waiting = await until(tree, download, lambda row: row.reason or row.finished_at)
-        assert (waiting.state, list(world.finished.iterdir())) == (State.EXTRACTING, [])
+        assert (waiting.state, list(world.finished.iterdir())) == (DownloadState.EXTRACTING, [])
         assert f"{world.finished} lacks its marker" in waiting.reason
 
         drive.replace(world.finished)
@@ -112,7 +112,7 @@ async def test_a_removal_waits_for_the_drive_and_a_probe_leaves_it_alone(world):
         drive = unmount(world, world.finished)
         await tree.queue.remove(download.id)
         assert str(world.finished) in (await until(tree, download, lambda row: row.reason)).reason
-        with pytest.raises(DriveAway):
+        with pytest.raises(DriveMissing):
             async with tree.prober.probe(film.nzb, film.name):
                 pass
 
@@ -193,14 +193,16 @@ async def test_a_parked_download_goes_on_by_itself_unless_the_preference_is_on(
 ):
     monkeypatch.setattr(outcomes, "AFTER_CRASH", outcomes.Backoff(0, 0))
     async with world.running() as tree:
-        await tree.configuration.change(lambda tx: preferences.change(tx, park_interrupted=always_park))
+        await tree.configuration.change(
+            lambda tx: config.change_preferences(tx, park_interrupted=always_park)
+        )
         added = await tree.queue.add(world.submission(world.film(), paused=True))
         parked = replace(added, interruptions=3, cause=Cause.INFRASTRUCTURE, reason="It was cut off.")
         await tree.database.write(lambda tx: downloads.save(tx, parked))
         await ending(tree, await tree.queue.add(world.submission(world.film("Wren.2020.720p"))))
 
         after = await (row if always_park else ending)(tree, parked)
-        assert after.state is (State.PAUSED if always_park else State.COMPLETED)
+        assert after.state is (DownloadState.PAUSED if always_park else DownloadState.COMPLETED)
 
 
 @pytest.mark.parametrize(("actor", "step"), [(Finalizer, "_finalize"), (Importer, "_import")])
@@ -220,7 +222,7 @@ async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
     async with world.running() as tree:
         download = await tree.queue.add(world.submission(world.film(), imported=True))
         done = await until(tree, download, lambda row: row.imported_at)
-        assert (done.setbacks, await tree.database.read(dead_letters.count)) == (3, 3)
+        assert (done.setbacks, await tree.database.read(mailbox.count_dead_letters)) == (3, 3)
 
 
 def test_the_waits_double_up_to_a_limit():
@@ -233,7 +235,7 @@ async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):
         stuck = await tree.queue.add(world.submission(world.film(pack=packed)))
         await eventually(gate.arrivals)
         await ending(tree, await tree.queue.add(world.submission(world.film("Wren.2020.720p"))))
-        assert (await row(tree, stuck)).state is State.EXTRACTING
+        assert (await row(tree, stuck)).state is DownloadState.EXTRACTING
 
 
 async def test_an_import_that_hangs_holds_up_only_its_own_destination(world, monkeypatch):

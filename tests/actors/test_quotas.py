@@ -2,7 +2,7 @@ import pytest
 
 from nooklet.demo.provider import DemoProvider
 from nooklet.store import traffic
-from nooklet.store.downloads import State
+from nooklet.store.downloads import DownloadState
 from nooklet.usenet.servers import parse_server
 from tests.support.web import serving
 from tests.support.world import ending, until
@@ -22,7 +22,7 @@ async def test_the_next_server_takes_over_at_the_quota_and_both_are_counted(worl
     use(world, f"{world.provider.url}&quota=50k", f"{backup.url}&quota=1G")
     async with serving(world) as site:
         done = await ending(site.tree, await site.tree.queue.add(world.submission(world.film())))
-        assert done.state is State.COMPLETED
+        assert done.state is DownloadState.COMPLETED
     async with serving(world) as site:
         first, second = [each["usage"] for each in (await site.admin.get("/api/servers")).json()["items"]]
     assert 50_000 <= first["quota_used"] == first["total"] < 140_000
@@ -35,10 +35,10 @@ async def test_with_no_quota_left_the_queue_waits_for_a_reset(world):
     async with serving(world) as site:
         download = await site.tree.queue.add(world.submission(world.film()))
         waiting = await until(site.tree, download, lambda row: row.reason)
-        assert (waiting.state, "reached its quota" in waiting.reason) == (State.QUEUED, True)
+        assert (waiting.state, "reached its quota" in waiting.reason) == (DownloadState.QUEUED, True)
         usage = (await site.admin.post("/api/servers/env-1/reset-quota")).json()["usage"]
         assert usage["quota_used"] == 0 < usage["total"]
-        assert (await ending(site.tree, download)).state is State.COMPLETED
+        assert (await ending(site.tree, download)).state is DownloadState.COMPLETED
 
 
 async def test_an_outage_is_waited_out_and_a_block_account_gets_only_what_is_missing(world, backup):
@@ -51,12 +51,12 @@ async def test_an_outage_is_waited_out_and_a_block_account_gets_only_what_is_mis
         await until(tree, download, lambda row: row.articles_done == 10)
         world.provider.go_down()
         waiting = await until(tree, download, lambda row: row.reason)
-        assert (waiting.state, waiting.articles_done, backup.asked) == (State.QUEUED, 10, [])
+        assert (waiting.state, waiting.articles_done, backup.asked) == (DownloadState.QUEUED, 10, [])
         assert "Cannot reach" in waiting.reason
 
         world.provider.hold.clear()
         world.provider.come_back()
-        assert (await ending(tree, download)).state is State.COMPLETED
+        assert (await ending(tree, download)).state is DownloadState.COMPLETED
     assert backup.served == [film.ids[15]]
     assert [world.provider.served.count(article) for article in film.ids[:10]] == [1] * 10
 
@@ -68,7 +68,7 @@ async def test_what_only_a_used_up_server_could_have_does_not_fail_the_release(w
     async with world.running() as tree:
         await tree.database.write(lambda tx: traffic.add(tx, tree.settings.servers[1].account_key, 1))
         waiting = await until(tree, await tree.queue.add(world.submission(film)), lambda row: row.reason)
-    assert (waiting.state, "quota" in waiting.reason, backup.asked) == (State.QUEUED, True, [])
+    assert (waiting.state, "quota" in waiting.reason, backup.asked) == (DownloadState.QUEUED, True, [])
 
 
 @pytest.mark.parametrize(("period", "charged"), [("once", 7), ("month", 0)])
@@ -79,4 +79,4 @@ async def test_only_a_monthly_quota_renews(reopen, period, charged):
         await store.database.write(lambda tx: traffic.add(tx, server.account_key, 7))
         later = store.database.clock() + 32 * 86400
         usage = await store.database.read(lambda db: traffic.usage(db, server, later))
-    assert usage == traffic.Usage(today=0, this_month=0, total=7, charged=charged)
+    assert usage == traffic.TrafficUsage(today=0, this_month=0, total=7, charged=charged)

@@ -14,8 +14,8 @@ from nooklet.library import quarantine as on_disk
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause
-from nooklet.store import library_files, media_index, quarantine
-from nooklet.store.library_files import LibraryFile
+from nooklet.store import imports, media_index, quarantine
+from nooklet.store.imports import LibraryFile
 from tests.support.folders import files_in
 from tests.support.shelves import (
     E1,
@@ -254,7 +254,7 @@ async def test_a_file_that_an_earlier_version_replaced_is_restored_from_the_data
     )
     async with serving(world) as site:
         on_disk.move_to_quarantine(receipt, world.data / "quarantine")
-        await site.tree.database.write(lambda tx: quarantine.add(tx, quarantine.Item.of(receipt)))
+        await site.tree.database.write(lambda tx: quarantine.add(tx, quarantine.QuarantineItem.of(receipt)))
         title = await stored(site.tree, HERON)
         await site.tree.scanner.scan(MOVIES, emptied=True)
         await upgrade(world, site.tree, title, "1080p.WEB", film(2, container="mp4"), name="a.mp4")
@@ -306,7 +306,7 @@ async def test_a_hand_added_import_that_an_earlier_version_left_half_done_is_fin
                 LibraryFile(1, added.id, f"{added.folder}/{name}", str(world.library / place), size)
                 for name, (place, size) in moves.items()
             ]
-            await tree.database.write(lambda tx: library_files.intend(tx, intents))
+            await tree.database.write(lambda tx: imports.plan_files(tx, intents))
         await until(tree, added, lambda row: row.imported_at)
         assert (await owned(tree, await stored(tree, HERON)))[FILM].quality == Quality(1080, Source.WEB)
     assert visible_files(world) == {PLACE: film(), f"{STEM}.srt": b"words"}

@@ -14,8 +14,8 @@ from nooklet.library import files
 from nooklet.releases.titles import FILM
 from nooklet.runtime import durable
 from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
-from nooklet.store import downloads, import_plans, media_files, quarantine, reviews
-from nooklet.store.downloads import Binding
+from nooklet.store import downloads, imports, media_files, quarantine
+from nooklet.store.downloads import ImportTarget
 from tests.support.folders import files_in
 from tests.support.shelves import (
     E1,
@@ -115,15 +115,15 @@ class Household:
         binding = (
             None
             if kind == "added"
-            else Binding(self.title.id, destination_of(self.title), truth.slots, **terms)
+            else ImportTarget(self.title.id, destination_of(self.title), truth.slots, **terms)
         )
         self.chosen += [truth] * (kind == "admin")
         fields = {"binding": binding, "request_id": 1 if kind == "upgrade" else None}
         await settled(tree, await completed(self.world, tree, name, posted, **fields))
 
     async def answer(self, tree):
-        for each in await tree.database.read(downloads.open_ones):
-            if asked := await tree.database.read(lambda db, id=each.id: reviews.open_question(db, id)):
+        for each in await tree.database.read(downloads.queue):
+            if asked := await tree.database.read(lambda db, id=each.id: imports.open_question(db, id)):
                 choice = self.random.choice(asked.choices)
                 if choice.answer.allows_worse:
                     self.chosen += [
@@ -147,14 +147,14 @@ class Household:
 
     async def resume(self, tree):
         """What the minute's wait would bring. Returns whether anything was unfinished."""
-        restores = [each.id for each in await tree.database.read(import_plans.unfinished) if each.restored_by]
+        restores = [
+            each.id for each in await tree.database.read(imports.unfinished_journals) if each.restored_by
+        ]
         for item_id in restores:
             await tree.database.write(lambda tx, id=item_id: tx.send(FinishRestore(id), key=id))
             await trio.sleep(0.05)
         waiting = [
-            each
-            for each in await tree.database.read(downloads.open_ones)
-            if each.cause is Cause.INFRASTRUCTURE
+            each for each in await tree.database.read(downloads.queue) if each.cause is Cause.INFRASTRUCTURE
         ]
         for each in self.random.sample(sorted(waiting, key=lambda each: each.name), len(waiting)):
             with contextlib.suppress(ActionNotAllowed):
@@ -204,12 +204,10 @@ async def test_no_order_leaves_a_place_empty_or_worse_than_an_administrator_chos
             while await home.resume(tree):
                 pass
         stuck = [
-            each
-            for each in await tree.database.read(downloads.open_ones)
-            if each.cause is Cause.CONFIGURATION
+            each for each in await tree.database.read(downloads.queue) if each.cause is Cause.CONFIGURATION
         ]
         assert all(
-            [await tree.database.read(lambda db, id=each.id: reviews.is_held(db, id)) for each in stuck]
+            [await tree.database.read(lambda db, id=each.id: imports.is_in_review(db, id)) for each in stuck]
         ), stuck
         indexed = await tree.database.read(
             lambda db: media_files.of_title(db, home.title, destination_of(home.title))

@@ -19,7 +19,7 @@ from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.services.newznab import client
 from nooklet.settings import load_settings
-from nooklet.store import indexers as stored
+from nooklet.store import config
 from nooklet.store.connection import open_store
 from nooklet.usenet.indexers import Indexer, parse_indexer
 
@@ -54,7 +54,9 @@ class Household:
         """A new indexer, which is set up."""
         site = self._closing.enter_context(DemoIndexer(**behaviour))
         indexer = replace(parse_indexer(site.url), name=name, **limits or {})
-        await self.configuration.change(lambda tx: stored.save(tx, self.store.vault, indexer, enabled=True))
+        await self.configuration.change(
+            lambda tx: config.save_indexer(tx, self.store.vault, indexer, enabled=True)
+        )
         return site
 
     async def names(self, title=HERON, slot=FILM, **options):
@@ -472,12 +474,12 @@ async def test_an_indexer_that_goes_away_after_the_search_has_lost_no_nzb(home, 
 async def test_a_feed_read_shows_once_that_the_indexer_works_again(home):
     site = stock(await home.add(answers={"search": MAINTENANCE}))
     await home.fault(ConfigurationFault)
-    assert not home.indexers.seen_working.take_ring()
+    assert not home.indexers.seen_working.take()
 
     site.answers.clear()
     for is_news in (True, False):
         await home.news()
-        assert home.indexers.seen_working.take_ring() is is_news
+        assert home.indexers.seen_working.take() is is_news
 
 
 async def test_an_error_in_handling_one_indexer_costs_no_others_results(home, monkeypatch):
@@ -514,7 +516,7 @@ async def asked_for(site, searches):
 
 async def test_a_search_may_take_95_seconds_and_is_no_stall_meanwhile(home, mock_clock):
     mock_clock.rate, site = 1, stock(await home.add(hold={"search"}))
-    progress.current.set(motion := progress.Motion())
+    progress.current.set(motion := progress.Tracker())
 
     async def answer_late():
         await asked_for(site, 1)

@@ -14,8 +14,8 @@ from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
 from nooklet.demo.provider import DemoProvider
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause
-from nooklet.store import downloads, servers
-from nooklet.store.downloads import State
+from nooklet.store import config, downloads
+from nooklet.store.downloads import DownloadState
 from nooklet.usenet.nntp.errors import ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.servers import parse_server
@@ -59,14 +59,14 @@ async def test_many_jobs_and_probes_cost_one_login_and_healthy_work_goes_on(worl
     films = [holed(world, f"Film.{number}", size=30_000) for number in range(22)]
     async with world.running() as tree:
         jobs = [await add(world, tree, film) for film in films]
-        assert (await ending(tree, await add(world, tree, world.film()))).state is State.COMPLETED
+        assert (await ending(tree, await add(world, tree, world.film()))).state is DownloadState.COMPLETED
         for job in jobs:
             waiting = await row(tree, job)
-            assert (waiting.state, "refused the login" in waiting.reason) == (State.QUEUED, True)
+            assert (waiting.state, "refused the login" in waiting.reason) == (DownloadState.QUEUED, True)
 
         await eventually(is_asleep)
         repaired = await ending(tree, await add(world, tree, holed(world, par2=True)))
-        assert (repaired.state, repaired.repaired) == (State.COMPLETED, True)
+        assert (repaired.state, repaired.repaired) == (DownloadState.COMPLETED, True)
         finding = await finding_of(tree, films[0])
         assert (type(finding), finding.awaits_server) == (UndecidedRelease, True)
         assert isinstance(await finding_of(tree, world.film("Whole.2020.720p")), ViableRelease)
@@ -112,7 +112,7 @@ async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cur
         stored = replace(parse_server(backup.url), password="old")
         async with world.running() as tree:
             vault, change = tree.store.vault, tree.configuration.change
-            await change(lambda tx: servers.save(tx, vault, stored, enabled=True))
+            await change(lambda tx: config.save_server(tx, vault, stored, enabled=True))
             waiting = await put_aside(world, tree, holed(world))
             [_, entry] = await tree.database.read(tree.configuration.servers)
             if cure == "test":
@@ -120,8 +120,10 @@ async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cur
                 assert (await checklist.server_test(tree, entry).carry_out(tree)).ok
             else:
                 mended = replace(stored, password="new")
-                await change(lambda tx: servers.save(tx, vault, mended, enabled=True, server_id=entry.id))
-            assert (await ending(tree, waiting)).state is State.COMPLETED
+                await change(
+                    lambda tx: config.save_server(tx, vault, mended, enabled=True, server_id=entry.id)
+                )
+            assert (await ending(tree, waiting)).state is DownloadState.COMPLETED
             assert tree.outages.faults() == []
 
 

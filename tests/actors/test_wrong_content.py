@@ -5,7 +5,7 @@ import pytest
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause
 from nooklet.store import audit, blocklist
-from nooklet.store.downloads import State
+from nooklet.store.downloads import DownloadState
 from tests.support.archives import make_7z, make_rar
 from tests.support.folders import files_in
 from tests.support.shelves import HERON, fetch_for, stored
@@ -50,7 +50,7 @@ async def added_by_hand(world, files, **options):
 async def test_a_download_whose_video_is_cut_short_fails(world, files):
     row = await added_by_hand(world, files(), imported=True)
 
-    assert (row.state, row.cause) == (State.FAILED, Cause.CONTENT)
+    assert (row.state, row.cause) == (DownloadState.FAILED, Cause.CONTENT)
     assert row.reason.endswith(
         ".mkv is cut short: its container declares at least 400,000 bytes, and it has 300,000."
     )
@@ -59,14 +59,14 @@ async def test_a_download_whose_video_is_cut_short_fails(world, files):
 
 
 async def test_another_tools_job_fails_too_and_completes_with_all_of_its_pieces(world):
-    assert (await added_by_hand(world, pieces(3))).state is State.FAILED
-    assert (await added_by_hand(world, pieces(4))).state is State.COMPLETED
+    assert (await added_by_hand(world, pieces(3))).state is DownloadState.FAILED
+    assert (await added_by_hand(world, pieces(4))).state is DownloadState.COMPLETED
 
 
 async def test_a_sample_or_an_extra_that_is_cut_short_fails_nothing(world):
     lesser = dict.fromkeys(["x-sample.mkv", "Extras/Reeds.mkv", "x-trailer.mkv"], cut(200_000))
     files = make_rar("x", {"x.mkv": whole(), "y.mkv": cut(30_000), **lesser})
-    assert (await added_by_hand(world, files)).state is State.COMPLETED
+    assert (await added_by_hand(world, files)).state is DownloadState.COMPLETED
 
 
 async def test_a_titles_download_that_is_cut_short_is_left_to_the_importer(world):
@@ -95,6 +95,6 @@ async def test_only_proof_of_wrong_content_puts_a_titles_release_on_the_blocklis
         row = await fetch_for(world, tree, title, [FILM], NAME, files())
         blocked = await tree.database.read(lambda db: blocklist.of_title(db, title.id))
 
-    assert (row.state, row.cause) == (State.FAILED, Cause.CONTENT)
+    assert (row.state, row.cause) == (DownloadState.FAILED, Cause.CONTENT)
     entries = [(each.name, each.kind, each.reason) for each in blocked]
     assert entries == ([(NAME, "wrong_content", row.reason)] if is_blocked else [])

@@ -14,7 +14,9 @@ NAMES = [f"Heron.Lake.2020.1080p.BluRay.DTS-HD.MA.5.1.x264-<b>{group}</b>" for g
 def fill(tx):
     title_id = titles.save(tx, FILM).id
     for name, kind in zip(NAMES, ["lesser", "cut_short", "bad_copy"], strict=True):
-        entry = blocklist.Blocked(title_id=title_id, name=name, kind=kind, reason="It is wrong.", user_id=1)
+        entry = blocklist.BlocklistEntry(
+            title_id=title_id, name=name, kind=kind, reason="It is wrong.", user_id=1
+        )
         blocklist.add(tx, entry)
 
 

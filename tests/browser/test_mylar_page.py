@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.actors.mylar.actor import MylarActor
 from nooklet.store import quarantine
+from nooklet.store.config import MylarConnection, save_mylar
 from nooklet.store.connection import open_store
-from nooklet.store.mylar import Mylar, save
 from tests.browser.visitor import set_up
 from tests.support.comics import cbz
 from tests.support.mylar import KEY, pages
@@ -17,13 +17,15 @@ from tests.support.world import API_KEY
 
 def begin_with_quarantined(world, mylar, *names):
     def commit(tx):
-        save(tx, store.vault, Mylar(mylar.url, KEY, 1))
+        save_mylar(tx, store.vault, MylarConnection(mylar.url, KEY, 1))
         for number, name in enumerate(names):
-            quarantine.add(tx, quarantine.Item(str(number), f"/done/{name}", 1, "It is corrupt.", tx.now))
+            quarantine.add(
+                tx, quarantine.QuarantineItem(str(number), f"/done/{name}", 1, "It is corrupt.", tx.now)
+            )
             tx.send(ComicQuarantined(str(number)))
 
     with open_store(world.data, time.time) as store, ThreadPoolExecutor() as beside_playwright:
-        store.database.switchboard.connect(MylarActor.lane)
+        store.database.router.connect(MylarActor.lane)
         beside_playwright.submit(trio.run, store.database.write, commit).result()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.runtime import tools
+from nooklet.runtime import programs
 from nooklet.usenet.postprocessing import archives
 
 
@@ -11,6 +11,6 @@ def ask(tmp_path):
     def run(program, arguments, files, password=""):
         for name, content in files.items():
             (tmp_path / name).write_bytes(content)
-        return archives._run_listing(tools.require(program), arguments, tmp_path, password)
+        return archives._run_listing(programs.require(program), arguments, tmp_path, password)
 
     return run

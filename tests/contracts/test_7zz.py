@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nooklet.runtime.tools import SEVEN_ZIP
+from nooklet.runtime.programs import SEVEN_ZIP
 from nooklet.usenet.postprocessing.archives import has_special_mode, parse_listing
 from tests.support.archives import make_7z, make_spanned_zip, video
 

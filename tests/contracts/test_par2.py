@@ -5,7 +5,7 @@ import re
 import zlib
 
 from nooklet.actors.liveness.versions import versions
-from nooklet.runtime.tools import PAR2
+from nooklet.runtime.programs import PAR2
 from nooklet.usenet import par2
 from nooklet.usenet.postprocessing.repair import write_slice_set
 from tests.support.archives import make_par2, video

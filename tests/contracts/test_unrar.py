@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nooklet.runtime.tools import UNRAR
+from nooklet.runtime.programs import UNRAR
 from nooklet.usenet.postprocessing.archives import parse_listing
 from tests.support.archives import make_rar, video
 from tests.support.rar4 import make_rar4

@@ -10,10 +10,10 @@ import trio
 from nooklet.actors.queue import commands
 from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.store import downloads
-from nooklet.store.backups.making import back_up
-from nooklet.store.backups.restoring import restore
+from nooklet.store.backups.create import back_up
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.connection import open_store
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download, DownloadState
 from tests.support import daemon as daemons
 from tests.support.comics import put
 from tests.support.daemon import run_nooklet
@@ -91,14 +91,14 @@ async def test_an_old_removal_spares_the_download_that_has_its_folder_now(world,
     async with world.running() as tree:
         first = await ending(tree, await tree.queue.add(world.submission(film)))
     with open_store(world.data, time.time) as store:
-        store.database.switchboard.connect(DownloadQueue.lane)
+        store.database.router.connect(DownloadQueue.lane)
         await store.database.write(lambda tx: commands.begin_removal(tx, first.id, keep_files=False))
     back_up(world.data, backup, time.time())
     async with world.running() as tree:
         await until_gone(tree, first)
         assert (await ending(tree, await tree.queue.add(world.submission(film)))).folder == first.folder
 
-    restore(backup, world.data, time.time())
+    restore_backup(backup, world.data, time.time())
 
     async with world.running() as tree:
         await until_gone(tree, first)
@@ -114,7 +114,7 @@ async def test_removing_a_download_that_was_unpacking_at_the_backup_spares_what_
         position=1,
         total_bytes=1,
         added_at=0,
-        state=State.EXTRACTING,
+        state=DownloadState.EXTRACTING,
         staging=str(world.work / "long-gone"),
         folder=str(world.finished / "Film"),
     )

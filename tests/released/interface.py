@@ -19,7 +19,7 @@ from nooklet.releases.names import parse_name
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.settings import load_settings
-from nooklet.store.downloads import Binding, Choice, Destination
+from nooklet.store.downloads import FileSelection, ImportFolders, ImportTarget
 from nooklet.usenet.manifest import Manifest
 from nooklet.usenet.placement.plan import PlacementPlan
 from nooklet.usenet.postprocessing.steps import DeliveryPlan
@@ -53,9 +53,9 @@ STORED = {
     "journal checkpoint": JournalCheckpoint,
     "review question": ImportQuestion,
     "review answer": ImportAnswer,
-    "binding": Binding,
-    "choice": Choice,
-    "destination": Destination,
+    "binding": ImportTarget,
+    "choice": FileSelection,
+    "destination": ImportFolders,
     "quarantine receipt": QuarantineReceipt,
     "removal receipt": RemovalReceipt,
 }

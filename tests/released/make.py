@@ -16,7 +16,7 @@ import trio
 from nooklet import __version__
 from nooklet.demo.indexer import DemoIndexer
 from nooklet.demo.youtube import DemoYouTube
-from nooklet.store.backups.making import back_up
+from nooklet.store.backups.create import back_up
 from nooklet.store.connection import open_store
 from tests.released import interface, records, versions
 from tests.released.stock import stock

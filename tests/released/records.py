@@ -12,34 +12,25 @@ import msgspec
 import nooklet.app  # noqa: F401  It imports every actor.
 from nooklet.library.cleanup.remover import RemovalReceipt
 from nooklet.library.quarantine import QuarantineReceipt, read_receipt
-from nooklet.runtime import codec, dead_letters
+from nooklet.runtime import codec, mailbox
 from nooklet.runtime.actor import Actor
 from nooklet.store import (
-    api_keys,
-    attempts,
     audit,
     candidates,
-    catalogue_keys,
-    destinations,
+    cleanup_rounds,
+    config,
+    credentials,
     downloads,
     health,
     holdings,
+    imports,
     indexer_usage,
-    indexers,
-    library_files,
-    library_scans,
-    logins,
     media_files,
-    media_servers,
-    mylar,
-    notification_targets,
-    preferences,
+    media_index,
+    notifications,
     profiles,
     quarantine,
     requests,
-    rounds,
-    servers,
-    sources,
     titles,
     traffic,
     users,
@@ -59,20 +50,24 @@ def lanes(actor=Actor):
 
 
 def read_all(db, vault, root, facts):
-    everyone = users.everyone(db)
+    everyone = users.all_users(db)
     found = {
         "users": everyone,
-        "keys": [api_keys.of_user(db, user.id) for user in everyone],
-        "login": logins.find(db, facts["login"], facts["made_at"]),
-        "link": logins.link_holder(db, "setup", facts["link"]),
+        "keys": [credentials.keys_of_user(db, user.id) for user in everyone],
+        "login": credentials.find_login(db, facts["login"], facts["made_at"]),
+        "link": credentials.link_user(db, "setup", facts["link"]),
         "audit": audit.newest(db),
         "settings": _settings(db, vault, everyone),
         "downloads": _downloads(db, vault),
-        "requests": [_request(db, each, facts["made_at"]) for each in requests.open_ones(db)],
+        "requests": [_request(db, each, facts["made_at"]) for each in requests.open_requests(db)],
         "youtube": [_source(db, each) for user in everyone for each in youtube_sources.of_user(db, user.id)],
         "messages": _messages(db, "messages"),
-        "dead letters": [dead_letters.count(db), _messages(db, "dead_letters")],
-        "cleanup": [rounds.load_settings(db), rounds.last(db), rounds.findings(db, 100, 0)],
+        "dead letters": [mailbox.count_dead_letters(db), _messages(db, "dead_letters")],
+        "cleanup": [
+            cleanup_rounds.load_settings(db),
+            cleanup_rounds.last(db),
+            cleanup_rounds.findings(db, 100, 0),
+        ],
         "quarantine": quarantine.newest(db),
         "receipts": [read_receipt(each, RemovalReceipt) for each in sorted(root.glob("data/receipts/*"))],
         "quarantine receipts": [
@@ -119,34 +114,36 @@ def _plain(value):
 
 def _settings(db, vault, everyone):
     return {
-        "servers": servers.load(db, vault),
-        "indexers": indexers.load(db, vault),
-        "media servers": media_servers.load(db, vault),
-        "notifications": [notification_targets.of_user(db, vault, user.id) for user in everyone],
-        "tmdb": catalogue_keys.load_tmdb(db, vault),
-        "mylar": mylar.load(db, vault),
+        "servers": config.load_servers(db, vault),
+        "indexers": config.load_indexers(db, vault),
+        "media servers": notifications.media_servers(db, vault),
+        "notifications": [notifications.targets_of_user(db, vault, user.id) for user in everyone],
+        "tmdb": config.load_tmdb_key(db, vault),
+        "mylar": config.load_mylar(db, vault),
         "kuma": health.push_url(db, vault),
         "cookies": tools.load_cookies(db, vault),
-        "preferences": preferences.load(db),
+        "preferences": config.load_preferences(db),
         "profiles": {each.name: each for each in profiles.load(db)},
-        "destinations": {each.id: [each, library_scans.get(db, each.id)] for each in destinations.load(db)},
+        "destinations": {
+            each.id: [each, media_index.last_scan(db, each.id)] for each in config.load_destinations(db)
+        },
     }
 
 
 def _downloads(db, vault):
     found = {}
-    for each in downloads.open_ones(db) + downloads.closed_ones(db, downloads.Filter(None), limit=100):
+    for each in downloads.queue(db) + downloads.history(db, downloads.HistoryFilter(None), limit=100):
         found[each.id] = record = {
             "row": _download_row(each),
-            "binding": each.bound_to,
+            "binding": each.import_target,
             "finished": downloads.finished_files(db, each.id),
-            "imported": library_files.of_download(db, each.id),
+            "imported": imports.files_of_download(db, each.id),
         }
-        if each.has_turn:
-            nzb = Nzb.unpack(sources.compressed_nzb(db, vault, each.id))
+        if each.awaits_transfer:
+            nzb = Nzb.unpack(downloads.compressed_nzb(db, vault, each.id))
             articles = " ".join(article for file in nzb.files for article in file.message_ids)
             record["articles"] = hashlib.sha256(articles.encode()).hexdigest()
-            record["passwords"] = sources.passwords(db, vault, each.id)
+            record["passwords"] = downloads.passwords(db, vault, each.id)
     return found
 
 
@@ -163,16 +160,16 @@ def _request(db, request, now):
     asked = [source for (source,) in db.execute("SELECT DISTINCT source FROM indexer_calls ORDER BY 1")]
     return {
         "request": request,
-        "holding": [holding, holdings.exceptions(db, holding.id)],
+        "holding": [holding, holdings.monitoring_overrides(db, holding.id)],
         "title": title,
         "files": media_files.of_title(db, title, holding.destination_id),
-        "attempts": attempts.of_request(db, request.id),
-        "exclusions": attempts.exclusions(db, request.id),
+        "attempts": candidates.attempts_of(db, request.id),
+        "exclusions": candidates.exclusions(db, request.id),
         "candidates": candidates.page(db, request.id, None, limit=100, offset=0),
         "indexers": [
             [
                 indexer_usage.calls(db, each, "search", now),
-                indexer_usage.said(db, each, "search"),
+                indexer_usage.reported_limits(db, each, "search"),
                 indexer_usage.seen(db, each, "series"),
             ]
             for each in asked

@@ -12,7 +12,7 @@ import trio
 from nooklet.demo.catalogue import KEY
 from nooklet.demo.youtube import DemoTrack
 from nooklet.runtime import mailbox
-from nooklet.store import catalogue_keys, health, logins, mylar
+from nooklet.store import config, credentials, health
 from nooklet.store.connection import open_store
 from nooklet.usenet.transfer.journal import JOURNAL, TransferJournal
 from tests.released.records import lanes
@@ -42,7 +42,7 @@ def stock(market, youtube):
     film = _die_in_mid_film(market, key)
     with open_store(market.world.data, time.time) as store:
         for lane in lanes().values():
-            store.database.switchboard.connect(lane)
+            store.database.router.connect(lane)
         login = trio.run(store.database.write, partial(_add_the_rest, store.vault))
     facts = {"made_at": time.time(), "user": "robin", "password": PASSWORD, "key": key, "login": login}
     return facts | {"season": season, "film": film, "link": re.search(r"setup\?token=(\S+)", daemon.log)[1]}
@@ -130,9 +130,11 @@ def _die_in_mid_film(market, key):
 
 def _add_the_rest(vault, tx):
     """What a running daemon would act on at once. Returns a login's token."""
-    catalogue_keys.save_tmdb(tx, vault, KEY)
+    config.save_tmdb_key(tx, vault, KEY)
     health.save_push_url(tx, vault, "https://kuma.invalid/api/push/made-up")
-    mylar.save(tx, vault, mylar.Mylar("http://mylar.invalid", "made-up-mylar-key", 1, ("comics",)))
+    config.save_mylar(
+        tx, vault, config.MylarConnection("http://mylar.invalid", "made-up-mylar-key", 1, ("comics",))
+    )
     kinds = list(dict.fromkeys(kind for lane in lanes().values() for kind in lane.accepts))
     for kind in kinds:
         tx.send(_specimen(msgspec.inspect.type_info(kind)), due=FAR_OFF)
@@ -140,7 +142,7 @@ def _add_the_rest(vault, tx):
     tx.send(_specimen(msgspec.inspect.type_info(doomed.accepts[0])), due=0)
     while mailbox.release(tx, mailbox.claim_next(tx, doomed.name), "A specimen.", -tx.now) is False:
         pass
-    logins.add(tx, 2, logins.digest(token := logins.new_token()))
+    credentials.add_login(tx, 2, credentials.digest(token := credentials.new_token()))
     return token
 
 

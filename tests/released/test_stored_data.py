@@ -10,8 +10,8 @@ import httpx
 import pytest
 import trio
 
-from nooklet.store import health, mylar
-from nooklet.store.backups.restoring import restore
+from nooklet.store import config, health
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.connection import open_store
 from tests.released import records
 from tests.released.versions import BACKUP, FACTS, VERSIONS, columns, unpack
@@ -61,7 +61,7 @@ async def test_every_record_secret_message_journal_and_receipt_reads_as_it_did(t
 async def test_a_backup_restores_all_but_the_journals(tmp_path, version):
     known = json.loads((version / FACTS).read_text())
 
-    restore(version / BACKUP, tmp_path / "data", time.time())
+    restore_backup(version / BACKUP, tmp_path / "data", time.time())
 
     with open_store(tmp_path / "data", time.time) as store:
         today = await store.database.read(
@@ -79,7 +79,8 @@ def test_a_daemon_finishes_the_download_from_its_journal_and_then_the_season(
     film, before, moment = facts["film"], files_in(world.library), facts["made_at"] + LATER
     with open_store(world.data, time.time) as store:  # neither neighbour exists, and neither has a switch
         trio.run(
-            store.database.write, lambda tx: (mylar.remove(tx), health.save_push_url(tx, store.vault, None))
+            store.database.write,
+            lambda tx: (config.remove_mylar(tx), health.save_push_url(tx, store.vault, None)),
         )
     for number in (2, 3, 4):
         market.episode(number)

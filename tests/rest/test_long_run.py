@@ -12,7 +12,7 @@ from nooklet.actors.messages import LookAround
 from nooklet.actors.youtube import commands
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
-from nooklet.store import library_files, logins, preferences, soundness, traffic
+from nooklet.store import config, credentials, imports, integrity, traffic
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, film
 
@@ -41,11 +41,11 @@ async def live_a_day(home, tree, day):
     await tube.steer(commands.remove_source)
 
     def the_rest(tx):
-        library_files.intend(tx, [library_files.LibraryFile(FIRST_ADMIN, download.id, "from", "to", 1)])
-        library_files.mark_placed(tx, download.id)
+        imports.plan_files(tx, [imports.LibraryFile(FIRST_ADMIN, download.id, "from", "to", 1)])
+        imports.mark_placed(tx, download.id)
         traffic.add(tx, "account", 1)
         for _ in range(10):
-            logins.add(tx, FIRST_ADMIN, logins.digest(logins.new_token()))
+            credentials.add_login(tx, FIRST_ADMIN, credentials.digest(credentials.new_token()))
         tx.send(LookAround(), due=0)
         while not mailbox.release(tx, mailbox.claim_next(tx, "watcher"), "It broke.", -tx.now):
             pass
@@ -54,7 +54,7 @@ async def live_a_day(home, tree, day):
 
 
 def stored(db):
-    rows = {table: db.execute(f"SELECT count(*) FROM {table}").get for table in soundness.tables(db)}
+    rows = {table: db.execute(f"SELECT count(*) FROM {table}").get for table in integrity.tables(db)}
     return rows, db.pragma("page_count")
 
 
@@ -74,7 +74,7 @@ def remembered(tree):
 async def test_rows_files_and_memory_stay_flat(autojump_clock, home):
     samples = []
     async with home.running() as tree:
-        await tree.configuration.change(lambda tx: preferences.change(tx, history_days=KEPT))
+        await tree.configuration.change(lambda tx: config.change_preferences(tx, history_days=KEPT))
         for day in range(1, DAYS + 1):
             await live_a_day(home, tree, day)
             autojump_clock.jump(day * DAY - trio.current_time())

@@ -13,7 +13,7 @@ from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.demo.catalogue import KEY, DemoCatalogue
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY
-from nooklet.store import catalogue_keys, holdings, media_files, titles
+from nooklet.store import config, holdings, media_files, titles
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.shelves import TV, shelve
 from tests.support.titles import FILM, SERIES
@@ -41,7 +41,7 @@ async def later(days):
 
 
 async def set_key(tree):
-    await tree.configuration.change(lambda tx: catalogue_keys.save_tmdb(tx, tree.store.vault, KEY))
+    await tree.configuration.change(lambda tx: config.save_tmdb_key(tx, tree.store.vault, KEY))
 
 
 async def held_series(home, tree):
@@ -77,7 +77,7 @@ async def test_what_cannot_be_renewed_is_dropped_and_nothing_of_a_persons(autoju
     async with home.running() as tree:
         title = await held_series(home, tree)
         if trouble == "no key":
-            await tree.configuration.change(catalogue_keys.remove_tmdb)
+            await tree.configuration.change(config.remove_tmdb_key)
         else:
             far.fail(status=503 if trouble == "away" else 404)
         await later(175)

@@ -8,22 +8,12 @@ from msgspec.structs import replace
 
 from nooklet.actors.youtube import commands
 from nooklet.releases.titles import FILM, Title
-from nooklet.runtime import dead_letters
+from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import Cause
-from nooklet.store import (
-    attempts,
-    audit,
-    blocklist,
-    candidates,
-    downloads,
-    mylar_calls,
-    pruning,
-    titles,
-    traffic,
-)
-from nooklet.store.downloads import Download, State
-from nooklet.store.mylar_calls import Call, Kind
+from nooklet.store import audit, blocklist, candidates, downloads, mylar_calls, pruning, titles, traffic
+from nooklet.store.downloads import Download, DownloadState
+from nooklet.store.mylar_calls import Kind, StoredMylarCall
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import transcripts
 from nooklet.usenet.servers import Server
@@ -36,12 +26,20 @@ async def later(days):
 
 
 def ended(tx, name, **fields):
-    usual = {"user_id": FIRST_ADMIN, "state": State.FAILED, "position": 0, "total_bytes": 1, "added_at": 0}
+    usual = {
+        "user_id": FIRST_ADMIN,
+        "state": DownloadState.FAILED,
+        "position": 0,
+        "total_bytes": 1,
+        "added_at": 0,
+    }
     downloads.save(tx, Download(id=name, name=name, **usual | {"closed_at": tx.now} | fields))
 
 
 async def history(tree):
-    found = await tree.database.read(lambda db: downloads.closed_ones(db, downloads.Filter(None), limit=999))
+    found = await tree.database.read(
+        lambda db: downloads.history(db, downloads.HistoryFilter(None), limit=999)
+    )
     return {each.name for each in found}
 
 
@@ -51,14 +49,16 @@ async def test_a_year_old_history_goes_but_for_what_is_still_needed(autojump_clo
     def fill(tx):
         for number in range(pruning.BATCH + 1):
             ended(tx, f"failed {number}")
-        ended(tx, "for Sonarr", state=State.COMPLETED, folder=str(tmp_path), storage=str(finished))
+        ended(tx, "for Sonarr", state=DownloadState.COMPLETED, folder=str(tmp_path), storage=str(finished))
         downloads.set_finished_files(tx, "for Sonarr", [finished.name])
         ended(tx, "with data", staging=str(tmp_path / "staging"))
-        ended(tx, "paused", state=State.PAUSED, closed_at=None)
+        ended(tx, "paused", state=DownloadState.PAUSED, closed_at=None)
         for name, state in (("reported", "done"), ("yet to be reported", "waiting")):
             ended(tx, name)
-            mylar_calls.add(tx, Call(kind=Kind.REPORT, about=name, name=name, state=state, at=tx.now))
-        asked = Call(kind=Kind.REPLACEMENT, about="item", name="replaced", state="done", at=tx.now)
+            mylar_calls.add(
+                tx, StoredMylarCall(kind=Kind.REPORT, about=name, name=name, state=state, at=tx.now)
+            )
+        asked = StoredMylarCall(kind=Kind.REPLACEMENT, about="item", name="replaced", state="done", at=tx.now)
         mylar_calls.add(tx, replace(asked, issue_id="7", sent_at=tx.now))
         audit.record(tx, FIRST_ADMIN, "download.failed", "")
         letters = [(subject, tx.now) for subject in ("paused", "failed 0", None)]
@@ -73,11 +73,11 @@ async def test_a_year_old_history_goes_but_for_what_is_still_needed(autojump_clo
 
         await later(2)
         assert await history(tree) == {"with data", "yet to be reported"}
-        assert [each.name for each in await tree.database.read(downloads.open_ones)] == ["paused"]
+        assert [each.name for each in await tree.database.read(downloads.queue)] == ["paused"]
         calls = await tree.database.read(mylar_calls.newest)
         assert {call.name for call in calls} == {"replaced", "yet to be reported"}
         assert await tree.database.read(audit.count) == 0
-        assert [each.subject for each in await tree.database.read(dead_letters.newest)] == ["paused"]
+        assert [each.subject for each in await tree.database.read(mailbox.dead_letters)] == ["paused"]
         assert finished.exists()
 
 
@@ -86,7 +86,7 @@ async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeate
 
     def searched(db):
         found = candidates.page(db, stage.id, FILM, limit=1, offset=0)[1]
-        return found, len(attempts.exclusions(db, stage.id))
+        return found, len(candidates.exclusions(db, stage.id))
 
     async with home.running() as tree:
         stage.far.offer(film("A"))
@@ -123,7 +123,7 @@ async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
         binding = f'{{"title_id": {ids[1]}, "destination_id": 1, "slots": []}}'
         ended(tx, "with data", staging="/work/a", binding=binding)
         blocklist.add(
-            tx, blocklist.Blocked(title_id=ids[3], name="A", kind="bad_copy", reason="Bad.", user_id=1)
+            tx, blocklist.BlocklistEntry(title_id=ids[3], name="A", kind="bad_copy", reason="Bad.", user_id=1)
         )
         return ids
 
@@ -172,5 +172,5 @@ async def test_summing_up_old_traffic_changes_no_quota(autojump_clock, home, per
             await later(400)
         await tree.database.write(lambda tx: traffic.add(tx, server.account_key, 4))
         usage = await tree.database.read(lambda db: traffic.usage(db, server, tree.database.clock()))
-        assert usage == traffic.Usage(today=4, this_month=4, total=7, charged=charged)
+        assert usage == traffic.TrafficUsage(today=4, this_month=4, total=7, charged=charged)
         assert await tree.database.read(lambda db: db.execute("SELECT count(*) FROM server_traffic").get) == 2

@@ -14,7 +14,7 @@ from nooklet.actors.janitor import schedule_round
 from nooklet.library.quarantine import REPLACED_FOLDER
 from nooklet.runtime import logs
 from nooklet.runtime.clock import DAY, HOUR
-from nooklet.store import preferences, quarantine, quarantine_drives, rounds
+from nooklet.store import cleanup_rounds, config, quarantine
 from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.server import create_app
 from nooklet.youtube.models import Obstacle
@@ -79,8 +79,10 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             await stage.ask(HERON)  # which no indexer has, so that it is searched for again and again
             await follow_channel(home.tube)
             (downloads := tmp_path / "downloads").mkdir()
-            chosen = rounds.CleanupSettings((str(downloads),), (str(stage.library),), applies=True)
-            await tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), schedule_round(tx)))
+            chosen = cleanup_rounds.CleanupSettings((str(downloads),), (str(stage.library),), applies=True)
+            await tree.database.write(
+                lambda tx: (cleanup_rounds.save_settings(tx, chosen), schedule_round(tx))
+            )
             await until_after_the_days_first_sync()
             client, midnight = create_app(tree, ActivityFeed(tree)).test_client(), next_midnight()
             visits.clear()
@@ -94,7 +96,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             assert midnight <= min(visits) <= max(visits) < min(visits) + 1 < midnight + 3.5 * HOUR
             assert len(home.tube.far.times("list")) > 8
             assert len(stage.far.feed_reads) > 96
-            assert (await tree.database.read(rounds.last)).at > midnight - 6 * HOUR
+            assert (await tree.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
 
 
 async def test_a_new_video_or_a_person_has_the_files_checked_at_once(autojump_clock, home):
@@ -133,12 +135,14 @@ async def test_replaced_files_wake_no_disk_until_one_expires(autojump_clock, hom
     folder, key = home.stage.library / "Movies" / REPLACED_FOLDER, home.settings.api_key
     (folder / "a-1").mkdir(parents=True)
     (old := folder / "a-1/film.mkv").write_bytes(b"720p")
-    item = quarantine.Item("a-1", str(folder.parent / old.name), 1 << 60, "Replaced.", EPOCH, str(folder))
+    item = quarantine.QuarantineItem(
+        "a-1", str(folder.parent / old.name), 1 << 60, "Replaced.", EPOCH, str(folder)
+    )
     async with home.running() as tree:
         await tree.database.write(lambda tx: quarantine.add(tx, item))
-        await tree.configuration.change(lambda tx: preferences.change(tx, quarantine_days=2))
+        await tree.configuration.change(lambda tx: config.change_preferences(tx, quarantine_days=2))
         await trio.sleep(60)
-        assert await tree.database.read(quarantine_drives.usage)
+        assert await tree.database.read(quarantine.drive_usage)
     visits.clear()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with home.running(listener) as tree:

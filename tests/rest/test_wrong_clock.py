@@ -8,8 +8,8 @@ import trio
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.store import audit, preferences, quarantine
-from nooklet.store.quarantine import Item
+from nooklet.store import audit, config, quarantine
+from nooklet.store.quarantine import QuarantineItem
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, show
 
@@ -78,7 +78,7 @@ async def test_an_air_date_stays_where_it_is(autojump_clock, home):
 async def test_a_clock_that_is_years_ahead_for_days_deletes_nothing(autojump_clock, home, restart):
     def stock(tx):
         audit.record(tx, 1, "kept", "")
-        quarantine.add(tx, Item("a-1", "/comics/1.cbz", 1, "It is corrupt.", tx.now))
+        quarantine.add(tx, QuarantineItem("a-1", "/comics/1.cbz", 1, "It is corrupt.", tx.now))
 
     def kept(db):
         return db.execute("SELECT count(*) FROM audit WHERE action = 'kept'").get, quarantine.totals(db)[0]
@@ -87,7 +87,7 @@ async def test_a_clock_that_is_years_ahead_for_days_deletes_nothing(autojump_clo
     (item / "1.cbz").write_bytes(b"x")
     async with started(home) as daemon:
         await daemon.tree.configuration.change(
-            lambda tx: preferences.change(tx, history_days=30, quarantine_days=30)
+            lambda tx: config.change_preferences(tx, history_days=30, quarantine_days=30)
         )
         await daemon.tree.database.write(stock)
         await daemon.set_clock(1000 * DAY, restart=restart)

@@ -25,7 +25,7 @@ async def test_cancellation_cannot_split_a_transaction_and_readers_do_not_wait_f
     with open_store(tmp_path, time.time) as store:
         database = store.database
         await database.write(lambda tx: tx.db.execute("CREATE TABLE steps (n)"))
-        with database.watching("steps") as doorbell:
+        with database.watching("steps") as wakeup:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(write)
                 await trio.to_thread.run_sync(halfway.wait)
@@ -33,6 +33,6 @@ async def test_cancellation_cannot_split_a_transaction_and_readers_do_not_wait_f
                 nursery.cancel_scope.cancel()
                 go_on.set()
             with trio.fail_after(30):
-                await doorbell.wait()
+                await wakeup.wait()
 
         assert (results, await database.read(steps)) == (["committed"], 2)

@@ -11,10 +11,10 @@ def test_a_write_to_a_full_disk_leaves_the_old_file_and_no_draft(tmp_path, monke
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    durable.write_whole(tmp_path / "plan", b"old")
+    durable.write_atomically(tmp_path / "plan", b"old")
     monkeypatch.setattr(os, "fsync", full)
 
     with pytest.raises(OSError, match="No space"):
-        durable.write_whole(tmp_path / "plan", b"new")
+        durable.write_atomically(tmp_path / "plan", b"new")
 
     assert files_in(tmp_path) == {"plan": b"old"}

@@ -3,7 +3,7 @@ import time
 
 import trio
 
-from nooklet.runtime import heavy
+from nooklet.runtime import large_jobs
 
 
 async def test_jobs_from_different_tasks_never_overlap():
@@ -16,7 +16,7 @@ async def test_jobs_from_different_tasks_never_overlap():
             busy.release()
 
     async def take_a_turn():
-        async with heavy.turn():
+        async with large_jobs.limiter():
             await trio.to_thread.run_sync(job)
 
     async with trio.open_nursery() as nursery:

@@ -6,9 +6,9 @@ import pytest
 import trio
 import trio.testing
 
-from nooklet.runtime import frames, heartbeat
+from nooklet.runtime import codec, heartbeat
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.link import Link, LinkBroken, spawn
+from nooklet.runtime.link import LinkBroken, ProcessLink, spawn
 from tests.support.daemon import is_running
 from tests.support.world import eventually
 
@@ -63,9 +63,9 @@ async def test_beats_that_came_while_this_process_was_frozen_count(autojump_cloc
         await trio.testing.wait_all_tasks_blocked()
         autojump_clock.jump(60)
         await trio.testing.wait_all_tasks_blocked()  # the deadline is seen before the pipe
-        await theirs.send_all(frames.pack("here"))
+        await theirs.send_all(codec.pack_frame("here"))
 
-    await theirs.send_all(frames.HEARTBEAT)
+    await theirs.send_all(codec.HEARTBEAT_FRAME)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(thaw)
-        assert await Link(ours, None, Heartbeat()).receive(str) == "here"
+        assert await ProcessLink(ours, None, Heartbeat()).receive(str) == "here"

@@ -3,11 +3,11 @@ import contextlib
 import pytest
 import trio
 
-from nooklet.runtime import dead_letters, mailbox
+from nooklet.runtime import mailbox
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.database import StaleClaim
 from nooklet.runtime.messages import Command, Delivery, Event, Lane
-from nooklet.runtime.transaction import StaleClaim
 from nooklet.supervisor import ChildSpec, Supervisor
 
 
@@ -88,7 +88,7 @@ async def test_a_poison_message_ends_in_the_dead_letters_and_blocks_nothing(data
         assert supervisor.children["worker"].restarts == 0
 
     assert worker.got == [(0, "poison"), (0, "sweep"), *((at, "poison") for at in (0.5, 2.5, 10.5, 40.5))]
-    [letter] = await database.read(dead_letters.newest)
+    [letter] = await database.read(mailbox.dead_letters)
     assert (letter.kind, letter.attempts, letter.error) == ("Chore", 5, "ValueError: cannot swallow this")
     assert worker.given_up == [("poison", letter.error)]
 
@@ -104,7 +104,7 @@ async def test_a_message_that_kills_the_process_five_times_is_not_handled_a_sixt
             await store.database.write(worker._release_abandoned)
             claim = await store.database.write(lambda tx: mailbox.claim_next(tx, "worker"))
             assert (claim and claim.attempt) == (life + 1 if life < 5 else None)
-            letters = await store.database.read(dead_letters.newest)
+            letters = await store.database.read(mailbox.dead_letters)
 
     assert [letter.error for letter in letters] == [mailbox.KILLED]
     assert worker.given_up == [("fatal", mailbox.KILLED)]
@@ -118,7 +118,7 @@ async def test_an_unreadable_message_becomes_a_dead_letter(database, autojump_cl
         await trio.sleep(HOUR)
         assert supervisor.children["worker"].restarts == 0
 
-    assert len(await database.read(dead_letters.newest)) == 1
+    assert len(await database.read(mailbox.dead_letters)) == 1
 
 
 async def test_a_dead_letter_can_be_retried_or_discarded(database, autojump_clock):
@@ -131,15 +131,15 @@ async def test_a_dead_letter_can_be_retried_or_discarded(database, autojump_cloc
     async with supervised(worker):
         await send(database, Chore("one"), Chore("two"))
         await trio.sleep(HOUR)
-        two, one = await database.read(dead_letters.newest)
+        two, one = await database.read(mailbox.dead_letters)
         mended, worker.got = True, []
-        assert await database.write(lambda tx: dead_letters.retry(tx, one.id))
-        assert await database.write(lambda tx: dead_letters.discard(tx, two.id))
-        assert not await database.write(lambda tx: dead_letters.retry(tx, two.id))
+        assert await database.write(lambda tx: mailbox.retry_dead_letter(tx, one.id))
+        assert await database.write(lambda tx: mailbox.discard_dead_letter(tx, two.id))
+        assert not await database.write(lambda tx: mailbox.retry_dead_letter(tx, two.id))
         await trio.sleep(1)
 
     assert worker.got == [(HOUR, "one")]
-    assert await database.read(dead_letters.newest) == []
+    assert await database.read(mailbox.dead_letters) == []
 
 
 async def test_waiting_and_clean_shutdowns_cost_no_attempt(database, autojump_clock):

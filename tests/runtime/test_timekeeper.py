@@ -10,7 +10,7 @@ from nooklet.releases.plans.model import RequestPlan, Want
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.messages import Lane
 from nooklet.runtime.timekeeper import DOWNTIME_DOUBTED_FOR, EARLIEST
-from nooklet.store import audit, soundness, stored_times
+from nooklet.store import audit, integrity, stored_times
 from nooklet.store.connection import open_store
 from tests.conftest import EPOCH
 
@@ -31,7 +31,7 @@ class Machine:
         self._running.close()
         store = open_store(self._folder, lambda: self.true_time + self.error, steady=lambda: self.true_time)
         self.database = self._running.enter_context(store).database
-        self.database.switchboard.connect(Lane("watcher", accepts=(LookAround,)))
+        self.database.router.connect(Lane("watcher", accepts=(LookAround,)))
         self.database.clock()
 
     async def record(self):
@@ -133,13 +133,13 @@ async def test_every_stored_time_is_either_moved_or_a_fact(machine):
     def times(db):
         return {
             f"{table}.{column}"
-            for table in soundness.tables(db)
+            for table in integrity.tables(db)
             for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))
             if column.endswith(("_at", "until")) and column not in FACTS
         }
 
     machine.start()
-    moved = {*stored_times.WAITS, *stored_times.RESTS, *stored_times.LAST_DONE, *stored_times.LIFETIMES}
+    moved = {*stored_times.WAITS, *stored_times.COOLDOWNS, *stored_times.LAST_DONE, *stored_times.LIFETIMES}
     assert await machine.database.read(times) - moved == {"requests.next_at"}  # it follows from the plan
     in_plans = {
         name

@@ -15,10 +15,10 @@ import pytest
 
 from nooklet.library import quarantine
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
-from nooklet.store.backups import archive, making
+from nooklet.store.backups import archive, create
 from nooklet.store.backups.archive import MANIFEST
-from nooklet.store.backups.making import back_up
-from nooklet.store.backups.restoring import restore
+from nooklet.store.backups.create import back_up
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.connection import open_store
 from tests.support.folders import files_in
 from tests.support.kills import killed_at_each_step
@@ -51,7 +51,7 @@ def test_one_private_file_brings_the_state_to_a_new_machine(data, backup, tmp_pa
     assert (list(backup.parent.iterdir()), backup.stat().st_mode & 0o777) == ([backup], 0o600)
 
     fresh = tmp_path / "new/data"
-    assert restore(backup, fresh, NOW) == (NOW, None)
+    assert restore_backup(backup, fresh, NOW) == (NOW, None)
 
     old, new = files_in(data), files_in(fresh)
     state = [name for name in old if name.endswith(("key", ".json"))]
@@ -80,7 +80,7 @@ def test_a_backup_is_one_moment_of_a_database_that_never_stops_being_written(dat
         is_done.set()
         writer.join()
 
-    restore(tmp_path / "backup.zip", tmp_path / "new", NOW)
+    restore_backup(tmp_path / "backup.zip", tmp_path / "new", NOW)
     rows = opened(tmp_path / "new")
     assert len(rows["a"]) == len(rows["b"]) > 0
 
@@ -95,7 +95,7 @@ def test_a_receipt_that_is_taken_back_during_a_backup_is_left_out(data, tmp_path
     monkeypatch.setattr(archive, "write", write_later)
     back_up(data, tmp_path / "backup.zip", NOW)
 
-    restore(tmp_path / "backup.zip", tmp_path / "new", NOW)
+    restore_backup(tmp_path / "backup.zip", tmp_path / "new", NOW)
     assert [each.name for each in (tmp_path / "new").rglob("*.json")] == ["receipt.json"]
 
 
@@ -103,7 +103,7 @@ def test_a_backup_overwrites_nothing_and_waits_for_no_other(data, backup):
     before = backup.read_bytes()
     with pytest.raises(ConfigurationFault, match="overwrites nothing"):
         back_up(data, backup, NOW + 1)
-    with making.turn(data), pytest.raises(InfrastructureFault, match="under way"):
+    with create.locked_for_backup(data), pytest.raises(InfrastructureFault, match="under way"):
         back_up(data, backup.with_name("other.zip"), NOW)
     assert files_in(backup.parent) == {backup.name: before}
 
@@ -173,7 +173,7 @@ def test_a_bad_backup_is_refused_before_anything_moves(data, backup, tmp_path, h
     before = files_in(tmp_path)
 
     with pytest.raises((ContentFault, ConfigurationFault), match=said):
-        restore(backup, data, NOW)
+        restore_backup(backup, data, NOW)
     assert files_in(tmp_path) == before
 
 
@@ -183,13 +183,13 @@ def test_any_flipped_byte_is_refused_or_harmless(data, backup, tmp_path):
         at = chance.randrange(len(whole) - 700 if number % 4 else 0, len(whole))  # mostly in its directory
         backup.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << chance.randrange(8)]) + whole[at + 1 :])
         with contextlib.suppress(ContentFault, InfrastructureFault):
-            restore(backup, tmp_path / str(number), NOW)
+            restore_backup(backup, tmp_path / str(number), NOW)
         assert not (tmp_path / f"{number}/nooklet.db").exists() or opened(tmp_path / str(number)) == expected
 
 
 def test_a_restore_is_refused_while_nooklet_runs(data, backup):
     with open_store(data, time.time), pytest.raises(ConfigurationFault, match="stop it, and then restore"):
-        restore(backup, data, NOW)
+        restore_backup(backup, data, NOW)
 
 
 @pytest.mark.parametrize("name", ["restore", "restoring", ".restoring", "new", "backups"])
@@ -197,7 +197,7 @@ def test_a_backup_that_a_person_put_in_the_data_folder_restores_and_stays(data, 
     (data / name).mkdir(exist_ok=True)
     backup = backup.rename(data / name / "mine.zip")
 
-    restore(backup, data, NOW)
+    restore_backup(backup, data, NOW)
 
     assert opened(data)["users"]
     assert backup.exists()
@@ -211,14 +211,14 @@ def test_what_was_there_is_set_aside_with_its_log_and_newer_receipts_stay(data, 
     (data / "receipts/later.json").write_text("{}")
     before = files_in(data)
 
-    aside = restore(backup, data, NOW).replaced
+    aside = restore_backup(backup, data, NOW).replaced
 
     moved = files_in(aside)
     assert "nooklet.db-wal" in moved
     assert {name: (files_in(data) | moved)[name] for name in before} == before
     assert opened(data) == then
     assert "'wren'" in opened(aside)["users"][1]
-    assert restore(backup, data, NOW).replaced not in (None, aside)
+    assert restore_backup(backup, data, NOW).replaced not in (None, aside)
 
 
 def test_a_restore_killed_at_any_step_has_not_begun_or_is_finished_by_the_next_start(data, backup, tmp_path):
@@ -228,7 +228,7 @@ def test_a_restore_killed_at_any_step_has_not_begun_or_is_finished_by_the_next_s
     restored, replaced = opened(data), opened(shutil.copytree(other, tmp_path / "look"))
     key, outcomes = (other / "secret.key").read_bytes(), set()
 
-    for folder in killed_at_each_step(other, lambda folder: restore(backup, folder, NOW)):
+    for folder in killed_at_each_step(other, lambda folder: restore_backup(backup, folder, NOW)):
         outcomes.add(has_begun := (rows := opened(folder)) == restored)
         [kept] = folder.glob("replaced-*") if has_begun else [folder]
         assert (opened(kept) if has_begun else rows, (kept / "secret.key").read_bytes()) == (replaced, key)
@@ -244,7 +244,7 @@ def test_a_restored_database_learns_what_the_disk_has_gained_and_lost(data, tmp_
         quarantine.QuarantineReceipt("later", str(old), 4, "Replaced.", NOW), data / "quarantine"
     )
 
-    restore(tmp_path / "backup.zip", data, NOW)
+    restore_backup(tmp_path / "backup.zip", data, NOW)
 
     rows = opened(data)
     assert (len(rows["quarantine"]), rows["ytdlp_update"]) == (2, ["(1, None, None, None)"])

@@ -4,8 +4,8 @@ import time
 
 from nooklet.releases.qualities import Source
 from nooklet.store import migrations, profiles
-from nooklet.store.backups.making import back_up
-from nooklet.store.backups.restoring import restore
+from nooklet.store.backups.create import back_up
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.connection import open_store
 from nooklet.store.data_folder import DATABASE_FILE, connect
 from nooklet.store.vault import Vault
@@ -35,7 +35,7 @@ def test_an_earlier_installation_and_its_backup_keep_their_profiles(tmp_path, mo
             migrations.migrate(db, migrations.scripts())
             db.execute("""UPDATE profiles SET wishes = '{"cutoff_resolution": 720}' WHERE id = 2""")
         back_up(data, tmp_path / "backup.zip", time.time())
-    restore(tmp_path / "backup.zip", tmp_path / "restored", time.time())
+    restore_backup(tmp_path / "backup.zip", tmp_path / "restored", time.time())
 
     never = (None, None, 0, False)
     assert upgrading(data) == upgrading(tmp_path / "restored") == [never, (720, None, 0, True), never, never]

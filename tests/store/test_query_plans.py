@@ -12,10 +12,10 @@ from bench.stock import Size, stock
 from nooklet.actors.messages import LookAround
 from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.runtime import mailbox
-from nooklet.runtime.messages import Delivery, Switchboard
+from nooklet.runtime.database import Transaction
+from nooklet.runtime.messages import Delivery, Router
 from nooklet.runtime.timekeeper import Timekeeper
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import downloads, sources, stored_times
+from nooklet.store import downloads, stored_times
 from nooklet.store.connection import open_store
 from nooklet.store.vault import Vault
 from nooklet.store.youtube import videos
@@ -86,18 +86,18 @@ _WIDE = re.compile(r"((user_id|destination_id)=\?( AND |$))*(closed_at>\?)?")
 def collected(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plans")
     with open_store(folder, time.time) as store:
-        (switchboard := Switchboard()).connect(TitleWatcher.lane)
-        tx = Transaction(store.database._writer, time.time(), switchboard)
+        (router := Router()).connect(TitleWatcher.lane)
+        tx = Transaction(store.database._writer, time.time(), router)
         tx.db.execute("BEGIN")
         stock(tx, Size(history=2, series=2, channels=1, videos=2), folder)
-        sources.create(tx, store.vault, DOWNLOAD, None)
+        downloads.create_source(tx, store.vault, DOWNLOAD, None)
         filters = itertools.product((1, None), ("", "a"), (None, "failed"), (None, "tv"), (None, ["a"]))
         collector = Collector(
             tx,
             {
                 Vault: [store.vault],
                 SourceScope: [SourceScope(1)],
-                downloads.Filter: [downloads.Filter(*each) for each in filters],
+                downloads.HistoryFilter: [downloads.HistoryFilter(*each) for each in filters],
                 "destination_id": [2, 3],
                 "download_id": [DOWNLOAD],
                 "revise": [lambda plan: plan],

@@ -11,9 +11,9 @@ import pytest
 from nooklet.actors.configuration import with_stored_settings
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.settings import load_settings
-from nooklet.store import migrations, soundness
-from nooklet.store.backups.making import back_up
-from nooklet.store.backups.restoring import restore
+from nooklet.store import integrity, migrations
+from nooklet.store.backups.create import back_up
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.connection import open_store
 from nooklet.store.vault import Vault
 from tests.support.folders import files_in
@@ -98,10 +98,10 @@ def test_failed_starts_keep_one_backup_which_restores_with_either_version(data, 
     assert list((data / "backups").iterdir()) == [data / SAFETY_COPY]
 
     version()
-    restore(data / SAFETY_COPY, tmp_path / "old", time.time())
+    restore_backup(data / SAFETY_COPY, tmp_path / "old", time.time())
     assert opened(tmp_path / "old") == before
     version(ADDING)
-    restore(data / SAFETY_COPY, tmp_path / "new", time.time())
+    restore_backup(data / SAFETY_COPY, tmp_path / "new", time.time())
     assert opened(tmp_path / "new") == before | {"notes": ["('new',)"], "version": len(TODAY) + 1}
 
 
@@ -193,7 +193,7 @@ def test_a_fresh_or_a_current_database_is_neither_copied_nor_scanned(tmp_path, m
 def test_the_list_of_encrypted_columns_is_complete(data):
     vault, found = Vault.open(data, create=False), set()
     with database(data) as db:
-        for table, columns in soundness.tables(db).items():
+        for table, columns in integrity.tables(db).items():
             for column in columns:
                 query = f'SELECT "{column}" FROM {table} WHERE typeof("{column}") = \'blob\''
                 for (value,) in db.execute(query).fetchall():
@@ -202,4 +202,6 @@ def test_the_list_of_encrypted_columns_is_complete(data):
                         found.add((table, column))
 
     assert len(found) > 8
-    assert found <= {(table, column) for table, columns in soundness.SEALED.items() for column in columns}
+    assert found <= {
+        (table, column) for table, columns in integrity.ENCRYPTED_COLUMNS.items() for column in columns
+    }

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from nooklet.runtime.tools import ENVIRONMENT
+from nooklet.runtime.programs import ENVIRONMENT
 from tests.support.folders import files_in
 
 MATROSKA = b"\x1a\x45\xdf\xa3"

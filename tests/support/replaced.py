@@ -37,5 +37,5 @@ def put_aside(world, item_id, title_id=None, *, path=OLD_FILM, size=4, at=None, 
 async def replaced(world, tree, *arguments, **options):
     """The same with its row. Returns the item's folder."""
     receipt = put_aside(world, *arguments, **options)
-    await tree.database.write(lambda tx: quarantine.add(tx, quarantine.Item.of(receipt)))
+    await tree.database.write(lambda tx: quarantine.add(tx, quarantine.QuarantineItem.of(receipt)))
     return path_of(receipt, world.data / "quarantine").parent

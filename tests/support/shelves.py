@@ -10,7 +10,7 @@ import msgspec
 from nooklet.actors.messages import DownloadCompleted
 from nooklet.releases.titles import Episode, Slot, Title
 from nooklet.store import downloads, media_files, titles
-from nooklet.store.downloads import Binding, Download, State
+from nooklet.store.downloads import Download, DownloadState, ImportTarget
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.folders import files_in
 from tests.support.world import until
@@ -83,7 +83,7 @@ async def fetch_for(
     **options,
 ):
     """Post `files`, and return the download's row once it is imported or has stopped."""
-    binding = Binding(
+    binding = ImportTarget(
         title.id,
         destination_of(title),
         tuple(slots),
@@ -104,7 +104,7 @@ async def completed(world, tree, name, files, *, binding=None, user_id=FIRST_ADM
         id=folder.name,
         user_id=user_id,
         name=name,
-        state=State.IMPORTING,
+        state=DownloadState.IMPORTING,
         position=0,
         total_bytes=1,
         added_at=0,
@@ -125,7 +125,7 @@ async def completed(world, tree, name, files, *, binding=None, user_id=FIRST_ADM
 
 async def import_for(world, tree, title, slots, name, files, *, picked=False, user_id=FIRST_ADMIN, **terms):
     """Like `fetch_for`, without the transfer. It is a request's download, unless it is `picked`."""
-    binding = Binding(title.id, destination_of(title), tuple(slots), **{"replaces": picked, **terms})
+    binding = ImportTarget(title.id, destination_of(title), tuple(slots), **{"replaces": picked, **terms})
     fields = {"binding": binding, "user_id": user_id, "request_id": None if picked else 1}
     return await settled(tree, await completed(world, tree, name, files, **fields))
 

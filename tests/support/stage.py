@@ -32,12 +32,12 @@ from nooklet.releases.owned_files import ImportRecord
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Lane
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import load_settings
 from nooklet.store import blocklist, downloads, media_files, media_index, requests, titles
-from nooklet.store.downloads import State
+from nooklet.store.downloads import DownloadState
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.supervisor import ChildSpec, Supervisor
 from nooklet.usenet.nzb import parse, unwrap
@@ -87,7 +87,7 @@ class FarSide:
         self.searches, self.probed, self.chosen, self.feed_reads = [], [], {}, []
         self.searching = self.most_at_once = 0
         self._turns = SearchLimiter()
-        self.seen_working = Doorbell()
+        self.seen_working = Wakeup()
 
     def offer(self, *names, size=10**6, indexer="Index", posted_at=None):
         found = [Release(name=name, indexer=indexer, size=size, posted_at=posted_at) for name in names]
@@ -251,7 +251,7 @@ class Stage:
         return [(each.name, each.outcome) for each in (await self.request(request_id)).attempts]
 
     async def queued(self):
-        return {each.name: each for each in await self.database.read(downloads.open_ones)}
+        return {each.name: each for each in await self.database.read(downloads.queue)}
 
     def put(self, *slots, quality="1080p WEB-DL"):
         """Files in the library. ffprobe can read none of them, so their names' claims stand."""
@@ -276,17 +276,19 @@ class Stage:
         return Path(shutil.move(self.library, self.library.with_name("away")))
 
     async def deliver(self, name, lacking=(), quality="1080p WEB-DL", settle=True):
-        binding = (await self.queued())[name].bound_to
+        binding = (await self.queued())[name].import_target
         self.put(*({*binding.slots, *binding.alongside} - {*lacking}), quality=quality)
         await self.scanner.scan_title(await self.get(binding.title_id), binding.destination_id)
         await self.change(
-            name, lambda tx, row: outcomes.record_import(tx, replace(row, state=State.IMPORTING)), settle
+            name,
+            lambda tx, row: outcomes.record_import(tx, replace(row, state=DownloadState.IMPORTING)),
+            settle,
         )
 
     async def import_(self, name, lacking=(), quality=None, **imported):
         """Like `deliver`, but the old files go, and the index knows where the new ones came from."""
         download = (await self.queued())[name]
-        binding, claimed = download.bound_to, parse_name(quality or name).quality
+        binding, claimed = download.import_target, parse_name(quality or name).quality
         slots = {*binding.slots} - {*lacking}
         old = [file for file in await self.files() if slots.intersection(file.slots)]
         assert binding.replaces or not old
@@ -306,7 +308,7 @@ class Stage:
                 query = "UPDATE media_files SET imported = ?, title_id = ? WHERE id = ?"
                 tx.db.execute(query, (encoded, self.title.id, file.id))
             blocklist.unblock(tx, self.title.id, name)
-            outcomes.record_import(tx, replace(row, state=State.IMPORTING))
+            outcomes.record_import(tx, replace(row, state=DownloadState.IMPORTING))
 
         await self.change(name, commit)
 
@@ -317,7 +319,9 @@ class Stage:
             media = MediaInfo(1000, width=picture[0], height=picture[1])
             reason = f"Its video is {media.picture}."
             blocklist.add_download(tx, row, kind, reason, media)
-            failed = replace(row, state=State.REJECTED, fetched_bytes=1000, retry_at=None, shortage=None)
+            failed = replace(
+                row, state=DownloadState.REJECTED, fetched_bytes=1000, retry_at=None, shortage=None
+            )
             downloads.save(tx, replace(failed, cause=Cause.CONTENT, reason=reason))
 
         await self.change(name, commit)
@@ -328,7 +332,9 @@ class Stage:
 
     async def fail(self, name, cause=Cause.CONTENT, fetched=1000, settle=True):
         def fail(tx, row):
-            outcomes.fail(tx, replace(row, state=State.FETCHING, fetched_bytes=fetched), cause, "It broke.")
+            outcomes.fail(
+                tx, replace(row, state=DownloadState.FETCHING, fetched_bytes=fetched), cause, "It broke."
+            )
 
         await self.change(name, fail, settle)
 

@@ -18,7 +18,7 @@ import apsw
 import msgspec
 
 import nooklet
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 
 PACKAGE = Path(nooklet.__file__).parent
 # These read everything on purpose, have a database of their own, or run only what they are given.

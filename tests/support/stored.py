@@ -6,7 +6,7 @@ import time
 
 import apsw
 
-from nooklet.store import soundness
+from nooklet.store import integrity
 from nooklet.store.connection import open_store
 from nooklet.store.data_folder import DATABASE_FILE
 
@@ -14,9 +14,9 @@ from nooklet.store.data_folder import DATABASE_FILE
 def opened(folder):
     """The schema's version and every row, once the folder has been opened as the daemon does."""
     with open_store(folder, time.time) as store, database(folder) as db:
-        soundness.check(db, store.vault)
+        integrity.check(db, store.vault)
         rows = {
-            table: sorted(map(repr, db.execute(f"SELECT * FROM {table}"))) for table in soundness.tables(db)
+            table: sorted(map(repr, db.execute(f"SELECT * FROM {table}"))) for table in integrity.tables(db)
         }
         return rows | {"version": db.pragma("user_version")}
 

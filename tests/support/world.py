@@ -17,7 +17,7 @@ from nooklet.demo.provider import DemoProvider
 from nooklet.demo.spool import PostedFile, Spool, write_nzb
 from nooklet.settings import load_settings
 from nooklet.store import downloads
-from nooklet.store.downloads import Destination
+from nooklet.store.downloads import ImportFolders
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, video
 
@@ -58,7 +58,7 @@ class World:
             "NOOKLET_YOUTUBE_DIR": str(self.library / "YouTube"),
             **self.catalogue.environment,
         }
-        self.destination = Destination(*(str(self.library / shelf) for shelf in ("Movies", "TV", "Other")))
+        self.destination = ImportFolders(*(str(self.library / shelf) for shelf in ("Movies", "TV", "Other")))
 
     @classmethod
     @contextlib.contextmanager
@@ -147,9 +147,9 @@ async def row(tree, download):
 
 async def until(tree, download, condition):
     """The download's row, once `condition` holds for it."""
-    with trio.fail_after(PATIENCE), tree.database.watching("downloads") as doorbell:
+    with trio.fail_after(PATIENCE), tree.database.watching("downloads") as wakeup:
         while not condition(current := await row(tree, download)):
-            await doorbell.wait()
+            await wakeup.wait()
     return current
 
 

@@ -30,9 +30,9 @@ def shorten_waits(numbers):
     from nooklet.actors.liveness import server_retries
     from nooklet.actors.pool import client
     from nooklet.actors.requests import dependencies
-    from nooklet.runtime.doorbell import Doorbell
+    from nooklet.runtime.wakeup import Wakeup
 
-    real_sleep, real_wait, waits, follower = trio.sleep, Doorbell.wait, {}, []
+    real_sleep, real_wait, waits, follower = trio.sleep, Wakeup.wait, {}, []
 
     async def follow():
         while True:
@@ -56,9 +56,9 @@ def shorten_waits(numbers):
         with skippable(seconds) if seconds >= _SHORTEST_SKIPPED else contextlib.nullcontext():
             await real_sleep(seconds)
 
-    async def wait(doorbell, at_most=math.inf):
+    async def wait(wakeup, at_most=math.inf):
         with skippable(at_most):
-            await real_wait(doorbell)
+            await real_wait(wakeup)
 
     class SkippingTrio:
         """For the modules that keep their backoffs in Trio's time."""
@@ -69,7 +69,7 @@ def shorten_waits(numbers):
         def current_time(self):
             return trio.current_time() + numbers[SKIPPED]
 
-    trio.sleep, Doorbell.wait = sleep, wait
+    trio.sleep, Wakeup.wait = sleep, wait
     client.trio = dependencies.trio = server_retries.trio = supervisor.trio = SkippingTrio()
 
 

@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from nooklet.runtime import codec, heavy
+from nooklet.runtime import codec, large_jobs
 from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import nzb, nzb_reader, xml_repair
 from nooklet.usenet.nzb import name_in_subject
@@ -273,7 +273,7 @@ async def test_a_large_nzb_is_parsed_by_another_process_with_the_same_result(mon
 
 
 async def test_a_small_nzb_does_not_wait_for_large_ones():
-    async with heavy.turn():
+    async with large_jobs.limiter():
         assert (await nzb_reader.read(FORMS["gzip"])).size == 30
 
 

@@ -4,7 +4,7 @@ import pytest
 import trio
 import trio_websocket
 
-from nooklet.store import audit, logins
+from nooklet.store import audit, credentials
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.web import access
 from nooklet.web.api.accounts import setup_path, sign_in_path
@@ -94,7 +94,7 @@ async def test_a_login_survives_a_restart_but_not_a_logout_or_a_month_away(world
         used, idle = site.client(), site.client()
         used.cookies, idle.cookies = phone.cookies, laptop.cookies
         for _ in range(2):
-            clock.now += logins.IDLE_LIFETIME * 0.6
+            clock.now += credentials.IDLE_LIFETIME * 0.6
             assert await status_of(used) == 200
         assert await status_of(idle) == 401
 

@@ -5,7 +5,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.store import downloads
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.web.activity.feed import ActivityFeed
 from tests.support.folders import files_in
@@ -178,8 +178,10 @@ async def test_every_search_of_downloads_ignores_case_and_accents(world):
 
     def fill(tx):
         for n, name in enumerate(names):
-            downloads.save(tx, replace(blank, id=f"h{n}", name=name, state=State.COMPLETED, closed_at=n + 1))
-            downloads.save(tx, replace(blank, id=f"q{n}", name=name, state=State.PAUSED))
+            downloads.save(
+                tx, replace(blank, id=f"h{n}", name=name, state=DownloadState.COMPLETED, closed_at=n + 1)
+            )
+            downloads.save(tx, replace(blank, id=f"q{n}", name=name, state=DownloadState.PAUSED))
 
     async def counts(search):
         found = [(await site.admin.get("/api/downloads/history", params={"search": search})).json()["total"]]
@@ -208,7 +210,11 @@ async def test_the_history_is_searched_and_paged(world):
 
     def fill(tx):
         for n in range(1, 8):
-            name, state = (f"Heron.Lake.E0{n}", State.COMPLETED) if n < 7 else ("100%_Wren", State.FAILED)
+            name, state = (
+                (f"Heron.Lake.E0{n}", DownloadState.COMPLETED)
+                if n < 7
+                else ("100%_Wren", DownloadState.FAILED)
+            )
             downloads.save(tx, replace(blank, id=str(n), name=name, state=state, closed_at=n))
 
     async def found(**query):

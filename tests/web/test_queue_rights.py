@@ -1,7 +1,7 @@
 """Whose download gives way to whose, and who is named for it."""
 
-from nooklet.store import audit, downloads, queue_pauses
-from nooklet.store.downloads import Priority, State
+from nooklet.store import audit, downloads
+from nooklet.store.downloads import DownloadState, Priority
 from nooklet.store.users import FIRST_ADMIN
 from tests.actors.test_queue_commands import start_and_hold
 from tests.support.web import serving
@@ -27,7 +27,7 @@ async def force(way, site, client, film):
     else:
         priority = "force" if way == "upload" else "low"
         await client.post("/api/downloads", data={"priority": priority}, files={"nzb": upload})
-    [added] = [each for each in await site.tree.database.read(downloads.open_ones) if each.name == film.name]
+    [added] = [each for each in await site.tree.database.read(downloads.queue) if each.name == film.name]
     if way == "setPriority":
         await act(client, "setPriority", added, priority="force")
     return added
@@ -40,14 +40,14 @@ async def test_a_users_force_stops_no_other_transfer_and_passes_no_pause_for_eve
         for way in ("upload", "setPriority", "sabnzbd"):
             forced = await force(way, site, robin, world.film(f"{way}.2020.720p"))
             assert (await row(tree, forced)).priority is Priority.FORCE
-            assert (await row(tree, running)).state is State.FETCHING
+            assert (await row(tree, running)).state is DownloadState.FETCHING
         await act(site.admin, "pauseQueue", everyone=True)
         assert await next_to_fetch(tree) is None
         items = (await robin.get("/api/downloads/queue")).json()["items"]
         assert [each["reason"] for each in items] == ["The queue is paused."] * 3
 
         await act(site.admin, "setPriority", forced, priority="force")
-        assert (await ending(tree, forced)).state is State.COMPLETED
+        assert (await ending(tree, forced)).state is DownloadState.COMPLETED
 
 
 async def test_a_users_pause_is_lifted_by_an_administrator_and_ends_with_the_user(world):
@@ -64,7 +64,7 @@ async def test_a_users_pause_is_lifted_by_an_administrator_and_ends_with_the_use
 
         await act(robin, "pauseQueue")
         await site.admin.delete(f"/api/users/{robin.user_id}")
-        assert await site.tree.database.read(queue_pauses.paused) == set()
+        assert await site.tree.database.read(downloads.paused_users) == set()
 
 
 async def test_the_audit_trail_names_the_administrator_who_acted(world):
@@ -92,7 +92,7 @@ async def test_moving_to_the_top_forces_nothing(world):
             for each in (Priority.FORCE, Priority.HIGH, Priority.LOW)
         ]
         await tree.queue.move(moved.id, "top", FIRST_ADMIN)
-        line = [(each.id, each.priority) for each in await tree.database.read(downloads.open_ones)]
+        line = [(each.id, each.priority) for each in await tree.database.read(downloads.queue)]
     assert line == [(forced.id, Priority.FORCE), (moved.id, Priority.HIGH), (high.id, Priority.HIGH)]
 
 
@@ -101,5 +101,5 @@ async def test_a_transfer_keeps_its_turn_through_a_restart(world):
         running = await start_and_hold(world, tree, world.film())
         urgent = await tree.queue.add(world.submission(world.film("Now.2020.720p"), priority=Priority.HIGH))
     async with world.running() as tree:
-        await until(tree, running, lambda row: row.state is State.FETCHING)
-        assert (await row(tree, urgent)).state is State.QUEUED
+        await until(tree, running, lambda row: row.state is DownloadState.FETCHING)
+        assert (await row(tree, urgent)).state is DownloadState.QUEUED

@@ -10,8 +10,8 @@ from nooklet.library.quarantine import REPLACED_FOLDER
 from nooklet.runtime import codec
 from nooklet.runtime.clock import DAY
 from nooklet.store import quarantine
-from nooklet.store.backups.making import back_up
-from nooklet.store.backups.restoring import restore
+from nooklet.store.backups.create import back_up
+from nooklet.store.backups.restore import restore_backup
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.comics import Yard
 from tests.support.folders import files_in
@@ -170,7 +170,7 @@ async def test_after_a_backup_is_restored_a_scan_lists_what_was_replaced_since(w
         await trio.to_thread.run_sync(back_up, world.data, world.root / "backup.zip", time.time())
         await site.admin.delete("/api/quarantine/a-1")
     put_aside(world, "later-1", 99)  # an id that the restored database may give to another title
-    restore(world.root / "backup.zip", world.data, time.time())
+    restore_backup(world.root / "backup.zip", world.data, time.time())
 
     async with serving(world) as site:
         await site.tree.scanner.scan(MOVIES)

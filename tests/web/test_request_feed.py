@@ -5,7 +5,7 @@ import json
 import trio
 
 from nooklet.releases.plans import model
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store.downloads import EVERYONE
 from nooklet.web.activity.feed import RecentRequests
 from tests.support.market import SEASON
 from tests.support.web import serving

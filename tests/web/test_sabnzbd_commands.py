@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download, DownloadState
 from nooklet.web.sabnzbd.listings import NOT_THE_RELEASES_FAULT
 from nooklet.web.sabnzbd.protocol import ID_PREFIX
 from tests.support.web import serving
@@ -27,7 +27,9 @@ class Client:
 
 async def remember(tree, *changes):
     """Put a completed row into the history for each dict, oldest first."""
-    done = Download(id="", user_id=1, name="", state=State.COMPLETED, position=0, total_bytes=1, added_at=0)
+    done = Download(
+        id="", user_id=1, name="", state=DownloadState.COMPLETED, position=0, total_bytes=1, added_at=0
+    )
     rows = [
         replace(done, **{"id": str(n), "name": f"Job {n}", "closed_at": n + 1} | each)
         for n, each in enumerate(changes)
@@ -129,10 +131,10 @@ async def test_history_pages_run_on_from_the_unfinished_to_the_oldest(world):
         await remember(
             site.tree,
             {"category": "tv", "name": "tv", "folder": "/finished/tv/tv"},
-            {"state": State.FAILED, "cause": Cause.INFRASTRUCTURE, "reason": "The disk is full."},
+            {"state": DownloadState.FAILED, "cause": Cause.INFRASTRUCTURE, "reason": "The disk is full."},
             {"category": "tv", "destination": "{}"},
-            {"state": State.REMOVING},
-            {"state": State.EXTRACTING, "closed_at": None},
+            {"state": DownloadState.REMOVING},
+            {"state": DownloadState.EXTRACTING, "closed_at": None},
         )
         pages = [await sab.listed("history", start=start, limit=3) for start in (0, 3, 6)]
         assert pages == [[ID_PREFIX + n for n in page] for page in ("421", "0", "")]

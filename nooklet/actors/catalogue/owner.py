@@ -25,15 +25,14 @@ from nooklet.actors.catalogue.search import CatalogueResults, CatalogueSearch, E
 from nooklet.actors.configuration import Configuration
 from nooklet.releases.titles import CatalogueName, Episode, Slot, Title, TitleKind
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ContentFault, Fault, InfrastructureFault
-from nooklet.runtime.transaction import Transaction
 from nooklet.services.catalogues import fields
 from nooklet.services.catalogues.api import NotListed
 from nooklet.services.catalogues.tmdb import Tmdb, TmdbKeyMissing
 from nooklet.services.catalogues.tvmaze import Tvmaze
-from nooklet.store import destinations, media_files, titles
-from nooklet.store.titles import Origin
+from nooklet.store import config, media_files, titles
+from nooklet.store.titles import TitleSource
 
 LONGEST_KEPT = 178 * DAY  # the daily pass may come a day later
 RENEW_AFTER = 150 * DAY  # which leaves four weeks for an outage to pass
@@ -60,7 +59,7 @@ def _without_tmdb_data(title: Title, named: set[Slot]) -> Title:
 def _known_by_name(db: apsw.Connection, title: Title, nameless: Title) -> set[Slot]:
     """The episodes whose files, or deleted files, would not be recognised without the episode's name."""
     slots: set[Slot] = set()
-    for destination in destinations.load(db) if title.episodes else ():
+    for destination in config.load_destinations(db) if title.episodes else ():
         now, then = (media_files.look_up(db, each, destination.id) for each in (title, nameless))
         slots |= (now.deleted - then.deleted).union(*(each.slots for each in {*now.files} - {*then.files}))
     return slots
@@ -74,7 +73,7 @@ def _save_merged(tx: Transaction, fetched: Title, source: CatalogueName) -> Titl
     """Store `fetched`, as a new title or in the one that it is."""
     stored = _find_stored(tx.db, fetched)
     if stored is None:
-        return titles.save(tx, fetched, Origin(source, tx.now, (), tx.now))
+        return titles.save(tx, fetched, TitleSource(source, tx.now, (), tx.now))
     origin = titles.origin(tx.db, stored.id)
     if origin.source == source:
         lead, other, origin = (
@@ -281,12 +280,12 @@ class Catalogue:
         return await self._database.write(lambda tx: _save_merged(tx, fetched, source))
 
 
-def _load(db: apsw.Connection, title_id: int) -> tuple[Title, Origin]:
+def _load(db: apsw.Connection, title_id: int) -> tuple[Title, TitleSource]:
     if not (title := titles.get(db, title_id)):
         raise ContentFault("There is no such title.")
     return title, titles.origin(db, title_id)
 
 
-def _max_age(title: Title, origin: Origin) -> float:
+def _max_age(title: Title, origin: TitleSource) -> float:
     was_out = title.released_at is not None and title.released_at <= origin.refreshed_at
     return FRESH_ONCE_SETTLED if title.has_ended or was_out else FRESH_WHILE_CHANGING

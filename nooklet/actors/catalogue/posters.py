@@ -133,7 +133,7 @@ class PosterCache:
             self._folder.mkdir(exist_ok=True)
             if self._used is None or self._used + len(content) > MAX_DISK_BYTES:
                 self._used = _trim(self._folder, MAX_DISK_BYTES * 3 // 4)
-            durable.write_whole(self._folder / key, content)
+            durable.write_atomically(self._folder / key, content)
             os.utime(self._folder / key, (now := self._database.clock(), now))
             self._used += len(content)
         except OSError as error:

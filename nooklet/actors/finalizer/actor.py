@@ -36,15 +36,15 @@ from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.link import spawn
 from nooklet.runtime.markers import Markers
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import downloads, sources
+from nooklet.store import downloads
 from nooklet.store.connection import Store
-from nooklet.store.downloads import FINALIZING, Download, State
+from nooklet.store.downloads import FINALIZING, Download, DownloadState
 from nooklet.usenet.postprocessing.steps import RECEIPT, RESULT
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ _Work = FinalizeDownload | MoveStaging
 class Finalizer(Actor[_Work]):
     """Runs a process for each fetched download, and reports the result to the queue."""
 
-    lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), patience=30.0, most_overdue=3)
+    lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), patience=30.0, max_overdue=3)
 
     def __init__(self, store: Store, configuration: Configuration, live_status: LiveStatus) -> None:
         super().__init__(store.database)
@@ -168,20 +168,24 @@ class Finalizer(Actor[_Work]):
 
     async def _still_wanted(self, message: _Work) -> Download | None:
         download = await self.database.read(lambda db: downloads.get(db, message.download_id))
-        states = FINALIZING if isinstance(message, FinalizeDownload) else (State.QUEUED, State.PAUSED)
+        states = (
+            FINALIZING
+            if isinstance(message, FinalizeDownload)
+            else (DownloadState.QUEUED, DownloadState.PAUSED)
+        )
         return download if download and download.state in states and download.staging else None
 
     async def _cancel_on_removal(self, message: _Work, work: trio.CancelScope) -> None:
-        with self.database.watching("downloads") as doorbell:
+        with self.database.watching("downloads") as wakeup:
             while await self._still_wanted(message):
-                await doorbell.wait()
+                await wakeup.wait()
         work.cancel()
 
     async def _finalize(self, download: Download, markers: Markers) -> FinalizeResult:
         assert download.staging is not None
         assert download.folder is not None
         log.info("%s %s", download.state.capitalize(), download.name)
-        passwords = await self.database.read(lambda db: sources.passwords(db, self._vault, download.id))
+        passwords = await self.database.read(lambda db: downloads.passwords(db, self._vault, download.id))
         self._live_status.show(download.id, LiveProgress(step=download.state))
         try:
             async with spawn("nooklet.actors.finalizer.process") as link:

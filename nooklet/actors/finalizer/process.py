@@ -19,7 +19,7 @@ from nooklet.actors.finalizer.protocol import (
 )
 from nooklet.library.files import move_tree
 from nooklet.runtime import logs, progress
-from nooklet.runtime.child import Parent
+from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import Cause, ContentFault, Fault, InfrastructureFault, reason_of
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.filenames import is_video
@@ -38,7 +38,7 @@ class _ProgressReporter:
     Work that has no fraction to report, such as a copy, repeats the last report while it makes progress.
     """
 
-    def __init__(self, parent: Parent) -> None:
+    def __init__(self, parent: ParentLink) -> None:
         self._parent, self._sent_at = parent, time.monotonic()
         self._last = StepProgress("extracting", None)
 
@@ -52,14 +52,14 @@ class _ProgressReporter:
 
 
 def main() -> None:
-    parent = Parent()
+    parent = ParentLink()
     order: FinalizeOrder = parent.receive(FinalizeOrder)
     for password in order.passwords:
         logs.conceal(password)
     parent.send(_result_of(order, parent))
 
 
-def _result_of(order: FinalizeOrder, parent: Parent) -> FinalizeResult:
+def _result_of(order: FinalizeOrder, parent: ParentLink) -> FinalizeResult:
     """Finalize the download, and turn each expected failure into a result."""
     try:
         with order.markers.guarding():
@@ -80,7 +80,7 @@ def _result_of(order: FinalizeOrder, parent: Parent) -> FinalizeResult:
         )
 
 
-def _finalize(order: FinalizeOrder, parent: Parent) -> Finalized:
+def _finalize(order: FinalizeOrder, parent: ParentLink) -> Finalized:
     staging, folder = Path(order.staging), Path(order.folder)
     reporter = _ProgressReporter(parent)
     progress.current.set(progress.Relay(reporter.repeat))

@@ -46,25 +46,13 @@ from nooklet.releases.qualities import Profile
 from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.runtime import codec
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
-from nooklet.settings import Shelf
-from nooklet.store import (
-    audit,
-    blocklist,
-    downloads,
-    holdings,
-    import_plans,
-    library_files,
-    profiles,
-    reviews,
-    titles,
-)
-from nooklet.store.downloads import Destination, Download, State
-from nooklet.store.import_plans import Journal, Stage
-from nooklet.store.library_files import LibraryFile
+from nooklet.settings import DestinationFolder
+from nooklet.store import audit, blocklist, downloads, holdings, imports, profiles, titles
+from nooklet.store.downloads import Download, DownloadState, ImportFolders
+from nooklet.store.imports import ImportJournal, ImportStage, LibraryFile
 from nooklet.usenet.filenames import is_video
 from nooklet.usenet.manifest import StagingLost
 
@@ -77,7 +65,7 @@ class _DownloadImporter:
 
     async def run(self, download: Download) -> CompletedImport | None:
         """None if the download is being removed, or is imported already. Raises a Fault."""
-        binding = download.bound_to
+        binding = download.import_target
         shelf = (
             destination_folders.by_id(self._configuration.current, binding.destination_id)
             if binding
@@ -86,7 +74,7 @@ class _DownloadImporter:
         job = await self._database.read(partial(self._job, download, shelf))
         await self._pipeline.require_mounted([job.folder])
         journal = await self._database.read(partial(_load_journal, download))
-        if journal and journal.stage is Stage.INDEXED:
+        if journal and journal.stage is ImportStage.INDEXED:
             return None
         if not (
             journal and await self._has_begun(journal, job)
@@ -106,7 +94,7 @@ class _DownloadImporter:
         await self._pipeline.on_disk(lambda: delete_files(job.folder, rest))
         return published
 
-    async def _has_begun(self, journal: Journal, job: ImportJob) -> bool:
+    async def _has_begun(self, journal: ImportJournal, job: ImportJob) -> bool:
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         roots = (job.shelves.movies, job.shelves.tv, job.shelves.other)
         has_moved = any(not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements)
@@ -118,7 +106,7 @@ class _DownloadImporter:
         await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
         return await self._pipeline.on_disk(lambda: publisher.has_begun(plan))
 
-    async def _plan(self, job: ImportJob, shelf: Shelf | None) -> ImportPlan:
+    async def _plan(self, job: ImportJob, shelf: DestinationFolder | None) -> ImportPlan:
         if job.answer and job.answer.is_rejection:
             raise ImportRejected(Mismatch("wrong_content", "It was rejected in review."))
         known, wanted = None, job.fetched_for
@@ -142,7 +130,7 @@ class _DownloadImporter:
             await self._pipeline.require_mounted([job.folder])
             raise StagingLost(f"Its files are gone from {job.folder}.")
 
-    def _job(self, download: Download, shelf: Shelf | None, db: apsw.Connection) -> ImportJob:
+    def _job(self, download: Download, shelf: DestinationFolder | None, db: apsw.Connection) -> ImportJob:
         assert download.folder is not None
         job = partial(
             ImportJob,
@@ -153,11 +141,11 @@ class _DownloadImporter:
             now=self._database.clock(),
             approved_roots=self._configuration.current.approved_roots,
             profile=_profile(db, download),
-            answer=reviews.answer_for(db, download.id),
+            answer=imports.answer_for(db, download.id),
         )
-        if not (shelf and (binding := download.bound_to)):
+        if not (shelf and (binding := download.import_target)):
             to = self._configuration.current_destination(
-                msgspec.json.decode(download.destination or "", type=Destination)
+                msgspec.json.decode(download.destination or "", type=ImportFolders)
             )
             shelves = LibraryRoots(Path(to.movies), Path(to.tv), Path(to.other))
             return job(policy=ImportPolicy.ASK, shelves=shelves, as_posted=to.as_posted)
@@ -187,14 +175,14 @@ class _DownloadImporter:
 def _record_import(tx: Transaction, download: Download, published: CompletedImport) -> None:
     """Record a finished import."""
     published.index(tx)
-    library_files.mark_placed(tx, download.id)
-    reviews.forget(tx, download.id)
-    if (binding := download.bound_to) and published.plan.arrivals:
+    imports.mark_placed(tx, download.id)
+    imports.forget_review(tx, download.id)
+    if (binding := download.import_target) and published.plan.arrivals:
         for release in (download.name, *published.plan.vindicated):
             blocklist.unblock(tx, binding.title_id, release)
     for mismatch in published.plan.rejections[:1]:
         _blocklist(tx, download, mismatch)
-    lines = [file.target for file in library_files.of_download(tx.db, download.id)]
+    lines = [file.target for file in imports.files_of_download(tx.db, download.id)]
     lines += [f"Left out: {each.reason}" for each in published.plan.rejections]
     audit.record(
         tx,
@@ -211,17 +199,17 @@ def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:
 def _profile(db: apsw.Connection, download: Download) -> Profile:
     """That of its pick, or else of its user's holding."""
     ids = [profiles.DEFAULT_ID]
-    if binding := download.bound_to:
+    if binding := download.import_target:
         held = holdings.of_title(db, download.user_id, binding.title_id)
         usual = [each.profile_id for each in held if each.destination_id == binding.destination_id]
         ids = [*filter(None, [binding.profile_id]), *usual, *ids]
     return next(filter(None, (profiles.get(db, each) for each in ids)))
 
 
-def _load_journal(download: Download, db: apsw.Connection) -> Journal | None:
-    if journal := import_plans.of_download(db, download.id):
+def _load_journal(download: Download, db: apsw.Connection) -> ImportJournal | None:
+    if journal := imports.journal_of_download(db, download.id):
         return journal
-    if not (intents := library_files.of_download(db, download.id)):
+    if not (intents := imports.files_of_download(db, download.id)):
         return None
     # Version 0.1.0 stored only these rows for an NZB that was added by hand.
     release = path_parser.parse_stem(download.name).quality
@@ -241,10 +229,10 @@ def _load_journal(download: Download, db: apsw.Connection) -> Journal | None:
             if is_video(each.target)
         ],
     )
-    return Journal(download.id, codec.encode(plan))
+    return ImportJournal(download.id, codec.encode(plan))
 
 
-def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> Journal | None:
+def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> ImportJournal | None:
     """The last look before publishing. From here on, the queue owner refuses a removal."""
     if (current := downloads.get(tx.db, download.id)) is None or current.removing:
         return None
@@ -255,9 +243,9 @@ def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> Journa
         )
         for each in plan.placements
     ]
-    library_files.withdraw(tx, download.id)
-    library_files.intend(tx, intents)
-    import_plans.save(tx, journal := Journal(download.id, codec.encode(plan)))
+    imports.withdraw_files(tx, download.id)
+    imports.plan_files(tx, intents)
+    imports.save_journal(tx, journal := ImportJournal(download.id, codec.encode(plan)))
     return journal
 
 
@@ -273,7 +261,7 @@ class Importer(Actor[_ImporterMessage]):
     """Makes every change to the film and TV destinations, one at a time in each."""
 
     lane = Lane(
-        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), patience=10.0, most_overdue=7
+        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), patience=10.0, max_overdue=7
     )
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
@@ -310,7 +298,7 @@ class Importer(Actor[_ImporterMessage]):
             tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
 
     async def _import(self, delivery: Delivery[_ImporterMessage], download: Download) -> None:
-        if download.state is not State.IMPORTING:
+        if download.state is not DownloadState.IMPORTING:
             return
         try:
             published = await self._imports.run(download)
@@ -344,7 +332,7 @@ def _hold_for_review(
     delivery: Delivery[_ImporterMessage], download: Download, held: HeldForReview, tx: Transaction
 ) -> None:
     tx.ack(delivery)
-    reviews.ask(tx, download.id, held.question)
+    imports.ask_review(tx, download.id, held.question)
     tx.send(ReviewNeeded(download.id, held.question.text))
 
 
@@ -358,8 +346,8 @@ def _report_fault(
         return
     if isinstance(fault, ImportRejected):
         _blocklist(tx, download, fault.mismatch)
-    if fault.cause is Cause.CONTENT or reviews.is_held(tx.db, download_id):  # an answer outlasts a wait
-        reviews.forget(tx, download_id)
+    if fault.cause is Cause.CONTENT or imports.is_in_review(tx.db, download_id):  # an answer outlasts a wait
+        imports.forget_review(tx, download_id)
     if fault.cause is Cause.INFRASTRUCTURE:
         tx.snooze(delivery, RETRY_DELAY)
         tx.send(DownloadHeldUp(download_id, fault.cause, str(fault), tx.now + RETRY_DELAY))

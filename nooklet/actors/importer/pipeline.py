@@ -29,13 +29,12 @@ from nooklet.releases import owned_files
 from nooklet.releases.owned_files import OwnedFile, ScannedFile
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import codec
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
-from nooklet.settings import Shelf
-from nooklet.store import audit, import_plans, media_files, media_index, quarantine
-from nooklet.store.import_plans import Journal, Stage
+from nooklet.settings import DestinationFolder
+from nooklet.store import audit, imports, media_files, media_index, quarantine
+from nooklet.store.imports import ImportJournal, ImportStage
 
 LOCK_TIMEOUT = 20.0  # once an import has taken this long, others do not stand in line for it
 
@@ -84,9 +83,9 @@ T = TypeVar("T")
 class CompletedImport:
     """A plan that has been carried out, with the index's entries for its videos."""
 
-    journal: Journal
+    journal: ImportJournal
     plan: ImportPlan
-    videos: dict[Shelf, list[ScannedFile]]
+    videos: dict[DestinationFolder, list[ScannedFile]]
 
     def index(self, tx: Transaction) -> None:
         retired = [Path(each.source) for each in self.plan.retirements]
@@ -99,7 +98,7 @@ class CompletedImport:
                 ]
                 media_index.forget_paths(tx, shelf.id, [*old, *(each.path for each in sightings)])
                 media_index.add(tx, shelf.id, sightings)
-        import_plans.advance(tx, self.journal, Stage.INDEXED)
+        imports.advance_journal(tx, self.journal, ImportStage.INDEXED)
         new_folders = {Path(each.target).parent for each in self.plan.placements}
         if elsewhere := tuple(str(path) for path in retired if path.parent not in new_folders):
             tx.send(LibraryChanged(elsewhere))
@@ -122,7 +121,7 @@ class ImportPipeline:
 
         return await trio.to_thread.run_sync(explained, abandon_on_cancel=True, limiter=self.turns.threads())
 
-    async def survey(self, title: Title, root: Path, shelf: Shelf | None) -> ExistingFiles:
+    async def survey(self, title: Title, root: Path, shelf: DestinationFolder | None) -> ExistingFiles:
         """What a destination has of a title, as its disk has it now."""
         await self.turns.take(root)
         if shelf is None:
@@ -146,7 +145,11 @@ class ImportPipeline:
         return await self.on_disk(partial(planner.plan_import, contents, decision, found.others))
 
     async def carry_out(
-        self, journal: Journal, folder: Path, user_id: int, home: tuple[Shelf, TitleKind] | None = None
+        self,
+        journal: ImportJournal,
+        folder: Path,
+        user_id: int,
+        home: tuple[DestinationFolder, TitleKind] | None = None,
     ) -> CompletedImport:
         """Publish and retire, from wherever the journal stands. `home` is a bound download's destination."""
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
@@ -157,7 +160,7 @@ class ImportPipeline:
                 await self.turns.take(shelf.path)
         targets = {Path(each.target).parent for each in plan.placements}
         markers = await self._configuration.markers.require(*targets, create=True)
-        if journal.stage is Stage.PLANNED:
+        if journal.stage is ImportStage.PLANNED:
             await self.on_disk(lambda: publisher.publish(plan, folder, settings.approved_roots, markers))
             if plan.retirements:
                 receipts = await self.on_disk(
@@ -215,7 +218,7 @@ class ImportPipeline:
     async def _await_earlier_plans(self, videos: Sequence[ImportVideo], root: Path) -> None:
         """A place that an interrupted import has half changed cannot be judged."""
         title, slots = videos[0].title, {slot for video in videos for slot in video.slots}
-        for journal in await self._database.read(import_plans.unfinished):
+        for journal in await self._database.read(imports.unfinished_journals):
             plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
             for arrival in plan.arrivals:
                 path = Path(arrival.path)
@@ -241,9 +244,9 @@ def _with_media_info(file: OwnedFile) -> OwnedFile:
 
 
 def _record_retirement(
-    journal: Journal, user_id: int, receipts: list[QuarantineReceipt], tx: Transaction
+    journal: ImportJournal, user_id: int, receipts: list[QuarantineReceipt], tx: Transaction
 ) -> None:
-    import_plans.advance(tx, journal, Stage.RETIRED)
+    imports.advance_journal(tx, journal, ImportStage.RETIRED)
     for receipt in receipts:
-        quarantine.add(tx, quarantine.Item.of(receipt))
+        quarantine.add(tx, quarantine.QuarantineItem.of(receipt))
         audit.record(tx, user_id, "file.quarantined", f"{as_text(receipt.source)}: {receipt.reason}")

@@ -33,12 +33,11 @@ from nooklet.releases.owned_files import FileClaim, ImportRecord, TitleFolder
 from nooklet.releases.questions import ImportAnswer
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime import codec
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, import_plans, profiles, quarantine, titles
-from nooklet.store.import_plans import Journal
+from nooklet.store import audit, imports, profiles, quarantine, titles
+from nooklet.store.imports import ImportJournal
 
 
 def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadContents:
@@ -148,14 +147,14 @@ class ReplacedFileRestorer:
             if not all(quarantine.get(tx.db, each.id) for each in receipts):
                 raise ContentFault("That file is being deleted.")
             stored = codec.encode(replace(plan, restored=receipts))
-            import_plans.save(tx, Journal(item_id, stored, restored_by=user_id))
+            imports.save_journal(tx, ImportJournal(item_id, stored, restored_by=user_id))
             tx.send(FinishRestore(item_id), key=item_id)
 
         await self._database.write(commit)
 
     async def finish(self, item_id: str) -> None:
         """Carry out the stored plan, if there is one."""
-        if not (journal := await self._database.read(lambda db: import_plans.of_restore(db, item_id))):
+        if not (journal := await self._database.read(lambda db: imports.journal_of_restore(db, item_id))):
             return
         assert journal.restored_by is not None
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
@@ -168,13 +167,13 @@ class ReplacedFileRestorer:
 
     async def drop_unless_begun(self, item_id: str) -> bool:
         """Forget a plan of which nothing has been carried out, as the library may have changed since."""
-        if not (journal := await self._database.read(lambda db: import_plans.of_restore(db, item_id))):
+        if not (journal := await self._database.read(lambda db: imports.journal_of_restore(db, item_id))):
             return False
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
         if await self._pipeline.on_disk(lambda: publisher.has_begun(plan)):
             return False
-        await self._database.write(lambda tx: import_plans.forget_restore(tx, item_id))
+        await self._database.write(lambda tx: imports.forget_restore(tx, item_id))
         return True
 
     def _job(self, receipt: QuarantineReceipt, root: Path, user_id: int, db: apsw.Connection) -> ImportJob:
@@ -217,7 +216,7 @@ def _receipts_of_parts(item_id: str, db: apsw.Connection) -> list[QuarantineRece
 
 def _record_restore(published: CompletedImport, user_id: int, tx: Transaction) -> None:
     published.index(tx)
-    import_plans.forget_restore(tx, published.journal.id)
+    imports.forget_restore(tx, published.journal.id)
     for receipt in published.plan.restored:
         quarantine.mark_restored(tx, receipt.id)
         audit.record(tx, user_id, "quarantine.restored", as_text(receipt.source))

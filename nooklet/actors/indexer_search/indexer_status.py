@@ -13,12 +13,12 @@ import trio
 
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
 from nooklet.runtime.clock import DAY, HOUR, MINUTE, Clock
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
 from nooklet.services.newznab.client import IndexerFault, IndexerProblem
 from nooklet.services.newznab.responses import ApiUsage, Capabilities
 from nooklet.store import indexer_usage
-from nooklet.store.indexer_usage import Call, Said
+from nooklet.store.indexer_usage import CallKind, ReportedLimits
 from nooklet.usenet.indexers import Indexer
 
 SPACING = 1.0  # seconds between requests, after a burst
@@ -136,7 +136,7 @@ def _is_loopback(url: str) -> bool:
 
 BACKGROUND_SHARE = 0.75
 DEFAULT_PAUSE = HOUR
-_NOUNS: dict[Call, str] = {"search": "searches", "grab": "downloads"}
+_NOUNS: dict[CallKind, str] = {"search": "searches", "grab": "downloads"}
 
 
 @dataclass(frozen=True)
@@ -148,15 +148,15 @@ class QuotaPause:
 @dataclass(frozen=True)
 class Quota:
     indexer: Indexer
-    kind: Call
+    kind: CallKind
     calls: list[float]
-    said: Said
+    said: ReportedLimits
     now: float
 
     @classmethod
-    def load(cls, db: apsw.Connection, indexer: Indexer, kind: Call, now: float) -> "Quota":
+    def load(cls, db: apsw.Connection, indexer: Indexer, kind: CallKind, now: float) -> "Quota":
         calls = indexer_usage.calls(db, indexer.source, kind, now)
-        return cls(indexer, kind, calls, indexer_usage.said(db, indexer.source, kind), now)
+        return cls(indexer, kind, calls, indexer_usage.reported_limits(db, indexer.source, kind), now)
 
     @property
     def own_limit(self) -> int:
@@ -198,14 +198,14 @@ class Quota:
         return f"its daily limit of {most} is reached"
 
 
-def spend_quota(tx: Transaction, indexer: Indexer, kind: Call, *, background: bool) -> int:
+def spend_quota(tx: Transaction, indexer: Indexer, kind: CallKind, *, background: bool) -> int:
     """Count a call before it is made, or raise IndexerFault. Returns the call's id."""
     if refusal := Quota.load(tx.db, indexer, kind, tx.now).refusal(background=background):
         raise refusal
     return indexer_usage.count_call(tx, indexer.source, kind)
 
 
-def record_api_usage(tx: Transaction, indexer: Indexer, kind: Call, tally: ApiUsage | None) -> None:
+def record_api_usage(tx: Transaction, indexer: Indexer, kind: CallKind, tally: ApiUsage | None) -> None:
     if tally:
         eases_at = (tally.oldest_at or 0) + DAY
         holds_until = eases_at if tx.now < eases_at <= tx.now + DAY else tx.now + DEFAULT_PAUSE
@@ -213,9 +213,9 @@ def record_api_usage(tx: Transaction, indexer: Indexer, kind: Call, tally: ApiUs
 
 
 def begin_pause(
-    tx: Transaction, indexer: Indexer, kind: Call, asked_until: float | None, reason: str
+    tx: Transaction, indexer: Indexer, kind: CallKind, asked_until: float | None, reason: str
 ) -> float:
     """Returns its end."""
     until = tx.now + DEFAULT_PAUSE if asked_until is None else min(max(asked_until, tx.now + 1), tx.now + DAY)
-    indexer_usage.note_rest(tx, indexer.source, kind, until, reason)
+    indexer_usage.note_cooldown(tx, indexer.source, kind, until, reason)
     return until

@@ -25,14 +25,13 @@ from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.clock import MINUTE
-from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.services import http
 from nooklet.services.newznab.client import IndexerFault, IndexerProblem
 from nooklet.store import indexer_usage
-from nooklet.store.indexer_usage import Call
+from nooklet.store.indexer_usage import CallKind
 from nooklet.usenet import nzb_reader
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.job_names import split_job_name
@@ -59,7 +58,7 @@ class SearchLimiter:
 
     def __init__(self) -> None:
         self._ends: list[float] = []  # of the running searches' turns
-        self._line, self._finished = trio.StrictFIFOLock(), Doorbell()
+        self._line, self._finished = trio.StrictFIFOLock(), Wakeup()
 
     @contextlib.asynccontextmanager
     async def take(self) -> AsyncIterator[None]:
@@ -71,7 +70,7 @@ class SearchLimiter:
             yield
         finally:
             self._ends.remove(end)
-            self._finished.ring()
+            self._finished.wake()
 
     def _seconds_left(self) -> list[float]:
         now = trio.current_time()
@@ -117,8 +116,8 @@ class Indexers:
         self._database, self._configuration = database, configuration
         self._sources: dict[Indexer, IndexerStatus] = {}
         self._turns = SearchLimiter()
-        self.seen_working = Doorbell()  # it rings at the first success after a failure or a start
-        self._failing: set[Call] = {"search"}
+        self.seen_working = Wakeup()  # it rings at the first success after a failure or a start
+        self._failing: set[CallKind] = {"search"}
 
     def has_source(self) -> bool:
         return any(not source.is_not_usenet for source in self._current())
@@ -189,7 +188,7 @@ class Indexers:
             raise _combined_fault([fault]) from None
 
     @contextlib.contextmanager
-    def _noting(self, call: Call) -> Iterator[None]:
+    def _noting(self, call: CallKind) -> Iterator[None]:
         try:
             yield
         except (ConfigurationFault, InfrastructureFault):
@@ -197,7 +196,7 @@ class Indexers:
             raise
         if call in self._failing:
             self._failing.remove(call)
-            self.seen_working.ring()
+            self.seen_working.wake()
 
     async def _fetch(self, source: IndexerStatus, release: Release) -> FetchedNzb:
         from nooklet.services import nzb_links  # httpx is large, and many never need it
@@ -229,7 +228,7 @@ class Indexers:
 
         def commit(tx: Transaction) -> None:
             indexer_usage.count_call(tx, indexer.source, "search")
-            indexer_usage.forget_said(tx, indexer.source)
+            indexer_usage.forget_reported_limits(tx, indexer.source)
 
         await self._database.write(commit)
         self._sources.pop(indexer, None)

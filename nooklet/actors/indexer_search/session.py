@@ -12,9 +12,8 @@ from nooklet.actors.indexer_search.indexer_status import CAPS_LIFETIME, IndexerS
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.clock import HOUR
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
-from nooklet.runtime.transaction import Transaction
 from nooklet.services.newznab import queries
 from nooklet.services.newznab.client import (
     SAMPLE_QUERY,

@@ -17,9 +17,9 @@ from nooklet.releases.plans import model
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.runtime import mailbox
 from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.store import downloads, mylar_calls, requests
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Supervisor
 
@@ -126,15 +126,18 @@ class BacklogReader:
     def drive_troubles(self) -> list[str]:
         return [each.trouble for each in self._configuration.current.markers if each.trouble]
 
-    async def look(self, videos_changed: Doorbell) -> list[Backlog]:
+    async def look(self, videos_changed: Wakeup) -> list[Backlog]:
         """`videos_changed` watches the YouTube queue, which may be too long to count at every check."""
         database, now = self._database, self._database.clock()
-        desks, has_mylar = dict(database.switchboard.desks), self._configuration.current.mylar is not None
-        if videos_changed.take_ring():
+        lane_states, has_mylar = (
+            dict(database.router.lane_states),
+            self._configuration.current.mylar is not None,
+        )
+        if videos_changed.take():
             self._videos = self._videos._replace(recount_at=0.0)
 
-        def read(db: apsw.Connection) -> tuple[dict[str, mailbox.Load], list[Backlog]]:
-            loads = {lane: mailbox.load(db, lane, now) for lane in desks}
+        def read(db: apsw.Connection) -> tuple[dict[str, mailbox.LaneBacklog], list[Backlog]]:
+            loads = {lane: mailbox.backlog(db, lane, now) for lane in lane_states}
             stages = [self._postponed(db, now), *_stages(db, now), *([_mylar(db)] if has_mylar else [])]
             return loads, [_usenet(db), *stages, self._youtube(db, now), *self._plans.look(db, now)]
 
@@ -160,10 +163,10 @@ class BacklogReader:
         children = self._supervisor.children
         return sum(children[name].motion.take() for name in names if name in children) > 0
 
-    def _mailbox(self, lane: str, load: mailbox.Load) -> Backlog:
+    def _mailbox(self, lane: str, load: mailbox.LaneBacklog) -> Backlog:
         """Its oldest message in hand stands for it, so that other messages cannot hide one that hangs."""
-        desk = self._database.switchboard.desks[lane]
-        motion = desk.in_hand.get(load.oldest or 0)
+        desk = self._database.router.lane_states[lane]
+        motion = desk.in_progress.get(load.oldest or 0)
         return Backlog(
             f"mailbox:{lane}",
             f"The mailbox {lane}",
@@ -171,7 +174,7 @@ class BacklogReader:
             waiting=load.count,
             mark=str(load.oldest),
             moved=motion is not None and motion.take(),
-            resting=desk.is_resting and not load.is_claimed,
+            resting=desk.is_paused and not load.is_claimed,
             obstacle=f"It is held up at {load.kind}." if load.kind else None,
         )
 
@@ -179,7 +182,9 @@ class BacklogReader:
         """Follow the oldest download that was put back, so that other transfers cannot hide it."""
         was = self._last_postponed
         row = downloads.get(db, was.id) if was else None
-        if not (was and row and row.state is State.FETCHING and row.fetched_bytes <= was.fetched_bytes):
+        if not (
+            was and row and row.state is DownloadState.FETCHING and row.fetched_bytes <= was.fetched_bytes
+        ):
             self._last_postponed = was = downloads.oldest_postponed(db)
         if was is None:
             return _POSTPONED
@@ -206,18 +211,18 @@ def _usenet(db: apsw.Connection) -> Backlog:
 
 
 def _mylar(db: apsw.Connection) -> Backlog:
-    count, oldest, reason = mylar_calls.put_off(db)
+    count, oldest, reason = mylar_calls.postponed(db)
     return replace(_MYLAR, waiting=count, mark=str(oldest), obstacle=reason)
 
 
-def _awaits_limit(held: downloads.HeldUp, now: float) -> bool:
+def _awaits_limit(held: downloads.DelayedDownloads, now: float) -> bool:
     """Whether it is a link whose indexer has asked for a rest. That is a schedule, and no stall."""
     return held.stage == "grabbing" and (held.retry_at or 0) > now + MAX_RETRY_DELAY
 
 
 def _stages(db: apsw.Connection, now: float) -> Iterator[Backlog]:
     """Only work that was put back, or forgotten. A mailbox answers for what is in line or under way."""
-    held_up = [each for each in downloads.held_up(db) if not _awaits_limit(each, now)]
+    held_up = [each for each in downloads.delayed(db) if not _awaits_limit(each, now)]
     for stage, backlog in _STAGES.items():
         if not (held := [each for each in held_up if each.stage == stage]):
             yield backlog

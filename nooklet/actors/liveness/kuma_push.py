@@ -12,7 +12,7 @@ from nooklet.services import kuma
 from nooklet.settings import Settings
 from nooklet.store import health
 from nooklet.store.connection import Store
-from nooklet.store.last_tries import LastTry
+from nooklet.store.notifications import LastTry
 
 _LONGEST_PAUSE = 20.0  # Kuma waits 60 s by default, so one push may get lost
 
@@ -29,7 +29,7 @@ class KumaPusher:
     def use(self, url: str | None) -> None:
         """Call it once `url` is stored."""
         self.url, self.last_try = url, LastTry()
-        self._monitor.changed.ring()
+        self._monitor.changed.wake()
 
     async def push(self, url: str) -> None:
         """Send the true state, so that a test raises no false alarm and ends no true one. Raises a Fault."""

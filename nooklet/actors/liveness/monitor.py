@@ -16,16 +16,15 @@ from nooklet.actors.liveness.backlogs import BacklogReader
 from nooklet.actors.liveness.rules import Backlog, Finding, HealthLimits, WorkerStatus
 from nooklet.actors.messages import Announcement
 from nooklet.actors.pool.client import ServerOutages
-from nooklet.runtime import dead_letters, heartbeat, logs
+from nooklet.runtime import heartbeat, logs, mailbox
 from nooklet.runtime.clock import DAY
-from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import Settings
-from nooklet.store import health, quarantine_drives, users
-from nooklet.store.health import Watch
+from nooklet.store import health, quarantine, users
+from nooklet.store.health import BacklogWatch
 from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Child, Condition, Supervisor
 
@@ -48,9 +47,9 @@ class HealthMonitor:
         outages: ServerOutages,
     ) -> None:
         self.interval = settings.health_interval
-        self.changed = Doorbell()  # for the Kuma push
+        self.changed = Wakeup()  # for the Kuma push
         self.backlogs: list[Backlog] = []  # as of the last check
-        self.watches: dict[str, Watch] = {}
+        self.watches: dict[str, BacklogWatch] = {}
         self._database, self._supervisor, self._lookout = database, supervisor, backlogs
         self._outages = outages
         self._limits = HealthLimits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
@@ -94,21 +93,21 @@ class HealthMonitor:
 
     async def run(self, pulse: Heartbeat) -> None:
         await self._load()
-        checked = Doorbell()
+        checked = Wakeup()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving, checked)
             with (
                 self._database.watching(*videos.TABLES) as videos_changed,
                 self._database.watching("quarantine", "quarantine_drives") as quarantine_changed,
             ):
-                videos_changed.ring()
-                quarantine_changed.ring()
+                videos_changed.wake()
+                quarantine_changed.wake()
                 while True:
-                    if quarantine_changed.take_ring():
-                        drives = await self._database.read(quarantine_drives.usage)
+                    if quarantine_changed.take():
+                        drives = await self._database.read(quarantine.drive_usage)
                         self._quarantine = rules.check_quarantine(drives)
                     await self._check(videos_changed)
-                    checked.ring()
+                    checked.wake()
                     pulse.beat(next_within=(pause := self._pause()))
                     await trio.sleep(pause)
 
@@ -118,10 +117,10 @@ class HealthMonitor:
         left = [self._limits.silence - each for each in silences if 0 < each <= self._limits.silence]
         return min(self.interval, min(left, default=self.interval) + 0.01)
 
-    async def _check(self, videos_changed: Doorbell) -> None:
+    async def _check(self, videos_changed: Wakeup) -> None:
         self.backlogs = await self._lookout.look(videos_changed)
         buried = await self._database.read(
-            lambda db: dead_letters.count_since(db, self._database.clock() - DAY)
+            lambda db: mailbox.count_dead_letters_since(db, self._database.clock() - DAY)
         )
         now, before = trio.current_time(), self._findings
         # A daemon that was frozen has seen nothing of that time.
@@ -143,7 +142,7 @@ class HealthMonitor:
             log.warning("%s. %s", *news)
         self._alarms = frozenset(each.name for each in rules.failed_checks(self._findings))
         if rules.failed_checks(before) != rules.failed_checks(self._findings):
-            self.changed.ring()
+            self.changed.wake()
 
     def _judge_backlogs(self, elapsed: float) -> list[Finding]:
         findings, watches = [], {name: w for name, w in self.watches.items() if name.startswith(_WORKER)}
@@ -186,7 +185,7 @@ class HealthMonitor:
             return f"A write has waited for over {_WRITE_PATIENCE:.0f} s."
         return self._database.trouble or self._save_error
 
-    async def _keep_saving(self, checked: Doorbell) -> None:
+    async def _keep_saving(self, checked: Wakeup) -> None:
         """Apart from the checks, so that a write that hangs is found out and holds nothing up."""
         while True:
             await checked.wait()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from nooklet.runtime.text import as_text
-from nooklet.store.health import Watch
-from nooklet.store.quarantine_drives import Usage
+from nooklet.store.health import BacklogWatch
+from nooklet.store.quarantine import QuarantineUsage
 from nooklet.supervisor import Condition
 
 CRASH_LOOP = 3  # crashes
@@ -59,18 +59,18 @@ class Backlog:
 
 
 def track_worker(
-    watch: Watch | None, worker: WorkerStatus, elapsed: float, limits: HealthLimits
-) -> Watch | None:
+    watch: BacklogWatch | None, worker: WorkerStatus, elapsed: float, limits: HealthLimits
+) -> BacklogWatch | None:
     """Crashes add up until the worker has stayed up for a whole stall time."""
     if worker.new_crashes:
-        return Watch(crashes=worker.new_crashes + (watch.crashes if watch else 0))
+        return BacklogWatch(crashes=worker.new_crashes + (watch.crashes if watch else 0))
     if watch is None or worker.condition is not Condition.RUNNING or worker.silence > limits.silence:
         return watch
     seconds = watch.seconds + elapsed
     return watch._replace(seconds=seconds) if seconds < limits.stall else None
 
 
-def worker_problem(watch: Watch | None, worker: WorkerStatus, limits: HealthLimits) -> str | None:
+def worker_problem(watch: BacklogWatch | None, worker: WorkerStatus, limits: HealthLimits) -> str | None:
     """What is wrong with a worker, as the end of a sentence."""
     if worker.condition is Condition.DEAD:
         return "crashed too often, and is now tried only every few minutes."
@@ -81,7 +81,9 @@ def worker_problem(watch: Watch | None, worker: WorkerStatus, limits: HealthLimi
     return None
 
 
-def check_worker(name: str, watch: Watch | None, worker: WorkerStatus, limits: HealthLimits) -> Finding:
+def check_worker(
+    name: str, watch: BacklogWatch | None, worker: WorkerStatus, limits: HealthLimits
+) -> Finding:
     if wrong := worker_problem(watch, worker, limits):
         if worker.name == MAIN:
             remedy = "Read the end of each run's log, and check whether it is killed for lack of memory."
@@ -91,18 +93,18 @@ def check_worker(name: str, watch: Watch | None, worker: WorkerStatus, limits: H
 
 
 def track_backlog(
-    watch: Watch | None, backlog: Backlog, elapsed: float, limits: HealthLimits
-) -> Watch | None:
+    watch: BacklogWatch | None, backlog: Backlog, elapsed: float, limits: HealthLimits
+) -> BacklogWatch | None:
     """The clock stops at the limit, so that a lasting stall costs no writes."""
     if not backlog.waiting:
         return None
     if watch is None or backlog.moved or backlog.mark != watch.mark:
-        return Watch(mark=backlog.mark)
+        return BacklogWatch(mark=backlog.mark)
     return watch if backlog.resting else watch._replace(seconds=min(watch.seconds + elapsed, limits.stall))
 
 
 def check_backlog(
-    watch: Watch | None, backlog: Backlog, limits: HealthLimits, *, was_failing: bool
+    watch: BacklogWatch | None, backlog: Backlog, limits: HealthLimits, *, was_failing: bool
 ) -> Finding:
     """A retry may finish before the alarm is raised, but only a long one ends an alarm."""
     retry = backlog.retrying_for
@@ -145,7 +147,7 @@ def check_servers(troubles: Sequence[str]) -> Finding:
     return Finding("servers", True, reason, remedy, " ".join(troubles))
 
 
-def check_quarantine(drives: Sequence[Usage]) -> Finding:
+def check_quarantine(drives: Sequence[QuarantineUsage]) -> Finding:
     crowded = [each for each in drives if each.used * 10 >= each.total]
     if not crowded:
         return Finding("quarantine")

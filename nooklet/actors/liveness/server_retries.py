@@ -56,10 +56,10 @@ class ServerRetrier:
         retrying.remove(outage)
 
     async def _follow_settings(self) -> None:
-        with self._database.watching("servers") as doorbell:
+        with self._database.watching("servers") as wakeup:
             while True:
                 self._outages.keep_only(self._configuration.current.servers)
-                await doorbell.wait()
+                await wakeup.wait()
 
     async def _announce(self) -> None:
         while True:

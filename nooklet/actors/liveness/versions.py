@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from nooklet import __version__
-from nooklet.runtime.tools import PROGRAMS, find_program
+from nooklet.runtime.programs import PROGRAMS, find_program
 
 _ARGUMENTS = {"par2": ["-V"], "ffmpeg": ["-version"], "ffprobe": ["-version"]}  # the others have a banner
 _PATIENCE = 5.0

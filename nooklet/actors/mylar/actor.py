@@ -18,11 +18,10 @@ from nooklet.library.comics import contents
 from nooklet.releases.comics import ComicIdentifiers, ComicIssue
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
 from nooklet.services.mylar import (
     MylarClient,
     MylarHttpError,
@@ -31,7 +30,7 @@ from nooklet.services.mylar import (
     MylarUnreachable,
 )
 from nooklet.store import downloads, mylar_calls, quarantine
-from nooklet.store.mylar_calls import NEEDS_A_PERSON, OPEN, Call, Kind, State
+from nooklet.store.mylar_calls import NEEDS_A_PERSON, OPEN, Kind, MylarCallState, StoredMylarCall
 
 RETRY_DELAYS = (0.0, MINUTE / 2, MINUTE, 2 * MINUTE)  # by the tries so far
 
@@ -70,14 +69,16 @@ class MylarActor(Actor[_MylarMessage]):
 
     def _note_failure(self, tx: Transaction, download_id: str) -> None:
         mylar, download = self._configuration.current.mylar, downloads.get(tx.db, download_id)
-        if not (mylar and download and download.from_mylar and download.state is downloads.State.FAILED):
+        if not (
+            mylar and download and download.from_mylar and download.state is downloads.DownloadState.FAILED
+        ):
             return
         earlier = mylar_calls.latest_about(tx.db, Kind.REPORT, download_id)
         if earlier and (earlier.sent_at or earlier.state in OPEN):  # a person retried it, and it failed again
             return
-        call = Call(kind=Kind.REPORT, about=download_id, name=download.name, at=tx.now)
+        call = StoredMylarCall(kind=Kind.REPORT, about=download_id, name=download.name, at=tx.now)
         if objection := call_states.why_not_report(download, mylar):
-            mylar_calls.add(tx, with_state(call, State.SKIPPED, objection))
+            mylar_calls.add(tx, with_state(call, MylarCallState.SKIPPED, objection))
         else:
             schedule_step(tx, mylar_calls.add(tx, call).id)
 
@@ -87,41 +88,41 @@ class MylarActor(Actor[_MylarMessage]):
         )
         if item and not mylar_calls.latest_about(tx.db, Kind.REPLACEMENT, item_id):
             name = as_text(Path(item.source).name)
-            call = Call(kind=Kind.REPLACEMENT, about=item_id, name=name, at=tx.now)
+            call = StoredMylarCall(kind=Kind.REPLACEMENT, about=item_id, name=name, at=tx.now)
             schedule_step(tx, mylar_calls.add(tx, call).id)
 
-    async def _advance(self, call_id: int) -> Call | None:
+    async def _advance(self, call_id: int) -> StoredMylarCall | None:
         """The call as it stands after one step."""
         call = await self.database.read(lambda db: mylar_calls.get(db, call_id))
         if not call or call.state not in OPEN:
             return None
         if not (mylar := self._configuration.current.mylar):
-            state = State.UNSURE if call.state is State.SENT else State.SKIPPED
+            state = MylarCallState.UNSURE if call.state is MylarCallState.SENT else MylarCallState.SKIPPED
             return with_state(call, state, "Mylar was removed from the settings meanwhile.")
         client = MylarClient(mylar.url, mylar.key)
         try:
-            return await (self._reconcile if call.state is State.SENT else self._begin)(client, call)
+            return await (self._reconcile if call.state is MylarCallState.SENT else self._begin)(client, call)
         except Fault as fault:
             return _postponed(call, fault)
 
-    async def _begin(self, client: MylarClient, call: Call) -> Call:
+    async def _begin(self, client: MylarClient, call: StoredMylarCall) -> StoredMylarCall:
         if not (clues := await self._clues(call)):
-            return with_state(call, State.SKIPPED, "It has been retried or restored meanwhile.")
+            return with_state(call, MylarCallState.SKIPPED, "It has been retried or restored meanwhile.")
         sight = await look_up_issue(client, clues)
         issue = sight.found if isinstance(sight.found, ComicIssue) else None
 
-        def decide(tx: Transaction) -> Call:
+        def decide(tx: Transaction) -> StoredMylarCall:
             if call.kind is Kind.REPORT:
                 planned = call_states.plan_report(call, sight)
             else:
                 earlier = mylar_calls.replacement_sent(tx.db, issue.id) if issue else None
                 planned = call_states.plan_replacement(call, sight, earlier)
-            if planned.state is State.SENT:
+            if planned.state is MylarCallState.SENT:
                 mylar_calls.save(tx, planned := replace(planned, sent_at=tx.now))
             return planned
 
         planned = await self.database.write(decide)
-        if planned.state is not State.SENT:
+        if planned.state is not MylarCallState.SENT:
             return planned
         try:
             return await _send(client, planned, issue)
@@ -130,20 +131,20 @@ class MylarActor(Actor[_MylarMessage]):
         except (MylarUnreachable, MylarRefused) as fault:
             return _postponed(call, fault)  # as it was before the intent
 
-    async def _reconcile(self, client: MylarClient, call: Call) -> Call:
+    async def _reconcile(self, client: MylarClient, call: StoredMylarCall) -> StoredMylarCall:
         if not call.issue_id:
             return call_states.as_unsure(
                 call, "no answer came, and its name does not tell which issue it is."
             )
         return call_states.reconcile(call, await look_up_issue(client, _clues_of_issue(call)))
 
-    async def _clues(self, call: Call) -> ComicIdentifiers | None:
+    async def _clues(self, call: StoredMylarCall) -> ComicIdentifiers | None:
         """None if the call is no longer wanted."""
         if call.kind is Kind.REPORT:
             download = await self.database.read(lambda db: downloads.get(db, call.about))
             return (
                 None
-                if download and download.state is not downloads.State.FAILED
+                if download and download.state is not downloads.DownloadState.FAILED
                 else ComicIdentifiers.of_name(call.name)
             )
         if not (
@@ -156,7 +157,7 @@ class MylarActor(Actor[_MylarMessage]):
         inside = await contents.read_clues(self._configuration.current.quarantine_dir / item.id / source.name)
         return ComicIdentifiers.of_name(call.name) + inside
 
-    def _record(self, tx: Transaction, call: Call) -> None:
+    def _record(self, tx: Transaction, call: StoredMylarCall) -> None:
         mylar_calls.save(tx, call)
         tx.after_commit(lambda: log.info("%s: %s", call.name, call.reason))
         if call.state in OPEN:
@@ -167,7 +168,7 @@ class MylarActor(Actor[_MylarMessage]):
             )
 
 
-async def _send(client: MylarClient, call: Call, issue: ComicIssue | None) -> Call:
+async def _send(client: MylarClient, call: StoredMylarCall, issue: ComicIssue | None) -> StoredMylarCall:
     if call.kind is Kind.REPORT:
         return call_states.after_report(call, await client.report_failure(call.name))
     assert issue
@@ -176,12 +177,16 @@ async def _send(client: MylarClient, call: Call, issue: ComicIssue | None) -> Ca
     return call if issue.is_annual else call_states.after_request(call)
 
 
-def _clues_of_issue(call: Call) -> ComicIdentifiers:
+def _clues_of_issue(call: StoredMylarCall) -> ComicIdentifiers:
     """The names only lead to its series."""
     assert call.issue_id
     return ComicIdentifiers((call.issue_id,), (call.issue_title or call.name,))
 
 
-def _postponed(call: Call, fault: Fault) -> Call:
-    what = "looks again later whether the call arrived" if call.state is State.SENT else "tries again later"
+def _postponed(call: StoredMylarCall, fault: Fault) -> StoredMylarCall:
+    what = (
+        "looks again later whether the call arrived"
+        if call.state is MylarCallState.SENT
+        else "tries again later"
+    )
     return replace(call, reason=f"{fault} Nooklet {what}.", tries=call.tries + 1)

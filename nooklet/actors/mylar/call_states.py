@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from nooklet.actors.mylar.queries import IssueLookup
 from nooklet.releases.comics import ComicIssue, UnmatchedComic
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Command
-from nooklet.runtime.transaction import Transaction
 from nooklet.services.mylar import FailureHandling
 from nooklet.store import mylar_calls
+from nooklet.store.config import MylarConnection
 from nooklet.store.downloads import Download
-from nooklet.store.mylar import Mylar
-from nooklet.store.mylar_calls import Call, Kind, State
+from nooklet.store.mylar_calls import Kind, MylarCallState, StoredMylarCall
 
 
 class AdvanceMylarCall(Command, frozen=True):
@@ -40,25 +40,28 @@ _OWNED = ("Downloaded", "Archived")
 _UNWANTED = ("Skipped", "Ignored")
 _NO_NEW_SEARCH = "Mylar rejected the release, but does not search again: turn on its failed_auto."
 _REPORT_OUTCOMES = {
-    FailureHandling.SEARCHING: (State.DONE, "Mylar rejected the release, and searched again."),
-    FailureHandling.REJECTED: (State.DONE, _NO_NEW_SEARCH),
-    FailureHandling.OFF: (State.REFUSED, "Mylar ignored the report: turn on its failed_download_handling."),
+    FailureHandling.SEARCHING: (MylarCallState.DONE, "Mylar rejected the release, and searched again."),
+    FailureHandling.REJECTED: (MylarCallState.DONE, _NO_NEW_SEARCH),
+    FailureHandling.OFF: (
+        MylarCallState.REFUSED,
+        "Mylar ignored the report: turn on its failed_download_handling.",
+    ),
     FailureHandling.UNKNOWN_RELEASE: (
-        State.REFUSED,
+        MylarCallState.REFUSED,
         "Mylar does not know this release, or it is of a story arc or a one-off. Mark it Failed in Mylar.",
     ),
 }
 
 
-def with_state(call: Call, state: State, reason: str, **changes: Any) -> Call:
+def with_state(call: StoredMylarCall, state: MylarCallState, reason: str, **changes: Any) -> StoredMylarCall:
     return replace(call, state=state, reason=reason, tries=0, **changes)
 
 
-def candidates_of(call: Call) -> list[ComicIssue]:
+def candidates_of(call: StoredMylarCall) -> list[ComicIssue]:
     return msgspec.json.decode(call.candidates, type=list[ComicIssue])
 
 
-def why_not_report(download: Download, mylar: Mylar) -> str | None:
+def why_not_report(download: Download, mylar: MylarConnection) -> str | None:
     """Mylar knows a report by its name alone, so only the very job that it sent may be reported."""
     if download.user_id != mylar.user_id:
         return "It was added with another user's key than the one that Mylar is set to use."
@@ -69,7 +72,7 @@ def why_not_report(download: Download, mylar: Mylar) -> str | None:
     return None
 
 
-def plan_report(call: Call, sight: IssueLookup) -> Call:
+def plan_report(call: StoredMylarCall, sight: IssueLookup) -> StoredMylarCall:
     """Mylar finds the issue by the release's name, so Nooklet need not."""
     found = sight.found
     if isinstance(found, UnmatchedComic):
@@ -79,92 +82,96 @@ def plan_report(call: Call, sight: IssueLookup) -> Call:
         found = snatched[0]
     call = _with_issue(call, found, sight)
     if found.status in _OWNED + _UNWANTED:  # a report would undo that
-        return with_state(call, State.SKIPPED, f"Mylar has {found.title} as {found.status} by now.")
+        return with_state(call, MylarCallState.SKIPPED, f"Mylar has {found.title} as {found.status} by now.")
     return _as_sent(call)
 
 
-def plan_replacement(call: Call, sight: IssueLookup, earlier: Call | None) -> Call:
+def plan_replacement(
+    call: StoredMylarCall, sight: IssueLookup, earlier: StoredMylarCall | None
+) -> StoredMylarCall:
     """`earlier` is the request that has gone out for the same issue."""
     found = sight.found
     if isinstance(found, UnmatchedComic):
         offered = msgspec.json.encode(found.candidates[:_MAX_CANDIDATES]).decode()
         reason = f"{found.reason} No replacement is asked for until you pick its issue."
-        return with_state(call, State.UNMATCHED, reason, candidates=offered, issue_id=None, issue_title=None)
+        return with_state(
+            call, MylarCallState.UNMATCHED, reason, candidates=offered, issue_id=None, issue_title=None
+        )
     call = _with_issue(call, found, sight)
     if found.status in _OWNED:
-        return with_state(call, State.SKIPPED, f"Mylar has {found.title} already.")
+        return with_state(call, MylarCallState.SKIPPED, f"Mylar has {found.title} already.")
     if earlier and not call.insisted:
         return with_state(
-            call, State.SKIPPED, f"Mylar was asked for {found.title} before, for {earlier.name}."
+            call, MylarCallState.SKIPPED, f"Mylar was asked for {found.title} before, for {earlier.name}."
         )
     return _as_sent(call)
 
 
-def after_report(call: Call, handling: FailureHandling) -> Call:
+def after_report(call: StoredMylarCall, handling: FailureHandling) -> StoredMylarCall:
     return with_state(call, *_REPORT_OUTCOMES[handling])
 
 
-def after_request(call: Call) -> Call:
-    return with_state(call, State.DONE, f"Mylar was asked for another copy of {call.issue_title}.")
+def after_request(call: StoredMylarCall) -> StoredMylarCall:
+    return with_state(call, MylarCallState.DONE, f"Mylar was asked for another copy of {call.issue_title}.")
 
 
-def reconcile(call: Call, sight: IssueLookup) -> Call:
+def reconcile(call: StoredMylarCall, sight: IssueLookup) -> StoredMylarCall:
     """Judge by Mylar's state whether a call arrived. No sign of it is no proof that it never will."""
     issue = sight.found
     if isinstance(issue, UnmatchedComic):
         return as_unsure(call, "Mylar no longer lists its issue.")
     if sight.snatched_at(issue) != call.snatched_before:
-        return with_state(call, State.DONE, f"Mylar has snatched {issue.title} anew.")
+        return with_state(call, MylarCallState.DONE, f"Mylar has snatched {issue.title} anew.")
     has_changed = issue.status != call.status_before
     if issue.status in ("Wanted", *_OWNED) and (has_changed or call.kind is Kind.REPLACEMENT):
-        return with_state(call, State.DONE, f"Mylar now has {issue.title} as {issue.status}.")
+        return with_state(call, MylarCallState.DONE, f"Mylar now has {issue.title} as {issue.status}.")
     if call.tries + 1 < _MAX_LOOKUPS:  # Failed may be on its way to Wanted
         return replace(call, tries=call.tries + 1)
     if issue.status == "Failed" and has_changed and call.kind is Kind.REPORT:
-        return with_state(call, State.DONE, _NO_NEW_SEARCH)
+        return with_state(call, MylarCallState.DONE, _NO_NEW_SEARCH)
     return as_unsure(call, f"{issue.title} is still {issue.status} there.")
 
 
-def as_unsure(call: Call, why: str) -> Call:
+def as_unsure(call: StoredMylarCall, why: str) -> StoredMylarCall:
     reason = f"Mylar may not have acted on it: {why} Look in Mylar; Nooklet does not send it again by itself."
-    return with_state(call, State.UNSURE, reason)
+    return with_state(call, MylarCallState.UNSURE, reason)
 
 
-def _with_issue(call: Call, issue: ComicIssue, sight: IssueLookup) -> Call:
+def _with_issue(call: StoredMylarCall, issue: ComicIssue, sight: IssueLookup) -> StoredMylarCall:
     before = {"status_before": issue.status, "snatched_before": sight.snatched_at(issue)}
     return replace(call, issue_id=issue.id, issue_title=issue.title, candidates="[]", **before)
 
 
-def _as_sent(call: Call) -> Call:
-    return with_state(call, State.SENT, "Mylar is being asked, and has not answered yet.")
+def _as_sent(call: StoredMylarCall) -> StoredMylarCall:
+    return with_state(call, MylarCallState.SENT, "Mylar is being asked, and has not answered yet.")
 
 
-def can_pick(call: Call) -> bool:
-    return call.state is State.UNMATCHED
+def can_pick(call: StoredMylarCall) -> bool:
+    return call.state is MylarCallState.UNMATCHED
 
 
-def can_resend(call: Call) -> bool:
-    was_passed_over = call.kind is Kind.REPLACEMENT and call.state is State.SKIPPED
-    return was_passed_over or call.state in (State.REFUSED, State.UNSURE)
+def can_resend(call: StoredMylarCall) -> bool:
+    was_passed_over = call.kind is Kind.REPLACEMENT and call.state is MylarCallState.SKIPPED
+    return was_passed_over or call.state in (MylarCallState.REFUSED, MylarCallState.UNSURE)
 
 
-def pick_issue(tx: Transaction, call: Call, issue_id: str) -> Call:
+def pick_issue(tx: Transaction, call: StoredMylarCall, issue_id: str) -> StoredMylarCall:
     """Any issue will do, not only a candidate. It is still asked for only once."""
     title = next((each.title for each in candidates_of(call) if each.id == issue_id), None)
     return _reopen(tx, call, issue_id=issue_id, issue_title=title)
 
 
-def resend(tx: Transaction, call: Call) -> Call:
+def resend(tx: Transaction, call: StoredMylarCall) -> StoredMylarCall:
     return _reopen(tx, call, insisted=True)
 
 
 def retry_open_calls(tx: Transaction) -> None:
     """The settings have changed, so what waits need not."""
-    for call in mylar_calls.open_ones(tx.db):
+    for call in mylar_calls.open_calls(tx.db):
         schedule_step(tx, call.id)
 
 
-def _reopen(tx: Transaction, call: Call, **changes: object) -> Call:
-    mylar_calls.save(tx, call := with_state(call, State.WAITING, mylar_calls.ABOUT_TO, **changes))
+def _reopen(tx: Transaction, call: StoredMylarCall, **changes: object) -> StoredMylarCall:
+    mylar_calls.save(tx, call := with_state(call, MylarCallState.WAITING, mylar_calls.ABOUT_TO, **changes))
     schedule_step(tx, call.id)
     return call

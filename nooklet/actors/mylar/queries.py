@@ -23,7 +23,7 @@ from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import Fault
 from nooklet.services.mylar import FailureHandling, HistoryEntry, MylarClient, MylarRefused, MylarSeries
 from nooklet.settings import Settings
-from nooklet.store.mylar import Mylar
+from nooklet.store.config import MylarConnection
 
 _MAX_IDS = 5
 
@@ -129,7 +129,7 @@ _UNCHECKED_SETTINGS = (
 )
 
 
-async def check_mylar(mylar: Mylar) -> list[CheckResult]:
+async def check_mylar(mylar: MylarConnection) -> list[CheckResult]:
     """Its settings cannot be read, but its answer to the report of a made-up release shows one."""
     client = MylarClient(mylar.url, mylar.key)
     try:

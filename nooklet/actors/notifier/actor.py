@@ -33,19 +33,11 @@ from nooklet.actors.notifier.protocol import (
 )
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken, spawn
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import (
-    downloads,
-    last_tries,
-    library_files,
-    media_servers,
-    notification_targets,
-    outbox,
-    users,
-)
+from nooklet.store import downloads, imports, notifications, users
 from nooklet.store.connection import Store
 
 SEND_TIMEOUT = MINUTE  # for one notification, with the start of its process
@@ -141,13 +133,13 @@ class Notifier(Actor[News | SendPending]):
         """Send the oldest notification, or one digest of all that have piled up."""
         target, pending, backoff = await self.database.read(
             lambda db: (
-                notification_targets.get(db, self._vault, target_id),
-                outbox.notifications(db, target_id),
-                last_tries.backoff(db, "notification_targets", target_id),
+                notifications.get_target(db, self._vault, target_id),
+                notifications.pending_notifications(db, target_id),
+                notifications.retry_state(db, "notification_targets", target_id),
             )
         )
         if not target or not target.enabled or not pending:
-            await self.database.write(lambda tx: outbox.remove_notifications(tx, pending))
+            await self.database.write(lambda tx: notifications.remove_notifications(tx, pending))
             return
         sent = pending if backoff.failures or len(pending) > MOST_SENT_SINGLY else pending[:1]
         note = (
@@ -162,7 +154,7 @@ class Notifier(Actor[News | SendPending]):
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
-            outbox.remove_notifications(tx, () if fault else sent)
+            notifications.remove_notifications(tx, () if fault else sent)
             retries.record_try(tx, "notification_targets", target_id, fault, retry=bool(fault))
             if not fault and len(sent) < len(pending):
                 retries.send_soon(tx, "notification_targets", target_id)
@@ -173,10 +165,13 @@ class Notifier(Actor[News | SendPending]):
         from nooklet.actors.notifier import scans  # httpx is large, and many never need it
 
         server, folders = await self.database.read(
-            lambda db: (media_servers.get(db, self._vault, server_id), outbox.scans(db, server_id))
+            lambda db: (
+                notifications.get_media_server(db, self._vault, server_id),
+                notifications.pending_scans(db, server_id),
+            )
         )
         if not server or not server.enabled or not folders:
-            await self.database.write(lambda tx: outbox.remove_scans(tx, folders))
+            await self.database.write(lambda tx: notifications.remove_scans(tx, folders))
             return
         done, fault = set[int](), None
         try:
@@ -190,7 +185,7 @@ class Notifier(Actor[News | SendPending]):
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
-            outbox.remove_scans(tx, done)
+            notifications.remove_scans(tx, done)
             retries.record_try(tx, "media_servers", server_id, fault, retry=len(done) < len(folders))
 
         await self.database.write(commit)
@@ -202,7 +197,7 @@ class Notifier(Actor[News | SendPending]):
             case LibraryChanged(paths):
                 self._ask_for_scans(tx, paths)
             case DownloadImported(download_id):
-                targets = [file.target for file in library_files.of_download(tx.db, download_id)]
+                targets = [file.target for file in imports.files_of_download(tx.db, download_id)]
                 self._ask_for_scans(tx, targets)
                 download = downloads.get(tx.db, download_id)
                 if targets and download and download.request_id is None:
@@ -210,33 +205,39 @@ class Notifier(Actor[News | SendPending]):
                     self._announce(tx, Announcement(download.user_id, "ready", "Ready to watch", ready))
             case DownloadFailed(download_id):
                 download = downloads.get(tx.db, download_id)
-                if download and download.request_id is None and download.state is downloads.State.FAILED:
+                if (
+                    download
+                    and download.request_id is None
+                    and download.state is downloads.DownloadState.FAILED
+                ):
                     why = f"{download.name}: {download.reason}"
                     self._announce(tx, Announcement(download.user_id, "failed", "A download failed", why))
-            case SendNotification(target_id, topic, heading, text) if notification_targets.get(
+            case SendNotification(target_id, topic, heading, text) if notifications.get_target(
                 tx.db, self._vault, target_id
             ):
                 _add_notification(tx, target_id, topic, heading, text)
-            case ScanOnMediaServer(server_id, folder) if media_servers.get(tx.db, self._vault, server_id):
+            case ScanOnMediaServer(server_id, folder) if notifications.get_media_server(
+                tx.db, self._vault, server_id
+            ):
                 self._add_scans(tx, server_id, [folder])
 
     def _announce(self, tx: Transaction, news: Announcement) -> None:
-        for target in notification_targets.of_user(tx.db, self._vault, news.user_id):
+        for target in notifications.targets_of_user(tx.db, self._vault, news.user_id):
             if target.enabled and news.topic in target.topics:
                 _add_notification(tx, target.id, news.topic, news.heading, news.text)
 
     def _ask_for_scans(self, tx: Transaction, paths: Sequence[str]) -> None:
-        for server in media_servers.load(tx.db, self._vault):
+        for server in notifications.media_servers(tx.db, self._vault):
             if server.enabled and paths:
                 self._add_scans(tx, server.id, (str(PurePosixPath(path).parent) for path in paths))
 
     def _add_scans(self, tx: Transaction, server_id: int, folders: Iterable[str]) -> None:
-        outbox.add_scans(
+        notifications.add_scans(
             tx, server_id, folders, [str(each.path) for each in self._configuration.current.shelves]
         )
         retries.send_soon(tx, "media_servers", server_id)
 
 
 def _add_notification(tx: Transaction, target_id: int, topic: str, heading: str, text: str) -> None:
-    outbox.add_notification(tx, target_id, topic, heading[:LONGEST_HEADING], text[:LONGEST_TEXT])
+    notifications.add_notification(tx, target_id, topic, heading[:LONGEST_HEADING], text[:LONGEST_TEXT])
     retries.send_soon(tx, "notification_targets", target_id)

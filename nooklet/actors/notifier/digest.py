@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from nooklet.actors.notifier.protocol import LONGEST_TEXT, NotificationText
-from nooklet.store.outbox import Notification
+from nooklet.store.notifications import PendingNotification
 
 _TOPICS = {"attention": "for your attention", "failed": "failed", "ready": "ready"}  # the most urgent first
 _LONGEST_LINE = 200
 _LAST_LINE = "And {} more."
 
 
-def digest(pending: Sequence[Notification]) -> NotificationText:
+def digest(pending: Sequence[PendingNotification]) -> NotificationText:
     """Count each topic, and then list as many as fit: the most urgent first, and of those the newest."""
     counts, order = Counter[str](), list(_TOPICS)
     for each in pending:

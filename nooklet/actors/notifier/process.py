@@ -14,7 +14,7 @@ from nooklet.actors.notifier.protocol import (
     NotificationText,
 )
 from nooklet.runtime import tls
-from nooklet.runtime.child import Parent
+from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
 
 # These reach this machine's desktop, devices or log.
@@ -118,7 +118,7 @@ def _notify(url: str, note: NotificationText | None, complaints: _AppriseLog) ->
 
 def main() -> None:
     tls.apply_to_all_sockets()
-    parent = Parent()
+    parent = ParentLink()
     try:
         parent.send(send_notification(parent.receive(NotificationOrder)))
     except Fault as fault:

@@ -8,7 +8,7 @@ from nooklet.runtime import progress
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services.media_servers import Jellyfin, ServerLibrary
 from nooklet.services.plex import Plex
-from nooklet.store.media_servers import MediaServer, remote_path
+from nooklet.store.notifications import MediaServer, remote_path
 
 
 async def scan(server: MediaServer, folders: Mapping[int, str], done: set[int]) -> None:

@@ -19,10 +19,10 @@ from nooklet.actors.pool.protocol import (
     StopJob,
 )
 from nooklet.runtime.clock import HOUR, MINUTE
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.link import STARTUP_PATIENCE, Link, LinkBroken, spawn
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.link import STARTUP_PATIENCE, LinkBroken, ProcessLink, spawn
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import Settings
 from nooklet.store import traffic
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
@@ -77,8 +77,8 @@ class ServerOutages:
     def __init__(self) -> None:
         self.current: dict[Server, ServerOutage] = {}  # by identity
         self.recoveries = 0
-        self.changed = Doorbell()  # for the task that retries
-        self.seen_working = Doorbell()  # a server that was down, or that has not been used since the start
+        self.changed = Wakeup()  # for the task that retries
+        self.seen_working = Wakeup()  # a server that was down, or that has not been used since the start
         self._working: set[Server] = set()
         self._ended: dict[Server, tuple[float, ServerOutage]] = {}  # until that server gives an article
         self._unsent: dict[Server, ServerChange] = {}  # to the pool
@@ -100,7 +100,7 @@ class ServerOutages:
                 outage.relapses, outage.asked_at = earlier.relapses + 1, earlier.asked_at
             outage.schedule()
             self._working.discard(server)
-            self.changed.ring()
+            self.changed.wake()
             log.warning("%s", fault)
 
     def note_working(self, server: Server) -> None:
@@ -111,7 +111,7 @@ class ServerOutages:
             log.info("The news server %s is back.", server.address)
         if server not in self._working:
             self._working.add(server)
-            self.seen_working.ring()
+            self.seen_working.wake()
 
     def note_failed_retry(self, outage: ServerOutage, fault: ServerFault) -> None:
         if self.current.get(server := server_identity(fault.server)) is outage:
@@ -138,7 +138,7 @@ class ServerOutages:
             outage.retry_at = min(outage.retry_at, outage.asked_at)
             if outage.retry_at <= now:
                 self._asked_for.add(outage)
-        self.changed.ring()
+        self.changed.wake()
 
     async def wait_for_retries(self) -> None:
         """Wait until the retries that a person asked for have ended."""
@@ -160,7 +160,7 @@ class ServerOutages:
     def _finish_retry(self, outage: ServerOutage) -> None:
         self._asked_for.discard(outage)
         self._answered.unpark_all()
-        self.changed.ring()
+        self.changed.wake()
 
 
 IDLE_SECONDS = 2 * MINUTE  # longer than the link's timeout, so that it hides no hung process
@@ -173,7 +173,7 @@ class PoolClient:
 
     def __init__(self) -> None:
         self.outages = ServerOutages()
-        self._link: Link | None = None
+        self._link: ProcessLink | None = None
         self._is_asleep, self._wake_up = False, trio.Event()
         self._speed_limit = 0
         self._last_reports: dict[str, JobReport | None] = {}  # of each job that is being followed
@@ -252,7 +252,7 @@ class PoolClient:
         return outcome
 
     async def _follow(
-        self, link: Link, order: PoolOrder, on_report: Callable[[JobReport], None]
+        self, link: ProcessLink, order: PoolOrder, on_report: Callable[[JobReport], None]
     ) -> JobOutcome | None:
         """Pass on a job's reports until its outcome. Returns None if the process ends first."""
         while True:
@@ -265,11 +265,11 @@ class PoolClient:
                 return None
             await self._change.park()
 
-    async def _forward_stop(self, link: Link, order: PoolOrder, stop: trio.Event) -> None:
+    async def _forward_stop(self, link: ProcessLink, order: PoolOrder, stop: trio.Event) -> None:
         await stop.wait()
         await _send_if_alive(link, StopJob(order.job_id))
 
-    async def _receive_reports(self, link: Link) -> None:
+    async def _receive_reports(self, link: ProcessLink) -> None:
         """Receive the process's reports until it has been idle for IDLE_SECONDS."""
         self._link, self._is_asleep = link, False
         self.outages.resend_all()
@@ -290,7 +290,7 @@ class PoolClient:
             self._change.unpark_all()
 
 
-async def _send_if_alive(link: Link, message: object) -> None:
+async def _send_if_alive(link: ProcessLink, message: object) -> None:
     with trio.CancelScope(shield=True), contextlib.suppress(LinkBroken):
         await link.send(message)
 

@@ -28,11 +28,11 @@ from nooklet.actors.pool.protocol import (
 )
 from nooklet.runtime import child, logs
 from nooklet.runtime.clock import HOUR, MINUTE
-from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Cause, ContentFault, Fault, disk_fault, innermost
-from nooklet.runtime.link import Link, LinkBroken
+from nooklet.runtime.link import LinkBroken, ProcessLink
 from nooklet.runtime.tls import client_context
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.usenet import nzb
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
@@ -51,7 +51,7 @@ class _RunningJob:
 
     allowances: dict[str, int]
     stop: trio.CancelScope = field(default_factory=trio.CancelScope)
-    wake_reporter: Doorbell = field(default_factory=Doorbell)
+    wake_reporter: Wakeup = field(default_factory=Wakeup)
     offer: list[str] = field(default_factory=list)
     chosen: list[str] = field(default_factory=list)
     has_chosen: trio.Event = field(default_factory=trio.Event)
@@ -59,7 +59,7 @@ class _RunningJob:
     async def choose(self, videos: list[str]) -> list[str]:
         """Offer these videos to the main process, and wait for its choice."""
         self.offer = videos
-        self.wake_reporter.ring()
+        self.wake_reporter.wake()
         await self.has_chosen.wait()
         self.offer = []
         return self.chosen
@@ -68,7 +68,7 @@ class _RunningJob:
 class PoolProcess:
     """Receives the main process's messages, and runs each job in a task of its own."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ProcessLink) -> None:
         self._link = link
         self._tls = client_context()
         self._shared = SharedState()
@@ -139,7 +139,7 @@ class PoolProcess:
                     _run_probe(transfer, job) if isinstance(order, ProbeOrder) else _run_fetch(transfer)
                 )
             ended.set()
-            job.wake_reporter.ring()
+            job.wake_reporter.wake()
         await self._link.send(report(outcome))
 
     def _prepare(self, order: PoolOrder) -> UsenetTransfer:
@@ -234,7 +234,9 @@ def _postpone_for_server(fault: ServerFault, *, is_down: bool) -> Postponed:
 async def main() -> None:
     incoming, outgoing = child.attach()
     try:
-        await PoolProcess(Link(trio.lowlevel.FdStream(incoming), trio.lowlevel.FdStream(outgoing))).serve()
+        await PoolProcess(
+            ProcessLink(trio.lowlevel.FdStream(incoming), trio.lowlevel.FdStream(outgoing))
+        ).serve()
     except* LinkBroken:
         child.die()
 

@@ -25,12 +25,12 @@ from nooklet.releases.capacity import Admission, BlockedByDisk, SpaceNeed
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.runtime import mailbox
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, downloads, sources, traffic
+from nooklet.store import audit, downloads, traffic
 from nooklet.store.connection import Store
-from nooklet.store.downloads import Binding, Download, Priority, State
+from nooklet.store.downloads import Download, DownloadState, ImportTarget, Priority
 from nooklet.usenet.servers import Server
 
 _PAGE_PATIENCE = 3.0
@@ -99,11 +99,11 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         """Retry a failed download or import, or cut a wait short. `password` is tried before the others."""
 
         def retry(tx: Transaction, download: Download) -> None:
-            if download.state is State.FAILED or by not in (None, download.user_id):
+            if download.state is DownloadState.FAILED or by not in (None, download.user_id):
                 commands.audit_action(tx, download, "retried", by)
             commands.retry(tx, download)
             if password:
-                sources.add_passwords(tx, self._vault, download_id, [password])
+                downloads.add_passwords(tx, self._vault, download_id, [password])
 
         await self._steer(download_id, retry)
         self._outages.retry_now()
@@ -113,14 +113,14 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         """A drive is back, or a folder has changed or passed its test, so what waited for it is tried now."""
 
         def commit(tx: Transaction) -> None:
-            downloads.look_again_at_shortages(tx)
+            downloads.recheck_disk_space(tx)
             for lane in _FOLDER_LANES:
                 mailbox.end_waits(tx, lane)
 
         await self.database.write(commit)
 
     async def import_again(
-        self, download_id: str, binding: Binding, then: Callable[[Transaction, Download], object]
+        self, download_id: str, binding: ImportTarget, then: Callable[[Transaction, Download], object]
     ) -> None:
         """Retry a failed import under a new binding. `then` runs in the same transaction, as in `add`."""
 
@@ -210,7 +210,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     async def _watch_folders(self) -> None:
         """End the waits at a start too, since the environment may name other folders now."""
         usable: set[object] = set()
-        with self.database.watching("folder_markers", "preferences", "destinations") as doorbell:
+        with self.database.watching("folder_markers", "preferences", "destinations") as wakeup:
             while True:
                 settings, before = self._configuration.current, usable
                 usable = {each for each in settings.markers if not each.trouble}
@@ -219,7 +219,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
                 )
                 if usable - before:
                     await self.end_folder_waits()
-                await doorbell.wait()
+                await wakeup.wait()
 
     def _new_folder(self, download_id: str, db: apsw.Connection) -> str | None:
         download, settings = downloads.get(db, download_id), self._configuration.current
@@ -240,7 +240,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             if isinstance(message, StopForRemoval):
                 tx.send(DiscardDownload(message.download_id, message.keep_files), key=message.download_id)
             elif download := downloads.get(tx.db, message.download_id):
-                if folder and downloads.folder_is_promised(tx.db, folder):  # another took it meanwhile
+                if folder and downloads.folder_is_reserved(tx.db, folder):  # another took it meanwhile
                     apply_result(tx, download, message)  # the finalizer will ask again
                 else:
                     apply_result(tx, download, message, folder)

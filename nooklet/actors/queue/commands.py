@@ -12,10 +12,9 @@ from nooklet.actors.messages import FetchNzb, FinalizeDownload, RetryImport, Sto
 from nooklet.actors.queue import lifecycle
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, downloads, library_files, queue_pauses, reviews, users
-from nooklet.store.downloads import FINALIZING, Download, Priority, State
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.runtime.database import Transaction
+from nooklet.store import audit, downloads, imports, users
+from nooklet.store.downloads import EVERYONE, FINALIZING, Download, DownloadState, Priority
 
 Place = Literal["up", "down", "top", "bottom"] | int
 
@@ -26,7 +25,7 @@ def reorder(shown: Sequence[Download], moved: Download, place: Place) -> list[Do
     The moved one takes on its neighbours' priority where it must, but never becomes forced, and so stays
     behind those that are. They only trade positions, so other users' downloads keep their turns.
     """
-    line = [download for download in shown if download.has_turn]
+    line = [download for download in shown if download.awaits_transfer]
     index = line.index(moved)
     if isinstance(place, int):
         target = place - (len(shown) - len(line))
@@ -70,18 +69,18 @@ def audit_action(tx: Transaction, download: Download, action: str, by: int | Non
 
 def retry(tx: Transaction, download: Download) -> None:
     # Under its key, a message that is waiting for its time becomes due now.
-    if download.state is State.FAILED:
+    if download.state is DownloadState.FAILED:
         download = lifecycle.retry(download, downloads.last_position(tx.db) + 1)
-    elif download.state is State.PAUSED:
+    elif download.state is DownloadState.PAUSED:
         download = lifecycle.resume(download)
-    elif download.reason is None and download.state not in (State.GRABBING, State.QUEUED):
+    elif download.reason is None and download.state not in (DownloadState.GRABBING, DownloadState.QUEUED):
         raise ActionNotAllowed("This download has not failed, and it is not waiting.")
     elif download.state in FINALIZING:
         tx.send(FinalizeDownload(download.id), key=download.id)
     elif download.awaits_import:
         tx.send(RetryImport(download.id), key=download.id)
-        if download.state is not State.IMPORTING:
-            download = lifecycle.transition(download, State.IMPORTING)
+        if download.state is not DownloadState.IMPORTING:
+            download = lifecycle.transition(download, DownloadState.IMPORTING)
     if download.awaits_nzb:
         tx.send(FetchNzb(download.id), key=download.id)
     downloads.save(tx, lifecycle.end_wait(download))
@@ -90,9 +89,9 @@ def retry(tx: Transaction, download: Download) -> None:
 def answer(
     tx: Transaction, download: Download, question: ImportQuestion, given: ImportAnswer, by: int | None
 ) -> None:
-    if reviews.open_question(tx.db, download.id) != question:
+    if imports.open_question(tx.db, download.id) != question:
         raise ActionNotAllowed("This question has just been answered, or has changed.")
-    reviews.record_answer(tx, download.id, given)
+    imports.record_answer(tx, download.id, given)
     audit_action(tx, download, "rejected" if given.is_rejection else "reviewed", by)
     retry(tx, download)
 
@@ -101,16 +100,18 @@ def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: in
     """Asking twice is harmless, and tries again at once."""
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
-    being_placed = download.reason is None and library_files.of_download(tx.db, download_id)
+    being_placed = download.reason is None and imports.files_of_download(tx.db, download_id)
     if download.awaits_import and being_placed:
         raise ActionNotAllowed("Its files are moving into the library right now.")
-    downloads.save(tx, lifecycle.transition(download, State.REMOVING, removed_by=download.removed_by or by))
+    downloads.save(
+        tx, lifecycle.transition(download, DownloadState.REMOVING, removed_by=download.removed_by or by)
+    )
     tx.send(StopForRemoval(download_id, keep_files and not download.staging))
 
 
 def move(tx: Transaction, download: Download, place: Place, among: int) -> None:
     _require_turn(download)
-    shown = [each for each in downloads.open_ones(tx.db) if among in (EVERYONE, each.user_id)]
+    shown = [each for each in downloads.queue(tx.db) if among in (EVERYONE, each.user_id)]
     unchanged = set(shown)
     for index, each in enumerate(reorder(shown, download, place)):
         if index and each.is_current:
@@ -129,15 +130,15 @@ def set_priority(tx: Transaction, download: Download, priority: Priority, by: in
 
 def set_paused(tx: Transaction, whose: int, *, paused: bool, is_admin: bool) -> None:
     """Resuming EVERYONE ends the pause for everyone, or where there is none, the users' own pauses."""
-    pauses = queue_pauses.paused(tx.db)
+    pauses = downloads.paused_users(tx.db)
     if not paused and EVERYONE in pauses:
         if not is_admin:
             raise ActionNotAllowed("An administrator has paused everyone's downloads.")
-        queue_pauses.set_paused(tx, EVERYONE, paused=False)
+        downloads.set_paused(tx, EVERYONE, paused=False)
     elif not paused and whose == EVERYONE:
         for user_id in pauses:
-            queue_pauses.set_paused(tx, user_id, paused=False)
-    queue_pauses.set_paused(tx, whose, paused=paused)
+            downloads.set_paused(tx, user_id, paused=False)
+    downloads.set_paused(tx, whose, paused=paused)
     preempt(tx)
 
 
@@ -146,7 +147,7 @@ def preempt(tx: Transaction) -> None:
 
     A user's force stops only that user's transfer, and an administrator's anyone's.
     """
-    forced, pauses = downloads.forced_and_due(tx.db, tx.now), queue_pauses.paused(tx.db)
+    forced, pauses = downloads.forced_and_due(tx.db, tx.now), downloads.paused_users(tx.db)
     for running in downloads.current(tx.db):
         is_outranked = running.priority is not Priority.FORCE and any(
             each.forced_by_admin or each.user_id == running.user_id for each in forced
@@ -157,11 +158,11 @@ def preempt(tx: Transaction) -> None:
 
 def _preempted(download: Download) -> Download:
     """It keeps its progress."""
-    if download.state is State.FETCHING:
-        return lifecycle.transition(download, State.QUEUED)
+    if download.state is DownloadState.FETCHING:
+        return lifecycle.transition(download, DownloadState.QUEUED)
     return replace(download, keeps_turn=False)
 
 
 def _require_turn(download: Download) -> None:
-    if not download.has_turn:
+    if not download.awaits_transfer:
         raise ActionNotAllowed(f"A download that is {download.state} has no place in the line.")

@@ -44,15 +44,14 @@ from nooklet.runtime import logs
 from nooklet.runtime import progress as motion
 from nooklet.runtime.actor import MAINTENANCE_INTERVAL
 from nooklet.runtime.clock import MINUTE, Clock
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken
 from nooklet.runtime.markers import Markers
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import NO_SERVER, Settings
-from nooklet.store import downloads, sources
+from nooklet.store import downloads
 from nooklet.store.connection import Store
-from nooklet.store.downloads import Download, Shortage, State
+from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.transfer.progress import TransferProgress
 
@@ -61,7 +60,7 @@ def unused_finished_folder(db: apsw.Connection, download: Download, settings: Se
     """One that no file and no other download has, and that neither holds nor lies in another's. It blocks."""
     root = settings.finished_dir
     parent = root / safe_name(download.category) if download.category else root
-    if downloads.folder_is_promised(db, str(parent)):
+    if downloads.folder_is_reserved(db, str(parent)):
         parent = root
     categories = {root / safe_name(category) for category in settings.preferences.categories}
     folders = (parent / safe_name(download.name + (f".{n}" if n > 1 else "")) for n in itertools.count(1))
@@ -69,7 +68,7 @@ def unused_finished_folder(db: apsw.Connection, download: Download, settings: Se
         str(folder)
         for folder in folders
         if not (
-            folder in categories or os.path.lexists(folder) or downloads.folder_is_promised(db, str(folder))
+            folder in categories or os.path.lexists(folder) or downloads.folder_is_reserved(db, str(folder))
         )
     )
 
@@ -104,7 +103,7 @@ class Scheduler:
             settings.finished_dir,
         )
         if scene != self._scene:
-            await self._database.write(downloads.look_again_at_shortages)
+            await self._database.write(downloads.recheck_disk_space)
             self._scene, self._changed_at = scene, self._database.clock()
 
     def _start_one(
@@ -136,9 +135,9 @@ class Scheduler:
                 case TooLarge(reason):
                     outcomes.fail(tx, download, Cause.CONFIGURATION, reason, keep_data=True)
                 case WaitForSpace(reason):
-                    _pass_over(tx, download, Shortage.IN_USE, reason, again_at)
+                    _pass_over(tx, download, SpaceShortage.IN_USE, reason, again_at)
                 case BlockedByDisk(reason):
-                    _pass_over(tx, download, Shortage.BLOCKED, reason, again_at)
+                    _pass_over(tx, download, SpaceShortage.BLOCKED, reason, again_at)
                 case _:
                     assert_never(verdict)
         return None
@@ -150,11 +149,13 @@ def _start(tx: Transaction, download: Download, work: Path) -> Download:
             downloads.save(tx, replace(passed, keeps_turn=False))
     # A fresh name each time, so that an old folder can be cleared while a retry fills a new one.
     staging = download.staging or str(work / f"{download.id}-{secrets.token_hex(2)}")
-    downloads.save(tx, started := lifecycle.transition(download, State.FETCHING, staging=staging))
+    downloads.save(tx, started := lifecycle.transition(download, DownloadState.FETCHING, staging=staging))
     return started
 
 
-def _pass_over(tx: Transaction, download: Download, shortage: Shortage, reason: str, again_at: float) -> None:
+def _pass_over(
+    tx: Transaction, download: Download, shortage: SpaceShortage, reason: str, again_at: float
+) -> None:
     downloads.save(
         tx, replace(download, shortage=shortage, cause=Cause.INFRASTRUCTURE, reason=reason, retry_at=again_at)
     )
@@ -235,7 +236,7 @@ class UsenetDownloader:
 
     async def run(self) -> None:
         await self._database.write(self._recover_interrupted)
-        with self._database.watching(*_TABLES) as doorbell, self._live_status.watching(doorbell):
+        with self._database.watching(*_TABLES) as wakeup, self._live_status.watching(wakeup):
             while True:
                 await self._pool.ready()
                 await self._notice_servers()
@@ -246,7 +247,7 @@ class UsenetDownloader:
                 hold = self._live_status.hold
                 due = hold.until if hold else await self._database.read(downloads.next_retry)
                 wait = MAINTENANCE_INTERVAL if due is None else due - self._database.clock()
-                await doorbell.wait(min(wait, MAINTENANCE_INTERVAL))
+                await wakeup.wait(min(wait, MAINTENANCE_INTERVAL))
 
     async def _notice_servers(self) -> None:
         """Downloads that stepped aside get their turn again when a server is back, or was changed."""
@@ -278,7 +279,7 @@ class UsenetDownloader:
         return self._live_status.hold
 
     def _recover_interrupted(self, tx: Transaction) -> None:
-        for download in downloads.in_state(tx.db, State.FETCHING):
+        for download in downloads.in_state(tx.db, DownloadState.FETCHING):
             downloads.save(tx, self._interrupt(download))
         commands.preempt(tx)
 
@@ -311,8 +312,10 @@ class UsenetDownloader:
         if not self._settings.servers:
             return _NO_SERVER
         try:
-            nzb = await self._database.read(lambda db: sources.compressed_nzb(db, self._vault, download.id))
-            passwords = await self._database.read(lambda db: sources.passwords(db, self._vault, download.id))
+            nzb = await self._database.read(lambda db: downloads.compressed_nzb(db, self._vault, download.id))
+            passwords = await self._database.read(
+                lambda db: downloads.passwords(db, self._vault, download.id)
+            )
         except Fault as fault:
             return Postponed(fault.cause, str(fault), 10 * MINUTE, affects_all=False)
         assert download.staging is not None
@@ -367,14 +370,18 @@ class UsenetDownloader:
 
     async def _follow_changes(self, run: UsenetTransfer, order: FetchOrder) -> None:
         """Stop once the row is no longer ours to fetch, or to start again with other servers or folders."""
-        with self._database.watching(*_TABLES) as doorbell:
+        with self._database.watching(*_TABLES) as wakeup:
             while True:
                 await self._pool.limit_speed(self._settings.preferences.speed_limit)
                 row = await self._database.read(lambda db: downloads.get(db, run.download.id))
-                wanted = row and row.state is State.FETCHING and not has_old_work_folder(row, self._settings)
+                wanted = (
+                    row
+                    and row.state is DownloadState.FETCHING
+                    and not has_old_work_folder(row, self._settings)
+                )
                 if not wanted or list(self._settings.servers) != order.servers:
                     return run.stop.set()
-                await doorbell.wait()
+                await wakeup.wait()
 
     async def _conclude(self, run: UsenetTransfer, outcome: JobOutcome | None) -> None:
         if run.progress.articles_done > run.download.articles_done:
@@ -385,7 +392,7 @@ class UsenetDownloader:
 
         def commit(tx: Transaction) -> None:
             download = save(tx)
-            if not download or download.state is not State.FETCHING:
+            if not download or download.state is not DownloadState.FETCHING:
                 return  # a person has stepped in
             if outcome is None:
                 downloads.save(tx, self._interrupt(download))
@@ -412,7 +419,7 @@ class UsenetDownloader:
 def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str | None, wait: float) -> None:
     match outcome:
         case Fetched(damaged):
-            state = State.REPAIRING if damaged else State.EXTRACTING
+            state = DownloadState.REPAIRING if damaged else DownloadState.EXTRACTING
             downloads.save(tx, lifecycle.transition(download, state, folder=folder))
             tx.send(FinalizeDownload(download.id), key=download.id)
         case JobRejected(reason, keep_data, is_wrong_content):
@@ -423,11 +430,15 @@ def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str
             retry_at = None if affects_all else tx.now + wait
             downloads.save(
                 tx,
-                lifecycle.transition(download, State.QUEUED, cause=cause, reason=reason, retry_at=retry_at),
+                lifecycle.transition(
+                    download, DownloadState.QUEUED, cause=cause, reason=reason, retry_at=retry_at
+                ),
             )
         case SelectionWidened(reason):  # back in line, it meets the capacity rule with its new size
-            downloads.save(tx, lifecycle.transition(download, State.QUEUED, whole_reason=reason, route=None))
+            downloads.save(
+                tx, lifecycle.transition(download, DownloadState.QUEUED, whole_reason=reason, route=None)
+            )
         case Stopped() | Probed():
-            downloads.save(tx, lifecycle.transition(download, State.QUEUED, keeps_turn=True))
+            downloads.save(tx, lifecycle.transition(download, DownloadState.QUEUED, keeps_turn=True))
         case _:
             assert_never(outcome)

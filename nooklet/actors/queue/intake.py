@@ -13,11 +13,18 @@ from msgspec.structs import replace
 
 from nooklet.actors.messages import FetchNzb
 from nooklet.actors.queue import commands, lifecycle
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
-from nooklet.runtime.transaction import Transaction
 from nooklet.services import mylar
-from nooklet.store import audit, downloads, sources, users
-from nooklet.store.downloads import Binding, Choice, Destination, Download, Priority, State
+from nooklet.store import audit, downloads, users
+from nooklet.store.downloads import (
+    Download,
+    DownloadState,
+    FileSelection,
+    ImportFolders,
+    ImportTarget,
+    Priority,
+)
 from nooklet.store.vault import Vault
 from nooklet.usenet import job_names, nzb_reader
 from nooklet.usenet.job_names import split_job_name
@@ -41,7 +48,7 @@ class Prefetch:
     progress: TransferProgress
     seconds: float
     route: Route | None
-    choice: Choice | None = None
+    choice: FileSelection | None = None
     whole_reason: str | None = None
 
 
@@ -55,8 +62,8 @@ class Submission:
     category: str | None = None
     priority: Priority = Priority.NORMAL
     paused: bool = False
-    destination: Destination | None = None  # None leaves it in the finished folder for the caller
-    binding: Binding | None = None
+    destination: ImportFolders | None = None  # None leaves it in the finished folder for the caller
+    binding: ImportTarget | None = None
     request_id: int | None = None
     prefetch: Prefetch | None = None  # from a probe of this same NZB
 
@@ -103,13 +110,13 @@ def require_queue_not_full(db: apsw.Connection) -> None:
 
 def enqueue(tx: Transaction, submission: Submission, checked: ValidSubmission, vault: Vault) -> Download:
     require_queue_not_full(tx.db)
-    in_line = State.QUEUED if checked.sealed_nzb else State.GRABBING
+    in_line = DownloadState.QUEUED if checked.sealed_nzb else DownloadState.GRABBING
     download = Download(
         id=secrets.token_hex(8),
         user_id=submission.user_id,
         name=checked.name,
         category=submission.category,
-        state=State.PAUSED if submission.paused else in_line,
+        state=DownloadState.PAUSED if submission.paused else in_line,
         priority=submission.priority,
         forced_by_admin=submission.priority is Priority.FORCE and _is_admin(tx.db, submission.user_id),
         position=downloads.last_position(tx.db) + 1,
@@ -125,10 +132,10 @@ def enqueue(tx: Transaction, submission: Submission, checked: ValidSubmission, v
     if submission.prefetch:
         download = _adopt(download, submission.prefetch)
     downloads.save(tx, download)
-    sources.create(tx, vault, download.id, submission.url)
-    sources.add_passwords(tx, vault, download.id, checked.passwords)
+    downloads.create_source(tx, vault, download.id, submission.url)
+    downloads.add_passwords(tx, vault, download.id, checked.passwords)
     if checked.sealed_nzb:
-        sources.set_nzb(tx, download.id, checked.sealed_nzb)
+        downloads.set_nzb(tx, download.id, checked.sealed_nzb)
     else:
         tx.send(FetchNzb(download.id), key=download.id)
     audit.record(tx, download.user_id, "download.added", download.name)
@@ -140,10 +147,10 @@ def attach_nzb(tx: Transaction, download: Download, checked: ValidSubmission, va
     assert checked.sealed_nzb is not None
     is_provisional = download.is_name_provisional or download.name == UNNAMED
     name = checked.name if is_provisional and checked.name != UNNAMED else download.name
-    sources.set_nzb(tx, download.id, checked.sealed_nzb)
-    sources.add_passwords(tx, vault, download.id, checked.passwords)
-    if download.state is State.GRABBING:
-        download = lifecycle.transition(download, State.QUEUED)
+    downloads.set_nzb(tx, download.id, checked.sealed_nzb)
+    downloads.add_passwords(tx, vault, download.id, checked.passwords)
+    if download.state is DownloadState.GRABBING:
+        download = lifecycle.transition(download, DownloadState.QUEUED)
     downloads.save(
         tx, replace(lifecycle.end_wait(download), name=name, total_bytes=checked.size, awaits_nzb=False)
     )
@@ -152,7 +159,7 @@ def attach_nzb(tx: Transaction, download: Download, checked: ValidSubmission, va
 def resubmit(tx: Transaction, download: Download, submission: Submission, vault: Vault) -> None:
     if download.imported_at:
         return
-    sources.add_passwords(tx, vault, download.id, _passwords(submission.name, submission.password))
+    downloads.add_passwords(tx, vault, download.id, _passwords(submission.name, submission.password))
     download = replace(download, destination=_as_json(submission.destination))
     downloads.save(tx, download)
     if download.reason:
@@ -178,5 +185,5 @@ def _passwords(name: str, given: str | None) -> list[str]:
     return [password for password in (given, split_job_name(name)[1]) if password]
 
 
-def _as_json(value: Destination | Binding | Choice | None) -> str | None:
+def _as_json(value: ImportFolders | ImportTarget | FileSelection | None) -> str | None:
     return msgspec.json.encode(value).decode() if value else None

@@ -7,26 +7,54 @@ from msgspec.structs import replace
 
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
-from nooklet.store.downloads import Download, State
+from nooklet.store.downloads import Download, DownloadState
 from nooklet.usenet.transfer.progress import TransferProgress
 
 MAX_INTERRUPTIONS = 3
 
 # Any download can also become REMOVING. One that starts again goes back to QUEUED.
 NEXT_STATES = {
-    State.GRABBING: {State.QUEUED, State.PAUSED, State.FAILED},
-    State.QUEUED: {State.FETCHING, State.PAUSED, State.FAILED},  # failed: it is too large
-    State.PAUSED: {State.GRABBING, State.QUEUED, State.FAILED},
-    State.FETCHING: {State.EXTRACTING, State.REPAIRING, State.FAILED, State.PAUSED, State.QUEUED},
-    State.EXTRACTING: {State.IMPORTING, State.COMPLETED, State.FAILED, State.QUEUED},
-    State.REPAIRING: {State.IMPORTING, State.COMPLETED, State.FAILED, State.QUEUED},
-    State.IMPORTING: {State.IMPORTED, State.IN_REVIEW, State.REJECTED, State.QUEUED},
-    State.IN_REVIEW: {State.IMPORTING, State.IMPORTED},
-    State.REJECTED: {State.IMPORTING, State.IMPORTED},  # imported: by a try that was under way
-    State.FAILED: {State.GRABBING, State.QUEUED},
-    State.IMPORTED: set(),
-    State.COMPLETED: set(),
-    State.REMOVING: set(),
+    DownloadState.GRABBING: {DownloadState.QUEUED, DownloadState.PAUSED, DownloadState.FAILED},
+    DownloadState.QUEUED: {
+        DownloadState.FETCHING,
+        DownloadState.PAUSED,
+        DownloadState.FAILED,
+    },  # failed: it is too large
+    DownloadState.PAUSED: {DownloadState.GRABBING, DownloadState.QUEUED, DownloadState.FAILED},
+    DownloadState.FETCHING: {
+        DownloadState.EXTRACTING,
+        DownloadState.REPAIRING,
+        DownloadState.FAILED,
+        DownloadState.PAUSED,
+        DownloadState.QUEUED,
+    },
+    DownloadState.EXTRACTING: {
+        DownloadState.IMPORTING,
+        DownloadState.COMPLETED,
+        DownloadState.FAILED,
+        DownloadState.QUEUED,
+    },
+    DownloadState.REPAIRING: {
+        DownloadState.IMPORTING,
+        DownloadState.COMPLETED,
+        DownloadState.FAILED,
+        DownloadState.QUEUED,
+    },
+    DownloadState.IMPORTING: {
+        DownloadState.IMPORTED,
+        DownloadState.IN_REVIEW,
+        DownloadState.REJECTED,
+        DownloadState.QUEUED,
+    },
+    DownloadState.IN_REVIEW: {DownloadState.IMPORTING, DownloadState.IMPORTED},
+    DownloadState.REJECTED: {
+        DownloadState.IMPORTING,
+        DownloadState.IMPORTED,
+    },  # imported: by a try that was under way
+    DownloadState.FAILED: {DownloadState.GRABBING, DownloadState.QUEUED},
+    DownloadState.IMPORTED: set(),
+    DownloadState.COMPLETED: set(),
+    DownloadState.REMOVING: set(),
 }
 
 
@@ -34,21 +62,21 @@ class ActionNotAllowed(Exception):
     """The download's state does not allow this step."""
 
 
-def transition(download: Download, state: State, **changes: Any) -> Download:
+def transition(download: Download, state: DownloadState, **changes: Any) -> Download:
     """Enter `state`. The reason for an earlier wait does not come along."""
-    if state not in {*NEXT_STATES[download.state], State.REMOVING}:
+    if state not in {*NEXT_STATES[download.state], DownloadState.REMOVING}:
         raise ActionNotAllowed(f"A download that is {download.state} cannot become {state}.")
     return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
 
 
 def pause(download: Download) -> Download:
-    if download.state is State.PAUSED and download.retry_at:  # it was parked, and would have gone on
+    if download.state is DownloadState.PAUSED and download.retry_at:  # it was parked, and would have gone on
         return end_wait(download)
-    return transition(download, State.PAUSED)
+    return transition(download, DownloadState.PAUSED)
 
 
 def resume(download: Download) -> Download:
-    if download.state is not State.PAUSED:
+    if download.state is not DownloadState.PAUSED:
         raise ActionNotAllowed(f"A download that is {download.state} cannot be resumed.")
     return transition(download, _in_line(download), interruptions=0)
 
@@ -71,8 +99,8 @@ def without_data(download: Download) -> Download:
     return download
 
 
-def _in_line(download: Download) -> State:
-    return State.GRABBING if download.awaits_nzb else State.QUEUED
+def _in_line(download: Download) -> DownloadState:
+    return DownloadState.GRABBING if download.awaits_nzb else DownloadState.QUEUED
 
 
 def end_wait(download: Download) -> Download:
@@ -80,7 +108,9 @@ def end_wait(download: Download) -> Download:
 
 
 def fail(download: Download, cause: Cause, reason: str, now: float) -> Download:
-    return transition(download, State.FAILED, cause=cause, reason=reason, finished_at=now, closed_at=now)
+    return transition(
+        download, DownloadState.FAILED, cause=cause, reason=reason, finished_at=now, closed_at=now
+    )
 
 
 def interrupt(download: Download, *, always_park: bool = False) -> Download:
@@ -91,8 +121,10 @@ def interrupt(download: Download, *, always_park: bool = False) -> Download:
     elif always_park:
         reason = "Its transfer was cut off, and Nooklet is set to pause a download after that."
     else:
-        return transition(download, State.QUEUED, interruptions=count, keeps_turn=True)
-    return transition(download, State.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason)
+        return transition(download, DownloadState.QUEUED, interruptions=count, keeps_turn=True)
+    return transition(
+        download, DownloadState.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason
+    )
 
 
 def with_progress(download: Download, progress: TransferProgress, seconds: float) -> Download:

@@ -32,10 +32,10 @@ from nooklet.actors.messages import (
 from nooklet.actors.queue import lifecycle
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, blocklist, downloads, import_plans, library_files, reviews, sources
-from nooklet.store.downloads import FINALIZING, Download, State
+from nooklet.store import audit, blocklist, downloads, imports
+from nooklet.store.downloads import FINALIZING, Download, DownloadState
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 def complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
     done = lifecycle.transition(
         download,
-        State.IMPORTING if download.destination else State.COMPLETED,
+        DownloadState.IMPORTING if download.destination else DownloadState.COMPLETED,
         storage=result.storage,
         repaired=result.repaired,
         route=result.route,
@@ -55,7 +55,7 @@ def complete(tx: Transaction, download: Download, result: DownloadFinalized) -> 
     downloads.save(tx, _without_staging(tx, done))
     downloads.set_finished_files(tx, download.id, result.files)
     if download.destination is None:
-        sources.clear(tx, download.id)
+        downloads.clear_source(tx, download.id)
     audit.record(tx, download.user_id, "download.completed", download.name)
     tx.send(DownloadCompleted(download.id), key=download.id)
     tx.after_commit(
@@ -82,10 +82,12 @@ def fail(
 
 
 def record_import(tx: Transaction, download: Download) -> None:
-    downloads.save(tx, lifecycle.transition(download, State.IMPORTED, imported_at=tx.now, closed_at=tx.now))
+    downloads.save(
+        tx, lifecycle.transition(download, DownloadState.IMPORTED, imported_at=tx.now, closed_at=tx.now)
+    )
     downloads.set_finished_files(tx, download.id, [])
-    sources.clear(tx, download.id)
-    import_plans.forget(tx, download.id)  # only now: until this commit, a retry could repeat the import
+    downloads.clear_source(tx, download.id)
+    imports.forget_journal(tx, download.id)  # only now: until this commit, a retry could repeat the import
 
 
 def finish_removal(tx: Transaction, download: Download) -> None:
@@ -130,10 +132,10 @@ def start_again(tx: Transaction, download: Download, reason: str) -> None:
     if download.staging:
         tx.send(ClearStaging(download.id, download.staging))
     downloads.set_finished_files(tx, download.id, [])
-    for forget in (reviews.forget, import_plans.forget, library_files.withdraw):
+    for forget in (imports.forget_review, imports.forget_journal, imports.withdraw_files):
         forget(tx, download.id)
     fresh = lifecycle.transition(
-        lifecycle.without_data(download), State.QUEUED, folder=None, storage=None, finished_at=None
+        lifecycle.without_data(download), DownloadState.QUEUED, folder=None, storage=None, finished_at=None
     )
     if download.setbacks:
         downloads.save(tx, _postponed(tx, fresh, Cause.INFRASTRUCTURE, reason, AFTER_CRASH))
@@ -143,7 +145,7 @@ def start_again(tx: Transaction, download: Download, reason: str) -> None:
 
 def schedule_stopped_imports(tx: Transaction) -> None:
     """Give a retry to the imports that an earlier version left for a person to retry."""
-    for download in downloads.in_state(tx.db, State.IMPORTING):
+    for download in downloads.in_state(tx.db, DownloadState.IMPORTING):
         if download.cause and download.reason and download.retry_at is None:
             retry_step_later(tx, download, download.cause, download.reason)
 
@@ -161,7 +163,9 @@ def resume_parked(tx: Transaction, *, always_park: bool) -> None:
             changed = _postponed(tx, download, Cause.INFRASTRUCTURE, download.reason, AFTER_CRASH)
         else:
             changed = (
-                lifecycle.transition(download, State.QUEUED) if download.retry_at <= tx.now else download
+                lifecycle.transition(download, DownloadState.QUEUED)
+                if download.retry_at <= tx.now
+                else download
             )
         if changed != download:
             downloads.save(tx, changed)
@@ -195,7 +199,7 @@ def apply_result(
             _follow_folders(tx, download, news, free_folder)
         case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):
             downloads.save(tx, replace(download, cause=cause, reason=reason, retry_at=retry_at))
-        case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.has_turn:
+        case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.awaits_transfer:
             fail(tx, download, cause, reason)
         case DownloadImported() if download.awaits_import:
             record_import(tx, download)
@@ -203,7 +207,7 @@ def apply_result(
             finish_removal(tx, download)
         case _ if download.state in FINALIZING:
             _note_finalizing(tx, download, news)
-        case _ if download.state is State.IMPORTING:
+        case _ if download.state is DownloadState.IMPORTING:
             _note_import(tx, download, news)
 
 
@@ -223,10 +227,12 @@ def _note_finalizing(tx: Transaction, download: Download, news: StepResult) -> N
 def _note_import(tx: Transaction, download: Download, news: StepResult) -> None:
     match news:
         # Version 0.1.0 stored a question as an ImportFailed.
-        case ReviewNeeded(_, text) | ImportFailed(_, _, text) if reviews.is_held(tx.db, download.id):
+        case ReviewNeeded(_, text) | ImportFailed(_, _, text) if imports.is_in_review(tx.db, download.id):
             _hold_for_review(tx, download, text)
         case ImportFailed(_, Cause.CONTENT as cause, reason):
-            downloads.save(tx, lifecycle.transition(download, State.REJECTED, cause=cause, reason=reason))
+            downloads.save(
+                tx, lifecycle.transition(download, DownloadState.REJECTED, cause=cause, reason=reason)
+            )
             if download.request_id is None:  # a request speaks for its own downloads
                 _announce(tx, download, "A download was not imported", reason)
         case ImportFailed(_, cause, reason):
@@ -238,7 +244,7 @@ def _note_import(tx: Transaction, download: Download, news: StepResult) -> None:
 
 def _follow_folders(tx: Transaction, download: Download, news: FoldersChanged, folder: str | None) -> None:
     finalizing = download.state in FINALIZING
-    is_waiting = finalizing or download.state in (State.QUEUED, State.PAUSED)
+    is_waiting = finalizing or download.state in (DownloadState.QUEUED, DownloadState.PAUSED)
     if not is_waiting or download.staging != news.old_staging:
         if news.staging and news.staging != download.staging:
             tx.send(ClearStaging(download.id, news.staging))
@@ -262,7 +268,8 @@ def _announce_first_setback(tx: Transaction, download: Download, heading: str, r
 def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
     # The API gives this cause to all that needs a person.
     downloads.save(
-        tx, lifecycle.transition(download, State.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question)
+        tx,
+        lifecycle.transition(download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question),
     )
     _announce(tx, download, "A download was not imported", question)
 
@@ -272,6 +279,11 @@ def _announce(tx: Transaction, download: Download, heading: str, reason: str) ->
 
 
 def _is_with_another_actor(download: Download) -> bool:
-    is_past_transfer = download.state in FINALIZING or download.state is State.IMPORTING
-    is_moving = download.state is State.QUEUED and download.staging is not None
-    return download.removing or is_moving or is_past_transfer or (download.awaits_nzb and download.has_turn)
+    is_past_transfer = download.state in FINALIZING or download.state is DownloadState.IMPORTING
+    is_moving = download.state is DownloadState.QUEUED and download.staging is not None
+    return (
+        download.removing
+        or is_moving
+        or is_past_transfer
+        or (download.awaits_nzb and download.awaits_transfer)
+    )

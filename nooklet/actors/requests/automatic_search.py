@@ -46,13 +46,12 @@ from nooklet.releases.ranking.rules import RejectionCode
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime import progress
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ContentFault, Fault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import attempts, blocklist, candidates, downloads, media_files
-from nooklet.store.attempts import Attempt
-from nooklet.store.candidates import Judged, Verdict
-from nooklet.store.downloads import Binding, Download
-from nooklet.store.requests import Request
+from nooklet.store import blocklist, candidates, downloads, media_files
+from nooklet.store.candidates import Attempt, CandidateVerdict, StoredCandidate
+from nooklet.store.downloads import Download, ImportTarget
+from nooklet.store.requests import StoredRequest
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ GrabOutcome = ReleaseRejected | ReleaseTooLarge | IndexerUnavailable | Undecided
 
 class GrabAttempt:
     def __init__(
-        self, deps: RequestDependencies, request: Request, context: HoldingContext, slot: Slot
+        self, deps: RequestDependencies, request: StoredRequest, context: HoldingContext, slot: Slot
     ) -> None:
         self.slot, self.probes = slot, 0
         self._deps, self._request_id, self._context = deps, request.id, context
@@ -151,7 +150,7 @@ class GrabAttempt:
             if pack and not (slots := await trio.to_thread.run_sync(pack.offers, finding.videos)):
                 reason = "It holds none of the missing episodes."
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
-            binding = Binding(
+            binding = ImportTarget(
                 self._context.title.id,
                 self._context.holding.destination_id,
                 slots,
@@ -166,7 +165,7 @@ class GrabAttempt:
             return None
 
     async def _submit(
-        self, release: Release, nzb: FetchedNzb, finding: ViableRelease, binding: Binding
+        self, release: Release, nzb: FetchedNzb, finding: ViableRelease, binding: ImportTarget
     ) -> None:
         holding, request_id = self._context.holding, self._request_id
 
@@ -181,7 +180,7 @@ class GrabAttempt:
                 indexer=release.indexer,
                 submitted_at=tx.now,
             )
-            attempts.add(tx, attempt)
+            candidates.add_attempt(tx, attempt)
 
         submission = Submission(
             user_id=holding.user_id,
@@ -198,14 +197,14 @@ class GrabAttempt:
     async def _import_kept(self, release: Release, download_id: str, slots: tuple[Slot, ...]) -> GrabOutcome:
         """Take a release that was set aside, from the files that its download has kept."""
         download = await self._deps.database.read(partial(downloads.get, download_id=download_id))
-        if not (slots and download and (earlier := download.bound_to)):
+        if not (slots and download and (earlier := download.import_target)):
             return await self._reject(release, "Its download holds none of the missing episodes.")
         replaces = await self._deps.database.read(partial(self._has_files, slots))
         binding = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
 
         def record(tx: Transaction, download: Download) -> None:
             self._note_submitted(release, binding, tx, download)
-            attempts.close(tx, download.id, "pending", None)
+            candidates.close_attempt(tx, download.id, "pending", None)
 
         try:
             await self._deps.queue.import_again(download_id, binding, record)
@@ -214,7 +213,7 @@ class GrabAttempt:
         return None
 
     def _note_submitted(
-        self, release: Release, binding: Binding, tx: Transaction, download: Download
+        self, release: Release, binding: ImportTarget, tx: Transaction, download: Download
     ) -> None:
         # Another episode's pass may have come by the same release.
         if why_excluded(self._exclusions(release, tx.db), release, binding.fingerprint):
@@ -223,7 +222,7 @@ class GrabAttempt:
             tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots)
         )
         reason = TAKEN if self._facts else TRIED
-        attempts.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
+        candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
         verdict = "Nothing better passed, so it is taken as what it is." if binding.accepts_lesser else None
         candidates.judge(
             tx, self._request_id, self.slot, release, "submitted", verdict or "It is being downloaded."
@@ -237,7 +236,7 @@ class GrabAttempt:
     def _exclusions(self, release: Release, db: apsw.Connection) -> list[Exclusion]:
         set_aside = [release] if self._facts and self._facts.is_set_aside else []
         known = blocklisting.evaluate_for_request(db, self._context, self._wanted, set_aside)
-        return known.against(release, attempts.exclusions(db, self._request_id))
+        return known.against(release, candidates.exclusions(db, self._request_id))
 
     def _still_wanted(self, tx: Transaction) -> RequestPlan:
         plan = transactions.advance_request(tx, self._request_id).plan
@@ -280,7 +279,7 @@ class GrabAttempt:
         )
 
     def _block(self, release: Release, finding: DeadRelease, tx: Transaction) -> None:
-        entry = blocklist.Blocked(
+        entry = blocklist.BlocklistEntry(
             title_id=self._context.title.id,
             name=release.name,
             fingerprint=finding.fingerprint,
@@ -298,7 +297,7 @@ class GrabAttempt:
         def commit(tx: Transaction) -> None:
             candidates.judge(tx, self._request_id, self.slot, release, "excluded", reason)
             if excluded:
-                attempts.exclude(tx, self._request_id, Exclusion.of(release, reason, fingerprint))
+                candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, fingerprint))
 
         await self._deps.database.write(commit)
         return ReleaseRejected(reason)
@@ -326,7 +325,7 @@ class _SearchContext:
 
 
 async def search_and_grab(
-    deps: RequestDependencies, request: Request, slot: Slot, from_feed: Sequence[Release] = ()
+    deps: RequestDependencies, request: StoredRequest, slot: Slot, from_feed: Sequence[Release] = ()
 ) -> SearchFailure | FolderScanned | None:
     """None once a release is submitted. Raises Refused if the plan has moved on meanwhile.
 
@@ -404,7 +403,9 @@ async def _grab_best(
     return NothingUsable(grab.slot, f"No release is left to try. The last: {last_reason}")
 
 
-def _load_search_context(request: Request, slot: Slot, now: float, db: apsw.Connection) -> _SearchContext:
+def _load_search_context(
+    request: StoredRequest, slot: Slot, now: float, db: apsw.Connection
+) -> _SearchContext:
     context, plan = snapshots.load_context(db, request.holding_id), request.plan
     library = media_files.look_up(db, context.title, context.holding.destination_id)
     held, wanted = (
@@ -441,17 +442,17 @@ def _record_candidates(
     request_id: int, slot: Slot, ranked: Sequence[Candidate], search: _SearchContext, tx: Transaction
 ) -> list[Candidate]:
     """Returns those that are worth a try."""
-    own = attempts.exclusions(tx.db, request_id)
+    own = candidates.exclusions(tx.db, request_id)
     verdicts = [_verdict(each, search.known.against(each.release, own)) for each in ranked]
     judged = [
-        Judged(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
+        StoredCandidate(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
         for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)
     ]
     candidates.record(tx, request_id, slot, judged)
     return [each for each, (verdict, _) in zip(ranked, verdicts, strict=True) if verdict == "acceptable"]
 
 
-def _verdict(candidate: Candidate, exclusions: Sequence[Exclusion]) -> tuple[Verdict, str]:
+def _verdict(candidate: Candidate, exclusions: Sequence[Exclusion]) -> tuple[CandidateVerdict, str]:
     if candidate.rejection:
         return "rejected", candidate.reason
     reason = why_excluded(exclusions, candidate.release)

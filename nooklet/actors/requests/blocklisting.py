@@ -29,23 +29,23 @@ from nooklet.releases.ranking import ReleaseFacts, video_checks
 from nooklet.releases.ranking.video_checks import VideoCopy
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
 from nooklet.store import (
     audit,
     blocklist,
     downloads,
     holdings,
-    library_files,
+    imports,
     library_listing,
     media_files,
     media_index,
     requests,
     titles,
 )
-from nooklet.store.blocklist import Blocked
-from nooklet.store.library_files import LibraryFile
+from nooklet.store.blocklist import BlocklistEntry
+from nooklet.store.imports import LibraryFile
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,9 @@ def evaluate(
 def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
     """After an import whose length a person confirmed, have the releases of about that length tried again."""
     download = downloads.get(tx.db, download_id)
-    if not (download and (binding := download.bound_to) and (title := titles.get(tx.db, binding.title_id))):
+    if not (
+        download and (binding := download.import_target) and (title := titles.get(tx.db, binding.title_id))
+    ):
         return
     files = media_files.of_title(tx.db, title, binding.destination_id)
     arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(binding.slots))
@@ -134,7 +136,7 @@ class _EntryEvaluator:
     library: ExistingFiles
     wanted: Collection[Slot]
 
-    def judge(self, entry: Blocked) -> tuple[bool, ReleaseFacts]:
+    def judge(self, entry: BlocklistEntry) -> tuple[bool, ReleaseFacts]:
         """Whether the release may be fetched: the import's own checks, run on the facts that were kept."""
         assert entry.media is not None
         named = parse_for_title(entry.name, self.title)
@@ -215,7 +217,7 @@ def mark_bad_copy(
         )
     media_index.mark_bad(tx, copy.ids)
     if name := _release_name(tx.db, file):
-        entry = Blocked(
+        entry = BlocklistEntry(
             title_id=title.id,
             name=name,
             fingerprint=file.imported.fingerprint if file.imported else None,
@@ -312,7 +314,7 @@ def _are_parts(one: OwnedFile, other: OwnedFile) -> bool:
 
 def _import_record(db: apsw.Connection, file: OwnedFile) -> LibraryFile | None:
     """The record of the file's import, for one whose index entry does not say where it came from."""
-    placed = library_files.last_placed(db, file.path)
+    placed = imports.last_placed(db, file.path)
     return placed if placed and placed.size == file.size else None
 
 

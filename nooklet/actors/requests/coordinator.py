@@ -26,15 +26,14 @@ from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime import logs
 from nooklet.runtime.clock import MINUTE
-from nooklet.runtime.database import patient
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.database import Transaction, waits_for_disk
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import Settings
 from nooklet.store import downloads, requests
-from nooklet.store.downloads import State
-from nooklet.store.requests import Request
+from nooklet.store.downloads import DownloadState
+from nooklet.store.requests import StoredRequest
 from nooklet.supervisor import ChildSpec, RestartPolicy, Supervisor
 
 DISK_CHECK_INTERVAL = MINUTE
@@ -63,8 +62,8 @@ async def retry_downloads(
     for download_id in download_ids:
         if not (download := await deps.database.read(partial(downloads.get, download_id=download_id))):
             continue
-        has_stopped = download.cause and not download.retry_at and download.state is not State.QUEUED
-        if by_person or (has_stopped and not (is_pause_wanted and download.state is State.PAUSED)):
+        has_stopped = download.cause and not download.retry_at and download.state is not DownloadState.QUEUED
+        if by_person or (has_stopped and not (is_pause_wanted and download.state is DownloadState.PAUSED)):
             with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
                 await deps.queue.retry(download_id)
 
@@ -72,18 +71,18 @@ async def retry_downloads(
 async def _watch_settings(deps: RequestDependencies) -> None:
     with deps.database.watching(
         "indexers", "servers", "preferences", "destinations", "folder_markers"
-    ) as doorbell:
+    ) as wakeup:
         before = _settings_by_page(deps.configuration.current)
         await deps.database.write(partial(_wake_blocked, [Restarted()], None))
         while True:
-            await doorbell.wait()
+            await wakeup.wait()
             pages = _settings_by_page(deps.configuration.current)
             if changed := {page for page in pages if pages[page] != before[page]}:
                 await retry_blocked(deps, changed)
             before = pages
 
 
-async def _watch_service(deps: RequestDependencies, setup: SettingsPage, seen_working: Doorbell) -> None:
+async def _watch_service(deps: RequestDependencies, setup: SettingsPage, seen_working: Wakeup) -> None:
     while True:
         await seen_working.wait()
         await deps.database.write(partial(_wake_blocked, [SetupFixed(setup, is_certain=False)], None))
@@ -91,10 +90,10 @@ async def _watch_service(deps: RequestDependencies, setup: SettingsPage, seen_wo
 
 async def _watch_disk_space(deps: RequestDependencies) -> None:
     """The drives are measured only while a plan waits for room, so that they may sleep."""
-    with deps.database.watching("requests") as doorbell:
+    with deps.database.watching("requests") as wakeup:
         while True:
-            if not (sizes := await deps.database.read(requests.awaited_room)):
-                await doorbell.wait()
+            if not (sizes := await deps.database.read(requests.awaited_space)):
+                await wakeup.wait()
             else:
                 with contextlib.suppress(Fault):
                     largest = (await deps.queue.headroom()).largest_download
@@ -109,7 +108,7 @@ def _wake_blocked(
 ) -> None:
     """It only ends waits and takes no survey, so it is quick for thousands of plans."""
     chosen = None if request_ids is None else set(request_ids)
-    for request in requests.held_up(tx.db):
+    for request in requests.delayed(tx.db):
         plan = request.plan
         for event in events if chosen is None or request.id in chosen else ():
             plan = advance(plan, event, tx.now)
@@ -132,14 +131,14 @@ _MAX_FEED_RELEASES = 100
 
 class Coordinator:
     def __init__(self, request_id: int, deps: RequestDependencies) -> None:
-        self.doorbell = Doorbell()
+        self.wakeup = Wakeup()
         # From the feeds, which may list a release before a search finds it.
         self.from_feed: deque[tuple[Slot, Release]] = deque(maxlen=_MAX_FEED_RELEASES)
         self._id, self._deps = request_id, deps
 
     async def run(self, pulse: Heartbeat) -> None:
         """Returns when the plan has ended."""
-        patient.set(True)
+        waits_for_disk.set(True)
         logs.job.set(f"request-{self._id}")
         pulse.beat()
         searches: dict[Slot, trio.CancelScope] = {}
@@ -170,10 +169,10 @@ class Coordinator:
                 for slot in model.due_searches(plan, now, running):
                     searches[slot] = trio.CancelScope()
                     nursery.start_soon(self._search, request, slot, searches)
-                await self.doorbell.wait(model.next_check(plan, now) - now)
+                await self.wakeup.wait(model.next_check(plan, now) - now)
             nursery.cancel_scope.cancel()
 
-    async def _step(self, event: PlanEvent | None = None) -> Request | None:
+    async def _step(self, event: PlanEvent | None = None) -> StoredRequest | None:
         try:
             async with self._deps.advance_limiter:
                 return await self._deps.database.write(
@@ -182,7 +181,7 @@ class Coordinator:
         except RequestConflict:  # its title was removed, and its row with that
             return None
 
-    async def _scan(self, request: Request) -> None:
+    async def _scan(self, request: StoredRequest) -> None:
         context = await self._deps.database.read(
             partial(snapshots.load_context, holding_id=request.holding_id)
         )
@@ -198,14 +197,16 @@ class Coordinator:
             await self._deps.inspect(context.title, context.holding.destination_id, slots)
             await self._step(FolderScanned())
 
-    async def _search(self, request: Request, slot: Slot, searches: dict[Slot, trio.CancelScope]) -> None:
+    async def _search(
+        self, request: StoredRequest, slot: Slot, searches: dict[Slot, trio.CancelScope]
+    ) -> None:
         from_feed = [release for each, release in self.from_feed if each == slot]
         with searches[slot], contextlib.suppress(RequestConflict):
             search = partial(search_and_grab, self._deps, request, slot, from_feed)
             if setback := await self._deps.retries.run(request, slot, search):
                 await self._step(setback)
         del searches[slot]
-        self.doorbell.ring()
+        self.wakeup.wake()
 
 
 class CoordinatorManager:
@@ -218,15 +219,15 @@ class CoordinatorManager:
         self._coordinator(request_id).from_feed.extend((slot, release) for release in from_feed)
 
     async def run(self) -> None:
-        with self._deps.database.watching("requests", "downloads") as doorbell:
+        with self._deps.database.watching("requests", "downloads") as wakeup:
             while True:
                 scenes = await self._deps.database.read(_request_versions)
                 for request_id in self._seen.keys() - scenes.keys():
                     del self._seen[request_id]
-                    self._coordinators.pop(request_id).doorbell.ring()  # it sees the end, and leaves
+                    self._coordinators.pop(request_id).wakeup.wake()  # it sees the end, and leaves
                 for request_id, scene in scenes.items():
                     await self._show(request_id, scene)
-                await doorbell.wait()
+                await wakeup.wait()
 
     async def _show(self, request_id: int, scene: object) -> None:
         coordinator, earlier = self._coordinator(request_id), self._seen.get(request_id)
@@ -235,7 +236,7 @@ class CoordinatorManager:
             spec = ChildSpec(f"request-{request_id}", coordinator.run, RestartPolicy(permanent=False))
             await self._supervisor.start(spec)
         elif scene != earlier:
-            coordinator.doorbell.ring()
+            coordinator.wakeup.wake()
 
     def _coordinator(self, request_id: int) -> Coordinator:
         if request_id not in self._coordinators:
@@ -246,6 +247,6 @@ class CoordinatorManager:
 def _request_versions(db: apsw.Connection) -> dict[int, object]:
     """For each open request, a value that changes whenever it may have something to do."""
     by_title = defaultdict(list)
-    for title_id, *course in downloads.courses(db):
+    for title_id, *course in downloads.request_states(db):
         by_title[title_id].append(course)
     return {each: (version, by_title[title_id]) for each, title_id, version in requests.open_versions(db)}

@@ -25,10 +25,10 @@ from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
 from nooklet.runtime.faults import Fault
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.store.downloads import Download
-from nooklet.store.requests import Request
+from nooklet.store.requests import StoredRequest
 
 REFUSAL_LIFETIME = HOUR
 
@@ -48,12 +48,12 @@ class RetryLimiter:
     """
 
     def __init__(self) -> None:
-        self.servers_seen_working = Doorbell()
+        self.servers_seen_working = Wakeup()
         self._turns = trio.CapacityLimiter(MAX_CONCURRENT_SEARCHES - 1)
         self._refusal: _ServerRefusal | None = None
 
     async def run(
-        self, request: Request, slot: Slot, search: Callable[[], Awaitable[SearchOutcome]]
+        self, request: StoredRequest, slot: Slot, search: Callable[[], Awaitable[SearchOutcome]]
     ) -> SearchOutcome:
         """Run `search`, in its turn if it is a retry. None means that a release was submitted."""
         plan, want = request.plan, request.plan.want(slot)
@@ -69,12 +69,12 @@ class RetryLimiter:
         """Have the next retry ask the servers itself."""
         self._refusal = self._refusal and replace(self._refusal, until=float("-inf"))
 
-    def _note(self, request: Request, result: SearchOutcome) -> SearchOutcome:
+    def _note(self, request: StoredRequest, result: SearchOutcome) -> SearchOutcome:
         if isinstance(result, BlockerFound) and result.setup == "servers":
             self._refusal = _ServerRefusal(request.id, result, trio.current_time() + REFUSAL_LIFETIME)
         elif result is None and self._refusal:
             self._refusal = None
-            self.servers_seen_working.ring()
+            self.servers_seen_working.wake()
         return result
 
 

@@ -26,7 +26,7 @@ from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import blocklist, holdings, media_files, profiles
-from nooklet.store.downloads import Binding, Download
+from nooklet.store.downloads import Download, ImportTarget
 from nooklet.usenet import nzb_reader
 
 MAX_RESULTS = 10_000  # results, of everyone's latest searches
@@ -124,7 +124,7 @@ class InteractiveSearch:
         if title and slot and candidate:
             # The search's profile was only a filter: the title keeps its own.
             holding = await self._owner.hold(title, replace(pick.place, profile_id=None))
-            binding = Binding(
+            binding = ImportTarget(
                 title.id,
                 holding.destination_id,
                 _slots(title, slot, candidate),

@@ -22,13 +22,13 @@ from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit, downloads, holdings, profiles, requests
 from nooklet.store.downloads import Download
 from nooklet.store.holdings import Holding
-from nooklet.store.requests import Request
+from nooklet.store.requests import StoredRequest
 from nooklet.supervisor import Supervisor
 
 _REMOVAL_RETRY_DELAY = 1.0
@@ -127,12 +127,12 @@ class RequestOwner(Actor[RequestMessage]):
             holdings.save(tx, holding := replace(_require_holding(tx, holding_id), swept_at=0.0))
             transactions.schedule_watcher(tx)
             if slot is None:
-                holdings.forget_exceptions(tx, holding_id)
+                holdings.forget_monitoring_overrides(tx, holding_id)
                 holdings.save(tx, replace(holding, monitored=monitored))
             else:
                 transactions.require_listed(snapshots.load_context(tx.db, holding_id).title, slot)
                 if slot.is_season:
-                    holdings.forget_exceptions(tx, holding_id, slot.season)
+                    holdings.forget_monitoring_overrides(tx, holding_id, slot.season)
                 holdings.set_monitored(tx, holding_id, slot, monitored=monitored)
             for request in requests.open_of(tx.db, holding_id):
                 transactions.advance_request(tx, request.id)
@@ -181,7 +181,7 @@ class RequestOwner(Actor[RequestMessage]):
         are_disabled = await self.database.read(self._deps.configuration.are_all_indexers_disabled)
         return ALL_DISABLED if are_disabled else transactions.NO_INDEXER
 
-    async def _advance_all(self, request_ids: Sequence[int], event: PlanEvent) -> list[Request]:
+    async def _advance_all(self, request_ids: Sequence[int], event: PlanEvent) -> list[StoredRequest]:
         return await self.database.write(
             lambda tx: [transactions.advance_request(tx, each, event) for each in request_ids]
         )
@@ -198,7 +198,7 @@ def _manual_downloads(db: apsw.Connection, holding_id: int) -> list[Download]:
     if (holding := holdings.get(db, holding_id)) is None:
         return []
     plans = {request.id for request in requests.open_of(db, holding_id)}
-    found = downloads.bound_to(db, holding.title_id, holding.destination_id)
+    found = downloads.for_title(db, holding.title_id, holding.destination_id)
     return [each for each in found if each.user_id == holding.user_id and each.request_id not in plans]
 
 

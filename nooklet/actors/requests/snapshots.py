@@ -18,12 +18,12 @@ from nooklet.releases.qualities import Profile
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import Cause
-from nooklet.store import attempts, blocklist, downloads, holdings, media_files, profiles, titles
-from nooklet.store.blocklist import Blocked
-from nooklet.store.downloads import Download, Shortage, State
+from nooklet.store import blocklist, candidates, downloads, holdings, media_files, profiles, titles
+from nooklet.store.blocklist import BlocklistEntry
+from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.store.holdings import Holding
 from nooklet.store.media_files import TitleFiles
-from nooklet.store.requests import Request
+from nooklet.store.requests import StoredRequest
 
 TRIED = "This request has tried it already."
 TAKEN = "Its video was known from an earlier download, and this request has tried it as what it is."
@@ -45,8 +45,8 @@ def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> l
     """Those that the request may still take as what they are."""
     if not (entries := _set_aside_entries(db, request_id, title_id)):
         return []
-    tried = {each.download_id: each for each in attempts.of_request(db, request_id)}
-    excluded = other_than_tried(attempts.exclusions(db, request_id))
+    tried = {each.download_id: each for each in candidates.attempts_of(db, request_id)}
+    excluded = other_than_tried(candidates.exclusions(db, request_id))
     found = []
     for entry in entries:
         attempt, download = tried.get(entry.download_id or ""), downloads.get(db, entry.download_id or "")
@@ -56,8 +56,8 @@ def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> l
         if why_excluded(excluded, release, entry.fingerprint):
             continue
         slots, kept_id = entry.slots, None
-        if download and download.awaits_import and not download.removing and download.bound_to:
-            slots, kept_id = download.bound_to.slots, download.id
+        if download and download.awaits_import and not download.removing and download.import_target:
+            slots, kept_id = download.import_target.slots, download.id
         elif attempt.slot.is_season:  # fetched anew, it may supply any episode
             slots = tuple(
                 each.slot for each in titles.episodes(db, title_id) if each.season == attempt.season
@@ -74,7 +74,7 @@ def other_than_tried(exclusions: Iterable[Exclusion]) -> list[Exclusion]:
     return [each for each in exclusions if each.reason != TRIED]
 
 
-def _set_aside_entries(db: apsw.Connection, request_id: int, title_id: int) -> list[Blocked]:
+def _set_aside_entries(db: apsw.Connection, request_id: int, title_id: int) -> list[BlocklistEntry]:
     entries = blocklist.of_title(db, title_id)
     return [entry for entry in entries if entry.kind == "lesser" and entry.request_id == request_id]
 
@@ -98,7 +98,7 @@ def load_context(db: apsw.Connection, holding_id: int) -> HoldingContext:
 
 
 def take_snapshot(
-    db: apsw.Connection, request: Request, context: HoldingContext, now: float
+    db: apsw.Connection, request: StoredRequest, context: HoldingContext, now: float
 ) -> TitleSnapshot:
     holding, plan = context.holding, request.plan
     library = media_files.look_up(db, context.title, holding.destination_id)
@@ -113,9 +113,9 @@ def take_snapshot(
     lesser_ids = _set_aside_download_ids(db, request.id, holding.title_id)
     followed = {want.download_id for want in plan.wants if want.download_id}
     followed |= {
-        each.download_id for each in attempts.of_request(db, request.id) if each.outcome == "pending"
+        each.download_id for each in candidates.attempts_of(db, request.id) if each.outcome == "pending"
     }
-    found = downloads.bound_to(db, holding.title_id, holding.destination_id)
+    found = downloads.for_title(db, holding.title_id, holding.destination_id)
     found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
     return TitleSnapshot(
         monitored={
@@ -154,7 +154,7 @@ def aired_slots(title: Title, slot: Slot | None, now: float) -> list[Slot]:
 
 def leftover_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
     """The plan's downloads that are under way, or that have failed and kept their data."""
-    found = (downloads.get(db, each.download_id) for each in attempts.of_request(db, request_id))
+    found = (downloads.get(db, each.download_id) for each in candidates.attempts_of(db, request_id))
     return [each for each in found if each and (each.closed_at is None or each.staging)]
 
 
@@ -167,26 +167,26 @@ def failed_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
 def _tracked_state(db: apsw.Connection, download: Download) -> TrackedState:
     if download.imported_at:
         return TrackedState.IMPORTED
-    if download.state is State.FAILED or (download.awaits_import and download.reason):
+    if download.state is DownloadState.FAILED or (download.awaits_import and download.reason):
         if download.cause is Cause.CONTENT:
             return TrackedState.FAILED
-        return TrackedState.ACTIVE if download.state is State.IN_REVIEW else TrackedState.STUCK
-    is_parked = download.state is State.PAUSED and download.cause is not None  # and not by a person
-    needs_person = download.cause is Cause.CONFIGURATION or download.shortage is Shortage.BLOCKED
+        return TrackedState.ACTIVE if download.state is DownloadState.IN_REVIEW else TrackedState.STUCK
+    is_parked = download.state is DownloadState.PAUSED and download.cause is not None  # and not by a person
+    needs_person = download.cause is Cause.CONFIGURATION or download.shortage is SpaceShortage.BLOCKED
     return TrackedState.STUCK if is_parked or needs_person else TrackedState.ACTIVE
 
 
 def _tracked_download(
-    db: apsw.Connection, download: Download, request: Request, *, is_lesser: bool
+    db: apsw.Connection, download: Download, request: StoredRequest, *, is_lesser: bool
 ) -> TrackedDownload:
-    state, binding, reason = _tracked_state(db, download), download.bound_to, download.reason
+    state, binding, reason = _tracked_state(db, download), download.import_target, download.reason
     if (
         state is TrackedState.STUCK and download.request_id != request.id
     ):  # only its own request can resume it
         state = TrackedState.REMOVED
     if download.removing and state is TrackedState.ACTIVE:
         return TrackedDownload(download.name, state, reason="It is being removed.")
-    if download.state is State.PAUSED:
+    if download.state is DownloadState.PAUSED:
         reason = reason or "It is paused."
     return TrackedDownload(
         download.name,
@@ -200,9 +200,9 @@ def _tracked_download(
 
 
 def _monitored_slots(
-    db: apsw.Connection, request: Request, context: HoldingContext
+    db: apsw.Connection, request: StoredRequest, context: HoldingContext
 ) -> dict[Slot, float | None]:
-    slot, exceptions = request.plan.slot, holdings.exceptions(db, context.holding.id)
+    slot, exceptions = request.plan.slot, holdings.monitoring_overrides(db, context.holding.id)
     if slot.is_season:
         only = request.plan.only
         episodes = [each for each in context.title.season(slot.season) if not only or each.slot in only]

@@ -42,13 +42,13 @@ from nooklet.releases.plans.status import status
 from nooklet.releases.plans.transitions import RequestConflict, advance
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import Settings
-from nooklet.store import attempts, audit, candidates, holdings, media_files, profiles, requests
-from nooklet.store.attempts import Attempt
+from nooklet.store import audit, candidates, holdings, media_files, profiles, requests
+from nooklet.store.candidates import Attempt
 from nooklet.store.holdings import Holding
-from nooklet.store.requests import Request
+from nooklet.store.requests import StoredRequest
 
 
 def _resolve_intent(tx: Transaction, plan: RequestPlan, context: HoldingContext) -> RequestPlan:
@@ -106,7 +106,7 @@ def _monitor_the_rest(
     tx: Transaction, plan: RequestPlan, context: HoldingContext, missing: set[Slot]
 ) -> None:
     """Episodes that a person has unmonitored are left out, unless the request can be for nothing else."""
-    holding, exceptions = context.holding, holdings.exceptions(tx.db, context.holding.id)
+    holding, exceptions = context.holding, holdings.monitoring_overrides(tx.db, context.holding.id)
     unmonitored = {slot for slot in missing if not holding.monitors(slot, exceptions)}
     under_way = {want.slot for want in plan.wants} if plan.scan is FolderScan.DONE else set()
     if missing <= unmonitored | under_way:
@@ -117,7 +117,7 @@ def _monitor_the_rest(
 log = logging.getLogger(__name__)
 
 
-def advance_request(tx: Transaction, request_id: int, event: PlanEvent | None = None) -> Request:
+def advance_request(tx: Transaction, request_id: int, event: PlanEvent | None = None) -> StoredRequest:
     """Take a survey, so that `event` meets the world as it is now. Raises Refused."""
     if (request := requests.with_plan(tx.db, request_id)) is None:
         raise RequestConflict("This request no longer exists.")
@@ -153,7 +153,7 @@ def slot_label(title: Title, slot: Slot) -> str:
 
 
 def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -> None:
-    for attempt in attempts.of_request(tx.db, request_id):
+    for attempt in candidates.attempts_of(tx.db, request_id):
         fetch = snapshot.fetches.get(attempt.download_id)
         if attempt.outcome != "pending":
             if (
@@ -162,10 +162,10 @@ def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -
                 _note_import(tx, attempt)
             continue
         if fetch is None:
-            attempts.close(tx, attempt.download_id, "removed", None)
+            candidates.close_attempt(tx, attempt.download_id, "removed", None)
             candidates.conclude(tx, attempt, "excluded", "Its download was removed.")
         elif fetch.state is TrackedState.FAILED:
-            attempts.close(
+            candidates.close_attempt(
                 tx, attempt.download_id, "refunded" if fetch.is_refunded else "failed", fetch.reason
             )
             candidates.conclude(tx, attempt, "failed", fetch.reason or "Its download failed.")
@@ -174,11 +174,11 @@ def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -
 
 
 def _note_import(tx: Transaction, attempt: Attempt) -> None:
-    attempts.close(tx, attempt.download_id, "imported", None)
+    candidates.close_attempt(tx, attempt.download_id, "imported", None)
     candidates.conclude(tx, attempt, "imported", "It was downloaded and imported.")
 
 
-def _announce(tx: Transaction, request: Request, plan: RequestPlan, context: HoldingContext) -> None:
+def _announce(tx: Transaction, request: StoredRequest, plan: RequestPlan, context: HoldingContext) -> None:
     """A person hears of a plan when it has delivered or needs them, and never while it recovers."""
     name, (state, reason, _) = slot_label(context.title, plan.slot), status(plan, tx.now)
     if plan.is_closed:
@@ -315,7 +315,7 @@ def _request_season(
 
 def _search_in_season_request(tx: Transaction, holding: Holding, slot: Slot) -> int | None:
     """An open season plan answers for its aired, monitored episodes. Raises Refused if it is busy."""
-    if not holding.monitors(slot, holdings.exceptions(tx.db, holding.id)):
+    if not holding.monitors(slot, holdings.monitoring_overrides(tx.db, holding.id)):
         return None
     for request in requests.open_of(tx.db, holding.id):
         if request.plan.slot == Slot(slot.season, 0) != slot:
@@ -327,7 +327,7 @@ def _search_in_season_request(tx: Transaction, holding: Holding, slot: Slot) -> 
     return None
 
 
-def _find_open_request(tx: Transaction, holding: Holding, slot: Slot) -> Request | None:
+def _find_open_request(tx: Transaction, holding: Holding, slot: Slot) -> StoredRequest | None:
     request = next((each for each in requests.open_of(tx.db, holding.id) if each.plan.slot == slot), None)
     if request and request.plan.phase is Phase.CANCELLING:
         raise RequestConflict("The last request for it is still being stopped. Ask again in a moment.")

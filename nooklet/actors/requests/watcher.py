@@ -31,9 +31,9 @@ from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, HOUR
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import holdings, media_files, requests, titles
 from nooklet.store.holdings import Holding
 
@@ -67,7 +67,7 @@ class _HoldingState:
         dates = {each.slot: each.airs_at for each in context.title.episodes} or {
             FILM: context.title.released_at
         }
-        exceptions = holdings.exceptions(db, holding_id)
+        exceptions = holdings.monitoring_overrides(db, holding_id)
         self.monitored = {
             slot: at or 0.0
             for slot, at in dates.items()
@@ -273,7 +273,7 @@ class TitleWatcher(Actor[LookAround]):
                 if upgrades := await self._upgrades(holding, now):
                     upgradable.append((holding, upgrades))
                     continue
-            await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
+            await self.database.write(partial(holdings.mark_searched, holding_id=holding.id))
             if (swept := swept + 1) == _SWEPT_AT_ONCE:
                 break
         for holding, upgrades in upgradable:
@@ -281,7 +281,7 @@ class TitleWatcher(Actor[LookAround]):
                 allowance -= (opened := await self._open_plans(holding, upgrades[:allowance]))
                 if opened < len(upgrades):
                     continue
-            await self.database.write(partial(holdings.mark_swept, holding_id=holding.id))
+            await self.database.write(partial(holdings.mark_searched, holding_id=holding.id))
 
     async def _upgrades(self, holding: Holding, now: float) -> list[BacklogItem]:
         if slots := await self.database.read(partial(_uninspected_slots, holding.id, now)):
@@ -313,6 +313,6 @@ def _skip_on_error(what: str) -> Iterator[None]:
 
 
 def _monitored_titles(db: apsw.Connection) -> list[tuple[Holding, Title]]:
-    found = holdings.watched(db)
+    found = holdings.monitored(db)
     known = titles.briefs(db, [holding.title_id for holding in found])
     return [(holding, known[holding.title_id]) for holding in found]

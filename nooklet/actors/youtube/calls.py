@@ -7,7 +7,7 @@ from typing import Any
 import trio
 
 from nooklet.actors.youtube.protocol import StartYtDlp, YtDlpFailed, YtDlpStarted
-from nooklet.runtime.link import Link, LinkBroken, spawn
+from nooklet.runtime.link import LinkBroken, ProcessLink, spawn
 from nooklet.youtube.models import Obstacle, YouTubeError
 
 START_SECONDS = 120.0
@@ -21,7 +21,7 @@ class YtDlpStartFailed(YouTubeError):
 
 
 class YtDlpProcess:
-    def __init__(self, link: Link, version: str) -> None:
+    def __init__(self, link: ProcessLink, version: str) -> None:
         self.version = version
         self._link = link
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from nooklet.actors.youtube import messages, metadata
 from nooklet.actors.youtube.messages import ReconcileVideo, SourceAdded
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit
 from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube import decisions

@@ -35,13 +35,12 @@ from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed
 from nooklet.runtime import actor, durable, logs
 from nooklet.runtime import progress as motion
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.database import Database
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.markers import Markers
 from nooklet.runtime.messages import Delivery, Lane, Message
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import Settings
 from nooklet.store.youtube import downloads, videos
 from nooklet.youtube import decisions
@@ -67,9 +66,9 @@ class CooldownActor(Actor[M]):
 
 
 async def wait_for_cooldown(database: Database) -> None:
-    with database.watching("youtube_cooling") as doorbell:
+    with database.watching("youtube_cooling") as wakeup:
         while rest := await database.read(lambda db: downloads.current_cooldown(db, database.clock())):
-            await doorbell.wait(min(rest.until - database.clock(), actor.MAINTENANCE_INTERVAL))
+            await wakeup.wait(min(rest.until - database.clock(), actor.MAINTENANCE_INTERVAL))
 
 
 def start_bot_check_cooldown(tx: Transaction, refusal: YouTubeError) -> float:
@@ -101,14 +100,14 @@ class VideoStaging:
         self._drives = disk_space.DiskGauge()
         self.turn = trio.Lock()  # held while a download starts, so that its folder is not being cleared
         self.in_use: str | None = None
-        self._doorbell = Doorbell()
+        self._wakeup = Wakeup()
 
     def folder(self, download: YouTubeDownload) -> Path:
         return self._root / download.id
 
     def release(self) -> None:
         self.in_use = None
-        self._doorbell.ring()
+        self._wakeup.wake()
 
     async def require(self) -> Markers:
         """Raises InfrastructureFault while the drive is away."""
@@ -116,9 +115,9 @@ class VideoStaging:
 
     async def until_back(self) -> None:
         """Wait for as long as the drive is known to be away. The marker keeper looks for it."""
-        with self._database.watching("folder_markers") as doorbell:
+        with self._database.watching("folder_markers") as wakeup:
             while self._configuration.current.markers.trouble(self._root):
-                await doorbell.wait()
+                await wakeup.wait()
 
     async def admit(self, download: YouTubeDownload) -> tuple[Admission, int | None]:
         """Also returns the drive. Usenet downloads count where they share it."""
@@ -139,14 +138,14 @@ class VideoStaging:
         await self._drives.until_nearly_full(self._root, _WATCH_INTERVAL)
 
     async def keep_clean(self) -> None:
-        with self._database.watching("youtube_downloads", doorbell=self._doorbell) as doorbell:
+        with self._database.watching("youtube_downloads", wakeup=self._wakeup) as wakeup:
             while True:
                 try:
                     async with self.turn:
                         await self._tidy()
                 except (OSError, Fault) as error:
                     log.warning("Cannot tidy %s: %s", self._root, error)
-                await doorbell.wait()
+                await wakeup.wait()
                 await trio.sleep(_TIDY_INTERVAL)
 
     async def _tidy(self) -> None:
@@ -347,9 +346,9 @@ class VideoTransfer:
 
     async def _stop_when_unwanted(self, scope: trio.CancelScope) -> None:
         download_id = self._download.id
-        with self._database.watching(*downloads.TABLES) as doorbell:
+        with self._database.watching(*downloads.TABLES) as wakeup:
             while await self._database.read(lambda db: downloads.may_continue(db, download_id)):
-                await doorbell.wait()
+                await wakeup.wait()
         scope.cancel()
 
     async def _stop_when_nearly_full(self, scope: trio.CancelScope) -> None:
@@ -417,7 +416,7 @@ class VideoDownloader(Actor[CookiesChanged]):
 
     async def _next(self) -> YouTubeDownload:
         database = self.database
-        with database.watching(*downloads.TABLES) as doorbell:
+        with database.watching(*downloads.TABLES) as wakeup:
             while True:
                 await wait_for_cooldown(database)
                 async with self._staging.turn:
@@ -428,7 +427,7 @@ class VideoDownloader(Actor[CookiesChanged]):
                 wait = (
                     float("inf") if due is None else min(due - database.clock(), actor.MAINTENANCE_INTERVAL)
                 )
-                await doorbell.wait(wait)
+                await wakeup.wait(wait)
 
     async def _transfer(self, download: YouTubeDownload) -> None:
         logs.job.set(download.id)

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nooklet.actors.messages import LibraryChanged
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.messages import Command, Event, Message
-from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import sources
 from nooklet.youtube.models import SourceEntry, YouTubeSource
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.youtube import messages
 from nooklet.actors.youtube.messages import VideoDiscovered
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store.youtube import downloads, library, sources, videos
 from nooklet.youtube import decisions
 from nooklet.youtube.models import (

@@ -18,8 +18,7 @@ from nooklet.actors.youtube import messages, metadata
 from nooklet.actors.youtube.destinations import VideoDestination, VideoDestinations
 from nooklet.actors.youtube.messages import ReconcileVideo
 from nooklet.actors.youtube.sidecars import ShowSidecars
-from nooklet.runtime.database import Database
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Database, Transaction
 from nooklet.store import audit
 from nooklet.store.youtube import downloads, library, sources, videos
 from nooklet.youtube import addresses, decisions, existing_files

@@ -16,7 +16,7 @@ from nooklet.actors.youtube.protocol import (
     YtDlpFailed,
 )
 from nooklet.runtime import logs
-from nooklet.runtime.child import Parent
+from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import Markers
 from nooklet.youtube.models import Obstacle, VideoMetadata, YouTubeError
@@ -40,7 +40,7 @@ def _open_session(start: StartYtDlp) -> "YtDlpSession":
     return YtDlpSession(home / "yt-dlp", start.cookies)
 
 
-def _execute(order: YtDlpCommand, session: "YtDlpSession", parent: Parent) -> object:
+def _execute(order: YtDlpCommand, session: "YtDlpSession", parent: ParentLink) -> object:
     from nooklet.youtube.ytdlp import captions, download, extraction
 
     def approve(details: VideoMetadata) -> bool:
@@ -91,7 +91,7 @@ def _as_youtube_error(error: Exception, order: YtDlpCommand) -> YouTubeError:
 
 
 def main() -> None:
-    parent = Parent()
+    parent = ParentLink()
     try:
         session = _open_session(parent.receive(StartYtDlp))
     except Exception as error:  # an update can break in any way

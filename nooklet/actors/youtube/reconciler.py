@@ -30,11 +30,10 @@ from nooklet.actors.youtube.sidecars import ThumbnailCache
 from nooklet.library import files, quarantine
 from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.runtime.actor import Actor
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
-from nooklet.runtime.markers import DriveAway
+from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import quarantine as quarantined
 from nooklet.store.youtube import downloads, library, sources, videos
 from nooklet.store.youtube.library import stem_for
@@ -181,7 +180,7 @@ def _record_quarantined(
     library.forget_file(tx, file.destination_id, file.path)
     if receipt:
         log.info("%s is now in quarantine", receipt.source)
-        quarantined.add(tx, quarantined.Item.of(receipt))
+        quarantined.add(tx, quarantined.QuarantineItem.of(receipt))
         notify_media_servers(tx, root, file.path)
 
 
@@ -406,7 +405,7 @@ def _postpone(entry_id: int, fault: Fault, tx: Transaction) -> None:
     _warn(tx, case, str(fault))
     if case.download and case.download.state is VideoDownloadState.IMPORTING:
         again_at = tx.now + (
-            DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveAway) else decisions.DRIVE_DELAY
+            DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveMissing) else decisions.DRIVE_DELAY
         )
         downloads.save(tx, replace(case.download, reason=str(fault), retry_at=again_at))
         messages.send_once(tx, ReconcileVideo(case.video.id), again_at)

@@ -30,10 +30,9 @@ from nooklet.actors.youtube.messages import (
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.library import files
 from nooklet.runtime import durable
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import library, sources, transcripts, videos
 from nooklet.youtube import decisions, layouts, subtitle_formats
 from nooklet.youtube.decisions import TrackedVideo
@@ -69,7 +68,7 @@ class ThumbnailCache:
     def _keep(self, youtube_id: str, picture: bytes) -> None:
         with files.os_errors_as_faults(f"write to {self._folder}"):
             durable.make_folders(self._folder)
-            durable.write_whole(self._folder / f"{youtube_id}.jpg", picture)
+            durable.write_atomically(self._folder / f"{youtube_id}.jpg", picture)
 
 
 log = logging.getLogger(__name__)

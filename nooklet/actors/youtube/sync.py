@@ -20,11 +20,10 @@ from nooklet.actors.youtube.destinations import VideoDestinations
 from nooklet.actors.youtube.messages import ReconcileVideo, SourceAdded, SyncSource
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.actors.youtube.sidecars import ShowSidecars
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
-from nooklet.runtime.markers import DriveAway
+from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.transaction import Transaction
 from nooklet.store.youtube import library, sources, videos
 from nooklet.store.youtube.videos import tracked_in_source
 from nooklet.youtube import decisions
@@ -70,9 +69,9 @@ class SourceSyncer(downloader.CooldownActor[SyncMessage]):
 
     async def work(self) -> None:
         """Sync the sources that waited for a drive as soon as that is back."""
-        with self.database.watching("folder_markers") as doorbell:
+        with self.database.watching("folder_markers") as wakeup:
             while True:
-                await doorbell.wait()
+                await wakeup.wait()
                 await self.database.write(partial(_resume_waiting, self._shelves.available_ids()))
 
     async def handle(self, delivery: Delivery[SyncMessage]) -> None:
@@ -178,6 +177,6 @@ def _end(tx: Transaction, source: YouTubeSource, trouble: Fault | None) -> None:
         source,
         failures=failures,
         trouble=str(trouble) if trouble else None,
-        looks_emptied=isinstance(trouble, DriveAway),
+        looks_emptied=isinstance(trouble, DriveMissing),
     )
     messages.schedule_sync(tx, source, source.next_sync_at or due)  # it has one if a person asked meanwhile

@@ -21,9 +21,8 @@ from nooklet.actors.errors import Conflict
 from nooklet.actors.youtube.calls import YtDlpStartFailed, start_ytdlp
 from nooklet.actors.youtube.protocol import StartYtDlp
 from nooklet.runtime import durable, logs
-from nooklet.runtime.database import Database
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ContentFault, InfrastructureFault, disk_fault
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import audit
 from nooklet.store.youtube import tools
 from nooklet.store.youtube.tools import YtDlpUpdate

@@ -101,7 +101,7 @@ def _undo(grounds: CleanupScope) -> None:
         if not (note := read_receipt(path, _PendingRemoval)):
             continue
         aside, at = Path(note.aside), Path(note.receipt)
-        durable.draft_of(at).unlink(missing_ok=True)
+        durable.temporary_of(at).unlink(missing_ok=True)
         if os.path.lexists(aside):
             if not note.is_quarantined:
                 at.unlink(missing_ok=True)

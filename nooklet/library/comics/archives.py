@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from nooklet.runtime import tools
+from nooklet.runtime import programs
 from nooklet.runtime.faults import Fault
 from nooklet.usenet import file_formats
 from nooklet.usenet.postprocessing import archives
@@ -160,7 +160,9 @@ def _zip_errors() -> Iterator[None]:
         said = str(error).lower()
         if "multiple disks" in said:
             raise UnverifiableComic("It is one volume of several.") from None
-        if re.search("differ|overlapped|extra field", said) and not tools.find_program(tools.SEVEN_ZIP.name):
+        if re.search("differ|overlapped|extra field", said) and not programs.find_program(
+            programs.SEVEN_ZIP.name
+        ):
             raise UnverifiableComic("Its headers are odd, and judging them takes 7zz.") from None
         raise CorruptComic(_describe_damage(said)) from None
 
@@ -200,19 +202,19 @@ class _ZipComic:
     def pour(self, sink: Sink) -> None:
         for info in self._infos:
             with self._archive.open(info) as member:
-                while chunk := member.read(tools.READ_BYTES):
+                while chunk := member.read(programs.READ_BYTES):
                     sink(chunk)
 
 
 class _ExternalReader:
-    def __init__(self, program: tools.Program, link: Path) -> None:
-        if not (path := tools.find_program(program.name)):
+    def __init__(self, program: programs.Program, link: Path) -> None:
+        if not (path := programs.find_program(program.name)):
             raise UnverifiableComic(f"Reading it takes {program.name}, which is not installed.")
         self._program, self._link = path, link
 
-    def _run(self, sink: Sink, *arguments: str) -> tools.Exit:
+    def _run(self, sink: Sink, *arguments: str) -> programs.ProgramExit:
         try:
-            return tools.run(
+            return programs.run(
                 self._program,
                 [*arguments, self._link.name],
                 folder=self._link.parent,
@@ -222,7 +224,7 @@ class _ExternalReader:
         except Fault as fault:
             raise UnverifiableComic(str(fault)) from None
 
-    def _list(self, *arguments: str) -> tuple[tools.Exit, str]:
+    def _list(self, *arguments: str) -> tuple[programs.ProgramExit, str]:
         listing = bytearray()
 
         def keep(data: bytes) -> None:
@@ -232,7 +234,7 @@ class _ExternalReader:
 
         return self._run(keep, *arguments), listing.decode(errors="surrogateescape")
 
-    def _check_listing(self, ended: tools.Exit, listing: str) -> None:
+    def _check_listing(self, ended: programs.ProgramExit, listing: str) -> None:
         # Without its first volume or its password, even a sound archive looks damaged.
         if re.search(r"(?m)^(Details: .*volume|Multivolume = \+)", listing):
             raise UnverifiableComic("It is one volume of several.")
@@ -246,7 +248,7 @@ class _ExternalReader:
         # The tools stop at the end of the first archive, and say nothing of a second.
         with self._link.open("rb") as file:
             window = file.read(8)[1:]
-            while chunk := file.read(tools.READ_BYTES):
+            while chunk := file.read(programs.READ_BYTES):
                 window = window[-7:] + chunk
                 if any(mark in window for mark in _RAR_OR_7Z):
                     raise UnverifiableComic(_JOINED)
@@ -276,7 +278,7 @@ class _RarComic(_ExternalReader):
     _SWITCHES = ("-cfg-", "-p-")
 
     def __init__(self, link: Path) -> None:
-        super().__init__(tools.UNRAR, link)
+        super().__init__(programs.UNRAR, link)
         ended, output = self._list("lt", *self._SWITCHES)
         if "UNRAR" not in output[:100]:
             raise UnverifiableComic("Reading it takes RARLAB's unrar, and this is another.")
@@ -294,7 +296,7 @@ class _RarComic(_ExternalReader):
 
 class _SevenZipComic(_ExternalReader):
     def __init__(self, link: Path, comment: bytes) -> None:
-        super().__init__(tools.SEVEN_ZIP, link)
+        super().__init__(programs.SEVEN_ZIP, link)
         self.comment = comment
         self._switches = (f"-t{link.suffix[1:]}", "-sccUTF-8", "-p-")
         ended, listing = self._list("l", "-slt", *self._switches)

@@ -19,8 +19,8 @@ from msgspec import Struct
 from nooklet.library.comics import archives
 from nooklet.library.comics.archives import ComicArchive, ComicMember, CorruptComic, UnverifiableComic
 from nooklet.releases.comics import ComicIdentifiers
-from nooklet.runtime import progress, tools
-from nooklet.runtime.tools import SEVEN_ZIP, UNRAR, find_program
+from nooklet.runtime import programs, progress
+from nooklet.runtime.programs import SEVEN_ZIP, UNRAR, find_program
 from nooklet.usenet import file_formats
 
 _PAGE = re.compile(
@@ -54,7 +54,7 @@ def read_contents(path: Path) -> ComicContents:
         with archives.open_comic(path) as archive:
             return _read(archive)
     except CorruptComic:
-        if tools.find_program(tools.SEVEN_ZIP.name) and archives.kind_of(path) == ".zip":
+        if programs.find_program(programs.SEVEN_ZIP.name) and archives.kind_of(path) == ".zip":
             with archives.open_comic(path, second_opinion=True) as archive:
                 _read(archive)
             raise UnverifiableComic("One reader finds it damaged, and another does not.") from None

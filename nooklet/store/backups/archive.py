@@ -16,10 +16,10 @@ from msgspec import Struct
 
 from nooklet.runtime import durable
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import migrations, soundness
-from nooklet.store.backups.swapping import CORE_FILES, RECORDS
+from nooklet.store import integrity, migrations
+from nooklet.store.backups.swap import CORE_FILES, RECORDS
 from nooklet.store.data_folder import DATABASE_FILE, connect
-from nooklet.store.soundness import Unsound
+from nooklet.store.integrity import DatabaseDamaged
 from nooklet.store.vault import KEY_FILE, Vault
 
 MANIFEST = "nooklet-backup.json"
@@ -34,14 +34,14 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 
-class _Heading(Struct, frozen=True):
+class _Version(Struct, frozen=True):
     """What every later format must begin with too."""
 
     format: int
     version: str  # of Nooklet
 
 
-class Manifest(_Heading, frozen=True):
+class BackupManifest(_Version, frozen=True):
     made_at: float
     files: dict[str, str]  # the SHA-256 of each
 
@@ -60,58 +60,58 @@ def write(path: Path, files: Iterable[tuple[str, Path]], version: str, now: floa
                 continue
             with original, archive.open(name, "w", force_zip64=True) as member:
                 hashes[name] = _copy(original, member)
-        archive.writestr(MANIFEST, msgspec.json.encode(Manifest(FORMAT, version, now, hashes)))
+        archive.writestr(MANIFEST, msgspec.json.encode(BackupManifest(FORMAT, version, now, hashes)))
     durable.sync(path, evict=True)  # so that the check reads the disk
 
 
-def unpack(path: Path, folder: Path) -> Manifest:
+def unpack(path: Path, folder: Path) -> BackupManifest:
     """Fill the empty `folder`, and check all of it. Raises Unsound, or a Fault for a newer version's."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _manifest(archive, path)
-            require_room(folder, sum(member.file_size for member in archive.infolist()))
+            require_space(folder, sum(member.file_size for member in archive.infolist()))
             for name, expected in manifest.files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(name) as member, _create(folder / name) as copy:
                     if _copy(member, copy) != expected:
-                        raise Unsound(f"its {name} is not what was backed up")
+                        raise DatabaseDamaged(f"its {name} is not what was backed up")
     except _UNREADABLE as error:
-        raise Unsound(f"it is damaged, or is no backup of Nooklet's ({error})") from error
+        raise DatabaseDamaged(f"it is damaged, or is no backup of Nooklet's ({error})") from error
     _check_database(folder, path)
     return manifest
 
 
-def require_room(folder: Path, size: int) -> None:
+def require_space(folder: Path, size: int) -> None:
     if (free := shutil.disk_usage(folder).free) < size:
-        raise NoRoom(f"it needs {size / 1e6:,.1f} MB, and its disk has {free / 1e6:,.1f} MB free")
+        raise NoSpaceForBackup(f"it needs {size / 1e6:,.1f} MB, and its disk has {free / 1e6:,.1f} MB free")
 
 
-class NoRoom(Exception):
+class NoSpaceForBackup(Exception):
     """Its message is a clause, for the caller's sentence."""
 
 
-def _manifest(archive: zipfile.ZipFile, path: Path) -> Manifest:
+def _manifest(archive: zipfile.ZipFile, path: Path) -> BackupManifest:
     names = set(archive.namelist())
     if MANIFEST not in names:
-        raise Unsound("it is no backup of Nooklet's")
+        raise DatabaseDamaged("it is no backup of Nooklet's")
     size = path.stat().st_size
     # Other methods cannot be read with a limit, and a wild offset would pass for a fault of the disk.
     if not all(
         each.compress_type in _METHODS and 0 <= each.header_offset < size for each in archive.infolist()
     ):
-        raise Unsound("it is damaged, or was packed again by another program")
+        raise DatabaseDamaged("it is damaged, or was packed again by another program")
     with archive.open(MANIFEST) as member:
         text = member.read(_LARGEST_MANIFEST)
     try:
-        if (heading := msgspec.json.decode(text, type=_Heading)).format > FORMAT:
+        if (heading := msgspec.json.decode(text, type=_Version)).format > FORMAT:
             raise ConfigurationFault(f"{path} was made by a newer Nooklet ({heading.version}): use that one.")
-        manifest = msgspec.json.decode(text, type=Manifest)
+        manifest = msgspec.json.decode(text, type=BackupManifest)
     except msgspec.DecodeError as error:
-        raise Unsound(f"its manifest is damaged ({error})") from error
+        raise DatabaseDamaged(f"its manifest is damaged ({error})") from error
     if strays := [name for name in {*names, *manifest.files} - {MANIFEST} if not may_hold(name)]:
-        raise Unsound(f"it holds {strays[0][:200]!r}, which has no place in a backup")
+        raise DatabaseDamaged(f"it holds {strays[0][:200]!r}, which has no place in a backup")
     if missing := {DATABASE_FILE, KEY_FILE, *manifest.files} - names.intersection(manifest.files):
-        raise Unsound(f"it lacks {min(missing)}")
+        raise DatabaseDamaged(f"it lacks {min(missing)}")
     return manifest
 
 
@@ -119,15 +119,15 @@ def _check_database(folder: Path, backup: Path) -> None:
     try:
         vault = Vault.open(folder, create=False)
     except ConfigurationFault:
-        raise Unsound(f"its {KEY_FILE} is no key") from None
+        raise DatabaseDamaged(f"its {KEY_FILE} is no key") from None
     try:
         with connect(folder / DATABASE_FILE) as db:
             migrations.refuse_newer(backup, version := db.pragma("user_version"), migrations.scripts())
             if version < 1 or not db.table_exists(None, "messages"):
-                raise Unsound("its database is not Nooklet's")
-            soundness.check(db, vault)
+                raise DatabaseDamaged("its database is not Nooklet's")
+            integrity.check(db, vault)
     except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError) as error:
-        raise Unsound(f"the database is damaged ({error})") from error
+        raise DatabaseDamaged(f"the database is damaged ({error})") from error
 
 
 def _create(path: Path) -> IO[bytes]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import searching
+from nooklet.store import text_search
 
 
 def scripts() -> list[str]:
@@ -27,7 +27,7 @@ def migrate(db: apsw.Connection, steps: Sequence[str]) -> None:
     """Apply the missing steps, all or none. It checks nothing, so it is for a database with no records."""
     version: int = db.pragma("user_version")
     if version < len(steps):
-        searching.install(db)
+        text_search.install(db)
         with db:
             for step in steps[version:]:
                 db.execute(step)

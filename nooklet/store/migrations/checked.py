@@ -14,8 +14,8 @@ from typing import Any
 
 import apsw
 
-from nooklet.store import soundness
-from nooklet.store.soundness import Unsound
+from nooklet.store import integrity
+from nooklet.store.integrity import DatabaseDamaged
 from nooklet.store.vault import Vault
 
 _DECLARATION = re.compile(r"^-- changes: ([\w.]+)", re.MULTILINE)
@@ -28,7 +28,7 @@ def migrate(db: apsw.Connection, vault: Vault, steps: Sequence[str]) -> None:
         db.execute("BEGIN IMMEDIATE")
         for number in range(db.pragma("user_version"), len(steps)):
             _apply(db, steps[number], number + 1)
-        soundness.check(db, vault)
+        integrity.check(db, vault)
         db.execute(f"PRAGMA user_version = {len(steps)}; COMMIT")
     finally:
         if db.in_transaction:
@@ -40,7 +40,7 @@ def _apply(db: apsw.Connection, step: str, number: int) -> None:
     declared = set(_DECLARATION.findall(step))
     kept = {
         table: [column for column in columns if f"{table}.{column}" not in declared]
-        for table, columns in soundness.tables(db).items()
+        for table, columns in integrity.tables(db).items()
         if table not in declared
     }
     before = {table: array("q", _marks(db, table, columns)) for table, columns in kept.items()}
@@ -49,14 +49,16 @@ def _apply(db: apsw.Connection, step: str, number: int) -> None:
         db.execute(step).fetchall()  # it would stop at the first statement that gives a row
     finally:
         db.authorizer = None
-    after = soundness.tables(db)
+    after = integrity.tables(db)
     for table, columns in kept.items():
         if table not in after:
-            raise Unsound(f"step {number} would have dropped the table {table}")
+            raise DatabaseDamaged(f"step {number} would have dropped the table {table}")
         if gone := [column for column in columns if column not in after[table]]:
-            raise Unsound(f"step {number} would have dropped the column {table}.{gone[0]}")
+            raise DatabaseDamaged(f"step {number} would have dropped the column {table}.{gone[0]}")
         if lost := (Counter(before.pop(table)) - Counter(_marks(db, table, columns))).total():
-            raise Unsound(f"step {number} would have lost or changed {lost} of the records in {table}")
+            raise DatabaseDamaged(
+                f"step {number} would have lost or changed {lost} of the records in {table}"
+            )
 
 
 def _marks(db: apsw.Connection, table: str, columns: list[str]) -> Iterator[int]:

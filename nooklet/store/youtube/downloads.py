@@ -8,9 +8,9 @@ from typing import NamedTuple
 import apsw
 from msgspec.structs import astuple
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store.downloads import EVERYONE
 from nooklet.youtube.models import Cooldown, VideoDownloadState, YouTubeDownload, YouTubeSource
 
 TABLES = (

@@ -9,7 +9,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.youtube import videos
 from nooklet.youtube import layouts

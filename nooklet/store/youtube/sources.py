@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import apsw
 from msgspec.structs import replace
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.youtube.models import YouTubeSource
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import apsw
 from msgspec import Struct
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.vault import Vault
 from nooklet.youtube.cookies import Cookies

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import apsw
 
 from nooklet.runtime import codec
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store.youtube.browsing import IN_SCOPE, SourceScope
 from nooklet.youtube import phrase_search
 from nooklet.youtube.models import Cue

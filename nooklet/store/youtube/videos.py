@@ -4,7 +4,7 @@ import apsw
 from msgspec.structs import replace
 
 from nooklet.releases.matching import folded
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.youtube import downloads, sources
 from nooklet.youtube.decisions import TrackedVideo

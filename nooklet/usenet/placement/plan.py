@@ -93,7 +93,7 @@ class PlacementPlan(Struct, frozen=True):
             start = stop
 
     def save(self, staging: Path) -> None:
-        durable.write_whole(staging / _PLAN_FILE, codec.encode(self))
+        durable.write_atomically(staging / _PLAN_FILE, codec.encode(self))
 
     @staticmethod
     def load(staging: Path) -> "PlacementPlan | None":

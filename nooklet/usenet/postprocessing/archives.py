@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from nooklet.runtime import tools
+from nooklet.runtime import programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.usenet.content_checks import PasswordFault
 from nooklet.usenet.placement.junk import SuspectFile
@@ -94,7 +94,7 @@ class PasswordList:
 
 def _run_listing(
     program: Path, arguments: Sequence[str], tool_folder: Path, password: str
-) -> tuple[tools.Exit, str]:
+) -> tuple[programs.ProgramExit, str]:
     listing = bytearray()
 
     def keep(data: bytes) -> None:
@@ -102,7 +102,7 @@ def _run_listing(
         if len(listing) > MAX_LISTING_BYTES:
             raise ContentFault("An archive in this download lists too many files to be unpacked.")
 
-    ended = tools.run(program, arguments, folder=tool_folder, on_output=keep, answer=password)
+    ended = programs.run(program, arguments, folder=tool_folder, on_output=keep, answer=password)
     return ended, listing.decode(errors="surrogateescape")
 
 
@@ -140,7 +140,7 @@ def unreadable(item: StagedFile) -> ContentFault:
     return BrokenArchive(f"The archive {item.label} is cut short, or its headers cannot be read.")
 
 
-def tool_failure(program: Path, ended: tools.Exit) -> InfrastructureFault:
+def tool_failure(program: Path, ended: programs.ProgramExit) -> InfrastructureFault:
     reason = "ran out of memory" if ended.code == 8 else "failed"
     return InfrastructureFault(f"{program.name} {reason} while unpacking (exit code {ended.code}).")
 
@@ -200,7 +200,7 @@ class RarSet:
 
     def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["p", "-idq", *_unrar_switches(password), "set.00001"]
-        ended = tools.run(self.unrar, arguments, folder=tool_folder, on_output=on_output, answer=password)
+        ended = programs.run(self.unrar, arguments, folder=tool_folder, on_output=on_output, answer=password)
         _check_unrar(self.unrar, ended, self.chain[0].item, is_rar5=self.chain[0].is_rar5)
 
 
@@ -208,7 +208,7 @@ def find_rar_sets(
     staging: Path, items: list[StagedFile], password_list: PasswordList, broken: list[UnpackFailure]
 ) -> list[RarSet]:
     """The whole sets among these volumes. The rest is added to `broken`."""
-    unrar, volumes = tools.require(tools.UNRAR), []
+    unrar, volumes = programs.require(programs.UNRAR), []
     lent = {f"{number}.rar": item for number, item in enumerate(items)}
     sizes = {item: item.size for item in items}
     with lend_to_tool(staging, {name: item.path for name, item in lent.items()}) as tool_folder:
@@ -324,7 +324,7 @@ def _similarity(volume: _ListedVolume, chain: list[_ListedVolume]) -> tuple[bool
     return chain[-1].stem == volume.stem, is_full
 
 
-def _check_unrar(unrar: Path, ended: tools.Exit, item: StagedFile, *, is_rar5: bool) -> None:
+def _check_unrar(unrar: Path, ended: programs.ProgramExit, item: StagedFile, *, is_rar5: bool) -> None:
     # RAR4 has no check on the password, so a wrong one looks like corruption.
     doubted = not is_rar5 and re.search("wrong password|incorrect password", ended.errors)
     if ended.code == 11 or doubted:
@@ -350,19 +350,19 @@ class SevenZipSet:
 
     @staticmethod
     def whole(kind: str, item: StagedFile) -> "SevenZipSet":
-        return SevenZipSet(tools.require(tools.SEVEN_ZIP), kind[1:], {f"set{kind}": item})
+        return SevenZipSet(programs.require(programs.SEVEN_ZIP), kind[1:], {f"set{kind}": item})
 
     @staticmethod
     def split(kind: str, pieces: list[StagedFile]) -> "SevenZipSet":
         """One archive cut into .001, .002 and so on."""
         volumes = {f"set{kind}.{number:03}": piece for number, piece in enumerate(pieces, 1)}
-        return SevenZipSet(tools.require(tools.SEVEN_ZIP), f"{kind[1:]}.split", volumes)
+        return SevenZipSet(programs.require(programs.SEVEN_ZIP), f"{kind[1:]}.split", volumes)
 
     @staticmethod
     def spanned(pieces: list[StagedFile], last: StagedFile) -> "SevenZipSet":
         """ZIP's own volumes: .z01, .z02 and so on, then .zip."""
         volumes = {f"set.z{number:02}": piece for number, piece in enumerate(pieces, 1)}
-        return SevenZipSet(tools.require(tools.SEVEN_ZIP), "zip", {"set.zip": last} | volumes)
+        return SevenZipSet(programs.require(programs.SEVEN_ZIP), "zip", {"set.zip": last} | volumes)
 
     @property
     def files(self) -> list[StagedFile]:
@@ -380,7 +380,9 @@ class SevenZipSet:
 
     def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["x", "-so", *self._target]
-        ended = tools.run(self.program, arguments, folder=tool_folder, on_output=on_output, answer=password)
+        ended = programs.run(
+            self.program, arguments, folder=tool_folder, on_output=on_output, answer=password
+        )
         self._check(ended, listing=False)
 
     @property
@@ -399,7 +401,7 @@ class SevenZipSet:
         size, crc = _listed_size(record, self._first), _listed_crc(record.get("CRC", ""))
         return ArchiveEntry(record["Path"], size, is_folder, is_special, crc)
 
-    def _check(self, ended: tools.Exit, *, listing: bool) -> None:
+    def _check(self, ended: programs.ProgramExit, *, listing: bool) -> None:
         if ended.code == 0:
             return
         is_cut = "unexpected end" in ended.errors

@@ -72,7 +72,7 @@ def prepare(layout: StagingLayout, files: Mapping[str, FetchedFile], passwords: 
             assembly = AssemblyPlan(
                 PlacementPlan(declined=final.declined or "The archive is not as its first headers said.")
             )
-    durable.write_whole(layout.folder / _ASSEMBLY, codec.encode(assembly))
+    durable.write_atomically(layout.folder / _ASSEMBLY, codec.encode(assembly))
 
 
 def complete(

@@ -31,7 +31,7 @@ from typing import BinaryIO, NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
-from nooklet.runtime import durable, tools
+from nooklet.runtime import durable, programs
 from nooklet.runtime.faults import ContentFault, Fault, InfrastructureFault
 from nooklet.usenet import par2
 from nooklet.usenet.filenames import safe_name
@@ -174,7 +174,7 @@ def _recover_slices(
     on_progress: Callable[[float | None], None],
 ) -> dict[_Par2Slice, Path]:
     """Returns each slice that was bad, with a file in `tool_folder` that holds it, verified and padded."""
-    program = tools.require(tools.PAR2)
+    program = programs.require(programs.PAR2)
     on_progress(None)
     slices = [
         _Par2Slice(stored, each, index) for each, stored in files for index in range(len(each.slice_crcs))
@@ -203,7 +203,7 @@ def _recover_slices(
         if percents := _PERCENT.findall(output):
             on_progress(min(float(percents[-1]) / 100, 1.0))
 
-    ended = tools.run(program, ["r", "set.par2"], folder=tool_folder, on_output=report)
+    ended = programs.run(program, ["r", "set.par2"], folder=tool_folder, on_output=report)
     if ended.code not in _WROTE_THE_SLICES:
         raise _par2_fault(ended)
     if not all(_holds(path, each) for each, path in bad.items()):
@@ -244,7 +244,7 @@ def _holds(path: Path, par2_slice: _Par2Slice) -> bool:
     return digest == par2_slice.protected.slice_md5s[par2_slice.index]
 
 
-def _par2_fault(ended: tools.Exit) -> Fault:
+def _par2_fault(ended: programs.ProgramExit) -> Fault:
     if ended.code == 2:
         return ContentFault(_TOO_FEW_BLOCKS)
     if "no space left" in ended.errors:
@@ -291,7 +291,7 @@ def repair_files(
     if damaged:
         name = safe_name(files[min(damaged)].name)
         raise failure or ContentFault(f"{name} is damaged, and no PAR2 file can repair it.")
-    durable.write_whole(staging / _RECEIPT, b"")
+    durable.write_atomically(staging / _RECEIPT, b"")
 
 
 def _repair_set(

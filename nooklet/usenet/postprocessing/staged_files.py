@@ -58,7 +58,7 @@ def lend_to_tool(staging: Path, origins: Mapping[str, Path]) -> Iterator[Path]:
     tool_folder = staging / TOOL_FOLDER
     ledger = {name: str(origin.relative_to(staging)) for name, origin in origins.items()}
     tool_folder.mkdir(exist_ok=True)
-    durable.write_whole(staging / _LEDGER, codec.encode(ledger))
+    durable.write_atomically(staging / _LEDGER, codec.encode(ledger))
     try:
         for name, origin in origins.items():
             if origin.exists():

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nooklet.runtime import codec, durable, tools
+from nooklet.runtime import codec, durable, programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, disk_fault
 from nooklet.usenet import content_checks, file_formats
 from nooklet.usenet.filenames import looks_obfuscated, safe_name
@@ -56,7 +56,7 @@ def _is_delivery_planned(staging: Path) -> bool:
 
 
 def _save_delivery(staging: Path, plan: DeliveryPlan) -> None:
-    durable.write_whole(staging / _DELIVERY_PLAN, codec.encode(plan))
+    durable.write_atomically(staging / _DELIVERY_PLAN, codec.encode(plan))
 
 
 def _deliver(staging: Path) -> FinishedDownload:
@@ -246,13 +246,13 @@ def _name_posted(
 
 
 def _check_for_par2(manifest: Manifest, plan: PlacementPlan) -> list[str]:
-    if manifest.damaged or tools.find_program(tools.PAR2.name):
+    if manifest.damaged or programs.find_program(programs.PAR2.name):
         return []
     named_by_par2 = [file for file in manifest.files if file.name != file.posted_name]
     if any(looks_obfuscated(file.posted_name) and file.stored not in plan.volumes for file in named_by_par2):
         raise ConfigurationFault(
             "This download's names are scrambled, and par2 is needed to restore them: "
-            f"install it (Debian's package is {tools.PAR2.debian_package}) and try again."
+            f"install it (Debian's package is {programs.PAR2.debian_package}) and try again."
         )
     return ["par2 is not installed, so a damaged download could not be repaired; this one arrived intact."]
 

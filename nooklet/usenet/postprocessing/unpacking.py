@@ -21,7 +21,7 @@ from typing import BinaryIO
 
 from nooklet.runtime import durable
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
-from nooklet.runtime.tools import READ_BYTES
+from nooklet.runtime.programs import READ_BYTES
 from nooklet.usenet.content_checks import PasswordFault
 from nooklet.usenet.filenames import (
     archive_kind,

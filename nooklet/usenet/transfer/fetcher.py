@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.usenet.nntp.articles import Article
 from nooklet.usenet.nntp.errors import ServerFault
 from nooklet.usenet.nntp.pool import ArticleRequest, ServerPool
@@ -59,7 +59,7 @@ class ArticleFetcher:
         self.pool = ServerPool(servers, tls, self._accept, shared)
         self.counter = ProgressCounter(staging.files)
         self.unanswered: ServerFault | None = None  # why some article was given up without a denial
-        self.losses = Doorbell()
+        self.losses = Wakeup()
         self._staging = staging
 
     def is_pending(self, file: PostedFile, segment: int) -> bool:
@@ -105,7 +105,7 @@ class ArticleFetcher:
             file.claimed_crc = article.claimed_crc
         else:
             file.lost.add(segment)
-            self.losses.ring()
+            self.losses.wake()
 
 
 def _request(file: PostedFile, segment: int, *, is_stat: bool = False) -> ArticleRequest:

@@ -9,12 +9,12 @@ import msgspec
 import trio
 from quart import Blueprint, current_app, websocket
 
-from nooklet.actors.tree import Tree
+from nooklet.actors.application import Application
 from nooklet.releases.titles import Title
 from nooklet.runtime.clock import HOUR
-from nooklet.runtime.doorbell import Doorbell
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.store import requests, titles
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store.downloads import EVERYONE
 from nooklet.web import access
 from nooklet.web.activity.models import Item, Snapshot, Summary, Update
 from nooklet.web.activity.views import QueueView, read_queue_view
@@ -100,7 +100,7 @@ class _Audience:
         self._summary: Summary | None = None
         self._sent_at = 0.0
 
-    def publish(self, view: QueueView, recent: RecentRequests, tree: Tree) -> None:
+    def publish(self, view: QueueView, recent: RecentRequests, tree: Application) -> None:
         now, items = tree.database.clock(), view.items(self.viewer)
         summary, requests = view.summary(self.viewer, items), recent.seen_by(self.viewer)
         if update := self._update(now, summary, items, requests):
@@ -142,16 +142,16 @@ class _Audience:
 class ActivityFeed:
     """The task that watches the queue and the requests, and publishes their changes to listeners."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Application) -> None:
         self._tree = tree
         self._audiences: dict[int, _Audience] = {}
-        self._doorbell, self._recent = Doorbell(), RecentRequests()
+        self._wakeup, self._recent = Wakeup(), RecentRequests()
 
     @contextlib.contextmanager
     def listening(self, viewer: int) -> Iterator[FeedListener]:
         audience, listener = self._audiences.setdefault(viewer, _Audience(viewer)), FeedListener()
         audience.listeners.add(listener)
-        self._doorbell.ring()
+        self._wakeup.wake()
         try:
             yield listener
         finally:
@@ -168,12 +168,12 @@ class ActivityFeed:
         tree = self._tree
         tables = ("downloads", "requests", "holdings", "queue_pauses", "preferences", "audit")
         with (
-            tree.database.watching(*tables, doorbell=self._doorbell),
-            tree.live_status.watching(self._doorbell),
+            tree.database.watching(*tables, wakeup=self._wakeup),
+            tree.live_status.watching(self._wakeup),
         ):
             while True:
                 timeout = min(KEEP_ALIVE_SECONDS / 2, self._recent.stale_at - tree.database.clock())
-                await self._doorbell.wait(timeout if self._audiences else float("inf"))
+                await self._wakeup.wait(timeout if self._audiences else float("inf"))
                 if self._audiences:
                     view = await read_queue_view(tree)
                     await self._refresh_requests()  # second, so that no download comes before its request

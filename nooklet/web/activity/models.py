@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
-from nooklet.store.downloads import State
+from nooklet.store.downloads import DownloadState
 from nooklet.usenet.manifest import Route
 from nooklet.web.requests.models import MediaRequest
 
@@ -58,7 +58,7 @@ class Item(Struct, frozen=True, kw_only=True):
     category: str | None
     request_id: int | None  # the request that it is an attempt of
     status: Status
-    state: State  # finer than `status`
+    state: DownloadState  # finer than `status`
     priority: PriorityName
     progress: float  # of the transfer, from 0 to 1
     total_bytes: int

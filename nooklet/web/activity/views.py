@@ -5,13 +5,12 @@ from typing import cast
 
 import apsw
 
+from nooklet.actors.application import Application
 from nooklet.actors.live_status import LiveProgress, LiveStatus, QueueHold
 from nooklet.actors.status_messages import usenet_status
-from nooklet.actors.tree import Tree
 from nooklet.releases.questions import ImportQuestion
-from nooklet.store import audit, downloads, queue_pauses, reviews
-from nooklet.store.downloads import Download, State
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store import audit, downloads, imports
+from nooklet.store.downloads import EVERYONE, Download, DownloadState
 from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.web.activity.models import (
     Action,
@@ -25,11 +24,11 @@ from nooklet.web.activity.models import (
 )
 
 _IDLE = LiveProgress()
-_STATUSES: dict[State, Status] = {
-    State.GRABBING: "queued",
-    State.IN_REVIEW: "importing",
-    State.REJECTED: "importing",
-    State.IMPORTED: "completed",
+_STATUSES: dict[DownloadState, Status] = {
+    DownloadState.GRABBING: "queued",
+    DownloadState.IN_REVIEW: "importing",
+    DownloadState.REJECTED: "importing",
+    DownloadState.IMPORTED: "completed",
 }
 _STRIP, _REPAIRED_STRIP = (bytes.maketrans(bytes(range(4)), cells) for cells in (b".-#x", b".-#r"))
 
@@ -57,7 +56,7 @@ class QueueView:
         live = self.live.get(download.id, _IDLE)
         progress = live.progress or _saved_progress(download)
         message = usenet_status(download, live, self.hold, queue_paused=download.is_stopped_by(self.paused))
-        fetching, question = download.state is State.FETCHING, self.questions.get(download.id)
+        fetching, question = download.state is DownloadState.FETCHING, self.questions.get(download.id)
         return Item(
             id=download.id,
             name=download.name,
@@ -113,11 +112,11 @@ class QueueView:
         )
 
 
-async def read_queue_view(tree: Tree) -> QueueView:
-    return await tree.database.read(lambda db: queue_view_of(db, tree, downloads.open_ones(db)))
+async def read_queue_view(tree: Application) -> QueueView:
+    return await tree.database.read(lambda db: queue_view_of(db, tree, downloads.queue(db)))
 
 
-def queue_view_of(db: apsw.Connection, tree: Tree, rows: list[Download]) -> QueueView:
+def queue_view_of(db: apsw.Connection, tree: Application, rows: list[Download]) -> QueueView:
     """Build the view of these rows. Blocking: call it inside a database read."""
     live_status: LiveStatus = tree.live_status
     names: dict[int, str] = dict(db.execute("SELECT id, name FROM users"))
@@ -125,11 +124,18 @@ def queue_view_of(db: apsw.Connection, tree: Tree, rows: list[Download]) -> Queu
         user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
     }
     versions[EVERYONE] = sum(versions.values())
-    in_review = (each.id for each in rows if each.state is State.IN_REVIEW)
-    questions = {each: asked for each in in_review if (asked := reviews.open_question(db, each))}
+    in_review = (each.id for each in rows if each.state is DownloadState.IN_REVIEW)
+    questions = {each: asked for each in in_review if (asked := imports.open_question(db, each))}
     limit = tree.settings.preferences.speed_limit
     return QueueView(
-        rows, queue_pauses.paused(db), names, versions, live_status.live.copy(), tree.hold, limit, questions
+        rows,
+        downloads.paused_users(db),
+        names,
+        versions,
+        live_status.live.copy(),
+        tree.hold,
+        limit,
+        questions,
     )
 
 
@@ -160,7 +166,7 @@ def _saved_progress(download: Download) -> TransferProgress:
 
 def status_of(download: Download) -> Status:
     """Map a download's state to the coarser status that the API shows."""
-    if download.request_id and download.state is State.REJECTED:
+    if download.request_id and download.state is DownloadState.REJECTED:
         return "failed"  # its request goes on without it
     return _STATUSES.get(download.state) or cast(Status, download.state.value)
 
@@ -171,9 +177,9 @@ def _actions(download: Download, *, held: bool) -> list[Action]:
         return ["remove"] if held else []
     retry: list[Action] = ["retry"] if held else []
     match download.state:
-        case State.GRABBING | State.QUEUED | State.FETCHING:
+        case DownloadState.GRABBING | DownloadState.QUEUED | DownloadState.FETCHING:
             return ["pause", "move", "setPriority", *retry, "remove"]
-        case State.PAUSED:
+        case DownloadState.PAUSED:
             stay: list[Action] = ["pause"] if download.retry_at else []  # or it goes on by itself
             return ["resume", *stay, "move", "setPriority", "remove"]
     return [] if download.awaits_import and not held else [*retry, "remove"]

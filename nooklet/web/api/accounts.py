@@ -7,9 +7,9 @@ from quart import Blueprint, ResponseReturnValue, current_app, redirect, request
 from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.accounts import Accounts, clean_name
-from nooklet.actors.tree import Tree
-from nooklet.store import api_keys, users
-from nooklet.store.logins import Purpose
+from nooklet.actors.application import Application
+from nooklet.store import credentials, users
+from nooklet.store.credentials import LinkPurpose
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, Paging, replies
 from nooklet.web.context import application
@@ -154,17 +154,17 @@ def _me() -> Me:
     return Me(caller.user_id, caller.name, caller.is_admin, access.csrf_token())
 
 
-async def setup_path(tree: Tree) -> str | None:
+async def setup_path(tree: Application) -> str | None:
     """Issue a link that creates the administrator, in place of any earlier one. None once that is done."""
     if not await tree.database.read(users.needs_setup):
         return None
     first, *_ = await tree.database.read(users.administrators)
-    return f"/setup?token={await _accounts(tree).issue_link(Purpose.SETUP, first.id)}"
+    return f"/setup?token={await _accounts(tree).issue_link(LinkPurpose.SETUP, first.id)}"
 
 
-async def sign_in_path(tree: Tree, user_id: int) -> str:
+async def sign_in_path(tree: Application, user_id: int) -> str:
     """Issue a link that signs one browser in, in place of any earlier one."""
-    return f"/enter?token={await _accounts(tree).issue_link(Purpose.SIGN_IN, user_id)}"
+    return f"/enter?token={await _accounts(tree).issue_link(LinkPurpose.SIGN_IN, user_id)}"
 
 
 @link_routes.get("/enter")
@@ -180,7 +180,7 @@ async def enter() -> ResponseReturnValue:
     return redirect(f"{request.script_root}/")
 
 
-def _accounts(tree: Tree) -> Accounts:
+def _accounts(tree: Application) -> Accounts:
     return Accounts(tree.database, tree.settings.data_dir)
 
 
@@ -190,7 +190,7 @@ def _accounts(tree: Tree) -> Accounts:
 async def list_keys(query_args: Paging) -> Keys:
     """The caller's keys, oldest first. `last_used_at` may be five minutes behind."""
     user_id = access.caller().user_id
-    own = await application().database.read(lambda db: api_keys.of_user(db, user_id))
+    own = await application().database.read(lambda db: credentials.keys_of_user(db, user_id))
     shown = [
         Key(key.id, key.name, key.prefix, key.created_at, key.last_used_at) for key in query_args.of(own)
     ]
@@ -221,7 +221,7 @@ async def remove_key(key_id: int) -> Done:
 @replies(Users)
 async def list_users(query_args: Paging) -> Users:
     """Everyone with an account, oldest first."""
-    everyone = await application().database.read(users.everyone)
+    everyone = await application().database.read(users.all_users)
     return Users([_user_item(user) for user in query_args.of(everyone)], len(everyone))
 
 

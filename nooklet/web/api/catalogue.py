@@ -8,13 +8,13 @@ from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.catalogue.search import MAX_QUERY_LENGTH
 from nooklet.releases.titles import Title, TitleKind
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
-from nooklet.runtime.transaction import Transaction
 from nooklet.services.catalogues.api import KeyRejected, parse_tmdb_key
 from nooklet.services.catalogues.fields import Hit
 from nooklet.services.catalogues.tmdb import TmdbKeyMissing
 from nooklet.settings import TMDB_KEY_VARIABLE
-from nooklet.store import catalogue_keys, titles
+from nooklet.store import config, titles
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings
@@ -116,7 +116,7 @@ async def set_key(data: NewTmdbKey) -> TmdbKey:
     vault, key = application().store.vault, _key(data.key)
 
     def work(tx: Transaction) -> tuple[TmdbKey, str]:
-        catalogue_keys.save_tmdb(tx, vault, key)
+        config.save_tmdb_key(tx, vault, key)
         return TmdbKey(True, None), "TMDB"
 
     return await change_settings("catalogue_key.set", work)
@@ -131,7 +131,7 @@ async def remove_key() -> TmdbKey:
     had_key = application().catalogue.has_tmdb_key
 
     def work(tx: Transaction) -> tuple[TmdbKey, str]:
-        catalogue_keys.remove_tmdb(tx)
+        config.remove_tmdb_key(tx)
         return TmdbKey(False, None), "TMDB" if had_key else ""
 
     return await change_settings("catalogue_key.removed", work)

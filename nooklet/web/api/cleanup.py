@@ -19,11 +19,11 @@ from nooklet.library.cleanup.model import CleanupOutcome
 from nooklet.library.cleanup.remover import RemovalReceipt
 from nooklet.library.quarantine import read_receipt
 from nooklet.runtime.clock import DAY
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import rounds
-from nooklet.store.rounds import CleanupSettings, LastRound, RoundFinding
+from nooklet.store import cleanup_rounds
+from nooklet.store.cleanup_rounds import CleanupSettings, LastRound, RoundFinding
 from nooklet.web import access
 from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import ApiError, Paging, replies
@@ -84,8 +84,8 @@ async def edit(data: CleanupChange) -> CleanupState:
         )
 
     def work(tx: Transaction) -> tuple[None, str]:
-        old = rounds.load_settings(tx.db)
-        rounds.save_settings(tx, new := _validated(replace(old, **values)))
+        old = cleanup_rounds.load_settings(tx.db)
+        cleanup_rounds.save_settings(tx, new := _validated(replace(old, **values)))
         schedule_round(tx)
         return None, resources.describe_values(
             {name: values[name] for name in resources.changed_fields(old, new)}
@@ -114,7 +114,8 @@ async def findings(query_args: Paging) -> Findings:
     """Each file of the last round, with what became of it and why."""
     return await application().database.read(
         lambda db: Findings(
-            rounds.findings(db, query_args.limit, query_args.offset), sum(rounds.counts(db).values())
+            cleanup_rounds.findings(db, query_args.limit, query_args.offset),
+            sum(cleanup_rounds.counts(db).values()),
         )
     )
 
@@ -136,22 +137,26 @@ async def watch() -> None:
 
 
 async def _updates() -> AsyncGenerator[str]:
-    with application().database.watching("last_round", "preferences") as doorbell:
+    with application().database.watching("last_round", "preferences") as wakeup:
         while True:
             yield msgspec.json.encode(await _state()).decode()
             await trio.sleep(_PUSH_INTERVAL)
-            await doorbell.wait(KEEP_ALIVE_SECONDS / 2)
+            await wakeup.wait(KEEP_ALIVE_SECONDS / 2)
 
 
 async def _state() -> CleanupState:
     now = application().database.clock()
 
     def read(db: apsw.Connection) -> CleanupState:
-        settings = rounds.load_settings(db)
-        due = rounds.next_at(db) if settings.folders else None
+        settings = cleanup_rounds.load_settings(db)
+        due = cleanup_rounds.next_at(db) if settings.folders else None
         is_running = due is not None and due <= now
         return CleanupState(
-            settings, rounds.last(db), rounds.counts(db), is_running, None if is_running else due
+            settings,
+            cleanup_rounds.last(db),
+            cleanup_rounds.counts(db),
+            is_running,
+            None if is_running else due,
         )
 
     return await application().database.read(read)

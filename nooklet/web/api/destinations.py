@@ -11,11 +11,11 @@ from quart_schema import validate_request
 from nooklet.actors import checks
 from nooklet.actors.checklist import destination_test
 from nooklet.actors.destination_folders import TITLE_KINDS
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.settings import Shelf
-from nooklet.store import destinations, holdings, library_scans, media_index
-from nooklet.store.destinations import Kind, StoredDestination
+from nooklet.settings import DestinationFolder
+from nooklet.store import config, holdings, media_index
+from nooklet.store.config import DestinationKind, StoredDestination
 from nooklet.store.youtube import sources
 from nooklet.web import access
 from nooklet.web.api import validation
@@ -31,7 +31,7 @@ _UNSAVED = 0  # the id of a destination that is not yet stored
 class DestinationItem(Struct, kw_only=True):
     id: int
     name: str
-    kind: Kind
+    kind: DestinationKind
     path: str | None  # only administrators see it
     is_default: bool
     locked: str | None  # the variable that sets it
@@ -47,7 +47,7 @@ class NewDestination(Struct, kw_only=True, forbid_unknown_fields=True):
     """With `create`, a folder that does not exist is created. Without, its test fails until it does."""
 
     name: Name
-    kind: Kind = "other"
+    kind: DestinationKind = "other"
     path: Text
     create: bool = False
 
@@ -56,7 +56,7 @@ class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
     """A null or empty `path` puts a default destination back in its usual folder."""
 
     name: Name | UnsetType = UNSET
-    kind: Kind | UnsetType = UNSET
+    kind: DestinationKind | UnsetType = UNSET
     path: Text | UnsetType | None = UNSET
     create: bool = False
 
@@ -82,7 +82,7 @@ async def add(data: NewDestination) -> DestinationItem:
 
     def work(tx: Transaction) -> tuple[int, str]:
         _refuse_namesake(tx.db, new)
-        return destinations.add(tx, new.name, new.kind, path), f"{new.name}: {path}"
+        return config.add_destination(tx, new.name, new.kind, path), f"{new.name}: {path}"
 
     [item] = await _items(_shelf(await change_settings("destination.added", work)))
     return item
@@ -101,14 +101,14 @@ async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
     await _prepare_folder(new, create=data.create)
 
     def work(tx: Transaction) -> tuple[None, str]:
-        if old not in destinations.load(tx.db):
+        if old not in config.load_destinations(tx.db):
             raise ApiError(409, "conflict", "Someone else has just changed this destination.")
         _refuse_namesake(tx.db, new)
         if new.kind != old.kind:
             _refuse_if_sources_use(tx.db, old.id)
             (media_index.invalidate if new.kind in TITLE_KINDS else media_index.clear)(tx, old.id)
-            library_scans.forget(tx, old.id)  # so that a start makes the scan, if a kill comes first
-        destinations.save(tx, new)
+            media_index.forget_scan(tx, old.id)  # so that a start makes the scan, if a kill comes first
+        config.save_destination(tx, new)
         trial.forget(tx)
         return None, f"{new.name}: {new.path or 'its usual folder'}"
 
@@ -135,7 +135,7 @@ async def remove(destination_id: int) -> Done:
         if holdings.any_in(tx.db, shelf.id):
             raise ApiError(409, "conflict", "Some titles are kept there. Remove them from the Library first.")
         _refuse_if_sources_use(tx.db, shelf.id)
-        destinations.remove(tx, shelf.id)
+        config.remove_destination(tx, shelf.id)
         trial.forget(tx)
         return Done(), f"{shelf.name}: {shelf.path}"
 
@@ -180,7 +180,8 @@ async def _prepare_folder(new: StoredDestination, *, create: bool) -> None:
 
 def _refuse_namesake(db: apsw.Connection, new: StoredDestination) -> None:
     if any(
-        each.id != new.id and each.name.casefold() == new.name.casefold() for each in destinations.load(db)
+        each.id != new.id and each.name.casefold() == new.name.casefold()
+        for each in config.load_destinations(db)
     ):
         raise ApiError(409, "conflict", f"There is already a destination named {new.name}.")
 
@@ -190,17 +191,17 @@ def _refuse_if_sources_use(db: apsw.Connection, destination_id: int) -> None:
         raise ApiError(409, "conflict", "Some YouTube sources are kept there. Remove them first.")
 
 
-def _shelf(destination_id: int) -> Shelf:
+def _shelf(destination_id: int) -> DestinationFolder:
     for shelf in application().settings.shelves:
         if shelf.id == destination_id:
             return shelf
     raise not_found("destination")
 
 
-async def _items(*shelves: Shelf) -> list[DestinationItem]:
+async def _items(*shelves: DestinationFolder) -> list[DestinationItem]:
     running, is_admin = application(), access.caller().is_admin
 
-    def item(db: apsw.Connection, shelf: Shelf) -> DestinationItem:
+    def item(db: apsw.Connection, shelf: DestinationFolder) -> DestinationItem:
         return DestinationItem(
             id=shelf.id,
             name=shelf.name,

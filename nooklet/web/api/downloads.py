@@ -12,9 +12,8 @@ from quart_schema import DataSource, document_request, validate_querystring, val
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.store import downloads, library_files
-from nooklet.store.downloads import Download, Priority
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store import downloads, imports
+from nooklet.store.downloads import EVERYONE, Download, Priority
 from nooklet.web import access
 from nooklet.web.activity.feed import viewer
 from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queue
@@ -212,17 +211,19 @@ async def history(query_args: HistoryQuery) -> History:
 
 async def history_of(whose: int, query: HistoryQuery) -> History:
     running = application()
-    wanted = downloads.Filter(None if whose == EVERYONE else whose, search=query.search, state=query.status)
+    wanted = downloads.HistoryFilter(
+        None if whose == EVERYONE else whose, search=query.search, state=query.status
+    )
 
     def read(db: apsw.Connection) -> History:
-        total = downloads.count_closed(db, wanted)
+        total = downloads.count_history(db, wanted)
         limit = min(query.limit, max(total - query.offset, 0))  # so that a search stops at its last match
-        view = queue_view_of(db, running, downloads.closed_ones(db, wanted, limit=limit, offset=query.offset))
+        view = queue_view_of(db, running, downloads.history(db, wanted, limit=limit, offset=query.offset))
         items = [
             HistoryItem(
                 **asdict(view.item(download)),
                 library_files=[
-                    file.target for file in library_files.of_download(db, download.id) if file.placed_at
+                    file.target for file in imports.files_of_download(db, download.id) if file.placed_at
                 ],
             )
             for download in view.downloads

@@ -15,13 +15,13 @@ from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.rules import Finding
 from nooklet.actors.liveness.versions import versions
 from nooklet.actors.youtube.updates import PACKAGED_VERSION
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
-from nooklet.runtime.transaction import Transaction
 from nooklet.services import kuma
 from nooklet.settings import KUMA_VARIABLE
 from nooklet.store import audit
 from nooklet.store import health as stored
-from nooklet.store.last_tries import LastTry
+from nooklet.store.notifications import LastTry
 from nooklet.web import access
 from nooklet.web.api.replies import json_reply, replies
 from nooklet.web.api.resources import Outcome

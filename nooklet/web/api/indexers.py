@@ -7,15 +7,15 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
+from nooklet.actors.application import Application
 from nooklet.actors.checklist import indexer_test
 from nooklet.actors.checks import check_indexer
 from nooklet.actors.indexer_search.indexer_status import Quota
-from nooklet.actors.tree import Tree
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import indexer_usage, indexers
-from nooklet.store.entries import Entry
-from nooklet.store.indexer_usage import Call
+from nooklet.store import config, indexer_usage
+from nooklet.store.config import SettingsEntry
+from nooklet.store.indexer_usage import CallKind
 from nooklet.usenet.indexers import Indexer, parse_indexer
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, replies
@@ -97,7 +97,7 @@ async def add(data: IndexerFields) -> IndexerItem:
         entries = running.configuration.indexers(tx.db)
         _refuse_duplicate(indexer, entries)
         require_below_limit(len(entries), "indexers")
-        new = indexers.save(tx, running.store.vault, indexer, enabled=data.enabled is not False)
+        new = config.save_indexer(tx, running.store.vault, indexer, enabled=data.enabled is not False)
         return _item(running, tx.db, new), indexer.name
 
     return await change_settings("indexer.added", work)
@@ -123,8 +123,8 @@ async def edit(indexer_id: str, data: IndexerFields) -> IndexerItem:
             _refuse_duplicate(indexer, entries)
         indexer_test(running, old).forget(tx)
         if indexer.key != old.value.key:  # it may be another account's
-            indexer_usage.forget_said(tx, indexer.source)
-        new = indexers.save(tx, running.store.vault, indexer, enabled=enabled, indexer_id=old.id)
+            indexer_usage.forget_reported_limits(tx, indexer.source)
+        new = config.save_indexer(tx, running.store.vault, indexer, enabled=enabled, indexer_id=old.id)
         return _item(running, tx.db, new), f"{indexer.name}: {', '.join(changed)}"
 
     return await change_settings("indexer.changed", work)
@@ -141,7 +141,7 @@ async def remove(indexer_id: str) -> Done:
         old = find(running.configuration.indexers(tx.db), indexer_id, "indexer")
         require_unlocked(old.locked)
         indexer_test(running, old).forget(tx)
-        indexers.remove(tx, old.id)
+        config.remove_indexer(tx, old.id)
         return Done(), old.value.name
 
     return await change_settings("indexer.removed", work)
@@ -165,13 +165,13 @@ async def test_draft(data: IndexerDraft) -> Outcome:
     return Outcome.of(await check_indexer(_revised(old, data)))
 
 
-def _refuse_duplicate(indexer: Indexer, entries: list[Entry[Indexer]]) -> None:
+def _refuse_duplicate(indexer: Indexer, entries: list[SettingsEntry[Indexer]]) -> None:
     for entry in entries:
         if entry.value.url == indexer.url:
             raise ApiError(409, "conflict", f"This address is already set up, as {entry.value.name}.")
 
 
-async def _entry(indexer_id: str) -> Entry[Indexer]:
+async def _entry(indexer_id: str) -> SettingsEntry[Indexer]:
     return find(
         await application().database.read(application().configuration.indexers), indexer_id, "indexer"
     )
@@ -198,14 +198,14 @@ def _revised(old: Indexer | None, data: IndexerFields) -> Indexer:
     )
 
 
-def _usage(running: Tree, db: apsw.Connection, indexer: Indexer, kind: Call) -> IndexerUsage:
+def _usage(running: Application, db: apsw.Connection, indexer: Indexer, kind: CallKind) -> IndexerUsage:
     quota = Quota.load(db, indexer, kind, running.database.clock())
     if refusal := quota.refusal():
         return IndexerUsage(*quota.standing, refusal.retry_at, str(refusal))
     return IndexerUsage(*quota.standing, None, None)
 
 
-def _item(running: Tree, db: apsw.Connection, entry: Entry[Indexer]) -> IndexerItem:
+def _item(running: Application, db: apsw.Connection, entry: SettingsEntry[Indexer]) -> IndexerItem:
     return IndexerItem(
         id=entry.id,
         name=entry.value.name,

@@ -10,11 +10,10 @@ from quart import Blueprint
 from quart_schema import validate_request
 
 from nooklet.actors.notifier import retries, scans
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import last_tries, media_servers
-from nooklet.store.last_tries import LastTry
-from nooklet.store.media_servers import Kind, MediaServer, PathMapping, remote_path
+from nooklet.store import notifications
+from nooklet.store.notifications import LastTry, MediaServer, MediaServerKind, PathMapping, remote_path
 from nooklet.store.vault import Vault
 from nooklet.web import access
 from nooklet.web.api.replies import Done, not_found, replies
@@ -30,13 +29,13 @@ from nooklet.web.api.validation import (
 from nooklet.web.context import application
 
 routes = Blueprint("media_servers", __name__, url_prefix="/api/media-servers")
-_USUAL_PORTS: dict[Kind, int] = {"plex": 32400, "jellyfin": 8096, "emby": 8096}
+_USUAL_PORTS: dict[MediaServerKind, int] = {"plex": 32400, "jellyfin": 8096, "emby": 8096}
 
 
 class MediaServerItem(Struct):
     id: int
     name: str
-    kind: Kind
+    kind: MediaServerKind
     url: str
     mappings: tuple[PathMapping, ...]
     enabled: bool
@@ -52,7 +51,7 @@ class MediaServerFields(Struct, kw_only=True, forbid_unknown_fields=True):
     """A field that is absent or null keeps its value. A new server needs `kind`, `url` and `token`."""
 
     name: Name | None = None
-    kind: Kind | None = None
+    kind: MediaServerKind | None = None
     url: Text | None = None
     token: Text | None = None
     mappings: Annotated[list[PathMapping], Meta(max_length=100)] | None = None
@@ -71,7 +70,7 @@ class MediaServerDraft(MediaServerFields, kw_only=True):
 async def listing() -> MediaServerList:
     """The media servers. Their tokens are never sent back."""
     vault = application().store.vault
-    servers = await application().database.read(lambda db: media_servers.load(db, vault))
+    servers = await application().database.read(lambda db: notifications.media_servers(db, vault))
     return MediaServerList([_item(server) for server in servers], len(servers))
 
 
@@ -84,8 +83,8 @@ async def add(data: MediaServerFields) -> MediaServerItem:
     vault, server = application().store.vault, _revised(None, data)
 
     def work(tx: Transaction) -> tuple[MediaServerItem, str]:
-        require_below_limit(len(media_servers.load(tx.db, vault)), "media servers")
-        return _item(media_servers.save(tx, vault, server)), server.name
+        require_below_limit(len(notifications.media_servers(tx.db, vault)), "media servers")
+        return _item(notifications.save_media_server(tx, vault, server)), server.name
 
     return await change_settings("media_server.added", work)
 
@@ -102,9 +101,11 @@ async def edit(server_id: int, data: MediaServerFields) -> MediaServerItem:
         server = _revised(old := _find(tx.db, vault, server_id), data)
         if not (changed := [name for name in changed_fields(old, server) if name != "last_try"]):
             return _item(old), ""
-        last_tries.record(tx, "media_servers", server_id, server.last_try)
+        notifications.record_try(tx, "media_servers", server_id, server.last_try)
         retries.send_now(tx, "media_servers", server_id)
-        return _item(media_servers.save(tx, vault, server)), f"{server.name}: {', '.join(changed)}"
+        return _item(
+            notifications.save_media_server(tx, vault, server)
+        ), f"{server.name}: {', '.join(changed)}"
 
     return await change_settings("media_server.changed", work)
 
@@ -118,7 +119,7 @@ async def remove(server_id: int) -> Done:
 
     def work(tx: Transaction) -> tuple[Done, str]:
         name = _find(tx.db, vault, server_id).name
-        media_servers.remove(tx, server_id)
+        notifications.remove_media_server(tx, server_id)
         return Done(), name
 
     return await change_settings("media_server.removed", work)
@@ -157,7 +158,7 @@ async def _try_out(server: MediaServer) -> Outcome:
 
 
 def _find(db: apsw.Connection, vault: Vault, server_id: int) -> MediaServer:
-    if not (server := media_servers.get(db, vault, server_id)):
+    if not (server := notifications.get_media_server(db, vault, server_id)):
         raise not_found("media server")
     return server
 

@@ -12,11 +12,11 @@ from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.mylar import call_states
 from nooklet.actors.mylar.queries import check_mylar
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, mylar, mylar_calls, users
-from nooklet.store.mylar import Mylar
-from nooklet.store.mylar_calls import Call, Kind, State
+from nooklet.store import audit, config, mylar_calls, users
+from nooklet.store.config import MylarConnection
+from nooklet.store.mylar_calls import Kind, MylarCallState, StoredMylarCall
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings, changed_fields
@@ -27,7 +27,7 @@ routes = Blueprint("mylar", __name__, url_prefix="/api/mylar")
 _USUAL_PORT = 8090
 
 Action = Literal["pick", "resend"]
-_ALLOWED: dict[Action, Callable[[Call], bool]] = {
+_ALLOWED: dict[Action, Callable[[StoredMylarCall], bool]] = {
     "pick": call_states.can_pick,
     "resend": call_states.can_resend,
 }
@@ -63,7 +63,7 @@ class MylarCall(Struct):
     kind: Kind
     about: str
     name: str
-    state: State
+    state: MylarCallState
     reason: str
     issue_id: str | None
     candidates: list[MylarIssue]
@@ -100,7 +100,7 @@ async def save(data: MylarFields) -> MylarSettings:
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
         if not users.get(tx.db, new.user_id):
             raise not_found("user")
-        mylar.save(tx, vault, new)
+        config.save_mylar(tx, vault, new)
         call_states.retry_open_calls(tx)
         return MylarSettings(new.url, new.user_id, new.categories), (
             ", ".join(changed_fields(old, new)) if old else new.url
@@ -117,7 +117,7 @@ async def remove() -> MylarSettings:
     old, blank = application().settings.mylar, _shown(None)
 
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
-        mylar.remove(tx)
+        config.remove_mylar(tx)
         call_states.retry_open_calls(tx)
         return blank, old.url if old else ""
 
@@ -167,7 +167,9 @@ async def resend(call_id: int) -> MylarCall:
     return await _steer(call_id, "resend", call_states.resend)
 
 
-async def _steer(call_id: int, action: Action, work: Callable[[Transaction, Call], Call]) -> MylarCall:
+async def _steer(
+    call_id: int, action: Action, work: Callable[[Transaction, StoredMylarCall], StoredMylarCall]
+) -> MylarCall:
     user_id = access.caller().user_id
 
     def commit(tx: Transaction) -> MylarCall:
@@ -181,13 +183,13 @@ async def _steer(call_id: int, action: Action, work: Callable[[Transaction, Call
     return await application().database.write(commit)
 
 
-def _shown(stored: Mylar | None) -> MylarSettings:
-    stored = stored or Mylar("", "", access.caller().user_id)
+def _shown(stored: MylarConnection | None) -> MylarSettings:
+    stored = stored or MylarConnection("", "", access.caller().user_id)
     return MylarSettings(stored.url or None, stored.user_id, stored.categories)
 
 
-def _revised(old: Mylar | None, data: MylarFields) -> Mylar:
-    old = old or Mylar("", "", access.caller().user_id)
+def _revised(old: MylarConnection | None, data: MylarFields) -> MylarConnection:
+    old = old or MylarConnection("", "", access.caller().user_id)
     url = parse_address(old.url if data.url is None else data.url, _USUAL_PORT, pages="/(home|config|api)/?")
     if old.key and data.key is None and urlsplit(url).netloc != urlsplit(old.url).netloc:
         raise ConfigurationFault("Mylar has a new host, so type its key again.")
@@ -197,10 +199,10 @@ def _revised(old: Mylar | None, data: MylarFields) -> Mylar:
         raise ConfigurationFault("Mylar's API key has 32 letters and digits: copy it again.")
     typed = old.categories if data.categories is None else data.categories
     categories = tuple(dict.fromkeys(clean_text(name, "A category") for name in typed))
-    return Mylar(url, key, data.user_id or old.user_id, categories)
+    return MylarConnection(url, key, data.user_id or old.user_id, categories)
 
 
-def _item(call: Call) -> MylarCall:
+def _item(call: StoredMylarCall) -> MylarCall:
     candidates = [MylarIssue(each.id, each.title, each.status) for each in call_states.candidates_of(call)]
     actions = [action for action, allowed in _ALLOWED.items() if allowed(call)]
     return MylarCall(

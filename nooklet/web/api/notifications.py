@@ -12,11 +12,10 @@ from quart_schema import validate_request
 from nooklet.actors.messages import Topic
 from nooklet.actors.notifier import retries
 from nooklet.actors.notifier.protocol import NotificationText
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import last_tries, notification_targets
-from nooklet.store.last_tries import LastTry
-from nooklet.store.notification_targets import Target
+from nooklet.store import notifications
+from nooklet.store.notifications import LastTry, NotificationTarget
 from nooklet.web import access
 from nooklet.web.api.replies import Done, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings
@@ -62,7 +61,7 @@ class TargetDraft(TargetFields, kw_only=True):
 async def listing() -> TargetList:
     """The caller's targets. Their URLs are never sent back."""
     user_id, vault = access.caller().user_id, application().store.vault
-    own = await application().database.read(lambda db: notification_targets.of_user(db, vault, user_id))
+    own = await application().database.read(lambda db: notifications.targets_of_user(db, vault, user_id))
     return TargetList([_item(target) for target in own], len(own))
 
 
@@ -73,12 +72,12 @@ async def add(data: TargetFields) -> TargetItem:
     """Add a target. Without `topics`, it gets them all."""
     user_id, vault, url = access.caller().user_id, application().store.vault, _url(data.url)
     service = await application().notifier.notify(user_id, url, None)
-    target = _revised(Target(0, user_id, service, service, url, get_args(Topic)), data)
+    target = _revised(NotificationTarget(0, user_id, service, service, url, get_args(Topic)), data)
 
     def work(tx: Transaction) -> tuple[TargetItem, str]:
-        if len(notification_targets.of_user(tx.db, vault, user_id)) >= MOST_TARGETS:
+        if len(notifications.targets_of_user(tx.db, vault, user_id)) >= MOST_TARGETS:
             raise ConfigurationFault(f"A user may have {MOST_TARGETS} targets: remove one first.")
-        return _item(notification_targets.save(tx, vault, target)), target.name
+        return _item(notifications.save_target(tx, vault, target)), target.name
 
     return await change_settings("notification.added", work)
 
@@ -95,11 +94,11 @@ async def edit(target_id: int, data: TargetFields) -> TargetItem:
     target = _revised(dataclasses.replace(old, url=url, service=service, last_try=last_try), data)
 
     def work(tx: Transaction) -> tuple[TargetItem, str]:
-        if not notification_targets.get(tx.db, running.store.vault, target_id):
+        if not notifications.get_target(tx.db, running.store.vault, target_id):
             raise not_found("target")
-        last_tries.record(tx, "notification_targets", target_id, last_try)
+        notifications.record_try(tx, "notification_targets", target_id, last_try)
         retries.send_now(tx, "notification_targets", target_id)
-        return _item(notification_targets.save(tx, running.store.vault, target)), target.name
+        return _item(notifications.save_target(tx, running.store.vault, target)), target.name
 
     return await change_settings("notification.changed", work)
 
@@ -111,7 +110,7 @@ async def remove(target_id: int) -> Done:
     target = await _own(target_id)
 
     def work(tx: Transaction) -> tuple[Done, str]:
-        notification_targets.remove(tx, target.id)
+        notifications.remove_target(tx, target.id)
         return Done(), target.name
 
     return await change_settings("notification.removed", work)
@@ -145,11 +144,11 @@ async def _try_out(url: str) -> Outcome:
     return Outcome(True, f"A test notification went out through {service}.", None)
 
 
-async def _own(target_id: int) -> Target:
+async def _own(target_id: int) -> NotificationTarget:
     user_id, vault = access.caller().user_id, application().store.vault
 
-    def find(db: apsw.Connection) -> Target:
-        for target in notification_targets.of_user(db, vault, user_id):
+    def find(db: apsw.Connection) -> NotificationTarget:
+        for target in notifications.targets_of_user(db, vault, user_id):
             if target.id == target_id:
                 return target
         raise not_found("target")
@@ -165,7 +164,7 @@ def _url(typed: str | None) -> str:
     return url
 
 
-def _revised(old: Target, data: TargetFields) -> Target:
+def _revised(old: NotificationTarget, data: TargetFields) -> NotificationTarget:
     return dataclasses.replace(
         old,
         name=old.name if data.name is None else clean_text(data.name.strip() or old.service, "The name"),
@@ -174,5 +173,5 @@ def _revised(old: Target, data: TargetFields) -> Target:
     )
 
 
-def _item(target: Target) -> TargetItem:
+def _item(target: NotificationTarget) -> TargetItem:
     return TargetItem(target.id, target.name, target.service, target.topics, target.enabled, target.last_try)

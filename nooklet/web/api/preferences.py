@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from quart import Blueprint
 from quart_schema import validate_request
 
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import preferences
-from nooklet.store.preferences import Preferences
+from nooklet.store import config
+from nooklet.store.config import Preferences
 from nooklet.web import access
 from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import replies
@@ -58,10 +58,10 @@ async def edit(data: PreferencesChange) -> Preferences:
             values[name] = tuple(dict.fromkeys(read(text) for text in values[name] if text.strip()))
 
     def work(tx: Transaction) -> tuple[Preferences, str]:
-        old = preferences.load(tx.db)
+        old = config.load_preferences(tx.db)
         new = replace(old, **values)
         changed = {name: values[name] for name in resources.changed_fields(old, new)}
-        preferences.change(tx, **changed)
+        config.change_preferences(tx, **changed)
         return new, resources.describe_values(changed)
 
     return await resources.change_settings("preferences.changed", work)

@@ -12,8 +12,8 @@ from quart_schema import validate_request
 from nooklet.releases.languages import language_code
 from nooklet.releases.matching import tag_words
 from nooklet.releases.qualities import RESOLUTIONS, Profile, Resolution, Source
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
 from nooklet.store import profiles
 from nooklet.web import access
 from nooklet.web.api import resources, validation

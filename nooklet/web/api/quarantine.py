@@ -9,9 +9,9 @@ from quart_schema import validate_querystring
 
 from nooklet.library.quarantine import path_of
 from nooklet.runtime.text import as_text
-from nooklet.settings import Shelf
-from nooklet.store import mylar_calls, quarantine, replaced_files, titles
-from nooklet.store.quarantine import Item
+from nooklet.settings import DestinationFolder
+from nooklet.store import mylar_calls, quarantine, titles
+from nooklet.store.quarantine import QuarantineItem
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
 from nooklet.web.context import application
@@ -121,7 +121,9 @@ async def delete(item_id: str) -> Done:
     return Done()
 
 
-def _selected(db: apsw.Connection, chosen: QuarantineSelection, shelves: tuple[Shelf, ...]) -> list[Item]:
+def _selected(
+    db: apsw.Connection, chosen: QuarantineSelection, shelves: tuple[DestinationFolder, ...]
+) -> list[QuarantineItem]:
     if chosen.title_id is None:
         if chosen.destination_id:
             raise ApiError(400, "invalid_request", "`destination_id` needs `title_id`.")
@@ -132,7 +134,7 @@ def _selected(db: apsw.Connection, chosen: QuarantineSelection, shelves: tuple[S
         file.item.id: file.item
         for shelf in shelves
         if chosen.destination_id in (None, shelf.id)
-        for file in replaced_files.of_title(db, title, shelf.id, shelf.path)
+        for file in quarantine.replaced_files(db, title, shelf.id, shelf.path)
     }
     return list(items.values())
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from nooklet.actors.checks import CheckResult
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import audit
-from nooklet.store.entries import Entry
+from nooklet.store.config import SettingsEntry
 from nooklet.web import access
 from nooklet.web.api.replies import not_found
 from nooklet.web.context import application
@@ -48,7 +48,7 @@ def changed_fields(before: Struct, after: Struct) -> list[str]:
     return [name for name, value in asdict(after).items() if value != getattr(before, name)]
 
 
-def find(entries: Iterable[Entry[T]], entry_id: str, what: str) -> Entry[T]:
+def find(entries: Iterable[SettingsEntry[T]], entry_id: str, what: str) -> SettingsEntry[T]:
     for entry in entries:
         if entry.id == entry_id:
             return entry

@@ -11,7 +11,7 @@ from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import Slot
-from nooklet.store import reviews, titles
+from nooklet.store import imports, titles
 from nooklet.web import access
 from nooklet.web.activity.models import Review
 from nooklet.web.activity.views import review_of
@@ -61,14 +61,14 @@ async def answer(download_id: str, data: Reply) -> Done:
 
 async def _question(download_id: str) -> ImportQuestion:
     await own_download(download_id)
-    if not (asked := await application().database.read(lambda db: reviews.open_question(db, download_id))):
+    if not (asked := await application().database.read(lambda db: imports.open_question(db, download_id))):
         raise not_found("open review")
     return asked
 
 
 async def _slots(download_id: str, asked: ImportQuestion) -> dict[str, Slot]:
     """What a video may be said to be, by code: any of its title's episodes, wanted or not."""
-    binding = (await own_download(download_id)).bound_to
+    binding = (await own_download(download_id)).import_target
     title = (
         await application().database.read(lambda db: titles.get(db, binding.title_id)) if binding else None
     )

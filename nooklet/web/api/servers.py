@@ -8,14 +8,13 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
+from nooklet.actors.application import Application
 from nooklet.actors.checklist import server_test
 from nooklet.actors.checks import check_server
-from nooklet.actors.tree import Tree
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import preferences, servers, traffic
-from nooklet.store.entries import Entry
-from nooklet.store.preferences import Preferences
+from nooklet.store import config, traffic
+from nooklet.store.config import Preferences, SettingsEntry
 from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, edited_server
 from nooklet.usenet.settings_import import ImportedSettings, read_settings
 from nooklet.web import access
@@ -145,7 +144,7 @@ async def edit(server_id: str, data: ServerFields) -> ServerItem:
         if server.account != old.value.account:
             _refuse_duplicate(server, entries)
         server_test(running, old).forget(tx)
-        new = servers.save(tx, running.store.vault, server, enabled=enabled, server_id=old.id)
+        new = config.save_server(tx, running.store.vault, server, enabled=enabled, server_id=old.id)
         return _item(running, tx.db, new), f"{server.address}: {', '.join(changed)}"
 
     return await change_settings("server.changed", work)
@@ -162,7 +161,7 @@ async def remove(server_id: str) -> Done:
         old = find(running.configuration.servers(tx.db), server_id, "server")
         require_unlocked(old.locked)
         server_test(running, old).forget(tx)
-        servers.remove(tx, old.id)
+        config.remove_server(tx, old.id)
         return Done(), old.value.address
 
     return await change_settings("server.removed", work)
@@ -220,18 +219,18 @@ async def adopt(data: SettingsFile) -> Adopted:
 
 def _adopt_preferences(tx: Transaction, adoption: ImportedSettings, adopted: Adopted) -> None:
     """A choice that was made in Nooklet stays, and no history is lost."""
-    current = preferences.load(tx.db)
+    current = config.load_preferences(tx.db)
     if (speed := adoption.speed_limit) not in (0, current.speed_limit):
         if current.speed_limit:
             adopted.left_out.append("Nooklet keeps the speed limit that it has.")
         else:
-            preferences.change(tx, speed_limit=speed)
+            config.change_preferences(tx, speed_limit=speed)
             adopted.applied.append(f"The speed limit is {round(speed / 1e6, 3):g} MB/s.")
     if (days := min(adoption.history_days, MAX_HISTORY_DAYS)) not in (0, current.history_days):
         if days < current.history_days or current.history_days != Preferences().history_days:
             adopted.left_out.append(f"History is still kept for {current.history_days} days, not {days}.")
         else:
-            preferences.change(tx, history_days=days)
+            config.change_preferences(tx, history_days=days)
             adopted.applied.append(f"History is kept for {days} days.")
     categories = {name.lower(): name for name in current.categories}
     for written in adoption.categories[:MAX_ENTRIES]:
@@ -243,23 +242,23 @@ def _adopt_preferences(tx: Transaction, adoption: ImportedSettings, adopted: Ado
         except ConfigurationFault as refusal:
             adopted.left_out.append(str(refusal))
     if new := [name for name in categories.values() if name not in current.categories]:
-        preferences.change(tx, categories=(*current.categories, *new))
+        config.change_preferences(tx, categories=(*current.categories, *new))
         adopted.applied.append(f"New categories: {', '.join(new)}.")
 
 
-def _add(running: Tree, tx: Transaction, server: Server, *, enabled: bool) -> ServerItem:
+def _add(running: Application, tx: Transaction, server: Server, *, enabled: bool) -> ServerItem:
     entries = running.configuration.servers(tx.db)
     _refuse_duplicate(server, entries)
     require_below_limit(len(entries), "servers")
-    return _item(running, tx.db, servers.save(tx, running.store.vault, server, enabled=enabled))
+    return _item(running, tx.db, config.save_server(tx, running.store.vault, server, enabled=enabled))
 
 
-def _refuse_duplicate(server: Server, entries: list[Entry[Server]]) -> None:
+def _refuse_duplicate(server: Server, entries: list[SettingsEntry[Server]]) -> None:
     if any(entry.value.account == server.account for entry in entries):
         raise ApiError(409, "conflict", f"{server.address} is already set up with this user name.")
 
 
-async def _entry(server_id: str) -> Entry[Server]:
+async def _entry(server_id: str) -> SettingsEntry[Server]:
     return find(await application().database.read(application().configuration.servers), server_id, "server")
 
 
@@ -271,7 +270,7 @@ def _revised(old: Server | None, data: ServerFields) -> Server:
         raise ConfigurationFault(f"The server {error}.") from None
 
 
-def _item(running: Tree, db: apsw.Connection, entry: Entry[Server]) -> ServerItem:
+def _item(running: Application, db: apsw.Connection, entry: SettingsEntry[Server]) -> ServerItem:
     server = entry.value
     usage = traffic.usage(db, server, running.database.clock())
     return ServerItem(

@@ -13,10 +13,10 @@ from quart_schema import validate_request
 from nooklet.actors import checks
 from nooklet.library.files import check_writable
 from nooklet.releases.capacity import MARGIN
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.drive import on_disk, space
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
 from nooklet.settings import (
     DATA_VARIABLE,
     FINISHED_VARIABLE,
@@ -24,7 +24,7 @@ from nooklet.settings import (
     WORK_VARIABLE,
     YOUTUBE_WORK_VARIABLE,
 )
-from nooklet.store import folder_markers, preferences
+from nooklet.store import config, folder_markers
 from nooklet.web import access
 from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import not_found, replies
@@ -105,9 +105,9 @@ async def edit(data: StorageChange) -> Storage:
         values["finished_dir"] = await _accepted_folder(data.finished_dir, FINISHED_VARIABLE)
 
     def work(tx: Transaction) -> tuple[None, str]:
-        old = preferences.load_storage(tx.db)
+        old = config.load_storage(tx.db)
         changed = {name: values[name] for name in resources.changed_fields(old, replace(old, **values))}
-        preferences.change(tx, **changed)
+        config.change_preferences(tx, **changed)
         return None, resources.describe_values(changed)
 
     await resources.change_settings("storage.changed", work)
@@ -158,7 +158,7 @@ def _check_root(root: Path, data_dir: Path) -> None:
 
 
 async def _storage() -> Storage:
-    settings, stored = application().settings, await application().database.read(preferences.load_storage)
+    settings, stored = application().settings, await application().database.read(config.load_storage)
 
     async def folder(path: Path, variable: str, chosen: str | None) -> Folder:
         locked = settings.lock(variable)

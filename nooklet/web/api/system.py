@@ -13,10 +13,10 @@ from quart import Blueprint, current_app
 from quart_schema import validate_querystring
 
 from nooklet import __version__
-from nooklet.runtime import dead_letters, mailbox
-from nooklet.runtime.dead_letters import DeadLetter
-from nooklet.runtime.tools import PROGRAMS, find_program
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime import mailbox
+from nooklet.runtime.database import Transaction
+from nooklet.runtime.mailbox import DeadLetter
+from nooklet.runtime.programs import PROGRAMS, find_program
 from nooklet.store import audit
 from nooklet.supervisor import Child, Condition
 from nooklet.web import access
@@ -106,7 +106,7 @@ async def letters(query_args: Paging) -> DeadLetters:
     """Messages that failed every attempt, newest first."""
     return await application().database.read(
         lambda db: DeadLetters(
-            dead_letters.newest(db, query_args.limit, query_args.offset), dead_letters.count(db)
+            mailbox.dead_letters(db, query_args.limit, query_args.offset), mailbox.count_dead_letters(db)
         )
     )
 
@@ -116,7 +116,7 @@ async def letters(query_args: Paging) -> DeadLetters:
 @replies(Done)
 async def retry(letter_id: int) -> Done:
     """Put a dead letter back in its mailbox, with fresh attempts."""
-    return await _settle(letter_id, dead_letters.retry, "dead_letter.retried")
+    return await _settle(letter_id, mailbox.retry_dead_letter, "dead_letter.retried")
 
 
 @routes.delete(_LETTER)
@@ -124,7 +124,7 @@ async def retry(letter_id: int) -> Done:
 @replies(Done)
 async def discard(letter_id: int) -> Done:
     """Give a dead letter up."""
-    return await _settle(letter_id, dead_letters.discard, "dead_letter.discarded")
+    return await _settle(letter_id, mailbox.discard_dead_letter, "dead_letter.discarded")
 
 
 @routes.get("/api/audit")
@@ -149,7 +149,7 @@ async def _settle(letter_id: int, how: Callable[[Transaction, int], bool], actio
     user_id = access.caller().user_id
 
     def commit(tx: Transaction) -> Done:
-        if (letter := dead_letters.get(tx.db, letter_id)) is None:
+        if (letter := mailbox.get_dead_letter(tx.db, letter_id)) is None:
             raise not_found("dead letter")
         how(tx, letter_id)
         audit.record(tx, user_id, action, f"{letter.kind} for {letter.lane}")
@@ -173,9 +173,14 @@ async def _news() -> AsyncGenerator[str, None]:
 async def _system(programs: list[ProgramItem]) -> System:
     database = application().database
     depths, errors, buried, trail = await database.read(
-        lambda db: (mailbox.depths(db), mailbox.last_errors(db), dead_letters.count(db), audit.newest(db, 1))
+        lambda db: (
+            mailbox.depths(db),
+            mailbox.last_errors(db),
+            mailbox.count_dead_letters(db),
+            audit.newest(db, 1),
+        )
     )
-    lanes = sorted({*database.switchboard.doorbells, *depths, *errors})
+    lanes = sorted({*database.router.wakeups, *depths, *errors})
     return System(
         version=__version__,
         started_at=current_app.extensions["started_at"],

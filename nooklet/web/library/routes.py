@@ -16,8 +16,8 @@ from quart import Blueprint, current_app
 from quart_schema import validate_querystring
 
 from nooklet.actors import destination_folders
+from nooklet.actors.application import Application
 from nooklet.actors.scanner import ScanState
-from nooklet.actors.tree import Tree
 from nooklet.releases.titles import Title
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import library_listing, titles
@@ -121,7 +121,7 @@ async def watch() -> None:
 
 async def _news() -> AsyncGenerator[str]:
     tables = ("library_scans", "media_folders", "media_files", "quarantine", "holdings", "requests")
-    with application().database.watching(*tables) as doorbell:
+    with application().database.watching(*tables) as wakeup:
         changed = True
         while True:
             scans = (await scan_list()).items
@@ -131,7 +131,7 @@ async def _news() -> AsyncGenerator[str]:
             with trio.move_on_after(
                 _DEBOUNCE if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
             ) as quiet:
-                await doorbell.wait()
+                await wakeup.wait()
             changed = not quiet.cancelled_caught
 
 
@@ -149,7 +149,7 @@ log = logging.getLogger(__name__)
 class TitleRefresher:
     """The work outlasts the request that asked for it, since a sleeping drive is slow to answer."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Application) -> None:
         self._tree = tree
         self._nursery: trio.Nursery | None = None
         self._scans: dict[tuple[int, int], trio.Event] = {}  # by title and destination

@@ -14,20 +14,20 @@ from nooklet.releases.owned_files import OwnedFile, quality_rank, wants_upgrade
 from nooklet.releases.qualities import Profile, Quality, quality_name
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.text import as_text
-from nooklet.settings import Shelf
+from nooklet.settings import DestinationFolder
 from nooklet.store import (
     downloads,
     holdings,
     library_listing,
-    library_scans,
     media_files,
+    media_index,
     profiles,
-    replaced_files,
+    quarantine,
     requests,
     titles,
 )
 from nooklet.store.holdings import Holding
-from nooklet.store.library_listing import Listed
+from nooklet.store.library_listing import LibraryRow
 from nooklet.web.library.models import (
     FileAudio,
     FileFacts,
@@ -52,7 +52,7 @@ class ViewContext:
 
 
 def describe_title(
-    db: apsw.Connection, title: Title, shelves: Sequence[Shelf], who: ViewContext
+    db: apsw.Connection, title: Title, shelves: Sequence[DestinationFolder], who: ViewContext
 ) -> TitleDetails:
     held = {each.destination_id: each for each in holdings.of_title(db, who.user_id, title.id)}
     kind = "movies" if title.kind == "movie" else "tv"
@@ -91,9 +91,9 @@ def describe_title(
 
 
 def _place(
-    db: apsw.Connection, title: Title, shelf: Shelf, holding: Holding | None, who: ViewContext
+    db: apsw.Connection, title: Title, shelf: DestinationFolder, holding: Holding | None, who: ViewContext
 ) -> TitlePlace:
-    scan = library_scans.get(db, shelf.id)
+    scan = media_index.last_scan(db, shelf.id)
     known = profiles.load(db)
     files, deleted = media_files.look_up(db, title, shelf.id)
     files.sort(key=lambda file: quality_rank(file.quality), reverse=True)
@@ -108,19 +108,19 @@ def _place(
         files=[_file(each, shelf, known, holding, who) for each in files],
         deleted=sorted(deleted),
         replaced=[
-            _replaced(each, shelf, who) for each in replaced_files.of_title(db, title, shelf.id, shelf.path)
+            _replaced(each, shelf, who) for each in quarantine.replaced_files(db, title, shelf.id, shelf.path)
         ],
         requests=[views.describe(db, each, who.now, who.poster) for each in latest.values()],
         downloads=[
             TitleDownload(id=each.id, name=each.name, slots=binding.slots, request_id=each.request_id)
-            for each in downloads.bound_to(db, title.id, shelf.id)
-            if each.user_id == who.user_id and (binding := each.bound_to)
+            for each in downloads.for_title(db, title.id, shelf.id)
+            if each.user_id == who.user_id and (binding := each.import_target)
         ],
     )
 
 
 def _holding(db: apsw.Connection, holding: Holding, title: Title) -> TitleHolding:
-    exceptions = holdings.exceptions(db, holding.id)
+    exceptions = holdings.monitoring_overrides(db, holding.id)
     slots = {slot for each in title.episodes for slot in (each.slot, Slot(each.season, 0))}
     return TitleHolding(
         id=holding.id,
@@ -136,7 +136,11 @@ def _holding(db: apsw.Connection, holding: Holding, title: Title) -> TitleHoldin
 
 
 def _file(
-    file: OwnedFile, shelf: Shelf, known: Sequence[Profile], holding: Holding | None, who: ViewContext
+    file: OwnedFile,
+    shelf: DestinationFolder,
+    known: Sequence[Profile],
+    holding: Holding | None,
+    who: ViewContext,
 ) -> TitleFile:
     wanting = [each.id for each in known if wants_upgrade(file, each)]
     return TitleFile(
@@ -157,7 +161,7 @@ def _file(
     )
 
 
-def _replaced(file: replaced_files.ReplacedFile, shelf: Shelf, who: ViewContext) -> TitleReplacedFile:
+def _replaced(file: quarantine.ReplacedFile, shelf: DestinationFolder, who: ViewContext) -> TitleReplacedFile:
     item, video, path = file.item, file.item.video, Path(file.item.source)
     relative = path.relative_to(shelf.path if path.is_relative_to(shelf.path) else path.parent)
     return TitleReplacedFile(
@@ -193,7 +197,7 @@ def _facts(media: MediaInfo | None) -> FileFacts | None:
 _STATES_BY_URGENCY = ("blocked", "cancelling", "downloading", "searching", "partial", "waiting")
 
 
-def describe_entry(db: apsw.Connection, listed: Listed, who: ViewContext) -> LibraryEntry:
+def describe_entry(db: apsw.Connection, listed: LibraryRow, who: ViewContext) -> LibraryEntry:
     if listed.holding_id:
         return _holding_entry(db, listed.holding_id, who)
     assert listed.folder_id is not None
@@ -216,7 +220,7 @@ def describe_entry(db: apsw.Connection, listed: Listed, who: ViewContext) -> Lib
 def _holding_entry(db: apsw.Connection, holding_id: int, who: ViewContext) -> LibraryEntry:
     holding = holdings.get(db, holding_id)
     assert holding is not None
-    title, exceptions = titles.get(db, holding.title_id), holdings.exceptions(db, holding_id)
+    title, exceptions = titles.get(db, holding.title_id), holdings.monitoring_overrides(db, holding_id)
     assert title is not None
     files, deleted = media_files.look_up(db, title, holding.destination_id)
     owned = {slot for file in files for slot in file.slots}

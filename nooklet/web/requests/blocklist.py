@@ -5,9 +5,9 @@ from msgspec import Struct
 from quart import Blueprint
 from quart_schema import validate_querystring
 
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store import audit, blocklist, titles
-from nooklet.store.blocklist import Kind
+from nooklet.store.blocklist import BlockKind
 from nooklet.web import access
 from nooklet.web.api.replies import Done, Paging, not_found, replies
 from nooklet.web.context import application
@@ -20,7 +20,7 @@ class BlockedRelease(Struct, kw_only=True):
     name: str
     title_id: int | None
     label: str | None  # of its title
-    kind: Kind
+    kind: BlockKind
     reason: str
     owner: str
     at: float

@@ -6,9 +6,8 @@ from msgspec import Struct
 
 from nooklet.releases.plans.model import SettingsPage
 from nooklet.releases.plans.status import RequestState, WantState
-from nooklet.store.attempts import Outcome
-from nooklet.store.candidates import Verdict
-from nooklet.store.requests import Kind
+from nooklet.store.candidates import AttemptOutcome, CandidateVerdict
+from nooklet.store.requests import RequestKind
 
 RequestAction = Literal["stop", "resume"]
 
@@ -36,7 +35,7 @@ class RequestAttempt(Struct, frozen=True, kw_only=True):
     episode: int | None
     name: str
     indexer: str
-    outcome: Outcome
+    outcome: AttemptOutcome
     reason: str | None
     submitted_at: float
 
@@ -45,7 +44,7 @@ class MediaRequest(Struct, frozen=True, kw_only=True):
     """A request for a whole series sums up its `parts`, which are requests for its seasons."""
 
     id: int
-    kind: Kind
+    kind: RequestKind
     label: str
     owner: str
     title_id: int
@@ -83,7 +82,7 @@ class JudgedRelease(Struct, frozen=True, kw_only=True):
     size: int
     posted_at: float | None
     rank: int
-    verdict: Verdict
+    verdict: CandidateVerdict
     reason: str
     seen_at: float
 

@@ -8,7 +8,7 @@ from quart_schema import validate_querystring, validate_request
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import MINUTE
 from nooklet.store import candidates, requests
-from nooklet.store.requests import Kind, Request, SeriesRequest
+from nooklet.store.requests import RequestKind, SeriesRequest, StoredRequest
 from nooklet.web import access
 from nooklet.web.activity.feed import viewer
 from nooklet.web.api.catalogue import poster_url
@@ -23,7 +23,7 @@ _ONE = "/<int(max=9007199254740992):request_id>"
 
 
 class Wish(TitleReference, kw_only=True):
-    kind: Kind
+    kind: RequestKind
     season: SeasonNumber | None = None
     episode: EpisodeNumber | None = None
     upgrade: bool = False  # the files that were found on the disk, even if something is missing too
@@ -137,18 +137,18 @@ async def _described(request_id: int) -> MediaRequest:
     )
 
 
-async def _parts(request_id: int) -> list[Request]:
+async def _parts(request_id: int) -> list[StoredRequest]:
     return await application().database.read(lambda db: requests.parts_of(db, _own(db, request_id)))
 
 
-async def _single(request_id: int) -> Request:
+async def _single(request_id: int) -> StoredRequest:
     request = await application().database.read(lambda db: _own(db, request_id))
     if isinstance(request, SeriesRequest):
         raise ApiError(409, "conflict", "This request is for a whole series: use one of its `parts`.")
     return request
 
 
-def _own(db: apsw.Connection, request_id: int) -> Request | SeriesRequest:
+def _own(db: apsw.Connection, request_id: int) -> StoredRequest | SeriesRequest:
     caller, request = access.caller(), requests.get(db, request_id)
     if request is None or not (caller.is_admin or request.user_id == caller.user_id):
         raise not_found("request")

@@ -15,11 +15,10 @@ from nooklet.releases.plans.events import SearchAgain
 from nooklet.releases.plans.model import Phase, RequestPlan, SettingsPage, Standing
 from nooklet.releases.plans.transitions import RequestConflict, advance
 from nooklet.releases.titles import FILM, Slot, Title
-from nooklet.store import attempts, audit, downloads
+from nooklet.store import audit, candidates, downloads
 from nooklet.store import requests as stored
-from nooklet.store.attempts import Attempt
-from nooklet.store.candidates import Judged
-from nooklet.store.requests import Request, SeriesRequest
+from nooklet.store.candidates import Attempt, StoredCandidate
+from nooklet.store.requests import SeriesRequest, StoredRequest
 from nooklet.web.requests.models import (
     JudgedRelease,
     MediaRequest,
@@ -32,11 +31,14 @@ S = TypeVar("S", bound=Struct)
 
 
 def describe(
-    db: apsw.Connection, request: Request | SeriesRequest, now: float, poster: Callable[[Title], str | None]
+    db: apsw.Connection,
+    request: StoredRequest | SeriesRequest,
+    now: float,
+    poster: Callable[[Title], str | None],
 ) -> MediaRequest:
     title, parts = snapshots.load_context(db, request.holding_id).title, stored.parts_of(db, request)
     plans, owner = [part.plan for part in parts], audit.user_names(db)[request.user_id]
-    own = request.plan if isinstance(request, Request) else None
+    own = request.plan if isinstance(request, StoredRequest) else None
     seasons = [(plan.slot.season, status.status(plan, now)) for plan in plans]
     state, reason, next_at = seasons[0][1] if own else status.series_status(seasons)
     if not own and state == "succeeded":
@@ -63,7 +65,9 @@ def describe(
         is_automatic=request.is_automatic,
         episodes=[each for plan in plans for each in _episodes(plan, title, now)],
         attempts=[
-            _renumbered(each, RequestAttempt) for part in parts for each in attempts.of_request(db, part.id)
+            _renumbered(each, RequestAttempt)
+            for part in parts
+            for each in candidates.attempts_of(db, part.id)
         ],
         download_ids=sorted({want.download_id for plan in plans for want in plan.wants if want.download_id}),
         parts=[] if own else [part.id for part in parts],
@@ -72,7 +76,7 @@ def describe(
     )
 
 
-def judged(row: Judged) -> JudgedRelease:
+def judged(row: StoredCandidate) -> JudgedRelease:
     return _renumbered(row, JudgedRelease)
 
 
@@ -121,6 +125,6 @@ def _allows_search(plan: RequestPlan, slot: Slot, now: float) -> bool:
     return False
 
 
-def _renumbered(row: Attempt | Judged, shown: type[S]) -> S:
+def _renumbered(row: Attempt | StoredCandidate, shown: type[S]) -> S:
     season, episode = numbers(Slot(row.season, row.episode))
     return convert(asdict(row) | {"season": season, "episode": episode}, shown)

@@ -7,14 +7,13 @@ from typing import IO
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.intake import Submission
 from nooklet.store import downloads
-from nooklet.store.downloads import Download, Priority, State
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store.downloads import EVERYONE, Download, DownloadState, Priority
 from nooklet.web.sabnzbd import listings
 from nooklet.web.sabnzbd.config import DEFAULT_PRIORITY
 from nooklet.web.sabnzbd.protocol import ApiCall, InvalidCall, Reply, nzo_id
 
 _PAUSED = -2  # a priority, to SABnzbd
-_HISTORY_GROUPS = {"all": None, "failed": State.FAILED, "completed": State.COMPLETED}
+_HISTORY_GROUPS = {"all": None, "failed": DownloadState.FAILED, "completed": DownloadState.COMPLETED}
 
 
 async def add_file(call: ApiCall) -> Reply:
@@ -59,22 +58,24 @@ async def resume_queue(call: ApiCall) -> Reply:
 
 
 async def pause(call: ApiCall) -> Reply:
-    return await _apply_to_jobs(call, call.tree.queue.pause, unless=(State.PAUSED,))
+    return await _apply_to_jobs(call, call.tree.queue.pause, unless=(DownloadState.PAUSED,))
 
 
 async def resume(call: ApiCall) -> Reply:
     return await _apply_to_jobs(
-        call, call.tree.queue.resume, unless=(State.GRABBING, State.QUEUED, State.FETCHING)
+        call,
+        call.tree.queue.resume,
+        unless=(DownloadState.GRABBING, DownloadState.QUEUED, DownloadState.FETCHING),
     )
 
 
 async def _apply_to_jobs(
-    call: ApiCall, action: Callable[[str], Awaitable[None]], unless: tuple[State, ...]
+    call: ApiCall, action: Callable[[str], Awaitable[None]], unless: tuple[DownloadState, ...]
 ) -> Reply:
     if not (jobs := await call.jobs()):
         raise InvalidCall("There is no such job.")
     for job in jobs:
-        if job.state not in unless or (job.state is State.PAUSED and job.retry_at):  # or auto-paused
+        if job.state not in unless or (job.state is DownloadState.PAUSED and job.retry_at):  # or auto-paused
             await action(job.id)
     return _done(jobs)
 
@@ -122,9 +123,7 @@ async def delete_from_history(call: ApiCall) -> Reply:
     if (which := call.text("value").lower()) not in _HISTORY_GROUPS:
         return await _remove(call, await call.jobs())
     wanted = listings.history_filter(call, _HISTORY_GROUPS[which])
-    jobs = await call.tree.database.read(
-        lambda db: downloads.closed_ones(db, wanted, limit=listings.MAX_PAGE)
-    )
+    jobs = await call.tree.database.read(lambda db: downloads.history(db, wanted, limit=listings.MAX_PAGE))
     return await _remove(call, jobs)
 
 
@@ -140,12 +139,12 @@ async def _remove(call: ApiCall, jobs: list[Download]) -> Reply:
 
 async def _unfinished(call: ApiCall) -> list[Download]:
     """Return the caller's open downloads: the list in which `DownloadQueue.move` counts positions."""
-    everyones = await call.tree.database.read(downloads.open_ones)
+    everyones = await call.tree.database.read(downloads.queue)
     return [download for download in everyones if download.user_id == call.caller.user_id]
 
 
 def _in_queue(call: ApiCall, unfinished: list[Download]) -> list[Download]:
-    return [download for download in unfinished if download.has_turn and call.sees(download)]
+    return [download for download in unfinished if download.awaits_transfer and call.sees(download)]
 
 
 async def _position_of(call: ApiCall, job: Download) -> Reply:

@@ -5,9 +5,9 @@ Clients read these before they trust a download client.
 
 import re
 
-from nooklet.actors.tree import Tree
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import audit, downloads, preferences
+from nooklet.actors.application import Application
+from nooklet.runtime.database import Transaction
+from nooklet.store import audit, config, downloads
 from nooklet.usenet.filenames import safe_name
 from nooklet.web.sabnzbd.protocol import NO_CATEGORY, UNITS, ApiCall, InvalidCall, Reply, with_unit
 
@@ -70,7 +70,7 @@ def _category(name: str, order: int) -> Reply:
     }
 
 
-async def speed_limit_fields(tree: Tree) -> Reply:
+async def speed_limit_fields(tree: Application) -> Reply:
     """Return the speed limit as the queue's reply has it: a percentage, and bytes a second."""
     limit = tree.settings.preferences.speed_limit
     line = await _line_speed(tree) if limit else 0
@@ -84,7 +84,7 @@ async def set_speed_limit(call: ApiCall) -> Reply:
     limit = await _parse_speed_limit(call.text("value").strip().upper() or "0", call.tree)
 
     def commit(tx: Transaction) -> None:
-        preferences.change(tx, speed_limit=limit)
+        config.change_preferences(tx, speed_limit=limit)
         audit.record(
             tx, call.caller.user_id, "speed_limit.changed", with_unit(limit, "B/s") if limit else "none"
         )
@@ -93,7 +93,7 @@ async def set_speed_limit(call: ApiCall) -> Reply:
     return {"status": True}
 
 
-async def _parse_speed_limit(value: str, tree: Tree) -> int:
+async def _parse_speed_limit(value: str, tree: Application) -> int:
     """Convert a rate, or a percentage of the line's speed, to bytes a second. 0 is no limit."""
     if not (found := _SPEED_LIMIT.fullmatch(value)):
         raise InvalidCall("The speed limit must be a rate such as 400K or 5M, a percentage, or 0 for none.")
@@ -109,10 +109,10 @@ async def _parse_speed_limit(value: str, tree: Tree) -> int:
     return max(_MIN_SPEED, min(round(number * scale), _MAX_SPEED))
 
 
-async def _line_speed(tree: Tree) -> float:
+async def _line_speed(tree: Application) -> float:
     """Estimate the line's speed as the best average of a recent download, or 0 if there is none."""
     recent = await tree.database.read(
-        lambda db: downloads.closed_ones(db, downloads.Filter(None), limit=_RECENT)
+        lambda db: downloads.history(db, downloads.HistoryFilter(None), limit=_RECENT)
     )
     return max(
         (each.fetched_bytes / each.transfer_seconds for each in recent if each.transfer_seconds), default=0

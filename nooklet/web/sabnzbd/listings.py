@@ -14,8 +14,7 @@ from nooklet.runtime.clock import HOUR
 from nooklet.runtime.drive import space
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads
-from nooklet.store.downloads import FINALIZING, Download, State
-from nooklet.store.queue_pauses import EVERYONE
+from nooklet.store.downloads import EVERYONE, FINALIZING, Download, DownloadState
 from nooklet.web.activity.models import Item
 from nooklet.web.activity.views import read_queue_view, status_of
 from nooklet.web.sabnzbd import config
@@ -75,7 +74,7 @@ async def _describe_queue(call: ApiCall) -> Reply:
     jobs = [
         _QueuedJob(download, view.item(download))
         for download in call.select(view.downloads)
-        if download.has_turn or (asked_by_id and download.state in FINALIZING)
+        if download.awaits_transfer or (asked_by_id and download.state in FINALIZING)
     ]
     paused = not view.paused.isdisjoint((EVERYONE, call.caller.user_id))
     page = list(enumerate(zip(jobs, _seconds_left(jobs), strict=True)))[call.start :][: call.limit or None]
@@ -85,7 +84,7 @@ async def _describe_queue(call: ApiCall) -> Reply:
         "paused_all": paused,
         "pause_int": "0",
         "noofslots": len(jobs),
-        "noofslots_total": sum(each.has_turn and call.sees(each) for each in view.downloads),
+        "noofslots_total": sum(each.awaits_transfer and call.sees(each) for each in view.downloads),
         "start": call.start,
         "limit": call.limit,
         "categories": config.category_names(call),
@@ -104,8 +103,8 @@ async def _describe_queue(call: ApiCall) -> Reply:
 
 def _totals(jobs: list[_QueuedJob], *, paused: bool) -> Reply:
     speed = sum(job.item.speed for job in jobs)
-    to_come = sum(job.left for job in jobs if job.download.state is not State.PAUSED)
-    active = any(job.download.state is State.FETCHING for job in jobs)
+    to_come = sum(job.left for job in jobs if job.download.state is not DownloadState.PAUSED)
+    active = any(job.download.state is DownloadState.FETCHING for job in jobs)
     return {
         "status": "Downloading" if active else "Paused" if paused else "Idle",
         "speed": with_unit(speed),
@@ -147,9 +146,9 @@ def _queue_slot(job: _QueuedJob, index: int, seconds_left: float, *, asked_by_id
 
 
 def _queue_status(download: Download, *, asked_by_id: bool) -> str:
-    if download.state in (State.GRABBING, State.QUEUED):
-        return "Grabbing" if download.state is State.GRABBING and not asked_by_id else "Queued"
-    return "Paused" if download.state is State.PAUSED else "Downloading"
+    if download.state in (DownloadState.GRABBING, DownloadState.QUEUED):
+        return "Grabbing" if download.state is DownloadState.GRABBING and not asked_by_id else "Queued"
+    return "Paused" if download.state is DownloadState.PAUSED else "Downloading"
 
 
 def _sizes(size: int, left: int) -> Reply:
@@ -171,9 +170,9 @@ async def _disk_space(folder: Path, number: int) -> Reply:
     }
 
 
-def history_filter(call: ApiCall, state: State | None = None) -> downloads.Filter:
+def history_filter(call: ApiCall, state: DownloadState | None = None) -> downloads.HistoryFilter:
     """Build the database filter that matches the same downloads as `call.select`."""
-    return downloads.Filter(
+    return downloads.HistoryFilter(
         call.caller.user_id,
         call.text("search", 200),
         state,
@@ -186,19 +185,17 @@ def history_filter(call: ApiCall, state: State | None = None) -> downloads.Filte
 
 async def list_history(call: ApiCall) -> Reply:
     failed_only = call.flag("failed_only")
-    closed = history_filter(call, State.FAILED if failed_only else None)
+    closed = history_filter(call, DownloadState.FAILED if failed_only else None)
     start, limit, now = call.start, min(call.limit or MAX_PAGE, MAX_PAGE), call.tree.database.clock()
 
     def read(db: apsw.Connection) -> Reply:
         unfinished = (
             []
             if failed_only
-            else [each for each in call.select(downloads.open_ones(db)) if not each.has_turn]
+            else [each for each in call.select(downloads.queue(db)) if not each.awaits_transfer]
         )
         page = unfinished[start:][:limit]
-        page += downloads.closed_ones(
-            db, closed, limit=limit - len(page), offset=max(0, start - len(unfinished))
-        )
+        page += downloads.history(db, closed, limit=limit - len(page), offset=max(0, start - len(unfinished)))
         count, sizes = downloads.totals_since(
             db, closed, [now - days * 24 * HOUR for days in _TOTALS_IN_DAYS.values()]
         )
@@ -229,7 +226,7 @@ def _history_slot(download: Download) -> Reply:
         "completed": int(download.finished_at or 0),
         "fail_message": _fail_message(download),
         "action_line": "" if download.closed_at else download.reason or "",
-        "retry": download.state is State.FAILED,
+        "retry": download.state is DownloadState.FAILED,
         "storage": storage,
         "path": storage,
         "script": "None",
@@ -247,7 +244,7 @@ def _history_name(download: Download) -> str:
 
 
 def _fail_message(download: Download) -> str:
-    if download.state is not State.FAILED:
+    if download.state is not DownloadState.FAILED:
         return ""
     if download.cause is Cause.CONTENT or download.awaits_nzb:
         return download.reason or ""

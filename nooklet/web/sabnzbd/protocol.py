@@ -9,7 +9,7 @@ from typing import Any
 
 from quart.datastructures import FileStorage
 
-from nooklet.actors.tree import Tree
+from nooklet.actors.application import Application
 from nooklet.releases.matching import folded
 from nooklet.store import downloads
 from nooklet.store.downloads import Download
@@ -32,7 +32,7 @@ class InvalidCall(Exception):
 class ApiCall:
     """One request to the SABnzbd API: its caller, and its parameters as typed values."""
 
-    tree: Tree
+    tree: Application
     caller: Caller
     parameters: Mapping[str, str] = field(repr=False)
     files: Mapping[str, FileStorage]

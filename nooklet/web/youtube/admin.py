@@ -10,7 +10,7 @@ from quart_schema import validate_request
 from nooklet.actors.youtube.messages import CookiesChanged
 from nooklet.actors.youtube.migration import Move
 from nooklet.actors.youtube.updates import PACKAGED_VERSION
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.store.youtube import tools
 from nooklet.store.youtube.tools import SavedCookies
 from nooklet.web import access

@@ -13,8 +13,8 @@ from quart import Blueprint
 from quart_schema import validate_querystring
 
 from nooklet.actors.youtube import commands
-from nooklet.runtime.doorbell import Doorbell
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.database import Transaction
+from nooklet.runtime.wakeup import Wakeup
 from nooklet.store.youtube import browsing, downloads
 from nooklet.web import access
 from nooklet.web.api.replies import Paging, replies
@@ -85,15 +85,15 @@ _TABLES = (
 )
 
 
-class _FlaggingDoorbell(Doorbell):
+class _FlaggingDoorbell(Wakeup):
     """Rings another one, and remembers that it did."""
 
-    def __init__(self, other: Doorbell) -> None:
+    def __init__(self, other: Wakeup) -> None:
         self._other, self.has_rung = other, True
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         self.has_rung = True
-        self._other.ring()
+        self._other.wake()
 
 
 @feed_routes.websocket("/ws/youtube")
@@ -103,10 +103,10 @@ async def watch() -> None:
 
 
 async def _news() -> AsyncGenerator[str]:
-    anything, told, told_at = Doorbell(), None, 0.0
+    anything, told, told_at = Wakeup(), None, 0.0
     rows = _FlaggingDoorbell(anything)
     with (
-        application().database.watching(*_TABLES, doorbell=rows),
+        application().database.watching(*_TABLES, wakeup=rows),
         application().live_status.watching(anything),
     ):
         while True:

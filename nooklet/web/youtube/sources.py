@@ -17,9 +17,9 @@ from nooklet.actors import destination_folders
 from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.service import PREVIEW_LENGTH
 from nooklet.runtime.clock import DAY, MINUTE
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import destinations
+from nooklet.store import config
 from nooklet.store.youtube import browsing
 from nooklet.web import access
 from nooklet.web.api import validation
@@ -220,7 +220,7 @@ async def _item(source: YouTubeSource) -> SourceItem:
 
 
 def _destination(tx: Transaction, wanted: int | None) -> int:
-    for each in destinations.load(tx.db):
+    for each in config.load_destinations(tx.db):
         if each.kind == "youtube" and (each.id == wanted or (wanted is None and each.is_default)):
             return each.id
     raise ContentFault("That is not a destination of the kind YouTube.")

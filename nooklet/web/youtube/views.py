@@ -17,7 +17,7 @@ from quart import has_request_context, request, websocket
 
 from nooklet.actors.youtube import commands
 from nooklet.settings import Settings
-from nooklet.store import queue_pauses
+from nooklet.store.downloads import EVERYONE, paused_users
 from nooklet.store.youtube import browsing, downloads, sources, videos
 from nooklet.store.youtube.browsing import EntryStatus
 from nooklet.web import access
@@ -278,7 +278,7 @@ class YouTubeView:
         return _download_wait(
             download,
             is_paused=needs_a_turn and not downloads.is_wanted(self.db, download.id, right_now=True),
-            is_queue_paused=bool(queue_pauses.paused(self.db) & {queue_pauses.EVERYONE, download.user_id}),
+            is_queue_paused=bool(paused_users(self.db) & {EVERYONE, download.user_id}),
             cooling=self.cooling,
             blockage=self._blockages.get(download.destination_id),
             now=self.now,

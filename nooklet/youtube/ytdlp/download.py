@@ -14,7 +14,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from nooklet.runtime import durable, tools
+from nooklet.runtime import durable, programs
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.youtube.models import Obstacle, VideoMetadata, VideoProfile, VideoProgress, YouTubeError
 from nooklet.youtube.ytdlp import Info, errors, extraction, formats, info_dicts
@@ -39,9 +39,9 @@ def merge_streams(streams: Sequence[Path], target: Path, container: str) -> str:
         arguments += ["-format_whitelist", _READABLE, "-i", f"file:{stream}"]
     arguments += ["-map", "0:V:0", "-map", "1:a:0" if len(streams) > 1 else "0:a:0?", "-c", "copy"]
     arguments += [*_MUXERS[container], f"file:{target}"]
-    ffmpeg = tools.require(tools.FFMPEG)
+    ffmpeg = programs.require(programs.FFMPEG)
     try:
-        result = tools.run(ffmpeg, arguments, folder=target.parent, on_output=lambda _: None)
+        result = programs.run(ffmpeg, arguments, folder=target.parent, on_output=lambda _: None)
     except InfrastructureFault as interruption:  # tried again as soon as a broken transfer is
         raise YouTubeError(Obstacle.NETWORK, str(interruption)) from None
     if result.code != 0 and _CUT_SHORT in result.errors:
@@ -133,7 +133,7 @@ def _fetch(
     report: Callable[[VideoProgress], None],
 ) -> Path:
     if not choice.is_ready_made:
-        tools.require(tools.FFMPEG)  # before the transfer, not after it
+        programs.require(programs.FFMPEG)  # before the transfer, not after it
     paths = [folder / _name(stream) for stream in choice.streams]
     _discard_streams(folder, keep=tuple(path.name for path in paths))
     with ProgressReporter([formats.size_of(stream) for stream in choice.streams], report) as meter:

@@ -11,7 +11,7 @@ from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
-from nooklet.store.downloads import Download, Shortage, State
+from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
@@ -33,7 +33,7 @@ async def test_an_idle_monitor_writes_nothing_and_scans_no_table(autojump_clock,
         writer, reader, queries = ward.database._writer, ward.database._readers[-1], {}
         changes = writer.total_changes()
         reader.set_exec_trace(lambda _, sql, values: queries.update({sql: values}) or True)
-        await save(ward, state=State.PAUSED)
+        await save(ward, state=DownloadState.PAUSED)
         assert await ward.during(20 * MINUTE) == set()
         assert writer.total_changes() == changes + 1
         plans = [
@@ -106,15 +106,15 @@ async def test_a_new_dead_letter_is_mentioned_for_a_day(autojump_clock, ward, no
     ("fields", "expected"),
     [
         ({}, USENET),
-        ({"state": State.FETCHING}, USENET),
-        ({"shortage": Shortage.BLOCKED, "retry_at": EPOCH + DAY}, USENET),
-        ({"shortage": Shortage.IN_USE, "retry_at": EPOCH + DAY}, []),
-        ({"state": State.PAUSED}, []),
-        ({"state": State.FAILED, "closed_at": 1}, []),
-        ({"state": State.IN_REVIEW, "reason": "It is held for review."}, []),
-        ({"state": State.IMPORTING}, ["backlog:importing"]),
-        ({"state": State.REPAIRING}, ["backlog:finalizing"]),
-        ({"state": State.REMOVING, "closed_at": 1}, ["backlog:removing"]),
+        ({"state": DownloadState.FETCHING}, USENET),
+        ({"shortage": SpaceShortage.BLOCKED, "retry_at": EPOCH + DAY}, USENET),
+        ({"shortage": SpaceShortage.IN_USE, "retry_at": EPOCH + DAY}, []),
+        ({"state": DownloadState.PAUSED}, []),
+        ({"state": DownloadState.FAILED, "closed_at": 1}, []),
+        ({"state": DownloadState.IN_REVIEW, "reason": "It is held for review."}, []),
+        ({"state": DownloadState.IMPORTING}, ["backlog:importing"]),
+        ({"state": DownloadState.REPAIRING}, ["backlog:finalizing"]),
+        ({"state": DownloadState.REMOVING, "closed_at": 1}, ["backlog:removing"]),
     ],
 )
 async def test_a_download_that_nothing_moves_is_a_stall_unless_it_waits(
@@ -138,7 +138,7 @@ async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, ward, why
 
 
 async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_clock):
-    progress.current.set(motion := progress.Motion())
+    progress.current.set(motion := progress.Tracker())
     run, moves = (
         UsenetTransfer(
             replace(DOWNLOAD, fetched_bytes=5, staging="work/d"), LiveStatus(), trio.current_time, Markers()
@@ -154,7 +154,7 @@ async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_c
 async def test_fruitless_retries_are_no_progress_but_a_long_one_is_believed(autojump_clock, ward):
     async def hold_up():
         retry_at = ward.database.clock() + MINUTE
-        await save(ward, state=State.IMPORTING, reason="The drive is full.", retry_at=retry_at)
+        await save(ward, state=DownloadState.IMPORTING, reason="The drive is full.", retry_at=retry_at)
 
     async with ward.running():
         await ward.send(Job("d", moves=True))
@@ -234,7 +234,7 @@ async def test_a_long_youtube_queue_that_moves_is_healthy(autojump_clock, tube):
 async def test_a_download_that_is_put_back_again_and_again_is_a_stall_of_its_own(autojump_clock, ward):
     async with ward.running():
         for _ in range(4):
-            await save(ward, state=State.FETCHING)
+            await save(ward, state=DownloadState.FETCHING)
             await trio.sleep(MINUTE)
             await save(
                 ward, cause=Cause.INFRASTRUCTURE, reason="No answer.", retry_at=ward.database.clock() + HOUR
@@ -242,14 +242,14 @@ async def test_a_download_that_is_put_back_again_and_again_is_a_stall_of_its_own
             found = await ward.after(4 * MINUTE)
         assert "backlog:postponed" in found
 
-        await save(ward, state=State.FETCHING, fetched_bytes=1)
+        await save(ward, state=DownloadState.FETCHING, fetched_bytes=1)
         assert "backlog:postponed" not in await ward.after(MINUTE)
 
 
 async def test_a_link_that_waits_is_a_stall_unless_its_indexer_asked_for_the_rest(autojump_clock, ward):
     async def put_off(seconds):
         retry_at = ward.database.clock() + seconds
-        await save(ward, state=State.GRABBING, awaits_nzb=True, reason="503", retry_at=retry_at)
+        await save(ward, state=DownloadState.GRABBING, awaits_nzb=True, reason="503", retry_at=retry_at)
 
     async with ward.running():
         await ward.database.write(

@@ -6,10 +6,10 @@ import trio
 import trio.testing
 
 from nooklet.actors.liveness.backlogs import BacklogReader
-from nooklet.runtime import frames, heartbeat
+from nooklet.runtime import codec, heartbeat
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.runtime.link import Link, LinkBroken
+from nooklet.runtime.link import LinkBroken, ProcessLink
 from nooklet.store import health
 from nooklet.supervisor import ChildSpec, RestartPolicy
 from tests.support.ward import Job, hang
@@ -83,7 +83,7 @@ def employer(streams):
                 theirs, ours = trio.testing.memory_stream_one_way_pair()
                 streams.append(theirs)
                 with contextlib.suppress(LinkBroken):
-                    await Link(ours, None, heartbeat.Heartbeat(), pulse).receive(object)
+                    await ProcessLink(ours, None, heartbeat.Heartbeat(), pulse).receive(object)
 
     return run
 
@@ -91,7 +91,7 @@ def employer(streams):
 async def test_a_worker_answers_for_its_process_once_that_has_started(autojump_clock, ward):
     async with ward.running(ill=employer(streams := [])):
         assert await ward.during(50) == set()
-        await streams[0].send_all(frames.HEARTBEAT)
+        await streams[0].send_all(codec.HEARTBEAT_FRAME)
         assert (await ward.after(14), await ward.after(2)) == ([], ILL)
         assert (await ward.after(20), len(streams)) == ([], 2)
 

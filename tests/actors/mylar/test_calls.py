@@ -13,7 +13,7 @@ from nooklet.actors.queue import outcomes
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.services import mylar as service
-from nooklet.store import downloads, mylar_calls, quarantine, rounds
+from nooklet.store import cleanup_rounds, downloads, mylar_calls, quarantine
 from tests.support.comics import Yard, cbr, cbz, flipped
 from tests.support.folders import files_in
 from tests.support.listeners import Listener
@@ -54,7 +54,7 @@ async def settled(site):
 
 
 async def put_away(site, name, content=b"junk"):
-    item = quarantine.Item(secrets.token_hex(8), f"/done/{name}", len(content), "It is corrupt.", 0)
+    item = quarantine.QuarantineItem(secrets.token_hex(8), f"/done/{name}", len(content), "It is corrupt.", 0)
     (folder := site.tree.settings.quarantine_dir / item.id).mkdir(parents=True)
     (folder / name).write_bytes(content)
 
@@ -129,7 +129,7 @@ async def test_a_missing_program_is_not_held_against_the_release(world, mylar, m
         with monkeypatch.context() as patch:
             patch.setenv("PATH", str(world.root))
             job = await trio.to_thread.run_sync(mylar.search, issue)
-            [added] = await site.tree.database.read(downloads.open_ones)
+            [added] = await site.tree.database.read(downloads.queue)
             assert "7zz" in (await until(site.tree, added, lambda row: row.reason)).reason
         assert (await trio.to_thread.run_sync(mylar.follow, job))["status"] == "Completed"
         assert (await settled(site), mylar.acts) == ([], [])
@@ -203,9 +203,13 @@ async def test_the_janitors_find_is_replaced_unless_mylar_may_be_at_it(world, my
     mylar.note(fresh)
     yard, corrupt = Yard(world.root / "yard"), flipped(cbz(pages()))
     yard.stock({"Marsh 001.cbz": corrupt, "Marsh 002.cbz": corrupt}, {"Fen 1.cbz": cbz(pages())})
-    chosen = rounds.CleanupSettings((str(yard.downloads),), (str(yard.library),), settle=0, applies=True)
+    chosen = cleanup_rounds.CleanupSettings(
+        (str(yard.downloads),), (str(yard.library),), settle=0, applies=True
+    )
     async with linked(world, mylar) as site:
-        await site.tree.database.write(lambda tx: (rounds.save_settings(tx, chosen), schedule_round(tx)))
+        await site.tree.database.write(
+            lambda tx: (cleanup_rounds.save_settings(tx, chosen), schedule_round(tx))
+        )
         await listed(site, lambda calls: calls and calls[0]["state"] == "done")
         [item] = (await site.admin.get("/api/quarantine")).json()["items"]
     assert "another copy of Marsh (2020) #1" in item["replacement"]

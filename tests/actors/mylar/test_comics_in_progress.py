@@ -6,12 +6,12 @@ import pytest
 from nooklet.actors.mylar.queries import comics_in_progress
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.settings import load_settings
-from nooklet.store.mylar import Mylar
+from nooklet.store.config import MylarConnection
 from tests.support.mylar import KEY, LoopbackMylar
 
 
 def using(mylar, key=KEY):
-    return dataclasses.replace(load_settings({}), mylar=Mylar(mylar.url, key, 1))
+    return dataclasses.replace(load_settings({}), mylar=MylarConnection(mylar.url, key, 1))
 
 
 async def test_only_what_was_snatched_lately_and_is_not_filed_is_held(mylar):

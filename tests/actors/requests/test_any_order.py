@@ -86,7 +86,7 @@ async def test_no_release_is_submitted_twice_no_budget_overspent_no_plan_strande
             for _ in range(mischief.chance.randrange(16)):
                 await mischief.act()
                 slots = Counter(
-                    slot for each in (await stage.queued()).values() for slot in each.bound_to.slots
+                    slot for each in (await stage.queued()).values() for slot in each.import_target.slots
                 )
                 assert set(slots.values()) <= {1}, "an episode is in two downloads"
 

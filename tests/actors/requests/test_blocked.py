@@ -11,8 +11,8 @@ from nooklet.releases.capacity import MARGIN, BlockedByDisk, DiskSpace
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
-from nooklet.store import preferences
-from nooklet.store.downloads import State
+from nooklet.store import config
+from nooklet.store.downloads import DownloadState
 from tests.actors.requests.test_waiting import DOUBLING, minutes_between
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, film, pack, show, single
@@ -135,7 +135,7 @@ async def test_an_indexer_that_works_for_others_at_most_doubles_the_tries(autoju
     async with stage.running():
         await stage.ask(HERON)
         for _ in range(60):
-            stage.far.seen_working.ring()
+            stage.far.seen_working.wake()
             await trio.sleep(MINUTE)
 
         assert minutes_between(stage.far.search_times(FILM)) == [0, 10, 1, 40, 1]
@@ -161,7 +161,7 @@ async def test_a_new_request_does_not_wait_behind_those_that_wake(autojump_clock
         await ask_for_films(stage, 30)
         mend()
         stage.far.searches.clear()
-        stage.far.seen_working.ring()
+        stage.far.seen_working.wake()
         await trio.sleep(0.5)
         assert stage.far.searching == 2
 
@@ -198,22 +198,28 @@ async def test_a_stuck_download_does_not_hold_up_the_other_episodes(autojump_clo
     stage.far.offer(single(1))
     async with stage.running():
         await stage.ask(show(2))
-        await stage.alter(single(1), state=State.IMPORTING, cause=Cause.INFRASTRUCTURE, reason="Away.")
+        await stage.alter(
+            single(1), state=DownloadState.IMPORTING, cause=Cause.INFRASTRUCTURE, reason="Away."
+        )
         stage.far.offer(single(2))
         await trio.sleep(5 * MINUTE)
 
         assert await stage.episodes() == ["blocked", "downloading"]
 
 
-@pytest.mark.parametrize(("is_wanted", "state"), [(False, State.QUEUED), (True, State.PAUSED)])
+@pytest.mark.parametrize(
+    ("is_wanted", "state"), [(False, DownloadState.QUEUED), (True, DownloadState.PAUSED)]
+)
 async def test_a_download_paused_by_crashes_is_resumed_unless_a_setting_paused_it(
     autojump_clock, stage, is_wanted, state
 ):
     stage.far.offer(film())
     async with stage.running():
-        await stage.configuration.change(lambda tx: preferences.change(tx, park_interrupted=is_wanted))
+        await stage.configuration.change(lambda tx: config.change_preferences(tx, park_interrupted=is_wanted))
         await stage.ask(HERON)
-        await stage.alter(film(), state=State.PAUSED, cause=Cause.INFRASTRUCTURE, reason="It was cut off.")
+        await stage.alter(
+            film(), state=DownloadState.PAUSED, cause=Cause.INFRASTRUCTURE, reason="It was cut off."
+        )
         await trio.sleep(5 * MINUTE)
 
         assert (await stage.queued())[film()].state is state

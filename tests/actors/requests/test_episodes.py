@@ -8,7 +8,7 @@ from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import Cause, ContentFault, InfrastructureFault
 from nooklet.store import candidates, users
-from nooklet.store.downloads import State
+from nooklet.store.downloads import DownloadState
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, film, show, single
 
@@ -101,7 +101,9 @@ async def test_a_failed_film_is_followed_by_the_next_release(autojump_clock, sta
     async with stage.running():
         await stage.ask(HERON)
         await stage.fail(film("A"))
-        await stage.alter(film("B", "720p"), state=State.REJECTED, cause=Cause.CONTENT, reason="No video.")
+        await stage.alter(
+            film("B", "720p"), state=DownloadState.REJECTED, cause=Cause.CONTENT, reason="No video."
+        )
         await stage.deliver(film("C", "480p"))
 
         assert await stage.state() == "succeeded"

@@ -46,12 +46,12 @@ async def test_a_lesser_release_is_imported_from_its_kept_files_before_a_worse_o
     async with stage.running():
         await stage.ask(HERON)
         first = (await stage.queued())[LIAR]
-        assert (first.bound_to.accepts_lesser, bool(first.bound_to.fingerprint)) == (False, True)
+        assert (first.import_target.accepts_lesser, bool(first.import_target.fingerprint)) == (False, True)
         stage.far.listed.pop(0)  # it needs no indexer any more
         await stage.refuse(LIAR)
 
         again = (await stage.queued())[LIAR]
-        assert (again.id, again.bound_to.accepts_lesser, again.reason) == (first.id, True, None)
+        assert (again.id, again.import_target.accepts_lesser, again.reason) == (first.id, True, None)
         assert stage.far.probed == [LIAR]
 
         await stage.import_(LIAR, quality="720p.WEB-DL")
@@ -70,7 +70,7 @@ async def test_a_lesser_release_whose_files_were_cleared_is_fetched_again_once(a
         await stage.queue.remove((await stage.queued())[LIAR].id)
         await stage.settle()
         await stage.fail(film("B"))
-        assert (await stage.queued())[LIAR].bound_to.accepts_lesser
+        assert (await stage.queued())[LIAR].import_target.accepts_lesser
 
         await stage.fail(LIAR)
         await trio.sleep(DAY)
@@ -137,7 +137,7 @@ async def test_a_lesser_pack_gives_way_to_packs_then_to_better_episodes_and_fill
         await stage.import_(single(1))
         await stage.fail(single(2))
         assert await stage.active() == [liar]
-        assert (await stage.queued())[liar].bound_to.slots == (Slot(1, 2), Slot(1, 3), Slot(1, 4))
+        assert (await stage.queued())[liar].import_target.slots == (Slot(1, 2), Slot(1, 3), Slot(1, 4))
 
         await stage.import_(liar, lacking=[(1, 3)], quality="720p.WEB-DL")
         await stage.import_(single(3, quality="480p"))
@@ -199,7 +199,7 @@ async def test_a_repost_of_a_release_that_was_cut_short_is_tried(autojump_clock,
 async def test_the_feed_opens_no_request_for_a_blocked_release(autojump_clock, stage):
     async with stage.running():
         title = await stage.know(show(1, airs_at={(1, 1): 0}))
-        entry = blocklist.Blocked(
+        entry = blocklist.BlocklistEntry(
             title_id=title.id, name=single(1), kind="bad_copy", reason="Bad.", user_id=1
         )
         await stage.database.write(lambda tx: blocklist.add(tx, entry))
@@ -230,7 +230,7 @@ async def test_a_season_with_a_lesser_pack_ends_without_a_wait_whatever_else_fai
             active = await stage.active()
             assert active, (await stage.request()).episodes
             name, luck = chance.choice(active), chance.random()
-            if (await stage.queued())[name].bound_to.accepts_lesser or luck < 0.15:
+            if (await stage.queued())[name].import_target.accepts_lesser or luck < 0.15:
                 await stage.import_(name)
             elif luck < 0.45:
                 await stage.refuse(name, picture=chance.choice([(1280, 720), (640, 360)]))

@@ -10,8 +10,8 @@ from nooklet.actors.queue.intake import Submission
 from nooklet.releases.questions import REJECT, ImportQuestion
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.faults import Cause
-from nooklet.store import downloads, holdings, reviews, users
-from nooklet.store.downloads import Binding, State
+from nooklet.store import downloads, holdings, imports, users
+from nooklet.store.downloads import DownloadState, ImportTarget
 from tests.support.stage import HERON, film, pack, show, single
 
 
@@ -46,7 +46,7 @@ async def test_a_release_picked_by_hand_ends_the_plan_without_a_second_announcem
     async with stage.running():
         await stage.ask(HERON)
         nzb = await stage.far.fetch(*stage.far.offer(film()))
-        binding = Binding(stage.title.id, 1, (FILM,))
+        binding = ImportTarget(stage.title.id, 1, (FILM,))
         await stage.queue.add(
             Submission(user_id=users.FIRST_ADMIN, name=film(), upload=nzb.content, binding=binding)
         )
@@ -136,18 +136,21 @@ async def test_a_persons_pause_is_waited_out_but_a_parked_download_blocks(autoju
 
         await stage.requests.resume([stage.id])
         await stage.settle()
-        assert (await stage.state(), (await stage.queued())[film()].state) == ("downloading", State.QUEUED)
+        assert (await stage.state(), (await stage.queued())[film()].state) == (
+            "downloading",
+            DownloadState.QUEUED,
+        )
 
 
 async def test_a_person_hears_of_a_question_about_a_requests_download(autojump_clock, stage):
     def hold(tx, row):
-        reviews.ask(tx, row.id, ImportQuestion("Which is it?", (REJECT,), (), (FILM,)))
+        imports.ask_review(tx, row.id, ImportQuestion("Which is it?", (REJECT,), (), (FILM,)))
         tx.send(ImportFailed(row.id, Cause.CONFIGURATION, "Which is it?"))
 
     stage.far.offer(film())
     async with stage.running():
         await stage.ask(HERON)
-        await stage.alter(film(), state=State.IMPORTING)
+        await stage.alter(film(), state=DownloadState.IMPORTING)
         await stage.change(film(), hold)
 
         assert [topic for topic, _ in stage.heard] == ["attention"]

@@ -39,7 +39,7 @@ async def test_only_the_missing_episodes_are_taken_from_a_pack(autojump_clock, s
         await stage.ask(show())
 
         assert stage.far.chosen[pack()] == [FILES[1]]
-        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 2),)
+        assert (await stage.queued())[pack()].import_target.slots == (Slot(1, 2),)
 
 
 async def test_a_pack_whose_names_leave_doubt_is_fetched_whole(autojump_clock, stage):
@@ -49,7 +49,7 @@ async def test_a_pack_whose_names_leave_doubt_is_fetched_whole(autojump_clock, s
         await stage.ask(show())
 
         assert stage.far.chosen[pack()] == []
-        assert len((await stage.queued())[pack()].bound_to.slots) == 3
+        assert len((await stage.queued())[pack()].import_target.slots) == 3
 
 
 async def test_a_pack_without_the_missing_episode_is_passed_over_for_free(autojump_clock, stage):

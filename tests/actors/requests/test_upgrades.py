@@ -99,7 +99,7 @@ async def test_asking_for_the_rest_of_a_series_leaves_the_found_files(
         await stage.ask(show(2, seasons=2), None, upgrade=upgrade)
 
         assert await stage.active() == [pack(season=each) for each in fetched]
-        assert len((await stage.queued())[pack(season=2)].bound_to.slots) == len(fetched)
+        assert len((await stage.queued())[pack(season=2)].import_target.slots) == len(fetched)
 
 
 async def test_monitoring_upgrades_found_files_only_for_a_profile_that_opts_in(autojump_clock, stage):
@@ -230,7 +230,7 @@ async def test_a_deleted_episode_is_fetched_only_when_a_person_asks(autojump_clo
             await stage.scanner.scan(2)
         await monitor(stage, show(4))
         await trio.sleep(HOUR)
-        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 3), Slot(1, 4))
+        assert (await stage.queued())[pack()].import_target.slots == (Slot(1, 3), Slot(1, 4))
 
         await stage.import_(pack())
         await trio.sleep(DAY)
@@ -238,7 +238,7 @@ async def test_a_deleted_episode_is_fetched_only_when_a_person_asks(autojump_clo
         assert (await stage.request(1)).reason.startswith("Episodes in the library: 3 of 4.")
 
         await stage.ask(show(4))
-        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 1),)
+        assert (await stage.queued())[pack()].import_target.slots == (Slot(1, 1),)
 
 
 async def test_the_upgrade_of_a_file_that_was_deleted_meanwhile_fetches_nothing(autojump_clock, stage):
@@ -264,4 +264,4 @@ async def test_asking_for_the_rest_fetches_what_was_unmonitored(autojump_clock, 
         ).reason == "Episodes in the library: 2 of 3. The rest was not asked for."
 
         await stage.ask(show(), slot)
-        assert (await stage.queued())[pack()].bound_to.slots == (Slot(1, 3),)
+        assert (await stage.queued())[pack()].import_target.slots == (Slot(1, 3),)

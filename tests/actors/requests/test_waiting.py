@@ -9,8 +9,8 @@ from nooklet.releases.capacity import BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
-from nooklet.store import destinations, preferences
-from nooklet.store.downloads import State
+from nooklet.store import config
+from nooklet.store.downloads import DownloadState
 from tests.support.stage import HERON, SEASON, film, pack, show, single
 
 FIRST = Slot(1, 1)
@@ -198,7 +198,9 @@ async def test_a_block_by_a_missing_mount_lifts_when_the_import_goes_through(aut
     stage.far.offer(film())
     async with stage.running():
         await stage.ask(HERON)
-        await stage.alter(film(), state=State.IMPORTING, cause=Cause.INFRASTRUCTURE, reason="Not mounted.")
+        await stage.alter(
+            film(), state=DownloadState.IMPORTING, cause=Cause.INFRASTRUCTURE, reason="Not mounted."
+        )
         assert await stage.state() == "blocked"
 
         await stage.deliver(film())
@@ -212,13 +214,13 @@ async def test_a_blocked_plan_goes_on_when_its_own_page_of_the_settings_changes(
         await stage.ask(HERON)
         del stage.far.findings[film("A")]
         await stage.configuration.change(
-            lambda tx: destinations.add(tx, "Phone", "movies", str(stage.library / "Phone"))
+            lambda tx: config.add_destination(tx, "Phone", "movies", str(stage.library / "Phone"))
         )
         await stage.settle()
         assert await stage.state() == "blocked"
 
         roomy = str(stage.library.parent / "roomy")
-        await stage.configuration.change(lambda tx: preferences.change(tx, work_dir=roomy))
+        await stage.configuration.change(lambda tx: config.change_preferences(tx, work_dir=roomy))
         await stage.settle()
         assert await stage.attempts() == [(film("A"), "pending")]
 
@@ -262,7 +264,7 @@ async def test_a_ruled_out_download_gives_its_room_to_the_next_release(autojump_
     stage.far.findings[following] = BlockedByDisk("Make room.")
     async with stage.running():
         await stage.ask(HERON)
-        await stage.alter(film("A"), state=State.REJECTED, cause=Cause.CONTENT, reason="No video.")
+        await stage.alter(film("A"), state=DownloadState.REJECTED, cause=Cause.CONTENT, reason="No video.")
         assert (await stage.state(), await stage.queued()) == ("waiting", {})
 
         del stage.far.findings[following]

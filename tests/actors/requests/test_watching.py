@@ -10,7 +10,7 @@ from nooklet.releases.qualities import Profile
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import HOUR, MINUTE
-from nooklet.store import destinations, holdings, profiles
+from nooklet.store import config, holdings, profiles
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, film, pack, show, single
 
@@ -95,7 +95,7 @@ async def test_a_file_below_the_cutoff_is_upgraded_from_the_feed_until_it_is_met
 
         in_feed(stage, film("B"))
         await trio.sleep(15 * MINUTE)
-        assert (await stage.queued())[film("B")].bound_to.replaces
+        assert (await stage.queued())[film("B")].import_target.replaces
 
         await stage.deliver(film("B"))
         in_feed(stage, film("C", "2160p"))
@@ -107,12 +107,14 @@ async def test_one_title_is_held_in_two_profiles_in_two_destinations(autojump_cl
     stage.far.offer(film("A", "2160p"), film("B", "720p"))
     async with stage.running():
         folder = str(stage.library / "Phone")
-        phone = await stage.configuration.change(lambda tx: destinations.add(tx, "Phone", "movies", folder))
+        phone = await stage.configuration.change(
+            lambda tx: config.add_destination(tx, "Phone", "movies", folder)
+        )
         named = {each.name: each.id for each in await stage.database.read(profiles.load)}
         await stage.ask(HERON, profile_id=named["2160p"])
         await stage.ask(HERON, profile_id=named["720p"], destination_id=phone)
 
-        places = {name: each.bound_to.destination_id for name, each in (await stage.queued()).items()}
+        places = {name: each.import_target.destination_id for name, each in (await stage.queued()).items()}
         assert places == {film("A", "2160p"): 1, film("B", "720p"): phone}
 
 
@@ -123,7 +125,7 @@ async def test_an_episode_is_upgraded_while_its_season_still_waits_for_another(a
         in_feed(stage, single(1))
         await trio.sleep(15 * MINUTE)
 
-        assert (await stage.queued())[single(1)].bound_to.replaces
+        assert (await stage.queued())[single(1)].import_target.replaces
 
 
 @pytest.mark.parametrize(("is_asked_for", "state"), [(False, "cancelled"), (True, "waiting")])

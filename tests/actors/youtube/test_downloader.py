@@ -12,7 +12,8 @@ from nooklet.actors.youtube.messages import CookiesChanged
 from nooklet.releases import capacity
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.markers import Marker
-from nooklet.store import folder_markers, queue_pauses
+from nooklet.store import folder_markers
+from nooklet.store.downloads import EVERYONE, set_paused
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import downloads
 from nooklet.youtube.models import Obstacle, VideoDownloadState, YouTubeError
@@ -376,16 +377,16 @@ async def test_youtube_counts_the_usenet_downloads_on_its_drive(tube, autojump_c
         assert "which other downloads hold" in (await tube.download("a")).reason
 
 
-@pytest.mark.parametrize(("whose", "fetched"), [(queue_pauses.EVERYONE, 0), (FIRST_ADMIN, 0), (77, 1)])
+@pytest.mark.parametrize(("whose", "fetched"), [(EVERYONE, 0), (FIRST_ADMIN, 0), (77, 1)])
 async def test_pausing_the_queue_holds_the_transfer_too(tube, autojump_clock, whose, fetched):
     tube.far.upload("a")
     async with tube.running():
         await tube.add(settle=1)
-        await tube.database.write(lambda tx: queue_pauses.set_paused(tx, whose, paused=True))
+        await tube.database.write(lambda tx: set_paused(tx, whose, paused=True))
         await tube.settle()
         assert len(tube.films()) == fetched
 
-        await tube.database.write(lambda tx: queue_pauses.set_paused(tx, whose, paused=False))
+        await tube.database.write(lambda tx: set_paused(tx, whose, paused=False))
         await tube.settle()
 
     assert len(tube.films()) == 1

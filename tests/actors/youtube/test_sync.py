@@ -162,8 +162,8 @@ async def test_an_unchanged_sync_writes_no_video_and_reconciles_none(tube, autoj
         sent = "SELECT seq FROM sqlite_sequence WHERE name = 'messages'"
         before = await tube.database.read(lambda db: db.execute(sent).get)
         tables = ("youtube_videos", "youtube_entries", "youtube_downloads")
-        with tube.database.watching(*tables) as doorbell, trio.move_on_after(3 * HOUR) as undisturbed:
-            await doorbell.wait()
+        with tube.database.watching(*tables) as wakeup, trio.move_on_after(3 * HOUR) as undisturbed:
+            await wakeup.wait()
 
         assert (undisturbed.cancelled_caught, len(tube.far.times("list"))) == (True, 2)
         assert await tube.database.read(lambda db: db.execute(sent).get) == before + 1

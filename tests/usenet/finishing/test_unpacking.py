@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from nooklet.runtime import tools
+from nooklet.runtime import programs as runtime_programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
-from nooklet.runtime.tools import find_program
+from nooklet.runtime.programs import find_program
 from nooklet.usenet.postprocessing import unpacking
 from tests.support.archives import make_7z, make_rar, make_spanned_zip, make_zip, video
 from tests.support.rar4 import make_rar4
@@ -236,7 +236,7 @@ def test_output_that_differs_from_the_listing_is_stopped(job, programs, output):
 
 def test_a_tool_that_falls_silent_is_stopped(job, programs, monkeypatch, tmp_path):
     job.post(make_rar("Film", FILES))
-    monkeypatch.setattr(tools, "SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr(runtime_programs, "SILENCE_SECONDS", 0.5)
     programs.only()
     programs.script("unrar", f'echo $$ > "{tmp_path}/pid"; exec sleep 60')
     assert "no progress" in job.refusal(InfrastructureFault)

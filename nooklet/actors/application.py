@@ -26,7 +26,7 @@ from nooklet.supervisor import Supervisor
 
 
 @dataclass(frozen=True)
-class Tree:
+class Application:
     configuration: Configuration
     store: Store
     live_status: LiveStatus

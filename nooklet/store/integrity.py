@@ -9,7 +9,7 @@ from nooklet.runtime.faults import ConfigurationFault
 from nooklet.store.vault import Vault
 
 # The encrypted columns. An entry stays when its column goes, for the sake of older backups.
-SEALED = {
+ENCRYPTED_COLUMNS = {
     "catalogue_keys": ("key",),
     "download_sources": ("passwords", "url", "nzb"),
     "indexers": ("key",),
@@ -23,18 +23,18 @@ SEALED = {
 }
 
 
-class Unsound(Exception):
+class DatabaseDamaged(Exception):
     """Its message is a clause, for the caller's sentence."""
 
 
 def check(db: apsw.Connection, vault: Vault) -> None:
     if (verdict := db.execute("PRAGMA integrity_check(1)").get) != "ok":
-        raise Unsound(f"the database fails its integrity check ({' '.join(verdict.split())})")
+        raise DatabaseDamaged(f"the database fails its integrity check ({' '.join(verdict.split())})")
     if orphans := db.execute('SELECT "table", parent FROM pragma_foreign_key_check LIMIT 1').get:
-        raise Unsound("a record in {} refers to one that is not in {}".format(*orphans))
+        raise DatabaseDamaged("a record in {} refers to one that is not in {}".format(*orphans))
     for table, columns in tables(db).items():
-        for column in set(columns).intersection(SEALED.get(table, ())):
-            _check_sealed(db, vault, table, column)
+        for column in set(columns).intersection(ENCRYPTED_COLUMNS.get(table, ())):
+            _check_encrypted(db, vault, table, column)
 
 
 def tables(db: apsw.Connection) -> dict[str, list[str]]:
@@ -50,12 +50,12 @@ def tables(db: apsw.Connection) -> dict[str, list[str]]:
     return dict(found)
 
 
-def _check_sealed(db: apsw.Connection, vault: Vault, table: str, column: str) -> None:
+def _check_encrypted(db: apsw.Connection, vault: Vault, table: str, column: str) -> None:
     rows: Any = db.execute(f"SELECT {column} FROM {table} WHERE length({column})")
     try:
         for (sealed,) in rows:
             vault.unseal(sealed)
     except (ConfigurationFault, ValueError, TypeError):
-        raise Unsound(f"the key does not decrypt {table}.{column}") from None
+        raise DatabaseDamaged(f"the key does not decrypt {table}.{column}") from None
     finally:
         rows.close()

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from nooklet.library.cleanup.model import DEFAULT_SETTLE_SECONDS, CleanupOutcome
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.text import as_text
-from nooklet.runtime.transaction import Transaction
-from nooklet.store import preferences, rows
+from nooklet.store import config, rows
 
 
 class CleanupSettings(Struct, frozen=True):
@@ -37,7 +37,7 @@ def load_settings(db: apsw.Connection) -> CleanupSettings:
 
 
 def save_settings(tx: Transaction, settings: CleanupSettings) -> None:
-    preferences.change(tx, cleanup=settings)
+    config.change_preferences(tx, cleanup=settings)
 
 
 def record(

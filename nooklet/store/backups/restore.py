@@ -9,39 +9,39 @@ from typing import NamedTuple
 from nooklet.library import quarantine as on_disk
 from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt
 from nooklet.runtime import durable
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.messages import Switchboard
-from nooklet.runtime.transaction import Transaction
+from nooklet.runtime.messages import Router
 from nooklet.store import migrations, quarantine
-from nooklet.store.backups import archive, making, swapping
-from nooklet.store.backups.swapping import NEW, REPLACED, RESTORING
+from nooklet.store.backups import archive, create, swap
+from nooklet.store.backups.swap import NEW, REPLACED, RESTORING
 from nooklet.store.data_folder import DATABASE_FILE, AlreadyRunning, connect, locked
 from nooklet.store.migrations import checked
 from nooklet.store.vault import Vault
 from nooklet.store.youtube import tools
 
 
-class Restored(NamedTuple):
+class RestoreResult(NamedTuple):
     made_at: float
     replaced: Path | None  # the folder of what was there before
 
 
-def restore(backup: Path, folder: Path, now: float) -> Restored:
+def restore_backup(backup: Path, folder: Path, now: float) -> RestoreResult:
     """Nothing in `folder` moves until the backup is known to be whole, and to open with this version."""
     if not backup.is_file():
         raise ConfigurationFault(f"There is no file {backup}.")
     try:
-        with making.explained(f"restore {backup}"):
+        with create.as_faults(f"restore {backup}"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with locked(folder), making.turn(folder):
-                swapping.give_to_owner(folder / "lock", folder)
-                swapping.finish(folder)
+            with locked(folder), create.locked_for_backup(folder):
+                swap.give_to_owner(folder / "lock", folder)
+                swap.finish(folder)
                 aside = _free_name(folder, now)
                 manifest = _prepare(backup, folder, aside.name, now)
-                swapping.finish(folder)
+                swap.finish(folder)
     except AlreadyRunning:
         raise AlreadyRunning(f"Nooklet is running on {folder}: stop it, and then restore.") from None
-    return Restored(manifest.made_at, aside if aside.exists() else None)
+    return RestoreResult(manifest.made_at, aside if aside.exists() else None)
 
 
 def _free_name(folder: Path, now: float) -> Path:
@@ -50,17 +50,17 @@ def _free_name(folder: Path, now: float) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _prepare(backup: Path, folder: Path, aside: str, now: float) -> archive.Manifest:
-    with making.scratch((folder / RESTORING).with_suffix(".unchecked")) as staging:
+def _prepare(backup: Path, folder: Path, aside: str, now: float) -> archive.BackupManifest:
+    with create.scratch((folder / RESTORING).with_suffix(".unchecked")) as staging:
         for name in (NEW, aside):
             (staging / name).mkdir(mode=0o700)
         manifest = archive.unpack(backup, staging / NEW)
         with connect(staging / NEW / DATABASE_FILE) as db:
             checked.migrate(db, Vault.open(staging / NEW, create=False), migrations.scripts())
             with db:
-                _catch_up(Transaction(db, now, Switchboard()), folder)
+                _catch_up(Transaction(db, now, Router()), folder)
         for path in (*staging.rglob("*"), staging):
-            swapping.give_to_owner(path, folder)
+            swap.give_to_owner(path, folder)
             durable.sync(path)
         staging.rename(folder / RESTORING)
         durable.sync(folder)
@@ -77,6 +77,6 @@ def _catch_up(tx: Transaction, folder: Path) -> None:
     for path in folder.glob(f"quarantine/*/{RECEIPT_FILE}"):
         receipt = on_disk.read_receipt(path, QuarantineReceipt)
         if receipt and not receipt.sha256 and on_disk.path_of(receipt, folder / "quarantine").exists():
-            quarantine.add(tx, quarantine.Item.of(receipt))
+            quarantine.add(tx, quarantine.QuarantineItem.of(receipt))
     if (update := tools.load_update(tx.db).folder) and not (tools.updates_dir(folder) / update).exists():
         tools.save_update(tx, tools.YtDlpUpdate())

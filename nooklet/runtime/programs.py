@@ -52,7 +52,7 @@ class ProgramTimeout(InfrastructureFault):
     """A program was stopped because it took too long, or was silent for too long."""
 
 
-class Exit(NamedTuple):
+class ProgramExit(NamedTuple):
     """How a program ended."""
 
     code: int
@@ -102,7 +102,7 @@ def run(
     silence: float | None = None,
     limit: float = math.inf,
     check_cancelled: Callable[[], None] | None = None,
-) -> Exit:
+) -> ProgramExit:
     """Run `program` in `folder` until it ends. Blocking: under Trio, use `run_async`.
 
     It reads `stdin`, or else gets `answer` typed at its prompt, so that no password shows in the list
@@ -134,10 +134,10 @@ def run(
             process.kill()
     if code < 0:
         raise InfrastructureFault(f"{program.name} was stopped by signal {-code} before it had finished.")
-    return Exit(code, errors.decode(errors="replace"), bytes(output))
+    return ProgramExit(code, errors.decode(errors="replace"), bytes(output))
 
 
-async def run_async(program: Path, arguments: Sequence[str], **options: Any) -> Exit:
+async def run_async(program: Path, arguments: Sequence[str], **options: Any) -> ProgramExit:
     """Call `run` in a thread. Cancellation kills the program, and waits until it has gone."""
     import trio  # here, as the child processes that use this module start faster without it
 

@@ -8,9 +8,9 @@ import apsw
 
 from nooklet.runtime import durable
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
-from nooklet.store.backups import making
+from nooklet.store.backups import create
+from nooklet.store.integrity import DatabaseDamaged
 from nooklet.store.migrations import checked
-from nooklet.store.soundness import Unsound
 from nooklet.store.vault import Vault
 
 SAFETY_COPY = "before-upgrade.zip"  # one name, so that a container that keeps restarting fills no disk
@@ -30,7 +30,7 @@ def upgrade(folder: Path, db: apsw.Connection, vault: Vault, steps: Sequence[str
         raise InfrastructureFault(
             f"Cannot upgrade the database: its disk is full or failed. {kept}"
         ) from error
-    except (Unsound, apsw.Error) as error:
+    except (DatabaseDamaged, apsw.Error) as error:
         raise ConfigurationFault(f"Cannot upgrade the database: {error}. {kept}") from error
     backup.unlink()
     log.info("The database is upgraded, and every record was kept")
@@ -38,9 +38,9 @@ def upgrade(folder: Path, db: apsw.Connection, vault: Vault, steps: Sequence[str
 
 def _back_up(folder: Path, now: float) -> Path:
     try:
-        with making.explained(f"back up {folder}"):
-            backup = making.default_folder(folder) / SAFETY_COPY
-            with making.staged_backup(folder, backup.parent, now) as staged:
+        with create.as_faults(f"back up {folder}"):
+            backup = create.default_folder(folder) / SAFETY_COPY
+            with create.staged_backup(folder, backup.parent, now) as staged:
                 staged.replace(backup)
                 durable.sync(backup.parent)
     except Fault as fault:

@@ -2,10 +2,10 @@
 
 import trio
 
-_turn: trio.lowlevel.RunVar[trio.CapacityLimiter] = trio.lowlevel.RunVar("heavy")
+_limiter: trio.lowlevel.RunVar[trio.CapacityLimiter] = trio.lowlevel.RunVar("heavy")
 
 
-def turn() -> trio.CapacityLimiter:
+def limiter() -> trio.CapacityLimiter:
     """Hold it with `async with`, so that one such job runs at a time in the whole process."""
-    _turn.set(limiter := _turn.get(trio.CapacityLimiter(1)))
+    _limiter.set(limiter := _limiter.get(trio.CapacityLimiter(1)))
     return limiter

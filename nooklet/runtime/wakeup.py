@@ -5,17 +5,17 @@ import contextlib
 import trio
 
 
-class Doorbell:
+class Wakeup:
     """Any number of rings since the last wait end the next one. For a single listener."""
 
     def __init__(self) -> None:
         self._button, self._chime = trio.open_memory_channel[None](1)
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with contextlib.suppress(trio.WouldBlock):
             self._button.send_nowait(None)
 
-    def take_ring(self) -> bool:
+    def take(self) -> bool:
         """Whether it has rung, without waiting."""
         try:
             self._chime.receive_nowait()

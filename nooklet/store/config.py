@@ -1,0 +1,261 @@
+"""A server or an indexer as Settings lists it.
+
+The news servers that are set in the UI. Only `Configuration` writes here.
+
+The indexers that are set in the UI. Only `Configuration` writes here.
+
+The library folders that downloads may be sent to. Only `Configuration` writes here.
+
+The TMDB key that is set in the UI. Only `Configuration` writes here.
+
+The Mylar that is set in the UI. Only `Configuration` writes here.
+
+Single settings that are made in the UI. Only `Configuration` writes here.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import apsw
+import msgspec
+from msgspec import Struct
+
+from nooklet.runtime import logs
+from nooklet.runtime.database import Transaction
+from nooklet.store import rows
+from nooklet.store.vault import Vault
+from nooklet.usenet.indexers import Indexer
+from nooklet.usenet.servers import Server
+
+T = TypeVar("T", covariant=True)
+
+
+@dataclass(frozen=True)
+class SettingsEntry(Generic[T]):
+    id: str  # a row's number, or "env-1" for the environment's first
+    value: T
+    enabled: bool = True
+    locked: str | None = None  # the variable that sets it
+
+
+_SERVER_COLUMNS = (
+    "id, host, port, tls, username, password, connections, pipeline, priority, enabled, quota, quota_period"
+)
+
+
+def load_servers(db: apsw.Connection, vault: Vault) -> list[SettingsEntry[Server]]:
+    """The preferred ones first."""
+    entries = []
+    for row in db.execute(f"SELECT {_SERVER_COLUMNS} FROM servers ORDER BY priority, id"):
+        (
+            row_id,
+            host,
+            port,
+            tls,
+            username,
+            password,
+            connections,
+            pipeline,
+            priority,
+            enabled,
+            quota,
+            period,
+        ) = row
+        server = Server(
+            host=host,
+            port=port,
+            tls=bool(tls),
+            username=vault.unseal(username).decode(),
+            password=vault.unseal(password).decode(),
+            connections=connections,
+            pipeline=pipeline,
+            priority=priority,
+            quota=quota,
+            quota_period=period,
+        )
+        logs.conceal(server.password)
+        entries.append(SettingsEntry(str(row_id), server, bool(enabled)))
+    return entries
+
+
+def save_server(
+    tx: Transaction, vault: Vault, server: Server, *, enabled: bool, server_id: str | None = None
+) -> SettingsEntry[Server]:
+    """Add a server, or replace the one with this id."""
+    login = (vault.seal(server.username.encode()), vault.seal(server.password.encode()))
+    tuning = (server.connections, server.pipeline, server.priority)
+    tx.db.execute(
+        f"INSERT OR REPLACE INTO servers ({_SERVER_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            server_id,
+            server.host,
+            server.port,
+            server.tls,
+            *login,
+            *tuning,
+            enabled,
+            server.quota,
+            server.quota_period,
+        ),
+    )
+    return SettingsEntry(str(tx.db.last_insert_rowid()), server, enabled)
+
+
+def remove_server(tx: Transaction, server_id: str) -> None:
+    tx.db.execute("DELETE FROM servers WHERE id = ?", (server_id,))
+
+
+def load_indexers(db: apsw.Connection, vault: Vault) -> list[SettingsEntry[Indexer]]:
+    entries = []
+    for row_id, name, url, sealed, searches, grabs, enabled in db.execute(
+        "SELECT id, name, url, key, daily_searches, daily_grabs, enabled FROM indexers ORDER BY id"
+    ):
+        key = vault.unseal(sealed).decode()
+        indexer = Indexer(name=name, url=url, key=key, daily_searches=searches, daily_grabs=grabs)
+        logs.conceal(indexer.key)
+        entries.append(SettingsEntry(str(row_id), indexer, bool(enabled)))
+    return entries
+
+
+def save_indexer(
+    tx: Transaction, vault: Vault, indexer: Indexer, *, enabled: bool, indexer_id: str | None = None
+) -> SettingsEntry[Indexer]:
+    """Add an indexer, or update the one with this id."""
+    key = vault.seal(indexer.key.encode())
+    saved = tx.db.execute(
+        "INSERT INTO indexers (id, name, url, key, enabled, daily_searches, daily_grabs)"
+        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE"
+        " SET name = ?2, url = ?3, key = ?4, enabled = ?5, daily_searches = ?6, daily_grabs = ?7"
+        " RETURNING id",
+        (indexer_id, indexer.name, indexer.url, key, enabled, indexer.daily_searches, indexer.daily_grabs),
+    ).get
+    return SettingsEntry(str(saved), indexer, enabled)
+
+
+def remove_indexer(tx: Transaction, indexer_id: str) -> None:
+    tx.db.execute("DELETE FROM indexers WHERE id = ?", (indexer_id,))
+
+
+DestinationKind = Literal["movies", "tv", "youtube", "other"]
+
+
+class StoredDestination(Struct, frozen=True):
+    id: int
+    name: str
+    kind: DestinationKind
+    path: str | None  # only a default has none, until someone chooses one
+    is_default: bool = False
+
+
+DEFAULT_DESTINATION_ROWS = (
+    StoredDestination(1, "Movies", "movies", None, is_default=True),
+    StoredDestination(2, "TV", "tv", None, is_default=True),
+    StoredDestination(3, "YouTube", "youtube", None, is_default=True),
+    StoredDestination(4, "Other", "other", None, is_default=True),
+)
+
+
+def load_destinations(db: apsw.Connection) -> list[StoredDestination]:
+    return rows.select(db, StoredDestination, "FROM destinations ORDER BY id")
+
+
+def add_destination(tx: Transaction, name: str, kind: DestinationKind, path: str) -> int:
+    tx.db.execute(
+        "INSERT INTO destinations (name, kind, path, is_default) VALUES (?, ?, ?, 0)", (name, kind, path)
+    )
+    return tx.db.last_insert_rowid()
+
+
+def save_destination(tx: Transaction, destination: StoredDestination) -> None:
+    rows.save(tx.db, "destinations", destination)
+
+
+def remove_destination(tx: Transaction, destination_id: int) -> None:
+    tx.db.execute("DELETE FROM destinations WHERE id = ?", (destination_id,))
+
+
+def load_tmdb_key(db: apsw.Connection, vault: Vault) -> str | None:
+    sealed = db.execute("SELECT key FROM catalogue_keys WHERE source = 'tmdb'").get
+    if sealed is None:
+        return None
+    logs.conceal(key := vault.unseal(sealed).decode())
+    return key
+
+
+def save_tmdb_key(tx: Transaction, vault: Vault, key: str) -> None:
+    tx.db.execute("INSERT OR REPLACE INTO catalogue_keys VALUES ('tmdb', ?)", (vault.seal(key.encode()),))
+
+
+def remove_tmdb_key(tx: Transaction) -> None:
+    tx.db.execute("DELETE FROM catalogue_keys WHERE source = 'tmdb'")
+
+
+class MylarConnection(Struct, frozen=True):
+    url: str
+    key: str
+    user_id: int  # whose key Mylar adds its jobs with
+    categories: tuple[str, ...] = ("comics",)  # none means any
+
+    def __repr__(self) -> str:
+        return f"<Mylar {self.url}>"
+
+
+def load_mylar(db: apsw.Connection, vault: Vault) -> MylarConnection | None:
+    row: Any = db.execute("SELECT url, key, user_id, categories FROM mylar").fetchone()
+    if not row:
+        return None
+    url, sealed, user_id, categories = row
+    logs.conceal(key := vault.unseal(sealed).decode())
+    return MylarConnection(url, key, user_id, tuple(json.loads(categories)))
+
+
+def save_mylar(tx: Transaction, vault: Vault, mylar: MylarConnection) -> None:
+    tx.db.execute(
+        "INSERT OR REPLACE INTO mylar VALUES (1, ?, ?, ?, ?)",
+        (mylar.url, vault.seal(mylar.key.encode()), mylar.user_id, json.dumps(mylar.categories)),
+    )
+
+
+def remove_mylar(tx: Transaction) -> None:
+    tx.db.execute("DELETE FROM mylar")
+
+
+class Preferences(Struct, frozen=True):
+    """Each field is a row, stored once it is changed. So a new one needs a default and no migration."""
+
+    speed_limit: int = 0  # bytes a second; 0 is none
+    categories: tuple[str, ...] = ("tv", "movies", "comics")
+    allowed_hosts: tuple[str, ...] = ()  # private hosts that anyone's URL may name
+    park_interrupted: bool = False  # pause every transfer that a crash cuts off
+    history_days: int = 365  # then the pruner deletes a record
+    quarantine_days: int = 0  # then a replaced or quarantined file is deleted; 0 is never
+
+
+class StorageFolders(Struct, frozen=True):
+    """The folders that were chosen in the UI, kept in the same way."""
+
+    work_dir: str | None = None
+    finished_dir: str | None = None
+    media_roots: tuple[str, ...] = ()
+
+
+def load_preferences(db: apsw.Connection) -> Preferences:
+    return msgspec.convert(_stored_preferences(db), Preferences)
+
+
+def load_storage(db: apsw.Connection) -> StorageFolders:
+    return msgspec.convert(_stored_preferences(db), StorageFolders)
+
+
+def change_preferences(tx: Transaction, **values: Any) -> None:
+    tx.db.executemany(
+        "INSERT OR REPLACE INTO preferences (name, value) VALUES (?, ?)",
+        [(name, msgspec.json.encode(value).decode()) for name, value in values.items()],
+    )
+
+
+def _stored_preferences(db: apsw.Connection) -> dict[str, Any]:
+    return {
+        name: msgspec.json.decode(value) for name, value in db.execute("SELECT name, value FROM preferences")
+    }
