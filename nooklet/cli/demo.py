@@ -11,11 +11,11 @@ from pathlib import Path
 
 import trio
 
-from nooklet import app
 from nooklet.actors.application import Application
 from nooklet.actors.queue.intake import Submission
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.youtube import commands
+from nooklet.app import running
 from nooklet.cli.progress import follow_downloads, follow_request, follow_source
 from nooklet.cli.serve import address_of, listen
 from nooklet.demo import samples
@@ -69,7 +69,7 @@ async def demo(*, check: bool) -> None:
                 **catalogue.environment,
             }
         )
-        async with app.running(settings, listener) as tree:
+        async with running(settings, listener) as tree:
             channel = await _follow_channel(tree, samples.field_notes(site))
             if listener:
                 print(

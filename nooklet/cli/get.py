@@ -14,10 +14,10 @@ from pathlib import Path
 import apsw
 import trio
 
-from nooklet import app
 from nooklet.actors.application import Application
 from nooklet.actors.configuration import with_stored_settings
 from nooklet.actors.queue.intake import Submission
+from nooklet.app import running
 from nooklet.cli.progress import follow_downloads
 from nooklet.library import files
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, reason_of
@@ -41,7 +41,7 @@ async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted:
     async def submit(tree: Application) -> None:
         ids.append(await _submit_or_resume(tree, submission))
 
-    async with app.running(settings, before_start=submit, scans_at_first_sight=False) as tree:
+    async with running(settings, before_start=submit, scans_at_first_sight=False) as tree:
         [download] = await follow_downloads(tree, ids)
         placed = await tree.database.read(lambda db: imports.files_of_download(db, download.id))
     await trio.to_thread.run_sync(_tidy, settings, download)

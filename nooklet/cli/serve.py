@@ -10,9 +10,10 @@ from pathlib import Path
 
 import trio
 
-from nooklet import __version__, app
+from nooklet import __version__
 from nooklet.actors.checks import check_folder
 from nooklet.address import ADDRESS_FILE, local_url
+from nooklet.app import running
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.settings import NO_SERVER, Settings, load_settings
 from nooklet.store.vault import API_KEY_FILE
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 async def serve() -> None:
     settings = load_settings(os.environ)
     with listen(settings) as listener:
-        async with app.running(settings, listener) as tree:
+        async with running(settings, listener) as tree:
             address = address_of(listener)
             if path := await setup_path(tree):  # printed, because the log holds no secret
                 print(f"Create the administrator: {address}{settings.url_prefix}{path}", flush=True)

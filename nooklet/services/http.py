@@ -44,7 +44,7 @@ class Oversized(NoReply):
 
 
 async def new_client(
-    timeout: httpx.Timeout | float | None = None,  # noqa: ASYNC109
+    timeout: httpx.Timeout | float | None = None,
     *,
     idle_connections: int = 20,
     **options: Any,

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 import trio
 
-from nooklet import app
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.pool.client import PoolClient
+from nooklet.app import running
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.settings import load_settings
 from tests.conftest import EPOCH
@@ -42,7 +42,7 @@ class Home:
 
     @contextlib.asynccontextmanager
     async def running(self, listener=None):
-        async with app.running(self.settings, listener, self.wall_clock, steady=trio.current_time) as tree:
+        async with running(self.settings, listener, self.wall_clock, steady=trio.current_time) as tree:
             self.stage.database = self.tube.database = tree.database
             self.stage.requests, self.stage.scanner = tree.requests, tree.scanner
             yield tree
@@ -55,7 +55,7 @@ def home(tmp_path, no_threads, monkeypatch):
     home = Home(tmp_path)
     home.stage.far.run = lambda pulse: pulse.keep_beating()
     monkeypatch.setattr(PoolClient, "run", lambda _, pulse: pulse.keep_beating())
-    monkeypatch.setattr(app, "Catalogue", partial(Catalogue, transport=DemoCatalogue().transport))
+    monkeypatch.setattr("nooklet.app.Catalogue", partial(Catalogue, transport=DemoCatalogue().transport))
     for part, far in (("Indexers", home.stage.far), ("Prober", home.stage.far), ("Runner", home.tube.far)):
-        monkeypatch.setattr(app, part, lambda *_, far=far: far)
+        monkeypatch.setattr(f"nooklet.app.{part}", lambda *_, far=far: far)
     return home

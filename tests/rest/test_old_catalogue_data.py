@@ -7,7 +7,6 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet import app
 from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.demo.catalogue import KEY, DemoCatalogue
@@ -29,7 +28,7 @@ NAMED = replace(
 @pytest.fixture
 def far(home, monkeypatch):
     with DemoCatalogue([FILM, NAMED], trio.current_time) as far:
-        monkeypatch.setattr(app, "Catalogue", partial(Catalogue, transport=far.transport))
+        monkeypatch.setattr("nooklet.app.Catalogue", partial(Catalogue, transport=far.transport))
         access = changed(home.settings.catalogues, tmdb_url=far.environment["NOOKLET_TMDB_URL"])
         home.settings = changed(home.settings, catalogues=access)
         yield far

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import trio
 
-from nooklet import app
 from nooklet.actors.queue.intake import Submission
+from nooklet.app import running
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.demo.provider import DemoProvider
 from nooklet.demo.spool import PostedFile, Spool, write_nzb
@@ -105,7 +105,7 @@ exec {shutil.which(program)} "$@"
 
     def running(self, **options):
         """Nooklet in this process, without its web server."""
-        return app.running(load_settings(self.environment), **options)
+        return running(load_settings(self.environment), **options)
 
     def submission(self, release, *, imported=False, **options):
         options.setdefault("user_id", FIRST_ADMIN)
