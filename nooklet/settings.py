@@ -102,7 +102,7 @@ class Settings:
         return variable if variable in self.named_folders else None
 
     @cached_property
-    def shelves(self) -> tuple[DestinationFolder, ...]:
+    def destination_folders(self) -> tuple[DestinationFolder, ...]:
         return tuple(map(self._resolve, self.destinations))
 
     @property
@@ -135,7 +135,7 @@ class Settings:
         """A root must exist before an import, so a default that lies in an added root is not one itself."""
         defaults = (
             folder.path
-            for folder in self.shelves
+            for folder in self.destination_folders
             if folder.is_default and not any(map(folder.lies_in, self.added_roots))
         )
         return self.media_roots or tuple(dict.fromkeys((*defaults, *self.added_roots)))
@@ -148,8 +148,8 @@ class Settings:
     @cached_property
     def marked_folders(self) -> tuple[Path, ...]:
         """The folders that get a marker, each after those that hold it."""
-        shelves = (folder.path for folder in self.shelves)
-        folders = {*self.scratch_folders, self.finished_dir, *self.approved_roots, *shelves}
+        destinations = (folder.path for folder in self.destination_folders)
+        folders = {*self.scratch_folders, self.finished_dir, *self.approved_roots, *destinations}
         return tuple(sorted(folders)) if self.leaves_markers else ()
 
     def _default_folder(self, kind: DestinationKind) -> Path:

@@ -168,7 +168,7 @@ async def _nothing_to_test(tree: Application, step: StepId) -> CheckResult:
 
 
 def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
-    shelves = [shelf.path for shelf in settings.shelves if shelf.in_use]
+    shelves = [shelf.path for shelf in settings.destination_folders if shelf.in_use]
     folders = shelves if step == "destination" else [settings.work_dir, settings.finished_dir]
     return list(dict.fromkeys(filter(None, map(settings.markers.trouble, folders))))
 
@@ -180,7 +180,7 @@ def _trials(tree: Application, db: apsw.Connection, step: StepId) -> list[Settin
     if step == "indexer":
         return [indexer_test(tree, entry) for entry in tree.configuration.indexers(db) if entry.enabled]
     if step == "destination":
-        return [destination_test(tree, shelf) for shelf in settings.shelves if shelf.in_use]
+        return [destination_test(tree, shelf) for shelf in settings.destination_folders if shelf.in_use]
     return [
         SettingsTest(
             f"folder:{variable}", str(folder), "storage", partial(_check_folder, tree, folder, variable)

@@ -178,7 +178,7 @@ async def destination_with_same_folder(
             return os.path.samefile(shelf.path, other)
         return os.path.realpath(shelf.path) == os.path.realpath(other)
 
-    for other in settings.shelves:
+    for other in settings.destination_folders:
         with contextlib.suppress(InfrastructureFault):  # a drive that hangs is not this one's
             if other.id != shelf.id and await on_disk(other.path, partial(is_same, other.path)):
                 return other

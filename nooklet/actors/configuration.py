@@ -60,7 +60,7 @@ class Configuration:
         if destination_id is None:
             movies, tv, other = map(str, (settings.movies_dir, settings.tv_dir, settings.other_dir))
             return ImportFolders(movies, tv, other, id=DEFAULT_DESTINATIONS)
-        for shelf in settings.shelves:
+        for shelf in settings.destination_folders:
             if shelf.id == destination_id:
                 return ImportFolders(str(shelf.path), str(shelf.path), str(shelf.path), id=shelf.id)
         raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
@@ -69,7 +69,7 @@ class Configuration:
         """The present folders of a download's destination. If that was removed, the defaults take over."""
         if stored.id is None and stored.movies == stored.tv == stored.other:  # a folder, and no destination
             return stored
-        is_there = any(shelf.id == stored.id for shelf in self.current.shelves)
+        is_there = any(shelf.id == stored.id for shelf in self.current.destination_folders)
         return replace(self.destination(stored.id if is_there else None), as_posted=stored.as_posted)
 
     def servers(self, db: apsw.Connection) -> list[SettingsEntry[Server]]:

@@ -12,11 +12,11 @@ TITLE_KINDS: dict[str, TitleKind] = {"movies": "movie", "tv": "series"}
 
 
 def scannable(settings: Settings) -> list[DestinationFolder]:
-    return [each for each in settings.shelves if each.kind in TITLE_KINDS]
+    return [each for each in settings.destination_folders if each.kind in TITLE_KINDS]
 
 
 def by_id(settings: Settings, destination_id: int) -> DestinationFolder:
-    for each in settings.shelves:
+    for each in settings.destination_folders:
         if each.id == destination_id:
             return each
     raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
@@ -26,7 +26,7 @@ def group_paths(settings: Settings, paths: Iterable[Path]) -> dict[DestinationFo
     """The film and TV destinations that hold these paths. Of nested ones, only the innermost does."""
     found = defaultdict(list)
     for path in paths:
-        around = [each for each in settings.shelves if path.is_relative_to(each.path)]
+        around = [each for each in settings.destination_folders if path.is_relative_to(each.path)]
         deepest = max((len(each.path.parts) for each in around), default=0)
         for each in around:
             if each.kind in TITLE_KINDS and len(each.path.parts) == deepest:

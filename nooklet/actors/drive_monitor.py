@@ -201,7 +201,7 @@ def _empty_parent(folder: Path) -> Path | None:
 def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[Path]:
     """A sample of the files that the destinations in `folder` are known to hold."""
     found = []
-    for shelf in (each for each in settings.shelves if each.lies_in(folder)):
+    for shelf in (each for each in settings.destination_folders if each.lies_in(folder)):
         paths = library.sample_paths(db, shelf.id) + videos.sample_found_paths(db, shelf.id)
         if (scan := media_index.last_scan(db, shelf.id)) and scan.root == shelf.path:
             paths += media_index.sample_files(db, shelf.id)

@@ -59,7 +59,11 @@ class CleanupRound:
     ) -> CleanupScope:
         """Unattended, a file that was only just moved in waits too."""
         settings, settle = self._settings, self._apparent(settle)
-        others = (*(shelf.path for shelf in settings.shelves), settings.work_dir, settings.youtube_work_dir)
+        others = (
+            *(shelf.path for shelf in settings.destination_folders),
+            settings.work_dir,
+            settings.youtube_work_dir,
+        )
 
         def resolve() -> CleanupScope:
             proof = resolve_paths(libraries)
@@ -191,7 +195,8 @@ class Janitor(Actor[MakeRound]):
             quarantine.mark_restored(tx, item.id)
             audit.record(tx, user_id, "quarantine.restored", as_text(item.source))
             if any(
-                Path(item.source).is_relative_to(shelf.path) for shelf in self._configuration.current.shelves
+                Path(item.source).is_relative_to(shelf.path)
+                for shelf in self._configuration.current.destination_folders
             ):
                 tx.send(LibraryChanged((item.source,)))
 

@@ -165,7 +165,8 @@ class ReplacedVideoTracker:
 
     def _last_scans(self, db: apsw.Connection) -> set[tuple[DestinationFolder, float]]:
         scans = (
-            (shelf, media_index.last_scan(db, shelf.id)) for shelf in self._configuration.current.shelves
+            (shelf, media_index.last_scan(db, shelf.id))
+            for shelf in self._configuration.current.destination_folders
         )
         return {(shelf, scan.scanned_at) for shelf, scan in scans if scan and scan.scanned_at}
 

@@ -90,7 +90,7 @@ def _unmounted(settings: Settings) -> set[DestinationFolder]:
 
 
 def _scan_target(settings: Settings, place: DestinationFolder, kind: TitleKind) -> ScanTarget:
-    others = (*(each.path for each in settings.shelves), settings.work_dir, settings.finished_dir)
+    others = (*(each.path for each in settings.destination_folders), settings.work_dir, settings.finished_dir)
     return ScanTarget(
         root=place.path,
         kind=kind,
@@ -231,7 +231,7 @@ class Scanner(Actor[DownloadImported]):
                         if self._at_first_sight and await self._is_new(shelf):
                             self._asked.setdefault(shelf.id, False)
                     away, before = _unmounted(self._configuration.current), away
-                    for shelf in before.intersection(self._configuration.current.shelves) - away:
+                    for shelf in before.intersection(self._configuration.current.destination_folders) - away:
                         await self.start_if_troubled(shelf.id)
                     for destination_id in self._asked.keys() - self._started:
                         self._started.add(destination_id)

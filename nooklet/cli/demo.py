@@ -135,7 +135,7 @@ async def _ask_for_the_season(tree: Application) -> int:
 
 async def _follow_channel(tree: Application, channel: DemoChannel) -> int:
     print(f"Following {channel.title}, a channel on a YouTube on loopback.\n", flush=True)
-    destination = next(shelf for shelf in tree.settings.shelves if shelf.kind == "youtube")
+    destination = next(shelf for shelf in tree.settings.destination_folders if shelf.kind == "youtube")
     source = YouTubeSource(
         user_id=FIRST_ADMIN, kind="channel", url=channel.url, destination_id=destination.id, layout="tv"
     )

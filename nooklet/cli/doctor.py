@@ -60,7 +60,11 @@ async def _check_folders(settings: Settings) -> list[CheckResult]:
         await checks.check_folder(settings.data_dir, DATA_VARIABLE, settings),
         await checks.check_folder(settings.work_dir, WORK_VARIABLE, settings),
         await checks.check_folder(settings.finished_dir, FINISHED_VARIABLE, settings),
-        *[await checks.check_destination(shelf, settings) for shelf in settings.shelves if shelf.in_use],
+        *[
+            await checks.check_destination(shelf, settings)
+            for shelf in settings.destination_folders
+            if shelf.in_use
+        ],
     ]
 
 

@@ -108,7 +108,7 @@ async def activity() -> Response:
         everyone=everyone,
         has_server=bool(running.settings.servers),
         has_failed_test=await _has_failed_test(),
-        shelves=running.settings.shelves,
+        destination_folders=running.settings.destination_folders,
     )
 
 
@@ -243,7 +243,11 @@ async def releases() -> Response:
         indexers=indexers,
         title=found,
         profiles=await running.database.read(profiles.load),
-        shelves=[each for each in running.settings.shelves if each.kind != "youtube" and not each.is_default],
+        destination_folders=[
+            each
+            for each in running.settings.destination_folders
+            if each.kind != "youtube" and not each.is_default
+        ],
     )
 
 
@@ -291,9 +295,11 @@ async def search() -> Response:
 async def _render_youtube(name: str, **data: object) -> Response:
     running, user_id = application(), access.caller().user_id
     categories = await running.database.read(lambda db: browsing.categories(db, user_id))
-    shelves = [each for each in running.settings.shelves if each.kind == "youtube"]
+    shelves = [each for each in running.settings.destination_folders if each.kind == "youtube"]
     everything = data | {"now": running.database.clock()}
-    return await _render(f"youtube/{name}.html", everything, categories=categories, shelves=shelves, **data)
+    return await _render(
+        f"youtube/{name}.html", everything, categories=categories, destination_folders=shelves, **data
+    )
 
 
 # Settings

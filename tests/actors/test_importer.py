@@ -84,7 +84,9 @@ async def test_a_bare_mount_point_takes_no_file_and_fails_its_test(world):
     (movies / "Reeds (1999)").mkdir(parents=True)
     (movies / "Reeds (1999)" / "Reeds (1999).mkv").write_bytes(video(seed=1))
     async with world.running() as tree:
-        await tree.scanner.scan(next(each.id for each in tree.settings.shelves if each.path == movies))
+        await tree.scanner.scan(
+            next(each.id for each in tree.settings.destination_folders if each.path == movies)
+        )
         away = world.library.rename(world.root / "away")
         world.library.mkdir()
         download = await tree.queue.add(world.submission(film, imported=True))

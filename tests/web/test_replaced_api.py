@@ -82,7 +82,7 @@ async def test_nothing_is_forgotten_while_its_drive_is_away(world):
         await replaced(world, site.tree, "old-1", as_in_0_1_0=True)
         away = movies.rename(world.root / "away")
         shelve(movies, "stray.mkv")
-        await site.tree.janitor.replaced.compare(site.tree.settings.shelves[0])
+        await site.tree.janitor.replaced.compare(site.tree.settings.destination_folders[0])
 
         assert (await site.admin.delete("/api/quarantine/a-1")).status_code == 503
         reply = (await site.admin.delete("/api/quarantine")).json()

@@ -155,7 +155,7 @@ class ImportPipeline:
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         settings = self._configuration.current
         placed = [Path(each.target) for each in plan.placements]
-        for shelf in settings.shelves:
+        for shelf in settings.destination_folders:
             if any(path.is_relative_to(shelf.path) for path in placed):
                 await self.turns.take(shelf.path)
         targets = {Path(each.target).parent for each in plan.placements}

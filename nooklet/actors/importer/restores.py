@@ -124,7 +124,7 @@ class ReplacedFileRestorer:
         if not await self._database.read(lambda db: quarantine.get(db, item_id)):
             return
         source = Path(receipts[0].source)
-        around = [each for each in settings.shelves if source.is_relative_to(each.path)]
+        around = [each for each in settings.destination_folders if source.is_relative_to(each.path)]
         known = receipts[0].video.destination_id if receipts[0].video else None
         shelf = max(
             around,

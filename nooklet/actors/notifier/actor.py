@@ -233,7 +233,10 @@ class Notifier(Actor[News | SendPending]):
 
     def _add_scans(self, tx: Transaction, server_id: int, folders: Iterable[str]) -> None:
         notifications.add_scans(
-            tx, server_id, folders, [str(each.path) for each in self._configuration.current.shelves]
+            tx,
+            server_id,
+            folders,
+            [str(each.path) for each in self._configuration.current.destination_folders],
         )
         retries.send_soon(tx, "media_servers", server_id)
 

@@ -215,7 +215,11 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
                 settings, before = self._configuration.current, usable
                 usable = {each for each in settings.markers if not each.trouble}
                 usable.add(
-                    (settings.work_dir, settings.finished_dir, *(each.path for each in settings.shelves))
+                    (
+                        settings.work_dir,
+                        settings.finished_dir,
+                        *(each.path for each in settings.destination_folders),
+                    )
                 )
                 if usable - before:
                     await self.end_folder_waits()

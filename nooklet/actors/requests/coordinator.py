@@ -122,7 +122,7 @@ def _settings_by_page(settings: Settings) -> dict[SettingsPage, object]:
         "indexers": settings.indexers,
         "servers": settings.servers,
         "storage": (settings.work_dir, settings.finished_dir, away),
-        "destinations": (settings.shelves, settings.approved_roots, away),
+        "destinations": (settings.destination_folders, settings.approved_roots, away),
     }
 
 

@@ -356,7 +356,7 @@ def require_listed(title: Title, slot: Slot | None) -> None:
 
 def destination_for(title: Title, chosen: int | None, settings: Settings) -> int:
     kind, what = ("movies", "films") if title.kind == "movie" else ("tv", "series")
-    for shelf in settings.shelves:
+    for shelf in settings.destination_folders:
         if shelf.kind == kind and (shelf.is_default if chosen is None else shelf.id == chosen):
             return shelf.id
     raise ContentFault(f"There is no destination for {what} with the id {chosen}.")

@@ -54,7 +54,7 @@ class VideoDestinations:
         settings = self._configuration.current
         return [
             each.id
-            for each in settings.shelves
+            for each in settings.destination_folders
             if each.kind == "youtube" and not settings.markers.trouble(each.path)
         ]
 

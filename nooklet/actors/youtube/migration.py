@@ -113,7 +113,7 @@ class LayoutMigration:
         return await self._database.read(read)
 
     def _roots(self) -> dict[int, Path]:
-        shelves = self._configuration.current.shelves
+        shelves = self._configuration.current.destination_folders
         return {
             shelf.id: shelf.path
             for shelf in shelves

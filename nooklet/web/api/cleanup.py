@@ -173,7 +173,10 @@ def _validated(settings: CleanupSettings) -> CleanupSettings:
         if quarantine.is_relative_to(folder):
             raise ConfigurationFault(f"{folder} holds the quarantine folder: name one further in.")
     for folder in map(Path, settings.folders):
-        for library in (*settings.libraries, *(str(shelf.path) for shelf in application().settings.shelves)):
+        for library in (
+            *settings.libraries,
+            *(str(shelf.path) for shelf in application().settings.destination_folders),
+        ):
             if folder.is_relative_to(library):
                 raise ConfigurationFault(
                     f"{folder} lies inside the library {library}, which is never changed."

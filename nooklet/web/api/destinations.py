@@ -65,7 +65,7 @@ class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
 @replies(DestinationList)
 async def listing() -> DestinationList:
     """The four defaults, then the added ones."""
-    items = await _items(*application().settings.shelves)
+    items = await _items(*application().settings.destination_folders)
     return DestinationList(items, len(items))
 
 
@@ -165,11 +165,11 @@ async def _prepare_folder(new: StoredDestination, *, create: bool) -> None:
     before = application().settings
     others = (each for each in before.destinations if each.id != new.id)
     after = dataclasses.replace(before, destinations=(new, *others))
-    shelf = after.shelves[0]
+    shelf = after.destination_folders[0]
     await validation.require_approved_destinations(before, after)
     await application().database.read(lambda db: _refuse_namesake(db, new))
     # Destinations that share a folder already may still be renamed.
-    has_moved = all((each.id, each.path) != (shelf.id, shelf.path) for each in before.shelves)
+    has_moved = all((each.id, each.path) != (shelf.id, shelf.path) for each in before.destination_folders)
     if has_moved and (other := await checks.destination_with_same_folder(shelf, after)):
         raise ApiError(
             409, "conflict", f"{shelf.path} is already the folder of the destination {other.name}."
@@ -192,7 +192,7 @@ def _refuse_if_sources_use(db: apsw.Connection, destination_id: int) -> None:
 
 
 def _shelf(destination_id: int) -> DestinationFolder:
-    for shelf in application().settings.shelves:
+    for shelf in application().settings.destination_folders:
         if shelf.id == destination_id:
             return shelf
     raise not_found("destination")

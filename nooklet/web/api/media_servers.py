@@ -150,7 +150,7 @@ async def test_draft(data: MediaServerDraft) -> Outcome:
 async def _try_out(server: MediaServer) -> Outcome:
     try:
         finding = await scans.check_libraries(
-            server, (str(shelf.path) for shelf in application().settings.shelves)
+            server, (str(shelf.path) for shelf in application().settings.destination_folders)
         )
     except Fault as fault:
         return Outcome(False, str(fault), None)

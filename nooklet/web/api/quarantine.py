@@ -97,7 +97,7 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
 @replies(Deleted)
 async def delete_all(query_args: QuarantineSelection) -> Deleted:
     """Delete for good every file, or those selected. One that is in use or out of reach is kept."""
-    shelves = application().settings.shelves
+    shelves = application().settings.destination_folders
     await application().janitor.catch_up()
     items = await application().database.read(lambda db: _selected(db, query_args, shelves))
     result = await application().janitor.deleter.delete(items, access.caller().user_id)

@@ -70,8 +70,8 @@ def parse_address(pasted: str, usual_port: int, *, pages: str) -> str:
 
 async def require_approved_destinations(before: Settings, after: Settings) -> None:
     """A change may not put a destination outside the approved roots, nor take its root away."""
-    paths = {shelf.id: shelf.path for shelf in before.shelves}
-    for shelf in after.shelves:
+    paths = {shelf.id: shelf.path for shelf in before.destination_folders}
+    for shelf in after.destination_folders:
         if await checks.roots_containing(shelf.path, after):
             continue
         if paths.get(shelf.id) != shelf.path:

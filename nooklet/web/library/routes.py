@@ -81,7 +81,7 @@ async def _scan_folders(title_id: int) -> None:
 
 
 async def title_details(title_id: int) -> TitleDetails:
-    shelves, who = application().settings.shelves, _view_context()
+    shelves, who = application().settings.destination_folders, _view_context()
 
     def read(db: apsw.Connection) -> TitleDetails:
         if (found := titles.get(db, title_id)) is None:

@@ -101,7 +101,10 @@ _TYPES = {
 async def file(entry_id: int) -> Response:
     """The video itself. It takes a `Range`."""
     source, entry = await views.read(lambda view: views.own_entry(view.db, view.user_id, entry_id))
-    shelf = next((each for each in application().settings.shelves if each.id == source.destination_id), None)
+    shelf = next(
+        (each for each in application().settings.destination_folders if each.id == source.destination_id),
+        None,
+    )
     if not (shelf and entry.path and entry.has_file):
         raise not_found("file yet")
     mimetype = _TYPES.get(PurePath(entry.path).suffix.lower(), "application/octet-stream")

@@ -155,7 +155,9 @@ async def read(work: Callable[["YouTubeView"], T]) -> T:
 
 def _aliases(settings: Settings) -> dict[Path, str]:
     folders = (*settings.approved_roots, settings.youtube_work_dir, settings.data_dir)
-    return {each: each.name for each in folders} | {each.path: each.name for each in settings.shelves}
+    return {each: each.name for each in folders} | {
+        each.path: each.name for each in settings.destination_folders
+    }
 
 
 @dataclass
