@@ -24,7 +24,7 @@ from lxml import etree
 _PIPELINE = 16
 _BUFFER_BYTES = 256 * 1024
 _FLUSH_SECONDS = 0.25
-_PATIENCE_SECONDS = 60
+_TIMEOUT = 60
 
 Articles = deque[tuple[str, sabctools.FileWriter]]
 
@@ -47,7 +47,7 @@ def download(nzb: Path, url: SplitResult, tls: ssl.SSLContext, folder: Path) -> 
 
 
 def _connect(url: SplitResult, tls: ssl.SSLContext) -> ssl.SSLSocket:
-    plain = socket.create_connection((url.hostname, url.port or 563), _PATIENCE_SECONDS)
+    plain = socket.create_connection((url.hostname, url.port or 563), _TIMEOUT)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     connection = tls.wrap_socket(plain, server_hostname=url.hostname)
     with connection.makefile("rb") as replies:
@@ -66,7 +66,7 @@ def _receive(connections: Sequence[ssl.SSLSocket], articles: Articles) -> None:
         selector.register(connection, selectors.EVENT_READ, connection)
         _ask(connection, decoder, articles)
     while any(decoder.expected for decoder in decoders.values()):
-        if not (ready := selector.select(_PATIENCE_SECONDS)):
+        if not (ready := selector.select(_TIMEOUT)):
             raise TimeoutError("The provider fell silent.")
         for key, _ in ready:
             _drain(key.data, decoders[key.data])

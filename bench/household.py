@@ -33,7 +33,7 @@ from nooklet.store.data_folder import DATABASE_FILE, connect
 _SAMPLES, _STARTS = 7, 3
 _REST_SECONDS = 60  # every timer of an idle daemon divides it
 _MOST_MS, _MOST_START, _MOST_CPU, _MOST_MIB = 100, 2, 0.5, 120
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 @click.command()
@@ -71,7 +71,7 @@ def _report(folder: Path, variables: dict[str, str], key: str, nzb: Path, each: 
     with nooklet_daemon(folder, variables) as daemon:
         pid = daemon.program.process.pid
 
-        _, look = measure(pid, lambda: daemon.program.wait_for(partial(_has_looked, folder), _PATIENCE))
+        _, look = measure(pid, lambda: daemon.program.wait_for(partial(_has_looked, folder), _TIMEOUT))
         _download(daemon, nzb)
         answers = _tour(daemon, key)
         figures.append(("Memory just after that work, MiB", resident(pid) / MIB, math.inf))
@@ -142,7 +142,7 @@ def _download(daemon: Daemon, nzb: Path) -> None:
         slots = daemon.http.get("/api", params=query).json()["history"]["slots"]
         return [slot["status"] for slot in slots] == ["Completed"]
 
-    daemon.program.wait_for(is_done, _PATIENCE)
+    daemon.program.wait_for(is_done, _TIMEOUT)
 
 
 def _tour(daemon: Daemon, members_key: str) -> dict[str, dict[str, list[float]]]:

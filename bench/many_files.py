@@ -16,7 +16,7 @@ from nooklet.demo.provider import DemoProvider
 from nooklet.demo.spool import Spool, write_nzb
 
 _SETTLE_SECONDS = 2  # lets the daemon finish starting before the count does
-_PATIENCE = 1800
+_TIMEOUT = 1800
 _FILE_BYTES = 2000
 _MATROSKA_SIGNATURE = bytes.fromhex("1a45dfa3")
 
@@ -97,7 +97,7 @@ def _download(daemon: Daemon, listing: bytes) -> None:
             raise daemon.program.failure(f"failed: {items[0]['reason']}")
         return bool(items and items[0]["imported_at"])
 
-    daemon.program.wait_for(is_imported, _PATIENCE)
+    daemon.program.wait_for(is_imported, _TIMEOUT)
 
 
 if __name__ == "__main__":

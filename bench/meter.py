@@ -51,7 +51,7 @@ def resident(pid: int) -> int:
     PSS would also hand a part of each library to whatever other Python is running.
     """
     own, of_files = 0, Counter[str]()
-    for process in _tree(psutil.Process(pid)):
+    for process in _processes(psutil.Process(pid)):
         with suppress(*_EXITING):
             for mapping in process.memory_maps():
                 own += mapping.anonymous
@@ -59,20 +59,20 @@ def resident(pid: int) -> int:
     return own + of_files.total()
 
 
-def _tree(root: psutil.Process) -> set[psutil.Process]:
+def _processes(root: psutil.Process) -> set[psutil.Process]:
     return {root, *root.children(recursive=True)}
 
 
 def _totals(root: psutil.Process) -> tuple[float, int]:
     """CPU seconds and bytes written. The kernel adds a reaped child's figures to its parent's."""
     for _ in range(_COUNT_ATTEMPTS):
-        tree = _tree(root)
+        processes = _processes(root)
         # A child that is reaped during the count would be counted twice or not at all.
         with suppress(*_EXITING):
-            times = [process.cpu_times() for process in tree]
+            times = [process.cpu_times() for process in processes]
             cpu = sum(each.user + each.system + each.children_user + each.children_system for each in times)
-            written = sum(process.io_counters().write_bytes for process in tree)
-            if tree == _tree(root):
+            written = sum(process.io_counters().write_bytes for process in processes)
+            if processes == _processes(root):
                 return cpu, written
         time.sleep(_SAMPLE_SECONDS)
     raise BenchmarkFailed(f"The processes under {root.pid} could not be counted.")
@@ -87,7 +87,7 @@ def _peak_pss(root: psutil.Process, done: threading.Event) -> int:
 
 def _pss(root: psutil.Process) -> int:
     total = 0
-    for process in _tree(root):
+    for process in _processes(root):
         with suppress(*_EXITING):
             total += process.memory_full_info().pss
     return total

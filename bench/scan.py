@@ -12,7 +12,7 @@ from bench.daemon import Daemon, nooklet_daemon
 from bench.processes import BenchmarkFailed
 
 _SCAN_SECONDS, _RESCAN_SECONDS = 30, 5  # for 50,000 videos
-_PATIENCE = 300
+_TIMEOUT = 300
 _SYLLABLES = [start + end for start in "bdgklmst" for end in ("a", "en", "or", "il")]
 _FILMS = (
     "{title} ({year})/{title} ({year})",
@@ -75,7 +75,7 @@ def scan(daemon: Daemon, expected: int) -> tuple[float, float]:
     """The scan's seconds, and those of the slowest reply while it ran."""
     started, slowest = time.monotonic(), 0.0
     daemon.http.post("/api/library/scans", json={}).raise_for_status()
-    while (asked := time.monotonic()) < started + _PATIENCE:
+    while (asked := time.monotonic()) < started + _TIMEOUT:
         states = daemon.http.get("/api/library/scans").json()["items"]
         slowest = max(slowest, time.monotonic() - asked)
         if not any(state["running"] for state in states):

@@ -68,7 +68,7 @@ async def running(
         requests = RequestOwner(means, supervisor := Supervisor())
         backlogs = BacklogReader(store.database, configuration, supervisor, live_status, means.indexers)
         monitor = HealthMonitor(store.database, settings, supervisor, backlogs, pool.outages)
-        tree = Application(
+        app = Application(
             configuration,
             store,
             live_status,
@@ -92,38 +92,38 @@ async def running(
         )
         children = [
             ChildSpec("markers", configuration.markers.run),
-            ChildSpec("notifier", tree.notifier.run),
+            ChildSpec("notifier", app.notifier.run),
             ChildSpec("discarder", Discarder(store.database, configuration).run),
-            ChildSpec("janitor", tree.janitor.run),
-            ChildSpec("pruner", Pruner(store.database, configuration, tree.catalogue).run),
+            ChildSpec("janitor", app.janitor.run),
+            ChildSpec("pruner", Pruner(store.database, configuration, app.catalogue).run),
             ChildSpec("mylar", MylarActor(store.database, configuration).run),
-            ChildSpec("scanner", tree.scanner.run),
-            ChildSpec("importer", tree.importer.run),
+            ChildSpec("scanner", app.scanner.run),
+            ChildSpec("importer", app.importer.run),
             ChildSpec("finalizer", Finalizer(store, configuration, live_status).run),
             ChildSpec("pool", pool.run, has_process=True),
-            ChildSpec("prober", tree.prober.run),
-            ChildSpec("queue", tree.queue.run),
-            ChildSpec("grabber", Grabber(store, configuration, tree.queue).run),
-            ChildSpec("requests", tree.requests.run),
+            ChildSpec("prober", app.prober.run),
+            ChildSpec("queue", app.queue.run),
+            ChildSpec("grabber", Grabber(store, configuration, app.queue).run),
+            ChildSpec("requests", app.requests.run),
             ChildSpec(
                 "servers", ServerRetrier(store.database, configuration, pool, live_status, requests).run
             ),
-            ChildSpec("watcher", TitleWatcher(means, tree.catalogue, tree.requests).run),
-            *tree.youtube.children,
+            ChildSpec("watcher", TitleWatcher(means, app.catalogue, app.requests).run),
+            *app.youtube.children,
         ]
         if listener:
             from nooklet.web.server import WebServer  # slow to import, and `nooklet get` needs none
 
-            children.append(ChildSpec("web", WebServer(tree, listener).run))
+            children.append(ChildSpec("web", WebServer(app, listener).run))
             # Last to start and first to stop, so that neither raises an alarm.
-            children += [ChildSpec("monitor", monitor.run), ChildSpec("kuma", tree.pusher.run)]
+            children += [ChildSpec("monitor", monitor.run), ChildSpec("kuma", app.pusher.run)]
             if mark_running(settings.data_dir):
                 await monitor.count_main_crash()
         if before_start:
-            await before_start(tree)
-        async with contextlib.aclosing(tree.catalogue), tree.supervisor.running(children):
+            await before_start(app)
+        async with contextlib.aclosing(app.catalogue), app.supervisor.running(children):
             try:
-                yield tree
+                yield app
             finally:  # before the workers stop, for a slow stop is cut short, and was still asked for
                 if listener and not isinstance(sys.exception(), Exception):
                     mark_stopped(settings.data_dir)

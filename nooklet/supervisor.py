@@ -18,8 +18,8 @@ from nooklet.runtime import heartbeat, logs, progress
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.heartbeat import Heartbeat
 
-START_PATIENCE = 10.0  # then the next child starts anyway
-STOP_PATIENCE = 3.0
+START_TIMEOUT = 10.0  # then the next child starts anyway
+STOP_TIMEOUT = 3.0
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Child:
 
     async def stop(self) -> None:
         self._scope.cancel()
-        with trio.move_on_after(STOP_PATIENCE, shield=True):
+        with trio.move_on_after(STOP_TIMEOUT, shield=True):
             await self._stopped.wait()
 
     async def _run_once(self) -> bool:
@@ -137,7 +137,7 @@ class Supervisor:
             raise ValueError(f"{spec.name} is already supervised")
         child = self.children[spec.name] = Child(spec)
         self._nursery.start_soon(self._keep, child, name=spec.name)
-        with trio.move_on_after(START_PATIENCE):
+        with trio.move_on_after(START_TIMEOUT):
             await child.pulse.started.wait()
 
     async def stop(self, name: str) -> None:

@@ -50,121 +50,121 @@ class SettingsTest:
     page: SettingsPage
     run: Callable[[], Awaitable[CheckResult]]
 
-    def latest(self, tree: Application, db: apsw.Connection) -> Verification | None:
-        return verifications.latest(db, tree.store.vault, self.subject, self.values)
+    def latest(self, app: Application, db: apsw.Connection) -> Verification | None:
+        return verifications.latest(db, app.store.vault, self.subject, self.values)
 
-    def verified_at(self, tree: Application, db: apsw.Connection) -> float | None:
-        return last.at if (last := self.latest(tree, db)) and last.ok else None
+    def verified_at(self, app: Application, db: apsw.Connection) -> float | None:
+        return last.at if (last := self.latest(app, db)) and last.ok else None
 
     def forget(self, tx: Transaction) -> None:
         verifications.forget(tx, self.subject)
 
-    async def carry_out(self, tree: Application) -> CheckResult:
+    async def carry_out(self, app: Application) -> CheckResult:
         """Once it has passed, whatever waited for that goes on."""
         check = await self.run()
         record = partial(verifications.record, ok=check.ok, finding=check.finding, remedy=check.remedy)
-        await tree.database.write(lambda tx: record(tx, tree.store.vault, self.subject, self.values))
+        await app.database.write(lambda tx: record(tx, app.store.vault, self.subject, self.values))
         if check.ok:
-            await tree.requests.carry_on(self.page)
+            await app.requests.carry_on(self.page)
         return check
 
 
-def server_test(tree: Application, entry: SettingsEntry[Server]) -> SettingsTest:
-    return SettingsTest(f"server:{entry.id}", entry.value, "servers", partial(_check_server, tree, entry))
+def server_test(app: Application, entry: SettingsEntry[Server]) -> SettingsTest:
+    return SettingsTest(f"server:{entry.id}", entry.value, "servers", partial(_check_server, app, entry))
 
 
-def indexer_test(tree: Application, entry: SettingsEntry[Indexer]) -> SettingsTest:
+def indexer_test(app: Application, entry: SettingsEntry[Indexer]) -> SettingsTest:
     return SettingsTest(
-        f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, tree, entry.value)
+        f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, app, entry.value)
     )
 
 
-def destination_test(tree: Application, shelf: DestinationFolder) -> SettingsTest:
-    values = [str(shelf.path), [str(root) for root in tree.settings.approved_roots if shelf.lies_in(root)]]
-    return SettingsTest(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, tree, shelf))
+def destination_test(app: Application, shelf: DestinationFolder) -> SettingsTest:
+    values = [str(shelf.path), [str(root) for root in app.settings.approved_roots if shelf.lies_in(root)]]
+    return SettingsTest(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, app, shelf))
 
 
-async def _check_server(tree: Application, entry: SettingsEntry[Server]) -> CheckResult:
+async def _check_server(app: Application, entry: SettingsEntry[Server]) -> CheckResult:
     if (check := await checks.check_server(entry.value, is_from_url=bool(entry.locked))).ok:
-        tree.outages.note_working(entry.value)
-        tree.live_status.set_hold(None)
+        app.outages.note_working(entry.value)
+        app.live_status.set_hold(None)
     return check
 
 
-async def _check_indexer(tree: Application, indexer: Indexer) -> CheckResult:
+async def _check_indexer(app: Application, indexer: Indexer) -> CheckResult:
     if (check := await checks.check_indexer(indexer)).ok:
-        await tree.indexers.note_test(indexer)
+        await app.indexers.note_test(indexer)
     return check
 
 
-async def _check_shelf(tree: Application, shelf: DestinationFolder) -> CheckResult:
-    await _look_at_drive(tree, shelf.path)
-    if (check := await checks.check_destination(shelf, tree.settings)).ok:
-        await _look_at_drive(tree, shelf.path)  # the test may have created it
+async def _check_shelf(app: Application, shelf: DestinationFolder) -> CheckResult:
+    await _look_at_drive(app, shelf.path)
+    if (check := await checks.check_destination(shelf, app.settings)).ok:
+        await _look_at_drive(app, shelf.path)  # the test may have created it
         if shelf.kind in TITLE_KINDS:
-            await tree.scanner.start_if_troubled(shelf.id)
+            await app.scanner.start_if_troubled(shelf.id)
     return check
 
 
-async def _check_folder(tree: Application, folder: Path, variable: str) -> CheckResult:
-    await _look_at_drive(tree, folder)
-    if (check := await checks.check_folder(folder, variable, tree.settings)).ok and await _waits_for_folders(
-        tree
+async def _check_folder(app: Application, folder: Path, variable: str) -> CheckResult:
+    await _look_at_drive(app, folder)
+    if (check := await checks.check_folder(folder, variable, app.settings)).ok and await _waits_for_folders(
+        app
     ):
-        tree.live_status.set_hold(None)
-        await tree.queue.end_folder_waits()
+        app.live_status.set_hold(None)
+        await app.queue.end_folder_waits()
     return check
 
 
-async def _waits_for_folders(tree: Application) -> list[str]:
+async def _waits_for_folders(app: Application) -> list[str]:
     """The reasons for which downloads wait that name the work or the finished folder."""
-    reasons = [tree.live_status.hold.reason] if tree.live_status.hold else []
-    reasons += await tree.database.read(downloads.reasons_before_import)
-    folders = [str(tree.settings.work_dir), str(tree.settings.finished_dir)]
+    reasons = [app.live_status.hold.reason] if app.live_status.hold else []
+    reasons += await app.database.read(downloads.reasons_before_import)
+    folders = [str(app.settings.work_dir), str(app.settings.finished_dir)]
     return [reason for reason in reasons if any(folder in reason for folder in folders)]
 
 
-async def _look_at_drive(tree: Application, folder: Path) -> None:
+async def _look_at_drive(app: Application, folder: Path) -> None:
     """Record whether it is there. The check that follows finds any trouble too, and knows the remedy."""
     with contextlib.suppress(Fault):
-        await tree.configuration.markers.require(folder)
+        await app.configuration.markers.require(folder)
 
 
-async def last_result(tree: Application, step: StepId) -> CheckResult | None:
+async def last_result(app: Application, step: StepId) -> CheckResult | None:
     """What is known of a step, without testing anything. None if it awaits a test."""
     if step == "workers":
-        return checks.check_workers(tree.supervisor, tree.monitor.problem_of)
-    if step in ("folders", "destination") and (troubles := _drive_troubles(tree.settings, step)):
+        return checks.check_workers(app.supervisor, app.monitor.problem_of)
+    if step in ("folders", "destination") and (troubles := _drive_troubles(app.settings, step)):
         return CheckResult(False, " ".join(troubles))  # whatever the last test found
-    if step == "folders" and (waits := await _waits_for_folders(tree)):
+    if step == "folders" and (waits := await _waits_for_folders(app)):
         return CheckResult(False, waits[0], "Mend that folder, or choose another.")
-    known = await tree.database.read(lambda db: [each.latest(tree, db) for each in _trials(tree, db, step)])
+    known = await app.database.read(lambda db: [each.latest(app, db) for each in _trials(app, db, step)])
     if not known:
-        return await _nothing_to_test(tree, step)
+        return await _nothing_to_test(app, step)
     return _sum_up(
         step, [CheckResult(last.ok, last.finding, last.remedy) if last else None for last in known]
     )
 
 
-async def run_step(tree: Application, step: StepId) -> CheckResult | None:
+async def run_step(app: Application, step: StepId) -> CheckResult | None:
     if step == "workers":
-        workers = checks.check_workers(tree.supervisor, tree.monitor.problem_of)
-        return _sum_up(step, [workers, await checks.check_database_write(tree.database)])
-    trials = await tree.database.read(lambda db: _trials(tree, db, step))
+        workers = checks.check_workers(app.supervisor, app.monitor.problem_of)
+        return _sum_up(step, [workers, await checks.check_database_write(app.database)])
+    trials = await app.database.read(lambda db: _trials(app, db, step))
     if not trials:
-        return await _nothing_to_test(tree, step)
-    return _sum_up(step, [*await checks.gather(partial(each.carry_out, tree) for each in trials)])
+        return await _nothing_to_test(app, step)
+    return _sum_up(step, [*await checks.gather(partial(each.carry_out, app) for each in trials)])
 
 
-def is_optional(tree: Application, step: StepId) -> bool:
+def is_optional(app: Application, step: StepId) -> bool:
     """Whether Nooklet is ready without it. An indexer has to work only once one is enabled."""
-    return step == "indexer" and not tree.settings.indexers
+    return step == "indexer" and not app.settings.indexers
 
 
-async def _nothing_to_test(tree: Application, step: StepId) -> CheckResult:
+async def _nothing_to_test(app: Application, step: StepId) -> CheckResult:
     if step == "indexer":
-        return _INDEXERS_DISABLED if await tree.database.read(tree.configuration.indexers) else _NO_INDEXER
-    return _SERVERS_DISABLED if await tree.database.read(tree.configuration.servers) else _NO_SERVER
+        return _INDEXERS_DISABLED if await app.database.read(app.configuration.indexers) else _NO_INDEXER
+    return _SERVERS_DISABLED if await app.database.read(app.configuration.servers) else _NO_SERVER
 
 
 def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
@@ -173,17 +173,17 @@ def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
     return list(dict.fromkeys(filter(None, map(settings.markers.trouble, folders))))
 
 
-def _trials(tree: Application, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
-    settings = tree.settings
+def _trials(app: Application, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
+    settings = app.settings
     if step == "server":
-        return [server_test(tree, entry) for entry in tree.configuration.servers(db) if entry.enabled]
+        return [server_test(app, entry) for entry in app.configuration.servers(db) if entry.enabled]
     if step == "indexer":
-        return [indexer_test(tree, entry) for entry in tree.configuration.indexers(db) if entry.enabled]
+        return [indexer_test(app, entry) for entry in app.configuration.indexers(db) if entry.enabled]
     if step == "destination":
-        return [destination_test(tree, shelf) for shelf in settings.destination_folders if shelf.in_use]
+        return [destination_test(app, shelf) for shelf in settings.destination_folders if shelf.in_use]
     return [
         SettingsTest(
-            f"folder:{variable}", str(folder), "storage", partial(_check_folder, tree, folder, variable)
+            f"folder:{variable}", str(folder), "storage", partial(_check_folder, app, folder, variable)
         )
         for folder, variable in (
             (settings.work_dir, WORK_VARIABLE),

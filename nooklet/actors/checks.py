@@ -32,7 +32,7 @@ from nooklet.usenet.servers import Server
 
 T = TypeVar("T")
 
-_COMMIT_PATIENCE = 20.0
+_COMMIT_TIMEOUT = 20.0
 _CHECK_THE_DRIVE = "Check the drive or its mount."
 _FOLDER_REMEDIES = {
     errno.ENOSPC: "Free some room on its drive",
@@ -221,7 +221,7 @@ async def check_database_write(database: Database) -> CheckResult:
     """Write a token, and read it back through another connection."""
     subject, remedy = f"commit:{secrets.token_hex(8)}", "Check the data folder's drive, and its free space."
     try:
-        with trio.fail_after(_COMMIT_PATIENCE):
+        with trio.fail_after(_COMMIT_TIMEOUT):
             await database.write(lambda tx: verifications.leave_mark(tx, subject))
             found = await database.read(lambda db: verifications.exists(db, subject))
             await database.write(lambda tx: verifications.forget(tx, subject))

@@ -25,7 +25,7 @@ _Work = ClearStaging | DiscardDownload
 class Discarder(Actor[_Work]):
     """Deletes a download's data, and tries again for as long as its drive is away."""
 
-    lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload), patience=5.0, max_overdue=7)
+    lane = Lane("discarder", accepts=(ClearStaging, DiscardDownload), timeout=5.0, max_overdue=7)
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
         super().__init__(database)

@@ -19,7 +19,7 @@ from nooklet.store.downloads import FINALIZING, Download, DownloadState
 from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.usenet.manifest import Route
 
-DISK_PATIENCE = 20.0
+DISK_TIMEOUT = 20.0
 NEARLY_FULL = capacity.MARGIN // 2  # well under what a start takes, so a stopped job stays stopped
 _WATCH_INTERVAL = 0.1
 _MARKER_INTERVAL = 1.0
@@ -35,11 +35,11 @@ class DiskGauge:
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
 
-    async def measure(self, work: Path, finished: Path, patience: float = DISK_PATIENCE) -> list[DiskSpace]:
+    async def measure(self, work: Path, finished: Path, timeout: float = DISK_TIMEOUT) -> list[DiskSpace]:
         """The work drive, then the finished one if that is another. Raises InfrastructureFault."""
-        trouble = f"no answer in {patience:.0f} s"
+        trouble = f"no answer in {timeout:.0f} s"
         try:
-            with trio.move_on_after(patience):
+            with trio.move_on_after(timeout):
                 return await trio.to_thread.run_sync(
                     _measure, work, finished, abandon_on_cancel=True, limiter=self._threads
                 )

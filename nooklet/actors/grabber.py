@@ -35,7 +35,7 @@ class Grabber(Actor[FetchNzb]):
     One host may be a proxy for many indexers, so a slow fetch soon gives up its place in the group.
     """
 
-    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2, patience=2.0, max_overdue=18)
+    lane = Lane("grabber", accepts=(FetchNzb,), concurrency=200, per_group=2, timeout=2.0, max_overdue=18)
 
     def __init__(self, store: Store, configuration: Configuration, queue: DownloadQueue) -> None:
         super().__init__(store.database)

@@ -13,7 +13,7 @@ from nooklet.web.admin_key import load_admin_key
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: Settings, patience: float) -> AsyncIterator[httpx.AsyncClient]:
+async def connect(settings: Settings, timeout: float) -> AsyncIterator[httpx.AsyncClient]:
     try:
         address = (settings.data_dir / ADDRESS_FILE).read_text().strip()
     except FileNotFoundError:
@@ -21,7 +21,7 @@ async def connect(settings: Settings, patience: float) -> AsyncIterator[httpx.As
             f"Another command is using {settings.data_dir}: try again after it."
         ) from None
     headers = {b"X-Api-Key": load_admin_key(settings).encode()}
-    async with httpx.AsyncClient(base_url=address, headers=headers, timeout=patience, trust_env=False) as api:
+    async with httpx.AsyncClient(base_url=address, headers=headers, timeout=timeout, trust_env=False) as api:
         yield api
 
 

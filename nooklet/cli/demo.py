@@ -69,15 +69,15 @@ async def demo(*, check: bool) -> None:
                 **catalogue.environment,
             }
         )
-        async with running(settings, listener) as tree:
-            channel = await _follow_channel(tree, samples.field_notes(site))
+        async with running(settings, listener) as app:
+            channel = await _follow_channel(app, samples.field_notes(site))
             if listener:
                 print(
                     f"In YouTube, add @{samples.workshop(site).handle}, or search the transcripts for heron."
                 )
-                await _show(tree, releases, provider, address_of(listener), library)
+                await _show(app, releases, provider, address_of(listener), library)
             else:
-                await _check(tree, releases, listed, channel, library)
+                await _check(app, releases, listed, channel, library)
 
 
 def _listen() -> socket.socket:
@@ -120,31 +120,31 @@ def _lost_film(spool: Spool, scratch: Path) -> DemoRelease:
     return DemoRelease(name, "a film beyond repair", write_nzb([posted]), {}, frozenset(posted.ids[20:30]))
 
 
-async def _queue(tree: Application, releases: list[DemoRelease]) -> list[Download]:
-    to = tree.configuration.destination()
+async def _queue(app: Application, releases: list[DemoRelease]) -> list[Download]:
+    to = app.configuration.destination()
     return [
-        await tree.queue.add(Submission(user_id=FIRST_ADMIN, name=each.name, upload=each.nzb, destination=to))
+        await app.queue.add(Submission(user_id=FIRST_ADMIN, name=each.name, upload=each.nzb, destination=to))
         for each in releases
     ]
 
 
-async def _ask_for_the_season(tree: Application) -> int:
-    title = await tree.catalogue.find("series", tvmaze_id=FERRY.tvmaze_id)
-    return await tree.requests.ask(title, Slot(1, 0), HoldingChoice(FIRST_ADMIN))
+async def _ask_for_the_season(app: Application) -> int:
+    title = await app.catalogue.find("series", tvmaze_id=FERRY.tvmaze_id)
+    return await app.requests.ask(title, Slot(1, 0), HoldingChoice(FIRST_ADMIN))
 
 
-async def _follow_channel(tree: Application, channel: DemoChannel) -> int:
+async def _follow_channel(app: Application, channel: DemoChannel) -> int:
     print(f"Following {channel.title}, a channel on a YouTube on loopback.\n", flush=True)
-    destination = next(shelf for shelf in tree.settings.destination_folders if shelf.kind == "youtube")
+    destination = next(shelf for shelf in app.settings.destination_folders if shelf.kind == "youtube")
     source = YouTubeSource(
         user_id=FIRST_ADMIN, kind="channel", url=channel.url, destination_id=destination.id, layout="tv"
     )
-    return (await tree.database.write(lambda tx: commands.add_source(tx, source, ["Nature"]))).id
+    return (await app.database.write(lambda tx: commands.add_source(tx, source, ["Nature"]))).id
 
 
-async def _tell_of_the_season(tree: Application, request_id: int) -> RequestStatus | None:
-    ending = await follow_request(tree, request_id)
-    judged, _ = await tree.database.read(lambda db: candidates.page(db, request_id, None, limit=50, offset=0))
+async def _tell_of_the_season(app: Application, request_id: int) -> RequestStatus | None:
+    ending = await follow_request(app, request_id)
+    judged, _ = await app.database.read(lambda db: candidates.page(db, request_id, None, limit=50, offset=0))
     tried = [f"  {each.name}: {each.reason}" for each in judged if each.verdict != "rejected"]
     print(
         f"\nAsked for {FERRY.name}, season 1. {ending.reason if ending else ''}", *tried, sep="\n", flush=True
@@ -153,32 +153,32 @@ async def _tell_of_the_season(tree: Application, request_id: int) -> RequestStat
 
 
 async def _show(
-    tree: Application, releases: list[DemoRelease], provider: DemoProvider, address: str, library: Path
+    app: Application, releases: list[DemoRelease], provider: DemoProvider, address: str, library: Path
 ) -> None:
     """Whoever watches may pause, reorder or remove anything, so nothing is verified."""
     provider.bytes_per_second = 1_000_000  # until the total is known
-    added, season = await _queue(tree, releases), await _ask_for_the_season(tree)
+    added, season = await _queue(app, releases), await _ask_for_the_season(app)
     provider.bytes_per_second = sum(download.total_bytes for download in added) / _WATCHABLE_SECONDS
-    print(f"Watch it at {address}{await sign_in_path(tree, FIRST_ADMIN)}")
+    print(f"Watch it at {address}{await sign_in_path(app, FIRST_ADMIN)}")
     print(f"In Discover, look for {OWLS.name} or {KITES.name}, and request it.")
     print("Each has a fake among its best releases: its request shows why that one was passed over.")
     print(f"The library is {library}\nCtrl-C ends the demo and removes all of it.\n", flush=True)
-    await follow_downloads(tree, [download.id for download in added])
-    await _tell_of_the_season(tree, season)
+    await follow_downloads(app, [download.id for download in added])
+    await _tell_of_the_season(app, season)
     await trio.sleep_forever()
 
 
 async def _check(
-    tree: Application, releases: list[DemoRelease], listed: list[DemoRelease], channel: int, library: Path
+    app: Application, releases: list[DemoRelease], listed: list[DemoRelease], channel: int, library: Path
 ) -> None:
-    season = await _ask_for_the_season(tree)
-    for download in await follow_downloads(tree, [download.id for download in await _queue(tree, releases)]):
+    season = await _ask_for_the_season(app)
+    for download in await follow_downloads(app, [download.id for download in await _queue(app, releases)]):
         if download.reason:
             raise ContentFault(f"{download.name} did not reach the library. {download.reason}")
-    if (ending := await _tell_of_the_season(tree, season)) and ending.state != "succeeded":
+    if (ending := await _tell_of_the_season(app, season)) and ending.state != "succeeded":
         raise ContentFault(f"{FERRY.name} did not reach the library. {ending.reason}")
     expected = {path: digest for release in releases + listed for path, digest in release.expected.items()}
-    await follow_source(tree, channel)
+    await follow_source(app, channel)
     show = {f"YouTube/{path}" for path in samples.FIELD_NOTES_FILES}
     await trio.to_thread.run_sync(_verify, library, expected, show)
     print("", *sorted({*expected, *show}), sep="\n  ")

@@ -38,12 +38,12 @@ async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted:
     )
     ids: list[str] = []
 
-    async def submit(tree: Application) -> None:
-        ids.append(await _submit_or_resume(tree, submission))
+    async def submit(app: Application) -> None:
+        ids.append(await _submit_or_resume(app, submission))
 
-    async with running(settings, before_start=submit, scans_at_first_sight=False) as tree:
-        [download] = await follow_downloads(tree, ids)
-        placed = await tree.database.read(lambda db: imports.files_of_download(db, download.id))
+    async with running(settings, before_start=submit, scans_at_first_sight=False) as app:
+        [download] = await follow_downloads(app, ids)
+        placed = await app.database.read(lambda db: imports.files_of_download(db, download.id))
     await trio.to_thread.run_sync(_tidy, settings, download)
     if download.reason:
         raise _explain(download)
@@ -86,14 +86,14 @@ def _settings_for(settings: Settings, upload: bytes, library: Path) -> Settings:
     )
 
 
-async def _submit_or_resume(tree: Application, submission: Submission) -> str:
+async def _submit_or_resume(app: Application, submission: Submission) -> str:
     def earlier_run(db: apsw.Connection) -> list[Download]:
         return downloads.queue(db) + downloads.history(db, downloads.HistoryFilter(FIRST_ADMIN), limit=1)
 
-    if earlier := await tree.database.read(earlier_run):
-        await tree.queue.resubmit(earlier[0].id, submission)
+    if earlier := await app.database.read(earlier_run):
+        await app.queue.resubmit(earlier[0].id, submission)
         return earlier[0].id
-    return (await tree.queue.add(submission)).id
+    return (await app.queue.add(submission)).id
 
 
 def _worth_keeping(download: Download) -> bool:

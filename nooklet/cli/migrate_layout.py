@@ -26,7 +26,7 @@ from nooklet.store.data_folder import AlreadyRunning
 from nooklet.supervisor import Supervisor
 
 _ROUTE = "/api/youtube/layout-migration"
-_PATIENCE = 30 * MINUTE  # the first answer comes after a walk of every destination
+_TIMEOUT = 30 * MINUTE  # the first answer comes after a walk of every destination
 _LOOK_INTERVAL = 0.5
 
 
@@ -62,7 +62,7 @@ async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[Migra
         try:
             store = stack.enter_context(open_store(settings.data_dir, time.time))
         except AlreadyRunning:
-            yield _Remote(await stack.enter_async_context(daemon_api.connect(settings, _PATIENCE)))
+            yield _Remote(await stack.enter_async_context(daemon_api.connect(settings, _TIMEOUT)))
             return
         configuration = Configuration(store, settings)
         await configuration.load()

@@ -27,7 +27,7 @@ def _has_ended(download: Download) -> bool:
     return download.imported_at is not None or download.reason is not None
 
 
-async def follow_downloads(tree: Application, ids: Sequence[str]) -> list[Download]:
+async def follow_downloads(app: Application, ids: Sequence[str]) -> list[Download]:
     """Show a bar for each download until all have ended. Returns them as they ended."""
     console = Console(stderr=True)
     bars = Progress(
@@ -40,34 +40,34 @@ async def follow_downloads(tree: Application, ids: Sequence[str]) -> list[Downlo
         transient=not console.is_terminal,
     )
     tasks: dict[str, TaskID] = {}
-    with tree.database.watching("downloads") as wakeup, tree.live_status.watching(wakeup), bars:
+    with app.database.watching("downloads") as wakeup, app.live_status.watching(wakeup), bars:
         while True:
-            found = await tree.database.read(lambda db: [downloads.get(db, each) for each in ids])
+            found = await app.database.read(lambda db: [downloads.get(db, each) for each in ids])
             rows = [download for download in found if download]
             for download in rows:
                 if download.id not in tasks:
                     tasks[download.id] = bars.add_task(printable(download.name), total=1, status="")
-                fraction, words = _describe(download, tree.live_status.live.get(download.id, LiveProgress()))
+                fraction, words = _describe(download, app.live_status.live.get(download.id, LiveProgress()))
                 bars.update(tasks[download.id], completed=fraction, status=words)
             if all(map(_has_ended, rows)):
                 return rows
-            _raise_if_stuck(tree)
+            _raise_if_stuck(app)
             await wakeup.wait(heartbeat.INTERVAL)
 
 
-async def follow_request(tree: Application, request_id: int) -> RequestStatus | None:
+async def follow_request(app: Application, request_id: int) -> RequestStatus | None:
     """Wait until it has ended, is blocked or has put something off. None if its title was removed."""
-    with tree.database.watching("requests") as wakeup:
-        while request := await tree.database.read(lambda db: requests.with_plan(db, request_id)):
-            found = status(request.plan, tree.database.clock())
+    with app.database.watching("requests") as wakeup:
+        while request := await app.database.read(lambda db: requests.with_plan(db, request_id)):
+            found = status(request.plan, app.database.clock())
             if request.plan.is_closed or request.plan.block or found.next_at:
                 return found
-            _raise_if_stuck(tree)
+            _raise_if_stuck(app)
             await wakeup.wait(heartbeat.INTERVAL)
     return None
 
 
-async def follow_source(tree: Application, source_id: int) -> None:
+async def follow_source(app: Application, source_id: int) -> None:
     """Wait until the YouTube lane has nothing left to do now. Raises whatever holds the source up."""
 
     def is_busy(db: apsw.Connection) -> bool:
@@ -77,19 +77,19 @@ async def follow_source(tree: Application, source_id: int) -> None:
             filter(None, (each.reason for each in waiting)), None
         ):
             raise InfrastructureFault(reason)
-        lanes = [child.name for child in tree.youtube.children]
-        return bool(waiting) or mailbox.has_due(db, lanes, tree.database.clock())
+        lanes = [child.name for child in app.youtube.children]
+        return bool(waiting) or mailbox.has_due(db, lanes, app.database.clock())
 
-    with tree.database.watching("messages", "youtube_downloads") as wakeup:
-        while await tree.database.read(is_busy):
-            _raise_if_stuck(tree)
+    with app.database.watching("messages", "youtube_downloads") as wakeup:
+        while await app.database.read(is_busy):
+            _raise_if_stuck(app)
             await wakeup.wait(heartbeat.INTERVAL)
 
 
-def _raise_if_stuck(tree: Application) -> None:
-    if tree.database.trouble:
-        raise InfrastructureFault(tree.database.trouble)
-    for name, child in tree.supervisor.children.items():
+def _raise_if_stuck(app: Application) -> None:
+    if app.database.trouble:
+        raise InfrastructureFault(app.database.trouble)
+    for name, child in app.supervisor.children.items():
         if child.condition is Condition.DEAD:
             raise InfrastructureFault(f"Nooklet's {name} keeps crashing ({child.last_error}).")
 

@@ -15,7 +15,7 @@ from nooklet.store import users
 from nooklet.store.connection import open_store
 from nooklet.store.data_folder import DATABASE_FILE, AlreadyRunning
 
-_PATIENCE = 30
+_TIMEOUT = 30
 _PAGE = 500
 
 
@@ -50,7 +50,7 @@ async def _in_the_database(settings: Settings, name: str, password: str) -> None
 
 
 async def _through_the_daemon(settings: Settings, name: str, password: str) -> None:
-    async with daemon_api.connect(settings, _PATIENCE) as api:
+    async with daemon_api.connect(settings, _TIMEOUT) as api:
         ids: dict[str, int] = {}
         while page := (await daemon_api.call(api, "GET", f"/api/users?limit={_PAGE}&offset={len(ids)}"))[
             "items"

@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 async def serve() -> None:
     settings = load_settings(os.environ)
     with listen(settings) as listener:
-        async with running(settings, listener) as tree:
+        async with running(settings, listener) as app:
             address = address_of(listener)
-            if path := await setup_path(tree):  # printed, because the log holds no secret
+            if path := await setup_path(app):  # printed, because the log holds no secret
                 print(f"Create the administrator: {address}{settings.url_prefix}{path}", flush=True)
             with _noting(address, settings.data_dir / ADDRESS_FILE):
                 log.info("Nooklet %s is at %s", __version__, address)
-                await _point_out_faults(tree.settings)
+                await _point_out_faults(app.settings)
                 await trio.sleep_forever()
 
 

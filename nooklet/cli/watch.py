@@ -280,7 +280,7 @@ def _join(facts: Iterable[object]) -> str:
 
 
 _SILENCE = 40.0  # the feed speaks at least every 15 s
-_PATIENCE = 10.0
+_TIMEOUT = 10.0
 _RECONNECT_DELAY = 1.0
 _LARGEST_MESSAGE = 64 << 20
 _LARGEST_PAGE = 500
@@ -343,7 +343,7 @@ class ActivityFollower:
             ssl_context=client_context() if self._remote.address(path).scheme == "https" else None,
             extra_headers=[(b"X-Api-Key", self._remote.key.encode())],
             max_message_size=_LARGEST_MESSAGE,
-            connect_timeout=_PATIENCE,
+            connect_timeout=_TIMEOUT,
             disconnect_timeout=1,
         )
 
@@ -371,7 +371,7 @@ class ActivityFollower:
         """The feed says only that a download has left the queue, and not how it ended."""
         url = self._remote.address("/api/downloads/history", limit=_LARGEST_PAGE)
         trust = client_context() if url.scheme == "https" else False  # as the websocket's
-        async with httpx.AsyncClient(timeout=_PATIENCE, trust_env=False, verify=trust) as http:
+        async with httpx.AsyncClient(timeout=_TIMEOUT, trust_env=False, verify=trust) as http:
             reply = (
                 await http.get(url, headers={b"X-Api-Key": self._remote.key.encode()})
             ).raise_for_status()

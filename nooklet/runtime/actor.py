@@ -63,7 +63,7 @@ class Actor(ABC, Generic[M]):
         async def occupy(claim: Claim) -> None:
             ended = trio.Event()
             nursery.start_soon(self._deliver, claim, ended)
-            with trio.move_on_after(self.lane.patience):
+            with trio.move_on_after(self.lane.timeout):
                 await ended.wait()
             slots.release()
             if not ended.is_set():

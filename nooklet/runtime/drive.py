@@ -14,7 +14,7 @@ from nooklet.runtime import progress
 from nooklet.runtime.faults import Fault, InfrastructureFault
 
 SILENCE = 45.0  # a sleeping array takes half of this to spin up
-PATIENCE = 20.0  # for a brief look
+TIMEOUT = 20.0  # for a brief look
 _THREADS = 3
 
 T = TypeVar("T")
@@ -24,18 +24,18 @@ T = TypeVar("T")
 _turns: WeakValueDictionary[Path, trio.CapacityLimiter] = WeakValueDictionary()
 
 
-async def on_disk(folder: Path, job: Callable[[], T], patience: float = PATIENCE) -> T:
+async def on_disk(folder: Path, job: Callable[[], T], timeout: float = TIMEOUT) -> T:
     """Run the brief `job` in a thread. Raises InfrastructureFault if the drive of `folder` hangs."""
     turns = _turns.setdefault(folder, trio.CapacityLimiter(_THREADS))
-    with trio.move_on_after(patience):
+    with trio.move_on_after(timeout):
         return await trio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=turns)
-    raise InfrastructureFault(f"{folder} did not answer in {patience:.0f} s.")
+    raise InfrastructureFault(f"{folder} did not answer in {timeout:.0f} s.")
 
 
-async def space(folder: Path, patience: float) -> tuple[int, int] | None:
+async def space(folder: Path, timeout: float) -> tuple[int, int] | None:
     """The total and the free bytes of its drive, if that answers."""
     try:
-        total, _, free = await on_disk(folder, lambda: shutil.disk_usage(nearest(folder)), patience)
+        total, _, free = await on_disk(folder, lambda: shutil.disk_usage(nearest(folder)), timeout)
     except (OSError, Fault):
         return None
     return total, free

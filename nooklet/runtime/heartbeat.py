@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import trio
 
 INTERVAL = 5.0  # seconds between the beats of a healthy child
-PATIENCE = 4 * INTERVAL  # a child that is silent for longer is hung
+TIMEOUT = 4 * INTERVAL  # a child that is silent for longer is hung
 
 
 class Heartbeat:

@@ -14,7 +14,7 @@ import trio
 from nooklet.runtime import codec, heartbeat, logs
 from nooklet.runtime.heartbeat import Heartbeat
 
-STARTUP_PATIENCE = 60.0  # a first import on a slow NAS
+STARTUP_TIMEOUT = 60.0  # a first import on a slow NAS
 _LAST_LOOK = 0.5  # if this process was the frozen one, the other's beats are in the pipe
 # Otherwise glibc hands each freed article buffer back to the kernel, which must clear the next one.
 _KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
@@ -41,7 +41,7 @@ class ProcessLink:
         self._incoming, self._outgoing, self._pulse, self._employer = incoming, outgoing, pulse, employer
         self._buffer = bytearray()
         self._sending = trio.StrictFIFOLock()
-        self._patience = STARTUP_PATIENCE if pulse else float("inf")
+        self._timeout = STARTUP_TIMEOUT if pulse else float("inf")
 
     async def send(self, message: object) -> None:
         body = codec.encode_in_place(message)
@@ -62,7 +62,7 @@ class ProcessLink:
             del self._buffer[:end]
             if self._pulse:
                 self._pulse.beat()
-                self._patience = heartbeat.PATIENCE
+                self._timeout = heartbeat.TIMEOUT
             if body:
                 return codec.decode(body, expected)
 
@@ -70,7 +70,7 @@ class ProcessLink:
         async with self._sending:
             sent = False
             try:
-                with trio.fail_after(STARTUP_PATIENCE):
+                with trio.fail_after(STARTUP_TIMEOUT):
                     for part in frame:
                         await self._outgoing.send_all(part)
                 sent = True
@@ -89,10 +89,10 @@ class ProcessLink:
 
     async def _next_bytes(self) -> bytes | bytearray:
         with self._awaiting():
-            for patience in (self._patience, _LAST_LOOK):
-                with trio.move_on_after(patience):
+            for timeout in (self._timeout, _LAST_LOOK):
+                with trio.move_on_after(timeout):
                     return await self._incoming.receive_some()
-        raise self._broken(f"the process was silent for {self._patience:.0f} s")
+        raise self._broken(f"the process was silent for {self._timeout:.0f} s")
 
     def _awaiting(self) -> contextlib.AbstractContextManager[None]:
         """A slow start is no silence."""

@@ -38,7 +38,7 @@ class Lane:
     accepts: tuple[type[Message], ...]
     concurrency: int = 1
     per_group: int = 1  # at once, of the messages that their handler has put into one group
-    patience: float = float("inf")  # a message in hand for longer counts against neither of those
+    timeout: float = float("inf")  # a message in hand for longer counts against neither of those
     max_overdue: int = 0  # by how many each may be exceeded in this way
 
 

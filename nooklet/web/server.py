@@ -86,27 +86,27 @@ BLUEPRINTS = [
 ]
 
 
-def create_app(tree: Application, feed: ActivityFeed) -> QuartTrio:
-    app = QuartTrio("nooklet.web")
-    app.extensions.update(nooklet=tree, feed=feed, refresher=TitleRefresher(tree))
-    app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
-    hardening.install(app)
-    openapi.install(app)
-    replies.install(app)
-    access.install(app)
+def create_app(app: Application, feed: ActivityFeed) -> QuartTrio:
+    quart_app = QuartTrio("nooklet.web")
+    quart_app.extensions.update(nooklet=app, feed=feed, refresher=TitleRefresher(app))
+    quart_app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
+    hardening.install(quart_app)
+    openapi.install(quart_app)
+    replies.install(quart_app)
+    access.install(quart_app)
     for blueprint in BLUEPRINTS:
-        app.register_blueprint(blueprint)
-    return app
+        quart_app.register_blueprint(blueprint)
+    return quart_app
 
 
 class WebServer:
     """The supervised child that runs Hypercorn on an open socket, and the tasks that feed the pages."""
 
-    def __init__(self, tree: Application, listener: socket.socket) -> None:
-        self._feed = ActivityFeed(tree)
-        app = create_app(tree, self._feed)
-        self._refresher = app.extensions["refresher"]
-        self._app = close_after_early_reply(apply_proxy_headers(app, tree.settings))
+    def __init__(self, app: Application, listener: socket.socket) -> None:
+        self._feed = ActivityFeed(app)
+        quart_app = create_app(app, self._feed)
+        self._refresher = quart_app.extensions["refresher"]
+        self._asgi_app = close_after_early_reply(apply_proxy_headers(quart_app, app.settings))
         self._listener = listener
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -118,5 +118,5 @@ class WebServer:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._feed.run)
             nursery.start_soon(self._refresher.run)
-            await nursery.start(hypercorn.trio.serve, self._app, config)
+            await nursery.start(hypercorn.trio.serve, self._asgi_app, config)
             await pulse.keep_beating()

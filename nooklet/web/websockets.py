@@ -10,7 +10,7 @@ from nooklet.web import access
 KEEP_ALIVE_SECONDS = (
     15.0  # each feed speaks at least this often, so that a listener can tell silence from a cut
 )
-_SEND_PATIENCE = 60.0
+_SEND_TIMEOUT = 60.0
 _POLICY_VIOLATION = 1008
 
 
@@ -19,7 +19,7 @@ async def send_feed(messages: AsyncIterable[str]) -> None:
 
     async def send() -> None:
         async for message in messages:
-            with trio.move_on_after(_SEND_PATIENCE) as sending:
+            with trio.move_on_after(_SEND_TIMEOUT) as sending:
                 await websocket.send(message)
             if sending.cancelled_caught:
                 return

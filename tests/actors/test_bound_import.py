@@ -12,7 +12,7 @@ from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store import imports, quarantine
 from tests.support.archives import video
 from tests.support.folders import entries_in, files_in
-from tests.support.shelves import (
+from tests.support.libraries import (
     E1,
     E2,
     E3,
@@ -41,11 +41,11 @@ def pack(*numbers):
 
 
 async def test_a_lone_scrambled_video_is_the_film(world):
-    async with world.running() as tree:
-        title, content = await stored(tree, HERON), real_video(picture=(1280, 720))
+    async with world.running() as app:
+        title, content = await stored(app, HERON), real_video(picture=(1280, 720))
         posted = {"c1f09e7ab2d8436f95aa.mkv": content, "English.srt": b"words", "a.nfo": b"hi", "a.jpg": b"x"}
-        done = await fetch_for(world, tree, title, [FILM], "Reihersee.2020.720p.BluRay-GRP", posted)
-        found = (await owned(tree, title))[FILM]
+        done = await fetch_for(world, app, title, [FILM], "Reihersee.2020.720p.BluRay-GRP", posted)
+        found = (await owned(app, title))[FILM]
 
     assert done.imported_at
     assert files_in(world.library) == {FILM_PLACE: content, FILM_PLACE.replace(".mkv", ".en.srt"): b"words"}
@@ -54,15 +54,15 @@ async def test_a_lone_scrambled_video_is_the_film(world):
 
 
 async def test_of_a_pack_only_the_bound_episodes_that_are_not_owned_come_in(world):
-    async with world.running() as tree:
-        title = await stored(tree, REEDS)
-        await tree.scanner.scan(TV)
+    async with world.running() as app:
+        title = await stored(app, REEDS)
+        await app.scanner.scan(TV)
         shelve(world.library, theirs := "TV/Reed Beds (2021)/Season 01/S01E02.avi")
         posted = pack(1, 2, 3) | {f"Reed.Beds.S01E0{n}.1080p.WEB-GRP.en.srt": b"%d" % n for n in (1, 3)}
-        await fetch_for(world, tree, title, [E2, E3], PACK, posted)
-        assert sorted(await owned(tree, title)) == [E2, E3]
+        await fetch_for(world, app, title, [E2, E3], PACK, posted)
+        assert sorted(await owned(app, title)) == [E2, E3]
 
-        again = await fetch_for(world, tree, title, [E2, E3], PACK, posted)
+        again = await fetch_for(world, app, title, [E2, E3], PACK, posted)
 
     assert again.imported_at
     assert files_in(world.library) == {
@@ -88,8 +88,8 @@ async def test_of_a_pack_only_the_bound_episodes_that_are_not_owned_come_in(worl
 )
 async def test_an_episode_joins_the_folder_that_its_title_has(world, theirs, folder):
     shelve(world.library / "TV", theirs)
-    async with world.running() as tree:
-        await fetch_for(world, tree, await stored(tree, REEDS), [E2], "Reed.Beds.S01E02.720p", pack(2))
+    async with world.running() as app:
+        await fetch_for(world, app, await stored(app, REEDS), [E2], "Reed.Beds.S01E02.720p", pack(2))
     assert set(files_in(world.library / "TV")) == {
         os.fsdecode(theirs),
         f"{folder}/Reed Beds (2021) - S01E02 - Thaw.mkv",
@@ -97,17 +97,17 @@ async def test_an_episode_joins_the_folder_that_its_title_has(world, theirs, fol
 
 
 async def test_a_namesake_of_the_same_year_gets_a_folder_of_its_own(world):
-    async with world.running() as tree:
+    async with world.running() as app:
         for title in (HERON, replace(HERON, tmdb_id=12, imdb_id=None)):
-            title = await stored(tree, title)
-            await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video(title.id)})
+            title = await stored(app, title)
+            await fetch_for(world, app, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video(title.id)})
     assert set(files_in(world.library)) == {FILM_PLACE, FILM_PLACE.replace(")/", ") {tmdb-12}/")}
 
 
 async def test_a_daily_show_is_named_by_date(world):
-    async with world.running() as tree:
-        title, name = await stored(tree, replace(REEDS, is_daily=True)), "Reed.Beds.2021.03.08.720p.WEB-GRP"
-        await fetch_for(world, tree, title, [E2], name, {f"{name}.mkv": real_video()})
+    async with world.running() as app:
+        title, name = await stored(app, replace(REEDS, is_daily=True)), "Reed.Beds.2021.03.08.720p.WEB-GRP"
+        await fetch_for(world, app, title, [E2], name, {f"{name}.mkv": real_video()})
     assert list(files_in(world.library)) == [f"{SEASON}2021-03-08 - Thaw.mkv"]
 
 
@@ -124,10 +124,10 @@ async def test_what_is_no_video_fails_for_its_content(world):
         "only a sample": [{"heron.lake.2020.sample.mkv": real_video()}],
         "no video": [{"film.pdf": b"pages"}, {"film.iso": b"sectors"}],
     }
-    async with world.running() as tree:
-        title = await stored(tree, HERON)
+    async with world.running() as app:
+        title = await stored(app, HERON)
         for reason, posted in ((why, each) for why in cases for each in cases[why]):
-            stuck = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020.1080p", posted)
+            stuck = await fetch_for(world, app, title, [FILM], "Heron.Lake.2020.1080p", posted)
             assert (stuck.cause, reason in stuck.reason) == (Cause.CONTENT, True), stuck.reason
     assert files_in(world.library) == {}
 
@@ -144,30 +144,30 @@ def test_ffprobe_has_a_deadline_and_its_own_failure_is_not_the_releases(world, m
 
 
 async def test_an_import_that_fails_can_be_retried(world, monkeypatch):
-    async with world.running() as tree:
-        title = await stored(tree, HERON)
+    async with world.running() as app:
+        title = await stored(app, HERON)
         with monkeypatch.context() as without:
             without.setattr(ffprobe, "FFPROBE", ffprobe.FFPROBE._replace(name="absent-ffprobe"))
-            stuck = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
+            stuck = await fetch_for(world, app, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
         assert (stuck.cause, "install it" in stuck.reason) == (Cause.CONFIGURATION, True)
 
-        await tree.queue.retry(stuck.id)
-        await until(tree, stuck, lambda row: row.imported_at)
+        await app.queue.retry(stuck.id)
+        await until(app, stuck, lambda row: row.imported_at)
     assert list(files_in(world.library)) == [FILM_PLACE]
 
 
 async def test_a_bare_mount_point_is_waited_for_and_not_filled(world):
     shelve(tv := world.library / "TV", "Other/S01E01.mkv")
-    async with world.running() as tree:
-        await tree.scanner.scan(TV)
+    async with world.running() as app:
+        await app.scanner.scan(TV)
         away = tv.rename(world.root / "away")
         tv.mkdir()
-        waiting = await fetch_for(world, tree, await stored(tree, REEDS), [E1], PACK, pack(1))
+        waiting = await fetch_for(world, app, await stored(app, REEDS), [E1], PACK, pack(1))
         assert (waiting.cause, list(tv.iterdir())) == (Cause.INFRASTRUCTURE, [])
 
         away.replace(tv)
-        await tree.queue.retry(waiting.id)
-        await until(tree, waiting, lambda row: row.imported_at)
+        await app.queue.retry(waiting.id)
+        await until(app, waiting, lambda row: row.imported_at)
 
 
 @pytest.mark.parametrize(
@@ -181,11 +181,11 @@ async def test_a_bare_mount_point_is_waited_for_and_not_filled(world):
 )
 async def test_an_upgrade_retires_the_old_file_with_a_receipt(world, old):
     shelve(world.library, *old, subtitle := FILM_PLACE.replace(".mkv", ".en.srt"))
-    async with world.running() as tree:
-        title, posted = await stored(tree, HERON), {"a.mkv": real_video(), "a.en.srt": b"ours"}
-        await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020.1080p.BluRay", posted, replaces=True)
-        assert (await owned(tree, title))[FILM].quality == Quality(1080, Source.BLURAY)
-        listed = await tree.database.read(quarantine.newest)
+    async with world.running() as app:
+        title, posted = await stored(app, HERON), {"a.mkv": real_video(), "a.en.srt": b"ours"}
+        await fetch_for(world, app, title, [FILM], "Heron.Lake.2020.1080p.BluRay", posted, replaces=True)
+        assert (await owned(app, title))[FILM].quality == Quality(1080, Source.BLURAY)
+        listed = await app.database.read(quarantine.newest)
 
     assert replaced_files(world) == dict.fromkeys(old, b"theirs")
     assert sorted(each.source for each in listed) == [str(world.library / path) for path in old]
@@ -196,13 +196,13 @@ async def test_an_upgrade_retires_the_old_file_with_a_receipt(world, old):
 
 async def test_a_double_episode_is_retired_only_once_both_have_a_successor(world):
     shelve(world.library, double := f"{SEASON}S01E01-E02 [HDTV-720p].mkv")
-    async with world.running() as tree:
-        title = await stored(tree, REEDS)
-        await fetch_for(world, tree, title, [E1], "Reed.Beds.S01E01.1080p.WEB", pack(1), replaces=True)
-        lines = {slot: file.quality.resolution for slot, file in (await owned(tree, title)).items()}
+    async with world.running() as app:
+        title = await stored(app, REEDS)
+        await fetch_for(world, app, title, [E1], "Reed.Beds.S01E01.1080p.WEB", pack(1), replaces=True)
+        lines = {slot: file.quality.resolution for slot, file in (await owned(app, title)).items()}
         assert (lines, replaced_files(world)) == ({E1: 1080, E2: 720}, {})
 
-        await fetch_for(world, tree, title, [E2], "Reed.Beds.S01E02.1080p.WEB", pack(2), replaces=True)
+        await fetch_for(world, app, title, [E2], "Reed.Beds.S01E02.1080p.WEB", pack(2), replaces=True)
     assert (replaced_files(world), len(visible_files(world))) == ({double: b"theirs"}, 2)
 
 
@@ -219,22 +219,22 @@ async def test_an_upgrade_under_the_same_name_survives_a_stop_at_each_move(world
         if len(moves) > move:
             raise InfrastructureFault("The power went.")
 
-    async with world.running() as tree:
-        title = await stored(tree, HERON)
+    async with world.running() as app:
+        title = await stored(app, HERON)
         with monkeypatch.context() as unlucky:
             unlucky.setattr(files, "move_file", cut_off)
             stopped = await fetch_for(
-                world, tree, title, [FILM], "Heron.Lake.2020.1080p", {"a.mkv": new}, replaces=True
+                world, app, title, [FILM], "Heron.Lake.2020.1080p", {"a.mkv": new}, replaces=True
             )
         assert stopped.reason == "The power went."
-        await tree.scanner.scan(1)
+        await app.scanner.scan(1)
     playable = [data for path, data in visible_files(world).items() if "/." not in path]
     assert b"theirs" in playable or new in playable
 
-    async with world.running() as tree:
-        await tree.queue.retry(stopped.id)
-        await until(tree, stopped, lambda row: row.imported_at)
-        found = (await owned(tree, title))[FILM]
+    async with world.running() as app:
+        await app.queue.retry(stopped.id)
+        await until(app, stopped, lambda row: row.imported_at)
+        found = (await owned(app, title))[FILM]
     assert (visible_files(world), replaced_files(world)) == ({FILM_PLACE: new}, {FILM_PLACE: b"theirs"})
     assert (found.path, found.quality.resolution) == (str(world.library / FILM_PLACE), 1080)
 
@@ -247,10 +247,10 @@ def scrambled_pack():
 
 
 async def test_a_held_download_outlasts_a_restart_and_the_suggested_answer_imports_it(world):
-    async with world.running() as tree:
-        held = await fetch_for(world, tree, await stored(tree, REEDS), [E1, E2, E3], PACK, scrambled_pack())
+    async with world.running() as app:
+        held = await fetch_for(world, app, await stored(app, REEDS), [E1, E2, E3], PACK, scrambled_pack())
         assert (held.cause, files_in(world.library)) == (Cause.CONFIGURATION, {})
-        assert await tree.database.read(lambda db: imports.is_in_review(db, held.id))
+        assert await app.database.read(lambda db: imports.is_in_review(db, held.id))
 
     async with serving(world) as site:
         address, robin = f"/api/downloads/{held.id}/review", await site.user()
@@ -263,7 +263,7 @@ async def test_a_held_download_outlasts_a_restart_and_the_suggested_answer_impor
             await site.admin.post(address, json={"choice": review["choices"][0]["id"]})
         ).status_code == 200
         assert (await site.admin.post(address, json={"choice": "reject"})).status_code == 404
-        assert (await settled(site.tree, held)).imported_at
+        assert (await settled(site.app, held)).imported_at
     assert (
         files_in(world.library)[f"{SEASON}S01E02 - Thaw.mkv"] == scrambled_pack()["f3a9c07be5d1482ab6c4.mkv"]
     )
@@ -272,8 +272,8 @@ async def test_a_held_download_outlasts_a_restart_and_the_suggested_answer_impor
 
 async def test_a_person_can_give_an_answer_of_their_own(world):
     async with serving(world) as site:
-        title, (_, two, three) = await stored(site.tree, REEDS), scrambled_pack()
-        held = await fetch_for(world, site.tree, title, [E1, E2, E3], PACK, scrambled_pack())
+        title, (_, two, three) = await stored(site.app, REEDS), scrambled_pack()
+        held = await fetch_for(world, site.app, title, [E1, E2, E3], PACK, scrambled_pack())
         address = f"/api/downloads/{held.id}/review"
         for wrong in (
             {},
@@ -286,7 +286,7 @@ async def test_a_person_can_give_an_answer_of_their_own(world):
             assert (await site.admin.post(address, json=wrong)).status_code == 400, wrong
 
         await site.admin.post(address, json={"assignments": {three: ["S01E02", "S01E01"], two: []}})
-        await settled(site.tree, held)
+        await settled(site.app, held)
     assert files_in(world.library) == {
         f"{SEASON}S01E01-E02 - First Frost + Thaw.mkv": scrambled_pack()[three]
     }
@@ -294,18 +294,18 @@ async def test_a_person_can_give_an_answer_of_their_own(world):
 
 async def test_a_rejected_download_has_failed_for_its_content_and_a_retry_asks_again(world):
     async with serving(world) as site:
-        tree, title = site.tree, await stored(site.tree, REEDS)
-        held = await fetch_for(world, tree, title, [E2], "Reed.Beds.S01E02.720p", pack(3))
+        app, title = site.app, await stored(site.app, REEDS)
+        held = await fetch_for(world, app, title, [E2], "Reed.Beds.S01E02.720p", pack(3))
         drive = world.library.rename(world.root / "away")  # a rejection needs no drive
         await site.admin.post(f"/api/downloads/{held.id}/review", json={"choice": "reject"})
-        assert (await settled(tree, held)).cause is Cause.CONTENT
-        assert not await tree.database.read(lambda db: imports.is_in_review(db, held.id))
+        assert (await settled(app, held)).cause is Cause.CONTENT
+        assert not await app.database.read(lambda db: imports.is_in_review(db, held.id))
 
         drive.rename(world.library)
-        await tree.queue.retry(held.id)
-        assert (await settled(tree, held)).reason == held.reason
-        await tree.queue.remove(held.id)
-        await until(tree, held, lambda row: row is None)
+        await app.queue.retry(held.id)
+        assert (await settled(app, held)).reason == held.reason
+        await app.queue.remove(held.id)
+        await until(app, held, lambda row: row is None)
     assert (files_in(world.library), files_in(world.finished)) == ({}, {})
 
 
@@ -319,12 +319,12 @@ async def test_a_drive_that_goes_while_a_download_is_judged_rejects_nothing(worl
         return real(job)
 
     monkeypatch.setattr(identification, "inspect", inspect_on_a_bare_mount_point)
-    async with world.running() as tree:
-        title = await stored(tree, HERON)
-        waiting = await fetch_for(world, tree, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
+    async with world.running() as app:
+        title = await stored(app, HERON)
+        waiting = await fetch_for(world, app, title, [FILM], "Heron.Lake.2020", {"a.mkv": real_video()})
         assert (waiting.cause, "marker" in waiting.reason) == (Cause.INFRASTRUCTURE, True)
 
         shutil.rmtree(world.finished)
         away.rename(world.finished)
-        await tree.queue.retry(waiting.id)
-        await until(tree, waiting, lambda row: row.imported_at)
+        await app.queue.retry(waiting.id)
+        await until(app, waiting, lambda row: row.imported_at)

@@ -32,8 +32,8 @@ def host(monkeypatch):
         yield host
 
 
-async def add(tree, url, user_id=FIRST_ADMIN, name="", **options):
-    return await tree.queue.add(Submission(user_id=user_id, name=name, url=url, **options))
+async def add(app, url, user_id=FIRST_ADMIN, name="", **options):
+    return await app.queue.add(Submission(user_id=user_id, name=name, url=url, **options))
 
 
 async def test_a_link_is_followed_and_its_release_fetched(world, host):
@@ -45,8 +45,8 @@ async def test_a_link_is_followed_and_its_release_fetched(world, host):
     link = host.link(
         status=301, headers={"Location": host.link(gzip.compress(gzip.compress(film.nzb)), 200, headers)}
     )
-    async with world.running() as tree:
-        done = await ending(tree, await add(tree, link))
+    async with world.running() as app:
+        done = await ending(app, await add(app, link))
     assert (done.state, done.name) == (DownloadState.COMPLETED, film.name)
     assert list(files_in(world.finished).values()) == [film.content]
 
@@ -54,13 +54,11 @@ async def test_a_link_is_followed_and_its_release_fetched(world, host):
 async def test_headers_give_the_name_and_password_unless_the_caller_named_it(world, host):
     headers = {"X-DNZB-Name": "Heron Lake", "X-DNZB-Password": "reeds", "X-DNZB-RCode": "200"}
     link = host.link(world.film().nzb, 200, headers | {"Content-Disposition": "attachment; filename=1.nzb"})
-    async with world.running() as tree:
+    async with world.running() as app:
         for given, expected in (("", "Heron Lake"), ("Mine", "Mine")):
-            download = await add(tree, link, name=given, paused=True)
-            assert (await until(tree, download, lambda row: not row.awaits_nzb)).name == expected
-        passwords = await tree.database.read(
-            lambda db: downloads.passwords(db, tree.store.vault, download.id)
-        )
+            download = await add(app, link, name=given, paused=True)
+            assert (await until(app, download, lambda row: not row.awaits_nzb)).name == expected
+        passwords = await app.database.read(lambda db: downloads.passwords(db, app.store.vault, download.id))
     assert "reeds" in passwords
 
 
@@ -83,9 +81,9 @@ async def test_a_lasting_trouble_fails_in_a_sentence_without_the_key(world, host
         endless: "redirects more than 5",
         f"http://127.0.0.1:port/?apikey={LINK_KEY}": "not a valid URL",
     }
-    async with world.running() as tree:
+    async with world.running() as app:
         for link, said in troubles.items():
-            failed = await ending(tree, await add(tree, link))
+            failed = await ending(app, await add(app, link))
             assert failed.state is DownloadState.FAILED
             assert said in failed.reason
             assert LINK_KEY not in failed.reason + failed.name
@@ -105,13 +103,13 @@ async def test_a_passing_trouble_waits_with_a_reason_and_can_be_cut_short(world,
         (host.link(b"404 page not found", 404, then=film.nzb), "404 Not Found", 10),
         (host.link(b"<nzb", headers={"Content-Length": 99}, then=film.nzb), "broke", 10),
     ]
-    async with world.running(clock=lambda: EPOCH) as tree:
+    async with world.running(clock=lambda: EPOCH) as app:
         for link, said, seconds in troubles:
-            waiting = await until(tree, await add(tree, link), lambda row: row.reason)
+            waiting = await until(app, await add(app, link), lambda row: row.reason)
             assert (waiting.state, waiting.cause) == (DownloadState.GRABBING, Cause.INFRASTRUCTURE)
             assert (said in waiting.reason, waiting.retry_at) == (True, EPOCH + seconds)
-            await tree.queue.retry(waiting.id)
-            assert (await ending(tree, waiting)).state is DownloadState.COMPLETED
+            await app.queue.retry(waiting.id)
+            assert (await ending(app, waiting)).state is DownloadState.COMPLETED
 
 
 @pytest.mark.parametrize(
@@ -142,28 +140,28 @@ async def test_a_server_that_is_down_or_silent_is_waited_for(world, host, monkey
     host.open.clear()
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        async with world.running() as tree:
+        async with world.running() as app:
             for link, said in (
                 (f"http://127.0.0.1:{closed.getsockname()[1]}/", "Cannot reach 127.0.0.1"),
                 (host.link(), "took too long"),
             ):
-                assert said in (await until(tree, await add(tree, link), lambda row: row.retry_at)).reason
+                assert said in (await until(app, await add(app, link), lambda row: row.retry_at)).reason
 
 
 async def test_a_link_waits_out_a_three_day_outage_and_then_takes_the_nzbs_name(world, host):
     film, skipped = world.film(), 0
     link = host.link(status=503)
     [answers] = host.answers.values()
-    async with world.running(clock=lambda: time.time() + skipped) as tree:
-        download = await add(tree, link)
+    async with world.running(clock=lambda: time.time() + skipped) as app:
+        download = await add(app, link)
         assert download.name == "NZB from 127.0.0.1"
         for _ in range(7):
-            await until(tree, download, lambda row: (row.retry_at or 0) > tree.database.clock())
+            await until(app, download, lambda row: (row.retry_at or 0) > app.database.clock())
             skipped += 12 * HOUR
             if skipped > 3 * DAY:
                 answers[:] = [(200, {"X-DNZB-Name": film.name}, film.nzb)]
-            await tree.database.write(lambda tx: tx.wake("grabber"))
-        done = await ending(tree, download)
+            await app.database.write(lambda tx: tx.wake("grabber"))
+        done = await ending(app, download)
     assert (done.state, done.name) == (DownloadState.COMPLETED, film.name)
 
 
@@ -180,25 +178,25 @@ async def test_a_page_or_an_unknown_host_fails_a_link_in_the_end(world, host, mo
     monkeypatch.setattr(grabber, "retry_delay", lambda *_: 2 * DAY)
     links = {host.link(status=404): "404 Not Found", host.link(host="localhost"): "name is not known"}
     skipped = 0
-    async with world.running(clock=lambda: EPOCH + skipped) as tree:
-        added = {await add(tree, link): said for link, said in links.items()}
+    async with world.running(clock=lambda: EPOCH + skipped) as app:
+        added = {await add(app, link): said for link, said in links.items()}
         for _ in range(3):
             for each in added:
-                await until(tree, each, lambda row: (row.retry_at or 0) > tree.database.clock())
+                await until(app, each, lambda row: (row.retry_at or 0) > app.database.clock())
             skipped += 2 * DAY
-            await tree.database.write(lambda tx: tx.wake("grabber"))
+            await app.database.write(lambda tx: tx.wake("grabber"))
         for each, said in added.items():
-            failed = await ending(tree, each)
+            failed = await ending(app, each)
             assert (failed.state, said in failed.reason) == (DownloadState.FAILED, True)
             assert "5 days" in failed.reason
 
 
 async def test_silent_links_give_up_their_places_up_to_a_bound(world, host, monkeypatch):
-    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, patience=0.02, max_overdue=4))
+    monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, timeout=0.02, max_overdue=4))
     host.open.clear()
-    async with world.running() as tree:
+    async with world.running() as app:
         for _ in range(9):
-            await add(tree, host.link())
+            await add(app, host.link())
         await eventually(lambda: len(host.asked) >= 6)
         await trio.sleep(0.3)
         assert len(host.asked) == 6
@@ -206,15 +204,15 @@ async def test_silent_links_give_up_their_places_up_to_a_bound(world, host, monk
 
 async def test_a_new_link_does_not_wait_for_those_that_were_tried(world, host, monkeypatch):
     monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, max_overdue=0))
-    async with world.running(clock=lambda: EPOCH) as tree:
-        tried = [await add(tree, host.link(status=503)) for _ in range(3)]
+    async with world.running(clock=lambda: EPOCH) as app:
+        tried = [await add(app, host.link(status=503)) for _ in range(3)]
         for each in tried:
-            await until(tree, each, lambda row: row.reason)
+            await until(app, each, lambda row: row.reason)
         host.open.clear()
         for each in tried:
-            await tree.queue.retry(each.id)
+            await app.queue.retry(each.id)
         await eventually(lambda: len(host.asked) == 5)
-        await add(tree, host.link(), name="New")
+        await add(app, host.link(), name="New")
         await eventually(lambda: len(host.asked) == 6)
 
 
@@ -222,15 +220,15 @@ async def test_links_to_a_silent_host_hold_up_no_other(world, host, monkeypatch)
     monkeypatch.setattr(Grabber, "lane", dataclasses.replace(Grabber.lane, max_overdue=0))
     host.open.clear()
     with NzbHost() as healthy:
-        async with world.running() as tree:
-            stuck = [await add(tree, host.link(world.film().nzb), paused=True) for _ in range(9)]
+        async with world.running() as app:
+            stuck = [await add(app, host.link(world.film().nzb), paused=True) for _ in range(9)]
             assert (
-                await ending(tree, await add(tree, healthy.link(world.film().nzb)))
+                await ending(app, await add(app, healthy.link(world.film().nzb)))
             ).state is DownloadState.COMPLETED
             assert len(host.asked) == 2
             host.open.set()
             for each in stuck:
-                await until(tree, each, lambda row: not row.awaits_nzb)
+                await until(app, each, lambda row: not row.awaits_nzb)
 
 
 @pytest.mark.parametrize(
@@ -260,30 +258,30 @@ def test_waits_grow_to_a_limit_and_never_end():
 
 async def test_a_slow_server_does_not_hold_up_a_removal(world, host):
     host.open.clear()
-    async with world.running() as tree:
-        download = await add(tree, host.link())
+    async with world.running() as app:
+        download = await add(app, host.link())
         await eventually(lambda: host.asked)
-        await tree.queue.remove(download.id)
-        assert await until(tree, download, lambda row: row is None) is None
+        await app.queue.remove(download.id)
+        assert await until(app, download, lambda row: row is None) is None
 
 
 async def test_a_users_link_reaches_a_private_host_only_once_it_is_allowed(world, host):
     link = host.link(world.film().nzb)
-    async with world.running() as tree:
-        robin = await tree.database.write(lambda tx: users.add(tx, "robin", "", is_admin=False))
-        refused = await ending(tree, await add(tree, link, robin.id))
+    async with world.running() as app:
+        robin = await app.database.write(lambda tx: users.add(tx, "robin", "", is_admin=False))
+        refused = await ending(app, await add(app, link, robin.id))
         assert ("not a public address" in refused.reason, host.asked) == (True, [])
 
-        await tree.configuration.change(lambda tx: config.change_preferences(tx, allowed_hosts=["127.0.0.1"]))
-        await tree.queue.retry(refused.id)
-        assert (await ending(tree, refused)).state is DownloadState.COMPLETED
+        await app.configuration.change(lambda tx: config.change_preferences(tx, allowed_hosts=["127.0.0.1"]))
+        await app.queue.retry(refused.id)
+        assert (await ending(app, refused)).state is DownloadState.COMPLETED
 
         detour = host.link(status=302, headers={"Location": host.link(host="127.1")})
-        assert "127.1 is not a public" in (await ending(tree, await add(tree, detour, robin.id))).reason
+        assert "127.1 is not a public" in (await ending(app, await add(app, detour, robin.id))).reason
 
 
 async def test_a_fetch_that_keeps_crashing_fails_its_download(world, host, monkeypatch):
     monkeypatch.setattr(actor, "RETRY_DELAYS", (0,))
     monkeypatch.setattr(nzb_links, "fetch", None)
-    async with world.running() as tree:
-        assert "again and again" in (await ending(tree, await add(tree, host.link()))).reason
+    async with world.running() as app:
+        assert "again and again" in (await ending(app, await add(app, host.link()))).reason

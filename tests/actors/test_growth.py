@@ -14,7 +14,7 @@ FEW = 12
 async def test_importing_many_episodes_with_subtitles(world, no_threads, monkeypatch):
     monkeypatch.setattr(ffprobe, "read_media_info", lambda _: MediaInfo(600))  # ffprobe runs once for each
     counts = []
-    async with world.running() as tree:
+    async with world.running() as app:
         for show, count in (("Heron", FEW), ("Marsh", 10 * FEW)):
             files = {
                 f"{show}.S01E{number:03}.{ending}": video(600, seed=f"{show}{number}{ending}")[
@@ -25,7 +25,7 @@ async def test_importing_many_episodes_with_subtitles(world, no_threads, monkeyp
             }
             submission = world.submission(world.post(f"{show}.S01.720p", files), imported=True)
             with counting_lines() as lines:
-                await until(tree, await tree.queue.add(submission), lambda row: row.imported_at)
+                await until(app, await app.queue.add(submission), lambda row: row.imported_at)
             assert len(list(world.library.glob(f"TV/{show}/*/*"))) == len(files)
             counts.append(lines)
     assert_linear(*counts)
@@ -33,14 +33,14 @@ async def test_importing_many_episodes_with_subtitles(world, no_threads, monkeyp
 
 async def test_working_through_a_long_queue(world, no_threads):
     counts = []
-    async with world.running() as tree:
+    async with world.running() as app:
         for count in (5, 50):
             films = [world.film(f"Film.{count}.{number}.2020.720p", size=600) for number in range(count)]
             world.provider.missing.update(film.ids[0] for film in films)  # so that none needs a finalizer
             with counting_lines() as lines:
-                await tree.queue.set_paused(EVERYONE, paused=True, by=FIRST_ADMIN, is_admin=True)
-                jobs = [await tree.queue.add(world.submission(film)) for film in films]
-                await tree.queue.set_paused(EVERYONE, paused=False, by=FIRST_ADMIN, is_admin=True)
-                await ending(tree, jobs[-1])
+                await app.queue.set_paused(EVERYONE, paused=True, by=FIRST_ADMIN, is_admin=True)
+                jobs = [await app.queue.add(world.submission(film)) for film in films]
+                await app.queue.set_paused(EVERYONE, paused=False, by=FIRST_ADMIN, is_admin=True)
+                await ending(app, jobs[-1])
             counts.append(lines)
     assert_linear(*counts)

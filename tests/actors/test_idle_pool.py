@@ -26,31 +26,31 @@ def is_asleep():
 
 async def test_its_process_ends_and_the_next_download_starts_one_that_knows_the_speed_limit(world):
     first, second = world.film("First.2020.720p"), world.film("Second.2020.720p", size=2_000_000)
-    async with world.running() as tree:
+    async with world.running() as app:
         assert (
-            await ending(tree, await tree.queue.add(world.submission(first)))
+            await ending(app, await app.queue.add(world.submission(first)))
         ).state is DownloadState.COMPLETED
         await eventually(is_asleep)
-        pool = tree.supervisor.children["pool"]
+        pool = app.supervisor.children["pool"]
         await trio.sleep(0.3)
         assert pool.pulse.silence == 0
 
-        await tree.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=1))
-        download = await tree.queue.add(world.submission(second))
+        await app.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=1))
+        download = await app.queue.add(world.submission(second))
         await eventually(lambda: world.is_asked_for(second.ids[0]))
         await trio.sleep(0.7)
         assert len(set(second.ids) & set(world.provider.served)) < 20
-        await tree.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=0))
-        done = await ending(tree, download)
+        await app.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=0))
+        done = await ending(app, download)
         assert (done.state, done.interruptions, pool.crashes) == (DownloadState.COMPLETED, 0, 0)
 
 
 async def test_a_process_that_cannot_be_started_is_a_crash_and_the_download_waits_for_the_next(world):
-    async with world.running() as tree:
+    async with world.running() as app:
         await eventually(is_asleep)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "executable", "/no/python")
-            download = await tree.queue.add(world.submission(world.film()))
-            await until(tree, download, lambda row: row.interruptions == 1)
-        assert (await ending(tree, download)).state is DownloadState.COMPLETED
-        assert "FileNotFoundError" in tree.supervisor.children["pool"].last_error
+            download = await app.queue.add(world.submission(world.film()))
+            await until(app, download, lambda row: row.interruptions == 1)
+        assert (await ending(app, download)).state is DownloadState.COMPLETED
+        assert "FileNotFoundError" in app.supervisor.children["pool"].last_error

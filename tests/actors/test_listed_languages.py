@@ -9,7 +9,7 @@ from nooklet.releases.ranking.inputs import SearchCriteria, parse_release
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM
 from nooklet.store import profiles
-from tests.support.shelves import HERON, import_for, owned, stored
+from tests.support.libraries import HERON, import_for, owned, stored
 from tests.support.videos import real_video
 
 ENGLISH = replace(HERON, language="en", runtime=None)
@@ -40,10 +40,10 @@ async def test_the_import_holds_the_audio_to_them(world, audio, is_taken):
     def want_german(tx):
         profiles.save(tx, replace(profiles.get(tx.db, profiles.DEFAULT_ID), languages=("de",)))
 
-    async with world.running() as tree:
-        await tree.database.write(want_german)
-        title, files = await stored(tree, ENGLISH), {"a.mkv": real_video(audio=[audio])}
+    async with world.running() as app:
+        await app.database.write(want_german)
+        title, files = await stored(app, ENGLISH), {"a.mkv": real_video(audio=[audio])}
         name = "Heron.Lake.2020.1080p.WEB-GRP"
-        row = await import_for(world, tree, title, [FILM], name, files, languages=("de",))
-        held = [file.imported.languages for file in (await owned(tree, title)).values()]
+        row = await import_for(world, app, title, [FILM], name, files, languages=("de",))
+        held = [file.imported.languages for file in (await owned(app, title)).values()]
     assert (held, "Wrong language" in (row.reason or "")) == ([("de",)] * is_taken, not is_taken)

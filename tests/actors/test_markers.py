@@ -16,7 +16,7 @@ from nooklet.store import config, media_files, migrations
 from nooklet.store.config import StoredDestination
 from nooklet.store.downloads import ImportFolders
 from tests.support.folders import files_in
-from tests.support.shelves import HERON, MOVIES, completed, owned, settled, shelve, stored
+from tests.support.libraries import HERON, MOVIES, completed, owned, settled, shelve, stored
 from tests.support.web import serving
 from tests.support.world import eventually, until
 
@@ -29,13 +29,13 @@ def unmount(world, folder):
     return drive
 
 
-async def move_movies_to(tree, folder):
+async def move_movies_to(app, folder):
     moved = StoredDestination(MOVIES, "Movies", "movies", str(folder), is_default=True)
-    await tree.configuration.change(lambda tx: config.save_destination(tx, moved))
+    await app.configuration.change(lambda tx: config.save_destination(tx, moved))
 
 
-def troubles(tree):
-    return sorted(each.folder for each in tree.settings.markers if each.trouble)
+def troubles(app):
+    return sorted(each.folder for each in app.settings.markers if each.trouble)
 
 
 @pytest.mark.parametrize(
@@ -45,55 +45,55 @@ async def test_nothing_lands_on_a_bare_mount_point_though_nothing_is_indexed(
     world, monkeypatch, name, file, place
 ):
     monkeypatch.setattr("nooklet.actors.importer.actor.RETRY_DELAY", 0.05)
-    async with world.running() as tree:
+    async with world.running() as app:
         drive = unmount(world, world.library)
-        waiting = await settled(tree, await completed(world, tree, name, {file: b"new"}))
+        waiting = await settled(app, await completed(world, app, name, {file: b"new"}))
         assert (waiting.cause, str(world.library) in waiting.reason) == (Cause.INFRASTRUCTURE, True)
-        assert not (await checklist.last_result(tree, "destination")).ok
-        assert not (await checklist.run_step(tree, "destination")).ok
+        assert not (await checklist.last_result(app, "destination")).ok
+        assert not (await checklist.run_step(app, "destination")).ok
         assert list(world.library.iterdir()) == []
 
         drive.replace(world.library)
-        await until(tree, waiting, lambda row: row.imported_at)
-        assert troubles(tree) == []
+        await until(app, waiting, lambda row: row.imported_at)
+        assert troubles(app) == []
     assert files_in(world.library) == {place: b"new"}
 
 
 async def test_a_library_whose_only_film_was_deleted_takes_the_next(world):
     shelve(world.library, PLACE)
-    async with world.running() as tree:
-        await tree.scanner.scan(MOVIES)
+    async with world.running() as app:
+        await app.scanner.scan(MOVIES)
         shutil.rmtree((world.library / PLACE).parent)
-        await tree.scanner.scan(MOVIES)
-        title = await stored(tree, HERON)
-        assert (await tree.database.read(lambda db: media_files.look_up(db, title, MOVIES))).deleted == {FILM}
+        await app.scanner.scan(MOVIES)
+        title = await stored(app, HERON)
+        assert (await app.database.read(lambda db: media_files.look_up(db, title, MOVIES))).deleted == {FILM}
         assert (
-            await settled(tree, await completed(world, tree, "Wren.2019.720p", {"a.mkv": b"new"}))
+            await settled(app, await completed(world, app, "Wren.2019.720p", {"a.mkv": b"new"}))
         ).imported_at
 
 
 async def test_a_drive_that_is_away_is_looked_at_again_and_its_scan_recovers(world, monkeypatch):
     monkeypatch.setattr(drive_monitor, "DRIVE_RECHECK_INTERVAL", 0.05)
     shelve(world.library, PLACE)
-    async with world.running() as tree:
-        await tree.scanner.scan(MOVIES)
+    async with world.running() as app:
+        await app.scanner.scan(MOVIES)
         drive = unmount(world, world.library)
         with pytest.raises(DriveMissing):
-            await tree.scanner.scan(MOVIES)
-    async with world.running() as tree:
-        assert (list(await owned(tree, HERON)), list(world.library.iterdir())) == ([FILM], [])
+            await app.scanner.scan(MOVIES)
+    async with world.running() as app:
+        assert (list(await owned(app, HERON)), list(world.library.iterdir())) == ([FILM], [])
         drive.replace(world.library)
-        await eventually(lambda: not troubles(tree))
+        await eventually(lambda: not troubles(app))
         with trio.fail_after(20):
-            while any(each.trouble for each in await tree.scanner.states()):
+            while any(each.trouble for each in await app.scanner.states()):
                 await trio.sleep(0.02)
 
 
 async def test_another_drive_with_a_marker_of_its_own_is_not_taken_for_the_right_one(world):
-    async with world.running() as tree:
+    async with world.running() as app:
         (world.library / MARKER).write_text("0123\n")
         with pytest.raises(DriveMissing):
-            await tree.configuration.markers.require(world.library / "Other")
+            await app.configuration.markers.require(world.library / "Other")
 
 
 async def test_a_person_says_once_that_a_drive_was_replaced(world):
@@ -101,7 +101,7 @@ async def test_a_person_says_once_that_a_drive_was_replaced(world):
     async with serving(world) as site:
         robin, _ = await site.user(), unmount(world, world.library)
         waiting = await settled(
-            site.tree, await completed(world, site.tree, "Wren.2019.720p", {"a.mkv": b"new"})
+            site.app, await completed(world, site.app, "Wren.2019.720p", {"a.mkv": b"new"})
         )
         [away] = (await site.admin.get("/api/storage")).json()["away"]
         order = {"folder": away["folder"]}
@@ -109,49 +109,49 @@ async def test_a_person_says_once_that_a_drive_was_replaced(world):
         assert (await site.admin.post("/api/storage/replaced", json={"folder": "/etc"})).status_code == 404
 
         assert (await site.admin.post("/api/storage/replaced", json=order)).json()["away"] == []
-        await site.tree.queue.retry(waiting.id)
-        await until(site.tree, waiting, lambda row: row.imported_at)
-        await site.tree.configuration.markers.require(world.library / "TV", world.library / "Other")
+        await site.app.queue.retry(waiting.id)
+        await until(site.app, waiting, lambda row: row.imported_at)
+        await site.app.configuration.markers.require(world.library / "TV", world.library / "Other")
 
 
 async def test_a_wiped_work_folder_gets_a_new_marker_but_a_finished_one_does_not(world):
-    async with world.running() as tree:
+    async with world.running() as app:
         for folder in (world.work, world.finished):
             shutil.rmtree(folder)
-        await tree.configuration.markers.require(world.work)
+        await app.configuration.markers.require(world.work)
         with pytest.raises(DriveMissing):
-            await tree.configuration.markers.require(world.finished)
+            await app.configuration.markers.require(world.finished)
     assert ((world.work / MARKER).exists(), world.finished.exists()) == (True, False)
 
 
 async def test_a_folder_of_the_first_release_gets_its_marker_once_its_known_files_are_seen(world):
     shelve(world.library, PLACE)
-    async with world.running() as tree:
-        await tree.scanner.scan(MOVIES)
-        await tree.database.write(lambda tx: tx.db.execute("DELETE FROM folder_markers"))
+    async with world.running() as app:
+        await app.scanner.scan(MOVIES)
+        await app.database.write(lambda tx: tx.db.execute("DELETE FROM folder_markers"))
     for marker in list(world.library.rglob(MARKER)):
         marker.unlink()
     drive = unmount(world, world.library)
-    async with world.running() as tree:
+    async with world.running() as app:
         with pytest.raises(DriveMissing):
-            await tree.configuration.markers.require(world.library / "Other/Notes", create=True)
+            await app.configuration.markers.require(world.library / "Other/Notes", create=True)
         assert list(world.library.iterdir()) == []
 
         drive.replace(world.library)
-        await tree.scanner.scan(MOVIES)
-        assert (troubles(tree), (world.library / "Movies" / MARKER).exists()) == ([], True)
+        await app.scanner.scan(MOVIES)
+        assert (troubles(app), (world.library / "Movies" / MARKER).exists()) == ([], True)
 
 
 async def test_a_paused_download_follows_its_destination_to_another_folder(world):
     del world.environment["NOOKLET_MOVIES_DIR"]
 
-    async with world.running() as tree:
-        await move_movies_to(tree, world.library / "Old")
-        world.destination, film = tree.configuration.destination(), world.film()
-        download = await tree.queue.add(world.submission(film, imported=True, paused=True))
-        await move_movies_to(tree, world.library / "New")
-        await tree.queue.resume(download.id)
-        await until(tree, download, lambda row: row.imported_at)
+    async with world.running() as app:
+        await move_movies_to(app, world.library / "Old")
+        world.destination, film = app.configuration.destination(), world.film()
+        download = await app.queue.add(world.submission(film, imported=True, paused=True))
+        await move_movies_to(app, world.library / "New")
+        await app.queue.resume(download.id)
+        await until(app, download, lambda row: row.imported_at)
     assert files_in(world.library) == {PLACE.replace("Movies", "New"): film.content}
 
 
@@ -160,17 +160,17 @@ async def test_no_folder_is_marked_beside_a_known_library_whose_drive_comes_late
         if value.startswith(tuple(map(str, (world.work, world.finished, world.library)))):
             world.environment[name] = value.replace(str(world.root), str(world.root / "nas"), 1)
     shelve(nas := world.root / "nas", f"library/{PLACE}")
-    async with world.running() as tree:
-        await tree.scanner.scan(MOVIES)
-        await tree.database.write(lambda tx: tx.db.execute("DELETE FROM folder_markers"))
+    async with world.running() as app:
+        await app.scanner.scan(MOVIES)
+        await app.database.write(lambda tx: tx.db.execute("DELETE FROM folder_markers"))
     for marker in list(nas.rglob(MARKER)):
         marker.unlink()
     drive = unmount(world, nas)
-    async with world.running() as tree:
-        assert not (await checklist.run_step(tree, "folders")).ok
+    async with world.running() as app:
+        assert not (await checklist.run_step(app, "folders")).ok
         assert list(nas.iterdir()) == []
         drive.replace(nas)
-        await tree.configuration.markers.require(nas / "work", nas / "finished")
+        await app.configuration.markers.require(nas / "work", nas / "finished")
 
 
 async def test_an_import_follows_its_destination_away_from_a_drive_that_died(world, monkeypatch):
@@ -179,17 +179,17 @@ async def test_an_import_follows_its_destination_away_from_a_drive_that_died(wor
     def refuse(*_):
         raise InfrastructureFault("The drive is failing.")
 
-    async with world.running() as tree:
+    async with world.running() as app:
         (old := world.library / "Old").mkdir()
-        await move_movies_to(tree, old)
-        world.destination = tree.configuration.destination()
+        await move_movies_to(app, old)
+        world.destination = app.configuration.destination()
         with monkeypatch.context() as failing:
             failing.setattr(files, "move_file", refuse)
-            waiting = await settled(tree, await completed(world, tree, FILM_NAME, {"a.mkv": b"new"}))
+            waiting = await settled(app, await completed(world, app, FILM_NAME, {"a.mkv": b"new"}))
         unmount(world, old)
-        await move_movies_to(tree, world.library / "New")
-        await tree.queue.retry(waiting.id)
-        await until(tree, waiting, lambda row: row.imported_at)
+        await move_movies_to(app, world.library / "New")
+        await app.queue.retry(waiting.id)
+        await until(app, waiting, lambda row: row.imported_at)
     assert files_in(world.library) == {PLACE.replace("Movies", "New"): b"new"}
 
 

@@ -15,7 +15,7 @@ from tests.conftest import EPOCH
 from tests.support.folders import files_in
 from tests.support.listeners import HOOK_SECRET, TOKEN, Listener
 from tests.support.web import serving
-from tests.support.world import PATIENCE, eventually, until
+from tests.support.world import TIMEOUT, eventually, until
 
 TARGETS, SERVERS = "/api/notifications", "/api/media-servers"
 
@@ -33,25 +33,25 @@ async def add(client, path, **fields):
 
 
 async def send(site, message):
-    await site.tree.database.write(lambda tx: tx.send(message))
+    await site.app.database.write(lambda tx: tx.send(message))
 
 
 async def settled(site, but=0):
-    with trio.fail_after(PATIENCE):
-        while (await site.tree.database.read(mailbox.depths)).get("notifier", 0) > but:
+    with trio.fail_after(TIMEOUT):
+        while (await site.app.database.read(mailbox.depths)).get("notifier", 0) > but:
             await trio.sleep(0.02)
 
 
 async def last_try(client, path, after=0):
-    with trio.fail_after(PATIENCE):
+    with trio.fail_after(TIMEOUT):
         while ((last := (await client.get(path)).json()["items"][0]["last_try"])["at"] or 0) <= after:
             await trio.sleep(0.02)
     return last
 
 
 async def imported(world, site, **options):
-    download = await site.tree.queue.add(world.submission(world.film(), imported=True, **options))
-    return await until(site.tree, download, lambda row: row.imported_at)
+    download = await site.app.queue.add(world.submission(world.film(), imported=True, **options))
+    return await until(site.app, download, lambda row: row.imported_at)
 
 
 async def test_an_import_is_announced_and_scanned_and_waits_for_neither(world, hook):
@@ -83,8 +83,8 @@ async def test_a_download_fails_aloud_unless_it_is_an_attempt_of_a_request(world
         await imported(world, site, request_id=7)
         for name, request_id in (("Quiet.2020", 7), ("Loud.2020", None)):
             world.provider.missing |= set((film := world.film(name)).ids)
-            download = await site.tree.queue.add(world.submission(film, request_id=request_id))
-            failed = await until(site.tree, download, lambda row: row.closed_at)
+            download = await site.app.queue.add(world.submission(film, request_id=request_id))
+            failed = await until(site.app, download, lambda row: row.closed_at)
         await settled(site)
     assert (hook.messages, hook.heard[0].body["type"]) == ([f"Loud.2020: {failed.reason}"], "failure")
 
@@ -93,7 +93,7 @@ async def test_a_download_that_cannot_be_imported_asks_for_attention(world, hook
     async with serving(world) as site:
         await add(site.admin, TARGETS, url=hook.apprise_url, topics=["attention"])
         (world.library / "Movies").symlink_to(world.root)
-        await site.tree.queue.add(world.submission(world.film(), imported=True))
+        await site.app.queue.add(world.submission(world.film(), imported=True))
         await eventually(lambda: hook.heard)
     assert hook.heard[0].body["title"] == "A download was not imported"
 
@@ -115,7 +115,7 @@ async def test_each_user_hears_their_own_chosen_topics_and_sees_only_their_targe
         assert [(await each).status_code for each in tries] == [404] * 3
         await wren.delete(f"/api/users/{robin.user_id}")
         assert (
-            await site.tree.database.read(lambda db: db.execute("SELECT * FROM notification_targets").get)
+            await site.app.database.read(lambda db: db.execute("SELECT * FROM notification_targets").get)
             is None
         )
 
@@ -209,7 +209,7 @@ class Days:
 
     async def to_next_try(self, site, path, last):
         self.skipped += last["retry_at"] - self()
-        await site.tree.database.write(lambda tx: tx.wake("notifier"))
+        await site.app.database.write(lambda tx: tx.wake("notifier"))
         return await last_try(site.admin, path, after=last["at"])
 
 
@@ -257,9 +257,9 @@ async def test_what_piled_up_in_an_outage_is_one_digest_once_the_test_passes(wor
         path = await add(site.admin, TARGETS, url=hook.apprise_url)
         await send(site, Announcement(1, "ready", "Ready to watch", "The first"))
         await last_try(site.admin, TARGETS)
-        await site.tree.database.write(announce)
+        await site.app.database.write(announce)
         await settled(site, but=1)
-        assert len(await site.tree.database.read(lambda db: notifications.pending_notifications(db, 1))) == 51
+        assert len(await site.app.database.read(lambda db: notifications.pending_notifications(db, 1))) == 51
         assert (await site.admin.post(f"{path}/test")).json()["ok"]
         await settled(site)
     _failed, _test, digest = (each.body for each in hook.heard)

@@ -15,13 +15,13 @@ async def test_a_wait_that_began_while_the_clock_was_ahead_ends_in_its_usual_tim
     error, skipped = 30 * DAY, 0
     async with world.running(
         clock=lambda: time.time() + error + skipped, steady=lambda: uptime() + skipped
-    ) as tree:
+    ) as app:
         with monkeypatch.context() as busy:
             busy.setattr(files, "move_file", refuse)
-            download = await tree.queue.add(world.submission(world.film(), imported=True))
-            waiting = await until(tree, download, lambda row: row.reason)
+            download = await app.queue.add(world.submission(world.film(), imported=True))
+            waiting = await until(app, download, lambda row: row.reason)
         assert waiting.retry_at > time.time() + 29 * DAY
         error = 0
-        await until(tree, download, lambda row: row.retry_at is None or row.retry_at < time.time() + HOUR)
+        await until(app, download, lambda row: row.retry_at is None or row.retry_at < time.time() + HOUR)
         skipped = HOUR
-        await until(tree, download, lambda row: row.imported_at)
+        await until(app, download, lambda row: row.imported_at)

@@ -17,7 +17,7 @@ from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.store import downloads, imports, media_files, quarantine
 from nooklet.store.downloads import ImportTarget
 from tests.support.folders import files_in
-from tests.support.shelves import (
+from tests.support.libraries import (
     E1,
     E2,
     HERON,
@@ -105,7 +105,7 @@ class Household:
         name = f"{what}.{named}p.{source}-G{len(self.truths)}"
         return name, {f"{name}.{container}": data, f"{name}.en.srt": b"words"}, self.truths[data]
 
-    async def download(self, tree, kind):
+    async def download(self, app, kind):
         name, posted, truth = self.release()
         terms = {
             "replaces": True,
@@ -119,11 +119,11 @@ class Household:
         )
         self.chosen += [truth] * (kind == "admin")
         fields = {"binding": binding, "request_id": 1 if kind == "upgrade" else None}
-        await settled(tree, await completed(self.world, tree, name, posted, **fields))
+        await settled(app, await completed(self.world, app, name, posted, **fields))
 
-    async def answer(self, tree):
-        for each in await tree.database.read(downloads.queue):
-            if asked := await tree.database.read(lambda db, id=each.id: imports.open_question(db, id)):
+    async def answer(self, app):
+        for each in await app.database.read(downloads.queue):
+            if asked := await app.database.read(lambda db, id=each.id: imports.open_question(db, id)):
                 choice = self.random.choice(asked.choices)
                 if choice.answer.allows_worse:
                     self.chosen += [
@@ -131,11 +131,11 @@ class Household:
                         for data in files_in(self.world.finished / each.id).values()
                         if data != b"words"
                     ]
-                await tree.queue.answer(each.id, asked, choice.answer)
-                await settled(tree, each)
+                await app.queue.answer(each.id, asked, choice.answer)
+                await settled(app, each)
 
-    async def restore(self, tree):
-        if items := await tree.database.read(quarantine.newest):
+    async def restore(self, app):
+        if items := await app.database.read(quarantine.newest):
             item = self.random.choice(sorted(items, key=lambda each: (each.at, each.source)))
             self.chosen += [
                 self.truths[data]
@@ -143,28 +143,28 @@ class Household:
                 if data in self.truths
             ]
             with contextlib.suppress(Fault):
-                await tree.importer.restore(item.id, 1)
+                await app.importer.restore(item.id, 1)
 
-    async def resume(self, tree):
+    async def resume(self, app):
         """What the minute's wait would bring. Returns whether anything was unfinished."""
         restores = [
-            each.id for each in await tree.database.read(imports.unfinished_journals) if each.restored_by
+            each.id for each in await app.database.read(imports.unfinished_journals) if each.restored_by
         ]
         for item_id in restores:
-            await tree.database.write(lambda tx, id=item_id: tx.send(FinishRestore(id), key=id))
+            await app.database.write(lambda tx, id=item_id: tx.send(FinishRestore(id), key=id))
             await trio.sleep(0.05)
         waiting = [
-            each for each in await tree.database.read(downloads.queue) if each.cause is Cause.INFRASTRUCTURE
+            each for each in await app.database.read(downloads.queue) if each.cause is Cause.INFRASTRUCTURE
         ]
         for each in self.random.sample(sorted(waiting, key=lambda each: each.name), len(waiting)):
             with contextlib.suppress(ActionNotAllowed):
-                await tree.queue.retry(each.id)
-            await settled(tree, each)
+                await app.queue.retry(each.id)
+            await settled(app, each)
         if not (waiting or restores):
             self.chosen.clear()
         return bool(waiting or restores)
 
-    async def step(self, tree):
+    async def step(self, app):
         self.fuse = self.random.randrange(14) if self.random.random() < 0.4 else None
         kinds = [
             "upgrade",
@@ -181,11 +181,11 @@ class Household:
         ]
         match kind := self.random.choice(kinds):
             case "scan":
-                await tree.scanner.scan(destination_of(self.title))
+                await app.scanner.scan(destination_of(self.title))
             case "answer" | "restore" | "resume":
-                await getattr(self, kind)(tree)
+                await getattr(self, kind)(app)
             case _:
-                await self.download(tree, kind)
+                await self.download(app, kind)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -194,22 +194,22 @@ async def test_no_order_leaves_a_place_empty_or_worse_than_an_administrator_chos
     for module in (files, durable):
         monkeypatch.setattr(module, "sync", home.flush)
     for _ in range(2):
-        async with world.running() as tree:
-            home.title = getattr(home, "title", None) or await stored(tree, home.known)
+        async with world.running() as app:
+            home.title = getattr(home, "title", None) or await stored(app, home.known)
             for _ in range(STEPS // 2):
-                await home.step(tree)
-    async with world.running() as tree:
+                await home.step(app)
+    async with world.running() as app:
         home.fuse = None
         with trio.fail_after(30):
-            while await home.resume(tree):
+            while await home.resume(app):
                 pass
         stuck = [
-            each for each in await tree.database.read(downloads.queue) if each.cause is Cause.CONFIGURATION
+            each for each in await app.database.read(downloads.queue) if each.cause is Cause.CONFIGURATION
         ]
         assert all(
-            [await tree.database.read(lambda db, id=each.id: imports.is_in_review(db, id)) for each in stuck]
+            [await app.database.read(lambda db, id=each.id: imports.is_in_review(db, id)) for each in stuck]
         ), stuck
-        indexed = await tree.database.read(
+        indexed = await app.database.read(
             lambda db: media_files.of_title(db, home.title, destination_of(home.title))
         )
 

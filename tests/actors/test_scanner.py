@@ -19,7 +19,7 @@ from nooklet.runtime.faults import InfrastructureFault
 from nooklet.store import media_files, media_index
 from tests.support.folders import entries_in
 from tests.support.known_titles import film, series
-from tests.support.shelves import E1, E2, E3, HERON, MOVIES, REEDS, TV, destination_of, owned, shelve
+from tests.support.libraries import E1, E2, E3, HERON, MOVIES, REEDS, TV, destination_of, owned, shelve
 from tests.support.web import serving
 from tests.support.world import until
 
@@ -207,11 +207,11 @@ def folder_of(world, title):
     return world.library / ("Movies" if title.kind == "movie" else "TV")
 
 
-async def state_of(tree, destination_id):
+async def state_of(app, destination_id):
     """Once no scan is running."""
     with trio.fail_after(20):
         while True:
-            [state] = [each for each in await tree.scanner.states() if each.destination_id == destination_id]
+            [state] = [each for each in await app.scanner.states() if each.destination_id == destination_id]
             if not state.running and (state.scanned_at or state.trouble):
                 return state
             await trio.sleep(0.01)
@@ -224,31 +224,31 @@ def empty(folder):
 
 async def test_each_layout_is_read_as_its_keeper_means_it(world):
     wrong = []
-    async with world.running(scans_at_first_sight=False) as tree:
+    async with world.running(scans_at_first_sight=False) as app:
         for title, path, slots in LAYOUTS:
             empty(folder := folder_of(world, title))
             shelve(folder, path)
-            await tree.scanner.scan(destination_of(title))
-            if (found := sorted(await owned(tree, title))) != slots:
+            await app.scanner.scan(destination_of(title))
+            if (found := sorted(await owned(app, title))) != slots:
                 wrong.append((path, found))
-            await tree.scanner.scan_title(title, destination_of(title))
-            assert sorted(await owned(tree, title)) == found, path
+            await app.scanner.scan_title(title, destination_of(title))
+            assert sorted(await owned(app, title)) == found, path
     assert wrong == []
 
 
 async def test_a_titles_own_scan_finds_what_is_new_at_the_top(world):
     wrong = []
-    async with world.running(scans_at_first_sight=False) as tree:
+    async with world.running(scans_at_first_sight=False) as app:
         for title, path, slots in LAYOUTS:
             if os.fsdecode(path).startswith(("Action", "Nature", "Westerns", "Drama", "Lakes", "H/")):
                 continue
             if title.name == "Heron Lake 2":  # it lies in its collection's folder
                 continue
             empty(folder := folder_of(world, title))
-            await tree.scanner.scan(destination_of(title))
+            await app.scanner.scan(destination_of(title))
             shelve(folder, path)
-            await tree.scanner.scan_title(title, destination_of(title))
-            if (found := sorted(await owned(tree, title))) != slots:
+            await app.scanner.scan_title(title, destination_of(title))
+            if (found := sorted(await owned(app, title))) != slots:
                 wrong.append((path, found))
     assert wrong == []
 
@@ -261,9 +261,9 @@ async def test_a_found_file_has_the_quality_in_its_name_or_none(world):
         "Reed.Beds.S01E02.1080p.BluRay-GRP.mkv",
         "Reed.Beds.S01.2160p.WEB-DL-GRP/03.mkv",
     )
-    async with world.running() as tree:
-        await state_of(tree, TV)
-        assert {slot: file.quality for slot, file in (await owned(tree, REEDS)).items()} == {
+    async with world.running() as app:
+        await state_of(app, TV)
+        assert {slot: file.quality for slot, file in (await owned(app, REEDS)).items()} == {
             E1: Quality(),
             E2: Quality(1080, Source.BLURAY),
             E3: Quality(2160, Source.WEB),
@@ -273,24 +273,24 @@ async def test_a_found_file_has_the_quality_in_its_name_or_none(world):
 @pytest.mark.parametrize("certain", ["Reed Beds (2021)", "Reed Beds (US)"])
 async def test_a_bare_folder_is_a_namesakes_beside_one_with_the_year_or_the_country(world, certain):
     shelve(world.library / "TV", "Reed Beds/S01E01.mkv", "Reed Beds/S01E02.mkv", f"{certain}/S01E01.mkv")
-    async with world.running() as tree:
-        await state_of(tree, TV)
-        found = await owned(tree, replace(REEDS, country="US"))
+    async with world.running() as app:
+        await state_of(app, TV)
+        found = await owned(app, replace(REEDS, country="US"))
     assert {slot: file.relative for slot, file in found.items()} == {E1: f"{certain}/S01E01.mkv"}
 
 
 async def test_a_destination_is_scanned_at_first_sight_and_then_only_when_asked(world):
     shelve(world.library / "TV", "Reed Beds/S01E01.mkv")
-    async with world.running() as tree:
-        first = await state_of(tree, TV)
+    async with world.running() as app:
+        first = await state_of(app, TV)
     shelve(world.library / "TV", "Reed Beds/S01E02.mkv")
     async with serving(world) as site:
         robin = await site.user()
-        assert (first.files, await state_of(site.tree, TV)) == (1, first)
+        assert (first.files, await state_of(site.app, TV)) == (1, first)
 
         asked = await robin.post("/api/library/scans", json={})
         assert (asked.status_code, asked.json()["total"]) == (202, 2)
-        await state_of(site.tree, TV)
+        await state_of(site.app, TV)
         _, shown = (await robin.get("/api/library/scans")).json()["items"]
         assert (shown["files"], shown["bytes"], shown["trouble"]) == (2, 12, None)
         assert shown["scanned_at"] > first.scanned_at
@@ -299,9 +299,9 @@ async def test_a_destination_is_scanned_at_first_sight_and_then_only_when_asked(
         shelve(world.library / "TV/Kids", "Reed Beds/S01E03.mkv")
         new = {"name": "Kids", "kind": "tv", "path": str(world.library / "TV/Kids")}
         kids = (await site.admin.post("/api/destinations", json=new)).json()["id"]
-        assert (await state_of(site.tree, kids)).files == 1
-        await site.tree.scanner.scan(TV)
-        assert sorted(await owned(site.tree, REEDS)) == [E1, E2]
+        assert (await state_of(site.app, kids)).files == 1
+        await site.app.scanner.scan(TV)
+        assert sorted(await owned(site.app, REEDS)) == [E1, E2]
 
 
 async def test_a_titles_scan_looks_at_nothing_else(world):
@@ -312,32 +312,32 @@ async def test_a_titles_scan_looks_at_nothing_else(world):
         "Other/S01E01.mkv",
         "Third/1x01.mkv",
     )
-    async with world.running() as tree:
-        await state_of(tree, TV)
+    async with world.running() as app:
+        await state_of(app, TV)
         (world.library / "TV/Reed Beds/S01E01.mkv").unlink()
         (world.library / "TV/Other/S01E01.mkv").unlink()
-        await tree.scanner.scan_title(REEDS, TV)
-        assert (list(await owned(tree, REEDS)), list(await owned(tree, series("Other")))) == ([E2], [E1])
+        await app.scanner.scan_title(REEDS, TV)
+        assert (list(await owned(app, REEDS)), list(await owned(app, series("Other")))) == ([E2], [E1])
 
 
 async def test_after_an_import_its_folder_alone_is_scanned_and_its_quality_outlasts_a_rename(world):
-    async with world.running() as tree:
-        await state_of(tree, MOVIES)
+    async with world.running() as app:
+        await state_of(app, MOVIES)
         movies = world.library / "Movies"
         shelve(
             movies, "Heron Lake (2020)/Heron Lake (2020) {edition-Extended}.avi", "Unseen (1999)/Unseen.mkv"
         )
-        download = await tree.queue.add(world.submission(world.film(), imported=True))
-        await until(tree, download, lambda row: row.imported_at)
-        assert (await owned(tree, HERON))[FILM].quality == Quality(1080, Source.WEB)
+        download = await app.queue.add(world.submission(world.film(), imported=True))
+        await until(app, download, lambda row: row.imported_at)
+        assert (await owned(app, HERON))[FILM].quality == Quality(1080, Source.WEB)
         with trio.fail_after(20):
-            while (await state_of(tree, MOVIES)).files != 2:
+            while (await state_of(app, MOVIES)).files != 2:
                 await trio.sleep(0.01)
-        assert await owned(tree, film("Unseen", 1999)) == {}
+        assert await owned(app, film("Unseen", 1999)) == {}
 
         (movies / "Heron Lake (2020)").rename(movies / "Heron Lake")
-        await tree.scanner.scan(MOVIES)
-        found = (await owned(tree, HERON))[FILM]
+        await app.scanner.scan(MOVIES)
+        found = (await owned(app, HERON))[FILM]
     assert (found.path, found.quality.resolution) == (str(movies / "Heron Lake/Heron Lake (2020).mkv"), 1080)
 
 
@@ -345,42 +345,42 @@ async def test_after_an_import_its_folder_alone_is_scanned_and_its_quality_outla
 async def test_a_missing_mount_never_reads_as_missing_files(world, loss):
     tv = world.library / "TV"
     shelve(tv, "Reed Beds/S01E01.mkv", *(f"Show {letter}/S01E01.mkv" for letter in "BCDEF"))
-    async with world.running() as tree:
-        before = await state_of(tree, TV)
+    async with world.running() as app:
+        before = await state_of(app, TV)
         away = (world.library if loss == "root gone" else tv).rename(world.root / "away")
         if loss in ("bare mount point", "stray files"):
             shelve(tv, ".stfolder/marker", "Empty Show/poster.jpg")
         if loss == "stray files":
             shelve(tv, "Stray/S01E01.mkv")
 
-        for look in (tree.scanner.scan(TV), *(tree.scanner.scan_title(each, TV) for each in (REEDS, ANIME))):
+        for look in (app.scanner.scan(TV), *(app.scanner.scan_title(each, TV) for each in (REEDS, ANIME))):
             with pytest.raises(InfrastructureFault, match="may not be mounted"):
                 await look
-        state = await state_of(tree, TV)
-        assert (state.files, state.scanned_at, list(await owned(tree, REEDS))) == (6, before.scanned_at, [E1])
+        state = await state_of(app, TV)
+        assert (state.files, state.scanned_at, list(await owned(app, REEDS))) == (6, before.scanned_at, [E1])
         assert (bool(state.trouble), state.looks_emptied) == (True, True)
 
         shutil.rmtree(tv, ignore_errors=True)
         away.rename(world.library if loss == "root gone" else tv)
-        await tree.scanner.scan_title(REEDS, TV)
-        assert replace(await state_of(tree, TV), scanned_at=before.scanned_at) == before
+        await app.scanner.scan_title(REEDS, TV)
+        assert replace(await state_of(app, TV), scanned_at=before.scanned_at) == before
 
 
 async def test_an_administrator_can_say_that_a_library_was_emptied(world):
     shelve(world.library / "TV", "Reed Beds/S01E01.mkv")
     async with serving(world) as site:
         robin, order = await site.user(), {"destination_id": TV, "emptied": True}
-        await state_of(site.tree, TV)
+        await state_of(site.app, TV)
         shutil.rmtree(world.library / "TV")
         await robin.post("/api/library/scans", json={"destination_id": TV})
-        assert (await state_of(site.tree, TV)).looks_emptied
+        assert (await state_of(site.app, TV)).looks_emptied
         assert str(world.library) not in (await robin.get("/api/library/scans")).text
 
         assert (await robin.post("/api/library/scans", json=order)).status_code == 403
         assert (await site.admin.post("/api/library/scans", json={"emptied": True})).status_code == 400
         assert (await site.admin.post("/api/library/scans", json=order)).status_code == 202
-        state = await state_of(site.tree, TV)
-        assert (state.files, state.trouble, await owned(site.tree, REEDS)) == (0, None, {})
+        state = await state_of(site.app, TV)
+        assert (state.files, state.trouble, await owned(site.app, REEDS)) == (0, None, {})
 
 
 @pytest.mark.parametrize("loss", ["bare", "gone"])
@@ -389,18 +389,18 @@ async def test_a_second_drive_inside_a_destination_may_be_away_too(world, loss):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as place:
         shelve(drive := Path(place, "drive"), "Reed Beds/Season 1/S01E01.mkv")
         (tv / "More").symlink_to(drive)
-        async with world.running() as tree:
-            await state_of(tree, TV)
+        async with world.running() as app:
+            await state_of(app, TV)
             shutil.rmtree(drive / "Reed Beds" if loss == "bare" else drive)
             shutil.rmtree(tv / "Third")
             with pytest.raises(InfrastructureFault, match="More"):
-                await tree.scanner.scan_title(REEDS, TV)
-            await tree.scanner.scan(TV)
-            state = await state_of(tree, TV)
-            assert (state.files, state.looks_emptied, list(await owned(tree, REEDS))) == (2, True, [E1])
+                await app.scanner.scan_title(REEDS, TV)
+            await app.scanner.scan(TV)
+            state = await state_of(app, TV)
+            assert (state.files, state.looks_emptied, list(await owned(app, REEDS))) == (2, True, [E1])
 
-            await tree.scanner.scan(TV, emptied=True)
-            assert await owned(tree, REEDS) == {}
+            await app.scanner.scan(TV, emptied=True)
+            assert await owned(app, REEDS) == {}
 
 
 async def test_links_are_followed_but_never_round_in_circles(world):
@@ -411,9 +411,9 @@ async def test_links_are_followed_but_never_round_in_circles(world):
     links = {tv / "Reed Beds": elsewhere, elsewhere / "again": elsewhere, tv / "Other/up": world.library}
     for link, target in (links | {tv / "knot": tv / "knot", tv / "dead": tv / "nothing"}).items():
         link.symlink_to(target)
-    async with world.running() as tree:
-        state = await state_of(tree, TV)
-        assert (state.files, state.trouble, sorted(await owned(tree, REEDS))) == (3, None, [E1, E2])
+    async with world.running() as app:
+        state = await state_of(app, TV)
+        assert (state.files, state.trouble, sorted(await owned(app, REEDS))) == (3, None, [E1, E2])
 
 
 async def test_a_drive_that_never_answers_holds_up_nothing_else(world, monkeypatch):
@@ -427,18 +427,18 @@ async def test_a_drive_that_never_answers_holds_up_nothing_else(world, monkeypat
         return scandir(path)
 
     try:
-        async with world.running() as tree:
-            await state_of(tree, TV)
+        async with world.running() as app:
+            await state_of(app, TV)
             monkeypatch.setattr(os, "scandir", dead_nfs)
             with monkeypatch.context() as hurry:
                 hurry.setattr(drive, "SILENCE", 0.2)
                 for _ in range(6):
                     with pytest.raises(InfrastructureFault, match="did not answer"):
-                        await tree.scanner.scan(TV)
-            await tree.scanner.scan(MOVIES)
-            assert (list(await owned(tree, REEDS)), list(await owned(tree, HERON))) == ([E1], [FILM])
+                        await app.scanner.scan(TV)
+            await app.scanner.scan(MOVIES)
+            assert (list(await owned(app, REEDS)), list(await owned(app, HERON))) == ([E1], [FILM])
             assert 0 < len(stuck) <= 3
-            tree.scanner.start(TV)  # and the shutdown does not wait for it
+            app.scanner.start(TV)  # and the shutdown does not wait for it
     finally:
         back.set()
 
@@ -454,28 +454,28 @@ async def test_a_scan_of_many_batches_is_recorded_unless_the_drive_leaves_during
         return recognise(path, kind)
 
     async def sizes():
-        return {slot.episode: file.size for slot, file in (await owned(tree, show)).items()}
+        return {slot.episode: file.size for slot, file in (await owned(app, show)).items()}
 
-    async with world.running(scans_at_first_sight=False) as tree:
-        await tree.scanner.scan(TV)
+    async with world.running(scans_at_first_sight=False) as app:
+        await app.scanner.scan(TV)
         for number in (3, 4, 5):
             (tv / f"Otters/S01E0{number}.mkv").unlink()
         shelve(tv, *(f"Otters/S01E0{number}.mkv" for number in (2, 6, 7, 8)), content=b"new")
         with monkeypatch.context() as patch:
             patch.setattr(path_parser, "parse_path", unmounting)
             with pytest.raises(InfrastructureFault, match="may not be mounted"):
-                await tree.scanner.scan(TV)
+                await app.scanner.scan(TV)
         assert (await sizes()).keys() >= {1, 2, 3, 4, 5}
 
         (world.root / "away").rename(tv)
-        await tree.scanner.scan(TV)
+        await app.scanner.scan(TV)
         assert await sizes() == {1: 6, 2: 3, 6: 3, 7: 3, 8: 3}
 
 
 async def test_what_is_owned_is_found_without_reading_a_whole_table(world):
     shelve(world.library / "TV", "Reed Beds/S01E01.mkv")
-    async with world.running() as tree:
-        await state_of(tree, TV)
+    async with world.running() as app:
+        await state_of(app, TV)
 
         def plans(db):
             queries = []
@@ -488,16 +488,16 @@ async def test_what_is_owned_is_found_without_reading_a_whole_table(world):
                 for row in db.execute(f"EXPLAIN QUERY PLAN {query}", values)
             ]
 
-        steps = [step for step in await tree.database.read(plans) if "library_scans" not in step]
+        steps = [step for step in await app.database.read(plans) if "library_scans" not in step]
     assert len(steps) > 5
     assert [step for step in steps if step.startswith("SCAN") or step.endswith("(destination_id=?)")] == []
 
 
 async def test_an_episode_in_lettered_parts_is_owned_when_several_are_there(world):
     shelve(world.library / "TV/Reed Beds", "S01E01a.mkv", "S01E01b.mkv", "S01E02a.mkv")
-    async with world.running() as tree:
-        await state_of(tree, TV)
-        assert list(await owned(tree, REEDS)) == [E1]
+    async with world.running() as app:
+        await state_of(app, TV)
+        assert list(await owned(app, REEDS)) == [E1]
 
 
 async def test_names_that_another_version_indexed_are_read_again_without_the_disk(world, monkeypatch):
@@ -512,26 +512,26 @@ async def test_names_that_another_version_indexed_are_read_again_without_the_dis
         folder, claim = recognise(path, kind)
         return folder, FileClaim(episodes=claim.episodes, absolute=claim.absolute)
 
-    async def indexed(tree):
-        found = await tree.database.read(lambda db: media_files.look_up(db, ANIME, TV))
+    async def indexed(app):
+        found = await app.database.read(lambda db: media_files.look_up(db, ANIME, TV))
         return [(each.id, each.media) for each in found.files], sorted(found.owned), sorted(found.deleted)
 
     with monkeypatch.context() as earlier:
         earlier.setattr(path_parser, "parse_path", as_before)
-        async with world.running(scans_at_first_sight=False) as tree:
-            await tree.scanner.scan(TV), await tree.scanner.scan(MOVIES)
+        async with world.running(scans_at_first_sight=False) as app:
+            await app.scanner.scan(TV), await app.scanner.scan(MOVIES)
             for name in names[:2]:
                 (world.library / "TV" / name).unlink()
-            await tree.scanner.scan(TV)
-            await tree.database.write(lambda tx: media_index.record_media(tx, dict.fromkeys(range(9), facts)))
-            await tree.database.write(lambda tx: tx.db.execute("UPDATE media_files SET read_by = NULL"))
-            files, held, deleted = await indexed(tree)
+            await app.scanner.scan(TV)
+            await app.database.write(lambda tx: media_index.record_media(tx, dict.fromkeys(range(9), facts)))
+            await app.database.write(lambda tx: tx.db.execute("UPDATE media_files SET read_by = NULL"))
+            files, held, deleted = await indexed(app)
             assert (held, deleted) == ([Slot(1, 11), Slot(1, 12)], [Slot(1, 9), Slot(1, 10)])
-            assert ([media for _, media in files], await owned(tree, HERON)) == ([facts, facts], {})
+            assert ([media for _, media in files], await owned(app, HERON)) == ([facts, facts], {})
 
     monkeypatch.setattr(drive.Drive, "run", None)
-    async with world.running() as tree:
+    async with world.running() as app:
         with trio.fail_after(20):
-            while Slot(1, 11) in await owned(tree, ANIME) or not await owned(tree, HERON):
+            while Slot(1, 11) in await owned(app, ANIME) or not await owned(app, HERON):
                 await trio.sleep(0.01)
-        assert await indexed(tree) == (files, [Slot(1, 12)], [Slot(1, 10)])
+        assert await indexed(app) == (files, [Slot(1, 12)], [Slot(1, 10)])

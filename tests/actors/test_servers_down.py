@@ -42,12 +42,12 @@ def holed(world, name="Holed", **options):
     return film
 
 
-async def add(world, tree, film):
-    return await tree.queue.add(world.submission(film))
+async def add(world, app, film):
+    return await app.queue.add(world.submission(film))
 
 
-async def put_aside(world, tree, film):
-    return await until(tree, await add(world, tree, film), lambda row: row.reason)
+async def put_aside(world, app, film):
+    return await until(app, await add(world, app, film), lambda row: row.reason)
 
 
 def logins(provider):
@@ -57,36 +57,36 @@ def logins(provider):
 async def test_many_jobs_and_probes_cost_one_login_and_healthy_work_goes_on(world, backup, monkeypatch):
     monkeypatch.setattr(client, "IDLE_SECONDS", 0.3)
     films = [holed(world, f"Film.{number}", size=30_000) for number in range(22)]
-    async with world.running() as tree:
-        jobs = [await add(world, tree, film) for film in films]
-        assert (await ending(tree, await add(world, tree, world.film()))).state is DownloadState.COMPLETED
+    async with world.running() as app:
+        jobs = [await add(world, app, film) for film in films]
+        assert (await ending(app, await add(world, app, world.film()))).state is DownloadState.COMPLETED
         for job in jobs:
-            waiting = await row(tree, job)
+            waiting = await row(app, job)
             assert (waiting.state, "refused the login" in waiting.reason) == (DownloadState.QUEUED, True)
 
         await eventually(is_asleep)
-        repaired = await ending(tree, await add(world, tree, holed(world, par2=True)))
+        repaired = await ending(app, await add(world, app, holed(world, par2=True)))
         assert (repaired.state, repaired.repaired) == (DownloadState.COMPLETED, True)
-        finding = await finding_of(tree, films[0])
+        finding = await finding_of(app, films[0])
         assert (type(finding), finding.awaits_server) == (UndecidedRelease, True)
-        assert isinstance(await finding_of(tree, world.film("Whole.2020.720p")), ViableRelease)
-        assert (backup.dials, tree.live_status.hold) == (1, None)
+        assert isinstance(await finding_of(app, world.film("Whole.2020.720p")), ViableRelease)
+        assert (backup.dials, app.live_status.hold) == (1, None)
 
 
 @pytest.mark.parametrize("refusal", [REFUSAL, "482 Download limit exceeded", "400 Back soon"])
 async def test_a_job_that_stepped_aside_goes_on_by_itself(world, backup, monkeypatch, refusal):
     monkeypatch.setattr(client, "retry_delay", lambda *_: 0.1)
     backup.refusal, film = refusal, holed(world)
-    async with world.running() as tree:
-        waiting, tried = await put_aside(world, tree, film), logins(backup)
+    async with world.running() as app:
+        waiting, tried = await put_aside(world, app, film), logins(backup)
         await eventually(lambda: logins(backup) > tried + 1)
-        assert await row(tree, waiting) == waiting  # the retries are not the job's
+        assert await row(app, waiting) == waiting  # the retries are not the job's
 
         backup.refusal = None
-        assert Path((await ending(tree, waiting)).storage).read_bytes() == film.content
+        assert Path((await ending(app, waiting)).storage).read_bytes() == film.content
         world.provider.missing.update((dead := world.film("Dead.2020.720p")).ids)
         backup.missing.update(dead.ids)
-        assert isinstance(await finding_of(tree, dead), DeadRelease)
+        assert isinstance(await finding_of(app, dead), DeadRelease)
 
 
 async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(world, monkeypatch):
@@ -96,13 +96,13 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
     async def carry_on(page):
         told.append(page)
 
-    async with world.running() as tree:
-        monkeypatch.setattr(tree.requests, "carry_on", carry_on)
-        waiting = await put_aside(world, tree, world.film())
-        assert (tree.live_status.hold is None, told) == (False, [])
+    async with world.running() as app:
+        monkeypatch.setattr(app.requests, "carry_on", carry_on)
+        waiting = await put_aside(world, app, world.film())
+        assert (app.live_status.hold is None, told) == (False, [])
         world.provider.refusal = None
-        await ending(tree, waiting)
-        await ending(tree, await add(world, tree, world.film("Second.2020.720p")))
+        await ending(app, waiting)
+        await ending(app, await add(world, app, world.film("Second.2020.720p")))
         assert told == ["servers"]
 
 
@@ -110,30 +110,28 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
 async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cure):
     with DemoProvider(world.provider.spool, password="new") as backup:
         stored = replace(parse_server(backup.url), password="old")
-        async with world.running() as tree:
-            vault, change = tree.store.vault, tree.configuration.change
+        async with world.running() as app:
+            vault, change = app.store.vault, app.configuration.change
             await change(lambda tx: config.save_server(tx, vault, stored, enabled=True))
-            waiting = await put_aside(world, tree, holed(world))
-            [_, entry] = await tree.database.read(tree.configuration.servers)
+            waiting = await put_aside(world, app, holed(world))
+            [_, entry] = await app.database.read(app.configuration.servers)
             if cure == "test":
                 backup.password = "old"
-                assert (await checklist.server_test(tree, entry).carry_out(tree)).ok
+                assert (await checklist.server_test(app, entry).carry_out(app)).ok
             else:
                 mended = replace(stored, password="new")
                 await change(
                     lambda tx: config.save_server(tx, vault, mended, enabled=True, server_id=entry.id)
                 )
-            assert (await ending(tree, waiting)).state is DownloadState.COMPLETED
-            assert tree.outages.faults() == []
+            assert (await ending(app, waiting)).state is DownloadState.COMPLETED
+            assert app.outages.faults() == []
 
 
 async def test_health_mentions_a_server_that_is_down_and_fails_once_work_has_waited(world, backup):
     world.environment |= {"NOOKLET_STALL_SECONDS": "2", "NOOKLET_HEALTH_INTERVAL": "0.1"}
-    async with world.running() as tree:
-        monitor = await start_monitor(
-            tree.database, tree.configuration, tree.supervisor, outages=tree.outages
-        )
-        waiting = await put_aside(world, tree, holed(world))
+    async with world.running() as app:
+        monitor = await start_monitor(app.database, app.configuration, app.supervisor, outages=app.outages)
+        waiting = await put_aside(world, app, holed(world))
         [mention] = await eventually(
             lambda: [each for each in monitor.findings() if each.name == "servers" and each.reason]
         )
@@ -141,7 +139,7 @@ async def test_health_mentions_a_server_that_is_down_and_fails_once_work_has_wai
         await eventually(lambda: sorted(failing(monitor)) == ["backlog:postponed", "backlog:usenet"])
 
         backup.refusal = None
-        await tree.queue.retry(waiting.id)
+        await app.queue.retry(waiting.id)
         await eventually(lambda: not any(each.reason for each in monitor.findings()))
 
 
@@ -192,5 +190,5 @@ async def test_downloads_that_were_put_off_take_turns_behind_those_not_yet_tried
             downloads.delete(tx, download.id)
         return order
 
-    async with world.running() as tree:
-        assert await tree.database.write(take_all) == ["first", "second", "last"]
+    async with world.running() as app:
+        assert await app.database.write(take_all) == ["first", "second", "last"]

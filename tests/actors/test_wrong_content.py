@@ -8,7 +8,7 @@ from nooklet.store import audit, blocklist
 from nooklet.store.downloads import DownloadState
 from tests.support.archives import make_7z, make_rar
 from tests.support.folders import files_in
-from tests.support.shelves import HERON, fetch_for, stored
+from tests.support.libraries import HERON, fetch_for, stored
 from tests.support.videos import real_video
 from tests.support.world import until
 
@@ -29,9 +29,9 @@ def pieces(count):
 
 
 async def added_by_hand(world, files, **options):
-    async with world.running() as tree:
-        download = await tree.queue.add(world.submission(world.post(NAME, files), **options))
-        return await until(tree, download, lambda row: row.finished_at)
+    async with world.running() as app:
+        download = await app.queue.add(world.submission(world.post(NAME, files), **options))
+        return await until(app, download, lambda row: row.finished_at)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,9 @@ async def test_a_sample_or_an_extra_that_is_cut_short_fails_nothing(world):
 
 
 async def test_a_titles_download_that_is_cut_short_is_left_to_the_importer(world):
-    async with world.running() as tree:
-        await fetch_for(world, tree, await stored(tree, HERON), [FILM], NAME, pieces(3))
-        trail = await tree.database.read(audit.newest)
+    async with world.running() as app:
+        await fetch_for(world, app, await stored(app, HERON), [FILM], NAME, pieces(3))
+        trail = await app.database.read(audit.newest)
     assert "download.completed" in [entry.action for entry in trail]
 
 
@@ -90,10 +90,10 @@ async def test_a_titles_download_that_is_cut_short_is_left_to_the_importer(world
     ],
 )
 async def test_only_proof_of_wrong_content_puts_a_titles_release_on_the_blocklist(world, files, is_blocked):
-    async with world.running() as tree:
-        title = await stored(tree, HERON)
-        row = await fetch_for(world, tree, title, [FILM], NAME, files())
-        blocked = await tree.database.read(lambda db: blocklist.of_title(db, title.id))
+    async with world.running() as app:
+        title = await stored(app, HERON)
+        row = await fetch_for(world, app, title, [FILM], NAME, files())
+        blocked = await app.database.read(lambda db: blocklist.of_title(db, title.id))
 
     assert (row.state, row.cause) == (DownloadState.FAILED, Cause.CONTENT)
     entries = [(each.name, each.kind, each.reason) for each in blocked]

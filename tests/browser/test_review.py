@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.browser.visitor import PASSWORD, set_up
 from tests.support.daemon import call
 from tests.support.folders import files_in
-from tests.support.shelves import E1, E2, E3, REEDS, fetch_for, shelve, stored
+from tests.support.libraries import E1, E2, E3, REEDS, fetch_for, shelve, stored
 from tests.support.videos import real_video
 
 SEASON = "TV/Reed Beds (2021)/Season 01/Reed Beds (2021) - "
@@ -25,10 +25,10 @@ async def hold_three(world):
         PACK: ([E2, E3], {NOISE: real_video(3, seconds=2700), MORE_NOISE: real_video(4, seconds=2640)}),
         WRONG: ([E3], {"Mud.&amp;.Flats.S01E03.mkv": real_video(5)}),
     }
-    async with world.running() as tree:
-        title = await stored(tree, REEDS)
+    async with world.running() as app:
+        title = await stored(app, REEDS)
         for name, (slots, files) in downloads.items():
-            await fetch_for(world, tree, title, slots, name, files)
+            await fetch_for(world, app, title, slots, name, files)
 
 
 def test_held_downloads_are_answered_on_their_rows(world, daemon, visit):
@@ -82,9 +82,9 @@ def test_a_taken_place_is_decided_on_its_row_or_the_row_goes_and_its_files_stay(
 
 def test_a_requested_download_with_the_wrong_content_is_not_shown_as_importing(world, daemon, visit):
     async def reject_a_clip():
-        async with world.running() as tree:
-            title, clip = await stored(tree, REEDS), {f"{TWICE}.mkv": real_video(seconds=180)}
-            await fetch_for(world, tree, title, [E1], TWICE, clip, request_id=99)
+        async with world.running() as app:
+            title, clip = await stored(app, REEDS), {f"{TWICE}.mkv": real_video(seconds=180)}
+            await fetch_for(world, app, title, [E1], TWICE, clip, request_id=99)
 
     trio.run(reject_a_clip)
     set_up(daemon.start())

@@ -8,8 +8,8 @@ from tests.browser.test_title_pages import THE_FILM, THE_SERIES
 from tests.browser.visitor import PASSWORD, set_up
 from tests.support.daemon import call
 from tests.support.folders import files_in
+from tests.support.libraries import shelve
 from tests.support.offers import offers_in
-from tests.support.shelves import shelve
 from tests.support.videos import real_video
 from tests.support.world import wait_for
 

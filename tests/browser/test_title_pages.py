@@ -8,8 +8,8 @@ from tests.browser import neighbours
 from tests.browser.visitor import set_up
 from tests.support.daemon import call
 from tests.support.folders import files_in
+from tests.support.libraries import shelve
 from tests.support.offers import offers_in
-from tests.support.shelves import shelve
 
 THE_FILM, THE_SERIES = "/titles/open?kind=movie&tmdb_id=7", "/titles/open?kind=series&tvmaze_id=31"
 

@@ -120,10 +120,10 @@ async def test_the_picture_fits_a_small_terminal_and_names_stay_text(world):
     film.name = film.name.replace("Heron", "Heron\x1b[2J")
     world.provider.hold.add(film.posted[0].ids[-2])  # the scouting waits for the last
     world.provider.missing.add(film.posted[0].ids[51])
-    async with world.running() as tree:
-        first, *_ = [await tree.queue.add(world.submission(film)) for _ in range(9)]
-        await until(tree, first, lambda row: row.articles_missing)
-        scene = await read_queue_view(tree)
+    async with world.running() as app:
+        first, *_ = [await app.queue.add(world.submission(film)) for _ in range(9)]
+        await until(app, first, lambda row: row.articles_missing)
+        scene = await read_queue_view(app)
     console = Console(file=io.StringIO(), width=60, height=16, color_system=None)
     display, items = LiveDisplay(console, show_owners=False), scene.items(1)
     display.show(0, scene.summary(1, items), items)

@@ -19,7 +19,7 @@ from tests.support.comics import put
 from tests.support.daemon import run_nooklet
 from tests.support.folders import files_in
 from tests.support.stored import opened
-from tests.support.world import PATIENCE, ending, row, wait_for
+from tests.support.world import TIMEOUT, ending, row, wait_for
 
 # The limit comes after the import, which the gate notes in a file.
 WITH_TINY_FILES = """
@@ -80,28 +80,28 @@ def test_a_disk_that_takes_no_more_is_named_as_the_cause(world, command, monkeyp
     assert opened(world.data) == before
 
 
-async def until_gone(tree, download):
-    with trio.fail_after(PATIENCE):
-        while await row(tree, download):
+async def until_gone(app, download):
+    with trio.fail_after(TIMEOUT):
+        while await row(app, download):
             await trio.sleep(0.01)
 
 
 async def test_an_old_removal_spares_the_download_that_has_its_folder_now(world, tmp_path):
     film, backup = world.film(size=3000), tmp_path / "backup.zip"
-    async with world.running() as tree:
-        first = await ending(tree, await tree.queue.add(world.submission(film)))
+    async with world.running() as app:
+        first = await ending(app, await app.queue.add(world.submission(film)))
     with open_store(world.data, time.time) as store:
         store.database.router.connect(DownloadQueue.lane)
         await store.database.write(lambda tx: commands.begin_removal(tx, first.id, keep_files=False))
     back_up(world.data, backup, time.time())
-    async with world.running() as tree:
-        await until_gone(tree, first)
-        assert (await ending(tree, await tree.queue.add(world.submission(film)))).folder == first.folder
+    async with world.running() as app:
+        await until_gone(app, first)
+        assert (await ending(app, await app.queue.add(world.submission(film)))).folder == first.folder
 
     restore_backup(backup, world.data, time.time())
 
-    async with world.running() as tree:
-        await until_gone(tree, first)
+    async with world.running() as app:
+        await until_gone(app, first)
     assert list(files_in(world.finished).values()) == [film.content]
 
 
@@ -119,9 +119,9 @@ async def test_removing_a_download_that_was_unpacking_at_the_backup_spares_what_
         folder=str(world.finished / "Film"),
     )
 
-    async with world.running() as tree:
-        await tree.database.write(lambda tx: downloads.save(tx, stale))
-        await tree.queue.remove(stale.id)
-        await until_gone(tree, stale)
+    async with world.running() as app:
+        await app.database.write(lambda tx: downloads.save(tx, stale))
+        await app.queue.remove(stale.id)
+        await until_gone(app, stale)
 
     assert files_in(world.finished) == stock

@@ -62,8 +62,8 @@ async def test_a_download_that_awaits_its_import_is_left_alone(world, daemon, ro
         world.library,
         {"Movies/Heron Lake (2020)/Heron Lake (2020).mkv": b"in the way", "1.mkv": film.content},
     )
-    async with world.running() as tree:
-        await until(tree, await tree.queue.add(world.submission(film, imported=True)), lambda row: row.reason)
+    async with world.running() as app:
+        await until(app, await app.queue.add(world.submission(film, imported=True)), lambda row: row.reason)
     daemon.start()
 
     assert [AT_WORK in said for said in rounds()] == [True, True]

@@ -9,7 +9,7 @@ from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime.faults import ContentFault
-from tests.support.shelves import E1, E2, E3, HERON, REEDS
+from tests.support.libraries import E1, E2, E3, HERON, REEDS
 
 FULL, SHORT, SMALL = MediaInfo(1000, 2700), MediaInfo(900, 60), MediaInfo(40, None)
 NOISE, MORE_NOISE = "f3a9c07be5d1482ab6c4.mkv", "0b7e41d9c2a85f36e1d0.mkv"

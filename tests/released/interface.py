@@ -33,7 +33,7 @@ from nooklet.web.sabnzbd import routes
 from nooklet.web.server import create_app
 from nooklet.web.youtube.downloads import YouTubeNews
 from tests.support.web import serving
-from tests.support.world import API_KEY, PATIENCE
+from tests.support.world import API_KEY, TIMEOUT
 
 FEEDS = {
     "/ws/activity": {"snapshot": Snapshot, "update": Update},
@@ -154,7 +154,7 @@ def _operation(operation):
 
 
 def _other_routes(site):
-    rules = [each for each in create_app(site.tree, None).url_map.iter_rules() if each.rule[:5] != "/api/"]
+    rules = [each for each in create_app(site.app, None).url_map.iter_rules() if each.rule[:5] != "/api/"]
     assert {each.rule for each in rules if each.websocket} == set(FEEDS), "name each feed's model in FEEDS"
     return {
         f"{'websocket' if rule.websocket else method} {re.sub('<[^>]*>', '{}', rule.rule)}": {}
@@ -190,7 +190,7 @@ async def _sabnzbd(world, site):
         world.film(f"{name}.2020.720p-GRP", size=3000) for name in ("Dead", "Good", "Next")
     )
     world.provider.missing.update(dead.ids)
-    with mock.patch.object(routes, "answer", watched), trio.fail_after(PATIENCE):
+    with mock.patch.object(routes, "answer", watched), trio.fail_after(TIMEOUT):
         failed, completed = await ended(dead, "Failed"), await ended(good, "Completed")
         await call("pause")
         [job] = (await call("addfile", waiting))["nzo_ids"]
@@ -221,7 +221,7 @@ async def _sabnzbd(world, site):
 
 
 async def _metrics(site):
-    with trio.fail_after(PATIENCE):
+    with trio.fail_after(TIMEOUT):
         while "nooklet_backlog_waiting{" not in (text := (await site.admin.get("/metrics")).text):
             await trio.sleep(0.02)  # until the monitor has had its first look
     entries = {}

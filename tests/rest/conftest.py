@@ -42,11 +42,11 @@ class Home:
 
     @contextlib.asynccontextmanager
     async def running(self, listener=None):
-        async with running(self.settings, listener, self.wall_clock, steady=trio.current_time) as tree:
-            self.stage.database = self.tube.database = tree.database
-            self.stage.requests, self.stage.scanner = tree.requests, tree.scanner
-            yield tree
-            crashes = {name: each.last_error for name, each in tree.supervisor.children.items()}
+        async with running(self.settings, listener, self.wall_clock, steady=trio.current_time) as app:
+            self.stage.database = self.tube.database = app.database
+            self.stage.requests, self.stage.scanner = app.requests, app.scanner
+            yield app
+            crashes = {name: each.last_error for name, each in app.supervisor.children.items()}
             assert not any(crashes.values()), crashes
 
 

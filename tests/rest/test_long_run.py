@@ -19,7 +19,7 @@ from tests.support.stage import HERON, film
 KEPT, DAYS = 8, 24
 
 
-async def live_a_day(home, tree, day):
+async def live_a_day(home, app, day):
     """A film arrives at the second try and is deleted; a channel is tried out; a message dies."""
     stage, tube = home.stage, home.tube
     stage.far.listed.clear()
@@ -30,9 +30,9 @@ async def live_a_day(home, tree, day):
     await stage.deliver(download.name)
     request = await stage.request()
     assert request.state == "succeeded"
-    await tree.requests.remove(request.holding_id, stop_first=False)
+    await app.requests.remove(request.holding_id, stop_first=False)
     shutil.rmtree(stage.library / "Movies/Heron Lake (2020)")
-    await tree.scanner.scan(1, emptied=True)
+    await app.scanner.scan(1, emptied=True)
 
     tube.far.channel.clear()
     tube.far.upload(f"v{day:04}")
@@ -50,7 +50,7 @@ async def live_a_day(home, tree, day):
         while not mailbox.release(tx, mailbox.claim_next(tx, "watcher"), "It broke.", -tx.now):
             pass
 
-    await tree.database.write(the_rest)
+    await app.database.write(the_rest)
 
 
 def stored(db):
@@ -58,9 +58,9 @@ def stored(db):
     return rows, db.pragma("page_count")
 
 
-def remembered(tree):
+def remembered(app):
     """How many references the actors hold, by the type of what holds them."""
-    counts, seen, pending = Counter(), set(), [tree]
+    counts, seen, pending = Counter(), set(), [app]
     while pending:
         each = pending.pop()
         is_plain = isinstance(each, dict | list | set | frozenset | tuple | deque | types.MethodType)
@@ -73,16 +73,16 @@ def remembered(tree):
 
 async def test_rows_files_and_memory_stay_flat(autojump_clock, home):
     samples = []
-    async with home.running() as tree:
-        await tree.configuration.change(lambda tx: config.change_preferences(tx, history_days=KEPT))
+    async with home.running() as app:
+        await app.configuration.change(lambda tx: config.change_preferences(tx, history_days=KEPT))
         for day in range(1, DAYS + 1):
-            await live_a_day(home, tree, day)
+            await live_a_day(home, app, day)
             autojump_clock.jump(day * DAY - trio.current_time())
             await trio.sleep(60)
             if day in (DAYS // 2, DAYS):
                 files = sum(1 for _ in home.settings.data_dir.rglob("*"))
-                samples.append((*await tree.database.read(stored), files, remembered(tree)))
-        assert await tree.database.read(traffic.total) == DAYS
+                samples.append((*await app.database.read(stored), files, remembered(app)))
+        assert await app.database.read(traffic.total) == DAYS
 
     (rows, pages, files, memory), (later_rows, later_pages, later_files, later_memory) = samples
     assert min(rows[table] for table in ("downloads", "audit", "dead_letters", "titles")) >= KEPT - 1

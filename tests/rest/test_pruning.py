@@ -36,8 +36,8 @@ def ended(tx, name, **fields):
     downloads.save(tx, Download(id=name, name=name, **usual | {"closed_at": tx.now} | fields))
 
 
-async def history(tree):
-    found = await tree.database.read(
+async def history(app):
+    found = await app.database.read(
         lambda db: downloads.history(db, downloads.HistoryFilter(None), limit=999)
     )
     return {each.name for each in found}
@@ -64,20 +64,20 @@ async def test_a_year_old_history_goes_but_for_what_is_still_needed(autojump_clo
         letters = [(subject, tx.now) for subject in ("paused", "failed 0", None)]
         tx.db.executemany("INSERT INTO dead_letters VALUES (NULL, 'queue', '', x'', ?, 5, '', ?)", letters)
 
-    async with home.running() as tree:
-        await tree.database.write(fill)
-        everything = await history(tree)
+    async with home.running() as app:
+        await app.database.write(fill)
+        everything = await history(app)
         await later(364)
-        assert await history(tree) == everything
-        assert await tree.database.read(audit.count) == 1
+        assert await history(app) == everything
+        assert await app.database.read(audit.count) == 1
 
         await later(2)
-        assert await history(tree) == {"with data", "yet to be reported"}
-        assert [each.name for each in await tree.database.read(downloads.queue)] == ["paused"]
-        calls = await tree.database.read(mylar_calls.newest)
+        assert await history(app) == {"with data", "yet to be reported"}
+        assert [each.name for each in await app.database.read(downloads.queue)] == ["paused"]
+        calls = await app.database.read(mylar_calls.newest)
         assert {call.name for call in calls} == {"replaced", "yet to be reported"}
-        assert await tree.database.read(audit.count) == 0
-        assert [each.subject for each in await tree.database.read(mailbox.dead_letters)] == ["paused"]
+        assert await app.database.read(audit.count) == 0
+        assert [each.subject for each in await app.database.read(mailbox.dead_letters)] == ["paused"]
         assert finished.exists()
 
 
@@ -88,28 +88,28 @@ async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeate
         found = candidates.page(db, stage.id, FILM, limit=1, offset=0)[1]
         return found, len(candidates.exclusions(db, stage.id))
 
-    async with home.running() as tree:
+    async with home.running() as app:
         stage.far.offer(film("A"))
         await stage.ask(HERON)
         await stage.fail(film("A"), Cause.CONTENT)
         await later(400)
-        assert await tree.database.read(searched) == (1, 1)
-        assert await history(tree) == {film("A")}
+        assert await app.database.read(searched) == (1, 1)
+        assert await history(app) == {film("A")}
         assert not await stage.queued()
 
         stage.far.offer(film("B"))
         await later(1)
         await stage.deliver(film("B"))
         await later(29)
-        assert await tree.database.read(searched) == (2, 2)
+        assert await app.database.read(searched) == (2, 2)
         await later(2)
-        assert await tree.database.read(searched) == (0, 0)
+        assert await app.database.read(searched) == (0, 0)
 
         next(stage.library.rglob("*.mkv")).unlink()
-        await tree.scanner.scan(1, emptied=True)
+        await app.scanner.scan(1, emptied=True)
         await later(400)
         await later(1)
-        assert await history(tree) == set()
+        assert await history(app) == set()
         assert await stage.attempts() == [(film("A"), "failed"), (film("B"), "imported")]
         assert not await stage.queued()
 
@@ -127,22 +127,22 @@ async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
         )
         return ids
 
-    async with home.running() as tree:
+    async with home.running() as app:
         home.stage.put(FILM)
         (renamed := home.stage.library / "Movies/Another name (2020) {tmdb-3}").mkdir()
         shutil.copy(next(home.stage.library.rglob("*.mkv")), renamed / "Another name (2020).mkv")
-        await tree.scanner.scan(1)
-        ids = await tree.database.write(fill)
+        await app.scanner.scan(1)
+        ids = await app.database.write(fill)
         await later(400)
-        left = await tree.database.read(lambda db: titles.briefs(db, ids))
+        left = await app.database.read(lambda db: titles.briefs(db, ids))
         assert [title.name for title in left.values()] == names[:4]
-        newest = await tree.database.write(lambda tx: titles.save(tx, HERON))
+        newest = await app.database.write(lambda tx: titles.save(tx, HERON))
         assert newest.id not in ids  # or an old link would lead to another title
 
 
 async def test_a_video_is_forgotten_with_its_last_source_unless_it_has_a_file(autojump_clock, home):
     tube = home.tube
-    async with home.running() as tree:
+    async with home.running() as app:
         tube.far.upload("kept")
         await tube.add()
         tube.far.upload("cancelled")
@@ -160,17 +160,17 @@ async def test_a_video_is_forgotten_with_its_last_source_unless_it_has_a_file(au
         await later(1)
         assert await tube.video("cancelled") is None
         assert {each.stem for each in home.settings.thumbnails_dir.iterdir()} == {"kept", "UCpond"}
-        assert await tree.database.read(lambda db: transcripts.cues(db, "kept"))
+        assert await app.database.read(lambda db: transcripts.cues(db, "kept"))
 
 
 @pytest.mark.parametrize(("period", "charged"), [("once", 7), ("month", 4)])
 async def test_summing_up_old_traffic_changes_no_quota(autojump_clock, home, period, charged):
     server = Server(host="127.0.0.1", port=119, quota_period=period)
-    async with home.running() as tree:
+    async with home.running() as app:
         for count in (1, 2):
-            await tree.database.write(lambda tx, count=count: traffic.add(tx, server.account_key, count))
+            await app.database.write(lambda tx, count=count: traffic.add(tx, server.account_key, count))
             await later(400)
-        await tree.database.write(lambda tx: traffic.add(tx, server.account_key, 4))
-        usage = await tree.database.read(lambda db: traffic.usage(db, server, tree.database.clock()))
+        await app.database.write(lambda tx: traffic.add(tx, server.account_key, 4))
+        usage = await app.database.read(lambda db: traffic.usage(db, server, app.database.clock()))
         assert usage == traffic.TrafficUsage(today=4, this_month=4, total=7, charged=charged)
-        assert await tree.database.read(lambda db: db.execute("SELECT count(*) FROM server_traffic").get) == 2
+        assert await app.database.read(lambda db: db.execute("SELECT count(*) FROM server_traffic").get) == 2

@@ -72,7 +72,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
 ):
     stage, key = home.stage, home.settings.api_key
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        async with home.running(listener) as tree:
+        async with home.running(listener) as app:
             stage.far.offer(pack())
             await stage.ask(show())
             await stage.deliver(pack())
@@ -80,11 +80,11 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             await follow_channel(home.tube)
             (downloads := tmp_path / "downloads").mkdir()
             chosen = cleanup_rounds.CleanupSettings((str(downloads),), (str(stage.library),), applies=True)
-            await tree.database.write(
+            await app.database.write(
                 lambda tx: (cleanup_rounds.save_settings(tx, chosen), schedule_round(tx))
             )
             await until_after_the_days_first_sync()
-            client, midnight = create_app(tree, ActivityFeed(tree)).test_client(), next_midnight()
+            client, midnight = create_app(app, ActivityFeed(app)).test_client(), next_midnight()
             visits.clear()
 
             for path in POLLED:
@@ -96,7 +96,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             assert midnight <= min(visits) <= max(visits) < min(visits) + 1 < midnight + 3.5 * HOUR
             assert len(home.tube.far.times("list")) > 8
             assert len(stage.far.feed_reads) > 96
-            assert (await tree.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
+            assert (await app.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
 
 
 async def test_a_new_video_or_a_person_has_the_files_checked_at_once(autojump_clock, home):
@@ -138,16 +138,16 @@ async def test_replaced_files_wake_no_disk_until_one_expires(autojump_clock, hom
     item = quarantine.QuarantineItem(
         "a-1", str(folder.parent / old.name), 1 << 60, "Replaced.", EPOCH, str(folder)
     )
-    async with home.running() as tree:
-        await tree.database.write(lambda tx: quarantine.add(tx, item))
-        await tree.configuration.change(lambda tx: config.change_preferences(tx, quarantine_days=2))
+    async with home.running() as app:
+        await app.database.write(lambda tx: quarantine.add(tx, item))
+        await app.configuration.change(lambda tx: config.change_preferences(tx, quarantine_days=2))
         await trio.sleep(60)
-        assert await tree.database.read(quarantine.drive_usage)
+        assert await app.database.read(quarantine.drive_usage)
     visits.clear()
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        async with home.running(listener) as tree:
+        async with home.running(listener) as app:
             await trio.sleep(DAY + 2 * HOUR)
-            client = create_app(tree, ActivityFeed(tree)).test_client()
+            client = create_app(app, ActivityFeed(app)).test_client()
             for path in ("/api/quarantine", "/settings/cleanup", "/api/health"):
                 assert (reply := await client.get(path, headers={"X-Api-Key": key})).status_code == 200
             assert "a tenth of a drive" in await reply.get_data(as_text=True)

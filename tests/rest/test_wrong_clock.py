@@ -23,14 +23,14 @@ class Daemon:
     async def start(self, clock_error=0):
         await self._running.aclose()
         self._home.clock_error = clock_error
-        self.tree = await self._running.enter_async_context(self._home.running())
+        self.app = await self._running.enter_async_context(self._home.running())
 
     async def set_clock(self, error, *, restart):
         self._home.clock_error = error
         if restart:
             await self.start(error)
         # The tests' lanes look at the clock hourly, and not every 15 s.
-        await self.tree.database.write(lambda tx: None)
+        await self.app.database.write(lambda tx: None)
 
 
 @contextlib.asynccontextmanager
@@ -55,7 +55,7 @@ async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, resta
         async def goes_on():
             since = trio.current_time() + 20 * MINUTE
             await trio.sleep(7 * HOUR)
-            assert (await stage.request()).next_at <= daemon.tree.database.clock() + 6 * HOUR
+            assert (await stage.request()).next_at <= daemon.app.database.clock() + 6 * HOUR
             latest = stage.far.searches[-1][0], stage.far.feed_reads[-1], tube.far.times("list")[-1]
             return [each > since for each in latest]
 
@@ -86,14 +86,14 @@ async def test_a_clock_that_is_years_ahead_for_days_deletes_nothing(autojump_clo
     (item := home.settings.quarantine_dir / "a-1").mkdir(parents=True)
     (item / "1.cbz").write_bytes(b"x")
     async with started(home) as daemon:
-        await daemon.tree.configuration.change(
+        await daemon.app.configuration.change(
             lambda tx: config.change_preferences(tx, history_days=30, quarantine_days=30)
         )
-        await daemon.tree.database.write(stock)
+        await daemon.app.database.write(stock)
         await daemon.set_clock(1000 * DAY, restart=restart)
         await trio.sleep(2 * DAY)
         await daemon.set_clock(0, restart=restart)
         for days, expected in ((27, (1, 1)), (3, (0, 0))):
             autojump_clock.jump(days * DAY)
             await trio.sleep(MINUTE)
-            assert await daemon.tree.database.read(kept) == expected
+            assert await daemon.app.database.read(kept) == expected

@@ -17,7 +17,7 @@ async def test_a_dead_mount_takes_a_few_threads_and_none_that_other_work_needs(t
     try:
         for _ in range(10):
             with pytest.raises(InfrastructureFault, match="did not answer"):
-                await on_disk(tmp_path / "dead", dead_nfs, patience=0.01)
+                await on_disk(tmp_path / "dead", dead_nfs, timeout=0.01)
         assert len(stuck) <= 3
         assert trio.to_thread.current_default_thread_limiter().borrowed_tokens == 0
         assert await on_disk(tmp_path, tmp_path.exists)

@@ -47,7 +47,7 @@ async def test_messages_cross_whole_and_leaving_kills_the_child_and_its_children
 async def test_a_dead_or_frozen_child_breaks_the_link(blow, said, monkeypatch):
     async with spawn("echo") as link:
         family = [psutil.Process(pid) for pid in await link.receive(list[int])]
-        monkeypatch.setattr(heartbeat, "PATIENCE", 1)
+        monkeypatch.setattr(heartbeat, "TIMEOUT", 1)
         await link.receive(list[str])
         family[0].send_signal(blow)
         with pytest.raises(LinkBroken, match=said):

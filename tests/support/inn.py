@@ -23,7 +23,7 @@ GROUP = "alt.binaries.test"
 USER = "reader"
 PASSWORD = "open-sesame"
 PASSWORD_HASH = "$1$nooklet$e8WoCVmmBos.AxwjMZLbY0"  # openssl passwd -1
-PATIENCE = 30
+TIMEOUT = 30
 
 
 class Session:
@@ -75,7 +75,7 @@ class Inn:
 
     @contextlib.contextmanager
     def session(self, *, login=True):
-        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as peer, peer.makefile("rwb") as io:
+        with socket.create_connection(("127.0.0.1", self.port), TIMEOUT) as peer, peer.makefile("rwb") as io:
             session = Session(io)
             if login:
                 session.expect(381, f"AUTHINFO USER {USER}".encode())
@@ -166,7 +166,7 @@ def _configure(inn):
 
 
 def _wait_until_listening(inn, server):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while server.poll() is None and time.monotonic() < deadline:
         with contextlib.suppress(ConnectionError), inn.session(login=False) as session:
             assert session.greeting.startswith("20"), session.greeting

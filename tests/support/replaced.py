@@ -13,7 +13,7 @@ from nooklet.library.quarantine import (
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
 from nooklet.store import quarantine
-from tests.support.shelves import MOVIES
+from tests.support.libraries import MOVIES
 
 OLD_FILM = "Heron Lake (2020)/Heron Lake (2020).mkv"
 
@@ -34,8 +34,8 @@ def put_aside(world, item_id, title_id=None, *, path=OLD_FILM, size=4, at=None, 
     return receipt
 
 
-async def replaced(world, tree, *arguments, **options):
+async def replaced(world, app, *arguments, **options):
     """The same with its row. Returns the item's folder."""
     receipt = put_aside(world, *arguments, **options)
-    await tree.database.write(lambda tx: quarantine.add(tx, quarantine.QuarantineItem.of(receipt)))
+    await app.database.write(lambda tx: quarantine.add(tx, quarantine.QuarantineItem.of(receipt)))
     return path_of(receipt, world.data / "quarantine").parent

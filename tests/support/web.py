@@ -21,8 +21,8 @@ PASSWORD = "a heron at dawn"
 class Site:
     """`admin` sends NOOKLET_API_KEY, and `stranger` sends nothing. Set-up is not done until `set_up`."""
 
-    def __init__(self, tree, port, closing):
-        self.tree, self.url, self._closing = tree, f"http://127.0.0.1:{port}", closing
+    def __init__(self, app, port, closing):
+        self.app, self.url, self._closing = app, f"http://127.0.0.1:{port}", closing
         self.admin = self.client({"X-Api-Key": API_KEY})
         self.stranger = self.client()
 
@@ -33,7 +33,7 @@ class Site:
 
     async def set_up(self, name="admin"):
         """Give the first administrator PASSWORD, and return their signed-in client."""
-        token = (await setup_path(self.tree)).partition("token=")[2]
+        token = (await setup_path(self.app)).partition("token=")[2]
         return await self._enter("/api/setup", token=token, name=name, password=PASSWORD)
 
     async def user(self, name="robin", *, is_admin=False):
@@ -75,7 +75,7 @@ class Site:
 async def serving(world, **options):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with (
-            world.running(listener=listener, **options) as tree,
+            world.running(listener=listener, **options) as app,
             contextlib.AsyncExitStack() as closing,
         ):
-            yield Site(tree, listener.getsockname()[1], closing)
+            yield Site(app, listener.getsockname()[1], closing)

@@ -22,7 +22,7 @@ from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, video
 
 API_KEY = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
-PATIENCE = 40
+TIMEOUT = 40
 
 
 @dataclass
@@ -127,7 +127,7 @@ class Gate:
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
@@ -135,23 +135,23 @@ def wait_for(condition):
 
 
 async def eventually(condition):
-    with trio.fail_after(PATIENCE):
+    with trio.fail_after(TIMEOUT):
         while not (result := condition()):
             await trio.sleep(0.01)
     return result
 
 
-async def row(tree, download):
-    return await tree.database.read(lambda db: downloads.get(db, download.id))
+async def row(app, download):
+    return await app.database.read(lambda db: downloads.get(db, download.id))
 
 
-async def until(tree, download, condition):
+async def until(app, download, condition):
     """The download's row, once `condition` holds for it."""
-    with trio.fail_after(PATIENCE), tree.database.watching("downloads") as wakeup:
-        while not condition(current := await row(tree, download)):
+    with trio.fail_after(TIMEOUT), app.database.watching("downloads") as wakeup:
+        while not condition(current := await row(app, download)):
             await wakeup.wait()
     return current
 
 
-async def ending(tree, download):
-    return await until(tree, download, lambda row: row.finished_at)
+async def ending(app, download):
+    return await until(app, download, lambda row: row.finished_at)

@@ -20,7 +20,7 @@ from tests.support.http import PLAIN
 from tests.support.world import API_KEY, World
 from tests.torture.timeline import Timeline
 
-PATIENCE = 120
+TIMEOUT = 120
 _REPOSITORY = Path(__file__).parents[2]
 
 
@@ -36,7 +36,7 @@ class Places:
         """No connection stays open, or it would spare a restarted daemon the recovery of its log."""
         path = str(self.data / DATABASE_FILE)
         with contextlib.closing(apsw.Connection(path, apsw.SQLITE_OPEN_READONLY)) as db:
-            db.set_busy_timeout(PATIENCE * 1000)
+            db.set_busy_timeout(TIMEOUT * 1000)
             return db.execute(sql, values).fetchall()
 
 
@@ -47,7 +47,7 @@ class Rig:
         self.backup, self.timeline = backup, Timeline(places.root)
         self.main = self.url = None
         headers = {"X-Api-Key": API_KEY, "Connection": "close"}
-        self._client = httpx.Client(headers=headers, **PLAIN | {"timeout": PATIENCE})
+        self._client = httpx.Client(headers=headers, **PLAIN | {"timeout": TIMEOUT})
         self._environment = world.environment | youtube.environment
         self._environment |= {
             "PYTHONPATH": os.pathsep.join(

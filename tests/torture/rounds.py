@@ -10,7 +10,7 @@ from nooklet.runtime.clock import HOUR, MINUTE
 from tests.torture import checks
 from tests.torture.blows import Blows
 from tests.torture.feed import Feed
-from tests.torture.rig import PATIENCE
+from tests.torture.rig import TIMEOUT
 from tests.torture.scene import Scene
 
 _LOOK = 0.02
@@ -62,7 +62,7 @@ class Round:
 
     def _look(self):
         """Waits for the daemon to be up."""
-        rig, deadline = self._rig, time.monotonic() + PATIENCE
+        rig, deadline = self._rig, time.monotonic() + TIMEOUT
         while True:
             time.sleep(_LOOK)
             self._blows.end_outages()
@@ -90,7 +90,7 @@ class Round:
     def _torture(self, kills):
         blows, looks = self._blows, itertools.count()
         while True:
-            deadline = time.monotonic() + 2 * PATIENCE
+            deadline = time.monotonic() + 2 * TIMEOUT
             while blows.hand and (blows.kills < kills or blows.is_first_hand):
                 scene = self._look()
                 if time.monotonic() > deadline:
@@ -107,7 +107,7 @@ class Round:
 
     def _settle(self):
         """With no restart, which could cure what is stuck."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while True:
             scene = self._look()
             is_late = time.monotonic() > deadline

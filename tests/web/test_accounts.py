@@ -28,7 +28,7 @@ async def try_login(site, name, password="not the password", **headers):
 
 
 async def trail(site):
-    return [(entry.action, entry.detail) for entry in reversed(await site.tree.database.read(audit.newest))]
+    return [(entry.action, entry.detail) for entry in reversed(await site.app.database.read(audit.newest))]
 
 
 async def closing_code(feed):
@@ -40,7 +40,7 @@ async def closing_code(feed):
 
 async def test_only_the_latest_link_creates_the_administrator_and_only_once(world):
     async with serving(world) as site:
-        stale, fresh = [(await setup_path(site.tree)).partition("=")[2] for _ in range(2)]
+        stale, fresh = [(await setup_path(site.app)).partition("=")[2] for _ in range(2)]
 
         async def set_up(token, password=PASSWORD):
             body = {"token": token, "name": " Wren ", "password": password}
@@ -53,12 +53,12 @@ async def test_only_the_latest_link_creates_the_administrator_and_only_once(worl
         me = (await site.stranger.get("/api/me")).json()
         assert (me["id"], me["name"], me["is_admin"]) == (FIRST_ADMIN, "Wren", True)
         assert await set_up(fresh) == 409
-        assert await setup_path(site.tree) is None
+        assert await setup_path(site.app) is None
 
 
 async def test_the_demos_link_signs_in_once_and_before_set_up(world):
     async with serving(world) as site:
-        link = await sign_in_path(site.tree, FIRST_ADMIN)
+        link = await sign_in_path(site.app, FIRST_ADMIN)
         assert (await site.stranger.get(link)).headers["Location"] == "/"
         assert await status_of(site.stranger) == 200
         assert (await site.stranger.get(link)).headers["Location"] == "/"

@@ -44,7 +44,7 @@ async def test_a_bad_double_episode_fetches_each_episode_once(world, offers):
 
         assert len((await reaches(site.admin, first, "succeeded"))["attempts"]) == 1
         await reaches(site.admin, second, "waiting")
-        await site.tree.database.read(partial(watcher.upgrade_backlog, done["holding_id"], time.time()))
+        await site.app.database.read(partial(watcher.upgrade_backlog, done["holding_id"], time.time()))
 
 
 async def test_a_bad_copy_beside_a_good_one_needs_no_download_and_the_request_says_so(world, offers):
@@ -59,7 +59,7 @@ async def test_a_bad_copy_beside_a_good_one_needs_no_download_and_the_request_sa
         assert ended["attempts"] == []
         assert ended["reason"] == "The library has a good copy beside the bad one, so nothing needs fetching."
         backlog = partial(watcher.upgrade_backlog, done["holding_id"], time.time())
-        assert await site.tree.database.read(backlog) == []
+        assert await site.app.database.read(backlog) == []
 
 
 async def test_a_bad_extended_cut_is_replaced_by_an_extended_cut(world, offers):

@@ -47,7 +47,7 @@ async def test_opening_a_hit_stores_its_title(world):
     world.environment["NOOKLET_URL_PREFIX"] = "/nooklet"
     async with serving(world) as site:
         opened = await site.admin.get("/titles/open?kind=series&tvmaze_id=31")
-        stored = await site.tree.database.read(lambda db: titles.get(db, 1))
+        stored = await site.app.database.read(lambda db: titles.get(db, 1))
         assert (opened.headers["Location"], stored.episodes) == ("/nooklet/titles/1", SERIES.episodes)
         assert (await site.admin.get(f"/posters/{titles.poster_key(stored.poster)}")).status_code == 200
         assert (await hits(site.admin))[0]["poster_url"].startswith("/nooklet/posters/")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.actors.test_scanner import state_of
-from tests.support.shelves import shelve
+from tests.support.libraries import shelve
 from tests.support.web import serving
 
 
@@ -51,7 +51,7 @@ async def test_a_destination_is_read_afresh_when_its_kind_changes(world):
     async with serving(world) as site:
         new = {"name": "Kids", "kind": "movies", "path": str(world.library / "Kids")}
         kids = (await site.admin.post("/api/destinations", json=new)).json()["id"]
-        await state_of(site.tree, kids)
+        await state_of(site.app, kids)
         for kind, expected in (
             ("tv", [("series", "Reed Beds")]),
             ("other", []),
@@ -59,6 +59,6 @@ async def test_a_destination_is_read_afresh_when_its_kind_changes(world):
         ):
             await site.admin.patch(f"/api/destinations/{kids}", json={"kind": kind})
             if expected:
-                await state_of(site.tree, kids)
+                await state_of(site.app, kids)
             items = (await site.admin.get("/api/library")).json()["items"]
             assert [(each["kind"], each["name"]) for each in items] == expected

@@ -10,7 +10,7 @@ from nooklet.store.users import FIRST_ADMIN
 from nooklet.web.activity.feed import ActivityFeed
 from tests.support.folders import files_in
 from tests.support.web import serving
-from tests.support.world import API_KEY, PATIENCE, eventually
+from tests.support.world import API_KEY, TIMEOUT, eventually
 
 QUEUE = "/api/downloads/queue"
 
@@ -38,7 +38,7 @@ class Follower:
         self.socket, self.items, self.summary, self.heard = socket, {}, None, ""
 
     async def until(self, condition):
-        with trio.fail_after(PATIENCE):
+        with trio.fail_after(TIMEOUT):
             while self.summary is None or not condition():
                 self.heard += (text := await self.socket.get_message())
                 message = json.loads(text)
@@ -107,7 +107,7 @@ async def test_an_outage_is_shown_with_the_time_of_the_next_try(world):
 
         for job in jobs:
             assert "used up or expired" in feed.items[job]["reason"]
-            assert feed.items[job]["next_at"] > site.tree.database.clock()
+            assert feed.items[job]["next_at"] > site.app.database.clock()
             assert "retry" in feed.items[job]["actions"]
 
 
@@ -193,7 +193,7 @@ async def test_every_search_of_downloads_ignores_case_and_accents(world):
         return found
 
     async with serving(world) as site:
-        await site.tree.database.write(fill)
+        await site.app.database.write(fill)
         for search, count in {
             "élan": 3,
             "elan": 3,
@@ -222,7 +222,7 @@ async def test_the_history_is_searched_and_paged(world):
         return "".join(item["id"] for item in page["items"]), page["total"]
 
     async with serving(world) as site:
-        await site.tree.database.write(fill)
+        await site.app.database.write(fill)
         assert await found(limit=3, offset=2) == ("543", 7)
         assert await found(search="lake HERON", limit=2) == ("65", 6)
         assert await found(search="100% 'wren") == await found(status="failed") == ("7", 1)
@@ -231,12 +231,12 @@ async def test_the_history_is_searched_and_paged(world):
 
 async def test_a_listener_that_falls_behind_gets_a_fresh_snapshot(world):
     film = world.film()
-    async with world.running() as tree, trio.open_nursery() as nursery:
-        nursery.start_soon((feed := ActivityFeed(tree)).run)
+    async with world.running() as app, trio.open_nursery() as nursery:
+        nursery.start_soon((feed := ActivityFeed(app)).run)
         with feed.listening(FIRST_ADMIN) as slow, feed.listening(FIRST_ADMIN) as quick:
             await quick.messages.receive()
             for _ in range(10):
-                await tree.queue.add(world.submission(film, paused=True))
+                await app.queue.add(world.submission(film, paused=True))
                 await quick.messages.receive()
             first = json.loads(slow.messages.receive_nowait())
         nursery.cancel_scope.cancel()

@@ -32,7 +32,7 @@ async def test_only_an_administrator_reads_a_faults_details(world):
     world.environment["NOOKLET_HEALTH_INTERVAL"] = "0.1"
     async with serving(world) as site:
         robin = await site.user()
-        await site.tree.supervisor.start(ChildSpec("flaky", crash, RestartPolicy(budget=0)))
+        await site.app.supervisor.start(ChildSpec("flaky", crash, RestartPolicy(budget=0)))
         async with site.websocket(robin, "/ws/health") as feed:
             while (report := json.loads(await feed.get_message()))["status"] == "ok":
                 pass
@@ -51,7 +51,7 @@ async def test_the_route_and_the_push_report_a_monitor_that_is_stuck(world, kuma
     monkeypatch.setattr("nooklet.actors.liveness.monitor._LEAST_PATIENCE", 0)
     async with serving(world) as site:
         monkeypatch.setattr(BacklogReader, "look", hang)
-        monkeypatch.setattr(site.tree.database, "read", hang)
+        monkeypatch.setattr(site.app.database, "read", hang)
         await eventually(lambda: kuma.heard and "stopped checking" in kuma.heard[-1].query["msg"])
         assert (await site.admin.get("/api/health")).status_code == 503
 
@@ -68,7 +68,7 @@ async def test_a_push_url_is_tested_stored_encrypted_and_used_at_once_and_after_
         kuma.heard.clear()
         kuma.statuses.append(500)
         assert TOKEN not in (await site.admin.put(KUMA, json={"url": kuma.push_url})).text
-        await eventually(lambda: site.tree.pusher.last_try.trouble)
+        await eventually(lambda: site.app.pusher.last_try.trouble)
         assert kuma.heard[0].query == {"via": "gate", "status": "up", "msg": "OK"}
         report = (await site.admin.get("/api/health/report")).json()
         assert (report["status"], "500" in report["kuma"]["last_try"]["trouble"]) == ("ok", True)
@@ -84,16 +84,16 @@ async def test_a_kuma_that_hangs_holds_up_no_check_and_the_variable_locks_the_ur
     kuma.open.clear()
     async with serving(world) as site:
         await eventually(lambda: kuma.heard)
-        await site.tree.supervisor.start(ChildSpec("flaky", crash, RestartPolicy(budget=0)))
-        await eventually(lambda: not all(each.ok for each in site.tree.monitor.findings()))
-        assert site.tree.pusher.last_try.at is None
+        await site.app.supervisor.start(ChildSpec("flaky", crash, RestartPolicy(budget=0)))
+        await eventually(lambda: not all(each.ok for each in site.app.monitor.findings()))
+        assert site.app.pusher.last_try.at is None
         assert (await site.admin.delete(KUMA)).status_code == 409
 
 
 async def test_metrics_take_any_key_as_a_bearer_token_and_no_other_route_does(world):
     async with serving(world) as site:
-        await site.tree.queue.set_paused(0, paused=True, by=1, is_admin=True)
-        await site.tree.queue.add(world.submission(world.film()))
+        await site.app.queue.set_paused(0, paused=True, by=1, is_admin=True)
+        await site.app.queue.add(world.submission(world.film()))
         prometheus = site.client({"Authorization": f"Bearer {await site.key_of(await site.user())}"})
         lines = (await prometheus.get("/metrics")).text.splitlines()
         assert {"nooklet_healthy 1", 'nooklet_usenet_downloads{state="queued"} 1'} < set(lines)

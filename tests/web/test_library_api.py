@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.titles import Episode
 from nooklet.store.users import FIRST_ADMIN
+from tests.support.libraries import HERON, MOVIES, REEDS, TV, shelve, stored
 from tests.support.offers import offers_in
-from tests.support.shelves import HERON, MOVIES, REEDS, TV, shelve, stored
 from tests.support.videos import real_video
 from tests.support.web import serving
 
 
 async def hold(site, title, user_id=FIRST_ADMIN):
-    return await site.tree.requests.hold(await stored(site.tree, title), HoldingChoice(user_id))
+    return await site.app.requests.hold(await stored(site.app, title), HoldingChoice(user_id))
 
 
 async def listed(client, *fields, **query):
@@ -28,7 +28,7 @@ async def test_held_titles_and_other_folders_are_one_list_that_is_searched_and_p
     unaired = Episode(2, 3, airs_at=4e9)
     async with serving(world) as site:
         for destination_id in (MOVIES, TV):
-            await site.tree.scanner.scan(destination_id)
+            await site.app.scanner.scan(destination_id)
         await hold(site, HERON)
         series = await hold(site, replace(REEDS, episodes=(*REEDS.episodes, unaired)))
         await site.admin.put(f"/api/holdings/{series.id}/monitoring", json={"monitored": True, "season": 1})
@@ -65,7 +65,7 @@ async def test_a_holding_covers_just_the_folders_whose_files_it_counts(world):
     for number, folder in enumerate(its_own + others, 1):
         shelve(world.library / "TV", f"{folder}/S01E{number:02}.mkv")
     async with serving(world) as site:
-        await site.tree.scanner.scan(TV)
+        await site.app.scanner.scan(TV)
         await hold(site, replace(REEDS, aliases=("Schilf",), country="GB", episodes=episodes))
         assert await listed(site.admin, "files", part="held") == [(len(its_own),)]
         assert len(await listed(site.admin, part="found")) == len(others)
@@ -83,7 +83,7 @@ async def test_a_folder_opens_its_title_by_id_or_else_discover(world, folder, le
     shelve(world.library / "Movies", f"{folder}/film.mkv")
     with offers_in(world):
         async with serving(world) as site:
-            await site.tree.scanner.scan(MOVIES)
+            await site.app.scanner.scan(MOVIES)
             [(folder_id,)] = await listed(site.admin, "folder_id")
             assert (await site.admin.get(f"/library/folders/{folder_id}")).headers["Location"] == leads_to
 
@@ -91,8 +91,8 @@ async def test_a_folder_opens_its_title_by_id_or_else_discover(world, folder, le
 async def test_only_an_administrator_sees_where_a_destination_is(world):
     shelve(world.library / "Movies", b"Heron Lake (2020)/caf\xe9.720p.mkv")
     async with serving(world) as site:
-        await site.tree.scanner.scan(MOVIES)
-        path = f"/api/titles/{(await stored(site.tree, HERON)).id}"
+        await site.app.scanner.scan(MOVIES)
+        path = f"/api/titles/{(await stored(site.app, HERON)).id}"
         admins, robins = [
             (await client.get(path)).json()["places"][0]["files"][0]["path"]
             for client in (site.admin, await site.user())
@@ -115,7 +115,7 @@ async def test_a_refresh_finds_a_deleted_file_at_once_and_has_the_others_inspect
     tv = world.library / "TV"
     shelve(tv, "Reed Beds/S01E01.mkv", "Reed Beds/S01E02.mkv", content=real_video(seconds=2))
     async with serving(world) as site:
-        await site.tree.scanner.scan(TV)
+        await site.app.scanner.scan(TV)
         holding = await hold(site, replace(REEDS, tmdb_id=None, tvdb_id=None))
         await site.admin.put(f"/api/holdings/{holding.id}/monitoring", json={"monitored": True, "season": 1})
         address = f"/api/titles/{holding.title_id}"

@@ -44,8 +44,8 @@ async def test_a_profile_is_tidied_as_typed_and_survives_a_restart(world):
         added = await site.admin.post(PATH, json=typed)
         assert added.status_code == 201
         await site.admin.patch(f"{PATH}/{added.json()['id']}", json={"forbidden_words": ["x265"]})
-    async with world.running() as tree:
-        assert await tree.database.read(lambda db: profiles.get(db, added.json()["id"])) == Profile(
+    async with world.running() as app:
+        assert await app.database.read(lambda db: profiles.get(db, added.json()["id"])) == Profile(
             id=5,
             name="Family",
             resolutions=(1080, 720),
@@ -85,7 +85,7 @@ async def test_a_profile_is_removed_only_once_nothing_refers_to_it(world):
     async with serving(world) as site:
 
         async def run(statement):
-            await site.tree.database.write(lambda tx: tx.db.execute(statement).fetchall())
+            await site.app.database.write(lambda tx: tx.db.execute(statement).fetchall())
 
         await site.admin.post(PATH, json={"name": "Family"})
         await run("CREATE TABLE users_of_it (id REFERENCES profiles); INSERT INTO users_of_it VALUES (5)")

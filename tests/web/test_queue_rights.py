@@ -14,8 +14,8 @@ async def act(client, action, download=None, **more):
     assert reply.status_code == 200, reply.text
 
 
-async def next_to_fetch(tree):
-    return await tree.database.read(lambda db: downloads.next_to_fetch(db, tree.database.clock()))
+async def next_to_fetch(app):
+    return await app.database.read(lambda db: downloads.next_to_fetch(db, app.database.clock()))
 
 
 async def force(way, site, client, film):
@@ -27,7 +27,7 @@ async def force(way, site, client, film):
     else:
         priority = "force" if way == "upload" else "low"
         await client.post("/api/downloads", data={"priority": priority}, files={"nzb": upload})
-    [added] = [each for each in await site.tree.database.read(downloads.queue) if each.name == film.name]
+    [added] = [each for each in await site.app.database.read(downloads.queue) if each.name == film.name]
     if way == "setPriority":
         await act(client, "setPriority", added, priority="force")
     return added
@@ -35,19 +35,19 @@ async def force(way, site, client, film):
 
 async def test_a_users_force_stops_no_other_transfer_and_passes_no_pause_for_everyone(world):
     async with serving(world) as site:
-        tree, robin = site.tree, await site.user()
-        running = await start_and_hold(world, tree, world.film())
+        app, robin = site.app, await site.user()
+        running = await start_and_hold(world, app, world.film())
         for way in ("upload", "setPriority", "sabnzbd"):
             forced = await force(way, site, robin, world.film(f"{way}.2020.720p"))
-            assert (await row(tree, forced)).priority is Priority.FORCE
-            assert (await row(tree, running)).state is DownloadState.FETCHING
+            assert (await row(app, forced)).priority is Priority.FORCE
+            assert (await row(app, running)).state is DownloadState.FETCHING
         await act(site.admin, "pauseQueue", everyone=True)
-        assert await next_to_fetch(tree) is None
+        assert await next_to_fetch(app) is None
         items = (await robin.get("/api/downloads/queue")).json()["items"]
         assert [each["reason"] for each in items] == ["The queue is paused."] * 3
 
         await act(site.admin, "setPriority", forced, priority="force")
-        assert (await ending(tree, forced)).state is DownloadState.COMPLETED
+        assert (await ending(app, forced)).state is DownloadState.COMPLETED
 
 
 async def test_a_users_pause_is_lifted_by_an_administrator_and_ends_with_the_user(world):
@@ -64,20 +64,20 @@ async def test_a_users_pause_is_lifted_by_an_administrator_and_ends_with_the_use
 
         await act(robin, "pauseQueue")
         await site.admin.delete(f"/api/users/{robin.user_id}")
-        assert await site.tree.database.read(downloads.paused_users) == set()
+        assert await site.app.database.read(downloads.paused_users) == set()
 
 
 async def test_the_audit_trail_names_the_administrator_who_acted(world):
     async with serving(world) as site:
-        tree, robin = site.tree, await site.user()
+        app, robin = site.app, await site.user()
         await act(robin, "pauseQueue")
-        download = await tree.queue.add(world.submission(world.film(), user_id=robin.user_id))
+        download = await app.queue.add(world.submission(world.film(), user_id=robin.user_id))
         before = (await robin.get("/api/downloads/queue")).json()["history_version"]
         for action in ("pause", "resume", "retry", "move", "setPriority", "remove"):
             await act(site.admin, action, download, direction="top", priority="high")
-        await until(tree, download, lambda row: row is None)
+        await until(app, download, lambda row: row is None)
 
-        entries = await tree.database.read(lambda db: audit.newest(db, 6))
+        entries = await app.database.read(lambda db: audit.newest(db, 6))
         names = ("removed", "priority_set", "moved", "retried", "resumed", "paused")
         assert [(each.action, each.user_id) for each in entries] == [
             (f"download.{n}", FIRST_ADMIN) for n in names
@@ -86,20 +86,20 @@ async def test_the_audit_trail_names_the_administrator_who_acted(world):
 
 
 async def test_moving_to_the_top_forces_nothing(world):
-    async with world.running() as tree:
+    async with world.running() as app:
         forced, high, moved = [
-            await tree.queue.add(world.submission(world.film(), priority=each, paused=True))
+            await app.queue.add(world.submission(world.film(), priority=each, paused=True))
             for each in (Priority.FORCE, Priority.HIGH, Priority.LOW)
         ]
-        await tree.queue.move(moved.id, "top", FIRST_ADMIN)
-        line = [(each.id, each.priority) for each in await tree.database.read(downloads.queue)]
+        await app.queue.move(moved.id, "top", FIRST_ADMIN)
+        line = [(each.id, each.priority) for each in await app.database.read(downloads.queue)]
     assert line == [(forced.id, Priority.FORCE), (moved.id, Priority.HIGH), (high.id, Priority.HIGH)]
 
 
 async def test_a_transfer_keeps_its_turn_through_a_restart(world):
-    async with world.running() as tree:
-        running = await start_and_hold(world, tree, world.film())
-        urgent = await tree.queue.add(world.submission(world.film("Now.2020.720p"), priority=Priority.HIGH))
-    async with world.running() as tree:
-        await until(tree, running, lambda row: row.state is DownloadState.FETCHING)
-        assert (await row(tree, urgent)).state is DownloadState.QUEUED
+    async with world.running() as app:
+        running = await start_and_hold(world, app, world.film())
+        urgent = await app.queue.add(world.submission(world.film("Now.2020.720p"), priority=Priority.HIGH))
+    async with world.running() as app:
+        await until(app, running, lambda row: row.state is DownloadState.FETCHING)
+        assert (await row(app, urgent)).state is DownloadState.QUEUED

@@ -15,8 +15,8 @@ from nooklet.store.backups.restore import restore_backup
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.comics import Yard
 from tests.support.folders import files_in
+from tests.support.libraries import HERON, MOVIES, shelve, stored
 from tests.support.replaced import OLD_FILM, put_aside, replaced
-from tests.support.shelves import HERON, MOVIES, shelve, stored
 from tests.support.web import serving
 from tests.web.test_cleanup_api import quarantined
 
@@ -41,7 +41,7 @@ async def until(condition):
 async def test_one_item_is_deleted_with_its_companions_and_nothing_else(world):
     shelve(movies := world.library / "Movies", OLD_FILM, "Kept/film.mkv")
     async with serving(world) as site:
-        one, other = [await replaced(world, site.tree, name) for name in ("a-1", "a-2")]
+        one, other = [await replaced(world, site.app, name) for name in ("a-1", "a-2")]
         (one / "link").symlink_to(movies / "Kept")
         assert (await (await site.user()).delete("/api/quarantine/a-1")).status_code == 403
 
@@ -55,10 +55,10 @@ async def test_one_item_is_deleted_with_its_companions_and_nothing_else(world):
 async def test_a_titles_replaced_files_are_listed_and_deleted_whichever_version_replaced_them(world):
     quarantined(world, {"1.cbz": b"junk"})
     async with serving(world) as site:
-        title = await stored(site.tree, HERON)
-        await replaced(world, site.tree, "new-1", title.id)
-        await replaced(world, site.tree, "old-1", at=5, as_in_0_1_0=True)
-        await replaced(world, site.tree, "other-1", path="Heron Lake (1984)/film.mkv", as_in_0_1_0=True)
+        title = await stored(site.app, HERON)
+        await replaced(world, site.app, "new-1", title.id)
+        await replaced(world, site.app, "old-1", at=5, as_in_0_1_0=True)
+        await replaced(world, site.app, "other-1", path="Heron Lake (1984)/film.mkv", as_in_0_1_0=True)
         [place] = (await (await site.user()).get(f"/api/titles/{title.id}")).json()["places"]
         assert [(each["id"], each["path"], each["slots"]) for each in place["replaced"]] == [
             ("new-1", OLD_FILM, [[-1, 0]]),
@@ -78,11 +78,11 @@ async def test_a_titles_replaced_files_are_listed_and_deleted_whichever_version_
 async def test_nothing_is_forgotten_while_its_drive_is_away(world):
     shelve(movies := world.library / "Movies", OLD_FILM)
     async with serving(world) as site:
-        await replaced(world, site.tree, "a-1")
-        await replaced(world, site.tree, "old-1", as_in_0_1_0=True)
+        await replaced(world, site.app, "a-1")
+        await replaced(world, site.app, "old-1", as_in_0_1_0=True)
         away = movies.rename(world.root / "away")
         shelve(movies, "stray.mkv")
-        await site.tree.janitor.replaced.compare(site.tree.settings.destination_folders[0])
+        await site.app.janitor.replaced.compare(site.app.settings.destination_folders[0])
 
         assert (await site.admin.delete("/api/quarantine/a-1")).status_code == 503
         reply = (await site.admin.delete("/api/quarantine")).json()
@@ -96,13 +96,13 @@ async def test_nothing_is_forgotten_while_its_drive_is_away(world):
 
 async def test_a_deletion_and_a_restore_keep_each_other_out(world):
     async with serving(world) as site:
-        folder, write = await replaced(world, site.tree, "a-1"), site.tree.database.write
+        folder, write = await replaced(world, site.app, "a-1"), site.app.database.write
         await write(lambda tx: tx.db.execute("INSERT INTO restore_plans VALUES ('a-1', 1, x'', 0)"))
         assert (await site.admin.delete("/api/quarantine/a-1")).status_code == 409
         assert (await site.admin.delete("/api/quarantine")).json()["kept"] == 1
         assert len(files_in(folder)) == 3
 
-        other_part = codec.encode([(await site.tree.database.read(quarantine.newest))[0].receipt])
+        other_part = codec.encode([(await site.app.database.read(quarantine.newest))[0].receipt])
         await write(
             lambda tx: tx.db.execute("UPDATE restore_plans SET item_id = 'a-2', plan = ?", (other_part,))
         )
@@ -115,8 +115,8 @@ async def test_a_deletion_and_a_restore_keep_each_other_out(world):
 
 async def test_a_deletion_that_was_cut_off_is_finished_at_the_next_start(world):
     async with serving(world) as site:
-        folder = await replaced(world, site.tree, "a-1")
-        await site.tree.database.write(lambda tx: quarantine.begin_deletion(tx, "a-1", FIRST_ADMIN))
+        folder = await replaced(world, site.app, "a-1")
+        await site.app.database.write(lambda tx: quarantine.begin_deletion(tx, "a-1", FIRST_ADMIN))
         (folder / "receipt.json").unlink()
     async with serving(world) as site:
         await until(lambda: audited(site, "quarantine.deleted"))
@@ -125,14 +125,14 @@ async def test_a_deletion_that_was_cut_off_is_finished_at_the_next_start(world):
 
 async def test_nothing_expires_until_that_is_set(world):
     async with serving(world) as site:
-        old = await replaced(world, site.tree, "old-1", at=time.time() - 31 * DAY)
-        await replaced(world, site.tree, "new-1", at=time.time() - 29 * DAY)
-        await site.tree.janitor.deleter.expire()
+        old = await replaced(world, site.app, "old-1", at=time.time() - 31 * DAY)
+        await replaced(world, site.app, "new-1", at=time.time() - 29 * DAY)
+        await site.app.janitor.deleter.expire()
         assert await listed(site) == ["new-1", "old-1"]
 
         assert (await site.admin.patch("/api/preferences", json={"quarantine_days": -1})).status_code == 400
         await site.admin.patch("/api/preferences", json={"quarantine_days": 30})
-        await site.tree.janitor.deleter.expire()
+        await site.app.janitor.deleter.expire()
         assert (old.exists(), await listed(site)) == (False, ["new-1"])
         assert len(await audited(site, "quarantine.expired")) == 1
 
@@ -148,8 +148,8 @@ async def test_health_mentions_a_tenth_of_a_drive_and_stays_ok(world):
     world.environment["NOOKLET_HEALTH_INTERVAL"] = "0.1"
     share = shutil.disk_usage(world.root).total * 6 // 100
     async with serving(world) as site:
-        await replaced(world, site.tree, "a-1", size=share)
-        await replaced(world, site.tree, "b-1", size=share, as_in_0_1_0=True)
+        await replaced(world, site.app, "a-1", size=share)
+        await replaced(world, site.app, "b-1", size=share, as_in_0_1_0=True)
         await until(mention)
         public = await site.stranger.get("/api/health")
         assert (public.status_code, REPLACED_FOLDER in public.text) == (200, False)
@@ -165,15 +165,15 @@ async def test_after_a_backup_is_restored_a_scan_lists_what_was_replaced_since(w
 
     shelve(world.library / "Movies", OLD_FILM)
     async with serving(world) as site:
-        title = await stored(site.tree, HERON)
-        await replaced(world, site.tree, "a-1", title.id)
+        title = await stored(site.app, HERON)
+        await replaced(world, site.app, "a-1", title.id)
         await trio.to_thread.run_sync(back_up, world.data, world.root / "backup.zip", time.time())
         await site.admin.delete("/api/quarantine/a-1")
     put_aside(world, "later-1", 99)  # an id that the restored database may give to another title
     restore_backup(world.root / "backup.zip", world.data, time.time())
 
     async with serving(world) as site:
-        await site.tree.scanner.scan(MOVIES)
+        await site.app.scanner.scan(MOVIES)
         await until(is_up_to_date)
         [place] = (await site.admin.get(f"/api/titles/{title.id}")).json()["places"]
         assert [(each["id"], each["quality_name"]) for each in place["replaced"]] == [

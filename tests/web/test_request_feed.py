@@ -9,13 +9,13 @@ from nooklet.store.downloads import EVERYONE
 from nooklet.web.activity.feed import RecentRequests
 from tests.support.market import SEASON
 from tests.support.web import serving
-from tests.support.world import PATIENCE
+from tests.support.world import TIMEOUT
 
 
 async def hear(feed, condition):
     """The messages up to the first for which `condition` holds."""
     messages = []
-    with trio.fail_after(PATIENCE):
+    with trio.fail_after(TIMEOUT):
         while not messages or not condition(messages[-1]):
             messages.append(json.loads(await feed.get_message()))
     return messages
@@ -54,7 +54,7 @@ async def test_a_request_is_described_again_only_when_it_changes_or_its_time_com
         )
         await site.admin.post("/api/downloads/queue", json={"type": "pauseQueue"})
         *_, unrelated = await hear(feed, lambda message: message["summary"]["paused"])
-        roll, database = RecentRequests(), site.tree.database
+        roll, database = RecentRequests(), site.app.database
 
         async def seen_in(seconds):
             await database.read(lambda db: roll.refresh(db, database.clock() + seconds))

@@ -5,7 +5,7 @@ from nooklet.demo.indexer import DemoIndexer, IndexerReply
 from tests.support.folders import files_in
 from tests.support.offers import FILM_WISH, SEASON_WISH, offers_in
 from tests.support.web import serving
-from tests.support.world import PATIENCE
+from tests.support.world import TIMEOUT
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ async def ask(client, wish, **more):
 
 
 async def once(client, path, condition):
-    with trio.fail_after(PATIENCE):
+    with trio.fail_after(TIMEOUT):
         while not condition(reply := (await client.get(path)).json()):
             await trio.sleep(0.05)
     return reply

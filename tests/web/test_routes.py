@@ -45,10 +45,10 @@ FOR_ADMINISTRATORS = (
 
 def route_table(site):
     """Each rule, an address that it matches, and whom it lets in."""
-    app = create_app(site.tree, ActivityFeed(site.tree))
-    for rule in app.url_map.iter_rules():
+    quart_app = create_app(site.app, ActivityFeed(site.app))
+    for rule in quart_app.url_map.iter_rules():
         path = re.sub(r"<[^>]+>", "1", re.sub(r"<any\(\W*([\w-]+)[^>]*>", r"\1", rule.rule))
-        yield rule, path, access.required_level(app.view_functions[rule.endpoint])
+        yield rule, path, access.required_level(quart_app.view_functions[rule.endpoint])
 
 
 def methods_of(rule):

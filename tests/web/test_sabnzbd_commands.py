@@ -25,7 +25,7 @@ class Client:
         return [slot[field] for slot in (await self(mode, **parameters))[mode]["slots"]]
 
 
-async def remember(tree, *changes):
+async def remember(app, *changes):
     """Put a completed row into the history for each dict, oldest first."""
     done = Download(
         id="", user_id=1, name="", state=DownloadState.COMPLETED, position=0, total_bytes=1, added_at=0
@@ -34,7 +34,7 @@ async def remember(tree, *changes):
         replace(done, **{"id": str(n), "name": f"Job {n}", "closed_at": n + 1} | each)
         for n, each in enumerate(changes)
     ]
-    await tree.database.write(lambda tx: [downloads.save(tx, row) for row in rows])
+    await app.database.write(lambda tx: [downloads.save(tx, row) for row in rows])
 
 
 async def test_jobs_are_paused_ranked_moved_and_deleted(world):
@@ -88,7 +88,7 @@ async def test_a_key_sees_and_steers_only_its_own_users_jobs(world):
     async with serving(world) as site:
         admin, robin = Client(site), Client(site, await site.key_of(await site.user()))
         job = await admin.add(world.film(), priority=-2)
-        await remember(site.tree, {})
+        await remember(site.app, {})
         assert await robin.listed("queue") == await robin.listed("history") == []
         for mode, name in (("queue", "resume"), ("queue", "priority"), ("switch", ""), ("retry", "")):
             assert await robin(mode, name=name, value=job) == {
@@ -115,8 +115,8 @@ async def test_what_nooklet_imports_itself_is_not_offered_to_a_caller(world):
     (world.library / "Movies").write_text("in the way")
     async with serving(world) as site:
         sab = Client(site)
-        download = await site.tree.queue.add(world.submission(world.film(), imported=True, category="movies"))
-        await until(site.tree, download, lambda row: row.awaits_import and row.reason)
+        download = await site.app.queue.add(world.submission(world.film(), imported=True, category="movies"))
+        await until(site.app, download, lambda row: row.awaits_import and row.reason)
         [slot] = (await sab("history"))["history"]["slots"]
         assert (slot["status"], slot["storage"], slot["path"], slot["category"]) == ("Moving", "", "", "*")
         assert await sab.listed("history", category="movies") == []
@@ -129,7 +129,7 @@ async def test_history_pages_run_on_from_the_unfinished_to_the_oldest(world):
     async with serving(world) as site:
         sab = Client(site)
         await remember(
-            site.tree,
+            site.app,
             {"category": "tv", "name": "tv", "folder": "/finished/tv/tv"},
             {"state": DownloadState.FAILED, "cause": Cause.INFRASTRUCTURE, "reason": "The disk is full."},
             {"category": "tv", "destination": "{}"},
@@ -151,7 +151,7 @@ async def test_the_speed_limit_is_a_rate_or_a_share_of_the_best_recent_speed(wor
     async with serving(world) as site:
         sab = Client(site)
         assert "not known" in (await sab("config", name="speedlimit", value=50))["error"]
-        await remember(site.tree, *({"fetched_bytes": 8_000_000, "transfer_seconds": s} for s in (2, 4, 0)))
+        await remember(site.app, *({"fetched_bytes": 8_000_000, "transfer_seconds": s} for s in (2, 4, 0)))
         for value, limit in {
             "400K": 409_600,
             "0": 0,
@@ -163,7 +163,7 @@ async def test_the_speed_limit_is_a_rate_or_a_share_of_the_best_recent_speed(wor
             "": 0,
         }.items():
             assert await sab("config", name="speedlimit", value=value) == {"status": True}
-            assert site.tree.settings.preferences.speed_limit == limit
+            assert site.app.settings.preferences.speed_limit == limit
 
 
 async def test_the_small_modes(world):

@@ -51,7 +51,7 @@ async def test_a_download_that_waits_for_a_server_reaches_the_library_once_one_i
         added = await site.admin.post("/api/downloads", files={"nzb": (film.name, film.nzb)})
         download = SimpleNamespace(**added.json())
         assert (await site.admin.post("/api/servers", json=login(world.provider))).status_code == 201
-        await until(site.tree, download, lambda row: row.imported_at)
+        await until(site.app, download, lambda row: row.imported_at)
 
     assert list(files_in(world.data / "library" / "Movies").values()) == [film.content]
 
@@ -59,11 +59,11 @@ async def test_a_download_that_waits_for_a_server_reaches_the_library_once_one_i
 async def test_a_server_that_passes_its_test_is_used_at_once(world):
     world.provider.refusal = "481 Authentication failed"
     async with serving(world) as site:
-        download = await site.tree.queue.add(world.submission(world.film(), imported=True))
-        await until(site.tree, download, lambda row: row.reason)
+        download = await site.app.queue.add(world.submission(world.film(), imported=True))
+        await until(site.app, download, lambda row: row.reason)
         world.provider.refusal = None
         await site.admin.post("/api/checklist/server/test")
-        await until(site.tree, download, lambda row: row.imported_at)
+        await until(site.app, download, lambda row: row.imported_at)
 
 
 async def test_a_password_is_kept_sealed_and_goes_only_to_its_own_host(world):
@@ -89,7 +89,7 @@ async def test_a_password_is_kept_sealed_and_goes_only_to_its_own_host(world):
         assert not any(secret.encode() in content for content in files_in(world.data).values())
 
         await admin.delete(path)
-        assert site.tree.settings.servers == ()
+        assert site.app.settings.servers == ()
         actions = [entry["action"] for entry in await items(admin, "/api/audit")]
         assert actions == ["server.removed", "server.changed", "server.added"]
 
@@ -98,13 +98,13 @@ async def test_adopted_servers_follow_the_environments_and_are_not_added_twice(w
     text = "Server1.Host=one.invalid\nServer2.Host=two.invalid\nServer2.Active=no\n"
     async with serving(world) as site:
         first = (await site.admin.post("/api/servers/adopt", json={"text": text})).json()
-        before = site.tree.settings.servers
+        before = site.app.settings.servers
         again = (await site.admin.post("/api/servers/adopt", json={"text": text})).json()
         await site.admin.patch(f"/api/servers/{first['added'][1]['id']}", json={"connections": 3})
 
         assert (len(first["added"]), again["added"], len(again["skipped"])) == (2, [], 2)
         assert [(server.host, server.priority) for server in before] == [("127.0.0.1", 0), ("one.invalid", 1)]
-        assert site.tree.settings.servers == before
+        assert site.app.settings.servers == before
 
 
 async def test_adopting_applies_the_quota_and_the_preferences_but_undoes_no_choice(world):
@@ -113,9 +113,9 @@ async def test_adopting_applies_the_quota_and_the_preferences_but_undoes_no_choi
     async with serving(world) as site:
         first = (await site.admin.post("/api/servers/adopt", json={"text": text.format("2M")})).json()
         again = (await site.admin.post("/api/servers/adopt", json={"text": text.format("9M")})).json()
-        now = site.tree.settings.preferences
+        now = site.app.settings.preferences
 
-        assert site.tree.settings.servers[-1].quota == 500 * 10**9
+        assert site.app.settings.servers[-1].quota == 500 * 10**9
         assert (now.speed_limit, now.history_days) == (2 << 20, 365)
         assert now.categories == ("tv", "movies", "comics", "music")
         assert first["applied"] == ["The speed limit is 2.097 MB/s.", "New categories: music."]
@@ -164,7 +164,7 @@ async def test_an_indexers_limit_and_rest_are_shown_and_a_passed_test_ends_the_r
             added = await site.admin.post("/api/indexers", json={"url": indexer.url, "daily_searches": 50})
             path = f"/api/indexers/{added.json()['id']}"
             with pytest.raises(InfrastructureFault):
-                await site.tree.indexers.search_text("heron", "movie")
+                await site.app.indexers.search_text("heron", "movie")
             searches = (await site.admin.patch(path, json={"name": "Heron"})).json()["searches"]
             assert (searches["used"], searches["limit"]) == (1, 50)
             assert "Heron allows no more searches" in searches["reason"]
@@ -187,7 +187,7 @@ async def test_a_destination_needs_an_approved_root_and_keeps_it(world):
         added = (await admin.post("/api/destinations", json=kids)).json()
         assert (await admin.post("/api/destinations", json=kids | {"name": "kids"})).status_code == 409
         assert (await admin.post(f"/api/destinations/{added['id']}/test")).json()["ok"]
-        assert site.tree.configuration.destination(added["id"]).tv == str(world.library / "Kids")
+        assert site.app.configuration.destination(added["id"]).tv == str(world.library / "Kids")
         assert "would leave" in (await admin.patch("/api/storage", json={"media_roots": []})).text
 
         await admin.patch("/api/destinations/2", json={"path": str(world.library / "Shows"), "create": True})
@@ -221,7 +221,7 @@ async def test_a_work_folder_is_checked_before_it_is_taken(world):
             assert (refusal.status_code, words in refusal.text) == (422, True)
 
         work = (await site.admin.patch("/api/storage", json={"work_dir": str(world.work)})).json()["work"]
-        assert work["configured"] == work["effective"] == str(site.tree.settings.work_dir) == str(world.work)
+        assert work["configured"] == work["effective"] == str(site.app.settings.work_dir) == str(world.work)
         assert 0 < work["free_bytes"] <= work["total_bytes"]
         work = (await site.admin.patch("/api/storage", json={"work_dir": None})).json()["work"]
         assert (work["configured"], work["effective"]) == (None, str(world.data / "work"))

@@ -34,7 +34,7 @@ async def test_a_dead_worker_is_pushed_to_administrators_and_fails_health_withou
         assert {child["name"]: child["kind"] for child in first["children"]}["pool"] == "process"
         assert (await site.stranger.get("/api/health")).json()["status"] == "ok"
 
-        await site.tree.supervisor.start(ChildSpec("flaky", crash, RestartPolicy(budget=0)))
+        await site.app.supervisor.start(ChildSpec("flaky", crash, RestartPolicy(budget=0)))
         while (child := json.loads(await feed.get_message())["children"][-1])["name"] != "flaky":
             pass
         assert (child["condition"], "Heron" in child["last_error"]) == ("dead", True)
@@ -52,9 +52,9 @@ async def test_dead_letters_are_retried_or_discarded_and_the_trail_says_so(world
     monkeypatch.setattr("nooklet.runtime.actor.RETRY_DELAYS", (0,))
     letters = "/api/system/dead-letters"
     async with serving(world) as site:
-        door = Door(site.tree.database)
-        await site.tree.supervisor.start(ChildSpec("door", door.run))
-        await site.tree.database.write(lambda tx: [tx.send(Knock()), tx.send(Knock())])
+        door = Door(site.app.database)
+        await site.app.supervisor.start(ChildSpec("door", door.run))
+        await site.app.database.write(lambda tx: [tx.send(Knock()), tx.send(Knock())])
         while (system := (await site.admin.get("/api/system")).json())["dead_letters"] < 2:
             await trio.sleep(0.02)
         assert {"name": "door", "depth": 0, "last_error": "RuntimeError: it is stuck"} in system["lanes"]

@@ -54,7 +54,7 @@ async def test_what_is_typed_is_found_at_its_moment_in_any_script_and_is_never_s
             youtube_rows.entry(tx, source, video_id, says=lines)
 
     async with serving(world) as site:
-        await site.tree.database.write(seed)
+        await site.app.database.write(seed)
         assert {typed: await search(site.admin, typed) for typed in FOUND} == FOUND
         dice = random.Random(6)
         for _ in range(60):
@@ -82,12 +82,12 @@ async def test_a_search_keeps_to_the_callers_videos_and_follows_a_new_transcript
         async def videos(client, q="heron", **query):
             return [video_id for video_id, _, _ in await search(client, q, **query)]
 
-        boats = await site.tree.database.write(seed)
+        boats = await site.app.database.write(seed)
         assert await videos(site.admin) == ["new", "both", "old"]
         assert await videos(site.admin, limit=1, offset=1) == ["both"]
         assert await videos(site.admin, category="Birds") == ["new", "both"]
         assert await videos(site.admin, source_id=boats) == ["both", "old"]
         assert (await videos(robin), await videos(robin, source_id=boats)) == (["hers"], [])
-        await site.tree.database.write(lambda tx: transcripts.save(tx, "hers", [Cue(0, 1, "an egret")]))
+        await site.app.database.write(lambda tx: transcripts.save(tx, "hers", [Cue(0, 1, "an egret")]))
         assert (await robin.get("/api/youtube/search?q=heron")).json()["total"] == 0
         assert await videos(robin, "egret") == ["hers"]

@@ -237,7 +237,7 @@ async def test_a_file_whose_index_entry_names_no_release_is_traced_to_its_downlo
     async with serving(world) as site:
         robin = await site.user()
         [file] = await files_of(robin, await fetched(robin, FILM_WISH))
-        await site.tree.database.write(lambda tx: tx.db.execute(as_released).fetchall())
+        await site.app.database.write(lambda tx: tx.db.execute(as_released).fetchall())
 
         assert (await robin.post(f"/api/files/{file['id']}/reject", json={})).status_code == 200
         assert list(await blocked(robin)) == [name]

@@ -14,7 +14,7 @@ FAR_OFF = 4_000_000_000
 
 async def rest_the_lane(site):
     """So that everything stays as the test leaves it."""
-    await site.tree.database.write(
+    await site.app.database.write(
         lambda tx: downloads.save_cooldown(tx, Cooldown(FAR_OFF, "YouTube suspects a bot.", 1))
     )
 
@@ -103,10 +103,10 @@ async def test_only_an_administrator_may_say_that_a_sources_drive_was_replaced(w
     async with serving(world) as site:
         await rest_the_lane(site)
         robin, fields = await site.user(), {"paused": False, "looks_emptied": True, "trouble": "It is away."}
-        theirs = await site.tree.database.write(
+        theirs = await site.app.database.write(
             lambda tx: youtube_rows.source(tx, user_id=robin.user_id, **fields)
         )
-        ours = await site.tree.database.write(lambda tx: youtube_rows.source(tx, **fields))
+        ours = await site.app.database.write(lambda tx: youtube_rows.source(tx, **fields))
         (folder / MARKER).unlink()
         for client, source, body, status in (
             (robin, theirs, {"was_emptied": True}, 403),
@@ -121,7 +121,7 @@ async def test_only_an_administrator_may_say_that_a_sources_drive_was_replaced(w
 async def test_only_an_administrator_is_shown_a_path_in_a_trouble(world, youtube):
     async with serving(world) as site:
         await rest_the_lane(site)
-        robin, folder = await site.user(), site.tree.settings.youtube_dir
+        robin, folder = await site.user(), site.app.settings.youtube_dir
         trouble = f"Cannot write {folder}/a.mp4."
 
         def seed(user_id, tx):
@@ -135,7 +135,7 @@ async def test_only_an_administrator_is_shown_a_path_in_a_trouble(world, youtube
             )
 
         for client, shown in ((site.admin, trouble), (robin, "Cannot write YouTube/a.mp4.")):
-            await site.tree.database.write(partial(seed, (await client.get("/api/me")).json()["id"]))
+            await site.app.database.write(partial(seed, (await client.get("/api/me")).json()["id"]))
             [source] = await items(client, "/api/youtube/sources")
             [video] = await items(client, "/api/youtube/videos")
             assert [source["reason"], video["reason"], video["warning"]] == [shown] * 3
@@ -164,7 +164,7 @@ async def test_each_video_says_why_it_stands_where_it_does_and_is_filtered(world
         return source.id
 
     async with serving(world) as site:
-        source_id = await site.tree.database.write(seed)
+        source_id = await site.app.database.write(seed)
         found = await items(site.admin, f"/api/channels/{source_id}/videos")
         assert [(each["state"], each["reason"], each["next_at"]) for each in found] == [
             ("queued", "Its source is paused.", None),
@@ -203,7 +203,7 @@ async def test_the_queue_is_paged_explained_cancelled_and_retried(world, youtube
 
     async with serving(world) as site:
         await rest_the_lane(site)
-        await site.tree.database.write(seed)
+        await site.app.database.write(seed)
         new, soon, old = await items(site.admin, "/api/youtube/downloads")
         assert (new["reason"], new["next_at"], new["actions"]) == (
             "YouTube suspects a bot.",
@@ -224,7 +224,7 @@ async def test_the_queue_is_paged_explained_cancelled_and_retried(world, youtube
 
 async def test_nobody_sees_or_steers_what_is_another_users(world, youtube):
     async with serving(world) as site:
-        robin, settings = await site.user(), site.tree.settings
+        robin, settings = await site.user(), site.app.settings
         for file in (settings.youtube_dir / "a.mp4", settings.thumbnails_dir / "have.jpg"):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(b"bytes")
@@ -236,7 +236,7 @@ async def test_nobody_sees_or_steers_what_is_another_users(world, youtube):
                 tx, source, "have", path="a.mp4", says=["a <heron> & more"]
             ).id
 
-        source_id, entry_id = await site.tree.database.write(seed)
+        source_id, entry_id = await site.app.database.write(seed)
         source, video = f"/api/youtube/sources/{source_id}", f"/api/youtube/videos/{entry_id}"
         calls = [
             *(("GET", video + part) for part in ("", "/file", "/subtitles", "/transcript")),
@@ -267,7 +267,7 @@ async def test_nobody_sees_or_steers_what_is_another_users(world, youtube):
 async def test_a_file_is_served_in_ranges_and_only_from_inside_its_destination(world, youtube):
     content = os.urandom(700_000)
     async with serving(world) as site:
-        (folder := site.tree.settings.youtube_dir).mkdir(parents=True, exist_ok=True)
+        (folder := site.app.settings.youtube_dir).mkdir(parents=True, exist_ok=True)
         for file in (folder / "a.MKV", folder / "page.html", folder.parent / "outside.mp4"):
             file.write_bytes(content)
         (folder / "link.mp4").symlink_to(folder.parent / "outside.mp4")
@@ -282,7 +282,7 @@ async def test_a_file_is_served_in_ranges_and_only_from_inside_its_destination(w
             ]
 
         video, page, *refused = (
-            f"/api/youtube/videos/{e.id}/file" for e in await site.tree.database.write(seed)
+            f"/api/youtube/videos/{e.id}/file" for e in await site.app.database.write(seed)
         )
         whole = await site.admin.get(video)
         assert (whole.content, whole.headers["Content-Type"]) == (content, "video/x-matroska")

@@ -25,7 +25,7 @@ async def test_cookies_open_what_youtube_refuses_and_stay_secret(world, youtube,
     video = youtube.add_channel("heron", "Heron").upload("For friends", availability="subscriber_only")
     youtube.error, youtube.cookie = ERRORS["bot_check"], f"LOGIN_INFO={SECRET}"
     async with serving(world) as site:
-        runner = site.tree.youtube.runner
+        runner = site.app.youtube.runner
         saved = await site.admin.put(f"{TOOLS}/cookies", json={"text": COOKIES})
         assert saved.json()["cookies"] | {"saved_at": 0} == {"count": 1, "is_signed_in": True, "saved_at": 0}
         refused = await site.admin.put(f"{TOOLS}/cookies", json={"text": f"LOGIN_INFO={SECRET}"})
@@ -66,7 +66,7 @@ async def test_an_update_is_used_for_as_long_as_it_starts(world, youtube, packag
         assert (await site.admin.get(TOOLS)).json()["version"] == "2099.1.1"
 
         (folder / "yt_dlp/__init__.py").write_text("import os\nos._exit(1)\n")
-        assert (await site.tree.youtube.runner.list(parse(channel.url))).id == channel.id
+        assert (await site.app.youtube.runner.list(parse(channel.url))).id == channel.id
         state = (await site.admin.get(TOOLS)).json()
         assert state["version"] == PACKAGED_VERSION
         assert state["trouble"].startswith("yt-dlp 2099.1.1 no longer starts")

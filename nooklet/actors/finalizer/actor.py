@@ -107,7 +107,7 @@ _Work = FinalizeDownload | MoveStaging
 class Finalizer(Actor[_Work]):
     """Runs a process for each fetched download, and reports the result to the queue."""
 
-    lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), patience=30.0, max_overdue=3)
+    lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), timeout=30.0, max_overdue=3)
 
     def __init__(self, store: Store, configuration: Configuration, live_status: LiveStatus) -> None:
         super().__init__(store.database)

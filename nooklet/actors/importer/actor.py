@@ -261,7 +261,7 @@ class Importer(Actor[_ImporterMessage]):
     """Makes every change to the film and TV destinations, one at a time in each."""
 
     lane = Lane(
-        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), patience=10.0, max_overdue=7
+        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), timeout=10.0, max_overdue=7
     )
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:

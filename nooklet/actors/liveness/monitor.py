@@ -29,8 +29,8 @@ from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Child, Condition, Supervisor
 
 _MISSED_CHECKS = _MISSED_BEATS = 3
-_LEAST_PATIENCE = 10.0  # with the monitor itself, however short its interval
-_WRITE_PATIENCE = 20.0
+_LEAST_TIMEOUT = 10.0  # with the monitor itself, however short its interval
+_WRITE_TIMEOUT = 20.0
 _UNSENT_KEPT = 10  # changes that wait for the database to work again
 _WORKER = "worker:"
 
@@ -53,7 +53,7 @@ class HealthMonitor:
         self._database, self._supervisor, self._lookout = database, supervisor, backlogs
         self._outages = outages
         self._limits = HealthLimits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
-        self._patience = max(_MISSED_CHECKS * self.interval, _LEAST_PATIENCE)
+        self._timeout = max(_MISSED_CHECKS * self.interval, _LEAST_TIMEOUT)
         self._findings: list[Finding] = []
         self._quarantine = rules.check_quarantine([])
         self._checked_at: float | None = None
@@ -67,7 +67,7 @@ class HealthMonitor:
     def findings(self) -> list[Finding]:
         """The last check's, from memory, so that it answers whatever has stopped."""
         since = None if self._checked_at is None else trio.current_time() - self._checked_at
-        return [rules.check_monitor(since, self._patience), *self._findings]
+        return [rules.check_monitor(since, self._timeout), *self._findings]
 
     def problem_of(self, child: Child) -> str | None:
         """What is wrong with `child` at this instant."""
@@ -124,7 +124,7 @@ class HealthMonitor:
         )
         now, before = trio.current_time(), self._findings
         # A daemon that was frozen has seen nothing of that time.
-        elapsed = 0.0 if self._checked_at is None else min(now - self._checked_at, self._patience)
+        elapsed = 0.0 if self._checked_at is None else min(now - self._checked_at, self._timeout)
         self._checked_at, self._findings = (
             now,
             [
@@ -181,8 +181,8 @@ class HealthMonitor:
         )
 
     def _database_trouble(self) -> str | None:
-        if self._saving_since is not None and trio.current_time() - self._saving_since > _WRITE_PATIENCE:
-            return f"A write has waited for over {_WRITE_PATIENCE:.0f} s."
+        if self._saving_since is not None and trio.current_time() - self._saving_since > _WRITE_TIMEOUT:
+            return f"A write has waited for over {_WRITE_TIMEOUT:.0f} s."
         return self._database.trouble or self._save_error
 
     async def _keep_saving(self, checked: Wakeup) -> None:

@@ -122,10 +122,10 @@ def check_database(trouble: str | None) -> Finding:
     return Finding("database", False, "The database cannot save changes.", remedy, trouble)
 
 
-def check_monitor(since_check: float | None, patience: float) -> Finding:
+def check_monitor(since_check: float | None, timeout: float) -> Finding:
     if since_check is None:
         return Finding("monitor", False, "Nooklet is still starting.", "If that lasts, read the log.")
-    if since_check > patience:
+    if since_check > timeout:
         reason = "The liveness monitor has stopped checking, so the other checks are out of date."
         return Finding("monitor", False, reason, "Read the log, and restart Nooklet.")
     return Finding("monitor")

@@ -13,7 +13,7 @@ from nooklet import __version__
 from nooklet.runtime.programs import PROGRAMS, find_program
 
 _ARGUMENTS = {"par2": ["-V"], "ffmpeg": ["-version"], "ffprobe": ["-version"]}  # the others have a banner
-_PATIENCE = 5.0
+_TIMEOUT = 5.0
 
 
 def versions() -> dict[str, str | None]:
@@ -34,7 +34,7 @@ def _ask(name: str, path: Path, _changed_at: float) -> str:
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         command = [str(path), *_ARGUMENTS.get(name, ())]
         said = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, env={}
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT, env={}
         )
         if match := re.search(
             r"(?<=version )\S+|\d+\.\d+\S*", said.stdout.decode(errors="replace").strip()[:80]

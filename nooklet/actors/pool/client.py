@@ -21,7 +21,7 @@ from nooklet.actors.pool.protocol import (
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.link import STARTUP_PATIENCE, LinkBroken, ProcessLink, spawn
+from nooklet.runtime.link import STARTUP_TIMEOUT, LinkBroken, ProcessLink, spawn
 from nooklet.runtime.wakeup import Wakeup
 from nooklet.settings import Settings
 from nooklet.store import traffic
@@ -190,7 +190,7 @@ class PoolClient:
                     await self._receive_reports(link)
                 pulse.beat(next_within=math.inf)
                 await self._wake_up.wait()
-                pulse.beat(next_within=STARTUP_PATIENCE)
+                pulse.beat(next_within=STARTUP_TIMEOUT)
         finally:
             self._is_asleep = False
             self._change.unpark_all()

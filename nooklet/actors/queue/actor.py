@@ -33,7 +33,7 @@ from nooklet.store.connection import Store
 from nooklet.store.downloads import Download, DownloadState, ImportTarget, Priority
 from nooklet.usenet.servers import Server
 
-_PAGE_PATIENCE = 3.0
+_PAGE_TIMEOUT = 3.0
 _FOLDER_LANES = ("finalizer", "importer", "discarder")
 
 
@@ -188,7 +188,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     async def headroom(self) -> disk_space.Headroom:
         """Raises InfrastructureFault if a drive does not answer."""
         settings = self._configuration.current
-        disks = await self._drives.measure(settings.work_dir, settings.finished_dir, _PAGE_PATIENCE)
+        disks = await self._drives.measure(settings.work_dir, settings.finished_dir, _PAGE_TIMEOUT)
         return disk_space.headroom(await self.database.read(disk_space.active_jobs), disks)
 
     async def reset_quota(self, server: Server, *, by: int) -> None:

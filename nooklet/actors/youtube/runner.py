@@ -140,12 +140,12 @@ class YtDlpRunner:
         order = protocol.DownloadVideo(video_id, profile, str(folder), self._configuration.current.markers)
         async with self._calling(order) as call:
             await call.send(await approve((await call.receive(ConfirmDownload)).details))
-            patience = None
+            timeout = None
             while isinstance(
-                message := await call.receive(VideoProgressed | VideoFetched, patience), VideoProgressed
+                message := await call.receive(VideoProgressed | VideoFetched, timeout), VideoProgressed
             ):
                 report(message.progress)
-                patience = MERGE_SECONDS if message.progress.is_merging else None
+                timeout = MERGE_SECONDS if message.progress.is_merging else None
         return Path(message.path) if message.path else None
 
     @contextlib.asynccontextmanager

@@ -100,8 +100,8 @@ class _Audience:
         self._summary: Summary | None = None
         self._sent_at = 0.0
 
-    def publish(self, view: QueueView, recent: RecentRequests, tree: Application) -> None:
-        now, items = tree.database.clock(), view.items(self.viewer)
+    def publish(self, view: QueueView, recent: RecentRequests, app: Application) -> None:
+        now, items = app.database.clock(), view.items(self.viewer)
         summary, requests = view.summary(self.viewer, items), recent.seen_by(self.viewer)
         if update := self._update(now, summary, items, requests):
             message = msgspec.json.encode(update).decode()
@@ -111,7 +111,7 @@ class _Audience:
         if behind := [listener for listener in self.listeners if listener.needs_snapshot]:
             speeds = [
                 (at, speed)
-                for at, user_id, speed in tree.live_status.speeds
+                for at, user_id, speed in app.live_status.speeds
                 if self.viewer in (EVERYONE, user_id)
             ]
             message = msgspec.json.encode(Snapshot(now, summary, items, speeds, requests)).decode()
@@ -142,8 +142,8 @@ class _Audience:
 class ActivityFeed:
     """The task that watches the queue and the requests, and publishes their changes to listeners."""
 
-    def __init__(self, tree: Application) -> None:
-        self._tree = tree
+    def __init__(self, app: Application) -> None:
+        self._app = app
         self._audiences: dict[int, _Audience] = {}
         self._wakeup, self._recent = Wakeup(), RecentRequests()
 
@@ -165,24 +165,24 @@ class ActivityFeed:
         return self._recent.seen_by(viewer)
 
     async def run(self) -> None:
-        tree = self._tree
+        app = self._app
         tables = ("downloads", "requests", "holdings", "queue_pauses", "preferences", "audit")
         with (
-            tree.database.watching(*tables, wakeup=self._wakeup),
-            tree.live_status.watching(self._wakeup),
+            app.database.watching(*tables, wakeup=self._wakeup),
+            app.live_status.watching(self._wakeup),
         ):
             while True:
-                timeout = min(KEEP_ALIVE_SECONDS / 2, self._recent.stale_at - tree.database.clock())
+                timeout = min(KEEP_ALIVE_SECONDS / 2, self._recent.stale_at - app.database.clock())
                 await self._wakeup.wait(timeout if self._audiences else float("inf"))
                 if self._audiences:
-                    view = await read_queue_view(tree)
+                    view = await read_queue_view(app)
                     await self._refresh_requests()  # second, so that no download comes before its request
                     for audience in self._audiences.values():
-                        audience.publish(view, self._recent, tree)
+                        audience.publish(view, self._recent, app)
                     await trio.sleep(_DEBOUNCE)
 
     async def _refresh_requests(self) -> None:
-        database = self._tree.database
+        database = self._app.database
         await database.read(lambda db: self._recent.refresh(db, database.clock()))
 
 

@@ -112,13 +112,13 @@ class QueueView:
         )
 
 
-async def read_queue_view(tree: Application) -> QueueView:
-    return await tree.database.read(lambda db: queue_view_of(db, tree, downloads.queue(db)))
+async def read_queue_view(app: Application) -> QueueView:
+    return await app.database.read(lambda db: queue_view_of(db, app, downloads.queue(db)))
 
 
-def queue_view_of(db: apsw.Connection, tree: Application, rows: list[Download]) -> QueueView:
+def queue_view_of(db: apsw.Connection, app: Application, rows: list[Download]) -> QueueView:
     """Build the view of these rows. Blocking: call it inside a database read."""
-    live_status: LiveStatus = tree.live_status
+    live_status: LiveStatus = app.live_status
     names: dict[int, str] = dict(db.execute("SELECT id, name FROM users"))
     versions = {
         user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
@@ -126,14 +126,14 @@ def queue_view_of(db: apsw.Connection, tree: Application, rows: list[Download]) 
     versions[EVERYONE] = sum(versions.values())
     in_review = (each.id for each in rows if each.state is DownloadState.IN_REVIEW)
     questions = {each: asked for each in in_review if (asked := imports.open_question(db, each))}
-    limit = tree.settings.preferences.speed_limit
+    limit = app.settings.preferences.speed_limit
     return QueueView(
         rows,
         downloads.paused_users(db),
         names,
         versions,
         live_status.live.copy(),
-        tree.hold,
+        app.hold,
         limit,
         questions,
     )

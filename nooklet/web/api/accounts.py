@@ -154,17 +154,17 @@ def _me() -> Me:
     return Me(caller.user_id, caller.name, caller.is_admin, access.csrf_token())
 
 
-async def setup_path(tree: Application) -> str | None:
+async def setup_path(app: Application) -> str | None:
     """Issue a link that creates the administrator, in place of any earlier one. None once that is done."""
-    if not await tree.database.read(users.needs_setup):
+    if not await app.database.read(users.needs_setup):
         return None
-    first, *_ = await tree.database.read(users.administrators)
-    return f"/setup?token={await _accounts(tree).issue_link(LinkPurpose.SETUP, first.id)}"
+    first, *_ = await app.database.read(users.administrators)
+    return f"/setup?token={await _accounts(app).issue_link(LinkPurpose.SETUP, first.id)}"
 
 
-async def sign_in_path(tree: Application, user_id: int) -> str:
+async def sign_in_path(app: Application, user_id: int) -> str:
     """Issue a link that signs one browser in, in place of any earlier one."""
-    return f"/enter?token={await _accounts(tree).issue_link(LinkPurpose.SIGN_IN, user_id)}"
+    return f"/enter?token={await _accounts(app).issue_link(LinkPurpose.SIGN_IN, user_id)}"
 
 
 @link_routes.get("/enter")
@@ -180,8 +180,8 @@ async def enter() -> ResponseReturnValue:
     return redirect(f"{request.script_root}/")
 
 
-def _accounts(tree: Application) -> Accounts:
-    return Accounts(tree.database, tree.settings.data_dir)
+def _accounts(app: Application) -> Accounts:
+    return Accounts(app.database, app.settings.data_dir)
 
 
 @key_routes.get("")

@@ -32,7 +32,7 @@ from nooklet.web.api.validation import MAX_ENTRIES, Text, parse_folder
 from nooklet.web.context import application
 
 routes = Blueprint("storage", __name__, url_prefix="/api/storage")
-_MEASURING_PATIENCE = 3.0
+_MEASURING_TIMEOUT = 3.0
 
 
 class Folder(Struct):
@@ -162,7 +162,7 @@ async def _storage() -> Storage:
 
     async def folder(path: Path, variable: str, chosen: str | None) -> Folder:
         locked = settings.lock(variable)
-        total, free = await space(path, _MEASURING_PATIENCE) or (None, None)
+        total, free = await space(path, _MEASURING_TIMEOUT) or (None, None)
         return Folder(str(path) if locked else chosen, str(path), locked, total, free)
 
     data, work, finished, youtube_work = await checks.gather(

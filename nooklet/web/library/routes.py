@@ -149,8 +149,8 @@ log = logging.getLogger(__name__)
 class TitleRefresher:
     """The work outlasts the request that asked for it, since a sleeping drive is slow to answer."""
 
-    def __init__(self, tree: Application) -> None:
-        self._tree = tree
+    def __init__(self, app: Application) -> None:
+        self._app = app
         self._nursery: trio.Nursery | None = None
         self._scans: dict[tuple[int, int], trio.Event] = {}  # by title and destination
         self._inspections: set[tuple[int, int]] = set()
@@ -183,9 +183,9 @@ class TitleRefresher:
 
     async def _scan(self, title: Title, destination_id: int) -> None:
         try:
-            await self._tree.scanner.scan_title(title, destination_id)
-            await self._tree.janitor.replaced.compare(
-                destination_folders.by_id(self._tree.settings, destination_id)
+            await self._app.scanner.scan_title(title, destination_id)
+            await self._app.janitor.replaced.compare(
+                destination_folders.by_id(self._app.settings, destination_id)
             )
         finally:
             self._scans.pop((title.id, destination_id)).set()
@@ -195,6 +195,6 @@ class TitleRefresher:
         if key not in self._inspections and len(self._inspections) < _MAX_CONCURRENT:
             self._inspections.add(key)
             try:
-                await self._tree.scanner.inspect(title, destination_id)
+                await self._app.scanner.inspect(title, destination_id)
             finally:
                 self._inspections.remove(key)

@@ -38,33 +38,31 @@ async def _add(call: ApiCall, name: str, *, upload: bytes | IO[bytes] = b"", url
         priority=_priority(priority),
         paused=priority == _PAUSED,
     )
-    return _done([await call.tree.queue.add(submission)])
+    return _done([await call.app.queue.add(submission)])
 
 
 async def pause_queue(call: ApiCall) -> Reply:
     caller = call.caller
     whose = EVERYONE if caller.is_admin else caller.user_id
-    await call.tree.queue.set_paused(whose, paused=True, by=caller.user_id, is_admin=caller.is_admin)
+    await call.app.queue.set_paused(whose, paused=True, by=caller.user_id, is_admin=caller.is_admin)
     return {"status": True}
 
 
 async def resume_queue(call: ApiCall) -> Reply:
     """Resume the caller's queue. An administrator's call also ends the pause for everyone."""
     caller = call.caller
-    await call.tree.queue.set_paused(
-        caller.user_id, paused=False, by=caller.user_id, is_admin=caller.is_admin
-    )
+    await call.app.queue.set_paused(caller.user_id, paused=False, by=caller.user_id, is_admin=caller.is_admin)
     return {"status": True}
 
 
 async def pause(call: ApiCall) -> Reply:
-    return await _apply_to_jobs(call, call.tree.queue.pause, unless=(DownloadState.PAUSED,))
+    return await _apply_to_jobs(call, call.app.queue.pause, unless=(DownloadState.PAUSED,))
 
 
 async def resume(call: ApiCall) -> Reply:
     return await _apply_to_jobs(
         call,
-        call.tree.queue.resume,
+        call.app.queue.resume,
         unless=(DownloadState.GRABBING, DownloadState.QUEUED, DownloadState.FETCHING),
     )
 
@@ -82,7 +80,7 @@ async def _apply_to_jobs(
 
 async def retry(call: ApiCall) -> Reply:
     job = await call.job()
-    await call.tree.queue.retry(job.id, call.text("password") or None)
+    await call.app.queue.retry(job.id, call.text("password") or None)
     return {"status": True, "nzo_id": nzo_id(job)}
 
 
@@ -91,7 +89,7 @@ async def set_priority(call: ApiCall) -> Reply:
     if priority == _PAUSED:
         await pause(call)
     else:
-        await call.tree.queue.set_priority(job.id, _priority(priority))
+        await call.app.queue.set_priority(job.id, _priority(priority))
     return await _position_of(call, job)
 
 
@@ -105,7 +103,7 @@ async def switch(call: ApiCall) -> Reply:
         displaced = [each for each in line if each.id in call.ids("value2")]
     if not displaced:
         raise InvalidCall("value2 must be a position in the queue, or a job in it.")
-    await call.tree.queue.move(job.id, unfinished.index(displaced[0]), call.caller.user_id)
+    await call.app.queue.move(job.id, unfinished.index(displaced[0]), call.caller.user_id)
     return {"result": await _position_of(call, job)}
 
 
@@ -123,7 +121,7 @@ async def delete_from_history(call: ApiCall) -> Reply:
     if (which := call.text("value").lower()) not in _HISTORY_GROUPS:
         return await _remove(call, await call.jobs())
     wanted = listings.history_filter(call, _HISTORY_GROUPS[which])
-    jobs = await call.tree.database.read(lambda db: downloads.history(db, wanted, limit=listings.MAX_PAGE))
+    jobs = await call.app.database.read(lambda db: downloads.history(db, wanted, limit=listings.MAX_PAGE))
     return await _remove(call, jobs)
 
 
@@ -133,13 +131,13 @@ async def _remove(call: ApiCall, jobs: list[Download]) -> Reply:
         raise InvalidCall("Nooklet is importing this job into its library.")
     for job in jobs:
         with contextlib.suppress(NoSuchDownload):
-            await call.tree.queue.remove(job.id, keep_files=not call.flag("del_files"))
+            await call.app.queue.remove(job.id, keep_files=not call.flag("del_files"))
     return _done(jobs)
 
 
 async def _unfinished(call: ApiCall) -> list[Download]:
     """Return the caller's open downloads: the list in which `DownloadQueue.move` counts positions."""
-    everyones = await call.tree.database.read(downloads.queue)
+    everyones = await call.app.database.read(downloads.queue)
     return [download for download in everyones if download.user_id == call.caller.user_id]
 
 

@@ -19,7 +19,7 @@ _RECENT = 100  # the downloads from which the line's speed is estimated
 
 
 def category_names(call: ApiCall) -> list[str]:
-    return [NO_CATEGORY, *call.tree.settings.preferences.categories]
+    return [NO_CATEGORY, *call.app.settings.preferences.categories]
 
 
 async def get_categories(call: ApiCall) -> Reply:
@@ -41,7 +41,7 @@ async def get_config(call: ApiCall) -> Reply:
 
 
 def _misc(call: ApiCall) -> Reply:
-    settings = call.tree.settings
+    settings = call.app.settings
     return {
         "api_key": call.text("apikey"),  # Mylar saves this as its key
         "complete_dir": str(settings.finished_dir),
@@ -70,10 +70,10 @@ def _category(name: str, order: int) -> Reply:
     }
 
 
-async def speed_limit_fields(tree: Application) -> Reply:
+async def speed_limit_fields(app: Application) -> Reply:
     """Return the speed limit as the queue's reply has it: a percentage, and bytes a second."""
-    limit = tree.settings.preferences.speed_limit
-    line = await _line_speed(tree) if limit else 0
+    limit = app.settings.preferences.speed_limit
+    line = await _line_speed(app) if limit else 0
     percent = max(1, min(round(100 * limit / line), 100)) if line else 100
     return {"speedlimit": str(percent), "speedlimit_abs": str(limit)}
 
@@ -81,7 +81,7 @@ async def speed_limit_fields(tree: Application) -> Reply:
 async def set_speed_limit(call: ApiCall) -> Reply:
     if not call.caller.is_admin:
         raise InvalidCall("Only an administrator may change the speed limit.")
-    limit = await _parse_speed_limit(call.text("value").strip().upper() or "0", call.tree)
+    limit = await _parse_speed_limit(call.text("value").strip().upper() or "0", call.app)
 
     def commit(tx: Transaction) -> None:
         config.change_preferences(tx, speed_limit=limit)
@@ -89,11 +89,11 @@ async def set_speed_limit(call: ApiCall) -> Reply:
             tx, call.caller.user_id, "speed_limit.changed", with_unit(limit, "B/s") if limit else "none"
         )
 
-    await call.tree.configuration.change(commit)
+    await call.app.configuration.change(commit)
     return {"status": True}
 
 
-async def _parse_speed_limit(value: str, tree: Application) -> int:
+async def _parse_speed_limit(value: str, app: Application) -> int:
     """Convert a rate, or a percentage of the line's speed, to bytes a second. 0 is no limit."""
     if not (found := _SPEED_LIMIT.fullmatch(value)):
         raise InvalidCall("The speed limit must be a rate such as 400K or 5M, a percentage, or 0 for none.")
@@ -101,7 +101,7 @@ async def _parse_speed_limit(value: str, tree: Application) -> int:
     is_percentage = percent_sign or (not unit and number <= 100)
     if number == 0 or (is_percentage and number >= 100):
         return 0
-    scale = await _line_speed(tree) / 100 if is_percentage else 1024 ** UNITS.index(unit)
+    scale = await _line_speed(app) / 100 if is_percentage else 1024 ** UNITS.index(unit)
     if not scale:
         raise InvalidCall(
             "The line's speed is not known before the first download, so give a rate such as 5M."
@@ -109,9 +109,9 @@ async def _parse_speed_limit(value: str, tree: Application) -> int:
     return max(_MIN_SPEED, min(round(number * scale), _MAX_SPEED))
 
 
-async def _line_speed(tree: Application) -> float:
+async def _line_speed(app: Application) -> float:
     """Estimate the line's speed as the best average of a recent download, or 0 if there is none."""
-    recent = await tree.database.read(
+    recent = await app.database.read(
         lambda db: downloads.history(db, downloads.HistoryFilter(None), limit=_RECENT)
     )
     return max(

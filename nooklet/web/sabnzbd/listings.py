@@ -59,15 +59,15 @@ async def list_queue(call: ApiCall) -> Reply:
 
 
 async def status(call: ApiCall) -> Reply:
-    settings, queue = call.tree.settings, await _describe_queue(call)
+    settings, queue = call.app.settings, await _describe_queue(call)
     del queue["slots"]
     folders = {"completedir": str(settings.finished_dir), "downloaddir": str(settings.work_dir)}
     return {"status": queue | folders}
 
 
 async def _describe_queue(call: ApiCall) -> Reply:
-    tree = call.tree
-    view = await read_queue_view(tree)
+    app = call.app
+    view = await read_queue_view(app)
     # Mylar follows a job by its id. It abandons one that is `Grabbing`, or spends seconds unfinished
     # in the history. So a job that is asked for by id waits here, in plain words, until its verdict.
     asked_by_id = bool(call.ids("nzo_ids"))
@@ -92,9 +92,9 @@ async def _describe_queue(call: ApiCall) -> Reply:
         "have_warnings": "0",
         "have_quota": False,
         **_totals(jobs, paused=paused),
-        **await config.speed_limit_fields(tree),
-        **await _disk_space(tree.settings.work_dir, 1),
-        **await _disk_space(tree.settings.finished_dir, 2),
+        **await config.speed_limit_fields(app),
+        **await _disk_space(app.settings.work_dir, 1),
+        **await _disk_space(app.settings.finished_dir, 2),
         "slots": [
             _queue_slot(job, index, seconds, asked_by_id=asked_by_id) for index, (job, seconds) in page
         ],
@@ -186,7 +186,7 @@ def history_filter(call: ApiCall, state: DownloadState | None = None) -> downloa
 async def list_history(call: ApiCall) -> Reply:
     failed_only = call.flag("failed_only")
     closed = history_filter(call, DownloadState.FAILED if failed_only else None)
-    start, limit, now = call.start, min(call.limit or MAX_PAGE, MAX_PAGE), call.tree.database.clock()
+    start, limit, now = call.start, min(call.limit or MAX_PAGE, MAX_PAGE), call.app.database.clock()
 
     def read(db: apsw.Connection) -> Reply:
         unfinished = (
@@ -206,7 +206,7 @@ async def list_history(call: ApiCall) -> Reply:
             "slots": [_history_slot(download) for download in page],
         }
 
-    return {"history": await call.tree.database.read(read)}
+    return {"history": await call.app.database.read(read)}
 
 
 def _history_slot(download: Download) -> Reply:

@@ -32,7 +32,7 @@ class InvalidCall(Exception):
 class ApiCall:
     """One request to the SABnzbd API: its caller, and its parameters as typed values."""
 
-    tree: Application
+    app: Application
     caller: Caller
     parameters: Mapping[str, str] = field(repr=False)
     files: Mapping[str, FileStorage]
@@ -70,7 +70,7 @@ class ApiCall:
         name = (self.text("cat", _MAX_CATEGORY_LENGTH) or self.text("category", _MAX_CATEGORY_LENGTH)).strip()
         if name.lower() in ("", NO_CATEGORY, "default", "none"):
             return None
-        known = self.tree.settings.preferences.categories
+        known = self.app.settings.preferences.categories
         return next((each for each in known if each.lower() == name.lower()), name)
 
     def sees(self, download: Download) -> bool:
@@ -91,7 +91,7 @@ class ApiCall:
     async def jobs(self) -> list[Download]:
         """Return the caller's downloads that the parameter `value` names."""
         ids = self.ids("value")
-        found = await self.tree.database.read(lambda db: [downloads.get(db, each) for each in ids])
+        found = await self.app.database.read(lambda db: [downloads.get(db, each) for each in ids])
         return [download for download in found if download and self.sees(download)]
 
     async def job(self) -> Download:

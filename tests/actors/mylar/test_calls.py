@@ -19,7 +19,7 @@ from tests.support.folders import files_in
 from tests.support.listeners import Listener
 from tests.support.mylar import KEY, LINK_KEY, LoopbackMylar, pages
 from tests.support.web import serving
-from tests.support.world import API_KEY, PATIENCE, eventually, until
+from tests.support.world import API_KEY, TIMEOUT, eventually, until
 
 MYLAR = "/api/mylar"
 
@@ -39,7 +39,7 @@ async def linked(world, mylar):
 
 
 async def listed(site, condition=lambda calls: True):
-    with trio.fail_after(PATIENCE):
+    with trio.fail_after(TIMEOUT):
         while not condition(calls := (await site.admin.get(f"{MYLAR}/calls")).json()["items"][::-1]):
             await trio.sleep(0.02)
     return calls
@@ -47,22 +47,22 @@ async def listed(site, condition=lambda calls: True):
 
 async def settled(site):
     """Every call, oldest first, once the actor has nothing left to do."""
-    with trio.fail_after(PATIENCE):
-        while "mylar" in await site.tree.database.read(mailbox.depths):
+    with trio.fail_after(TIMEOUT):
+        while "mylar" in await site.app.database.read(mailbox.depths):
             await trio.sleep(0.02)
     return await listed(site)
 
 
 async def put_away(site, name, content=b"junk"):
     item = quarantine.QuarantineItem(secrets.token_hex(8), f"/done/{name}", len(content), "It is corrupt.", 0)
-    (folder := site.tree.settings.quarantine_dir / item.id).mkdir(parents=True)
+    (folder := site.app.settings.quarantine_dir / item.id).mkdir(parents=True)
     (folder / name).write_bytes(content)
 
     def commit(tx):
         quarantine.add(tx, item)
         tx.send(ComicQuarantined(item.id))
 
-    await site.tree.database.write(commit)
+    await site.app.database.write(commit)
     return item.id
 
 
@@ -129,8 +129,8 @@ async def test_a_missing_program_is_not_held_against_the_release(world, mylar, m
         with monkeypatch.context() as patch:
             patch.setenv("PATH", str(world.root))
             job = await trio.to_thread.run_sync(mylar.search, issue)
-            [added] = await site.tree.database.read(downloads.queue)
-            assert "7zz" in (await until(site.tree, added, lambda row: row.reason)).reason
+            [added] = await site.app.database.read(downloads.queue)
+            assert "7zz" in (await until(site.app, added, lambda row: row.reason)).reason
         assert (await trio.to_thread.run_sync(mylar.follow, job))["status"] == "Completed"
         assert (await settled(site), mylar.acts) == ([], [])
 
@@ -183,9 +183,9 @@ async def test_an_issue_is_asked_for_once_however_its_files_name_it(world, mylar
         for name, content in files:
             items.append(await put_away(site, name, content))
             await settled(site)
-        await site.tree.database.write(lambda tx: tx.send(ComicQuarantined(items[0])))
+        await site.app.database.write(lambda tx: tx.send(ComicQuarantined(items[0])))
         calls = await settled(site)
-        sentences = await site.tree.database.read(
+        sentences = await site.app.database.read(
             lambda db: [mylar_calls.sentence_for(db, item) for item in (items[0], items[-1], "none")]
         )
     assert [call["state"] for call in calls] == ["done", "skipped", "done", "done", "done", "skipped"]
@@ -207,7 +207,7 @@ async def test_the_janitors_find_is_replaced_unless_mylar_may_be_at_it(world, my
         (str(yard.downloads),), (str(yard.library),), settle=0, applies=True
     )
     async with linked(world, mylar) as site:
-        await site.tree.database.write(
+        await site.app.database.write(
             lambda tx: (cleanup_rounds.save_settings(tx, chosen), schedule_round(tx))
         )
         await listed(site, lambda calls: calls and calls[0]["state"] == "done")
@@ -267,7 +267,7 @@ async def test_a_mylar_that_stays_down_is_ill_health_and_is_asked_when_it_is_bac
         return [check["name"] for check in checks if not check["ok"]]
 
     world.environment |= {"NOOKLET_HEALTH_INTERVAL": "0.1", "NOOKLET_STALL_SECONDS": "0.5"}
-    with LoopbackMylar() as mylar, trio.fail_after(PATIENCE):
+    with LoopbackMylar() as mylar, trio.fail_after(TIMEOUT):
         issue = mylar.watch("Marsh", 2020, "1")
         async with linked(world, mylar) as site:
             await put_away(site, "Marsh 001.cbz")
@@ -369,4 +369,4 @@ async def test_the_settings_keep_the_key_to_themselves(world, mylar):
             assert KEY not in (await site.admin.get(path)).raise_for_status().text
         assert not any(KEY.encode() in file.read_bytes() for file in world.data.glob("*.*"))
         assert (await site.admin.delete(MYLAR)).json()["url"] is None
-        assert site.tree.settings.mylar is None
+        assert site.app.settings.mylar is None

@@ -17,17 +17,17 @@ from tests.support.archives import make_par2, video
 from tests.support.transfers import bodies_asked, healths, until
 
 FILM = {"Film.mkv": video(200_000)}
-PATIENCE = 0.5
+TIMEOUT = 0.5
 
 
 @pytest.fixture(autouse=True)
 def ids(release, monkeypatch):
     """Time runs thirty times as fast, and the slowest line is as slow as ever."""
     monkeypatch.setattr(
-        connection, "MIN_BYTES_PER_TIMEOUT", connection.MIN_BYTES_PER_TIMEOUT * PATIENCE / pool.FIRST_TIMEOUT
+        connection, "MIN_BYTES_PER_TIMEOUT", connection.MIN_BYTES_PER_TIMEOUT * TIMEOUT / pool.FIRST_TIMEOUT
     )
-    monkeypatch.setattr(pool, "FIRST_TIMEOUT", PATIENCE)
-    monkeypatch.setattr(pool, "CHECK_TIMEOUT", PATIENCE)
+    monkeypatch.setattr(pool, "FIRST_TIMEOUT", TIMEOUT)
+    monkeypatch.setattr(pool, "CHECK_TIMEOUT", TIMEOUT)
     release.shared = SharedState()
     release.post(FILM)
     return release.ids()
@@ -117,13 +117,13 @@ async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an
         backup.hold = {ids[9], NONEXISTENT_ARTICLE}
     else:
         backup.mishaps = {each: [Mishap.STALL] * 9 for each in ids}
-    monkeypatch.setattr(connection, "STALL_TIMEOUT", PATIENCE / 5)
+    monkeypatch.setattr(connection, "STALL_TIMEOUT", TIMEOUT / 5)
     await release.failure(ArticlesUnanswered, provider, backup)
     [down] = [change for change in release.shared.servers.take_changes() if change.problem]
     assert (down.server.port, down.problem) == (backup.port, "SLOW")
 
     with monkeypatch.context() as patch:
-        patch.setattr(connection, "CONNECT_TIMEOUT", PATIENCE)
+        patch.setattr(connection, "CONNECT_TIMEOUT", TIMEOUT)
         with pytest.raises(ServerFault):
             await ping_server(down.server, down.unanswered)
     backup.hold, backup.mishaps = set(), {}

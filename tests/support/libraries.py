@@ -61,17 +61,17 @@ def destination_of(title):
     return MOVIES if title.kind == "movie" else TV
 
 
-async def stored(tree, title):
-    return await tree.database.write(lambda tx: titles.save(tx, title))
+async def stored(app, title):
+    return await app.database.write(lambda tx: titles.save(tx, title))
 
 
-async def owned(tree, title):
-    return await tree.database.read(lambda db: media_files.owned(db, title, destination_of(title)))
+async def owned(app, title):
+    return await app.database.read(lambda db: media_files.owned(db, title, destination_of(title)))
 
 
 async def fetch_for(
     world,
-    tree,
+    app,
     title,
     slots,
     name,
@@ -92,10 +92,10 @@ async def fetch_for(
         accepts_lesser=accepts_lesser,
     )
     submission = world.submission(world.post(name, files), imported=True, binding=binding, **options)
-    return await settled(tree, await tree.queue.add(submission))
+    return await settled(app, await app.queue.add(submission))
 
 
-async def completed(world, tree, name, files, *, binding=None, user_id=FIRST_ADMIN, **fields):
+async def completed(world, app, name, files, *, binding=None, user_id=FIRST_ADMIN, **fields):
     """A download whose files are in the finished folder already. It returns at once."""
     folder = world.finished / secrets.token_hex(8)
     for path, content in files.items():
@@ -119,16 +119,16 @@ async def completed(world, tree, name, files, *, binding=None, user_id=FIRST_ADM
         downloads.set_finished_files(tx, download.id, list(files))
         tx.send(DownloadCompleted(download.id))
 
-    await tree.database.write(commit)
+    await app.database.write(commit)
     return download
 
 
-async def import_for(world, tree, title, slots, name, files, *, picked=False, user_id=FIRST_ADMIN, **terms):
+async def import_for(world, app, title, slots, name, files, *, picked=False, user_id=FIRST_ADMIN, **terms):
     """Like `fetch_for`, without the transfer. It is a request's download, unless it is `picked`."""
     binding = ImportTarget(title.id, destination_of(title), tuple(slots), **{"replaces": picked, **terms})
     fields = {"binding": binding, "user_id": user_id, "request_id": None if picked else 1}
-    return await settled(tree, await completed(world, tree, name, files, **fields))
+    return await settled(app, await completed(world, app, name, files, **fields))
 
 
-async def settled(tree, download):
-    return await until(tree, download, lambda row: row.imported_at or row.reason)
+async def settled(app, download):
+    return await until(app, download, lambda row: row.imported_at or row.reason)
