@@ -48,7 +48,7 @@ async def test_only_an_administrator_reads_a_faults_details(world):
 
 async def test_the_route_and_the_push_report_a_monitor_that_is_stuck(world, kuma, monkeypatch):
     world.environment |= {"NOOKLET_HEALTH_INTERVAL": "0.1", "NOOKLET_KUMA_PUSH_URL": kuma.push_url}
-    monkeypatch.setattr("nooklet.actors.liveness.monitor._LEAST_PATIENCE", 0)
+    monkeypatch.setattr("nooklet.actors.liveness.monitor._LEAST_TIMEOUT", 0)
     async with serving(world) as site:
         monkeypatch.setattr(BacklogReader, "look", hang)
         monkeypatch.setattr(site.app.database, "read", hang)
