@@ -202,7 +202,7 @@ def _add_video(
     )
     case = TrackedVideo(source, videos.add_entry(tx, entry), video, None)
     for each in case.paths:
-        library.record_file(tx, case.written(each, 1, profile=source.profile if each == path else None))
+        library.record_file(tx, case.written_file(each, 1, profile=source.profile if each == path else None))
     download = models.YouTubeDownload(
         id=f"yt-{number:016x}",
         user_id=source.user_id,

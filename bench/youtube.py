@@ -121,11 +121,11 @@ def _stock(tx: Transaction, root: Path, uploads: tuple[ListedVideo, ...]) -> int
             source_id=source.id, video_id=video.id, path=path, layout="tv", profile=source.profile
         )
         videos.save(tx, video)
-        case = TrackedVideo(source, videos.add_entry(tx, entry), video, None)
+        tracked = TrackedVideo(source, videos.add_entry(tx, entry), video, None)
         (root / path).parent.mkdir(parents=True, exist_ok=True)
-        for each in case.paths:
+        for each in tracked.paths:
             (root / each).touch()
-            library.record_file(tx, case.written(each, 0))
+            library.record_file(tx, tracked.written_file(each, 0))
     return source.id
 
 

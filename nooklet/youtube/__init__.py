@@ -1,1 +1,5 @@
-"""YouTube: addresses, the one interface to yt-dlp, captions, and the layouts on disk."""
+"""The rules of YouTube downloading: addresses, filters, layouts on disk, subtitles and the use of yt-dlp.
+
+Start with `models.py`, then `decisions.py`. This package opens no database and runs no actor:
+`nooklet.actors.youtube` does that. Only `ytdlp/` talks to YouTube.
+"""

@@ -1,4 +1,4 @@
-"""The addresses that people paste, each reduced to one spelling."""
+"""Parses the YouTube addresses that people paste, and gives each one a canonical URL."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ SITE = "https://www.youtube.com"
 ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _HOSTS = re.compile(r"((www|m|music)\.)?youtube\.com|(www\.)?(youtube-nocookie\.com|youtu\.be)")
 _WRAPPING = re.compile(r"^[\s<\"'\u200b-\u200f\u202a-\u202e\ufeff]+|[\s>\"'\u200b-\u200f\u202a-\u202e]+$")
-_LONGEST_NAME = 100
+_MAX_NAME_LENGTH = 100
 _OWN_LISTS = {"WL": "Watch later", "LL": "Liked videos", "LM": "Liked music"}
 _EXAMPLE = "such as https://www.youtube.com/@name"
 
@@ -21,8 +21,11 @@ def video_url(video_id: str) -> str:
 
 
 def parse(text: str, kind: SourceKind | None = None) -> SourceAddress:
-    """A video within a playlist is that video, unless `kind` asks for the playlist."""
-    address = _read(*_split(text), kind)
+    """Parse a pasted address.
+
+    A video within a playlist means the video, unless `kind` asks for the playlist.
+    """
+    address = _match_path(*_split(text), kind)
     if kind and address.kind != kind:
         raise ContentFault(f"That is the address of a {address.kind}, not of a {kind}.")
     return address
@@ -34,15 +37,15 @@ def _split(text: str) -> tuple[list[str], dict[str, str]]:
         raise ContentFault(f"Give the address of a channel, a playlist or a video, {_EXAMPLE}.")
     if text.startswith("@"):
         text = f"{SITE}/{text}"
-    foreign = ContentFault(f"That is not a YouTube address, {_EXAMPLE}.")
+    not_youtube = ContentFault(f"That is not a YouTube address, {_EXAMPLE}.")
     try:
         url = urlsplit(text if re.match(r"(\w+:)?//", text) else f"//{text}")
         is_plain = url.scheme in ("", "http", "https") and url.port in (None, 80, 443) and not url.username
     except ValueError:
-        raise foreign from None
+        raise not_youtube from None
     host = (url.hostname or "").rstrip(".")
     if not is_plain or not _HOSTS.fullmatch(host):
-        raise foreign
+        raise not_youtube
     if re.search(r"\s(https?://|@|(www\.)?youtu)", text):
         raise ContentFault("Give one address at a time.")
     path = [unquote(part) for part in url.path.split("/") if part]
@@ -50,7 +53,7 @@ def _split(text: str) -> tuple[list[str], dict[str, str]]:
     return ["v", *path] if host.endswith("youtu.be") else path, query
 
 
-def _read(path: list[str], query: dict[str, str], kind: SourceKind | None) -> SourceAddress:
+def _match_path(path: list[str], query: dict[str, str], kind: SourceKind | None) -> SourceAddress:
     match path:
         case ["playlist"] | ["embed", "videoseries"] | ["embed"] if "list" in query:
             return _playlist(query["list"])
@@ -94,8 +97,8 @@ def _id(text: str, kind: SourceKind) -> str:
 
 
 def _name(name: str) -> str:
-    """YouTube ignores the case of a channel's name."""
+    """Check a channel's name, and put it in lower case because YouTube ignores its case."""
     is_valid = all(letter in "._-·" or unicodedata.category(letter)[0] in "LMN" for letter in name)
-    if not is_valid or not name.strip(".") or len(name) > _LONGEST_NAME:
+    if not is_valid or not name.strip(".") or len(name) > _MAX_NAME_LENGTH:
         raise ContentFault("A channel's name has only letters, digits, dots, dashes and underscores.")
     return quote(unicodedata.normalize("NFC", re.sub(r"[A-Z]+", lambda found: found[0].lower(), name)))

@@ -1,4 +1,4 @@
-"""A Netscape cookies.txt as browsers export it, reduced to YouTube's cookies in the strict form."""
+"""Parses a Netscape cookies.txt as browsers export it, and keeps YouTube's cookies in the strict format."""
 
 import re
 from dataclasses import dataclass, field
@@ -22,13 +22,15 @@ _EXPORT = "export them from youtube.com in the Netscape format, as cookies.txt"
 
 @dataclass(frozen=True)
 class Cookies:
+    """YouTube's cookies, as the text of a cookies.txt that yt-dlp accepts."""
+
     text: str = field(repr=False)
     count: int
     is_signed_in: bool
 
 
 def parse(text: str, now: float) -> Cookies:
-    """Other sites' cookies are dropped unread. A fault never quotes the file."""
+    """Parse an exported file. Other sites' cookies are dropped unread, and an error never quotes the file."""
     text = text.lstrip("\ufeff")
     _refuse_other_formats(text)
     found: dict[tuple[str, str, str], tuple[int, str]] = {}
@@ -53,7 +55,10 @@ def parse(text: str, now: float) -> Cookies:
 
 
 def _fields(line: str, number: int) -> list[str]:
-    """Pasting turns tabs into spaces, and an editor drops the tab before an empty value."""
+    """Split a line into its seven fields, and check them.
+
+    Pasting turns tabs into spaces, and an editor drops the tab before an empty value.
+    """
     fields = [each.strip() for each in line.split("\t")] if "\t" in line else line.split(maxsplit=6)
     fields += [""] * (len(fields) == len(_FIELDS) - 1)
     if len(fields) != len(_FIELDS):

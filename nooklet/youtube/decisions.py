@@ -1,8 +1,6 @@
-"""Which of a source's videos are fetched, and why the others are not.
+"""Pure decisions about videos: which are wanted, what each still needs, and when to try again.
 
-What a stored video still needs. A sync asks this of every one, so it is pure and quick.
-
-When things are tried again.
+A sync calls `needed_steps` for every video of a source, so it must stay quick.
 """
 
 import unicodedata
@@ -25,22 +23,73 @@ from nooklet.youtube.models import (
     YouTubeVideo,
 )
 
+RETRY_FAILED_AFTER = DAY
+RETRY_DELAYS = (15 * MINUTE, HOUR, 6 * HOUR, DAY)  # after a network failure or a rate limit
+COOLDOWN_DELAYS = (HOUR, 6 * HOUR, DAY)  # after a bot check
+RATE_LIMITS_IN_A_ROW = 3  # then the limit is not about one video, and the others wait too
+DRIVE_DELAY = 5 * MINUTE
+CAPTIONS_WINDOW = 7 * DAY
+
+
+class TrackedVideo(NamedTuple):
+    """Everything stored about one video of one source."""
+
+    source: YouTubeSource
+    entry: SourceEntry
+    video: YouTubeVideo
+    download: YouTubeDownload | None
+
+    @property
+    def paths(self) -> list[str]:
+        """The paths that must be looked for on disk before `needed_steps` is called."""
+        return [self.entry.path, *layouts.sidecars(self.entry, self.video)] if self.entry.path else []
+
+    def written_file(
+        self, path: str, size: int, digest: str | None = None, profile: VideoProfile | None = None
+    ) -> WrittenFile:
+        return WrittenFile(
+            destination_id=self.source.destination_id,
+            path=path,
+            source_id=self.source.id,
+            video_id=self.video.id,
+            profile=profile,
+            size=size,
+            digest=digest,
+        )
+
+
+class ReconcileStep(Enum):
+    """One thing that the reconciler can do for an entry."""
+
+    FINISH_MOVE = auto()  # complete the move that is stored on the entry
+    REUSE = auto()  # share a file that the destination already has
+    THUMBNAIL = auto()  # fetch its picture
+    DOWNLOAD = auto()  # queue a download
+    PRIORITIZE = auto()  # put its download ahead of the backlog
+    GIVE_UP = auto()  # close its download, because the video is unavailable
+    IMPORT = auto()  # move the finished download into the destination
+    RESET = auto()  # forget its file, so that it is fetched again
+    RELOCATE = auto()  # move its file into the source's layout
+    SIDECARS = auto()  # write the missing picture, NFO or subtitle files
+    SUBTITLES = auto()  # fetch its captions
+
 
 def choose_backlog(source: YouTubeSource, videos: Sequence[YouTubeVideo]) -> set[str]:
-    """The chosen ids of a first listing, which is given in the order of its entries."""
+    """Return the ids of the first listing's videos that are to be fetched. `videos` are in entry order."""
     if source.kind == "video" or source.backlog in ("all", "since"):
         return {video.id for video in videos}
     if source.backlog != "newest":
         return set()
     if source.kind == "playlist" and all(video.published_at for video in videos if not video.obstacle):
         videos = sorted(videos, key=lambda video: video.published_at or 0)
-    fitting = [
+    eligible = [
         video.id for video in videos if not video.is_unavailable and not filter_rejection(source, video)
     ]
-    return set(fitting[::-1][: source.backlog_count])
+    return set(eligible[::-1][: source.backlog_count])
 
 
 def skip_reason(source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo) -> str | None:
+    """Say why an entry is not to be fetched, or return None if it is wanted."""
     if entry.by_hand is not None:
         return None if entry.by_hand else "You chose to skip it."
     if not entry.is_listed:
@@ -54,7 +103,10 @@ def skip_reason(source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo) 
 
 
 def filter_rejection(source: YouTubeSource, video: YouTubeVideo) -> str | None:
-    """A length that the listing lacks is judged when the download learns it."""
+    """Say which filter rejects the video, if any.
+
+    A length that the listing lacks is checked when the download learns it.
+    """
     title, wanted = _normalized(video.title), _phrases(source.title_includes)
     if wanted and not any(_normalized(phrase) in title for phrase in wanted):
         return f"Its title lacks “{'” or “'.join(wanted)}”."
@@ -76,51 +128,9 @@ def _normalized(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
-RETRY_FAILED_AFTER = DAY
-
-
-class TrackedVideo(NamedTuple):
-    source: YouTubeSource
-    entry: SourceEntry
-    video: YouTubeVideo
-    download: YouTubeDownload | None
-
-    @property
-    def paths(self) -> list[str]:
-        """Those of which `needed_steps` must know whether they are there."""
-        return [self.entry.path, *layouts.sidecars(self.entry, self.video)] if self.entry.path else []
-
-    def written(
-        self, path: str, size: int, digest: str | None = None, profile: VideoProfile | None = None
-    ) -> WrittenFile:
-        return WrittenFile(
-            destination_id=self.source.destination_id,
-            path=path,
-            source_id=self.source.id,
-            video_id=self.video.id,
-            profile=profile,
-            size=size,
-            digest=digest,
-        )
-
-
-class ReconcileStep(Enum):
-    FINISH_MOVE = auto()
-    REUSE = auto()
-    THUMBNAIL = auto()
-    DOWNLOAD = auto()
-    PRIORITIZE = auto()
-    GIVE_UP = auto()
-    PUBLISH = auto()
-    RESET = auto()
-    RELOCATE = auto()
-    SIDECARS = auto()
-    SUBTITLES = auto()
-
-
-def needed_steps(case: TrackedVideo, present: Container[str], now: float) -> Iterator[ReconcileStep]:
-    """In order. After a step, the rest must be worked out again."""
-    entry, video = case.entry, case.video
+def needed_steps(tracked: TrackedVideo, present: Container[str], now: float) -> Iterator[ReconcileStep]:
+    """Yield the steps that an entry needs, in order. After one is taken, ask again for the rest."""
+    entry, video = tracked.entry, tracked.video
     if entry.origin:
         yield ReconcileStep.FINISH_MOVE
         return
@@ -128,76 +138,90 @@ def needed_steps(case: TrackedVideo, present: Container[str], now: float) -> Ite
     if is_kept and video.picture_url and not video.has_picture:
         yield ReconcileStep.THUMBNAIL
     if entry.path:
-        yield from _needs_of_file(case, entry.path, present, now)
-    elif not entry.skipped and (step := _next_for_download(case, now)):
+        yield from _steps_for_file(tracked, entry.path, present, now)
+    elif not entry.skipped and (step := _download_step(tracked, now)):
         yield step
 
 
-def reconcile_steps(case: TrackedVideo, present: Container[str], now: float) -> Iterator[ReconcileStep]:
-    """Its needs, after a look for a file to share. That look alone is no reason to reconcile it."""
-    if not (case.entry.path or case.entry.skipped or _state(case) is VideoDownloadState.CANCELLED):
+def reconcile_steps(tracked: TrackedVideo, present: Container[str], now: float) -> Iterator[ReconcileStep]:
+    """Yield the needed steps, after a look for a file to share.
+
+    That look alone is no reason to reconcile an entry.
+    """
+    if not (
+        tracked.entry.path
+        or tracked.entry.skipped
+        or _download_state(tracked) is VideoDownloadState.CANCELLED
+    ):
         yield ReconcileStep.REUSE
-    yield from needed_steps(case, present, now)
+    yield from needed_steps(tracked, present, now)
 
 
-def can_reuse(case: TrackedVideo, file: WrittenFile) -> bool:
-    """One of its profile. Once YouTube no longer offers the video, also the one that it had before."""
-    was_its_own = file.profile is not None and file.source_id == case.source.id
-    return file.profile == case.source.profile or (was_its_own and case.video.is_unavailable)
+def can_reuse(tracked: TrackedVideo, file: WrittenFile) -> bool:
+    """Whether an entry can use a file that is already in its destination.
+
+    The file must have the source's profile. Once YouTube no longer offers the video, the file that the source
+    had before will also do.
+    """
+    was_its_own = file.profile is not None and file.source_id == tracked.source.id
+    return file.profile == tracked.source.profile or (was_its_own and tracked.video.is_unavailable)
 
 
-def file_warning(case: TrackedVideo, present: Container[str]) -> str | None:
-    """A warning about a file that no step can put right."""
-    entry, video = case.entry, case.video
+def file_warning(tracked: TrackedVideo, present: Container[str]) -> str | None:
+    """Return a warning about a file that no step can fix."""
+    entry, video = tracked.entry, tracked.video
     if not entry.has_file:
         return None
-    if entry.path not in present and not _can_fetch_again(case):
+    if entry.path not in present and video.is_unavailable:
         return f"Its file, {entry.path}, is gone, and YouTube no longer offers it."
-    if _is_misplaced(case) and not can_be_named(case) and video.is_unavailable:
+    if _is_misplaced(tracked) and not can_be_named(tracked) and video.is_unavailable:
         return "It stays in its old place, because YouTube no longer tells when it was published."
     return None
 
 
 def expected_files(entry: SourceEntry, video: YouTubeVideo) -> set[str]:
-    """The files that the sweep must leave. A picture is among them while its cached copy is lost."""
+    """Return the entry's files, which must not be quarantined.
+
+    Its picture counts even while the cached copy is lost.
+    """
     return {entry.path, *layouts.sidecars(entry, replace(video, has_picture=True))} if entry.path else set()
 
 
-def _state(case: TrackedVideo) -> VideoDownloadState | None:
-    """Of its download. How one ended before the source was added does not count."""
-    download = case.download
-    is_past = download and download.closed_at and download.closed_at < case.source.added_at
+def _download_state(tracked: TrackedVideo) -> VideoDownloadState | None:
+    """Return the state of the entry's download, ignoring one that ended before the source was added."""
+    download = tracked.download
+    is_past = download and download.closed_at and download.closed_at < tracked.source.added_at
     return download.state if download and not is_past else None
 
 
-def _next_for_download(case: TrackedVideo, now: float) -> ReconcileStep | None:
-    download, state = case.download, _state(case)
+def _download_step(tracked: TrackedVideo, now: float) -> ReconcileStep | None:
+    download, state = tracked.download, _download_state(tracked)
     if state is VideoDownloadState.IMPORTING:
-        return ReconcileStep.PUBLISH
-    if case.video.is_unavailable:
+        return ReconcileStep.IMPORT
+    if tracked.video.is_unavailable:
         return (
             ReconcileStep.GIVE_UP if state in (VideoDownloadState.QUEUED, VideoDownloadState.FAILED) else None
         )
     if not download or state in (None, VideoDownloadState.COMPLETED, VideoDownloadState.UNAVAILABLE):
         return ReconcileStep.DOWNLOAD
     if download.closed_at is None:
-        return ReconcileStep.PRIORITIZE if download.is_backfill and not case.entry.can_wait else None
+        return ReconcileStep.PRIORITIZE if download.is_backfill and not tracked.entry.can_wait else None
     is_recent = (
         0 <= now - download.closed_at < RETRY_FAILED_AFTER
     )  # a clock that was ahead dated it in the future
     return ReconcileStep.DOWNLOAD if state is VideoDownloadState.FAILED and not is_recent else None
 
 
-def _needs_of_file(
-    case: TrackedVideo, path: str, present: Container[str], now: float
+def _steps_for_file(
+    tracked: TrackedVideo, path: str, present: Container[str], now: float
 ) -> Iterator[ReconcileStep]:
-    entry, video = case.entry, case.video
-    if _can_fetch_again(case) and (path not in present or _is_wrong_container(case, path)):
+    entry, video = tracked.entry, tracked.video
+    if not video.is_unavailable and (path not in present or _is_wrong_container(tracked, path)):
         yield ReconcileStep.RESET
         return
     if path not in present:
         return
-    if _is_misplaced(case) and can_be_named(case):
+    if _is_misplaced(tracked) and can_be_named(tracked):
         yield ReconcileStep.RELOCATE
     if any(companion not in present for companion in layouts.sidecars(entry, video)):
         yield ReconcileStep.SIDECARS
@@ -205,29 +229,25 @@ def _needs_of_file(
         yield ReconcileStep.SUBTITLES
 
 
-def _can_fetch_again(case: TrackedVideo) -> bool:
-    return not case.video.is_unavailable
+def _is_wrong_container(tracked: TrackedVideo, path: str) -> bool:
+    """Whether the file must be fetched again because the profile has changed to MP4.
+
+    What the profile itself produced is the best that it can get, and another program's file is never
+    replaced.
+    """
+    is_of_other_profile = (
+        tracked.entry.profile not in (None, tracked.source.profile) and not tracked.entry.skipped
+    )
+    return is_of_other_profile and tracked.source.profile.startswith("mp4") and not path.endswith(".mp4")
 
 
-def _is_wrong_container(case: TrackedVideo, path: str) -> bool:
-    """What the profile itself produced is the best that it can get, and a found file is not ours."""
-    is_of_other_profile = case.entry.profile not in (None, case.source.profile) and not case.entry.skipped
-    return is_of_other_profile and case.source.profile.startswith("mp4") and not path.endswith(".mp4")
+def _is_misplaced(tracked: TrackedVideo) -> bool:
+    return tracked.entry.layout not in (tracked.source.layout, "found")
 
 
-def _is_misplaced(case: TrackedVideo) -> bool:
-    return case.entry.layout not in (case.source.layout, "found")
-
-
-def can_be_named(case: TrackedVideo) -> bool:
-    return case.video.is_dated or (case.source.kind, case.source.layout) == ("playlist", "tv")
-
-
-RETRY_DELAYS = (15 * MINUTE, HOUR, 6 * HOUR, DAY)  # after a network failure or a rate limit
-COOLDOWN_DELAYS = (HOUR, 6 * HOUR, DAY)  # after a bot check
-RATE_LIMITS_IN_A_ROW = 3  # then the limit is not about one video, and the others wait too
-DRIVE_DELAY = 5 * MINUTE
-CAPTIONS_WINDOW = 7 * DAY
+def can_be_named(tracked: TrackedVideo) -> bool:
+    """Whether enough is known to name the file. Only a playlist in the TV layout needs no date."""
+    return tracked.video.is_dated or (tracked.source.kind, tracked.source.layout) == ("playlist", "tv")
 
 
 def retry_delay(failures_before: int) -> float | None:
@@ -242,16 +262,17 @@ def cooldown_after_bot_check(last: Cooldown | None, reason: str, now: float) -> 
 
 
 def next_premiere_check(starts_at: float | None, now: float) -> float:
-    """Premieres get moved, so a distant one is looked at daily."""
+    """Return when to look at a premiere again. Premieres get moved, so a distant one is checked daily."""
     if starts_at is None:
         return now + HOUR
     return min(max(starts_at, now) + 15 * MINUTE, now + DAY)
 
 
 def without_captions(video: YouTubeVideo, now: float, window_start: float) -> YouTubeVideo:
-    """After a clean check that found none. Automatic ones come within hours, so an old video waits a day.
+    """Record that a check found no captions, and choose when to check again.
 
-    `window_start` is the time that is surely CAPTIONS_WINDOW ago.
+    Automatic captions come within hours, so an old video waits a day. `window_start` is the time that is
+    surely CAPTIONS_WINDOW ago.
     """
     missed_at = video.captions_missed_at or now
     published_at = video.published_at or missed_at
@@ -266,6 +287,7 @@ def without_captions(video: YouTubeVideo, now: float, window_start: float) -> Yo
 
 
 def reset_download(download: YouTubeDownload) -> YouTubeDownload:
+    """Return the download queued again, with its failures forgotten."""
     return replace(
         download,
         state=VideoDownloadState.QUEUED,
@@ -280,7 +302,7 @@ def reset_download(download: YouTubeDownload) -> YouTubeDownload:
 def close_download(
     download: YouTubeDownload, state: VideoDownloadState, reason: str | None, now: float
 ) -> YouTubeDownload:
-    """Its staging folder is cleared."""
+    """Return the download ended in `state`. Once that is saved, its staging folder is cleared."""
     kept = download.fetched_bytes if state is VideoDownloadState.COMPLETED else 0
     return replace(
         download, state=state, reason=reason, retry_at=None, staged=None, fetched_bytes=kept, closed_at=now

@@ -1,4 +1,4 @@
-"""Recognising the videos that another program, or an earlier set-up, left in a destination. It blocks."""
+"""Recognises the videos that another program, or an earlier set-up, left in a destination. Blocking."""
 
 import re
 from collections.abc import Container, Iterator
@@ -11,13 +11,14 @@ from msgspec import Struct
 from nooklet.library.disk_scan import VideoWalker
 from nooklet.library.files import os_errors_as_faults
 from nooklet.runtime import progress
+from nooklet.youtube import addresses
 from nooklet.youtube.models import VideoMetadata
 from nooklet.youtube.ytdlp import info_dicts
 
-_LARGEST_SIDECAR = {".info.json": 32 << 20, ".nfo": 1 << 20}
-_ANY_ID = r"[A-Za-z0-9_-]{1,64}"
+_MAX_SIDECAR_BYTES = {".info.json": 32 << 20, ".nfo": 1 << 20}
+_ANY_ID = addresses.ID.pattern
 _BRACKETED = re.compile(rf"\[(?:youtube\d?[- ])?({_ANY_ID})\]")
-_SURE_ID = re.compile(r"(?=.*[0-9A-Z_-])(?=.*[a-z])[A-Za-z0-9_-]{10}[AEIMQUYcgkosw048]")
+_CERTAIN_ID = re.compile(r"(?=.*[0-9A-Z_-])(?=.*[a-z])[A-Za-z0-9_-]{10}[AEIMQUYcgkosw048]")
 _ID_LENGTH = 11
 _CHANNEL_ID = re.compile(r"UC[A-Za-z0-9_-]{22}")
 # Programs paste titles and plots into an NFO unescaped, so it is often no XML.
@@ -29,12 +30,16 @@ _UNFINISHED = re.compile(r"\.(f[\w-]*\d|temp)$")  # one stream, or half a merge,
 
 
 class ExistingFile(NamedTuple):
+    """A video file that was found in a destination, with the YouTube video that it is."""
+
     path: str  # relative to the destination
     video_id: str
     details: VideoMetadata | None  # from an info.json
 
 
 class _InfoJson(Struct):
+    """The fields that are read from an `.info.json` of yt-dlp's."""
+
     id: str
     title: str | None = None
     description: str | None = None
@@ -48,7 +53,10 @@ class _InfoJson(Struct):
 
 
 def find(root: Path, taken: Container[str], known_ids: Container[str]) -> dict[str, ExistingFile]:
-    """By video, the largest file that is not `taken`. A name alone must hold a known id, or a sure one."""
+    """Return the largest file of each video, by video id, leaving out the paths in `taken`.
+
+    A file with no sidecar counts only if its name has one of `known_ids`, or what can only be a YouTube id.
+    """
     found: dict[str, ExistingFile] = {}
     with os_errors_as_faults(f"read {root}"):
         videos = sorted(VideoWalker(root), key=lambda video: video.size) if root.is_dir() else []
@@ -74,13 +82,13 @@ def _recognise(root: Path, path: str, known_ids: Container[str]) -> ExistingFile
     marked = [guess for name in names for guess in _BRACKETED.findall(name)]
     if _CHANNEL_ID.fullmatch(file.parent.name):  # as Tube Archivist files them
         marked.append(file.stem)
-    sure = filter(_SURE_ID.fullmatch, marked)
+    sure = filter(_CERTAIN_ID.fullmatch, marked)
     video_id = _from_nfo(file, known_ids) or next(known, None) or next(sure, None)
     return ExistingFile(path, video_id, None) if video_id else None
 
 
 def _guesses(name: str) -> Iterator[str]:
-    """Whatever in it may be an id. A title may quote another video's, so the later ones come first."""
+    """Yield whatever in a name may be an id. A title may quote another video's, so later ones come first."""
     yield from reversed(_BRACKETED.findall(name))
     yield name
     for end in range(len(name), _ID_LENGTH - 1, -1):
@@ -94,14 +102,17 @@ def _from_info_json(video: Path) -> VideoMetadata | None:
         return None
     if info.extractor_key != "Youtube" or not re.fullmatch(_ANY_ID, info.id):
         return None
-    told = msgspec.structs.asdict(info) | {"title": info.title or video.stem}
-    return info_dicts.video_metadata(told, info.id, has_cookies=False)
+    fields = msgspec.structs.asdict(info) | {"title": info.title or video.stem}
+    return info_dicts.video_metadata(fields, info.id, has_cookies=False)
 
 
 def _from_nfo(video: Path, known_ids: Container[str]) -> str | None:
-    """The id that it marks as YouTube's, or else one that is known, or else the link that follows its XML."""
+    """Read a video's id from its NFO.
+
+    That is the id marked as YouTube's, or else a known one, or else the link that follows the XML.
+    """
     content = _sidecar(video, ".nfo")
-    if len(content) == _LARGEST_SIDECAR[".nfo"]:
+    if len(content) == _MAX_SIDECAR_BYTES[".nfo"]:
         return None
     text = content.replace(b"\0", b"").decode("ascii", "replace")  # which makes UTF-16 legible too
     ids = _NFO_ID.findall(text)
@@ -114,6 +125,6 @@ def _from_nfo(video: Path, known_ids: Container[str]) -> str | None:
 def _sidecar(video: Path, ending: str) -> bytes:
     try:
         with video.with_name(video.stem + ending).open("rb") as file:
-            return file.read(_LARGEST_SIDECAR[ending]).removeprefix(b"\xef\xbb\xbf")
+            return file.read(_MAX_SIDECAR_BYTES[ending]).removeprefix(b"\xef\xbb\xbf")
     except OSError:
         return b""

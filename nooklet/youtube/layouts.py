@@ -1,8 +1,7 @@
-"""Episode numbers in the TV layout.
+"""The TV and folder layouts: episode numbers, file names, and the NFO files that media servers read.
 
-Where a video and its companions belong, relative to the destination. Nothing here touches a disk.
-
-The NFO files that Kodi, Jellyfin and Plex's NFO agent read.
+Paths are relative to the destination, and nothing here touches a disk. The NFOs suit Kodi, Jellyfin and
+Plex's NFO agent.
 """
 
 import itertools
@@ -21,6 +20,10 @@ from nooklet.youtube.models import SourceEntry, VideoNumber, YouTubeSource, YouT
 HighestEpisode = Callable[
     [int, range], int | None
 ]  # the highest number in that range that a season has given
+SHOW_NFO, POSTER, THUMB = "tvshow.nfo", "poster.jpg", "-thumb.jpg"
+_SIDECAR_SEPARATORS = (".", "-thumb.")  # between a video's stem and the rest of a sidecar's name
+SidecarKind = Literal["picture", "thumb", "nfo", "subtitles"]
+_NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def next_in_playlist(highest: HighestEpisode) -> VideoNumber:
@@ -28,7 +31,10 @@ def next_in_playlist(highest: HighestEpisode) -> VideoNumber:
 
 
 def next_on_day(published_at: float, highest: HighestEpisode) -> VideoNumber:
-    """MMDDii. From the hundredth on it is MMDDiiii, as with three digits 1 January would meet 11 October."""
+    """Return the next episode number of an upload day, as MMDDii.
+
+    From the hundredth on it is MMDDiiii, because with three digits 1 January would collide with 11 October.
+    """
     day = datetime.fromtimestamp(published_at, UTC)
     base = day.month * 100 + day.day
     for numbers in (range(base * 100 + 1, base * 100 + 100), range(base * 10_000 + 100, (base + 1) * 10_000)):
@@ -43,13 +49,8 @@ def episode_code(number: VideoNumber) -> str:
     return f"S{number.season:02}E{number.episode:0{digits}}"
 
 
-SHOW_NFO, POSTER, THUMB = "tvshow.nfo", "poster.jpg", "-thumb.jpg"
-_SIDECAR_SEPARATORS = (".", "-thumb.")  # between a video's stem and the rest of a companion's name
-SidecarKind = Literal["picture", "thumb", "nfo", "subtitles"]
-
-
 def show_folder(source: YouTubeSource, taken: Iterable[str]) -> str:
-    """Two playlists are often called alike."""
+    """Name a show's folder. If that name is taken, as often happens with playlists, the id is added."""
     folder = _safe_name(source.show_title)
     is_taken = folder.casefold() in map(str.casefold, taken)
     return f"{folder} [{_safe_name(source.show_id)[:64]}]" if is_taken else folder
@@ -67,7 +68,7 @@ def folder_stem(source: YouTubeSource, video: YouTubeVideo) -> str:
 
 
 def candidate_stems(stem: str, profile: str) -> Iterator[str]:
-    """The plain one, then those for when other bytes have it."""
+    """Yield the plain stem, then the alternatives for when a different file has that name."""
     yield stem
     yield f"{stem} [{profile}]"
     yield from (f"{stem} [{profile} {count}]" for count in itertools.count(2))
@@ -78,7 +79,7 @@ def stem_of(path: str) -> str:
 
 
 def sidecars(entry: SourceEntry, video: YouTubeVideo) -> dict[str, SidecarKind]:
-    """The files that belong beside the entry's own. Nothing is added to another program's folders."""
+    """Return the files that belong beside the entry's video. Another program's folders get none."""
     if not entry.path or entry.layout not in ("tv", "folder"):
         return {}
     stem = stem_of(entry.path)
@@ -95,7 +96,10 @@ def sidecars(entry: SourceEntry, video: YouTubeVideo) -> dict[str, SidecarKind]:
 
 
 def sidecar_suffixes(stem: str, names: Iterable[str]) -> list[str]:
-    """Of the names that are a video's companions. Those of "Part 1.5" are not those of "Part 1"."""
+    """Return what follows `stem` in each of `names` that is a sidecar of that video.
+
+    The sidecars of "Part 1.5" are not those of "Part 1".
+    """
     endings = [name.removeprefix(stem) for name in names if name.startswith(stem)]
     others = [other for ending in endings if is_video(stem + ending) and (other := stem_of(ending))]
     return [
@@ -103,7 +107,9 @@ def sidecar_suffixes(stem: str, names: Iterable[str]) -> list[str]:
         for ending in sorted(endings)
         if ending.startswith(_SIDECAR_SEPARATORS)
         and not is_video(stem + ending)
-        and not ending.startswith(tuple(other + joint for other in others for joint in _SIDECAR_SEPARATORS))
+        and not ending.startswith(
+            tuple(other + separator for other in others for separator in _SIDECAR_SEPARATORS)
+        )
     ]
 
 
@@ -114,9 +120,6 @@ def upload_date(video: YouTubeVideo) -> str:
 
 def _safe_name(title: str) -> str:
     return title_folder(title, None)
-
-
-_NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def show_nfo(source: YouTubeSource, categories: Iterable[str]) -> bytes:

@@ -1,6 +1,7 @@
-"""What YouTube says, as the runner's process reports it.
+"""The data types of YouTube downloading.
 
-What Nooklet keeps of YouTube. Each field is a column.
+The first half is what yt-dlp's process reports. From `YouTubeSource` on they are database rows, with a column
+for each field.
 """
 
 from enum import StrEnum
@@ -17,7 +18,7 @@ DEFAULT_PROFILE: VideoProfile = "mp4-1080p"
 
 
 class Obstacle(StrEnum):
-    """Why a video or a listing cannot be had."""
+    """Why a video or a listing cannot be fetched."""
 
     NETWORK = "network"
     RATE_LIMIT = "rate_limit"
@@ -30,16 +31,19 @@ class Obstacle(StrEnum):
     REGION = "region"
     LIVE = "live"
     SHORT = "short"
-    DRIVE = "drive"  # the work folder's
+    DRIVE = "drive"  # the work folder's drive refuses writes
     OTHER = "other"
 
     @property
     def is_terminal(self) -> bool:
-        passing = (self.NETWORK, self.RATE_LIMIT, self.BOT_CHECK, self.UPCOMING, self.DRIVE, self.OTHER)
-        return self not in passing
+        """Whether waiting cannot help."""
+        temporary = (self.NETWORK, self.RATE_LIMIT, self.BOT_CHECK, self.UPCOMING, self.DRIVE, self.OTHER)
+        return self not in temporary
 
 
 class YouTubeError(Fault):
+    """A call to YouTube failed. `obstacle` says why, and `retry_at` is when a premiere starts."""
+
     def __init__(self, obstacle: Obstacle, reason: str, retry_at: float | None = None) -> None:
         super().__init__(reason)
         self.obstacle, self.retry_at = obstacle, retry_at
@@ -47,8 +51,10 @@ class YouTubeError(Fault):
 
 
 class SourceAddress(Struct, frozen=True):
+    """The address of a channel, a playlist or a video."""
+
     kind: SourceKind
-    url: str  # one spelling for all the ways to write it
+    url: str  # canonical
 
 
 class ListedVideo(Struct, frozen=True, kw_only=True):
@@ -73,6 +79,8 @@ class VideoMetadata(ListedVideo, frozen=True, kw_only=True):
 
 
 class SourceListing(Struct, frozen=True, kw_only=True):
+    """A channel or a playlist with its videos, as YouTube lists it."""
+
     id: str
     title: str
     description: str = ""
@@ -83,18 +91,24 @@ class SourceListing(Struct, frozen=True, kw_only=True):
 
 
 class Cue(Struct, frozen=True, array_like=True):
+    """One subtitle: its text, and its times in seconds."""
+
     start: float
     end: float
     text: str
 
 
 class Captions(Struct, frozen=True):
+    """The result of asking for a video's captions."""
+
     details: VideoMetadata
     language: str | None = None  # a base code; None if the video has no captions in its own language
     cues: tuple[Cue, ...] = ()
 
 
 class VideoProgress(Struct, frozen=True):
+    """How far a running video download has got."""
+
     done: int  # bytes, over all streams
     total: int | None
     speed: float = 0.0
@@ -145,7 +159,7 @@ class YouTubeSource(Struct, frozen=True, kw_only=True):
 
     @property
     def video_id(self) -> str:
-        """Of a single video."""
+        """The video's id, if the source is a single video."""
         return self.url.rpartition("=")[2]
 
     @property
@@ -154,7 +168,7 @@ class YouTubeSource(Struct, frozen=True, kw_only=True):
 
     @property
     def show_id(self) -> str:
-        """In the TV layout a single video is an episode of its channel."""
+        """The YouTube id of its show in the TV layout, where a single video is an episode of its channel."""
         if self.kind == "playlist":
             return self.remote_id
         return self.channel_id or (self.channel if self.kind == "video" else "") or self.remote_id
@@ -165,7 +179,7 @@ class YouTubeSource(Struct, frozen=True, kw_only=True):
 
 
 class YouTubeVideo(Struct, frozen=True, kw_only=True):
-    """What is true of a video, whoever keeps it. Its description is read only when it is needed."""
+    """A video's metadata, shared by all sources that have it. Its description is read only on demand."""
 
     id: str
     title: str
@@ -210,7 +224,7 @@ class SourceEntry(Struct, frozen=True, kw_only=True):
 
     @property
     def can_wait(self) -> bool:
-        """New uploads, and what a person asked for, go first."""
+        """Whether it is backlog, which goes after new uploads and after what a person asked for."""
         return self.is_backfill and not self.by_hand
 
     @property
@@ -219,6 +233,8 @@ class SourceEntry(Struct, frozen=True, kw_only=True):
 
 
 class VideoDownloadState(StrEnum):
+    """Where a video download stands."""
+
     QUEUED = "queued"
     FETCHING = "fetching"
     IMPORTING = "importing"
@@ -229,7 +245,10 @@ class VideoDownloadState(StrEnum):
 
 
 class YouTubeDownload(Struct, frozen=True, kw_only=True):
-    """One for each user, video, destination and profile, however many sources want it."""
+    """A video download.
+
+    There is one for each user, video, destination and profile, however many sources want it.
+    """
 
     id: str
     user_id: int
@@ -265,11 +284,15 @@ class WrittenFile(Struct, frozen=True, kw_only=True):
 
 
 class VideoNumber(NamedTuple):
+    """A video's season and episode in the TV layout."""
+
     season: int
     episode: int
 
 
 class Cooldown(Struct, frozen=True):
+    """A pause of all calls to YouTube, after a bot check or repeated rate limits."""
+
     until: float
     reason: str
     count: int  # in a row

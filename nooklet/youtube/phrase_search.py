@@ -1,4 +1,4 @@
-"""Finding what someone typed in what was said. Case, accents and punctuation do not count."""
+"""Finds a typed phrase in a video's subtitles, ignoring case, accents and punctuation."""
 
 import bisect
 import functools
@@ -11,14 +11,16 @@ from typing import NamedTuple
 from nooklet.youtube.models import Cue
 
 MAX_WORD_DISTANCE = 10  # the most words that may lie between the first and the last of a loose search
-_SHORTEST_STEM = 4  # a last word of this length also finds the words that it begins
+_MIN_PREFIX_LENGTH = 4  # a last word of this length also finds the words that it begins
 # Where no space marks the end of a word, each character is a word, and so a word is a phrase.
 _UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
-_IDLE_MARKS = ("COMBINING", "ARABIC", "HEBREW", "VARIATION")
-_UNSPLITTABLE = str.maketrans(dict(zip("øłđæœ\u0131", ("o", "l", "d", "ae", "oe", "i"), strict=True)))
+_IGNORED_MARKS = ("COMBINING", "ARABIC", "HEBREW", "VARIATION")
+_PLAIN_LETTERS = str.maketrans(dict(zip("øłđæœ\u0131", ("o", "l", "d", "ae", "oe", "i"), strict=True)))
 
 
 class PhraseMatch(NamedTuple):
+    """One place where the phrase is said, with the text around it."""
+
     start: float
     before: str
     match: str
@@ -26,27 +28,27 @@ class PhraseMatch(NamedTuple):
 
 
 def terms(typed: str, *, loosely: bool) -> list[str]:
-    """The phrases that must all be said: the whole of it, or `loosely` each of its words."""
+    """Return the phrases that must all occur: the whole query, or `loosely` each of its words."""
     parts = (" ".join(normalized(part).split()) for part in (typed.split() if loosely else [typed]))
     return list(dict.fromkeys(filter(None, parts)))
 
 
 def is_prefix_search(term: str) -> bool:
-    return len(term.rpartition(" ")[2]) >= _SHORTEST_STEM
+    return len(term.rpartition(" ")[2]) >= _MIN_PREFIX_LENGTH
 
 
 def normalized(text: str) -> str:
-    """Only words and spaces."""
+    """Reduce text to lower-case words without accents, and spaces."""
     return _translated(unicodedata.normalize("NFKC", text))
 
 
-def find_matches(cues: Sequence[Cue], wanted: Sequence[str], most: int) -> tuple[list[PhraseMatch], int]:
-    """The first `most`, and how many there are. One may run from a cue into the next."""
+def find_matches(cues: Sequence[Cue], wanted: Sequence[str], limit: int) -> tuple[list[PhraseMatch], int]:
+    """Return the first `limit` matches, and how many there are. A match may span two cues."""
     lines = unicodedata.normalize("NFKC", "\0".join(cue.text.replace("\0", " ") for cue in cues))
     text = _translated(lines, keeping="\0")
     found = list(_spans(f" {text} ".replace("\0", " "), wanted))
     shown = []
-    for start, end in found[:most]:
+    for start, end in found[:limit]:
         first, last = text.count("\0", 0, start - 1), text.count("\0", 0, end - 1)
         since = max(first - 1, 0)
         passed = sum(len(line) + 1 for line in text.split("\0", since)[:since]) + 1
@@ -56,7 +58,7 @@ def find_matches(cues: Sequence[Cue], wanted: Sequence[str], most: int) -> tuple
 
 
 def _spans(text: str, wanted: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """The shortest stretches that hold every term. `text` is folded, and has a space at each end."""
+    """Yield the shortest stretches that hold every term. `text` is normalized, with a space at each end."""
     hits = sorted(
         (hit.start() + 1, hit.end(), term)
         for term in wanted
@@ -77,7 +79,7 @@ def _spans(text: str, wanted: Sequence[str]) -> Iterator[tuple[int, int]]:
 
 
 def _cut(passage: str, start: int, end: int) -> tuple[str, str, str]:
-    """At two places that are known in its folded form."""
+    """Split a passage at two offsets that were measured in its normalized form."""
     ends = list(itertools.accumulate(len(_fold(character)) for character in passage))
     first, last = bisect.bisect_right(ends, start), bisect.bisect_left(ends, end) + 1
     return passage[:first], passage[first:last], passage[last:]
@@ -90,11 +92,11 @@ def _translated(text: str, keeping: str = "") -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def _fold(character: str) -> str:
     name, category = unicodedata.name(character, ""), unicodedata.category(character)
-    if category == "Cf" or (category[0] == "M" and name.startswith(_IDLE_MARKS)):
+    if category == "Cf" or (category[0] == "M" and name.startswith(_IGNORED_MARKS)):
         return ""
     if category[0] not in "LMN":
         return " "
     if name.startswith(_UNSPACED):
         return f" {character} "
-    plain = unicodedata.normalize("NFKD", character).casefold().translate(_UNSPLITTABLE)
+    plain = unicodedata.normalize("NFKD", character).casefold().translate(_PLAIN_LETTERS)
     return character if plain == character else "".join(map(_fold, plain))

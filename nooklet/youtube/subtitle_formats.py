@@ -1,7 +1,4 @@
-"""WebVTT and SRT, read into plain cues.
-
-Cues as the files that players read, in UTF-8.
-"""
+"""Reads WebVTT and SRT into plain cues, and writes cues in either format as UTF-8."""
 
 import html
 import re
@@ -10,26 +7,26 @@ from html import escape
 
 from nooklet.youtube.models import Cue, Obstacle, YouTubeError
 
-MAX_CUES = 200_000  # days of speech
-MAX_CUE_LENGTH = 100_000  # characters, with any notes that follow it
+_MAX_CUES = 200_000  # days of speech
+_MAX_CUE_LENGTH = 100_000  # characters, with any notes that follow it
 _STAMP = r"(?:(\d{1,4}):)?(\d\d?):(\d\d)[.,](\d{1,3})"
 _TIMING = re.compile(rf"^[ \t]*{_STAMP}[ \t]*-->[ \t]*{_STAMP}.*$", re.M)
 _NEXT_NAME = re.compile(r"\n[ \t]*\n[^\n]+\n\Z")  # the number or name of the cue that follows
 _COMMENT = re.compile(r"\n\n(NOTE|STYLE|REGION)\b")
 _MARKUP = re.compile(r"</?[A-Za-z][^<>\n]{0,200}>|<\d[\d:.]{0,20}>|\{\\an\d\}")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\u200b\ufeff\ud800-\udfff]")
-_SEAM = 0.05  # cues that are closer than this follow on from each other
+_MAX_GAP = 0.05  # cues that are closer than this follow on from each other
 
 
 def parse(text: str) -> list[Cue]:
-    """Raises Refusal for too many cues or too long a one, before it reads any."""
-    if text.count("-->") > MAX_CUES:
-        raise YouTubeError(Obstacle.OTHER, f"The captions have over {MAX_CUES:,} cues.")
+    """Parse WebVTT or SRT. Too many cues, or too long a one, raise YouTubeError before any is read."""
+    if text.count("-->") > _MAX_CUES:
+        raise YouTubeError(Obstacle.OTHER, f"The captions have over {_MAX_CUES:,} cues.")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     spans = [timing.span() for timing in _TIMING.finditer(text)]
     ends = [start for start, _ in spans[1:]] + [len(text)]
-    if any(end - start > MAX_CUE_LENGTH for (start, _), end in zip(spans, ends, strict=False)):
-        raise YouTubeError(Obstacle.OTHER, f"A cue of the captions has over {MAX_CUE_LENGTH:,} characters.")
+    if any(end - start > _MAX_CUE_LENGTH for (start, _), end in zip(spans, ends, strict=False)):
+        raise YouTubeError(Obstacle.OTHER, f"A cue of the captions has over {_MAX_CUE_LENGTH:,} characters.")
     cues = []
     for timing, end in zip(_TIMING.finditer(text), ends, strict=False):
         body = text[timing.end() : end]
@@ -41,14 +38,14 @@ def parse(text: str) -> list[Cue]:
 
 
 def unroll(rolling: Iterable[Cue]) -> list[Cue]:
-    """Automatic captions scroll: each cue repeats the last line of the one before. Keep what is new."""
+    """Remove the repeats from automatic captions, where each cue repeats the previous one's last line."""
     cues: list[Cue] = []
     shown: list[str] = []
     for cue in rolling:
         lines = cue.text.split("\n")
         kept = next((n for n in range(min(len(lines), len(shown), 3), 0, -1) if shown[-n:] == lines[:n]), 0)
         shown, new = lines, lines[kept:]
-        if not new and cue.start - cues[-1].end < _SEAM:
+        if not new and cue.start - cues[-1].end < _MAX_GAP:
             cues[-1] = Cue(cues[-1].start, max(cue.end, cues[-1].end), cues[-1].text)
             continue
         if cues and cues[-1].start < cue.start < cues[-1].end:
@@ -63,18 +60,18 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str) -> fl
 
 def as_srt(cues: Sequence[Cue]) -> bytes:
     return b"".join(
-        f"{number}\n{_timestamp(cue.start, ',')} --> {_timestamp(cue.end, ',')}\n{cue.text}\n\n".encode()
+        f"{number}\n{_stamp(cue.start, ',')} --> {_stamp(cue.end, ',')}\n{cue.text}\n\n".encode()
         for number, cue in enumerate(cues, 1)
     )
 
 
 def as_vtt(cues: Sequence[Cue]) -> bytes:
     return b"WEBVTT\n\n" + b"".join(
-        f"{_timestamp(cue.start, '.')} --> {_timestamp(cue.end, '.')}\n{escape(cue.text, quote=False)}\n\n".encode()
+        f"{_stamp(cue.start, '.')} --> {_stamp(cue.end, '.')}\n{escape(cue.text, quote=False)}\n\n".encode()
         for cue in cues
     )
 
 
-def _timestamp(seconds: float, point: str) -> str:
+def _stamp(seconds: float, point: str) -> str:
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02}{point}{milliseconds % 1000:03}"

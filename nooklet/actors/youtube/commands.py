@@ -1,14 +1,17 @@
-"""What people do to their sources, videos and downloads. Each function is one transaction's work."""
+"""What users can do to their sources, videos and downloads.
+
+Each function runs in the caller's transaction.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
+from nooklet.actors.errors import Conflict
 from nooklet.actors.youtube import messages, metadata
 from nooklet.actors.youtube.messages import ReconcileVideo, SourceAdded
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.faults import ContentFault
 from nooklet.store import audit
 from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube import decisions
@@ -31,14 +34,10 @@ CAN_RETRY = (
 _BACKLOG = ("backlog", "backlog_count", "backlog_since", "backlog_picks")
 
 
-class SourceConflict(ContentFault):
-    """It would be fine, but for how things stand."""
-
-
 def add_source(tx: Transaction, source: YouTubeSource, categories: Iterable[str] = ()) -> YouTubeSource:
     _reject_duplicate(tx, source)
     if sources.count(tx.db) >= MAX_SOURCES:
-        raise SourceConflict(f"Nooklet keeps at most {MAX_SOURCES:,} YouTube sources: remove one first.")
+        raise Conflict(f"Nooklet allows at most {MAX_SOURCES:,} YouTube sources: remove one first.")
     source = sources.add(tx, replace(source, added_at=tx.now, next_sync_at=tx.now))
     sources.set_categories(tx, source.id, categories)
     audit.record(tx, source.user_id, "source.added", source.url)
@@ -47,15 +46,15 @@ def add_source(tx: Transaction, source: YouTubeSource, categories: Iterable[str]
 
 
 def change_source(
-    tx: Transaction, was: YouTubeSource, fields: Mapping[str, Any], categories: Iterable[str] | None = None
+    tx: Transaction, before: YouTubeSource, fields: Mapping[str, Any], categories: Iterable[str] | None = None
 ) -> YouTubeSource:
-    """`fields` are its layout, profile, interval, backlog, filters, or `paused`."""
-    source = replace(was, **fields)
+    """Change a source's layout, profile, interval, backlog, filters or `paused`, and sync it if needed."""
+    source = replace(before, **fields)
     _reject_duplicate(tx, source)
     sources.save(tx, source)
     if categories is not None:
         sources.set_categories(tx, source.id, categories)
-    changed = {field for field in fields if getattr(source, field) != getattr(was, field)}
+    changed = {field for field in fields if getattr(source, field) != getattr(before, field)}
     if changed - {"interval", "paused"}:
         metadata.apply_filters_to_source(tx, source, has_new_backlog=not changed.isdisjoint(_BACKLOG))
     if changed - {"interval"} or categories is not None:
@@ -67,13 +66,13 @@ def change_source(
 
 def sync_now(tx: Transaction, source: YouTubeSource) -> YouTubeSource:
     if source.paused:
-        raise SourceConflict(f"{source.name} is paused: resume it first.")
+        raise Conflict(f"{source.name} is paused: resume it first.")
     videos.make_captions_due(tx, source.id)
     return messages.schedule_sync(tx, replace(source, must_check_files=True), tx.now)
 
 
 def remove_source(tx: Transaction, source: YouTubeSource) -> None:
-    """Its finished files stay."""
+    """Remove a source. Its finished files stay."""
     sources.delete(tx, source.id)
     downloads.drop_unwanted(tx)
     audit.record(tx, source.user_id, "source.removed", source.name)
@@ -93,29 +92,29 @@ def set_wanted(tx: Transaction, entry: SourceEntry, *, wanted: bool) -> None:
 
 
 def cancel_download(tx: Transaction, download: YouTubeDownload) -> None:
-    """It stays cancelled until a person retries it."""
+    """Cancel a download. It stays cancelled until a person retries it."""
     if download.state not in CAN_CANCEL:
-        raise SourceConflict(f"It is {download.state}, so there is nothing to cancel.")
+        raise Conflict(f"It is {download.state}, so there is nothing to cancel.")
     entries = videos.entries_of_video(tx.db, download.video_id)
     if download.staged and any(entry.origin == download.staged for entry in entries):
-        raise SourceConflict("Its file is being moved into the library.")
+        raise Conflict("Its file is being moved into the library.")
     downloads.save(
         tx, decisions.close_download(download, VideoDownloadState.CANCELLED, "You cancelled it.", tx.now)
     )
 
 
 def retry_download(tx: Transaction, download: YouTubeDownload) -> None:
-    """Now, with its failures forgotten."""
+    """Retry a download now, with its failures forgotten."""
     if download.state not in CAN_RETRY:
-        raise SourceConflict(f"It is {download.state}, so there is nothing to retry.")
+        raise Conflict(f"It is {download.state}, so there is nothing to retry.")
     if download.state is not VideoDownloadState.IMPORTING:
         if not downloads.is_wanted(tx.db, download.id):
-            raise SourceConflict("None of your sources wants this video any more.")
+            raise Conflict("None of your sources wants this video any more.")
         metadata.clear_obstacle(tx, download.video_id)
         downloads.save(tx, decisions.reset_download(download))
     messages.send_once(tx, ReconcileVideo(download.video_id), messages.URGENT)
 
 
 def _reject_duplicate(tx: Transaction, source: YouTubeSource) -> None:
-    if twin := sources.find_duplicate(tx.db, source):
-        raise SourceConflict(f"You already keep {twin.name} in that destination, with that profile.")
+    if duplicate := sources.find_duplicate(tx.db, source):
+        raise Conflict(f"You have already added {duplicate.name} with that destination and profile.")

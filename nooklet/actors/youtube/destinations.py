@@ -1,4 +1,4 @@
-"""Reaching a YouTube destination from the event loop."""
+"""Runs the file operations of YouTube destinations in threads, off the event loop."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -19,38 +19,49 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class VideoDestination:
+    """One YouTube destination. Each job first checks that its drive is mounted."""
+
     disk: DestinationDisk
     drive: Drive
-    mover: trio.CapacityLimiter
+    slow_jobs: trio.CapacityLimiter
     quarantine_dir: Path
-    keeper: DriveMonitor
+    drive_monitor: DriveMonitor
 
     async def present(self, paths: Iterable[str]) -> set[str]:
-        """Raises a Fault if the drive seems to be away."""
-        return await self.do(lambda disk: disk.present(paths))
+        """Return the paths that exist. Raises a Fault if the drive seems to be away."""
+        return await self.run(lambda disk: disk.present(paths))
 
-    async def do(self, job: Callable[[DestinationDisk], T]) -> T:
-        """Brief work, under the drive's deadline."""
+    async def require_mounted(self) -> None:
+        """Check that the drive is there, or raise a Fault."""
+        await self.present(())
+
+    async def run(self, job: Callable[[DestinationDisk], T]) -> T:
+        """Run a brief job, under the drive's deadline."""
         return await self.drive.run(partial(job, await self._mounted()))
 
     async def run_slow(self, job: Callable[[DestinationDisk], T]) -> T:
-        """Work that may copy or compare whole videos. An abandoned one keeps its turn."""
+        """Run a job that may copy or compare whole videos.
+
+        These run one at a time, and a cancelled one keeps its turn until it ends.
+        """
         return await trio.to_thread.run_sync(
-            job, await self._mounted(), abandon_on_cancel=True, limiter=self.mover
+            job, await self._mounted(), abandon_on_cancel=True, limiter=self.slow_jobs
         )
 
     async def _mounted(self) -> DestinationDisk:
-        return replace(self.disk, markers=await self.keeper.require(self.disk.root))
+        return replace(self.disk, markers=await self.drive_monitor.require(self.disk.root))
 
 
 class VideoDestinations:
+    """Opens YouTube destinations by id, with the current settings."""
+
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
         self._drives: dict[Path, Drive] = {}
-        self._mover = trio.CapacityLimiter(1)
+        self._slow_jobs = trio.CapacityLimiter(1)
 
     def available_ids(self) -> list[int]:
-        """The ids of the YouTube destinations whose drives were not away at the last look."""
+        """Return the ids of the YouTube destinations whose drives were there at the last check."""
         settings = self._configuration.current
         return [
             each.id
@@ -65,7 +76,7 @@ class VideoDestinations:
         return VideoDestination(
             disk,
             self._drives.setdefault(root, Drive(root)),
-            self._mover,
+            self._slow_jobs,
             settings.quarantine_dir,
             self._configuration.markers,
         )

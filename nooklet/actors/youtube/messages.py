@@ -1,6 +1,6 @@
-"""What the lane's actors say to each other. A video's messages share a subject, which is its lock.
+"""The messages between the YouTube actors, and helpers that send them.
 
-Sending the lane's messages. Of its own, one at a time is enough.
+A video's messages share a subject, so only one of them is handled at a time.
 """
 
 from pathlib import Path
@@ -13,8 +13,12 @@ from nooklet.runtime.messages import Command, Event, Message
 from nooklet.store.youtube import sources
 from nooklet.youtube.models import SourceEntry, YouTubeSource
 
+URGENT = 0.0  # a due time that goes ahead of a backlog's messages
+
 
 class _AboutSource(Message, frozen=True):
+    """Base of the messages about one source."""
+
     source_id: int
 
     @property
@@ -23,6 +27,8 @@ class _AboutSource(Message, frozen=True):
 
 
 class _AboutVideo(Message, frozen=True):
+    """Base of the messages about one video."""
+
     video_id: str
 
     @property
@@ -31,7 +37,7 @@ class _AboutVideo(Message, frozen=True):
 
 
 class SourceAdded(_AboutSource, Event, frozen=True):
-    pass
+    """A user has added a source, which now needs its first sync."""
 
 
 class SyncSource(_AboutSource, Command, frozen=True):
@@ -43,41 +49,43 @@ class VideoDiscovered(_AboutVideo, Event, frozen=True):
 
 
 class ReconcileVideo(_AboutVideo, Command, frozen=True):
-    pass
+    """Take whatever steps the video's entries still need."""
 
 
 class FetchThumbnail(_AboutVideo, Command, frozen=True):
-    pass
+    """Download the video's picture into the thumbnail cache."""
 
 
 class FetchSubtitles(_AboutVideo, Command, frozen=True):
-    pass
+    """Download the video's captions into the database."""
 
 
 class CookiesChanged(Event, frozen=True):
-    """What YouTube refused without them may be had now."""
-
-
-URGENT = 0.0  # a due time that goes ahead of a backfill's messages
+    """New cookies were saved, so what YouTube refused before may work now."""
 
 
 def due_time(entry: SourceEntry) -> float | None:
+    """Return the due time for an entry's messages: now for backlog, and URGENT for the rest."""
     return None if entry.can_wait else URGENT
 
 
 def send_once(
-    tx: Transaction, step: ReconcileVideo | FetchThumbnail | FetchSubtitles, due: float | None = None
+    tx: Transaction, message: ReconcileVideo | FetchThumbnail | FetchSubtitles, due: float | None = None
 ) -> None:
-    tx.send(step, due=due, key=step.video_id)
+    """Send a message about a video, unless the same one is already waiting."""
+    tx.send(message, due=due, key=message.video_id)
 
 
 def schedule_sync(tx: Transaction, source: YouTubeSource, due: float) -> YouTubeSource:
-    """Also saves the source."""
+    """Save the source with its next sync at `due`, and send the message for that."""
     sources.save(tx, source := replace(source, next_sync_at=due))
     tx.send(SyncSource(source.id), due=due, key=str(source.id))
     return source
 
 
 def notify_media_servers(tx: Transaction, root: Path, *paths: str) -> None:
-    """They scan the folder that holds a path, and that is to be the show's."""
+    """Have the media servers scan the show of each path.
+
+    They scan the folder that holds what they are given, so each path is cut to two parts.
+    """
     tx.send(LibraryChanged(tuple({str(root.joinpath(*Path(path).parts[:2])) for path in paths})))

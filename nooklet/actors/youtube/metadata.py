@@ -1,7 +1,4 @@
-"""Keeping each entry's verdict, and the queue, in step with what is known and asked for.
-
-Recording what YouTube said: a whole listing, or one video's details.
-"""
+"""Records what YouTube says about sources and videos, and applies each source's backlog and filters."""
 
 from collections.abc import Iterable
 
@@ -22,55 +19,12 @@ from nooklet.youtube.models import (
     YouTubeVideo,
 )
 
-
-def apply_filters_to_source(tx: Transaction, source: YouTubeSource, *, has_new_backlog: bool = False) -> None:
-    known, entries = videos.of_source(tx.db, source.id), videos.entries_of_source(tx.db, source.id)
-    if has_new_backlog:
-        entries = _choose_backlog(tx, source, entries, known)
-    for entry in entries:
-        _apply_filters(tx, source, entry, known[entry.video_id])
-    downloads.drop_unwanted(tx)
-
-
-def apply_filters_to_video(tx: Transaction, video_id: str) -> None:
-    video = videos.get(tx.db, video_id)
-    for entry in videos.entries_of_video(tx.db, video_id):
-        if video and (source := sources.get(tx.db, entry.source_id)):
-            _apply_filters(tx, source, entry, video)
-    downloads.drop_unwanted(tx, video_id)
-
-
-def _apply_filters(tx: Transaction, source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo) -> None:
-    if (skipped := decisions.skip_reason(source, entry, video)) != entry.skipped:
-        videos.change_entry(tx, entry.id, skipped=skipped)
-
-
-def clear_obstacle(tx: Transaction, video_id: str) -> None:
-    if (video := videos.get(tx.db, video_id)) and video.is_unavailable:
-        videos.save(tx, replace(video, obstacle=None, reason=None))
-
-
-def _choose_backlog(
-    tx: Transaction, source: YouTubeSource, entries: list[SourceEntry], known: dict[str, YouTubeVideo]
-) -> list[SourceEntry]:
-    chosen = decisions.choose_backlog(
-        source, [known[entry.video_id] for entry in entries if entry.is_backfill]
-    )
-    picks = set(source.backlog_picks.split()) if source.backlog == "picked" else set()
-    for entry in entries:
-        if entry.is_backfill and entry.is_chosen != (entry.video_id in chosen):
-            videos.change_entry(tx, entry.id, is_chosen=not entry.is_chosen)
-        if entry.video_id in picks:
-            videos.change_entry(tx, entry.id, by_hand=True)
-    return videos.entries_of_source(tx.db, source.id)
-
-
 _REASONS = {
     Obstacle.UPCOMING: "It has not premiered yet.",
     Obstacle.PRIVATE: "It is private.",
     Obstacle.REMOVED: "It was removed from YouTube.",
     Obstacle.MEMBERS: "It is for the channel's members only.",
-    Obstacle.AGE: "It is age-restricted, which takes cookies.",
+    Obstacle.AGE: "It is age-restricted, so it needs cookies.",
     Obstacle.REGION: "It is not offered in this country.",
     Obstacle.LIVE: "It is a live stream.",
     Obstacle.SHORT: "It is a Short.",
@@ -78,7 +32,7 @@ _REASONS = {
 
 
 def record_listing(tx: Transaction, source: YouTubeSource, listing: SourceListing) -> YouTubeSource:
-    """An unchanged listing writes no video."""
+    """Store a source's listing, and announce its new videos. An unchanged listing writes no video."""
     is_first = source.listed_at is None
     source = replace(
         source,
@@ -104,7 +58,7 @@ def record_listing(tx: Transaction, source: YouTubeSource, listing: SourceListin
 
 
 def single_video_listing(source: YouTubeSource, video: YouTubeVideo | None) -> SourceListing:
-    """A single video needs no call: its download learns the rest."""
+    """Make up the listing of a single video without asking YouTube. Its download learns the rest."""
     video = video or YouTubeVideo(id=source.video_id, title=source.video_id)
     return SourceListing(
         id=video.id,
@@ -115,17 +69,20 @@ def single_video_listing(source: YouTubeSource, video: YouTubeVideo | None) -> S
     )
 
 
-def record_video(tx: Transaction, was: YouTubeVideo, details: VideoMetadata) -> YouTubeVideo:
+def record_video(tx: Transaction, before: YouTubeVideo, details: VideoMetadata) -> YouTubeVideo:
+    """Store the metadata from a video's own page, and apply the filters to it again."""
     video = replace(
-        was,
-        title=details.title or was.title,
-        channel=details.channel or was.channel,
-        channel_id=details.channel_id or was.channel_id,
-        seconds=details.seconds or was.seconds,
-        picture_url=details.picture_url or was.picture_url,
+        before,
+        title=details.title or before.title,
+        channel=details.channel or before.channel,
+        channel_id=details.channel_id or before.channel_id,
+        seconds=details.seconds or before.seconds,
+        picture_url=details.picture_url or before.picture_url,
     )
     if not video.is_dated and details.obstacle not in (Obstacle.UPCOMING, Obstacle.LIVE):
-        video = replace(video, published_at=details.published_at or was.published_at or tx.now, is_dated=True)
+        video = replace(
+            video, published_at=details.published_at or before.published_at or tx.now, is_dated=True
+        )
     videos.save(tx, video := with_obstacle(video, details.obstacle))
     videos.set_description(tx, video.id, details.description)
     downloads.clear_cooldown(tx, ended_by=tx.now)
@@ -140,15 +97,59 @@ def with_obstacle(video: YouTubeVideo, obstacle: Obstacle | None, reason: str | 
     return replace(video, obstacle=obstacle, reason=obstacle and (reason or _REASONS.get(obstacle)))
 
 
+def clear_obstacle(tx: Transaction, video_id: str) -> None:
+    if (video := videos.get(tx.db, video_id)) and video.is_unavailable:
+        videos.save(tx, replace(video, obstacle=None, reason=None))
+
+
+def apply_filters_to_source(tx: Transaction, source: YouTubeSource, *, has_new_backlog: bool = False) -> None:
+    """Decide again which of a source's entries are skipped, and drop unwanted downloads."""
+    known, entries = videos.of_source(tx.db, source.id), videos.entries_of_source(tx.db, source.id)
+    if has_new_backlog:
+        entries = _choose_backlog(tx, source, entries, known)
+    for entry in entries:
+        _apply_filters(tx, source, entry, known[entry.video_id])
+    downloads.drop_unwanted(tx)
+
+
+def apply_filters_to_video(tx: Transaction, video_id: str) -> None:
+    """Decide again which of a video's entries are skipped, and drop unwanted downloads."""
+    video = videos.get(tx.db, video_id)
+    for entry in videos.entries_of_video(tx.db, video_id):
+        if video and (source := sources.get(tx.db, entry.source_id)):
+            _apply_filters(tx, source, entry, video)
+    downloads.drop_unwanted(tx, video_id)
+
+
+def _apply_filters(tx: Transaction, source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo) -> None:
+    if (skipped := decisions.skip_reason(source, entry, video)) != entry.skipped:
+        videos.change_entry(tx, entry.id, skipped=skipped)
+
+
+def _choose_backlog(
+    tx: Transaction, source: YouTubeSource, entries: list[SourceEntry], known: dict[str, YouTubeVideo]
+) -> list[SourceEntry]:
+    chosen = decisions.choose_backlog(
+        source, [known[entry.video_id] for entry in entries if entry.is_backfill]
+    )
+    picks = set(source.backlog_picks.split()) if source.backlog == "picked" else set()
+    for entry in entries:
+        if entry.is_backfill and entry.is_chosen != (entry.video_id in chosen):
+            videos.change_entry(tx, entry.id, is_chosen=not entry.is_chosen)
+        if entry.video_id in picks:
+            videos.change_entry(tx, entry.id, by_hand=True)
+    return videos.entries_of_source(tx.db, source.id)
+
+
 def _record_uploads(
     tx: Transaction, source: YouTubeSource, uploads: Iterable[ListedVideo], *, is_backfill: bool
 ) -> tuple[set[str], bool]:
-    """Returns the ids that are new to the source, and whether anything changed."""
+    """Store the listed videos. Returns the ids that are new to the source, and whether anything changed."""
     known, new, has_changed = videos.of_source(tx.db, source.id), set(), False
     unseen = {entry.video_id: entry for entry in videos.entries_of_source(tx.db, source.id)}
     for upload in uploads:
-        was = known.get(upload.id) or videos.get(tx.db, upload.id)
-        if (video := _as_listed(was, upload, source)) != was:
+        before = known.get(upload.id) or videos.get(tx.db, upload.id)
+        if (video := _as_listed(before, upload, source)) != before:
             videos.save(tx, video)
             has_changed = True
         if not (entry := unseen.pop(upload.id, None)):
@@ -164,9 +165,12 @@ def _record_uploads(
     return new, has_changed or bool(new)
 
 
-def _as_listed(was: YouTubeVideo | None, upload: ListedVideo, source: YouTubeSource) -> YouTubeVideo:
-    """A listing fills gaps. Its title may be translated, or say only that the video is private."""
-    video = was or with_obstacle(YouTubeVideo(id=upload.id, title=upload.title), upload.obstacle)
+def _as_listed(before: YouTubeVideo | None, upload: ListedVideo, source: YouTubeSource) -> YouTubeVideo:
+    """Fill the gaps in a video's metadata from a listing.
+
+    The listed title does not always win: it may be translated, or say only that the video is private.
+    """
+    video = before or with_obstacle(YouTubeVideo(id=upload.id, title=upload.title), upload.obstacle)
     owner = source if source.kind == "channel" else upload
     return replace(
         video,

@@ -1,8 +1,6 @@
-"""Giving entries the files that are already in their destination, so that those are not fetched again.
+"""Brings existing files under Nooklet's care: adopts them where they are, and migrates them to the TV layout.
 
-Moving the YouTube destinations into the TV layout.
-
-This only records that they belong there. The reconciler moves each file, so a migration resumes by itself.
+A migration only records where files belong. The reconciler moves each one, so a migration resumes by itself.
 """
 
 from collections.abc import Collection, Mapping
@@ -26,19 +24,27 @@ from nooklet.youtube.decisions import TrackedVideo
 from nooklet.youtube.existing_files import ExistingFile
 from nooklet.youtube.models import SourceEntry, YouTubeSource, YouTubeVideo
 
+_AWAITS_DATE = "It moves once YouTube has said when it was published."
+
 
 async def find_existing_files(
-    database: Database, shelf: VideoDestination, destination_id: int, known_ids: Collection[str]
+    database: Database, destination: VideoDestination, destination_id: int, known_ids: Collection[str]
 ) -> dict[str, ExistingFile]:
-    """Files that Nooklet wrote are left out: it knows their profiles, and reuses them by those."""
+    """Find the videos that are already in a destination, by video id.
+
+    Files that Nooklet wrote are left out: it knows their profiles, and reuses them by those.
+    """
     ours = await database.read(lambda db: library.video_paths(db, destination_id))
-    found = await shelf.drive.run(lambda: existing_files.find(shelf.disk.root, ours, known_ids))
-    await shelf.present(())  # a drive that is away seems to hold nothing
+    found = await destination.drive.run(lambda: existing_files.find(destination.disk.root, ours, known_ids))
+    await destination.require_mounted()  # a drive that is away seems to hold nothing
     return found
 
 
 def adopt_existing_files(tx: Transaction, source: YouTubeSource, found: Mapping[str, ExistingFile]) -> None:
-    """They stay where they are, and are served from there."""
+    """Give found files to the source's entries, so that they are not fetched again.
+
+    The files stay where they are, and are served from there.
+    """
     for entry in videos.entries_of_source(tx.db, source.id) if found else ():
         if not entry.path and (file := found.get(entry.video_id)):
             videos.change_entry(tx, entry.id, path=file.path, layout="found")
@@ -49,10 +55,9 @@ def adopt_existing_files(tx: Transaction, source: YouTubeSource, found: Mapping[
             messages.send_once(tx, ReconcileVideo(entry.video_id))
 
 
-_AWAITS_DATE = "It moves once YouTube has said when it was published."
-
-
 class Move(Struct, frozen=True):
+    """A video file that is to move into the TV layout."""
+
     video_id: str
     file: str
     target: str | None  # it gets a suffix if other bytes have that name
@@ -60,33 +65,38 @@ class Move(Struct, frozen=True):
 
 
 class _DryRun(Exception):
-    """Rolls the transaction back."""
+    """Raised to roll a dry run's transaction back, carrying the moves that it planned."""
 
     def __init__(self, moves: list[Move]) -> None:
         self.moves = moves
 
 
 class LayoutMigration:
+    """Moves every YouTube destination into the TV layout."""
+
     def __init__(
         self,
         database: Database,
         configuration: Configuration,
-        shelves: VideoDestinations,
+        destinations: VideoDestinations,
         show_sidecars: ShowSidecars,
     ) -> None:
         self._database, self._configuration = database, configuration
-        self._shelves, self._show_sidecars = shelves, show_sidecars
+        self._destinations, self._show_sidecars = destinations, show_sidecars
 
     async def start(self, user_id: int, *, dry_run: bool) -> list[Move]:
-        """Videos that no source has go to new sources of this user. Raises a Fault if a drive is away."""
+        """Start the migration, and return its moves.
+
+        Videos that no source has go to new sources of this user. Raises a Fault if a drive is away.
+        """
         moves = []
         for destination_id, root in self._roots().items():
-            shelf = self._shelves.open(destination_id)
-            await shelf.present(())
+            destination = self._destinations.open(destination_id)
+            await destination.require_mounted()
             known = await self._database.read(
                 partial(videos.ids_in_destination, destination_id=destination_id)
             )
-            found = await find_existing_files(self._database, shelf, destination_id, known)
+            found = await find_existing_files(self._database, destination, destination_id, known)
             try:
                 moves += await self._database.write(
                     partial(_start, user_id, destination_id, root, found, dry_run)
@@ -97,27 +107,27 @@ class LayoutMigration:
             for source in await self._database.read(
                 partial(sources.in_destination, destination_id=destination_id)
             ):
-                await self._show_sidecars.write(source, shelf)
+                await self._show_sidecars.write(source, destination)
         return moves
 
     async def remaining(self) -> list[Move]:
-        """Their targets are not worked out again."""
+        """Return the moves that have yet to be made, without working out their targets again."""
 
         def read(db: apsw.Connection) -> list[Move]:
             return [
-                _move(case, root, None)
+                _move(tracked, root, None)
                 for destination_id, root in self._roots().items()
-                for case in _misplaced(db, destination_id)
+                for tracked in _misplaced(db, destination_id)
             ]
 
         return await self._database.read(read)
 
     def _roots(self) -> dict[int, Path]:
-        shelves = self._configuration.current.destination_folders
+        settings = self._configuration.current
         return {
-            shelf.id: shelf.path
-            for shelf in shelves
-            if shelf.kind == "youtube" and any(map(shelf.lies_in, self._configuration.current.approved_roots))
+            destination.id: destination.path
+            for destination in settings.destination_folders
+            if destination.kind == "youtube" and any(map(destination.lies_in, settings.approved_roots))
         }
 
 
@@ -141,11 +151,13 @@ def _start(
             library.number_playlist(tx, source)
     moves = []
     # By date, which is the order of a day's numbers.
-    for case in sorted(_misplaced(tx.db, destination_id), key=lambda case: case.video.published_at or 0):
-        videos.change_entry(tx, case.entry.id, warning=None)
-        messages.send_once(tx, ReconcileVideo(case.video.id))
-        stem = library.stem_for(tx, case) if decisions.can_be_named(case) else None
-        moves.append(_move(case._replace(entry=replace(case.entry, warning=None)), root, stem))
+    for tracked in sorted(
+        _misplaced(tx.db, destination_id), key=lambda tracked: tracked.video.published_at or 0
+    ):
+        videos.change_entry(tx, tracked.entry.id, warning=None)
+        messages.send_once(tx, ReconcileVideo(tracked.video.id))
+        stem = library.stem_for(tx, tracked) if decisions.can_be_named(tracked) else None
+        moves.append(_move(tracked._replace(entry=replace(tracked.entry, warning=None)), root, stem))
     if dry_run:
         raise _DryRun(moves)
     if moves:
@@ -154,7 +166,11 @@ def _start(
 
 
 def _create_source(tx: Transaction, user_id: int, destination_id: int, file: ExistingFile) -> None:
-    """Its channel, paused, if that is known. Otherwise itself, and then YouTube is asked about it."""
+    """Create a source for a file that no source has.
+
+    That is its channel, paused, if the channel is known. Otherwise it is the video itself, and then YouTube
+    is asked about it.
+    """
     details = file.details
     source = YouTubeSource(
         user_id=user_id,
@@ -187,10 +203,12 @@ def _create_source(tx: Transaction, user_id: int, destination_id: int, file: Exi
 
 
 def _misplaced(db: apsw.Connection, destination_id: int) -> list[TrackedVideo]:
-    return [case for each in videos.misplaced(db, destination_id) if (case := videos.get_tracked(db, each))]
+    return [
+        tracked for each in videos.misplaced(db, destination_id) if (tracked := videos.get_tracked(db, each))
+    ]
 
 
-def _move(case: TrackedVideo, root: Path, stem: str | None) -> Move:
-    file = root / (case.entry.origin or case.entry.path or "")
-    obstacle = case.entry.warning or (None if decisions.can_be_named(case) else _AWAITS_DATE)
-    return Move(case.video.id, str(file), stem and str(root / stem) + file.suffix.lower(), obstacle)
+def _move(tracked: TrackedVideo, root: Path, stem: str | None) -> Move:
+    file = root / (tracked.entry.origin or tracked.entry.path or "")
+    obstacle = tracked.entry.warning or (None if decisions.can_be_named(tracked) else _AWAITS_DATE)
+    return Move(tracked.video.id, str(file), stem and str(root / stem) + file.suffix.lower(), obstacle)

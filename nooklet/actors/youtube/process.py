@@ -1,4 +1,4 @@
-"""yt-dlp's own process, which lives for one call."""
+"""The child process that runs yt-dlp. It lives for one command."""
 
 import logging
 import os
@@ -40,14 +40,14 @@ def _open_session(start: StartYtDlp) -> "YtDlpSession":
     return YtDlpSession(home / "yt-dlp", start.cookies)
 
 
-def _execute(order: YtDlpCommand, session: "YtDlpSession", parent: ParentLink) -> object:
+def _execute(command: YtDlpCommand, session: "YtDlpSession", parent: ParentLink) -> object:
     from nooklet.youtube.ytdlp import captions, download, extraction
 
     def approve(details: VideoMetadata) -> bool:
         parent.send(protocol.ConfirmDownload(details))
         return bool(parent.receive(bool))
 
-    match order:
+    match command:
         case ListUploads(address, limit):
             return protocol.ListingComplete(
                 extraction.list_uploads(
@@ -69,11 +69,14 @@ def _execute(order: YtDlpCommand, session: "YtDlpSession", parent: ParentLink) -
             return protocol.VideoFetched(str(path) if path else None)
         case protocol.FindJsRuntime():
             return protocol.JsRuntime(*session.runtime())
-    assert_never(order)
+    assert_never(command)
 
 
 def _guard_new_folders(markers: Markers) -> None:
-    """yt-dlp creates the missing parents of each file, and has no option against that."""
+    """Refuse to create folders on a drive that is away.
+
+    yt-dlp creates the missing parents of each file, and has no option against that.
+    """
 
     def check(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "os.mkdir":
@@ -82,12 +85,12 @@ def _guard_new_folders(markers: Markers) -> None:
     sys.addaudithook(check)
 
 
-def _as_youtube_error(error: Exception, order: YtDlpCommand) -> YouTubeError:
+def _as_youtube_error(error: Exception, command: YtDlpCommand) -> YouTubeError:
     from nooklet.youtube.ytdlp.session import classify_exception
 
     if isinstance(error, Fault):
         return error if isinstance(error, YouTubeError) else YouTubeError(Obstacle.OTHER, str(error))
-    return classify_exception(error, order.address.kind if isinstance(order, ListUploads) else "video")
+    return classify_exception(error, command.address.kind if isinstance(command, ListUploads) else "video")
 
 
 def main() -> None:
@@ -98,12 +101,12 @@ def main() -> None:
         parent.send(YtDlpFailed(Obstacle.OTHER, errors.sanitize(logs.describe(error))))
         return
     parent.send(protocol.YtDlpStarted(session.version))
-    order: YtDlpCommand = parent.receive(YtDlpCommand)
+    command: YtDlpCommand = parent.receive(YtDlpCommand)
     try:
-        outcome = _execute(order, session, parent)
+        outcome = _execute(command, session, parent)
     except Exception as error:
-        refusal = _as_youtube_error(error, order)
-        outcome = YtDlpFailed(refusal.obstacle, str(refusal), refusal.retry_at)
+        failure = _as_youtube_error(error, command)
+        outcome = YtDlpFailed(failure.obstacle, str(failure), failure.retry_at)
     for warning in session.warnings:
         log.debug("yt-dlp warned: %s", errors.sanitize(warning))
     parent.send(outcome)

@@ -1,4 +1,7 @@
-"""What the runner and its process say to each other."""
+"""The messages between `YtDlpRunner` and its child process.
+
+The parent sends `StartYtDlp`, and then one `YtDlpCommand`. `YtDlpFailed` may take the place of any reply.
+"""
 
 from msgspec import Struct
 
@@ -16,6 +19,8 @@ from nooklet.youtube.models import (
 
 
 class StartYtDlp(Struct, frozen=True):
+    """Tells the child which yt-dlp to load. Its repr hides the cookies."""
+
     home: str  # for caches, which so stay in the data folder
     update: str | None = None  # the folder of a newer yt-dlp
     cookies: str | None = None
@@ -25,19 +30,30 @@ class StartYtDlp(Struct, frozen=True):
 
 
 class YtDlpStarted(Struct, frozen=True, tag=True):
+    """The reply to `StartYtDlp`."""
+
     version: str
 
 
 class ListUploads(Struct, frozen=True, tag=True):
+    """List a source. The replies are any number of `UploadBatch`, and then `ListingComplete`."""
+
     address: SourceAddress
     limit: int | None
 
 
 class FetchCaptions(Struct, frozen=True, tag=True):
+    """Fetch a video's captions. The reply is `CaptionsFetched`."""
+
     video_id: str
 
 
 class DownloadVideo(Struct, frozen=True, tag=True):
+    """Download a video.
+
+    The replies are `ConfirmDownload`, any number of `VideoProgressed`, `VideoFetched`.
+    """
+
     video_id: str
     profile: VideoProfile
     folder: str
@@ -45,13 +61,15 @@ class DownloadVideo(Struct, frozen=True, tag=True):
 
 
 class FindJsRuntime(Struct, frozen=True, tag=True):
-    pass
+    """Look for Deno. The reply is `JsRuntime`."""
 
 
 YtDlpCommand = ListUploads | FetchCaptions | DownloadVideo | FindJsRuntime
 
 
 class JsRuntime(Struct, frozen=True, tag=True):
+    """The Deno that yt-dlp can use. Both fields are None if there is none."""
+
     version: str | None = None
     path: str | None = None
 
@@ -69,7 +87,7 @@ class CaptionsFetched(Struct, frozen=True, tag=True):
 
 
 class ConfirmDownload(Struct, frozen=True, tag=True):
-    """It is answered with a bool."""
+    """Asks the parent whether to go on, now that the metadata is known. The answer is a bool."""
 
     details: VideoMetadata
 
@@ -79,6 +97,8 @@ class VideoProgressed(Struct, frozen=True, tag=True):
 
 
 class VideoFetched(Struct, frozen=True, tag=True):
+    """The download is over. `path` is None if the parent declined it."""
+
     path: str | None
 
 

@@ -1,10 +1,8 @@
-"""Making the move that is stored on an entry. It may be repeated.
+"""The reconciler, which brings one video at a time to the state that its sources want.
 
-Moving to quarantine what Nooklet wrote, and no longer accounts for.
-
-Giving an entry its file: a download's, another entry's, or its own from an older layout.
-
-Brings one video, under its lock, to where its sources want it. Only this touches a video's files.
+It queues downloads, moves files into place, and quarantines the files that Nooklet wrote and no longer needs.
+Nothing else touches a video's files, and the subject of its messages is the video's lock.
+`nooklet.youtube.decisions` says which steps are needed.
 """
 
 import logging
@@ -24,7 +22,6 @@ from nooklet.actors.youtube.messages import (
     FetchThumbnail,
     ReconcileVideo,
     VideoDiscovered,
-    notify_media_servers,
 )
 from nooklet.actors.youtube.sidecars import ThumbnailCache
 from nooklet.library import files, quarantine
@@ -36,7 +33,6 @@ from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.store import quarantine as quarantined
 from nooklet.store.youtube import downloads, library, sources, videos
-from nooklet.store.youtube.library import stem_for
 from nooklet.youtube import decisions, layouts
 from nooklet.youtube.decisions import ReconcileStep, TrackedVideo
 from nooklet.youtube.disk import DestinationDisk, digest
@@ -49,252 +45,27 @@ from nooklet.youtube.models import (
     YouTubeSource,
 )
 
+_ReconcileMessage = VideoDiscovered | ReconcileVideo
+
 log = logging.getLogger(__name__)
 
 
-async def _finish_move(database: Database, shelf: VideoDestination, case: TrackedVideo) -> None:
-    entry, root = case.entry, shelf.disk.root
-    assert entry.origin is not None
-    assert entry.path is not None
-    origin, path = root / entry.origin, entry.path
-    try:
-        size = await shelf.run_slow(
-            lambda disk: disk.place_file(origin, path, keep_origin=entry.keeps_origin)
-        )
-    except Fault:
-        await shelf.present(())  # with the drive away, nobody knows how far the move got
-        await database.write(partial(_undo_move, entry))
-        raise
-    renamed = {}
-    if not entry.keeps_origin and not _is_from_staging(entry):
-        renamed = {entry.origin: path} | await shelf.run_slow(lambda disk: disk.move_sidecars(origin, path))
+class VideoReconciler(Actor[_ReconcileMessage]):
+    """Takes the steps that each entry of a video needs, until none is left."""
 
-    def record(tx: Transaction) -> None:
-        videos.change_entry(tx, entry.id, origin=None, keeps_origin=False)
-        if renamed:
-            _record_renamed(tx, case.source.destination_id, renamed)
-        elif entry.profile:
-            _record_new(tx, case, path, size)
-        messages.notify_media_servers(tx, root, path, *renamed)
-
-    await database.write(record)
-    log.info("%s is at %s", case.video.title, root / path)
-
-
-def _is_from_staging(entry: SourceEntry) -> bool:
-    return Path(entry.origin or "").is_absolute()
-
-
-def _undo_move(entry: SourceEntry, tx: Transaction) -> None:
-    """A file in the destination is served from where it is, until it can be moved."""
-    path, layout = (None, None) if _is_from_staging(entry) else (entry.origin, "older")
-    videos.change_entry(tx, entry.id, origin=None, keeps_origin=False, path=path, layout=layout)
-
-
-def _record_renamed(tx: Transaction, destination_id: int, renamed: Mapping[str, str]) -> None:
-    for old, new in renamed.items():
-        if file := library.get_file(tx.db, destination_id, old):
-            library.forget_file(tx, destination_id, old)
-            library.record_file(tx, replace(file, path=new))
-
-
-def _record_new(tx: Transaction, case: TrackedVideo, path: str, size: int) -> None:
-    """It completes the download that it comes from, or makes needless. Others may now share it."""
-    source, entry, video, _ = case
-    library.record_file(tx, case.written(path, size, profile=entry.profile))
-    download = downloads.find(tx.db, replace(source, profile=entry.profile), video.id)
-    if download and download.state is not VideoDownloadState.COMPLETED:
-        downloader.mark_completed(tx, download, video, size)
-    if any(not other.path for other in videos.entries_in_destination(tx.db, source.destination_id, video.id)):
-        messages.send_once(tx, ReconcileVideo(video.id), messages.URGENT)
-
-
-async def quarantine_leftovers(database: Database, shelf: VideoDestination, case: TrackedVideo) -> None:
-    """Call it only while the entry's own file is there: an old file goes after its successor has come."""
-    for file, heir in await database.read(partial(_leftovers, case)):
-        if heir:
-            await database.write(partial(library.record_file, file=replace(file, source_id=heir)))
-        else:
-            await _quarantine(database, shelf, file, f"“{case.video.title}” is now at {case.entry.path}.")
-
-
-async def quarantine_unused_show(database: Database, shelf: VideoDestination, source: YouTubeSource) -> None:
-    """Its own files, once no source uses the show and no episode is left."""
-    for file in await database.read(partial(_of_unused_show, source)):
-        if not await shelf.do(partial(DestinationDisk.has_episodes, folder=Path(file.path).parent.name)):
-            await _quarantine(database, shelf, file, f"“{source.name}” is now in the folder layout.")
-
-
-def _leftovers(case: TrackedVideo, db: apsw.Connection) -> list[tuple[WrittenFile, int | None]]:
-    """The source's files that the entry has no use for, each with another source that has."""
-    source, entry, video, _ = case
-    users = {
-        path: other.source_id
-        for other in (*videos.entries_in_destination(db, source.destination_id, video.id), entry)
-        for path in decisions.expected_files(other, video)
-    }
-    return [
-        (file, users.get(file.path))
-        for file in library.files_of_video(db, source.destination_id, video.id)
-        if file.source_id == source.id and users.get(file.path) != source.id
-    ]
-
-
-def _of_unused_show(source: YouTubeSource, db: apsw.Connection) -> list[WrittenFile]:
-    if source.layout == "tv" or not (show := library.find_show(db, source)):
-        return []
-    others = sources.in_destination(db, source.destination_id)
-    if any(other.layout == "tv" and other.show_id == source.show_id for other in others):
-        return []
-    paths = (f"{show.folder}/{name}" for name in (layouts.SHOW_NFO, layouts.POSTER))
-    return [file for path in paths if (file := library.get_file(db, source.destination_id, path))]
-
-
-async def _quarantine(database: Database, shelf: VideoDestination, file: WrittenFile, reason: str) -> None:
-    receipt = QuarantineReceipt(
-        id=digest(f"{file.destination_id} {file.path} {file.written_at}".encode())[:16],
-        source=str(shelf.disk.root / file.path),
-        size=file.size,
-        reason=reason,
-        at=database.clock(),
-    )
-    is_away = await shelf.run_slow(partial(_move_to_quarantine, file, receipt, shelf.quarantine_dir))
-    await database.write(partial(_record_quarantined, file, receipt if is_away else None, shelf.disk.root))
-
-
-def _move_to_quarantine(
-    file: WrittenFile, receipt: QuarantineReceipt, quarantine_dir: Path, disk: DestinationDisk
-) -> bool:
-    """A file that a person has changed is theirs now."""
-    if not disk.is_as_written(file.path, file.size, file.digest):
-        disk.check_mounted()
-        return quarantine.path_of(receipt, quarantine_dir).exists()
-    is_away = quarantine.move_to_quarantine(receipt, quarantine_dir)
-    disk.prune(Path(receipt.source).parent)
-    return is_away
-
-
-def _record_quarantined(
-    file: WrittenFile, receipt: QuarantineReceipt | None, root: Path, tx: Transaction
-) -> None:
-    library.forget_file(tx, file.destination_id, file.path)
-    if receipt:
-        log.info("%s is now in quarantine", receipt.source)
-        quarantined.add(tx, quarantined.QuarantineItem.of(receipt))
-        notify_media_servers(tx, root, file.path)
-
-
-class _VideoPlacement:
-    def __init__(self, database: Database, shelf: VideoDestination, case: TrackedVideo) -> None:
-        self._database, self._shelf, self._case = database, shelf, case
-
-    async def publish(self, staging_dir: Path) -> None:
-        download = self._case.download
-        assert download is not None
-        assert download.staged is not None
-        staged = Path(download.staged)
-        if not await self._shelf.do(lambda _: files.is_regular(staged)):
-            await self._database.write(partial(_fetch_again, download.id))
-        elif not await self._shelf.do(lambda _: files.is_inside(staged, staging_dir)):
-            await self._database.write(
-                partial(_fail_import, download.id, f"{staged} lies outside {staging_dir}.")
-            )
-        else:
-            await self._bring(download.staged, download.profile, keep_origin=False)
-
-    async def reuse(self) -> None:
-        """Share a file of this video that the destination has already, if one will do."""
-        source, _, video, _ = self._case
-        ours = await self._database.read(
-            lambda db: library.files_of_video(db, source.destination_id, video.id)
-        )
-        for file in ours:
-            if decisions.can_reuse(self._case, file) and await self._shelf.do(partial(_holds, file)):
-                await self._bring(file.path, file.profile, keep_origin=True)
-                return
-
-    async def relocate(self) -> None:
-        entry = self._case.entry
-        assert entry.path is not None
-        is_shared = entry.path in await self._database.read(self._paths_of_others)
-        await self._bring(entry.path, entry.profile, keep_origin=is_shared)
-
-    async def _bring(self, origin: str, profile: VideoProfile | None, *, keep_origin: bool) -> None:
-        """The move is stored on the entry before it is made, so that a crash repeats it."""
-        was, path = self._case, await self._place_for(origin, profile)
-
-        def intend(tx: Transaction) -> TrackedVideo | None:
-            if not _is_unchanged(tx.db, was):  # the last moment to cancel
-                return None
-            fields = {"path": path, "layout": was.source.layout, "profile": profile}
-            videos.change_entry(tx, was.entry.id, origin=origin, keeps_origin=keep_origin, **fields)
-            return videos.get_tracked(tx.db, was.entry.id)
-
-        if intended := await self._database.write(intend):
-            await _finish_move(self._database, self._shelf, intended)
-
-    async def _place_for(self, origin: str, profile: VideoProfile | None) -> str:
-        stem = await self._database.write(lambda tx: stem_for(tx, self._case))
-        if profile and Path(origin).parent == Path(stem).parent:  # ours, from before its title changed
-            return origin
-        others = await self._database.read(
-            lambda db: self._paths_of_others(db) + self._paths_left_by_others(db)
-        )
-        return await self._shelf.run_slow(
-            lambda disk: disk.choose_path(disk.root / origin, stem, profile or "kept", others)
-        )
-
-    def _paths_of_others(self, db: apsw.Connection) -> list[str]:
-        source, entry, video, _ = self._case
-        neighbours = videos.entries_in_destination(db, source.destination_id, video.id)
-        return [other.path for other in neighbours if other.path and other.id != entry.id]
-
-    def _paths_left_by_others(self, db: apsw.Connection) -> list[str]:
-        """A removed source's file has no entry, but keeps its name."""
-        source, _, video, _ = self._case
-        ours = library.files_of_video(db, source.destination_id, video.id)
-        return [file.path for file in ours if file.profile and file.source_id != source.id]
-
-
-def _is_unchanged(db: apsw.Connection, was: TrackedVideo) -> bool:
-    def terms(case: TrackedVideo) -> object:
-        return case.entry.path, case.entry.skipped, case.download and case.download.staged
-
-    case = videos.get_tracked(db, was.entry.id)
-    return case is not None and terms(case) == terms(was)
-
-
-def _holds(file: WrittenFile, disk: DestinationDisk) -> bool:
-    return disk.holds(file.path, file.size)
-
-
-def _fetch_again(download_id: str, tx: Transaction) -> None:
-    if (download := downloads.get(tx.db, download_id)) and download.state is VideoDownloadState.IMPORTING:
-        downloads.save(tx, replace(decisions.reset_download(download), fetched_bytes=0))
-
-
-def _fail_import(download_id: str, reason: str, tx: Transaction) -> None:
-    if (download := downloads.get(tx.db, download_id)) and download.state is VideoDownloadState.IMPORTING:
-        downloader.mark_failed(tx, download, reason)
-
-
-ReconcileMessage = VideoDiscovered | ReconcileVideo
-
-
-class VideoReconciler(Actor[ReconcileMessage]):
     lane = Lane("youtube-videos", accepts=(VideoDiscovered, ReconcileVideo))
 
     def __init__(
         self,
         database: Database,
         configuration: Configuration,
-        shelves: VideoDestinations,
+        destinations: VideoDestinations,
         thumbnails: ThumbnailCache,
     ) -> None:
         super().__init__(database)
-        self._configuration, self._shelves, self._thumbnails = configuration, shelves, thumbnails
+        self._configuration, self._destinations, self._thumbnails = configuration, destinations, thumbnails
 
-    async def handle(self, delivery: Delivery[ReconcileMessage]) -> None:
+    async def handle(self, delivery: Delivery[_ReconcileMessage]) -> None:
         video_id = delivery.message.video_id
         entries = await self.database.read(lambda db: videos.entries_of_video(db, video_id))
         for entry in sorted(entries, key=lambda entry: not entry.origin):
@@ -311,59 +82,64 @@ class VideoReconciler(Actor[ReconcileMessage]):
 
     async def _reconcile(self, entry_id: int) -> None:
         taken: set[ReconcileStep] = set()
-        while case := await self.database.read(lambda db: videos.get_tracked(db, entry_id)):
-            shelf = self._shelves.open(case.source.destination_id)
-            present = await shelf.present(case.paths)
+        while tracked := await self.database.read(lambda db: videos.get_tracked(db, entry_id)):
+            destination = self._destinations.open(tracked.source.destination_id)
+            present = await destination.present(tracked.paths)
             steps = (
                 step
-                for step in decisions.reconcile_steps(case, present, self.database.clock())
+                for step in decisions.reconcile_steps(tracked, present, self.database.clock())
                 if step not in taken
             )
             if not (step := next(steps, None)):
-                await self._conclude(case, shelf, present)
+                await self._clean_up(tracked, destination, present)
                 return
             taken.add(step)
-            await self._take(step, case, shelf, present)
+            await self._take_step(step, tracked, destination, present)
 
-    async def _take(
-        self, step: ReconcileStep, case: TrackedVideo, shelf: VideoDestination, present: set[str]
+    async def _take_step(
+        self, step: ReconcileStep, tracked: TrackedVideo, destination: VideoDestination, present: set[str]
     ) -> None:
-        placing = _VideoPlacement(self.database, shelf, case)
+        placement = _VideoPlacement(self.database, destination, tracked)
         if step is ReconcileStep.FINISH_MOVE:
-            await _finish_move(self.database, shelf, case)
+            await _finish_move(self.database, destination, tracked)
         elif step is ReconcileStep.REUSE:
-            await placing.reuse()
-        elif step is ReconcileStep.PUBLISH:
+            await placement.reuse()
+        elif step is ReconcileStep.IMPORT:
             await self._configuration.markers.require(
                 root := downloader.staging_dir(self._configuration.current)
             )
-            await placing.publish(root)
+            await placement.import_download(root)
         elif step is ReconcileStep.RELOCATE:
-            await placing.relocate()
+            await placement.relocate()
         elif step is ReconcileStep.SIDECARS:
-            await sidecars.write_missing_sidecars(self.database, shelf, self._thumbnails, case, present)
+            await sidecars.write_missing_sidecars(
+                self.database, destination, self._thumbnails, tracked, present
+            )
         else:
-            await self.database.write(partial(_schedule, step, case, present))
+            await self.database.write(partial(_schedule, step, tracked, present))
 
-    async def _conclude(self, case: TrackedVideo, shelf: VideoDestination, present: set[str]) -> None:
-        if case.entry.has_file and case.entry.path in present:
-            await quarantine_leftovers(self.database, shelf, case)
-        if (warning := decisions.file_warning(case, present)) != case.entry.warning:
-            await self.database.write(lambda tx: _warn(tx, case, warning))
+    async def _clean_up(
+        self, tracked: TrackedVideo, destination: VideoDestination, present: set[str]
+    ) -> None:
+        if tracked.entry.has_file and tracked.entry.path in present:
+            await _quarantine_leftovers(self.database, destination, tracked)
+        if (warning := decisions.file_warning(tracked, present)) != tracked.entry.warning:
+            await self.database.write(lambda tx: _warn(tx, tracked, warning))
 
 
-def _schedule(step: ReconcileStep, was: TrackedVideo, present: set[str], tx: Transaction) -> None:
-    case = videos.get_tracked(tx.db, was.entry.id)
-    if not case or step not in decisions.needed_steps(case, present, tx.now):
+def _schedule(step: ReconcileStep, before: TrackedVideo, present: set[str], tx: Transaction) -> None:
+    """Take a step that needs only the database, if the entry still needs it."""
+    tracked = videos.get_tracked(tx.db, before.entry.id)
+    if not tracked or step not in decisions.needed_steps(tracked, present, tx.now):
         return
-    source, entry, video, download = case
+    source, entry, video, download = tracked
     match step:
         case ReconcileStep.THUMBNAIL:
             messages.send_once(tx, FetchThumbnail(video.id), messages.due_time(entry))
         case ReconcileStep.SUBTITLES:
             messages.send_once(tx, FetchSubtitles(video.id), messages.due_time(entry))
         case ReconcileStep.DOWNLOAD:
-            downloads.save(tx, _queued(tx, case))
+            downloads.save(tx, _queued(tx, tracked))
         case ReconcileStep.PRIORITIZE if download:
             downloads.save(tx, replace(download, is_backfill=False))
         case ReconcileStep.GIVE_UP if download:
@@ -375,9 +151,12 @@ def _schedule(step: ReconcileStep, was: TrackedVideo, present: set[str], tx: Tra
                 library.forget_file(tx, source.destination_id, entry.path)
 
 
-def _queued(tx: Transaction, case: TrackedVideo) -> YouTubeDownload:
-    """Each backlog counts from its own start, so that a long one does not hold up a new source."""
-    source, entry, video, download = case
+def _queued(tx: Transaction, tracked: TrackedVideo) -> YouTubeDownload:
+    """Return the entry's download, queued.
+
+    Each backlog's positions count from its own start, so that a long one does not hold up a new source.
+    """
+    source, entry, video, download = tracked
     download = download or YouTubeDownload(
         id=downloader.new_download_id(),
         user_id=source.user_id,
@@ -392,20 +171,281 @@ def _queued(tx: Transaction, case: TrackedVideo) -> YouTubeDownload:
     )
 
 
-def _warn(tx: Transaction, case: TrackedVideo, warning: str | None) -> None:
-    if warning and warning != case.entry.warning:
-        log.warning("%s: %s", case.video.title, warning)
-    videos.change_entry(tx, case.entry.id, warning=warning)
+def _warn(tx: Transaction, tracked: TrackedVideo, warning: str | None) -> None:
+    if warning and warning != tracked.entry.warning:
+        log.warning("%s: %s", tracked.video.title, warning)
+    videos.change_entry(tx, tracked.entry.id, warning=warning)
 
 
 def _postpone(entry_id: int, fault: Fault, tx: Transaction) -> None:
-    """A finished download is tried again soon. Anything else waits for the next sync."""
-    if not (case := videos.get_tracked(tx.db, entry_id)):
+    """Record a fault on an entry.
+
+    A finished download is tried again soon, and anything else at the next sync.
+    """
+    if not (tracked := videos.get_tracked(tx.db, entry_id)):
         return
-    _warn(tx, case, str(fault))
-    if case.download and case.download.state is VideoDownloadState.IMPORTING:
+    _warn(tx, tracked, str(fault))
+    if tracked.download and tracked.download.state is VideoDownloadState.IMPORTING:
         again_at = tx.now + (
             DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveMissing) else decisions.DRIVE_DELAY
         )
-        downloads.save(tx, replace(case.download, reason=str(fault), retry_at=again_at))
-        messages.send_once(tx, ReconcileVideo(case.video.id), again_at)
+        downloads.save(tx, replace(tracked.download, reason=str(fault), retry_at=again_at))
+        messages.send_once(tx, ReconcileVideo(tracked.video.id), again_at)
+
+
+class _VideoPlacement:
+    """Gives an entry its file: a finished download, another entry's file, or its own from an older layout."""
+
+    def __init__(self, database: Database, destination: VideoDestination, tracked: TrackedVideo) -> None:
+        self._database, self._destination, self._tracked = database, destination, tracked
+
+    async def import_download(self, staging_dir: Path) -> None:
+        download = self._tracked.download
+        assert download is not None
+        assert download.staged is not None
+        staged = Path(download.staged)
+        if not await self._destination.run(lambda _: files.is_regular(staged)):
+            await self._database.write(partial(_fetch_again, download.id))
+        elif not await self._destination.run(lambda _: files.is_inside(staged, staging_dir)):
+            await self._database.write(
+                partial(_fail_import, download.id, f"{staged} lies outside {staging_dir}.")
+            )
+        else:
+            await self._move(download.staged, download.profile, keep_origin=False)
+
+    async def reuse(self) -> None:
+        """Share a file of this video that the destination already has, if one is suitable."""
+        source, _, video, _ = self._tracked
+        ours = await self._database.read(
+            lambda db: library.files_of_video(db, source.destination_id, video.id)
+        )
+        for file in ours:
+            if decisions.can_reuse(self._tracked, file) and await self._destination.run(
+                partial(DestinationDisk.has_file, path=file.path, size=file.size)
+            ):
+                await self._move(file.path, file.profile, keep_origin=True)
+                return
+
+    async def relocate(self) -> None:
+        entry = self._tracked.entry
+        assert entry.path is not None
+        is_shared = entry.path in await self._database.read(self._paths_of_others)
+        await self._move(entry.path, entry.profile, keep_origin=is_shared)
+
+    async def _move(self, origin: str, profile: VideoProfile | None, *, keep_origin: bool) -> None:
+        """Move a file into place.
+
+        The move is stored on the entry first, so that it is repeated after a crash.
+        """
+        before, path = self._tracked, await self._choose_path(origin, profile)
+
+        def store_move(tx: Transaction) -> TrackedVideo | None:
+            if not _is_unchanged(tx.db, before):  # the last moment to cancel
+                return None
+            fields = {"path": path, "layout": before.source.layout, "profile": profile}
+            videos.change_entry(tx, before.entry.id, origin=origin, keeps_origin=keep_origin, **fields)
+            return videos.get_tracked(tx.db, before.entry.id)
+
+        if stored := await self._database.write(store_move):
+            await _finish_move(self._database, self._destination, stored)
+
+    async def _choose_path(self, origin: str, profile: VideoProfile | None) -> str:
+        stem = await self._database.write(lambda tx: library.stem_for(tx, self._tracked))
+        if profile and Path(origin).parent == Path(stem).parent:  # ours, from before its title changed
+            return origin
+        others = await self._database.read(
+            lambda db: self._paths_of_others(db) + self._paths_left_by_others(db)
+        )
+        return await self._destination.run_slow(
+            lambda disk: disk.choose_path(disk.root / origin, stem, profile or "kept", others)
+        )
+
+    def _paths_of_others(self, db: apsw.Connection) -> list[str]:
+        source, entry, video, _ = self._tracked
+        neighbours = videos.entries_in_destination(db, source.destination_id, video.id)
+        return [other.path for other in neighbours if other.path and other.id != entry.id]
+
+    def _paths_left_by_others(self, db: apsw.Connection) -> list[str]:
+        """Return the video's files that other sources wrote.
+
+        A removed source's file has no entry, but keeps its name.
+        """
+        source, _, video, _ = self._tracked
+        ours = library.files_of_video(db, source.destination_id, video.id)
+        return [file.path for file in ours if file.profile and file.source_id != source.id]
+
+
+def _is_unchanged(db: apsw.Connection, before: TrackedVideo) -> bool:
+    def key(tracked: TrackedVideo) -> object:
+        return tracked.entry.path, tracked.entry.skipped, tracked.download and tracked.download.staged
+
+    tracked = videos.get_tracked(db, before.entry.id)
+    return tracked is not None and key(tracked) == key(before)
+
+
+def _fetch_again(download_id: str, tx: Transaction) -> None:
+    if (download := downloads.get(tx.db, download_id)) and download.state is VideoDownloadState.IMPORTING:
+        downloads.save(tx, replace(decisions.reset_download(download), fetched_bytes=0))
+
+
+def _fail_import(download_id: str, reason: str, tx: Transaction) -> None:
+    if (download := downloads.get(tx.db, download_id)) and download.state is VideoDownloadState.IMPORTING:
+        downloader.mark_failed(tx, download, reason)
+
+
+async def _finish_move(database: Database, destination: VideoDestination, tracked: TrackedVideo) -> None:
+    """Make the move that is stored on an entry. It is safe to repeat."""
+    entry, root = tracked.entry, destination.disk.root
+    assert entry.origin is not None
+    assert entry.path is not None
+    origin, path = root / entry.origin, entry.path
+    try:
+        size = await destination.run_slow(
+            lambda disk: disk.place_file(origin, path, keep_origin=entry.keeps_origin)
+        )
+    except Fault:
+        await destination.require_mounted()  # with the drive away, nobody knows how far the move got
+        await database.write(partial(_undo_move, entry))
+        raise
+    renamed = {}
+    if not entry.keeps_origin and not _is_from_staging(entry):
+        renamed = {entry.origin: path} | await destination.run_slow(
+            lambda disk: disk.move_sidecars(origin, path)
+        )
+
+    def record(tx: Transaction) -> None:
+        videos.change_entry(tx, entry.id, origin=None, keeps_origin=False)
+        if renamed:
+            _record_renamed(tx, tracked.source.destination_id, renamed)
+        elif entry.profile:
+            _record_new(tx, tracked, path, size)
+        messages.notify_media_servers(tx, root, path, *renamed)
+
+    await database.write(record)
+    log.info("%s is at %s", tracked.video.title, root / path)
+
+
+def _is_from_staging(entry: SourceEntry) -> bool:
+    return Path(entry.origin or "").is_absolute()
+
+
+def _undo_move(entry: SourceEntry, tx: Transaction) -> None:
+    """Forget a move that failed.
+
+    A file in the destination is served from where it is until it can be moved.
+    """
+    path, layout = (None, None) if _is_from_staging(entry) else (entry.origin, "older")
+    videos.change_entry(tx, entry.id, origin=None, keeps_origin=False, path=path, layout=layout)
+
+
+def _record_renamed(tx: Transaction, destination_id: int, renamed: Mapping[str, str]) -> None:
+    for old, new in renamed.items():
+        if file := library.get_file(tx.db, destination_id, old):
+            library.forget_file(tx, destination_id, old)
+            library.record_file(tx, replace(file, path=new))
+
+
+def _record_new(tx: Transaction, tracked: TrackedVideo, path: str, size: int) -> None:
+    """Record a new video file, and complete the download that it came from or makes needless.
+
+    Other entries may now share it.
+    """
+    source, entry, video, _ = tracked
+    library.record_file(tx, tracked.written_file(path, size, profile=entry.profile))
+    download = downloads.find(tx.db, replace(source, profile=entry.profile), video.id)
+    if download and download.state is not VideoDownloadState.COMPLETED:
+        downloader.mark_completed(tx, download, video, size)
+    if any(not other.path for other in videos.entries_in_destination(tx.db, source.destination_id, video.id)):
+        messages.send_once(tx, ReconcileVideo(video.id), messages.URGENT)
+
+
+async def _quarantine_leftovers(
+    database: Database, destination: VideoDestination, tracked: TrackedVideo
+) -> None:
+    """Quarantine the files that the source wrote for this video and no longer needs.
+
+    Call it only while the entry's own file is there: an old file goes only after its replacement has come.
+    """
+    for file, new_owner in await database.read(partial(_leftovers, tracked)):
+        if new_owner:
+            await database.write(partial(library.record_file, file=replace(file, source_id=new_owner)))
+        else:
+            await _quarantine(
+                database, destination, file, f"“{tracked.video.title}” is now at {tracked.entry.path}."
+            )
+
+
+async def quarantine_unused_show(
+    database: Database, destination: VideoDestination, source: YouTubeSource
+) -> None:
+    """Quarantine a show's NFO and poster, once no source uses the show and no episode is left."""
+    for file in await database.read(partial(_unused_show_files, source)):
+        if not await destination.run(
+            partial(DestinationDisk.has_episodes, folder=Path(file.path).parent.name)
+        ):
+            await _quarantine(database, destination, file, f"“{source.name}” is now in the folder layout.")
+
+
+def _leftovers(tracked: TrackedVideo, db: apsw.Connection) -> list[tuple[WrittenFile, int | None]]:
+    """Return the source's files that the entry does not use, each with another source that does, if any."""
+    source, entry, video, _ = tracked
+    users = {
+        path: other.source_id
+        for other in (*videos.entries_in_destination(db, source.destination_id, video.id), entry)
+        for path in decisions.expected_files(other, video)
+    }
+    return [
+        (file, users.get(file.path))
+        for file in library.files_of_video(db, source.destination_id, video.id)
+        if file.source_id == source.id and users.get(file.path) != source.id
+    ]
+
+
+def _unused_show_files(source: YouTubeSource, db: apsw.Connection) -> list[WrittenFile]:
+    if source.layout == "tv" or not (show := library.find_show(db, source)):
+        return []
+    others = sources.in_destination(db, source.destination_id)
+    if any(other.layout == "tv" and other.show_id == source.show_id for other in others):
+        return []
+    paths = (f"{show.folder}/{name}" for name in (layouts.SHOW_NFO, layouts.POSTER))
+    return [file for path in paths if (file := library.get_file(db, source.destination_id, path))]
+
+
+async def _quarantine(
+    database: Database, destination: VideoDestination, file: WrittenFile, reason: str
+) -> None:
+    receipt = QuarantineReceipt(
+        id=digest(f"{file.destination_id} {file.path} {file.written_at}".encode())[:16],
+        source=str(destination.disk.root / file.path),
+        size=file.size,
+        reason=reason,
+        at=database.clock(),
+    )
+    was_moved = await destination.run_slow(
+        partial(_move_to_quarantine, file, receipt, destination.quarantine_dir)
+    )
+    await database.write(
+        partial(_record_quarantined, file, receipt if was_moved else None, destination.disk.root)
+    )
+
+
+def _move_to_quarantine(
+    file: WrittenFile, receipt: QuarantineReceipt, quarantine_dir: Path, disk: DestinationDisk
+) -> bool:
+    """Move a file to quarantine, and return whether it is there. A file that a person has changed stays."""
+    if not disk.is_as_written(file.path, file.size, file.digest):
+        disk.check_mounted()
+        return quarantine.path_of(receipt, quarantine_dir).exists()
+    was_moved = quarantine.move_to_quarantine(receipt, quarantine_dir)
+    disk.prune(Path(receipt.source).parent)
+    return was_moved
+
+
+def _record_quarantined(
+    file: WrittenFile, receipt: QuarantineReceipt | None, root: Path, tx: Transaction
+) -> None:
+    library.forget_file(tx, file.destination_id, file.path)
+    if receipt:
+        log.info("%s is now in quarantine", receipt.source)
+        quarantined.add(tx, quarantined.QuarantineItem.of(receipt))
+        messages.notify_media_servers(tx, root, file.path)

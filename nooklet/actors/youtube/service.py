@@ -1,4 +1,4 @@
-"""The lane's actors, wired together, and what the web may ask of them."""
+"""Builds the YouTube actors, and gives the web and the commands previews and the layout migration."""
 
 import trio
 
@@ -22,35 +22,37 @@ _PREVIEWS_AT_ONCE = 2
 
 
 class YouTubeService:
+    """The YouTube part of the application. `children` are its actors, for the supervisor."""
+
     def __init__(
         self, database: Database, configuration: Configuration, runner: YtDlpRunner, live_status: LiveStatus
     ) -> None:
         self.runner, self._database = runner, database
         self._previews = trio.CapacityLimiter(_PREVIEWS_AT_ONCE)
-        shelves, thumbnails = VideoDestinations(configuration), ThumbnailCache(configuration, runner)
+        destinations, thumbnails = VideoDestinations(configuration), ThumbnailCache(configuration, runner)
         show_sidecars = ShowSidecars(database, thumbnails)
-        self.migration = LayoutMigration(database, configuration, shelves, show_sidecars)
+        self.migration = LayoutMigration(database, configuration, destinations, show_sidecars)
         actors = (
-            VideoReconciler(database, configuration, shelves, thumbnails),
+            VideoReconciler(database, configuration, destinations, thumbnails),
             ThumbnailFetcher(database, thumbnails),
             SubtitleFetcher(database, runner),
             VideoDownloader(database, runner, VideoStaging(database, configuration), live_status),
-            SourceSyncer(database, runner, shelves, show_sidecars),
+            SourceSyncer(database, runner, destinations, show_sidecars),
         )
         self.children = [ChildSpec(each.lane.name, each.run) for each in actors]
 
     async def preview(self, address: SourceAddress) -> SourceListing:
-        """Raises a Refusal, also while the lane cools."""
-        if rest := await self._database.read(
+        """List the start of a source without storing it. Raises YouTubeError, also during a cooldown."""
+        if cooldown := await self._database.read(
             lambda db: downloads.current_cooldown(db, self._database.clock())
         ):
-            raise YouTubeError(Obstacle.BOT_CHECK, rest.reason, rest.until)
+            raise YouTubeError(Obstacle.BOT_CHECK, cooldown.reason, cooldown.until)
         if not self._previews.available_tokens:
             raise YouTubeError(Obstacle.RATE_LIMIT, "Other previews are under way: try again in a moment.")
         try:
             async with self._previews:
                 return await self.runner.list(address, PREVIEW_LENGTH)
         except YouTubeError as error:
-            if (refusal := error).obstacle is Obstacle.BOT_CHECK:
-                await self._database.write(lambda tx: downloader.start_bot_check_cooldown(tx, refusal))
+            if (bot_check := error).obstacle is Obstacle.BOT_CHECK:
+                await self._database.write(lambda tx: downloader.start_bot_check_cooldown(tx, bot_check))
             raise

@@ -1,12 +1,6 @@
-"""The pictures of videos, channels and playlists, in the data folder.
+"""Sidecar files: fetches thumbnails and subtitles, and writes them and the NFOs beside videos and shows.
 
-The lane of thumbnails.
-
-The lane of subtitles: one fetch at a time, so that a backfill does not flood YouTube.
-
-The files beside a video: its picture, NFO and subtitles. All are made from what is stored.
-
-A show's own files: `tvshow.nfo` and `poster.jpg`.
+What is fetched is stored first, so a missing sidecar is written again without asking YouTube.
 """
 
 import contextlib
@@ -21,12 +15,7 @@ from msgspec.structs import replace
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.youtube import downloader, messages, metadata
 from nooklet.actors.youtube.destinations import VideoDestination
-from nooklet.actors.youtube.messages import (
-    FetchSubtitles,
-    FetchThumbnail,
-    ReconcileVideo,
-    notify_media_servers,
-)
+from nooklet.actors.youtube.messages import FetchSubtitles, FetchThumbnail, ReconcileVideo
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.library import files
 from nooklet.runtime import durable
@@ -42,8 +31,12 @@ from nooklet.youtube.models import Captions, Obstacle, WrittenFile, YouTubeError
 
 _VIDEO_THUMBNAIL_FOLDER = re.compile(r"https://i\d?\.ytimg\.com/vi/[\w-]+/")
 
+log = logging.getLogger(__name__)
+
 
 class ThumbnailCache:
+    """The pictures of videos, channels and playlists, kept in the data folder."""
+
     def __init__(self, configuration: Configuration, runner: YtDlpRunner) -> None:
         self._folder, self._runner = configuration.current.thumbnails_dir, runner
 
@@ -55,26 +48,28 @@ class ThumbnailCache:
 
     async def fetch(self, youtube_id: str, url: str) -> bytes:
         picture = await self._largest(url)
-        await trio.to_thread.run_sync(self._keep, youtube_id, picture)
+        await trio.to_thread.run_sync(self._save, youtube_id, picture)
         return picture
 
     async def _largest(self, url: str) -> bytes:
-        """A listing names only small ones. Most videos have a large one beside those."""
+        """Download the largest version of a picture.
+
+        A listing names only small ones, but most videos have a large one beside those.
+        """
         if folder := _VIDEO_THUMBNAIL_FOLDER.match(url):
             with contextlib.suppress(YouTubeError):
                 return await self._runner.picture(f"{folder[0]}maxresdefault.jpg")
         return await self._runner.picture(url)
 
-    def _keep(self, youtube_id: str, picture: bytes) -> None:
+    def _save(self, youtube_id: str, picture: bytes) -> None:
         with files.os_errors_as_faults(f"write to {self._folder}"):
             durable.make_folders(self._folder)
             durable.write_atomically(self._folder / f"{youtube_id}.jpg", picture)
 
 
-log = logging.getLogger(__name__)
-
-
 class ThumbnailFetcher(downloader.CooldownActor[FetchThumbnail]):
+    """Downloads videos' pictures into the cache."""
+
     lane = Lane("youtube-thumbnails", accepts=(FetchThumbnail,))
 
     def __init__(self, database: Database, thumbnails: ThumbnailCache) -> None:
@@ -102,6 +97,8 @@ class ThumbnailFetcher(downloader.CooldownActor[FetchThumbnail]):
 
 
 class SubtitleFetcher(downloader.CooldownActor[FetchSubtitles]):
+    """Downloads videos' captions, one at a time so that a backlog does not flood YouTube."""
+
     lane = Lane("youtube-subtitles", accepts=(FetchSubtitles,))
 
     def __init__(self, database: Database, runner: YtDlpRunner) -> None:
@@ -122,9 +119,9 @@ class SubtitleFetcher(downloader.CooldownActor[FetchSubtitles]):
         answer: Captions | YouTubeError
         try:
             answer = await self._runner.captions(video_id)
-        except YouTubeError as refusal:
-            answer = refusal
-            log.warning("No subtitles for %s: %s", video.title, refusal)
+        except YouTubeError as error:
+            answer = error
+            log.warning("No subtitles for %s: %s", video.title, error)
         is_limited = isinstance(answer, YouTubeError) and answer.obstacle is Obstacle.RATE_LIMIT
         self._rate_limits = self._rate_limits + 1 if is_limited else 0
 
@@ -158,50 +155,51 @@ def _record_captions(tx: Transaction, video: YouTubeVideo, captions: Captions, w
     messages.send_once(tx, ReconcileVideo(video.id))
 
 
-def _record_captions_error(tx: Transaction, video: YouTubeVideo, refusal: YouTubeError) -> None:
-    """They stay missing, and the next sync asks again, unless the video itself is gone."""
-    if refusal.obstacle.is_terminal:
-        video = metadata.with_obstacle(video, refusal.obstacle, str(refusal))
-    videos.save(tx, replace(video, captions_trouble=str(refusal)))
+def _record_captions_error(tx: Transaction, video: YouTubeVideo, error: YouTubeError) -> None:
+    """Record why captions could not be fetched. The next sync asks again, unless the video itself is gone."""
+    if error.obstacle.is_terminal:
+        video = metadata.with_obstacle(video, error.obstacle, str(error))
+    videos.save(tx, replace(video, captions_trouble=str(error)))
 
 
 async def write_missing_sidecars(
     database: Database,
-    shelf: VideoDestination,
+    destination: VideoDestination,
     thumbnails: ThumbnailCache,
-    case: TrackedVideo,
+    tracked: TrackedVideo,
     present: set[str],
 ) -> None:
-    _, entry, video, _ = case
-    missing = {path: role for path, role in layouts.sidecars(entry, video).items() if path not in present}
+    """Write a video's picture, NFO and subtitles from what is stored, except for those in `present`."""
+    _, entry, video, _ = tracked
+    missing = {path: kind for path, kind in layouts.sidecars(entry, video).items() if path not in present}
     picture = await thumbnails.read(video.id)
     contents = await database.read(
         lambda db: {
             path: data
-            for path, role in missing.items()
-            if (data := _sidecar_content(db, case, role, picture))
+            for path, kind in missing.items()
+            if (data := _sidecar_content(db, tracked, kind, picture))
         }
     )
-    made = [path for path in contents if await shelf.do(partial(_write_sidecar, path, contents[path]))]
+    made = [path for path in contents if await destination.run(partial(_write_sidecar, path, contents[path]))]
 
     def record(tx: Transaction) -> None:
         for path in made:
-            library.record_file(tx, case.written(path, len(contents[path]), digest(contents[path])))
+            library.record_file(tx, tracked.written_file(path, len(contents[path]), digest(contents[path])))
         if picture is None and (current := videos.get(tx.db, video.id)) and current.has_picture:
             videos.save(tx, replace(current, has_picture=False))
         if made:
-            notify_media_servers(tx, shelf.disk.root, *made)
+            messages.notify_media_servers(tx, destination.disk.root, *made)
 
     await database.write(record)
 
 
 def _sidecar_content(
-    db: apsw.Connection, case: TrackedVideo, role: SidecarKind, picture: bytes | None
+    db: apsw.Connection, tracked: TrackedVideo, kind: SidecarKind, picture: bytes | None
 ) -> bytes | None:
-    source, _, video, _ = case
-    if role == "subtitles":
+    source, _, video, _ = tracked
+    if kind == "subtitles":
         return subtitle_formats.as_srt(transcripts.cues(db, video.id))
-    if role != "nfo":
+    if kind != "nfo":
         return picture
     show = library.find_show(db, source)
     number = library.episode_number(db, show.id, video.id) if show else None
@@ -209,7 +207,7 @@ def _sidecar_content(
 
 
 def _write_sidecar(path: str, data: bytes, disk: DestinationDisk) -> bool:
-    """Kodi's name for the picture is a link to it, unless a person has put another picture there."""
+    """Write one sidecar. Kodi's `-thumb.jpg` is a link to the picture, unless a person has replaced that."""
     picture = path.removesuffix(layouts.THUMB) + ".jpg"
     if path.endswith(layouts.THUMB) and disk.is_as_written(picture, len(data), digest(data)):
         disk.place_file(disk.root / picture, path, keep_origin=True)
@@ -217,37 +215,44 @@ def _write_sidecar(path: str, data: bytes, disk: DestinationDisk) -> bool:
 
 
 class ShowSidecars:
+    """Writes a show's own files, `tvshow.nfo` and `poster.jpg`."""
+
     def __init__(self, database: Database, thumbnails: ThumbnailCache) -> None:
         self._database, self._thumbnails = database, thumbnails
 
     async def write(
-        self, source: YouTubeSource, shelf: VideoDestination, *, with_poster: bool = False
+        self, source: YouTubeSource, destination: VideoDestination, *, with_poster: bool = False
     ) -> None:
-        """Once it is known which show that is. A file that a person has put there or edited stays."""
+        """Write the files, if it is known yet which show this is.
+
+        One that a person has added or edited stays.
+        """
         poster = await self._poster(source) if with_poster else None
         if not (show := await self._database.write(partial(_prepare_show, source.id))):
             return
         folder, description = show
-        await self._put(source, shelf, f"{folder}/{layouts.SHOW_NFO}", description)
+        await self._put(source, destination, f"{folder}/{layouts.SHOW_NFO}", description)
         if poster:
-            await self._put(source, shelf, f"{folder}/{layouts.POSTER}", poster)
+            await self._put(source, destination, f"{folder}/{layouts.POSTER}", poster)
 
     async def _poster(self, source: YouTubeSource) -> bytes | None:
         if not source.picture_url:
             return None
         try:
-            kept = await self._thumbnails.read(source.remote_id)
-            return kept or await self._thumbnails.fetch(source.remote_id, source.picture_url)
-        except YouTubeError as refusal:
-            log.warning("No poster for %s until its next sync: %s", source.name, refusal)
+            cached = await self._thumbnails.read(source.remote_id)
+            return cached or await self._thumbnails.fetch(source.remote_id, source.picture_url)
+        except YouTubeError as error:
+            log.warning("No poster for %s until its next sync: %s", source.name, error)
             return None
 
-    async def _put(self, source: YouTubeSource, shelf: VideoDestination, path: str, data: bytes) -> None:
-        was = await self._database.read(lambda db: library.get_file(db, source.destination_id, path))
+    async def _put(
+        self, source: YouTubeSource, destination: VideoDestination, path: str, data: bytes
+    ) -> None:
+        before = await self._database.read(lambda db: library.get_file(db, source.destination_id, path))
         # A single video knows less of its channel than the channel's own source does.
-        replaceable = was.digest if was and source.kind != "video" else None
-        is_ours = await shelf.do(lambda disk: disk.write(path, data, replaceable))
-        if is_ours and not (was and was.digest == digest(data)):
+        replaceable = before.digest if before and source.kind != "video" else None
+        is_ours = await destination.run(lambda disk: disk.write(path, data, replaceable))
+        if is_ours and not (before and before.digest == digest(data)):
             file = WrittenFile(
                 destination_id=source.destination_id,
                 path=path,
@@ -259,7 +264,7 @@ class ShowSidecars:
 
 
 def _prepare_show(source_id: int, tx: Transaction) -> tuple[str, bytes] | None:
-    """The show's folder, and its NFO."""
+    """Return the show's folder and its NFO, or None if the source has no show yet."""
     source = sources.get(tx.db, source_id)
     if not source or source.layout != "tv" or not source.remote_id:
         return None

@@ -152,7 +152,10 @@ class YtDlpUpdater:
         """Roll back one that did not start, unless that was chance, or the packaged one does no better."""
         if not (reason := await self._failure_of(update)) or await self._failure_of(YtDlpUpdate()):
             return
-        trouble = f"yt-dlp {update.version} no longer starts, so it was rolled back to {PACKAGED_VERSION}: {reason}."
+        trouble = (
+            f"yt-dlp {update.version} no longer starts, "
+            f"so it was rolled back to {PACKAGED_VERSION}: {reason}."
+        )
         log.warning("%s", trouble)
 
         def commit(tx: Transaction) -> None:

@@ -1,4 +1,4 @@
-"""What the site holds."""
+"""The channels, playlists and videos of the demo site, and the errors that it can give."""
 
 import base64
 import hashlib
@@ -37,6 +37,8 @@ def made_up_id(seed: str, length: int = 11) -> str:
 
 @dataclass
 class DemoTrack:
+    """A caption track of a demo video."""
+
     language: str
     cues: Sequence[tuple[float, float, str]]
     automatic: bool = False  # it then rolls, and is also offered in translation
@@ -46,6 +48,8 @@ class DemoTrack:
 
 @dataclass
 class DemoVideo:
+    """A demo video. Its fields decide which streams, captions and failures the site offers for it."""
+
     id: str
     title: str
     _: KW_ONLY
@@ -81,6 +85,8 @@ class DemoVideo:
 
 @dataclass(kw_only=True)
 class DemoCollection:
+    """What a demo channel and a demo playlist have in common."""
+
     id: str
     title: str
     description: str = ""
@@ -93,7 +99,7 @@ class DemoCollection:
 
 @dataclass(kw_only=True)
 class DemoChannel(DemoCollection):
-    """Its newest video is first. Without any but Shorts, it has no videos tab."""
+    """A demo channel, with its newest video first. If it has nothing but Shorts, it has no videos tab."""
 
     handle: str  # without the @
 
@@ -101,9 +107,9 @@ class DemoChannel(DemoCollection):
     def url(self) -> str:
         return f"{SITE}/@{self.handle}"
 
-    def upload(self, title: str, **traits: Any) -> DemoVideo:
-        video_id = traits.pop("id", None) or made_up_id(f"{self.id} {len(self.videos)} {title}")
-        self.videos.insert(0, video := DemoVideo(video_id, title, channel=self, **traits))
+    def upload(self, title: str, **fields: Any) -> DemoVideo:
+        video_id = fields.pop("id", None) or made_up_id(f"{self.id} {len(self.videos)} {title}")
+        self.videos.insert(0, video := DemoVideo(video_id, title, channel=self, **fields))
         return video
 
 

@@ -21,6 +21,8 @@ _SOUND = {"mp4": ["-c:a", "aac", "-b:a", "24k"], "webm": ["-c:a", "libopus", "-b
 
 @dataclass(frozen=True)
 class DemoStream:
+    """One stream that a demo video offers: picture, sound, or both."""
+
     container: str
     size: tuple[int, int] | None  # None for sound alone
     language: str | None  # None for a picture alone; "und" if it is not labelled

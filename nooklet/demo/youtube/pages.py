@@ -1,7 +1,4 @@
-"""The site's content, in the dictionaries that yt-dlp's own YouTube extractor would give.
-
-Caption tracks as YouTube writes them.
-"""
+"""Renders the demo site's captions, and the dictionaries that yt-dlp's YouTube extractor would give."""
 
 import html
 from datetime import UTC, datetime
@@ -23,7 +20,7 @@ from nooklet.youtube.models import Cue
 Json = dict[str, Any]
 
 _CODECS = {"mp4": ("avc1.42c028", "mp4a.40.2"), "webm": ("vp9", "opus")}
-_GATES = {"private": "private", "subscriber_only": "members", "needs_auth": "age"}
+_RESTRICTIONS = {"private": "private", "subscriber_only": "members", "needs_auth": "age"}
 _TRANSLATIONS = ("de", "en", "es", "fr")
 _WITHHELD = "There are missing subtitles languages because a PO token was not provided."
 
@@ -46,7 +43,10 @@ def heading(collection: DemoCollection, site: str) -> Json:
 
 
 def entry(video: DemoVideo, site: str, *, in_playlist: bool) -> Json:
-    """A channel's tab does not repeat the channel, and in a playlist a Short looks ordinary."""
+    """Render a video as a listing has it.
+
+    A channel's tab does not repeat the channel, and in a playlist a Short looks ordinary.
+    """
     listed: Json = {"_type": "url", "id": video.id, "url": video.url}
     if video.availability == "private":
         return listed | {"title": "[Private video]"}
@@ -62,8 +62,8 @@ def entry(video: DemoVideo, site: str, *, in_playlist: bool) -> Json:
 
 
 def watch(video: DemoVideo, site: str, *, is_signed_in: bool) -> Json:
-    gate = None if is_signed_in else _GATES.get(video.availability)
-    reason = ERRORS["upcoming"] if video.live_status == "is_upcoming" else gate and ERRORS[gate]
+    restriction = None if is_signed_in else _RESTRICTIONS.get(video.availability)
+    reason = ERRORS["upcoming"] if video.live_status == "is_upcoming" else restriction and ERRORS[restriction]
     info = _owner(video.channel) | {
         "id": video.id,
         "title": video.title,
@@ -154,7 +154,10 @@ def caption_file(track: DemoTrack, extension: str, translated_to: str | None) ->
 
 
 def _rolling(plain: list[Cue]) -> str:
-    """Each line comes word by word under the one before, and then stands alone for 10 ms."""
+    """Render automatic captions.
+
+    Each line comes word by word under the one before, and then stands alone for 10 ms.
+    """
     blocks, above = ["WEBVTT\nKind: captions"], " "
     for cue in plain:
         line = html.escape(cue.text, quote=False)

@@ -1,7 +1,4 @@
-"""What the site answers at each path.
-
-The site's socket: its log, and transfers that can be slowed or held.
-"""
+"""The demo site's HTTP server: its routes, its request log, and transfers that can be slowed or held."""
 
 import os
 import re
@@ -29,8 +26,13 @@ from nooklet.demo.youtube.pages import Json
 from nooklet.runtime.faults import ContentFault
 from nooklet.youtube import addresses
 
+_PLUGIN_FOLDER = Path(__file__).with_name("plugin")
+_BLOCK = 4096
+
 
 class YouTubeRoutes:
+    """The site's content, and the response to each request, without any socket."""
+
     def __init__(self, url: str) -> None:
         self.url = url
         self.channels: list[DemoChannel] = []
@@ -145,18 +147,18 @@ class YouTubeRoutes:
         return httpx.Response(206, content=data[first : last + 1], headers=headers)
 
 
-PLUGIN_FOLDER = Path(__file__).with_name("plugin")
-_BLOCK = 4096
-
-
 @dataclass(frozen=True)
 class LoggedYouTubeRequest:
+    """A request that the site has received."""
+
     path: str  # /page, /media/<video>/<stream>, /captions/<video>/<track> or /pictures/<owner>/<file>
     query: dict[str, str]  # that of /page has the YouTube address as `url`
     range: str | None
 
 
 class DemoYouTube(YouTubeRoutes, LoopbackServer):
+    """The demo site, listening on loopback."""
+
     def __init__(self) -> None:
         self._listener = LoopbackListener(self._serve, None)
         super().__init__(f"http://{HOST}:{self._listener.port}")
@@ -167,16 +169,16 @@ class DemoYouTube(YouTubeRoutes, LoopbackServer):
 
     @property
     def environment(self) -> dict[str, str]:
-        """For the process that starts yt-dlp. With it, no address reaches the real site."""
+        """The variables for the process that starts yt-dlp. With them, no address reaches the real site."""
         return {
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(PLUGIN_FOLDER), os.environ.get("PYTHONPATH")))),
+            "PYTHONPATH": os.pathsep.join(filter(None, (str(_PLUGIN_FOLDER), os.environ.get("PYTHONPATH")))),
             "YTDLP_NO_PLUGINS": "",
             "DEMO_YOUTUBE_URL": self.url,
             "no_proxy": ",".join(filter(None, (HOST, os.environ.get("no_proxy")))),
         }
 
     def asked_for(self, path: str) -> list[LoggedYouTubeRequest]:
-        """The requests whose path begins so."""
+        """Return the logged requests whose path begins with `path`."""
         return [each for each in self.asked.copy() if each.path.startswith(path)]
 
     def _serve(self, client: LoopbackConnection) -> None:

@@ -1,4 +1,4 @@
-"""One user's sources, videos and downloads, a page at a time. Nothing here writes."""
+"""Read-only queries for the pages and the API: one user's sources, videos and downloads, a page at a time."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -35,6 +35,8 @@ IN_SCOPE = """source.user_id = :user_id AND (:source_id IS NULL OR source.id = :
 
 
 class SourceScope(NamedTuple):
+    """Selects a user's sources: all of them, one, or those of a category."""
+
     user_id: int
     source_id: int | None = None
     category: str = ""
@@ -43,12 +45,15 @@ class SourceScope(NamedTuple):
 def sources(
     db: apsw.Connection, scope: SourceScope, kind: SourceKind | None, limit: int, offset: int
 ) -> tuple[list[YouTubeSource], int]:
-    """Channels and playlists by name, then single videos, the newest first."""
-    rest = f"FROM youtube_sources AS source WHERE {IN_SCOPE} AND (:kind IS NULL OR kind = :kind)"
+    """Return a page of sources, and their total.
+
+    Channels and playlists go by name, then single videos from the newest.
+    """
+    clause = f"FROM youtube_sources AS source WHERE {IN_SCOPE} AND (:kind IS NULL OR kind = :kind)"
     order = "kind = 'video', iif(kind = 'video', '', title) COLLATE NOCASE, id DESC"
     values = scope._asdict() | {"kind": kind, "limit": limit, "offset": offset}
-    found = rows.select(db, YouTubeSource, f"{rest} ORDER BY {order} LIMIT :limit OFFSET :offset", values)
-    return found, db.execute(f"SELECT count(*) {rest}", values).get
+    found = rows.select(db, YouTubeSource, f"{clause} ORDER BY {order} LIMIT :limit OFFSET :offset", values)
+    return found, db.execute(f"SELECT count(*) {clause}", values).get
 
 
 def categories(db: apsw.Connection, user_id: int) -> list[str]:
@@ -77,25 +82,28 @@ def entries(
     limit: int,
     offset: int,
 ) -> tuple[list[SourceEntry], int]:
-    """In any of `states`, if there are some. Each word of `search` is somewhere in the title."""
+    """Return a page of entries and their total.
+
+    They are in one of `states`, unless that is empty, and their titles have every word of `search`.
+    """
     words = search.split()
-    sought = {f"word{place}": folded(word) for place, word in enumerate(words)}
-    tests = [f"entry.source_id IN (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE})"]
+    patterns = {f"word{place}": folded(word) for place, word in enumerate(words)}
+    conditions = [f"entry.source_id IN (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE})"]
     if states:
-        tests.append(f"instr(:states, {_STATUS})")
+        conditions.append(f"instr(:states, {_STATUS})")
     if words:
-        matches = " AND ".join(f"instr(folded_title, :{name})" for name in sought)
+        matches = " AND ".join(f"instr(folded_title, :{name})" for name in patterns)
         titles = "youtube_videos INDEXED BY youtube_videos_titles"
-        tests.append(f"+entry.video_id IN (SELECT id FROM {titles} WHERE {matches})")
-    query = f"SELECT json_group_array(entry.id) FROM {_ENTRIES} WHERE {' AND '.join(tests)}"
-    values: dict[str, Any] = scope._asdict() | sought | {"states": " ".join(states)}
+        conditions.append(f"+entry.video_id IN (SELECT id FROM {titles} WHERE {matches})")
+    query = f"SELECT json_group_array(entry.id) FROM {_ENTRIES} WHERE {' AND '.join(conditions)}"
+    values: dict[str, Any] = scope._asdict() | patterns | {"states": " ".join(states)}
     ids = sorted(msgspec.json.decode(db.execute(query, values).get), reverse=not first_to_last)
     page = [videos.get_entry(db, each) for each in ids[offset : offset + limit]]
     return [entry for entry in page if entry], len(ids)
 
 
 def entry_for(db: apsw.Connection, download: YouTubeDownload) -> int | None:
-    """The id of an entry that the download is for."""
+    """Return the id of an entry that the download is for."""
     found: int | None = db.execute(
         f"""SELECT min(entry.id) FROM {_ENTRIES} WHERE entry.video_id = ?
         AND (+source.user_id, +source.destination_id, source.profile) = (?, ?, ?)""",
@@ -107,16 +115,19 @@ def entry_for(db: apsw.Connection, download: YouTubeDownload) -> int | None:
 def downloads(
     db: apsw.Connection, user_id: int, *, are_open: bool, limit: int, offset: int
 ) -> tuple[list[YouTubeDownload], int]:
-    """Open ones in the order of their turns, and closed ones from the latest."""
+    """Return a page of downloads, and their total.
+
+    Open ones go in queue order, closed ones from the latest.
+    """
     if are_open:
-        rest = "FROM youtube_downloads WHERE +user_id = ? AND closed_at IS NULL"
+        clause = "FROM youtube_downloads WHERE +user_id = ? AND closed_at IS NULL"
         order = "state, is_backfill, position"  # fetching, importing, queued
     else:
-        rest, order = "FROM youtube_downloads WHERE user_id = ? AND closed_at IS NOT NULL", "closed_at DESC"
+        clause, order = "FROM youtube_downloads WHERE user_id = ? AND closed_at IS NOT NULL", "closed_at DESC"
     found = rows.select(
-        db, YouTubeDownload, f"{rest} ORDER BY {order} LIMIT ? OFFSET ?", (user_id, limit, offset)
+        db, YouTubeDownload, f"{clause} ORDER BY {order} LIMIT ? OFFSET ?", (user_id, limit, offset)
     )
-    return found, db.execute(f"SELECT count(*) {rest}", (user_id,)).get
+    return found, db.execute(f"SELECT count(*) {clause}", (user_id,)).get
 
 
 def may_see_picture(db: apsw.Connection, user_id: int, youtube_id: str) -> bool:

@@ -1,7 +1,4 @@
-"""The YouTube queue and its history.
-
-The rest that the whole lane takes after a bot check or a rate limit.
-"""
+"""The YouTube download queue, its history, and the cooldown after a bot check or a rate limit."""
 
 from typing import NamedTuple
 
@@ -13,26 +10,22 @@ from nooklet.store import rows
 from nooklet.store.downloads import EVERYONE
 from nooklet.youtube.models import Cooldown, VideoDownloadState, YouTubeDownload, YouTubeSource
 
-TABLES = (
-    "youtube_downloads",
-    "youtube_sources",
-    "youtube_entries",
-    "queue_pauses",
-)  # they decide what may run
+# The tables that decide what may run.
+TABLES = ("youtube_downloads", "youtube_sources", "youtube_entries", "queue_pauses")
 # The entries that wait for the download `wanted`.
-_WANTING = """
+_WAITING_ENTRIES = """
     FROM youtube_entries AS entry JOIN youtube_sources AS source ON source.id = entry.source_id
     WHERE entry.video_id = wanted.video_id AND entry.skipped IS NULL AND entry.path IS NULL
     AND (source.user_id, source.destination_id, source.profile)
         = (wanted.user_id, wanted.destination_id, wanted.profile)
 """
 _OPEN = "FROM youtube_downloads AS wanted WHERE closed_at IS NULL"
-_UNPAUSED = f"EXISTS (SELECT 1 {_WANTING} AND NOT source.paused)"
-_MAY_MOVE = f"""{_UNPAUSED}
+_UNPAUSED = f"EXISTS (SELECT 1 {_WAITING_ENTRIES} AND NOT source.paused)"
+_ALLOWED = f"""{_UNPAUSED}
     AND NOT EXISTS (SELECT 1 FROM queue_pauses WHERE user_id IN ({EVERYONE}, wanted.user_id))"""
 # Nothing more is staged for a destination that cannot take what is finished.
 _MAY_RUN = f"""
-    {_OPEN} AND state = 'queued' AND {_MAY_MOVE}
+    {_OPEN} AND state = 'queued' AND {_ALLOWED}
     AND destination_id NOT IN (SELECT destination_id {_OPEN} AND state = 'importing' AND reason IS NOT NULL)
 """
 
@@ -51,7 +44,7 @@ def find(db: apsw.Connection, source: YouTubeSource, video_id: str) -> YouTubeDo
 
 
 def awaited_by(db: apsw.Connection, source: YouTubeSource) -> dict[str, YouTubeDownload]:
-    """Of its entries with no file, by video."""
+    """Return the downloads of a source's entries that have no file, by video id."""
     found = rows.select(
         db,
         YouTubeDownload,
@@ -67,21 +60,21 @@ def of_video(db: apsw.Connection, video_id: str) -> list[YouTubeDownload]:
 
 
 def in_state(db: apsw.Connection, state: VideoDownloadState) -> list[YouTubeDownload]:
-    """An open state."""
+    """Return the downloads in an open state, in queue order."""
     return rows.select(
         db, YouTubeDownload, f"{_OPEN} AND state = ? ORDER BY is_backfill, position", (state.value,)
     )
 
 
 def in_progress(db: apsw.Connection) -> list[YouTubeDownload]:
-    """Those that hold room on a drive, and will give it back without a person's help."""
-    rest = f"{_OPEN} AND state IN ('fetching', 'importing') AND device IS NOT NULL AND reason IS NULL"
-    return rows.select(db, YouTubeDownload, rest)
+    """Return the downloads that hold disk space, and will release it without a person's help."""
+    clause = f"{_OPEN} AND state IN ('fetching', 'importing') AND device IS NOT NULL AND reason IS NULL"
+    return rows.select(db, YouTubeDownload, clause)
 
 
 def next_to_fetch(db: apsw.Connection, now: float) -> YouTubeDownload | None:
-    rest = f"{_MAY_RUN} AND coalesce(retry_at, 0) <= ? ORDER BY is_backfill, position"
-    return rows.select_one(db, YouTubeDownload, rest, (now,))
+    clause = f"{_MAY_RUN} AND coalesce(retry_at, 0) <= ? ORDER BY is_backfill, position"
+    return rows.select_one(db, YouTubeDownload, clause, (now,))
 
 
 def next_due(db: apsw.Connection, now: float) -> float | None:
@@ -91,14 +84,14 @@ def next_due(db: apsw.Connection, now: float) -> float | None:
 
 def is_wanted(db: apsw.Connection, download_id: str, *, right_now: bool = False) -> bool:
     """Whether an entry waits for it; `right_now`, one of a source that is not paused."""
-    condition = _UNPAUSED if right_now else f"EXISTS (SELECT 1 {_WANTING})"
+    condition = _UNPAUSED if right_now else f"EXISTS (SELECT 1 {_WAITING_ENTRIES})"
     query = f"SELECT {condition} FROM youtube_downloads AS wanted WHERE id = ?"
     return bool(db.execute(query, (download_id,)).get)
 
 
 def may_continue(db: apsw.Connection, download_id: str) -> bool:
     """Whether it is fetching, for a source that is not paused."""
-    query = f"SELECT 1 {_OPEN} AND id = ? AND state = 'fetching' AND {_MAY_MOVE}"
+    query = f"SELECT 1 {_OPEN} AND id = ? AND state = 'fetching' AND {_ALLOWED}"
     return bool(db.execute(query, (download_id,)).get)
 
 
@@ -107,10 +100,10 @@ def save(tx: Transaction, download: YouTubeDownload) -> None:
 
 
 def drop_unwanted(tx: Transaction, video_id: str | None = None) -> None:
-    """Forget the open ones that no entry waits for. One whose file is on its way in stays."""
+    """Delete the open downloads that no entry waits for. One whose file is being moved in stays."""
     of_video = "video_id = :video" if video_id else ":video IS NULL"
     tx.db.execute(
-        f"""DELETE {_OPEN} AND {of_video} AND NOT EXISTS (SELECT 1 {_WANTING}) AND NOT EXISTS (
+        f"""DELETE {_OPEN} AND {of_video} AND NOT EXISTS (SELECT 1 {_WAITING_ENTRIES}) AND NOT EXISTS (
             SELECT 1 FROM youtube_entries WHERE video_id = wanted.video_id AND origin = wanted.staged
         )""",
         {"video": video_id},
@@ -126,13 +119,18 @@ def open_by_state(db: apsw.Connection) -> dict[str, int]:
 
 
 class Workload(NamedTuple):
+    """How much the queue has to do, for the health check."""
+
     runnable: int  # or blocked
     obstacle: str | None
     recount_at: float  # unless TABLES change before
 
 
 def workload(db: apsw.Connection, now: float) -> Workload:
-    """A premiere waits for its time, and so does a download after its first failure."""
+    """Count the downloads that should be moving.
+
+    A premiere is left out until its time, and so is a download after its first failure.
+    """
     is_blocked = """reason IS NOT NULL AND failures != 1
         AND NOT EXISTS (SELECT 1 FROM youtube_videos WHERE id = wanted.video_id AND obstacle IS NOT NULL)"""
     count, obstacle = db.execute(
@@ -147,7 +145,7 @@ def workload(db: apsw.Connection, now: float) -> Workload:
 
 
 def last_cooldown(db: apsw.Connection) -> Cooldown | None:
-    """It stays after its end, until YouTube has answered again."""
+    """Return the latest cooldown, even if it has ended. It is kept until YouTube has answered again."""
     return rows.select_one(db, Cooldown, "FROM youtube_cooling")
 
 

@@ -1,6 +1,6 @@
-"""The folder of each show in the TV layout, and its episodes' numbers. Each is given once.
+"""What Nooklet has put in YouTube destinations: show folders, episode numbers and files.
 
-The files that Nooklet put in YouTube destinations. Only these may be replaced or swept.
+A folder and a number are each given once. Only the files recorded here may be replaced or quarantined.
 """
 
 from collections import defaultdict
@@ -16,15 +16,19 @@ from nooklet.youtube import layouts
 from nooklet.youtube.decisions import TrackedVideo
 from nooklet.youtube.models import VideoNumber, WrittenFile, YouTubeSource, YouTubeVideo
 
+_SAMPLE_SIZE = 25
+
 
 class ShowFolder(Struct, frozen=True):
+    """A show of the TV layout, with the name of its folder."""
+
     id: int
     folder: str
 
 
 def find_show(db: apsw.Connection, source: YouTubeSource) -> ShowFolder | None:
-    rest = "FROM youtube_shows WHERE destination_id = ? AND remote_id = ?"
-    return rows.select_one(db, ShowFolder, rest, (source.destination_id, source.show_id))
+    clause = "FROM youtube_shows WHERE destination_id = ? AND remote_id = ?"
+    return rows.select_one(db, ShowFolder, clause, (source.destination_id, source.show_id))
 
 
 def ensure_show(tx: Transaction, source: YouTubeSource) -> ShowFolder:
@@ -50,7 +54,7 @@ def episode_number(db: apsw.Connection, show_id: int, video_id: str) -> VideoNum
 def assign_number(
     tx: Transaction, source: YouTubeSource, show: ShowFolder, video: YouTubeVideo
 ) -> VideoNumber:
-    """Outside a playlist, the video must be dated."""
+    """Return a video's episode number, giving it one if it has none. Outside a playlist it must be dated."""
     if given := episode_number(tx.db, show.id, video.id):
         return given
 
@@ -72,7 +76,7 @@ def assign_number(
 
 
 def number_playlist(tx: Transaction, source: YouTubeSource) -> None:
-    """In the playlist's order, whatever the order in which its videos are fetched."""
+    """Number a playlist's videos in its own order, whatever the order in which they are fetched."""
     show = ensure_show(tx, source)
     unnumbered = tx.db.execute(
         """SELECT video_id FROM youtube_entries WHERE source_id = ?
@@ -84,17 +88,22 @@ def number_playlist(tx: Transaction, source: YouTubeSource) -> None:
             assign_number(tx, source, show, video)
 
 
-_SAMPLE_SIZE = 25
+def stem_for(tx: Transaction, case: TrackedVideo) -> str:
+    """Return a video's path in its source's layout, without an extension. This may number it."""
+    if case.source.layout == "folder":
+        return layouts.folder_stem(case.source, case.video)
+    show = ensure_show(tx, case.source)
+    return layouts.tv_stem(show.folder, assign_number(tx, case.source, show, case.video), case.video)
 
 
 def get_file(db: apsw.Connection, destination_id: int, path: str) -> WrittenFile | None:
-    rest = "FROM youtube_files WHERE destination_id = ? AND path = ?"
-    return rows.select_one(db, WrittenFile, rest, (destination_id, path))
+    clause = "FROM youtube_files WHERE destination_id = ? AND path = ?"
+    return rows.select_one(db, WrittenFile, clause, (destination_id, path))
 
 
 def files_of_video(db: apsw.Connection, destination_id: int, video_id: str) -> list[WrittenFile]:
-    rest = "FROM youtube_files WHERE video_id = ? AND +destination_id = ?"
-    return rows.select(db, WrittenFile, rest, (video_id, destination_id))
+    clause = "FROM youtube_files WHERE video_id = ? AND +destination_id = ?"
+    return rows.select(db, WrittenFile, clause, (video_id, destination_id))
 
 
 def paths_by_video(db: apsw.Connection, source_id: int) -> dict[str, list[str]]:
@@ -107,7 +116,7 @@ def paths_by_video(db: apsw.Connection, source_id: int) -> dict[str, list[str]]:
 
 
 def sample_paths(db: apsw.Connection, destination_id: int) -> list[str]:
-    """Its newest and oldest files, by which a folder that has no marker yet is known."""
+    """Return a destination's newest and oldest files, by which a folder with no marker yet is recognised."""
     query = "SELECT path FROM youtube_files WHERE destination_id = ? ORDER BY written_at {} LIMIT ?"
     return [
         str(path)
@@ -131,10 +140,3 @@ def forget_file(tx: Transaction, destination_id: int, path: str) -> None:
 def video_paths(db: apsw.Connection, destination_id: int) -> set[str]:
     query = "SELECT path FROM youtube_files WHERE destination_id = ? AND profile IS NOT NULL"
     return {str(path) for (path,) in db.execute(query, (destination_id,))}
-
-
-def stem_for(tx: Transaction, case: TrackedVideo) -> str:
-    if case.source.layout == "folder":
-        return layouts.folder_stem(case.source, case.video)
-    show = ensure_show(tx, case.source)
-    return layouts.tv_stem(show.folder, assign_number(tx, case.source, show, case.video), case.video)

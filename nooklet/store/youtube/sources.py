@@ -19,8 +19,8 @@ def of_user(db: apsw.Connection, user_id: int) -> list[YouTubeSource]:
 
 
 def in_destination(db: apsw.Connection, destination_id: int) -> list[YouTubeSource]:
-    rest = "FROM youtube_sources WHERE destination_id = ? ORDER BY id"
-    return rows.select(db, YouTubeSource, rest, (destination_id,))
+    clause = "FROM youtube_sources WHERE destination_id = ? ORDER BY id"
+    return rows.select(db, YouTubeSource, clause, (destination_id,))
 
 
 def count(db: apsw.Connection) -> int:
@@ -29,7 +29,7 @@ def count(db: apsw.Connection) -> int:
 
 
 def find_duplicate(db: apsw.Connection, source: YouTubeSource) -> YouTubeSource | None:
-    """Another one that asks for the same."""
+    """Return another source with the same user, address, destination and profile."""
     return rows.select_one(
         db,
         YouTubeSource,

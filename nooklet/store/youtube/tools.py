@@ -1,4 +1,4 @@
-"""The administrator's cookies, and the update of yt-dlp."""
+"""The administrator's YouTube cookies, and the record of which yt-dlp update is installed."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from nooklet.youtube.cookies import Cookies
 
 
 class SavedCookies(Struct, frozen=True):
-    """All that may be said about them."""
+    """What may be shown about the stored cookies."""
 
     count: int
     is_signed_in: bool
@@ -20,6 +20,8 @@ class SavedCookies(Struct, frozen=True):
 
 
 class YtDlpUpdate(Struct, frozen=True):
+    """A yt-dlp installed in the data folder. With no `folder`, the packaged one is in use."""
+
     version: str | None = None
     folder: str | None = None
     trouble: str | None = None

@@ -1,4 +1,4 @@
-"""What is said in each video, and the index of it."""
+"""Each video's subtitles, and their full-text index."""
 
 from collections.abc import Sequence
 
@@ -30,14 +30,14 @@ def cues(db: apsw.Connection, video_id: str) -> list[Cue]:
     return codec.decode(stored, list[Cue]) if stored else []
 
 
-def search(db: apsw.Connection, scope: SourceScope, terms: Sequence[str], most: int) -> list[int]:
-    """An entry for each video that says the terms near each other, from the latest published.
+def search(db: apsw.Connection, scope: SourceScope, terms: Sequence[str], limit: int) -> list[int]:
+    """Return an entry id for each video that says the terms near each other, from the latest published.
 
-    Of more than `most`, it takes those whose subtitles came last.
+    Of more than `limit`, it takes those whose subtitles came last.
     """
     if not terms:
         return []
-    # A folded term has no quotation mark, so nothing in it is syntax.
+    # A normalized term has no quotation mark, so nothing in it is syntax.
     quoted = " ".join(f'"{term}"{"*" if phrase_search.is_prefix_search(term) else ""}' for term in terms)
     query = f"""
         WITH own AS MATERIALIZED (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE}),
@@ -46,12 +46,12 @@ def search(db: apsw.Connection, scope: SourceScope, terms: Sequence[str], most: 
                 INDEXED BY youtube_transcripts_videos ON said.id = youtube_speech.rowid
             WHERE youtube_speech MATCH :match
             AND EXISTS (SELECT 1 FROM youtube_entries WHERE video_id = said.video_id AND +source_id IN own)
-            ORDER BY youtube_speech.rowid DESC LIMIT :most
+            ORDER BY youtube_speech.rowid DESC LIMIT :limit
         )
         SELECT (
             SELECT id FROM youtube_entries WHERE video_id = found.video_id AND +source_id IN own
             ORDER BY path IS NULL, id
         ) FROM found CROSS JOIN youtube_videos AS video ON video.id = found.video_id
         ORDER BY video.published_at DESC, video.id"""
-    values = scope._asdict() | {"match": f"NEAR({quoted}, {phrase_search.MAX_WORD_DISTANCE})", "most": most}
+    values = scope._asdict() | {"match": f"NEAR({quoted}, {phrase_search.MAX_WORD_DISTANCE})", "limit": limit}
     return [entry_id for (entry_id,) in db.execute(query, values)]

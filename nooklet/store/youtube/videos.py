@@ -20,12 +20,12 @@ def get(db: apsw.Connection, video_id: str) -> YouTubeVideo | None:
 
 
 def get_if_active(db: apsw.Connection, video_id: str) -> YouTubeVideo | None:
-    """If a source that is not paused has it."""
-    rest = """FROM youtube_videos WHERE id = :id AND EXISTS (
+    """Return the video if a source that is not paused has it."""
+    clause = """FROM youtube_videos WHERE id = :id AND EXISTS (
         SELECT 1 FROM youtube_entries JOIN youtube_sources AS source ON source.id = source_id
         WHERE video_id = :id AND NOT paused
     )"""
-    return rows.select_one(db, YouTubeVideo, rest, {"id": video_id})
+    return rows.select_one(db, YouTubeVideo, clause, {"id": video_id})
 
 
 def of_source(db: apsw.Connection, source_id: int) -> dict[str, YouTubeVideo]:
@@ -73,13 +73,13 @@ def entries_of_video(db: apsw.Connection, video_id: str) -> list[SourceEntry]:
 
 
 def entries_in_destination(db: apsw.Connection, destination_id: int, video_id: str) -> list[SourceEntry]:
-    rest = """FROM youtube_entries WHERE video_id = ?
+    clause = """FROM youtube_entries WHERE video_id = ?
         AND (SELECT destination_id FROM youtube_sources WHERE id = source_id) = ?"""
-    return rows.select(db, SourceEntry, rest, (video_id, destination_id))
+    return rows.select(db, SourceEntry, clause, (video_id, destination_id))
 
 
 def first_chosen(db: apsw.Connection, source_id: int) -> int:
-    """The id of that entry, or 0."""
+    """Return the id of the source's first chosen entry, or 0."""
     query = "SELECT id FROM youtube_entries WHERE source_id = ? AND is_chosen ORDER BY id LIMIT 1"
     return db.execute(query, (source_id,)).get or 0
 
@@ -89,7 +89,7 @@ def add_entry(tx: Transaction, new: SourceEntry) -> SourceEntry:
 
 
 def change_entry(tx: Transaction, entry_id: int, **fields: object) -> None:
-    """Only these fields, so that a change that came meanwhile is kept. Its source may be gone."""
+    """Update only the given fields, so that a concurrent change is kept. The entry's source may be gone."""
     changes = ", ".join(f"{field} = ?" for field in fields)
     tx.db.execute(f"UPDATE youtube_entries SET {changes} WHERE id = ?", (*fields.values(), entry_id))
 
@@ -101,14 +101,14 @@ def ids_in_destination(db: apsw.Connection, destination_id: int) -> set[str]:
 
 
 def misplaced(db: apsw.Connection, destination_id: int) -> list[int]:
-    """The entries whose files have yet to move into their source's layout."""
+    """Return the ids of the entries whose files have yet to move into their source's layout."""
     query = f"""SELECT entry.id {_IN_DESTINATION}
         AND (entry.layout NOT IN (source.layout, 'found') OR origin IS NOT NULL) ORDER BY entry.id"""
     return [int(entry_id) for (entry_id,) in db.execute(query, (destination_id,))]
 
 
 def sample_found_paths(db: apsw.Connection, destination_id: int) -> list[str]:
-    """The paths of a few files that were found in place."""
+    """Return the paths of a few files that were found in place."""
     query = f"SELECT path {_IN_DESTINATION} AND entry.layout = 'found' LIMIT 25"
     return [str(path) for (path,) in db.execute(query, (destination_id,))]
 

@@ -12,7 +12,6 @@ from quart_schema import RequestSchemaValidationError, document_response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
 from nooklet.actors import errors
-from nooklet.actors.youtube import commands
 from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.text import as_text
@@ -111,7 +110,7 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(
                 error.code or 500, error.name.lower().replace(" ", "_"), error.description or error.name
             )
-        case RequestConflict() | commands.SourceConflict():
+        case RequestConflict():
             return ApiError(409, "conflict", str(error))
         case Fault() if type(error) in _REFUSALS:
             return ApiError(*_REFUSALS[type(error)], str(error))

@@ -1,6 +1,6 @@
-"""`/api/youtube/tools`: the cookies that yt-dlp sends, and updating it.
+"""The administrator's YouTube routes: cookies, updating yt-dlp, and the layout migration.
 
-`/api/youtube/layout-migration`: what `nooklet migrate-layout` asks of a running daemon.
+`nooklet migrate-layout` calls the last of these when a daemon is running.
 """
 
 from msgspec import Struct
@@ -20,9 +20,12 @@ from nooklet.web.context import application
 from nooklet.youtube import cookies
 
 routes = Blueprint("youtube_tools", __name__, url_prefix="/api/youtube/tools")
+migration_routes = Blueprint("migration", __name__, url_prefix="/youtube/layout-migration")
 
 
 class YouTubeTools(Struct):
+    """The yt-dlp in use, and what may be shown about the cookies."""
+
     version: str  # of the yt-dlp in use
     packaged_version: str
     trouble: str | None  # why the last update was rolled back
@@ -35,11 +38,24 @@ class NewCookies(Struct, forbid_unknown_fields=True):
     text: str
 
 
+class MigrationOrder(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The request to start a layout migration."""
+
+    dry_run: bool = False
+
+
+class Moves(Struct):
+    """The files of a layout migration."""
+
+    items: list[Move]
+    total: int
+
+
 @routes.get("")
 @access.admin_only
 @replies(YouTubeTools)
 async def show() -> YouTubeTools:
-    """yt-dlp's version, and whether there are cookies. The cookies themselves are never sent back."""
+    """Show yt-dlp's version, and whether there are cookies. The cookies themselves are never sent back."""
     return await _state()
 
 
@@ -96,18 +112,6 @@ async def _state() -> YouTubeTools:
     return YouTubeTools(current.version or PACKAGED_VERSION, PACKAGED_VERSION, current.trouble, saved)
 
 
-migration_routes = Blueprint("migration", __name__, url_prefix="/youtube/layout-migration")
-
-
-class MigrationOrder(Struct, kw_only=True, forbid_unknown_fields=True):
-    dry_run: bool = False
-
-
-class Moves(Struct):
-    items: list[Move]
-    total: int
-
-
 @migration_routes.post("")
 @access.admin_only
 @validate_request(MigrationOrder)
@@ -122,6 +126,6 @@ async def start(data: MigrationOrder) -> Moves:
 @access.admin_only
 @replies(Moves)
 async def remaining() -> Moves:
-    """The files that have yet to move, each with what holds it up."""
+    """List the files that have yet to move, each with what holds it up."""
     moves = await application().youtube.migration.remaining()
     return Moves(moves, len(moves))

@@ -1,7 +1,4 @@
-"""`/api/youtube/downloads`: the YouTube queue and its history.
-
-`/ws/youtube`: the running download, and word that the lists have changed.
-"""
+"""The YouTube queue and its history, at `/api/youtube/downloads`, and their live feed, at `/ws/youtube`."""
 
 import contextlib
 from collections.abc import AsyncGenerator, Callable
@@ -25,9 +22,21 @@ from nooklet.web.youtube.models import VideoDownload, VideoDownloads, YouTubeNew
 from nooklet.youtube.models import VideoDownloadState, YouTubeDownload
 
 routes = Blueprint("downloads", __name__, url_prefix="/youtube/downloads")
+feed_routes = Blueprint("youtube_news", __name__)
+_DEBOUNCE_SECONDS = 0.4  # changes that come this close together go out as one
+_TABLES = (
+    "youtube_sources",
+    "youtube_entries",
+    "youtube_videos",
+    "youtube_downloads",
+    "youtube_cooling",
+    "queue_pauses",
+)
 
 
 class VideoDownloadQuery(Paging, kw_only=True):
+    """Which page of the queue or of the history to list."""
+
     part: Literal["queue", "history"] = "queue"
 
 
@@ -35,12 +44,15 @@ class VideoDownloadQuery(Paging, kw_only=True):
 @validate_querystring(VideoDownloadQuery)
 @replies(VideoDownloads)
 async def listing(query_args: VideoDownloadQuery) -> VideoDownloads:
-    """The caller's queue in the order of its turns, or what has ended, from the latest."""
-    query = query_args
+    """List the caller's queue in order, or their history from the latest."""
 
     def read(view: views.YouTubeView) -> VideoDownloads:
         found, total = browsing.downloads(
-            view.db, view.user_id, are_open=query.part == "queue", limit=query.limit, offset=query.offset
+            view.db,
+            view.user_id,
+            are_open=query_args.part == "queue",
+            limit=query_args.limit,
+            offset=query_args.offset,
         )
         return VideoDownloads(list(map(view.download, found)), total)
 
@@ -50,14 +62,14 @@ async def listing(query_args: VideoDownloadQuery) -> VideoDownloads:
 @routes.post("/<download_id>/cancel")
 @replies(VideoDownload)
 async def cancel(download_id: str) -> VideoDownload:
-    """Stop it. It stays cancelled until it is retried."""
+    """Cancel a download. It stays cancelled until it is retried."""
     return await _apply(commands.cancel_download, download_id)
 
 
 @routes.post("/<download_id>/retry")
 @replies(VideoDownload)
 async def retry(download_id: str) -> VideoDownload:
-    """Try one that has ended without a file again, or cut a wait short."""
+    """Retry a download that ended without a file, or cut its wait short."""
     return await _apply(commands.retry_download, download_id)
 
 
@@ -72,21 +84,8 @@ async def _apply(action: Callable[[Transaction, YouTubeDownload], None], downloa
     return await views.read(lambda view: view.download(download))
 
 
-feed_routes = Blueprint("youtube_news", __name__)
-
-_DEBOUNCE_SECONDS = 0.4  # changes that come this close together go out as one
-_TABLES = (
-    "youtube_sources",
-    "youtube_entries",
-    "youtube_videos",
-    "youtube_downloads",
-    "youtube_cooling",
-    "queue_pauses",
-)
-
-
 class _FlaggingDoorbell(Wakeup):
-    """Rings another one, and remembers that it did."""
+    """A doorbell that rings another one, and remembers that it did."""
 
     def __init__(self, other: Wakeup) -> None:
         self._other, self.has_rung = other, True
@@ -98,33 +97,34 @@ class _FlaggingDoorbell(Wakeup):
 
 @feed_routes.websocket("/ws/youtube")
 async def watch() -> None:
+    """Send the running download's progress, and word whenever the lists have changed."""
     async with contextlib.aclosing(_news()) as messages:
         await send_feed(messages)
 
 
 async def _news() -> AsyncGenerator[str]:
-    anything, told, told_at = Wakeup(), None, 0.0
-    rows = _FlaggingDoorbell(anything)
+    doorbell, sent, sent_at = Wakeup(), None, 0.0
+    rows = _FlaggingDoorbell(doorbell)
     with (
         application().database.watching(*_TABLES, wakeup=rows),
-        application().live_status.watching(anything),
+        application().live_status.watching(doorbell),
     ):
         while True:
             changed, rows.has_rung = rows.has_rung, False
-            news = await views.read(_now)
-            changed = changed or not told or news.cooling != told.cooling  # its end changes no row
+            news = await views.read(_current_news)
+            changed = changed or not sent or news.cooling != sent.cooling  # its end changes no row
             if (
                 changed
-                or (told and news.running != told.running)
-                or trio.current_time() > told_at + KEEP_ALIVE_SECONDS / 2
+                or (sent and news.running != sent.running)
+                or trio.current_time() > sent_at + KEEP_ALIVE_SECONDS / 2
             ):
-                told, told_at = news, trio.current_time()
+                sent, sent_at = news, trio.current_time()
                 yield msgspec.json.encode(msgspec.structs.replace(news, changed=changed)).decode()
             await trio.sleep(_DEBOUNCE_SECONDS)
-            await anything.wait(KEEP_ALIVE_SECONDS / 4)
+            await doorbell.wait(KEEP_ALIVE_SECONDS / 4)
 
 
-def _now(view: views.YouTubeView) -> YouTubeNews:
+def _current_news(view: views.YouTubeView) -> YouTubeNews:
     own = (
         each
         for each in downloads.in_state(view.db, VideoDownloadState.FETCHING)

@@ -1,4 +1,4 @@
-"""What the YouTube routes say."""
+"""The replies of the YouTube API, and the field types that its requests share."""
 
 from typing import Annotated, Literal
 
@@ -7,8 +7,14 @@ from msgspec import Meta, Struct
 from nooklet.store.youtube.browsing import EntryStatus
 from nooklet.youtube.models import Backlog, Layout, SourceKind, VideoDownloadState, VideoProfile
 
+RowId = Annotated[int, Meta(ge=1, le=1 << 53)]
+Category = Annotated[str, Meta(max_length=40)]
+SearchText = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00]*$")]
+
 
 class VideoDownload(Struct, frozen=True, kw_only=True):
+    """A video download, in the queue or the history."""
+
     id: str
     video_id: str  # YouTube's
     entry_id: int | None  # its id at /api/youtube/videos, while a source has it
@@ -35,6 +41,8 @@ class VideoDownloads(Struct):
 
 
 class Subtitles(Struct, frozen=True):
+    """Whether a video has subtitles, and if not, why."""
+
     state: Literal["missing", "saved", "unavailable"]
     language: str | None
     reason: str | None  # why a downloaded video has none
@@ -66,6 +74,8 @@ class VideoItem(Struct, frozen=True, kw_only=True):
 
 
 class VideoDetails(VideoItem, frozen=True, kw_only=True):
+    """A video in one source, with its description and categories."""
+
     description: str
     categories: list[str]
 
@@ -116,23 +126,16 @@ class SourceList(Struct):
 
 
 class CooldownNotice(Struct, frozen=True):
-    """YouTube has told Nooklet to slow down, and is asked nothing until then."""
+    """A pause of all calls to YouTube, because it has told Nooklet to slow down."""
 
     reason: str
     until: float
 
 
 class YouTubeNews(Struct, frozen=True):
+    """One message of the live feed."""
+
     now: float
     changed: bool  # the sources, videos or downloads may have
     running: VideoDownload | None
     cooling: CooldownNotice | None
-
-
-RowId = Annotated[int, Meta(ge=1, le=1 << 53)]
-
-
-Category = Annotated[str, Meta(max_length=40)]
-
-
-SearchText = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00]*$")]

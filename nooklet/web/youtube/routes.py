@@ -1,4 +1,4 @@
-"""The lane's routes, put together."""
+"""The blueprint that puts the YouTube routes together under `/api`."""
 
 from typing import get_args
 

@@ -1,8 +1,6 @@
-"""What a person may set on a source, and the checks on it.
+"""The routes that preview, add, change, sync and remove sources.
 
-`/api/youtube/sources`. The same routes serve each kind alone, at `/api/channels` and so on.
-
-`/api/youtube/preview`: a look at an address before it is added.
+The routes of `/api/youtube/sources` also serve each kind alone, at `/api/channels` and so on.
 """
 
 from typing import Annotated, Any
@@ -33,14 +31,18 @@ from nooklet.youtube.addresses import ID
 from nooklet.youtube.models import Backlog, Layout, Obstacle, SourceKind, VideoProfile, YouTubeSource
 
 _YEAR_2100 = 4_102_444_800
-
-Url = Annotated[str, Meta(max_length=2000)]
+_Url = Annotated[str, Meta(max_length=2000)]
 _Length = Annotated[int, Meta(ge=0, le=int(30 * DAY))]
 _VideoId = Annotated[str, Meta(pattern=rf"^{ID.pattern}$")]
+routes = Blueprint("sources", __name__)
+preview_routes = Blueprint("preview", __name__)
 
 
 class SourceChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """Times and lengths are in seconds. A title filter is phrases, separated by commas."""
+    """The settings of a source.
+
+    Times and lengths are in seconds. A title filter is phrases, separated by commas.
+    """
 
     layout: Layout | UnsetType = UNSET
     profile: VideoProfile | UnsetType = UNSET
@@ -58,181 +60,31 @@ class SourceChange(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class NewSource(SourceChange, kw_only=True, forbid_unknown_fields=True):
-    url: Url
+    """A source to add: its address, its destination and its settings."""
+
+    url: _Url
     destination_id: RowId | UnsetType = UNSET
 
 
-def _given_fields(data: SourceChange) -> dict[str, Any]:
-    """The given settings, as a Source has them. A backlog's detail alone chooses that backlog."""
-    given = validation.given_fields(data)
-    for elsewhere in ("url", "destination_id", "categories"):
-        given.pop(elsewhere, None)
-    for backlog, detail in (("picked", "picks"), ("since", "since"), ("newest", "count")):
-        if given.get(f"backlog_{detail}"):
-            given.setdefault("backlog", backlog)
-    if data.backlog_picks is not UNSET:
-        given["backlog_picks"] = " ".join(data.backlog_picks)
-    for name in ("title_includes", "title_excludes"):
-        if name in given:
-            given[name] = given[name].strip() and validation.clean_text(given[name], "A title filter")
-    return given
-
-
-def _given_categories(data: SourceChange) -> list[str] | None:
-    if data.categories is UNSET:
-        return None
-    names = [validation.clean_text(name, "A category") for name in data.categories if name.strip()]
-    if any("," in name for name in names):
-        raise ContentFault("A category's name cannot have a comma in it.")
-    return names
-
-
-def _validate(source: YouTubeSource) -> YouTubeSource:
-    if source.backlog == "since" and source.backlog_since is None:
-        raise ContentFault("A backlog since a date needs that date, in backlog_since.")
-    if source.max_seconds and (source.min_seconds or 0) > source.max_seconds:
-        raise ContentFault("The least length is more than the greatest, so no video would fit.")
-    return source
-
-
-routes = Blueprint("sources", __name__)
-
-
 class SourceQuery(Paging, kw_only=True):
+    """Which page of sources to list."""
+
     category: Category = ""
 
 
 class SyncOrder(Struct, forbid_unknown_fields=True):
-    """`was_emptied` is an administrator's word that the drive now at the destination is the right one."""
+    """The request to sync a source.
+
+    With `was_emptied`, an administrator confirms that the drive now at the destination is the right one.
+    """
 
     was_emptied: bool = False
 
 
-@routes.post("")
-@validate_request(NewSource)
-@replies(SourceItem, 201)
-async def add(data: NewSource, kind: SourceKind | None = None) -> SourceItem:
-    """Keep it, from now on. YouTube is asked afterwards."""
-    address, user_id = addresses.parse(data.url, kind), access.caller().user_id
-    settings: dict[str, Any] = {"layout": "folder" if address.kind == "video" else "tv"} | _given_fields(data)
-    categories = _given_categories(data) or ()
-
-    def work(tx: Transaction) -> YouTubeSource:
-        place = _destination(tx, None if data.destination_id is UNSET else data.destination_id)
-        new = YouTubeSource(
-            user_id=user_id, kind=address.kind, url=address.url, destination_id=place, **settings
-        )
-        return commands.add_source(tx, _validate(new), categories)
-
-    return await _item(await application().database.write(work))
-
-
-@routes.get("")
-@validate_querystring(SourceQuery)
-@replies(SourceList)
-async def listing(query_args: SourceQuery, kind: SourceKind | None = None) -> SourceList:
-    """The caller's channels and playlists by name, then their single videos."""
-
-    def read(view: views.YouTubeView) -> SourceList:
-        scope = browsing.SourceScope(view.user_id, category=query_args.category)
-        found, total = browsing.sources(view.db, scope, kind, query_args.limit, query_args.offset)
-        return SourceList(list(map(view.source, found)), total, browsing.categories(view.db, view.user_id))
-
-    return await views.read(read)
-
-
-@routes.get("/<int:source_id>")
-@replies(SourceItem)
-async def show(source_id: int, kind: SourceKind | None = None) -> SourceItem:
-    """Its settings, how its last sync went, and how many of its videos are in each state."""
-    return await views.read(
-        lambda view: view.source(views.own_source(view.db, view.user_id, source_id, kind))
-    )
-
-
-@routes.get("/<int:source_id>/videos")
-@validate_querystring(VideoFilter)
-@replies(VideoList)
-async def its_videos(source_id: int, query_args: VideoFilter, kind: SourceKind | None = None) -> VideoList:
-    """A channel's from the newest, and a playlist's from its first."""
-    return await views.read(
-        lambda view: videos.page(view, query_args, views.own_source(view.db, view.user_id, source_id, kind))
-    )
-
-
-@routes.patch("/<int:source_id>")
-@validate_request(SourceChange)
-@replies(SourceItem)
-async def edit(source_id: int, data: SourceChange, kind: SourceKind | None = None) -> SourceItem:
-    """Change its settings. `paused` pauses and resumes it."""
-    user_id, settings, categories = access.caller().user_id, _given_fields(data), _given_categories(data)
-
-    def work(tx: Transaction) -> YouTubeSource:
-        was = views.own_source(tx.db, user_id, source_id, kind)
-        _validate(replace(was, **settings))
-        return commands.change_source(tx, was, settings, categories)
-
-    return await _item(await application().database.write(work))
-
-
-@routes.post("/<int:source_id>/sync")
-@document_request(SyncOrder)
-@replies(SourceItem)
-async def sync(source_id: int, kind: SourceKind | None = None) -> SourceItem:
-    """Look for new videos now. The body may be left out."""
-    user_id, order = access.caller().user_id, await _sync_order()
-    found = await application().database.read(lambda db: views.own_source(db, user_id, source_id, kind))
-    if order.was_emptied and found.looks_emptied:
-        if not access.caller().is_admin:
-            raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
-        folder = destination_folders.by_id(application().settings, found.destination_id).path
-        await application().configuration.markers.confirm(folder, user_id)
-
-    def work(tx: Transaction) -> YouTubeSource:
-        source = views.own_source(tx.db, user_id, source_id, kind)
-        return commands.sync_now(tx, source)
-
-    return await _item(await application().database.write(work))
-
-
-@routes.delete("/<int:source_id>")
-@replies(Done)
-async def remove(source_id: int, kind: SourceKind | None = None) -> Done:
-    """Stop keeping it. Its finished files stay."""
-    user_id = access.caller().user_id
-    await application().database.write(
-        lambda tx: commands.remove_source(tx, views.own_source(tx.db, user_id, source_id, kind))
-    )
-    return Done()
-
-
-async def _sync_order() -> SyncOrder:
-    try:
-        return (
-            msgspec.convert(await request.get_json(), SyncOrder) if await request.get_data() else SyncOrder()
-        )
-    except msgspec.ValidationError as error:
-        raise ApiError(400, "invalid_request", f"{error}.") from None
-
-
-async def _item(source: YouTubeSource) -> SourceItem:
-    return await views.read(lambda view: view.source(source))
-
-
-def _destination(tx: Transaction, wanted: int | None) -> int:
-    for each in config.load_destinations(tx.db):
-        if each.kind == "youtube" and (each.id == wanted or (wanted is None and each.is_default)):
-            return each.id
-    raise ContentFault("That is not a destination of the kind YouTube.")
-
-
-preview_routes = Blueprint("preview", __name__)
-
-
 class PreviewOrder(Struct, forbid_unknown_fields=True):
-    """The address of a video in a playlist means the video, unless `kind` is `playlist`."""
+    """An address to preview. A video within a playlist means the video, unless `kind` is `playlist`."""
 
-    url: Url
+    url: _Url
     kind: SourceKind | None = None
 
 
@@ -245,6 +97,8 @@ class PreviewVideo(Struct):
 
 
 class Preview(Struct, kw_only=True):
+    """What YouTube has at an address."""
+
     kind: SourceKind
     url: str
     title: str
@@ -273,3 +127,157 @@ async def look(data: PreviewOrder) -> Preview:
             for each in listing.uploads
         ],
     )
+
+
+@routes.post("")
+@validate_request(NewSource)
+@replies(SourceItem, 201)
+async def add(data: NewSource, kind: SourceKind | None = None) -> SourceItem:
+    """Add a source. Its first sync follows the reply."""
+    address, user_id = addresses.parse(data.url, kind), access.caller().user_id
+    settings: dict[str, Any] = {"layout": "folder" if address.kind == "video" else "tv"} | _given_fields(data)
+    categories = _given_categories(data) or ()
+
+    def work(tx: Transaction) -> YouTubeSource:
+        destination_id = _destination(tx, None if data.destination_id is UNSET else data.destination_id)
+        new = YouTubeSource(
+            user_id=user_id, kind=address.kind, url=address.url, destination_id=destination_id, **settings
+        )
+        return commands.add_source(tx, _validate(new), categories)
+
+    return await _item(await application().database.write(work))
+
+
+@routes.get("")
+@validate_querystring(SourceQuery)
+@replies(SourceList)
+async def listing(query_args: SourceQuery, kind: SourceKind | None = None) -> SourceList:
+    """List the caller's channels and playlists by name, then their single videos."""
+
+    def read(view: views.YouTubeView) -> SourceList:
+        scope = browsing.SourceScope(view.user_id, category=query_args.category)
+        found, total = browsing.sources(view.db, scope, kind, query_args.limit, query_args.offset)
+        return SourceList(list(map(view.source, found)), total, browsing.categories(view.db, view.user_id))
+
+    return await views.read(read)
+
+
+@routes.get("/<int:source_id>")
+@replies(SourceItem)
+async def show(source_id: int, kind: SourceKind | None = None) -> SourceItem:
+    """Show a source's settings, how its last sync went, and how many of its videos are in each state."""
+    return await views.read(
+        lambda view: view.source(views.own_source(view.db, view.user_id, source_id, kind))
+    )
+
+
+@routes.get("/<int:source_id>/videos")
+@validate_querystring(VideoFilter)
+@replies(VideoList)
+async def its_videos(source_id: int, query_args: VideoFilter, kind: SourceKind | None = None) -> VideoList:
+    """List a source's videos: a channel's from the newest, and a playlist's from its first."""
+    return await views.read(
+        lambda view: videos.page(view, query_args, views.own_source(view.db, view.user_id, source_id, kind))
+    )
+
+
+@routes.patch("/<int:source_id>")
+@validate_request(SourceChange)
+@replies(SourceItem)
+async def edit(source_id: int, data: SourceChange, kind: SourceKind | None = None) -> SourceItem:
+    """Change a source's settings. `paused` pauses and resumes it."""
+    user_id, settings, categories = access.caller().user_id, _given_fields(data), _given_categories(data)
+
+    def work(tx: Transaction) -> YouTubeSource:
+        before = views.own_source(tx.db, user_id, source_id, kind)
+        _validate(replace(before, **settings))
+        return commands.change_source(tx, before, settings, categories)
+
+    return await _item(await application().database.write(work))
+
+
+@routes.post("/<int:source_id>/sync")
+@document_request(SyncOrder)
+@replies(SourceItem)
+async def sync(source_id: int, kind: SourceKind | None = None) -> SourceItem:
+    """Look for new videos now. The body may be left out."""
+    user_id, order = access.caller().user_id, await _sync_order()
+    found = await application().database.read(lambda db: views.own_source(db, user_id, source_id, kind))
+    if order.was_emptied and found.looks_emptied:
+        if not access.caller().is_admin:
+            raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
+        folder = destination_folders.by_id(application().settings, found.destination_id).path
+        await application().configuration.markers.confirm(folder, user_id)
+
+    def work(tx: Transaction) -> YouTubeSource:
+        source = views.own_source(tx.db, user_id, source_id, kind)
+        return commands.sync_now(tx, source)
+
+    return await _item(await application().database.write(work))
+
+
+@routes.delete("/<int:source_id>")
+@replies(Done)
+async def remove(source_id: int, kind: SourceKind | None = None) -> Done:
+    """Remove a source. Its finished files stay."""
+    user_id = access.caller().user_id
+    await application().database.write(
+        lambda tx: commands.remove_source(tx, views.own_source(tx.db, user_id, source_id, kind))
+    )
+    return Done()
+
+
+def _given_fields(data: SourceChange) -> dict[str, Any]:
+    """Return the given settings as a YouTubeSource has them.
+
+    A backlog's detail alone chooses that backlog.
+    """
+    given = validation.given_fields(data)
+    for elsewhere in ("url", "destination_id", "categories"):
+        given.pop(elsewhere, None)
+    for backlog, detail in (("picked", "picks"), ("since", "since"), ("newest", "count")):
+        if given.get(f"backlog_{detail}"):
+            given.setdefault("backlog", backlog)
+    if data.backlog_picks is not UNSET:
+        given["backlog_picks"] = " ".join(data.backlog_picks)
+    for name in ("title_includes", "title_excludes"):
+        if name in given:
+            given[name] = given[name].strip() and validation.clean_text(given[name], "A title filter")
+    return given
+
+
+def _given_categories(data: SourceChange) -> list[str] | None:
+    if data.categories is UNSET:
+        return None
+    names = [validation.clean_text(name, "A category") for name in data.categories if name.strip()]
+    if any("," in name for name in names):
+        raise ContentFault("A category's name cannot have a comma in it.")
+    return names
+
+
+def _validate(source: YouTubeSource) -> YouTubeSource:
+    if source.backlog == "since" and source.backlog_since is None:
+        raise ContentFault("A backlog since a date needs that date, in backlog_since.")
+    if source.max_seconds and (source.min_seconds or 0) > source.max_seconds:
+        raise ContentFault("The minimum length is greater than the maximum, so no video would match.")
+    return source
+
+
+async def _sync_order() -> SyncOrder:
+    try:
+        return (
+            msgspec.convert(await request.get_json(), SyncOrder) if await request.get_data() else SyncOrder()
+        )
+    except msgspec.ValidationError as error:
+        raise ApiError(400, "invalid_request", f"{error}.") from None
+
+
+async def _item(source: YouTubeSource) -> SourceItem:
+    return await views.read(lambda view: view.source(source))
+
+
+def _destination(tx: Transaction, wanted: int | None) -> int:
+    for each in config.load_destinations(tx.db):
+        if each.kind == "youtube" and (each.id == wanted or (wanted is None and each.is_default)):
+            return each.id
+    raise ContentFault("That is not a destination of the kind YouTube.")

@@ -1,7 +1,4 @@
-"""`/api/youtube/videos`: the videos of the caller's sources.
-
-What is said in a video, and the search for where something is said.
-"""
+"""The routes for the videos of the caller's sources, their transcripts, and the search of transcripts."""
 
 import functools
 from typing import Annotated, Literal
@@ -22,23 +19,71 @@ from nooklet.youtube import phrase_search
 from nooklet.youtube.models import Cue, YouTubeSource
 
 routes = Blueprint("videos", __name__, url_prefix="/youtube/videos")
-
 _COMING: list[EntryStatus] = ["queued", "fetching", "importing"]
+transcript_routes = Blueprint("transcripts", __name__, url_prefix="/youtube")
+_MAX_RESULTS = 500
+_MATCHES_SHOWN = 5
 
 
 class VideoFilter(Paging, kw_only=True):
-    """The state `coming` stands for queued, fetching and importing."""
+    """Which page of videos to list. The state `coming` stands for queued, fetching and importing."""
 
     state: Literal["", "coming", EntryStatus] = ""
     search: SearchText = ""  # in the title
     category: Category = ""
 
 
+class TranscriptLine(Struct):
+    start: float
+    end: float
+    text: str
+
+
+class Transcript(Struct):
+    items: list[TranscriptLine]
+    total: int
+
+
+class SpeechQuery(Paging, kw_only=True):
+    """A phrase to look for in transcripts."""
+
+    q: SearchText
+    source_id: RowId | None = None
+    category: Category = ""
+    limit: Annotated[int, Meta(ge=1, le=50)] = 10
+
+
+class SpokenMoment(Struct):
+    """One place where the phrase is said, with the text around it."""
+
+    start: float  # seconds into the video
+    before: str
+    match: str
+    after: str
+
+
+class SpokenIn(Struct):
+    """A video in which the phrase is said."""
+
+    video: VideoItem
+    moments: list[SpokenMoment]  # the first few
+    count: int
+
+
+class SpeechResults(Struct):
+    """A page of the videos in which a phrase is said."""
+
+    items: list[SpokenIn]
+    total: int
+    has_more: bool  # than `total`, which stops at 500
+    is_loose: bool  # no video has the phrase, and these have its words near each other
+
+
 @routes.get("")
 @validate_querystring(VideoFilter)
 @replies(VideoList)
 async def listing(query_args: VideoFilter) -> VideoList:
-    """Of all sources, the last found first."""
+    """List the videos of all the caller's sources, the last found first."""
     return await views.read(lambda view: page(view, query_args))
 
 
@@ -59,29 +104,29 @@ def page(view: views.YouTubeView, query: VideoFilter, source: YouTubeSource | No
 @routes.get("/<int:entry_id>")
 @replies(VideoDetails)
 async def show(entry_id: int) -> VideoDetails:
-    """One video, with its description."""
+    """Show one video, with its description."""
     return await details(entry_id)
 
 
 @routes.post("/<int:entry_id>/fetch")
 @replies(VideoDetails)
 async def fetch(entry_id: int) -> VideoDetails:
-    """Fetch it, whatever the backlog and the filters say, and though it has failed before."""
-    return await _pick(entry_id, wanted=True)
+    """Fetch a video, whatever the backlog and the filters say, and even if it has failed before."""
+    return await _set_wanted(entry_id, wanted=True)
 
 
 @routes.post("/<int:entry_id>/skip")
 @replies(VideoDetails)
 async def skip(entry_id: int) -> VideoDetails:
-    """Do not fetch it. A file that it has stays."""
-    return await _pick(entry_id, wanted=False)
+    """Skip a video. A file that it already has stays."""
+    return await _set_wanted(entry_id, wanted=False)
 
 
 async def details(entry_id: int) -> VideoDetails:
     return await views.read(lambda view: view.details(*views.own_entry(view.db, view.user_id, entry_id)))
 
 
-async def _pick(entry_id: int, *, wanted: bool) -> VideoDetails:
+async def _set_wanted(entry_id: int, *, wanted: bool) -> VideoDetails:
     user_id = access.caller().user_id
     await application().database.write(
         lambda tx: commands.set_wanted(tx, views.own_entry(tx.db, user_id, entry_id)[1], wanted=wanted)
@@ -89,65 +134,21 @@ async def _pick(entry_id: int, *, wanted: bool) -> VideoDetails:
     return await details(entry_id)
 
 
-transcript_routes = Blueprint("transcripts", __name__, url_prefix="/youtube")
-
-_MOST_VIDEOS = 500
-_MOMENTS_SHOWN = 5
-
-
-class TranscriptLine(Struct):
-    start: float
-    end: float
-    text: str
-
-
-class Transcript(Struct):
-    items: list[TranscriptLine]
-    total: int
-
-
-class SpeechQuery(Paging, kw_only=True):
-    q: SearchText
-    source_id: RowId | None = None
-    category: Category = ""
-    limit: Annotated[int, Meta(ge=1, le=50)] = 10
-
-
-class SpokenMoment(Struct):
-    start: float  # seconds into the video
-    before: str
-    match: str
-    after: str
-
-
-class SpokenIn(Struct):
-    video: VideoItem
-    moments: list[SpokenMoment]  # the first few
-    count: int
-
-
-class SpeechResults(Struct):
-    items: list[SpokenIn]
-    total: int
-    has_more: bool  # than `total`, which stops at 500
-    is_loose: bool  # no video has the phrase, and these have its words near each other
-
-
 @transcript_routes.get("/search")
 @validate_querystring(SpeechQuery)
 @replies(SpeechResults)
 async def search(query_args: SpeechQuery) -> SpeechResults:
-    """Where a phrase is said in the caller's videos, from the latest published."""
+    """Find where a phrase is said in the caller's videos, from the latest published."""
     query = query_args
 
     def read(view: views.YouTubeView) -> SpeechResults:
         scope = SourceScope(view.user_id, query.source_id, query.category)
         terms, words = (phrase_search.terms(query.q, loosely=each) for each in (False, True))
-        found = transcripts.search(view.db, scope, terms, _MOST_VIDEOS + 1)
+        found = transcripts.search(view.db, scope, terms, _MAX_RESULTS + 1)
         if is_loose := not found and len(words) > 1:
-            terms, found = words, transcripts.search(view.db, scope, words, _MOST_VIDEOS + 1)
-        items = [_spoken_in(view, entry_id, terms) for entry_id in query.of(found[:_MOST_VIDEOS])]
-        return SpeechResults(items, min(len(found), _MOST_VIDEOS), len(found) > _MOST_VIDEOS, is_loose)
+            terms, found = words, transcripts.search(view.db, scope, words, _MAX_RESULTS + 1)
+        items = [_spoken_in(view, entry_id, terms) for entry_id in query.of(found[:_MAX_RESULTS])]
+        return SpeechResults(items, min(len(found), _MAX_RESULTS), len(found) > _MAX_RESULTS, is_loose)
 
     return await views.read(read)
 
@@ -155,7 +156,7 @@ async def search(query_args: SpeechQuery) -> SpeechResults:
 def _spoken_in(view: views.YouTubeView, entry_id: int, terms: list[str]) -> SpokenIn:
     source, entry = views.own_entry(view.db, view.user_id, entry_id)
     moments, count = phrase_search.find_matches(
-        transcripts.cues(view.db, entry.video_id), terms, _MOMENTS_SHOWN
+        transcripts.cues(view.db, entry.video_id), terms, _MATCHES_SHOWN
     )
     return SpokenIn(view.entry(source, entry), [SpokenMoment(*each) for each in moments], count)
 
@@ -163,7 +164,7 @@ def _spoken_in(view: views.YouTubeView, entry_id: int, terms: list[str]) -> Spok
 @transcript_routes.get("/videos/<int:entry_id>/transcript", endpoint="show")
 @replies(Transcript)
 async def transcript(entry_id: int) -> Transcript:
-    """Each line, with its time in seconds."""
+    """List each line of a video's transcript, with its times in seconds."""
     cues = await views.read(lambda view: cues_of(view, entry_id))
     return Transcript([TranscriptLine(cue.start, cue.end, cue.text) for cue in cues], len(cues))
 

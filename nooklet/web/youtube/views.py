@@ -1,9 +1,4 @@
-"""Why a source, a video or a download stands where it does. Every function is pure.
-
-From rows and live progress to what a person is shown. A `YouTubeView` blocks, so it lives inside one read.
-
-Loading a row that must be the caller's. Someone else's is one that does not exist.
-"""
+"""Turns a user's YouTube rows and live progress into API replies, with the reason for each wait."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -123,7 +118,7 @@ def _subtitles_status(
     elif cooling:
         wait = VideoWait(cooling.reason, cooling.until)
     else:
-        wait = VideoWait("They have yet to be fetched.")
+        wait = VideoWait("They have not been fetched yet.")
     return Subtitles(video.captions, video.language, *wait)
 
 
@@ -140,6 +135,7 @@ _ENTRY_ACTIONS: dict[EntryStatus, list[Literal["fetch", "skip"]]] = {
 
 
 async def read(work: Callable[["YouTubeView"], T]) -> T:
+    """Run `work` in one database read, with a view for the caller."""
     running, user_id = application(), access.caller().user_id
     root = (request if has_request_context() else websocket).script_root
     given = (
@@ -162,6 +158,8 @@ def _aliases(settings: Settings) -> dict[Path, str]:
 
 @dataclass
 class YouTubeView:
+    """Builds the replies for one user at one moment. It blocks, so it lives inside one database read."""
+
     db: apsw.Connection
     user_id: int
     now: float
@@ -296,6 +294,7 @@ class YouTubeView:
         }
 
     def _hide_paths(self, sentence: str | None) -> str | None:
+        """Replace the folder paths in a message with their aliases."""
         for folder in sorted(self.aliases, reverse=True):  # an inner folder before the one around it
             if sentence and folder.name:
                 sentence = sentence.replace(str(folder), self.aliases[folder])
@@ -313,6 +312,7 @@ class YouTubeView:
 def own_source(
     db: apsw.Connection, user_id: int, source_id: int, kind: SourceKind | None = None
 ) -> YouTubeSource:
+    """Load a source of the user's. As with entries and downloads, someone else's gives 404."""
     found = sources.get(db, source_id)
     if not found or found.user_id != user_id or kind not in (None, found.kind):
         raise not_found(kind or "source")

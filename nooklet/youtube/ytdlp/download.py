@@ -1,8 +1,6 @@
-"""Putting streams into one file with ffmpeg, without transcoding.
+"""Downloads one video's streams into a folder, and merges them with ffmpeg, without transcoding.
 
-Progress over all the streams of a download.
-
-Downloading one video into a folder of its own. Killed at any instant, it can be run again.
+Killed at any instant, it can be run again.
 """
 
 import os
@@ -23,17 +21,104 @@ from nooklet.youtube.ytdlp.session import YtDlpSession
 _MUXERS = {"mp4": ["-movflags", "+faststart", "-f", "mp4"], "webm": ["-f", "webm"], "mkv": ["-f", "matroska"]}
 # No playlist format is among them, so a stream cannot have ffmpeg open another file.
 _READABLE = "mov,mp4,matroska,webm,mpegts,aac,mp3,ogg,flv"
-_MISFIT = re.compile(r"not currently supported in container|are supported for webm|is experimental")
+_CODEC_MISMATCH = re.compile(r"not currently supported in container|are supported for webm|is experimental")
 _CUT_SHORT = "file ended prematurely"  # ffmpeg then blames input/output, though the drive is sound
 _DAMAGE = re.compile(r"invalid data|matches no streams|not on whitelist|end of file")
+_REPORT_INTERVAL = 0.25
+_FINISHED = "video"  # with the container's extension; only a whole, flushed file gets this name
+_STREAM = "stream-"
+_MERGING = "merging.tmp"
 
 
-class DamagedStreams(InfrastructureFault):
-    """The streams are damaged, so only fetching them again can help."""
+def download(
+    session: YtDlpSession,
+    video_id: str,
+    profile: VideoProfile,
+    folder: Path,
+    approve: Callable[[VideoMetadata], bool],
+    report: Callable[[VideoProgress], None],
+) -> Path | None:
+    """Download a video and return its finished file, or None if `approve` declines."""
+    video, details = extraction.look_up_video(session, video_id)
+    obstacle = details.obstacle
+    if obstacle and not (obstacle is Obstacle.SHORT and info_dicts.has_streams(video)):
+        if approve(details):
+            raise errors.for_obstacle(obstacle, retry_at=details.starts_at)
+        return None
+    selection = formats.choose(session.formats(video), profile, info_dicts.original_language(video))
+    if not approve(replace(details, size=selection.size)):
+        return None
+    durable.make_folders(folder)
+    finished = next(folder.glob(f"{_FINISHED}.*"), None) or _fetch(
+        session, video_id, selection, folder, report
+    )
+    _discard_streams(folder)
+    durable.sync(folder)
+    return finished
+
+
+def _fetch(
+    session: YtDlpSession,
+    video_id: str,
+    selection: formats.FormatSelection,
+    folder: Path,
+    report: Callable[[VideoProgress], None],
+) -> Path:
+    if not selection.is_ready_made:
+        programs.require(programs.FFMPEG)  # before the transfer, not after it
+    paths = [folder / _name(stream) for stream in selection.streams]
+    _discard_streams(folder, keep=tuple(path.name for path in paths))
+    with ProgressReporter([formats.size_of(stream) for stream in selection.streams], report) as reporter:
+        session.on_progress(reporter.on_progress)
+        for index, (stream, path) in enumerate(zip(selection.streams, paths, strict=True)):
+            reporter.stream = index
+            _shorten_if_complete(path.with_name(f"{path.name}.part"), stream.get("filesize") or 0)
+            session.transfer({"id": video_id} | stream, path)
+        reporter.is_merging = True
+        whole, container = (
+            (paths[0], selection.container) if selection.is_ready_made else _merge(paths, selection)
+        )
+        durable.sync(whole)
+        return whole.replace(folder / f"{_FINISHED}.{container}")
+
+
+def _shorten_if_complete(part: Path, whole_size: int) -> None:
+    """Shorten a partial file that may be whole. yt-dlp would ask for bytes past its end, and fail."""
+    if part.exists() and (size := part.stat().st_size) >= max(whole_size, 1):
+        os.truncate(part, (whole_size or size) - 1)
+
+
+def _name(stream: Info) -> str:
+    """Name a stream's file.
+
+    The name has the size, because YouTube can encode a format again, and two versions must not be spliced.
+    """
+    name = f"{_STREAM}{str(stream['format_id'])[:80]}-{stream.get('filesize') or 0}.{stream.get('ext')}"
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", name)
+
+
+def _discard_streams(folder: Path, keep: tuple[str, ...] = ()) -> None:
+    for path in folder.glob(f"{_STREAM}*"):
+        if not path.name.startswith(keep):
+            path.unlink()
+
+
+def _merge(paths: list[Path], selection: formats.FormatSelection) -> tuple[Path, str]:
+    target = paths[0].with_name(_MERGING)
+    try:
+        return target, merge_streams(paths, target, selection.container)
+    except BaseException as error:
+        target.unlink(missing_ok=True)
+        if isinstance(error, DamagedStreams):
+            _discard_streams(target.parent)
+        raise
 
 
 def merge_streams(streams: Sequence[Path], target: Path, container: str) -> str:
-    """Returns the container that it wrote: Matroska, if the codecs do not fit the one asked for."""
+    """Merge streams into `target`, and return the container used.
+
+    That is Matroska if the codecs do not fit the one asked for.
+    """
     arguments = ["-nostdin", "-y", "-v", "error", "-progress", "pipe:1"]
     for stream in streams:
         arguments += ["-format_whitelist", _READABLE, "-i", f"file:{stream}"]
@@ -51,18 +136,22 @@ def merge_streams(streams: Sequence[Path], target: Path, container: str) -> str:
         raise refusal
     if result.code == 0:
         return container
-    if container != "mkv" and _MISFIT.search(result.errors):
+    if container != "mkv" and _CODEC_MISMATCH.search(result.errors):
         return merge_streams(streams, target, "mkv")
     reason = errors.sanitize(result.errors.strip().rpartition("\n")[2].rpartition(": ")[2])
     kind = DamagedStreams if _DAMAGE.search(result.errors) else InfrastructureFault
     raise kind(f"ffmpeg could not merge the streams: {reason}.")
 
 
-_REPORT_INTERVAL = 0.25
+class DamagedStreams(InfrastructureFault):
+    """The streams are damaged, so only fetching them again can help."""
 
 
 class ProgressReporter:
-    """Reports from a thread, and only on a change, so silence means that the transfer has stalled."""
+    """Reports the progress over all of a download's streams, from a thread.
+
+    It reports only changes, so silence means that the transfer has stalled.
+    """
 
     def __init__(self, sizes: Sequence[int], report: Callable[[VideoProgress], None]) -> None:
         self.stream = 0  # the one that is being fetched
@@ -80,8 +169,8 @@ class ProgressReporter:
         self._stopped.set()
         self._thread.join()
 
-    def note(self, status: Info) -> None:
-        """yt-dlp's progress hook."""
+    def on_progress(self, status: Info) -> None:
+        """Take a status from yt-dlp's progress hook."""
         total = int(status.get("total_bytes") or status.get("total_bytes_estimate") or 0)
         done = total if status["status"] == "finished" else int(status.get("downloaded_bytes") or 0)
         self._totals[self.stream] = total or self._totals[self.stream]
@@ -94,84 +183,3 @@ class ProgressReporter:
                 done, is_merging = last = state
                 total = max(done, sum(self._totals)) if self._totals[0] else None
                 self._report(VideoProgress(done, total, 0.0 if is_merging else self._speed, is_merging))
-
-
-_FINISHED = "video"  # with the container's extension; only a whole, flushed file gets this name
-_STREAM = "stream-"
-_MERGING = "merging.tmp"
-
-
-def download(
-    session: YtDlpSession,
-    video_id: str,
-    profile: VideoProfile,
-    folder: Path,
-    approve: Callable[[VideoMetadata], bool],
-    report: Callable[[VideoProgress], None],
-) -> Path | None:
-    video, details = extraction.look_up_video(session, video_id)
-    obstacle = details.obstacle
-    if obstacle and not (obstacle is Obstacle.SHORT and info_dicts.has_streams(video)):
-        if approve(details):
-            raise errors.for_obstacle(obstacle, retry_at=details.starts_at)
-        return None
-    choice = formats.choose(session.formats(video), profile, info_dicts.original_language(video))
-    if not approve(replace(details, size=choice.size)):
-        return None
-    durable.make_folders(folder)
-    finished = next(folder.glob(f"{_FINISHED}.*"), None) or _fetch(session, video_id, choice, folder, report)
-    _discard_streams(folder)
-    durable.sync(folder)
-    return finished
-
-
-def _fetch(
-    session: YtDlpSession,
-    video_id: str,
-    choice: formats.FormatSelection,
-    folder: Path,
-    report: Callable[[VideoProgress], None],
-) -> Path:
-    if not choice.is_ready_made:
-        programs.require(programs.FFMPEG)  # before the transfer, not after it
-    paths = [folder / _name(stream) for stream in choice.streams]
-    _discard_streams(folder, keep=tuple(path.name for path in paths))
-    with ProgressReporter([formats.size_of(stream) for stream in choice.streams], report) as meter:
-        session.on_progress(meter.note)
-        for place, (stream, path) in enumerate(zip(choice.streams, paths, strict=True)):
-            meter.stream = place
-            _leave_a_byte_to_fetch(path.with_name(f"{path.name}.part"), stream.get("filesize") or 0)
-            session.transfer({"id": video_id} | stream, path)
-        meter.is_merging = True
-        whole, container = (paths[0], choice.container) if choice.is_ready_made else _merge(paths, choice)
-        durable.sync(whole)
-        return whole.replace(folder / f"{_FINISHED}.{container}")
-
-
-def _leave_a_byte_to_fetch(part: Path, whole_size: int) -> None:
-    """Shorten a partial file that may be whole. yt-dlp would ask for bytes past its end, and fail."""
-    if part.exists() and (size := part.stat().st_size) >= max(whole_size, 1):
-        os.truncate(part, (whole_size or size) - 1)
-
-
-def _merge(paths: list[Path], choice: formats.FormatSelection) -> tuple[Path, str]:
-    target = paths[0].with_name(_MERGING)
-    try:
-        return target, merge_streams(paths, target, choice.container)
-    except BaseException as error:
-        target.unlink(missing_ok=True)
-        if isinstance(error, DamagedStreams):
-            _discard_streams(target.parent)
-        raise
-
-
-def _name(stream: Info) -> str:
-    """With its size, because YouTube can encode a format again, and two versions must not be spliced."""
-    name = f"{_STREAM}{str(stream['format_id'])[:80]}-{stream.get('filesize') or 0}.{stream.get('ext')}"
-    return re.sub(r"[^A-Za-z0-9_.-]", "_", name)
-
-
-def _discard_streams(folder: Path, keep: tuple[str, ...] = ()) -> None:
-    for path in folder.glob(f"{_STREAM}*"):
-        if not path.name.startswith(keep):
-            path.unlink()

@@ -1,4 +1,4 @@
-"""What yt-dlp's errors mean. Most are in YouTube's words, which can change."""
+"""Turns yt-dlp's errors and warnings into YouTubeErrors. Most are in YouTube's words, which can change."""
 
 import re
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from nooklet.runtime import logs
 from nooklet.youtube.models import Obstacle, SourceKind, YouTubeError
 
-_LONGEST_QUOTE = 200
+_MAX_QUOTE_LENGTH = 200
 # Temporary causes come first: throttling can read "Video unavailable", and a bot check "Sign in".
 _PATTERNS = {
     Obstacle.BOT_CHECK: r"not a bot|captcha|ip is likely being blocked",
@@ -29,7 +29,7 @@ _DRIVE = "no space left on device|disk quota exceeded|read-only file system|file
 _STALE_COOKIES = "cookies are no longer valid"
 _OPENED_BY_COOKIES = (Obstacle.PRIVATE, Obstacle.MEMBERS, Obstacle.AGE)
 _MESSAGES = {
-    Obstacle.BOT_CHECK: "YouTube asks for proof that this is not a bot, which waiting or cookies may give.",
+    Obstacle.BOT_CHECK: "YouTube asks for proof that this is not a bot. Wait, or add cookies in Settings.",
     Obstacle.RATE_LIMIT: "YouTube is limiting the requests from this machine.",
     Obstacle.UPCOMING: "This {} has not premiered yet, or YouTube is still processing it.",
     Obstacle.PRIVATE: "This {} is private.",
@@ -59,18 +59,18 @@ def disk_error(lower_text: str) -> YouTubeError | None:
 
 def classify(text: str, subject: SourceKind = "video") -> YouTubeError:
     plain = _plain(text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    if refusal := disk_error(plain):
-        return refusal
+    if error := disk_error(plain):
+        return error
     if subject != "video" and "http error 404" in plain:
         return for_obstacle(Obstacle.REMOVED, subject)
-    for obstacle, sign in _PATTERNS.items():
-        if re.search(sign, plain):
+    for obstacle, pattern in _PATTERNS.items():
+        if re.search(pattern, plain):
             return network_error(text) if obstacle is Obstacle.NETWORK else for_obstacle(obstacle, subject)
     return YouTubeError(Obstacle.OTHER, f"yt-dlp failed: {sanitize(text)}.")
 
 
 def from_warnings(warnings: Collection[str]) -> YouTubeError | None:
-    """The most temporary of the causes that the warnings name."""
+    """Return the most temporary of the causes that the warnings name."""
     order = list(_PATTERNS)
     known = (each for each in map(classify, warnings) if each.obstacle in order)
     found = min(known, key=lambda each: order.index(each.obstacle), default=None)
@@ -80,12 +80,12 @@ def from_warnings(warnings: Collection[str]) -> YouTubeError | None:
 
 
 def sanitize(text: str) -> str:
-    """yt-dlp's words, fit to be shown and stored."""
+    """Make a message of yt-dlp's fit to be shown and stored: short, with no secrets or addresses."""
     text = _plain(logs.redact(text))
     text = re.split(r"\(caused by |; please report this issue|\. (Use|See) +(--|http)", text)[0]
     # Addresses are signed, and the network library also names them without their host.
     text = re.sub(r"\w+://\S+|/\S*\?\S+", "(an address)", text)
-    return text[:_LONGEST_QUOTE].rstrip(". ") or "it gave no reason"
+    return text[:_MAX_QUOTE_LENGTH].rstrip(". ") or "it gave no reason"
 
 
 def _plain(text: str) -> str:

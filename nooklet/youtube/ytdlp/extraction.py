@@ -1,4 +1,4 @@
-"""Looking up a video, and listing a channel or a playlist."""
+"""Looks up a video, or lists a channel or a playlist, with yt-dlp's extractors."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,22 +22,22 @@ from nooklet.youtube.ytdlp.session import YtDlpSession, classify_exception
 MAX_ENTRIES = 200_000
 _BATCH = 200
 _NO_TAB = re.compile(r"does not have an? \S+ tab")
-_GAP = re.compile(r"incomplete data|unable to download api page", re.I)
-_SECOND_TRY = re.compile(r"retrying", re.I)  # if the last try fails too, that is said again
-_ON_THE_WAY = (Obstacle.UPCOMING, Obstacle.LIVE)
+_INCOMPLETE = re.compile(r"incomplete data|unable to download api page", re.I)
+_RETRYING = re.compile(r"retrying", re.I)  # if the last try fails too, that is said again
+_NOT_FINISHED = (Obstacle.UPCOMING, Obstacle.LIVE)
 
 
 def look_up_video(session: YtDlpSession, video_id: str) -> tuple[Info, VideoMetadata]:
-    """The video has streams, or else its details name an obstacle."""
+    """Fetch a video's page. Either the video has streams, or its metadata names an obstacle."""
     video = _extract_video(session, video_id)
     details = info_dicts.video_metadata(video, video_id, has_cookies=session.has_cookies)
-    if info_dicts.has_streams(video) or details.obstacle in _ON_THE_WAY:
+    if info_dicts.has_streams(video) or details.obstacle in _NOT_FINISHED:
         return video, details
-    refusal = errors.from_warnings(session.warnings)
-    if refusal and refusal.obstacle is Obstacle.UPCOMING:
+    error = errors.from_warnings(session.warnings)
+    if error and error.obstacle is Obstacle.UPCOMING:
         return video, msgspec.structs.replace(details, obstacle=Obstacle.UPCOMING)
-    if refusal:
-        raise refusal
+    if error:
+        raise error
     if details.obstacle:
         return video, details
     reason = errors.sanitize(session.warnings[-1]) if session.warnings else "yt-dlp may need an update"
@@ -50,7 +50,10 @@ def list_uploads(
     limit: int | None,
     found: Callable[[tuple[ListedVideo, ...]], None],
 ) -> SourceListing:
-    """The uploads go to `found` in batches, which count only if this returns."""
+    """List a source, and return its header.
+
+    Its videos go to `found` in batches, which count only if this returns.
+    """
     name = unquote(re.split(r"[/=]", address.url)[-1])
     if address.kind == "video":
         return _list_video(session, name, found)
@@ -67,8 +70,8 @@ def list_uploads(
         raise errors.from_warnings(session.warnings) or YouTubeError(
             Obstacle.OTHER, f"yt-dlp found no {address.kind} at that address."
         )
-    partial = YouTubeError(Obstacle.NETWORK, f"YouTube sent only a part of the {address.kind}'s videos.")
-    uploads = islice(_each_once(session, page), limit)
+    incomplete = YouTubeError(Obstacle.NETWORK, f"YouTube sent only a part of the {address.kind}'s videos.")
+    uploads = islice(_unique_uploads(session, page), limit)
     try:
         while batch := tuple(islice(uploads, _BATCH)):
             found(batch)
@@ -76,10 +79,10 @@ def list_uploads(
         if classify_exception(
             error, address.kind
         ).obstacle.is_terminal:  # its first page came, so it is not gone
-            raise partial from None
+            raise incomplete from None
         raise
-    if any(_GAP.search(warning) and not _SECOND_TRY.search(warning) for warning in session.warnings):
-        raise partial
+    if any(_INCOMPLETE.search(warning) and not _RETRYING.search(warning) for warning in session.warnings):
+        raise incomplete
     return info_dicts.listing_header(page, address.kind, name)
 
 
@@ -98,7 +101,7 @@ def _extract_video(session: YtDlpSession, video_id: str) -> Info:
         raise
 
 
-def _each_once(session: YtDlpSession, page: Info) -> Iterator[ListedVideo]:
+def _unique_uploads(session: YtDlpSession, page: Info) -> Iterator[ListedVideo]:
     seen = set()
     for count, entry in enumerate(session.entries(page)):
         if count == MAX_ENTRIES:

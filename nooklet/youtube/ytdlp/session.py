@@ -1,21 +1,28 @@
-"""Calls to yt-dlp itself."""
+"""The calls to yt-dlp itself, through its public API only."""
 
 import contextlib
 import io
+import os
+import re
+import shutil
+import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 
 import yt_dlp
-from yt_dlp.networking import Request
-from yt_dlp.networking.exceptions import TransportError
+from yt_dlp.networking import Request, Response
+from yt_dlp.networking.exceptions import HTTPError, RequestError, TransportError
+from yt_dlp.networking.impersonate import ImpersonateTarget
 from yt_dlp.utils import PagedList
 
 from nooklet.runtime import logs
 from nooklet.youtube.models import Obstacle, SourceKind, YouTubeError
 from nooklet.youtube.ytdlp import Info, errors
 
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
+_USABLE_DENO = re.compile(r"JS runtimes: deno-(\S+)$", re.M)  # an old one is followed by "(unsupported)"
 _OPTIONS = {
     "color": "never",
     "noprogress": True,
@@ -39,7 +46,7 @@ _OPTIONS = {
 
 
 class _Logger:
-    """It keeps the warnings. Errors are raised as well, and the rest is chatter."""
+    """A logger for yt-dlp that keeps only warnings. Errors are raised as well, and the rest is noise."""
 
     def __init__(self, warnings: deque[str]) -> None:
         self.warning = warnings.append
@@ -51,6 +58,8 @@ class _Logger:
 
 
 class YtDlpSession:
+    """One configured `YoutubeDL`, with the warnings that it has given."""
+
     def __init__(self, cache: Path, cookies: str | None) -> None:
         self.version = str(yt_dlp.version.__version__)
         self.has_cookies = cookies is not None
@@ -64,14 +73,21 @@ class YtDlpSession:
         self._ydl.get_info_extractor("Youtube")  # it loads late, and may be the part that is broken
 
     def runtime(self) -> tuple[str, ...]:
-        """The version and path of the Deno that yt-dlp has found by itself, if it can use that."""
-        found = self._ydl._js_runtimes["deno"].info
-        return (found.version, found.path) if found and found.supported else ()
+        """Return the version and path of Deno, or nothing if yt-dlp has none that it can use."""
+        # Where yt-dlp looks by default. Its verbose header is the one public place that gives its verdict.
+        folders = os.pathsep.join((sysconfig.get_path("scripts"), *os.get_exec_path()))
+        if not (path := shutil.which("deno", path=folders)):
+            return ()
+        header: list[str] = []
+        logger = SimpleNamespace(debug=header.append, warning=header.append, error=header.append)
+        yt_dlp.YoutubeDL({"verbose": True, "logger": logger, "js_runtimes": {"deno": {"path": path}}}).close()
+        found = _USABLE_DENO.search("\n".join(header))
+        return (found[1], path) if found else ()
 
     def extract(self, url: str) -> Info:
-        """The page as its extractor describes it, with a playlist's entries yet to be fetched."""
+        """Return a page as its extractor describes it. A playlist's entries are not fetched yet."""
         known: Info = {}
-        for _ in range(_MOST_REDIRECTS):
+        for _ in range(_MAX_REDIRECTS):
             info: Info = self._ydl.extract_info(url, download=False, process=False) or {}
             if not info:
                 break
@@ -91,7 +107,7 @@ class YtDlpSession:
                 yield entry
 
     def formats(self, video: Info) -> list[Info]:
-        """Ready to transfer, from the worst to the best as yt-dlp sees it."""
+        """Return a video's formats, ready to transfer, from the worst to the best as yt-dlp sees it."""
         ready = self._ydl.process_ie_result(dict(video), download=False)
         return list(ready.get("formats") or ([ready] if ready.get("url") else []))
 
@@ -99,25 +115,32 @@ class YtDlpSession:
         self._ydl.add_progress_hook(hook)
 
     def transfer(self, stream: Info, path: Path) -> None:
-        """It continues the .part file beside `path`, and does nothing if `path` is there."""
+        """Download one stream to `path`, resuming the .part file beside it. Does nothing if `path` exists."""
         succeeded, _ = self._ydl.dl(str(path), stream)
         if not succeeded or not path.exists():
-            raise YouTubeError(Obstacle.NETWORK, "The transfer from YouTube broke off.")
+            raise YouTubeError(Obstacle.NETWORK, "The download from YouTube was interrupted.")
 
-    def read(self, url: str, most_bytes: int, impersonate: object = None) -> bytes:
-        """`impersonate` is the extractor's wish to pass for a browser, which takes curl_cffi."""
-        browser, _ = self._ydl._parse_impersonate_targets(impersonate)
-        request = Request(url, extensions={"impersonate": browser} if browser else {})
-        with contextlib.closing(self._ydl.urlopen(request)) as response:
+    def read(self, url: str, max_bytes: int, *, impersonate: bool = False) -> bytes:
+        """Download up to `max_bytes`. With `impersonate`, pass for a browser if curl_cffi is installed."""
+        with contextlib.closing(self._open(url, impersonate)) as response:
             data = bytearray()
-            while len(data) < most_bytes and (block := response.read(most_bytes - len(data))):
+            while len(data) < max_bytes and (block := response.read(max_bytes - len(data))):
                 data += block
             return bytes(data)
 
+    def _open(self, url: str, impersonate: bool) -> Response:
+        if impersonate:
+            try:
+                return self._ydl.urlopen(Request(url, extensions={"impersonate": ImpersonateTarget()}))
+            except RequestError as error:
+                if isinstance(error, HTTPError | TransportError):  # any other says that it cannot impersonate
+                    raise
+        return self._ydl.urlopen(Request(url))
+
 
 def classify_exception(error: Exception, subject: SourceKind) -> YouTubeError:
-    """Whatever a call to yt-dlp raised, as a Refusal."""
-    refusal = errors.classify(str(error) or type(error).__name__, subject)
-    if refusal.obstacle is Obstacle.OTHER and isinstance(error, TransportError):
+    """Turn whatever a call to yt-dlp raised into a YouTubeError."""
+    classified = errors.classify(str(error) or type(error).__name__, subject)
+    if classified.obstacle is Obstacle.OTHER and isinstance(error, TransportError):
         return errors.network_error(str(error))
-    return refusal
+    return classified

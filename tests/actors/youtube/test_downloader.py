@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from nooklet.actors import disk_space
+from nooklet.actors.errors import Conflict
 from nooklet.actors.messages import Announcement
 from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.messages import CookiesChanged
@@ -224,7 +225,7 @@ async def test_a_cancelled_download_leaves_nothing_and_stays_cancelled_until_ret
 
         await tube.steer_download(commands.retry_download, "a")
         assert len(tube.films()) == 1
-        with pytest.raises(commands.SourceConflict, match="completed"):
+        with pytest.raises(Conflict, match="completed"):
             await tube.steer_download(commands.cancel_download, "a")
 
 

@@ -3,6 +3,7 @@ import itertools
 import pytest
 import trio
 
+from nooklet.actors.errors import Conflict
 from nooklet.actors.youtube import commands
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.store.youtube import videos
@@ -48,7 +49,7 @@ async def test_a_paused_source_neither_syncs_nor_downloads_until_it_is_resumed(t
         await tube.change(paused=True, settle=DAY)
         assert (tube.far.times("list"), tube.films()) == ([0], [])
         assert tube.files(root=tube.staging) == [f"{(await tube.download('a')).id}/video.part"]
-        with pytest.raises(commands.SourceConflict, match="paused"):
+        with pytest.raises(Conflict, match="paused"):
             await tube.sync()
 
         await tube.change(paused=False)
@@ -172,7 +173,7 @@ async def test_an_unchanged_sync_writes_no_video_and_reconciles_none(tube, autoj
 async def test_the_same_source_twice_is_refused(tube, autojump_clock):
     async with tube.running():
         await tube.add()
-        with pytest.raises(commands.SourceConflict, match="already keep Pond"):
+        with pytest.raises(Conflict, match="already added Pond"):
             await tube.add()
 
 
