@@ -50,7 +50,7 @@ async def running(
     *,
     steady: Clock | None = None,
     before_start: Callable[[Application], Awaitable[None]] | None = None,
-    scans_at_first_sight: bool = True,
+    scans_new_destinations: bool = True,
 ) -> AsyncIterator[Application]:
     """Run Nooklet for as long as the block lasts; with its web server, if given a `listener`."""
     sys.setswitchinterval(_THREAD_TURN_SECONDS)
@@ -63,7 +63,7 @@ async def running(
             DownloadQueue(store, configuration, pool, live_status),
             Indexers(store.database, configuration),
             Prober(store.database, configuration, pool),
-            Scanner(store.database, configuration, at_first_sight=scans_at_first_sight),
+            Scanner(store.database, configuration, scans_new_destinations=scans_new_destinations),
         )
         requests = RequestOwner(means, supervisor := Supervisor())
         backlogs = BacklogReader(store.database, configuration, supervisor, live_status, means.indexers)

@@ -1,4 +1,4 @@
-"""The destinations, as the scanner sees them."""
+"""Looks up destinations in the settings: by id, by kind, or by a path inside them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ TITLE_KINDS: dict[str, TitleKind] = {"movies": "movie", "tv": "series"}
 
 
 def scannable(settings: Settings) -> list[DestinationFolder]:
+    """The film and TV destinations, which are those that have an index."""
     return [each for each in settings.destination_folders if each.kind in TITLE_KINDS]
 
 
@@ -23,7 +24,7 @@ def by_id(settings: Settings, destination_id: int) -> DestinationFolder:
 
 
 def group_paths(settings: Settings, paths: Iterable[Path]) -> dict[DestinationFolder, list[Path]]:
-    """The film and TV destinations that hold these paths. Of nested ones, only the innermost does."""
+    """Group paths by the film or TV destination that holds them. Of nested ones, only the innermost does."""
     found = defaultdict(list)
     for path in paths:
         around = [each for each in settings.destination_folders if path.is_relative_to(each.path)]

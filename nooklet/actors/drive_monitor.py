@@ -1,4 +1,4 @@
-"""Sets up the marker of each folder that Nooklet writes to, and notices when a drive goes or comes back."""
+"""Notices when a drive is unmounted or comes back, by a marker file in each folder that Nooklet writes to."""
 
 import contextlib
 import logging
@@ -22,14 +22,17 @@ from nooklet.settings import Settings
 from nooklet.store import audit, folder_markers, media_index
 from nooklet.store.youtube import library, videos
 
-DRIVE_RECHECK_INTERVAL = 30.0  # at a drive that is away
+DRIVE_RECHECK_INTERVAL = 30.0  # for a drive that is away
 _SET_UP_TIMEOUT = 5.0  # a start does not wait for a drive that hangs; its first use sets it up
 
 log = logging.getLogger(__name__)
 
 
 class DriveMonitor:
-    """The owner of the table `folder_markers`. `Settings.markers` follows each change to it."""
+    """Sets up and checks the markers, and owns the table `folder_markers`.
+
+    `Settings.markers` follows each change to it.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,7 @@ class DriveMonitor:
         self._setting_up: dict[Path, trio.Lock] = {}
 
     async def require(self, *paths: Path, create: bool = False) -> Markers:
-        """Raises InfrastructureFault, which names the folder, unless the drive of each path is there.
+        """Check that the drive of each path is there, or raise an InfrastructureFault that names the folder.
 
         With `create`, a destination that is not there yet is created. The result checks again in a thread,
         just before a write.
@@ -99,21 +102,24 @@ class DriveMonitor:
                 async with trio.open_nursery() as nursery:
                     for marker in self._settings().markers:
                         if marker.trouble:
-                            nursery.start_soon(self._look_again, Path(marker.folder))
+                            nursery.start_soon(self._recheck, Path(marker.folder))
 
-    async def _look_again(self, folder: Path) -> None:
+    async def _recheck(self, folder: Path) -> None:
         with contextlib.suppress(Fault):
             await self.require(folder)
 
     async def _require(self, nested: Sequence[Path], *, create: bool) -> None:
-        """`nested` are the folders around one path, outermost first. The innermost marker decides."""
+        """Check the marked folders around one path, which are `nested`, outermost first.
+
+        The innermost marker decides.
+        """
         if not nested:
             return None
         folder = nested[-1]
         known = self._recorded(folder)
         try:
             if known and known.id and (mount_point := await _mount_point_if_marked(known)):
-                return await self._note(replace(known, mount_point=mount_point, trouble=None))
+                return await self._record(replace(known, mount_point=mount_point, trouble=None))
             if known and known.id and not await self._may_be_wiped(known):
                 raise DriveMissing.at(folder)
             await self._require(nested[:-1], create=False)
@@ -122,7 +128,7 @@ class DriveMonitor:
         except InfrastructureFault as fault:
             # An unmarked folder's trouble is that of the marked one around it.
             if (known := self._recorded(folder)) and (known.id or len(nested) == 1):
-                await self._note(replace(known, trouble=str(fault)))
+                await self._record(replace(known, trouble=str(fault)))
             raise
 
     async def _may_be_wiped(self, known: Marker) -> bool:
@@ -167,7 +173,7 @@ class DriveMonitor:
                     return markers.mark(folder)
             return unmarked
 
-        await self._note(marker := await on_disk(folder, mark, SILENCE))
+        await self._record(marker := await on_disk(folder, mark, SILENCE))
         if marker.trouble:
             raise DriveMissing(marker.trouble)
 
@@ -177,7 +183,7 @@ class DriveMonitor:
     def _recorded(self, folder: Path) -> Marker | None:
         return next((each for each in self._settings().markers if each.folder == str(folder)), None)
 
-    async def _note(self, marker: Marker) -> None:
+    async def _record(self, marker: Marker) -> None:
         if (known := self._recorded(Path(marker.folder))) != marker:
             await self._commit(lambda tx: folder_markers.save(tx, marker))
             if marker.trouble or (known and known.trouble):
@@ -201,11 +207,11 @@ def _empty_parent(folder: Path) -> Path | None:
 def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[Path]:
     """A sample of the files that the destinations in `folder` are known to hold."""
     found = []
-    for shelf in (each for each in settings.destination_folders if each.lies_in(folder)):
-        paths = library.sample_paths(db, shelf.id) + videos.sample_found_paths(db, shelf.id)
-        if (scan := media_index.last_scan(db, shelf.id)) and scan.root == shelf.path:
-            paths += media_index.sample_files(db, shelf.id)
-        found += [shelf.path / path for path in paths]
+    for destination in (each for each in settings.destination_folders if each.lies_in(folder)):
+        paths = library.sample_paths(db, destination.id) + videos.sample_found_paths(db, destination.id)
+        if (scan := media_index.last_scan(db, destination.id)) and scan.root == destination.path:
+            paths += media_index.sample_files(db, destination.id)
+        found += [destination.path / path for path in paths]
     return found
 
 

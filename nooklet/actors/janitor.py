@@ -1,8 +1,6 @@
-"""The janitor's rounds of the folders that the operator opts in.
+"""The janitor actor: makes cleanup rounds of the download folders that the operator opts in.
 
-One round, for the daemon and for `nooklet cleanup`.
-
-The actor that makes the rounds, and owns the table of what lies in quarantine.
+It also owns the table of what lies in quarantine. `library/cleanup/` checks and removes the files.
 """
 
 import logging
@@ -35,82 +33,9 @@ from nooklet.store import audit, cleanup_rounds, downloads, quarantine, users
 from nooklet.store.quarantine import QuarantineItem
 from nooklet.usenet.filenames import is_comic
 
-_BATCH = 25  # Mylar is asked again after so many actions
-
-
-def busy_folders(db: apsw.Connection) -> list[str]:
-    return [path for each in downloads.with_data(db) for path in (each.staging, each.folder) if path]
-
-
-class CleanupRound:
-    def __init__(
-        self, settings: Settings, busy: Callable[[], Awaitable[list[str]]], time: Timekeeper | None = None
-    ) -> None:
-        self._settings, self._busy, self._time = settings, busy, time
-        self._drive = Drive("A download or library folder")
-
-    async def grounds(
-        self,
-        folders: Iterable[Path | str],
-        libraries: Iterable[Path | str],
-        settle: float,
-        *,
-        unattended: bool,
-    ) -> CleanupScope:
-        """Unattended, a file that was only just moved in waits too."""
-        settings, settle = self._settings, self._apparent(settle)
-        others = (
-            *(shelf.path for shelf in settings.destination_folders),
-            settings.work_dir,
-            settings.youtube_work_dir,
-        )
-
-        def resolve() -> CleanupScope:
-            proof = resolve_paths(libraries)
-            [data_dir] = resolve_paths([settings.data_dir])
-            return CleanupScope(
-                resolve_paths(folders), proof, (*proof, *resolve_paths(others)), data_dir, settle, unattended
-            )
-
-        return await self._drive.run(resolve)
-
-    async def findings(self, grounds: CleanupScope, *, apply: bool) -> AsyncIterator[CleanupFinding]:
-        """Raises a Fault if a folder is missing or silent."""
-        if apply:
-            await self._drive.run(partial(remover.undo_interrupted, grounds))
-        found = await self._drive.run(partial(checker.check_downloads, grounds, await self._busy_now()))
-        due = [finding for finding in found if finding.outcome != "kept"]
-        size = _BATCH if apply else len(due) + 1
-        for start in range(0, len(due), size):
-            batch = due[start : start + size]
-            comics = [each.file.path for each in batch if is_comic(each.file.path.name)]
-            grace = self._apparent(queries.SNATCH_GRACE)
-            claims = await queries.comics_in_progress(self._settings, comics, grace) if comics else {}
-            for finding in batch:
-                if claim := claims.get(finding.file.path):
-                    yield finding.kept(claim)
-                else:
-                    yield await self._carry_out(grounds, finding) if apply else finding
-        for finding in found:
-            if finding.outcome == "kept":
-                yield finding
-
-    def _apparent(self, age: float) -> float:
-        """How old a file must look to be surely `age` old, as the clock may have been set forward."""
-        return self._time.now() - self._time.surely_ago(age) if self._time and age else age
-
-    async def _carry_out(self, grounds: CleanupScope, finding: CleanupFinding) -> CleanupFinding:
-        if any(map(finding.file.path.is_relative_to, await self._busy_now())):
-            return finding.kept(checker.IN_USE)
-        categories = self._settings.preferences.categories
-        return await self._drive.run(partial(remover.apply_finding, grounds, finding, categories))
-
-    async def _busy_now(self) -> tuple[Path, ...]:
-        folders = await self._busy()
-        return await self._drive.run(lambda: resolve_paths(folders))
-
-
 ROUND_INTERVAL = 6 * HOUR
+
+_BATCH = 25  # Mylar is asked again after so many actions
 
 log = logging.getLogger(__name__)
 
@@ -120,6 +45,8 @@ def schedule_round(tx: Transaction, due: float | None = None) -> None:
 
 
 class Janitor(Actor[MakeRound]):
+    """The actor that makes a cleanup round every few hours, and looks after the quarantine."""
+
     lane = Lane("janitor", accepts=(MakeRound,))
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
@@ -131,7 +58,7 @@ class Janitor(Actor[MakeRound]):
 
     async def work(self) -> None:
         async with trio.open_nursery() as nursery:
-            for task in (self.catch_up, self.deleter.run, self.replaced.run):
+            for task in (self.sync_quarantine, self.deleter.run, self.replaced.run):
                 nursery.start_soon(task)
 
     async def handle(self, delivery: Delivery[MakeRound]) -> None:
@@ -141,10 +68,10 @@ class Janitor(Actor[MakeRound]):
             return
         findings: list[CleanupFinding] = []
         trouble = None
-        visit = CleanupRound(settings, partial(self.database.read, busy_folders), self.database.time)
+        cleanup = CleanupRound(settings, partial(self.database.read, busy_folders), self.database.time)
         try:
-            grounds = await visit.grounds(chosen.folders, chosen.libraries, chosen.settle, unattended=True)
-            async for finding in visit.findings(grounds, apply=chosen.applies):
+            scope = await cleanup.scope(chosen.folders, chosen.libraries, chosen.settle, unattended=True)
+            async for finding in cleanup.findings(scope, apply=chosen.applies):
                 findings.append(finding)
                 if (
                     await self.database.read(cleanup_rounds.load_settings) != chosen
@@ -153,7 +80,7 @@ class Janitor(Actor[MakeRound]):
         except Fault as fault:
             log.warning("%s", trouble := str(fault))
         log.info("The round found: %s", dict(Counter(finding.outcome for finding in findings)) or "nothing")
-        await self.catch_up()
+        await self.sync_quarantine()
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
@@ -168,7 +95,7 @@ class Janitor(Actor[MakeRound]):
         cleanup_rounds.record(tx, [], f"The round crashed again and again ({error}).")
         schedule_round(tx, tx.now + ROUND_INTERVAL)
 
-    async def catch_up(self) -> None:
+    async def sync_quarantine(self) -> None:
         """Compare the data folder's quarantine with its rows. No library's drive is touched.
 
         The receipts are the record: `nooklet cleanup` writes them too, and a crash may come after one.
@@ -186,21 +113,105 @@ class Janitor(Actor[MakeRound]):
             log.warning("The quarantine was not looked at: %s", fault)
 
     async def restore(self, item: QuarantineItem, user_id: int) -> None:
-        """Raises a Fault if its place is taken or away."""
+        """Put a corrupt comic back where it was.
+
+        Raises a Fault if its place is taken, or its drive is away.
+        """
         folder, now = self._configuration.current.quarantine_dir, self.database.clock()
-        async with self.deleter.turn:
+        async with self.deleter.lock:
             await trio.to_thread.run_sync(on_disk.restore, item.id, folder, now)
 
         def commit(tx: Transaction) -> None:
             quarantine.mark_restored(tx, item.id)
             audit.record(tx, user_id, "quarantine.restored", as_text(item.source))
             if any(
-                Path(item.source).is_relative_to(shelf.path)
-                for shelf in self._configuration.current.destination_folders
+                Path(item.source).is_relative_to(destination.path)
+                for destination in self._configuration.current.destination_folders
             ):
                 tx.send(LibraryChanged((item.source,)))
 
         await self.database.write(commit)
+
+
+def busy_folders(db: apsw.Connection) -> list[str]:
+    """The folders of unfinished downloads, which a round leaves alone."""
+    return [path for each in downloads.with_data(db) for path in (each.staging, each.folder) if path]
+
+
+class CleanupRound:
+    """One cleanup round, for the daemon or for `nooklet cleanup`."""
+
+    def __init__(
+        self, settings: Settings, busy: Callable[[], Awaitable[list[str]]], time: Timekeeper | None = None
+    ) -> None:
+        self._settings, self._busy, self._time = settings, busy, time
+        self._drive = Drive("A download or library folder")
+
+    async def scope(
+        self,
+        folders: Iterable[Path | str],
+        libraries: Iterable[Path | str],
+        settle: float,
+        *,
+        unattended: bool,
+    ) -> CleanupScope:
+        """Resolve the folders of a round.
+
+        If it is `unattended`, a file that was only just moved in has to settle too.
+        """
+        settings, settle = self._settings, self._apparent_age(settle)
+        others = (
+            *(destination.path for destination in settings.destination_folders),
+            settings.work_dir,
+            settings.youtube_work_dir,
+        )
+
+        def resolve() -> CleanupScope:
+            proof = resolve_paths(libraries)
+            [data_dir] = resolve_paths([settings.data_dir])
+            return CleanupScope(
+                resolve_paths(folders), proof, (*proof, *resolve_paths(others)), data_dir, settle, unattended
+            )
+
+        return await self._drive.run(resolve)
+
+    async def findings(self, scope: CleanupScope, *, apply: bool) -> AsyncIterator[CleanupFinding]:
+        """Check each file, and with `apply` act on it.
+
+        Raises a Fault if a folder is missing or does not answer.
+        """
+        if apply:
+            await self._drive.run(partial(remover.undo_interrupted, scope))
+        found = await self._drive.run(partial(checker.check_downloads, scope, await self._busy_folders()))
+        due = [finding for finding in found if finding.outcome != "kept"]
+        size = _BATCH if apply else len(due) + 1
+        for start in range(0, len(due), size):
+            batch = due[start : start + size]
+            comics = [each.file.path for each in batch if is_comic(each.file.path.name)]
+            grace = self._apparent_age(queries.SNATCH_GRACE)
+            in_progress = await queries.comics_in_progress(self._settings, comics, grace) if comics else {}
+            for finding in batch:
+                if reason := in_progress.get(finding.file.path):
+                    yield finding.kept(reason)
+                else:
+                    yield await self._apply(scope, finding) if apply else finding
+        for finding in found:
+            if finding.outcome == "kept":
+                yield finding
+
+    def _apparent_age(self, age: float) -> float:
+        """How old a file must look to be surely `age` old, as the clock may have been set forward."""
+        return self._time.now() - self._time.surely_ago(age) if self._time and age else age
+
+    async def _apply(self, scope: CleanupScope, finding: CleanupFinding) -> CleanupFinding:
+        if any(map(finding.file.path.is_relative_to, await self._busy_folders())):
+            return finding.kept(checker.IN_USE)
+        categories = self._settings.preferences.categories
+        return await self._drive.run(partial(remover.apply_finding, scope, finding, categories))
+
+    async def _busy_folders(self) -> tuple[Path, ...]:
+        folders = await self._busy()
+        return await self._drive.run(lambda: resolve_paths(folders))
 
 
 def _record_receipts(receipts: list[QuarantineReceipt], tx: Transaction) -> None:

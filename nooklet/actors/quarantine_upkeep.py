@@ -1,7 +1,4 @@
-"""Deleting items from the quarantine, for a person or when they expire.
-
-Keeping the list of replaced videos true. It looks at a library's drive only when that is awake anyway.
-"""
+"""The janitor's upkeep of the quarantine: deleting items, and tracking the replaced videos on each drive."""
 
 import logging
 from collections.abc import Iterable
@@ -38,18 +35,23 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class DeletionResult:
+    """What became of the items that were to be deleted."""
+
     deleted: list[QuarantineItem] = field(default_factory=list)
     in_use: list[QuarantineItem] = field(default_factory=list)  # by a restore or an import
     faults: list[Fault] = field(default_factory=list)
 
 
 class QuarantineDeleter:
-    """An item is marked before its files go, so no restore begins on it, and the next start finishes it."""
+    """Deletes items from the quarantine, for a person or when they expire.
+
+    An item is marked before its files go, so no restore begins on it, and the next start finishes it.
+    """
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
         self._database, self._configuration = database, configuration
         self._drives: dict[Path, Drive] = {}
-        self.turn = trio.Lock()  # held while one item is deleted, or restored without a plan
+        self.lock = trio.Lock()  # held while one item is deleted, or restored without a plan
 
     async def delete(
         self, items: Iterable[QuarantineItem], user_id: int, action: str = "quarantine.deleted"
@@ -94,7 +96,7 @@ class QuarantineDeleter:
             audit.record(tx, user_id, action, as_text(item.source))
 
         quarantine_dir = self._configuration.current.quarantine_dir
-        async with self.turn:
+        async with self.lock:
             if not await self._database.write(lambda tx: quarantine.begin_deletion(tx, item.id, user_id)):
                 return False
             try:
@@ -114,6 +116,11 @@ class QuarantineDeleter:
 
 
 class ReplacedVideoTracker:
+    """Keeps the list of replaced videos in step with the disks.
+
+    It looks at a library's drive only when that is awake anyway.
+    """
+
     def __init__(self, database: Database, configuration: Configuration) -> None:
         self._database, self._configuration = database, configuration
         self._drives: dict[Path, Drive] = {}
@@ -127,19 +134,19 @@ class ReplacedVideoTracker:
                     await self._measure(folder)
                 await changed.wait()
                 earlier, scans = scans, await self._database.read(self._last_scans)
-                for shelf, _ in scans - earlier:
-                    await self.compare(shelf)
+                for destination, _ in scans - earlier:
+                    await self.compare(destination)
 
-    async def compare(self, shelf: DestinationFolder) -> None:
+    async def compare(self, destination: DestinationFolder) -> None:
         """List the replaced videos that a restored backup does not know, and drop those deleted by hand."""
-        mounts = await self._database.read(lambda db: media_index.mounts(db, shelf.id))
-        for top in (shelf.path, *(shelf.path / mount for mount in mounts)):
+        mounts = await self._database.read(lambda db: media_index.mounts(db, destination.id))
+        for top in (destination.path, *(destination.path / mount for mount in mounts)):
             try:
-                await self._compare_folder(shelf, top / REPLACED_FOLDER)
+                await self._compare_folder(destination, top / REPLACED_FOLDER)
             except Fault as fault:
                 log.info("The replaced videos were not looked at: %s", fault)
 
-    async def _compare_folder(self, shelf: DestinationFolder, folder: Path) -> None:
+    async def _compare_folder(self, destination: DestinationFolder, folder: Path) -> None:
         drive = self._drives.setdefault(folder, Drive(folder))
         places = await self._database.read(lambda db: quarantine.places(db, str(folder)))
         receipts = await drive.run(partial(unlisted_receipts, folder, places))
@@ -148,8 +155,8 @@ class ReplacedVideoTracker:
         def commit(tx: Transaction) -> None:
             quarantine.mark_missing(tx, changes)
             for receipt in receipts:
-                if receipt.is_replaced and Path(receipt.source).is_relative_to(shelf.path):
-                    quarantine.add(tx, _found_item(receipt, shelf, folder))
+                if receipt.is_replaced and Path(receipt.source).is_relative_to(destination.path):
+                    quarantine.add(tx, _found_item(receipt, destination, folder))
 
         if receipts or changes:
             await self._database.write(commit)
@@ -165,10 +172,10 @@ class ReplacedVideoTracker:
 
     def _last_scans(self, db: apsw.Connection) -> set[tuple[DestinationFolder, float]]:
         scans = (
-            (shelf, media_index.last_scan(db, shelf.id))
-            for shelf in self._configuration.current.destination_folders
+            (destination, media_index.last_scan(db, destination.id))
+            for destination in self._configuration.current.destination_folders
         )
-        return {(shelf, scan.scanned_at) for shelf, scan in scans if scan and scan.scanned_at}
+        return {(destination, scan.scanned_at) for destination, scan in scans if scan and scan.scanned_at}
 
 
 def _changes_if_mounted(folder: Path, places: dict[str, tuple[str, bool]]) -> dict[str, bool]:
@@ -176,11 +183,14 @@ def _changes_if_mounted(folder: Path, places: dict[str, tuple[str, bool]]) -> di
     return changes if changes and folder.is_dir() else {}
 
 
-def _found_item(receipt: QuarantineReceipt, shelf: DestinationFolder, folder: Path) -> QuarantineItem:
-    """The receipt's ids may be another database's, so the item is matched to its title by its path."""
+def _found_item(receipt: QuarantineReceipt, destination: DestinationFolder, folder: Path) -> QuarantineItem:
+    """Make an item of a receipt that was found on disk.
+
+    Its ids may be another database's, so the item is matched to its title by its path.
+    """
     if not receipt.video:
         return QuarantineItem.of(replace(receipt, folder=str(folder)))
     imported = receipt.video.imported
     imported = imported and replace(imported, title_id=None, user_id=None)
-    video = replace(receipt.video, destination_id=shelf.id, title_id=None, imported=imported)
+    video = replace(receipt.video, destination_id=destination.id, title_id=None, imported=imported)
     return QuarantineItem.of(replace(receipt, folder=str(folder), video=video))

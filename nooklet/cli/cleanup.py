@@ -30,11 +30,11 @@ async def cleanup(
     folders: Sequence[Path], libraries: Sequence[Path], settle: float | None, *, apply: bool
 ) -> None:
     settings = await trio.to_thread.run_sync(with_stored_settings, load_settings(os.environ))
-    visit = CleanupRound(settings, partial(trio.to_thread.run_sync, _busy_folders, settings))
+    cleanup_round = CleanupRound(settings, partial(trio.to_thread.run_sync, _busy_folders, settings))
     settle = DEFAULT_SETTLE_SECONDS if settle is None else settle
-    grounds = await visit.grounds(folders, libraries, settle, unattended=False)
+    scope = await cleanup_round.scope(folders, libraries, settle, unattended=False)
     counts: Counter[str] = Counter()
-    async for finding in visit.findings(grounds, apply=apply):
+    async for finding in cleanup_round.findings(scope, apply=apply):
         counts[word := _WORDS[finding.outcome]] += 1
         path, reason = (printable(as_text(str(each))) for each in (finding.file.path, finding.reason))
         print(f"{word}: {path}\n  {reason}", flush=True)

@@ -41,7 +41,7 @@ async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted:
     async def submit(app: Application) -> None:
         ids.append(await _submit_or_resume(app, submission))
 
-    async with running(settings, before_start=submit, scans_at_first_sight=False) as app:
+    async with running(settings, before_start=submit, scans_new_destinations=False) as app:
         [download] = await follow_downloads(app, ids)
         placed = await app.database.read(lambda db: imports.files_of_download(db, download.id))
     await trio.to_thread.run_sync(_tidy, settings, download)

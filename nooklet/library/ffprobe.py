@@ -1,4 +1,4 @@
-"""Find out what is inside a video file, with ffprobe. It blocks."""
+"""Reads a video file's length, picture, sound and subtitles with ffprobe. It blocks."""
 
 import re
 from pathlib import Path
@@ -48,12 +48,16 @@ _DESCRIPTION = re.compile(
 
 
 class _SideData(msgspec.Struct):
+    """A track's rotation or Dolby Vision record in ffprobe's output."""
+
     rotation: float = 0
     dv_profile: int | None = None
     dv_bl_signal_compatibility_id: int = 0
 
 
 class _FfprobeStream(msgspec.Struct):
+    """One track in ffprobe's output."""
+
     codec_type: str = ""
     codec_name: str = ""
     width: int = 0
@@ -72,12 +76,16 @@ class _FfprobeStream(msgspec.Struct):
 
 
 class _FfprobeFormat(msgspec.Struct):
+    """The container in ffprobe's output."""
+
     format_name: str = ""
     duration: float | None = None
     tags: dict[str, str] = {}
 
 
 class _FfprobeReport(msgspec.Struct):
+    """ffprobe's JSON output."""
+
     streams: list[_FfprobeStream] = []
     format: _FfprobeFormat = msgspec.field(default_factory=_FfprobeFormat)
 
@@ -86,7 +94,7 @@ class _FfprobeReport(msgspec.Struct):
 
 
 def read_media_info(path: Path) -> MediaInfo:
-    """What is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
+    """Read what is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
     with os_errors_as_faults(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
         file.read(1)
         size, is_cut_short = path.stat().st_size, find_truncation(path) is not None
@@ -146,7 +154,7 @@ def _role(audio: _FfprobeStream) -> AudioRole:
 
 
 def _run_ffprobe(path: Path) -> _FfprobeReport:
-    """ffprobe's report, which is empty for a file that it cannot read."""
+    """Run ffprobe. Its report is empty for a file that it cannot read."""
     arguments = ["-v", "warning", "-protocol_whitelist", "file", "-format_whitelist", _CONTAINERS]
     arguments += ["-of", "json", "-show_entries", _ENTRIES, f"file:{path.absolute()}"]
     output = bytearray()

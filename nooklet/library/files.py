@@ -1,8 +1,7 @@
-"""Moves that overwrite nothing, lose nothing, and can be repeated after a kill at any instant.
+"""Safe file operations: moves that overwrite nothing, and deletions that check their result.
 
-Everything here blocks. The finalizer's process imports this on the fast path, so keep imports light.
-
-Deleting what Nooklet itself made, and checking that it is gone. Everything here blocks.
+Each loses nothing, and can be repeated after a kill at any instant. Everything here blocks. The
+post-processing process imports this on the fast path, so keep imports light.
 """
 
 import errno
@@ -26,7 +25,7 @@ _UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, err
 
 
 class TargetTaken(ConfigurationFault):
-    """Something else is where a file should go, and only a person may choose between them."""
+    """A different file is where one should go, and only a person may choose between them."""
 
     def __init__(self, target: Path) -> None:
         super().__init__(f"A different file is already at {target}, and Nooklet never overwrites one.")
@@ -70,6 +69,28 @@ def move_tree(source: Path, target: Path) -> None:
         sync(source.parent)
 
 
+def delete_tree(folder: Path) -> None:
+    """Delete a folder that Nooklet itself made, and check that it is gone."""
+    with os_errors_as_faults(f"remove {folder}"):
+        durable.remove_tree(folder)
+        _require_gone(folder)
+
+
+def delete_files(folder: Path, names: Iterable[str]) -> None:
+    """Delete these files in `folder`, then the folders that this leaves empty. All else stays."""
+    with os_errors_as_faults(f"remove {folder}"):
+        if not is_folder(folder):
+            return
+        for path in (folder / name for name in names):
+            if is_regular(path) and is_inside(path, folder):
+                path.unlink()
+                _require_gone(path)
+        for path in (*walk(folder), folder):
+            if is_folder(path) and not any(path.iterdir()):
+                path.rmdir()
+        durable.sync(folder.parent)
+
+
 def is_inside(path: Path, root: Path) -> bool:
     """Whether `path`, which need not exist, is `root` or under it once symlinks are resolved."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
@@ -105,7 +126,7 @@ def is_regular(path: Path) -> bool:
 
 
 def regular_files(folder: Path) -> list[Path]:
-    """Every file under `folder`, in order. A link, a device or a pipe among them is a fault."""
+    """List every file under `folder`, in order. A link, a device or a pipe among them is a fault."""
     files = [path for path in walk(folder) if not is_folder(path)]
     for path in files:
         _require_regular(path)
@@ -117,7 +138,7 @@ def is_folder(path: Path) -> bool:
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """Everything under `folder`, each folder after its contents. Unlike `rglob`, it hides no error."""
+    """Yield everything under `folder`, each folder after its contents. Unlike `rglob`, it hides no error."""
     for path in sorted(folder.iterdir()):
         if is_folder(path):
             yield from walk(path)
@@ -286,27 +307,6 @@ def _merge_folders(files: list[Path], source: Path, target: Path) -> None:
         make_folders(target / folder.relative_to(source))
         folder.rmdir()
     source.rmdir()
-
-
-def delete_tree(folder: Path) -> None:
-    with os_errors_as_faults(f"remove {folder}"):
-        durable.remove_tree(folder)
-        _require_gone(folder)
-
-
-def delete_files(folder: Path, names: Iterable[str]) -> None:
-    """Delete these files in `folder`, then the folders that this leaves empty. All else stays."""
-    with os_errors_as_faults(f"remove {folder}"):
-        if not is_folder(folder):
-            return
-        for path in (folder / name for name in names):
-            if is_regular(path) and is_inside(path, folder):
-                path.unlink()
-                _require_gone(path)
-        for path in (*walk(folder), folder):
-            if is_folder(path) and not any(path.iterdir()):
-                path.rmdir()
-        durable.sync(folder.parent)
 
 
 def _require_gone(path: Path) -> None:

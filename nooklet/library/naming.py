@@ -1,6 +1,7 @@
-"""Which video a subtitle file belongs to, and the tags that players read from its name.
+"""Chooses the library's folder and file names for a release's videos and their subtitles.
 
-Where each file of a release belongs in the library. Nothing here touches a disk.
+A subtitle is matched to its video, and named after it with the tags that players read, such as
+".en.forced". Nothing here touches a disk.
 """
 
 import itertools
@@ -27,6 +28,18 @@ from nooklet.releases.languages import codes_by_spelling
 from nooklet.releases.names import ParsedName
 from nooklet.usenet.filenames import NAME_BYTES, extension, is_expendable, is_video, safe_name
 
+_TITLE_BYTES = 150  # leaves room for the year and the episode's code
+_EDITION_BYTES = 45
+_STEM_BYTES = NAME_BYTES - 40  # leaves room for a part's number, a subtitle's tags and the extension
+_PUNCTUATION = str.maketrans(
+    {"/": "-", "\\": "-", "|": "-", ":": "-", "*": "-", '"': "'"} | dict.fromkeys("?<>", "")
+)
+_EXTRA_SUFFIX = re.compile(
+    r"([-._ ](trailer|sample)|-(behindthescenes|clip|deleted(scene)?|extra|featurette|interview|other|scene"
+    r"|short))\d*$",
+    re.I,
+)
+
 SUBTITLE_EXTENSIONS = frozenset([".ass", ".idx", ".smi", ".srt", ".ssa", ".sub", ".sup", ".vtt"])
 
 _FLAGS = {"forced": "forced", "sdh": "sdh", "cc": "sdh"}
@@ -48,6 +61,174 @@ _LANGUAGE_NAMES = {
 }
 
 
+@dataclass(frozen=True)
+class LibraryRoots:
+    """The folders for films, for TV and for everything else. They are often one folder."""
+
+    movies: Path
+    tv: Path
+    other: Path
+
+
+@dataclass(frozen=True)
+class ReleaseLayout:
+    """Where a release's files belong by their names alone. Samples and clutter are left out."""
+
+    identities: dict[PurePath, VideoIdentity]  # of its films and episodes
+    stems: dict[PurePath, Path]  # their targets, less the extension
+    others: dict[PurePath, Path]  # the targets of all files but those and their subtitles
+
+
+def lay_out_release(
+    files: FileSizes, release_name: str, roots: LibraryRoots, *, as_posted: bool = False
+) -> ReleaseLayout:
+    """Give each file of a release its target in the library. No two targets differ only in case."""
+    videos = {} if as_posted else {path: size for path, size in files.items() if is_video(path.name)}
+    clutter = find_samples(videos) | {path for path in files if videos and is_expendable(path.name)}
+    identities = identify_by_names(
+        {path: videos[path] for path in videos if path not in clutter}, release_name
+    )
+    names = _UniqueNames()
+    targets = {
+        video: names.take(_stem_path(each, roots), [extension(video.name)])[0]
+        for video, each in identities.items()
+    }
+    subtitled = name_subtitles(files, identities, targets)
+    names.reserve(subtitled.values())
+    rest = [path for path in sorted(files) if not (path in targets or path in subtitled or path in clutter)]
+    stems = {video: target.with_suffix("") for video, target in targets.items()}
+    return ReleaseLayout(identities, stems, _as_posted(rest, roots.other / safe_name(release_name), names))
+
+
+def name_subtitles(
+    files: Collection[PurePath],
+    identities: Mapping[PurePath, VideoIdentity],
+    video_targets: Mapping[PurePath, Path],
+    *,
+    is_taken: Callable[[PurePath, Path], bool] = lambda _subtitle, _target: False,
+) -> dict[PurePath, Path]:
+    """Targets for those of `files` that are subtitles of the identified videos."""
+    matcher, names = (
+        _SubtitleMatcher([path for path in files if is_video(path.name)], identities),
+        _UniqueNames(),
+    )
+    targets: dict[PurePath, Path] = {}
+    for track in _subtitle_tracks(files):
+        owner = matcher.find_video(track[0])
+        if owner and owner in identities:
+            tags = _subtitle_tags(track[0], owner, identities[owner].title)
+            stem = video_targets[owner].with_name(video_targets[owner].stem + tags)
+            endings = [extension(path.name) for path in track]
+            places = names.take(stem, endings)
+            while any(map(is_taken, track, places)):
+                places = names.take(stem, endings)
+            targets.update(zip(track, places, strict=True))
+    return targets
+
+
+def title_folder(name: str, year: int | None) -> str:
+    return safe_name(
+        truncate_bytes(_replace_punctuation(name), _TITLE_BYTES) + (f" ({year})" if year else "")
+    )
+
+
+def stem_of(identity: VideoIdentity) -> str:
+    """A video's name without its extension."""
+    title, part = (
+        title_folder(identity.title, identity.year),
+        f" - cd{identity.part}" if identity.part else "",
+    )
+    if isinstance(identity, FilmIdentity):
+        edition = safe_name(
+            truncate_bytes(_replace_punctuation(identity.edition or "").strip("{}"), _EDITION_BYTES)
+        )
+        return title + (f" {{edition-{edition}}}" if identity.edition else "") + part
+    words = filter(None, [title, _episode_code(identity), _replace_punctuation(identity.episode_title or "")])
+    return avoid_extra_suffix(safe_name(truncate_bytes(" - ".join(words), _STEM_BYTES)) + part)
+
+
+def avoid_extra_suffix(stem: str) -> str:
+    """Add "_" to a name that ends like a trailer's or a sample's, or Jellyfin would leave the episode out."""
+    return f"{stem}_" if _EXTRA_SUFFIX.search(stem) else stem
+
+
+class _UniqueNames:
+    """Hands out each path once, ignoring case as SMB does."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._last_numbers: dict[tuple[str, ...], int] = {}  # so that no number is tried twice
+
+    def reserve(self, paths: Iterable[Path]) -> None:
+        self._taken.update(str(path).casefold() for path in paths)
+
+    def take(self, stem: Path, extensions: Sequence[str]) -> list[Path]:
+        """One path for each extension, all with the same number if they need one."""
+        key = (str(stem).casefold(), *extensions)
+        for number in itertools.count(self._last_numbers.get(key, 0) + 1):
+            endings = [f".{number}{ending}" if number > 1 else ending for ending in extensions]
+            paths = [
+                stem.with_name(truncate_bytes(stem.name, NAME_BYTES - len(end)) + end) for end in endings
+            ]
+            if self._taken.isdisjoint(str(path).casefold() for path in paths):
+                break
+        self._last_numbers[key] = number
+        self.reserve(paths)
+        return paths
+
+
+def _stem_path(identity: VideoIdentity, roots: LibraryRoots) -> Path:
+    title = title_folder(identity.title, identity.year)
+    if isinstance(identity, FilmIdentity):
+        return roots.movies / title / stem_of(identity)
+    return roots.tv / title / _season_folder(identity) / stem_of(identity)
+
+
+def _season_folder(episode: EpisodeIdentity) -> str:
+    if episode.season is not None:
+        return f"Season {episode.season:02}"
+    return f"Season {episode.air_date.year}" if episode.air_date else ""
+
+
+def _episode_code(episode: EpisodeIdentity) -> str:
+    if episode.air_date and (episode.season is None or not episode.numbers):
+        return episode.air_date.isoformat()
+    season = "" if episode.season is None else f"S{episode.season:02}"
+    first, last = min(episode.numbers), max(episode.numbers)
+    return f"{season}E{first:02}" + (f"-E{last:02}" if last > first else "")
+
+
+def _subtitle_tracks(files: Iterable[PurePath]) -> Iterator[list[PurePath]]:
+    """Group subtitle files into tracks: each alone, except that an .idx and its .sub must keep one name."""
+    pairs: dict[PurePath, dict[str, PurePath]] = {}
+    for path in sorted(files):
+        kind = extension(path.name)
+        if kind in (".idx", ".sub") and kind not in (pair := pairs.setdefault(path.with_suffix(""), {})):
+            pair[kind] = path
+        elif is_subtitle(path.name):
+            yield [path]
+    yield from (list(pair.values()) for pair in pairs.values())
+
+
+def _as_posted(files: Sequence[PurePath], folder: Path, names: _UniqueNames) -> dict[PurePath, Path]:
+    wanted = {path: folder.joinpath(*map(safe_name, path.parts)) for path in files}
+    names.reserve(parent for target in wanted.values() for parent in target.parents)
+    targets = {}
+    for path, target in wanted.items():
+        stem = target.name[: len(target.name) - len(extension(target.name))]
+        [targets[path]] = names.take(target.with_name(stem), [target.name.removeprefix(stem)])
+    return targets
+
+
+def _replace_punctuation(title: str) -> str:
+    """Spell the punctuation that SMB forbids as a person would, where `safe_name` would put "_"."""
+    return " ".join(re.sub(r"\s*:\s", " - ", title).translate(_PUNCTUATION).split())
+
+
+def truncate_bytes(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")
+
+
 def is_subtitle(name: str) -> bool:
     return extension(name) in SUBTITLE_EXTENSIONS
 
@@ -64,11 +245,11 @@ class _SubtitleMatcher:
                 self._named[video.stem.lower(), folder].append(video)
         self._stems = {stem for stem, _ in self._named}
         # By what a subtitle's name may say of the video, and by its own folder or None.
-        self._marked: dict[tuple[object, PurePath | None], list[PurePath]] = defaultdict(list)
+        self._by_key: dict[tuple[object, PurePath | None], list[PurePath]] = defaultdict(list)
         for video, identity in identities.items():
-            for mark in _match_keys_of(identity):
-                self._marked[mark, None].append(video)
-                self._marked[mark, video.parent].append(video)
+            for key in _match_keys_of(identity):
+                self._by_key[key, None].append(video)
+                self._by_key[key, video.parent].append(video)
 
     def find_video(self, subtitle: PurePath) -> PurePath | None:
         if namesakes := list(self._namesakes(subtitle)):
@@ -90,10 +271,7 @@ class _SubtitleMatcher:
     def _two_that_fit(self, subtitle: PurePath, folders: Sequence[PurePath | None]) -> list[PurePath]:
         own, part = parse_release_path(subtitle), part_number(subtitle)
         videos = (
-            video
-            for mark in _match_keys_sought(own)
-            for each in folders
-            for video in self._marked[mark, each]
+            video for key in _match_keys_sought(own) for each in folders for video in self._by_key[key, each]
         )
         return list(islice((video for video in videos if self._identities[video].part in (None, 0, part)), 2))
 
@@ -106,13 +284,19 @@ def _match_keys_of(identity: VideoIdentity) -> set[object]:
 
 
 def _match_keys_sought(own: ParsedName) -> list[object]:
-    """A video has one of these marks, unless the subtitle's name says that it is for something else."""
+    """The keys to look a subtitle's video up by.
+
+    A video has one, unless the subtitle is named for something else.
+    """
     episode = own.seasons, own.episodes, own.air_date
     return [episode] if own.is_television else [episode, ("film", own.year)]
 
 
 def _subtitle_tags(subtitle: PurePath, video: PurePath, title: str) -> str:
-    """Such as ".en.forced": from the words that end the subtitle's name or begin it, or from its folders."""
+    """The tags for a subtitle's name, such as ".en.forced".
+
+    They come from the words that end its name or begin it, or from its folders.
+    """
     name, stem = subtitle.stem.lower(), video.stem.lower()
     # Or "Let It Be" would be in Belarusian.
     titles = (stem, title.lower(), title.lower().replace(" ", "."))
@@ -161,7 +345,7 @@ def _starts_with(name: str, words: str) -> bool:
 
 
 def _own_folders(subtitle: PurePath, video: PurePath) -> tuple[str, ...]:
-    """Those that hold the subtitle and not the video."""
+    """The folders that hold the subtitle and not the video."""
     return subtitle.parent.parts[_shared_folders(subtitle.parent, video.parent) :]
 
 
@@ -173,184 +357,3 @@ def _language(word: str) -> str | None:
     if re.fullmatch(_REGIONAL, word):
         return f"{word[:2]}-{word[3:].upper()}"
     return _LANGUAGE_NAMES.get(word) or codes_by_spelling().get(word)
-
-
-_TITLE_BYTES = 150  # leaves room for the year and the episode's code
-_EDITION_BYTES = 45
-_STEM_BYTES = NAME_BYTES - 40  # leaves room for a part's number, a subtitle's tags and the extension
-_PUNCTUATION = str.maketrans(
-    {"/": "-", "\\": "-", "|": "-", ":": "-", "*": "-", '"': "'"} | dict.fromkeys("?<>", "")
-)
-_EXTRA_SUFFIX = re.compile(
-    r"([-._ ](trailer|sample)|-(behindthescenes|clip|deleted(scene)?|extra|featurette|interview|other|scene"
-    r"|short))\d*$",
-    re.I,
-)
-
-
-@dataclass(frozen=True)
-class LibraryRoots:
-    """The destinations, which are often one folder."""
-
-    movies: Path
-    tv: Path
-    other: Path
-
-
-@dataclass(frozen=True)
-class ReleaseLayout:
-    """Where a release's files belong by their names alone. Samples and clutter have no place."""
-
-    identities: dict[PurePath, VideoIdentity]  # of its films and episodes
-    stems: dict[PurePath, Path]  # their targets, less the extension
-    others: dict[PurePath, Path]  # the targets of what is neither they nor their subtitles
-
-
-def lay_out_release(
-    files: FileSizes, release_name: str, shelves: LibraryRoots, *, as_posted: bool = False
-) -> ReleaseLayout:
-    """No two targets differ only in case."""
-    videos = {} if as_posted else {path: size for path, size in files.items() if is_video(path.name)}
-    clutter = find_samples(videos) | {path for path in files if videos and is_expendable(path.name)}
-    identities = identify_by_names(
-        {path: videos[path] for path in videos if path not in clutter}, release_name
-    )
-    names = _UniqueNames()
-    targets = {
-        video: names.take(_stem_path(each, shelves), [extension(video.name)])[0]
-        for video, each in identities.items()
-    }
-    subtitled = name_subtitles(files, identities, targets)
-    names.reserve(subtitled.values())
-    rest = [path for path in sorted(files) if not (path in targets or path in subtitled or path in clutter)]
-    stems = {video: target.with_suffix("") for video, target in targets.items()}
-    return ReleaseLayout(identities, stems, _as_posted(rest, shelves.other / safe_name(release_name), names))
-
-
-def name_subtitles(
-    files: Collection[PurePath],
-    identities: Mapping[PurePath, VideoIdentity],
-    video_targets: Mapping[PurePath, Path],
-    *,
-    is_taken: Callable[[PurePath, Path], bool] = lambda _subtitle, _target: False,
-) -> dict[PurePath, Path]:
-    """Targets for those of `files` that are subtitles of the identified videos."""
-    owners, names = (
-        _SubtitleMatcher([path for path in files if is_video(path.name)], identities),
-        _UniqueNames(),
-    )
-    targets: dict[PurePath, Path] = {}
-    for track in _subtitle_tracks(files):
-        owner = owners.find_video(track[0])
-        if owner and owner in identities:
-            tags = _subtitle_tags(track[0], owner, identities[owner].title)
-            stem = video_targets[owner].with_name(video_targets[owner].stem + tags)
-            endings = [extension(path.name) for path in track]
-            places = names.take(stem, endings)
-            while any(map(is_taken, track, places)):
-                places = names.take(stem, endings)
-            targets.update(zip(track, places, strict=True))
-    return targets
-
-
-def title_folder(name: str, year: int | None) -> str:
-    return safe_name(
-        truncate_bytes(_replace_punctuation(name), _TITLE_BYTES) + (f" ({year})" if year else "")
-    )
-
-
-def stem_of(identity: VideoIdentity) -> str:
-    """A video's name without its extension."""
-    title, part = (
-        title_folder(identity.title, identity.year),
-        f" - cd{identity.part}" if identity.part else "",
-    )
-    if isinstance(identity, FilmIdentity):
-        edition = safe_name(
-            truncate_bytes(_replace_punctuation(identity.edition or "").strip("{}"), _EDITION_BYTES)
-        )
-        return title + (f" {{edition-{edition}}}" if identity.edition else "") + part
-    words = filter(None, [title, _episode_code(identity), _replace_punctuation(identity.episode_title or "")])
-    return avoid_extra_suffix(safe_name(truncate_bytes(" - ".join(words), _STEM_BYTES)) + part)
-
-
-def avoid_extra_suffix(stem: str) -> str:
-    """Jellyfin leaves out an episode whose name ends as a trailer's or a sample's does."""
-    return f"{stem}_" if _EXTRA_SUFFIX.search(stem) else stem
-
-
-class _UniqueNames:
-    """Hands out each path once, ignoring case as SMB does."""
-
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
-        self._last_numbers: dict[tuple[str, ...], int] = {}  # so that no number is tried twice
-
-    def reserve(self, paths: Iterable[Path]) -> None:
-        self._taken.update(str(path).casefold() for path in paths)
-
-    def take(self, stem: Path, extensions: Sequence[str]) -> list[Path]:
-        """One path for each extension, all with the same number if they need one."""
-        key = (str(stem).casefold(), *extensions)
-        for number in itertools.count(self._last_numbers.get(key, 0) + 1):
-            endings = [f".{number}{ending}" if number > 1 else ending for ending in extensions]
-            paths = [
-                stem.with_name(truncate_bytes(stem.name, NAME_BYTES - len(end)) + end) for end in endings
-            ]
-            if self._taken.isdisjoint(str(path).casefold() for path in paths):
-                break
-        self._last_numbers[key] = number
-        self.reserve(paths)
-        return paths
-
-
-def _stem_path(identity: VideoIdentity, shelves: LibraryRoots) -> Path:
-    title = title_folder(identity.title, identity.year)
-    if isinstance(identity, FilmIdentity):
-        return shelves.movies / title / stem_of(identity)
-    return shelves.tv / title / _season_folder(identity) / stem_of(identity)
-
-
-def _season_folder(episode: EpisodeIdentity) -> str:
-    if episode.season is not None:
-        return f"Season {episode.season:02}"
-    return f"Season {episode.air_date.year}" if episode.air_date else ""
-
-
-def _episode_code(episode: EpisodeIdentity) -> str:
-    if episode.air_date and (episode.season is None or not episode.numbers):
-        return episode.air_date.isoformat()
-    season = "" if episode.season is None else f"S{episode.season:02}"
-    first, last = min(episode.numbers), max(episode.numbers)
-    return f"{season}E{first:02}" + (f"-E{last:02}" if last > first else "")
-
-
-def _subtitle_tracks(files: Iterable[PurePath]) -> Iterator[list[PurePath]]:
-    """Each subtitle file alone, except that an .idx and its .sub must keep one name."""
-    pairs: dict[PurePath, dict[str, PurePath]] = {}
-    for path in sorted(files):
-        kind = extension(path.name)
-        if kind in (".idx", ".sub") and kind not in (pair := pairs.setdefault(path.with_suffix(""), {})):
-            pair[kind] = path
-        elif is_subtitle(path.name):
-            yield [path]
-    yield from (list(pair.values()) for pair in pairs.values())
-
-
-def _as_posted(files: Sequence[PurePath], folder: Path, names: _UniqueNames) -> dict[PurePath, Path]:
-    wanted = {path: folder.joinpath(*map(safe_name, path.parts)) for path in files}
-    names.reserve(parent for target in wanted.values() for parent in target.parents)
-    targets = {}
-    for path, target in wanted.items():
-        stem = target.name[: len(target.name) - len(extension(target.name))]
-        [targets[path]] = names.take(target.with_name(stem), [target.name.removeprefix(stem)])
-    return targets
-
-
-def _replace_punctuation(title: str) -> str:
-    """Spell the punctuation that SMB forbids as a person would, where `safe_name` would put "_"."""
-    return " ".join(re.sub(r"\s*:\s", " - ", title).translate(_PUNCTUATION).split())
-
-
-def truncate_bytes(text: str, size: int) -> str:
-    return text.encode(errors="replace")[:size].decode(errors="ignore")

@@ -1,4 +1,7 @@
-"""Read a path in a library as people keep one: which title, and which of its videos. No disk is touched."""
+"""Parses the path of a video in a library: which title it belongs to, and which film or episode it is.
+
+It accepts the many ways in which people arrange a library by hand. No disk is touched.
+"""
 
 import functools
 import re
@@ -64,14 +67,14 @@ _NO_QUALITY = Quality()
 
 
 def parse_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileClaim] | None:
-    """`path` is a video's, relative to its destination. None if it is no film, or of no series."""
+    """Parse a video's path, relative to its destination. None if it is no film, or of no series."""
     *folders, name = path.split("/")
     stem = as_text(name).rpartition(".")[0]
     return _parse_film_path(folders, stem) if kind == "movie" else _parse_episode_path(folders, stem)
 
 
 def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileClaim] | None:
-    """Like `parse_path`, for a video that Nooklet did not put there, which may be only an extra."""
+    """Parse the path of a video that Nooklet did not import. Unlike `parse_path`, it leaves out extras."""
     if not is_library_extra(path):
         return parse_path(path, kind)
     *folders, name = path.split("/")
@@ -79,10 +82,12 @@ def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileCla
         return None
     stem = as_text(name).rpartition(".")[0]
     if kind == "movie":  # "Shorts" may be a category, whose films have their years
-        is_shelved = folders[place].lower() in ("shorts", "other", "others") and _WITH_YEAR.fullmatch(stem)
+        is_in_category = folders[place].lower() in ("shorts", "other", "others") and _WITH_YEAR.fullmatch(
+            stem
+        )
         outer = parse_folder("/".join(folders[:place]), kind)
         is_in_a_film = _has_year_or_id(outer) or match_key(outer.name) in match_key(stem)
-        return _parse_film_path(folders, stem) if is_shelved and not is_in_a_film else None
+        return _parse_film_path(folders, stem) if is_in_category and not is_in_a_film else None
     own = parse_stem(stem)
     if own.episodes and match_key(own.title or "") == match_key(folders[place]):  # the show is called so
         return _parse_episode_path(folders, stem)
@@ -100,7 +105,7 @@ def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileCla
 
 
 def is_numbered_folder_of(folder: TitleFolder, title: Title) -> bool:
-    """Whether it is the title's once its place in a collection, or a year in front, is taken off."""
+    """Whether a folder is the title's once its number in a collection, or a year in front, is taken off."""
     guess = _with_alternative_name(FileClaim(), (), folder)
     return bool(guess.other_name and is_name_of(guess.other_name, guess.other_year, title))
 
@@ -114,7 +119,10 @@ def parse_folder(path: str, kind: TitleKind) -> TitleFolder:
 
 
 def may_name_title(name: str, prefixes: Collection[str]) -> bool:
-    """A quick test that spares most names a parse. `prefixes` are a title's `key_prefixes`."""
+    """Whether `name` could be a title's, by a quick test that spares most names a parse.
+
+    `prefixes` are the title's `key_prefixes`.
+    """
     keys = spellings(as_text(name))
     return bool(_ID.search(name)) or any(prefix in key for key in keys for prefix in prefixes)
 
@@ -271,12 +279,12 @@ def _parse_film_path(folders: list[str], stem: str) -> tuple[TitleFolder, FileCl
 
 
 def _edition(name: str) -> str | None:
-    """Plex's tag counts even in a name that reads as an episode's, such as "Room 237"."""
+    """The edition in a name. Plex's tag counts even in one that reads as an episode's, such as "Room 237"."""
     return split_off_plex_tag(name)[1] or parse_stem(name).edition
 
 
 def _with_alternative_name(claim: FileClaim, above: Sequence[str], *places: TitleFolder) -> FileClaim:
-    """Add what one of `places` is called without what orders it in the collection `above`."""
+    """Add to `claim` what one of `places` is called without its number in the collection `above`."""
     if claim.other_year and claim.other_name == places[0].name:  # the file's own name beats its folder's
         places = places[:1]
     collection = as_text(above[-1]) if above else ""
@@ -291,7 +299,7 @@ def _with_alternative_name(claim: FileClaim, above: Sequence[str], *places: Titl
 
 
 def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
-    """Take off a place in a collection, as in "03 - Title", or its name, as in "Ida Stone 3 - Title"."""
+    """Take off a number in a collection, as in "03 - Title", or its name, as in "Ida Stone 3 - Title"."""
     if found := _COLLECTION_NUMBER.match(name):
         return name[found.end() :]
     found, dash = _PERHAPS_COLLECTION_NUMBER.match(name), _DASH.search(name)
@@ -311,7 +319,7 @@ def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
 def _film_in_folder(
     own: TitleFolder, folder: TitleFolder, claim: FileClaim
 ) -> tuple[TitleFolder, FileClaim] | None:
-    """`own` is what the file's name says. Either name may be the one that tells."""
+    """Choose between the file's name, `own`, and its folder's. Either may be the one that names the film."""
     if claim.is_disc or match_key(f"{own.name} {own.year}") == match_key(folder.name):  # Wonder Woman 1984
         return folder, claim
     is_same = match_key(own.name) == match_key(folder.name)
@@ -344,7 +352,7 @@ def _is_another_film(own: TitleFolder, folder: TitleFolder) -> bool:
 
 
 def _is_sequel(name: str, first: str) -> bool:
-    """As "Toy Story 2" in the folder "Toy Story"."""
+    """Whether `name` continues `first`, as "Toy Story 2" does in the folder "Toy Story"."""
     words, opening = words_of(name), words_of(first)
     rest = words[len(opening) :]
     return bool(opening and rest) and words[: len(opening)] == opening and _SAME_FILM.isdisjoint(rest)
@@ -382,6 +390,7 @@ def _name_and_year(text: str) -> tuple[str, int | None]:
 
 
 def parse_stem(name: str, *, in_season: bool = False) -> ParsedName:
+    """Parse a file's or a folder's name. One that is obfuscated or too long says nothing."""
     if len(name) > LONGEST_NAME or (" " not in name and looks_obfuscated(f"{name}.mkv")):
         return ParsedName()
     return parse_name(name, in_season=True) if in_season else parse_name(name)
@@ -400,5 +409,8 @@ def _has_year_or_id(folder: TitleFolder) -> bool:
 
 
 def _is_name_within(file_title: str, folder_name: str) -> bool:
-    """In "The Office (UK)", "The Office" is that show and not its namesake."""
+    """Whether the folder's name contains the file's title.
+
+    In "The Office (UK)", "The Office" is that show and not its namesake.
+    """
     return match_key(file_title) in match_key(folder_name)

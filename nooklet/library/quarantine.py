@@ -1,6 +1,7 @@
-"""Move a file out of the way, with a receipt. Nothing here deletes. It blocks.
+"""The quarantine on disk: files that were moved out of the way, each in a folder with its receipt.
 
-Looking at and deleting the items in a quarantine folder or a folder of replaced videos. It blocks.
+Corrupt comics lie in the data folder's quarantine, and replaced videos on their own drive. Only `delete`
+deletes. Everything here blocks.
 """
 
 import hashlib
@@ -49,6 +50,8 @@ class ReplacedVideo(Struct, frozen=True, omit_defaults=True):
 
 
 class QuarantineReceipt(Struct, frozen=True):
+    """The record of where a quarantined file came from, and why. It is stored beside the file."""
+
     id: str  # the name of the item's folder
     source: str
     size: int
@@ -67,6 +70,7 @@ class QuarantineReceipt(Struct, frozen=True):
 
 
 def path_of(receipt: QuarantineReceipt, quarantine: Path) -> Path:
+    """Where the receipt's file lies while it is in quarantine."""
     return Path(receipt.folder or quarantine) / receipt.id / Path(receipt.source).name
 
 
@@ -79,72 +83,54 @@ def replaced_folder(path: Path, root: Path) -> Path:
 
 
 def short_hash(path: Path) -> str:
-    """Tells apart the items that one import puts away."""
+    """A hash of a path, which tells apart the items that one import quarantines."""
     return hashlib.sha256(bytes(path)).hexdigest()[:8]
 
 
 def move_to_quarantine(receipt: QuarantineReceipt, quarantine: Path) -> bool:
-    """Whether the file is now in quarantine. Store `receipt` first: after a crash, repeat the call with it.
+    """Move a file into quarantine, and return whether it is now there.
 
-    A file that is gone, or is no longer of the receipt's size, is left alone.
+    Store `receipt` first: after a crash, repeat the call with it. A file that is gone, or is no longer of
+    the receipt's size, is left alone.
     """
-    source, place = Path(receipt.source), path_of(receipt, quarantine)
-    with files.os_errors_as_faults(f"move {source} to {place.parent}"):
+    source, path = Path(receipt.source), path_of(receipt, quarantine)
+    with files.os_errors_as_faults(f"move {source} to {path.parent}"):
         if not (files.is_regular(source) and source.stat().st_size == receipt.size):
-            return os.path.lexists(place)
-        durable.make_folders(place.parent)
+            return os.path.lexists(path)
+        durable.make_folders(path.parent)
         if receipt.folder:  # on the file's own drive, so the move is a rename
             _hide_from_media_servers(Path(receipt.folder))
-        elif not place.exists():
-            require_space(source, place.parent)
-        write_receipt(place.with_name(RECEIPT_FILE), receipt)
-    files.move_file(source, place)
+        elif not path.exists():
+            require_space(source, path.parent)
+        write_receipt(path.with_name(RECEIPT_FILE), receipt)
+    files.move_file(source, path)
     return True
 
 
 def restore(item_id: str, quarantine: Path, now: float) -> None:
-    """Put a file back where it was, over nothing. Its receipt stays, and keeps the janitor off it."""
+    """Put a file back where it was, overwriting nothing. Its receipt stays, and keeps the janitor off it."""
     with files.os_errors_as_faults(f"restore {quarantine / item_id}"):
         receipt = read_receipt(quarantine / item_id / RECEIPT_FILE, QuarantineReceipt)
         if receipt is None:
             raise ContentFault(f"Its receipt is gone from {quarantine / item_id}.")
-        source, place = Path(receipt.source), path_of(receipt, quarantine)
+        source, path = Path(receipt.source), path_of(receipt, quarantine)
         if not source.parent.parent.is_dir():
             raise InfrastructureFault(f"{source.parent.parent} is missing, so its drive may not be mounted.")
-        if place.exists():
-            files.check_free_or_identical(place, source)
+        if path.exists():
+            files.check_free_or_identical(path, source)
         elif receipt.restored_at is None:
-            raise ContentFault(f"{place} is gone.")
-        write_receipt(place.with_name(RECEIPT_FILE), replace(receipt, restored_at=now))
-    files.move_file(place, source)
+            raise ContentFault(f"{path} is gone.")
+        write_receipt(path.with_name(RECEIPT_FILE), replace(receipt, restored_at=now))
+    files.move_file(path, source)
 
 
-def _hide_from_media_servers(folder: Path) -> None:
-    for name, content in _IGNORE_FILES.items():
-        if not (folder / name).exists() or (folder / name).stat().st_size < len(content):
-            (folder / name).write_bytes(content)
-
-
-def write_receipt(path: Path, receipt: Struct) -> None:
-    # Not msgspec's JSON, which cannot hold a name that is not valid text.
-    durable.write_atomically(path, json.dumps(msgspec.to_builtins(receipt), indent=2).encode() + b"\n")
-
-
-def read_receipt(path: Path, kind: type[S]) -> S | None:
-    """None if it is not there, or is no receipt."""
-    try:
-        return msgspec.convert(json.loads(path.read_bytes()), kind)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-
-
-def require_space(source: Path, folder: Path) -> None:
-    """Across mounts of one drive a file is copied as well, so room is needed even there."""
-    staged = sum(each.stat().st_size for each in folder.iterdir())  # by a copy that was cut off
-    if shutil.disk_usage(folder).free + staged < source.stat().st_size + _SPARE_BYTES:
-        raise InfrastructureFault(
-            f"There is no room in {folder.parent} for {source.name}. Free some space there."
-        )
+def delete(receipt: QuarantineReceipt, quarantine: Path, markers: Markers) -> None:
+    """Delete the item's own folder, with its receipt and companions. It is safe to repeat."""
+    if receipt.id in ("", ".", "..") or "/" in receipt.id:
+        raise ContentFault(f"{receipt.id!r} is not the name of an item's folder, so nothing was deleted.")
+    markers.check(Path(receipt.folder or quarantine))
+    progress.note()  # raises if the caller has stopped waiting
+    delete_tree(path_of(receipt, quarantine).parent)
 
 
 def unlisted_receipts(folder: Path, listed: Collection[str]) -> list[QuarantineReceipt]:
@@ -160,11 +146,11 @@ def unlisted_receipts(folder: Path, listed: Collection[str]) -> list[QuarantineR
 
 
 def missing_changes(folder: Path, places: Mapping[str, tuple[str, bool]]) -> dict[str, bool]:
-    """Whether each item is missing now, of those for which that has changed."""
+    """Find the items that have gone missing or come back. Returns whether each is missing now."""
     changes = {}
-    for item_id, (place, was_missing) in places.items():
+    for item_id, (path, was_missing) in places.items():
         progress.note()
-        if os.path.lexists(folder / place) == was_missing:
+        if os.path.lexists(folder / path) == was_missing:
             changes[item_id] = not was_missing
     return changes
 
@@ -175,10 +161,32 @@ def measure_drive(folder: Path) -> tuple[int, int]:
         return folder.stat().st_dev, shutil.disk_usage(folder).total
 
 
-def delete(receipt: QuarantineReceipt, quarantine: Path, markers: Markers) -> None:
-    """Delete the item's own folder, with its receipt and companions. It is safe to repeat."""
-    if receipt.id in ("", ".", "..") or "/" in receipt.id:
-        raise ContentFault(f"{receipt.id!r} is not the name of an item's folder, so nothing was deleted.")
-    markers.check(Path(receipt.folder or quarantine))
-    progress.note()  # which ends a thread that nobody waits for any more
-    delete_tree(path_of(receipt, quarantine).parent)
+def write_receipt(path: Path, receipt: Struct) -> None:
+    # Not msgspec's JSON, which cannot hold a name that is not valid text.
+    durable.write_atomically(path, json.dumps(msgspec.to_builtins(receipt), indent=2).encode() + b"\n")
+
+
+def read_receipt(path: Path, kind: type[S]) -> S | None:
+    """Read a receipt. None if the file is not there, or is not a receipt."""
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+
+
+def require_space(source: Path, folder: Path) -> None:
+    """Raise a Fault unless `folder` has space for `source`.
+
+    Across mounts of one drive a file is copied as well, so space is needed even there.
+    """
+    staged = sum(each.stat().st_size for each in folder.iterdir())  # by a copy that was cut off
+    if shutil.disk_usage(folder).free + staged < source.stat().st_size + _SPARE_BYTES:
+        raise InfrastructureFault(
+            f"There is no room in {folder.parent} for {source.name}. Free some space there."
+        )
+
+
+def _hide_from_media_servers(folder: Path) -> None:
+    for name, content in _IGNORE_FILES.items():
+        if not (folder / name).exists() or (folder / name).stat().st_size < len(content):
+            (folder / name).write_bytes(content)

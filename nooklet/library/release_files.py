@@ -1,4 +1,8 @@
-"""Decide, from names and sizes alone, which film or episode each video of a release is."""
+"""Identifies the film or episode in each video of a release, from names and sizes alone.
+
+This is for a download with no known title, such as an NZB that was added by hand. `importing/matching.py`
+is for those that were fetched for one.
+"""
 
 import re
 from collections.abc import Mapping
@@ -29,6 +33,8 @@ _PART = re.compile(r"(?i)(?<![a-z])(?:cd|dvd|dis[ck]|part|pt)[ ._-]?(\d{1,2})(?!
 
 @dataclass(frozen=True)
 class FilmIdentity:
+    """Which film a video is, with what is needed to name its file."""
+
     title: str
     year: int | None
     part: int | None = None
@@ -37,6 +43,8 @@ class FilmIdentity:
 
 @dataclass(frozen=True)
 class EpisodeIdentity:
+    """Which episodes a video holds, with what is needed to name its file."""
+
     title: str
     year: int | None
     season: int | None
@@ -50,7 +58,10 @@ VideoIdentity = FilmIdentity | EpisodeIdentity
 
 
 def identify_by_names(videos: FileSizes, release_name: str) -> dict[PurePath, VideoIdentity]:
-    """Leaves out extras, unknown videos, and all but the largest copy of one film or episode."""
+    """Identify a release's videos.
+
+    Extras, unknown videos, and all but the largest copy of one film or episode are left out.
+    """
     release = _parse(release_name)
     candidates = {path: size for path, size in videos.items() if not is_in_disc_image(path)}
     candidates = {
@@ -68,7 +79,10 @@ def identify_by_names(videos: FileSizes, release_name: str) -> dict[PurePath, Vi
 
 
 def _duplicate_key(identity: VideoIdentity) -> object:
-    """An episode's title may differ between two copies, but "Part 2" of a day is another episode."""
+    """A key that two copies of one video share.
+
+    An episode's title may differ between them, but "Part 2" of a day is another episode.
+    """
     if isinstance(identity, FilmIdentity):
         return identity
     dated = ParsedName(air_date=identity.air_date, episode_title=identity.episode_title)
@@ -90,13 +104,16 @@ def find_samples(videos: FileSizes) -> set[PurePath]:
 
 
 def edition_of(*names: ParsedName) -> str | None:
-    """The first edition that a film's names give. The theatrical one goes without saying."""
+    """The first edition that a film's names give. None for the theatrical one."""
     edition = next((name.edition for name in names if name.edition), None)
     return edition if edition_key(edition) else None
 
 
 def is_named_as_extra(path: PurePath) -> bool:
-    """As "Film-trailer". An episode may be called "The Interview"."""
+    """Whether a video is named like "Film-trailer".
+
+    An episode is not, as it may be called "The Interview".
+    """
     return bool(EXTRAS_WORD.search(path.stem)) and not _parse(path.stem).is_television
 
 
@@ -127,7 +144,7 @@ def _parse(name: str, *, in_season: bool = False) -> ParsedName:
 
 
 def _has_release_tags(name: ParsedName) -> bool:
-    """Whether this has the marks of a film's or a show's name, and is not just any words."""
+    """Whether this has a year, a quality or an episode's number, and is not just any words."""
     return bool(name.is_television or name.year or name.resolution or name.source)
 
 
@@ -136,7 +153,7 @@ def _names_episode(name: ParsedName) -> bool:
 
 
 def is_in_disc_image(path: PurePath) -> bool:
-    """A disc's files play only under their own names."""
+    """Whether a video is part of a DVD or Blu-ray, whose files play only under their own names."""
     return path.stem.upper().startswith(("VTS_", "VIDEO_TS")) or any(
         folder.lower() in _DISC_FOLDERS for folder in path.parent.parts
     )

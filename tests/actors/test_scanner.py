@@ -224,7 +224,7 @@ def empty(folder):
 
 async def test_each_layout_is_read_as_its_keeper_means_it(world):
     wrong = []
-    async with world.running(scans_at_first_sight=False) as app:
+    async with world.running(scans_new_destinations=False) as app:
         for title, path, slots in LAYOUTS:
             empty(folder := folder_of(world, title))
             shelve(folder, path)
@@ -238,7 +238,7 @@ async def test_each_layout_is_read_as_its_keeper_means_it(world):
 
 async def test_a_titles_own_scan_finds_what_is_new_at_the_top(world):
     wrong = []
-    async with world.running(scans_at_first_sight=False) as app:
+    async with world.running(scans_new_destinations=False) as app:
         for title, path, slots in LAYOUTS:
             if os.fsdecode(path).startswith(("Action", "Nature", "Westerns", "Drama", "Lakes", "H/")):
                 continue
@@ -456,7 +456,7 @@ async def test_a_scan_of_many_batches_is_recorded_unless_the_drive_leaves_during
     async def sizes():
         return {slot.episode: file.size for slot, file in (await owned(app, show)).items()}
 
-    async with world.running(scans_at_first_sight=False) as app:
+    async with world.running(scans_new_destinations=False) as app:
         await app.scanner.scan(TV)
         for number in (3, 4, 5):
             (tv / f"Otters/S01E0{number}.mkv").unlink()
@@ -518,7 +518,7 @@ async def test_names_that_another_version_indexed_are_read_again_without_the_dis
 
     with monkeypatch.context() as earlier:
         earlier.setattr(path_parser, "parse_path", as_before)
-        async with world.running(scans_at_first_sight=False) as app:
+        async with world.running(scans_new_destinations=False) as app:
             await app.scanner.scan(TV), await app.scanner.scan(MOVIES)
             for name in names[:2]:
                 (world.library / "TV" / name).unlink()

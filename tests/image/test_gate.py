@@ -143,7 +143,7 @@ def test_a_monitor_that_misses_a_dead_worker_is_blocked(gate, broken):
 
 
 def test_a_cleanup_that_deletes_without_proof_is_blocked(gate, broken):
-    proof = "self._memory.sha256(copy) == self._memory.sha256(file)"
+    proof = "self._cache.sha256(copy) == self._cache.sha256(file)"
 
     gate.on(broken("nooklet/library/cleanup/checker.py", proof, "True"))
 

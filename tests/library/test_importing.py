@@ -50,7 +50,7 @@ def plan(finished, library):
         user_id=1,
         now=0,
         policy=ImportPolicy.ASK,
-        shelves=LibraryRoots(library, library, library),
+        roots=LibraryRoots(library, library, library),
         approved_roots=[library],
         profile=Profile(name="Any"),
     )

@@ -14,8 +14,8 @@ PACK = "Harbour.S01.1080p.WEB-DL-GRP"
 HARBOUR = "tv/Harbour/Season 01/Harbour - S01"
 
 
-def name_files(files, release, shelves, **options):
-    layout = lay_out_release(files, release, shelves, **options)
+def name_files(files, release, roots, **options):
+    layout = lay_out_release(files, release, roots, **options)
     videos = {path: Path(f"{stem}{path.suffix.lower()}") for path, stem in layout.stems.items()}
     return videos | name_subtitles(files, layout.identities, videos) | layout.others
 

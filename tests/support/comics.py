@@ -63,29 +63,31 @@ def stamps_of(folder):
     }
 
 
-class Yard:
+class CleanupDirs:
+    """A download folder, a library and a data folder, for cleanup rounds."""
+
     def __init__(self, root):
         self.downloads, self.library, self.data = (root / name for name in ("downloads", "library", "data"))
         self.downloads.mkdir(parents=True)
         self.library.mkdir()
-        self.grounds = CleanupScope((self.downloads,), (self.library,), (self.library,), self.data, settle=0)
+        self.scope = CleanupScope((self.downloads,), (self.library,), (self.library,), self.data, settle=0)
 
     def stock(self, downloads, library=None):
         put(self.downloads, downloads)
         put(self.library, library or {})
 
-    def survey(self, busy=()):
-        return checker.check_downloads(self.grounds, busy)
+    def check(self, busy=()):
+        return checker.check_downloads(self.scope, busy)
 
-    def carry_out(self, finding):
+    def apply(self, finding):
         return (
-            finding if finding.outcome == "kept" else remover.apply_finding(self.grounds, finding, ["comics"])
+            finding if finding.outcome == "kept" else remover.apply_finding(self.scope, finding, ["comics"])
         )
 
     def round(self):
         """Also checks that the library is untouched."""
         before = stamps_of(self.library)
-        remover.undo_interrupted(self.grounds)
-        findings = list(map(self.carry_out, self.survey()))
+        remover.undo_interrupted(self.scope)
+        findings = list(map(self.apply, self.check()))
         assert stamps_of(self.library) == before
         return findings

@@ -1,21 +1,21 @@
 import dataclasses
 import shutil
 
-from tests.support.comics import Yard
+from tests.support.comics import CleanupDirs
 from tests.support.folders import files_in
 from tests.support.web import serving
 
 
-def places(yard):
-    return {"folders": [str(yard.downloads)], "libraries": [str(yard.library)]}
+def places(dirs):
+    return {"folders": [str(dirs.downloads)], "libraries": [str(dirs.library)]}
 
 
 async def test_bad_settings_are_refused_with_their_cause_and_change_nothing(world):
-    yard = Yard(world.root / "yard")
-    good = places(yard)
+    dirs = CleanupDirs(world.root / "dirs")
+    good = places(dirs)
     bad = {
         "Name the library": {"folders": good["folders"]},
-        "inside the library": good | {"folders": [str(yard.library / "New")]},
+        "inside the library": good | {"folders": [str(dirs.library / "New")]},
         str(world.library / "TV"): good | {"folders": [str(world.library / "TV/New")]},
         "holds the quarantine": good | {"folders": [str(world.root)]},
         "done": good | {"folders": ["done"]},
@@ -39,19 +39,19 @@ async def test_bad_settings_are_refused_with_their_cause_and_change_nothing(worl
 
 
 async def test_only_an_administrator_restores_and_never_over_another_file(world):
-    yard = quarantined(world, {"caf\udce9.cbz": b"junk"})
+    dirs = quarantined(world, {"caf\udce9.cbz": b"junk"})
     async with serving(world) as site:
         [item] = (await site.admin.get("/api/quarantine")).json()["items"]
         restore = f"/api/quarantine/{item['id']}/restore"
         assert (await (await site.user()).post(restore)).status_code == 403
 
-        yard.stock(newer := {"caf\udce9.cbz": b"another"})
+        dirs.stock(newer := {"caf\udce9.cbz": b"another"})
         assert "never overwrites" in (await site.admin.post(restore)).json()["message"]
-        assert files_in(yard.downloads) == newer
+        assert files_in(dirs.downloads) == newer
 
-        (yard.downloads / "caf\udce9.cbz").unlink()
+        (dirs.downloads / "caf\udce9.cbz").unlink()
         assert [(await site.admin.post(restore)).status_code for _ in range(2)] == [200, 404]
-        assert files_in(yard.downloads) == {"caf\udce9.cbz": b"junk"}
+        assert files_in(dirs.downloads) == {"caf\udce9.cbz": b"junk"}
 
 
 async def test_a_file_is_listed_only_while_it_is_in_quarantine(world):
@@ -60,7 +60,7 @@ async def test_a_file_is_listed_only_while_it_is_in_quarantine(world):
         assert page["total"] == len(page["items"])
         return sorted(item["source"][-5:] for item in page["items"])
 
-    folder = quarantined(world, {f"{n}.cbz": b"junk" for n in range(3)}).grounds.quarantine
+    folder = quarantined(world, {f"{n}.cbz": b"junk" for n in range(3)}).scope.quarantine
     async with serving(world) as site:
         assert await listed() == ["0.cbz", "1.cbz", "2.cbz"]
         next(folder.glob("*/0.cbz")).unlink()
@@ -74,8 +74,8 @@ async def test_a_file_is_listed_only_while_it_is_in_quarantine(world):
 
 
 def quarantined(world, stock):
-    yard = Yard(world.root / "yard")
-    yard.grounds = dataclasses.replace(yard.grounds, data_dir=world.data)
-    yard.stock(stock)
-    yard.round()
-    return yard
+    dirs = CleanupDirs(world.root / "dirs")
+    dirs.scope = dataclasses.replace(dirs.scope, data_dir=world.data)
+    dirs.stock(stock)
+    dirs.round()
+    return dirs

@@ -13,7 +13,7 @@ from nooklet.store import quarantine
 from nooklet.store.backups.create import back_up
 from nooklet.store.backups.restore import restore_backup
 from nooklet.store.users import FIRST_ADMIN
-from tests.support.comics import Yard
+from tests.support.comics import CleanupDirs
 from tests.support.folders import files_in
 from tests.support.libraries import HERON, MOVIES, shelve, stored
 from tests.support.replaced import OLD_FILM, put_aside, replaced
@@ -182,10 +182,10 @@ async def test_after_a_backup_is_restored_a_scan_lists_what_was_replaced_since(w
 
 
 def test_a_replaced_video_is_no_proof_for_the_janitor(tmp_path):
-    yard = Yard(tmp_path / "yard")
-    yard.stock({"film.mkv": b"720p"})
-    shelve(yard.library, f"{REPLACED_FOLDER}/a-1/film.mkv", content=b"720p")
-    for library in (yard.library, yard.library / REPLACED_FOLDER):
-        yard.grounds = dataclasses.replace(yard.grounds, libraries=(library,))
-        yard.round()
-        assert files_in(yard.downloads) == {"film.mkv": b"720p"}
+    dirs = CleanupDirs(tmp_path / "dirs")
+    dirs.stock({"film.mkv": b"720p"})
+    shelve(dirs.library, f"{REPLACED_FOLDER}/a-1/film.mkv", content=b"720p")
+    for library in (dirs.library, dirs.library / REPLACED_FOLDER):
+        dirs.scope = dataclasses.replace(dirs.scope, libraries=(library,))
+        dirs.round()
+        assert files_in(dirs.downloads) == {"film.mkv": b"720p"}

@@ -1,7 +1,4 @@
-"""The import of a completed download: its inputs, its journal, and what it commits.
-
-The importer's mailbox, and what it reports.
-"""
+"""The importer actor: imports each completed download, and reports how that went."""
 
 import logging
 import os
@@ -56,47 +53,126 @@ from nooklet.store.imports import ImportJournal, ImportStage, LibraryFile
 from nooklet.usenet.filenames import is_video
 from nooklet.usenet.manifest import StagingLost
 
+RETRY_DELAY = DRIVE_RECHECK_INTERVAL
+_RESTORE_TIMEOUT = 20.0
+
+_ImporterMessage = DownloadCompleted | RetryImport | FinishRestore
+
+log = logging.getLogger(__name__)
+
+
+class Importer(Actor[_ImporterMessage]):
+    """The actor that makes every change to the film and TV destinations, one at a time in each."""
+
+    lane = Lane(
+        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), timeout=10.0, max_overdue=7
+    )
+
+    def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
+        super().__init__(database)
+        pipeline = ImportPipeline(database, configuration, scanner)
+        self._imports = _DownloadImporter(database, configuration, pipeline)
+        self._restores = ReplacedFileRestorer(database, configuration, pipeline)
+        self._locks, self._one_restore = pipeline.locks, trio.Lock()
+
+    async def restore(self, item_id: str, user_id: int) -> None:
+        """Swap a replaced file with the one that took its place. Raises a Fault."""
+        with trio.move_on_after(_RESTORE_TIMEOUT) as waiting:
+            await self._one_restore.acquire()
+        if waiting.cancelled_caught:
+            raise InfrastructureFault("A long restore is under way. Try again when it has finished.")
+        try:
+            with self._locks.releasing():
+                await self._restores.begin(item_id, user_id)
+                await self._restores.finish(item_id)
+        finally:
+            self._one_restore.release()
+
+    async def handle(self, delivery: Delivery[_ImporterMessage]) -> None:
+        with self._locks.releasing():
+            if isinstance(message := delivery.message, FinishRestore):
+                async with self._one_restore:
+                    await self._finish_restore(delivery, message.item_id)
+            elif download := await self.database.read(lambda db: downloads.get(db, message.download_id)):
+                await self._import(delivery, download)
+
+    def give_up(self, tx: Transaction, message: _ImporterMessage, error: str) -> None:
+        if not isinstance(message, FinishRestore):
+            reason = f"Importing it crashed again and again ({error})."
+            tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
+
+    async def _import(self, delivery: Delivery[_ImporterMessage], download: Download) -> None:
+        if download.state is not DownloadState.IMPORTING:
+            return
+        try:
+            completed = await self._imports.run(download)
+        except HeldForReview as held:
+            await self.database.write(partial(_hold_for_review, delivery, download, held))
+            return
+        except Fault as error:
+            fault = error
+            await self.database.write(lambda tx: _report_fault(tx, delivery, download, fault))
+            return
+
+        def commit(tx: Transaction) -> None:
+            tx.ack(delivery)
+            if completed:
+                _record_import(tx, download, completed)
+                tx.send(DownloadImported(download.id))
+                tx.after_commit(lambda: log.info("Imported %s", download.name))
+
+        await self.database.write(commit)
+
+    async def _finish_restore(self, delivery: Delivery[_ImporterMessage], item_id: str) -> None:
+        try:
+            if not await self._restores.drop_unless_begun(item_id):
+                await self._restores.finish(item_id)
+        except Fault as fault:
+            log.warning("A restore is not finished yet: %s", fault)
+            await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
+
 
 class _DownloadImporter:
-    """Takes a download through the pipeline, or on from where an earlier try stopped."""
+    """Takes a download through the steps of an import, or on from where an earlier try stopped."""
 
     def __init__(self, database: Database, configuration: Configuration, pipeline: ImportPipeline) -> None:
         self._database, self._configuration, self._pipeline = database, configuration, pipeline
 
     async def run(self, download: Download) -> CompletedImport | None:
-        """None if the download is being removed, or is imported already. Raises a Fault."""
+        """Import a download. Returns None if it is being removed, or is imported already. Raises a Fault."""
         binding = download.import_target
-        shelf = (
+        destination = (
             destination_folders.by_id(self._configuration.current, binding.destination_id)
             if binding
             else None
         )
-        job = await self._database.read(partial(self._job, download, shelf))
+        job = await self._database.read(partial(self._job, download, destination))
         await self._pipeline.require_mounted([job.folder])
         journal = await self._database.read(partial(_load_journal, download))
         if journal and journal.stage is ImportStage.INDEXED:
             return None
-        if not (
-            journal and await self._has_begun(journal, job)
-        ):  # or planning again would miss what has moved
+        # Once files have moved, the stored plan must be finished: a new one would miss them.
+        if not (journal and await self._has_begun(journal, job)):
             try:
-                plan = await self._plan(job, shelf)
+                plan = await self._plan(job, destination)
             except (Fault, HeldForReview):
-                await self._pipeline.require_mounted([job.folder])  # files that left with it prove nothing
+                await self._pipeline.require_mounted(
+                    [job.folder]
+                )  # an unmounted drive is not the release's fault
                 raise
             await self._pipeline.require_mounted([job.folder])
             if not (journal := await self._database.write(partial(_store_plan, download, plan))):
                 return None
-        home = (shelf, job.title.kind) if shelf and job.title else None
-        published = await self._pipeline.carry_out(journal, job.folder, download.user_id, home)
+        home = (destination, job.title.kind) if destination and job.title else None
+        completed = await self._pipeline.publish_and_retire(journal, job.folder, download.user_id, home)
         await self._pipeline.require_mounted([job.folder])
         rest = await self._database.read(lambda db: downloads.finished_files(db, download.id))
         await self._pipeline.on_disk(lambda: delete_files(job.folder, rest))
-        return published
+        return completed
 
     async def _has_begun(self, journal: ImportJournal, job: ImportJob) -> bool:
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
-        roots = (job.shelves.movies, job.shelves.tv, job.shelves.other)
+        roots = (job.roots.movies, job.roots.tv, job.roots.other)
         has_moved = any(not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements)
         # The old folder's drive may be dead, and is not needed while every file is still here.
         if has_moved and await self._pipeline.on_disk(
@@ -106,23 +182,24 @@ class _DownloadImporter:
         await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
         return await self._pipeline.on_disk(lambda: publisher.has_begun(plan))
 
-    async def _plan(self, job: ImportJob, shelf: DestinationFolder | None) -> ImportPlan:
+    async def _plan(self, job: ImportJob, destination: DestinationFolder | None) -> ImportPlan:
+        """Run the steps that change nothing: inspect, identify, decide and name."""
         if job.answer and job.answer.is_rejection:
             raise ImportRejected(Mismatch("wrong_content", "It was rejected in review."))
         known, wanted = None, job.fetched_for
-        if job.title and shelf:
-            known = await self._pipeline.survey(job.title, shelf.path, shelf)
+        if job.title and destination:
+            known = await self._pipeline.existing_files(job.title, destination.path, destination)
             if job.policy is ImportPolicy.FILL:
                 wanted = wanted - known.owned.keys()
             if not wanted and not job.answer:
-                return ImportPlan(root=str(shelf.path))
+                return ImportPlan(root=str(destination.path))
         await self._require_files(job)
         found = await self._pipeline.on_disk(lambda: identification.inspect(job))
         identified = await self._pipeline.on_disk(lambda: identification.identify(found, wanted))
-        return await self._pipeline.plan(found, identified, known)
+        return await self._pipeline.decide_and_name(found, identified, known)
 
     async def _require_files(self, job: ImportJob) -> None:
-        """Raises StagingLost if none of its files is left, on a drive that is there."""
+        """Raise StagingLost if none of the download's files is left, on a drive that is there."""
         names = await self._database.read(lambda db: downloads.finished_files(db, job.id))
         if names and not await self._pipeline.on_disk(
             lambda: any(os.path.lexists(job.folder / each) for each in names)
@@ -130,7 +207,9 @@ class _DownloadImporter:
             await self._pipeline.require_mounted([job.folder])
             raise StagingLost(f"Its files are gone from {job.folder}.")
 
-    def _job(self, download: Download, shelf: DestinationFolder | None, db: apsw.Connection) -> ImportJob:
+    def _job(
+        self, download: Download, destination: DestinationFolder | None, db: apsw.Connection
+    ) -> ImportJob:
         assert download.folder is not None
         job = partial(
             ImportJob,
@@ -143,12 +222,12 @@ class _DownloadImporter:
             profile=_profile(db, download),
             answer=imports.answer_for(db, download.id),
         )
-        if not (shelf and (binding := download.import_target)):
+        if not (destination and (binding := download.import_target)):
             to = self._configuration.current_destination(
                 msgspec.json.decode(download.destination or "", type=ImportFolders)
             )
-            shelves = LibraryRoots(Path(to.movies), Path(to.tv), Path(to.other))
-            return job(policy=ImportPolicy.ASK, shelves=shelves, as_posted=to.as_posted)
+            roots = LibraryRoots(Path(to.movies), Path(to.tv), Path(to.other))
+            return job(policy=ImportPolicy.ASK, roots=roots, as_posted=to.as_posted)
         if not (title := titles.get(db, binding.title_id)):
             raise ConfigurationFault("The title that it was fetched for is no longer known.")
         is_picked = download.request_id is None
@@ -156,7 +235,7 @@ class _DownloadImporter:
             policy=(ImportPolicy.PICK if is_picked else ImportPolicy.UPGRADE)
             if binding.replaces
             else ImportPolicy.FILL,
-            shelves=LibraryRoots(shelf.path, shelf.path, shelf.path),
+            roots=LibraryRoots(destination.path, destination.path, destination.path),
             title=title,
             slots=binding.slots,
             fingerprint=binding.fingerprint,
@@ -172,18 +251,49 @@ class _DownloadImporter:
         )
 
 
-def _record_import(tx: Transaction, download: Download, published: CompletedImport) -> None:
+def _hold_for_review(
+    delivery: Delivery[_ImporterMessage], download: Download, held: HeldForReview, tx: Transaction
+) -> None:
+    tx.ack(delivery)
+    imports.ask_review(tx, download.id, held.question)
+    tx.send(ReviewNeeded(download.id, held.question.text))
+
+
+def _report_fault(
+    tx: Transaction, delivery: Delivery[_ImporterMessage], download: Download, fault: Fault
+) -> None:
+    download_id = download.id
+    if isinstance(fault, StagingLost):
+        tx.ack(delivery)
+        tx.send(DataLost(download_id, str(fault)))
+        return
+    if isinstance(fault, ImportRejected):
+        _blocklist(tx, download, fault.mismatch)
+    if fault.cause is Cause.CONTENT or imports.is_in_review(
+        tx.db, download_id
+    ):  # an answer is kept for the retry
+        imports.forget_review(tx, download_id)
+    if fault.cause is Cause.INFRASTRUCTURE:
+        tx.snooze(delivery, RETRY_DELAY)
+        tx.send(DownloadHeldUp(download_id, fault.cause, str(fault), tx.now + RETRY_DELAY))
+    else:
+        tx.ack(delivery)
+        tx.send(ImportFailed(download_id, fault.cause, str(fault)))
+    tx.after_commit(lambda: log.info("Not imported: %s", fault))
+
+
+def _record_import(tx: Transaction, download: Download, completed: CompletedImport) -> None:
     """Record a finished import."""
-    published.index(tx)
+    completed.index(tx)
     imports.mark_placed(tx, download.id)
     imports.forget_review(tx, download.id)
-    if (binding := download.import_target) and published.plan.arrivals:
-        for release in (download.name, *published.plan.vindicated):
+    if (binding := download.import_target) and completed.plan.arrivals:
+        for release in (download.name, *completed.plan.vindicated):
             blocklist.unblock(tx, binding.title_id, release)
-    for mismatch in published.plan.rejections[:1]:
+    for mismatch in completed.plan.rejections[:1]:
         _blocklist(tx, download, mismatch)
     lines = [file.target for file in imports.files_of_download(tx.db, download.id)]
-    lines += [f"Left out: {each.reason}" for each in published.plan.rejections]
+    lines += [f"Left out: {each.reason}" for each in completed.plan.rejections]
     audit.record(
         tx,
         download.user_id,
@@ -197,7 +307,7 @@ def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:
 
 
 def _profile(db: apsw.Connection, download: Download) -> Profile:
-    """That of its pick, or else of its user's holding."""
+    """The profile of the download's pick, or else of its user's holding, or else the default."""
     ids = [profiles.DEFAULT_ID]
     if binding := download.import_target:
         held = holdings.of_title(db, download.user_id, binding.title_id)
@@ -233,7 +343,7 @@ def _load_journal(download: Download, db: apsw.Connection) -> ImportJournal | No
 
 
 def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> ImportJournal | None:
-    """The last look before publishing. From here on, the queue owner refuses a removal."""
+    """Store the plan, unless the download is being removed. From here on, the queue refuses a removal."""
     if (current := downloads.get(tx.db, download.id)) is None or current.removing:
         return None
     final = dict(plan.renames)
@@ -247,111 +357,3 @@ def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> Import
     imports.plan_files(tx, intents)
     imports.save_journal(tx, journal := ImportJournal(download.id, codec.encode(plan)))
     return journal
-
-
-RETRY_DELAY = DRIVE_RECHECK_INTERVAL
-_RESTORE_TIMEOUT = 20.0
-
-_ImporterMessage = DownloadCompleted | RetryImport | FinishRestore
-
-log = logging.getLogger(__name__)
-
-
-class Importer(Actor[_ImporterMessage]):
-    """Makes every change to the film and TV destinations, one at a time in each."""
-
-    lane = Lane(
-        "importer", accepts=(DownloadCompleted, RetryImport, FinishRestore), timeout=10.0, max_overdue=7
-    )
-
-    def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
-        super().__init__(database)
-        pipeline = ImportPipeline(database, configuration, scanner)
-        self._imports = _DownloadImporter(database, configuration, pipeline)
-        self._restores = ReplacedFileRestorer(database, configuration, pipeline)
-        self._turns, self._one_restore = pipeline.turns, trio.Lock()
-
-    async def restore(self, item_id: str, user_id: int) -> None:
-        """Swap a replaced file with the one that took its place. Raises a Fault."""
-        with trio.move_on_after(_RESTORE_TIMEOUT) as waiting:
-            await self._one_restore.acquire()
-        if waiting.cancelled_caught:
-            raise InfrastructureFault("A long restore is under way. Try again when it has finished.")
-        try:
-            with self._turns.releasing():
-                await self._restores.begin(item_id, user_id)
-                await self._restores.finish(item_id)
-        finally:
-            self._one_restore.release()
-
-    async def handle(self, delivery: Delivery[_ImporterMessage]) -> None:
-        with self._turns.releasing():
-            if isinstance(message := delivery.message, FinishRestore):
-                async with self._one_restore:
-                    await self._finish_restore(delivery, message.item_id)
-            elif download := await self.database.read(lambda db: downloads.get(db, message.download_id)):
-                await self._import(delivery, download)
-
-    def give_up(self, tx: Transaction, message: _ImporterMessage, error: str) -> None:
-        if not isinstance(message, FinishRestore):
-            reason = f"Importing it crashed again and again ({error})."
-            tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
-
-    async def _import(self, delivery: Delivery[_ImporterMessage], download: Download) -> None:
-        if download.state is not DownloadState.IMPORTING:
-            return
-        try:
-            published = await self._imports.run(download)
-        except HeldForReview as held:
-            await self.database.write(partial(_hold_for_review, delivery, download, held))
-            return
-        except Fault as error:
-            fault = error
-            await self.database.write(lambda tx: _report_fault(tx, delivery, download, fault))
-            return
-
-        def commit(tx: Transaction) -> None:
-            tx.ack(delivery)
-            if published:
-                _record_import(tx, download, published)
-                tx.send(DownloadImported(download.id))
-                tx.after_commit(lambda: log.info("Imported %s", download.name))
-
-        await self.database.write(commit)
-
-    async def _finish_restore(self, delivery: Delivery[_ImporterMessage], item_id: str) -> None:
-        try:
-            if not await self._restores.drop_unless_begun(item_id):
-                await self._restores.finish(item_id)
-        except Fault as fault:
-            log.warning("A restore is not finished yet: %s", fault)
-            await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
-
-
-def _hold_for_review(
-    delivery: Delivery[_ImporterMessage], download: Download, held: HeldForReview, tx: Transaction
-) -> None:
-    tx.ack(delivery)
-    imports.ask_review(tx, download.id, held.question)
-    tx.send(ReviewNeeded(download.id, held.question.text))
-
-
-def _report_fault(
-    tx: Transaction, delivery: Delivery[_ImporterMessage], download: Download, fault: Fault
-) -> None:
-    download_id = download.id
-    if isinstance(fault, StagingLost):
-        tx.ack(delivery)
-        tx.send(DataLost(download_id, str(fault)))
-        return
-    if isinstance(fault, ImportRejected):
-        _blocklist(tx, download, fault.mismatch)
-    if fault.cause is Cause.CONTENT or imports.is_in_review(tx.db, download_id):  # an answer outlasts a wait
-        imports.forget_review(tx, download_id)
-    if fault.cause is Cause.INFRASTRUCTURE:
-        tx.snooze(delivery, RETRY_DELAY)
-        tx.send(DownloadHeldUp(download_id, fault.cause, str(fault), tx.now + RETRY_DELAY))
-    else:
-        tx.ack(delivery)
-        tx.send(ImportFailed(download_id, fault.cause, str(fault)))
-    tx.after_commit(lambda: log.info("Not imported: %s", fault))

@@ -1,7 +1,4 @@
-"""Lets one import at a time change a destination, while imports to the others go on.
-
-Runs the steps of an import in order: inspect, identify, decide, name, publish, retire, index.
-"""
+"""The steps that imports and restores share: decide, name, publish, retire and index."""
 
 import contextlib
 from collections import defaultdict
@@ -36,45 +33,7 @@ from nooklet.settings import DestinationFolder
 from nooklet.store import audit, imports, media_files, media_index, quarantine
 from nooklet.store.imports import ImportJournal, ImportStage
 
-LOCK_TIMEOUT = 20.0  # once an import has taken this long, others do not stand in line for it
-
-
-class DestinationLocks:
-    def __init__(self) -> None:
-        self._locks: dict[Path, trio.Lock] = defaultdict(trio.Lock)
-        self._since: dict[Path, float] = {}
-        # An abandoned thread keeps its destination's token until it ends.
-        self._threads: dict[Path, trio.CapacityLimiter] = defaultdict(lambda: trio.CapacityLimiter(1))
-        self._other_threads = trio.CapacityLimiter(8)
-
-    @contextlib.contextmanager
-    def releasing(self) -> Iterator[None]:
-        """At its end, give back the turns that this task took."""
-        try:
-            yield
-        finally:
-            for root in self._held():
-                self._locks[root].release()
-
-    async def take(self, root: Path) -> None:
-        """Raises InfrastructureFault if a long import has the destination."""
-        if root in self._held():
-            return
-        lock, now = self._locks[root], trio.current_time()
-        with trio.move_on_at((self._since.get(root, now) if lock.locked() else now) + LOCK_TIMEOUT):
-            await lock.acquire()
-            self._since[root] = trio.current_time()
-            return
-        raise InfrastructureFault(f"A long import into {as_text(str(root))} has yet to finish.")
-
-    def threads(self) -> trio.CapacityLimiter:
-        """The limiter for this task's work on disk."""
-        return next((self._threads[root] for root in self._held()), self._other_threads)
-
-    def _held(self) -> list[Path]:
-        me = trio.lowlevel.current_task()
-        return [root for root, lock in self._locks.items() if lock.statistics().owner is me]
-
+LOCK_TIMEOUT = 20.0  # once an import has taken this long, others do not wait for it
 
 T = TypeVar("T")
 
@@ -88,16 +47,17 @@ class CompletedImport:
     videos: dict[DestinationFolder, list[ScannedFile]]
 
     def index(self, tx: Transaction) -> None:
+        """Put the new videos into the index, and take the replaced ones out."""
         retired = [Path(each.source) for each in self.plan.retirements]
-        for shelf, sightings in self.videos.items():
-            if scanner.ensure_scan_record(tx, shelf):
+        for destination, entries in self.videos.items():
+            if scanner.ensure_scan_record(tx, destination):
                 old = [
-                    path.relative_to(shelf.path).as_posix()
+                    path.relative_to(destination.path).as_posix()
                     for path in retired
-                    if path.is_relative_to(shelf.path)
+                    if path.is_relative_to(destination.path)
                 ]
-                media_index.forget_paths(tx, shelf.id, [*old, *(each.path for each in sightings)])
-                media_index.add(tx, shelf.id, sightings)
+                media_index.forget_paths(tx, destination.id, [*old, *(each.path for each in entries)])
+                media_index.add(tx, destination.id, entries)
         imports.advance_journal(tx, self.journal, ImportStage.INDEXED)
         new_folders = {Path(each.target).parent for each in self.plan.placements}
         if elsewhere := tuple(str(path) for path in retired if path.parent not in new_folders):
@@ -105,59 +65,69 @@ class CompletedImport:
 
 
 class ImportPipeline:
-    """The steps after a job's videos are known. Its methods raise a Fault.
+    """Runs the steps of an import that follow once its videos are identified. Its methods raise a Fault.
 
     Its threads are abandoned on cancellation, so that a long copy cannot hold up a shutdown.
     """
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
         self._database, self._configuration, self._scanner = database, configuration, scanner
-        self.turns = DestinationLocks()
+        self.locks = DestinationLocks()
 
     async def on_disk(self, work: Callable[[], T]) -> T:
-        def explained() -> T:
+        """Run blocking `work` in a thread, with any OSError as a Fault."""
+
+        def run() -> T:
             with files.os_errors_as_faults("import"):
                 return work()
 
-        return await trio.to_thread.run_sync(explained, abandon_on_cancel=True, limiter=self.turns.threads())
+        return await trio.to_thread.run_sync(run, abandon_on_cancel=True, limiter=self.locks.threads())
 
-    async def survey(self, title: Title, root: Path, shelf: DestinationFolder | None) -> ExistingFiles:
-        """What a destination has of a title, as its disk has it now."""
-        await self.turns.take(root)
-        if shelf is None:
+    async def existing_files(
+        self, title: Title, root: Path, destination: DestinationFolder | None
+    ) -> ExistingFiles:
+        """Lock a destination, and return what its disk has of a title now."""
+        await self.locks.take(root)
+        if destination is None:
             return ExistingFiles(root)
-        homes = await self._scanner.survey(title, shelf.id)
-        return ExistingFiles(root, shelf.id, await self._files(title, shelf.id), homes)
+        homes = await self._scanner.scan_title(title, destination.id)
+        return ExistingFiles(root, destination.id, await self._files(title, destination.id), homes)
 
-    async def plan(
+    async def decide_and_name(
         self, contents: DownloadContents, found: IdentifiedFiles, known: ExistingFiles | None = None
     ) -> ImportPlan:
-        """Decide and name. `known` is the survey of the job's own title, if it has one."""
-        job, contests = contents.job, []
+        """Decide what to import, and plan every move.
+
+        `known` are the files of the job's own title, if it has one.
+        """
+        job, pairs = contents.job, []
         by_title: dict[int, list[ImportVideo]] = {}
         for video in found.videos:
             by_title.setdefault(id(video.title), []).append(video)
         for videos in by_title.values():
-            contests += await self._contests(job, videos, known)
+            pairs += await self._pair_with_existing(job, videos, known)
         await self.require_mounted([*found.others.values()])
         taken = await self.on_disk(partial(planner.taken_targets, job, found.others))
-        decision = await self.on_disk(partial(decisions.decide, job, contests, taken))
+        decision = await self.on_disk(partial(decisions.decide, job, pairs, taken))
         return await self.on_disk(partial(planner.plan_import, contents, decision, found.others))
 
-    async def carry_out(
+    async def publish_and_retire(
         self,
         journal: ImportJournal,
         folder: Path,
         user_id: int,
         home: tuple[DestinationFolder, TitleKind] | None = None,
     ) -> CompletedImport:
-        """Publish and retire, from wherever the journal stands. `home` is a bound download's destination."""
+        """Carry out a stored plan, from wherever its journal stands.
+
+        `home` is the destination of a download that was fetched for a title.
+        """
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         settings = self._configuration.current
         placed = [Path(each.target) for each in plan.placements]
-        for shelf in settings.destination_folders:
-            if any(path.is_relative_to(shelf.path) for path in placed):
-                await self.turns.take(shelf.path)
+        for destination in settings.destination_folders:
+            if any(path.is_relative_to(destination.path) for path in placed):
+                await self.locks.take(destination.path)
         targets = {Path(each.target).parent for each in plan.placements}
         markers = await self._configuration.markers.require(*targets, create=True)
         if journal.stage is ImportStage.PLANNED:
@@ -177,29 +147,31 @@ class ImportPipeline:
                 for each, paths in destination_folders.group_paths(settings, arrivals).items()
             ]
         videos = {}
-        for shelf, kind, paths in places:
+        for destination, kind, paths in places:
             known = {path: (arrivals[path].imported, arrivals[path].media) for path in paths}
-            videos[shelf] = await self.on_disk(partial(disk_scan.index_entries_for, shelf.path, kind, known))
+            videos[destination] = await self.on_disk(
+                partial(disk_scan.index_entries_for, destination.path, kind, known)
+            )
         return CompletedImport(journal, plan, videos)
 
     async def require_mounted(self, paths: Sequence[Path]) -> None:
         await self._configuration.markers.require(*{path.parent for path in paths})
 
-    async def _contests(
+    async def _pair_with_existing(
         self, job: ImportJob, videos: Sequence[ImportVideo], known: ExistingFiles | None
     ) -> list[VideoAndExisting]:
         title, stems = videos[0].title, [stem for video in videos for stem in video.stems.values()]
         if known is None:
-            root = job.shelves.movies if title.kind == "movie" else job.shelves.tv
+            root = job.roots.movies if title.kind == "movie" else job.roots.tv
             await self.require_mounted(stems)
-            shelves = destination_folders.group_paths(self._configuration.current, stems)
+            holders = destination_folders.group_paths(self._configuration.current, stems)
             fitting = (
                 each
-                for each in shelves
+                for each in holders
                 if each.path == root and destination_folders.TITLE_KINDS[each.kind] == title.kind
             )
-            known = await self.survey(title, root, next(fitting, None))
-        await self._await_earlier_plans(videos, known.root)
+            known = await self.existing_files(title, root, next(fitting, None))
+        await self._require_earlier_plans_finished(videos, known.root)
         held = known.files
         if known.destination_id and held and job.policy is not ImportPolicy.FILL:
             slots = {slot for video in videos for slot in video.slots}
@@ -209,14 +181,14 @@ class ImportPipeline:
 
         def compare() -> list[VideoAndExisting]:
             indexed = ExistingFiles(known.root, known.destination_id, held, known.empty_homes)
-            strays = [_with_media_info(file) for file in planner.unindexed_files(videos, indexed)]
-            holdings = ExistingFiles(known.root, known.destination_id, [*held, *strays], known.empty_homes)
-            return [planner.with_existing(job, video, holdings) for video in videos]
+            unindexed = [_with_media_info(file) for file in planner.unindexed_files(videos, indexed)]
+            existing = ExistingFiles(known.root, known.destination_id, [*held, *unindexed], known.empty_homes)
+            return [planner.with_existing(job, video, existing) for video in videos]
 
         return await self.on_disk(compare)
 
-    async def _await_earlier_plans(self, videos: Sequence[ImportVideo], root: Path) -> None:
-        """A place that an interrupted import has half changed cannot be judged."""
+    async def _require_earlier_plans_finished(self, videos: Sequence[ImportVideo], root: Path) -> None:
+        """Raise a Fault if an interrupted import has half changed these slots. They cannot be judged then."""
         title, slots = videos[0].title, {slot for video in videos for slot in video.slots}
         for journal in await self._database.read(imports.unfinished_journals):
             plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
@@ -233,6 +205,45 @@ class ImportPipeline:
 
     async def _files(self, title: Title, destination_id: int) -> list[OwnedFile]:
         return await self._database.read(lambda db: media_files.of_title(db, title, destination_id))
+
+
+class DestinationLocks:
+    """Lets one import at a time change a destination, while imports to the others go on."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Path, trio.Lock] = defaultdict(trio.Lock)
+        self._since: dict[Path, float] = {}
+        # An abandoned thread keeps its destination's token until it ends.
+        self._threads: dict[Path, trio.CapacityLimiter] = defaultdict(lambda: trio.CapacityLimiter(1))
+        self._other_threads = trio.CapacityLimiter(8)
+
+    @contextlib.contextmanager
+    def releasing(self) -> Iterator[None]:
+        """A context at whose end the locks that this task took are released."""
+        try:
+            yield
+        finally:
+            for root in self._held():
+                self._locks[root].release()
+
+    async def take(self, root: Path) -> None:
+        """Lock a destination for this task. Raises InfrastructureFault if a long import has it."""
+        if root in self._held():
+            return
+        lock, now = self._locks[root], trio.current_time()
+        with trio.move_on_at((self._since.get(root, now) if lock.locked() else now) + LOCK_TIMEOUT):
+            await lock.acquire()
+            self._since[root] = trio.current_time()
+            return
+        raise InfrastructureFault(f"A long import into {as_text(str(root))} has yet to finish.")
+
+    def threads(self) -> trio.CapacityLimiter:
+        """The limiter for this task's work on disk."""
+        return next((self._threads[root] for root in self._held()), self._other_threads)
+
+    def _held(self) -> list[Path]:
+        me = trio.lowlevel.current_task()
+        return [root for root, lock in self._locks.items() if lock.statistics().owner is me]
 
 
 def _with_media_info(file: OwnedFile) -> OwnedFile:

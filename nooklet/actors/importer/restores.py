@@ -1,6 +1,6 @@
-"""The inputs of a restore, which is an import of a replaced file to where it was. It blocks.
+"""Restores a replaced file from quarantine, and quarantines the one that took its place.
 
-Brings a replaced file back, and puts away the one that took its place.
+A restore is an import of the file to where it was, with its own inspect and identify steps, which block.
 """
 
 import secrets
@@ -40,76 +40,11 @@ from nooklet.store import audit, imports, profiles, quarantine, titles
 from nooklet.store.imports import ImportJournal
 
 
-def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadContents:
-    """`job.folder` holds the items' folders."""
-    with files.os_errors_as_faults(f"restore {receipts[0].source}"):
-        if not job.folder.is_dir():
-            raise InfrastructureFault(f"{job.folder} is missing, so its drive may not be mounted.")
-        places = [path_of(each, job.folder) for each in receipts]
-        if gone := [place for place in places if not files.is_regular(place)]:
-            raise ContentFault(f"{gone[0]} is gone.")
-        return DownloadContents(
-            job, {place.relative_to(job.folder): place.stat().st_size for place in places}
-        )
-
-
-def _identify(
-    contents: DownloadContents, receipts: Sequence[QuarantineReceipt], root: Path, kind: TitleKind | None
-) -> IdentifiedFiles:
-    """The video whose parts these are. `kind` is that of the destination at `root`, if it has an index."""
-    job, known = contents.job, receipts[0].video
-    sources = {path: Path(each.source) for path, each in zip(contents.sizes, receipts, strict=True)}
-    first = Path(receipts[0].source)
-    named = path_parser.parse_path(first.relative_to(root).as_posix(), kind) if kind else None
-    identity = _identity(*named) if named else None
-    if job.title and known:
-        title, slots = job.title, known.slots
-    elif identity:
-        title, slots = title_from_names([identity]), slots_from_name(identity)
-    else:
-        return IdentifiedFiles([], sources)
-    claim = named[1] if named else FileClaim()
-    imported = (known.imported or ImportRecord(known.quality)) if known else ImportRecord(claim.quality)
-    video = ImportVideo(
-        parts={path: contents.media(path) for path in sources},
-        identities={},
-        stems={path: source.with_suffix("") for path, source in sources.items()},
-        title=title,
-        slots=slots,
-        imported=replace(imported, edition=known.edition if known else claim.edition),
-    )
-    return IdentifiedFiles([video])
-
-
-def _with_companions(plan: ImportPlan, contents: DownloadContents) -> ImportPlan:
-    """Add the files that were put away with the video, which go back beside it."""
-    folders = {(contents.job.folder / PurePath(path)).parent for path in contents.sizes}
-    homes = {Path(each.source).parent: Path(each.target).parent for each in plan.placements}
-    videos = {contents.job.folder / path for path in contents.sizes}
-    with files.os_errors_as_faults(f"read {contents.job.folder}"):
-        kept = [path for folder in sorted(folders) for path in files.regular_files(folder)]
-    moves = [
-        (str(path), str(homes[path.parent] / path.name))
-        for path in kept
-        if path not in videos
-        and path.name != RECEIPT_FILE
-        and not path.name.startswith(".")
-        and path.parent in homes
-    ]
-    return replace(plan, companions=[*plan.companions, *moves])
-
-
-def _identity(folder: TitleFolder, claim: FileClaim) -> VideoIdentity | None:
-    if folder.kind == "movie":
-        return FilmIdentity(folder.name, folder.year)
-    if not (claim.episodes or claim.air_date):
-        return None
-    season = claim.seasons[0] if claim.seasons else claim.folder_season
-    return EpisodeIdentity(folder.name, folder.year, season, claim.episodes, claim.air_date, None, None)
-
-
 class ReplacedFileRestorer:
-    """Its methods raise a Fault. Once `begin` has returned, a message sees to it that `finish` runs."""
+    """Plans and carries out restores.
+
+    Its methods raise a Fault. Once `begin` has returned, a message sees to it that `finish` runs.
+    """
 
     def __init__(self, database: Database, configuration: Configuration, pipeline: ImportPipeline) -> None:
         self._database, self._configuration, self._pipeline = database, configuration, pipeline
@@ -126,7 +61,7 @@ class ReplacedFileRestorer:
         source = Path(receipts[0].source)
         around = [each for each in settings.destination_folders if source.is_relative_to(each.path)]
         known = receipts[0].video.destination_id if receipts[0].video else None
-        shelf = max(
+        destination = max(
             around,
             key=lambda each: (
                 each.id == known,
@@ -135,12 +70,12 @@ class ReplacedFileRestorer:
             ),
             default=None,
         )
-        root = shelf.path if shelf else source.parent
+        root = destination.path if destination else source.parent
         job = await self._database.read(partial(self._job, receipts[0], root, user_id))
         found = await self._pipeline.on_disk(lambda: _inspect(job, receipts))
-        kind = destination_folders.TITLE_KINDS.get(shelf.kind) if shelf else None
+        kind = destination_folders.TITLE_KINDS.get(destination.kind) if destination else None
         identified = await self._pipeline.on_disk(lambda: _identify(found, receipts, root, kind))
-        planned = await self._pipeline.plan(found, identified)
+        planned = await self._pipeline.decide_and_name(found, identified)
         plan = await self._pipeline.on_disk(lambda: _with_companions(planned, found))
 
         def commit(tx: Transaction) -> None:
@@ -160,10 +95,10 @@ class ReplacedFileRestorer:
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         folder = Path(plan.restored[0].folder or self._configuration.current.quarantine_dir)
         await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
-        published = await self._pipeline.carry_out(journal, folder, journal.restored_by)
+        completed = await self._pipeline.publish_and_retire(journal, folder, journal.restored_by)
         for receipt in plan.restored:
             await self._pipeline.on_disk(partial(delete_files, folder / receipt.id, [RECEIPT_FILE]))
-        await self._database.write(partial(_record_restore, published, journal.restored_by))
+        await self._database.write(partial(_record_restore, completed, journal.restored_by))
 
     async def drop_unless_begun(self, item_id: str) -> bool:
         """Forget a plan of which nothing has been carried out, as the library may have changed since."""
@@ -187,7 +122,7 @@ class ReplacedFileRestorer:
             user_id=user_id,
             now=self._database.clock(),
             policy=ImportPolicy.RESTORE,
-            shelves=LibraryRoots(root, root, root),
+            roots=LibraryRoots(root, root, root),
             approved_roots=settings.approved_roots,
             profile=profile,
             answer=ImportAnswer({}, if_taken="replace", allows_worse=True),
@@ -214,10 +149,81 @@ def _receipts_of_parts(item_id: str, db: apsw.Connection) -> list[QuarantineRece
     ]
 
 
-def _record_restore(published: CompletedImport, user_id: int, tx: Transaction) -> None:
-    published.index(tx)
-    imports.forget_restore(tx, published.journal.id)
-    for receipt in published.plan.restored:
+def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadContents:
+    """List the files to restore. `job.folder` holds the items' folders."""
+    with files.os_errors_as_faults(f"restore {receipts[0].source}"):
+        if not job.folder.is_dir():
+            raise InfrastructureFault(f"{job.folder} is missing, so its drive may not be mounted.")
+        places = [path_of(each, job.folder) for each in receipts]
+        if gone := [place for place in places if not files.is_regular(place)]:
+            raise ContentFault(f"{gone[0]} is gone.")
+        return DownloadContents(
+            job, {place.relative_to(job.folder): place.stat().st_size for place in places}
+        )
+
+
+def _identify(
+    contents: DownloadContents, receipts: Sequence[QuarantineReceipt], root: Path, kind: TitleKind | None
+) -> IdentifiedFiles:
+    """Identify the video whose parts these are.
+
+    `kind` is that of the destination at `root`, if it has an index.
+    """
+    job, known = contents.job, receipts[0].video
+    sources = {path: Path(each.source) for path, each in zip(contents.sizes, receipts, strict=True)}
+    first = Path(receipts[0].source)
+    named = path_parser.parse_path(first.relative_to(root).as_posix(), kind) if kind else None
+    identity = _identity(*named) if named else None
+    if job.title and known:
+        title, slots = job.title, known.slots
+    elif identity:
+        title, slots = title_from_names([identity]), slots_from_name(identity)
+    else:
+        return IdentifiedFiles([], sources)
+    claim = named[1] if named else FileClaim()
+    imported = (known.imported or ImportRecord(known.quality)) if known else ImportRecord(claim.quality)
+    video = ImportVideo(
+        parts={path: contents.media(path) for path in sources},
+        identities={},
+        stems={path: source.with_suffix("") for path, source in sources.items()},
+        title=title,
+        slots=slots,
+        imported=replace(imported, edition=known.edition if known else claim.edition),
+    )
+    return IdentifiedFiles([video])
+
+
+def _with_companions(plan: ImportPlan, contents: DownloadContents) -> ImportPlan:
+    """Add to a plan the files that were quarantined with the video, which go back beside it."""
+    folders = {(contents.job.folder / PurePath(path)).parent for path in contents.sizes}
+    homes = {Path(each.source).parent: Path(each.target).parent for each in plan.placements}
+    videos = {contents.job.folder / path for path in contents.sizes}
+    with files.os_errors_as_faults(f"read {contents.job.folder}"):
+        kept = [path for folder in sorted(folders) for path in files.regular_files(folder)]
+    moves = [
+        (str(path), str(homes[path.parent] / path.name))
+        for path in kept
+        if path not in videos
+        and path.name != RECEIPT_FILE
+        and not path.name.startswith(".")
+        and path.parent in homes
+    ]
+    return replace(plan, companions=[*plan.companions, *moves])
+
+
+def _identity(folder: TitleFolder, claim: FileClaim) -> VideoIdentity | None:
+    if folder.kind == "movie":
+        return FilmIdentity(folder.name, folder.year)
+    if not (claim.episodes or claim.air_date):
+        return None
+    season = claim.seasons[0] if claim.seasons else claim.folder_season
+    return EpisodeIdentity(folder.name, folder.year, season, claim.episodes, claim.air_date, None, None)
+
+
+def _record_restore(completed: CompletedImport, user_id: int, tx: Transaction) -> None:
+    completed.index(tx)
+    imports.forget_restore(tx, completed.journal.id)
+    for receipt in completed.plan.restored:
         quarantine.mark_restored(tx, receipt.id)
         audit.record(tx, user_id, "quarantine.restored", as_text(receipt.source))
-    tx.send(LibraryChanged(tuple(receipt.source for receipt in published.plan.restored)))
+    tx.send(LibraryChanged(tuple(receipt.source for receipt in completed.plan.restored)))

@@ -1,4 +1,4 @@
-"""The actor that calls on Mylar.
+"""The actor that sends reports and replacement requests to Mylar.
 
 A call makes Mylar search, so it is not safe to repeat. Its row is the intent: once that says `sent`,
 only a look at Mylar's state moves it on, unless Mylar is known to have done nothing.
@@ -40,6 +40,8 @@ log = logging.getLogger(__name__)
 
 
 class MylarActor(Actor[_MylarMessage]):
+    """Takes each call to Mylar one step further, until it is done or needs a person."""
+
     # Calls take one place at most, so news is noted at once, and holds no download's subject for long.
     lane = Lane("mylar", accepts=(DownloadFailed, ComicQuarantined, AdvanceMylarCall), concurrency=2)
 
@@ -92,7 +94,7 @@ class MylarActor(Actor[_MylarMessage]):
             schedule_step(tx, mylar_calls.add(tx, call).id)
 
     async def _advance(self, call_id: int) -> StoredMylarCall | None:
-        """The call as it stands after one step."""
+        """Take one step of a call, and return it as it then stands."""
         call = await self.database.read(lambda db: mylar_calls.get(db, call_id))
         if not call or call.state not in OPEN:
             return None
@@ -108,15 +110,15 @@ class MylarActor(Actor[_MylarMessage]):
     async def _begin(self, client: MylarClient, call: StoredMylarCall) -> StoredMylarCall:
         if not (clues := await self._clues(call)):
             return with_state(call, MylarCallState.SKIPPED, "It has been retried or restored meanwhile.")
-        sight = await look_up_issue(client, clues)
-        issue = sight.found if isinstance(sight.found, ComicIssue) else None
+        lookup = await look_up_issue(client, clues)
+        issue = lookup.found if isinstance(lookup.found, ComicIssue) else None
 
         def decide(tx: Transaction) -> StoredMylarCall:
             if call.kind is Kind.REPORT:
-                planned = call_states.plan_report(call, sight)
+                planned = call_states.plan_report(call, lookup)
             else:
                 earlier = mylar_calls.replacement_sent(tx.db, issue.id) if issue else None
-                planned = call_states.plan_replacement(call, sight, earlier)
+                planned = call_states.plan_replacement(call, lookup, earlier)
             if planned.state is MylarCallState.SENT:
                 mylar_calls.save(tx, planned := replace(planned, sent_at=tx.now))
             return planned
@@ -139,7 +141,7 @@ class MylarActor(Actor[_MylarMessage]):
         return call_states.reconcile(call, await look_up_issue(client, _clues_of_issue(call)))
 
     async def _clues(self, call: StoredMylarCall) -> ComicIdentifiers | None:
-        """None if the call is no longer wanted."""
+        """The clues to which issue a call is about. None if the call is no longer wanted."""
         if call.kind is Kind.REPORT:
             download = await self.database.read(lambda db: downloads.get(db, call.about))
             return (
@@ -178,7 +180,7 @@ async def _send(client: MylarClient, call: StoredMylarCall, issue: ComicIssue | 
 
 
 def _clues_of_issue(call: StoredMylarCall) -> ComicIdentifiers:
-    """The names only lead to its series."""
+    """The clues for a call whose issue is known. The names only lead to its series."""
     assert call.issue_id
     return ComicIdentifiers((call.issue_id,), (call.issue_title or call.name,))
 

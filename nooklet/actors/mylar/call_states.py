@@ -1,8 +1,6 @@
-"""What the Mylar actor says to itself.
+"""The states of a call to Mylar: what to send, what came of it, and what a person may do about it.
 
-What to tell Mylar, and what became of it. Every function is pure.
-
-What a person may do about a call. Each function is a part of one transaction.
+A function that takes `tx` is a part of one transaction. Every other is pure.
 """
 
 from typing import Any
@@ -21,20 +19,7 @@ from nooklet.store.config import MylarConnection
 from nooklet.store.downloads import Download
 from nooklet.store.mylar_calls import Kind, MylarCallState, StoredMylarCall
 
-
-class AdvanceMylarCall(Command, frozen=True):
-    call_id: int
-
-    @property
-    def subject(self) -> str:
-        return "mylar"  # one at a time, so that each sees what the one before it did
-
-
-def schedule_step(tx: Transaction, call_id: int, delay: float = 0) -> None:
-    tx.send(AdvanceMylarCall(call_id), due=tx.now + delay, key=str(call_id))
-
-
-_MAX_LOOKUPS = 3  # at Mylar's state, after a call whose answer did not come
+_MAX_LOOKUPS = 3  # of Mylar's state, after a call whose answer did not come
 _MAX_CANDIDATES = 20
 _OWNED = ("Downloaded", "Archived")
 _UNWANTED = ("Skipped", "Ignored")
@@ -53,6 +38,20 @@ _REPORT_OUTCOMES = {
 }
 
 
+class AdvanceMylarCall(Command, frozen=True):
+    """The Mylar actor's message to itself, to take the next step of a call."""
+
+    call_id: int
+
+    @property
+    def subject(self) -> str:
+        return "mylar"  # one at a time, so that each sees what the one before it did
+
+
+def schedule_step(tx: Transaction, call_id: int, delay: float = 0) -> None:
+    tx.send(AdvanceMylarCall(call_id), due=tx.now + delay, key=str(call_id))
+
+
 def with_state(call: StoredMylarCall, state: MylarCallState, reason: str, **changes: Any) -> StoredMylarCall:
     return replace(call, state=state, reason=reason, tries=0, **changes)
 
@@ -62,7 +61,10 @@ def candidates_of(call: StoredMylarCall) -> list[ComicIssue]:
 
 
 def why_not_report(download: Download, mylar: MylarConnection) -> str | None:
-    """Mylar knows a report by its name alone, so only the very job that it sent may be reported."""
+    """The reason not to report a failed download, if any.
+
+    Mylar knows a report by its name alone, so only the very job that it sent may be reported.
+    """
     if download.user_id != mylar.user_id:
         return "It was added with another user's key than the one that Mylar is set to use."
     if mylar.categories and (download.category or "").lower() not in map(str.lower, mylar.categories):
@@ -72,32 +74,35 @@ def why_not_report(download: Download, mylar: MylarConnection) -> str | None:
     return None
 
 
-def plan_report(call: StoredMylarCall, sight: IssueLookup) -> StoredMylarCall:
-    """Mylar finds the issue by the release's name, so Nooklet need not."""
-    found = sight.found
+def plan_report(call: StoredMylarCall, lookup: IssueLookup) -> StoredMylarCall:
+    """Decide whether to send a report. Mylar finds the issue by the release's name, so Nooklet need not."""
+    found = lookup.found
     if isinstance(found, UnmatchedComic):
         snatched = [each for each in found.candidates if each.status == "Snatched"]
         if len(snatched) != 1:
             return _as_sent(replace(call, issue_id=None, issue_title=None))
         found = snatched[0]
-    call = _with_issue(call, found, sight)
+    call = _with_issue(call, found, lookup)
     if found.status in _OWNED + _UNWANTED:  # a report would undo that
         return with_state(call, MylarCallState.SKIPPED, f"Mylar has {found.title} as {found.status} by now.")
     return _as_sent(call)
 
 
 def plan_replacement(
-    call: StoredMylarCall, sight: IssueLookup, earlier: StoredMylarCall | None
+    call: StoredMylarCall, lookup: IssueLookup, earlier: StoredMylarCall | None
 ) -> StoredMylarCall:
-    """`earlier` is the request that has gone out for the same issue."""
-    found = sight.found
+    """Decide whether to ask for a replacement.
+
+    `earlier` is the request that has gone out for the same issue.
+    """
+    found = lookup.found
     if isinstance(found, UnmatchedComic):
         offered = msgspec.json.encode(found.candidates[:_MAX_CANDIDATES]).decode()
         reason = f"{found.reason} No replacement is asked for until you pick its issue."
         return with_state(
             call, MylarCallState.UNMATCHED, reason, candidates=offered, issue_id=None, issue_title=None
         )
-    call = _with_issue(call, found, sight)
+    call = _with_issue(call, found, lookup)
     if found.status in _OWNED:
         return with_state(call, MylarCallState.SKIPPED, f"Mylar has {found.title} already.")
     if earlier and not call.insisted:
@@ -115,12 +120,12 @@ def after_request(call: StoredMylarCall) -> StoredMylarCall:
     return with_state(call, MylarCallState.DONE, f"Mylar was asked for another copy of {call.issue_title}.")
 
 
-def reconcile(call: StoredMylarCall, sight: IssueLookup) -> StoredMylarCall:
+def reconcile(call: StoredMylarCall, lookup: IssueLookup) -> StoredMylarCall:
     """Judge by Mylar's state whether a call arrived. No sign of it is no proof that it never will."""
-    issue = sight.found
+    issue = lookup.found
     if isinstance(issue, UnmatchedComic):
         return as_unsure(call, "Mylar no longer lists its issue.")
-    if sight.snatched_at(issue) != call.snatched_before:
+    if lookup.snatched_at(issue) != call.snatched_before:
         return with_state(call, MylarCallState.DONE, f"Mylar has snatched {issue.title} anew.")
     has_changed = issue.status != call.status_before
     if issue.status in ("Wanted", *_OWNED) and (has_changed or call.kind is Kind.REPLACEMENT):
@@ -137,15 +142,6 @@ def as_unsure(call: StoredMylarCall, why: str) -> StoredMylarCall:
     return with_state(call, MylarCallState.UNSURE, reason)
 
 
-def _with_issue(call: StoredMylarCall, issue: ComicIssue, sight: IssueLookup) -> StoredMylarCall:
-    before = {"status_before": issue.status, "snatched_before": sight.snatched_at(issue)}
-    return replace(call, issue_id=issue.id, issue_title=issue.title, candidates="[]", **before)
-
-
-def _as_sent(call: StoredMylarCall) -> StoredMylarCall:
-    return with_state(call, MylarCallState.SENT, "Mylar is being asked, and has not answered yet.")
-
-
 def can_pick(call: StoredMylarCall) -> bool:
     return call.state is MylarCallState.UNMATCHED
 
@@ -156,7 +152,7 @@ def can_resend(call: StoredMylarCall) -> bool:
 
 
 def pick_issue(tx: Transaction, call: StoredMylarCall, issue_id: str) -> StoredMylarCall:
-    """Any issue will do, not only a candidate. It is still asked for only once."""
+    """Say which issue a call is about. Any will do, not only a candidate. It is still asked for only once."""
     title = next((each.title for each in candidates_of(call) if each.id == issue_id), None)
     return _reopen(tx, call, issue_id=issue_id, issue_title=title)
 
@@ -166,7 +162,7 @@ def resend(tx: Transaction, call: StoredMylarCall) -> StoredMylarCall:
 
 
 def retry_open_calls(tx: Transaction) -> None:
-    """The settings have changed, so what waits need not."""
+    """Try each open call again now, as the settings have changed."""
     for call in mylar_calls.open_calls(tx.db):
         schedule_step(tx, call.id)
 
@@ -175,3 +171,12 @@ def _reopen(tx: Transaction, call: StoredMylarCall, **changes: object) -> Stored
     mylar_calls.save(tx, call := with_state(call, MylarCallState.WAITING, mylar_calls.ABOUT_TO, **changes))
     schedule_step(tx, call.id)
     return call
+
+
+def _with_issue(call: StoredMylarCall, issue: ComicIssue, lookup: IssueLookup) -> StoredMylarCall:
+    before = {"status_before": issue.status, "snatched_before": lookup.snatched_at(issue)}
+    return replace(call, issue_id=issue.id, issue_title=issue.title, candidates="[]", **before)
+
+
+def _as_sent(call: StoredMylarCall) -> StoredMylarCall:
+    return with_state(call, MylarCallState.SENT, "Mylar is being asked, and has not answered yet.")

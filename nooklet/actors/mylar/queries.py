@@ -1,11 +1,4 @@
-"""Reading the part of Mylar's state that concerns one comic.
-
-The comics that Mylar may be working on, or is about to.
-
-Its API does not show its post-processing. Its history does show what it has snatched and not yet filed.
-
-Trying Mylar out, for `nooklet doctor` and the Test button.
-"""
+"""Reads Mylar's state: which issue a comic is, what Mylar is working on, and whether it is set up right."""
 
 import time
 from collections import defaultdict
@@ -25,11 +18,21 @@ from nooklet.services.mylar import FailureHandling, HistoryEntry, MylarClient, M
 from nooklet.settings import Settings
 from nooklet.store.config import MylarConnection
 
+# An issue whose file is corrupt stays Snatched for ever. A day also covers a Mylar in another time zone.
+SNATCH_GRACE = DAY
+_FILED = ("Post-Processed", "Downloaded")
 _MAX_IDS = 5
+_TEST_RELEASE = "Nooklet.is.testing.its.settings"
+_UNCHECKED_SETTINGS = (
+    "Mylar's API does not show failed_auto (Enable Automatic-Retry for Failed Downloads). Keep that on, or it"
+    " will not search again. Give its SABnzbd client an administrator's key, and no post-processing script."
+)
 
 
 @dataclass(frozen=True)
 class IssueLookup:
+    """The issue that a comic was matched to, if any, and Mylar's history at that moment."""
+
     found: ComicIssue | UnmatchedComic
     history: list[HistoryEntry]
 
@@ -40,7 +43,7 @@ class IssueLookup:
 
 
 async def look_up_issue(client: MylarClient, clues: ComicIdentifiers) -> IssueLookup:
-    """Only the series that the clues lead to are read."""
+    """Find a comic's issue in Mylar. Only the series that the clues lead to are read."""
     watched, history = await client.series(), await client.history()
     snatched_in = {each.series_id for each in history if each.issue_id in clues.ids}
 
@@ -60,15 +63,14 @@ async def look_up_issue(client: MylarClient, clues: ComicIdentifiers) -> IssueLo
     return IssueLookup(await trio.to_thread.run_sync(comics.match_issue, clues, issues), history)
 
 
-# An issue whose file is corrupt stays Snatched for ever. A day also covers a Mylar in another time zone.
-SNATCH_GRACE = DAY
-_FILED = ("Post-Processed", "Downloaded")
-
-
 async def comics_in_progress(
     settings: Settings, files: Sequence[Path], grace: float = SNATCH_GRACE
 ) -> dict[Path, str]:
-    """Those of `files` to leave alone for now, each with a sentence. It makes one call at most."""
+    """Find those of `files` that Mylar may be working on, or is about to, each with a sentence that says so.
+
+    Mylar's API does not show its post-processing, but its history shows what it has snatched and not yet
+    filed. This makes one call at most.
+    """
     if not settings.mylar or not files:
         return {}
     try:
@@ -101,13 +103,13 @@ def _is_recent(entry: HistoryEntry, now: float, grace: float) -> bool:
         return False
 
 
-def _match_snatches(files: Sequence[Path], expected: Sequence[HistoryEntry]) -> dict[Path, str]:
-    by_id = {entry.issue_id: entry for entry in expected}
+def _match_snatches(files: Sequence[Path], pending: Sequence[HistoryEntry]) -> dict[Path, str]:
+    by_id = {entry.issue_id: entry for entry in pending}
     by_series: dict[str, dict[str | None, HistoryEntry]] = defaultdict(dict)
-    for entry in expected:
+    for entry in pending:
         by_series[comics.series_key(entry.series or "")][comics.number_key(entry.number or "")] = entry
 
-    def claimant(name: str) -> HistoryEntry | None:
+    def snatch_of(name: str) -> HistoryEntry | None:
         found = [by_id.get(issue_id) for issue_id in comics.issue_ids(name)]
         for key, rest in comics.possible_series(name).items():
             if numbers := by_series.get(key):
@@ -117,20 +119,16 @@ def _match_snatches(files: Sequence[Path], expected: Sequence[HistoryEntry]) -> 
 
     return {
         file: f"Mylar snatched {snatch.series} #{snatch.number} lately, and has not filed it yet."
-        for file in (files if expected else ())
-        if (snatch := claimant(file.name) or claimant(file.parent.name))
+        for file in (files if pending else ())
+        if (snatch := snatch_of(file.name) or snatch_of(file.parent.name))
     }
 
 
-_TEST_RELEASE = "Nooklet.is.testing.its.settings"
-_UNCHECKED_SETTINGS = (
-    "Mylar's API does not show failed_auto (Enable Automatic-Retry for Failed Downloads). Keep that on, or it"
-    " will not search again. Give its SABnzbd client an administrator's key, and no post-processing script."
-)
-
-
 async def check_mylar(mylar: MylarConnection) -> list[CheckResult]:
-    """Its settings cannot be read, but its answer to the report of a made-up release shows one."""
+    """Test the link to Mylar, for `nooklet doctor` and the Test button.
+
+    Its settings cannot be read, but its answer to the report of a made-up release shows one.
+    """
     client = MylarClient(mylar.url, mylar.key)
     try:
         watched = await client.series()

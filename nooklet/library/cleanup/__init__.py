@@ -1,1 +1,5 @@
-"""The janitor's rounds of the download folders: evidence, receipts, and careful removal. It blocks."""
+"""Download cleanup: removes what is proven to be in the library, and quarantines corrupt comics.
+
+Start with `checker`, which looks and changes nothing. `remover` acts on its findings, and
+`actors/janitor.py` runs both. No library's file is ever changed. Everything here blocks.
+"""

@@ -1,6 +1,7 @@
-"""What earlier rounds read, by each file's stamp. It only picks candidates: every action reads afresh.
+"""Checks each file in the download folders against the library, and changes nothing.
 
-Looking at every download, and changing nothing. Any doubt keeps a file.
+A file is *proven* if the library has its contents, *corrupt* if it is a damaged comic, and otherwise
+*kept*. Any doubt keeps a file.
 """
 
 import contextlib
@@ -27,6 +28,8 @@ from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import InfrastructureFault, reason_of
 from nooklet.usenet.filenames import is_comic
 
+IN_USE = "Nooklet is still working on it."
+
 _CACHE_LIFETIME = 90 * DAY
 _CACHE_SCHEMA = """CREATE TABLE IF NOT EXISTS readings (
     path BLOB, kind TEXT, stamp TEXT, value BLOB, damage TEXT, used_at REAL, PRIMARY KEY (path, kind)
@@ -35,26 +38,62 @@ _CACHE_SCHEMA = """CREATE TABLE IF NOT EXISTS readings (
 T = TypeVar("T")
 
 
+def check_downloads(scope: CleanupScope, busy: Collection[Path]) -> list[CleanupFinding]:
+    """Return a finding for each file.
+
+    `busy` are the folders of unfinished jobs. Raises a Fault if a folder is missing.
+    """
+    require_folders(scope)
+    with os_errors_as_faults(f"write to {scope.own}"):
+        durable.make_folders(scope.state_dir)
+    found = _walk(scope.downloads, (*scope.untouchable, scope.quarantine))
+
+    def check_all(cache: _ReadCache) -> list[CleanupFinding]:
+        checker = _DownloadChecker(scope, _LibraryIndex(scope, cache), cache, busy)
+        return [checker.check(file) for file in found]
+
+    return _with_cache(scope.state_dir / "cache.db", check_all)
+
+
+def require_folders(scope: CleanupScope) -> None:
+    for folder in (*scope.downloads, *scope.libraries):
+        if not folder.is_dir():
+            raise InfrastructureFault(
+                f"{folder} is missing, so its drive may not be mounted. Nothing was touched."
+            )
+
+
+def _walk(roots: Sequence[Path], skip: Collection[Path]) -> list[SeenFile]:
+    found: dict[Path, SeenFile] = {}
+    for root in roots:
+        with os_errors_as_faults(f"read {root}"):
+            found |= {file.path: file for file in model.walk_media(root, skip)}
+    return list(found.values())
+
+
 class _CacheDamaged(apsw.Error):
     """A value in the cache is not what was stored."""
 
 
 class _ReadCache:
-    """Its methods raise what the readers raise."""
+    """Caches the hashes and comic contents that earlier rounds read, by each file's stamp.
+
+    It only picks candidates: every action reads afresh. Its methods raise what the readers raise.
+    """
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db, self._now = db, time.time()
 
     def outline(self, file: SeenFile) -> str:
-        return self._recall(file, "outline", str, contents.read_outline)
+        return self._cached(file, "outline", str, contents.read_outline)
 
     def contents(self, file: SeenFile) -> ComicContents:
-        return self._recall(file, "contents", ComicContents, contents.read_contents)
+        return self._cached(file, "contents", ComicContents, contents.read_contents)
 
     def sha256(self, file: SeenFile) -> str:
-        return self._recall(file, "sha256", str, sha256_of)
+        return self._cached(file, "sha256", str, sha256_of)
 
-    def _recall(self, file: SeenFile, name: str, kind: type[T], read: Callable[[Path], T]) -> T:
+    def _cached(self, file: SeenFile, name: str, kind: type[T], read: Callable[[Path], T]) -> T:
         progress.note()
         key = (bytes(file.path), name, str(file.stamp[1:]))  # a drive's number may change at boot
         query = "SELECT value, damage, used_at FROM readings WHERE path = ? AND kind = ? AND stamp = ?"
@@ -73,14 +112,14 @@ class _ReadCache:
         if damage:
             raise CorruptComic(damage)
         try:
-            recalled: T = codec.decode(value, kind)
+            decoded: T = codec.decode(value, kind)
         except (ValueError, TypeError) as error:
             raise _CacheDamaged from error
-        return recalled
+        return decoded
 
 
 def _with_cache(path: Path, job: Callable[[_ReadCache], T]) -> T:
-    """If the cache proves damaged, `job` starts again with an empty one."""
+    """Run `job` with the cache at `path`. If that proves damaged, `job` starts again with an empty one."""
     try:
         with contextlib.suppress(apsw.CorruptError, apsw.NotADBError, _CacheDamaged), _open_cache(path) as db:
             return job(_ReadCache(db))
@@ -105,58 +144,28 @@ def _open_cache(path: Path) -> Iterator[apsw.Connection]:
         yield db
 
 
-IN_USE = "Nooklet is still working on it."
-
-
-def check_downloads(grounds: CleanupScope, busy: Collection[Path]) -> list[CleanupFinding]:
-    """`busy` are the folders of unfinished jobs. Raises a Fault if a folder is missing."""
-    require_folders(grounds)
-    with os_errors_as_faults(f"write to {grounds.own}"):
-        durable.make_folders(grounds.own)
-    found = _walk(grounds.downloads, (*grounds.untouchable, grounds.quarantine))
-
-    def judge_all(memory: _ReadCache) -> list[CleanupFinding]:
-        judge = _DownloadChecker(grounds, _LibraryIndex(grounds, memory), memory, busy)
-        return [judge.judge(file) for file in found]
-
-    return _with_cache(grounds.own / "cache.db", judge_all)
-
-
-def require_folders(grounds: CleanupScope) -> None:
-    for folder in (*grounds.downloads, *grounds.libraries):
-        if not folder.is_dir():
-            raise InfrastructureFault(
-                f"{folder} is missing, so its drive may not be mounted. Nothing was touched."
-            )
-
-
-def _walk(roots: Sequence[Path], skip: Collection[Path]) -> list[SeenFile]:
-    found: dict[Path, SeenFile] = {}
-    for root in roots:
-        with os_errors_as_faults(f"read {root}"):
-            found |= {file.path: file for file in model.walk_media(root, skip)}
-    return list(found.values())
-
-
 class _LibraryIndex:
-    """Read only as far as a question needs it, so that a round with nothing to do wakes no drive."""
+    """Looks up the library's files in several ways.
 
-    def __init__(self, grounds: CleanupScope, memory: _ReadCache) -> None:
-        self._grounds, self._memory = grounds, memory
+    It reads only as far as a question needs, so that a round with nothing to do wakes no drive.
+    """
+
+    def __init__(self, scope: CleanupScope, cache: _ReadCache) -> None:
+        self._scope, self._cache = scope, cache
 
     @cached_property
     def everything(self) -> list[SeenFile]:
-        found = _walk(self._grounds.libraries, [self._grounds.quarantine])
+        found = _walk(self._scope.libraries, [self._scope.quarantine])
         # A walk skips hidden folders, but a library may be named as one, or as a link into one.
-        return [file for file in found if not file.is_closed and REPLACED_FOLDER not in file.path.parts]
+        return [file for file in found if not file.is_forbidden and REPLACED_FOLDER not in file.path.parts]
 
     @cached_property
     def by_identity(self) -> dict[tuple[int, ...], SeenFile]:
         return {identity: file for file in self.everything for identity in file.identities}
 
     @cached_property
-    def by_looks(self) -> dict[tuple[str, int, int], SeenFile]:
-        return {file.looks: file for file in self.everything}
+    def by_lookalike_key(self) -> dict[tuple[str, int, int], SeenFile]:
+        return {file.lookalike_key: file for file in self.everything}
 
     @cached_property
     def linked_to(self) -> dict[Path, SeenFile]:
@@ -180,50 +189,54 @@ class _LibraryIndex:
         for file in self.everything:
             if not file.is_link and is_comic(file.path.name):
                 try:
-                    found[self._memory.outline(file)].append(file)
+                    found[self._cache.outline(file)].append(file)
                 except (CorruptComic, UnverifiableComic):
                     continue
         return found
 
 
 class _DownloadChecker:
-    def __init__(
-        self, grounds: CleanupScope, library: _LibraryIndex, memory: _ReadCache, busy: Collection[Path]
-    ) -> None:
-        self._grounds, self._library, self._memory, self._busy = grounds, library, memory, busy
+    """Works out the finding for one file after another."""
 
-    def judge(self, file: SeenFile) -> CleanupFinding:
-        if reason := self._hands_off(file) or self._library_claim(file):
+    def __init__(
+        self, scope: CleanupScope, library: _LibraryIndex, cache: _ReadCache, busy: Collection[Path]
+    ) -> None:
+        self._scope, self._library, self._cache, self._busy = scope, library, cache, busy
+
+    def check(self, file: SeenFile) -> CleanupFinding:
+        if reason := self._reason_to_skip(file) or self._reason_library_needs_it(file):
             return CleanupFinding(file, "kept", reason)
         try:
-            finding = self._weigh(file)
+            finding = self._compare_with_library(file)
         except UnverifiableComic as doubt:
             finding = CleanupFinding(file, "kept", f"Nooklet cannot tell whether it is sound. {doubt}")
         except CorruptComic as damage:
-            finding = CleanupFinding(file, "corrupt", str(damage), self._library.by_looks.get(file.looks))
+            finding = CleanupFinding(
+                file, "corrupt", str(damage), self._library.by_lookalike_key.get(file.lookalike_key)
+            )
         except OSError as error:
             finding = CleanupFinding(file, "kept", f"It cannot be compared: {reason_of(error)}.")
-        return finding if file.is_as_seen() else finding.kept("It changed while it was being read.")
+        return finding if file.is_unchanged() else finding.kept("It changed while it was being read.")
 
-    def _hands_off(self, file: SeenFile) -> str | None:
-        if file.is_closed:
+    def _reason_to_skip(self, file: SeenFile) -> str | None:
+        if file.is_forbidden:
             return "Nooklet has no permission to read it."
         if file.is_link:
             return "It is a symbolic link."
-        if any(map(file.path.is_relative_to, self._grounds.untouchable)):
+        if any(map(file.path.is_relative_to, self._scope.untouchable)):
             return "It lies inside a library, or inside Nooklet's work folder."
         if REPLACED_FOLDER in file.path.parts:
             return "It is a replaced video, which is kept so that it can be restored."
         if any(map(file.path.is_relative_to, self._busy)):
             return IN_USE
-        root = next(root for root in self._grounds.downloads if file.path.is_relative_to(root))
+        root = next(root for root in self._scope.downloads if file.path.is_relative_to(root))
         if any(re.fullmatch(r"mylar_\w+", part) for part in file.path.relative_to(root).parent.parts):
             return "It lies in a folder in which Mylar does its post-processing."
         if file.is_unfinished:
             return "It is still being downloaded."
         return None if self._has_settled(file) else "It changed lately, and has yet to settle."
 
-    def _library_claim(self, file: SeenFile) -> str | None:
+    def _reason_library_needs_it(self, file: SeenFile) -> str | None:
         for identity in file.identities:
             if same := self._library.by_identity.get(identity):
                 return f"It is the very file that the library has as {same.path}, reached by another path."
@@ -233,15 +246,15 @@ class _DownloadChecker:
         return None
 
     def _has_settled(self, file: SeenFile) -> bool:
-        now, written, arrived = self._grounds.began_at, file.stamp.modified / 1e9, file.stamp.changed / 1e9
+        now, written, arrived = self._scope.began_at, file.stamp.modified / 1e9, file.stamp.changed / 1e9
         if written > now + DAY:  # the date that an archive gave it
             written = arrived
-        changed = max(written, arrived) if self._grounds.settles_from_arrival else written
-        return not self._grounds.settle or now - changed >= self._grounds.settle
+        changed = max(written, arrived) if self._scope.settles_from_arrival else written
+        return not self._scope.settle or now - changed >= self._scope.settle
 
-    def _weigh(self, file: SeenFile) -> CleanupFinding:
-        verdicts = list(self._comic_copies(file) if is_comic(file.path.name) else self._video_copies(file))
-        copies = [copy for copy, flaw in verdicts if not flaw]
+    def _compare_with_library(self, file: SeenFile) -> CleanupFinding:
+        compared = list(self._comic_copies(file) if is_comic(file.path.name) else self._video_copies(file))
+        copies = [copy for copy, flaw in compared if not flaw]
         if len(copies) > 1:
             return CleanupFinding(
                 file, "kept", f"It is ambiguous: {copies[0].path} and {copies[1].path} both match it."
@@ -254,8 +267,8 @@ class _DownloadChecker:
             return CleanupFinding(
                 file, "proven", f"Its content is in the library as {copies[0].path}.", copies[0]
             )
-        if verdicts:
-            return CleanupFinding(file, "kept", f"The library's {verdicts[0][0].path} {verdicts[0][1]}.")
+        if compared:
+            return CleanupFinding(file, "kept", f"The library's {compared[0][0].path} {compared[0][1]}.")
         return CleanupFinding(file, "kept", self._why_absent(file))
 
     def _why_absent(self, file: SeenFile) -> str:
@@ -267,15 +280,15 @@ class _DownloadChecker:
         return f"The library's {namesake.path} {flaw}."
 
     def _comic_copies(self, file: SeenFile) -> Iterator[tuple[SeenFile, str | None]]:
-        source = self._memory.contents(file)
+        source = self._cache.contents(file)
         if not source.page_count:
             raise UnverifiableComic("It has no pages.")
-        for copy in self._library.comics_by_outline.get(self._memory.outline(file), ()):
+        for copy in self._library.comics_by_outline.get(self._cache.outline(file), ()):
             try:
-                yield copy, contents.difference(source, self._memory.contents(copy))
+                yield copy, contents.difference(source, self._cache.contents(copy))
             except (CorruptComic, UnverifiableComic):
                 yield copy, "cannot be read"
 
     def _video_copies(self, file: SeenFile) -> Iterator[tuple[SeenFile, str | None]]:
         for copy in self._library.videos_by_size.get(file.stamp.size, ()) if file.stamp.size else ():
-            yield copy, None if self._memory.sha256(copy) == self._memory.sha256(file) else "has other bytes"
+            yield copy, None if self._cache.sha256(copy) == self._cache.sha256(file) else "has other bytes"

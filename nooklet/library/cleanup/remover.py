@@ -1,9 +1,8 @@
-"""Removing a download so that neither a crash nor a change at any moment can lose it.
+"""Acts on a cleanup round's findings: removes a proven download, or quarantines a corrupt comic.
 
-The file is first renamed, which takes it out of other programs' way, and is checked under that name.
+Each action first reads its evidence afresh, and neither a crash nor a change at any moment can lose a
+file. The file is first renamed, which takes it out of other programs' way, and is checked under that name.
 A note says so beforehand, and whoever finds the note puts the file back.
-
-Quarantining a corrupt archive, or removing a proven download. Each first reads its evidence afresh.
 """
 
 import contextlib
@@ -30,96 +29,11 @@ from nooklet.runtime import durable, progress
 from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.usenet.filenames import is_comic
 
-_LOCK_TIMEOUT = 120.0  # for another round's turn to end
+_LOCK_TIMEOUT = 120.0  # for another round to release the lock
 
 
 class EvidenceChanged(Exception):
-    """The evidence no longer holds."""
-
-
-class _PendingRemoval(Struct, frozen=True):
-    source: str
-    aside: str
-    receipt: str  # it may already say that the source is removed
-    is_quarantined: bool
-
-
-@contextlib.contextmanager
-def _exclusive(grounds: CleanupScope) -> Iterator[None]:
-    """Only one round at a time changes anything, and it first undoes what a crash left half done."""
-    durable.make_folders(grounds.own)
-    with (grounds.own / "lock").open("w") as lock:
-        _acquire(lock.fileno())
-        _undo(grounds)
-        yield
-
-
-def _acquire(lock: int) -> None:
-    deadline = time.monotonic() + _LOCK_TIMEOUT
-    while time.monotonic() < deadline:
-        with contextlib.suppress(BlockingIOError):
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        time.sleep(0.02)
-        progress.note()
-    raise InfrastructureFault("Another round of the janitor is at work.")
-
-
-def remove_safely(
-    grounds: CleanupScope, file: SeenFile, sha256: str, receipt: Struct, at: Path, copies: Sequence[SeenFile]
-) -> None:
-    """Remove `file` if it has that hash and `copies` stand without it, having written `receipt` to `at`."""
-    mark = secrets.token_hex(8)
-    aside = file.path.with_name(f".nooklet-{mark}.aside")
-    note = _PendingRemoval(str(file.path), str(aside), str(at), isinstance(receipt, QuarantineReceipt))
-    write_receipt(grounds.own / f"{mark}.json", note)
-    try:
-        if not file.is_as_seen():
-            raise EvidenceChanged("It changed after it was read.")
-        file.path.rename(aside)
-        moved = SeenFile(aside, model.stamp_of(aside.lstat()))
-        if not files.is_regular(aside) or model.sha256_of(aside) != sha256:
-            raise EvidenceChanged("It changed after it was read.")
-        write_receipt(at, receipt)
-        for copy in copies:
-            # A pool or a share may go on showing the old name for a while, but cannot hide the new one.
-            if os.path.lexists(copy.path.with_name(aside.name)):
-                raise EvidenceChanged(f"It is the very file {copy.path}, reached by another path.")
-            if not copy.is_as_seen():
-                raise EvidenceChanged(f"{copy.path} changed after it was read.")
-        if not moved.is_as_seen():
-            raise EvidenceChanged("It changed after it was read.")
-        aside.unlink()
-        durable.sync(aside.parent)
-    finally:
-        _undo(grounds)
-
-
-def _undo(grounds: CleanupScope) -> None:
-    for unfinished in grounds.own.glob(".*.json.new"):
-        unfinished.unlink()
-    for path in grounds.own.glob("*.json"):
-        if not (note := read_receipt(path, _PendingRemoval)):
-            continue
-        aside, at = Path(note.aside), Path(note.receipt)
-        durable.temporary_of(at).unlink(missing_ok=True)
-        if os.path.lexists(aside):
-            if not note.is_quarantined:
-                at.unlink(missing_ok=True)
-            elif receipt := read_receipt(at, QuarantineReceipt):
-                write_receipt(at, replace(receipt, is_source_removed=False))
-            _put_back(aside, Path(note.source))
-        if aside.parent.is_dir():  # or else its drive may be away, with the file on it
-            path.unlink()
-
-
-def _put_back(aside: Path, source: Path) -> None:
-    """If another file has come to have its name, both are kept."""
-    names = (source.with_stem(f"{source.stem[:50]} (earlier {count})") for count in itertools.count(1))
-    free = next(name for name in itertools.chain([source], names) if not os.path.lexists(name))
-    if files.is_regular(aside):
-        files.move_file(aside, free)
-    else:
-        aside.rename(free)
+    """The evidence for a finding no longer holds, so its file is kept."""
 
 
 class RemovalReceipt(Struct, frozen=True):
@@ -133,36 +47,49 @@ class RemovalReceipt(Struct, frozen=True):
     library_copy: str
 
 
-def undo_interrupted(grounds: CleanupScope) -> None:
-    with os_errors_as_faults(f"undo a removal that was cut off (see {grounds.own})"), _exclusive(grounds):
+class _PendingRemoval(Struct, frozen=True):
+    """The note that a file is renamed for removal, from which a later round can put it back."""
+
+    source: str
+    aside: str
+    receipt: str  # it may already say that the source is removed
+    is_quarantined: bool
+
+
+def undo_interrupted(scope: CleanupScope) -> None:
+    """Put back any file whose removal a crash cut off."""
+    with os_errors_as_faults(f"undo a removal that was cut off (see {scope.own})"), _exclusive(scope):
         pass
 
 
 def apply_finding(
-    grounds: CleanupScope, finding: CleanupFinding, keep_folders: Collection[str]
+    scope: CleanupScope, finding: CleanupFinding, keep_folders: Collection[str]
 ) -> CleanupFinding:
-    """Returns what became of it. An emptied folder goes too, unless it has one of the names to keep."""
+    """Remove or quarantine a finding's file, and return what became of it.
+
+    An emptied folder goes too, unless it has one of the names to keep.
+    """
     try:
-        with os_errors_as_faults("finish with it"), _exclusive(grounds):
-            checker.require_folders(grounds)
+        with os_errors_as_faults("finish with it"), _exclusive(scope):
+            checker.require_folders(scope)
             if finding.outcome == "corrupt":
-                return _quarantine(grounds, finding)
-            _remove(grounds, finding)
+                return _quarantine(scope, finding)
+            _remove(scope, finding)
     except (EvidenceChanged, Fault) as reason:
         return finding.kept(str(reason))
     except UnverifiableComic as doubt:
         return finding.kept(f"Its second reading failed. {doubt}")
     folder = finding.file.path.parent
-    if folder not in grounds.downloads and folder.name not in keep_folders:
+    if folder not in scope.downloads and folder.name not in keep_folders:
         with contextlib.suppress(OSError):
             folder.rmdir()
     return finding._replace(outcome="removed")
 
 
-def _remove(grounds: CleanupScope, finding: CleanupFinding) -> None:
+def _remove(scope: CleanupScope, finding: CleanupFinding) -> None:
     file, copy = finding.file, finding.copy
     assert copy is not None
-    if not copy.is_as_seen():
+    if not copy.is_unchanged():
         raise EvidenceChanged(f"The library's {copy.path} changed after it was read.")
     sha256 = _hash_unchanged(file)
     if not _has_same_content(file, sha256, copy):
@@ -171,9 +98,9 @@ def _remove(grounds: CleanupScope, finding: CleanupFinding) -> None:
     removal = RemovalReceipt(
         str(file.path), sha256, file.stamp.size, finding.reason, time.time(), str(copy.path)
     )
-    durable.make_folders(grounds.receipts)
+    durable.make_folders(scope.receipts)
     name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(removal.at))}-{_id_of(file, sha256)}.json"
-    remove_safely(grounds, file, sha256, removal, grounds.receipts / name, [copy])
+    _remove_safely(scope, file, sha256, removal, scope.receipts / name, [copy])
 
 
 def _has_same_content(file: SeenFile, sha256: str, copy: SeenFile) -> bool:
@@ -185,10 +112,10 @@ def _has_same_content(file: SeenFile, sha256: str, copy: SeenFile) -> bool:
         return False
 
 
-def _quarantine(grounds: CleanupScope, finding: CleanupFinding) -> CleanupFinding:
+def _quarantine(scope: CleanupScope, finding: CleanupFinding) -> CleanupFinding:
     file = finding.file
-    for folder in (*grounds.downloads, *grounds.untouchable):
-        if grounds.quarantine.is_relative_to(folder):
+    for folder in (*scope.downloads, *scope.untouchable):
+        if scope.quarantine.is_relative_to(folder):
             raise EvidenceChanged(
                 f"{finding.reason} It stays, because the quarantine folder lies inside {folder}."
             )
@@ -196,7 +123,7 @@ def _quarantine(grounds: CleanupScope, finding: CleanupFinding) -> CleanupFindin
     receipt = QuarantineReceipt(
         _id_of(file, sha256), str(file.path), file.stamp.size, finding.reason, time.time(), sha256
     )
-    place = quarantine.path_of(receipt, grounds.quarantine)
+    place = quarantine.path_of(receipt, scope.quarantine)
     earlier = quarantine.read_receipt(at := place.with_name(RECEIPT_FILE), QuarantineReceipt)
     if earlier and earlier.restored_at:
         raise EvidenceChanged(f"{finding.reason} It stays, because a person restored it from quarantine.")
@@ -207,7 +134,7 @@ def _quarantine(grounds: CleanupScope, finding: CleanupFinding) -> CleanupFindin
     receipt = earlier or receipt
     quarantine.write_receipt(at, replace(receipt, is_source_removed=False))
     copies = [SeenFile(place, stamp_of(place.lstat())), *filter(None, [finding.copy])]
-    remove_safely(grounds, file, sha256, replace(receipt, is_source_removed=True), at, copies)
+    _remove_safely(scope, file, sha256, replace(receipt, is_source_removed=True), at, copies)
     return finding._replace(outcome="quarantined", reason=f"{finding.reason} It is now at {place}.")
 
 
@@ -237,11 +164,92 @@ def _copy_to_quarantine(file: SeenFile, place: Path, sha256: str) -> None:
 
 
 def _hash_unchanged(file: SeenFile) -> str:
-    if not file.is_as_seen():
+    if not file.is_unchanged():
         raise EvidenceChanged("It changed or went after it was read.")
     return sha256_of(file.path)
 
 
 def _id_of(file: SeenFile, sha256: str) -> str:
-    """The same at each try, so that one which was cut off is found again."""
+    """A receipt's id, which is the same at each try, so that one which was cut off is found again."""
     return hashlib.sha256(os.fsencode(file.path) + sha256.encode()).hexdigest()[:16]
+
+
+@contextlib.contextmanager
+def _exclusive(scope: CleanupScope) -> Iterator[None]:
+    """Hold the lock that lets one round at a time change anything.
+
+    It first undoes what a crash left half done.
+    """
+    durable.make_folders(scope.state_dir)
+    with (scope.state_dir / "lock").open("w") as lock:
+        _acquire(lock.fileno())
+        _undo(scope)
+        yield
+
+
+def _acquire(lock: int) -> None:
+    deadline = time.monotonic() + _LOCK_TIMEOUT
+    while time.monotonic() < deadline:
+        with contextlib.suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.02)
+        progress.note()
+    raise InfrastructureFault("Another round of the janitor is at work.")
+
+
+def _remove_safely(
+    scope: CleanupScope, file: SeenFile, sha256: str, receipt: Struct, at: Path, copies: Sequence[SeenFile]
+) -> None:
+    """Remove `file` if it has that hash and `copies` stand without it, having written `receipt` to `at`."""
+    mark = secrets.token_hex(8)
+    aside = file.path.with_name(f".nooklet-{mark}.aside")
+    note = _PendingRemoval(str(file.path), str(aside), str(at), isinstance(receipt, QuarantineReceipt))
+    write_receipt(scope.state_dir / f"{mark}.json", note)
+    try:
+        if not file.is_unchanged():
+            raise EvidenceChanged("It changed after it was read.")
+        file.path.rename(aside)
+        moved = SeenFile(aside, model.stamp_of(aside.lstat()))
+        if not files.is_regular(aside) or model.sha256_of(aside) != sha256:
+            raise EvidenceChanged("It changed after it was read.")
+        write_receipt(at, receipt)
+        for copy in copies:
+            # A pool or a share may go on showing the old name for a while, but cannot hide the new one.
+            if os.path.lexists(copy.path.with_name(aside.name)):
+                raise EvidenceChanged(f"It is the very file {copy.path}, reached by another path.")
+            if not copy.is_unchanged():
+                raise EvidenceChanged(f"{copy.path} changed after it was read.")
+        if not moved.is_unchanged():
+            raise EvidenceChanged("It changed after it was read.")
+        aside.unlink()
+        durable.sync(aside.parent)
+    finally:
+        _undo(scope)
+
+
+def _undo(scope: CleanupScope) -> None:
+    for unfinished in scope.state_dir.glob(".*.json.new"):
+        unfinished.unlink()
+    for path in scope.state_dir.glob("*.json"):
+        if not (note := read_receipt(path, _PendingRemoval)):
+            continue
+        aside, at = Path(note.aside), Path(note.receipt)
+        durable.temporary_of(at).unlink(missing_ok=True)
+        if os.path.lexists(aside):
+            if not note.is_quarantined:
+                at.unlink(missing_ok=True)
+            elif receipt := read_receipt(at, QuarantineReceipt):
+                write_receipt(at, replace(receipt, is_source_removed=False))
+            _put_back(aside, Path(note.source))
+        if aside.parent.is_dir():  # or else its drive may be away, with the file on it
+            path.unlink()
+
+
+def _put_back(aside: Path, source: Path) -> None:
+    """Give a file its name back. If another file has come to have that name, both are kept."""
+    names = (source.with_stem(f"{source.stem[:50]} (earlier {count})") for count in itertools.count(1))
+    free = next(name for name in itertools.chain([source], names) if not os.path.lexists(name))
+    if files.is_regular(aside):
+        files.move_file(aside, free)
+    else:
+        aside.rename(free)

@@ -1,1 +1,5 @@
-"""Reading comic archives, whatever their extension says. Everything here blocks."""
+"""Reads comic archives, whatever their extension says.
+
+Start with `contents`, which hashes and compares comics; `archives` opens each format. Nothing here changes
+a comic, and everything blocks.
+"""

@@ -1,6 +1,6 @@
-"""Temporary folders that do not pile up after kills: each is locked while in use, and the next clears up.
+"""Opens a ZIP, RAR or 7z comic, lists its members and streams their bytes.
 
-A comic's members and their bytes. Only damage that a reader names makes an archive corrupt.
+An archive counts as corrupt only for damage that a reader names.
 """
 
 import contextlib
@@ -23,40 +23,13 @@ from nooklet.runtime.faults import Fault
 from nooklet.usenet import file_formats
 from nooklet.usenet.postprocessing import archives
 
-_SCRATCH_PREFIX = "nooklet-comic-"
-
-
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
-        with contextlib.suppress(OSError), _locked(folder):
-            shutil.rmtree(folder)
-    with contextlib.ExitStack() as stack:
-        while True:  # another reader may clear it away before it is locked
-            folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX))
-            with contextlib.suppress(FileNotFoundError, BlockingIOError):
-                stack.enter_context(_locked(folder))
-                if folder.exists():
-                    break
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        yield folder
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 MAX_BYTES = 16 << 30  # unpacked
 MAX_MEMBERS = 20_000
 TOOL_SILENCE = 20.0  # so that a hung tool is given up well before the whole round is
 _MAX_LIST_BYTES = 8 << 20  # bytes
 _MAX_PREAMBLE_BYTES = 1 << 16
+
+_SCRATCH_PREFIX = "nooklet-comic-"
 
 _OTHER_FORMATS = re.compile(
     rb"(?s).{0,1000}%PDF-|.{257}ustar|.{7}\*\*ACE\*\*|\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|AT&TFORM"
@@ -76,32 +49,39 @@ Sink = Callable[[bytes], None]
 
 
 class CorruptComic(Exception):
-    pass
+    """The archive is certainly damaged. The message says how."""
 
 
 class UnverifiableComic(Exception):
-    pass
+    """The archive cannot be checked, for a reason that is no proof of damage."""
 
 
 class ComicMember(NamedTuple):
+    """A file inside an archive."""
+
     name: str
     size: int
 
 
 class ComicArchive(Protocol):
+    """An open archive, of any format."""
+
     members: list[ComicMember]  # its files
     comment: bytes
 
-    def pour(self, sink: Sink) -> None:
-        """The bytes of every member, end to end."""
+    def stream(self, sink: Sink) -> None:
+        """Send the bytes of every member to `sink`, end to end."""
 
 
 @contextlib.contextmanager
-def open_comic(path: Path, *, second_opinion: bool = False) -> Iterator[ComicArchive]:
-    """With `second_opinion`, 7zz reads a ZIP. Raises Corrupt or CannotTell, also from `pour`."""
+def open_comic(path: Path, *, use_7zip: bool = False) -> Iterator[ComicArchive]:
+    """Open an archive. With `use_7zip`, 7zz reads a ZIP in place of Python.
+
+    Raises CorruptComic or UnverifiableComic, also from `stream`.
+    """
     try:
         with contextlib.ExitStack() as stack:
-            archive = _open(path, stack, second_opinion)
+            archive = _open(path, stack, use_7zip)
             if len(archive.members) > MAX_MEMBERS or sum(size for _, size in archive.members) > MAX_BYTES:
                 raise UnverifiableComic(f"It holds over {MAX_MEMBERS:,} files or {MAX_BYTES >> 30} GiB.")
             yield archive
@@ -109,9 +89,9 @@ def open_comic(path: Path, *, second_opinion: bool = False) -> Iterator[ComicArc
         raise UnverifiableComic(f"It cannot be read: {(error.strerror or str(error)).lower()}.") from error
 
 
-def _open(path: Path, stack: contextlib.ExitStack, second_opinion: bool) -> ComicArchive:
+def _open(path: Path, stack: contextlib.ExitStack, use_7zip: bool) -> ComicArchive:
     kind, comment = kind_of(path), b""
-    if kind == ".zip" and not second_opinion:
+    if kind == ".zip" and not use_7zip:
         stack.enter_context(_zip_errors())
         archive = _ZipComic(stack.enter_context(zipfile.ZipFile(stack.enter_context(_BoundedFile(path)))))
         if archive.is_plain:
@@ -157,14 +137,14 @@ def _zip_errors() -> Iterator[None]:
     ) as error:
         if isinstance(error, OSError) and error.errno != errno.EINVAL:  # a seek to before its start
             raise
-        said = str(error).lower()
-        if "multiple disks" in said:
+        message = str(error).lower()
+        if "multiple disks" in message:
             raise UnverifiableComic("It is one volume of several.") from None
-        if re.search("differ|overlapped|extra field", said) and not programs.find_program(
+        if re.search("differ|overlapped|extra field", message) and not programs.find_program(
             programs.SEVEN_ZIP.name
         ):
             raise UnverifiableComic("Its headers are odd, and judging them takes 7zz.") from None
-        raise CorruptComic(_describe_damage(said)) from None
+        raise CorruptComic(_describe_damage(message)) from None
 
 
 def _describe_damage(errors: str) -> str:
@@ -174,7 +154,10 @@ def _describe_damage(errors: str) -> str:
 
 
 class _BoundedFile(io.FileIO):
-    """`zipfile` takes in the whole list of members, however long, before they can be counted."""
+    """A file that refuses large reads.
+
+    `zipfile` takes in the whole list of members, however long, before they can be counted.
+    """
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > _MAX_LIST_BYTES:
@@ -183,6 +166,8 @@ class _BoundedFile(io.FileIO):
 
 
 class _ZipComic:
+    """A ZIP archive, read by `zipfile`."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive, self.comment = archive, archive.comment
         self._infos = [
@@ -199,7 +184,7 @@ class _ZipComic:
         if min((info.header_offset for info in archive.infolist()), default=0) > file_formats.SIGNATURE_BYTES:
             raise UnverifiableComic(_JOINED)
 
-    def pour(self, sink: Sink) -> None:
+    def stream(self, sink: Sink) -> None:
         for info in self._infos:
             with self._archive.open(info) as member:
                 while chunk := member.read(programs.READ_BYTES):
@@ -207,6 +192,8 @@ class _ZipComic:
 
 
 class _ExternalReader:
+    """The base of the archives that unrar or 7zz reads."""
+
     def __init__(self, program: programs.Program, link: Path) -> None:
         if not (path := programs.find_program(program.name)):
             raise UnverifiableComic(f"Reading it takes {program.name}, which is not installed.")
@@ -243,7 +230,7 @@ class _ExternalReader:
         complaints = re.findall(r"(?m)^ERRORS:\n.*|^comic\.rar is not RAR archive", listing)
         self._check(ended.code, ended.errors + "".join(complaints).lower())
 
-    def _pour(self, sink: Sink, *arguments: str) -> None:
+    def _stream(self, sink: Sink, *arguments: str) -> None:
         self._check(*self._run(sink, *arguments))
         # The tools stop at the end of the first archive, and say nothing of a second.
         with self._link.open("rb") as file:
@@ -257,11 +244,11 @@ class _ExternalReader:
     def _check(self, code: int, errors: str) -> None:
         if not code and not _DAMAGE.search(errors):
             return
-        said = _MEMBERS_NAMES.sub("", errors)
-        if _ENCRYPTED.search(said):
+        message = _MEMBERS_NAMES.sub("", errors)
+        if _ENCRYPTED.search(message):
             raise UnverifiableComic("It has a password.")
-        if _DAMAGE.search(said) and not _NOT_DAMAGE.search(said):
-            raise CorruptComic(_describe_damage(said))
+        if _DAMAGE.search(message) and not _NOT_DAMAGE.search(message):
+            raise CorruptComic(_describe_damage(message))
         raise UnverifiableComic(f"{self._program.name} cannot decode it (exit code {code}).")
 
 
@@ -275,6 +262,8 @@ def _members(
 
 
 class _RarComic(_ExternalReader):
+    """A RAR archive, read by unrar."""
+
     _SWITCHES = ("-cfg-", "-p-")
 
     def __init__(self, link: Path) -> None:
@@ -290,11 +279,13 @@ class _RarComic(_ExternalReader):
             archives.parse_listing(listing, ": "), "Name", lambda it: it.get("Type") != "Directory"
         )
 
-    def pour(self, sink: Sink) -> None:
-        self._pour(sink, "p", "-idq", "-c-", *self._SWITCHES)
+    def stream(self, sink: Sink) -> None:
+        self._stream(sink, "p", "-idq", "-c-", *self._SWITCHES)
 
 
 class _SevenZipComic(_ExternalReader):
+    """A 7z or ZIP archive, read by 7zz."""
+
     def __init__(self, link: Path, comment: bytes) -> None:
         super().__init__(programs.SEVEN_ZIP, link)
         self.comment = comment
@@ -308,5 +299,35 @@ class _SevenZipComic(_ExternalReader):
             lambda it: it.get("Folder") != "+" and "D" not in it.get("Attributes", "").partition(" ")[0],
         )
 
-    def pour(self, sink: Sink) -> None:
-        self._pour(sink, "x", "-so", *self._switches)
+    def stream(self, sink: Sink) -> None:
+        self._stream(sink, "x", "-so", *self._switches)
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Make a temporary folder that does not outlast a kill for long.
+
+    Each is locked while in use, and the next call deletes those that are not.
+    """
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+        with contextlib.suppress(OSError), _locked(folder):
+            shutil.rmtree(folder)
+    with contextlib.ExitStack() as stack:
+        while True:  # another reader may clear it away before it is locked
+            folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX))
+            with contextlib.suppress(FileNotFoundError, BlockingIOError):
+                stack.enter_context(_locked(folder))
+                if folder.exists():
+                    break
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

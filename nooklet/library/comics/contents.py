@@ -1,7 +1,4 @@
-"""What a comic holds, and whether another holds all of that.
-
-What a corrupt archive still says of itself.
-"""
+"""Reads what a comic holds, and tells whether another comic holds all of that."""
 
 import contextlib
 import hashlib
@@ -31,8 +28,15 @@ _MAX_COMIC_INFO_BYTES = 1 << 20
 _MAX_ATTRIBUTES = 100
 _MAX_EXPANDED = 4 << 20  # characters, when each value is written with its whole place
 
+_MEMBER = "ComicInfo.xml"
+_CLUES_TIMEOUT = 30.0
+_LARGEST = 1 << 20
+_ID_IN_NOTES = re.compile(r"(?i)(?:CVDB|Issue\sID)\W{0,3}([0-9]{1,12})")
+
 
 class ComicContents(Struct, frozen=True):
+    """Digests of a comic's pages, other files and metadata."""
+
     page_count: int
     pages: str  # a digest of their names and hashes, in reading order
     sidecars: dict[str, str]  # the hash of every other member
@@ -49,20 +53,23 @@ def read_outline(path: Path) -> str:
 
 
 def read_contents(path: Path) -> ComicContents:
-    """Reads every byte. Raises Corrupt or CannotTell."""
+    """Read and hash every byte of a comic. Raises CorruptComic or UnverifiableComic."""
     try:
         with archives.open_comic(path) as archive:
             return _read(archive)
     except CorruptComic:
         if programs.find_program(programs.SEVEN_ZIP.name) and archives.kind_of(path) == ".zip":
-            with archives.open_comic(path, second_opinion=True) as archive:
+            with archives.open_comic(path, use_7zip=True) as archive:
                 _read(archive)
             raise UnverifiableComic("One reader finds it damaged, and another does not.") from None
         raise
 
 
 def difference(source: ComicContents, copy: ComicContents) -> str | None:
-    """What `copy` lacks, to follow its name. It may have more metadata, and other sidecars besides."""
+    """Say what `copy` lacks, worded to follow its name.
+
+    It may have more metadata, and other sidecars besides.
+    """
     if source.pages != copy.pages:
         return "has other pages, so it is another scan"
     for name, digest in source.sidecars.items():
@@ -79,47 +86,58 @@ def difference(source: ComicContents, copy: ComicContents) -> str | None:
     return None
 
 
+async def read_clues(archive: Path) -> ComicIdentifiers:
+    """Read which issue a corrupt archive is from its ComicInfo.xml.
+
+    There are no clues if that is absent or cannot be read.
+    """
+    with trio.move_on_after(_CLUES_TIMEOUT), contextlib.suppress(OSError):
+        if command := await trio.to_thread.run_sync(_comic_info_command, archive, abandon_on_cancel=True):
+            return _parse_clues(await _comic_info_output(command))
+    return ComicIdentifiers()
+
+
 class _MemberHasher:
-    """Hashes each member's stretch of the poured bytes."""
+    """Hashes each member's stretch of an archive's stream of bytes."""
 
     def __init__(self, names: Sequence[str], members: Sequence[ComicMember]) -> None:
         self.hashes = {name: hashlib.sha256() for name in names}
         self.comic_info = bytearray()
-        self.awaited = [(name, size) for name, (_, size) in zip(names, members, strict=True) if size][::-1]
+        self.pending = [(name, size) for name, (_, size) in zip(names, members, strict=True) if size][::-1]
 
     def take(self, data: bytes) -> None:
         progress.note()
         rest = memoryview(data)
         while rest:
-            if not self.awaited:
+            if not self.pending:
                 raise UnverifiableComic("It holds more than it lists.")
-            name, left = self.awaited.pop()
+            name, left = self.pending.pop()
             part, rest = rest[:left], rest[left:]
             self.hashes[name].update(part)
             if name == _COMIC_INFO and len(self.comic_info) < _MAX_COMIC_INFO_BYTES:
                 self.comic_info += part
             if len(part) < left:
-                self.awaited.append((name, left - len(part)))
+                self.pending.append((name, left - len(part)))
 
 
 def _read(archive: ComicArchive) -> ComicContents:
     progress.note()
     names = _names(archive.members)
-    splitter = _MemberHasher(names, archive.members)
-    archive.pour(splitter.take)
-    if splitter.awaited:
+    hasher = _MemberHasher(names, archive.members)
+    archive.stream(hasher.take)
+    if hasher.pending:
         raise UnverifiableComic("It holds less than it lists.")
     if len(set(names)) < len(names):
         raise UnverifiableComic("Two of its files have one name.")
-    hashes = {name: each.hexdigest() for name, each in splitter.hashes.items()}
+    hashes = {name: each.hexdigest() for name, each in hasher.hashes.items()}
     pages = [f"{name} {hashes.pop(name)}" for name in _pages(names)]
     if comment := archive.comment.replace(b"\r\n", b"\n").strip():
         hashes[_COMMENT] = hashlib.sha256(comment).hexdigest()
-    return ComicContents(len(pages), _digest(pages), hashes, _metadata(bytes(splitter.comic_info)))
+    return ComicContents(len(pages), _digest(pages), hashes, _metadata(bytes(hasher.comic_info)))
 
 
 def _names(members: Sequence[ComicMember]) -> list[str]:
-    """Without the folder that holds every page, which a conversion drops."""
+    """The members' names, without the folder that holds every page, which a conversion drops."""
     names = [unicodedata.normalize("NFC", name.replace("\\", "/")).lstrip("/") for name, _ in members]
     folder = posixpath.commonpath(
         [posixpath.dirname(name) for name in names if _PAGE.fullmatch(name)] or [""]
@@ -129,17 +147,20 @@ def _names(members: Sequence[ComicMember]) -> list[str]:
 
 
 def _pages(names: Iterable[str]) -> list[str]:
-    """Readers order pages by name, whatever their order in the archive."""
+    """The pages in reading order, which is by name, whatever their order in the archive."""
     return sorted(filter(_PAGE.fullmatch, names))
 
 
 def _metadata(comic_info: bytes) -> frozenset[str] | None:
-    """None if it is malformed or past the limits, and then only the same bytes count as a copy."""
+    """Digest each value in a ComicInfo.xml.
+
+    None if it is malformed or past the limits, and then only the same bytes count as a copy.
+    """
     try:
         root = etree.fromstring(comic_info, etree.XMLParser(resolve_entities=False))
     except etree.XMLSyntaxError:
         return None
-    values, spelt_out = set(), 0
+    values, expanded = set(), 0
     for element in root.iter():
         if len(element.attrib) > _MAX_ATTRIBUTES:
             return None
@@ -149,8 +170,8 @@ def _metadata(comic_info: bytes) -> frozenset[str] | None:
         ]
         place.append(element.get("Image") or "")
         facts = [("", (element.text or "").strip()), ("/", (element.tail or "").strip()), *element.items()]
-        spelt_out += len(facts) * len("/".join(place)) + sum(len(key) for key, _ in facts)
-        if spelt_out > _MAX_EXPANDED:
+        expanded += len(facts) * len("/".join(place)) + sum(len(key) for key, _ in facts)
+        if expanded > _MAX_EXPANDED:
             return None
         values |= {_digest([*place, str(key), str(value)])[:16] for key, value in facts if value}
     return frozenset(values)
@@ -158,20 +179,6 @@ def _metadata(comic_info: bytes) -> frozenset[str] | None:
 
 def _digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()
-
-
-_MEMBER = "ComicInfo.xml"
-_CLUES_TIMEOUT = 30.0
-_LARGEST = 1 << 20
-_ID_IN_NOTES = re.compile(r"(?i)(?:CVDB|Issue\sID)\W{0,3}([0-9]{1,12})")
-
-
-async def read_clues(archive: Path) -> ComicIdentifiers:
-    """None, if its ComicInfo.xml is absent or cannot be read."""
-    with trio.move_on_after(_CLUES_TIMEOUT), contextlib.suppress(OSError):
-        if command := await trio.to_thread.run_sync(_comic_info_command, archive, abandon_on_cancel=True):
-            return _parse_clues(await _comic_info_output(command))
-    return ComicIdentifiers()
 
 
 def _comic_info_command(archive: Path) -> list[str] | None:

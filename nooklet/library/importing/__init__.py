@@ -1,12 +1,14 @@
 """The steps of an import, which are the same whoever began it.
 
-| Step | Module | Does |
+| Step | Where | Does |
 |---|---|---|
-| inspect, identify | `contents` | Reads the download, and tells which film or episodes each video is |
-| decide | `deciding` | Judges each video by its facts, and against the file in its place |
-| name | `placing` | Works out every move, as a `Plan` |
-| publish, retire | `publishing` | Carries the plan out |
+| inspect | `identification.inspect` | Lists the download's files |
+| identify | `identification.identify` | Tells which film or episodes each video is, with `matching` |
+| decide | `decisions.decide` | Checks each video's contents, and compares it with the library's file |
+| name | `planner.plan_import` | Works out every move, as an `ImportPlan` |
+| publish | `publisher.publish` | Moves the new files into the library |
+| retire | `publisher.retire` | Moves the replaced files into quarantine |
 
-`actors/importer/pipeline.py` runs them in order, and indexes the result. Nothing here opens the database,
-and only `publishing` and `moves` change a disk.
+Start with `job`, which has the inputs. `actors/importer/` runs the steps in order, and indexes the result.
+Nothing here opens the database, and only `publisher` changes a disk.
 """

@@ -1,4 +1,7 @@
-"""The decide step: which of a download's videos are imported, and which files they replace. All pure."""
+"""The decide step: which of a download's videos are imported, and which files they replace.
+
+Every function is pure.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,21 +40,21 @@ _SAME_LENGTH = 1.1  # times, between two releases of one video
 
 @dataclass(frozen=True)
 class VideoAndExisting:
-    """A video, and what the library has in its place."""
+    """A new video, paired with the files that the library already has of its title."""
 
     video: ImportVideo
-    holdings: ExistingFiles
-    twins: Mapping[PurePath, OwnedFile] = field(default_factory=dict)  # with the same bytes as each part
+    existing: ExistingFiles
+    identical: Mapping[PurePath, OwnedFile] = field(default_factory=dict)  # with the same bytes as each part
 
     @property
-    def rivals(self) -> list[OwnedFile]:
-        """The files of its slots and its edition. A bad copy gives way to any edition."""
+    def competing(self) -> list[OwnedFile]:
+        """The library's files of the same slots and edition. A bad copy gives way to any edition."""
         edition = edition_key(self.video.imported.edition)
         own = [each.part for each in self.video.identities.values()]
-        lone_part = own[0] if len(own) == 1 else None  # the other parts of its video are no rivals
+        lone_part = own[0] if len(own) == 1 else None  # the other parts of its video do not compete
         return [
             file
-            for file in self.holdings.holding(self.video.slots)
+            for file in self.existing.holding(self.video.slots)
             if (file.is_bad or edition_key(file.edition) == edition)
             and not (lone_part and file.claim.part not in (None, lone_part))
         ]
@@ -59,9 +62,9 @@ class VideoAndExisting:
 
 @dataclass(frozen=True)
 class AcceptedVideo:
-    """A video that is imported."""
+    """A video that is to be imported, and the slots in which it replaces a file."""
 
-    contest: VideoAndExisting
+    pair: VideoAndExisting
     replaced: Collection[Slot] = ()  # whose files it is to replace
     covered: Collection[Slot] = ()  # for which it will do as well as their files
     is_kept: bool = False  # a person chose it over a better one
@@ -70,7 +73,7 @@ class AcceptedVideo:
 
 @dataclass(frozen=True)
 class ImportDecision:
-    """What is to become of a download."""
+    """Which of a download's videos are imported, and why any others are not."""
 
     accepted: list[AcceptedVideo]
     if_taken: IfTaken | None = None  # for files other than films and episodes
@@ -80,28 +83,29 @@ class ImportDecision:
 
 @dataclass(frozen=True)
 class _QualityComparison:
-    contest: VideoAndExisting
+    """How a new video compares with the library's file in each of its slots."""
+
+    pair: VideoAndExisting
     free: set[Slot]  # with no file, or a bad one that this may replace
     better: set[Slot]
     worse: dict[Slot, str]  # why
     old: dict[Slot, OwnedFile]
 
 
-def decide(
-    job: ImportJob, contests: Sequence[VideoAndExisting], taken: Sequence[Path] = ()
-) -> ImportDecision:
-    """`taken` are the places of the job's other files where a different file lies.
+def decide(job: ImportJob, pairs: Sequence[VideoAndExisting], taken: Sequence[Path] = ()) -> ImportDecision:
+    """Decide which videos to import, and what they replace.
 
-    Raises HeldForReview or Rejected.
+    `taken` are the targets of the job's other files where a different file lies. Raises HeldForReview or
+    ImportRejected.
     """
     if job.policy is ImportPolicy.FILL:
-        contests = [each for each in contests if _fills_a_gap(job, each)]
-    found = [_mismatch(job, each) for each in contests]
-    sound = _check_content(job, contests, found)
+        pairs = [each for each in pairs if _fills_a_gap(job, each)]
+    found = [_mismatch(job, each) for each in pairs]
+    valid = _check_content(job, pairs, found)
     is_as_claimed = not any(found)
-    compared = [_compare(job, each) for each in sound]
+    compared = [_compare(job, each) for each in valid]
     accepted = _apply_policy(job, compared, taken, allows_worse=job.allows_worse and is_as_claimed)
-    confirmed = [each.contest.video for each in accepted if each.is_length_confirmed]
+    confirmed = [each.pair.video for each in accepted if each.is_length_confirmed]
     return ImportDecision(
         accepted,
         job.answer.if_taken if job.answer else None,
@@ -116,50 +120,48 @@ def decide(
     )
 
 
-def _fills_a_gap(job: ImportJob, contest: VideoAndExisting) -> bool:
-    owned = contest.holdings.owned
-    return any(slot not in owned and (job.answer or slot in job.fetched_for) for slot in contest.video.slots)
+def _fills_a_gap(job: ImportJob, pair: VideoAndExisting) -> bool:
+    owned = pair.existing.owned
+    return any(slot not in owned and (job.answer or slot in job.fetched_for) for slot in pair.video.slots)
 
 
-def _mismatch(job: ImportJob, contest: VideoAndExisting) -> Mismatch | None:
-    video = contest.video
+def _mismatch(job: ImportJob, pair: VideoAndExisting) -> Mismatch | None:
+    video = pair.video
     if job.policy is ImportPolicy.RESTORE:
         return None
     found = video_checks.find_mismatches(video.copy, job.name, video.title, job.profile, job.listed_languages)
     if not job.title or (job.answer and job.answer.accepts_content):
         found = [each for each in found if each.kind == "cut_short"]
-    elif any(twin.is_bad for twin in contest.twins.values()):
+    elif any(file.is_bad for file in pair.identical.values()):
         return Mismatch("wrong_content", "It is the same file as the bad copy.", video.media, video.slots)
-    elif found and video_checks.is_confirmed_length(video.media.seconds, video.slots, contest.holdings.files):
+    elif found and video_checks.is_confirmed_length(video.media.seconds, video.slots, pair.existing.files):
         found = [each for each in found if each.kind != "wrong_length"]
     return next(iter(found), None)
 
 
 def _check_content(
-    job: ImportJob, contests: Sequence[VideoAndExisting], found: Sequence[Mismatch | None]
+    job: ImportJob, pairs: Sequence[VideoAndExisting], found: Sequence[Mismatch | None]
 ) -> list[VideoAndExisting]:
-    """Those that are what they claim, or are accepted as what they are."""
-    pairs = [(contest, each) for contest, each in zip(contests, found, strict=True) if each]
-    wrong = [(contest, each) for contest, each in pairs if each.kind != "lesser"]
-    for contest, each in wrong:
+    """Keep the videos that are what they claim, or are accepted as what they are."""
+    mismatched = [(pair, each) for pair, each in zip(pairs, found, strict=True) if each]
+    wrong = [(pair, each) for pair, each in mismatched if each.kind != "lesser"]
+    for pair, each in wrong:
         if (
             each.kind == "wrong_length"
-            and len(groups := _groups_of_same_length(job, contest.video)) >= _AGREEING_GROUPS
+            and len(groups := _groups_of_same_length(job, pair.video)) >= _AGREEING_GROUPS
         ):
             text = (
                 f"{each.reason} But the releases of {', '.join(groups)} agree, so the catalogue may be wrong."
             )
-            raise _ask_about_content(job, contests, text, is_likely=True)
+            raise _ask_about_content(job, pairs, text, is_likely=True)
         if each.kind != "cut_short" and (job.is_picked or job.answer):  # a person chose it, so they decide
-            raise _ask_about_content(job, contests, each.reason, is_likely=False)
-    if wrong and (len(wrong) == len(contests) or not job.title):
+            raise _ask_about_content(job, pairs, each.reason, is_likely=False)
+    if wrong and (len(wrong) == len(pairs) or not job.title):
         raise ImportRejected(wrong[0][1])
-    lesser = [(contest, each) for contest, each in pairs if each.kind == "lesser"]
+    lesser = [(pair, each) for pair, each in mismatched if each.kind == "lesser"]
     if lesser and not (job.accepts_lesser or job.is_picked):
         raise ImportRejected(min(lesser, key=lambda pair: owned_files.quality_rank(pair[0].video.quality))[1])
-    return [
-        contest for contest, each in zip(contests, found, strict=True) if not each or each.kind == "lesser"
-    ]
+    return [pair for pair, each in zip(pairs, found, strict=True) if not each or each.kind == "lesser"]
 
 
 def _releases_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
@@ -179,23 +181,23 @@ def _groups_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
     return sorted({group.casefold(): group for group in groups if group}.values())
 
 
-def _compare(job: ImportJob, contest: VideoAndExisting) -> _QualityComparison:
-    video, rivals = contest.video, contest.rivals
+def _compare(job: ImportJob, pair: VideoAndExisting) -> _QualityComparison:
+    video, competing = pair.video, pair.competing
     waives_bad = job.policy in (ImportPolicy.FILL, ImportPolicy.UPGRADE) or (
         video.media.is_video and video_checks.is_allowed(video.copy, video.title, job.profile)
     )
-    best = owned_files.best_by_slot(file for file in rivals if not (file.is_bad and waives_bad))
+    best = owned_files.best_by_slot(file for file in competing if not (file.is_bad and waives_bad))
     old = {slot: best[slot] for slot in video.slots if slot in best}
-    copies = {slot: contest.holdings.copy_of(file) for slot, file in old.items()}
+    copies = {slot: pair.existing.copy_of(file) for slot, file in old.items()}
     reasons = {
         slot: video_checks.why_worse(video.copy, each, video.title, job.profile)
         for slot, each in copies.items()
     }
     free = set(video.slots) - old.keys()
     if job.policy is ImportPolicy.UPGRADE:  # another edition is no gap to fill
-        free = {slot for slot in free if slot not in contest.holdings.owned}
+        free = {slot for slot in free if slot not in pair.existing.owned}
     return _QualityComparison(
-        contest,
+        pair,
         free,
         {
             slot
@@ -214,11 +216,11 @@ def _apply_policy(
         case ImportPolicy.FILL:
             return [_accept(job, each, each.free) for each in compared]
         case ImportPolicy.RESTORE:
-            return [_accept(job, each, each.contest.video.slots) for each in compared]
+            return [_accept(job, each, each.pair.video.slots) for each in compared]
         case ImportPolicy.UPGRADE:
             gains = [(each, (each.free | each.better) & _target_slots(job, each)) for each in compared]
             if compared and not any(slots for _, slots in gains):
-                video, reason = compared[0].contest.video, f"It is no upgrade. {_describe(compared[0])}"
+                video, reason = compared[0].pair.video, f"It is no upgrade. {_describe(compared[0])}"
                 raise ImportRejected(Mismatch("no_upgrade", reason, video.media, video.slots))
             return [_accept(job, each, slots) for each, slots in gains if slots]
         case ImportPolicy.PICK:
@@ -233,8 +235,8 @@ def _apply_policy(
 def _apply_answer(
     job: ImportJob, compared: Sequence[_QualityComparison], taken: Sequence[Path]
 ) -> list[AcceptedVideo]:
-    """Where a place is taken, a person says what happens."""
-    conflicts = [each for each in compared if each.old and not each.contest.twins]
+    """Settle conflicts with the library's files by a person's answer, or ask for one."""
+    conflicts = [each for each in compared if each.old and not each.pair.identical]
     # Nothing is known of a file that is no film or episode, so replacing it may be a loss too.
     is_worse = bool(taken) or any(each.worse for each in conflicts)
     if_taken = job.answer.if_taken if job.answer else None
@@ -244,26 +246,26 @@ def _apply_answer(
     accepted = []
     for each in compared:
         is_conflict = bool(each.old)
-        if each.contest.twins:
+        if each.pair.identical:
             accepted.append(_accept(job, each, ()))
         elif if_taken == "replace" or not is_conflict:
-            accepted.append(_accept(job, each, each.contest.video.slots))
+            accepted.append(_accept(job, each, each.pair.video.slots))
         elif if_taken == "keep_both" or each.free:
             accepted.append(_accept(job, each, each.free))
     return accepted
 
 
 def _target_slots(job: ImportJob, comparison: _QualityComparison) -> set[Slot]:
-    """Its slots that it was fetched for. A person who says that it is another episode is believed."""
-    slots = set(comparison.contest.video.slots)
+    """A video's slots that it was fetched for. A person who says that it is another episode is believed."""
+    slots = set(comparison.pair.video.slots)
     return (slots & job.fetched_for) or slots
 
 
 def _accept(job: ImportJob, comparison: _QualityComparison, replaced: Collection[Slot]) -> AcceptedVideo:
-    video = comparison.contest.video
+    video = comparison.pair.video
     is_downgrade = job.policy is ImportPolicy.RESTORE and not comparison.better
     return AcceptedVideo(
-        comparison.contest,
+        comparison.pair,
         replaced,
         {*replaced, *(slot for slot in video.slots if slot not in comparison.worse)},
         is_kept=is_downgrade or any(slot in comparison.worse for slot in replaced),
@@ -272,7 +274,7 @@ def _accept(job: ImportJob, comparison: _QualityComparison, replaced: Collection
 
 
 def _describe(comparison: _QualityComparison) -> str:
-    contest = comparison.contest
+    pair = comparison.pair
     if not comparison.old:
         return "The library's file is another edition."
     slot = min(comparison.worse or comparison.old)
@@ -285,18 +287,18 @@ def _describe(comparison: _QualityComparison) -> str:
         else "no better"
     )
     return (
-        f"The library has {as_text(old.relative)} ({contest.holdings.copy_of(old).description})."
-        f" This one ({contest.video.copy.description}) is {verdict}."
+        f"The library has {as_text(old.relative)} ({pair.holdings.copy_of(old).description})."
+        f" This one ({pair.video.copy.description}) is {verdict}."
     )
 
 
 def _ask_about_content(
-    job: ImportJob, contests: Sequence[VideoAndExisting], text: str, *, is_likely: bool
+    job: ImportJob, pairs: Sequence[VideoAndExisting], text: str, *, is_likely: bool
 ) -> HeldForReview:
     accept = ImportChoice(
-        "import", "Import it anyway", replace(_answer_so_far(job, contests), accepts_content=True)
+        "import", "Import it anyway", replace(_answer_so_far(job, pairs), accepts_content=True)
     )
-    return _ask(text, (accept, REJECT) if is_likely else (REJECT, accept), contests)
+    return _ask(text, (accept, REJECT) if is_likely else (REJECT, accept), pairs)
 
 
 def _ask_about_conflict(
@@ -307,8 +309,8 @@ def _ask_about_conflict(
     *,
     is_worse: bool,
 ) -> HeldForReview:
-    contests, count = [each.contest for each in compared], len(conflicts) + len(taken)
-    answer, ones = _answer_so_far(job, contests), "ones" if count > 1 else "one"
+    pairs, count = [each.pair for each in compared], len(conflicts) + len(taken)
+    answer, ones = _answer_so_far(job, pairs), "ones" if count > 1 else "one"
     replacing = replace(answer, if_taken="replace", allows_worse=is_worse)
     choices = [
         ImportChoice("keep_old", f"Keep the old {ones}", replace(answer, if_taken="keep_old")),
@@ -325,16 +327,16 @@ def _ask_about_conflict(
         if count > 1
         else "Its place is taken, and Nooklet never overwrites a file."
     )
-    return _ask(f"{opening} {example}", choices, contests)
+    return _ask(f"{opening} {example}", choices, pairs)
 
 
-def _answer_so_far(job: ImportJob, contests: Sequence[VideoAndExisting]) -> ImportAnswer:
-    """A later question builds on the answers to the earlier ones."""
-    assignments = {str(path): each.video.slots for each in contests for path in each.video.parts}
+def _answer_so_far(job: ImportJob, pairs: Sequence[VideoAndExisting]) -> ImportAnswer:
+    """The answer that a further question builds on: the earlier answers, or else the slots as matched."""
+    assignments = {str(path): each.video.slots for each in pairs for path in each.video.parts}
     return job.answer or ImportAnswer(assignments if job.title else {})
 
 
-def _ask(text: str, choices: Sequence[ImportChoice], contests: Sequence[VideoAndExisting]) -> HeldForReview:
-    videos = [(path, media) for each in contests for path, media in each.video.parts.items()]
+def _ask(text: str, choices: Sequence[ImportChoice], pairs: Sequence[VideoAndExisting]) -> HeldForReview:
+    videos = [(path, media) for each in pairs for path, media in each.video.parts.items()]
     exhibits = tuple(QuestionVideo(str(path), media.size, media.seconds) for path, media in videos)
     return HeldForReview(ImportQuestion(text, tuple(choices), exhibits, ()))

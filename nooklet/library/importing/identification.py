@@ -29,14 +29,14 @@ _EPISODES_BEYOND = 50  # so that every episode of a file in the library is seen,
 
 @dataclass
 class DownloadContents:
-    """The files of a job's folder."""
+    """The files in a job's folder, with their sizes and, on demand, their media info."""
 
     job: ImportJob
     sizes: Mapping[PurePath, int]
     _media: dict[PurePath, MediaInfo] = field(default_factory=dict)
 
     def media(self, path: PurePath) -> MediaInfo:
-        """The facts of one file. Only a download that was fetched for a title depends on ffprobe."""
+        """Read one file's media info. Only a download that was fetched for a title fails without ffprobe."""
         if path not in self._media:
             try:
                 self._media[path] = ffprobe.read_media_info(self.job.folder / path)
@@ -49,26 +49,30 @@ class DownloadContents:
 
 @dataclass(frozen=True)
 class IdentifiedFiles:
-    """A download's videos, and the places of those other files that are imported as they are."""
+    """A download's videos, and the targets of those other files that are imported as they are."""
 
     videos: list[ImportVideo]
     others: Mapping[PurePath, Path] = field(default_factory=dict)
 
 
 def inspect(job: ImportJob) -> DownloadContents:
+    """List the files of a download."""
     with files.os_errors_as_faults(f"import {job.folder}"):
         found = files.regular_files(job.folder)
         return DownloadContents(job, {path.relative_to(job.folder): path.stat().st_size for path in found})
 
 
 def identify(contents: DownloadContents, wanted: Collection[Slot]) -> IdentifiedFiles:
-    """Raises HeldForReview, or a ContentFault if there is nothing that the job was fetched for."""
+    """Tell which film or episodes each video is.
+
+    Raises HeldForReview, or a ContentFault if there is nothing that the job was fetched for.
+    """
     title = contents.job.title
     return _identify_by_catalogue(contents, title, wanted) if title else _identify_by_names(contents)
 
 
 def title_from_names(identities: Iterable[VideoIdentity]) -> Title:
-    """A title that no catalogue knows, with enough episodes to find these videos' files in the index."""
+    """Make a title that no catalogue knows, with enough episodes to find these videos' files in the index."""
     first, *_ = identities = list(identities)
     if isinstance(first, FilmIdentity):
         return Title(kind="movie", name=first.title, year=first.year)
@@ -103,7 +107,7 @@ def _identify_by_names(contents: DownloadContents) -> IdentifiedFiles:
     job = contents.job
     if not contents.sizes:
         raise ContentFault(f"There is nothing to import in {job.folder}.")
-    layout = naming.lay_out_release(contents.sizes, job.name, job.shelves, as_posted=job.as_posted)
+    layout = naming.lay_out_release(contents.sizes, job.name, job.roots, as_posted=job.as_posted)
     by_title: dict[object, dict[PurePath, VideoIdentity]] = defaultdict(dict)
     for path, identity in layout.identities.items():
         by_title[type(identity), identity.title, identity.year][path] = identity
@@ -220,7 +224,7 @@ def _import_record(
 
 
 def _identity(title: Title, slots: tuple[Slot, ...], part: int | None, edition: str | None) -> VideoIdentity:
-    """The catalogue's words for a video."""
+    """A video's identity, with the catalogue's names."""
     if title.kind == "movie":
         return FilmIdentity(title.name, title.year, part, edition)
     episodes = [episode for slot in slots if (episode := title.episode(slot))]

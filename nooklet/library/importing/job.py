@@ -24,7 +24,7 @@ from nooklet.runtime.faults import ContentFault
 class ImportPolicy(Enum):
     """What an import does where the library has a file already."""
 
-    FILL = auto()  # a request: it leaves its own video out
+    FILL = auto()  # a request: it keeps the library's file, and skips its own
     UPGRADE = auto()  # it replaces a file that is worse
     PICK = auto()  # it replaces a file that is no better, and asks about any other
     ASK = auto()  # an NZB that was added by hand
@@ -32,7 +32,7 @@ class ImportPolicy(Enum):
 
 
 class HeldForReview(Exception):
-    """The import waits for a person's answer."""
+    """The import cannot go on until a person answers a question."""
 
     def __init__(self, question: ImportQuestion) -> None:
         super().__init__(question.text)
@@ -65,7 +65,7 @@ class ImportJob:
     user_id: int
     now: float
     policy: ImportPolicy
-    shelves: LibraryRoots
+    roots: LibraryRoots
     approved_roots: Sequence[Path]
     listed_languages: tuple[str, ...] = ()  # by the release's indexer
     profile: Profile
@@ -82,7 +82,7 @@ class ImportJob:
 
     @cached_property
     def fetched_for(self) -> set[Slot]:
-        """Its slots, with each season as its episodes."""
+        """The slots that it was fetched for, with each season expanded to its episodes."""
         seasons = [slot.season for slot in self.slots if slot.is_season]
         episodes = (
             each.slot for each in (self.title.episodes if self.title else ()) if each.season in seasons
@@ -96,9 +96,8 @@ class ImportVideo:
 
     parts: Mapping[PurePath, MediaInfo]  # by path in the job's folder, in order
     identities: Mapping[PurePath, VideoIdentity]
-    stems: Mapping[PurePath, Path] = field(
-        default_factory=dict
-    )  # where its own name has it go, if that counts
+    # Each part's target without its extension, if its own name decides that and not a catalogue.
+    stems: Mapping[PurePath, Path] = field(default_factory=dict)
     title: Title  # with no id if the names are all there is to go by
     slots: tuple[Slot, ...]
     imported: ImportRecord  # what the index is to know of it
@@ -118,7 +117,7 @@ class ImportVideo:
 
 @dataclass(frozen=True, eq=False)
 class ExistingFiles:
-    """What a destination has of one title."""
+    """The files that a destination already has of one title."""
 
     root: Path
     destination_id: int | None = None  # None for a folder that has no index
@@ -152,7 +151,7 @@ class ExistingFiles:
 
 
 def _join_parts(parts: Sequence[MediaInfo]) -> MediaInfo:
-    """The facts of a video that is split into `parts`."""
+    """The media info of a whole video that is split into `parts`."""
     lengths = [each.seconds or 0 for each in parts]
     return replace(
         min(parts, key=lambda each: each.lines),

@@ -1,8 +1,7 @@
-"""What each video of a download says that it is, held against the known title. All pure.
+"""Matches a download's videos to the film or episodes that it was fetched for.
 
-Tell a download's features from its samples and extras. All pure.
-
-Decide which video fills which slot, or what to ask a person. All pure.
+`match_videos` reads what each video's name says, leaves out samples and extras, and assigns the rest to
+slots. Where that is unclear, it returns a question for a person. Every function is pure.
 """
 
 import dataclasses
@@ -36,10 +35,16 @@ from nooklet.runtime.faults import ContentFault
 from nooklet.usenet.filenames import looks_obfuscated
 
 _SHORTEST_EPISODE_NAME = 4
+_TIMES_SHORTER = 4
+_TIMES_SMALLER = 10
+_MAX_SAMPLE_SECONDS = 180.0
+_MAX_CHOICES = 6
 
 
 @dataclass(frozen=True)
 class VideoCandidate:
+    """A video of a download, with what its name says about it and what speaks against that."""
+
     path: PurePath
     media: MediaInfo
     quality: Quality
@@ -56,8 +61,31 @@ class VideoCandidate:
         return looks_obfuscated(self.path.name) or not re.search(r"[^\W\d_]{3}", self.path.stem)
 
 
+_Assignments = dict[VideoCandidate, tuple[Slot, ...]]
+
+
+def match_videos(
+    videos: Mapping[PurePath, MediaInfo], release_name: str, title: Title, wanted: Collection[Slot]
+) -> ImportAnswer | ImportQuestion:
+    """Assign videos to the `wanted` slots, or ask. Raises ContentFault if they are plainly none of those."""
+    release, slots = parse_with_title(release_name, title), tuple(sorted(wanted))
+    found = main_videos(read_candidates(videos, release, title), title)
+    if title.kind == "movie":
+        return _match_film(found, title)
+    in_release = _slots_in_name(release_name, release, title) if release.episodes or release.air_date else ()
+    is_pack = not in_release and bool(release.seasons)
+    if len(found) == 1 and not (is_pack and found[0].slots and found[0].slots[0].season in release.seasons):
+        return _match_single_episode(
+            _as_released(found[0], release, in_release, title), in_release, title, slots
+        )
+    return _match_episodes(found, title, slots)
+
+
+# What each video's name says
+
+
 def parse_with_title(name: str, title: Title | None) -> ParsedName:
-    """What a release's or a file's name says. With the title known, its words are no tags."""
+    """Parse a release's or a file's name. With the title known, its words are not mistaken for tags."""
     parsed = path_parser.parse_stem(name)
     return parse_for_title(name, title) if title and parsed != ParsedName() else parsed
 
@@ -88,7 +116,10 @@ def _slots_in_name(name: str, release: ParsedName, title: Title) -> tuple[Slot, 
 
 
 def _parse_in_full(stem: str, own: ParsedName, release: ParsedName, title: Title) -> ParsedName:
-    """A file's name, read with the title known. With its release's number, it has that one's name too."""
+    """Parse a file's name with the title known.
+
+    If it has its release's number, it gets the release's episode name too.
+    """
     known = parse_with_title(stem, title)
     if known.episodes or known.air_date:
         own = known
@@ -181,7 +212,7 @@ def _doubt_about_title(path: PurePath, own: ParsedName, release: ParsedName, tit
 
 
 def _is_abbreviation(stem: str, key: str, title: Title) -> bool:
-    """As in "GoT.S01E01", or a group's "grp-heronlk-1080p"."""
+    """Whether `key` abbreviates the title, as in "GoT.S01E01", or a group's "grp-heronlk-1080p"."""
     words, names = key.split(), [_words(name) for name in (title.name, *title.aliases)]
     if any("".join(words) == "".join(word[0] for word in name.split()) for name in names):
         return True
@@ -226,13 +257,14 @@ def _words(text: str) -> str:
     return " ".join(words_of(text))
 
 
-_TIMES_SHORTER = 4  # times
-_TIMES_SMALLER = 10
-_MAX_SAMPLE_SECONDS = 180.0  # seconds
+# Leaving out samples and extras
 
 
 def without_named_samples(sizes: Mapping[PurePath, int], title: Title) -> list[PurePath]:
-    """A name is proof enough, unless the title or an episode has the word in its own."""
+    """Leave out the videos that are named as samples.
+
+    A name is proof enough, unless the title or an episode has the word in its own.
+    """
     names = (title.name, *(episode.name for episode in title.episodes))
     if any("sample" in name.lower() for name in names):
         return sorted(sizes.keys() - release_files.find_samples(sizes))
@@ -240,7 +272,7 @@ def without_named_samples(sizes: Mapping[PurePath, int], title: Title) -> list[P
 
 
 def is_much_smaller(video: MediaInfo, other: MediaInfo) -> bool:
-    """Whether `video` is too little to be another copy of `other`."""
+    """Whether `video` is too short or too small to be another copy of `other`."""
     if video.seconds and other.seconds and video.seconds * _TIMES_SHORTER <= other.seconds:
         return True
     is_longer = video.seconds and other.seconds and video.seconds > other.seconds * 1.5
@@ -248,7 +280,7 @@ def is_much_smaller(video: MediaInfo, other: MediaInfo) -> bool:
 
 
 def main_videos(candidates: Sequence[VideoCandidate], title: Title) -> list[VideoCandidate]:
-    """Never none: whatever is dropped is dropped beside something better."""
+    """Leave out extras and samples, but never every video: one is dropped only beside something better."""
     candidates = [each for each in candidates if not _is_extra(each, candidates, title)] or candidates
     return [each for each in candidates if not _is_sample(each, candidates, title)] or list(candidates)
 
@@ -256,6 +288,7 @@ def main_videos(candidates: Sequence[VideoCandidate], title: Title) -> list[Vide
 def _is_extra(video: VideoCandidate, videos: Sequence[VideoCandidate], title: Title) -> bool:
     if video.slots and all(slot.season == 0 for slot in video.slots):
         return False
+    # The library's rules get only the file's name, for endings such as "-featurette".
     if extras.is_in_release_extras_folder(video.path) or extras.is_library_extra(video.path.name):
         return True
     rivals = (
@@ -285,7 +318,7 @@ def _is_sample(video: VideoCandidate, videos: Sequence[VideoCandidate], title: T
 
 
 def _is_too_short(video: VideoCandidate, others: Sequence[VideoCandidate], title: Title) -> bool:
-    """The only file for its episode, but far too short for it."""
+    """Whether the only file for an episode is far too short to be that episode."""
     seconds, lengths = (
         video.media.seconds,
         [each.media.seconds for each in others if each.media.seconds],
@@ -301,32 +334,13 @@ def _is_too_short(video: VideoCandidate, others: Sequence[VideoCandidate], title
     return not (episode and episode.runtime and episode.runtime * 60 < seconds * _TIMES_SHORTER)
 
 
-_MAX_CHOICES = 6
-
-_Assignments = dict[VideoCandidate, tuple[Slot, ...]]
-
-
-def match_videos(
-    videos: Mapping[PurePath, MediaInfo], release_name: str, title: Title, wanted: Collection[Slot]
-) -> ImportAnswer | ImportQuestion:
-    """Raises ContentFault if the videos are plainly none of `wanted`."""
-    release, slots = parse_with_title(release_name, title), tuple(sorted(wanted))
-    found = main_videos(read_candidates(videos, release, title), title)
-    if title.kind == "movie":
-        return _match_film(found, title)
-    in_release = _slots_in_name(release_name, release, title) if release.episodes or release.air_date else ()
-    is_pack = not in_release and bool(release.seasons)
-    if len(found) == 1 and not (is_pack and found[0].slots and found[0].slots[0].season in release.seasons):
-        return _match_single_episode(
-            _as_released(found[0], release, in_release, title), in_release, title, slots
-        )
-    return _match_episodes(found, title, slots)
+# Assigning slots, or asking
 
 
 def _as_released(
     video: VideoCandidate, release: ParsedName, in_release: tuple[Slot, ...], title: Title
 ) -> VideoCandidate:
-    """A video that names no episode is what its release says, where that is not what its number says."""
+    """Give a video that names no episode its release's slots, if the release's number gives others."""
     if video.slots or video.is_numbered or not (release.episodes or release.air_date):
         return video
     if release.irregular and not in_release:
@@ -431,7 +445,7 @@ def _choices_between(
 def _choices_for_nameless(
     nameless: Sequence[VideoCandidate], guess: _Assignments, clear: _Assignments, wanted: tuple[Slot, ...]
 ) -> list[ImportChoice]:
-    """What there is a reason for: the titles inside the files, or that one slot is left."""
+    """The choices that have some evidence: the titles inside the files, or that only one slot is left."""
     if guess != clear:
         return [_choice("Go by the titles inside the files", guess)]
     left = [slot for slot in wanted if slot not in _filled(clear)]
@@ -451,7 +465,10 @@ def _choice_by_name_order(
     title: Title,
     wanted: tuple[Slot, ...],
 ) -> list[ImportChoice]:
-    """Never suggested, because a scrambled name has no order of its own."""
+    """The choice to number videos by their names.
+
+    It is never the suggested one, because a scrambled name has no order of its own.
+    """
     named = {slot for each in videos for slot in each.slots}
     season = [each.slot for each in title.season(wanted[0].season) if each.slot not in named]
     slots = season if len(season) == len(nameless) else [slot for slot in wanted if slot not in named]

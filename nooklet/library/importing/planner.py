@@ -1,6 +1,7 @@
-"""The subtitles, NFOs and artwork that are named after a video. It reads the disk, and so blocks.
+"""The name step: where each accepted file goes, and which old files move to make way.
 
-The name step: where each accepted file goes, and which old files move. It blocks, and changes nothing.
+A video's *companions* are the subtitles, NFOs and artwork that are named after it. Everything here blocks,
+and changes nothing.
 """
 
 import functools
@@ -40,9 +41,274 @@ _COMPANION_EXTENSIONS = SUBTITLE_EXTENSIONS | {
 }
 _COMPANION_FOLDERS = {"subs", "subtitles", "metadata"}  # where media servers look too
 
+_LABEL_BYTES = 40  # left free in a name for a label such as " - 1080p 2"
+
+_Retired = Mapping[Path, tuple[VideoAndExisting, OwnedFile]]  # each old file, with the video that replaces it
+
+
+def plan_import(
+    contents: DownloadContents, decision: ImportDecision, others: Mapping[PurePath, Path]
+) -> ImportPlan:
+    """Work out every move of an import. Raises a Fault if any would be refused."""
+    job, retired = contents.job, _files_to_retire(contents.job, decision.accepted)
+    receipts = [
+        _receipt(job, path, pair.existing.root, (pair, file)) for path, (pair, file) in retired.items()
+    ]
+    targets = _video_targets(job, decision.accepted, retired)
+    companion_moves = _companion_moves(job, retired, targets, receipts)
+    targets |= _subtitle_targets(contents, decision.accepted, targets, companion_moves)
+    other_targets, displaced = _other_targets(job, others, decision)
+    receipts += [_receipt(job, path, job.roots.other) for path in displaced]
+    in_the_way = {_path_key(Path(receipt.source)) for receipt in receipts}
+    placements, renames = [], []
+    for path, target in (targets | other_targets).items():
+        place = target
+        if _path_key(target) in in_the_way:  # it waits beside the file that it replaces
+            place = _with_label(target, f".new-{job.id[:6]}")
+            renames.append((str(place), str(target)))
+        check_target(job.folder / path, place, job.approved_roots)
+        placements.append(
+            FileMove(str((job.folder / path).absolute()), str(place.absolute()), contents.sizes[path])
+        )
+    return ImportPlan(
+        root=str(decision.accepted[0].pair.existing.root if decision.accepted else job.roots.other),
+        placements=placements,
+        retirements=receipts,
+        renames=renames,
+        companions=[(str(old), str(new)) for old, new in companion_moves.items()],
+        arrivals=[
+            each for accepted in decision.accepted for each in _planned_videos(accepted, targets, retired)
+        ],
+        rejections=list(decision.rejections),
+        vindicated=list(decision.vindicated),
+    )
+
+
+def unindexed_files(videos: Sequence[ImportVideo], existing: ExistingFiles) -> list[OwnedFile]:
+    """The files with no index row that have a name which one of `videos` would get, in any extension."""
+    named = {_path_key(stem): video for video in videos for stem in video.stems.values()}
+    known, found = {_path_key(existing.root / file.relative) for file in existing.files}, []
+    for folder in sorted({stem.parent for video in videos for stem in video.stems.values()}):
+        for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+            video = named.get(_path_key(path.with_suffix(""))) if is_video(path.name) else None
+            if video and _path_key(path) not in known and files.is_regular(path):
+                relative, size = path.relative_to(existing.root), path.stat().st_size
+                claim = FileClaim(part=path_parser.part_of(path.stem), edition=video.imported.edition)
+                home = TitleFolder(relative.parent.as_posix(), video.title.kind, video.title.name)
+                found.append(OwnedFile(str(path), size, Quality(), video.slots, str(relative), home, claim))
+    return found
+
+
+def with_existing(job: ImportJob, video: ImportVideo, existing: ExistingFiles) -> VideoAndExisting:
+    """Pair `video` with the library's files, and note any that has the same bytes."""
+    pair = VideoAndExisting(video, existing)
+    identical = {
+        path: file
+        for path, file in itertools.product(video.parts, pair.competing)
+        if (job.policy is ImportPolicy.ASK or file.is_bad)
+        and files.is_identical(job.folder / path, existing.root / file.relative)
+    }
+    return VideoAndExisting(video, existing, identical) if len(identical) == len(video.parts) else pair
+
+
+def taken_targets(job: ImportJob, others: Mapping[PurePath, Path]) -> list[Path]:
+    """The targets among `others` where a different file lies."""
+    return [
+        target
+        for path, target in others.items()
+        if files.is_regular(target) and not files.is_identical(job.folder / path, target)
+    ]
+
+
+def _files_to_retire(job: ImportJob, accepted: Sequence[AcceptedVideo]) -> _Retired:
+    """Find each replaced slot's file, with its parts, unless an episode in it would be left with less.
+
+    Second copies stay, and so do links and the files of a disc.
+    """
+    covered: dict[ExistingFiles, set[Slot]] = defaultdict(set)
+    for each in accepted:
+        covered[each.pair.existing].update(each.covered)
+    retired = {}
+    for each in accepted:
+        existing, competing = each.pair.existing, each.pair.competing
+        best = owned_files.best_by_slot(file for file in competing if not file.is_bad)
+        old = [
+            file
+            for file in competing
+            if not (file.claim.is_disc if file.is_bad else file.is_disc)
+            and any(
+                file.is_bad or file.is_same_video(best[slot]) for slot in file.slots if slot in each.replaced
+            )
+        ]
+        for file in old:
+            remaining = [
+                other
+                for other in existing.holding(file.slots)
+                if not (other in old or other.is_bad)
+                and (
+                    file.is_bad
+                    or owned_files.quality_rank(other.quality) >= owned_files.quality_rank(file.quality)
+                )
+            ]
+            lost = set(file.slots).difference(covered[existing], *(other.slots for other in remaining))
+            path = existing.root / file.relative
+            if (
+                not lost
+                and files.is_regular(path)
+                and any(files.is_inside(path, root) for root in job.approved_roots)
+            ):
+                retired[path] = each.pair, file
+    return retired
+
+
+def _receipt(
+    job: ImportJob, path: Path, root: Path, indexed: tuple[VideoAndExisting, OwnedFile] | None = None
+) -> QuarantineReceipt:
+    video, size = None, path.stat().st_size
+    if indexed and (destination_id := indexed[0].existing.destination_id):
+        file = indexed[1]
+        title_id = job.title.id if job.title else file.imported.title_id if file.imported else None
+        facts = (file.slots, file.quality, file.edition, file.claim.part, file.imported, file.media)
+        video, size = ReplacedVideo(destination_id, title_id, *facts), file.size
+    item_id, folder = f"{job.id}-{quarantine.short_hash(path)}", quarantine.replaced_folder(path, root)
+    reason = f"{quarantine.REPLACED_BY}{job.name}."
+    return QuarantineReceipt(item_id, str(path), size, reason, job.now, folder=str(folder), video=video)
+
+
+def _video_targets(
+    job: ImportJob, accepted: Sequence[AcceptedVideo], retired: _Retired
+) -> dict[PurePath, Path]:
+    staying = {
+        _path_key(path.with_suffix(""))
+        for existing in {each.pair.existing for each in accepted}
+        for file in existing.files
+        if (path := existing.root / file.relative) not in retired
+    }
+    folder_for, targets = functools.cache(functools.partial(_folder_for, job.title)), dict[PurePath, Path]()
+    for pair in (each.pair for each in accepted):
+        if pair.identical and job.policy is ImportPolicy.ASK:
+            targets |= {path: pair.existing.root / file.relative for path, file in pair.identical.items()}
+            continue
+        names = {
+            path: stem.with_name(
+                stem.name + (path.suffix if job.policy is ImportPolicy.RESTORE else extension(path.name))
+            )
+            for path, stem in _stems(job, pair, retired, folder_for).items()
+        }
+        targets |= _avoid_clashes(names, staying, pair.video.quality)
+    return targets
+
+
+def _avoid_clashes(
+    names: Mapping[PurePath, Path], staying: set[str], quality: Quality
+) -> dict[PurePath, Path]:
+    """Add the quality to `names` if a video that stays has one of them."""
+    word = quality_name(replace(quality, drawbacks=())) if quality.resolution else "copy"
+    labels = itertools.chain(["", f" - {word}"], (f" - {word} {number}" for number in itertools.count(2)))
+    while True:
+        label = next(labels)
+        targets = {path: _with_label(name, label) for path, name in names.items()}
+        if not any(
+            _path_key(each.with_suffix("")) in staying or (label and os.path.lexists(each))
+            for each in targets.values()
+        ):
+            return targets
+
+
+def _stems(
+    job: ImportJob,
+    pair: VideoAndExisting,
+    retired: _Retired,
+    folder_for: Callable[[ExistingFiles, int | None], Path],
+) -> Mapping[PurePath, Path]:
+    video, existing = pair.video, pair.existing
+    if not video.stems:
+        return {
+            path: folder_for(existing, None if isinstance(each, FilmIdentity) else each.season)
+            / naming.stem_of(each)
+            for path, each in video.identities.items()
+        }
+    competing = [each for each in pair.competing if each.folder.is_own and not each.claim.is_disc]
+    has_home = job.policy is ImportPolicy.RESTORE and all(
+        stem.parent.is_dir() for stem in video.stems.values()
+    )
+    if has_home or not competing:
+        return video.stems
+    # It joins the file that was in its place, and takes over a name that may be the catalogue's.
+    replaced = [each for each in competing if existing.root / each.relative in retired]
+    old = (replaced or competing)[0]
+    place = existing.root / old.relative
+    if (
+        job.policy is ImportPolicy.ASK
+        and old.imported
+        and len(replaced) == len(video.parts) == 1
+        and old.slots == video.slots
+    ):
+        return dict.fromkeys(video.parts, place.with_suffix(""))
+    return {path: place.with_name(stem.name) for path, stem in video.stems.items()}
+
+
+def _title_folder(title: Title, existing: ExistingFiles) -> Path:
+    """The title's own folder, or a new one."""
+    root, held = existing.root, existing.files
+    own = Counter(file.folder for file in held if file.folder.is_own)
+    homes = (folder.path for folder, _ in own.most_common() if owned_files.is_folder_of(folder, title))
+    for path in (*homes, *existing.empty_homes):
+        if path.encode(errors="replace").decode() == path:  # or no page could show where the files went
+            return root / path
+    name = naming.title_folder(title.name, title.year)
+    is_ours = any(PurePath(file.relative).parts[0] == name for file in held)
+    if not is_ours and (root / name).is_dir() and any((root / name).iterdir()):  # a namesake of the same year
+        catalogue, number = ("tmdb", title.tmdb_id) if title.tmdb_id else ("tvmaze", title.tvmaze_id)
+        return root / f"{name} {{{catalogue}-{number}}}" if number else root / name
+    return root / name
+
+
+def _folder_for(title: Title | None, existing: ExistingFiles, season: int | None) -> Path:
+    """The folder for a film or a season. Episodes follow the title's habit: a season's folder, or none."""
+    assert title is not None
+    home = _title_folder(title, existing)
+    if season is None:
+        return home
+    seasons = {
+        name: number
+        for name in (sorted(os.listdir(home)) if home.is_dir() else ())
+        if name.isprintable()
+        and (number := path_parser.season_of(name)) is not None
+        and (home / name).is_dir()
+    }
+    used = {(existing.root / file.relative).parent for file in existing.files if file.slots}
+    if matching := [home / name for name, number in seasons.items() if number == season]:
+        return max(matching, key=used.__contains__)
+    return home if home in used and not seasons else home / f"Season {season:02}"
+
+
+def _companion_moves(
+    job: ImportJob, retired: _Retired, targets: Mapping[PurePath, Path], receipts: Sequence[QuarantineReceipt]
+) -> dict[Path, Path]:
+    """Where the companions of each retired video go.
+
+    Subtitles fit only a video of the same episodes and part. Without one, they stay with the old video.
+    """
+    found, moves, filled = _companions_of(retired), dict[Path, Path](), set[Path]()
+    for receipt, (old, (pair, file)) in zip(receipts, retired.items(), strict=True):
+        parts = [targets[path] for path in pair.video.parts]
+        fits = file.slots == pair.video.slots and len(parts) == len(pair.existing.parts_of(file))
+        new = parts[min((file.claim.part or 1), len(parts)) - 1] if fits else parts[0]
+        for companion in found.get(old, ()):
+            place = _renamed_companion(companion, old, new)
+            follows = (fits or not is_subtitle(companion.name)) and len(os.fsencode(place.name)) <= NAME_BYTES
+            if follows and place == companion:
+                continue
+            if not follows or place in filled or _is_taken(companion, place):
+                place = quarantine.path_of(receipt, job.folder).with_name(companion.name)
+            moves[companion] = place
+            filled.add(place)
+    return moves
+
 
 def _companions_of(videos: Collection[Path]) -> dict[Path, list[Path]]:
-    """Those of each of `videos`, but for any that a video which is not among them shares."""
+    """Find the companions of each of `videos`, except any that some other video shares."""
     found: dict[Path, list[Path]] = defaultdict(list)
     for folder in {video.parent for video in videos}:
         entries = sorted(folder.iterdir())
@@ -72,285 +338,19 @@ def _renamed_companion(companion: Path, old: Path, new: Path) -> Path:
     return folder / (new.stem + companion.name[len(old.stem) :])
 
 
-_LABEL_BYTES = 40  # bytes
-
-_Retired = Mapping[Path, tuple[VideoAndExisting, OwnedFile]]  # each old file, with the video that replaces it
-
-
-def unindexed_files(videos: Sequence[ImportVideo], holdings: ExistingFiles) -> list[OwnedFile]:
-    """The files with no index row that have a name which one of `videos` would get, in any extension."""
-    named = {_path_key(stem): video for video in videos for stem in video.stems.values()}
-    known, found = {_path_key(holdings.root / file.relative) for file in holdings.files}, []
-    for folder in sorted({stem.parent for video in videos for stem in video.stems.values()}):
-        for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-            video = named.get(_path_key(path.with_suffix(""))) if is_video(path.name) else None
-            if video and _path_key(path) not in known and files.is_regular(path):
-                relative, size = path.relative_to(holdings.root), path.stat().st_size
-                claim = FileClaim(part=path_parser.part_of(path.stem), edition=video.imported.edition)
-                home = TitleFolder(relative.parent.as_posix(), video.title.kind, video.title.name)
-                found.append(OwnedFile(str(path), size, Quality(), video.slots, str(relative), home, claim))
-    return found
-
-
-def with_existing(job: ImportJob, video: ImportVideo, holdings: ExistingFiles) -> VideoAndExisting:
-    """`video` beside the library's files, among which may be one with the same bytes."""
-    contest = VideoAndExisting(video, holdings)
-    twins = {
-        path: file
-        for path, file in itertools.product(video.parts, contest.rivals)
-        if (job.policy is ImportPolicy.ASK or file.is_bad)
-        and files.is_identical(job.folder / path, holdings.root / file.relative)
-    }
-    return VideoAndExisting(video, holdings, twins) if len(twins) == len(video.parts) else contest
-
-
-def taken_targets(job: ImportJob, others: Mapping[PurePath, Path]) -> list[Path]:
-    return [
-        target
-        for path, target in others.items()
-        if files.is_regular(target) and not files.is_identical(job.folder / path, target)
-    ]
-
-
-def plan_import(
-    contents: DownloadContents, decision: ImportDecision, others: Mapping[PurePath, Path]
-) -> ImportPlan:
-    """Raises a Fault if any move would be refused."""
-    job, retired = contents.job, _files_to_retire(contents.job, decision.accepted)
-    receipts = [
-        _receipt(job, path, contest.holdings.root, (contest, file))
-        for path, (contest, file) in retired.items()
-    ]
-    targets = _video_targets(job, decision.accepted, retired)
-    followers = _companion_moves(job, retired, targets, receipts)
-    targets |= _subtitle_targets(contents, decision.accepted, targets, followers)
-    other_targets, displaced = _other_targets(job, others, decision)
-    receipts += [_receipt(job, path, job.shelves.other) for path in displaced]
-    in_the_way = {_path_key(Path(receipt.source)) for receipt in receipts}
-    placements, renames = [], []
-    for path, target in (targets | other_targets).items():
-        place = target
-        if _path_key(target) in in_the_way:  # it waits beside the file that it replaces
-            place = _with_label(target, f".new-{job.id[:6]}")
-            renames.append((str(place), str(target)))
-        check_target(job.folder / path, place, job.approved_roots)
-        placements.append(
-            FileMove(str((job.folder / path).absolute()), str(place.absolute()), contents.sizes[path])
-        )
-    return ImportPlan(
-        root=str(decision.accepted[0].contest.holdings.root if decision.accepted else job.shelves.other),
-        placements=placements,
-        retirements=receipts,
-        renames=renames,
-        companions=[(str(old), str(new)) for old, new in followers.items()],
-        arrivals=[
-            each for accepted in decision.accepted for each in _planned_videos(accepted, targets, retired)
-        ],
-        rejections=list(decision.rejections),
-        vindicated=list(decision.vindicated),
-    )
-
-
-def _files_to_retire(job: ImportJob, accepted: Sequence[AcceptedVideo]) -> _Retired:
-    """Each replaced slot's file, with its parts, unless an episode in it would be left with less.
-
-    Second copies stay, and so do links and the files of a disc.
-    """
-    covered: dict[ExistingFiles, set[Slot]] = defaultdict(set)
-    for each in accepted:
-        covered[each.contest.holdings].update(each.covered)
-    retired = {}
-    for each in accepted:
-        holdings, rivals = each.contest.holdings, each.contest.rivals
-        best = owned_files.best_by_slot(file for file in rivals if not file.is_bad)
-        old = [
-            file
-            for file in rivals
-            if not (file.claim.is_disc if file.is_bad else file.is_disc)
-            and any(
-                file.is_bad or file.is_same_video(best[slot]) for slot in file.slots if slot in each.replaced
-            )
-        ]
-        for file in old:
-            heirs = [
-                other
-                for other in holdings.holding(file.slots)
-                if not (other in old or other.is_bad)
-                and (
-                    file.is_bad
-                    or owned_files.quality_rank(other.quality) >= owned_files.quality_rank(file.quality)
-                )
-            ]
-            lost = set(file.slots).difference(covered[holdings], *(other.slots for other in heirs))
-            path = holdings.root / file.relative
-            if (
-                not lost
-                and files.is_regular(path)
-                and any(files.is_inside(path, root) for root in job.approved_roots)
-            ):
-                retired[path] = each.contest, file
-    return retired
-
-
-def _receipt(
-    job: ImportJob, path: Path, root: Path, indexed: tuple[VideoAndExisting, OwnedFile] | None = None
-) -> QuarantineReceipt:
-    video, size = None, path.stat().st_size
-    if indexed and (destination_id := indexed[0].holdings.destination_id):
-        file = indexed[1]
-        title_id = job.title.id if job.title else file.imported.title_id if file.imported else None
-        facts = (file.slots, file.quality, file.edition, file.claim.part, file.imported, file.media)
-        video, size = ReplacedVideo(destination_id, title_id, *facts), file.size
-    item_id, folder = f"{job.id}-{quarantine.short_hash(path)}", quarantine.replaced_folder(path, root)
-    reason = f"{quarantine.REPLACED_BY}{job.name}."
-    return QuarantineReceipt(item_id, str(path), size, reason, job.now, folder=str(folder), video=video)
-
-
-def _video_targets(
-    job: ImportJob, accepted: Sequence[AcceptedVideo], retired: _Retired
-) -> dict[PurePath, Path]:
-    staying = {
-        _path_key(path.with_suffix(""))
-        for holdings in {each.contest.holdings for each in accepted}
-        for file in holdings.files
-        if (path := holdings.root / file.relative) not in retired
-    }
-    folder_for, targets = functools.cache(functools.partial(_folder_for, job.title)), dict[PurePath, Path]()
-    for contest in (each.contest for each in accepted):
-        if contest.twins and job.policy is ImportPolicy.ASK:
-            targets |= {path: contest.holdings.root / twin.relative for path, twin in contest.twins.items()}
-            continue
-        names = {
-            path: stem.with_name(
-                stem.name + (path.suffix if job.policy is ImportPolicy.RESTORE else extension(path.name))
-            )
-            for path, stem in _stems(job, contest, retired, folder_for).items()
-        }
-        targets |= _avoid_clashes(names, staying, contest.video.quality)
-    return targets
-
-
-def _avoid_clashes(
-    names: Mapping[PurePath, Path], staying: set[str], quality: Quality
-) -> dict[PurePath, Path]:
-    """`names`, with the quality added where a video that stays has one of them."""
-    word = quality_name(replace(quality, drawbacks=())) if quality.resolution else "copy"
-    labels = itertools.chain(["", f" - {word}"], (f" - {word} {number}" for number in itertools.count(2)))
-    while True:
-        label = next(labels)
-        targets = {path: _with_label(name, label) for path, name in names.items()}
-        if not any(
-            _path_key(each.with_suffix("")) in staying or (label and os.path.lexists(each))
-            for each in targets.values()
-        ):
-            return targets
-
-
-def _stems(
-    job: ImportJob,
-    contest: VideoAndExisting,
-    retired: _Retired,
-    folder_for: Callable[[ExistingFiles, int | None], Path],
-) -> Mapping[PurePath, Path]:
-    video, holdings = contest.video, contest.holdings
-    if not video.stems:
-        return {
-            path: folder_for(holdings, None if isinstance(each, FilmIdentity) else each.season)
-            / naming.stem_of(each)
-            for path, each in video.identities.items()
-        }
-    rivals = [each for each in contest.rivals if each.folder.is_own and not each.claim.is_disc]
-    has_home = job.policy is ImportPolicy.RESTORE and all(
-        stem.parent.is_dir() for stem in video.stems.values()
-    )
-    if has_home or not rivals:
-        return video.stems
-    # It joins the file that was in its place, and takes over a name that may be the catalogue's.
-    replaced = [each for each in rivals if holdings.root / each.relative in retired]
-    old = (replaced or rivals)[0]
-    place = holdings.root / old.relative
-    if (
-        job.policy is ImportPolicy.ASK
-        and old.imported
-        and len(replaced) == len(video.parts) == 1
-        and old.slots == video.slots
-    ):
-        return dict.fromkeys(video.parts, place.with_suffix(""))
-    return {path: place.with_name(stem.name) for path, stem in video.stems.items()}
-
-
-def _title_folder(title: Title, holdings: ExistingFiles) -> Path:
-    """The title's own folder, or a new one."""
-    root, held = holdings.root, holdings.files
-    own = Counter(file.folder for file in held if file.folder.is_own)
-    homes = (folder.path for folder, _ in own.most_common() if owned_files.is_folder_of(folder, title))
-    for path in (*homes, *holdings.empty_homes):
-        if path.encode(errors="replace").decode() == path:  # or no page could show where the files went
-            return root / path
-    name = naming.title_folder(title.name, title.year)
-    is_ours = any(PurePath(file.relative).parts[0] == name for file in held)
-    if not is_ours and (root / name).is_dir() and any((root / name).iterdir()):  # a namesake of the same year
-        catalogue, number = ("tmdb", title.tmdb_id) if title.tmdb_id else ("tvmaze", title.tvmaze_id)
-        return root / f"{name} {{{catalogue}-{number}}}" if number else root / name
-    return root / name
-
-
-def _folder_for(title: Title | None, holdings: ExistingFiles, season: int | None) -> Path:
-    """Episodes are kept as the title's folder keeps them: in its season's folder, or with none."""
-    assert title is not None
-    home = _title_folder(title, holdings)
-    if season is None:
-        return home
-    seasons = {
-        name: number
-        for name in (sorted(os.listdir(home)) if home.is_dir() else ())
-        if name.isprintable()
-        and (number := path_parser.season_of(name)) is not None
-        and (home / name).is_dir()
-    }
-    used = {(holdings.root / file.relative).parent for file in holdings.files if file.slots}
-    if existing := [home / name for name, number in seasons.items() if number == season]:
-        return max(existing, key=used.__contains__)
-    return home if home in used and not seasons else home / f"Season {season:02}"
-
-
-def _companion_moves(
-    job: ImportJob, retired: _Retired, targets: Mapping[PurePath, Path], receipts: Sequence[QuarantineReceipt]
-) -> dict[Path, Path]:
-    """Where the companions of each retired video go.
-
-    Subtitles fit only a video of the same episodes and part. Without one, they stay with the old video.
-    """
-    found, moves, filled = _companions_of(retired), dict[Path, Path](), set[Path]()
-    for receipt, (old, (contest, file)) in zip(receipts, retired.items(), strict=True):
-        parts = [targets[path] for path in contest.video.parts]
-        fits = file.slots == contest.video.slots and len(parts) == len(contest.holdings.parts_of(file))
-        new = parts[min((file.claim.part or 1), len(parts)) - 1] if fits else parts[0]
-        for companion in found.get(old, ()):
-            place = _renamed_companion(companion, old, new)
-            follows = (fits or not is_subtitle(companion.name)) and len(os.fsencode(place.name)) <= NAME_BYTES
-            if follows and place == companion:
-                continue
-            if not follows or place in filled or _is_taken(companion, place):
-                place = quarantine.path_of(receipt, job.folder).with_name(companion.name)
-            moves[companion] = place
-            filled.add(place)
-    return moves
-
-
 def _subtitle_targets(
     contents: DownloadContents,
     accepted: Sequence[AcceptedVideo],
     videos: Mapping[PurePath, Path],
-    followers: Mapping[Path, Path],
+    companion_moves: Mapping[Path, Path],
 ) -> dict[PurePath, Path]:
-    identities = {path: each for one in accepted for path, each in one.contest.video.identities.items()}
-    arriving = {_path_key(new): old for old, new in followers.items()}
+    identities = {path: each for one in accepted for path, each in one.pair.video.identities.items()}
+    arriving = {_path_key(new): old for old, new in companion_moves.items()}
 
     def is_theirs(source: PurePath, target: Path) -> bool:
-        """A person's subtitles keep their name, and ours get a number."""
+        """Whether a person's subtitles have this name. They keep it, and ours get a number."""
         ours = contents.job.folder / source
-        return target in followers or _is_taken(ours, arriving.get(_path_key(target), target))
+        return target in companion_moves or _is_taken(ours, arriving.get(_path_key(target), target))
 
     return naming.name_subtitles(contents.sizes, identities, videos, is_taken=is_theirs)
 
@@ -358,7 +358,7 @@ def _subtitle_targets(
 def _other_targets(
     job: ImportJob, others: Mapping[PurePath, Path], decision: ImportDecision
 ) -> tuple[dict[PurePath, Path], list[Path]]:
-    """The places of the files that are no film or episode, and the old files that they replace."""
+    """The targets of the files that are no film or episode, and the old files that they replace."""
     taken, wanted = set(taken_targets(job, others)), set(others.values())
     if decision.if_taken == "replace":
         return dict(others), sorted(taken)
@@ -375,20 +375,20 @@ def _other_targets(
 def _planned_videos(
     accepted: AcceptedVideo, targets: Mapping[PurePath, Path], retired: _Retired
 ) -> list[PlannedVideo]:
-    contest, video = accepted.contest, accepted.contest.video
+    pair, video = accepted.pair, accepted.pair.video
     imported = replace(
         video.imported,
         is_kept=accepted.is_kept,
         is_length_confirmed=accepted.is_length_confirmed or video.imported.is_length_confirmed,
     )
-    for old in contest.rivals if not imported.title_id else ():  # it is of the title that they were of
-        is_heir = contest.holdings.root / old.relative in retired and old.slots == video.slots
-        if is_heir and old.imported and old.imported.title_id:
+    for old in pair.competing if not imported.title_id else ():  # it is of the title that they were of
+        is_replaced = pair.existing.root / old.relative in retired and old.slots == video.slots
+        if is_replaced and old.imported and old.imported.title_id:
             imported = replace(imported, title_id=old.imported.title_id, slots=old.imported.slots)
     return [
         PlannedVideo(str(targets[path]), imported, media if media.is_video else None, video.slots)
         for path, media in video.parts.items()
-        if not (path in contest.twins and contest.twins[path].id and not accepted.replaced)
+        if not (path in pair.identical and pair.identical[path].id and not accepted.replaced)
     ]
 
 
@@ -406,5 +406,5 @@ def _with_label(path: Path, label: str) -> Path:
 
 
 def _path_key(path: Path) -> str:
-    """Two names with one spelling are one file on SMB and macOS."""
+    """A key that is equal for two paths which are one file on SMB and macOS."""
     return as_text(str(path)).casefold()

@@ -1,8 +1,7 @@
-"""One file's move into the library, and the checks before it. Everything here blocks.
+"""The publish and retire steps, which carry out an import's plan on disk.
 
-The publish and retire steps, which carry out a plan. Each function blocks, and is safe to repeat.
-
-At every instant the library has a whole video, old or new, under a visible name.
+Each function blocks, and is safe to repeat. At every instant the library has a whole video, old or new,
+under a visible name.
 """
 
 import os
@@ -30,49 +29,8 @@ class FileMove(msgspec.Struct, frozen=True):
     size: int
 
 
-def check_target(source: Path, target: Path, approved_roots: Sequence[Path]) -> None:
-    check_approved(target, approved_roots)
-    _check_folders(target)
-    files.check_free_or_identical(source, target)
-
-
-def import_file(placement: FileMove, finished: Path, approved_roots: Sequence[Path]) -> None:
-    """Safe to repeat. The disk may have changed since the plan was made, so it is checked again."""
-    source, target = Path(placement.source), Path(placement.target)
-    with files.os_errors_as_faults(f"import {source}"):
-        if not files.is_inside(source, finished):
-            raise ContentFault(f"Cannot import {source}: it leads outside the job's folder, {finished}.")
-        check_approved(target, approved_roots)
-        if not os.path.lexists(source) and not _has_size(target, placement.size):
-            raise InfrastructureFault(
-                f"Cannot import {source}: it is gone, and it is not at {target} either."
-            )
-        if files.is_regular(source) and not _has_size(source, placement.size):
-            raise ContentFault(f"Cannot import {source}: its size has changed since it was verified.")
-    files.move_file(source, target)
-
-
-def check_approved(target: Path, approved_roots: Sequence[Path]) -> None:
-    roots = [root for root in approved_roots if files.is_inside(target.parent, root)]
-    if not roots:
-        raise ConfigurationFault(f"Cannot import to {target}: it leads outside the approved media folders.")
-    for root in roots:
-        if not root.is_dir():
-            raise InfrastructureFault(f"The media folder {root} is missing, so its drive may not be mounted.")
-
-
-def _check_folders(target: Path) -> None:
-    nearest = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
-    if not nearest.is_dir():
-        raise files.TargetTaken(nearest)
-
-
-def _has_size(path: Path, size: int) -> bool:
-    return files.is_regular(path) and path.stat().st_size == size
-
-
 class PlannedVideo(Struct, frozen=True):
-    """A video, under its final name."""
+    """A video that an import adds, under its final name, with what the index is to know of it."""
 
     path: str
     imported: ImportRecord
@@ -95,7 +53,10 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
 
 
 def has_begun(plan: ImportPlan) -> bool:
-    """If not, the plan may be dropped for one that knows what has changed since."""
+    """Whether any file of the plan has moved.
+
+    If not, it may be dropped for one that knows what has changed since.
+    """
     return not plan.placements or any(
         not os.path.lexists(each.source) or files.is_identical(Path(each.source), Path(each.target))
         for each in plan.placements
@@ -103,13 +64,18 @@ def has_begun(plan: ImportPlan) -> bool:
 
 
 def publish(plan: ImportPlan, finished: Path, approved_roots: Sequence[Path], markers: Markers) -> None:
-    for placement in plan.placements:
-        markers.check(Path(placement.target))
-        import_file(placement, finished, approved_roots)
+    """Move the new files into the library. One whose name is still taken waits under a temporary name."""
+    for move in plan.placements:
+        markers.check(Path(move.target))
+        import_file(move, finished, approved_roots)
 
 
 def retire(plan: ImportPlan, quarantine_dir: Path, markers: Markers) -> list[QuarantineReceipt]:
-    """Record that this step is done before the next: after that, an old file's name may be a new file's."""
+    """Move the replaced files into quarantine, and return their receipts.
+
+    Record that this step is done before `finish_renames`: after that, an old file's name may be a new
+    file's.
+    """
     retired = []
     for receipt in plan.retirements:
         if quarantine.move_to_quarantine(receipt, quarantine_dir):
@@ -120,7 +86,7 @@ def retire(plan: ImportPlan, quarantine_dir: Path, markers: Markers) -> list[Qua
 
 
 def finish_renames(plan: ImportPlan, markers: Markers) -> None:
-    """Give the new files their final names, and have the companions follow."""
+    """Give the new files their final names, and move their subtitles, NFOs and artwork."""
     for waiting, final in plan.renames:
         files.move_file(Path(waiting), Path(final))
     for old, new in ((Path(old), Path(new)) for old, new in plan.companions):
@@ -128,3 +94,47 @@ def finish_renames(plan: ImportPlan, markers: Markers) -> None:
         if files.is_regular(old) and (not os.path.lexists(new) or files.is_identical(old, new)):
             files.move_file(old, new)
         markers.check(old)
+
+
+def import_file(move: FileMove, finished: Path, approved_roots: Sequence[Path]) -> None:
+    """Move one file into the library.
+
+    The disk may have changed since the plan was made, so it is checked again.
+    """
+    source, target = Path(move.source), Path(move.target)
+    with files.os_errors_as_faults(f"import {source}"):
+        if not files.is_inside(source, finished):
+            raise ContentFault(f"Cannot import {source}: it leads outside the job's folder, {finished}.")
+        check_approved(target, approved_roots)
+        if not os.path.lexists(source) and not _has_size(target, move.size):
+            raise InfrastructureFault(
+                f"Cannot import {source}: it is gone, and it is not at {target} either."
+            )
+        if files.is_regular(source) and not _has_size(source, move.size):
+            raise ContentFault(f"Cannot import {source}: its size has changed since it was verified.")
+    files.move_file(source, target)
+
+
+def check_target(source: Path, target: Path, approved_roots: Sequence[Path]) -> None:
+    check_approved(target, approved_roots)
+    _check_folders(target)
+    files.check_free_or_identical(source, target)
+
+
+def check_approved(target: Path, approved_roots: Sequence[Path]) -> None:
+    roots = [root for root in approved_roots if files.is_inside(target.parent, root)]
+    if not roots:
+        raise ConfigurationFault(f"Cannot import to {target}: it leads outside the approved media folders.")
+    for root in roots:
+        if not root.is_dir():
+            raise InfrastructureFault(f"The media folder {root} is missing, so its drive may not be mounted.")
+
+
+def _check_folders(target: Path) -> None:
+    nearest = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
+    if not nearest.is_dir():
+        raise files.TargetTaken(nearest)
+
+
+def _has_size(path: Path, size: int) -> bool:
+    return files.is_regular(path) and path.stat().st_size == size

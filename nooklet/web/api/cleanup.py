@@ -37,7 +37,10 @@ _PUSH_INTERVAL = 0.5
 
 
 class CleanupChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A list replaces the stored one. `settle` is in seconds. Without `applies`, a round only reports."""
+    """A change to the cleanup settings.
+
+    A list replaces the stored one. `settle` is in seconds. Without `applies`, a round only reports.
+    """
 
     folders: _Folders | UnsetType = UNSET
     libraries: _Folders | UnsetType = UNSET
@@ -46,6 +49,8 @@ class CleanupChange(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class CleanupState(Struct):
+    """The cleanup settings, and how the rounds stand."""
+
     settings: CleanupSettings
     last_round: LastRound | None
     counts: dict[CleanupOutcome, int]  # of that round
@@ -54,11 +59,15 @@ class CleanupState(Struct):
 
 
 class Findings(Struct):
+    """A page of the last cleanup round's findings."""
+
     items: list[RoundFinding]
     total: int
 
 
 class Removals(Struct):
+    """A page of the receipts of removed downloads."""
+
     items: list[RemovalReceipt]
     total: int
 
@@ -163,7 +172,10 @@ async def _state() -> CleanupState:
 
 
 def _validated(settings: CleanupSettings) -> CleanupSettings:
-    """Links may hide more of this, which each round looks for."""
+    """Refuse folders that overlap the library or the quarantine.
+
+    Links may hide more of this, which each round looks for.
+    """
     if settings.folders and not settings.libraries:
         raise ConfigurationFault(
             "Name the library too: it is where the janitor looks for proof, and never acts."
@@ -175,7 +187,7 @@ def _validated(settings: CleanupSettings) -> CleanupSettings:
     for folder in map(Path, settings.folders):
         for library in (
             *settings.libraries,
-            *(str(shelf.path) for shelf in application().settings.destination_folders),
+            *(str(destination.path) for destination in application().settings.destination_folders),
         ):
             if folder.is_relative_to(library):
                 raise ConfigurationFault(

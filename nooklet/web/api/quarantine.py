@@ -1,4 +1,4 @@
-"""`/api/quarantine`: the files that were put out of the way, to bring back or to delete."""
+"""`/api/quarantine`: lists, restores and deletes corrupt comics and replaced videos."""
 
 from typing import Annotated
 
@@ -22,9 +22,10 @@ _Id = Annotated[int, Meta(ge=1, le=1 << 53)]
 
 
 class QuarantineSelection(Struct, kw_only=True, forbid_unknown_fields=True):
-    """`replaced` leaves out all but replaced videos, and `title_id` all but that title's.
+    """Which files in quarantine to delete.
 
-    `destination_id` narrows `title_id` to one destination.
+    `replaced` leaves out all but replaced videos, and `title_id` all but that title's. `destination_id`
+    narrows `title_id` to one destination.
     """
 
     replaced: bool = False
@@ -33,10 +34,14 @@ class QuarantineSelection(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class QuarantineQuery(Paging, kw_only=True):
+    """Which page of the quarantine to list. `replaced` leaves out all but replaced videos."""
+
     replaced: bool = False
 
 
 class Deleted(Struct):
+    """How many files were deleted from quarantine, and how many were kept."""
+
     deleted: int
     bytes: int
     kept: int
@@ -44,6 +49,8 @@ class Deleted(Struct):
 
 
 class Quarantined(Struct):
+    """A file in quarantine."""
+
     id: str  # its folder's name
     source: str
     size: int
@@ -54,6 +61,8 @@ class Quarantined(Struct):
 
 
 class QuarantineList(Struct):
+    """A page of the files in quarantine."""
+
     items: list[Quarantined]
     total: int
     folder: str  # the data folder's quarantine
@@ -66,7 +75,7 @@ class QuarantineList(Struct):
 @validate_querystring(QuarantineQuery)
 @replies(QuarantineList)
 async def listing(query_args: QuarantineQuery) -> QuarantineList:
-    """From the latest. No library's drive is woken."""
+    """List the files in quarantine, from the latest. No library's drive is woken."""
     folder, days = application().settings.quarantine_dir, application().settings.preferences.quarantine_days
 
     def read(db: apsw.Connection) -> QuarantineList:
@@ -87,7 +96,7 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
         total, size = quarantine.totals(db, replaced=query_args.replaced)
         return QuarantineList(items, total, as_text(str(folder)), size, days)
 
-    await application().janitor.catch_up()
+    await application().janitor.sync_quarantine()
     return await application().database.read(read)
 
 
@@ -97,9 +106,9 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
 @replies(Deleted)
 async def delete_all(query_args: QuarantineSelection) -> Deleted:
     """Delete for good every file, or those selected. One that is in use or out of reach is kept."""
-    shelves = application().settings.destination_folders
-    await application().janitor.catch_up()
-    items = await application().database.read(lambda db: _selected(db, query_args, shelves))
+    destinations = application().settings.destination_folders
+    await application().janitor.sync_quarantine()
+    items = await application().database.read(lambda db: _selected(db, query_args, destinations))
     result = await application().janitor.deleter.delete(items, access.caller().user_id)
     troubles = [as_text(str(fault)) for fault in result.faults] + [_IN_USE] * bool(result.in_use)
     size = sum(each.size for each in result.deleted)
@@ -122,7 +131,7 @@ async def delete(item_id: str) -> Done:
 
 
 def _selected(
-    db: apsw.Connection, chosen: QuarantineSelection, shelves: tuple[DestinationFolder, ...]
+    db: apsw.Connection, chosen: QuarantineSelection, destinations: tuple[DestinationFolder, ...]
 ) -> list[QuarantineItem]:
     if chosen.title_id is None:
         if chosen.destination_id:
@@ -132,9 +141,9 @@ def _selected(
         raise not_found("title")
     items = {
         file.item.id: file.item
-        for shelf in shelves
-        if chosen.destination_id in (None, shelf.id)
-        for file in quarantine.replaced_files(db, title, shelf.id, shelf.path)
+        for destination in destinations
+        if chosen.destination_id in (None, destination.id)
+        for file in quarantine.replaced_files(db, title, destination.id, destination.path)
     }
     return list(items.values())
 
@@ -143,7 +152,7 @@ def _selected(
 @access.admin_only
 @replies(Done)
 async def restore(item_id: str) -> Done:
-    """Put it back where it was, and have the janitor leave it alone.
+    """Put a file back where it was, and have the janitor leave it alone.
 
     A replaced file changes places with its successor. Any other is refused if its place is taken.
     """

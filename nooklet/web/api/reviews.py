@@ -23,9 +23,10 @@ routes = Blueprint("reviews", __name__, url_prefix="/api/downloads")
 
 
 class Reply(Struct, kw_only=True, forbid_unknown_fields=True):
-    """Either the id of a `choice`, which may be `reject`, or `assignments` of your own.
+    """The answer to a review.
 
-    Those give, for the path of each video to import, the episodes that it holds.
+    Give either the id of a `choice`, which may be `reject`, or `assignments` of your own. Those give, for
+    the path of each video to import, the episodes that it holds.
     """
 
     choice: Text | None = None
@@ -43,7 +44,7 @@ async def question(download_id: str) -> Review:
 @validate_request(Reply)
 @replies(Done)
 async def answer(download_id: str, data: Reply) -> Done:
-    """Answer, and so let the import go on. A rejected download has failed for its content."""
+    """Answer a review, and so let the import go on. A rejected download has failed for its content."""
     asked = await _question(download_id)
     given = _parse_reply(data, asked, await _slots(download_id, asked))
     if given.allows_worse and not access.caller().is_admin:
@@ -87,8 +88,8 @@ def _parse_reply(reply: Reply, asked: ImportQuestion, slots: dict[str, Slot]) ->
     if not asked.slots:
         raise _invalid("This question is answered with a `choice`.")
     codes = [code for each in reply.assignments.values() for code in each]
-    if strangers := reply.assignments.keys() - {video.path for video in asked.videos}:
-        raise _invalid(f"The download has no video {min(strangers)[:300]}.")
+    if unknown := reply.assignments.keys() - {video.path for video in asked.videos}:
+        raise _invalid(f"The download has no video {min(unknown)[:300]}.")
     if unwanted := set(codes) - slots.keys():
         raise _invalid(f"The catalogue does not list {min(unwanted)}.")
     if twice := [code for code, count in Counter(codes).items() if count > 1]:

@@ -17,12 +17,17 @@ _TROUBLE_FOR_USERS = "It could not be read. An administrator can see why."
 
 
 class ScanList(Struct):
+    """The state of each film and TV destination's index."""
+
     items: list[ScanState]
     total: int
 
 
 class ScanOrder(Struct, kw_only=True, forbid_unknown_fields=True):
-    """With no `destination_id`, all are scanned. `emptied` needs one, and an administrator."""
+    """A request for a full scan.
+
+    With no `destination_id`, all are scanned. `emptied` needs one, and an administrator.
+    """
 
     destination_id: int | None = None
     emptied: bool = False
@@ -61,7 +66,7 @@ async def start(data: ScanOrder) -> ScanList:
 
 
 async def scan_list() -> ScanList:
-    """A trouble names folders, which only administrators see."""
+    """The state of each destination's index. Errors name folders, so only administrators see their text."""
     states = await application().scanner.states()
     if not access.caller().is_admin:
         states = [replace(each, trouble=each.trouble and _TROUBLE_FOR_USERS) for each in states]

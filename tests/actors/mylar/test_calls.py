@@ -14,7 +14,7 @@ from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.services import mylar as service
 from nooklet.store import cleanup_rounds, downloads, mylar_calls, quarantine
-from tests.support.comics import Yard, cbr, cbz, flipped
+from tests.support.comics import CleanupDirs, cbr, cbz, flipped
 from tests.support.folders import files_in
 from tests.support.listeners import Listener
 from tests.support.mylar import KEY, LINK_KEY, LoopbackMylar, pages
@@ -201,10 +201,10 @@ async def test_the_janitors_find_is_replaced_unless_mylar_may_be_at_it(world, my
     stuck, fresh = mylar.watch("Marsh", 2020, "1"), mylar.watch("Marsh", 2020, "2")
     mylar.note(stuck, age=2 * DAY)
     mylar.note(fresh)
-    yard, corrupt = Yard(world.root / "yard"), flipped(cbz(pages()))
-    yard.stock({"Marsh 001.cbz": corrupt, "Marsh 002.cbz": corrupt}, {"Fen 1.cbz": cbz(pages())})
+    dirs, corrupt = CleanupDirs(world.root / "dirs"), flipped(cbz(pages()))
+    dirs.stock({"Marsh 001.cbz": corrupt, "Marsh 002.cbz": corrupt}, {"Fen 1.cbz": cbz(pages())})
     chosen = cleanup_rounds.CleanupSettings(
-        (str(yard.downloads),), (str(yard.library),), settle=0, applies=True
+        (str(dirs.downloads),), (str(dirs.library),), settle=0, applies=True
     )
     async with linked(world, mylar) as site:
         await site.app.database.write(
@@ -213,7 +213,7 @@ async def test_the_janitors_find_is_replaced_unless_mylar_may_be_at_it(world, my
         await listed(site, lambda calls: calls and calls[0]["state"] == "done")
         [item] = (await site.admin.get("/api/quarantine")).json()["items"]
     assert "another copy of Marsh (2020) #1" in item["replacement"]
-    assert (mylar.acts, list(files_in(yard.downloads))) == ([("queueIssue", stuck.id)], ["Marsh 002.cbz"])
+    assert (mylar.acts, list(files_in(dirs.downloads))) == ([("queueIssue", stuck.id)], ["Marsh 002.cbz"])
 
 
 async def test_files_that_come_at_once_ask_once(world, mylar):

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.comics import Yard
+from tests.support.comics import CleanupDirs
 
 
 @pytest.fixture
-def yard(tmp_path):
-    return Yard(tmp_path)
+def dirs(tmp_path):
+    return CleanupDirs(tmp_path)

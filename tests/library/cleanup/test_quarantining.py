@@ -75,132 +75,132 @@ UNKNOWN = {
 
 
 @pytest.mark.parametrize("make", CORRUPT.values(), ids=CORRUPT)
-def test_a_corrupt_archive_is_copied_with_a_receipt_and_then_removed(yard, make):
-    yard.stock({"Job/What If? 01.cbr": (data := make())})
+def test_a_corrupt_archive_is_copied_with_a_receipt_and_then_removed(dirs, make):
+    dirs.stock({"Job/What If? 01.cbr": (data := make())})
 
-    [finding] = yard.round()
+    [finding] = dirs.round()
 
-    [folder] = yard.grounds.quarantine.iterdir()
+    [folder] = dirs.scope.quarantine.iterdir()
     receipt = json.loads((folder / "receipt.json").read_text())
-    assert (finding.outcome, files_in(yard.downloads)) == ("quarantined", {})
+    assert (finding.outcome, files_in(dirs.downloads)) == ("quarantined", {})
     assert files_in(folder).keys() == {"What If? 01.cbr", "receipt.json"}
     assert (folder / "What If? 01.cbr").read_bytes() == data
-    assert receipt["source"] == str(yard.downloads / "Job/What If? 01.cbr")
+    assert receipt["source"] == str(dirs.downloads / "Job/What If? 01.cbr")
     assert (receipt["sha256"], receipt["size"]) == (hashlib.sha256(data).hexdigest(), len(data))
     assert finding.reason.startswith(receipt["reason"])
     assert receipt["at"] > 1e9
 
 
 @pytest.mark.parametrize(("make", "why"), UNKNOWN.values(), ids=UNKNOWN)
-def test_what_cannot_be_told_is_not_corrupt(yard, make, why):
-    yard.stock(stock := {"1.cbz": make()}, stock)
+def test_what_cannot_be_told_is_not_corrupt(dirs, make, why):
+    dirs.stock(stock := {"1.cbz": make()}, stock)
 
-    [finding] = yard.round()
+    [finding] = dirs.round()
 
-    assert (finding.outcome, files_in(yard.downloads)) == ("kept", stock)
+    assert (finding.outcome, files_in(dirs.downloads)) == ("kept", stock)
     assert "cannot tell" in finding.reason
     assert why in finding.reason
 
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_MEMBERS"])
-def test_a_limit_is_not_corruption(yard, monkeypatch, limit):
+def test_a_limit_is_not_corruption(dirs, monkeypatch, limit):
     monkeypatch.setattr(archives, limit, 2)
-    yard.stock({"1.cbz": flipped(cbz(pages()))})
+    dirs.stock({"1.cbz": flipped(cbz(pages()))})
 
-    assert "It holds over" in yard.round()[0].reason
+    assert "It holds over" in dirs.round()[0].reason
 
 
-def test_a_missing_decoder_is_not_corruption_and_is_not_remembered(yard, monkeypatch):
-    yard.stock({"1.cbr": flipped(cbr(pages()))})
+def test_a_missing_decoder_is_not_corruption_and_is_not_remembered(dirs, monkeypatch):
+    dirs.stock({"1.cbr": flipped(cbr(pages()))})
     with monkeypatch.context() as without:
         without.setenv("PATH", "")
-        assert "unrar, which is not installed" in yard.round()[0].reason
+        assert "unrar, which is not installed" in dirs.round()[0].reason
 
-    assert yard.round()[0].outcome == "quarantined"
+    assert dirs.round()[0].outcome == "quarantined"
 
 
-def test_odd_headers_are_not_corruption_with_or_without_a_second_reader(yard, monkeypatch):
-    yard.stock({"1.cbz": cbz({"a/1.jpg": b"page"}).replace(b"a/1", b"a\\1", 1)})
-    assert "another does not" in yard.round()[0].reason
+def test_odd_headers_are_not_corruption_with_or_without_a_second_reader(dirs, monkeypatch):
+    dirs.stock({"1.cbz": cbz({"a/1.jpg": b"page"}).replace(b"a/1", b"a\\1", 1)})
+    assert "another does not" in dirs.round()[0].reason
 
     monkeypatch.setenv("PATH", "")
-    assert "takes 7zz" in yard.round()[0].reason
+    assert "takes 7zz" in dirs.round()[0].reason
 
 
 @pytest.mark.parametrize("command", ["lt", "p"])
 @pytest.mark.parametrize(("fate", "why"), [("kill -9 $$", "signal 9"), ("exec sleep 60", "no progress")])
-def test_a_tool_that_dies_or_hangs_costs_only_that_file(yard, tmp_path, monkeypatch, command, fate, why):
-    yard.stock({"1.cbr": cbr(pages()), "2.cbz": b""})
+def test_a_tool_that_dies_or_hangs_costs_only_that_file(dirs, tmp_path, monkeypatch, command, fate, why):
+    dirs.stock({"1.cbr": cbr(pages()), "2.cbz": b""})
     unrar = tmp_path / "unrar"
     unrar.write_text(f'#!/bin/sh\n[ "$1" = {command} ] && {fate}\nexec {shutil.which("unrar")} "$@"\n')
     unrar.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setattr(archives, "TOOL_SILENCE", 1)
 
-    first, second = yard.round()
+    first, second = dirs.round()
 
     assert (first.outcome, second.outcome) == ("kept", "quarantined")
     assert why in first.reason
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
-def test_a_small_archive_that_unpacks_to_much_takes_little_memory(yard, method):
-    yard.stock({"1.cbz": cbz({"1.jpg": bytes(40 << 20)}, method)}, {"2.mkv": b"a film"})
+def test_a_small_archive_that_unpacks_to_much_takes_little_memory(dirs, method):
+    dirs.stock({"1.cbz": cbz({"1.jpg": bytes(40 << 20)}, method)}, {"2.mkv": b"a film"})
     tracemalloc.start()
     try:
-        assert yard.round()[0].reason == "It is not in the library."
+        assert dirs.round()[0].reason == "It is not in the library."
         assert tracemalloc.get_traced_memory()[1] < 15 << 20
     finally:
         tracemalloc.stop()
 
 
 @pytest.mark.parametrize(("name", "make"), [("1.cbr", cbz), ("1.cbz", cbr), ("1.cbz", cb7)])
-def test_the_signature_tells_the_format(yard, name, make):
-    yard.stock({name: make(pages())}, {"other.cbz": cbz(pages(count=4))})
+def test_the_signature_tells_the_format(dirs, name, make):
+    dirs.stock({name: make(pages())}, {"other.cbz": cbz(pages(count=4))})
 
-    assert yard.round()[0][1:3] == ("kept", "It is not in the library.")
-
-
-def test_nothing_is_quarantined_into_a_scanned_folder(yard):
-    yard.stock(stock := {"1.cbz": b""})
-    yard.grounds = dataclasses.replace(yard.grounds, data_dir=yard.downloads / ".nooklet")
-
-    assert "the quarantine folder lies inside" in yard.round()[0].reason
-    assert (yard.downloads / "1.cbz").read_bytes() == stock["1.cbz"]
+    assert dirs.round()[0][1:3] == ("kept", "It is not in the library.")
 
 
-def test_without_room_for_the_copy_the_source_stays(yard, monkeypatch):
-    yard.stock(stock := {"1.cbz": b"junk"})
+def test_nothing_is_quarantined_into_a_scanned_folder(dirs):
+    dirs.stock(stock := {"1.cbz": b""})
+    dirs.scope = dataclasses.replace(dirs.scope, data_dir=dirs.downloads / ".nooklet")
+
+    assert "the quarantine folder lies inside" in dirs.round()[0].reason
+    assert (dirs.downloads / "1.cbz").read_bytes() == stock["1.cbz"]
+
+
+def test_without_room_for_the_copy_the_source_stays(dirs, monkeypatch):
+    dirs.stock(stock := {"1.cbz": b"junk"})
     monkeypatch.setattr(
         shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=0)
     )
 
-    assert "There is no room" in yard.round()[0].reason
-    assert (files_in(yard.downloads), list(yard.grounds.quarantine.iterdir())) == (stock, [])
+    assert "There is no room" in dirs.round()[0].reason
+    assert (files_in(dirs.downloads), list(dirs.scope.quarantine.iterdir())) == (stock, [])
 
 
-def test_a_restored_file_overwrites_nothing_and_is_then_left_alone(yard):
-    yard.stock({"1.cbz": b"junk"})
-    yard.round()
-    [folder] = yard.grounds.quarantine.iterdir()
-    yard.stock({"1.cbz": b"its replacement"})
+def test_a_restored_file_overwrites_nothing_and_is_then_left_alone(dirs):
+    dirs.stock({"1.cbz": b"junk"})
+    dirs.round()
+    [folder] = dirs.scope.quarantine.iterdir()
+    dirs.stock({"1.cbz": b"its replacement"})
     with pytest.raises(TargetTaken):
-        quarantine.restore(folder.name, yard.grounds.quarantine, 1)
+        quarantine.restore(folder.name, dirs.scope.quarantine, 1)
 
-    (yard.downloads / "1.cbz").unlink()
-    quarantine.restore(folder.name, yard.grounds.quarantine, 1)
+    (dirs.downloads / "1.cbz").unlink()
+    quarantine.restore(folder.name, dirs.scope.quarantine, 1)
 
-    assert "a person restored it" in yard.round()[0].reason
-    assert files_in(yard.downloads) == {"1.cbz": b"junk"}
+    assert "a person restored it" in dirs.round()[0].reason
+    assert files_in(dirs.downloads) == {"1.cbz": b"junk"}
 
 
 @pytest.mark.parametrize("harm", [bytes, flipped], ids=["proven", "corrupt"])
-def test_a_second_reading_that_is_killed_keeps_the_file_and_says_so(yard, tmp_path, monkeypatch, harm):
-    yard.stock({"1.cbr": (data := harm(cbr(pages())))}, {"1.cbz": cbz(pages())})
-    [finding] = yard.survey()
+def test_a_second_reading_that_is_killed_keeps_the_file_and_says_so(dirs, tmp_path, monkeypatch, harm):
+    dirs.stock({"1.cbr": (data := harm(cbr(pages())))}, {"1.cbz": cbz(pages())})
+    [finding] = dirs.check()
     (tmp_path / "unrar").write_text("#!/bin/sh\nkill -KILL $$\n")
     (tmp_path / "unrar").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
 
-    assert "stopped by signal 9" in yard.carry_out(finding).reason
-    assert files_in(yard.downloads) == {"1.cbr": data}
+    assert "stopped by signal 9" in dirs.apply(finding).reason
+    assert files_in(dirs.downloads) == {"1.cbr": data}

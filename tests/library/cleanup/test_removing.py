@@ -81,148 +81,148 @@ UNPROVEN = {
 }
 
 
-def kept_because(yard):
-    before = files_in(yard.downloads)
-    finding = yard.round()[0]
-    assert (finding.outcome, files_in(yard.downloads)) == ("kept", before)
+def kept_because(dirs):
+    before = files_in(dirs.downloads)
+    finding = dirs.round()[0]
+    assert (finding.outcome, files_in(dirs.downloads)) == ("kept", before)
     return finding.reason
 
 
 @pytest.mark.parametrize("make", PROVEN.values(), ids=PROVEN)
-def test_a_comic_whose_content_is_in_the_library_is_removed_with_a_receipt(yard, make):
+def test_a_comic_whose_content_is_in_the_library_is_removed_with_a_receipt(dirs, make):
     source, copy = make()
-    yard.stock({"comics/Job/heron_1.cbr": source}, {"Heron/Heron 001.cbz": copy})
+    dirs.stock({"comics/Job/heron_1.cbr": source}, {"Heron/Heron 001.cbz": copy})
 
-    [finding] = yard.round()
+    [finding] = dirs.round()
 
-    [receipt] = (json.loads(path.read_text()) for path in yard.grounds.receipts.iterdir())
-    assert (finding.outcome, list(yard.downloads.rglob("*"))) == ("removed", [yard.downloads / "comics"])
+    [receipt] = (json.loads(path.read_text()) for path in dirs.scope.receipts.iterdir())
+    assert (finding.outcome, list(dirs.downloads.rglob("*"))) == ("removed", [dirs.downloads / "comics"])
     assert (receipt["source"], receipt["size"]) == (str(finding.file.path), len(source))
-    assert receipt["library_copy"] == str(yard.library / "Heron/Heron 001.cbz")
+    assert receipt["library_copy"] == str(dirs.library / "Heron/Heron 001.cbz")
 
 
 @pytest.mark.parametrize(("source", "copy", "why"), UNPROVEN.values(), ids=UNPROVEN)
-def test_any_difference_keeps_a_comic(yard, source, copy, why):
-    yard.stock({"1.cbz": source}, {"1.cbz": copy})
+def test_any_difference_keeps_a_comic(dirs, source, copy, why):
+    dirs.stock({"1.cbz": source}, {"1.cbz": copy})
 
-    assert why in kept_because(yard)
+    assert why in kept_because(dirs)
 
 
-def test_a_video_needs_the_same_bytes_and_what_is_beside_it_stays(yard):
+def test_a_video_needs_the_same_bytes_and_what_is_beside_it_stays(dirs):
     kept = {"b/b.mkv": b"film two", "a/notes.txt": b"mine"}
-    yard.stock({"a/a.mkv": b"film one", **kept}, {"One.mkv": b"film one", "Two.mkv": b"film 2.0"})
+    dirs.stock({"a/a.mkv": b"film one", **kept}, {"One.mkv": b"film one", "Two.mkv": b"film 2.0"})
 
-    assert [finding.outcome for finding in yard.round()] == ["removed", "kept"]
-    assert files_in(yard.downloads) == kept
+    assert [finding.outcome for finding in dirs.round()] == ["removed", "kept"]
+    assert files_in(dirs.downloads) == kept
 
 
-def test_two_matches_are_ambiguous(yard):
-    yard.stock({"1.cbz": COMIC}, {"a.cbz": COMIC, "b.cbr": cbr(PAGES)})
+def test_two_matches_are_ambiguous(dirs):
+    dirs.stock({"1.cbz": COMIC}, {"a.cbz": COMIC, "b.cbr": cbr(PAGES)})
 
-    assert "ambiguous" in kept_because(yard)
+    assert "ambiguous" in kept_because(dirs)
 
 
 @pytest.mark.parametrize("place", ["#recycle", ".Trash-1000", "@eaDir"])
-def test_a_recycle_bin_proves_nothing(yard, place):
-    yard.stock({"1.cbz": COMIC}, {f"{place}/1.cbz": COMIC})
+def test_a_recycle_bin_proves_nothing(dirs, place):
+    dirs.stock({"1.cbz": COMIC}, {f"{place}/1.cbz": COMIC})
 
-    assert "may not be mounted" in kept_because(yard)
+    assert "may not be mounted" in kept_because(dirs)
 
 
-def test_with_the_library_missing_nothing_is_touched(yard):
-    yard.stock(stock := {"1.cbz": COMIC, "2.cbz": b""}, {"1.cbz": COMIC})
-    found = yard.survey()
-    yard.library.rename(yard.library.with_name("away"))
+def test_with_the_library_missing_nothing_is_touched(dirs):
+    dirs.stock(stock := {"1.cbz": COMIC, "2.cbz": b""}, {"1.cbz": COMIC})
+    found = dirs.check()
+    dirs.library.rename(dirs.library.with_name("away"))
 
-    assert [yard.carry_out(finding).outcome for finding in found] == ["kept", "kept"]
+    assert [dirs.apply(finding).outcome for finding in found] == ["kept", "kept"]
     with pytest.raises(InfrastructureFault, match="may not be mounted"):
-        yard.survey()
-    assert files_in(yard.downloads) == stock
+        dirs.check()
+    assert files_in(dirs.downloads) == stock
 
 
 @pytest.mark.parametrize("data", [COMIC, b"corrupt"])
 @pytest.mark.parametrize("link", ["hard", "in the library", "a folder in the library", "in the downloads"])
-def test_a_link_on_either_side_keeps_it(yard, link, data):
-    source, copy = yard.downloads / "Job/1.cbz", yard.library / "1.cbz"
-    yard.stock({"Job/1.cbz": data})
+def test_a_link_on_either_side_keeps_it(dirs, link, data):
+    source, copy = dirs.downloads / "Job/1.cbz", dirs.library / "1.cbz"
+    dirs.stock({"Job/1.cbz": data})
     if link == "hard":
         copy.hardlink_to(source)
     elif link == "in the library":
         copy.symlink_to(source)
     elif link == "a folder in the library":
-        (yard.library / "Heron").symlink_to(source.parent)
+        (dirs.library / "Heron").symlink_to(source.parent)
     else:
         source.symlink_to(source.rename(copy))
 
-    assert ("another path" if link == "hard" else "symbolic link") in kept_because(yard)
+    assert ("another path" if link == "hard" else "symbolic link") in kept_because(dirs)
 
 
-def test_a_linked_copy_elsewhere_is_no_proof(yard, tmp_path):
-    yard.stock({"1.cbz": COMIC})
+def test_a_linked_copy_elsewhere_is_no_proof(dirs, tmp_path):
+    dirs.stock({"1.cbz": COMIC})
     (tmp_path / "elsewhere.cbz").write_bytes(COMIC)
-    (yard.library / "1.cbz").symlink_to(tmp_path / "elsewhere.cbz")
+    (dirs.library / "1.cbz").symlink_to(tmp_path / "elsewhere.cbz")
 
-    assert "is a symbolic link" in kept_because(yard)
+    assert "is a symbolic link" in kept_because(dirs)
 
 
 @pytest.mark.parametrize("downloads", ["", "Heron"])
-def test_downloads_inside_the_library_are_the_library(yard, downloads):
-    yard.stock({}, {"Heron/1.cbz": COMIC, "Heron/2.cbz": b"", "Other/1.cbz": COMIC})
-    yard.grounds = dataclasses.replace(yard.grounds, downloads=(yard.library / downloads,))
+def test_downloads_inside_the_library_are_the_library(dirs, downloads):
+    dirs.stock({}, {"Heron/1.cbz": COMIC, "Heron/2.cbz": b"", "Other/1.cbz": COMIC})
+    dirs.scope = dataclasses.replace(dirs.scope, downloads=(dirs.library / downloads,))
 
-    assert {finding.reason for finding in yard.round()} == {
+    assert {finding.reason for finding in dirs.round()} == {
         "It lies inside a library, or inside Nooklet's work folder."
     }
 
 
-def test_a_library_inside_the_downloads_is_left_out(yard, tmp_path):
-    yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC, "2.cbz": b""})
-    yard.grounds = dataclasses.replace(yard.grounds, downloads=(tmp_path,))
+def test_a_library_inside_the_downloads_is_left_out(dirs, tmp_path):
+    dirs.stock({"1.cbz": COMIC}, {"1.cbz": COMIC, "2.cbz": b""})
+    dirs.scope = dataclasses.replace(dirs.scope, downloads=(tmp_path,))
 
-    assert [finding.outcome for finding in yard.round()] == ["removed"]
-
-
-def test_both_sides_must_have_settled(yard):
-    yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
-    yard.grounds, earlier = dataclasses.replace(yard.grounds, settle=60), (time.time() - 90,) * 2
-    assert kept_because(yard) == "It changed lately, and has yet to settle."
-    os.utime(yard.downloads / "1.cbz", earlier)
-    assert "library" in kept_because(yard)
-    os.utime(yard.library / "1.cbz", earlier)
-    assert yard.survey()[0].outcome == "proven"
-
-    yard.grounds = dataclasses.replace(yard.grounds, settles_from_arrival=True)
-    assert "yet to settle" in kept_because(yard)
+    assert [finding.outcome for finding in dirs.round()] == ["removed"]
 
 
-def test_it_stays_away_from_work_in_progress(yard):
-    yard.stock({"Job/1.cbz": b"", "mylar_x7k2/2.cbz": b"", "z.cbz": b"", "z.cbz.aria2": b""})
+def test_both_sides_must_have_settled(dirs):
+    dirs.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
+    dirs.scope, earlier = dataclasses.replace(dirs.scope, settle=60), (time.time() - 90,) * 2
+    assert kept_because(dirs) == "It changed lately, and has yet to settle."
+    os.utime(dirs.downloads / "1.cbz", earlier)
+    assert "library" in kept_because(dirs)
+    os.utime(dirs.library / "1.cbz", earlier)
+    assert dirs.check()[0].outcome == "proven"
 
-    assert [finding.reason for finding in yard.survey(busy=[yard.downloads / "Job"])] == [
+    dirs.scope = dataclasses.replace(dirs.scope, settles_from_arrival=True)
+    assert "yet to settle" in kept_because(dirs)
+
+
+def test_it_stays_away_from_work_in_progress(dirs):
+    dirs.stock({"Job/1.cbz": b"", "mylar_x7k2/2.cbz": b"", "z.cbz": b"", "z.cbz.aria2": b""})
+
+    assert [finding.reason for finding in dirs.check(busy=[dirs.downloads / "Job"])] == [
         "Nooklet is still working on it.",
         "It lies in a folder in which Mylar does its post-processing.",
         "It is still being downloaded.",
     ]
 
 
-def test_a_second_round_reads_no_archive_that_has_not_changed(yard, monkeypatch):
-    yard.stock({"1.cbz": COMIC, "2.cbz": b""}, {"1.cbz": COMIC, "3.cbz": cbz(pages(count=4))})
-    first = yard.survey()
+def test_a_second_round_reads_no_archive_that_has_not_changed(dirs, monkeypatch):
+    dirs.stock({"1.cbz": COMIC, "2.cbz": b""}, {"1.cbz": COMIC, "3.cbz": cbz(pages(count=4))})
+    first = dirs.check()
     with monkeypatch.context() as blind:
         blind.setattr(contents.archives, "opened", None)
-        assert yard.survey() == first
+        assert dirs.check() == first
 
-    was = (yard.library / "1.cbz").stat()
+    was = (dirs.library / "1.cbz").stat()
     time.sleep(0.02)
-    yard.stock({}, {"1.cbz": flipped(COMIC)})
-    os.utime(yard.library / "1.cbz", ns=(was.st_atime_ns, was.st_mtime_ns))
-    assert yard.survey()[0].outcome == "kept"
+    dirs.stock({}, {"1.cbz": flipped(COMIC)})
+    os.utime(dirs.library / "1.cbz", ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert dirs.check()[0].outcome == "kept"
 
 
 @pytest.mark.parametrize("damage", ["all of it", "its second page", "a value"])
-def test_a_damaged_cache_is_made_anew(yard, damage):
-    yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
-    first, cache = yard.survey(), yard.grounds.own / "cache.db"
+def test_a_damaged_cache_is_made_anew(dirs, damage):
+    dirs.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
+    first, cache = dirs.check(), dirs.scope.state_dir / "cache.db"
     if damage == "a value":
         db = apsw.Connection(str(cache))
         db.execute("UPDATE readings SET value = x'c1'")
@@ -230,72 +230,72 @@ def test_a_damaged_cache_is_made_anew(yard, damage):
     else:
         cache.write_bytes(cache.read_bytes()[: 0 if damage == "all of it" else 4096] + b"junk" * 1024)
 
-    assert yard.survey() == first
+    assert dirs.check() == first
 
 
-def test_a_link_that_leads_to_itself_does_not_end_the_round(yard):
-    yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
-    for link in (yard.downloads / "loop", yard.library / "loop", yard.library / "loop.cbz"):
+def test_a_link_that_leads_to_itself_does_not_end_the_round(dirs):
+    dirs.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
+    for link in (dirs.downloads / "loop", dirs.library / "loop", dirs.library / "loop.cbz"):
         link.symlink_to(link)
 
-    assert [finding.outcome for finding in yard.round()] == ["removed"]
+    assert [finding.outcome for finding in dirs.round()] == ["removed"]
 
 
-def test_a_folder_that_may_not_be_read_is_reported(yard, monkeypatch):
+def test_a_folder_that_may_not_be_read_is_reported(dirs, monkeypatch):
     def scandir(path, real=os.scandir):  # no mode keeps root out
         if str(path).endswith("Private"):
             raise PermissionError
         return real(path)
 
-    yard.stock({"Private/1.cbz": COMIC, "z.cbz": COMIC}, {"Private/1.cbz": COMIC, "1.cbz": COMIC})
+    dirs.stock({"Private/1.cbz": COMIC, "z.cbz": COMIC}, {"Private/1.cbz": COMIC, "1.cbz": COMIC})
     monkeypatch.setattr(os, "scandir", scandir)
 
-    closed, other = yard.survey()
+    closed, other = dirs.check()
 
     assert (closed.reason, other.outcome) == ("Nooklet has no permission to read it.", "proven")
 
 
-def test_a_date_in_the_future_does_not_keep_a_file_for_ever(yard):
-    yard.stock({"1.cbz": b""})
-    os.utime(yard.downloads / "1.cbz", (4e9, 4e9))
-    yard.grounds = dataclasses.replace(yard.grounds, settle=60)
-    assert "yet to settle" in kept_because(yard)
+def test_a_date_in_the_future_does_not_keep_a_file_for_ever(dirs):
+    dirs.stock({"1.cbz": b""})
+    os.utime(dirs.downloads / "1.cbz", (4e9, 4e9))
+    dirs.scope = dataclasses.replace(dirs.scope, settle=60)
+    assert "yet to settle" in kept_because(dirs)
 
-    yard.grounds = dataclasses.replace(yard.grounds, settle=1e-6, began_at=time.time())
-    assert yard.round()[0].outcome == "quarantined"
+    dirs.scope = dataclasses.replace(dirs.scope, settle=1e-6, began_at=time.time())
+    assert dirs.round()[0].outcome == "quarantined"
 
 
 @pytest.mark.parametrize("data", [COMIC, b"corrupt"], ids=["sound", "corrupt"])
-def test_a_library_that_is_only_a_stale_view_of_the_downloads_loses_nothing(yard, data):
+def test_a_library_that_is_only_a_stale_view_of_the_downloads_loses_nothing(dirs, data):
     class Remembered(SeenFile):
-        def is_as_seen(self):
+        def is_unchanged(self):
             return True
 
-    yard.stock(stock := {"1.cbz": data}, stock)
-    for folder in (yard.downloads, yard.library):
+    dirs.stock(stock := {"1.cbz": data}, stock)
+    for folder in (dirs.downloads, dirs.library):
         os.utime(folder / "1.cbz", (1, 1))
-    [finding] = yard.survey()
-    yard.library.rename(yard.library.with_name("away"))
-    yard.library.symlink_to(yard.downloads)
+    [finding] = dirs.check()
+    dirs.library.rename(dirs.library.with_name("away"))
+    dirs.library.symlink_to(dirs.downloads)
 
-    outcome = yard.carry_out(finding._replace(copy=Remembered(*finding.copy)))
+    outcome = dirs.apply(finding._replace(copy=Remembered(*finding.copy)))
 
     assert "reached by another path" in outcome.reason
-    assert files_in(yard.downloads) == stock
+    assert files_in(dirs.downloads) == stock
 
 
-def test_a_round_waits_for_anothers_turn_to_end(yard):
-    yard.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
-    [finding], is_waiting = yard.survey(), threading.Event()
+def test_a_round_waits_for_anothers_turn_to_end(dirs):
+    dirs.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
+    [finding], is_waiting = dirs.check(), threading.Event()
 
     def second_round():
         progress.current.set(progress.Relay(is_waiting.set))
-        yard.carry_out(finding)
+        dirs.apply(finding)
 
-    with remover._exclusive(yard.grounds):
+    with remover._exclusive(dirs.scope):
         (second := threading.Thread(target=second_round)).start()
         assert is_waiting.wait(10)
-        assert list(files_in(yard.downloads)) == ["1.cbz"]
+        assert list(files_in(dirs.downloads)) == ["1.cbz"]
     second.join()
 
-    assert files_in(yard.downloads) == {}
+    assert files_in(dirs.downloads) == {}
