@@ -13,7 +13,6 @@ from nooklet.actors.grabber import MAX_RETRY_DELAY
 from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness.rules import Backlog
-from nooklet.releases.plans import model
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.runtime import mailbox
 from nooklet.runtime.database import Database
@@ -70,13 +69,11 @@ class _RequestBacklogs:
 
 
 def _has_a_step_to_take(plan: RequestPlan, now: float) -> bool:
-    return model.is_scan_due(plan, now) or bool(
-        model.due_searches(plan, now, ()) or model.due_downloads(plan, now)
-    )
+    return plan.is_scan_due(now) or bool(plan.due_searches(now, ()) or plan.due_downloads(now))
 
 
 def _is_held_up(plan: RequestPlan, now: float) -> bool:
-    return bool(plan.outage and model.due_searches(plan, max(now, plan.outage_until), ()))
+    return bool(plan.outage and plan.due_searches(max(now, plan.outage_until), ()))
 
 
 _RESTART = "Check that the drives answer, and read the log. A restart tries it afresh, and loses nothing."

@@ -1,13 +1,16 @@
-"""Trying one candidate: check the room, fetch its NZB, probe it, and submit it.
+"""An automatic search for one film, episode or pack: search, rank, and try releases until one is queued.
 
-One pass for one film, episode or pack: search, rank, and probe until a release is submitted.
+`search_and_grab` has the steps. `GrabAttempt` tries a single release.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
+from pathlib import PurePath
 
 import apsw
 import trio
@@ -18,15 +21,17 @@ from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.intake import QueueFull, Submission, require_queue_not_full
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.actors.requests import blocklisting, snapshots, transactions
+from nooklet.actors.requests import blocklisting, snapshots
 from nooklet.actors.requests.blocklisting import BlocklistVerdicts
-from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
-from nooklet.actors.requests.packs import SeasonPack
+from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.snapshots import TAKEN, TRIED, HoldingContext, SetAsideRelease
+from nooklet.actors.requests.transactions import advance_request
+from nooklet.library.importing import matching
+from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases import ranking
 from nooklet.releases.capacity import MARGIN, Admit, BlockedByDisk, TooLarge, WaitForSpace
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ExistingFile
-from nooklet.releases.plans import model
 from nooklet.releases.plans.events import (
     BlockerFound,
     FolderScanned,
@@ -44,7 +49,7 @@ from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.ranking import Candidate, ReleaseFacts
 from nooklet.releases.ranking.rules import RejectionCode
 from nooklet.releases.release_info import Release
-from nooklet.releases.titles import Slot
+from nooklet.releases.titles import Slot, Title
 from nooklet.runtime import progress
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ContentFault, Fault
@@ -53,20 +58,203 @@ from nooklet.store.candidates import Attempt, CandidateVerdict, StoredCandidate
 from nooklet.store.downloads import Download, ImportTarget
 from nooklet.store.requests import StoredRequest
 
+MAX_INSPECTED = 40  # candidates, in one search
+MAX_PROBES = 8  # each spends a download from an indexer's quota
+MAX_TOLERATED_GRAB_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class _SearchContext:
+    """What a search reads from the database before it asks the indexers."""
+
+    context: HoldingContext
+    held: Mapping[Slot, Sequence[ExistingFile]]  # for each wanted slot
+    set_aside: Sequence[SetAsideRelease]  # those that could serve this pass
+    blocklisted: BlocklistVerdicts
+    # So many NZBs of one indexer may fail before it counts as down. It grows with each failed search,
+    # or one broken NZB would hide the releases behind it for ever.
+    tolerated_grab_failures: int
+
+    def aside(self, release: Release) -> SetAsideRelease | None:
+        return next((each for each in self.set_aside if each.is_of(release)), None)
+
+
+async def search_and_grab(
+    deps: RequestDependencies, request: StoredRequest, slot: Slot, from_feed: Sequence[Release] = ()
+) -> SearchFailure | FolderScanned | None:
+    """Search the indexers for a slot, and queue the best release that passes its probe.
+
+    Returns None once one is queued, or else the event that tells the plan why not. Raises RequestConflict if
+    the plan no longer wants the slot. If it is cancelled, it has either queued a release or not, and its
+    rejections are kept.
+    """
+    if request.plan.blocker and request.plan.setup == "indexers" and not deps.indexers.has_source():
+        return BlockerFound(request.plan.blocker, "indexers", slot)
+    search = await deps.database.read(partial(_load_search_context, request, slot, deps.database.clock()))
+    context, want = search.context, request.plan.want(slot)
+    try:
+        found = await deps.indexers.search(
+            context.title, slot, background=request.is_automatic, unattended=True
+        )
+    except Fault as fault:
+        return _indexer_failure(slot, fault)
+    ranked = await trio.to_thread.run_sync(
+        _rank, [*found.releases, *from_feed], slot, search, limiter=deps.ranking_limiter
+    )
+    usable = await deps.database.write(partial(_record_candidates, request.id, slot, ranked, search))
+    if want and want.takes_lesser:
+        usable = [each for each in usable if search.aside(each.release)]
+    elif slot.is_season:  # single episodes get their turn before a pack that was set aside, or a worse one
+        usable = list(takewhile(lambda each: not search.aside(each.release), usable))
+    if not usable:
+        return _explain_miss(slot, ranked, found.troubles)
+    try:  # a person may have put it there since, and the drive may be away
+        await deps.scanner.scan_title(context.title, context.holding.destination_id)
+    except Fault as fault:
+        return FolderScanned(str(fault))
+    match outcome := await _grab_best(GrabAttempt(deps, request, context, slot), usable, search):
+        case UndecidedRelease(reason) if any(each.rejection == RejectionCode.NOT_A_PACK for each in ranked):
+            return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
+        case UndecidedRelease(reason):
+            return ServiceOutage(slot, reason)
+        case _:
+            return outcome
+
+
+def _load_search_context(
+    request: StoredRequest, slot: Slot, now: float, db: apsw.Connection
+) -> _SearchContext:
+    context, plan = snapshots.load_context(db, request.holding_id), request.plan
+    library = media_files.look_up(db, context.title, context.holding.destination_id)
+    held = snapshots.held_files(plan, context, library, now)
+    wanted = plan.missing if slot.is_season else (slot,)
+    set_aside = [
+        each
+        for each in snapshots.set_aside_releases(db, request.id, context.title.id)
+        if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
+    ]
+    blocklisted = blocklisting.evaluate_for_request(db, context, wanted, [each.release for each in set_aside])
+    return _SearchContext(
+        context,
+        {each: held.get(each, ()) for each in plan.missing},
+        set_aside,
+        blocklisted,
+        min(plan.outages, MAX_TOLERATED_GRAB_FAILURES),
+    )
+
+
+def _rank(listed: Sequence[Release], slot: Slot, search: _SearchContext) -> list[Candidate]:
+    """Rank the listed releases together with those that were set aside.
+
+    These are ranked by their real quality, and need no indexer while their files are there.
+    """
+    unlisted = [
+        each.release
+        for each in search.set_aside
+        if (each.kept_download or (each.is_pack and not slot.is_season)) and not any(map(each.is_of, listed))
+    ]
+    releases, context = list(dict.fromkeys([*listed, *unlisted])), search.context
+    return ranking.rank(
+        releases, context.title, slot, context.profile, search.held, facts=search.blocklisted.facts
+    )
+
+
+def _record_candidates(
+    request_id: int, slot: Slot, ranked: Sequence[Candidate], search: _SearchContext, tx: Transaction
+) -> list[Candidate]:
+    """Store the verdict on each candidate, and return those that are worth a try."""
+    own = candidates.exclusions(tx.db, request_id)
+    verdicts = [_verdict(each, search.blocklisted.against(each.release, own)) for each in ranked]
+    judged = [
+        StoredCandidate(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
+        for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)
+    ]
+    candidates.record(tx, request_id, slot, judged)
+    return [each for each, (verdict, _) in zip(ranked, verdicts, strict=True) if verdict == "acceptable"]
+
+
+def _verdict(candidate: Candidate, exclusions: Sequence[Exclusion]) -> tuple[CandidateVerdict, str]:
+    if candidate.rejection:
+        return "rejected", candidate.reason
+    reason = why_excluded(exclusions, candidate.release)
+    return ("excluded", reason) if reason else ("acceptable", candidate.reason)
+
+
+def _explain_miss(slot: Slot, ranked: Sequence[Candidate], troubles: Sequence[str]) -> SearchFailure:
+    matches = [each for each in ranked if each.is_match]
+    if not matches:
+        return NothingFound(slot, " ".join(["No indexer lists a release of it.", *troubles]))
+    rejected = [each for each in matches if each.rejection]
+    tried = len(matches) - len(rejected)
+    counts = [f"{tried} tried without success"] * bool(tried) + [f"{len(rejected)} rejected"] * bool(rejected)
+    closest = [f"The closest match is {each.release.name}. {each.reason}" for each in rejected[:1]]
+    reason = " ".join([f"No release is left to try: {', '.join(counts)}.", *closest, *troubles])
+    return (NothingFound if troubles else NothingUsable)(slot, reason)  # the silent indexer may have more
+
+
+def _indexer_failure(slot: Slot, fault: Fault) -> SearchFailure:
+    if fault.cause is Cause.CONFIGURATION:
+        return BlockerFound(str(fault), "indexers", slot)
+    return ServiceOutage(slot, str(fault), "indexers")
+
+
+async def _grab_best(
+    grab: GrabAttempt, usable: Sequence[Candidate], search: _SearchContext
+) -> SearchFailure | UndecidedRelease | None:
+    """Try the candidates in order, within the limits on probes, until one is queued or the plan must wait."""
+    undecided: UndecidedRelease | None = None
+    failed_grabs: dict[str, list[Fault]] = defaultdict(list)  # by indexer
+    too_large, last_reason, inspected, is_out_of_probes = float("inf"), "", 0, False
+    for candidate in usable:
+        release, aside = candidate.release, search.aside(candidate.release)
+        # One that was set aside needs no probe to prove it, so no limit keeps it waiting.
+        is_skipped = (
+            len(failed_grabs[release.indexer]) > search.tolerated_grab_failures
+            or release.size >= too_large
+            or inspected >= MAX_INSPECTED
+        )
+        if not aside and (is_skipped or (is_out_of_probes := grab.probes >= MAX_PROBES)):
+            continue
+        inspected += 1
+        progress.note()
+        match outcome := await grab.try_release(candidate, aside):
+            case ReleaseTooLarge(last_reason):
+                too_large = release.size or too_large
+            case ReleaseRejected(last_reason):
+                pass
+            case UndecidedRelease():
+                undecided = undecided or outcome
+            case IndexerUnavailable(fault):
+                failed_grabs[release.indexer].append(fault)
+            case _:
+                return outcome
+    if undecided:
+        return undecided
+    if is_out_of_probes:
+        reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
+        return NothingUsable(grab.slot, reason)
+    if faults := [fault for each in failed_grabs.values() for fault in each]:
+        return _indexer_failure(grab.slot, min(faults, key=lambda fault: fault.cause is Cause.CONFIGURATION))
+    return NothingUsable(grab.slot, f"No release is left to try. The last: {last_reason}")
+
 
 @dataclass(frozen=True)
 class ReleaseRejected:
+    """The release will not do, so the next one is tried."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class ReleaseTooLarge:
+    """The release can never fit on the drive, so only smaller ones are tried."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class IndexerUnavailable:
-    """Its indexer gives no NZBs just now."""
+    """The release's indexer hands out no NZBs just now."""
 
     fault: Fault
 
@@ -75,6 +263,8 @@ GrabOutcome = ReleaseRejected | ReleaseTooLarge | IndexerUnavailable | Undecided
 
 
 class GrabAttempt:
+    """Tries a slot's releases one by one: checks the space, fetches the NZB, probes it and queues it."""
+
     def __init__(
         self, deps: RequestDependencies, request: StoredRequest, context: HoldingContext, slot: Slot
     ) -> None:
@@ -84,9 +274,9 @@ class GrabAttempt:
         self._wanted: tuple[Slot, ...] = (slot,)
 
     async def try_release(self, candidate: Candidate, aside: SetAsideRelease | None = None) -> GrabOutcome:
-        """None once it is submitted. Raises Refused if the plan no longer wants it."""
+        """Try one release. Returns None once it is queued. Raises RequestConflict if it is unwanted."""
         release, self._facts = candidate.release, candidate.facts
-        plan = await self._deps.database.write(self._still_wanted)
+        plan = await self._deps.database.write(self._require_wanted)
         self._wanted = plan.missing if self.slot.is_season else (self.slot,)
         if reason := await self._why_excluded(release):  # the same post, from another indexer
             return await self._reject(release, reason)
@@ -102,9 +292,11 @@ class GrabAttempt:
 
     async def _fetch(self, candidate: Candidate, slots: tuple[Slot, ...]) -> GrabOutcome:
         release = candidate.release
-        takes_part = self.slot.is_season and len(slots) < len(candidate.slots)
-        if not takes_part and not isinstance(room := await self._deps.queue.check_space(release.size), Admit):
-            return await self._lacks_room(release, room)
+        is_partial = self.slot.is_season and len(slots) < len(candidate.slots)
+        if not is_partial and not isinstance(
+            space := await self._deps.queue.check_space(release.size), Admit
+        ):
+            return await self._lacks_space(release, space)
         try:  # before a grab is spent on it
             await self._deps.database.read(require_queue_not_full)
         except QueueFull as full:
@@ -140,11 +332,11 @@ class GrabAttempt:
                     await self._deps.database.write(partial(self._block, release, finding))
                 return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)
             if isinstance(finding, UndecidedRelease):
-                self.probes -= finding.awaits_server  # or the same few would use up every pass
+                self.probes -= finding.awaits_server  # or the same few would use up every search
                 await self._defer(release, finding.reason)
                 return finding
             if not isinstance(finding, ViableRelease):
-                return await self._lacks_room(release, finding)
+                return await self._lacks_space(release, finding)
             if reason := await self._why_excluded(release, finding.fingerprint):
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
             if pack and not (slots := await trio.to_thread.run_sync(pack.offers, finding.videos)):
@@ -170,7 +362,7 @@ class GrabAttempt:
         holding, request_id = self._context.holding, self._request_id
 
         def record(tx: Transaction, download: Download) -> None:
-            self._note_submitted(release, binding, tx, download)
+            self._record_grab(release, binding, tx, download)
             attempt = Attempt(
                 download_id=download.id,
                 request_id=request_id,
@@ -195,7 +387,7 @@ class GrabAttempt:
         await self._deps.queue.add(submission, record)
 
     async def _import_kept(self, release: Release, download_id: str, slots: tuple[Slot, ...]) -> GrabOutcome:
-        """Take a release that was set aside, from the files that its download has kept."""
+        """Accept a release that was set aside, from the files that its download has kept."""
         download = await self._deps.database.read(partial(downloads.get, download_id=download_id))
         if not (slots and download and (earlier := download.import_target)):
             return await self._reject(release, "Its download holds none of the missing episodes.")
@@ -203,27 +395,29 @@ class GrabAttempt:
         binding = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
 
         def record(tx: Transaction, download: Download) -> None:
-            self._note_submitted(release, binding, tx, download)
+            self._record_grab(release, binding, tx, download)
             candidates.close_attempt(tx, download.id, "pending", None)
 
         try:
             await self._deps.queue.import_again(download_id, binding, record)
         except (NoSuchDownload, ActionNotAllowed):
-            raise RequestConflict("Its files have just been removed.") from None  # the next pass fetches it
+            raise RequestConflict("Its files have just been removed.") from None  # the next search fetches it
         return None
 
-    def _note_submitted(
+    def _record_grab(
         self, release: Release, binding: ImportTarget, tx: Transaction, download: Download
     ) -> None:
-        # Another episode's pass may have come by the same release.
+        # Another episode's search may have queued the same release.
         if why_excluded(self._exclusions(release, tx.db), release, binding.fingerprint):
             raise RequestConflict(TRIED)
-        transactions.advance_request(
-            tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots)
-        )
+        advance_request(tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots))
         reason = TAKEN if self._facts else TRIED
         candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
-        verdict = "Nothing better passed, so it is taken as what it is." if binding.accepts_lesser else None
+        verdict = (
+            "No better release worked, so it is accepted at its real quality."
+            if binding.accepts_lesser
+            else None
+        )
         candidates.judge(
             tx, self._request_id, self.slot, release, "submitted", verdict or "It is being downloaded."
         )
@@ -235,12 +429,12 @@ class GrabAttempt:
 
     def _exclusions(self, release: Release, db: apsw.Connection) -> list[Exclusion]:
         set_aside = [release] if self._facts and self._facts.is_set_aside else []
-        known = blocklisting.evaluate_for_request(db, self._context, self._wanted, set_aside)
-        return known.against(release, candidates.exclusions(db, self._request_id))
+        blocklisted = blocklisting.evaluate_for_request(db, self._context, self._wanted, set_aside)
+        return blocklisted.against(release, candidates.exclusions(db, self._request_id))
 
-    def _still_wanted(self, tx: Transaction) -> RequestPlan:
-        plan = transactions.advance_request(tx, self._request_id).plan
-        if not model.may_submit(plan, self.slot):
+    def _require_wanted(self, tx: Transaction) -> RequestPlan:
+        plan = advance_request(tx, self._request_id).plan
+        if not plan.may_submit(self.slot):
             raise RequestConflict("It is no longer wanted.")
         return plan
 
@@ -248,22 +442,22 @@ class GrabAttempt:
         exclusions = await self._deps.database.read(partial(self._exclusions, release))
         return why_excluded(exclusions, release, fingerprint)
 
-    async def _lacks_room(
-        self, release: Release, room: WaitForSpace | BlockedByDisk | TooLarge
+    async def _lacks_space(
+        self, release: Release, space: WaitForSpace | BlockedByDisk | TooLarge
     ) -> GrabOutcome:
-        """None of these excludes the release: another drive, or a later day, may hold it.
+        """Defer a release that does not fit. It is not excluded: another drive, or a later day, may hold it.
 
-        Before a person is asked for room, the plan gives up what its failed downloads have kept.
+        Before a user is asked to free space, the plan removes what its failed downloads have kept.
         """
-        await self._defer(release, room.reason)
-        if isinstance(room, TooLarge):
-            return ReleaseTooLarge(room.reason)
-        ruled_out = partial(snapshots.failed_downloads, request_id=self._request_id)
-        if isinstance(room, BlockedByDisk) and not await remove_downloads(self._deps, ruled_out):
-            return BlockerFound(room.reason, "storage", self.slot, await self._awaited_room(release))
-        return NoRoomYet(self.slot, room.reason)
+        await self._defer(release, space.reason)
+        if isinstance(space, TooLarge):
+            return ReleaseTooLarge(space.reason)
+        failed = partial(snapshots.failed_downloads, request_id=self._request_id)
+        if isinstance(space, BlockedByDisk) and not await self._deps.remove_downloads(failed):
+            return BlockerFound(space.reason, "storage", self.slot, await self._space_needed(release))
+        return NoRoomYet(self.slot, space.reason)
 
-    async def _awaited_room(self, release: Release) -> int | None:
+    async def _space_needed(self, release: Release) -> int | None:
         """The size that must fit before another try is worth while. None if a drive cannot be measured."""
         try:
             largest = (await self._deps.queue.headroom()).largest_download
@@ -303,175 +497,45 @@ class GrabAttempt:
         return ReleaseRejected(reason)
 
 
-MAX_INSPECTED = 40
-MAX_PROBES = 8
-MAX_TOLERATED_GRAB_FAILURES = 3
-
-
 @dataclass(frozen=True)
-class _SearchContext:
-    """What a pass needs to know before it searches."""
+class SeasonPack:
+    """Maps a season pack's files to episodes, by the import's own rules. Blocking: call it in a thread."""
 
-    context: snapshots.HoldingContext
-    held: Mapping[Slot, Sequence[ExistingFile]]  # for each wanted slot
-    set_aside: Sequence[SetAsideRelease]  # those that could serve this pass
-    known: BlocklistVerdicts
-    # So many NZBs of one indexer may fail before it counts as down. It grows with each try in vain,
-    # or one broken NZB would hide the releases behind it for ever.
-    tolerated_grab_failures: int
+    title: Title
+    name: str
+    missing: Collection[Slot]
 
-    def aside(self, release: Release) -> SetAsideRelease | None:
-        return next((each for each in self.set_aside if each.is_of(release)), None)
+    def choose(self, videos: Sequence[str]) -> list[str]:
+        """The videos to download. Empty if the names are ambiguous, and then the whole pack is fetched."""
+        main = self._main_videos(videos)
+        if self._is_ambiguous(main):
+            return []
+        wanted = {each.path for each in main if not _slots_named(each).isdisjoint(self.missing)}
+        return [video for video in videos if PurePath(video) in wanted]
 
+    def offers(self, videos: Sequence[str]) -> tuple[Slot, ...]:
+        """The missing episodes that the pack may hold."""
+        main = self._main_videos(videos)
+        named = self.missing if self._is_ambiguous(main) else _slots_named(*main)
+        return tuple(slot for slot in self.missing if slot in named)
 
-async def search_and_grab(
-    deps: RequestDependencies, request: StoredRequest, slot: Slot, from_feed: Sequence[Release] = ()
-) -> SearchFailure | FolderScanned | None:
-    """None once a release is submitted. Raises Refused if the plan has moved on meanwhile.
-
-    Cancelled, it has either submitted a release or not, and its rejections are kept.
-    """
-    if request.plan.blocker and request.plan.setup == "indexers" and not deps.indexers.has_source():
-        return BlockerFound(request.plan.blocker, "indexers", slot)
-    search = await deps.database.read(partial(_load_search_context, request, slot, deps.database.clock()))
-    context, want = search.context, request.plan.want(slot)
-    try:
-        found = await deps.indexers.search(
-            context.title, slot, background=request.is_automatic, unattended=True
+    def _main_videos(self, videos: Sequence[str]) -> list[VideoCandidate]:
+        sizes = dict.fromkeys(map(PurePath, videos), 1)  # all alike, so that only the names count
+        media = dict.fromkeys(matching.without_named_samples(sizes, self.title), MediaInfo(1))
+        return matching.main_videos(
+            matching.read_candidates(media, matching.parse_with_title(self.name, self.title), self.title),
+            self.title,
         )
-    except Fault as fault:
-        return _indexer_failure(slot, fault)
-    ranked = await trio.to_thread.run_sync(
-        _rank, [*found.releases, *from_feed], slot, search, limiter=deps.ranking_limiter
-    )
-    usable = await deps.database.write(partial(_record_candidates, request.id, slot, ranked, search))
-    if want and want.takes_lesser:
-        usable = [each for each in usable if search.aside(each.release)]
-    elif slot.is_season:  # single episodes get their turn before a pack that was set aside, or a worse one
-        usable = list(takewhile(lambda each: not search.aside(each.release), usable))
-    if not usable:
-        return _explain_miss(slot, ranked, found.troubles)
-    try:  # a person may have put it there since, and the drive may be away
-        await deps.scanner.scan_title(context.title, context.holding.destination_id)
-    except Fault as fault:
-        return FolderScanned(str(fault))
-    match outcome := await _grab_best(GrabAttempt(deps, request, context, slot), usable, search):
-        case UndecidedRelease(reason) if any(each.rejection == RejectionCode.NOT_A_PACK for each in ranked):
-            return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
-        case UndecidedRelease(reason):
-            return ServiceOutage(slot, reason)
-        case _:
-            return outcome
+
+    def _is_ambiguous(self, main: Sequence[VideoCandidate]) -> bool:
+        """Whether the names fail to show which episodes are there.
+
+        Beside videos that name their episodes, one with a readable name but no episode is an extra.
+        """
+        named = _slots_named(*main)
+        has_obfuscated = any(not each.slots and each.is_scrambled for each in main)
+        return not named or (has_obfuscated and not named.issuperset(self.missing))
 
 
-async def _grab_best(
-    grab: GrabAttempt, usable: Sequence[Candidate], search: _SearchContext
-) -> SearchFailure | UndecidedRelease | None:
-    undecided: UndecidedRelease | None = None
-    failed_grabs: dict[str, list[Fault]] = defaultdict(list)  # by indexer
-    too_large, last_reason, inspected, is_spent = float("inf"), "", 0, False
-    for candidate in usable:
-        release, aside = candidate.release, search.aside(candidate.release)
-        # One that was set aside needs no probe to prove it, so no limit keeps it waiting.
-        is_skipped = (
-            len(failed_grabs[release.indexer]) > search.tolerated_grab_failures
-            or release.size >= too_large
-            or inspected >= MAX_INSPECTED
-        )
-        if not aside and (is_skipped or (is_spent := grab.probes >= MAX_PROBES)):
-            continue
-        inspected += 1
-        progress.note()
-        match outcome := await grab.try_release(candidate, aside):
-            case ReleaseTooLarge(last_reason):
-                too_large = release.size or too_large
-            case ReleaseRejected(last_reason):
-                pass
-            case UndecidedRelease():
-                undecided = undecided or outcome
-            case IndexerUnavailable(fault):
-                failed_grabs[release.indexer].append(fault)
-            case _:
-                return outcome
-    if undecided:
-        return undecided
-    if is_spent:
-        reason = f"{MAX_PROBES} releases were probed, and none passed. The last: {last_reason}"
-        return NothingUsable(grab.slot, reason)
-    if faults := [fault for each in failed_grabs.values() for fault in each]:
-        return _indexer_failure(grab.slot, min(faults, key=lambda fault: fault.cause is Cause.CONFIGURATION))
-    return NothingUsable(grab.slot, f"No release is left to try. The last: {last_reason}")
-
-
-def _load_search_context(
-    request: StoredRequest, slot: Slot, now: float, db: apsw.Connection
-) -> _SearchContext:
-    context, plan = snapshots.load_context(db, request.holding_id), request.plan
-    library = media_files.look_up(db, context.title, context.holding.destination_id)
-    held, wanted = (
-        snapshots.held_files(plan, context, library, now),
-        plan.missing if slot.is_season else (slot,),
-    )
-    set_aside = [
-        each
-        for each in snapshots.set_aside_releases(db, request.id, context.title.id)
-        if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
-    ]
-    known = blocklisting.evaluate_for_request(db, context, wanted, [each.release for each in set_aside])
-    return _SearchContext(
-        context,
-        {each: held.get(each, ()) for each in plan.missing},
-        set_aside,
-        known,
-        min(plan.outages, MAX_TOLERATED_GRAB_FAILURES),
-    )
-
-
-def _rank(listed: Sequence[Release], slot: Slot, search: _SearchContext) -> list[Candidate]:
-    """What was set aside is ranked by its facts, and needs no indexer while its files are there."""
-    unlisted = [
-        each.release
-        for each in search.set_aside
-        if (each.kept_download or (each.is_pack and not slot.is_season)) and not any(map(each.is_of, listed))
-    ]
-    releases, context = list(dict.fromkeys([*listed, *unlisted])), search.context
-    return ranking.rank(releases, context.title, slot, context.profile, search.held, facts=search.known.facts)
-
-
-def _record_candidates(
-    request_id: int, slot: Slot, ranked: Sequence[Candidate], search: _SearchContext, tx: Transaction
-) -> list[Candidate]:
-    """Returns those that are worth a try."""
-    own = candidates.exclusions(tx.db, request_id)
-    verdicts = [_verdict(each, search.known.against(each.release, own)) for each in ranked]
-    judged = [
-        StoredCandidate(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
-        for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)
-    ]
-    candidates.record(tx, request_id, slot, judged)
-    return [each for each, (verdict, _) in zip(ranked, verdicts, strict=True) if verdict == "acceptable"]
-
-
-def _verdict(candidate: Candidate, exclusions: Sequence[Exclusion]) -> tuple[CandidateVerdict, str]:
-    if candidate.rejection:
-        return "rejected", candidate.reason
-    reason = why_excluded(exclusions, candidate.release)
-    return ("excluded", reason) if reason else ("acceptable", candidate.reason)
-
-
-def _explain_miss(slot: Slot, ranked: Sequence[Candidate], troubles: Sequence[str]) -> SearchFailure:
-    fitting = [each for each in ranked if each.is_match]
-    if not fitting:
-        return NothingFound(slot, " ".join(["No indexer lists a release of it.", *troubles]))
-    unfit = [each for each in fitting if each.rejection]
-    tried = len(fitting) - len(unfit)
-    counts = [f"{tried} tried without success"] * bool(tried) + [f"{len(unfit)} unfit"] * bool(unfit)
-    nearest = [f"The nearest is {each.release.name}. {each.reason}" for each in unfit[:1]]
-    reason = " ".join([f"No release is left to try: {', '.join(counts)}.", *nearest, *troubles])
-    return (NothingFound if troubles else NothingUsable)(slot, reason)  # the silent indexer may have more
-
-
-def _indexer_failure(slot: Slot, fault: Fault) -> SearchFailure:
-    if fault.cause is Cause.CONFIGURATION:
-        return BlockerFound(str(fault), "indexers", slot)
-    return ServiceOutage(slot, str(fault), "indexers")
+def _slots_named(*videos: VideoCandidate) -> set[Slot]:
+    return {slot for video in videos for slot in (*video.slots, *video.hint)}

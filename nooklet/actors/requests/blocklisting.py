@@ -1,8 +1,7 @@
-"""Judges the blocklist's entries for one asker.
+"""The blocklist as requests use it: which entries rule a release out, and marking a file as a bad copy.
 
-An entry keeps facts, and what they mean depends on the profile and the library. Everything here blocks.
-
-A person says that a file in the library is a bad copy, or takes that back.
+An entry keeps the facts of a video, and what those mean depends on the profile and the library. Every
+function blocks, so call it inside a read or a transaction.
 """
 
 from collections.abc import Collection, Sequence
@@ -14,7 +13,7 @@ import apsw
 
 from nooklet.actors.requests import snapshots, transactions
 from nooklet.actors.requests.snapshots import HoldingContext
-from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions
+from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions, advance_request, slot_label
 from nooklet.library import path_parser
 from nooklet.library.importing.job import ExistingFiles
 from nooklet.releases import owned_files
@@ -47,21 +46,59 @@ from nooklet.store import (
 from nooklet.store.blocklist import BlocklistEntry
 from nooklet.store.imports import LibraryFile
 
+# Which entries apply
+
 
 @dataclass(frozen=True)
 class BlocklistVerdicts:
-    """A title's blocklist, as it applies to one asker. The mappings are by `name_key`."""
+    """A title's blocklist, as it applies to one profile and destination. The mappings are by `name_key`."""
 
-    exclusions: list[Exclusion] = field(default_factory=list)  # of the releases that are kept from them
-    facts: dict[str, ReleaseFacts] = field(default_factory=dict)  # of the others
+    exclusions: list[Exclusion] = field(default_factory=list)  # of the releases that stay blocked
+    facts: dict[str, ReleaseFacts] = field(default_factory=dict)  # of the releases that are allowed
     blocked_facts: dict[str, ReleaseFacts] = field(default_factory=dict)
     lesser: list[Exclusion] = field(default_factory=list)  # allowed, but not under another name
 
     def against(self, release: Release, own: Sequence[Exclusion]) -> list[Exclusion]:
-        """All that may keep `release` from a request that has these exclusions of its own."""
+        """All the exclusions to check `release` against, for a request that has these of its `own`."""
         if name_key(release.name) in self.facts:
             return [*self.exclusions, *snapshots.other_than_tried(own)]
         return [*self.exclusions, *self.lesser, *own]
+
+
+def evaluate(
+    db: apsw.Connection,
+    title: Title,
+    profile: Profile,
+    destination_id: int,
+    wanted: Collection[Slot] = (),
+    set_aside: Collection[Release] = (),
+) -> BlocklistVerdicts:
+    """Decide which of a title's blocklist entries apply to this profile and destination.
+
+    `wanted` are the slots that a request or a feed would fill or upgrade. An interactive search gives none.
+    """
+    verdicts = BlocklistVerdicts()
+    if not (entries := blocklist.of_title(db, title.id)):
+        return verdicts
+    library = ExistingFiles(Path(), files=media_files.of_title(db, title, destination_id))
+    evaluator = _EntryEvaluator(title, profile, library, wanted)
+    aside = {name_key(each.name) for each in set_aside}
+    bad_videos = [entry.media for entry in entries if entry.kind == "bad_copy"]
+    for entry in entries:
+        name, is_allowed = name_key(entry.name), False
+        if entry.media and entry.slots:
+            if entry.kind == "lesser" and name in aside:
+                is_allowed, facts = True, ReleaseFacts(entry.media, is_lesser=True, is_set_aside=True)
+            else:
+                is_allowed, facts = evaluator.judge(entry)
+                is_same_as_bad = entry.kind == "wrong_content" and entry.media in bad_videos
+                is_allowed = is_allowed and not is_same_as_bad
+            (verdicts.facts if is_allowed else verdicts.blocked_facts)[name] = facts
+            if is_allowed and facts.is_lesser:
+                verdicts.lesser.append(entry.exclusion)
+        if not is_allowed:
+            verdicts.exclusions.append(entry.exclusion)
+    return verdicts
 
 
 def evaluate_for_request(
@@ -73,64 +110,10 @@ def evaluate_for_request(
     return evaluate(db, context.title, context.profile, context.holding.destination_id, wanted, set_aside)
 
 
-def evaluate(
-    db: apsw.Connection,
-    title: Title,
-    profile: Profile,
-    destination_id: int,
-    wanted: Collection[Slot] = (),
-    set_aside: Collection[Release] = (),
-) -> BlocklistVerdicts:
-    """`wanted` are the slots that a request or a feed would fill or upgrade. A search by hand gives none."""
-    known = BlocklistVerdicts()
-    if not (entries := blocklist.of_title(db, title.id)):
-        return known
-    library = ExistingFiles(Path(), files=media_files.of_title(db, title, destination_id))
-    asker, aside = (
-        _EntryEvaluator(title, profile, library, wanted),
-        {name_key(each.name) for each in set_aside},
-    )
-    bad_videos = [entry.media for entry in entries if entry.kind == "bad_copy"]
-    for entry in entries:
-        name, is_allowed = name_key(entry.name), False
-        if entry.media and entry.slots:
-            if entry.kind == "lesser" and name in aside:
-                is_allowed, facts = True, ReleaseFacts(entry.media, is_lesser=True, is_set_aside=True)
-            else:
-                is_allowed, facts = asker.judge(entry)
-                is_same_as_bad = entry.kind == "wrong_content" and entry.media in bad_videos
-                is_allowed = is_allowed and not is_same_as_bad
-            (known.facts if is_allowed else known.blocked_facts)[name] = facts
-            if is_allowed and facts.is_lesser:
-                known.lesser.append(entry.exclusion)
-        if not is_allowed:
-            known.exclusions.append(entry.exclusion)
-    return known
-
-
-def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
-    """After an import whose length a person confirmed, have the releases of about that length tried again."""
-    download = downloads.get(tx.db, download_id)
-    if not (
-        download and (binding := download.import_target) and (title := titles.get(tx.db, binding.title_id))
-    ):
-        return
-    files = media_files.of_title(tx.db, title, binding.destination_id)
-    arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(binding.slots))
-    if not any(each and each.is_length_confirmed for each in arrivals):
-        return
-    for entry in blocklist.of_title(tx.db, title.id):
-        seconds = entry.media.seconds if entry.media else None
-        if entry.kind == "wrong_length" and video_checks.is_confirmed_length(seconds, entry.slots, files):
-            blocklist.unblock(tx, title.id, entry.name)
-    for holding in holdings.in_destination(tx.db, title.id, binding.destination_id):
-        for request in requests.open_of(tx.db, holding.id):
-            for slot in request.plan.missing:
-                transactions.advance_request(tx, request.id, SeenInFeed(slot))
-
-
 @dataclass(frozen=True)
 class _EntryEvaluator:
+    """Judges single blocklist entries against one profile and the files in one destination."""
+
     title: Title
     profile: Profile
     library: ExistingFiles
@@ -151,9 +134,9 @@ class _EntryEvaluator:
         is_misnamed = copy.quality != named.quality or copy.languages != named.languages
         if entry.kind in ("bad_copy", "cut_short") or faults - {"lesser"}:
             return False, facts
-        if entry.kind == "wrong_content" and not is_misnamed:  # so no profile's taste put it here
+        if entry.kind == "wrong_content" and not is_misnamed:  # so it was not blocked by a profile's rules
             return False, facts
-        if entry.kind == "no_upgrade" and not self._is_of_use(copy, named.edition):
+        if entry.kind == "no_upgrade" and not self._is_useful(copy, named.edition):
             return False, facts
         # A language that another profile refused, and that this one takes if only as its second choice.
         is_wanted_here = entry.kind == "wrong_content" and not is_smaller
@@ -163,28 +146,54 @@ class _EntryEvaluator:
         bad = owned_files.awaiting_replacement(self.library.files)
         return any(slot in self.wanted and slot in copy.slots for slot, _ in bad)
 
-    def _is_of_use(self, copy: VideoCopy, edition: str | None) -> bool:
+    def _is_useful(self, copy: VideoCopy, edition: str | None) -> bool:
         """Whether a release that was once no upgrade would now fill a gap, or replace a worse file."""
         if not self.wanted or any(slot not in self.library.owned for slot in self.wanted):
             return True
         files = self.library.holding(copy.slots)
-        rivals = (each for each in files if edition_key(each.edition) == edition_key(edition))
-        best = owned_files.best_by_slot(each for each in rivals if not each.is_bad)
+        same_edition = (each for each in files if edition_key(each.edition) == edition_key(edition))
+        best = owned_files.best_by_slot(each for each in same_edition if not each.is_bad)
         held = (self.library.copy_of(best[slot]) for slot in copy.slots if slot in best)
         return any(
             each.media and video_checks.is_upgrade(copy, each, self.title, self.profile) for each in held
         )
 
 
+def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
+    """After an import whose length a person confirmed, have the releases of about that length tried again."""
+    download = downloads.get(tx.db, download_id)
+    if not (
+        download and (binding := download.import_target) and (title := titles.get(tx.db, binding.title_id))
+    ):
+        return
+    files = media_files.of_title(tx.db, title, binding.destination_id)
+    arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(binding.slots))
+    if not any(each and each.is_length_confirmed for each in arrivals):
+        return
+    for entry in blocklist.of_title(tx.db, title.id):
+        seconds = entry.media.seconds if entry.media else None
+        if entry.kind == "wrong_length" and video_checks.is_confirmed_length(seconds, entry.slots, files):
+            blocklist.unblock(tx, title.id, entry.name)
+    for holding in holdings.in_destination(tx.db, title.id, binding.destination_id):
+        for request in requests.open_of(tx.db, holding.id):
+            for slot in request.plan.missing:
+                advance_request(tx, request.id, SeenInFeed(slot))
+
+
+# Bad copies
+
+
 class NoSuchFile(LookupError):
-    pass
+    """No file in the library has this id."""
 
 
 class NotFileOwner(Exception):
-    """Another user's download brought the file, or none did."""
+    """The user may not mark this file: another user's download brought it, or none did."""
 
 
 class ActingUser(NamedTuple):
+    """The user who marks a file, or takes the mark back."""
+
     user_id: int
     is_admin: bool
 
@@ -208,21 +217,24 @@ def mark_bad_copy(
     options: RequestOptions,
     settings: Settings,
 ) -> list[int]:
-    """Returns the requests that fetch another copy. Raises NoSuchFile, NotTheirFile or Refused."""
-    copy = _find_video(tx.db, file_id, title_id, by)
-    file, title = copy.file, copy.title
+    """Mark a file as a bad copy, blocklist its release, and return the requests that fetch another.
+
+    Raises NoSuchFile, NotFileOwner or RequestConflict.
+    """
+    video = _find_video(tx.db, file_id, title_id, by)
+    file, title = video.file, video.title
     if not file.slots:
         raise RequestConflict(
-            f"This file is no known episode of {title.name}, so no other copy can be fetched."
+            f"This file matches no episode of {title.name}, so no other copy can be fetched."
         )
-    media_index.mark_bad(tx, copy.ids)
+    media_index.mark_bad(tx, video.ids)
     if name := _release_name(tx.db, file):
         entry = BlocklistEntry(
             title_id=title.id,
             name=name,
             fingerprint=file.imported.fingerprint if file.imported else None,
             kind="bad_copy",
-            reason=f"{transactions.slot_label(title, file.slots[0])} was marked as a bad copy.",
+            reason=f"{slot_label(title, file.slots[0])} was marked as a bad copy.",
             slots=file.slots,
             media=file.media,
             user_id=by.user_id,
@@ -230,44 +242,40 @@ def mark_bad_copy(
         blocklist.add(tx, entry)
     audit.record(tx, by.user_id, "file.rejected", as_text(file.relative))
     # Someone who does not hold the title gets the profile that it is held with.
-    held = holdings.in_destination(tx.db, title.id, copy.destination_id)
+    held = holdings.in_destination(tx.db, title.id, video.destination_id)
     held.sort(key=lambda each: each.user_id != by.user_id)
-    place = HoldingChoice(by.user_id, copy.destination_id, held[0].profile_id if held else None)
-    holding = transactions.ensure_holding(tx, title, place, settings)
+    choice = HoldingChoice(by.user_id, video.destination_id, held[0].profile_id if held else None)
+    holding = transactions.ensure_holding(tx, title, choice, settings)
     transactions.schedule_watcher(tx)
     opened = [transactions.open_user_request(tx, holding, slot, options) for slot in file.slots]
     for request_id, slot in zip(opened, file.slots, strict=True):
-        transactions.advance_request(
-            tx, request_id, SeenInFeed(slot)
-        )  # one that was open already need not wait
+        advance_request(tx, request_id, SeenInFeed(slot))  # one that was open already need not wait
     return opened
 
 
 def unmark_bad_copy(tx: Transaction, file_id: int, title_id: int | None, by: ActingUser) -> None:
-    """Its release leaves the blocklist, and the search for another copy stops."""
-    copy = _find_video(tx.db, file_id, title_id, by)
-    if not copy.file.is_bad:
+    """Take back the mark: the release leaves the blocklist, and the search for another copy stops."""
+    video = _find_video(tx.db, file_id, title_id, by)
+    if not video.file.is_bad:
         return
-    media_index.mark_bad(tx, copy.ids, is_bad=False)
-    audit.record(tx, by.user_id, "file.accepted", as_text(copy.file.relative))
-    still_bad = [each for each in copy.others if each.is_bad]
-    name = _release_name(tx.db, copy.file)
+    media_index.mark_bad(tx, video.ids, is_bad=False)
+    audit.record(tx, by.user_id, "file.accepted", as_text(video.file.relative))
+    still_bad = [each for each in video.others if each.is_bad]
+    name = _release_name(tx.db, video.file)
     if all(_release_name(tx.db, each) != name for each in still_bad):
-        for entry in blocklist.of_title(tx.db, copy.title.id):
+        for entry in blocklist.of_title(tx.db, video.title.id):
             if entry.kind == "bad_copy" and entry.name == name:
                 blocklist.remove(tx, entry.id)
-    slots = {*copy.file.slots}.difference(*(each.slots for each in still_bad))
-    for holding in holdings.in_destination(tx.db, copy.title.id, copy.destination_id):
+    slots = {*video.file.slots}.difference(*(each.slots for each in still_bad))
+    for holding in holdings.in_destination(tx.db, video.title.id, video.destination_id):
         for request in requests.open_of(tx.db, holding.id):
-            transactions.advance_request(
-                tx, request.id, StopRequest(by.user_id) if request.plan.slot in slots else None
-            )
+            advance_request(tx, request.id, StopRequest(by.user_id) if request.plan.slot in slots else None)
 
 
 def recheck_bad_copies(tx: Transaction) -> None:
-    """End the requests whose bad copy has given way to a restored file."""
+    """End the requests whose bad copy has been replaced by a restored file."""
     for request in requests.for_bad_copies(tx.db):
-        transactions.advance_request(tx, request.id)
+        advance_request(tx, request.id)
 
 
 def _find_video(db: apsw.Connection, file_id: int, title_id: int | None, by: ActingUser) -> _LibraryVideo:
@@ -275,27 +283,29 @@ def _find_video(db: apsw.Connection, file_id: int, title_id: int | None, by: Act
         raise NoSuchFile
     destination_id, folder_id, imported_as = located
     known = imported_as or title_id
-    copies = [
-        copy
+    videos = [
+        video
         for each in ([known] if known else _possible_titles(db, folder_id))
-        if (title := titles.get(db, each)) and (copy := _video_of(db, title, destination_id, file_id))
+        if (title := titles.get(db, each)) and (video := _video_of(db, title, destination_id, file_id))
     ]
-    if not by.is_admin and not (copies and _user_of(db, copies[0].file) == by.user_id):
+    if not by.is_admin and not (videos and _user_of(db, videos[0].file) == by.user_id):
         raise NotFileOwner
-    held = [each for each in copies if holdings.in_destination(db, each.title.id, destination_id)]
-    if len(held or copies) != 1:
-        raise RequestConflict("It is not known which title this file is of: give that as `title_id`.")
-    return (held or copies)[0]
+    held = [each for each in videos if holdings.in_destination(db, each.title.id, destination_id)]
+    if len(held or videos) != 1:
+        raise RequestConflict("Nooklet cannot tell which title this file belongs to. Give its `title_id`.")
+    return (held or videos)[0]
 
 
 def _possible_titles(db: apsw.Connection, folder_id: int) -> list[int]:
-    """The ids of the stored titles that a found file in this folder may be of."""
+    """The ids of the stored titles that a file in this folder may belong to."""
     if not (folder := library_listing.folder(db, folder_id)):
         return []
-    if sure := library_listing.known_title(db, folder):
-        return [sure.id]
-    place = owned_files.TitleFolder("", folder.kind, folder.name, folder.year, **folder.ids)
-    return [each.id for each in titles.of_kind(db, folder.kind) if owned_files.is_folder_of(place, each)]
+    if known := library_listing.known_title(db, folder):
+        return [known.id]
+    title_folder = owned_files.TitleFolder("", folder.kind, folder.name, folder.year, **folder.ids)
+    return [
+        each.id for each in titles.of_kind(db, folder.kind) if owned_files.is_folder_of(title_folder, each)
+    ]
 
 
 def _video_of(db: apsw.Connection, title: Title, destination_id: int, file_id: int) -> _LibraryVideo | None:

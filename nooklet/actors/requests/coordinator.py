@@ -1,9 +1,4 @@
-"""Has plans go on when what holds them up may have been mended.
-
-The actor of one open plan. All that it knows is in the plan's row, so it can be killed at any time.
-
-Starts a supervised coordinator for each open plan, and wakes it when its plan or its downloads change.
-"""
+"""The coordinators, which run the plans of open requests, and what starts and wakes them."""
 
 import contextlib
 from collections import defaultdict, deque
@@ -15,12 +10,12 @@ import trio
 
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.actors.requests import snapshots, transactions
 from nooklet.actors.requests.automatic_search import search_and_grab
-from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
-from nooklet.releases.plans import model
+from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.snapshots import leftover_downloads, load_context
+from nooklet.actors.requests.transactions import advance_request, slots_to_inspect
 from nooklet.releases.plans.events import DownloadsRetried, FolderScanned, PlanEvent, Restarted, SetupFixed
-from nooklet.releases.plans.model import Phase, SettingsPage
+from nooklet.releases.plans.model import CHECK_INTERVAL, Phase, SettingsPage
 from nooklet.releases.plans.transitions import RequestConflict, advance
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
@@ -37,27 +32,92 @@ from nooklet.store.requests import StoredRequest
 from nooklet.supervisor import ChildSpec, RestartPolicy, Supervisor
 
 DISK_CHECK_INTERVAL = MINUTE
+_MAX_FEED_RELEASES = 100
 
 
-async def watch_for_fixes(deps: RequestDependencies) -> None:
-    """Watch the settings, the drives, the indexers and the news servers. It never returns."""
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(_watch_service, deps, "indexers", deps.indexers.seen_working)
-        nursery.start_soon(_watch_service, deps, "servers", deps.retries.servers_seen_working)
-        nursery.start_soon(_watch_disk_space, deps)
-        await _watch_settings(deps)
+class Coordinator:
+    """Runs one open request: scans its folder, starts its searches, retries and removes its downloads.
 
+    All that it knows is in the plan's row, so it can be killed at any time.
+    """
 
-async def retry_blocked(deps: RequestDependencies, mended: Collection[SettingsPage]) -> None:
-    if "servers" in mended:
-        deps.retries.forget_refusal()
-    await deps.database.write(partial(_wake_blocked, [SetupFixed(each) for each in mended], None))
+    def __init__(self, request_id: int, deps: RequestDependencies) -> None:
+        self.wakeup = Wakeup()
+        # From the feeds, which may list a release before a search finds it.
+        self.from_feed: deque[tuple[Slot, Release]] = deque(maxlen=_MAX_FEED_RELEASES)
+        self._id, self._deps = request_id, deps
+
+    async def run(self, pulse: Heartbeat) -> None:
+        """Do whatever is due and sleep until more is, until the plan has ended."""
+        waits_for_disk.set(True)
+        logs.job.set(f"request-{self._id}")
+        pulse.beat()
+        searches: dict[Slot, trio.CancelScope] = {}
+        async with trio.open_nursery() as nursery:
+            while True:
+                running = set(searches)  # one that ends during `_advance` may not show in the plan yet
+                if not (request := await self._advance()) or request.plan.is_closed:
+                    break
+                pulse.beat(next_within=CHECK_INTERVAL)
+                plan, now = request.plan, self._deps.database.clock()
+                if plan.phase is Phase.CANCELLING:
+                    for scope in searches.values():
+                        scope.cancel()
+                    leftovers = partial(leftover_downloads, request_id=self._id)
+                    await self._deps.remove_downloads(leftovers, plan.stopped_by)
+                elif plan.is_scan_due(now):
+                    pulse.beat(next_within=float("inf"))  # a first scan is long, and shows its own progress
+                    await self._scan(request)
+                    pulse.beat()
+                    continue
+                elif stuck := plan.due_downloads(now):
+                    await retry_downloads(self._deps, stuck, by_person=False)
+                    await self._advance(DownloadsRetried())
+                    continue
+                for slot in plan.due_searches(now, running):
+                    searches[slot] = trio.CancelScope()
+                    nursery.start_soon(self._search, request, slot, searches)
+                await self.wakeup.wait(plan.next_check(now) - now)
+            nursery.cancel_scope.cancel()
+
+    async def _advance(self, event: PlanEvent | None = None) -> StoredRequest | None:
+        try:
+            async with self._deps.advance_limiter:
+                return await self._deps.database.write(lambda tx: advance_request(tx, self._id, event))
+        except RequestConflict:  # its title was removed, and its row with that
+            return None
+
+    async def _scan(self, request: StoredRequest) -> None:
+        context = await self._deps.database.read(partial(load_context, holding_id=request.holding_id))
+        now = self._deps.database.clock()
+        try:
+            await self._deps.scanner.scan_title(context.title, context.holding.destination_id)
+        except Fault as fault:
+            await self._advance(FolderScanned(str(fault)))
+        else:
+            slots = await self._deps.database.read(partial(slots_to_inspect, request.plan, context, now))
+            await self._deps.inspect(context.title, context.holding.destination_id, slots)
+            await self._advance(FolderScanned())
+
+    async def _search(
+        self, request: StoredRequest, slot: Slot, searches: dict[Slot, trio.CancelScope]
+    ) -> None:
+        from_feed = [release for each, release in self.from_feed if each == slot]
+        with searches[slot], contextlib.suppress(RequestConflict):
+            search = partial(search_and_grab, self._deps, request, slot, from_feed)
+            if failure := await self._deps.retries.run(request, slot, search):
+                await self._advance(failure)
+        del searches[slot]
+        self.wakeup.wake()
 
 
 async def retry_downloads(
     deps: RequestDependencies, download_ids: Collection[str], *, by_person: bool
 ) -> None:
-    """Unless a person asks, one that retries by itself is left to that, and so is one paused by a setting."""
+    """Have the queue retry a plan's stuck downloads.
+
+    Unless a user asks, this skips one that retries by itself, and one that a preference keeps paused.
+    """
     is_pause_wanted = deps.configuration.current.preferences.park_interrupted
     for download_id in download_ids:
         if not (download := await deps.database.read(partial(downloads.get, download_id=download_id))):
@@ -66,6 +126,73 @@ async def retry_downloads(
         if by_person or (has_stopped and not (is_pause_wanted and download.state is DownloadState.PAUSED)):
             with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
                 await deps.queue.retry(download_id)
+
+
+class CoordinatorManager:
+    """Starts a supervised coordinator for each open plan, and wakes it when that or its downloads change."""
+
+    def __init__(self, deps: RequestDependencies, supervisor: Supervisor) -> None:
+        self._deps, self._supervisor = deps, supervisor
+        self._coordinators: dict[int, Coordinator] = {}
+        self._seen: dict[int, object] = {}  # by the id of each request whose coordinator was started
+
+    def add_feed_releases(self, request_id: int, slot: Slot, from_feed: Sequence[Release]) -> None:
+        self._coordinator(request_id).from_feed.extend((slot, release) for release in from_feed)
+
+    async def run(self) -> None:
+        with self._deps.database.watching("requests", "downloads") as wakeup:
+            while True:
+                versions = await self._deps.database.read(_request_versions)
+                for request_id in self._seen.keys() - versions.keys():
+                    del self._seen[request_id]
+                    self._coordinators.pop(request_id).wakeup.wake()  # it sees the end, and leaves
+                for request_id, version in versions.items():
+                    await self._start_or_wake(request_id, version)
+                await wakeup.wait()
+
+    async def _start_or_wake(self, request_id: int, version: object) -> None:
+        coordinator, earlier = self._coordinator(request_id), self._seen.get(request_id)
+        self._seen[request_id] = version
+        if earlier is None:
+            spec = ChildSpec(f"request-{request_id}", coordinator.run, RestartPolicy(permanent=False))
+            await self._supervisor.start(spec)
+        elif version != earlier:
+            coordinator.wakeup.wake()
+
+    def _coordinator(self, request_id: int) -> Coordinator:
+        if request_id not in self._coordinators:
+            self._coordinators[request_id] = Coordinator(request_id, self._deps)
+        return self._coordinators[request_id]
+
+
+def _request_versions(db: apsw.Connection) -> dict[int, object]:
+    """For each open request, a value that changes whenever it may have something to do."""
+    downloads_by_title = defaultdict(list)
+    for title_id, *progress in downloads.request_states(db):
+        downloads_by_title[title_id].append(progress)
+    return {
+        each: (version, downloads_by_title[title_id])
+        for each, title_id, version in requests.open_versions(db)
+    }
+
+
+# Waking blocked plans
+
+
+async def watch_for_fixes(deps: RequestDependencies) -> None:
+    """Wake blocked plans when settings, drives, indexers or news servers change. It never returns."""
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(_watch_service, deps, "indexers", deps.indexers.seen_working)
+        nursery.start_soon(_watch_service, deps, "servers", deps.retries.servers_seen_working)
+        nursery.start_soon(_watch_disk_space, deps)
+        await _watch_settings(deps)
+
+
+async def retry_blocked(deps: RequestDependencies, fixed: Collection[SettingsPage]) -> None:
+    """Have the plans that wait for something on these settings pages try again now."""
+    if "servers" in fixed:
+        deps.retries.forget_refusal()
+    await deps.database.write(partial(_wake_blocked, [SetupFixed(each) for each in fixed], None))
 
 
 async def _watch_settings(deps: RequestDependencies) -> None:
@@ -89,7 +216,7 @@ async def _watch_service(deps: RequestDependencies, setup: SettingsPage, seen_wo
 
 
 async def _watch_disk_space(deps: RequestDependencies) -> None:
-    """The drives are measured only while a plan waits for room, so that they may sleep."""
+    """Wake the plans whose release now fits. Drives are measured only while one waits, so they may sleep."""
     with deps.database.watching("requests") as wakeup:
         while True:
             if not (sizes := await deps.database.read(requests.awaited_space)):
@@ -106,7 +233,7 @@ async def _watch_disk_space(deps: RequestDependencies) -> None:
 def _wake_blocked(
     events: Sequence[SetupFixed | Restarted], request_ids: Collection[int] | None, tx: Transaction
 ) -> None:
-    """It only ends waits and takes no survey, so it is quick for thousands of plans."""
+    """End the waits of blocked plans. It takes no snapshot, so it is quick for thousands of them."""
     chosen = None if request_ids is None else set(request_ids)
     for request in requests.delayed(tx.db):
         plan = request.plan
@@ -124,129 +251,3 @@ def _settings_by_page(settings: Settings) -> dict[SettingsPage, object]:
         "storage": (settings.work_dir, settings.finished_dir, away),
         "destinations": (settings.destination_folders, settings.approved_roots, away),
     }
-
-
-_MAX_FEED_RELEASES = 100
-
-
-class Coordinator:
-    def __init__(self, request_id: int, deps: RequestDependencies) -> None:
-        self.wakeup = Wakeup()
-        # From the feeds, which may list a release before a search finds it.
-        self.from_feed: deque[tuple[Slot, Release]] = deque(maxlen=_MAX_FEED_RELEASES)
-        self._id, self._deps = request_id, deps
-
-    async def run(self, pulse: Heartbeat) -> None:
-        """Returns when the plan has ended."""
-        waits_for_disk.set(True)
-        logs.job.set(f"request-{self._id}")
-        pulse.beat()
-        searches: dict[Slot, trio.CancelScope] = {}
-        async with trio.open_nursery() as nursery:
-            while True:
-                running = set(searches)  # one that ends during the step may not show in the plan yet
-                if not (request := await self._step()) or request.plan.is_closed:
-                    break
-                pulse.beat(next_within=model.CHECK_INTERVAL)
-                plan, now = request.plan, self._deps.database.clock()
-                if plan.phase is Phase.CANCELLING:
-                    for scope in searches.values():
-                        scope.cancel()
-                    await remove_downloads(
-                        self._deps,
-                        partial(snapshots.leftover_downloads, request_id=self._id),
-                        plan.stopped_by,
-                    )
-                elif model.is_scan_due(plan, now):
-                    pulse.beat(next_within=float("inf"))  # a first scan is long, and shows its own progress
-                    await self._scan(request)
-                    pulse.beat()
-                    continue
-                elif stuck := model.due_downloads(plan, now):
-                    await retry_downloads(self._deps, stuck, by_person=False)
-                    await self._step(DownloadsRetried())
-                    continue
-                for slot in model.due_searches(plan, now, running):
-                    searches[slot] = trio.CancelScope()
-                    nursery.start_soon(self._search, request, slot, searches)
-                await self.wakeup.wait(model.next_check(plan, now) - now)
-            nursery.cancel_scope.cancel()
-
-    async def _step(self, event: PlanEvent | None = None) -> StoredRequest | None:
-        try:
-            async with self._deps.advance_limiter:
-                return await self._deps.database.write(
-                    lambda tx: transactions.advance_request(tx, self._id, event)
-                )
-        except RequestConflict:  # its title was removed, and its row with that
-            return None
-
-    async def _scan(self, request: StoredRequest) -> None:
-        context = await self._deps.database.read(
-            partial(snapshots.load_context, holding_id=request.holding_id)
-        )
-        now = self._deps.database.clock()
-        try:
-            await self._deps.scanner.scan_title(context.title, context.holding.destination_id)
-        except Fault as fault:
-            await self._step(FolderScanned(str(fault)))
-        else:
-            slots = await self._deps.database.read(
-                partial(transactions.slots_to_inspect, request.plan, context, now)
-            )
-            await self._deps.inspect(context.title, context.holding.destination_id, slots)
-            await self._step(FolderScanned())
-
-    async def _search(
-        self, request: StoredRequest, slot: Slot, searches: dict[Slot, trio.CancelScope]
-    ) -> None:
-        from_feed = [release for each, release in self.from_feed if each == slot]
-        with searches[slot], contextlib.suppress(RequestConflict):
-            search = partial(search_and_grab, self._deps, request, slot, from_feed)
-            if setback := await self._deps.retries.run(request, slot, search):
-                await self._step(setback)
-        del searches[slot]
-        self.wakeup.wake()
-
-
-class CoordinatorManager:
-    def __init__(self, deps: RequestDependencies, supervisor: Supervisor) -> None:
-        self._deps, self._supervisor = deps, supervisor
-        self._coordinators: dict[int, Coordinator] = {}
-        self._seen: dict[int, object] = {}  # by the id of each request whose coordinator was started
-
-    def add_feed_releases(self, request_id: int, slot: Slot, from_feed: Sequence[Release]) -> None:
-        self._coordinator(request_id).from_feed.extend((slot, release) for release in from_feed)
-
-    async def run(self) -> None:
-        with self._deps.database.watching("requests", "downloads") as wakeup:
-            while True:
-                scenes = await self._deps.database.read(_request_versions)
-                for request_id in self._seen.keys() - scenes.keys():
-                    del self._seen[request_id]
-                    self._coordinators.pop(request_id).wakeup.wake()  # it sees the end, and leaves
-                for request_id, scene in scenes.items():
-                    await self._show(request_id, scene)
-                await wakeup.wait()
-
-    async def _show(self, request_id: int, scene: object) -> None:
-        coordinator, earlier = self._coordinator(request_id), self._seen.get(request_id)
-        self._seen[request_id] = scene
-        if earlier is None:
-            spec = ChildSpec(f"request-{request_id}", coordinator.run, RestartPolicy(permanent=False))
-            await self._supervisor.start(spec)
-        elif scene != earlier:
-            coordinator.wakeup.wake()
-
-    def _coordinator(self, request_id: int) -> Coordinator:
-        if request_id not in self._coordinators:
-            self._coordinators[request_id] = Coordinator(request_id, self._deps)
-        return self._coordinators[request_id]
-
-
-def _request_versions(db: apsw.Connection) -> dict[int, object]:
-    """For each open request, a value that changes whenever it may have something to do."""
-    by_title = defaultdict(list)
-    for title_id, *course in downloads.request_states(db):
-        by_title[title_id].append(course)
-    return {each: (version, by_title[title_id]) for each, title_id, version in requests.open_versions(db)}

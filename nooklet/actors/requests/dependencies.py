@@ -1,9 +1,4 @@
-"""Paces the searches of the requests that have met an outage or a blocker.
-
-The other actors that requests rely on.
-
-Removing the downloads that a plan or a title no longer needs.
-"""
+"""What all the parts of this package share: the other actors, and the limiters on their work."""
 
 import contextlib
 import logging
@@ -32,37 +27,44 @@ from nooklet.store.requests import StoredRequest
 
 REFUSAL_LIFETIME = HOUR
 
+log = logging.getLogger(__name__)
+
+
 SearchOutcome = SearchFailure | FolderScanned | None
 
 
 @dataclass(frozen=True)
 class _ServerRefusal:
+    """The blocker that one request met at the news servers, which others reuse for a while."""
+
     request_id: int
-    obstacle: BlockerFound
+    blocker: BlockerFound
     until: float  # on Trio's clock
 
 
 class RetryLimiter:
-    """Thousands may fall due together. They leave a search free for new requests, and share one answer
-    from the news servers, as asking those costs a download from an indexer's quota.
+    """Paces the searches of the requests that have met an outage or a blocker.
+
+    Thousands may fall due together. They leave one search free for new requests, and share one refusal from
+    the news servers, because asking those costs a download from an indexer's quota.
     """
 
     def __init__(self) -> None:
         self.servers_seen_working = Wakeup()
-        self._turns = trio.CapacityLimiter(MAX_CONCURRENT_SEARCHES - 1)
+        self._limiter = trio.CapacityLimiter(MAX_CONCURRENT_SEARCHES - 1)
         self._refusal: _ServerRefusal | None = None
 
     async def run(
         self, request: StoredRequest, slot: Slot, search: Callable[[], Awaitable[SearchOutcome]]
     ) -> SearchOutcome:
-        """Run `search`, in its turn if it is a retry. None means that a release was submitted."""
+        """Run `search`, waiting in line first if it is a retry. None means that a release was queued."""
         plan, want = request.plan, request.plan.want(slot)
         if not plan.blocker and (not plan.outages or (want and want.is_forced)):
             return self._note(request, await search())
-        async with self._turns:
+        async with self._limiter:
             refusal = self._refusal if plan.blocker and plan.setup == "servers" else None
             if refusal and refusal.request_id != request.id and trio.current_time() < refusal.until:
-                return replace(refusal.obstacle, slot=slot)
+                return replace(refusal.blocker, slot=slot)
             return self._note(request, await search())
 
     def forget_refusal(self) -> None:
@@ -78,11 +80,10 @@ class RetryLimiter:
         return result
 
 
-log = logging.getLogger(__name__)
-
-
 @dataclass(frozen=True)
 class RequestDependencies:
+    """The actors that requests rely on, and the limiters that all coordinators share."""
+
     database: Database
     configuration: Configuration
     queue: DownloadQueue
@@ -90,25 +91,27 @@ class RequestDependencies:
     prober: Prober
     scanner: Scanner
     ranking_limiter: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))
-    # When many plans wake together, others' writes wait behind one of their steps and not behind all.
+    # When many plans wake together, others' writes wait behind one of their transactions, not all.
     advance_limiter: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(1))
     retries: RetryLimiter = field(default_factory=RetryLimiter)
 
     async def inspect(self, title: Title, destination_id: int, slots: Collection[Slot]) -> None:
-        """Have the library's files read, so that facts decide. If that fails, their names' claims stand."""
+        """Have ffprobe read the files of these slots. If that fails, the quality in their names is used."""
         try:
             if slots:
                 await self.scanner.inspect(title, destination_id, slots)
         except Fault as fault:
             log.warning("%s: %s", title.label, fault)
 
+    async def remove_downloads(
+        self, find: Callable[[apsw.Connection], Iterable[Download]], by: int | None = None
+    ) -> bool:
+        """Remove the downloads that `find` returns, and say whether any was not being removed already.
 
-async def remove_downloads(
-    deps: RequestDependencies, find: Callable[[apsw.Connection], Iterable[Download]], by: int | None = None
-) -> bool:
-    """Returns whether it found any new to remove. One that is moving into the library is left to finish."""
-    found = [each for each in await deps.database.read(find) if not each.removing]
-    for download in found:
-        with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
-            await deps.queue.remove(download.id, by=by)
-    return bool(found)
+        One that is moving into the library is left to finish.
+        """
+        found = [each for each in await self.database.read(find) if not each.removing]
+        for download in found:
+            with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
+                await self.queue.remove(download.id, by=by)
+        return bool(found)

@@ -1,4 +1,4 @@
-"""The owner of requests and holdings. It keeps a coordinator running for each open plan."""
+"""The owner of requests and holdings, through which users and the watcher change them."""
 
 import math
 from collections.abc import Sequence
@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from nooklet.actors.indexer_search.indexers import ALL_DISABLED
 from nooklet.actors.messages import ClearRuledOut, DownloadImported, LibraryChanged, RemoveHolding
-from nooklet.actors.requests import blocklisting, coordinator, snapshots, transactions
+from nooklet.actors.requests import blocklisting, coordinator, transactions
 from nooklet.actors.requests.blocklisting import ActingUser
 from nooklet.actors.requests.coordinator import CoordinatorManager
-from nooklet.actors.requests.dependencies import RequestDependencies, remove_downloads
-from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions
-from nooklet.releases.plans import model
+from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.snapshots import failed_downloads, load_context
+from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions, advance_request
 from nooklet.releases.plans.events import DownloadsRetried, PlanEvent, ResumeRequest, SeenInFeed, StopRequest
 from nooklet.releases.plans.model import SettingsPage
 from nooklet.releases.plans.transitions import RequestConflict
@@ -23,9 +23,8 @@ from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.store import audit, downloads, holdings, profiles, requests
+from nooklet.store import audit, downloads, holdings, requests
 from nooklet.store.downloads import Download
 from nooklet.store.holdings import Holding
 from nooklet.store.requests import StoredRequest
@@ -37,7 +36,10 @@ RequestMessage = RemoveHolding | ClearRuledOut | DownloadImported | LibraryChang
 
 
 class RequestOwner(Actor[RequestMessage]):
-    """Each call is one transaction, and raises Refused if the state of things does not allow it."""
+    """Takes the commands on requests and holdings, and keeps a coordinator running for each open plan.
+
+    Each command is one transaction, and raises RequestConflict if the current state forbids it.
+    """
 
     lane = Lane("requests", accepts=(RemoveHolding, ClearRuledOut, DownloadImported, LibraryChanged))
 
@@ -46,31 +48,31 @@ class RequestOwner(Actor[RequestMessage]):
         self._deps, self._coordinators = deps, CoordinatorManager(deps, supervisor)
 
     async def ask(
-        self, title: Title, slot: Slot | None, place: HoldingChoice, *, upgrade: bool = False
+        self, title: Title, slot: Slot | None, choice: HoldingChoice, *, upgrade: bool = False
     ) -> int:
-        """No slot means the whole series. Raises ContentFault for what does not exist."""
-        settings, options = (
-            self._deps.configuration.current,
-            RequestOptions(await self._indexer_blocker(), upgrade),
-        )
+        """Request a film, an episode or a season, or with no `slot` a whole series.
+
+        Returns the request's id. Raises ContentFault for a slot, a destination or a profile that does not
+        exist.
+        """
+        settings = self._deps.configuration.current
+        options = RequestOptions(await self._indexer_blocker(), upgrade)
 
         def commit(tx: Transaction) -> int:
-            holding = transactions.ensure_holding(tx, title, place, settings)
+            holding = transactions.ensure_holding(tx, title, choice, settings)
             return transactions.add_request(tx, holding, title, slot, options)
 
         return await self.database.write(commit)
 
-    async def hold(self, title: Title, place: HoldingChoice) -> Holding:
+    async def hold(self, title: Title, choice: HoldingChoice) -> Holding:
         """Put a title in someone's library, and fetch nothing."""
         settings = self._deps.configuration.current
-        return await self.database.write(lambda tx: transactions.ensure_holding(tx, title, place, settings))
+        return await self.database.write(lambda tx: transactions.ensure_holding(tx, title, choice, settings))
 
     async def reject_file(self, file_id: int, title_id: int | None, by: ActingUser) -> list[int]:
         """Mark a bad copy, block its release, and return the requests that fetch another."""
-        settings, options = (
-            self._deps.configuration.current,
-            RequestOptions(await self._indexer_blocker(), is_for_bad_copy=True),
-        )
+        settings = self._deps.configuration.current
+        options = RequestOptions(await self._indexer_blocker(), is_for_bad_copy=True)
         return await self.database.write(
             lambda tx: blocklisting.mark_bad_copy(tx, file_id, title_id, by, options, settings)
         )
@@ -82,13 +84,13 @@ class RequestOwner(Actor[RequestMessage]):
     async def want(
         self, holding_id: int, slot: Slot, from_feed: Sequence[Release] = (), only: tuple[Slot, ...] = ()
     ) -> None:
-        """For the watcher: see to a monitored slot, inside the open plan that has it if there is one."""
+        """Search for a monitored slot, in the open request that covers it or in a new one."""
 
         def commit(tx: Transaction) -> None:
             holding = _require_holding(tx, holding_id)
-            inside = (each.id for each in requests.open_of(tx.db, holding_id) if each.plan.covers(slot))
-            request_id = next(inside, None) or transactions.open_automatic_request(tx, holding, slot, only)
-            transactions.advance_request(tx, request_id, SeenInFeed(slot))
+            covering = (each.id for each in requests.open_of(tx.db, holding_id) if each.plan.covers(slot))
+            request_id = next(covering, None) or transactions.open_automatic_request(tx, holding, slot, only)
+            advance_request(tx, request_id, SeenInFeed(slot))
             tx.after_commit(lambda: self._coordinators.add_feed_releases(request_id, slot, from_feed))
 
         await self.database.write(commit)
@@ -104,24 +106,23 @@ class RequestOwner(Actor[RequestMessage]):
         self._deps.indexers.forget_refusals()
         self._deps.retries.forget_refusal()
         for request in await self._advance_all(request_ids, ResumeRequest()):
-            if stuck := model.due_downloads(request.plan, math.inf):
+            if stuck := request.plan.due_downloads(math.inf):
                 await coordinator.retry_downloads(self._deps, stuck, by_person=True)
                 await self._advance_all([request.id], DownloadsRetried(by_person=True))
 
-    async def carry_on(self, mended: SettingsPage) -> None:
-        """Have the requests that wait for this part of the setup try again now."""
-        await coordinator.retry_blocked(self._deps, [mended])
+    async def carry_on(self, fixed: SettingsPage) -> None:
+        """Have the requests that wait for this settings page try again now."""
+        await coordinator.retry_blocked(self._deps, [fixed])
 
     async def set_profile(self, holding_id: int, profile_id: int) -> None:
         def commit(tx: Transaction) -> None:
-            if not profiles.get(tx.db, profile_id):
-                raise ContentFault(f"There is no profile with the id {profile_id}.")
+            transactions.require_profile(tx.db, profile_id)
             holdings.save(tx, replace(_require_holding(tx, holding_id), profile_id=profile_id))
 
         await self.database.write(commit)
 
     async def monitor(self, holding_id: int, slot: Slot | None, *, monitored: bool) -> None:
-        """The choice for a title or a season overrules earlier ones for its parts."""
+        """Monitor or unmonitor a title, a season or an episode, overruling earlier choices for its parts."""
 
         def commit(tx: Transaction) -> None:
             holdings.save(tx, holding := replace(_require_holding(tx, holding_id), swept_at=0.0))
@@ -130,17 +131,17 @@ class RequestOwner(Actor[RequestMessage]):
                 holdings.forget_monitoring_overrides(tx, holding_id)
                 holdings.save(tx, replace(holding, monitored=monitored))
             else:
-                transactions.require_listed(snapshots.load_context(tx.db, holding_id).title, slot)
+                transactions.require_listed(load_context(tx.db, holding_id).title, slot)
                 if slot.is_season:
                     holdings.forget_monitoring_overrides(tx, holding_id, slot.season)
                 holdings.set_monitored(tx, holding_id, slot, monitored=monitored)
             for request in requests.open_of(tx.db, holding_id):
-                transactions.advance_request(tx, request.id)
+                advance_request(tx, request.id)
 
         await self.database.write(commit)
 
     async def remove(self, holding_id: int, *, stop_first: bool, by: int | None = None) -> None:
-        """Only the record goes, once its plans and downloads have. Files always stay."""
+        """Remove a holding, once its plans and downloads have stopped. Its files always stay."""
 
         def commit(tx: Transaction) -> None:
             if not stop_first and _is_busy(tx.db, holding_id):
@@ -158,7 +159,7 @@ class RequestOwner(Actor[RequestMessage]):
     async def handle(self, delivery: Delivery[RequestMessage]) -> None:
         match delivery.message:
             case ClearRuledOut(request_id):
-                await remove_downloads(self._deps, partial(snapshots.failed_downloads, request_id=request_id))
+                await self._deps.remove_downloads(partial(failed_downloads, request_id=request_id))
             case DownloadImported(download_id):
                 await self.database.write(
                     partial(blocklisting.unblock_confirmed_lengths, download_id=download_id)
@@ -166,7 +167,7 @@ class RequestOwner(Actor[RequestMessage]):
             case LibraryChanged():
                 await self.database.write(blocklisting.recheck_bad_copies)
             case RemoveHolding(holding_id, by):
-                await remove_downloads(self._deps, partial(_manual_downloads, holding_id=holding_id), by)
+                await self._deps.remove_downloads(partial(_manual_downloads, holding_id=holding_id), by)
                 await self.database.write(
                     lambda tx: (
                         tx.ack(delivery)
@@ -176,6 +177,7 @@ class RequestOwner(Actor[RequestMessage]):
                 )
 
     async def _indexer_blocker(self) -> str | None:
+        """Why no indexer can be searched, if that is so."""
         if self._deps.indexers.has_source():
             return None
         are_disabled = await self.database.read(self._deps.configuration.are_all_indexers_disabled)
@@ -183,7 +185,7 @@ class RequestOwner(Actor[RequestMessage]):
 
     async def _advance_all(self, request_ids: Sequence[int], event: PlanEvent) -> list[StoredRequest]:
         return await self.database.write(
-            lambda tx: [transactions.advance_request(tx, each, event) for each in request_ids]
+            lambda tx: [advance_request(tx, each, event) for each in request_ids]
         )
 
 
@@ -194,7 +196,7 @@ def _require_holding(tx: Transaction, holding_id: int) -> Holding:
 
 
 def _manual_downloads(db: apsw.Connection, holding_id: int) -> list[Download]:
-    """Its user's open downloads of it that no open plan answers for."""
+    """The user's open downloads of this holding that belong to no open request."""
     if (holding := holdings.get(db, holding_id)) is None:
         return []
     plans = {request.id for request in requests.open_of(db, holding_id)}
@@ -207,16 +209,15 @@ def _is_busy(db: apsw.Connection, holding_id: int) -> bool:
 
 
 def _try_remove_holding(tx: Transaction, holding_id: int, by: int | None) -> bool:
-    """Stop its plans, and forget it if nothing is left to wait for. Returns whether it is gone."""
+    """Stop a holding's plans, and delete it if nothing is left to wait for. Returns whether it is gone."""
     if (holding := holdings.get(tx.db, holding_id)) is None:
         return True
     if not holding.removing:
         holdings.save(tx, replace(holding, removing=True))
-        transactions.stop_all(tx, holding_id, by)
+        for request in requests.open_of(tx.db, holding_id):
+            advance_request(tx, request.id, StopRequest(by))
     if _is_busy(tx.db, holding_id):
         return False
-    audit.record(
-        tx, by or holding.user_id, "title.removed", snapshots.load_context(tx.db, holding_id).title.label
-    )
+    audit.record(tx, by or holding.user_id, "title.removed", load_context(tx.db, holding_id).title.label)
     holdings.delete(tx, holding_id)
     return True

@@ -1,6 +1,6 @@
-"""The releases that a request has set aside, because their video was less than their name claimed.
+"""Reads what the database holds for a request: its title, files, downloads and set-aside releases.
 
-Reading what the library, the catalogue and the queue hold for a plan.
+Nothing here writes. Every function blocks, so call it inside a read or a transaction.
 """
 
 from collections.abc import Iterable
@@ -25,12 +25,24 @@ from nooklet.store.holdings import Holding
 from nooklet.store.media_files import TitleFiles
 from nooklet.store.requests import StoredRequest
 
+# Reasons of exclusions. TRIED is compared with stored ones, so its text never changes.
 TRIED = "This request has tried it already."
-TAKEN = "Its video was known from an earlier download, and this request has tried it as what it is."
+TAKEN = "This request has tried it at its real quality, which an earlier download had shown."
+
+
+@dataclass(frozen=True)
+class HoldingContext:
+    """A holding, with its title and its profile."""
+
+    holding: Holding
+    title: Title
+    profile: Profile
 
 
 @dataclass(frozen=True)
 class SetAsideRelease:
+    """A release whose video proved worse than its name claimed, kept in case nothing better is found."""
+
     release: Release  # as far as it is known without the indexer
     media: MediaInfo
     slots: tuple[Slot, ...]  # that it can supply
@@ -41,8 +53,87 @@ class SetAsideRelease:
         return name_key(release.name) == name_key(self.release.name)
 
 
+def load_context(db: apsw.Connection, holding_id: int) -> HoldingContext:
+    holding = holdings.get(db, holding_id)
+    assert holding is not None
+    title, profile = titles.get(db, holding.title_id), profiles.get(db, holding.profile_id)
+    assert title is not None
+    assert profile is not None
+    return HoldingContext(holding, title, profile)
+
+
+def take_snapshot(
+    db: apsw.Connection, request: StoredRequest, context: HoldingContext, now: float
+) -> TitleSnapshot:
+    """Collect what the library, the catalogue and the queue hold for a request, as an event for its plan."""
+    holding, plan = context.holding, request.plan
+    library = media_files.look_up(db, context.title, holding.destination_id)
+    held, owned = held_files(plan, context, library, now), library.owned
+    # Filling a season's gaps is no reason to search for a proper of each episode that it has.
+    is_filling = plan.slot.is_season and not plan.is_upgrade_asked
+    sought = (AllowedUpgrade.BETTER,) if is_filling else (AllowedUpgrade.BETTER, AllowedUpgrade.PROPER)
+    improvable = {
+        slot for slot in owned if owned_files.allows_any(held[slot], *sought) and not plan.is_for_bad_copy
+    }
+    skipped = library.deleted if plan.skips_deleted else ()
+    lesser_ids = {entry.download_id for entry in _set_aside_entries(db, request.id, holding.title_id)}
+    followed = {want.download_id for want in plan.wants if want.download_id}
+    followed |= {
+        each.download_id for each in candidates.attempts_of(db, request.id) if each.outcome == "pending"
+    }
+    found = downloads.for_title(db, holding.title_id, holding.destination_id)
+    found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
+    return TitleSnapshot(
+        monitored={
+            slot: at for slot, at in _monitored_slots(db, request, context).items() if slot not in skipped
+        },
+        owned={slot: file_id for slot, file_id in newest_files(library).items() if slot in owned},
+        improvable=improvable,
+        downloads={
+            each.id: _tracked_download(each, request, is_lesser=each.id in lesser_ids) for each in found
+        },
+        has_leftovers=bool(leftover_downloads(db, request.id)),
+        aired=aired_slots(context.title, plan.slot, now) if plan.slot.is_season else (),
+        lesser={slot for each in set_aside_releases(db, request.id, holding.title_id) for slot in each.slots},
+        bad={slot for file in library.files if file.is_bad for slot in file.slots},
+    )
+
+
+def held_files(
+    plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
+) -> dict[Slot, tuple[ExistingFile, ...]]:
+    """For each slot, the files that a new release has to beat."""
+    return owned_files.existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
+
+
+def newest_files(library: TitleFiles) -> dict[Slot, int]:
+    """For each slot, the id of the file that was indexed last."""
+    return {slot: file.id for file in sorted(library.files, key=lambda file: file.id) for slot in file.slots}
+
+
+def aired_slots(title: Title, slot: Slot | None, now: float) -> list[Slot]:
+    """The aired episodes of a season, or with None of the series less its specials; or else `slot`."""
+    if slot and not slot.is_season:
+        return [slot]
+    episodes = title.season(slot.season) if slot else [each for each in title.episodes if each.season]
+    return [each.slot for each in episodes if (each.airs_at or 0) <= now]
+
+
+def leftover_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
+    """The plan's downloads that are under way, or that have failed and kept their data."""
+    found = (downloads.get(db, each.download_id) for each in candidates.attempts_of(db, request_id))
+    return [each for each in found if each and (each.closed_at is None or each.staging)]
+
+
+def failed_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
+    """The plan's downloads that failed because of their content, and have kept their data."""
+    return [
+        each for each in leftover_downloads(db, request_id) if _tracked_state(each) is TrackedState.FAILED
+    ]
+
+
 def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> list[SetAsideRelease]:
-    """Those that the request may still take as what they are."""
+    """The releases that the request has set aside, and may still accept at their real quality."""
     if not (entries := _set_aside_entries(db, request_id, title_id)):
         return []
     tried = {each.download_id: each for each in candidates.attempts_of(db, request_id)}
@@ -66,11 +157,8 @@ def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> l
     return found
 
 
-def _set_aside_download_ids(db: apsw.Connection, request_id: int, title_id: int) -> set[str | None]:
-    return {entry.download_id for entry in _set_aside_entries(db, request_id, title_id)}
-
-
 def other_than_tried(exclusions: Iterable[Exclusion]) -> list[Exclusion]:
+    """Drop the exclusions that only say that the request has queued the release before."""
     return [each for each in exclusions if each.reason != TRIED]
 
 
@@ -79,92 +167,7 @@ def _set_aside_entries(db: apsw.Connection, request_id: int, title_id: int) -> l
     return [entry for entry in entries if entry.kind == "lesser" and entry.request_id == request_id]
 
 
-@dataclass(frozen=True)
-class HoldingContext:
-    """What a request is about."""
-
-    holding: Holding
-    title: Title
-    profile: Profile
-
-
-def load_context(db: apsw.Connection, holding_id: int) -> HoldingContext:
-    holding = holdings.get(db, holding_id)
-    assert holding is not None
-    title, profile = titles.get(db, holding.title_id), profiles.get(db, holding.profile_id)
-    assert title is not None
-    assert profile is not None
-    return HoldingContext(holding, title, profile)
-
-
-def take_snapshot(
-    db: apsw.Connection, request: StoredRequest, context: HoldingContext, now: float
-) -> TitleSnapshot:
-    holding, plan = context.holding, request.plan
-    library = media_files.look_up(db, context.title, holding.destination_id)
-    held, owned = held_files(plan, context, library, now), library.owned
-    # Filling a season's gaps is no reason to search for a proper of each episode that it has.
-    is_filling = plan.slot.is_season and not plan.is_upgrade_asked
-    sought = (AllowedUpgrade.BETTER,) if is_filling else (AllowedUpgrade.BETTER, AllowedUpgrade.PROPER)
-    improvable = {
-        slot for slot in owned if owned_files.allows_any(held[slot], *sought) and not plan.is_for_bad_copy
-    }
-    skipped = library.deleted if plan.skips_deleted else ()
-    lesser_ids = _set_aside_download_ids(db, request.id, holding.title_id)
-    followed = {want.download_id for want in plan.wants if want.download_id}
-    followed |= {
-        each.download_id for each in candidates.attempts_of(db, request.id) if each.outcome == "pending"
-    }
-    found = downloads.for_title(db, holding.title_id, holding.destination_id)
-    found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
-    return TitleSnapshot(
-        monitored={
-            slot: at for slot, at in _monitored_slots(db, request, context).items() if slot not in skipped
-        },
-        owned={slot: file_id for slot, file_id in newest_files(library).items() if slot in owned},
-        improvable=improvable,
-        fetches={
-            each.id: _tracked_download(db, each, request, is_lesser=each.id in lesser_ids) for each in found
-        },
-        has_leftovers=bool(leftover_downloads(db, request.id)),
-        aired=aired_slots(context.title, plan.slot, now) if plan.slot.is_season else (),
-        lesser={slot for each in set_aside_releases(db, request.id, holding.title_id) for slot in each.slots},
-        bad={slot for file in library.files if file.is_bad for slot in file.slots},
-    )
-
-
-def held_files(
-    plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
-) -> dict[Slot, tuple[ExistingFile, ...]]:
-    return owned_files.existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
-
-
-def newest_files(library: TitleFiles) -> dict[Slot, int]:
-    """For each slot, the id of the file that was indexed last."""
-    return {slot: file.id for file in sorted(library.files, key=lambda file: file.id) for slot in file.slots}
-
-
-def aired_slots(title: Title, slot: Slot | None, now: float) -> list[Slot]:
-    """The aired episodes of a season, or with None of the series less its specials. Or else the slot."""
-    if slot and not slot.is_season:
-        return [slot]
-    episodes = title.season(slot.season) if slot else [each for each in title.episodes if each.season]
-    return [each.slot for each in episodes if (each.airs_at or 0) <= now]
-
-
-def leftover_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
-    """The plan's downloads that are under way, or that have failed and kept their data."""
-    found = (downloads.get(db, each.download_id) for each in candidates.attempts_of(db, request_id))
-    return [each for each in found if each and (each.closed_at is None or each.staging)]
-
-
-def failed_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
-    return [
-        each for each in leftover_downloads(db, request_id) if _tracked_state(db, each) is TrackedState.FAILED
-    ]
-
-
-def _tracked_state(db: apsw.Connection, download: Download) -> TrackedState:
+def _tracked_state(download: Download) -> TrackedState:
     if download.imported_at:
         return TrackedState.IMPORTED
     if download.state is DownloadState.FAILED or (download.awaits_import and download.reason):
@@ -176,14 +179,10 @@ def _tracked_state(db: apsw.Connection, download: Download) -> TrackedState:
     return TrackedState.STUCK if is_parked or needs_person else TrackedState.ACTIVE
 
 
-def _tracked_download(
-    db: apsw.Connection, download: Download, request: StoredRequest, *, is_lesser: bool
-) -> TrackedDownload:
-    state, binding, reason = _tracked_state(db, download), download.import_target, download.reason
-    if (
-        state is TrackedState.STUCK and download.request_id != request.id
-    ):  # only its own request can resume it
-        state = TrackedState.REMOVED
+def _tracked_download(download: Download, request: StoredRequest, *, is_lesser: bool) -> TrackedDownload:
+    state, binding, reason = _tracked_state(download), download.import_target, download.reason
+    if state is TrackedState.STUCK and download.request_id != request.id:
+        state = TrackedState.REMOVED  # only its own request can resume it
     if download.removing and state is TrackedState.ACTIVE:
         return TrackedDownload(download.name, state, reason="It is being removed.")
     if download.state is DownloadState.PAUSED:
@@ -202,6 +201,7 @@ def _tracked_download(
 def _monitored_slots(
     db: apsw.Connection, request: StoredRequest, context: HoldingContext
 ) -> dict[Slot, float | None]:
+    """The slots that the request is for and that are monitored, each with the time that it airs."""
     slot, exceptions = request.plan.slot, holdings.monitoring_overrides(db, context.holding.id)
     if slot.is_season:
         only = request.plan.only

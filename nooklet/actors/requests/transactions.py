@@ -1,9 +1,4 @@
-"""What a person's request means, given what the library holds: fetch what is missing, or else upgrade.
-
-One step of a plan, as part of a transaction: its new state, its attempts and its news.
-
-What people and the watcher ask for, as transactions.
-"""
+"""The changes to a request, each as part of one transaction: adding it, and advancing its plan."""
 
 import dataclasses
 import logging
@@ -14,8 +9,7 @@ import apsw
 from msgspec.structs import replace
 
 from nooklet.actors.messages import Announcement, ClearRuledOut, LookAround
-from nooklet.actors.requests import snapshots
-from nooklet.actors.requests.snapshots import HoldingContext
+from nooklet.actors.requests.snapshots import HoldingContext, aired_slots, load_context, take_snapshot
 from nooklet.releases import owned_files
 from nooklet.releases.plans.events import (
     BlockerFound,
@@ -24,7 +18,6 @@ from nooklet.releases.plans.events import (
     ResumeRequest,
     SearchAgain,
     SearchMiss,
-    StopRequest,
     Submitted,
     TitleSnapshot,
     TrackedState,
@@ -40,175 +33,27 @@ from nooklet.releases.plans.model import (
 )
 from nooklet.releases.plans.status import status
 from nooklet.releases.plans.transitions import RequestConflict, advance
+from nooklet.releases.qualities import Profile
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault
 from nooklet.settings import Settings
 from nooklet.store import audit, candidates, holdings, media_files, profiles, requests
-from nooklet.store.candidates import Attempt
+from nooklet.store.candidates import AttemptOutcome
 from nooklet.store.holdings import Holding
 from nooklet.store.requests import StoredRequest
-
-
-def _resolve_intent(tx: Transaction, plan: RequestPlan, context: HoldingContext) -> RequestPlan:
-    """Act on `plan.asked`, now that the title's folder has been scanned.
-
-    Someone who asks for the rest of a series has not asked to have the files that they own replaced.
-    """
-    owned = media_files.owned(tx.db, context.title, context.holding.destination_id)
-    if plan.slot.is_season:
-        _monitor_the_rest(
-            tx, plan, context, missing={*snapshots.aired_slots(context.title, plan.slot, tx.now)} - {*owned}
-        )
-    profile, is_asked = context.profile, _asks_for_upgrade(plan, context, owned, tx.now)
-    is_in_vain = is_asked and profile.cutoff_resolution is None and not profile.proper_days
-    note = f"The profile {profile.name} has no upgrade cutoff, so no better release was looked for."
-    return replace(
-        plan,
-        asked=None,
-        is_upgrade_asked=is_asked,
-        no_upgrades=note if is_in_vain else "",
-        # What an open plan has settled is looked at anew.
-        wants=tuple(
-            Want(want.slot, due_at=tx.now) if want.standing is Standing.OWNED and not want.is_news else want
-            for want in plan.wants
-        ),
-    )
-
-
-def slots_to_inspect(
-    plan: RequestPlan, context: HoldingContext, now: float, db: apsw.Connection
-) -> set[Slot]:
-    """The slots whose files the plan would upgrade, should their facts be below the cutoff."""
-    if context.profile.cutoff_resolution is None:
-        return set()
-    library = media_files.look_up(db, context.title, context.holding.destination_id)
-    is_asked = _asks_for_upgrade(plan, context, library.owned, now)
-    files = (
-        file for file in library.files if owned_files.may_upgrade(file, context.profile, is_asked=is_asked)
-    )
-    return {slot for file in files for slot in file.slots} & {
-        *snapshots.aired_slots(context.title, plan.slot, now)
-    }
-
-
-def _asks_for_upgrade(
-    plan: RequestPlan, context: HoldingContext, owned: Collection[Slot], now: float
-) -> bool:
-    if plan.is_upgrade_asked or not plan.asked:
-        return plan.is_upgrade_asked
-    scope = snapshots.aired_slots(context.title, None if plan.asked == "series" else plan.slot, now)
-    return bool(scope) and all(slot in owned for slot in scope)
-
-
-def _monitor_the_rest(
-    tx: Transaction, plan: RequestPlan, context: HoldingContext, missing: set[Slot]
-) -> None:
-    """Episodes that a person has unmonitored are left out, unless the request can be for nothing else."""
-    holding, exceptions = context.holding, holdings.monitoring_overrides(tx.db, context.holding.id)
-    unmonitored = {slot for slot in missing if not holding.monitors(slot, exceptions)}
-    under_way = {want.slot for want in plan.wants} if plan.scan is FolderScan.DONE else set()
-    if missing <= unmonitored | under_way:
-        for slot in unmonitored:
-            holdings.set_monitored(tx, holding.id, slot, monitored=True)
-
-
-log = logging.getLogger(__name__)
-
-
-def advance_request(tx: Transaction, request_id: int, event: PlanEvent | None = None) -> StoredRequest:
-    """Take a survey, so that `event` meets the world as it is now. Raises Refused."""
-    if (request := requests.with_plan(tx.db, request_id)) is None:
-        raise RequestConflict("This request no longer exists.")
-    context = snapshots.load_context(tx.db, request.holding_id)
-    plan = request.plan
-    if plan.asked and plan.phase is Phase.OPEN and (plan.scan is FolderScan.DONE or event == FolderScanned()):
-        plan = _resolve_intent(tx, plan, context)
-    snapshot = before = snapshots.take_snapshot(
-        tx.db, dataclasses.replace(request, plan=plan), context, tx.now
-    )
-    if isinstance(event, Submitted):  # or the plan would take its own new download for another's
-        others = {key: fetch for key, fetch in snapshot.fetches.items() if key != event.download_id}
-        before = dataclasses.replace(snapshot, fetches=others)
-    plan = advance(plan, before, tx.now)
-    if event:
-        plan = advance(advance(plan, event, tx.now), snapshot, tx.now)
-    _close_attempts(tx, request_id, snapshot)
-    is_freed = event is None and request.plan.block and not request.plan.blocker  # its download went on
-    if (is_freed or isinstance(event, Submitted | SearchMiss)) and not plan.block:
-        requests.note_block(tx, request_id, None)
-    if plan != request.plan:
-        requests.save_plan(tx, request_id, plan)
-        _announce(tx, request, plan, context)
-        if plan.is_closed and snapshot.has_leftovers:
-            tx.send(ClearRuledOut(request_id))
-    return dataclasses.replace(request, plan=plan)
-
-
-def slot_label(title: Title, slot: Slot) -> str:
-    if slot == FILM:
-        return title.label
-    return f"{title.name}, season {slot.season}" if slot.is_season else f"{title.name} {slot.code}"
-
-
-def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -> None:
-    for attempt in candidates.attempts_of(tx.db, request_id):
-        fetch = snapshot.fetches.get(attempt.download_id)
-        if attempt.outcome != "pending":
-            if (
-                fetch and fetch.state is TrackedState.IMPORTED and attempt.outcome != "imported"
-            ):  # it was retried
-                _note_import(tx, attempt)
-            continue
-        if fetch is None:
-            candidates.close_attempt(tx, attempt.download_id, "removed", None)
-            candidates.conclude(tx, attempt, "excluded", "Its download was removed.")
-        elif fetch.state is TrackedState.FAILED:
-            candidates.close_attempt(
-                tx, attempt.download_id, "refunded" if fetch.is_refunded else "failed", fetch.reason
-            )
-            candidates.conclude(tx, attempt, "failed", fetch.reason or "Its download failed.")
-        elif fetch.state is TrackedState.IMPORTED:
-            _note_import(tx, attempt)
-
-
-def _note_import(tx: Transaction, attempt: Attempt) -> None:
-    candidates.close_attempt(tx, attempt.download_id, "imported", None)
-    candidates.conclude(tx, attempt, "imported", "It was downloaded and imported.")
-
-
-def _announce(tx: Transaction, request: StoredRequest, plan: RequestPlan, context: HoldingContext) -> None:
-    """A person hears of a plan when it has delivered or needs them, and never while it recovers."""
-    name, (state, reason, _) = slot_label(context.title, plan.slot), status(plan, tx.now)
-    if plan.is_closed:
-        audit.record(tx, plan.stopped_by or request.user_id, f"request.{state}", name)
-        tx.after_commit(lambda: log.info("%s: %s", name, reason))
-    if plan.phase is Phase.SUCCEEDED and any(want.is_news for want in plan.wants):
-        tx.send(Announcement(request.user_id, "ready", f"{name} is ready", reason))
-    elif _is_new_block(request.plan, plan) and requests.note_block(tx, request.id, _block_key(plan)):
-        tx.send(Announcement(request.user_id, "attention", f"{name} needs you", reason))
-
-
-def _is_new_block(before: RequestPlan, after: RequestPlan) -> bool:
-    has_moved = before.blocker and after.blocker and before.setup != after.setup
-    return bool(after.block and (has_moved or not before.block))
-
-
-def _block_key(plan: RequestPlan) -> str | None:
-    """What stays the same while a block does. Its reason may hold a changing number."""
-    stuck = (want.download_id for want in plan.wants if want.standing is Standing.STUCK)
-    return plan.setup if plan.blocker else next(stuck)
-
 
 WATCH_INTERVAL = 15 * MINUTE
 MAX_OPEN_REQUESTS = 5000  # each has a coordinator
 NO_INDEXER = "No Newznab indexer is set up: add one in Settings > Indexers, or name one in NOOKLET_INDEXERS."
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class HoldingChoice:
-    """Whose it is, and where and how it is kept. None means as before, or else the default."""
+    """A user, and the destination and profile that they chose. None keeps the holding's, or the default."""
 
     user_id: int
     destination_id: int | None = None
@@ -217,34 +62,64 @@ class HoldingChoice:
 
 @dataclass(frozen=True)
 class RequestOptions:
-    """How a person asks."""
+    """The options of a request that a user makes."""
 
-    obstacle: str | None = None  # why no indexer can be searched
+    blocker: str | None = None  # why no indexer can be searched
     upgrade: bool = False  # they want the files upgraded even if something is missing too
     is_for_bad_copy: bool = False
 
 
-def ensure_holding(tx: Transaction, title: Title, place: HoldingChoice, settings: Settings) -> Holding:
-    """Raises ContentFault for a destination or a profile that will not do."""
-    if place.profile_id is not None and not profiles.get(tx.db, place.profile_id):
-        raise ContentFault(f"There is no profile with the id {place.profile_id}.")
-    held = holdings.of_title(tx.db, place.user_id, title.id)
-    holding = next((each for each in held if place.destination_id in (None, each.destination_id)), None)
-    if holding is None:
-        destination_id = destination_for(title, place.destination_id, settings)
-        return holdings.add(
-            tx, place.user_id, title.id, destination_id, place.profile_id or profiles.DEFAULT_ID
-        )
+# Adding a request
+
+
+def ensure_holding(tx: Transaction, title: Title, choice: HoldingChoice, settings: Settings) -> Holding:
+    """Add the user's holding of a title, or update its profile. Raises ContentFault for a bad choice."""
+    if choice.profile_id is not None:
+        require_profile(tx.db, choice.profile_id)
+    if (holding := find_holding(tx.db, title, choice)) is None:
+        destination_id = destination_for(title, choice.destination_id, settings)
+        profile_id = choice.profile_id or profiles.DEFAULT_ID
+        return holdings.add(tx, choice.user_id, title.id, destination_id, profile_id)
     if holding.removing:
         raise RequestConflict(f"{title.name} is being removed. Ask again when it is gone.")
-    holdings.save(tx, holding := replace(holding, profile_id=place.profile_id or holding.profile_id))
+    holdings.save(tx, holding := replace(holding, profile_id=choice.profile_id or holding.profile_id))
     return holding
+
+
+def find_holding(db: apsw.Connection, title: Title, choice: HoldingChoice) -> Holding | None:
+    held = holdings.of_title(db, choice.user_id, title.id)
+    return next((each for each in held if choice.destination_id in (None, each.destination_id)), None)
+
+
+def require_profile(db: apsw.Connection, profile_id: int) -> Profile:
+    if profile := profiles.get(db, profile_id):
+        return profile
+    raise ContentFault(f"There is no profile with the id {profile_id}.")
+
+
+def destination_for(title: Title, chosen: int | None, settings: Settings) -> int:
+    """The id of the `chosen` destination, or of the default one. Raises ContentFault if it does not suit."""
+    kind, what = ("movies", "films") if title.kind == "movie" else ("tv", "series")
+    for destination in settings.destination_folders:
+        if destination.kind == kind and (
+            destination.is_default if chosen is None else destination.id == chosen
+        ):
+            return destination.id
+    raise ContentFault(f"There is no destination for {what} with the id {chosen}.")
+
+
+def require_listed(title: Title, slot: Slot | None) -> None:
+    if slot is None:
+        if not any(episode.season for episode in title.episodes):
+            raise ContentFault(f"The catalogue lists no episodes of {title.name} yet.")
+    elif not title.lists(slot):
+        raise ContentFault(f"The catalogue does not list {slot_label(title, slot)}.")
 
 
 def add_request(
     tx: Transaction, holding: Holding, title: Title, slot: Slot | None, options: RequestOptions
 ) -> int:
-    """A person's request for a slot, or for the whole series. Returns the request that sees to it."""
+    """Add a user's request for a slot, or for the whole series. Returns the request that covers it."""
     seasons = sorted({episode.season for episode in title.episodes} - {0})
     require_listed(title, slot)
     audit.record(tx, holding.user_id, "request.added", slot_label(title, slot) if slot else title.label)
@@ -262,7 +137,7 @@ def add_request(
 def open_user_request(
     tx: Transaction, holding: Holding, slot: Slot, options: RequestOptions, scope: RequestScope = "slot"
 ) -> int:
-    """Asking twice gives the same request, and resumes it if it is blocked."""
+    """Open a user's request for a slot. Asking twice gives the same one, and resumes it if it is blocked."""
     request = _find_open_request(tx, holding, slot)
     plan = request.plan if request else new_plan(slot)
     plan = replace(
@@ -274,25 +149,25 @@ def open_user_request(
         only=(),
     )
     if not request:
-        return _insert_request(tx, holding, plan, is_automatic=False, obstacle=options.obstacle)
+        return _insert_request(tx, holding, plan, is_automatic=False, blocker=options.blocker)
     if options.upgrade and plan.scan is FolderScan.DONE:  # the scan inspects the files too
         plan = replace(plan, scan=FolderScan.DUE)
     requests.make_personal(tx, request.id)
     requests.save_plan(tx, request.id, plan)
-    advance_request(tx, request.id, ResumeRequest() if plan.blocker and not options.obstacle else None)
+    advance_request(tx, request.id, ResumeRequest() if plan.blocker and not options.blocker else None)
     return request.id
 
 
 def open_automatic_request(tx: Transaction, holding: Holding, slot: Slot, only: tuple[Slot, ...] = ()) -> int:
-    """For monitoring. `only` limits a season's plan to some of its episodes."""
+    """Open a request for a monitored slot. `only` limits a season's plan to some of its episodes."""
     if request := _find_open_request(tx, holding, slot):
         return request.id
     plan = replace(new_plan(slot), skips_deleted=True, only=only)
-    return _insert_request(tx, holding, plan, is_automatic=True, obstacle=None)
+    return _insert_request(tx, holding, plan, is_automatic=True, blocker=None)
 
 
 def search_again(tx: Transaction, request_id: int, slot: Slot) -> None:
-    """From here on a person waits for it, so it may spend the quota that is kept for people."""
+    """Search for a slot now. The request becomes a user's, so it may spend the quota kept for users."""
     requests.make_personal(tx, request_id)
     advance_request(tx, request_id, SearchAgain(slot))
 
@@ -301,9 +176,10 @@ def schedule_watcher(tx: Transaction) -> None:
     tx.send(LookAround(), due=tx.now + WATCH_INTERVAL, key="look")
 
 
-def stop_all(tx: Transaction, holding_id: int, by: int | None) -> None:
-    for request in requests.open_of(tx.db, holding_id):
-        advance_request(tx, request.id, StopRequest(by))
+def slot_label(title: Title, slot: Slot) -> str:
+    if slot == FILM:
+        return title.label
+    return f"{title.name}, season {slot.season}" if slot.is_season else f"{title.name} {slot.code}"
 
 
 def _request_season(
@@ -314,7 +190,10 @@ def _request_season(
 
 
 def _search_in_season_request(tx: Transaction, holding: Holding, slot: Slot) -> int | None:
-    """An open season plan answers for its aired, monitored episodes. Raises Refused if it is busy."""
+    """Search for an aired, monitored episode inside the open request for its season, if there is one.
+
+    Returns that request's id. Raises RequestConflict if it is busy.
+    """
     if not holding.monitors(slot, holdings.monitoring_overrides(tx.db, holding.id)):
         return None
     for request in requests.open_of(tx.db, holding.id):
@@ -335,28 +214,147 @@ def _find_open_request(tx: Transaction, holding: Holding, slot: Slot) -> StoredR
 
 
 def _insert_request(
-    tx: Transaction, holding: Holding, plan: RequestPlan, *, is_automatic: bool, obstacle: str | None
+    tx: Transaction, holding: Holding, plan: RequestPlan, *, is_automatic: bool, blocker: str | None
 ) -> int:
     if requests.count_open(tx.db) >= MAX_OPEN_REQUESTS:
         raise RequestConflict(
             f"At most {MAX_OPEN_REQUESTS:,} requests may be open: some must end, or be stopped."
         )
     request_id = requests.add(tx, holding, plan, is_automatic=is_automatic)
-    advance_request(tx, request_id, BlockerFound(obstacle, "indexers") if obstacle else None)
+    advance_request(tx, request_id, BlockerFound(blocker, "indexers") if blocker else None)
     return request_id
 
 
-def require_listed(title: Title, slot: Slot | None) -> None:
-    if slot is None:
-        if not any(episode.season for episode in title.episodes):
-            raise ContentFault(f"The catalogue lists no episodes of {title.name} yet.")
-    elif not title.lists(slot):
-        raise ContentFault(f"The catalogue does not list {slot_label(title, slot)}.")
+# Advancing its plan
 
 
-def destination_for(title: Title, chosen: int | None, settings: Settings) -> int:
-    kind, what = ("movies", "films") if title.kind == "movie" else ("tv", "series")
-    for shelf in settings.destination_folders:
-        if shelf.kind == kind and (shelf.is_default if chosen is None else shelf.id == chosen):
-            return shelf.id
-    raise ContentFault(f"There is no destination for {what} with the id {chosen}.")
+def advance_request(tx: Transaction, request_id: int, event: PlanEvent | None = None) -> StoredRequest:
+    """Apply a fresh snapshot and then `event` to a request's plan, and store all that follows from it.
+
+    That is the new plan, the outcomes of its attempts, and its notifications. Raises RequestConflict.
+    """
+    if (request := requests.with_plan(tx.db, request_id)) is None:
+        raise RequestConflict("This request no longer exists.")
+    context = load_context(tx.db, request.holding_id)
+    plan = request.plan
+    if plan.asked and plan.phase is Phase.OPEN and (plan.scan is FolderScan.DONE or event == FolderScanned()):
+        plan = _resolve_intent(tx, plan, context)
+    snapshot = before = take_snapshot(tx.db, dataclasses.replace(request, plan=plan), context, tx.now)
+    if isinstance(event, Submitted):  # or the plan would take its own new download for another's
+        others = {key: download for key, download in snapshot.downloads.items() if key != event.download_id}
+        before = dataclasses.replace(snapshot, downloads=others)
+    plan = advance(plan, before, tx.now)
+    if event:
+        plan = advance(advance(plan, event, tx.now), snapshot, tx.now)
+    _close_attempts(tx, request_id, snapshot)
+    is_unstuck = event is None and request.plan.block and not request.plan.blocker  # its download went on
+    if (is_unstuck or isinstance(event, Submitted | SearchMiss)) and not plan.block:
+        requests.note_block(tx, request_id, None)
+    if plan != request.plan:
+        requests.save_plan(tx, request_id, plan)
+        _announce(tx, request, plan, context)
+        if plan.is_closed and snapshot.has_leftovers:
+            tx.send(ClearRuledOut(request_id))
+    return dataclasses.replace(request, plan=plan)
+
+
+def slots_to_inspect(
+    plan: RequestPlan, context: HoldingContext, now: float, db: apsw.Connection
+) -> set[Slot]:
+    """The slots whose files the plan would upgrade, should their facts be below the cutoff."""
+    if context.profile.cutoff_resolution is None:
+        return set()
+    library = media_files.look_up(db, context.title, context.holding.destination_id)
+    is_asked = _asks_for_upgrade(plan, context, library.owned, now)
+    files = (
+        file for file in library.files if owned_files.may_upgrade(file, context.profile, is_asked=is_asked)
+    )
+    return {slot for file in files for slot in file.slots} & {*aired_slots(context.title, plan.slot, now)}
+
+
+def _resolve_intent(tx: Transaction, plan: RequestPlan, context: HoldingContext) -> RequestPlan:
+    """Decide whether a user asked for missing things or for an upgrade, now that the folder is scanned.
+
+    Someone who asks for the rest of a series has not asked to have the files that they own replaced.
+    """
+    owned = media_files.owned(tx.db, context.title, context.holding.destination_id)
+    if plan.slot.is_season:
+        missing = {*aired_slots(context.title, plan.slot, tx.now)} - {*owned}
+        _monitor_the_rest(tx, plan, context, missing)
+    profile, is_asked = context.profile, _asks_for_upgrade(plan, context, owned, tx.now)
+    is_pointless = is_asked and profile.cutoff_resolution is None and not profile.proper_days
+    note = f"The profile {profile.name} has no upgrade cutoff, so no better release was looked for."
+    return replace(
+        plan,
+        asked=None,
+        is_upgrade_asked=is_asked,
+        no_upgrades=note if is_pointless else "",
+        # What an open plan has settled is looked at anew.
+        wants=tuple(
+            Want(want.slot, due_at=tx.now) if want.standing is Standing.OWNED and not want.is_news else want
+            for want in plan.wants
+        ),
+    )
+
+
+def _asks_for_upgrade(
+    plan: RequestPlan, context: HoldingContext, owned: Collection[Slot], now: float
+) -> bool:
+    if plan.is_upgrade_asked or not plan.asked:
+        return plan.is_upgrade_asked
+    scope = aired_slots(context.title, None if plan.asked == "series" else plan.slot, now)
+    return bool(scope) and all(slot in owned for slot in scope)
+
+
+def _monitor_the_rest(
+    tx: Transaction, plan: RequestPlan, context: HoldingContext, missing: set[Slot]
+) -> None:
+    """Monitor a season's unmonitored episodes again, if the request can be for nothing else."""
+    holding, exceptions = context.holding, holdings.monitoring_overrides(tx.db, context.holding.id)
+    unmonitored = {slot for slot in missing if not holding.monitors(slot, exceptions)}
+    in_plan = {want.slot for want in plan.wants} if plan.scan is FolderScan.DONE else set()
+    if missing <= unmonitored | in_plan:
+        for slot in unmonitored:
+            holdings.set_monitored(tx, holding.id, slot, monitored=True)
+
+
+def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -> None:
+    """Record the outcome of each attempt whose download has ended."""
+    for attempt in candidates.attempts_of(tx.db, request_id):
+        download = snapshot.downloads.get(attempt.download_id)
+        is_imported = download and download.state is TrackedState.IMPORTED
+        if is_imported and attempt.outcome != "imported":  # also one that had failed, and was retried
+            candidates.close_attempt(tx, attempt.download_id, "imported", None)
+            candidates.conclude(tx, attempt, "imported", "It was downloaded and imported.")
+        elif attempt.outcome != "pending":
+            continue
+        elif download is None:
+            candidates.close_attempt(tx, attempt.download_id, "removed", None)
+            candidates.conclude(tx, attempt, "excluded", "Its download was removed.")
+        elif download.state is TrackedState.FAILED:
+            outcome: AttemptOutcome = "refunded" if download.is_refunded else "failed"
+            candidates.close_attempt(tx, attempt.download_id, outcome, download.reason)
+            candidates.conclude(tx, attempt, "failed", download.reason or "Its download failed.")
+
+
+def _announce(tx: Transaction, request: StoredRequest, plan: RequestPlan, context: HoldingContext) -> None:
+    """Notify the user when a plan has delivered or needs them, and never while it recovers."""
+    name, (state, reason, _) = slot_label(context.title, plan.slot), status(plan, tx.now)
+    if plan.is_closed:
+        audit.record(tx, plan.stopped_by or request.user_id, f"request.{state}", name)
+        tx.after_commit(lambda: log.info("%s: %s", name, reason))
+    if plan.phase is Phase.SUCCEEDED and any(want.is_news for want in plan.wants):
+        tx.send(Announcement(request.user_id, "ready", f"{name} is ready", reason))
+    elif _is_new_block(request.plan, plan) and requests.note_block(tx, request.id, _block_key(plan)):
+        tx.send(Announcement(request.user_id, "attention", f"{name} needs you", reason))
+
+
+def _is_new_block(before: RequestPlan, after: RequestPlan) -> bool:
+    has_moved = before.blocker and after.blocker and before.setup != after.setup
+    return bool(after.block and (has_moved or not before.block))
+
+
+def _block_key(plan: RequestPlan) -> str | None:
+    """Identify a block, so that it is announced once. Its reason could hold a changing number."""
+    stuck = (want.download_id for want in plan.wants if want.standing is Standing.STUCK)
+    return plan.setup if plan.blocker else next(stuck)

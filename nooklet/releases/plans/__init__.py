@@ -1,1 +1,6 @@
-"""What a request does next. Every function here is pure; docs/seasons.md has the rules."""
+"""The state machine of a request: what it still wants, and what it does next.
+
+Start with `model.RequestPlan`, then `transitions.advance`, which applies the `events`. `status` words a plan
+for users. Everything here is pure, with no database, network or clock: `actors/requests` supplies those.
+docs/seasons.md has the rules.
+"""

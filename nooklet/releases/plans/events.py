@@ -1,4 +1,4 @@
-"""What can happen to a plan."""
+"""The events that `transitions.advance` applies to a plan: snapshots, results of searches, and commands."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -9,18 +9,18 @@ from nooklet.releases.titles import Slot
 
 
 class TrackedState(StrEnum):
-    """Of a download."""
+    """What a download's state means for a plan."""
 
     ACTIVE = "active"
     STUCK = "stuck"  # a path, a mount or the downloader is at fault
-    FAILED = "failed"  # the release is
+    FAILED = "failed"  # the release is at fault
     IMPORTED = "imported"
     REMOVED = "removed"
 
 
 @dataclass(frozen=True)
 class TrackedDownload:
-    """A download of this title into this destination."""
+    """A download of the plan's title into the plan's destination, whoever started it."""
 
     name: str
     state: TrackedState
@@ -38,12 +38,12 @@ class TrackedDownload:
 
 @dataclass(frozen=True)
 class TitleSnapshot:
-    """The library, the catalogue and the queue, as they stand."""
+    """What the library, the catalogue and the queue hold of the plan's title right now."""
 
     monitored: Mapping[Slot, float | None]  # with the time that each airs
     owned: Mapping[Slot, int]  # with the id of the newest file
     improvable: Collection[Slot]  # owned, but an upgrade is wanted
-    fetches: Mapping[str, TrackedDownload]  # by id; one that is not here was removed
+    downloads: Mapping[str, TrackedDownload]  # by id; one that is not here was removed
     has_leftovers: bool = False  # some download of the plan's still holds data
     aired: Collection[Slot] = ()  # all of a season's, monitored or not
     lesser: Collection[Slot] = ()  # a release that was set aside could still be taken for these
@@ -52,11 +52,15 @@ class TitleSnapshot:
 
 @dataclass(frozen=True)
 class FolderScanned:
+    """The title's folder was scanned, or `trouble` says why it could not be."""
+
     trouble: str | None = None
 
 
 @dataclass(frozen=True)
 class Submitted:
+    """A release that supplies `slots` was queued, by the search for `slot`."""
+
     slot: Slot
     download_id: str
     name: str
@@ -65,13 +69,15 @@ class Submitted:
 
 @dataclass(frozen=True)
 class NothingFound:
+    """The search found no release to try, but another one soon might."""
+
     slot: Slot
     reason: str
 
 
 @dataclass(frozen=True)
 class NothingUsable:
-    """No candidate is left, or the pass has used its probes."""
+    """The search has tried or rejected every candidate, or has used up its probes."""
 
     slot: Slot
     reason: str
@@ -79,6 +85,8 @@ class NothingUsable:
 
 @dataclass(frozen=True)
 class NoRoomYet:
+    """The best release has to wait for disk space, or for a place in the queue."""
+
     slot: Slot
     reason: str
 
@@ -92,7 +100,7 @@ class LesserPackIsNext:
 
 @dataclass(frozen=True)
 class ServiceOutage:
-    """Of the indexers or the news servers, so any other search would meet it too."""
+    """The indexers or the news servers are down, so any other search would fail too."""
 
     slot: Slot
     reason: str
@@ -101,7 +109,7 @@ class ServiceOutage:
 
 @dataclass(frozen=True)
 class BlockerFound:
-    """A fault that blocks the plan until a retry finds it gone."""
+    """A search or a scan met a fault that blocks the plan until a retry finds it gone."""
 
     reason: str
     setup: SettingsPage
@@ -111,14 +119,14 @@ class BlockerFound:
 
 @dataclass(frozen=True)
 class SeenInFeed:
-    """An indexer's feed has a new release for it."""
+    """A new release may be available for the slot, so its search need not wait."""
 
     slot: Slot
 
 
 @dataclass(frozen=True)
 class SetupFixed:
-    """Something on a page of the settings has changed or works again, so what waits for it tries now."""
+    """Something on a settings page has changed or works again, so the plans that wait for it retry."""
 
     setup: SettingsPage
     is_certain: bool = True  # False if it was only seen to work for another caller
@@ -126,7 +134,7 @@ class SetupFixed:
 
 @dataclass(frozen=True)
 class Restarted:
-    """A start may bring a new environment or a drive, so a blocker is tried again. It ends no other wait."""
+    """Nooklet has started, perhaps with new settings or drives, so blockers are retried. Other waits stay."""
 
 
 @dataclass(frozen=True)
@@ -138,16 +146,20 @@ class DownloadsRetried:
 
 @dataclass(frozen=True)
 class SearchAgain:
+    """A user asks to search for the slot now."""
+
     slot: Slot
 
 
 @dataclass(frozen=True)
 class ResumeRequest:
-    pass
+    """A user resumes a blocked request."""
 
 
 @dataclass(frozen=True)
 class StopRequest:
+    """A user stops the request."""
+
     by: int | None = None  # the user who asked, if that may be another than the request's
 
 

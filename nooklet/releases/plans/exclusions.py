@@ -1,4 +1,4 @@
-"""Knowing a release again, also when another indexer lists it."""
+"""Exclusions, which recognise a release that was ruled out, even when another indexer lists it."""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ _SAME_POST = 48 * HOUR  # indexers date one post differently, and a repost is wo
 
 
 class Exclusion(Struct, frozen=True):
+    """A release that must not be tried again, with the reason. Its `name` is a `name_key`."""
+
     name: str
     posted_at: float | None
     indexer: str | None  # set when only that indexer's copy of the NZB was bad
@@ -27,6 +29,7 @@ class Exclusion(Struct, frozen=True):
 def why_excluded(
     exclusions: Iterable[Exclusion], release: Release, fingerprint: str | None = None
 ) -> str | None:
+    """The reason of the first exclusion that matches the release, by name or by `fingerprint`."""
     name = name_key(release.name)
     for each in exclusions:
         apart = abs(each.posted_at - release.posted_at) if each.posted_at and release.posted_at else 0
@@ -37,5 +40,5 @@ def why_excluded(
 
 
 def name_key(name: str) -> str:
-    """The same for two writings of a release's name."""
+    """Normalise a release's name, so that case and punctuation make no difference."""
     return " ".join(re.findall(r"[^\W_]+", name.casefold()))

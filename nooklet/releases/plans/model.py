@@ -1,6 +1,6 @@
-"""A plan: what one request still wants, and how far each part has got.
+"""A request's plan: what it still wants, how far each part has got, and when each is due.
 
-When a plan searches, and when it looks at its downloads.
+A plan is stored as JSON, so the names of its fields and the values of its enums never change.
 """
 
 from collections.abc import Collection
@@ -11,15 +11,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.releases.titles import Slot
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
 
 MAX_ATTEMPTS = 3  # in a cycle: of the pack, or of one episode
-
-SettingsPage = Literal["indexers", "servers", "storage", "destinations"]  # a page of the settings
+SettingsPage = Literal["indexers", "servers", "storage", "destinations"]
 RequestScope = Literal["slot", "series"]  # what a person asked for: the plan's own slot, or all of its series
+FIRST_RETRY_DELAY = 5 * MINUTE
+LONGEST_RETRY_DELAY = 6 * HOUR
+RETRY_BACKOFF = Backoff.exponential(FIRST_RETRY_DELAY, LONGEST_RETRY_DELAY)
+CHECK_INTERVAL = 15 * MINUTE  # between checks of a plan that nothing wakes
+PROGRESS_INTERVAL = 30.0  # between checks of a stuck download that runs again
+MAX_CONCURRENT_SEARCHES = 3
 
 
 class Phase(StrEnum):
+    """Where a request as a whole is in its life."""
+
     OPEN = "open"
     CANCELLING = "cancelling"
     SUCCEEDED = "succeeded"
@@ -27,7 +35,7 @@ class Phase(StrEnum):
 
 
 class FolderScan(StrEnum):
-    """Of the title's folder. Nothing is searched for until it is done."""
+    """The state of the scan of the title's folder. Nothing is searched for until it is done."""
 
     DUE = "due"
     DONE = "done"
@@ -35,6 +43,8 @@ class FolderScan(StrEnum):
 
 
 class Standing(StrEnum):
+    """Where one wanted film, episode or pack has got to."""
+
     UNAIRED = "unaired"  # until `due_at`
     WANTED = "wanted"  # it is searched for at `due_at`
     DOWNLOADING = "downloading"
@@ -44,7 +54,10 @@ class Standing(StrEnum):
 
 
 class Want(Struct, frozen=True):
-    """A film, an episode or a season's pack."""
+    """One film, episode or season pack that a request wants.
+
+    A "lesser" release is one whose video proved worse than its name claimed, and was set aside.
+    """
 
     slot: Slot
     standing: Standing = Standing.WANTED
@@ -70,12 +83,17 @@ class Want(Struct, frozen=True):
 
 
 class RequestPlan(Struct, frozen=True, kw_only=True):
+    """The whole state of one request for a film, an episode or a season.
+
+    A *blocker* is a fault that a user may have to fix, and an *outage* one that should pass by itself.
+    """
+
     slot: Slot  # what was asked for
     phase: Phase = Phase.OPEN
     scan: FolderScan = FolderScan.DUE
     pack: Want | None = None  # while that is the strategy
     wants: tuple[Want, ...] = ()
-    blocker: str | None = None  # a fault that a person may have to mend
+    blocker: str | None = None  # a fault that a person may have to fix
     setup: SettingsPage | None = None  # where the blocker or the outage lies
     blocked_slot: Slot | None = None  # whose search met the blocker, and so can tell that it is gone
     awaited_room: int | None = None  # the blocker is gone once a download of this size is admitted
@@ -84,15 +102,13 @@ class RequestPlan(Struct, frozen=True, kw_only=True):
     outage_until: float = 0.0  # a blocker is tried again then too
     outages: int = 0  # tries in a row that met an outage or a blocker
     early_tries: int = 0  # those of them that a mere sign of life brought forward
-    asked: RequestScope | None = (
-        None  # until a scan has shown whether that is for missing things or an upgrade
-    )
+    asked: RequestScope | None = None  # until a scan has shown whether to fetch or to upgrade
     is_upgrade_asked: bool = False  # so files that were found on the disk, or kept, are upgraded too
     no_upgrades: str = ""  # why it looks for none, though a person asked for one
     is_for_bad_copy: bool = False  # so any good copy ends it, and no upgrade is sought
     skips_deleted: bool = False  # no person asked for all of it
     only: tuple[Slot, ...] = ()  # the backlog wants no other episodes of the season
-    others_aired: int = 0  # the season's aired episodes that it does not see to
+    others_aired: int = 0  # the season's aired episodes that it does not cover
     others_owned: int = 0  # and how many of those the library has
 
     @property
@@ -101,16 +117,17 @@ class RequestPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def block(self) -> str | None:
+        """Why the open request is blocked, by its blocker or by a stuck download. None if it is not."""
         stuck = (want.reason for want in self.wants if want.standing is Standing.STUCK)
         return (self.blocker or next(stuck, None)) if self.phase is Phase.OPEN else None
 
     @property
     def missing(self) -> tuple[Slot, ...]:
-        """Those that neither the library nor a download has."""
+        """The slots that are neither in the library nor being downloaded."""
         return tuple(want.slot for want in self.wants if want.standing is Standing.WANTED)
 
     def covers(self, slot: Slot) -> bool:
-        """A better release of what it already has is another plan's business."""
+        """Whether this plan handles `slot`. Upgrading what it already has is another plan's job."""
         return (want := self.want(slot)) is not None and want.standing is not Standing.OWNED
 
     def want(self, slot: Slot) -> Want | None:
@@ -118,77 +135,60 @@ class RequestPlan(Struct, frozen=True, kw_only=True):
             return self.pack
         return next((want for want in self.wants if want.slot == slot), None)
 
+    def may_submit(self, slot: Slot) -> bool:
+        """Whether a release may be queued for `slot` now."""
+        return any(want.slot == slot and want.attempts < MAX_ATTEMPTS for want in self._searchable())
 
-def unblocked(plan: RequestPlan) -> RequestPlan:
-    """Without its blocker or its outage. The count of tries stays, as the trouble may be back at once."""
-    return replace(
-        plan, blocker=None, setup=None, blocked_slot=None, awaited_room=None, outage=None, outage_until=0.0
-    )
+    def is_scan_due(self, now: float) -> bool:
+        is_retry_due = self.scan is FolderScan.FAILED and self.outage_until <= now
+        return self.phase is Phase.OPEN and (self.scan is FolderScan.DUE or is_retry_due)
+
+    def due_searches(self, now: float, running: Collection[Slot]) -> list[Slot]:
+        """The slots to start a search for now, beside those that are `running`.
+
+        The one that met the blocker goes first, and then those that have waited longest.
+        """
+        if self.outage_until > now:
+            return []
+        in_line = sorted(self._searchable(), key=lambda want: (want.slot != self.blocked_slot, want.due_at))
+        due = [want.slot for want in in_line if want.due_at <= now and want.slot not in running]
+        return due[: max(0, MAX_CONCURRENT_SEARCHES - len(running))]
+
+    def due_downloads(self, now: float) -> set[str]:
+        """The ids of the stuck downloads that are to be tried again now."""
+        return {want.download_id for want in self._stuck() if want.download_id and want.due_at <= now}
+
+    def next_try(self, now: float) -> float | None:
+        """The next time still to come at which a search or a retry falls due."""
+        if self.phase is not Phase.OPEN:
+            return None
+        unaired = [want for want in self.wants if want.standing is Standing.UNAIRED]
+        times = [max(want.due_at, self.outage_until) for want in self._searchable() + unaired]
+        times += [want.due_at for want in self._stuck()] + [self.outage_until] * bool(self.blocker)
+        return min((time for time in times if time > now), default=None)
+
+    def next_check(self, now: float) -> float:
+        """When the coordinator has to look at the plan again, even if nothing wakes it."""
+        is_retrying = any(want.is_retrying for want in self._stuck())  # progress wakes nobody
+        interval = PROGRESS_INTERVAL if is_retrying else CHECK_INTERVAL
+        return min(self.next_try(now) or float("inf"), now + interval)
+
+    def _stuck(self) -> list[Want]:
+        return [want for want in self.wants if want.standing is Standing.STUCK and self.phase is Phase.OPEN]
+
+    def _searchable(self) -> list[Want]:
+        if self.phase is not Phase.OPEN or self.scan is not FolderScan.DONE or not self.missing:
+            return []
+        wants = (self.pack,) if self.pack else self.wants
+        return [want for want in wants if want.standing is Standing.WANTED and not want.awaits_lesser_pack]
 
 
 def new_plan(slot: Slot) -> RequestPlan:
     return RequestPlan(slot=slot, pack=Want(slot) if slot.is_season else None)
 
 
-FIRST_RETRY_DELAY = 5 * MINUTE
-LONGEST_RETRY_DELAY = 6 * HOUR
-CHECK_INTERVAL = 15 * MINUTE
-PROGRESS_INTERVAL = 30.0  # between looks at a stuck download that runs again
-MAX_CONCURRENT_SEARCHES = 3
-
-
-def retry_delay(earlier_delays: int) -> float:
-    return min(FIRST_RETRY_DELAY * 2.0 ** min(earlier_delays, 10), LONGEST_RETRY_DELAY)
-
-
-def may_submit(plan: RequestPlan, slot: Slot) -> bool:
-    return any(want.slot == slot and want.attempts < MAX_ATTEMPTS for want in _searchable(plan))
-
-
-def is_scan_due(plan: RequestPlan, now: float) -> bool:
-    is_retry_due = plan.scan is FolderScan.FAILED and plan.outage_until <= now
-    return plan.phase is Phase.OPEN and (plan.scan is FolderScan.DUE or is_retry_due)
-
-
-def due_searches(plan: RequestPlan, now: float, running: Collection[Slot]) -> list[Slot]:
-    """Those to start now, beside the ones that are `running`.
-
-    The one that met the blocker goes first, and then those that have waited longest.
-    """
-    if plan.outage_until > now:
-        return []
-    in_line = sorted(_searchable(plan), key=lambda want: (want.slot != plan.blocked_slot, want.due_at))
-    due = [want.slot for want in in_line if want.due_at <= now and want.slot not in running]
-    return due[: max(0, MAX_CONCURRENT_SEARCHES - len(running))]
-
-
-def due_downloads(plan: RequestPlan, now: float) -> set[str]:
-    """The ids of the stuck downloads that are to be tried again now."""
-    return {want.download_id for want in _stuck(plan) if want.download_id and want.due_at <= now}
-
-
-def next_try(plan: RequestPlan, now: float) -> float | None:
-    """The next time still to come at which a search or a retry falls due."""
-    if plan.phase is not Phase.OPEN:
-        return None
-    unaired = [want for want in plan.wants if want.standing is Standing.UNAIRED]
-    times = [max(want.due_at, plan.outage_until) for want in _searchable(plan) + unaired]
-    times += [want.due_at for want in _stuck(plan)] + [plan.outage_until] * bool(plan.blocker)
-    return min((time for time in times if time > now), default=None)
-
-
-def next_check(plan: RequestPlan, now: float) -> float:
-    is_retrying = any(want.is_retrying for want in _stuck(plan))  # progress wakes nobody
-    interval = PROGRESS_INTERVAL if is_retrying else CHECK_INTERVAL
-    return min(next_try(plan, now) or float("inf"), now + interval)
-
-
-def _stuck(plan: RequestPlan) -> list[Want]:
-    return [want for want in plan.wants if want.standing is Standing.STUCK and plan.phase is Phase.OPEN]
-
-
-def _searchable(plan: RequestPlan) -> list[Want]:
-    if plan.phase is not Phase.OPEN or plan.scan is not FolderScan.DONE or not plan.missing:
-        return []
-    wants = (plan.pack,) if plan.pack else plan.wants
-    return [want for want in wants if want.standing is Standing.WANTED and not want.awaits_lesser_pack]
+def unblocked(plan: RequestPlan) -> RequestPlan:
+    """Clear the plan's blocker or outage. The count of tries stays, as the fault may be back at once."""
+    return replace(
+        plan, blocker=None, setup=None, blocked_slot=None, awaited_room=None, outage=None, outage_until=0.0
+    )

@@ -1,10 +1,9 @@
-"""A plan in a word and a sentence. The pages and the API show these."""
+"""The status of a plan as the pages and the API show it: a state, a sentence, and the next try."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from nooklet.releases.plans import model
 from nooklet.releases.plans.model import MAX_ATTEMPTS, FolderScan, Phase, RequestPlan, Standing, Want
 
 RequestState = Literal[
@@ -16,7 +15,7 @@ _PLAIN_STATES: dict[Standing, WantState] = {
     Standing.STOPPED: "stopped",
     Standing.DOWNLOADING: "downloading",
 }
-_WORST_FIRST: tuple[RequestState, ...] = (
+_STATES_BY_URGENCY: tuple[RequestState, ...] = (
     "cancelling",
     "blocked",
     "downloading",
@@ -29,12 +28,16 @@ _WORST_FIRST: tuple[RequestState, ...] = (
 
 
 class RequestStatus(NamedTuple):
+    """What users see of a request. `next_at` is the time of its next try."""
+
     state: RequestState
     reason: str
     next_at: float | None = None
 
 
 class WantStatus(NamedTuple):
+    """What users see of one film, episode or pack of a request."""
+
     state: WantState
     reason: str
     next_at: float | None = None
@@ -46,7 +49,7 @@ def status(plan: RequestPlan, now: float) -> RequestStatus:
     if plan.is_closed:
         state: RequestState = "succeeded" if plan.phase is Phase.SUCCEEDED else "cancelled"
         return RequestStatus(state, _closing_reason(plan))
-    next_at = model.next_try(plan, now)
+    next_at = plan.next_try(now)
     if plan.block:
         return RequestStatus("blocked", plan.block, next_at)
     if plan.scan is FolderScan.DUE:
@@ -64,7 +67,7 @@ def status(plan: RequestPlan, now: float) -> RequestStatus:
         return RequestStatus(state, f"{_episode_count(plan)} {plan.outage}", next_at)
     words: dict[WantState, str] = {
         "downloading": "downloading",
-        "searching": "in search",
+        "searching": "being searched for",
         "waiting": "waiting",
     }
     rest = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
@@ -97,8 +100,8 @@ def want_status(plan: RequestPlan, want: Want, now: float) -> WantStatus:
 
 
 def series_status(seasons: Sequence[tuple[int, RequestStatus]]) -> RequestStatus:
-    """A whole series, from the number and the status of each of its seasons."""
-    number, worst = min(seasons, key=lambda season: _WORST_FIRST.index(season[1].state))
+    """Sum up a whole series, from the number and the status of each of its seasons."""
+    number, worst = min(seasons, key=lambda season: _STATES_BY_URGENCY.index(season[1].state))
     done = sum(each.state == "succeeded" for _, each in seasons)
     reason = f"Seasons in the library: {done} of {len(seasons)}."
     next_at = min((each.next_at for _, each in seasons if each.next_at), default=None)
@@ -129,7 +132,7 @@ def upgrade_summary(plans: Sequence[RequestPlan]) -> str:
 
 def _closing_reason(plan: RequestPlan) -> str:
     if not plan.wants:
-        return "Nothing of it is monitored." + " Deleted files are not fetched again." * plan.skips_deleted
+        return "None of it is monitored." + " Deleted files are not fetched again." * plan.skips_deleted
     if not plan.slot.is_season:
         return f"{plan.wants[0].reason} {plan.no_upgrades}".rstrip()
     if plan.phase is Phase.CANCELLED:

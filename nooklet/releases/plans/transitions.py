@@ -1,14 +1,10 @@
-"""Bringing a plan in line with what the library and the queue hold.
-
-A plan's next state.
-"""
+"""The transitions of a plan. `advance` takes a plan and an event, and returns the next plan."""
 
 from functools import partial
 from typing import assert_never
 
 from msgspec.structs import replace
 
-from nooklet.releases.plans import model
 from nooklet.releases.plans.events import (
     BlockerFound,
     DownloadsRetried,
@@ -36,13 +32,12 @@ from nooklet.releases.plans.events import (
 from nooklet.releases.plans.model import (
     LONGEST_RETRY_DELAY,
     MAX_ATTEMPTS,
+    RETRY_BACKOFF,
     FolderScan,
     Phase,
     RequestPlan,
     Standing,
     Want,
-    due_searches,
-    retry_delay,
     unblocked,
 )
 from nooklet.releases.titles import Slot
@@ -50,7 +45,40 @@ from nooklet.releases.titles import Slot
 _REMOVED_DOWNLOAD = TrackedDownload("Its download", TrackedState.REMOVED)
 
 
+class RequestConflict(Exception):
+    """The state of a request or a holding forbids this command. The message says why."""
+
+
+def advance(plan: RequestPlan, event: PlanEvent, now: float) -> RequestPlan:
+    """Apply one event to a plan. Raises RequestConflict for a grab or a command at the wrong time."""
+    if plan.is_closed or (plan.phase is Phase.CANCELLING and not isinstance(event, TitleSnapshot)):
+        if isinstance(event, Submitted | SearchAgain | ResumeRequest):
+            raise RequestConflict(
+                "This request has ended." if plan.is_closed else "This request is being stopped."
+            )
+        return plan
+    if isinstance(event, TitleSnapshot):
+        return _apply_snapshot(plan, event, now)
+    if isinstance(event, PlanCommand):
+        return _apply_command(plan, event, now)
+    return _apply_result(plan, event, now)
+
+
+def _with_want(plan: RequestPlan, changed: Want) -> RequestPlan:
+    if changed.slot.is_season:
+        return replace(plan, pack=changed)
+    return replace(plan, wants=tuple(changed if want.slot == changed.slot else want for want in plan.wants))
+
+
+def _postponed(want: Want, now: float) -> Want:
+    return replace(want, due_at=now + RETRY_BACKOFF.delay(want.delays), delays=want.delays + 1)
+
+
+# Snapshots
+
+
 def _apply_snapshot(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> RequestPlan:
+    """Bring a plan in line with what the library and the queue hold, and close it if it is done."""
     if plan.phase is Phase.CANCELLING:
         return _finish_cancelling(plan, snapshot)
     known = {want.slot: want for want in plan.wants}
@@ -68,7 +96,7 @@ def _apply_snapshot(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> R
         plan.blocker
         and plan.scan is FolderScan.DONE
         and plan.outage_until <= now
-        and not due_searches(plan, now, ())
+        and not plan.due_searches(now, ())
     ):
         plan = unblocked(plan)  # it holds nothing up any more
     return _finish_cancelling(plan, snapshot) if plan.phase is Phase.CANCELLING else _close_if_done(plan)
@@ -88,8 +116,8 @@ def _update_want(want: Want, snapshot: TitleSnapshot, now: float) -> Want:
     want = replace(want, is_upgrade=want.slot in snapshot.owned, file_id=snapshot.owned.get(want.slot))
     if want.slot not in snapshot.lesser:
         want = replace(want, awaits_lesser_pack=False)
-    for download_id, fetch in snapshot.fetches.items():
-        if fetch.state is TrackedState.ACTIVE and want.slot in fetch.slots:
+    for download_id, download in snapshot.downloads.items():
+        if download.state is TrackedState.ACTIVE and want.slot in download.slots:
             return _follow_download(replace(want, download_id=download_id), snapshot, now)
     airs_at = snapshot.monitored.get(want.slot)
     if airs_at is not None and airs_at > now and not want.is_forced:
@@ -110,47 +138,45 @@ def _owned_reason(want: Want, snapshot: TitleSnapshot) -> str:
 
 
 def _follow_download(want: Want, snapshot: TitleSnapshot, now: float) -> Want:
-    """Take over its download's fate."""
+    """Update a want from the state of its download, if it has one."""
     if want.download_id is None:
         return want
-    fetch = snapshot.fetches.get(want.download_id, _REMOVED_DOWNLOAD)
-    if fetch.state in (TrackedState.ACTIVE, TrackedState.STUCK):
-        return _follow_unfinished(want, fetch, now)
-    freed = replace(_without_download(want), standing=Standing.WANTED, due_at=now)
-    if fetch.state is TrackedState.IMPORTED and snapshot.owned.get(want.slot) not in (None, want.file_id):
-        reason = f"Imported from {fetch.name}."
+    download = snapshot.downloads.get(want.download_id, _REMOVED_DOWNLOAD)
+    if download.state in (TrackedState.ACTIVE, TrackedState.STUCK):
+        return _follow_unfinished(want, download, now)
+    wanted = replace(_without_download(want), standing=Standing.WANTED, due_at=now)
+    if download.state is TrackedState.IMPORTED and snapshot.owned.get(want.slot) not in (None, want.file_id):
+        reason = f"Imported from {download.name}."
         return replace(
-            freed, standing=Standing.OWNED, reason=reason, is_news=not fetch.is_picked, file_id=None
+            wanted, standing=Standing.OWNED, reason=reason, is_news=not download.is_picked, file_id=None
         )
-    if fetch.state is TrackedState.REMOVED:
+    if download.state is TrackedState.REMOVED:
         standing = Standing.STOPPED if want.is_plans_download else Standing.WANTED
-        return replace(freed, standing=standing, reason="Its download was removed.")
-    is_refunded = want.is_own_attempt and fetch.is_refunded
+        return replace(wanted, standing=standing, reason="Its download was removed.")
+    is_refunded = want.is_own_attempt and download.is_refunded
     attempts = want.attempts - is_refunded
-    reason = (
-        f"{fetch.name} failed: {fetch.reason}"
-        if fetch.state is TrackedState.FAILED
-        else f"{fetch.name} lacked it."
-    )
+    outcome = f"failed: {download.reason}" if download.state is TrackedState.FAILED else "did not contain it."
+    reason = f"{download.name} {outcome}"
     if attempts >= MAX_ATTEMPTS and want.slot in snapshot.lesser:
-        return replace(freed, attempts=MAX_ATTEMPTS - 1, reason=reason, takes_lesser=True)
+        return replace(wanted, attempts=MAX_ATTEMPTS - 1, reason=reason, takes_lesser=True)
     if attempts >= MAX_ATTEMPTS:
-        reason = f"{MAX_ATTEMPTS} releases in a row were no good. {reason}"
-        return replace(freed, reason=reason, due_at=now + LONGEST_RETRY_DELAY)
-    return replace(freed, attempts=attempts, reason=reason)
+        reason = f"{MAX_ATTEMPTS} releases in a row have failed. {reason}"
+        return replace(wanted, reason=reason, due_at=now + LONGEST_RETRY_DELAY)
+    return replace(wanted, attempts=attempts, reason=reason)
 
 
-def _follow_unfinished(want: Want, fetch: TrackedDownload, now: float) -> Want:
-    """A stuck download that runs again counts as stuck until it gets further, so no state flickers."""
+def _follow_unfinished(want: Want, download: TrackedDownload, now: float) -> Want:
+    """Update a want whose download is active or stuck.
+
+    A stuck download that runs again counts as stuck until it gets further, so that no state flickers.
+    """
     was_stuck = want.standing is Standing.STUCK
-    reason = f"{fetch.name}: {fetch.reason}" if fetch.reason else f"Trying {fetch.name}."
-    if fetch.state is TrackedState.STUCK:
+    reason = f"{download.name}: {download.reason}" if download.reason else f"Trying {download.name}."
+    if download.state is TrackedState.STUCK:
         if not was_stuck:
-            want = replace(
-                want, standing=Standing.STUCK, due_at=now + retry_delay(want.delays), delays=want.delays + 1
-            )
-        return replace(want, reason=reason, stuck_at_bytes=fetch.fetched_bytes, is_retrying=False)
-    if was_stuck and not fetch.reason and fetch.fetched_bytes in (0, want.stuck_at_bytes):
+            want = replace(_postponed(want, now), standing=Standing.STUCK)
+        return replace(want, reason=reason, stuck_at_bytes=download.fetched_bytes, is_retrying=False)
+    if was_stuck and not download.reason and download.fetched_bytes in (0, want.stuck_at_bytes):
         return replace(want, is_retrying=True)
     return replace(want, standing=Standing.DOWNLOADING, reason=reason, is_retrying=False)
 
@@ -165,13 +191,16 @@ def _follow_pack(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> Requ
     pack = _follow_download(plan.pack, snapshot, now)
     if pack.standing is Standing.STOPPED:
         return replace(plan, pack=None, phase=Phase.CANCELLING)
-    is_imported = snapshot.fetches[plan.pack.download_id].state is TrackedState.IMPORTED
+    is_imported = snapshot.downloads[plan.pack.download_id].state is TrackedState.IMPORTED
     is_spent = pack.download_id is None and pack.attempts >= MAX_ATTEMPTS
     return replace(plan, pack=None if is_imported or is_spent else pack)
 
 
 def _turn_to_lesser_pack(plan: RequestPlan, now: float) -> RequestPlan:
-    """A pack is imported once, so that waits until no other episode is being searched for or fetched."""
+    """Fall back to the pack that was set aside, once no episode is being searched for or downloaded.
+
+    It has to wait for those, because a pack is imported only once.
+    """
     wanted = [want for want in plan.wants if want.standing is Standing.WANTED]
     is_busy = any(want.download_id for want in plan.wants) or any(
         want.due_at <= now and not want.awaits_lesser_pack for want in wanted
@@ -182,7 +211,10 @@ def _turn_to_lesser_pack(plan: RequestPlan, now: float) -> RequestPlan:
 
 
 def _close_if_done(plan: RequestPlan) -> RequestPlan:
-    """Episodes that are still to air are left to the feeds, unless there is nothing else."""
+    """Close a plan whose aired wants are all settled.
+
+    Episodes that are still to air are left to the feeds, unless the plan has nothing else.
+    """
     aired = tuple(want for want in plan.wants if want.standing is not Standing.UNAIRED)
     if (
         plan.scan is not FolderScan.DONE
@@ -210,23 +242,7 @@ def _stop_want(want: Want, snapshot: TitleSnapshot) -> Want:
     return replace(want, standing=Standing.STOPPED, reason="It was stopped.")
 
 
-class RequestConflict(Exception):
-    """The plan's state does not allow this, and the message says why."""
-
-
-def advance(plan: RequestPlan, event: PlanEvent, now: float) -> RequestPlan:
-    """Raises Refused for a submission or a person's wish that comes at the wrong time."""
-    if plan.is_closed or (plan.phase is Phase.CANCELLING and not isinstance(event, TitleSnapshot)):
-        if isinstance(event, Submitted | SearchAgain | ResumeRequest):
-            raise RequestConflict(
-                "This request has ended." if plan.is_closed else "This request is being stopped."
-            )
-        return plan
-    if isinstance(event, TitleSnapshot):
-        return _apply_snapshot(plan, event, now)
-    if isinstance(event, PlanCommand):
-        return _apply_command(plan, event, now)
-    return _apply_result(plan, event, now)
+# Results of scans and searches
 
 
 def _apply_result(
@@ -249,35 +265,14 @@ def _apply_result(
             assert_never(result)
 
 
-def _apply_command(plan: RequestPlan, order: PlanCommand, now: float) -> RequestPlan:
-    match order:
-        case SeenInFeed(slot):
-            return _search_now(plan, slot, now)
-        case SetupFixed():
-            return _try_early(plan, order, now)
-        case Restarted():
-            return replace(plan, outage_until=0.0) if plan.blocker else plan
-        case DownloadsRetried(by_person):
-            retried = partial(_retried, now=now, by_person=by_person)
-            return replace(plan, wants=tuple(map(retried, plan.wants)), pack=plan.pack and retried(plan.pack))
-        case SearchAgain(slot):
-            return _search_again(plan, slot, now)
-        case ResumeRequest():
-            return _resume(plan)
-        case StopRequest(by):
-            return replace(plan, stopped_by=by, phase=Phase.CANCELLING)
-        case _:
-            assert_never(order)
-
-
-def _with_want(plan: RequestPlan, changed: Want) -> RequestPlan:
-    if changed.slot.is_season:
-        return replace(plan, pack=changed)
-    return replace(plan, wants=tuple(changed if want.slot == changed.slot else want for want in plan.wants))
+def _apply_scan(plan: RequestPlan, trouble: str | None, now: float) -> RequestPlan:
+    if trouble is not None:
+        return _block(replace(plan, scan=FolderScan.FAILED), BlockerFound(trouble, "destinations"), now)
+    return replace(unblocked(plan) if plan.setup == "destinations" else plan, scan=FolderScan.DONE)
 
 
 def _submit(plan: RequestPlan, event: Submitted) -> RequestPlan:
-    if not model.may_submit(plan, event.slot) or not event.slots or not {*event.slots} <= {*plan.missing}:
+    if not plan.may_submit(event.slot) or not event.slots or not {*event.slots} <= {*plan.missing}:
         raise RequestConflict("It is no longer wanted.")
     for want in filter(None, map(plan.want, {event.slot, *event.slots})):
         is_own = want.slot == event.slot
@@ -309,6 +304,7 @@ def _stop_awaiting(plan: RequestPlan) -> RequestPlan:
 
 
 def _apply_miss(plan: RequestPlan, miss: SearchMiss, now: float) -> RequestPlan:
+    """Schedule the next search after one that queued nothing, or give up a pack or an upgrade."""
     want = plan.want(miss.slot)
     if want is None or want.standing is not Standing.WANTED:
         return plan
@@ -322,37 +318,22 @@ def _apply_miss(plan: RequestPlan, miss: SearchMiss, now: float) -> RequestPlan:
             return _with_want(plan, replace(want, standing=Standing.OWNED, reason=reason))
         if want.takes_lesser:  # that was the cycle's last chance
             spent = replace(want, takes_lesser=False, attempts=MAX_ATTEMPTS)
-            return _with_want(
-                plan, replace(spent, reason=miss.reason, due_at=now + model.LONGEST_RETRY_DELAY)
-            )
+            return _with_want(plan, replace(spent, reason=miss.reason, due_at=now + LONGEST_RETRY_DELAY))
     if isinstance(miss, NothingUsable):
-        return _with_want(plan, replace(want, reason=miss.reason, due_at=now + model.LONGEST_RETRY_DELAY))
-    due_at = now + model.retry_delay(want.delays)
-    return _with_want(plan, replace(want, reason=miss.reason, due_at=due_at, delays=want.delays + 1))
+        return _with_want(plan, replace(want, reason=miss.reason, due_at=now + LONGEST_RETRY_DELAY))
+    return _with_want(plan, replace(_postponed(want, now), reason=miss.reason))
 
 
-def _search_last(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
-    """What looks like an outage may be one release's trouble, which must not keep the others waiting."""
-    want = plan.want(slot)
-    return _with_want(plan, replace(want, due_at=now)) if want and want.standing is Standing.WANTED else plan
-
-
-def _apply_scan(plan: RequestPlan, trouble: str | None, now: float) -> RequestPlan:
-    if trouble is not None:
-        return _block(replace(plan, scan=FolderScan.FAILED), BlockerFound(trouble, "destinations"), now)
-    return replace(unblocked(plan) if plan.setup == "destinations" else plan, scan=FolderScan.DONE)
-
-
-def _block(plan: RequestPlan, obstacle: BlockerFound, now: float) -> RequestPlan:
-    if plan.scan is FolderScan.FAILED and obstacle.setup != "destinations":  # from a search of the same batch
+def _block(plan: RequestPlan, blocker: BlockerFound, now: float) -> RequestPlan:
+    if plan.scan is FolderScan.FAILED and blocker.setup != "destinations":  # from a search of the same batch
         return plan
-    plan = _search_last(plan, obstacle.slot, now) if obstacle.slot else plan
+    plan = _search_last(plan, blocker.slot, now) if blocker.slot else plan
     return replace(
         _back_off(plan, now),
-        blocker=obstacle.reason,
-        setup=obstacle.setup,
-        blocked_slot=obstacle.slot,
-        awaited_room=obstacle.awaited_room,
+        blocker=blocker.reason,
+        setup=blocker.setup,
+        blocked_slot=blocker.slot,
+        awaited_room=blocker.awaited_room,
         outage=None,
     )
 
@@ -363,10 +344,16 @@ def _apply_outage(plan: RequestPlan, outage: ServiceOutage, now: float) -> Reque
     return _back_off(_search_last(plan, outage.slot, now), now)
 
 
+def _search_last(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
+    """Put a slot last in line: what looks like an outage may be one release's fault."""
+    want = plan.want(slot)
+    return _with_want(plan, replace(want, due_at=now)) if want and want.standing is Standing.WANTED else plan
+
+
 def _back_off(plan: RequestPlan, now: float) -> RequestPlan:
     if plan.outage_until > now:  # from another search of the same batch
         return plan
-    return replace(plan, outage_until=now + model.retry_delay(plan.outages), outages=plan.outages + 1)
+    return replace(plan, outage_until=now + RETRY_BACKOFF.delay(plan.outages), outages=plan.outages + 1)
 
 
 def _recover(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
@@ -374,22 +361,57 @@ def _recover(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
 
 
 def _is_clear(plan: RequestPlan, slot: Slot, now: float) -> bool:
-    """Whether a search for `slot` that met no obstacle shows that the plan's earlier trouble is over."""
+    """Whether a search for `slot` that met no blocker shows that the plan's earlier fault is over."""
     if plan.outage_until > now or plan.scan is FolderScan.FAILED:
         return False
-    return plan.blocked_slot == slot or plan.blocked_slot not in model.due_searches(plan, now, ())
+    return plan.blocked_slot == slot or plan.blocked_slot not in plan.due_searches(now, ())
 
 
-def _try_early(plan: RequestPlan, mended: SetupFixed, now: float) -> RequestPlan:
-    """What works for one caller may still fail for this plan, so such tries never outnumber the others."""
+# Commands
+
+
+def _apply_command(plan: RequestPlan, command: PlanCommand, now: float) -> RequestPlan:
+    match command:
+        case SeenInFeed(slot):
+            return _search_now(plan, slot, now)
+        case SetupFixed():
+            return _try_early(plan, command, now)
+        case Restarted():
+            return replace(plan, outage_until=0.0) if plan.blocker else plan
+        case DownloadsRetried(by_person):
+            retried = partial(_retried, now=now, by_person=by_person)
+            return replace(plan, wants=tuple(map(retried, plan.wants)), pack=plan.pack and retried(plan.pack))
+        case SearchAgain(slot):
+            return _search_again(plan, slot, now)
+        case ResumeRequest():
+            return _resume(plan)
+        case StopRequest(by):
+            return replace(plan, stopped_by=by, phase=Phase.CANCELLING)
+        case _:
+            assert_never(command)
+
+
+def _search_now(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
+    want = plan.want(slot)
+    if want is None or want.standing is not Standing.WANTED or want.attempts >= MAX_ATTEMPTS:
+        return plan
+    return _with_want(plan, replace(want, due_at=min(want.due_at, now)))
+
+
+def _try_early(plan: RequestPlan, fixed: SetupFixed, now: float) -> RequestPlan:
+    """End a plan's wait, because what it waits for has changed or was seen to work.
+
+    What works for one caller may still fail for this plan, so uncertain tries never outnumber the regular
+    ones.
+    """
     is_waiting = plan.outage_until > now
-    if not mended.is_certain:
-        may_try = is_waiting and plan.setup == mended.setup and 2 * plan.early_tries < plan.outages
+    if not fixed.is_certain:
+        may_try = is_waiting and plan.setup == fixed.setup and 2 * plan.early_tries < plan.outages
         return replace(plan, outage_until=0.0, early_tries=plan.early_tries + 1) if may_try else plan
-    ends_outage = not plan.blocker and mended.setup in ("indexers", "servers")
-    if is_waiting and (plan.setup == mended.setup or ends_outage):
+    ends_outage = not plan.blocker and fixed.setup in ("indexers", "servers")
+    if is_waiting and (plan.setup == fixed.setup or ends_outage):
         plan = replace(plan, outage_until=0.0)
-    if mended.setup == "indexers":
+    if fixed.setup == "indexers":
         return plan
     wants = (replace(each, due_at=0.0) if each.standing is Standing.STUCK else each for each in plan.wants)
     return replace(plan, wants=tuple(wants))
@@ -400,28 +422,13 @@ def _retried(want: Want, now: float, *, by_person: bool) -> Want:
         return want
     if by_person:
         return replace(want, standing=Standing.DOWNLOADING, delays=0)
-    if want.due_at > now:
-        return want
-    return replace(want, due_at=now + model.retry_delay(want.delays), delays=want.delays + 1)
-
-
-def _resume(plan: RequestPlan) -> RequestPlan:
-    if not plan.block:
-        raise RequestConflict("This request is not blocked.")
-    return replace(unblocked(plan), scan=FolderScan.DUE, outages=0, early_tries=0)
-
-
-def _search_now(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
-    want = plan.want(slot)
-    if want is None or want.standing is not Standing.WANTED or want.attempts >= MAX_ATTEMPTS:
-        return plan
-    return _with_want(plan, replace(want, due_at=min(want.due_at, now)))
+    return want if want.due_at > now else _postponed(want, now)
 
 
 def _search_again(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
     want = plan.want(slot)
     if plan.blocker:
-        raise RequestConflict(f"This request is blocked, so mend that and resume it. {plan.blocker}")
+        raise RequestConflict(f"This request is blocked. Fix the problem, then resume it. {plan.blocker}")
     if plan.pack and want is not plan.pack:
         raise RequestConflict(
             "A pack of this season is being tried first. Single episodes follow if it falls short."
@@ -437,3 +444,9 @@ def _search_again(plan: RequestPlan, slot: Slot, now: float) -> RequestPlan:
     # First in line.
     fresh = Want(slot, due_at=0.0, is_upgrade=want.is_upgrade, file_id=want.file_id, is_forced=True)
     return _with_want(replace(plan, outage_until=0.0), fresh)
+
+
+def _resume(plan: RequestPlan) -> RequestPlan:
+    if not plan.block:
+        raise RequestConflict("This request is not blocked.")
+    return replace(unblocked(plan), scan=FolderScan.DUE, outages=0, early_tries=0)

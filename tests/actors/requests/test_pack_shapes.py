@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.actors.requests.packs import SeasonPack
+from nooklet.actors.requests.automatic_search import SeasonPack
 from nooklet.releases.titles import Slot
 from tests.support.stage import pack, show, single
 
