@@ -1,4 +1,4 @@
-"""Whether the work and the finished drive can hold a download. Every function is pure."""
+"""Decides whether the drives of the work and finished folders have room for a download."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ MARGIN = 512 << 20  # stays free, for the database and for other programs
 
 @dataclass(frozen=True)
 class DiskSpace:
+    """The size and free space of one drive."""
+
     mount: str
     total: int
     free: int
@@ -17,7 +19,10 @@ class DiskSpace:
 
 @dataclass(frozen=True)
 class SpaceNeed:
-    """A release that is yet to begin has only a `total`: the bytes that its NZB declares."""
+    """The disk space that one download needs.
+
+    One that has not started has only a `total`: the bytes that its NZB declares.
+    """
 
     total: int
     written: int = 0
@@ -42,26 +47,28 @@ class SpaceNeed:
 
 @dataclass(frozen=True)
 class Admit:
+    """The download fits now."""
+
     reason: str = "It fits."
 
 
 @dataclass(frozen=True)
 class WaitForSpace:
-    """It fits once the active downloads have ended."""
+    """The download will fit once the active downloads have ended."""
 
     reason: str
 
 
 @dataclass(frozen=True)
 class BlockedByDisk:
-    """A person must make room, or mend the drive."""
+    """The download cannot start until a user frees space or fixes the drive."""
 
     reason: str
 
 
 @dataclass(frozen=True)
 class TooLarge:
-    """It would not fit even an empty drive."""
+    """The download would not fit even if the drive were empty."""
 
     reason: str
 
@@ -70,26 +77,27 @@ Admission = Admit | WaitForSpace | BlockedByDisk | TooLarge
 _WORST_FIRST = (TooLarge, BlockedByDisk, WaitForSpace, Admit)
 
 
-def admit(job: SpaceNeed, active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> Admission:
-    """Decide whether `job` may run beside the `active` ones. The tightest of `disks` decides."""
-    verdicts = (_admit_on(disk, job, active) for disk in disks)
+def admit(need: SpaceNeed, active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> Admission:
+    """Decide whether `need` fits beside the `active` downloads. The tightest of `disks` decides."""
+    verdicts = (_admit_on(disk, need, active) for disk in disks)
     return min(verdicts, key=lambda verdict: _WORST_FIRST.index(type(verdict)))
 
 
 def reserved(active: Sequence[SpaceNeed], disk: DiskSpace) -> int:
-    return sum(job.still_needs(disk) for job in active)
+    """Return the bytes of `disk` that the active downloads have yet to take."""
+    return sum(need.still_needs(disk) for need in active)
 
 
 def largest_download(active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> int:
-    """The declared bytes of the largest new release that would be admitted now."""
+    """Return the declared size of the largest new release that would be admitted now."""
     return max(0, min(disk.free - MARGIN - reserved(active, disk) for disk in disks) // 2)
 
 
-def _admit_on(disk: DiskSpace, job: SpaceNeed, active: Sequence[SpaceNeed]) -> Admission:
-    drive, needed = f"the drive at {disk.mount}", MARGIN + job.still_needs(disk)
-    if MARGIN + job.peak > disk.total:
+def _admit_on(disk: DiskSpace, need: SpaceNeed, active: Sequence[SpaceNeed]) -> Admission:
+    drive, needed = f"the drive at {disk.mount}", MARGIN + need.still_needs(disk)
+    if MARGIN + need.peak > disk.total:
         return TooLarge(
-            f"This download needs {_size(MARGIN + job.peak)} of room, and {drive} holds only"
+            f"This download needs {_size(MARGIN + need.peak)} of room, and {drive} holds only"
             f" {_size(disk.total)}: use a larger drive, or a smaller release."
         )
     if needed <= disk.free - reserved(active, disk):

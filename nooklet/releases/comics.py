@@ -1,8 +1,6 @@
-"""Which issue a comic's file or release is. Pure.
+"""Identifies which of Mylar's issues a comic's file or release is.
 
-Reading a comic's name. Titles hold numbers too, so a name is read against a series that is known.
-
-Which of the known issues a comic is.
+Series' titles hold numbers too, so a name is never parsed alone, but against each series that is known.
 """
 
 import re
@@ -18,7 +16,7 @@ _MOST_BEGINNINGS = 4
 _ISSUE_ID = re.compile(r"\[__([0-9]{1,12})__\]")
 _ENDING = re.compile(r"(?i)\.(cb[7rtz]|pdf|zip|rar|nzb)\Z")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
-_UNSAID = ("the", "and")
+_IGNORED_WORDS = ("the", "and")
 _YEAR = r"(?:19|20)[0-9]{2}"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|spring|summer|fall|autumn|winter"
 # "2016-07" alone may be a year and an issue.
@@ -41,74 +39,9 @@ _ANOTHER_NUMBER = re.compile(rf"[ .+#-]+(?!{_YEAR}\b)[0-9]+\b")
 _FRACTIONS = str.maketrans({"½": ".5", "¼": ".25", "¾": ".75"})
 
 
-@dataclass(frozen=True)
-class ParsedComicName:
-    """What follows the series in a name."""
-
-    number: str | None  # None for a pack, or where there is none
-    is_annual: bool
-    years: frozenset[int]
-
-
-def issue_ids(name: str) -> list[str]:
-    """Mylar puts these in the names of its direct downloads."""
-    return _ISSUE_ID.findall(name)
-
-
-def series_key(title: str) -> str:
-    """The same for every spelling of a title."""
-    return "".join(word for word in _WORD.findall(_fold(title)) if word not in _UNSAID)
-
-
-def possible_series(name: str) -> dict[str, str]:
-    """The key of each series that `name` might begin with, and the rest of the name after it.
-
-    A date, a tag or a place in a reading order may come first. Its year is added to the rest.
-    """
-    text = _fold(_ISSUE_ID.sub(" ", _ENDING.sub("", name)))
-    found, start = {}, 0
-    for _ in range(_MOST_BEGINNINGS):
-        key, years = "", "".join(f" ({year})" for year in re.findall(rf"(?<![0-9]){_YEAR}", text[:start]))
-        for word in _WORD.finditer(text, start):
-            if word[0] not in _UNSAID:
-                key += word[0]
-                found[key] = text[word.end() :] + years
-        if not (before := _BEFORE_SERIES.match(text, start)):
-            break
-        start = before.end()
-    return found
-
-
-def parse_after_series(rest: str) -> ParsedComicName:
-    """`rest` is one of `possible_series`."""
-    before = _BEFORE_NUMBER.match(rest)
-    assert before
-    number = _NUMBER.match(rest[before.end() :])
-    after = rest[before.end() + (number.end() if number else 0) :]
-    years = frozenset(map(int, re.findall(rf"(?<![0-9]){_YEAR}(?![0-9a-z])", f"{before[0]} {after}")))
-    is_annual = "annual" in before[0] or bool(re.match(r"\W*annual\b", after))
-    return ParsedComicName(
-        _plain(number) if number and not _ANOTHER_NUMBER.match(after) else None, is_annual, years
-    )
-
-
-def number_key(number: str) -> str | None:
-    """An issue's number, as `parse_after_series` gives it."""
-    return parse_after_series(_fold(f" {number}")).number
-
-
-def _plain(number: re.Match[str]) -> str:
-    value = f"{Decimal(number['value']).normalize():f}"
-    return "-" * bool(number["minus"]) + value + (number["letters"] or "").strip(" .")
-
-
-def _fold(text: str) -> str:
-    text = re.sub(r"(?<![0-9])(?=[¼-¾])", "0", text[:_LONGEST]).translate(_FRACTIONS)
-    letters = (each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
-    return "".join(letters).casefold().replace("_", " ")
-
-
 class ComicIssue(Struct, frozen=True):
+    """One issue that Mylar knows."""
+
     id: str
     series: str
     series_year: int | None
@@ -125,6 +58,8 @@ class ComicIssue(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class ComicIdentifiers:
+    """The issue ids and names that were found on or inside a comic."""
+
     ids: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
 
@@ -138,20 +73,22 @@ class ComicIdentifiers:
 
 @dataclass(frozen=True)
 class UnmatchedComic:
+    """Why no single issue matches, and the issues that come close."""
+
     reason: str
     candidates: list[ComicIssue]
 
 
-def match_issue(clues: ComicIdentifiers, issues: Sequence[ComicIssue]) -> ComicIssue | UnmatchedComic:
-    """An id outweighs any name. Clues that disagree decide nothing."""
-    readings = [_fitting(name, issues) for name in clues.names]
-    near = list(dict.fromkeys(issue for fitting in readings for issue in fitting))
-    if clues.ids:
-        found = [issue for issue in issues if issue.id in clues.ids]
+def match_issue(identifiers: ComicIdentifiers, issues: Sequence[ComicIssue]) -> ComicIssue | UnmatchedComic:
+    """Find the one issue that fits. An id outweighs any name, and names that disagree decide nothing."""
+    parsed_names = [_fitting(name, issues) for name in identifiers.names]
+    near = list(dict.fromkeys(issue for fitting in parsed_names for issue in fitting))
+    if identifiers.ids:
+        found = [issue for issue in issues if issue.id in identifiers.ids]
         if not found:
-            return UnmatchedComic(f"Mylar has no issue with the id {clues.ids[0]}.", near)
+            return UnmatchedComic(f"Mylar has no issue with the id {identifiers.ids[0]}.", near)
     else:
-        exact = [sure for fitting in readings if (sure := {each for each in fitting if fitting[each]})]
+        exact = [sure for fitting in parsed_names if (sure := {each for each in fitting if fitting[each]})]
         agreed = [issue for issue in near if exact and all(issue in sure for sure in exact)]
         found = agreed or [issue for issue in near if any(issue in sure for sure in exact)]
     if len(found) == 1:
@@ -164,12 +101,79 @@ def match_issue(clues: ComicIdentifiers, issues: Sequence[ComicIssue]) -> ComicI
 
 
 def _fitting(name: str, issues: Sequence[ComicIssue]) -> dict[ComicIssue, bool]:
-    """Those of the name's series and number, and whether the year fits too."""
-    readings = {key: parse_after_series(rest) for key, rest in possible_series(name).items()}
+    """Return the issues of the name's series and number, each with whether the year fits too."""
+    parsed_names = {key: parse_after_series(rest) for key, rest in possible_series(name).items()}
     return {
-        issue: not reading.years or not reading.years.isdisjoint((issue.series_year, *issue.years))
+        issue: not parsed.years or not parsed.years.isdisjoint((issue.series_year, *issue.years))
         for issue in issues
-        if (reading := readings.get(series_key(issue.series)))
-        and reading.number is not None
-        and (reading.number, reading.is_annual) == (number_key(issue.number), issue.is_annual)
+        if (parsed := parsed_names.get(series_key(issue.series)))
+        and parsed.number is not None
+        and (parsed.number, parsed.is_annual) == (number_key(issue.number), issue.is_annual)
     }
+
+
+@dataclass(frozen=True)
+class ParsedComicName:
+    """What a comic's name says after its series."""
+
+    number: str | None  # None for a pack, or where there is none
+    is_annual: bool
+    years: frozenset[int]
+
+
+def issue_ids(name: str) -> list[str]:
+    """Return the issue ids that Mylar puts in the names of its direct downloads."""
+    return _ISSUE_ID.findall(name)
+
+
+def series_key(title: str) -> str:
+    """Return a key that is the same for every spelling of a series' title."""
+    return "".join(word for word in _WORD.findall(_fold(title)) if word not in _IGNORED_WORDS)
+
+
+def possible_series(name: str) -> dict[str, str]:
+    """Map the key of each series that `name` might begin with to the rest of the name.
+
+    A date, a tag or a place in a reading order may come first. Its year is added to the rest.
+    """
+    text = _fold(_ISSUE_ID.sub(" ", _ENDING.sub("", name)))
+    found, start = {}, 0
+    for _ in range(_MOST_BEGINNINGS):
+        key, years = "", "".join(f" ({year})" for year in re.findall(rf"(?<![0-9]){_YEAR}", text[:start]))
+        for word in _WORD.finditer(text, start):
+            if word[0] not in _IGNORED_WORDS:
+                key += word[0]
+                found[key] = text[word.end() :] + years
+        if not (before := _BEFORE_SERIES.match(text, start)):
+            break
+        start = before.end()
+    return found
+
+
+def parse_after_series(rest: str) -> ParsedComicName:
+    """Parse the rest of a name, as `possible_series` gives it."""
+    before = _BEFORE_NUMBER.match(rest)
+    assert before
+    number = _NUMBER.match(rest[before.end() :])
+    after = rest[before.end() + (number.end() if number else 0) :]
+    years = frozenset(map(int, re.findall(rf"(?<![0-9]){_YEAR}(?![0-9a-z])", f"{before[0]} {after}")))
+    is_annual = "annual" in before[0] or bool(re.match(r"\W*annual\b", after))
+    return ParsedComicName(
+        _plain(number) if number and not _ANOTHER_NUMBER.match(after) else None, is_annual, years
+    )
+
+
+def number_key(number: str) -> str | None:
+    """Normalise an issue's number as `parse_after_series` does."""
+    return parse_after_series(_fold(f" {number}")).number
+
+
+def _plain(number: re.Match[str]) -> str:
+    value = f"{Decimal(number['value']).normalize():f}"
+    return "-" * bool(number["minus"]) + value + (number["letters"] or "").strip(" .")
+
+
+def _fold(text: str) -> str:
+    text = re.sub(r"(?<![0-9])(?=[¼-¾])", "0", text[:_LONGEST]).translate(_FRACTIONS)
+    letters = (each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    return "".join(letters).casefold().replace("_", " ")

@@ -1,4 +1,4 @@
-"""What is inside a video file, and how that corrects what its name claims."""
+"""What ffprobe finds inside a video file, and how that corrects what the file's name claims."""
 
 from typing import Literal
 
@@ -59,7 +59,7 @@ class MediaInfo(Struct, frozen=True, omit_defaults=True):
         return next(fitting, 480)
 
     def quality(self, claimed: Quality) -> Quality:
-        """`claimed`, with each field that the file itself can tell replaced."""
+        """Return `claimed`, corrected by whatever the file itself shows."""
         drawbacks = set(claimed.drawbacks)
         if self.dynamic_range == "dolby_vision":
             drawbacks.add(Drawback.DOLBY_VISION_ONLY)
@@ -74,7 +74,7 @@ class MediaInfo(Struct, frozen=True, omit_defaults=True):
         return replace(claimed, resolution=resolution, drawbacks=tuple(sorted(drawbacks)))
 
     def languages(self, claimed: tuple[str, ...]) -> tuple[str, ...] | None:
-        """The languages that it is spoken in. None if its tags leave the name's claim standing."""
+        """Return the languages of the audio, or None if the tags give no reason to doubt `claimed`."""
         tracks = [track for track in self.audio if track.role == "main"] or self.audio
         tagged = tuple(dict.fromkeys(track.language for track in tracks if track.language))
         # Matroska reports a track with no tag as English.

@@ -1,6 +1,7 @@
-"""Which of a title's episodes a name holds.
+"""Maps a release's or a file's name onto a title that is known.
 
-Read a name with its title known: a word of the title, or of the episode's name, is no tag.
+`parse_for_title` corrects the parser, which may take a word of the title or of an episode's name for a tag.
+`slots_of` and `slots_of_release` then say which of the title's episodes the name holds.
 """
 
 import functools
@@ -24,201 +25,13 @@ _PART_OF_DAY = re.compile(
 _PART_ENDING = re.compile(rf"(?:part|pt)?(?:\d|{SPELLED}|{ROMAN})?")
 _FILLERS = {"the", "a", "special", "episode", "ova"}
 
-
-def slots_of(parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
-    """In the title's order, and only those that it has. Whether the name is the title's is not asked.
-
-    A special's number is believed, as it must be for a library's own files. See `slots_of_release`.
-    """
-    if title.kind == "movie":
-        return (FILM,) if not parsed.is_television or numbered_film(parsed, title) else ()
-    if parsed.irregular:
-        return ()
-    ways = (_by_date, _by_number) if title.is_daily else (_by_number, _by_date)
-    for way in (*ways, _by_absolute_number, _special_by_name, _whole_seasons):
-        if found := way(parsed, title):
-            return _slots(found)
-    return ()
-
-
-def slots_of_release(parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
-    """As `slots_of`, for a name that a release group gave, which may follow another catalogue."""
-    return correct_by_episode_name(slots_of(parsed, title), parsed, title)
-
-
-def correct_by_episode_name(numbered: tuple[Slot, ...], parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
-    """The slots that a name's numbers give, after the episode's name has had its say.
-
-    A name that fits only one episode overrules the number. A special is known only by its name or its
-    date, because every catalogue numbers specials in its own way.
-    """
-    if title.kind == "movie" or not (parsed.episodes or parsed.air_date):
-        return numbered
-    name = title_key(parsed.episode_title or "")
-    named = [title.episodes[place] for place in episodes_by_name(title).get(name, ())] if name else []
-    if parsed.irregular:
-        return _slots(_irregular(parsed, named, title))
-    if parsed.seasons == (0,) or any(slot.season == 0 for slot in numbered):
-        return _slots(_only(named) or _special_by_name(parsed, title) or _special_by_date(parsed, title))
-    if not _only(named) or len(numbered) > 1 or len(parsed.episodes) > 1 or (parsed.air_date and numbered):
-        return numbered
-    own = title.episode(numbered[0]) if numbered else None
-    return numbered if own and _is_part_of(named[0].name, own.name) else _slots(named)
-
-
-def episodes_by_name(title: Title) -> Mapping[str, Sequence[int]]:
-    """The places in `title.episodes` of those that have a name of their own, by its `title_key`."""
-    return _places(tuple([each.name for each in title.episodes]))
-
-
-@functools.lru_cache(maxsize=16)
-def _places(names: tuple[str, ...]) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for place, name in enumerate(names):
-        if not _NAMELESS.fullmatch(key := title_key(name)):
-            places.setdefault(key, []).append(place)
-    return places
-
-
-def numbered_film(parsed: ParsedName, title: Title) -> str | None:
-    """The film's name, if its last word was taken for an episode's number: "Apollo - 13"."""
-    if len(parsed.absolute) != 1 or parsed.seasons:
-        return None
-    name = f"{parsed.title} {parsed.absolute[0]}"
-    return name if any(spellings(name) & spellings(each) for each in (title.name, *title.aliases)) else None
-
-
-def _by_number(parsed: ParsedName, title: Title) -> list[Episode]:
-    if not parsed.episodes or place_in_day(parsed):
-        return []
-    seasons = parsed.seasons or {episode.season for episode in title.episodes} - {0}
-    if len(seasons) == 1:
-        [season] = seasons
-        return [each for each in title.season(season) if each.number in parsed.episodes] or _counted_on(
-            season, parsed.episodes, title
-        )
-    if len(parsed.seasons) == len(parsed.episodes):  # S01E10-S02E01
-        named = set(zip(parsed.seasons, parsed.episodes, strict=True))
-        return [each for each in title.episodes if each.slot in named]
-    return []
-
-
-def _counted_on(season: int, numbers: Sequence[int], title: Title) -> list[Episode]:
-    """Anime is also numbered straight through, under its own season (S02E27) or the first (S01E27)."""
-    counted = _absolute(numbers, title) if title.is_anime else []
-    return [each for each in counted if season in (1, each.season)]
-
-
-def _by_date(parsed: ParsedName, title: Title) -> list[Episode]:
-    if not parsed.air_date:
-        return []
-    that_day = [each for each in title.episodes if each.air_date == parsed.air_date]
-    regular = [each for each in that_day if each.season] or that_day
-    # Of two on one day, its name or its place in the day says which is meant.
-    if named := _only(_named(parsed, that_day)):
-        return named
-    place = place_in_day(parsed)
-    if place and (len(regular) > 1 or _is_bare_part(parsed, regular)):
-        return regular[place - 1 : place]
-    return _only(regular)
-
-
-def place_in_day(parsed: ParsedName) -> int | None:
-    """Which of a day's episodes a dated name says it is: "Part 2", "Pt.II", "Ep2", "2of2"."""
-    if not parsed.air_date or parsed.seasons:
-        return None
-    if parsed.episodes:
-        return parsed.episodes[0] if len(parsed.episodes) == 1 and parsed.episodes[0] < 10 else None
-    found = _PART_OF_DAY.search(" ".join(words_of(parsed.episode_title or "")))
-    written = found[found.lastindex or 0] if found else None
-    return number(written[0] if written[0].isdecimal() else written) if written else parsed.part
-
-
-def _is_bare_part(parsed: ParsedName, that_day: list[Episode]) -> bool:
-    """Whether "Part 2" is all that it says, and so is no story's second part that aired on its own day."""
-    words = " ".join(words_of(parsed.episode_title or ""))
-    is_in_catalogue = any(re.search(r"(?i)\b(?:part|pt)\b|\(\d\)", each.name) for each in that_day)
-    return bool(_PART_OF_DAY.fullmatch(words)) and not is_in_catalogue
-
-
-def _by_absolute_number(parsed: ParsedName, title: Title) -> list[Episode]:
-    return _absolute(parsed.absolute, title) if parsed.absolute and not place_in_day(parsed) else []
-
-
-def _absolute(numbers: Sequence[int], title: Title) -> list[Episode]:
-    regular, wanted = [each for each in title.episodes if each.season], set(numbers)
-    return [each for place, each in enumerate(regular, 1) if (each.absolute or place) in wanted]
-
-
-def _special_by_name(parsed: ParsedName, title: Title) -> list[Episode]:
-    """Catalogues number specials as they please, so releases often call them episode 0."""
-    if not (parsed.episodes and parsed.episode_title):
-        return []
-    specials = title.season(0)
-    if named := _named(parsed, specials):
-        return _only(named)
-    # A special's name varies more than an episode's: "Christmas Special: Winter Regatta".
-    ignored = _FILLERS | set(words_of(title.name))
-    words = set(words_of(parsed.episode_title)) - ignored
-    known = ((set(words_of(each.name)) - ignored, each) for each in specials)
-    return _only([each for own, each in known if _are_alike(words, own, each)])
-
-
-def _are_alike(words: set[str], own: set[str], special: Episode) -> bool:
-    year = {str(special.air_date.year)} if special.air_date else set()
-    words, own = words - year, own - year
-    if words == own:
-        return bool(words)
-    is_within = (words <= own or own <= words) and len(words & own) > 1
-    return is_within and not any(word.isdecimal() for word in words ^ own)
-
-
-def _special_by_date(parsed: ParsedName, title: Title) -> list[Episode]:
-    return _only([each for each in title.season(0) if parsed.air_date and each.air_date == parsed.air_date])
-
-
-def _irregular(parsed: ParsedName, named: list[Episode], title: Title) -> list[Episode]:
-    """A recap or an OVA may be a special that the catalogue lists, and E01b an episode of its own."""
-    is_its_own = any(each.number in parsed.episodes and each.season for each in named)
-    if parsed.irregular is Irregular.SPECIAL and is_its_own and set(words_of(named[0].name)) <= _FILLERS:
-        return _only(named)  # an episode that is called "Special"
-    if parsed.irregular is not Irregular.PART:
-        return _special_by_name(parsed, title) or _special_by_date(parsed, title)
-    return [] if is_its_own and parsed.part != 1 else _only(named)
-
-
-def _is_part_of(name: str, other: str) -> bool:
-    """Whether `other` is `name`, or that with a part's number, which releases often leave out."""
-    key, longer = title_key(name), title_key(other)
-    return longer.startswith(key) and bool(_PART_ENDING.fullmatch(longer.removeprefix(key)))
-
-
-def _slots(episodes: list[Episode]) -> tuple[Slot, ...]:
-    return tuple(each.slot for each in episodes)
-
-
-def _whole_seasons(parsed: ParsedName, title: Title) -> list[Episode]:
-    if parsed.episodes or parsed.absolute or parsed.air_date:
-        return []
-    return [each for each in title.episodes if each.season in parsed.seasons]
-
-
-def _named(parsed: ParsedName, episodes: list[Episode]) -> list[Episode]:
-    name = title_key(parsed.episode_title or "")
-    return [each for each in episodes if name and title_key(each.name) == name]
-
-
-def _only(episodes: list[Episode]) -> list[Episode]:
-    return episodes if len(episodes) == 1 else []
-
-
 _WORD = re.compile(r"[^\W_]+|&")
 _STAND_IN = "Qz"  # for the title, while the rest is read
 _SPECIAL = re.compile(r"\A(?:special|ova)")
 
 
 def parse_for_title(name: str, title: Title) -> ParsedName:
-    """What a name says, if it is one of this title's. Another title's name is read as usual."""
+    """Parse a name with the help of the title's own names. Another title's name is parsed as usual."""
     name = name[:LONGEST_NAME]
     parsed = parse_name(name)
     if parsed.edition or title_key(parsed.title or "") != title_key(title.name):
@@ -231,7 +44,7 @@ def parse_for_title(name: str, title: Title) -> ParsedName:
 
 
 def _with_whole_title(name: str, parsed: ParsedName, title: Title) -> ParsedName:
-    """As for "A Good German", or a film whose title ends in "Final Cut"."""
+    """Parse again if the title has a word that looks like a tag: "A Good German", or "… Final Cut"."""
     whole = title_key(name)
     for known in title.names:
         if title_key(known) not in whole or not (span := _find(known, name)):
@@ -263,7 +76,10 @@ def _title_match(parsed: ParsedName, title: Title) -> TitleMatch:
 
 
 def _with_whole_episode_name(name: str, parsed: ParsedName, title: Title) -> ParsedName:
-    """As for an episode called "Pardon My FRENCH" or "Cam". A language after its name is a tag."""
+    """Parse again if the episode's name looks like a tag: "Pardon My FRENCH", or "Cam".
+
+    A language that follows the episode's name is still a tag.
+    """
     read = title_key(parsed.episode_title or "")
     whole = title_key(name)
     named = [
@@ -306,7 +122,7 @@ def _around_episode(name: str, parsed: ParsedName, episode: Episode, title: Titl
 
 
 def _as_fraction(name: str, parsed: ParsedName, title: Title) -> ParsedName:
-    """In "S01E02.5.Looking.Back" the 5 is a fraction, if the episode's own name does not begin with it."""
+    """Read the 5 of "S01E02.5.Looking.Back" as a fraction, unless the episode's name begins with it."""
     first, _, rest = (parsed.episode_title or "").partition(" ")
     if first != "5" or len(parsed.episodes) != 1 or f"{parsed.episodes[0]}.5." not in name:
         return parsed
@@ -318,7 +134,7 @@ def _as_fraction(name: str, parsed: ParsedName, title: Title) -> ParsedName:
 
 
 def _as_special(parsed: ParsedName, title: Title) -> ParsedName:
-    """A special may have only its name, after that of the series: "Harbour.Lights.Winter.Regatta.2019"."""
+    """Recognise a special that has only its name after the series': "Harbour.Lights.Winter.Regatta.2019"."""
     written = title_key(parsed.title or "")
     for known in title.names if not parsed.seasons else ():
         if not written.startswith(key := title_key(known)) or written == key:
@@ -335,7 +151,7 @@ def _as_special(parsed: ParsedName, title: Title) -> ParsedName:
 
 
 def _find(words: str, name: str, after: int = 0) -> tuple[int, int] | None:
-    """Where `name` first has these words, however it spells and separates them."""
+    """Return where `name` first has these words, however it spells and separates them."""
     wanted, found = title_key(words), list(_WORD.finditer(name, after))
     for place, first in enumerate(found):
         key = ""
@@ -346,3 +162,191 @@ def _find(words: str, name: str, after: int = 0) -> tuple[int, int] | None:
             if not wanted.startswith(key):
                 break
     return None
+
+
+def slots_of(parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
+    """Return the title's slots that a name holds, in the title's order.
+
+    It does not check that the name is this title's. A special's number is believed, as it must be for a
+    library's own files: compare `slots_of_release`.
+    """
+    if title.kind == "movie":
+        return (FILM,) if not parsed.is_television or numbered_film(parsed, title) else ()
+    if parsed.irregular:
+        return ()
+    ways = (_by_date, _by_number) if title.is_daily else (_by_number, _by_date)
+    for way in (*ways, _by_absolute_number, _special_by_name, _whole_seasons):
+        if found := way(parsed, title):
+            return _slots(found)
+    return ()
+
+
+def slots_of_release(parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
+    """Return the slots as `slots_of` does, for a release group's name, which may follow another catalogue."""
+    return correct_by_episode_name(slots_of(parsed, title), parsed, title)
+
+
+def correct_by_episode_name(numbered: tuple[Slot, ...], parsed: ParsedName, title: Title) -> tuple[Slot, ...]:
+    """Correct the slots that a name's numbers give, by the episode's name in it.
+
+    A name that fits only one episode overrules the number. A special is known only by its name or its date,
+    because every catalogue numbers specials in its own way.
+    """
+    if title.kind == "movie" or not (parsed.episodes or parsed.air_date):
+        return numbered
+    name = title_key(parsed.episode_title or "")
+    named = [title.episodes[place] for place in episodes_by_name(title).get(name, ())] if name else []
+    if parsed.irregular:
+        return _slots(_irregular(parsed, named, title))
+    if parsed.seasons == (0,) or any(slot.season == 0 for slot in numbered):
+        return _slots(_only(named) or _special_by_name(parsed, title) or _special_by_date(parsed, title))
+    if not _only(named) or len(numbered) > 1 or len(parsed.episodes) > 1 or (parsed.air_date and numbered):
+        return numbered
+    own = title.episode(numbered[0]) if numbered else None
+    return numbered if own and _is_part_of(named[0].name, own.name) else _slots(named)
+
+
+def episodes_by_name(title: Title) -> Mapping[str, Sequence[int]]:
+    """Map the `title_key` of each real episode name to the indexes in `title.episodes` that have it."""
+    return _indexes_by_name(tuple([each.name for each in title.episodes]))
+
+
+@functools.lru_cache(maxsize=16)
+def _indexes_by_name(names: tuple[str, ...]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        if not _NAMELESS.fullmatch(key := title_key(name)):
+            places.setdefault(key, []).append(place)
+    return places
+
+
+def numbered_film(parsed: ParsedName, title: Title) -> str | None:
+    """Return the film's name if its last word was taken for an episode's number: "Apollo - 13"."""
+    if len(parsed.absolute) != 1 or parsed.seasons:
+        return None
+    name = f"{parsed.title} {parsed.absolute[0]}"
+    return name if any(spellings(name) & spellings(each) for each in (title.name, *title.aliases)) else None
+
+
+def _by_number(parsed: ParsedName, title: Title) -> list[Episode]:
+    if not parsed.episodes or place_in_day(parsed):
+        return []
+    seasons = parsed.seasons or {episode.season for episode in title.episodes} - {0}
+    if len(seasons) == 1:
+        [season] = seasons
+        return [
+            each for each in title.season(season) if each.number in parsed.episodes
+        ] or _by_running_number(season, parsed.episodes, title)
+    if len(parsed.seasons) == len(parsed.episodes):  # S01E10-S02E01
+        named = set(zip(parsed.seasons, parsed.episodes, strict=True))
+        return [each for each in title.episodes if each.slot in named]
+    return []
+
+
+def _by_running_number(season: int, numbers: Sequence[int], title: Title) -> list[Episode]:
+    """Find anime that is numbered straight through, under its own season (S02E27) or the first (S01E27)."""
+    counted = _absolute(numbers, title) if title.is_anime else []
+    return [each for each in counted if season in (1, each.season)]
+
+
+def _by_date(parsed: ParsedName, title: Title) -> list[Episode]:
+    if not parsed.air_date:
+        return []
+    that_day = [each for each in title.episodes if each.air_date == parsed.air_date]
+    regular = [each for each in that_day if each.season] or that_day
+    # Of two on one day, its name or its place in the day says which is meant.
+    if named := _only(_named(parsed, that_day)):
+        return named
+    place = place_in_day(parsed)
+    if place and (len(regular) > 1 or _is_bare_part(parsed, regular)):
+        return regular[place - 1 : place]
+    return _only(regular)
+
+
+def place_in_day(parsed: ParsedName) -> int | None:
+    """Return which of a day's episodes a dated name says it is: "Part 2", "Pt.II", "Ep2", "2of2"."""
+    if not parsed.air_date or parsed.seasons:
+        return None
+    if parsed.episodes:
+        return parsed.episodes[0] if len(parsed.episodes) == 1 and parsed.episodes[0] < 10 else None
+    found = _PART_OF_DAY.search(" ".join(words_of(parsed.episode_title or "")))
+    written = found[found.lastindex or 0] if found else None
+    return number(written[0] if written[0].isdecimal() else written) if written else parsed.part
+
+
+def _is_bare_part(parsed: ParsedName, that_day: list[Episode]) -> bool:
+    """Whether "Part 2" is all that it says, and so is no story's second part that aired on its own day."""
+    words = " ".join(words_of(parsed.episode_title or ""))
+    is_in_catalogue = any(re.search(r"(?i)\b(?:part|pt)\b|\(\d\)", each.name) for each in that_day)
+    return bool(_PART_OF_DAY.fullmatch(words)) and not is_in_catalogue
+
+
+def _by_absolute_number(parsed: ParsedName, title: Title) -> list[Episode]:
+    return _absolute(parsed.absolute, title) if parsed.absolute and not place_in_day(parsed) else []
+
+
+def _absolute(numbers: Sequence[int], title: Title) -> list[Episode]:
+    regular, wanted = [each for each in title.episodes if each.season], set(numbers)
+    return [each for place, each in enumerate(regular, 1) if (each.absolute or place) in wanted]
+
+
+def _special_by_name(parsed: ParsedName, title: Title) -> list[Episode]:
+    """Find a special by its name. Catalogues number specials differently, so releases often say episode 0."""
+    if not (parsed.episodes and parsed.episode_title):
+        return []
+    specials = title.season(0)
+    if named := _named(parsed, specials):
+        return _only(named)
+    # A special's name varies more than an episode's: "Christmas Special: Winter Regatta".
+    ignored = _FILLERS | set(words_of(title.name))
+    words = set(words_of(parsed.episode_title)) - ignored
+    known = ((set(words_of(each.name)) - ignored, each) for each in specials)
+    return _only([each for own, each in known if _are_alike(words, own, each)])
+
+
+def _are_alike(words: set[str], own: set[str], special: Episode) -> bool:
+    year = {str(special.air_date.year)} if special.air_date else set()
+    words, own = words - year, own - year
+    if words == own:
+        return bool(words)
+    is_within = (words <= own or own <= words) and len(words & own) > 1
+    return is_within and not any(word.isdecimal() for word in words ^ own)
+
+
+def _special_by_date(parsed: ParsedName, title: Title) -> list[Episode]:
+    return _only([each for each in title.season(0) if parsed.air_date and each.air_date == parsed.air_date])
+
+
+def _irregular(parsed: ParsedName, named: list[Episode], title: Title) -> list[Episode]:
+    """Find the special that a recap or an OVA is listed as, or the episode of its own that E01b is."""
+    is_its_own = any(each.number in parsed.episodes and each.season for each in named)
+    if parsed.irregular is Irregular.SPECIAL and is_its_own and set(words_of(named[0].name)) <= _FILLERS:
+        return _only(named)  # an episode that is called "Special"
+    if parsed.irregular is not Irregular.PART:
+        return _special_by_name(parsed, title) or _special_by_date(parsed, title)
+    return [] if is_its_own and parsed.part != 1 else _only(named)
+
+
+def _is_part_of(name: str, other: str) -> bool:
+    """Whether `other` is `name`, or that with a part's number, which releases often leave out."""
+    key, longer = title_key(name), title_key(other)
+    return longer.startswith(key) and bool(_PART_ENDING.fullmatch(longer.removeprefix(key)))
+
+
+def _slots(episodes: list[Episode]) -> tuple[Slot, ...]:
+    return tuple(each.slot for each in episodes)
+
+
+def _whole_seasons(parsed: ParsedName, title: Title) -> list[Episode]:
+    if parsed.episodes or parsed.absolute or parsed.air_date:
+        return []
+    return [each for each in title.episodes if each.season in parsed.seasons]
+
+
+def _named(parsed: ParsedName, episodes: list[Episode]) -> list[Episode]:
+    name = title_key(parsed.episode_title or "")
+    return [each for each in episodes if name and title_key(each.name) == name]
+
+
+def _only(episodes: list[Episode]) -> list[Episode]:
+    return episodes if len(episodes) == 1 else []

@@ -1,6 +1,7 @@
-"""What a video's place and name say that it is, and what that means once the title is known. All pure.
+"""The videos in a library: which title and slots each belongs to, and whether it should be upgraded.
 
-Which of the library's files want an upgrade, and what a release must be to replace one.
+A scan records what each file's path claims (`FileClaim`) without knowing any title. `slots_claimed` maps the
+claims onto a title's episodes, which gives its `OwnedFile`s. `existing_by_slot` summarises those for ranking.
 """
 
 import re
@@ -32,7 +33,7 @@ _PREFIX_LETTERS = 6
 
 
 class TitleFolder(Struct, frozen=True):
-    """Where a title's videos lie, and what that place calls the title."""
+    """The folder that holds a title's videos, and what its name says about the title."""
 
     path: str  # relative to the destination
     kind: TitleKind
@@ -46,6 +47,8 @@ class TitleFolder(Struct, frozen=True):
 
 
 class FileClaim(Struct, frozen=True, omit_defaults=True):
+    """What a video's name and folders say that it is, before any title is known."""
+
     seasons: tuple[int, ...] = ()
     episodes: tuple[int, ...] = ()
     absolute: tuple[int, ...] = ()
@@ -62,7 +65,7 @@ class FileClaim(Struct, frozen=True, omit_defaults=True):
 
 
 class ImportRecord(Struct, frozen=True, omit_defaults=True):
-    """What Nooklet knew of a file when it named it. The name holds no quality."""
+    """What Nooklet knew of a file when it imported it. The name that it gave the file holds no quality."""
 
     quality: Quality
     title_id: int | None = None
@@ -78,7 +81,7 @@ class ImportRecord(Struct, frozen=True, omit_defaults=True):
 
 
 class ScannedFile(Struct, frozen=True):
-    """A video in a destination."""
+    """A video that a scan found in a destination."""
 
     path: str  # relative to the destination
     size: int
@@ -92,7 +95,7 @@ class ScannedFile(Struct, frozen=True):
 
 
 class IndexedFile(Struct, frozen=True):
-    """As much of an indexed video as tells whether it has changed."""
+    """What the index holds of a video: enough for a scan to tell whether it has changed."""
 
     id: int
     size: int
@@ -104,6 +107,8 @@ class IndexedFile(Struct, frozen=True):
 
 
 class OwnedFile(Struct, frozen=True):
+    """A video in the library, with the slots of its title that it fills."""
+
     path: str  # absolute, and fit to show
     size: int
     quality: Quality  # by its facts where those are known, or else by its name
@@ -139,30 +144,34 @@ class OwnedFile(Struct, frozen=True):
 
 
 def sort_key(name: str) -> str:
+    """Return the key by which titles are listed, which ignores an opening article."""
     words = words_of(name)
     return "".join(words[1:] if len(words) > 1 and words[0] in ARTICLES else words) or name
 
 
 def match_key(name: str) -> str:
-    """The plainest spelling, under which the index finds a name."""
+    """Return the plainest spelling of a name, under which the index finds it."""
     return min(spellings(name, bare=True), key=lambda key: (len(key), key), default="")
 
 
 def match_keys(title: Title) -> set[str]:
-    """Those of the title's names, alone and followed by its year or its country."""
+    """Return the keys of the title's names, alone and followed by its year or its country."""
     names = {each for name in title.names for each in (name, _QUALIFIER.sub("", name))}
     names |= {f"{title.name} {ending}" for ending in (title.year, title.likely_country) if ending}
     return {key for name in names for key in spellings(name, bare=True)}
 
 
 def key_prefixes(title: Title) -> set[str]:
-    """A name of the title has a `match_key` that begins with one of these. A year or a country may follow."""
+    """Return prefixes, one of which begins the `match_key` of any name of the title.
+
+    A year or a country may follow the name.
+    """
     names = {each for name in title.names for each in (name, _QUALIFIER.sub("", name))}
     return {key[:_PREFIX_LETTERS] for name in names for key in spellings(name, bare=True)}
 
 
 def same_id(folder: TitleFolder, title: Title) -> bool | None:
-    """None when the folder has no id that the title has too."""
+    """Whether the folder has one of the title's ids. None if the two have no kind of id in common."""
     pairs = (
         (folder.tmdb_id, title.tmdb_id),
         (folder.tvdb_id, title.tvdb_id),
@@ -187,13 +196,14 @@ def is_confirmed_folder_of(folder: TitleFolder, title: Title) -> bool:
 
 
 def quality_rank(quality: Quality) -> tuple[bool, int, int, int, int]:
-    """Orders the copies of one video. An unknown quality comes last."""
+    """Return a sort key for the copies of one video. Higher is better, and an unknown quality is lowest."""
     source = list(Source).index(quality.source) if quality.source else 0
     is_cam = quality.source is Source.CAM
     return not is_cam, -len(quality.drawbacks), quality.resolution or 0, source, quality.revision
 
 
 def best_by_slot(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
+    """Return the best of `files` for each slot, bad copies included."""
     best_last = sorted(
         files, key=lambda file: (quality_rank(file.quality), -(file.claim.part or 0), file.size)
     )
@@ -201,14 +211,14 @@ def best_by_slot(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
 
 
 def owned_by_slot(files: Sequence[OwnedFile]) -> dict[Slot, OwnedFile]:
-    """The best file for each slot that has one. A bad copy leaves its slot open, despite other editions."""
+    """Return the best good file for each slot. A bad copy leaves its slot open, despite other editions."""
     lacking = {slot for slot, _ in awaiting_replacement(files)}
     best = best_by_slot(file for file in files if not file.is_bad)
     return {slot: file for slot, file in best.items() if slot not in lacking}
 
 
 def awaiting_replacement(files: Sequence[OwnedFile]) -> list[tuple[Slot, OwnedFile]]:
-    """The bad copies, each with a slot for which the library has no good copy of the same edition."""
+    """Return each bad copy, with each slot of it that has no good copy of the same edition."""
     if not (bad := [(slot, file) for file in files if file.is_bad for slot in file.slots]):
         return []
     whole = {(slot, edition_key(file.edition)) for file in files if not file.is_bad for slot in file.slots}
@@ -216,7 +226,7 @@ def awaiting_replacement(files: Sequence[OwnedFile]) -> list[tuple[Slot, OwnedFi
 
 
 def merge_qualities(own: Quality, release: Quality) -> Quality:
-    """A file's name often says less than its release's."""
+    """Fill the gaps in a file's quality from its release's, whose name often says more."""
     return Quality(
         own.resolution or release.resolution,
         own.source or release.source,
@@ -226,11 +236,14 @@ def merge_qualities(own: Quality, release: Quality) -> Quality:
 
 
 def slots_claimed(claims: Mapping[K, FileClaim], title: Title) -> dict[K, tuple[Slot, ...]]:
-    """The slots that each of the title's videos holds. They are read together, as neighbours tell."""
+    """Return the slots that each of the title's videos holds.
+
+    The claims are read together, because a file's neighbours show how a folder is numbered.
+    """
     if title.kind == "movie":
         return dict.fromkeys(claims, (FILM,))
     claims = {key: _undivided(claim, title) for key, claim in claims.items()}
-    running_on = _seasons_numbered_absolutely(claims, title)
+    absolute_seasons = _seasons_numbered_absolutely(claims, title)
     by_name: dict[str, list[Slot]] = defaultdict(list)
     if any(claim.episode_name for claim in claims.values()):
         for episode in (each for each in title.episodes if each.name):
@@ -253,7 +266,11 @@ def slots_claimed(claims: Mapping[K, FileClaim], title: Title) -> dict[K, tuple[
             ):
                 claim = replace(claim, irregular=None)
         seasons, absolute = claim.seasons, claim.absolute
-        if _is_bare(claim) and claim.folder_season is not None and claim.folder_season not in running_on:
+        if (
+            _is_bare(claim)
+            and claim.folder_season is not None
+            and claim.folder_season not in absolute_seasons
+        ):
             seasons, absolute = (claim.folder_season,), ()
         parsed = ParsedName(
             seasons=seasons,
@@ -273,7 +290,7 @@ def _place(claim: FileClaim) -> tuple[object, ...]:
 
 
 def _is_one_special(claim: FileClaim) -> bool:
-    """Each catalogue numbers specials in its own way, so such a file's name comes before its number."""
+    """Whether it is a single special, whose name outweighs its number, as catalogues differ on that."""
     return claim.seasons == (0,) and len(claim.episodes) == 1
 
 
@@ -289,7 +306,7 @@ def _may_be(claim: FileClaim, slot: Slot) -> bool:
 
 
 def _undivided(claim: FileClaim, title: Title) -> FileClaim:
-    """In anime, and in another season's folder, "101" is not the first episode of the first season."""
+    """Undo reading "101" as S01E01, which is wrong in anime and in another season's folder."""
     if len(claim.seasons) != 1 or claim.absolute != tuple(100 * claim.seasons[0] + n for n in claim.episodes):
         return claim
     if claim.folder_season == claim.seasons[0] or (claim.folder_season is None and not title.is_anime):
@@ -302,7 +319,7 @@ def _is_bare(claim: FileClaim) -> bool:
 
 
 def _seasons_numbered_absolutely(claims: Mapping[K, FileClaim], title: Title) -> set[int]:
-    """In "Season 2", "13" is the thirteenth episode of the season or of the series."""
+    """Return the seasons in whose folder "13" means the series' thirteenth episode, not the season's."""
     numbers: dict[int, set[int]] = defaultdict(set)
     for claim in claims.values():
         if _is_bare(claim) and claim.folder_season is not None and not claim.irregular:
@@ -316,7 +333,7 @@ def _seasons_numbered_absolutely(claims: Mapping[K, FileClaim], title: Title) ->
 
 
 class AllowedUpgrade(Enum):
-    """What may replace a file."""
+    """Which releases may replace a library file."""
 
     NONE = auto()
     PROPER = auto()  # a proper or repack of the same quality
@@ -325,7 +342,7 @@ class AllowedUpgrade(Enum):
 
 
 class ExistingFile(NamedTuple):
-    """A file in the library, as ranking sees it."""
+    """What ranking needs to know about a file that is already in the library."""
 
     quality: Quality
     upgrade: AllowedUpgrade
@@ -352,7 +369,7 @@ def may_upgrade(file: OwnedFile, profile: Profile, *, is_asked: bool) -> bool:
 def existing_by_slot(
     files: Sequence[OwnedFile], profile: Profile, now: float, *, is_asked: bool
 ) -> dict[Slot, tuple[ExistingFile, ...]]:
-    """For each slot, the best good file of each edition, and the bad copies that await replacement."""
+    """Return each slot's best good file of each edition, and its bad copies that await replacement."""
     editions = defaultdict(list)
     for file in files:
         if not file.is_bad:
@@ -369,6 +386,7 @@ def existing_by_slot(
 
 
 def allows_any(held: Iterable[ExistingFile], *upgrades: AllowedUpgrade) -> bool:
+    """Whether any of the files allows one of these kinds of upgrade."""
     return any(each.upgrade in upgrades for each in held)
 
 

@@ -1,7 +1,4 @@
-"""What a name says about the picture.
-
-What a person wants of a release.
-"""
+"""A release's quality, and the profiles that say which qualities a user wants."""
 
 from enum import StrEnum
 from typing import Literal
@@ -13,7 +10,7 @@ from nooklet.releases.languages import ORIGINAL
 
 
 class Source(StrEnum):
-    """From worst to best."""
+    """Where a video was recorded or ripped from, listed from worst to best."""
 
     CAM = "cam"  # and telesyncs, telecines, screeners and workprints
     DVD = "dvd"
@@ -25,7 +22,7 @@ class Source(StrEnum):
 
 
 class Drawback(StrEnum):
-    """What puts a release below every ordinary one, whatever its resolution and source."""
+    """A flaw that ranks a release below every ordinary one, whatever its resolution and source."""
 
     UPSCALE = "upscale"
     AUDIO_DESCRIPTION = "audio_description"
@@ -34,6 +31,8 @@ class Drawback(StrEnum):
 
 
 class Quality(Struct, frozen=True):
+    """The resolution, source, revision and drawbacks of a release or a file."""
+
     resolution: int | None = None  # lines: 480, 576, 720, 1080 or 2160
     source: Source | None = None
     revision: int = 0  # each PROPER, REPACK, REAL or later version adds one
@@ -59,21 +58,6 @@ DRAWBACK_NAMES = {
 }
 
 
-def quality_name(quality: Quality) -> str:
-    words = (
-        quality.resolution and f"{quality.resolution}p",
-        quality.source and SOURCE_NAMES[quality.source],
-        quality.revision and "proper",
-    )
-    name = " ".join(word for word in words if word) or "of unnamed quality"
-    drawbacks = ", ".join(DRAWBACK_NAMES[each] for each in quality.drawbacks)
-    return f"{name} ({drawbacks})" if drawbacks else name
-
-
-def resolution_name(resolution: int) -> str:
-    return f"{resolution}p" if resolution >= 720 else "SD"
-
-
 Resolution = Literal[480, 720, 1080, 2160]  # 480 stands for all below 720, and for none named
 RESOLUTIONS: tuple[Resolution, ...] = (2160, 1080, 720, 480)
 SOURCES = tuple(source for source in reversed(Source) if source is not Source.CAM)
@@ -82,6 +66,8 @@ _SOURCE_RANKS = {source: rank for rank, source in enumerate((Source.CAM, None, *
 
 
 class Profile(Struct, frozen=True, kw_only=True):
+    """A quality profile: what a user accepts and prefers in a release, and when upgrades stop."""
+
     id: int = 0
     name: str
     resolutions: tuple[Resolution, ...] = RESOLUTIONS
@@ -105,6 +91,7 @@ class Profile(Struct, frozen=True, kw_only=True):
 
 
 def resolution_class(quality: Quality) -> Resolution:
+    """Round a quality's resolution down to one that a profile can list."""
     return next((each for each in RESOLUTIONS if (quality.resolution or 0) >= each), 480)
 
 
@@ -113,7 +100,10 @@ def source_rank(quality: Quality) -> int:
 
 
 def is_better(offered: Quality, held: Quality) -> bool:
-    """A held file is replaced only on proof, so what is not known of it counts in its favour."""
+    """Whether `offered` is known to be better than `held`.
+
+    A library file is replaced only on proof, so whatever is unknown about it counts in its favour.
+    """
     if (offered.source is Source.CAM) != (held.source is Source.CAM):
         return held.source is Source.CAM
     if len(offered.drawbacks) > len(held.drawbacks):
@@ -129,3 +119,18 @@ def is_better(offered: Quality, held: Quality) -> bool:
     if held.source is None:
         return False
     return (source_rank(offered), offered.revision) > (source_rank(held), held.revision)
+
+
+def quality_name(quality: Quality) -> str:
+    words = (
+        quality.resolution and f"{quality.resolution}p",
+        quality.source and SOURCE_NAMES[quality.source],
+        quality.revision and "proper",
+    )
+    name = " ".join(word for word in words if word) or "of unnamed quality"
+    drawbacks = ", ".join(DRAWBACK_NAMES[each] for each in quality.drawbacks)
+    return f"{name} ({drawbacks})" if drawbacks else name
+
+
+def resolution_name(resolution: int) -> str:
+    return f"{resolution}p" if resolution >= 720 else "SD"

@@ -1,4 +1,4 @@
-"""What a person is asked when a download's files are in doubt, or their places are taken."""
+"""The question that an import asks a user when it cannot identify a file, or the file's place is taken."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ IfTaken = Literal["replace", "keep_both", "keep_old"]
 
 
 class ImportAnswer(Struct, frozen=True):
-    """What a person has decided about a download."""
+    """What a user has decided about a download that is in review."""
 
     assignments: dict[str, tuple[Slot, ...]]  # the slots of each video to import, by its path in the download
     accepts_content: bool = False  # though it is not what its name or the catalogue says
@@ -23,18 +23,24 @@ class ImportAnswer(Struct, frozen=True):
 
 
 class ImportChoice(Struct, frozen=True):
+    """A ready-made answer that the user can pick."""
+
     id: str
     label: str
     answer: ImportAnswer
 
 
 class QuestionVideo(Struct, frozen=True):
+    """One video of the download that a question is about."""
+
     path: str
     size: int
     seconds: float | None
 
 
 class ImportQuestion(Struct, frozen=True):
+    """What a user is asked about a download that is in review."""
+
     text: str
     choices: tuple[ImportChoice, ...]  # the suggested one first
     videos: tuple[QuestionVideo, ...]

@@ -1,10 +1,12 @@
-"""A release, as an indexer lists it."""
+"""A release as an indexer lists it, before its name is parsed."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
 class Release:
+    """One result of an indexer's search or feed."""
+
     name: str
     indexer: str  # its name
     source: str = ""  # which indexer, whatever it is named: `Indexer.source`

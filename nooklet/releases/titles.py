@@ -1,4 +1,4 @@
-"""A film or a series, as a catalogue knows it."""
+"""Films and series as a catalogue describes them, and the slots that their videos fill."""
 
 import re
 from collections.abc import Sequence
@@ -37,6 +37,8 @@ FILM = Slot(-1, 0)
 
 
 class Episode(Struct, frozen=True):
+    """One episode of a series."""
+
     season: int  # 0 holds the specials
     number: int
     name: str = ""
@@ -51,6 +53,8 @@ class Episode(Struct, frozen=True):
 
 
 class Title(Struct, frozen=True, kw_only=True, dict=True):
+    """A film, or a series with its episodes."""
+
     id: int = 0  # ours
     kind: TitleKind
     name: str
@@ -77,7 +81,10 @@ class Title(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Its own first. A nightly show also goes by its host's name alone, and without that."""
+        """Every name that it goes by, its own first.
+
+        A nightly show also goes by its host's name alone, and by its name without the host's.
+        """
         given = (self.name, *self.aliases)
         hosted = HOSTED.match(self.name) if self.is_daily else None
         shorter = filter(None, reversed(hosted.groups())) if hosted else ()
@@ -86,13 +93,14 @@ class Title(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def likely_country(self) -> str | None:
-        """TVmaze gives a worldwide streaming service's series no country."""
+        """The country of origin, or a guess: TVmaze gives a worldwide streaming service's series none."""
         return self.country or ("US" if self.language == "en" else None)
 
     def season(self, number: int) -> list[Episode]:
         return [episode for episode in self.episodes if episode.season == number]
 
     def lists(self, slot: Slot) -> bool:
+        """Whether the catalogue has this film, season or episode."""
         return slot == FILM or bool(self.season(slot.season) if slot.is_season else self.episode(slot))
 
     def episode(self, slot: Slot) -> Episode | None:
@@ -104,4 +112,5 @@ class Title(Struct, frozen=True, kw_only=True, dict=True):
 
 
 def format_slots(slots: Sequence[Slot]) -> str:
+    """Describe consecutive slots, as in "S01E02 to S01E05"."""
     return slots[0].code if len(slots) == 1 else f"{slots[0].code} to {slots[-1].code}"

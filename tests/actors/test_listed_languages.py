@@ -28,11 +28,11 @@ ENGLISH = replace(HERON, language="en", runtime=None)
     ],
 )
 def test_they_count_where_the_name_says_nothing_or_less(tag, listed, languages, is_taken):
-    wish = SearchCriteria(ENGLISH, FILM, Profile(name="Usual"), None)
-    offer = parse_release(
-        Release(name=f"Heron.Lake.2020.{tag}1080p.WEB-GRP", indexer="", languages=listed), wish
+    wanted = SearchCriteria(ENGLISH, FILM, Profile(name="Usual"), None)
+    offered = parse_release(
+        Release(name=f"Heron.Lake.2020.{tag}1080p.WEB-GRP", indexer="", languages=listed), wanted
     )
-    assert (offer.parsed.languages, not rules.language(offer, wish)) == (languages, is_taken)
+    assert (offered.parsed.languages, not rules.language(offered, wanted)) == (languages, is_taken)
 
 
 @pytest.mark.parametrize(("audio", "is_taken"), [("ger", True), (None, True), ("fre", False)])

@@ -1,4 +1,4 @@
-"""Which of the languages among a name's tags are those of its audio, and not of its subtitles."""
+"""Decides which of the languages among a name's tags are those of its audio, and not of its subtitles."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def find_audio_languages(found: Sequence[Tag], text: str, masked: str) -> tuple[
 
 
 class _TagSequence:
-    """A name's tags, in order, each known by its place."""
+    """A name's tags in order. Its methods take a tag's index as `place`."""
 
     def __init__(self, tags: list[Tag], text: str, masked: str) -> None:
         self.tags, self.text, self.masked = tags, text, masked
@@ -60,7 +60,7 @@ class _TagSequence:
         return not (written.istitle() or written.islower()) or bool(is_among_tags and len(written) > 2)
 
     def subtitled_by(self, place: int) -> list[int]:
-        """The languages that a word for subtitles refers to: "Sub Ita", "Ger Eng Sub"."""
+        """Return the languages that a word for subtitles refers to: "Sub Ita", "Ger Eng Sub"."""
         tag, after = self.tags[place], self._list(place, 1)
         if tag.kind == "subtitles":  # it names its language itself, unless it is "[Multi-Subs][ENG][FRE]"
             is_listed = tag.text.startswith("multi") and self.masked[tag.end :].lstrip(" ").startswith(
@@ -89,7 +89,7 @@ class _TagSequence:
         return alike
 
     def _list(self, place: int, step: int) -> list[int]:
-        """The languages that follow one another from `place`, forwards or backwards."""
+        """Return the languages that follow one another from `place`, forwards or backwards."""
         places = []
         while self._neighbour(place, step) in ("language", "code"):
             place += step
@@ -100,7 +100,7 @@ class _TagSequence:
         return places
 
     def _neighbour(self, place: int, step: int) -> str | None:
-        """The kind of the tag directly before or after."""
+        """Return the kind of the tag directly before or after."""
         other = place + step
         if 0 <= other < len(self.tags) and _BETWEEN.fullmatch(self._gap(*sorted((place, other)))):
             return self.tags[other].kind
@@ -120,7 +120,7 @@ class _TagSequence:
         return len(tag.text) > 3, self.text[tag.end - 1].isupper()
 
     def _is_discs_country(self, place: int) -> bool:
-        """As in "1080p.GER.Blu-ray.AVC", which has the film's own audio."""
+        """Whether a code is the disc's country: "1080p.GER.Blu-ray.AVC" has the film's own audio."""
         tag = self.tags[place]
         is_between = self._neighbour(place, -1) == "lines" and self._neighbour(place, 1) in ("bluray", "uhd")
         if not (is_between and len(tag.text) == 3 and tag.text[0] != "v"):

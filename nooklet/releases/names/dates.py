@@ -1,4 +1,4 @@
-"""The day on which a daily show aired."""
+"""Finds the air date in the name of a daily show's episode."""
 
 import re
 from datetime import date
@@ -43,6 +43,8 @@ _HINT = lazy(
 
 
 class FoundDate(NamedTuple):
+    """A date, and where in the name it stands."""
+
     day: date
     start: int
     end: int
@@ -60,7 +62,10 @@ def find_date(masked: str) -> FoundDate | None:
 
 
 def find_short_date(masked: str) -> FoundDate | None:
-    """As in "Show 24.03.05". Only for a name with no season or episode: "11.22.63" is a title."""
+    """Find a date with a two-digit year: "Show 24.03.05".
+
+    Call it only for a name with no season or episode, since "11.22.63" is a title.
+    """
     if not _THREE_PAIRS.search(masked):
         return None
     return next(filter(None, (_short(form, masked) for form in _SHORT_FORMS)), None)
@@ -73,7 +78,7 @@ def _short(form: re.Pattern[str], masked: str) -> FoundDate | None:
 
 
 def _counts_up(found: re.Match[str]) -> bool:
-    """Episodes, rather: "01 02 03", or "101102"."""
+    """Whether the three numbers are consecutive episodes, and no date: "01 02 03", "101102"."""
     first, second, third = map(int, re.findall(r"\d\d", found[0]))
     is_pair = found[0].isdecimal() and int(found[0][:3]) + 1 == int(found[0][3:])
     return is_pair or first + 2 == second + 1 == third

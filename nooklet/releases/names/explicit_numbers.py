@@ -1,8 +1,7 @@
-"""The words for a season and an episode, as patterns over a name's plain form.
+"""Finds season and episode numbers that a letter or a word announces, in many languages.
 
-Seasons and episodes that are announced apart: Staffel 1 Folge 2, 2. Sezon 5. Bölüm, S2 - 05, 第2話.
-
-A season and an episode that are written as one: S01E02, 1x02, Cap.102.
+The two may be written as one (S01E02, 1x02, Cap.102), or as separate halves (Staffel 1 Folge 2, 2. Sezon 5.
+Bölüm, S2 - 05, 第2話).
 """
 
 import re
@@ -41,7 +40,7 @@ _EPISODE_WORDS = (
     "|folgen?|aflevering(?:en)?|afl|avsnitt|afsnit|jakso|odcin(?:ek|ki)|odc|puntat[ae]|b[oö]l[uü]m|díl"
     "|сери[яий]|сері[яїй]|[эе]п[иі]зод[иы]?|выпуски?|випуск|επεισόδιο|الحلقة|حلقة|قسمت|פרק|tập|ตอนที่|ep[is]?"
 )
-# How each ASCII word of EPISODE begins. Looking for these first spares most names the search.
+# How each ASCII word of `_EPISODE_WORDS` begins. Looking for these first spares most names the search.
 _EPISODE_WORD_OPENINGS = "ep|cap|fol|af[ls]|avs|jak|odc|pun|bol"
 # These mean other things too, so each counts only in a name that has the other half.
 _AMBIGUOUS_SEASON_WORDS = (
@@ -134,9 +133,99 @@ _FILM_YEAR = lazy(rf" ?\(?{YEAR}{END}")
 # One saga numbers its films as episodes, in every language.
 _SAGA = lazy(r"\b(?:wars|войны|galaxias|stellari|sterne|estrelas|[eé]toiles|wojny)[ :,-]+\Z")
 
+# A season and an episode that are written as one.
+_BOTH = lazy(
+    rf"s(?:(?=\d\d?e\d\d)|(?<={START}s))(?:[eon](?=\d))? ?(?P<season>\d{{1,4}})(?:[ :,|/-]{{0,3}}|\] ?\[)"
+    r"(?:episode ?|x?ep? ?[(\[]?|x)"
+    r"(?P<episode>\d{1,3}(?=(?:720|1080)p)|\d\d(?=(?:720|1080)\b)|\d{1,8}(?!\d|(?<=\d{4})p))"
+    rf"|{opening('t')}(?P<temporada>\d\d?) ?(?:x?(?:ep?|c)|x)(?P<episodio>\d{{1,3}})(?!\d)"
+)
+_BACKWARDS = lazy(rf"{opening('e')}p?(?P<episode>\d{{1,3}})s(?P<season>\d\d?){END}")
+_GLUED = lazy(rf"{opening('s')}(0[1-9]|1\d)([0-3]\d){END}|{opening('e')}pisode (\d\d?) ([0-3]\d)(?= - |\Z)")
+_CROSSED = lazy(
+    rf"(?<!{TAG}-)(?:{START}|(?<=[a-z]{{3}})(?=\d\d?x\d\d{END}))"
+    rf"(?P<season>\d\d?|{YEAR})(?:[xх]| x |xe)(?P<episode>\d{{1,4}})(?:{DONE}|(?=m?(?:720|1080)p))"
+)
+_CROSS = lazy(r"[xх][ e]?\d")
+_CHAPTER = word(r"cap(?:[ií]tulo)? {0,2}(\d\d?)([0-4]\d)(?:[ -]\1(\d\d))?")
+_ABSOLUTE = lazy(r"(?: - |[\])]? ?[(\[])(?P<digits>\d{2,4})(?=(?:-\d{2,4})?(?:v\d)?(?: - |[)\]]| \[))")
+_ABSOLUTE_BEFORE = lazy(r"(?: - |(?= ?0)| e)(?<!\d) ?(\d{2,4})(?:v\d)?(?: - | ?[(\[])\Z")
+_FANSUB = lazy(r"\[(?P<group>[^\]]*)\].*? - \d{2,4}(?:v\d)?(?= - | ?[(\[]|\Z)")
+
+
+def find_explicit_numbering(masked: str) -> Numbering | None:
+    """Find the numbering that a letter or a word announces, trying the least ambiguous forms first."""
+    if found := _BOTH.search(masked):
+        return _pair(found, found["season"] or found["temporada"], found["episode"] or found["episodio"])
+    if fansub := _FANSUB.match(masked):
+        # A group may be called anything: "[E7]".
+        masked = f"[{' ' * len(fansub['group'])}{masked[fansub.end('group') :]}"
+    for found in _CROSSED.finditer(masked) if _CROSS.search(masked) else ():
+        if not (_is_title(found) or (fansub and len(found["episode"]) == 1)):
+            return _pair(found, found["season"], found["episode"])
+    if found := _BACKWARDS.search(masked):
+        return _pair(found, found["season"], found["episode"])
+    season = _find_season(masked)
+    if not season and (found := _GLUED.search(masked)) and not _is_run(found):
+        return _pair(found, found[1] or found[3], found[2] or found[4])
+    if "cap" in masked and (chapter := _chapter(masked, season)):
+        return chapter
+    episode = _find_episode(masked, season)
+    if episode and not season and fansub and episode.start >= fansub.end():
+        return None
+    return _join_halves(masked, season, episode)
+
+
+def _is_run(found: re.Match[str]) -> bool:
+    return bool(found[3]) and int(found[3]) + 1 == int(found[4])
+
+
+def _pair(found: re.Match[str], season: str, first: str) -> Numbering:
+    masked, start = found.string, found.start()
+    episodes, end = episode_run(masked, first, found.end(), int(season))
+    if len(first) == 4 and first[0] == "0" and 0 < int(first[:2]) == int(first[2:]) - 1:
+        episodes = (int(first[:2]), int(first[2:]))
+    # Each episode may have its own title: "S01E01 - One - S01E02 - Two".
+    for later in _BOTH.finditer(masked, end):
+        if later["season"] == season and int(later["episode"]) == episodes[-1] + 1:
+            episodes += (episodes[-1] + 1,)
+    absolute: tuple[int, ...] = ()
+    if (after := _ABSOLUTE.match(masked, end)) and not _YEAR.fullmatch(after["digits"]):
+        absolute, end = episode_run(masked, after["digits"], after.end())
+    elif (before := _ABSOLUTE_BEFORE.search(masked, max(1, start - 13), start)) and int(before[1]) < 1900:
+        absolute, start = (int(before[1]),), before.start()
+    return Numbering(start, end, (int(season),), episodes, absolute)
+
+
+def _is_title(found: re.Match[str]) -> bool:
+    """Whether a seeming 1x02 is a title or a tag: "3x3 Eyes", "10x10 2018", "The 4x4 2019", "5.1x264"."""
+    if found["episode"] in ("264", "265") and len(found["season"]) == 1:
+        return True
+    is_short = len(found["episode"]) == 1
+    before_year = _FILM_YEAR.match(found.string, found.end())
+    if found.start() == 0 or found.string.endswith("] ", 0, found.start()):
+        return bool(before_year) or (is_short and found["season"] == found["episode"] != "1")
+    return is_short and bool(before_year)
+
+
+def _chapter(masked: str, season: Numbering | None) -> Numbering | None:
+    """Find Spanish trackers' joined numbers: "[Cap.102_104]". A telenovela's "Cap 120" is one number."""
+    found = _CHAPTER.search(masked)
+    if not found or not int(found[2]):
+        return None
+    is_short = not found[0].startswith(("capi", "capí"))
+    is_tracked = masked.endswith("[", 0, found.start()) or TAG in masked[: found.start()] or found[3]
+    if not (season or (is_short and is_tracked)):
+        return None
+    first = int(found[2])
+    episodes = tuple(range(first, max(first, int(found[3] or 0)) + 1))
+    return Numbering(
+        min(found.start(), season.start if season else len(masked)), found.end(), (int(found[1]),), episodes
+    )
+
 
 def _join_halves(masked: str, season: Numbering | None, episode: Numbering | None) -> Numbering | None:
-    """Join the halves, or look beside the one that was found for the other."""
+    """Join a season and an episode that were found apart. If only one was, look beside it for the other."""
     first = season or episode
     if not first:
         found = _HALVES.search(masked) if _HALVES_HINT.search(masked) else None
@@ -196,7 +285,7 @@ def _find_episode(masked: str, season: Numbering | None) -> Numbering | None:
 
 
 def _takes_the_number_after(before: re.Match[str], after: re.Match[str]) -> bool:
-    """In "Бригада 2 Серия 5", the word goes with the number after it, but not in "5 серия 2019"."""
+    """Whether a word goes with the number after it, as in "Бригада 2 Серия 5" but not "5 серия 2019"."""
     if before.start() < after.start() or ":" in before[0]:
         return True
     return before.start() < after.end() and len(before["digits"] or "") < 4 and "  " not in after[0]
@@ -215,7 +304,7 @@ def _ambiguous_season(masked: str, episode: Numbering) -> Numbering | None:
 
 
 def _is_film(season: re.Match[str]) -> bool:
-    """As in "Open Season 2006" and "Open Season 2 2008", with the year where a film has it."""
+    """Whether the "season" is in a film's title, with the year after it: "Open Season 2 2008"."""
     masked = season.string
     if season["long"] and len(season["long"]) == 4:
         is_show = season.start() == 0 or "complete" in masked or _EPISODE.search(masked, season.end())
@@ -226,7 +315,7 @@ def _is_film(season: re.Match[str]) -> bool:
 
 
 def _owns_the_word(after: re.Match[str], before: re.Match[str]) -> bool:
-    """In "2nd Season 05" and "2 Sezon 5 Bölüm", the word goes with the number before it."""
+    """Whether a word goes with the number before it, as in "2nd Season 05" and "2 Sezon 5 Bölüm"."""
     if after.end() <= before.start() or before.end() <= after.start():
         return False
     masked = after.string
@@ -240,7 +329,10 @@ def _owns_the_word(after: re.Match[str], before: re.Match[str]) -> bool:
 
 
 def _is_film_episode(found: re.Match[str]) -> bool:
-    """As in "Star Wars Episode 1 The Phantom Menace 1999" and "E3 2019". A show pads its number."""
+    """Whether the "episode" is in a film's title: "Star Wars Episode 1 The Phantom Menace 1999", "E3 2019".
+
+    A show pads its number.
+    """
     masked, digits = found.string, found["digits"] or found["spelled"]
     if digits.isdecimal() and len(digits) > 1:
         return bool(_YEAR.fullmatch(digits)) and found["word"] in (None, "episode")
@@ -274,7 +366,7 @@ def _range(first: str, last: str | None) -> tuple[int, ...]:
 
 
 def _with_bare_episode(masked: str, season: Numbering) -> Numbering:
-    """As in "S2 - 05" and "Season 2 [05]"."""
+    """Add the episode that follows a season with no word of its own: "S2 - 05", "Season 2 [05]"."""
     found = _AMBIGUOUS_EPISODE.match(masked, season.end) or _AFTER_SEASON.match(masked, season.end)
     if not found or _YEAR.fullmatch(found["digits"]):
         found = _LATER.search(masked, season.end)
@@ -291,94 +383,3 @@ def _with_bare_episode(masked: str, season: Numbering) -> Numbering:
     if len(digits) > 2 and episodes[0] // 100 == season.seasons[0] and episodes[0] % 100 and masked[0] != "[":
         episodes = tuple(episode % 100 for episode in episodes)
     return season._replace(end=end, episodes=episodes)
-
-
-_BOTH = lazy(
-    rf"s(?:(?=\d\d?e\d\d)|(?<={START}s))(?:[eon](?=\d))? ?(?P<season>\d{{1,4}})(?:[ :,|/-]{{0,3}}|\] ?\[)"
-    r"(?:episode ?|x?ep? ?[(\[]?|x)"
-    r"(?P<episode>\d{1,3}(?=(?:720|1080)p)|\d\d(?=(?:720|1080)\b)|\d{1,8}(?!\d|(?<=\d{4})p))"
-    rf"|{opening('t')}(?P<temporada>\d\d?) ?(?:x?(?:ep?|c)|x)(?P<episodio>\d{{1,3}})(?!\d)"
-)
-_BACKWARDS = lazy(rf"{opening('e')}p?(?P<episode>\d{{1,3}})s(?P<season>\d\d?){END}")
-_GLUED = lazy(rf"{opening('s')}(0[1-9]|1\d)([0-3]\d){END}|{opening('e')}pisode (\d\d?) ([0-3]\d)(?= - |\Z)")
-_CROSSED = lazy(
-    rf"(?<!{TAG}-)(?:{START}|(?<=[a-z]{{3}})(?=\d\d?x\d\d{END}))"
-    rf"(?P<season>\d\d?|{YEAR})(?:[xх]| x |xe)(?P<episode>\d{{1,4}})(?:{DONE}|(?=m?(?:720|1080)p))"
-)
-_CROSS = lazy(r"[xх][ e]?\d")
-_CHAPTER = word(r"cap(?:[ií]tulo)? {0,2}(\d\d?)([0-4]\d)(?:[ -]\1(\d\d))?")
-_ABSOLUTE = lazy(r"(?: - |[\])]? ?[(\[])(?P<digits>\d{2,4})(?=(?:-\d{2,4})?(?:v\d)?(?: - |[)\]]| \[))")
-_ABSOLUTE_BEFORE = lazy(r"(?: - |(?= ?0)| e)(?<!\d) ?(\d{2,4})(?:v\d)?(?: - | ?[(\[])\Z")
-
-_FANSUB = lazy(r"\[(?P<group>[^\]]*)\].*? - \d{2,4}(?:v\d)?(?= - | ?[(\[]|\Z)")
-
-
-def find_explicit_numbering(masked: str) -> Numbering | None:
-    """Whatever a letter or a word announces."""
-    if found := _BOTH.search(masked):
-        return _pair(found, found["season"] or found["temporada"], found["episode"] or found["episodio"])
-    if fansub := _FANSUB.match(masked):
-        # A group may be called anything: "[E7]".
-        masked = f"[{' ' * len(fansub['group'])}{masked[fansub.end('group') :]}"
-    for found in _CROSSED.finditer(masked) if _CROSS.search(masked) else ():
-        if not (_is_title(found) or (fansub and len(found["episode"]) == 1)):
-            return _pair(found, found["season"], found["episode"])
-    if found := _BACKWARDS.search(masked):
-        return _pair(found, found["season"], found["episode"])
-    season = _find_season(masked)
-    if not season and (found := _GLUED.search(masked)) and not _is_run(found):
-        return _pair(found, found[1] or found[3], found[2] or found[4])
-    if "cap" in masked and (chapter := _chapter(masked, season)):
-        return chapter
-    episode = _find_episode(masked, season)
-    if episode and not season and fansub and episode.start >= fansub.end():
-        return None
-    return _join_halves(masked, season, episode)
-
-
-def _is_run(found: re.Match[str]) -> bool:
-    return bool(found[3]) and int(found[3]) + 1 == int(found[4])
-
-
-def _pair(found: re.Match[str], season: str, first: str) -> Numbering:
-    masked, start = found.string, found.start()
-    episodes, end = episode_run(masked, first, found.end(), int(season))
-    if len(first) == 4 and first[0] == "0" and 0 < int(first[:2]) == int(first[2:]) - 1:
-        episodes = (int(first[:2]), int(first[2:]))
-    # Each episode may have its own title: "S01E01 - One - S01E02 - Two".
-    for later in _BOTH.finditer(masked, end):
-        if later["season"] == season and int(later["episode"]) == episodes[-1] + 1:
-            episodes += (episodes[-1] + 1,)
-    absolute: tuple[int, ...] = ()
-    if (after := _ABSOLUTE.match(masked, end)) and not _YEAR.fullmatch(after["digits"]):
-        absolute, end = episode_run(masked, after["digits"], after.end())
-    elif (before := _ABSOLUTE_BEFORE.search(masked, max(1, start - 13), start)) and int(before[1]) < 1900:
-        absolute, start = (int(before[1]),), before.start()
-    return Numbering(start, end, (int(season),), episodes, absolute)
-
-
-def _is_title(found: re.Match[str]) -> bool:
-    """As in "3x3 Eyes", "10x10 2018", "The 4x4 2019" and "5.1x264"."""
-    if found["episode"] in ("264", "265") and len(found["season"]) == 1:
-        return True
-    is_short = len(found["episode"]) == 1
-    before_year = _FILM_YEAR.match(found.string, found.end())
-    if found.start() == 0 or found.string.endswith("] ", 0, found.start()):
-        return bool(before_year) or (is_short and found["season"] == found["episode"] != "1")
-    return is_short and bool(before_year)
-
-
-def _chapter(masked: str, season: Numbering | None) -> Numbering | None:
-    """Spanish trackers join the two numbers: "[Cap.102_104]". A telenovela's "Cap 120" is one number."""
-    found = _CHAPTER.search(masked)
-    if not found or not int(found[2]):
-        return None
-    is_short = not found[0].startswith(("capi", "capí"))
-    is_tracked = masked.endswith("[", 0, found.start()) or TAG in masked[: found.start()] or found[3]
-    if not (season or (is_short and is_tracked)):
-        return None
-    first = int(found[2])
-    episodes = tuple(range(first, max(first, int(found[3] or 0)) + 1))
-    return Numbering(
-        min(found.start(), season.start if season else len(masked)), found.end(), (int(found[1]),), episodes
-    )

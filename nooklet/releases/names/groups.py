@@ -1,4 +1,4 @@
-"""The release group, which signs a name after its tags or in the brackets that open it."""
+"""Finds the release group, which follows a name's tags or stands in the brackets that open it."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from nooklet.releases.names.tags import kind_of
 
 _NAME = r"[^\W_][\w&@!'+]*"
 _TRAILING_BRACKETS = r"(?: ?-? ?[\[({][^\[\]()]*[\])}])*"
-_SIGNATURE = lazy(
+_DASHED_GROUP = lazy(
     rf"- ?(?P<open>\[)?(?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,5}})(?(open)\]|[\])]?)"
     rf"(?P<tags>(?:[ -]+{TAG}+)*){_TRAILING_BRACKETS}\Z"
 )
@@ -36,17 +36,19 @@ _NOTE_WORDS = (
     " war western"
 )
 _NOTES = frozenset(_NOTE_WORDS.split())
-_NOT_SIGNERS = ("language", "of_subtitles", "subtitles", "of_audio")
+_NEVER_GROUPS = ("language", "of_subtitles", "subtitles", "of_audio")
 
 
 class ReleaseGroup(NamedTuple):
+    """A release group's name, and where in the release's name it stands."""
+
     name: str
     start: int
     end: int
 
 
 def find_untagged_group(text: str, start: int) -> ReleaseGroup | None:
-    """A scene name with no sure tag may still be signed: "Show.S01E02.Ferry-GRP", but not "Hide-and-Seek"."""
+    """Find the group of a name with no certain tag: "Show.S01E02.Ferry-GRP", but not "Hide-and-Seek"."""
     found = _UNTAGGED.search(text, start) if "-" in text and " " not in text and not text.isupper() else None
     if not found or kind_of(found[1].lower()) or _NO_NAME.fullmatch(found[1].lower()):
         return None
@@ -54,13 +56,13 @@ def find_untagged_group(text: str, start: int) -> ReleaseGroup | None:
 
 
 def find_group(text: str, masked: str, title_start: int, tags_start: int) -> ReleaseGroup | None:
-    signed = _after_dash(text, masked, tags_start) if "-" in masked else None
+    dashed = _after_dash(text, masked, tags_start) if "-" in masked else None
     # A scene name may have a label in front, and a fansub a note behind.
-    is_scene = signed and signed.end == len(text) and masked[signed.start - 2] != " "
+    is_scene = dashed and dashed.end == len(text) and masked[dashed.start - 2] != " "
     if title_start and not is_scene and (leading := _leading(text, masked)):
         return leading
-    if signed or tags_start >= len(masked):
-        return signed
+    if dashed or tags_start >= len(masked):
+        return dashed
     return _last_word(text, masked, tags_start) or _in_brackets(text, masked, tags_start)
 
 
@@ -85,20 +87,22 @@ def _leading(text: str, masked: str) -> ReleaseGroup | None:
 
 
 def _after_dash(text: str, masked: str, start: int) -> ReleaseGroup | None:
-    """What follows the first dash that ends the tags. A group's name may have dashes of its own."""
+    """Find the group after the first dash that ends the tags. Its name may have dashes of its own."""
     tags, _, last = masked.rpartition("-")
     if tags.endswith(TAG) and last.isalpha() and not kind_of(last) and len(tags) >= start:  # as most are
         return ReleaseGroup(text[len(tags) + 1 :], len(tags) + 1, len(text))
     fallback = None
     dash = masked.find("-", start)
     while dash >= 0:
-        if (found := _SIGNATURE.match(masked, dash)) and (
+        if (found := _DASHED_GROUP.match(masked, dash)) and (
             group := _trimmed(text, masked, *found.span("name"))
         ):
             before = _WORD_BEFORE.search(masked, max(0, dash - 16), dash)
             previous = before[0].rstrip("+") if before else ""
             is_tag = previous in (TAG, "]", ")", "}") or previous.isdecimal() or _is_tag_word(previous)
-            if _may_sign(group, masked, dash, previous) and not (found["tags"] and masked[dash - 1] != TAG):
+            if _may_be_group(group, masked, dash, previous) and not (
+                found["tags"] and masked[dash - 1] != TAG
+            ):
                 if is_tag:
                     return group
                 fallback = (
@@ -109,13 +113,13 @@ def _after_dash(text: str, masked: str, start: int) -> ReleaseGroup | None:
 
 
 def _is_compound(text: str, dash: int, previous: str) -> bool:
-    """As "Sci-Fi" and "Follow-up" are."""
+    """Whether the dash joins a compound word, such as "Sci-Fi" or "Follow-up"."""
     written = text[dash - len(previous) :].partition(" ")[0].partition(".")[0]
     return previous.isalpha() and (written.istitle() or written == written.capitalize())
 
 
 def _trimmed(text: str, masked: str, start: int, end: int) -> ReleaseGroup | None:
-    """Without the tags that follow it: "GRP.English". None if it opens with a tag and a dash: "HDR-GRP"."""
+    """Cut trailing tags from a group: "GRP.English". None if it opens with a tag and a dash: "HDR-GRP"."""
     words = list(_WORD.finditer(masked, start, end))
     is_enclosed = masked[start - 1] == "[" and " " not in text[start:end]  # "-[YTS.LT]"
     while (
@@ -139,7 +143,7 @@ def _is_trailing_tag(word: str, separator: str) -> bool:
     )
 
 
-def _may_sign(group: ReleaseGroup, masked: str, dash: int, previous: str) -> bool:
+def _may_be_group(group: ReleaseGroup, masked: str, dash: int, previous: str) -> bool:
     name = masked[group.start : group.end]
     is_spaced = masked[dash + 1] == " "
     if name.isdecimal():
@@ -153,19 +157,19 @@ def _may_sign(group: ReleaseGroup, masked: str, dash: int, previous: str) -> boo
     if is_spaced and (title_text.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
         return False  # "1080p - The Storm"
     kind = kind_of(name)
-    if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" is signed, and "DV-HDR" is not
-        if is_spaced or kind in _NOT_SIGNERS:
+    if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" has a group, and "DV-HDR" has none
+        if is_spaced or kind in _NEVER_GROUPS:
             return False
         return (
             previous == TAG
             or kind_of(previous) == "web"
-            or not (kind or kind_of(previous) in _NOT_SIGNERS or previous in CODES)
+            or not (kind or kind_of(previous) in _NEVER_GROUPS or previous in CODES)
         )
     return True
 
 
 def _last_word(text: str, masked: str, start: int) -> ReleaseGroup | None:
-    """An encoder's name with no dash: "(1080p BluRay x265 Someone)", "720p.BluRay.x264.GRP"."""
+    """Find an encoder's name that has no dash: "(1080p BluRay x265 Someone)", "720p.BluRay.x264.GRP"."""
     first_tag = masked.find(TAG, start)
     found = _LAST_WORD.search(masked, first_tag) if first_tag >= 0 else None
     if not found or not _is_name(found["name"]):

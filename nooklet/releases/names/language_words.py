@@ -1,4 +1,4 @@
-"""How names spell languages. ISO 639 gives the names and codes, and the scene's own spellings are added."""
+"""The words for languages in release names: ISO 639's names and codes, and the scene's own spellings."""
 
 from nooklet.releases import languages
 

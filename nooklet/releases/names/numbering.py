@@ -1,6 +1,7 @@
-"""Follow a first number through its list or range: E01E02, E01-03, 1x01x02, S01-S03, Seasons 1, 2 & 3.
+"""Reads on from the first season or episode number that was found in a name.
 
-Whether a numbered name is something other than the regular episode: 11.5, "02 - OVA", E01b.
+A list or a range may follow it (E01E02, E01-03, 1x01x02, S01-S03, Seasons 1, 2 & 3), or a mark that it is not
+the regular episode (11.5, "02 - OVA", E01b).
 """
 
 import re
@@ -34,8 +35,31 @@ _LISTED = lazy(rf" 0?[2-9]{END}")
 CHANNELS = lazy(rf"[257] [01]{END}")
 _WHOLE = lazy(r"complet|int[eé]grale|\b(?:seasons|saisons|temporadas|stagioni|staffeln|сезоны)\b")
 
+_SPECIAL = (
+    r"o(?:va|av|ad)s?|sps?|specials?|(?:nc|creditless |clean )(?:op|ed|opening|ending)|omake|recap"
+    r"|picture drama|特别篇|特別編|総集編|总集篇|番外[篇編]?"
+)
+# These are ordinary words too, so they count only where they stand alone.
+_SPECIAL_IF_ALONE = r"op|ed|pv|cm|extras?|bonus|preview|menu"
+_MARK_BEFORE = lazy(
+    rf"(?:(?:(?<=[^ ])[ \[(-]+|\A)(?:(?:{_SPECIAL})|(?<=[ ]-[ ])(?:{_SPECIAL_IF_ALONE})))[ \])-]*\Z"
+)
+_MARK_WITHIN = lazy(rf"{START}(?:{_SPECIAL})(?![a-z])")
+_MARK_AFTER = lazy(
+    rf"(?:v\d)?[ \])-]*[\[(]?(?:(?:{_SPECIAL}|{_SPECIAL_IF_ALONE})(?: ?\d\d?)?(?: episode)?"
+    rf"(?= ?(?:\Z|[-\[\]():{TAG}]))|o(?:va|av|ad){END})"
+)
+_MARK_IN_BRACKETS = lazy(r"[\[(](?:o(?:va|av|ad)|sp|special|recap|nc(?:op|ed))(?: ?\d\d?)?[\])]")
+_FRACTION = lazy(r"[.,](?:\d|[27]5)(?:v\d)?(?![^\W_])(?!\.[01](?!\d))")
+_HALF = lazy(rf" 5(?:v\d)? ?(?:\Z|[-\[\](){TAG}]|(?:{_SPECIAL}){END})")
+_LETTER = lazy(rf"[a-d](?:v\d)?{END}(?![-+&][b-d]{END})")
+# Every mark holds one of these. Looking for them first spares most names the searches.
+_IRREGULAR_HINT = lazy(r"o[vapm]|sp|ed\b|ed\d|recap|drama|pv|cm|extra|bonus|preview|menu|ending|[^ -~§]")
+
 
 class Numbering(NamedTuple):
+    """The seasons and episodes that a name gives, and where in the name they stand."""
+
     start: int  # where the title ends
     end: int  # where the episode's title begins
     seasons: tuple[int, ...] = ()
@@ -44,8 +68,24 @@ class Numbering(NamedTuple):
     is_miniseries: bool = False
 
 
+class Irregular(StrEnum):
+    """Why a name is not the regular episode whose number it has."""
+
+    FRACTION = "fraction"  # 11.5, which comes between two episodes and is usually a recap
+    SPECIAL = "special"  # an OVA, a special or a creditless opening, which have their own count
+    PART = "part"  # E01b
+
+    @property
+    def description(self) -> str:
+        return {
+            Irregular.FRACTION: "a recap or a special between two episodes",
+            Irregular.SPECIAL: "an OVA or a special",
+            Irregular.PART: "a part of an episode",
+        }[self]
+
+
 def episode_run(masked: str, first: str, end: int, season: int | None = None) -> tuple[tuple[int, ...], int]:
-    """The episodes that begin with `first`, whose digits end at `end`, and where they stop."""
+    """Return the episodes that begin with `first`, whose digits end at `end`, and where they stop."""
     numbers = [int(first)]
     if _VERSION.match(masked, end):
         end += 2
@@ -66,6 +106,7 @@ def episode_run(masked: str, first: str, end: int, season: int | None = None) ->
 
 
 def season_run(masked: str, first: str, end: int) -> tuple[tuple[int, ...], int]:
+    """Return the seasons that begin with `first`, whose digits end at `end`, and where they stop."""
     numbers = [int(first)]
     while found := _NEXT_SEASON.match(masked, end):
         value = int(found["digits"])
@@ -77,7 +118,10 @@ def season_run(masked: str, first: str, end: int) -> tuple[tuple[int, ...], int]
 
 
 def _is_marked(found: re.Match[str], first: str, season: int | None) -> bool:
-    """Not so where it is the episode's title: "S02E01 - Episode 14", "S01E02 E3 2019"."""
+    """Whether the next number is marked as an episode.
+
+    In "S02E01 - Episode 14" and "S01E02 E3 2019" it is a title.
+    """
     mark = found["mark"]
     if not mark or (" " in found["join"] and int(found["digits"]) < int(first)):
         return False
@@ -147,48 +191,13 @@ def _is_season(found: re.Match[str], first: str, numbers: list[int]) -> bool:
     return bool(join) and not (join == "-" and masked[0] == "[" and numbers[0] > 1 and int(digits) > 9)
 
 
-class Irregular(StrEnum):
-    """Why a name is not the regular episode whose number it has."""
-
-    FRACTION = "fraction"  # 11.5, which comes between two episodes and is usually a recap
-    SPECIAL = "special"  # an OVA, a special or a creditless opening, which have their own count
-    PART = "part"  # E01b
-
-    @property
-    def description(self) -> str:
-        return {
-            Irregular.FRACTION: "a recap or a special between two episodes",
-            Irregular.SPECIAL: "an OVA or a special",
-            Irregular.PART: "a part of an episode",
-        }[self]
-
-
-_SPECIAL = (
-    r"o(?:va|av|ad)s?|sps?|specials?|(?:nc|creditless |clean )(?:op|ed|opening|ending)|omake|recap"
-    r"|picture drama|特别篇|特別編|総集編|总集篇|番外[篇編]?"
-)
-# These are ordinary words too, so they count only where they stand alone.
-_SPECIAL_IF_ALONE = r"op|ed|pv|cm|extras?|bonus|preview|menu"
-_MARK_BEFORE = lazy(
-    rf"(?:(?:(?<=[^ ])[ \[(-]+|\A)(?:(?:{_SPECIAL})|(?<=[ ]-[ ])(?:{_SPECIAL_IF_ALONE})))[ \])-]*\Z"
-)
-_MARK_WITHIN = lazy(rf"{START}(?:{_SPECIAL})(?![a-z])")
-_MARK_AFTER = lazy(
-    rf"(?:v\d)?[ \])-]*[\[(]?(?:(?:{_SPECIAL}|{_SPECIAL_IF_ALONE})(?: ?\d\d?)?(?: episode)?"
-    rf"(?= ?(?:\Z|[-\[\]():{TAG}]))|o(?:va|av|ad){END})"
-)
-_MARK_IN_BRACKETS = lazy(r"[\[(](?:o(?:va|av|ad)|sp|special|recap|nc(?:op|ed))(?: ?\d\d?)?[\])]")
-_FRACTION = lazy(r"[.,](?:\d|[27]5)(?:v\d)?(?![^\W_])(?!\.[01](?!\d))")
-_HALF = lazy(rf" 5(?:v\d)? ?(?:\Z|[-\[\](){TAG}]|(?:{_SPECIAL}){END})")
-_LETTER = lazy(rf"[a-d](?:v\d)?{END}(?![-+&][b-d]{END})")
-# Every mark holds one of these. Looking for them first spares most names the searches.
-_IRREGULAR_HINT = lazy(r"o[vapm]|sp|ed\b|ed\d|recap|drama|pv|cm|extra|bonus|preview|menu|ending|[^ -~§]")
-
-
 def find_irregular(
     text: str, masked: str, start: int, numbering: Numbering
 ) -> tuple[Irregular | None, Numbering]:
-    """What is irregular about it, and the numbering with the mark counted in. The title begins at `start`."""
+    """Return what is irregular about the episode, and the numbering extended over the mark that says so.
+
+    The title begins at `start`.
+    """
     end = numbering.end
     if not numbering.episodes or numbering.seasons == (0,):
         return None, numbering

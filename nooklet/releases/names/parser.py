@@ -1,28 +1,42 @@
-"""What a name says.
+"""Parses a release's name, a file's path or a Usenet subject into a `ParsedName`.
 
-Read one name, with no folders or subject around it.
-
-Its stretches come in this order, and any may be missing:
-[group] title, year, numbers or date, episode's title, tags, group.
+The parts of a single name come in this order, and any may be missing: [group] title, year, numbers or date,
+episode's title, tags, group.
 """
 
+import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
-from nooklet.releases.names import audio_languages, groups, tags, title_text
+from nooklet.releases.names import audio_languages, groups, preprocessing, tags, title_text
 from nooklet.releases.names.bare_numbers import NameContext, find_bare_numbering
 from nooklet.releases.names.dates import FoundDate, find_date, find_short_date
 from nooklet.releases.names.explicit_numbers import find_explicit_numbering
 from nooklet.releases.names.numbering import Irregular, Numbering, find_irregular
 from nooklet.releases.names.patterns import TAG, YEAR, lazy, plain, word
 from nooklet.releases.qualities import Quality, Source
+from nooklet.runtime.faults import ContentFault
 
+LONGEST_NAME = 500
+
+_COUNT = re.compile(rf"[ -]+\d{{2,3}}\b(?!.*{YEAR})")
 _UNKNOWN = Quality()
+
+_YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
+_DIGITS_OF_A_YEAR = lazy(YEAR)
+_EXTRAS = lazy(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
+_SEASONS_SPECIALS = lazy(rf"[ -]+(?:o(?:va|ad)s?|specials)(?: ?\d\d?)? ?(?:\Z|[\[({TAG}])")
+_PARTIAL = word(r"(?:s\d+)?(?:part|pt|p|vol|volume|dis[ck]|d|dvd|cour) ?(?:\d\d?|one|two|three|i{1,3})")
+_OPENING_TAGS = lazy(rf"(?:{TAG}[ :-]*)*")
+_PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
+_UNNUMBERED = Numbering(0, 0)
 
 
 @dataclass(frozen=True, slots=True)
 class ParsedName:
+    """Everything that a name says about a release or a file."""
+
     title: str | None = None
     year: int | None = None
     seasons: tuple[int, ...] = ()
@@ -54,51 +68,135 @@ class ParsedName:
         return bool(self.seasons or self.episodes or self.air_date)
 
 
-_YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
-_DIGITS_OF_A_YEAR = lazy(YEAR)
-_EXTRAS = lazy(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
-_SEASONS_SPECIALS = lazy(rf"[ -]+(?:o(?:va|ad)s?|specials)(?: ?\d\d?)? ?(?:\Z|[\[({TAG}])")
-_PARTIAL = word(r"(?:s\d+)?(?:part|pt|p|vol|volume|dis[ck]|d|dvd|cour) ?(?:\d\d?|one|two|three|i{1,3})")
-_OPENING_TAGS = lazy(rf"(?:{TAG}[ :-]*)*")
-_PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
-_UNNUMBERED = Numbering(0, 0)
+@functools.lru_cache(maxsize=4096)
+def parse_name(name: str, *, in_season: bool = False) -> ParsedName:
+    """Parse a name, a path or a subject. It is pure and thread-safe.
+
+    `in_season` lets any bare number ("02 Title") count as an episode.
+    """
+    if len(name) > LONGEST_NAME:
+        raise ContentFault(f"A release name may have {LONGEST_NAME} characters, and this has {len(name)}.")
+    # Normalising can lengthen a name, by up to eighteen times.
+    name = preprocessing.normalised(name)[:LONGEST_NAME]
+    if pieces := preprocessing.subject_pieces(name):
+        return max((_parse_wrapped(piece, in_season) for piece in pieces), key=_detail)
+    *folders, file = preprocessing.path_pieces(name)
+    return _parse_path(folders, file, in_season) if folders else _parse_wrapped(file, in_season)
+
+
+def _parse_wrapped(name: str, in_season: bool = False) -> ParsedName:
+    name = preprocessing.unwrapped(name)
+    return ParsedName(name) if preprocessing.is_random(name) else _parse_single(name, in_season=in_season)
+
+
+def _detail(name: ParsedName) -> tuple[bool, int, int]:
+    facts = (
+        name.seasons,
+        name.episodes or name.air_date,
+        name.year,
+        name.resolution,
+        name.source,
+        name.group,
+    )
+    return bool(name.title), sum(map(bool, facts)), len(name.title or "")
+
+
+def _parse_path(folders: list[str], file: str, in_season: bool) -> ParsedName:
+    """Parse a file's name, and fill its gaps from the two folders above it."""
+    outer = [
+        ParsedName(seasons=(0,)) if folder.lower() == "specials" else _parse_wrapped(folder)
+        for folder in folders[:-3:-1]
+    ]
+    name = _parse_wrapped(file, in_season or _is_counted(file, outer[0]) or any(map(_is_pack, outer)))
+    for folder in outer:
+        name = _fill_from_folder(name, folder)
+    return name
+
+
+def _is_pack(folder: ParsedName) -> bool:
+    return len(folder.episodes) > 2 or bool(folder.seasons and not folder.episodes)
+
+
+def _is_counted(file: str, folder: ParsedName) -> bool:
+    """Whether the file is its folder's title and an episode's number: "Show/Show 13.mkv".
+
+    One digit is a sequel, and a year is a film's.
+    """
+    title, name = plain(folder.title or ""), plain(file)
+    return bool(title and name.startswith(title) and _COUNT.match(name, len(title)))
+
+
+def _fill_from_folder(name: ParsedName, folder: ParsedName) -> ParsedName:
+    is_explicit = name.seasons and name.episodes and not name.absolute
+    is_in_batch = len(folder.episodes) > 1 and (name.episodes or name.air_date)
+    if _is_release(folder) and not (is_explicit or is_in_batch) and (folder.episodes or folder.air_date):
+        return folder
+    if not (name.is_television or name.year):
+        if folder.episodes and not folder.title and (folder.seasons or folder.episode_title):
+            return replace(folder, quality=name.quality)
+        if _is_release(folder) or folder.seasons:
+            name = replace(name, title=None, seasons=folder.seasons, group=folder.group or name.group)
+    elif len(folder.seasons) == 1 and _is_joined(name) and name.seasons != folder.seasons:
+        name = replace(name, seasons=folder.seasons, episodes=name.absolute)
+    elif name.episodes and not name.seasons and len(folder.seasons) == 1:
+        name = replace(name, seasons=folder.seasons, absolute=(), is_miniseries=False)
+    if not name.title or (name.title == folder.title and not name.year):
+        name = replace(name, title=folder.title, year=name.year or folder.year)
+    if name.quality == Quality():
+        name = replace(name, quality=folder.quality, languages=name.languages or folder.languages)
+    if folder.edition and not (name.edition or name.is_television):
+        name = replace(name, edition=folder.edition)
+    return name
+
+
+def _is_joined(name: ParsedName) -> bool:
+    """Whether its season is only the hundreds of a number: "Show 205"."""
+    joined = tuple(100 * season + episode for season in name.seasons for episode in name.episodes)
+    return bool(joined) and joined == name.absolute
+
+
+def _is_release(name: ParsedName) -> bool:
+    """Whether this has the marks of a release's name, and is not just any words."""
+    is_numbered = name.seasons and not name.absolute
+    return bool(name.title and (is_numbered or name.year or name.air_date or name.resolution or name.source))
 
 
 def _parse_single(text: str, *, in_season: bool) -> ParsedName:
+    """Parse one name that has no folders, subject or extension around it."""
     text, edition = title_text.split_off_plex_tag(tags.separated(text))
-    sure, masked = tags.find_certain(plain(text))
+    certain, masked = tags.find_certain(plain(text))
     start = title_text.end_of_leading_brackets(masked)
     if masked.startswith(TAG, start) and (opening := _OPENING_TAGS.match(masked, start)):
         start = opening.end() if opening.end() < len(masked) else start
-    numbering, dated = _numbers(text, masked, sure, start, in_season)
+    numbering, dated = _numbers(text, masked, certain, start, in_season)
     if numbering or dated:
-        return _television(text, masked, sure, start, numbering, dated)
-    return _film(text, masked, sure, start, edition)
+        return _television(text, masked, certain, start, numbering, dated)
+    return _film(text, masked, certain, start, edition)
 
 
 def _numbers(
-    text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool
+    text: str, masked: str, certain: list[tags.Tag], start: int, in_season: bool
 ) -> tuple[Numbering | None, FoundDate | None]:
     if dated := find_date(masked):
-        signs = _context(text, masked, sure, start, in_season)
+        context = _context(text, masked, certain, start, in_season)
         undated = masked[: dated.start] + TAG * (dated.end - dated.start) + masked[dated.end :]
-        is_counted = signs.is_anime or " #" in undated
+        is_counted = context.is_anime or " #" in undated
         return find_explicit_numbering(undated) or (
-            find_bare_numbering(text, undated, signs) if is_counted else None
+            find_bare_numbering(text, undated, context) if is_counted else None
         ), dated
     if numbering := find_explicit_numbering(masked):
         return numbering, None
     if dated := find_short_date(masked):
         return None, dated
-    return find_bare_numbering(text, masked, _context(text, masked, sure, start, in_season)), None
+    return find_bare_numbering(text, masked, _context(text, masked, certain, start, in_season)), None
 
 
-def _context(text: str, masked: str, sure: list[tags.Tag], start: int, in_season: bool) -> NameContext:
-    kinds = {tag.kind for tag in sure}
+def _context(text: str, masked: str, certain: list[tags.Tag], start: int, in_season: bool) -> NameContext:
+    kinds = {tag.kind for tag in certain}
     # A scene name may have a label in front, too.
     is_fansub = masked.startswith(("[", "(")) and start > 0 and not (kinds and _is_dotted(text[start:]))
     is_fansub = is_fansub or (
-        "subtitles" in kinds and " " in text and any(tag.text == "vostfr" for tag in sure)
+        "subtitles" in kinds and " " in text and any(tag.text == "vostfr" for tag in certain)
     )
     is_disc = not kinds.isdisjoint(("bluray", "remux", "cam"))
     return NameContext(
@@ -117,17 +215,17 @@ def _is_dotted(text: str) -> bool:
     return not any(mark in text for mark in " _[(")
 
 
-def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str | None) -> ParsedName:
+def _film(text: str, masked: str, certain: list[tags.Tag], start: int, edition: str | None) -> ParsedName:
     first_tag = _next(TAG, masked, start)
     year = _last_year(masked, start, first_tag)
     end = tags.end_of_title(text, masked, start, year.start() if year else first_tag, may_be_empty=False)
     year = year or _YEAR.search(masked, first_tag)
     group = groups.find_group(text, masked, start, end)
-    signed, masked = masked, _without(group, masked)
-    found = sure + tags.find_ambiguous(masked, end, len(masked))
+    with_group, masked = masked, _without(group, masked)
+    found = certain + tags.find_ambiguous(masked, end, len(masked))
     named, title_end = title_text.find_edition(text, masked, start, end, len(masked))
     return ParsedName(
-        title=title_text.find_title(text, signed, start, title_end),
+        title=title_text.find_title(text, with_group, start, title_end),
         year=int(year[1]) if year else None,
         quality=tags.quality(found, text, masked),
         languages=audio_languages.find_audio_languages(found, text, masked),
@@ -140,20 +238,20 @@ def _film(text: str, masked: str, sure: list[tags.Tag], start: int, edition: str
 def _television(
     text: str,
     masked: str,
-    sure: list[tags.Tag],
+    certain: list[tags.Tag],
     start: int,
     numbering: Numbering | None,
     dated: FoundDate | None,
 ) -> ParsedName:
-    oddity = None
+    irregular = None
     if numbering:
-        oddity, numbering = find_irregular(text, masked, start, numbering)
+        irregular, numbering = find_irregular(text, masked, start, numbering)
     numbers_start, numbers_end = _span(numbering, dated)
     end = min(_next(TAG, masked, start), numbers_start)
     year = _last_year(masked, start, end)
     end = tags.end_of_title(text, masked, start, year.start() if year else end, may_be_empty=False)
     first_tag = _next(TAG, masked, numbers_end)
-    if group := None if sure else groups.find_untagged_group(text, numbers_end):
+    if group := None if certain else groups.find_untagged_group(text, numbers_end):
         first_tag = group.start - 1
     tags_start = tags.end_of_title(text, masked, numbers_end, first_tag, may_be_empty=True)
 
@@ -161,13 +259,13 @@ def _television(
     is_pack = not (numbering.episodes or dated)
     resume = numbers_end if is_pack else min(tags_start, _next("[", masked, numbers_end))
     group = group or groups.find_group(text, masked, start, resume)
-    found = sure + tags.find_ambiguous(masked, end, numbers_start)
+    found = certain + tags.find_ambiguous(masked, end, numbers_start)
     title_start = numbers_end
     if resume > numbers_end:
         title_start = tags.start_of_title(text, masked, numbers_end, resume)
         found += tags.find_ambiguous(masked, numbers_end, title_start)
-    unsigned = _without(group, masked)
-    found += tags.find_ambiguous(unsigned, resume, len(masked))
+    without_group = _without(group, masked)
+    found += tags.find_ambiguous(without_group, resume, len(masked))
     return ParsedName(
         title=title_text.find_title(text, masked, start, end),
         year=int(year[1]) if year else None,
@@ -176,11 +274,11 @@ def _television(
         episode_title=None if is_pack else title_text.find_episode_title(text, title_start, tags_start),
         air_date=dated.day if dated else None,
         absolute=numbering.absolute,
-        quality=tags.quality(found, text, unsigned),
-        languages=audio_languages.find_audio_languages(found, text, unsigned),
+        quality=tags.quality(found, text, without_group),
+        languages=audio_languages.find_audio_languages(found, text, without_group),
         group=group.name if group else None,
-        irregular=oddity,
-        part=_part(masked, numbers_end, oddity) if oddity or dated else None,
+        irregular=irregular,
+        part=_part(masked, numbers_end, irregular) if irregular or dated else None,
         is_extras=is_pack and (_is_extras(masked, numbers_end) or _is_specials(masked, numbering)),
         is_partial=is_pack and bool(_PARTIAL.search(masked, numbers_start, first_tag)),
         is_miniseries=numbering.is_miniseries,
@@ -194,12 +292,12 @@ def _span(numbering: Numbering | None, dated: FoundDate | None) -> tuple[int, in
     return mark.start, mark.end
 
 
-def _part(masked: str, end: int, oddity: Irregular | None) -> int | None:
-    """The letter after an episode's number, or the "(2)" after a date."""
+def _part(masked: str, end: int, irregular: Irregular | None) -> int | None:
+    """Return the part that a letter after an episode's number gives, or the "(2)" after a date."""
     found = _PART_MARK.match(masked, end)
     if found and found[1]:
-        return ord(found[1]) - ord("a") + 1 if oddity is Irregular.PART else None
-    return int(found[2]) if found and not oddity else None
+        return ord(found[1]) - ord("a") + 1 if irregular is Irregular.PART else None
+    return int(found[2]) if found and not irregular else None
 
 
 def _next(mark: str, masked: str, start: int) -> int:
@@ -208,26 +306,26 @@ def _next(mark: str, masked: str, start: int) -> int:
 
 
 def _last_year(masked: str, start: int, end: int) -> re.Match[str] | None:
-    """A year that opens the name is its title, as is any year but the last: "1917 2019"."""
+    """Find the release's year. One that opens the name is the title, as is any but the last: "1917 2019"."""
     if not _DIGITS_OF_A_YEAR.search(masked, start + 1, end):
         return None
     return [None, *_YEAR.finditer(masked, start + 1, end)][-1]
 
 
 def _without(group: groups.ReleaseGroup | None, masked: str) -> str:
-    """A group may be called as a tag or an edition is: "-CAM", "-CRiTERiON"."""
+    """Mask the group, which may be named like a tag or an edition: "-CAM", "-CRiTERiON"."""
     return (
         f"{masked[: group.start]}{'#' * (group.end - group.start)}{masked[group.end :]}" if group else masked
     )
 
 
 def _is_extras(masked: str, start: int) -> bool:
-    """Only extras, and not the real thing "with extras"."""
+    """Whether it holds only extras, and not the real thing "with extras"."""
     found = _EXTRAS.search(masked, start)
     return bool(found and not found[1])
 
 
 def _is_specials(masked: str, numbering: Numbering) -> bool:
-    """Only the specials that go with a season: "S01.OVA", but not "S01 + OVA"."""
+    """Whether it holds only a season's specials: "S01.OVA", but not "S01 + OVA"."""
     is_one_season = len(numbering.seasons) == 1 and numbering.seasons != (0,)
     return is_one_season and bool(_SEASONS_SPECIALS.match(masked, numbering.end))

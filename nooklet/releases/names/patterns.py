@@ -1,4 +1,4 @@
-"""The plain form of a name, which every rule reads, and the pieces that the rules share."""
+"""The building blocks of the parser's regular expressions, and the plain form of a name that they search."""
 
 import re
 from typing import Any, cast
@@ -41,17 +41,19 @@ CHINESE = f"[{_CHINESE_DIGITS}{''.join(_CHINESE_POWERS)}]{{1,7}}"
 
 
 def plain(text: str) -> str:
-    """Lower case, with spaces for dots and underscores. Every character keeps its place."""
+    """Lower the name's case, and put spaces for dots and underscores. Every character keeps its index."""
     if text.isascii():
         return text.lower().replace(".", " ").replace("_", " ")
     return text.translate(_SEPARATORS).lower()
 
 
 class _Compiled:
-    """Has a pattern's methods as attributes of its own, which are quicker to look up than `_Lazy`'s."""
+    """A compiled pattern's methods, held as instance attributes, which are quick to look up."""
 
 
 class _Lazy(_Compiled):
+    """A pattern that compiles itself on first use, and then becomes a `_Compiled`."""
+
     def __init__(self, source: str) -> None:
         self._source = source
 
@@ -64,21 +66,25 @@ class _Lazy(_Compiled):
 
 
 def lazy(pattern: str) -> re.Pattern[str]:
-    """A pattern that is compiled when first used. Compiling them all is most of a command's start."""
+    """Return a pattern that is compiled when first used. Compiling them all is most of a command's start."""
     return cast("re.Pattern[str]", _Lazy(pattern))
 
 
 def word(pattern: str) -> re.Pattern[str]:
+    """Return a lazy pattern that matches only whole words."""
     return lazy(f"{START}(?:{pattern}){END}")
 
 
 def opening(letter: str) -> str:
-    """A pattern for this letter at a word's start. A search skips quickly to a letter, but not to START."""
+    """Return a pattern for this letter at a word's start.
+
+    A search skips quickly to a letter, but not to START.
+    """
     return f"{letter}(?<![{_LETTER}]{letter})"
 
 
 def number(text: str) -> int:
-    """The value of digits, or of anything that SPELLED, ROMAN, ORDINAL or CHINESE matches."""
+    """Return the value of digits, or of anything that SPELLED, ROMAN, ORDINAL or CHINESE matches."""
     if text.isdecimal():
         return int(text)
     if text in _VALUES:

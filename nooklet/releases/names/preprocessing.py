@@ -1,4 +1,4 @@
-"""Take off what is put around a name: a Usenet subject, folders, a site's address, an extension."""
+"""Removes what surrounds a release's name: a Usenet subject, folders, a site's address, an extension."""
 
 import re
 import unicodedata
@@ -22,10 +22,10 @@ _REPOSTER = (
     r"|nzb\w*|re-?up(?:load(?:ed)?)?|rakuv\w*|whiterev|buymore|chamele0n|4planet|altezachen|gerov|z0ids3n"
 )
 # These are groups too, so they count only after another.
-_SECOND_SIGNER = r"rp|pre|4p|captcha|wrteam|inc0gnito|sample|proof|\d\d?"
+_SECOND_GROUP = r"rp|pre|4p|captcha|wrteam|inc0gnito|sample|proof|\d\d?"
 _SITE_NAME = r"rarbg|rartv|eztvx?|ettv|ethd|tgx|vtv|publichd|torrentgalaxy|1337x|glodls|cttv"
 _ADDED = lazy(
-    rf"(?i)(?:[-_.](?:{_REPOSTER})(?:-(?:{_SECOND_SIGNER}))?| ?\{{\{{[^{{}}]*\}}\}}"
+    rf"(?i)(?:[-_.](?:{_REPOSTER})(?:-(?:{_SECOND_GROUP}))?| ?\{{\{{[^{{}}]*\}}\}}"
     rf"|[ ._-]*[\[(] ?(?:(?:{_SITE_NAME})(?:[ .]\w{{2,3}})?|{_REPOSTER}|{_WWW}|(?!yts){_DOMAIN}) ?[\])]"
     rf"|(?:[_.]| - )[a-z\d]{{3,30}}\.(?:com|net|info)"
     rf"|[ ._@-]+(?:{_WWW}|eztvx?(?:\.\w\w)?)|\.(?:mkv|mp4|avi)(?:\.\d{{1,3}})?(?=[-.\[]|\Z))\Z"
@@ -33,7 +33,7 @@ _ADDED = lazy(
 _ADDED_AFTER_GROUP = lazy(
     rf"(?i)(?:26[45]|xvid|hevc|avc|\d\.\d|rip|web|dl|ray|hdtv|0p|ac3|aac|dts|atmos|remux|\])"
     r"-(?=\w\w)[a-z\d]*[a-z][a-z\d]*(?<!-dl)(?<!-hd)"
-    rf"((?:-(?:{_SECOND_SIGNER}|{_SITE_NAME}))+|\.(?:\d\d?|rarbg))\Z"
+    rf"((?:-(?:{_SECOND_GROUP}|{_SITE_NAME}))+|\.(?:\d\d?|rarbg))\Z"
 )
 # Each of `_ADDED` ends with or holds one of these. Looking for them first spares most names the search.
 _ADDED_HINT = lazy(
@@ -68,12 +68,12 @@ _INVISIBLE = lazy("[\x00-\x1f\x7f\u200b-\u200f\u202a-\u202e\ufeff]")
 
 
 def is_random(name: str) -> bool:
-    """One word that keeps changing between letters and digits."""
+    """Whether the name is obfuscated: one word that keeps changing between letters and digits."""
     return len(name) > 11 and name.isalnum() and name.isascii() and len(_DIGITS.findall(name)) > 3
 
 
 def normalised(name: str) -> str:
-    """One spelling for full-width, typographic and escaped characters."""
+    """Replace full-width, typographic and escaped characters with their plain forms."""
     if not name.isascii():
         name = unicodedata.normalize("NFKC", name).translate(_PUNCTUATION)
     if not name.isprintable():
@@ -86,7 +86,7 @@ def normalised(name: str) -> str:
 
 
 def subject_pieces(name: str) -> list[str]:
-    """The stretches of a Usenet subject that could be a name, or nothing if this is no subject."""
+    """Return the stretches of a Usenet subject that could be a name, or nothing if this is no subject."""
     may_be_one = '"' in name or "[" in name or "(" in name or "yenc" in name.lower()
     if not (may_be_one and _SUBJECT.search(name)):
         return []
@@ -94,7 +94,7 @@ def subject_pieces(name: str) -> list[str]:
 
 
 def path_pieces(name: str) -> list[str]:
-    """A path's folders and its file. One slash alone is no path: "Face/Off"."""
+    """Split a path into its folders and its file. One slash alone is no path: "Face/Off"."""
     if "/" not in name and "\\" not in name:
         return [name]
     name = _DISC.sub("/", name)
@@ -109,10 +109,11 @@ def path_pieces(name: str) -> list[str]:
 
 
 def unwrapped(name: str) -> str:
+    """Strip the extension, re-posters' suffixes and a site's address, and turn a reversed name around."""
     name = name.strip("\"' ")
     if extension := _EXTENSION.search(name, max(0, len(name) - 28)):
-        is_signed = extension[0][-3:] in ("srt", "ass", "ssa", "vtt", "sub", "idx") and "-" in name
-        language = _SUBTITLE_ENDING.search(name, name.rfind("-")) if is_signed else None
+        has_group = extension[0][-3:] in ("srt", "ass", "ssa", "vtt", "sub", "idx") and "-" in name
+        language = _SUBTITLE_ENDING.search(name, name.rfind("-")) if has_group else None
         name = name[: (language or extension).start()]
     while added := _added(name):
         name = name[:added]
@@ -123,7 +124,7 @@ def unwrapped(name: str) -> str:
 
 
 def _added(name: str) -> int | None:
-    """Where the last thing begins that someone put after the name: a re-poster's suffix, or a site's tag."""
+    """Return where the last addition to the name begins: a re-poster's suffix, or a site's tag."""
     start = max(0, len(name) - 80)
     if _ADDED_HINT.search(name[-32:].lower()) and (found := _ADDED.search(name, start)):
         # A title may end in such a word: "Show.S01E02.Scrambled".

@@ -1,4 +1,8 @@
-"""The technical words of a name: picture, sound, language and drawbacks."""
+"""Finds a name's tags, its technical words for picture, sound, language and drawbacks, and its quality.
+
+A certain tag is never part of a title. An ambiguous one is an ordinary word too, so it counts only among
+other tags.
+"""
 
 import re
 from collections.abc import Sequence
@@ -116,6 +120,8 @@ _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
 
 
 class Tag(NamedTuple):
+    """One technical word of a name, and where it stands."""
+
     kind: str
     text: str
     start: int
@@ -123,24 +129,24 @@ class Tag(NamedTuple):
 
 
 def separated(text: str) -> str:
-    """The name with a dot between tags that were run together: "Bluray1080p"."""
+    """Put a dot between tags that were run together: "Bluray1080p"."""
     return _JOINT.sub(r"\1.", text) if _RUN_TOGETHER.search(text.lower()) else text
 
 
 def kind_of(word: str) -> str | None:
-    """What kind of tag a lower-case word is, where it stands among tags."""
+    """Return the kind of tag that a lower-case word is, if it stands among tags."""
     return _AMBIGUOUS_KINDS.get(word)
 
 
 def find_certain(plain: str) -> tuple[list[Tag], str]:
-    """The tags that no title holds, and the name with those blotted out."""
+    """Return the tags that no title holds, and the name with those masked."""
     tags: list[Tag] = []
 
-    def blot(found: re.Match[str]) -> str:
+    def mask(found: re.Match[str]) -> str:
         tags.append(Tag(found.lastgroup or "", found[0], *found.span()))
         return TAG * len(found[0])
 
-    return tags, _CERTAIN_TAG.sub(blot, plain)
+    return tags, _CERTAIN_TAG.sub(mask, plain)
 
 
 def find_ambiguous(masked: str, start: int, stop: int) -> list[Tag]:
@@ -158,7 +164,7 @@ def is_ambiguous(word: str) -> bool:
 
 
 def end_of_title(text: str, masked: str, start: int, stop: int, *, may_be_empty: bool) -> int:
-    """Where the words in `start:stop` give way to tags.
+    """Return where the words in `start:stop` give way to tags.
 
     "FRENCH" is a tag there, and "French" is not, unless only tags come before it.
     """
@@ -190,25 +196,32 @@ def end_of_title(text: str, masked: str, start: int, stop: int, *, may_be_empty:
 
 
 def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) -> int:
-    """Where the words that may all be tags begin. An unknown one in capitals hides none: "FRENCH.FiNAL"."""
+    """Return where the words that may all be tags begin.
+
+    An unknown word in capitals hides none: "FRENCH.FiNAL".
+    """
     first = len(words)
     for place in reversed(range(len(words))):
         found = words[place]
-        is_shouted = _is_capitals(text, found)
+        is_capitals = _is_capitals(text, found)
         if found[0] in _AMBIGUOUS_KINDS or _is_code(text, words, place):
-            if place and words[place - 1][0] in _JOINERS and not is_shouted:  # "Prim and Proper"
+            if place and words[place - 1][0] in _JOINERS and not is_capitals:  # "Prim and Proper"
                 break
-            is_sure = is_shouted or (first < len(words) and (not place or found[0] == "german"))
-            is_sure = is_sure or _CHANNELS_NEXT.match(text, found.end()) is not None
-            if first == place + 1 or (is_sure and kind_of(found[0]) in _TELLING) or _is_dated(words, place):
+            is_certain = is_capitals or (first < len(words) and (not place or found[0] == "german"))
+            is_certain = is_certain or _CHANNELS_NEXT.match(text, found.end()) is not None
+            if (
+                first == place + 1
+                or (is_certain and kind_of(found[0]) in _TELLING)
+                or _is_dated(words, place)
+            ):
                 first = place
-        elif not (is_after_numbers and (is_shouted or found[0][-1].isdecimal())):
+        elif not (is_after_numbers and (is_capitals or found[0][-1].isdecimal())):
             break
     return first
 
 
 def _is_dated(words: list[re.Match[str]], place: int) -> bool:
-    """German releases put an episode's year after "German"."""
+    """Whether this is "German" and a year follows, as German releases give an episode's year."""
     return words[place][0] == "german" and len(words[place + 1][0]) == 4 and words[place + 1][0].isdecimal()
 
 
@@ -218,7 +231,7 @@ def _is_capitals(text: str, found: re.Match[str]) -> bool:
 
 
 def start_of_title(text: str, masked: str, start: int, stop: int) -> int:
-    """Where an episode's title begins, after any tags in capitals: "S01E02.GERMAN.Die.Faehre"."""
+    """Return where an episode's title begins, after any tags in capitals: "S01E02.GERMAN.Die.Faehre"."""
     while (found := _NEXT_WORD.match(masked, start, stop)) and kind_of(found[1]) in _TELLING:
         if not _is_capitals(text, found) or text[start:stop].isupper():
             break
@@ -255,13 +268,16 @@ def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
 
 
 def _goes_with_a_code(word: str) -> bool:
-    """Another code does, and so does "Sub". "Dan English" is a person."""
+    """Whether a neighbouring word confirms a language code. Another code does, and so does "Sub".
+
+    "Dan English" is a person.
+    """
     kind = _KINDS_AMONG_TAGS.get(word)
     return kind in _OF_LANGUAGES and (kind != "language" or len(word) == 3)
 
 
 def _is_german_style(text: str, masked: str, start: int, stop: int) -> bool:
-    """German releases put "German" even before the year, but then tags of their own follow that."""
+    """Whether a last "German" is a tag. German releases put it even before the year, with more tags after."""
     is_english = masked[start:stop].lstrip(" -").startswith(("the ", "a ", "an "))
     if not masked[stop : stop + 4].isdecimal():
         return not is_english
@@ -269,7 +285,7 @@ def _is_german_style(text: str, masked: str, start: int, stop: int) -> bool:
 
 
 def _is_plainly_a_language(found: re.Match[str], words: list[re.Match[str]]) -> bool:
-    """As in "Ferry.Ger.Eng.Sub", "Ferry.Hindi.Dubbed" and "Ferry.Pldub", whatever the case."""
+    """Whether it is a language in any case: "Ferry.Ger.Eng.Sub", "Ferry.Hindi.Dubbed", "Ferry.Pldub"."""
     following = words[words.index(found) + 1 :][:1]
     if found[0] in language_words.DUBS or found[0] in _NO_WORDS:
         return True
@@ -278,7 +294,7 @@ def _is_plainly_a_language(found: re.Match[str], words: list[re.Match[str]]) -> 
 
 
 def _ends_title(word: str, title: str, following: str) -> bool:
-    """As in "Piranha 3D 2010" and "JOHNNY ENGLISH 2003"."""
+    """Whether a tag-like word is the title's last: "Piranha 3D 2010", "JOHNNY ENGLISH 2003"."""
     return following != TAG and (len(word) <= 3 or title.isupper())
 
 

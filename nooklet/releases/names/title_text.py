@@ -1,11 +1,12 @@
-"""The parts of a name that are words: its title and the episode's title.
+"""Finds the parts of a name that are free text: the title, the episode's title and a film's edition.
 
-The edition of a film, which a name gives before or after the year, or as Plex's `{edition-…}`.
+An edition stands before or after the year, or in Plex's `{edition-…}`.
 """
 
 import re
 from typing import NamedTuple
 
+from nooklet.releases.editions import DROPPED_FROM_ANY_TITLE, EDITION_HINTS, EDITIONS
 from nooklet.releases.names.patterns import END, TAG, YEAR, lazy, word
 from nooklet.releases.names.tags import is_ambiguous
 
@@ -16,10 +17,8 @@ _NUMBERS = lazy(r"(?:s\d+ ?e|[1-9]\d?x|0\dx)?[\d -]+")
 _DOTS = lazy(r"((?:\b[A-Z]\.){2,}|\b(?:[A-Z]\.){2,}[A-Z]\Z)|(?<=\b\d)(\.)(?=\d\b)|\.")
 _KEPT_DOT = lazy(r"\.(?:(?<=\b[A-Z]\.)|(?<=\d\.)\d)")
 _TITLE_SUFFIX = lazy(
-    r"(?i)(?:[ (\[-]+(?:(?:director'?s|final|extended|theatrical) cut"
-    r"|(?:extended|special|collector'?s) edition"
-    r"|extended|unrated|uncut|remastered|imax|multi|(?:the )?complete(?: series| collection)?|int[eé]grale"
-    r"|mini-?series|(?:criterion|imax|ultimate|limited) edition)[)\]]?"
+    rf"(?i)(?:[ (\[-]+(?:{DROPPED_FROM_ANY_TITLE}"
+    r"|multi|(?:the )?complete(?: series| collection)?|int[eé]grale|mini-?series)[)\]]?"
     r"| ?\[[^\[\]]*\]| ?\{[^{}]*\}| \((?:tv|bd|dvd|ova)\))\Z"
 )
 # The last letters of all that `_TITLE_SUFFIX` matches. Testing them first spares most names the search.
@@ -27,9 +26,24 @@ _TITLE_SUFFIX_ENDINGS = (*")]}", "cut", "ion", "ded", "ted", "red", "max", "lti"
 _UNCLOSED = lazy(r"(?<=.) ?[(\[][^()\[\]]*\Z")
 _AFTER_NUMBER = lazy(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
 
+_NAMES = list(EDITIONS)
+_EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in EDITIONS.values()) + ")")
+_HINTS = lazy(EDITION_HINTS)
+_ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})(cut|edition)")
+_LISTED = word(r"(?:dk|no|fi|en|sub|subs)[ +,-]se|se[ +,-](?:dk|no|fi|en|sub|subs|dub|tal)")
+_PLEX = lazy(r"(?i)[ ._]?\{edition-([^{}]*)\}")
+_WORD = lazy(r"[^\W_]+")
+_DIGITS = lazy(r"\d+")
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
+_MAY_END_A_TITLE = {"redux", "remaster"}
+_ALSO_ADJECTIVES = {"restored", "restoration", "uncensored"}
+
 
 def end_of_leading_brackets(masked: str) -> int:
-    """A bracket that a year follows is the title ("[REC] 2007"), and "[1x02]" is the episode."""
+    """Return where the title begins, after any brackets that open the name.
+
+    A bracket that a year follows is the title ("[REC] 2007"), and "[1x02]" is the episode.
+    """
     end = 0
     while (
         masked.startswith(("[", "("), end)
@@ -45,7 +59,7 @@ def find_title(text: str, masked: str, start: int, end: int) -> str | None:
 
 
 def _bracketed_title(text: str, masked: str, end: int) -> str | None:
-    """Where all is in brackets, "[Group][Title][05]", the title follows the group."""
+    """Find the title of a name that is all brackets, "[Group][Title][05]", where it follows the group."""
     spans = [
         found.span(1)
         for found in _BRACKETS.finditer(masked[:end] + "]")
@@ -56,6 +70,7 @@ def _bracketed_title(text: str, masked: str, end: int) -> str | None:
 
 
 def _tidy(words: str) -> str | None:
+    """Turn a stretch of a name into a title: with spaces, and without an edition or a note at its end."""
     words = words.replace("_", " ").lstrip(" .-").rstrip(" -([{,:/|~")
     if "." in words and (" " not in words or words.count(".") > words.count(" ") + 1):
         # Dots stand for spaces, except among initials (S.W.A.T.) and in a version number (2.0).
@@ -87,65 +102,15 @@ def find_episode_title(text: str, start: int, end: int) -> str | None:
     return _tidy(words) if any(map(str.isalnum, words)) and words[0] != "(" else None
 
 
-_KIND = r"[ -]?(?:cut|edition|version)"
-# In the order in which a combination is written.
-_EDITIONS = {
-    "Anniversary Edition": rf"(?:\d{{1,3}}(?:st|nd|rd|th)? anniversary(?:{_KIND})?|anniversary{_KIND})",
-    "Ultimate Collector's Edition": r"ultimate collector(?:[' ]?s)? edition",
-    "Ultimate Extended Edition": r"ultimate extended(?: edition| cut)?",
-    "Ultimate Edition": r"ultimate (?:edition|version)",
-    "Special Extended Edition": r"special extended(?: edition| cut)?",
-    "Special Collector's Edition": r"special collector(?:[' ]?s)? edition",
-    "Special Edition": r"special[ -]?edition|se",
-    "Theatrical": rf"theatrical(?:{_KIND})?|kinofassung|kinoversion|version cin[eé]ma",
-    "Unrated": rf"unrated(?:{_KIND})?",
-    "Uncensored": rf"uncensored(?:{_KIND})?",
-    "Uncut": rf"uncut(?:{_KIND})?",
-    "Extended": rf"extended(?:{_KIND})?|ext(?: cut)?|version longue|langfassung|versione estesa"
-    r"|versi[oó]n extendida|vers[aã]o estendida|wersja rozszerzona",
-    "Director's Cut": rf"dir(?:ector(?:[' ]?s)?)?(?: definitive)?{_KIND}|dc",
-    "Final Cut": r"final[ -]?cut",
-    "Cut": r"(?:assembly|(?:richard )?donner|producer'?s|rogue|snyder|ultimate|ulysses) cut"
-    r"|(?:alternat(?:iv)?e|international|european|definitive|complete|tv|us|uk) (?:cut|version)"
-    r"|(?:definitive|deluxe|diamond|platinum|gold|signature|legacy|fan|noir|enhanced) edition",
-    "Recut": r"re-?cut",
-    "Fan Edit": r"fan[ -]?edit(?:ed)?",
-    "Despecialized": rf"despeciali[sz]ed(?:{_KIND})?",
-    "Colorized": rf"colou?ri[sz]ed(?:{_KIND})?",
-    "Redux": r"redux",
-    "Collector's Edition": r"collector(?:[' ]?s)? edition",
-    "IMAX": rf"imax(?:{_KIND}| enhanced)?",
-    "Open Matte": r"open[ -]?matte",
-    "Criterion": r"criterion(?: collection| edition)?",
-    "Remastered": rf"(?:4k )?remaster(?:ed)?(?:{_KIND})?",
-    "Restored": rf"(?:4k )?restor(?:ed|ation)(?:{_KIND})?",
-}
-_NAMES = list(_EDITIONS)
-_EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in _EDITIONS.values()) + ")")
-# Each of `_EDITIONS` holds one of these. Looking for them first spares most names the search.
-_HINTS = lazy(
-    "cut|edit|restor|uncens|despec|colou?ri|versi|anniv"
-    "|ultim|theat|fassung|unrat|ext|este|rozsz|\\bse\\b|dc|redux|imax|matte|criter|remaster"
-)
-_ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})(cut|edition)")
-_LISTED = word(r"(?:dk|no|fi|en|sub|subs)[ +,-]se|se[ +,-](?:dk|no|fi|en|sub|subs|dub|tal)")
-_PLEX = lazy(r"(?i)[ ._]?\{edition-([^{}]*)\}")
-_WORD = lazy(r"[^\W_]+")
-_DIGITS = lazy(r"\d+")
-_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
-_MAY_END_A_TITLE = {"redux", "remaster"}
-_ALSO_ADJECTIVES = {"restored", "restoration", "uncensored"}
-
-
 class _FoundEdition(NamedTuple):
-    place: int  # in `_EDITIONS`
+    place: int  # in `EDITIONS`
     name: str
     start: int
     end: int
 
 
 def split_off_plex_tag(text: str) -> tuple[str, str | None]:
-    """The name without its `{edition-…}`, and what that says."""
+    """Return the name without its `{edition-…}`, and the edition that this gave."""
     found = _PLEX.search(text) if "{" in text else None
     return (_PLEX.sub("", text), found[1].strip() or None) if found else (text, None)
 
@@ -156,7 +121,10 @@ def is_edition(words: str) -> bool:
 
 
 def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tuple[str | None, int]:
-    """The edition, and where the title ends without it. The title is within `start:end`, tags `end:stop`."""
+    """Return the edition, and where the title ends without it.
+
+    The title lies within `start:end`, and the tags within `end:stop`.
+    """
     if not _HINTS.search(masked, start, stop):
         return None, end
     every = [_found(match) for match in _EDITION.finditer(masked, start, stop)]
@@ -174,12 +142,12 @@ def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tup
             or masked[start : each.start].strip() in ("", "the", "a")
         ):
             break
-        is_shouted = text[each.end - 1].isupper() or text[each.start - 1] in "(["
-        if written in _ALSO_ADJECTIVES and not is_shouted:
+        is_capitals = text[each.end - 1].isupper() or text[each.start - 1] in "(["
+        if written in _ALSO_ADJECTIVES and not is_capitals:
             break
         editions.append(each)
         rest = each.start
-        if written.removeprefix("the ") in _MAY_END_A_TITLE and not is_shouted:
+        if written.removeprefix("the ") in _MAY_END_A_TITLE and not is_capitals:
             break
         title_end = each.start
     return " ".join(dict.fromkeys(each.name for each in sorted(editions))) or None, title_end
@@ -198,7 +166,7 @@ def _found(match: re.Match[str]) -> _FoundEdition:
 
 
 def _named_cut(masked: str, start: int, stop: int) -> list[_FoundEdition]:
-    """Any "<Name> Cut" or "<Name> Edition" among the tags."""
+    """Find any "<Name> Cut" or "<Name> Edition" among the tags."""
     match = _ANY_CUT.search(masked, start, stop)
     words = [each for each in match[1].split() if each != "the" and not is_ambiguous(each)] if match else []
     if not (match and words):

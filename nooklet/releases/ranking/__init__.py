@@ -1,4 +1,15 @@
-"""Put an indexer's results in order, each with its verdict and the reason for it."""
+"""Ranks an indexer's results: rejects the unfit ones, sorts the rest, and gives a reason for each.
+
+Start with `rank`, below. To add a rule:
+
+- one that rejects a release goes in `rules.py`: a `RejectionCode`, and a function marked `@_rule`;
+- one that prefers a release to another goes in `order.py`: one more `yield` in `_scores`;
+- one that only casts doubt on a release goes in `order.py` too: a function listed in `_doubts_about`.
+
+Then describe it in docs/reference/profiles.md, and give it a case in tests/releases/test_ranking.py. A rule
+reads the `ParsedRelease` and the `SearchCriteria` of `inputs.py`, and may do no I/O. `video_checks.py`
+applies the same rules to a video after it is downloaded.
+"""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -21,7 +32,7 @@ __all__ = ["Candidate", "RejectionCode", "ReleaseFacts", "rank"]
 
 
 class ReleaseFacts(Struct, frozen=True):
-    """What an earlier download has shown of a release."""
+    """What an earlier download of a release has shown it to be."""
 
     media: MediaInfo
     is_lesser: bool = False  # than its name claims
@@ -29,6 +40,8 @@ class ReleaseFacts(Struct, frozen=True):
 
 
 class Candidate(Struct, frozen=True):
+    """A release with its verdict: accepted or rejected, and why."""
+
     release: Release
     quality: Quality
     slots: tuple[Slot, ...]  # what it holds of the title
@@ -56,57 +69,85 @@ def rank(
     blocklist: Sequence[Exclusion] = (),
     facts: Mapping[str, ReleaseFacts] | None = None,
 ) -> list[Candidate]:
-    """One for each release: the acceptable ones, best first, and then the others, nearest miss first.
+    """Return each release's verdict: the acceptable ones, best first, then the others, nearest miss first.
 
-    `facts`, by `name_key`, replace what a name claims.
-    The order that they came in makes no difference. It blocks, so call it in a thread.
+    `facts`, by `name_key`, replace what a name claims. The order of `releases` makes no difference. It is
+    slow, so call it in a thread.
     """
-    wish = SearchCriteria(title, slot, profile, held, blocklist)
+    wanted = SearchCriteria(title, slot, profile, held, blocklist)
     acceptable: list[ParsedRelease] = []
     rejected: list[Candidate] = []
-    offers = []
+    everything = []
     for release in releases:
         if len(release.name) > LONGEST_NAME:
             reason = f"Its name has more than {LONGEST_NAME} characters, so it was not read."
             rejected.append(Candidate(release, Quality(), (), RejectionCode.UNREADABLE.value, reason))
             continue
         known = facts.get(name_key(release.name)) if facts else None
-        offers.append(offer := _as_it_is(release, wish, known) if known else parse_release(release, wish))
-        if rejection := rules.first_rejection(offer, wish):
-            rejected.append(_candidate(offer, wish, rejection.code.value, rejection.reason, facts))
+        everything.append(
+            parsed_release := _with_facts(release, wanted, known) if known else parse_release(release, wanted)
+        )
+        if rejection := rules.first_rejection(parsed_release, wanted):
+            rejected.append(_candidate(parsed_release, wanted, rejection.code.value, rejection.reason, facts))
         else:
-            acceptable.append(offer)
+            acceptable.append(parsed_release)
     nearness = {code: -place for place, code in enumerate(RejectionCode)}
     rejected.sort(
         key=lambda each: (nearness[RejectionCode(str(each.rejection))], order.tie_breaker(each.release))
     )
-    ranked = order.sort_releases(acceptable, offers, wish)
-    return [_candidate(offer, wish, None, reason, facts) for offer, reason in ranked] + rejected
+    ranked = order.sort_releases(acceptable, everything, wanted)
+    return [
+        _candidate(parsed_release, wanted, None, reason, facts) for parsed_release, reason in ranked
+    ] + rejected
 
 
-def _as_it_is(release: Release, wish: SearchCriteria, facts: ReleaseFacts) -> ParsedRelease:
-    """A name that proved false is not believed about its source either, so honest releases win a tie."""
-    offer = parse_release(release, wish, facts.media)
+def _with_facts(release: Release, wanted: SearchCriteria, facts: ReleaseFacts) -> ParsedRelease:
+    """Parse a release, and correct it by what an earlier download showed.
+
+    A name that proved false is not believed about its source either, so honest releases win a tie.
+    """
+    parsed_release = parse_release(release, wanted, facts.media)
     if not facts.is_lesser:
-        return offer
-    source = Source.CAM if offer.quality.source is Source.CAM else None
-    parsed = dataclasses.replace(offer.parsed, quality=replace(offer.quality, source=source, revision=0))
+        return parsed_release
+    source = Source.CAM if parsed_release.quality.source is Source.CAM else None
+    parsed = dataclasses.replace(
+        parsed_release.parsed, quality=replace(parsed_release.quality, source=source, revision=0)
+    )
     # One episode may be taken from a pack that is already there.
-    if facts.is_set_aside and wish.slot != FILM and wish.slot in offer.slots and rules.pack(offer, wish):
-        parsed = dataclasses.replace(parsed, episodes=(wish.slot.episode,))
-        return dataclasses.replace(offer, parsed=parsed, slots=(wish.slot,))
-    return dataclasses.replace(offer, parsed=parsed)
+    if (
+        facts.is_set_aside
+        and wanted.slot != FILM
+        and wanted.slot in parsed_release.slots
+        and rules.pack(parsed_release, wanted)
+    ):
+        parsed = dataclasses.replace(parsed, episodes=(wanted.slot.episode,))
+        return dataclasses.replace(parsed_release, parsed=parsed, slots=(wanted.slot,))
+    return dataclasses.replace(parsed_release, parsed=parsed)
 
 
 def _candidate(
-    offer: ParsedRelease,
-    wish: SearchCriteria,
+    parsed_release: ParsedRelease,
+    wanted: SearchCriteria,
     rejection: str | None,
     reason: str,
     facts: Mapping[str, ReleaseFacts] | None,
 ) -> Candidate:
     unimproved = tuple(
-        slot for slot in offer.slots if rules.no_upgrade(offer, wish, wish.files.get(slot, ()))
+        slot
+        for slot in parsed_release.slots
+        if rules.no_upgrade(parsed_release, wanted, wanted.files.get(slot, ()))
     )
-    edition, known = offer.parsed.edition, facts.get(name_key(offer.release.name)) if facts else None
-    return Candidate(offer.release, offer.quality, offer.slots, rejection, reason, edition, unimproved, known)
+    edition, known = (
+        parsed_release.parsed.edition,
+        facts.get(name_key(parsed_release.info.name)) if facts else None,
+    )
+    return Candidate(
+        parsed_release.info,
+        parsed_release.quality,
+        parsed_release.slots,
+        rejection,
+        reason,
+        edition,
+        unimproved,
+        known,
+    )

@@ -1,4 +1,4 @@
-"""What is wanted, and what one release offers towards it."""
+"""The two things that every ranking rule reads: what is wanted, and a release that is parsed against it."""
 
 import dataclasses
 import functools
@@ -24,6 +24,8 @@ _NAMELESS = re.compile(r"(?:episode|chapter|part|folge)?\d*|pilot|tba")  # any s
 
 @dataclass(frozen=True)
 class SearchCriteria:
+    """What a search wants: a slot of a title, by a profile, given the library's files and the blocklist."""
+
     title: Title
     slot: Slot
     profile: Profile
@@ -59,16 +61,18 @@ class SearchCriteria:
         return found
 
     def as_wanted(self, tags: Iterable[str]) -> tuple[str, ...]:
-        """A video's language tags, each as the title or the profile writes that language."""
-        wanted = (self.title.language or "", *self.profile.languages)
-        return tuple(next((each for each in wanted if are_same_language(each, tag)), tag) for tag in tags)
+        """Rewrite a video's language codes as the title or the profile writes each language."""
+        accepted = (self.title.language or "", *self.profile.languages)
+        return tuple(next((each for each in accepted if are_same_language(each, tag)), tag) for tag in tags)
 
 
 @dataclass(frozen=True)
 class ParsedRelease:
-    release: Release
+    """An indexer's result, with its name parsed and matched against the wanted title."""
+
+    info: Release
     parsed: ParsedName
-    likeness: TitleMatch
+    title_match: TitleMatch
     ids_agree: bool | None  # None when the indexer gives none, or contradicts itself
     slots: tuple[Slot, ...]
     named_slots: set[Slot]  # the episodes that have the episode name that it gives
@@ -80,8 +84,8 @@ class ParsedRelease:
         return self.parsed.quality
 
     @functools.cached_property
-    def marks(self) -> str:
-        """The tags, less the group's name, which may be any word."""
+    def tags_without_group(self) -> str:
+        """The tags without the group's name, which may be any word."""
         group = _spaced(self.parsed.group or "")
         return self.tags if group == " sample " else " ".join(self.tags.rsplit(group, 1))
 
@@ -89,7 +93,7 @@ class ParsedRelease:
     def is_confirmed(self) -> bool:
         """Whether anything tells it from a namesake."""
         by_episode = not self.named_slots.isdisjoint(self.slots)
-        return self.likeness is TitleMatch.CONFIRMED or self.ids_agree is True or by_episode
+        return self.title_match is TitleMatch.CONFIRMED or self.ids_agree is True or by_episode
 
     @property
     def names_only_seasons(self) -> bool:
@@ -97,10 +101,10 @@ class ParsedRelease:
 
     @property
     def bytes_per_hour(self) -> float:
-        return self.release.size / self.hours
+        return self.info.size / self.hours
 
     def words_among(self, phrases: Iterable[str]) -> list[str]:
-        """Those that it has, as whole words. "H.265" and "H265" are each found in the other."""
+        """Return the phrases that its tags have, as whole words. "H.265" and "H265" each match the other."""
         return [
             each
             for each in phrases
@@ -112,59 +116,59 @@ class ParsedRelease:
         words = self.tags.split()
         return {"".join(words[start : start + count]) for start in range(len(words)) for count in (1, 2, 3)}
 
-    def language_place(self, wish: SearchCriteria) -> int | None:
-        """Where its best language stands in the profile's list. None if it cannot have any of them."""
-        original, named = wish.title.language, set(self.parsed.languages)
+    def language_rank(self, wanted: SearchCriteria) -> int | None:
+        """Return the index of its best language in the profile's list. None if it cannot have any of them."""
+        original, named = wanted.title.language, set(self.parsed.languages)
         heard = set(named)
         if not named or "multi" in named or original in named:
             heard |= {ORIGINAL, original or "en"}
-        wanted = wish.profile.languages or (ORIGINAL,)
-        if (place := next((at for at, each in enumerate(wanted) if each in heard), None)) is not None:
+        accepted = wanted.profile.languages or (ORIGINAL,)
+        if (place := next((at for at, each in enumerate(accepted) if each in heard), None)) is not None:
             return place
-        might_do = named == {"multi"} or (original is None and ORIGINAL in wanted)
-        return len(wanted) if might_do or not wish.profile.languages else None
+        might_do = named == {"multi"} or (original is None and ORIGINAL in accepted)
+        return len(accepted) if might_do or not wanted.profile.languages else None
 
 
-def parse_release(release: Release, wish: SearchCriteria, media: MediaInfo | None = None) -> ParsedRelease:
-    """With `media`, the facts about its video replace what its name claims."""
-    title = wish.title
-    parsed = _with_all_seasons(parse_for_title(release.name, title), release.name, title)
-    if release.languages:
-        claimed = claimed_languages(parsed.languages, wish.as_wanted(release.languages), title.language)
+def parse_release(info: Release, wanted: SearchCriteria, media: MediaInfo | None = None) -> ParsedRelease:
+    """Parse a release against what is wanted. With `media`, its video overrules what its name claims."""
+    title = wanted.title
+    parsed = _with_all_seasons(parse_for_title(info.name, title), info.name, title)
+    if info.languages:
+        claimed = claimed_languages(parsed.languages, wanted.as_wanted(info.languages), title.language)
         parsed = dataclasses.replace(parsed, languages=claimed)
     if media:
-        languages = wish.as_wanted(media.languages(parsed.languages) or parsed.languages)
+        languages = wanted.as_wanted(media.languages(parsed.languages) or parsed.languages)
         parsed = dataclasses.replace(parsed, quality=media.quality(parsed.quality), languages=languages)
     slots = slots_of_release(parsed, title)
-    episodes = [wish.title.by_slot[slot] for slot in slots if slot in wish.title.by_slot]
+    episodes = [wanted.title.by_slot[slot] for slot in slots if slot in wanted.title.by_slot]
     name = numbered_film(parsed, title) if title.kind == "movie" else None
     years = {each.air_date.year for each in episodes if each.air_date and each.season}
     alike = match_title(name or parsed.title or "", parsed.year, title, years)
     usual = title.runtime or _USUAL_MINUTES[title.kind]
     return ParsedRelease(
-        release=release,
+        info=info,
         parsed=parsed,
-        likeness=alike,
-        ids_agree=_ids_agree(release, title),
+        title_match=alike,
+        ids_agree=_ids_agree(info, title),
         slots=slots if alike >= TitleMatch.UNPROVEN else (),
-        named_slots=wish.slots_by_name.get(title_key(parsed.episode_title or ""), set()),
-        tags=_tags(release.name, parsed, title, episodes),
+        named_slots=wanted.slots_by_name.get(title_key(parsed.episode_title or ""), set()),
+        tags=_tags(info.name, parsed, title, episodes),
         hours=(sum(each.runtime or usual for each in episodes) or usual) / 60,
     )
 
 
 def _with_all_seasons(parsed: ParsedName, name: str, title: Title) -> ParsedName:
-    """A "complete" series has every season once it has ended. Until then, only the first is sure."""
+    """Give a "complete" series every season if it has ended. Until then, only the first is sure."""
     if title.kind == "movie" or parsed.is_television or not _COMPLETE.search(name):
         return parsed
     seasons = tuple(sorted({episode.season for episode in title.episodes} - {0}))
     return dataclasses.replace(parsed, seasons=seasons if title.has_ended else seasons[:1])
 
 
-def _ids_agree(release: Release, title: Title) -> bool | None:
-    pairs = [(release.tvdb_id, title.tvdb_id), (release.tmdb_id, title.tmdb_id)]
+def _ids_agree(info: Release, title: Title) -> bool | None:
+    pairs = [(info.tvdb_id, title.tvdb_id), (info.tmdb_id, title.tmdb_id)]
     answers = {given == known for given, known in pairs if given and known}
-    given_imdb, known_imdb = ((each or "").lstrip("t0") for each in (release.imdb_id, title.imdb_id))
+    given_imdb, known_imdb = ((each or "").lstrip("t0") for each in (info.imdb_id, title.imdb_id))
     # An episode has an IMDb id of its own, so for a series another id says nothing.
     if given_imdb and known_imdb and (given_imdb == known_imdb or title.kind == "movie"):
         answers.add(given_imdb == known_imdb)

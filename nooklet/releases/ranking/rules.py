@@ -1,6 +1,6 @@
-"""Qualities, episodes and sizes, as a reason names them.
+"""The rules that reject a release. Each returns a sentence for the user, or None if the release passes.
 
-Why a release is not acceptable. Each rule answers one question, with a sentence if the answer is no.
+To add one, put its code into `RejectionCode` where it should run, and write a function marked `@_rule(code)`.
 """
 
 import re
@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from nooklet.releases import qualities, titles
+from nooklet.releases import qualities
 from nooklet.releases.languages import ORIGINAL, language_name
 from nooklet.releases.matching import TitleMatch, edition_key
 from nooklet.releases.name_mapping import slots_of
@@ -22,17 +22,7 @@ from nooklet.releases.qualities import (
     resolution_class,
 )
 from nooklet.releases.ranking.inputs import ParsedRelease, SearchCriteria
-
-
-def _either(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def format_size(count: float) -> str:
-    if count >= 1e9:
-        return f"{count / 1e9:.1f} GB"
-    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
-
+from nooklet.releases.titles import format_slots
 
 _EARLIEST_SHOWING = timedelta(days=365)  # before the catalogue's date: at a festival, or in another country
 _OLDEST_POST, _NEWEST_POST = 946_684_800, 2**33  # beyond these, an indexer's date means nothing
@@ -60,7 +50,11 @@ _THREE_D = re.compile(
 
 
 class RejectionCode(StrEnum):
-    """Stored and sent to programs, so none is ever renamed. In the order that the rules are asked."""
+    """Why a release was rejected, in the order that the rules run.
+
+    The codes before DISC_IMAGE mean that the release is not what was searched for. The rest mean that it is,
+    but is unfit. The values are stored and sent to programs, so never rename one.
+    """
 
     UNREADABLE = "unreadable"
     OTHER_TITLE = "other_title"
@@ -83,44 +77,68 @@ class RejectionCode(StrEnum):
     TOO_SMALL = "too_small"
     TOO_LARGE = "too_large"
     BLOCKLISTED = "blocklisted"
+    # These three come from `no_upgrade`, which runs last.
     OTHER_EDITION = "other_edition"
     CUTOFF_MET = "cutoff_met"
     NOT_AN_UPGRADE = "not_an_upgrade"
 
 
 class Rejection(NamedTuple):
+    """A rule's refusal of a release, with the reason that the user sees."""
+
     code: RejectionCode
     reason: str
 
 
-def other_title(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    title = wish.title
-    if offer.likeness is TitleMatch.NONE or (
-        offer.likeness is TitleMatch.UNPROVEN and not offer.is_confirmed
+_Rule = Callable[[ParsedRelease, SearchCriteria], str | None]
+_RULES: dict[RejectionCode, _Rule] = {}
+
+
+def first_rejection(release: ParsedRelease, wanted: SearchCriteria) -> Rejection | None:
+    """Run the rules in the order of their codes, so that each may rely on those before it."""
+    for code in RejectionCode:
+        if (rule := _RULES.get(code)) and (reason := rule(release, wanted)):
+            return Rejection(code, reason)
+    return _improves_nothing(release, wanted)
+
+
+def _rule(code: RejectionCode) -> Callable[[_Rule], _Rule]:
+    """Register a function as the rule that rejects with `code`."""
+    return lambda rule: _RULES.setdefault(code, rule)
+
+
+@_rule(RejectionCode.OTHER_TITLE)
+def other_title(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    title = wanted.title
+    if release.title_match is TitleMatch.NONE or (
+        release.title_match is TitleMatch.UNPROVEN and not release.is_confirmed
     ):
-        despite = ", though the indexer files it there" if offer.ids_agree else ""
-        named = f"“{offer.parsed.title}”" if offer.parsed.title else "no title"
+        despite = ", though the indexer files it there" if release.ids_agree else ""
+        named = f"“{release.parsed.title}”" if release.parsed.title else "no title"
         return f"It names {named}, not {title.label}{despite}."
-    if title.kind == "movie" and offer.likeness >= TitleMatch.UNPROVEN and not offer.slots:
+    if title.kind == "movie" and release.title_match >= TitleMatch.UNPROVEN and not release.slots:
         return f"It is television, not the film {title.label}."
     return None
 
 
-def other_year(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if offer.likeness is not TitleMatch.OTHER_YEAR:
-        return _posted_before_it_existed(offer, wish)
-    year = f"of {offer.parsed.year}" if offer.parsed.year else "of another year"
-    return f"It is the {wish.title.name} {year}, not that of {wish.title.year}."
+@_rule(RejectionCode.OTHER_YEAR)
+def other_year(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if release.title_match is not TitleMatch.OTHER_YEAR:
+        return _posted_before_it_existed(release, wanted)
+    year = f"of {release.parsed.year}" if release.parsed.year else "of another year"
+    return f"It is the {wanted.title.name} {year}, not that of {wanted.title.year}."
 
 
-def _posted_before_it_existed(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    """A namesake's release gives itself away by its age, whatever id the indexer guessed for it."""
-    posted_at, title = offer.release.posted_at, wish.title
-    is_proven = offer.likeness is TitleMatch.CONFIRMED or not offer.named_slots.isdisjoint(offer.slots)
+def _posted_before_it_existed(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    """Reject a namesake's release by its age, whatever id the indexer guessed for it."""
+    posted_at, title = release.info.posted_at, wanted.title
+    is_proven = release.title_match is TitleMatch.CONFIRMED or not release.named_slots.isdisjoint(
+        release.slots
+    )
     if not posted_at or posted_at < _OLDEST_POST or is_proven:
         return None
     posted = datetime.fromtimestamp(min(posted_at, _NEWEST_POST), UTC).date()
-    aired = [day for slot in offer.slots if (each := wish.title.episode(slot)) and (day := each.air_date)]
+    aired = [day for slot in release.slots if (each := wanted.title.episode(slot)) and (day := each.air_date)]
     if aired and posted < min(aired) - _EARLIEST_SHOWING:
         since = f"that episode of {title.label} aired"
     elif title.year and posted < date(max(title.year, 2), 1, 1) - _EARLIEST_SHOWING:
@@ -130,64 +148,73 @@ def _posted_before_it_existed(offer: ParsedRelease, wish: SearchCriteria) -> str
     return f"It was posted in {posted.year}, long before {since}, so it is of another title of that name."
 
 
-def other_country(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if offer.likeness is not TitleMatch.OTHER_COUNTRY:
+@_rule(RejectionCode.OTHER_COUNTRY)
+def other_country(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if release.title_match is not TitleMatch.OTHER_COUNTRY:
         return None
-    return f"“{offer.parsed.title}” is another country's series than {wish.title.label}."
+    return f"“{release.parsed.title}” is another country's version of {wanted.title.label}."
 
 
-def other_id(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    """Indexers guess their ids, so anything in the name that confirms the title outweighs them."""
-    if offer.ids_agree is not False or offer.is_confirmed:
+@_rule(RejectionCode.OTHER_ID)
+def other_id(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    """Reject by the indexer's id, unless the name confirms the title: indexers guess their ids."""
+    if release.ids_agree is not False or release.is_confirmed:
         return None
-    return (
-        f"The indexer takes it for another title, and nothing in its name shows it to be {wish.title.label}."
-    )
+    label = wanted.title.label
+    return f"The indexer lists it under another title, and nothing in its name shows that it is {label}."
 
 
-def not_video(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if _PROGRAM.search(offer.release.name):
+@_rule(RejectionCode.NOT_VIDEO)
+def not_video(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if _PROGRAM.search(release.info.name):
         return "It is a program, not a video."
-    if _COMPANION.search(offer.marks):
+    if _COMPANION.search(release.tags_without_group):
         return "It holds only subtitles, or a correction to another release."
-    if not (offer.quality.resolution or _ENCODED.search(offer.marks)) and _NO_VIDEO.search(offer.marks):
+    if not (release.quality.resolution or _ENCODED.search(release.tags_without_group)) and _NO_VIDEO.search(
+        release.tags_without_group
+    ):
         return "It is music or a book, not a video."
     return None
 
 
-def extras(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    is_film = wish.title.kind == "movie"
-    if offer.parsed.is_extras or (is_film and _ABOUT_A_FILM.search(offer.marks)):
-        return f"It holds extras, not {wish.title.name} itself."
-    if offer.parsed.irregular in (Irregular.FRACTION, Irregular.SPECIAL) and not offer.slots:
-        return f"It holds extras, not a regular episode: it is {offer.parsed.irregular.description}."
+@_rule(RejectionCode.EXTRAS)
+def extras(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    is_film = wanted.title.kind == "movie"
+    if release.parsed.is_extras or (is_film and _ABOUT_A_FILM.search(release.tags_without_group)):
+        return f"It holds extras, not {wanted.title.name} itself."
+    if release.parsed.irregular in (Irregular.FRACTION, Irregular.SPECIAL) and not release.slots:
+        return f"It holds extras, not a regular episode: it is {release.parsed.irregular.description}."
     return None
 
 
-def sample(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    return "It is a sample, not the whole video." if _SAMPLE.search(offer.marks) else None
+@_rule(RejectionCode.SAMPLE)
+def sample(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    return "It is a sample, not the whole video." if _SAMPLE.search(release.tags_without_group) else None
 
 
-def unknown_episode(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if offer.slots:
-        return _only_a_part(offer, wish)
-    if not offer.parsed.is_television:
+@_rule(RejectionCode.UNKNOWN_EPISODE)
+def unknown_episode(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if release.slots:
+        return _only_a_part(release, wanted)
+    if not release.parsed.is_television:
         return "It names no season or episode, so it may be a film of the same name."
-    if offer.parsed.irregular:
-        return f"It is {offer.parsed.irregular.description}, and does not name an episode of the catalogue's."
-    if offer.parsed.seasons == (0,):
+    if release.parsed.irregular:
+        return (
+            f"It is {release.parsed.irregular.description}, and does not name an episode of the catalogue's."
+        )
+    if release.parsed.seasons == (0,):
         return (
             "It is a special, but gives no listed special's name or date. Catalogues number them differently."
         )
-    if day := offer.parsed.air_date:
-        return f"The catalogue has no single episode of {wish.title.name} for {day.isoformat()}."
-    return f"What it numbers is not in the catalogue's list for {wish.title.name}."
+    if day := release.parsed.air_date:
+        return f"The catalogue has no single episode of {wanted.title.name} for {day.isoformat()}."
+    return f"Its season or episode is not in the catalogue's list for {wanted.title.name}."
 
 
-def _only_a_part(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    """As in "S01E01.Part.2", where neither the episode's number nor its name has a second part."""
-    part = _ONLY_A_PART.fullmatch(offer.parsed.episode_title or "")
-    episode = wish.title.episode(offer.slots[0]) if part and offer.parsed.episodes else None
+def _only_a_part(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    """Reject "S01E01.Part.2" where neither the episode's number nor its name has a second part."""
+    part = _ONLY_A_PART.fullmatch(release.parsed.episode_title or "")
+    episode = wanted.title.episode(release.slots[0]) if part and release.parsed.episodes else None
     if not (part and episode and episode.name) or int(part[1]) == episode.number:
         return None
     if re.search(r"(?i)\d|\b(?:part|pt|i{1,3})\b", episode.name):
@@ -195,56 +222,68 @@ def _only_a_part(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
     return f"It holds only part {part[1]} of {episode.slot.code}."
 
 
-def other_episode(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    wanted = wish.season if wish.slot.is_season else {wish.slot}
-    if not wanted.isdisjoint(offer.slots):
+@_rule(RejectionCode.OTHER_EPISODE)
+def other_episode(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    slots = wanted.season if wanted.slot.is_season else {wanted.slot}
+    if not slots.isdisjoint(release.slots):
         return None
-    if offer.named_slots == set(offer.slots) and offer.slots != slots_of(offer.parsed, wish.title):
-        return f"“{offer.parsed.episode_title}” is {titles.format_slots(offer.slots)}, not {wish.slot.code}."
-    return f"It holds {titles.format_slots(offer.slots)}, not {wish.slot.code}."
+    offered = format_slots(release.slots)
+    if release.named_slots == set(release.slots) and release.slots != slots_of(release.parsed, wanted.title):
+        return f"“{release.parsed.episode_title}” is {offered}, not {wanted.slot.code}."
+    return f"It holds {offered}, not {wanted.slot.code}."
 
 
-def pack(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if wish.title.kind == "movie":
-        return "It is a set of several films." if _SEVERAL_FILMS.search(offer.marks) else None
-    spans_season = len(wish.season) > 2 and wish.season.issubset(offer.slots)
-    if wish.slot.is_season or not (offer.names_only_seasons or spans_season):
+@_rule(RejectionCode.PACK)
+def pack(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if wanted.title.kind == "movie":
+        return "It is a set of several films." if _SEVERAL_FILMS.search(release.tags_without_group) else None
+    spans_season = len(wanted.season) > 2 and wanted.season.issubset(release.slots)
+    if wanted.slot.is_season or not (release.names_only_seasons or spans_season):
         return None
-    return f"It is a season pack, and only {wish.slot.code} is wanted."
+    return f"It is a season pack, and only {wanted.slot.code} is wanted."
 
 
-def not_a_pack(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if not wish.slot.is_season:
+@_rule(RejectionCode.NOT_A_PACK)
+def not_a_pack(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if not wanted.slot.is_season:
         return None
-    if offer.names_only_seasons and offer.parsed.is_partial:
+    if release.names_only_seasons and release.parsed.is_partial:
         return "It holds only a part of the season, and does not say which episodes."
-    if wish.season.issubset(offer.slots):
+    if wanted.season.issubset(release.slots):
         return None
-    return f"It holds only {titles.format_slots(offer.slots)}, and a pack of the whole season is wanted."
+    return f"It holds only {format_slots(release.slots)}, and a pack of the whole season is wanted."
 
 
-def disc_image(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    is_image = _DISC.search(offer.marks) and offer.quality.source is not Source.REMUX
-    may_be_disc = _DISC_UNLESS_ENCODED.search(offer.marks) or _DISC_CODEC.search(offer.marks)
-    if is_image or (may_be_disc and not _ENCODED.search(offer.marks)):
-        return "It is a copy of a whole disc, which cannot be filed as a video."
+@_rule(RejectionCode.DISC_IMAGE)
+def disc_image(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    is_image = _DISC.search(release.tags_without_group) and release.quality.source is not Source.REMUX
+    may_be_disc = _DISC_UNLESS_ENCODED.search(release.tags_without_group) or _DISC_CODEC.search(
+        release.tags_without_group
+    )
+    if is_image or (may_be_disc and not _ENCODED.search(release.tags_without_group)):
+        return "It is a copy of a whole disc, which cannot be imported as a video."
     return None
 
 
-def three_d(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    profile = wish.profile
-    if not _THREE_D.search(offer.marks) or any(word.lower() == "3d" for word in profile.preferred_words):
+@_rule(RejectionCode.THREE_D)
+def three_d(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    profile = wanted.profile
+    if not _THREE_D.search(release.tags_without_group) or any(
+        word.lower() == "3d" for word in profile.preferred_words
+    ):
         return None
     return f"It is in 3D. To allow that, add “3D” to the preferred words of the profile {profile.name}."
 
 
-def forbidden_word(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    found = offer.words_among(wish.profile.forbidden_words)
-    return f"Its name has “{found[0]}”, which the profile {wish.profile.name} forbids." if found else None
+@_rule(RejectionCode.FORBIDDEN_WORD)
+def forbidden_word(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    found = release.words_among(wanted.profile.forbidden_words)
+    return f"Its name has “{found[0]}”, which the profile {wanted.profile.name} forbids." if found else None
 
 
-def source(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    offered, profile = offer.quality.source, wish.profile
+@_rule(RejectionCode.SOURCE)
+def source(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    offered, profile = release.quality.source, wanted.profile
     if offered is None or offered in profile.sources:
         return None
     if offered is Source.CAM:
@@ -252,49 +291,56 @@ def source(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
     return f"Its source is {qualities.SOURCE_NAMES[offered]}, which the profile {profile.name} does not take."
 
 
-def resolution(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    offered, profile = offer.quality.resolution, wish.profile
-    if resolution_class(offer.quality) in profile.resolutions:
+@_rule(RejectionCode.RESOLUTION)
+def resolution(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    offered, profile = release.quality.resolution, wanted.profile
+    if resolution_class(release.quality) in profile.resolutions:
         return None
     taken = _either([qualities.resolution_name(each) for each in profile.resolutions])
     what = f"It is {offered}p" if offered else "It names no resolution"
     return f"{what}, and the profile {profile.name} takes only {taken}."
 
 
-def language(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    if offer.language_place(wish) is not None:
+@_rule(RejectionCode.LANGUAGE)
+def language(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    if release.language_rank(wanted) is not None:
         return None
-    heard = [each for each in offer.parsed.languages if each != "multi"] or [ORIGINAL]
+    heard = [each for each in release.parsed.languages if each != "multi"] or [ORIGINAL]
     return (
         f"Its audio is in {' and '.join(map(language_name, heard))}, and the profile"
-        f" {wish.profile.name} takes only"
-        f" {_either([language_name(each) for each in wish.profile.languages])}."
+        f" {wanted.profile.name} takes only"
+        f" {_either([language_name(each) for each in wanted.profile.languages])}."
     )
 
 
-def too_small(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    least = wish.profile.min_bytes_per_hour
-    if not least or not offer.release.size or offer.bytes_per_hour >= least:
+@_rule(RejectionCode.TOO_SMALL)
+def too_small(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    least = wanted.profile.min_bytes_per_hour
+    if not least or not release.info.size or release.bytes_per_hour >= least:
         return None
-    return f"{_rate(offer)}, and the profile {wish.profile.name} asks for at least {format_size(least)}."
+    return f"{_rate(release)}, and the profile {wanted.profile.name} asks for at least {format_size(least)}."
 
 
-def too_large(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    most = wish.profile.max_bytes_per_hour
-    if not most or offer.bytes_per_hour <= most:
+@_rule(RejectionCode.TOO_LARGE)
+def too_large(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    most = wanted.profile.max_bytes_per_hour
+    if not most or release.bytes_per_hour <= most:
         return None
-    return f"{_rate(offer)}, and the profile {wish.profile.name} allows at most {format_size(most)}."
+    return f"{_rate(release)}, and the profile {wanted.profile.name} allows at most {format_size(most)}."
 
 
-def blocklisted(offer: ParsedRelease, wish: SearchCriteria) -> str | None:
-    return why_excluded(wish.blocklist, offer.release)
+@_rule(RejectionCode.BLOCKLISTED)
+def blocklisted(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
+    return why_excluded(wanted.blocklist, release.info)
 
 
-def no_upgrade(offer: ParsedRelease, wish: SearchCriteria, files: Sequence[ExistingFile]) -> Rejection | None:
-    """Why the release would replace none of one slot's files. None if it would, or if there are none."""
+def no_upgrade(
+    release: ParsedRelease, wanted: SearchCriteria, files: Sequence[ExistingFile]
+) -> Rejection | None:
+    """Say why the release would replace none of one slot's files. None if it would, or if there are none."""
     if not files:
         return None
-    edition = edition_key(offer.parsed.edition)
+    edition = edition_key(release.parsed.edition)
     held = next((each for each in files if edition_key(each.edition) == edition), None)
     if bad := next((each for each in files if each.upgrade is AllowedUpgrade.ANY), None):
         if held is None or held.upgrade is AllowedUpgrade.ANY:
@@ -303,18 +349,18 @@ def no_upgrade(offer: ParsedRelease, wish: SearchCriteria, files: Sequence[Exist
         reason = f"The library has a good copy of this edition, {offered}. The bad copy is {owned}."
         return Rejection(RejectionCode.OTHER_EDITION, reason)
     if held is None:
-        offered, owned = _edition_name(offer.parsed.edition), _edition_name(files[0].edition)
+        offered, owned = _edition_name(release.parsed.edition), _edition_name(files[0].edition)
         reason = f"An upgrade keeps the edition: this is {offered}, and the library's file is {owned}."
         return Rejection(RejectionCode.OTHER_EDITION, reason)
-    offered, owned = qualities.quality_name(offer.quality), qualities.quality_name(held.quality)
+    offered, owned = qualities.quality_name(release.quality), qualities.quality_name(held.quality)
     if held.upgrade is AllowedUpgrade.NONE or (
-        held.upgrade is AllowedUpgrade.PROPER and not _is_proper_of(offer, held)
+        held.upgrade is AllowedUpgrade.PROPER and not _is_proper_of(release, held)
     ):
-        reason = f"The library's file is {owned}, so the profile {wish.profile.name} seeks no better."
+        reason = f"The library's file is {owned}, so the profile {wanted.profile.name} wants no upgrade."
         return Rejection(RejectionCode.CUTOFF_MET, reason)
-    if held.release and name_key(held.release) == name_key(offer.release.name):
+    if held.release and name_key(held.release) == name_key(release.info.name):
         return Rejection(RejectionCode.NOT_AN_UPGRADE, f"The library's file came from it, and is {owned}.")
-    if not is_better(offer.quality, held.quality):
+    if not is_better(release.quality, held.quality):
         reason = f"It is {offered}, and so not known to be better than the library's file, which is {owned}."
         return Rejection(RejectionCode.NOT_AN_UPGRADE, reason)
     return None
@@ -324,51 +370,29 @@ def _edition_name(edition: str | None) -> str:
     return f"“{edition}”" if edition else "the ordinary one"
 
 
-def _is_proper_of(offer: ParsedRelease, held: ExistingFile) -> bool:
-    offered, owned = offer.quality, held.quality
+def _is_proper_of(release: ParsedRelease, held: ExistingFile) -> bool:
+    offered, owned = release.quality, held.quality
     is_alike = (resolution_class(offered), offered.source) == (resolution_class(owned), owned.source)
     return is_alike and offered.revision > owned.revision
 
 
-def _improves_nothing(offer: ParsedRelease, wish: SearchCriteria) -> Rejection | None:
-    """A pack passes if it fills or improves any one of the wanted episodes."""
-    slots = list(wish.files) if wish.slot.is_season else [wish.slot]
-    found = [no_upgrade(offer, wish, wish.files.get(slot, ())) for slot in slots]
+def _improves_nothing(release: ParsedRelease, wanted: SearchCriteria) -> Rejection | None:
+    """Reject a release that is no upgrade. A pack passes if it fills or improves any wanted episode."""
+    slots = list(wanted.files) if wanted.slot.is_season else [wanted.slot]
+    found = [no_upgrade(release, wanted, wanted.files.get(slot, ())) for slot in slots]
     return found[0] if found and all(found) else None
 
 
-def _rate(offer: ParsedRelease) -> str:
-    whole, hourly = format_size(offer.release.size), format_size(offer.bytes_per_hour)
-    return f"At {whole} for about {offer.hours * 60:.0f} minutes it has {hourly} an hour"
+def _rate(release: ParsedRelease) -> str:
+    whole, hourly = format_size(release.info.size), format_size(release.bytes_per_hour)
+    return f"At {whole} for about {release.hours * 60:.0f} minutes it has {hourly} an hour"
 
 
-_RULES: dict[RejectionCode, Callable[[ParsedRelease, SearchCriteria], str | None]] = {
-    RejectionCode.OTHER_TITLE: other_title,
-    RejectionCode.OTHER_YEAR: other_year,
-    RejectionCode.OTHER_COUNTRY: other_country,
-    RejectionCode.OTHER_ID: other_id,
-    RejectionCode.NOT_VIDEO: not_video,
-    RejectionCode.EXTRAS: extras,
-    RejectionCode.SAMPLE: sample,
-    RejectionCode.UNKNOWN_EPISODE: unknown_episode,
-    RejectionCode.OTHER_EPISODE: other_episode,
-    RejectionCode.PACK: pack,
-    RejectionCode.NOT_A_PACK: not_a_pack,
-    RejectionCode.DISC_IMAGE: disc_image,
-    RejectionCode.THREE_D: three_d,
-    RejectionCode.FORBIDDEN_WORD: forbidden_word,
-    RejectionCode.SOURCE: source,
-    RejectionCode.RESOLUTION: resolution,
-    RejectionCode.LANGUAGE: language,
-    RejectionCode.TOO_SMALL: too_small,
-    RejectionCode.TOO_LARGE: too_large,
-    RejectionCode.BLOCKLISTED: blocklisted,
-}
+def _either(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def first_rejection(offer: ParsedRelease, wish: SearchCriteria) -> Rejection | None:
-    """A rule may rely on those before it."""
-    for code, rule in _RULES.items():
-        if reason := rule(offer, wish):
-            return Rejection(code, reason)
-    return _improves_nothing(offer, wish)
+def format_size(count: float) -> str:
+    if count >= 1e9:
+        return f"{count / 1e9:.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"

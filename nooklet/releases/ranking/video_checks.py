@@ -1,4 +1,4 @@
-"""Judge a video by what is inside it: against its name and its title, and against another copy. All pure."""
+"""Checks a downloaded video by what is inside it: against its name, its title, and the library's copy."""
 
 import dataclasses
 from collections import defaultdict
@@ -26,12 +26,14 @@ _SHORTER = 0.88  # of the other's length: more than a recap and the credits are 
 _SIMILAR_LENGTH = 1.5  # times, between two episodes
 _FEWER_LINES = 0.8
 
+_UNNAMED = Release(name="", indexer="")
+
 # A "lesser" video is usable, but less than it claimed. "no_upgrade" is no better than the library's file.
 MismatchKind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade"]
 
 
 class Mismatch(Struct, frozen=True):
-    """How a video differs from what it was fetched as."""
+    """One way in which a video differs from what it was downloaded as."""
 
     kind: MismatchKind
     reason: str
@@ -40,7 +42,7 @@ class Mismatch(Struct, frozen=True):
 
 
 class VideoCopy(NamedTuple):
-    """A video of some slots, in a download or in the library."""
+    """One copy of a film or of some episodes, in a download or in the library."""
 
     quality: Quality  # by its facts
     named_languages: tuple[str, ...]
@@ -67,7 +69,7 @@ class VideoCopy(NamedTuple):
 
 
 def catalogue_seconds(title: Title, slots: Sequence[Slot]) -> float | None:
-    """How long a video of `slots` should run. A special is not held to the series' usual time."""
+    """Return how long a video of `slots` should run. A special is not held to the series' usual time."""
     if title.kind == "movie":
         minutes = [title.runtime or 0]
     else:
@@ -103,17 +105,17 @@ def are_similar_lengths(one: float | None, other: float | None, factor: float) -
 def find_mismatches(
     copy: VideoCopy, release_name: str, title: Title, profile: Profile, listed_languages: tuple[str, ...] = ()
 ) -> list[Mismatch]:
-    """Each way in which `copy` is not what its name and its indexer promised, the gravest first.
+    """List each way in which `copy` is not what its name and its indexer promised, the gravest first.
 
-    The ranking's own rules run again on its facts. One that the name broke already was overruled by
-    whoever chose the release.
+    The ranking rules run again on the video's facts. A rule that the name already broke is skipped, since
+    whoever chose the release overruled it.
     """
     assert copy.media is not None
-    wish = _wish_for(copy, title, profile)
+    wanted = _criteria_for(copy, title, profile)
     claimed = parse_release(
-        Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages), wish
+        Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages), wanted
     )
-    actual = _as_offer(copy, claimed, wish)
+    actual = _as_release(copy, claimed, wanted)
     found: list[Mismatch] = []
 
     def note(kind: MismatchKind, reason: str) -> None:
@@ -136,11 +138,11 @@ def find_mismatches(
         (rules.language, "Wrong language. "),
         (rules.source, ""),
     ):
-        if (reason := rule(actual, wish)) and not rule(claimed, wish):
+        if (reason := rule(actual, wanted)) and not rule(claimed, wanted):
             note("wrong_content", finding + reason)
     if resolution_class(actual.quality) < resolution_class(claimed.quality):
         note("lesser", picture)
-    if _language_place(actual, wish) > _language_place(claimed, wish):
+    if _language_rank(actual, wanted) > _language_rank(claimed, wanted):
         note("lesser", audio)
     if len(actual.quality.drawbacks) > len(claimed.quality.drawbacks):
         note("lesser", f"It is {qualities.quality_name(actual.quality)}, which its name does not say.")
@@ -149,9 +151,9 @@ def find_mismatches(
 
 def is_allowed(copy: VideoCopy, title: Title, profile: Profile) -> bool:
     """Whether the profile takes a video of this picture, source and language."""
-    wish = _wish_for(copy, title, profile)
-    offer = _as_offer(copy, parse_release(_UNNAMED, wish), wish)
-    return not any(rule(offer, wish) for rule in (rules.resolution, rules.source, rules.language))
+    wanted = _criteria_for(copy, title, profile)
+    release = _as_release(copy, parse_release(_UNNAMED, wanted), wanted)
+    return not any(rule(release, wanted) for rule in (rules.resolution, rules.source, rules.language))
 
 
 def is_upgrade(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) -> bool:
@@ -163,7 +165,7 @@ def is_upgrade(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) -
 
 
 def why_worse(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) -> str | None:
-    """What the library would lose if `new` replaced `old`, as the end of a sentence."""
+    """Say what the library would lose if `new` replaced `old`, as the end of a sentence."""
     if old.media and old.media.is_video and not (new.media and new.media.is_video):
         return "it cannot be read as a video"
     if old.media and old.media.is_cut_short:
@@ -179,10 +181,10 @@ def why_worse(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) ->
         and {*old.languages}.isdisjoint((*new.languages, "multi"))
     ):
         return "it lacks the other's language"  # which may be the original one
-    wish = _wish_for(new, title, profile)
-    unnamed = parse_release(_UNNAMED, wish)
-    if _language_place(_as_offer(new, unnamed, wish), wish) > _language_place(
-        _as_offer(old, unnamed, wish), wish
+    wanted = _criteria_for(new, title, profile)
+    unnamed = parse_release(_UNNAMED, wanted)
+    if _language_rank(_as_release(new, unnamed, wanted), wanted) > _language_rank(
+        _as_release(old, unnamed, wanted), wanted
     ):
         return "its language is less wanted"
     return _why_picture_is_worse(new, old)
@@ -192,23 +194,20 @@ def running_time(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} seconds"
 
 
-_UNNAMED = Release(name="", indexer="")
-
-
-def _wish_for(copy: VideoCopy, title: Title, profile: Profile) -> SearchCriteria:
-    """With only the video's own episodes, as this is done for each video of a pack."""
+def _criteria_for(copy: VideoCopy, title: Title, profile: Profile) -> SearchCriteria:
+    """Build criteria that list only the video's own episodes, as this is done for each video of a pack."""
     own = tuple(filter(None, map(title.episode, copy.slots)))
     return SearchCriteria(replace(title, episodes=own), copy.slots[0], profile, None)
 
 
-def _as_offer(copy: VideoCopy, offer: ParsedRelease, wish: SearchCriteria) -> ParsedRelease:
-    heard = wish.as_wanted(copy.languages)
-    parsed = dataclasses.replace(offer.parsed, quality=copy.quality, languages=heard)
-    return dataclasses.replace(offer, parsed=parsed)
+def _as_release(copy: VideoCopy, release: ParsedRelease, wanted: SearchCriteria) -> ParsedRelease:
+    heard = wanted.as_wanted(copy.languages)
+    parsed = dataclasses.replace(release.parsed, quality=copy.quality, languages=heard)
+    return dataclasses.replace(release, parsed=parsed)
 
 
-def _language_place(offer: ParsedRelease, wish: SearchCriteria) -> float:
-    place = offer.language_place(wish)
+def _language_rank(release: ParsedRelease, wanted: SearchCriteria) -> float:
+    place = release.language_rank(wanted)
     return float("inf") if place is None else place
 
 
