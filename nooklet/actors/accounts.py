@@ -20,10 +20,11 @@ from msgspec.structs import replace
 
 from nooklet.actors.errors import Conflict, InvalidInput, RecordNotFound, WrongCredentials
 from nooklet.actors.messages import RemoveHolding
+from nooklet.actors.notifier import recipients
 from nooklet.runtime import durable
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.store import audit, credentials, downloads, holdings, notifications, users
+from nooklet.store import audit, credentials, downloads, holdings, users
 from nooklet.store.credentials import LinkPurpose
 from nooklet.store.users import User
 from nooklet.store.youtube import downloads as youtube_downloads
@@ -309,7 +310,7 @@ def remove_user(tx: Transaction, user: User, by: int) -> None:
     _require_another_administrator(tx, user)
     credentials.end_logins(tx, user.id)
     credentials.remove_keys(tx, user.id)
-    notifications.remove_targets(tx, user.id)
+    recipients.remove_targets_of_user(tx, user.id)
     for holding_id in holdings.ids_of(tx.db, user.id):
         tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
     youtube_sources.delete_of_user(tx, user.id)

@@ -1,6 +1,7 @@
 """The tests that Settings offers, what is remembered of them, and the first run's checklist."""
 
 import contextlib
+import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import apsw
+import trio
 
 from nooklet.actors import checks
 from nooklet.actors.application import Application
@@ -15,7 +17,8 @@ from nooklet.actors.checks import CheckResult
 from nooklet.actors.destination_folders import TITLE_KINDS
 from nooklet.actors.indexer_search.indexers import ALL_DISABLED
 from nooklet.releases.plans.model import SettingsPage
-from nooklet.runtime.database import Transaction
+from nooklet.runtime import logs
+from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, DestinationFolder, Settings
 from nooklet.store import downloads, verifications
@@ -32,6 +35,7 @@ STEP_TITLES: dict[StepId, str] = {
     "destination": "A writable destination",
     "workers": "Responsive workers",
 }
+_COMMIT_TIMEOUT = 20.0
 _NO_SERVER = CheckResult(
     False, "No news server is set up.", "Your Usenet provider gives you a host and a login."
 )
@@ -45,43 +49,46 @@ _INDEXERS_DISABLED = CheckResult(False, ALL_DISABLED, _NEEDS_NONE)
 class SettingsTest:
     """One thing that can be tested."""
 
+    app: Application
     subject: str
     values: object  # what an outcome is true of
     page: SettingsPage
-    run: Callable[[], Awaitable[CheckResult]]
+    check: Callable[[], Awaitable[CheckResult]]
 
-    def latest(self, app: Application, db: apsw.Connection) -> Verification | None:
-        return verifications.latest(db, app.store.vault, self.subject, self.values)
+    def latest(self, db: apsw.Connection) -> Verification | None:
+        return verifications.latest(db, self.app.store.vault, self.subject, self.values)
 
-    def verified_at(self, app: Application, db: apsw.Connection) -> float | None:
-        return last.at if (last := self.latest(app, db)) and last.ok else None
+    def verified_at(self, db: apsw.Connection) -> float | None:
+        return last.at if (last := self.latest(db)) and last.ok else None
 
     def forget(self, tx: Transaction) -> None:
         verifications.forget(tx, self.subject)
 
-    async def carry_out(self, app: Application) -> CheckResult:
+    async def run(self) -> CheckResult:
         """Once it has passed, whatever waited for that goes on."""
-        check = await self.run()
+        check = await self.check()
         record = partial(verifications.record, ok=check.ok, finding=check.finding, remedy=check.remedy)
-        await app.database.write(lambda tx: record(tx, app.store.vault, self.subject, self.values))
+        await self.app.database.write(lambda tx: record(tx, self.app.store.vault, self.subject, self.values))
         if check.ok:
-            await app.requests.carry_on(self.page)
+            await self.app.requests.carry_on(self.page)
         return check
 
 
 def server_test(app: Application, entry: SettingsEntry[Server]) -> SettingsTest:
-    return SettingsTest(f"server:{entry.id}", entry.value, "servers", partial(_check_server, app, entry))
+    return SettingsTest(app, f"server:{entry.id}", entry.value, "servers", partial(_check_server, app, entry))
 
 
 def indexer_test(app: Application, entry: SettingsEntry[Indexer]) -> SettingsTest:
     return SettingsTest(
-        f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, app, entry.value)
+        app, f"indexer:{entry.id}", entry.value, "indexers", partial(_check_indexer, app, entry.value)
     )
 
 
 def destination_test(app: Application, shelf: DestinationFolder) -> SettingsTest:
     values = [str(shelf.path), [str(root) for root in app.settings.approved_roots if shelf.lies_in(root)]]
-    return SettingsTest(f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, app, shelf))
+    return SettingsTest(
+        app, f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, app, shelf)
+    )
 
 
 async def _check_server(app: Application, entry: SettingsEntry[Server]) -> CheckResult:
@@ -138,7 +145,7 @@ async def last_result(app: Application, step: StepId) -> CheckResult | None:
         return CheckResult(False, " ".join(troubles))  # whatever the last test found
     if step == "folders" and (waits := await _waits_for_folders(app)):
         return CheckResult(False, waits[0], "Mend that folder, or choose another.")
-    known = await app.database.read(lambda db: [each.latest(app, db) for each in _trials(app, db, step)])
+    known = await app.database.read(lambda db: [each.latest(db) for each in _trials(app, db, step)])
     if not known:
         return await _nothing_to_test(app, step)
     return _sum_up(
@@ -149,11 +156,11 @@ async def last_result(app: Application, step: StepId) -> CheckResult | None:
 async def run_step(app: Application, step: StepId) -> CheckResult | None:
     if step == "workers":
         workers = checks.check_workers(app.supervisor, app.monitor.problem_of)
-        return _sum_up(step, [workers, await checks.check_database_write(app.database)])
+        return _sum_up(step, [workers, await _check_database_write(app.database)])
     trials = await app.database.read(lambda db: _trials(app, db, step))
     if not trials:
         return await _nothing_to_test(app, step)
-    return _sum_up(step, [*await checks.gather(partial(each.carry_out, app) for each in trials)])
+    return _sum_up(step, [*await checks.gather(each.run for each in trials)])
 
 
 def is_optional(app: Application, step: StepId) -> bool:
@@ -183,7 +190,7 @@ def _trials(app: Application, db: apsw.Connection, step: StepId) -> list[Setting
         return [destination_test(app, shelf) for shelf in settings.destination_folders if shelf.in_use]
     return [
         SettingsTest(
-            f"folder:{variable}", str(folder), "storage", partial(_check_folder, app, folder, variable)
+            app, f"folder:{variable}", str(folder), "storage", partial(_check_folder, app, folder, variable)
         )
         for folder, variable in (
             (settings.work_dir, WORK_VARIABLE),
@@ -201,3 +208,18 @@ def _sum_up(step: StepId, outcomes: list[CheckResult | None]) -> CheckResult | N
         return None
     findings = dict.fromkeys(check.finding for check in (passed + failed if enough else failed))
     return CheckResult(enough, " ".join(findings), failed[0].remedy if failed else None)
+
+
+async def _check_database_write(database: Database) -> CheckResult:
+    """Write a token, and read it back through another connection."""
+    subject, remedy = f"commit:{secrets.token_hex(8)}", "Check the data folder's drive, and its free space."
+    try:
+        with trio.fail_after(_COMMIT_TIMEOUT):
+            await database.write(lambda tx: verifications.leave_mark(tx, subject))
+            found = await database.read(lambda db: verifications.exists(db, subject))
+            await database.write(lambda tx: verifications.forget(tx, subject))
+    except (trio.TooSlowError, apsw.Error) as error:
+        return CheckResult(False, f"The database did not save a change ({logs.describe(error)}).", remedy)
+    if not found:
+        return CheckResult(False, "The database lost a change.", remedy)
+    return CheckResult(True, "The database saves changes.")

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -11,19 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import apsw
 import trio
 
 from nooklet.library.files import check_writable, is_inside
-from nooklet.runtime import logs
-from nooklet.runtime.database import Database
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.markers import DriveMissing, mount_point
 from nooklet.runtime.programs import Program, find_program
 from nooklet.services.newznab import client as newznab
 from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, DestinationFolder, Settings
-from nooklet.store import verifications
 from nooklet.supervisor import Child, Condition, Supervisor
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.nntp.connection import ping_server
@@ -32,7 +27,6 @@ from nooklet.usenet.servers import Server
 
 T = TypeVar("T")
 
-_COMMIT_TIMEOUT = 20.0
 _CHECK_THE_DRIVE = "Check the drive or its mount."
 _FOLDER_REMEDIES = {
     errno.ENOSPC: "Free some room on its drive",
@@ -215,21 +209,6 @@ def check_workers(supervisor: Supervisor, problem_of: Callable[[Child], str | No
             remedy = "The System page shows its last error, and the log has the details."
             return CheckResult(False, f"The worker {name} is not responding. {reason}", remedy)
     return CheckResult(True, f"All {len(supervisor.children)} workers are running.")
-
-
-async def check_database_write(database: Database) -> CheckResult:
-    """Write a token, and read it back through another connection."""
-    subject, remedy = f"commit:{secrets.token_hex(8)}", "Check the data folder's drive, and its free space."
-    try:
-        with trio.fail_after(_COMMIT_TIMEOUT):
-            await database.write(lambda tx: verifications.leave_mark(tx, subject))
-            found = await database.read(lambda db: verifications.exists(db, subject))
-            await database.write(lambda tx: verifications.forget(tx, subject))
-    except (trio.TooSlowError, apsw.Error) as error:
-        return CheckResult(False, f"The database did not save a change ({logs.describe(error)}).", remedy)
-    if not found:
-        return CheckResult(False, "The database lost a change.", remedy)
-    return CheckResult(True, "The database saves changes.")
 
 
 def check_program(program: Program) -> CheckResult:

@@ -319,13 +319,13 @@ def _add_admin_page(path: str, name: str, api_view: View) -> None:
         return await _render(f"settings/{name}.html", await _call_api(api_view))
 
 
-_add_admin_page("/servers", "servers", servers.listing)
-_add_admin_page("/indexers", "indexers", indexers.listing)
+_add_admin_page("/servers", "servers", servers.ServerResource.listing)
+_add_admin_page("/indexers", "indexers", indexers.IndexerResource.listing)
 _add_admin_page("/catalogues", "catalogues", catalogue.show_key)
-_add_admin_page("/destinations", "destinations", destinations.listing)
+_add_admin_page("/destinations", "destinations", destinations.DestinationResource.listing)
 _add_admin_page("/storage", "storage", storage.show)
 _add_admin_page("/preferences", "preferences", preferences.show)
-_add_admin_page("/media-servers", "media_servers", media_servers.listing)
+_add_admin_page("/media-servers", "media_servers", media_servers.MediaServerResource.listing)
 _add_admin_page("/youtube", "youtube_tools", admin.show)
 
 
@@ -388,7 +388,7 @@ async def mylar_page() -> Response:
 
 @_settings_routes.get("/notifications", endpoint="notifications")
 async def notifications_page() -> Response:
-    return await _render("settings/notifications.html", await _call_api(notifications.listing))
+    return await _render("settings/notifications.html", await _call_api(notifications.TargetResource.listing))
 
 
 @_settings_routes.get("/blocklist", endpoint="blocklist")

@@ -117,7 +117,7 @@ async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cur
             [_, entry] = await app.database.read(app.configuration.servers)
             if cure == "test":
                 backup.password = "old"
-                assert (await checklist.server_test(app, entry).carry_out(app)).ok
+                assert (await checklist.server_test(app, entry).run()).ok
             else:
                 mended = replace(stored, password="new")
                 await change(

@@ -6,10 +6,10 @@ import apsw
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.actors import checks
 from nooklet.actors.checklist import destination_test
+from nooklet.actors.checks import CheckResult
 from nooklet.actors.destination_folders import TITLE_KINDS
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
@@ -17,10 +17,9 @@ from nooklet.settings import DestinationFolder
 from nooklet.store import config, holdings, media_index
 from nooklet.store.config import DestinationKind, StoredDestination
 from nooklet.store.youtube import sources
-from nooklet.web import access
 from nooklet.web.api import validation
-from nooklet.web.api.replies import ApiError, Done, not_found, replies
-from nooklet.web.api.resources import Outcome, change_settings
+from nooklet.web.api.replies import ApiError, not_found
+from nooklet.web.api.resources import SettingsResource, change_settings
 from nooklet.web.api.validation import Name, Text, clean_text, parse_folder
 from nooklet.web.context import application
 
@@ -61,96 +60,96 @@ class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
     create: bool = False
 
 
-@routes.get("")
-@replies(DestinationList)
-async def listing() -> DestinationList:
-    """The four defaults, then the added ones."""
-    items = await _items(*application().settings.destination_folders)
-    return DestinationList(items, len(items))
+class DestinationResource(SettingsResource[DestinationFolder]):
+    """The destinations in Settings. A folder is checked on its drive before it is saved."""
 
+    noun = audit_name = "destination"
+    item_model, list_model = DestinationItem, DestinationList
+    add_model, edit_model = NewDestination, DestinationChange
+    open_to_users = ("listing",)
 
-@routes.post("")
-@access.admin_only
-@validate_request(NewDestination)
-@replies(DestinationItem, 201)
-async def add(data: NewDestination) -> DestinationItem:
-    """Add a destination, inside an approved media folder."""
-    path = str(parse_folder(data.path))
-    new = StoredDestination(_UNSAVED, clean_text(data.name, "The name"), data.kind, path)
-    validation.require_below_limit(len(application().settings.destinations), "destinations")
-    await _prepare_folder(new, create=data.create)
+    def load(self, db: apsw.Connection) -> list[DestinationFolder]:
+        return list(self.app.settings.destination_folders)
 
-    def work(tx: Transaction) -> tuple[int, str]:
-        _refuse_namesake(tx.db, new)
-        return config.add_destination(tx, new.name, new.kind, path), f"{new.name}: {path}"
-
-    [item] = await _items(_shelf(await change_settings("destination.added", work)))
-    return item
-
-
-@routes.patch("/<int:destination_id>")
-@access.admin_only
-@validate_request(DestinationChange)
-@replies(DestinationItem)
-async def edit(destination_id: int, data: DestinationChange) -> DestinationItem:
-    """Change a destination. No file is moved. After a change of kind it is scanned afresh."""
-    shelf = _shelf(destination_id)
-    validation.require_unlocked(shelf.locked)
-    old = next(each for each in application().settings.destinations if each.id == destination_id)
-    new, trial = _revised(old, data), destination_test(application(), shelf)
-    await _prepare_folder(new, create=data.create)
-
-    def work(tx: Transaction) -> tuple[None, str]:
-        if old not in config.load_destinations(tx.db):
-            raise ApiError(409, "conflict", "Someone else has just changed this destination.")
-        _refuse_namesake(tx.db, new)
-        if new.kind != old.kind:
-            _refuse_if_sources_use(tx.db, old.id)
-            (media_index.invalidate if new.kind in TITLE_KINDS else media_index.clear)(tx, old.id)
-            media_index.forget_scan(tx, old.id)  # so that a start makes the scan, if a kill comes first
-        config.save_destination(tx, new)
-        trial.forget(tx)
-        return None, f"{new.name}: {new.path or 'its usual folder'}"
-
-    if new != old:
-        await change_settings("destination.changed", work)
-    if new.kind != old.kind and new.kind in TITLE_KINDS:
-        application().scanner.start(destination_id)
-    [item] = await _items(_shelf(destination_id))
-    return item
-
-
-@routes.delete("/<int:destination_id>")
-@access.admin_only
-@replies(Done)
-async def remove(destination_id: int) -> Done:
-    """Forget a destination. Its files stay."""
-    shelf = _shelf(destination_id)
-    validation.require_unlocked(shelf.locked)
-    if shelf.is_default:
-        raise ApiError(409, "conflict", "A default destination can be moved, but not removed.")
-    trial = destination_test(application(), shelf)
-
-    def work(tx: Transaction) -> tuple[Done, str]:
-        if holdings.any_in(tx.db, shelf.id):
+    def delete(self, tx: Transaction, entry: DestinationFolder) -> None:
+        if entry.is_default:
+            raise ApiError(409, "conflict", "A default destination can be moved, but not removed.")
+        if holdings.any_in(tx.db, entry.id):
             raise ApiError(409, "conflict", "Some titles are kept there. Remove them from the Library first.")
-        _refuse_if_sources_use(tx.db, shelf.id)
-        config.remove_destination(tx, shelf.id)
-        trial.forget(tx)
-        return Done(), f"{shelf.name}: {shelf.path}"
+        _require_no_sources(tx.db, entry.id)
+        config.remove_destination(tx, entry.id)
+        destination_test(self.app, entry).forget(tx)
 
-    return await change_settings("destination.removed", work)
+    def label(self, entry: DestinationFolder) -> str:
+        return f"{entry.name}: {entry.path}"
+
+    def item(self, db: apsw.Connection, entry: DestinationFolder) -> DestinationItem:
+        return DestinationItem(
+            id=entry.id,
+            name=entry.name,
+            kind=entry.kind,
+            path=str(entry.path) if self.caller.is_admin else None,
+            is_default=entry.is_default,
+            locked=entry.locked,
+            verified_at=destination_test(self.app, entry).verified_at(db),
+        )
+
+    async def test_saved(self, entry: DestinationFolder) -> CheckResult:
+        return await destination_test(self.app, entry).run()
+
+    async def add(self, data: NewDestination) -> DestinationItem:
+        path = str(parse_folder(data.path))
+        new = StoredDestination(_UNSAVED, clean_text(data.name, "The name"), data.kind, path)
+        self.require_room(len(self.app.settings.destinations))
+        await _prepare_folder(new, create=data.create)
+
+        def work(tx: Transaction) -> tuple[int, str]:
+            _require_unused_name(tx.db, new)
+            return config.add_destination(tx, new.name, new.kind, path), f"{new.name}: {path}"
+
+        return await self._current_item(await change_settings("destination.added", work))
+
+    async def edit(self, entry_id: int | str, data: DestinationChange) -> DestinationItem:
+        folder = await self.app.database.read(lambda db: self.find_unlocked(db, entry_id))
+        if not (old := next((each for each in self.app.settings.destinations if each.id == entry_id), None)):
+            raise not_found(self.noun)
+        new = _edited(old, data)
+        await _prepare_folder(new, create=data.create)
+
+        def work(tx: Transaction) -> tuple[None, str]:
+            if old not in config.load_destinations(tx.db):
+                raise ApiError(409, "conflict", "Someone else has just changed this destination.")
+            _require_unused_name(tx.db, new)
+            if new.kind != old.kind:
+                _require_no_sources(tx.db, old.id)
+                (media_index.invalidate if new.kind in TITLE_KINDS else media_index.clear)(tx, old.id)
+                media_index.forget_scan(tx, old.id)  # so that a start makes the scan, if a kill comes first
+            config.save_destination(tx, new)
+            destination_test(self.app, folder).forget(tx)
+            return None, f"{new.name}: {new.path or 'its usual folder'}"
+
+        if new != old:
+            await change_settings("destination.changed", work)
+        if new.kind != old.kind and new.kind in TITLE_KINDS:
+            self.app.scanner.start(old.id)
+        return await self._current_item(old.id)
+
+    async def _current_item(self, destination_id: int) -> DestinationItem:
+        return await self.app.database.read(lambda db: self.item(db, self.find(db, destination_id)))
 
 
-@routes.post("/<int:destination_id>/test")
-@access.admin_only
-@replies(Outcome)
-async def test(destination_id: int) -> Outcome:
-    """Write a file there, and remove it again."""
-    return Outcome.of(await destination_test(application(), _shelf(destination_id)).carry_out(application()))
+DestinationResource.add_routes(
+    routes,
+    "/<int:destination_id>",
+    listing="The four defaults, then the added ones.",
+    add="Add a destination, inside an approved media folder.",
+    edit="Change a destination. No file is moved. After a change of kind it is scanned afresh.",
+    remove="Forget a destination. Its files stay.",
+    test="Write a file there, and remove it again.",
+)
 
 
-def _revised(old: StoredDestination, data: DestinationChange) -> StoredDestination:
+def _edited(old: StoredDestination, data: DestinationChange) -> StoredDestination:
     new = replace(
         old, **{name: value for name, value in validation.given_fields(data).items() if name != "create"}
     )
@@ -165,20 +164,20 @@ async def _prepare_folder(new: StoredDestination, *, create: bool) -> None:
     before = application().settings
     others = (each for each in before.destinations if each.id != new.id)
     after = dataclasses.replace(before, destinations=(new, *others))
-    shelf = after.destination_folders[0]
+    folder = after.destination_folders[0]
     await validation.require_approved_destinations(before, after)
-    await application().database.read(lambda db: _refuse_namesake(db, new))
+    await application().database.read(lambda db: _require_unused_name(db, new))
     # Destinations that share a folder already may still be renamed.
-    has_moved = all((each.id, each.path) != (shelf.id, shelf.path) for each in before.destination_folders)
-    if has_moved and (other := await checks.destination_with_same_folder(shelf, after)):
+    has_moved = all((each.id, each.path) != (folder.id, folder.path) for each in before.destination_folders)
+    if has_moved and (other := await checks.destination_with_same_folder(folder, after)):
         raise ApiError(
-            409, "conflict", f"{shelf.path} is already the folder of the destination {other.name}."
+            409, "conflict", f"{folder.path} is already the folder of the destination {other.name}."
         )
-    if create and not (check := await checks.check_destination(shelf, after, create=True)).ok:
+    if create and not (check := await checks.check_destination(folder, after, create=True)).ok:
         raise ConfigurationFault(f"{check.finding} {check.remedy}")
 
 
-def _refuse_namesake(db: apsw.Connection, new: StoredDestination) -> None:
+def _require_unused_name(db: apsw.Connection, new: StoredDestination) -> None:
     if any(
         each.id != new.id and each.name.casefold() == new.name.casefold()
         for each in config.load_destinations(db)
@@ -186,30 +185,6 @@ def _refuse_namesake(db: apsw.Connection, new: StoredDestination) -> None:
         raise ApiError(409, "conflict", f"There is already a destination named {new.name}.")
 
 
-def _refuse_if_sources_use(db: apsw.Connection, destination_id: int) -> None:
+def _require_no_sources(db: apsw.Connection, destination_id: int) -> None:
     if sources.in_destination(db, destination_id):
         raise ApiError(409, "conflict", "Some YouTube sources are kept there. Remove them first.")
-
-
-def _shelf(destination_id: int) -> DestinationFolder:
-    for shelf in application().settings.destination_folders:
-        if shelf.id == destination_id:
-            return shelf
-    raise not_found("destination")
-
-
-async def _items(*shelves: DestinationFolder) -> list[DestinationItem]:
-    running, is_admin = application(), access.caller().is_admin
-
-    def item(db: apsw.Connection, shelf: DestinationFolder) -> DestinationItem:
-        return DestinationItem(
-            id=shelf.id,
-            name=shelf.name,
-            kind=shelf.kind,
-            path=str(shelf.path) if is_admin else None,
-            is_default=shelf.is_default,
-            locked=shelf.locked,
-            verified_at=destination_test(running, shelf).verified_at(running, db),
-        )
-
-    return await running.database.read(lambda db: [item(db, shelf) for shelf in shelves])

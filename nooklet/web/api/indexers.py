@@ -5,11 +5,9 @@ from typing import Annotated
 import apsw
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_request
 
-from nooklet.actors.application import Application
 from nooklet.actors.checklist import indexer_test
-from nooklet.actors.checks import check_indexer
+from nooklet.actors.checks import CheckResult, check_indexer
 from nooklet.actors.indexer_search.indexer_status import Quota
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
@@ -17,11 +15,8 @@ from nooklet.store import config, indexer_usage
 from nooklet.store.config import SettingsEntry
 from nooklet.store.indexer_usage import CallKind
 from nooklet.usenet.indexers import Indexer, parse_indexer
-from nooklet.web import access
-from nooklet.web.api.replies import ApiError, Done, replies
-from nooklet.web.api.resources import Outcome, change_settings, changed_fields, find
-from nooklet.web.api.validation import Name, Text, clean_text, require_below_limit, require_unlocked
-from nooklet.web.context import application
+from nooklet.web.api.resources import SettingsResource, edited_entry
+from nooklet.web.api.validation import Name, Text, clean_text
 
 routes = Blueprint("indexers", __name__, url_prefix="/api/indexers")
 Limit = Annotated[int, Meta(ge=0, le=1_000_000)]
@@ -33,7 +28,7 @@ class IndexerUsage(Struct):
     used: int
     limit: int | None
     resting_until: float | None
-    reason: str | None  # for the rest
+    reason: str | None  # why it is not asked until then
 
 
 class IndexerItem(Struct, kw_only=True):
@@ -73,150 +68,98 @@ class IndexerDraft(IndexerFields, kw_only=True):
     id: Name | None = None
 
 
-@routes.get("")
-@access.admin_only
-@replies(IndexerList)
-async def listing() -> IndexerList:
-    """The environment's indexers, then the stored ones."""
-    running = application()
-    items = await running.database.read(
-        lambda db: [_item(running, db, entry) for entry in running.configuration.indexers(db)]
-    )
-    return IndexerList(items, len(items))
+class IndexerResource(SettingsResource[SettingsEntry[Indexer]]):
+    """The indexers in Settings."""
+
+    noun = audit_name = "indexer"
+    item_model, list_model, draft_model = IndexerItem, IndexerList, IndexerDraft
+    add_model = edit_model = IndexerFields
+
+    def load(self, db: apsw.Connection) -> list[SettingsEntry[Indexer]]:
+        return self.app.configuration.indexers(db)
+
+    def build(self, old: SettingsEntry[Indexer] | None, data: IndexerFields) -> SettingsEntry[Indexer]:
+        return edited_entry(old, _edited(old.value if old else None, data), enabled=data.enabled)
+
+    def conflict(self, entry: SettingsEntry[Indexer], other: SettingsEntry[Indexer]) -> str | None:
+        if entry.value.url == other.value.url:
+            return f"This address is already set up, as {other.value.name}."
+        return None
+
+    def save(
+        self, tx: Transaction, old: SettingsEntry[Indexer] | None, new: SettingsEntry[Indexer]
+    ) -> SettingsEntry[Indexer]:
+        if old:
+            indexer_test(self.app, old).forget(tx)
+            if new.value.key != old.value.key:  # it may be another account's
+                indexer_usage.forget_reported_limits(tx, new.value.source)
+        vault = self.app.store.vault
+        return config.save_indexer(tx, vault, new.value, enabled=new.enabled, indexer_id=new.id or None)
+
+    def delete(self, tx: Transaction, entry: SettingsEntry[Indexer]) -> None:
+        indexer_test(self.app, entry).forget(tx)
+        config.remove_indexer(tx, entry.id)
+
+    def label(self, entry: SettingsEntry[Indexer]) -> str:
+        return entry.value.name
+
+    def item(self, db: apsw.Connection, entry: SettingsEntry[Indexer]) -> IndexerItem:
+        return IndexerItem(
+            id=entry.id,
+            name=entry.value.name,
+            url=entry.value.url,
+            has_key=bool(entry.value.key),
+            enabled=entry.enabled,
+            locked=entry.locked,
+            verified_at=indexer_test(self.app, entry).verified_at(db),
+            daily_searches=entry.value.daily_searches,
+            daily_grabs=entry.value.daily_grabs,
+            searches=self._usage(db, entry.value, "search"),
+            grabs=self._usage(db, entry.value, "grab"),
+            trouble=self.app.indexers.trouble_of(entry.value),
+        )
+
+    def _usage(self, db: apsw.Connection, indexer: Indexer, kind: CallKind) -> IndexerUsage:
+        quota = Quota.load(db, indexer, kind, self.app.database.clock())
+        if refusal := quota.refusal():
+            return IndexerUsage(*quota.standing, refusal.retry_at, str(refusal))
+        return IndexerUsage(*quota.standing, None, None)
+
+    async def test_saved(self, entry: SettingsEntry[Indexer]) -> CheckResult:
+        return await indexer_test(self.app, entry).run()
+
+    async def test_unsaved(self, entry: SettingsEntry[Indexer]) -> CheckResult:
+        return await check_indexer(entry.value)
 
 
-@routes.post("")
-@access.admin_only
-@validate_request(IndexerFields)
-@replies(IndexerItem, 201)
-async def add(data: IndexerFields) -> IndexerItem:
-    """Add an indexer."""
-    running, indexer = application(), _revised(None, data)
-
-    def work(tx: Transaction) -> tuple[IndexerItem, str]:
-        entries = running.configuration.indexers(tx.db)
-        _refuse_duplicate(indexer, entries)
-        require_below_limit(len(entries), "indexers")
-        new = config.save_indexer(tx, running.store.vault, indexer, enabled=data.enabled is not False)
-        return _item(running, tx.db, new), indexer.name
-
-    return await change_settings("indexer.added", work)
+IndexerResource.add_routes(
+    routes,
+    "/<indexer_id>",
+    listing="The environment's indexers, then the stored ones.",
+    add="Add an indexer.",
+    edit="Change an indexer. With a new host or port, its key has to be given again.",
+    remove="Remove an indexer.",
+    test="Ask for its capabilities and for one page. Success sets `verified_at` and ends a rest.",
+    test_draft="Test values that are not saved.",
+)
 
 
-@routes.patch("/<indexer_id>")
-@access.admin_only
-@validate_request(IndexerFields)
-@replies(IndexerItem)
-async def edit(indexer_id: str, data: IndexerFields) -> IndexerItem:
-    """Change an indexer. With a new host or port, its key has to be given again."""
-    running = application()
-
-    def work(tx: Transaction) -> tuple[IndexerItem, str]:
-        entries = running.configuration.indexers(tx.db)
-        old = find(entries, indexer_id, "indexer")
-        require_unlocked(old.locked)
-        indexer, enabled = _revised(old.value, data), old.enabled if data.enabled is None else data.enabled
-        changed = changed_fields(old.value, indexer) + ["enabled"] * (enabled != old.enabled)
-        if not changed:
-            return _item(running, tx.db, old), ""
-        if indexer.url != old.value.url:
-            _refuse_duplicate(indexer, entries)
-        indexer_test(running, old).forget(tx)
-        if indexer.key != old.value.key:  # it may be another account's
-            indexer_usage.forget_reported_limits(tx, indexer.source)
-        new = config.save_indexer(tx, running.store.vault, indexer, enabled=enabled, indexer_id=old.id)
-        return _item(running, tx.db, new), f"{indexer.name}: {', '.join(changed)}"
-
-    return await change_settings("indexer.changed", work)
-
-
-@routes.delete("/<indexer_id>")
-@access.admin_only
-@replies(Done)
-async def remove(indexer_id: str) -> Done:
-    """Remove an indexer."""
-    running = application()
-
-    def work(tx: Transaction) -> tuple[Done, str]:
-        old = find(running.configuration.indexers(tx.db), indexer_id, "indexer")
-        require_unlocked(old.locked)
-        indexer_test(running, old).forget(tx)
-        config.remove_indexer(tx, old.id)
-        return Done(), old.value.name
-
-    return await change_settings("indexer.removed", work)
-
-
-@routes.post("/<indexer_id>/test")
-@access.admin_only
-@replies(Outcome)
-async def test(indexer_id: str) -> Outcome:
-    """Ask for its capabilities and for one page. Success sets `verified_at` and ends a rest."""
-    return Outcome.of(await indexer_test(application(), await _entry(indexer_id)).carry_out(application()))
-
-
-@routes.post("/test")
-@access.admin_only
-@validate_request(IndexerDraft)
-@replies(Outcome)
-async def test_draft(data: IndexerDraft) -> Outcome:
-    """Test values that are not saved."""
-    old = (await _entry(data.id)).value if data.id else None
-    return Outcome.of(await check_indexer(_revised(old, data)))
-
-
-def _refuse_duplicate(indexer: Indexer, entries: list[SettingsEntry[Indexer]]) -> None:
-    for entry in entries:
-        if entry.value.url == indexer.url:
-            raise ApiError(409, "conflict", f"This address is already set up, as {entry.value.name}.")
-
-
-async def _entry(indexer_id: str) -> SettingsEntry[Indexer]:
-    return find(
-        await application().database.read(application().configuration.indexers), indexer_id, "indexer"
-    )
-
-
-def _revised(old: Indexer | None, data: IndexerFields) -> Indexer:
+def _edited(old: Indexer | None, data: IndexerFields) -> Indexer:
     try:
-        pasted = parse_indexer(old.url if old and data.url is None else data.url or "")
+        parsed = parse_indexer(old.url if old and data.url is None else data.url or "")
     except ValueError as error:
         raise ConfigurationFault(f"The indexer's address {error}.") from None
-    key = (data.key or "").strip() or pasted.key
+    key = (data.key or "").strip() or parsed.key
     if old and old.key and not key and data.key is None:
-        if pasted.site != old.site:
+        if parsed.site != old.site:
             raise ConfigurationFault("The indexer has a new host, so type its API key again.")
         key = old.key
-    name = (old.name if old and data.name is None else data.name or "").strip() or pasted.name
-    kept = old or pasted
+    name = (old.name if old and data.name is None else data.name or "").strip() or parsed.name
+    kept = old or parsed
     return Indexer(
         name=clean_text(name, "The name"),
-        url=pasted.url,
+        url=parsed.url,
         key=key and clean_text(key, "The API key"),
         daily_searches=kept.daily_searches if data.daily_searches is None else data.daily_searches,
         daily_grabs=kept.daily_grabs if data.daily_grabs is None else data.daily_grabs,
-    )
-
-
-def _usage(running: Application, db: apsw.Connection, indexer: Indexer, kind: CallKind) -> IndexerUsage:
-    quota = Quota.load(db, indexer, kind, running.database.clock())
-    if refusal := quota.refusal():
-        return IndexerUsage(*quota.standing, refusal.retry_at, str(refusal))
-    return IndexerUsage(*quota.standing, None, None)
-
-
-def _item(running: Application, db: apsw.Connection, entry: SettingsEntry[Indexer]) -> IndexerItem:
-    return IndexerItem(
-        id=entry.id,
-        name=entry.value.name,
-        url=entry.value.url,
-        has_key=bool(entry.value.key),
-        enabled=entry.enabled,
-        locked=entry.locked,
-        verified_at=indexer_test(running, entry).verified_at(running, db),
-        daily_searches=entry.value.daily_searches,
-        daily_grabs=entry.value.daily_grabs,
-        searches=_usage(running, db, entry.value, "search"),
-        grabs=_usage(running, db, entry.value, "grab"),
-        trouble=running.indexers.trouble_of(entry.value),
     )

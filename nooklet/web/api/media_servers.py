@@ -7,29 +7,24 @@ from urllib.parse import urlsplit
 import apsw
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_request
 
-from nooklet.actors.notifier import retries, scans
+from nooklet.actors.checks import CheckResult
+from nooklet.actors.notifier import recipients, scans
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.store import notifications
 from nooklet.store.notifications import LastTry, MediaServer, MediaServerKind, PathMapping, remote_path
-from nooklet.store.vault import Vault
-from nooklet.web import access
-from nooklet.web.api.replies import Done, not_found, replies
-from nooklet.web.api.resources import Outcome, change_settings, changed_fields
+from nooklet.web.api.resources import SettingsResource
 from nooklet.web.api.validation import (
     Name,
     Text,
     clean_text,
     parse_address,
     parse_folder,
-    require_below_limit,
 )
-from nooklet.web.context import application
 
 routes = Blueprint("media_servers", __name__, url_prefix="/api/media-servers")
-_USUAL_PORTS: dict[MediaServerKind, int] = {"plex": 32400, "jellyfin": 8096, "emby": 8096}
+_DEFAULT_PORTS: dict[MediaServerKind, int] = {"plex": 32400, "jellyfin": 8096, "emby": 8096}
 
 
 class MediaServerItem(Struct):
@@ -64,137 +59,80 @@ class MediaServerDraft(MediaServerFields, kw_only=True):
     id: int | None = None
 
 
-@routes.get("")
-@access.admin_only
-@replies(MediaServerList)
-async def listing() -> MediaServerList:
-    """The media servers. Their tokens are never sent back."""
-    vault = application().store.vault
-    servers = await application().database.read(lambda db: notifications.media_servers(db, vault))
-    return MediaServerList([_item(server) for server in servers], len(servers))
+class MediaServerResource(SettingsResource[MediaServer]):
+    """The media servers in Settings."""
 
+    noun, audit_name = "media server", "media_server"
+    item_model, list_model, draft_model = MediaServerItem, MediaServerList, MediaServerDraft
+    add_model = edit_model = MediaServerFields
 
-@routes.post("")
-@access.admin_only
-@validate_request(MediaServerFields)
-@replies(MediaServerItem, 201)
-async def add(data: MediaServerFields) -> MediaServerItem:
-    """Add a media server."""
-    vault, server = application().store.vault, _revised(None, data)
+    def load(self, db: apsw.Connection) -> list[MediaServer]:
+        return notifications.media_servers(db, self.app.store.vault)
 
-    def work(tx: Transaction) -> tuple[MediaServerItem, str]:
-        require_below_limit(len(notifications.media_servers(tx.db, vault)), "media servers")
-        return _item(notifications.save_media_server(tx, vault, server)), server.name
-
-    return await change_settings("media_server.added", work)
-
-
-@routes.patch("/<int:server_id>")
-@access.admin_only
-@validate_request(MediaServerFields)
-@replies(MediaServerItem)
-async def edit(server_id: int, data: MediaServerFields) -> MediaServerItem:
-    """Change a media server. With a new host or port, its token has to be given again."""
-    vault = application().store.vault
-
-    def work(tx: Transaction) -> tuple[MediaServerItem, str]:
-        server = _revised(old := _find(tx.db, vault, server_id), data)
-        if not (changed := [name for name in changed_fields(old, server) if name != "last_try"]):
-            return _item(old), ""
-        notifications.record_try(tx, "media_servers", server_id, server.last_try)
-        retries.send_now(tx, "media_servers", server_id)
-        return _item(
-            notifications.save_media_server(tx, vault, server)
-        ), f"{server.name}: {', '.join(changed)}"
-
-    return await change_settings("media_server.changed", work)
-
-
-@routes.delete("/<int:server_id>")
-@access.admin_only
-@replies(Done)
-async def remove(server_id: int) -> Done:
-    """Remove a media server."""
-    vault = application().store.vault
-
-    def work(tx: Transaction) -> tuple[Done, str]:
-        name = _find(tx.db, vault, server_id).name
-        notifications.remove_media_server(tx, server_id)
-        return Done(), name
-
-    return await change_settings("media_server.removed", work)
-
-
-@routes.post("/<int:server_id>/test")
-@access.admin_only
-@replies(Outcome)
-async def test(server_id: int) -> Outcome:
-    """Check the token, and that a library holds a destination. The outcome becomes `last_try`."""
-    outcome = await _try_out(await _stored(server_id))
-    trouble = None if outcome.ok else outcome.finding
-    await application().database.write(
-        lambda tx: retries.record_test(tx, "media_servers", server_id, trouble)
-    )
-    return outcome
-
-
-@routes.post("/test")
-@access.admin_only
-@validate_request(MediaServerDraft)
-@replies(Outcome)
-async def test_draft(data: MediaServerDraft) -> Outcome:
-    """Test values that are not saved."""
-    return await _try_out(_revised(await _stored(data.id) if data.id else None, data))
-
-
-async def _try_out(server: MediaServer) -> Outcome:
-    try:
-        finding = await scans.check_libraries(
-            server, (str(shelf.path) for shelf in application().settings.destination_folders)
+    def build(self, old: MediaServer | None, data: MediaServerFields) -> MediaServer:
+        if not (kind := data.kind or (old.kind if old else None)):
+            raise ConfigurationFault("Say which kind of server it is: plex, jellyfin or emby.")
+        old = old or MediaServer(0, "", kind, "", "")
+        url = parse_address(
+            old.url if data.url is None else data.url, _DEFAULT_PORTS[kind], pages="/web(/.*)?"
         )
-    except Fault as fault:
-        return Outcome(False, str(fault), None)
-    return Outcome(True, finding, None)
-
-
-def _find(db: apsw.Connection, vault: Vault, server_id: int) -> MediaServer:
-    if not (server := notifications.get_media_server(db, vault, server_id)):
-        raise not_found("media server")
-    return server
-
-
-async def _stored(server_id: int) -> MediaServer:
-    vault = application().store.vault
-    return await application().database.read(lambda db: _find(db, vault, server_id))
-
-
-def _revised(old: MediaServer | None, data: MediaServerFields) -> MediaServer:
-    if not (kind := data.kind or (old.kind if old else None)):
-        raise ConfigurationFault("Say which kind of server it is: plex, jellyfin or emby.")
-    old = old or MediaServer(0, "", kind, "", "")
-    url = parse_address(old.url if data.url is None else data.url, _USUAL_PORTS[kind], pages="/web(/.*)?")
-    if old.token and data.token is None and urlsplit(url).netloc != urlsplit(old.url).netloc:
-        raise ConfigurationFault("The server has a new host, so type its token again.")
-    token = clean_text(old.token if data.token is None else data.token, "The token")
-    if not re.fullmatch(r"[!#-~]+", token):
-        raise ConfigurationFault(
-            "The token has a space, a quote or an unusual character in it: copy it again."
+        if old.token and data.token is None and urlsplit(url).netloc != urlsplit(old.url).netloc:
+            raise ConfigurationFault("The server has a new host, so type its token again.")
+        token = clean_text(old.token if data.token is None else data.token, "The token")
+        if not re.fullmatch(r"[!#-~]+", token):
+            raise ConfigurationFault(
+                "The token has a space, a quote or an unusual character in it: copy it again."
+            )
+        name = clean_text(
+            (old.name if data.name is None else data.name).strip() or kind.capitalize(), "The name"
         )
-    name = clean_text((old.name if data.name is None else data.name).strip() or kind.capitalize(), "The name")
-    mappings = old.mappings if data.mappings is None else tuple(map(_mapping, data.mappings))
-    return MediaServer(
-        old.id, name, kind, url, token, mappings, old.enabled if data.enabled is None else data.enabled
+        mappings = old.mappings if data.mappings is None else tuple(map(_parse_mapping, data.mappings))
+        enabled = old.enabled if data.enabled is None else data.enabled
+        return MediaServer(old.id, name, kind, url, token, mappings, enabled, old.last_try)
+
+    def save(self, tx: Transaction, old: MediaServer | None, new: MediaServer) -> MediaServer:
+        return recipients.save_media_server(tx, self.app.store.vault, new)
+
+    def delete(self, tx: Transaction, entry: MediaServer) -> None:
+        recipients.remove_media_server(tx, entry.id)
+
+    def label(self, entry: MediaServer) -> str:
+        return entry.name
+
+    def item(self, db: apsw.Connection, entry: MediaServer) -> MediaServerItem:
+        return MediaServerItem(
+            entry.id, entry.name, entry.kind, entry.url, entry.mappings, entry.enabled, entry.last_try
+        )
+
+    async def test_saved(self, entry: MediaServer) -> CheckResult:
+        result = await self.test_unsaved(entry)
+        await recipients.record_test(self.app.database, "media_servers", entry.id, result)
+        return result
+
+    async def test_unsaved(self, entry: MediaServer) -> CheckResult:
+        folders = (str(each.path) for each in self.app.settings.destination_folders)
+        try:
+            return CheckResult(True, await scans.check_libraries(entry, folders))
+        except Fault as fault:
+            return CheckResult(False, str(fault))
+
+
+MediaServerResource.add_routes(
+    routes,
+    "/<int:server_id>",
+    listing="The media servers. Their tokens are never sent back.",
+    add="Add a media server.",
+    edit="Change a media server. With a new host or port, its token has to be given again.",
+    remove="Remove a media server.",
+    test="Check the token, and that a library holds a destination. The outcome becomes `last_try`.",
+    test_draft="Test values that are not saved.",
+)
+
+
+def _parse_mapping(mapping: PathMapping) -> PathMapping:
+    remote = remote_path(
+        clean_text(mapping.remote.strip().strip("\"'"), "The server's side of a path mapping")
     )
-
-
-def _mapping(typed: PathMapping) -> PathMapping:
-    remote = remote_path(clean_text(typed.remote.strip().strip("\"'"), "The server's side of a path mapping"))
     if not remote.is_absolute():
         raise ConfigurationFault(f"{remote} is a relative path: give the whole one, as the server sees it.")
-    return PathMapping(str(parse_folder(typed.local)), str(remote))
-
-
-def _item(server: MediaServer) -> MediaServerItem:
-    return MediaServerItem(
-        server.id, server.name, server.kind, server.url, server.mappings, server.enabled, server.last_try
-    )
+    return PathMapping(str(parse_folder(mapping.local)), str(remote))

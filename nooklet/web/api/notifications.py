@@ -7,24 +7,21 @@ from typing import Annotated, get_args
 import apsw
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_request
 
+from nooklet.actors.checks import CheckResult
 from nooklet.actors.messages import Topic
-from nooklet.actors.notifier import retries
+from nooklet.actors.notifier import recipients
 from nooklet.actors.notifier.protocol import NotificationText
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.store import notifications
 from nooklet.store.notifications import LastTry, NotificationTarget
-from nooklet.web import access
-from nooklet.web.api.replies import Done, not_found, replies
-from nooklet.web.api.resources import Outcome, change_settings
+from nooklet.web.api.resources import Outcome, SettingsResource, change_settings
 from nooklet.web.api.validation import Name, clean_text
-from nooklet.web.context import application
 
 routes = Blueprint("notifications", __name__, url_prefix="/api/notifications")
 MOST_TARGETS = 20
-_TEST = NotificationText("test", "A test from Nooklet", "Your notifications will arrive here.")
+_TEST_NOTIFICATION = NotificationText("test", "A test from Nooklet", "Your notifications will arrive here.")
 
 
 class TargetItem(Struct):
@@ -56,122 +53,97 @@ class TargetDraft(TargetFields, kw_only=True):
     id: int | None = None
 
 
-@routes.get("")
-@replies(TargetList)
-async def listing() -> TargetList:
-    """The caller's targets. Their URLs are never sent back."""
-    user_id, vault = access.caller().user_id, application().store.vault
-    own = await application().database.read(lambda db: notifications.targets_of_user(db, vault, user_id))
-    return TargetList([_item(target) for target in own], len(own))
+class TargetResource(SettingsResource[NotificationTarget]):
+    """The caller's notification targets. Apprise must accept a URL before it is saved."""
 
+    noun, audit_name = "target", "notification"
+    item_model, list_model, draft_model = TargetItem, TargetList, TargetDraft
+    add_model = edit_model = TargetFields
+    open_to_users = ("listing", "add", "edit", "remove", "test", "test_draft")
 
-@routes.post("")
-@validate_request(TargetFields)
-@replies(TargetItem, 201)
-async def add(data: TargetFields) -> TargetItem:
-    """Add a target. Without `topics`, it gets them all."""
-    user_id, vault, url = access.caller().user_id, application().store.vault, _url(data.url)
-    service = await application().notifier.notify(user_id, url, None)
-    target = _revised(NotificationTarget(0, user_id, service, service, url, get_args(Topic)), data)
+    def load(self, db: apsw.Connection) -> list[NotificationTarget]:
+        return notifications.targets_of_user(db, self.app.store.vault, self.caller.user_id)
 
-    def work(tx: Transaction) -> tuple[TargetItem, str]:
-        if len(notifications.targets_of_user(tx.db, vault, user_id)) >= MOST_TARGETS:
+    def require_room(self, count: int) -> None:
+        if count >= MOST_TARGETS:
             raise ConfigurationFault(f"A user may have {MOST_TARGETS} targets: remove one first.")
-        return _item(notifications.save_target(tx, vault, target)), target.name
 
-    return await change_settings("notification.added", work)
+    def save(
+        self, tx: Transaction, old: NotificationTarget | None, new: NotificationTarget
+    ) -> NotificationTarget:
+        return recipients.save_target(tx, self.app.store.vault, new)
 
+    def delete(self, tx: Transaction, entry: NotificationTarget) -> None:
+        recipients.remove_target(tx, entry.id)
 
-@routes.patch("/<int:target_id>")
-@validate_request(TargetFields)
-@replies(TargetItem)
-async def edit(target_id: int, data: TargetFields) -> TargetItem:
-    """Change a target."""
-    running, old = application(), await _own(target_id)
-    url = old.url if data.url is None else _url(data.url)
-    service = old.service if url == old.url else await running.notifier.notify(old.user_id, url, None)
-    last_try = old.last_try if url == old.url else LastTry()
-    target = _revised(dataclasses.replace(old, url=url, service=service, last_try=last_try), data)
+    def label(self, entry: NotificationTarget) -> str:
+        return entry.name
 
-    def work(tx: Transaction) -> tuple[TargetItem, str]:
-        if not notifications.get_target(tx.db, running.store.vault, target_id):
-            raise not_found("target")
-        notifications.record_try(tx, "notification_targets", target_id, last_try)
-        retries.send_now(tx, "notification_targets", target_id)
-        return _item(notifications.save_target(tx, running.store.vault, target)), target.name
+    def item(self, db: apsw.Connection, entry: NotificationTarget) -> TargetItem:
+        return TargetItem(entry.id, entry.name, entry.service, entry.topics, entry.enabled, entry.last_try)
 
-    return await change_settings("notification.changed", work)
+    async def add(self, data: TargetFields) -> Struct:
+        service = await self._service_of(url := _parse_url(data.url))
+        blank = NotificationTarget(0, self.caller.user_id, service, service, url, get_args(Topic))
+        return await self.create(_edited(blank, data))
 
+    async def edit(self, entry_id: int | str, data: TargetFields) -> TargetItem:
+        target = await self.get(entry_id)
+        if data.url is not None and (url := _parse_url(data.url)) != target.url:
+            service = await self._service_of(url)
+            target = dataclasses.replace(target, url=url, service=service, last_try=LastTry())
+        target = _edited(target, data)
 
-@routes.delete("/<int:target_id>")
-@replies(Done)
-async def remove(target_id: int) -> Done:
-    """Remove a target."""
-    target = await _own(target_id)
+        def work(tx: Transaction) -> tuple[TargetItem, str]:
+            return self.item(tx.db, self.save(tx, self.find(tx.db, entry_id), target)), target.name
 
-    def work(tx: Transaction) -> tuple[Done, str]:
-        notifications.remove_target(tx, target.id)
-        return Done(), target.name
+        return await change_settings("notification.changed", work)
 
-    return await change_settings("notification.removed", work)
+    async def test_saved(self, entry: NotificationTarget) -> CheckResult:
+        result = await self._send_test(entry.url)
+        await recipients.record_test(self.app.database, "notification_targets", entry.id, result)
+        return result
 
+    async def test_draft(self, data: TargetDraft) -> Outcome:
+        url = (await self.get(data.id)).url if data.id and data.url is None else _parse_url(data.url)
+        return Outcome.of(await self._send_test(url))
 
-@routes.post("/<int:target_id>/test")
-@replies(Outcome)
-async def test(target_id: int) -> Outcome:
-    """Send a test notification. The outcome becomes `last_try`."""
-    outcome = await _try_out((await _own(target_id)).url)
-    trouble = None if outcome.ok else outcome.finding
-    await application().database.write(
-        lambda tx: retries.record_test(tx, "notification_targets", target_id, trouble)
-    )
-    return outcome
+    async def _service_of(self, url: str) -> str:
+        """Have Apprise check a URL and name its service, without sending anything."""
+        return await self.app.notifier.notify(self.caller.user_id, url, None)
 
-
-@routes.post("/test")
-@validate_request(TargetDraft)
-@replies(Outcome)
-async def test_draft(data: TargetDraft) -> Outcome:
-    """Send a test notification to a URL that is not saved."""
-    return await _try_out((await _own(data.id)).url if data.id and data.url is None else _url(data.url))
+    async def _send_test(self, url: str) -> CheckResult:
+        try:
+            service = await self.app.notifier.notify(self.caller.user_id, url, _TEST_NOTIFICATION)
+        except Fault as fault:
+            return CheckResult(False, str(fault))
+        return CheckResult(True, f"A test notification went out through {service}.")
 
 
-async def _try_out(url: str) -> Outcome:
-    try:
-        service = await application().notifier.notify(access.caller().user_id, url, _TEST)
-    except Fault as fault:
-        return Outcome(False, str(fault), None)
-    return Outcome(True, f"A test notification went out through {service}.", None)
+TargetResource.add_routes(
+    routes,
+    "/<int:target_id>",
+    listing="The caller's targets. Their URLs are never sent back.",
+    add="Add a target. Without `topics`, it gets them all.",
+    edit="Change a target.",
+    remove="Remove a target.",
+    test="Send a test notification. The outcome becomes `last_try`.",
+    test_draft="Send a test notification to a URL that is not saved.",
+)
 
 
-async def _own(target_id: int) -> NotificationTarget:
-    user_id, vault = access.caller().user_id, application().store.vault
-
-    def find(db: apsw.Connection) -> NotificationTarget:
-        for target in notifications.targets_of_user(db, vault, user_id):
-            if target.id == target_id:
-                return target
-        raise not_found("target")
-
-    return await application().database.read(find)
-
-
-def _url(typed: str | None) -> str:
-    """Apprise's own examples have quotes round them."""
-    url = clean_text((typed or "").strip().strip("\"'"), "The URL")
+def _parse_url(text: str | None) -> str:
+    """Return an Apprise URL, without the quotes that Apprise's own examples have round it."""
+    url = clean_text((text or "").strip().strip("\"'"), "The URL")
     if not re.match(r"[a-z0-9]+://", url, re.I):
         raise ConfigurationFault("An Apprise URL begins with its service, as in ntfys://ntfy.sh/my-topic.")
     return url
 
 
-def _revised(old: NotificationTarget, data: TargetFields) -> NotificationTarget:
+def _edited(old: NotificationTarget, data: TargetFields) -> NotificationTarget:
     return dataclasses.replace(
         old,
         name=old.name if data.name is None else clean_text(data.name.strip() or old.service, "The name"),
         topics=old.topics if data.topics is None else tuple(dict.fromkeys(data.topics)),
         enabled=old.enabled if data.enabled is None else data.enabled,
     )
-
-
-def _item(target: NotificationTarget) -> TargetItem:
-    return TargetItem(target.id, target.name, target.service, target.topics, target.enabled, target.last_try)

@@ -1,4 +1,4 @@
-"""`/api/servers`: the news servers."""
+"""`/api/servers`: the news servers, and their import from SABnzbd's or NZBGet's settings."""
 
 from typing import Annotated
 
@@ -8,9 +8,8 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.application import Application
 from nooklet.actors.checklist import server_test
-from nooklet.actors.checks import check_server
+from nooklet.actors.checks import CheckResult, check_server
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.store import config, traffic
@@ -19,10 +18,9 @@ from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, 
 from nooklet.usenet.settings_import import ImportedSettings, read_settings
 from nooklet.web import access
 from nooklet.web.api.preferences import MAX_HISTORY_DAYS, parse_category
-from nooklet.web.api.replies import ApiError, Done, replies
-from nooklet.web.api.resources import Outcome, change_settings, changed_fields, find
-from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, require_below_limit, require_unlocked
-from nooklet.web.context import application
+from nooklet.web.api.replies import ApiError, replies
+from nooklet.web.api.resources import SettingsResource, change_settings, edited_entry
+from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, require_below_limit
 
 routes = Blueprint("servers", __name__, url_prefix="/api/servers")
 
@@ -99,80 +97,82 @@ class Adopted(Struct):
     left_out: list[str]
 
 
-@routes.get("")
-@access.admin_only
-@replies(ServerList)
-async def listing() -> ServerList:
-    """The environment's servers, then the stored ones by priority."""
-    running = application()
-    items = await running.database.read(
-        lambda db: [_item(running, db, entry) for entry in running.configuration.servers(db)]
-    )
-    return ServerList(items, len(items))
+class ServerResource(SettingsResource[SettingsEntry[Server]]):
+    """The news servers in Settings."""
+
+    noun = audit_name = "server"
+    item_model, list_model, draft_model = ServerItem, ServerList, ServerDraft
+    add_model = edit_model = ServerFields
+
+    def load(self, db: apsw.Connection) -> list[SettingsEntry[Server]]:
+        return self.app.configuration.servers(db)
+
+    def build(self, old: SettingsEntry[Server] | None, data: ServerFields) -> SettingsEntry[Server]:
+        fields = {name: getattr(data, name) for name in Server.__struct_fields__}
+        try:
+            server = edited_server(old.value if old else None, **fields)
+        except ValueError as error:
+            raise ConfigurationFault(f"The server {error}.") from None
+        return edited_entry(old, server, enabled=data.enabled)
+
+    def conflict(self, entry: SettingsEntry[Server], other: SettingsEntry[Server]) -> str | None:
+        if entry.value.account == other.value.account:
+            return f"{entry.value.address} is already set up with this user name."
+        return None
+
+    def save(
+        self, tx: Transaction, old: SettingsEntry[Server] | None, new: SettingsEntry[Server]
+    ) -> SettingsEntry[Server]:
+        if old:
+            server_test(self.app, old).forget(tx)
+        vault = self.app.store.vault
+        return config.save_server(tx, vault, new.value, enabled=new.enabled, server_id=new.id or None)
+
+    def delete(self, tx: Transaction, entry: SettingsEntry[Server]) -> None:
+        server_test(self.app, entry).forget(tx)
+        config.remove_server(tx, entry.id)
+
+    def label(self, entry: SettingsEntry[Server]) -> str:
+        return entry.value.address
+
+    def item(self, db: apsw.Connection, entry: SettingsEntry[Server]) -> ServerItem:
+        server = entry.value
+        usage = traffic.usage(db, server, self.app.database.clock())
+        return ServerItem(
+            id=entry.id,
+            host=server.host,
+            port=server.port,
+            tls=server.tls,
+            username=server.username,
+            has_password=bool(server.password),
+            connections=server.connections,
+            pipeline=server.pipeline,
+            priority=server.priority,
+            quota=server.quota,
+            quota_period=server.quota_period,
+            usage=ServerUsage(usage.today, usage.this_month, usage.total, usage.charged),
+            enabled=entry.enabled,
+            locked=entry.locked,
+            verified_at=server_test(self.app, entry).verified_at(db),
+        )
+
+    async def test_saved(self, entry: SettingsEntry[Server]) -> CheckResult:
+        return await server_test(self.app, entry).run()
+
+    async def test_unsaved(self, entry: SettingsEntry[Server]) -> CheckResult:
+        return await check_server(entry.value)
 
 
-@routes.post("")
-@access.admin_only
-@validate_request(ServerFields)
-@replies(ServerItem, 201)
-async def add(data: ServerFields) -> ServerItem:
-    """Add a server."""
-    running, server = application(), _revised(None, data)
-
-    def work(tx: Transaction) -> tuple[ServerItem, str]:
-        return _add(running, tx, server, enabled=data.enabled is not False), server.address
-
-    return await change_settings("server.added", work)
-
-
-@routes.patch("/<server_id>")
-@access.admin_only
-@validate_request(ServerFields)
-@replies(ServerItem)
-async def edit(server_id: str, data: ServerFields) -> ServerItem:
-    """Change a server. With a new host, its password has to be given again."""
-    running = application()
-
-    def work(tx: Transaction) -> tuple[ServerItem, str]:
-        entries = running.configuration.servers(tx.db)
-        old = find(entries, server_id, "server")
-        require_unlocked(old.locked)
-        server, enabled = _revised(old.value, data), old.enabled if data.enabled is None else data.enabled
-        changed = changed_fields(old.value, server) + ["enabled"] * (enabled != old.enabled)
-        if not changed:
-            return _item(running, tx.db, old), ""
-        if server.account != old.value.account:
-            _refuse_duplicate(server, entries)
-        server_test(running, old).forget(tx)
-        new = config.save_server(tx, running.store.vault, server, enabled=enabled, server_id=old.id)
-        return _item(running, tx.db, new), f"{server.address}: {', '.join(changed)}"
-
-    return await change_settings("server.changed", work)
-
-
-@routes.delete("/<server_id>")
-@access.admin_only
-@replies(Done)
-async def remove(server_id: str) -> Done:
-    """Remove a server."""
-    running = application()
-
-    def work(tx: Transaction) -> tuple[Done, str]:
-        old = find(running.configuration.servers(tx.db), server_id, "server")
-        require_unlocked(old.locked)
-        server_test(running, old).forget(tx)
-        config.remove_server(tx, old.id)
-        return Done(), old.value.address
-
-    return await change_settings("server.removed", work)
-
-
-@routes.post("/<server_id>/test")
-@access.admin_only
-@replies(Outcome)
-async def test(server_id: str) -> Outcome:
-    """Connect and log in. Success sets `verified_at`, and failure clears it."""
-    return Outcome.of(await server_test(application(), await _entry(server_id)).carry_out(application()))
+ServerResource.add_routes(
+    routes,
+    "/<server_id>",
+    listing="The environment's servers, then the stored ones by priority.",
+    add="Add a server.",
+    edit="Change a server. With a new host, its password has to be given again.",
+    remove="Remove a server.",
+    test="Connect and log in. Success sets `verified_at`, and failure clears it.",
+    test_draft="Connect and log in with values that are not saved.",
+)
 
 
 @routes.post("/<server_id>/reset-quota")
@@ -180,19 +180,10 @@ async def test(server_id: str) -> Outcome:
 @replies(ServerItem)
 async def reset_quota(server_id: str) -> ServerItem:
     """Count its quota from zero again, as after a top-up. It works on the environment's servers too."""
-    running, entry = application(), await _entry(server_id)
-    await running.queue.reset_quota(entry.value, by=access.caller().user_id)
-    return await running.database.read(lambda db: _item(running, db, entry))
-
-
-@routes.post("/test")
-@access.admin_only
-@validate_request(ServerDraft)
-@replies(Outcome)
-async def test_draft(data: ServerDraft) -> Outcome:
-    """Connect and log in with values that are not saved."""
-    old = (await _entry(data.id)).value if data.id else None
-    return Outcome.of(await check_server(_revised(old, data)))
+    resource = ServerResource()
+    entry = await resource.get(server_id)
+    await resource.app.queue.reset_quota(entry.value, by=access.caller().user_id)
+    return await resource.app.database.read(lambda db: resource.item(db, entry))
 
 
 @routes.post("/adopt")
@@ -201,41 +192,42 @@ async def test_draft(data: ServerDraft) -> Outcome:
 @replies(Adopted)
 async def adopt(data: SettingsFile) -> Adopted:
     """Add the servers and the preferences in the text of a sabnzbd.ini or an nzbget.conf."""
-    running, adoption = application(), await trio.to_thread.run_sync(read_settings, data.text)
+    resource, imported = ServerResource(), await trio.to_thread.run_sync(read_settings, data.text)
 
     def work(tx: Transaction) -> tuple[Adopted, str]:
-        adopted = Adopted([], adoption.skipped, [], [])
-        for found in adoption.found:
+        adopted = Adopted([], imported.skipped, [], [])
+        for found in imported.found:
             try:
-                adopted.added.append(_add(running, tx, found.server, enabled=found.enabled))
+                entry = resource.insert(tx, SettingsEntry("", found.server, found.enabled))
+                adopted.added.append(resource.item(tx.db, entry))
             except (ApiError, ConfigurationFault) as refusal:
                 adopted.skipped.append(str(refusal))
-        _adopt_preferences(tx, adoption, adopted)
-        adopted.left_out += adoption.left_out
+        _adopt_preferences(tx, imported, adopted)
+        adopted.left_out += imported.left_out
         return adopted, ", ".join([*(item.host for item in adopted.added), *adopted.applied])
 
     return await change_settings("server.adopted", work)
 
 
-def _adopt_preferences(tx: Transaction, adoption: ImportedSettings, adopted: Adopted) -> None:
-    """A choice that was made in Nooklet stays, and no history is lost."""
+def _adopt_preferences(tx: Transaction, imported: ImportedSettings, adopted: Adopted) -> None:
+    """Apply the imported preferences. A choice that was made in Nooklet stays, and no history is lost."""
     current = config.load_preferences(tx.db)
-    if (speed := adoption.speed_limit) not in (0, current.speed_limit):
+    if (speed := imported.speed_limit) not in (0, current.speed_limit):
         if current.speed_limit:
             adopted.left_out.append("Nooklet keeps the speed limit that it has.")
         else:
             config.change_preferences(tx, speed_limit=speed)
             adopted.applied.append(f"The speed limit is {round(speed / 1e6, 3):g} MB/s.")
-    if (days := min(adoption.history_days, MAX_HISTORY_DAYS)) not in (0, current.history_days):
+    if (days := min(imported.history_days, MAX_HISTORY_DAYS)) not in (0, current.history_days):
         if days < current.history_days or current.history_days != Preferences().history_days:
             adopted.left_out.append(f"History is still kept for {current.history_days} days, not {days}.")
         else:
             config.change_preferences(tx, history_days=days)
             adopted.applied.append(f"History is kept for {days} days.")
     categories = {name.lower(): name for name in current.categories}
-    for written in adoption.categories[:MAX_ENTRIES]:
+    for raw_name in imported.categories[:MAX_ENTRIES]:
         try:
-            name = parse_category(written)
+            name = parse_category(raw_name)
             if name.lower() not in categories:
                 require_below_limit(len(categories), "categories")
                 categories[name.lower()] = name
@@ -244,49 +236,3 @@ def _adopt_preferences(tx: Transaction, adoption: ImportedSettings, adopted: Ado
     if new := [name for name in categories.values() if name not in current.categories]:
         config.change_preferences(tx, categories=(*current.categories, *new))
         adopted.applied.append(f"New categories: {', '.join(new)}.")
-
-
-def _add(running: Application, tx: Transaction, server: Server, *, enabled: bool) -> ServerItem:
-    entries = running.configuration.servers(tx.db)
-    _refuse_duplicate(server, entries)
-    require_below_limit(len(entries), "servers")
-    return _item(running, tx.db, config.save_server(tx, running.store.vault, server, enabled=enabled))
-
-
-def _refuse_duplicate(server: Server, entries: list[SettingsEntry[Server]]) -> None:
-    if any(entry.value.account == server.account for entry in entries):
-        raise ApiError(409, "conflict", f"{server.address} is already set up with this user name.")
-
-
-async def _entry(server_id: str) -> SettingsEntry[Server]:
-    return find(await application().database.read(application().configuration.servers), server_id, "server")
-
-
-def _revised(old: Server | None, data: ServerFields) -> Server:
-    typed = {name: getattr(data, name) for name in Server.__struct_fields__}
-    try:
-        return edited_server(old, **typed)
-    except ValueError as error:
-        raise ConfigurationFault(f"The server {error}.") from None
-
-
-def _item(running: Application, db: apsw.Connection, entry: SettingsEntry[Server]) -> ServerItem:
-    server = entry.value
-    usage = traffic.usage(db, server, running.database.clock())
-    return ServerItem(
-        id=entry.id,
-        host=server.host,
-        port=server.port,
-        tls=server.tls,
-        username=server.username,
-        has_password=bool(server.password),
-        connections=server.connections,
-        pipeline=server.pipeline,
-        priority=server.priority,
-        quota=server.quota,
-        quota_period=server.quota_period,
-        usage=ServerUsage(usage.today, usage.this_month, usage.total, usage.charged),
-        enabled=entry.enabled,
-        locked=entry.locked,
-        verified_at=server_test(running, entry).verified_at(running, db),
-    )
