@@ -14,7 +14,7 @@ from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.grabber import Grabber
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.indexer_search.indexers import Indexers
-from nooklet.actors.janitor import Janitor
+from nooklet.actors.janitor.actor import Janitor
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.liveness.backlogs import BacklogReader
 from nooklet.actors.liveness.kuma_push import KumaPusher

@@ -3,13 +3,14 @@
 import ipaddress
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from nooklet import address
 from nooklet.address import value_of
+from nooklet.releases.titles import TitleKind
 from nooklet.runtime import logs
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.markers import Markers
@@ -47,6 +48,8 @@ DESTINATION_VARIABLES = {
 }
 _DEFAULT_FOLDER_NAMES = {default.kind: default.name for default in DEFAULT_DESTINATION_ROWS}
 URL_PREFIX = r"(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+"
+# The kinds of destination that are scanned and indexed, with the kind of title that each holds.
+TITLE_KINDS: dict[str, TitleKind] = {"movies": "movie", "tv": "series"}
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -104,6 +107,29 @@ class Settings:
     @cached_property
     def destination_folders(self) -> tuple[DestinationFolder, ...]:
         return tuple(map(self._resolve, self.destinations))
+
+    @property
+    def indexed_destinations(self) -> list[DestinationFolder]:
+        """The film and TV destinations."""
+        return [each for each in self.destination_folders if each.kind in TITLE_KINDS]
+
+    def destination(self, destination_id: int) -> DestinationFolder:
+        """Find a destination by its id, or raise ConfigurationFault."""
+        for each in self.destination_folders:
+            if each.id == destination_id:
+                return each
+        raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
+
+    def group_by_destination(self, paths: Iterable[Path]) -> dict[DestinationFolder, list[Path]]:
+        """Group paths by the film or TV destination that holds them: of nested ones, the innermost."""
+        found: dict[DestinationFolder, list[Path]] = {}
+        for path in paths:
+            around = [each for each in self.destination_folders if path.is_relative_to(each.path)]
+            deepest = max((len(each.path.parts) for each in around), default=0)
+            for each in around:
+                if each.kind in TITLE_KINDS and len(each.path.parts) == deepest:
+                    found.setdefault(each, []).append(path)
+        return found
 
     @property
     def movies_dir(self) -> Path:

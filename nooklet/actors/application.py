@@ -6,7 +6,7 @@ from nooklet.actors.catalogue.owner import Catalogue
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.indexer_search.indexers import Indexers
-from nooklet.actors.janitor import Janitor
+from nooklet.actors.janitor.actor import Janitor
 from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.actors.liveness.kuma_push import KumaPusher
 from nooklet.actors.liveness.monitor import HealthMonitor

@@ -14,13 +14,12 @@ import trio
 from nooklet.actors import checks
 from nooklet.actors.application import Application
 from nooklet.actors.checks import CheckResult
-from nooklet.actors.destination_folders import TITLE_KINDS
 from nooklet.actors.indexer_search.indexers import ALL_DISABLED
 from nooklet.releases.plans.model import SettingsPage
 from nooklet.runtime import logs
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
-from nooklet.settings import FINISHED_VARIABLE, WORK_VARIABLE, DestinationFolder, Settings
+from nooklet.settings import FINISHED_VARIABLE, TITLE_KINDS, WORK_VARIABLE, DestinationFolder, Settings
 from nooklet.store import downloads, verifications
 from nooklet.store.config import SettingsEntry
 from nooklet.store.verifications import Verification

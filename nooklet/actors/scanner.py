@@ -1,7 +1,8 @@
 """The scanner actor: keeps the index of the film and TV destinations in step with their disks.
 
 It scans on request, when a destination is new, and after an import. It never scans on a timer, because
-idle disks must sleep.
+idle disks must sleep. It owns the index's tables, so other actors change them through the functions of
+`tx` here.
 """
 
 import logging
@@ -15,9 +16,7 @@ import apsw
 import trio
 from msgspec import Struct
 
-from nooklet.actors import destination_folders
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.destination_folders import scannable
 from nooklet.actors.messages import DownloadImported
 from nooklet.library import disk_scan, ffprobe
 from nooklet.library.disk_scan import ScanTarget
@@ -31,7 +30,7 @@ from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.wakeup import Wakeup
-from nooklet.settings import DestinationFolder, Settings
+from nooklet.settings import TITLE_KINDS, DestinationFolder, Settings
 from nooklet.store import config, imports, media_files, media_index
 from nooklet.store.media_index import LastScan
 
@@ -71,9 +70,7 @@ class Scanner(Actor[DownloadImported]):
         self._drives: dict[Path, Drive] = {}
         self._full_scans: dict[int, trio.Lock] = defaultdict(trio.Lock)
         self._reparsing, self._reparsed = trio.Lock(), set[int]()
-        self._requested: dict[
-            int, bool
-        ] = {}  # the `emptied` of each scan that is yet to start, by destination
+        self._requested: dict[int, bool] = {}  # each waiting scan's `emptied`, by destination
         self._started: set[int] = set()
         self._wakeup = Wakeup()
         self._inspections = trio.CapacityLimiter(2)
@@ -102,7 +99,7 @@ class Scanner(Actor[DownloadImported]):
             return ScanState(
                 destination_id=destination.id,
                 name=destination.name,
-                kind=destination_folders.TITLE_KINDS[destination.kind],
+                kind=TITLE_KINDS[destination.kind],
                 running=destination.id in busy,
                 scanned_at=scan.scanned_at,
                 trouble=scan.trouble,
@@ -111,7 +108,7 @@ class Scanner(Actor[DownloadImported]):
                 bytes=size,
             )
 
-        destinations = destination_folders.scannable(self._configuration.current)
+        destinations = self._configuration.current.indexed_destinations
         return await self.database.read(lambda db: [state(db, destination) for destination in destinations])
 
     async def scan(self, destination_id: int, *, emptied: bool = False) -> None:
@@ -122,13 +119,11 @@ class Scanner(Actor[DownloadImported]):
         async with self._full_scans[destination_id]:
             destination = self._scannable(destination_id)
             await self._reparse(destination)
-            await self._update(
-                destination, destination_folders.TITLE_KINDS[destination.kind], None, emptied=emptied
-            )
+            await self._update(destination, TITLE_KINDS[destination.kind], None, emptied=emptied)
 
     async def scan_title(self, title: Title, destination_id: int) -> list[str]:
         """Scan a title's folders. Returns those named after it that hold no video of any title."""
-        destination = destination_folders.by_id(self._configuration.current, destination_id)
+        destination = self._configuration.current.destination(destination_id)
         await self._reparse(destination)
         await self._await_first_scan(destination)
         target = await self._target(destination, title.kind)
@@ -143,7 +138,7 @@ class Scanner(Actor[DownloadImported]):
 
     async def inspect(self, title: Title, destination_id: int, slots: Collection[Slot] | None = None) -> None:
         """Have ffprobe read the title's indexed files that it has not read yet: all, or those of `slots`."""
-        destination = destination_folders.by_id(self._configuration.current, destination_id)
+        destination = self._configuration.current.destination(destination_id)
         for file in await self.database.read(lambda db: media_files.of_title(db, title, destination.id)):
             if file.media is None and (slots is None or any(slot in slots for slot in file.slots)):
                 read = partial(ffprobe.read_media_info, destination.path / file.relative)
@@ -156,12 +151,10 @@ class Scanner(Actor[DownloadImported]):
             lambda db: imports.files_of_download(db, delivery.message.download_id)
         )
         targets = [Path(file.target) for file in placed]
-        for destination, paths in destination_folders.group_paths(
-            self._configuration.current, targets
-        ).items():
+        for destination, paths in self._configuration.current.group_by_destination(targets).items():
             folders = {path.relative_to(destination.path).parent.as_posix() for path in paths} - {"."}
             try:
-                await self._update(destination, destination_folders.TITLE_KINDS[destination.kind], folders)
+                await self._update(destination, TITLE_KINDS[destination.kind], folders)
             except Fault as fault:
                 log.info("Not scanned after an import: %s", fault)
 
@@ -172,7 +165,7 @@ class Scanner(Actor[DownloadImported]):
         async with trio.open_nursery() as nursery:
             with self.database.watching("destinations", "folder_markers", wakeup=self._wakeup):
                 while True:
-                    for destination in set(destination_folders.scannable(self._configuration.current)) - seen:
+                    for destination in set(self._configuration.current.indexed_destinations) - seen:
                         seen.add(destination)
                         await self._reparse(destination)
                         if self._scans_new_destinations and await self._is_new(destination):
@@ -200,9 +193,7 @@ class Scanner(Actor[DownloadImported]):
 
     async def _reparse(self, destination: DestinationFolder) -> None:
         """Parse again the names that another version indexed, which may now read better. No disk wakes."""
-        if destination.id in self._reparsed or not (
-            kind := destination_folders.TITLE_KINDS.get(destination.kind)
-        ):
+        if destination.id in self._reparsed or not (kind := TITLE_KINDS.get(destination.kind)):
             return
 
         def read(files: list[tuple[int, str, bool]]) -> dict[int, tuple[TitleFolder, FileClaim] | None]:
@@ -229,15 +220,13 @@ class Scanner(Actor[DownloadImported]):
         """
         if (
             self._scans_new_destinations
-            and destination.kind in destination_folders.TITLE_KINDS
+            and destination.kind in TITLE_KINDS
             and await self._is_new(destination)
         ):
             with progress.excused():  # the scan may be another's
                 async with self._full_scans[destination.id]:
                     if await self._is_new(destination):
-                        await self._update(
-                            destination, destination_folders.TITLE_KINDS[destination.kind], None
-                        )
+                        await self._update(destination, TITLE_KINDS[destination.kind], None)
 
     async def _is_new(self, destination: DestinationFolder) -> bool:
         scan = await self.database.read(lambda db: media_index.last_scan(db, destination.id))
@@ -290,17 +279,36 @@ class Scanner(Actor[DownloadImported]):
         return _scan_target(self._configuration.current, destination, kind)
 
     def _scannable(self, destination_id: int) -> DestinationFolder:
-        destination = destination_folders.by_id(self._configuration.current, destination_id)
-        if destination.kind not in destination_folders.TITLE_KINDS:
+        destination = self._configuration.current.destination(destination_id)
+        if destination.kind not in TITLE_KINDS:
             raise ConfigurationFault(f"{destination.name} is not for films or TV, so it is not scanned.")
         return destination
 
 
-def ensure_scan_record(tx: Transaction, destination: DestinationFolder) -> LastScan | None:
-    """Get the destination's scan record, creating it if needed.
+def index_import(
+    tx: Transaction, destination: DestinationFolder, entries: Sequence[ScannedFile], retired: Sequence[Path]
+) -> None:
+    """Put an import's videos into the index, and take out those of `retired` that lay in the destination."""
+    if _ensure_scan_record(tx, destination):
+        root = destination.path
+        old = [path.relative_to(root).as_posix() for path in retired if path.is_relative_to(root)]
+        media_index.forget_paths(tx, destination.id, [*old, *(each.path for each in entries)])
+        media_index.add(tx, destination.id, entries)
 
-    None if the destination was removed meanwhile.
-    """
+
+def set_bad_copy(tx: Transaction, file_ids: Sequence[int], *, is_bad: bool) -> None:
+    """Record a person's word on whether a video, with all its parts, is a bad copy."""
+    media_index.mark_bad(tx, file_ids, is_bad=is_bad)
+
+
+def reset_index(tx: Transaction, destination_id: int, new_kind: str) -> None:
+    """Outdate the index of a destination whose kind has changed, or clear it if that kind has none."""
+    (media_index.invalidate if new_kind in TITLE_KINDS else media_index.clear)(tx, destination_id)
+    media_index.forget_scan(tx, destination_id)  # so that a start makes the scan, if a kill comes first
+
+
+def _ensure_scan_record(tx: Transaction, destination: DestinationFolder) -> LastScan | None:
+    """Get or create the destination's scan record. None if the destination was removed meanwhile."""
     if all(each.id != destination.id for each in config.load_destinations(tx.db)):
         return None
     if not (scan := media_index.last_scan(tx.db, destination.id)):
@@ -314,7 +322,7 @@ def _add_files(
     known: Mapping[str, IndexedFile],
     tx: Transaction,
 ) -> None:
-    if ensure_scan_record(tx, destination):
+    if _ensure_scan_record(tx, destination):
         media_index.forget(tx, [known[each.path].id for each in entries if each.path in known])
         media_index.add(tx, destination.id, entries)
 
@@ -325,7 +333,7 @@ def _remove_files(gone: Sequence[int], moved: Collection[int], tx: Transaction) 
 
 
 def _record_full_scan(destination: DestinationFolder, fault: Fault | None, tx: Transaction) -> None:
-    if ensure_scan_record(tx, destination):
+    if _ensure_scan_record(tx, destination):
         media_index.save_scan(tx, destination.id, _with_trouble(LastScan(destination.path, tx.now), fault))
 
 
@@ -334,12 +342,12 @@ def _record_partial_scan(destination: DestinationFolder, fault: Fault | None, tx
 
     Success clears "drive unreachable", but not an error from another folder.
     """
-    if (scan := ensure_scan_record(tx, destination)) and (fault or scan.is_out_of_reach):
+    if (scan := _ensure_scan_record(tx, destination)) and (fault or scan.is_out_of_reach):
         media_index.save_scan(tx, destination.id, _with_trouble(scan, fault))
 
 
 def _record_unreachable(destination: DestinationFolder, fault: Fault, tx: Transaction) -> None:
-    if scan := ensure_scan_record(tx, destination):
+    if scan := _ensure_scan_record(tx, destination):
         media_index.save_scan(tx, destination.id, _with_trouble(scan, fault)._replace(is_out_of_reach=True))
 
 
@@ -351,7 +359,7 @@ def _with_trouble(scan: LastScan, fault: Fault | None) -> LastScan:
 
 def _unmounted(settings: Settings) -> set[DestinationFolder]:
     """The destinations whose drives were away at the last check."""
-    return {each for each in scannable(settings) if settings.markers.trouble(each.path)}
+    return {each for each in settings.indexed_destinations if settings.markers.trouble(each.path)}
 
 
 def _scan_target(settings: Settings, destination: DestinationFolder, kind: TitleKind) -> ScanTarget:

@@ -10,7 +10,7 @@ import apsw
 import trio
 
 from nooklet.actors.configuration import with_stored_settings
-from nooklet.actors.janitor import CleanupRound, busy_folders
+from nooklet.actors.janitor.actor import CleanupRound, busy_folders
 from nooklet.library.cleanup.model import DEFAULT_SETTLE_SECONDS
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.text import as_text, printable

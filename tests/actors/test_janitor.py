@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.janitor import CleanupRound, Janitor, busy_folders, schedule_round
+from nooklet.actors.janitor.actor import CleanupRound, Janitor, busy_folders, schedule_round
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, HOUR

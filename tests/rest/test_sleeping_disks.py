@@ -10,7 +10,7 @@ from datetime import date, timedelta
 import pytest
 import trio
 
-from nooklet.actors.janitor import schedule_round
+from nooklet.actors.janitor.actor import schedule_round
 from nooklet.library.quarantine import REPLACED_FOLDER
 from nooklet.runtime import logs
 from nooklet.runtime.clock import DAY, HOUR

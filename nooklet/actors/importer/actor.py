@@ -9,9 +9,9 @@ import apsw
 import msgspec
 import trio
 
-from nooklet.actors import destination_folders
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
+from nooklet.actors.importer import records
 from nooklet.actors.importer.pipeline import CompletedImport, ImportPipeline
 from nooklet.actors.importer.restores import ReplacedFileRestorer
 from nooklet.actors.messages import (
@@ -25,7 +25,6 @@ from nooklet.actors.messages import (
     ReviewNeeded,
 )
 from nooklet.actors.scanner import Scanner
-from nooklet.library import path_parser
 from nooklet.library.files import delete_files
 from nooklet.library.importing import identification, publisher
 from nooklet.library.importing.job import (
@@ -35,10 +34,8 @@ from nooklet.library.importing.job import (
     ImportRejected,
     RejectedLength,
 )
-from nooklet.library.importing.publisher import FileMove, ImportPlan, PlannedVideo
+from nooklet.library.importing.publisher import ImportPlan
 from nooklet.library.naming import LibraryRoots
-from nooklet.releases import owned_files
-from nooklet.releases.owned_files import ImportRecord
 from nooklet.releases.qualities import Profile
 from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.runtime import codec
@@ -49,8 +46,7 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.settings import DestinationFolder
 from nooklet.store import audit, blocklist, downloads, holdings, imports, profiles, titles
 from nooklet.store.downloads import Download, DownloadState, ImportFolders
-from nooklet.store.imports import ImportJournal, ImportStage, LibraryFile
-from nooklet.usenet.filenames import is_video
+from nooklet.store.imports import ImportJournal, ImportStage
 from nooklet.usenet.manifest import StagingLost
 
 RETRY_DELAY = DRIVE_RECHECK_INTERVAL
@@ -140,15 +136,11 @@ class _DownloadImporter:
 
     async def run(self, download: Download) -> CompletedImport | None:
         """Import a download. Returns None if it is being removed, or is imported already. Raises a Fault."""
-        binding = download.import_target
-        destination = (
-            destination_folders.by_id(self._configuration.current, binding.destination_id)
-            if binding
-            else None
-        )
+        target = download.import_target
+        destination = self._configuration.current.destination(target.destination_id) if target else None
         job = await self._database.read(partial(self._job, download, destination))
         await self._pipeline.require_mounted([job.folder])
-        journal = await self._database.read(partial(_load_journal, download))
+        journal = await self._database.read(partial(records.load_journal, download))
         if journal and journal.stage is ImportStage.INDEXED:
             return None
         # Once files have moved, the stored plan must be finished: a new one would miss them.
@@ -156,12 +148,11 @@ class _DownloadImporter:
             try:
                 plan = await self._plan(job, destination)
             except (Fault, HeldForReview):
-                await self._pipeline.require_mounted(
-                    [job.folder]
-                )  # an unmounted drive is not the release's fault
+                # A drive that was unmounted meanwhile is not the release's fault.
+                await self._pipeline.require_mounted([job.folder])
                 raise
             await self._pipeline.require_mounted([job.folder])
-            if not (journal := await self._database.write(partial(_store_plan, download, plan))):
+            if not (journal := await self._database.write(partial(records.store_plan, download, plan))):
                 return None
         home = (destination, job.title.kind) if destination and job.title else None
         completed = await self._pipeline.publish_and_retire(journal, job.folder, download.user_id, home)
@@ -173,9 +164,11 @@ class _DownloadImporter:
     async def _has_begun(self, journal: ImportJournal, job: ImportJob) -> bool:
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         roots = (job.roots.movies, job.roots.tv, job.roots.other)
-        has_moved = any(not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements)
+        destination_has_moved = any(
+            not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements
+        )
         # The old folder's drive may be dead, and is not needed while every file is still here.
-        if has_moved and await self._pipeline.on_disk(
+        if destination_has_moved and await self._pipeline.on_disk(
             lambda: all(Path(each.source).exists() for each in plan.placements)
         ):
             return False
@@ -222,27 +215,26 @@ class _DownloadImporter:
             profile=_profile(db, download),
             answer=imports.answer_for(db, download.id),
         )
-        if not (destination and (binding := download.import_target)):
+        if not (destination and (target := download.import_target)):
             to = self._configuration.current_destination(
                 msgspec.json.decode(download.destination or "", type=ImportFolders)
             )
             roots = LibraryRoots(Path(to.movies), Path(to.tv), Path(to.other))
             return job(policy=ImportPolicy.ASK, roots=roots, as_posted=to.as_posted)
-        if not (title := titles.get(db, binding.title_id)):
+        if not (title := titles.get(db, target.title_id)):
             raise ConfigurationFault("The title that it was fetched for is no longer known.")
         is_picked = download.request_id is None
+        replacing = ImportPolicy.PICK if is_picked else ImportPolicy.UPGRADE
         return job(
-            policy=(ImportPolicy.PICK if is_picked else ImportPolicy.UPGRADE)
-            if binding.replaces
-            else ImportPolicy.FILL,
+            policy=replacing if target.replaces else ImportPolicy.FILL,
             roots=LibraryRoots(destination.path, destination.path, destination.path),
             title=title,
-            slots=binding.slots,
-            fingerprint=binding.fingerprint,
-            listed_languages=binding.languages,
+            slots=target.slots,
+            fingerprint=target.fingerprint,
+            listed_languages=target.languages,
             is_picked=is_picked,
-            accepts_lesser=binding.accepts_lesser,
-            allows_worse=binding.allows_worse,
+            accepts_lesser=target.accepts_lesser,
+            allows_worse=target.allows_worse,
             rejected_lengths=[
                 RejectedLength(each.name, each.slots, each.media.seconds)
                 for each in blocklist.of_title(db, title.id)
@@ -269,9 +261,8 @@ def _report_fault(
         return
     if isinstance(fault, ImportRejected):
         _blocklist(tx, download, fault.mismatch)
-    if fault.cause is Cause.CONTENT or imports.is_in_review(
-        tx.db, download_id
-    ):  # an answer is kept for the retry
+    # After any other fault, an answer is kept for the retry.
+    if fault.cause is Cause.CONTENT or imports.is_in_review(tx.db, download_id):
         imports.forget_review(tx, download_id)
     if fault.cause is Cause.INFRASTRUCTURE:
         tx.snooze(delivery, RETRY_DELAY)
@@ -287,9 +278,9 @@ def _record_import(tx: Transaction, download: Download, completed: CompletedImpo
     completed.index(tx)
     imports.mark_placed(tx, download.id)
     imports.forget_review(tx, download.id)
-    if (binding := download.import_target) and completed.plan.arrivals:
+    if (target := download.import_target) and completed.plan.arrivals:
         for release in (download.name, *completed.plan.vindicated):
-            blocklist.unblock(tx, binding.title_id, release)
+            blocklist.unblock(tx, target.title_id, release)
     for mismatch in completed.plan.rejections[:1]:
         _blocklist(tx, download, mismatch)
     lines = [file.target for file in imports.files_of_download(tx.db, download.id)]
@@ -309,51 +300,8 @@ def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:
 def _profile(db: apsw.Connection, download: Download) -> Profile:
     """The profile of the download's pick, or else of its user's holding, or else the default."""
     ids = [profiles.DEFAULT_ID]
-    if binding := download.import_target:
-        held = holdings.of_title(db, download.user_id, binding.title_id)
-        usual = [each.profile_id for each in held if each.destination_id == binding.destination_id]
-        ids = [*filter(None, [binding.profile_id]), *usual, *ids]
+    if target := download.import_target:
+        held = holdings.of_title(db, download.user_id, target.title_id)
+        usual = [each.profile_id for each in held if each.destination_id == target.destination_id]
+        ids = [*filter(None, [target.profile_id]), *usual, *ids]
     return next(filter(None, (profiles.get(db, each) for each in ids)))
-
-
-def _load_journal(download: Download, db: apsw.Connection) -> ImportJournal | None:
-    if journal := imports.journal_of_download(db, download.id):
-        return journal
-    if not (intents := imports.files_of_download(db, download.id)):
-        return None
-    # Version 0.1.0 stored only these rows for an NZB that was added by hand.
-    release = path_parser.parse_stem(download.name).quality
-    plan = ImportPlan(
-        root="",
-        placements=[FileMove(each.source, each.target, each.size) for each in intents],
-        arrivals=[
-            PlannedVideo(
-                each.target,
-                ImportRecord(
-                    owned_files.merge_qualities(
-                        path_parser.parse_stem(Path(each.source).stem).quality, release
-                    )
-                ),
-            )
-            for each in intents
-            if is_video(each.target)
-        ],
-    )
-    return ImportJournal(download.id, codec.encode(plan))
-
-
-def _store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> ImportJournal | None:
-    """Store the plan, unless the download is being removed. From here on, the queue refuses a removal."""
-    if (current := downloads.get(tx.db, download.id)) is None or current.removing:
-        return None
-    final = dict(plan.renames)
-    intents = [
-        LibraryFile(
-            download.user_id, download.id, each.source, final.get(each.target, each.target), each.size
-        )
-        for each in plan.placements
-    ]
-    imports.withdraw_files(tx, download.id)
-    imports.plan_files(tx, intents)
-    imports.save_journal(tx, journal := ImportJournal(download.id, codec.encode(plan)))
-    return journal

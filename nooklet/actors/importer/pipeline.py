@@ -11,10 +11,10 @@ from typing import TypeVar
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors import destination_folders, scanner
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.janitor.quarantine_upkeep import record_quarantined
 from nooklet.actors.messages import LibraryChanged
-from nooklet.actors.scanner import Scanner
+from nooklet.actors.scanner import Scanner, index_import
 from nooklet.library import disk_scan, ffprobe, files, path_parser
 from nooklet.library.importing import decisions, planner, publisher
 from nooklet.library.importing.decisions import VideoAndExisting
@@ -29,8 +29,8 @@ from nooklet.runtime import codec
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.text import as_text
-from nooklet.settings import DestinationFolder
-from nooklet.store import audit, imports, media_files, media_index, quarantine
+from nooklet.settings import TITLE_KINDS, DestinationFolder
+from nooklet.store import audit, imports, media_files
 from nooklet.store.imports import ImportJournal, ImportStage
 
 LOCK_TIMEOUT = 20.0  # once an import has taken this long, others do not wait for it
@@ -50,14 +50,7 @@ class CompletedImport:
         """Put the new videos into the index, and take the replaced ones out."""
         retired = [Path(each.source) for each in self.plan.retirements]
         for destination, entries in self.videos.items():
-            if scanner.ensure_scan_record(tx, destination):
-                old = [
-                    path.relative_to(destination.path).as_posix()
-                    for path in retired
-                    if path.is_relative_to(destination.path)
-                ]
-                media_index.forget_paths(tx, destination.id, [*old, *(each.path for each in entries)])
-                media_index.add(tx, destination.id, entries)
+            index_import(tx, destination, entries, retired)
         imports.advance_journal(tx, self.journal, ImportStage.INDEXED)
         new_folders = {Path(each.target).parent for each in self.plan.placements}
         if elsewhere := tuple(str(path) for path in retired if path.parent not in new_folders):
@@ -140,14 +133,14 @@ class ImportPipeline:
         await self.on_disk(lambda: publisher.finish_renames(plan, markers))
         arrivals = {Path(each.path): each for each in plan.arrivals}
         if home:
-            places = [(*home, [path for path in arrivals if path.is_relative_to(home[0].path)])]
+            holders = [(*home, [path for path in arrivals if path.is_relative_to(home[0].path)])]
         else:
-            places = [
-                (each, destination_folders.TITLE_KINDS[each.kind], paths)
-                for each, paths in destination_folders.group_paths(settings, arrivals).items()
+            holders = [
+                (each, TITLE_KINDS[each.kind], paths)
+                for each, paths in settings.group_by_destination(arrivals).items()
             ]
         videos = {}
-        for destination, kind, paths in places:
+        for destination, kind, paths in holders:
             known = {path: (arrivals[path].imported, arrivals[path].media) for path in paths}
             videos[destination] = await self.on_disk(
                 partial(disk_scan.index_entries_for, destination.path, kind, known)
@@ -164,12 +157,8 @@ class ImportPipeline:
         if known is None:
             root = job.roots.movies if title.kind == "movie" else job.roots.tv
             await self.require_mounted(stems)
-            holders = destination_folders.group_paths(self._configuration.current, stems)
-            fitting = (
-                each
-                for each in holders
-                if each.path == root and destination_folders.TITLE_KINDS[each.kind] == title.kind
-            )
+            holders = self._configuration.current.group_by_destination(stems)
+            fitting = (each for each in holders if each.path == root and TITLE_KINDS[each.kind] == title.kind)
             known = await self.existing_files(title, root, next(fitting, None))
         await self._require_earlier_plans_finished(videos, known.root)
         held = known.files
@@ -259,5 +248,5 @@ def _record_retirement(
 ) -> None:
     imports.advance_journal(tx, journal, ImportStage.RETIRED)
     for receipt in receipts:
-        quarantine.add(tx, quarantine.QuarantineItem.of(receipt))
+        record_quarantined(tx, receipt)
         audit.record(tx, user_id, "file.quarantined", f"{as_text(receipt.source)}: {receipt.reason}")

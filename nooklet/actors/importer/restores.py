@@ -11,9 +11,9 @@ from pathlib import Path, PurePath
 import apsw
 from msgspec.structs import replace
 
-from nooklet.actors import destination_folders
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.importer.pipeline import CompletedImport, ImportPipeline
+from nooklet.actors.janitor.quarantine_upkeep import record_restored
 from nooklet.actors.messages import FinishRestore, LibraryChanged
 from nooklet.library import files, path_parser
 from nooklet.library.files import delete_files
@@ -36,7 +36,8 @@ from nooklet.runtime import codec
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.text import as_text
-from nooklet.store import audit, imports, profiles, quarantine, titles
+from nooklet.settings import TITLE_KINDS
+from nooklet.store import imports, profiles, quarantine, titles
 from nooklet.store.imports import ImportJournal
 
 
@@ -66,14 +67,14 @@ class ReplacedFileRestorer:
             key=lambda each: (
                 each.id == known,
                 len(each.path.parts),
-                each.kind in destination_folders.TITLE_KINDS,
+                each.kind in TITLE_KINDS,
             ),
             default=None,
         )
         root = destination.path if destination else source.parent
         job = await self._database.read(partial(self._job, receipts[0], root, user_id))
         found = await self._pipeline.on_disk(lambda: _inspect(job, receipts))
-        kind = destination_folders.TITLE_KINDS.get(destination.kind) if destination else None
+        kind = TITLE_KINDS.get(destination.kind) if destination else None
         identified = await self._pipeline.on_disk(lambda: _identify(found, receipts, root, kind))
         planned = await self._pipeline.decide_and_name(found, identified)
         plan = await self._pipeline.on_disk(lambda: _with_companions(planned, found))
@@ -224,6 +225,5 @@ def _record_restore(completed: CompletedImport, user_id: int, tx: Transaction) -
     completed.index(tx)
     imports.forget_restore(tx, completed.journal.id)
     for receipt in completed.plan.restored:
-        quarantine.mark_restored(tx, receipt.id)
-        audit.record(tx, user_id, "quarantine.restored", as_text(receipt.source))
+        record_restored(tx, receipt.id, receipt.source, user_id)
     tx.send(LibraryChanged(tuple(receipt.source for receipt in completed.plan.restored)))

@@ -7,6 +7,7 @@ only a look at Mylar's state moves it on, unless Mylar is known to have done not
 import logging
 from pathlib import Path
 
+import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
@@ -17,6 +18,7 @@ from nooklet.actors.mylar.queries import look_up_issue
 from nooklet.library.comics import contents
 from nooklet.releases.comics import ComicIdentifiers, ComicIssue
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
@@ -32,7 +34,8 @@ from nooklet.services.mylar import (
 from nooklet.store import downloads, mylar_calls, quarantine
 from nooklet.store.mylar_calls import NEEDS_A_PERSON, OPEN, Kind, MylarCallState, StoredMylarCall
 
-RETRY_DELAYS = (0.0, MINUTE / 2, MINUTE, 2 * MINUTE)  # by the tries so far
+BACKOFF = Backoff(0.0, MINUTE / 2, MINUTE, 2 * MINUTE)
+_CLUES_TIMEOUT = 30.0  # for reading a corrupt archive
 
 _MylarMessage = DownloadFailed | ComicQuarantined | AdvanceMylarCall
 
@@ -155,15 +158,19 @@ class MylarActor(Actor[_MylarMessage]):
             return None
         if call.issue_id:
             return _clues_of_issue(call)
-        source = Path(item.source)
-        inside = await contents.read_clues(self._configuration.current.quarantine_dir / item.id / source.name)
+        archive = self._configuration.current.quarantine_dir / item.id / Path(item.source).name
+        inside = ComicIdentifiers()
+        with trio.move_on_after(_CLUES_TIMEOUT):
+            inside = await trio.to_thread.run_sync(
+                contents.read_clues, archive, trio.from_thread.check_cancelled, abandon_on_cancel=True
+            )
         return ComicIdentifiers.of_name(call.name) + inside
 
     def _record(self, tx: Transaction, call: StoredMylarCall) -> None:
         mylar_calls.save(tx, call)
         tx.after_commit(lambda: log.info("%s: %s", call.name, call.reason))
         if call.state in OPEN:
-            schedule_step(tx, call.id, RETRY_DELAYS[min(call.tries, len(RETRY_DELAYS) - 1)])
+            schedule_step(tx, call.id, BACKOFF.delay(call.tries))
         elif call.state in NEEDS_A_PERSON and (mylar := self._configuration.current.mylar):
             tx.send(
                 Announcement(mylar.user_id, "attention", "A comic needs you", f"{call.name}: {call.reason}")

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from nooklet.actors.importer import records as import_records
 from nooklet.actors.messages import FetchNzb, FinalizeDownload, RetryImport, StopForRemoval
 from nooklet.actors.queue import lifecycle
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
@@ -89,9 +90,8 @@ def retry(tx: Transaction, download: Download) -> None:
 def answer(
     tx: Transaction, download: Download, question: ImportQuestion, given: ImportAnswer, by: int | None
 ) -> None:
-    if imports.open_question(tx.db, download.id) != question:
+    if not import_records.answer_review(tx, download.id, question, given):
         raise ActionNotAllowed("This question has just been answered, or has changed.")
-    imports.record_answer(tx, download.id, given)
     audit_action(tx, download, "rejected" if given.is_rejection else "reviewed", by)
     retry(tx, download)
 

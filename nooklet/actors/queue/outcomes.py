@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nooklet.actors.importer import records as import_records
 from nooklet.actors.messages import (
     Announcement,
     ClearStaging,
@@ -87,7 +88,7 @@ def record_import(tx: Transaction, download: Download) -> None:
     )
     downloads.set_finished_files(tx, download.id, [])
     downloads.clear_source(tx, download.id)
-    imports.forget_journal(tx, download.id)  # only now: until this commit, a retry could repeat the import
+    import_records.close_import(tx, download.id)
 
 
 def finish_removal(tx: Transaction, download: Download) -> None:
@@ -132,8 +133,7 @@ def start_again(tx: Transaction, download: Download, reason: str) -> None:
     if download.staging:
         tx.send(ClearStaging(download.id, download.staging))
     downloads.set_finished_files(tx, download.id, [])
-    for forget in (imports.forget_review, imports.forget_journal, imports.withdraw_files):
-        forget(tx, download.id)
+    import_records.forget_download(tx, download.id)
     fresh = lifecycle.transition(
         lifecycle.without_data(download), DownloadState.QUEUED, folder=None, storage=None, finished_at=None
     )

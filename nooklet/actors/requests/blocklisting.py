@@ -14,6 +14,7 @@ import apsw
 from nooklet.actors.requests import snapshots, transactions
 from nooklet.actors.requests.snapshots import HoldingContext
 from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions, advance_request, slot_label
+from nooklet.actors.scanner import set_bad_copy
 from nooklet.library import path_parser
 from nooklet.library.importing.job import ExistingFiles
 from nooklet.releases import owned_files
@@ -39,7 +40,6 @@ from nooklet.store import (
     imports,
     library_listing,
     media_files,
-    media_index,
     requests,
     titles,
 )
@@ -227,7 +227,7 @@ def mark_bad_copy(
         raise RequestConflict(
             f"This file matches no episode of {title.name}, so no other copy can be fetched."
         )
-    media_index.mark_bad(tx, video.ids)
+    set_bad_copy(tx, video.ids, is_bad=True)
     if name := _release_name(tx.db, file):
         entry = BlocklistEntry(
             title_id=title.id,
@@ -258,7 +258,7 @@ def unmark_bad_copy(tx: Transaction, file_id: int, title_id: int | None, by: Act
     video = _find_video(tx.db, file_id, title_id, by)
     if not video.file.is_bad:
         return
-    media_index.mark_bad(tx, video.ids, is_bad=False)
+    set_bad_copy(tx, video.ids, is_bad=False)
     audit.record(tx, by.user_id, "file.accepted", as_text(video.file.relative))
     still_bad = [each for each in video.others if each.is_bad]
     name = _release_name(tx.db, video.file)

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import trio
 
-from nooklet.actors import destination_folders
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DriveMonitor
 from nooklet.runtime.drive import Drive
@@ -71,7 +70,7 @@ class VideoDestinations:
 
     def open(self, destination_id: int) -> VideoDestination:
         settings = self._configuration.current
-        root = destination_folders.by_id(settings, destination_id).path
+        root = settings.destination(destination_id).path
         disk = DestinationDisk(root, settings.approved_roots, settings.markers)
         return VideoDestination(
             disk,

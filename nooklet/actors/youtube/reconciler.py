@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
+from nooklet.actors.janitor.quarantine_upkeep import record_quarantined
 from nooklet.actors.youtube import downloader, messages, sidecars
 from nooklet.actors.youtube.destinations import VideoDestination, VideoDestinations
 from nooklet.actors.youtube.messages import (
@@ -31,7 +32,6 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.store import quarantine as quarantined
 from nooklet.store.youtube import downloads, library, sources, videos
 from nooklet.youtube import decisions, layouts
 from nooklet.youtube.decisions import ReconcileStep, TrackedVideo
@@ -425,7 +425,7 @@ async def _quarantine(
         partial(_move_to_quarantine, file, receipt, destination.quarantine_dir)
     )
     await database.write(
-        partial(_record_quarantined, file, receipt if was_moved else None, destination.disk.root)
+        partial(_forget_leftover, file, receipt if was_moved else None, destination.disk.root)
     )
 
 
@@ -441,11 +441,11 @@ def _move_to_quarantine(
     return was_moved
 
 
-def _record_quarantined(
+def _forget_leftover(
     file: WrittenFile, receipt: QuarantineReceipt | None, root: Path, tx: Transaction
 ) -> None:
     library.forget_file(tx, file.destination_id, file.path)
     if receipt:
         log.info("%s is now in quarantine", receipt.source)
-        quarantined.add(tx, quarantined.QuarantineItem.of(receipt))
+        record_quarantined(tx, receipt)
         messages.notify_media_servers(tx, root, file.path)

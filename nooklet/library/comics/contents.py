@@ -4,12 +4,10 @@ import contextlib
 import hashlib
 import posixpath
 import re
-import subprocess
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import trio
 from lxml import etree
 from msgspec import Struct
 
@@ -17,7 +15,7 @@ from nooklet.library.comics import archives
 from nooklet.library.comics.archives import ComicArchive, ComicMember, CorruptComic, UnverifiableComic
 from nooklet.releases.comics import ComicIdentifiers
 from nooklet.runtime import programs, progress
-from nooklet.runtime.programs import SEVEN_ZIP, UNRAR, find_program
+from nooklet.runtime.faults import Fault
 from nooklet.usenet import file_formats
 
 _PAGE = re.compile(
@@ -27,10 +25,6 @@ _COMIC_INFO, _COMMENT = "comicinfo.xml", "the archive's comment"
 _MAX_COMIC_INFO_BYTES = 1 << 20
 _MAX_ATTRIBUTES = 100
 _MAX_EXPANDED = 4 << 20  # characters, when each value is written with its whole place
-
-_MEMBER = "ComicInfo.xml"
-_CLUES_TIMEOUT = 30.0
-_LARGEST = 1 << 20
 _ID_IN_NOTES = re.compile(r"(?i)(?:CVDB|Issue\sID)\W{0,3}([0-9]{1,12})")
 
 
@@ -86,14 +80,23 @@ def difference(source: ComicContents, copy: ComicContents) -> str | None:
     return None
 
 
-async def read_clues(archive: Path) -> ComicIdentifiers:
+def read_clues(archive: Path, check_cancelled: Callable[[], None]) -> ComicIdentifiers:
     """Read which issue a corrupt archive is from its ComicInfo.xml.
 
-    There are no clues if that is absent or cannot be read.
+    There are no clues if that is absent or cannot be read. unrar and 7zz read what is left of an archive that
+    is cut short, which Python's own ZIP reader cannot.
     """
-    with trio.move_on_after(_CLUES_TIMEOUT), contextlib.suppress(OSError):
-        if command := await trio.to_thread.run_sync(_comic_info_command, archive, abandon_on_cancel=True):
-            return _parse_clues(await _comic_info_output(command))
+    with contextlib.suppress(OSError, Fault):
+        with archive.open("rb") as file:
+            is_rar = file_formats.detect_format(file.read(file_formats.SIGNATURE_BYTES)) == ".rar"
+        switches = ("p", "-inul", "-cfg-") if is_rar else ("e", "-so", "-spd", "-ssc-")
+        ended = programs.run(
+            programs.require(programs.UNRAR if is_rar else programs.SEVEN_ZIP),
+            [*switches, "-p-", "--", str(archive), "ComicInfo.xml"],
+            max_output=_MAX_COMIC_INFO_BYTES,
+            check_cancelled=check_cancelled,
+        )
+        return _parse_clues(ended.stdout)
     return ComicIdentifiers()
 
 
@@ -179,32 +182,6 @@ def _metadata(comic_info: bytes) -> frozenset[str] | None:
 
 def _digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()
-
-
-def _comic_info_command(archive: Path) -> list[str] | None:
-    """Both tools read what is left of an archive that is cut short, which Python's own ZIP reader cannot."""
-    with archive.open("rb") as file:
-        is_rar = file_formats.detect_format(file.read(file_formats.SIGNATURE_BYTES)) == ".rar"
-    program = find_program((UNRAR if is_rar else SEVEN_ZIP).name)
-    switches = ("p", "-inul", "-cfg-") if is_rar else ("e", "-so", "-spd", "-ssc-")
-    return [str(program), *switches, "-p-", "--", str(archive), _MEMBER] if program else None
-
-
-async def _comic_info_output(command: list[str]) -> bytes:
-    process = await trio.lowlevel.open_process(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-    assert process.stdout
-    output = b""
-    try:
-        async with process.stdout:
-            while len(output) < _LARGEST and (chunk := await process.stdout.receive_some()):
-                output += chunk
-    finally:
-        process.kill()
-        with trio.CancelScope(shield=True):
-            await process.wait()
-    return output
 
 
 def _parse_clues(document: bytes) -> ComicIdentifiers:

@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 from quart import Blueprint
 from quart_schema import validate_querystring, validate_request
 
-from nooklet.actors.janitor import schedule_round
+from nooklet.actors.janitor.actor import schedule_round
 from nooklet.library.cleanup.model import CleanupOutcome
 from nooklet.library.cleanup.remover import RemovalReceipt
 from nooklet.library.quarantine import read_receipt

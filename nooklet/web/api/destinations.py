@@ -10,11 +10,11 @@ from quart import Blueprint
 from nooklet.actors import checks
 from nooklet.actors.checklist import destination_test
 from nooklet.actors.checks import CheckResult
-from nooklet.actors.destination_folders import TITLE_KINDS
+from nooklet.actors.scanner import reset_index
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.settings import DestinationFolder
-from nooklet.store import config, holdings, media_index
+from nooklet.settings import TITLE_KINDS, DestinationFolder
+from nooklet.store import config, holdings
 from nooklet.store.config import DestinationKind, StoredDestination
 from nooklet.store.youtube import sources
 from nooklet.web.api import validation
@@ -122,8 +122,7 @@ class DestinationResource(SettingsResource[DestinationFolder]):
             _require_unused_name(tx.db, new)
             if new.kind != old.kind:
                 _require_no_sources(tx.db, old.id)
-                (media_index.invalidate if new.kind in TITLE_KINDS else media_index.clear)(tx, old.id)
-                media_index.forget_scan(tx, old.id)  # so that a start makes the scan, if a kill comes first
+                reset_index(tx, old.id, new.kind)
             config.save_destination(tx, new)
             destination_test(self.app, folder).forget(tx)
             return None, f"{new.name}: {new.path or 'its usual folder'}"

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors import destination_folders
 from nooklet.actors.scanner import ScanState
 from nooklet.web import access
 from nooklet.web.api.replies import ApiError, not_found, replies
@@ -59,7 +58,7 @@ async def start(data: ScanOrder) -> ScanList:
         raise not_found("film or TV destination")
     for destination_id in ids:
         if data.emptied:
-            folder = destination_folders.by_id(application().settings, destination_id).path
+            folder = application().settings.destination(destination_id).path
             await application().configuration.markers.confirm(folder, access.caller().user_id)
         scanner.start(destination_id, emptied=data.emptied)
     return await scan_list()

@@ -15,7 +15,6 @@ from msgspec import Meta, Struct
 from quart import Blueprint, current_app
 from quart_schema import validate_querystring
 
-from nooklet.actors import destination_folders
 from nooklet.actors.application import Application
 from nooklet.actors.scanner import ScanState
 from nooklet.releases.titles import Title
@@ -184,9 +183,7 @@ class TitleRefresher:
     async def _scan(self, title: Title, destination_id: int) -> None:
         try:
             await self._app.scanner.scan_title(title, destination_id)
-            await self._app.janitor.replaced.compare(
-                destination_folders.by_id(self._app.settings, destination_id)
-            )
+            await self._app.janitor.replaced.compare(self._app.settings.destination(destination_id))
         finally:
             self._scans.pop((title.id, destination_id)).set()
 

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from quart import Blueprint, request
 from quart_schema import document_request, validate_querystring, validate_request
 
-from nooklet.actors import destination_folders
 from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.service import PREVIEW_LENGTH
 from nooklet.runtime.clock import DAY, MINUTE
@@ -206,7 +205,7 @@ async def sync(source_id: int, kind: SourceKind | None = None) -> SourceItem:
     if order.was_emptied and found.looks_emptied:
         if not access.caller().is_admin:
             raise ApiError(403, "forbidden", "Only an administrator may say that a drive was replaced.")
-        folder = destination_folders.by_id(application().settings, found.destination_id).path
+        folder = application().settings.destination(found.destination_id).path
         await application().configuration.markers.confirm(folder, user_id)
 
     def work(tx: Transaction) -> YouTubeSource:

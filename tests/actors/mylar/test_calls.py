@@ -6,11 +6,12 @@ import secrets
 import pytest
 import trio
 
-from nooklet.actors.janitor import schedule_round
+from nooklet.actors.janitor.actor import schedule_round
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.actors.mylar import actor
 from nooklet.actors.queue import outcomes
 from nooklet.runtime import mailbox
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import DAY
 from nooklet.services import mylar as service
 from nooklet.store import cleanup_rounds, downloads, mylar_calls, quarantine
@@ -26,7 +27,7 @@ MYLAR = "/api/mylar"
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(actor, "RETRY_DELAYS", (0, 0.05))
+    monkeypatch.setattr(actor, "BACKOFF", Backoff(0, 0.05))
     monkeypatch.setenv("no_proxy", "*")
 
 

@@ -1,4 +1,4 @@
-"""The janitor's upkeep of the quarantine: deleting items, and tracking the replaced videos on each drive."""
+"""The janitor's upkeep of the quarantine: listing and deleting items, and tracking replaced videos."""
 
 import logging
 from collections.abc import Iterable
@@ -31,6 +31,17 @@ from nooklet.store.quarantine import QuarantineItem
 _FIRST_EXPIRY_DELAY = HOUR  # time to raise the limit after a restore
 
 log = logging.getLogger(__name__)
+
+
+def record_quarantined(tx: Transaction, receipt: QuarantineReceipt) -> None:
+    """List a file that another actor has moved into quarantine."""
+    quarantine.add(tx, QuarantineItem.of(receipt))
+
+
+def record_restored(tx: Transaction, item_id: str, source: str, user_id: int) -> None:
+    """Take a restored file off the list, and note who restored it."""
+    quarantine.mark_restored(tx, item_id)
+    audit.record(tx, user_id, "quarantine.restored", as_text(source))
 
 
 @dataclass

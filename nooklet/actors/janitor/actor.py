@@ -13,9 +13,9 @@ import apsw
 import trio
 
 from nooklet.actors.configuration import Configuration
+from nooklet.actors.janitor.quarantine_upkeep import QuarantineDeleter, ReplacedVideoTracker, record_restored
 from nooklet.actors.messages import Announcement, ComicQuarantined, LibraryChanged, MakeRound
 from nooklet.actors.mylar import queries
-from nooklet.actors.quarantine_upkeep import QuarantineDeleter, ReplacedVideoTracker
 from nooklet.library import quarantine as on_disk
 from nooklet.library.cleanup import checker, remover
 from nooklet.library.cleanup.model import CleanupFinding, CleanupScope, resolve_paths
@@ -29,7 +29,7 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.runtime.text import as_text
 from nooklet.runtime.timekeeper import Timekeeper
 from nooklet.settings import Settings
-from nooklet.store import audit, cleanup_rounds, downloads, quarantine, users
+from nooklet.store import cleanup_rounds, downloads, quarantine, users
 from nooklet.store.quarantine import QuarantineItem
 from nooklet.usenet.filenames import is_comic
 
@@ -122,8 +122,7 @@ class Janitor(Actor[MakeRound]):
             await trio.to_thread.run_sync(on_disk.restore, item.id, folder, now)
 
         def commit(tx: Transaction) -> None:
-            quarantine.mark_restored(tx, item.id)
-            audit.record(tx, user_id, "quarantine.restored", as_text(item.source))
+            record_restored(tx, item.id, item.source, user_id)
             if any(
                 Path(item.source).is_relative_to(destination.path)
                 for destination in self._configuration.current.destination_folders
