@@ -21,14 +21,13 @@ from msgspec.structs import replace
 from nooklet.actors.errors import Conflict, InvalidInput, RecordNotFound, WrongCredentials
 from nooklet.actors.messages import RemoveHolding
 from nooklet.actors.notifier import recipients
+from nooklet.actors.youtube.commands import remove_sources_of_user
 from nooklet.runtime import durable
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.store import audit, credentials, downloads, holdings, users
 from nooklet.store.credentials import LinkPurpose
 from nooklet.store.users import User
-from nooklet.store.youtube import downloads as youtube_downloads
-from nooklet.store.youtube import sources as youtube_sources
 
 _SIGN_OUT_PREFIX = "signed-out-"
 CREDENTIAL_TABLES = ("users", "logins", "api_keys")  # a change to these may end a credential
@@ -313,8 +312,7 @@ def remove_user(tx: Transaction, user: User, by: int) -> None:
     recipients.remove_targets_of_user(tx, user.id)
     for holding_id in holdings.ids_of(tx.db, user.id):
         tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
-    youtube_sources.delete_of_user(tx, user.id)
-    youtube_downloads.drop_unwanted(tx)
+    remove_sources_of_user(tx, user.id)
     downloads.set_paused(tx, user.id, paused=False)
     users.remove(tx, user)
     audit.record(tx, by, "user.removed", user.name)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.youtube import layouts
 from nooklet.youtube.models import (
@@ -24,9 +25,10 @@ from nooklet.youtube.models import (
 )
 
 RETRY_FAILED_AFTER = DAY
-RETRY_DELAYS = (15 * MINUTE, HOUR, 6 * HOUR, DAY)  # after a network failure or a rate limit
-COOLDOWN_DELAYS = (HOUR, 6 * HOUR, DAY)  # after a bot check
+_RETRY_BACKOFF = Backoff(15 * MINUTE, HOUR, 6 * HOUR, DAY)  # after a network failure or a rate limit
+_BOT_CHECK_BACKOFF = Backoff(HOUR, 6 * HOUR, DAY)  # after a bot check
 RATE_LIMITS_IN_A_ROW = 3  # then the limit is not about one video, and the others wait too
+RATE_LIMIT_COOLDOWN = 15 * MINUTE
 DRIVE_DELAY = 5 * MINUTE
 CAPTIONS_WINDOW = 7 * DAY
 
@@ -251,14 +253,15 @@ def can_be_named(tracked: TrackedVideo) -> bool:
 
 
 def retry_delay(failures_before: int) -> float | None:
-    return RETRY_DELAYS[failures_before] if failures_before < len(RETRY_DELAYS) else None
+    """Return the wait before the next try, or None if there have been too many."""
+    return _RETRY_BACKOFF.delay(failures_before) if failures_before < len(_RETRY_BACKOFF.delays) else None
 
 
 def cooldown_after_bot_check(last: Cooldown | None, reason: str, now: float) -> Cooldown:
     if last and last.count and last.until > now:  # another lane met the same one
         return last
     count = last.count if last else 0
-    return Cooldown(now + COOLDOWN_DELAYS[min(count, len(COOLDOWN_DELAYS) - 1)], reason, count + 1)
+    return Cooldown(now + _BOT_CHECK_BACKOFF.delay(count), reason, count + 1)
 
 
 def next_premiere_check(starts_at: float | None, now: float) -> float:

@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import sysconfig
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -56,6 +57,23 @@ def test_it_finds_its_javascript_runtime_and_its_scripts(session):
     assert re.match(r"\d+\.\d+", version)
     assert Path(path).is_file()
     assert yt_dlp.dependencies.yt_dlp_ejs
+
+
+@pytest.mark.parametrize(("version", "is_usable"), [("99.0.0", True), ("1.0.0", False), (None, False)])
+def test_it_says_whether_it_can_use_a_deno(session, tmp_path, monkeypatch, version, is_usable):
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(tmp_path / "scripts"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if version:
+        (tmp_path / "deno").write_text(f"#!/bin/sh\necho deno {version}\n")
+        (tmp_path / "deno").chmod(0o755)
+
+    assert session.runtime() == ((version, str(tmp_path / "deno")) if is_usable else ())
+
+
+def test_nooklet_uses_no_private_part_of_it():
+    source = Path(inspect.getfile(YtDlpSession)).read_text()
+
+    assert re.findall(r"(?:_ydl|yt_dlp[\w.]*)(?:\.| import .*\b)_(?!_)\w+", source) == []
 
 
 def test_youtubes_extractors_take_our_addresses_and_use_the_words_that_we_look_for():

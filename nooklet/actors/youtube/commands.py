@@ -1,4 +1,4 @@
-"""What users can do to their sources, videos and downloads.
+"""What users can do to their sources, videos, downloads and cookies.
 
 Each function runs in the caller's transaction.
 """
@@ -13,8 +13,9 @@ from nooklet.actors.youtube import messages, metadata
 from nooklet.actors.youtube.messages import ReconcileVideo, SourceAdded
 from nooklet.runtime.database import Transaction
 from nooklet.store import audit
-from nooklet.store.youtube import downloads, sources, videos
-from nooklet.youtube import decisions
+from nooklet.store.vault import Vault
+from nooklet.store.youtube import downloads, sources, tools, videos
+from nooklet.youtube import cookies, decisions
 from nooklet.youtube.models import SourceEntry, VideoDownloadState, YouTubeDownload, YouTubeSource
 
 MAX_SOURCES = 10_000  # a single video is one too
@@ -78,6 +79,12 @@ def remove_source(tx: Transaction, source: YouTubeSource) -> None:
     audit.record(tx, source.user_id, "source.removed", source.name)
 
 
+def remove_sources_of_user(tx: Transaction, user_id: int) -> None:
+    """Remove the sources of a user who is being removed, and their open downloads. Finished files stay."""
+    sources.delete_of_user(tx, user_id)
+    downloads.drop_unwanted(tx)
+
+
 def set_wanted(tx: Transaction, entry: SourceEntry, *, wanted: bool) -> None:
     """Fetch one video, or skip it, whatever the backlog and the filters say. A file that it has stays."""
     videos.change_entry(tx, entry.id, by_hand=wanted)
@@ -113,6 +120,19 @@ def retry_download(tx: Transaction, download: YouTubeDownload) -> None:
         metadata.clear_obstacle(tx, download.video_id)
         downloads.save(tx, decisions.reset_download(download))
     messages.send_once(tx, ReconcileVideo(download.video_id), messages.URGENT)
+
+
+def set_cookies(tx: Transaction, vault: Vault, text: str) -> int:
+    """Store YouTube's cookies from a cookies.txt, have refused videos retried, and return their count."""
+    found = cookies.parse(text, tx.now)
+    tools.save_cookies(tx, vault, found)
+    tx.send(messages.CookiesChanged())
+    return found.count
+
+
+def remove_cookies(tx: Transaction) -> bool:
+    """Forget the cookies, and return whether there were any."""
+    return tools.remove_cookies(tx)
 
 
 def _reject_duplicate(tx: Transaction, source: YouTubeSource) -> None:

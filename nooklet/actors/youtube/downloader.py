@@ -227,7 +227,7 @@ def record_no_space(tx: Transaction, download: YouTubeDownload, admission: Admis
 
 def start_rate_limit_cooldown(tx: Transaction, refusal: YouTubeError) -> None:
     if not downloads.current_cooldown(tx.db, tx.now):
-        downloads.save_cooldown(tx, Cooldown(tx.now + decisions.RETRY_DELAYS[0], str(refusal), count=0))
+        downloads.save_cooldown(tx, Cooldown(tx.now + decisions.RATE_LIMIT_COOLDOWN, str(refusal), count=0))
 
 
 def requeue(tx: Transaction, download: YouTubeDownload, reason: str | None, until: float | None) -> None:

@@ -107,7 +107,7 @@ class SubtitleFetcher(downloader.CooldownActor[FetchSubtitles]):
 
     async def until_ready(self) -> None:
         if self._rate_limits >= decisions.RATE_LIMITS_IN_A_ROW:  # captions have a limit of their own
-            await trio.sleep(decisions.RETRY_DELAYS[0])
+            await trio.sleep(decisions.RATE_LIMIT_COOLDOWN)
             self._rate_limits -= 1
         await super().until_ready()
 

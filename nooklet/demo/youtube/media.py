@@ -3,15 +3,15 @@
 import functools
 import shutil
 import struct
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from nooklet.demo import posters
 from nooklet.demo.youtube.content import DemoVideo
+from nooklet.runtime import programs
 
-_FFMPEG = shutil.which("ffmpeg") or "ffmpeg"  # a test may take it off Nooklet's PATH later
+_FFMPEG = Path(shutil.which("ffmpeg") or "ffmpeg")  # a test may take it off Nooklet's PATH later
 _PICTURE = {
     "mp4": ["-c:v", "libx264", "-preset", "ultrafast", "-crf", "32", "-g", "5", "-pix_fmt", "yuv420p"],
     "webm": ["-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", "8", "-pix_fmt", "yuv420p"],
@@ -83,6 +83,7 @@ def _encode(stream: DemoStream, scene: str, seconds: int) -> bytes:
 def _ffmpeg(scene: str, arguments: list[str], extension: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "scene.png").write_bytes(posters.draw(scene))
-        command = [_FFMPEG, "-nostdin", "-v", "error", *arguments, f"made.{extension}"]
-        subprocess.run(command, cwd=folder, check=True, timeout=120)
+        arguments = ["-nostdin", "-v", "error", *arguments, f"made.{extension}"]
+        result = programs.run(_FFMPEG, arguments, folder=Path(folder), limit=120)
+        assert result.code == 0, result.stderr
         return Path(folder, f"made.{extension}").read_bytes()

@@ -7,7 +7,7 @@ from msgspec import Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.youtube.messages import CookiesChanged
+from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.migration import Move
 from nooklet.actors.youtube.updates import PACKAGED_VERSION
 from nooklet.runtime.database import Transaction
@@ -17,7 +17,6 @@ from nooklet.web import access
 from nooklet.web.api.replies import replies
 from nooklet.web.api.resources import change_settings
 from nooklet.web.context import application
-from nooklet.youtube import cookies
 
 routes = Blueprint("youtube_tools", __name__, url_prefix="/api/youtube/tools")
 migration_routes = Blueprint("migration", __name__, url_prefix="/youtube/layout-migration")
@@ -68,10 +67,7 @@ async def save_cookies(data: NewCookies) -> YouTubeTools:
     vault = application().store.vault
 
     def work(tx: Transaction) -> tuple[None, str]:
-        found = cookies.parse(data.text, tx.now)
-        tools.save_cookies(tx, vault, found)
-        tx.send(CookiesChanged())
-        return None, f"count: {found.count}"
+        return None, f"count: {commands.set_cookies(tx, vault, data.text)}"
 
     await change_settings("youtube_cookies.set", work)
     return await _state()
@@ -83,7 +79,7 @@ async def save_cookies(data: NewCookies) -> YouTubeTools:
 async def remove_cookies() -> YouTubeTools:
     """Forget the cookies."""
     await change_settings(
-        "youtube_cookies.removed", lambda tx: (None, "YouTube" if tools.remove_cookies(tx) else "")
+        "youtube_cookies.removed", lambda tx: (None, "YouTube" if commands.remove_cookies(tx) else "")
     )
     return await _state()
 

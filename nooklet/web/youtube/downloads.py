@@ -84,8 +84,8 @@ async def _apply(action: Callable[[Transaction, YouTubeDownload], None], downloa
     return await views.read(lambda view: view.download(download))
 
 
-class _FlaggingDoorbell(Wakeup):
-    """A doorbell that rings another one, and remembers that it did."""
+class _FlaggingWakeup(Wakeup):
+    """A wake-up that passes itself on to another, and remembers that it did."""
 
     def __init__(self, other: Wakeup) -> None:
         self._other, self.has_rung = other, True
@@ -103,11 +103,11 @@ async def watch() -> None:
 
 
 async def _news() -> AsyncGenerator[str]:
-    doorbell, sent, sent_at = Wakeup(), None, 0.0
-    rows = _FlaggingDoorbell(doorbell)
+    wakeup, sent, sent_at = Wakeup(), None, 0.0
+    rows = _FlaggingWakeup(wakeup)
     with (
         application().database.watching(*_TABLES, wakeup=rows),
-        application().live_status.watching(doorbell),
+        application().live_status.watching(wakeup),
     ):
         while True:
             changed, rows.has_rung = rows.has_rung, False
@@ -121,7 +121,7 @@ async def _news() -> AsyncGenerator[str]:
                 sent, sent_at = news, trio.current_time()
                 yield msgspec.json.encode(msgspec.structs.replace(news, changed=changed)).decode()
             await trio.sleep(_DEBOUNCE_SECONDS)
-            await doorbell.wait(KEEP_ALIVE_SECONDS / 4)
+            await wakeup.wait(KEEP_ALIVE_SECONDS / 4)
 
 
 def _current_news(view: views.YouTubeView) -> YouTubeNews:

@@ -9,7 +9,6 @@ import psutil
 import pytest
 import trio
 
-from nooklet.actors.youtube import calls
 from nooklet.demo.youtube import ERRORS, DemoTrack, media
 from nooklet.youtube.addresses import parse
 from nooklet.youtube.models import Cue, ListedVideo, Obstacle, YouTubeError
@@ -289,7 +288,7 @@ async def test_damaged_streams_are_not_kept_for_the_next_try(download, channel, 
 
 async def test_a_stalled_transfer_is_ended(runner, youtube, channel, tmp_path, monkeypatch):
     async def approve(_):
-        monkeypatch.setattr(calls, "STALL_SECONDS", 0.6)
+        monkeypatch.setattr("nooklet.actors.youtube.runner._STALL_TIMEOUT", 0.6)
         return True
 
     youtube.hold_after = 10_000
