@@ -16,7 +16,7 @@ from tests.support.market import Market
 from tests.support.mylar import LoopbackMylar
 from tests.support.package_index import PackageIndex
 from tests.support.world import World
-from tests.support.youtube import Tube
+from tests.support.youtube import YouTubeHarness
 
 EPOCH = 1_800_000_000
 
@@ -92,4 +92,4 @@ def no_threads(monkeypatch):
 @pytest.fixture
 def tube(tmp_path, reopen, no_threads):
     """Not yet running."""
-    return Tube(tmp_path, reopen)
+    return YouTubeHarness(tmp_path, reopen)

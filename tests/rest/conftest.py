@@ -13,7 +13,7 @@ from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.settings import load_settings
 from tests.conftest import EPOCH
 from tests.support.stage import Stage
-from tests.support.youtube import Tube
+from tests.support.youtube import YouTubeHarness
 
 
 class Home:
@@ -22,7 +22,7 @@ class Home:
     def __init__(self, root):
         for part in ("video", "tube"):
             (root / part).mkdir()
-        self.stage, self.tube = Stage(root / "video", None), Tube(root / "tube", None)
+        self.stage, self.tube = Stage(root / "video", None), YouTubeHarness(root / "tube", None)
         self.clock_error = 0.0  # of the wall clock
         self.libraries = self.stage.library, self.tube.library
         self.settings = load_settings(
@@ -56,6 +56,6 @@ def home(tmp_path, no_threads, monkeypatch):
     home.stage.far.run = lambda pulse: pulse.keep_beating()
     monkeypatch.setattr(PoolClient, "run", lambda _, pulse: pulse.keep_beating())
     monkeypatch.setattr("nooklet.app.Catalogue", partial(Catalogue, transport=DemoCatalogue().transport))
-    for part, far in (("Indexers", home.stage.far), ("Prober", home.stage.far), ("Runner", home.tube.far)):
+    for part, far in (("Indexers", home.stage.far), ("Prober", home.stage.far), ("Runner", home.tube.fake)):
         monkeypatch.setattr(f"nooklet.app.{part}", lambda *_, far=far: far)
     return home

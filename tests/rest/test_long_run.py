@@ -34,11 +34,11 @@ async def live_a_day(home, app, day):
     shutil.rmtree(stage.library / "Movies/Heron Lake (2020)")
     await app.scanner.scan(1, emptied=True)
 
-    tube.far.channel.clear()
-    tube.far.upload(f"v{day:04}")
+    tube.fake.channel.clear()
+    tube.fake.upload(f"v{day:04}")
     await tube.add(backlog="none", layout="folder")
     assert await tube.video(f"v{day:04}")
-    await tube.steer(commands.remove_source)
+    await tube.command(commands.remove_source)
 
     def the_rest(tx):
         imports.plan_files(tx, [imports.LibraryFile(FIRST_ADMIN, download.id, "from", "to", 1)])

@@ -143,19 +143,19 @@ async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
 async def test_a_video_is_forgotten_with_its_last_source_unless_it_has_a_file(autojump_clock, home):
     tube = home.tube
     async with home.running() as app:
-        tube.far.upload("kept")
+        tube.fake.upload("kept")
         await tube.add()
-        tube.far.upload("cancelled")
-        tube.far.transfer_time = DAY
+        tube.fake.upload("cancelled")
+        tube.fake.transfer_time = DAY
         await tube.sync()
-        await tube.steer_download(commands.cancel_download, "cancelled")
+        await tube.command_download(commands.cancel_download, "cancelled")
 
         await later(400)
         await tube.sync()
         assert await tube.download("kept") is None
-        assert tube.far.subjects("download") == ["kept", "cancelled"]
+        assert tube.fake.subjects("download") == ["kept", "cancelled"]
 
-        await tube.steer(commands.remove_source)
+        await tube.command(commands.remove_source)
         assert (home.settings.thumbnails_dir / "cancelled.jpg").exists()
         await later(1)
         assert await tube.video("cancelled") is None

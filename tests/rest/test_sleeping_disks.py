@@ -20,7 +20,7 @@ from nooklet.web.server import create_app
 from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, pack, show
-from tests.support.youtube import refusal
+from tests.support.youtube import youtube_error
 
 POLLED = ("/api/health", "/metrics", "/", "/library", "/api/library", "/api?mode=queue", "/api?mode=history")
 
@@ -62,9 +62,9 @@ async def until_after_the_days_first_sync():
 
 
 async def follow_channel(tube):
-    tube.far.upload("a")
+    tube.fake.upload("a")
     await tube.add()
-    assert tube.films()
+    assert tube.video_files()
 
 
 async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
@@ -94,7 +94,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
 
             assert visits
             assert midnight <= min(visits) <= max(visits) < min(visits) + 1 < midnight + 3.5 * HOUR
-            assert len(home.tube.far.times("list")) > 8
+            assert len(home.tube.fake.times("list")) > 8
             assert len(stage.far.feed_reads) > 96
             assert (await app.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
 
@@ -114,17 +114,17 @@ async def test_a_new_video_or_a_person_has_the_files_checked_at_once(autojump_cl
 
         await trio.sleep(3 * HOUR)
         nfo.unlink()
-        tube.far.upload("b")
+        tube.fake.upload("b")
         await trio.sleep(3 * HOUR)
         assert nfo.exists()
-        assert len(tube.films()) == 2
+        assert len(tube.video_files()) == 2
 
 
 async def test_syncs_that_cannot_reach_youtube_wake_no_disk(autojump_clock, home, visits):
     async with home.running():
         await follow_channel(home.tube)
         await until_after_the_days_first_sync()
-        home.tube.far.refusals["list"] = refusal(Obstacle.NETWORK)
+        home.tube.fake.errors["list"] = youtube_error(Obstacle.NETWORK)
         visits.clear()
         await trio.sleep(8 * HOUR)
         assert (await home.tube.source()).failures > 2

@@ -56,7 +56,7 @@ async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, resta
             since = trio.current_time() + 20 * MINUTE
             await trio.sleep(7 * HOUR)
             assert (await stage.request()).next_at <= daemon.app.database.clock() + 6 * HOUR
-            latest = stage.far.searches[-1][0], stage.far.feed_reads[-1], tube.far.times("list")[-1]
+            latest = stage.far.searches[-1][0], stage.far.feed_reads[-1], tube.fake.times("list")[-1]
             return [each > since for each in latest]
 
         await daemon.set_clock(error, restart=restart_before)

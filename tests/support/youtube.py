@@ -1,4 +1,4 @@
-"""The YouTube lane on the mock clock, with the real database and disk. `FakeYouTube` plays the runner."""
+"""The YouTube actors on the mock clock, with the real database and disk. `FakeYouTube` plays the runner."""
 
 import contextlib
 from collections import defaultdict
@@ -44,7 +44,7 @@ def at(text):
     return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
 
 
-def refusal(obstacle, retry_at=None):
+def youtube_error(obstacle, retry_at=None):
     return YouTubeError(obstacle, f"YouTube says {obstacle}.", retry_at)
 
 
@@ -54,7 +54,7 @@ class FakeYouTube:
     def __init__(self):
         self.videos, self.channel, self.playlist = {}, [], []  # oldest first
         self.listed_as = defaultdict(dict)  # what a listing says beyond id and title
-        self.refusals = {}  # by call and id
+        self.errors = {}  # by call and id
         self.languages, self.suffixes = {}, {}  # by video; by profile
         self.calls = defaultdict(list)
         self.transfer_time, self.captions_time = TRANSFER_TIME, 1.0
@@ -80,7 +80,7 @@ class FakeYouTube:
     @contextlib.asynccontextmanager
     async def _call(self, call, subject):
         self.calls[call].append((trio.current_time(), subject))
-        if error := self.refusals.get((call, subject), self.refusals.get(call)):
+        if error := self.errors.get((call, subject), self.errors.get(call)):
             raise error
         self.at_once[call] += 1
         self.most_at_once[call] = max(self.most_at_once[call], self.at_once[call])
@@ -140,9 +140,9 @@ class Listener(Actor):
         self.heard.append(delivery.message)
 
 
-class Tube:
+class YouTubeHarness:
     def __init__(self, root, reopen):
-        self.far, self.heard, self._reopen = FakeYouTube(), [], reopen
+        self.fake, self.heard, self._reopen = FakeYouTube(), [], reopen
         self.library = root / "library"
         self.library.mkdir()
         self.settings = load_settings(
@@ -156,10 +156,10 @@ class Tube:
             self.database, self.supervisor = store.database, (supervisor := Supervisor())
             self.configuration = Configuration(store, self.settings)
             await self.configuration.load()
-            self.lane = YouTubeService(self.database, self.configuration, self.far, LiveStatus())
+            self.service = YouTubeService(self.database, self.configuration, self.fake, LiveStatus())
             listener = ChildSpec("listener", Listener(self.database, self.heard).run)
             async with supervisor.running(
-                [listener, ChildSpec("markers", self.configuration.markers.run), *self.lane.children]
+                [listener, ChildSpec("markers", self.configuration.markers.run), *self.service.children]
             ):
                 yield self
                 crashes = {name: each.last_error for name, each in supervisor.children.items()}
@@ -179,7 +179,7 @@ class Tube:
     async def add_user(self):
         return (await self.database.write(lambda tx: users.add(tx, "guest", "", is_admin=False))).id
 
-    async def steer(self, action, *arguments, source_id=None, settle=120, **options):
+    async def command(self, action, *arguments, source_id=None, settle=120, **options):
         def commit(tx):
             action(tx, sources.get(tx.db, source_id or self.id), *arguments, **options)
 
@@ -187,19 +187,19 @@ class Tube:
         await self.settle(settle)
 
     async def sync(self, **options):
-        await self.steer(commands.sync_now, **options)
+        await self.command(commands.sync_now, **options)
 
     async def change(self, settle=120, **fields):
-        await self.steer(commands.change_source, fields, settle=settle)
+        await self.command(commands.change_source, fields, settle=settle)
 
-    async def steer_download(self, action, video_id, settle=120):
-        await self.steer(
+    async def command_download(self, action, video_id, settle=120):
+        await self.command(
             lambda tx, source: action(tx, downloads.find(tx.db, source, video_id)), settle=settle
         )
 
     async def pick(self, video_id, wanted=True):
         entry = await self.entry(video_id)
-        await self.steer(lambda tx, source: commands.set_wanted(tx, entry, wanted=wanted))
+        await self.command(lambda tx, source: commands.set_wanted(tx, entry, wanted=wanted))
 
     async def source(self):
         return await self.database.read(lambda db: sources.get(db, self.id))
@@ -222,7 +222,7 @@ class Tube:
             if path.is_file() and path.name != MARKER
         )
 
-    def films(self):
+    def video_files(self):
         return [path for path in self.files() if path.endswith((".mp4", ".webm"))]
 
     def quarantined(self):

@@ -17,7 +17,7 @@ from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, Stage
 from tests.support.ward import Errand, Job, failing, failing_during, start_monitor
-from tests.support.youtube import refusal
+from tests.support.youtube import youtube_error
 
 MILL, USENET = ["mailbox:mill"], ["backlog:usenet"]
 DOWNLOAD = Download(id="d", user_id=1, name="Heron.Lake", position=1, total_bytes=9, added_at=0)
@@ -210,10 +210,10 @@ async def test_a_search_that_hangs_is_a_stall(autojump_clock, tmp_path, reopen, 
     ],
 )
 async def test_youtube_is_unhealthy_when_it_hangs_or_stays_away(autojump_clock, tube, obstacle, expected):
-    tube.far.upload("a")
-    tube.far.transfer_time = DAY
+    tube.fake.upload("a")
+    tube.fake.transfer_time = DAY
     if obstacle:
-        tube.far.refusals["download"] = refusal(obstacle)
+        tube.fake.errors["download"] = youtube_error(obstacle)
     async with tube.running():
         monitor = await start_monitor(tube.database, tube.configuration, tube.supervisor)
         await tube.add(settle=0)
@@ -223,8 +223,8 @@ async def test_youtube_is_unhealthy_when_it_hangs_or_stays_away(autojump_clock, 
 
 async def test_a_long_youtube_queue_that_moves_is_healthy(autojump_clock, tube):
     for video in "ab":
-        tube.far.upload(video)
-    tube.far.transfer_time = 10 * MINUTE
+        tube.fake.upload(video)
+    tube.fake.transfer_time = 10 * MINUTE
     async with tube.running():
         monitor = await start_monitor(tube.database, tube.configuration, tube.supervisor)
         await tube.add(settle=0)

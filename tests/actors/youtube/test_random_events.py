@@ -15,7 +15,7 @@ from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube import layouts
 from nooklet.youtube.models import Obstacle, VideoDownloadState
-from tests.support.youtube import refusal
+from tests.support.youtube import youtube_error
 
 LAYOUTS, PROFILES = ("tv", "folder"), ("mp4-1080p", "best")
 PASSING = (Obstacle.NETWORK, Obstacle.RATE_LIMIT, Obstacle.BOT_CHECK, Obstacle.OTHER)
@@ -26,7 +26,7 @@ class Turmoil:
         self.tube, self.dice, self.users, self.is_away = tube, random.Random(seed), [FIRST_ADMIN], False
 
     async def act(self):
-        acts = [self.add] * 2 + [self.steer] * 6 + [self.upload, self.refuse, self.move_drive, self.migrate]
+        acts = [self.add] * 2 + [self.command] * 6 + [self.upload, self.refuse, self.move_drive, self.migrate]
         with contextlib.suppress(Fault):
             await self.dice.choice(acts)()
         # To the moment when a transfer ends, or some steps into whatever is under way.
@@ -39,7 +39,7 @@ class Turmoil:
         fields = {"layout": pick(LAYOUTS), "profile": pick(PROFILES), "user_id": pick(self.users)}
         await self.tube.add(pick(["channel", "playlist", "video"]), settle=0, interval=DAY, **fields)
 
-    async def steer(self):
+    async def command(self):
         pick = self.dice.choice
 
         def commit(tx):
@@ -67,31 +67,31 @@ class Turmoil:
         await self.tube.database.write(commit)
 
     async def upload(self):
-        far = self.tube.far
-        if unused := [name for name in "cd" if name not in far.videos]:
-            far.upload(unused[0])
-        far.playlist = self.dice.sample(far.channel, 2)
+        fake = self.tube.fake
+        if unused := [name for name in "cd" if name not in fake.videos]:
+            fake.upload(unused[0])
+        fake.playlist = self.dice.sample(fake.channel, 2)
 
     async def refuse(self):
-        refusals, pick = self.tube.far.refusals, self.dice.choice
-        if refusals:
-            refusals.clear()
+        errors, pick = self.tube.fake.errors, self.dice.choice
+        if errors:
+            errors.clear()
         else:
-            refusals[pick(["list", "download", "captions", "picture"])] = refusal(pick(PASSING))
+            errors[pick(["list", "download", "captions", "picture"])] = youtube_error(pick(PASSING))
 
     async def move_drive(self):
         if self.is_away:
             self.tube.mount()  # it fails if anything was written to the bare mount point
             self.is_away = False
-        elif len(self.tube.films()) > 1:
+        elif len(self.tube.video_files()) > 1:
             self.tube.unmount(leave_mount_point=self.dice.random() < 0.7)
             self.is_away = True
 
     async def migrate(self):
-        await self.tube.lane.migration.start(FIRST_ADMIN, dry_run=False)
+        await self.tube.service.migration.start(FIRST_ADMIN, dry_run=False)
 
     async def calm_down(self):
-        self.tube.far.refusals.clear()
+        self.tube.fake.errors.clear()
         if self.is_away:
             await self.move_drive()
 
@@ -130,9 +130,9 @@ async def test_the_library_comes_right(tube, autojump_clock, monkeypatch, seed):
     trio._core._run._r.seed(seed)
     turmoil, finished = Turmoil(tube, seed), set()
     for video_id in "ab":
-        tube.far.upload(video_id)
-        tube.far.playlist.append(video_id)
-    tube.far.suffixes["best"] = ".webm"
+        tube.fake.upload(video_id)
+        tube.fake.playlist.append(video_id)
+    tube.fake.suffixes["best"] = ".webm"
     for life in range(6):
         async with tube.running():
             if not life:
@@ -146,10 +146,10 @@ async def test_the_library_comes_right(tube, autojump_clock, monkeypatch, seed):
         await turmoil.calm_down()
         await tube.database.read(lambda db: check_entries(tube, db))
         at_rest = tube.files()
-        tube.far.calls.clear()
+        tube.fake.calls.clear()
         await trio.sleep(DAY)
 
-    assert (tube.files(), set(tube.far.calls) - {"list"}) == (at_rest, set())
+    assert (tube.files(), set(tube.fake.calls) - {"list"}) == (at_rest, set())
     films = contents(tube.library)
     assert len(set(films)) == len(films), "no folder has a video twice in one profile"
     assert finished <= {text for _, text in films + contents(tube.settings.quarantine_dir)}

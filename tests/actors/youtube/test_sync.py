@@ -8,12 +8,12 @@ from nooklet.actors.youtube import commands
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.store.youtube import videos
 from nooklet.youtube.models import Obstacle
-from tests.support.youtube import at, refusal
+from tests.support.youtube import at, youtube_error
 
 
 def uploads(tube, *ids):
     for day, video_id in enumerate(ids, 1):
-        tube.far.upload(video_id, f"2024-03-{day:02} 10:00")
+        tube.fake.upload(video_id, f"2024-03-{day:02} 10:00")
 
 
 async def test_the_first_sync_runs_at_once_and_then_every_three_hours_across_restarts(tube, autojump_clock):
@@ -22,7 +22,7 @@ async def test_the_first_sync_runs_at_once_and_then_every_three_hours_across_res
     async with tube.running():
         await tube.settle(3 * HOUR)
 
-    assert tube.far.times("list") == [0, 3 * HOUR, 6 * HOUR]
+    assert tube.fake.times("list") == [0, 3 * HOUR, 6 * HOUR]
 
 
 @pytest.mark.parametrize(("hours", "expected"), [(1, [0, 1, 2, 3, 4, 5, 6]), (5, [0, 5])])
@@ -31,7 +31,7 @@ async def test_an_edited_interval_counts_from_the_last_sync(tube, autojump_clock
         await tube.add()
         await tube.change(interval=hours * HOUR, settle=6 * HOUR)
 
-    assert tube.far.times("list") == [hour * HOUR for hour in expected]
+    assert tube.fake.times("list") == [hour * HOUR for hour in expected]
 
 
 async def test_sync_now_starts_the_interval_again_and_leaves_one_schedule(tube, autojump_clock):
@@ -39,7 +39,7 @@ async def test_sync_now_starts_the_interval_again_and_leaves_one_schedule(tube, 
         await tube.add(settle=HOUR)
         await tube.sync(settle=7 * HOUR)
 
-    assert tube.far.times("list") == [0, HOUR, 4 * HOUR, 7 * HOUR]
+    assert tube.fake.times("list") == [0, HOUR, 4 * HOUR, 7 * HOUR]
 
 
 async def test_a_paused_source_neither_syncs_nor_downloads_until_it_is_resumed(tube, autojump_clock):
@@ -47,14 +47,14 @@ async def test_a_paused_source_neither_syncs_nor_downloads_until_it_is_resumed(t
     async with tube.running():
         await tube.add(settle=1)
         await tube.change(paused=True, settle=DAY)
-        assert (tube.far.times("list"), tube.films()) == ([0], [])
+        assert (tube.fake.times("list"), tube.video_files()) == ([0], [])
         assert tube.files(root=tube.staging) == [f"{(await tube.download('a')).id}/video.part"]
         with pytest.raises(Conflict, match="paused"):
             await tube.sync()
 
         await tube.change(paused=False)
 
-    assert len(tube.films()) == 2
+    assert len(tube.video_files()) == 2
 
 
 @pytest.mark.parametrize(
@@ -71,39 +71,39 @@ async def test_the_backlog_is_as_chosen_and_later_uploads_always_come(tube, auto
     uploads(tube, *"abcd")
     async with tube.running():
         await tube.add(**choice)
-        tube.far.upload("e", "2024-03-09 10:00")
+        tube.fake.upload("e", "2024-03-09 10:00")
         await tube.settle(3 * HOUR)
 
-    assert [path[-5] for path in tube.films()] == [*expected, "e"]
+    assert [path[-5] for path in tube.video_files()] == [*expected, "e"]
 
 
 async def test_the_default_backlog_is_the_newest_25_that_can_be_had(tube, autojump_clock):
     uploads(tube, *map(str, range(28)))
-    tube.far.listed_as["27"] = {"obstacle": Obstacle.SHORT}
+    tube.fake.listed_as["27"] = {"obstacle": Obstacle.SHORT}
     async with tube.running():
         await tube.add(layout="folder")
         assert (await tube.entry("1")).skipped == "It is not in the backlog that you chose."
 
-    assert tube.far.subjects("download") == [str(number) for number in range(2, 27)]
-    assert len(tube.far.subjects("picture")) == 25 + 1
+    assert tube.fake.subjects("download") == [str(number) for number in range(2, 27)]
+    assert len(tube.fake.subjects("picture")) == 25 + 1
 
 
 async def test_an_estimated_date_spares_the_call_for_a_video_before_the_backlog(tube, autojump_clock):
     uploads(tube, "a", "b")
-    tube.far.listed_as["a"] = {"published_at": at("2024-03-01 23:00")}
+    tube.fake.listed_as["a"] = {"published_at": at("2024-03-01 23:00")}
     async with tube.running():
         await tube.add(backlog="since", backlog_since=at("2024-03-02"))
 
-    assert tube.far.subjects("download") == ["b"]
+    assert tube.fake.subjects("download") == ["b"]
 
 
 async def test_filters_say_why_they_skip_and_a_person_overrules_them(tube, autojump_clock):
-    tube.far.upload("a", title="FROG facts")
-    tube.far.upload("b", title="Newts")
-    tube.far.upload("c", title="Frog trailer")
-    tube.far.upload("d", title="Frog, briefly", seconds=20)
-    tube.far.upload("e", title="Toads all night", seconds=30_000)
-    tube.far.listed_as["e"] = {"seconds": None}
+    tube.fake.upload("a", title="FROG facts")
+    tube.fake.upload("b", title="Newts")
+    tube.fake.upload("c", title="Frog trailer")
+    tube.fake.upload("d", title="Frog, briefly", seconds=20)
+    tube.fake.upload("e", title="Toads all night", seconds=30_000)
+    tube.fake.listed_as["e"] = {"seconds": None}
     filters = {"title_includes": "frog, toad", "title_excludes": "Trailer"}
     async with tube.running():
         await tube.add(backlog="all", min_seconds=60, max_seconds=3600, **filters)
@@ -114,12 +114,12 @@ async def test_filters_say_why_they_skip_and_a_person_overrules_them(tube, autoj
             "It is shorter than the least length that you set.",
             "It is longer than the greatest length that you set.",
         ]
-        assert (len(tube.films()), await tube.download("e")) == (1, None)
+        assert (len(tube.video_files()), await tube.download("e")) == (1, None)
 
         await tube.pick("b")
         await tube.change(min_seconds=None)
 
-    assert [path.partition(" - ")[2] for path in tube.films()] == [
+    assert [path.partition(" - ")[2] for path in tube.video_files()] == [
         "FROG facts.mp4",
         "Newts.mp4",
         "Frog, briefly.mp4",
@@ -132,7 +132,7 @@ async def test_a_larger_backlog_can_be_chosen_later(tube, autojump_clock):
         await tube.add(backlog_count=1)
         await tube.change(backlog="all")
 
-    assert tube.far.subjects("download") == ["c", "a", "b"]
+    assert tube.fake.subjects("download") == ["c", "a", "b"]
 
 
 async def test_a_failed_listing_changes_no_video_and_is_tried_again_sooner(tube, autojump_clock):
@@ -142,18 +142,18 @@ async def test_a_failed_listing_changes_no_video_and_is_tried_again_sooner(tube,
         before = await tube.entry("a")
         (tube.library / before.path).unlink()
         (tube.library / "Pond/tvshow.nfo").unlink()
-        tube.far.refusals["list"] = refusal(Obstacle.NETWORK)
+        tube.fake.errors["list"] = youtube_error(Obstacle.NETWORK)
         await tube.sync(settle=4 * DAY)
 
         assert (await tube.entry("a"), (await tube.source()).trouble) == (before, "YouTube says network.")
         assert (tube.library / "Pond/tvshow.nfo").exists()
-        times = tube.far.times("list")[1:]
+        times = tube.fake.times("list")[1:]
         waits = [later - earlier for earlier, later in itertools.pairwise(times)]
         assert waits == [15 * MINUTE, HOUR, 6 * HOUR, DAY, 2 * DAY]
 
-        tube.far.refusals.clear()
+        tube.fake.errors.clear()
         await tube.sync()
-        assert ((await tube.source()).trouble, len(tube.films())) == (None, 1)
+        assert ((await tube.source()).trouble, len(tube.video_files())) == (None, 1)
 
 
 async def test_an_unchanged_sync_writes_no_video_and_reconciles_none(tube, autojump_clock):
@@ -166,7 +166,7 @@ async def test_an_unchanged_sync_writes_no_video_and_reconciles_none(tube, autoj
         with tube.database.watching(*tables) as wakeup, trio.move_on_after(3 * HOUR) as undisturbed:
             await wakeup.wait()
 
-        assert (undisturbed.cancelled_caught, len(tube.far.times("list"))) == (True, 2)
+        assert (undisturbed.cancelled_caught, len(tube.fake.times("list"))) == (True, 2)
         assert await tube.database.read(lambda db: db.execute(sent).get) == before + 1
 
 
@@ -182,13 +182,13 @@ async def test_removing_a_source_stops_its_downloads_and_keeps_its_files(tube, a
     async with tube.running():
         await tube.add(settle=3.5)
         kept = tube.files()
-        await tube.steer(commands.remove_source, settle=DAY)
+        await tube.command(commands.remove_source, settle=DAY)
 
         assert (tube.files(), list(tube.staging.iterdir())) == (kept, [])
-        assert (len(tube.films()), tube.far.times("list")) == (1, [0])
+        assert (len(tube.video_files()), tube.fake.times("list")) == (1, [0])
         assert await tube.database.read(lambda db: videos.entries_of_video(db, "a")) == []
 
         await tube.add()
 
-    assert tube.far.subjects("download") == ["a", "b", "b", "c"]
-    assert len(tube.films()) == 3
+    assert tube.fake.subjects("download") == ["a", "b", "b", "c"]
+    assert len(tube.video_files()) == 3
