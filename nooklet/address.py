@@ -1,4 +1,4 @@
-"""Where the daemon listens. `nooklet healthcheck` needs this, so it imports next to nothing."""
+"""Finds the daemon's address and data folder. `nooklet healthcheck` needs this, so it imports little."""
 
 import os
 import re
@@ -13,7 +13,7 @@ ADDRESS_FILE = "address"  # in the data folder, while `nooklet serve` runs
 
 
 def value_of(environment: Mapping[str, str], variable: str) -> str:
-    """Without the quotes that `docker run --env-file` and Compose's lists leave around it."""
+    """Return a variable's value, without the quotes that `docker run --env-file` and Compose leave on it."""
     typed = environment.get(variable, "").strip()
     return quoted[2].strip() if (quoted := re.fullmatch(r"""(["'])(.*)\1""", typed, re.S)) else typed
 
@@ -34,6 +34,6 @@ def data_dir(environment: Mapping[str, str]) -> Path:
 
 
 def local_url(host: str, port: int) -> str:
-    """How this machine reaches a server that is bound there."""
+    """Return the URL at which this machine reaches a server that is bound to `host` and `port`."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,4 +1,4 @@
-"""The one place that wires the tree together."""
+"""Builds every actor and starts them under the supervisor. No other module wires them together."""
 
 import contextlib
 import socket

@@ -1,4 +1,4 @@
-"""What the environment sets. docs/configuration.md describes each variable."""
+"""Nooklet's settings, and how the environment sets them. docs/configuration.md describes each variable."""
 
 import ipaddress
 import os
@@ -72,7 +72,7 @@ class DestinationFolder:
 
 @dataclass(frozen=True)
 class Settings:
-    """`load_settings` gives the environment's, and `Configuration` adds what is stored."""
+    """All settings in force. `load_settings` reads the environment's; `Configuration` adds the stored ones."""
 
     data_dir: Path
     host: str
@@ -101,7 +101,7 @@ class Settings:
     leaves_markers: bool = True  # False for `nooklet get`
 
     def lock(self, variable: str) -> str | None:
-        """The variable of a folder, if it is set and so overrules the UI."""
+        """Return `variable` if the environment sets that folder, which then cannot be changed in the UI."""
         return variable if variable in self.named_folders else None
 
     @cached_property
@@ -153,12 +153,15 @@ class Settings:
 
     @property
     def thumbnails_dir(self) -> Path:
-        """Holds `<id>.jpg` for videos, channels and playlists, so that pages wake no library drive."""
+        """The cache of `<id>.jpg` for videos, channels and playlists, so that pages wake no library drive."""
         return self.data_dir / "thumbnails"
 
     @property
     def approved_roots(self) -> tuple[Path, ...]:
-        """A root must exist before an import, so a default that lies in an added root is not one itself."""
+        """The media roots: the folders under which Nooklet may write library files.
+
+        A root must exist before an import, so a default destination inside an added root is not one itself.
+        """
         defaults = (
             folder.path
             for folder in self.destination_folders
@@ -168,7 +171,7 @@ class Settings:
 
     @property
     def scratch_folders(self) -> tuple[Path, ...]:
-        """Those that may be wiped at any time."""
+        """The work folders, which may be wiped at any time."""
         return self.work_dir, self.youtube_work_dir
 
     @cached_property
@@ -201,7 +204,7 @@ class Settings:
 
 
 def load_settings(environment: Mapping[str, str]) -> Settings:
-    """Raises ConfigurationFault, naming the variable, for a value that makes no sense."""
+    """Read the settings from `environment`. Raises ConfigurationFault, naming the variable, for a bad one."""
     named = {
         variable: _path(value)
         for variable in (

@@ -15,6 +15,7 @@ from enum import StrEnum
 import trio
 
 from nooklet.runtime import heartbeat, logs, progress
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.heartbeat import Heartbeat
 
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RestartPolicy:
+    """How often, and how soon, a crashed child is restarted."""
+
     permanent: bool = True  # False lets the child finish for good, by returning
     budget: int = 8  # crashes within `window`
     window: float = 5 * MINUTE
@@ -35,6 +38,8 @@ class RestartPolicy:
 
 @dataclass(frozen=True)
 class ChildSpec:
+    """What the supervisor needs to start a child: its name, and the function to run."""
+
     name: str
     run: Callable[[Heartbeat], Awaitable[None]]
     restart: RestartPolicy = RestartPolicy()
@@ -42,6 +47,8 @@ class ChildSpec:
 
 
 class Condition(StrEnum):
+    """The state of a supervised child."""
+
     RUNNING = "running"
     RESTARTING = "restarting"
     DEAD = "dead"
@@ -49,7 +56,7 @@ class Condition(StrEnum):
 
 
 class Child:
-    """One spec's life under supervision."""
+    """One supervised child, with its state and its count of crashes."""
 
     def __init__(self, spec: ChildSpec) -> None:
         self.spec = spec
@@ -59,7 +66,7 @@ class Child:
         self.pulse = Heartbeat(self._count_error)
         self.motion = progress.Tracker()  # of its work beside the mailbox
         self._crashes: deque[float] = deque(maxlen=spec.restart.budget + 1)
-        # Shielded, so that the tree stops in order and not all at once.
+        # Shielded, so that the children stop in order and not all at once.
         self._scope = trio.CancelScope(shield=True)
         self._stopped = trio.Event()
 
@@ -80,7 +87,7 @@ class Child:
             await self._stopped.wait()
 
     async def _run_once(self) -> bool:
-        """Returns whether the child needs a restart."""
+        """Run the child until it ends, and return whether it needs a restart."""
         self.condition = Condition.RUNNING
         try:
             await self.spec.run(self.pulse)
@@ -95,12 +102,12 @@ class Child:
         return True
 
     def _count_error(self, error: str) -> None:
-        """It needs no restart, so it spends none of the budget."""
+        """Count a failure that the child survived. That spends none of the restart budget."""
         self.crashes += 1
         self.last_error = error
 
     def _count_crash(self) -> float:
-        """Returns how long to wait before the restart."""
+        """Count a crash, and return how long to wait before the restart."""
         policy, now = self.spec.restart, trio.current_time()
         self.crashes += 1
         self._crashes.append(now)
@@ -110,17 +117,20 @@ class Child:
             log.error("Dead after %d crashes; the next try is in %.0f s", recent, policy.delay_when_dead)
             return policy.delay_when_dead
         self.condition = Condition.RESTARTING
-        return policy.first_delay * 2.0 ** (recent - 1) * random.uniform(0.75, 1.25)
+        backoff = Backoff.exponential(policy.first_delay, policy.delay_when_dead)
+        return backoff.delay(recent - 1) * random.uniform(0.75, 1.25)
 
 
 class Supervisor:
+    """Runs children as tasks, and restarts those that crash."""
+
     def __init__(self) -> None:
         self.children: dict[str, Child] = {}
         self._nursery: trio.Nursery | None = None
 
     @contextlib.asynccontextmanager
     async def running(self, specs: Iterable[ChildSpec]) -> AsyncIterator[None]:
-        """The children live as long as the block. However it ends, they stop in reverse order."""
+        """Run the children for as long as the block lasts. However it ends, they stop in reverse order."""
         async with trio.open_nursery() as self._nursery:
             try:
                 for spec in specs:

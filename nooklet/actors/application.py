@@ -1,4 +1,4 @@
-"""What the web server and the command line may reach of a running Nooklet."""
+"""The parts of a running Nooklet that the web server and the command line may call."""
 
 from dataclasses import dataclass
 
@@ -27,6 +27,8 @@ from nooklet.supervisor import Supervisor
 
 @dataclass(frozen=True)
 class Application:
+    """A running Nooklet. `nooklet.app.running` builds it."""
+
     configuration: Configuration
     store: Store
     live_status: LiveStatus

@@ -26,7 +26,7 @@ _WITH_THE_HISTORY = (
 
 
 class Pruner:
-    """It needs no mailbox: what one pass leaves, the next one finds."""
+    """The actor that deletes old records. It needs no mailbox: what one pass leaves, the next one finds."""
 
     def __init__(self, database: Database, configuration: Configuration, catalogue: Catalogue) -> None:
         self._database, self._configuration, self._catalogue = database, configuration, catalogue

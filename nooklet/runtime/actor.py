@@ -8,20 +8,21 @@ from typing import ClassVar, Generic, TypeVar
 import trio
 
 from nooklet.runtime import codec, heartbeat, logs, mailbox, progress
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.database import Database, Transaction, waits_for_disk
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.mailbox import Claim
 from nooklet.runtime.messages import Delivery, Lane, Message
 
 MAINTENANCE_INTERVAL = 15.0  # commits wake a lane; this only catches a suspend, or a clock that was set
-RETRY_DELAYS = (0.5, 2.0, 8.0, 30.0)
+RETRIES = Backoff(0.5, 2.0, 8.0, 30.0)
 
 log = logging.getLogger(__name__)
 M = TypeVar("M", bound=Message)
 
 
 class Actor(ABC, Generic[M]):
-    """Name a `lane`, write `handle`, and give `run` to the supervisor."""
+    """An actor with a mailbox. Name a `lane`, write `handle`, and give `run` to the supervisor."""
 
     lane: ClassVar[Lane]
 
@@ -32,20 +33,20 @@ class Actor(ABC, Generic[M]):
 
     @abstractmethod
     async def handle(self, delivery: Delivery[M]) -> None:
-        """Do the slow work first, and safely repeatable; then commit its result with `tx.ack`.
+        """Handle one message: do the slow work, safely repeatable, and commit its result with `tx.ack`.
 
-        Returning without an ack or a snooze acks. An exception costs the message an attempt.
-        Cancelled, the message is delivered again for free. A long handler calls `progress.note()`.
+        Returning without an ack or a snooze acks. An exception costs the message an attempt. Cancelled, the
+        message is delivered again at no cost. A long handler calls `progress.note()`.
         """
 
     async def work(self) -> None:
-        """Long work beside the mailbox, if the actor has any. An exception restarts the actor."""
+        """Do the actor's long-running work beside the mailbox, if any. An exception restarts the actor."""
 
     async def until_ready(self) -> None:
         """Wait for as long as the actor should take no message."""
 
     def give_up(self, tx: Transaction, message: M, error: str) -> None:
-        """Called in the transaction that makes `message` a dead letter."""
+        """React to a message that has failed for good, in the transaction that makes it a dead letter."""
 
     async def run(self, pulse: Heartbeat) -> None:
         waits_for_disk.set(True)
@@ -99,19 +100,19 @@ class Actor(ABC, Generic[M]):
 
     async def _deliver(self, claim: Claim, ended: trio.Event) -> None:
         logs.job.set(claim.subject)
-        self._lane_state.in_progress[claim.id] = motion = progress.Tracker()
-        progress.current.set(motion)
+        self._lane_state.in_progress[claim.id] = tracker = progress.Tracker()
+        progress.current.set(tracker)
         try:
             await self._attempt(
                 Delivery(self._open(claim), claim.id, claim.token, claim.attempt, claim.group)
             )
         except Exception as error:
             log.exception("%s failed, attempt %d of %d", claim.kind, claim.attempt, mailbox.MAX_ATTEMPTS)
-            reason, delay = logs.describe(error), RETRY_DELAYS[min(claim.attempt, len(RETRY_DELAYS)) - 1]
+            reason, delay = logs.describe(error), RETRIES.delay(claim.attempt - 1)
             await self.database.write(lambda tx: self._release(tx, claim, reason, delay))
         finally:
             if (
-                self._lane_state.in_progress.get(claim.id) is motion
+                self._lane_state.in_progress.get(claim.id) is tracker
             ):  # a snoozed one may be in other hands by now
                 del self._lane_state.in_progress[claim.id]
             ended.set()
@@ -146,7 +147,7 @@ class Actor(ABC, Generic[M]):
         if pulse := heartbeat.current.get():
             tx.after_commit(lambda: pulse.report_error(error))
         try:
-            with tx.db:  # a savepoint: the letter is buried even if it cannot be read or mourned
+            with tx.db:  # a savepoint: it becomes a dead letter even if this fails
                 self.give_up(tx, self._open(claim), error)
         except Exception:
             log.exception("Could not act on the dead letter")

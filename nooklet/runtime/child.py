@@ -1,4 +1,4 @@
-"""A child process's end of the link. It needs no Trio, which keeps a short-lived child quick."""
+"""A worker process's end of the link to its parent. It needs no Trio, so that a worker starts fast."""
 
 import os
 import select
@@ -40,7 +40,7 @@ def _die_with_parent(incoming: int) -> None:
 
 
 class ParentLink:
-    """The link, for a child that does blocking work. A thread sends its heartbeats."""
+    """The link to the parent, for a worker that does blocking work. A thread sends its heartbeats."""
 
     def __init__(self) -> None:
         incoming, outgoing = attach()

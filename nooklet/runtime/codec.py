@@ -1,8 +1,7 @@
-"""Typed values as msgpack, on the wire and on disk.
+"""Encodes typed values as msgpack, for the disk and for the pipes between processes.
 
-Fields are stored by name and unknown ones are ignored, so give every new field a default.
-
-What crosses the pipe between a process and its child: a length, then that much msgpack.
+Fields are stored by name and unknown ones are ignored, so give every new field a default. On a pipe each
+value is a frame: a length, and then that many bytes.
 """
 
 import struct
@@ -17,7 +16,7 @@ def encode(value: object) -> bytes:
 
 
 def encode_in_place(value: object) -> memoryview:
-    """Encode it without the last copy, which counts when it holds a large NZB."""
+    """Encode `value` without the last copy, which counts when it holds a large NZB."""
     # Paths that are not valid UTF-8 reach Python as lone surrogates.
     packer = msgpack.Packer(autoreset=False, unicode_errors="surrogateescape")
     packer.pack(msgspec.to_builtins(value, builtin_types=(bytes,)))
@@ -26,7 +25,7 @@ def encode_in_place(value: object) -> memoryview:
 
 
 def decode(data: bytes, expected: Any) -> Any:
-    """Raises ValueError unless `data` holds a value of the type `expected`."""
+    """Decode `data` as the type `expected`. Raises ValueError if it holds something else."""
     try:
         plain = msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
     except TypeError as error:  # a list or a map as a key

@@ -1,7 +1,4 @@
-"""One atomic change: a handler's new state, its outgoing messages and its ack.
-
-SQLite from Trio: one writer at a time, a few readers, none on the event loop.
-"""
+"""SQLite from Trio: one writer at a time and a few readers, none of them on the event loop."""
 
 import contextlib
 import logging
@@ -20,10 +17,12 @@ from nooklet.runtime.wakeup import Wakeup
 
 
 class StaleClaim(Exception):
-    """The message was released meanwhile, so this handler's work must not be committed."""
+    """The message was released while its handler ran, so that handler's work must not be committed."""
 
 
 class Transaction:
+    """One atomic change: a handler's new state, its outgoing messages and its ack."""
+
     def __init__(self, db: apsw.Connection, now: float, router: Router) -> None:
         self.db = db
         self.now = now
@@ -58,7 +57,7 @@ class Transaction:
             self.wake(lane)
 
     def ack(self, delivery: Delivery[Message]) -> None:
-        """The message is done."""
+        """Remove a handled message from its mailbox."""
         self.settle(delivery, "DELETE FROM messages")
 
     def snooze(self, delivery: Delivery[Message], seconds: float) -> None:
@@ -94,12 +93,15 @@ class Transaction:
 DISK_RETRY_DELAY = 2.0
 
 log = logging.getLogger(__name__)
-waits_for_disk: ContextVar[bool] = ContextVar("patient", default=False)  # true in an actor's tasks
+waits_for_disk: ContextVar[bool] = ContextVar("waits_for_disk", default=False)  # true in an actor's tasks
 T = TypeVar("T")
 
 
 class Database:
-    """`inline` runs queries on the event loop, for tests whose clock would jump past a busy thread."""
+    """The open database, which runs reads and transactions in threads.
+
+    `inline` runs them on the event loop, for tests whose clock would jump past a busy thread.
+    """
 
     def __init__(
         self,
@@ -156,7 +158,7 @@ class Database:
         return result
 
     def wake_watchers(self, changed: set[str]) -> None:
-        """Ring the doorbell of whoever watches one of the `changed` tables."""
+        """Wake whoever watches one of the `changed` tables."""
         for wakeup, tables in self._watchers.items():
             if not changed.isdisjoint(tables):
                 wakeup.wake()
@@ -179,7 +181,7 @@ class Database:
 
     @contextlib.contextmanager
     def watching(self, *tables: str, wakeup: Wakeup | None = None) -> Iterator[Wakeup]:
-        """A doorbell that rings after each commit that changes one of `tables`."""
+        """Yield a `Wakeup` that fires after each commit that changes one of `tables`."""
         wakeup = wakeup or Wakeup()
         self._watchers[wakeup] = tables
         try:

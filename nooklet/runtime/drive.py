@@ -1,4 +1,4 @@
-"""Work on a drive that may never answer."""
+"""Runs work on a drive that may never answer, such as a dead network mount, with a deadline."""
 
 import os
 import shutil
@@ -20,20 +20,20 @@ _THREADS = 3
 T = TypeVar("T")
 
 
-# A thread that hangs keeps its turn, so a dead mount holds a few of its own and none of Trio's.
-_turns: WeakValueDictionary[Path, trio.CapacityLimiter] = WeakValueDictionary()
+# A thread that hangs keeps its place, so a dead mount holds a few of its own and none of Trio's.
+_limiters: WeakValueDictionary[Path, trio.CapacityLimiter] = WeakValueDictionary()
 
 
 async def on_disk(folder: Path, job: Callable[[], T], timeout: float = TIMEOUT) -> T:
     """Run the brief `job` in a thread. Raises InfrastructureFault if the drive of `folder` hangs."""
-    turns = _turns.setdefault(folder, trio.CapacityLimiter(_THREADS))
+    limiter = _limiters.setdefault(folder, trio.CapacityLimiter(_THREADS))
     with trio.move_on_after(timeout):
-        return await trio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=turns)
+        return await trio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=limiter)
     raise InfrastructureFault(f"{folder} did not answer in {timeout:.0f} s.")
 
 
 async def space(folder: Path, timeout: float) -> tuple[int, int] | None:
-    """The total and the free bytes of its drive, if that answers."""
+    """Return the total and the free bytes of the drive of `folder`, or None if it does not answer."""
     try:
         total, _, free = await on_disk(folder, lambda: shutil.disk_usage(nearest(folder)), timeout)
     except (OSError, Fault):
@@ -42,20 +42,20 @@ async def space(folder: Path, timeout: float) -> tuple[int, int] | None:
 
 
 def nearest(folder: Path) -> Path:
-    """A folder that is yet to be created will lie on its parent's drive. It blocks."""
+    """Return `folder`, or its nearest parent that exists: that is the drive it will be on. Blocking."""
     return next(filter(os.path.exists, (folder, *folder.parents))).resolve()
 
 
 class Drive:
-    """For work of any length, which is given up only when the drive falls silent."""
+    """A drive to run work of any length on. The work is given up only when the drive stops answering."""
 
     def __init__(self, name: Path | str) -> None:
         self._name = name
-        self._turns = trio.CapacityLimiter(_THREADS)
+        self._limiters = trio.CapacityLimiter(_THREADS)
         self._answered_at = 0.0
 
     async def run(self, job: Callable[[], T]) -> T:
-        """`job` may take any time, as long as it calls `progress.note()` after each answer of the disk.
+        """Run `job` in a thread, for as long as it calls `progress.note()` after each answer of the disk.
 
         Once it is given up or cancelled, its next note raises a Fault, which ends its thread.
         """
@@ -77,7 +77,7 @@ class Drive:
             finally:
                 progress.current.reset(listening)
 
-        def silence() -> float:  # while it waits for a turn, the answers that others get count too
+        def silence() -> float:  # while it waits for a thread, the answers that others get count too
             return time.monotonic() - (answered_at if has_begun else max(answered_at, self._answered_at))
 
         async def watch() -> None:
@@ -91,7 +91,7 @@ class Drive:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(watch)
             try:
-                return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._turns)
+                return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._limiters)
             except Fault as error:  # raised below, or the nursery would wrap it in a group
                 fault = error
             finally:

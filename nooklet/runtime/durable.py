@@ -53,7 +53,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def temporary_of(path: Path) -> Path:
-    """What a kill in `write_atomically` may leave behind, until the next write of `path`."""
+    """Return the file that a kill in `write_atomically` may leave behind, until `path` is next written."""
     return path.with_name(f".{path.name}.new")
 
 

@@ -19,19 +19,25 @@ class Fault(Exception):
 
 
 class ContentFault(Fault):
+    """A failure of the release or the input. Only another one helps."""
+
     cause = Cause.CONTENT
 
 
 class InfrastructureFault(Fault):
+    """A failure of a server, a disk or the network. Waiting may help."""
+
     cause = Cause.INFRASTRUCTURE
 
 
 class ConfigurationFault(Fault):
+    """A wrong setting or a missing program. A person must act."""
+
     cause = Cause.CONFIGURATION
 
 
 def reason_of(error: OSError) -> str:
-    """A phrase, such as "no space left on device"."""
+    """Return the error as a phrase, such as "no space left on device"."""
     return (error.strerror or str(error)).lower()
 
 
@@ -42,7 +48,7 @@ def disk_fault(error: OSError) -> InfrastructureFault:
 
 
 def innermost(error: BaseException) -> BaseException:
-    """The first error inside the groups that nurseries wrap around it."""
+    """Return the first error inside the groups that nurseries wrap around it."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error

@@ -11,7 +11,7 @@ TIMEOUT = 4 * INTERVAL  # a child that is silent for longer is hung
 
 
 class Heartbeat:
-    """The first beat also tells the supervisor that the child has started."""
+    """A supervised child's sign of life. The first beat also tells the supervisor that it has started."""
 
     def __init__(self, on_error: Callable[[str], None] = lambda _error: None) -> None:
         self.started = trio.Event()
@@ -20,13 +20,13 @@ class Heartbeat:
         self._awaited_since: list[float] = []
 
     def beat(self, next_within: float = 0.0) -> None:
-        """A child that goes to sleep says for how long, and that time is no silence."""
+        """Record a sign of life. A child that goes to sleep says for how long, which is then no silence."""
         self._last = trio.current_time() + next_within
         self.started.set()
 
     @contextlib.contextmanager
     def awaiting(self) -> Iterator[None]:
-        """While a process that works for the child owes it a beat, that silence is the child's too."""
+        """Count the silence of a process that works for the child as the child's own, during the block."""
         self._awaited_since.append(since := trio.current_time())
         try:
             yield
@@ -39,11 +39,11 @@ class Heartbeat:
         return max(0.0, trio.current_time() - min([self._last, *self._awaited_since]))
 
     async def keep_beating(self) -> None:
-        """For a child that has no loop of its own to beat from."""
+        """Beat for ever, for a child that has no loop of its own to beat from."""
         while True:
             self.beat()
             await trio.sleep(INTERVAL)
 
 
-# That of the supervised child in whose task this runs.
+# The heartbeat of the supervised child in whose task this runs.
 current: ContextVar[Heartbeat | None] = ContextVar("heartbeat", default=None)

@@ -1,4 +1,4 @@
-"""Work that takes many times its input's size in memory, such as reading a large NZB."""
+"""Limits work that takes many times its input's size in memory, such as reading a large NZB."""
 
 import trio
 
@@ -6,6 +6,6 @@ _limiter: trio.lowlevel.RunVar[trio.CapacityLimiter] = trio.lowlevel.RunVar("hea
 
 
 def limiter() -> trio.CapacityLimiter:
-    """Hold it with `async with`, so that one such job runs at a time in the whole process."""
+    """Return the limiter that lets one such job run at a time in the whole process."""
     _limiter.set(limiter := _limiter.get(trio.CapacityLimiter(1)))
     return limiter

@@ -1,4 +1,4 @@
-"""Child processes under Trio, and the link to them."""
+"""Starts Nooklet's worker processes, and exchanges messages with them under Trio."""
 
 import contextlib
 import logging
@@ -26,9 +26,10 @@ class LinkBroken(Exception):
 
 
 class ProcessLink:
-    """Typed messages both ways. With a `pulse`, the other end must keep beating.
+    """A link that carries typed messages to and from another process.
 
-    The `employer` is the supervised child that answers for the other end's silence or death.
+    With a `pulse`, the other end must keep beating. The `supervised` heartbeat is that of the actor which
+    answers for the other end's silence or death.
     """
 
     def __init__(
@@ -36,9 +37,9 @@ class ProcessLink:
         incoming: trio.abc.ReceiveStream,
         outgoing: trio.abc.SendStream,
         pulse: Heartbeat | None = None,
-        employer: Heartbeat | None = None,
+        supervised: Heartbeat | None = None,
     ) -> None:
-        self._incoming, self._outgoing, self._pulse, self._employer = incoming, outgoing, pulse, employer
+        self._incoming, self._outgoing, self._pulse, self._supervised = incoming, outgoing, pulse, supervised
         self._buffer = bytearray()
         self._sending = trio.StrictFIFOLock()
         self._timeout = STARTUP_TIMEOUT if pulse else float("inf")
@@ -53,7 +54,7 @@ class ProcessLink:
             await trio.sleep(heartbeat.INTERVAL)
 
     async def receive(self, expected: Any) -> Any:
-        """The next message, of the type `expected`. Cancellation loses nothing."""
+        """Return the next message, of the type `expected`. Cancellation loses nothing."""
         while True:
             await self._fill(codec.FRAME_HEADER.size)
             end = codec.FRAME_HEADER.size + codec.frame_size(bytes(self._buffer[: codec.FRAME_HEADER.size]))
@@ -95,15 +96,15 @@ class ProcessLink:
         raise self._broken(f"the process was silent for {self._timeout:.0f} s")
 
     def _awaiting(self) -> contextlib.AbstractContextManager[None]:
-        """A slow start is no silence."""
-        if self._employer and self._pulse and self._pulse.started.is_set():
-            return self._employer.awaiting()
+        """Count the process's silence against its actor, but not while the process is still starting."""
+        if self._supervised and self._pulse and self._pulse.started.is_set():
+            return self._supervised.awaiting()
         return contextlib.nullcontext()
 
     def _broken(self, how: str) -> LinkBroken:
         error = LinkBroken(how)
-        if self._employer:
-            self._employer.report_error(logs.describe(error))
+        if self._supervised:
+            self._supervised.report_error(logs.describe(error))
         return error
 
 

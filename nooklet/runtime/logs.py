@@ -27,7 +27,7 @@ def redact(text: str) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """One line about an unexpected error, safe to store and to show."""
+    """Return one line about an unexpected error, which is safe to store and to show."""
     error = innermost(error)
     return redact(f"{type(error).__name__}: {error}")
 

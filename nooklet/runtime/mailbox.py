@@ -1,7 +1,4 @@
-"""Claims, retries and dead letters: the life of a row in `messages`.
-
-Messages that failed every attempt, kept for a person to retry or discard.
-"""
+"""The life of a row in `messages`: claims, retries, and the dead letters that a person retries or discards."""
 
 import secrets
 from collections.abc import Collection, Iterable
@@ -18,6 +15,8 @@ KILLED = "Nooklet stopped abruptly while it handled this message."
 
 @dataclass(frozen=True)
 class Claim:
+    """A message that a handler has taken, as it is stored."""
+
     id: int
     token: str
     kind: str
@@ -67,7 +66,7 @@ def claim_next(
 
 
 def next_due(tx: Transaction, lane: str) -> float | None:
-    """When the lane's next scheduled message falls due."""
+    """Return when the lane's next scheduled message falls due."""
     due: float | None = tx.db.execute(
         "SELECT min(due_at) FROM messages WHERE lane = ? AND claim IS NULL AND due_at > ?", (lane, tx.now)
     ).get
@@ -101,7 +100,7 @@ def release(tx: Transaction, claim: Claim, error: str, delay: float) -> bool:
 
 
 def allow_one_attempt(tx: Transaction, key: str) -> None:
-    """The waiting messages with this key, which is also their subject, become dead letters if they fail."""
+    """Leave one attempt to the waiting messages with this key, which is also their subject."""
     tx.db.execute(
         "UPDATE messages SET attempts = ? WHERE subject = ? AND claim IS NULL AND +key = subject",
         (MAX_ATTEMPTS - 1, key),
@@ -125,16 +124,19 @@ def has_due(db: apsw.Connection, lanes: Iterable[str], now: float) -> bool:
 
 @dataclass(frozen=True)
 class LaneBacklog:
-    """A lane's messages that are in hand, or could be."""
+    """A lane's messages that are being handled, or could be."""
 
     count: int
-    oldest: int | None  # of those in hand, if there are any
+    oldest: int | None  # of those being handled, if there are any
     kind: str | None  # of that one
     is_claimed: bool
 
 
 def backlog(db: apsw.Connection, lane: str, now: float) -> LaneBacklog:
-    """A message that waits for its subject is left out: the lane that holds the subject answers for it."""
+    """Count a lane's backlog.
+
+    A message that waits for its subject is left out: the lane that holds the subject answers for it.
+    """
     select = "SELECT count(*), min(id), kind FROM messages AS next WHERE lane = ?"
     claimed, *oldest_claimed = db.execute(f"{select} AND claim IS NOT NULL", (lane,)).get
     due, *oldest_due = db.execute(
@@ -147,19 +149,19 @@ def backlog(db: apsw.Connection, lane: str, now: float) -> LaneBacklog:
 
 
 def depths(db: apsw.Connection) -> dict[str, int]:
-    """How many messages each lane holds."""
+    """Return how many messages each lane holds."""
     return dict(db.execute("SELECT lane, count(*) FROM messages GROUP BY lane"))
 
 
 def last_errors(db: apsw.Connection) -> dict[str, str]:
-    """Each lane's newest error: of a message that awaits a retry, or else of a dead letter."""
-    buried = db.execute(
+    """Return each lane's newest error: of a message that awaits a retry, or else of a dead letter."""
+    dead = db.execute(
         "SELECT lane, error FROM dead_letters WHERE id IN (SELECT max(id) FROM dead_letters GROUP BY lane)"
     ).fetchall()
     waiting = db.execute(
         "SELECT lane, last_error FROM messages WHERE last_error IS NOT NULL ORDER BY id"
     ).fetchall()
-    return {str(lane): str(error) for lane, error in buried + waiting}
+    return {str(lane): str(error) for lane, error in dead + waiting}
 
 
 _SELECT_DEAD = "SELECT id, lane, kind, subject, attempts, error, died_at FROM dead_letters"
@@ -167,6 +169,8 @@ _SELECT_DEAD = "SELECT id, lane, kind, subject, attempts, error, died_at FROM de
 
 @dataclass(frozen=True)
 class DeadLetter:
+    """A message that has failed every attempt."""
+
     id: int
     lane: str
     kind: str

@@ -1,4 +1,4 @@
-"""Tells a folder from a bare mount point, by a small file with a random id. Everything here blocks."""
+"""Drive markers: a small file with a random id tells a folder from a bare mount point. Blocking."""
 
 import contextlib
 import errno
@@ -29,7 +29,7 @@ class DriveMissing(InfrastructureFault):
 
 
 class Marker(Struct, frozen=True):
-    """What is recorded of one folder."""
+    """The recorded marker of one folder."""
 
     folder: str
     id: str | None  # None while it is absent or read-only, or lacks the files that the index knows
@@ -49,24 +49,26 @@ class Markers(Struct, frozen=True):
         return iter(self.recorded)
 
     def of(self, path: Path) -> Marker | None:
-        """That of the innermost folder which is or holds `path`. It reads no disk."""
+        """Return the marker of the innermost folder that is or holds `path`. It reads no disk."""
         around = (
             each for each in self.recorded if (each.id or each.trouble) and path.is_relative_to(each.folder)
         )
         return max(around, key=lambda each: len(each.folder), default=None)
 
     def trouble(self, path: Path) -> str | None:
-        """Why the drive of `path` was away at the last look. It reads no disk."""
+        """Return why the drive of `path` was missing at the last look. It reads no disk."""
         return marker.trouble if (marker := self.of(path)) else None
 
     def check(self, path: Path) -> None:
-        """Raises DriveAway unless the drive of `path` is there. Call it just before writing or forgetting."""
+        """Raise DriveMissing unless the drive of `path` is there. Call it just before writing or deleting."""
         if (marker := self.of(path)) and not marker.is_there():
             raise DriveMissing.at(marker.folder)
 
     @contextlib.contextmanager
     def guarding(self) -> Iterator[None]:
-        """Inside, `durable.make_folders` raises OSError where it would have used a bare mount point."""
+        """Make `durable.make_folders` raise OSError, during the block, in place of using a bare mount
+        point.
+        """
 
         def refuse_if_away(path: Path) -> None:
             try:
@@ -104,7 +106,7 @@ def mark(folder: Path) -> Marker:
 
 
 def mount_point(folder: Path) -> str:
-    """Where the file system begins that `folder` lies on, or would be created on."""
+    """Return the mount point of the file system that `folder` is on, or would be created on."""
     real = Path(os.path.realpath(folder))
     places = [str(each) for each in (real, *real.parents)]
     if not _MOUNT_TABLE.exists():

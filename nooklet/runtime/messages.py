@@ -1,4 +1,4 @@
-"""Messages, and the lanes that they travel in."""
+"""Messages, the lanes that they travel in, and the router that matches the two."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -11,7 +11,10 @@ from nooklet.runtime.wakeup import Wakeup
 
 
 class Message(Struct, frozen=True):
-    """Stored under its class's name, so never rename one, and give every new field a default."""
+    """The base of all messages.
+
+    Each is stored under its class's name, so never rename one, and give every new field a default.
+    """
 
     @property
     def subject(self) -> str | None:
@@ -20,11 +23,11 @@ class Message(Struct, frozen=True):
 
 
 class Command(Message, frozen=True):
-    """Has exactly one recipient."""
+    """A message that has exactly one recipient."""
 
 
 class Event(Message, frozen=True):
-    """Has any number of subscribers, each with its own copy and its own retries."""
+    """A message for any number of subscribers. Each gets its own copy, with its own retries."""
 
 
 M = TypeVar("M", bound=Message, covariant=True)
@@ -38,13 +41,13 @@ class Lane:
     accepts: tuple[type[Message], ...]
     concurrency: int = 1
     per_group: int = 1  # at once, of the messages that their handler has put into one group
-    timeout: float = float("inf")  # a message in hand for longer counts against neither of those
+    timeout: float = float("inf")  # a message that takes longer counts against neither of those
     max_overdue: int = 0  # by how many each may be exceeded in this way
 
 
 @dataclass
 class Delivery(Generic[M]):
-    """One claimed message in the hands of its handler."""
+    """A claimed message, as its handler gets it."""
 
     message: M
     id: int

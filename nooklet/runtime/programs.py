@@ -66,7 +66,7 @@ class ProgramExit(NamedTuple):
 
 
 def find_program(name: str) -> Path | None:
-    """Look on PATH. `7z` stands in for `7zz` when it is 7-Zip itself, and not the abandoned p7zip."""
+    """Find a program on PATH. `7z` stands in for `7zz` when it is 7-Zip itself, not the abandoned p7zip."""
     # The `turbo` extra installs its par2 beside the interpreter, which need not be on PATH.
     beside_python = name == PAR2.name and sys.prefix != sys.base_prefix
     if found := (beside_python and shutil.which(name, path=Path(sys.executable).parent)) or shutil.which(

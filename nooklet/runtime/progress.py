@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 
 class Tracker:
-    """The signs of life of one piece of work. The liveness monitor only asks whether there are new ones."""
+    """The signs of life of one piece of work. The health monitor only asks whether there are new ones."""
 
     def __init__(self) -> None:
         self._moved = False
@@ -16,7 +16,7 @@ class Tracker:
         self._moved = True
 
     def take(self) -> bool:
-        """Whether it has moved since the last call."""
+        """Return whether the work has moved since the last call."""
         moved = self._moved
         if moved:  # or a note from a thread could be lost just here
             self._moved = False
@@ -42,16 +42,16 @@ class Relay(Tracker):
         self._tell()
 
 
-# That of the message being handled, or else of the supervised child. Trio's threads inherit it.
-current: ContextVar[Tracker | None] = ContextVar("motion", default=None)
+# The tracker of the message being handled, or else of the supervised child. Trio's threads inherit it.
+current: ContextVar[Tracker | None] = ContextVar("tracker", default=None)
 
 
 def note() -> None:
-    """The work in hand has got further. It is cheap enough to call for each chunk."""
-    if motion := current.get():
-        motion.note()
+    """Record that the current work has got further. It is cheap enough to call for each chunk."""
+    if tracker := current.get():
+        tracker.note()
 
 
 def excused() -> contextlib.AbstractContextManager[None]:
-    """For a wait behind other work that gives up by itself when it stops moving."""
+    """Count the block as progress. It is for a wait behind other work that gives up by itself if it stalls."""
     return (current.get() or Tracker()).excused()

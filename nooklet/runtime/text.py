@@ -5,7 +5,7 @@ import unicodedata
 
 
 def as_text(name: str) -> str:
-    """A name from a disk, composed, with U+FFFD for each byte that is not UTF-8."""
+    """Return a name from a disk as composed Unicode, with U+FFFD for each byte that is not UTF-8."""
     return unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", name))
 
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class ClockGap(NamedTuple):
-    """The wall clock went from `before` to `after` with no time seen to pass."""
+    """A step of the wall clock from `before` to `after`, with no time seen to pass."""
 
     before: float
     after: float
@@ -28,7 +28,7 @@ class ClockGap(NamedTuple):
 
 
 class Timekeeper:
-    """The owner of the tables `clock` and `clock_gaps`. Any thread may call it.
+    """Tells the time, and records the wall clock's jumps in `clock` and `clock_gaps`. Thread-safe.
 
     `move_times(db, before, after)` adjusts the stored times to one jump.
     """

@@ -1,4 +1,4 @@
-"""A wake-up that is never missed and never piles up."""
+"""A wake-up signal that is never missed and never piles up."""
 
 import contextlib
 
@@ -6,23 +6,23 @@ import trio
 
 
 class Wakeup:
-    """Any number of rings since the last wait end the next one. For a single listener."""
+    """A signal for one listener. Any number of calls to `wake` since the last wait end the next one."""
 
     def __init__(self) -> None:
-        self._button, self._chime = trio.open_memory_channel[None](1)
+        self._send, self._receive = trio.open_memory_channel[None](1)
 
     def wake(self) -> None:
         with contextlib.suppress(trio.WouldBlock):
-            self._button.send_nowait(None)
+            self._send.send_nowait(None)
 
     def take(self) -> bool:
-        """Whether it has rung, without waiting."""
+        """Return whether it was woken since the last wait, and reset it."""
         try:
-            self._chime.receive_nowait()
+            self._receive.receive_nowait()
         except trio.WouldBlock:
             return False
         return True
 
     async def wait(self, at_most: float = float("inf")) -> None:
         with trio.move_on_after(max(0, at_most)):
-            await self._chime.receive()
+            await self._receive.receive()

@@ -1,4 +1,4 @@
-"""Who did what, and when. Anyone appends; nobody changes an entry."""
+"""The audit trail: who did what, and when. Anyone appends to it, and nobody changes an entry."""
 
 import apsw
 from msgspec import Struct
@@ -8,6 +8,8 @@ from nooklet.store import rows
 
 
 class AuditEntry(Struct, frozen=True):
+    """One action of a user."""
+
     id: int
     at: float
     user_id: int
@@ -16,7 +18,7 @@ class AuditEntry(Struct, frozen=True):
 
 
 def record(tx: Transaction, user_id: int, action: str, detail: str, *, owner_id: int | None = None) -> None:
-    """`user_id` acted, on something that `owner_id` owns."""
+    """Record that `user_id` acted, on something that `owner_id` owns."""
     tx.db.execute(
         "INSERT INTO audit (at, user_id, action, detail, owner_id) VALUES (?, ?, ?, ?, ?)",
         (tx.now, user_id, action, detail, None if owner_id == user_id else owner_id),
@@ -37,6 +39,6 @@ def user_names(db: apsw.Connection) -> dict[int, str]:
 
 
 def latest_id(db: apsw.Connection, user_id: int) -> int:
-    """Of the entries by this user, or about what they own."""
+    """Return the id of the newest entry by this user, or about what they own."""
     query = "SELECT coalesce(max(id), 0) FROM audit WHERE {} = ?"
     return max(int(db.execute(query.format(column), (user_id,)).get) for column in ("user_id", "owner_id"))

@@ -1,4 +1,4 @@
-"""What is known against releases, from their content or from a person. Requests judge it."""
+"""The blocklist: releases that are never taken again, because of their content or a person's word."""
 
 from collections.abc import Collection
 from typing import Any, Literal
@@ -45,7 +45,7 @@ class BlocklistEntry(Struct, frozen=True, kw_only=True):
 
 
 def add(tx: Transaction, entry: BlocklistEntry) -> None:
-    """It takes the place of an earlier entry for the same release and title."""
+    """Add an entry, in place of any earlier one for the same release and title."""
     values = msgspec.structs.asdict(entry) | {"id": None, "at": tx.now}
     values |= {name: msgspec.json.encode(values[name]).decode() for name in _JSON_COLUMNS}
     tx.db.execute(
@@ -99,7 +99,7 @@ def of_title(db: apsw.Connection, title_id: int) -> list[BlocklistEntry]:
 
 
 def named(db: apsw.Connection, keys: Collection[str]) -> list[BlocklistEntry]:
-    """The listed entries, of any title, whose `name_key` is one of these."""
+    """Return the listed entries, of any title, whose `name_key` is one of `keys`."""
     ids = [entry_id for entry_id, name in db.execute(f"SELECT id, name {_LISTED}") if name_key(name) in keys]
     return [entry for each in ids if (entry := get(db, each))]
 
@@ -111,7 +111,7 @@ def get(db: apsw.Connection, entry_id: int) -> BlocklistEntry | None:
 def page(
     db: apsw.Connection, user_id: int | None, *, limit: int, offset: int
 ) -> tuple[list[BlocklistEntry], int]:
-    """One user's entries or everyone's, newest first, and how many there are."""
+    """Return one user's entries or everyone's, newest first, and how many there are."""
     rest, values = _of_user(user_id)
     found = _select(db, f"{rest} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
     return found, db.execute(f"SELECT count(*) {rest}", values).get

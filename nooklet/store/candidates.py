@@ -1,7 +1,4 @@
-"""The releases that each plan has submitted, and those that it will not try again.
-
-Every release that a plan's searches turned up, with the verdict on it.
-"""
+"""The releases of each request: those that its searches found, those it grabbed, and those it excluded."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -20,6 +17,8 @@ AttemptOutcome = Literal["pending", "imported", "failed", "refunded", "removed"]
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
+    """A release that a request has sent to the download queue."""
+
     download_id: str
     request_id: int
     season: int
@@ -67,6 +66,8 @@ _IS_OPEN = "verdict IN ('acceptable', 'rejected', 'deferred')"  # a later search
 
 
 class StoredCandidate(Struct, frozen=True):
+    """A search result, with the verdict on it."""
+
     season: int
     episode: int
     name: str

@@ -14,6 +14,8 @@ from nooklet.store import config, rows
 
 
 class CleanupSettings(Struct, frozen=True):
+    """The download folders that the janitor cleans, and whether it may remove anything."""
+
     folders: tuple[str, ...] = ()  # of downloads; without any there are no rounds
     libraries: tuple[str, ...] = ()
     settle: int = DEFAULT_SETTLE_SECONDS  # seconds
@@ -21,11 +23,15 @@ class CleanupSettings(Struct, frozen=True):
 
 
 class LastRound(Struct, frozen=True):
+    """When the janitor last ran, and what stopped it, if anything did."""
+
     at: float
     trouble: str | None
 
 
 class RoundFinding(Struct, frozen=True):
+    """What the last round decided about one path."""
+
     path: str
     outcome: CleanupOutcome
     reason: str
@@ -56,7 +62,7 @@ def last(db: apsw.Connection) -> LastRound | None:
 
 
 def next_at(db: apsw.Connection) -> float | None:
-    """In the past while one runs."""
+    """Return when the next round is due. That is in the past while one runs."""
     due: float | None = db.execute("SELECT min(due_at) FROM messages WHERE lane = 'janitor'").get
     return due
 

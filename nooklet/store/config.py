@@ -1,16 +1,6 @@
-"""A server or an indexer as Settings lists it.
+"""The settings that are made in the UI: servers, indexers, destinations, keys, Mylar and preferences.
 
-The news servers that are set in the UI. Only `Configuration` writes here.
-
-The indexers that are set in the UI. Only `Configuration` writes here.
-
-The library folders that downloads may be sent to. Only `Configuration` writes here.
-
-The TMDB key that is set in the UI. Only `Configuration` writes here.
-
-The Mylar that is set in the UI. Only `Configuration` writes here.
-
-Single settings that are made in the UI. Only `Configuration` writes here.
+`Configuration` reads them, and joins them with the environment's.
 """
 
 import json
@@ -33,6 +23,8 @@ T = TypeVar("T", covariant=True)
 
 @dataclass(frozen=True)
 class SettingsEntry(Generic[T]):
+    """A server or an indexer as Settings lists it."""
+
     id: str  # a row's number, or "env-1" for the environment's first
     value: T
     enabled: bool = True
@@ -45,7 +37,7 @@ _SERVER_COLUMNS = (
 
 
 def load_servers(db: apsw.Connection, vault: Vault) -> list[SettingsEntry[Server]]:
-    """The preferred ones first."""
+    """Return the stored news servers, the preferred ones first."""
     entries = []
     for row in db.execute(f"SELECT {_SERVER_COLUMNS} FROM servers ORDER BY priority, id"):
         (
@@ -141,6 +133,8 @@ DestinationKind = Literal["movies", "tv", "youtube", "other"]
 
 
 class StoredDestination(Struct, frozen=True):
+    """A library folder that downloads may be sent to, as it is stored."""
+
     id: int
     name: str
     kind: DestinationKind
@@ -192,6 +186,8 @@ def remove_tmdb_key(tx: Transaction) -> None:
 
 
 class MylarConnection(Struct, frozen=True):
+    """The address and key of the user's Mylar."""
+
     url: str
     key: str
     user_id: int  # whose key Mylar adds its jobs with
@@ -222,7 +218,7 @@ def remove_mylar(tx: Transaction) -> None:
 
 
 class Preferences(Struct, frozen=True):
-    """Each field is a row, stored once it is changed. So a new one needs a default and no migration."""
+    """Single settings. Each is a row, stored once it is changed, so a new one needs only a default."""
 
     speed_limit: int = 0  # bytes a second; 0 is none
     categories: tuple[str, ...] = ("tv", "movies", "comics")
@@ -233,7 +229,7 @@ class Preferences(Struct, frozen=True):
 
 
 class StorageFolders(Struct, frozen=True):
-    """The folders that were chosen in the UI, kept in the same way."""
+    """The folders that were chosen in the UI. They are stored like the preferences."""
 
     work_dir: str | None = None
     finished_dir: str | None = None

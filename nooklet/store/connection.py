@@ -22,6 +22,8 @@ _LOG_BYTES = 8 << 20  # or the write-ahead log would stay as large as the larges
 
 @dataclass(frozen=True)
 class Store:
+    """An open data folder: its database, and the vault that encrypts its secrets."""
+
     database: Database
     vault: Vault
 

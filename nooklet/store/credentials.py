@@ -1,6 +1,5 @@
-"""Signed-in browsers, and the one-time links that sign one in. Only the accounts owner writes here.
-
-Each user's API keys, stored hashed. Only the accounts owner writes here.
+"""What proves who a caller is: browsers' logins, one-time sign-in links and API keys. All are stored
+hashed.
 """
 
 import hashlib
@@ -18,18 +17,22 @@ MAX_LOGINS_PER_USER = 50
 
 
 class LinkPurpose(StrEnum):
+    """What a one-time link is for."""
+
     SETUP = "setup"
     SIGN_IN = "sign_in"
 
 
 class Login(Struct, frozen=True):
+    """A signed-in browser."""
+
     id: int
     user_id: int
     last_used_at: float
 
 
 def digest(secret: str) -> bytes:
-    """A fast hash is enough, since the secret is long and random."""
+    """Hash a token or a key. A fast hash is enough, since the secret is long and random."""
     return hashlib.sha256(secret.encode()).digest()
 
 
@@ -65,13 +68,13 @@ def end_login(tx: Transaction, token_digest: bytes) -> None:
 
 
 def end_logins(tx: Transaction, user_id: int, *, but: str = "") -> None:
-    """The user's unused links end too."""
+    """End all of a user's logins, and their unused links."""
     tx.db.execute("DELETE FROM logins WHERE user_id = ? AND digest != ?", (user_id, digest(but)))
     tx.db.execute("DELETE FROM one_time_links WHERE user_id = ?", (user_id,))
 
 
 def issue_link(tx: Transaction, purpose: LinkPurpose, user_id: int) -> str:
-    """Returns its token. It replaces the last link for that purpose."""
+    """Make a one-time link, in place of the last for that purpose, and return its token."""
     token = secrets.token_urlsafe(24)
     tx.db.execute("REPLACE INTO one_time_links VALUES (?, ?, ?)", (purpose, user_id, digest(token)))
     return token
@@ -92,6 +95,8 @@ _PREFIX_LENGTH = 6
 
 
 class ApiKey(Struct, frozen=True):
+    """An API key, without its secret."""
+
     id: int
     user_id: int
     name: str
@@ -109,7 +114,7 @@ def keys_of_user(db: apsw.Connection, user_id: int) -> list[ApiKey]:
 
 
 def add_key(tx: Transaction, user_id: int, name: str) -> tuple[int, str]:
-    """Returns the id, and the key itself, which cannot be had again."""
+    """Make an API key. Returns its id, and the key itself, which cannot be had again."""
     key = secrets.token_hex(16)  # the shape of a SABnzbd key, which some clients insist on
     tx.db.execute(
         "INSERT INTO api_keys (user_id, name, prefix, digest, created_at) VALUES (?, ?, ?, ?, ?)",

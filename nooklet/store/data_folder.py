@@ -37,7 +37,10 @@ def connect(path: Path, *, read_only: bool = False) -> Iterator[apsw.Connection]
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[apsw.Connection]:
-    """For a command, whether or not the daemon runs. A newer database is refused, and no file changes."""
+    """Open the database for a command to read, whether or not the daemon runs.
+
+    A newer database is refused, and no file changes.
+    """
     steps = migrations.scripts()
     if Path(f"{path}-shm").exists():  # an ordinary connection would write to it
         uri, flags = (
@@ -64,7 +67,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def peek_at_schema(path: Path) -> int:
-    """Its version, without a write to any file. No daemon may be running.
+    """Return the schema's version, without a write to any file. No daemon may be running.
 
     Even a read-only connection makes `-wal` and `-shm`, and after a crash the version may be in the log.
     """

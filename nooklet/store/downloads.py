@@ -1,8 +1,5 @@
-"""Whose queues are paused. Only the queue owner writes here, and the removal of a user.
-
-The download queue and its history. Only the queue owner writes here.
-
-Each download's NZB, address and passwords, encrypted. Only the queue owner writes here.
+"""The Usenet queue and its history, whose queues are paused, and each download's encrypted NZB and
+passwords.
 """
 
 import json
@@ -42,7 +39,7 @@ def set_paused(tx: Transaction, user_id: int, *, paused: bool) -> None:
 
 
 class DownloadState(StrEnum):
-    """`actors/queue/lifecycle.py` has the steps between these."""
+    """The state of a download. `actors/queue` has the steps between them."""
 
     GRABBING = "grabbing"  # its NZB is being fetched
     QUEUED = "queued"
@@ -70,13 +67,15 @@ AWAITING_TRANSFER = (
 
 
 class SpaceShortage(StrEnum):
-    """Why there is no room for a queued download."""
+    """Why there is no disk space for a queued download."""
 
     IN_USE = "in-use"  # by other downloads
     BLOCKED = "blocked"
 
 
 class Priority(IntEnum):
+    """A download's priority, with SABnzbd's values."""
+
     LOW = -1
     NORMAL = 0
     HIGH = 1
@@ -120,6 +119,8 @@ class FileSelection(Struct, frozen=True):
 
 
 class Download(Struct, frozen=True, kw_only=True):
+    """A Usenet download, in the queue or in the history. SABnzbd calls it a job."""
+
     id: str
     user_id: int
     name: str
@@ -174,7 +175,7 @@ class Download(Struct, frozen=True, kw_only=True):
 
     @property
     def videos_to_fetch(self) -> tuple[str, ...]:
-        """None means the whole release."""
+        """The names of the only videos to fetch. Empty means the whole release."""
         return choice.videos if (choice := self.chosen) and not self.whole_reason else ()
 
     @property
@@ -191,7 +192,10 @@ class Download(Struct, frozen=True, kw_only=True):
         return self.state is DownloadState.FETCHING or self.keeps_turn
 
     def is_stopped_by(self, pauses: set[int]) -> bool:
-        """Force gets past its owner's pause. Only an administrator's gets past that for everyone."""
+        """Whether a queue pause stops it.
+
+        Force gets past its owner's pause. Only an administrator's gets past the pause for everyone.
+        """
         if self.priority is Priority.FORCE:
             return EVERYONE in pauses and not self.forced_by_admin
         return not pauses.isdisjoint((EVERYONE, self.user_id))
@@ -204,7 +208,7 @@ class Download(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class HistoryFilter:
-    """A part of the history. None means any."""
+    """A filter on the history. A field that is None matches anything."""
 
     user_id: int | None
     search: str = ""  # each of its words is in the name
@@ -251,7 +255,7 @@ def get(db: apsw.Connection, download_id: str) -> Download | None:
 
 
 def queue(db: apsw.Connection) -> list[Download]:
-    """Everyone's queue: those past their transfer, the one in it, and then the rest in turn."""
+    """Return everyone's queue: those past their transfer, the one in it, and then the rest in order."""
     waits = "state IN ('grabbing', 'queued', 'paused')"
     stage = f"CASE WHEN keeps_turn OR state = 'fetching' THEN 1 WHEN {waits} THEN 2 ELSE 0 END"
     return rows.select(db, Download, f"{_OPEN} ORDER BY {stage}, {_QUEUE_ORDER}")
@@ -263,7 +267,7 @@ def count_open(db: apsw.Connection) -> int:
 
 
 def history(db: apsw.Connection, wanted: HistoryFilter, *, limit: int, offset: int = 0) -> list[Download]:
-    """History, newest first."""
+    """Return a page of the history, newest first."""
     rest, values = wanted.as_sql()
     return rows.select(
         db, Download, f"{rest} ORDER BY closed_at DESC LIMIT ? OFFSET ?", (*values, limit, offset)
@@ -279,7 +283,7 @@ def count_history(db: apsw.Connection, wanted: HistoryFilter) -> int:
 def totals_since(
     db: apsw.Connection, wanted: HistoryFilter, moments: Sequence[float]
 ) -> tuple[int, list[float]]:
-    """How many there are in all, and the bytes of those that were closed after each moment."""
+    """Return how many there are in all, and the bytes of those that were closed after each moment."""
     rest, values = wanted.as_sql()
     sums = ", total(fetched_bytes) FILTER (WHERE closed_at > ?)" * len(moments)
     count, *sizes = db.execute(f"SELECT count(*){sums} {rest}", cast(Any, (*moments, *values))).get
@@ -287,7 +291,7 @@ def totals_since(
 
 
 def last_closed(db: apsw.Connection, user_id: int) -> int:
-    """When the user's history last grew, in milliseconds."""
+    """Return when the user's history last grew, in milliseconds."""
     query = "SELECT max(closed_at) FROM downloads WHERE user_id = ? AND closed_at IS NOT NULL"
     return int((db.execute(query, (user_id,)).get or 0) * 1000)
 
@@ -297,18 +301,20 @@ def in_state(db: apsw.Connection, state: DownloadState) -> list[Download]:
 
 
 def with_data(db: apsw.Connection) -> list[Download]:
-    """The open ones that have a place in the work folder, or files in the finished one."""
+    """Return the open downloads that have a place in the work folder, or files in the finished one."""
     return rows.select(db, Download, f"{_OPEN} AND (staging IS NOT NULL OR folder IS NOT NULL)")
 
 
 def for_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[Download]:
-    """The open ones that were fetched for a title in a destination."""
+    """Return the open downloads that were fetched for a title in a destination."""
     rest = f"{_REQUESTED} AND binding ->> 'title_id' = ? AND binding ->> 'destination_id' = ?"
     return rows.select(db, Download, rest, (title_id, destination_id))
 
 
 def request_states(db: apsw.Connection) -> list[tuple[Any, ...]]:
-    """Of each one that a plan may wait for: its title's id, and all that changes in it but its progress."""
+    """Return, for each download that a request may wait for, its title's id and its state, not its
+    progress.
+    """
     course = "SELECT binding ->> 'title_id', id, state, cause, reason"
     plans = "SELECT id FROM requests WHERE closed_at IS NULL"
     tried = f"SELECT download_id FROM attempts WHERE request_id IN ({plans})"
@@ -323,13 +329,15 @@ def recheck_disk_space(tx: Transaction) -> None:
 
 
 def end_waits_for_servers(tx: Transaction) -> None:
-    """Make every download due whose transfer was put off, but for lack of room."""
+    """Make every postponed transfer due, but for those that wait for disk space."""
     put_off = "state = 'queued' AND shortage IS NULL AND retry_at > ?1"
     tx.db.execute(f"UPDATE downloads SET retry_at = ?1 WHERE closed_at IS NULL AND {put_off}", (tx.now,))
 
 
 def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
-    """The one that was cut off, or else the first in line. Those that a fault put off take turns last."""
+    """Return the download that was cut off, or else the first in order. Those that a fault postponed go
+    last.
+    """
     put_off = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
     queries = (
         f"FROM downloads WHERE keeps_turn AND {_DUE}",
@@ -348,18 +356,18 @@ def forced_and_due(db: apsw.Connection, now: float) -> list[Download]:
 
 
 def parked(db: apsw.Connection) -> list[Download]:
-    """Those that were paused after crashes, and not by a person."""
+    """Return the downloads that were paused after crashes, and not by a person."""
     return rows.select(db, Download, f"{_OPEN} AND state = 'paused' AND cause IS NOT NULL AND interruptions")
 
 
 def oldest_postponed(db: apsw.Connection) -> Download | None:
-    """Of the queued ones that a fault has put back."""
+    """Return the oldest of the queued downloads that a fault has postponed."""
     is_put_back = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NOT 'in-use'"
     return rows.select_one(db, Download, f"{_OPEN} AND {_READY} AND {is_put_back} ORDER BY added_at")
 
 
 def reasons_before_import(db: apsw.Connection) -> list[str]:
-    """Why downloads wait that have yet to reach the finished folder."""
+    """Return the reasons why downloads wait that have yet to reach the finished folder."""
     states = "('queued', 'repairing', 'extracting')"
     is_fault = "cause IS NOT NULL AND retry_at IS NOT NULL AND shortage IS NOT 'in-use'"
     query = f"SELECT DISTINCT reason {_OPEN} AND state IN {states} AND {is_fault} LIMIT 100"
@@ -383,7 +391,7 @@ def folder_is_reserved(db: apsw.Connection, folder: str) -> bool:
 
 
 def adopted_folders(db: apsw.Connection, names: Sequence[str]) -> set[str]:
-    """Those of these probe folders that a download has taken over. The discarder clears them."""
+    """Return those of the probe folders `names` that a download has taken over. The discarder clears them."""
     query = "SELECT probe_folder FROM downloads WHERE probe_folder IN (SELECT value FROM json_each(?))"
     return {name for (name,) in db.execute(query, (json.dumps(list(names)),))}
 
@@ -409,7 +417,7 @@ def set_finished_files(tx: Transaction, download_id: str, paths: Sequence[str]) 
 
 
 def open_by_state(db: apsw.Connection) -> dict[str, int]:
-    """By the names that the metrics have: "completed" is every state that awaits an import."""
+    """Count the open downloads by the metrics' names: "completed" is every state that awaits an import."""
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
     named = {state.value: [state] for state in (DownloadState.PAUSED, DownloadState.FETCHING, *FINALIZING)}
     named = {
@@ -421,13 +429,15 @@ def open_by_state(db: apsw.Connection) -> dict[str, int]:
 
 
 def to_transfer(db: apsw.Connection) -> tuple[int, str | None]:
-    """How many wait for neither a person nor another download's room, and a reason that one of them gives."""
+    """Count the downloads that wait for neither a person nor another's disk space, and give one's reason."""
     wanted = f"(state = 'fetching' OR ({_READY} AND shortage IS NOT 'in-use'))"
     count, reason = db.execute(f"SELECT count(*), max(reason) {_OPEN} AND {wanted}").get
     return count, reason
 
 
 class DelayedDownloads(NamedTuple):
+    """A download that is delayed before or after its transfer."""
+
     stage: str
     id: str
     name: str
@@ -436,7 +446,7 @@ class DelayedDownloads(NamedTuple):
 
 
 def delayed(db: apsw.Connection) -> list[DelayedDownloads]:
-    """Those before or past their transfer that were put back, or that no message or person sees to."""
+    """Return the downloads, outside a transfer, that were postponed or that no message or person sees to."""
     stage = "CASE WHEN state IN ('grabbing', 'removing', 'importing') THEN state ELSE 'finalizing' END"
     is_seen_to = "EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)"
     found = db.execute(
@@ -458,7 +468,7 @@ def create_source(tx: Transaction, vault: Vault, download_id: str, url: str | No
 
 
 def set_nzb(tx: Transaction, download_id: str, sealed_nzb: bytes) -> None:
-    """Written into its place, for SQLite would copy a bound value twice."""
+    """Store a download's NZB. It is written as a blob, for SQLite would copy a bound value twice."""
     query = "UPDATE download_sources SET nzb = zeroblob(?), url = NULL WHERE download_id = ? RETURNING rowid"
     for (row,) in tx.db.execute(query, (len(sealed_nzb), download_id)).fetchall():
         with tx.db.blob_open("main", "download_sources", "nzb", cast(int, row), True) as blob:
@@ -466,7 +476,7 @@ def set_nzb(tx: Transaction, download_id: str, sealed_nzb: bytes) -> None:
 
 
 def add_passwords(tx: Transaction, vault: Vault, download_id: str, new: Iterable[str]) -> None:
-    """The newest are tried first."""
+    """Add archive passwords to a download. The newest are tried first."""
     known = dict.fromkeys([*new, *passwords(tx.db, vault, download_id)])
     sealed = vault.seal(codec.encode(list(known)))
     tx.db.execute("UPDATE download_sources SET passwords = ? WHERE download_id = ?", (sealed, download_id))
@@ -477,7 +487,7 @@ def clear_source(tx: Transaction, download_id: str) -> None:
 
 
 def compressed_nzb(db: apsw.Connection, vault: Vault, download_id: str) -> bytes:
-    """For `Nzb.unpack`."""
+    """Return a download's NZB, in the form that `Nzb.unpack` takes."""
     return _decrypt(db, vault, download_id, "nzb")
 
 

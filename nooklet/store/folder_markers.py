@@ -1,4 +1,4 @@
-"""The recorded marker of each folder that Nooklet writes to. Only `MarkerKeeper` writes here.
+"""The recorded marker of each folder that Nooklet writes to.
 
 A folder that is no longer used keeps its row, in case it is chosen again.
 """

@@ -1,4 +1,4 @@
-"""What the liveness monitor remembers across a restart."""
+"""What the health monitor remembers across a restart, and Uptime Kuma's push URL."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from nooklet.store.vault import Vault
 
 
 class BacklogWatch(NamedTuple):
-    """One check's clock. It runs only while Nooklet does."""
+    """The stall timer of one health check. It runs only while Nooklet does."""
 
     seconds: float = 0.0  # that a backlog has stood still, or a worker has stayed up
     mark: str = ""  # where the backlog stands

@@ -1,4 +1,4 @@
-"""The titles that people keep, and which parts of them are monitored. Only `Requests` writes here."""
+"""The titles that people keep, and which parts of them are monitored."""
 
 from collections.abc import Mapping
 
@@ -11,6 +11,8 @@ from nooklet.store import rows
 
 
 class Holding(Struct, frozen=True, kw_only=True):
+    """A title that a user keeps in a destination, with a profile: Sonarr's series, or Radarr's movie."""
+
     id: int
     user_id: int
     title_id: int
@@ -22,7 +24,7 @@ class Holding(Struct, frozen=True, kw_only=True):
     swept_at: float
 
     def monitors(self, slot: Slot, exceptions: Mapping[Slot, bool]) -> bool:
-        """Specials count only when they are asked for."""
+        """Whether `slot` is monitored. Specials are so only when they are asked for."""
         otherwise = exceptions.get(Slot(slot.season, 0), self.monitored and slot.season != 0)
         return exceptions.get(slot, otherwise)
 
@@ -37,7 +39,7 @@ def of_title(db: apsw.Connection, user_id: int, title_id: int) -> list[Holding]:
 
 
 def in_destination(db: apsw.Connection, title_id: int, destination_id: int) -> list[Holding]:
-    """Everyone's holdings of a title in one destination."""
+    """Return everyone's holdings of a title in one destination."""
     rest = "FROM holdings WHERE title_id = ? AND +destination_id = ? ORDER BY id"
     return rows.select(db, Holding, rest, (title_id, destination_id))
 
@@ -49,14 +51,14 @@ def ids_of(db: apsw.Connection, user_id: int) -> list[int]:
 def page(
     db: apsw.Connection, user_id: int, title_id: int | None, *, limit: int, offset: int
 ) -> tuple[list[Holding], int]:
-    """Newest first, and how many there are."""
+    """Return a page of holdings, newest first, and how many there are."""
     rest, values = "FROM holdings WHERE user_id = ? AND title_id = coalesce(?, title_id)", (user_id, title_id)
     found = rows.select(db, Holding, f"{rest} ORDER BY id DESC LIMIT ? OFFSET ?", (*values, limit, offset))
     return found, db.execute(f"SELECT count(*) {rest}", values).get
 
 
 def monitored(db: apsw.Connection) -> list[Holding]:
-    """Those with anything monitored, or with an open request."""
+    """Return the holdings with anything monitored, or with an open request."""
     return rows.select(
         db,
         Holding,
@@ -69,7 +71,7 @@ def monitored(db: apsw.Connection) -> list[Holding]:
 
 
 def open_states(db: apsw.Connection, holding_id: int) -> set[str]:
-    """Of its open requests, as of their last change."""
+    """Return the states of a holding's open requests, as of their last change."""
     query = "SELECT state FROM requests WHERE holding_id = ? AND closed_at IS NULL"
     return {state for (state,) in db.execute(query, (holding_id,))}
 

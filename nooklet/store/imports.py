@@ -1,9 +1,4 @@
-"""The journal of each import and restore that is under way. The importer writes here.
-
-The files that were put in a library, or are about to be. Only the importer writes here.
-
-Downloads whose import waits for a person. The importer asks, and the queue owner records the answer.
-"""
+"""The importer's records: the journals of imports and restores, the files they placed, and their reviews."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -27,7 +22,7 @@ class ImportStage(IntEnum):
 
 
 class ImportJournal(NamedTuple):
-    """A stored plan."""
+    """The stored plan of an import or a restore that is under way."""
 
     id: str  # the download's, or that of the item that is restored
     plan: bytes
@@ -80,6 +75,8 @@ def _select_journals(db: apsw.Connection, query: str, *values: Any) -> list[Impo
 
 
 class LibraryFile(Struct, frozen=True):
+    """A file that an import has put in a library, or is about to."""
+
     user_id: int
     download_id: str
     source: str
@@ -95,7 +92,7 @@ def files_of_download(db: apsw.Connection, download_id: str) -> list[LibraryFile
 
 
 def last_placed(db: apsw.Connection, target: str) -> LibraryFile | None:
-    """The last file that was put at this path."""
+    """Return the last file that was put at the path `target`."""
     rest = "FROM library_files WHERE target = ? AND placed_at IS NOT NULL ORDER BY id DESC"
     return rows.select_one(db, LibraryFile, rest, (target,))
 

@@ -27,13 +27,13 @@ class ReportedLimits(Struct, frozen=True):
 
 
 def calls(db: apsw.Connection, source: str, kind: CallKind, now: float) -> list[float]:
-    """The times of those in the last day, oldest first."""
+    """Return the times of the last day's calls, oldest first."""
     query = "SELECT at FROM indexer_calls WHERE source = ? AND kind = ? AND at > ? ORDER BY at"
     return [at for (at,) in db.execute(query, (source, kind, now - DAY))]
 
 
 def count_call(tx: Transaction, source: str, kind: CallKind) -> int:
-    """Returns what `uncount_call` needs."""
+    """Record a call, and return what `uncount_call` needs to take it back."""
     # By number and not by age, so that a start with the clock ahead forgets none of today's.
     tx.db.execute(
         "DELETE FROM indexer_calls WHERE at <= ? AND id <= (SELECT max(id) FROM indexer_calls) - ?",
@@ -78,7 +78,7 @@ def forget_reported_limits(tx: Transaction, source: str) -> None:
 
 
 def seen(db: apsw.Connection, source: str, kind: TitleKind) -> list[str] | None:
-    """Newest first. None for a feed that was never read."""
+    """Return the items last seen in a feed, newest first, or None for a feed that was never read."""
     found = db.execute("SELECT seen FROM indexer_feeds WHERE source = ? AND kind = ?", (source, kind)).get
     return None if found is None else str(found).split()
 

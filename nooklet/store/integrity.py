@@ -1,4 +1,4 @@
-"""Whether a database, of any released schema, is whole. It reads all of it, and blocks."""
+"""Checks that a database, of any released schema, is undamaged. It reads all of it, and blocks."""
 
 from collections import defaultdict
 from typing import Any
@@ -24,7 +24,7 @@ ENCRYPTED_COLUMNS = {
 
 
 class DatabaseDamaged(Exception):
-    """Its message is a clause, for the caller's sentence."""
+    """The database fails a check. The message is a clause, for the caller's sentence."""
 
 
 def check(db: apsw.Connection, vault: Vault) -> None:
@@ -38,7 +38,7 @@ def check(db: apsw.Connection, vault: Vault) -> None:
 
 
 def tables(db: apsw.Connection) -> dict[str, list[str]]:
-    """Each one's columns. A full-text index counts by its row ids, since it keeps no text."""
+    """Return each table's columns. A full-text index counts by its row ids, since it keeps no text."""
     rows: Any = db.execute(
         "SELECT t.name, iif(t.type = 'virtual', 'rowid', c.name)"
         " FROM pragma_table_list AS t, pragma_table_info(t.name) AS c"

@@ -44,11 +44,15 @@ _PARTS: dict[LibraryPart, str] = {
 
 
 class LibraryRow(NamedTuple):
+    """A row of the Library page: a holding, or a folder that no holding covers."""
+
     holding_id: int | None
     folder_id: int | None
 
 
 class IndexedFolder(Struct, frozen=True):
+    """A film's or a series' folder, as the scanner read it."""
+
     id: int
     destination_id: int
     kind: TitleKind
@@ -77,7 +81,9 @@ def page(
     limit: int,
     offset: int,
 ) -> tuple[list[LibraryRow], int]:
-    """By name, and how many there are. Each word of `search` must be in the name, or be the year."""
+    """Return a page of rows by name, and their count. Each word of `search` must be in the name, or be the
+    year.
+    """
     typed = [word for word in words_of(search) if word not in owned_files.ARTICLES] or words_of(search)
     words = {f"word{place}": word for place, word in enumerate(typed[:_MOST_WORDS])}
     terms = "".join(f" AND instr(sort_key || ' ' || coalesce(year, ''), :{name})" for name in words)
@@ -95,7 +101,7 @@ def folder(db: apsw.Connection, folder_id: int) -> IndexedFolder | None:
 
 
 def known_title(db: apsw.Connection, found: IndexedFolder) -> Title | None:
-    """The stored title that a folder is sure to be of, without its episodes."""
+    """Return the stored title that a folder certainly belongs to, without its episodes."""
     if found.title_id:
         return titles.briefs(db, [found.title_id]).get(found.title_id)
     ids = found.ids

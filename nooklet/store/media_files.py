@@ -1,4 +1,4 @@
-"""What the destinations hold, as far as their index knows."""
+"""Reads the library's index: which videos the destinations hold of a title."""
 
 import functools
 import os
@@ -54,7 +54,10 @@ def of_title(db: apsw.Connection, title: Title, destination_id: int) -> list[Own
 
 
 def look_up(db: apsw.Connection, title: Title, destination_id: int) -> TitleFiles:
-    """A `title` with no id is known by its name alone, and matches what was imported under any id."""
+    """Return a title's videos in a destination.
+
+    A `title` with no id is known by its name alone, and matches what was imported under any id.
+    """
     if not (scan := media_index.last_scan(db, destination_id)):
         return TitleFiles([], set())
     is_its_folder = functools.cache(lambda folder: owned_files.is_folder_of(folder, title))
@@ -99,14 +102,14 @@ def _files(rows: list[_FileRow], title: Title, root: str) -> list[OwnedFile]:
 
 
 def locate(db: apsw.Connection, file_id: int) -> tuple[int, int, int | None] | None:
-    """The ids of a file's destination and folder, and of its title if it was imported as one."""
+    """Return the ids of a file's destination and folder, and of its title if it was imported as one."""
     query = "SELECT destination_id, folder_id, title_id FROM media_files WHERE id = ? AND deleted_at IS NULL"
     found: tuple[int, int, int | None] | None = db.execute(query, (file_id,)).get
     return found
 
 
 def totals(db: apsw.Connection, destination_id: int) -> tuple[int, int]:
-    """A destination's videos, and their bytes."""
+    """Return a destination's count of videos, and their bytes."""
     query = "SELECT total(files), total(bytes) FROM media_folders WHERE destination_id = ?"
     files, size = db.execute(query, (destination_id,)).get
     return int(files), int(size)
@@ -161,7 +164,10 @@ def _belongs(row: _FileRow, title: Title, *, in_its_folder: bool) -> bool:
 
 
 def _without_namesakes(files: list[OwnedFile], title: Title) -> list[OwnedFile]:
-    """Beside "Show (2005)" or "Show (US)", a folder "Show" that has the same episodes is another show."""
+    """Leave out the files of another show with the same name.
+
+    Beside "Show (2005)" or "Show (US)", a folder "Show" that has the same episodes is another show.
+    """
     certain: set[Slot] = set()
     vague: dict[TitleFolder, set[Slot]] = defaultdict(set)
     is_certain = functools.cache(lambda folder: owned_files.is_confirmed_folder_of(folder, title))

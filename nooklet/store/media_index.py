@@ -1,7 +1,4 @@
-"""Keeping the index of the destinations true. The scanner writes here; the importer adds its own files.
-
-Where each destination was last seen, and how its last scan went. Only the scanner writes here.
-"""
+"""Updates the library's index of folders and videos, and records how each destination's last scan went."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -33,7 +30,7 @@ _KNOWN = (
 
 
 def sample_files(db: apsw.Connection, destination_id: int) -> list[str]:
-    """One video each of a few titles, from all over the destination."""
+    """Return one video each of a few titles, from all over the destination."""
     query = "SELECT id FROM media_folders WHERE destination_id = ? AND files > 0"
     ids = db.execute(query, (destination_id,)).fetchall()
     query = "SELECT path FROM media_files WHERE folder_id = ? AND deleted_at IS NULL LIMIT 1"
@@ -41,7 +38,7 @@ def sample_files(db: apsw.Connection, destination_id: int) -> list[str]:
 
 
 def mounts(db: apsw.Connection, destination_id: int) -> list[str]:
-    """The folders inside the destination at which another drive begins."""
+    """Return the folders inside the destination at which another drive begins."""
     query = "SELECT DISTINCT mount FROM media_files WHERE destination_id = ? AND mount IS NOT NULL"
     found: Any = db.execute(query, (destination_id,))
     return [os.fsdecode(mount) for (mount,) in found]
@@ -62,7 +59,7 @@ def clear(tx: Transaction, destination_id: int) -> None:
 def known(
     db: apsw.Connection, destination_id: int, within: Collection[str] | None = None
 ) -> dict[str, IndexedFile]:
-    """By path: all of a destination's videos, or those that are, or lie under, the paths `within`."""
+    """Return by path all of a destination's videos, or those at or under the paths `within`."""
     found: Any
     if within is None:
         found = db.execute(_KNOWN, (destination_id,))
@@ -118,7 +115,7 @@ def forget_paths(tx: Transaction, destination_id: int, paths: Collection[str]) -
 
 
 def add(tx: Transaction, destination_id: int, sightings: Iterable[ScannedFile]) -> None:
-    """A path that is indexed already keeps its row, which is the newer: an import put it there."""
+    """Index scanned files. A path that is indexed already keeps its row, which is newer: an import made it."""
     folders: dict[TitleFolder, int] = {}
     emptied: set[Any] = set()
     for each in sightings:
@@ -161,7 +158,10 @@ def add(tx: Transaction, destination_id: int, sightings: Iterable[ScannedFile]) 
 
 
 def read_by_another_version(db: apsw.Connection, destination_id: int) -> list[tuple[int, str, bool]]:
-    """The id and path of each such video, deleted ones too, and whether Nooklet imported it."""
+    """Return each video whose name another version parsed: its id, its path, and whether it was imported.
+
+    Deleted ones are among them.
+    """
     query = (
         "SELECT id, path, imported IS NOT NULL FROM media_files WHERE destination_id = ? AND read_by IS NOT ?"
     )
@@ -229,6 +229,8 @@ def _recount(tx: Transaction, folder_ids: Iterable[Any]) -> None:
 
 
 class LastScan(NamedTuple):
+    """Where a destination was last seen, and how that scan went."""
+
     root: Path  # where the indexed files were seen
     scanned_at: float | None = None  # the end of the last full scan
     trouble: str | None = None

@@ -1,4 +1,4 @@
-"""The failures reported to Mylar, and the replacements asked of it. Only the Mylar actor writes here."""
+"""The failures reported to Mylar, and the replacements asked of it."""
 
 from enum import StrEnum
 
@@ -11,11 +11,15 @@ from nooklet.store import rows
 
 
 class Kind(StrEnum):
+    """What a call tells Mylar."""
+
     REPORT = "report"
     REPLACEMENT = "replacement"
 
 
 class MylarCallState(StrEnum):
+    """How far a call to Mylar has got."""
+
     WAITING = "waiting"  # nothing has reached Mylar
     SENT = "sent"  # the intent is recorded, and the outcome is not
     DONE = "done"
@@ -32,6 +36,8 @@ ABOUT_TO = "Mylar is about to be asked."
 
 
 class StoredMylarCall(Struct, frozen=True, kw_only=True):
+    """One report to Mylar, or one request for a replacement."""
+
     id: int = 0
     kind: Kind
     about: str  # the id of a download, or of an item in quarantine
@@ -77,7 +83,7 @@ def open_calls(db: apsw.Connection) -> list[StoredMylarCall]:
 
 
 def postponed(db: apsw.Connection) -> tuple[int, int | None, str | None]:
-    """How many await another try, and the id and the reason of the oldest."""
+    """Return how many calls await another try, and the id and the reason of the oldest."""
     count, oldest, reason = db.execute(
         "SELECT count(*), min(id), reason FROM mylar_calls WHERE tries > 0"
     ).get
@@ -96,6 +102,6 @@ def count(db: apsw.Connection) -> int:
 
 
 def sentence_for(db: apsw.Connection, item_id: str) -> str | None:
-    """What became of the replacement of an item in quarantine."""
+    """Return a sentence on what became of the replacement of a quarantined item."""
     call = latest_about(db, Kind.REPLACEMENT, item_id)
     return call.reason if call else None

@@ -1,11 +1,4 @@
-"""How the notifier last fared with a notification target or a media server.
-
-Where each user's notifications go.
-
-The Plex, Jellyfin and Emby servers that are told of new files.
-
-The notifications and scans that have yet to go out. Each recipient's share is bounded.
-"""
+"""The notifier's tables: notification targets, media servers, their retries, and what has yet to go out."""
 
 import dataclasses
 import json
@@ -28,6 +21,8 @@ RecipientTable = Literal["notification_targets", "media_servers"]
 
 
 class LastTry(Struct, frozen=True):
+    """How the last delivery to a notification target or a media server went."""
+
     at: float | None = None
     trouble: str | None = None
     retry_at: float | None = None
@@ -71,6 +66,8 @@ _SELECT_TARGETS = (
 
 @dataclass(frozen=True)
 class NotificationTarget:
+    """An Apprise address that gets a user's notifications."""
+
     id: int  # 0 until it is saved
     user_id: int
     name: str
@@ -132,6 +129,8 @@ class PathMapping(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MediaServer(Struct, frozen=True):
+    """A Plex, Jellyfin or Emby server that is told of new files."""
+
     id: int  # 0 until it is saved
     name: str
     kind: MediaServerKind
@@ -142,7 +141,7 @@ class MediaServer(Struct, frozen=True):
     last_try: LastTry = LastTry()
 
     def sees(self, folder: str) -> PurePath:
-        """The deepest mapping that holds `folder` decides."""
+        """Return `folder` as the server sees it. The deepest mapping that holds it decides."""
         path = PurePosixPath(folder)
         fitting = [each for each in self.mappings if path.is_relative_to(each.local)]
         if not fitting:
@@ -155,7 +154,7 @@ class MediaServer(Struct, frozen=True):
 
 
 def remote_path(text: str) -> PurePath:
-    """The server may run on Windows."""
+    """Parse a path of the media server, which may run on Windows."""
     return PurePosixPath(text) if text.startswith("/") else PureWindowsPath(text)
 
 
@@ -195,6 +194,8 @@ MAX_SCANS = 50
 
 
 class PendingNotification(Struct, frozen=True):
+    """A notification that has yet to go out."""
+
     id: int
     topic: str
     heading: str
@@ -203,14 +204,14 @@ class PendingNotification(Struct, frozen=True):
 
 
 def pending_notifications(db: apsw.Connection, target_id: int) -> list[PendingNotification]:
-    """Oldest first."""
+    """Return what is waiting for a target, oldest first."""
     return rows.select(
         db, PendingNotification, "FROM pending_notifications WHERE target_id = ? ORDER BY id", (target_id,)
     )
 
 
 def add_notification(tx: Transaction, target_id: int, topic: str, heading: str, text: str) -> None:
-    """Past the limit, the topic's oldest one is dropped, and only counted."""
+    """Queue a notification. Past the limit, the topic's oldest one is dropped, and only counted."""
     same, count = [each for each in pending_notifications(tx.db, target_id) if each.topic == topic], 1
     if len(same) >= MAX_PER_TOPIC:
         remove_notifications(tx, same[:1])
@@ -226,14 +227,17 @@ def remove_notifications(tx: Transaction, done: Iterable[PendingNotification]) -
 
 
 def pending_scans(db: apsw.Connection, server_id: int) -> dict[int, str]:
-    """The folders by id. One that changes again gets a new id, so a scan under way does not stand for it."""
+    """Return the folders that a server has yet to scan, by id.
+
+    One that changes again gets a new id, so that a scan under way does not stand for it.
+    """
     return dict(
         db.execute("SELECT id, folder FROM pending_scans WHERE server_id = ? ORDER BY id", (server_id,))
     )
 
 
 def add_scans(tx: Transaction, server_id: int, folders: Iterable[str], roots: Collection[str]) -> None:
-    """Past the limit, folders are merged into their parents, but not beyond the destinations in `roots`."""
+    """Queue folders to scan. Past the limit they merge into their parents, up to the `roots`."""
     earlier, new = pending_scans(tx.db, server_id), {*map(PurePosixPath, folders)}
     wanted = _merged({*map(PurePosixPath, earlier.values()), *new}, {*map(PurePosixPath, roots)})
     changed = {each for folder in new for each in (folder, *folder.parents)}

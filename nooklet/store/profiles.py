@@ -1,4 +1,4 @@
-"""The quality profiles. Only Settings writes here."""
+"""The stored quality profiles."""
 
 import apsw
 import msgspec
@@ -33,7 +33,7 @@ def save(tx: Transaction, profile: Profile) -> None:
 
 
 def remove(tx: Transaction, profile_id: int) -> bool:
-    """False if something still refers to it."""
+    """Remove a profile. Returns False if something still refers to it."""
     try:
         tx.db.execute("DELETE FROM profiles WHERE id = ?", (profile_id,))
     except apsw.ConstraintError:

@@ -1,4 +1,4 @@
-"""Deleting what is past its time, from every owner's tables. No row goes while anything depends on it.
+"""Deletes old rows from every owner's tables. No row goes while anything depends on it.
 
 Each step takes one batch of what is older than `before`, and returns whether there may be more.
 """
@@ -20,7 +20,10 @@ _IS_UNUSED_VIDEO = " AND ".join(
 
 
 def history(tx: Transaction, before: float) -> bool:
-    """Its files stay. So does a download that has kept data, or that a plan, a message or Mylar awaits."""
+    """Delete old downloads, but not their files.
+
+    A download stays if it has kept data, or if a request, a message or Mylar awaits it.
+    """
     return _delete(
         tx,
         "downloads",
@@ -35,13 +38,13 @@ def history(tx: Transaction, before: float) -> bool:
 
 
 def import_records(tx: Transaction, before: float) -> bool:
-    """Where the files of a download went, once that is gone. The library has its own index."""
+    """Delete the records of where a deleted download's files went. The library has its own index."""
     is_orphan = f"NOT {_HAS_DOWNLOAD.format('download_id')}"
     return _delete(tx, "library_files", f"(placed_at < ? OR placed_at IS NULL) AND {is_orphan}", before)
 
 
 def mylar_reports(tx: Transaction, before: float) -> bool:
-    """A call for a replacement stays, since it shows that its issue was asked for once."""
+    """Delete old reports. A call for a replacement stays, to show that its issue was asked for once."""
     is_over = "state IN ('done', 'skipped', 'unmatched', 'refused', 'unsure') AND at < ?"
     is_orphan = f"kind = 'report' AND NOT {_HAS_DOWNLOAD.format('about')}"
     return _delete(tx, "mylar_calls", f"{is_over} AND {is_orphan}", before)
@@ -52,19 +55,21 @@ def audit_trail(tx: Transaction, before: float) -> bool:
 
 
 def dead_letters(tx: Transaction, before: float) -> bool:
-    """One about a download that is still there stays, since retrying it may be that download's way on."""
+    """Delete old dead letters, but not those of a download that is still there and may need their retry."""
     return _delete(tx, "dead_letters", f"died_at < ? AND NOT {_HAS_DOWNLOAD.format('subject')}", before)
 
 
 def video_history(tx: Transaction, before: float) -> bool:
-    """That a download failed or was cancelled is remembered for as long as a source has its video."""
+    """Delete old YouTube downloads. A failed or cancelled one stays while a source has its video."""
     is_old = "user_id IN (SELECT id FROM users) AND closed_at < ?"
     is_listed = _VIDEO_HAS.format("entries", "youtube_downloads.video_id")
     return _delete(tx, "youtube_downloads", f"{is_old} AND (state = 'completed' OR NOT {is_listed})", before)
 
 
 def titles(tx: Transaction, before: float) -> bool:
-    """Those that were only looked at: no holding, file, folder, download or blocked release is of them."""
+    """Delete the titles that were only looked at: no holding, file, folder, download or block refers to
+    them.
+    """
     folder_keys = ("sort_key", "tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
     has_no_folder = " AND ".join(
         f"NOT EXISTS (SELECT 1 FROM media_folders WHERE {key} = titles.{key} AND files > 0)"
@@ -87,7 +92,7 @@ def titles(tx: Transaction, before: float) -> bool:
 
 
 def searches(tx: Transaction, before: float) -> bool:
-    """Of one request that has ended. Its plan stays, which keeps what it settled from being fetched again."""
+    """Delete the search results of one ended request. Its plan stays, so that nothing is fetched again."""
     oldest = "SELECT id FROM requests WHERE closed_at < ? AND NOT is_trimmed LIMIT 1"
     if (request_id := tx.db.execute(oldest, (before,)).get) is None:
         return False
@@ -100,7 +105,7 @@ def searches(tx: Transaction, before: float) -> bool:
 
 
 def traffic(tx: Transaction, before: float) -> bool:
-    """The months that had ended by then become one row for each account, with no day."""
+    """Sum up the months that had ended by then into one row for each account, with no day."""
     tx.db.execute(
         """INSERT INTO server_traffic SELECT account, '', sum(bytes), sum(charged) FROM server_traffic
         WHERE day > '' AND day < :month GROUP BY account
@@ -112,12 +117,12 @@ def traffic(tx: Transaction, before: float) -> bool:
 
 
 def unused_videos(db: apsw.Connection) -> list[str]:
-    """Those that no source lists, and of which there is neither a file nor a download."""
+    """Return the videos that no source lists, and of which there is neither a file nor a download."""
     return [str(each) for (each,) in db.execute(f"SELECT id FROM youtube_videos WHERE {_IS_UNUSED_VIDEO}")]
 
 
 def forget_videos(tx: Transaction, video_ids: list[str]) -> list[str]:
-    """With their transcripts. Returns those that were still unused."""
+    """Delete videos with their transcripts. Returns those that were still unused."""
     chosen = f"id IN (SELECT value FROM json_each(?)) AND {_IS_UNUSED_VIDEO}"
     gone = tx.db.execute(f"DELETE FROM youtube_videos WHERE {chosen} RETURNING id", (json.dumps(video_ids),))
     return [str(each) for (each,) in gone]

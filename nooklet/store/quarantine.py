@@ -1,9 +1,4 @@
-"""The files in quarantine, and the replaced videos. Whoever puts a file away adds its row.
-
-A title's replaced videos, found by the title that their row names, or else by their path.
-
-The sizes of the drives that hold the quarantine and replaced videos. Only the janitor writes here.
-"""
+"""The files in quarantine, the videos that upgrades replaced, and the sizes of the drives that hold them."""
 
 import os
 from pathlib import Path
@@ -21,6 +16,8 @@ from nooklet.runtime.database import Transaction
 
 
 class QuarantineItem(NamedTuple):
+    """A file that was put aside, and can be restored."""
+
     id: str  # the name of its folder
     source: str
     size: int
@@ -86,21 +83,21 @@ def get_listed(db: apsw.Connection, item_id: str) -> QuarantineItem | None:
 
 
 def of_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[QuarantineItem]:
-    """The title's replaced videos, newest first."""
+    """Return a title's replaced videos, newest first."""
     return _select(
         db, f"{_THERE} AND title_id = ? AND destination_id = ? ORDER BY +at DESC", title_id, destination_id
     )
 
 
 def replaced_without_title(db: apsw.Connection, root: Path) -> list[QuarantineItem]:
-    """The replaced videos that came from under `root`, and whose row names no title."""
+    """Return the replaced videos that came from under `root`, and whose row names no title."""
     prefix = bytes(root).rstrip(b"/")
     rest = f"{_THERE} AND title_id IS NULL AND source > ? AND source < ? AND {_IS_REPLACED}"
     return _select(db, rest, prefix + b"/", prefix + b"0")
 
 
 def replaced_with(db: apsw.Connection, item_id: str) -> list[QuarantineItem]:
-    """The items that one import put away, this one among them. Their ids begin alike."""
+    """Return the items that one import put aside, this one among them. Their ids begin alike."""
     prefix = item_id.rpartition("-")[0]
     return _select(db, f"{_HELD} AND id BETWEEN ? AND ?", f"{prefix}-", f"{prefix}.")
 
@@ -108,7 +105,7 @@ def replaced_with(db: apsw.Connection, item_id: str) -> list[QuarantineItem]:
 def newest(
     db: apsw.Connection, limit: int = 100, offset: int = 0, *, replaced: bool = False
 ) -> list[QuarantineItem]:
-    """With `replaced`, only the videos that another replaced. A `limit` of -1 is none."""
+    """Return a page of items; with `replaced`, only replaced videos. A `limit` of -1 is none."""
     return _select(db, f"{_listed(replaced)} ORDER BY at DESC LIMIT ? OFFSET ?", limit, offset)
 
 
@@ -117,13 +114,13 @@ def older_than(db: apsw.Connection, moment: float) -> list[QuarantineItem]:
 
 
 def totals(db: apsw.Connection, *, replaced: bool = False) -> tuple[int, int]:
-    """How many items are listed, and their bytes."""
+    """Return how many items are listed, and their bytes."""
     items, size = db.execute(f"SELECT count(*), total(size) {_listed(replaced)}").get
     return items, int(size)
 
 
 def places(db: apsw.Connection, folder: str | None = None) -> dict[str, tuple[str, bool]]:
-    """For the items in `folder`, by id: its file's path inside that, and whether it was missing."""
+    """Return by id, for the items in `folder`, the file's path inside it and whether it was missing."""
     found: Any = db.execute(
         f"SELECT id, source, is_missing {_HELD} AND folder IS ?", (os.fsencode(folder) if folder else None,)
     )
@@ -131,7 +128,7 @@ def places(db: apsw.Connection, folder: str | None = None) -> dict[str, tuple[st
 
 
 def begin_deletion(tx: Transaction, item_id: str, user_id: int) -> bool:
-    """False if it is not listed any more, or if a restore or an import is using it."""
+    """Mark an item as being deleted. False if it is gone, or if a restore or an import is using it."""
     tx.db.execute(
         "UPDATE quarantine SET deleting_for = :user"
         f" WHERE id = :id AND restored_at IS NULL AND NOT {_IS_IN_USE}"
@@ -146,7 +143,10 @@ def cancel_deletion(tx: Transaction, item_id: str) -> None:
 
 
 def end_deletion(tx: Transaction, item_id: str) -> None:
-    """A row of the data folder's quarantine stays: Mylar may yet have to be asked for its comic."""
+    """Record that an item's file is gone.
+
+    A row of the data folder's quarantine stays: Mylar may yet have to be asked for its comic.
+    """
     tx.db.execute(
         "DELETE FROM quarantine WHERE id = :id AND folder IS NOT NULL;"
         " UPDATE quarantine SET deleting_for = NULL, is_missing = 1 WHERE id = :id",
@@ -155,7 +155,7 @@ def end_deletion(tx: Transaction, item_id: str) -> None:
 
 
 def unfinished_deletions(db: apsw.Connection) -> list[tuple[QuarantineItem, int]]:
-    """Each item whose deletion was cut off, with the user who asked for that."""
+    """Return each item whose deletion was cut off, with the user who asked for that."""
     users: dict[str, int] = dict(db.execute(f"SELECT id, deleting_for {_HELD} AND deleting_for IS NOT NULL"))
     return [(item, users[item.id]) for item in _select(db, f"{_HELD} AND deleting_for IS NOT NULL")]
 
@@ -169,7 +169,7 @@ def settled_ids(db: apsw.Connection) -> set[str]:
 
 
 def settle(tx: Transaction, item_id: str) -> bool:
-    """False if it was settled already."""
+    """Mark an item as settled. Returns False if it was so already."""
     tx.db.execute("UPDATE quarantine SET is_settled = 1 WHERE id = ? AND NOT is_settled", (item_id,))
     return tx.db.changes() > 0
 
@@ -199,13 +199,18 @@ def _select(db: apsw.Connection, rest: str, *values: Any) -> list[QuarantineItem
 
 
 class ReplacedFile(NamedTuple):
+    """A replaced video, with the episodes and the quality that it had."""
+
     item: QuarantineItem
     slots: tuple[Slot, ...]
     quality: Quality
 
 
 def replaced_files(db: apsw.Connection, title: Title, destination_id: int, root: Path) -> list[ReplacedFile]:
-    """Newest first. `root` is the destination's folder."""
+    """Return a title's replaced videos, newest first, by the title that their row names or by their path.
+
+    `root` is the destination's folder.
+    """
     found = [
         ReplacedFile(item, item.video.slots, item.video.quality)
         for item in of_title(db, title.id, destination_id)
@@ -230,13 +235,15 @@ _ITEMS = """FROM quarantine LEFT JOIN quarantine_drives AS drive
 
 
 class QuarantineUsage(NamedTuple):
+    """How much of a drive the quarantine takes."""
+
     folder: str | None  # one of those on the drive; None is the data folder's quarantine
     used: int  # by the items on the drive
     total: int
 
 
 def unmeasured_items(db: apsw.Connection) -> list[str | None]:
-    """The folders that have gained an item since they were last measured."""
+    """Return the folders that have gained an item since they were last measured."""
     found: Any = db.execute(f"SELECT DISTINCT quarantine.folder {_ITEMS} AND at > coalesce(measured_at, -1)")
     return [folder and os.fsdecode(folder) for (folder,) in found]
 

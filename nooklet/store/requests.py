@@ -1,4 +1,4 @@
-"""Requests and their plans. Only `Requests` and its coordinators write here."""
+"""The stored requests and their plans."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,12 +30,14 @@ class _RequestRow:
 
 @dataclass(frozen=True)
 class StoredRequest(_RequestRow):
+    """A request for a film, an episode or a season, with its plan."""
+
     plan: RequestPlan  # stored by field name, so never rename one, and give each new one a default
 
 
 @dataclass(frozen=True)
 class SeriesRequest(_RequestRow):
-    """It is only a name for the requests of its seasons."""
+    """A request for a whole series, which only groups the requests of its seasons."""
 
     parts: list[int]
 
@@ -59,12 +61,12 @@ def open_requests(db: apsw.Connection) -> list[StoredRequest]:
 
 
 def delayed(db: apsw.Connection) -> list[StoredRequest]:
-    """The open ones that are blocked, or that wait out an outage."""
+    """Return the open requests that are blocked, or that wait out an outage."""
     return _planned(db, "closed_at IS NULL AND (state = 'blocked' OR plan ->> 'outage' IS NOT NULL)")
 
 
 def awaited_space(db: apsw.Connection) -> dict[int, int]:
-    """By the id of each request that is blocked for lack of room, the size of the download that must fit."""
+    """Return, for each request that lacks disk space, the size of the download that must fit."""
     query = "SELECT id, plan ->> 'awaited_room' AS size FROM requests WHERE closed_at IS NULL"
     return dict(db.execute(f"{query} AND state = 'blocked' AND size IS NOT NULL"))
 
@@ -79,7 +81,7 @@ def count_open(db: apsw.Connection) -> int:
 
 
 def open_versions(db: apsw.Connection) -> list[tuple[int, int, int]]:
-    """Of each open request: its id, its title's, and a count of its changes."""
+    """Return each open request's id, its title's id, and a count of its changes."""
     query = (
         "SELECT requests.id, title_id, version FROM requests CROSS JOIN holdings ON holdings.id = holding_id"
     )
@@ -87,7 +89,7 @@ def open_versions(db: apsw.Connection) -> list[tuple[int, int, int]]:
 
 
 def current_versions(db: apsw.Connection, *, ended_after: float, most_ended: int) -> list[tuple[int, int]]:
-    """The id and the count of changes of each plan that is open or has lately ended, newest first."""
+    """Return the id and count of changes of each open or lately ended request, newest first."""
     query = "SELECT id, version FROM requests WHERE"
     ended = f"{query} closed_at > ? AND plan IS NOT NULL ORDER BY closed_at DESC LIMIT ?"
     found = [*db.execute(f"{query} closed_at IS NULL"), *db.execute(ended, (ended_after, most_ended))]
@@ -105,7 +107,7 @@ def of_holding(db: apsw.Connection, holding_id: int) -> list[StoredRequest]:
 def page(
     db: apsw.Connection, user_id: int | None, *, only_open: bool, limit: int, offset: int
 ) -> tuple[list[StoredRequest], int]:
-    """Newest first, and how many there are."""
+    """Return a page of requests, newest first, and how many there are."""
     where = "plan IS NOT NULL" + " AND closed_at IS NULL" * only_open + " AND user_id = ?" * bool(user_id)
     values = [user_id] * bool(user_id)
     found = _planned(db, f"{where} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
@@ -156,7 +158,7 @@ def make_personal(tx: Transaction, request_id: int) -> None:
 
 
 def note_block(tx: Transaction, request_id: int, block: str | None) -> bool:
-    """Whether it is news. None says that the last one is over."""
+    """Record why a request is blocked, and return whether that is new. None ends the last block."""
     query = "UPDATE requests SET announced_block = ?1 WHERE id = ?2 AND announced_block IS NOT ?1 RETURNING 1"
     return bool(tx.db.execute(query, (block, request_id)).fetchall())
 

@@ -10,7 +10,7 @@ S = TypeVar("S", bound=Struct)
 
 
 def select(db: apsw.Connection, kind: type[S], rest: str, values: Any = ()) -> list[S]:
-    """`rest` is the query from FROM on."""
+    """Return the rows of a query as structs of `kind`. `rest` is the query from FROM on."""
     fields = kind.__struct_fields__
     found = db.execute(f"SELECT {', '.join(fields)} {rest}", values)
     return msgspec.convert([dict(zip(fields, row, strict=True)) for row in found], list[kind], strict=False)  # type: ignore[valid-type]
@@ -32,7 +32,7 @@ def save(db: apsw.Connection, table: str, row: Struct) -> None:
 
 
 def insert(db: apsw.Connection, table: str, row: Struct) -> int:
-    """Returns the `id` that the table gave it."""
+    """Insert `row`, and return the `id` that the table gave it."""
     values = msgspec.to_builtins(row, builtin_types=(bytes,)) | {"id": None}
     db.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES (:{', :'.join(values)})", values)
     return db.last_insert_rowid()

@@ -1,4 +1,4 @@
-"""Films and series, with their episodes. Only `Catalogue` writes here."""
+"""The stored films and series, with their episodes."""
 
 import hashlib
 from collections.abc import Iterable
@@ -18,6 +18,8 @@ _EPISODE_COLUMNS = Episode.__struct_fields__
 
 
 class TitleSource(NamedTuple):
+    """Which catalogue a title came from, and when."""
+
     source: CatalogueName
     refreshed_at: float
     earlier_names: tuple[str, ...]
@@ -30,7 +32,7 @@ def get(db: apsw.Connection, title_id: int) -> Title | None:
 
 
 def briefs(db: apsw.Connection, ids: Iterable[int]) -> dict[int, Title]:
-    """Without their episodes."""
+    """Return titles by id, without their episodes."""
     found = _select(db, "id IN (SELECT value FROM json_each(?))", (_json(list(ids)),))
     return {title.id: title for title in found}
 
@@ -49,7 +51,7 @@ def with_ids(
     tvdb_id: int | None = None,
     imdb_id: str | None = None,
 ) -> list[Title]:
-    """Those that have any of these ids, without their episodes."""
+    """Return the titles that have any of these ids, without their episodes."""
     condition = "+kind = ? AND (tmdb_id = ? OR tvmaze_id = ? OR tvdb_id = ? OR imdb_id = ?)"
     return _select(db, condition, (kind, tmdb_id, tvmaze_id, tvdb_id, imdb_id))
 
@@ -59,7 +61,7 @@ def named(db: apsw.Connection, kind: TitleKind, name: str) -> list[Title]:
 
 
 def of_kind(db: apsw.Connection, kind: TitleKind) -> list[Title]:
-    """All the stored films, or all the series, without their episodes."""
+    """Return all the stored films, or all the series, without their episodes."""
     return _select(db, "+kind = ?", (kind,))
 
 
@@ -70,14 +72,14 @@ def origin(db: apsw.Connection, title_id: int) -> TitleSource:
 
 
 def fetched_before(db: apsw.Connection, source: CatalogueName, before: float) -> list[int]:
-    """The ids of the titles that this catalogue has not described since then, oldest first."""
+    """Return the ids of the titles that this catalogue has not described since then, oldest first."""
     query = "SELECT id FROM titles WHERE fetched_at < ? AND source = ? ORDER BY fetched_at"
     found: Any = db.execute(query, (before, source))
     return [title_id for (title_id,) in found]
 
 
 def poster_key(address: str) -> str:
-    """What a browser calls a poster."""
+    """Return the name under which a browser asks for a poster."""
     return hashlib.sha256(address.encode()).hexdigest()[:32]
 
 
@@ -115,7 +117,7 @@ def mark_refreshed(tx: Transaction, title_id: int) -> None:
 
 
 def _save_episodes(tx: Transaction, title_id: int, wanted: tuple[Episode, ...]) -> None:
-    """Only what differs is written: a daily show has thousands."""
+    """Write only the episodes that differ: a daily show has thousands."""
     stored = set(episodes(tx.db, title_id))
     tx.db.executemany(
         "DELETE FROM episodes WHERE title_id = ? AND season = ? AND number = ?",

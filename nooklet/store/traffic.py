@@ -1,4 +1,4 @@
-"""The bytes that came from each account, by day. Transfers and probes add to it through a Meter."""
+"""The bytes that came from each news server account, by day."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,6 +11,8 @@ from nooklet.usenet.servers import Server
 
 @dataclass(frozen=True)
 class TrafficUsage:
+    """The bytes that an account has delivered, and how many of them count against its quota."""
+
     today: int
     this_month: int
     total: int
@@ -37,7 +39,7 @@ def add(tx: Transaction, account_key: str, count: int) -> None:
 
 
 def reset(tx: Transaction, server: Server) -> None:
-    """Its quota starts anew. The figures of each day stay."""
+    """Start an account's quota anew. The figures of each day stay."""
     tx.db.execute("UPDATE server_traffic SET charged = 0 WHERE account = ?", (server.account_key,))
 
 

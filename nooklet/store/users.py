@@ -1,4 +1,4 @@
-"""The people who own things. Only the accounts owner writes here."""
+"""The user accounts."""
 
 import unicodedata
 
@@ -14,6 +14,8 @@ _NOT_REMOVED = "FROM users WHERE removed_at IS NULL"
 
 
 class User(Struct, frozen=True):
+    """A user's account."""
+
     id: int
     name: str
     is_admin: bool
@@ -22,7 +24,7 @@ class User(Struct, frozen=True):
 
 
 def fold_name(name: str) -> str:
-    """Names that fold alike are the same name."""
+    """Return the form in which names are compared: those that fold alike are the same name."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -39,7 +41,7 @@ def all_users(db: apsw.Connection) -> list[User]:
 
 
 def administrators(db: apsw.Connection) -> list[User]:
-    """Oldest first. There is always one."""
+    """Return the administrators, oldest first. There is always one."""
     return rows.select(db, User, f"{_NOT_REMOVED} AND is_admin ORDER BY id")
 
 
@@ -63,7 +65,10 @@ def save(tx: Transaction, user: User) -> None:
 
 
 def remove(tx: Transaction, user: User) -> None:
-    """The row stays for what refers to it. Nobody can take its new name, which has a no-break space."""
+    """Remove a user. The row stays for what refers to it, under a name that nobody can type.
+
+    That name has a no-break space.
+    """
     tx.db.execute(
         "UPDATE users SET name = ?, folded_name = NULL, is_admin = 0, password_hash = NULL, removed_at = ?"
         " WHERE id = ?",

@@ -20,12 +20,14 @@ _PIECE = 1 << 20
 
 
 class Vault:
+    """Encrypts and decrypts secrets with the data folder's key."""
+
     def __init__(self, key: bytes) -> None:
         self._algorithm, self._cipher = algorithms.AES(key), AESGCM(key)
 
     @classmethod
     def open(cls, folder: Path, *, create: bool) -> "Vault":
-        """`create` allows a new key, which is only right while nothing is encrypted yet."""
+        """Load the key. `create` allows a new one, which is only right while nothing is encrypted yet."""
         path = folder / KEY_FILE
         if create and not path.exists():
             durable.write_atomically(path, os.urandom(_KEY_BYTES))
@@ -36,7 +38,7 @@ class Vault:
         return cls(key)
 
     def seal(self, plain: bytes) -> bytes:
-        """Encrypt it, in pieces: whole, a large NZB would be copied twice."""
+        """Encrypt `plain` in pieces: whole, a large NZB would be copied twice."""
         nonce, sealed = os.urandom(_NONCE_BYTES), io.BytesIO()
         encryptor = Cipher(self._algorithm, modes.GCM(nonce)).encryptor()
         encryptor.authenticate_additional_data(_FORMAT)

@@ -1,4 +1,4 @@
-"""The outcome of each subject's last test. It counts only while the tested values are in force."""
+"""The result of each setting's last test. It counts only while the tested values are in force."""
 
 import apsw
 from msgspec import Struct
@@ -10,6 +10,8 @@ from nooklet.store.vault import Vault
 
 
 class Verification(Struct, frozen=True):
+    """The result of one test, and what to do if it failed."""
+
     tested: bytes
     ok: bool
     finding: str
@@ -37,7 +39,7 @@ def forget(tx: Transaction, subject: str) -> None:
 
 
 def leave_mark(tx: Transaction, subject: str) -> None:
-    """A row that only shows that the database takes one."""
+    """Write a row that only shows that the database takes one."""
     tx.db.execute(
         "INSERT INTO verifications (subject, tested, ok, finding, at) VALUES (?, x'', 1, '', ?)",
         (subject, tx.now),

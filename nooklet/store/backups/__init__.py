@@ -1,1 +1,5 @@
-"""Backups: their format, making and restoring one, and the one that guards an upgrade."""
+"""Backups: their format, creating and restoring one, and the one that guards an upgrade.
+
+Start with `archive.py`, the format. Everything here blocks, and nothing here may change the data folder
+before a backup is verified.
+"""

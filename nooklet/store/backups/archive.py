@@ -35,13 +35,15 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Ru
 
 
 class _Version(Struct, frozen=True):
-    """What every later format must begin with too."""
+    """The fields that the manifest of every format, later ones too, must have."""
 
     format: int
     version: str  # of Nooklet
 
 
 class BackupManifest(_Version, frozen=True):
+    """A backup's list of files, with their hashes."""
+
     made_at: float
     files: dict[str, str]  # the SHA-256 of each
 
@@ -65,7 +67,10 @@ def write(path: Path, files: Iterable[tuple[str, Path]], version: str, now: floa
 
 
 def unpack(path: Path, folder: Path) -> BackupManifest:
-    """Fill the empty `folder`, and check all of it. Raises Unsound, or a Fault for a newer version's."""
+    """Unpack a backup into the empty `folder`, and verify all of it.
+
+    Raises DatabaseDamaged, or a Fault for the backup of a newer version.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _manifest(archive, path)
@@ -87,7 +92,7 @@ def require_space(folder: Path, size: int) -> None:
 
 
 class NoSpaceForBackup(Exception):
-    """Its message is a clause, for the caller's sentence."""
+    """The drive is too full for the backup. The message is a clause, for the caller's sentence."""
 
 
 def _manifest(archive: zipfile.ZipFile, path: Path) -> BackupManifest:

@@ -1,4 +1,4 @@
-"""Taking a backup, beside the daemon or without it. It blocks."""
+"""Creates a backup, beside the daemon or without it. Blocking."""
 
 import contextlib
 import fcntl
@@ -34,7 +34,7 @@ def back_up(folder: Path, target: Path, now: float) -> None:
 
 @contextlib.contextmanager
 def staged_backup(folder: Path, beside: Path, now: float) -> Iterator[Path]:
-    """A verified backup, in a hidden folder that goes when the block ends."""
+    """Yield a verified backup, in a hidden folder that is removed when the block ends."""
     if swap.is_unfinished(folder):
         raise ConfigurationFault(f"A restore into {folder} is unfinished: start Nooklet, which finishes it.")
     Vault.open(folder, create=False)
@@ -53,7 +53,7 @@ def staged_backup(folder: Path, beside: Path, now: float) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def locked_for_backup(folder: Path) -> Iterator[None]:
-    """One backup or restore at a time. The daemon's lock is another."""
+    """Hold the lock that allows one backup or restore at a time. The daemon's lock is another."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:

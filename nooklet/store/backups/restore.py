@@ -1,4 +1,4 @@
-"""Bringing a backup back. It blocks."""
+"""Restores a backup into the data folder. Blocking."""
 
 import itertools
 import os
@@ -22,12 +22,14 @@ from nooklet.store.youtube import tools
 
 
 class RestoreResult(NamedTuple):
+    """When the restored backup was made, and where the data that it replaced was put."""
+
     made_at: float
     replaced: Path | None  # the folder of what was there before
 
 
 def restore_backup(backup: Path, folder: Path, now: float) -> RestoreResult:
-    """Nothing in `folder` moves until the backup is known to be whole, and to open with this version."""
+    """Restore `backup`. Nothing in `folder` moves until it is verified, and opens with this version."""
     if not backup.is_file():
         raise ConfigurationFault(f"There is no file {backup}.")
     try:
@@ -68,7 +70,7 @@ def _prepare(backup: Path, folder: Path, aside: str, now: float) -> archive.Back
 
 
 def _catch_up(tx: Transaction, folder: Path) -> None:
-    """The disk has moved on since the backup."""
+    """Bring the restored records in line with what has changed on the disk since the backup."""
     # The finished folder of a download that was being removed may be another download's by now.
     tx.db.execute("UPDATE downloads SET folder = NULL WHERE state = 'removing'")
     # A restore or a deletion that was under way has ended since, and its files may be others by now.

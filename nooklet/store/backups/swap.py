@@ -41,7 +41,7 @@ def finish(folder: Path) -> None:
 
 
 def give_to_owner(path: Path, folder: Path) -> None:
-    """What root makes, as through `docker exec`, must be readable by the user whose data folder it is."""
+    """Hand `path` to the owner of the data folder, in case root made it, as through `docker exec`."""
     if os.geteuid() == 0:
         owner = folder.stat()
         with contextlib.suppress(PermissionError):  # a share, or a filesystem without owners
@@ -63,7 +63,7 @@ def _set_aside(folder: Path, aside: Path) -> None:
 
 
 def _add(record: Path, place: Path, folder: Path) -> None:
-    """One that is there may be newer."""
+    """Move a restored record into place, unless one is there, which may be newer."""
     if os.path.lexists(place):
         return
     for parent in reversed(place.relative_to(folder).parents[:-1]):

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def upgrade(folder: Path, db: apsw.Connection, vault: Vault, steps: Sequence[str], now: float) -> None:
-    """It is one transaction, so a failure or a kill leaves the database as the earlier version had it."""
+    """Migrate the database in one transaction, so that a failure or a kill leaves it as it was."""
     log.info("Upgrading the database from schema %d to %d", db.pragma("user_version"), len(steps))
     backup = _back_up(folder, now)
     kept = f"The data is as it was, so the earlier version still runs; {backup} is a backup of it."

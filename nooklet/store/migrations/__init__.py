@@ -1,4 +1,7 @@
-"""The schema, as an append-only list of SQL files. `PRAGMA user_version` counts those applied."""
+"""The schema, as an append-only list of SQL files. `PRAGMA user_version` counts those applied.
+
+Start with the first file. A released one is never edited; `checked.py` migrates a database with records.
+"""
 
 from collections.abc import Sequence
 from importlib import resources

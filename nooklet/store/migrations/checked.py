@@ -22,7 +22,10 @@ _DECLARATION = re.compile(r"^-- changes: ([\w.]+)", re.MULTILINE)
 
 
 def migrate(db: apsw.Connection, vault: Vault, steps: Sequence[str]) -> None:
-    """Raises Unsound or an apsw.Error, having changed nothing."""
+    """Apply the missing steps and check the result.
+
+    Raises DatabaseDamaged or an apsw.Error, having changed nothing.
+    """
     db.pragma("foreign_keys", False)  # or rebuilding a table would delete the rows that refer to it
     try:
         db.execute("BEGIN IMMEDIATE")
@@ -62,7 +65,7 @@ def _apply(db: apsw.Connection, step: str, number: int) -> None:
 
 
 def _marks(db: apsw.Connection, table: str, columns: list[str]) -> Iterator[int]:
-    """A hash of each row. Not of the values themselves, since Python hashes -1 like -2."""
+    """Yield a hash of each row. It is not of the values themselves, since Python hashes -1 like -2."""
     quoted = "".join(f', "{column}"' for column in columns)
     return (hash(repr(row)) for row in db.execute(f'SELECT 1{quoted} FROM "{table}"'))
 
