@@ -1,4 +1,7 @@
-"""The tests that Settings offers, what is remembered of them, and the first run's checklist."""
+"""The Test buttons of Settings with their stored results, and the first-run checklist that sums them up.
+
+This module is the only writer of the `verifications` table.
+"""
 
 import contextlib
 import secrets
@@ -39,18 +42,18 @@ _NO_SERVER = CheckResult(
     False, "No news server is set up.", "Your Usenet provider gives you a host and a login."
 )
 _SERVERS_DISABLED = CheckResult(False, "Every news server is disabled.", "Turn one on in Settings > Servers.")
-_NEEDS_NONE = "Only requests and searches need one."
-_NO_INDEXER = CheckResult(False, "No indexer is set up.", _NEEDS_NONE)
-_INDEXERS_DISABLED = CheckResult(False, ALL_DISABLED, _NEEDS_NONE)
+_INDEXER_IS_OPTIONAL = "Only requests and searches need one."
+_NO_INDEXER = CheckResult(False, "No indexer is set up.", _INDEXER_IS_OPTIONAL)
+_INDEXERS_DISABLED = CheckResult(False, ALL_DISABLED, _INDEXER_IS_OPTIONAL)
 
 
 @dataclass(frozen=True)
 class SettingsTest:
-    """One thing that can be tested."""
+    """The test of one server, indexer or folder, and its last stored result."""
 
     app: Application
-    subject: str
-    values: object  # what an outcome is true of
+    subject: str  # the key of its stored result
+    values: object  # what was tested: a result counts only while these stay the same
     page: SettingsPage
     check: Callable[[], Awaitable[CheckResult]]
 
@@ -64,7 +67,7 @@ class SettingsTest:
         verifications.forget(tx, self.subject)
 
     async def run(self) -> CheckResult:
-        """Once it has passed, whatever waited for that goes on."""
+        """Run the test and store its result. If it passes, the requests that waited for it go on."""
         check = await self.check()
         record = partial(verifications.record, ok=check.ok, finding=check.finding, remedy=check.remedy)
         await self.app.database.write(lambda tx: record(tx, self.app.store.vault, self.subject, self.values))
@@ -83,10 +86,17 @@ def indexer_test(app: Application, entry: SettingsEntry[Indexer]) -> SettingsTes
     )
 
 
-def destination_test(app: Application, shelf: DestinationFolder) -> SettingsTest:
-    values = [str(shelf.path), [str(root) for root in app.settings.approved_roots if shelf.lies_in(root)]]
+def destination_test(app: Application, destination: DestinationFolder) -> SettingsTest:
+    values = [
+        str(destination.path),
+        [str(root) for root in app.settings.approved_roots if destination.lies_in(root)],
+    ]
     return SettingsTest(
-        app, f"destination:{shelf.id}", values, "destinations", partial(_check_shelf, app, shelf)
+        app,
+        f"destination:{destination.id}",
+        values,
+        "destinations",
+        partial(_check_destination, app, destination),
     )
 
 
@@ -103,18 +113,18 @@ async def _check_indexer(app: Application, indexer: Indexer) -> CheckResult:
     return check
 
 
-async def _check_shelf(app: Application, shelf: DestinationFolder) -> CheckResult:
-    await _look_at_drive(app, shelf.path)
-    if (check := await checks.check_destination(shelf, app.settings)).ok:
-        await _look_at_drive(app, shelf.path)  # the test may have created it
-        if shelf.kind in TITLE_KINDS:
-            await app.scanner.start_if_troubled(shelf.id)
+async def _check_destination(app: Application, destination: DestinationFolder) -> CheckResult:
+    await _refresh_drive_state(app, destination.path)
+    if (check := await checks.check_destination(destination, app.settings)).ok:
+        await _refresh_drive_state(app, destination.path)  # the test may have created it
+        if destination.kind in TITLE_KINDS:
+            await app.scanner.start_if_troubled(destination.id)
     return check
 
 
 async def _check_folder(app: Application, folder: Path, variable: str) -> CheckResult:
-    await _look_at_drive(app, folder)
-    if (check := await checks.check_folder(folder, variable, app.settings)).ok and await _waits_for_folders(
+    await _refresh_drive_state(app, folder)
+    if (check := await checks.check_folder(folder, variable, app.settings)).ok and await _folder_wait_reasons(
         app
     ):
         app.live_status.set_hold(None)
@@ -122,48 +132,49 @@ async def _check_folder(app: Application, folder: Path, variable: str) -> CheckR
     return check
 
 
-async def _waits_for_folders(app: Application) -> list[str]:
-    """The reasons for which downloads wait that name the work or the finished folder."""
+async def _folder_wait_reasons(app: Application) -> list[str]:
+    """Return those reasons for which downloads wait that name the work or the finished folder."""
     reasons = [app.live_status.hold.reason] if app.live_status.hold else []
     reasons += await app.database.read(downloads.reasons_before_import)
     folders = [str(app.settings.work_dir), str(app.settings.finished_dir)]
     return [reason for reason in reasons if any(folder in reason for folder in folders)]
 
 
-async def _look_at_drive(app: Application, folder: Path) -> None:
-    """Record whether it is there. The check that follows finds any trouble too, and knows the remedy."""
+async def _refresh_drive_state(app: Application, folder: Path) -> None:
+    """Record whether a folder's drive is there. The check that follows reports any problem, with a remedy."""
     with contextlib.suppress(Fault):
         await app.configuration.markers.require(folder)
 
 
 async def last_result(app: Application, step: StepId) -> CheckResult | None:
-    """What is known of a step, without testing anything. None if it awaits a test."""
+    """Return what is known of a step, without testing anything. None if it awaits a test."""
     if step == "workers":
         return checks.check_workers(app.supervisor, app.monitor.problem_of)
-    if step in ("folders", "destination") and (troubles := _drive_troubles(app.settings, step)):
-        return CheckResult(False, " ".join(troubles))  # whatever the last test found
-    if step == "folders" and (waits := await _waits_for_folders(app)):
-        return CheckResult(False, waits[0], "Mend that folder, or choose another.")
-    known = await app.database.read(lambda db: [each.latest(db) for each in _trials(app, db, step)])
+    if step in ("folders", "destination") and (problems := _drive_problems(app.settings, step)):
+        return CheckResult(False, " ".join(problems))  # whatever the last test found
+    if step == "folders" and (waits := await _folder_wait_reasons(app)):
+        return CheckResult(False, waits[0], "Fix that folder, or choose another.")
+    known = await app.database.read(lambda db: [each.latest(db) for each in _tests_of(app, db, step)])
     if not known:
         return await _nothing_to_test(app, step)
-    return _sum_up(
+    return _combine(
         step, [CheckResult(last.ok, last.finding, last.remedy) if last else None for last in known]
     )
 
 
 async def run_step(app: Application, step: StepId) -> CheckResult | None:
+    """Test everything that belongs to a step, and combine the results."""
     if step == "workers":
         workers = checks.check_workers(app.supervisor, app.monitor.problem_of)
-        return _sum_up(step, [workers, await _check_database_write(app.database)])
-    trials = await app.database.read(lambda db: _trials(app, db, step))
-    if not trials:
+        return _combine(step, [workers, await _check_database_write(app.database)])
+    tests = await app.database.read(lambda db: _tests_of(app, db, step))
+    if not tests:
         return await _nothing_to_test(app, step)
-    return _sum_up(step, [*await checks.gather(each.run for each in trials)])
+    return _combine(step, [*await checks.gather(each.run for each in tests)])
 
 
 def is_optional(app: Application, step: StepId) -> bool:
-    """Whether Nooklet is ready without it. An indexer has to work only once one is enabled."""
+    """Return whether Nooklet is ready without a step. An indexer has to work only once one is enabled."""
     return step == "indexer" and not app.settings.indexers
 
 
@@ -173,20 +184,24 @@ async def _nothing_to_test(app: Application, step: StepId) -> CheckResult:
     return _SERVERS_DISABLED if await app.database.read(app.configuration.servers) else _NO_SERVER
 
 
-def _drive_troubles(settings: Settings, step: StepId) -> list[str]:
-    shelves = [shelf.path for shelf in settings.destination_folders if shelf.in_use]
-    folders = shelves if step == "destination" else [settings.work_dir, settings.finished_dir]
+def _drive_problems(settings: Settings, step: StepId) -> list[str]:
+    in_use = [destination.path for destination in settings.destination_folders if destination.in_use]
+    folders = in_use if step == "destination" else [settings.work_dir, settings.finished_dir]
     return list(dict.fromkeys(filter(None, map(settings.markers.trouble, folders))))
 
 
-def _trials(app: Application, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
+def _tests_of(app: Application, db: apsw.Connection, step: StepId) -> list[SettingsTest]:
     settings = app.settings
     if step == "server":
         return [server_test(app, entry) for entry in app.configuration.servers(db) if entry.enabled]
     if step == "indexer":
         return [indexer_test(app, entry) for entry in app.configuration.indexers(db) if entry.enabled]
     if step == "destination":
-        return [destination_test(app, shelf) for shelf in settings.destination_folders if shelf.in_use]
+        return [
+            destination_test(app, destination)
+            for destination in settings.destination_folders
+            if destination.in_use
+        ]
     return [
         SettingsTest(
             app, f"folder:{variable}", str(folder), "storage", partial(_check_folder, app, folder, variable)
@@ -198,8 +213,8 @@ def _trials(app: Application, db: apsw.Connection, step: StepId) -> list[Setting
     ]
 
 
-def _sum_up(step: StepId, outcomes: list[CheckResult | None]) -> CheckResult | None:
-    """One working server or indexer is enough. Of the other things, all must work."""
+def _combine(step: StepId, outcomes: list[CheckResult | None]) -> CheckResult | None:
+    """Combine a step's results. One working server or indexer is enough, but all else must work."""
     passed = [check for check in outcomes if check and check.ok]
     failed = [check for check in outcomes if check and not check.ok]
     enough = bool(passed) if step in ("server", "indexer") else len(passed) == len(outcomes)
@@ -210,7 +225,7 @@ def _sum_up(step: StepId, outcomes: list[CheckResult | None]) -> CheckResult | N
 
 
 async def _check_database_write(database: Database) -> CheckResult:
-    """Write a token, and read it back through another connection."""
+    """Check the database, by writing a token and reading it back through another connection."""
     subject, remedy = f"commit:{secrets.token_hex(8)}", "Check the data folder's drive, and its free space."
     try:
         with trio.fail_after(_COMMIT_TIMEOUT):

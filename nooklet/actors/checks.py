@@ -1,4 +1,7 @@
-"""Trying out what a download needs, and saying how to mend what is amiss."""
+"""Checks of the things that a download needs: servers, indexers, folders, workers and programs.
+
+Each returns what it found and how to fix a failure. Settings, the checklist and `nooklet doctor` use them.
+"""
 
 import contextlib
 import errno
@@ -18,6 +21,7 @@ from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.markers import DriveMissing, mount_point
 from nooklet.runtime.programs import Program, find_program
 from nooklet.services.newznab import client as newznab
+from nooklet.services.newznab.client import IndexerProblem
 from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, DestinationFolder, Settings
 from nooklet.supervisor import Child, Condition, Supervisor
 from nooklet.usenet.indexers import Indexer
@@ -29,7 +33,7 @@ T = TypeVar("T")
 
 _CHECK_THE_DRIVE = "Check the drive or its mount."
 _FOLDER_REMEDIES = {
-    errno.ENOSPC: "Free some room on its drive",
+    errno.ENOSPC: "Free some space on its drive",
     errno.EDQUOT: "Raise the disk quota of Nooklet's user",
     errno.EROFS: "Mount its drive for writing",
     errno.ENOTDIR: "Move the file that is in its way",
@@ -42,46 +46,53 @@ _SERVER_REMEDIES = {
     ServerProblem.IP_LIMIT: "Stop using this account from other places, or wait ten minutes.",
     ServerProblem.PROVIDER_QUOTA: "Renew or top up the account with its provider.",
     ServerProblem.LOGIN: "Copy the login from the provider again.",
-    ServerProblem.TLS: "Use the provider's TLS host name and port (usually 563). SSL_CERT_FILE adds an authority.",
+    ServerProblem.TLS: (
+        "Use the provider's TLS host name and port (usually 563)."
+        " For a private certificate authority, set SSL_CERT_FILE."
+    ),
 }
 _INDEXER_REMEDIES = {
-    newznab.IndexerProblem.UNREACHABLE: "Check the address, and that this machine is online.",
-    newznab.IndexerProblem.SILENT: "Check the address and its port, and try again later.",
-    newznab.IndexerProblem.UNSUPPORTED: "Ask the indexer whether your account may search through its API.",
-    newznab.IndexerProblem.PLACEHOLDER: "Put the number that Prowlarr shows for an indexer in place of the 0.",
-    newznab.IndexerProblem.BROKEN: "Look at the indexer's own site, and try again later.",
-    newznab.IndexerProblem.LIMIT: "Wait until the indexer's quota starts anew, or raise the account's limit.",
-    newznab.IndexerProblem.TLS: "Check whether the address is http or https. SSL_CERT_FILE adds an authority.",
-    newznab.IndexerProblem.KEY: "Copy the API key from your profile on the indexer's site again.",
-    newznab.IndexerProblem.ACCOUNT: "Renew or upgrade the account on the indexer's site.",
-    newznab.IndexerProblem.MOVED: "If that is its API, use that address. A login page must let the API through.",
-    newznab.IndexerProblem.NOT_NEWZNAB: "Use the address that the indexer's API help gives, such as https://host/api.",
-    newznab.IndexerProblem.TORZNAB: "Add a Usenet indexer. In Prowlarr, choose one whose protocol is nzb.",
+    IndexerProblem.UNREACHABLE: "Check the address, and that this machine is online.",
+    IndexerProblem.SILENT: "Check the address and its port, and try again later.",
+    IndexerProblem.UNSUPPORTED: "Ask the indexer whether your account may search through its API.",
+    IndexerProblem.PLACEHOLDER: "Put the number that Prowlarr shows for an indexer in place of the 0.",
+    IndexerProblem.BROKEN: "Look at the indexer's own site, and try again later.",
+    IndexerProblem.LIMIT: "Wait until the indexer's quota resets, or raise the account's limit.",
+    IndexerProblem.TLS: (
+        "Check whether the address is http or https. For a private certificate authority, set SSL_CERT_FILE."
+    ),
+    IndexerProblem.KEY: "Copy the API key from your profile on the indexer's site again.",
+    IndexerProblem.ACCOUNT: "Renew or upgrade the account on the indexer's site.",
+    IndexerProblem.MOVED: "If that is its API, use that address. A login page must let the API through.",
+    IndexerProblem.NOT_NEWZNAB: "Use the address that the indexer's API help gives, such as https://host/api.",
+    IndexerProblem.TORZNAB: "Add a Usenet indexer. In Prowlarr, choose one whose protocol is nzb.",
 }
 
 
 @dataclass(frozen=True)
 class CheckResult:
+    """Whether a check passed, what it found, and what to do if it failed."""
+
     ok: bool
     finding: str
     remedy: str | None = None
 
 
 async def gather(jobs: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
-    """Their results, in their order."""
+    """Run the jobs concurrently, and return their results in the jobs' order."""
     results: dict[int, T] = {}
 
-    async def run(place: int, job: Callable[[], Awaitable[T]]) -> None:
-        results[place] = await job()
+    async def run(index: int, job: Callable[[], Awaitable[T]]) -> None:
+        results[index] = await job()
 
     async with trio.open_nursery() as nursery:
-        for place, job in enumerate(jobs):
-            nursery.start_soon(run, place, job)
-    return [results[place] for place in sorted(results)]
+        for index, job in enumerate(jobs):
+            nursery.start_soon(run, index, job)
+    return [results[index] for index in sorted(results)]
 
 
 async def check_server(server: Server, *, is_from_url: bool = False) -> CheckResult:
-    """Connect and log in. `is_from_url` is for a server that the environment sets."""
+    """Connect to a news server and log in. `is_from_url` is for one that the environment sets."""
     try:
         round_trip = await ping_server(server)
     except ServerFault as fault:
@@ -128,30 +139,36 @@ async def check_folder(folder: Path, variable: str | None, settings: Settings) -
 
 
 async def check_destination(
-    shelf: DestinationFolder, settings: Settings, *, create: bool = False
+    destination: DestinationFolder, settings: Settings, *, create: bool = False
 ) -> CheckResult:
     """Check that a destination is approved, there and writable.
 
     A media folder is never created, as its drive may just not be mounted. A path that was typed in
     Settings may be mistyped, so it is created only with `create`.
     """
-    is_typed = not shelf.locked and any(each.id == shelf.id and each.path for each in settings.destinations)
+    is_typed = not destination.locked and any(
+        each.id == destination.id and each.path for each in settings.destinations
+    )
     try:
-        roots = await roots_containing(shelf.path, settings)
-        amiss = await on_disk(
-            shelf.path, lambda: [media_root_problem(root, settings.data_dir) for root in roots]
+        roots = await roots_containing(destination.path, settings)
+        problems = await on_disk(
+            destination.path, lambda: [media_root_problem(root, settings.data_dir) for root in roots]
         )
-        is_absent = is_typed and not create and await on_disk(shelf.path, lambda: _is_absent(shelf.path))
+        is_absent = (
+            is_typed and not create and await on_disk(destination.path, lambda: _is_absent(destination.path))
+        )
     except InfrastructureFault as fault:
         return CheckResult(False, str(fault), _CHECK_THE_DRIVE)
     if not roots:
         where = ROOTS_VARIABLE if settings.media_roots else "the media folders in Settings"
-        remedy = f"Add it to {where}, or {_choose_another(shelf.locked)}."
-        return CheckResult(False, f"{shelf.path} is outside the approved media folders.", remedy)
-    if is_absent and not settings.markers.trouble(shelf.path):
+        remedy = f"Add it to {where}, or {_choose_another(destination.locked)}."
+        return CheckResult(False, f"{destination.path} is outside the approved media folders.", remedy)
+    if is_absent and not settings.markers.trouble(destination.path):
         remedy = "Correct its path, mount its drive, or edit the destination to have the folder created."
-        amiss.append(CheckResult(False, f"The folder {shelf.path} does not exist.", remedy))
-    return next(filter(None, amiss), None) or await check_folder(shelf.path, shelf.locked, settings)
+        problems.append(CheckResult(False, f"The folder {destination.path} does not exist.", remedy))
+    return next(filter(None, problems), None) or await check_folder(
+        destination.path, destination.locked, settings
+    )
 
 
 def _is_absent(folder: Path) -> bool:
@@ -163,24 +180,24 @@ def _is_absent(folder: Path) -> bool:
 
 
 async def destination_with_same_folder(
-    shelf: DestinationFolder, settings: Settings
+    destination: DestinationFolder, settings: Settings
 ) -> DestinationFolder | None:
-    """Another destination that has the same folder, also by way of a link or a second mount."""
+    """Return another destination that has the same folder, also by way of a link or a second mount."""
 
     def is_same(other: Path) -> bool:
         with contextlib.suppress(OSError):
-            return os.path.samefile(shelf.path, other)
-        return os.path.realpath(shelf.path) == os.path.realpath(other)
+            return os.path.samefile(destination.path, other)
+        return os.path.realpath(destination.path) == os.path.realpath(other)
 
     for other in settings.destination_folders:
         with contextlib.suppress(InfrastructureFault):  # a drive that hangs is not this one's
-            if other.id != shelf.id and await on_disk(other.path, partial(is_same, other.path)):
+            if other.id != destination.id and await on_disk(other.path, partial(is_same, other.path)):
                 return other
     return None
 
 
 def media_root_problem(root: Path, data_dir: Path) -> CheckResult | None:
-    """Why a media folder cannot be entered, if that is so. It blocks."""
+    """Return why a media folder cannot be entered, if that is so. It blocks."""
     try:
         os.stat(f"{root}/.")  # the dot needs the right to enter it, which a Path would drop
     except FileNotFoundError:
@@ -190,13 +207,13 @@ def media_root_problem(root: Path, data_dir: Path) -> CheckResult | None:
             )
     except OSError as error:
         finding = f"Cannot enter the media folder {root}: {os.strerror(error.errno or 0).lower()}."
-        let_in = "Let Nooklet's user into it, and into each folder above it."
-        return CheckResult(False, finding, let_in if isinstance(error, PermissionError) else _CHECK_THE_DRIVE)
+        remedy = "Let Nooklet's user into it, and into each folder above it."
+        return CheckResult(False, finding, remedy if isinstance(error, PermissionError) else _CHECK_THE_DRIVE)
     return None
 
 
 async def roots_containing(folder: Path, settings: Settings) -> list[Path]:
-    """The approved roots that hold `folder`, once symlinks are resolved."""
+    """Return the approved media folders that hold `folder`, once symlinks are resolved."""
     return await on_disk(
         folder, lambda: [root for root in settings.approved_roots if is_inside(folder, root)]
     )

@@ -1,4 +1,4 @@
-"""The settings in force: the environment's, over those that are stored."""
+"""The settings in force: those of the environment, laid over those that are stored."""
 
 import dataclasses
 import time
@@ -27,7 +27,10 @@ T = TypeVar("T")
 
 
 class Configuration:
-    """The owner of the settings' tables. Read `current` at each use, because it changes."""
+    """The settings in force, and the way to change the stored ones.
+
+    Read `current` at each use, because it changes.
+    """
 
     def __init__(self, store: Store, environment: Settings) -> None:
         self.current = self.environment = environment
@@ -55,36 +58,36 @@ class Configuration:
         return await self._store.database.write(commit)
 
     def destination(self, destination_id: int | None = None) -> ImportFolders:
-        """Where to import: the default shelves, or everything into the one with this id."""
+        """Return where to import: the default destinations, or for everything the one with this id."""
         settings = self.current
         if destination_id is None:
             movies, tv, other = map(str, (settings.movies_dir, settings.tv_dir, settings.other_dir))
             return ImportFolders(movies, tv, other, id=DEFAULT_DESTINATIONS)
-        for shelf in settings.destination_folders:
-            if shelf.id == destination_id:
-                return ImportFolders(str(shelf.path), str(shelf.path), str(shelf.path), id=shelf.id)
+        for folder in settings.destination_folders:
+            if folder.id == destination_id:
+                return ImportFolders(str(folder.path), str(folder.path), str(folder.path), id=folder.id)
         raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
 
     def current_destination(self, stored: ImportFolders) -> ImportFolders:
-        """The present folders of a download's destination. If that was removed, the defaults take over."""
+        """Return the present folders of a download's destination, or the defaults if it was removed."""
         if stored.id is None and stored.movies == stored.tv == stored.other:  # a folder, and no destination
             return stored
-        is_there = any(shelf.id == stored.id for shelf in self.current.destination_folders)
+        is_there = any(folder.id == stored.id for folder in self.current.destination_folders)
         return replace(self.destination(stored.id if is_there else None), as_posted=stored.as_posted)
 
     def servers(self, db: apsw.Connection) -> list[SettingsEntry[Server]]:
-        """The environment's, then the stored ones, enabled or not."""
-        return _locked(self.environment.servers, SERVERS_VARIABLE) + config.load_servers(
+        """Return the environment's news servers and then the stored ones, enabled or not."""
+        return _environment_entries(self.environment.servers, SERVERS_VARIABLE) + config.load_servers(
             db, self._store.vault
         )
 
     def indexers(self, db: apsw.Connection) -> list[SettingsEntry[Indexer]]:
-        return _locked(self.environment.indexers, INDEXERS_VARIABLE) + config.load_indexers(
+        return _environment_entries(self.environment.indexers, INDEXERS_VARIABLE) + config.load_indexers(
             db, self._store.vault
         )
 
     def are_all_indexers_disabled(self, db: apsw.Connection) -> bool:
-        """Whether some indexer is set up, but none is in use."""
+        """Return whether some indexer is set up, but none is in use."""
         return not self.current.indexers and bool(self.indexers(db))
 
     def _merge(self, db: apsw.Connection) -> Settings:
@@ -92,13 +95,13 @@ class Configuration:
 
 
 def with_stored_settings(settings: Settings) -> Settings:
-    """The settings in force, for a command beside the daemon. It blocks, and only reads."""
+    """Return the settings in force, for a command that runs beside the daemon. It blocks, and only reads."""
     path = settings.data_dir / DATABASE_FILE
     try:
         if path.exists():
             with reading(path) as db, db:
                 if db.table_exists(None, "servers"):
-                    return _with_charges(
+                    return _with_quota_usage(
                         _merge(settings, db, Vault.open(settings.data_dir, create=False)), db
                     )
     except (OSError, apsw.Error) as error:
@@ -106,7 +109,7 @@ def with_stored_settings(settings: Settings) -> Settings:
     return settings
 
 
-def _with_charges(settings: Settings, db: apsw.Connection) -> Settings:
+def _with_quota_usage(settings: Settings, db: apsw.Connection) -> Settings:
     charged = {each.account_key: traffic.usage(db, each, time.time()).charged for each in settings.servers}
     return dataclasses.replace(settings, charged_elsewhere=charged)
 
@@ -141,5 +144,5 @@ def _enabled(entries: list[SettingsEntry[T]]) -> list[T]:
     return [entry.value for entry in entries if entry.enabled]
 
 
-def _locked(values: Sequence[T], variable: str) -> list[SettingsEntry[T]]:
-    return [SettingsEntry(f"env-{place}", value, locked=variable) for place, value in enumerate(values, 1)]
+def _environment_entries(values: Sequence[T], variable: str) -> list[SettingsEntry[T]]:
+    return [SettingsEntry(f"env-{number}", value, locked=variable) for number, value in enumerate(values, 1)]

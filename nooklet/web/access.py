@@ -8,12 +8,12 @@ passwords.
 import hmac
 import ipaddress
 import math
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
+from cachetools import FIFOCache
 from itsdangerous import BadSignature
 from quart import Quart, Response, ResponseReturnValue, current_app, g, redirect, request, websocket
 from quart.wrappers import BaseRequestWebsocket
@@ -55,13 +55,13 @@ class _AuthState:
 
 
 def install(app: Quart) -> None:
-    daemon: Application = app.extensions["nooklet"]
+    nooklet: Application = app.extensions["nooklet"]
     app.extensions["auth"] = _AuthState(
-        Accounts(daemon.database, daemon.settings.data_dir),
-        LoginThrottle(daemon.database.time.steady),
-        load_admin_key(daemon.settings).encode(),
+        Accounts(nooklet.database, nooklet.settings.data_dir),
+        LoginThrottle(nooklet.database.time.steady),
+        load_admin_key(nooklet.settings).encode(),
     )
-    vault_key = (daemon.settings.data_dir / vault.KEY_FILE).read_bytes()
+    vault_key = (nooklet.settings.data_dir / vault.KEY_FILE).read_bytes()
     app.secret_key = hmac.digest(vault_key, b"cookie", "sha256")
     _LoginCookie(app, cookie_name=COOKIE_NAME, cookie_http_only=True, cookie_samesite="Lax")
     app.before_request(_authorize_request)
@@ -313,16 +313,14 @@ class _Attempts:
 
     def __init__(self, allowed: int) -> None:
         self._allowed = allowed
-        self._times: OrderedDict[str, list[float]] = OrderedDict()
+        self._times: FIFOCache[str, list[float]] = FIFOCache(_MAX_THROTTLE_KEYS)
 
     def seconds_to_wait(self, key: str, now: float) -> float:
         times = self._times.get(key, [])
         return times[0] + THROTTLE_SECONDS - now if len(times) == self._allowed else 0
 
     def count(self, key: str, now: float) -> None:
-        self._times[key] = [*self._times.pop(key, []), now][-self._allowed :]
-        if len(self._times) > _MAX_THROTTLE_KEYS:
-            self._times.popitem(last=False)
+        self._times[key] = [*self._times.get(key, []), now][-self._allowed :]
 
     def refund(self, key: str) -> None:
         del self._times.get(key, [])[-1:]

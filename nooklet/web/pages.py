@@ -91,10 +91,10 @@ async def login() -> ResponseReturnValue:
 
 @routes.get("/")
 async def activity() -> Response:
-    running, everyone = application(), request.args.get("everyone") == "true"
+    app, everyone = application(), request.args.get("everyone") == "true"
     viewer_id = viewer(everyone=everyone)
     data = {
-        "now": running.database.clock(),
+        "now": app.database.clock(),
         "everyone": everyone,
         "queue": await queue_of(viewer_id),  # first, so that `recent` is no older than its history_version
         "recent": await history_of(viewer_id, HistoryQuery(limit=_RECENT_COUNT)),
@@ -106,9 +106,9 @@ async def activity() -> Response:
         "activity.html",
         data,
         everyone=everyone,
-        has_server=bool(running.settings.servers),
+        has_server=bool(app.settings.servers),
         has_failed_test=await _has_failed_test(),
-        destination_folders=running.settings.destination_folders,
+        destination_folders=app.settings.destination_folders,
     )
 
 
@@ -230,22 +230,22 @@ async def title(title_id: int) -> Response:
 @_library_routes.get("/releases")
 async def releases() -> Response:
     """Show the release search. Its script does the search, so that a slow indexer never delays the page."""
-    title_id, running = request.args.get("title_id", 0, type=int), application()
+    title_id, app = request.args.get("title_id", 0, type=int), application()
     found = await title_details(min(title_id, _MAX_ID)) if title_id > 0 else None
     indexers = await _indexer_state()
     return await _render(
         "releases.html",
         {
-            "now": running.database.clock(),
+            "now": app.database.clock(),
             "title": found,
             "has_indexer": indexers == "usable",
         },
         indexers=indexers,
         title=found,
-        profiles=await running.database.read(profiles.load),
+        profiles=await app.database.read(profiles.load),
         destination_folders=[
             each
-            for each in running.settings.destination_folders
+            for each in app.settings.destination_folders
             if each.kind != "youtube" and not each.is_default
         ],
     )
@@ -293,12 +293,12 @@ async def search() -> Response:
 
 
 async def _render_youtube(name: str, **data: object) -> Response:
-    running, user_id = application(), access.caller().user_id
-    categories = await running.database.read(lambda db: browsing.categories(db, user_id))
-    shelves = [each for each in running.settings.destination_folders if each.kind == "youtube"]
-    everything = data | {"now": running.database.clock()}
+    app, user_id = application(), access.caller().user_id
+    categories = await app.database.read(lambda db: browsing.categories(db, user_id))
+    folders = [each for each in app.settings.destination_folders if each.kind == "youtube"]
+    everything = data | {"now": app.database.clock()}
     return await _render(
-        f"youtube/{name}.html", everything, categories=categories, destination_folders=shelves, **data
+        f"youtube/{name}.html", everything, categories=categories, destination_folders=folders, **data
     )
 
 

@@ -109,7 +109,7 @@ class WebServer:
         self._asgi_app = close_after_early_reply(apply_proxy_headers(quart_app, app.settings))
         self._listener = listener
 
-    async def run(self, pulse: Heartbeat) -> None:
+    async def run(self, heartbeat: Heartbeat) -> None:
         config = Config()
         config.bind = [f"fd://{os.dup(self._listener.fileno())}"]  # a copy, which a restart may close
         config.errorlog = logging.getLogger("hypercorn.error")
@@ -119,4 +119,4 @@ class WebServer:
             nursery.start_soon(self._feed.run)
             nursery.start_soon(self._refresher.run)
             await nursery.start(hypercorn.trio.serve, self._asgi_app, config)
-            await pulse.keep_beating()
+            await heartbeat.keep_beating()

@@ -179,7 +179,7 @@ async def test_a_key_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(w
         assert await status_of(sonarr) == 401
 
 
-async def test_the_last_administrator_stays_and_the_operators_key_passes_to_the_next(world):
+async def test_the_last_administrator_stays_and_the_admin_key_passes_to_the_next(world):
     async with serving(world) as site:
         await site.set_up()
         demoted = await site.admin.patch("/api/users/1", json={"name": "wren", "is_admin": False})

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -96,13 +98,18 @@ async def test_metrics_take_any_key_as_a_bearer_token_and_no_other_route_does(wo
         await site.app.queue.add(world.submission(world.film()))
         prometheus = site.client({"Authorization": f"Bearer {await site.key_of(await site.user())}"})
         lines = (await prometheus.get("/metrics")).text.splitlines()
-        assert {"nooklet_healthy 1", 'nooklet_usenet_downloads{state="queued"} 1'} < set(lines)
+        assert {"nooklet_healthy 1.0", 'nooklet_usenet_downloads{state="queued"} 1.0'} < set(lines)
         sample = r'# (HELP \w+ .+|TYPE \w+ (gauge|counter))|\w+(\{\w+="[\w:.-]+"\})? [\d.e+-]+'
         assert [line for line in lines if not re.fullmatch(sample, line)] == []
         assert (await prometheus.get("/api/me")).status_code == 401
         for key, status in ((API_KEY, 200), ("wrong", 401), ("", 401)):
             reply = await site.stranger.get("/metrics", headers={"Authorization": f"Bearer {key}".strip()})
             assert reply.status_code == status
+
+
+def test_the_daemon_starts_without_the_metrics_library():
+    check = "import sys, nooklet.app, nooklet.web.server; sys.exit('prometheus_client' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 @pytest.mark.parametrize(

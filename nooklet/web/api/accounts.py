@@ -22,11 +22,15 @@ user_routes = Blueprint("users", __name__, url_prefix="/api/users")
 
 
 class SignIn(Struct, forbid_unknown_fields=True):
+    """A user's name and password."""
+
     name: _Text
     password: _Text
 
 
 class Setup(SignIn):
+    """The first administrator's name and password, with the token of the set-up link."""
+
     token: _Text
 
 
@@ -36,6 +40,8 @@ class NewPassword(Struct, forbid_unknown_fields=True):
 
 
 class Me(Struct):
+    """The caller."""
+
     id: int
     name: str
     is_admin: bool
@@ -43,6 +49,8 @@ class Me(Struct):
 
 
 class Key(Struct):
+    """An API key, without its secret."""
+
     id: int
     name: str
     prefix: str
@@ -60,6 +68,8 @@ class NewKey(Struct, forbid_unknown_fields=True):
 
 
 class IssuedKey(Struct):
+    """A new API key, with its secret."""
+
     id: int
     name: str
     key: str
@@ -84,6 +94,8 @@ class NewUser(Struct, forbid_unknown_fields=True):
 
 
 class UserChange(Struct, forbid_unknown_fields=True):
+    """A change to a user. A field that is absent or null keeps its value."""
+
     name: _Text | None = None
     password: _Text | None = None
     is_admin: bool | None = None
@@ -131,7 +143,7 @@ async def logout() -> Done:
 @routes.get("/me")
 @replies(Me)
 async def me() -> Me:
-    """The caller. With the cookie, each POST, PUT, PATCH and DELETE needs `csrf_token` in X-CSRF-Token."""
+    """Show the caller. With the cookie, POST, PUT, PATCH and DELETE need `csrf_token` in X-CSRF-Token."""
     return _me()
 
 
@@ -188,7 +200,7 @@ def _accounts(app: Application) -> Accounts:
 @validate_querystring(Paging)
 @replies(Keys)
 async def list_keys(query_args: Paging) -> Keys:
-    """The caller's keys, oldest first. `last_used_at` may be five minutes behind."""
+    """List the caller's keys, oldest first. `last_used_at` may be five minutes behind."""
     user_id = access.caller().user_id
     own = await application().database.read(lambda db: credentials.keys_of_user(db, user_id))
     shown = [
@@ -220,7 +232,7 @@ async def remove_key(key_id: int) -> Done:
 @validate_querystring(Paging)
 @replies(Users)
 async def list_users(query_args: Paging) -> Users:
-    """Everyone with an account, oldest first."""
+    """List everyone with an account, oldest first."""
     everyone = await application().database.read(users.all_users)
     return Users([_user_item(user) for user in query_args.of(everyone)], len(everyone))
 

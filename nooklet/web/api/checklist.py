@@ -1,4 +1,4 @@
-"""`/api/checklist`: what a first download needs."""
+"""`/api/checklist`: the first-run checklist of what a download needs."""
 
 from msgspec import Struct
 from quart import Blueprint
@@ -14,6 +14,8 @@ routes = Blueprint("checklist", __name__, url_prefix="/api/checklist")
 
 
 class Step(Struct):
+    """One step of the checklist, with the result of its last test."""
+
     id: StepId
     title: str
     ok: bool | None  # null until it is tested
@@ -23,6 +25,8 @@ class Step(Struct):
 
 
 class Checklist(Struct):
+    """The steps of the first-run checklist."""
+
     items: list[Step]
     total: int
     complete: bool
@@ -32,7 +36,7 @@ class Checklist(Struct):
 @access.admin_only
 @replies(Checklist)
 async def show() -> Checklist:
-    """What is known from the last tests. It connects to nothing."""
+    """Show the results of the last tests. It connects to nothing."""
     items = [_step(step, await checklist.last_result(application(), step)) for step in STEP_TITLES]
     return Checklist(items, len(items), complete=all(item.ok or item.optional for item in items))
 

@@ -28,6 +28,8 @@ _UNSAVED = 0  # the id of a destination that is not yet stored
 
 
 class DestinationItem(Struct, kw_only=True):
+    """A library folder that downloads go to."""
+
     id: int
     name: str
     kind: DestinationKind
@@ -43,7 +45,10 @@ class DestinationList(Struct):
 
 
 class NewDestination(Struct, kw_only=True, forbid_unknown_fields=True):
-    """With `create`, a folder that does not exist is created. Without, its test fails until it does."""
+    """A destination to add.
+
+    With `create`, a folder that does not exist is created. Without, its test fails until it does.
+    """
 
     name: Name
     kind: DestinationKind = "other"
@@ -52,7 +57,10 @@ class NewDestination(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class DestinationChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A null or empty `path` puts a default destination back in its usual folder."""
+    """A change to a destination.
+
+    A null or empty `path` puts a default destination back in its usual folder.
+    """
 
     name: Name | UnsetType = UNSET
     kind: DestinationKind | UnsetType = UNSET
@@ -140,7 +148,7 @@ class DestinationResource(SettingsResource[DestinationFolder]):
 DestinationResource.add_routes(
     routes,
     "/<int:destination_id>",
-    listing="The four defaults, then the added ones.",
+    listing="List the four defaults, then the added ones.",
     add="Add a destination, inside an approved media folder.",
     edit="Change a destination. No file is moved. After a change of kind it is scanned afresh.",
     remove="Forget a destination. Its files stay.",

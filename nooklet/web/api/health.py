@@ -1,10 +1,7 @@
-"""`/api/health` for anyone, the full report for those who are signed in, and the Kuma push."""
+"""`/api/health`: the status for anyone, the full report for those who are signed in, and the Kuma push."""
 
-import contextlib
-from collections.abc import AsyncGenerator
 from typing import Literal
 
-import msgspec
 import trio
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,33 +24,40 @@ from nooklet.web.api.replies import json_reply, replies
 from nooklet.web.api.resources import Outcome
 from nooklet.web.api.validation import Text, require_unlocked
 from nooklet.web.context import application
-from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
+from nooklet.web.websockets import send_changes
 
 routes = Blueprint("health", __name__)
 
 Status = Literal["ok", "failing"]
-_PUSH_INTERVAL = 1.0
-_KUMA = "/api/health/kuma"
+_KUMA_PATH = "/api/health/kuma"
 
 
 class HealthCheck(Struct):
+    """One health check, as anyone may see it."""
+
     name: str
     ok: bool
     reason: str | None
 
 
 class Health(Struct):
+    """The overall status, with each check."""
+
     status: Status
     checks: list[HealthCheck]
 
 
 class KumaPush(Struct):
+    """The state of the push to Uptime Kuma."""
+
     has_url: bool
     locked: str | None  # the variable that sets it
     last_try: LastTry
 
 
 class HealthReport(Struct):
+    """The health checks with their remedies, for a signed-in user."""
+
     status: Status
     checks: list[Finding]
     waiting: dict[str, int]  # by the name of each backlog's check
@@ -61,6 +65,8 @@ class HealthReport(Struct):
 
 
 class Versions(Struct):
+    """The version of each program."""
+
     programs: dict[str, str | None]  # null if it is missing
 
 
@@ -83,7 +89,7 @@ def is_unhealthy() -> bool:
 @document_response(Health, 200)
 @document_response(Health, 503)
 async def health() -> Response:
-    """200, or 503 while a check fails. It names no title, path or error."""
+    """Answer 200, or 503 while a check fails. The reply names no title, path or error."""
     checks = [HealthCheck(each.name, each.ok, each.reason) for each in application().monitor.findings()]
     if all(check.ok for check in checks):
         return json_reply(Health("ok", checks))
@@ -93,49 +99,48 @@ async def health() -> Response:
 @routes.get("/api/health/report")
 @replies(HealthReport)
 async def report() -> HealthReport:
-    """Each check with its remedy, and for administrators its details. It answers 200 either way."""
-    return _report()
+    """Show each check with its remedy, and to administrators its details. It answers 200 either way."""
+    return await _report()
 
 
 @routes.websocket("/ws/health")
 async def watch() -> None:
-    async with contextlib.aclosing(_news()) as messages:
-        await send_feed(messages)
+    await send_changes(_report)
 
 
 @routes.get("/api/health/versions")
 @replies(Versions)
 async def programs() -> Versions:
-    """The versions of Nooklet and of the programs that it uses."""
+    """Show the versions of Nooklet and of the programs that it uses."""
     update = await application().youtube.runner.updates.current()
     found = await trio.to_thread.run_sync(versions, abandon_on_cancel=True)
     return Versions(found | {"yt-dlp": update.version or PACKAGED_VERSION})
 
 
-@routes.put(_KUMA)
+@routes.put(_KUMA_PATH)
 @access.admin_only
 @validate_request(NewPushUrl)
 @replies(KumaPush)
 async def set_push_url(data: NewPushUrl) -> KumaPush:
     """Store the URL of an Uptime Kuma push monitor, encrypted. It is never sent back."""
-    return await _store(_parsed(data.url), "kuma.set")
+    return await _save_push_url(_parse_push_url(data.url), "kuma.set")
 
 
-@routes.delete(_KUMA)
+@routes.delete(_KUMA_PATH)
 @access.admin_only
 @replies(KumaPush)
 async def remove_push_url() -> KumaPush:
     """Stop pushing to Uptime Kuma."""
-    return await _store(None, "kuma.removed")
+    return await _save_push_url(None, "kuma.removed")
 
 
-@routes.post(f"{_KUMA}/test")
+@routes.post(f"{_KUMA_PATH}/test")
 @access.admin_only
 @validate_request(PushUrlDraft)
 @replies(Outcome)
 async def test_push_url(data: PushUrlDraft) -> Outcome:
     """Push the present state once."""
-    if not (url := _parsed(data.url) if data.url.strip() else application().pusher.url):
+    if not (url := _parse_push_url(data.url) if data.url.strip() else application().pusher.url):
         return Outcome(False, "There is no URL to test.", "Paste one first.")
     try:
         await application().pusher.push(url)
@@ -146,45 +151,34 @@ async def test_push_url(data: PushUrlDraft) -> Outcome:
     return Outcome(True, "Uptime Kuma accepted the push.", None)
 
 
-async def _store(url: str | None, action: str) -> KumaPush:
-    require_unlocked(_kuma().locked)
-    running, user_id = application(), access.caller().user_id
+async def _save_push_url(url: str | None, action: str) -> KumaPush:
+    require_unlocked(_kuma_status().locked)
+    app, user_id = application(), access.caller().user_id
 
     def commit(tx: Transaction) -> None:
-        stored.save_push_url(tx, running.store.vault, url)
+        stored.save_push_url(tx, app.store.vault, url)
         audit.record(tx, user_id, action, "its push URL")
-        tx.after_commit(lambda: running.pusher.use(url))
+        tx.after_commit(lambda: app.pusher.use(url))
 
-    await running.database.write(commit)
-    return _kuma()
+    await app.database.write(commit)
+    return _kuma_status()
 
 
-def _parsed(typed: str) -> str:
+def _parse_push_url(text: str) -> str:
     try:
-        return kuma.parse_push_url(typed)
+        return kuma.parse_push_url(text)
     except ValueError as error:
         raise ConfigurationFault(f"The push URL {error}.") from None
 
 
-def _kuma() -> KumaPush:
+def _kuma_status() -> KumaPush:
     pusher = application().pusher
     return KumaPush(pusher.url is not None, KUMA_VARIABLE if pusher.is_locked else None, pusher.last_try)
 
 
-def _report() -> HealthReport:
+async def _report() -> HealthReport:
     monitor, is_admin = application().monitor, access.caller().is_admin
     findings = [each if is_admin else replace(each, detail=None) for each in monitor.findings()]
     waiting = {backlog.name: backlog.waiting for backlog in monitor.backlogs}
     status: Status = "failing" if rules.failed_checks(findings) else "ok"
-    return HealthReport(status, findings, waiting, _kuma() if is_admin else None)
-
-
-async def _news() -> AsyncGenerator[str, None]:
-    told, told_at = None, 0.0
-    while True:
-        if (
-            current := _report()
-        ) != told or trio.current_time() > told_at + KEEP_ALIVE_SECONDS - 2 * _PUSH_INTERVAL:
-            told, told_at = current, trio.current_time()
-            yield msgspec.json.encode(current).decode()
-        await trio.sleep(_PUSH_INTERVAL)
+    return HealthReport(status, findings, waiting, _kuma_status() if is_admin else None)

@@ -23,7 +23,7 @@ Limit = Annotated[int, Meta(ge=0, le=1_000_000)]
 
 
 class IndexerUsage(Struct):
-    """In the last 24 hours, by the nearer of your limit and the indexer's own."""
+    """An indexer's searches or grabs in the last 24 hours, against the nearer of your limit and its own."""
 
     used: int
     limit: int | None
@@ -32,6 +32,8 @@ class IndexerUsage(Struct):
 
 
 class IndexerItem(Struct, kw_only=True):
+    """An indexer, without its key."""
+
     id: str
     name: str
     url: str
@@ -52,7 +54,10 @@ class IndexerList(Struct):
 
 
 class IndexerFields(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is absent or null keeps its value. A new indexer needs `url`, which may hold the key."""
+    """An indexer to add, or a change to one.
+
+    A field that is absent or null keeps its value. A new indexer needs `url`, which may hold the key.
+    """
 
     name: Name | None = None
     url: Text | None = None
@@ -63,7 +68,10 @@ class IndexerFields(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class IndexerDraft(IndexerFields, kw_only=True):
-    """With an `id`, the absent fields are that indexer's."""
+    """An indexer to test without saving it.
+
+    With an `id`, the absent fields are that indexer's.
+    """
 
     id: Name | None = None
 
@@ -135,11 +143,11 @@ class IndexerResource(SettingsResource[SettingsEntry[Indexer]]):
 IndexerResource.add_routes(
     routes,
     "/<indexer_id>",
-    listing="The environment's indexers, then the stored ones.",
+    listing="List the environment's indexers, then the stored ones.",
     add="Add an indexer.",
     edit="Change an indexer. With a new host or port, its key has to be given again.",
     remove="Remove an indexer.",
-    test="Ask for its capabilities and for one page. Success sets `verified_at` and ends a rest.",
+    test="Ask for its capabilities and for one page. Success sets `verified_at` and ends a back-off.",
     test_draft="Test values that are not saved.",
 )
 

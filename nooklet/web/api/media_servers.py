@@ -28,6 +28,8 @@ _DEFAULT_PORTS: dict[MediaServerKind, int] = {"plex": 32400, "jellyfin": 8096, "
 
 
 class MediaServerItem(Struct):
+    """A media server, without its token."""
+
     id: int
     name: str
     kind: MediaServerKind
@@ -43,7 +45,10 @@ class MediaServerList(Struct):
 
 
 class MediaServerFields(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is absent or null keeps its value. A new server needs `kind`, `url` and `token`."""
+    """A media server to add, or a change to one.
+
+    A field that is absent or null keeps its value. A new server needs `kind`, `url` and `token`.
+    """
 
     name: Name | None = None
     kind: MediaServerKind | None = None
@@ -54,7 +59,10 @@ class MediaServerFields(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class MediaServerDraft(MediaServerFields, kw_only=True):
-    """With an `id`, the absent fields are that server's."""
+    """A media server to test without saving it.
+
+    With an `id`, the absent fields are that server's.
+    """
 
     id: int | None = None
 
@@ -120,7 +128,7 @@ class MediaServerResource(SettingsResource[MediaServer]):
 MediaServerResource.add_routes(
     routes,
     "/<int:server_id>",
-    listing="The media servers. Their tokens are never sent back.",
+    listing="List the media servers. Their tokens are never sent back.",
     add="Add a media server.",
     edit="Change a media server. With a new host or port, its token has to be given again.",
     remove="Remove a media server.",

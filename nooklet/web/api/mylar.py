@@ -1,4 +1,4 @@
-"""`/api/mylar`: where Mylar is, and what it has been told and asked."""
+"""`/api/mylar`: the connection to Mylar, and the reports and requests that Nooklet sends it."""
 
 import re
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text, pars
 from nooklet.web.context import application
 
 routes = Blueprint("mylar", __name__, url_prefix="/api/mylar")
-_USUAL_PORT = 8090
+_DEFAULT_PORT = 8090
 
 Action = Literal["pick", "resend"]
 _ALLOWED: dict[Action, Callable[[StoredMylarCall], bool]] = {
@@ -34,7 +34,7 @@ _ALLOWED: dict[Action, Callable[[StoredMylarCall], bool]] = {
 
 
 class MylarSettings(Struct):
-    """`url` is null while Mylar is not set up."""
+    """The connection to Mylar. `url` is null while it is not set up."""
 
     url: str | None
     user_id: int
@@ -42,7 +42,10 @@ class MylarSettings(Struct):
 
 
 class MylarFields(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is absent or null keeps its value. At first, `url` and `key` are needed."""
+    """The connection to Mylar, to save or to test.
+
+    A field that is absent or null keeps its value. At first, `url` and `key` are needed.
+    """
 
     url: Text | None = None
     key: Text | None = None
@@ -51,13 +54,18 @@ class MylarFields(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class MylarIssue(Struct):
+    """An issue of a comic, as Mylar knows it."""
+
     id: str
     title: str
     status: str
 
 
 class MylarCall(Struct):
-    """`about` is the id of a download for a report, and of an item in quarantine for a replacement."""
+    """A report of a failed comic, or a request for a replacement.
+
+    `about` is the id of a download for a report, and of an item in quarantine for a replacement.
+    """
 
     id: int
     kind: Kind
@@ -77,6 +85,8 @@ class MylarCallList(Struct):
 
 
 class MylarPick(Struct, forbid_unknown_fields=True):
+    """The issue that an unmatched file is."""
+
     issue_id: Annotated[str, Meta(max_length=12)]
 
 
@@ -84,8 +94,8 @@ class MylarPick(Struct, forbid_unknown_fields=True):
 @access.admin_only
 @replies(MylarSettings)
 async def show() -> MylarSettings:
-    """Mylar's settings. Its key is never sent back."""
-    return _shown(application().settings.mylar)
+    """Show Mylar's settings. Its key is never sent back."""
+    return _settings_reply(application().settings.mylar)
 
 
 @routes.put("")
@@ -95,7 +105,7 @@ async def show() -> MylarSettings:
 async def save(data: MylarFields) -> MylarSettings:
     """Set Mylar up, or change it. With a new host or port, its key has to be given again."""
     vault, old = application().store.vault, application().settings.mylar
-    new = _revised(old, data)
+    new = _edited(old, data)
 
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
         if not users.get(tx.db, new.user_id):
@@ -114,7 +124,7 @@ async def save(data: MylarFields) -> MylarSettings:
 @replies(MylarSettings)
 async def remove() -> MylarSettings:
     """Forget Mylar's address and key. It can still use Nooklet as its SABnzbd."""
-    old, blank = application().settings.mylar, _shown(None)
+    old, blank = application().settings.mylar, _settings_reply(None)
 
     def work(tx: Transaction) -> tuple[MylarSettings, str]:
         config.remove_mylar(tx)
@@ -130,8 +140,8 @@ async def remove() -> MylarSettings:
 @replies(Outcome)
 async def test(data: MylarFields) -> Outcome:
     """Check the key, and that Mylar handles failed downloads. Nothing is saved."""
-    found = await check_mylar(_revised(application().settings.mylar, data))
-    return Outcome(found[-1].ok, " ".join(check.finding for check in found), found[-1].remedy)
+    results = await check_mylar(_edited(application().settings.mylar, data))
+    return Outcome(results[-1].ok, " ".join(check.finding for check in results), results[-1].remedy)
 
 
 @routes.get("/calls")
@@ -139,7 +149,7 @@ async def test(data: MylarFields) -> Outcome:
 @validate_querystring(Paging)
 @replies(MylarCallList)
 async def calls(query_args: Paging) -> MylarCallList:
-    """The reports of failed comics and the requests for replacements, newest first."""
+    """List the reports of failed comics and the requests for replacements, newest first."""
 
     def read(db: apsw.Connection) -> MylarCallList:
         page = mylar_calls.newest(db, query_args.limit, query_args.offset)
@@ -156,18 +166,18 @@ async def pick(call_id: int, data: MylarPick) -> MylarCall:
     """Say which of Mylar's issues an unmatched file is."""
     if not re.fullmatch("[0-9]+", issue_id := data.issue_id.strip()):
         raise ConfigurationFault("An issue's id is a number, the same as at Comic Vine.")
-    return await _steer(call_id, "pick", lambda tx, call: call_states.pick_issue(tx, call, issue_id))
+    return await _act_on_call(call_id, "pick", lambda tx, call: call_states.pick_issue(tx, call, issue_id))
 
 
 @routes.post("/calls/<int:call_id>/resend")
 @access.admin_only
 @replies(MylarCall)
 async def resend(call_id: int) -> MylarCall:
-    """Send it, even if Mylar may have had it before."""
-    return await _steer(call_id, "resend", call_states.resend)
+    """Send a call again, even if Mylar may already have received it."""
+    return await _act_on_call(call_id, "resend", call_states.resend)
 
 
-async def _steer(
+async def _act_on_call(
     call_id: int, action: Action, work: Callable[[Transaction, StoredMylarCall], StoredMylarCall]
 ) -> MylarCall:
     user_id = access.caller().user_id
@@ -183,22 +193,23 @@ async def _steer(
     return await application().database.write(commit)
 
 
-def _shown(stored: MylarConnection | None) -> MylarSettings:
+def _settings_reply(stored: MylarConnection | None) -> MylarSettings:
     stored = stored or MylarConnection("", "", access.caller().user_id)
     return MylarSettings(stored.url or None, stored.user_id, stored.categories)
 
 
-def _revised(old: MylarConnection | None, data: MylarFields) -> MylarConnection:
+def _edited(old: MylarConnection | None, data: MylarFields) -> MylarConnection:
     old = old or MylarConnection("", "", access.caller().user_id)
-    url = parse_address(old.url if data.url is None else data.url, _USUAL_PORT, pages="/(home|config|api)/?")
+    url = parse_address(
+        old.url if data.url is None else data.url, _DEFAULT_PORT, pages="/(home|config|api)/?"
+    )
     if old.key and data.key is None and urlsplit(url).netloc != urlsplit(old.url).netloc:
         raise ConfigurationFault("Mylar has a new host, so type its key again.")
-    if not re.fullmatch(
-        r"[\w-]{32}", key := clean_text(old.key if data.key is None else data.key, "The key"), re.A
-    ):
+    key = clean_text(old.key if data.key is None else data.key, "The key")
+    if not re.fullmatch(r"[\w-]{32}", key, re.A):
         raise ConfigurationFault("Mylar's API key has 32 letters and digits: copy it again.")
-    typed = old.categories if data.categories is None else data.categories
-    categories = tuple(dict.fromkeys(clean_text(name, "A category") for name in typed))
+    names = old.categories if data.categories is None else data.categories
+    categories = tuple(dict.fromkeys(clean_text(name, "A category") for name in names))
     return MylarConnection(url, key, data.user_id or old.user_id, categories)
 
 

@@ -20,11 +20,13 @@ from nooklet.web.api.resources import Outcome, SettingsResource, change_settings
 from nooklet.web.api.validation import Name, clean_text
 
 routes = Blueprint("notifications", __name__, url_prefix="/api/notifications")
-MOST_TARGETS = 20
+_MAX_TARGETS = 20
 _TEST_NOTIFICATION = NotificationText("test", "A test from Nooklet", "Your notifications will arrive here.")
 
 
 class TargetItem(Struct):
+    """A notification target, without its URL."""
+
     id: int
     name: str
     service: str
@@ -39,7 +41,10 @@ class TargetList(Struct):
 
 
 class TargetFields(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is absent or null keeps its value. A new target needs an Apprise `url`."""
+    """A notification target to add, or a change to one.
+
+    A field that is absent or null keeps its value. A new target needs an Apprise `url`.
+    """
 
     name: Name | None = None
     url: Annotated[str, Meta(max_length=4000)] | None = None
@@ -48,7 +53,10 @@ class TargetFields(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class TargetDraft(TargetFields, kw_only=True):
-    """With an `id`, an absent `url` is that target's."""
+    """A notification target to test without saving it.
+
+    With an `id`, an absent `url` is that target's.
+    """
 
     id: int | None = None
 
@@ -65,8 +73,8 @@ class TargetResource(SettingsResource[NotificationTarget]):
         return notifications.targets_of_user(db, self.app.store.vault, self.caller.user_id)
 
     def require_room(self, count: int) -> None:
-        if count >= MOST_TARGETS:
-            raise ConfigurationFault(f"A user may have {MOST_TARGETS} targets: remove one first.")
+        if count >= _MAX_TARGETS:
+            raise ConfigurationFault(f"A user may have {_MAX_TARGETS} targets: remove one first.")
 
     def save(
         self, tx: Transaction, old: NotificationTarget | None, new: NotificationTarget
@@ -123,7 +131,7 @@ class TargetResource(SettingsResource[NotificationTarget]):
 TargetResource.add_routes(
     routes,
     "/<int:target_id>",
-    listing="The caller's targets. Their URLs are never sent back.",
+    listing="List the caller's targets. Their URLs are never sent back.",
     add="Add a target. Without `topics`, it gets them all.",
     edit="Change a target.",
     remove="Remove a target.",

@@ -1,4 +1,4 @@
-"""`/api/preferences`: single settings."""
+"""`/api/preferences`: the single settings, such as the speed limit and the categories."""
 
 import contextlib
 import ipaddress
@@ -26,9 +26,12 @@ MAX_HISTORY_DAYS = 10_000  # days
 
 
 class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """`speed_limit` is in bytes a second, and 0 is none, as it is for `quarantine_days`.
+    """A change to the preferences.
 
-    A list replaces the stored one."""
+    `speed_limit` is in bytes a second, and 0 is none, as it is for `quarantine_days`.
+
+    A list replaces the stored one.
+    """
 
     speed_limit: Annotated[int, Meta(ge=0, le=1 << 40)] | UnsetType = UNSET
     categories: Annotated[list[Name], Meta(max_length=MAX_ENTRIES)] | UnsetType = UNSET
@@ -42,7 +45,7 @@ class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
 @access.admin_only
 @replies(Preferences)
 async def show() -> Preferences:
-    """The preferences in force."""
+    """Show the preferences in force."""
     return application().settings.preferences
 
 
@@ -53,9 +56,9 @@ async def show() -> Preferences:
 async def edit(data: PreferencesChange) -> Preferences:
     """Change the fields that are given."""
     values = validation.given_fields(data)
-    for name, read in (("categories", parse_category), ("allowed_hosts", _host)):
+    for name, parse in (("categories", parse_category), ("allowed_hosts", _parse_host)):
         if name in values:
-            values[name] = tuple(dict.fromkeys(read(text) for text in values[name] if text.strip()))
+            values[name] = tuple(dict.fromkeys(parse(text) for text in values[name] if text.strip()))
 
     def work(tx: Transaction) -> tuple[Preferences, str]:
         old = config.load_preferences(tx.db)
@@ -79,8 +82,8 @@ def parse_category(text: str) -> str:
     return name
 
 
-def _host(text: str) -> str:
-    """Of a pasted address, only the host counts."""
+def _parse_host(text: str) -> str:
+    """Return a host's name or IP address. Of a pasted URL, only the host counts."""
     text = clean_text(text, "A host")
     with contextlib.suppress(ValueError):
         return str(ipaddress.ip_address(text))

@@ -31,7 +31,10 @@ class ProfileList(Struct):
 
 
 class ProfileChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is left out stays as it is, or in a new profile has its default."""
+    """A profile to add, or a change to one.
+
+    A field that is left out stays as it is, or in a new profile has its default.
+    """
 
     name: Name | UnsetType = UNSET
     resolutions: list[Resolution] | UnsetType = UNSET
@@ -103,7 +106,7 @@ class ProfileResource(SettingsResource[Profile]):
 ProfileResource.add_routes(
     routes,
     _PROFILE_PATH,
-    listing="The four built-in profiles, then the added ones.",
+    listing="List the four built-in profiles, then the added ones.",
     add="Add a profile. Only its name is required.",
     edit="Change a profile. It counts from the next search.",
     remove="Remove a profile that no title or request uses.",
@@ -113,7 +116,7 @@ ProfileResource.add_routes(
 @routes.get(_PROFILE_PATH)
 @replies(Profile)
 async def show(profile_id: int) -> Profile:
-    """One profile."""
+    """Show one profile."""
     return await ProfileResource().get(profile_id)
 
 

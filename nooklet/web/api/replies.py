@@ -1,4 +1,4 @@
-"""The shapes that every route shares: JSON replies, errors and pages of a list."""
+"""What every route of the API shares: JSON replies, errors with their statuses, and paging."""
 
 import functools
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 View = Callable[..., Awaitable[Any]]
 T = TypeVar("T")
 
-_REFUSALS: dict[type, tuple[int, str]] = {
+_ERROR_STATUSES: dict[type, tuple[int, str]] = {
     errors.InvalidInput: (400, "invalid_request"),
     errors.WrongCredentials: (403, "forbidden"),
     errors.RecordNotFound: (404, "not_found"),
@@ -29,11 +29,15 @@ _REFUSALS: dict[type, tuple[int, str]] = {
 
 
 class Error(Struct):
+    """The body of every reply that is not a success."""
+
     code: str  # for programs; it never changes
     message: str  # for people
 
 
 class ApiError(Exception):
+    """An error that a route raises to answer with this status, code and message."""
+
     def __init__(
         self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -42,11 +46,13 @@ class ApiError(Exception):
 
 
 class Done(Struct):
+    """The reply to a command that has nothing else to return."""
+
     ok: bool = True
 
 
 class Paging(Struct, kw_only=True):
-    """The base of a list's query. Its reply has `items` and `total`."""
+    """Which page of a list to return. The reply has `items` and `total`."""
 
     limit: Annotated[int, Meta(ge=1, le=500)] = 50
     offset: Annotated[int, Meta(ge=0, le=1 << 31)] = 0
@@ -56,7 +62,7 @@ class Paging(Struct, kw_only=True):
 
 
 def is_page_request() -> bool:
-    """Whether a person reads the answer, rather than a program."""
+    """Return whether a person reads the reply, rather than a program."""
     return has_request_context() and not f"{request.path}/".startswith(
         ("/api/", "/ws/", "/sabnzbd/", "/metrics/")
     )
@@ -95,14 +101,15 @@ def replies_with_file(media_type: str) -> Callable[[View], View]:
 
 
 def as_api_error(error: Exception) -> ApiError:
+    """Choose the status, the code and the message for any exception. An unexpected one is logged."""
     match error:
         case ApiError():
             return error
         case RequestSchemaValidationError():
             return ApiError(400, "invalid_request", f"{error.validation_error}.")
         case RequestEntityTooLarge():
-            most = (request.max_content_length or 0) >> 20
-            return ApiError(413, "request_entity_too_large", f"This request may hold {most} MiB at most.")
+            limit = (request.max_content_length or 0) >> 20
+            return ApiError(413, "request_entity_too_large", f"This request may hold {limit} MiB at most.")
         case MethodNotAllowed():
             allowed = ", ".join(sorted(error.valid_methods or ()))
             return ApiError(405, "method_not_allowed", f"This address takes {allowed}.", {"Allow": allowed})
@@ -112,8 +119,8 @@ def as_api_error(error: Exception) -> ApiError:
             )
         case RequestConflict():
             return ApiError(409, "conflict", str(error))
-        case Fault() if type(error) in _REFUSALS:
-            return ApiError(*_REFUSALS[type(error)], str(error))
+        case Fault() if type(error) in _ERROR_STATUSES:
+            return ApiError(*_ERROR_STATUSES[type(error)], str(error))
         case Fault():
             return ApiError(503 if error.cause is Cause.INFRASTRUCTURE else 422, error.cause, str(error))
     log.error("A request failed", exc_info=error)
@@ -123,11 +130,11 @@ def as_api_error(error: Exception) -> ApiError:
 def install(app: Quart) -> None:
     @app.errorhandler(Exception)
     async def answer(error: Exception) -> Response:
-        refusal = as_api_error(error)
+        api_error = as_api_error(error)
         if is_page_request():
-            page = await render_template("error.html", status=refusal.status, message=str(refusal))
-            reply = Response(page, refusal.status)
+            page = await render_template("error.html", status=api_error.status, message=str(api_error))
+            reply = Response(page, api_error.status)
         else:
-            reply = json_reply(Error(refusal.code, as_text(str(refusal))), refusal.status)
-        reply.headers.update(refusal.headers)
+            reply = json_reply(Error(api_error.code, as_text(str(api_error))), api_error.status)
+        reply.headers.update(api_error.headers)
         return reply

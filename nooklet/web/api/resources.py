@@ -30,7 +30,7 @@ E = TypeVar("E", bound=_HasId)
 
 
 class Outcome(Struct):
-    """What a test found."""
+    """The result of a test, and what to do if it failed."""
 
     ok: bool
     finding: str

@@ -26,7 +26,7 @@ routes = Blueprint("servers", __name__, url_prefix="/api/servers")
 
 
 class ServerUsage(Struct):
-    """Bytes received. Days and months are those of the machine's time zone."""
+    """The bytes received from a server. Days and months are those of the machine's time zone."""
 
     today: int
     this_month: int
@@ -35,6 +35,8 @@ class ServerUsage(Struct):
 
 
 class ServerItem(Struct, kw_only=True):
+    """A news server, without its password."""
+
     id: str
     host: str
     port: int
@@ -58,10 +60,12 @@ class ServerList(Struct):
 
 
 class ServerFields(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A field that is absent or null keeps its value, or its default. A new server needs `host`.
+    """A news server to add, or a change to one.
 
-    `host` may hold a scheme and a port. More than 20 `connections` count as 20. A `pipeline` of 0
-    is chosen by the round trip. A lower `priority` is asked first. A `quota` is in bytes, and 0 is none.
+    A field that is absent or null keeps its value, or its default. A new server needs `host`.
+
+    `host` may hold a scheme and a port. More than 20 `connections` count as 20. A `pipeline` of 0 is chosen
+    by the round trip. A lower `priority` is asked first. A `quota` is in bytes, and 0 is none.
     """
 
     host: Text | None = None
@@ -78,18 +82,26 @@ class ServerFields(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class ServerDraft(ServerFields, kw_only=True):
-    """With an `id`, the absent fields are that server's."""
+    """A news server to test without saving it.
+
+    With an `id`, the absent fields are that server's.
+    """
 
     id: Name | None = None
 
 
 class SettingsFile(Struct, forbid_unknown_fields=True):
+    """The text of a sabnzbd.ini or an nzbget.conf."""
+
     text: Annotated[str, Meta(max_length=1 << 20)]
 
 
 class Adopted(Struct):
-    """In sentences, `skipped` has the servers that were not added, `applied` the preferences that changed,
-    and `left_out` the file's other settings."""
+    """What was imported from a settings file.
+
+    In sentences, `skipped` has the servers that were not added, `applied` the preferences that changed, and
+    `left_out` the file's other settings.
+    """
 
     added: list[ServerItem]
     skipped: list[str]
@@ -166,7 +178,7 @@ class ServerResource(SettingsResource[SettingsEntry[Server]]):
 ServerResource.add_routes(
     routes,
     "/<server_id>",
-    listing="The environment's servers, then the stored ones by priority.",
+    listing="List the environment's servers, then the stored ones by priority.",
     add="Add a server.",
     edit="Change a server. With a new host, its password has to be given again.",
     remove="Remove a server.",
@@ -179,7 +191,7 @@ ServerResource.add_routes(
 @access.admin_only
 @replies(ServerItem)
 async def reset_quota(server_id: str) -> ServerItem:
-    """Count its quota from zero again, as after a top-up. It works on the environment's servers too."""
+    """Count a server's quota from zero again, as after a top-up. It works on the environment's too."""
     resource = ServerResource()
     entry = await resource.get(server_id)
     await resource.app.queue.reset_quota(entry.value, by=access.caller().user_id)

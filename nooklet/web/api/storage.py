@@ -36,6 +36,8 @@ _MEASURING_TIMEOUT = 3.0
 
 
 class Folder(Struct):
+    """One of Nooklet's own folders, with the space on its drive."""
+
     configured: str | None  # null while it is the default
     effective: str
     locked: str | None  # the variable that sets it
@@ -44,27 +46,37 @@ class Folder(Struct):
 
 
 class MediaRoots(Struct):
+    """The approved media folders, inside which destinations may lie."""
+
     configured: list[str]
     effective: list[str]  # with the default destinations, unless it is locked
     locked: str | None
 
 
 class Capacity(Struct):
+    """How much room there is for downloads."""
+
     margin_bytes: int  # always kept free
     reserved_bytes: int  # what the active downloads still need
     largest_download_bytes: int  # as its NZB declares them
 
 
 class AwayFolder(Struct):
+    """A folder whose drive is missing, or is not the one that was there."""
+
     folder: str
     reason: str
 
 
 class ReplacedDrive(Struct, forbid_unknown_fields=True):
+    """The folder whose drive was replaced."""
+
     folder: Text  # one of those that are `away`
 
 
 class Storage(Struct):
+    """Nooklet's folders, and the space on their drives."""
+
     data: Folder
     work: Folder
     finished: Folder
@@ -75,7 +87,10 @@ class Storage(Struct):
 
 
 class StorageChange(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A null or empty folder is the default one. `media_roots` replaces the configured list."""
+    """A change to Nooklet's folders.
+
+    A null or empty folder is the default one. `media_roots` replaces the configured list.
+    """
 
     work_dir: Text | UnsetType | None = UNSET
     finished_dir: Text | UnsetType | None = UNSET
@@ -86,7 +101,7 @@ class StorageChange(Struct, kw_only=True, forbid_unknown_fields=True):
 @access.admin_only
 @replies(Storage)
 async def show() -> Storage:
-    """The folders in force, and the space on their drives."""
+    """Show the folders in force, and the space on their drives."""
     return await _storage()
 
 
@@ -98,11 +113,11 @@ async def edit(data: StorageChange) -> Storage:
     """Choose folders. Downloads under way follow, and no other file is moved."""
     values: dict[str, object] = {}
     if data.media_roots is not UNSET:
-        values["media_roots"] = await _accepted_roots(data.media_roots)
+        values["media_roots"] = await _validate_roots(data.media_roots)
     if data.work_dir is not UNSET:
-        values["work_dir"] = await _accepted_folder(data.work_dir, WORK_VARIABLE)
+        values["work_dir"] = await _validate_folder(data.work_dir, WORK_VARIABLE)
     if data.finished_dir is not UNSET:
-        values["finished_dir"] = await _accepted_folder(data.finished_dir, FINISHED_VARIABLE)
+        values["finished_dir"] = await _validate_folder(data.finished_dir, FINISHED_VARIABLE)
 
     def work(tx: Transaction) -> tuple[None, str]:
         old = config.load_storage(tx.db)
@@ -127,20 +142,20 @@ async def confirm(data: ReplacedDrive) -> Storage:
     return await _storage()
 
 
-async def _accepted_folder(text: str | None, variable: str) -> str | None:
+async def _validate_folder(text: str | None, variable: str) -> str | None:
     validation.require_unlocked(application().settings.lock(variable))
     if not text or not text.strip():
         return None
     folder = parse_folder(text)
     await application().configuration.markers.require(folder)
     earlier = (await application().database.read(folder_markers.load)).of(folder)
-    # One that was used before may be away. Then it is accepted, and shown as that.
+    # A folder that was used before may be on a missing drive. Then it is accepted, and listed as away.
     if not earlier or await on_disk(folder, earlier.is_there):
         await on_disk(folder, partial(check_writable, folder))
     return str(folder)
 
 
-async def _accepted_roots(texts: list[str]) -> tuple[str, ...]:
+async def _validate_roots(texts: list[str]) -> tuple[str, ...]:
     settings = application().settings
     validation.require_unlocked(ROOTS_VARIABLE if settings.media_roots else None)
     roots = tuple(dict.fromkeys(parse_folder(text) for text in texts if text.strip()))
@@ -152,8 +167,8 @@ async def _accepted_roots(texts: list[str]) -> tuple[str, ...]:
 
 
 def _check_root(root: Path, data_dir: Path) -> None:
-    if trouble := checks.media_root_problem(root, data_dir):
-        raise ConfigurationFault(f"{trouble.finding} {trouble.remedy}")
+    if problem := checks.media_root_problem(root, data_dir):
+        raise ConfigurationFault(f"{problem.finding} {problem.remedy}")
     check_writable(root)
 
 

@@ -1,11 +1,9 @@
-"""`/api/system`, `/ws/system` and `/api/audit`: the supervision tree, dead letters and the trail."""
+"""`/api/system`, `/ws/system` and `/api/audit`: the supervised children, dead letters and the audit trail."""
 
-import contextlib
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from typing import Literal
 
 import apsw
-import msgspec
 import trio
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,18 +20,19 @@ from nooklet.supervisor import Child, Condition
 from nooklet.web import access
 from nooklet.web.api.replies import Done, Paging, not_found, replies
 from nooklet.web.context import application
-from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
+from nooklet.web.websockets import send_changes
 
 routes = Blueprint("system", __name__)
 routes.record(
     lambda state: state.app.extensions.update(started_at=state.app.extensions["nooklet"].database.clock())
 )
 
-PUSH_INTERVAL = 1.0
-_LETTER = "/api/system/dead-letters/<int(max=9223372036854775807):letter_id>"
+_DEAD_LETTER_PATH = "/api/system/dead-letters/<int(max=9223372036854775807):letter_id>"
 
 
 class ChildItem(Struct):
+    """A supervised task or process."""
+
     name: str
     kind: Literal["task", "process"]
     condition: Condition
@@ -44,18 +43,24 @@ class ChildItem(Struct):
 
 
 class LaneItem(Struct):
+    """An actor's mailbox."""
+
     name: str
     depth: int
     last_error: str | None
 
 
 class ProgramItem(Struct):
+    """An outside program that Nooklet runs."""
+
     name: str
     purpose: str
     path: str | None  # null if it is missing
 
 
 class System(Struct):
+    """The state of Nooklet's own parts."""
+
     version: str
     started_at: float
     children: list[ChildItem]
@@ -71,6 +76,8 @@ class DeadLetters(Struct):
 
 
 class AuditItem(Struct):
+    """One entry of the audit trail."""
+
     id: int
     at: float
     user: str
@@ -87,15 +94,15 @@ class AuditTrail(Struct):
 @access.admin_only
 @replies(System)
 async def show() -> System:
-    """The supervised children, the mailboxes and the outside programs."""
+    """Show the supervised children, the mailboxes and the outside programs."""
     return await _system(await trio.to_thread.run_sync(_programs))
 
 
 @routes.websocket("/ws/system")
 @access.admin_only
 async def watch() -> None:
-    async with contextlib.aclosing(_news()) as messages:
-        await send_feed(messages)
+    programs = await trio.to_thread.run_sync(_programs)
+    await send_changes(lambda: _system(programs), _without_silence)
 
 
 @routes.get("/api/system/dead-letters")
@@ -103,7 +110,7 @@ async def watch() -> None:
 @validate_querystring(Paging)
 @replies(DeadLetters)
 async def letters(query_args: Paging) -> DeadLetters:
-    """Messages that failed every attempt, newest first."""
+    """List the messages that failed every attempt, newest first."""
     return await application().database.read(
         lambda db: DeadLetters(
             mailbox.dead_letters(db, query_args.limit, query_args.offset), mailbox.count_dead_letters(db)
@@ -111,20 +118,20 @@ async def letters(query_args: Paging) -> DeadLetters:
     )
 
 
-@routes.post(f"{_LETTER}/retry")
+@routes.post(f"{_DEAD_LETTER_PATH}/retry")
 @access.admin_only
 @replies(Done)
 async def retry(letter_id: int) -> Done:
     """Put a dead letter back in its mailbox, with fresh attempts."""
-    return await _settle(letter_id, mailbox.retry_dead_letter, "dead_letter.retried")
+    return await _resolve_dead_letter(letter_id, mailbox.retry_dead_letter, "dead_letter.retried")
 
 
-@routes.delete(_LETTER)
+@routes.delete(_DEAD_LETTER_PATH)
 @access.admin_only
 @replies(Done)
 async def discard(letter_id: int) -> Done:
-    """Give a dead letter up."""
-    return await _settle(letter_id, mailbox.discard_dead_letter, "dead_letter.discarded")
+    """Discard a dead letter."""
+    return await _resolve_dead_letter(letter_id, mailbox.discard_dead_letter, "dead_letter.discarded")
 
 
 @routes.get("/api/audit")
@@ -132,7 +139,7 @@ async def discard(letter_id: int) -> Done:
 @validate_querystring(Paging)
 @replies(AuditTrail)
 async def trail(query_args: Paging) -> AuditTrail:
-    """Who did what, newest first."""
+    """List who did what, newest first."""
 
     def read(db: apsw.Connection) -> AuditTrail:
         names = audit.user_names(db)
@@ -145,34 +152,29 @@ async def trail(query_args: Paging) -> AuditTrail:
     return await application().database.read(read)
 
 
-async def _settle(letter_id: int, how: Callable[[Transaction, int], bool], action: str) -> Done:
+async def _resolve_dead_letter(
+    letter_id: int, resolve: Callable[[Transaction, int], bool], action: str
+) -> Done:
     user_id = access.caller().user_id
 
     def commit(tx: Transaction) -> Done:
         if (letter := mailbox.get_dead_letter(tx.db, letter_id)) is None:
             raise not_found("dead letter")
-        how(tx, letter_id)
+        resolve(tx, letter_id)
         audit.record(tx, user_id, action, f"{letter.kind} for {letter.lane}")
         return Done()
 
     return await application().database.write(commit)
 
 
-async def _news() -> AsyncGenerator[str, None]:
-    programs, told, told_at = await trio.to_thread.run_sync(_programs), None, 0.0
-    while True:
-        system = await _system(programs)
-        # Silence grows all the time. It is news only once it has become a reason.
-        essence = replace(system, children=[replace(child, silence=0) for child in system.children])
-        if essence != told or trio.current_time() > told_at + KEEP_ALIVE_SECONDS - 2 * PUSH_INTERVAL:
-            told, told_at = essence, trio.current_time()
-            yield msgspec.json.encode(system).decode()
-        await trio.sleep(PUSH_INTERVAL)
+def _without_silence(system: System) -> System:
+    """Drop the time since each heartbeat, which always changes. It matters only once it gives a `reason`."""
+    return replace(system, children=[replace(child, silence=0) for child in system.children])
 
 
 async def _system(programs: list[ProgramItem]) -> System:
     database = application().database
-    depths, errors, buried, trail = await database.read(
+    depths, errors, dead_letter_count, trail = await database.read(
         lambda db: (
             mailbox.depths(db),
             mailbox.last_errors(db),
@@ -186,7 +188,7 @@ async def _system(programs: list[ProgramItem]) -> System:
         started_at=current_app.extensions["started_at"],
         children=[_child(child) for child in application().supervisor.children.values()],
         lanes=[LaneItem(lane, depths.get(lane, 0), errors.get(lane)) for lane in lanes],
-        dead_letters=buried,
+        dead_letters=dead_letter_count,
         latest_audit_id=trail[0].id if trail else None,
         programs=programs,
     )
