@@ -72,7 +72,7 @@ class DestinationFolder:
 
 @dataclass(frozen=True)
 class Settings:
-    """All settings in force. `load_settings` reads the environment's; `Configuration` adds the stored ones."""
+    """All settings in force. `load_settings` reads the environment; `Configuration` adds the rest."""
 
     data_dir: Path
     host: str

@@ -64,7 +64,7 @@ class Child:
         self.crashes = self.restarts = 0
         self.last_error: str | None = None
         self.pulse = Heartbeat(self._count_error)
-        self.motion = progress.Tracker()  # of its work beside the mailbox
+        self.progress = progress.Tracker()  # of its work beside the mailbox
         self._crashes: deque[float] = deque(maxlen=spec.restart.budget + 1)
         # Shielded, so that the children stop in order and not all at once.
         self._scope = trio.CancelScope(shield=True)
@@ -72,7 +72,7 @@ class Child:
 
     async def live(self) -> None:
         logs.actor.set(self.spec.name)
-        progress.current.set(self.motion)
+        progress.current.set(self.progress)
         heartbeat.current.set(self.pulse)
         with self._scope:
             while await self._run_once():

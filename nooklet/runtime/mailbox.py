@@ -1,4 +1,4 @@
-"""The life of a row in `messages`: claims, retries, and the dead letters that a person retries or discards."""
+"""The life of a row in `messages`: claims, retries, and the dead letters left for a person."""
 
 import secrets
 from collections.abc import Collection, Iterable

@@ -53,5 +53,5 @@ def note() -> None:
 
 
 def excused() -> contextlib.AbstractContextManager[None]:
-    """Count the block as progress. It is for a wait behind other work that gives up by itself if it stalls."""
+    """Count the block as progress. It is for a wait behind other work that gives up if it stalls."""
     return (current.get() or Tracker()).excused()

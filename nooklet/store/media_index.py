@@ -115,7 +115,7 @@ def forget_paths(tx: Transaction, destination_id: int, paths: Collection[str]) -
 
 
 def add(tx: Transaction, destination_id: int, sightings: Iterable[ScannedFile]) -> None:
-    """Index scanned files. A path that is indexed already keeps its row, which is newer: an import made it."""
+    """Index scanned files. A path that is indexed already keeps its newer row, which an import made."""
     folders: dict[TitleFolder, int] = {}
     emptied: set[Any] = set()
     for each in sightings:

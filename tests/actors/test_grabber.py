@@ -12,6 +12,7 @@ from nooklet.actors.grabber import Grabber, retry_delay
 from nooklet.actors.queue.intake import Submission
 from nooklet.demo.indexer import IndexerReply, error
 from nooklet.runtime import actor
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
 from nooklet.services import http, nzb_links
@@ -281,7 +282,7 @@ async def test_a_users_link_reaches_a_private_host_only_once_it_is_allowed(world
 
 
 async def test_a_fetch_that_keeps_crashing_fails_its_download(world, host, monkeypatch):
-    monkeypatch.setattr(actor, "RETRY_DELAYS", (0,))
+    monkeypatch.setattr(actor, "RETRIES", Backoff(0))
     monkeypatch.setattr(nzb_links, "fetch", None)
     async with world.running() as app:
         assert "again and again" in (await ending(app, await add(app, host.link()))).reason

@@ -17,6 +17,7 @@ from nooklet.actors.importer.actor import Importer
 from nooklet.actors.queue import outcomes
 from nooklet.library.importing import publisher
 from nooklet.runtime import durable, mailbox
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import DriveMissing
 from nooklet.store import config, downloads
@@ -207,7 +208,7 @@ async def test_a_parked_download_goes_on_by_itself_unless_the_preference_is_on(
 async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
     world, monkeypatch, actor, step
 ):
-    monkeypatch.setattr("nooklet.runtime.actor.RETRY_DELAYS", (0,))
+    monkeypatch.setattr("nooklet.runtime.actor.RETRIES", Backoff(0))
     monkeypatch.setattr(outcomes, "AFTER_CRASH", AT_ONCE)
     real, crashes = getattr(actor, step), iter(range(7))
 

@@ -3,6 +3,7 @@ import json
 import trio
 
 from nooklet.runtime.actor import Actor
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.messages import Command, Lane
 from nooklet.supervisor import ChildSpec, RestartPolicy
 from tests.support.web import serving
@@ -49,7 +50,7 @@ async def test_a_dead_worker_is_pushed_to_administrators_and_fails_health_withou
 
 
 async def test_dead_letters_are_retried_or_discarded_and_the_trail_says_so(world, monkeypatch):
-    monkeypatch.setattr("nooklet.runtime.actor.RETRY_DELAYS", (0,))
+    monkeypatch.setattr("nooklet.runtime.actor.RETRIES", Backoff(0))
     letters = "/api/system/dead-letters"
     async with serving(world) as site:
         door = Door(site.app.database)

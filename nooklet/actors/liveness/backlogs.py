@@ -158,7 +158,7 @@ class BacklogReader:
 
     def _moved(self, *names: str) -> bool:
         children = self._supervisor.children
-        return sum(children[name].motion.take() for name in names if name in children) > 0
+        return sum(children[name].progress.take() for name in names if name in children) > 0
 
     def _mailbox(self, lane: str, load: mailbox.LaneBacklog) -> Backlog:
         """Its oldest message in hand stands for it, so that other messages cannot hide one that hangs."""
