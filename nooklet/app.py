@@ -57,7 +57,7 @@ async def running(
     with open_store(settings.data_dir, clock or time.time, steady=steady or clock or uptime) as store:
         configuration, live_status, pool = Configuration(store, settings), LiveStatus(), PoolClient()
         await configuration.load()
-        means = RequestDependencies(
+        request_deps = RequestDependencies(
             store.database,
             configuration,
             DownloadQueue(store, configuration, pool, live_status),
@@ -65,27 +65,29 @@ async def running(
             Prober(store.database, configuration, pool),
             Scanner(store.database, configuration, scans_new_destinations=scans_new_destinations),
         )
-        requests = RequestOwner(means, supervisor := Supervisor())
-        backlogs = BacklogReader(store.database, configuration, supervisor, live_status, means.indexers)
+        requests = RequestOwner(request_deps, supervisor := Supervisor())
+        backlogs = BacklogReader(
+            store.database, configuration, supervisor, live_status, request_deps.indexers
+        )
         monitor = HealthMonitor(store.database, settings, supervisor, backlogs, pool.outages)
         app = Application(
             configuration,
             store,
             live_status,
-            means.queue,
+            request_deps.queue,
             supervisor,
             catalogue=Catalogue(store.database, configuration),
-            indexers=means.indexers,
-            prober=means.prober,
+            indexers=request_deps.indexers,
+            prober=request_deps.prober,
             outages=pool.outages,
             notifier=Notifier(store, configuration),
             janitor=Janitor(store.database, configuration),
-            scanner=means.scanner,
-            importer=Importer(store.database, configuration, means.scanner),
+            scanner=request_deps.scanner,
+            importer=Importer(store.database, configuration, request_deps.scanner),
             requests=requests,
             monitor=monitor,
             pusher=KumaPusher(store, settings, monitor),
-            picks=InteractiveSearch(means, requests),
+            interactive_search=InteractiveSearch(request_deps, requests),
             youtube=YouTubeService(
                 store.database, configuration, YtDlpRunner(store, configuration), live_status
             ),
@@ -108,7 +110,7 @@ async def running(
             ChildSpec(
                 "servers", ServerRetrier(store.database, configuration, pool, live_status, requests).run
             ),
-            ChildSpec("watcher", TitleWatcher(means, app.catalogue, app.requests).run),
+            ChildSpec("watcher", TitleWatcher(request_deps, app.catalogue, app.requests).run),
             *app.youtube.children,
         ]
         if listener:

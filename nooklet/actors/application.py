@@ -37,7 +37,7 @@ class Application:
     scanner: Scanner
     importer: Importer
     requests: RequestOwner
-    picks: InteractiveSearch
+    interactive_search: InteractiveSearch
     catalogue: Catalogue
     indexers: Indexers
     prober: Prober

@@ -72,7 +72,7 @@ class SettingsTest:
         record = partial(verifications.record, ok=check.ok, finding=check.finding, remedy=check.remedy)
         await self.app.database.write(lambda tx: record(tx, self.app.store.vault, self.subject, self.values))
         if check.ok:
-            await self.app.requests.carry_on(self.page)
+            await self.app.requests.retry_blocked(self.page)
         return check
 
 

@@ -19,12 +19,17 @@ _TIMEOUT = httpx.Timeout(60, connect=10)
 
 
 class PrivateAddress(ConfigurationFault):
+    """A user's address leads into the private network."""
+
     def __init__(self, host: str) -> None:
         super().__init__(f"{host} is not a public address, and an administrator has not allowed it.")
 
 
 async def client(*, trusted: bool, allowed_hosts: Collection[str] = ()) -> httpx.AsyncClient:
-    """Unless `trusted`, its requests raise PrivateAddress and ignore the environment's proxies."""
+    """Make an HTTP client for an address that a user supplied.
+
+    Unless `trusted`, its requests raise PrivateAddress and ignore the environment's proxies.
+    """
     if trusted:
         return await http.new_client(_TIMEOUT)
     # Connections are pooled by address, so a kept one could serve a name that it never proved.
@@ -37,7 +42,7 @@ async def client(*, trusted: bool, allowed_hosts: Collection[str] = ()) -> httpx
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
-    """An IPv6 address that stands for an IPv4 one is judged as that."""
+    """Whether an address is public. An IPv6 address that stands for an IPv4 one is judged as that."""
     if isinstance(address, IPv4Address):
         return address.is_global and not address.is_multicast and address not in _PROTOCOL_ASSIGNMENTS
     if address in _NAT64:

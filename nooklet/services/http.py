@@ -28,19 +28,19 @@ _MIN_RECORD_BYTES = 100  # bytes that one takes once it is decoded, however shor
 
 
 class NoReply(Exception):
-    """Its message is a phrase, such as "connection refused"."""
+    """An exchange brought no usable response. The message is a phrase, such as "connection refused"."""
 
 
 class NotConnected(NoReply):
-    """The request was never sent."""
+    """No connection was made, so the request was never sent."""
 
 
 class TlsFailed(NoReply):
-    pass
+    """The TLS handshake failed, or the certificate is not trusted."""
 
 
 class Oversized(NoReply):
-    pass
+    """The response is larger than the caller allows."""
 
 
 async def new_client(
@@ -49,7 +49,7 @@ async def new_client(
     idle_connections: int = 20,
     **options: Any,
 ) -> httpx.AsyncClient:
-    """The caller closes it. The other arguments are httpx's. After the first, one is cheap to make."""
+    """Make a client, which the caller closes. The options are httpx's. Only the first is slow to make."""
 
     def build() -> httpx.AsyncClient:  # loading httpx and the certificate authorities blocks
         import httpx
@@ -66,11 +66,11 @@ async def fetch(
     url: httpx.URL | str,
     *,
     time_limit: float,
-    largest: int,
+    max_bytes: int,
     method: str = "GET",
     **options: Any,
 ) -> tuple[httpx.Response, bytes]:
-    """The response, whatever its status, and its body. Raises NoReply."""
+    """Send one request, and return the response, whatever its status, and its body. Raises NoReply."""
     import httpx
 
     body = bytearray()
@@ -83,19 +83,24 @@ async def fetch(
                 _require_bounded_encoding(response)
                 async for chunk in chunks:
                     body += chunk
-                    if len(body) > largest:
-                        raise Oversized(f"its reply is over {largest >> 20} MiB")
+                    if len(body) > max_bytes:
+                        raise Oversized(f"its reply is over {max_bytes >> 20} MiB")
     except trio.TooSlowError:
         raise NoReply(f"no answer in {time_limit:.0f} s") from None
     except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError, UnicodeError) as error:
-        raise _explained(error, NotConnected if isinstance(error, httpx.ConnectError) else NoReply) from None
-    if _JSON.match(body) and body.count(b"{") > (most := largest // _MIN_RECORD_BYTES):
+        raise _to_no_reply(
+            error, NotConnected if isinstance(error, httpx.ConnectError) else NoReply
+        ) from None
+    if _JSON.match(body) and body.count(b"{") > (most := max_bytes // _MIN_RECORD_BYTES):
         raise Oversized(f"its reply holds over {most:,} records")
     return response, bytes(body)
 
 
 def _require_bounded_encoding(response: httpx.Response) -> None:
-    """httpx inflates each piece whole. One layer of gzip gives 64 MiB at most, and others any amount."""
+    """Refuse any compression but one layer of gzip, which inflates a chunk to 64 MiB at most.
+
+    httpx inflates each chunk whole, and other encodings can give any amount.
+    """
     layers = response.headers.get("Content-Encoding", "").lower()
     if "," in layers or layers in ("br", "zstd"):
         raise NoReply("its reply is compressed in a way that was not asked for")
@@ -103,25 +108,27 @@ def _require_bounded_encoding(response: httpx.Response) -> None:
 
 def retry_after(response: httpx.Response, now: float) -> float | None:
     """How many seconds the response asks us to wait, if it says."""
-    said = response.headers.get("Retry-After", "").strip()
+    header = response.headers.get("Retry-After", "").strip()
     try:
-        return float(said) if said.isdecimal() else max(parsedate_to_datetime(said).timestamp() - now, 0)
+        return (
+            float(header) if header.isdecimal() else max(parsedate_to_datetime(header).timestamp() - now, 0)
+        )
     except (ValueError, OverflowError):
         return None
 
 
 def tls() -> ssl.SSLContext:
-    """It trusts the machine's authorities, which httpx by itself does not. The first call blocks."""
+    """The TLS context, which trusts the machine's authorities as httpx does not. The first call blocks."""
     return _authorities(os.environ.get("SSL_CERT_FILE"))
 
 
 @functools.cache
 def _authorities(_extra_file: str | None) -> ssl.SSLContext:
-    """OpenSSL reads SSL_CERT_FILE itself; the argument only keeps the cache true."""
+    """Build the context. OpenSSL reads SSL_CERT_FILE itself, so the argument is only the cache's key."""
     return client_context()
 
 
-def _explained(error: BaseException, kind: type[NoReply]) -> NoReply:
+def _to_no_reply(error: BaseException, kind: type[NoReply]) -> NoReply:
     while not isinstance(error, ssl.SSLError) and (
         inner := error.exceptions[0]
         if isinstance(error, BaseExceptionGroup)

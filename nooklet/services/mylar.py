@@ -31,7 +31,7 @@ class MylarUnreachable(InfrastructureFault):
 
 
 class MylarUnanswered(InfrastructureFault):
-    """Mylar may have acted on the call."""
+    """No usable answer came, so Mylar may or may not have acted on the call."""
 
 
 class MylarRefused(ConfigurationFault):
@@ -39,7 +39,7 @@ class MylarRefused(ConfigurationFault):
 
 
 class MylarHttpError(MylarRefused):
-    """A redirect or an HTTP error. It may be a proxy's, so it does not prove that Mylar has done nothing."""
+    """Mylar's address gave a redirect or an HTTP error. It may be a proxy's, so Mylar may have acted."""
 
 
 class FailureHandling(Enum):
@@ -47,17 +47,21 @@ class FailureHandling(Enum):
 
     SEARCHING = auto()
     REJECTED = auto()  # `failed_auto` is off
-    OFF = auto()  # `failed_download_handling` is
+    OFF = auto()  # `failed_download_handling` is off
     UNKNOWN_RELEASE = auto()
 
 
 class MylarSeries(Struct, frozen=True):
+    """A comic series that Mylar watches."""
+
     id: str
     name: str | None = None
     year: str | int | None = None
 
 
 class HistoryEntry(Struct, frozen=True):
+    """One row of Mylar's history of snatched and downloaded issues."""
+
     issue_id: str | None = msgspec.field(name="IssueID", default=None)
     series_id: str | None = msgspec.field(name="ComicID", default=None)
     series: str | None = msgspec.field(name="ComicName", default=None)
@@ -103,7 +107,7 @@ def is_mylar_link(url: str) -> bool:
 
 @dataclass(frozen=True)
 class MylarClient:
-    """Each call raises Unreachable, Unanswered or a ConfigurationFault."""
+    """Calls Mylar's API. Each call raises MylarUnreachable, MylarUnanswered or a ConfigurationFault."""
 
     url: str
     key: str = field(repr=False)
@@ -129,7 +133,7 @@ class MylarClient:
         return found[0].comic_name if found else None
 
     async def search_again(self, issue_id: str) -> None:
-        """Marks it Wanted. No release is blocked."""
+        """Mark an issue as Wanted, which starts a search. No release is blocked."""
         if (await self._call("queueIssue", SEARCH_TIMEOUT, id=issue_id)).strip(b'" \r\n') != b"OK":
             raise MylarUnanswered("Mylar gave an answer that Nooklet does not know.")
 
@@ -137,14 +141,14 @@ class MylarClient:
         # Mylar insists on a folder, but of a failed download it only logs it.
         job = {"nzb_name": name, "nzb_folder": "Nooklet", "failed": "1"}
         time_limit = TIMEOUT if briefly else SEARCH_TIMEOUT
-        said = (await self._call("forceProcess", time_limit, **job, **_SCRIPT_VERSIONS)).strip()
-        if not said:
+        answer = (await self._call("forceProcess", time_limit, **job, **_SCRIPT_VERSIONS)).strip()
+        if not answer:
             return FailureHandling.OFF
-        if b"Successfully marked as Failed" in said:
+        if b"Successfully marked as Failed" in answer:
             return (
-                FailureHandling.SEARCHING if b"Sending back to search" in said else FailureHandling.REJECTED
+                FailureHandling.SEARCHING if b"Sending back to search" in answer else FailureHandling.REJECTED
             )
-        if b"Unable to locate" in said:
+        if b"Unable to locate" in answer:
             return FailureHandling.UNKNOWN_RELEASE
         raise MylarUnanswered("Mylar gave an answer that Nooklet does not know.")
 
@@ -160,7 +164,7 @@ class MylarClient:
         try:
             async with await http.new_client() as client:
                 reply, body = await http.fetch(
-                    client, f"{self.url}/api", time_limit=time_limit, largest=_MAX_REPLY_BYTES, params=query
+                    client, f"{self.url}/api", time_limit=time_limit, max_bytes=_MAX_REPLY_BYTES, params=query
                 )
         except http.NotConnected as error:
             raise MylarUnreachable(f"Cannot reach Mylar: {error}.") from None
@@ -195,5 +199,5 @@ def _issue(series: MylarSeries, listed: _Issue, *, is_annual: bool) -> ComicIssu
 
 
 def _year(date: str | int | None) -> int | None:
-    """Mylar writes 0000-00-00 for a date that it lacks."""
+    """The year of a date, or None for the 0000-00-00 that Mylar writes when it has none."""
     return int(found[0]) if (found := re.match("[12][0-9]{3}", str(date))) else None

@@ -23,7 +23,7 @@ MAX_REDIRECTS = 5
 _USUAL_LIMIT_WAIT = HOUR
 _LARGEST_ERROR = 16 << 10
 _LARGE = 2 << 20
-_OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate. A renewal mends that, or setting the clock
+_OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate. A renewal fixes that, or setting the clock
 _LONGEST_QUOTE = 200
 _MAYBE_A_KEY = re.compile(r"(?<==)[^&#]{4,}|[^/:@]+(?=@)|[\w-]{16,}")
 _HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body|title|h1)[\s>]", re.IGNORECASE)
@@ -36,13 +36,15 @@ _NEWZNAB_FAULTS: dict[str, type[Fault]] = {
 
 
 class LimitReached(InfrastructureFault):
+    """The indexer allows no more downloads for so many `seconds`."""
+
     def __init__(self, host: str, seconds: float) -> None:
         super().__init__(f"{host} allows no more downloads for now.")
         self.seconds = seconds
 
 
 class Inconclusive(Fault):
-    """It may be an outage, or the link may be dead. Only time tells."""
+    """A failure that may be an outage or a dead link. Only a later try can tell."""
 
 
 class WebPage(Inconclusive, ContentFault):
@@ -59,6 +61,8 @@ class UnknownHost(Inconclusive, InfrastructureFault):
 
 @dataclass(frozen=True)
 class NzbResponse:
+    """A downloaded NZB, with the name and the password from its headers."""
+
     content: bytes = field(repr=False)
     name: str = field(repr=False)  # empty if the server gave none; it may hold a password
     password: str | None = field(repr=False)
@@ -74,17 +78,20 @@ class MemoryLimits:
 
 
 async def fetch(
-    http: httpx.AsyncClient, url: str, now: float, limits: MemoryLimits | None = None
+    client: httpx.AsyncClient, url: str, now: float, limits: MemoryLimits | None = None
 ) -> NzbResponse:
-    """Raises InfrastructureFault or Inconclusive for a trouble that may pass, or else another Fault."""
+    """Download the NZB at `url`, following redirects.
+
+    Raises InfrastructureFault or Inconclusive for a failure that may pass, or else another Fault.
+    """
     host = "The server"
     try:
-        request = http.build_request("GET", url, headers={"Accept-Encoding": "gzip"})
+        request = client.build_request("GET", url, headers={"Accept-Encoding": "gzip"})
         with trio.fail_after(DEADLINE):
             # By hand, because httpx would read a redirect's body with no limit.
             for _ in range(MAX_REDIRECTS + 1):
                 host = request.url.host
-                async with contextlib.aclosing(await _send(http, request)) as response:
+                async with contextlib.aclosing(await _send(client, request)) as response:
                     if response.next_request is None:
                         return await _read(response, url, now, limits)
                     request = response.next_request
@@ -98,17 +105,17 @@ async def fetch(
 
 
 def without_keys(text: str, url: str) -> str:
-    """A server's words, less whatever they repeat of the address that might be a key."""
+    """Mask whatever a server's message repeats of the address that might be a key."""
     for part in sorted(_MAYBE_A_KEY.findall(url), key=len, reverse=True):
         text = text.replace(part, "***").replace(unquote(part), "***")
     return text
 
 
-async def _send(http: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
+async def _send(client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
     url = request.url
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 1 << 16:
         raise ContentFault("The address of this NZB does not lead to a web server.")
-    return await http.send(request, stream=True)
+    return await client.send(request, stream=True)
 
 
 async def _read(response: httpx.Response, url: str, now: float, limits: MemoryLimits | None) -> NzbResponse:
@@ -122,14 +129,14 @@ async def _read(response: httpx.Response, url: str, now: float, limits: MemoryLi
     return NzbResponse(content, headers.get("X-DNZB-Name") or filename, headers.get("X-DNZB-Password"))
 
 
-async def _body(response: httpx.Response, largest: int, limits: MemoryLimits | None = None) -> bytes:
-    """Read raw, because httpx would inflate it with no limit."""
+async def _body(response: httpx.Response, max_bytes: int, limits: MemoryLimits | None = None) -> bytes:
+    """Read a body within `max_bytes`. It is read raw, because httpx would inflate it with no limit."""
     body = io.BytesIO()  # which gives up its bytes without a copy
     async for chunk in response.aiter_raw():
         if limits and body.tell() <= _LARGE < body.tell() + len(chunk):
             await limits.held.enter_async_context(limits.receiving)
         body.write(chunk)
-        if body.tell() > largest:
+        if body.tell() > max_bytes:
             raise nzb.too_large()
     if limits:
         await limits.held.enter_async_context(limits.reading)
@@ -145,6 +152,7 @@ async def _error_body(response: httpx.Response) -> bytes:
 
 
 def _refusal(response: httpx.Response, content: bytes, url: str, now: float) -> Fault | None:
+    """The fault that a response stands for, or None if it may be an NZB."""
     host, headers, status = response.url.host, response.headers, str(response.status_code)
     if error := _newznab_error(content):
         code, words = error
@@ -169,7 +177,7 @@ def _refusal(response: httpx.Response, content: bytes, url: str, now: float) -> 
 
 
 def _is_page(response: httpx.Response, content: bytes) -> bool:
-    """Whether it looks like a web server's or a proxy's own answer. JSON is an application's."""
+    """Whether a body looks like a web server's or a proxy's own answer. JSON is an application's."""
     opening = content[:4096].lstrip()
     if response.status_code == 410 or opening.startswith((b"{", b"[")):
         return False
@@ -182,14 +190,14 @@ def _is_page(response: httpx.Response, content: bytes) -> bool:
 
 
 def _fault_for_status(status: str, words: str) -> type[Fault]:
-    """Prowlarr's 410 stands for a lost NZB, and also for an indexer that is switched off."""
+    """The kind of fault for a status. Prowlarr's 410 means a lost NZB, or an indexer that is disabled."""
     if status.startswith("5") or status == "408" or "disabled" in words.lower():
         return InfrastructureFault
     return ConfigurationFault if status in ("401", "402", "403") else ContentFault
 
 
 def _newznab_error(content: bytes) -> tuple[str, str] | None:
-    """Its code and description. Indexers send these under HTTP 200."""
+    """The code and description of a Newznab `<error>`, which indexers send under HTTP 200."""
     if len(content) > _LARGEST_ERROR:
         return None
     try:
@@ -210,4 +218,4 @@ def _network_fault(host: str, error: httpx.TransportError) -> Fault:
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, httpx.ConnectError):
         return InfrastructureFault(f"Cannot reach {host} to fetch the NZB.")
-    return InfrastructureFault(f"The connection to {host} broke before the NZB was in.")
+    return InfrastructureFault(f"The connection to {host} broke before the whole NZB had arrived.")

@@ -11,7 +11,6 @@ from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.titles import Slot
 from nooklet.runtime.database import Transaction
-from nooklet.store.downloads import Download
 
 # "lesser" is less than its name claimed. Its own request may still take it, as what it is.
 BlockKind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade", "bad_copy"]
@@ -53,32 +52,6 @@ def add(tx: Transaction, entry: BlocklistEntry) -> None:
         f" INSERT INTO blocklist ({', '.join(values)}) VALUES (:{', :'.join(values)})",
         values,
     )
-
-
-def add_download(
-    tx: Transaction,
-    download: Download,
-    kind: BlockKind,
-    reason: str,
-    media: MediaInfo | None = None,
-    slots: tuple[Slot, ...] = (),
-) -> None:
-    """Block the release that `download` fetched for a title. `media` is of the video for `slots`."""
-    if binding := download.import_target:
-        entry = BlocklistEntry(
-            title_id=binding.title_id,
-            name=download.name,
-            fingerprint=binding.fingerprint,
-            posted_at=binding.posted_at if kind == "cut_short" else None,
-            kind=kind,
-            reason=reason,
-            slots=slots or binding.slots,
-            media=media,
-            download_id=download.id,
-            request_id=download.request_id,
-            user_id=download.user_id,
-        )
-        add(tx, entry)
 
 
 def unblock(tx: Transaction, title_id: int, name: str) -> None:

@@ -28,7 +28,6 @@ from nooklet.web.api import (
     notifications,
     openapi,
     preferences,
-    profiles,
     quarantine,
     replies,
     reviews,
@@ -40,7 +39,7 @@ from nooklet.web.api import (
 from nooklet.web.library import routes as library
 from nooklet.web.library.routes import TitleRefresher
 from nooklet.web.middleware import apply_proxy_headers, close_after_early_reply
-from nooklet.web.requests import blocklist, files, holdings, releases
+from nooklet.web.requests import blocklist, holdings, releases
 from nooklet.web.requests import routes as requests
 from nooklet.web.sabnzbd import routes as sabnzbd
 from nooklet.web.youtube import admin
@@ -71,7 +70,7 @@ BLUEPRINTS = [
     reviews.routes,
     scans.routes,
     blocklist.routes,
-    files.routes,
+    blocklist.file_routes,
     holdings.routes,
     releases.routes,
     requests.routes,

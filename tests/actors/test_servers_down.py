@@ -93,11 +93,11 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
     monkeypatch.setattr(client, "retry_delay", lambda *_: 0.1)
     world.provider.refusal, told = REFUSAL, []
 
-    async def carry_on(page):
+    async def retry_blocked(page):
         told.append(page)
 
     async with world.running() as app:
-        monkeypatch.setattr(app.requests, "carry_on", carry_on)
+        monkeypatch.setattr(app.requests, "retry_blocked", retry_blocked)
         waiting = await put_aside(world, app, world.film())
         assert (app.live_status.hold is None, told) == (False, [])
         world.provider.refusal = None

@@ -76,7 +76,7 @@ async def by_nntp(serving, folder):
 async def by_http(serving, _folder, connect=http.new_client):
     with web_server(serving) as port:
         async with await connect() as client:
-            await http.fetch(client, f"https://{HOST}:{port}", time_limit=20, largest=100)
+            await http.fetch(client, f"https://{HOST}:{port}", time_limit=20, max_bytes=100)
 
 
 async def by_a_users_url(serving, folder):

@@ -12,7 +12,7 @@ async def fetch(body, encoding):
     with NzbHost() as host:
         async with await http.new_client(trust_env=False) as client:
             link = host.link(body, headers={"Content-Encoding": encoding})
-            return (await http.fetch(client, link, time_limit=60, largest=MEBIBYTE))[1]
+            return (await http.fetch(client, link, time_limit=60, max_bytes=MEBIBYTE))[1]
 
 
 async def test_a_reply_is_measured_once_inflated():

@@ -21,6 +21,7 @@ from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.prober import ViableRelease
 from nooklet.actors.queue import outcomes
 from nooklet.actors.queue.actor import DownloadQueue
+from nooklet.actors.requests import blocklisting
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.transactions import HoldingChoice
@@ -318,7 +319,7 @@ class Stage:
         def commit(tx, row):
             media = MediaInfo(1000, width=picture[0], height=picture[1])
             reason = f"Its video is {media.picture}."
-            blocklist.add_download(tx, row, kind, reason, media)
+            blocklisting.block_download(tx, row, kind, reason, media)
             failed = replace(
                 row, state=DownloadState.REJECTED, fetched_bytes=1000, retry_at=None, shortage=None
             )

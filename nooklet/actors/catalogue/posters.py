@@ -10,10 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import trio
+from cachetools import TTLCache
 
-from nooklet.actors.catalogue.memory import KeyedLocks, Recent
 from nooklet.runtime import durable
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.database import Database
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 
 MAX_POSTER_BYTES = 4 << 20
 MAX_AGE = 145 * DAY  # browsers keep one for 30 days more, and TMDB allows six months
-MAX_DISK_BYTES = 256 << 20  # on disk
-_OFFERED = 5000  # posters of recent search results
+MAX_DISK_BYTES = 256 << 20
+_MAX_OFFERED = 5000  # posters of recent search results
 _MAX_CONCURRENT_FETCHES = 6
 _IMAGE_HOSTS = ("image.tmdb.org", "static.tvmaze.com")
 _SIGNATURES = {  # no SVG: it can hold a script
@@ -47,6 +48,8 @@ class PosterImage:
 
 
 class PosterCache:
+    """Fetches posters from the catalogues' hosts, and keeps them in a folder of bounded size."""
+
     def __init__(
         self,
         database: Database,
@@ -55,15 +58,12 @@ class PosterCache:
         transport: httpx.AsyncBaseTransport | None,
     ) -> None:
         self._database, self._folder, self._bases = database, folder, tuple(bases)
-        # None stays idle, since TVmaze allows one and its API has that.
+        # No connection stays idle, since TVmaze allows one and its API client uses that.
         self._connections = LazyHttpClient(0, transport)
-        self._offered: Recent[str, str] = Recent(_OFFERED, MAX_AGE)
-        self._failed: Recent[str, bool] = Recent(_OFFERED, MINUTE)
-        self._turns, self._fetching, self._writing = (
-            KeyedLocks(),
-            trio.Semaphore(_MAX_CONCURRENT_FETCHES),
-            trio.CapacityLimiter(1),
-        )
+        self._offered = TTLCache[str, str](_MAX_OFFERED, MAX_AGE, timer=trio.current_time)
+        self._failed = TTLCache[str, bool](_MAX_OFFERED, MINUTE, timer=trio.current_time)
+        self._locks = WeakValueDictionary[object, trio.Lock]()  # so that a poster is fetched once
+        self._fetching, self._writing = trio.Semaphore(_MAX_CONCURRENT_FETCHES), trio.CapacityLimiter(1)
         self._used: int | None = None  # bytes
 
     async def aclose(self) -> None:
@@ -71,45 +71,45 @@ class PosterCache:
 
     def offer(self, address: str) -> None:
         """Let browsers ask for a poster that no stored title has."""
-        self._offered.put(titles.poster_key(address), address)
+        self._offered[titles.poster_key(address)] = address
 
     async def get(self, key: str) -> PosterImage | None:
         if not re.fullmatch(r"[0-9a-f]{32}", key):
             return None
-        async with self._turns.at(key):
+        async with self._locks.setdefault(key, trio.Lock()):
             if image := await trio.to_thread.run_sync(self._read, key):
                 return image
             address = self._offered.get(key) or await self._database.read(
                 lambda db: titles.poster_address(db, key)
             )
-            if not address or self._failed.get(key):
+            if not address or key in self._failed:
                 return None
             if image := await self._fetch(address):
                 await trio.to_thread.run_sync(self._write, key, image.content, limiter=self._writing)
             else:
-                self._failed.put(key, True)
+                self._failed[key] = True
             return image
 
     async def delete_old(self) -> None:
-        """One that is still wanted is fetched again when a browser asks for it."""
-        self._offered.drop_expired()
+        """Delete the posters past MAX_AGE. One that a browser asks for again is fetched again."""
+        self._offered.expire()
         await trio.to_thread.run_sync(
             self._delete_before, self._database.time.surely_ago(MAX_AGE), limiter=self._writing
         )
 
     async def _fetch(self, address: str) -> PosterImage | None:
-        if not self._is_a_catalogues(address):
+        if not self._is_catalogue_address(address):
             return None
         client = await self._connections.client()
         with trio.move_on_after(2 * TIMEOUT), contextlib.suppress(http.NoReply):
             async with self._fetching:
                 response, body = await http.fetch(
-                    client, address, time_limit=TIMEOUT, largest=MAX_POSTER_BYTES
+                    client, address, time_limit=TIMEOUT, max_bytes=MAX_POSTER_BYTES
                 )
             return _image(body) if response.is_success else None
         return None
 
-    def _is_a_catalogues(self, address: str) -> bool:
+    def _is_catalogue_address(self, address: str) -> bool:
         import httpx  # read as the client will read it
 
         try:
@@ -122,7 +122,7 @@ class PosterCache:
     def _read(self, key: str) -> PosterImage | None:
         try:
             content = (path := self._folder / key).read_bytes()
-            # Its time of access says when it was last seen, and that of its change when it was fetched.
+            # Its access time says when it was last shown, and its modification time when it was fetched.
             os.utime(path, (self._database.clock(), path.stat().st_mtime))
             return _image(content)
         except OSError:
@@ -159,12 +159,12 @@ def _files(folder: Path) -> list[tuple[os.stat_result, Path]]:
     return [(path.stat(), path) for path in ours]
 
 
-def _trim(folder: Path, room: int) -> int:
-    """Delete the least recently seen. Returns how many bytes are left."""
+def _trim(folder: Path, limit: int) -> int:
+    """Delete the least recently shown posters until the rest fit in `limit`. Returns the bytes left."""
     files = sorted(_files(folder), key=lambda each: each[0].st_atime_ns)
     used = sum(status.st_size for status, _ in files)
     for status, path in files:
-        if used <= room:
+        if used <= limit:
             break
         path.unlink()
         used -= status.st_size

@@ -1,17 +1,15 @@
-"""What a person means by the text of a search.
-
-One search, across the catalogues.
-"""
+"""Searching the catalogues: what a typed text means, which catalogue is asked, and the order of the hits."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import trio
+from cachetools import TTLCache
 from msgspec import Struct
 
-from nooklet.actors.catalogue.memory import KeyedLocks, Recent
 from nooklet.releases.titles import CatalogueName, TitleKind
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import Fault
@@ -20,16 +18,22 @@ from nooklet.services.catalogues.tmdb import Tmdb
 from nooklet.services.catalogues.tvmaze import Tvmaze
 
 MAX_QUERY_LENGTH = 200
+CACHED_PAGES = 200
+CACHE_LIFETIME = HOUR  # as long as TVmaze keeps its own answers
 
 
 @dataclass(frozen=True)
 class TextQuery:
+    """A search by name, and perhaps by year."""
+
     text: str
     year: int | None = None
 
 
 @dataclass(frozen=True)
 class ExternalIdQuery:
+    """A search by a title's id at TVDB or IMDb."""
+
     tvdb_id: int | None = None
     imdb_id: str | None = None
 
@@ -37,45 +41,32 @@ class ExternalIdQuery:
 Query = TextQuery | ExternalIdQuery
 
 
-def parse_query(typed: str) -> list[Query]:
-    """The likelier one first: "Blade Runner 2049" is a name, and "Dune 2021" a name and a year."""
-    text = " ".join(unicodedata.normalize("NFC", typed).lower().split())[:MAX_QUERY_LENGTH]
-    text = "".join(each for each in text if unicodedata.category(each) not in ("Cc", "Cs"))
-    if imdb := re.search(r"(?:^|imdb.*?)(tt[0-9]{6,12})\b", text):
-        return [ExternalIdQuery(imdb_id=imdb[1])]
-    if tvdb := re.fullmatch(r"tvdb(?:id)?[:= -]+([1-9][0-9]{0,8})", text):
-        return [ExternalIdQuery(tvdb_id=int(tvdb[1]))]
-    if dated := re.fullmatch(r"(.+?) ?\(((?:18|19|20)[0-9]{2})\)", text):
-        return [TextQuery(dated[1], int(dated[2]))]
-    if dated := re.fullmatch(r"(.+) ((?:19|20)[0-9]{2})", text):
-        return [TextQuery(text), TextQuery(dated[1], int(dated[2]))]
-    return [TextQuery(text)] if text else []
-
-
-CACHED_PAGES = 200  # pages
-CACHE_LIFETIME = HOUR  # as long as TVmaze keeps its own answers
-
-
 class CatalogueResults(Struct, frozen=True):
+    """One page of hits from all the catalogues."""
+
     hits: tuple[Hit, ...] = ()
     has_more: bool = False
     troubles: tuple[str, ...] = ()  # a sentence for each catalogue that failed while another answered
 
 
 class CatalogueSearch:
+    """Searches TMDB and TVmaze, and caches their pages."""
+
     def __init__(self, tmdb: Tmdb, tvmaze: Tvmaze, has_key: Callable[[], bool]) -> None:
         self._tmdb, self._tvmaze, self._has_key = tmdb, tvmaze, has_key
-        self._pages: Recent[tuple[object, ...], HitPage] = Recent(CACHED_PAGES, CACHE_LIFETIME)
-        self._turns = KeyedLocks()
+        self._pages = TTLCache[tuple[object, ...], HitPage](
+            CACHED_PAGES, CACHE_LIFETIME, timer=trio.current_time
+        )
+        self._locks = WeakValueDictionary[object, trio.Lock]()  # so that a page is fetched once
 
     async def search(self, text: str, kind: TitleKind | None, page: int) -> CatalogueResults:
         return await self.gather(parse_query(text), kind, page)
 
     def forget_old_pages(self) -> None:
-        self._pages.drop_expired()
+        self._pages.expire()
 
     async def gather(self, queries: list[Query], kind: TitleKind | None, page: int = 1) -> CatalogueResults:
-        """Raises a Fault if no catalogue answered."""
+        """Run the queries concurrently, and merge their hits. Raises a Fault if no catalogue answered."""
         kinds: list[TitleKind] = [kind] if kind else ["series", "movie"] if self._has_key() else ["series"]
         pages: dict[tuple[Query, TitleKind], HitPage] = {}
         faults: list[Fault] = []
@@ -99,24 +90,24 @@ class CatalogueSearch:
     async def _first_answer(
         self, query: Query, kind: TitleKind, page: int, faults: list[Fault]
     ) -> HitPage | None:
-        """TVmaze has the series that TMDB cannot give. It forgives typing errors, too."""
+        """Ask TMDB, then TVmaze for a series that TMDB cannot give. TVmaze also forgives typos."""
         sources: list[CatalogueName] = ["tmdb"] if kind == "movie" or self._has_key() else []
         if kind == "series" and page == 1:
             sources.append("tvmaze")
         found = None
         for source in sources:
             try:
-                if (found := await self._remembered(source, query, kind, page)).hits:
+                if (found := await self._cached(source, query, kind, page)).hits:
                     break
             except Fault as fault:
                 faults.append(fault)
         return found
 
-    async def _remembered(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> HitPage:
+    async def _cached(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> HitPage:
         key = (source, query, kind, page)
-        async with self._turns.at(key):
+        async with self._locks.setdefault(key, trio.Lock()):
             if not (found := self._pages.get(key)):
-                self._pages.put(key, found := await self._ask(source, query, kind, page))
+                found = self._pages[key] = await self._ask(source, query, kind, page)
             return found
 
     async def _ask(self, source: CatalogueName, query: Query, kind: TitleKind, page: int) -> HitPage:
@@ -130,8 +121,26 @@ class CatalogueSearch:
         return HitPage(tuple(hit for hit in found.hits if query.year in (None, hit.year)))
 
 
+def parse_query(typed: str) -> list[Query]:
+    """Return what a typed text may mean, the likelier reading first.
+
+    "Blade Runner 2049" is a name, and "Dune 2021" a name and a year.
+    """
+    text = " ".join(unicodedata.normalize("NFC", typed).lower().split())[:MAX_QUERY_LENGTH]
+    text = "".join(each for each in text if unicodedata.category(each) not in ("Cc", "Cs"))
+    if imdb := re.search(r"(?:^|imdb.*?)(tt[0-9]{6,12})\b", text):
+        return [ExternalIdQuery(imdb_id=imdb[1])]
+    if tvdb := re.fullmatch(r"tvdb(?:id)?[:= -]+([1-9][0-9]{0,8})", text):
+        return [ExternalIdQuery(tvdb_id=int(tvdb[1]))]
+    if dated := re.fullmatch(r"(.+?) ?\(((?:18|19|20)[0-9]{2})\)", text):
+        return [TextQuery(dated[1], int(dated[2]))]
+    if dated := re.fullmatch(r"(.+) ((?:19|20)[0-9]{2})", text):
+        return [TextQuery(text), TextQuery(dated[1], int(dated[2]))]
+    return [TextQuery(text)] if text else []
+
+
 def _best_first(pages: Iterable[tuple[Query, HitPage]]) -> tuple[Hit, ...]:
-    """Exact names lead. Otherwise each list keeps its order, and they take turns."""
+    """Merge pages of hits: exact names first, and otherwise interleaved, each page in its own order."""
     ranked = [
         ((not (isinstance(query, TextQuery) and hit.name.lower() == query.text), place, -hit.popularity), hit)
         for query, page in pages

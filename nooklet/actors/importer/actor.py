@@ -24,6 +24,7 @@ from nooklet.actors.messages import (
     RetryImport,
     ReviewNeeded,
 )
+from nooklet.actors.requests import blocklisting
 from nooklet.actors.scanner import Scanner
 from nooklet.library.files import delete_files
 from nooklet.library.importing import identification, publisher
@@ -278,9 +279,8 @@ def _record_import(tx: Transaction, download: Download, completed: CompletedImpo
     completed.index(tx)
     imports.mark_placed(tx, download.id)
     imports.forget_review(tx, download.id)
-    if (target := download.import_target) and completed.plan.arrivals:
-        for release in (download.name, *completed.plan.vindicated):
-            blocklist.unblock(tx, target.title_id, release)
+    if completed.plan.arrivals:
+        blocklisting.unblock_imported(tx, download, completed.plan.vindicated)
     for mismatch in completed.plan.rejections[:1]:
         _blocklist(tx, download, mismatch)
     lines = [file.target for file in imports.files_of_download(tx.db, download.id)]
@@ -294,7 +294,7 @@ def _record_import(tx: Transaction, download: Download, completed: CompletedImpo
 
 
 def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:
-    blocklist.add_download(tx, download, mismatch.kind, mismatch.reason, mismatch.media, mismatch.slots)
+    blocklisting.block_download(tx, download, mismatch.kind, mismatch.reason, mismatch.media, mismatch.slots)
 
 
 def _profile(db: apsw.Connection, download: Download) -> Profile:

@@ -1,7 +1,4 @@
-"""One indexer, and what is remembered of it between searches.
-
-An indexer's daily quotas. A day is any 24 hours, which is safe whenever the indexer starts its own.
-"""
+"""When an indexer may be called: its cooldown after failures, the spacing of requests, and its quotas."""
 
 import ipaddress
 import logging
@@ -12,6 +9,7 @@ import apsw
 import trio
 
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import DAY, HOUR, MINUTE, Clock
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
@@ -24,11 +22,14 @@ from nooklet.usenet.indexers import Indexer
 SPACING = 1.0  # seconds between requests, after a burst
 BURST = 5
 CAPS_LIFETIME = DAY
-FIRST_COOLDOWN, LONGEST_COOLDOWN = MINUTE, 30 * MINUTE
-FIRST_REFUSAL_COOLDOWN, LONGEST_REFUSAL_COOLDOWN = 5 * MINUTE, HOUR  # many refused logins can lock an account
+COOLDOWN = MINUTE, 30 * MINUTE  # the first and the longest
+REFUSAL_COOLDOWN = 5 * MINUTE, HOUR  # many refused logins can lock an account
 REFUSALS = (IndexerProblem.KEY, IndexerProblem.ACCOUNT)
 _REFUSED_GRABS = 3  # of different releases in a row, before the key is suspected
 NOT_USENET = (IndexerProblem.TORZNAB, IndexerProblem.PLACEHOLDER)
+BACKGROUND_SHARE = 0.75
+DEFAULT_PAUSE = HOUR
+_NOUNS: dict[CallKind, str] = {"search": "searches", "grab": "downloads"}
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +38,12 @@ class IndexerTooSlow(IndexerFault):
     """An indexer was not waited for, because others had brought results. It may only be slow."""
 
     def __init__(self, indexer: Indexer) -> None:
-        super().__init__(IndexerProblem.SILENT, indexer, "the others were done long before")
+        super().__init__(IndexerProblem.SILENT, indexer, "it took much longer than the other indexers")
 
 
 @dataclass(frozen=True)
 class IndexerCooldown:
-    """Until it ends, an indexer is asked only if no other is in better standing."""
+    """The time after a failure in which an indexer is asked only if no healthier one will do."""
 
     fault: IndexerFault
     until: float
@@ -50,6 +51,8 @@ class IndexerCooldown:
 
 
 class IndexerStatus:
+    """What is remembered of one indexer between searches. It lives in memory."""
+
     def __init__(self, indexer: Indexer, clock: Clock) -> None:
         self.indexer, self._clock = indexer, clock
         self.caps: Capabilities | None = None
@@ -65,21 +68,22 @@ class IndexerStatus:
         self._turn, self._caught_up_at = trio.StrictFIFOLock(), float("-inf")
 
     @property
-    def trouble(self) -> IndexerFault | None:
+    def fault(self) -> IndexerFault | None:
+        """The fault whose cooldown is still running, if there is one."""
         cooldown = self.cooldown
         return cooldown.fault if cooldown and self._clock() < cooldown.until else None
 
     @property
     def is_not_usenet(self) -> bool:
-        return self.trouble is not None and self.trouble.trouble in NOT_USENET
+        return self.fault is not None and self.fault.trouble in NOT_USENET
 
     @property
     def refusal(self) -> IndexerFault | None:
-        """Why only a person may search it just now."""
-        return self.trouble if self.trouble and self.trouble.trouble in REFUSALS else None
+        """The refusal of the key or the account because of which only a user may search it just now."""
+        return self.fault if self.fault and self.fault.trouble in REFUSALS else None
 
     def require_grabs_allowed(self) -> None:
-        """Raises ConfigurationFault while it rests after refusing several downloads."""
+        """Raise ConfigurationFault during the cooldown that follows several refused downloads."""
         if self._grab_refusal and self._clock() < self._grab_refusal[1]:
             raise ConfigurationFault(self._grab_refusal[0])
 
@@ -90,8 +94,8 @@ class IndexerStatus:
         if len(self._refused_links) < _REFUSED_GRABS:
             self._refused_links.add(link)
         if len(self._refused_links) == _REFUSED_GRABS:
-            rest = LONGEST_REFUSAL_COOLDOWN if self._grab_refusal else FIRST_REFUSAL_COOLDOWN
-            self._grab_refusal = str(refusal), self._clock() + rest
+            first, longest = REFUSAL_COOLDOWN
+            self._grab_refusal = str(refusal), self._clock() + (longest if self._grab_refusal else first)
 
     def forget_refusals(self) -> None:
         self._grab_refusal = None
@@ -99,28 +103,21 @@ class IndexerStatus:
             self.cooldown = replace(self.cooldown, until=self._clock())
 
     async def wait_for_turn(self) -> None:
+        """Wait until the next request keeps to SPACING, after a burst of BURST."""
         async with self._turn:
             await trio.sleep_until(self._caught_up_at - (BURST - 1) * self._spacing)
             self._caught_up_at = max(self._caught_up_at, trio.current_time()) + self._spacing
 
     def note_failure(self, fault: IndexerFault) -> None:
-        if fault.trouble in (
-            IndexerProblem.LIMIT,
-            IndexerProblem.UNSUPPORTED,
-        ):  # one has a rest, the other is no ailment
-            return
-        last, is_refusal = self.cooldown, fault.trouble in REFUSALS
-        first, longest = (
-            (FIRST_REFUSAL_COOLDOWN, LONGEST_REFUSAL_COOLDOWN)
-            if is_refusal
-            else (FIRST_COOLDOWN, LONGEST_COOLDOWN)
-        )
+        """Start or lengthen the cooldown, which doubles with each failure in a row."""
+        if fault.trouble in (IndexerProblem.LIMIT, IndexerProblem.UNSUPPORTED):
+            return  # a limit pauses the quota instead, and an unsupported query is no failure
+        last, (length, longest) = self.cooldown, REFUSAL_COOLDOWN if fault.trouble in REFUSALS else COOLDOWN
         if fault.trouble in NOT_USENET:
             length = DAY
-        elif last and self.trouble:  # searches that ran together count once
-            length = min(max(last.length, first), longest)
-        else:
-            length = min(max(2 * last.length, first), longest) if last else first
+        elif last:
+            failures = 0 if self.fault else 1  # searches that ran together count once
+            length = max(length, Backoff.exponential(last.length, longest).delay(failures))
         if not last or str(last.fault) != str(fault):
             log.warning("%s", fault)
         self.cooldown = IndexerCooldown(fault.with_traceback(None), self._clock() + length, length)
@@ -134,19 +131,21 @@ def _is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-BACKGROUND_SHARE = 0.75
-DEFAULT_PAUSE = HOUR
-_NOUNS: dict[CallKind, str] = {"search": "searches", "grab": "downloads"}
-
-
 @dataclass(frozen=True)
 class QuotaPause:
+    """A time in which a quota allows no call."""
+
     until: float
     reason: str  # the end of a sentence
 
 
 @dataclass(frozen=True)
 class Quota:
+    """An indexer's daily quota of searches or of grabs, as it stands `now`.
+
+    A day is any 24 hours, which is safe whenever the indexer starts its own.
+    """
+
     indexer: Indexer
     kind: CallKind
     calls: list[float]
@@ -167,19 +166,21 @@ class Quota:
         """What is used, and of how many, by whichever limit is nearer."""
         limits = [(len(self.calls), self.own_limit)] if self.own_limit else []
         if self.said.most and self.now < self.said.counted_at + DAY:
-            limits.append((self._used_by_its_count, self.said.most))
+            limits.append((self._reported_use, self.said.most))
         return min(limits, key=lambda each: each[1] - each[0]) if limits else (len(self.calls), None)
 
     def rest(self, *, background: bool = False) -> QuotaPause | None:
         """Why no call may be made now, if that is so."""
         share, said = BACKGROUND_SHARE if background else 1, self.said
-        rests = [QuotaPause(said.resting_until, said.rest_reason)]
+        pauses = [QuotaPause(said.resting_until, said.rest_reason)]
         if self.own_limit and len(self.calls) >= (allowed := int(self.own_limit * share)):
             until = (self.calls[-allowed] if allowed else self.now) + DAY
-            rests.append(QuotaPause(until, self._spent(len(self.calls), self.own_limit)))
-        if said.most and self._used_by_its_count >= int(said.most * share):
-            rests.append(QuotaPause(said.count_holds_until, self._spent(self._used_by_its_count, said.most)))
-        longest = max(rests, key=lambda rest: rest.until)
+            pauses.append(QuotaPause(until, self._limit_reason(len(self.calls), self.own_limit)))
+        if said.most and self._reported_use >= int(said.most * share):
+            pauses.append(
+                QuotaPause(said.count_holds_until, self._limit_reason(self._reported_use, said.most))
+            )
+        longest = max(pauses, key=lambda rest: rest.until)
         return longest if longest.until > self.now else None
 
     def refusal(self, *, background: bool = False) -> IndexerFault | None:
@@ -188,11 +189,11 @@ class Quota:
         return IndexerFault(trouble, self.indexer, rest.reason, rest.until) if rest else None
 
     @property
-    def _used_by_its_count(self) -> int:
-        """That count includes other programs on the same account."""
+    def _reported_use(self) -> int:
+        """The indexer's own count, which includes other programs on the account, plus our later calls."""
         return self.said.used + sum(at > self.said.counted_at for at in self.calls)
 
-    def _spent(self, used: int, most: int) -> str:
+    def _limit_reason(self, used: int, most: int) -> str:
         if used < most:
             return f"the last of its {most} daily {_NOUNS[self.kind]} are kept for people's requests"
         return f"its daily limit of {most} is reached"
@@ -205,17 +206,23 @@ def spend_quota(tx: Transaction, indexer: Indexer, kind: CallKind, *, background
     return indexer_usage.count_call(tx, indexer.source, kind)
 
 
-def record_api_usage(tx: Transaction, indexer: Indexer, kind: CallKind, tally: ApiUsage | None) -> None:
-    if tally:
-        eases_at = (tally.oldest_at or 0) + DAY
+def record_api_usage(tx: Transaction, indexer: Indexer, kind: CallKind, usage: ApiUsage | None) -> None:
+    """Store the count of calls that an indexer has reported with its results."""
+    if usage:
+        eases_at = (usage.oldest_at or 0) + DAY
         holds_until = eases_at if tx.now < eases_at <= tx.now + DAY else tx.now + DEFAULT_PAUSE
-        indexer_usage.note_count(tx, indexer.source, kind, tally.used, tally.most, holds_until)
+        indexer_usage.note_count(tx, indexer.source, kind, usage.used, usage.most, holds_until)
 
 
 def begin_pause(
     tx: Transaction, indexer: Indexer, kind: CallKind, asked_until: float | None, reason: str
 ) -> float:
-    """Returns its end."""
+    """Pause a quota until the time that the indexer asked for, within bounds. Returns the pause's end."""
     until = tx.now + DEFAULT_PAUSE if asked_until is None else min(max(asked_until, tx.now + 1), tx.now + DAY)
     indexer_usage.note_cooldown(tx, indexer.source, kind, until, reason)
     return until
+
+
+def note_key_changed(tx: Transaction, indexer: Indexer) -> None:
+    """Forget the counts and pauses that an indexer has reported: its new key may be another account's."""
+    indexer_usage.forget_reported_limits(tx, indexer.source)

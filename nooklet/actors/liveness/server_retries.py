@@ -65,4 +65,4 @@ class ServerRetrier:
         while True:
             await self._outages.seen_working.wait()
             self._live_status.set_hold(None)
-            await self._requests.carry_on("servers")
+            await self._requests.retry_blocked("servers")

@@ -6,8 +6,7 @@ from pathlib import PurePath
 from nooklet.actors.notifier.retries import NoLibraryForFolder
 from nooklet.runtime import progress
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.services.media_servers import Jellyfin, ServerLibrary
-from nooklet.services.plex import Plex
+from nooklet.services.media_servers import Jellyfin, Plex, ServerLibrary
 from nooklet.store.notifications import MediaServer, remote_path
 
 

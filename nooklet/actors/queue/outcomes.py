@@ -31,11 +31,12 @@ from nooklet.actors.messages import (
     ReviewNeeded,
 )
 from nooklet.actors.queue import lifecycle
+from nooklet.actors.requests import blocklisting
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
-from nooklet.store import audit, blocklist, downloads, imports
+from nooklet.store import audit, downloads, imports
 from nooklet.store.downloads import FINALIZING, Download, DownloadState
 
 log = logging.getLogger(__name__)
@@ -74,7 +75,7 @@ def fail(
     is_wrong_content: bool = False,
 ) -> None:
     if is_wrong_content:
-        blocklist.add_download(tx, download, "wrong_content", reason)
+        blocklisting.block_download(tx, download, "wrong_content", reason)
     failed = replace(lifecycle.fail(download, cause, reason, tx.now), folder=None)
     downloads.save(tx, failed if keep_data else _without_staging(tx, failed))
     audit.record(tx, download.user_id, "download.failed", f"{download.name}: {reason}")

@@ -1,10 +1,11 @@
-"""The blocklist as requests use it: which entries rule a release out, and marking a file as a bad copy.
+"""The blocklist: which entries rule a release out, every change to it, and marking a file as a bad copy.
 
 An entry keeps the facts of a video, and what those mean depends on the profile and the library. Every
-function blocks, so call it inside a read or a transaction.
+function blocks, so call it inside a read or a transaction. The queue and the importer do, so this module
+imports neither.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from nooklet.library import path_parser
 from nooklet.library.importing.job import ExistingFiles
 from nooklet.releases import owned_files
 from nooklet.releases.matching import edition_key
+from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import parse_for_title
 from nooklet.releases.owned_files import OwnedFile
 from nooklet.releases.plans.events import SeenInFeed, StopRequest
@@ -43,8 +45,22 @@ from nooklet.store import (
     requests,
     titles,
 )
-from nooklet.store.blocklist import BlocklistEntry
+from nooklet.store.blocklist import BlockKind, BlocklistEntry
+from nooklet.store.downloads import Download
 from nooklet.store.imports import LibraryFile
+
+
+class ActingUser(NamedTuple):
+    """The user who changes the blocklist, or marks a file."""
+
+    user_id: int
+    is_admin: bool
+
+    @property
+    def visible_user_id(self) -> int | None:
+        """Whose entries they see. None for an administrator, who sees everyone's."""
+        return None if self.is_admin else self.user_id
+
 
 # Which entries apply
 
@@ -180,6 +196,58 @@ def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
                 advance_request(tx, request.id, SeenInFeed(slot))
 
 
+# Adding and removing entries
+
+
+def block_download(
+    tx: Transaction,
+    download: Download,
+    kind: BlockKind,
+    reason: str,
+    media: MediaInfo | None = None,
+    slots: tuple[Slot, ...] = (),
+) -> None:
+    """Block the release that `download` fetched for a title. `media` is of the video for `slots`."""
+    if target := download.import_target:
+        entry = BlocklistEntry(
+            title_id=target.title_id,
+            name=download.name,
+            fingerprint=target.fingerprint,
+            posted_at=target.posted_at if kind == "cut_short" else None,
+            kind=kind,
+            reason=reason,
+            slots=slots or target.slots,
+            media=media,
+            download_id=download.id,
+            request_id=download.request_id,
+            user_id=download.user_id,
+        )
+        blocklist.add(tx, entry)
+
+
+def unblock_imported(tx: Transaction, download: Download, confirmed: Iterable[str]) -> None:
+    """Take an imported download off the blocklist, with the releases whose length it has `confirmed`."""
+    if target := download.import_target:
+        for name in (download.name, *confirmed):
+            blocklist.unblock(tx, target.title_id, name)
+
+
+def remove_entry(tx: Transaction, entry_id: int, by: ActingUser) -> bool:
+    """Remove an entry at a user's wish. False if there is none, or if it is not theirs to remove."""
+    entry = blocklist.get(tx.db, entry_id)
+    if not entry or by.visible_user_id not in (None, entry.user_id):
+        return False
+    blocklist.remove(tx, entry_id)
+    audit.record(tx, by.user_id, "blocklist.removed", entry.name)
+    return True
+
+
+def clear_entries(tx: Transaction, by: ActingUser) -> None:
+    """Remove all of a user's entries, or for an administrator everyone's."""
+    if count := blocklist.clear(tx, by.visible_user_id):
+        audit.record(tx, by.user_id, "blocklist.cleared", f"Entries: {count}")
+
+
 # Bad copies
 
 
@@ -189,13 +257,6 @@ class NoSuchFile(LookupError):
 
 class NotFileOwner(Exception):
     """The user may not mark this file: another user's download brought it, or none did."""
-
-
-class ActingUser(NamedTuple):
-    """The user who marks a file, or takes the mark back."""
-
-    user_id: int
-    is_admin: bool
 
 
 @dataclass(frozen=True)

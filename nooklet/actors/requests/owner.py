@@ -110,7 +110,7 @@ class RequestOwner(Actor[RequestMessage]):
                 await coordinator.retry_downloads(self._deps, stuck, by_person=True)
                 await self._advance_all([request.id], DownloadsRetried(by_person=True))
 
-    async def carry_on(self, fixed: SettingsPage) -> None:
+    async def retry_blocked(self, fixed: SettingsPage) -> None:
         """Have the requests that wait for this settings page try again now."""
         await coordinator.retry_blocked(self._deps, [fixed])
 

@@ -117,7 +117,7 @@ class YtDlpRunner:
         try:
             async with await http.new_client(follow_redirects=True) as client:
                 response, data = await http.fetch(
-                    client, url, time_limit=_PICTURE_TIMEOUT, largest=_MAX_PICTURE_BYTES
+                    client, url, time_limit=_PICTURE_TIMEOUT, max_bytes=_MAX_PICTURE_BYTES
                 )
         except http.NoReply as error:
             obstacle = Obstacle.OTHER if isinstance(error, http.Oversized) else Obstacle.NETWORK

@@ -1,7 +1,4 @@
-"""Where the catalogues are, and TMDB's key.
-
-Calls to a catalogue's JSON API, at the pace that it allows.
-"""
+"""Calls to a catalogue's JSON API within its rate limit, and the settings that say where it is."""
 
 from __future__ import annotations
 
@@ -23,19 +20,34 @@ from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.services import http
 
+if TYPE_CHECKING:
+    import httpx
+
 TMDB_URL = "https://api.themoviedb.org/3"
 TVMAZE_URL = "https://api.tvmaze.com"
+T = TypeVar("T")
+TIMEOUT = 15.0  # for one exchange
+QUEUE_TIMEOUT = 45.0  # for its turn under the rate limit
+MAX_REPLY_BYTES = 32 << 20  # a soap's episodes come in one
+LONGEST_PAUSE = 10.0  # a caller is told of a longer one, and does not sit through it
+_PAUSES = (2.0, 4.0, 8.0, 60.0)  # after each 429 in a row that names none
+_MAX_INLINE_DECODE = 128 << 10
 
 
 @dataclass(frozen=True)
 class CatalogueSettings:
+    """The addresses of the catalogues, and TMDB's key."""
+
     tmdb_key: str | None = field(default=None, repr=False)
     tmdb_url: str = TMDB_URL
     tvmaze_url: str = TVMAZE_URL
 
 
 def parse_tmdb_key(typed: str) -> str:
-    """As it is copied: perhaps quoted, wrapped, or from a header. Raises ValueError with a predicate."""
+    """Clean a pasted key, which may be quoted, wrapped or from a header.
+
+    Raises ValueError with the end of a sentence.
+    """
     key = "".join(re.sub(r"(?i)^bearer\s", "", typed.strip().strip("\"'")).split())
     if not re.fullmatch(r"[\w.=~+/-]+", key, re.ASCII):
         raise ValueError("has characters that no key has" if key else "is empty")
@@ -43,7 +55,7 @@ def parse_tmdb_key(typed: str) -> str:
 
 
 def parse_base_url(typed: str) -> str:
-    """Raises ValueError with a predicate."""
+    """Check the address of a catalogue's API. Raises ValueError with the end of a sentence."""
     base = typed.strip().rstrip("/")
     try:
         parts = urlsplit(base)
@@ -55,29 +67,18 @@ def parse_base_url(typed: str) -> str:
     return base
 
 
-if TYPE_CHECKING:
-    import httpx
-
-T = TypeVar("T")
-
-TIMEOUT = 15.0  # for one exchange
-QUEUE_TIMEOUT = 45.0  # for its turn under the rate limit
-MAX_REPLY_BYTES = 32 << 20  # a soap's episodes come in one
-LONGEST_PAUSE = 10.0  # a caller is told of a longer one, and does not sit through it
-_PAUSES = (2.0, 4.0, 8.0, 60.0)  # after each 429 in a row that names none
-_MAX_INLINE_DECODE = 128 << 10
-
-
 class NotListed(ContentFault):
     """The catalogue answered 404."""
 
 
 class KeyRejected(ConfigurationFault):
-    """It answered 401."""
+    """The catalogue answered 401."""
 
 
 @dataclass(frozen=True)
 class RateLimit:
+    """How many calls and connections one catalogue allows."""
+
     name: str
     calls: int  # within `window`
     window: float
@@ -89,7 +90,7 @@ class LazyHttpClient:
     """An HTTP client that is made at its first use. A `transport` stands in for the network."""
 
     def __init__(self, idle: int, transport: httpx.AsyncBaseTransport | None) -> None:
-        self._idle, self._making = idle, trio.Lock()
+        self._idle, self._lock = idle, trio.Lock()
         self._client: httpx.AsyncClient | None = None
         if transport:
             import httpx
@@ -97,7 +98,7 @@ class LazyHttpClient:
             self._client = httpx.AsyncClient(transport=transport, headers={"User-Agent": http.USER_AGENT})
 
     async def client(self) -> httpx.AsyncClient:
-        async with self._making:
+        async with self._lock:
             self._client = self._client or await http.new_client(idle_connections=self._idle)
             return self._client
 
@@ -107,6 +108,8 @@ class LazyHttpClient:
 
 
 class CatalogueApi:
+    """Calls one catalogue's API, and makes callers wait for its rate limit."""
+
     def __init__(self, rate_limit: RateLimit, base: str, transport: httpx.AsyncBaseTransport | None) -> None:
         self._rate_limit, self._base = rate_limit, base
         self._connections = LazyHttpClient(rate_limit.idle_connections, transport)
@@ -124,7 +127,7 @@ class CatalogueApi:
         query: Mapping[str, str | int] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> T:
-        """Raises a Fault. `read` is pure, and may run in a thread."""
+        """Fetch a path and decode it with `read`, which is pure and may run in a thread. Raises a Fault."""
         return await self.decode(*await self.send(path, query, headers), read)
 
     async def send(
@@ -133,18 +136,18 @@ class CatalogueApi:
         query: Mapping[str, str | int] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[httpx.Response, bytes]:
-        """Any answer but 429, which pauses every call and is then tried again."""
+        """Fetch a path, and return any answer but 429, which pauses every call and is then tried again."""
         client = await self._connections.client()
         for pause in _PAUSES:
             try:
-                async with self._turn():
+                async with self._rate_limited():
                     response, body = await http.fetch(
                         client,
                         self._base + path,
                         params=query,
                         headers=headers,
                         time_limit=TIMEOUT,
-                        largest=MAX_REPLY_BYTES,
+                        max_bytes=MAX_REPLY_BYTES,
                     )
             except http.NoReply as error:
                 cause = logs.redact(str(error)).rstrip(".")
@@ -172,14 +175,14 @@ class CatalogueApi:
             raise InfrastructureFault(f"{name} answered with something that is not its API.") from None
 
     @contextlib.asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
-        """A caller that is cancelled while it waits has spent nothing of the allowance."""
+    async def _rate_limited(self) -> AsyncIterator[None]:
+        """Wait until a call is allowed. A caller cancelled meanwhile has spent nothing of the limit."""
         with trio.move_on_after(QUEUE_TIMEOUT) as waiting:
             async with self._in_flight:
-                opens_at = self._opens_at()
-                while opens_at > trio.current_time():
-                    await trio.sleep_until(opens_at)
-                    opens_at = self._opens_at()
+                next_call_at = self._next_call_at()
+                while next_call_at > trio.current_time():
+                    await trio.sleep_until(next_call_at)
+                    next_call_at = self._next_call_at()
                 waiting.deadline = math.inf
                 self._sent.append(trio.current_time())
                 yield
@@ -188,7 +191,7 @@ class CatalogueApi:
             f"Too many calls to {self._rate_limit.name} are waiting. Try again shortly."
         )
 
-    def _opens_at(self) -> float:
+    def _next_call_at(self) -> float:
         if self._paused_until - trio.current_time() > LONGEST_PAUSE:
             raise self._throttled()
         is_full = len(self._sent) == self._sent.maxlen
@@ -205,7 +208,7 @@ def decoder(model: type[T]) -> Callable[[bytes], T]:
 
 
 async def if_listed(call: Awaitable[T]) -> T | None:
-    """For what a title can do without."""
+    """Await a call, and return None in place of a 404."""
     try:
         return await call
     except NotListed:

@@ -1,4 +1,4 @@
-"""A catalogue's loose fields, made into facts. Any of them may be null, empty or nonsense."""
+"""Cleans the fields of a catalogue's reply, any of which may be null, empty or nonsense."""
 
 import itertools
 import re
@@ -17,7 +17,7 @@ _WEEKLY = 6  # days
 
 
 class Hit(Struct, frozen=True, kw_only=True):
-    """A search result. It has the id of the catalogue that found it."""
+    """One result of a search. It has the id of the catalogue that found it."""
 
     kind: TitleKind
     name: str
@@ -31,16 +31,19 @@ class Hit(Struct, frozen=True, kw_only=True):
 
 
 class HitPage(Struct, frozen=True):
+    """One page of a catalogue's search results."""
+
     hits: tuple[Hit, ...] = ()
     has_more: bool = False
 
 
 def line(text: str | None) -> str:
+    """The text on one line, without control characters."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text or "").split())
 
 
 def day(text: str | None) -> date | None:
-    """Of a date or a timestamp."""
+    """The day of a date or a timestamp."""
     try:
         return date.fromisoformat((text or "")[:10])
     except ValueError:
@@ -77,7 +80,7 @@ def aliases(name: str, others: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def in_order(episodes: Iterable[Episode]) -> tuple[Episode, ...]:
-    """One for each slot, with its absolute number. An episode 0 has no slot."""
+    """Sort episodes, keep one for each slot, and give each its absolute number. Episodes 0 are dropped."""
     by_slot: dict[tuple[int, int], Episode] = {}
     for each in episodes:
         if 0 <= each.season < _LARGEST_NUMBER and 0 < each.number < _LARGEST_NUMBER:
@@ -94,7 +97,7 @@ def usual_runtime(episodes: Sequence[Episode]) -> int | None:
 
 
 def is_weekly(episodes: Sequence[Episode]) -> bool:
-    """A weekly talk show's releases go by number, and a nightly one's by date."""
+    """Whether episodes air at most weekly. A weekly talk show's releases go by number, others by date."""
     days = sorted({each.air_date for each in episodes if each.season and each.air_date})
     gaps = [(later - earlier).days for earlier, later in itertools.pairwise(days)]
     return len(gaps) >= 3 and statistics.median_low(gaps) >= _WEEKLY

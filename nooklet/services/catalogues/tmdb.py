@@ -1,7 +1,4 @@
-"""What TMDB answers, and the titles that it means.
-
-The client of TMDB, which lists films and television for those who have a key.
-"""
+"""The client of TMDB, which lists films and television for those who have a key."""
 
 from __future__ import annotations
 
@@ -28,15 +25,33 @@ from nooklet.services.catalogues.api import (
 )
 from nooklet.services.catalogues.fields import Hit, HitPage
 
+if TYPE_CHECKING:
+    import httpx
+
 CINEMA_WINDOW = 90 * 24 * HOUR  # assumed while no home release is listed
 _LONGEST_WINDOW = 365 * 24 * HOUR  # a first listed date later than this is a reissue's
 _THEATRICAL, _AT_HOME = (3,), (4, 5, 6)  # at home: digital, physical, TV
 _ANIMATION, _TOPICAL_GENRES, _TOPICAL_TYPES = 16, {10763, 10766, 10767}, ("News", "Talk Show")
 _NOT_ISO = {"cn": "zh", "xx": None}
+T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
+RATE_LIMIT = RateLimit("TMDB", calls=30, window=1.0, connections=6, idle_connections=6)  # it allows about 40
+IMAGES = "https://image.tmdb.org/t/p"
+MAX_APPENDED = 20
+NO_KEY = (
+    "Films are listed by TMDB, which needs a free key:"
+    " an administrator adds one under Settings, Catalogues, or in NOOKLET_TMDB_KEY."
+)
+_NOT_THE_API = "NOOKLET_TMDB_URL is not the address of TMDB's API, which ends in /3."
+_PATHS = {"movie": "movie", "series": "tv"}
+_YEARS = {"movie": "primary_release_year", "series": "first_air_date_year"}
+
+
+# TMDB's replies
 
 
 class _TmdbSummary(Struct):
-    """A film has a `title`, and a series a `name`."""
+    """A title as a search lists it. A film has a `title`, and a series a `name`."""
 
     id: int
     name: str | None = None
@@ -118,7 +133,7 @@ class _Alternative(Struct):
 
 
 class _Alternatives(Struct):
-    """A film's are `titles`, and a series' `results`."""
+    """A title's other names: a film's are in `titles`, and a series' in `results`."""
 
     titles: list[_Alternative] | None = None
     results: list[_Alternative] | None = None
@@ -135,6 +150,159 @@ class _Market(Struct):
 
 class _ReleaseDates(Struct):
     results: list[_Market] | None = None
+
+
+_PARTS: dict[str, type[Struct]] = {
+    "alternative_titles": _Alternatives,
+    "external_ids": _ExternalIds,
+    "release_dates": _ReleaseDates,
+    "season": _TmdbSeason,
+}
+
+
+# The client
+
+
+class TmdbKeyMissing(ConfigurationFault):
+    """No TMDB key is set, so films cannot be looked up."""
+
+    def __init__(self) -> None:
+        super().__init__(NO_KEY)
+
+
+class Tmdb:
+    """Searches TMDB and fetches its titles. Each method raises a Fault. `key` gives the current key."""
+
+    def __init__(
+        self, base: str, key: Callable[[], str | None], transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        self._api, self._key = CatalogueApi(RATE_LIMIT, base, transport), key
+        self._images: str | None = None
+
+    async def aclose(self) -> None:
+        await self._api.aclose()
+
+    async def check(self, key: str | None = None) -> None:
+        """Try `key`, or the one in force."""
+        try:
+            answer = await self._get("/authentication", decoder(_AuthenticationReply), key=key)
+        except NotListed:
+            raise ConfigurationFault(_NOT_THE_API) from None
+        if not answer.success:
+            raise _bad_key()
+
+    async def search(self, kind: TitleKind, text: str, year: int | None = None, page: int = 1) -> HitPage:
+        query: dict[str, str | int] = {"query": text, "page": page, **({_YEARS[kind]: year} if year else {})}
+        try:
+            matches = await self._get(f"/search/{_PATHS[kind]}", decoder(_SearchReply), query)
+        except NotListed:
+            raise ConfigurationFault(_NOT_THE_API) from None
+        return await self._page(kind, matches.results or [], has_more=page < (matches.total_pages or 0))
+
+    async def lookup(
+        self, kind: TitleKind, *, tvdb_id: int | None = None, imdb_id: str | None = None
+    ) -> HitPage:
+        """The title that has another site's id, if there is one."""
+        query = {"external_source": "tvdb_id" if tvdb_id else "imdb_id"}
+        call = self._get(f"/find/{tvdb_id or imdb_id}", decoder(_FindReply), query)
+        found = await if_listed(call) or _FindReply()
+        return await self._page(kind, (found.movie_results if kind == "movie" else found.tv_results) or [])
+
+    async def film(self, film_id: int) -> Title:
+        path = f"/movie/{film_id}"
+        details, parts = await self._details(path, ("alternative_titles", "release_dates"))
+        return _to_film(
+            details,
+            await self._optional(path, parts, "alternative_titles", _Alternatives),
+            await self._optional(path, parts, "release_dates", _ReleaseDates),
+            await self._image_base(),
+        )
+
+    async def series(self, series_id: int) -> Title:
+        """Fetch a series, mostly in one call: TMDB ignores appended seasons that do not exist."""
+        path, extras = f"/tv/{series_id}", ("alternative_titles", "external_ids")
+        likely = [f"season/{number}" for number in range(MAX_APPENDED - len(extras))]
+        details, parts = await self._details(path, (*extras, *likely))
+        listed = {f"season/{each.season_number}": each for each in details.seasons or ()}
+        wanted = {
+            name: each.season_number
+            for name, each in listed.items()
+            if each.episode_count != 0 or name in parts
+        }
+        later = [name for name in wanted if name not in likely] if parts else []
+        for start in range(0, len(later), MAX_APPENDED):
+            parts |= (await self._details(path, later[start : start + MAX_APPENDED]))[1]
+        return _to_series(
+            details,
+            await self._optional(path, parts, "alternative_titles", _Alternatives),
+            await self._optional(path, parts, "external_ids", _ExternalIds),
+            {number: await self._season(path, parts, name) for name, number in wanted.items()},
+            await self._image_base(),
+        )
+
+    async def _details(self, path: str, appended: Iterable[str]) -> tuple[_TmdbDetails, dict[str, Struct]]:
+        def read(body: bytes) -> tuple[_TmdbDetails, dict[str, Struct]]:
+            fields = msgspec.json.decode(body, type=dict[str, Raw])
+            given = {name: bytes(fields[name]) for name in appended if name in fields}
+            return decoder(_TmdbDetails)(body), {
+                name: decoder(_PARTS[name.partition("/")[0]])(part)
+                for name, part in given.items()
+                if part != b"null"
+            }
+
+        return await self._get(path, read, {"append_to_response": ",".join(appended)})
+
+    async def _part(self, path: str, parts: Mapping[str, Struct], name: str, model: type[S]) -> S:
+        """A part of a title, as it was appended to the details, or else fetched from its own address."""
+        part = parts.get(name)
+        return part if isinstance(part, model) else await self._get(f"{path}/{name}", decoder(model))
+
+    async def _optional(self, path: str, parts: Mapping[str, Struct], name: str, model: type[S]) -> S:
+        return await if_listed(self._part(path, parts, name, model)) or model()
+
+    async def _season(self, path: str, parts: Mapping[str, Struct], name: str) -> _TmdbSeason:
+        if name == "season/0":
+            return await self._optional(path, parts, name, _TmdbSeason)
+        try:
+            return await self._part(path, parts, name, _TmdbSeason)
+        except NotListed:  # a series with a season too few would pass for complete
+            raise InfrastructureFault(f"TMDB lists {name.replace('/', ' ')}, but not its episodes.") from None
+
+    async def _page(self, kind: TitleKind, found: list[_TmdbSummary], *, has_more: bool = False) -> HitPage:
+        images = await self._image_base() if any(each.poster_path for each in found) else IMAGES
+        return HitPage(tuple(_to_hit(kind, each, images) for each in found), has_more)
+
+    async def _image_base(self) -> str:
+        if self._images is None:
+            answer = await if_listed(self._get("/configuration", decoder(_ConfigurationReply)))
+            images = answer.images if answer else None
+            stated = (images.secure_base_url or images.base_url) if images else None
+            self._images = (stated or IMAGES).rstrip("/")
+        return self._images
+
+    async def _get(
+        self,
+        path: str,
+        read: Callable[[bytes], T],
+        query: Mapping[str, str | int] | None = None,
+        *,
+        key: str | None = None,
+    ) -> T:
+        if not (key := key or self._key()):
+            raise TmdbKeyMissing
+        try:
+            if "." in key:  # a read access token is a JWT, and a plain key is refused as a bearer
+                return await self._api.get(path, read, query, {"Authorization": f"Bearer {key}"})
+            return await self._api.get(path, read, {**(query or {}), "api_key": key})
+        except KeyRejected:
+            raise _bad_key() from None
+
+
+def _bad_key() -> KeyRejected:
+    return KeyRejected("TMDB refused the key: an administrator can replace it under Settings, Catalogues.")
+
+
+# From replies to titles
 
 
 def _to_hit(kind: TitleKind, summary: _TmdbSummary, images: str) -> Hit:
@@ -232,164 +400,3 @@ def _home_release_time(dates: _ReleaseDates, primary: date | None) -> float | No
         return home if cinema is None else min(home, cinema + _LONGEST_WINDOW)
     shown = next((at for at in (cinema, fields.start_of(primary), earliest((1, 2))) if at is not None), None)
     return None if shown is None else shown + CINEMA_WINDOW
-
-
-if TYPE_CHECKING:
-    import httpx
-
-T = TypeVar("T")
-S = TypeVar("S", bound=Struct)
-
-RATE_LIMIT = RateLimit("TMDB", calls=30, window=1.0, connections=6, idle_connections=6)  # it allows about 40
-IMAGES = "https://image.tmdb.org/t/p"
-MAX_APPENDED = 20
-NO_KEY = (
-    "Films are listed by TMDB, which needs a free key:"
-    " an administrator adds one under Settings, Catalogues, or in NOOKLET_TMDB_KEY."
-)
-_NOT_THE_API = "NOOKLET_TMDB_URL is not the address of TMDB's API, which ends in /3."
-_PATHS = {"movie": "movie", "series": "tv"}
-_YEARS = {"movie": "primary_release_year", "series": "first_air_date_year"}
-_PARTS: dict[str, type[Struct]] = {
-    "alternative_titles": _Alternatives,
-    "external_ids": _ExternalIds,
-    "release_dates": _ReleaseDates,
-    "season": _TmdbSeason,
-}
-
-
-class TmdbKeyMissing(ConfigurationFault):
-    def __init__(self) -> None:
-        super().__init__(NO_KEY)
-
-
-class Tmdb:
-    """Each method raises a Fault. `key` gives the one that is in force."""
-
-    def __init__(
-        self, base: str, key: Callable[[], str | None], transport: httpx.AsyncBaseTransport | None = None
-    ) -> None:
-        self._api, self._key = CatalogueApi(RATE_LIMIT, base, transport), key
-        self._images: str | None = None
-
-    async def aclose(self) -> None:
-        await self._api.aclose()
-
-    async def check(self, key: str | None = None) -> None:
-        """Try `key`, or the one in force."""
-        try:
-            answer = await self._get("/authentication", decoder(_AuthenticationReply), key=key)
-        except NotListed:
-            raise ConfigurationFault(_NOT_THE_API) from None
-        if not answer.success:
-            raise _bad_key()
-
-    async def search(self, kind: TitleKind, text: str, year: int | None = None, page: int = 1) -> HitPage:
-        query: dict[str, str | int] = {"query": text, "page": page, **({_YEARS[kind]: year} if year else {})}
-        try:
-            matches = await self._get(f"/search/{_PATHS[kind]}", decoder(_SearchReply), query)
-        except NotListed:
-            raise ConfigurationFault(_NOT_THE_API) from None
-        return await self._page(kind, matches.results or [], has_more=page < (matches.total_pages or 0))
-
-    async def lookup(
-        self, kind: TitleKind, *, tvdb_id: int | None = None, imdb_id: str | None = None
-    ) -> HitPage:
-        """The title that has another site's id, if there is one."""
-        query = {"external_source": "tvdb_id" if tvdb_id else "imdb_id"}
-        call = self._get(f"/find/{tvdb_id or imdb_id}", decoder(_FindReply), query)
-        found = await if_listed(call) or _FindReply()
-        return await self._page(kind, (found.movie_results if kind == "movie" else found.tv_results) or [])
-
-    async def film(self, film_id: int) -> Title:
-        path = f"/movie/{film_id}"
-        details, parts = await self._details(path, ("alternative_titles", "release_dates"))
-        return _to_film(
-            details,
-            await self._optional(path, parts, "alternative_titles", _Alternatives),
-            await self._optional(path, parts, "release_dates", _ReleaseDates),
-            await self._image_base(),
-        )
-
-    async def series(self, series_id: int) -> Title:
-        """One call, for most. Appended seasons that do not exist are left out of the answer."""
-        path, extras = f"/tv/{series_id}", ("alternative_titles", "external_ids")
-        likely = [f"season/{number}" for number in range(MAX_APPENDED - len(extras))]
-        details, parts = await self._details(path, (*extras, *likely))
-        listed = {f"season/{each.season_number}": each for each in details.seasons or ()}
-        wanted = {
-            name: each.season_number
-            for name, each in listed.items()
-            if each.episode_count != 0 or name in parts
-        }
-        later = [name for name in wanted if name not in likely] if parts else []
-        for start in range(0, len(later), MAX_APPENDED):
-            parts |= (await self._details(path, later[start : start + MAX_APPENDED]))[1]
-        return _to_series(
-            details,
-            await self._optional(path, parts, "alternative_titles", _Alternatives),
-            await self._optional(path, parts, "external_ids", _ExternalIds),
-            {number: await self._season(path, parts, name) for name, number in wanted.items()},
-            await self._image_base(),
-        )
-
-    async def _details(self, path: str, appended: Iterable[str]) -> tuple[_TmdbDetails, dict[str, Struct]]:
-        def read(body: bytes) -> tuple[_TmdbDetails, dict[str, Struct]]:
-            fields = msgspec.json.decode(body, type=dict[str, Raw])
-            given = {name: bytes(fields[name]) for name in appended if name in fields}
-            return decoder(_TmdbDetails)(body), {
-                name: decoder(_PARTS[name.partition("/")[0]])(part)
-                for name, part in given.items()
-                if part != b"null"
-            }
-
-        return await self._get(path, read, {"append_to_response": ",".join(appended)})
-
-    async def _part(self, path: str, parts: Mapping[str, Struct], name: str, model: type[S]) -> S:
-        """As it was appended, or else from its own address."""
-        part = parts.get(name)
-        return part if isinstance(part, model) else await self._get(f"{path}/{name}", decoder(model))
-
-    async def _optional(self, path: str, parts: Mapping[str, Struct], name: str, model: type[S]) -> S:
-        return await if_listed(self._part(path, parts, name, model)) or model()
-
-    async def _season(self, path: str, parts: Mapping[str, Struct], name: str) -> _TmdbSeason:
-        if name == "season/0":
-            return await self._optional(path, parts, name, _TmdbSeason)
-        try:
-            return await self._part(path, parts, name, _TmdbSeason)
-        except NotListed:  # a series with a season too few would pass for complete
-            raise InfrastructureFault(f"TMDB lists {name.replace('/', ' ')}, but not its episodes.") from None
-
-    async def _page(self, kind: TitleKind, found: list[_TmdbSummary], *, has_more: bool = False) -> HitPage:
-        images = await self._image_base() if any(each.poster_path for each in found) else IMAGES
-        return HitPage(tuple(_to_hit(kind, each, images) for each in found), has_more)
-
-    async def _image_base(self) -> str:
-        if self._images is None:
-            answer = await if_listed(self._get("/configuration", decoder(_ConfigurationReply)))
-            images = answer.images if answer else None
-            stated = (images.secure_base_url or images.base_url) if images else None
-            self._images = (stated or IMAGES).rstrip("/")
-        return self._images
-
-    async def _get(
-        self,
-        path: str,
-        read: Callable[[bytes], T],
-        query: Mapping[str, str | int] | None = None,
-        *,
-        key: str | None = None,
-    ) -> T:
-        if not (key := key or self._key()):
-            raise TmdbKeyMissing
-        try:
-            if "." in key:  # a read access token is a JWT, and a plain key is refused as a bearer
-                return await self._api.get(path, read, query, {"Authorization": f"Bearer {key}"})
-            return await self._api.get(path, read, {**(query or {}), "api_key": key})
-        except KeyRejected:
-            raise _bad_key() from None
-
-
-def _bad_key() -> KeyRejected:
-    return KeyRejected("TMDB refused the key: an administrator can replace it under Settings, Catalogues.")

@@ -86,7 +86,7 @@ class _TvmazeEpisode(Struct):
 
 
 class Tvmaze:
-    """Each method raises a Fault."""
+    """Searches TVmaze and fetches its series. Each method raises a Fault."""
 
     def __init__(self, base: str, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._api = CatalogueApi(RATE_LIMIT, base, transport)
@@ -163,7 +163,7 @@ def _title(show: _Show, episodes: tuple[Episode, ...], akas: list[_Aka]) -> Titl
 
 
 def _episodes(body: bytes) -> tuple[Episode, ...]:
-    """Specials have no number, so they are counted into season 0 as they aired."""
+    """Decode a list of episodes. Specials have no number, so they are counted into season 0 as they aired."""
     listed = decoder(list[_TvmazeEpisode])(body)
     specials = sorted(
         (each for each in listed if each.number is None),

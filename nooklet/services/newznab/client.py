@@ -1,7 +1,4 @@
-"""What can be wrong with an indexer, and how its refusals are told apart.
-
-Single requests to an indexer. Each raises IndexerFault.
-"""
+"""Single requests to a Newznab indexer, and the faults that they raise."""
 
 from __future__ import annotations
 
@@ -22,9 +19,21 @@ from nooklet.services.newznab.responses import Capabilities, ResultPage, read_ca
 from nooklet.usenet import xml_repair
 from nooklet.usenet.indexers import Indexer
 
+if TYPE_CHECKING:
+    import httpx
+
+TIMEOUT = 100.0  # for one page of results: NZBHydra2 and Prowlarr wait for their slowest indexer
+CAPS_TIMEOUT = 30.0
+MAX_REPLY_BYTES = 8 << 20
+_MOST_TAGS = 300_000  # each takes up to 300 bytes in the tree
+SAMPLE_QUERY = {"t": "search", "limit": "20"}  # enough to show what an aggregator lists
+_NO_SUCH_ITEM = "300"
+_START = re.compile(rb"<(\?xml|rss|caps|error)\b")
+_END = re.compile(rb"</(rss|caps)\s*>|<(rss|caps)[^<>]{0,1000}/>")
+
 
 class IndexerProblem(Enum):
-    """Each has a cause and a sentence."""
+    """What can be wrong with an indexer. Each member has a cause, and a sentence for users."""
 
     UNREACHABLE = (Cause.INFRASTRUCTURE, "Cannot reach the indexer {name}: {detail}.")
     SILENT = (Cause.INFRASTRUCTURE, "The indexer {name} did not answer: {detail}.")
@@ -45,6 +54,8 @@ class IndexerProblem(Enum):
 
 
 class IndexerFault(Fault):
+    """A failed call to an indexer. Its message never holds the key."""
+
     def __init__(
         self, trouble: IndexerProblem, indexer: Indexer, detail: str, retry_at: float | None = None
     ) -> None:
@@ -54,40 +65,6 @@ class IndexerFault(Fault):
         self.trouble, self.cause, self.detail, self.retry_at = trouble, trouble.cause, detail, retry_at
 
 
-def _problem_of_error(code: str, description: str, status: int) -> IndexerProblem:
-    """Of an `<error>`. Codes are reused, so the words count too."""
-    words = description.lower()
-    if status == 429 or code in ("429", "500", "501") or ("limit" in words and "parameter" not in words):
-        return IndexerProblem.LIMIT
-    if code == "100" or "apikey" in words.replace(" ", ""):
-        return IndexerProblem.KEY
-    if code in ("101", "102"):
-        return IndexerProblem.ACCOUNT
-    if code in ("200", "201", "202", "203"):
-        return IndexerProblem.UNSUPPORTED
-    # Prowlarr answers 410 for an indexer that it rests, as well as for one that is switched off.
-    return IndexerProblem.BROKEN if status in (200, 400, 410) else _problem_of_status(status)
-
-
-def _problem_of_status(status: int) -> IndexerProblem:
-    if status in (401, 403):
-        return IndexerProblem.KEY
-    if status == 429:
-        return IndexerProblem.LIMIT
-    return IndexerProblem.BROKEN if status >= 500 or status == 408 else IndexerProblem.NOT_NEWZNAB
-
-
-if TYPE_CHECKING:
-    import httpx
-
-TIMEOUT = 100.0  # for one page of results: NZBHydra2 and Prowlarr wait for their slowest indexer
-CAPS_TIMEOUT = 30.0
-MAX_REPLY_BYTES = 8 << 20
-_MOST_TAGS = 300_000  # each takes up to 300 bytes in the tree
-SAMPLE_QUERY = {"t": "search", "limit": "20"}  # enough to show what an aggregator lists
-_NO_SUCH_ITEM = "300"
-_START = re.compile(rb"<(\?xml|rss|caps|error)\b")
-_END = re.compile(rb"</(rss|caps)\s*>|<(rss|caps)[^<>]{0,1000}/>")
 _NETWORK_PROBLEMS = {
     http.TlsFailed: IndexerProblem.TLS,
     http.NotConnected: IndexerProblem.UNREACHABLE,
@@ -96,6 +73,8 @@ _NETWORK_PROBLEMS = {
 
 
 class NewznabClient:
+    """Makes single requests to one indexer. Each raises IndexerFault."""
+
     def __init__(self, connections: httpx.AsyncClient, indexer: Indexer, clock: Clock) -> None:
         self._connections, self._indexer, self._clock = connections, indexer, clock
 
@@ -122,7 +101,7 @@ class NewznabClient:
         try:
             url = httpx.URL(indexer.url).copy_merge_params(parameters)
             reply, body = await http.fetch(
-                self._connections, url, time_limit=time_limit, largest=MAX_REPLY_BYTES
+                self._connections, url, time_limit=time_limit, max_bytes=MAX_REPLY_BYTES
             )
         except (httpx.InvalidURL, UnicodeError):
             raise IndexerFault(IndexerProblem.NOT_NEWZNAB, indexer, "it is not a valid URL") from None
@@ -145,7 +124,7 @@ class NewznabClient:
 
 
 async def probe(indexer: Indexer, clock: Clock) -> None:
-    """Raises IndexerFault unless a search works. Capabilities alone often need no key."""
+    """Test an indexer: raises IndexerFault unless a search works. Capabilities alone often need no key."""
     async with await http.new_client() as connections:
         newznab = NewznabClient(connections, indexer, clock)
         await newznab.caps()
@@ -160,9 +139,22 @@ def only_torrents(indexer: Indexer) -> IndexerFault:
     )
 
 
+def _parse(body: bytes) -> etree._Element | None:
+    start = _START.search(body, 0, 4096)  # a script's warnings may come first
+    # Repaired first, because the parser's recovery would drop the "&r=…" of a link that was pasted in.
+    repaired = xml_repair.repair_feed(body[start.start() if start else 0 :])
+    try:
+        return etree.fromstring(
+            repaired, etree.XMLParser(resolve_entities=False, no_network=True, recover=True)
+        )
+    except etree.XMLSyntaxError:
+        return None
+
+
 def _refusal(
     reply: httpx.Response, body: bytes, root: etree._Element | None, expected: str
 ) -> tuple[IndexerProblem, str] | None:
+    """What is wrong with a reply, and the detail for users. None if it is the `expected` document."""
     if root is not None and root.tag == "error":  # often under HTTP 200
         code, said = root.get("code", ""), root.get("description", "")
         return _problem_of_error(code, said, reply.status_code), f'it said "{said or code}"'
@@ -180,13 +172,24 @@ def _refusal(
     return None if _END.search(body) else (IndexerProblem.BROKEN, "its reply is cut short")
 
 
-def _parse(body: bytes) -> etree._Element | None:
-    start = _START.search(body, 0, 4096)  # a script's warnings may come first
-    # Mended first, because the parser's recovery would drop the "&r=…" of a link that was pasted in.
-    mended = xml_repair.repair_feed(body[start.start() if start else 0 :])
-    try:
-        return etree.fromstring(
-            mended, etree.XMLParser(resolve_entities=False, no_network=True, recover=True)
-        )
-    except etree.XMLSyntaxError:
-        return None
+def _problem_of_error(code: str, description: str, status: int) -> IndexerProblem:
+    """Classify a Newznab `<error>`. Indexers reuse codes, so its words count too."""
+    words = description.lower()
+    if status == 429 or code in ("429", "500", "501") or ("limit" in words and "parameter" not in words):
+        return IndexerProblem.LIMIT
+    if code == "100" or "apikey" in words.replace(" ", ""):
+        return IndexerProblem.KEY
+    if code in ("101", "102"):
+        return IndexerProblem.ACCOUNT
+    if code in ("200", "201", "202", "203"):
+        return IndexerProblem.UNSUPPORTED
+    # Prowlarr answers 410 for an indexer that it backs off from, as well as for one that is switched off.
+    return IndexerProblem.BROKEN if status in (200, 400, 410) else _problem_of_status(status)
+
+
+def _problem_of_status(status: int) -> IndexerProblem:
+    if status in (401, 403):
+        return IndexerProblem.KEY
+    if status == 429:
+        return IndexerProblem.LIMIT
+    return IndexerProblem.BROKEN if status >= 500 or status == 408 else IndexerProblem.NOT_NEWZNAB

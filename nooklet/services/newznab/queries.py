@@ -11,7 +11,7 @@ from nooklet.services.newznab.responses import Capabilities, CategoryKind, Searc
 
 Query = dict[str, str]
 
-ENOUGH_RELEASES = 5  # fitting releases
+ENOUGH_RELEASES = 5  # that are of the wanted title and slot
 MAX_ALIASES = 3
 _LONGEST_TEXT = 200
 _AFTER_AN_INITIAL = re.compile(r"(?<=\b[A-Z])[.*](?=[A-Z]\b)")
@@ -22,12 +22,14 @@ _SPELLED_OUT = str.maketrans(
 
 @dataclass(frozen=True)
 class QueryStep:
+    """One query of a search, which is skipped once `enough` wanted releases have been found."""
+
     query: Query
-    enough: int  # it is left out once this many fitting releases are in hand
+    enough: int
 
 
 def steps_for(title: Title, slot: Slot, caps: Capabilities) -> list[QueryStep]:
-    """By id, then by name, then in the ways that only a search with no result is worth."""
+    """The queries for a slot: by id, then by name, then in the ways that are worth it only with no result."""
     steps: list[QueryStep] = []
     for query, enough in _for_film(title, caps) if title.kind == "movie" else _for_series(title, slot, caps):
         if query and all(query != step.query for step in steps):
@@ -36,7 +38,7 @@ def steps_for(title: Title, slot: Slot, caps: Capabilities) -> list[QueryStep]:
 
 
 def for_text(text: str, kind: TitleKind | None, caps: Capabilities) -> list[Query]:
-    """One query for each kind. Given the categories of both, NZBHydra2 would search television only."""
+    """The queries for a text, one for each kind: given both's categories, NZBHydra2 searches only TV."""
     by_kind = {"movie": _by_text(caps, text, "movie"), "series": _by_text(caps, text, "series", "anime")}
     return [query for each, query in by_kind.items() if query and kind in (None, each)]
 
@@ -48,7 +50,7 @@ def for_feed(kind: TitleKind, caps: Capabilities) -> Query:
 
 
 def search_words(name: str) -> str:
-    """As a release would spell it. Indexers take punctuation for operators."""
+    """Spell a name as a release would, without the punctuation that indexers take for operators."""
     name = re.sub(r"['\u2019`]", "", name.lower()).translate(_SPELLED_OUT)
     name = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", name))
     letters = (each if unicodedata.category(each)[0] in "LMN" else " " for each in name)
@@ -56,7 +58,7 @@ def search_words(name: str) -> str:
 
 
 def _names(title: Title) -> list[str]:
-    """Its own first. Releases are named in Latin letters, so other aliases would waste a search."""
+    """The names to search by, its own first. Releases use Latin letters, so other aliases are left out."""
     own = search_words(title.name)
     # Releases drop "&" about as often as they spell it out, and mostly write "P.D." as "PD".
     respelled = (title.name.replace("&", " "), _AFTER_AN_INITIAL.sub("", title.name))
@@ -84,17 +86,17 @@ def _for_series(title: Title, slot: Slot, caps: Capabilities) -> Iterator[tuple[
     subjects: tuple[CategoryKind, ...] = ("series", "anime") if title.is_anime else ("series",)
     base, ids = _query(caps, "tvsearch", subjects), _ids(title, caps, "tvsearch")
 
-    def numbered(name: str, place: Query, code: str) -> Query | None:
-        if caps.takes("tvsearch", "q", *place):
-            return base | {"q": name} | place
+    def numbered(name: str, position: Query, code: str) -> Query | None:
+        if caps.takes("tvsearch", "q", *position):
+            return base | {"q": name} | position
         return _by_text(caps, f"{name} {code}", *subjects)
 
-    for order, (place, code) in enumerate(_numberings(title, slot, episode)):
+    for order, (position, code) in enumerate(_numberings(title, slot, episode)):
         if ids and caps.takes("tvsearch", "season"):
-            known = {key: value for key, value in place.items() if caps.takes("tvsearch", key)}
+            known = {key: value for key, value in position.items() if caps.takes("tvsearch", key)}
             yield base | ids | known, 1 if order else ENOUGH_RELEASES
         for name in names[:1]:
-            yield numbered(name, place, code), 1 if order else ENOUGH_RELEASES
+            yield numbered(name, position, code), 1 if order else ENOUGH_RELEASES
     for name in names:
         if name != names[0]:
             yield numbered(name, *_numberings(title, slot, episode)[0]), 1
@@ -108,10 +110,10 @@ def _for_series(title: Title, slot: Slot, caps: Capabilities) -> Iterator[tuple[
 def _numberings(title: Title, slot: Slot, episode: Episode | None) -> list[tuple[Query, str]]:
     """The ways that releases number a slot, the likeliest first: as parameters, and as words."""
     # Some indexers take "0" for no season at all.
-    place = {"season": str(slot.season or "00")} | ({} if slot.is_season else {"ep": str(slot.episode)})
+    position = {"season": str(slot.season or "00")} | ({} if slot.is_season else {"ep": str(slot.episode)})
     if title.is_daily and episode and (day := episode.air_date):
-        return [({"season": f"{day:%Y}", "ep": f"{day:%m/%d}"}, f"{day:%Y %m %d}"), (place, slot.code)]
-    return [(place, slot.code)]
+        return [({"season": f"{day:%Y}", "ep": f"{day:%m/%d}"}, f"{day:%Y %m %d}"), (position, slot.code)]
+    return [(position, slot.code)]
 
 
 def _unnumbered(title: Title, slot: Slot, episode: Episode | None) -> str | None:

@@ -1,7 +1,4 @@
-"""Reading an indexer's results.
-
-What an indexer says that it can do.
-"""
+"""Reads an indexer's XML: its pages of results, and its capabilities."""
 
 import contextlib
 import email.utils
@@ -26,6 +23,26 @@ _ASIDE = re.compile(r"\([^)]*\)")
 _BETWEEN_LANGUAGES = re.compile(r"[,;/|&+]| - | and ")
 _NO_LANGUAGE = frozenset({"", "unknown", "und", "none"})
 _TORRENT_ATTRIBUTES = frozenset({"seeders", "infohash", "magneturl"})
+SearchFunction = Literal["search", "tvsearch", "movie"]
+CategoryKind = Literal["movie", "series", "anime"]
+MAX_PAGE_SIZE = 100
+_ELEMENTS: dict[SearchFunction, str] = {"search": "search", "tvsearch": "tv-search", "movie": "movie-search"}
+_USUAL_PARAMETERS: dict[SearchFunction, frozenset[str]] = {
+    "search": frozenset({"q"}),
+    "tvsearch": frozenset({"q", "rid", "season", "ep"}),
+    "movie": frozenset({"q", "imdbid"}),
+}
+_USUAL_CATEGORIES: dict[CategoryKind, tuple[int, ...]] = {
+    "movie": (2000,),
+    "series": (5000,),
+    "anime": (5070,),
+}
+_CATEGORY_NAMES: dict[CategoryKind, re.Pattern[str]] = {
+    "movie": re.compile(r"(movies?|filme?s?)\b", re.I),
+    "series": re.compile(r"(tv|television|series|serien)\b", re.I),
+    "anime": re.compile(r"(tv\W+)?anime\b", re.I),
+}
+_MOST_CATEGORIES = 40
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,8 @@ class ApiUsage:
 
 @dataclass(frozen=True)
 class ResultPage:
+    """One page of a search or a feed."""
+
     releases: dict[str, Release]  # from Usenet only, by a digest that an item keeps
     length: int = 0  # of all its items
     total: int | None = None  # on all pages
@@ -76,7 +95,7 @@ def number(text: str | None) -> int | None:
 
 
 def _named(parent: etree._Element, name: str) -> list[etree._Element]:
-    """In any namespace, or with a prefix that the feed forgot to declare."""
+    """The children with this name, in any namespace or with a prefix that the feed forgot to declare."""
     return [each for each in parent if str(each.tag).endswith((f"}}{name}", f":{name}")) or each.tag == name]
 
 
@@ -142,16 +161,14 @@ def _release(item: etree._Element, attributes: dict[str, str], indexer: Indexer)
 
 
 def _languages(item: etree._Element) -> tuple[str, ...]:
-    """Indexers repeat the attribute or put a list in it, of names or of codes."""
+    """An item's languages. Indexers repeat the attribute or put a list in it, of names or of codes."""
     given = (each for each in _named(item, "attr") if each.get("name", "").strip().lower() == "language")
     text = _ASIDE.sub("", ",".join(each.get("value", "") for each in given)[:_LONGEST_NAME].lower())
     words = [word for each in _BETWEEN_LANGUAGES.split(text) if (word := each.strip()) not in _NO_LANGUAGE]
     codes = [track_language(word) for word in words]
     if not (any(codes) or "multi" in words):
         return ()
-    return tuple(
-        dict.fromkeys(code or "multi" for code in codes)
-    )  # one that we do not know is still one more
+    return tuple(dict.fromkeys(code or "multi" for code in codes))  # an unknown one is still one more
 
 
 def _link(given: str, indexer: Indexer) -> str | None:
@@ -170,32 +187,9 @@ def _timestamp(text: str | None) -> float | None:
     return None
 
 
-SearchFunction = Literal["search", "tvsearch", "movie"]
-CategoryKind = Literal["movie", "series", "anime"]
-
-MAX_PAGE_SIZE = 100
-_ELEMENTS: dict[SearchFunction, str] = {"search": "search", "tvsearch": "tv-search", "movie": "movie-search"}
-_USUAL_PARAMETERS: dict[SearchFunction, frozenset[str]] = {
-    "search": frozenset({"q"}),
-    "tvsearch": frozenset({"q", "rid", "season", "ep"}),
-    "movie": frozenset({"q", "imdbid"}),
-}
-_USUAL_CATEGORIES: dict[CategoryKind, tuple[int, ...]] = {
-    "movie": (2000,),
-    "series": (5000,),
-    "anime": (5070,),
-}
-_CATEGORY_NAMES: dict[CategoryKind, re.Pattern[str]] = {
-    "movie": re.compile(r"(movies?|filme?s?)\b", re.I),
-    "series": re.compile(r"(tv|television|series|serien)\b", re.I),
-    "anime": re.compile(r"(tv\W+)?anime\b", re.I),
-}
-_MOST_CATEGORIES = 40
-
-
 @dataclass(frozen=True)
 class Capabilities:
-    """The defaults stand for an indexer that says nothing."""
+    """What an indexer says that it can do. The defaults stand for one that says nothing."""
 
     page_size: int = MAX_PAGE_SIZE
     parameters: Mapping[SearchFunction, frozenset[str]] = field(default_factory=_USUAL_PARAMETERS.copy)
@@ -226,7 +220,10 @@ def _parameters(searching: etree._Element) -> dict[SearchFunction, frozenset[str
 
 
 def _categories(root: etree._Element, subject: CategoryKind) -> tuple[int, ...]:
-    """Found by name, because numbers differ. Children are listed too: not every parent stands for them."""
+    """The ids of a kind's categories, which are found by name because their numbers differ.
+
+    Subcategories are listed too, since not every parent stands for them.
+    """
     named = _CATEGORY_NAMES[subject].match
     found: list[etree._Element] = []
     for parent in root.iterfind("categories/category"):

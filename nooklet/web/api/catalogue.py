@@ -31,6 +31,8 @@ class CatalogueQuery(Struct, kw_only=True):
 
 
 class CatalogueHit(Struct, kw_only=True):
+    """One film or series that a search of the catalogues found."""
+
     kind: TitleKind
     name: str
     year: int | None
@@ -50,24 +52,26 @@ class CatalogueHits(Struct, kw_only=True):
 
 
 class TmdbKey(Struct):
+    """Whether TMDB's key is set."""
+
     has_key: bool
     locked: str | None  # the variable that sets it
 
 
 class NewTmdbKey(Struct, forbid_unknown_fields=True):
-    """An API key, or an API read access token."""
+    """TMDB's key: an API key, or an API read access token."""
 
     key: Text
 
 
 class TmdbKeyDraft(Struct, forbid_unknown_fields=True):
-    """With no key, the one in force is meant."""
+    """A TMDB key to test. With none, the current key is tested."""
 
     key: Text | None = None
 
 
 def poster_url(subject: Title | Hit) -> str | None:
-    """Ready for an `img`, with a proxy's sub-path."""
+    """The URL of a poster for an `img`, with a proxy's sub-path."""
     return url_for("catalogue.poster", key=titles.poster_key(subject.poster)) if subject.poster else None
 
 

@@ -8,10 +8,10 @@ from quart import Blueprint
 
 from nooklet.actors.checklist import indexer_test
 from nooklet.actors.checks import CheckResult, check_indexer
-from nooklet.actors.indexer_search.indexer_status import Quota
+from nooklet.actors.indexer_search.indexer_status import Quota, note_key_changed
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import config, indexer_usage
+from nooklet.store import config
 from nooklet.store.config import SettingsEntry
 from nooklet.store.indexer_usage import CallKind
 from nooklet.usenet.indexers import Indexer, parse_indexer
@@ -100,7 +100,7 @@ class IndexerResource(SettingsResource[SettingsEntry[Indexer]]):
         if old:
             indexer_test(self.app, old).forget(tx)
             if new.value.key != old.value.key:  # it may be another account's
-                indexer_usage.forget_reported_limits(tx, new.value.source)
+                note_key_changed(tx, new.value)
         vault = self.app.store.vault
         return config.save_indexer(tx, vault, new.value, enabled=new.enabled, indexer_id=new.id or None)
 

@@ -1,4 +1,4 @@
-"""What the API says of a title and of the library."""
+"""The API's models of a title and of the library."""
 
 from datetime import date
 
@@ -40,7 +40,7 @@ class FileFacts(Struct, kw_only=True):
 
 
 class TitleVideo(Struct, kw_only=True):
-    """`slots` are pairs of season and episode. A film's is [-1, 0]."""
+    """A video file of a title. `slots` are pairs of season and episode, and a film's is [-1, 0]."""
 
     path: str  # relative to the destination, except for an administrator
     size: int
@@ -53,6 +53,8 @@ class TitleVideo(Struct, kw_only=True):
 
 
 class TitleFile(TitleVideo, kw_only=True):
+    """A file of a title that is in the library."""
+
     id: int
     destination_id: int
     wants_upgrade: bool  # by the profile of the caller's holding
@@ -62,7 +64,7 @@ class TitleFile(TitleVideo, kw_only=True):
 
 
 class TitleReplacedFile(TitleVideo, kw_only=True):
-    """`path` is where it was, and `id` is its id under `/api/quarantine`."""
+    """A file that an import has replaced. `path` is where it was; `id` is its id in `/api/quarantine`."""
 
     id: str
     reason: str
@@ -85,7 +87,7 @@ class TitleHolding(Struct, kw_only=True):
 
 
 class TitlePlace(Struct, kw_only=True):
-    """How the title stands in one destination. Only the files are anyone's but the caller's."""
+    """A title in one destination. The files are everyone's, and the rest is the caller's own."""
 
     destination_id: int
     name: str
@@ -100,6 +102,8 @@ class TitlePlace(Struct, kw_only=True):
 
 
 class TitleDetails(Struct, kw_only=True):
+    """A title with its episodes, and all that the library has of it."""
+
     id: int
     kind: TitleKind
     name: str

@@ -1,7 +1,4 @@
-"""`/api/titles`, `/api/library` and `/ws/library`.
-
-Looking at a title's folders when someone opens its page, and inspecting its files afterwards.
-"""
+"""`/api/titles`, `/api/library` and `/ws/library`, and the refresh of a title whose page is opened."""
 
 import contextlib
 import logging
@@ -30,13 +27,16 @@ from nooklet.web.library.models import LibraryEntries, TitleDetails
 from nooklet.web.library.views import ViewContext
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
-routes = Blueprint("library", __name__)
-
 _DEBOUNCE = 0.5  # changes that come this close together go out as one
+_REFRESH_TIMEOUT = 10.0  # then the reply goes out with what is known, and the page follows live
+_MAX_CONCURRENT = 16
+
+routes = Blueprint("library", __name__)
+log = logging.getLogger(__name__)
 
 
 class LibraryQuery(Paging, kw_only=True):
-    """`part` is `held` for the caller's titles, or `found` for the other folders."""
+    """Filters the library. `part` is `held` for the caller's titles, or `found` for the other folders."""
 
     search: Annotated[str, Meta(max_length=200)] = ""
     kind: Literal["", "movie", "series"] = ""
@@ -44,17 +44,20 @@ class LibraryQuery(Paging, kw_only=True):
 
 
 class TitleQuery(Struct):
-    """`refresh` first looks at the title's folders, and asks the catalogue if what is stored is stale.
+    """Options for reading a title.
 
-    Files that were never inspected get their `facts` a little later.
+    `refresh` first scans the title's folders, and asks the catalogue if what is stored is stale. Files that
+    were never inspected get their `facts` a little later.
     """
 
     refresh: bool = False
 
 
 class LibraryNews(Struct):
+    """One message of the library's websocket."""
+
     scans: list[ScanState]
-    changed: bool  # the list may have
+    changed: bool  # the list may have changed
 
 
 @routes.get("/api/titles/<int(max=9007199254740992):title_id>")
@@ -70,7 +73,7 @@ async def title(title_id: int, query_args: TitleQuery) -> TitleDetails:
 
 
 async def _scan_folders(title_id: int) -> None:
-    """Only where the title is or was, so that browsing the catalogue wakes no drive."""
+    """Scan the title's folders, but only where it is or was, so that browsing wakes no drive."""
     places = (await title_details(title_id)).places
     ids = [
         each.destination_id for each in places if each.holding or each.files or each.deleted or each.replaced
@@ -80,12 +83,12 @@ async def _scan_folders(title_id: int) -> None:
 
 
 async def title_details(title_id: int) -> TitleDetails:
-    shelves, who = application().settings.destination_folders, _view_context()
+    folders, viewer = application().settings.destination_folders, _view_context()
 
     def read(db: apsw.Connection) -> TitleDetails:
         if (found := titles.get(db, title_id)) is None:
             raise not_found("title")
-        return views.describe_title(db, found, shelves, who)
+        return views.describe_title(db, found, folders, viewer)
 
     return await application().database.read(read)
 
@@ -95,19 +98,19 @@ async def title_details(title_id: int) -> TitleDetails:
 @replies(LibraryEntries)
 async def listing(query_args: LibraryQuery) -> LibraryEntries:
     """The caller's titles with what is owned and missing, and the folders that none of them covers."""
-    query, who = query_args, _view_context()
+    query, viewer = query_args, _view_context()
 
     def read(db: apsw.Connection) -> LibraryEntries:
         found, total = library_listing.page(
             db,
-            who.user_id,
+            viewer.user_id,
             search=query.search,
             kind=query.kind or None,
             part=query.part or None,
             limit=query.limit,
             offset=query.offset,
         )
-        return LibraryEntries([views.describe_entry(db, each, who) for each in found], total)
+        return LibraryEntries([views.describe_entry(db, each, viewer) for each in found], total)
 
     return await application().database.read(read)
 
@@ -126,7 +129,7 @@ async def _news() -> AsyncGenerator[str]:
             scans = (await scan_list()).items
             yield msgspec.json.encode(LibraryNews(scans, changed)).decode()
             await trio.sleep(_DEBOUNCE)
-            # A scan ends a moment after its last commit, and rings no bell then.
+            # A scan ends a moment after its last commit, and wakes nobody then.
             with trio.move_on_after(
                 _DEBOUNCE if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
             ) as quiet:
@@ -139,14 +142,11 @@ def _view_context() -> ViewContext:
     return ViewContext(caller.user_id, caller.is_admin, application().database.clock(), poster_url)
 
 
-_REFRESH_TIMEOUT = 10.0  # then the reply goes out with what is known, and the page follows live
-_MAX_CONCURRENT = 16
-
-log = logging.getLogger(__name__)
-
-
 class TitleRefresher:
-    """The work outlasts the request that asked for it, since a sleeping drive is slow to answer."""
+    """Scans a title's folders when someone opens its page, and inspects its files afterwards.
+
+    The work outlasts the HTTP request that asked for it, since a sleeping drive is slow to answer.
+    """
 
     def __init__(self, app: Application) -> None:
         self._app = app
@@ -167,13 +167,13 @@ class TitleRefresher:
             key = title.id, destination_id
             if self._nursery and key not in self._scans and len(self._scans) < _MAX_CONCURRENT:
                 self._scans[key] = trio.Event()
-                self._nursery.start_soon(self._look, title, destination_id)
+                self._nursery.start_soon(self._scan_and_inspect, title, destination_id)
         with trio.move_on_after(_REFRESH_TIMEOUT):
             for destination_id in destination_ids:
                 if (scanned := self._scans.get((title.id, destination_id))) is not None:
                     await scanned.wait()
 
-    async def _look(self, title: Title, destination_id: int) -> None:
+    async def _scan_and_inspect(self, title: Title, destination_id: int) -> None:
         try:
             await self._scan(title, destination_id)
             await self._inspect(title, destination_id)

@@ -1,7 +1,4 @@
-"""From the rows of a title to all that its page shows. It blocks.
-
-From a page of the library's index to what its posters say. It blocks.
-"""
+"""Builds a title's details and the library's entries from stored rows. Blocking: call it inside a read."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -42,9 +39,13 @@ from nooklet.web.library.models import (
 )
 from nooklet.web.requests import views
 
+_STATES_BY_URGENCY = ("blocked", "cancelling", "downloading", "searching", "partial", "waiting")
+
 
 @dataclass(frozen=True)
 class ViewContext:
+    """Who is looking, when, and how a poster's URL is made for them."""
+
     user_id: int
     is_admin: bool
     now: float
@@ -52,14 +53,15 @@ class ViewContext:
 
 
 def describe_title(
-    db: apsw.Connection, title: Title, shelves: Sequence[DestinationFolder], who: ViewContext
+    db: apsw.Connection, title: Title, folders: Sequence[DestinationFolder], viewer: ViewContext
 ) -> TitleDetails:
-    held = {each.destination_id: each for each in holdings.of_title(db, who.user_id, title.id)}
+    """All that a title's page shows: its episodes, and its files and requests in each destination."""
+    held = {each.destination_id: each for each in holdings.of_title(db, viewer.user_id, title.id)}
     kind = "movies" if title.kind == "movie" else "tv"
     places = [
-        _place(db, title, shelf, held.get(shelf.id), who)
-        for shelf in shelves
-        if shelf.kind == kind or shelf.id in held
+        _place(db, title, folder, held.get(folder.id), viewer)
+        for folder in folders
+        if folder.kind == kind or folder.id in held
     ]
     return TitleDetails(
         id=title.id,
@@ -67,7 +69,7 @@ def describe_title(
         name=title.name,
         year=title.year,
         overview=title.overview,
-        poster_url=who.poster(title),
+        poster_url=viewer.poster(title),
         runtime=title.runtime,
         released_at=title.released_at,
         has_ended=title.has_ended,
@@ -81,7 +83,7 @@ def describe_title(
                 episode=each.number,
                 name=each.name,
                 air_date=each.air_date,
-                has_aired=(each.airs_at or 0) <= who.now,
+                has_aired=(each.airs_at or 0) <= viewer.now,
             )
             for each in title.episodes
         ],
@@ -91,30 +93,31 @@ def describe_title(
 
 
 def _place(
-    db: apsw.Connection, title: Title, shelf: DestinationFolder, holding: Holding | None, who: ViewContext
+    db: apsw.Connection, title: Title, folder: DestinationFolder, holding: Holding | None, viewer: ViewContext
 ) -> TitlePlace:
-    scan = media_index.last_scan(db, shelf.id)
+    scan = media_index.last_scan(db, folder.id)
     known = profiles.load(db)
-    files, deleted = media_files.look_up(db, title, shelf.id)
+    files, deleted = media_files.look_up(db, title, folder.id)
     files.sort(key=lambda file: quality_rank(file.quality), reverse=True)
-    asked = requests.of_holding(db, holding.id) if holding else []
-    latest = {request.plan.slot: request for request in asked}
+    all_requests = requests.of_holding(db, holding.id) if holding else []
+    latest = {request.plan.slot: request for request in all_requests}
     return TitlePlace(
-        destination_id=shelf.id,
-        name=shelf.name,
-        is_default=shelf.is_default,
+        destination_id=folder.id,
+        name=folder.name,
+        is_default=folder.is_default,
         is_out_of_reach=bool(scan and scan.is_out_of_reach),
         holding=_holding(db, holding, title) if holding else None,
-        files=[_file(each, shelf, known, holding, who) for each in files],
+        files=[_file(each, folder, known, holding, viewer) for each in files],
         deleted=sorted(deleted),
         replaced=[
-            _replaced(each, shelf, who) for each in quarantine.replaced_files(db, title, shelf.id, shelf.path)
+            _replaced(each, folder, viewer)
+            for each in quarantine.replaced_files(db, title, folder.id, folder.path)
         ],
-        requests=[views.describe(db, each, who.now, who.poster) for each in latest.values()],
+        requests=[views.describe(db, each, viewer.now, viewer.poster) for each in latest.values()],
         downloads=[
-            TitleDownload(id=each.id, name=each.name, slots=binding.slots, request_id=each.request_id)
-            for each in downloads.for_title(db, title.id, shelf.id)
-            if each.user_id == who.user_id and (binding := each.import_target)
+            TitleDownload(id=each.id, name=each.name, slots=target.slots, request_id=each.request_id)
+            for each in downloads.for_title(db, title.id, folder.id)
+            if each.user_id == viewer.user_id and (target := each.import_target)
         ],
     )
 
@@ -137,16 +140,16 @@ def _holding(db: apsw.Connection, holding: Holding, title: Title) -> TitleHoldin
 
 def _file(
     file: OwnedFile,
-    shelf: DestinationFolder,
+    folder: DestinationFolder,
     known: Sequence[Profile],
     holding: Holding | None,
-    who: ViewContext,
+    viewer: ViewContext,
 ) -> TitleFile:
-    wanting = [each.id for each in known if wants_upgrade(file, each)]
+    upgrade_profiles = [each.id for each in known if wants_upgrade(file, each)]
     return TitleFile(
         id=file.id,
-        destination_id=shelf.id,
-        path=file.path if who.is_admin else as_text(file.relative),
+        destination_id=folder.id,
+        path=file.path if viewer.is_admin else as_text(file.relative),
         size=file.size,
         quality=file.quality,
         quality_name=_quality_name(file.quality),
@@ -154,19 +157,21 @@ def _file(
         facts=_facts(file.media),
         edition=file.edition,
         release=file.imported.release if file.imported else None,
-        wants_upgrade=bool(holding and holding.profile_id in wanting),
-        upgrade_profiles=wanting,
+        wants_upgrade=bool(holding and holding.profile_id in upgrade_profiles),
+        upgrade_profiles=upgrade_profiles,
         is_bad=file.is_bad,
-        can_reject=who.is_admin or bool(file.imported and file.imported.user_id == who.user_id),
+        can_reject=viewer.is_admin or bool(file.imported and file.imported.user_id == viewer.user_id),
     )
 
 
-def _replaced(file: quarantine.ReplacedFile, shelf: DestinationFolder, who: ViewContext) -> TitleReplacedFile:
+def _replaced(
+    file: quarantine.ReplacedFile, folder: DestinationFolder, viewer: ViewContext
+) -> TitleReplacedFile:
     item, video, path = file.item, file.item.video, Path(file.item.source)
-    relative = path.relative_to(shelf.path if path.is_relative_to(shelf.path) else path.parent)
+    relative = path.relative_to(folder.path if path.is_relative_to(folder.path) else path.parent)
     return TitleReplacedFile(
         id=item.id,
-        path=as_text(str(path if who.is_admin else relative)),
+        path=as_text(str(path if viewer.is_admin else relative)),
         size=item.size,
         quality=file.quality,
         quality_name=_quality_name(file.quality),
@@ -194,12 +199,10 @@ def _facts(media: MediaInfo | None) -> FileFacts | None:
     return FileFacts(**facts)
 
 
-_STATES_BY_URGENCY = ("blocked", "cancelling", "downloading", "searching", "partial", "waiting")
-
-
-def describe_entry(db: apsw.Connection, listed: LibraryRow, who: ViewContext) -> LibraryEntry:
+def describe_entry(db: apsw.Connection, listed: LibraryRow, viewer: ViewContext) -> LibraryEntry:
+    """One poster of the library page, for a holding or for a folder that no holding covers."""
     if listed.holding_id:
-        return _holding_entry(db, listed.holding_id, who)
+        return _holding_entry(db, listed.holding_id, viewer)
     assert listed.folder_id is not None
     folder = library_listing.folder(db, listed.folder_id)
     assert folder is not None
@@ -213,11 +216,11 @@ def describe_entry(db: apsw.Connection, listed: LibraryRow, who: ViewContext) ->
         bytes=folder.bytes,
         folder_id=folder.id,
         title_id=title.id if title else None,
-        poster_url=who.poster(title) if title else None,
+        poster_url=viewer.poster(title) if title else None,
     )
 
 
-def _holding_entry(db: apsw.Connection, holding_id: int, who: ViewContext) -> LibraryEntry:
+def _holding_entry(db: apsw.Connection, holding_id: int, viewer: ViewContext) -> LibraryEntry:
     holding = holdings.get(db, holding_id)
     assert holding is not None
     title, exceptions = titles.get(db, holding.title_id), holdings.monitoring_overrides(db, holding_id)
@@ -227,7 +230,7 @@ def _holding_entry(db: apsw.Connection, holding_id: int, who: ViewContext) -> Li
     dates = {each.slot: each.airs_at for each in title.episodes}
     if title.kind == "movie":
         dates = {FILM: title.released_at}
-    aired = {slot for slot, at in dates.items() if (at or 0) <= who.now or slot in owned}
+    aired = {slot for slot, at in dates.items() if (at or 0) <= viewer.now or slot in owned}
     regular = {slot for slot in aired if slot.season != 0}
     states = holdings.open_states(db, holding_id)
     return LibraryEntry(
@@ -239,7 +242,7 @@ def _holding_entry(db: apsw.Connection, holding_id: int, who: ViewContext) -> Li
         bytes=sum(file.size for file in files),
         holding_id=holding_id,
         title_id=title.id,
-        poster_url=who.poster(title),
+        poster_url=viewer.poster(title),
         owned=len(regular & owned),
         aired=len(regular),
         missing=sum(holding.monitors(slot, exceptions) for slot in aired - owned - deleted),

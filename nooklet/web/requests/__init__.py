@@ -1,1 +1,5 @@
-"""Requests, holdings and releases in the API."""
+"""The API of requests, holdings, interactive search and the blocklist.
+
+Start with `routes`, which is `/api/requests`; `views` builds its `models` from stored rows. A route
+validates, calls `actors/requests` and returns. It writes no table itself.
+"""

@@ -1,21 +1,39 @@
-"""`/api/blocklist`: the releases that requests pass over. An administrator has everyone's entries."""
+"""`/api/blocklist`, the releases that requests pass over, and `/api/files`, which marks a bad copy.
+
+An administrator sees everyone's entries.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from functools import partial
 
 import apsw
 from msgspec import Struct
 from quart import Blueprint
-from quart_schema import validate_querystring
+from quart_schema import validate_querystring, validate_request
 
-from nooklet.runtime.database import Transaction
+from nooklet.actors.requests.blocklisting import (
+    ActingUser,
+    NoSuchFile,
+    NotFileOwner,
+    clear_entries,
+    remove_entry,
+)
 from nooklet.store import audit, blocklist, titles
 from nooklet.store.blocklist import BlockKind
 from nooklet.web import access
-from nooklet.web.api.replies import Done, Paging, not_found, replies
+from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
 from nooklet.web.context import application
+from nooklet.web.requests.parameters import Id
 
 routes = Blueprint("blocklist", __name__, url_prefix="/api/blocklist")
+file_routes = Blueprint("files", __name__, url_prefix="/api/files")
+_REJECT = "/<int(max=9007199254740992):file_id>/reject"
 
 
 class BlockedRelease(Struct, kw_only=True):
+    """One entry of the blocklist."""
+
     id: int
     name: str
     title_id: int | None
@@ -31,12 +49,24 @@ class BlockedReleases(Struct):
     total: int
 
 
+class FileTitle(Struct, forbid_unknown_fields=True):
+    """Names a file's title. `title_id` is needed only for a found file that could be of several."""
+
+    title_id: Id | None = None
+
+
+class FileRejected(Struct):
+    """The requests that fetch another copy."""
+
+    request_ids: list[int]  # one for each film or episode in the file
+
+
 @routes.get("")
 @validate_querystring(Paging)
 @replies(BlockedReleases)
 async def listing(query_args: Paging) -> BlockedReleases:
     """The releases whose content proved wrong, or that a person called a bad copy, newest first."""
-    whose = _whose()
+    whose = _acting_user().visible_user_id
 
     def read(db: apsw.Connection) -> BlockedReleases:
         found, total = blocklist.page(db, whose, limit=query_args.limit, offset=query_args.offset)
@@ -64,13 +94,7 @@ async def listing(query_args: Paging) -> BlockedReleases:
 @replies(Done)
 async def clear() -> Done:
     """Remove all the entries that the caller can see."""
-    whose, user_id = _whose(), access.caller().user_id
-
-    def commit(tx: Transaction) -> None:
-        if count := blocklist.clear(tx, whose):
-            audit.record(tx, user_id, "blocklist.cleared", f"Entries: {count}")
-
-    await application().database.write(commit)
+    await application().database.write(partial(clear_entries, by=_acting_user()))
     return Done()
 
 
@@ -78,18 +102,41 @@ async def clear() -> Done:
 @replies(Done)
 async def remove(entry_id: int) -> Done:
     """Let a new request take this release again."""
-    whose, user_id = _whose(), access.caller().user_id
-
-    def commit(tx: Transaction) -> None:
-        if not (entry := blocklist.get(tx.db, entry_id)) or whose not in (None, entry.user_id):
-            raise not_found("entry")
-        blocklist.remove(tx, entry_id)
-        audit.record(tx, user_id, "blocklist.removed", entry.name)
-
-    await application().database.write(commit)
+    if not await application().database.write(partial(remove_entry, entry_id=entry_id, by=_acting_user())):
+        raise not_found("entry")
     return Done()
 
 
-def _whose() -> int | None:
+@file_routes.post(_REJECT)
+@validate_request(FileTitle)
+@replies(FileRejected)
+async def reject(file_id: int, data: FileTitle) -> FileRejected:
+    """Mark a bad copy: blocklist its release, and fetch another. The file stays until that has arrived."""
+    with _as_caller() as user:
+        return FileRejected(await application().requests.reject_file(file_id, data.title_id, user))
+
+
+@file_routes.delete(_REJECT)
+@validate_querystring(FileTitle)
+@replies(Done)
+async def accept(file_id: int, query_args: FileTitle) -> Done:
+    """Take back the mark of a bad copy. Its release leaves the blocklist, and the search stops."""
+    with _as_caller() as user:
+        await application().requests.accept_file(file_id, query_args.title_id, user)
+    return Done()
+
+
+def _acting_user() -> ActingUser:
     caller = access.caller()
-    return None if caller.is_admin else caller.user_id
+    return ActingUser(caller.user_id, caller.is_admin)
+
+
+@contextlib.contextmanager
+def _as_caller() -> Iterator[ActingUser]:
+    try:
+        yield _acting_user()
+    except NoSuchFile:
+        raise not_found("file") from None
+    except NotFileOwner:
+        message = "Only an administrator, or the user whose download brought this file, may do this."
+        raise ApiError(403, "forbidden", message) from None

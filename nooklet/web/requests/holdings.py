@@ -22,6 +22,8 @@ class HoldingQuery(Paging, kw_only=True):
 
 
 class HoldingItem(Struct, kw_only=True):
+    """One of a user's titles, in one destination."""
+
     id: int
     title_id: int
     kind: TitleKind
@@ -52,7 +54,7 @@ class ProfileChoice(Struct, forbid_unknown_fields=True):
 
 
 class Monitoring(Struct, forbid_unknown_fields=True):
-    """Of the title, a season or an episode. It overrules earlier choices for the parts of that."""
+    """Whether a title, a season or an episode is monitored. It overrules earlier choices for its parts."""
 
     monitored: bool
     season: SeasonNumber | None = None
@@ -83,7 +85,7 @@ async def listing(query_args: HoldingQuery) -> HoldingList:
 @replies(HoldingAdded, 201)
 async def add(data: NewHolding) -> HoldingAdded:
     """Put a title in the caller's library without fetching anything. It is not monitored yet."""
-    holding = await application().requests.hold(await data.title(data.kind), data.place())
+    holding = await application().requests.hold(await data.title(data.kind), data.choice())
     return HoldingAdded(holding.id, holding.title_id)
 
 
@@ -91,7 +93,7 @@ async def add(data: NewHolding) -> HoldingAdded:
 @validate_request(ProfileChoice)
 @replies(Done)
 async def change(holding_id: int, data: ProfileChoice) -> Done:
-    """Its open requests use the new profile from their next search."""
+    """Change a holding's profile. Its open requests use the new one from their next search."""
     await application().requests.set_profile(await _own(holding_id), data.profile_id)
     return Done()
 
@@ -100,7 +102,10 @@ async def change(holding_id: int, data: ProfileChoice) -> Done:
 @validate_request(Monitoring)
 @replies(Done)
 async def monitor(holding_id: int, data: Monitoring) -> Done:
-    """What is monitored is fetched when it is missing, and upgraded up to the profile's cutoff."""
+    """Turn monitoring on or off.
+
+    What is monitored is fetched when it is missing, and upgraded up to the profile's cutoff.
+    """
     if data.episode and data.season is None:
         raise invalid("An `episode` needs its `season`.")
     slot = None if data.season is None else Slot(data.season, data.episode or 0)

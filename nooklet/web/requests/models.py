@@ -1,4 +1,4 @@
-"""What the API says of requests. Times are seconds since the Unix epoch."""
+"""The API's models of requests. Times are seconds since the Unix epoch."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ RequestAction = Literal["stop", "resume"]
 
 
 class RequestedEpisode(Struct, frozen=True, kw_only=True):
-    """`attempts` counts the releases submitted in its present cycle."""
+    """One episode of a request. `attempts` counts the releases submitted in its present cycle."""
 
     season: int
     episode: int
@@ -41,7 +41,10 @@ class RequestAttempt(Struct, frozen=True, kw_only=True):
 
 
 class MediaRequest(Struct, frozen=True, kw_only=True):
-    """A request for a whole series sums up its `parts`, which are requests for its seasons."""
+    """A request for a film, an episode, a season or a series.
+
+    One for a whole series sums up its `parts`, which are requests for its seasons.
+    """
 
     id: int
     kind: RequestKind
@@ -55,7 +58,7 @@ class MediaRequest(Struct, frozen=True, kw_only=True):
     state: RequestState
     reason: str
     next_at: float | None  # of the next search
-    setup: SettingsPage | None  # the page of the settings where what blocks it is mended
+    setup: SettingsPage | None  # the page of the settings where what blocks it is fixed
     strategy: Literal["pack", "episodes"] | None  # of an open season
     actions: list[RequestAction]
     is_automatic: bool  # made for a monitored title
@@ -73,7 +76,7 @@ class MediaRequests(Struct):
 
 
 class JudgedRelease(Struct, frozen=True, kw_only=True):
-    """`rank` is its place in the last search that found it."""
+    """A release that a search found, with the verdict. `rank` is its place in the last such search."""
 
     season: int | None
     episode: int | None

@@ -1,4 +1,4 @@
-"""How a caller names a title, a part of it, and its place in their library."""
+"""The parameters by which a caller names a title, a part of it, and its place in their library."""
 
 from typing import Annotated
 
@@ -16,7 +16,10 @@ EpisodeNumber = Annotated[int, Meta(ge=1, le=99_999)]
 
 
 class TitleReference(Struct, kw_only=True, forbid_unknown_fields=True):
-    """`title_id` is Nooklet's own. Without a destination or a profile, the title keeps those that it has."""
+    """Names a title, by a catalogue's id or by Nooklet's own `title_id`.
+
+    Without a destination or a profile, the title keeps those that it has.
+    """
 
     tmdb_id: Id | None = None
     tvmaze_id: Id | None = None
@@ -24,7 +27,7 @@ class TitleReference(Struct, kw_only=True, forbid_unknown_fields=True):
     destination_id: Id | None = None
     profile_id: Id | None = None
 
-    def place(self) -> HoldingChoice:
+    def choice(self) -> HoldingChoice:
         return HoldingChoice(access.caller().user_id, self.destination_id, self.profile_id)
 
     async def title(self, kind: TitleKind) -> Title:
@@ -38,7 +41,7 @@ class TitleReference(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def slot_of(kind: str, season: int | None, episode: int | None) -> Slot | None:
-    """None for a whole series."""
+    """The slot that a kind, a season and an episode name, or None for a whole series."""
     needs_season, needs_episode = kind in ("season", "episode"), kind == "episode"
     for name, value, is_needed in (("season", season, needs_season), ("episode", episode, needs_episode)):
         if is_needed != (value is not None):

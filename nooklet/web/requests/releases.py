@@ -1,4 +1,4 @@
-"""`/api/releases`: searching the indexers by hand."""
+"""`/api/releases`: interactive search, and downloading one of its results."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -22,19 +22,26 @@ routes = Blueprint("releases", __name__, url_prefix="/api/releases")
 
 
 class TitleSearch(TitleReference, kw_only=True):
+    """A search for the releases of a film, an episode or a season."""
+
     kind: Literal["movie", "episode", "season"]
     season: SeasonNumber | None = None
     episode: EpisodeNumber | None = None
 
 
 class TextSearch(Struct, forbid_unknown_fields=True):
+    """A search of the indexers for any words."""
+
     text: Annotated[str, Meta(max_length=200, pattern=r"\S")]
     kind: TitleKind | None = None
     destination_id: Id | None = None
 
 
 class FoundRelease(Struct, kw_only=True):
-    """`id` is good until Nooklet restarts, or many later searches. By text, only the blocklist is checked."""
+    """One result of a search. In a search by text, only the blocklist is checked.
+
+    Its `id` is good until Nooklet restarts, or until many later searches have pushed it out.
+    """
 
     id: str
     name: str
@@ -49,7 +56,7 @@ class FoundRelease(Struct, kw_only=True):
 
 
 class PickOptions(Struct, forbid_unknown_fields=True):
-    """Only an administrator may `replace_better`."""
+    """Options for downloading a result. Only an administrator may `replace_better`."""
 
     is_optional: ClassVar[bool] = True
     replace_better: bool = False
@@ -69,7 +76,7 @@ async def search(data: TitleSearch) -> FoundReleases:
     slot = slot_of(data.kind, data.season, data.episode)
     assert slot is not None
     title = await data.title("movie" if data.kind == "movie" else "series")
-    return _found(*await application().picks.search(title, slot, data.place()))
+    return _found(*await application().interactive_search.search(title, slot, data.choice()))
 
 
 @routes.post("/search-text")
@@ -77,8 +84,8 @@ async def search(data: TitleSearch) -> FoundReleases:
 @replies(FoundReleases)
 async def search_text(data: TextSearch) -> FoundReleases:
     """Whatever the indexers list for some words, newest first."""
-    place = HoldingChoice(access.caller().user_id, data.destination_id)
-    return _found(*await application().picks.search_text(data.text, data.kind, place))
+    choice = HoldingChoice(access.caller().user_id, data.destination_id)
+    return _found(*await application().interactive_search.search_text(data.text, data.kind, choice))
 
 
 @routes.post("/<release_id>/download")
@@ -95,30 +102,31 @@ async def download(release_id: str) -> Added:
         raise invalid(f"{error}.") from None
     if options.replace_better and not access.caller().is_admin:
         raise ApiError(403, "forbidden", "Only an administrator may replace a file with a worse one.")
-    if (pick := application().picks.get(release_id, access.caller().user_id)) is None:
+    if (result := application().interactive_search.get(release_id, access.caller().user_id)) is None:
         raise ApiError(404, "not_found", "That result has expired: search again.")
     try:
-        return Added((await application().picks.grab(pick, allows_worse=options.replace_better)).id)
+        queued = await application().interactive_search.grab(result, allows_worse=options.replace_better)
     except WorseThanLibrary as worse:
         raise ApiError(409, "worse_than_library", str(worse)) from None
+    return Added(queued.id)
 
 
-def _found(picks: list[SearchResult], troubles: list[str]) -> FoundReleases:
+def _found(results: list[SearchResult], troubles: list[str]) -> FoundReleases:
     items = [
         FoundRelease(
-            id=pick.id,
-            name=pick.release.name,
-            indexer=pick.release.indexer,
-            size=pick.release.size,
-            posted_at=pick.release.posted_at,
-            grabs=pick.release.grabs,
-            quality=pick.candidate.quality if pick.candidate else None,
-            rejection=pick.candidate.rejection
-            if pick.candidate
-            else pick.why_blocked and RejectionCode.BLOCKLISTED.value,
-            reason=pick.candidate.reason if pick.candidate else pick.why_blocked,
-            replaces_better=pick.replaces_better,
+            id=result.id,
+            name=result.release.name,
+            indexer=result.release.indexer,
+            size=result.release.size,
+            posted_at=result.release.posted_at,
+            grabs=result.release.grabs,
+            quality=result.candidate.quality if result.candidate else None,
+            rejection=result.candidate.rejection
+            if result.candidate
+            else result.why_blocked and RejectionCode.BLOCKLISTED.value,
+            reason=result.candidate.reason if result.candidate else result.why_blocked,
+            replaces_better=result.replaces_better,
         )
-        for pick in picks
+        for result in results
     ]
     return FoundReleases(items, len(items), troubles)

@@ -1,4 +1,4 @@
-"""`/api/requests`."""
+"""`/api/requests`: making, listing, searching, stopping and resuming requests."""
 
 import apsw
 from msgspec import Struct
@@ -23,6 +23,8 @@ _ONE = "/<int(max=9007199254740992):request_id>"
 
 
 class Wish(TitleReference, kw_only=True):
+    """A new request for a film, an episode, a season or a series."""
+
     kind: RequestKind
     season: SeasonNumber | None = None
     episode: EpisodeNumber | None = None
@@ -35,13 +37,13 @@ class RequestQuery(Paging, kw_only=True):
 
 
 class CandidateQuery(Paging, kw_only=True):
-    """Without `episode`, those of all the request's searches."""
+    """Chooses the candidates of one `episode`, or without it those of all the request's searches."""
 
     episode: EpisodeNumber | None = None
 
 
 class SearchTarget(Struct, forbid_unknown_fields=True):
-    """Without `episode`, a request for a season searches for its pack."""
+    """The episode to search for. Without one, a request for a season searches for its pack."""
 
     episode: EpisodeNumber | None = None
 
@@ -52,14 +54,16 @@ class SearchTarget(Struct, forbid_unknown_fields=True):
 async def ask(data: Wish) -> MediaRequest:
     """Ask for a film, an episode, a season or a series. If the library has all of it, look for an upgrade.
 
-    What an open request already sees to gives that request. So an episode of an open season is
+    If an open request already covers it, the reply is that request. So an episode of an open season is
     searched for again inside it, or gets 409 if that is busy.
     """
     slot = slot_of(data.kind, data.season, data.episode)
     title = await data.title("movie" if data.kind == "movie" else "series")
     if slot and not title.lists(slot):  # it may have been announced since the title was stored
         title = await application().catalogue.get(title.id, max_age=MINUTE)
-    return await _described(await application().requests.ask(title, slot, data.place(), upgrade=data.upgrade))
+    return await _described(
+        await application().requests.ask(title, slot, data.choice(), upgrade=data.upgrade)
+    )
 
 
 @routes.get("")
@@ -83,7 +87,7 @@ async def listing(query_args: RequestQuery) -> MediaRequests:
 @routes.get(_ONE)
 @replies(MediaRequest)
 async def one(request_id: int) -> MediaRequest:
-    """Its state, the reason for that, its episodes and its attempts."""
+    """One request, with its state, the reason for that, its episodes and its attempts."""
     return await _described(request_id)
 
 
@@ -91,7 +95,7 @@ async def one(request_id: int) -> MediaRequest:
 @validate_querystring(CandidateQuery)
 @replies(JudgedReleases)
 async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
-    """Every release that its searches found, with the verdict on each."""
+    """Every release that a request's searches found, with the verdict on each."""
     request, query = await _single(request_id), query_args
     slot = Slot(request.plan.slot.season, query.episode) if query.episode else None
     found, total = await application().database.read(
@@ -104,7 +108,7 @@ async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
 @validate_request(SearchTarget)
 @replies(MediaRequest)
 async def search(request_id: int, data: SearchTarget) -> MediaRequest:
-    """Search now, with a fresh cycle of attempts. Releases that it has excluded stay so."""
+    """Search now, with a fresh cycle of attempts. Releases that the request has excluded stay excluded."""
     slot = (await _single(request_id)).plan.slot
     if slot.is_season and data.episode is not None:
         slot = Slot(slot.season, data.episode)
@@ -115,7 +119,7 @@ async def search(request_id: int, data: SearchTarget) -> MediaRequest:
 @routes.post(f"{_ONE}/stop")
 @replies(MediaRequest)
 async def stop(request_id: int) -> MediaRequest:
-    """It is `cancelling` until its downloads are gone. Imported files stay."""
+    """Stop a request. It is `cancelling` until its downloads are gone. Imported files stay."""
     await application().requests.stop([part.id for part in await _parts(request_id)], access.caller().user_id)
     return await _described(request_id)
 
@@ -123,7 +127,7 @@ async def stop(request_id: int) -> MediaRequest:
 @routes.post(f"{_ONE}/resume")
 @replies(MediaRequest)
 async def resume(request_id: int) -> MediaRequest:
-    """Go on with a blocked request, once its fault is mended."""
+    """Resume a blocked request, once its fault is fixed."""
     if not (blocked := [part.id for part in await _parts(request_id) if part.plan.block]):
         raise ApiError(409, "conflict", "This request is not blocked.")
     await application().requests.resume(blocked)

@@ -1,4 +1,4 @@
-"""From the rows of a request to what is shown of it. It blocks."""
+"""Builds the API's models of requests from stored rows. Blocking: call it inside a read."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -43,7 +43,7 @@ def describe(
     state, reason, next_at = seasons[0][1] if own else status.series_status(seasons)
     if not own and state == "succeeded":
         reason = f"{reason} {status.upgrade_summary(plans)}".rstrip()
-    season, episode = numbers(own.slot) if own else (None, None)
+    season, episode = _numbers(own.slot) if own else (None, None)
     endings = [part.closed_at for part in parts if part.closed_at]
     is_open_season = own is not None and own.slot.is_season and not own.is_closed
     return MediaRequest(
@@ -59,7 +59,7 @@ def describe(
         state=state,
         reason=reason,
         next_at=next_at,
-        setup=next(filter(None, (_setup(db, plan) for plan in plans if plan.block)), None),
+        setup=next(filter(None, (_settings_page(db, plan) for plan in plans if plan.block)), None),
         strategy=("pack" if plans[0].pack else "episodes") if is_open_season else None,
         actions=list(_actions(plans)),
         is_automatic=request.is_automatic,
@@ -80,12 +80,12 @@ def judged(row: StoredCandidate) -> JudgedRelease:
     return _renumbered(row, JudgedRelease)
 
 
-def numbers(slot: Slot) -> tuple[int | None, int | None]:
+def _numbers(slot: Slot) -> tuple[int | None, int | None]:
     return (None, None) if slot == FILM else (slot.season, slot.episode or None)
 
 
-def _setup(db: apsw.Connection, plan: RequestPlan) -> SettingsPage | None:
-    """A plan that only a download of its own blocks does not know where that is mended."""
+def _settings_page(db: apsw.Connection, plan: RequestPlan) -> SettingsPage | None:
+    """The settings page where a plan's block is fixed. For a stuck download, only the download knows."""
     if plan.blocker:
         return plan.setup
     stuck = next(want.download_id for want in plan.wants if want.standing is Standing.STUCK)
@@ -126,5 +126,5 @@ def _allows_search(plan: RequestPlan, slot: Slot, now: float) -> bool:
 
 
 def _renumbered(row: Attempt | StoredCandidate, shown: type[S]) -> S:
-    season, episode = numbers(Slot(row.season, row.episode))
+    season, episode = _numbers(Slot(row.season, row.episode))
     return convert(asdict(row) | {"season": season, "episode": episode}, shown)

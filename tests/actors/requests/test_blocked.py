@@ -185,7 +185,7 @@ async def test_a_stuck_download_is_retried_and_blocks_until_it_gets_further(auto
             assert (await stage.queued(), round(wait / MINUTE)) == ({}, pytest.approx(minutes, abs=1))
             await trio.sleep(wait + 1)
             await stage.fail(name, cause=Cause.CONFIGURATION)
-        await stage.requests.carry_on("storage")
+        await stage.requests.retry_blocked("storage")
         await stage.settle()
         assert (await states(), len(stage.heard)) == ({"blocked"}, 1)
 

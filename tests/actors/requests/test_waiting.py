@@ -119,14 +119,14 @@ async def test_a_person_can_cut_a_packs_wait_for_an_indexer_short(autojump_clock
     async with stage.running():
         await stage.ask(show())
         stage.far.search_fault = None
-        await stage.requests.carry_on("storage")
+        await stage.requests.retry_blocked("storage")
         await stage.settle()
         assert await stage.state() == "waiting"
 
         await (
             stage.requests.search(stage.id, SEASON)
             if way == "search"
-            else stage.requests.carry_on("indexers")
+            else stage.requests.retry_blocked("indexers")
         )
         await stage.settle()
         assert await stage.attempts() == [(pack(), "pending")]
@@ -297,7 +297,7 @@ async def test_a_release_that_could_not_be_judged_is_tried_when_a_server_is_back
         await trio.sleep(HOUR)
         assert await stage.attempts() == []
         stage.far.findings.clear()
-        await stage.requests.carry_on("servers")
+        await stage.requests.retry_blocked("servers")
         await trio.sleep(MINUTE)
         assert await stage.attempts() == [(name, "pending")]
 
