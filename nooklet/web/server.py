@@ -28,6 +28,7 @@ from nooklet.web.api import (
     notifications,
     openapi,
     preferences,
+    profiles,
     quarantine,
     replies,
     reviews,
