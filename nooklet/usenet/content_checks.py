@@ -1,17 +1,30 @@
-"""The one content fault that a person can mend.
-
-Catching a program that poses as a video or a comic.
-"""
+"""Reasons to refuse a release that arrived intact: a password, or a program posing as a video or comic."""
 
 import re
 from collections.abc import Collection
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.filenames import is_media, is_program, looks_obfuscated, safe_name, split_extension
+from nooklet.usenet.filenames import (
+    SAMPLE_WORD,
+    display_name,
+    is_media,
+    is_program,
+    looks_obfuscated,
+    split_extension,
+)
+
+_MEDIA_TITLE = re.compile(
+    r"(?i)(?<![a-z0-9])(s\d{1,2}(e\d{1,3})*|\d{3,4}[pi]|[xh]\.?26[45]|hevc|xvid|divx|blu-?ray|remux|hdtv"
+    r"|web-?(dl|rip)|(bd|br|dvd|hd)rip|mkv|mp4|avi|cb[rz7]|comics?|\(digital\))(?![a-z0-9])"
+)
 
 
 class PasswordFault(ContentFault):
-    """What was fetched is kept, for a retry with another password."""
+    """An archive's password is wrong or missing.
+
+    It is the one content fault that a user can fix, so what was fetched is kept for a retry with another
+    password.
+    """
 
     def __init__(self, archive: str, *, any_given: bool) -> None:
         super().__init__(
@@ -21,22 +34,15 @@ class PasswordFault(ContentFault):
         )
 
 
-_SAMPLE = re.compile(r"(?i)(?<![a-z])sample(?![a-z])")
-_MEDIA_TITLE = re.compile(
-    r"(?i)(?<![a-z0-9])(s\d{1,2}(e\d{1,3})*|\d{3,4}[pi]|[xh]\.?26[45]|hevc|xvid|divx|blu-?ray|remux|hdtv"
-    r"|web-?(dl|rip)|(bd|br|dvd|hd)rip|mkv|mp4|avi|cb[rz7]|comics?|\(digital\))(?![a-z0-9])"
-)
-
-
 class WrongContent(ContentFault):
-    """Proof that a release is not what it claims to be. Missing articles or a lock are no such proof."""
+    """The release is proven not to be what it claims. Missing articles or a password are no such proof."""
 
 
 def programs_to_drop(names: Collection[str], title: str) -> list[str]:
-    """Those that lie beside a real video or comic. Raises ContentFault if one stands in its place."""
+    """Return the programs beside a real video or comic. Raises WrongContent if one takes its place."""
     programs = [name for name in names if is_program(name)]
     disguised = [name for name in programs if is_media(split_extension(name)[0])]
-    if any(is_media(name) and not (disguised and _SAMPLE.search(name)) for name in names):
+    if any(is_media(name) and not (disguised and SAMPLE_WORD.search(name)) for name in names):
         return programs
     if disguised or (programs and _MEDIA_TITLE.search(title)):
         raise disguised_program((disguised or programs)[0])
@@ -44,12 +50,11 @@ def programs_to_drop(names: Collection[str], title: str) -> list[str]:
 
 
 def check_largest(name: str, signature: str, title: str) -> None:
-    """Raises ContentFault if the largest file is a program by its first bytes, and should be a video."""
+    """Refuse a release whose largest file should be a video, but is a program by its first bytes."""
     is_unnamed = looks_obfuscated(name) and not is_program(name)
     if is_program(signature) and (is_media(name) or (is_unnamed and _MEDIA_TITLE.search(title))):
         raise disguised_program(name)
 
 
 def disguised_program(name: str) -> WrongContent:
-    label = safe_name(name.rpartition("/")[2])
-    return WrongContent(f"This release holds a program, {label}, instead of a video or comic.")
+    return WrongContent(f"This release holds a program, {display_name(name)}, instead of a video or comic.")

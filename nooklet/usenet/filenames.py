@@ -1,7 +1,4 @@
-"""What a posted file's name says about it, and how to make that name safe on disk.
-
-Reads names that posters saved in their own system's encoding, which nothing states.
-"""
+"""Posted file names: how to decode one, what it says about the file, and how to make it safe on disk."""
 
 import codecs
 import contextlib
@@ -13,7 +10,7 @@ from typing import TypeVar
 
 from pathvalidate import sanitize_filename
 
-from nooklet.usenet.file_formats import ARCHIVES
+from nooklet.usenet.file_formats import ARCHIVE_FORMATS, NON_RAR_EXTENSION
 
 NAME_BYTES = 255
 _Key = TypeVar("_Key")
@@ -25,17 +22,30 @@ _EXPENDABLE = re.compile(r"\.(diz|md5|nfo|nzb|sfv|sha1|sha256|srr|srs|url|websit
 _PROGRAM = re.compile(r"\.(bat|cmd|cpl|exe|hta|jse|lnk|msi|pif|ps1|reg|scr|vbe|vbs|wsf)")
 
 _KNOWN_ENDING = re.compile(
-    rf"(?i)(?:(?:\.part\d+)?\.rar|(?:\.vol\d+[+-]\d+)?\.par2|\.(?:7z|zip|[r-z]\d\d|srt|ass|ssa|sub|idx|vtt)"
+    rf"(?i)(?:(?:\.part\d+)?\.rar|(?:\.vol\d+[+-]\d+)?\.par2|{NON_RAR_EXTENSION}"
+    rf"|\.(?:[r-z]\d\d|srt|ass|ssa|sub|idx|vtt)"
     rf"|{_VIDEO.pattern}|{_COMIC.pattern}|{_EXPENDABLE.pattern}|{_PROGRAM.pattern}"
     rf"|(?:\.\w{{2,4}})?(?<![. ][hx])\.\d{{3}})\Z"
 )
 _LIKELY_ENDING = re.compile(r"\.(?!bin|dat|tmp)[a-z]{2,4}\d?\Z")
 _IN_A_SET = re.compile(r"(?i)\.(rar|zip|par2|[r-z\d]\d\d)\Z")
+_SUFFIXES = re.compile(rf"(?i)(\.part\d+|{NON_RAR_EXTENSION})?\.[a-z0-9]{{1,4}}\Z")
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}\Z")
 # Surrogates stand for undecodable bytes; the direction marks can make `vkm.exe` read as `exe.mkv`.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_PATH = re.compile(r"\A([/\\]|[A-Za-z]:[/\\])|(\A|[/\\])\.\.([/\\]|\Z)")
+SAMPLE_WORD = re.compile(r"(?i)(?<![a-z])sample(?![a-z])")
 _EDGES = ". "
 _RELEASE_MARK = re.compile(r"(?i)s\d{1,2}e\d{1,3}(?![a-z0-9]{6})|(480|576|720|1080|2160)p|[xh]26[45]")
+
+# For names in a poster's own code page.
+_LEGACY = ["cp1251", "cp932", "gb18030", "cp949", "big5", "cp1250", "cp1253", "cp1255", "cp866", "cp850"]
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}")
+_DOS_LETTER = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[A-Za-z][\x82-\x89\x8b\x93\x94\xa2\xa4][a-z]")
+
+SPLIT_NUMBER = r"\.(\d{3,4})"  # ends the name of a split file's piece
+# These are ZIP files inside, and stay packed.
+_DOCUMENTS = (".apk", ".docx", ".epub", ".jar", ".kmz", ".odp", ".ods", ".odt", ".pptx", ".xlsx", ".xps")
 
 
 def split_extension(name: str) -> tuple[str, str]:
@@ -51,7 +61,10 @@ def extension(name: str) -> str:
 
 
 def best_name(in_article: str, in_subject: str) -> str:
-    """A posted file's name. Either may be noise, or one may have the title and the other the ending."""
+    """Choose a posted file's name from its article's and its subject's.
+
+    Either may be obfuscated, or one may have the title and the other the extension.
+    """
     names = in_article, in_subject = [unicodedata.normalize("NFC", name) for name in (in_article, in_subject)]
     ending = _KNOWN_ENDING.search(in_article) or _LIKELY_ENDING.search(in_article)
     if ending and not looks_obfuscated(in_article):
@@ -69,11 +82,26 @@ def best_name(in_article: str, in_subject: str) -> str:
 
 
 def safe_name(name: str) -> str:
-    """One visible path component that Linux and SMB both accept, with its extension kept."""
+    """Turn a name into one visible path component that Linux and SMB both accept, with its extension kept."""
     stem, suffix = split_extension(unicodedata.normalize("NFC", _UNPRINTABLE.sub("_", name)))
     room = NAME_BYTES - len(suffix)
     stem = sanitize_filename(_trim(stem, room), "_", fs_encoding="utf-8")
     return (_trim(stem, room) or "unnamed") + suffix
+
+
+def base_name(name: str) -> str:
+    """Return the last part of a posted path, which may use either kind of slash."""
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def display_name(name: str) -> str:
+    """Return a posted name as a message may show it: safe, and without its folders."""
+    return safe_name(name.rpartition("/")[2])
+
+
+def is_unsafe_path(name: str) -> bool:
+    """Whether a path in an archive is absolute, or leads outside the archive's folder."""
+    return bool(_UNSAFE_PATH.search(name))
 
 
 def is_expendable(name: str) -> bool:
@@ -102,7 +130,7 @@ def is_media(name: str) -> bool:
 def looks_obfuscated(name: str) -> bool:
     """Whether a name seems to be random characters that say nothing about the content."""
     base = name.rpartition("/")[2]
-    stem = re.sub(r"(?i)(\.part\d+|\.7z|\.zip)?\.[a-z0-9]{1,4}\Z", "", base)
+    stem = _SUFFIXES.sub("", base)
     if not stem or re.fullmatch(r"(?i)[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", stem):
         return True
     if stem.lower().startswith("abc.xyz"):  # a fixed prefix that one posting tool puts before its hash
@@ -135,13 +163,11 @@ def group_numbered(names: Mapping[_Key, str], suffix: str) -> list[dict[int, _Ke
     return list(groups.values())
 
 
-_LEGACY = ["cp1251", "cp932", "gb18030", "cp949", "big5", "cp1250", "cp1253", "cp1255", "cp866", "cp850"]
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}")
-_DOS_LETTER = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[A-Za-z][\x82-\x89\x8b\x93\x94\xa2\xa4][a-z]")
-
-
 def decode_text(data: bytes) -> str:
-    """Text in UTF-8, UTF-16 or a code page. Western Windows is assumed unless that gives nonsense."""
+    """Decode text whose encoding nothing states: UTF-8, UTF-16 or the poster's own code page.
+
+    Western Windows is assumed unless that gives nonsense.
+    """
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", errors="replace")
     if 4 * data.count(0) > len(data):
@@ -160,7 +186,10 @@ def decode_text(data: bytes) -> str:
 
 @lru_cache(maxsize=4096)
 def recode_name(name: str, in_subject: str) -> str:
-    """An article's name, which was read as Latin-1 if it was not UTF-8. The subject may show what it was."""
+    """Fix the encoding of an article's name, which was read as Latin-1 if it was not UTF-8.
+
+    The subject may show what it was.
+    """
     if name.isascii() or name == in_subject or max(name) > "\xff":
         return name
     data = name.encode("latin-1")
@@ -169,24 +198,18 @@ def recode_name(name: str, in_subject: str) -> str:
     return decode_text(data)
 
 
-SPLIT_NUMBER = r"\.(\d{3,4})"
-
-
 def without_split_number(name: str) -> str:
-    """Of the file that this is a piece of, or else its own."""
+    """Return the name of the file that `name` is a numbered piece of, or else `name` itself."""
     return re.sub(SPLIT_NUMBER + r"\Z", "", name)
 
 
-_DOCUMENTS = (".apk", ".docx", ".epub", ".jar", ".kmz", ".odp", ".ods", ".odt", ".pptx", ".xlsx", ".xps")
-
-
 def archive_kind(name: str, signature: str) -> str:
-    """Which kind of archive this is, or an empty string if it is to be kept as it is."""
+    """Return the archive format to unpack a file as, such as ".rar", or "" to keep it as it is."""
     suffix = extension(name)
     if is_comic(name) or suffix in _DOCUMENTS:
         return ""
-    if signature not in ARCHIVES:
-        return suffix if suffix in ARCHIVES and not signature else ""
+    if signature not in ARCHIVE_FORMATS:
+        return suffix if suffix in ARCHIVE_FORMATS and not signature else ""
     # Countless formats are ZIP inside, so an unknown one that is plainly named is left alone.
-    is_named = suffix[1:].isalpha() and suffix not in ARCHIVES and not looks_obfuscated(name)
+    is_named = suffix[1:].isalpha() and suffix not in ARCHIVE_FORMATS and not looks_obfuscated(name)
     return "" if signature == ".zip" and is_named else signature

@@ -13,6 +13,8 @@ _API_PATH = re.compile(r".*(/api|\.php|/nabapi|/indexer/\d+/newznab)")
 
 
 class Indexer(Struct, frozen=True, kw_only=True):
+    """The settings of one Newznab indexer."""
+
     name: str
     url: str  # the API's address, without the key
     key: str = ""
@@ -33,7 +35,7 @@ class Indexer(Struct, frozen=True, kw_only=True):
 
 
 def parse_indexer(pasted: str) -> Indexer:
-    """Reads a site's, an API's or a feed's address.
+    """Parse the address of an indexer's site, API or feed.
 
     Raises ValueError with the end of a sentence, which never repeats the URL: it holds a key.
     """

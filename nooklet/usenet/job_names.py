@@ -1,7 +1,4 @@
-"""A job's name, and the password that people put in it.
-
-What can be shown of an NZB's address, which usually holds a key.
-"""
+"""A download's name, from what the user typed or from the NZB's URL, without any password or key in it."""
 
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -14,9 +11,18 @@ _WITH_PASSWORD = (
 )
 _MAX_LENGTH = 1000
 
+_NAME_PARAMETERS = ("file", "filename", "nzbname", "title", "name")
+_FILE = re.compile(r"[^&=]+\.nzb(\.gz|\.zip)?", re.I)
+_WORDS = re.compile(r"\w[. ]+\(?\w")  # keys have hyphens and underscores, but no dots or spaces
+_MAYBE_A_KEY = re.compile(r"(?=[a-z]*\d)[a-z\d]{12,}|[a-z]{20,}|[\da-f-]{20,}", re.I)
+
 
 def split_job_name(given: str) -> tuple[str, str | None]:
-    """`Name{{pw}}.nzb`, `Name password=pw` and `Name / pw` all give ("Name", "pw")."""
+    """Split a job's name from the password in it.
+
+    `Name{{pw}}.nzb`, `Name password=pw` and `Name
+    pw` all give ("Name", "pw").
+    """
     text = _SUFFIX.sub("", given[:_MAX_LENGTH].encode(errors="replace").decode().strip())
     for form in _WITH_PASSWORD:
         if found := form.fullmatch(text):
@@ -24,14 +30,8 @@ def split_job_name(given: str) -> tuple[str, str | None]:
     return text, None
 
 
-_NAME_PARAMETERS = ("file", "filename", "nzbname", "title", "name")
-_FILE = re.compile(r"[^&=]+\.nzb(\.gz|\.zip)?", re.I)
-_WORDS = re.compile(r"\w[. ]+\(?\w")  # keys have hyphens and underscores, but no dots or spaces
-_MAYBE_A_KEY = re.compile(r"(?=[a-z]*\d)[a-z\d]{12,}|[a-z]{20,}|[\da-f-]{20,}", re.I)
-
-
 def host_of(url: str) -> str:
-    """Return its host and port, without any login. Empty if it is no URL."""
+    """Return a URL's host and port, without any login. Empty if it is no URL."""
     try:
         return urlsplit(url).netloc.rpartition("@")[2].lower()
     except ValueError:

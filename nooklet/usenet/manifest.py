@@ -1,6 +1,6 @@
-"""What a finished transfer left in its staging folder, for the finalizer to act on.
+"""The results of a transfer: the manifest that it leaves for the finalizer, and what a probe finds.
 
-Names come from strangers: they may be empty, repeated, too long, absolute or hold `..`.
+Names are untrusted: they may be empty, repeated, too long, absolute or hold `..`.
 """
 
 from enum import StrEnum
@@ -16,7 +16,7 @@ POSTED = "posted"  # the subfolder that holds the fetched files
 
 
 class StagingLost(InfrastructureFault):
-    """What was fetched is no longer as it was left, so it must be fetched again."""
+    """The staging folder was changed or removed after the transfer, so the download must start again."""
 
 
 class Route(StrEnum):
@@ -28,7 +28,7 @@ class Route(StrEnum):
 
 
 class ProbeResult(Struct, frozen=True):
-    """What a probe saw."""
+    """The videos that a probe found in a release, and those that were chosen."""
 
     videos: list[str]
     chosen: list[str] = []  # none means the whole release
@@ -36,12 +36,16 @@ class ProbeResult(Struct, frozen=True):
 
 
 class FileHealth(StrEnum):
+    """How far a fetched file is known to be correct."""
+
     PROVEN = "proven"  # its CRC matches its PAR2 set
     WHOLE = "whole"  # no PAR2 set covers it, and every article arrived and passed its own CRC
-    DAMAGED = "damaged"  # it has holes or wrong bytes, and its set has enough blocks to mend them
+    DAMAGED = "damaged"  # it has holes or wrong bytes, and its set has enough blocks to repair them
 
 
 class FetchedFile(Struct, frozen=True):
+    """One posted file, as the manifest lists it."""
+
     stored: str | None  # its name in POSTED, or in the plan; None when none of it arrived
     name: str  # what its PAR2 set calls it, folders included; without a set, the posted name
     posted_name: str
@@ -51,7 +55,7 @@ class FetchedFile(Struct, frozen=True):
 
     @property
     def final_name(self) -> str:
-        """Its set's name for it, unless that is scrambled or unreadable and a video's own is not."""
+        """The name from its PAR2 set, unless that is obfuscated or unreadable and a video's own is not."""
         name = self.name.replace("\\", "/")
         is_noise = looks_obfuscated(name) or "\N{REPLACEMENT CHARACTER}" in name
         is_better = is_media(self.posted_name) and not looks_obfuscated(self.posted_name)
@@ -61,12 +65,16 @@ class FetchedFile(Struct, frozen=True):
 
 
 class RecoverySet(Struct, frozen=True):
+    """One PAR2 set, as the manifest lists it."""
+
     stored: list[str]  # its PAR2 files in POSTED, a complete index first; volumes may have holes
     covers: list[str]  # the `name` of each file that it protects
     aliases: dict[str, str] = {}  # by those names, what the manifest calls a file after another set
 
 
 class Manifest(Struct, frozen=True):
+    """The list of files that a finished transfer left in its staging folder, and their condition."""
+
     files: list[FetchedFile]  # PAR2 files are not among them
     recovery_sets: list[RecoverySet] = []
     warnings: list[str] = []
@@ -83,7 +91,7 @@ class Manifest(Struct, frozen=True):
 
     @staticmethod
     def exists(staging: Path) -> bool:
-        """From then on the folder is the finalizer's."""
+        """Whether the transfer has finished. From then on the folder is the finalizer's."""
         return (staging / "manifest").exists()
 
     @staticmethod

@@ -1,7 +1,4 @@
-"""The file name in an article's subject.
-
-Reading an NZB: the list of articles that make up a release.
-"""
+"""The NZB parser. An NZB lists the articles that make up a release, and may come gzipped or zipped."""
 
 import functools
 import gzip
@@ -25,28 +22,17 @@ from zlib_ng import zlib_ng
 from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import file_formats, xml_repair
 
+# For the file name in a subject.
 _ENTITY = re.compile(r"&#?\w{1,8};")  # some indexers escape twice
 _QUOTED = re.compile(r'"([^"]+)"')
 _COUNTER = re.compile(r"[\[(]\d+ ?(?:/|of) ?\d+[\])]|\]-\[|[<>]")
 _NAMED = re.compile(r".*[^\s.]\.(?:(?=\d*[a-z])[a-z0-9]{2,4}|\d{3})(?![^\s\]])", re.I)
 
-
-def name_in_subject(subject: str) -> str:
-    """The last stretch that ends in an extension, by choice one in quotes."""
-    subject = _ENTITY.sub(lambda found: html.unescape(found[0]), subject[:1000])
-    quoted = [text.strip() for text in _QUOTED.findall(subject) if text.strip()]
-    if quoted:
-        return str(next((text for text in reversed(quoted) if _NAMED.fullmatch(text)), quoted[-1]))
-    text = re.split(r"(?i)\byEnc\b", subject)[0]
-    names = [found[0] for stretch in _COUNTER.split(text) if (found := _NAMED.match(stretch))]
-    return (names[-1] if names else _COUNTER.sub("", text)).strip(' -"')
-
-
 MAX_BYTES = 100 << 20
 MAX_SEGMENTS = 1_000_000
 MAX_FILES = 100_000
 MAX_PASSWORDS = 100  # each costs a key derivation for every archive
-_MAX_MARKUP = 6_000_000  # tags and ampersands, each of which may need mending
+_MAX_MARKUP = 6_000_000  # tags and ampersands, each of which may need fixing
 _LONGEST_META = 1000  # characters of a title or a password
 _MAX_ZIP_ENTRIES = 1000
 _LARGEST_ARTICLE = 16 << 20
@@ -56,9 +42,9 @@ _CHUNK = 256 << 10  # parsed at a time; the whole tree would take a kilobyte a s
 _MESSAGE_ID = re.compile(r"[!-;=?-~]{1,495}")
 _TAG = re.compile(rb"<(?:[^\s<>/:]++:)?+(segment|file|meta)[\s/>]")
 _PASSWORD = re.compile(rb"""meta\s++type\s*+=\s*+["'](?i:password)["']\s*+>([^<]*+)<""")
-_OVERLAP = 8 << 10  # longer than a tag or a password that spans two pieces
+_OVERLAP = 8 << 10  # longer than a tag or a password that spans two chunks
 _BATCH = 10_000  # message ids that are packed or hashed at a time
-_PADDED = f"has {_CHUNK >> 10} KiB on end with no file or segment"
+_PADDED = f"has {_CHUNK >> 10} KiB in a row with no file or segment"
 _WEB_PAGE = "This is not an NZB: it is a web page, perhaps a login or an error page."
 
 _interned = functools.lru_cache(1 << 14)(int)  # sizes repeat, and an object for each would take 32 bytes
@@ -66,6 +52,8 @@ _interned = functools.lru_cache(1 << 14)(int)  # sizes repeat, and an object for
 
 @dataclass(frozen=True)
 class NzbFile:
+    """One posted file, as an NZB lists it."""
+
     name: str  # as its subject gives it, which may be noise
     message_ids: list[str]  # none, if the NZB names a file and nothing more
     sizes: list[int]  # of the encoded articles, as declared: good for estimates only
@@ -78,6 +66,8 @@ class NzbFile:
 
 @dataclass(frozen=True)
 class Nzb:
+    """A parsed NZB."""
+
     files: list[NzbFile]
     title: str | None = None
     passwords: list[str] = field(default_factory=list, repr=False)
@@ -87,7 +77,7 @@ class Nzb:
         return sum(file.size for file in self.files)
 
     def fingerprint(self) -> str:
-        """A hash of its message ids: the same for one post, whichever indexer lists it."""
+        """Hash the message ids. The result is the same for one post, whichever indexer lists it."""
         ids = sorted(each for file in self.files for each in file.message_ids)
         distinct, digest, separator = (each for each, _ in itertools.groupby(ids)), hashlib.sha256(), ""
         while batch := list(itertools.islice(distinct, _BATCH)):
@@ -96,7 +86,7 @@ class Nzb:
         return digest.hexdigest()
 
     def pack(self) -> bytes:
-        """Its files as compressed msgpack, which `unpack` reads many times faster than XML."""
+        """Encode the files as compressed msgpack, which `unpack` reads many times faster than XML."""
         packed, compressor = io.BytesIO(), zlib_ng.compressobj(2)  # level 1 leaves random ids as they are
         packed.writelines(map(compressor.compress, _as_msgpack(self.files)))
         packed.write(compressor.flush())
@@ -111,6 +101,67 @@ class Nzb:
             file.sizes[:] = map(_interned, file.sizes)
             files.append(file)
         return Nzb(files)
+
+
+def parse(xml: bytes) -> Nzb:
+    """Parse an NZB's XML. Raises ContentFault for anything but an NZB with at least one article."""
+    return parse_chunks(deque(_chunks_of(io.BytesIO(xml))))
+
+
+def parse_chunks(chunks: deque[bytes]) -> Nzb:
+    """Parse what `xml_chunks` gave. It empties `chunks` as it goes, which frees their memory."""
+    opening = chunks[0] if chunks else b""
+    xml_repair.drop_chunks_after_end(chunks)
+    _check_limits(chunks)
+    try:
+        listed, meta = _read(xml_repair.repair_nzb(chunks.popleft() for _ in range(len(chunks))), opening)
+    except etree.XMLSyntaxError as error:
+        raise ContentFault(_explain(opening, f"is cut short or damaged at line {error.lineno}")) from None
+    files = [_file_of(each) for each in _without_repeats(listed)]
+    if not any(file.message_ids for file in files):
+        raise ContentFault("This NZB lists no articles.")
+    title = next((text.strip() for kind, text in meta if kind in ("title", "name")), None)
+    passwords = [form for kind, text in meta if kind == "password" for form in _password_forms(text)]
+    _limit_passwords(len(passwords := list(dict.fromkeys(passwords))))
+    return Nzb(files, title, passwords)
+
+
+def xml_chunks(upload: IO[bytes]) -> Iterator[bytes]:
+    """Yield the XML in an upload that is plain, gzipped or zipped, and refuse it once it is too large."""
+    opening, size = upload.read(4096), 0
+    upload.seek(0)
+    if opening.startswith(b"\x1f\x8b"):
+        chunks = _gunzip(upload)
+    else:
+        chunks = _unzip(upload) if file_formats.detect_format(opening) == ".zip" else _chunks_of(upload)
+    for chunk in chunks:
+        if (size := size + len(chunk)) > MAX_BYTES:
+            raise too_large()
+        yield chunk
+
+
+def unwrap(upload: bytes) -> bytes:
+    """The whole XML in an upload. Raises like `xml_chunks`."""
+    if len(upload) <= MAX_BYTES and not upload.startswith((b"\x1f\x8b", b"PK")):
+        return upload  # a copy could take another 100 MiB
+    xml = io.BytesIO()
+    xml.writelines(xml_chunks(io.BytesIO(upload)))
+    return xml.getvalue()
+
+
+def too_large() -> ContentFault:
+    return ContentFault(f"This NZB is over the limit of {MAX_BYTES >> 20} MiB.")
+
+
+def name_in_subject(subject: str) -> str:
+    """Return the file name in a subject: the last stretch with an extension, preferably one in quotes."""
+    subject = _ENTITY.sub(lambda found: html.unescape(found[0]), subject[:1000])
+    quoted = [text.strip() for text in _QUOTED.findall(subject) if text.strip()]
+    if quoted:
+        return str(next((text for text in reversed(quoted) if _NAMED.fullmatch(text)), quoted[-1]))
+    text = re.split(r"(?i)\byEnc\b", subject)[0]
+    names = [found[0] for stretch in _COUNTER.split(text) if (found := _NAMED.match(stretch))]
+    return (names[-1] if names else _COUNTER.sub("", text)).strip(' -"')
 
 
 class _InflatingReader:
@@ -154,56 +205,6 @@ class _SegmentList:
         self.sizes.append(size)
 
 
-def xml_chunks(upload: IO[bytes]) -> Iterator[bytes]:
-    """Yield the XML in an upload that is plain, gzipped or zipped, and refuse it once it is too large."""
-    opening, size = upload.read(4096), 0
-    upload.seek(0)
-    if opening.startswith(b"\x1f\x8b"):
-        chunks = _gunzip(upload)
-    else:
-        chunks = _unzip(upload) if file_formats.detect_format(opening) == ".zip" else _chunks_of(upload)
-    for chunk in chunks:
-        if (size := size + len(chunk)) > MAX_BYTES:
-            raise too_large()
-        yield chunk
-
-
-def unwrap(upload: bytes) -> bytes:
-    """The whole XML in an upload. Raises like `xml_chunks`."""
-    if len(upload) <= MAX_BYTES and not upload.startswith((b"\x1f\x8b", b"PK")):
-        return upload  # a copy could take another 100 MiB
-    xml = io.BytesIO()
-    xml.writelines(xml_chunks(io.BytesIO(upload)))
-    return xml.getvalue()
-
-
-def too_large() -> ContentFault:
-    return ContentFault(f"This NZB is over the limit of {MAX_BYTES >> 20} MiB.")
-
-
-def parse(xml: bytes) -> Nzb:
-    """Raises ContentFault for anything but an NZB with at least one article."""
-    return parse_chunks(deque(_chunks_of(io.BytesIO(xml))))
-
-
-def parse_chunks(chunks: deque[bytes]) -> Nzb:
-    """Parse what `xml_chunks` gave. It empties `chunks` as it goes, which frees their memory."""
-    opening = chunks[0] if chunks else b""
-    xml_repair.drop_chunks_after_end(chunks)
-    _check_limits(chunks)
-    try:
-        listed, meta = _read(xml_repair.repair_nzb(chunks.popleft() for _ in range(len(chunks))), opening)
-    except etree.XMLSyntaxError as error:
-        raise ContentFault(_explain(opening, f"is cut short or damaged at line {error.lineno}")) from None
-    files = [_file_of(each) for each in _without_repeats(listed)]
-    if not any(file.message_ids for file in files):
-        raise ContentFault("This NZB lists no articles.")
-    title = next((text.strip() for kind, text in meta if kind in ("title", "name")), None)
-    passwords = [form for kind, text in meta if kind == "password" for form in _password_forms(text)]
-    _limit_passwords(len(passwords := list(dict.fromkeys(passwords))))
-    return Nzb(files, title, passwords)
-
-
 def _chunks_of(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
     return iter(lambda: file.read(_CHUNK), b"")
 
@@ -239,7 +240,7 @@ def _unzip(upload: IO[bytes]) -> Iterator[bytes]:
 
 
 def _check_limits(chunks: deque[bytes]) -> None:
-    """Refuse what is over a limit by counting, which is many times faster than mending and parsing.
+    """Refuse what is over a limit by counting, which is many times faster than fixing and parsing.
 
     It may miss what is oddly written, so the parser holds to the limits too.
     """
@@ -266,7 +267,7 @@ def _check_limits(chunks: deque[bytes]) -> None:
 
 
 def _read(chunks: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], list[tuple[str, str]]]:
-    """Each file's name and segments, and the type and text of each meta that matters."""
+    """Return each file's name and segments, and the type and text of each meta element that matters."""
     files: list[_SegmentList] = []
     meta: dict[tuple[str, str], None] = {}
     file, seen, count = _SegmentList(), set[str](), 0
@@ -288,7 +289,7 @@ def _read(chunks: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], 
 
 
 def _batches(chunks: Iterable[bytes], opening: bytes) -> Iterator[list[etree._Element]]:
-    """The elements that matter, a chunk's worth at a time. Nothing else may pile up between them."""
+    """Yield the elements that matter, a chunk's worth at a time. Nothing else may pile up between them."""
     parser = etree.XMLPullParser(
         tag=("{*}segment", "{*}file", "{*}meta"),
         resolve_entities=False,
@@ -310,7 +311,7 @@ def _batches(chunks: Iterable[bytes], opening: bytes) -> Iterator[list[etree._El
 
 
 def _prune(element: etree._Element) -> None:
-    """Drop all that came before it."""
+    """Drop everything before `element` from the tree, to free its memory."""
     while (parent := element.getparent()) is not None:
         del parent[: parent.index(element)]
         element = parent
@@ -336,7 +337,7 @@ def _add_segment(file: _SegmentList, seen: set[str], element: etree._Element) ->
 
 
 def _without_repeats(listed: list[_SegmentList]) -> list[_SegmentList]:
-    """One entry for a file that is listed twice, or in instalments. Namesakes stay apart."""
+    """Merge the entries of a file that is listed twice or in instalments, but not others of its name."""
     kept: list[_SegmentList] = []
     latest: dict[str, _SegmentList] = {}
     held: dict[str, tuple[set[str], set[int]]] = {}  # the latest's ids and numbers, once it has a namesake
@@ -375,7 +376,7 @@ def _file_of(file: _SegmentList) -> NzbFile:
 
 
 def _password_forms(text: str) -> list[str]:
-    """Spaces around a password may be part of it, or only the document's layout."""
+    """Return a password with and without the spaces around it, which may be only the XML's layout."""
     forms = dict.fromkeys([text, text.strip()] if text.strip() else [])
     return [form for form in forms if "\n" not in form]
 

@@ -1,4 +1,4 @@
-"""Reducing an NZB to what the main process keeps of it. Run as a module, it does so for its parent."""
+"""The child process that parses a large NZB, and the summary that the main process keeps of any NZB."""
 
 from collections import deque
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ class NzbSummary:
 
 
 def summarize(chunks: deque[bytes]) -> NzbSummary:
-    """Raises ContentFault for anything but a usable NZB. It blocks."""
+    """Parse an NZB and pack it. Raises ContentFault for anything but a usable NZB. Blocking."""
     listing = nzb.parse_chunks(chunks)
     return NzbSummary(
         fingerprint=listing.fingerprint(),
@@ -36,7 +36,7 @@ def summarize(chunks: deque[bytes]) -> NzbSummary:
 
 
 def main() -> None:
-    """Take pieces up to an empty one. Answer with a refusal, or with the packed pieces and a summary."""
+    """Read chunks up to an empty one. Answer with an error's text, or the packed chunks and a summary."""
     parent = child.ParentLink()
     try:
         summary = summarize(deque(iter(lambda: parent.receive(bytes), b"")))

@@ -1,7 +1,7 @@
-"""Reading an uploaded NZB from Trio.
+"""Parses an uploaded NZB without blocking the event loop.
 
-A large one is parsed by a process of its own: in a thread it would slow every answer for seconds,
-and leave the main process hundreds of megabytes larger.
+A large one is parsed by a process of its own: in a thread it would slow every answer for seconds, and leave
+the main process hundreds of megabytes larger.
 """
 
 import io
@@ -23,7 +23,10 @@ _SMALL_CHUNKS = 8  # 2 MiB, which take less time to parse than a process takes t
 
 
 async def read(upload: bytes | IO[bytes]) -> NzbSummary:
-    """Raises ContentFault for anything but a usable NZB, and InfrastructureFault if its process dies."""
+    """Parse an uploaded NZB, which may be gzipped or zipped.
+
+    Raises ContentFault for anything but a usable NZB, and InfrastructureFault if its process dies.
+    """
     chunks = nzb.xml_chunks(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
     first = await trio.to_thread.run_sync(_take, chunks)
     if len(first) < _SMALL_CHUNKS:

@@ -1,4 +1,4 @@
-"""Reading PAR2 files: what they protect, and how many recovery blocks they hold."""
+"""The PAR2 parser: which files a set protects, and how many recovery blocks it holds."""
 
 import hashlib
 import struct
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import sabctools
+
+from nooklet.usenet.filenames import base_name
 
 MAGIC = b"PAR2\0PKT"
 HEAD_BYTES = 16 << 10  # a file is known by the hash of its head
@@ -27,6 +29,8 @@ _MAX_SETS = 100  # in one file
 
 
 class Packet(NamedTuple):
+    """One PAR2 packet whose checksum is correct."""
+
     set_id: bytes
     kind: bytes
     body: bytes  # of a long one, only the start
@@ -36,6 +40,8 @@ class Packet(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ProtectedFile:
+    """A file as a PAR2 set describes it: its name, its size and the checksums of its slices."""
+
     name: str
     size: int
     slice_size: int
@@ -45,17 +51,17 @@ class ProtectedFile:
 
     @property
     def base_name(self) -> str:
-        return self.name.replace("\\", "/").rpartition("/")[2]
+        return base_name(self.name)
 
     def has_head(self, opening: bytes | bytearray) -> bool:
-        return hashlib.md5(opening[: self.size], usedforsecurity=False).digest() == self.head_md5
+        return md5(opening[: self.size]).digest() == self.head_md5
 
     def slice_range(self, index: int) -> tuple[int, int]:
         return index * self.slice_size, min((index + 1) * self.slice_size, self.size)
 
     @property
     def contents(self) -> tuple[int, bytes, int]:
-        """What is the same in every set that describes these bytes."""
+        """A key for the file's bytes, which is the same in every set that describes them."""
         return self.size, self.head_md5, self.crc
 
     @cached_property
@@ -69,7 +75,7 @@ class ProtectedFile:
 
 @dataclass
 class Par2Set:
-    """What the packets of one set have said so far. They repeat, in any order, across its files."""
+    """One PAR2 set, as far as its packets have been read. They repeat, in any order, across its files."""
 
     slice_size: int = 0
     exponents: set[int] = field(default_factory=set)  # one for each recovery block
@@ -78,7 +84,7 @@ class Par2Set:
     _checksums: dict[bytes, list[tuple[bytes, int]]] = field(default_factory=dict)
 
     def protected_files(self) -> list[ProtectedFile] | None:
-        """None while a packet that describes them is still missing, or if they can be no set."""
+        """Return the set's files, or None if a packet is still missing or they can be no valid set."""
         if sum(len(self._checksums.get(file_id, ())) for file_id in self._file_ids) > _MAX_SLICES:
             return None
         files = []
@@ -87,7 +93,7 @@ class Par2Set:
             sums = self._checksums.get(file_id, [])
             if size < 0 or len(sums) != -(-size // self.slice_size):
                 return None
-            crcs, md5s = tuple(crc for _, crc in sums), tuple(md5 for md5, _ in sums)
+            crcs, md5s = tuple(crc for _, crc in sums), tuple(digest for digest, _ in sums)
             files.append(ProtectedFile(name, size, self.slice_size, crcs, md5s, head_md5))
         return files or None
 
@@ -106,8 +112,12 @@ class Par2Set:
             self._checksums[body[:16]] = list(struct.iter_unpack("<16sI", body[16:]))
 
 
+def md5(data: bytes | bytearray = b"") -> "hashlib._Hash":
+    return hashlib.md5(data, usedforsecurity=False)
+
+
 def zero_padded(crc: int, count: int) -> int:
-    """The CRC after `count` more zeros. They only shift its register, so this needs no buffer."""
+    """Return a CRC after `count` more zeros. They only shift its register, so this needs no buffer."""
     return sabctools.crc32_combine(crc ^ 0xFFFFFFFF, 0, count) ^ 0xFFFFFFFF
 
 
@@ -117,11 +127,11 @@ def set_id_of(opening: bytes) -> bytes | None:
 
 
 def packets(path: Path, search_limit: float = float("inf")) -> Iterator[Packet]:
-    """Each sound packet.
+    """Yield each valid packet of a PAR2 file.
 
-    Holes and damage are stepped over, as far as `search_limit` bytes into the file. It gives up on
-    a file in which bad packets overlap again and again, for each has to be read to its end,
-    and on one that is full of signatures or of sets.
+    Holes and damage are stepped over, as far as `search_limit` bytes into the file. It gives up on a file
+    in which bad packets overlap again and again, for each has to be read to its end, and on one that is
+    full of signatures or of sets.
     """
     size = path.stat().st_size
     false_starts_left, sets = _FALSE_STARTS + size // _BYTES_PER_FALSE_START, set()
@@ -149,7 +159,7 @@ def packets(path: Path, search_limit: float = float("inf")) -> Iterator[Packet]:
 
 def _read_body(file: BinaryIO, length: int, prefix: bytes) -> tuple[bytes, bytes]:
     start = file.read(min(length, _CHUNK))
-    digest = hashlib.md5(prefix + start, usedforsecurity=False)
+    digest = md5(prefix + start)
     for done in range(len(start), length, _CHUNK):
         digest.update(file.read(min(_CHUNK, length - done)))
     return start, digest.digest()

@@ -1,14 +1,7 @@
-"""RAR headers, keys and checksums: enough to place stored members without unrar.
+"""RAR headers, keys and checksums: enough to place an uncompressed member without running unrar.
 
-What the headers of a volume say, whichever version of RAR wrote them.
-
-From passwords to AES keys.
-
-A member's own checksum, in the form that its header has.
-
-The headers of RAR 1.5 to 4.
-
-RAR5 headers, as RARLAB's technote describes them.
+`Rar4Reader` and `Rar5Reader` both fill a `RarVolume`. Unpacking with unrar is in
+`postprocessing/archives.py`.
 """
 
 import functools
@@ -26,8 +19,27 @@ import sabctools
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from msgspec import Struct
 
-AES_BLOCK = 16  # AES
+AES_BLOCK = 16
 _ReadAt = Callable[[int, int], bytes]  # from an offset, that many bytes or all that are left
+
+_LONGEST_PASSWORD = 127  # RAR ignores the rest
+_MAX_ROUNDS_LOG2 = 20  # RAR uses 15
+MAX_KEY_SECONDS = 30.0  # of a processor, for one release
+
+_LANES, _LANE_BYTES = 8, 64  # of BLAKE2sp
+_STRIPE = _LANES * _LANE_BYTES
+
+RAR4_SIGNATURE = b"Rar!\x1a\x07\x00"
+_RAR4_MAIN, _RAR4_FILE, _RAR4_SERVICE, _RAR4_END = 0x73, 0x74, 0x7A, 0x7B
+_RAR4_HEADER = struct.Struct("<HBHH")  # CRC, type, flags, size
+_RAR4_FILE_FIELDS = struct.Struct("<IIB4s4xBBHI")
+_RAR4_SALT_BYTES = 8
+_STORED, _RAR4_UNIX, _FIRST_WITH_AES = 0x30, 3, 29
+
+RAR5_SIGNATURE = b"Rar!\x1a\x07\x01\x00"
+_RAR5_MAIN, _RAR5_FILE, _RAR5_ENCRYPTION, _RAR5_END = 1, 2, 4, 5
+_LARGEST_HEADER = 2 << 20
+_RAR5_UNIX = 1
 
 
 class UnreadableHeaders(Exception):
@@ -35,7 +47,7 @@ class UnreadableHeaders(Exception):
 
 
 class Encryption(Struct, frozen=True):
-    """How a key comes from a password. It holds no secret."""
+    """The salt and other parameters that turn a password into a key. Stored in plans; it holds no secret."""
 
     version: int
     salt: bytes
@@ -45,6 +57,8 @@ class Encryption(Struct, frozen=True):
 
 
 class RarChecksum(Struct, frozen=True):
+    """The checksum that a header gives for a member."""
+
     value: bytes  # a little-endian CRC-32, or a BLAKE2sp
     keyed: bool = False  # passed through a MAC, so that it says nothing of an encrypted file
 
@@ -61,12 +75,14 @@ class RarEntry:
     continues: bool = False
     unplaceable: str | None = None  # why its bytes are not simply the member's
     is_folder: bool = False
-    lock: Encryption | None = None
+    lock: Encryption | None = None  # how it is encrypted
     checksum: RarChecksum | None = None  # of the whole member, unless it continues
 
 
 @dataclass
 class RarVolume:
+    """What the headers of one volume say, whichever version of RAR wrote them."""
+
     entries: list[RarEntry] = field(default_factory=list)
     number: int | None = None  # from 0
     is_part: bool = False  # of a set
@@ -79,17 +95,14 @@ def padded(size: int) -> int:
     return -(-size // AES_BLOCK) * AES_BLOCK
 
 
-_LONGEST_PASSWORD = 127  # RAR ignores the rest
-_MAX_ROUNDS_LOG2 = 20  # RAR uses 15
-MAX_KEY_SECONDS = 30.0  # of a processor, for one release
-
-
 class NoMatchingPassword(Exception):
-    """No password opens the lock."""
+    """None of the passwords decrypts the archive."""
 
 
 @dataclass(frozen=True)
 class AesKey:
+    """The key that a password gives for one archive's encryption."""
+
     aes: bytes = field(repr=False)
     iv: bytes = field(repr=False)
     password: str = field(repr=False)
@@ -97,7 +110,7 @@ class AesKey:
 
     @property
     def fingerprint(self) -> bytes:
-        """Safe to store: it finds the key again among the passwords."""
+        """A hash that finds the key again among the passwords, and is safe to store."""
         return hashlib.sha256(b"fingerprint" + self.aes).digest()[:8]
 
     def cipher(self, iv: bytes | None = None) -> Cipher[modes.CBC]:
@@ -106,7 +119,10 @@ class AesKey:
 
 @dataclass
 class KeyBudget:
-    """What a release's keys may cost. Each header may ask for another, and a thread cannot be stopped."""
+    """The CPU time left for deriving a release's keys.
+
+    Each header may ask for another key, and a thread cannot be stopped.
+    """
 
     seconds_left: float = field(default_factory=lambda: MAX_KEY_SECONDS)
 
@@ -121,7 +137,10 @@ def find_key(
     budget: KeyBudget,
     fits: Callable[[AesKey], bool] = lambda _: True,
 ) -> AesKey:
-    """The first password that passes the lock's own check, and that `fits`. Raises NoKey or Unreadable."""
+    """Return the key of the first password that passes the header's own check, and that `fits`.
+
+    Raises NoMatchingPassword or UnreadableHeaders.
+    """
     for password in passwords:
         budget.check()
         started = time.thread_time()
@@ -162,18 +181,15 @@ def _rar5_kdf(password: str, salt: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", password.encode(errors="replace"), salt, rounds)
 
 
-_LANES, _LANE_BYTES = 8, 64
-_STRIPE = _LANES * _LANE_BYTES
-
-
 def checksum_matches(expected: RarChecksum, actual: bytes, key: AesKey | None) -> bool:
+    """Whether `actual` is the checksum that the header gives, which may have passed through a MAC."""
     if expected.keyed and key:
         actual = _xor_fold(hmac.digest(key.mac, actual, "sha256"), len(actual))
     return actual == expected.value
 
 
 def blake2sp(chunks: Iterable[bytes]) -> bytes:
-    """Every chunk but the last must be a multiple of STRIPE."""
+    """Hash a member as RAR5 does. Every chunk but the last must be a multiple of _STRIPE."""
 
     def node(offset: int, depth: int, *, last: bool) -> hashlib.blake2s:
         return hashlib.blake2s(
@@ -192,15 +208,9 @@ def blake2sp(chunks: Iterable[bytes]) -> bytes:
     return root.digest()
 
 
-RAR4_SIGNATURE = b"Rar!\x1a\x07\x00"
-_RAR4_MAIN, _RAR4_FILE, _RAR4_SERVICE, _RAR4_END = 0x73, 0x74, 0x7A, 0x7B
-_RAR4_HEADER = struct.Struct("<HBHH")  # CRC, type, flags, size
-_RAR4_FILE_FIELDS = struct.Struct("<IIB4s4xBBHI")
-_RAR4_SALT_BYTES = 8
-_STORED, _RAR4_UNIX, _FIRST_WITH_AES = 0x30, 3, 29
-
-
 class Rar4Reader:
+    """Reads the headers of one volume of RAR 1.5 to 4."""
+
     def __init__(self, read: _ReadAt, passwords: Sequence[str], budget: KeyBudget) -> None:
         self.volume = RarVolume()
         self.position = len(RAR4_SIGNATURE)
@@ -209,7 +219,7 @@ class Rar4Reader:
         self.key: AesKey | None = None  # of its headers
 
     def read_header(self) -> None:
-        """If `read` raises, nothing has changed, and this may be called again."""
+        """Read the next header. If `read` raises, nothing has changed, and this may be called again."""
         volume = self.volume
         if not self._read(self.position, 1):  # old versions write no last header
             volume.is_read, volume.has_next = True, bool(volume.entries) and volume.entries[-1].continues
@@ -222,7 +232,7 @@ class Rar4Reader:
             raise UnreadableHeaders from None
 
     def _parse_header(self, header: bytes, start: int) -> int:
-        """Returns the length of the header's data."""
+        """Add what a header says to the volume, and return the length of the header's data."""
         volume, (_, kind, flags, _), body = (
             self.volume,
             _RAR4_HEADER.unpack_from(header),
@@ -306,13 +316,9 @@ def _rar4_name(raw: bytes, *, packed: bool) -> str:
     return narrow.decode(errors="replace")
 
 
-RAR5_SIGNATURE = b"Rar!\x1a\x07\x01\x00"
-_RAR5_MAIN, _RAR5_FILE, _RAR5_ENCRYPTION, _RAR5_END = 1, 2, 4, 5
-_LARGEST_HEADER = 2 << 20
-_RAR5_UNIX = 1
-
-
 class _FieldReader:
+    """Reads the fields of a RAR5 header, one after another."""
+
     def __init__(self, data: bytes) -> None:
         self._data, self.position = data, 0
 
@@ -337,6 +343,8 @@ class _FieldReader:
 
 
 class Rar5Reader:
+    """Reads the headers of one RAR5 volume, as RARLAB's technote describes them."""
+
     def __init__(self, read: _ReadAt, passwords: Sequence[str], budget: KeyBudget) -> None:
         self.volume = RarVolume(number=0)
         self.position = len(RAR5_SIGNATURE)
@@ -344,7 +352,7 @@ class Rar5Reader:
         self.key: AesKey | None = None  # of its headers
 
     def read_header(self) -> None:
-        """If `read` raises, nothing has changed, and this may be called again."""
+        """Read the next header. If `read` raises, nothing has changed, and this may be called again."""
         header, start = self._next_header()
         fields = _FieldReader(header)
         kind, flags = fields.number(), fields.number()
@@ -424,7 +432,7 @@ def _with_extras(entry: RarEntry, extras: _FieldReader) -> RarEntry:
 
 
 def _rar5_encryption(fields: _FieldReader, *, has_iv: bool) -> tuple[Encryption, bool]:
-    """The lock, and whether it keys the checksums."""
+    """Parse an encryption record. Also returns whether the checksums are keyed."""
     if fields.number() != 0:  # the only version so far is AES-256
         raise UnreadableHeaders
     flags, rounds_log2, salt = fields.number(), fields.take(1)[0], fields.take(16)

@@ -20,6 +20,8 @@ QuotaPeriod = Literal["once", "month"]
 
 
 class Server(Struct, frozen=True, kw_only=True):
+    """The settings of one news server."""
+
     host: str
     port: int
     tls: bool = True
@@ -37,12 +39,12 @@ class Server(Struct, frozen=True, kw_only=True):
 
     @property
     def account(self) -> tuple[str, int, str]:
-        """Two servers with the same account are duplicates."""
+        """The host, port and user name. Two servers with the same account are duplicates."""
         return self.host, self.port, self.username
 
     @property
     def account_key(self) -> str:
-        """What its bytes are counted under. It does not show the user name."""
+        """The key that its traffic is counted under. It does not show the user name."""
         return hashlib.sha256("\n".join(map(str, self.account)).encode()).hexdigest()[:32]
 
     def __repr__(self) -> str:
@@ -50,7 +52,10 @@ class Server(Struct, frozen=True, kw_only=True):
 
 
 def parse_server(url: str, priority: int = 0) -> Server:
-    """Raises ValueError with the end of a sentence, which never repeats the URL: it holds a password."""
+    """Parse a server's URL.
+
+    Raises ValueError with the end of a sentence, which never repeats the URL: it holds a password.
+    """
     try:
         parts = urlsplit(url)
         host, port = parts.hostname, parts.port
@@ -87,7 +92,7 @@ def parse_server(url: str, priority: int = 0) -> Server:
 
 
 def parse_quota(text: str, name: str = "quota") -> int:
-    """Providers sell decimal gigabytes, so only GiB and its kin are binary."""
+    """Parse a size such as 500G. Providers sell decimal gigabytes, so only GiB and its kin are binary."""
     if match := re.fullmatch(r"(\d{1,16}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.lower()):
         number, prefix, binary = match.groups("")
         scale: int = (1024 if binary else 1000) ** ["", *"kmgt"].index(prefix)
@@ -110,7 +115,7 @@ def edited_server(
     quota: int | None = None,
     quota_period: QuotaPeriod | None = None,
 ) -> Server:
-    """`old`, or a new server, with what a person typed. A scheme, port or login in `host` wins.
+    """Return `old`, or a new server, with what the user typed. A scheme, port or login in `host` wins.
 
     Raises ValueError with the end of a sentence.
     """

@@ -1,4 +1,4 @@
-"""Reading another downloader's settings, a sabnzbd.ini or an nzbget.conf, for what Nooklet has too."""
+"""Reads a sabnzbd.ini or an nzbget.conf, for the servers and other settings that Nooklet has too."""
 
 import re
 from collections import defaultdict
@@ -43,13 +43,18 @@ _Options = dict[str, str]  # by name in lower case; what is adopted is taken out
 
 @dataclass(frozen=True)
 class ImportedServer:
+    """A news server from the file, and whether it was switched on there."""
+
     server: Server
     enabled: bool
 
 
 @dataclass
 class ImportedSettings:
-    """The sentences name settings, and never quote their values: those may be secret."""
+    """What can be imported from the file, and sentences on what cannot.
+
+    The sentences name settings, and never quote their values: those may be secret.
+    """
 
     found: list[ImportedServer] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # a sentence for each server that cannot be used
@@ -61,13 +66,15 @@ class ImportedSettings:
 
 @dataclass
 class _RawSettings:
+    """The file's options as text, in the same form for both programs."""
+
     servers: dict[str, _Options] = field(default_factory=dict)
     categories: dict[str, _Options] = field(default_factory=dict)
     general: _Options = field(default_factory=dict)
 
 
 def read_settings(text: str) -> ImportedSettings:
-    """Raises ContentFault if `text` is neither kind of file, or names no server."""
+    """Read either program's settings. Raises ContentFault if `text` is neither, or names no server."""
     lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
     lines = [line.lstrip() if len(line) <= _LONGEST_LINE else "" for line in lines]
     if (settings := _nzbget_settings(lines)).servers:
@@ -97,7 +104,9 @@ def _collect(
             continue
         host = found.server.host
         if int(asked or 0) > MAX_CONNECTIONS:
-            imported.left_out.append(f"{host} gets {MAX_CONNECTIONS} connections, which is Nooklet's most.")
+            imported.left_out.append(
+                f"{host} gets {MAX_CONNECTIONS} connections, the most that Nooklet uses."
+            )
         imported.left_out += _without_counterpart(f"of {host}", options)
     for read in readers:
         try:
@@ -128,7 +137,7 @@ def _collect_the_rest(settings: _RawSettings, imported: ImportedSettings) -> Non
 
 
 def _without_counterpart(whose: str, options: _Options) -> list[str]:
-    """A sentence that names those that are set, if any is. Not checking certificates is a setting too."""
+    """Name in one sentence the options that are set, if any is. Not checking certificates counts."""
     names = [
         name
         for name, value in options.items()
@@ -207,7 +216,7 @@ def _options_of(section: Mapping[str, object]) -> _Options:
 
 
 def _unquoted(value: str) -> str:
-    """ConfigObj unquotes only when it also splits values at commas, which would spoil a password."""
+    """Remove a value's quotes. ConfigObj does so only when it also splits at commas, spoiling passwords."""
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] in "\"'" else value
 
 
@@ -248,7 +257,7 @@ def _server(options: _Options, *, tls: str, priority: str) -> Server:
 
 
 def _sabnzbd_speed(options: _Options, imported: ImportedSettings) -> None:
-    """Its limit is a percentage of the line's speed. At 100, that speed is the limit."""
+    """Import SABnzbd's speed limit, a percentage of the line's speed. At 100, that speed is the limit."""
     line, percentage = options.pop("bandwidth_max", ""), _number(options, "bandwidth_perc")
     if not (rate := _RATE.fullmatch(line or "0")):
         raise ValueError("needs a speed such as 10M for bandwidth_max")
@@ -284,7 +293,7 @@ def _nzbget_quota(options: _Options, imported: ImportedSettings) -> None:
 
 
 def _import_overall_quota(imported: ImportedSettings, name: str, size: int, *, is_monthly: bool) -> None:
-    """Nooklet's quotas are each server's own, which is the same thing only when there is one server."""
+    """Import a quota on all downloads. Nooklet's are per server, so this needs a single server."""
     if size and is_monthly and len(imported.found) == 1 and not (only := imported.found[0]).server.quota:
         server = msgspec.structs.replace(only.server, quota=size, quota_period="month")
         imported.found = [replace(only, server=server)]

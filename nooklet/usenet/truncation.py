@@ -31,6 +31,8 @@ class Truncation(NamedTuple):
 
 
 class _VideoFile:
+    """An open video, for small reads at any offset."""
+
     def __init__(self, file: io.FileIO) -> None:
         self._file, self.size = file, file.seek(0, io.SEEK_END)
 
@@ -45,13 +47,13 @@ class _VideoFile:
         return Truncation(declared, found) if declared > self.size else None
 
     def blank_from(self, index: int, end: int) -> Truncation | None:
-        """Zeros both where its index must begin and at its end: it was sized first, and never filled."""
+        """Detect a file that was preallocated and never filled: zeros at its index, and at its end."""
         is_blank = self.read(index, 8) == bytes(8) and not any(self.read(end - _ZERO_BYTES, _ZERO_BYTES))
         return Truncation(self.size, "it ends in zeros where its index should be") if is_blank else None
 
 
 def find_truncation(path: Path) -> Truncation | None:
-    """None for a whole video, and for any other file. Raises OSError."""
+    """Return how a video is cut short, or None for a whole video and any other file. Raises OSError."""
     with path.open("rb", buffering=0) as opened:
         file = _VideoFile(opened)
         opening = file.read(0, 24)
@@ -146,7 +148,7 @@ def _indexed_end(file: _VideoFile, start: int, end: int) -> int:
 
 
 def _avi(file: _VideoFile) -> Truncation | None:
-    """An OpenDML file is several RIFF chunks, and its header lists an index in each."""
+    """Check an AVI. An OpenDML file is several RIFF chunks, and its header lists an index in each."""
     head, position = file.read(0, _HEAD_BYTES), 0
     for _ in range(_MAX_PARTS):
         header = file.read(position, 12)
@@ -179,7 +181,7 @@ def _blank_avi_index(file: _VideoFile, head: bytes, end: int) -> Truncation | No
 
 
 def _asf(file: _VideoFile, header_size: int) -> Truncation | None:
-    """The data object counts, and not the size of the file, which is often left as it was by an editor."""
+    """Check an ASF by its data object, since an editor often leaves the declared file size as it was."""
     data = file.read(header_size, 24)
     size = int.from_bytes(data[16:], "little")
     is_declared = data.startswith(_ASF_DATA) and size < 1 << 48  # a broadcast may give any size
@@ -187,7 +189,7 @@ def _asf(file: _VideoFile, header_size: int) -> Truncation | None:
 
 
 def _flv(file: _VideoFile) -> Truncation | None:
-    """The declared size can be stale, so the file must also end in the middle of a tag."""
+    """Check an FLV. The declared size can be stale, so the file must also end in the middle of a tag."""
     number = file.read(0, 4096).partition(_FLV_SIZE)[2][:8]
     declared = struct.unpack(">d", number)[0] if len(number) == 8 else 0
     last_size = int.from_bytes(file.read(file.size - 4, 4))

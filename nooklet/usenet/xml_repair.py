@@ -1,7 +1,7 @@
-"""Mends the XML of indexers that build it by pasting text together.
+"""Fixes the malformed XML of indexers that build it by pasting text together.
 
-Nothing here removes an element or closes one, so a file that is cut short stays malformed. The
-parser's own recovery is no use for that reason: it drops what it cannot read.
+Nothing here removes an element or closes one, so a file that is cut short stays malformed. The parser's own
+recovery is no use for that reason: it drops what it cannot read.
 """
 
 import codecs
@@ -16,7 +16,7 @@ CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\r\n"))
 _START = re.compile(rb"<(\?xml|!DOCTYPE|(\w+:)?nzb)")
 _DECLARATION = re.compile(rb"""<\?xml[^>]{0,100}encoding\s*=\s*["']([^"']*)["'][^>]{0,100}>""", re.I)
 _MEANS_UTF8 = re.compile(rb"utf-?(8|16)|(us-)?ascii|", re.I)  # true UTF-16 never gets that far
-_LONG_REACH = 256 << 10  # the longest comment or CDATA section, and the longest piece
+_LONG_REACH = 256 << 10  # the longest comment or CDATA section, and the longest chunk
 _REACH = 4 << 10  # more than a pattern for pasted text needs to see
 _END = b"</nzb>"
 _CDATA_OR_COMMENT = re.compile(rb"<!(?:\[CDATA\[(.*?)(?:\]\]>|\Z)|--.*?(?:-->|\Z))", re.S)
@@ -30,9 +30,9 @@ _BRACKETED_ID = re.compile(rb'><([^\s<>"@]{1,250}@[^\s<>"]{1,250})>(?=\s*</)')
 
 
 def repair_nzb(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield the same document with its escaping and its stray text fixed.
+    """Yield the same document, with its missing escapes added and stray text removed.
 
-    It takes and gives pieces, cut anywhere, so that a large document is never copied whole.
+    It takes and gives chunks, cut anywhere, so that a large document is never copied whole.
     """
     opening = _opening(chunks)
     chunks = itertools.chain([opening], chunks)
@@ -57,7 +57,7 @@ def drop_chunks_after_end(chunks: deque[bytes]) -> None:
 
 
 def repair_feed(xml: bytes) -> bytes:
-    """For search results, where only names and links are pasted in."""
+    """Fix the XML of search results, where only names and links are pasted in."""
     xml = _CDATA_OR_COMMENT.sub(_as_text, xml.translate(None, CONTROL_BYTES), _MAX_FIXES)
     return _AMPERSAND.sub(_reference, xml, _MAX_FIXES)
 
@@ -68,7 +68,7 @@ def _replace(
     chunks: Iterator[bytes],
     reach: int = _REACH,
 ) -> Iterator[bytes]:
-    """`pattern.sub` across pieces, for a pattern that looks no further ahead than `reach`."""
+    """Apply `pattern.sub` across chunks, for a pattern that looks no further ahead than `reach`."""
     held = b""
     for chunk in chunks:
         held += chunk
@@ -85,7 +85,7 @@ def _replace(
 
 
 def _opening(chunks: Iterator[bytes]) -> bytes:
-    """Take enough pieces to hold the start of the document."""
+    """Take enough chunks to hold the start of the document."""
     opening = b""
     for chunk in chunks:
         if len(opening := opening + chunk) >= 2 * _REACH:
@@ -128,7 +128,7 @@ def _escaped(text: bytes) -> bytes:
 
 
 def _reference(found: re.Match[bytes]) -> bytes:
-    """An HTML entity or a number becomes its character. Any other ampersand is text."""
+    """Turn an HTML entity or a number into its character. Any other ampersand is text."""
     written = found[0].decode()
     is_known = written.startswith("&#") or written[1:] in html.entities.html5
     meant = html.unescape(written) if is_known else written

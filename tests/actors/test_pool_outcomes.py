@@ -36,7 +36,7 @@ def provider(release):
         ("502 Too many connections", Cause.INFRASTRUCTURE, "no more connections"),
         ("481 max simultaneous IP addresses reached", Cause.INFRASTRUCTURE, "another address"),
         ("482 Download limit exceeded", Cause.INFRASTRUCTURE, "used up or expired"),
-        ("400 Back soon", Cause.INFRASTRUCTURE, "broke off"),
+        ("400 Back soon", Cause.INFRASTRUCTURE, "dropped the connection"),
         ("481 Authentication failed", Cause.CONFIGURATION, "refused the login"),
     ],
 )

@@ -11,7 +11,7 @@ from nooklet.demo.spool import Spool, write_nzb
 from nooklet.runtime.faults import innermost
 from nooklet.usenet import nzb
 from nooklet.usenet.manifest import POSTED
-from nooklet.usenet.postprocessing import RESULT, postprocess
+from nooklet.usenet.postprocessing.steps import RESULT, postprocess
 from nooklet.usenet.servers import parse_server
 from nooklet.usenet.transfer.transfer import TransferOptions, UsenetTransfer
 from tests.support.folders import files_in

@@ -214,7 +214,7 @@ PAST_A_LIMIT = {
     "prefixed segments": (lambda: b"<n:segment\n/>" * 970_001, "1,000,000 segments"),
     "files": (lambda: b"<file/>" * 100_001, "100,000 files"),
     "ampersands": (lambda: (b"<file/>" + b"&" * 1000) * 6000, "6,000,000 tags and ampersands"),
-    "padding": (lambda: b"<a/>" * 200_000, "256 KiB on end"),
+    "padding": (lambda: b"<a/>" * 200_000, "256 KiB in a row"),
     "passwords": (lambda: b"".join(PASSWORD % (b"%d" % n) for n in range(101)), "100 passwords"),
     "a long password": (lambda: PASSWORD % (b"x" * 1001), "1,000 characters"),
 }

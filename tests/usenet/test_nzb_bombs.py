@@ -21,7 +21,7 @@ except ContentFault as fault:
 ENTITIES = b"".join(b'<!ENTITY e%d "%s">' % (n + 1, b"&e%d;" % n * 10) for n in range(10))
 LAUGHS = b'<!DOCTYPE nzb [<!ENTITY e0 "ha">%s]><nzb><file subject="&e10;"/></nzb>' % ENTITIES
 LONG_PASSWORD = b'<meta type="password">%s</meta>' % (b"x" * 200_000)
-PADDED = "256 KiB on end with no file or segment"
+PADDED = "256 KiB in a row with no file or segment"
 
 
 def bomb(start, unit, mebibytes, end=b"</nzb>"):

@@ -24,8 +24,8 @@ from nooklet.runtime.faults import Cause, ContentFault, Fault, InfrastructureFau
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.filenames import is_video
 from nooklet.usenet.manifest import StagingLost
-from nooklet.usenet.postprocessing import RESULT, postprocess
 from nooklet.usenet.postprocessing.naming import main_comic
+from nooklet.usenet.postprocessing.steps import RESULT, postprocess
 from nooklet.usenet.truncation import Truncation, find_truncation
 
 _SAMPLE_SHARE = 0.1  # a video with no telling name is a sample if it is this small beside a whole one

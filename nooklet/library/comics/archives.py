@@ -106,7 +106,7 @@ def kind_of(path: Path) -> str:
     with path.open("rb") as file:
         opening = file.read(_MAX_PREAMBLE_BYTES)
     kind = file_formats.detect_format(opening)
-    if kind in file_formats.ARCHIVES:
+    if kind in (".rar", ".7z", ".zip"):
         return kind
     if kind or _OTHER_FORMATS.match(opening):
         raise UnverifiableComic("It is of a format that Nooklet does not read.")

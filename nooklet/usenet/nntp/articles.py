@@ -1,9 +1,9 @@
-"""A decoded article, and whether to believe it.
+"""Turns a server's reply into a decoded article, and checks it against its CRC.
 
-Reads the yEnc that the fast decoder misreads: from posting tools that bend the format.
-
-The keyword lines are found wherever they stand, and their fields in any order. Where the data can be
-read in several ways, the article's own CRC or length decides, so a corrupt article stays corrupt.
+`article_from_reply` takes the result of sabctools' fast decoder. `article_from_text` is the slow fallback
+for posting tools that bend the yEnc format. It finds the keyword lines wherever they stand, and their
+fields in any order. Where the data can be read in several ways, the article's own CRC or length decides, so
+a corrupt article stays corrupt.
 """
 
 import contextlib
@@ -18,9 +18,22 @@ from functools import lru_cache
 import sabctools
 from zlib_ng.zlib_ng import crc32
 
+# For `article_from_text`.
+_BEGIN = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]{0,80}=ybegin2?[ \t]([^\r\n]{0,2000})")
+_PART = re.compile(rb"(?i)=ypart(?=[ \t\r\n])([^\r\n]{0,200})")
+_PART_LINE = re.compile(rb"\s{0,200}" + _PART.pattern.removeprefix(b"(?i)"), re.I)
+_END = re.compile(rb"(?i)=yend(?=\s|\Z)([^\r\n]{0,200})")
+_FIELD = re.compile(rb"(?i)(part|total|line|size|begin|end|p?crc32)[ \t]*=[ \t]*(?:0x)?(-?[0-9a-f]{1,20})\b")
+_NAME = re.compile(rb"(?i)name[ \t]*=")
+_LATE_FIELDS = re.compile(rb"(?i)(?:[ \t](?:part|total|line|size)=\d{1,20}[ \t]{0,9}){1,4}\Z")
+_USUAL_TAIL = 1024  # searching a whole article costs more than decoding it
+_LARGEST_FILE = 1 << 43
+
 
 @dataclass(frozen=True, slots=True)
 class Article:
+    """One decoded article, and its place in the posted file."""
+
     data: bytearray
     offset: int  # in the posted file
     crc: int  # of `data` as it arrived
@@ -35,7 +48,10 @@ class Article:
 
 
 def article_from_reply(reply: sabctools.NNTPResponse) -> Article | None:
-    """None for a body that holds no data, such as a takedown notice, or data with no known place."""
+    """Return the article that the fast decoder found.
+
+    None for a body that holds no data, such as a takedown notice, or data with no known place.
+    """
     data, name = reply.data, tidy_name(reply.file_name or "")
     if not data:
         is_empty_file = reply.crc_expected == 0 and not reply.file_size
@@ -67,17 +83,6 @@ def tidy_name(name: str) -> str:
     return name
 
 
-_BEGIN = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]{0,80}=ybegin2?[ \t]([^\r\n]{0,2000})")
-_PART = re.compile(rb"(?i)=ypart(?=[ \t\r\n])([^\r\n]{0,200})")
-_PART_LINE = re.compile(rb"\s{0,200}" + _PART.pattern.removeprefix(b"(?i)"), re.I)
-_END = re.compile(rb"(?i)=yend(?=\s|\Z)([^\r\n]{0,200})")
-_FIELD = re.compile(rb"(?i)(part|total|line|size|begin|end|p?crc32)[ \t]*=[ \t]*(?:0x)?(-?[0-9a-f]{1,20})\b")
-_NAME = re.compile(rb"(?i)name[ \t]*=")
-_LATE_FIELDS = re.compile(rb"(?i)(?:[ \t](?:part|total|line|size)=\d{1,20}[ \t]{0,9}){1,4}\Z")
-_USUAL_TAIL = 1024  # searching a whole article costs more than decoding it
-_LARGEST_FILE = 1 << 43
-
-
 def is_misread(reply: sabctools.NNTPResponse) -> bool:
     """Whether the text of this reply may hold more than the fast decoder made of it."""
     if reply.format is None:
@@ -98,7 +103,7 @@ def is_misread(reply: sabctools.NNTPResponse) -> bool:
 
 
 def article_from_text(reply: bytes) -> Article | None:
-    """The article in a whole reply, as the server sent it."""
+    """Decode the article in a whole reply, as the server sent it, allowing for malformed yEnc."""
     if not (begin := _BEGIN.search(body := reply.removesuffix(b".\r\n"))):
         return article_from_reply(decode_reply(reply))
     ranged = _PART.search(body, begin.start(), begin.end() + 1)
@@ -139,7 +144,10 @@ def decode_reply(reply: bytes) -> sabctools.NNTPResponse:
 
 
 def _read_heading(line: bytes) -> tuple[str, dict[str, bytes]]:
-    """The name should come last. Fields after it count only if they were not given before it."""
+    """Return the name and the fields of a =ybegin line.
+
+    The name should come last. Fields after it count only if they were not given before it.
+    """
     before, name = [*_NAME.split(line, maxsplit=1), b""][:2]
     fields = _fields(before)
     if (late := _LATE_FIELDS.search(name)) and fields.keys().isdisjoint(more := _fields(late[0])):
@@ -160,7 +168,7 @@ def _number(fields: dict[str, bytes], key: str) -> int:
 
 
 def _candidate_bodies(lines: bytes) -> Iterator[bytes]:
-    """The lines for the decoder, with their leading dots and trailing blanks taken in each way."""
+    """Yield the lines for the decoder, once for each way to take their leading dots and blanks."""
     yield lines
     split = [line.rstrip(b"\r") for line in lines.split(b"\n")]
     yield (usual := b"\r\n".join(split))  # the server took a bare LF for a line's end

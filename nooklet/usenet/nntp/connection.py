@@ -1,11 +1,7 @@
-"""One speed limit across all connections, and a count of those that share the line.
+"""One logged-in NNTP connection, and the speed limit that all connections share.
 
-One logged-in NNTP connection.
-
-It reads a non-blocking socket straight into sabctools' decoder, which takes about half the CPU of
-`trio.SSLStream`. Every method raises ServerFault, after which the connection is of no more use.
-
-Trying a server out, without downloading anything.
+A connection reads a non-blocking socket straight into sabctools' decoder, which takes about half the CPU of
+`trio.SSLStream`.
 """
 
 import contextlib
@@ -25,8 +21,21 @@ from nooklet.usenet.servers import Server
 
 _BURST = 0.1  # seconds of unused allowance that may be made up for
 
+CONNECT_TIMEOUT = 15.0  # for all of the connection, the handshake and the login
+STALL_TIMEOUT = 3.0  # for a silent connection that others are waiting for
+MIN_BYTES_PER_TIMEOUT = 120_000  # the bytes that any line carries in that time, over all its connections
+_BUFFER_BYTES = 256 << 10
+_LARGEST_REPLY = 16 << 20
+
+_T = TypeVar("T")
+
+_ANSWER_TIMEOUT = 25.0
+NONEXISTENT_ARTICLE = "probe@nooklet.invalid"
+
 
 class SpeedLimiter:
+    """One speed limit across all connections, and a count of those that share the line."""
+
     def __init__(self) -> None:
         self.readers = 0  # connections that wait for their servers just now
         self._limit = 0
@@ -35,11 +44,12 @@ class SpeedLimiter:
         self._pause = trio.CancelScope()
 
     def set_limit(self, bytes_per_second: int) -> None:
-        """0 lifts the limit. A change takes effect at once."""
+        """Change the limit at once. 0 lifts it."""
         self._limit, self._next_read_at = bytes_per_second, 0.0
         self._pause.cancel()
 
     async def wait_for(self, size: int) -> None:
+        """Wait until the limit allows for the `size` bytes that were just read."""
         if not self._limit:
             return
         async with self._lock:
@@ -51,17 +61,8 @@ class SpeedLimiter:
                     await trio.sleep_until(self._next_read_at)
 
 
-CONNECT_TIMEOUT = 15.0  # for all of the connection, the handshake and the login
-STALL_TIMEOUT = 3.0  # for a silent connection that others are waiting for
-MIN_BYTES_PER_TIMEOUT = 120_000  # the bytes that any line carries in one patience, over all its connections
-_BUFFER_BYTES = 256 << 10
-_LARGEST_REPLY = 16 << 20
-
-T = TypeVar("T")
-
-
 class _TextDecoder:
-    """Stands in for the decoder, and leaves each article as text, for `sloppy_yenc` to read."""
+    """Replaces the fast decoder, and keeps each reply as text for `article_from_text`."""
 
     def __init__(self) -> None:
         self.buffer = bytearray(_BUFFER_BYTES)
@@ -79,7 +80,7 @@ class _TextDecoder:
         return found >= 0
 
     def __next__(self) -> sabctools.NNTPResponse:
-        """The reply with only its first line."""
+        """Take the next reply, and return only its first line. All of it is in `latest`."""
         ending = self._ending
         self.latest = bytes(self._pending[: self._searched + len(ending)])
         del self._pending[: len(self.latest)]
@@ -92,6 +93,11 @@ class _TextDecoder:
 
 
 class NntpConnection:
+    """One logged-in connection to a news server.
+
+    Every method raises ServerFault, after which the connection is of no more use.
+    """
+
     def __init__(self, server: Server, sock: socket.socket) -> None:
         self.server = server
         self.round_trip = 0.0
@@ -149,11 +155,11 @@ class NntpConnection:
     async def next_reply(
         self, time_limit: float, blocks_others: Callable[[], bool] = lambda: False
     ) -> sabctools.NNTPResponse:
-        """The next whole reply, decoded.
+        """Read and decode the next whole reply.
 
-        In each `time_limit` seconds of waiting, it must bring its share of the slowest line's bytes.
-        Time under the speed limit is no waiting. A silence ends sooner if `blocks_others` says that it
-        keeps others waiting.
+        In each `time_limit` seconds of waiting, the connection must bring its share of
+        MIN_BYTES_PER_TIMEOUT. Time under the speed limit is no waiting. A silence ends sooner if
+        `blocks_others` says that it keeps others waiting.
         """
         size = size_before = 0
         waited, readers = 0.0, 1
@@ -191,7 +197,7 @@ class NntpConnection:
         return ServerFault(classify_refusal(reply.status_code, text), self.server, f'it said "{text}"')
 
     async def _wait_for_data(self, time_limit: float, blocks_others: Callable[[], bool]) -> float:
-        """Returns the seconds that it waited, without those for which this process was frozen."""
+        """Wait for data, and return the seconds that took, without any for which this process was frozen."""
         silence = 0.0
         self.limiter.readers += 1
         try:
@@ -208,7 +214,7 @@ class NntpConnection:
             self.limiter.readers -= 1
 
     def _check_overflow(self) -> None:
-        """An article with bare LFs is one line to the decoder, and fills its buffer."""
+        """Fail if the decoder's buffer is full: an article with bare LFs is one line to it."""
         if isinstance(self._decoder, sabctools.Decoder) and not memoryview(self._decoder):
             self.is_overflowed = True
             raise self._dropped("a line had no end") from None
@@ -220,7 +226,7 @@ class NntpConnection:
             return sabctools.unlocked_ssl_recv_into(self._socket, self._decoder)
         return self._socket.recv_into(self._decoder)
 
-    async def _when_ready(self, operation: Callable[..., T], *arguments: object) -> T:
+    async def _when_ready(self, operation: Callable[..., _T], *arguments: object) -> _T:
         while True:
             try:
                 return operation(*arguments)
@@ -290,14 +296,11 @@ def _describe_error(error: BaseException) -> str:
     return (os.strerror(code) if code else str(error)).lower()
 
 
-_ANSWER_TIMEOUT = 25.0
-NONEXISTENT_ARTICLE = "probe@nooklet.invalid"
-
-
 async def ping_server(server: Server, command: str | None = None) -> float:
-    """Connect, log in and ask for an article. Returns the round trip in seconds, or raises ServerFault.
+    """Test a server without downloading anything: connect, log in and ask for an article.
 
-    `command` is one that the server left unanswered, and must now answer in full as well.
+    Returns the round trip in seconds, or raises ServerFault. `command` is one that the server left
+    unanswered, and must now answer in full as well.
     """
     tls = await trio.to_thread.run_sync(client_context)
     connection = await NntpConnection.open(server, tls)

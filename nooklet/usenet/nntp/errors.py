@@ -1,4 +1,4 @@
-"""Telling apart the ways in which a server lets us down. None of them counts against a release."""
+"""The ways in which a news server can fail, and how to tell them apart. None counts against a release."""
 
 import re
 from enum import Enum
@@ -10,10 +10,10 @@ from nooklet.usenet.servers import Server
 
 
 class ServerProblem(Enum):
-    """Each has a cause, the seconds until the server's first retry, and a sentence."""
+    """A kind of server failure, with its cause, the seconds until the first retry, and its message."""
 
     UNREACHABLE = (Cause.INFRASTRUCTURE, 5.0, "Cannot reach the news server {server}: {detail}.")
-    DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} broke off the connection: {detail}.")
+    DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} dropped the connection: {detail}.")
     SLOW = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} does not answer in time: {detail}.")
     CONNECTION_LIMIT = (
         Cause.INFRASTRUCTURE,
@@ -57,6 +57,8 @@ class ServerProblem(Enum):
 
 
 class ServerFault(Fault):
+    """A news server failed. The message never holds the user name or the password."""
+
     def __init__(self, problem: ServerProblem, server: Server, detail: str) -> None:
         # Some servers echo the command that they refuse.
         for secret in sorted(filter(None, (server.username, server.password)), key=len, reverse=True):
@@ -90,7 +92,7 @@ _SERVER_ERROR_CODES = (400, 403, 503)  # whatever the words, these do not say th
 
 
 def classify_refusal(code: int, reply: str) -> ServerProblem:
-    """What a server means by a refusal, of the greeting, the login or a later command."""
+    """Tell what a server means when it refuses the greeting, the login or a later command."""
     text = reply.lower()
     if code >= 400 and not re.search("idle|timeout|timed out", text):
         for problem, pattern in _REFUSAL_PATTERNS:

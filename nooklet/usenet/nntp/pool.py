@@ -1,6 +1,6 @@
-"""One server's share of a transfer: its connections, and what they do when it misbehaves.
+"""Fetches one job's articles from several servers, asking each only for what those before it cannot give.
 
-Fetches articles from several servers, asking each only for what those before it cannot give.
+`ServerPool` decides which server gets each request. A `ServerWorker` for each server runs its connections.
 """
 
 import contextlib
@@ -10,20 +10,20 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import sabctools
 import trio
 
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
 from nooklet.usenet.nntp.articles import Article, article_from_reply, article_from_text, is_misread
-from nooklet.usenet.nntp.connection import NONEXISTENT_ARTICLE, NntpConnection, SpeedLimiter
+from nooklet.usenet.nntp.connection import NONEXISTENT_ARTICLE, NntpConnection
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem, means_missing
 from nooklet.usenet.nntp.server_state import ConnectionSlot, ConnectionSlots, ServerState, SharedState
 from nooklet.usenet.servers import MAX_PIPELINE, Server
 
 RECONNECT_DELAYS = (0.25, 1.0, 2.0)  # then the server is taken to be down
-FIRST_TIMEOUT = 15.0  # for a silent or trickling connection; it doubles each time that an article is tried
+READ_TIMEOUTS = Backoff.exponential(15.0, MINUTE)  # for a silent or trickling connection, by earlier tries
 CHECK_TIMEOUT = 5.0  # for another article after an overdue one, while another server can stand in
 MAX_TRIES = 3  # on one server, for an article that breaks every connection
 MAX_OVERDUE = 3  # articles in a row; then the server is taken to be down, if another can stand in
@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True, eq=False)
 class ArticleRequest:
+    """One article to fetch, and what has happened to it on each server so far."""
+
     file: int
     segment: int
     message_id: str
@@ -48,29 +50,14 @@ class ArticleRequest:
     unanswered: ServerFault | None = None  # why one of those gave no answer at all
 
 
-class Dispatcher(Protocol):
-    """What a feed needs from its pool."""
-
-    limiter: SpeedLimiter
-    last_article_id: str | None
-
-    def backlog(self, worker: "ServerWorker") -> int: ...
-    def take(self, worker: "ServerWorker") -> ArticleRequest: ...
-    def reassign(self, worker: "ServerWorker", request: ArticleRequest) -> bool: ...
-    def has_backup(self, worker: "ServerWorker") -> bool: ...
-    def wake(self) -> None: ...
-    async def wait(self) -> None: ...
-    async def answered(
-        self, worker: "ServerWorker", request: ArticleRequest, article: Article | None
-    ) -> None: ...
-
-
 class ServerWorker:
+    """Runs one job's connections to one server: it sends requests, and handles timeouts and drops."""
+
     def __init__(
         self,
         server: Server,
         tls: ssl.SSLContext,
-        pool: Dispatcher,
+        pool: "ServerPool",
         slots: ConnectionSlots,
         state: ServerState,
     ) -> None:
@@ -88,7 +75,7 @@ class ServerWorker:
 
     @property
     def is_used_up(self) -> bool:
-        """By our count or by its provider's, and so not merely down."""
+        """Whether the server's quota is reached, by our count or its provider's. That is not an outage."""
         return self.fault is not None and self.fault.problem in (
             ServerProblem.OWN_QUOTA,
             ServerProblem.PROVIDER_QUOTA,
@@ -121,7 +108,7 @@ class ServerWorker:
                     if overdue := await self._use(slot):
                         await self._check_silence(slot, overdue)
                 elif not self.fault:  # the server takes fewer connections than we were told
-                    await trio.sleep(_REFUSED_PAUSE)  # seated, so that nobody else tries
+                    await trio.sleep(_REFUSED_PAUSE)  # holding the slot, so that nobody else tries
 
     async def _connect(self, slot: ConnectionSlot) -> bool:
         # One connection goes first: twenty failed logins at once can get an account locked.
@@ -160,7 +147,7 @@ class ServerWorker:
             state.is_being_checked = False
 
     async def _ask_for_another(self, slot: ConnectionSlot, overdue: ArticleRequest) -> None:
-        """It must say no to an article that does not exist, and answer in full for one that does."""
+        """Check that the server denies an article that does not exist, and sends one that does."""
         connection, is_healthy, command = slot.connection, False, None
         assert connection is not None
         connection.limiter = self._pool.limiter
@@ -169,7 +156,7 @@ class ServerWorker:
         try:
             for message_id in filter(None, (NONEXISTENT_ARTICLE, self._known_article(overdue))):
                 await connection.send([command := self._command(overdue, message_id)])
-                await connection.next_reply(CHECK_TIMEOUT if is_urgent else FIRST_TIMEOUT)
+                await connection.next_reply(CHECK_TIMEOUT if is_urgent else READ_TIMEOUTS.delay(0))
             is_healthy = True
         except ServerFault as fault:
             log.debug("%s", fault)
@@ -194,7 +181,7 @@ class ServerWorker:
         return f"{'STAT' if request.is_stat else self._verb} <{message_id or request.message_id}>"
 
     async def _use(self, slot: ConnectionSlot) -> ArticleRequest | None:
-        """Use the seat's connection until it breaks, or is owed to another feed. A sound one stays seated.
+        """Use the slot's connection until it breaks, or another job needs it. A healthy one stays open.
 
         Returns the request that was overdue, if that is what ended it.
         """
@@ -204,7 +191,7 @@ class ServerWorker:
         answers, is_broken, overdue, was_reassigned = 0, False, None, True
         try:
             while not self.fault:
-                # Each turn gets an answer, or two feeds would pass one connection to and fro.
+                # Each turn gets an answer, or two workers would pass one connection to and fro.
                 should_yield = self._slots.should_give_up(self) and (answers or not self._pool.backlog(self))
                 if not should_yield and self._sync_decoder(connection, in_flight):
                     await self._request_more(connection, in_flight)
@@ -213,7 +200,7 @@ class ServerWorker:
                         break
                     await self._wait_idle()
                     continue
-                time_limit = min(FIRST_TIMEOUT * 2 ** in_flight[0].tries, MINUTE)
+                time_limit = READ_TIMEOUTS.delay(in_flight[0].tries)
                 was_reassigned = in_flight[0].was_reassigned
                 reply = await connection.next_reply(
                     time_limit, lambda: self._should_drop_stalled(in_flight[0])
@@ -250,7 +237,7 @@ class ServerWorker:
         return overdue
 
     def _sync_decoder(self, connection: NntpConnection, in_flight: deque[ArticleRequest]) -> bool:
-        """Have it read replies as this job needs. False while earlier replies are still to come."""
+        """Switch to the decoder that this job needs. False while earlier replies are still to come."""
         if (connection.text is not None) != self._needs_text:
             if in_flight:
                 return False
@@ -332,7 +319,10 @@ class ServerWorker:
                 await self._pool.answered(self, in_flight.popleft(), None)
 
     def _give_up(self, fault: ServerFault) -> None:
-        """The release may be what breaks the connections, so one job alone never stops the last server."""
+        """Stop using a server that keeps dropping connections.
+
+        The release may be what breaks them, so one job alone never marks the last server as down.
+        """
         self.state.jobs_cut_off += 1
         if self.state.jobs_cut_off > 1 or self._pool.has_backup(self):
             self.state.note_down(fault)
@@ -359,6 +349,8 @@ ArticleSink = Callable[[ArticleRequest, Article | None], Awaitable[None]]
 
 
 class ServerPool:
+    """Routes one job's article requests to its servers by priority, and passes the results to a sink."""
+
     def __init__(
         self, servers: Sequence[Server], tls: ssl.SSLContext, sink: ArticleSink, shared: SharedState
     ) -> None:
@@ -393,7 +385,7 @@ class ServerPool:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Connections open when there is work for them, and close with the block."""
+        """Run the workers for the length of the block. Connections open when there is work for them."""
         async with trio.open_nursery() as nursery:
             for worker in self.workers:
                 nursery.start_soon(worker.run)
@@ -402,9 +394,9 @@ class ServerPool:
             nursery.cancel_scope.cancel()
 
     async def fetch(self, requests: Iterable[ArticleRequest]) -> None:
-        """Returns when the sink has had each request.
+        """Fetch these articles, and return when the sink has had each request.
 
-        Raises ServerFault if no server can be asked, or Unanswered if that holds only for this job.
+        Raises ServerFault if no server can be asked, or ArticlesUnanswered if that holds only for this job.
         """
         self._unassigned.extend(requests)
         self._pending += len(self._unassigned)
@@ -472,7 +464,7 @@ class ServerPool:
         )
 
     def _is_reserved(self, worker: ServerWorker, failed_on: Sequence[ServerWorker] = ()) -> bool:
-        """A quota is not spent on what an earlier server may give once it is back."""
+        """Whether to save this server's quota, since an earlier one may give the article once it is back."""
         return bool(worker.server.quota) and any(
             other.server.priority < worker.server.priority and other not in failed_on and not other.is_used_up
             for other in self.workers
@@ -497,7 +489,7 @@ class ServerPool:
         return False
 
     def _refetch_corrupt(self, request: ArticleRequest) -> bool:
-        """A corrupt copy saves recovery blocks. It is fetched again, as keeping them all has no bound."""
+        """Ask again for a corrupt copy, which saves recovery blocks. Keeping them all has no bound."""
         worker, request.corrupt_on = request.corrupt_on, None
         if worker is None:
             return False
@@ -509,7 +501,7 @@ class ServerPool:
         return True
 
     async def _hand_over_while_down(self, worker: ServerWorker) -> None:
-        """While a server cannot be asked, the others take its requests."""
+        """Pass a server's requests to the others while it cannot be asked."""
         while True:
             while not (worker.queue and worker.fault and self._primary()):
                 await self.wait()

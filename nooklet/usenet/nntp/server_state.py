@@ -1,12 +1,7 @@
-"""One account's connections, shared between the transfer and the probes that run beside it.
+"""What all the jobs in the pool's process share for each server: its connections, and whether it is down.
 
-A connection changes hands alive, between two replies. So a server never sees one too many, not
-even while it is still counting one that has closed.
-
-What the pool knows of each server, for all its jobs at once.
-
-A job that finds a server down records that here, and no job asks that server again until the main
-process, which does the retrying, says that it is back.
+A job that finds a server down records that here, and no job asks that server again until the main process,
+which does the retrying, says that it is back.
 """
 
 import contextlib
@@ -20,13 +15,20 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
 from nooklet.usenet.nntp.connection import NntpConnection, SpeedLimiter
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.servers import Server
 
+_REFUSAL_BACKOFF = Backoff.exponential(4.0, 10 * MINUTE, factor=4)  # until more connections are tried
+
+log = logging.getLogger(__name__)
+
 
 class SlotHolder(Protocol):
+    """A user of connection slots: one job's worker for the server."""
+
     server: Server
 
     def wake(self) -> None: ...
@@ -34,7 +36,7 @@ class SlotHolder(Protocol):
 
 @dataclass(eq=False)
 class ConnectionSlot:
-    """The right to one connection. A sound one that is left in it goes to whoever sits there next."""
+    """The right to one connection. A healthy connection that is left in it goes to the next holder."""
 
     holder: SlotHolder
     connection: NntpConnection | None = None
@@ -42,6 +44,12 @@ class ConnectionSlot:
 
 
 class ConnectionSlots:
+    """One account's connections, shared between the transfer and the probes that run beside it.
+
+    A connection changes hands alive, between two replies. So a server never sees one too many, not even
+    while it is still counting one that has closed.
+    """
+
     def __init__(self) -> None:
         self.first_connect = trio.StrictFIFOLock()
         self._taken: list[ConnectionSlot] = []
@@ -74,7 +82,7 @@ class ConnectionSlots:
         )
 
     def is_starving_another(self, holder: SlotHolder) -> bool:
-        """Whether another has no connection at all."""
+        """Whether another holder is waiting, and has no connection at all."""
         shares = self._shares()
         return any(slot.holder is not holder and not shares[slot.holder] for slot in self._waiting)
 
@@ -82,7 +90,7 @@ class ConnectionSlots:
         return Counter(slot.holder for slot in self._taken if slot.connection)
 
     def _grant(self) -> ConnectionSlot | None:
-        """Seat the one that has the fewest connections, if there is room."""
+        """Give a slot to the waiting holder with the fewest connections, if one is free."""
         shares = self._shares()
         fitting = (slot for slot in self._waiting if len(self._taken) < slot.holder.server.connections)
         if slot := min(fitting, key=lambda slot: shares[slot.holder], default=None):
@@ -102,26 +110,16 @@ class ConnectionSlots:
             slot.connection.close()
 
 
-class SlotsByAccount(defaultdict[str, ConnectionSlots]):
-    """By account key."""
-
-    def __init__(self) -> None:
-        super().__init__(ConnectionSlots)
-
-
-log = logging.getLogger(__name__)
-
-
 def server_identity(server: Server) -> Server:
-    """The key of a server's state. With other settings it starts afresh, but not with another rank."""
+    """Return the key of a server's state. Other settings start a new state, but another priority does not."""
     return replace(server, priority=0)
 
 
 class ServerChange(Struct, frozen=True, tag=True):
-    """A server is down, or else it works. The pool and the main process send these to each other."""
+    """News that a server is down, or that it works. The pool and the main process send these both ways."""
 
     server: Server  # its identity
-    problem: str | None = None  # the name of a Trouble
+    problem: str | None = None  # the name of a ServerProblem
     detail: str = ""
     unanswered: str | None = None  # the command that showed it to be silent
 
@@ -130,7 +128,10 @@ class ServerChange(Struct, frozen=True, tag=True):
         return cls(server_identity(fault.server), fault.problem.name, fault.detail, unanswered)
 
     def fault(self) -> ServerFault | None:
-        """A new one each time: an exception that was raised keeps its job in memory."""
+        """Make the fault, if there is one.
+
+        It is new each time: a raised exception keeps its job in memory.
+        """
         return ServerFault(ServerProblem[self.problem], self.server, self.detail) if self.problem else None
 
 
@@ -144,7 +145,7 @@ class ConnectionLimit:
     async def connect_another(
         self, connect: Callable[[], Awaitable[NntpConnection]], slots: ConnectionSlots
     ) -> NntpConnection | None:
-        """One more connection, beside those that work. None if it is refused, or would be."""
+        """Open one more connection, beside those that work. None if it is refused, or would be."""
         if trio.current_time() < self._until and slots.connected + self._connecting >= self._max_seen:
             return None
         self._connecting += 1
@@ -154,8 +155,8 @@ class ConnectionLimit:
             log.debug("%s", fault)
             self._max_seen = slots.connected + self._connecting - 1
             if (now := trio.current_time()) >= self._until:
-                self._rounds = min(self._rounds + 1, 5)
-                self._until = now + min(4.0**self._rounds, 10 * MINUTE)
+                self._until = now + _REFUSAL_BACKOFF.delay(self._rounds)
+                self._rounds += 1
             return None
         finally:
             self._connecting -= 1
@@ -165,6 +166,8 @@ class ConnectionLimit:
 
 
 class ServerState:
+    """Whether one server is down, and the recent signs that it may be."""
+
     def __init__(self, server: Server, notify: Callable[[ServerChange], None]) -> None:
         self.latest = ServerChange(server)
         self.limit = ConnectionLimit()
@@ -202,6 +205,8 @@ class ServerState:
 
 
 class ServerStates:
+    """The state of every server, and the changes that the main process has yet to hear of."""
+
     def __init__(self) -> None:
         self._states: dict[Server, ServerState] = {}
         self._changes: list[ServerChange] = []
@@ -220,8 +225,8 @@ class ServerStates:
 
 @dataclass(frozen=True)
 class SharedState:
-    """What all the jobs of one process have in common."""
+    """What all the jobs of one process have in common. `slots` is by account key."""
 
     limiter: SpeedLimiter = field(default_factory=SpeedLimiter)
-    slots: SlotsByAccount = field(default_factory=SlotsByAccount)
+    slots: dict[str, ConnectionSlots] = field(default_factory=lambda: defaultdict(ConnectionSlots))
     servers: ServerStates = field(default_factory=ServerStates)

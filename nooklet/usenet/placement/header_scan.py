@@ -1,4 +1,4 @@
-"""Reading the headers of posted files as their bytes become available, and planning from them."""
+"""Reads the RAR headers of posted files as their bytes arrive, and builds the placement plan from them."""
 
 import contextlib
 import re
@@ -59,7 +59,7 @@ _ALWAYS_HAS_SIGNATURE = (
 
 
 class BytesNotFetched(Exception):
-    """These bytes of a posted file have not arrived."""
+    """The scan needs bytes of a posted file that have not arrived."""
 
     def __init__(self, offset: int) -> None:
         self.offset = offset
@@ -67,15 +67,18 @@ class BytesNotFetched(Exception):
 
 @dataclass(frozen=True)
 class ScanInput:
+    """The name and size of a posted file to be scanned."""
+
     name: str
     size: int  # 0 when it is not known
     estimate: int = field(default=0, compare=False)  # of its size, by the NZB
 
 
 class HeaderScan:
-    """`read(stored, offset, length)` raises Unavailable. Everything here blocks.
+    """The headers of a release's files, as far as they have been read. Blocking: call it in a thread.
 
-    `absent` are the files that the release needs, and that only a repair can give or name.
+    `read(stored, offset, length)` raises BytesNotFetched. `absent` are the files that the release needs,
+    and that only a repair can give or name.
     """
 
     def __init__(
@@ -134,7 +137,7 @@ class HeaderScan:
         self._readers[stored].volume.is_read = False
 
     def is_cut_off(self, stored: str) -> bool:
-        """Whether some of what it would show has not arrived."""
+        """Whether some of this file's headers or first bytes have not arrived."""
         return stored in self._unfinished
 
     def contents(self) -> list[str]:
@@ -145,7 +148,10 @@ class HeaderScan:
         return plain + list({entry.name: None for entry in entries if not entry.is_folder})
 
     def plan(self, *, allow_gaps: bool = False) -> PlacementPlan:
-        """With `allow_gaps`, a set that lacks a volume is planned too. Raises PasswordFault."""
+        """Build the placement plan.
+
+        With `allow_gaps`, a set that lacks a volume is planned too. Raises PasswordFault.
+        """
         volumes, strays = self.volumes(), self.junk().strays
         describe = partial(self._describe, confirmed=self._confirmed_passwords())
         placeable = {
@@ -217,14 +223,17 @@ class HeaderScan:
         return None
 
     def _check_password(self, stored: str, volume: RarVolume) -> None:
-        """Even an archive that is left to the tools shows now whether they could open it."""
+        """Fail early on a wrong password, even for an archive that is left to unrar."""
         if self._readers[stored].position > self.sources[stored].size:
             raise UnreadableHeaders
         if lock := next((entry.lock for entry in volume.entries if entry.lock), None):
             find_key(lock, self._passwords, self._budget)
 
     def _require_first_bytes(self, stored: str, volume: RarVolume) -> None:
-        """They show a wrong password or a program, and may lie in the article after their header's."""
+        """Read the first bytes of the members that could show a wrong password or a program.
+
+        They may lie in the article after their header's.
+        """
         for entry in volume.entries:
             is_telling = filenames.is_media(entry.name) or (entry.lock and not entry.lock.check)
             if is_telling and not entry.continued and not entry.unplaceable:
@@ -240,7 +249,7 @@ class HeaderScan:
         return b""
 
     def volumes(self) -> dict[str, RarVolume]:
-        """Those that were read to their end, with their members named from the top of the release."""
+        """Return the volumes that were read to their end, with members named from the top of the release."""
         volumes: dict[str, RarVolume] = {}
         firsts: dict[ScanInput, RarVolume] = {}
         for stored, reader in self._readers.items():
@@ -248,7 +257,7 @@ class HeaderScan:
             if not volume.is_read or reader.position > source.size:
                 continue
             if (first := firsts.setdefault(source, volume)) is not volume and first == volume:
-                continue  # posted twice, and the verdict keeps one
+                continue  # posted twice, and the manifest keeps one
             volumes[stored] = self._volume(stored)
         self._link_by_name(volumes)
         return volumes
@@ -262,7 +271,7 @@ class HeaderScan:
         return replace(volume, entries=entries, number=number, is_read=is_read)
 
     def _link_by_name(self, volumes: Mapping[str, RarVolume]) -> None:
-        """One of the oldest volumes that ends with a member does not say whether there is a next."""
+        """Set `has_next` from the names: the oldest volumes do not give it if they end with a member."""
         places = {
             stored: (_volume_stem(self.sources[stored].name), volume.number)
             for stored, volume in volumes.items()
@@ -273,7 +282,7 @@ class HeaderScan:
             volumes[stored].has_next |= (stem, number + 1) in taken
 
     def _splits(self) -> dict[str, RarVolume]:
-        """An absent piece counts toward its file's size, and then leaves a gap."""
+        """Describe the split files as volumes. An absent piece counts toward the size, and leaves a gap."""
         others = {stored: each for stored, each in self.sources.items() if stored not in self._readers}
         others |= {f"absent-{number}": each for number, each in enumerate(self._absent)}
         pieces = {
@@ -281,24 +290,24 @@ class HeaderScan:
         }
         return {stored: volume for stored, volume in split_volumes(pieces).items() if stored in self.sources}
 
-    def _describe(self, links: list[MemberShare], confirmed: Sequence[str]) -> PlannedMember:
-        first, last = links[0].entry, links[-1].entry
+    def _describe(self, shares: list[MemberShare], confirmed: Sequence[str]) -> PlannedMember:
+        first, last = shares[0].entry, shares[-1].entry
         member = PlannedMember(first.name, first.size, None if last.continues else last.checksum, first.lock)
         if first.lock is None:
             return member
-        if any(link.entry.lock != first.lock for link in links):
+        if any(share.entry.lock != first.lock for share in shares):
             raise CannotPlace("changes its key from volume to volume")
         try:
-            key = self._key(links[0].stored, first, first.lock, confirmed)
+            key = self._key(shares[0].stored, first, first.lock, confirmed)
             find_key(first.lock, self._passwords, self._budget, lambda each: each == key)  # as `key_for` will
         except NoMatchingPassword:
-            raise self._locked(links[0].stored) from None
+            raise self._locked(shares[0].stored) from None
         except UnreadableHeaders:
             raise CannotPlace("has a key that only unrar can make") from None
         return PlannedMember(member.name, member.size, member.checksum, member.lock, key.fingerprint)
 
     def _key(self, stored: str, entry: RarEntry, lock: Encryption, confirmed: Sequence[str]) -> AesKey:
-        """A member that does not show its password, such as a text, takes the one that the others show."""
+        """Find a member's key. One that cannot confirm a password, such as a text, takes the others'."""
         if lock.check:
             return find_key(lock, self._passwords, self._budget)
         if header_key := self._readers[stored].key:
@@ -323,7 +332,7 @@ class HeaderScan:
         return [key.password for key in keys if key]
 
     def _key_by_signature(self, stored: str, entry: RarEntry) -> AesKey | None:
-        """Without a check in the header, the right password shows by what it makes of the first bytes."""
+        """Find the key that makes sense of a member's first bytes, when its header has no check."""
         if entry.lock and not entry.lock.check and (opening := self._opening(stored, entry)):
             with contextlib.suppress(NoMatchingPassword, UnreadableHeaders):
                 return find_key(
@@ -342,7 +351,7 @@ class HeaderScan:
         )
 
     def _locked(self, stored: str) -> PasswordFault:
-        label = filenames.safe_name(self.sources[stored].name.rpartition("/")[2])
+        label = filenames.display_name(self.sources[stored].name)
         return PasswordFault(label, any_given=bool(self._passwords))
 
 
@@ -362,7 +371,7 @@ def _volume_stem(name: str) -> str:
 
 
 def _number_in(name: str) -> int | None:
-    """The oldest volumes are numbered by their names alone."""
+    """Return a volume's number from its name. The oldest volumes have none in their headers."""
     if not (found := _NUMBER_IN_NAME.search(name)):
         return None
     if found["old"]:

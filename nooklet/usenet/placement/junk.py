@@ -1,6 +1,7 @@
 """Tells junk beside a good release from a broken part of the release itself. Pure.
 
-Finds, from the headers, the posted files that a release could do without. Pure.
+`GoodFiles` holds the rules. The transfer applies them to the headers with `find_junk`, and the unpacker
+applies them to what it could not unpack.
 """
 
 import re
@@ -10,16 +11,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nooklet.usenet import filenames
-from nooklet.usenet.filenames import extension, is_expendable, split_extension, without_split_number
+from nooklet.usenet.file_formats import NON_RAR_EXTENSION
+from nooklet.usenet.filenames import (
+    base_name,
+    extension,
+    is_expendable,
+    split_extension,
+    without_split_number,
+)
 from nooklet.usenet.placement.plan import ExpectedFile
 from nooklet.usenet.rar import RarEntry, RarVolume
 
 _VOLUME_ENDING = re.compile(
-    r"(?i)(?:(?:\.part\d{1,9})?\.rar|\.(?:7z|zip|[r-z]\d\d))(?:\.\d{1,4})?\Z|\.\d{3,4}\Z"
+    rf"(?i)(?:(?:\.part\d{{1,9}})?\.rar|{NON_RAR_EXTENSION}|\.[r-z]\d\d)(?:\.\d{{1,4}})?\Z|\.\d{{3,4}}\Z"
 )
 _EXTRA = re.compile(
     r"(?i)(?<![a-z])(sample|proof|(vob)?sub(title)?s|trailer|extras|bonus|featurettes?|covers?|screens)"
-    r"(/|(-\w{1,20})?(\.part\d{1,9}|\.7z|\.zip)?(\.\w{2,4})?\Z)|\Asample-"
+    rf"(/|(-\w{{1,20}})?(\.part\d{{1,9}}|{NON_RAR_EXTENSION})?(\.\w{{2,4}})?\Z)|\Asample-"
 )
 _COMPANION = re.compile(r"\.(ass|html?|idx|jpe?g|par2|png|srt|ssa|sub|sup|txt|vtt)")
 _EPISODE = re.compile(r"s\d{1,4}[ ._-]?e\d.*", re.S)
@@ -42,13 +50,13 @@ class SuspectFile(NamedTuple):
 
 
 class GoodFiles:
-    """What a release gives without its suspects: its `files`, and the `volumes` that held them."""
+    """What a release gives without its suspect files: its `files`, and the `volumes` that held them."""
 
     def __init__(self, files: Iterable[NameAndSize], volumes: Iterable[NameAndSize]) -> None:
         files, volumes = list(files), list(volumes)
         main = [(name, size) for name, size in files if may_be_main(name)]
         self._largest = max((size for _, size in main), default=0)
-        self._files = {(_base(name), size) for name, size in files}
+        self._files = {(base_name(name), size) for name, size in files}
         self._stems = {archive_set_name(name) for name, _ in volumes} | {name.casefold() for name, _ in main}
         self._volume_sizes = {size for _, size in volumes}
         stems = {archive_set_name(name) for name, _ in volumes}
@@ -57,7 +65,7 @@ class GoodFiles:
         )
 
     def can_spare(self, suspects: Iterable[SuspectFile]) -> bool:
-        """Whether the release is whole without all of these."""
+        """Whether the release is complete without all of these suspect files."""
         unexplained = 0
         for group in _group_by_set(suspects):
             size, members = sum(each.size for each in group), _members(group)
@@ -82,7 +90,7 @@ class GoodFiles:
 
     def _is_copy(self, group: Sequence[SuspectFile]) -> bool:
         if members := _members(group):
-            return all((_base(name), size) in self._files for name, size in members)
+            return all((base_name(name), size) in self._files for name, size in members)
         return all(
             (each.size in self._volume_sizes and len(group) == 1)
             or (archive_set_name(each.name) in self._stems and each.size <= self._largest)
@@ -118,11 +126,11 @@ def may_be_main(name: str) -> bool:
 
 def left_out_warning(name: str, why: str) -> str:
     """The warning for a stray file."""
-    return f"Left out {name}, which the release is whole without. {why}"
+    return f"Left out {name}, which the release does not need. {why}"
 
 
 def _group_by_set(suspects: Iterable[SuspectFile]) -> Iterable[list[SuspectFile]]:
-    """By their largest member, or else by their names."""
+    """Group suspect files into archive sets: by their largest member, or else by their names."""
     suspects = list(suspects)
     groups: dict[object, list[SuspectFile]] = defaultdict(list)
     largest = {each: max(each.members, key=lambda member: member[::-1]) for each in suspects if each.members}
@@ -138,21 +146,17 @@ def _members(group: Sequence[SuspectFile]) -> set[NameAndSize]:
     return {member for each in group for member in each.members}
 
 
-def _base(name: str) -> str:
-    return name.replace("\\", "/").rpartition("/")[2]
-
-
 def _is_extra(name: str) -> bool:
     return bool(_EXTRA.search(name))
 
 
 def _without_numbers(stem: str) -> str:
-    return re.sub(r"\d+", "#", _EPISODE.sub("s0e0", _base(stem).casefold()))
+    return re.sub(r"\d+", "#", _EPISODE.sub("s0e0", base_name(stem).casefold()))
 
 
 @dataclass(frozen=True)
 class JunkFiles:
-    """Posted files are given by their stored names."""
+    """The posted files that a release could do without, by their stored names."""
 
     strays: frozenset[str] = frozenset()  # they belong to no whole set, and the release needs none of them
     minor: frozenset[str] = frozenset()  # extras such as packed subtitles, whole or not
@@ -164,7 +168,7 @@ class JunkFiles:
 
 
 def find_junk(files: Mapping[str, ExpectedFile], volumes: Mapping[str, RarVolume]) -> JunkFiles:
-    """`volumes` has the RAR headers of some of the `files`, as far as they could be read."""
+    """Find the junk among the posted files. `volumes` has the RAR headers that could be read."""
     whole = _whole_members(volumes)
     suspects: dict[str, SuspectFile] = {}
     sets: dict[object, dict[str, SuspectFile]] = defaultdict(dict)
@@ -205,26 +209,26 @@ def find_junk(files: Mapping[str, ExpectedFile], volumes: Mapping[str, RarVolume
 
 
 def _whole_members(volumes: Mapping[str, RarVolume]) -> set[NameAndSize]:
-    """Those with a volume for every number from their start to their end."""
-    links: dict[NameAndSize, dict[int, RarEntry]] = defaultdict(dict)
+    """Return the members that have a volume for every number from their start to their end."""
+    shares: dict[NameAndSize, dict[int, RarEntry]] = defaultdict(dict)
     for volume in volumes.values():
         for entry in volume.entries if volume.is_read else ():
             if not entry.is_folder:
-                links[entry.name, entry.size].setdefault(volume.number or 0, entry)
-    return {member for member, found in links.items() if _has_both_ends(found)}
+                shares[entry.name, entry.size].setdefault(volume.number or 0, entry)
+    return {member for member, found in shares.items() if _has_both_ends(found)}
 
 
-def _has_both_ends(links: Mapping[int, RarEntry]) -> bool:
-    number = min(links)
-    if links[number].continued:
+def _has_both_ends(shares: Mapping[int, RarEntry]) -> bool:
+    number = min(shares)
+    if shares[number].continued:
         return False
-    while number in links and links[number].continues:
+    while number in shares and shares[number].continues:
         number += 1
-    return number in links
+    return number in shares
 
 
 def _looks_whole(pieces: list[ExpectedFile]) -> bool:
-    """Of a 7z, a ZIP or a split file. Only the tools can tell for sure."""
+    """Whether a split file, or an archive that is not RAR, seems complete. Only unpacking can be sure."""
     if any(filenames.extension(piece.name) == ".rar" and not piece.signature for piece in pieces):
         return False
     is_numbered = [piece.name != without_split_number(piece.name) for piece in pieces]
@@ -232,7 +236,7 @@ def _looks_whole(pieces: list[ExpectedFile]) -> bool:
 
 
 def rar_sets(names: Mapping[str, str], volumes: Mapping[str, RarVolume]) -> set[frozenset[str]]:
-    """Volumes belong together if they share a member, or if only a number tells their names apart."""
+    """Group RAR volumes into sets: those that share a member, or whose names differ only in a number."""
     ties: dict[object, list[str]] = defaultdict(list)
     for stored, volume in volumes.items():
         ties[archive_set_name(names[stored]) if volume.is_part else (stored,)].append(stored)

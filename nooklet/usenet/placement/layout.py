@@ -1,13 +1,4 @@
-"""Writing bytes at an offset, past the page cache where the disk is fast enough to gain by it.
-
-Decrypting AES-CBC in any order, and getting the ciphertext back.
-
-A block needs the ciphertext of the block before it, so a span can be decrypted alone except at its
-edges. Each span's edges are kept. Whichever neighbour comes second decrypts the seam between them,
-and the edges also let the span's plaintext be encrypted again for par2.
-
-Posted bytes on disk under a plan: written once to their place, and readable again as posted.
-"""
+"""Writes posted bytes to their places under a plan, decrypting on the way, and reads them back as posted."""
 
 import mmap
 import os
@@ -32,6 +23,114 @@ _BUFFER_BYTES = 1 << 20
 _FAST_DISK = 250e6  # bytes a second
 _MAX_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
 
+_EDGE = 2 * AES_BLOCK
+
+PLACED = "placed"  # the subfolder that holds the members, and each volume's scraps
+
+
+class MemberPart(Struct, frozen=True, array_like=True, gc=False):
+    """The range of one member that one article filled. Stored by position, so new fields go last."""
+
+    member: str
+    start: int  # as packed
+    end: int
+    plain_start: int
+    plain_end: int
+    crc: int | None  # of the plain range; None when the article was corrupt
+    edges: bytes = b""  # when it is encrypted
+
+
+class StagingLayout:
+    """The files of a staging folder, written and read by a placement plan. Raises NoMatchingPassword.
+
+    Every method blocks. Threads may read side by side, but not beside a write.
+    """
+
+    def __init__(self, folder: Path, plan: PlacementPlan, passwords: Sequence[str]) -> None:
+        self.folder, self.plan = folder, plan
+        self.writer = DirectWriter()
+        self.keys = {name: key_for(member, passwords) for name, member in plan.members.items() if member.lock}
+        self._streams = {
+            name: _EncryptedMember(key, plan.members[name].packed_size) for name, key in self.keys.items()
+        }
+
+    def posted_path(self, stored: str) -> Path:
+        return self.folder / POSTED / stored
+
+    @property
+    def posted_folder(self) -> Path:
+        return self.folder / POSTED
+
+    def member_path(self, member: str) -> Path:
+        return self.folder / PLACED / member
+
+    def remember(self, part: MemberPart) -> None:
+        """Take note of a part that an earlier run wrote."""
+        if stream := self._streams.get(part.member):
+            stream.remember(_CipherSpan(part.start, part.end, part.edges))
+
+    def write(
+        self, stored: str, offset: int, data: bytes | bytearray, crc: int | None, touched: set[Path]
+    ) -> list[MemberPart]:
+        """Write one article's bytes to their places, and return what that gave each member.
+
+        `crc` is None for a corrupt article. Each file that is written to is added to `touched`.
+        """
+        if stored not in self.plan.volumes:
+            self.writer.write(path := self.posted_path(stored), offset, data)
+            touched.add(path)
+            return []
+        parts = []
+        for cut in self.plan.cut(stored, offset, offset + len(data)):
+            share, at = memoryview(data)[cut.start - offset : cut.end - offset], cut.offset
+            edges = b""
+            if cut.member in self._streams:
+                edges, (at, share) = _edges_of(share), self._streams[cut.member].decrypt(cut.offset, share)
+                share = share[: max(0, self.plan.members[cut.member].size - at)]  # without the padding
+            if share:
+                self.writer.write(path := self._path(stored, cut), at, share)
+                touched.add(path)
+            if cut.member:
+                known = crc if crc is None or (len(share) == len(data) and not edges) else crc32(share)
+                packed_end = cut.offset + cut.end - cut.start
+                parts.append(
+                    MemberPart(cut.member, cut.offset, packed_end, at, at + len(share), known, edges)
+                )
+        return parts
+
+    def read(self, stored: str, offset: int, length: int) -> bytes | bytearray:
+        """Read bytes of a posted file. Where no article has been written, they mean nothing."""
+        if stored not in self.plan.volumes:
+            return read_at(self.posted_path(stored), offset, length)
+        shares = [self._read_cut(stored, cut) for cut in self.plan.cut(stored, offset, offset + length)]
+        return shares[0] if len(shares) == 1 else b"".join(shares)
+
+    def min_sizes(self, stored: str, start: int, end: int) -> Iterator[tuple[Path, int]]:
+        """How long each file must be, if this range was written."""
+        for cut in self.plan.cut(stored, start, end):
+            if cut.member not in self._streams:
+                yield self._path(stored, cut), cut.offset + cut.end - cut.start
+
+    def _read_cut(self, stored: str, cut: PlacedRange) -> bytes | bytearray:
+        read, length = partial(read_at, self._path(stored, cut)), cut.end - cut.start
+        if cut.member in self._streams:
+            return self._streams[cut.member].read(cut.offset, cut.offset + length, read)
+        return read(cut.offset, length)
+
+    def _path(self, stored: str, cut: PlacedRange) -> Path:
+        return self.member_path(cut.member or f"{stored}.scraps")
+
+
+def read_at(path: Path, offset: int, length: int) -> bytes:
+    """Read bytes at an offset. Beyond the end of the file, or without one, there are zeros."""
+    progress.note()  # rebuilding and checking a large release is made of these
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length).ljust(length, b"\0")
+    except FileNotFoundError:
+        return bytes(length)
+
 
 def write_at(path: Path, offset: int, data: bytes | bytearray | memoryview) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
@@ -46,10 +145,11 @@ def write_at(path: Path, offset: int, data: bytes | bytearray | memoryview) -> N
 
 
 class DirectWriter:
-    """Filling the page cache and writing it back costs a fifth of a transfer's CPU.
+    """Writes at an offset, past the page cache where the disk is fast enough to gain by it.
 
-    But a direct write waits for the disk, and a spinning or remote one does better with the
-    kernel's batches. So the first sign of such a disk ends the direct writes for good.
+    Filling the page cache and writing it back costs a fifth of a transfer's CPU. But a direct write waits
+    for the disk, and a spinning or remote one does better with the kernel's batches. So the first sign of
+    such a disk ends the direct writes for good.
     """
 
     def __init__(self) -> None:
@@ -61,7 +161,7 @@ class DirectWriter:
         return self._credit > 0
 
     def keep_cached(self) -> None:
-        """What comes from now on is going to be read back."""
+        """Use the page cache from now on, since what comes is going to be read back."""
         self._credit = 0.0
 
     def write(self, path: Path, offset: int, data: bytes | bytearray | memoryview) -> None:
@@ -88,10 +188,9 @@ class DirectWriter:
         return done
 
 
-_EDGE = 2 * AES_BLOCK
-
-
 class _CipherSpan(NamedTuple):
+    """A range of an encrypted member that has arrived."""
+
     start: int
     end: int
     edges: bytes  # its first and its last EDGE bytes; all of it, if it is no longer than both
@@ -107,7 +206,12 @@ def cipher_window(start: int, end: int, packed_size: int) -> tuple[int, int]:
 
 
 class _EncryptedMember:
-    """One encrypted member."""
+    """Decrypts one AES-CBC member in any order, and can give the ciphertext back.
+
+    A block needs the ciphertext of the block before it, so a span can be decrypted alone except at its
+    edges. Each span's edges are kept. Whichever neighbour comes second decrypts the seam between them, and
+    the edges also let the span's plaintext be encrypted again for par2.
+    """
 
     def __init__(self, key: AesKey, packed_size: int) -> None:
         self._key, self._packed_size = key, packed_size
@@ -115,7 +219,7 @@ class _EncryptedMember:
         self._last_rebuilt: tuple[_CipherSpan | None, bytes] = (None, b"")
 
     def remember(self, span: _CipherSpan) -> int:
-        """It replaces any that it overlaps. Returns its index."""
+        """Add a span in place of any that it overlaps, and return its index."""
         first, last = self._overlapping(span.start, span.end)
         self._spans[first:last] = [span]
         return first
@@ -173,104 +277,3 @@ class _EncryptedMember:
             index += 1
             known += spans[index].edges[:_EDGE]
         return known[:count]
-
-
-PLACED = "placed"  # the subfolder that holds the members, and each volume's scraps
-
-
-class MemberPart(Struct, frozen=True, array_like=True, gc=False):
-    """What one article gave one member. Stored by position, so new fields go last."""
-
-    member: str
-    start: int  # as packed
-    end: int
-    plain_start: int
-    plain_end: int
-    crc: int | None  # of the plain range; None when the article was corrupt
-    edges: bytes = b""  # when it is encrypted
-
-
-class StagingLayout:
-    """Everything here blocks. Threads may read side by side, but not beside a write. Raises NoKey."""
-
-    def __init__(self, folder: Path, plan: PlacementPlan, passwords: Sequence[str]) -> None:
-        self.folder, self.plan = folder, plan
-        self.writer = DirectWriter()
-        self.keys = {name: key_for(member, passwords) for name, member in plan.members.items() if member.lock}
-        self._streams = {
-            name: _EncryptedMember(key, plan.members[name].packed_size) for name, key in self.keys.items()
-        }
-
-    def posted_path(self, stored: str) -> Path:
-        return self.folder / POSTED / stored
-
-    @property
-    def posted_folder(self) -> Path:
-        return self.folder / POSTED
-
-    def member_path(self, member: str) -> Path:
-        return self.folder / PLACED / member
-
-    def remember(self, part: MemberPart) -> None:
-        """Take up a part that an earlier run wrote."""
-        if stream := self._streams.get(part.member):
-            stream.remember(_CipherSpan(part.start, part.end, part.edges))
-
-    def write(
-        self, stored: str, offset: int, data: bytes | bytearray, crc: int | None, touched: set[Path]
-    ) -> list[MemberPart]:
-        """`crc` is None for a corrupt article. Each file that is written to is added to `touched`."""
-        if stored not in self.plan.volumes:
-            self.writer.write(path := self.posted_path(stored), offset, data)
-            touched.add(path)
-            return []
-        parts = []
-        for cut in self.plan.cut(stored, offset, offset + len(data)):
-            share, at = memoryview(data)[cut.start - offset : cut.end - offset], cut.offset
-            edges = b""
-            if cut.member in self._streams:
-                edges, (at, share) = _edges_of(share), self._streams[cut.member].decrypt(cut.offset, share)
-                share = share[: max(0, self.plan.members[cut.member].size - at)]  # without the padding
-            if share:
-                self.writer.write(path := self._path(stored, cut), at, share)
-                touched.add(path)
-            if cut.member:
-                known = crc if crc is None or (len(share) == len(data) and not edges) else crc32(share)
-                packed_end = cut.offset + cut.end - cut.start
-                parts.append(
-                    MemberPart(cut.member, cut.offset, packed_end, at, at + len(share), known, edges)
-                )
-        return parts
-
-    def read(self, stored: str, offset: int, length: int) -> bytes | bytearray:
-        """Bytes of a posted file. Where no article has been written, they mean nothing."""
-        if stored not in self.plan.volumes:
-            return read_at(self.posted_path(stored), offset, length)
-        shares = [self._read_cut(stored, cut) for cut in self.plan.cut(stored, offset, offset + length)]
-        return shares[0] if len(shares) == 1 else b"".join(shares)
-
-    def min_sizes(self, stored: str, start: int, end: int) -> Iterator[tuple[Path, int]]:
-        """How long each file must be, if this range was written."""
-        for cut in self.plan.cut(stored, start, end):
-            if cut.member not in self._streams:
-                yield self._path(stored, cut), cut.offset + cut.end - cut.start
-
-    def _read_cut(self, stored: str, cut: PlacedRange) -> bytes | bytearray:
-        read, length = partial(read_at, self._path(stored, cut)), cut.end - cut.start
-        if cut.member in self._streams:
-            return self._streams[cut.member].read(cut.offset, cut.offset + length, read)
-        return read(cut.offset, length)
-
-    def _path(self, stored: str, cut: PlacedRange) -> Path:
-        return self.member_path(cut.member or f"{stored}.scraps")
-
-
-def read_at(path: Path, offset: int, length: int) -> bytes:
-    """Beyond the end of the file, or without one, there are zeros."""
-    progress.note()  # rebuilding and checking a large release is made of these
-    try:
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(length).ljust(length, b"\0")
-    except FileNotFoundError:
-        return bytes(length)

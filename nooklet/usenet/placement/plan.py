@@ -1,19 +1,12 @@
-"""Which byte range of which posted file belongs at which offset of which final file.
+"""The placement plan: which byte range of which posted file belongs at which offset of which final file.
 
-From the headers of some volumes to a plan. Pure.
-
-Names play no part: a member's entries are grouped by what they say of it, and ordered by their
-volumes' numbers. Nothing is guessed. Beyond a lost volume, entries are placed backward from the
-member's end, and a volume between two lost ones is stored as it is.
-
-Plain split files (.001, .002, …), described as the volumes of an archive without headers.
-
-What a plan leaves to the tools. That decides the room which a download reserves. Pure.
+`build_plan` makes one from the volumes' headers. Names play no part: a member's entries are grouped by what
+they say of it, and ordered by their volumes' numbers. Nothing is guessed. Beyond a lost volume, entries are
+placed backward from the member's end, and a volume between two lost ones is stored as it is.
 """
 
 import hashlib
 import math
-import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -24,7 +17,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from nooklet.runtime import codec, durable
-from nooklet.usenet import file_formats, filenames
+from nooklet.usenet import filenames
+from nooklet.usenet.file_formats import ARCHIVE_FORMATS
 from nooklet.usenet.filenames import SPLIT_NUMBER, archive_kind, is_media, without_split_number
 from nooklet.usenet.rar import (
     AesKey,
@@ -39,13 +33,21 @@ from nooklet.usenet.rar import (
 
 _PLAN_FILE = "plan"
 
+MAX_MEMBERS = 2000
+_LARGEST_MEMBER = 1 << 43  # offsets in it must suit a file system, and the stored plan
+
+NESTED_ARCHIVE = "The archive holds another archive."
+_NEGLIGIBLE = 0.02  # of the release: its subtitles, say
+
 
 class PlannedMember(Struct, frozen=True):
-    name: str  # from a stranger, with `/` between folders
+    """A file in an archive, or a joined split file, that the plan writes directly."""
+
+    name: str  # untrusted, with `/` between folders
     size: int
     checksum: RarChecksum | None = None
-    lock: Encryption | None = None
-    fingerprint: bytes = b""  # of the key that opens `lock`
+    lock: Encryption | None = None  # how it is encrypted
+    fingerprint: bytes = b""  # of the right key
 
     @property
     def packed_size(self) -> int:
@@ -53,6 +55,8 @@ class PlannedMember(Struct, frozen=True):
 
 
 class Extent(Struct, frozen=True):
+    """A range of a posted volume that belongs to one member."""
+
     start: int  # in the posted file
     end: int
     member: str
@@ -70,7 +74,10 @@ class PlacedRange(NamedTuple):
 
 
 class PlacementPlan(Struct, frozen=True):
-    """A posted file that is not among `volumes` is stored as it is, so the empty plan is the identity."""
+    """Where each byte of the planned volumes belongs. It is stored in the staging folder.
+
+    A posted file that is not among `volumes` is stored as it is, so the empty plan changes nothing.
+    """
 
     members: dict[str, PlannedMember] = {}  # by the name of the file that holds it
     volumes: dict[str, list[Extent]] = {}  # by the posted file's stored name, in order
@@ -78,6 +85,7 @@ class PlacementPlan(Struct, frozen=True):
     declined: str | None = None  # why some archive is left to the tools
 
     def cut(self, stored: str, start: int, end: int) -> Iterator[PlacedRange]:
+        """Divide a range of a planned volume into the ranges that each have one place."""
         extents = self.volumes[stored]
         index = bisect_right(extents, start, key=lambda extent: extent.end)
         while start < end:
@@ -97,18 +105,13 @@ class PlacementPlan(Struct, frozen=True):
 
     @staticmethod
     def load(staging: Path) -> "PlacementPlan | None":
-        """Raises ValueError if it is damaged."""
+        """Read the folder's plan, if it has one. Raises ValueError if it is damaged."""
         path = staging / _PLAN_FILE
         return codec.decode(path.read_bytes(), PlacementPlan) if path.exists() else None
 
 
-MAX_MEMBERS = 2000
-_LARGEST_MEMBER = 1 << 43  # offsets in it must suit a file system, and the stored plan
-_LEADS_OUTSIDE = re.compile(r"\A([/\\]|[A-Za-z]:[/\\])|(\A|[/\\])\.\.([/\\]|\Z)")
-
-
 class CannotPlace(Exception):
-    """The plan cannot express this. The argument completes "The archive …"."""
+    """An archive cannot be written directly. The argument completes "The archive …"."""
 
 
 @dataclass(frozen=True)
@@ -118,152 +121,6 @@ class MemberShare:
     stored: str
     number: int
     entry: RarEntry
-
-
-def build_plan(
-    volumes: Mapping[str, RarVolume],
-    describe: Callable[[list[MemberShare]], PlannedMember],
-    *,
-    gaps_expected: bool,
-) -> PlacementPlan:
-    """`describe` gives the member that these links make up, or raises Declined."""
-    try:
-        left_out, reason = _leave_out(volumes)
-        kept = {stored: volume for stored, volume in volumes.items() if stored not in left_out}
-        plan = _place(kept, describe, reason)
-        if plan.has_gaps and not gaps_expected:
-            raise CannotPlace("lacks a volume")
-    except CannotPlace as declined:
-        return PlacementPlan(declined=f"The archive {declined}.")
-    return plan
-
-
-def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
-    """The sets that need the tools. The rest can be planned only if these are whole without it."""
-    reasons = {stored: why for stored, volume in volumes.items() if (why := _why_unplaceable(volume))}
-    if not reasons:
-        return set(), None
-    left_out, why = set(reasons), next(iter(reasons.values()))
-    sharing = [{link.stored for link in links} for links in _chains(volumes).values()]
-    while more := {stored for group in sharing if group & left_out for stored in group} - left_out:
-        left_out |= more
-    if not _is_unbroken(volumes[stored] for stored in left_out):
-        raise CannotPlace(why)
-    return left_out, f"The archive {why}."
-
-
-def _why_unplaceable(volume: RarVolume) -> str | None:
-    if volume.number is None:
-        return "does not number its volumes"
-    for entry in volume.entries:
-        if _LEADS_OUTSIDE.search(entry.name):
-            return "holds a path that leads outside it"
-        if entry.unplaceable and not entry.is_folder:
-            return entry.unplaceable
-        if entry.size > _LARGEST_MEMBER:
-            return "states a size that no file has"
-    return None
-
-
-def _chains(volumes: Mapping[str, RarVolume]) -> dict[str, list[MemberShare]]:
-    """Each member's links in order, under a name that a later plan will give it too."""
-    chains = defaultdict(list)
-    for stored, volume in sorted(volumes.items(), key=lambda item: item[1].number or 0):
-        for entry in volume.entries:
-            if not entry.is_folder:
-                identity = f"{entry.size} {entry.name}".encode(errors="replace")
-                chains[hashlib.sha256(identity).hexdigest()[:16]].append(
-                    MemberShare(stored, volume.number or 0, entry)
-                )
-    return chains
-
-
-def _place(
-    volumes: Mapping[str, RarVolume],
-    describe: Callable[[list[MemberShare]], PlannedMember],
-    declined: str | None,
-) -> PlacementPlan:
-    chains = _chains(volumes)
-    if len(chains) > MAX_MEMBERS:
-        raise CannotPlace(f"holds over {MAX_MEMBERS:,} files")
-    members = {key: describe(links) for key, links in chains.items()}
-    shares: dict[str, list[tuple[RarEntry, str, int]]] = {stored: [] for stored in volumes}
-    has_gaps, unplaced = not _is_unbroken(volumes.values()), set()
-    for key, links in chains.items():
-        offsets = _offsets(links, members[key].packed_size)
-        has_gaps |= sum(link.entry.length for link in links) < members[key].packed_size
-        for link, offset in zip(links, offsets, strict=True):
-            if offset is None:
-                unplaced.add(link.stored)
-            else:
-                shares[link.stored].append((link.entry, key, offset))
-    planned = {stored: _extents(found) for stored, found in shares.items() if stored not in unplaced}
-    return PlacementPlan(members, planned, has_gaps or bool(unplaced), declined)
-
-
-def _offsets(links: list[MemberShare], packed_size: int) -> list[int | None]:
-    """Where each link lies in its member, if an unbroken run ties it to either end."""
-    numbers, total = [link.number for link in links], sum(link.entry.length for link in links)
-    inner_ends = [link.entry.continues for link in links[:-1]] + [link.entry.continued for link in links[1:]]
-    if len(set(numbers)) < len(links) or not all(inner_ends):
-        raise CannotPlace("is posted twice, or holds one name twice")
-    has_start, has_end = not links[0].entry.continued, not links[-1].entry.continues
-    unbroken = numbers[-1] - numbers[0] == len(links) - 1
-    if total > packed_size or (has_start and has_end and unbroken and total < packed_size):
-        raise CannotPlace("has sizes that do not add up")
-    offsets: list[int | None] = []
-    before = 0
-    for index, link in enumerate(links):
-        if has_start and link.number - numbers[0] == index:
-            offsets.append(before)
-        elif has_end and numbers[-1] - link.number == len(links) - 1 - index:
-            offsets.append(packed_size - (total - before))
-        else:
-            offsets.append(None)
-        before += link.entry.length
-    return offsets
-
-
-def _extents(shares: list[tuple[RarEntry, str, int]]) -> list[Extent]:
-    extents, payload = [], 0
-    for entry, key, offset in sorted(shares, key=lambda share: share[0].start):
-        if entry.length:
-            extents.append(Extent(entry.start, entry.start + entry.length, key, offset, payload))
-            payload += entry.length
-    return extents
-
-
-def _is_unbroken(volumes: Iterable[RarVolume]) -> bool:
-    """Whether each volume that promises a next has one, and each but a first has one before it."""
-    volumes = list(volumes)
-    promised = Counter((volume.number or 0) + 1 for volume in volumes if volume.has_next)
-    return promised == Counter(volume.number for volume in volumes if volume.number != 0)
-
-
-def split_volumes(files: Mapping[str, tuple[str, int, str]]) -> dict[str, RarVolume]:
-    """`files` gives each one's name, size and signature. Split archives are left to the tools."""
-    volumes = {}
-    for pieces in filenames.group_numbered(
-        {stored: name for stored, (name, _, _) in files.items()}, SPLIT_NUMBER
-    ):
-        ordered = [pieces[number] for number in sorted(pieces)]
-        first_name, _, first_kind = files[ordered[0]]
-        name, sizes = filenames.split_extension(first_name)[0], [files[stored][1] for stored in ordered]
-        is_archive = first_kind in file_formats.ARCHIVES or filenames.extension(name) in file_formats.ARCHIVES
-        is_run = min(pieces) <= 1 and max(pieces) - min(pieces) == len(pieces) - 1
-        if is_run and all(sizes) and (filenames.is_comic(name) or not is_archive):
-            total = sum(sizes)
-            for number, (stored, size) in enumerate(zip(ordered, sizes, strict=True)):
-                more = number < len(ordered) - 1
-                entry = RarEntry(
-                    name.replace("\\", "/"), total, 0, size, continued=number > 0, continues=more
-                )
-                volumes[stored] = RarVolume([entry], number, is_part=True, has_next=more, is_read=True)
-    return volumes
-
-
-NESTED_ARCHIVE = "The archive holds another archive."
-_NEGLIGIBLE = 0.02  # of the release: its subtitles, say
 
 
 @dataclass(frozen=True)
@@ -281,21 +138,175 @@ class ExpectedFile:
         return bool(archive_kind(whole, self.signature)) or (whole != self.name and is_media(whole))
 
 
+def build_plan(
+    volumes: Mapping[str, RarVolume],
+    describe: Callable[[list[MemberShare]], PlannedMember],
+    *,
+    gaps_expected: bool,
+) -> PlacementPlan:
+    """Plan where these volumes' members go. Pure.
+
+    `describe` gives the member that some shares make up, or raises CannotPlace.
+    """
+    try:
+        left_out, reason = _leave_out(volumes)
+        kept = {stored: volume for stored, volume in volumes.items() if stored not in left_out}
+        plan = _place(kept, describe, reason)
+        if plan.has_gaps and not gaps_expected:
+            raise CannotPlace("lacks a volume")
+    except CannotPlace as declined:
+        return PlacementPlan(declined=f"The archive {declined}.")
+    return plan
+
+
 def reason_for_tools(
     expected_files: Sequence[ExpectedFile], declined: str | None, *, all_seen: bool
 ) -> str | None:
-    """Why a part of the release that matters will be written twice, if one will."""
+    """Say why a part of the release that matters will be unpacked afterwards, if one will.
+
+    That part is written twice, which decides the disk space that a download reserves.
+    """
     packed = [each for each in expected_files if each.is_packed]
     if sum(each.size for each in packed) <= _NEGLIGIBLE * sum(each.size for each in expected_files):
         return None if all_seen else declined
-    if not declined and any(each.signature in (".7z", ".zip") and not each.is_member for each in packed):
-        return "The archive is a 7z or a ZIP."
+    unplaced = {kind: each.name for kind, each in ARCHIVE_FORMATS.items() if kind != ".rar"}
+    if not declined and any(each.signature in unplaced and not each.is_member for each in packed):
+        return f"The archive is a {' or a '.join(unplaced.values())}."
     return declined or (NESTED_ARCHIVE if any(each.is_member for each in packed) else None)
 
 
+def split_volumes(files: Mapping[str, tuple[str, int, str]]) -> dict[str, RarVolume]:
+    """Describe plain split files (.001, .002, …) as the volumes of an archive without headers.
+
+    `files` gives each one's name, size and signature. Split archives are left to the tools.
+    """
+    volumes = {}
+    for pieces in filenames.group_numbered(
+        {stored: name for stored, (name, _, _) in files.items()}, SPLIT_NUMBER
+    ):
+        ordered = [pieces[number] for number in sorted(pieces)]
+        first_name, _, first_kind = files[ordered[0]]
+        name, sizes = filenames.split_extension(first_name)[0], [files[stored][1] for stored in ordered]
+        is_archive = first_kind in ARCHIVE_FORMATS or filenames.extension(name) in ARCHIVE_FORMATS
+        is_run = min(pieces) <= 1 and max(pieces) - min(pieces) == len(pieces) - 1
+        if is_run and all(sizes) and (filenames.is_comic(name) or not is_archive):
+            total = sum(sizes)
+            for number, (stored, size) in enumerate(zip(ordered, sizes, strict=True)):
+                more = number < len(ordered) - 1
+                entry = RarEntry(
+                    name.replace("\\", "/"), total, 0, size, continued=number > 0, continues=more
+                )
+                volumes[stored] = RarVolume([entry], number, is_part=True, has_next=more, is_read=True)
+    return volumes
+
+
 def key_for(member: PlannedMember, passwords: Sequence[str]) -> AesKey:
-    """Raises NoKey."""
+    """Find the key of an encrypted member again. Raises NoMatchingPassword."""
     assert member.lock is not None
     return find_key(
         member.lock, passwords, KeyBudget(math.inf), lambda key: key.fingerprint == member.fingerprint
     )
+
+
+def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
+    """Return the volumes that need unrar, and why. The rest is planned only if these are whole sets."""
+    reasons = {stored: why for stored, volume in volumes.items() if (why := _why_unplaceable(volume))}
+    if not reasons:
+        return set(), None
+    left_out, why = set(reasons), next(iter(reasons.values()))
+    sharing = [{share.stored for share in shares} for shares in _shares_by_member(volumes).values()]
+    while more := {stored for group in sharing if group & left_out for stored in group} - left_out:
+        left_out |= more
+    if not _is_unbroken(volumes[stored] for stored in left_out):
+        raise CannotPlace(why)
+    return left_out, f"The archive {why}."
+
+
+def _why_unplaceable(volume: RarVolume) -> str | None:
+    if volume.number is None:
+        return "does not number its volumes"
+    for entry in volume.entries:
+        if filenames.is_unsafe_path(entry.name):
+            return "holds a path that leads outside it"
+        if entry.unplaceable and not entry.is_folder:
+            return entry.unplaceable
+        if entry.size > _LARGEST_MEMBER:
+            return "states a size that no file has"
+    return None
+
+
+def _shares_by_member(volumes: Mapping[str, RarVolume]) -> dict[str, list[MemberShare]]:
+    """Each member's shares in order, under a name that a later plan will give it too."""
+    by_member = defaultdict(list)
+    for stored, volume in sorted(volumes.items(), key=lambda item: item[1].number or 0):
+        for entry in volume.entries:
+            if not entry.is_folder:
+                identity = f"{entry.size} {entry.name}".encode(errors="replace")
+                by_member[hashlib.sha256(identity).hexdigest()[:16]].append(
+                    MemberShare(stored, volume.number or 0, entry)
+                )
+    return by_member
+
+
+def _place(
+    volumes: Mapping[str, RarVolume],
+    describe: Callable[[list[MemberShare]], PlannedMember],
+    declined: str | None,
+) -> PlacementPlan:
+    by_member = _shares_by_member(volumes)
+    if len(by_member) > MAX_MEMBERS:
+        raise CannotPlace(f"holds over {MAX_MEMBERS:,} files")
+    members = {key: describe(shares) for key, shares in by_member.items()}
+    by_volume: dict[str, list[tuple[RarEntry, str, int]]] = {stored: [] for stored in volumes}
+    has_gaps, unplaced = not _is_unbroken(volumes.values()), set()
+    for key, shares in by_member.items():
+        offsets = _offsets(shares, members[key].packed_size)
+        has_gaps |= sum(share.entry.length for share in shares) < members[key].packed_size
+        for share, offset in zip(shares, offsets, strict=True):
+            if offset is None:
+                unplaced.add(share.stored)
+            else:
+                by_volume[share.stored].append((share.entry, key, offset))
+    planned = {stored: _extents(found) for stored, found in by_volume.items() if stored not in unplaced}
+    return PlacementPlan(members, planned, has_gaps or bool(unplaced), declined)
+
+
+def _offsets(shares: list[MemberShare], packed_size: int) -> list[int | None]:
+    """Where each share lies in its member, if an unbroken run ties it to either end."""
+    numbers, total = [share.number for share in shares], sum(share.entry.length for share in shares)
+    inner_ends = [share.entry.continues for share in shares[:-1]] + [
+        share.entry.continued for share in shares[1:]
+    ]
+    if len(set(numbers)) < len(shares) or not all(inner_ends):
+        raise CannotPlace("is posted twice, or holds one name twice")
+    has_start, has_end = not shares[0].entry.continued, not shares[-1].entry.continues
+    unbroken = numbers[-1] - numbers[0] == len(shares) - 1
+    if total > packed_size or (has_start and has_end and unbroken and total < packed_size):
+        raise CannotPlace("has sizes that do not add up")
+    offsets: list[int | None] = []
+    before = 0
+    for index, share in enumerate(shares):
+        if has_start and share.number - numbers[0] == index:
+            offsets.append(before)
+        elif has_end and numbers[-1] - share.number == len(shares) - 1 - index:
+            offsets.append(packed_size - (total - before))
+        else:
+            offsets.append(None)
+        before += share.entry.length
+    return offsets
+
+
+def _extents(placed: list[tuple[RarEntry, str, int]]) -> list[Extent]:
+    extents, payload = [], 0
+    for entry, key, offset in sorted(placed, key=lambda each: each[0].start):
+        if entry.length:
+            extents.append(Extent(entry.start, entry.start + entry.length, key, offset, payload))
+            payload += entry.length
+    return extents
+
+
+def _is_unbroken(volumes: Iterable[RarVolume]) -> bool:
+    """Whether each volume that promises a next has one, and each but a first has one before it."""
+    volumes = list(volumes)
+    promised = Counter((volume.number or 0) + 1 for volume in volumes if volume.has_next)
+    return promised == Counter(volume.number for volume in volumes if volume.number != 0)

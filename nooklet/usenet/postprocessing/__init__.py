@@ -1,8 +1,7 @@
-"""Turns the files that a transfer fetched into the payload: repair, unpack, name, deliver.
+"""Post-processing of a finished transfer: repair, unpack, rename, and move to the result folder.
 
-Everything here blocks, and runs in the finalizer's own process.
+Start reading at `postprocess` in `steps.py`. Archive formats are listed in `usenet/file_formats.py`.
+
+Everything here blocks, and runs in the finalizer's own process. It may not use Trio or the network, and
+every step must be safe to repeat after a kill.
 """
-
-from nooklet.usenet.postprocessing.steps import RESULT, FinishedDownload, postprocess
-
-__all__ = ["RESULT", "FinishedDownload", "postprocess"]

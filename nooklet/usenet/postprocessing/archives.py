@@ -1,8 +1,6 @@
-"""What RAR, ZIP and 7z have in common: entries, passwords, and the ways in which they fail.
+"""Lists and extracts archives with outside programs: RAR with unrar, and the other formats with 7zz.
 
-RAR sets, through unrar. Headers group and order the volumes; their names only break ties.
-
-ZIP and 7z archives, whole or split, through 7zz.
+`RarSet` and `SevenZipSet` both implement `ArchiveSet`. The formats are listed in `usenet/file_formats.py`.
 """
 
 import re
@@ -16,15 +14,22 @@ from typing import NamedTuple, Protocol, TypeVar
 from nooklet.runtime import programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
 from nooklet.usenet.content_checks import PasswordFault
+from nooklet.usenet.file_formats import SEVEN_ZIP_TYPES
 from nooklet.usenet.placement.junk import SuspectFile
 from nooklet.usenet.postprocessing.staged_files import StagedFile, lend_to_tool
 
-MAX_LISTING_BYTES = 32 * 1024 * 1024
+_MAX_LISTING_BYTES = 32 * 1024 * 1024
 
-T = TypeVar("T")
+_T = TypeVar("T")
+
+_NOT_FILES = ("Service", "NTFS alternate data stream")
+_MAX_SWAPS = 6  # each unpacks the set again
+_VOLUME_SUFFIX = re.compile(r"(?i)(?:\.part(\d{1,9}))?\.rar\Z|\.([r-z]\d\d|\d{3})\Z")
 
 
 class ArchiveEntry(NamedTuple):
+    """A file or folder, as an archive's listing shows it."""
+
     name: str
     size: int
     is_folder: bool
@@ -33,16 +38,18 @@ class ArchiveEntry(NamedTuple):
 
 
 class ArchiveSet(Protocol):
+    """One archive with all its volumes, and the program that reads it."""
+
     @property
     def volumes(self) -> dict[str, StagedFile]:
-        """Its files in order, each under the name that the tool expects."""
+        """The archive's files in order, each under the name that the tool expects."""
 
     @property
     def files(self) -> list[StagedFile]:
-        """Its volumes, and every other copy of them."""
+        """The archive's volumes, and every other copy of them."""
 
     def variants(self) -> Iterator["ArchiveSet"]:
-        """Itself, and then itself with other copies of its volumes, in case it proves corrupt."""
+        """Yield this set, and then the same with other copies of its volumes, in case it proves corrupt."""
 
     def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]: ...
 
@@ -73,14 +80,16 @@ class UnpackFailure(NamedTuple):
 
 
 class WrongArchivePassword(Exception):
-    pass
+    """The tool refused one password, so the next is to be tried."""
 
 
 @dataclass
 class PasswordList:
+    """The passwords to try on a download's archives."""
+
     passwords: list[str]
 
-    def unlock(self, item: StagedFile, attempt: Callable[[str], T]) -> T:
+    def unlock(self, item: StagedFile, attempt: Callable[[str], _T]) -> _T:
         """Try each password in order, beginning with the last one that worked."""
         for password in self.passwords or [""]:
             try:
@@ -99,7 +108,7 @@ def _run_listing(
 
     def keep(data: bytes) -> None:
         listing.extend(data)
-        if len(listing) > MAX_LISTING_BYTES:
+        if len(listing) > _MAX_LISTING_BYTES:
             raise ContentFault("An archive in this download lists too many files to be unpacked.")
 
     ended = programs.run(program, arguments, folder=tool_folder, on_output=keep, answer=password)
@@ -120,7 +129,7 @@ def has_special_mode(attributes: str) -> bool:
 def _listed_size(record: dict[str, str], item: StagedFile) -> int:
     size = record.get("Size") or "0"
     if not re.fullmatch(r"[0-9]{1,20}", size):
-        raise unreadable(item)
+        raise _unreadable(item)
     return int(size)
 
 
@@ -132,25 +141,22 @@ def missing_volume(item: StagedFile) -> ContentFault:
     return BrokenArchive(f"A volume that belongs with {item.label} is missing.")
 
 
-def corrupt(item: StagedFile) -> ContentFault:
+def _corrupt(item: StagedFile) -> ContentFault:
     return BrokenArchive(f"The archive {item.label} is corrupt: its contents fail their CRC check.")
 
 
-def unreadable(item: StagedFile) -> ContentFault:
+def _unreadable(item: StagedFile) -> ContentFault:
     return BrokenArchive(f"The archive {item.label} is cut short, or its headers cannot be read.")
 
 
-def tool_failure(program: Path, ended: programs.ProgramExit) -> InfrastructureFault:
+def _tool_failure(program: Path, ended: programs.ProgramExit) -> InfrastructureFault:
     reason = "ran out of memory" if ended.code == 8 else "failed"
     return InfrastructureFault(f"{program.name} {reason} while unpacking (exit code {ended.code}).")
 
 
-_NOT_FILES = ("Service", "NTFS alternate data stream")
-_MAX_SWAPS = 6  # each unpacks the set again
-_VOLUME_SUFFIX = re.compile(r"(?i)(?:\.part(\d{1,9}))?\.rar\Z|\.([r-z]\d\d|\d{3})\Z")
-
-
 class _ListedVolume(NamedTuple):
+    """One RAR volume, as unrar lists it."""
+
     item: StagedFile
     is_rar5: bool
     is_alone: bool  # a whole archive
@@ -169,6 +175,8 @@ class _ListedVolume(NamedTuple):
 
 @dataclass
 class RarSet:
+    """A RAR archive, read with unrar. Headers group and order the volumes; their names only break ties."""
+
     unrar: Path
     chain: list[_ListedVolume]
     copies: list[tuple[int, _ListedVolume]] = field(default_factory=list)  # each with its place in the chain
@@ -189,7 +197,7 @@ class RarSet:
         return {f"set.{number:05}": volume.item for number, volume in enumerate(self.chain, 1)}
 
     def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]:
-        """An entry's CRC stands in the volume where it ends."""
+        """List the entries of all volumes. An entry's CRC stands in the volume where it ends."""
         entries: list[ArchiveEntry] = []
         for volume in self.chain:
             crcs = iter(volume.crcs)
@@ -207,7 +215,7 @@ class RarSet:
 def find_rar_sets(
     staging: Path, items: list[StagedFile], password_list: PasswordList, broken: list[UnpackFailure]
 ) -> list[RarSet]:
-    """The whole sets among these volumes. The rest is added to `broken`."""
+    """Return the complete sets among these RAR volumes. The rest is added to `broken`."""
     unrar, volumes = programs.require(programs.UNRAR), []
     lent = {f"{number}.rar": item for number, item in enumerate(items)}
     sizes = {item: item.size for item in items}
@@ -237,7 +245,7 @@ def _read_volume(unrar: Path, path: Path, item: StagedFile, password: str) -> _L
     records = list(parse_listing(listing, ": "))
     details = next((record["Details"] for record in records if "Details" in record), "")
     is_rar5 = details.startswith("RAR 5")
-    fault = None if details else unreadable(item)
+    fault = None if details else _unreadable(item)
     try:
         _check_unrar(unrar, ended, item, is_rar5=is_rar5)
     except BrokenArchive as error:
@@ -334,29 +342,31 @@ def _check_unrar(unrar: Path, ended: programs.ProgramExit, item: StagedFile, *, 
     if "cannot find volume" in ended.errors:
         raise missing_volume(item)
     if ended.code == 3 and "unexpected end" not in ended.errors:
-        raise corrupt(item)
+        raise _corrupt(item)
     if ended.code == 10 and "cannot open" not in ended.errors:
         return  # it holds no files
     if ended.code in (1, 2, 3, 13):
-        raise unreadable(item)
-    raise tool_failure(unrar, ended)
+        raise _unreadable(item)
+    raise _tool_failure(unrar, ended)
 
 
 @dataclass
 class SevenZipSet:
+    """An archive that is read with 7zz, such as a ZIP or a 7z, whole or split."""
+
     program: Path
     format: str  # always given, so that none of 7-Zip's many other parsers sees the file
     volumes: dict[str, StagedFile]  # the one to open comes first
 
     @staticmethod
     def whole(kind: str, item: StagedFile) -> "SevenZipSet":
-        return SevenZipSet(programs.require(programs.SEVEN_ZIP), kind[1:], {f"set{kind}": item})
+        return SevenZipSet(programs.require(programs.SEVEN_ZIP), SEVEN_ZIP_TYPES[kind], {f"set{kind}": item})
 
     @staticmethod
     def split(kind: str, pieces: list[StagedFile]) -> "SevenZipSet":
         """One archive cut into .001, .002 and so on."""
         volumes = {f"set{kind}.{number:03}": piece for number, piece in enumerate(pieces, 1)}
-        return SevenZipSet(programs.require(programs.SEVEN_ZIP), f"{kind[1:]}.split", volumes)
+        return SevenZipSet(programs.require(programs.SEVEN_ZIP), f"{SEVEN_ZIP_TYPES[kind]}.split", volumes)
 
     @staticmethod
     def spanned(pieces: list[StagedFile], last: StagedFile) -> "SevenZipSet":
@@ -410,5 +420,5 @@ class SevenZipSet:
         if "wrong password" in ended.errors:
             raise WrongArchivePassword
         if ended.code not in (1, 2):
-            raise tool_failure(self.program, ended)
-        raise unreadable(self._first) if listing or is_cut else corrupt(self._first)
+            raise _tool_failure(self.program, ended)
+        raise _unreadable(self._first) if listing or is_cut else _corrupt(self._first)

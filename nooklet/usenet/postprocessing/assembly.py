@@ -1,8 +1,8 @@
-"""Completing the members that the plan placed, and holding each against its own checksum.
+"""Completes the members that the plan placed, and verifies each against its own checksum.
 
-After a repair the headers are read again, since all of them are now there. What the members lack
-is listed as patches, and that list is saved before a member is touched: an encrypted volume can be
-rebuilt only from members that are as the transfer left them.
+After a repair the headers are read again, since all of them are now there. What the members lack is listed
+as patches, and that list is saved before a member is touched: an encrypted volume can be rebuilt only from
+members that are as the transfer left them.
 """
 
 import os
@@ -19,7 +19,7 @@ from zlib_ng.zlib_ng import crc32
 from nooklet.runtime import codec, durable
 from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import rar
-from nooklet.usenet.filenames import is_comic, safe_name
+from nooklet.usenet.filenames import display_name, is_comic
 from nooklet.usenet.manifest import FetchedFile, FileHealth
 from nooklet.usenet.placement.header_scan import HeaderScan, ScanInput
 from nooklet.usenet.placement.junk import SuspectFile, may_be_main
@@ -34,6 +34,8 @@ _ASSEMBLY = "assembly"
 
 
 class MemberPatch(Struct, frozen=True):
+    """A range that a member lacks, and the file to copy it from."""
+
     member: str
     offset: int  # as packed
     source: str  # relative to the staging folder
@@ -44,6 +46,8 @@ class MemberPatch(Struct, frozen=True):
 
 
 class AssemblyPlan(Struct, frozen=True):
+    """The final placement plan, and the patches that complete its members. It is stored."""
+
     plan: PlacementPlan
     patches: list[MemberPatch] = []
 
@@ -70,7 +74,7 @@ def prepare(layout: StagingLayout, files: Mapping[str, FetchedFile], passwords: 
                 volumes.rebuild(stored, files[stored].size)
             durable.sync(layout.posted_folder)
             assembly = AssemblyPlan(
-                PlacementPlan(declined=final.declined or "The archive is not as its first headers said.")
+                PlacementPlan(declined=final.declined or "The archive does not match its first headers.")
             )
     durable.write_atomically(layout.folder / _ASSEMBLY, codec.encode(assembly))
 
@@ -82,7 +86,10 @@ def complete(
     selected: Sequence[str] | None,
     names: Mapping[str, str],
 ) -> tuple[PlacementPlan, list[StagedFile], list[UnpackFailure]]:
-    """The final plan, its verified members, and those that fail. `names` are the volumes'. Safe to repeat."""
+    """Patch and verify the members. Safe to repeat.
+
+    Returns the final plan, its verified members, and those that fail. `names` are the volumes'.
+    """
     assembly: AssemblyPlan = codec.decode((staging / _ASSEMBLY).read_bytes(), AssemblyPlan)
     layout, known = StagingLayout(staging, assembly.plan, passwords), defaultdict(list)
     for part in parts:
@@ -135,7 +142,10 @@ def _fits(extents: list[Extent], size: int) -> bool:
 
 
 def _agrees(first: PlacementPlan, final: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
-    """A volume that is not among `files` was left out, or was rebuilt whole under another name."""
+    """Whether the final plan puts everything where the first did.
+
+    A volume that is not among `files` was left out, or was rebuilt whole under another name.
+    """
     kept = {stored: extents for stored, extents in first.volumes.items() if stored in files}
     keys = {extent.member for extents in kept.values() for extent in extents}
     return (
@@ -195,7 +205,7 @@ def _offset(share: tuple[str, Extent]) -> int:
 def _apply(
     staging: Path, patch: MemberPatch, member: PlannedMember, path: Path, key: AesKey | None
 ) -> tuple[int, int, int]:
-    """Returns the range that was written, and its CRC."""
+    """Write a patch into its member, and return the range that was written and its CRC."""
     data: Iterator[bytes] = read_chunks(staging / patch.source, patch.start, patch.length)
     start = patch.offset
     if key:
@@ -233,7 +243,10 @@ def _unpatched_ranges(
 def _verify(
     path: Path, member: PlannedMember, key: AesKey | None, known: list[tuple[int, int, int]]
 ) -> int | None:
-    """Returns its CRC, if that was the proof. PAR2 vouches only for what was posted, good or bad."""
+    """Check a member against the archive's checksum, and return its CRC if that was the proof.
+
+    PAR2 is not enough: it proves only what was posted, good or bad.
+    """
     if (expected := member.checksum) is None:
         return None
     if len(expected.value) > 4:
@@ -243,13 +256,13 @@ def _verify(
     if not (proof := next((each for each in sums if rar.checksum_matches(expected, each, key)), None)):
         doubt = ", or the password is wrong" if member.lock and not member.lock.check else ""
         raise ContentFault(
-            f"{_label(member)} fails the archive's own checksum: it was posted corrupt{doubt}."
+            f"{display_name(member.name)} fails the archive's own checksum: it was posted corrupt{doubt}."
         )
     return int.from_bytes(proof, "little") if len(proof) == 4 else None
 
 
 def _crc(path: Path, size: int, known: list[tuple[int, int, int]]) -> int:
-    """Only what lies between the `known` ranges is read."""
+    """Compute a file's CRC, reading only what lies between the `known` ranges."""
     position = crc = 0
     for start, end, part_crc in [*sorted(known), (size, size, 0)]:
         if position <= start <= size:
@@ -257,7 +270,3 @@ def _crc(path: Path, size: int, known: list[tuple[int, int, int]]) -> int:
                 crc = crc32(chunk, crc)
             position, crc = end, sabctools.crc32_combine(crc, part_crc, end - start)
     return crc
-
-
-def _label(member: PlannedMember) -> str:
-    return safe_name(member.name.rpartition("/")[2])

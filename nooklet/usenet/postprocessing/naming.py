@@ -1,13 +1,7 @@
-"""Decides which files are payload, and what each is called in the result.
+"""Decides which files a download keeps, and what each is called in the result.
 
-Mylar imports one file, and reads its name. So a comic ends as one file, named for its release.
-
-Reads the files in which a post may keep its true names: checksum lists, SRR, PAR2 and rename scripts.
-
-Gives scrambled files the names that the post lists for their checksums.
-
-CRCs are known from the transfer and the archives' headers. A file is read only if its name says less
-than one that no file has yet, and only another kind of checksum can tell whether that is its own.
+That includes deobfuscation, and making one well-named file of a comic: Mylar imports one file, and reads
+its name.
 """
 
 import hashlib
@@ -27,6 +21,7 @@ from nooklet.usenet import filenames, par2
 from nooklet.usenet.content_checks import programs_to_drop
 from nooklet.usenet.filenames import (
     NAME_BYTES,
+    base_name,
     decode_text,
     extension,
     is_comic,
@@ -41,11 +36,47 @@ from nooklet.usenet.placement.junk import archive_set_name, is_volume_name
 from nooklet.usenet.postprocessing.repair import read_chunks
 from nooklet.usenet.postprocessing.staged_files import StagedFile
 
-MAX_FOLDER_BYTES = 512  # a file that lies deeper comes to the top
-MAIN_VIDEO_LEAD = 4  # a film is at least this many times the size of its sample
+_MAX_FOLDER_BYTES = 512  # a file that lies deeper comes to the top
+_MAIN_VIDEO_LEAD = 4  # a film is at least this many times the size of its sample
 
 _CLUTTER = re.compile(r"(?i)(\A|/)(__MACOSX/|\.DS_Store\Z)")
 _MATROSKA_BUT_NOT_VIDEO = (".mka", ".mks")
+
+# Comics.
+_PAGE = re.compile(r"\.(avif|bmp|gif|jpe?g|jxl|png|webp)")
+_MIN_PAGES = 2
+
+# Checksum lists, rename scripts and SRR files.
+_CRC = "crc32"
+_BY_DIGITS = {8: _CRC, 32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
+_LONGEST_LINE = 1200
+_SUM = r"(?:0x|\$)?(?P<sum>[0-9a-f]{8,128})"
+_LINES = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"[\w-]+ ?\((?P<name>.+)\) ?= ?{_SUM}",  # BSD and OpenSSL
+        rf"(?P<name>.*\S)[ \t]+{_SUM}",  # SFV
+        rf"\\?{_SUM}[ \t]+(?:\?\w+)?\*?(?P<name>.+)",  # md5sum and its kin
+    )
+]
+_WORD = r"""("[^"]+"|'[^']+'|(?:\\ |[^\s"'])+)"""
+_RENAME = re.compile(
+    rf"(?i)@?(?:ren|rename|move|mv|rename-item)(?:\s+(?:-[\w-]+|/-?y))*\s+{_WORD}\s+(?:-\w+\s+)?{_WORD}"
+)
+_MAY_LIST = re.compile(rb"(?i)[0-9a-f]{8}|\b(ren|rename|move|mv)[ \t-]")
+_SRR_MAGIC = b"iii"
+_SRR_STORED_FILE, _SRR_PADDING, _RAR_FILE, _RAR_SERVICE = 0x6A, 0x6C, 0x74, 0x7A
+_BLOCK = struct.Struct("<2xBHH")
+
+# Deobfuscation.
+_LARGEST_LIST = 2 << 20
+_MAX_LIST_BYTES = 16 << 20
+_NO_LIST = re.compile(r"\.(ass|avif|bmp|gif|idx|jpe?g|jxl|png|srt|ssa|sub|sup|vtt|webp)")
+_OUTSIDE = re.compile(r"\A(/|[A-Za-z]:)|(\A|/)\.\./")
+_EPISODE_OR_FILM = re.compile(
+    r"(?i)(?<![a-z\d])(s\d{1,4}[ ._-]?e\d|(\d{1,2}x\d\d|\d{3,4}p)(?![a-z\d]))|[ ._(](19|20)\d\d\b| - \d"
+)
+_BEST_SCORE = 3
 
 
 def drop_clutter(items: list[StagedFile]) -> list[StagedFile]:
@@ -112,13 +143,13 @@ def _main_video(items: list[StagedFile], videos: list[StagedFile]) -> StagedFile
     if not videos:
         return None
     main, *others = sorted(videos, key=lambda item: item.size, reverse=True)
-    is_lone = not others or main.size >= MAIN_VIDEO_LEAD * others[0].size
+    is_lone = not others or main.size >= _MAIN_VIDEO_LEAD * others[0].size
     return main if is_lone and main.size == max(item.size for item in items) else None
 
 
 def _folder_for(item: StagedFile, spellings: dict[str, str]) -> str:
     parts = [safe_name(part) for part in item.folder.split("/") if part not in ("", ".", "..")]
-    if len("/".join(parts).encode()) > MAX_FOLDER_BYTES:
+    if len("/".join(parts).encode()) > _MAX_FOLDER_BYTES:
         return ""
     folder = ""
     for part in parts:
@@ -130,10 +161,6 @@ def _numbered(name: str, number: int) -> str:
     stem, suffix = split_extension(name)
     ending = f" ({number}){suffix}"
     return stem.encode()[: NAME_BYTES - len(ending)].decode(errors="ignore") + ending
-
-
-_PAGE = re.compile(r"\.(avif|bmp|gif|jpe?g|jxl|png|webp)")
-_MIN_PAGES = 2
 
 
 def main_comic(names: Sequence[str]) -> str | None:
@@ -154,7 +181,7 @@ def name_comic(items: list[StagedFile], title: str) -> list[StagedFile]:
 
 
 def pages_to_cbz(items: list[StagedFile], title: str, folder: Path) -> list[StagedFile]:
-    """Loose pages become a CBZ in `folder`. A comic posted with no name of its own has been unpacked."""
+    """Pack loose pages into a CBZ in `folder`. They come from a comic that was posted with no name."""
     has_pages = sum(bool(_PAGE.fullmatch(extension(item.name))) for item in items) >= _MIN_PAGES
     if not has_pages or any(is_media(item.name) or extension(item.name) == ".pdf" for item in items):
         return items
@@ -171,37 +198,17 @@ def _named(title: str, suffix: str) -> str:
     return safe_name((split_extension(title)[0] if is_comic(title) else title) + suffix)
 
 
-_CRC = "crc32"
-_BY_DIGITS = {8: _CRC, 32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
-_LONGEST_LINE = 1200
-_SUM = r"(?:0x|\$)?(?P<sum>[0-9a-f]{8,128})"
-_LINES = [
-    re.compile(pattern, re.I)
-    for pattern in (
-        rf"[\w-]+ ?\((?P<name>.+)\) ?= ?{_SUM}",  # BSD and OpenSSL
-        rf"(?P<name>.*\S)[ \t]+{_SUM}",  # SFV
-        rf"\\?{_SUM}[ \t]+(?:\?\w+)?\*?(?P<name>.+)",  # md5sum and its kin
-    )
-]
-_WORD = r"""("[^"]+"|'[^']+'|(?:\\ |[^\s"'])+)"""
-_RENAME = re.compile(
-    rf"(?i)@?(?:ren|rename|move|mv|rename-item)(?:\s+(?:-[\w-]+|/-?y))*\s+{_WORD}\s+(?:-\w+\s+)?{_WORD}"
-)
-_MAY_LIST = re.compile(rb"(?i)[0-9a-f]{8}|\b(ren|rename|move|mv)[ \t-]")
-_SRR_MAGIC = b"iii"
-_SRR_STORED_FILE, _SRR_PADDING, _RAR_FILE, _RAR_SERVICE = 0x6A, 0x6C, 0x74, 0x7A
-_BLOCK = struct.Struct("<2xBHH")
-
-
 class _ListedName(NamedTuple):
-    name: str  # from a stranger
+    """A file name that the post gives for a checksum."""
+
+    name: str  # untrusted
     algorithm: str
     digest: int
     size: int | None = None
 
 
 def _names_in_par2(path: Path) -> Iterator[_ListedName]:
-    """It reads no further than the end of the first whole index."""
+    """Yield the names in a PAR2 file, reading no further than the end of the first whole index."""
     sets: dict[bytes, par2.Par2Set] = {}
     for packet in par2.packets(path):
         contents = sets.setdefault(packet.set_id, par2.Par2Set())
@@ -215,7 +222,7 @@ def _names_in_par2(path: Path) -> Iterator[_ListedName]:
 
 
 def _names_in_file(data: bytes) -> tuple[list[_ListedName], dict[str, str]]:
-    """The checksums that a file lists, and the new name that it gives to each old one. Nothing is run."""
+    """Return the checksums that a file lists, and its new name for each old one. No script is run."""
     if data.startswith(_SRR_MAGIC):
         return list(_names_in_srr(data)), {}
     lines = _lines(data) if _MAY_LIST.search(data.replace(b"\0", b"")) else []
@@ -229,7 +236,10 @@ def _lines(data: bytes) -> list[str]:
 
 
 def _checksums(lines: list[str]) -> Iterator[_ListedName]:
-    """A line is read in every way that fits, since a scrambled name looks like a checksum."""
+    """Parse a checksum list.
+
+    Each line is read in every way that fits: a random name looks like a checksum.
+    """
     for line in lines:
         for found in filter(None, (pattern.fullmatch(line) for pattern in _LINES)):
             if algorithm := _BY_DIGITS.get(len(found["sum"])):
@@ -241,7 +251,7 @@ def _unquoted(name: str) -> str:
 
 
 def _names_in_srr(data: bytes) -> Iterator[_ListedName]:
-    """An SRR holds whole files such as the SFV, and the RAR4 volumes' headers without their data."""
+    """Yield the names in an SRR, which holds files such as the SFV, and RAR4 headers without their data."""
     position = 0
     while position + _BLOCK.size <= len(data):
         kind, flags, length = _BLOCK.unpack_from(data, position)
@@ -259,19 +269,16 @@ def _names_in_srr(data: bytes) -> Iterator[_ListedName]:
             position += added
 
 
-_LARGEST_LIST = 2 << 20
-_MAX_LIST_BYTES = 16 << 20
-_NO_LIST = re.compile(r"\.(ass|avif|bmp|gif|idx|jpe?g|jxl|png|srt|ssa|sub|sup|vtt|webp)")
-_OUTSIDE = re.compile(r"\A(/|[A-Za-z]:)|(\A|/)\.\./")
-_EPISODE_OR_FILM = re.compile(
-    r"(?i)(?<![a-z\d])(s\d{1,4}[ ._-]?e\d|(\d{1,2}x\d\d|\d{3,4}p)(?![a-z\d]))|[ ._(](19|20)\d\d\b| - \d"
-)
-_BEST_SCORE = 3
-
-
 class Deobfuscator:
+    """Gives obfuscated files the names that the post lists in checksum files, SRR, PAR2 or rename scripts.
+
+    CRCs are known from the transfer and the archives' headers. A file is read only if its name says less
+    than one that no file has yet, and only another kind of checksum can tell whether that is its own.
+
+    `indexes` are further PAR2 files, and `proven` the names that PAR2 has confirmed.
+    """
+
     def __init__(self, indexes: Iterable[Path], proven: Iterable[str]) -> None:
-        """`indexes` are further PAR2 files, and `proven` the names that PAR2 has vouched for."""
         self._listed = [each for path in indexes if path.exists() for each in _names_in_par2(path)]
         self._renames: dict[str, str] = {}
         self._proven = set(map(_name_key, proven))
@@ -345,7 +352,7 @@ class Deobfuscator:
                 self._renames |= {_name_key(old): new for old, new in renames.items()}
 
     def _digest(self, item: StagedFile, algorithm: str, algorithms: Iterable[str]) -> int:
-        """One reading gives the file's checksums of all the `algorithms`."""
+        """Return one checksum of a file. A single reading computes those of all the `algorithms`."""
         if algorithm == _CRC and item.crc is not None:
             return item.crc
         if (item.path, algorithm) not in self._digests:
@@ -361,7 +368,7 @@ class Deobfuscator:
 
 
 def name_after_archives(items: list[StagedFile]) -> list[StagedFile]:
-    """In a pack, a scrambled video that is alone in its archive takes the archive's name."""
+    """Name each obfuscated video of a pack after its archive, if it is alone in that archive."""
     videos = [item for item in items if filenames.is_video(item.name)]
     counts = Counter(item.archive for item in videos)
     names = {
@@ -379,7 +386,7 @@ def name_after_archives(items: list[StagedFile]) -> list[StagedFile]:
 
 def _name_score(name: str) -> int:
     """How much a name says: nothing, one word, several words, or which episode or film it is."""
-    base = name.replace("\\", "/").rpartition("/")[2]
+    base = base_name(name)
     if filenames.looks_obfuscated(base):
         return 0
     if _EPISODE_OR_FILM.search(base):
@@ -389,7 +396,7 @@ def _name_score(name: str) -> int:
 
 
 def _kind(name: str) -> str:
-    """A file keeps its kind when it is renamed. Empty if its name does not show one."""
+    """Tell media from volumes, since a renamed file keeps its kind. Empty if the name shows neither."""
     return "media" if filenames.is_media(name) else "volume" if is_volume_name(name) else ""
 
 
@@ -398,10 +405,10 @@ def _is_better(name: str, score: int) -> bool:
 
 
 def _name_key(name: str) -> str:
-    return name.replace("\\", "/").rpartition("/")[2].casefold()
+    return base_name(name).casefold()
 
 
 def _in_folder_of(name: str, item: StagedFile) -> str:
-    """A path from the poster's own disk gives only its last part."""
+    """Return a listed name as the item's path. A path from the poster's own disk gives only its last part."""
     path = re.sub(r"\A(\./)+", "", name.replace("\\", "/"))
     return item.folder + path.rpartition("/")[2] if item.folder or _OUTSIDE.search(path) else path

@@ -1,17 +1,11 @@
-"""The posted files as they are after a repair, wherever their bytes lie.
+"""Repairs damaged files with par2, which rebuilds the bad slices and nothing more.
 
-Writes a PAR2 file in which each slice of another set is a file: 0, 1, 2 and so on.
+par2 is shown a set of our own making, in which every slice is a file. The arithmetic depends only on the
+slices' order, so the recovery blocks still fit. That way par2 writes just the missing slices instead of
+whole volumes, and never sees a name that a poster chose.
 
-Recovering a set's bad slices with par2, and nothing more than those.
-
-par2 is shown a set of our own making, in which every slice is a file. The arithmetic depends only
-on the slices' order, so the recovery blocks still fit. That way par2 writes just the missing
-slices instead of whole volumes, and never sees a name that a poster chose.
-
-Repairs each damaged set, and puts the recovered slices where they are needed.
-
-A file that is stored as it was posted is patched in place. The slices of a planned volume wait in
-the MENDED folder, where `RepairedFiles` reads them in place of the bad bytes.
+A file that is stored as it was posted is patched in place. The slices of a planned volume wait in the
+REPAIRED_SLICES folder, where `RepairedFiles` reads them in place of the bad bytes.
 """
 
 import hashlib
@@ -42,14 +36,29 @@ from nooklet.usenet.placement.layout import StagingLayout, read_at, write_at
 REPAIRED_SLICES = "mended"
 _READ_CHUNK = 4 << 20
 
+_PERCENT = re.compile(rb"Repairing: (\d+\.\d)%")
+_CHUNK = 1 << 20
+_COPIERS = 3
+_TOO_FEW_BLOCKS = "The download is too damaged to repair: it has too few recovery blocks."
+# par2's exit codes. It cannot be told a missing slice's first-16-KiB hash,
+# so it calls a good repair a failure.
+_WROTE_THE_SLICES = (0, 5)
+
+_SLICES = "slices"
+_RECEIPT = "repaired"
+
 
 class _RepairedSlice(NamedTuple):
+    """A range of a planned volume that par2 rebuilt, and the file that holds it."""
+
     start: int
     end: int
     path: Path
 
 
 class RepairedFiles:
+    """Reads the posted files as they are after a repair, wherever their bytes lie."""
+
     def __init__(self, layout: StagingLayout) -> None:
         self.layout = layout
         self.overlays: dict[str, list[_RepairedSlice]] = defaultdict(list)
@@ -82,80 +91,10 @@ class RepairedFiles:
         durable.sync(path)
 
 
-def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:
-    for offset in range(start, start + length, _READ_CHUNK):
-        yield read_at(path, offset, min(_READ_CHUNK, start + length - offset))
-
-
-def _copy_range(source: Path, start: int, length: int, target: Path, offset: int) -> None:
-    for chunk in read_chunks(source, start, length):
-        write_at(target, offset, chunk)
-        offset += len(chunk)
-
-
-_BLOCK_CHUNK = 1 << 20
-
-
-def write_slice_set(
-    path: Path,
-    slice_size: int,
-    checksums: Sequence[tuple[bytes, int]],
-    heads: Sequence[bytes | None],
-    par2_paths: Sequence[Path],
-    old_set_id: bytes,
-) -> None:
-    """`checksums` has each slice's MD5 and CRC, and `heads` the MD5 of its head where that is known."""
-    ids = [number.to_bytes(16, "little") for number in range(len(checksums))]  # they must ascend
-    main = struct.pack("<QI", slice_size, len(ids)) + b"".join(ids)
-    set_id = _md5(main).digest()
-    with path.open("wb") as file:
-
-        def write(kind: bytes, body: bytes) -> None:
-            digest = _md5(set_id + kind + body).digest()
-            file.write(
-                par2.HEADER.pack(par2.MAGIC, par2.HEADER.size + len(body), digest, set_id, kind) + body
-            )
-
-        write(par2.MAIN, main)
-        for number, (file_id, (md5, crc), head) in enumerate(zip(ids, checksums, heads, strict=True)):
-            name = str(number).encode().ljust(8, b"\0")
-            # par2 drops the description of a short file whose two hashes differ.
-            head = head if head and slice_size > par2.HEAD_BYTES else md5
-            write(par2.DESCRIPTION, file_id + md5 + head + struct.pack("<Q", slice_size) + name)
-            write(par2.CHECKSUMS, file_id + md5 + struct.pack("<I", crc))
-        for source in par2_paths:
-            for packet in par2.packets(source):
-                if (packet.set_id, packet.kind) == (old_set_id, par2.RECOVERY):
-                    _copy_block(source, packet, file, set_id)
-
-
-def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: bytes) -> None:
-    start, digest = target.tell(), _md5(set_id + packet.kind)
-    target.seek(start + par2.HEADER.size)
-    with source.open("rb") as file:
-        file.seek(packet.start + par2.HEADER.size)
-        for done in range(par2.HEADER.size, packet.length, _BLOCK_CHUNK):
-            digest.update(chunk := file.read(min(_BLOCK_CHUNK, packet.length - done)))
-            target.write(chunk)
-    target.seek(start)
-    target.write(par2.HEADER.pack(par2.MAGIC, packet.length, digest.digest(), set_id, packet.kind))
-    target.seek(start + packet.length)
-
-
-def _md5(data: bytes) -> "hashlib._Hash":
-    return hashlib.md5(data, usedforsecurity=False)
-
-
-_PERCENT = re.compile(rb"Repairing: (\d+\.\d)%")
-_CHUNK = 1 << 20
-_COPIERS = 3
-_TOO_FEW_BLOCKS = "The download is too damaged to repair: it has too few recovery blocks."
-# It cannot be told a missing slice's first-16-KiB hash, so it calls a good repair a failure.
-_WROTE_THE_SLICES = (0, 5)
-
-
 @dataclass(frozen=True)
 class _Par2Slice:
+    """One slice of a file that a PAR2 set protects."""
+
     stored: str | None  # the posted file that it belongs to
     protected: ProtectedFile
     index: int
@@ -165,107 +104,13 @@ class _Par2Slice:
         return self.protected.slice_range(self.index)
 
 
-def _recover_slices(
-    tool_folder: Path,
-    volumes: RepairedFiles,
-    files: Sequence[tuple[ProtectedFile, str | None]],
-    par2_paths: Sequence[Path],
-    set_id: bytes,
-    on_progress: Callable[[float | None], None],
-) -> dict[_Par2Slice, Path]:
-    """Returns each slice that was bad, with a file in `tool_folder` that holds it, verified and padded."""
-    program = programs.require(programs.PAR2)
-    on_progress(None)
-    slices = [
-        _Par2Slice(stored, each, index) for each, stored in files for index in range(len(each.slice_crcs))
-    ]
-    paths = {each: tool_folder / str(number) for number, each in enumerate(slices)}
-    # Each slice is written out with its padding, so a made-up size would fill the disk.
-    if slices and slices[0].protected.slice_size > max(
-        *(each.size for each, _ in files), *(path.stat().st_size for path in par2_paths)
-    ):
-        raise ContentFault(_TOO_FEW_BLOCKS)
-    if shutil.disk_usage(tool_folder).free < sum(each.protected.slice_size for each in slices):
-        raise InfrastructureFault("The disk has no room for the repair.")
-    with ThreadPoolExecutor(_COPIERS) as threads:
-        heads = list(threads.map(partial(_copy_if_good, volumes), paths, paths.values()))
-    bad = {each: paths[each] for each, head in zip(slices, heads, strict=True) if head is None}
-    if not bad:
-        return {}
-    checksums = [
-        (each.protected.slice_md5s[each.index], each.protected.slice_crcs[each.index]) for each in slices
-    ]
-    write_slice_set(
-        tool_folder / "set.par2", slices[0].protected.slice_size, checksums, heads, par2_paths, set_id
-    )
-
-    def report(output: bytes) -> None:
-        if percents := _PERCENT.findall(output):
-            on_progress(min(float(percents[-1]) / 100, 1.0))
-
-    ended = programs.run(program, ["r", "set.par2"], folder=tool_folder, on_output=report)
-    if ended.code not in _WROTE_THE_SLICES:
-        raise _par2_fault(ended)
-    if not all(_holds(path, each) for each, path in bad.items()):
-        raise ContentFault("The download is damaged, and par2 did not restore it.")
-    return bad
-
-
-def _copy_if_good(volumes: RepairedFiles, par2_slice: _Par2Slice, path: Path) -> bytes | None:
-    """Returns the hash of the slice's head, or None if the slice is bad."""
-    if par2_slice.stored is None:
-        return None
-    crc, head = 0, b""
-    with path.open("wb") as file:
-        for chunk in _padded_chunks(volumes, par2_slice.stored, par2_slice):
-            crc, head = crc32(chunk, crc), head or bytes(chunk[: par2.HEAD_BYTES])
-            file.write(chunk)
-    if crc == par2_slice.protected.slice_crcs[par2_slice.index]:
-        return hashlib.md5(head, usedforsecurity=False).digest()
-    path.unlink()
-    return None
-
-
-def _padded_chunks(
-    volumes: RepairedFiles, stored: str, par2_slice: _Par2Slice
-) -> Iterator[bytes | bytearray]:
-    (start, end), size = par2_slice.range, par2_slice.protected.slice_size
-    for offset in range(start, start + size, _CHUNK):
-        length = min(_CHUNK, start + size - offset)
-        data = volumes.read(stored, offset, min(length, end - offset)) if offset < end else b""
-        yield data.ljust(length, b"\0") if len(data) < length else data
-
-
-def _holds(path: Path, par2_slice: _Par2Slice) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).digest()
-    return digest == par2_slice.protected.slice_md5s[par2_slice.index]
-
-
-def _par2_fault(ended: programs.ProgramExit) -> Fault:
-    if ended.code == 2:
-        return ContentFault(_TOO_FEW_BLOCKS)
-    if "no space left" in ended.errors:
-        return InfrastructureFault("The disk has no room for the repair.")
-    if ended.code == 4 or "rs computation error" in ended.errors:
-        return ContentFault("The download is damaged, and its PAR2 files could not repair it.")
-    reason = {6: "could not read or write a file", 8: "ran out of memory"}.get(ended.code, "failed")
-    return InfrastructureFault(f"par2 {reason} during the repair (exit code {ended.code}).")
-
-
-_SLICES = "slices"
-_RECEIPT = "repaired"
-
-
 def repair_files(
     layout: StagingLayout,
     files: Mapping[str, FetchedFile],
     sets: list[RecoverySet],
     on_progress: Callable[[float | None], None],
 ) -> None:
-    """Safe to repeat: it only ever replaces bad bytes, with verified ones."""
+    """Repair each damaged file. Safe to repeat: it only ever replaces bad bytes, with verified ones."""
     staging = layout.folder
     damaged = {stored for stored, file in files.items() if file.health is FileHealth.DAMAGED}
     if not damaged or (staging / _RECEIPT).exists():
@@ -302,7 +147,7 @@ def _repair_set(
     rebuilt: list[Path],
     on_progress: Callable[[float | None], None],
 ) -> set[str]:
-    """Returns those of the damaged files that the set now vouches for."""
+    """Repair with one set, and return those of the damaged files that are now correct."""
     par2_paths = list(dict.fromkeys([*map(layout.posted_path, recovery_set.stored), *rebuilt]))
     set_id, protected_files = _read_index(par2_paths, set(recovery_set.covers))
     pairs = _pair(layout, protected_files, covered, recovery_set.aliases)
@@ -343,7 +188,7 @@ def _pair(
     covered: dict[str, FetchedFile],
     aliases: Mapping[str, str],
 ) -> list[tuple[ProtectedFile, str | None]]:
-    """Names may repeat, within a set and across sets. Then the head decides, or else the damage."""
+    """Pair protected files with stored ones. Where names repeat, the head decides, or else the damage."""
     free: dict[tuple[str, int], list[str]] = defaultdict(list)
     for stored, file in covered.items():
         free[file.name, file.size].append(stored)
@@ -368,3 +213,153 @@ def _keep_slice(layout: StagingLayout, par2_slice: _Par2Slice, path: Path) -> No
         path.replace(layout.folder / REPAIRED_SLICES / f"{par2_slice.stored}-{start}")
     elif par2_slice.stored:
         _copy_range(path, 0, end - start, layout.posted_path(par2_slice.stored), start)
+
+
+def _recover_slices(
+    tool_folder: Path,
+    volumes: RepairedFiles,
+    files: Sequence[tuple[ProtectedFile, str | None]],
+    par2_paths: Sequence[Path],
+    set_id: bytes,
+    on_progress: Callable[[float | None], None],
+) -> dict[_Par2Slice, Path]:
+    """Run par2. Returns each bad slice, with a file in `tool_folder` that holds it, verified and padded."""
+    program = programs.require(programs.PAR2)
+    on_progress(None)
+    slices = [
+        _Par2Slice(stored, each, index) for each, stored in files for index in range(len(each.slice_crcs))
+    ]
+    paths = {each: tool_folder / str(number) for number, each in enumerate(slices)}
+    # Each slice is written out with its padding, so a made-up size would fill the disk.
+    if slices and slices[0].protected.slice_size > max(
+        *(each.size for each, _ in files), *(path.stat().st_size for path in par2_paths)
+    ):
+        raise ContentFault(_TOO_FEW_BLOCKS)
+    if shutil.disk_usage(tool_folder).free < sum(each.protected.slice_size for each in slices):
+        raise InfrastructureFault("The disk has no room for the repair.")
+    with ThreadPoolExecutor(_COPIERS) as threads:
+        heads = list(threads.map(partial(_copy_if_good, volumes), paths, paths.values()))
+    bad = {each: paths[each] for each, head in zip(slices, heads, strict=True) if head is None}
+    if not bad:
+        return {}
+    checksums = [
+        (each.protected.slice_md5s[each.index], each.protected.slice_crcs[each.index]) for each in slices
+    ]
+    write_slice_set(
+        tool_folder / "set.par2", slices[0].protected.slice_size, checksums, heads, par2_paths, set_id
+    )
+
+    def report(output: bytes) -> None:
+        if percents := _PERCENT.findall(output):
+            on_progress(min(float(percents[-1]) / 100, 1.0))
+
+    ended = programs.run(program, ["r", "set.par2"], folder=tool_folder, on_output=report)
+    if ended.code not in _WROTE_THE_SLICES:
+        raise _par2_fault(ended)
+    if not all(_holds(path, each) for each, path in bad.items()):
+        raise ContentFault("The download is damaged, and par2 did not restore it.")
+    return bad
+
+
+def _copy_if_good(volumes: RepairedFiles, par2_slice: _Par2Slice, path: Path) -> bytes | None:
+    """Copy a good slice to `path`, and return the hash of its head. None if the slice is bad."""
+    if par2_slice.stored is None:
+        return None
+    crc, head = 0, b""
+    with path.open("wb") as file:
+        for chunk in _padded_chunks(volumes, par2_slice.stored, par2_slice):
+            crc, head = crc32(chunk, crc), head or bytes(chunk[: par2.HEAD_BYTES])
+            file.write(chunk)
+    if crc == par2_slice.protected.slice_crcs[par2_slice.index]:
+        return par2.md5(head).digest()
+    path.unlink()
+    return None
+
+
+def _padded_chunks(
+    volumes: RepairedFiles, stored: str, par2_slice: _Par2Slice
+) -> Iterator[bytes | bytearray]:
+    (start, end), size = par2_slice.range, par2_slice.protected.slice_size
+    for offset in range(start, start + size, _CHUNK):
+        length = min(_CHUNK, start + size - offset)
+        data = volumes.read(stored, offset, min(length, end - offset)) if offset < end else b""
+        yield data.ljust(length, b"\0") if len(data) < length else data
+
+
+def _holds(path: Path, par2_slice: _Par2Slice) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, par2.md5).digest()
+    return digest == par2_slice.protected.slice_md5s[par2_slice.index]
+
+
+def _par2_fault(ended: programs.ProgramExit) -> Fault:
+    if ended.code == 2:
+        return ContentFault(_TOO_FEW_BLOCKS)
+    if "no space left" in ended.errors:
+        return InfrastructureFault("The disk has no room for the repair.")
+    if ended.code == 4 or "rs computation error" in ended.errors:
+        return ContentFault("The download is damaged, and its PAR2 files could not repair it.")
+    reason = {6: "could not read or write a file", 8: "ran out of memory"}.get(ended.code, "failed")
+    return InfrastructureFault(f"par2 {reason} during the repair (exit code {ended.code}).")
+
+
+def write_slice_set(
+    path: Path,
+    slice_size: int,
+    checksums: Sequence[tuple[bytes, int]],
+    heads: Sequence[bytes | None],
+    par2_paths: Sequence[Path],
+    old_set_id: bytes,
+) -> None:
+    """Write a PAR2 file in which each slice of another set is a file: 0, 1, 2 and so on.
+
+    `checksums` has each slice's MD5 and CRC, and `heads` the MD5 of its head where that is known.
+    """
+    ids = [number.to_bytes(16, "little") for number in range(len(checksums))]  # they must ascend
+    main = struct.pack("<QI", slice_size, len(ids)) + b"".join(ids)
+    set_id = par2.md5(main).digest()
+    with path.open("wb") as file:
+
+        def write(kind: bytes, body: bytes) -> None:
+            digest = par2.md5(set_id + kind + body).digest()
+            file.write(
+                par2.HEADER.pack(par2.MAGIC, par2.HEADER.size + len(body), digest, set_id, kind) + body
+            )
+
+        write(par2.MAIN, main)
+        for number, (file_id, (md5, crc), head) in enumerate(zip(ids, checksums, heads, strict=True)):
+            name = str(number).encode().ljust(8, b"\0")
+            # par2 drops the description of a short file whose two hashes differ.
+            head = head if head and slice_size > par2.HEAD_BYTES else md5
+            write(par2.DESCRIPTION, file_id + md5 + head + struct.pack("<Q", slice_size) + name)
+            write(par2.CHECKSUMS, file_id + md5 + struct.pack("<I", crc))
+        for source in par2_paths:
+            for packet in par2.packets(source):
+                if (packet.set_id, packet.kind) == (old_set_id, par2.RECOVERY):
+                    _copy_block(source, packet, file, set_id)
+
+
+def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: bytes) -> None:
+    start, digest = target.tell(), par2.md5(set_id + packet.kind)
+    target.seek(start + par2.HEADER.size)
+    with source.open("rb") as file:
+        file.seek(packet.start + par2.HEADER.size)
+        for done in range(par2.HEADER.size, packet.length, _CHUNK):
+            digest.update(chunk := file.read(min(_CHUNK, packet.length - done)))
+            target.write(chunk)
+    target.seek(start)
+    target.write(par2.HEADER.pack(par2.MAGIC, packet.length, digest.digest(), set_id, packet.kind))
+    target.seek(start + packet.length)
+
+
+def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:
+    for offset in range(start, start + length, _READ_CHUNK):
+        yield read_at(path, offset, min(_READ_CHUNK, start + length - offset))
+
+
+def _copy_range(source: Path, start: int, length: int, target: Path, offset: int) -> None:
+    for chunk in read_chunks(source, start, length):
+        write_at(target, offset, chunk)
+        offset += len(chunk)

@@ -1,10 +1,4 @@
-"""A file on its way to the result: where it lies, what it wants to be called, and what it holds.
-
-Lends files to a tool under plain names of our own choosing, and always gets them back.
-
-Files are moved, since some filesystems have no links. A ledger written beforehand lets the next
-run put them back after a crash.
-"""
+"""The files in a staging folder during post-processing, and how they are handed to unrar and 7zz."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,10 +9,15 @@ from nooklet.runtime import codec, durable
 from nooklet.usenet.file_formats import SIGNATURE_BYTES, detect_format
 from nooklet.usenet.filenames import is_comic, is_video, looks_obfuscated, safe_name
 
+TOOL_FOLDER = "bench"
+_LEDGER = "lent"
+
 
 class StagedFile(NamedTuple):
+    """A file on its way to the result: where it lies, and what it is to be called."""
+
     path: Path
-    name: str  # from a stranger, with `/` between folders; never used as a path
+    name: str  # untrusted, with `/` between folders; never used as a path
     crc: int | None = None  # if it is known without reading the file
     archive: str = ""  # the name of the first volume that held it
 
@@ -48,13 +47,13 @@ class StagedFile(NamedTuple):
             return detect_format(file.read(SIGNATURE_BYTES))
 
 
-TOOL_FOLDER = "bench"
-_LEDGER = "lent"
-
-
 @contextmanager
 def lend_to_tool(staging: Path, origins: Mapping[str, Path]) -> Iterator[Path]:
-    """Yield a folder that holds each file under its key."""
+    """Yield a folder that holds each file under its key, a plain name of our own, and then move them back.
+
+    Files are moved, since some filesystems have no links. A ledger written beforehand lets the next run put
+    them back after a crash.
+    """
     tool_folder = staging / TOOL_FOLDER
     ledger = {name: str(origin.relative_to(staging)) for name, origin in origins.items()}
     tool_folder.mkdir(exist_ok=True)
@@ -69,7 +68,7 @@ def lend_to_tool(staging: Path, origins: Mapping[str, Path]) -> Iterator[Path]:
 
 
 def restore_lent_files(staging: Path) -> None:
-    """Put back whatever is lent."""
+    """Move back whatever `lend_to_tool` has moved."""
     tool_folder, ledger = staging / TOOL_FOLDER, staging / _LEDGER
     if not ledger.exists():
         return

@@ -1,11 +1,7 @@
-"""Moves the payload into the result folder, by a plan that is on disk before the first move.
+"""The steps of post-processing, in order: reopen the staging folder, repair, unpack, name and deliver.
 
-Taking over a transfer's folder. What has gone from it since must not count against the release.
-
-The finalizer's steps, in order.
-
-Until the delivery plan is saved, the fetched files change only by being repaired, so a run that
-fails or is killed simply starts again. From then on, a run only carries out the plan.
+Until the delivery plan is saved, the fetched files change only by being repaired, so a run that fails or is
+killed simply starts again. From then on, a run only carries out the plan.
 """
 
 import shutil
@@ -19,7 +15,7 @@ from msgspec import Struct
 from nooklet.runtime import codec, durable, programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, disk_fault
 from nooklet.usenet import content_checks, file_formats
-from nooklet.usenet.filenames import looks_obfuscated, safe_name
+from nooklet.usenet.filenames import display_name, looks_obfuscated
 from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, Route, StagingLost
 from nooklet.usenet.placement.junk import NameAndSize
 from nooklet.usenet.placement.layout import PLACED, MemberPart, StagingLayout, read_at
@@ -37,8 +33,12 @@ RESULT = "result"
 _DELIVERY_PLAN = "delivering"
 RECEIPT = "delivered"  # the plan, renamed once it has been carried out
 
+_OnStep = Callable[[str, float | None], None]
+
 
 class FinishedDownload(Struct, frozen=True):
+    """What post-processing left in the result folder, and how it got there."""
+
     files: list[str]  # relative to the result folder
     warnings: list[str]
     repaired: bool
@@ -47,108 +47,14 @@ class FinishedDownload(Struct, frozen=True):
 
 
 class DeliveryPlan(Struct, frozen=True):
+    """The moves into the result folder. It is on disk before the first of them."""
+
     finished: FinishedDownload
     sources: list[str]  # one for each file, relative to the staging folder
 
 
-def _is_delivery_planned(staging: Path) -> bool:
-    return (staging / _DELIVERY_PLAN).exists() or (staging / RECEIPT).exists()
-
-
-def _save_delivery(staging: Path, plan: DeliveryPlan) -> None:
-    durable.write_atomically(staging / _DELIVERY_PLAN, codec.encode(plan))
-
-
-def _deliver(staging: Path) -> FinishedDownload:
-    """Carry out whatever is left of the saved plan."""
-    if (staging / RECEIPT).exists():
-        return _load_delivery(staging / RECEIPT).finished
-    plan = _load_delivery(staging / _DELIVERY_PLAN)
-    for source, file in zip(plan.sources, plan.finished.files, strict=True):
-        target = staging / RESULT / file
-        if not target.exists():
-            durable.make_folders(target.parent)
-            (staging / source).rename(target)
-    for folder in {parent for file in plan.finished.files for parent in Path(RESULT, file).parents}:
-        durable.sync(staging / folder)
-    (staging / _DELIVERY_PLAN).rename(staging / RECEIPT)
-    durable.sync(staging)
-    return plan.finished
-
-
-def _load_delivery(path: Path) -> DeliveryPlan:
-    plan: DeliveryPlan = codec.decode(path.read_bytes(), DeliveryPlan)
-    return plan
-
-
-def _reopen(
-    staging: Path, files: Mapping[str, FetchedFile], passwords: Sequence[str]
-) -> tuple[StagingLayout, list[MemberPart]]:
-    """The layout, and what each article gave the members. Raises StagingLost."""
-    try:
-        layout = StagingLayout(staging, PlacementPlan.load(staging) or PlacementPlan(), passwords)
-    except NoMatchingPassword:
-        raise StagingLost("What was fetched was decrypted with another password.") from None
-    except ValueError:
-        raise _lost("The plan") from None
-    _check_posted(layout, files)
-    if not layout.plan.volumes:
-        return layout, []
-    if not (checkpoints := list(TransferJournal(staging / JOURNAL).replay())):
-        raise _lost("The journal")
-    parts = [part for checkpoint in checkpoints for part in checkpoint.parts]
-    _check_members(layout, parts)
-    if any(file.health is FileHealth.DAMAGED for file in files.values()):
-        _check_scraps(layout, (piece for checkpoint in checkpoints for piece in checkpoint.pieces))
-    for part in parts:
-        layout.remember(part)
-    return layout, parts
-
-
-def _check_posted(layout: StagingLayout, files: Mapping[str, FetchedFile]) -> None:
-    for stored, file in files.items():
-        path = layout.posted_path(stored)
-        is_due = stored not in layout.plan.volumes and file.health is not FileHealth.DAMAGED
-        if is_due and not (path.is_file() and path.stat().st_size == file.size):
-            raise _lost(file.name)
-
-
-def _check_members(layout: StagingLayout, parts: Sequence[MemberPart]) -> None:
-    """They are verified unread, so one that has been cut short would pass."""
-    ends: dict[str, int] = defaultdict(int)
-    for part in parts:
-        if part.plain_start < part.plain_end:
-            ends[part.member] = max(ends[part.member], part.plain_end)
-    for key, end in ends.items():
-        if _is_shorter(layout.member_path(key), end):
-            raise _lost(layout.plan.members[key].name)
-
-
-def _check_scraps(layout: StagingLayout, pieces: Iterable[ArticleRecord]) -> None:
-    """Only a repair reads them."""
-    ends: dict[Path, int] = defaultdict(int)
-    volumes = {int(stored): stored for stored in layout.plan.volumes}
-    for piece in pieces:
-        if piece.placed:
-            for path, size in layout.min_sizes(volumes[piece.file], piece.offset, piece.end):
-                ends[path] = max(ends[path], size)
-    if any(_is_shorter(path, size) for path, size in ends.items()):
-        raise _lost("A volume's header")
-
-
-def _is_shorter(path: Path, size: int) -> bool:
-    return not path.is_file() or path.stat().st_size < size
-
-
-def _lost(name: str) -> StagingLost:
-    return StagingLost(f"{safe_name(name.rpartition('/')[2])} was changed or removed after it was fetched.")
-
-
-OnStep = Callable[[str, float | None], None]
-
-
 def postprocess(
-    staging: Path, *, title: str, passwords: Sequence[str], on_step: OnStep, is_comic: bool = False
+    staging: Path, *, title: str, passwords: Sequence[str], on_step: _OnStep, is_comic: bool = False
 ) -> FinishedDownload:
     """Leave exactly the payload, flushed to the disk, in the RESULT folder of `staging`.
 
@@ -165,10 +71,10 @@ def postprocess(
 
 
 def _prepare(
-    staging: Path, title: str, passwords: Sequence[str], on_step: OnStep, is_comic: bool
+    staging: Path, title: str, passwords: Sequence[str], on_step: _OnStep, is_comic: bool
 ) -> DeliveryPlan:
     if not Manifest.exists(staging):
-        raise StagingLost(f"What was fetched is gone from {staging}.")
+        raise StagingLost(f"The downloaded files are gone from {staging}.")
     staged_files.restore_lent_files(staging)
     _remove(staging, UNPACKED)
     manifest = Manifest.load(staging)
@@ -211,9 +117,9 @@ def _repair_and_assemble(
     manifest: Manifest,
     files: dict[str, FetchedFile],
     passwords: Sequence[str],
-    on_step: OnStep,
+    on_step: _OnStep,
 ) -> tuple[PlacementPlan, list[StagedFile], list[UnpackFailure]]:
-    """Repair. Returns the final plan, its verified members, and those that fail their checksum."""
+    """Repair the files. Returns the final plan, its verified members, and those that fail their checksum."""
     layout, parts = _reopen(staging, files, passwords)
     repair.repair_files(layout, files, manifest.recovery_sets, partial(on_step, "repairing"))
     if not layout.plan.volumes:
@@ -231,7 +137,7 @@ def _name_posted(
     members: list[StagedFile],
     deobfuscator: Deobfuscator,
 ) -> tuple[list[StagedFile], list[NameAndSize], list[StagedFile]]:
-    """Under their true names: the files that are as they were posted, the plan's volumes, and its members."""
+    """Return, under their true names, the files that are as posted, the plan's volumes and its members."""
     posted = [
         StagedFile(staging / POSTED / stored, file.final_name, file.crc) for stored, file in files.items()
     ]
@@ -251,7 +157,7 @@ def _check_for_par2(manifest: Manifest, plan: PlacementPlan) -> list[str]:
     named_by_par2 = [file for file in manifest.files if file.name != file.posted_name]
     if any(looks_obfuscated(file.posted_name) and file.stored not in plan.volumes for file in named_by_par2):
         raise ConfigurationFault(
-            "This download's names are scrambled, and par2 is needed to restore them: "
+            "This download's names are obfuscated, and par2 is needed to restore them: "
             f"install it (Debian's package is {programs.PAR2.debian_package}) and try again."
         )
     return ["par2 is not installed, so a damaged download could not be repaired; this one arrived intact."]
@@ -272,7 +178,7 @@ def _route(
 
 
 def _screen_largest(payload: list[StagedFile], title: str) -> None:
-    """The transfer could not, if it was compressed or its first article was lost."""
+    """Refuse a disguised program that the transfer could not see: compressed, or its first article lost."""
     if largest := max(payload, key=lambda item: item.size, default=None):
         opening = read_at(largest.path, 0, file_formats.SIGNATURE_BYTES)
         content_checks.check_largest(largest.name, file_formats.detect_format(opening), title)
@@ -281,3 +187,99 @@ def _screen_largest(payload: list[StagedFile], title: str) -> None:
 def _remove(staging: Path, *folders: str) -> None:
     for folder in folders:
         shutil.rmtree(staging / folder, ignore_errors=True)
+
+
+def _reopen(
+    staging: Path, files: Mapping[str, FetchedFile], passwords: Sequence[str]
+) -> tuple[StagingLayout, list[MemberPart]]:
+    """Take over a transfer's folder. Returns the layout, and what each article gave the members.
+
+    What has gone from the folder since must not count against the release, and raises StagingLost.
+    """
+    try:
+        layout = StagingLayout(staging, PlacementPlan.load(staging) or PlacementPlan(), passwords)
+    except NoMatchingPassword:
+        raise StagingLost("The downloaded files were decrypted with another password.") from None
+    except ValueError:
+        raise _lost("The plan") from None
+    _check_posted(layout, files)
+    if not layout.plan.volumes:
+        return layout, []
+    if not (checkpoints := list(TransferJournal(staging / JOURNAL).replay())):
+        raise _lost("The journal")
+    parts = [part for checkpoint in checkpoints for part in checkpoint.parts]
+    _check_members(layout, parts)
+    if any(file.health is FileHealth.DAMAGED for file in files.values()):
+        _check_scraps(layout, (piece for checkpoint in checkpoints for piece in checkpoint.pieces))
+    for part in parts:
+        layout.remember(part)
+    return layout, parts
+
+
+def _check_posted(layout: StagingLayout, files: Mapping[str, FetchedFile]) -> None:
+    for stored, file in files.items():
+        path = layout.posted_path(stored)
+        is_due = stored not in layout.plan.volumes and file.health is not FileHealth.DAMAGED
+        if is_due and not (path.is_file() and path.stat().st_size == file.size):
+            raise _lost(file.name)
+
+
+def _check_members(layout: StagingLayout, parts: Sequence[MemberPart]) -> None:
+    """Check the members' sizes. They are verified unread, so one that has been cut short would pass."""
+    ends: dict[str, int] = defaultdict(int)
+    for part in parts:
+        if part.plain_start < part.plain_end:
+            ends[part.member] = max(ends[part.member], part.plain_end)
+    for key, end in ends.items():
+        if _is_shorter(layout.member_path(key), end):
+            raise _lost(layout.plan.members[key].name)
+
+
+def _check_scraps(layout: StagingLayout, pieces: Iterable[ArticleRecord]) -> None:
+    """Check that the volumes' headers are still there. Only a repair reads them."""
+    ends: dict[Path, int] = defaultdict(int)
+    volumes = {int(stored): stored for stored in layout.plan.volumes}
+    for piece in pieces:
+        if piece.placed:
+            for path, size in layout.min_sizes(volumes[piece.file], piece.offset, piece.end):
+                ends[path] = max(ends[path], size)
+    if any(_is_shorter(path, size) for path, size in ends.items()):
+        raise _lost("A volume's header")
+
+
+def _is_shorter(path: Path, size: int) -> bool:
+    return not path.is_file() or path.stat().st_size < size
+
+
+def _lost(name: str) -> StagingLost:
+    return StagingLost(f"{display_name(name)} was changed or removed after it was fetched.")
+
+
+def _is_delivery_planned(staging: Path) -> bool:
+    return (staging / _DELIVERY_PLAN).exists() or (staging / RECEIPT).exists()
+
+
+def _save_delivery(staging: Path, plan: DeliveryPlan) -> None:
+    durable.write_atomically(staging / _DELIVERY_PLAN, codec.encode(plan))
+
+
+def _deliver(staging: Path) -> FinishedDownload:
+    """Carry out whatever is left of the saved plan."""
+    if (staging / RECEIPT).exists():
+        return _load_delivery(staging / RECEIPT).finished
+    plan = _load_delivery(staging / _DELIVERY_PLAN)
+    for source, file in zip(plan.sources, plan.finished.files, strict=True):
+        target = staging / RESULT / file
+        if not target.exists():
+            durable.make_folders(target.parent)
+            (staging / source).rename(target)
+    for folder in {parent for file in plan.finished.files for parent in Path(RESULT, file).parents}:
+        durable.sync(staging / folder)
+    (staging / _DELIVERY_PLAN).rename(staging / RECEIPT)
+    durable.sync(staging)
+    return plan.finished
+
+
+def _load_delivery(path: Path) -> DeliveryPlan:
+    plan: DeliveryPlan = codec.decode(path.read_bytes(), DeliveryPlan)
+    return plan

@@ -1,16 +1,7 @@
-"""Finds files that were cut into numbered pieces.
-
-Cuts an unpacker's output into files.
-
-The tools write only to a pipe, and the files get numbers for names. So whatever an archive's
-headers claim, it cannot choose a path, make a link, set a mode or exceed the sizes that it listed.
-
-Replaces archives and split files with what they hold, layer by layer.
-"""
+"""Unpacks a download: replaces archives and split files with what they hold, layer by layer."""
 
 import itertools
 import os
-import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -23,12 +14,15 @@ from nooklet.runtime import durable
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.programs import READ_BYTES
 from nooklet.usenet.content_checks import PasswordFault
+from nooklet.usenet.file_formats import SEVEN_ZIP_TYPES
 from nooklet.usenet.filenames import (
+    SPLIT_NUMBER,
     archive_kind,
+    display_name,
     extension,
     group_numbered,
     is_media,
-    safe_name,
+    is_unsafe_path,
     split_extension,
 )
 from nooklet.usenet.placement.junk import GoodFiles, NameAndSize, SuspectFile, left_out_warning
@@ -44,15 +38,196 @@ from nooklet.usenet.postprocessing.archives import (
 )
 from nooklet.usenet.postprocessing.staged_files import StagedFile, lend_to_tool
 
+UNPACKED = "unpacked"
+
+# The limits count every layer together.
+MAX_DEPTH = 3
+MAX_FILES = 20_000
+MAX_GROWTH = 100  # times the fetched bytes, on top of the allowance
+ALLOWANCE_BYTES = 1024**3
+
+
+class Unpacker:
+    """Unpacks one download.
+
+    It writes only to the UNPACKED folder, and leaves the fetched files as they are.
+    """
+
+    def __init__(
+        self, staging: Path, passwords: Sequence[str], on_progress: Callable[[float | None], None]
+    ) -> None:
+        self._staging = staging
+        self._folder = staging / UNPACKED
+        self._passwords = PasswordList([password for password in dict.fromkeys(passwords) if password])
+        self._on_progress = on_progress
+        self._paths = (self._folder / str(number) for number in itertools.count())
+        self._files_left = MAX_FILES
+        self._bytes_left = ALLOWANCE_BYTES
+        self._broken: list[UnpackFailure] = []
+        self._used_volumes: list[NameAndSize] = []  # the volumes that were unpacked
+        self._lone_pieces: list[StagedFile] = []
+        self.warnings: list[str] = []
+
+    def unpack(
+        self,
+        items: list[StagedFile],
+        members: list[StagedFile],
+        broken: list[UnpackFailure],
+        placed: list[NameAndSize],
+    ) -> list[StagedFile]:
+        """Unpack everything, and return the files that result.
+
+        `members` have come out of the `placed` volumes already, by the plan, but for the `broken` ones.
+        What cannot be unpacked is left out with a warning if it is junk, and otherwise fails the release.
+        """
+        self._bytes_left += MAX_GROWTH * sum(item.size for item in items + members)
+        self._broken, self._used_volumes = list(broken), list(placed)
+        payload = self._unpack_layers(items, members)
+        good = GoodFiles(((item.name, item.size) for item in payload), self._used_volumes)
+        suspects = [suspect for each in self._broken for suspect in each.suspects]
+        if suspects and not good.can_spare(suspects):
+            raise max(self._broken, key=lambda each: sum(suspect.size for suspect in each.suspects)).fault
+        for each in self._broken:
+            self._warn(each.suspects[0].name, str(each.fault))
+        if good.can_spare(SuspectFile(piece.name, piece.size) for piece in self._lone_pieces):
+            for piece in self._lone_pieces:
+                self._warn(piece.name, "It is the only piece of a split file.")
+        else:
+            payload += [self._join([piece], split_extension(piece.name)[0]) for piece in self._lone_pieces]
+        if self._folder.exists():
+            durable.sync(self._folder)
+        return payload
+
+    def _unpack_layers(self, items: list[StagedFile], members: list[StagedFile]) -> list[StagedFile]:
+        payload: list[StagedFile] = []
+        for depth in itertools.count(1):
+            archives, plain = self._find_archives(items)
+            payload += plain
+            if not archives and not members:
+                break
+            if depth > MAX_DEPTH:
+                raise ContentFault(f"This download nests archives more than {MAX_DEPTH} deep.")
+            items, members = (
+                [*members, *(each for archive in archives for each in self._unpack_archive(archive))],
+                [],
+            )
+        return payload
+
+    def _find_archives(self, items: list[StagedFile]) -> tuple[list[ArchiveSet], list[StagedFile]]:
+        """Tell the archives from the rest, joining plain split files on the way."""
+        spanned, items = _find_spanned_zips(items, self._broken)
+        archives: list[ArchiveSet] = [SevenZipSet.spanned(pieces[:-1], pieces[-1]) for pieces in spanned]
+        found, items = _find_splits(items, self._broken)
+        for pieces in found:
+            name = split_extension(pieces[0].name)[0]
+            if (kind := _archive_kind(StagedFile(pieces[0].path, name))) in SEVEN_ZIP_TYPES:
+                archives.append(SevenZipSet.split(kind, pieces))
+            elif len(pieces) == 1 and not kind:
+                self._lone_pieces += pieces
+            else:
+                items.append(self._join(pieces, name))
+        kinds = {item: _archive_kind(item) for item in items}
+        archives += [SevenZipSet.whole(kind, item) for item, kind in kinds.items() if kind in SEVEN_ZIP_TYPES]
+        if volumes := [item for item in items if kinds[item] == ".rar"]:
+            self._on_progress(None)
+            archives += find_rar_sets(self._staging, volumes, self._passwords, self._broken)
+            items = [item for item in items if extension(item.name) != ".rev"]  # RAR's recovery volumes
+        return archives, [item for item in items if not kinds[item]]
+
+    def _unpack_archive(self, archive: ArchiveSet) -> list[StagedFile]:
+        """Return the files in one archive, or none if it is broken, which is noted."""
+        failures: list[UnpackFailure] = []
+        for variant in archive.variants():
+            volumes, entries = list(variant.volumes.values()), list[ArchiveEntry]()
+            try:
+                items = self._extract(variant, entries)
+            except (BrokenArchive, PasswordFault) as fault:
+                failures.append(UnpackFailure.of(volumes, fault, entries))
+                continue
+            for copy in sorted(set(archive.files).difference(volumes)):
+                self._warn(copy.name, "It is a second copy of a volume.")
+            if not items:
+                self._warn(volumes[0].name, "It holds no files.")
+            self._used_volumes += [(volume.name, volume.size) for volume in volumes]
+            self._delete_intermediate(volumes)
+            return items
+        self._broken.append(failures[0])
+        return []
+
+    def _extract(self, archive: ArchiveSet, entries: list[ArchiveEntry]) -> list[StagedFile]:
+        """Extract one variant of an archive. `entries` is filled as soon as they are listed."""
+        self._on_progress(None)
+        first = next(iter(archive.volumes.values()))
+        with lend_to_tool(
+            self._staging, {name: item.path for name, item in archive.volumes.items()}
+        ) as tool_folder:
+            entries += self._passwords.unlock(first, partial(archive.entries, tool_folder))
+            _check_entries(entries, first)
+            files = dict(zip(self._paths, (entry for entry in entries if not entry.is_folder), strict=False))
+            sizes = {path: entry.size for path, entry in files.items()}
+            self._reserve(len(entries), sum(sizes.values()), first)
+
+            def extract(password: str) -> None:
+                with closing(_OutputSplitter(sizes, first, self._on_progress)) as cutter:
+                    archive.extract(tool_folder, password, cutter.write)
+                    cutter.finish()
+
+            try:
+                self._passwords.unlock(first, extract)
+            except ContentFault:
+                for path in files:
+                    path.unlink(missing_ok=True)
+                raise
+        return [
+            StagedFile(path, first.folder + entry.name.replace("\\", "/"), entry.crc, first.name)
+            for path, entry in files.items()
+        ]
+
+    def _warn(self, name: str, why: str) -> None:
+        self.warnings.append(left_out_warning(display_name(name), why))
+
+    def _join(self, pieces: list[StagedFile], name: str) -> StagedFile:
+        joined = StagedFile(next(self._paths), name)
+        size = sum(piece.size for piece in pieces)
+        self._reserve(1, size, joined)
+        with closing(_OutputSplitter({joined.path: size}, joined, self._on_progress)) as cutter:
+            for piece in pieces:
+                with piece.path.open("rb") as file:
+                    while data := file.read(READ_BYTES):
+                        cutter.write(data)
+            cutter.finish()
+        self._delete_intermediate(pieces)
+        return joined
+
+    def _reserve(self, count: int, size: int, origin: StagedFile) -> None:
+        self._files_left -= count
+        self._bytes_left -= size
+        if self._files_left < 0:
+            raise ContentFault(f"This download would unpack to more than {MAX_FILES:,} files.")
+        if self._bytes_left < 0:
+            raise ContentFault(f"{origin.label} would unpack to over {MAX_GROWTH} times the download's size.")
+        durable.make_folders(self._folder)
+        if size > shutil.disk_usage(self._folder).free:
+            raise InfrastructureFault(f"The disk has no room to unpack {origin.label}.")
+
+    def _delete_intermediate(self, used: list[StagedFile]) -> None:
+        for item in used:
+            if item.path.parent == self._folder:
+                item.path.unlink()
+
+
+def _archive_kind(item: StagedFile) -> str:
+    return archive_kind(item.name, item.signature())
+
 
 def _find_splits(
     items: list[StagedFile], broken: list[UnpackFailure]
 ) -> tuple[list[list[StagedFile]], list[StagedFile]]:
     """Each run of .001, .002 and so on, in order, and the other files. RAR volumes are no pieces."""
     splits, taken = [], set[str]()
-    for stem, pieces in _numbered(items, r"\.(\d{3,4})").items():
+    for stem, pieces in _numbered(items, SPLIT_NUMBER).items():
         # Film.H.264 and Show.101 end in digits too.
-        is_split = min(pieces) <= 2 or is_media(stem) or extension(stem) in (".7z", ".zip")
+        is_split = min(pieces) <= 2 or is_media(stem) or extension(stem) in SEVEN_ZIP_TYPES
         if is_split and not all(piece.signature() == ".rar" for piece in pieces.values()):
             taken.update(piece.name for piece in pieces.values())
             if ordered := _in_order(pieces, broken):
@@ -95,12 +270,16 @@ def _check_entries(entries: list[ArchiveEntry], archive: StagedFile) -> None:
     for entry in entries:
         if entry.is_special:
             raise ContentFault(f"The archive {archive.label} was refused: it holds a link or a device.")
-        if re.match(r"[/\\]|[A-Za-z]:[/\\]", entry.name) or ".." in re.split(r"[/\\]", entry.name):
+        if is_unsafe_path(entry.name):
             raise ContentFault(f"The archive {archive.label} was refused: a path in it leads outside it.")
 
 
 class _OutputSplitter:
-    """Writes a stream to files of known sizes, one after another."""
+    """Cuts a tool's output into files of known sizes, one after another.
+
+    The tools write only to a pipe, and the files get numbers for names. So whatever an archive's headers
+    claim, it cannot choose a path, make a link, set a mode or exceed the sizes that it listed.
+    """
 
     def __init__(
         self, sizes: dict[Path, int], origin: StagedFile, on_progress: Callable[[float], None]
@@ -153,178 +332,3 @@ class _OutputSplitter:
 
     def _mismatch(self) -> ContentFault:
         return BrokenArchive(f"The archive {self._origin.label} does not hold what its headers declare.")
-
-
-UNPACKED = "unpacked"
-
-# The limits count every layer together.
-MAX_DEPTH = 3
-MAX_FILES = 20_000
-MAX_GROWTH = 100  # times the fetched bytes, on top of the allowance
-ALLOWANCE_BYTES = 1024**3
-
-
-class Unpacker:
-    """Writes only to the UNPACKED folder, and leaves the fetched files as they are."""
-
-    def __init__(
-        self, staging: Path, passwords: Sequence[str], on_progress: Callable[[float | None], None]
-    ) -> None:
-        self._staging = staging
-        self._folder = staging / UNPACKED
-        self._passwords = PasswordList([password for password in dict.fromkeys(passwords) if password])
-        self._on_progress = on_progress
-        self._paths = (self._folder / str(number) for number in itertools.count())
-        self._files_left = MAX_FILES
-        self._bytes_left = ALLOWANCE_BYTES
-        self._broken: list[UnpackFailure] = []
-        self._used_volumes: list[NameAndSize] = []  # the volumes that were unpacked
-        self._lone_pieces: list[StagedFile] = []
-        self.warnings: list[str] = []
-
-    def unpack(
-        self,
-        items: list[StagedFile],
-        members: list[StagedFile],
-        broken: list[UnpackFailure],
-        placed: list[NameAndSize],
-    ) -> list[StagedFile]:
-        """`members` have come out of the `placed` volumes already, by the plan, but for the `broken` ones.
-
-        What cannot be unpacked is left out with a warning if it is junk, and otherwise fails the release.
-        """
-        self._bytes_left += MAX_GROWTH * sum(item.size for item in items + members)
-        self._broken, self._used_volumes = list(broken), list(placed)
-        payload = self._unpack_layers(items, members)
-        good = GoodFiles(((item.name, item.size) for item in payload), self._used_volumes)
-        suspects = [suspect for each in self._broken for suspect in each.suspects]
-        if suspects and not good.can_spare(suspects):
-            raise max(self._broken, key=lambda each: sum(suspect.size for suspect in each.suspects)).fault
-        for each in self._broken:
-            self._warn(each.suspects[0].name, str(each.fault))
-        if good.can_spare(SuspectFile(piece.name, piece.size) for piece in self._lone_pieces):
-            for piece in self._lone_pieces:
-                self._warn(piece.name, "It is the only piece of a split file.")
-        else:
-            payload += [self._join([piece], split_extension(piece.name)[0]) for piece in self._lone_pieces]
-        if self._folder.exists():
-            durable.sync(self._folder)
-        return payload
-
-    def _unpack_layers(self, items: list[StagedFile], members: list[StagedFile]) -> list[StagedFile]:
-        payload: list[StagedFile] = []
-        for depth in itertools.count(1):
-            archives, plain = self._sort(items)
-            payload += plain
-            if not archives and not members:
-                break
-            if depth > MAX_DEPTH:
-                raise ContentFault(f"This download nests archives more than {MAX_DEPTH} deep.")
-            items, members = [*members, *(each for archive in archives for each in self._open(archive))], []
-        return payload
-
-    def _sort(self, items: list[StagedFile]) -> tuple[list[ArchiveSet], list[StagedFile]]:
-        """Tell the archives from the rest, joining plain split files on the way."""
-        spanned, items = _find_spanned_zips(items, self._broken)
-        archives: list[ArchiveSet] = [SevenZipSet.spanned(pieces[:-1], pieces[-1]) for pieces in spanned]
-        found, items = _find_splits(items, self._broken)
-        for pieces in found:
-            name = split_extension(pieces[0].name)[0]
-            if (kind := _archive_kind(StagedFile(pieces[0].path, name))) in (".7z", ".zip"):
-                archives.append(SevenZipSet.split(kind, pieces))
-            elif len(pieces) == 1 and not kind:
-                self._lone_pieces += pieces
-            else:
-                items.append(self._join(pieces, name))
-        kinds = {item: _archive_kind(item) for item in items}
-        archives += [SevenZipSet.whole(kind, item) for item, kind in kinds.items() if kind in (".7z", ".zip")]
-        if volumes := [item for item in items if kinds[item] == ".rar"]:
-            self._on_progress(None)
-            archives += find_rar_sets(self._staging, volumes, self._passwords, self._broken)
-            items = [item for item in items if extension(item.name) != ".rev"]  # RAR's recovery volumes
-        return archives, [item for item in items if not kinds[item]]
-
-    def _open(self, archive: ArchiveSet) -> list[StagedFile]:
-        """What it holds. Nothing if it is broken, which is noted."""
-        failures: list[UnpackFailure] = []
-        for variant in archive.variants():
-            volumes, entries = list(variant.volumes.values()), list[ArchiveEntry]()
-            try:
-                items = self._extract(variant, entries)
-            except (BrokenArchive, PasswordFault) as fault:
-                failures.append(UnpackFailure.of(volumes, fault, entries))
-                continue
-            for copy in sorted(set(archive.files).difference(volumes)):
-                self._warn(copy.name, "It is a second copy of a volume.")
-            if not items:
-                self._warn(volumes[0].name, "It holds no files.")
-            self._used_volumes += [(volume.name, volume.size) for volume in volumes]
-            self._release(volumes)
-            return items
-        self._broken.append(failures[0])
-        return []
-
-    def _extract(self, archive: ArchiveSet, entries: list[ArchiveEntry]) -> list[StagedFile]:
-        """`entries` is filled as soon as they are listed."""
-        self._on_progress(None)
-        first = next(iter(archive.volumes.values()))
-        with lend_to_tool(
-            self._staging, {name: item.path for name, item in archive.volumes.items()}
-        ) as tool_folder:
-            entries += self._passwords.unlock(first, partial(archive.entries, tool_folder))
-            _check_entries(entries, first)
-            files = dict(zip(self._paths, (entry for entry in entries if not entry.is_folder), strict=False))
-            sizes = {path: entry.size for path, entry in files.items()}
-            self._reserve(len(entries), sum(sizes.values()), first)
-
-            def extract(password: str) -> None:
-                with closing(_OutputSplitter(sizes, first, self._on_progress)) as cutter:
-                    archive.extract(tool_folder, password, cutter.write)
-                    cutter.finish()
-
-            try:
-                self._passwords.unlock(first, extract)
-            except ContentFault:
-                for path in files:
-                    path.unlink(missing_ok=True)
-                raise
-        return [
-            StagedFile(path, first.folder + entry.name.replace("\\", "/"), entry.crc, first.name)
-            for path, entry in files.items()
-        ]
-
-    def _warn(self, name: str, why: str) -> None:
-        self.warnings.append(left_out_warning(safe_name(name.rpartition("/")[2]), why))
-
-    def _join(self, pieces: list[StagedFile], name: str) -> StagedFile:
-        joined = StagedFile(next(self._paths), name)
-        size = sum(piece.size for piece in pieces)
-        self._reserve(1, size, joined)
-        with closing(_OutputSplitter({joined.path: size}, joined, self._on_progress)) as cutter:
-            for piece in pieces:
-                with piece.path.open("rb") as file:
-                    while data := file.read(READ_BYTES):
-                        cutter.write(data)
-            cutter.finish()
-        self._release(pieces)
-        return joined
-
-    def _reserve(self, count: int, size: int, origin: StagedFile) -> None:
-        self._files_left -= count
-        self._bytes_left -= size
-        if self._files_left < 0:
-            raise ContentFault(f"This download would unpack to more than {MAX_FILES:,} files.")
-        if self._bytes_left < 0:
-            raise ContentFault(f"{origin.label} would unpack to over {MAX_GROWTH} times the download's size.")
-        durable.make_folders(self._folder)
-        if size > shutil.disk_usage(self._folder).free:
-            raise InfrastructureFault(f"The disk has no room to unpack {origin.label}.")
-
-    def _release(self, used: list[StagedFile]) -> None:
-        for item in used:
-            if item.path.parent == self._folder:
-                item.path.unlink()
-
-
-def _archive_kind(item: StagedFile) -> str:
-    return archive_kind(item.name, item.signature())

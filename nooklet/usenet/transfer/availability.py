@@ -1,11 +1,8 @@
-"""Knowing, while articles are still to come, that a release cannot be repaired.
+"""Finds out early that a release cannot be completed, so that a dead post costs almost nothing.
 
-Damage is counted in PAR2 slices, from below, and recovery blocks from above. So it never gives up
-on a release that the final verdict would pass.
-
-Looking across the whole release before the bulk, so that a dead post costs almost nothing.
-
-Only BODY is believed. STAT is used to choose which bodies to ask for first, since a denial is free.
+`precheck` samples the whole release before the bulk is fetched. Only BODY is believed: STAT is used to
+choose which bodies to ask for first, since a denial is free. `RepairEstimate` judges the losses, both then
+and during the transfer.
 """
 
 from collections import Counter, defaultdict
@@ -23,9 +20,20 @@ from nooklet.usenet.transfer.journal import ArticleRecord
 from nooklet.usenet.transfer.par2_sets import CanonicalFiles, PostedPar2Set
 from nooklet.usenet.transfer.posted_file import PostedFile
 
+_SAMPLE_SHARE, _MAX_SAMPLES = 0.03, 40
+MIN_PROBE_SAMPLES = 2  # a transfer soon sees all of a small release, but a probe does not
+_FIRST_SWEEP = 128
+_SAFE_BLOCK_SHARE = 0.5  # of the recovery blocks, projected over the release
+
 
 @dataclass(frozen=True)
 class RepairEstimate:
+    """Tells, while articles are still to come, that a release cannot be repaired.
+
+    Damage is counted in PAR2 slices, from below, and recovery blocks from above. So it never gives up on a
+    release that the final verification would pass.
+    """
+
     payload: Sequence[PostedFile]
     sets: Mapping[PostedPar2Set, Sequence[ProtectedFile]]  # without the recovery files that they protect
     identities: Mapping[PostedFile, ProtectedFile]
@@ -65,7 +73,10 @@ class RepairEstimate:
         return list(groups.values())
 
     def check(self) -> float:
-        """Raises Incomplete. Otherwise returns the largest share of a set's blocks that is spoken for."""
+        """Return the largest share of a set's blocks that the damage needs.
+
+        Raises IncompleteRelease if a repair is impossible.
+        """
         self._check_unprotected()
         used_share = 0.0
         for _, needed, available in self._blocks_needed():
@@ -93,7 +104,7 @@ class RepairEstimate:
 
     def _check_unprotected(self) -> None:
         if len(set(self.canonical.values())) > len(self.identities):
-            return  # any of the strangers may be a protected file
+            return  # any unidentified file may be a protected file
         names = Counter(file.name for file in self.payload)
         for file in self._unidentified():
             could_be_par2 = not file.has(0) and filenames.looks_obfuscated(file.name)
@@ -103,7 +114,7 @@ class RepairEstimate:
                 raise verification.unprotected_damage(file)
 
     def _blocks_needed(self) -> Iterator[tuple[PostedPar2Set, int, int]]:
-        """For each group of files with damage: its most promising set, what that needs, and what it has."""
+        """Yield, for each group of damaged files, its best set, the blocks needed and those available."""
         if not any(file.lost for file in self.payload):
             return
         # Whatever is left of the unidentified files is at best that much data, or that many blocks.
@@ -125,6 +136,84 @@ class RepairEstimate:
                 options.append((par2_set, lost + (absent - unknown_bytes) // size, available))
             if (best := min(options, key=lambda option: option[1] - option[2]))[1] > 0:
                 yield best
+
+
+async def precheck(
+    fetcher: ArticleFetcher, files: Sequence[PostedFile], estimate: RepairEstimate, least: int = 0
+) -> None:
+    """Sample the release, and raise IncompleteRelease once a repair is impossible.
+
+    What it fetches is kept.
+    """
+    segments = [(file, segment) for file in files for segment in file.segments]
+    await fetcher.fetch(choose_samples(segments, least))
+    if any(file.lost for file in files):
+        estimate.check()
+        await _sweep(fetcher, segments, estimate)
+        await _follow_losses(fetcher, segments, estimate)
+        await _try_recovery_volumes(fetcher, estimate)
+
+
+def choose_samples(segments: list[SegmentRef], least: int) -> list[SegmentRef]:
+    """Choose the articles to sample: always the same ones, so a transfer reuses those of its probe."""
+    return _spread(segments, min(max(least, int(len(segments) * _SAMPLE_SHARE)), _MAX_SAMPLES))
+
+
+def _spread(segments: list[SegmentRef], count: int) -> list[SegmentRef]:
+    """Pick `count` segments evenly, and always the last: a post is often cut short."""
+    count = min(count, len(segments))
+    return [segments[len(segments) * (number + 1) // count - 1] for number in range(count)]
+
+
+async def _sweep(fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate) -> None:
+    """Ask after ever more articles, until a repair looks safe or is impossible."""
+    unasked, count = segments, _FIRST_SWEEP
+    while unasked := [ref for ref in unasked if fetcher.is_pending(*ref)]:
+        batch = _spread(unasked, count)
+        await fetcher.fetch(await fetcher.seem_missing(batch))
+        asked = set(batch)
+        unasked, count = [ref for ref in unasked if ref not in asked], 4 * count
+        if estimate.check() < _SAFE_BLOCK_SHARE * (1 - len(unasked) / len(segments)):
+            return
+
+
+async def _follow_losses(
+    fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate
+) -> None:
+    """Try the neighbours of what is lost, since a takedown passes STAT and takes whole stretches."""
+
+    def is_lost(place: int) -> bool:
+        return segments[place][1] in segments[place][0].lost
+
+    fronts = [(place, way) for place in range(len(segments)) if is_lost(place) for way in (-1, 1)]
+    reach = 1
+    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(segments)]:
+        fronts = [(place, way) for place, way in fronts if fetcher.is_pending(*segments[place + way])]
+        ends = [(max(0, min(place + way * reach, len(segments) - 1)), way) for place, way in fronts]
+        places = {
+            at for (place, way), (end, _) in zip(fronts, ends, strict=True) for at in range(end, place, -way)
+        }
+        await fetcher.fetch(segments[place] for place in sorted(places))
+        estimate.check()
+        fronts, reach = [(end, way) for end, way in ends if is_lost(end)], min(2 * reach, 8)
+
+
+async def _try_recovery_volumes(fetcher: ArticleFetcher, estimate: RepairEstimate) -> None:
+    """Ask for a bit of the recovery volumes that will be needed, which may have been taken down too."""
+    for volume in iter(estimate.next_volume, None):
+        if not await _is_gone(fetcher, volume):
+            return
+        estimate.check()
+
+
+async def _is_gone(fetcher: ArticleFetcher, file: PostedFile) -> bool:
+    left, count = file.segments[::-1], 1
+    while left:
+        batch, left, count = left[:count], left[count:], 4 * count
+        await fetcher.fetch((file, segment) for segment in batch)
+        if not file.lost.issuperset(batch):
+            return False
+    return True
 
 
 def _some_pieces(file: PostedFile) -> list[ArticleRecord]:
@@ -151,7 +240,7 @@ def _lost_slices(file: PostedFile, protected: ProtectedFile) -> int:
 
 
 def _holes(file: PostedFile, size: int) -> list[tuple[int, int]]:
-    """The ranges that its lost articles are known to leave empty."""
+    """Return the ranges that a file's lost articles are known to leave empty."""
     article, holes = _article_size(file, size) if file.lost else None, []
     for _, numbered in groupby(enumerate(sorted(file.lost)), key=lambda pair: pair[1] - pair[0]):
         run = [segment for _, segment in numbered]
@@ -175,84 +264,3 @@ def _article_size(file: PostedFile, size: int) -> int | None:
         (piece.length, piece.offset) == (article, piece.segment * article) for piece in inner
     )
     return article if regular and -(-size // article) == len(file.segments) else None
-
-
-_SAMPLE_SHARE, _MAX_SAMPLES = 0.03, 40
-MIN_PROBE_SAMPLES = 2  # a transfer soon sees all of a small release, but a probe does not
-_FIRST_SWEEP = 128
-_SAFE_BLOCK_SHARE = 0.5  # of the recovery blocks, projected over the release
-
-
-async def precheck(
-    fetcher: ArticleFetcher, files: Sequence[PostedFile], estimate: RepairEstimate, least: int = 0
-) -> None:
-    """Raises Incomplete once a repair is impossible. Whatever it fetches is kept."""
-    segments = [(file, segment) for file in files for segment in file.segments]
-    await fetcher.fetch(choose_samples(segments, least))
-    if any(file.lost for file in files):
-        estimate.check()
-        await _sweep(fetcher, segments, estimate)
-        await _follow_losses(fetcher, segments, estimate)
-        await _try_recovery_volumes(fetcher, estimate)
-
-
-def choose_samples(segments: list[SegmentRef], least: int) -> list[SegmentRef]:
-    """Always the same ones, so a transfer finds those of its probe at hand."""
-    return _spread(segments, min(max(least, int(len(segments) * _SAMPLE_SHARE)), _MAX_SAMPLES))
-
-
-def _spread(segments: list[SegmentRef], count: int) -> list[SegmentRef]:
-    """Evenly, and always with the last: a post is often cut short."""
-    count = min(count, len(segments))
-    return [segments[len(segments) * (number + 1) // count - 1] for number in range(count)]
-
-
-async def _sweep(fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate) -> None:
-    """Ask after ever more articles, until a repair looks safe or is impossible."""
-    unasked, count = segments, _FIRST_SWEEP
-    while unasked := [ref for ref in unasked if fetcher.is_pending(*ref)]:
-        batch = _spread(unasked, count)
-        await fetcher.fetch(await fetcher.seem_missing(batch))
-        asked = set(batch)
-        unasked, count = [ref for ref in unasked if ref not in asked], 4 * count
-        if estimate.check() < _SAFE_BLOCK_SHARE * (1 - len(unasked) / len(segments)):
-            return
-
-
-async def _follow_losses(
-    fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate
-) -> None:
-    """A takedown passes STAT, and takes whole stretches. So try the neighbours of what is lost."""
-
-    def is_lost(place: int) -> bool:
-        return segments[place][1] in segments[place][0].lost
-
-    fronts = [(place, way) for place in range(len(segments)) if is_lost(place) for way in (-1, 1)]
-    reach = 1
-    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(segments)]:
-        fronts = [(place, way) for place, way in fronts if fetcher.is_pending(*segments[place + way])]
-        ends = [(max(0, min(place + way * reach, len(segments) - 1)), way) for place, way in fronts]
-        places = {
-            at for (place, way), (end, _) in zip(fronts, ends, strict=True) for at in range(end, place, -way)
-        }
-        await fetcher.fetch(segments[place] for place in sorted(places))
-        estimate.check()
-        fronts, reach = [(end, way) for end, way in ends if is_lost(end)], min(2 * reach, 8)
-
-
-async def _try_recovery_volumes(fetcher: ArticleFetcher, estimate: RepairEstimate) -> None:
-    """What took the articles may have taken the blocks too. Ask for a bit of those that will be needed."""
-    for volume in iter(estimate.next_volume, None):
-        if not await _is_gone(fetcher, volume):
-            return
-        estimate.check()
-
-
-async def _is_gone(fetcher: ArticleFetcher, file: PostedFile) -> bool:
-    left, count = file.segments[::-1], 1
-    while left:
-        batch, left, count = left[:count], left[count:], 4 * count
-        await fetcher.fetch((file, segment) for segment in batch)
-        if not file.lost.issuperset(batch):
-            return False
-    return True

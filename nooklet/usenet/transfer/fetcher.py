@@ -1,7 +1,4 @@
-"""Placing uuencoded parts, which say neither where they belong nor how long their file is.
-
-Joins the pool to the staging folder, and keeps count.
-"""
+"""Fetches a transfer's articles through the server pool, and hands them to the staging folder."""
 
 import ssl
 from collections.abc import Iterable, Sequence
@@ -17,42 +14,14 @@ from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.progress import ProgressCounter
 from nooklet.usenet.transfer.staging import StagingFolder
 
-
-def _place_uuencoded(file: PostedFile, segment: int, part: Article) -> Article | None:
-    """The part at the offset that its number implies, or None if that cannot be told.
-
-    A wrong guess leaves a gap or an overlap, so the file is not taken for whole.
-    """
-    is_last = segment == file.segments[-1]
-    if part.file_name:  # only the first part has a name
-        offset: int | None = 0
-    elif segment and file.listing.is_consecutive:
-        offset = _uuencoded_offset(file, segment, 0 if is_last else len(part.data))
-    else:
-        offset = None
-    if offset is None:
-        return None
-    return replace(part, offset=offset, intact=part.intact and (part.ends_file or not is_last))
-
-
-def _uuencoded_offset(file: PostedFile, segment: int, usual: int) -> int | None:
-    """Posters cut by lines, so all parts are of one length but the first and the last."""
-    if file.has(segment - 1):
-        return file.pieces[segment - 1].end
-    inner = (
-        piece for piece in file.pieces.values() if piece.intact and 0 < piece.segment < file.segments[-1]
-    )
-    usual = next((piece.length for piece in inner), usual)
-    first = file.pieces[0].length if file.has(0) else usual
-    return first + (segment - 1) * usual if usual else None
-
-
 _LARGEST_ARTICLE = 10 << 20
 
 SegmentRef = tuple[PostedFile, int]  # a file, and one of its segments
 
 
 class ArticleFetcher:
+    """Requests segments, puts the articles into the staging folder, and counts progress and losses."""
+
     def __init__(
         self, staging: StagingFolder, servers: Sequence[Server], tls: ssl.SSLContext, shared: SharedState
     ) -> None:
@@ -63,11 +32,11 @@ class ArticleFetcher:
         self._staging = staging
 
     def is_pending(self, file: PostedFile, segment: int) -> bool:
-        """Whether it is still to be asked for."""
+        """Whether this segment is still to be asked for."""
         return not file.has(segment) and not self.counter.is_settled(file, segment)
 
     async def fetch(self, segments: Iterable[SegmentRef]) -> None:
-        """Returns once what came of them can be read."""
+        """Fetch those of these segments that are pending, and return once what came can be read."""
         await self.pool.fetch(_request(*ref) for ref in segments if self.is_pending(*ref))
         await self._staging.drain()
 
@@ -76,7 +45,7 @@ class ArticleFetcher:
         await self.fetch((file, segment) for file in files for segment in file.segments)
 
     async def seem_missing(self, segments: Iterable[SegmentRef]) -> list[SegmentRef]:
-        """Those that the first server says it lacks. Only a hint: STAT errs both ways."""
+        """Return the segments that the first server says it lacks. Only a hint: STAT errs both ways."""
         requests = [_request(*ref, is_stat=True) for ref in segments]
         await self.pool.fetch(requests)
         return [(self._staging.files[each.file], each.segment) for each in requests if each.is_missing]
@@ -113,7 +82,10 @@ def _request(file: PostedFile, segment: int, *, is_stat: bool = False) -> Articl
 
 
 def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Article | None:
-    """All parts but the last are of one length. A wrong guess leaves a gap or an overlap, and so shows."""
+    """Work out the offset of an article that gives only its part number.
+
+    All parts but the last are of one length. A wrong guess leaves a gap or an overlap, and so shows.
+    """
     length = len(article.data)
     if article.part == 1:
         return article if not segment or article.total or length >= article.file_size else None
@@ -125,5 +97,35 @@ def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Artic
 
 
 def _has_plausible_offset(file: PostedFile, article: Article) -> bool:
-    """A wild offset must not make a file of terabytes. The NZB may lack segments, so be generous."""
+    """Guard against an offset that would make a file of terabytes. The NZB may lack segments."""
     return 0 <= article.offset <= (len(file.segments) + 100) * _LARGEST_ARTICLE
+
+
+def _place_uuencoded(file: PostedFile, segment: int, part: Article) -> Article | None:
+    """Work out the offset of a uuencoded part from its number, or return None if that cannot be done.
+
+    Such parts say neither where they belong nor how long their file is. A wrong guess leaves a gap or an
+    overlap, so the file is not taken for whole.
+    """
+    is_last = segment == file.segments[-1]
+    if part.file_name:  # only the first part has a name
+        offset: int | None = 0
+    elif segment and file.listing.is_consecutive:
+        offset = _uuencoded_offset(file, segment, 0 if is_last else len(part.data))
+    else:
+        offset = None
+    if offset is None:
+        return None
+    return replace(part, offset=offset, intact=part.intact and (part.ends_file or not is_last))
+
+
+def _uuencoded_offset(file: PostedFile, segment: int, usual: int) -> int | None:
+    """Guess a part's offset. Posters cut by lines, so only the first and last parts differ in length."""
+    if file.has(segment - 1):
+        return file.pieces[segment - 1].end
+    inner = (
+        piece for piece in file.pieces.values() if piece.intact and 0 < piece.segment < file.segments[-1]
+    )
+    usual = next((piece.length for piece in inner), usual)
+    first = file.pieces[0].length if file.has(0) else usual
+    return first + (segment - 1) * usual if usual else None

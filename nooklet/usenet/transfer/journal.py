@@ -36,7 +36,7 @@ class ArticleRecord(Struct, frozen=True, array_like=True, gc=False):
 
 
 class DeclaredFile(Struct, frozen=True):
-    """What a file's articles say about it."""
+    """A posted file's name and size, as its articles' yEnc headers declare them."""
 
     file: int
     name: str
@@ -44,6 +44,8 @@ class DeclaredFile(Struct, frozen=True):
 
 
 class JournalCheckpoint(Struct):
+    """What has been flushed to the disk since the checkpoint before."""
+
     headings: list[DeclaredFile] = []
     pieces: list[ArticleRecord] = []
     parts: list[MemberPart] = []
@@ -51,11 +53,13 @@ class JournalCheckpoint(Struct):
 
 
 class TransferJournal:
+    """The journal file of one staging folder. Its methods block."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def replay(self) -> Iterator[JournalCheckpoint]:
-        """Each sound checkpoint. Once exhausted, whatever followed them has been cut off."""
+        """Yield each valid checkpoint. Once exhausted, whatever followed them has been cut off."""
         with self._path.open("a+b") as file:
             size, end = file.seek(0, os.SEEK_END), file.seek(0)
             while len(header := file.read(_HEADER.size)) == _HEADER.size:

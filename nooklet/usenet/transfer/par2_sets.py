@@ -1,9 +1,5 @@
-"""Telling which posted file is which protected one, from its first article alone.
+"""Finds a release's PAR2 sets, matches their files with the posted ones, and chooses the volumes to fetch."""
 
-Finding a release's PAR2 files, and choosing which of them to fetch.
-"""
-
-import hashlib
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -18,20 +14,24 @@ from nooklet.usenet.transfer.posted_file import PostedFile
 
 ReadPosted = Callable[[PostedFile, int, int], bytes]
 
+_PAR2_NAME = re.compile(
+    r"(?P<stem>.*?)(\.vol(?P<first>\d+)(?P<sign>[+-])(?P<second>\d+))?\.par2", re.I | re.S
+)
+
 
 class CanonicalFiles(dict[ProtectedFile, ProtectedFile]):
-    """Leads from each set's description of a file to one of them, whose name is not scrambled if any is."""
+    """Maps each set's description of a file to a single one, whose name is not obfuscated if any is."""
 
     def __init__(self, sets: Iterable[Sequence[ProtectedFile]]) -> None:
         listed = [(number, file) for number, files in enumerate(sets) for file in files]
         by_name: dict[object, tuple[int, ProtectedFile]] = {}
         by_contents: dict[object, tuple[int, ProtectedFile]] = {}
         taken = set()
-        for is_scrambled, number, file in sorted(
+        for is_obfuscated, number, file in sorted(
             ((looks_obfuscated(file.name), number, file) for number, file in listed), key=lambda row: row[0]
         ):
             alike = by_contents.setdefault(file.contents, (number, file))
-            known = by_name.setdefault((file.contents, file.name), alike if is_scrambled else (number, file))
+            known = by_name.setdefault((file.contents, file.name), alike if is_obfuscated else (number, file))
             self[file] = file if (number, known[1]) in taken else known[1]
             taken.add((number, self[file]))
 
@@ -42,7 +42,10 @@ def match_protected_files(
     read: ReadPosted,
     canonical: CanonicalFiles | None = None,
 ) -> dict[PostedFile, ProtectedFile]:
-    """The pairs that are beyond doubt: by the hash of the file's head, or else by its name. It blocks."""
+    """Tell which posted file is which protected one, from its first article alone. Blocking.
+
+    Only pairs that are beyond doubt count: by the hash of the file's head, or else by its name.
+    """
     by_head: dict[tuple[bytes, int], list[ProtectedFile]] = defaultdict(list)
     by_name: dict[str, list[ProtectedFile]] = defaultdict(list)
     described = [(each, canonical[each] if canonical else each) for each in protected_files]
@@ -65,12 +68,7 @@ def _head_md5(file: PostedFile, read: ReadPosted) -> bytes:
     length = min(file.size, HEAD_BYTES)
     if not file.pieces or file.first_gap(0, length) is not None:
         return b""
-    return hashlib.md5(read(file, 0, length), usedforsecurity=False).digest()
-
-
-_PAR2_NAME = re.compile(
-    r"(?P<stem>.*?)(\.vol(?P<first>\d+)(?P<sign>[+-])(?P<second>\d+))?\.par2", re.I | re.S
-)
+    return par2.md5(read(file, 0, length)).digest()
 
 
 @dataclass(eq=False)
@@ -82,7 +80,7 @@ class PostedPar2Set:
     unread: dict[PostedFile, None] = field(default_factory=dict)
 
     def max_blocks(self) -> int:
-        """Those in hand, and those that the other volumes promise."""
+        """Count the recovery blocks in hand, and those that the unread volumes promise."""
         return len(self.contents.exponents) + sum(
             blocks_in(file, self.contents.slice_size) for file in self.unread
         )
@@ -126,7 +124,7 @@ class Par2Files:
         return {each: files for each in self.sets.values() if (files := each.contents.protected_files())}
 
     def among(self, protected_files: list[ProtectedFile], read: ReadPosted) -> set[ProtectedFile]:
-        """Those of these files that are PAR2 files themselves, by their name or their head. It blocks."""
+        """Return the protected files that are PAR2 files themselves, by their name or head. Blocking."""
         posted = {name for file in self.files for name in (file.name, file.listing.name)}
         heads = match_protected_files(protected_files, [file for file in self.files if file.has(0)], read)
         return set(heads.values()) | {
@@ -137,7 +135,7 @@ class Par2Files:
         }
 
     def group_by_set(self, files: Iterable[PostedFile]) -> list[list[PostedFile]]:
-        """Group the PAR2 files by their first bytes, or else by name; smallest first. It blocks."""
+        """Group the PAR2 files by their first bytes, or else by name; smallest first. Blocking."""
         par2_groups: dict[bytes | str, list[PostedFile]] = defaultdict(list)
         for file in files:
             named = _PAR2_NAME.fullmatch(file.listing.name) or _PAR2_NAME.fullmatch(file.name)
@@ -150,7 +148,7 @@ class Par2Files:
         return [sorted(group, key=_index_first) for group in par2_groups.values()]
 
     def read(self, file: PostedFile, search_limit: float = float("inf")) -> list[PostedPar2Set]:
-        """Learn from whatever has arrived of `file`. Returns the sets that it belongs to. It blocks."""
+        """Parse whatever has arrived of `file`, and return the sets that it belongs to. Blocking."""
         found = {}
         for set_id, kind, body, *_ in par2.packets(self._path_of(file), search_limit) if file.pieces else ():
             found[set_id] = self.sets[set_id]
@@ -166,7 +164,7 @@ class Par2Files:
         return list(found.values())
 
     def _is_something_else(self, file: PostedFile) -> bool:
-        """Some posters hide a video or an archive behind the extension."""
+        """Whether a file named as PAR2 is really a video or an archive, which some posters hide so."""
         if file.first_gap(0, 1) is not None:
             return False
         with self._path_of(file).open("rb") as opened:

@@ -14,7 +14,7 @@ from nooklet.usenet.transfer.journal import ArticleRecord, DeclaredFile
 
 
 class ArticleRun(NamedTuple):
-    """Articles that lie end to end."""
+    """A range of a posted file whose articles lie end to end, with its CRC."""
 
     start: int
     end: int
@@ -23,17 +23,19 @@ class ArticleRun(NamedTuple):
 
 @dataclass(eq=False)
 class PostedFile:
+    """One file of the NZB, and which of its articles have arrived or are lost."""
+
     index: int
-    listing: NzbFile
-    heading: DeclaredFile | None = None
-    pieces: dict[int, ArticleRecord] = field(default_factory=dict)  # by segment
+    listing: NzbFile  # what the NZB says of it
+    heading: DeclaredFile | None = None  # what its articles say of it
+    pieces: dict[int, ArticleRecord] = field(default_factory=dict)  # the articles that came, by segment
     lost: set[int] = field(default_factory=set)  # segments that no server gave in this run
     claimed_crc: int | None = None  # what an article that failed its check gave as its CRC
     _by_offset: list[ArticleRecord] = field(default_factory=list)  # by offset, and never overlapping
 
     @property
     def stored(self) -> str:
-        """Its name in the staging folder. Posted names are not fit for that."""
+        """The file's name in the staging folder. Posted names are not fit for that."""
         return f"{self.index:06d}"
 
     @property
@@ -47,7 +49,7 @@ class PostedFile:
 
     @property
     def end(self) -> int:
-        """Of the last byte that has arrived."""
+        """The offset after the last byte that has arrived."""
         return self._by_offset[-1].end if self._by_offset else 0
 
     @property
@@ -64,7 +66,7 @@ class PostedFile:
         )
 
     def add(self, piece: ArticleRecord) -> None:
-        """It replaces any corrupt copy that it overlaps."""
+        """Record an article, in place of any corrupt copy that it overlaps."""
         first, last = self._overlapping(piece.offset, piece.end)
         for other in self._by_offset[first:last]:
             if not other.intact:
@@ -96,7 +98,7 @@ class PostedFile:
         return min(guess, high) if low <= high else None
 
     def runs(self) -> Iterator[ArticleRun]:
-        """A corrupt article is a run of its own."""
+        """Yield the runs of adjacent articles. A corrupt article is a run of its own."""
         run, sound = None, False
         for piece in self._by_offset:
             if run and run.end == piece.offset and sound and piece.intact:
@@ -120,7 +122,7 @@ class PostedFile:
         return (end, crc) if self.pieces else None
 
     def is_whole(self) -> bool:
-        """Whether the articles alone vouch for all of it."""
+        """Whether the articles alone, without PAR2, show the file to be complete and correct."""
         if not (found := self.extent_and_crc()):
             return False
         end, crc = found

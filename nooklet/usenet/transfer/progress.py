@@ -1,4 +1,4 @@
-"""Counting a transfer's progress, cheaply enough to do for each article."""
+"""A transfer's progress, counted cheaply enough to update for each article."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -12,7 +12,7 @@ STRIP_CELLS = 120
 
 
 class StripCell(IntEnum):
-    """The state of one stretch of a release."""
+    """The state of one stretch of a release, as the progress strip shows it."""
 
     WAITING = 0
     STARTED = 1
@@ -21,7 +21,10 @@ class StripCell(IntEnum):
 
 
 class TransferProgress(Struct, frozen=True):
-    """Bytes are counted as the NZB declares them. Recovery volumes count once they are needed."""
+    """How far a transfer has come.
+
+    Bytes are counted as the NZB declares them. Recovery volumes count once they are needed.
+    """
 
     done_bytes: int = 0
     wanted_bytes: int = 0
@@ -35,6 +38,8 @@ _NOT_WANTED, _WANTED, _GOT, _LOST = range(4)
 
 
 class ProgressCounter:
+    """Keeps one mark for each article: not wanted, wanted, fetched or lost."""
+
     def __init__(self, files: list[PostedFile]) -> None:
         self._files = files
         self._starts = [0, *accumulate(len(file.listing.sizes) for file in files)]
@@ -48,7 +53,7 @@ class ProgressCounter:
                     self._mark(file, segment, _GOT if file.has(segment) else _unfetched(file, segment))
 
     def want_only(self, segments: Iterable[tuple[PostedFile, int]]) -> None:
-        """Beyond what has arrived, only these count. A loss elsewhere is none."""
+        """Count only these segments, beyond what has arrived. A loss elsewhere does not count."""
         wanted = set(segments)
         for file in self._files:
             for segment in file.segments:
@@ -64,7 +69,7 @@ class ProgressCounter:
                 self._mark(file, segment, _unfetched(file, segment))
 
     def forget(self, files: Iterable[PostedFile]) -> None:
-        """These turned out not to be needed."""
+        """Stop counting files that turned out not to be needed."""
         for file in files:
             for segment in range(len(file.listing.sizes)):
                 self._mark(file, segment, _NOT_WANTED)

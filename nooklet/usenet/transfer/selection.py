@@ -1,8 +1,6 @@
-"""What a release holds, as far as its headers and its PAR2 index show, and where each thing lies.
+"""Fetches only some videos of a release, such as one episode of a pack, with their subtitles.
 
-Which of a pack's subtitles belong to which of its videos. Pure.
-
-Fetching only some videos of a release, such as one episode of a pack, with their subtitles.
+`list_contents` tells what the release holds, and `VideoSelection` fetches the chosen part of it.
 """
 
 import re
@@ -13,11 +11,13 @@ from typing import NamedTuple
 
 from nooklet.usenet import filenames
 from nooklet.usenet.content_checks import disguised_program
+from nooklet.usenet.file_formats import NON_RAR_EXTENSION
 from nooklet.usenet.filenames import (
+    SAMPLE_WORD,
     archive_kind,
+    display_name,
     extension,
     is_program,
-    safe_name,
     split_extension,
     without_split_number,
 )
@@ -35,6 +35,16 @@ _MAX_HIDDEN = 0.1  # of the release: its packed subtitles, say
 _PLAIN_ENDING = re.compile(r"\.(?!bin|dat|img|tmp)[a-z][a-z0-9][a-z]{0,3}\d?")
 
 _PostedRange = tuple[PostedFile, int, int]  # from an offset in a posted file, up to another
+
+_SUBTITLES = (".ass", ".idx", ".mks", ".smi", ".srt", ".ssa", ".sub", ".sup", ".vtt")
+_PACKED_SUBTITLES = re.compile(rf"(?i)(?<![a-z])(vob)?sub(title)?s(?![a-z]).*{NON_RAR_EXTENSION}\Z")
+_EPISODE = re.compile(r"(?<![a-z\d])(?:s(\d{1,4})[ ._-]?e|(\d{1,2})x)(\d{1,4})(?!\d)")
+
+_MAX_PARTIAL_SHARE = 0.8  # of the release; a set that must be fetched whole saves little beyond that
+
+
+class NeedsWholeRelease(Exception):
+    """The chosen videos cannot be fetched without the rest. The message says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +82,14 @@ class ReleaseFile:
 
 @dataclass(frozen=True)
 class ReleaseContents:
+    """What a release holds, as far as its headers and its PAR2 index show, and where each file lies."""
+
     contents: Sequence[ReleaseFile]
     is_complete: bool  # every header was read
 
     @property
     def videos(self) -> list[str]:
-        """Their names; none if a good part of the release is scrambled, or packed out of sight."""
+        """The videos' names; none if a good part of the release is obfuscated, or packed out of sight."""
         hidden = sum(
             each.size
             for each in self.contents
@@ -92,6 +104,117 @@ class ReleaseContents:
         return self.is_complete and not any(each.may_be_video for each in self.contents)
 
 
+class VideoSelection:
+    """The download of some chosen videos and their subtitles."""
+
+    def __init__(
+        self,
+        fetcher: ArticleFetcher,
+        release: ReleaseContents,
+        identities: Mapping[PostedFile, ProtectedFile],
+        names: Collection[str],
+    ) -> None:
+        """Find the named videos. Raises NeedsWholeRelease, or WrongContent for a program. Blocking."""
+        self._fetcher, self._identities, self._contents = fetcher, identities, release.contents
+        videos = {each.name for each in self._contents if each.is_video}
+        if unknown := sorted((chosen := set(names)) - videos):
+            raise NeedsWholeRelease(f"{display_name(unknown[0])} was not found in the release.")
+        self._videos = [each for each in self._contents if each.name in chosen]
+        self._subtitles = _subtitles_for(set(self._videos), self._contents)
+        for video in self._videos:
+            if is_program(video.signature or ""):
+                raise disguised_program(video.name)
+        self._check_separable()
+
+    @property
+    def route(self) -> Route:
+        if any(each.needs_tools for each in self._videos):
+            return Route.TOOLS
+        return Route.ONE_PASS if any(each.member for each in self._videos) else Route.DIRECT
+
+    async def precheck(self) -> None:
+        """Sample the chosen videos. Raises NeedsWholeRelease once one of their articles is lost."""
+        self._fetcher.counter.want_only(_segments_of(self._videos + self._subtitles))
+        self._check_losses()
+        await self._fetcher.fetch(choose_samples(_segments_of(self._videos), MIN_PROBE_SAMPLES))
+        self._check_losses()
+
+    async def fetch(self) -> Manifest:
+        """Fetch the selection. A damaged video raises NeedsWholeRelease; a damaged subtitle is left out."""
+        wanted = self._videos + self._subtitles
+        # Articles of uneven sizes make the guesses miss, and each round corrects them.
+        while segments := [
+            ref for ref in _segments_of(wanted, gaps_only=True) if self._fetcher.is_pending(*ref)
+        ]:
+            self._fetcher.counter.want_also(segments)
+            await self._fetcher.fetch(segments)
+        kept = list(filter(self._is_sound, wanted))
+        if damaged := set(self._videos).difference(kept):
+            raise _needs_repair(next(filter(damaged.__contains__, self._videos)))
+        files, names = dict.fromkeys(file for each in kept for file in each.files), {e.name for e in kept}
+        return Manifest(
+            [_manifest_entry(file, self._identities.get(file)) for file in files],
+            warnings=[f"{each.name} was lost, and is left out." for each in wanted if each.name not in names],
+            selected=[each.member for each in kept if each.member],
+            unwanted=[each.name for each in self._contents if each.needs_tools and each.name not in names],
+        )
+
+    def _check_separable(self) -> None:
+        for video in self._videos:
+            if not (video.member or video.files):
+                raise _needs_repair(video)
+        volumes = {file for each in self._videos if each.needs_tools for file in each.files}
+        videos = [each for each in self._contents if each.is_video]
+        included = [each for each in videos if not volumes.isdisjoint(each.files)]
+        is_most = sum(each.size for each in included) > _MAX_PARTIAL_SHARE * sum(each.size for each in videos)
+        if is_most and not set(included) <= set(self._videos):
+            raise NeedsWholeRelease(
+                "The videos are compressed together, or packed in a way that only unrar reads."
+            )
+
+    def _check_losses(self) -> None:
+        for video in self._videos:
+            if any(segment in file.lost for file, segment in _segments_of([video], gaps_only=True)):
+                raise _needs_repair(video)
+
+    def _is_sound(self, content: ReleaseFile) -> bool:
+        """Whether a file came intact.
+
+        A whole one is checked against PAR2; a member's checksum comes later.
+        """
+        if not content.member:
+            return bool(content.files) and all(map(self._is_proven, content.files))
+        return all(
+            self._is_proven(file) if (start, end) == (0, file.size) else file.first_gap(start, end) is None
+            for file, start, end in content.ranges
+        )
+
+    def _is_proven(self, file: PostedFile) -> bool:
+        if protected := self._identities.get(file):
+            return file.extent_and_crc() == (protected.size, protected.crc)
+        return file.is_whole()
+
+
+def _segments_of(contents: Iterable[ReleaseFile], *, gaps_only: bool = False) -> list[SegmentRef]:
+    segments: list[SegmentRef] = []
+    for content in contents:
+        segments += [(file, segment) for file in content.files for segment in file.segments]
+        for file, start, end in content.ranges:
+            if (gap := file.first_gap(start, end) if gaps_only else start) is not None:
+                segments += _guess(file, gap, end)
+    return list(dict.fromkeys(segments))
+
+
+def _guess(file: PostedFile, start: int, end: int) -> Iterator[SegmentRef]:
+    first, last = file.segment_at(start), file.segment_at(end - 1)
+    if first is not None:
+        yield from ((file, segment) for segment in range(first, max(first, last or 0) + 1))
+
+
+def _needs_repair(video: ReleaseFile) -> NeedsWholeRelease:
+    return NeedsWholeRelease(f"{display_name(video.name)} needs a repair.")
+
+
 def list_contents(
     scan: HeaderScan,
     plan: PlacementPlan,
@@ -99,7 +222,7 @@ def list_contents(
     identities: Mapping[PostedFile, ProtectedFile],
     absent: Sequence[ProtectedFile],
 ) -> ReleaseContents:
-    """`scan` has read all that is at hand. It blocks."""
+    """List the files that the release will give, once `scan` has read all that is at hand. Blocking."""
     files = {file.stored: file for file in payload}
     volumes = {stored: each for stored, each in scan.volumes().items() if stored not in plan.volumes}
     contents = list(_planned_members(scan, plan, files))
@@ -115,7 +238,7 @@ def list_contents(
 
 
 def _manifest_entry(file: PostedFile, protected: ProtectedFile | None) -> FetchedFile:
-    """Its entry in the manifest, should it arrive whole."""
+    """Return a file's entry in the manifest, should it arrive whole."""
     if protected:
         return FetchedFile(file.stored, protected.name, file.name, protected.size, FileHealth.PROVEN)
     return FetchedFile(file.stored, file.name, file.name, file.size, FileHealth.WHOLE)
@@ -124,7 +247,7 @@ def _manifest_entry(file: PostedFile, protected: ProtectedFile | None) -> Fetche
 def _as_posted(
     scan: HeaderScan, files: Sequence[PostedFile], identities: Mapping[PostedFile, ProtectedFile]
 ) -> list[ReleaseFile]:
-    """Of a file that was posted twice, the first copy that has its start."""
+    """List the files that are stored as posted. Of one posted twice, the first copy with its start counts."""
     found: dict[tuple[str, int], ReleaseFile] = {}
     names = set()
     for file in sorted(files, key=lambda file: not file.has(0)):
@@ -174,24 +297,20 @@ def _rar_sets(scan: HeaderScan, volumes: Mapping[str, RarVolume]) -> set[frozens
     return rar_sets({stored: scan.sources[stored].name for stored in volumes}, volumes)
 
 
-_SUBTITLES = (".ass", ".idx", ".mks", ".smi", ".srt", ".ssa", ".sub", ".sup", ".vtt")
-_PACKED_SUBTITLES = re.compile(r"(?i)(?<![a-z])(vob)?sub(title)?s(?![a-z]).*\.(zip|7z)\Z")
-_EPISODE = re.compile(r"(?<![a-z\d])(?:s(\d{1,4})[ ._-]?e|(\d{1,2})x)(\d{1,4})(?!\d)")
-_SAMPLE = re.compile(r"(?i)(?<![a-z])sample(?![a-z])")
-
-
 class _MatchKeys(NamedTuple):
+    """What a subtitle and a video are matched by."""
+
     episode: tuple[int, int] | None
     path: list[str]
     stem: str
     archive: frozenset[str]
 
 
-def subtitles_for(chosen: Collection[ReleaseFile], contents: Collection[ReleaseFile]) -> list[ReleaseFile]:
-    """Those that go with a chosen video, or with no video in particular."""
+def _subtitles_for(chosen: Collection[ReleaseFile], contents: Collection[ReleaseFile]) -> list[ReleaseFile]:
+    """Return the subtitles that go with a chosen video, or with no video in particular."""
     ours = [_match_keys(video) for video in chosen]
     others = [each for each in contents if each.is_video and each not in chosen]
-    theirs = [_match_keys(video) for video in others if not _SAMPLE.search(video.name)]
+    theirs = [_match_keys(video) for video in others if not SAMPLE_WORD.search(video.name)]
     # A subtitle is not worth another video's volumes.
     costly = {file for video in others for file in video.files} - {f for video in chosen for f in video.files}
     return [
@@ -218,7 +337,7 @@ def _closest(subtitle: _MatchKeys, videos: Iterable[_MatchKeys]) -> tuple[int, .
 
 
 def _closeness(subtitle: _MatchKeys, video: _MatchKeys) -> tuple[int, ...]:
-    """Its episode decides, then bearing the video's name, then their folders, then their archive."""
+    """Rank a match: the episode decides, then bearing the video's name, then folders, then the archive."""
     stem = video.stem
     bears_name = any(part.startswith(stem) and not part[len(stem) :][:1].isalnum() for part in subtitle.path)
     return (
@@ -234,120 +353,3 @@ def _match_keys(content: ReleaseFile) -> _MatchKeys:
     found = _EPISODE.findall(name)
     episode = (int(found[-1][0] or found[-1][1]), int(found[-1][2])) if found else None
     return _MatchKeys(episode, path, split_extension(path[-1])[0], content.archive)
-
-
-_MAX_PARTIAL_SHARE = 0.8  # of the release; a set that must be fetched whole saves little beyond that
-
-
-class NeedsWholeRelease(Exception):
-    """The chosen videos cannot be had without the rest. The message says why."""
-
-
-class VideoSelection:
-    def __init__(
-        self,
-        fetcher: ArticleFetcher,
-        release: ReleaseContents,
-        identities: Mapping[PostedFile, ProtectedFile],
-        names: Collection[str],
-    ) -> None:
-        """Raises TakesWhole, or ContentFault if one of the videos is a program. It blocks."""
-        self._fetcher, self._identities, self._contents = fetcher, identities, release.contents
-        videos = {each.name for each in self._contents if each.is_video}
-        if unknown := sorted((chosen := set(names)) - videos):
-            raise NeedsWholeRelease(f"The release does not show {_label(unknown[0])}.")
-        self._videos = [each for each in self._contents if each.name in chosen]
-        self._subtitles = subtitles_for(set(self._videos), self._contents)
-        for video in self._videos:
-            if is_program(video.signature or ""):
-                raise disguised_program(video.name)
-        self._check_separable()
-
-    @property
-    def route(self) -> Route:
-        if any(each.needs_tools for each in self._videos):
-            return Route.TOOLS
-        return Route.ONE_PASS if any(each.member for each in self._videos) else Route.DIRECT
-
-    async def precheck(self) -> None:
-        """Raises TakesWhole once an article of a chosen video is lost."""
-        self._fetcher.counter.want_only(_segments_of(self._videos + self._subtitles))
-        self._check_losses()
-        await self._fetcher.fetch(choose_samples(_segments_of(self._videos), MIN_PROBE_SAMPLES))
-        self._check_losses()
-
-    async def fetch(self) -> Manifest:
-        """Raises TakesWhole. A subtitle is not worth that, and is left out."""
-        wanted = self._videos + self._subtitles
-        # Articles of uneven sizes make the guesses miss, and each round corrects them.
-        while segments := [
-            ref for ref in _segments_of(wanted, gaps_only=True) if self._fetcher.is_pending(*ref)
-        ]:
-            self._fetcher.counter.want_also(segments)
-            await self._fetcher.fetch(segments)
-        kept = list(filter(self._is_sound, wanted))
-        if damaged := set(self._videos).difference(kept):
-            raise _needs_repair(next(filter(damaged.__contains__, self._videos)))
-        files, names = dict.fromkeys(file for each in kept for file in each.files), {e.name for e in kept}
-        return Manifest(
-            [_manifest_entry(file, self._identities.get(file)) for file in files],
-            warnings=[f"{each.name} was lost, and is left out." for each in wanted if each.name not in names],
-            selected=[each.member for each in kept if each.member],
-            unwanted=[each.name for each in self._contents if each.needs_tools and each.name not in names],
-        )
-
-    def _check_separable(self) -> None:
-        for video in self._videos:
-            if not (video.member or video.files):
-                raise _needs_repair(video)
-        volumes = {file for each in self._videos if each.needs_tools for file in each.files}
-        videos = [each for each in self._contents if each.is_video]
-        included = [each for each in videos if not volumes.isdisjoint(each.files)]
-        is_most = sum(each.size for each in included) > _MAX_PARTIAL_SHARE * sum(each.size for each in videos)
-        if is_most and not set(included) <= set(self._videos):
-            raise NeedsWholeRelease(
-                "The videos are compressed together, or packed in a way that only unrar reads."
-            )
-
-    def _check_losses(self) -> None:
-        for video in self._videos:
-            if any(segment in file.lost for file, segment in _segments_of([video], gaps_only=True)):
-                raise _needs_repair(video)
-
-    def _is_sound(self, content: ReleaseFile) -> bool:
-        """A file that came whole is held against PAR2. A member meets its own checksum later."""
-        if not content.member:
-            return bool(content.files) and all(map(self._is_proven, content.files))
-        return all(
-            self._is_proven(file) if (start, end) == (0, file.size) else file.first_gap(start, end) is None
-            for file, start, end in content.ranges
-        )
-
-    def _is_proven(self, file: PostedFile) -> bool:
-        if protected := self._identities.get(file):
-            return file.extent_and_crc() == (protected.size, protected.crc)
-        return file.is_whole()
-
-
-def _segments_of(contents: Iterable[ReleaseFile], *, gaps_only: bool = False) -> list[SegmentRef]:
-    segments: list[SegmentRef] = []
-    for content in contents:
-        segments += [(file, segment) for file in content.files for segment in file.segments]
-        for file, start, end in content.ranges:
-            if (gap := file.first_gap(start, end) if gaps_only else start) is not None:
-                segments += _guess(file, gap, end)
-    return list(dict.fromkeys(segments))
-
-
-def _guess(file: PostedFile, start: int, end: int) -> Iterator[SegmentRef]:
-    first, last = file.segment_at(start), file.segment_at(end - 1)
-    if first is not None:
-        yield from ((file, segment) for segment in range(first, max(first, last or 0) + 1))
-
-
-def _needs_repair(video: ReleaseFile) -> NeedsWholeRelease:
-    return NeedsWholeRelease(f"{_label(video.name)} needs a repair.")
-
-
-def _label(name: str) -> str:
-    return safe_name(name.rpartition("/")[2])

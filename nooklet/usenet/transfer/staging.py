@@ -1,7 +1,4 @@
-"""Taking up a transfer's folder where an earlier run left it. Everything here blocks.
-
-A transfer's folder: each article written at its place, flushed and journaled as they come.
-"""
+"""A transfer's staging folder: writing, flushing and journaling articles, and resuming from them."""
 
 import contextlib
 import hashlib
@@ -30,95 +27,20 @@ from nooklet.usenet.transfer.journal import (
 )
 from nooklet.usenet.transfer.posted_file import PostedFile
 
-log = logging.getLogger(__name__)
-
-
-def resume(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> StagingLayout | None:
-    """Fill `files` from the journal. Returns the layout, if there is a plan already.
-
-    A folder that does not hold what its journal claims is cleared, and the transfer starts again.
-    """
-    try:
-        return _replay(folder, files, passwords)
-    except (ValueError, LookupError, NoMatchingPassword) as doubt:
-        log.warning("Starting again, because the journal cannot be trusted: %s", doubt)
-        durable.remove_tree(folder)
-        files[:] = [PostedFile(file.index, file.listing) for file in files]
-        return _replay(folder, files, passwords)
-
-
-def _replay(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> StagingLayout | None:
-    for subfolder in (POSTED, PLACED):
-        durable.make_folders(folder / subfolder)
-    plan, journal, listing = PlacementPlan.load(folder), TransferJournal(folder / JOURNAL), _digest(files)
-    layout = StagingLayout(folder, plan or PlacementPlan(), passwords)
-    min_sizes: dict[Path, int] = defaultdict(int)
-    is_new = True
-    for checkpoint in journal.replay():
-        if is_new and checkpoint.listing != listing:
-            raise ValueError("it is another NZB's")
-        is_new = False
-        _apply(checkpoint, files, layout, min_sizes)
-    if is_new:
-        if plan or any(any((folder / subfolder).iterdir()) for subfolder in (POSTED, PLACED)):
-            raise ValueError("it is gone, and its files are not")
-        journal.append(JournalCheckpoint(listing=listing))
-    _check_files(files, layout, min_sizes)
-    return layout if plan else None
-
-
-def _apply(
-    checkpoint: JournalCheckpoint,
-    files: list[PostedFile],
-    layout: StagingLayout,
-    min_sizes: dict[Path, int],
-) -> None:
-    for heading in checkpoint.headings:
-        files[heading.file].heading = heading
-    for piece in checkpoint.pieces:
-        if piece.intact:  # a corrupt one is asked for again
-            files[piece.file].add(piece)
-    for part in checkpoint.parts:
-        layout.remember(part)
-        if part.plain_end > part.plain_start:
-            path = layout.member_path(part.member)
-            min_sizes[path] = max(min_sizes[path], part.plain_end)
-
-
-def _check_files(files: list[PostedFile], layout: StagingLayout, min_sizes: dict[Path, int]) -> None:
-    """People tidy folders, and some filesystems lose more than they should in a power cut."""
-    for file in files:
-        for piece in file.pieces.values():
-            whole = [(layout.posted_path(file.stored), piece.end)]
-            for path, size in (
-                layout.min_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
-            ):
-                min_sizes[path] = max(min_sizes[path], size)
-    for path, size in min_sizes.items():
-        if not path.exists() or path.stat().st_size < size:
-            raise ValueError(f"{path.name} is shorter than it says")
-
-
-def _digest(files: list[PostedFile]) -> bytes:
-    """Hash every message id, a thousand at a time: joined whole, they may take 100 MiB."""
-    digest = hashlib.sha256()
-    for number, file in enumerate(files):
-        digest.update(b"\n" if number else b"")
-        ids = file.listing.message_ids
-        for start in range(0, len(ids), 1000):
-            digest.update((b" " if start else b"") + " ".join(ids[start : start + 1000]).encode())
-    return digest.digest()
-
-
 CHECKPOINT_INTERVAL = 0.25
 _WAITING_ARTICLES = 8  # between the connections and the disk
 _MAX_UNFLUSHED = 256 << 20  # beyond this the transfer waits for the disk, so a crash repeats little
 
 _Write = tuple[ArticleRecord, bytes | bytearray]
 
+log = logging.getLogger(__name__)
+
 
 class StagingFolder:
-    """`files` describes what has been put. Once drained it can be read, and the journal soon follows."""
+    """Writes a transfer's articles to the disk in a thread, and journals them.
+
+    `files` describes what has been put. Once drained it can be read, and the journal soon follows.
+    """
 
     def __init__(self, folder: Path, nzb: Nzb, passwords: Sequence[str]) -> None:
         self.folder = folder
@@ -144,17 +66,17 @@ class StagingFolder:
         return self.layout.posted_path(file.stored)
 
     def read(self, file: PostedFile, offset: int, length: int) -> bytes:
-        """It blocks."""
+        """Read bytes of a posted file. Blocking."""
         return bytes(self.layout.read(file.stored, offset, length))
 
     async def resume(self) -> None:
-        """Learn what earlier runs left."""
+        """Load what earlier runs left in the folder."""
         if layout := await trio.to_thread.run_sync(resume, self.folder, self.files, self._passwords):
             self.layout, self.is_planned = layout, True
 
     @contextlib.asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:
-        """However the block ends, what was written by then is journaled."""
+        """Run the writer for the length of the block. However that ends, what was written is journaled."""
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._write_forever)
@@ -167,7 +89,7 @@ class StagingFolder:
                 await self._checkpoint()
 
     async def put(self, file: PostedFile, segment: int, article: Article) -> bool:
-        """False if the article contradicts one that is already there."""
+        """Queue an article to be written. False if it contradicts one that is already there."""
         placed = file.stored in self.layout.plan.volumes
         piece = ArticleRecord(
             file.index, segment, article.offset, len(article.data), article.crc, article.intact, placed
@@ -175,7 +97,7 @@ class StagingFolder:
         if not file.fits(piece):
             return False
         file.add(piece)
-        if heading := _new_heading(file, article):
+        if heading := _new_declaration(file, article):
             file.heading = heading
             self._unflushed.headings.append(heading)
         await self._enqueue(piece, article.data)
@@ -268,7 +190,7 @@ class StagingFolder:
         self._journal.append(checkpoint)
 
 
-def _new_heading(file: PostedFile, article: Article) -> DeclaredFile | None:
+def _new_declaration(file: PostedFile, article: Article) -> DeclaredFile | None:
     known = file.heading
     if not article.intact:
         return None
@@ -277,3 +199,83 @@ def _new_heading(file: PostedFile, article: Article) -> DeclaredFile | None:
     if known.size and known.size != article.file_size:
         return DeclaredFile(file.index, known.name, 0)
     return None
+
+
+def resume(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> StagingLayout | None:
+    """Fill `files` from the journal, and return the layout if there is a plan already. Blocking.
+
+    A folder that does not hold what its journal claims is cleared, and the transfer starts again.
+    """
+    try:
+        return _replay(folder, files, passwords)
+    except (ValueError, LookupError, NoMatchingPassword) as doubt:
+        log.warning("Starting again, because the journal cannot be trusted: %s", doubt)
+        durable.remove_tree(folder)
+        files[:] = [PostedFile(file.index, file.listing) for file in files]
+        return _replay(folder, files, passwords)
+
+
+def _replay(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> StagingLayout | None:
+    for subfolder in (POSTED, PLACED):
+        durable.make_folders(folder / subfolder)
+    plan, journal, listing = PlacementPlan.load(folder), TransferJournal(folder / JOURNAL), _digest(files)
+    layout = StagingLayout(folder, plan or PlacementPlan(), passwords)
+    min_sizes: dict[Path, int] = defaultdict(int)
+    is_new = True
+    for checkpoint in journal.replay():
+        if is_new and checkpoint.listing != listing:
+            raise ValueError("it is another NZB's")
+        is_new = False
+        _apply(checkpoint, files, layout, min_sizes)
+    if is_new:
+        if plan or any(any((folder / subfolder).iterdir()) for subfolder in (POSTED, PLACED)):
+            raise ValueError("it is gone, and its files are not")
+        journal.append(JournalCheckpoint(listing=listing))
+    _check_files(files, layout, min_sizes)
+    return layout if plan else None
+
+
+def _apply(
+    checkpoint: JournalCheckpoint,
+    files: list[PostedFile],
+    layout: StagingLayout,
+    min_sizes: dict[Path, int],
+) -> None:
+    for heading in checkpoint.headings:
+        files[heading.file].heading = heading
+    for piece in checkpoint.pieces:
+        if piece.intact:  # a corrupt one is asked for again
+            files[piece.file].add(piece)
+    for part in checkpoint.parts:
+        layout.remember(part)
+        if part.plain_end > part.plain_start:
+            path = layout.member_path(part.member)
+            min_sizes[path] = max(min_sizes[path], part.plain_end)
+
+
+def _check_files(files: list[PostedFile], layout: StagingLayout, min_sizes: dict[Path, int]) -> None:
+    """Raise ValueError if a file is shorter than the journal says.
+
+    People tidy folders, and some filesystems lose more than they should in a power cut.
+    """
+    for file in files:
+        for piece in file.pieces.values():
+            whole = [(layout.posted_path(file.stored), piece.end)]
+            for path, size in (
+                layout.min_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
+            ):
+                min_sizes[path] = max(min_sizes[path], size)
+    for path, size in min_sizes.items():
+        if not path.exists() or path.stat().st_size < size:
+            raise ValueError(f"{path.name} is shorter than it says")
+
+
+def _digest(files: list[PostedFile]) -> bytes:
+    """Hash every message id, a thousand at a time: joined whole, they may take 100 MiB."""
+    digest = hashlib.sha256()
+    for number, file in enumerate(files):
+        digest.update(b"\n" if number else b"")
+        ids = file.listing.message_ids
+        for start in range(0, len(ids), 1000):
+            digest.update((b" " if start else b"") + " ".join(ids[start : start + 1000]).encode())
+    return digest.digest()

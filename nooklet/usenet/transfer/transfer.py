@@ -1,14 +1,16 @@
-"""The steps of one transfer: look, read the PAR2 index, plan, scout, fetch, judge."""
+"""The steps of one transfer: first articles, PAR2 index, placement plan, precheck, download, verification."""
 
 import contextlib
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import msgspec
 import trio
 
 from nooklet.runtime.faults import innermost
+from nooklet.usenet import content_checks, filenames
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.filenames import looks_obfuscated
 from nooklet.usenet.manifest import Manifest, ProbeResult, Route
@@ -16,12 +18,13 @@ from nooklet.usenet.nntp.errors import ArticlesUnanswered
 from nooklet.usenet.nntp.server_state import SharedState
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.par2 import ProtectedFile
-from nooklet.usenet.placement.header_scan import HeaderScan
+from nooklet.usenet.placement.header_scan import BytesNotFetched, HeaderScan, ScanInput
 from nooklet.usenet.placement.junk import JunkFiles
+from nooklet.usenet.placement.plan import ExpectedFile, PlacementPlan, reason_for_tools
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer import verification
 from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, RepairEstimate, precheck
-from nooklet.usenet.transfer.fetcher import ArticleFetcher
+from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
 from nooklet.usenet.transfer.par2_sets import (
     CanonicalFiles,
     Par2Files,
@@ -29,7 +32,6 @@ from nooklet.usenet.transfer.par2_sets import (
     is_named_par2,
     match_protected_files,
 )
-from nooklet.usenet.transfer.planning import _check_volumes, _make_plan, _open_scan
 from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.usenet.transfer.selection import (
@@ -45,15 +47,22 @@ _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a
 _ESTIMATE_INTERVAL = 0.1
 _ARTICLES_CHECKED_A_SECOND = 10_000
 
+_MAX_ROUNDS = 400
+_NEAR, _LONGEST_STRIDE = 2, 64  # in articles
+
 
 @dataclass(frozen=True)
 class TransferOptions:
+    """What the user's download adds to its NZB: a title, passwords, and a choice of videos."""
+
     title: str = ""
     passwords: Sequence[str] = field(default=(), repr=False)
     videos: Collection[str] = ()  # by name, as a probe lists them; none means the whole release
 
 
 class UsenetTransfer:
+    """Downloads one NZB into a staging folder with `run`, or only looks into it with `probe`."""
+
     def __init__(
         self,
         nzb: Nzb,
@@ -73,7 +82,7 @@ class UsenetTransfer:
 
     @property
     def route(self) -> Route | None:
-        """The way that it is expected to take, once that is known."""
+        """The route that the download is expected to take, once that is known."""
         plan = self._staging.layout.plan
         if not self._staging.is_planned:
             return None
@@ -82,13 +91,14 @@ class UsenetTransfer:
         return Route.TOOLS if plan.declined else Route.ONE_PASS if plan.volumes else Route.DIRECT
 
     def progress(self) -> TransferProgress:
-        """Empty until it is known which articles hold the chosen videos."""
+        """Return the progress, which is empty until it is known which articles hold the chosen videos."""
         return TransferProgress() if self._options.videos and not self._selection else self.counter.progress()
 
     async def run(self) -> Manifest:
         """Fetch what is not yet in the folder. Cancelled, it keeps what it has for the next run.
 
-        Raises, perhaps in a group: ServerFault, Unanswered, TakesWhole, ContentFault or OSError.
+        Raises, perhaps in a group: ServerFault, ArticlesUnanswered, NeedsWholeRelease, ContentFault or
+        OSError.
         """
         staging, videos = self._staging, self._options.videos
         if await trio.to_thread.run_sync(Manifest.exists, staging.folder):
@@ -100,7 +110,7 @@ class UsenetTransfer:
         return manifest
 
     async def probe(self, choose: Callable[[list[str]], Awaitable[list[str]]]) -> ProbeResult:
-        """Take the steps before the bulk, for a later `run` to go on from. Raises like that."""
+        """Take the steps up to the precheck, for a later `run` to go on from. Raises like `run`."""
         async with self._started(is_partial=True) as estimate:
             scan, release = await trio.to_thread.run_sync(self._list_contents, estimate)
             if release.shows_no_video:
@@ -128,7 +138,7 @@ class UsenetTransfer:
                 await self._read_indexes(await self._fetch_first_articles())
                 yield await self._plan(is_partial=is_partial)
         except Exception as error:
-            # What a server did not answer for counts as lost, so that the job stops early. It is no verdict.
+            # What a server did not answer for counts as lost, so that the job stops early. It proves nothing.
             if self._fetcher.unanswered and isinstance(innermost(error), verification.IncompleteRelease):
                 raise ArticlesUnanswered(self._fetcher.unanswered) from None
             raise
@@ -137,7 +147,10 @@ class UsenetTransfer:
         return [file for file in self._staging.files if file not in self._par2_files.files]
 
     async def _fetch_first_articles(self) -> list[list[PostedFile]]:
-        """A file's first article has its headers, and tells a scrambled PAR2 file from payload."""
+        """Fetch each file's first article, and return the PAR2 files in groups.
+
+        That article has the file's headers, and tells an obfuscated PAR2 file from payload.
+        """
         unknown = [file for file in self._staging.files if not is_named_par2(file)]
         self.counter.want(unknown)
         await self._fetcher.fetch((file, 0) for file in unknown if file.segments)
@@ -152,7 +165,7 @@ class UsenetTransfer:
         return par2_groups
 
     async def _read_indexes(self, par2_groups: list[list[PostedFile]]) -> None:
-        """Every file of a set repeats its index, so read the smallest, and more only if that fails."""
+        """Read each PAR2 set's index. Every file repeats it, so try the smallest, and more if that fails."""
         while par2_groups := [group for group in par2_groups if group]:
             await self._fetcher.fetch_files(group[0] for group in par2_groups)
             for group in par2_groups:
@@ -180,7 +193,7 @@ class UsenetTransfer:
         return replace(estimate, junk=await trio.to_thread.run_sync(scan.junk))
 
     def _identify(self) -> RepairEstimate:
-        """Match the payload with what the PAR2 sets protect. It blocks."""
+        """Match the payload with what the PAR2 sets protect. Blocking."""
         payload, read, sets = self._payload(), self._staging.read, self._par2_files.usable_sets()
         protected_par2 = self._par2_files.among([file for files in sets.values() for file in files], read)
         sets = {
@@ -197,7 +210,7 @@ class UsenetTransfer:
         )
 
     def _list_contents(self, estimate: RepairEstimate) -> tuple[HeaderScan, ReleaseContents]:
-        """From the headers on disk, so that it is the same after a restart. It blocks."""
+        """List the release's files from the headers on disk, so a restart changes nothing. Blocking."""
         (scan := self._scan_headers(estimate)).advance()
         plan, payload = self._staging.layout.plan, estimate.payload
         return scan, list_contents(scan, plan, payload, estimate.identities, _absent(estimate))
@@ -222,7 +235,7 @@ class UsenetTransfer:
             raise
 
     def _check_that_anything_came(self, estimate: RepairEstimate) -> None:
-        """The scout gives scrambled files the benefit of the doubt, since any of them may be PAR2."""
+        """Fail if every article is lost. The precheck lets obfuscated files pass, as they may be PAR2."""
         if self._fetcher.unanswered:
             raise ArticlesUnanswered(self._fetcher.unanswered)
         if not estimate.sets and all(len(file.lost) == len(file.segments) for file in estimate.payload):
@@ -329,3 +342,93 @@ def _absent(estimate: RepairEstimate) -> list[ProtectedFile]:
         for file in dict.fromkeys(estimate.canonical.values())
         if file not in known and estimate.is_essential(file.name, file.size)
     ]
+
+
+def _open_scan(
+    staging: StagingFolder,
+    payload: Sequence[PostedFile],
+    identities: Mapping[PostedFile, ProtectedFile],
+    passwords: Sequence[str],
+    absent: Sequence[ProtectedFile],
+) -> HeaderScan:
+    files = {file.stored: file for file in payload}
+
+    def read(stored: str, offset: int, length: int) -> bytes:
+        if (gap := files[stored].first_gap(offset, offset + length)) is not None:
+            raise BytesNotFetched(gap)
+        return staging.read(files[stored], offset, length)
+
+    article = max((file.pieces[0].length for file in payload if file.has(0)), default=0)
+    sources = {file.stored: _scan_input(file, identities.get(file), article) for file in payload}
+    return HeaderScan(sources, read, passwords, [ScanInput(file.name, file.size) for file in absent])
+
+
+async def _make_plan(
+    fetcher: ArticleFetcher, scan: HeaderScan, payload: Sequence[PostedFile], *, title: str, is_partial: bool
+) -> PlacementPlan:
+    """Fetch the articles that hold headers, and build the placement plan from them.
+
+    Raises ContentFault if the headers already show a wrong password, a program or a missing volume. With
+    `is_partial` only some videos may be wanted, which a missing volume elsewhere does not harm.
+    """
+    await _fetch_headers(fetcher, scan, {file.stored: file for file in payload})
+    plan = await trio.to_thread.run_sync(lambda: scan.plan(allow_gaps=is_partial))
+    expected_files = await trio.to_thread.run_sync(scan.expected_files, plan)
+    if all_seen := await trio.to_thread.run_sync(lambda: scan.is_complete):
+        await trio.to_thread.run_sync(_screen, scan, expected_files, title)
+    if not is_partial:
+        await trio.to_thread.run_sync(_check_volumes, scan, payload)
+    return msgspec.structs.replace(
+        plan, declined=reason_for_tools(expected_files, plan.declined, all_seen=all_seen)
+    )
+
+
+def _scan_input(file: PostedFile, protected: ProtectedFile | None, article: int) -> ScanInput:
+    if protected:
+        return ScanInput(protected.name, protected.size)
+    declared = file.heading.size if file.heading else 0
+    estimate = max(file.listing.size, (len(file.segments) - 1) * article)
+    return ScanInput(file.name, declared if declared >= file.end else 0, estimate)
+
+
+async def _fetch_headers(fetcher: ArticleFetcher, scan: HeaderScan, files: Mapping[str, PostedFile]) -> None:
+    """Follow the headers of all volumes together, a round trip at a time. Each says where the next is."""
+    strides: dict[PostedFile, tuple[int, int]] = {}  # the last segment asked for, and how many at once
+    for _ in range(_MAX_ROUNDS):
+        wanted: list[SegmentRef] = []
+        for stored, offset in (await trio.to_thread.run_sync(scan.advance)).items():
+            segment = (file := files[stored]).segment_at(offset)
+            if segment is not None and fetcher.is_pending(file, segment):
+                # Among many small members every article has a header, so read ahead.
+                last, stride = strides.get(file, (-_LONGEST_STRIDE, 1))
+                stride = min(2 * stride, _LONGEST_STRIDE) if 0 < segment - last <= _NEAR else 1
+                strides[file] = segment + stride - 1, stride
+                wanted += [(file, each) for each in file.segments[segment : segment + stride]]
+        if not wanted:
+            return
+        await fetcher.fetch(wanted)
+
+
+def _screen(scan: HeaderScan, expected_files: Sequence[ExpectedFile], title: str) -> None:
+    names = scan.contents()
+    # What is obfuscated or packed again may yet turn out to be the video.
+    if all(filenames.extension(name) and not _may_hide_more(name) for name in names):
+        content_checks.programs_to_drop(names, title)
+    if largest := max(expected_files, key=lambda each: each.size, default=None):
+        content_checks.check_largest(largest.name, largest.signature, title)
+
+
+def _check_volumes(scan: HeaderScan, payload: Sequence[PostedFile]) -> None:
+    """Fail if the NZB lacks a volume. If all headers were seen, no PAR2 set knows of it. Blocking."""
+    name = scan.incomplete_member() if scan.is_complete else None
+    if name and not verification.can_do_without(name, 0, verification.total_size(payload)):
+        label = filenames.display_name(name)
+        raise verification.IncompleteRelease(
+            f"A volume of {label} is missing from the NZB, and no PAR2 data can repair it."
+        )
+
+
+def _may_hide_more(name: str) -> bool:
+    suffix = filenames.extension(name)
+    known = filenames.is_program(name) or filenames.is_media(name) or filenames.is_expendable(name)
+    return not known and suffix not in (".txt", ".jpg", ".png", ".srt", ".html")

@@ -1,16 +1,8 @@
-"""Holding the fetched files against a PAR2 set.
+"""Checks a finished transfer against its PAR2 sets, and decides what to repair, leave out or fail on.
 
-An intact file is proven without being read. Of a damaged one, only the slices at the edges of its
-holes are read: each run of articles between them is still checked by its CRC.
-
-Chooses which of a release's PAR2 sets repair its damage, and in what order.
-
-Sets may overlap, repeat each other, or protect each other's recovery files. A file is sound once any
-set has proven it or will repair it.
-
-Deciding what a release's damage means: what to repair, what to do without, and when to fail.
-
-Split files whose PAR2 set was made before they were cut: their pieces are judged as one file.
+`check_files` counts the damage, `RepairChoices` picks the sets that will repair it, and `build_manifest`
+records the result. An intact file is proven without being read. Of a damaged one, only the slices at the
+edges of its holes are read: each run of articles between them is still checked by its CRC.
 """
 
 import functools
@@ -40,9 +32,19 @@ from nooklet.usenet.transfer.staging import StagingFolder
 
 _CHUNK = 1 << 20
 
+_RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
+
+_SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
+_PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
+_LARGEST_EXTRA = 0.2  # of the release; titles end in these words too
+
+_JOIN_CHUNK = 4 << 20
+
 
 @dataclass(frozen=True)
 class FileCheck:
+    """The result of checking one file that a PAR2 set protects."""
+
     protected: ProtectedFile
     file: PostedFile | None  # None when nothing that arrived resembles it
     bad_slices: int
@@ -52,7 +54,7 @@ class FileCheck:
 def check_files(
     sets: Sequence[Sequence[ProtectedFile]], files: Sequence[PostedFile], read: ReadPosted
 ) -> list[list[FileCheck]]:
-    """Say for each set which posted file is which protected one, and how damaged it is. It blocks."""
+    """Say for each set which posted file is which protected one, and how damaged it is. Blocking."""
     copies: dict[object, list[PostedFile]] = defaultdict(list)  # by contents, and by those and the name
     for file in files:
         contents = file.extent_and_crc()
@@ -88,7 +90,7 @@ def _lookup_keys(protected: ProtectedFile) -> tuple[object, ...]:
 def _prove(
     protected_files: Sequence[ProtectedFile], copies: Mapping[object, list[PostedFile]]
 ) -> dict[ProtectedFile, PostedFile]:
-    """Those for which a posted file has the right CRC. Of several, it is the one with the right name."""
+    """Pair each protected file with a posted one that has its CRC, preferring one with its name."""
     proven, taken = {}, set[PostedFile]()
     untried = functools.cache(lambda key: reversed(copies.get(key, [])))
     for protected in protected_files:
@@ -116,7 +118,7 @@ class _UnprovenFiles:
         self._crc = functools.cache(self._read_crc)
 
     def checks(self) -> list[FileCheck]:
-        """The closest pairs go first: different files may have a slice in common."""
+        """Pair the files, and count their damage. The closest go first: files may have a slice in common."""
         pairs = [pair for protected in self._unproven for pair in self._candidates(protected)]
         found: dict[ProtectedFile, FileCheck] = {}
         taken = set()
@@ -168,17 +170,20 @@ class _UnprovenFiles:
         return crc
 
 
-_RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
-
-
 class RepairChoices:
+    """Chooses which of a release's PAR2 sets repair its damage, and in what order.
+
+    Sets may overlap, repeat each other, or protect each other's recovery files. A file is sound once any
+    set has proven it or will repair it. `is_recovery` tells another set's PAR2 file, and `matters` a file
+    that is worth a repair.
+    """
+
     def __init__(
         self,
         set_checks: Mapping[PostedPar2Set, list[FileCheck]],
         is_recovery: Callable[[FileCheck], bool],
         matters: Callable[[FileCheck], bool],
     ) -> None:
-        """`is_recovery` tells another set's PAR2 file, and `matters` a file that is worth a repair."""
         self.set_checks, self.is_recovery, self._matters = set_checks, is_recovery, matters
         self.chosen: list[PostedPar2Set] = []
         self.canonical = CanonicalFiles([each.protected for each in found] for found in set_checks.values())
@@ -193,7 +198,7 @@ class RepairChoices:
         return check.file or self._files.get(protected) or protected
 
     def damage(self, par2_set: PostedPar2Set) -> list[FileCheck]:
-        """What matters of this set's files, and is not sound yet."""
+        """Return the files of this set that matter, and are not sound yet."""
         return [
             each
             for each in self.set_checks[par2_set]
@@ -201,12 +206,12 @@ class RepairChoices:
         ]
 
     def blocks_needed(self, par2_set: PostedPar2Set) -> int:
-        """To repair with this set after the chosen ones. It must restore every file of its own."""
+        """Count the blocks that this set needs after the chosen ones. It must restore all its own files."""
         needed = sum(each.bad_slices for each in self.set_checks[par2_set] if not self._is_sound(each))
         return max(0, needed - self._rebuilt_bytes // (par2_set.contents.slice_size + BLOCK_OVERHEAD))
 
     def candidates(self) -> Iterator[PostedPar2Set]:
-        """The sets that are worth a try, cheapest first. It goes on while the caller chooses some."""
+        """Yield the sets worth a try, cheapest first, and again for as long as the caller chooses some."""
         count = -1
         while count < len(self.chosen):
             count = len(self.chosen)
@@ -232,7 +237,7 @@ class RepairChoices:
                     self._rebuilt_bytes += check.bad_slices * check.protected.slice_size
 
     def _is_sound(self, check: FileCheck) -> bool:
-        """Another set may have been made over another version of the file."""
+        """Whether this version of the file is sound. Another set may have been made over another one."""
         proof = self.sound.get(self.target(check))
         return proof is not None and proof.protected.contents == check.protected.contents
 
@@ -240,11 +245,6 @@ class RepairChoices:
         return (
             self.blocks_needed(par2_set) - len(par2_set.contents.exponents)
         ) * par2_set.contents.slice_size
-
-
-_SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
-_PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
-_LARGEST_EXTRA = 0.2  # of the release; titles end in these words too
 
 
 class IncompleteRelease(ContentFault):
@@ -265,7 +265,7 @@ def can_do_without(name: str, size: int, release_size: int) -> bool:
 def relevant_sets(
     set_checks: dict[PostedPar2Set, list[FileCheck]], payload: Sequence[PostedFile], junk: JunkFiles
 ) -> dict[PostedPar2Set, list[FileCheck]]:
-    """A set that knows none of the files was made for something else, unless a file is in doubt."""
+    """Drop the sets that know none of the files, as made for something else, unless a file is in doubt."""
     known = {check.file for checks in set_checks.values() for check in checks}
     if not payload or not all(
         file in known or file.is_whole() or junk.can_spare(file.stored) for file in payload
@@ -277,14 +277,14 @@ def relevant_sets(
 def beyond_repair(needed: int, available: int, *, at_least: bool = False) -> IncompleteRelease:
     return IncompleteRelease(
         f"Too many articles are missing or corrupt: a repair needs {'at least ' * at_least}{needed} recovery"
-        f" block{'s' * (needed != 1)}, and only {available} can be had."
+        f" block{'s' * (needed != 1)}, and only {available} {'is' if available == 1 else 'are'} available."
     )
 
 
 def build_manifest(
     repairs: RepairChoices, payload: Sequence[PostedFile], junk: JunkFiles, other_indexes: list[str]
 ) -> Manifest:
-    """The manifest of a transfer whose chosen sets have the blocks they need. Raises Incomplete."""
+    """Make the manifest, once the chosen sets have the blocks they need. Raises IncompleteRelease."""
     kept, release_size, set_checks = _ManifestFiles(), total_size(payload), repairs.set_checks
     _check_repairs(repairs, junk)
     lost, warnings = _keep_protected(repairs, junk, kept), []
@@ -318,7 +318,7 @@ def build_manifest(
 
 
 def _check_repairs(repairs: RepairChoices, junk: JunkFiles) -> None:
-    """Raises Incomplete, with the figures of the set that comes closest."""
+    """Raise IncompleteRelease if damage is left, with the figures of the set that comes closest."""
     shortfalls = [
         (repairs.blocks_needed(par2_set), par2_set.max_blocks())
         for par2_set in repairs.set_checks
@@ -329,7 +329,10 @@ def _check_repairs(repairs: RepairChoices, junk: JunkFiles) -> None:
 
 
 def _keep_protected(repairs: RepairChoices, junk: JunkFiles, kept: "_ManifestFiles") -> list[str]:
-    """Returns the names of those that are lost. Recovery files are kept only for a repair."""
+    """Add the protected files to `kept`, and return the lost ones' names.
+
+    Recovery files are kept only for a repair.
+    """
     lost = []
     for par2_set, checks in repairs.set_checks.items():
         for check in checks:
@@ -394,7 +397,7 @@ class _ManifestFiles:
 
 
 def _is_noise(file: PostedFile, sizes: set[int], largest: int) -> bool:
-    """A nameless file beside a set that is satisfied: one of its own, or its volume.
+    """Whether an obfuscated file can be taken for a file or a volume of a set that is satisfied.
 
     Either it never came, or too little came to match it with one of the `sizes` that the set is rebuilding.
     """
@@ -413,12 +416,9 @@ def unprotected_damage(file: PostedFile) -> IncompleteRelease:
     return IncompleteRelease(f"{file.name} is incomplete ({problem}), and no PAR2 data can repair it.")
 
 
-_JOIN_CHUNK = 4 << 20
-
-
 @dataclass(eq=False)
 class JoinedFile(PostedFile):
-    """Its bytes lie in its shares, until a repair needs it written out."""
+    """A split file's pieces, seen as one. Its bytes stay in them until a repair needs it written out."""
 
     shares: list[PostedFile] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
@@ -429,7 +429,10 @@ class JoinedFile(PostedFile):
 
 
 class SplitFileJoiner:
-    """`payload` has each such file in place of its pieces. Everything here blocks."""
+    """Has a split file checked as one file, when its PAR2 set was made before it was cut. Blocking.
+
+    `payload` has each such file in place of its pieces.
+    """
 
     def __init__(
         self, staging: StagingFolder, payload: Sequence[PostedFile], protected_files: Iterable[ProtectedFile]
@@ -471,7 +474,7 @@ class SplitFileJoiner:
         posted = set(names.values())
         unposted = [each for each in protected if each.base_name not in posted]
         protected_names = {each.base_name for each in protected}
-        for pieces in filenames.group_numbered(names, r"\.(\d{3,4})"):
+        for pieces in filenames.group_numbered(names, filenames.SPLIT_NUMBER):
             if protected_names.isdisjoint(piece.name for piece in pieces.values()):
                 first = pieces[min(pieces)]
                 if whole := next((each for each in unposted if self._is_cut_from(first, each)), None):
@@ -492,7 +495,7 @@ class SplitFileJoiner:
 
 
 def _join(pieces: dict[int, PostedFile], whole: ProtectedFile) -> JoinedFile:
-    """A piece that does not show its size is taken to be as large as the largest."""
+    """Join pieces in memory. One that does not show its size is taken to be as large as the largest."""
     shares = [pieces[number] for number in sorted(pieces)]
     ids = [each for share in shares for each in share.listing.message_ids]
     listing = NzbFile(whole.base_name, ids, [each for share in shares for each in share.listing.sizes])

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, RecoverySet
-from nooklet.usenet.postprocessing import postprocess
+from nooklet.usenet.postprocessing.steps import postprocess
 
 
 class Job:

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from nooklet.demo.provider import Mishap
+from nooklet.runtime.backoff import Backoff
 from nooklet.usenet.manifest import FileHealth
 from nooklet.usenet.nntp import connection, pool
 from nooklet.usenet.nntp.connection import NONEXISTENT_ARTICLE, ping_server
@@ -24,9 +25,11 @@ TIMEOUT = 0.5
 def ids(release, monkeypatch):
     """Time runs thirty times as fast, and the slowest line is as slow as ever."""
     monkeypatch.setattr(
-        connection, "MIN_BYTES_PER_TIMEOUT", connection.MIN_BYTES_PER_TIMEOUT * TIMEOUT / pool.FIRST_TIMEOUT
+        connection,
+        "MIN_BYTES_PER_TIMEOUT",
+        connection.MIN_BYTES_PER_TIMEOUT * TIMEOUT / pool.READ_TIMEOUTS.delay(0),
     )
-    monkeypatch.setattr(pool, "FIRST_TIMEOUT", TIMEOUT)
+    monkeypatch.setattr(pool, "READ_TIMEOUTS", Backoff.exponential(TIMEOUT, 60))
     monkeypatch.setattr(pool, "CHECK_TIMEOUT", TIMEOUT)
     release.shared = SharedState()
     release.post(FILM)
@@ -184,7 +187,7 @@ async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provi
 
 
 async def test_a_limit_on_connections_is_remembered_and_later_tried_again(release, provider, monkeypatch):
-    monkeypatch.setattr(pool, "FIRST_TIMEOUT", 15)
+    monkeypatch.setattr(pool, "READ_TIMEOUTS", Backoff.exponential(15, 60))
     provider.max_connections, provider.latency = 2, 0.02
     limit = release.shared.servers[replace(parse_server(provider.url), connections=10)].limit
 

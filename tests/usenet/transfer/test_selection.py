@@ -87,5 +87,5 @@ async def test_a_compressed_pack_is_fetched_whole(release, provider):
 
 async def test_a_name_that_the_pack_lacks_fetches_it_whole(release, provider):
     post(release, rar5(PACK), WANTED, "Show.S01E09.mkv")
-    finished, files = await download_whole(release, provider, "does not show Show.S01E09.mkv")
+    finished, files = await download_whole(release, provider, "Show.S01E09.mkv was not found in the release")
     assert (finished.route, files) == ("one-pass", PACK)
