@@ -27,7 +27,7 @@ MIN_BYTES_PER_TIMEOUT = 120_000  # the bytes that any line carries in that time,
 _BUFFER_BYTES = 256 << 10
 _LARGEST_REPLY = 16 << 20
 
-_T = TypeVar("T")
+_T = TypeVar("_T")
 
 _ANSWER_TIMEOUT = 25.0
 NONEXISTENT_ARTICLE = "probe@nooklet.invalid"

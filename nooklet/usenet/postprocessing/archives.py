@@ -20,7 +20,7 @@ from nooklet.usenet.postprocessing.staged_files import StagedFile, lend_to_tool
 
 _MAX_LISTING_BYTES = 32 * 1024 * 1024
 
-_T = TypeVar("T")
+_T = TypeVar("_T")
 
 _NOT_FILES = ("Service", "NTFS alternate data stream")
 _MAX_SWAPS = 6  # each unpacks the set again

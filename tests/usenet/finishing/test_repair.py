@@ -142,7 +142,7 @@ def test_without_par2_an_intact_release_goes_on_with_a_warning(job, par2, progra
 
 
 @pytest.mark.parametrize(
-    "trouble", [{"arrived": {"Film.mkv": HOLED}}, {"posted_names": {"Film.mkv": "a3f9c2e81b7d4f60a3f9"}}]
+    "problem", [{"arrived": {"Film.mkv": HOLED}}, {"posted_names": {"Film.mkv": "a3f9c2e81b7d4f60a3f9"}}]
 )
 def test_without_par2_anything_else_waits_until_it_is_installed(job, par2, programs, problem):
     job.post(FILES, par2=par2, **problem)

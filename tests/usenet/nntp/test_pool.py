@@ -74,7 +74,7 @@ async def test_an_echoed_login_stays_out_of_the_message(release, provider):
 
 @pytest.mark.parametrize("moment", ["greeting", "refusal"])
 @pytest.mark.parametrize(
-    ("reply", "trouble"),
+    ("reply", "problem"),
     [
         ("502 Too many connections", ServerProblem.CONNECTION_LIMIT),
         ("502 connection limit (50) reached", ServerProblem.CONNECTION_LIMIT),

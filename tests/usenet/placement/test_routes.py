@@ -201,7 +201,7 @@ async def test_a_member_that_was_posted_corrupt_fails_though_par2_is_content(rel
     assert not (release.folder / "result").exists()
 
 
-@pytest.mark.parametrize("trouble", ["missing", "corrupt"])
+@pytest.mark.parametrize("problem", ["missing", "corrupt"])
 @pytest.mark.parametrize(
     ("wrap", "send"), [(dict, "post"), (protected, "post"), (protected, "post_scrambled")]
 )

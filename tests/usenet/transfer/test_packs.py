@@ -229,7 +229,7 @@ async def test_an_episode_that_was_posted_twice_comes_once(release, provider):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "words"), [("gone", "Too many articles are missing"), ("a program", "holds a program")]
+    ("problem", "words"), [("gone", "Too many articles are missing"), ("a program", "holds a program")]
 )
 async def test_a_pack_is_dead_if_the_chosen_episode_is(release, provider, problem, words):
     release.post(par2("Show", PACK | ({THIRD: video(signature=b"MZ")} if problem == "a program" else {})))

@@ -68,7 +68,7 @@ async def test_the_loss_of_another_volume_costs_nothing(release, provider, lost)
     assert (finished.route, finished.repaired, files) == ("one-pass", False, {WANTED: PACK[WANTED]})
 
 
-@pytest.mark.parametrize("trouble", ["missing", "corrupt"])
+@pytest.mark.parametrize("problem", ["missing", "corrupt"])
 @pytest.mark.parametrize("where", ["middle", "header"])
 async def test_a_damaged_member_takes_the_whole_release_and_a_repair(release, provider, problem, where):
     post(release, volumes := rar5(PACK), WANTED)

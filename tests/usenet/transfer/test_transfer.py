@@ -56,7 +56,7 @@ async def test_an_intact_release_is_proven_unread_and_without_volumes(release, p
 
 
 @pytest.mark.parametrize(
-    ("trouble", "articles", "blocks"),
+    ("problem", "articles", "blocks"),
     [("missing", [0], 2), ("missing", [3, 9, 11], 6), ("corrupt", [5], 1), ("taken_down", [24], 1)],
 )
 async def test_damage_fetches_only_the_blocks_it_needs(release, provider, problem, articles, blocks):
@@ -80,7 +80,7 @@ async def test_a_release_beyond_repair_fetches_no_volume(release, provider):
     assert blocks_fetched(release, provider) == 0
 
 
-@pytest.mark.parametrize("trouble", ["missing", "corrupt", "taken_down"])
+@pytest.mark.parametrize("problem", ["missing", "corrupt", "taken_down"])
 @pytest.mark.parametrize("place", [0, 7, -1])
 async def test_a_hole_with_no_par2_is_never_complete(release, provider, problem, place):
     release.post(FILM | NOTES)
