@@ -36,7 +36,7 @@ def ids(release, monkeypatch):
     return release.ids()
 
 
-def troubles(release):
+def problems(release):
     return [change.problem for change in release.shared.servers.take_changes() if change.problem]
 
 
@@ -51,7 +51,7 @@ async def test_an_article_that_does_not_come_in_time_is_asked_of_the_backup(
 ):
     setattr(provider, how, {ids[9]})
     assert await fetch_anew(release, provider, backup) == FILM
-    assert (backup.served, bodies_asked(provider).count(ids[9]), troubles(release)) == ([ids[9]], 1, [])
+    assert (backup.served, bodies_asked(provider).count(ids[9]), problems(release)) == ([ids[9]], 1, [])
 
 
 async def test_a_slow_server_is_asked_again_for_what_the_backup_lacks(release, provider, backup, ids):
@@ -75,7 +75,7 @@ async def test_an_article_that_trickles_from_the_only_server_fails_nothing(
     monkeypatch.setattr(pool, "MAX_TRIES", 2)
     provider.trickle = {ids[9]}
     assert "it sent only" in str((await release.failure(ArticlesUnanswered, provider)).fault)
-    assert (bodies_asked(provider).count(ids[9]), troubles(release)) == (2, [])
+    assert (bodies_asked(provider).count(ids[9]), problems(release)) == (2, [])
 
 
 async def test_a_low_speed_limit_makes_no_article_late(release, provider, backup):
@@ -103,7 +103,7 @@ async def test_a_slow_line_that_many_connections_share_makes_no_article_late(
 async def test_a_primary_that_is_slow_with_everything_is_left_alone(release, provider, backup, ids, how):
     setattr(provider, how, set(ids))
     assert await fetch_anew(release, provider, backup) == FILM
-    assert troubles(release) == ["SLOW"]
+    assert problems(release) == ["SLOW"]
     dials = provider.dials
     assert await fetch_anew(release, provider, backup) == FILM
     assert provider.dials == dials
@@ -139,13 +139,13 @@ async def test_one_article_that_a_backup_cannot_send_does_not_take_it_out(
     monkeypatch.setattr(pool, "MAX_TRIES", 2)
     provider.missing, backup.hold = {ids[9]}, {ids[9]}
     await release.failure(ArticlesUnanswered, provider, backup)
-    assert (troubles(release), len(backup.served) > 0) == ([], True)
+    assert (problems(release), len(backup.served) > 0) == ([], True)
 
 
 async def test_the_only_server_is_down_when_it_answers_nothing_after_the_login(release, provider, ids):
     provider.hold = {*ids, NONEXISTENT_ARTICLE}
     await release.failure(ServerFault, provider, connections=1)
-    assert troubles(release) == ["SLOW"]
+    assert problems(release) == ["SLOW"]
 
 
 async def test_a_silent_primary_costs_only_the_first_job_until_it_is_back(
@@ -170,10 +170,10 @@ async def test_one_release_that_breaks_every_connection_does_not_stop_the_only_s
     assert (
         await release.failure(ArticlesUnanswered, provider, connections=1)
     ).fault.problem is ServerProblem.DROPPED
-    assert troubles(release) == []
+    assert problems(release) == []
 
     await release.failure(ServerFault, provider, connections=1)  # with no article since
-    assert troubles(release) == ["DROPPED"]
+    assert problems(release) == ["DROPPED"]
 
 
 async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provider, backup):

@@ -140,10 +140,10 @@ async def test_a_crash_at_any_moment_changes_nothing(case, release, provider, mo
     monkeypatch.setattr(staging, "CHECKPOINT_INTERVAL", 0.002)
     chance = case.chance
     post(case, release, protected=True)
-    troubles = chance.random()
+    problems = chance.random()
     for crash in range(2):
         if chance.random() < 0.7:
-            lose(replace(case, chance=random.Random(troubles)), release, provider)
+            lose(replace(case, chance=random.Random(problems)), release, provider)
         with Disk(release.folder, monkeypatch) as disk:
             await assert_one_pass(case, release, provider)
         moment = disk.moments[int(chance.random() * len(disk.moments))]
