@@ -2,5 +2,5 @@
 
 Start with `model.RequestPlan`, then `transitions.advance`, which applies the `events`. `status` words a plan
 for users. Everything here is pure, with no database, network or clock: `actors/requests` supplies those.
-docs/seasons.md has the rules.
+docs/reference/requests.md has the rules.
 """
