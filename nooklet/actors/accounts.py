@@ -376,6 +376,8 @@ class _PasswordHasher:
 
 @dataclass(frozen=True)
 class _UnsavedLogin:
+    """A sign-in that is kept in memory until the database can take it."""
+
     user: User
     address: str
     at: float

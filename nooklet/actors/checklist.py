@@ -124,9 +124,8 @@ async def _check_destination(app: Application, destination: DestinationFolder) -
 
 async def _check_folder(app: Application, folder: Path, variable: str) -> CheckResult:
     await _refresh_drive_state(app, folder)
-    if (check := await checks.check_folder(folder, variable, app.settings)).ok and await _folder_wait_reasons(
-        app
-    ):
+    check = await checks.check_folder(folder, variable, app.settings)
+    if check.ok and await _folder_wait_reasons(app):
         app.live_status.set_hold(None)
         await app.queue.end_folder_waits()
     return check

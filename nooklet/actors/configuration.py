@@ -77,14 +77,12 @@ class Configuration:
 
     def servers(self, db: apsw.Connection) -> list[SettingsEntry[Server]]:
         """Return the environment's news servers and then the stored ones, enabled or not."""
-        return _environment_entries(self.environment.servers, SERVERS_VARIABLE) + config.load_servers(
-            db, self._store.vault
-        )
+        stored = config.load_servers(db, self._store.vault)
+        return _environment_entries(self.environment.servers, SERVERS_VARIABLE) + stored
 
     def indexers(self, db: apsw.Connection) -> list[SettingsEntry[Indexer]]:
-        return _environment_entries(self.environment.indexers, INDEXERS_VARIABLE) + config.load_indexers(
-            db, self._store.vault
-        )
+        stored = config.load_indexers(db, self._store.vault)
+        return _environment_entries(self.environment.indexers, INDEXERS_VARIABLE) + stored
 
     def are_all_indexers_disabled(self, db: apsw.Connection) -> bool:
         """Return whether some indexer is set up, but none is in use."""
@@ -101,9 +99,8 @@ def with_stored_settings(settings: Settings) -> Settings:
         if path.exists():
             with reading(path) as db, db:
                 if db.table_exists(None, "servers"):
-                    return _with_quota_usage(
-                        _merge(settings, db, Vault.open(settings.data_dir, create=False)), db
-                    )
+                    vault = Vault.open(settings.data_dir, create=False)
+                    return _with_quota_usage(_merge(settings, db, vault), db)
     except (OSError, apsw.Error) as error:
         raise ConfigurationFault(f"Cannot read the settings in {path}: {error}.") from error
     return settings

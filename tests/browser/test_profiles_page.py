@@ -23,7 +23,7 @@ def test_a_profile_is_made_changed_and_removed(admin, daemon):
         {"Name": "Family", "Audio languages": "Germish", "Maximum size, in GB an hour": 2.5} | words, dialog
     )
     admin.press("Save", dialog)
-    expect(dialog.get_by_role("alert")).to_contain_text("“Germish” is no language")
+    expect(dialog.get_by_role("alert")).to_contain_text("“Germish” is not a language")
     assert admin.fits_a_phone()
     admin.submit("Save", {"Audio languages": "german, original"})
 

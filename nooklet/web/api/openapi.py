@@ -24,7 +24,7 @@ class _ModelCollector(OpenAPIProvider):
         self.schema()
         return list(dict.fromkeys(self._models))
 
-    def _add(self, model: Any, *_: Any) -> tuple[Any, Json]:
+    def _add(self, model: Any, *_: Any, **__: Any) -> tuple[Any, Json]:
         self._models.append(model)
         return {}, {}
 

@@ -21,6 +21,8 @@ from nooklet.web.context import application
 
 
 class _HasId(Protocol):
+    """An entry of a list in Settings."""
+
     @property
     def id(self) -> int | str: ...
 
