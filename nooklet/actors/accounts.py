@@ -27,7 +27,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.store import audit, credentials, downloads, holdings, users
 from nooklet.store.credentials import LinkPurpose
-from nooklet.store.users import User
+from nooklet.store.users import StoredUser
 
 _SIGN_OUT_PREFIX = "signed-out-"
 CREDENTIAL_TABLES = ("users", "logins", "api_keys")  # a change to these may end a credential
@@ -76,7 +76,7 @@ class Accounts:
         self._failure_audited_at: dict[int, float] = {}
         self._unsaved, self._write_lock = _UnsavedLogins(data_dir), trio.StrictFIFOLock()
 
-    async def authenticate(self, credential: Credential) -> User | None:
+    async def authenticate(self, credential: Credential) -> StoredUser | None:
         """Return the user whose credential this is, if it is still valid."""
         now = self._database.clock()
         user, last_used_at = await self._database.read(
@@ -170,7 +170,7 @@ class Accounts:
 
         await self._write(commit)
 
-    async def add_user(self, name: str, password: str, *, is_admin: bool, by: int) -> User:
+    async def add_user(self, name: str, password: str, *, is_admin: bool, by: int) -> StoredUser:
         password_hash = await self._passwords.hash(password)
         return await self._write(lambda tx: _add_user(tx, name, password_hash, is_admin=is_admin, by=by))
 
@@ -183,10 +183,10 @@ class Accounts:
         password: str | None = None,
         is_admin: bool | None = None,
         keep_login: str = "",
-    ) -> User:
+    ) -> StoredUser:
         password_hash = None if password is None else await self._passwords.hash(password)
 
-        def commit(tx: Transaction) -> User:
+        def commit(tx: Transaction) -> StoredUser:
             user = _require_user(tx, user_id)
             if name is not None:
                 user = _rename(tx, user, name, by)
@@ -221,7 +221,7 @@ class Accounts:
 
 def _find_user(
     db: apsw.Connection, unsaved: "_UnsavedLogins", credential: Credential, now: float
-) -> tuple[User | None, float]:
+) -> tuple[StoredUser | None, float]:
     """Return a credential's user, and when its use was last saved. It blocks, and only reads."""
     found: credentials.Login | credentials.ApiKey | None
     match credential:
@@ -259,7 +259,7 @@ def clean_name(typed: str) -> str:
     return name
 
 
-def _require_user(tx: Transaction, user_id: int) -> User:
+def _require_user(tx: Transaction, user_id: int) -> StoredUser:
     if not (user := users.get(tx.db, user_id)):
         raise RecordNotFound("There is no such user.")
     return user
@@ -272,7 +272,7 @@ def _require_unused_name(tx: Transaction, typed: str, user_id: int | None = None
     return name
 
 
-def _add_user(tx: Transaction, name: str, password_hash: str, *, is_admin: bool, by: int) -> User:
+def _add_user(tx: Transaction, name: str, password_hash: str, *, is_admin: bool, by: int) -> StoredUser:
     if len(users.all_users(tx.db)) >= _MAX_USERS:
         raise Conflict(f"Nooklet allows at most {_MAX_USERS:,} users: remove one first.")
     user = users.add(tx, _require_unused_name(tx, name), password_hash, is_admin=is_admin)
@@ -280,7 +280,7 @@ def _add_user(tx: Transaction, name: str, password_hash: str, *, is_admin: bool,
     return user
 
 
-def _rename(tx: Transaction, user: User, name: str, by: int) -> User:
+def _rename(tx: Transaction, user: StoredUser, name: str, by: int) -> StoredUser:
     renamed = replace(user, name=_require_unused_name(tx, name, user.id))
     if renamed != user:
         users.save(tx, renamed)
@@ -288,7 +288,7 @@ def _rename(tx: Transaction, user: User, name: str, by: int) -> User:
     return renamed
 
 
-def _set_rights(tx: Transaction, user: User, *, is_admin: bool, by: int) -> User:
+def _set_rights(tx: Transaction, user: StoredUser, *, is_admin: bool, by: int) -> StoredUser:
     changed = replace(user, is_admin=is_admin)
     if changed != user:
         _require_another_administrator(tx, user)
@@ -297,7 +297,9 @@ def _set_rights(tx: Transaction, user: User, *, is_admin: bool, by: int) -> User
     return changed
 
 
-def _set_password(tx: Transaction, user: User, password_hash: str, by: int, keep_login: str) -> User:
+def _set_password(
+    tx: Transaction, user: StoredUser, password_hash: str, by: int, keep_login: str
+) -> StoredUser:
     changed = replace(user, password_hash=password_hash)
     users.save(tx, changed)
     credentials.end_logins(tx, user.id, but=keep_login)
@@ -305,7 +307,7 @@ def _set_password(tx: Transaction, user: User, password_hash: str, by: int, keep
     return changed
 
 
-def remove_user(tx: Transaction, user: User, by: int) -> None:
+def remove_user(tx: Transaction, user: StoredUser, by: int) -> None:
     _require_another_administrator(tx, user)
     credentials.end_logins(tx, user.id)
     credentials.remove_keys(tx, user.id)
@@ -318,7 +320,7 @@ def remove_user(tx: Transaction, user: User, by: int) -> None:
     audit.record(tx, by, "user.removed", user.name)
 
 
-def _add_key(tx: Transaction, user: User, name: str) -> tuple[int, str]:
+def _add_key(tx: Transaction, user: StoredUser, name: str) -> tuple[int, str]:
     if len(credentials.keys_of_user(tx.db, user.id)) >= _MAX_KEYS:
         raise Conflict(f"A user may have at most {_MAX_KEYS} keys: remove one first.")
     audit.record(tx, user.id, "key.added", name)
@@ -332,7 +334,7 @@ def _remove_key(tx: Transaction, user_id: int, key_id: int) -> None:
     audit.record(tx, user_id, "key.removed", key.name)
 
 
-def _require_another_administrator(tx: Transaction, user: User) -> None:
+def _require_another_administrator(tx: Transaction, user: StoredUser) -> None:
     """Refuse to lose the last administrator. One with no password cannot sign in, and does not count."""
     others = (other for other in users.administrators(tx.db) if other.id != user.id)
     if user.is_admin and not any(other.password_hash for other in others):
@@ -378,7 +380,7 @@ class _PasswordHasher:
 class _UnsavedLogin:
     """A sign-in that is kept in memory until the database can take it."""
 
-    user: User
+    user: StoredUser
     address: str
     at: float
 
@@ -395,13 +397,13 @@ class _UnsavedLogins:
         self._folder = folder
         self._sign_ins: dict[bytes, _UnsavedLogin] = {}  # by the token's digest, oldest first
 
-    def begin(self, token: str, user: User, address: str, now: float) -> None:
+    def begin(self, token: str, user: StoredUser, address: str, now: float) -> None:
         self._sign_ins[credentials.digest(token)] = _UnsavedLogin(user, address, now)
         theirs = [digest for digest, each in self._sign_ins.copy().items() if each.user.id == user.id]
         for digest in theirs[: -credentials.MAX_LOGINS_PER_USER]:
             self._sign_ins.pop(digest, None)
 
-    def find_user(self, token: str, now: float) -> User | None:
+    def find_user(self, token: str, now: float) -> StoredUser | None:
         """Return the login's user, as they were when they signed in."""
         found = self._sign_ins.get(credentials.digest(token))
         return found.user if found and now - found.at < credentials.IDLE_LIFETIME else None

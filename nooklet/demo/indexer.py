@@ -44,7 +44,7 @@ def error(code: int, description: str, status: int = 200) -> IndexerReply:
 
 
 @dataclass(eq=False)
-class IndexerItem:
+class DemoIndexerItem:
     name: str
     nzb: bytes = field(default=b"", repr=False)
     _: KW_ONLY
@@ -86,7 +86,7 @@ class DemoIndexer:
     mishaps: dict[str, list[IndexerReply | None]] = field(default_factory=dict)  # used up from the front
     hold: set[str] = field(default_factory=set)  # the answer waits while it is here
 
-    listings: list[IndexerItem] = field(default_factory=list, init=False, repr=False)
+    listings: list[DemoIndexerItem] = field(default_factory=list, init=False, repr=False)
     # Each record is made before the reply, so a client never sees more than they show.
     asked: list[dict[str, str]] = field(default_factory=list, init=False, repr=False)
     grabbed: list[str] = field(default_factory=list, init=False, repr=False)  # names
@@ -127,7 +127,7 @@ class DemoIndexer:
         posted_at: float | None = None,
         is_torrent: bool = False,
         **attributes: str | list[str],
-    ) -> IndexerItem:
+    ) -> DemoIndexerItem:
         """The latest is listed first. Its size comes from the NZB, and its category from its name.
 
         An attribute whose value is a list is repeated.
@@ -135,7 +135,7 @@ class DemoIndexer:
         imdb = int(imdb_id.removeprefix("tt")) if imdb_id else None
         ids = {"tvdbid": tvdb_id, "tvmazeid": tvmaze_id, "tmdbid": tmdb_id, "imdbid": imdb}
         is_television = tvdb_id or tvmaze_id or _NUMBERING.search(" ".join(_words(name)))
-        listing = IndexerItem(
+        listing = DemoIndexerItem(
             name,
             nzb,
             size=sum(map(int, re.findall(rb'bytes="(\d+)"', nzb))) if size is None else size,
@@ -231,7 +231,7 @@ class DemoIndexer:
             f"<channel>{head}{items}</channel></rss>"
         )
 
-    def _item(self, number: int, listing: IndexerItem) -> str:
+    def _item(self, number: int, listing: DemoIndexerItem) -> str:
         prefix, kind = ("torznab", "x-bittorrent") if listing.is_torrent else ("newznab", "x-nzb")
         ids = {name.replace("imdbid", "imdb"): value for name, value in listing.ids.items()}
         attributes = {"size": listing.size, "category": listing.category, **ids, **listing.attributes}
@@ -267,7 +267,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
-def _matches(listing: IndexerItem, query: dict[str, str]) -> bool:
+def _matches(listing: DemoIndexerItem, query: dict[str, str]) -> bool:
     """Every word must begin a word of the name. Of the ids and of the categories, one is enough."""
     words = _words(listing.name)
     ids = [name for name in query if name.endswith("id")]

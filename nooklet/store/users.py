@@ -13,7 +13,7 @@ FIRST_ADMIN = 1  # made by the first migration; the command line's downloads bel
 _NOT_REMOVED = "FROM users WHERE removed_at IS NULL"
 
 
-class User(Struct, frozen=True):
+class StoredUser(Struct, frozen=True):
     """A user's account."""
 
     id: int
@@ -28,43 +28,43 @@ def fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def get(db: apsw.Connection, user_id: int) -> User | None:
-    return rows.select_one(db, User, f"{_NOT_REMOVED} AND id = ?", (user_id,))
+def get(db: apsw.Connection, user_id: int) -> StoredUser | None:
+    return rows.select_one(db, StoredUser, f"{_NOT_REMOVED} AND id = ?", (user_id,))
 
 
-def named(db: apsw.Connection, name: str) -> User | None:
-    return rows.select_one(db, User, f"{_NOT_REMOVED} AND folded_name = ?", (fold_name(name),))
+def named(db: apsw.Connection, name: str) -> StoredUser | None:
+    return rows.select_one(db, StoredUser, f"{_NOT_REMOVED} AND folded_name = ?", (fold_name(name),))
 
 
-def all_users(db: apsw.Connection) -> list[User]:
-    return rows.select(db, User, f"{_NOT_REMOVED} ORDER BY id")
+def all_users(db: apsw.Connection) -> list[StoredUser]:
+    return rows.select(db, StoredUser, f"{_NOT_REMOVED} ORDER BY id")
 
 
-def administrators(db: apsw.Connection) -> list[User]:
+def administrators(db: apsw.Connection) -> list[StoredUser]:
     """Return the administrators, oldest first. There is always one."""
-    return rows.select(db, User, f"{_NOT_REMOVED} AND is_admin ORDER BY id")
+    return rows.select(db, StoredUser, f"{_NOT_REMOVED} AND is_admin ORDER BY id")
 
 
 def needs_setup(db: apsw.Connection) -> bool:
     return not any(user.password_hash for user in administrators(db))
 
 
-def add(tx: Transaction, name: str, password_hash: str, *, is_admin: bool) -> User:
+def add(tx: Transaction, name: str, password_hash: str, *, is_admin: bool) -> StoredUser:
     tx.db.execute(
         "INSERT INTO users (name, folded_name, is_admin, password_hash, created_at) VALUES (?, ?, ?, ?, ?)",
         (name, fold_name(name), is_admin, password_hash, tx.now),
     )
-    return User(tx.db.last_insert_rowid(), name, is_admin, password_hash, tx.now)
+    return StoredUser(tx.db.last_insert_rowid(), name, is_admin, password_hash, tx.now)
 
 
-def save(tx: Transaction, user: User) -> None:
+def save(tx: Transaction, user: StoredUser) -> None:
     tx.db.execute(
         "UPDATE users SET name = ?, folded_name = ?, is_admin = ?, password_hash = ? WHERE id = ?",
         (user.name, fold_name(user.name), user.is_admin, user.password_hash, user.id),
     )
 
 
-def remove(tx: Transaction, user: User) -> None:
+def remove(tx: Transaction, user: StoredUser) -> None:
     """Remove a user. The row stays for what refers to it, under a name that nobody can type.
 
     That name has a no-break space.
@@ -76,7 +76,7 @@ def remove(tx: Transaction, user: User) -> None:
     )
 
 
-def has_same_password(db: apsw.Connection, user: User) -> bool:
+def has_same_password(db: apsw.Connection, user: StoredUser) -> bool:
     """Whether `user`, as read earlier, still exists with that password."""
     now = get(db, user.id)
     return now is not None and now.password_hash == user.password_hash

@@ -277,5 +277,5 @@ async def remove_user(user_id: int) -> Done:
     return Done()
 
 
-def _user_item(user: users.User) -> User:
+def _user_item(user: users.StoredUser) -> User:
     return User(user.id, user.name, user.is_admin, user.created_at)
