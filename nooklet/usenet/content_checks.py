@@ -4,14 +4,7 @@ import re
 from collections.abc import Collection
 
 from nooklet.runtime.faults import ContentFault
-from nooklet.usenet.filenames import (
-    SAMPLE_WORD,
-    display_name,
-    is_media,
-    is_program,
-    looks_obfuscated,
-    split_extension,
-)
+from nooklet.usenet import filenames
 
 _MEDIA_TITLE = re.compile(
     r"(?i)(?<![a-z0-9])(s\d{1,2}(e\d{1,3})*|\d{3,4}[pi]|[xh]\.?26[45]|hevc|xvid|divx|blu-?ray|remux|hdtv"
@@ -40,9 +33,11 @@ class WrongContent(ContentFault):
 
 def programs_to_drop(names: Collection[str], title: str) -> list[str]:
     """Return the programs beside a real video or comic. Raises WrongContent if one takes its place."""
-    programs = [name for name in names if is_program(name)]
-    disguised = [name for name in programs if is_media(split_extension(name)[0])]
-    if any(is_media(name) and not (disguised and SAMPLE_WORD.search(name)) for name in names):
+    programs = [name for name in names if filenames.is_program(name)]
+    disguised = [name for name in programs if filenames.is_media(filenames.split_extension(name)[0])]
+    if any(
+        filenames.is_media(name) and not (disguised and filenames.SAMPLE_WORD.search(name)) for name in names
+    ):
         return programs
     if disguised or (programs and _MEDIA_TITLE.search(title)):
         raise disguised_program((disguised or programs)[0])
@@ -51,10 +46,14 @@ def programs_to_drop(names: Collection[str], title: str) -> list[str]:
 
 def check_largest(name: str, signature: str, title: str) -> None:
     """Refuse a release whose largest file should be a video, but is a program by its first bytes."""
-    is_unnamed = looks_obfuscated(name) and not is_program(name)
-    if is_program(signature) and (is_media(name) or (is_unnamed and _MEDIA_TITLE.search(title))):
+    is_unnamed = filenames.looks_obfuscated(name) and not filenames.is_program(name)
+    if filenames.is_program(signature) and (
+        filenames.is_media(name) or (is_unnamed and _MEDIA_TITLE.search(title))
+    ):
         raise disguised_program(name)
 
 
 def disguised_program(name: str) -> WrongContent:
-    return WrongContent(f"This release holds a program, {display_name(name)}, instead of a video or comic.")
+    return WrongContent(
+        f"This release holds a program, {filenames.display_name(name)}, instead of a video or comic."
+    )

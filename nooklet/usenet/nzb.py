@@ -122,7 +122,7 @@ def parse_chunks(chunks: deque[bytes]) -> Nzb:
         raise ContentFault("This NZB lists no articles.")
     title = next((text.strip() for kind, text in meta if kind in ("title", "name")), None)
     passwords = [form for kind, text in meta if kind == "password" for form in _password_forms(text)]
-    _limit_passwords(len(passwords := list(dict.fromkeys(passwords))))
+    _limit(len(passwords := list(dict.fromkeys(passwords))), MAX_PASSWORDS, "passwords")
     return Nzb(files, title, passwords)
 
 
@@ -255,15 +255,15 @@ def _check_limits(chunks: deque[bytes]) -> None:
         tags.subtract(_TAG.findall(overlap))
         if not found and following:
             raise ContentFault(_explain(chunks[0], _PADDED))
-        _limit_segments(tags[b"segment"] + tags[b"meta"])
-        _limit_files(tags[b"file"])
-        if (markup := markup + chunk.count(b"<") + chunk.count(b"&")) > _MAX_MARKUP:
-            raise ContentFault(f"This NZB is over the limit of {_MAX_MARKUP:,} tags and ampersands.")
+        _limit(tags[b"segment"] + tags[b"meta"], MAX_SEGMENTS, "segments")
+        _limit(tags[b"file"], MAX_FILES, "files")
+        markup += chunk.count(b"<") + chunk.count(b"&")
+        _limit(markup, _MAX_MARKUP, "tags and ampersands")
         if b"meta" in found:
             for password in set(_PASSWORD.findall(window)) - passwords:
                 _limit_password(html.unescape(password.decode(errors="replace")))
                 passwords.update([password] if password.strip() else [])
-            _limit_passwords(len(passwords))
+            _limit(len(passwords), MAX_PASSWORDS, "passwords")
 
 
 def _read(chunks: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], list[tuple[str, str]]]:
@@ -283,8 +283,8 @@ def _read(chunks: Iterable[bytes], opening: bytes) -> tuple[list[_SegmentList], 
                 file.name = name_in_subject(element.get("subject", ""))
                 files.append(file)
                 file, seen = _SegmentList(), set()
-        _limit_segments(count)
-        _limit_files(len(files))
+        _limit(count, MAX_SEGMENTS, "segments")
+        _limit(len(files), MAX_FILES, "files")
     return files, list(meta)
 
 
@@ -322,7 +322,7 @@ def _add_meta(meta: dict[tuple[str, str], None], element: etree._Element) -> Non
     if kind == "password" and text.strip():
         _limit_password(text)
         meta[kind, text] = None
-        _limit_passwords(len(meta) - 1)  # one may be the title
+        _limit(len(meta) - 1, MAX_PASSWORDS, "passwords")  # one may be the title
     elif kind in ("title", "name") and all(known == "password" for known, _ in meta):
         meta[kind, text[:_LONGEST_META]] = None
 
@@ -389,24 +389,14 @@ def _number(text: str | None, default: int) -> int:
     return number if number.bit_length() < 64 else default
 
 
+def _limit(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise ContentFault(f"This NZB is over the limit of {most:,} {what}.")
+
+
 def _limit_password(password: str) -> None:
     if len(password) > _LONGEST_META:
         raise ContentFault(f"A password in this NZB is over the limit of {_LONGEST_META:,} characters.")
-
-
-def _limit_passwords(count: int) -> None:
-    if count > MAX_PASSWORDS:
-        raise ContentFault(f"This NZB is over the limit of {MAX_PASSWORDS} passwords.")
-
-
-def _limit_files(count: int) -> None:
-    if count > MAX_FILES:
-        raise ContentFault(f"This NZB is over the limit of {MAX_FILES:,} files.")
-
-
-def _limit_segments(count: int) -> None:
-    if count > MAX_SEGMENTS:
-        raise ContentFault(f"This NZB is over the limit of {MAX_SEGMENTS:,} segments.")
 
 
 def _check_root(root: etree._Element) -> None:

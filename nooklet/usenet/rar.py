@@ -91,12 +91,16 @@ class RarVolume:
     is_read: bool = False  # to its last header
 
 
+def _is_special(unix_mode: int) -> bool:
+    return stat.S_IFMT(unix_mode & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR)
+
+
 def padded(size: int) -> int:
     return -(-size // AES_BLOCK) * AES_BLOCK
 
 
 class NoMatchingPassword(Exception):
-    """None of the passwords decrypts the archive."""
+    """The archive cannot be decrypted with any of the passwords."""
 
 
 @dataclass(frozen=True)
@@ -294,7 +298,7 @@ def _rar4_entry(flags: int, body: bytes, start: int) -> RarEntry:
         Encryption(4, rest[name_size:][:_RAR4_SALT_BYTES] if flags & 0x400 else b"") if flags & 0x04 else None
     )
     unplaceable = None
-    if host == _RAR4_UNIX and stat.S_IFMT(attributes & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR):
+    if host == _RAR4_UNIX and _is_special(attributes):
         unplaceable = "holds a link or a device"
     elif lock and version < _FIRST_WITH_AES:
         unplaceable = "has an encryption older than AES"
@@ -403,7 +407,7 @@ def _rar5_entry(
     method, host = fields.number() >> 7 & 0x07, fields.number()
     name = fields.take(fields.number()).decode(errors="replace")
     unplaceable = None
-    if host == _RAR5_UNIX and stat.S_IFMT(attributes & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR):
+    if host == _RAR5_UNIX and _is_special(attributes):
         unplaceable = "holds a link or a device"
     elif flags & 0x08:
         unplaceable = "does not state its size"

@@ -13,7 +13,7 @@ from nooklet.usenet import nzb
 from nooklet.usenet.manifest import POSTED
 from nooklet.usenet.postprocessing.steps import RESULT, postprocess
 from nooklet.usenet.servers import parse_server
-from nooklet.usenet.transfer.transfer import TransferOptions, UsenetTransfer
+from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
 from tests.support.folders import files_in
 
 ARTICLE_BYTES = 8192  # two PAR2 slices
@@ -46,7 +46,7 @@ class Release:
         servers = [replace(parse_server(each.url, rank), **settings) for rank, each in enumerate(providers)]
         listing = nzb.parse(write_nzb(list(self.posted.values())))
         tls = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return UsenetTransfer(listing, self.folder, servers, tls, self.options, self.shared)
+        return NzbTransfer(listing, self.folder, servers, tls, self.options, self.shared)
 
     async def fetch(self, *providers, **settings):
         with trio.fail_after(20):

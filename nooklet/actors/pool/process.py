@@ -38,7 +38,7 @@ from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, SharedState
 from nooklet.usenet.transfer.selection import NeedsWholeRelease
-from nooklet.usenet.transfer.transfer import TransferOptions, UsenetTransfer
+from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
 
 _REPORT_INTERVAL = 0.25
 
@@ -142,12 +142,12 @@ class PoolProcess:
             job.wake_reporter.wake()
         await self._link.send(report(outcome))
 
-    def _prepare(self, order: PoolOrder) -> UsenetTransfer:
+    def _prepare(self, order: PoolOrder) -> NzbTransfer:
         listing = nzb.Nzb.unpack(order.compressed_nzb)
         wish = TransferOptions(
             order.title, order.passwords, order.videos if isinstance(order, FetchOrder) else ()
         )
-        return UsenetTransfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
+        return NzbTransfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
 
 
 def _update_job(job: _RunningJob, message: ChooseVideos | StopJob | SetAllowances) -> None:
@@ -161,14 +161,14 @@ def _update_job(job: _RunningJob, message: ChooseVideos | StopJob | SetAllowance
             job.stop.cancel()
 
 
-async def _run_fetch(transfer: UsenetTransfer) -> JobOutcome:
+async def _run_fetch(transfer: NzbTransfer) -> JobOutcome:
     async def fetch() -> JobOutcome:
         return Fetched((await transfer.run()).damaged)
 
     return await _faults_to_outcome(fetch(), transfer)
 
 
-async def _run_probe(transfer: UsenetTransfer, job: _RunningJob) -> JobOutcome:
+async def _run_probe(transfer: NzbTransfer, job: _RunningJob) -> JobOutcome:
     async def sample() -> JobOutcome:
         return Probed(await transfer.probe(job.choose))
 
@@ -180,7 +180,7 @@ async def _run_probe(transfer: UsenetTransfer, job: _RunningJob) -> JobOutcome:
         return Postponed(Cause.INFRASTRUCTURE, reason, MINUTE, affects_all=False)
 
 
-async def _faults_to_outcome(work: Awaitable[JobOutcome], transfer: UsenetTransfer) -> JobOutcome:
+async def _faults_to_outcome(work: Awaitable[JobOutcome], transfer: NzbTransfer) -> JobOutcome:
     """Await a job, and turn each expected fault into an outcome."""
     try:
         return await work

@@ -23,16 +23,6 @@ from nooklet.usenet.placement.plan import (
     key_for,
     split_volumes,
 )
-from nooklet.usenet.rar import (
-    AesKey,
-    Encryption,
-    KeyBudget,
-    NoMatchingPassword,
-    RarEntry,
-    RarVolume,
-    UnreadableHeaders,
-    find_key,
-)
 
 _HeaderReader = rar.Rar4Reader | rar.Rar5Reader
 
@@ -90,7 +80,7 @@ class HeaderScan:
     ) -> None:
         self.sources, self._absent = sources, absent
         self.kinds: dict[str, str] = {}  # by signature, of each file whose start has been seen
-        self._read, self._passwords, self._budget = read, passwords, KeyBudget()
+        self._read, self._passwords, self._budget = read, passwords, rar.KeyBudget()
         self._readers: dict[str, _HeaderReader] = {}
         self._unfinished = dict.fromkeys(sources)
         self._unreadable: set[str] = set()
@@ -105,9 +95,9 @@ class HeaderScan:
             except BytesNotFetched as gap:
                 needs[stored] = gap.offset
                 continue
-            except UnreadableHeaders:
+            except rar.UnreadableHeaders:
                 self._unreadable.add(stored)
-            except NoMatchingPassword:
+            except rar.NoMatchingPassword:
                 self._set_aside_locked(stored)
             del self._unfinished[stored]
         return needs
@@ -219,17 +209,17 @@ class HeaderScan:
                     self._check_password(stored, reader.volume)
                     return self._require_first_bytes(stored, reader.volume)
                 reader.read_header()
-            raise UnreadableHeaders
+            raise rar.UnreadableHeaders
         return None
 
-    def _check_password(self, stored: str, volume: RarVolume) -> None:
+    def _check_password(self, stored: str, volume: rar.RarVolume) -> None:
         """Fail early on a wrong password, even for an archive that is left to unrar."""
         if self._readers[stored].position > self.sources[stored].size:
-            raise UnreadableHeaders
+            raise rar.UnreadableHeaders
         if lock := next((entry.lock for entry in volume.entries if entry.lock), None):
-            find_key(lock, self._passwords, self._budget)
+            rar.find_key(lock, self._passwords, self._budget)
 
-    def _require_first_bytes(self, stored: str, volume: RarVolume) -> None:
+    def _require_first_bytes(self, stored: str, volume: rar.RarVolume) -> None:
         """Read the first bytes of the members that could show a wrong password or a program.
 
         They may lie in the article after their header's.
@@ -248,10 +238,10 @@ class HeaderScan:
             return self._read(stored, start, min(length, file_formats.SIGNATURE_BYTES))
         return b""
 
-    def volumes(self) -> dict[str, RarVolume]:
+    def volumes(self) -> dict[str, rar.RarVolume]:
         """Return the volumes that were read to their end, with members named from the top of the release."""
-        volumes: dict[str, RarVolume] = {}
-        firsts: dict[ScanInput, RarVolume] = {}
+        volumes: dict[str, rar.RarVolume] = {}
+        firsts: dict[ScanInput, rar.RarVolume] = {}
         for stored, reader in self._readers.items():
             volume, source = reader.volume, self.sources[stored]
             if not volume.is_read or reader.position > source.size:
@@ -262,7 +252,7 @@ class HeaderScan:
         self._link_by_name(volumes)
         return volumes
 
-    def _volume(self, stored: str) -> RarVolume:
+    def _volume(self, stored: str) -> rar.RarVolume:
         reader, source = self._readers[stored], self.sources[stored]
         volume, name = reader.volume, source.name.replace("\\", "/")
         entries = [_inside(name[: name.rfind("/") + 1], entry) for entry in volume.entries]
@@ -270,7 +260,7 @@ class HeaderScan:
         is_read = volume.is_read and reader.position <= source.size
         return replace(volume, entries=entries, number=number, is_read=is_read)
 
-    def _link_by_name(self, volumes: Mapping[str, RarVolume]) -> None:
+    def _link_by_name(self, volumes: Mapping[str, rar.RarVolume]) -> None:
         """Set `has_next` from the names: the oldest volumes do not give it if they end with a member."""
         places = {
             stored: (_volume_stem(self.sources[stored].name), volume.number)
@@ -281,7 +271,7 @@ class HeaderScan:
         for stored, (stem, number) in places.items():
             volumes[stored].has_next |= (stem, number + 1) in taken
 
-    def _splits(self) -> dict[str, RarVolume]:
+    def _splits(self) -> dict[str, rar.RarVolume]:
         """Describe the split files as volumes. An absent piece counts toward the size, and leaves a gap."""
         others = {stored: each for stored, each in self.sources.items() if stored not in self._readers}
         others |= {f"absent-{number}": each for number, each in enumerate(self._absent)}
@@ -299,28 +289,32 @@ class HeaderScan:
             raise CannotPlace("changes its key from volume to volume")
         try:
             key = self._key(shares[0].stored, first, first.lock, confirmed)
-            find_key(first.lock, self._passwords, self._budget, lambda each: each == key)  # as `key_for` will
-        except NoMatchingPassword:
+            rar.find_key(
+                first.lock, self._passwords, self._budget, lambda each: each == key
+            )  # as `key_for` will
+        except rar.NoMatchingPassword:
             raise self._locked(shares[0].stored) from None
-        except UnreadableHeaders:
+        except rar.UnreadableHeaders:
             raise CannotPlace("has a key that only unrar can make") from None
         return PlannedMember(member.name, member.size, member.checksum, member.lock, key.fingerprint)
 
-    def _key(self, stored: str, entry: RarEntry, lock: Encryption, confirmed: Sequence[str]) -> AesKey:
+    def _key(
+        self, stored: str, entry: rar.RarEntry, lock: rar.Encryption, confirmed: Sequence[str]
+    ) -> rar.AesKey:
         """Find a member's key. One that cannot confirm a password, such as a text, takes the others'."""
         if lock.check:
-            return find_key(lock, self._passwords, self._budget)
+            return rar.find_key(lock, self._passwords, self._budget)
         if header_key := self._readers[stored].key:
-            return find_key(lock, [header_key.password], self._budget)
+            return rar.find_key(lock, [header_key.password], self._budget)
         if key := self._key_by_signature(stored, entry):
             return key
         self._budget.check()  # or a password that was never tried would count as wrong
         is_at_hand = len(self._opening(stored, entry)) == file_formats.SIGNATURE_BYTES
         if not confirmed and is_at_hand and filenames.extension(entry.name) in _ALWAYS_HAS_SIGNATURE:
-            raise NoMatchingPassword
+            raise rar.NoMatchingPassword
         if len(set(likely := confirmed or self._passwords)) > 1:
             raise CannotPlace("does not show which password is its own")
-        return find_key(lock, likely, self._budget)
+        return rar.find_key(lock, likely, self._budget)
 
     def _confirmed_passwords(self) -> list[str]:
         keys = (
@@ -331,11 +325,11 @@ class HeaderScan:
         )
         return [key.password for key in keys if key]
 
-    def _key_by_signature(self, stored: str, entry: RarEntry) -> AesKey | None:
+    def _key_by_signature(self, stored: str, entry: rar.RarEntry) -> rar.AesKey | None:
         """Find the key that makes sense of a member's first bytes, when its header has no check."""
         if entry.lock and not entry.lock.check and (opening := self._opening(stored, entry)):
-            with contextlib.suppress(NoMatchingPassword, UnreadableHeaders):
-                return find_key(
+            with contextlib.suppress(rar.NoMatchingPassword, rar.UnreadableHeaders):
+                return rar.find_key(
                     entry.lock,
                     self._passwords,
                     self._budget,
@@ -343,7 +337,7 @@ class HeaderScan:
                 )
         return None
 
-    def _opening(self, stored: str, entry: RarEntry) -> bytes:
+    def _opening(self, stored: str, entry: rar.RarEntry) -> bytes:
         return (
             b""
             if entry.continued or entry.unplaceable
@@ -360,7 +354,7 @@ def _looks_decrypted(opening: bytes) -> bool:
     return file_formats.detect_format(opening) not in ("", ".exe") or bytes(4) in opening
 
 
-def _inside(folder: str, entry: RarEntry) -> RarEntry:
+def _inside(folder: str, entry: rar.RarEntry) -> rar.RarEntry:
     # An absolute name keeps its start, so that the planner sees it.
     return entry if re.match(r"[/\\]|[A-Za-z]:", entry.name) else replace(entry, name=folder + entry.name)
 

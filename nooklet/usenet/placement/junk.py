@@ -12,13 +12,6 @@ from typing import NamedTuple
 
 from nooklet.usenet import filenames
 from nooklet.usenet.file_formats import NON_RAR_EXTENSION
-from nooklet.usenet.filenames import (
-    base_name,
-    extension,
-    is_expendable,
-    split_extension,
-    without_split_number,
-)
 from nooklet.usenet.placement.plan import ExpectedFile
 from nooklet.usenet.rar import RarEntry, RarVolume
 
@@ -56,12 +49,12 @@ class GoodFiles:
         files, volumes = list(files), list(volumes)
         main = [(name, size) for name, size in files if may_be_main(name)]
         self._largest = max((size for _, size in main), default=0)
-        self._files = {(base_name(name), size) for name, size in files}
+        self._files = {(filenames.base_name(name), size) for name, size in files}
         self._stems = {archive_set_name(name) for name, _ in volumes} | {name.casefold() for name, _ in main}
         self._volume_sizes = {size for _, size in volumes}
         stems = {archive_set_name(name) for name, _ in volumes}
         self._series = Counter(map(_without_numbers, stems)) | Counter(
-            _without_numbers(split_extension(name)[0]) for name, _ in main
+            _without_numbers(filenames.split_extension(name)[0]) for name, _ in main
         )
 
     def can_spare(self, suspects: Iterable[SuspectFile]) -> bool:
@@ -90,7 +83,7 @@ class GoodFiles:
 
     def _is_copy(self, group: Sequence[SuspectFile]) -> bool:
         if members := _members(group):
-            return all((base_name(name), size) in self._files for name, size in members)
+            return all((filenames.base_name(name), size) in self._files for name, size in members)
         return all(
             (each.size in self._volume_sizes and len(group) == 1)
             or (archive_set_name(each.name) in self._stems and each.size <= self._largest)
@@ -102,7 +95,10 @@ class GoodFiles:
         if members and not mains:
             return False
         is_orphan = [each.is_part for each in group if each.members] == [True]
-        for name in [archive_set_name(group[0].name), *(split_extension(name)[0] for name, _ in mains)]:
+        for name in [
+            archive_set_name(group[0].name),
+            *(filenames.split_extension(name)[0] for name, _ in mains),
+        ]:
             # Numbered like the good ones, it is another episode or disc. One episode makes no pack.
             series = _without_numbers(name)
             if "#" in series and self._series[series] > (is_orphan and series.endswith("s#e#")):
@@ -121,7 +117,9 @@ def is_volume_name(name: str) -> bool:
 
 def may_be_main(name: str) -> bool:
     """Whether this may be what a release is for, and not its subtitles, notes or an extra."""
-    return not (is_expendable(name) or _COMPANION.fullmatch(extension(name)) or _is_extra(name))
+    return not (
+        filenames.is_expendable(name) or _COMPANION.fullmatch(filenames.extension(name)) or _is_extra(name)
+    )
 
 
 def left_out_warning(name: str, why: str) -> str:
@@ -151,7 +149,7 @@ def _is_extra(name: str) -> bool:
 
 
 def _without_numbers(stem: str) -> str:
-    return re.sub(r"\d+", "#", _EPISODE.sub("s0e0", base_name(stem).casefold()))
+    return re.sub(r"\d+", "#", _EPISODE.sub("s0e0", filenames.base_name(stem).casefold()))
 
 
 @dataclass(frozen=True)
@@ -231,7 +229,7 @@ def _looks_whole(pieces: list[ExpectedFile]) -> bool:
     """Whether a split file, or an archive that is not RAR, seems complete. Only unpacking can be sure."""
     if any(filenames.extension(piece.name) == ".rar" and not piece.signature for piece in pieces):
         return False
-    is_numbered = [piece.name != without_split_number(piece.name) for piece in pieces]
+    is_numbered = [piece.name != filenames.without_split_number(piece.name) for piece in pieces]
     return len(pieces) > 1 if all(is_numbered) else any(piece.signature for piece in pieces)
 
 

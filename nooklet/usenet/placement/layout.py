@@ -12,11 +12,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from zlib_ng.zlib_ng import crc32
 
-from nooklet.runtime import progress
+from nooklet.runtime import durable, progress
 from nooklet.usenet.manifest import POSTED
 from nooklet.usenet.placement.plan import PlacedRange, PlacementPlan, key_for
 from nooklet.usenet.rar import AES_BLOCK, AesKey, padded
 
+COPY_CHUNK = 4 << 20
 _PAGE = 4096
 _MIN_DIRECT = 64 << 10
 _BUFFER_BYTES = 1 << 20
@@ -142,6 +143,14 @@ def write_at(path: Path, offset: int, data: bytes | bytearray | memoryview) -> N
         raise OSError(error.errno, error.strerror, str(path.parent.parent)) from None
     finally:
         os.close(descriptor)
+
+
+def write_out(path: Path, size: int, read: Callable[[int, int], bytes]) -> None:
+    """Write a whole file from what `read(offset, length)` gives, and flush it."""
+    with path.open("wb") as file:
+        for offset in range(0, size, COPY_CHUNK):
+            file.write(read(offset, min(COPY_CHUNK, size - offset)))
+    durable.sync(path)
 
 
 class DirectWriter:

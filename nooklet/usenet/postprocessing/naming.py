@@ -19,19 +19,6 @@ from zlib_ng.zlib_ng import crc32
 from nooklet.runtime import durable
 from nooklet.usenet import filenames, par2
 from nooklet.usenet.content_checks import programs_to_drop
-from nooklet.usenet.filenames import (
-    NAME_BYTES,
-    base_name,
-    decode_text,
-    extension,
-    is_comic,
-    is_media,
-    is_program,
-    is_video,
-    looks_obfuscated,
-    safe_name,
-    split_extension,
-)
 from nooklet.usenet.placement.junk import archive_set_name, is_volume_name
 from nooklet.usenet.postprocessing.repair import read_chunks
 from nooklet.usenet.postprocessing.staged_files import StagedFile
@@ -87,9 +74,11 @@ def name_videos(items: list[StagedFile], title: str) -> list[StagedFile]:
     """Give unnamed videos their extension, and a lone big one the title, with its subtitles."""
     unnamed = {item: suffix for item in items if (suffix := _unnamed_video_extension(item))}
     renamed = {item: _video_stem(item) + suffix for item, suffix in unnamed.items()}
-    main = _main_video(items, [item for item in items if item in unnamed or is_video(item.name)])
-    if main in unnamed and not looks_obfuscated(title):
-        stem = safe_name(split_extension(title)[0] if is_video(title) else title)
+    main = _main_video(items, [item for item in items if item in unnamed or filenames.is_video(item.name)])
+    if main in unnamed and not filenames.looks_obfuscated(title):
+        stem = filenames.safe_name(
+            filenames.split_extension(title)[0] if filenames.is_video(title) else title
+        )
         old = _video_stem(main)
         companions = [item for item in items if item.name.startswith(f"{old}.") and item not in unnamed]
         renamed |= {item: stem + item.name.removeprefix(old) for item in companions}
@@ -122,21 +111,21 @@ def assign_paths(items: list[StagedFile]) -> dict[str, StagedFile]:
 
 
 def _is_par2(item: StagedFile) -> bool:
-    return (item.signature() or extension(item.name)) == ".par2"
+    return (item.signature() or filenames.extension(item.name)) == ".par2"
 
 
 def _unnamed_video_extension(item: StagedFile) -> str:
-    suffix = extension(item.name)
-    if is_program(item.name) or suffix in _MATROSKA_BUT_NOT_VIDEO:
+    suffix = filenames.extension(item.name)
+    if filenames.is_program(item.name) or suffix in _MATROSKA_BUT_NOT_VIDEO:
         return ""
-    if is_video(kind := item.signature()):
+    if filenames.is_video(kind := item.signature()):
         return kind
-    return suffix if is_video(item.name) and looks_obfuscated(item.name) else ""
+    return suffix if filenames.is_video(item.name) and filenames.looks_obfuscated(item.name) else ""
 
 
 def _video_stem(item: StagedFile) -> str:
     # What follows the last dot in Film.2020 is no extension.
-    return split_extension(item.name)[0] if is_video(item.name) else item.name
+    return filenames.split_extension(item.name)[0] if filenames.is_video(item.name) else item.name
 
 
 def _main_video(items: list[StagedFile], videos: list[StagedFile]) -> StagedFile | None:
@@ -148,7 +137,7 @@ def _main_video(items: list[StagedFile], videos: list[StagedFile]) -> StagedFile
 
 
 def _folder_for(item: StagedFile, spellings: dict[str, str]) -> str:
-    parts = [safe_name(part) for part in item.folder.split("/") if part not in ("", ".", "..")]
+    parts = [filenames.safe_name(part) for part in item.folder.split("/") if part not in ("", ".", "..")]
     if len("/".join(parts).encode()) > _MAX_FOLDER_BYTES:
         return ""
     folder = ""
@@ -158,32 +147,35 @@ def _folder_for(item: StagedFile, spellings: dict[str, str]) -> str:
 
 
 def _numbered(name: str, number: int) -> str:
-    stem, suffix = split_extension(name)
+    stem, suffix = filenames.split_extension(name)
     ending = f" ({number}){suffix}"
-    return stem.encode()[: NAME_BYTES - len(ending)].decode(errors="ignore") + ending
+    return stem.encode()[: filenames.NAME_BYTES - len(ending)].decode(errors="ignore") + ending
 
 
 def main_comic(names: Sequence[str]) -> str | None:
     """The one comic among these files, if all else only accompanies it."""
-    found = [name for name in names if is_comic(name)] or [
-        name for name in names if extension(name) == ".pdf"
+    found = [name for name in names if filenames.is_comic(name)] or [
+        name for name in names if filenames.extension(name) == ".pdf"
     ]
-    return found[0] if len(found) == 1 and not any(map(is_video, names)) else None
+    return found[0] if len(found) == 1 and not any(map(filenames.is_video, names)) else None
 
 
 def name_comic(items: list[StagedFile], title: str) -> list[StagedFile]:
     name = main_comic([item.name for item in items])
-    if not name or not looks_obfuscated(name) or looks_obfuscated(title):
+    if not name or not filenames.looks_obfuscated(name) or filenames.looks_obfuscated(title):
         return items
     return [
-        item._replace(name=_named(title, extension(name))) if item.name == name else item for item in items
+        item._replace(name=_named(title, filenames.extension(name))) if item.name == name else item
+        for item in items
     ]
 
 
 def pages_to_cbz(items: list[StagedFile], title: str, folder: Path) -> list[StagedFile]:
     """Pack loose pages into a CBZ in `folder`. They come from a comic that was posted with no name."""
-    has_pages = sum(bool(_PAGE.fullmatch(extension(item.name))) for item in items) >= _MIN_PAGES
-    if not has_pages or any(is_media(item.name) or extension(item.name) == ".pdf" for item in items):
+    has_pages = sum(bool(_PAGE.fullmatch(filenames.extension(item.name))) for item in items) >= _MIN_PAGES
+    if not has_pages or any(
+        filenames.is_media(item.name) or filenames.extension(item.name) == ".pdf" for item in items
+    ):
         return items
     durable.make_folders(folder)
     with zipfile.ZipFile(bound := folder / "bound", "w", strict_timestamps=False) as archive:
@@ -195,7 +187,9 @@ def pages_to_cbz(items: list[StagedFile], title: str, folder: Path) -> list[Stag
 
 
 def _named(title: str, suffix: str) -> str:
-    return safe_name((split_extension(title)[0] if is_comic(title) else title) + suffix)
+    return filenames.safe_name(
+        (filenames.split_extension(title)[0] if filenames.is_comic(title) else title) + suffix
+    )
 
 
 class _ListedName(NamedTuple):
@@ -231,7 +225,7 @@ def _names_in_file(data: bytes) -> tuple[list[_ListedName], dict[str, str]]:
 
 
 def _lines(data: bytes) -> list[str]:
-    lines = (line.strip(" \t\x1a\ufeff") for line in re.split(r"[\r\n]+", decode_text(data)))
+    lines = (line.strip(" \t\x1a\ufeff") for line in re.split(r"[\r\n]+", filenames.decode_text(data)))
     return [line for line in lines if len(line) <= _LONGEST_LINE and not line.startswith((";", "# "))]
 
 
@@ -264,7 +258,7 @@ def _names_in_srr(data: bytes) -> Iterator[_ListedName]:
         elif kind == _RAR_FILE and not flags & 0x02:  # the last part has the whole file's CRC
             start = 40 if flags & 0x100 else 32
             name = header[start : start + int.from_bytes(header[26:28], "little")].partition(b"\0")[0]
-            yield _ListedName(decode_text(name), _CRC, int.from_bytes(header[16:20], "little"))
+            yield _ListedName(filenames.decode_text(name), _CRC, int.from_bytes(header[16:20], "little"))
         if kind in (_SRR_STORED_FILE, _SRR_PADDING) or (kind == _RAR_SERVICE and header[32:35] == b"CMT"):
             position += added
 
@@ -386,7 +380,7 @@ def name_after_archives(items: list[StagedFile]) -> list[StagedFile]:
 
 def _name_score(name: str) -> int:
     """How much a name says: nothing, one word, several words, or which episode or film it is."""
-    base = base_name(name)
+    base = filenames.base_name(name)
     if filenames.looks_obfuscated(base):
         return 0
     if _EPISODE_OR_FILM.search(base):
@@ -405,7 +399,7 @@ def _is_better(name: str, score: int) -> bool:
 
 
 def _name_key(name: str) -> str:
-    return base_name(name).casefold()
+    return filenames.base_name(name).casefold()
 
 
 def _in_folder_of(name: str, item: StagedFile) -> str:

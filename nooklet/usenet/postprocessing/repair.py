@@ -31,10 +31,9 @@ from nooklet.usenet import par2
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import FetchedFile, FileHealth, RecoverySet
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
-from nooklet.usenet.placement.layout import StagingLayout, read_at, write_at
+from nooklet.usenet.placement.layout import COPY_CHUNK, StagingLayout, read_at, write_at, write_out
 
 REPAIRED_SLICES = "mended"
-_READ_CHUNK = 4 << 20
 
 _PERCENT = re.compile(rb"Repairing: (\d+\.\d)%")
 _CHUNK = 1 << 20
@@ -85,10 +84,7 @@ class RepairedFiles:
 
     def rebuild(self, stored: str, size: int) -> None:
         """Write a planned volume out as it was posted, for the tools."""
-        with (path := self.layout.posted_path(stored)).open("wb") as file:
-            for offset in range(0, size, _READ_CHUNK):
-                file.write(self.read(stored, offset, min(_READ_CHUNK, size - offset)))
-        durable.sync(path)
+        write_out(self.layout.posted_path(stored), size, partial(self.read, stored))
 
 
 @dataclass(frozen=True)
@@ -156,9 +152,8 @@ def _repair_set(
         return repaired
     durable.remove_tree(tool_folder := layout.folder / _SLICES)
     tool_folder.mkdir()
-    for par2_slice, path in _recover_slices(
-        tool_folder, RepairedFiles(layout), pairs, par2_paths, set_id, on_progress
-    ).items():
+    recovered = _recover_slices(tool_folder, RepairedFiles(layout), pairs, par2_paths, set_id, on_progress)
+    for par2_slice, path in recovered.items():
         if par2_slice.stored in repaired:  # the set may have been made over another version of a sound file
             _keep_slice(layout, par2_slice, path)
     for stored in repaired - layout.plan.volumes.keys():
@@ -355,8 +350,8 @@ def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: byt
 
 
 def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:
-    for offset in range(start, start + length, _READ_CHUNK):
-        yield read_at(path, offset, min(_READ_CHUNK, start + length - offset))
+    for offset in range(start, start + length, COPY_CHUNK):
+        yield read_at(path, offset, min(COPY_CHUNK, start + length - offset))
 
 
 def _copy_range(source: Path, start: int, length: int, target: Path, offset: int) -> None:

@@ -13,18 +13,9 @@ from typing import BinaryIO
 from nooklet.runtime import durable
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.programs import READ_BYTES
+from nooklet.usenet import filenames
 from nooklet.usenet.content_checks import PasswordFault
 from nooklet.usenet.file_formats import SEVEN_ZIP_TYPES
-from nooklet.usenet.filenames import (
-    SPLIT_NUMBER,
-    archive_kind,
-    display_name,
-    extension,
-    group_numbered,
-    is_media,
-    is_unsafe_path,
-    split_extension,
-)
 from nooklet.usenet.placement.junk import GoodFiles, NameAndSize, SuspectFile, left_out_warning
 from nooklet.usenet.postprocessing.archives import (
     ArchiveEntry,
@@ -93,7 +84,9 @@ class Unpacker:
             for piece in self._lone_pieces:
                 self._warn(piece.name, "It is the only piece of a split file.")
         else:
-            payload += [self._join([piece], split_extension(piece.name)[0]) for piece in self._lone_pieces]
+            payload += [
+                self._join([piece], filenames.split_extension(piece.name)[0]) for piece in self._lone_pieces
+            ]
         if self._folder.exists():
             durable.sync(self._folder)
         return payload
@@ -119,7 +112,7 @@ class Unpacker:
         archives: list[ArchiveSet] = [SevenZipSet.spanned(pieces[:-1], pieces[-1]) for pieces in spanned]
         found, items = _find_splits(items, self._broken)
         for pieces in found:
-            name = split_extension(pieces[0].name)[0]
+            name = filenames.split_extension(pieces[0].name)[0]
             if (kind := _archive_kind(StagedFile(pieces[0].path, name))) in SEVEN_ZIP_TYPES:
                 archives.append(SevenZipSet.split(kind, pieces))
             elif len(pieces) == 1 and not kind:
@@ -131,7 +124,9 @@ class Unpacker:
         if volumes := [item for item in items if kinds[item] == ".rar"]:
             self._on_progress(None)
             archives += find_rar_sets(self._staging, volumes, self._passwords, self._broken)
-            items = [item for item in items if extension(item.name) != ".rev"]  # RAR's recovery volumes
+            items = [
+                item for item in items if filenames.extension(item.name) != ".rev"
+            ]  # RAR's recovery volumes
         return archives, [item for item in items if not kinds[item]]
 
     def _unpack_archive(self, archive: ArchiveSet) -> list[StagedFile]:
@@ -184,7 +179,7 @@ class Unpacker:
         ]
 
     def _warn(self, name: str, why: str) -> None:
-        self.warnings.append(left_out_warning(display_name(name), why))
+        self.warnings.append(left_out_warning(filenames.display_name(name), why))
 
     def _join(self, pieces: list[StagedFile], name: str) -> StagedFile:
         joined = StagedFile(next(self._paths), name)
@@ -217,7 +212,7 @@ class Unpacker:
 
 
 def _archive_kind(item: StagedFile) -> str:
-    return archive_kind(item.name, item.signature())
+    return filenames.archive_kind(item.name, item.signature())
 
 
 def _find_splits(
@@ -225,9 +220,11 @@ def _find_splits(
 ) -> tuple[list[list[StagedFile]], list[StagedFile]]:
     """Each run of .001, .002 and so on, in order, and the other files. RAR volumes are no pieces."""
     splits, taken = [], set[str]()
-    for stem, pieces in _numbered(items, SPLIT_NUMBER).items():
+    for stem, pieces in _numbered(items, filenames.SPLIT_NUMBER).items():
         # Film.H.264 and Show.101 end in digits too.
-        is_split = min(pieces) <= 2 or is_media(stem) or extension(stem) in SEVEN_ZIP_TYPES
+        is_split = (
+            min(pieces) <= 2 or filenames.is_media(stem) or filenames.extension(stem) in SEVEN_ZIP_TYPES
+        )
         if is_split and not all(piece.signature() == ".rar" for piece in pieces.values()):
             taken.update(piece.name for piece in pieces.values())
             if ordered := _in_order(pieces, broken):
@@ -253,8 +250,8 @@ def _find_spanned_zips(
 
 
 def _numbered(items: list[StagedFile], suffix: str) -> dict[str, dict[int, StagedFile]]:
-    groups = group_numbered({item: item.name for item in items}, suffix)
-    return {split_extension(pieces[min(pieces)].name)[0].casefold(): pieces for pieces in groups}
+    groups = filenames.group_numbered({item: item.name for item in items}, suffix)
+    return {filenames.split_extension(pieces[min(pieces)].name)[0].casefold(): pieces for pieces in groups}
 
 
 def _in_order(pieces: dict[int, StagedFile], broken: list[UnpackFailure]) -> list[StagedFile]:
@@ -270,7 +267,7 @@ def _check_entries(entries: list[ArchiveEntry], archive: StagedFile) -> None:
     for entry in entries:
         if entry.is_special:
             raise ContentFault(f"The archive {archive.label} was refused: it holds a link or a device.")
-        if is_unsafe_path(entry.name):
+        if filenames.is_unsafe_path(entry.name):
             raise ContentFault(f"The archive {archive.label} was refused: a path in it leads outside it.")
 
 

@@ -12,15 +12,6 @@ from typing import NamedTuple
 from nooklet.usenet import filenames
 from nooklet.usenet.content_checks import disguised_program
 from nooklet.usenet.file_formats import NON_RAR_EXTENSION
-from nooklet.usenet.filenames import (
-    SAMPLE_WORD,
-    archive_kind,
-    display_name,
-    extension,
-    is_program,
-    split_extension,
-    without_split_number,
-)
 from nooklet.usenet.manifest import FetchedFile, FileHealth, Manifest, Route
 from nooklet.usenet.par2 import ProtectedFile
 from nooklet.usenet.placement.header_scan import HeaderScan
@@ -66,9 +57,9 @@ class ReleaseFile:
 
     @property
     def is_packed(self) -> bool:
-        whole = without_split_number(self.name)
+        whole = filenames.without_split_number(self.name)
         is_piece = whole != self.name and filenames.is_video(whole)
-        return is_piece or bool(archive_kind(whole, self.signature or ""))
+        return is_piece or bool(filenames.archive_kind(whole, self.signature or ""))
 
     @property
     def is_nameless(self) -> bool:
@@ -118,11 +109,11 @@ class VideoSelection:
         self._fetcher, self._identities, self._contents = fetcher, identities, release.contents
         videos = {each.name for each in self._contents if each.is_video}
         if unknown := sorted((chosen := set(names)) - videos):
-            raise NeedsWholeRelease(f"{display_name(unknown[0])} was not found in the release.")
+            raise NeedsWholeRelease(f"{filenames.display_name(unknown[0])} was not found in the release.")
         self._videos = [each for each in self._contents if each.name in chosen]
         self._subtitles = _subtitles_for(set(self._videos), self._contents)
         for video in self._videos:
-            if is_program(video.signature or ""):
+            if filenames.is_program(video.signature or ""):
                 raise disguised_program(video.name)
         self._check_separable()
 
@@ -212,7 +203,7 @@ def _guess(file: PostedFile, start: int, end: int) -> Iterator[SegmentRef]:
 
 
 def _needs_repair(video: ReleaseFile) -> NeedsWholeRelease:
-    return NeedsWholeRelease(f"{display_name(video.name)} needs a repair.")
+    return NeedsWholeRelease(f"{filenames.display_name(video.name)} needs a repair.")
 
 
 def list_contents(
@@ -310,7 +301,7 @@ def _subtitles_for(chosen: Collection[ReleaseFile], contents: Collection[Release
     """Return the subtitles that go with a chosen video, or with no video in particular."""
     ours = [_match_keys(video) for video in chosen]
     others = [each for each in contents if each.is_video and each not in chosen]
-    theirs = [_match_keys(video) for video in others if not SAMPLE_WORD.search(video.name)]
+    theirs = [_match_keys(video) for video in others if not filenames.SAMPLE_WORD.search(video.name)]
     # A subtitle is not worth another video's volumes.
     costly = {file for video in others for file in video.files} - {f for video in chosen for f in video.files}
     return [
@@ -321,7 +312,7 @@ def _subtitles_for(chosen: Collection[ReleaseFile], contents: Collection[Release
 
 
 def _holds_subtitles(content: ReleaseFile) -> bool:
-    suffix = extension(content.name)
+    suffix = filenames.extension(content.name)
     is_nested = suffix == ".rar" and (content.member is not None or content.needs_tools)  # as VobSubs come
     return suffix in _SUBTITLES or is_nested or bool(_PACKED_SUBTITLES.search(content.name))
 
@@ -352,4 +343,4 @@ def _match_keys(content: ReleaseFile) -> _MatchKeys:
     path = (name := content.name.casefold()).split("/")
     found = _EPISODE.findall(name)
     episode = (int(found[-1][0] or found[-1][1]), int(found[-1][2])) if found else None
-    return _MatchKeys(episode, path, split_extension(path[-1])[0], content.archive)
+    return _MatchKeys(episode, path, filenames.split_extension(path[-1])[0], content.archive)

@@ -236,10 +236,7 @@ def _replay(folder: Path, files: list[PostedFile], passwords: Sequence[str]) -> 
 
 
 def _apply(
-    checkpoint: JournalCheckpoint,
-    files: list[PostedFile],
-    layout: StagingLayout,
-    min_sizes: dict[Path, int],
+    checkpoint: JournalCheckpoint, files: list[PostedFile], layout: StagingLayout, min_sizes: dict[Path, int]
 ) -> None:
     for heading in checkpoint.headings:
         files[heading.file].heading = heading

@@ -4,6 +4,7 @@ import contextlib
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,6 @@ import trio
 from nooklet.runtime.faults import innermost
 from nooklet.usenet import content_checks, filenames
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
-from nooklet.usenet.filenames import looks_obfuscated
 from nooklet.usenet.manifest import Manifest, ProbeResult, Route
 from nooklet.usenet.nntp.errors import ArticlesUnanswered
 from nooklet.usenet.nntp.server_state import SharedState
@@ -22,16 +22,9 @@ from nooklet.usenet.placement.header_scan import BytesNotFetched, HeaderScan, Sc
 from nooklet.usenet.placement.junk import JunkFiles
 from nooklet.usenet.placement.plan import ExpectedFile, PlacementPlan, reason_for_tools
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer import verification
+from nooklet.usenet.transfer import par2_sets, verification
 from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, RepairEstimate, precheck
 from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
-from nooklet.usenet.transfer.par2_sets import (
-    CanonicalFiles,
-    Par2Files,
-    has_another_index,
-    is_named_par2,
-    match_protected_files,
-)
 from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.usenet.transfer.selection import (
@@ -41,7 +34,6 @@ from nooklet.usenet.transfer.selection import (
     list_contents,
 )
 from nooklet.usenet.transfer.staging import StagingFolder
-from nooklet.usenet.transfer.verification import FileCheck, RepairChoices, SplitFileJoiner, check_files
 
 _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a PAR2 packet
 _ESTIMATE_INTERVAL = 0.1
@@ -60,7 +52,7 @@ class TransferOptions:
     videos: Collection[str] = ()  # by name, as a probe lists them; none means the whole release
 
 
-class UsenetTransfer:
+class NzbTransfer:
     """Downloads one NZB into a staging folder with `run`, or only looks into it with `probe`."""
 
     def __init__(
@@ -75,7 +67,7 @@ class UsenetTransfer:
         self._options = options or TransferOptions()
         self.folder = folder
         self._staging = StagingFolder(folder, nzb, self._options.passwords)
-        self._par2_files = Par2Files(self._staging.path)
+        self._par2 = par2_sets.Par2Files(self._staging.path)
         self._fetcher = ArticleFetcher(self._staging, servers, tls, shared or SharedState())
         self._selection: VideoSelection | None = None
         self.pool, self.counter = self._fetcher.pool, self._fetcher.counter
@@ -144,14 +136,14 @@ class UsenetTransfer:
             raise
 
     def _payload(self) -> list[PostedFile]:
-        return [file for file in self._staging.files if file not in self._par2_files.files]
+        return [file for file in self._staging.files if file not in self._par2.files]
 
     async def _fetch_first_articles(self) -> list[list[PostedFile]]:
         """Fetch each file's first article, and return the PAR2 files in groups.
 
         That article has the file's headers, and tells an obfuscated PAR2 file from payload.
         """
-        unknown = [file for file in self._staging.files if not is_named_par2(file)]
+        unknown = [file for file in self._staging.files if not par2_sets.is_named_par2(file)]
         self.counter.want(unknown)
         await self._fetcher.fetch((file, 0) for file in unknown if file.segments)
         # Uuencoded parts have no offsets. The second shows how long the rest are.
@@ -160,8 +152,8 @@ class UsenetTransfer:
         unplanned = [
             file for file in self._staging.files if file.stored not in self._staging.layout.plan.volumes
         ]
-        par2_groups = await trio.to_thread.run_sync(self._par2_files.group_by_set, unplanned)
-        self.counter.forget(self._par2_files.files)
+        par2_groups = await trio.to_thread.run_sync(self._par2.group_by_set, unplanned)
+        self.counter.forget(self._par2.files)
         return par2_groups
 
     async def _read_indexes(self, par2_groups: list[list[PostedFile]]) -> None:
@@ -169,10 +161,10 @@ class UsenetTransfer:
         while par2_groups := [group for group in par2_groups if group]:
             await self._fetcher.fetch_files(group[0] for group in par2_groups)
             for group in par2_groups:
-                for par2_set in await trio.to_thread.run_sync(self._par2_files.read, group.pop(0)):
+                for par2_set in await trio.to_thread.run_sync(self._par2.read, group.pop(0)):
                     if par2_set.contents.protected_files():
-                        self._par2_files.keep_for_later(par2_set, group)
-                        if not (group and has_another_index(group)):
+                        self._par2.keep_for_later(par2_set, group)
+                        if not (group and par2_sets.has_another_index(group)):
                             group.clear()
 
     async def _plan(self, *, is_partial: bool) -> RepairEstimate:
@@ -180,38 +172,64 @@ class UsenetTransfer:
         if staging.is_planned:
             await staging.move_fetched_into_place()
         estimate = await trio.to_thread.run_sync(self._identify)
-        scan, title = self._scan_headers(estimate), self._options.title
+        scan = self._new_scan(estimate)
         if staging.is_planned:
             with contextlib.suppress(PasswordFault):  # the finalizer says so, if it matters
                 await trio.to_thread.run_sync(scan.advance)
         else:
-            await staging.apply_plan(
-                await _make_plan(self._fetcher, scan, estimate.payload, title=title, is_partial=is_partial)
-            )
+            await staging.apply_plan(await self._make_plan(scan, estimate.payload, is_partial))
             await staging.move_fetched_into_place()
         staging.will_be_read |= self.route is Route.TOOLS
         return replace(estimate, junk=await trio.to_thread.run_sync(scan.junk))
 
     def _identify(self) -> RepairEstimate:
         """Match the payload with what the PAR2 sets protect. Blocking."""
-        payload, read, sets = self._payload(), self._staging.read, self._par2_files.usable_sets()
-        protected_par2 = self._par2_files.among([file for files in sets.values() for file in files], read)
+        payload, read, sets = self._payload(), self._staging.read, self._par2.usable_sets()
+        protected_par2 = self._par2.among([file for files in sets.values() for file in files], read)
         sets = {
             par2_set: [each for each in files if each not in protected_par2]
             for par2_set, files in sets.items()
         }
-        canonical = CanonicalFiles(sets.values())
-        identities = match_protected_files(canonical, payload, read, canonical)
+        canonical = par2_sets.CanonicalFiles(sets.values())
+        identities = par2_sets.match_protected_files(canonical, payload, read, canonical)
         return RepairEstimate(payload, sets, identities, canonical, sum(each.size for each in protected_par2))
 
-    def _scan_headers(self, estimate: RepairEstimate) -> HeaderScan:
-        return _open_scan(
-            self._staging, estimate.payload, estimate.identities, self._options.passwords, _absent(estimate)
-        )
+    def _new_scan(self, estimate: RepairEstimate) -> HeaderScan:
+        files = {file.stored: file for file in estimate.payload}
+
+        def read(stored: str, offset: int, length: int) -> bytes:
+            if (gap := files[stored].first_gap(offset, offset + length)) is not None:
+                raise BytesNotFetched(gap)
+            return self._staging.read(files[stored], offset, length)
+
+        article = max((file.pieces[0].length for file in files.values() if file.has(0)), default=0)
+        sources = {
+            key: _scan_input(file, estimate.identities.get(file), article) for key, file in files.items()
+        }
+        absent = [ScanInput(file.name, file.size) for file in _absent(estimate)]
+        return HeaderScan(sources, read, self._options.passwords, absent)
+
+    async def _make_plan(
+        self, scan: HeaderScan, payload: Sequence[PostedFile], is_partial: bool
+    ) -> PlacementPlan:
+        """Fetch the articles that hold headers, and build the placement plan from them.
+
+        Raises ContentFault if the headers already show a wrong password, a program or a missing volume. With
+        `is_partial` only some videos may be wanted, which a missing volume elsewhere does not harm.
+        """
+        await _fetch_headers(self._fetcher, scan, {file.stored: file for file in payload})
+        plan = await trio.to_thread.run_sync(lambda: scan.plan(allow_gaps=is_partial))
+        expected = await trio.to_thread.run_sync(scan.expected_files, plan)
+        if all_seen := await trio.to_thread.run_sync(lambda: scan.is_complete):
+            await trio.to_thread.run_sync(_screen, scan, expected, self._options.title)
+        if not is_partial:
+            await trio.to_thread.run_sync(_check_volumes, scan, payload)
+        reason = reason_for_tools(expected, plan.declined, all_seen=all_seen)
+        return msgspec.structs.replace(plan, declined=reason)
 
     def _list_contents(self, estimate: RepairEstimate) -> tuple[HeaderScan, ReleaseContents]:
         """List the release's files from the headers on disk, so a restart changes nothing. Blocking."""
-        (scan := self._scan_headers(estimate)).advance()
+        (scan := self._new_scan(estimate)).advance()
         plan, payload = self._staging.layout.plan, estimate.payload
         return scan, list_contents(scan, plan, payload, estimate.identities, _absent(estimate))
 
@@ -261,65 +279,52 @@ class UsenetTransfer:
         return await self._verify_and_fetch_blocks(estimate.junk)
 
     async def _verify_and_fetch_blocks(self, junk: JunkFiles) -> Manifest:
-        repairs, joiner = await trio.to_thread.run_sync(
-            self._check_against_par2, junk, abandon_on_cancel=True
-        )
+        check = partial(trio.to_thread.run_sync, self._check_against_par2, junk, abandon_on_cancel=True)
+        repairs, joiner = await check()
         await self._fetch_blocks(repairs)
-        if any(map(repairs.damage, repairs.set_checks)) and repairs.par2_protectors():
+        if repairs.has_damage() and repairs.par2_protectors():
             # A set that protects recovery files needs fewer blocks with those at hand, and can restore them.
-            await self._fetch_volumes(
-                {file for each in self._par2_files.sets.values() for file in each.unread}
-            )
-            repairs, joiner = await trio.to_thread.run_sync(
-                self._check_against_par2, junk, abandon_on_cancel=True
-            )
+            await self._fetch_volumes({file for each in self._par2.sets.values() for file in each.unread})
+            repairs, joiner = await check()
             await self._fetch_blocks(repairs)
-            for protector in (
-                repairs.par2_protectors() if any(map(repairs.damage, repairs.set_checks)) else ()
-            ):
+            for protector in repairs.par2_protectors() if repairs.has_damage() else ():
                 if repairs.blocks_needed(protector) <= len(protector.contents.exponents):
                     repairs.choose(protector)
             await self._fetch_blocks(repairs)
-        indexes = [
-            each.read[0].stored for each in self._par2_files.sets.values() if each not in repairs.set_checks
-        ]
+        indexes = [each.read[0].stored for each in self._par2.sets.values() if each not in repairs.set_checks]
         return await trio.to_thread.run_sync(
             lambda: joiner.settle(verification.build_manifest(repairs, joiner.payload, junk, indexes))
         )
 
-    def _check_against_par2(self, junk: JunkFiles) -> tuple[RepairChoices, SplitFileJoiner]:
+    def _check_against_par2(
+        self, junk: JunkFiles
+    ) -> tuple[verification.RepairChoices, verification.SplitFileJoiner]:
         for file in self._payload():
-            unrecognized = not file.has(0) and looks_obfuscated(file.name)
-            if (
-                unrecognized
-                and self._staging.path(file).exists()
-                and self._par2_files.read(file, _PAR2_SEARCH)
-            ):
-                self._par2_files.read(file)
-        sets = self._par2_files.usable_sets()
+            unrecognized = not file.has(0) and filenames.looks_obfuscated(file.name)
+            if unrecognized and self._staging.path(file).exists() and self._par2.read(file, _PAR2_SEARCH):
+                self._par2.read(file)
+        sets = self._par2.usable_sets()
         protected = [file for files in sets.values() for file in files]
-        protected_par2 = self._par2_files.among(protected, self._staging.read)
-        joiner = SplitFileJoiner(
+        protected_par2 = self._par2.among(protected, self._staging.read)
+        joiner = verification.SplitFileJoiner(
             self._staging, self._payload(), (each for each in protected if each not in protected_par2)
         )
-        recovery_files = [
-            file for file in self._staging.files if protected_par2 and file in self._par2_files.files
-        ]
-        found = check_files(list(sets.values()), joiner.payload + recovery_files, joiner.read)
+        recovery_files = [file for file in self._staging.files if protected_par2 and file in self._par2.files]
+        found = verification.check_files(list(sets.values()), joiner.payload + recovery_files, joiner.read)
         release_size = verification.total_size(joiner.payload)
 
-        def is_recovery(check: FileCheck) -> bool:
-            return check.file in self._par2_files.files if check.file else check.protected in protected_par2
+        def is_recovery(check: verification.FileCheck) -> bool:
+            return check.file in self._par2.files if check.file else check.protected in protected_par2
 
-        def matters(check: FileCheck) -> bool:
+        def matters(check: verification.FileCheck) -> bool:
             is_packed = not check.file and check.protected.size in junk.packed_sizes
             name, size = check.protected.name, check.protected.size
             return not is_packed and not verification.can_do_without(name, size, release_size)
 
         set_checks = verification.relevant_sets(dict(zip(sets, found, strict=True)), joiner.payload, junk)
-        return RepairChoices(set_checks, is_recovery, matters), joiner
+        return verification.RepairChoices(set_checks, is_recovery, matters), joiner
 
-    async def _fetch_blocks(self, repairs: RepairChoices) -> None:
+    async def _fetch_blocks(self, repairs: verification.RepairChoices) -> None:
         """Fetch the blocks of the sets that can repair something, and choose those that get enough."""
         for par2_set in repairs.candidates():
             needed, exponents = repairs.blocks_needed(par2_set), par2_set.contents.exponents
@@ -331,7 +336,7 @@ class UsenetTransfer:
     async def _fetch_volumes(self, volumes: Collection[PostedFile]) -> None:
         await self._fetcher.fetch_files(volumes)
         for volume in volumes:
-            await trio.to_thread.run_sync(self._par2_files.read, volume)
+            await trio.to_thread.run_sync(self._par2.read, volume)
 
 
 def _absent(estimate: RepairEstimate) -> list[ProtectedFile]:
@@ -342,45 +347,6 @@ def _absent(estimate: RepairEstimate) -> list[ProtectedFile]:
         for file in dict.fromkeys(estimate.canonical.values())
         if file not in known and estimate.is_essential(file.name, file.size)
     ]
-
-
-def _open_scan(
-    staging: StagingFolder,
-    payload: Sequence[PostedFile],
-    identities: Mapping[PostedFile, ProtectedFile],
-    passwords: Sequence[str],
-    absent: Sequence[ProtectedFile],
-) -> HeaderScan:
-    files = {file.stored: file for file in payload}
-
-    def read(stored: str, offset: int, length: int) -> bytes:
-        if (gap := files[stored].first_gap(offset, offset + length)) is not None:
-            raise BytesNotFetched(gap)
-        return staging.read(files[stored], offset, length)
-
-    article = max((file.pieces[0].length for file in payload if file.has(0)), default=0)
-    sources = {file.stored: _scan_input(file, identities.get(file), article) for file in payload}
-    return HeaderScan(sources, read, passwords, [ScanInput(file.name, file.size) for file in absent])
-
-
-async def _make_plan(
-    fetcher: ArticleFetcher, scan: HeaderScan, payload: Sequence[PostedFile], *, title: str, is_partial: bool
-) -> PlacementPlan:
-    """Fetch the articles that hold headers, and build the placement plan from them.
-
-    Raises ContentFault if the headers already show a wrong password, a program or a missing volume. With
-    `is_partial` only some videos may be wanted, which a missing volume elsewhere does not harm.
-    """
-    await _fetch_headers(fetcher, scan, {file.stored: file for file in payload})
-    plan = await trio.to_thread.run_sync(lambda: scan.plan(allow_gaps=is_partial))
-    expected_files = await trio.to_thread.run_sync(scan.expected_files, plan)
-    if all_seen := await trio.to_thread.run_sync(lambda: scan.is_complete):
-        await trio.to_thread.run_sync(_screen, scan, expected_files, title)
-    if not is_partial:
-        await trio.to_thread.run_sync(_check_volumes, scan, payload)
-    return msgspec.structs.replace(
-        plan, declined=reason_for_tools(expected_files, plan.declined, all_seen=all_seen)
-    )
 
 
 def _scan_input(file: PostedFile, protected: ProtectedFile | None, article: int) -> ScanInput:

@@ -25,6 +25,7 @@ from nooklet.usenet.manifest import FetchedFile, FileHealth, Manifest, RecoveryS
 from nooklet.usenet.nzb import NzbFile
 from nooklet.usenet.par2 import BLOCK_OVERHEAD, HEAD_BYTES, ProtectedFile, zero_padded
 from nooklet.usenet.placement.junk import JunkFiles, left_out_warning
+from nooklet.usenet.placement.layout import write_out
 from nooklet.usenet.transfer.journal import DeclaredFile
 from nooklet.usenet.transfer.par2_sets import CanonicalFiles, PostedPar2Set, ReadPosted, match_protected_files
 from nooklet.usenet.transfer.posted_file import ArticleRun, PostedFile
@@ -37,8 +38,6 @@ _RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrive
 _SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
 _PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
 _LARGEST_EXTRA = 0.2  # of the release; titles end in these words too
-
-_JOIN_CHUNK = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -204,6 +203,9 @@ class RepairChoices:
             for each in self.set_checks[par2_set]
             if self.target(each) not in self.sound and not self.is_recovery(each) and self._matters(each)
         ]
+
+    def has_damage(self) -> bool:
+        return any(map(self.damage, self.set_checks))
 
     def blocks_needed(self, par2_set: PostedPar2Set) -> int:
         """Count the blocks that this set needs after the chosen ones. It must restore all its own files."""
@@ -460,7 +462,8 @@ class SplitFileJoiner:
             if not (joined := self._joined.get(entry.stored or "")):
                 files.append(entry)
             elif manifest.damaged:
-                self._write_out(joined, entry.size)
+                write_out(path := self._staging.path(joined), entry.size, partial(self.read, joined))
+                durable.sync(path.parent)
                 files.append(entry)
             else:
                 files += [
@@ -485,13 +488,6 @@ class SplitFileJoiner:
             return True
         has_head = first.size < whole.size and first.first_gap(0, HEAD_BYTES) is None
         return has_head and whole.has_head(self._staging.read(first, 0, HEAD_BYTES))
-
-    def _write_out(self, file: JoinedFile, size: int) -> None:
-        with (path := self._staging.path(file)).open("wb") as written:
-            for offset in range(0, size, _JOIN_CHUNK):
-                written.write(self.read(file, offset, min(_JOIN_CHUNK, size - offset)))
-        durable.sync(path)
-        durable.sync(path.parent)
 
 
 def _join(pieces: dict[int, PostedFile], whole: ProtectedFile) -> JoinedFile:
