@@ -2,11 +2,10 @@
 
 from typing import Literal
 
+from nooklet.actors.notifier.topics import Topic
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Command, Event, Message
 from nooklet.usenet.manifest import Route
-
-Topic = Literal["ready", "failed", "attention"]
 
 
 class _AboutDownload(Message, frozen=True):
@@ -130,7 +129,7 @@ class DownloadImported(_AboutDownload, Event, frozen=True):
 
 
 class Announcement(Event, frozen=True):
-    """News for one user's notifications."""
+    """A notification for one user. `notifier/events.py` builds each kind."""
 
     user_id: int
     topic: Topic

@@ -7,7 +7,6 @@ import hashlib
 import os
 import secrets
 import shutil
-import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,8 +16,8 @@ from tempfile import TemporaryDirectory
 from nooklet.demo.samples import EPISODE_MINUTES, FILM_MINUTES
 from nooklet.demo.spool import PostedFile, Spool, write_nzb
 from nooklet.releases.titles import Episode, Title
+from nooklet.runtime import programs
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.runtime.programs import ENVIRONMENT
 
 _ARTICLE_BYTES = 40_000
 _TAGS = "360p.WEB.x264-DEMO"
@@ -124,24 +123,6 @@ def digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def _run(program: str, *arguments: str | Path) -> None:
-    problem = f"{program} could not make the demo's releases"
-    try:
-        result = subprocess.run(
-            [program, *arguments],
-            env=os.environ | ENVIRONMENT,
-            input="",
-            capture_output=True,
-            errors="replace",
-            timeout=_PROGRAM_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise ConfigurationFault(f"{problem} within {_PROGRAM_SECONDS} seconds.") from None
-    if result.returncode:
-        reason = result.stderr.strip().rpartition("\n")[2] or f"exit code {result.returncode}"
-        raise ConfigurationFault(f"{problem}: {reason.rstrip('.')}.")
-
-
 _BEST, _NEXT_BEST = "1080p.BluRay.x264-GONE", "720p.WEB.x264-DEMO"
 _FAKE = "2160p.WEB.x264-FAKE"
 _PICTURE, _FRAMES = "1280x720", 12
@@ -199,3 +180,16 @@ def _alive(spool: Spool, stem: str, story: str, places: dict[Path, str]) -> Demo
 
 def _dotted(words: str) -> str:
     return words.replace(" ", ".")
+
+
+def _run(program: str, *arguments: str | Path) -> None:
+    path, environment = Path(shutil.which(program) or program), os.environ | programs.ENVIRONMENT
+    try:
+        result = programs.run(
+            path, [*map(str, arguments)], stdin=b"", environment=environment, limit=_PROGRAM_SECONDS
+        )
+    except programs.ProgramTimeout as error:
+        raise ConfigurationFault(f"The demo's releases could not be made: {error}") from None
+    if result.code:
+        reason = result.stderr.strip().rpartition("\n")[2] or f"exit code {result.code}"
+        raise ConfigurationFault(f"{program} could not make the demo's releases: {reason.rstrip('.')}.")

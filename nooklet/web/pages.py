@@ -17,6 +17,7 @@ from quart import Blueprint, Response, ResponseReturnValue, redirect, render_tem
 from quart_schema import validate_querystring
 
 from nooklet.actors.checklist import last_result
+from nooklet.actors.notifier.topics import TOPICS
 from nooklet.releases import qualities
 from nooklet.releases.languages import language_names
 from nooklet.releases.qualities import RESOLUTIONS, Profile, Source
@@ -388,7 +389,9 @@ async def mylar_page() -> Response:
 
 @_settings_routes.get("/notifications", endpoint="notifications")
 async def notifications_page() -> Response:
-    return await _render("settings/notifications.html", await _call_api(notifications.TargetResource.listing))
+    labels = {name: topic.label for name, topic in TOPICS.items()}
+    data = {"targets": await _call_api(notifications.TargetResource.listing), "topics": labels}
+    return await _render("settings/notifications.html", data, topics=TOPICS)
 
 
 @_settings_routes.get("/blocklist", endpoint="blocklist")

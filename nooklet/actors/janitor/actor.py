@@ -14,8 +14,9 @@ import trio
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.janitor.quarantine_upkeep import QuarantineDeleter, ReplacedVideoTracker, record_restored
-from nooklet.actors.messages import Announcement, ComicQuarantined, LibraryChanged, MakeRound
+from nooklet.actors.messages import ComicQuarantined, LibraryChanged, MakeRound
 from nooklet.actors.mylar import queries
+from nooklet.actors.notifier import events
 from nooklet.library import quarantine as on_disk
 from nooklet.library.cleanup import checker, remover
 from nooklet.library.cleanup.model import CleanupFinding, CleanupScope, resolve_paths
@@ -221,4 +222,4 @@ def _record_receipts(receipts: list[QuarantineReceipt], tx: Transaction) -> None
             tx.send(ComicQuarantined(receipt.id))
             names.append(as_text(Path(receipt.source).name))
     for user in users.administrators(tx.db) if names else ():
-        tx.send(Announcement(user.id, "attention", "Corrupt comics are in quarantine", ", ".join(names)))
+        tx.send(events.comics_quarantined(user.id, names))

@@ -14,7 +14,7 @@ import trio
 from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.backlogs import BacklogReader
 from nooklet.actors.liveness.rules import Backlog, Finding, HealthLimits, WorkerStatus
-from nooklet.actors.messages import Announcement
+from nooklet.actors.notifier import events
 from nooklet.actors.pool.client import ServerOutages
 from nooklet.runtime import heartbeat, logs, mailbox
 from nooklet.runtime.clock import DAY
@@ -210,7 +210,7 @@ class HealthMonitor:
                 health.save(tx, watches, alarms)
             for heading, text in unsent:
                 for user in users.administrators(tx.db):
-                    tx.send(Announcement(user.id, "attention", heading, text))
+                    tx.send(events.health_changed(user.id, heading, text))
 
         await self._database.write(commit)
         self._saved = watches, alarms

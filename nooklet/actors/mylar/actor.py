@@ -11,10 +11,11 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.messages import Announcement, ComicQuarantined, DownloadFailed
+from nooklet.actors.messages import ComicQuarantined, DownloadFailed
 from nooklet.actors.mylar import call_states
 from nooklet.actors.mylar.call_states import AdvanceMylarCall, schedule_step, with_state
 from nooklet.actors.mylar.queries import look_up_issue
+from nooklet.actors.notifier import events
 from nooklet.library.comics import contents
 from nooklet.releases.comics import ComicIdentifiers, ComicIssue
 from nooklet.runtime.actor import Actor
@@ -172,9 +173,7 @@ class MylarActor(Actor[_MylarMessage]):
         if call.state in OPEN:
             schedule_step(tx, call.id, BACKOFF.delay(call.tries))
         elif call.state in NEEDS_A_PERSON and (mylar := self._configuration.current.mylar):
-            tx.send(
-                Announcement(mylar.user_id, "attention", "A comic needs you", f"{call.name}: {call.reason}")
-            )
+            tx.send(events.comic_needs_attention(mylar.user_id, call.name, call.reason))
 
 
 async def _send(client: MylarClient, call: StoredMylarCall, issue: ComicIssue | None) -> StoredMylarCall:

@@ -1,13 +1,15 @@
-"""The notifier's side in the main process.
+"""The notifier's actor, which runs in the main process.
 
-An event is put into the outbox of each recipient, so that each has its own retries, and so that
-nothing slow ever runs under a download's subject.
+It copies each event into the outbox of every target or media server that should hear of it, and then empties
+each outbox with a `SendPending`. So each recipient has its own retries, and nothing slow ever runs under a
+download's subject.
 """
 
 import contextlib
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
+from typing import get_args
 
 import trio
 
@@ -21,8 +23,7 @@ from nooklet.actors.messages import (
     SendNotification,
     SendPending,
 )
-from nooklet.actors.notifier import retries
-from nooklet.actors.notifier.digest import digest
+from nooklet.actors.notifier import events, retries
 from nooklet.actors.notifier.protocol import (
     LONGEST_HEADING,
     LONGEST_TEXT,
@@ -44,35 +45,29 @@ SEND_TIMEOUT = MINUTE  # for one notification, with the start of its process
 USUAL_TIME = 2.0  # a process that takes longer is waiting for its service, and lets the next one start
 MOST_SENT_SINGLY = 10
 
-News = (
+Trigger = (
     Announcement | DownloadImported | DownloadFailed | LibraryChanged | SendNotification | ScanOnMediaServer
 )
 
 log = logging.getLogger(__name__)
 
 
-class Notifier(Actor[News | SendPending]):
+class Notifier(Actor[Trigger | SendPending]):
+    """Delivers notifications to users' targets, and scan requests to media servers."""
+
     lane = Lane(
         "notifier",
-        accepts=(
-            Announcement,
-            DownloadImported,
-            DownloadFailed,
-            LibraryChanged,
-            SendNotification,
-            ScanOnMediaServer,
-            SendPending,
-        ),
+        accepts=(*get_args(Trigger), SendPending),
         concurrency=1000,  # a recipient has one at a time, and must not wait for another's
     )
 
     def __init__(self, store: Store, configuration: Configuration) -> None:
         super().__init__(store.database)
         self._vault, self._configuration = store.vault, configuration
-        self._processes, self._starts = trio.CapacityLimiter(12), trio.Semaphore(2)
+        self._processes, self._start_slots = trio.CapacityLimiter(12), trio.Semaphore(2)
         self._retries = trio.CapacityLimiter(2)  # so targets that are down leave the processes to the others
 
-    async def handle(self, delivery: Delivery[News | SendPending]) -> None:
+    async def handle(self, delivery: Delivery[Trigger | SendPending]) -> None:
         if isinstance(message := delivery.message, SendPending):
             send = self._scan_on_server if message.table == "media_servers" else self._notify_target
             await send(delivery, message.row_id)
@@ -84,54 +79,56 @@ class Notifier(Actor[News | SendPending]):
 
         await self.database.write(commit)
 
-    def give_up(self, tx: Transaction, message: News | SendPending, error: str) -> None:
+    def give_up(self, tx: Transaction, message: Trigger | SendPending, error: str) -> None:
         if isinstance(message, SendPending):
             fault = ConfigurationFault("Sending crashed again and again; the log has the details.")
             retries.record_try(tx, message.table, message.row_id, fault, retry=True)
 
     async def notify(self, user_id: int, url: str, note: NotificationText | None) -> str:
-        """Send `note` with that user's rights, or only check `url`. Returns the service's name, or raises."""
+        """Send `note` with that user's rights, or only check `url` if it is None.
+
+        Returns the service's name, or raises a Fault.
+        """
         user = await self.database.read(lambda db: users.get(db, user_id))
         allowed_hosts = self._configuration.current.preferences.allowed_hosts
         order = NotificationOrder(url, note, bool(user and user.is_admin), allowed_hosts)
         async with self._processes:
-            word = await self._run_process(order)
-        if isinstance(word, NotificationRejected):
-            raise (InfrastructureFault if word.cause is Cause.INFRASTRUCTURE else ConfigurationFault)(
-                word.reason
-            )
-        return word.service
+            reply = await self._run_process(order)
+        if isinstance(reply, NotificationRejected):
+            fault = InfrastructureFault if reply.cause is Cause.INFRASTRUCTURE else ConfigurationFault
+            raise fault(reply.reason)
+        return reply.service
 
     async def _run_process(self, order: NotificationOrder) -> NotificationAccepted | NotificationRejected:
-        """Raises no Fault, since the nursery would wrap it."""
+        """Run one child process for the order. It returns a failure, since the nursery would wrap a Fault."""
 
-        async def take_start(task_status: trio.TaskStatus[None]) -> None:
-            async with self._starts:
+        async def hold_start_slot(task_status: trio.TaskStatus[None]) -> None:
+            async with self._start_slots:
                 task_status.started()
                 await trio.sleep(USUAL_TIME)
 
-        word: NotificationAccepted | NotificationRejected
+        reply: NotificationAccepted | NotificationRejected
         async with trio.open_nursery() as nursery:
-            await nursery.start(take_start)
+            await nursery.start(hold_start_slot)
             try:
                 with trio.fail_after(SEND_TIMEOUT):
                     async with spawn("nooklet.actors.notifier.process") as link:
                         await link.send(order)
-                        word = await link.receive(NotificationAccepted | NotificationRejected)
+                        reply = await link.receive(NotificationAccepted | NotificationRejected)
             except trio.TooSlowError:
-                word = NotificationRejected(
+                reply = NotificationRejected(
                     Cause.INFRASTRUCTURE, f"The notification did not go out in {SEND_TIMEOUT:.0f} s."
                 )
             except (LinkBroken, Fault) as error:
-                word = NotificationRejected(
+                reply = NotificationRejected(
                     Cause.INFRASTRUCTURE, f"The notification did not go out: {error}."
                 )
             nursery.cancel_scope.cancel()
-        return word
+        return reply
 
-    async def _notify_target(self, delivery: Delivery[News | SendPending], target_id: int) -> None:
+    async def _notify_target(self, delivery: Delivery[Trigger | SendPending], target_id: int) -> None:
         """Send the oldest notification, or one digest of all that have piled up."""
-        target, pending, backoff = await self.database.read(
+        target, pending, retry = await self.database.read(
             lambda db: (
                 notifications.get_target(db, self._vault, target_id),
                 notifications.pending_notifications(db, target_id),
@@ -141,13 +138,15 @@ class Notifier(Actor[News | SendPending]):
         if not target or not target.enabled or not pending:
             await self.database.write(lambda tx: notifications.remove_notifications(tx, pending))
             return
-        sent = pending if backoff.failures or len(pending) > MOST_SENT_SINGLY else pending[:1]
+        sent = pending if retry.failures or len(pending) > MOST_SENT_SINGLY else pending[:1]
         note = (
-            digest(sent) if len(sent) > 1 else NotificationText(sent[0].topic, sent[0].heading, sent[0].text)
+            events.digest(sent)
+            if len(sent) > 1
+            else NotificationText(sent[0].topic, sent[0].heading, sent[0].text)
         )
         fault = None
         try:
-            async with self._retries if backoff.retry_at else contextlib.nullcontext():
+            async with self._retries if retry.retry_at else contextlib.nullcontext():
                 await self.notify(target.user_id, target.url, note)
         except Fault as error:
             log.warning("%s", fault := error)
@@ -161,7 +160,7 @@ class Notifier(Actor[News | SendPending]):
 
         await self.database.write(commit)
 
-    async def _scan_on_server(self, delivery: Delivery[News | SendPending], server_id: int) -> None:
+    async def _scan_on_server(self, delivery: Delivery[Trigger | SendPending], server_id: int) -> None:
         from nooklet.actors.notifier import scans  # httpx is large, and many never need it
 
         server, folders = await self.database.read(
@@ -178,9 +177,8 @@ class Notifier(Actor[News | SendPending]):
             await scans.scan(server, folders, done)
         except Fault as error:
             log.warning("%s", fault := error)
-            if done and isinstance(
-                fault, retries.NoLibraryForFolder
-            ):  # the mapping works, so the rest is not for it
+            # The path mapping works, so the other folders are not this server's.
+            if done and isinstance(fault, retries.NoLibraryForFolder):
                 done.update(folders)
 
         def commit(tx: Transaction) -> None:
@@ -190,10 +188,11 @@ class Notifier(Actor[News | SendPending]):
 
         await self.database.write(commit)
 
-    def _fan_out(self, tx: Transaction, news: News) -> None:
-        match news:
+    def _fan_out(self, tx: Transaction, message: Trigger) -> None:
+        """Fill the outbox of each recipient that the message concerns."""
+        match message:
             case Announcement():
-                self._announce(tx, news)
+                self._announce(tx, message)
             case LibraryChanged(paths):
                 self._ask_for_scans(tx, paths)
             case DownloadImported(download_id):
@@ -201,8 +200,7 @@ class Notifier(Actor[News | SendPending]):
                 self._ask_for_scans(tx, targets)
                 download = downloads.get(tx.db, download_id)
                 if targets and download and download.request_id is None:
-                    ready = f"{download.name} is in the library."
-                    self._announce(tx, Announcement(download.user_id, "ready", "Ready to watch", ready))
+                    self._announce(tx, events.download_imported(download.user_id, download.name))
             case DownloadFailed(download_id):
                 download = downloads.get(tx.db, download_id)
                 if (
@@ -210,8 +208,10 @@ class Notifier(Actor[News | SendPending]):
                     and download.request_id is None
                     and download.state is downloads.DownloadState.FAILED
                 ):
-                    why = f"{download.name}: {download.reason}"
-                    self._announce(tx, Announcement(download.user_id, "failed", "A download failed", why))
+                    self._announce(
+                        tx, events.download_failed(download.user_id, download.name, download.reason)
+                    )
+            # Version 0.1.0 may have left these two in the mailbox.
             case SendNotification(target_id, topic, heading, text) if notifications.get_target(
                 tx.db, self._vault, target_id
             ):
@@ -221,10 +221,10 @@ class Notifier(Actor[News | SendPending]):
             ):
                 self._add_scans(tx, server_id, [folder])
 
-    def _announce(self, tx: Transaction, news: Announcement) -> None:
-        for target in notifications.targets_of_user(tx.db, self._vault, news.user_id):
-            if target.enabled and news.topic in target.topics:
-                _add_notification(tx, target.id, news.topic, news.heading, news.text)
+    def _announce(self, tx: Transaction, message: Announcement) -> None:
+        for target in notifications.targets_of_user(tx.db, self._vault, message.user_id):
+            if target.enabled and message.topic in target.topics:
+                _add_notification(tx, target.id, message.topic, message.heading, message.text)
 
     def _ask_for_scans(self, tx: Transaction, paths: Sequence[str]) -> None:
         for server in notifications.media_servers(tx.db, self._vault):
@@ -232,12 +232,8 @@ class Notifier(Actor[News | SendPending]):
                 self._add_scans(tx, server.id, (str(PurePosixPath(path).parent) for path in paths))
 
     def _add_scans(self, tx: Transaction, server_id: int, folders: Iterable[str]) -> None:
-        notifications.add_scans(
-            tx,
-            server_id,
-            folders,
-            [str(each.path) for each in self._configuration.current.destination_folders],
-        )
+        roots = [str(each.path) for each in self._configuration.current.destination_folders]
+        notifications.add_scans(tx, server_id, folders, roots)
         retries.send_soon(tx, "media_servers", server_id)
 
 

@@ -1,4 +1,4 @@
-"""Apprise's own process, which lives for one notification."""
+"""The child process that sends one notification through Apprise, and then ends."""
 
 import logging
 import re
@@ -13,6 +13,7 @@ from nooklet.actors.notifier.protocol import (
     NotificationRejected,
     NotificationText,
 )
+from nooklet.actors.notifier.topics import TOPICS
 from nooklet.runtime import tls
 from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
@@ -23,18 +24,16 @@ LOCAL_SCHEMES = frozenset(
 )
 _KEEPS_FILES = "vapid"
 _NO_FILES = "Only an administrator's notification URL may name a file or a template."
-_TYPES = {
-    "ready": apprise.NotifyType.SUCCESS,
-    "failed": apprise.NotifyType.FAILURE,
-    "attention": apprise.NotifyType.WARNING,
-}
 _LONGEST_QUOTE = 200
 # How Apprise's services report an HTTP status. 408, 425 and 429 pass by themselves.
 _REFUSED = re.compile(r"error=4(?!08|25|29)\d\d\b")
 
 
 class _AppriseLog(logging.Handler):
-    """Apprise explains a failure only in its log, and may repeat the URL there."""
+    """Keeps Apprise's first log message, with the URL's secrets masked.
+
+    Apprise explains a failure only in its log, and may repeat the URL there.
+    """
 
     def __init__(self, url: str) -> None:
         super().__init__()
@@ -51,7 +50,7 @@ class _AppriseLog(logging.Handler):
         return any(map(_REFUSED.search, self._lines))
 
     @property
-    def first(self) -> str:
+    def first_message(self) -> str:
         line = self._lines[0] if self._lines else "Apprise gave no reason"
         for secret in self._secrets:
             line = re.sub(re.escape(secret), "***", line, flags=re.I)
@@ -59,33 +58,34 @@ class _AppriseLog(logging.Handler):
 
 
 def send_notification(order: NotificationOrder) -> NotificationAccepted:
-    logging.basicConfig(handlers=[complaints := _AppriseLog(order.url)], level=logging.WARNING, force=True)
+    """Send the order's notification, or only check its URL. Raises a Fault that says why not."""
+    logging.basicConfig(handlers=[apprise_log := _AppriseLog(order.url)], level=logging.WARNING, force=True)
     scheme = order.url.partition("://")[0].lower()
     if scheme in LOCAL_SCHEMES:
         raise ConfigurationFault(
             f"{scheme}:// would act on the machine that Nooklet runs on, so it is refused."
         )
     if order.trusted:
-        return _notify(order.url, order.note, complaints)
+        return _notify(order.url, order.note, apprise_log)
     if scheme == _KEEPS_FILES:
         raise ConfigurationFault(_NO_FILES)
 
     from nooklet.actors.notifier.socket_guard import SocketGuard  # it brings httpx and Trio along
 
-    (fence := SocketGuard(order.allowed_hosts)).erect()
+    (guard := SocketGuard(order.allowed_hosts)).install()
     # Every template and key file that a URL names is loaded through this one method.
     apprise.AppriseAttachment.add = _refuse_file  # type: ignore[method-assign]
     try:
-        return _notify(order.url, order.note, complaints)
+        return _notify(order.url, order.note, apprise_log)
     except Fault as fault:
-        raise fence.refusal or fault from None
+        raise guard.refusal or fault from None
 
 
 def _refuse_file(*_arguments: object, **_options: object) -> NoReturn:
     raise ConfigurationFault(_NO_FILES)
 
 
-def _notify(url: str, note: NotificationText | None, complaints: _AppriseLog) -> NotificationAccepted:
+def _notify(url: str, note: NotificationText | None, apprise_log: _AppriseLog) -> NotificationAccepted:
     # Without images, no message makes its reader fetch from Apprise's site.
     asset = apprise.AppriseAsset(
         app_id="Nooklet",
@@ -103,16 +103,14 @@ def _notify(url: str, note: NotificationText | None, complaints: _AppriseLog) ->
         logging.warning("%s", error)
         service = None
     if service is None:
-        raise ConfigurationFault(f"Apprise cannot use this URL: {complaints.first}.")
+        raise ConfigurationFault(f"Apprise cannot use this URL: {apprise_log.first_message}.")
     if note:
-        sender, kind = (
-            apprise.Apprise([service], asset=asset),
-            _TYPES.get(note.topic, apprise.NotifyType.INFO),
-        )
+        sender = apprise.Apprise([service], asset=asset)
+        kind = apprise.NotifyType(TOPICS[note.topic].apprise_type if note.topic in TOPICS else "info")
         text = note.text[: service.body_maxlen or None] if note.is_digest else note.text or note.heading
         if not sender.notify(text, note.heading, kind, apprise.NotifyFormat.TEXT):
-            fault = ConfigurationFault if complaints.is_refusal else InfrastructureFault
-            raise fault(f"The notification did not go out: {complaints.first}.")
+            fault = ConfigurationFault if apprise_log.is_refusal else InfrastructureFault
+            raise fault(f"The notification did not go out: {apprise_log.first_message}.")
     return NotificationAccepted(str(service.service_name))
 
 

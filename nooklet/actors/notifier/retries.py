@@ -1,14 +1,15 @@
-"""When a notification target or a media server is tried next. Each has at most one message waiting."""
+"""Schedules the next try for a notification target or a media server. Each has at most one waiting."""
 
 from nooklet.actors.messages import SendPending
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
 from nooklet.store import notifications
 from nooklet.store.notifications import LastTry, RecipientTable
 
-OUTAGE_DELAYS = (MINUTE / 2, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE)  # the last one repeats
-REFUSAL_DELAYS = (30 * MINUTE, 2 * HOUR, 6 * HOUR)
+_OUTAGE_BACKOFF = Backoff(MINUTE / 2, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE)
+_REFUSAL_BACKOFF = Backoff(30 * MINUTE, 2 * HOUR, 6 * HOUR)
 
 
 class NoLibraryForFolder(ConfigurationFault):
@@ -16,19 +17,19 @@ class NoLibraryForFolder(ConfigurationFault):
 
 
 def send_soon(tx: Transaction, table: RecipientTable, row_id: int) -> None:
-    """Plan a try for something new. That shortens the wait after an outage, but not after a refusal."""
-    backoff, due = notifications.retry_state(tx.db, table, row_id), tx.now
-    if backoff.retry_at and backoff.tried_at:
-        soonest = backoff.retry_at if backoff.is_refused else backoff.tried_at + OUTAGE_DELAYS[0]
-        due = max(due, min(soonest, backoff.retry_at))
-    _plan(tx, table, row_id, due)
+    """Schedule a try for something new. That shortens the wait after an outage, but not after a refusal."""
+    state, due = notifications.retry_state(tx.db, table, row_id), tx.now
+    if state.retry_at and state.tried_at:
+        soonest = state.retry_at if state.is_refused else state.tried_at + _OUTAGE_BACKOFF.delay(0)
+        due = max(due, min(soonest, state.retry_at))
+    _schedule(tx, table, row_id, due)
 
 
 def send_now(tx: Transaction, table: RecipientTable, row_id: int) -> None:
     """End the wait, as the recipient was changed or has passed its test."""
-    backoff = notifications.retry_state(tx.db, table, row_id)
-    notifications.record_try(tx, table, row_id, LastTry(backoff.tried_at, backoff.trouble))
-    _plan(tx, table, row_id, tx.now)
+    state = notifications.retry_state(tx.db, table, row_id)
+    notifications.record_try(tx, table, row_id, LastTry(state.tried_at, state.trouble))
+    _schedule(tx, table, row_id, tx.now)
 
 
 def record_test(tx: Transaction, table: RecipientTable, row_id: int, trouble: str | None) -> None:
@@ -41,18 +42,18 @@ def record_test(tx: Transaction, table: RecipientTable, row_id: int, trouble: st
 def record_try(
     tx: Transaction, table: RecipientTable, row_id: int, fault: Fault | None, *, retry: bool
 ) -> None:
-    """Record how a try ended, and with `retry` plan the next."""
+    """Record how a try ended, and with `retry` schedule the next."""
     failures, retry_at = 0, None
     is_outage = fault is not None and fault.cause is Cause.INFRASTRUCTURE
     if retry:
         failures = notifications.retry_state(tx.db, table, row_id).failures + 1
-        delays = OUTAGE_DELAYS if is_outage else REFUSAL_DELAYS
-        _plan(tx, table, row_id, retry_at := tx.now + delays[min(failures, len(delays)) - 1])
+        backoff = _OUTAGE_BACKOFF if is_outage else _REFUSAL_BACKOFF
+        _schedule(tx, table, row_id, retry_at := tx.now + backoff.delay(failures - 1))
     is_refused = retry and not is_outage and not isinstance(fault, NoLibraryForFolder)
     notifications.count_failures(tx, table, row_id, failures, is_refused=is_refused)
     notifications.record_try(tx, table, row_id, LastTry(tx.now, str(fault) if fault else None, retry_at))
 
 
-def _plan(tx: Transaction, table: RecipientTable, row_id: int, due: float) -> None:
+def _schedule(tx: Transaction, table: RecipientTable, row_id: int, due: float) -> None:
     message = SendPending(table, row_id)
     tx.send(message, due=due, key=message.subject)

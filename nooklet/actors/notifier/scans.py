@@ -1,4 +1,4 @@
-"""Asking a media server to look at folders. Both functions raise a Fault."""
+"""Asks Plex, Jellyfin or Emby to scan folders, and tests the connection to one."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
@@ -11,12 +11,16 @@ from nooklet.store.notifications import MediaServer, remote_path
 
 
 async def scan(server: MediaServer, folders: Mapping[int, str], done: set[int]) -> None:
-    """Have each folder scanned, and add its key to `done`. Raises NoLibrary last, for any that none holds."""
-    client, unheld = _client(server), None
+    """Have each folder scanned, and add its key to `done`.
+
+    Raises a Fault if the server fails, and at the end NoLibraryForFolder for any folder that no library
+    holds.
+    """
+    client, unmatched = _client(server), None
     libraries = await client.libraries()
     for key, folder in folders.items():
         if not (parts := list(_parts(libraries, path := server.sees(folder)))):
-            unheld = path  # the server would accept the call, and do nothing
+            unmatched = path  # the server would accept the call, and do nothing
         elif isinstance(client, Jellyfin):
             for part in dict.fromkeys(part for _, part in parts):
                 await client.scan(str(part))
@@ -25,12 +29,12 @@ async def scan(server: MediaServer, folders: Mapping[int, str], done: set[int]) 
                 await client.scan(library, str(part))
         done.update([key] if parts else ())
         progress.note()
-    if unheld:
-        raise NoLibraryForFolder(f"No library of {server.name} holds {unheld}. Check the path mapping.")
+    if unmatched:
+        raise NoLibraryForFolder(f"No library of {server.name} holds {unmatched}. Check the path mapping.")
 
 
 async def check_libraries(server: MediaServer, destinations: Iterable[str]) -> str:
-    """Says which libraries show our destinations. It starts no scan."""
+    """Say which of the server's libraries hold our destinations, or raise a Fault. It starts no scan."""
     libraries, paths = await _client(server).libraries(), [server.sees(each) for each in destinations]
     names = [
         library.name
@@ -61,7 +65,7 @@ def _roots(library: ServerLibrary) -> list[PurePath]:
 
 
 def _parts(libraries: Iterable[ServerLibrary], path: PurePath) -> Iterator[tuple[ServerLibrary, PurePath]]:
-    """What each library has of `path`. Merged scans may be of a folder that holds several libraries."""
+    """Yield what each library has of `path`. A merged scan's folder may hold several libraries."""
     for library in libraries:
         if any(map(path.is_relative_to, _roots(library))):
             yield library, path

@@ -1,4 +1,4 @@
-"""The rule on private addresses, for a process whose libraries open their own sockets."""
+"""Keeps a process away from private addresses, though its libraries open their own sockets."""
 
 import os
 import socket
@@ -13,14 +13,17 @@ _SENDING = ("socket.connect", "socket.sendto", "socket.sendmsg")
 
 
 class SocketGuard:
-    """Judges the address that is really connected to, so a redirect or a second look-up gains nothing."""
+    """An audit hook that refuses connections to private addresses, unless the host is allowed.
+
+    It checks the address that is really connected to, so a redirect or a second look-up gains nothing.
+    """
 
     def __init__(self, allowed_hosts: Collection[str]) -> None:
         self.refusal: PrivateAddress | None = None  # Apprise swallows exceptions
         self._allowed, self._looked_up = set(map(canonical_host, allowed_hosts)), ""
 
-    def erect(self) -> None:
-        """For the rest of this process's life."""
+    def install(self) -> None:
+        """Guard every socket for the rest of this process's life."""
         os.environ.update(no_proxy="*", NETRC=os.devnull)  # the machine's proxy and logins are not theirs
         sys.addaudithook(self._audit)
 
@@ -29,12 +32,12 @@ class SocketGuard:
             self._looked_up = str(arguments[0])
         elif event in _SENDING and arguments[1] is not None:
             is_internet = arguments[0].family in (socket.AF_INET, socket.AF_INET6)
-            if host := self._barred(arguments[1][0]) if is_internet else "A socket on this machine":
+            if host := self._blocked_host(arguments[1][0]) if is_internet else "A socket on this machine":
                 self.refusal = PrivateAddress(host)
                 raise PermissionError(str(self.refusal))
 
-    def _barred(self, address: str) -> str | None:
-        """The host to name, unless `address` may be reached."""
+    def _blocked_host(self, address: str) -> str | None:
+        """Return the host to name in the refusal, or None if `address` may be reached."""
         try:
             is_open, host = is_public(ip_address(address)), self._looked_up or address
         except ValueError:  # a name that the socket would look up unseen

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from nooklet.actors.importer import records as import_records
 from nooklet.actors.messages import (
-    Announcement,
     ClearStaging,
     DataLost,
     DownloadCompleted,
@@ -30,6 +29,7 @@ from nooklet.actors.messages import (
     RetryImport,
     ReviewNeeded,
 )
+from nooklet.actors.notifier import events
 from nooklet.actors.queue import lifecycle
 from nooklet.actors.requests import blocklisting
 from nooklet.runtime import mailbox
@@ -276,7 +276,7 @@ def _hold_for_review(tx: Transaction, download: Download, question: str) -> None
 
 
 def _announce(tx: Transaction, download: Download, heading: str, reason: str) -> None:
-    tx.send(Announcement(download.user_id, "attention", heading, f"{download.name}: {reason}"))
+    tx.send(events.download_needs_attention(download.user_id, download.name, heading, reason))
 
 
 def _is_with_another_actor(download: Download) -> bool:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import apsw
 from msgspec.structs import replace
 
-from nooklet.actors.messages import Announcement, ClearRuledOut, LookAround
+from nooklet.actors.messages import ClearRuledOut, LookAround
+from nooklet.actors.notifier import events
 from nooklet.actors.requests.snapshots import HoldingContext, aired_slots, load_context, take_snapshot
 from nooklet.releases import owned_files
 from nooklet.releases.plans.events import (
@@ -344,9 +345,9 @@ def _announce(tx: Transaction, request: StoredRequest, plan: RequestPlan, contex
         audit.record(tx, plan.stopped_by or request.user_id, f"request.{state}", name)
         tx.after_commit(lambda: log.info("%s: %s", name, reason))
     if plan.phase is Phase.SUCCEEDED and any(want.is_news for want in plan.wants):
-        tx.send(Announcement(request.user_id, "ready", f"{name} is ready", reason))
+        tx.send(events.request_ready(request.user_id, name, reason))
     elif _is_new_block(request.plan, plan) and requests.note_block(tx, request.id, _block_key(plan)):
-        tx.send(Announcement(request.user_id, "attention", f"{name} needs you", reason))
+        tx.send(events.request_blocked(request.user_id, name, reason))
 
 
 def _is_new_block(before: RequestPlan, after: RequestPlan) -> bool:

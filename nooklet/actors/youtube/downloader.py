@@ -25,7 +25,7 @@ from msgspec.structs import replace
 from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.live_status import LiveStatus
-from nooklet.actors.messages import Announcement
+from nooklet.actors.notifier import events
 from nooklet.actors.youtube import messages, metadata
 from nooklet.actors.youtube.messages import CookiesChanged, ReconcileVideo
 from nooklet.actors.youtube.runner import YtDlpRunner
@@ -177,9 +177,7 @@ def mark_completed(tx: Transaction, download: YouTubeDownload, video: YouTubeVid
     whole = replace(download, total_bytes=size, fetched_bytes=size)
     downloads.save(tx, decisions.close_download(whole, VideoDownloadState.COMPLETED, None, tx.now))
     if not download.is_backfill:
-        tx.send(
-            Announcement(download.user_id, "ready", "Ready to watch", f"{video.title} is in the library.")
-        )
+        tx.send(events.download_imported(download.user_id, video.title))
 
 
 def record_stop(tx: Transaction, download: YouTubeDownload, fault: Fault | None) -> None:
@@ -241,7 +239,7 @@ def mark_failed(tx: Transaction, download: YouTubeDownload, reason: str) -> None
     downloads.save(tx, replace(failed, retry_at=again_at, has_failed=True))
     tx.send(ReconcileVideo(download.video_id), due=again_at, key=f"recover {download.id}")
     if not download.has_failed and (video := videos.get(tx.db, download.video_id)):
-        tx.send(Announcement(download.user_id, "failed", "A download failed", f"{video.title}: {reason}"))
+        tx.send(events.download_failed(download.user_id, video.title, reason))
 
 
 _RECORD_INTERVAL = 5.0

@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 
 from nooklet.actors.checks import CheckResult
-from nooklet.actors.messages import Topic
 from nooklet.actors.notifier import recipients
 from nooklet.actors.notifier.protocol import NotificationText
+from nooklet.actors.notifier.topics import Topic
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.store import notifications

@@ -3,7 +3,7 @@ import { dotted } from "../lib/format.js";
 import { manage } from "../settings/collection.js";
 import { lastTry } from "../settings/last_try.js";
 
-const TOPICS = { ready: "ready", failed: "failed", attention: "needs you" };
+const TOPICS = pageData().topics;
 
 const targets = {
   noun: "target",
@@ -24,4 +24,4 @@ const targets = {
   },
 };
 
-manage(targets, pageData().items);
+manage(targets, pageData().targets.items);
