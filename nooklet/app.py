@@ -107,9 +107,7 @@ async def running(
             ChildSpec("queue", app.queue.run),
             ChildSpec("grabber", Grabber(store, configuration, app.queue).run),
             ChildSpec("requests", app.requests.run),
-            ChildSpec(
-                "servers", ServerRetrier(store.database, configuration, pool, live_status, requests).run
-            ),
+            ChildSpec("servers", ServerRetrier(store.database, configuration, pool, app.queue, requests).run),
             ChildSpec("watcher", TitleWatcher(request_deps, app.catalogue, app.requests).run),
             *app.youtube.children,
         ]

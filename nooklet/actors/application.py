@@ -61,4 +61,4 @@ class Application:
         """Why no transfer can run, if that is so."""
         if trouble := self.database.trouble:
             return QueueHold(Cause.INFRASTRUCTURE, trouble, self.database.clock() + DISK_RETRY_DELAY)
-        return self.live_status.hold
+        return self.queue.hold

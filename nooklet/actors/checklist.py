@@ -103,7 +103,7 @@ def destination_test(app: Application, destination: DestinationFolder) -> Settin
 async def _check_server(app: Application, entry: SettingsEntry[Server]) -> CheckResult:
     if (check := await checks.check_server(entry.value, is_from_url=bool(entry.locked))).ok:
         app.outages.note_working(entry.value)
-        app.live_status.set_hold(None)
+        app.queue.end_hold()
     return check
 
 
@@ -126,14 +126,14 @@ async def _check_folder(app: Application, folder: Path, variable: str) -> CheckR
     await _refresh_drive_state(app, folder)
     check = await checks.check_folder(folder, variable, app.settings)
     if check.ok and await _folder_wait_reasons(app):
-        app.live_status.set_hold(None)
+        app.queue.end_hold()
         await app.queue.end_folder_waits()
     return check
 
 
 async def _folder_wait_reasons(app: Application) -> list[str]:
     """Return those reasons for which downloads wait that name the work or the finished folder."""
-    reasons = [app.live_status.hold.reason] if app.live_status.hold else []
+    reasons = [app.queue.hold.reason] if app.queue.hold else []
     reasons += await app.database.read(downloads.reasons_before_import)
     folders = [str(app.settings.work_dir), str(app.settings.finished_dir)]
     return [reason for reason in reasons if any(folder in reason for folder in folders)]

@@ -1,4 +1,4 @@
-"""Measuring the drives, and asking the capacity rule about the queue as it stands."""
+"""Disk space for downloads: measuring the drives, and applying the capacity rule to what is in progress."""
 
 import os
 import shutil
@@ -20,23 +20,25 @@ from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.usenet.manifest import Route
 
 DISK_TIMEOUT = 20.0
-NEARLY_FULL = capacity.MARGIN // 2  # well under what a start takes, so a stopped job stays stopped
-_WATCH_INTERVAL = 0.1
-_MARKER_INTERVAL = 1.0
+NEARLY_FULL = capacity.MARGIN // 2  # well under what a start takes, so a stopped transfer stays stopped
 
 
 @dataclass(frozen=True)
 class Headroom:
+    """How much space is reserved, and the largest download that would still fit."""
+
     reserved: int  # by the active downloads, on the work drive
     largest_download: int
 
 
 class DiskGauge:
+    """Measures free space in threads, with a timeout, so that a dead mount hangs nothing else."""
+
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
 
     async def measure(self, work: Path, finished: Path, timeout: float = DISK_TIMEOUT) -> list[DiskSpace]:
-        """The work drive, then the finished one if that is another. Raises InfrastructureFault."""
+        """Measure the work drive, then the finished one if that is another. Raises InfrastructureFault."""
         trouble = f"no answer in {timeout:.0f} s"
         try:
             with trio.move_on_after(timeout):
@@ -48,23 +50,24 @@ class DiskGauge:
         folders = " or ".join(map(str, dict.fromkeys((work, finished))))
         raise InfrastructureFault(f"Cannot measure {folders} ({trouble}): check the drive and its mount.")
 
-    async def look(self, work: Path, finished: Path) -> list[DiskSpace] | BlockedByDisk:
+    async def try_measure(self, work: Path, finished: Path) -> list[DiskSpace] | BlockedByDisk:
+        """Measure the drives, and return a failure as the capacity rule's verdict."""
         try:
             return await self.measure(work, finished)
         except InfrastructureFault as fault:
             return BlockedByDisk(str(fault))
 
-    async def until_nearly_full(self, folder: Path, interval: float = _WATCH_INTERVAL) -> None:
-        """Returns while a database on the same drive can still be written, or once the drive fails."""
+    async def until_nearly_full(self, folder: Path, interval: float) -> None:
+        """Wait until the drive is nearly full, or fails. A database on it can then still be written."""
         while True:
             await trio.sleep(interval)
-            disks = await self.look(folder, folder)
+            disks = await self.try_measure(folder, folder)
             if isinstance(disks, BlockedByDisk) or disks[0].free < NEARLY_FULL:
                 return
 
 
 async def is_drive_gone(markers: Markers, folder: Path) -> bool:
-    """Whether its drive has gone, or been wiped, since `markers` were recorded."""
+    """Return whether the folder's drive has gone, or been wiped, since `markers` were recorded."""
     try:
         await on_disk(folder, lambda: markers.check(folder), SILENCE)
     except InfrastructureFault:
@@ -72,17 +75,13 @@ async def is_drive_gone(markers: Markers, folder: Path) -> bool:
     return False
 
 
-async def until_drive_gone(markers: Markers, folder: Path) -> None:
-    while not await is_drive_gone(markers, folder):  # noqa: ASYNC110  No event tells of an unmount.
-        await trio.sleep(_MARKER_INTERVAL)
+def space_needs(db: apsw.Connection) -> list[SpaceNeed]:
+    """List the space that each Usenet and YouTube download in progress needs."""
+    return usenet_space_needs(db) + _youtube_space_needs(db)
 
 
-def active_jobs(db: apsw.Connection) -> list[SpaceNeed]:
-    return usenet_jobs(db) + _youtube_jobs(db)
-
-
-def usenet_jobs(db: apsw.Connection) -> list[SpaceNeed]:
-    return [_job(download) for download in _active(db)]
+def usenet_space_needs(db: apsw.Connection) -> list[SpaceNeed]:
+    return [_space_need(download) for download in _active(db)]
 
 
 def headroom(active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> Headroom:
@@ -90,15 +89,20 @@ def headroom(active: Sequence[SpaceNeed], disks: Sequence[DiskSpace]) -> Headroo
 
 
 def admit(db: apsw.Connection, download: Download, disks: Sequence[DiskSpace]) -> Admission:
-    """One that has begun yields only to those that are sure to end, so no two wait for each other."""
+    """Decide whether there is space to start or resume a Usenet download.
+
+    One that has begun yields only to those that are sure to end, so no two wait for each other.
+    """
     others = _active(db)
     if _has_begun(download):
         others = [other for other in others if other.state in FINALIZING and not other.reason]
-    return capacity.admit(_job(download), [*map(_job, others), *_youtube_jobs(db)], disks)
+    return capacity.admit(
+        _space_need(download), [*map(_space_need, others), *_youtube_space_needs(db)], disks
+    )
 
 
 def space_holders(db: apsw.Connection) -> set[tuple[str, str]]:
-    """It changes whenever a download may have given room back."""
+    """Return the downloads that hold space, with their states. It changes whenever space may be freed."""
     videos = {(each.id, each.state) for each in youtube_downloads.in_progress(db)}
     return {*videos, *((each.id, each.state) for each in downloads.with_data(db))}
 
@@ -107,8 +111,8 @@ def is_one_pass(route: Route | None, articles_missing: int) -> bool:
     return not articles_missing and route in (Route.ONE_PASS, Route.DIRECT)
 
 
-def _youtube_jobs(db: apsw.Connection) -> list[SpaceNeed]:
-    """Merging takes as much room again, like unpacking."""
+def _youtube_space_needs(db: apsw.Connection) -> list[SpaceNeed]:
+    """List the videos' needs. Merging takes as much space again, like unpacking."""
     return [
         SpaceNeed(each.total_bytes, each.fetched_bytes, one_pass=each.staged is not None, device=each.device)
         for each in youtube_downloads.in_progress(db)
@@ -124,7 +128,7 @@ def _has_begun(download: Download) -> bool:
     return download.staging is not None and (is_running or download.fetched_bytes > 0)
 
 
-def _job(download: Download) -> SpaceNeed:
+def _space_need(download: Download) -> SpaceNeed:
     if not _has_begun(download):
         return SpaceNeed(download.total_bytes)
     one_pass = (

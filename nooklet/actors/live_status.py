@@ -1,23 +1,22 @@
-"""What is happening right now. It lives in memory: after a restart the actors soon say it again."""
+"""The live status of downloads, such as their speed and current step, for display.
+
+It is kept only in memory: after a restart the actors soon report it again.
+"""
 
 import contextlib
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import trio
-
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.wakeup import Wakeup
 from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.youtube import models
 
-_SPEED_WINDOW = 12  # reports, which makes about three seconds
-
 
 @dataclass(frozen=True)
 class LiveProgress:
-    """One download's current step."""
+    """The progress of a Usenet download's transfer, or of its current post-processing step."""
 
     progress: TransferProgress | None = None
     speed: float = 0.0  # bytes a second
@@ -33,7 +32,7 @@ class LiveProgress:
 
 @dataclass(frozen=True)
 class QueueHold:
-    """Why no transfer can run."""
+    """Why no transfer of a queue can start, and until when."""
 
     cause: Cause
     reason: str
@@ -41,51 +40,49 @@ class QueueHold:
     since: float = 0.0
 
     def is_over(self, now: float) -> bool:
-        """A clock that is set back ends it too."""
+        """Return whether its time is up. A clock that is set back ends it too."""
         return not self.since <= now < self.until
 
 
-class Speedometer:
-    def __init__(self) -> None:
-        self._samples: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW)
-
-    def read(self, received: int) -> float:
-        now = trio.current_time()
-        self._samples.append((now, received))
-        then, received_then = self._samples[0]
-        return (received - received_then) / (now - then) if now > then else 0.0
-
-
 class LiveStatus:
+    """The latest progress of each running download, by its id.
+
+    Actors write it, and the web, the commands and the health monitor read it. No actor reads it or waits on
+    it.
+    """
+
     def __init__(self) -> None:
-        self.live: dict[str, LiveProgress] = {}
-        self.videos: dict[str, models.VideoProgress] = {}  # of the YouTube download that runs
-        self.hold: QueueHold | None = None
+        self.downloads: dict[str, LiveProgress] = {}
+        self.videos: dict[str, models.VideoProgress] = {}  # replaced whole, since threads read it
+        self.hold: QueueHold | None = None  # the Usenet queue's
         self.speeds: deque[tuple[float, int, int]] = deque(maxlen=300)  # time, user, speed
         self._watchers: set[Wakeup] = set()
 
     def show(self, download_id: str, live: LiveProgress) -> None:
-        self.live[download_id] = live
+        self.downloads[download_id] = live
         self._wake()
 
-    def show_video(self, download_id: str, progress: models.VideoProgress | None) -> None:
-        self.videos = {download_id: progress} if progress else {}
+    def show_video(self, download_id: str, progress: models.VideoProgress) -> None:
+        self.videos = self.videos | {download_id: progress}
         self._wake()
 
     def note_speed(self, now: float, user_id: int, speed: float) -> None:
+        """Add to the speed graph, at most once a second."""
         if not self.speeds or now - self.speeds[-1][0] >= 1:
             self.speeds.append((now, user_id, int(speed)))
 
     def clear(self, download_id: str) -> None:
-        self.live.pop(download_id, None)
+        self.downloads.pop(download_id, None)
+        self.videos = {key: each for key, each in self.videos.items() if key != download_id}
         self._wake()
 
-    def set_hold(self, hold: QueueHold | None) -> None:
+    def show_hold(self, hold: QueueHold | None) -> None:
         self.hold = hold
         self._wake()
 
     @contextlib.contextmanager
     def watching(self, wakeup: Wakeup) -> Iterator[None]:
+        """Signal each change for as long as the block lasts."""
         self._watchers.add(wakeup)
         try:
             yield

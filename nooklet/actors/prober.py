@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.pool.client import PoolClient, TrafficMeter
+from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.pool.protocol import (
     ChooseVideos,
     JobRejected,
@@ -29,6 +29,7 @@ from nooklet.actors.pool.protocol import (
 )
 from nooklet.actors.queue import intake
 from nooklet.actors.queue.intake import Prefetch
+from nooklet.actors.queue.quotas import TrafficMeter
 from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed, TooLarge, WaitForSpace
@@ -117,7 +118,7 @@ class Prober:
 
     def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
         self._database, self._configuration, self._pool = database, configuration, pool
-        self._folders, self._drives = _ProbeFolders(database), disk_space.DiskGauge()
+        self._folders, self._gauge = _ProbeFolders(database), disk_space.DiskGauge()
         self._slots = trio.Semaphore(MAX_CONCURRENT_PROBES)
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -222,8 +223,8 @@ class Prober:
         return ViableRelease(nzb.fingerprint, tuple(result.videos), prefetch)
 
     async def _check_space(self, job: SpaceNeed, folder: Path) -> Admission:
-        disks = await self._drives.measure(folder.parent, self._configuration.current.finished_dir)
-        return capacity.admit(job, await self._database.read(disk_space.active_jobs), disks)
+        disks = await self._gauge.measure(folder.parent, self._configuration.current.finished_dir)
+        return capacity.admit(job, await self._database.read(disk_space.space_needs), disks)
 
 
 async def _parse(upload: bytes, name: str, password: str | None) -> _ParsedNzb:

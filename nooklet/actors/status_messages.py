@@ -1,12 +1,18 @@
-"""Why a download is where it is, and what happens next. Pages, the API and the terminal all show this."""
+"""Words why a Usenet or YouTube download is waiting or has failed, and what happens next.
+
+The pages, the API and the terminal all show these messages, so they agree. Every function is pure.
+"""
 
 from dataclasses import dataclass
 
 from nooklet.actors.live_status import LiveProgress, QueueHold
 from nooklet.runtime.faults import Cause
 from nooklet.store.downloads import FINALIZING, Download, DownloadState, SpaceShortage
+from nooklet.youtube.models import VideoDownloadState, YouTubeDownload
 
+SOURCE_PAUSED = "Its source is paused."
 _BY_ITSELF = "Nooklet tries again by itself, and keeps what it has."
+_FIX_IN_SETTINGS = "It goes on as soon as that is mended in Settings."
 _RULED_OUT = "Its request ruled this release out, and went on without it."
 _AFTER_SHORTAGE = {
     SpaceShortage.IN_USE: "It starts once they have ended. Resume or remove any of them that is paused.",
@@ -16,15 +22,21 @@ _AFTER_SHORTAGE = {
 
 @dataclass(frozen=True)
 class StatusMessage:
+    """Why a download is not progressing, what happens next or what a person can do, and when."""
+
     reason: str | None = None
     next_step: str | None = None
     cause: Cause | None = None
     next_at: float | None = None
 
 
+_NEXT_IN_TURN = StatusMessage("Waiting for its turn.", "It starts when those before it are fetched.")
+
+
 def usenet_status(
     download: Download, live: LiveProgress, hold: QueueHold | None, *, queue_paused: bool
 ) -> StatusMessage:
+    """Describe a Usenet download. The message is empty if there is nothing to explain."""
     cause, reason = download.cause, download.reason
     if download.removing:
         if reason:
@@ -39,7 +51,7 @@ def usenet_status(
         return StatusMessage(reason or "It is paused.", next_step, cause, download.retry_at)
     is_held = download.state is DownloadState.FETCHING and hold and not live.speed
     if download.state in (DownloadState.GRABBING, DownloadState.QUEUED) or is_held:
-        return _in_the_queue(download, hold, queue_paused=queue_paused)
+        return _queued(_usenet_wait(download), hold, _NEXT_IN_TURN, queue_paused=queue_paused)
     if reason and not live.step:
         next_step = _BY_ITSELF if download.retry_at else _after_setback(download)
         return StatusMessage(reason, next_step, cause, download.retry_at)
@@ -48,6 +60,53 @@ def usenet_status(
     if download.awaits_import:
         return StatusMessage("It is verified.", "Its files are moving into the library.")
     return StatusMessage()
+
+
+def video_status(
+    download: YouTubeDownload,
+    cooldown: QueueHold | None,
+    *,
+    source_paused: bool,
+    queue_paused: bool,
+    blockage: str | None,
+    now: float,
+) -> StatusMessage:
+    """Describe a YouTube download. `blockage` is set while its destination takes no file, and says why."""
+    if download.state is not VideoDownloadState.QUEUED:
+        return StatusMessage(download.reason, next_at=None if source_paused else download.retry_at)
+    own_wait, reason = None, download.reason
+    if source_paused:
+        own_wait = StatusMessage(SOURCE_PAUSED)
+    elif download.retry_at and not queue_paused and download.retry_at > (cooldown.until if cooldown else now):
+        own_wait = StatusMessage(reason, next_at=download.retry_at)
+    if blockage is not None:
+        reason = f"Its destination has yet to take an earlier video. {blockage}".strip()
+    return _queued(own_wait, cooldown, StatusMessage(reason), queue_paused=queue_paused)
+
+
+def _queued(
+    own_wait: StatusMessage | None, hold: QueueHold | None, otherwise: StatusMessage, *, queue_paused: bool
+) -> StatusMessage:
+    """Name what a download in either queue waits for: something of its own, a pause, a hold, or its turn."""
+    if own_wait:
+        return own_wait
+    if queue_paused:
+        return StatusMessage(
+            "The queue is paused.", "It starts once the queue is resumed and its turn comes."
+        )
+    if hold:
+        next_step = _FIX_IN_SETTINGS if hold.cause is Cause.CONFIGURATION else _BY_ITSELF
+        return StatusMessage(hold.reason, next_step, hold.cause, hold.until)
+    return otherwise
+
+
+def _usenet_wait(download: Download) -> StatusMessage | None:
+    if download.retry_at and download.reason:
+        next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _BY_ITSELF
+        return StatusMessage(download.reason, next_step, download.cause, download.retry_at)
+    if download.state is DownloadState.GRABBING:
+        return StatusMessage("Its NZB is being fetched.", "Then it takes its turn.")
+    return None
 
 
 def _after_setback(download: Download) -> str:
@@ -66,21 +125,3 @@ def _after_failure(download: Download) -> str:
     if download.cause is Cause.CONTENT:
         return "Nothing more happens by itself. Look for another release, or retry this one."
     return "Nothing more happens by itself. Retry it once that is mended."
-
-
-def _in_the_queue(download: Download, hold: QueueHold | None, *, queue_paused: bool) -> StatusMessage:
-    if download.retry_at and download.reason:
-        next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _BY_ITSELF
-        return StatusMessage(download.reason, next_step, download.cause, download.retry_at)
-    if download.state is DownloadState.GRABBING:
-        return StatusMessage("Its NZB is being fetched.", "Then it takes its turn.")
-    if queue_paused:
-        return StatusMessage(
-            "The queue is paused.", "It starts once the queue is resumed and its turn comes."
-        )
-    if hold:
-        mend = "It goes on as soon as that is mended in Settings."
-        return StatusMessage(
-            hold.reason, mend if hold.cause is Cause.CONFIGURATION else _BY_ITSELF, hold.cause, hold.until
-        )
-    return StatusMessage("Waiting for its turn.", "It starts when those before it are fetched.")

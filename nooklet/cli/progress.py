@@ -47,7 +47,9 @@ async def follow_downloads(app: Application, ids: Sequence[str]) -> list[Downloa
             for download in rows:
                 if download.id not in tasks:
                     tasks[download.id] = bars.add_task(printable(download.name), total=1, status="")
-                fraction, words = _describe(download, app.live_status.live.get(download.id, LiveProgress()))
+                fraction, words = _describe(
+                    download, app.live_status.downloads.get(download.id, LiveProgress())
+                )
                 bars.update(tasks[download.id], completed=fraction, status=words)
             if all(map(_has_ended, rows)):
                 return rows

@@ -69,7 +69,7 @@ async def _work_metrics() -> list[_Metric]:
         )
     )
     depths = {lane: depths.get(lane, 0) for lane in database.router.lane_states}
-    speed = sum(live.speed for live in application().live_status.live.values())
+    speed = sum(live.speed for live in application().live_status.downloads.values())
     return [
         _Metric("nooklet_mailbox_messages", "Messages, due or not.", depths, "lane"),
         _Metric("nooklet_dead_letters", "Messages that failed every attempt.", dead_letters),

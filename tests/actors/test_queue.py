@@ -137,7 +137,7 @@ async def test_a_refused_login_holds_the_whole_queue_and_fails_nothing(world):
         one, two = [await app.queue.add(world.submission(film)) for film in films]
         waiting = await until(app, one, lambda row: row.reason)
         assert (waiting.state, waiting.cause) == (DownloadState.QUEUED, Cause.CONFIGURATION)
-        assert "refused the login" in app.live_status.hold.reason
+        assert "refused the login" in app.queue.hold.reason
         assert world.provider.asked.count("AUTHINFO PASS") == 1
 
         world.provider.refusal = None

@@ -70,7 +70,7 @@ async def test_many_jobs_and_probes_cost_one_login_and_healthy_work_goes_on(worl
         finding = await finding_of(app, films[0])
         assert (type(finding), finding.awaits_server) == (UndecidedRelease, True)
         assert isinstance(await finding_of(app, world.film("Whole.2020.720p")), ViableRelease)
-        assert (backup.dials, app.live_status.hold) == (1, None)
+        assert (backup.dials, app.queue.hold) == (1, None)
 
 
 @pytest.mark.parametrize("refusal", [REFUSAL, "482 Download limit exceeded", "400 Back soon"])
@@ -99,7 +99,7 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
     async with world.running() as app:
         monkeypatch.setattr(app.requests, "retry_blocked", retry_blocked)
         waiting = await put_aside(world, app, world.film())
-        assert (app.live_status.hold is None, told) == (False, [])
+        assert (app.queue.hold is None, told) == (False, [])
         world.provider.refusal = None
         await ending(app, waiting)
         await ending(app, await add(world, app, world.film("Second.2020.720p")))

@@ -5,8 +5,8 @@ import math
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.pool.client import PoolClient, ServerOutage
+from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.runtime.database import Database
 from nooklet.runtime.heartbeat import Heartbeat
@@ -21,11 +21,11 @@ class ServerRetrier:
         database: Database,
         configuration: Configuration,
         pool: PoolClient,
-        live_status: LiveStatus,
+        queue: DownloadQueue,
         requests: RequestOwner,
     ) -> None:
         self._database, self._configuration = database, configuration
-        self._live_status, self._requests = live_status, requests
+        self._queue, self._requests = queue, requests
         self._pool, self._outages = pool, pool.outages
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -64,5 +64,5 @@ class ServerRetrier:
     async def _announce(self) -> None:
         while True:
             await self._outages.seen_working.wait()
-            self._live_status.set_hold(None)
+            self._queue.end_hold()
             await self._requests.retry_blocked("servers")

@@ -1,12 +1,11 @@
-"""The main process's side of the pool: running jobs, tracking server outages, and counting traffic."""
+"""The main process's side of the pool: running jobs in it, and tracking which servers are down."""
 
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-import apsw
 import trio
 
 from nooklet.actors.pool.protocol import (
@@ -18,13 +17,11 @@ from nooklet.actors.pool.protocol import (
     SetAllowances,
     StopJob,
 )
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
-from nooklet.runtime.database import Transaction
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.link import STARTUP_TIMEOUT, LinkBroken, ProcessLink, spawn
 from nooklet.runtime.wakeup import Wakeup
-from nooklet.settings import Settings
-from nooklet.store import traffic
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, server_identity
 from nooklet.usenet.servers import Server
@@ -33,139 +30,11 @@ _LONG_DELAY = 10 * MINUTE
 _RELAPSE_WINDOW = 2 * HOUR
 _STRICT_RETRIES = 10  # then jobs may try the server, since the fault may lie with one release
 _LOGIN_SPACING = MINUTE  # between the logins that people ask for
-
-log = logging.getLogger(__name__)
-
-
-def retry_delay(problem: ServerProblem, failed_retries: int, relapses: int) -> float:
-    """Return the seconds until a server that is down is tried again.
-
-    A server that passes its retries and then fails jobs again (a relapse) waits longer.
-    """
-    longest = HOUR if problem is ServerProblem.LOGIN else min(6 * problem.retry_after, _LONG_DELAY)
-    delay = min(problem.retry_after * 2.0 ** min(failed_retries, 10), longest)
-    return min(delay * 2.0 ** min(relapses, 10), max(longest, _LONG_DELAY))
-
-
-@dataclass(eq=False)
-class ServerOutage:
-    """A news server that is down, and when to try it again.
-
-    Times are Trio's, so setting the clock changes none.
-    """
-
-    fault: ServerFault
-    unanswered: str | None = None  # the command that showed the server to be silent
-    relapses: int = 0  # outages before this one, with no article in between
-    failed_retries: int = 0
-    retry_at: float = 0.0
-    asked_at: float = -math.inf  # of the last retry that a person asked for, which may be still to come
-
-    @property
-    def command_to_answer(self) -> str | None:
-        """The command that the next retry must get an answer to, beside the usual test."""
-        return self.unanswered if self.failed_retries < _STRICT_RETRIES else None
-
-    def schedule(self) -> None:
-        delay = retry_delay(self.fault.problem, self.failed_retries, self.relapses)
-        self.retry_at = trio.current_time() + delay
-
-
-class ServerOutages:
-    """The main process's record of the news servers that are down. It outlives each pool process."""
-
-    def __init__(self) -> None:
-        self.current: dict[Server, ServerOutage] = {}  # by identity
-        self.recoveries = 0
-        self.changed = Wakeup()  # for the task that retries
-        self.seen_working = Wakeup()  # a server that was down, or that has not been used since the start
-        self._working: set[Server] = set()
-        self._ended: dict[Server, tuple[float, ServerOutage]] = {}  # until that server gives an article
-        self._unsent: dict[Server, ServerChange] = {}  # to the pool
-        self._asked_for: set[ServerOutage] = set()
-        self._answered = trio.lowlevel.ParkingLot()
-
-    def faults(self) -> list[ServerFault]:
-        return [outage.fault for outage in self.current.values()]
-
-    def note_report(self, change: ServerChange) -> None:
-        """Record what the pool found: that a server is down, or gave an article."""
-        server = change.server
-        ended_at, earlier = self._ended.pop(server, (-math.inf, None))
-        if (fault := change.fault()) is None:
-            self.note_working(server)
-        elif server not in self.current:
-            self.current[server] = outage = ServerOutage(fault, change.unanswered)
-            if earlier and trio.current_time() - ended_at < _RELAPSE_WINDOW:
-                outage.relapses, outage.asked_at = earlier.relapses + 1, earlier.asked_at
-            outage.schedule()
-            self._working.discard(server)
-            self.changed.wake()
-            log.warning("%s", fault)
-
-    def note_working(self, server: Server) -> None:
-        """Record that a server has answered a job, a retry or a test."""
-        if (server := server_identity(server)) in self.current:
-            self._ended[server] = trio.current_time(), self._end(server)
-            self.recoveries += 1
-            log.info("The news server %s is back.", server.address)
-        if server not in self._working:
-            self._working.add(server)
-            self.seen_working.wake()
-
-    def note_failed_retry(self, outage: ServerOutage, fault: ServerFault) -> None:
-        if self.current.get(server := server_identity(fault.server)) is outage:
-            outage.fault, outage.failed_retries = fault, outage.failed_retries + 1
-            outage.schedule()
-            self._unsent[server] = ServerChange.of(fault)
-            self._finish_retry(outage)
-
-    def keep_only(self, servers: Collection[Server]) -> None:
-        """Forget the servers that were removed or changed."""
-        kept = set(map(server_identity, servers))
-        for server in self.current.keys() - kept:
-            self._end(server)
-        self._working &= kept
-        self._ended = {server: each for server, each in self._ended.items() if server in kept}
-
-    def retry_now(self) -> None:
-        """Try the servers now, as a person asks. A refused login is still tried at most once a minute."""
-        now = trio.current_time()
-        for outage in self.current.values():
-            if outage.asked_at <= now:
-                spacing = _LOGIN_SPACING if outage.fault.problem is ServerProblem.LOGIN else 0.0
-                outage.asked_at = max(now, outage.asked_at + spacing)
-            outage.retry_at = min(outage.retry_at, outage.asked_at)
-            if outage.retry_at <= now:
-                self._asked_for.add(outage)
-        self.changed.wake()
-
-    async def wait_for_retries(self) -> None:
-        """Wait until the retries that a person asked for have ended."""
-        while self._asked_for:
-            await self._answered.park()
-
-    def take_unsent(self) -> ServerChange | None:
-        return self._unsent.popitem()[1] if self._unsent else None
-
-    def resend_all(self) -> None:
-        """Queue every current outage to be sent, since a new pool process knows of none."""
-        self._unsent = {server: ServerChange.of(outage.fault) for server, outage in self.current.items()}
-
-    def _end(self, server: Server) -> ServerOutage:
-        self._unsent[server] = ServerChange(server)
-        self._finish_retry(outage := self.current.pop(server))
-        return outage
-
-    def _finish_retry(self, outage: ServerOutage) -> None:
-        self._asked_for.discard(outage)
-        self._answered.unpark_all()
-        self.changed.wake()
-
-
 IDLE_SECONDS = 2 * MINUTE  # longer than the link's timeout, so that it hides no hung process
 _LAST_CHECKPOINT_TIMEOUT = 2.0
 _SERVER_RETRY_TIMEOUT = 2.0  # for a server's retry that a person has asked for along with the job
+
+log = logging.getLogger(__name__)
 
 
 class PoolClient:
@@ -295,27 +164,127 @@ async def _send_if_alive(link: ProcessLink, message: object) -> None:
         await link.send(message)
 
 
-class TrafficMeter:
-    """Charges the bytes of one transfer or probe to the server accounts that they came from."""
+def retry_delay(problem: ServerProblem, failed_retries: int, relapses: int) -> float:
+    """Return the seconds until a server that is down is tried again.
+
+    A server that passes its retries and then fails jobs again (a relapse) waits longer.
+    """
+    longest = HOUR if problem is ServerProblem.LOGIN else min(6 * problem.retry_after, _LONG_DELAY)
+    delay = Backoff.exponential(problem.retry_after, longest).delay(failed_retries)
+    return Backoff.exponential(delay, max(longest, _LONG_DELAY)).delay(relapses)
+
+
+@dataclass(eq=False)
+class ServerOutage:
+    """A news server that is down, and when to try it again.
+
+    Times are Trio's, so setting the clock changes none.
+    """
+
+    fault: ServerFault
+    unanswered: str | None = None  # the command that showed the server to be silent
+    relapses: int = 0  # outages before this one, with no article in between
+    failed_retries: int = 0
+    retry_at: float = 0.0
+    asked_at: float = -math.inf  # of the last retry that a person asked for, which may be still to come
+
+    @property
+    def command_to_answer(self) -> str | None:
+        """The command that the next retry must get an answer to, beside the usual test."""
+        return self.unanswered if self.failed_retries < _STRICT_RETRIES else None
+
+    def schedule(self) -> None:
+        delay = retry_delay(self.fault.problem, self.failed_retries, self.relapses)
+        self.retry_at = trio.current_time() + delay
+
+
+class ServerOutages:
+    """The main process's record of the news servers that are down. It outlives each pool process."""
 
     def __init__(self) -> None:
-        self.received: Mapping[str, int] = {}  # by account key, as the pool last reported
-        self._saved: Mapping[str, int] = {}
+        self.current: dict[Server, ServerOutage] = {}  # by identity
+        self.recoveries = 0
+        self.changed = Wakeup()  # for the task that retries
+        self.seen_working = Wakeup()  # a server that was down, or that has not been used since the start
+        self._working: set[Server] = set()
+        self._ended: dict[Server, tuple[float, ServerOutage]] = {}  # until that server gives an article
+        self._unsent: dict[Server, ServerChange] = {}  # to the pool
+        self._asked_for: set[ServerOutage] = set()
+        self._answered = trio.lowlevel.ParkingLot()
 
-    def save(self, tx: Transaction) -> None:
-        received = self.received
-        for account, count in received.items():
-            if unsaved := count - self._saved.get(account, 0):
-                traffic.add(tx, account, unsaved)
-        tx.after_commit(lambda: setattr(self, "_saved", received))
+    def faults(self) -> list[ServerFault]:
+        return [outage.fault for outage in self.current.values()]
 
-    def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
-        """Return how many bytes the job may take in all from each account that has a quota."""
-        return {
-            server.account_key: server.quota
-            - traffic.usage(db, server, now).charged
-            - settings.charged_elsewhere.get(server.account_key, 0)
-            + self._saved.get(server.account_key, 0)
-            for server in settings.servers
-            if server.quota
-        }
+    def note_report(self, change: ServerChange) -> None:
+        """Record what the pool found: that a server is down, or gave an article."""
+        server = change.server
+        ended_at, earlier = self._ended.pop(server, (-math.inf, None))
+        if (fault := change.fault()) is None:
+            self.note_working(server)
+        elif server not in self.current:
+            self.current[server] = outage = ServerOutage(fault, change.unanswered)
+            if earlier and trio.current_time() - ended_at < _RELAPSE_WINDOW:
+                outage.relapses, outage.asked_at = earlier.relapses + 1, earlier.asked_at
+            outage.schedule()
+            self._working.discard(server)
+            self.changed.wake()
+            log.warning("%s", fault)
+
+    def note_working(self, server: Server) -> None:
+        """Record that a server has answered a job, a retry or a test."""
+        if (server := server_identity(server)) in self.current:
+            self._ended[server] = trio.current_time(), self._end(server)
+            self.recoveries += 1
+            log.info("The news server %s is back.", server.address)
+        if server not in self._working:
+            self._working.add(server)
+            self.seen_working.wake()
+
+    def note_failed_retry(self, outage: ServerOutage, fault: ServerFault) -> None:
+        if self.current.get(server := server_identity(fault.server)) is outage:
+            outage.fault, outage.failed_retries = fault, outage.failed_retries + 1
+            outage.schedule()
+            self._unsent[server] = ServerChange.of(fault)
+            self._finish_retry(outage)
+
+    def keep_only(self, servers: Collection[Server]) -> None:
+        """Forget the servers that were removed or changed."""
+        kept = set(map(server_identity, servers))
+        for server in self.current.keys() - kept:
+            self._end(server)
+        self._working &= kept
+        self._ended = {server: each for server, each in self._ended.items() if server in kept}
+
+    def retry_now(self) -> None:
+        """Try the servers now, as a person asks. A refused login is still tried at most once a minute."""
+        now = trio.current_time()
+        for outage in self.current.values():
+            if outage.asked_at <= now:
+                spacing = _LOGIN_SPACING if outage.fault.problem is ServerProblem.LOGIN else 0.0
+                outage.asked_at = max(now, outage.asked_at + spacing)
+            outage.retry_at = min(outage.retry_at, outage.asked_at)
+            if outage.retry_at <= now:
+                self._asked_for.add(outage)
+        self.changed.wake()
+
+    async def wait_for_retries(self) -> None:
+        """Wait until the retries that a person asked for have ended."""
+        while self._asked_for:
+            await self._answered.park()
+
+    def take_unsent(self) -> ServerChange | None:
+        return self._unsent.popitem()[1] if self._unsent else None
+
+    def resend_all(self) -> None:
+        """Queue every current outage to be sent, since a new pool process knows of none."""
+        self._unsent = {server: ServerChange.of(outage.fault) for server, outage in self.current.items()}
+
+    def _end(self, server: Server) -> ServerOutage:
+        self._unsent[server] = ServerChange(server)
+        self._finish_retry(outage := self.current.pop(server))
+        return outage
+
+    def _finish_retry(self, outage: ServerOutage) -> None:
+        self._asked_for.discard(outage)
+        self._answered.unpark_all()
+        self.changed.wake()

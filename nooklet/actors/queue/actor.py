@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.live_status import LiveStatus
+from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.actors.messages import DiscardDownload, FoldersChanged, StopForRemoval
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.queue import commands, intake, lifecycle, outcomes
@@ -49,9 +49,18 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         self, store: Store, configuration: Configuration, pool: PoolClient, live_status: LiveStatus
     ) -> None:
         super().__init__(store.database)
-        self._vault, self._live_status, self._outages = store.vault, live_status, pool.outages
-        self._configuration, self._drives = configuration, disk_space.DiskGauge()
-        self._transfers = UsenetDownloader(store, configuration, pool, live_status, self._drives)
+        self._vault, self._outages = store.vault, pool.outages
+        self._configuration, self._gauge = configuration, disk_space.DiskGauge()
+        self._downloader = UsenetDownloader(store, configuration, pool, live_status, self._gauge)
+
+    @property
+    def hold(self) -> QueueHold | None:
+        """Why no transfer can start, if that is so."""
+        return self._downloader.hold
+
+    def end_hold(self) -> None:
+        """Try the next download now, because whatever held the queue may have been fixed."""
+        self._downloader.end_hold()
 
     async def add(
         self, submission: Submission, then: Callable[[Transaction, Download], object] = lambda *_: None
@@ -107,7 +116,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
 
         await self._steer(download_id, retry)
         self._outages.retry_now()
-        self._live_status.set_hold(None)
+        self.end_hold()
 
     async def end_folder_waits(self) -> None:
         """A drive is back, or a folder has changed or passed its test, so what waited for it is tried now."""
@@ -178,18 +187,18 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             await self._configuration.markers.require(settings.finished_dir, settings.work_dir)
         except InfrastructureFault as fault:
             return BlockedByDisk(str(fault))
-        disks = await self._drives.look(settings.work_dir, settings.finished_dir)
+        disks = await self._gauge.try_measure(settings.work_dir, settings.finished_dir)
         if isinstance(disks, BlockedByDisk):
             return disks
         return capacity.admit(
-            SpaceNeed(declared_bytes), await self.database.read(disk_space.active_jobs), disks
+            SpaceNeed(declared_bytes), await self.database.read(disk_space.space_needs), disks
         )
 
     async def headroom(self) -> disk_space.Headroom:
         """Raises InfrastructureFault if a drive does not answer."""
         settings = self._configuration.current
-        disks = await self._drives.measure(settings.work_dir, settings.finished_dir, _PAGE_TIMEOUT)
-        return disk_space.headroom(await self.database.read(disk_space.active_jobs), disks)
+        disks = await self._gauge.measure(settings.work_dir, settings.finished_dir, _PAGE_TIMEOUT)
+        return disk_space.headroom(await self.database.read(disk_space.space_needs), disks)
 
     async def reset_quota(self, server: Server, *, by: int) -> None:
         """Its quota starts anew, also for the running transfer."""
@@ -199,13 +208,13 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             audit.record(tx, by, "server.quota_reset", server.address)
 
         await self.database.write(commit)
-        self._live_status.set_hold(None)
+        self.end_hold()
 
     async def work(self) -> None:
         await self.database.write(outcomes.schedule_stopped_imports)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch_folders)
-            await self._transfers.run()
+            await self._downloader.run_transfers()
 
     async def _watch_folders(self) -> None:
         """End the waits at a start too, since the environment may name other folders now."""
@@ -234,7 +243,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     async def handle(self, delivery: Delivery[StepResult | StopForRemoval]) -> None:
         message = delivery.message
         if isinstance(message, StopForRemoval):
-            await self._transfers.wait_until_stopped(message.download_id)
+            await self._downloader.wait_until_stopped(message.download_id)
         folder = None
         if isinstance(message, FoldersChanged):
             folder = await self.database.read(partial(self._new_folder, message.download_id))

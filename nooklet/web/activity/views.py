@@ -132,7 +132,7 @@ def queue_view_of(db: apsw.Connection, app: Application, rows: list[Download]) -
         downloads.paused_users(db),
         names,
         versions,
-        live_status.live.copy(),
+        live_status.downloads.copy(),
         app.hold,
         limit,
         questions,

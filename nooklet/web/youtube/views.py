@@ -4,13 +4,15 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 import apsw
 from msgspec.structs import asdict, replace
 from quart import has_request_context, request, websocket
 
-from nooklet.actors.youtube import commands
+from nooklet.actors.live_status import QueueHold
+from nooklet.actors.status_messages import SOURCE_PAUSED, StatusMessage, video_status
+from nooklet.actors.youtube import commands, downloader
 from nooklet.settings import Settings
 from nooklet.store.downloads import EVERYONE, paused_users
 from nooklet.store.youtube import browsing, downloads, sources, videos
@@ -37,13 +39,6 @@ from nooklet.youtube.models import (
     YouTubeVideo,
 )
 
-_PAUSED = "Its source is paused."
-
-
-class VideoWait(NamedTuple):
-    reason: str | None = None
-    until: float | None = None
-
 
 def _source_status(
     source: YouTubeSource, cooling: CooldownNotice | None, now: float
@@ -58,68 +53,46 @@ def _source_status(
     return ("failing", source.trouble) if source.trouble else ("synced", None)
 
 
-def _download_wait(
-    download: YouTubeDownload,
-    *,
-    is_paused: bool,
-    is_queue_paused: bool,
-    cooling: CooldownNotice | None,
-    blockage: str | None,
-    now: float,
-) -> VideoWait:
-    if download.state is not VideoDownloadState.QUEUED:
-        return VideoWait(download.reason, None if is_paused else download.retry_at)
-    if is_paused:
-        return VideoWait(_PAUSED)
-    if is_queue_paused:
-        return VideoWait("The queue is paused.")
-    if download.retry_at and download.retry_at > (cooling.until if cooling else now):
-        return VideoWait(download.reason, download.retry_at)
-    if cooling:
-        return VideoWait(cooling.reason, cooling.until)
-    if blockage is not None:
-        return VideoWait(f"Its destination has yet to take an earlier video. {blockage}".strip())
-    return VideoWait(download.reason)
-
-
 def _entry_wait(
     state: EntryStatus,
     source: YouTubeSource,
     entry: SourceEntry,
     video: YouTubeVideo,
-    download: VideoWait | None,
-) -> VideoWait:
+    download: StatusMessage | None,
+) -> StatusMessage:
     if state == "downloaded":
-        return VideoWait()
+        return StatusMessage()
     if state == "skipped":
-        return VideoWait(entry.skipped)
+        return StatusMessage(entry.skipped)
     if state == "unavailable" and video.reason:
-        return VideoWait(video.reason)
+        return StatusMessage(video.reason)
     if download and download.reason:
         return download
     if state == "queued":
-        return VideoWait(_PAUSED if source.paused else video.reason)
-    return VideoWait()
+        return StatusMessage(SOURCE_PAUSED if source.paused else video.reason)
+    return StatusMessage()
 
 
 def _subtitles_status(
     source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo, cooling: CooldownNotice | None
 ) -> Subtitles:
     if video.captions == "saved" or not entry.has_file:
-        wait = VideoWait()
+        wait = StatusMessage()
     elif video.captions == "unavailable":
-        wait = VideoWait("It has no captions in its own language.")
+        wait = StatusMessage("It has no captions in its own language.")
     elif source.paused:
-        wait = VideoWait(_PAUSED)
+        wait = StatusMessage(SOURCE_PAUSED)
     elif video.captions_trouble:
-        wait = VideoWait(video.captions_trouble, video.captions_retry_at)
+        wait = StatusMessage(video.captions_trouble, next_at=video.captions_retry_at)
     elif video.captions_missed_at:
-        wait = VideoWait("It has no captions yet. YouTube often adds them later.", video.captions_retry_at)
+        wait = StatusMessage(
+            "It has no captions yet. YouTube often adds them later.", next_at=video.captions_retry_at
+        )
     elif cooling:
-        wait = VideoWait(cooling.reason, cooling.until)
+        wait = StatusMessage(cooling.reason, next_at=cooling.until)
     else:
-        wait = VideoWait("They have not been fetched yet.")
-    return Subtitles(video.captions, video.language, *wait)
+        wait = StatusMessage("They have not been fetched yet.")
+    return Subtitles(video.captions, video.language, wait.reason, wait.next_at)
 
 
 T = TypeVar("T")
@@ -169,9 +142,12 @@ class YouTubeView:
     aliases: Mapping[Path, str]  # for the folders whose paths this person is not shown
 
     @functools.cached_property
+    def _hold(self) -> QueueHold | None:
+        return downloader.cooldown_hold(self.db, self.now)
+
+    @property
     def cooling(self) -> CooldownNotice | None:
-        found = downloads.current_cooldown(self.db, self.now)
-        return CooldownNotice(found.reason, found.until) if found else None
+        return CooldownNotice(self._hold.reason, self._hold.until) if self._hold else None
 
     def source(self, source: YouTubeSource) -> SourceItem:
         own = videos.entries_of_source(self.db, source.id) if source.kind == "video" else []
@@ -200,7 +176,7 @@ class YouTubeView:
         video, state = self._video(entry.video_id), browsing.entry_status(self.db, entry.id)
         download = None if entry.has_file else downloads.find(self.db, source, entry.video_id)
         wait = self._wait(download) if download else None
-        reason, next_at = _entry_wait(state, source, entry, video, wait)
+        message = _entry_wait(state, source, entry, video, wait)
         subtitles = _subtitles_status(source, entry, video, self.cooling)
         return VideoItem(
             id=entry.id,
@@ -215,8 +191,8 @@ class YouTubeView:
             is_dated=video.is_dated,
             thumbnail_url=self.thumbnail(video),
             state=state,
-            reason=self._hide_paths(reason),
-            next_at=next_at,
+            reason=self._hide_paths(message.reason),
+            next_at=message.next_at,
             warning=self._hide_paths(entry.warning),
             path=entry.path if entry.has_file else None,
             download_id=download.id if download else None,
@@ -232,7 +208,7 @@ class YouTubeView:
         )
 
     def download(self, download: YouTubeDownload) -> VideoDownload:
-        video, (reason, next_at) = self._video(download.video_id), self._wait(download)
+        video, message = self._video(download.video_id), self._wait(download)
         live = self.live.get(download.id) if download.state is VideoDownloadState.FETCHING else None
         live = live or VideoProgress(download.fetched_bytes, download.total_bytes)
         total = live.total or download.total_bytes
@@ -251,8 +227,8 @@ class YouTubeView:
             total_bytes=total,
             speed=int(live.speed),
             seconds_left=round(max(total - live.done, 0) / live.speed) if total and live.speed else None,
-            reason=self._hide_paths(reason),
-            next_at=next_at,
+            reason=self._hide_paths(message.reason),
+            next_at=message.next_at,
             actions=self._actions(download),
             added_at=download.added_at,
             finished_at=download.closed_at,
@@ -273,13 +249,13 @@ class YouTubeView:
             actions.append("cancel")
         return actions
 
-    def _wait(self, download: YouTubeDownload) -> VideoWait:
+    def _wait(self, download: YouTubeDownload) -> StatusMessage:
         needs_a_turn = download.state in (VideoDownloadState.QUEUED, VideoDownloadState.FAILED)
-        return _download_wait(
+        return video_status(
             download,
-            is_paused=needs_a_turn and not downloads.is_wanted(self.db, download.id, right_now=True),
-            is_queue_paused=bool(paused_users(self.db) & {EVERYONE, download.user_id}),
-            cooling=self.cooling,
+            self._hold,
+            source_paused=needs_a_turn and not downloads.is_wanted(self.db, download.id, right_now=True),
+            queue_paused=bool(paused_users(self.db) & {EVERYONE, download.user_id}),
             blockage=self._blockages.get(download.destination_id),
             now=self.now,
         )

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import trio
 from msgspec.structs import replace
@@ -9,7 +11,6 @@ from nooklet.releases.titles import FILM
 from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import Cause, InfrastructureFault
-from nooklet.runtime.markers import Markers
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.transfer.progress import TransferProgress
@@ -139,14 +140,11 @@ async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, ward, why
 
 async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_clock):
     progress.current.set(motion := progress.Tracker())
-    run, moves = (
-        UsenetTransfer(
-            replace(DOWNLOAD, fetched_bytes=5, staging="work/d"), LiveStatus(), trio.current_time, Markers()
-        ),
-        [],
-    )
+    database = SimpleNamespace(clock=trio.current_time)
+    queue = SimpleNamespace(database=database, live_status=LiveStatus(), tables=(), gauge=None)
+    transfer, moves = UsenetTransfer(queue, replace(DOWNLOAD, fetched_bytes=5, staging="work/d")), []
     for done in (0, 3, 5, 6, 6):
-        run.note(JobReport("d", TransferProgress(done, 9), {"account": 100 * done}))
+        transfer.on_report(JobReport("d", TransferProgress(done, 9), {"account": 100 * done}))
         moves.append(motion.take())
     assert moves == [False, False, False, True, False]
 

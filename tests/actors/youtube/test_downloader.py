@@ -358,9 +358,9 @@ async def test_usenet_counts_a_youtube_download_on_its_own_drive_only(tube, auto
     tube.fake.upload("a", size=GIB)
     async with tube.running():
         await tube.add(settle=1)
-        jobs = await tube.database.read(disk_space.active_jobs)
+        jobs = await tube.database.read(disk_space.space_needs)
         await trio.sleep(10)
-        assert await tube.database.read(disk_space.active_jobs) == []
+        assert await tube.database.read(disk_space.space_needs) == []
 
     device = tube.library.stat().st_dev
     here, elsewhere = (
@@ -372,7 +372,7 @@ async def test_usenet_counts_a_youtube_download_on_its_own_drive_only(tube, auto
 async def test_youtube_counts_the_usenet_downloads_on_its_drive(tube, autojump_clock, drive, monkeypatch):
     tube.fake.upload("a", size=GIB)
     drive(4 * GIB)
-    monkeypatch.setattr(disk_space, "usenet_jobs", lambda db: [capacity.SpaceNeed(GIB, 1)])
+    monkeypatch.setattr(disk_space, "usenet_space_needs", lambda db: [capacity.SpaceNeed(GIB, 1)])
     async with tube.running():
         await tube.add()
         assert "which other downloads hold" in (await tube.download("a")).reason

@@ -1,0 +1,149 @@
+"""Running a download queue and supervising its transfers, as Usenet and YouTube both do it.
+
+A transfer is a row that is resumed, not a message that is held. `TransferQueue` is the loop that starts
+transfers and sleeps between them, and `Transfer` watches over one while it runs. Their subclasses are in
+`queue/downloader.py` and `youtube/downloader.py`.
+"""
+
+import contextlib
+import itertools
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import ClassVar
+
+import trio
+
+from nooklet.actors.disk_space import DiskGauge, is_drive_gone
+from nooklet.actors.live_status import LiveStatus, QueueHold
+from nooklet.runtime import actor, logs, progress
+from nooklet.runtime.database import Database, Transaction
+from nooklet.runtime.markers import Markers
+from nooklet.runtime.wakeup import Wakeup
+
+log = logging.getLogger(__name__)
+
+
+class DriveLost(Exception):
+    """A transfer's drive was unmounted or wiped, so its outcome says nothing about the download."""
+
+
+class TransferQueue(ABC):
+    """Starts each download when its turn comes, and sleeps while the queue is held or nothing is due."""
+
+    tables: ClassVar[tuple[str, ...]]  # a change to one of these may start or stop a transfer
+
+    def __init__(self, database: Database, live_status: LiveStatus, gauge: DiskGauge) -> None:
+        self.database, self.live_status, self.gauge = database, live_status, gauge
+        self._wakeup = Wakeup()
+
+    @abstractmethod
+    def requeue_interrupted(self, tx: Transaction) -> None:
+        """Put back the downloads that were fetching when the queue last stopped."""
+
+    @abstractmethod
+    async def check_hold(self) -> QueueHold | None:
+        """Return why no transfer may start now, such as a backoff after a fault that affects them all."""
+
+    @abstractmethod
+    async def start_next(self) -> "Transfer | float | None":
+        """Mark the next download as fetching, and return its transfer.
+
+        If none can start, return the time to look again, or None if only a change can make one due.
+        """
+
+    async def run_transfers(self) -> None:
+        """Run the queue until cancelled."""
+        await self.database.write(self.requeue_interrupted)
+        with self.database.watching(*self.tables, wakeup=self._wakeup):
+            while True:
+                hold = await self.check_hold()
+                match hold.until if hold else await self.start_next():
+                    case Transfer() as transfer:
+                        await transfer.run()
+                    case None:
+                        await self._wakeup.wait()
+                    case due:
+                        seconds = due - self.database.clock()
+                        await self._wakeup.wait(min(seconds, actor.MAINTENANCE_INTERVAL))
+
+
+class Transfer(ABC):
+    """One run of one download, from leaving the queue until it is fetched, has failed or is put back."""
+
+    save_delays: ClassVar[tuple[float, ...]]  # seconds before each save of its progress; the last repeats
+    space_check_interval: ClassVar[float]
+    drive_check_interval: ClassVar[float | None] = None  # None checks its drive only at the end
+
+    def __init__(self, queue: TransferQueue, download_id: str, name: str, fetched_bytes: int) -> None:
+        self._database, self._live_status = queue.database, queue.live_status
+        self._tables, self._gauge = queue.tables, queue.gauge
+        self._id, self._name, self._furthest = download_id, name, fetched_bytes
+
+    @abstractmethod
+    async def execute(self) -> None:
+        """Fetch the download inside `supervised`, and record the outcome in its row."""
+
+    @abstractmethod
+    async def is_wanted(self) -> bool:
+        """Return whether it may go on. This is asked at the start, and after each change to the tables."""
+
+    @abstractmethod
+    async def save_progress(self) -> None:
+        """Write the progress so far to the download's row."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """End the fetching soon, keeping its data. Back in the queue, it learns what it has to wait for."""
+
+    async def run(self) -> None:
+        job = logs.job.set(self._id)
+        log.info("Fetching %s", self._name)
+        try:
+            await self.execute()
+        finally:
+            logs.job.reset(job)
+
+    def note_bytes(self, done: int) -> None:
+        """Tell the health monitor of progress. A retry that only gets back to where it was makes none."""
+        if done > self._furthest:
+            self._furthest = done
+            progress.note()
+
+    @contextlib.asynccontextmanager
+    async def supervised(self, folder: Path, markers: Markers) -> AsyncIterator[None]:
+        """Keep saving progress, and call `stop` if it is no longer wanted, or the drive is full or gone.
+
+        Raises DriveLost after the block, if the drive of `folder` is no longer as `markers` recorded it.
+        """
+
+        async def stop_after(wait: Callable[..., Awaitable[None]], *arguments: object) -> None:
+            await wait(*arguments)
+            self.stop()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_saving)
+            nursery.start_soon(stop_after, self._until_unwanted)
+            nursery.start_soon(stop_after, self._gauge.until_nearly_full, folder, self.space_check_interval)
+            if interval := self.drive_check_interval:
+                nursery.start_soon(stop_after, _until_drive_gone, folder, markers, interval)
+            yield
+            nursery.cancel_scope.cancel()
+        if await is_drive_gone(markers, folder):
+            raise DriveLost
+
+    async def _keep_saving(self) -> None:
+        for delay in itertools.chain(self.save_delays, itertools.repeat(self.save_delays[-1])):
+            await trio.sleep(delay)
+            await self.save_progress()
+
+    async def _until_unwanted(self) -> None:
+        with self._database.watching(*self._tables) as wakeup:
+            while await self.is_wanted():
+                await wakeup.wait()
+
+
+async def _until_drive_gone(folder: Path, markers: Markers, interval: float) -> None:
+    while not await is_drive_gone(markers, folder):  # noqa: ASYNC110  No event tells of an unmount.
+        await trio.sleep(interval)
