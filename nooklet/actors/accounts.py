@@ -21,11 +21,12 @@ from msgspec.structs import replace
 from nooklet.actors.errors import Conflict, InvalidInput, RecordNotFound, WrongCredentials
 from nooklet.actors.messages import RemoveHolding
 from nooklet.actors.notifier import recipients
+from nooklet.actors.queue import commands as queue_commands
 from nooklet.actors.youtube.commands import remove_sources_of_user
 from nooklet.runtime import durable
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.store import audit, credentials, downloads, holdings, users
+from nooklet.store import audit, credentials, holdings, users
 from nooklet.store.credentials import LinkPurpose
 from nooklet.store.users import StoredUser
 
@@ -315,7 +316,7 @@ def remove_user(tx: Transaction, user: StoredUser, by: int) -> None:
     for holding_id in holdings.ids_of(tx.db, user.id):
         tx.send(RemoveHolding(holding_id, by), key=str(holding_id))
     remove_sources_of_user(tx, user.id)
-    downloads.set_paused(tx, user.id, paused=False)
+    queue_commands.forget_user(tx, user.id)
     users.remove(tx, user)
     audit.record(tx, by, "user.removed", user.name)
 

@@ -11,12 +11,12 @@ from nooklet.store.downloads import FINALIZING, Download, DownloadState, SpaceSh
 from nooklet.youtube.models import VideoDownloadState, YouTubeDownload
 
 SOURCE_PAUSED = "Its source is paused."
-_BY_ITSELF = "Nooklet tries again by itself, and keeps what it has."
-_FIX_IN_SETTINGS = "It goes on as soon as that is mended in Settings."
-_RULED_OUT = "Its request ruled this release out, and went on without it."
+_AUTOMATIC_RETRY = "Nooklet will retry automatically, and keeps what it has fetched."
+_FIX_IN_SETTINGS = "Fix that in Settings, and it continues automatically."
+_RULED_OUT = "Its request has ruled this release out, and continues without it."
 _AFTER_SHORTAGE = {
-    SpaceShortage.IN_USE: "It starts once they have ended. Resume or remove any of them that is paused.",
-    SpaceShortage.BLOCKED: "It goes on by itself once there is room. Settings > Storage shows the drives.",
+    SpaceShortage.IN_USE: "It starts when those downloads have ended. Resume or remove any that are paused.",
+    SpaceShortage.BLOCKED: "It continues automatically once there is space. See Settings > Storage.",
 }
 
 
@@ -40,23 +40,25 @@ def usenet_status(
     cause, reason = download.cause, download.reason
     if download.removing:
         if reason:
-            return StatusMessage(reason, _BY_ITSELF, cause, download.retry_at)
+            return StatusMessage(reason, _AUTOMATIC_RETRY, cause, download.retry_at)
         return StatusMessage("It is being removed.", "It disappears once its data is gone.")
     if download.state is DownloadState.FAILED:
         return StatusMessage(reason, _after_failure(download), cause)
     if download.state is DownloadState.IN_REVIEW:
         return StatusMessage(reason, "Nothing of it is imported until you answer.", cause)
     if download.state is DownloadState.PAUSED:
-        next_step = _BY_ITSELF if download.retry_at else "It goes on from here when you resume it."
+        next_step = _AUTOMATIC_RETRY if download.retry_at else "It continues from here when you resume it."
         return StatusMessage(reason or "It is paused.", next_step, cause, download.retry_at)
     is_held = download.state is DownloadState.FETCHING and hold and not live.speed
     if download.state in (DownloadState.GRABBING, DownloadState.QUEUED) or is_held:
         return _queued(_usenet_wait(download), hold, _NEXT_IN_TURN, queue_paused=queue_paused)
     if reason and not live.step:
-        next_step = _BY_ITSELF if download.retry_at else _after_setback(download)
+        next_step = _AUTOMATIC_RETRY if download.retry_at else _after_setback(download)
         return StatusMessage(reason, next_step, cause, download.retry_at)
     if download.state in FINALIZING and not live.step:
-        return StatusMessage("Its articles are in.", "It is checked and unpacked after those before it.")
+        return StatusMessage(
+            "All its articles have been fetched.", "It is checked and unpacked after those before it."
+        )
     if download.awaits_import:
         return StatusMessage("It is verified.", "Its files are moving into the library.")
     return StatusMessage()
@@ -80,7 +82,7 @@ def video_status(
     elif download.retry_at and not queue_paused and download.retry_at > (cooldown.until if cooldown else now):
         own_wait = StatusMessage(reason, next_at=download.retry_at)
     if blockage is not None:
-        reason = f"Its destination has yet to take an earlier video. {blockage}".strip()
+        reason = f"An earlier video is still waiting to be moved to its destination. {blockage}".strip()
     return _queued(own_wait, cooldown, StatusMessage(reason), queue_paused=queue_paused)
 
 
@@ -95,23 +97,23 @@ def _queued(
             "The queue is paused.", "It starts once the queue is resumed and its turn comes."
         )
     if hold:
-        next_step = _FIX_IN_SETTINGS if hold.cause is Cause.CONFIGURATION else _BY_ITSELF
+        next_step = _FIX_IN_SETTINGS if hold.cause is Cause.CONFIGURATION else _AUTOMATIC_RETRY
         return StatusMessage(hold.reason, next_step, hold.cause, hold.until)
     return otherwise
 
 
 def _usenet_wait(download: Download) -> StatusMessage | None:
     if download.retry_at and download.reason:
-        next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _BY_ITSELF
+        next_step = _AFTER_SHORTAGE[download.shortage] if download.shortage else _AUTOMATIC_RETRY
         return StatusMessage(download.reason, next_step, download.cause, download.retry_at)
     if download.state is DownloadState.GRABBING:
-        return StatusMessage("Its NZB is being fetched.", "Then it takes its turn.")
+        return StatusMessage("Its NZB is being fetched.", "Then it joins the queue.")
     return None
 
 
 def _after_setback(download: Download) -> str:
     if not (download.state is DownloadState.REJECTED and download.binding):
-        return "Its files are safe in the finished folder. Mend that, then retry."
+        return "Fix the problem, then retry. Its files are safe in the finished folder."
     if download.request_id:
         return _RULED_OUT
     return "Nothing of it was imported. Its files stay in the finished folder until it is removed."
@@ -119,9 +121,9 @@ def _after_setback(download: Download) -> str:
 
 def _after_failure(download: Download) -> str:
     if download.request_id:
-        return _RULED_OUT if download.cause is Cause.CONTENT else "Its request tries it again by itself."
+        return _RULED_OUT if download.cause is Cause.CONTENT else "Its request will retry it automatically."
     if download.staging:
-        return "Mend that, then retry. What was fetched is kept until you remove it."
+        return "Fix the problem, then retry. What was fetched is kept until you remove it."
     if download.cause is Cause.CONTENT:
-        return "Nothing more happens by itself. Look for another release, or retry this one."
-    return "Nothing more happens by itself. Retry it once that is mended."
+        return "It will not be retried automatically. Look for another release, or retry this one."
+    return "It will not be retried automatically. Fix the problem, then retry."

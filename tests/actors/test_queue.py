@@ -7,6 +7,7 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.queue import lifecycle, outcomes
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, DownloadState, Priority
 from nooklet.usenet.transfer.progress import TransferProgress
@@ -184,7 +185,7 @@ async def test_an_unwritable_folder_makes_the_job_wait_and_loses_nothing(world, 
 
 
 async def test_a_missing_program_is_named_and_the_data_waits_for_it(world, monkeypatch):
-    monkeypatch.setattr(outcomes, "AFTER_FAULT", outcomes.Backoff(0.3, 0.3))
+    monkeypatch.setattr(outcomes, "AFTER_FAULT", Backoff(0.3))
     film = world.film(pack=packed)
     async with world.running() as app:
         with monkeypatch.context() as patch:

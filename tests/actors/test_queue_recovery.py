@@ -27,7 +27,7 @@ from tests.support.folders import files_in
 from tests.support.libraries import completed
 from tests.support.world import ending, eventually, row, until
 
-AT_ONCE = outcomes.Backoff(0.05, 0.05)
+AT_ONCE = Backoff(0.05)
 
 
 def unmount(world, folder):
@@ -192,7 +192,7 @@ async def test_a_download_that_cannot_be_delivered_follows_a_new_finished_folder
 async def test_a_parked_download_goes_on_by_itself_unless_the_preference_is_on(
     world, monkeypatch, always_park
 ):
-    monkeypatch.setattr(outcomes, "AFTER_CRASH", outcomes.Backoff(0, 0))
+    monkeypatch.setattr(outcomes, "AFTER_CRASH", Backoff(0))
     async with world.running() as app:
         await app.configuration.change(lambda tx: config.change_preferences(tx, park_interrupted=always_park))
         added = await app.queue.add(world.submission(world.film(), paused=True))
@@ -225,7 +225,7 @@ async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
 
 
 def test_the_waits_double_up_to_a_limit():
-    assert [outcomes.AFTER_CRASH.after(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [5, 10, 20, 360, 360]
+    assert [outcomes.AFTER_CRASH.delay(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [5, 10, 20, 360, 360]
 
 
 async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):

@@ -73,7 +73,7 @@ def test_a_download_is_paused_resumed_and_removed(world, admin):
     expect(row).to_contain_text("Downloading")
 
     admin.press(f"Pause {film.name}")
-    expect(row).to_contain_text("It goes on from here when you resume it.")
+    expect(row).to_contain_text("It continues from here when you resume it.")
     expect(row.get_by_role("button", name="Resume")).to_be_focused()
     admin.page.keyboard.press("Enter")
     expect(row).to_contain_text("Downloading")

@@ -66,7 +66,7 @@ def test_releases_that_fail_after_their_probe_give_way_and_leave_nothing_behind(
     wait_for(lambda: is_tidy(market))
     history = market.call("GET", "/api/downloads/history")["items"]
     assert {item["request_id"] for item in history} == {request["id"]}
-    assert "Nothing more happens" not in json.dumps(history)
+    assert "will not be retried automatically" not in json.dumps(history)
 
 
 @pytest.mark.parametrize("named_by", ["tvmaze_id", "tmdb_id"])

@@ -37,7 +37,7 @@ async def test_youtube_sources(world, youtube, monkeypatch):
 
 async def test_a_full_queue_leaves_no_failed_job_for_a_client_to_hold_against_the_release(world, monkeypatch):
     monkeypatch.setattr(intake, "MAX_QUEUED", 1)
-    full = "The queue is at its limit of 1 downloads: some must end, or be removed."
+    full = "The queue is at its limit of 1 downloads: wait for some to end, or remove some."
     async with serving(world) as site:
 
         async def sabnzbd(mode):

@@ -1,1 +1,6 @@
-"""The queue owner. Only this package writes to the download queue."""
+"""The Usenet download queue, from adding an NZB until its download is imported or removed.
+
+Start at `actor.py`. `lifecycle.py` has a download's states, and `downloader.py` runs the transfers. Only this
+package writes the downloads' rows. It may not fetch, unpack or import anything itself: the pool, the
+finalizer and the importer do that, and report back.
+"""

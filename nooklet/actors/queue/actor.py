@@ -1,4 +1,4 @@
-"""The queue owner: people's requests come in as calls, and other actors' results as messages."""
+"""The queue's actor: people's commands come in as method calls, and other actors' results as messages."""
 
 from collections.abc import Callable
 from functools import partial
@@ -38,9 +38,10 @@ _FOLDER_LANES = ("finalizer", "importer", "discarder")
 
 
 class DownloadQueue(Actor[StepResult | StopForRemoval]):
-    """Each call is one transaction: when it returns, the change is on disk and shows in the queue.
+    """The owner of the Usenet queue, through which every change to a download goes.
 
-    Calls about one download raise NoSuchDownload or NotAllowed.
+    Each call is one transaction: when it returns, the change is on disk and shows in the queue. Calls about
+    one download raise NoSuchDownload or ActionNotAllowed.
     """
 
     lane = Lane("queue", accepts=(*get_args(StepResult), StopForRemoval), concurrency=2)
@@ -65,14 +66,15 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     async def add(
         self, submission: Submission, then: Callable[[Transaction, Download], object] = lambda *_: None
     ) -> Download:
-        """Raises ContentFault for anything but a usable NZB, or an address to fetch one from.
+        """Queue an NZB, or an address to fetch one from.
 
-        Raises QueueFull too. `then` runs in the same transaction, and undoes it by raising.
+        Raises ContentFault if it is not usable, and QueueFull. `then` runs in the same transaction, and
+        undoes it by raising.
         """
-        checked = await intake.validate(submission, self._vault)
+        valid = await intake.validate(submission, self._vault)
 
         def commit(tx: Transaction) -> Download:
-            download = intake.enqueue(tx, submission, checked, self._vault)
+            download = intake.enqueue(tx, submission, valid, self._vault)
             commands.preempt(tx)
             then(tx, download)
             return download
@@ -81,26 +83,28 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
 
     async def supply_nzb(self, download_id: str, fetched: Submission) -> None:
         """Complete a download that was added by its address. Raises ContentFault like `add`."""
-        checked = await intake.validate(fetched, self._vault)
+        valid = await intake.validate(fetched, self._vault)
 
         def commit(tx: Transaction) -> None:
             if (download := downloads.get(tx.db, download_id)) and not download.removing:
-                intake.attach_nzb(tx, download, checked, self._vault)
+                intake.attach_nzb(tx, download, valid, self._vault)
                 commands.preempt(tx)
 
         await self.database.write(commit)
 
     async def resubmit(self, download_id: str, submission: Submission) -> None:
         """Go on with a download from wherever it stands, under a new password and destination."""
-        await self._steer(
+        await self._command(
             download_id, lambda tx, download: intake.resubmit(tx, download, submission, self._vault)
         )
 
     async def pause(self, download_id: str, *, by: int | None = None) -> None:
-        await self._steer(download_id, lambda tx, row: downloads.save(tx, lifecycle.pause(row)), "paused", by)
+        await self._command(
+            download_id, lambda tx, row: downloads.save(tx, lifecycle.pause(row)), "paused", by
+        )
 
     async def resume(self, download_id: str, *, by: int | None = None) -> None:
-        await self._steer(
+        await self._command(
             download_id, lambda tx, row: downloads.save(tx, lifecycle.resume(row)), "resumed", by
         )
 
@@ -114,12 +118,12 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             if password:
                 downloads.add_passwords(tx, self._vault, download_id, [password])
 
-        await self._steer(download_id, retry)
+        await self._command(download_id, retry)
         self._outages.retry_now()
         self.end_hold()
 
     async def end_folder_waits(self) -> None:
-        """A drive is back, or a folder has changed or passed its test, so what waited for it is tried now."""
+        """Retry what waits for a folder, since a drive is back or a folder has changed or passed its test."""
 
         def commit(tx: Transaction) -> None:
             downloads.recheck_disk_space(tx)
@@ -131,7 +135,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     async def import_again(
         self, download_id: str, binding: ImportTarget, then: Callable[[Transaction, Download], object]
     ) -> None:
-        """Retry a failed import under a new binding. `then` runs in the same transaction, as in `add`."""
+        """Retry a failed import with a new target. `then` runs in the same transaction, as in `add`."""
 
         def retry(tx: Transaction, download: Download) -> None:
             if not download.awaits_import:
@@ -139,24 +143,24 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             commands.retry(tx, replace(download, binding=msgspec.json.encode(binding).decode()))
             then(tx, download)
 
-        await self._steer(download_id, retry)
+        await self._command(download_id, retry)
 
     async def answer(
         self, download_id: str, question: ImportQuestion, answer: ImportAnswer, *, by: int | None = None
     ) -> None:
         """Let a download that is held for review go on."""
-        await self._steer(
+        await self._command(
             download_id, lambda tx, download: commands.answer(tx, download, question, answer, by)
         )
 
     async def move(self, download_id: str, place: Place, among: int, *, by: int | None = None) -> None:
-        """`among` is the user whose list `place` refers to, or EVERYONE."""
-        await self._steer(
+        """Move a download in the queue. `among` is the user whose list `place` refers to, or EVERYONE."""
+        await self._command(
             download_id, lambda tx, download: commands.move(tx, download, place, among), "moved", by
         )
 
     async def set_priority(self, download_id: str, priority: Priority, *, by: int | None = None) -> None:
-        await self._steer(
+        await self._command(
             download_id,
             lambda tx, download: commands.set_priority(tx, download, priority, by),
             "priority_set",
@@ -164,7 +168,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         )
 
     async def remove(self, download_id: str, *, keep_files: bool = False, by: int | None = None) -> None:
-        """Returns once that is recorded. The row goes when its data is gone; library files stay."""
+        """Start removing a download. Its row goes once its data is gone; library files stay."""
         await self.database.write(
             lambda tx: commands.begin_removal(tx, download_id, keep_files=keep_files, by=by)
         )
@@ -181,7 +185,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         await self.database.write(commit)
 
     async def check_space(self, declared_bytes: int) -> Admission:
-        """What a new release of this size would meet if its turn came now. Nothing is reserved."""
+        """Decide whether a new release of this size would fit if its turn came now. Nothing is reserved."""
         settings = self._configuration.current
         try:
             await self._configuration.markers.require(settings.finished_dir, settings.work_dir)
@@ -195,13 +199,13 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         )
 
     async def headroom(self) -> disk_space.Headroom:
-        """Raises InfrastructureFault if a drive does not answer."""
+        """Measure the space left for downloads. Raises InfrastructureFault if a drive does not answer."""
         settings = self._configuration.current
         disks = await self._gauge.measure(settings.work_dir, settings.finished_dir, _PAGE_TIMEOUT)
         return disk_space.headroom(await self.database.read(disk_space.space_needs), disks)
 
     async def reset_quota(self, server: Server, *, by: int) -> None:
-        """Its quota starts anew, also for the running transfer."""
+        """Start a server's quota anew, also for the running transfer."""
 
         def commit(tx: Transaction) -> None:
             traffic.reset(tx, server)
@@ -217,19 +221,17 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             await self._downloader.run_transfers()
 
     async def _watch_folders(self) -> None:
-        """End the waits at a start too, since the environment may name other folders now."""
+        """End the waits for folders whenever one becomes usable.
+
+        That includes each start, since the environment may name other folders now.
+        """
         usable: set[object] = set()
         with self.database.watching("folder_markers", "preferences", "destinations") as wakeup:
             while True:
                 settings, before = self._configuration.current, usable
                 usable = {each for each in settings.markers if not each.trouble}
-                usable.add(
-                    (
-                        settings.work_dir,
-                        settings.finished_dir,
-                        *(each.path for each in settings.destination_folders),
-                    )
-                )
+                destinations = (each.path for each in settings.destination_folders)
+                usable.add((settings.work_dir, settings.finished_dir, *destinations))
                 if usable - before:
                     await self.end_folder_waits()
                 await wakeup.wait()
@@ -260,14 +262,17 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
 
         await self.database.write(commit)
 
-    async def _steer(
+    async def _command(
         self,
         download_id: str,
         change: Callable[[Transaction, Download], None],
         action: str | None = None,
         by: int | None = None,
     ) -> None:
-        """`action` goes into the audit trail when it is done `by` another than the download's owner."""
+        """Apply `change` to a download in one transaction.
+
+        `action` goes into the audit trail when it is done `by` someone other than the download's owner.
+        """
 
         def commit(tx: Transaction) -> None:
             change(tx, download := commands.require_download(tx, download_id))

@@ -1,6 +1,6 @@
-"""Moving a download among others. Pure.
+"""The commands that people give to the queue: retry, remove, move, set a priority and pause.
 
-What people ask of a download, as transactions. Each raises NotAllowed if its state forbids it.
+Each is part of one transaction, and raises ActionNotAllowed if the download's state forbids it.
 """
 
 from collections.abc import Sequence
@@ -20,42 +20,12 @@ from nooklet.store.downloads import EVERYONE, FINALIZING, Download, DownloadStat
 Place = Literal["up", "down", "top", "bottom"] | int
 
 
-def reorder(shown: Sequence[Download], moved: Download, place: Place) -> list[Download]:
-    """Those of `shown` that still wait for or have a transfer, in their new order.
-
-    The moved one takes on its neighbours' priority where it must, but never becomes forced, and so stays
-    behind those that are. They only trade positions, so other users' downloads keep their turns.
-    """
-    line = [download for download in shown if download.awaits_transfer]
-    index = line.index(moved)
-    if isinstance(place, int):
-        target = place - (len(shown) - len(line))
-    else:
-        target = {"up": index - 1, "down": index + 1, "top": 0, "bottom": len(line)}[place]
-    target = max(0, min(target, len(line) - 1))
-    if moved.priority is not Priority.FORCE and target < index:
-        forced = [at for at, each in enumerate(line[:index]) if each.priority is Priority.FORCE]
-        target = max([target, *(at + 1 for at in forced)])
-    if target == index:
-        return line
-    del line[index]
-    # The one in transfer is first whatever its priority, so it sets no ceiling.
-    ceiling = [each.priority for each in line[:target] if not each.is_current]
-    floor = [each.priority for each in line[target:]]
-    if moved.priority is not Priority.FORCE:
-        floor = [min(each, Priority.HIGH) for each in floor]
-    priority = max([min([moved.priority, *ceiling]), *floor])
-    by_admin = moved.forced_by_admin and priority is Priority.FORCE
-    line.insert(target, replace(moved, priority=priority, forced_by_admin=by_admin))
-    positions = iter(sorted(each.position for each in line if each.priority is priority))
-    return [replace(each, position=next(positions)) if each.priority is priority else each for each in line]
-
-
 class NoSuchDownload(LookupError):
-    pass
+    """No download has this id."""
 
 
 def require_download(tx: Transaction, download_id: str) -> Download:
+    """Load a download that can take a command. Raises NoSuchDownload, or ActionNotAllowed."""
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
     if download.removing:
@@ -69,6 +39,7 @@ def audit_action(tx: Transaction, download: Download, action: str, by: int | Non
 
 
 def retry(tx: Transaction, download: Download) -> None:
+    """Retry a failed download, resume a paused one, or cut its current wait short."""
     # Under its key, a message that is waiting for its time becomes due now.
     if download.state is DownloadState.FAILED:
         download = lifecycle.retry(download, downloads.last_position(tx.db) + 1)
@@ -90,6 +61,7 @@ def retry(tx: Transaction, download: Download) -> None:
 def answer(
     tx: Transaction, download: Download, question: ImportQuestion, given: ImportAnswer, by: int | None
 ) -> None:
+    """Record the answer to a review, and let the import go on."""
     if not import_records.answer_review(tx, download.id, question, given):
         raise ActionNotAllowed("This question has just been answered, or has changed.")
     audit_action(tx, download, "rejected" if given.is_rejection else "reviewed", by)
@@ -97,7 +69,7 @@ def answer(
 
 
 def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: int | None = None) -> None:
-    """Asking twice is harmless, and tries again at once."""
+    """Start removing a download. Asking twice is harmless, and tries again at once."""
     if not (download := downloads.get(tx.db, download_id)):
         raise NoSuchDownload(download_id)
     being_placed = download.reason is None and imports.files_of_download(tx.db, download_id)
@@ -110,7 +82,7 @@ def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: in
 
 
 def move(tx: Transaction, download: Download, place: Place, among: int) -> None:
-    _require_turn(download)
+    _require_in_queue(download)
     shown = [each for each in downloads.queue(tx.db) if among in (EVERYONE, each.user_id)]
     unchanged = set(shown)
     for index, each in enumerate(reorder(shown, download, place)):
@@ -120,8 +92,39 @@ def move(tx: Transaction, download: Download, place: Place, among: int) -> None:
             downloads.save(tx, each)
 
 
+def reorder(shown: Sequence[Download], moved: Download, place: Place) -> list[Download]:
+    """Return those of `shown` that wait for or have a transfer, in their order after the move. Pure.
+
+    The moved one takes on its neighbours' priority where it must, but never becomes forced, and so stays
+    behind those that are. They only trade positions, so other users' downloads keep their turns.
+    """
+    queue = [download for download in shown if download.awaits_transfer]
+    index = queue.index(moved)
+    if isinstance(place, int):
+        target = place - (len(shown) - len(queue))
+    else:
+        target = {"up": index - 1, "down": index + 1, "top": 0, "bottom": len(queue)}[place]
+    target = max(0, min(target, len(queue) - 1))
+    if moved.priority is not Priority.FORCE and target < index:
+        forced = [at for at, each in enumerate(queue[:index]) if each.priority is Priority.FORCE]
+        target = max([target, *(at + 1 for at in forced)])
+    if target == index:
+        return queue
+    del queue[index]
+    # The one in transfer is first whatever its priority, so it sets no ceiling.
+    ceiling = [each.priority for each in queue[:target] if not each.is_current]
+    floor = [each.priority for each in queue[target:]]
+    if moved.priority is not Priority.FORCE:
+        floor = [min(each, Priority.HIGH) for each in floor]
+    priority = max([min([moved.priority, *ceiling]), *floor])
+    by_admin = moved.forced_by_admin and priority is Priority.FORCE
+    queue.insert(target, replace(moved, priority=priority, forced_by_admin=by_admin))
+    positions = iter(sorted(each.position for each in queue if each.priority is priority))
+    return [replace(each, position=next(positions)) if each.priority is priority else each for each in queue]
+
+
 def set_priority(tx: Transaction, download: Download, priority: Priority, by: int | None) -> None:
-    _require_turn(download)
+    _require_in_queue(download)
     actor = users.get(tx.db, by or download.user_id)
     by_admin = priority is Priority.FORCE and (download.forced_by_admin or bool(actor and actor.is_admin))
     downloads.save(tx, replace(download, priority=priority, forced_by_admin=by_admin))
@@ -129,7 +132,10 @@ def set_priority(tx: Transaction, download: Download, priority: Priority, by: in
 
 
 def set_paused(tx: Transaction, whose: int, *, paused: bool, is_admin: bool) -> None:
-    """Resuming EVERYONE ends the pause for everyone, or where there is none, the users' own pauses."""
+    """Pause or resume one user's queue, or EVERYONE's.
+
+    Resuming EVERYONE ends the pause for everyone, or where there is none, the users' own pauses.
+    """
     pauses = downloads.paused_users(tx.db)
     if not paused and EVERYONE in pauses:
         if not is_admin:
@@ -142,8 +148,13 @@ def set_paused(tx: Transaction, whose: int, *, paused: bool, is_admin: bool) -> 
     preempt(tx)
 
 
+def forget_user(tx: Transaction, user_id: int) -> None:
+    """Drop the queue pause of a user who is being removed."""
+    downloads.set_paused(tx, user_id, paused=False)
+
+
 def preempt(tx: Transaction) -> None:
-    """End a transfer whose queue is paused, or that stands before a forced download.
+    """Stop any transfer whose queue is paused, or that a forced download outranks.
 
     A user's force stops only that user's transfer, and an administrator's anyone's.
     """
@@ -157,12 +168,12 @@ def preempt(tx: Transaction) -> None:
 
 
 def _preempted(download: Download) -> Download:
-    """It keeps its progress."""
+    """Return the download as it is after giving up its turn. It keeps its progress."""
     if download.state is DownloadState.FETCHING:
         return lifecycle.transition(download, DownloadState.QUEUED)
     return replace(download, keeps_turn=False)
 
 
-def _require_turn(download: Download) -> None:
+def _require_in_queue(download: Download) -> None:
     if not download.awaits_transfer:
-        raise ActionNotAllowed(f"A download that is {download.state} has no place in the line.")
+        raise ActionNotAllowed(f"A download that is {download.state} has no position in the queue.")

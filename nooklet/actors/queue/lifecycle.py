@@ -1,4 +1,4 @@
-"""A download's states, and the steps between them. Every function is pure."""
+"""A Usenet download's states, and the transitions between them. Every function is pure."""
 
 from pathlib import Path
 from typing import Any
@@ -13,64 +13,37 @@ from nooklet.usenet.transfer.progress import TransferProgress
 MAX_INTERRUPTIONS = 3
 
 # Any download can also become REMOVING. One that starts again goes back to QUEUED.
+_S = DownloadState
 NEXT_STATES = {
-    DownloadState.GRABBING: {DownloadState.QUEUED, DownloadState.PAUSED, DownloadState.FAILED},
-    DownloadState.QUEUED: {
-        DownloadState.FETCHING,
-        DownloadState.PAUSED,
-        DownloadState.FAILED,
-    },  # failed: it is too large
-    DownloadState.PAUSED: {DownloadState.GRABBING, DownloadState.QUEUED, DownloadState.FAILED},
-    DownloadState.FETCHING: {
-        DownloadState.EXTRACTING,
-        DownloadState.REPAIRING,
-        DownloadState.FAILED,
-        DownloadState.PAUSED,
-        DownloadState.QUEUED,
-    },
-    DownloadState.EXTRACTING: {
-        DownloadState.IMPORTING,
-        DownloadState.COMPLETED,
-        DownloadState.FAILED,
-        DownloadState.QUEUED,
-    },
-    DownloadState.REPAIRING: {
-        DownloadState.IMPORTING,
-        DownloadState.COMPLETED,
-        DownloadState.FAILED,
-        DownloadState.QUEUED,
-    },
-    DownloadState.IMPORTING: {
-        DownloadState.IMPORTED,
-        DownloadState.IN_REVIEW,
-        DownloadState.REJECTED,
-        DownloadState.QUEUED,
-    },
-    DownloadState.IN_REVIEW: {DownloadState.IMPORTING, DownloadState.IMPORTED},
-    DownloadState.REJECTED: {
-        DownloadState.IMPORTING,
-        DownloadState.IMPORTED,
-    },  # imported: by a try that was under way
-    DownloadState.FAILED: {DownloadState.GRABBING, DownloadState.QUEUED},
-    DownloadState.IMPORTED: set(),
-    DownloadState.COMPLETED: set(),
-    DownloadState.REMOVING: set(),
+    _S.GRABBING: {_S.QUEUED, _S.PAUSED, _S.FAILED},
+    _S.QUEUED: {_S.FETCHING, _S.PAUSED, _S.FAILED},  # failed: it is too large
+    _S.PAUSED: {_S.GRABBING, _S.QUEUED, _S.FAILED},
+    _S.FETCHING: {_S.EXTRACTING, _S.REPAIRING, _S.FAILED, _S.PAUSED, _S.QUEUED},
+    _S.EXTRACTING: {_S.IMPORTING, _S.COMPLETED, _S.FAILED, _S.QUEUED},
+    _S.REPAIRING: {_S.IMPORTING, _S.COMPLETED, _S.FAILED, _S.QUEUED},
+    _S.IMPORTING: {_S.IMPORTED, _S.IN_REVIEW, _S.REJECTED, _S.QUEUED},
+    _S.IN_REVIEW: {_S.IMPORTING, _S.IMPORTED},
+    _S.REJECTED: {_S.IMPORTING, _S.IMPORTED},  # imported: by a try that was under way
+    _S.FAILED: {_S.GRABBING, _S.QUEUED},
+    _S.IMPORTED: set(),
+    _S.COMPLETED: set(),
+    _S.REMOVING: set(),
 }
 
 
 class ActionNotAllowed(Exception):
-    """The download's state does not allow this step."""
+    """The download's state, or the queue's, does not allow this action. The API answers 409."""
 
 
 def transition(download: Download, state: DownloadState, **changes: Any) -> Download:
-    """Enter `state`. The reason for an earlier wait does not come along."""
+    """Move a download to `state`, clearing the reason for any earlier wait. Raises ActionNotAllowed."""
     if state not in {*NEXT_STATES[download.state], DownloadState.REMOVING}:
         raise ActionNotAllowed(f"A download that is {download.state} cannot become {state}.")
     return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
 
 
 def pause(download: Download) -> Download:
-    if download.state is DownloadState.PAUSED and download.retry_at:  # it was parked, and would have gone on
+    if download.state is DownloadState.PAUSED and download.retry_at:  # paused after crashes, to be retried
         return end_wait(download)
     return transition(download, DownloadState.PAUSED)
 
@@ -78,19 +51,25 @@ def pause(download: Download) -> Download:
 def resume(download: Download) -> Download:
     if download.state is not DownloadState.PAUSED:
         raise ActionNotAllowed(f"A download that is {download.state} cannot be resumed.")
-    return transition(download, _in_line(download), interruptions=0)
+    return transition(download, _queued_state(download), interruptions=0)
 
 
 def retry(download: Download, position: int) -> Download:
-    """A failed download joins the end of the queue, with whatever data was kept for it."""
+    """Put a failed download at the end of the queue, with whatever data was kept for it."""
     if not download.staging:
         download = without_data(download)
     return transition(
-        download, _in_line(download), position=position, finished_at=None, closed_at=None, interruptions=0
+        download,
+        _queued_state(download),
+        position=position,
+        finished_at=None,
+        closed_at=None,
+        interruptions=0,
     )
 
 
 def without_data(download: Download) -> Download:
+    """Reset a download whose fetched data is gone."""
     download = replace(
         download, staging=None, fetched_bytes=0, articles_done=0, articles_missing=0, strip=b""
     )
@@ -99,11 +78,12 @@ def without_data(download: Download) -> Download:
     return download
 
 
-def _in_line(download: Download) -> DownloadState:
+def _queued_state(download: Download) -> DownloadState:
     return DownloadState.GRABBING if download.awaits_nzb else DownloadState.QUEUED
 
 
 def end_wait(download: Download) -> Download:
+    """Clear the reason why a download waits, and its time for another try."""
     return replace(download, cause=None, reason=None, retry_at=None, shortage=None)
 
 
@@ -114,7 +94,7 @@ def fail(download: Download, cause: Cause, reason: str, now: float) -> Download:
 
 
 def interrupt(download: Download, *, always_park: bool = False) -> Download:
-    """After a crash in its transfer it goes on by itself, unless it may be what causes the crashes."""
+    """Requeue a download after a crash in its transfer, or pause (park) it if it may cause the crashes."""
     count = download.interruptions + 1
     if count >= MAX_INTERRUPTIONS:
         reason = f"Its transfer was cut off {count} times with no progress in between."
@@ -145,10 +125,12 @@ def with_progress(download: Download, progress: TransferProgress, seconds: float
 
 
 def has_old_work_folder(download: Download, settings: Settings) -> bool:
+    """Return whether its staging folder lies in a work folder that the settings no longer name."""
     return download.staging is not None and Path(download.staging).parent != settings.work_dir
 
 
 def has_old_finished_folder(download: Download, settings: Settings) -> bool:
+    """Return whether its folder lies in a finished folder that the settings no longer name."""
     if download.folder is None:
         return False
     return settings.finished_dir not in Path(download.folder).parents[: 2 if download.category else 1]

@@ -1,12 +1,9 @@
-"""What else changes when a download completes, fails, is imported or is removed.
+"""What happens to a download when one of its steps ends: it moves on, fails, or is retried later.
 
-Automatic retries of downloads that crashed, lack a program or lost their data.
-
-What the other actors report, and what it changes in the queue. Stale news changes nothing.
+Each function is part of one transaction.
 """
 
 import logging
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -33,16 +30,122 @@ from nooklet.actors.notifier import events
 from nooklet.actors.queue import lifecycle
 from nooklet.actors.requests import blocklisting
 from nooklet.runtime import mailbox
+from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
 from nooklet.store import audit, downloads, imports
 from nooklet.store.downloads import FINALIZING, Download, DownloadState
 
+AFTER_CRASH = Backoff.exponential(5 * MINUTE, 6 * HOUR)
+AFTER_FAULT = Backoff.exponential(MINUTE, 15 * MINUTE)
+
 log = logging.getLogger(__name__)
 
 
-def complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
+StepResult = (
+    DownloadFinalized
+    | DownloadHeldUp
+    | FinalizingFailed
+    | DownloadImported
+    | ImportFailed
+    | ReviewNeeded
+    | DataLost
+    | FoldersChanged
+    | NzbUnavailable
+    | DownloadDiscarded
+)
+
+
+def apply_result(
+    tx: Transaction, download: Download, result: StepResult, free_folder: str | None = None
+) -> None:
+    """Apply another actor's result to a download. A result that is out of date changes nothing.
+
+    `free_folder` is the download's place in the finished folder, if it needs a new one.
+    """
+    match result:
+        case FoldersChanged():
+            _apply_folder_change(tx, download, result, free_folder)
+        case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):
+            downloads.save(tx, replace(download, cause=cause, reason=reason, retry_at=retry_at))
+        case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.awaits_transfer:
+            fail(tx, download, cause, reason)
+        case DownloadImported() if download.awaits_import:
+            record_import(tx, download)
+        case DownloadDiscarded() if download.removing:
+            finish_removal(tx, download)
+        case _ if download.state in FINALIZING:
+            _apply_finalizer_result(tx, download, result)
+        case _ if download.state is DownloadState.IMPORTING:
+            _apply_import_result(tx, download, result)
+
+
+def _apply_finalizer_result(tx: Transaction, download: Download, result: StepResult) -> None:
+    match result:
+        case DownloadFinalized():
+            _complete(tx, download, result)
+        case FinalizingFailed(_, Cause.CONTENT as cause, reason, keep_data, is_wrong_content):
+            fail(tx, download, cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content)
+        case FinalizingFailed(_, cause, reason, keep_data=True):
+            _announce_first_failure(tx, download, "A download is held up", reason)
+            _retry_step_later(tx, download, cause, reason)
+        case DataLost(_, reason) | FinalizingFailed(_, _, reason):  # the latter as version 0.1.0 stored it
+            _fetch_again(tx, download, reason)
+
+
+def _apply_import_result(tx: Transaction, download: Download, result: StepResult) -> None:
+    match result:
+        # Version 0.1.0 stored a question as an ImportFailed.
+        case ReviewNeeded(_, text) | ImportFailed(_, _, text) if imports.is_in_review(tx.db, download.id):
+            _hold_for_review(tx, download, text)
+        case ImportFailed(_, Cause.CONTENT as cause, reason):
+            downloads.save(
+                tx, lifecycle.transition(download, DownloadState.REJECTED, cause=cause, reason=reason)
+            )
+            if download.request_id is None:  # a request sends its own notifications
+                _announce(tx, download, "A download was not imported", reason)
+        case ImportFailed(_, cause, reason):
+            _announce_first_failure(tx, download, "A download was not imported", reason)
+            _retry_step_later(tx, download, cause, reason)
+        case DataLost(_, reason):
+            _fetch_again(tx, download, reason)
+
+
+def _apply_folder_change(
+    tx: Transaction, download: Download, result: FoldersChanged, folder: str | None
+) -> None:
+    """Record where a download's data has been moved, or start it again if that failed."""
+    finalizing = download.state in FINALIZING
+    is_waiting = finalizing or download.state in (DownloadState.QUEUED, DownloadState.PAUSED)
+    if not is_waiting or download.staging != result.old_staging:
+        if result.staging and result.staging != download.staging:
+            tx.send(ClearStaging(download.id, result.staging))
+    elif result.staging:
+        moved = replace(download, staging=result.staging, folder=folder or download.folder)
+        downloads.save(tx, lifecycle.end_wait(moved))
+        if finalizing:
+            tx.send(FinalizeDownload(download.id), key=download.id)
+    elif finalizing:
+        _fetch_again(tx, download, "Its data could not be moved to the new work folder.")
+    else:
+        tx.send(ClearStaging(download.id, result.old_staging))
+        downloads.save(tx, lifecycle.end_wait(lifecycle.without_data(download)))
+
+
+def _is_with_another_actor(download: Download) -> bool:
+    """Return whether the download waits for an actor other than the queue and the pool."""
+    is_past_transfer = download.state in FINALIZING or download.state is DownloadState.IMPORTING
+    is_moving = download.state is DownloadState.QUEUED and download.staging is not None
+    return (
+        download.removing
+        or is_moving
+        or is_past_transfer
+        or (download.awaits_nzb and download.awaits_transfer)
+    )
+
+
+def _complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
     done = lifecycle.transition(
         download,
         DownloadState.IMPORTING if download.destination else DownloadState.COMPLETED,
@@ -74,6 +177,7 @@ def fail(
     keep_data: bool = False,
     is_wrong_content: bool = False,
 ) -> None:
+    """Fail a download, and delete its data unless `keep_data` is set. Wrong content is blocklisted too."""
     if is_wrong_content:
         blocklisting.block_download(tx, download, "wrong_content", reason)
     failed = replace(lifecycle.fail(download, cause, reason, tx.now), folder=None)
@@ -106,19 +210,16 @@ def _without_staging(tx: Transaction, download: Download) -> Download:
     return replace(download, staging=None)
 
 
-class Backoff(NamedTuple):
-    first: float
-    longest: float
-
-    def after(self, setbacks: int) -> float:
-        return min(self.first * 2.0 ** min(setbacks, 20), self.longest)
-
-
-AFTER_CRASH = Backoff(5 * MINUTE, 6 * HOUR)
-AFTER_FAULT = Backoff(MINUTE, 15 * MINUTE)
+def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
+    # The API gives this cause to all that needs a person.
+    downloads.save(
+        tx,
+        lifecycle.transition(download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question),
+    )
+    _announce(tx, download, "A download was not imported", question)
 
 
-def retry_step_later(tx: Transaction, download: Download, cause: Cause, reason: str) -> None:
+def _retry_step_later(tx: Transaction, download: Download, cause: Cause, reason: str) -> None:
     """Schedule another try of its repair or import. An infrastructure cause here means that it crashed."""
     has_crashed = cause is Cause.INFRASTRUCTURE
     waiting = _postponed(tx, download, cause, reason, AFTER_CRASH if has_crashed else AFTER_FAULT)
@@ -129,8 +230,8 @@ def retry_step_later(tx: Transaction, download: Download, cause: Cause, reason: 
         mailbox.allow_one_attempt(tx, download.id)
 
 
-def start_again(tx: Transaction, download: Download, reason: str) -> None:
-    """Fetch a download whose data is gone. The first time it goes on at once."""
+def _fetch_again(tx: Transaction, download: Download, reason: str) -> None:
+    """Requeue a download whose data is gone: at once the first time, and after a backoff from then on."""
     if download.staging:
         tx.send(ClearStaging(download.id, download.staging))
     downloads.set_finished_files(tx, download.id, [])
@@ -148,7 +249,7 @@ def schedule_stopped_imports(tx: Transaction) -> None:
     """Give a retry to the imports that an earlier version left for a person to retry."""
     for download in downloads.in_state(tx.db, DownloadState.IMPORTING):
         if download.cause and download.reason and download.retry_at is None:
-            retry_step_later(tx, download, download.cause, download.reason)
+            _retry_step_later(tx, download, download.cause, download.reason)
 
 
 def resume_parked(tx: Transaction, *, always_park: bool) -> None:
@@ -162,129 +263,23 @@ def resume_parked(tx: Transaction, *, always_park: bool) -> None:
             changed = replace(download, retry_at=None)
         elif download.retry_at is None:
             changed = _postponed(tx, download, Cause.INFRASTRUCTURE, download.reason, AFTER_CRASH)
+        elif download.retry_at <= tx.now:
+            changed = lifecycle.transition(download, DownloadState.QUEUED)
         else:
-            changed = (
-                lifecycle.transition(download, DownloadState.QUEUED)
-                if download.retry_at <= tx.now
-                else download
-            )
+            continue
         if changed != download:
             downloads.save(tx, changed)
 
 
 def _postponed(tx: Transaction, download: Download, cause: Cause, reason: str, backoff: Backoff) -> Download:
-    retry_at = tx.now + backoff.after(download.setbacks)
+    retry_at = tx.now + backoff.delay(download.setbacks)
     return replace(download, cause=cause, reason=reason, retry_at=retry_at, setbacks=download.setbacks + 1)
 
 
-StepResult = (
-    DownloadFinalized
-    | DownloadHeldUp
-    | FinalizingFailed
-    | DownloadImported
-    | ImportFailed
-    | ReviewNeeded
-    | DataLost
-    | FoldersChanged
-    | NzbUnavailable
-    | DownloadDiscarded
-)
-
-
-def apply_result(
-    tx: Transaction, download: Download, news: StepResult, free_folder: str | None = None
-) -> None:
-    """`free_folder` is its place in the finished folder, if it needs a new one."""
-    match news:
-        case FoldersChanged():
-            _follow_folders(tx, download, news, free_folder)
-        case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):
-            downloads.save(tx, replace(download, cause=cause, reason=reason, retry_at=retry_at))
-        case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.awaits_transfer:
-            fail(tx, download, cause, reason)
-        case DownloadImported() if download.awaits_import:
-            record_import(tx, download)
-        case DownloadDiscarded() if download.removing:
-            finish_removal(tx, download)
-        case _ if download.state in FINALIZING:
-            _note_finalizing(tx, download, news)
-        case _ if download.state is DownloadState.IMPORTING:
-            _note_import(tx, download, news)
-
-
-def _note_finalizing(tx: Transaction, download: Download, news: StepResult) -> None:
-    match news:
-        case DownloadFinalized():
-            complete(tx, download, news)
-        case FinalizingFailed(_, Cause.CONTENT as cause, reason, keep_data, is_wrong_content):
-            fail(tx, download, cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content)
-        case FinalizingFailed(_, cause, reason, keep_data=True):
-            _announce_first_setback(tx, download, "A download is held up", reason)
-            retry_step_later(tx, download, cause, reason)
-        case DataLost(_, reason) | FinalizingFailed(_, _, reason):  # the latter as version 0.1.0 stored it
-            start_again(tx, download, reason)
-
-
-def _note_import(tx: Transaction, download: Download, news: StepResult) -> None:
-    match news:
-        # Version 0.1.0 stored a question as an ImportFailed.
-        case ReviewNeeded(_, text) | ImportFailed(_, _, text) if imports.is_in_review(tx.db, download.id):
-            _hold_for_review(tx, download, text)
-        case ImportFailed(_, Cause.CONTENT as cause, reason):
-            downloads.save(
-                tx, lifecycle.transition(download, DownloadState.REJECTED, cause=cause, reason=reason)
-            )
-            if download.request_id is None:  # a request speaks for its own downloads
-                _announce(tx, download, "A download was not imported", reason)
-        case ImportFailed(_, cause, reason):
-            _announce_first_setback(tx, download, "A download was not imported", reason)
-            retry_step_later(tx, download, cause, reason)
-        case DataLost(_, reason):
-            start_again(tx, download, reason)
-
-
-def _follow_folders(tx: Transaction, download: Download, news: FoldersChanged, folder: str | None) -> None:
-    finalizing = download.state in FINALIZING
-    is_waiting = finalizing or download.state in (DownloadState.QUEUED, DownloadState.PAUSED)
-    if not is_waiting or download.staging != news.old_staging:
-        if news.staging and news.staging != download.staging:
-            tx.send(ClearStaging(download.id, news.staging))
-    elif news.staging:
-        moved = replace(download, staging=news.staging, folder=folder or download.folder)
-        downloads.save(tx, lifecycle.end_wait(moved))
-        if finalizing:
-            tx.send(FinalizeDownload(download.id), key=download.id)
-    elif finalizing:
-        start_again(tx, download, "Its data could not be moved to the new work folder.")
-    else:
-        tx.send(ClearStaging(download.id, news.old_staging))
-        downloads.save(tx, lifecycle.end_wait(lifecycle.without_data(download)))
-
-
-def _announce_first_setback(tx: Transaction, download: Download, heading: str, reason: str) -> None:
+def _announce_first_failure(tx: Transaction, download: Download, heading: str, reason: str) -> None:
     if download.request_id is None and not download.setbacks:
         _announce(tx, download, heading, reason)
 
 
-def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
-    # The API gives this cause to all that needs a person.
-    downloads.save(
-        tx,
-        lifecycle.transition(download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question),
-    )
-    _announce(tx, download, "A download was not imported", question)
-
-
 def _announce(tx: Transaction, download: Download, heading: str, reason: str) -> None:
     tx.send(events.download_needs_attention(download.user_id, download.name, heading, reason))
-
-
-def _is_with_another_actor(download: Download) -> bool:
-    is_past_transfer = download.state in FINALIZING or download.state is DownloadState.IMPORTING
-    is_moving = download.state is DownloadState.QUEUED and download.staging is not None
-    return (
-        download.removing
-        or is_moving
-        or is_past_transfer
-        or (download.awaits_nzb and download.awaits_transfer)
-    )

@@ -125,7 +125,7 @@ async def test_only_mylars_own_job_is_reported_and_only_for_its_content(world, m
 async def test_a_missing_program_is_not_held_against_the_release(world, mylar, monkeypatch):
     issue = mylar.watch("Marsh", 2020, "1")
     issue.releases = [world.post("Marsh 001", {"Marsh 001.zip": cbz({"Marsh 001.cbz": cbz(pages())})})]
-    monkeypatch.setattr(outcomes, "AFTER_FAULT", outcomes.Backoff(0.3, 0.3))
+    monkeypatch.setattr(outcomes, "AFTER_FAULT", Backoff(0.3))
     async with linked(world, mylar) as site:
         with monkeypatch.context() as patch:
             patch.setenv("PATH", str(world.root))
