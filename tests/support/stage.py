@@ -1,6 +1,6 @@
 """Requests on the mock clock, with the real database, queue, scanner and ranking.
 
-The indexers and the news servers are played by `FarSide`, and a test decides how each download ends.
+The indexers and the news servers are played by `FakeServices`, and a test decides how each download ends.
 """
 
 import contextlib
@@ -77,7 +77,7 @@ def fingerprint(upload):
     return parse(unwrap(upload)).fingerprint()
 
 
-class FarSide:
+class FakeServices:
     """What the indexers list, and what a probe finds. It outlives restarts."""
 
     def __init__(self):
@@ -87,7 +87,7 @@ class FarSide:
         self.is_set_up = self.has_spare_quota = True
         self.searches, self.probed, self.chosen, self.feed_reads = [], [], {}, []
         self.searching = self.most_at_once = 0
-        self._turns = SearchLimiter()
+        self._limiter = SearchLimiter()
         self.seen_working = Wakeup()
 
     def offer(self, *names, size=10**6, indexer="Index", posted_at=None):
@@ -108,7 +108,7 @@ class FarSide:
         return self.has_spare_quota
 
     async def search(self, title, slot, *, background=False, unattended=False):
-        async with self._turns.take():
+        async with self._limiter.take():
             return await self._search(title, slot)
 
     async def _search(self, title, slot):
@@ -173,7 +173,7 @@ class IdleImporter(Actor):
 
 class Stage:
     def __init__(self, root, reopen):
-        self.far, self.heard, self._reopen = FarSide(), [], reopen
+        self.far, self.heard, self._reopen = FakeServices(), [], reopen
         self.library = root / "library"
         self.library.mkdir()
         self.settings = load_settings(
@@ -193,10 +193,10 @@ class Stage:
             await self.configuration.load()
             self.queue = DownloadQueue(store, self.configuration, PoolClient(), LiveStatus())
             self.scanner = Scanner(self.database, self.configuration)
-            means = RequestDependencies(
+            deps = RequestDependencies(
                 self.database, self.configuration, self.queue, self.far, self.far, self.scanner
             )
-            self.requests = RequestOwner(means, self.supervisor)
+            self.requests = RequestOwner(deps, self.supervisor)
             actors = [
                 Discarder(self.database, self.configuration),
                 Listener(self.database, self.heard),
@@ -204,7 +204,7 @@ class Stage:
                 self.queue,
                 self.scanner,
                 self.requests,
-                TitleWatcher(means, self, self.requests),
+                TitleWatcher(deps, self, self.requests),
             ]
             async with self.supervisor.running([ChildSpec(each.lane.name, each.run) for each in actors]):
                 yield self
@@ -223,11 +223,11 @@ class Stage:
         self.title = await self.database.write(commit)
         return self.title
 
-    async def ask(self, title, slot=SEASON, user_id=FIRST_ADMIN, upgrade=False, **place):
+    async def ask(self, title, slot=SEASON, user_id=FIRST_ADMIN, upgrade=False, **choice):
         """Returns the request's id, once its first searches are over."""
         slot = FILM if title.kind == "movie" else slot
         self.id = await self.requests.ask(
-            await self.know(title), slot, HoldingChoice(user_id, **place), upgrade=upgrade
+            await self.know(title), slot, HoldingChoice(user_id, **choice), upgrade=upgrade
         )
         await self.settle()
         return self.id
@@ -277,9 +277,9 @@ class Stage:
         return Path(shutil.move(self.library, self.library.with_name("away")))
 
     async def deliver(self, name, lacking=(), quality="1080p WEB-DL", settle=True):
-        binding = (await self.queued())[name].import_target
-        self.put(*({*binding.slots, *binding.alongside} - {*lacking}), quality=quality)
-        await self.scanner.scan_title(await self.get(binding.title_id), binding.destination_id)
+        target = (await self.queued())[name].import_target
+        self.put(*({*target.slots, *target.alongside} - {*lacking}), quality=quality)
+        await self.scanner.scan_title(await self.get(target.title_id), target.destination_id)
         await self.change(
             name,
             lambda tx, row: outcomes.record_import(tx, replace(row, state=DownloadState.IMPORTING)),
@@ -289,15 +289,15 @@ class Stage:
     async def import_(self, name, lacking=(), quality=None, **imported):
         """Like `deliver`, but the old files go, and the index knows where the new ones came from."""
         download = (await self.queued())[name]
-        binding, claimed = download.import_target, parse_name(quality or name).quality
-        slots = {*binding.slots} - {*lacking}
+        target, claimed = download.import_target, parse_name(quality or name).quality
+        slots = {*target.slots} - {*lacking}
         old = [file for file in await self.files() if slots.intersection(file.slots)]
-        assert binding.replaces or not old
+        assert target.replaces or not old
         for file in old:
             Path(file.path).unlink()
         await self.database.write(lambda tx: media_index.forget(tx, [file.id for file in old]))
         self.put(*slots, quality=f"{claimed.resolution}p")
-        await self.scanner.scan_title(self.title, binding.destination_id)
+        await self.scanner.scan_title(self.title, target.destination_id)
         new = [file for file in await self.files() if slots.intersection(file.slots)]
 
         def commit(tx, row):

@@ -169,7 +169,7 @@ class Quota:
             limits.append((self._reported_use, self.said.most))
         return min(limits, key=lambda each: each[1] - each[0]) if limits else (len(self.calls), None)
 
-    def rest(self, *, background: bool = False) -> QuotaPause | None:
+    def pause(self, *, background: bool = False) -> QuotaPause | None:
         """Why no call may be made now, if that is so."""
         share, said = BACKGROUND_SHARE if background else 1, self.said
         pauses = [QuotaPause(said.resting_until, said.rest_reason)]
@@ -180,13 +180,13 @@ class Quota:
             pauses.append(
                 QuotaPause(said.count_holds_until, self._limit_reason(self._reported_use, said.most))
             )
-        longest = max(pauses, key=lambda rest: rest.until)
+        longest = max(pauses, key=lambda pause: pause.until)
         return longest if longest.until > self.now else None
 
     def refusal(self, *, background: bool = False) -> IndexerFault | None:
         trouble = IndexerProblem.LIMIT if self.kind == "search" else IndexerProblem.GRAB_LIMIT
-        rest = self.rest(background=background)
-        return IndexerFault(trouble, self.indexer, rest.reason, rest.until) if rest else None
+        pause = self.pause(background=background)
+        return IndexerFault(trouble, self.indexer, pause.reason, pause.until) if pause else None
 
     @property
     def _reported_use(self) -> int:

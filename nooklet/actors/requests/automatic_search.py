@@ -61,6 +61,7 @@ from nooklet.store.requests import StoredRequest
 MAX_INSPECTED = 40  # candidates, in one search
 MAX_PROBES = 8  # each spends a download from an indexer's quota
 MAX_TOLERATED_GRAB_FAILURES = 3
+_ACCEPTED_AS_LESSER = "No better release worked, so it is accepted at its real quality."
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class _SearchContext:
 
     context: HoldingContext
     held: Mapping[Slot, Sequence[ExistingFile]]  # for each wanted slot
-    set_aside: Sequence[SetAsideRelease]  # those that could serve this pass
+    set_aside: Sequence[SetAsideRelease]  # those that could serve this search
     blocklisted: BlocklistVerdicts
     # So many NZBs of one indexer may fail before it counts as down. It grows with each failed search,
     # or one broken NZB would hide the releases behind it for ever.
@@ -342,7 +343,7 @@ class GrabAttempt:
             if pack and not (slots := await trio.to_thread.run_sync(pack.offers, finding.videos)):
                 reason = "It holds none of the missing episodes."
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
-            binding = ImportTarget(
+            target = ImportTarget(
                 self._context.title.id,
                 self._context.holding.destination_id,
                 slots,
@@ -353,16 +354,16 @@ class GrabAttempt:
                 languages=release.languages,
                 accepts_lesser=bool(self._facts and self._facts.is_lesser),
             )
-            await self._submit(release, nzb, finding, binding)
+            await self._submit(release, nzb, finding, target)
             return None
 
     async def _submit(
-        self, release: Release, nzb: FetchedNzb, finding: ViableRelease, binding: ImportTarget
+        self, release: Release, nzb: FetchedNzb, finding: ViableRelease, target: ImportTarget
     ) -> None:
         holding, request_id = self._context.holding, self._request_id
 
         def record(tx: Transaction, download: Download) -> None:
-            self._record_grab(release, binding, tx, download)
+            self._record_grab(release, target, tx, download)
             attempt = Attempt(
                 download_id=download.id,
                 request_id=request_id,
@@ -380,7 +381,7 @@ class GrabAttempt:
             upload=nzb.content,
             password=nzb.password,
             destination=self._deps.configuration.destination(holding.destination_id),
-            binding=binding,
+            binding=target,
             request_id=request_id,
             prefetch=finding.prefetch,
         )
@@ -392,35 +393,29 @@ class GrabAttempt:
         if not (slots and download and (earlier := download.import_target)):
             return await self._reject(release, "Its download holds none of the missing episodes.")
         replaces = await self._deps.database.read(partial(self._has_files, slots))
-        binding = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
+        target = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
 
         def record(tx: Transaction, download: Download) -> None:
-            self._record_grab(release, binding, tx, download)
+            self._record_grab(release, target, tx, download)
             candidates.close_attempt(tx, download.id, "pending", None)
 
         try:
-            await self._deps.queue.import_again(download_id, binding, record)
+            await self._deps.queue.import_again(download_id, target, record)
         except (NoSuchDownload, ActionNotAllowed):
             raise RequestConflict("Its files have just been removed.") from None  # the next search fetches it
         return None
 
     def _record_grab(
-        self, release: Release, binding: ImportTarget, tx: Transaction, download: Download
+        self, release: Release, target: ImportTarget, tx: Transaction, download: Download
     ) -> None:
         # Another episode's search may have queued the same release.
-        if why_excluded(self._exclusions(release, tx.db), release, binding.fingerprint):
+        if why_excluded(self._exclusions(release, tx.db), release, target.fingerprint):
             raise RequestConflict(TRIED)
-        advance_request(tx, self._request_id, Submitted(self.slot, download.id, download.name, binding.slots))
+        advance_request(tx, self._request_id, Submitted(self.slot, download.id, download.name, target.slots))
         reason = TAKEN if self._facts else TRIED
-        candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, binding.fingerprint))
-        verdict = (
-            "No better release worked, so it is accepted at its real quality."
-            if binding.accepts_lesser
-            else None
-        )
-        candidates.judge(
-            tx, self._request_id, self.slot, release, "submitted", verdict or "It is being downloaded."
-        )
+        candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, target.fingerprint))
+        verdict = _ACCEPTED_AS_LESSER if target.accepts_lesser else "It is being downloaded."
+        candidates.judge(tx, self._request_id, self.slot, release, "submitted", verdict)
 
     def _has_files(self, slots: tuple[Slot, ...], db: apsw.Connection) -> bool:
         """Whether a file to upgrade, or a bad copy, is in any of these slots."""

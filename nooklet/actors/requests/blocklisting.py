@@ -179,18 +179,18 @@ def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
     """After an import whose length a person confirmed, have the releases of about that length tried again."""
     download = downloads.get(tx.db, download_id)
     if not (
-        download and (binding := download.import_target) and (title := titles.get(tx.db, binding.title_id))
+        download and (target := download.import_target) and (title := titles.get(tx.db, target.title_id))
     ):
         return
-    files = media_files.of_title(tx.db, title, binding.destination_id)
-    arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(binding.slots))
+    files = media_files.of_title(tx.db, title, target.destination_id)
+    arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(target.slots))
     if not any(each and each.is_length_confirmed for each in arrivals):
         return
     for entry in blocklist.of_title(tx.db, title.id):
         seconds = entry.media.seconds if entry.media else None
         if entry.kind == "wrong_length" and video_checks.is_confirmed_length(seconds, entry.slots, files):
             blocklist.unblock(tx, title.id, entry.name)
-    for holding in holdings.in_destination(tx.db, title.id, binding.destination_id):
+    for holding in holdings.in_destination(tx.db, title.id, target.destination_id):
         for request in requests.open_of(tx.db, holding.id):
             for slot in request.plan.missing:
                 advance_request(tx, request.id, SeenInFeed(slot))

@@ -166,7 +166,7 @@ class CoordinatorManager:
 
 
 def _request_versions(db: apsw.Connection) -> dict[int, object]:
-    """For each open request, a value that changes whenever it may have something to do."""
+    """Map each open request to a value that changes whenever it may have something to do."""
     downloads_by_title = defaultdict(list)
     for title_id, *progress in downloads.request_states(db):
         downloads_by_title[title_id].append(progress)

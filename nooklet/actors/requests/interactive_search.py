@@ -133,11 +133,11 @@ class InteractiveSearch:
                     f"This release is {quality_name(candidate.quality)}, and would replace the library's"
                     f" better file, which is {quality_name(better.quality)}."
                 )
-        nzb, binding = await self._deps.indexers.fetch(result.release), None
+        nzb, target = await self._deps.indexers.fetch(result.release), None
         if title and slot and candidate:
             # The search's profile was only a filter: the title keeps its own.
             holding = await self._owner.hold(title, replace(result.choice, profile_id=None))
-            binding = ImportTarget(
+            target = ImportTarget(
                 title.id,
                 holding.destination_id,
                 _target_slots(title, slot, candidate),
@@ -155,7 +155,7 @@ class InteractiveSearch:
             upload=nzb.content,
             password=nzb.password,
             destination=self._deps.configuration.destination(destination_id),
-            binding=binding,
+            binding=target,
         )
         return await self._deps.queue.add(submission)
 

@@ -102,12 +102,12 @@ def take_snapshot(
 def held_files(
     plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
 ) -> dict[Slot, tuple[ExistingFile, ...]]:
-    """For each slot, the files that a new release has to beat."""
+    """The files that a new release has to beat, by slot."""
     return owned_files.existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
 
 
 def newest_files(library: TitleFiles) -> dict[Slot, int]:
-    """For each slot, the id of the file that was indexed last."""
+    """The id of the file that was indexed last, by slot."""
     return {slot: file.id for file in sorted(library.files, key=lambda file: file.id) for slot in file.slots}
 
 
@@ -180,7 +180,7 @@ def _tracked_state(download: Download) -> TrackedState:
 
 
 def _tracked_download(download: Download, request: StoredRequest, *, is_lesser: bool) -> TrackedDownload:
-    state, binding, reason = _tracked_state(download), download.import_target, download.reason
+    state, target, reason = _tracked_state(download), download.import_target, download.reason
     if state is TrackedState.STUCK and download.request_id != request.id:
         state = TrackedState.REMOVED  # only its own request can resume it
     if download.removing and state is TrackedState.ACTIVE:
@@ -190,11 +190,11 @@ def _tracked_download(download: Download, request: StoredRequest, *, is_lesser: 
     return TrackedDownload(
         download.name,
         state,
-        (*binding.slots, *binding.alongside) if binding else (),
+        (*target.slots, *target.alongside) if target else (),
         reason,
         fetched_bytes=download.fetched_bytes,
         is_picked=download.request_id is None and download.user_id == request.user_id,
-        is_lesser=is_lesser and not (binding and binding.accepts_lesser),
+        is_lesser=is_lesser and not (target and target.accepts_lesser),
     )
 
 
