@@ -56,6 +56,10 @@ def home(tmp_path, no_threads, monkeypatch):
     home.stage.far.run = lambda pulse: pulse.keep_beating()
     monkeypatch.setattr(PoolClient, "run", lambda _, pulse: pulse.keep_beating())
     monkeypatch.setattr("nooklet.app.Catalogue", partial(Catalogue, transport=DemoCatalogue().transport))
-    for part, far in (("Indexers", home.stage.far), ("Prober", home.stage.far), ("Runner", home.tube.fake)):
+    for part, far in (
+        ("Indexers", home.stage.far),
+        ("Prober", home.stage.far),
+        ("YtDlpRunner", home.tube.fake),
+    ):
         monkeypatch.setattr(f"nooklet.app.{part}", lambda *_, far=far: far)
     return home

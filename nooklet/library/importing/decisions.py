@@ -287,7 +287,7 @@ def _describe(comparison: _QualityComparison) -> str:
         else "no better"
     )
     return (
-        f"The library has {as_text(old.relative)} ({pair.holdings.copy_of(old).description})."
+        f"The library has {as_text(old.relative)} ({pair.existing.copy_of(old).description})."
         f" This one ({pair.video.copy.description}) is {verdict}."
     )
 
