@@ -29,7 +29,7 @@ _NFO_LINK = re.compile(r"\s*https?://(?:(?:www\.)?youtube\.com/watch\?v=|youtu\.
 _UNFINISHED = re.compile(r"\.(f[\w-]*\d|temp)$")  # one stream, or half a merge, of yt-dlp's
 
 
-class ExistingFile(NamedTuple):
+class FoundVideoFile(NamedTuple):
     """A video file that was found in a destination, with the YouTube video that it is."""
 
     path: str  # relative to the destination
@@ -52,12 +52,12 @@ class _InfoJson(Struct):
     extractor_key: str = "Youtube"
 
 
-def find(root: Path, taken: Container[str], known_ids: Container[str]) -> dict[str, ExistingFile]:
+def find(root: Path, taken: Container[str], known_ids: Container[str]) -> dict[str, FoundVideoFile]:
     """Return the largest file of each video, by video id, leaving out the paths in `taken`.
 
     A file with no sidecar counts only if its name has one of `known_ids`, or what can only be a YouTube id.
     """
-    found: dict[str, ExistingFile] = {}
+    found: dict[str, FoundVideoFile] = {}
     with os_errors_as_faults(f"read {root}"):
         videos = sorted(VideoWalker(root), key=lambda video: video.size) if root.is_dir() else []
         for video in videos:
@@ -68,14 +68,14 @@ def find(root: Path, taken: Container[str], known_ids: Container[str]) -> dict[s
     return found
 
 
-def _recognise(root: Path, path: str, known_ids: Container[str]) -> ExistingFile | None:
+def _recognise(root: Path, path: str, known_ids: Container[str]) -> FoundVideoFile | None:
     file = root / path
     if (ending := _UNFINISHED.search(file.stem)) and not any(
         each in known_ids for each in _guesses(ending[1])
     ):
         return None
     if details := _from_info_json(file):
-        return ExistingFile(path, details.id, details)
+        return FoundVideoFile(path, details.id, details)
     names = [file.stem, *([file.parent.name] if "/" in path else [])]
     guesses = [guess for name in names for guess in _guesses(name)]
     known = (guess for guess in guesses if guess in known_ids)
@@ -84,7 +84,7 @@ def _recognise(root: Path, path: str, known_ids: Container[str]) -> ExistingFile
         marked.append(file.stem)
     sure = filter(_CERTAIN_ID.fullmatch, marked)
     video_id = _from_nfo(file, known_ids) or next(known, None) or next(sure, None)
-    return ExistingFile(path, video_id, None) if video_id else None
+    return FoundVideoFile(path, video_id, None) if video_id else None
 
 
 def _guesses(name: str) -> Iterator[str]:

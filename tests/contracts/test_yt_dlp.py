@@ -129,6 +129,10 @@ def test_formats_come_from_the_worst_to_the_best_with_their_protocol(session, yo
     assert [(each["height"], each["protocol"]) for each in formats] == [(n, "http") for n in (360, 720, 1080)]
 
 
+def test_a_wish_to_impersonate_is_met_or_dropped(session, youtube):
+    assert session.read(f"{youtube.url}/pictures/a/16x9.jpg", 3, impersonate=True) == b"\xff\xd8\xff"
+
+
 def test_a_transfer_continues_its_part_file_and_tells_its_progress(session, youtube, tmp_path):
     video = youtube.add_channel("heron", "Heron").upload("Dawn", single_file="mp4", heights=(360,))
     page = json.loads(

@@ -59,7 +59,7 @@ async def test_bad_settings_are_refused_by_name_and_nothing_is_saved(world, yout
         ({"colour": "red"}, 400, "colour"),
         ({"backlog": "since"}, 422, "needs that date"),
         ({"backlog_picks": ["../a"]}, 400, "backlog_picks"),
-        ({"min_seconds": 60, "max_seconds": 30}, 422, "no video would fit"),
+        ({"min_seconds": 60, "max_seconds": 30}, 422, "no video would match"),
         ({"title_includes": "a\0b"}, 422, "control character"),
         ({"categories": ["a"] * 21}, 400, "categories"),
         ({"destination_id": 1}, 422, "kind YouTube"),

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from yt_dlp.networking import Response
-from yt_dlp.networking.exceptions import HTTPError, TransportError
+from yt_dlp.networking.exceptions import HTTPError, TransportError, UnsupportedRequest
 from yt_dlp.networking.impersonate import ImpersonateRequestHandler, ImpersonateTarget
 
 from nooklet.demo.youtube import ERRORS
@@ -33,6 +33,8 @@ class CannedRH(ImpersonateRequestHandler):
 
     def _check_extensions(self, extensions):
         super()._check_extensions(extensions)
+        if "impersonate" in extensions and not self.supported_targets:  # as without curl_cffi
+            raise UnsupportedRequest("Unsupported extensions: impersonate")
         extensions.clear()
 
     def _send(self, request):

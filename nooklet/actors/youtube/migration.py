@@ -21,7 +21,7 @@ from nooklet.store import audit
 from nooklet.store.youtube import downloads, library, sources, videos
 from nooklet.youtube import addresses, decisions, existing_files
 from nooklet.youtube.decisions import TrackedVideo
-from nooklet.youtube.existing_files import ExistingFile
+from nooklet.youtube.existing_files import FoundVideoFile
 from nooklet.youtube.models import SourceEntry, YouTubeSource, YouTubeVideo
 
 _AWAITS_DATE = "It moves once YouTube has said when it was published."
@@ -29,7 +29,7 @@ _AWAITS_DATE = "It moves once YouTube has said when it was published."
 
 async def find_existing_files(
     database: Database, destination: VideoDestination, destination_id: int, known_ids: Collection[str]
-) -> dict[str, ExistingFile]:
+) -> dict[str, FoundVideoFile]:
     """Find the videos that are already in a destination, by video id.
 
     Files that Nooklet wrote are left out: it knows their profiles, and reuses them by those.
@@ -40,7 +40,7 @@ async def find_existing_files(
     return found
 
 
-def adopt_existing_files(tx: Transaction, source: YouTubeSource, found: Mapping[str, ExistingFile]) -> None:
+def adopt_existing_files(tx: Transaction, source: YouTubeSource, found: Mapping[str, FoundVideoFile]) -> None:
     """Give found files to the source's entries, so that they are not fetched again.
 
     The files stay where they are, and are served from there.
@@ -135,7 +135,7 @@ def _start(
     user_id: int,
     destination_id: int,
     root: Path,
-    found: Mapping[str, ExistingFile],
+    found: Mapping[str, FoundVideoFile],
     dry_run: bool,
     tx: Transaction,
 ) -> list[Move]:
@@ -165,7 +165,7 @@ def _start(
     return moves
 
 
-def _create_source(tx: Transaction, user_id: int, destination_id: int, file: ExistingFile) -> None:
+def _create_source(tx: Transaction, user_id: int, destination_id: int, file: FoundVideoFile) -> None:
     """Create a source for a file that no source has.
 
     That is its channel, paused, if the channel is known. Otherwise it is the video itself, and then YouTube
