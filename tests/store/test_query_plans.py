@@ -47,7 +47,7 @@ OPEN_WORK = {
 EXCUSED = {
     "It stops after a few entries of an index": """
         audit.latest_id downloads.last_closed holdings.any_in requests.current_versions
-        indexer_usage.count_call youtube.videos.some_found youtube.written.witnesses""",
+        indexer_usage.count_call youtube.videos.sample_found_paths youtube.library.sample_paths""",
     "The System page names each lane's last error, and every one of these rows is a bug": """
         runtime.mailbox.last_errors""",
     "It reads one page of a list, in the order of an index": """
@@ -64,9 +64,9 @@ EXCUSED = {
     "It runs once after an upgrade, or when the clock is set": "stored_times.last_seen stored_times.update",
     "Adding a source counts them, up to their limit": "youtube.sources.count",
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
-        youtube.browsing.standing youtube.browsing.standings youtube.transcripts.search""",
+        youtube.browsing.entry_status youtube.browsing.status_counts youtube.transcripts.search""",
     "It reads a row for each title, show or source of a destination, beside slow work on its disk": """
-        media_index.witnesses youtube.shows.ensure youtube.sources.in_destination""",
+        media_index.witnesses youtube.library.ensure_show youtube.sources.in_destination""",
     "Its job is with all of them: a scan, a round, a look at the feeds, the day's pruning": """
         holdings.watched media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
         media_index.read_by_another_version
@@ -76,7 +76,7 @@ EXCUSED = {
         media_index.clear media_index.invalidate
         destinations.remove holdings.ids_of youtube.sources.delete_of_user youtube.sources.of_user
         youtube.videos.ids_in_destination youtube.videos.misplaced
-        youtube.written.video_paths""",
+        youtube.library.video_paths""",
 }
 # A search by these alone may still meet every row.
 _WIDE = re.compile(r"((user_id|destination_id)=\?( AND |$))*(closed_at>\?)?")
