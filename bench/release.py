@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from bench.processes import BenchmarkFailed
-from nooklet.demo.spool import PostedFile, Spool, write_nzb
+from nooklet.demo.spool import Spool, SpooledFile, write_nzb
 
 MIB = 2**20
 _NAME = "Benchmark.Reel.2024.1080p.WEB.x264-BENCH"
@@ -116,7 +116,7 @@ def _pack(video: Path, password: str | None) -> list[Path]:
     return sorted(video.parent.glob("*.rar"))
 
 
-def _lose_articles(posted: Sequence[PostedFile], source: Path, share: float) -> set[str]:
+def _lose_articles(posted: Sequence[SpooledFile], source: Path, share: float) -> set[str]:
     """Choose articles to lose, and blank them in the source files."""
     articles = [(file, part) for file in posted for part in range(len(file.ids))]
     lost = random.Random(0).sample(articles, math.ceil(share * len(articles)))

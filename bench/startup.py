@@ -12,7 +12,7 @@ import click
 from bench.daemon import nooklet_daemon
 from bench.processes import START_SECONDS, BenchmarkFailed
 from nooklet.demo.provider import DemoProvider
-from nooklet.demo.spool import PostedFile, Spool, write_nzb
+from nooklet.demo.spool import Spool, SpooledFile, write_nzb
 
 _SETTLE_SECONDS = 2  # lets the daemon finish starting before the clock does
 # Far below a real article, or only a drive with 300 GB free would admit the download.
@@ -42,7 +42,7 @@ def _listing(segments: int, files: int) -> bytes:
     for number in range(files):
         name = f"Film.part{number + 1:04}.rar"
         ids = [f"{chance.randbytes(16).hex()}@nooklet.invalid" for _ in range(number, segments, files)]
-        posted.append(PostedFile(name, f'"{name}" yEnc (1/{len(ids)})', ids, [_DECLARED_BYTES] * len(ids)))
+        posted.append(SpooledFile(name, f'"{name}" yEnc (1/{len(ids)})', ids, [_DECLARED_BYTES] * len(ids)))
     return write_nzb(posted)
 
 

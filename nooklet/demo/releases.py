@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nooklet.demo.samples import EPISODE_MINUTES, FILM_MINUTES
-from nooklet.demo.spool import PostedFile, Spool, write_nzb
+from nooklet.demo.spool import Spool, SpooledFile, write_nzb
 from nooklet.releases.titles import Episode, Title
 from nooklet.runtime import programs
 from nooklet.runtime.faults import ConfigurationFault
@@ -115,7 +115,7 @@ def _protect(name: str, files: Sequence[Path]) -> list[Path]:
     return [*files, *sorted(folder.glob(f"{name}*.par2"))]
 
 
-def post(spool: Spool, files: Sequence[Path]) -> list[PostedFile]:
+def post(spool: Spool, files: Sequence[Path]) -> list[SpooledFile]:
     return [spool.post(file, article_bytes=_ARTICLE_BYTES) for file in files]
 
 

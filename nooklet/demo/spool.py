@@ -19,7 +19,7 @@ _NZB_NAMESPACE = "http://www.newzbin.com/DTD/2003/nzb"
 
 
 @dataclass(frozen=True)
-class PostedFile:
+class SpooledFile:
     """One posted file. `ids` and `sizes` are in the order of its parts."""
 
     name: str
@@ -43,7 +43,7 @@ class Spool:
         subject: str | None = None,
         article_bytes: int = 716_800,
         alter: Callable[[bytes], bytes] | None = None,
-    ) -> PostedFile:
+    ) -> SpooledFile:
         """Post a file under `name`. `alter` edits each article's body, yEnc lines included."""
         name = path.name if name is None else name
         prefix = secrets.token_hex(8)
@@ -51,7 +51,7 @@ class Spool:
         for number, body in enumerate(_encode(path, name, article_bytes), start=1):
             ids.append(f"{prefix}.{number}@nooklet.invalid")
             sizes.append((self.folder / ids[-1]).write_bytes(_to_wire(alter(body) if alter else body)))
-        return PostedFile(name, f'"{name}" yEnc (1/{len(ids)})' if subject is None else subject, ids, sizes)
+        return SpooledFile(name, f'"{name}" yEnc (1/{len(ids)})' if subject is None else subject, ids, sizes)
 
     def __contains__(self, message_id: str) -> bool:
         # Ids come from the network, so only those of our own making may name a file.
@@ -95,7 +95,9 @@ def _to_wire(body: bytes) -> bytes:
     return (b"\n" + _end_line(body)).replace(b"\n.", b"\n..")[1:] + END_OF_ARTICLE
 
 
-def write_nzb(files: Sequence[PostedFile], *, password: str | None = None, title: str | None = None) -> bytes:
+def write_nzb(
+    files: Sequence[SpooledFile], *, password: str | None = None, title: str | None = None
+) -> bytes:
     """An NZB 1.1 document that lists `files` in the order given."""
     root = etree.Element(f"{{{_NZB_NAMESPACE}}}nzb", nsmap={None: _NZB_NAMESPACE})
     if title is not None or password is not None:

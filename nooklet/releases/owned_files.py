@@ -341,7 +341,7 @@ class AllowedUpgrade(Enum):
     ANY = auto()  # whatever the profile allows, as the file is a bad copy
 
 
-class ExistingFile(NamedTuple):
+class ExistingCopy(NamedTuple):
     """What ranking needs to know about a file that is already in the library."""
 
     quality: Quality
@@ -368,24 +368,24 @@ def may_upgrade(file: OwnedFile, profile: Profile, *, is_asked: bool) -> bool:
 
 def existing_by_slot(
     files: Sequence[OwnedFile], profile: Profile, now: float, *, is_asked: bool
-) -> dict[Slot, tuple[ExistingFile, ...]]:
+) -> dict[Slot, tuple[ExistingCopy, ...]]:
     """Return each slot's best good file of each edition, and its bad copies that await replacement."""
     editions = defaultdict(list)
     for file in files:
         if not file.is_bad:
             editions[edition_key(file.edition)].append(file)
     found = [(slot, file) for copies in editions.values() for slot, file in best_by_slot(copies).items()]
-    held: dict[Slot, tuple[ExistingFile, ...]] = {}
+    held: dict[Slot, tuple[ExistingCopy, ...]] = {}
     for slot, file in (*found, *awaiting_replacement(files)):
         upgrade = _upgrade(file, profile, now, is_asked=is_asked)
-        one = ExistingFile(
+        one = ExistingCopy(
             file.quality, upgrade, file.edition, file.imported.release if file.imported else None
         )
         held[slot] = (*held.get(slot, ()), one)
     return held
 
 
-def allows_any(held: Iterable[ExistingFile], *upgrades: AllowedUpgrade) -> bool:
+def allows_any(held: Iterable[ExistingCopy], *upgrades: AllowedUpgrade) -> bool:
     """Whether any of the files allows one of these kinds of upgrade."""
     return any(each.upgrade in upgrades for each in held)
 

@@ -14,7 +14,7 @@ from nooklet.actors.queue.intake import Submission
 from nooklet.app import running
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.demo.provider import DemoProvider
-from nooklet.demo.spool import PostedFile, Spool, write_nzb
+from nooklet.demo.spool import Spool, SpooledFile, write_nzb
 from nooklet.settings import load_settings
 from nooklet.store import downloads
 from nooklet.store.downloads import ImportFolders
@@ -29,7 +29,7 @@ TIMEOUT = 40
 class Release:
     name: str
     nzb: bytes
-    posted: list[PostedFile]
+    posted: list[SpooledFile]
     content: bytes | None = None  # of the video inside
 
     @property

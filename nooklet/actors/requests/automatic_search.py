@@ -31,7 +31,7 @@ from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases import ranking
 from nooklet.releases.capacity import MARGIN, Admit, BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.owned_files import ExistingFile
+from nooklet.releases.owned_files import ExistingCopy
 from nooklet.releases.plans.events import (
     BlockerFound,
     FolderScanned,
@@ -69,7 +69,7 @@ class _SearchContext:
     """What a search reads from the database before it asks the indexers."""
 
     context: HoldingContext
-    held: Mapping[Slot, Sequence[ExistingFile]]  # for each wanted slot
+    held: Mapping[Slot, Sequence[ExistingCopy]]  # for each wanted slot
     set_aside: Sequence[SetAsideRelease]  # those that could serve this search
     blocklisted: BlocklistVerdicts
     # So many NZBs of one indexer may fail before it counts as down. It grows with each failed search,

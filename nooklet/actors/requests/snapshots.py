@@ -10,7 +10,7 @@ import apsw
 
 from nooklet.releases import owned_files
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.owned_files import AllowedUpgrade, ExistingFile
+from nooklet.releases.owned_files import AllowedUpgrade, ExistingCopy
 from nooklet.releases.plans.events import TitleSnapshot, TrackedDownload, TrackedState
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.plans.model import RequestPlan
@@ -101,7 +101,7 @@ def take_snapshot(
 
 def held_files(
     plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
-) -> dict[Slot, tuple[ExistingFile, ...]]:
+) -> dict[Slot, tuple[ExistingCopy, ...]]:
     """The files that a new release has to beat, by slot."""
     return owned_files.existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
 

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
-from nooklet.releases.owned_files import ExistingFile
+from nooklet.releases.owned_files import ExistingCopy
 from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.qualities import Profile, Quality, Source
 from nooklet.releases.ranking import order, rules
@@ -65,7 +65,7 @@ def rank(
     title: Title,
     slot: Slot,
     profile: Profile,
-    held: Quality | Mapping[Slot, Sequence[ExistingFile]] | None = None,
+    held: Quality | Mapping[Slot, Sequence[ExistingCopy]] | None = None,
     blocklist: Sequence[Exclusion] = (),
     facts: Mapping[str, ReleaseFacts] | None = None,
 ) -> list[Candidate]:

@@ -11,7 +11,7 @@ from nooklet.releases.matching import TitleMatch, edition_key, match_title, tag_
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import numbered_film, parse_for_title, slots_of_release
 from nooklet.releases.names import ParsedName
-from nooklet.releases.owned_files import AllowedUpgrade, ExistingFile
+from nooklet.releases.owned_files import AllowedUpgrade, ExistingCopy
 from nooklet.releases.plans.exclusions import Exclusion
 from nooklet.releases.qualities import Profile, Quality
 from nooklet.releases.release_info import Release, claimed_languages
@@ -30,16 +30,16 @@ class SearchCriteria:
     slot: Slot
     profile: Profile
     # The quality of the slot's file. Or each wanted slot, with its files if it has any.
-    held: Quality | Mapping[Slot, Sequence[ExistingFile]] | None
+    held: Quality | Mapping[Slot, Sequence[ExistingCopy]] | None
     blocklist: Sequence[Exclusion] = ()
 
     @functools.cached_property
-    def files(self) -> Mapping[Slot, Sequence[ExistingFile]]:
+    def files(self) -> Mapping[Slot, Sequence[ExistingCopy]]:
         if not isinstance(self.held, Quality):
             return self.held or {}
         is_short = self.profile.cutoff_resolution is None or self.profile.wants_better_than(self.held)
         return {
-            self.slot: [ExistingFile(self.held, AllowedUpgrade.BETTER if is_short else AllowedUpgrade.NONE)]
+            self.slot: [ExistingCopy(self.held, AllowedUpgrade.BETTER if is_short else AllowedUpgrade.NONE)]
         }
 
     @functools.cached_property

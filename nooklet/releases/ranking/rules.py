@@ -14,7 +14,7 @@ from nooklet.releases.languages import ORIGINAL, language_name
 from nooklet.releases.matching import TitleMatch, edition_key
 from nooklet.releases.name_mapping import slots_of
 from nooklet.releases.names import Irregular
-from nooklet.releases.owned_files import AllowedUpgrade, ExistingFile
+from nooklet.releases.owned_files import AllowedUpgrade, ExistingCopy
 from nooklet.releases.plans.exclusions import name_key, why_excluded
 from nooklet.releases.qualities import (
     Source,
@@ -335,7 +335,7 @@ def blocklisted(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 
 
 def no_upgrade(
-    release: ParsedRelease, wanted: SearchCriteria, files: Sequence[ExistingFile]
+    release: ParsedRelease, wanted: SearchCriteria, files: Sequence[ExistingCopy]
 ) -> Rejection | None:
     """Say why the release would replace none of one slot's files. None if it would, or if there are none."""
     if not files:
@@ -370,7 +370,7 @@ def _edition_name(edition: str | None) -> str:
     return f"“{edition}”" if edition else "the ordinary one"
 
 
-def _is_proper_of(release: ParsedRelease, held: ExistingFile) -> bool:
+def _is_proper_of(release: ParsedRelease, held: ExistingCopy) -> bool:
     offered, owned = release.quality, held.quality
     is_alike = (resolution_class(offered), offered.source) == (resolution_class(owned), owned.source)
     return is_alike and offered.revision > owned.revision
