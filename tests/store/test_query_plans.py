@@ -1,28 +1,9 @@
 """No statement reads all of a table that grows. Without statistics, SQLite plans alike at any size."""
 
-import contextlib
-import itertools
 import re
-import time
 
 import apsw.ext
-import pytest
 
-from bench.stock import Size, stock
-from nooklet.actors.messages import LookAround
-from nooklet.actors.requests.watcher import TitleWatcher
-from nooklet.runtime import mailbox
-from nooklet.runtime.database import Transaction
-from nooklet.runtime.messages import Delivery, Router
-from nooklet.runtime.timekeeper import Timekeeper
-from nooklet.store import downloads, stored_times
-from nooklet.store.connection import open_store
-from nooklet.store.vault import Vault
-from nooklet.store.youtube import videos
-from nooklet.store.youtube.browsing import SourceScope
-from tests.support.statements import Collector, call_sites
-
-DOWNLOAD = f"{0:016x}"
 SMALL = {
     # Settings, and what there is one of for each of them.
     *["destinations", "indexers", "media_servers", "mylar", "kuma", "preferences", "profiles", "servers"],
@@ -51,11 +32,12 @@ EXCUSED = {
     "The System page names each lane's last error, and every one of these rows is a bug": """
         runtime.mailbox.last_errors""",
     "It reads one page of a list, in the order of an index": """
-        audit.newest downloads.closed_ones mylar_calls.newest quarantine.newest
-        runtime.dead_letters.newest""",
+        audit.newest downloads.history mylar_calls.newest quarantine.newest
+        runtime.mailbox.dead_letters""",
     "The answer has the total of a list, or of a search for any part of a name": """
-        audit.count downloads.count_closed downloads.totals_since holdings.page library_listing.page
-        media_files.totals mylar_calls.count quarantine.totals requests.page runtime.dead_letters.count
+        audit.count downloads.count_history downloads.totals_since holdings.page library_listing.page
+        media_files.totals mylar_calls.count quarantine.totals requests.page
+        runtime.mailbox.count_dead_letters
         youtube.browsing.categories youtube.browsing.downloads youtube.browsing.entries
         youtube.browsing.sources""",
     "A person reads the blocklist with its total, or clears it": "blocklist.clear blocklist.page",
@@ -66,64 +48,20 @@ EXCUSED = {
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
         youtube.browsing.entry_status youtube.browsing.status_counts youtube.transcripts.search""",
     "It reads a row for each title, show or source of a destination, beside slow work on its disk": """
-        media_index.witnesses youtube.library.ensure_show youtube.sources.in_destination""",
+        media_index.sample_files youtube.library.ensure_show youtube.sources.in_destination""",
     "Its job is with all of them: a scan, a round, a look at the feeds, the day's pruning": """
-        holdings.watched media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
+        holdings.monitored media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
         media_index.read_by_another_version
-        media_index.mounts quarantine.unfinished_deletions quarantine_drives.unmeasured
-        quarantine_drives.usage""",
+        media_index.mounts quarantine.unfinished_deletions quarantine.unmeasured_items
+        quarantine.drive_usage""",
     "A person removes a user or a destination, or brings a whole destination in": """
         media_index.clear media_index.invalidate
-        destinations.remove holdings.ids_of youtube.sources.delete_of_user youtube.sources.of_user
+        config.remove_destination holdings.ids_of youtube.sources.delete_of_user youtube.sources.of_user
         youtube.videos.ids_in_destination youtube.videos.misplaced
         youtube.library.video_paths""",
 }
 # A search by these alone may still meet every row.
 _WIDE = re.compile(r"((user_id|destination_id)=\?( AND |$))*(closed_at>\?)?")
-
-
-@pytest.fixture(scope="module")
-def collected(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plans")
-    with open_store(folder, time.time) as store:
-        (router := Router()).connect(TitleWatcher.lane)
-        tx = Transaction(store.database._writer, time.time(), router)
-        tx.db.execute("BEGIN")
-        stock(tx, Size(history=2, series=2, channels=1, videos=2), folder)
-        downloads.create_source(tx, store.vault, DOWNLOAD, None)
-        filters = itertools.product((1, None), ("", "a"), (None, "failed"), (None, "tv"), (None, ["a"]))
-        collector = Collector(
-            tx,
-            {
-                Vault: [store.vault],
-                SourceScope: [SourceScope(1)],
-                downloads.HistoryFilter: [downloads.HistoryFilter(*each) for each in filters],
-                "destination_id": [2, 3],
-                "download_id": [DOWNLOAD],
-                "revise": [lambda plan: plan],
-                "video_id": ["v0000000000"],
-            },
-        )
-        sites = call_sites()
-        for file_name in {name for name, _ in sites}:
-            collector.call_all_in(file_name)
-        collector.call(tx.send, LookAround(), key="look")
-        collector.call(tx.ack, Delivery(LookAround(), 1, "a", 1))
-        collector.call(tx.wake_subject, "a")
-        collector.call(
-            mailbox.release, tx, mailbox.Claim(1, "a", "a", b"", None, mailbox.MAX_ATTEMPTS, None), "a", 0
-        )
-        collector.call(_save_a_jump, tx.db)
-        collector.call(videos.change_entry, tx, 1, by_hand=True)
-        yield tx.db, collector, sites
-
-
-def _save_a_jump(db):
-    readings = iter([2e9, 3e9])
-    keeper = Timekeeper(lambda: next(readings), lambda: 0.0, db, None, stored_times.move)
-    keeper.now()
-    with keeper.transaction(db, contextlib.nullcontext()):
-        pass
 
 
 def wide_reads(db, statement):

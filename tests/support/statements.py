@@ -25,7 +25,7 @@ PACKAGE = Path(nooklet.__file__).parent
 _APART = (
     "store/backups/",
     "store/migrations/",
-    "store/soundness",
+    "store/integrity",
     "store/rows",
     "runtime/database",
     "library/",
