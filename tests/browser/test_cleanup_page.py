@@ -17,7 +17,7 @@ def test_a_round_reports_then_acts_and_a_comic_is_restored(admin, tmp_path):
 
     admin.fill({"Download folders": str(dirs.downloads), "Minimum file age, in minutes": 0})
     admin.press("Save")
-    expect(page.get_by_role("alert")).to_contain_text("Name the library too")
+    expect(page.get_by_role("alert")).to_contain_text("Add a library folder too")
     admin.fill({"Libraries": str(dirs.library)})
     admin.press("Save")
     expect(page.locator("#findings .badge")).to_have_text(["Would be quarantined", "Would be removed"])

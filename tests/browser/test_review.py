@@ -65,7 +65,9 @@ def test_a_taken_place_is_decided_on_its_row_or_the_row_goes_and_its_files_stay(
     for person, group in ((robin, "ONE"), (admin, "TWO")):
         person.add(release := world.post(f"Heron.Lake.2020.HDCAM-{group}", {"film.mkv": small}))
         rows[person] = person.row(release.name)
-        expect(rows[person]).to_contain_text("Its place is taken, and Nooklet never overwrites a file.")
+        expect(rows[person]).to_contain_text(
+            "It conflicts with a file in the library, and Nooklet never overwrites a file."
+        )
         expect(rows[person].get_by_text("Choose for each video")).to_have_count(0)
     expect(rows[robin].get_by_role("button", name="Replace the old")).to_be_disabled()
     expect(rows[robin]).to_contain_text("Only an administrator may choose")

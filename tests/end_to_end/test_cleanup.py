@@ -79,7 +79,7 @@ def test_what_mylar_has_yet_to_file_is_left_alone(world, daemon, api, rounds, my
     put(world.finished, stock := {"Marsh 001.cbz": cbz(pages()), "Marsh 002.cbz": b"corrupt"})
     put(world.library, {"Marsh 1.cbz": cbz(pages())})
 
-    assert [said.count("has not filed it yet") for said in rounds()] == [2, 2]
+    assert [said.count("has not post-processed it yet") for said in rounds()] == [2, 2]
     assert files_in(world.finished) == stock
 
     mylar.note(issues[0], "Post-Processed")

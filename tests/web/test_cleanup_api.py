@@ -14,10 +14,10 @@ async def test_bad_settings_are_refused_with_their_cause_and_change_nothing(worl
     dirs = CleanupDirs(world.root / "dirs")
     good = places(dirs)
     bad = {
-        "Name the library": {"folders": good["folders"]},
+        "Add a library folder": {"folders": good["folders"]},
         "inside the library": good | {"folders": [str(dirs.library / "New")]},
         str(world.library / "TV"): good | {"folders": [str(world.library / "TV/New")]},
-        "holds the quarantine": good | {"folders": [str(world.root)]},
+        "contains the quarantine": good | {"folders": [str(world.root)]},
         "done": good | {"folders": ["done"]},
         "folders": good | {"folders": "/done"},
         "settle": good | {"settle": -1},

@@ -95,7 +95,7 @@ class Importer(Actor[_ImporterMessage]):
 
     def give_up(self, tx: Transaction, message: _ImporterMessage, error: str) -> None:
         if not isinstance(message, FinishRestore):
-            reason = f"Importing it crashed again and again ({error})."
+            reason = f"The import crashed repeatedly ({error})."
             tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
 
     async def _import(self, delivery: Delivery[_ImporterMessage], download: Download) -> None:

@@ -190,7 +190,9 @@ class ImportPipeline:
                     named and owned_files.is_folder_of(named[0], title)
                 )
                 if is_ours and await self.on_disk(partial(publisher.has_begun, plan)):
-                    raise InfrastructureFault(f"An earlier import of {as_text(path.name)} has yet to finish.")
+                    raise InfrastructureFault(
+                        f"An earlier import of {as_text(path.name)} has not finished yet."
+                    )
 
     async def _files(self, title: Title, destination_id: int) -> list[OwnedFile]:
         return await self._database.read(lambda db: media_files.of_title(db, title, destination_id))
@@ -224,7 +226,7 @@ class DestinationLocks:
             await lock.acquire()
             self._since[root] = trio.current_time()
             return
-        raise InfrastructureFault(f"A long import into {as_text(str(root))} has yet to finish.")
+        raise InfrastructureFault(f"A long import into {as_text(str(root))} has not finished yet.")
 
     def threads(self) -> trio.CapacityLimiter:
         """The limiter for this task's work on disk."""

@@ -93,7 +93,7 @@ class Janitor(Actor[MakeRound]):
         await self.database.write(commit)
 
     def give_up(self, tx: Transaction, message: MakeRound, error: str) -> None:
-        cleanup_rounds.record(tx, [], f"The round crashed again and again ({error}).")
+        cleanup_rounds.record(tx, [], f"The cleanup round crashed repeatedly ({error}).")
         schedule_round(tx, tx.now + ROUND_INTERVAL)
 
     async def sync_quarantine(self) -> None:
@@ -111,7 +111,7 @@ class Janitor(Actor[MakeRound]):
             if changes := await self._drive.run(partial(on_disk.missing_changes, folder, places)):
                 await self.database.write(lambda tx: quarantine.mark_missing(tx, changes))
         except Fault as fault:
-            log.warning("The quarantine was not looked at: %s", fault)
+            log.warning("Could not check the quarantine: %s", fault)
 
     async def restore(self, item: QuarantineItem, user_id: int) -> None:
         """Put a corrupt comic back where it was.

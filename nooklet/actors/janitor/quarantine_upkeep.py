@@ -155,7 +155,7 @@ class ReplacedVideoTracker:
             try:
                 await self._compare_folder(destination, top / REPLACED_FOLDER)
             except Fault as fault:
-                log.info("The replaced videos were not looked at: %s", fault)
+                log.info("Could not check the replaced videos: %s", fault)
 
     async def _compare_folder(self, destination: DestinationFolder, folder: Path) -> None:
         drive = self._drives.setdefault(folder, Drive(folder))

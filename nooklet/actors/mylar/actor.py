@@ -71,7 +71,9 @@ class MylarActor(Actor[_MylarMessage]):
     def give_up(self, tx: Transaction, message: _MylarMessage, error: str) -> None:
         call = mylar_calls.get(tx.db, message.call_id) if isinstance(message, AdvanceMylarCall) else None
         if call and call.state in OPEN:
-            self._record(tx, call_states.as_unsure(call, f"Nooklet failed at it again and again ({error})."))
+            self._record(
+                tx, call_states.as_unsure(call, f"Nooklet crashed repeatedly while handling it ({error}).")
+            )
 
     def _note_failure(self, tx: Transaction, download_id: str) -> None:
         mylar, download = self._configuration.current.mylar, downloads.get(tx.db, download_id)
@@ -133,7 +135,7 @@ class MylarActor(Actor[_MylarMessage]):
         try:
             return await _send(client, planned, issue)
         except (MylarUnanswered, MylarHttpError) as fault:
-            return replace(planned, reason=f"{fault} Nooklet looks whether the call arrived.")
+            return replace(planned, reason=f"{fault} Nooklet will check whether the call arrived.")
         except (MylarUnreachable, MylarRefused) as fault:
             return _postponed(call, fault)  # as it was before the intent
 
@@ -193,7 +195,7 @@ def _clues_of_issue(call: StoredMylarCall) -> ComicIdentifiers:
 
 def _postponed(call: StoredMylarCall, fault: Fault) -> StoredMylarCall:
     what = (
-        "looks again later whether the call arrived"
+        "will check again later whether the call arrived"
         if call.state is MylarCallState.SENT
         else "tries again later"
     )

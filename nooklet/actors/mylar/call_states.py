@@ -126,7 +126,7 @@ def reconcile(call: StoredMylarCall, lookup: IssueLookup) -> StoredMylarCall:
     if isinstance(issue, UnmatchedComic):
         return as_unsure(call, "Mylar no longer lists its issue.")
     if lookup.snatched_at(issue) != call.snatched_before:
-        return with_state(call, MylarCallState.DONE, f"Mylar has snatched {issue.title} anew.")
+        return with_state(call, MylarCallState.DONE, f"Mylar has snatched {issue.title} again.")
     has_changed = issue.status != call.status_before
     if issue.status in ("Wanted", *_OWNED) and (has_changed or call.kind is Kind.REPLACEMENT):
         return with_state(call, MylarCallState.DONE, f"Mylar now has {issue.title} as {issue.status}.")

@@ -118,7 +118,7 @@ def _match_snatches(files: Sequence[Path], pending: Sequence[HistoryEntry]) -> d
         return next(filter(None, found), None)
 
     return {
-        file: f"Mylar snatched {snatch.series} #{snatch.number} lately, and has not filed it yet."
+        file: f"Mylar snatched {snatch.series} #{snatch.number} recently, and has not post-processed it yet."
         for file in (files if pending else ())
         if (snatch := snatch_of(file.name) or snatch_of(file.parent.name))
     }

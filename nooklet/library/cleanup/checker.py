@@ -209,7 +209,7 @@ class _DownloadChecker:
         try:
             finding = self._compare_with_library(file)
         except UnverifiableComic as doubt:
-            finding = CleanupFinding(file, "kept", f"Nooklet cannot tell whether it is sound. {doubt}")
+            finding = CleanupFinding(file, "kept", f"Nooklet cannot tell whether it is intact. {doubt}")
         except CorruptComic as damage:
             finding = CleanupFinding(
                 file, "corrupt", str(damage), self._library.by_lookalike_key.get(file.lookalike_key)
@@ -234,12 +234,12 @@ class _DownloadChecker:
             return "It lies in a folder in which Mylar does its post-processing."
         if file.is_unfinished:
             return "It is still being downloaded."
-        return None if self._has_settled(file) else "It changed lately, and has yet to settle."
+        return None if self._has_settled(file) else "It changed recently, and has not settled yet."
 
     def _reason_library_needs_it(self, file: SeenFile) -> str | None:
         for identity in file.identities:
             if same := self._library.by_identity.get(identity):
-                return f"It is the very file that the library has as {same.path}, reached by another path."
+                return f"It is the same file that the library has as {same.path}, reached by another path."
         for path in (file.path, *file.path.parents):
             if link := self._library.linked_to.get(path):
                 return f"The library's {link.path} is a symbolic link that leads to it."
@@ -261,7 +261,7 @@ class _DownloadChecker:
             )
         if copies and not self._has_settled(copies[0]):
             return CleanupFinding(
-                file, "kept", f"The library's {copies[0].path} changed lately, and has yet to settle."
+                file, "kept", f"The library's {copies[0].path} changed recently, and has not settled yet."
             )
         if copies:
             return CleanupFinding(

@@ -78,7 +78,7 @@ def apply_finding(
     except (EvidenceChanged, Fault) as reason:
         return finding.kept(str(reason))
     except UnverifiableComic as doubt:
-        return finding.kept(f"Its second reading failed. {doubt}")
+        return finding.kept(f"Reading it a second time failed. {doubt}")
     folder = finding.file.path.parent
     if folder not in scope.downloads and folder.name not in keep_folders:
         with contextlib.suppress(OSError):
@@ -165,7 +165,7 @@ def _copy_to_quarantine(file: SeenFile, place: Path, sha256: str) -> None:
 
 def _hash_unchanged(file: SeenFile) -> str:
     if not file.is_unchanged():
-        raise EvidenceChanged("It changed or went after it was read.")
+        raise EvidenceChanged("It changed or disappeared after it was read.")
     return sha256_of(file.path)
 
 
@@ -194,7 +194,7 @@ def _acquire(lock: int) -> None:
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         time.sleep(0.02)
         progress.note()
-    raise InfrastructureFault("Another round of the janitor is at work.")
+    raise InfrastructureFault("Another cleanup round is running.")
 
 
 def _remove_safely(
@@ -216,7 +216,7 @@ def _remove_safely(
         for copy in copies:
             # A pool or a share may go on showing the old name for a while, but cannot hide the new one.
             if os.path.lexists(copy.path.with_name(aside.name)):
-                raise EvidenceChanged(f"It is the very file {copy.path}, reached by another path.")
+                raise EvidenceChanged(f"It is the same file as {copy.path}, reached by another path.")
             if not copy.is_unchanged():
                 raise EvidenceChanged(f"{copy.path} changed after it was read.")
         if not moved.is_unchanged():

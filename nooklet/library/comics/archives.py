@@ -117,7 +117,7 @@ def kind_of(path: Path) -> str:
     if not opening:
         raise CorruptComic("It is empty.")
     is_page = opening.lstrip().lower().startswith((b"<!doctype html", b"<html"))
-    raise CorruptComic("It is a web page, and no archive." if is_page else "It is no archive.")
+    raise CorruptComic("It is a web page, not an archive." if is_page else "It is not an archive.")
 
 
 @contextlib.contextmanager
@@ -143,7 +143,7 @@ def _zip_errors() -> Iterator[None]:
         if re.search("differ|overlapped|extra field", message) and not programs.find_program(
             programs.SEVEN_ZIP.name
         ):
-            raise UnverifiableComic("Its headers are odd, and judging them takes 7zz.") from None
+            raise UnverifiableComic("Its headers are unusual, and checking them needs 7zz.") from None
         raise CorruptComic(_describe_damage(message)) from None
 
 
@@ -196,7 +196,7 @@ class _ExternalReader:
 
     def __init__(self, program: programs.Program, link: Path) -> None:
         if not (path := programs.find_program(program.name)):
-            raise UnverifiableComic(f"Reading it takes {program.name}, which is not installed.")
+            raise UnverifiableComic(f"Reading it needs {program.name}, which is not installed.")
         self._program, self._link = path, link
 
     def _run(self, sink: Sink, *arguments: str) -> programs.ProgramExit:
@@ -270,7 +270,9 @@ class _RarComic(_ExternalReader):
         super().__init__(programs.UNRAR, link)
         ended, output = self._list("lt", *self._SWITCHES)
         if "UNRAR" not in output[:100]:
-            raise UnverifiableComic("Reading it takes RARLAB's unrar, and this is another.")
+            raise UnverifiableComic(
+                "Reading it needs RARLAB's unrar, and the installed one is a different program."
+            )
         before, _, listing = output.rpartition("\nArchive: comic.rar\n")
         self._check_listing(ended, listing)
         comment = before.lstrip().partition("\n")[2].strip().removeprefix("Archive comment:")

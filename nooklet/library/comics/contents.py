@@ -131,7 +131,7 @@ def _read(archive: ComicArchive) -> ComicContents:
     if hasher.pending:
         raise UnverifiableComic("It holds less than it lists.")
     if len(set(names)) < len(names):
-        raise UnverifiableComic("Two of its files have one name.")
+        raise UnverifiableComic("Two of its files have the same name.")
     hashes = {name: each.hexdigest() for name, each in hasher.hashes.items()}
     pages = [f"{name} {hashes.pop(name)}" for name in _pages(names)]
     if comment := archive.comment.replace(b"\r\n", b"\n").strip():

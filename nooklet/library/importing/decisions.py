@@ -220,7 +220,7 @@ def _apply_policy(
         case ImportPolicy.UPGRADE:
             gains = [(each, (each.free | each.better) & _target_slots(job, each)) for each in compared]
             if compared and not any(slots for _, slots in gains):
-                video, reason = compared[0].pair.video, f"It is no upgrade. {_describe(compared[0])}"
+                video, reason = compared[0].pair.video, f"It is not an upgrade. {_describe(compared[0])}"
                 raise ImportRejected(Mismatch("no_upgrade", reason, video.media, video.slots))
             return [_accept(job, each, slots) for each, slots in gains if slots]
         case ImportPolicy.PICK:
@@ -323,9 +323,9 @@ def _ask_about_conflict(
     else:
         example = f"A different file is already at {as_text(str(taken[0]))}."
     opening = (
-        f"The places of {count} of its files are taken."
+        f"{count} of its files conflict with files in the library."
         if count > 1
-        else "Its place is taken, and Nooklet never overwrites a file."
+        else "It conflicts with a file in the library, and Nooklet never overwrites a file."
     )
     return _ask(f"{opening} {example}", choices, pairs)
 

@@ -110,7 +110,7 @@ async def edit(data: CleanupChange) -> CleanupState:
 async def start() -> CleanupState:
     """Make a round now."""
     if not (await _state()).settings.folders:
-        raise ApiError(409, "conflict", "Name a download folder first.")
+        raise ApiError(409, "conflict", "Add a download folder first.")
     await application().database.write(schedule_round)
     return await _state()
 
@@ -178,12 +178,12 @@ def _validated(settings: CleanupSettings) -> CleanupSettings:
     """
     if settings.folders and not settings.libraries:
         raise ConfigurationFault(
-            "Name the library too: it is where the janitor looks for proof, and never acts."
+            "Add a library folder too. The janitor looks there for copies, and never changes it."
         )
     quarantine = application().settings.quarantine_dir
     for folder in map(Path, (*settings.folders, *settings.libraries)):
         if quarantine.is_relative_to(folder):
-            raise ConfigurationFault(f"{folder} holds the quarantine folder: name one further in.")
+            raise ConfigurationFault(f"{folder} contains the quarantine folder: choose one further in.")
     for folder in map(Path, settings.folders):
         for library in (
             *settings.libraries,

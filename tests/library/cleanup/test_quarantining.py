@@ -124,7 +124,7 @@ def test_odd_headers_are_not_corruption_with_or_without_a_second_reader(dirs, mo
     assert "another does not" in dirs.round()[0].reason
 
     monkeypatch.setenv("PATH", "")
-    assert "takes 7zz" in dirs.round()[0].reason
+    assert "needs 7zz" in dirs.round()[0].reason
 
 
 @pytest.mark.parametrize("command", ["lt", "p"])

@@ -185,14 +185,14 @@ def test_a_library_inside_the_downloads_is_left_out(dirs, tmp_path):
 def test_both_sides_must_have_settled(dirs):
     dirs.stock({"1.cbz": COMIC}, {"1.cbz": COMIC})
     dirs.scope, earlier = dataclasses.replace(dirs.scope, settle=60), (time.time() - 90,) * 2
-    assert kept_because(dirs) == "It changed lately, and has yet to settle."
+    assert kept_because(dirs) == "It changed recently, and has not settled yet."
     os.utime(dirs.downloads / "1.cbz", earlier)
     assert "library" in kept_because(dirs)
     os.utime(dirs.library / "1.cbz", earlier)
     assert dirs.check()[0].outcome == "proven"
 
     dirs.scope = dataclasses.replace(dirs.scope, settles_from_arrival=True)
-    assert "yet to settle" in kept_because(dirs)
+    assert "has not settled yet" in kept_because(dirs)
 
 
 def test_it_stays_away_from_work_in_progress(dirs):
@@ -259,7 +259,7 @@ def test_a_date_in_the_future_does_not_keep_a_file_for_ever(dirs):
     dirs.stock({"1.cbz": b""})
     os.utime(dirs.downloads / "1.cbz", (4e9, 4e9))
     dirs.scope = dataclasses.replace(dirs.scope, settle=60)
-    assert "yet to settle" in kept_because(dirs)
+    assert "has not settled yet" in kept_because(dirs)
 
     dirs.scope = dataclasses.replace(dirs.scope, settle=1e-6, began_at=time.time())
     assert dirs.round()[0].outcome == "quarantined"
