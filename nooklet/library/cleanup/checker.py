@@ -44,7 +44,7 @@ def check_downloads(scope: CleanupScope, busy: Collection[Path]) -> list[Cleanup
     `busy` are the folders of unfinished jobs. Raises a Fault if a folder is missing.
     """
     require_folders(scope)
-    with os_errors_as_faults(f"write to {scope.own}"):
+    with os_errors_as_faults(f"write to {scope.state_dir}"):
         durable.make_folders(scope.state_dir)
     found = _walk(scope.downloads, (*scope.untouchable, scope.quarantine))
 

@@ -58,7 +58,7 @@ class _PendingRemoval(Struct, frozen=True):
 
 def undo_interrupted(scope: CleanupScope) -> None:
     """Put back any file whose removal a crash cut off."""
-    with os_errors_as_faults(f"undo a removal that was cut off (see {scope.own})"), _exclusive(scope):
+    with os_errors_as_faults(f"undo a removal that was cut off (see {scope.state_dir})"), _exclusive(scope):
         pass
 
 

@@ -231,7 +231,8 @@ class _ExternalReader:
         self._check(ended.code, ended.errors + "".join(complaints).lower())
 
     def _stream(self, sink: Sink, *arguments: str) -> None:
-        self._check(*self._run(sink, *arguments))
+        ended = self._run(sink, *arguments)
+        self._check(ended.code, ended.errors)
         # The tools stop at the end of the first archive, and say nothing of a second.
         with self._link.open("rb") as file:
             window = file.read(8)[1:]
