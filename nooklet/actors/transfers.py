@@ -82,7 +82,7 @@ class Transfer(ABC):
         self._id, self._name, self._furthest = download_id, name, fetched_bytes
 
     @abstractmethod
-    async def execute(self) -> None:
+    async def perform(self) -> None:
         """Fetch the download inside `supervised`, and record the outcome in its row."""
 
     @abstractmethod
@@ -101,7 +101,7 @@ class Transfer(ABC):
         job = logs.job.set(self._id)
         log.info("Fetching %s", self._name)
         try:
-            await self.execute()
+            await self.perform()
         finally:
             logs.job.reset(job)
 

@@ -262,7 +262,7 @@ class UsenetTransfer(Transfer):
     def _settings(self) -> Settings:
         return self._queue.configuration.current
 
-    async def execute(self) -> None:
+    async def perform(self) -> None:
         self._queue.fetching[self._id] = trio.Event()
         outcome: JobOutcome | None = Stopped()  # what a clean shutdown leaves it with
         try:

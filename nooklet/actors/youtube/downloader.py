@@ -213,7 +213,7 @@ class VideoTransfer(Transfer):
         self._progress: VideoProgress | None = None
         self._last_saved: VideoProgress | None = None
 
-    async def execute(self) -> None:
+    async def perform(self) -> None:
         try:
             fault = await self._fetch_and_record()
         except Exception as error:  # or this one download would crash the lane at every start
