@@ -31,16 +31,17 @@ from nooklet.store import (
     profiles,
     quarantine,
     requests,
+    rows,
     titles,
     traffic,
     users,
 )
-from nooklet.store.youtube import downloads as youtube_downloads
 from nooklet.store.youtube import library, tools, transcripts, videos
 from nooklet.store.youtube import sources as youtube_sources
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PlacementPlan
 from nooklet.usenet.transfer.journal import JOURNAL, TransferJournal
+from nooklet.youtube.models import YouTubeDownload, YouTubeSource
 
 
 def lanes(actor=Actor):
@@ -60,7 +61,7 @@ def read_all(db, vault, root, facts):
         "settings": _settings(db, vault, everyone),
         "downloads": _downloads(db, vault),
         "requests": [_request(db, each, facts["made_at"]) for each in requests.open_requests(db)],
-        "youtube": [_source(db, each) for user in everyone for each in youtube_sources.of_user(db, user.id)],
+        "youtube": [_source(db, each) for user in everyone for each in _sources_of(db, user)],
         "messages": _messages(db, "messages"),
         "dead letters": [mailbox.count_dead_letters(db), _messages(db, "dead_letters")],
         "cleanup": [
@@ -177,6 +178,10 @@ def _request(db, request, now):
     }
 
 
+def _sources_of(db, user):
+    return rows.select(db, YouTubeSource, "FROM youtube_sources WHERE user_id = ? ORDER BY id", (user.id,))
+
+
 def _source(db, source):
     show = library.find_show(db, source)
     return {
@@ -188,7 +193,9 @@ def _source(db, source):
             video_id: {
                 "video": video,
                 "number": library.episode_number(db, show.id, video_id),
-                "downloads": youtube_downloads.of_video(db, video_id),
+                "downloads": rows.select(
+                    db, YouTubeDownload, "FROM youtube_downloads WHERE video_id = ?", (video_id,)
+                ),
                 "files": sorted(
                     library.files_of_video(db, source.destination_id, video_id), key=lambda f: f.path
                 ),

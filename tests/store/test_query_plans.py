@@ -56,7 +56,7 @@ EXCUSED = {
         quarantine.drive_usage""",
     "A person removes a user or a destination, or brings a whole destination in": """
         media_index.clear media_index.invalidate
-        config.remove_destination holdings.ids_of youtube.sources.delete_of_user youtube.sources.of_user
+        config.remove_destination holdings.ids_of youtube.sources.delete_of_user
         youtube.videos.ids_in_destination youtube.videos.misplaced
         youtube.library.video_paths""",
 }

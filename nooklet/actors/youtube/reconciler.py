@@ -18,12 +18,7 @@ from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.janitor.quarantine_upkeep import record_quarantined
 from nooklet.actors.youtube import downloader, messages, sidecars
 from nooklet.actors.youtube.destinations import VideoDestination, VideoDestinations
-from nooklet.actors.youtube.messages import (
-    FetchSubtitles,
-    FetchThumbnail,
-    ReconcileVideo,
-    VideoDiscovered,
-)
+from nooklet.actors.youtube.messages import FetchSubtitles, FetchThumbnail, ReconcileVideo, VideoDiscovered
 from nooklet.actors.youtube.sidecars import ThumbnailCache
 from nooklet.library import files, quarantine
 from nooklet.library.quarantine import QuarantineReceipt

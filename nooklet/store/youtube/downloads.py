@@ -55,10 +55,6 @@ def awaited_by(db: apsw.Connection, source: YouTubeSource) -> dict[str, YouTubeD
     return {download.video_id: download for download in found}
 
 
-def of_video(db: apsw.Connection, video_id: str) -> list[YouTubeDownload]:
-    return rows.select(db, YouTubeDownload, "FROM youtube_downloads WHERE video_id = ?", (video_id,))
-
-
 def in_state(db: apsw.Connection, state: VideoDownloadState) -> list[YouTubeDownload]:
     """Return the downloads in an open state, in queue order."""
     return rows.select(

@@ -14,10 +14,6 @@ def get(db: apsw.Connection, source_id: int) -> YouTubeSource | None:
     return rows.select_one(db, YouTubeSource, "FROM youtube_sources WHERE id = ?", (source_id,))
 
 
-def of_user(db: apsw.Connection, user_id: int) -> list[YouTubeSource]:
-    return rows.select(db, YouTubeSource, "FROM youtube_sources WHERE user_id = ? ORDER BY id", (user_id,))
-
-
 def in_destination(db: apsw.Connection, destination_id: int) -> list[YouTubeSource]:
     clause = "FROM youtube_sources WHERE destination_id = ? ORDER BY id"
     return rows.select(db, YouTubeSource, clause, (destination_id,))

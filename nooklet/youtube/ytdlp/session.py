@@ -45,18 +45,6 @@ _OPTIONS = {
 }
 
 
-class _Logger:
-    """A logger for yt-dlp that keeps only warnings. Errors are raised as well, and the rest is noise."""
-
-    def __init__(self, warnings: deque[str]) -> None:
-        self.warning = warnings.append
-
-    def debug(self, message: str) -> None:
-        pass
-
-    error = debug
-
-
 class YtDlpSession:
     """One configured `YoutubeDL`, with the warnings that it has given."""
 
@@ -65,9 +53,9 @@ class YtDlpSession:
         self.has_cookies = cookies is not None
         self.warnings: deque[str] = deque(maxlen=200)
         jar = io.StringIO(cookies) if cookies else None  # in memory, so they never reach the disk
-        self._ydl = yt_dlp.YoutubeDL(
-            _OPTIONS | {"logger": _Logger(self.warnings), "cachedir": str(cache), "cookiefile": jar}
-        )
+        # Only warnings are kept. Errors are raised as well, and the rest is noise.
+        logger = SimpleNamespace(warning=self.warnings.append, debug=lambda _: None, error=lambda _: None)
+        self._ydl = yt_dlp.YoutubeDL(_OPTIONS | {"logger": logger, "cachedir": str(cache), "cookiefile": jar})
         for cookie in self._ydl.cookiejar:
             logs.conceal(cookie.value or "")
         self._ydl.get_info_extractor("Youtube")  # it loads late, and may be the part that is broken

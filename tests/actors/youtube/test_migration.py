@@ -84,7 +84,7 @@ async def test_a_video_of_no_source_moves_once_youtube_has_dated_it(tube, autoju
     put(tube, {f"Old/Frogs [{ID}].mp4": "old bytes", **others})
     async with tube.running():
         await migrate(tube, dry_run=True)
-        assert await tube.database.read(lambda db: sources.of_user(db, FIRST_ADMIN)) == []
+        assert await tube.database.read(sources.count) == 0
 
         [move] = await migrate(tube)
 
