@@ -41,14 +41,14 @@ def probe(app, release, choose=None, password=None):
     return app.prober.probe(release.nzb, release.name, password=password, choose=choose)
 
 
-async def finding_of(app, release, choose=None, password=None):
-    async with probe(app, release, choose, password) as finding:
-        return finding
+async def verdict_of(app, release, choose=None, password=None):
+    async with probe(app, release, choose, password) as verdict:
+        return verdict
 
 
 async def submit(world, app, release, choose=None, **options):
-    async with probe(app, release, choose) as finding:
-        return await app.queue.add(world.submission(release, prefetch=finding.prefetch, **options))
+    async with probe(app, release, choose) as verdict:
+        return await app.queue.add(world.submission(release, prefetch=verdict.prefetch, **options))
 
 
 def leftovers(world):
@@ -58,11 +58,11 @@ def leftovers(world):
 async def test_a_download_goes_on_from_its_probe_and_asks_for_nothing_twice(world):
     film = world.film(size=2_000_000, pack=lambda files: make_rar("Heron", files, volume_bytes=700_000))
     async with world.running() as app:
-        async with probe(app, film) as finding:
-            assert (finding.videos, finding.chosen) == ((f"{film.name}.mkv",), ())
-            assert finding.fingerprint == fingerprint(film.nzb)
+        async with probe(app, film) as verdict:
+            assert (verdict.videos, verdict.chosen) == ((f"{film.name}.mkv",), ())
+            assert verdict.fingerprint == fingerprint(film.nzb)
             assert 6 <= len(bodies_asked(world.provider)) <= 12
-            download = await app.queue.add(world.submission(film, prefetch=finding.prefetch))
+            download = await app.queue.add(world.submission(film, prefetch=verdict.prefetch))
         done = await ending(app, download)
         await eventually(lambda: not leftovers(world))
     assert Path(done.storage).read_bytes() == film.content
@@ -93,11 +93,11 @@ async def test_each_kind_of_bad_release_is_dead_and_leaves_nothing(world):
     ]
     async with world.running() as app:
         for release, password, words in cases:
-            finding = await finding_of(app, release, password=password)
-            assert isinstance(finding, DeadRelease), words
-            assert words in finding.reason
-            assert finding.fingerprint == (None if release is page else fingerprint(release.nzb))
-        assert isinstance(await finding_of(app, locked, password="right"), ViableRelease)
+            verdict = await verdict_of(app, release, password=password)
+            assert isinstance(verdict, DeadRelease), words
+            assert words in verdict.reason
+            assert verdict.fingerprint == (None if release is page else fingerprint(release.nzb))
+        assert isinstance(await verdict_of(app, locked, password="right"), ViableRelease)
         assert leftovers(world) == []
 
 
@@ -109,7 +109,7 @@ async def test_a_server_that_refuses_says_nothing_of_the_release(world, refusal,
     world.provider.refusal = refusal
     async with world.running() as app:
         with pytest.raises(fault, match=refusal):
-            await finding_of(app, world.film())
+            await verdict_of(app, world.film())
         assert leftovers(world) == []
 
 
@@ -117,7 +117,7 @@ async def test_a_work_folder_that_cannot_be_written_is_a_fault(world):
     world.work.write_text("in the way")
     async with world.running() as app:
         with pytest.raises(InfrastructureFault, match="Cannot write"):
-            await finding_of(app, world.film())
+            await verdict_of(app, world.film())
 
 
 async def test_only_the_chosen_episode_is_counted_fetched_and_delivered_across_a_restart(world):
@@ -191,11 +191,11 @@ async def test_a_size_that_decides_alone_costs_no_traffic(world, drive):
     release = pack(world)
     async with world.running() as app:
         drive.free = MARGIN + 1_500_000
-        assert isinstance(await finding_of(app, release), BlockedByDisk)
+        assert isinstance(await verdict_of(app, release), BlockedByDisk)
         drive.total = drive.free
-        assert isinstance(await finding_of(app, release), TooLarge)
+        assert isinstance(await verdict_of(app, release), TooLarge)
         drive.free = MARGIN
-        assert isinstance(await finding_of(app, release, third), BlockedByDisk)
+        assert isinstance(await verdict_of(app, release, third), BlockedByDisk)
     assert world.provider.asked == []
 
 
@@ -203,10 +203,10 @@ async def test_a_pack_that_is_too_large_fits_by_its_chosen_episode(world, drive)
     release = pack(world)
     drive.total = drive.free = MARGIN + 800_000
     async with world.running() as app:
-        assert isinstance(await finding_of(app, release, lambda _: []), TooLarge)
-        assert isinstance(await finding_of(app, release, lambda videos: videos[:2]), TooLarge)
+        assert isinstance(await verdict_of(app, release, lambda _: []), TooLarge)
+        assert isinstance(await verdict_of(app, release, lambda videos: videos[:2]), TooLarge)
         download = await submit(world, app, release, third, paused=True)
-        assert isinstance(await finding_of(app, release, third), WaitForSpace)
+        assert isinstance(await verdict_of(app, release, third), WaitForSpace)
         assert leftovers(world) == [Path(download.staging)]
 
 
@@ -217,10 +217,10 @@ async def test_probes_borrow_the_connections_of_a_running_transfer(world, connec
     provider.max_connections = allowed if allowed < connections else None
     world.environment["NOOKLET_USENET_SERVERS"] = provider.url
     long, others = world.film(size=8_000_000), [world.film(f"Other.{n}.720p", size=700_000) for n in range(4)]
-    findings = []
+    verdicts = []
 
     async def look(release):
-        findings.append(await finding_of(app, release))
+        verdicts.append(await verdict_of(app, release))
 
     async with world.running() as app:
         download = await app.queue.add(world.submission(long))
@@ -231,7 +231,7 @@ async def test_probes_borrow_the_connections_of_a_running_transfer(world, connec
         assert (await row(app, download)).state is DownloadState.FETCHING
         provider.bytes_per_second = None
         done = await ending(app, download)
-    assert [type(finding) for finding in findings] == [ViableRelease] * 4
+    assert [type(verdict) for verdict in verdicts] == [ViableRelease] * 4
     assert Path(done.storage).read_bytes() == long.content
     assert provider.peak_connections == allowed
     assert max(Counter(bodies_asked(provider)).values()) == 1
@@ -244,25 +244,25 @@ async def test_a_stalled_transfer_does_not_keep_a_probe_waiting(world, monkeypat
     async with world.running() as app:
         await app.queue.add(world.submission(stuck))
         await eventually(lambda: len(world.provider.hold.intersection(bodies_asked(world.provider))) == 4)
-        assert isinstance(await finding_of(app, world.film("Other.2020.720p")), ViableRelease)
+        assert isinstance(await verdict_of(app, world.film("Other.2020.720p")), ViableRelease)
 
 
 async def test_probes_count_as_traffic_and_stop_at_the_quota(world):
     world.environment["NOOKLET_USENET_SERVERS"] = f"{world.provider.url}&quota=45k"
     async with world.running() as app:
-        assert isinstance(await finding_of(app, world.film()), ViableRelease)
+        assert isinstance(await verdict_of(app, world.film()), ViableRelease)
         [server], now = app.settings.servers, app.database.clock()
         usage = await app.database.read(lambda db: traffic.usage(db, server, now))
         assert usage.total == pytest.approx(world.provider.bytes_sent, abs=500)
         with pytest.raises(ConfigurationFault, match="quota"):
-            await finding_of(app, pack(world))
+            await verdict_of(app, pack(world))
 
 
 async def test_a_probe_keeps_to_the_speed_limit(world):
     async with world.running() as app:
         await app.configuration.change(lambda tx: config.change_preferences(tx, speed_limit=1000))
         with trio.move_on_after(2) as waiting:
-            await finding_of(app, world.film())
+            await verdict_of(app, world.film())
         assert (waiting.cancelled_caught, len(world.provider.served), leftovers(world)) == (True, 1, [])
 
 
@@ -272,7 +272,7 @@ async def test_a_probe_has_a_deadline(world, monkeypatch):
     world.provider.hold.update(film.ids)
     async with world.running() as app:
         with pytest.raises(InfrastructureFault, match="too slow"):
-            await finding_of(app, film)
+            await verdict_of(app, film)
         assert leftovers(world) == []
 
 
@@ -281,7 +281,7 @@ async def test_only_a_few_probes_run_at_once(world):
     world.provider.hold.update(film.ids[0] for film in films)
     async with world.running() as app, trio.open_nursery() as nursery:
         for film in films:
-            nursery.start_soon(finding_of, app, film)
+            nursery.start_soon(verdict_of, app, film)
         await eventually(lambda: len(bodies_asked(world.provider)) >= prober.MAX_CONCURRENT_PROBES)
         await trio.sleep(0.5)
         assert len(leftovers(world)) == prober.MAX_CONCURRENT_PROBES
@@ -303,9 +303,9 @@ async def test_a_pool_that_dies_is_a_fault_and_the_next_probe_works(world):
     async with world.running() as app, trio.open_nursery() as nursery:
         nursery.start_soon(kill_pool)
         with pytest.raises(InfrastructureFault, match="downloader stopped"):
-            await finding_of(app, film)
+            await verdict_of(app, film)
         world.provider.hold.clear()
-        assert isinstance(await finding_of(app, film), ViableRelease)
+        assert isinstance(await verdict_of(app, film), ViableRelease)
         assert leftovers(world) == []
 
 
@@ -321,5 +321,5 @@ async def test_a_start_sweeps_what_a_crash_left_and_nothing_else(world):
 
 async def test_a_sweep_spares_the_folder_of_a_probe_that_is_still_open(world):
     async with world.running() as app, probe(app, world.film()) as first:
-        await finding_of(app, world.film("Other.2020.720p"))
+        await verdict_of(app, world.film("Other.2020.720p"))
         assert leftovers(world) == [Path(first.prefetch.staging)]

@@ -20,7 +20,7 @@ from nooklet.usenet.nntp.errors import ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.servers import parse_server
 from tests.actors.test_idle_pool import is_asleep
-from tests.actors.test_probing import finding_of
+from tests.actors.test_probing import verdict_of
 from tests.support.ward import failing, start_monitor
 from tests.support.world import ending, eventually, row, until
 
@@ -67,9 +67,9 @@ async def test_many_jobs_and_probes_cost_one_login_and_healthy_work_goes_on(worl
         await eventually(is_asleep)
         repaired = await ending(app, await add(world, app, holed(world, par2=True)))
         assert (repaired.state, repaired.repaired) == (DownloadState.COMPLETED, True)
-        finding = await finding_of(app, films[0])
+        finding = await verdict_of(app, films[0])
         assert (type(finding), finding.awaits_server) == (UndecidedRelease, True)
-        assert isinstance(await finding_of(app, world.film("Whole.2020.720p")), ViableRelease)
+        assert isinstance(await verdict_of(app, world.film("Whole.2020.720p")), ViableRelease)
         assert (backup.dials, app.queue.hold) == (1, None)
 
 
@@ -86,7 +86,7 @@ async def test_a_job_that_stepped_aside_goes_on_by_itself(world, backup, monkeyp
         assert Path((await ending(app, waiting)).storage).read_bytes() == film.content
         world.provider.missing.update((dead := world.film("Dead.2020.720p")).ids)
         backup.missing.update(dead.ids)
-        assert isinstance(await finding_of(app, dead), DeadRelease)
+        assert isinstance(await verdict_of(app, dead), DeadRelease)
 
 
 async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(world, monkeypatch):

@@ -54,11 +54,11 @@ async def test_a_request_is_described_again_only_when_it_changes_or_its_time_com
         )
         await site.admin.post("/api/downloads/queue", json={"type": "pauseQueue"})
         *_, unrelated = await hear(feed, lambda message: message["summary"]["paused"])
-        roll, database = RecentRequests(), site.app.database
+        recent, database = RecentRequests(), site.app.database
 
         async def seen_in(seconds):
-            await database.read(lambda db: roll.refresh(db, database.clock() + seconds))
-            return roll.seen_by(EVERYONE)
+            await database.read(lambda db: recent.refresh(db, database.clock() + seconds))
+            return recent.seen_by(EVERYONE)
 
         [first], [soon], [due] = [await seen_in(each) for each in (0, 60, model.FIRST_RETRY_DELAY)]
         await site.admin.post(f"/api/requests/{asked['id']}/stop")

@@ -68,7 +68,8 @@ log = logging.getLogger(__name__)
 class UsenetDownloader(TransferQueue):
     """Runs the Usenet queue, and holds it after a fault that every download would meet."""
 
-    tables = ("downloads", "queue_pauses", "preferences", "servers", "folder_markers")
+    # A YouTube download that ends may free the space that one of these waits for.
+    tables = ("downloads", "queue_pauses", "preferences", "servers", "folder_markers", "youtube_downloads")
 
     def __init__(
         self,

@@ -187,7 +187,7 @@ class ActivityFeed:
 
 
 def _poster(title: Title) -> str | None:
-    """Without a proxy's sub-path, which may differ from one listener to the next."""
+    """Return the poster's path, without a proxy's sub-path, which may differ between listeners."""
     return f"/posters/{titles.poster_key(title.poster)}" if title.poster else None
 
 
