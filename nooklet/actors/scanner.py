@@ -1,8 +1,8 @@
 """The scanner actor: keeps the index of the film and TV destinations in step with their disks.
 
 It scans on request, when a destination is new, and after an import. It never scans on a timer, because
-idle disks must sleep. It owns the index's tables, so other actors change them through the functions of
-`tx` here.
+idle disks must sleep. It owns the index's tables, so other actors call `index_import`, `set_bad_copy` and
+`reset_index` to change them.
 """
 
 import logging
@@ -119,7 +119,7 @@ class Scanner(Actor[DownloadImported]):
         async with self._full_scans[destination_id]:
             destination = self._scannable(destination_id)
             await self._reparse(destination)
-            await self._update(destination, TITLE_KINDS[destination.kind], None, emptied=emptied)
+            await self._update(destination, emptied=emptied)
 
     async def scan_title(self, title: Title, destination_id: int) -> list[str]:
         """Scan a title's folders. Returns those named after it that hold no video of any title."""
@@ -130,7 +130,7 @@ class Scanner(Actor[DownloadImported]):
         places, homes = await self._on_drive(destination, lambda: disk_scan.find_title_paths(title, target))
         files = await self.database.read(lambda db: media_files.of_title(db, title, destination.id))
         within = {*places, *(file.folder.path if file.folder.is_own else file.relative for file in files)}
-        if trouble := await self._update(destination, title.kind, within):
+        if trouble := await self._update(destination, within, title.kind):
             raise trouble
         return await self.database.read(
             lambda db: [home for home in homes if not media_index.known(db, destination.id, [home])]
@@ -154,7 +154,7 @@ class Scanner(Actor[DownloadImported]):
         for destination, paths in self._configuration.current.group_by_destination(targets).items():
             folders = {path.relative_to(destination.path).parent.as_posix() for path in paths} - {"."}
             try:
-                await self._update(destination, TITLE_KINDS[destination.kind], folders)
+                await self._update(destination, folders)
             except Fault as fault:
                 log.info("Not scanned after an import: %s", fault)
 
@@ -170,10 +170,11 @@ class Scanner(Actor[DownloadImported]):
                         await self._reparse(destination)
                         if self._scans_new_destinations and await self._is_new(destination):
                             self._requested.setdefault(destination.id, False)
-                    away, before = _unmounted(self._configuration.current), away
-                    for destination in (
-                        before.intersection(self._configuration.current.destination_folders) - away
-                    ):
+                    settings, before = self._configuration.current, away
+                    away = {
+                        each for each in settings.indexed_destinations if settings.markers.trouble(each.path)
+                    }
+                    for destination in before.intersection(settings.destination_folders) - away:
                         await self.start_if_troubled(destination.id)
                     for destination_id in self._requested.keys() - self._started:
                         self._started.add(destination_id)
@@ -226,7 +227,7 @@ class Scanner(Actor[DownloadImported]):
             with progress.excused():  # the scan may be another's
                 async with self._full_scans[destination.id]:
                     if await self._is_new(destination):
-                        await self._update(destination, TITLE_KINDS[destination.kind], None)
+                        await self._update(destination)
 
     async def _is_new(self, destination: DestinationFolder) -> bool:
         scan = await self.database.read(lambda db: media_index.last_scan(db, destination.id))
@@ -235,16 +236,17 @@ class Scanner(Actor[DownloadImported]):
     async def _update(
         self,
         destination: DestinationFolder,
-        kind: TitleKind,
-        within: Collection[str] | None,
+        within: Collection[str] | None = None,
+        kind: TitleKind | None = None,
         *,
         emptied: bool = False,
     ) -> Fault | None:
         """Scan the paths `within`, or everything, and store the changes.
 
-        Returns the fault of any part that failed.
+        It looks for titles of `kind`, or else of the destination's. Returns the fault of any part that
+        failed.
         """
-        target = await self._target(destination, kind)
+        target = await self._target(destination, kind or TITLE_KINDS[destination.kind])
         known = await self.database.read(lambda db: media_index.known(db, destination.id, within))
         changes = await self._on_drive(
             destination,
@@ -355,11 +357,6 @@ def _with_trouble(scan: LastScan, fault: Fault | None) -> LastScan:
     return LastScan(
         scan.root, scan.scanned_at, str(fault) if fault else None, isinstance(fault, DriveMissing)
     )
-
-
-def _unmounted(settings: Settings) -> set[DestinationFolder]:
-    """The destinations whose drives were away at the last check."""
-    return {each for each in settings.indexed_destinations if settings.markers.trouble(each.path)}
 
 
 def _scan_target(settings: Settings, destination: DestinationFolder, kind: TitleKind) -> ScanTarget:

@@ -166,7 +166,7 @@ def parse_indexed_path(
 
 
 def _require_mounted(target: ScanTarget) -> bool:
-    """Whether the destination's folder exists, as it is created on first use. Raises DriveAway."""
+    """Whether the destination's folder exists, as it is created on first use. Raises DriveMissing."""
     with os_errors_as_faults(f"read {target.root}"):
         exists = target.root.exists()
     target.markers.check(target.root)

@@ -41,7 +41,7 @@ def move_file(source: Path, target: Path) -> None:
         _require_regular(source)
         if not os.path.lexists(target):
             make_folders(target.parent)
-            with suppress(FileExistsError):  # a rival came first, and may have brought the same bytes
+            with suppress(FileExistsError):  # another move came first, perhaps with the same bytes
                 _move_to_free_name(source, target)
                 return
         if not _same_entry(source, target):

@@ -134,10 +134,8 @@ def title_folder(name: str, year: int | None) -> str:
 
 def stem_of(identity: VideoIdentity) -> str:
     """A video's name without its extension."""
-    title, part = (
-        title_folder(identity.title, identity.year),
-        f" - cd{identity.part}" if identity.part else "",
-    )
+    title = title_folder(identity.title, identity.year)
+    part = f" - cd{identity.part}" if identity.part else ""
     if isinstance(identity, FilmIdentity):
         edition = safe_name(
             truncate_bytes(_replace_punctuation(identity.edition or "").strip("{}"), _EDITION_BYTES)

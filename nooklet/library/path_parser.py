@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from nooklet.library.extras import is_library_extra, library_extras_folder
+from nooklet.library.release_files import names_episode
 from nooklet.releases.matching import COUNTRIES, is_name_of, spellings, words_of
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
 from nooklet.releases.names.title_text import split_off_plex_tag
@@ -100,7 +101,7 @@ def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileCla
     if found[1].seasons == (0,):
         return found
     # Extras have a count of their own, so only its name can tell that this one is a special.
-    named = own.episode_title if _has_episode(own) else _last_field(stem)
+    named = own.episode_title if names_episode(own) else _last_field(stem)
     return (found[0], FileClaim(folder_season=0, episode_name=named, quality=own.quality)) if named else None
 
 
@@ -133,7 +134,7 @@ def parse_episode(folders: Sequence[str], stem: str) -> tuple[FileClaim, ParsedN
     season, quality = None, own.quality
     for folder in map(as_text, reversed(folders)):
         outer = parse_stem(folder) if _is_release(folder) else ParsedName()
-        if not _has_episode(own) and _has_episode(outer):
+        if not names_episode(own) and names_episode(outer):
             own = outer
         if season is None:
             season = outer.seasons[0] if len(outer.seasons) == 1 else season_of(folder)
@@ -142,7 +143,7 @@ def parse_episode(folders: Sequence[str], stem: str) -> tuple[FileClaim, ParsedN
         if pair[2] == "5":  # as likely a recap after that episode, so only its name can tell
             return FileClaim(episode_name=_last_field(pair[3] or ""), quality=quality), own
         own = ParsedName(seasons=(season,), episodes=(int(pair[2]),))
-    if not _has_episode(own) and _has_episode(bare := parse_stem(stem, in_season=True)):
+    if not names_episode(own) and names_episode(bare := parse_stem(stem, in_season=True)):
         # What stands beside a bare number is as likely the episode's name as the show's.
         own = ParsedName(
             seasons=bare.seasons,
@@ -182,7 +183,7 @@ def without_part(stem: str) -> str:
 
 
 def _episode_name(own: ParsedName, stem: str) -> str | None:
-    if not _has_episode(own):
+    if not names_episode(own):
         return _last_field(stem)
     is_special = own.episodes == (0,) or own.seasons == (0,) or own.irregular
     return own.episode_title if own.air_date or is_special else None
@@ -199,7 +200,7 @@ def _parse_episode_path(folders: list[str], stem: str) -> tuple[TitleFolder, Fil
     releases = [as_text(folder) for folder in folders[depth:] if _is_release(as_text(folder))]
     named = next((each for each in (*map(parse_stem, releases), own) if each.title), ParsedName())
     if not depth:
-        if not (named.title and (releases or _has_episode(own))):
+        if not (named.title and (releases or names_episode(own))):
             return None
         return TitleFolder("", "series", named.title, named.year, is_own=False), claim
     folder = parse_folder("/".join(folders[:depth]), "series")
@@ -394,10 +395,6 @@ def parse_stem(name: str, *, in_season: bool = False) -> ParsedName:
     if len(name) > LONGEST_NAME or (" " not in name and looks_obfuscated(f"{name}.mkv")):
         return ParsedName()
     return parse_name(name, in_season=True) if in_season else parse_name(name)
-
-
-def _has_episode(name: ParsedName) -> bool:
-    return bool(name.episodes or name.air_date)
 
 
 def _has_id(folder: TitleFolder) -> bool:

@@ -10,11 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import PurePath
 
-from nooklet.library.extras import (
-    EXTRAS_WORD,
-    is_in_release_extras_folder,
-    is_named_as_sample,
-)
+from nooklet.library.extras import EXTRAS_WORD, is_in_release_extras_folder, is_named_as_sample
 from nooklet.releases.matching import edition_key
 from nooklet.releases.name_mapping import place_in_day
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
@@ -148,7 +144,7 @@ def _has_release_tags(name: ParsedName) -> bool:
     return bool(name.is_television or name.year or name.resolution or name.source)
 
 
-def _names_episode(name: ParsedName) -> bool:
+def names_episode(name: ParsedName) -> bool:
     return bool(name.episodes or name.air_date)
 
 
@@ -169,10 +165,10 @@ def _main_videos(videos: FileSizes) -> list[PurePath]:
 
 
 def _episodes(videos: FileSizes, release: ParsedName) -> dict[PurePath, EpisodeIdentity]:
-    names = {path: own for path in videos if _names_episode(own := parse_release_path(path))}
+    names = {path: own for path in videos if names_episode(own := parse_release_path(path))}
     features = _main_videos(videos)
     others = {names[path].episodes for path in names.keys() - features}
-    if _names_episode(release) and len(features) == 1 and others <= {release.episodes}:
+    if names_episode(release) and len(features) == 1 and others <= {release.episodes}:
         own = parse_release_path(features[0])
         same = own.episodes == release.episodes and own.air_date == release.air_date
         title = release.episode_title or (own.episode_title if same else None)

@@ -27,7 +27,7 @@ from nooklet.actors.messages import (
 from nooklet.actors.requests import blocklisting
 from nooklet.actors.scanner import Scanner
 from nooklet.library.files import delete_files
-from nooklet.library.importing import identification, publisher
+from nooklet.library.importing import identification
 from nooklet.library.importing.job import (
     HeldForReview,
     ImportJob,
@@ -173,8 +173,7 @@ class _DownloadImporter:
             lambda: all(Path(each.source).exists() for each in plan.placements)
         ):
             return False
-        await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
-        return await self._pipeline.on_disk(lambda: publisher.has_begun(plan))
+        return await self._pipeline.has_begun(plan)
 
     async def _plan(self, job: ImportJob, destination: DestinationFolder | None) -> ImportPlan:
         """Run the steps that change nothing: inspect, identify, decide and name."""

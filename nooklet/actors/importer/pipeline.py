@@ -147,6 +147,11 @@ class ImportPipeline:
             )
         return CompletedImport(journal, plan, videos)
 
+    async def has_begun(self, plan: ImportPlan) -> bool:
+        """Whether any file of a plan has moved. Raises a Fault if a drive that it goes to is away."""
+        await self.require_mounted([Path(each.target) for each in plan.placements])
+        return await self.on_disk(partial(publisher.has_begun, plan))
+
     async def require_mounted(self, paths: Sequence[Path]) -> None:
         await self._configuration.markers.require(*{path.parent for path in paths})
 

@@ -17,7 +17,6 @@ from nooklet.actors.janitor.quarantine_upkeep import record_restored
 from nooklet.actors.messages import FinishRestore, LibraryChanged
 from nooklet.library import files, path_parser
 from nooklet.library.files import delete_files
-from nooklet.library.importing import publisher
 from nooklet.library.importing.identification import (
     DownloadContents,
     IdentifiedFiles,
@@ -64,11 +63,7 @@ class ReplacedFileRestorer:
         known = receipts[0].video.destination_id if receipts[0].video else None
         destination = max(
             around,
-            key=lambda each: (
-                each.id == known,
-                len(each.path.parts),
-                each.kind in TITLE_KINDS,
-            ),
+            key=lambda each: (each.id == known, len(each.path.parts), each.kind in TITLE_KINDS),
             default=None,
         )
         root = destination.path if destination else source.parent
@@ -105,9 +100,7 @@ class ReplacedFileRestorer:
         """Forget a plan of which nothing has been carried out, as the library may have changed since."""
         if not (journal := await self._database.read(lambda db: imports.journal_of_restore(db, item_id))):
             return False
-        plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
-        await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
-        if await self._pipeline.on_disk(lambda: publisher.has_begun(plan)):
+        if await self._pipeline.has_begun(codec.decode(journal.plan, ImportPlan)):
             return False
         await self._database.write(lambda tx: imports.forget_restore(tx, item_id))
         return True

@@ -74,10 +74,8 @@ class Janitor(Actor[MakeRound]):
             scope = await cleanup.scope(chosen.folders, chosen.libraries, chosen.settle, unattended=True)
             async for finding in cleanup.findings(scope, apply=chosen.applies):
                 findings.append(finding)
-                if (
-                    await self.database.read(cleanup_rounds.load_settings) != chosen
-                ):  # a new round is on its way
-                    break
+                if await self.database.read(cleanup_rounds.load_settings) != chosen:
+                    break  # a new round is on its way
         except Fault as fault:
             log.warning("%s", trouble := str(fault))
         log.info("The round found: %s", dict(Counter(finding.outcome for finding in findings)) or "nothing")

@@ -279,13 +279,9 @@ def _describe(comparison: _QualityComparison) -> str:
         return "The library's file is another edition."
     slot = min(comparison.worse or comparison.old)
     old = comparison.old[slot]
-    verdict = (
-        f"worse, as {comparison.worse[slot]}"
-        if comparison.worse
-        else "better"
-        if comparison.better
-        else "no better"
-    )
+    verdict = "better" if comparison.better else "no better"
+    if comparison.worse:
+        verdict = f"worse, as {comparison.worse[slot]}"
     return (
         f"The library has {as_text(old.relative)} ({pair.existing.copy_of(old).description})."
         f" This one ({pair.video.copy.description}) is {verdict}."

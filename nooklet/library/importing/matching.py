@@ -291,10 +291,10 @@ def _is_extra(video: VideoCandidate, videos: Sequence[VideoCandidate], title: Ti
     # The library's rules get only the file's name, for endings such as "-featurette".
     if extras.is_in_release_extras_folder(video.path) or extras.is_library_extra(video.path.name):
         return True
-    rivals = (
+    competing = (
         each for each in videos if each is not video and (not video.slots or each.slots in ((), video.slots))
     )
-    if all(is_much_smaller(each.media, video.media) for each in rivals):
+    if all(is_much_smaller(each.media, video.media) for each in competing):
         return False  # an episode may be called "The Interview"
     names = (title.name, *(episode.name for slot in video.slots if (episode := title.episode(slot))))
     own_words = {word.lower() for name in names for word in EXTRAS_WORD_FOR_KNOWN_TITLE.findall(name)}
@@ -309,20 +309,18 @@ def _is_sample(video: VideoCandidate, videos: Sequence[VideoCandidate], title: T
         # Beside episodes, the shortest sets the bar: one of them may be of double length.
         beside = [is_much_smaller(video.media, other.media) for other in others if other.slots]
         return all(beside) if beside else any(is_much_smaller(video.media, other.media) for other in others)
-    rivals = [
+    competing = [
         other for other in others if other.slots == video.slots or (not other.is_numbered and not other.slots)
     ]
-    if len(rivals) == len(others) or any(other.slots for other in rivals):
-        return any(is_much_smaller(video.media, other.media) for other in rivals)
+    if len(competing) == len(others) or any(other.slots for other in competing):
+        return any(is_much_smaller(video.media, other.media) for other in competing)
     return _is_too_short(video, others, title)
 
 
 def _is_too_short(video: VideoCandidate, others: Sequence[VideoCandidate], title: Title) -> bool:
     """Whether the only file for an episode is far too short to be that episode."""
-    seconds, lengths = (
-        video.media.seconds,
-        [each.media.seconds for each in others if each.media.seconds],
-    )
+    seconds = video.media.seconds
+    lengths = [each.media.seconds for each in others if each.media.seconds]
     if (
         not seconds
         or not lengths
@@ -405,13 +403,13 @@ def _match_episodes(
             raise ContentFault(f"It holds no video of {title.name} {_codes(wanted)}.")
         return _answer(clear)
 
-    rivals = _best_first(each for each in claimants if each not in clear)
-    guess = _fill(clear, [(each, each.slots) for each in rivals], wanted)
+    competing = _best_first(each for each in claimants if each not in clear)
+    guess = _fill(clear, [(each, each.slots) for each in competing], wanted)
     guess = _fill(guess, [(each, each.hint) for each in (*doubted, *nameless)], wanted)
     only_clear = [_choice(f"Import only {_codes(_filled(clear))}", clear)] if clear else []
     if contested:
         text = f"More than one video is named as {_codes(contested)}."
-        choices = _choices_between(rivals, guess, wanted)
+        choices = _choices_between(competing, guess, wanted)
     elif doubted:
         odd = doubted[0]
         text = f"{odd.path.name} {odd.doubt}, but it was fetched as {title.name} {_codes(missing)}."
@@ -431,14 +429,16 @@ def _match_episodes(
 
 
 def _choices_between(
-    rivals: Sequence[VideoCandidate], best: _Assignments, wanted: tuple[Slot, ...]
+    competing: Sequence[VideoCandidate], best: _Assignments, wanted: tuple[Slot, ...]
 ) -> list[ImportChoice]:
-    if len({each.slots for each in rivals}) > 1 and len(rivals) > 2:
+    if len({each.slots for each in competing}) > 1 and len(competing) > 2:
         return [_choice("Import the best copy of each", best)]
-    others = {each: slots for each, slots in best.items() if each not in rivals}
+    others = {each: slots for each, slots in best.items() if each not in competing}
     return [
-        _choice(f"Use {each.path.name}", _fill(others, [(one, one.slots) for one in (each, *rivals)], wanted))
-        for each in rivals
+        _choice(
+            f"Use {each.path.name}", _fill(others, [(one, one.slots) for one in (each, *competing)], wanted)
+        )
+        for each in competing
     ]
 
 

@@ -397,7 +397,7 @@ def _is_taken(source: Path, target: Path) -> bool:
 
 
 def _with_label(path: Path, label: str) -> Path:
-    """`path`, with `label` before its extension."""
+    """Insert `label` before the extension of `path`."""
     suffix = path.name[len(path.name) - len(extension(path.name)) :]
     stem = path.name.removesuffix(suffix)
     return path.with_name(

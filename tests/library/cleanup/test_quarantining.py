@@ -102,7 +102,7 @@ def test_what_cannot_be_told_is_not_corrupt(dirs, make, why):
     assert why in finding.reason
 
 
-@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_MEMBERS"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_MEMBERS"])
 def test_a_limit_is_not_corruption(dirs, monkeypatch, limit):
     monkeypatch.setattr(archives, limit, 2)
     dirs.stock({"1.cbz": flipped(cbz(pages()))})

@@ -209,7 +209,7 @@ def test_a_second_round_reads_no_archive_that_has_not_changed(dirs, monkeypatch)
     dirs.stock({"1.cbz": COMIC, "2.cbz": b""}, {"1.cbz": COMIC, "3.cbz": cbz(pages(count=4))})
     first = dirs.check()
     with monkeypatch.context() as blind:
-        blind.setattr(contents.archives, "opened", None)
+        blind.setattr(contents.archives, "open_comic", None)
         assert dirs.check() == first
 
     was = (dirs.library / "1.cbz").stat()
