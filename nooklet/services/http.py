@@ -96,6 +96,12 @@ async def fetch(
     return response, bytes(body)
 
 
+async def fetch_once(url: str, **options: Any) -> tuple[httpx.Response, bytes]:
+    """`fetch`, with a client that is made for this one request."""
+    async with await new_client() as client:
+        return await fetch(client, url, **options)
+
+
 def _require_bounded_encoding(response: httpx.Response) -> None:
     """Refuse any compression but one layer of gzip, which inflates a chunk to 64 MiB at most.
 

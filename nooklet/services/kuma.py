@@ -39,8 +39,7 @@ async def push(url: str, *, is_up: bool, message: str) -> None:
     query += [("status", "up" if is_up else "down"), ("msg", message[:_LONGEST_MESSAGE])]
     target, who = parts._replace(query=urlencode(query)).geturl(), f"Uptime Kuma at {parts.hostname}"
     try:
-        async with await http.new_client() as client:
-            response, body = await http.fetch(client, target, time_limit=TIMEOUT, max_bytes=_MAX_REPLY_BYTES)
+        response, body = await http.fetch_once(target, time_limit=TIMEOUT, max_bytes=_MAX_REPLY_BYTES)
     except http.NoReply as error:
         raise InfrastructureFault(logs.redact(f"Cannot reach {who}: {error}.")) from None
     if response.status_code == 404:

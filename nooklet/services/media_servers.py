@@ -44,10 +44,9 @@ class MediaServerApi:
     async def call(self, method: str, path: str, **options: Any) -> bytes:
         options |= {"method": method, "headers": {"Accept": "application/json", **self.credentials}}
         try:
-            async with await http.new_client() as client:
-                reply, body = await http.fetch(
-                    client, self.url + path, time_limit=TIMEOUT, max_bytes=_MAX_REPLY_BYTES, **options
-                )
+            reply, body = await http.fetch_once(
+                self.url + path, time_limit=TIMEOUT, max_bytes=_MAX_REPLY_BYTES, **options
+            )
         except http.TlsFailed as error:
             raise ConfigurationFault(f"Cannot set up TLS with {self.name}: {error}.") from None
         except http.NoReply as error:

@@ -162,10 +162,9 @@ class MylarClient:
     async def _call(self, command: str, time_limit: float, **parameters: str) -> bytes:
         query = {"apikey": self.key, "cmd": command, **parameters}
         try:
-            async with await http.new_client() as client:
-                reply, body = await http.fetch(
-                    client, f"{self.url}/api", time_limit=time_limit, max_bytes=_MAX_REPLY_BYTES, params=query
-                )
+            reply, body = await http.fetch_once(
+                f"{self.url}/api", time_limit=time_limit, max_bytes=_MAX_REPLY_BYTES, params=query
+            )
         except http.NotConnected as error:
             raise MylarUnreachable(f"Cannot reach Mylar: {error}.") from None
         except http.TlsFailed as error:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import apsw
@@ -18,7 +18,7 @@ from cachetools import TTLCache
 from msgspec.structs import replace
 
 from nooklet.actors.catalogue.posters import PosterCache
-from nooklet.actors.catalogue.search import CatalogueResults, CatalogueSearch, ExternalIdQuery
+from nooklet.actors.catalogue.search import CatalogueResults, CatalogueSearch, ExternalIdQuery, parse_query
 from nooklet.actors.configuration import Configuration
 from nooklet.releases.titles import CatalogueName, Episode, Slot, Title, TitleKind
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
@@ -87,7 +87,7 @@ class Catalogue:
         """Search for what a user typed. With no `kind` and no TMDB key, it finds only series."""
         if kind == "movie" and not self.has_tmdb_key:
             raise TmdbKeyMissing
-        results = await self._searcher.search(text, kind, page)
+        results = await self._searcher.gather(parse_query(text), kind, page)
         for hit in results.hits:
             if hit.poster:
                 self.posters.offer(hit.poster)
@@ -110,11 +110,8 @@ class Catalogue:
             ids = ExternalIdQuery(fields.number(tvdb_id), fields.imdb_id(imdb_id))
             return await self._find_by_external_id(kind, ids)
         async with self._locks.setdefault((kind, tmdb_id, tvmaze_id), trio.Lock()):
-            known = await self._database.read(
-                lambda db: titles.with_ids(db, kind, tmdb_id=tmdb_id, tvmaze_id=tvmaze_id)
-            )
-            if known:
-                return await self.get(known[0].id)
+            if known := await self._stored(kind, tmdb_id=tmdb_id, tvmaze_id=tvmaze_id):
+                return known
             if tvmaze_id and kind == "series" and not (tmdb_id and self.has_tmdb_key):
                 return await self._fetch("tvmaze", kind, tvmaze_id)
             return await self._fetch("tmdb", kind, tmdb_id or 0)
@@ -155,12 +152,13 @@ class Catalogue:
             before = self._database.time.surely_ago(LONGEST_KEPT)
             await self._database.write(partial(_expire, title_id=title_id, before=before))
 
+    async def _stored(self, kind: TitleKind, **ids: Any) -> Title | None:
+        known = await self._database.read(lambda db: titles.with_ids(db, kind, **ids))
+        return await self.get(known[0].id) if known else None
+
     async def _find_by_external_id(self, kind: TitleKind, ids: ExternalIdQuery) -> Title:
-        known = await self._database.read(
-            lambda db: titles.with_ids(db, kind, tvdb_id=ids.tvdb_id, imdb_id=ids.imdb_id)
-        )
-        if known:
-            return await self.get(known[0].id)
+        if known := await self._stored(kind, tvdb_id=ids.tvdb_id, imdb_id=ids.imdb_id):
+            return known
         results = await self._searcher.gather([ids] if ids != ExternalIdQuery() else [], kind)
         if not results.hits:
             if results.troubles:

@@ -59,9 +59,6 @@ class CatalogueSearch:
         )
         self._locks = WeakValueDictionary[object, trio.Lock]()  # so that a page is fetched once
 
-    async def search(self, text: str, kind: TitleKind | None, page: int) -> CatalogueResults:
-        return await self.gather(parse_query(text), kind, page)
-
     def forget_old_pages(self) -> None:
         self._pages.expire()
 

@@ -25,6 +25,7 @@ from nooklet.releases.ranking import Candidate
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.faults import Fault
+from nooklet.settings import Settings
 from nooklet.store import blocklist, media_files, profiles
 from nooklet.store.downloads import Download, ImportTarget
 from nooklet.usenet import nzb_reader
@@ -67,16 +68,12 @@ class InteractiveSearch:
         self, title: Title, slot: Slot, choice: HoldingChoice
     ) -> tuple[list[SearchResult], list[str]]:
         transactions.require_listed(title, slot)
-        default_id = transactions.destination_for(
-            title, choice.destination_id, self._deps.configuration.current
-        )
-        destination_id, profile = await self._deps.database.read(
-            partial(_destination_and_profile, title, choice, default_id)
-        )
+        database, settings = self._deps.database, self._deps.configuration.current
+        destination_id, profile = await database.read(partial(_resolve_choice, title, choice, settings))
         choice = replace(choice, destination_id=destination_id, profile_id=profile.id)
         found = await self._deps.indexers.search(title, slot)
         files = await self._files(title, destination_id, _expand_season(title, slot))
-        blocklisted = await self._deps.database.read(
+        blocklisted = await database.read(
             lambda db: blocklisting.evaluate(db, title, profile, destination_id)
         )
         # A blocked release shows its true quality too, as the person may pick it all the same.
@@ -201,10 +198,11 @@ def _better_file(
     return next((file for file in held if is_better(file.quality, candidate.quality)), None)
 
 
-def _destination_and_profile(
-    title: Title, choice: HoldingChoice, default_id: int, db: apsw.Connection
+def _resolve_choice(
+    title: Title, choice: HoldingChoice, settings: Settings, db: apsw.Connection
 ) -> tuple[int, Profile]:
-    """The destination that a result would go to, and the profile that judges it."""
+    """The id of the destination that a result would go to, and the profile that judges it."""
+    default_id = transactions.destination_for(title, choice.destination_id, settings)
     holding = transactions.find_holding(db, title, choice)
     profile_id = choice.profile_id or (holding.profile_id if holding else profiles.DEFAULT_ID)
     return holding.destination_id if holding else default_id, transactions.require_profile(db, profile_id)

@@ -16,7 +16,7 @@ from nooklet.services.catalogues.tmdb import TmdbKeyMissing
 from nooklet.settings import TMDB_KEY_VARIABLE
 from nooklet.store import config, titles
 from nooklet.web import access
-from nooklet.web.api.replies import ApiError, not_found, replies
+from nooklet.web.api.replies import ApiError, model_from, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings
 from nooklet.web.api.validation import Text, require_unlocked
 from nooklet.web.context import application
@@ -86,7 +86,7 @@ async def search(query_args: CatalogueQuery) -> CatalogueHits:
     except TmdbKeyMissing as fault:
         raise ApiError(422, "no_tmdb_key", str(fault)) from None
     return CatalogueHits(
-        items=[_item(hit) for hit in results.hits],
+        items=[model_from(CatalogueHit, hit, poster_url=poster_url(hit)) for hit in results.hits],
         total=len(results.hits),
         has_more=results.has_more,
         has_tmdb_key=catalogue.has_tmdb_key,
@@ -171,16 +171,3 @@ def _key(typed: str) -> str:
         return parse_tmdb_key(typed)
     except ValueError as error:
         raise ConfigurationFault(f"The key {error}.") from None
-
-
-def _item(hit: Hit) -> CatalogueHit:
-    return CatalogueHit(
-        kind=hit.kind,
-        name=hit.name,
-        year=hit.year,
-        country=hit.country,
-        overview=hit.overview,
-        tmdb_id=hit.tmdb_id,
-        tvmaze_id=hit.tvmaze_id,
-        poster_url=poster_url(hit),
-    )

@@ -16,6 +16,8 @@ from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.text import as_text
 
+_Model = TypeVar("_Model", bound=Struct)
+
 log = logging.getLogger(__name__)
 View = Callable[..., Awaitable[Any]]
 T = TypeVar("T")
@@ -70,6 +72,12 @@ def is_page_request() -> bool:
 
 def not_found(what: str) -> ApiError:
     return ApiError(404, "not_found", f"There is no such {what}.")
+
+
+def model_from(model: type[_Model], source: object, **given: object) -> _Model:
+    """Build an API model from the `given` fields, and the rest from `source`'s attributes of those names."""
+    copied = {name: getattr(source, name) for name in model.__struct_fields__ if name not in given}
+    return model(**copied, **given)
 
 
 def json_reply(value: object, status: int = 200) -> Response:

@@ -25,6 +25,7 @@ from nooklet.store import (
 )
 from nooklet.store.holdings import Holding
 from nooklet.store.library_listing import LibraryRow
+from nooklet.web.api.replies import model_from
 from nooklet.web.library.models import (
     FileAudio,
     FileFacts,
@@ -63,20 +64,10 @@ def describe_title(
         for folder in folders
         if folder.kind == kind or folder.id in held
     ]
-    return TitleDetails(
-        id=title.id,
-        kind=title.kind,
-        name=title.name,
-        year=title.year,
-        overview=title.overview,
+    return model_from(
+        TitleDetails,
+        title,
         poster_url=viewer.poster(title),
-        runtime=title.runtime,
-        released_at=title.released_at,
-        has_ended=title.has_ended,
-        tmdb_id=title.tmdb_id,
-        tvmaze_id=title.tvmaze_id,
-        tvdb_id=title.tvdb_id,
-        imdb_id=title.imdb_id,
         episodes=[
             TitleEpisode(
                 season=each.season,
@@ -146,20 +137,16 @@ def _file(
     viewer: ViewContext,
 ) -> TitleFile:
     upgrade_profiles = [each.id for each in known if wants_upgrade(file, each)]
-    return TitleFile(
-        id=file.id,
+    return model_from(
+        TitleFile,
+        file,
         destination_id=folder.id,
         path=file.path if viewer.is_admin else as_text(file.relative),
-        size=file.size,
-        quality=file.quality,
         quality_name=_quality_name(file.quality),
-        slots=file.slots,
         facts=_facts(file.media),
-        edition=file.edition,
         release=file.imported.release if file.imported else None,
         wants_upgrade=bool(holding and holding.profile_id in upgrade_profiles),
         upgrade_profiles=upgrade_profiles,
-        is_bad=file.is_bad,
         can_reject=viewer.is_admin or bool(file.imported and file.imported.user_id == viewer.user_id),
     )
 
@@ -191,12 +178,7 @@ def _quality_name(quality: Quality) -> str | None:
 def _facts(media: MediaInfo | None) -> FileFacts | None:
     if media is None:
         return None
-    facts = {name: getattr(media, name) for name in FileFacts.__struct_fields__}
-    facts["audio"] = [
-        FileAudio(codec=each.codec, channels=each.channels, language=each.language, role=each.role)
-        for each in media.audio
-    ]
-    return FileFacts(**facts)
+    return model_from(FileFacts, media, audio=[model_from(FileAudio, each) for each in media.audio])
 
 
 def describe_entry(db: apsw.Connection, listed: LibraryRow, viewer: ViewContext) -> LibraryEntry:

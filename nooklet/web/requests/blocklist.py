@@ -22,7 +22,7 @@ from nooklet.actors.requests.blocklisting import (
 from nooklet.store import audit, blocklist, titles
 from nooklet.store.blocklist import BlockKind
 from nooklet.web import access
-from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
+from nooklet.web.api.replies import ApiError, Done, Paging, model_from, not_found, replies
 from nooklet.web.context import application
 from nooklet.web.requests.parameters import Id
 
@@ -71,18 +71,10 @@ async def listing(query_args: Paging) -> BlockedReleases:
     def read(db: apsw.Connection) -> BlockedReleases:
         found, total = blocklist.page(db, whose, limit=query_args.limit, offset=query_args.offset)
         known = titles.briefs(db, {each.title_id for each in found if each.title_id})
+        labels = {title_id: title.label for title_id, title in known.items()}
         owners = audit.user_names(db)
         items = [
-            BlockedRelease(
-                id=each.id,
-                name=each.name,
-                title_id=each.title_id,
-                label=title.label if (title := known.get(each.title_id or 0)) else None,
-                kind=each.kind,
-                reason=each.reason,
-                owner=owners[each.user_id],
-                at=each.at,
-            )
+            model_from(BlockedRelease, each, label=labels.get(each.title_id or 0), owner=owners[each.user_id])
             for each in found
         ]
         return BlockedReleases(items, total)

@@ -9,7 +9,7 @@ from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.store import holdings, titles
 from nooklet.store.holdings import Holding
 from nooklet.web import access
-from nooklet.web.api.replies import Done, Paging, not_found, replies
+from nooklet.web.api.replies import Done, Paging, model_from, not_found, replies
 from nooklet.web.context import application
 from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid
 
@@ -125,17 +125,7 @@ async def remove(holding_id: int, query_args: HoldingRemoval) -> Done:
 
 
 def _item(holding: Holding, title: Title) -> HoldingItem:
-    return HoldingItem(
-        id=holding.id,
-        title_id=title.id,
-        kind=title.kind,
-        label=title.label,
-        destination_id=holding.destination_id,
-        profile_id=holding.profile_id,
-        monitored=holding.monitored,
-        removing=holding.removing,
-        added_at=holding.added_at,
-    )
+    return model_from(HoldingItem, holding, kind=title.kind, label=title.label)
 
 
 async def _own(holding_id: int) -> int:

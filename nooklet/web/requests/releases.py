@@ -14,7 +14,7 @@ from nooklet.releases.ranking import RejectionCode
 from nooklet.releases.titles import TitleKind
 from nooklet.web import access
 from nooklet.web.api.downloads import Added
-from nooklet.web.api.replies import ApiError, replies
+from nooklet.web.api.replies import ApiError, model_from, replies
 from nooklet.web.context import application
 from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid, slot_of
 
@@ -113,13 +113,10 @@ async def download(release_id: str) -> Added:
 
 def _found(results: list[SearchResult], troubles: list[str]) -> FoundReleases:
     items = [
-        FoundRelease(
+        model_from(
+            FoundRelease,
+            result.release,
             id=result.id,
-            name=result.release.name,
-            indexer=result.release.indexer,
-            size=result.release.size,
-            posted_at=result.release.posted_at,
-            grabs=result.release.grabs,
             quality=result.candidate.quality if result.candidate else None,
             rejection=result.candidate.rejection
             if result.candidate

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import apsw
-from msgspec import Struct, convert
-from msgspec.structs import asdict
+from msgspec import Struct
 
 from nooklet.actors.requests import snapshots
 from nooklet.actors.requests.transactions import slot_label
@@ -19,6 +18,7 @@ from nooklet.store import audit, candidates, downloads
 from nooklet.store import requests as stored
 from nooklet.store.candidates import Attempt, StoredCandidate
 from nooklet.store.requests import SeriesRequest, StoredRequest
+from nooklet.web.api.replies import model_from
 from nooklet.web.requests.models import (
     JudgedRelease,
     MediaRequest,
@@ -127,4 +127,4 @@ def _allows_search(plan: RequestPlan, slot: Slot, now: float) -> bool:
 
 def _renumbered(row: Attempt | StoredCandidate, shown: type[S]) -> S:
     season, episode = _numbers(Slot(row.season, row.episode))
-    return convert(asdict(row) | {"season": season, "episode": episode}, shown)
+    return model_from(shown, row, season=season, episode=episode)
