@@ -58,7 +58,7 @@ LEFT_OUT = {
     "scripts": "is about the checkout",
 }
 # sabyenc3, which these compare with, has no wheel past Python 3.11.
-NEED_SABYENC = ["demo/test_posting.py", "usenet/nntp/test_articles.py"]
+NEED_SABYENC = ["demo/test_spool.py", "usenet/nntp/test_articles.py"]
 
 
 def covers(name: str, test: str) -> bool:

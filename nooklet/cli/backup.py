@@ -1,4 +1,4 @@
-"""`nooklet backup` and `nooklet restore`."""
+"""The `backup` and `restore` commands, which write a backup of the data folder, and bring one back."""
 
 import os
 import time
@@ -14,7 +14,7 @@ from nooklet.store.data_folder import DATABASE_FILE
 
 
 async def backup(place: str | None) -> None:
-    """It prints only the file's path, for a script to take."""
+    """Write a backup, and print only its path, for a script to read."""
     print(await trio.to_thread.run_sync(_back_up, address.data_dir(os.environ), place))
 
 

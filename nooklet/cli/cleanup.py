@@ -1,4 +1,4 @@
-"""`nooklet cleanup`."""
+"""The `cleanup` command, which removes downloads that are proven to be in the library."""
 
 import os
 from collections import Counter
@@ -17,7 +17,7 @@ from nooklet.runtime.text import as_text, printable
 from nooklet.settings import Settings, load_settings
 from nooklet.store.data_folder import DATABASE_FILE, reading
 
-_WORDS = {
+_OUTCOME_LABELS = {
     "removed": "removed",
     "quarantined": "quarantined",
     "proven": "would remove",
@@ -35,11 +35,11 @@ async def cleanup(
     scope = await cleanup_round.scope(folders, libraries, settle, unattended=False)
     counts: Counter[str] = Counter()
     async for finding in cleanup_round.findings(scope, apply=apply):
-        counts[word := _WORDS[finding.outcome]] += 1
+        counts[word := _OUTCOME_LABELS[finding.outcome]] += 1
         path, reason = (printable(as_text(str(each))) for each in (finding.file.path, finding.reason))
         print(f"{word}: {path}\n  {reason}", flush=True)
     summary = ", ".join(f"{word} {count}" for word, count in counts.items()) or "no comic or video is there"
-    print(f"\n{summary.capitalize()}.", *(() if apply else ["Nothing was changed: that takes --apply."]))
+    print(f"\n{summary.capitalize()}.", *(() if apply else ["Nothing was changed: add --apply to do this."]))
 
 
 def _busy_folders(settings: Settings) -> list[str]:

@@ -1,4 +1,4 @@
-"""The `nooklet` command. Each subcommand imports its module only when it runs, to start quickly."""
+"""Declares the `nooklet` commands. Each imports its module only when it runs, to start quickly."""
 
 import sys
 from pathlib import Path
@@ -11,11 +11,11 @@ from nooklet import __version__
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="nooklet", message="%(prog)s %(version)s")
 def main() -> None:
-    """Turn a wish into verified, well-named files in a media library."""
+    """Download films, series and YouTube videos into a media library, verified and well named."""
 
 
 @main.command()
-@click.option("--verbose", "-v", is_flag=True, help="Log each connection's troubles too.")
+@click.option("--verbose", "-v", is_flag=True, help="Log each connection's errors too.")
 def serve(verbose: bool) -> None:
     """Run the daemon and its web pages.
 
@@ -46,8 +46,8 @@ def get(nzb: Path, folder: Path, password: str | None, as_posted: bool) -> None:
 
     It uses the news servers in NOOKLET_USENET_SERVERS, and those in the daemon's Settings.
 
-    Exits 0 once the files are verified and in place; 1 for a bad NZB or release, 3 for a setting
-    to mend, 4 for a server or disk that is out of order.
+    Exits 0 once the files are verified and in place; 1 for a bad NZB or release, 3 for a wrong
+    setting, 4 for a server or disk that is not working.
     """
     from nooklet.cli import get, runner
 
@@ -169,14 +169,16 @@ def restore(file: Path) -> None:
 def doctor() -> None:
     """Check the servers, folders and programs.
 
-    It says how to mend each fault, and exits 1 if there is one.
+    It says how to fix each problem, and exits 1 if there is one.
     """
     from nooklet.cli import doctor, runner
 
     sys.exit(0 if runner.run(doctor.doctor) else 1)
 
 
-class _Probe(click.Command):
+class _HealthcheckCommand(click.Command):
+    """A command that exits 1 on wrong usage, as Docker's HEALTHCHECK requires."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
@@ -185,7 +187,7 @@ class _Probe(click.Command):
             ctx.exit(1)  # Docker reserves the usual 2
 
 
-@main.command(cls=_Probe)
+@main.command(cls=_HealthcheckCommand)
 @click.option(
     "--timeout", type=click.FloatRange(0.1, 3600), default=4.0, show_default=True, metavar="SECONDS"
 )

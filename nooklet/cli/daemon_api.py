@@ -1,4 +1,4 @@
-"""The running daemon's API, for a command that finds the data folder in use."""
+"""A client of the running daemon's API, for a command that finds the data folder in use."""
 
 import contextlib
 from collections.abc import AsyncIterator

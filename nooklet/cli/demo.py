@@ -1,4 +1,4 @@
-"""`nooklet demo`: generated releases, from servers on loopback through the real actors to a library."""
+"""The `demo` command, which downloads generated releases from loopback servers with the real actors."""
 
 import contextlib
 import hashlib
@@ -41,7 +41,7 @@ _WATCHABLE_SECONDS = 60
 
 
 async def demo(*, check: bool) -> None:
-    """It reads no setting but NOOKLET_BIND, and touches no folder of the user's."""
+    """Run the demo. It reads no setting but NOOKLET_BIND, and touches no folder of the user's."""
     os.environ["no_proxy"] = "*"  # a proxy cannot reach this machine's loopback
     with contextlib.ExitStack() as cleanup:
         listener = None if check else cleanup.enter_context(_listen())
@@ -50,7 +50,7 @@ async def demo(*, check: bool) -> None:
         library.mkdir()
         releases = await _post(spool, scratch, with_a_failure=not check)
         indexer = cleanup.enter_context(DemoIndexer())
-        listed = await _list([FERRY] if check else LISTED, indexer, spool, scratch)
+        listed = await _list_on_indexer([FERRY] if check else LISTED, indexer, spool, scratch)
         missing = {article for release in releases + listed for article in release.missing}
         provider = cleanup.enter_context(DemoProvider(spool, missing=missing))
         catalogue = cleanup.enter_context(DemoCatalogue([with_running_time(each) for each in TITLES]))
@@ -75,7 +75,7 @@ async def demo(*, check: bool) -> None:
                 print(
                     f"In YouTube, add @{samples.workshop(site).handle}, or search the transcripts for heron."
                 )
-                await _show(app, releases, provider, address_of(listener), library)
+                await _run_interactively(app, releases, provider, address_of(listener), library)
             else:
                 await _check(app, releases, listed, channel, library)
 
@@ -94,11 +94,11 @@ async def _post(spool: Spool, scratch: Path, *, with_a_failure: bool) -> list[De
     releases = await trio.to_thread.run_sync(build_releases, spool, scratch)
     if with_a_failure:
         releases.insert(1, await trio.to_thread.run_sync(_lost_film, spool, scratch))
-    print(*(f"  {release.story}" for release in releases), "", sep="\n", flush=True)
+    print(*(f"  {release.description}" for release in releases), "", sep="\n", flush=True)
     return releases
 
 
-async def _list(
+async def _list_on_indexer(
     titles: Sequence[Title], indexer: DemoIndexer, spool: Spool, scratch: Path
 ) -> list[DemoRelease]:
     print("Listing on an indexer on loopback:", flush=True)
@@ -107,7 +107,7 @@ async def _list(
         releases = await trio.to_thread.run_sync(build_listings, title, spool, scratch)
         for each in releases:
             indexer.add(each.name, each.nzb, tmdb_id=title.tmdb_id, tvmaze_id=title.tvmaze_id)
-        print(f"  {title.label}: {', '.join(each.story for each in releases)}", flush=True)
+        print(f"  {title.label}: {', '.join(each.description for each in releases)}", flush=True)
         listed += releases
     print()
     return listed
@@ -128,21 +128,21 @@ async def _queue(app: Application, releases: list[DemoRelease]) -> list[Download
     ]
 
 
-async def _ask_for_the_season(app: Application) -> int:
+async def _request_season(app: Application) -> int:
     title = await app.catalogue.find("series", tvmaze_id=FERRY.tvmaze_id)
     return await app.requests.ask(title, Slot(1, 0), HoldingChoice(FIRST_ADMIN))
 
 
 async def _follow_channel(app: Application, channel: DemoChannel) -> int:
     print(f"Following {channel.title}, a channel on a YouTube on loopback.\n", flush=True)
-    destination = next(shelf for shelf in app.settings.destination_folders if shelf.kind == "youtube")
+    destination = next(each for each in app.settings.destination_folders if each.kind == "youtube")
     source = YouTubeSource(
         user_id=FIRST_ADMIN, kind="channel", url=channel.url, destination_id=destination.id, layout="tv"
     )
     return (await app.database.write(lambda tx: commands.add_source(tx, source, ["Nature"]))).id
 
 
-async def _tell_of_the_season(app: Application, request_id: int) -> RequestStatus | None:
+async def _report_season(app: Application, request_id: int) -> RequestStatus | None:
     ending = await follow_request(app, request_id)
     judged, _ = await app.database.read(lambda db: candidates.page(db, request_id, None, limit=50, offset=0))
     tried = [f"  {each.name}: {each.reason}" for each in judged if each.verdict != "rejected"]
@@ -152,30 +152,30 @@ async def _tell_of_the_season(app: Application, request_id: int) -> RequestStatu
     return ending
 
 
-async def _show(
+async def _run_interactively(
     app: Application, releases: list[DemoRelease], provider: DemoProvider, address: str, library: Path
 ) -> None:
-    """Whoever watches may pause, reorder or remove anything, so nothing is verified."""
+    """Run until Ctrl-C. The user may pause, reorder or remove anything, so nothing is verified."""
     provider.bytes_per_second = 1_000_000  # until the total is known
-    added, season = await _queue(app, releases), await _ask_for_the_season(app)
+    added, season = await _queue(app, releases), await _request_season(app)
     provider.bytes_per_second = sum(download.total_bytes for download in added) / _WATCHABLE_SECONDS
     print(f"Watch it at {address}{await sign_in_path(app, FIRST_ADMIN)}")
     print(f"In Discover, look for {OWLS.name} or {KITES.name}, and request it.")
     print("Each has a fake among its best releases: its request shows why that one was passed over.")
     print(f"The library is {library}\nCtrl-C ends the demo and removes all of it.\n", flush=True)
     await follow_downloads(app, [download.id for download in added])
-    await _tell_of_the_season(app, season)
+    await _report_season(app, season)
     await trio.sleep_forever()
 
 
 async def _check(
     app: Application, releases: list[DemoRelease], listed: list[DemoRelease], channel: int, library: Path
 ) -> None:
-    season = await _ask_for_the_season(app)
+    season = await _request_season(app)
     for download in await follow_downloads(app, [download.id for download in await _queue(app, releases)]):
         if download.reason:
             raise ContentFault(f"{download.name} did not reach the library. {download.reason}")
-    if (ending := await _tell_of_the_season(app, season)) and ending.state != "succeeded":
+    if (ending := await _report_season(app, season)) and ending.state != "succeeded":
         raise ContentFault(f"{FERRY.name} did not reach the library. {ending.reason}")
     expected = {path: digest for release in releases + listed for path, digest in release.expected.items()}
     await follow_source(app, channel)
@@ -186,7 +186,10 @@ async def _check(
 
 
 def _verify(library: Path, expected: dict[str, str], show: set[str]) -> None:
-    """The `show` is merged here, so its bytes are not known beforehand."""
+    """Compare the library with what was posted.
+
+    The files of the YouTube `show` are merged here, so their bytes are not known and they need only exist.
+    """
     found = {
         str(path.relative_to(library)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in library.rglob("*")

@@ -1,4 +1,4 @@
-"""`nooklet doctor`."""
+"""The `doctor` command, which checks the servers, folders and programs."""
 
 import os
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ from nooklet.settings import (
 
 
 async def doctor() -> bool:
-    """Returns whether all is well."""
+    """Run and print every check. Returns whether all passed."""
     settings, console, faults = load_settings(os.environ), Console(soft_wrap=True), 0
     try:
         settings = with_stored_settings(settings)
@@ -41,7 +41,7 @@ async def doctor() -> bool:
     faults += _report(console, "Folders", await _check_folders(settings))
     programs = [*map(checks.check_program, PROGRAMS), *await check_ytdlp(settings.data_dir)]
     faults += _report(console, "Programs", programs)
-    console.print(f"{faults} to mend." if faults else "All is well.", highlight=False)
+    console.print(f"{faults} to fix." if faults else "All is well.", highlight=False)
     return not faults
 
 
@@ -61,9 +61,9 @@ async def _check_folders(settings: Settings) -> list[CheckResult]:
         await checks.check_folder(settings.work_dir, WORK_VARIABLE, settings),
         await checks.check_folder(settings.finished_dir, FINISHED_VARIABLE, settings),
         *[
-            await checks.check_destination(shelf, settings)
-            for shelf in settings.destination_folders
-            if shelf.in_use
+            await checks.check_destination(destination, settings)
+            for destination in settings.destination_folders
+            if destination.in_use
         ],
     ]
 

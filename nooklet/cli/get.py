@@ -1,4 +1,4 @@
-"""`nooklet get`: one download, through the daemon's own actors.
+"""The `get` command, which downloads one NZB with the daemon's own actors.
 
 It has a database of its own, so it runs beside the daemon. It stages in a hidden folder in the
 library, so the last move is a rename. Both are named after the job, and a second run finds them.
@@ -44,9 +44,9 @@ async def get(nzb_file: Path, library: Path, password: str | None, *, as_posted:
     async with running(settings, before_start=submit, scans_new_destinations=False) as app:
         [download] = await follow_downloads(app, ids)
         placed = await app.database.read(lambda db: imports.files_of_download(db, download.id))
-    await trio.to_thread.run_sync(_tidy, settings, download)
+    await trio.to_thread.run_sync(_remove_scratch, settings, download)
     if download.reason:
-        raise _explain(download)
+        raise _fault_of(download)
     for warning in download.warnings.splitlines():
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     for file in placed:
@@ -100,15 +100,15 @@ def _worth_keeping(download: Download) -> bool:
     return download.awaits_import or (download.staging is not None and download.fetched_bytes > 0)
 
 
-def _tidy(settings: Settings, download: Download) -> None:
+def _remove_scratch(settings: Settings, download: Download) -> None:
     if not _worth_keeping(download):
         shutil.rmtree(settings.work_dir.parent, ignore_errors=True)
         shutil.rmtree(settings.data_dir)
 
 
-def _explain(download: Download) -> Fault:
+def _fault_of(download: Download) -> Fault:
     kept = download.storage or "what was fetched"
-    again = f" Mend that and run the command again: {kept} is kept." if _worth_keeping(download) else ""
+    again = f" Fix that and run the command again: {kept} is kept." if _worth_keeping(download) else ""
     fault = Fault(f"{download.reason}{again}")
     fault.cause = download.cause or Cause.INFRASTRUCTURE
     return fault

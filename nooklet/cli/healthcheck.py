@@ -1,4 +1,4 @@
-"""`nooklet healthcheck`. It runs every few seconds in a container, so keep its imports light."""
+"""The `healthcheck` command. It runs every few seconds in a container, so keep its imports light."""
 
 import http.client
 import json
@@ -12,13 +12,13 @@ _LARGEST_REPLY = 4 << 20
 
 
 def healthcheck(timeout: float) -> bool:
-    """One deadline covers everything, a slow name or a trickling reply too."""
+    """Ask the daemon, and print its answer. One deadline covers all, a slow DNS name or reply too."""
     verdicts: list[tuple[bool, str]] = []
     asking = threading.Thread(target=lambda: verdicts.append(_verdict()), daemon=True)
     asking.start()
     asking.join(timeout)
-    is_healthy, words = verdicts[0] if verdicts else (False, f"Nooklet did not answer in {timeout:g} s.")
-    print(words)
+    is_healthy, text = verdicts[0] if verdicts else (False, f"Nooklet did not answer in {timeout:g} s.")
+    print(text)
     return is_healthy
 
 

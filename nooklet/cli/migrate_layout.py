@@ -1,4 +1,4 @@
-"""`nooklet migrate-layout`."""
+"""The `migrate-layout` command, which moves YouTube videos into the TV layout."""
 
 import contextlib
 import os
@@ -27,24 +27,26 @@ from nooklet.supervisor import Supervisor
 
 _ROUTE = "/api/youtube/layout-migration"
 _TIMEOUT = 30 * MINUTE  # the first answer comes after a walk of every destination
-_LOOK_INTERVAL = 0.5
+_POLL_INTERVAL = 0.5
 
 
-class Migrator(Protocol):
+class _Migrator(Protocol):
+    """Whatever makes the moves: the running daemon, or else this process."""
+
     async def start(self, *, dry_run: bool) -> list[Move]: ...
 
     async def remaining(self) -> list[Move]: ...
 
 
 async def migrate_layout(*, dry_run: bool) -> bool:
-    """Whether every video is in its place, or would be."""
+    """Move the videos, and print each move. Returns whether every one is in its place, or would be."""
     async with _migrator(load_settings(os.environ), dry_run=dry_run) as migrator:
         moves = left = await migrator.start(dry_run=dry_run)
         for move in moves:
             if move.target:
                 print(f"{move.file}\n  -> {move.target}", flush=True)
         while not dry_run and not all(move.obstacle for move in left):
-            await trio.sleep(_LOOK_INTERVAL)
+            await trio.sleep(_POLL_INTERVAL)
             left = await migrator.remaining()
     stuck = [move for move in left if move.obstacle]
     for move in stuck:
@@ -57,12 +59,12 @@ async def migrate_layout(*, dry_run: bool) -> bool:
 
 
 @contextlib.asynccontextmanager
-async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[Migrator]:
+async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[_Migrator]:
     async with contextlib.AsyncExitStack() as stack:
         try:
             store = stack.enter_context(open_store(settings.data_dir, time.time))
         except AlreadyRunning:
-            yield _Remote(await stack.enter_async_context(daemon_api.connect(settings, _TIMEOUT)))
+            yield _DaemonMigrator(await stack.enter_async_context(daemon_api.connect(settings, _TIMEOUT)))
             return
         configuration = Configuration(store, settings)
         await configuration.load()
@@ -73,10 +75,12 @@ async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[Migra
         if not dry_run:
             mover = [child for child in youtube.children if child.name == VideoReconciler.lane.name]
             await stack.enter_async_context(Supervisor().running(mover))
-        yield _Local(store, youtube)
+        yield _LocalMigrator(store, youtube)
 
 
-class _Local:
+class _LocalMigrator:
+    """Makes the moves in this process."""
+
     def __init__(self, store: Store, youtube: YouTubeService) -> None:
         self._database, self._migration = store.database, youtube.migration
 
@@ -88,7 +92,9 @@ class _Local:
         return await self._migration.remaining()
 
 
-class _Remote:
+class _DaemonMigrator:
+    """Has the running daemon make the moves."""
+
     def __init__(self, api: httpx.AsyncClient) -> None:
         self._api = api
 

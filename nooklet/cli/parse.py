@@ -1,4 +1,4 @@
-"""`nooklet parse`: show what Nooklet reads in names."""
+"""The `parse` command, which shows what Nooklet reads in release names."""
 
 import io
 import json
@@ -31,7 +31,7 @@ def parse(names: Iterable[str], *, as_json: bool) -> None:
 
 
 def standard_input() -> Iterator[str]:
-    """Its lines, each cut just past the longest name, so that an endless one takes no memory."""
+    """Yield each line, cut just past the longest name, so that an endless one takes no memory."""
     text = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", errors="replace", newline="\n")
     while line := text.readline(LONGEST_NAME + 2):
         yield line.rstrip("\r\n")
@@ -65,14 +65,14 @@ def _fields(name: str, parsed: ParsedName, error: str | None) -> dict[str, Any]:
 
 
 def _seasons(parsed: ParsedName) -> tuple[int, ...]:
-    """No folder or catalogue is at hand to say otherwise, so a miniseries has season 1."""
+    """Return the seasons, with 1 for a miniseries: no folder or catalogue is at hand to say otherwise."""
     return (1,) if parsed.is_miniseries else parsed.seasons
 
 
 def _row(parsed: ParsedName) -> str:
     numbers = _span("S", _seasons(parsed)) + _span("E", parsed.episodes)
-    oddity = "extras" if parsed.is_extras else parsed.irregular
-    when = " ".join(filter(None, (numbers, str(parsed.air_date or ""), oddity)))
+    irregular = "extras" if parsed.is_extras else parsed.irregular
+    when = " ".join(filter(None, (numbers, str(parsed.air_date or ""), irregular)))
     version = f"v{parsed.quality.revision + 1}" if parsed.quality.revision else None
     quality = " ".join(filter(None, (parsed.resolution, parsed.source, version)))
     row = (

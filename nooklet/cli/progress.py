@@ -1,4 +1,4 @@
-"""Following downloads and requests in a terminal."""
+"""Waits for downloads, requests and YouTube sources, and shows their progress in a terminal."""
 
 from collections.abc import Sequence
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""`nooklet reset-password`."""
+"""The `reset-password` command, which works whether or not the daemon is running."""
 
 import os
 import sys
@@ -42,7 +42,7 @@ async def reset_password(name: str, password: str) -> None:
 async def _in_the_database(settings: Settings, name: str, password: str) -> None:
     with open_store(settings.data_dir, time.time) as store:
         everyone = await store.database.read(users.all_users)
-        user_id = _pick(name, {user.name: user.id for user in everyone})
+        user_id = _find_user_id(name, {user.name: user.id for user in everyone})
         operator, *_ = await store.database.read(users.administrators)
         await Accounts(store.database, settings.data_dir).change_user(
             user_id, password=password, by=operator.id
@@ -56,10 +56,10 @@ async def _through_the_daemon(settings: Settings, name: str, password: str) -> N
             "items"
         ]:
             ids |= {user["name"]: user["id"] for user in page}
-        await daemon_api.call(api, "PATCH", f"/api/users/{_pick(name, ids)}", {"password": password})
+        await daemon_api.call(api, "PATCH", f"/api/users/{_find_user_id(name, ids)}", {"password": password})
 
 
-def _pick(typed: str, ids: dict[str, int]) -> int:
+def _find_user_id(typed: str, ids: dict[str, int]) -> int:
     for name, user_id in ids.items():
         if users.fold_name(name) == users.fold_name(typed):
             return user_id

@@ -1,4 +1,4 @@
-"""What every command shares: logging, signals, and a sentence instead of a traceback."""
+"""Runs a command with logging, signal handling, and an error message in place of a traceback."""
 
 import logging
 import os
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 def run(command: Callable[[], Awaitable[T]], *, log_level: str = "ERROR", daemon: bool = False) -> T | None:
-    """SIGTERM and Ctrl-C cancel `command`. For a `daemon` that is its normal end."""
+    """Run `command` under Trio. SIGTERM and Ctrl-C cancel it, which for a `daemon` is its normal end."""
     logs.configure(logging.getLevelNamesMapping()[log_level])
     try:
         _require_utf8()
@@ -44,13 +44,13 @@ def run(command: Callable[[], Awaitable[T]], *, log_level: str = "ERROR", daemon
 
 
 def _require_utf8() -> None:
-    """In any other encoding, some names could not be written."""
+    """Refuse any other file name encoding, in which some names could not be written."""
     if (encoding := sys.getfilesystemencoding()) != "utf-8":
         raise ConfigurationFault(f"File names need UTF-8, and this locale has {encoding}: set PYTHONUTF8=1.")
 
 
 def _apply_umask(typed: str) -> None:
-    """A container has no shell that could set it."""
+    """Apply NOOKLET_UMASK, since a container has no shell that could set the mask."""
     if re.fullmatch(r"0*[0-7]{1,2}", typed):
         os.umask(int(typed, 8))
     elif typed:

@@ -1,4 +1,4 @@
-"""`nooklet serve`."""
+"""The `serve` command, which runs the daemon."""
 
 import contextlib
 import errno
@@ -29,9 +29,9 @@ async def serve() -> None:
             address = address_of(listener)
             if path := await setup_path(app):  # printed, because the log holds no secret
                 print(f"Create the administrator: {address}{settings.url_prefix}{path}", flush=True)
-            with _noting(address, settings.data_dir / ADDRESS_FILE):
+            with _address_file(address, settings.data_dir / ADDRESS_FILE):
                 log.info("Nooklet %s is at %s", __version__, address)
-                await _point_out_faults(app.settings)
+                await _log_setup_problems(app.settings)
                 await trio.sleep_forever()
 
 
@@ -54,7 +54,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 @contextlib.contextmanager
-def _noting(address: str, file: Path) -> Iterator[None]:
+def _address_file(address: str, file: Path) -> Iterator[None]:
     with contextlib.suppress(OSError):  # a full disk is no reason to stay down
         file.write_text(f"{address}\n")
     try:
@@ -63,8 +63,8 @@ def _noting(address: str, file: Path) -> Iterator[None]:
         file.unlink(missing_ok=True)
 
 
-async def _point_out_faults(settings: Settings) -> None:
-    """The daemon stays up with these, and its downloads wait."""
+async def _log_setup_problems(settings: Settings) -> None:
+    """Log what is missing from the setup. The daemon stays up meanwhile, and its downloads wait."""
     if not settings.api_key:
         log.info("The API key is in %s", settings.data_dir / API_KEY_FILE)
     if not settings.servers:

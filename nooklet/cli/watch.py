@@ -1,6 +1,6 @@
-"""What `nooklet watch` shows: a live picture in a terminal, and a line for each change anywhere else.
+"""The `watch` command, which follows the daemon's activity feed.
 
-`nooklet watch`: follows the daemon's activity feed.
+In a terminal it redraws the queue in place. Anywhere else it prints a line for each change.
 """
 
 import contextlib
@@ -61,13 +61,154 @@ _CELLS = {
     "r": ("r", "bold yellow"),
 }
 
+_SILENCE = 40.0  # the feed speaks at least every 15 s
+_TIMEOUT = 10.0
+_RECONNECT_DELAY = 1.0
+_LARGEST_MESSAGE = 64 << 20
+_LARGEST_PAGE = 500
+_decode = msgspec.json.Decoder(Snapshot | Update).decode
+
+
+@dataclass(frozen=True)
+class DaemonAddress:
+    """Where the daemon is, the API key for it, and whose downloads to ask for."""
+
+    url: str
+    key: str = field(repr=False)
+    everyone: bool
+
+    def address(self, path: str, **query: Any) -> httpx.URL:
+        return httpx.URL(self.url + path, params={"everyone": self.everyone, **query})
+
+
+async def watch(url: str | None, *, everyone: bool) -> None:
+    settings = load_settings(os.environ)
+    daemon = DaemonAddress(_base_url(url, settings), _key(settings), everyone)
+    with _display_for(Console(), show_owners=everyone) as display:
+        await ActivityFollower(daemon, display).run()
+
+
+class ActivityFollower:
+    """Reads the daemon's websockets, and passes each change to the display."""
+
+    def __init__(self, daemon: DaemonAddress, display: "LineDisplay") -> None:
+        self._daemon, self._display = daemon, display
+        self._items: dict[str, Item] = {}
+        self._requests: dict[int, MediaRequest] = {}
+        self._has_connected = False
+
+    async def run(self) -> None:
+        """Follow for ever, and reconnect when the connection is lost.
+
+        Raises a Fault if the key is refused, or if the first connection fails.
+        """
+        while True:
+            try:
+                await self._listen()
+            except* (OSError, HandshakeError, ConnectionClosed, trio.TooSlowError, httpx.HTTPError) as group:
+                if fault := self._fault(innermost(group)):
+                    raise fault from None
+            except* msgspec.DecodeError:
+                raise ConfigurationFault(f"{self._daemon.url} runs another version of Nooklet.") from None
+            self._display.lose_connection()
+            await trio.sleep(_RECONNECT_DELAY)
+
+    async def _listen(self) -> None:
+        async with self._feed("/ws/activity") as feed, trio.open_nursery() as nursery:
+            await self._apply(_decode(await _next(feed)))
+            self._has_connected = True
+            nursery.start_soon(self._follow_youtube)
+            while True:
+                await self._apply(_decode(await _next(feed)))
+
+    async def _follow_youtube(self) -> None:
+        async with self._feed("/ws/youtube") as feed:
+            while True:
+                self._display.show_video(msgspec.json.decode(await _next(feed), type=YouTubeNews).running)
+
+    def _feed(self, path: str) -> contextlib.AbstractAsyncContextManager[WebSocketConnection]:
+        return open_websocket_url(
+            "ws" + str(self._daemon.address(path)).removeprefix("http"),
+            ssl_context=client_context() if self._daemon.address(path).scheme == "https" else None,
+            extra_headers=[(b"X-Api-Key", self._daemon.key.encode())],
+            max_message_size=_LARGEST_MESSAGE,
+            connect_timeout=_TIMEOUT,
+            disconnect_timeout=1,
+        )
+
+    async def _apply(self, message: Snapshot | Update) -> None:
+        known = self._items | {item.id: item for item in message.items}
+        order = [item.id for item in message.items] if isinstance(message, Snapshot) else message.order
+        items = known if order is None else {each: known[each] for each in order}
+        if gone := [item for item in known.values() if item.id not in items]:
+            endings = await self._newest_history()
+            for item in gone:
+                self._display.show_ending(item, endings.get(item.id))
+        self._items = items
+        self._display.show(message.now, message.summary, list(items.values()))
+        self._apply_requests(message)
+
+    def _apply_requests(self, message: Snapshot | Update) -> None:
+        known = self._requests | {request.id: request for request in message.requests}
+        order = (
+            [each.id for each in message.requests] if isinstance(message, Snapshot) else message.request_order
+        )
+        self._requests = known if order is None else {each: known[each] for each in order}
+        self._display.show_requests(list(self._requests.values()))
+
+    async def _newest_history(self) -> dict[str, Item]:
+        """Fetch the latest endings. The feed says only that a download has left the queue, and not how."""
+        url = self._daemon.address("/api/downloads/history", limit=_LARGEST_PAGE)
+        trust = client_context() if url.scheme == "https" else False  # as the websocket's
+        async with httpx.AsyncClient(timeout=_TIMEOUT, trust_env=False, verify=trust) as http:
+            reply = (
+                await http.get(url, headers={b"X-Api-Key": self._daemon.key.encode()})
+            ).raise_for_status()
+        return {item.id: item for item in msgspec.json.decode(reply.content, type=History).items}
+
+    def _fault(self, error: BaseException) -> Fault | None:
+        url, status = self._daemon.url, error.status_code if isinstance(error, ConnectionRejected) else None
+        if status == httpx.codes.FORBIDDEN and self._daemon.everyone:
+            return ConfigurationFault("Only an administrator's key may watch everyone's downloads.")
+        if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            return ConfigurationFault(
+                f"Nooklet at {url} refused the key; set NOOKLET_API_KEY to a valid one."
+            )
+        if self._has_connected:
+            return None
+        return InfrastructureFault(f"No Nooklet answers at {url}; start `nooklet serve`, or give its --url.")
+
+
+async def _next(feed: WebSocketConnection) -> str | bytes:
+    with trio.fail_after(_SILENCE):
+        return await feed.get_message()
+
+
+def _base_url(given: str | None, settings: Settings) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    with contextlib.suppress(httpx.InvalidURL):
+        if given is None:
+            return str(httpx.URL(scheme="http", host=host, port=settings.port))
+        url = httpx.URL(given if "://" in given else f"http://{given}")
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16:
+            return f"{url.scheme}://{url.netloc.decode()}{url.path.rstrip('/')}"
+    raise ConfigurationFault("The daemon's address must look like http://host:port.")
+
+
+def _key(settings: Settings) -> str:
+    path = settings.data_dir / API_KEY_FILE
+    try:
+        return settings.api_key or path.read_text().strip()
+    except OSError:
+        raise ConfigurationFault(f"There is no key to read in {path}; set NOOKLET_API_KEY.") from None
+
 
 class LineDisplay:
     """Prints a line whenever the status of a download or a request, or the reason for it, changes."""
 
     def __init__(self, console: Console, *, show_owners: bool) -> None:
         self._console, self._show_owners = console, show_owners
-        self._said: dict[str, tuple[str, str | None]] = {}
+        self._printed: dict[str, tuple[str, str | None]] = {}
         self._requests: dict[int, MediaRequest] = {}  # the open ones
         self._video: VideoDownload | None = None  # the one that comes from YouTube now
         self._connected = False
@@ -77,12 +218,12 @@ class LineDisplay:
             self._print(Text(f"Connected, with {len(items)} in the queue."))
         self._connected = True
         for item in items:
-            if self._said.get(item.id) != (item.status, item.reason):
-                self._said[item.id] = (item.status, item.reason)
+            if self._printed.get(item.id) != (item.status, item.reason):
+                self._printed[item.id] = (item.status, item.reason)
                 self._announce(item, _status(item), _why(item))
 
     def show_requests(self, requests: list[MediaRequest]) -> None:
-        """One that ended before it was first seen is no news."""
+        """Print each request that changed, but not one that had ended before it was first seen."""
         for request in reversed(requests):
             before = self._requests.get(request.id)
             if request.closed_at is None:
@@ -100,9 +241,9 @@ class LineDisplay:
             self._print(Text.assemble((f"{'fetching':<10} ", _COLOURS["fetching"]), _video_title(video)))
         self._video = video
 
-    def see_off(self, item: Item, ending: Item | None) -> None:
-        """`ending` is how the history has it."""
-        self._said.pop(item.id, None)
+    def show_ending(self, item: Item, ending: Item | None) -> None:
+        """Print how a download left the queue. `ending` is its row in the history, if it has one."""
+        self._printed.pop(item.id, None)
         self._announce(item, _status(ending) if ending else "removed", _why(ending) if ending else "")
 
     def lose_connection(self) -> None:
@@ -137,7 +278,7 @@ class LiveDisplay(LineDisplay):
         self._connected = False
 
     def _note_progress(self, request: MediaRequest, before: MediaRequest | None) -> None:
-        """The picture shows it."""
+        """Print nothing, since the redrawn queue shows it."""
 
     def show_video(self, video: VideoDownload | None) -> None:
         self._video = video
@@ -184,7 +325,7 @@ class LiveDisplay(LineDisplay):
 
 
 @contextlib.contextmanager
-def display_for(console: Console, *, show_owners: bool) -> Iterator[LineDisplay]:
+def _display_for(console: Console, *, show_owners: bool) -> Iterator[LineDisplay]:
     if not console.is_interactive:
         yield LineDisplay(console, show_owners=show_owners)
         return
@@ -223,7 +364,7 @@ def _transfer(item: Item | VideoDownload) -> list[object]:
 
 
 def _status(item: Item) -> str:
-    """A bad release is no failure of its request, which goes on to the next."""
+    """Return the status to show. A request's bad release is "ruled out", as the request tries the next."""
     is_bad = item.cause is Cause.CONTENT and item.status == "failed"
     return "ruled out" if item.request_id and is_bad else item.status
 
@@ -257,7 +398,7 @@ def _figures(item: Item) -> str:
 
 
 def _strip(cells: str, width: int) -> Text:
-    """Stretched or squeezed to `width`. A loss is never squeezed out."""
+    """Draw the map of articles, stretched or squeezed to `width`. A lost article is never squeezed out."""
     strip = Text(no_wrap=True)
     for cell, run in itertools.groupby(_cell_at(cells, column, width) for column in range(width)):
         glyph, style = _CELLS.get(cell, _CELLS["."])
@@ -277,138 +418,3 @@ def _why(item: Item) -> str:
 
 def _join(facts: Iterable[object]) -> str:
     return " · ".join(str(fact) for fact in facts if fact)
-
-
-_SILENCE = 40.0  # the feed speaks at least every 15 s
-_TIMEOUT = 10.0
-_RECONNECT_DELAY = 1.0
-_LARGEST_MESSAGE = 64 << 20
-_LARGEST_PAGE = 500
-_decode = msgspec.json.Decoder(Snapshot | Update).decode
-
-
-@dataclass(frozen=True)
-class DaemonAddress:
-    url: str
-    key: str = field(repr=False)
-    everyone: bool
-
-    def address(self, path: str, **query: Any) -> httpx.URL:
-        return httpx.URL(self.url + path, params={"everyone": self.everyone, **query})
-
-
-async def watch(url: str | None, *, everyone: bool) -> None:
-    settings = load_settings(os.environ)
-    remote = DaemonAddress(_base_url(url, settings), _key(settings), everyone)
-    with display_for(Console(), show_owners=everyone) as display:
-        await ActivityFollower(remote, display).run()
-
-
-class ActivityFollower:
-    def __init__(self, remote: DaemonAddress, display: LineDisplay) -> None:
-        self._remote, self._display = remote, display
-        self._items: dict[str, Item] = {}
-        self._requests: dict[int, MediaRequest] = {}
-        self._has_connected = False
-
-    async def run(self) -> None:
-        """Raises a Fault for a refusal, or if the first connection fails. Any later one is tried again."""
-        while True:
-            try:
-                await self._listen()
-            except* (OSError, HandshakeError, ConnectionClosed, trio.TooSlowError, httpx.HTTPError) as group:
-                if fault := self._fault(innermost(group)):
-                    raise fault from None
-            except* msgspec.DecodeError:
-                raise ConfigurationFault(f"{self._remote.url} runs another version of Nooklet.") from None
-            self._display.lose_connection()
-            await trio.sleep(_RECONNECT_DELAY)
-
-    async def _listen(self) -> None:
-        async with self._feed("/ws/activity") as feed, trio.open_nursery() as nursery:
-            await self._take(_decode(await _next(feed)))
-            self._has_connected = True
-            nursery.start_soon(self._follow_youtube)
-            while True:
-                await self._take(_decode(await _next(feed)))
-
-    async def _follow_youtube(self) -> None:
-        async with self._feed("/ws/youtube") as feed:
-            while True:
-                self._display.show_video(msgspec.json.decode(await _next(feed), type=YouTubeNews).running)
-
-    def _feed(self, path: str) -> contextlib.AbstractAsyncContextManager[WebSocketConnection]:
-        return open_websocket_url(
-            "ws" + str(self._remote.address(path)).removeprefix("http"),
-            ssl_context=client_context() if self._remote.address(path).scheme == "https" else None,
-            extra_headers=[(b"X-Api-Key", self._remote.key.encode())],
-            max_message_size=_LARGEST_MESSAGE,
-            connect_timeout=_TIMEOUT,
-            disconnect_timeout=1,
-        )
-
-    async def _take(self, message: Snapshot | Update) -> None:
-        known = self._items | {item.id: item for item in message.items}
-        order = [item.id for item in message.items] if isinstance(message, Snapshot) else message.order
-        items = known if order is None else {each: known[each] for each in order}
-        if gone := [item for item in known.values() if item.id not in items]:
-            endings = await self._newest_history()
-            for item in gone:
-                self._display.see_off(item, endings.get(item.id))
-        self._items = items
-        self._display.show(message.now, message.summary, list(items.values()))
-        self._take_requests(message)
-
-    def _take_requests(self, message: Snapshot | Update) -> None:
-        known = self._requests | {request.id: request for request in message.requests}
-        order = (
-            [each.id for each in message.requests] if isinstance(message, Snapshot) else message.request_order
-        )
-        self._requests = known if order is None else {each: known[each] for each in order}
-        self._display.show_requests(list(self._requests.values()))
-
-    async def _newest_history(self) -> dict[str, Item]:
-        """The feed says only that a download has left the queue, and not how it ended."""
-        url = self._remote.address("/api/downloads/history", limit=_LARGEST_PAGE)
-        trust = client_context() if url.scheme == "https" else False  # as the websocket's
-        async with httpx.AsyncClient(timeout=_TIMEOUT, trust_env=False, verify=trust) as http:
-            reply = (
-                await http.get(url, headers={b"X-Api-Key": self._remote.key.encode()})
-            ).raise_for_status()
-        return {item.id: item for item in msgspec.json.decode(reply.content, type=History).items}
-
-    def _fault(self, error: BaseException) -> Fault | None:
-        url, status = self._remote.url, error.status_code if isinstance(error, ConnectionRejected) else None
-        if status == httpx.codes.FORBIDDEN and self._remote.everyone:
-            return ConfigurationFault("Only an administrator's key may watch everyone's downloads.")
-        if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-            return ConfigurationFault(
-                f"Nooklet at {url} refused the key; set NOOKLET_API_KEY to a valid one."
-            )
-        if self._has_connected:
-            return None
-        return InfrastructureFault(f"No Nooklet answers at {url}; start `nooklet serve`, or give its --url.")
-
-
-async def _next(feed: WebSocketConnection) -> str | bytes:
-    with trio.fail_after(_SILENCE):
-        return await feed.get_message()
-
-
-def _base_url(given: str | None, settings: Settings) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    with contextlib.suppress(httpx.InvalidURL):
-        if given is None:
-            return str(httpx.URL(scheme="http", host=host, port=settings.port))
-        url = httpx.URL(given if "://" in given else f"http://{given}")
-        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16:
-            return f"{url.scheme}://{url.netloc.decode()}{url.path.rstrip('/')}"
-    raise ConfigurationFault("The daemon's address must look like http://host:port.")
-
-
-def _key(settings: Settings) -> str:
-    path = settings.data_dir / API_KEY_FILE
-    try:
-        return settings.api_key or path.read_text().strip()
-    except OSError:
-        raise ConfigurationFault(f"There is no key to read in {path}; set NOOKLET_API_KEY.") from None

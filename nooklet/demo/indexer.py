@@ -34,6 +34,8 @@ _POLL_SECONDS = 0.01
 
 @dataclass(frozen=True)
 class IndexerReply:
+    """One HTTP reply of the indexer."""
+
     body: bytes = b""
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -45,6 +47,8 @@ def error(code: int, description: str, status: int = 200) -> IndexerReply:
 
 @dataclass(eq=False)
 class DemoIndexerItem:
+    """One release that the indexer lists."""
+
     name: str
     nzb: bytes = field(default=b"", repr=False)
     _: KW_ONLY
@@ -59,7 +63,7 @@ class DemoIndexerItem:
 
 @dataclass(eq=False, kw_only=True)
 class DemoIndexer:
-    """Serves inside a `with` block. Its behaviour may be changed while it runs."""
+    """A Newznab indexer that serves inside a `with` block. Its behaviour may be changed while it runs."""
 
     key: str = KEY
     page_size: int = 100
@@ -106,7 +110,7 @@ class DemoIndexer:
 
     @property
     def url(self) -> str:
-        """This indexer as an entry of NOOKLET_INDEXERS."""
+        """The indexer's address as an entry of NOOKLET_INDEXERS."""
         return f"{self.site}/api?apikey={self.key}"
 
     @property
@@ -128,7 +132,7 @@ class DemoIndexer:
         is_torrent: bool = False,
         **attributes: str | list[str],
     ) -> DemoIndexerItem:
-        """The latest is listed first. Its size comes from the NZB, and its category from its name.
+        """List a release, ahead of the earlier ones. Its size comes from the NZB, its category from its name.
 
         An attribute whose value is a list is repeated.
         """
@@ -268,7 +272,10 @@ def _words(text: str) -> list[str]:
 
 
 def _matches(listing: DemoIndexerItem, query: dict[str, str]) -> bool:
-    """Every word must begin a word of the name. Of the ids and of the categories, one is enough."""
+    """Whether a search finds the item.
+
+    Every word must begin a word of the name. Of the ids and of the categories, one is enough.
+    """
     words = _words(listing.name)
     ids = [name for name in query if name.endswith("id")]
     categories = {int(each) for each in query.get("cat", "").split(",") if each}

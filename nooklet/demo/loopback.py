@@ -26,13 +26,13 @@ class LoopbackConnection:
         self._lines: deque[tuple[str, float]] = deque()
 
     def next_line(self) -> tuple[str, float]:
-        """The next line, and the monotonic time at which it arrived."""
+        """Return the next line, and the monotonic time at which it arrived."""
         while not self._lines:
             self._receive()
         return self._lines.popleft()
 
     def wait_until(self, deadline: float) -> None:
-        """Keep reading meanwhile, to time pipelined commands truly and to notice a hang-up."""
+        """Wait until `deadline`, reading meanwhile, to time pipelined commands truly and notice a hang-up."""
         while (remaining := deadline - time.monotonic()) > 0:
             if self._incoming.poll(remaining * 1000):
                 self._receive()
@@ -67,15 +67,15 @@ class LoopbackListener:
             return
         listening = _bind(self.port)
         listening.listen(128)
-        bell, alarm = socket.socketpair()
-        self._acceptor = _spawn(self._accept, listening, alarm), bell
+        stop_sender, stop_receiver = socket.socketpair()
+        self._acceptor = _spawn(self._accept, listening, stop_receiver), stop_sender
 
     def stop(self) -> None:
         """Refuse new clients, cut off the present ones, and wait for every thread."""
         if not self._acceptor:
             return
-        (acceptor, bell), self._acceptor = self._acceptor, None
-        bell.close()
+        (acceptor, stop_sender), self._acceptor = self._acceptor, None
+        stop_sender.close()
         acceptor.join()
         with self._lock:
             for connection in self._open:
@@ -88,19 +88,19 @@ class LoopbackListener:
         self.stop()
         self._reservation.close()
 
-    def _accept(self, listening: socket.socket, alarm: socket.socket) -> None:
+    def _accept(self, listening: socket.socket, stop_receiver: socket.socket) -> None:
         ready = select.poll()
         ready.register(listening, select.POLLIN)
-        ready.register(alarm, select.POLLIN)
-        with listening, alarm:
-            while alarm.fileno() not in dict(ready.poll()):
+        ready.register(stop_receiver, select.POLLIN)
+        with listening, stop_receiver:
+            while stop_receiver.fileno() not in dict(ready.poll()):
                 connection, _ = listening.accept()
                 with self._lock:
                     self._open.add(connection)
                 self._threads = [thread for thread in self._threads if thread.is_alive()]
-                self._threads.append(_spawn(self._attend, connection))
+                self._threads.append(_spawn(self._handle, connection))
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _handle(self, connection: socket.socket) -> None:
         try:
             with suppress(OSError), self._wrap(connection) as stream:
                 self._serve(LoopbackConnection(stream))

@@ -1,4 +1,4 @@
-"""Posters for the demo's titles: a sun over ranges of hills, as a PNG."""
+"""Draws posters for the demo's titles: a sun over ranges of hills, as a PNG."""
 
 import colorsys
 import functools
@@ -15,7 +15,7 @@ Colour = tuple[float, float, float]
 
 @functools.lru_cache(maxsize=64)
 def draw(name: str) -> bytes:
-    """The same name always gets the same picture."""
+    """Return a PNG that is always the same for one name."""
     dice = random.Random(name)
     hue, turn = dice.uniform(0.45, 0.95), dice.uniform(0.02, 0.14)
     is_night = dice.random() < 0.35
@@ -55,7 +55,7 @@ def _hills(columns: list[bytearray], dice: random.Random, level: float, colour: 
 
 
 def _paint(column: bytearray, top: float, bottom: float, colour: Colour) -> None:
-    """The pixels at both ends are blended, for a smooth edge."""
+    """Fill a stretch of a column, blending the pixels at both ends for a smooth edge."""
     first, last = int(top), min(int(bottom), HEIGHT - 1)
     column[3 * first + 3 : 3 * last] = _pixel(colour, colour, 0) * (last - first - 1)
     for y in {first, last}:

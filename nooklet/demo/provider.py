@@ -38,7 +38,7 @@ class Mishap(Enum):
 
 @dataclass(eq=False)
 class DemoProvider:
-    """Serves a spool inside a `with` block. Its behaviour may be changed while it runs."""
+    """A news server that serves a spool inside a `with` block. Its behaviour may be changed while it runs."""
 
     spool: Spool
     _: KW_ONLY
@@ -88,7 +88,7 @@ class DemoProvider:
 
     @property
     def url(self) -> str:
-        """This server as an entry of NOOKLET_USENET_SERVERS."""
+        """The server's address as an entry of NOOKLET_USENET_SERVERS."""
         scheme = "nntps" if self.tls else "nntp"
         login = f"{quote(self.username, safe='')}:{quote(self.password, safe='')}"
         return f"{scheme}://{login}@{HOST}:{self.port}?connections={self.connections}"
@@ -115,7 +115,7 @@ class DemoProvider:
             return waiting.pop(0) if waiting else None
 
     def _book_line(self, size: int, rate: float) -> float:
-        """The time at which `size` more bytes will have passed through the shared line."""
+        """Return the time at which `size` more bytes will have passed through the shared line."""
         with self._lock:
             # A little credit makes up for waits that overshoot.
             self._line_free_at = max(self._line_free_at, time.monotonic() - _POLL_SECONDS) + size / rate

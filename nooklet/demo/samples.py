@@ -1,7 +1,4 @@
-"""What the demo's catalogue lists. All of it is made up.
-
-The demo's YouTube channels, and the files that the first is to become.
-"""
+"""The demo's films, series and YouTube channels. All of them are made up."""
 
 from datetime import UTC, date, datetime, timedelta
 
@@ -12,12 +9,6 @@ from nooklet.demo.youtube import DemoChannel, DemoTrack, DemoYouTube
 from nooklet.releases.titles import Episode, Title
 
 FILM_MINUTES, EPISODE_MINUTES = 90, 22
-
-
-def with_running_time(title: Title) -> Title:
-    """The title with the length that the demo's videos have, by which a fake is told."""
-    episodes = tuple(replace(each, runtime=EPISODE_MINUTES) for each in title.episodes)
-    return replace(title, runtime=EPISODE_MINUTES if episodes else FILM_MINUTES, episodes=episodes)
 
 
 def _film(number: int, name: str, year: int, overview: str) -> Title:
@@ -119,6 +110,7 @@ FIELD_NOTES_FILES = {
 
 
 def field_notes(site: DemoYouTube) -> DemoChannel:
+    """Add the channel that the demo follows, which should become FIELD_NOTES_FILES."""
     channel = site.add_channel("fieldnotes", "Field Notes", "A year on a salt marsh.")
     for (time, title), (first, second) in _FIELD_NOTES.items():
         channel.upload(
@@ -132,7 +124,7 @@ def field_notes(site: DemoYouTube) -> DemoChannel:
 
 
 def workshop(site: DemoYouTube) -> DemoChannel:
-    """For whoever watches to add."""
+    """Add a second channel, for the user to subscribe to."""
     channel = site.add_channel("workshop", "The Slow Workshop", "Woodwork with hand tools.")
     for month, title in enumerate(_WORKSHOP, 1):
         channel.upload(
@@ -143,3 +135,9 @@ def workshop(site: DemoYouTube) -> DemoChannel:
             captions=[DemoTrack("en", [(0.2, 3.8, f"Today: {title.lower()}.")], automatic=True)],
         )
     return channel
+
+
+def with_running_time(title: Title) -> Title:
+    """Give a title the length that the demo's videos have, by which a fake is recognised."""
+    episodes = tuple(replace(each, runtime=EPISODE_MINUTES) for each in title.episodes)
+    return replace(title, runtime=EPISODE_MINUTES if episodes else FILM_MINUTES, episodes=episodes)

@@ -58,13 +58,13 @@ class Spool:
         return bool(_MESSAGE_ID.fullmatch(message_id)) and (self.folder / message_id).exists()
 
     def wire(self, message_id: str) -> bytes:
-        """The body as NNTP sends it: leading dots doubled, and a lone dot at the end."""
+        """Return the body as NNTP sends it: leading dots doubled, and a lone dot at the end."""
         if message_id not in self:
             raise KeyError(message_id)
         return (self.folder / message_id).read_bytes()
 
     def body(self, message_id: str) -> bytes:
-        """The body as it was posted."""
+        """Return the body as it was posted."""
         return (b"\n" + self.wire(message_id).removesuffix(END_OF_ARTICLE)).replace(b"\n..", b"\n.")[1:]
 
 
@@ -98,7 +98,7 @@ def _to_wire(body: bytes) -> bytes:
 def write_nzb(
     files: Sequence[SpooledFile], *, password: str | None = None, title: str | None = None
 ) -> bytes:
-    """An NZB 1.1 document that lists `files` in the order given."""
+    """Return an NZB 1.1 document that lists `files` in the order given."""
     root = etree.Element(f"{{{_NZB_NAMESPACE}}}nzb", nsmap={None: _NZB_NAMESPACE})
     if title is not None or password is not None:
         head = _add(root, "head")

@@ -76,7 +76,7 @@ def test_no_match_and_an_outage_are_told_apart(world, admin):
     admin.fill({"Title": "heron"})
     expect(page.get_by_role("alert")).to_contain_text("TVmaze is out of order")
     expect(page.get_by_text("Nothing by that name")).to_be_hidden()
-    world.catalogue.mend()
+    world.catalogue.stop_failing()
     world.catalogue.fail("/images", 404)
     admin.press("Try again")
     expect(page.locator("#hits h3")).to_have_text([SERIES.name])

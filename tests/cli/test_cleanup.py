@@ -34,7 +34,7 @@ def test_it_reports_until_it_is_told_to_apply(dirs):
         f"kept: {dirs.downloads}/c.cbz",
         "  It is not in the library.",
         "",
-        "Would remove 1, would quarantine 1, kept 1. Nothing was changed: that takes --apply.",
+        "Would remove 1, would quarantine 1, kept 1. Nothing was changed: add --apply to do this.",
     ]
 
     assert cleanup(dirs, "--settle", "0", "--apply").stdout.endswith("\nRemoved 1, quarantined 1, kept 1.\n")

@@ -192,7 +192,7 @@ def test_doctor_names_a_media_folder_that_cannot_be_entered_once(world, shut):
 
     assert f"Cannot enter the media folder {root}: permission denied." in result.stdout
     assert "each folder above it" in result.stdout
-    assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "1 to mend.")
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "1 to fix.")
 
 
 def test_the_help_gives_each_command_a_whole_sentence():

@@ -92,7 +92,7 @@ async def test_what_cannot_be_renewed_is_dropped_and_nothing_of_a_persons(autoju
         ]
         assert await app.database.read(lambda db: holdings.of_title(db, FIRST_ADMIN, title.id))
 
-        far.mend()
+        far.stop_failing()
         await set_key(app)
         await later(8)
         assert await stored(app, title) == title

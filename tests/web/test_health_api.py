@@ -52,7 +52,7 @@ async def test_the_route_and_the_push_report_a_monitor_that_is_stuck(world, kuma
     world.environment |= {"NOOKLET_HEALTH_INTERVAL": "0.1", "NOOKLET_KUMA_PUSH_URL": kuma.push_url}
     monkeypatch.setattr("nooklet.actors.liveness.monitor._LEAST_TIMEOUT", 0)
     async with serving(world) as site:
-        monkeypatch.setattr(BacklogReader, "look", hang)
+        monkeypatch.setattr(BacklogReader, "read_all", hang)
         monkeypatch.setattr(site.app.database, "read", hang)
         await eventually(lambda: kuma.heard and "stopped checking" in kuma.heard[-1].query["msg"])
         assert (await site.admin.get("/api/health")).status_code == 503

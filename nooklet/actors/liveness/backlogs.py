@@ -1,6 +1,6 @@
-"""The open requests, as two backlogs: those with a step to take, and those that an outage holds up.
+"""Measures each backlog of work for the health monitor: how much could run, and whether it has moved.
 
-Looking at each backlog: how much could run, and whether it has moved. It reads only the database.
+It reads only the database and memory, and never a media drive.
 """
 
 from collections.abc import Iterator
@@ -22,68 +22,25 @@ from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.youtube import downloads as videos
 from nooklet.supervisor import Supervisor
 
-_DUE = Backlog(
+_REQUESTS = Backlog(
     "backlog:requests",
     "The work on requests",
-    "Check that the library's drives answer, and read the log. A restart tries each request afresh.",
+    "Check that the library's drives answer, and read the log. A restart retries each request.",
 )
-_HELD_UP = Backlog(
+_SEARCHES = Backlog(
     "backlog:searches",
     "A request's search",
     "Test the indexers and the servers in Settings. Then search again from the request, or let it retry.",
 )
 
-
-class _RequestBacklogs:
-    """A plan is read again only when it has changed."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[int, int], RequestPlan] = {}  # by id and version
-        self._due: list[tuple[int, int]] = []  # those with a step to take, longest waiting first
-
-    def look(self, db: apsw.Connection, now: float) -> tuple[Backlog, Backlog]:
-        known, self._known = self._known, {}
-        for request_id, _, version in sorted(requests.open_versions(db)):
-            if plan := known.get((request_id, version)):
-                self._known[request_id, version] = plan
-            elif request := requests.with_plan(db, request_id):
-                self._known[request_id, version] = request.plan
-        due = dict.fromkeys(key for key, plan in self._known.items() if _has_a_step_to_take(plan, now))
-        self._due = list(dict.fromkeys(key for key in (*self._due, *due) if key in due))
-        return replace(_DUE, waiting=len(due), mark=str(self._due[:1])), self._held_up(now)
-
-    @property
-    def longest_waiting(self) -> int | None:
-        """The id of the request that stands for the due ones, so that the others cannot hide it."""
-        return self._due[0][0] if self._due else None
-
-    def _held_up(self, now: float) -> Backlog:
-        held = [(key[0], plan) for key, plan in self._known.items() if _is_held_up(plan, now)]
-        if not held:
-            return _HELD_UP
-        oldest, plan = held[0]
-        retrying_for = now - plan.outage_until if 0 < plan.outage_until <= now else None
-        return replace(
-            _HELD_UP, waiting=len(held), mark=str(oldest), retrying_for=retrying_for, obstacle=plan.outage
-        )
-
-
-def _has_a_step_to_take(plan: RequestPlan, now: float) -> bool:
-    return plan.is_scan_due(now) or bool(plan.due_searches(now, ()) or plan.due_downloads(now))
-
-
-def _is_held_up(plan: RequestPlan, now: float) -> bool:
-    return bool(plan.outage and plan.due_searches(max(now, plan.outage_until), ()))
-
-
-_RESTART = "Check that the drives answer, and read the log. A restart tries it afresh, and loses nothing."
-_MEND = "Mend what Activity says of it. Nooklet keeps trying by itself, and has kept the data."
+_RESTART = "Check that the drives answer, and read the log. A restart retries it, and loses nothing."
+_FIX = "Fix the problem that Activity shows for it. Nooklet keeps retrying, and has kept the data."
 _USENET = Backlog(
     "backlog:usenet",
     "The Usenet queue",
-    "Test the servers in Settings, and check the room under Storage. Or pause the queue meanwhile.",
+    "Test the servers in Settings, and check the free space under Storage. Or pause the queue meanwhile.",
 )
-_POSTPONED = Backlog("backlog:postponed", "A download that was put back in the queue", _MEND)
+_POSTPONED = Backlog("backlog:postponed", "A download that was put back in the queue", _FIX)
 _YOUTUBE = Backlog(
     "backlog:youtube",
     "The YouTube queue",
@@ -100,13 +57,15 @@ _STAGES = {
         "Fetching an NZB from a link",
         "Check the indexer, or remove the download in Activity. Nooklet keeps trying by itself.",
     ),
-    "finalizing": Backlog("backlog:finalizing", "A download's repair or unpacking", _MEND),
-    "importing": Backlog("backlog:importing", "A download's import", _MEND),
-    "removing": Backlog("backlog:removing", "A download's removal", _MEND),
+    "finalizing": Backlog("backlog:finalizing", "A download's repair or unpacking", _FIX),
+    "importing": Backlog("backlog:importing", "A download's import", _FIX),
+    "removing": Backlog("backlog:removing", "A download's removal", _FIX),
 }
 
 
 class BacklogReader:
+    """Reads the backlogs: the download queues and stages, the requests, and every mailbox."""
+
     def __init__(
         self,
         database: Database,
@@ -116,15 +75,18 @@ class BacklogReader:
         indexers: Indexers,
     ) -> None:
         self._database, self._configuration, self._supervisor = database, configuration, supervisor
-        self._live_status, self._indexers, self._plans = live_status, indexers, _RequestBacklogs()
+        self._live_status, self._indexers, self._requests = live_status, indexers, _RequestBacklogs()
         self._videos = videos.Workload(0, None, recount_at=0.0)
         self._last_postponed: Download | None = None
 
-    def drive_troubles(self) -> list[str]:
+    def drive_errors(self) -> list[str]:
         return [each.trouble for each in self._configuration.current.markers if each.trouble]
 
-    async def look(self, videos_changed: Wakeup) -> list[Backlog]:
-        """`videos_changed` watches the YouTube queue, which may be too long to count at every check."""
+    async def read_all(self, videos_changed: Wakeup) -> list[Backlog]:
+        """Return every backlog as it stands.
+
+        `videos_changed` watches the YouTube queue, which may be too long to count at every check.
+        """
         database, now = self._database, self._database.clock()
         lane_states, has_mylar = (
             dict(database.router.lane_states),
@@ -136,7 +98,7 @@ class BacklogReader:
         def read(db: apsw.Connection) -> tuple[dict[str, mailbox.LaneBacklog], list[Backlog]]:
             loads = {lane: mailbox.backlog(db, lane, now) for lane in lane_states}
             stages = [self._postponed(db, now), *_stages(db, now), *([_mylar(db)] if has_mylar else [])]
-            return loads, [_usenet(db), *stages, self._youtube(db, now), *self._plans.look(db, now)]
+            return loads, [_usenet(db), *stages, self._youtube(db, now), *self._requests.read(db, now)]
 
         loads, (usenet, *stages, youtube, requests, searches) = await database.read(read)
         hold = self._live_status.hold
@@ -151,7 +113,7 @@ class BacklogReader:
             ),
             *stages,
             replace(youtube, moved=self._moved("youtube-downloads") or is_merging),
-            replace(requests, moved=self._moved(f"request-{self._plans.longest_waiting}")),
+            replace(requests, moved=self._moved(f"request-{self._requests.longest_waiting}")),
             replace(searches, resting=searches.waiting > 0 and not await self._indexers.has_quota_to_spare()),
             *(self._mailbox(lane, load) for lane, load in loads.items()),
         ]
@@ -161,7 +123,7 @@ class BacklogReader:
         return sum(children[name].progress.take() for name in names if name in children) > 0
 
     def _mailbox(self, lane: str, load: mailbox.LaneBacklog) -> Backlog:
-        """Its oldest message in hand stands for it, so that other messages cannot hide one that hangs."""
+        """Describe a mailbox by its oldest message, so that other messages cannot hide one that hangs."""
         desk = self._database.router.lane_states[lane]
         motion = desk.in_progress.get(load.oldest or 0)
         return Backlog(
@@ -213,12 +175,15 @@ def _mylar(db: apsw.Connection) -> Backlog:
 
 
 def _awaits_limit(held: downloads.DelayedDownloads, now: float) -> bool:
-    """Whether it is a link whose indexer has asked for a rest. That is a schedule, and no stall."""
+    """Whether it is a link that waits for its indexer's rate limit, which is a schedule and not a stall."""
     return held.stage == "grabbing" and (held.retry_at or 0) > now + MAX_RETRY_DELAY
 
 
 def _stages(db: apsw.Connection, now: float) -> Iterator[Backlog]:
-    """Only work that was put back, or forgotten. A mailbox answers for what is in line or under way."""
+    """Yield the downloads that were put back or forgotten at each stage.
+
+    Work that is in line or under way counts towards its mailbox instead.
+    """
     held_up = [each for each in downloads.delayed(db) if not _awaits_limit(each, now)]
     for stage, backlog in _STAGES.items():
         if not (held := [each for each in held_up if each.stage == stage]):
@@ -230,5 +195,50 @@ def _stages(db: apsw.Connection, now: float) -> Iterator[Backlog]:
             waiting=len(held),
             mark=oldest,
             retrying_for=now - retry_at if retry_at and retry_at <= now else None,
-            obstacle=f"{name}: {reason or 'Nothing sees to it. The System page may have its dead letter.'}",
+            obstacle=f"{name}: {reason or 'Nothing is working on it: see the System page for dead letters.'}",
         )
+
+
+class _RequestBacklogs:
+    """The open requests, as two backlogs: those with a step to take, and those that an outage holds up.
+
+    A plan is read again only when it has changed.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, int], RequestPlan] = {}  # by id and version
+        self._due: list[tuple[int, int]] = []  # those with a step to take, longest waiting first
+
+    def read(self, db: apsw.Connection, now: float) -> tuple[Backlog, Backlog]:
+        known, self._known = self._known, {}
+        for request_id, _, version in sorted(requests.open_versions(db)):
+            if plan := known.get((request_id, version)):
+                self._known[request_id, version] = plan
+            elif request := requests.with_plan(db, request_id):
+                self._known[request_id, version] = request.plan
+        due = dict.fromkeys(key for key, plan in self._known.items() if _has_a_step_to_take(plan, now))
+        self._due = list(dict.fromkeys(key for key in (*self._due, *due) if key in due))
+        return replace(_REQUESTS, waiting=len(due), mark=str(self._due[:1])), self._held_up(now)
+
+    @property
+    def longest_waiting(self) -> int | None:
+        """The id of the request that stands for the due ones, so that the others cannot hide it."""
+        return self._due[0][0] if self._due else None
+
+    def _held_up(self, now: float) -> Backlog:
+        held = [(key[0], plan) for key, plan in self._known.items() if _is_held_up(plan, now)]
+        if not held:
+            return _SEARCHES
+        oldest, plan = held[0]
+        retrying_for = now - plan.outage_until if 0 < plan.outage_until <= now else None
+        return replace(
+            _SEARCHES, waiting=len(held), mark=str(oldest), retrying_for=retrying_for, obstacle=plan.outage
+        )
+
+
+def _has_a_step_to_take(plan: RequestPlan, now: float) -> bool:
+    return plan.is_scan_due(now) or bool(plan.due_searches(now, ()) or plan.due_downloads(now))
+
+
+def _is_held_up(plan: RequestPlan, now: float) -> bool:
+    return bool(plan.outage and plan.due_searches(max(now, plan.outage_until), ()))

@@ -1,4 +1,4 @@
-"""Keeps Uptime Kuma told. It is a child of its own, so it also reports a monitor that has stopped."""
+"""Pushes Nooklet's health to Uptime Kuma."""
 
 import logging
 
@@ -20,6 +20,11 @@ log = logging.getLogger(__name__)
 
 
 class KumaPusher:
+    """Pushes at intervals, and at each change.
+
+    It is a child of the supervisor itself, so it also reports a monitor that has stopped.
+    """
+
     def __init__(self, store: Store, settings: Settings, monitor: HealthMonitor) -> None:
         self.is_locked = settings.kuma_push_url is not None
         self.url = settings.kuma_push_url
@@ -27,7 +32,7 @@ class KumaPusher:
         self._store, self._monitor = store, monitor
 
     def use(self, url: str | None) -> None:
-        """Call it once `url` is stored."""
+        """Push to `url` from now on. Call it once that is stored."""
         self.url, self.last_try = url, LastTry()
         self._monitor.changed.wake()
 

@@ -1,7 +1,4 @@
-"""Checks every few seconds, remembers what it saw, and tells the administrators of each change.
-
-Telling whether Nooklet's last run ended in a crash: an empty file is there for as long as it runs.
-"""
+"""The health monitor, and the file by which it knows whether Nooklet's last run crashed."""
 
 import contextlib
 import logging
@@ -34,10 +31,14 @@ _WRITE_TIMEOUT = 20.0
 _UNSENT_KEPT = 10  # changes that wait for the database to work again
 _WORKER = "worker:"
 
+_RUNNING = "running"
+
 log = logging.getLogger(__name__)
 
 
 class HealthMonitor:
+    """Runs the checks every few seconds, keeps their results, and notifies administrators of each change."""
+
     def __init__(
         self,
         database: Database,
@@ -50,7 +51,7 @@ class HealthMonitor:
         self.changed = Wakeup()  # for the Kuma push
         self.backlogs: list[Backlog] = []  # as of the last check
         self.watches: dict[str, BacklogWatch] = {}
-        self._database, self._supervisor, self._lookout = database, supervisor, backlogs
+        self._database, self._supervisor, self._backlog_reader = database, supervisor, backlogs
         self._outages = outages
         self._limits = HealthLimits(settings.stall_seconds, _MISSED_BEATS * heartbeat.INTERVAL)
         self._timeout = max(_MISSED_CHECKS * self.interval, _LEAST_TIMEOUT)
@@ -65,19 +66,22 @@ class HealthMonitor:
         self._save_error: str | None = None
 
     def findings(self) -> list[Finding]:
-        """The last check's, from memory, so that it answers whatever has stopped."""
+        """Return the last check's results. They come from memory, so it answers whatever has stopped."""
         since = None if self._checked_at is None else trio.current_time() - self._checked_at
         return [rules.check_monitor(since, self._timeout), *self._findings]
 
     def problem_of(self, child: Child) -> str | None:
-        """What is wrong with `child` at this instant."""
-        wrong = rules.worker_problem(
+        """Say what is wrong with `child` at this instant, or return None."""
+        problem = rules.worker_problem(
             self.watches.get(_WORKER + child.spec.name), self._worker(child), self._limits
         )
-        return f"It {wrong}" if wrong else None
+        return f"It {problem}" if problem else None
 
     async def count_main_crash(self) -> None:
-        """Call it before any worker starts. It saves at once, as the next crash may come at once."""
+        """Record that the last run crashed. Call it before any worker starts.
+
+        It saves at once, as the next crash may come at once.
+        """
         await self._load()
         name, crashed = _WORKER + rules.MAIN, WorkerStatus(rules.MAIN, new_crashes=1)
         if watch := rules.track_worker(self.watches.get(name), crashed, 0, self._limits):
@@ -108,18 +112,18 @@ class HealthMonitor:
                         self._quarantine = rules.check_quarantine(drives)
                     await self._check(videos_changed)
                     checked.wake()
-                    pulse.beat(next_within=(pause := self._pause()))
+                    pulse.beat(next_within=(pause := self._next_interval()))
                     await trio.sleep(pause)
 
-    def _pause(self) -> float:
-        """Until the next check, which comes early when a worker is about to count as hung."""
+    def _next_interval(self) -> float:
+        """Return the time until the next check, which comes early when a worker is about to count as hung."""
         silences = (child.pulse.silence for child in self._supervisor.children.values())
         left = [self._limits.silence - each for each in silences if 0 < each <= self._limits.silence]
         return min(self.interval, min(left, default=self.interval) + 0.01)
 
     async def _check(self, videos_changed: Wakeup) -> None:
-        self.backlogs = await self._lookout.look(videos_changed)
-        buried = await self._database.read(
+        self.backlogs = await self._backlog_reader.read_all(videos_changed)
+        dead_letter_count = await self._database.read(
             lambda db: mailbox.count_dead_letters_since(db, self._database.clock() - DAY)
         )
         now, before = trio.current_time(), self._findings
@@ -128,23 +132,23 @@ class HealthMonitor:
         self._checked_at, self._findings = (
             now,
             [
-                rules.check_database(self._database_trouble()),
-                rules.check_dead_letters(buried),
+                rules.check_database(self._database_error()),
+                rules.check_dead_letters(dead_letter_count),
                 self._quarantine,
                 rules.check_servers([str(fault) for fault in self._outages.faults()]),
-                rules.check_drives(self._lookout.drive_troubles()),
-                *self._judge_backlogs(elapsed),
-                *self._judge_workers(elapsed),
+                rules.check_drives(self._backlog_reader.drive_errors()),
+                *self._check_backlogs(elapsed),
+                *self._check_workers(elapsed),
             ],
         )
-        if news := rules.notification_for(self._alarms, self._findings):
-            self._unsent.append(news)
-            log.warning("%s. %s", *news)
+        if notification := rules.notification_for(self._alarms, self._findings):
+            self._unsent.append(notification)
+            log.warning("%s. %s", *notification)
         self._alarms = frozenset(each.name for each in rules.failed_checks(self._findings))
         if rules.failed_checks(before) != rules.failed_checks(self._findings):
             self.changed.wake()
 
-    def _judge_backlogs(self, elapsed: float) -> list[Finding]:
+    def _check_backlogs(self, elapsed: float) -> list[Finding]:
         findings, watches = [], {name: w for name, w in self.watches.items() if name.startswith(_WORKER)}
         for backlog in self.backlogs:
             name = backlog.name
@@ -156,7 +160,7 @@ class HealthMonitor:
         self.watches = watches
         return findings
 
-    def _judge_workers(self, elapsed: float) -> list[Finding]:
+    def _check_workers(self, elapsed: float) -> list[Finding]:
         children = self._supervisor.children.values()
         workers = {_WORKER + child.spec.name: self._worker(child) for child in children}
         workers[_WORKER + rules.MAIN] = WorkerStatus(rules.MAIN)
@@ -166,13 +170,13 @@ class HealthMonitor:
             worker = workers.get(name) or WorkerStatus(name, Condition.RUNNING)
             if watch := rules.track_worker(self.watches.pop(name, None), worker, elapsed, self._limits):
                 self.watches[name] = watch
-        judged = (
+        checked = (
             rules.check_worker(name, self.watches.get(name), worker, self._limits)
             for name, worker in workers.items()
         )
         # Each open request has a coordinator, and how many there are is no stranger's business.
-        lasting = {_WORKER + child.spec.name for child in children if child.spec.restart.permanent}
-        return [each for each in judged if each.name in lasting or not each.ok]
+        permanent = {_WORKER + child.spec.name for child in children if child.spec.restart.permanent}
+        return [each for each in checked if each.name in permanent or not each.ok]
 
     def _worker(self, child: Child) -> WorkerStatus:
         new_crashes = child.crashes - self._crashes_seen.get(child, 0)
@@ -180,13 +184,13 @@ class HealthMonitor:
             child.spec.name, child.condition, child.pulse.silence, new_crashes, child.last_error
         )
 
-    def _database_trouble(self) -> str | None:
+    def _database_error(self) -> str | None:
         if self._saving_since is not None and trio.current_time() - self._saving_since > _WRITE_TIMEOUT:
             return f"A write has waited for over {_WRITE_TIMEOUT:.0f} s."
         return self._database.trouble or self._save_error
 
     async def _keep_saving(self, checked: Wakeup) -> None:
-        """Apart from the checks, so that a write that hangs is found out and holds nothing up."""
+        """Save after each check, in its own task, so that a hung write is noticed and blocks nothing."""
         while True:
             await checked.wait()
             self._saving_since = trio.current_time()
@@ -199,7 +203,10 @@ class HealthMonitor:
                 self._saving_since = None
 
     async def _save(self) -> None:
-        """With nothing new the transaction is empty: it tries the writer's lock, and touches no disk."""
+        """Store the monitor's state, and send the notifications that are waiting.
+
+        With nothing new the transaction is empty: it tests the writer's lock, and touches no disk.
+        """
         watches = {name: watch for name, watch in self.watches.items() if watch.seconds or watch.crashes}
         alarms, unsent = self._alarms, list(self._unsent)
         # Only a real change shows that a disk which was full takes one again.
@@ -214,16 +221,13 @@ class HealthMonitor:
 
         await self._database.write(commit)
         self._saved = watches, alarms
-        for news in unsent:
-            if news in self._unsent:
-                self._unsent.remove(news)
-
-
-_RUNNING = "running"
+        for notification in unsent:
+            if notification in self._unsent:
+                self._unsent.remove(notification)
 
 
 def mark_running(data_dir: Path) -> bool:
-    """Returns whether the last run ended without `mark_stopped`."""
+    """Create the empty file that exists while Nooklet runs. Returns whether a crash had left it there."""
     with contextlib.suppress(OSError):  # no reason to stay down
         try:
             (data_dir / _RUNNING).touch(exist_ok=False)

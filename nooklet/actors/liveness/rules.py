@@ -1,4 +1,4 @@
-"""What is healthy, and why not. Every function is pure."""
+"""The health checks: pure functions that decide what is healthy, and say why not."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -16,28 +16,35 @@ SEE_THE_LOG = "The System page shows its last error, and the log has the details
 
 
 class Finding(Struct, frozen=True):
-    """One check. Strangers read it, so only `detail` may hold a title, a path or an error."""
+    """The result of one health check.
+
+    Anyone may read it without signing in, so only `detail` may hold a title, a path or an error.
+    """
 
     name: str
     ok: bool = True
-    reason: str | None = None  # with `ok`, a mere mention
+    reason: str | None = None  # with `ok`, a warning that does not fail the check
     remedy: str | None = None
     detail: str | None = None
 
 
 @dataclass(frozen=True)
 class HealthLimits:
+    """How long something may go wrong before it counts as unhealthy, in seconds."""
+
     stall: float  # the longest that runnable work may stand still
     silence: float  # and that a worker may go without a heartbeat
 
     @property
-    def proof(self) -> float:
+    def recovery_time(self) -> float:
         """How long a worker must stay up, or a retry go on, to be believed."""
         return self.stall / 3
 
 
 @dataclass(frozen=True)
 class WorkerStatus:
+    """The state of one of the supervisor's children at a check."""
+
     name: str
     condition: Condition = Condition.RUNNING
     silence: float = 0.0
@@ -47,6 +54,8 @@ class WorkerStatus:
 
 @dataclass(frozen=True)
 class Backlog:
+    """One kind of waiting work, as it stands at a check."""
+
     name: str
     subject: str  # begins a sentence
     remedy: str
@@ -61,7 +70,7 @@ class Backlog:
 def track_worker(
     watch: BacklogWatch | None, worker: WorkerStatus, elapsed: float, limits: HealthLimits
 ) -> BacklogWatch | None:
-    """Crashes add up until the worker has stayed up for a whole stall time."""
+    """Update a worker's crash count. Crashes add up until it has stayed up for a whole stall time."""
     if worker.new_crashes:
         return BacklogWatch(crashes=worker.new_crashes + (watch.crashes if watch else 0))
     if watch is None or worker.condition is not Condition.RUNNING or worker.silence > limits.silence:
@@ -71,11 +80,11 @@ def track_worker(
 
 
 def worker_problem(watch: BacklogWatch | None, worker: WorkerStatus, limits: HealthLimits) -> str | None:
-    """What is wrong with a worker, as the end of a sentence."""
+    """Say what is wrong with a worker, as the end of a sentence."""
     if worker.condition is Condition.DEAD:
         return "crashed too often, and is now tried only every few minutes."
-    if watch and watch.crashes >= CRASH_LOOP and watch.seconds < limits.proof:
-        return f"keeps crashing, and has yet to stay up for {_duration(limits.proof)}."
+    if watch and watch.crashes >= CRASH_LOOP and watch.seconds < limits.recovery_time:
+        return f"keeps crashing, and has yet to stay up for {_duration(limits.recovery_time)}."
     if worker.condition is not Condition.STOPPED and worker.silence > limits.silence:
         return f"has been silent for over {_duration(limits.silence)}."
     return None
@@ -84,18 +93,18 @@ def worker_problem(watch: BacklogWatch | None, worker: WorkerStatus, limits: Hea
 def check_worker(
     name: str, watch: BacklogWatch | None, worker: WorkerStatus, limits: HealthLimits
 ) -> Finding:
-    if wrong := worker_problem(watch, worker, limits):
+    if problem := worker_problem(watch, worker, limits):
         if worker.name == MAIN:
             remedy = "Read the end of each run's log, and check whether it is killed for lack of memory."
-            return Finding(name, False, f"Nooklet's main process {wrong}", remedy)
-        return Finding(name, False, f"The worker {worker.name} {wrong}", SEE_THE_LOG, worker.last_error)
+            return Finding(name, False, f"Nooklet's main process {problem}", remedy)
+        return Finding(name, False, f"The worker {worker.name} {problem}", SEE_THE_LOG, worker.last_error)
     return Finding(name)
 
 
 def track_backlog(
     watch: BacklogWatch | None, backlog: Backlog, elapsed: float, limits: HealthLimits
 ) -> BacklogWatch | None:
-    """The clock stops at the limit, so that a lasting stall costs no writes."""
+    """Update how long a backlog has stood still. That stops at the limit, so a long stall costs no writes."""
     if not backlog.waiting:
         return None
     if watch is None or backlog.moved or backlog.mark != watch.mark:
@@ -106,20 +115,20 @@ def track_backlog(
 def check_backlog(
     watch: BacklogWatch | None, backlog: Backlog, limits: HealthLimits, *, was_failing: bool
 ) -> Finding:
-    """A retry may finish before the alarm is raised, but only a long one ends an alarm."""
+    """Fail a backlog that has stalled. A retry may finish first, but only a long one ends an alarm."""
     retry = backlog.retrying_for
-    is_excused = backlog.resting or (retry is not None and (retry >= limits.proof or not was_failing))
+    is_excused = backlog.resting or (retry is not None and (retry >= limits.recovery_time or not was_failing))
     if watch is None or watch.seconds < limits.stall or is_excused:
         return Finding(backlog.name)
     reason = f"{backlog.subject} has made no progress for {_duration(limits.stall)} or more."
     return Finding(backlog.name, False, reason, backlog.remedy, backlog.obstacle)
 
 
-def check_database(trouble: str | None) -> Finding:
-    if trouble is None:
+def check_database(error: str | None) -> Finding:
+    if error is None:
         return Finding("database")
     remedy = "Check the data folder's drive and its free space, and that no other program holds the database."
-    return Finding("database", False, "The database cannot save changes.", remedy, trouble)
+    return Finding("database", False, "The database cannot save changes.", remedy, error)
 
 
 def check_monitor(since_check: float | None, timeout: float) -> Finding:
@@ -138,13 +147,13 @@ def check_dead_letters(new: int) -> Finding:
     return Finding("dead-letters", True, reason, "Retry or discard them on the System page.")
 
 
-def check_servers(troubles: Sequence[str]) -> Finding:
-    """Only a mention. If work waits for such a server, that shows as a stall."""
-    if not troubles:
+def check_servers(errors: Sequence[str]) -> Finding:
+    """Mention the news servers that are down. If work waits for one, that fails as a stall."""
+    if not errors:
         return Finding("servers")
-    reason = "A news server is down." if len(troubles) == 1 else f"{len(troubles)} news servers are down."
-    remedy = "Nooklet keeps trying by itself. Test in Settings > Servers tries at once."
-    return Finding("servers", True, reason, remedy, " ".join(troubles))
+    reason = "A news server is down." if len(errors) == 1 else f"{len(errors)} news servers are down."
+    remedy = "Nooklet keeps retrying. To try now, press Test in Settings > Servers."
+    return Finding("servers", True, reason, remedy, " ".join(errors))
 
 
 def check_quarantine(drives: Sequence[QuarantineUsage]) -> Finding:
@@ -160,12 +169,12 @@ def check_quarantine(drives: Sequence[QuarantineUsage]) -> Finding:
     return Finding("quarantine", True, reason, remedy, f"They take {', and '.join(shares)}.")
 
 
-def check_drives(troubles: Sequence[str]) -> Finding:
-    """A mere mention: work that waits for such a drive raises its own alarm."""
-    if not troubles:
+def check_drives(errors: Sequence[str]) -> Finding:
+    """Mention the drives that are missing. If work waits for one, that fails as a stall."""
+    if not errors:
         return Finding("drives")
     remedy = "Mount the drive. If you replaced it, say so in Settings > Storage."
-    return Finding("drives", True, "A folder's drive is away.", remedy, " ".join(troubles))
+    return Finding("drives", True, "A folder's drive is not available.", remedy, " ".join(errors))
 
 
 def failed_checks(findings: Sequence[Finding]) -> list[Finding]:
@@ -173,7 +182,7 @@ def failed_checks(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def notification_for(alarms: Collection[str], findings: Sequence[Finding]) -> tuple[str, str] | None:
-    """A heading and a text: for each fault that is not among `alarms` yet, and when the last has gone."""
+    """Return a heading and a text for the failures that are not among `alarms` yet, or for full recovery."""
     failing = failed_checks(findings)
     if fresh := [each for each in failing if each.name not in alarms]:
         lines = (" ".join(filter(None, (each.reason, each.detail, each.remedy))) for each in fresh)

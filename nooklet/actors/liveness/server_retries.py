@@ -16,6 +16,8 @@ from nooklet.usenet.servers import Server
 
 
 class ServerRetrier:
+    """Probes each server that is down when its retry is due, and resumes the work that waited for one."""
+
     def __init__(
         self,
         database: Database,

@@ -91,7 +91,7 @@ async def test_one_catalogue_answers_while_the_other_is_down(opened, far):
         far.fail("/tvmaze")
         with pytest.raises(InfrastructureFault):
             await catalogue.search("watch")
-        far.mend()
+        far.stop_failing()
         assert len((await catalogue.search("heron")).hits) == 2  # no failure was remembered
     assert names(results) == ["The Heron Watch 2021"]
     assert results.troubles == ("TMDB is out of order: it answered with HTTP 503.",)

@@ -234,7 +234,7 @@ async def test_a_failed_refresh_loses_nothing_and_is_not_repeated_at_once(
         await trio.sleep(DAY)
         far.reply(path, body, status)
         assert await catalogue.get(found.id) == found
-        far.mend()
+        far.stop_failing()
         far.titles = [replace(SERIES, overview="Rewritten.")]
         assert await catalogue.get(found.id) == found
         await trio.sleep(5 * MINUTE + 1 if status == 503 else 7 * HOUR)

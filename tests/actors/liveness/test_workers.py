@@ -118,13 +118,13 @@ async def test_a_slow_crash_loop_lasts_across_restarts_until_the_worker_has_stay
 
 @pytest.mark.parametrize("fate", ["stuck", "crashing"])
 async def test_a_monitor_that_stops_checking_is_unhealthy(autojump_clock, ward, monkeypatch, fate):
-    async def look(*_):
+    async def read_all(*_):
         if fate == "stuck":
             await trio.sleep_forever()
         raise apsw.CorruptError("malformed")
 
     async with ward.running():
-        monkeypatch.setattr(BacklogReader, "look", look)
+        monkeypatch.setattr(BacklogReader, "read_all", read_all)
         assert await ward.after(29) == []
         assert await ward.after(2) == ["monitor"]
 
