@@ -101,9 +101,11 @@ REJECTIONS += [
 ]
 
 
-@pytest.mark.parametrize(("code", "name", "wish", "words"), REJECTIONS, ids=[each[0] for each in REJECTIONS])
-def test_a_rejection_has_its_code_and_names_its_cause(code, name, wish, words):
-    [candidate] = ranked([name], **wish)
+@pytest.mark.parametrize(
+    ("code", "name", "criteria", "words"), REJECTIONS, ids=[each[0] for each in REJECTIONS]
+)
+def test_a_rejection_has_its_code_and_names_its_cause(code, name, criteria, words):
+    [candidate] = ranked([name], **criteria)
     assert candidate.rejection == code
     assert words in candidate.reason
 
@@ -113,7 +115,7 @@ def test_every_code_is_tried_above():
 
 
 @pytest.mark.parametrize(
-    ("name", "wish"),
+    ("name", "criteria"),
     [
         (release("Up.2009.2160p.WEB-A", size=20_000), {}),
         (release("Up.2009.480p.WEB-A", size=900 * GB), {}),
@@ -155,8 +157,8 @@ def test_every_code_is_tried_above():
         ("Heron.Complete.Series.720p.WEB-A", PACK),
     ],
 )
-def test_what_only_looks_wrong_is_acceptable(name, wish):
-    assert verdict(name, **wish) is None
+def test_what_only_looks_wrong_is_acceptable(name, criteria):
+    assert verdict(name, **criteria) is None
 
 
 def test_an_episodes_name_is_no_tag_and_outweighs_a_wrong_id():
@@ -304,8 +306,8 @@ def test_the_order_that_results_came_in_makes_no_difference():
         assert ranked(random.Random(seed).sample(releases, len(releases))) == expected
 
 
-@pytest.mark.parametrize("wish", [{}, EPISODE, PACK])
-def test_any_name_gets_a_verdict_and_only_what_is_wanted_is_acceptable(wish):
+@pytest.mark.parametrize("criteria", [{}, EPISODE, PACK])
+def test_any_name_gets_a_verdict_and_only_what_is_wanted_is_acceptable(criteria):
     pieces = "Up Heron US 2009 2020.03.04 S01 S01E02 S00E00 E02 - 02 S01-S99 720p WEB Complete AKA ( ] / ² 鷺"
     chance = random.Random(0)
     releases = [
@@ -316,12 +318,12 @@ def test_any_name_gets_a_verdict_and_only_what_is_wanted_is_acceptable(wish):
         )
         for _ in range(1000)
     ]
-    candidates = ranked(releases, **wish)
+    candidates = ranked(releases, **criteria)
     assert sorted(id(each.release) for each in candidates) == sorted(map(id, releases))
     assert all(each.reason.endswith(".") for each in candidates)
     acceptable = list(itertools.takewhile(lambda each: not each.rejection, candidates))
     assert len(acceptable) == sum(not each.rejection for each in candidates) > 0
-    assert all((SECOND if wish else FILM) in each.slots for each in acceptable)
+    assert all((SECOND if criteria else FILM) in each.slots for each in acceptable)
 
 
 def test_only_a_real_upgrade_is_acceptable():
