@@ -160,7 +160,7 @@ async def test_the_speed_limit_is_shared_by_all_connections_and_lifts_at_once(au
 
     async def read(size):
         for _ in range(10):
-            await throttle.pay_for(size)
+            await throttle.wait_for(size)
 
     async with trio.open_nursery() as nursery:
         for _ in range(4):
