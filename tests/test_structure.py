@@ -3,7 +3,7 @@
 import ast
 import collections
 
-from tests.support.source import MODULES
+from tests.support.source import MODULES, is_in
 
 
 def nodes(*kinds):
@@ -35,3 +35,16 @@ def test_only_the_runtime_starts_processes():
         in (getattr(node, "module", None), *(each.name for each in getattr(node, "names", ())))
     }
     assert starters == {"runtime.programs", "runtime.link"}
+
+
+def test_actors_only_write_the_live_status():
+    uses = {
+        (module, node.attr)
+        for module, node in nodes(ast.Attribute)
+        if is_in(module, "actors") and ast.unparse(node.value).endswith("live_status")
+        if not is_in(
+            module, "actors.liveness", "actors.application"
+        )  # the health monitor, and the web's view
+    }
+    assert uses
+    assert {use for use in uses if not use[1].startswith(("show", "note", "clear"))} == set()
