@@ -99,14 +99,10 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         )
 
     async def pause(self, download_id: str, *, by: int | None = None) -> None:
-        await self._command(
-            download_id, lambda tx, row: downloads.save(tx, lifecycle.pause(row)), "paused", by
-        )
+        await self._command(download_id, commands.pause, "paused", by)
 
     async def resume(self, download_id: str, *, by: int | None = None) -> None:
-        await self._command(
-            download_id, lambda tx, row: downloads.save(tx, lifecycle.resume(row)), "resumed", by
-        )
+        await self._command(download_id, commands.resume, "resumed", by)
 
     async def retry(self, download_id: str, password: str | None = None, *, by: int | None = None) -> None:
         """Retry a failed download or import, or cut a wait short. `password` is tried before the others."""

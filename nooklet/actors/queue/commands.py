@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.importer import records as import_records
 from nooklet.actors.messages import FetchNzb, FinalizeDownload, RetryImport, StopForRemoval
-from nooklet.actors.queue import lifecycle
+from nooklet.actors.queue import lifecycle, outcomes
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.runtime.database import Transaction
@@ -36,6 +36,14 @@ def require_download(tx: Transaction, download_id: str) -> Download:
 def audit_action(tx: Transaction, download: Download, action: str, by: int | None) -> None:
     """Add to the audit trail. `by` is None when Nooklet acts for the download's owner."""
     audit.record(tx, by or download.user_id, f"download.{action}", download.name, owner_id=download.user_id)
+
+
+def pause(tx: Transaction, download: Download) -> None:
+    downloads.save(tx, lifecycle.pause(download))
+
+
+def resume(tx: Transaction, download: Download) -> None:
+    downloads.save(tx, lifecycle.resume(download))
 
 
 def retry(tx: Transaction, download: Download) -> None:
@@ -75,9 +83,7 @@ def begin_removal(tx: Transaction, download_id: str, *, keep_files: bool, by: in
     being_placed = download.reason is None and imports.files_of_download(tx.db, download_id)
     if download.awaits_import and being_placed:
         raise ActionNotAllowed("Its files are moving into the library right now.")
-    downloads.save(
-        tx, lifecycle.transition(download, DownloadState.REMOVING, removed_by=download.removed_by or by)
-    )
+    outcomes.move_to(tx, download, DownloadState.REMOVING, removed_by=download.removed_by or by)
     tx.send(StopForRemoval(download_id, keep_files and not download.staging))
 
 

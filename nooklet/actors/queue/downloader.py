@@ -381,7 +381,7 @@ def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str
     match outcome:
         case Fetched(damaged):
             state = DownloadState.REPAIRING if damaged else DownloadState.EXTRACTING
-            downloads.save(tx, lifecycle.transition(download, state, folder=folder))
+            outcomes.move_to(tx, download, state, folder=folder)
             tx.send(FinalizeDownload(download.id), key=download.id)
         case JobRejected(reason, keep_data, is_wrong_content):
             outcomes.fail(
@@ -389,18 +389,13 @@ def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str
             )
         case Postponed(cause, reason, _, affects_all):
             retry_at = None if affects_all else tx.now + wait
-            downloads.save(
-                tx,
-                lifecycle.transition(
-                    download, DownloadState.QUEUED, cause=cause, reason=reason, retry_at=retry_at
-                ),
+            outcomes.move_to(
+                tx, download, DownloadState.QUEUED, cause=cause, reason=reason, retry_at=retry_at
             )
         case SelectionWidened(reason):  # back in line, it meets the capacity rule with its new size
-            downloads.save(
-                tx, lifecycle.transition(download, DownloadState.QUEUED, whole_reason=reason, route=None)
-            )
+            outcomes.move_to(tx, download, DownloadState.QUEUED, whole_reason=reason, route=None)
         case Stopped() | Probed():
-            downloads.save(tx, lifecycle.transition(download, DownloadState.QUEUED, keeps_turn=True))
+            outcomes.move_to(tx, download, DownloadState.QUEUED, keeps_turn=True)
         case _:
             assert_never(outcome)
 

@@ -100,9 +100,7 @@ def _apply_import_result(tx: Transaction, download: Download, result: StepResult
         case ReviewNeeded(_, text) | ImportFailed(_, _, text) if imports.is_in_review(tx.db, download.id):
             _hold_for_review(tx, download, text)
         case ImportFailed(_, Cause.CONTENT as cause, reason):
-            downloads.save(
-                tx, lifecycle.transition(download, DownloadState.REJECTED, cause=cause, reason=reason)
-            )
+            move_to(tx, download, DownloadState.REJECTED, cause=cause, reason=reason)
             if download.request_id is None:  # a request sends its own notifications
                 _announce(tx, download, "A download was not imported", reason)
         case ImportFailed(_, cause, reason):
@@ -143,6 +141,11 @@ def _is_with_another_actor(download: Download) -> bool:
         or is_past_transfer
         or (download.awaits_nzb and download.awaits_transfer)
     )
+
+
+def move_to(tx: Transaction, download: Download, state: DownloadState, **changes: object) -> None:
+    """Save a download in its next state. Raises ActionNotAllowed."""
+    downloads.save(tx, lifecycle.transition(download, state, **changes))
 
 
 def _complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
@@ -188,9 +191,7 @@ def fail(
 
 
 def record_import(tx: Transaction, download: Download) -> None:
-    downloads.save(
-        tx, lifecycle.transition(download, DownloadState.IMPORTED, imported_at=tx.now, closed_at=tx.now)
-    )
+    move_to(tx, download, DownloadState.IMPORTED, imported_at=tx.now, closed_at=tx.now)
     downloads.set_finished_files(tx, download.id, [])
     downloads.clear_source(tx, download.id)
     import_records.close_import(tx, download.id)
@@ -212,10 +213,7 @@ def _without_staging(tx: Transaction, download: Download) -> Download:
 
 def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
     # The API gives this cause to all that needs a person.
-    downloads.save(
-        tx,
-        lifecycle.transition(download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question),
-    )
+    move_to(tx, download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question)
     _announce(tx, download, "A download was not imported", question)
 
 

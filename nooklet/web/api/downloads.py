@@ -235,10 +235,8 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
 
 async def own_download(download_id: str) -> Download:
     """Load a download that the caller may act on. Another user's gets 404, except for an administrator."""
-    caller, download = (
-        access.caller(),
-        await application().database.read(lambda db: downloads.get(db, download_id)),
-    )
+    caller = access.caller()
+    download = await application().database.read(lambda db: downloads.get(db, download_id))
     if download is None or not (caller.is_admin or download.user_id == caller.user_id):
         raise not_found("download")
     return download
