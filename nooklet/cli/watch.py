@@ -70,7 +70,7 @@ _decode = msgspec.json.Decoder(Snapshot | Update).decode
 
 
 @dataclass(frozen=True)
-class DaemonAddress:
+class _DaemonAddress:
     """Where the daemon is, the API key for it, and whose downloads to ask for."""
 
     url: str
@@ -83,15 +83,15 @@ class DaemonAddress:
 
 async def watch(url: str | None, *, everyone: bool) -> None:
     settings = load_settings(os.environ)
-    daemon = DaemonAddress(_base_url(url, settings), _key(settings), everyone)
+    daemon = _DaemonAddress(_base_url(url, settings), _key(settings), everyone)
     with _display_for(Console(), show_owners=everyone) as display:
-        await ActivityFollower(daemon, display).run()
+        await _ActivityFollower(daemon, display).run()
 
 
-class ActivityFollower:
+class _ActivityFollower:
     """Reads the daemon's websockets, and passes each change to the display."""
 
-    def __init__(self, daemon: DaemonAddress, display: "LineDisplay") -> None:
+    def __init__(self, daemon: _DaemonAddress, display: "LineDisplay") -> None:
         self._daemon, self._display = daemon, display
         self._items: dict[str, Item] = {}
         self._requests: dict[int, MediaRequest] = {}

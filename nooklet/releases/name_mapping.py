@@ -84,7 +84,7 @@ def _with_whole_episode_name(name: str, parsed: ParsedName, title: Title) -> Par
     whole = title_key(name)
     named = [
         (key, title.episodes[place])
-        for key, places in episodes_by_name(title).items()
+        for key, places in _episodes_by_name(title).items()
         if key in whole
         for place in places
     ]
@@ -127,7 +127,7 @@ def _as_fraction(name: str, parsed: ParsedName, title: Title) -> ParsedName:
     if first != "5" or len(parsed.episodes) != 1 or f"{parsed.episodes[0]}.5." not in name:
         return parsed
     own = [title_key(each.name) for slot in slots_of(parsed, title) if (each := title.episode(slot))]
-    known = episodes_by_name(title)
+    known = _episodes_by_name(title)
     if not own or own[0] not in known or own[0].startswith(("5", "five")) or title_key(f"5{rest}") in known:
         return parsed
     return replace(parsed, irregular=Irregular.FRACTION, episode_title=rest or None)
@@ -195,7 +195,7 @@ def correct_by_episode_name(numbered: tuple[Slot, ...], parsed: ParsedName, titl
     if title.kind == "movie" or not (parsed.episodes or parsed.air_date):
         return numbered
     name = title_key(parsed.episode_title or "")
-    named = [title.episodes[place] for place in episodes_by_name(title).get(name, ())] if name else []
+    named = [title.episodes[place] for place in _episodes_by_name(title).get(name, ())] if name else []
     if parsed.irregular:
         return _slots(_irregular(parsed, named, title))
     if parsed.seasons == (0,) or any(slot.season == 0 for slot in numbered):
@@ -206,7 +206,7 @@ def correct_by_episode_name(numbered: tuple[Slot, ...], parsed: ParsedName, titl
     return numbered if own and _is_part_of(named[0].name, own.name) else _slots(named)
 
 
-def episodes_by_name(title: Title) -> Mapping[str, Sequence[int]]:
+def _episodes_by_name(title: Title) -> Mapping[str, Sequence[int]]:
     """Map the `title_key` of each real episode name to the indexes in `title.episodes` that have it."""
     return _indexes_by_name(tuple([each.name for each in title.episodes]))
 

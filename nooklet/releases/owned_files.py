@@ -170,7 +170,7 @@ def key_prefixes(title: Title) -> set[str]:
     return {key[:_PREFIX_LETTERS] for name in names for key in spellings(name, bare=True)}
 
 
-def same_id(folder: TitleFolder, title: Title) -> bool | None:
+def _same_id(folder: TitleFolder, title: Title) -> bool | None:
     """Whether the folder has one of the title's ids. None if the two have no kind of id in common."""
     pairs = (
         (folder.tmdb_id, title.tmdb_id),
@@ -185,14 +185,14 @@ def same_id(folder: TitleFolder, title: Title) -> bool | None:
 def is_folder_of(folder: TitleFolder, title: Title) -> bool:
     if folder.kind != title.kind:
         return False
-    by_id = same_id(folder, title)
+    by_id = _same_id(folder, title)
     return matching.is_name_of(folder.name, folder.year, title) if by_id is None else by_id
 
 
 def is_confirmed_folder_of(folder: TitleFolder, title: Title) -> bool:
     """Whether a folder of the title has a year, an id or a country to tell it from a namesake's."""
     is_confirmed = matching.match_title(folder.name, folder.year, title) is matching.TitleMatch.CONFIRMED
-    return bool(folder.year or same_id(folder, title) or is_confirmed)
+    return bool(folder.year or _same_id(folder, title) or is_confirmed)
 
 
 def quality_rank(quality: Quality) -> tuple[bool, int, int, int, int]:

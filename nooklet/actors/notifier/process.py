@@ -57,7 +57,7 @@ class _AppriseLog(logging.Handler):
         return " ".join(line.split())[:_LONGEST_QUOTE].rstrip(".")
 
 
-def send_notification(order: NotificationOrder) -> NotificationAccepted:
+def _send_notification(order: NotificationOrder) -> NotificationAccepted:
     """Send the order's notification, or only check its URL. Raises a Fault that says why not."""
     logging.basicConfig(handlers=[apprise_log := _AppriseLog(order.url)], level=logging.WARNING, force=True)
     scheme = order.url.partition("://")[0].lower()
@@ -118,7 +118,7 @@ def main() -> None:
     tls.apply_to_all_sockets()
     parent = ParentLink()
     try:
-        parent.send(send_notification(parent.receive(NotificationOrder)))
+        parent.send(_send_notification(parent.receive(NotificationOrder)))
     except Fault as fault:
         parent.send(NotificationRejected(fault.cause, str(fault)))
 

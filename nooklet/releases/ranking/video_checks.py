@@ -63,12 +63,12 @@ class VideoCopy(NamedTuple):
         facts = (
             qualities.quality_name(self.quality) if is_named else "",
             self.media.picture if self.media and self.media.is_video else "",
-            running_time(self.seconds) if self.seconds else "",
+            _running_time(self.seconds) if self.seconds else "",
         )
         return ", ".join(filter(None, facts)) or "of unknown quality"
 
 
-def catalogue_seconds(title: Title, slots: Sequence[Slot]) -> float | None:
+def _catalogue_seconds(title: Title, slots: Sequence[Slot]) -> float | None:
     """Return how long a video of `slots` should run. A special is not held to the series' usual time."""
     if title.kind == "movie":
         minutes = [title.runtime or 0]
@@ -79,7 +79,7 @@ def catalogue_seconds(title: Title, slots: Sequence[Slot]) -> float | None:
 
 
 def has_wrong_length(copy: VideoCopy, title: Title) -> bool:
-    expected, (least, most) = catalogue_seconds(title, copy.slots), _LENGTHS[title.kind]
+    expected, (least, most) = _catalogue_seconds(title, copy.slots), _LENGTHS[title.kind]
     return bool(expected and copy.seconds and not least * expected <= copy.seconds <= most * expected)
 
 
@@ -125,10 +125,10 @@ def find_mismatches(
     if copy.media.is_cut_short:
         note("cut_short", "Cut short: the video ends before its own container says that it does.")
     if has_wrong_length(copy, title):
-        expected = running_time(catalogue_seconds(title, copy.slots) or 0)
+        expected = _running_time(_catalogue_seconds(title, copy.slots) or 0)
         note(
             "wrong_length",
-            f"Wrong length: it runs {running_time(copy.seconds or 0)}, and should run {expected}.",
+            f"Wrong length: it runs {_running_time(copy.seconds or 0)}, and should run {expected}.",
         )
     named = f"named {claimed.quality.resolution}p, is" if claimed.quality.resolution else "it is"
     picture = f"Wrong picture: {named} {copy.media.picture}."
@@ -190,7 +190,7 @@ def why_worse(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) ->
     return _why_picture_is_worse(new, old)
 
 
-def running_time(seconds: float) -> str:
+def _running_time(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} seconds"
 
 
@@ -221,7 +221,7 @@ def _is_shorter(new: VideoCopy, old: VideoCopy, title: Title) -> bool:
         has_wrong_length(old, title) and not has_wrong_length(new, title)
     ):
         return False
-    expected = catalogue_seconds(title, old.slots)
+    expected = _catalogue_seconds(title, old.slots)
     if title.kind == "movie" and expected and old.seconds > expected * _ANOTHER_CUT:  # an unnamed longer cut
         return new.seconds * _ANOTHER_CUT < old.seconds
     if new.slots == old.slots:
