@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 import trio
-from msgspec.structs import replace
+from msgspec import structs
 
 from nooklet.runtime import durable
 from nooklet.usenet.manifest import POSTED
@@ -121,7 +121,7 @@ class StagingFolder:
         for file in planned:
             for piece in [piece for piece in file.pieces.values() if not piece.placed]:
                 data = await trio.to_thread.run_sync(read_at, self.path(file), piece.offset, piece.length)
-                file.pieces[piece.segment] = piece = replace(piece, placed=True)
+                file.pieces[piece.segment] = piece = structs.replace(piece, placed=True)
                 await self._enqueue(piece, data)
         await self.drain()
         await self._checkpoint()
