@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.wakeup import Wakeup
-from nooklet.usenet.transfer.progress import TransferProgress
+from nooklet.usenet.manifest import TransferProgress
 from nooklet.youtube import models
 
 

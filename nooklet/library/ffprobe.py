@@ -10,7 +10,7 @@ from nooklet.releases.languages import track_language
 from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
 from nooklet.runtime.programs import FFPROBE, require, run
-from nooklet.usenet.truncation import find_truncation
+from nooklet.usenet.content_checks import find_truncation
 
 TIMEOUT = 60.0
 

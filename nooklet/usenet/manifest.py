@@ -3,7 +3,7 @@
 Names are untrusted: they may be empty, repeated, too long, absolute or hold `..`.
 """
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from pathlib import Path
 
 from msgspec import Struct
@@ -98,3 +98,26 @@ class Manifest(Struct, frozen=True):
     def load(staging: Path) -> "Manifest":
         manifest: Manifest = codec.decode((staging / "manifest").read_bytes(), Manifest)
         return manifest
+
+
+class StripCell(IntEnum):
+    """The state of one stretch of a release, as the progress strip shows it."""
+
+    WAITING = 0
+    STARTED = 1
+    DONE = 2
+    MISSING = 3
+
+
+class TransferProgress(Struct, frozen=True):
+    """How far a transfer has come.
+
+    Bytes are counted as the NZB declares them. Recovery volumes count once they are needed.
+    """
+
+    done_bytes: int = 0
+    wanted_bytes: int = 0
+    articles_done: int = 0
+    articles_missing: int = 0
+    articles_wanted: int = 0
+    strip: bytes = b""  # a Cell each

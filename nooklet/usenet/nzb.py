@@ -421,3 +421,28 @@ def _explain(xml: bytes, flaw: str) -> str:
     if kind := file_formats.detect_format(xml):
         return f"This is not an NZB: it is a {kind} file."
     return f"This is not an NZB: it is {'other XML' if b'<?xml' in opening else 'not XML'}."
+
+
+@dataclass(frozen=True)
+class NzbSummary:
+    """An NZB whose articles stay packed until the pool needs them."""
+
+    packed: bytes = field(repr=False)  # for `Nzb.unpack`
+    title: str = field(repr=False)  # or else its first file's name; either may hold a password
+    passwords: list[str] = field(repr=False)
+    size: int
+    first_articles: int  # the bytes of each file's first article, together
+    fingerprint: str
+
+
+def summarize(chunks: deque[bytes]) -> NzbSummary:
+    """Parse an NZB and pack it. Raises ContentFault for anything but a usable NZB. Blocking."""
+    listing = parse_chunks(chunks)
+    return NzbSummary(
+        fingerprint=listing.fingerprint(),
+        packed=listing.pack(),
+        title=listing.title or listing.files[0].name,
+        passwords=listing.passwords,
+        size=listing.size,
+        first_articles=sum(sum(file.sizes[:1]) for file in listing.files),
+    )

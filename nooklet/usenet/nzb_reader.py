@@ -17,7 +17,7 @@ from nooklet.runtime import large_jobs
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken, spawn
 from nooklet.usenet import nzb
-from nooklet.usenet.nzb_process import NzbSummary, summarize
+from nooklet.usenet.nzb import NzbSummary, summarize
 
 _SMALL_CHUNKS = 8  # 2 MiB, which take less time to parse than a process takes to start
 

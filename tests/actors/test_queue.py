@@ -10,7 +10,7 @@ from nooklet.actors.queue import lifecycle, outcomes
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, DownloadState, Priority
-from nooklet.usenet.transfer.progress import TransferProgress
+from nooklet.usenet.manifest import TransferProgress
 from tests.support.archives import make_7z, make_rar
 from tests.support.folders import entries_in, files_in
 from tests.support.world import ending, eventually, row, until

@@ -12,7 +12,7 @@ import pytest
 import sabctools
 import trustme
 
-from nooklet.usenet.nntp.articles import article_from_reply
+from nooklet.usenet.nntp.connection import article_from_reply
 
 DATA = bytes(range(256)) * 3
 

@@ -6,7 +6,7 @@ from functools import partial
 import psutil
 import pytest
 
-from nooklet.usenet.transfer.journal import TransferJournal
+from nooklet.usenet.transfer.posted_file import TransferJournal
 from tests.support.archives import make_rar
 from tests.support.daemon import is_running
 from tests.support.folders import entries_in, files_in

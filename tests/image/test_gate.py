@@ -32,7 +32,7 @@ if reinstall:
     record.write_bytes(record.read_bytes().replace(was, now))
     assert compileall.compile_file(path, force=True, quiet=1)
 """
-ARTICLES = "nooklet/usenet/nntp/articles.py"
+ARTICLES = "nooklet/usenet/nntp/connection.py"
 LINE = '    data, name = reply.data, tidy_name(reply.file_name or "")\n'  # the first test comes here
 HANG = (ARTICLES, LINE, "    __import__('time').sleep(9999)\n")
 LOOK_AROUND = f"""\

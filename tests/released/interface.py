@@ -23,7 +23,7 @@ from nooklet.store.downloads import FileSelection, ImportFolders, ImportTarget
 from nooklet.usenet.manifest import Manifest
 from nooklet.usenet.placement.plan import PlacementPlan
 from nooklet.usenet.postprocessing.steps import DeliveryPlan
-from nooklet.usenet.transfer.journal import JournalCheckpoint
+from nooklet.usenet.transfer.posted_file import JournalCheckpoint
 from nooklet.web.activity.models import Snapshot, Update
 from nooklet.web.api.cleanup import CleanupState
 from nooklet.web.api.health import HealthReport

@@ -40,7 +40,7 @@ from nooklet.store.youtube import library, tools, transcripts, videos
 from nooklet.store.youtube import sources as youtube_sources
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PlacementPlan
-from nooklet.usenet.transfer.journal import JOURNAL, TransferJournal
+from nooklet.usenet.transfer.posted_file import JOURNAL, TransferJournal
 from nooklet.youtube.models import YouTubeDownload, YouTubeSource
 
 

@@ -14,7 +14,7 @@ from nooklet.demo.youtube import DemoTrack
 from nooklet.runtime import mailbox
 from nooklet.store import config, credentials, health
 from nooklet.store.connection import open_store
-from nooklet.usenet.transfer.journal import JOURNAL, TransferJournal
+from nooklet.usenet.transfer.posted_file import JOURNAL, TransferJournal
 from tests.released.records import lanes
 from tests.released.versions import HOME
 from tests.support.archives import make_rar, video

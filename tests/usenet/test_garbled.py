@@ -13,14 +13,14 @@ from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import nzb, par2, rar
 from nooklet.usenet.placement.header_scan import BytesNotFetched, HeaderScan, ScanInput
 from nooklet.usenet.placement.plan import PlacementPlan
-from nooklet.usenet.transfer.journal import (
+from nooklet.usenet.transfer.posted_file import (
     JOURNAL,
     ArticleRecord,
     DeclaredFile,
     JournalCheckpoint,
+    PostedFile,
     TransferJournal,
 )
-from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.staging import resume
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.garbling import garble, garble_par2, garble_rar, par2_packet, rar5_header, vint

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from nooklet.usenet.truncation import find_truncation
+from nooklet.usenet.content_checks import find_truncation
 from tests.support.archives import MATROSKA, video
 from tests.support.videos import made_by_ffmpeg, real_video
 

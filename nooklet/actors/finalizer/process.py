@@ -21,12 +21,11 @@ from nooklet.library.files import move_tree
 from nooklet.runtime import logs, progress
 from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import Cause, ContentFault, Fault, InfrastructureFault, reason_of
-from nooklet.usenet.content_checks import PasswordFault, WrongContent
+from nooklet.usenet.content_checks import PasswordFault, Truncation, WrongContent, find_truncation
 from nooklet.usenet.filenames import is_video
 from nooklet.usenet.manifest import StagingLost
 from nooklet.usenet.postprocessing.naming import main_comic
 from nooklet.usenet.postprocessing.steps import RESULT, postprocess
-from nooklet.usenet.truncation import Truncation, find_truncation
 
 _SAMPLE_SHARE = 0.1  # a video with no telling name is a sample if it is this small beside a whole one
 _REPEAT_INTERVAL = 1.0

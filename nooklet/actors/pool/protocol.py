@@ -4,10 +4,9 @@ from msgspec import Struct
 
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import Markers
-from nooklet.usenet.manifest import ProbeResult, Route
+from nooklet.usenet.manifest import ProbeResult, Route, TransferProgress
 from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer.progress import TransferProgress
 
 
 class _WithMarkers(Struct, frozen=True, kw_only=True):

@@ -53,8 +53,8 @@ from nooklet.store import downloads
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.filenames import safe_name
+from nooklet.usenet.manifest import TransferProgress
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer.progress import TransferProgress
 
 SPACE_RECHECK_INTERVAL = MINUTE
 _SETTLING = 3.0  # an ended download's data goes a moment after its row says so

@@ -28,9 +28,8 @@ from nooklet.store.downloads import (
 from nooklet.store.vault import Vault
 from nooklet.usenet import job_names, nzb_reader
 from nooklet.usenet.job_names import split_job_name
-from nooklet.usenet.manifest import Route
-from nooklet.usenet.nzb_process import NzbSummary
-from nooklet.usenet.transfer.progress import TransferProgress
+from nooklet.usenet.manifest import Route, TransferProgress
+from nooklet.usenet.nzb import NzbSummary
 
 UNNAMED = "Unnamed download"
 MAX_QUEUED = 10_000

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
 from nooklet.store.downloads import Download, DownloadState
-from nooklet.usenet.transfer.progress import TransferProgress
+from nooklet.usenet.manifest import TransferProgress
 
 MAX_INTERRUPTIONS = 3
 

@@ -16,8 +16,14 @@ import trio
 
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
-from nooklet.usenet.nntp.articles import Article, article_from_reply, article_from_text, is_misread
-from nooklet.usenet.nntp.connection import NONEXISTENT_ARTICLE, NntpConnection
+from nooklet.usenet.nntp.connection import (
+    NONEXISTENT_ARTICLE,
+    Article,
+    NntpConnection,
+    article_from_reply,
+    article_from_text,
+    is_misread,
+)
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem, means_missing
 from nooklet.usenet.nntp.server_state import ConnectionSlot, ConnectionSlots, ServerState, SharedState
 from nooklet.usenet.servers import MAX_PIPELINE, Server

@@ -23,8 +23,15 @@ from nooklet.usenet.filenames import display_name, is_comic
 from nooklet.usenet.manifest import FetchedFile, FileHealth
 from nooklet.usenet.placement.header_scan import HeaderScan, ScanInput
 from nooklet.usenet.placement.junk import SuspectFile, may_be_main
-from nooklet.usenet.placement.layout import MemberPart, StagingLayout, cipher_window, write_at
-from nooklet.usenet.placement.plan import Extent, PlacementPlan, PlannedMember
+from nooklet.usenet.placement.plan import (
+    Extent,
+    MemberPart,
+    PlacementPlan,
+    PlannedMember,
+    StagingLayout,
+    cipher_window,
+    write_at,
+)
 from nooklet.usenet.postprocessing.archives import UnpackFailure
 from nooklet.usenet.postprocessing.repair import RepairedFiles, read_chunks
 from nooklet.usenet.postprocessing.staged_files import StagedFile

@@ -31,7 +31,7 @@ from nooklet.usenet import par2
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import FetchedFile, FileHealth, RecoverySet
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
-from nooklet.usenet.placement.layout import COPY_CHUNK, StagingLayout, read_at, write_at, write_out
+from nooklet.usenet.placement.plan import COPY_CHUNK, StagingLayout, read_at, write_at, write_out
 
 REPAIRED_SLICES = "mended"
 

@@ -18,8 +18,14 @@ from nooklet.usenet import content_checks, file_formats
 from nooklet.usenet.filenames import display_name, looks_obfuscated
 from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, Route, StagingLost
 from nooklet.usenet.placement.junk import NameAndSize
-from nooklet.usenet.placement.layout import PLACED, MemberPart, StagingLayout, read_at
-from nooklet.usenet.placement.plan import NESTED_ARCHIVE, PlacementPlan
+from nooklet.usenet.placement.plan import (
+    NESTED_ARCHIVE,
+    PLACED,
+    MemberPart,
+    PlacementPlan,
+    StagingLayout,
+    read_at,
+)
 from nooklet.usenet.postprocessing import assembly, naming, repair, staged_files
 from nooklet.usenet.postprocessing.archives import UnpackFailure
 from nooklet.usenet.postprocessing.naming import Deobfuscator, name_after_archives
@@ -27,7 +33,7 @@ from nooklet.usenet.postprocessing.repair import REPAIRED_SLICES
 from nooklet.usenet.postprocessing.staged_files import StagedFile
 from nooklet.usenet.postprocessing.unpacking import UNPACKED, Unpacker
 from nooklet.usenet.rar import NoMatchingPassword
-from nooklet.usenet.transfer.journal import JOURNAL, ArticleRecord, TransferJournal
+from nooklet.usenet.transfer.posted_file import JOURNAL, ArticleRecord, TransferJournal
 
 RESULT = "result"
 _DELIVERY_PLAN = "delivering"

@@ -15,10 +15,9 @@ from nooklet.usenet import filenames
 from nooklet.usenet.par2 import BLOCK_OVERHEAD, ProtectedFile
 from nooklet.usenet.placement.junk import JunkFiles
 from nooklet.usenet.transfer import verification
-from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
-from nooklet.usenet.transfer.journal import ArticleRecord
-from nooklet.usenet.transfer.par2_sets import CanonicalFiles, PostedPar2Set
-from nooklet.usenet.transfer.posted_file import PostedFile
+from nooklet.usenet.transfer.posted_file import ArticleRecord, PostedFile
+from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef
+from nooklet.usenet.transfer.verification import CanonicalFiles, PostedPar2Set
 
 _SAMPLE_SHARE, _MAX_SAMPLES = 0.03, 40
 MIN_PROBE_SAMPLES = 2  # a transfer soon sees all of a small release, but a probe does not

@@ -19,8 +19,8 @@ from nooklet.usenet.placement.junk import rar_sets
 from nooklet.usenet.placement.plan import PlacementPlan
 from nooklet.usenet.rar import RarVolume
 from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, choose_samples
-from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
 from nooklet.usenet.transfer.posted_file import PostedFile
+from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef
 
 _MAX_HIDDEN = 0.1  # of the release: its packed subtitles, say
 _PLAIN_ENDING = re.compile(r"\.(?!bin|dat|img|tmp)[a-z][a-z0-9][a-z]{0,3}\d?")

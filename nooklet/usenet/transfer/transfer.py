@@ -13,7 +13,7 @@ import trio
 from nooklet.runtime.faults import innermost
 from nooklet.usenet import content_checks, filenames
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
-from nooklet.usenet.manifest import Manifest, ProbeResult, Route
+from nooklet.usenet.manifest import Manifest, ProbeResult, Route, TransferProgress
 from nooklet.usenet.nntp.errors import ArticlesUnanswered
 from nooklet.usenet.nntp.server_state import SharedState
 from nooklet.usenet.nzb import Nzb
@@ -22,18 +22,16 @@ from nooklet.usenet.placement.header_scan import BytesNotFetched, HeaderScan, Sc
 from nooklet.usenet.placement.junk import JunkFiles
 from nooklet.usenet.placement.plan import ExpectedFile, PlacementPlan, reason_for_tools
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer import par2_sets, verification
+from nooklet.usenet.transfer import verification
 from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, RepairEstimate, precheck
-from nooklet.usenet.transfer.fetcher import ArticleFetcher, SegmentRef
 from nooklet.usenet.transfer.posted_file import PostedFile
-from nooklet.usenet.transfer.progress import TransferProgress
 from nooklet.usenet.transfer.selection import (
     NeedsWholeRelease,
     ReleaseContents,
     VideoSelection,
     list_contents,
 )
-from nooklet.usenet.transfer.staging import StagingFolder
+from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef, StagingFolder
 
 _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a PAR2 packet
 _ESTIMATE_INTERVAL = 0.1
@@ -67,7 +65,7 @@ class NzbTransfer:
         self._options = options or TransferOptions()
         self.folder = folder
         self._staging = StagingFolder(folder, nzb, self._options.passwords)
-        self._par2 = par2_sets.Par2Files(self._staging.path)
+        self._par2 = verification.Par2Files(self._staging.path)
         self._fetcher = ArticleFetcher(self._staging, servers, tls, shared or SharedState())
         self._selection: VideoSelection | None = None
         self.pool, self.counter = self._fetcher.pool, self._fetcher.counter
@@ -143,7 +141,7 @@ class NzbTransfer:
 
         That article has the file's headers, and tells an obfuscated PAR2 file from payload.
         """
-        unknown = [file for file in self._staging.files if not par2_sets.is_named_par2(file)]
+        unknown = [file for file in self._staging.files if not verification.is_named_par2(file)]
         self.counter.want(unknown)
         await self._fetcher.fetch((file, 0) for file in unknown if file.segments)
         # Uuencoded parts have no offsets. The second shows how long the rest are.
@@ -164,7 +162,7 @@ class NzbTransfer:
                 for par2_set in await trio.to_thread.run_sync(self._par2.read, group.pop(0)):
                     if par2_set.contents.protected_files():
                         self._par2.keep_for_later(par2_set, group)
-                        if not (group and par2_sets.has_another_index(group)):
+                        if not (group and verification.has_another_index(group)):
                             group.clear()
 
     async def _plan(self, *, is_partial: bool) -> RepairEstimate:
@@ -190,8 +188,8 @@ class NzbTransfer:
             par2_set: [each for each in files if each not in protected_par2]
             for par2_set, files in sets.items()
         }
-        canonical = par2_sets.CanonicalFiles(sets.values())
-        identities = par2_sets.match_protected_files(canonical, payload, read, canonical)
+        canonical = verification.CanonicalFiles(sets.values())
+        identities = verification.match_protected_files(canonical, payload, read, canonical)
         return RepairEstimate(payload, sets, identities, canonical, sum(each.size for each in protected_par2))
 
     def _new_scan(self, estimate: RepairEstimate) -> HeaderScan:

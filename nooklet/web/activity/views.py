@@ -11,7 +11,7 @@ from nooklet.actors.status_messages import usenet_status
 from nooklet.releases.questions import ImportQuestion
 from nooklet.store import audit, downloads, imports
 from nooklet.store.downloads import EVERYONE, Download, DownloadState
-from nooklet.usenet.transfer.progress import TransferProgress
+from nooklet.usenet.manifest import TransferProgress
 from nooklet.web.activity.models import (
     Action,
     Item,

@@ -13,7 +13,7 @@ from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store import downloads
 from nooklet.store.downloads import Download, DownloadState, SpaceShortage
-from nooklet.usenet.transfer.progress import TransferProgress
+from nooklet.usenet.manifest import TransferProgress
 from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, Stage

@@ -6,8 +6,7 @@ import zlib
 import pytest
 import sabyenc3
 
-from nooklet.usenet.nntp.articles import article_from_reply
-from nooklet.usenet.nntp.connection import NntpConnection
+from nooklet.usenet.nntp.connection import NntpConnection, article_from_reply
 from nooklet.usenet.nntp.errors import ServerFault
 from nooklet.usenet.servers import Server
 from tests.support.garbling import garble

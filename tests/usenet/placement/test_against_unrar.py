@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from nooklet.usenet.transfer import staging
-from nooklet.usenet.transfer.fetcher import ArticleFetcher
+from nooklet.usenet.transfer.staging import ArticleFetcher
 from tests.support.archives import make_par2, make_rar, unrar, video
 from tests.support.power import Disk, restore
 from tests.support.rar4 import make_rar4

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from nooklet.usenet.placement.layout import DirectWriter
+from nooklet.usenet.placement.plan import DirectWriter
 
 
 def write_shuffled(writer, path, seed):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from nooklet.usenet.transfer import staging
-from nooklet.usenet.transfer.journal import JOURNAL
+from nooklet.usenet.transfer.posted_file import JOURNAL
 from tests.support.archives import make_rar, video
 from tests.support.power import Disk, restore
 
