@@ -24,7 +24,7 @@ from nooklet.store import (
     users,
 )
 from nooklet.store.youtube import downloads as video_downloads
-from nooklet.store.youtube import library, sources, transcripts, videos
+from nooklet.store.youtube import sources, transcripts, videos
 from nooklet.youtube import models
 from nooklet.youtube.decisions import TrackedVideo
 from nooklet.youtube.models import Cue
@@ -202,14 +202,14 @@ def _add_video(
     )
     case = TrackedVideo(source, videos.add_entry(tx, entry), video, None)
     for each in case.paths:
-        library.record_file(tx, case.written_file(each, 1, profile=source.profile if each == path else None))
+        videos.record_file(tx, case.written_file(each, 1, profile=source.profile if each == path else None))
     download = models.YouTubeDownload(
         id=f"yt-{number:016x}",
         user_id=source.user_id,
         video_id=video.id,
         destination_id=_YOUTUBE,
         profile=source.profile,
-        state=models.VideoDownloadState.COMPLETED,
+        state=models.VideoState.COMPLETED,
         closed_at=tx.now - number,
     )
     video_downloads.save(tx, download)

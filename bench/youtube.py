@@ -22,7 +22,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.settings import load_settings
 from nooklet.store.connection import open_store
 from nooklet.store.users import FIRST_ADMIN
-from nooklet.store.youtube import library, sources, videos
+from nooklet.store.youtube import sources, videos
 from nooklet.supervisor import Supervisor
 from nooklet.youtube import layouts
 from nooklet.youtube.decisions import TrackedVideo
@@ -125,7 +125,7 @@ def _stock(tx: Transaction, root: Path, uploads: tuple[ListedVideo, ...]) -> int
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         for each in tracked.paths:
             (root / each).touch()
-            library.record_file(tx, tracked.written_file(each, 0))
+            videos.record_file(tx, tracked.written_file(each, 0))
     return source.id
 
 

@@ -20,7 +20,7 @@ from nooklet.runtime.markers import DriveMissing, Marker, Markers
 from nooklet.runtime.text import as_text
 from nooklet.settings import Settings
 from nooklet.store import audit, folder_markers, media_index
-from nooklet.store.youtube import library, videos
+from nooklet.store.youtube import videos
 
 DRIVE_RECHECK_INTERVAL = 30.0  # for a drive that is away
 _SET_UP_TIMEOUT = 5.0  # a start does not wait for a drive that hangs; its first use sets it up
@@ -208,7 +208,7 @@ def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[
     """A sample of the files that the destinations in `folder` are known to hold."""
     found = []
     for destination in (each for each in settings.destination_folders if each.lies_in(folder)):
-        paths = library.sample_paths(db, destination.id) + videos.sample_found_paths(db, destination.id)
+        paths = videos.sample_paths(db, destination.id) + videos.sample_found_paths(db, destination.id)
         if (scan := media_index.last_scan(db, destination.id)) and scan.root == destination.path:
             paths += media_index.sample_files(db, destination.id)
         found += [destination.path / path for path in paths]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from nooklet.actors.live_status import LiveProgress, QueueHold
 from nooklet.runtime.faults import Cause
 from nooklet.store.downloads import FINALIZING, Download, DownloadState, SpaceShortage
-from nooklet.youtube.models import VideoDownloadState, YouTubeDownload
+from nooklet.youtube.models import VideoState, YouTubeDownload
 
 SOURCE_PAUSED = "Its source is paused."
 _AUTOMATIC_RETRY = "Nooklet will retry automatically, and keeps what it has fetched."
@@ -74,7 +74,7 @@ def video_status(
     now: float,
 ) -> StatusMessage:
     """Describe a YouTube download. `blockage` is set while its destination takes no file, and says why."""
-    if download.state is not VideoDownloadState.QUEUED:
+    if download.state is not VideoState.QUEUED:
         return StatusMessage(download.reason, next_at=None if source_paused else download.retry_at)
     own_wait, reason = None, download.reason
     if source_paused:

@@ -36,7 +36,7 @@ from nooklet.settings import Settings, load_settings
 from nooklet.store.vault import API_KEY_FILE
 from nooklet.web.activity.models import History, Item, Snapshot, Summary, Update
 from nooklet.web.requests.models import MediaRequest
-from nooklet.web.youtube.models import VideoDownload, YouTubeNews
+from nooklet.web.youtube.views import VideoDownload, YouTubeNews
 
 _LOST = "The connection is lost; trying again."
 _COLOURS = {

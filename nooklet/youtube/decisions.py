@@ -16,8 +16,8 @@ from nooklet.youtube import layouts
 from nooklet.youtube.models import (
     Cooldown,
     SourceEntry,
-    VideoDownloadState,
     VideoProfile,
+    VideoState,
     WrittenFile,
     YouTubeDownload,
     YouTubeSource,
@@ -150,11 +150,7 @@ def reconcile_steps(tracked: TrackedVideo, present: Container[str], now: float) 
 
     That look alone is no reason to reconcile an entry.
     """
-    if not (
-        tracked.entry.path
-        or tracked.entry.skipped
-        or _download_state(tracked) is VideoDownloadState.CANCELLED
-    ):
+    if not (tracked.entry.path or tracked.entry.skipped or _download_state(tracked) is VideoState.CANCELLED):
         yield ReconcileStep.REUSE
     yield from needed_steps(tracked, present, now)
 
@@ -189,7 +185,7 @@ def expected_files(entry: SourceEntry, video: YouTubeVideo) -> set[str]:
     return {entry.path, *layouts.sidecars(entry, replace(video, has_picture=True))} if entry.path else set()
 
 
-def _download_state(tracked: TrackedVideo) -> VideoDownloadState | None:
+def _download_state(tracked: TrackedVideo) -> VideoState | None:
     """Return the state of the entry's download, ignoring one that ended before the source was added."""
     download = tracked.download
     is_past = download and download.closed_at and download.closed_at < tracked.source.added_at
@@ -198,20 +194,18 @@ def _download_state(tracked: TrackedVideo) -> VideoDownloadState | None:
 
 def _download_step(tracked: TrackedVideo, now: float) -> ReconcileStep | None:
     download, state = tracked.download, _download_state(tracked)
-    if state is VideoDownloadState.IMPORTING:
+    if state is VideoState.IMPORTING:
         return ReconcileStep.IMPORT
     if tracked.video.is_unavailable:
-        return (
-            ReconcileStep.GIVE_UP if state in (VideoDownloadState.QUEUED, VideoDownloadState.FAILED) else None
-        )
-    if not download or state in (None, VideoDownloadState.COMPLETED, VideoDownloadState.UNAVAILABLE):
+        return ReconcileStep.GIVE_UP if state in (VideoState.QUEUED, VideoState.FAILED) else None
+    if not download or state in (None, VideoState.COMPLETED, VideoState.UNAVAILABLE):
         return ReconcileStep.DOWNLOAD
     if download.closed_at is None:
         return ReconcileStep.PRIORITIZE if download.is_backfill and not tracked.entry.can_wait else None
     is_recent = (
         0 <= now - download.closed_at < RETRY_FAILED_AFTER
     )  # a clock that was ahead dated it in the future
-    return ReconcileStep.DOWNLOAD if state is VideoDownloadState.FAILED and not is_recent else None
+    return ReconcileStep.DOWNLOAD if state is VideoState.FAILED and not is_recent else None
 
 
 def _steps_for_file(
@@ -293,7 +287,7 @@ def reset_download(download: YouTubeDownload) -> YouTubeDownload:
     """Return the download queued again, with its failures forgotten."""
     return replace(
         download,
-        state=VideoDownloadState.QUEUED,
+        state=VideoState.QUEUED,
         failures=0,
         reason=None,
         retry_at=None,
@@ -303,10 +297,10 @@ def reset_download(download: YouTubeDownload) -> YouTubeDownload:
 
 
 def close_download(
-    download: YouTubeDownload, state: VideoDownloadState, reason: str | None, now: float
+    download: YouTubeDownload, state: VideoState, reason: str | None, now: float
 ) -> YouTubeDownload:
     """Return the download ended in `state`. Once that is saved, its staging folder is cleared."""
-    kept = download.fetched_bytes if state is VideoDownloadState.COMPLETED else 0
+    kept = download.fetched_bytes if state is VideoState.COMPLETED else 0
     return replace(
         download, state=state, reason=reason, retry_at=None, staged=None, fetched_bytes=kept, closed_at=now
     )

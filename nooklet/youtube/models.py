@@ -232,7 +232,7 @@ class SourceEntry(Struct, frozen=True, kw_only=True):
         return self.path is not None and self.origin is None
 
 
-class VideoDownloadState(StrEnum):
+class VideoState(StrEnum):
     """Where a video download stands."""
 
     QUEUED = "queued"
@@ -255,7 +255,7 @@ class YouTubeDownload(Struct, frozen=True, kw_only=True):
     video_id: str
     destination_id: int
     profile: VideoProfile
-    state: VideoDownloadState = VideoDownloadState.QUEUED
+    state: VideoState = VideoState.QUEUED
     is_backfill: bool = False
     position: int = 0
     failures: int = 0  # in a row

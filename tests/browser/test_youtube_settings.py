@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from nooklet.actors.youtube.updates import PACKAGED_VERSION
+from nooklet.actors.youtube.runner import PACKAGED_VERSION
 
 COOKIES = "# Netscape HTTP Cookie File\r\n.youtube.com\tTRUE\t/\tTRUE\t0\tLOGIN_INFO\tsecret\r\n"
 

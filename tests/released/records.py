@@ -36,8 +36,8 @@ from nooklet.store import (
     traffic,
     users,
 )
-from nooklet.store.youtube import library, tools, transcripts, videos
 from nooklet.store.youtube import sources as youtube_sources
+from nooklet.store.youtube import tools, transcripts, videos
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PlacementPlan
 from nooklet.usenet.transfer.posted_file import JOURNAL, TransferJournal
@@ -183,7 +183,7 @@ def _sources_of(db, user):
 
 
 def _source(db, source):
-    show = library.find_show(db, source)
+    show = videos.find_show(db, source)
     return {
         "source": source,
         "categories": youtube_sources.categories(db, source.id),
@@ -192,12 +192,12 @@ def _source(db, source):
         "videos": {
             video_id: {
                 "video": video,
-                "number": library.episode_number(db, show.id, video_id),
+                "number": videos.episode_number(db, show.id, video_id),
                 "downloads": rows.select(
                     db, YouTubeDownload, "FROM youtube_downloads WHERE video_id = ?", (video_id,)
                 ),
                 "files": sorted(
-                    library.files_of_video(db, source.destination_id, video_id), key=lambda f: f.path
+                    videos.files_of_video(db, source.destination_id, video_id), key=lambda f: f.path
                 ),
                 "cues": transcripts.cues(db, video_id),
             }

@@ -4,7 +4,7 @@ from functools import partial
 
 from nooklet.runtime.markers import MARKER
 from nooklet.store.youtube import downloads
-from nooklet.youtube.models import Cooldown, Obstacle, VideoDownloadState
+from nooklet.youtube.models import Cooldown, Obstacle, VideoState
 from tests.support import youtube_rows
 from tests.support.web import serving
 
@@ -130,7 +130,7 @@ async def test_only_an_administrator_is_shown_a_path_in_a_trouble(world, youtube
                 tx,
                 source,
                 "a",
-                download={"state": VideoDownloadState.FAILED, "reason": trouble},
+                download={"state": VideoState.FAILED, "reason": trouble},
                 warning=trouble,
             )
 
@@ -157,7 +157,7 @@ async def test_each_video_says_why_it_stands_where_it_does_and_is_filtered(world
             tx,
             source,
             "fail",
-            download={"state": VideoDownloadState.FAILED, "reason": "No.", "closed_at": tx.now},
+            download={"state": VideoState.FAILED, "reason": "No.", "closed_at": tx.now},
         )
         youtube_rows.entry(tx, source, "wait", download={})
         youtube_rows.entry(tx, youtube_rows.source(tx, "Other"), "else")

@@ -2,8 +2,7 @@ import logging
 
 import pytest
 
-from nooklet.actors.youtube.runner import check_ytdlp
-from nooklet.actors.youtube.updates import PACKAGED_VERSION, effective_update
+from nooklet.actors.youtube.runner import PACKAGED_VERSION, check_ytdlp, effective_update
 from nooklet.demo.youtube import ERRORS
 from nooklet.store.youtube.tools import YtDlpUpdate
 from nooklet.youtube.addresses import parse

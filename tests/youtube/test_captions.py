@@ -1,8 +1,8 @@
 import pytest
 
-from nooklet.youtube import subtitle_formats
+from nooklet.youtube import subtitles
 from nooklet.youtube.models import Cue, YouTubeError
-from nooklet.youtube.ytdlp import captions
+from nooklet.youtube.ytdlp import extraction
 
 
 def offered(*keys, query=""):
@@ -36,7 +36,7 @@ DUBBED = [{"language": "en", "language_preference": 5}, {"language": "ja", "lang
     ],
 )
 def test_only_the_original_language_is_taken_and_uploaded_comes_first(info, taken):
-    found = captions.candidate_tracks(info)
+    found = extraction.candidate_tracks(info)
     language, _, keys = taken.partition(": ")
     assert [(each.language, each.renditions[0]["url"]) for each in found] == [
         (language, key) for key in keys.split()
@@ -55,7 +55,7 @@ def test_only_the_original_language_is_taken_and_uploaded_comes_first(info, take
     ],
 )
 def test_srt_and_webvtt_give_the_same_plain_cues(text):
-    assert subtitle_formats.parse(text) == [Cue(1.5, 3, "1 < 2 & 3\n42"), Cue(3600, 3601, "7")]
+    assert subtitles.parse(text) == [Cue(1.5, 3, "1 < 2 & 3\n42"), Cue(3600, 3601, "7")]
 
 
 def test_unrolling_keeps_what_was_really_said_twice():
@@ -66,19 +66,17 @@ def test_unrolling_keeps_what_was_really_said_twice():
         Cue(2, 2.01, "go"),
         Cue(9, 10, "go"),
     ]
-    assert subtitle_formats.unroll(rolling) == [Cue(0, 1.01, "go"), Cue(1.01, 2.01, "go"), Cue(9, 10, "go")]
+    assert subtitles.unroll(rolling) == [Cue(0, 1.01, "go"), Cue(1.01, 2.01, "go"), Cue(9, 10, "go")]
 
 
 def test_unrolled_cues_do_not_overlap():
-    assert subtitle_formats.unroll([Cue(0, 4, "a"), Cue(2, 6, "b")]) == [Cue(0, 2, "a"), Cue(2, 6, "b")]
+    assert subtitles.unroll([Cue(0, 4, "a"), Cue(2, 6, "b")]) == [Cue(0, 2, "a"), Cue(2, 6, "b")]
 
 
 @pytest.mark.parametrize(
     ("length", "count", "words"), [(1, 200_001, "200,000 cues"), (100_001, 1, "100,000 characters")]
 )
 def test_captions_past_a_limit_are_refused_before_any_cue_is_read(length, count, words, monkeypatch):
-    monkeypatch.setattr(subtitle_formats, "Cue", lambda *_: pytest.fail("a cue was read"))
+    monkeypatch.setattr(subtitles, "Cue", lambda *_: pytest.fail("a cue was read"))
     with pytest.raises(YouTubeError, match=words):
-        subtitle_formats.parse(
-            "0:00.0 --> 0:01.0\nfirst\n\n" + f"0:01.0 --> 0:02.0\n{'a' * length}\n\n" * count
-        )
+        subtitles.parse("0:00.0 --> 0:01.0\nfirst\n\n" + f"0:01.0 --> 0:02.0\n{'a' * length}\n\n" * count)

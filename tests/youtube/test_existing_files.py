@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nooklet.youtube import existing_files
+from nooklet.actors.youtube import migration
 
 ID = "aB3dE5gH7jA"
 NOON, MIDNIGHT = 1_709_640_000, 1_709_596_800
@@ -13,7 +13,7 @@ NOON, MIDNIGHT = 1_709_640_000, 1_709_596_800
 def found_with(tmp_path, ending, text):
     (tmp_path / "Frogs.mp4").write_bytes(b"a video")
     (tmp_path / f"Frogs{ending}").write_text(text)
-    return existing_files.find(tmp_path, (), ()).get(ID)
+    return migration.scan_destination(tmp_path, (), ()).get(ID)
 
 
 @pytest.mark.parametrize(
@@ -56,14 +56,14 @@ def test_an_nfo_of_over_a_mebibyte_is_not_read(tmp_path, elements, is_read):
 )
 def test_a_known_id_counts_anywhere_in_a_name(tmp_path, name, is_found):
     (tmp_path / f"{name}.mkv").write_bytes(b"a video")
-    assert list(existing_files.find(tmp_path, (), {ID, "fB3dE5gH7j0"})) == [ID] * is_found
+    assert list(migration.scan_destination(tmp_path, (), {ID, "fB3dE5gH7j0"})) == [ID] * is_found
 
 
 def test_an_id_is_not_taken_for_a_format_and_a_channels_folder_vouches_for_one(tmp_path):
     (channel := tmp_path / f"UC{'a' * 22}").mkdir()
     for path in (tmp_path / "Frogs.fB3dE5gH7j0.mkv", channel / f"{ID}.mp4"):
         path.write_bytes(b"a video")
-    assert existing_files.find(tmp_path, (), {"fB3dE5gH7j0"}).keys() == {ID, "fB3dE5gH7j0"}
+    assert migration.scan_destination(tmp_path, (), {"fB3dE5gH7j0"}).keys() == {ID, "fB3dE5gH7j0"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1", "utf-16"])
@@ -83,4 +83,4 @@ def test_an_id_is_not_taken_for_a_format_and_a_channels_folder_vouches_for_one(t
 def test_an_nfo_need_not_be_xml(tmp_path, nfo, is_found, encoding):
     (tmp_path / "Frogs.mp4").write_bytes(b"a video")
     (tmp_path / "Frogs.nfo").write_text(nfo, encoding)
-    assert list(existing_files.find(tmp_path, (), {ID})) == [ID] * is_found
+    assert list(migration.scan_destination(tmp_path, (), {ID})) == [ID] * is_found

@@ -1,7 +1,7 @@
 import pytest
 
 from nooklet.youtube.models import YouTubeError
-from nooklet.youtube.ytdlp.formats import choose
+from nooklet.youtube.ytdlp.download import choose_streams
 
 
 def picture(height, codec="avc1.64", **rest):
@@ -46,7 +46,7 @@ USUAL = [
     ],
 )
 def test_a_profile_takes_the_best_that_it_allows(formats, profile, taken):
-    choice = choose(formats, profile)
+    choice = choose_streams(formats, profile)
     assert [*(each["format_id"] for each in choice.streams), choice.container] == taken.split()
 
 
@@ -59,15 +59,15 @@ def test_the_original_sound_beats_a_dub_with_a_better_codec(language):
         picture(720),
         whole(1080, language="en"),
     ]
-    choice = choose(formats, "mp4-1080p", language)
+    choice = choose_streams(formats, "mp4-1080p", language)
     assert [each["format_id"] for each in choice.streams] == ["720avc", "original"]
 
 
 def test_the_size_is_unknown_without_the_pictures():
-    assert choose([AAC | {"filesize": 5}, picture(720)], "best").size is None
-    assert choose([AAC | {"filesize": 5}, picture(720, filesize_approx=70)], "best").size == 75
+    assert choose_streams([AAC | {"filesize": 5}, picture(720)], "best").size is None
+    assert choose_streams([AAC | {"filesize": 5}, picture(720, filesize_approx=70)], "best").size == 75
 
 
 def test_sound_alone_is_no_video():
     with pytest.raises(YouTubeError, match="picture"):
-        choose([AAC], "best")
+        choose_streams([AAC], "best")

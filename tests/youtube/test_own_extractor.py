@@ -12,7 +12,7 @@ from yt_dlp.networking.impersonate import ImpersonateRequestHandler, Impersonate
 from nooklet.demo.youtube import ERRORS
 from nooklet.youtube.addresses import SITE, parse
 from nooklet.youtube.models import Cue, Obstacle, YouTubeError
-from nooklet.youtube.ytdlp import captions, extraction, formats
+from nooklet.youtube.ytdlp import download, extraction
 from nooklet.youtube.ytdlp.session import YtDlpSession, classify_exception
 
 VIDEO, CHANNEL = "aaaaaaaaaaA", f"UC{'a' * 22}"
@@ -157,8 +157,8 @@ def test_streams_and_captions_are_chosen_from_its_offer(session_with, monkeypatc
     session = session_with(playing(player))
 
     video, details = extraction.look_up_video(session, VIDEO)
-    choice = formats.choose(session.formats(video), "mp4-1080p")
-    fetched = captions.fetch(session, VIDEO)
+    choice = download.choose_streams(session.formats(video), "mp4-1080p")
+    fetched = extraction.fetch_captions(session, VIDEO)
 
     assert (details.published_at, details.obstacle) == (1_700_049_600, None)
     assert [each["format_id"] for each in choice.streams] == ["137", "140"]

@@ -16,21 +16,21 @@ from nooklet.store import audit
 from nooklet.store.vault import Vault
 from nooklet.store.youtube import downloads, sources, tools, videos
 from nooklet.youtube import cookies, decisions
-from nooklet.youtube.models import SourceEntry, VideoDownloadState, YouTubeDownload, YouTubeSource
+from nooklet.youtube.models import SourceEntry, VideoState, YouTubeDownload, YouTubeSource
 
 MAX_SOURCES = 10_000  # a single video is one too
 CAN_CANCEL = (
-    VideoDownloadState.QUEUED,
-    VideoDownloadState.FETCHING,
-    VideoDownloadState.IMPORTING,
-    VideoDownloadState.FAILED,
+    VideoState.QUEUED,
+    VideoState.FETCHING,
+    VideoState.IMPORTING,
+    VideoState.FAILED,
 )
 CAN_RETRY = (
-    VideoDownloadState.QUEUED,
-    VideoDownloadState.IMPORTING,
-    VideoDownloadState.FAILED,
-    VideoDownloadState.UNAVAILABLE,
-    VideoDownloadState.CANCELLED,
+    VideoState.QUEUED,
+    VideoState.IMPORTING,
+    VideoState.FAILED,
+    VideoState.UNAVAILABLE,
+    VideoState.CANCELLED,
 )
 _BACKLOG = ("backlog", "backlog_count", "backlog_since", "backlog_picks")
 
@@ -105,16 +105,14 @@ def cancel_download(tx: Transaction, download: YouTubeDownload) -> None:
     entries = videos.entries_of_video(tx.db, download.video_id)
     if download.staged and any(entry.origin == download.staged for entry in entries):
         raise Conflict("Its file is being moved into the library.")
-    downloads.save(
-        tx, decisions.close_download(download, VideoDownloadState.CANCELLED, "You cancelled it.", tx.now)
-    )
+    downloads.save(tx, decisions.close_download(download, VideoState.CANCELLED, "You cancelled it.", tx.now))
 
 
 def retry_download(tx: Transaction, download: YouTubeDownload) -> None:
     """Retry a download now, with its failures forgotten."""
     if download.state not in CAN_RETRY:
         raise Conflict(f"It is {download.state}, so there is nothing to retry.")
-    if download.state is not VideoDownloadState.IMPORTING:
+    if download.state is not VideoState.IMPORTING:
         if not downloads.is_wanted(tx.db, download.id):
             raise Conflict("None of your sources wants this video any more.")
         metadata.clear_obstacle(tx, download.video_id)

@@ -42,9 +42,9 @@ from nooklet.youtube import decisions
 from nooklet.youtube.models import (
     Cooldown,
     Obstacle,
-    VideoDownloadState,
     VideoMetadata,
     VideoProgress,
+    VideoState,
     YouTubeDownload,
     YouTubeError,
     YouTubeVideo,
@@ -134,9 +134,9 @@ class VideoStaging:
 def _is_over(download_id: str, db: apsw.Connection) -> bool:
     download = downloads.get(db, download_id)
     return not download or download.state not in (
-        VideoDownloadState.QUEUED,
-        VideoDownloadState.FETCHING,
-        VideoDownloadState.IMPORTING,
+        VideoState.QUEUED,
+        VideoState.FETCHING,
+        VideoState.IMPORTING,
     )
 
 
@@ -171,7 +171,7 @@ class VideoDownloader(Actor[CookiesChanged], TransferQueue):
             await self.run_transfers()
 
     def requeue_interrupted(self, tx: Transaction) -> None:
-        for download in downloads.in_state(tx.db, VideoDownloadState.FETCHING):
+        for download in downloads.in_state(tx.db, VideoState.FETCHING):
             _requeue(tx, download, None, None)
 
     async def check_hold(self) -> QueueHold | None:
@@ -181,7 +181,7 @@ class VideoDownloader(Actor[CookiesChanged], TransferQueue):
         def start(tx: Transaction) -> tuple[YouTubeDownload | None, float | None]:
             if not (download := downloads.next_to_fetch(tx.db, tx.now)):
                 return None, downloads.next_due(tx.db, tx.now)
-            download = replace(download, state=VideoDownloadState.FETCHING, reason=None, retry_at=None)
+            download = replace(download, state=VideoState.FETCHING, reason=None, retry_at=None)
             downloads.save(tx, download)
             return download, None
 
@@ -253,7 +253,7 @@ class VideoTransfer(Transfer):
             return None
         await self._change(partial(_record_stop, fault=fault))
         ended = await self._database.read(lambda db: downloads.get(db, self._id))
-        if ended is None or ended.state is not VideoDownloadState.QUEUED:  # a bad video is progress, too
+        if ended is None or ended.state is not VideoState.QUEUED:  # a bad video is progress, too
             progress.note()
         return fault
 
@@ -319,7 +319,7 @@ class VideoTransfer(Transfer):
 
     def _row_if_fetching(self, tx: Transaction) -> YouTubeDownload | None:
         download = downloads.get(tx.db, self._id)
-        return download if download and download.state is VideoDownloadState.FETCHING else None
+        return download if download and download.state is VideoState.FETCHING else None
 
 
 def _with_progress(download: YouTubeDownload, latest: VideoProgress | None) -> YouTubeDownload:
@@ -331,15 +331,13 @@ def _with_progress(download: YouTubeDownload, latest: VideoProgress | None) -> Y
 
 def _mark_fetched(tx: Transaction, download: YouTubeDownload, staged: str, size: int) -> None:
     sizes = {"total_bytes": size, "fetched_bytes": size}
-    downloads.save(
-        tx, replace(download, state=VideoDownloadState.IMPORTING, staged=staged, failures=0, **sizes)
-    )
+    downloads.save(tx, replace(download, state=VideoState.IMPORTING, staged=staged, failures=0, **sizes))
     messages.send_once(tx, ReconcileVideo(download.video_id), messages.URGENT)
 
 
 def mark_completed(tx: Transaction, download: YouTubeDownload, video: YouTubeVideo, size: int) -> None:
     whole = replace(download, total_bytes=size, fetched_bytes=size)
-    downloads.save(tx, decisions.close_download(whole, VideoDownloadState.COMPLETED, None, tx.now))
+    downloads.save(tx, decisions.close_download(whole, VideoState.COMPLETED, None, tx.now))
     if not download.is_backfill:
         tx.send(events.download_imported(download.user_id, video.title))
 
@@ -374,9 +372,7 @@ def record_obstacle(
 ) -> None:
     """Close the download of an unavailable video, or put it off until the video's premiere."""
     if video.is_unavailable:
-        downloads.save(
-            tx, decisions.close_download(download, VideoDownloadState.UNAVAILABLE, video.reason, tx.now)
-        )
+        downloads.save(tx, decisions.close_download(download, VideoState.UNAVAILABLE, video.reason, tx.now))
         messages.send_once(tx, ReconcileVideo(video.id))  # a file that it was to replace counts again
     else:
         _requeue(tx, download, video.reason, decisions.next_premiere_check(starts_at, tx.now))
@@ -390,13 +386,13 @@ def _record_no_space(tx: Transaction, download: YouTubeDownload, admission: Admi
 
 
 def _requeue(tx: Transaction, download: YouTubeDownload, reason: str | None, until: float | None) -> None:
-    downloads.save(tx, replace(download, state=VideoDownloadState.QUEUED, reason=reason, retry_at=until))
+    downloads.save(tx, replace(download, state=VideoState.QUEUED, reason=reason, retry_at=until))
 
 
 def mark_failed(tx: Transaction, download: YouTubeDownload, reason: str) -> None:
     """Fail a download, and schedule a retry. Its owner is notified of the first failure only."""
     retry_at = tx.now + decisions.RETRY_FAILED_AFTER
-    failed = decisions.close_download(download, VideoDownloadState.FAILED, reason, tx.now)
+    failed = decisions.close_download(download, VideoState.FAILED, reason, tx.now)
     downloads.save(tx, replace(failed, retry_at=retry_at, has_failed=True))
     tx.send(ReconcileVideo(download.video_id), due=retry_at, key=f"recover {download.id}")
     if not download.has_failed and (video := videos.get(tx.db, download.video_id)):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nooklet.actors.youtube import messages
 from nooklet.actors.youtube.messages import VideoDiscovered
 from nooklet.runtime.database import Transaction
-from nooklet.store.youtube import downloads, library, sources, videos
+from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube import decisions
 from nooklet.youtube.models import (
     ListedVideo,
@@ -50,7 +50,7 @@ def record_listing(tx: Transaction, source: YouTubeSource, listing: SourceListin
     if has_changed:
         apply_filters_to_source(tx, source, has_new_backlog=is_first)
     if (source.kind, source.layout) == ("playlist", "tv"):
-        library.number_playlist(tx, source)
+        videos.number_playlist(tx, source)
     for entry in videos.entries_of_source(tx.db, source.id) if new else ():
         if entry.video_id in new and not entry.skipped:
             tx.send(VideoDiscovered(entry.video_id), due=messages.due_time(entry), key=entry.video_id)

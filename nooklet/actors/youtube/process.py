@@ -1,4 +1,9 @@
-"""The child process that runs yt-dlp. It lives for one command."""
+"""The messages between `YtDlpRunner` and its child process.
+
+The parent sends `StartYtDlp`, and then one `YtDlpCommand`. `YtDlpFailed` may take the place of any reply.
+
+The child process that runs yt-dlp. It lives for one command.
+"""
 
 import logging
 import os
@@ -6,21 +11,115 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, assert_never
 
-from nooklet.actors.youtube import protocol
-from nooklet.actors.youtube.protocol import (
-    DownloadVideo,
-    FetchCaptions,
-    ListUploads,
-    StartYtDlp,
-    YtDlpCommand,
-    YtDlpFailed,
-)
+from msgspec import Struct
+
 from nooklet.runtime import logs
 from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import Markers
-from nooklet.youtube.models import Obstacle, VideoMetadata, YouTubeError
+from nooklet.youtube.models import (
+    Captions,
+    ListedVideo,
+    Obstacle,
+    SourceAddress,
+    SourceListing,
+    VideoMetadata,
+    VideoProfile,
+    VideoProgress,
+    YouTubeError,
+)
 from nooklet.youtube.ytdlp import errors
+
+
+class StartYtDlp(Struct, frozen=True):
+    """Tells the child which yt-dlp to load. Its repr hides the cookies."""
+
+    home: str  # for caches, which so stay in the data folder
+    update: str | None = None  # the folder of a newer yt-dlp
+    cookies: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Start {self.update}>"
+
+
+class YtDlpStarted(Struct, frozen=True, tag=True):
+    """The reply to `StartYtDlp`."""
+
+    version: str
+
+
+class ListUploads(Struct, frozen=True, tag=True):
+    """List a source. The replies are any number of `UploadBatch`, and then `ListingComplete`."""
+
+    address: SourceAddress
+    limit: int | None
+
+
+class FetchCaptions(Struct, frozen=True, tag=True):
+    """Fetch a video's captions. The reply is `CaptionsFetched`."""
+
+    video_id: str
+
+
+class DownloadVideo(Struct, frozen=True, tag=True):
+    """Download a video.
+
+    The replies are `ConfirmDownload`, any number of `VideoProgressed`, `VideoFetched`.
+    """
+
+    video_id: str
+    profile: VideoProfile
+    folder: str
+    markers: Markers = Markers()
+
+
+class FindJsRuntime(Struct, frozen=True, tag=True):
+    """Look for Deno. The reply is `JsRuntime`."""
+
+
+YtDlpCommand = ListUploads | FetchCaptions | DownloadVideo | FindJsRuntime
+
+
+class JsRuntime(Struct, frozen=True, tag=True):
+    """The Deno that yt-dlp can use. Both fields are None if there is none."""
+
+    version: str | None = None
+    path: str | None = None
+
+
+class UploadBatch(Struct, frozen=True, tag=True):
+    uploads: tuple[ListedVideo, ...]
+
+
+class ListingComplete(Struct, frozen=True, tag=True):
+    heading: SourceListing  # its uploads came before, as `UploadBatch`
+
+
+class CaptionsFetched(Struct, frozen=True, tag=True):
+    captions: Captions
+
+
+class ConfirmDownload(Struct, frozen=True, tag=True):
+    """Asks the parent whether to go on, now that the metadata is known. The answer is a bool."""
+
+    details: VideoMetadata
+
+
+class VideoProgressed(Struct, frozen=True, tag=True):
+    progress: VideoProgress
+
+
+class VideoFetched(Struct, frozen=True, tag=True):
+    """The download is over. `path` is None if the parent declined it."""
+
+    path: str | None
+
+
+class YtDlpFailed(Struct, frozen=True, tag=True):
+    obstacle: Obstacle
+    reason: str
+    retry_at: float | None = None
+
 
 if TYPE_CHECKING:
     from nooklet.youtube.ytdlp.session import YtDlpSession
@@ -41,21 +140,21 @@ def _open_session(start: StartYtDlp) -> "YtDlpSession":
 
 
 def _execute(command: YtDlpCommand, session: "YtDlpSession", parent: ParentLink) -> object:
-    from nooklet.youtube.ytdlp import captions, download, extraction
+    from nooklet.youtube.ytdlp import download, extraction
 
     def approve(details: VideoMetadata) -> bool:
-        parent.send(protocol.ConfirmDownload(details))
+        parent.send(ConfirmDownload(details))
         return bool(parent.receive(bool))
 
     match command:
         case ListUploads(address, limit):
-            return protocol.ListingComplete(
+            return ListingComplete(
                 extraction.list_uploads(
-                    session, address, limit, lambda batch: parent.send(protocol.UploadBatch(batch))
+                    session, address, limit, lambda batch: parent.send(UploadBatch(batch))
                 )
             )
         case FetchCaptions(video_id):
-            return protocol.CaptionsFetched(captions.fetch(session, video_id))
+            return CaptionsFetched(extraction.fetch_captions(session, video_id))
         case DownloadVideo(video_id, profile, folder, markers):
             _guard_new_folders(markers)
             path = download.download(
@@ -64,11 +163,11 @@ def _execute(command: YtDlpCommand, session: "YtDlpSession", parent: ParentLink)
                 profile,
                 Path(folder),
                 approve,
-                lambda now: parent.send(protocol.VideoProgressed(now)),
+                lambda now: parent.send(VideoProgressed(now)),
             )
-            return protocol.VideoFetched(str(path) if path else None)
-        case protocol.FindJsRuntime():
-            return protocol.JsRuntime(*session.runtime())
+            return VideoFetched(str(path) if path else None)
+        case FindJsRuntime():
+            return JsRuntime(*session.runtime())
     assert_never(command)
 
 
@@ -100,7 +199,7 @@ def main() -> None:
     except Exception as error:  # an update can break in any way
         parent.send(YtDlpFailed(Obstacle.OTHER, errors.sanitize(logs.describe(error))))
         return
-    parent.send(protocol.YtDlpStarted(session.version))
+    parent.send(YtDlpStarted(session.version))
     command: YtDlpCommand = parent.receive(YtDlpCommand)
     try:
         outcome = _execute(command, session, parent)

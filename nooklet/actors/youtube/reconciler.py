@@ -17,7 +17,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.janitor.quarantine_upkeep import record_quarantined
 from nooklet.actors.youtube import downloader, messages, sidecars
-from nooklet.actors.youtube.destinations import VideoDestination, VideoDestinations
+from nooklet.actors.youtube.destinations import DestinationDisk, VideoDestination, VideoDestinations, digest
 from nooklet.actors.youtube.messages import FetchSubtitles, FetchThumbnail, ReconcileVideo, VideoDiscovered
 from nooklet.actors.youtube.sidecars import ThumbnailCache
 from nooklet.library import files, quarantine
@@ -27,14 +27,13 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.store.youtube import downloads, library, sources, videos
+from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube import decisions, layouts
 from nooklet.youtube.decisions import ReconcileStep, TrackedVideo
-from nooklet.youtube.disk import DestinationDisk, digest
 from nooklet.youtube.models import (
     SourceEntry,
-    VideoDownloadState,
     VideoProfile,
+    VideoState,
     WrittenFile,
     YouTubeDownload,
     YouTubeSource,
@@ -143,7 +142,7 @@ def _schedule(step: ReconcileStep, before: TrackedVideo, present: set[str], tx: 
             videos.change_entry(tx, entry.id, path=None, layout=None, profile=None)
             if entry.path not in present:
                 log.info("%s is gone", entry.path)
-                library.forget_file(tx, source.destination_id, entry.path)
+                videos.forget_file(tx, source.destination_id, entry.path)
 
 
 def _queued(tx: Transaction, tracked: TrackedVideo) -> YouTubeDownload:
@@ -180,7 +179,7 @@ def _postpone(entry_id: int, fault: Fault, tx: Transaction) -> None:
     if not (tracked := videos.get_tracked(tx.db, entry_id)):
         return
     _warn(tx, tracked, str(fault))
-    if tracked.download and tracked.download.state is VideoDownloadState.IMPORTING:
+    if tracked.download and tracked.download.state is VideoState.IMPORTING:
         again_at = tx.now + (
             DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveMissing) else decisions.DRIVE_DELAY
         )
@@ -212,7 +211,7 @@ class _VideoPlacement:
         """Share a file of this video that the destination already has, if one is suitable."""
         source, _, video, _ = self._tracked
         ours = await self._database.read(
-            lambda db: library.files_of_video(db, source.destination_id, video.id)
+            lambda db: videos.files_of_video(db, source.destination_id, video.id)
         )
         for file in ours:
             if decisions.can_reuse(self._tracked, file) and await self._destination.run(
@@ -245,7 +244,7 @@ class _VideoPlacement:
             await _finish_move(self._database, self._destination, stored)
 
     async def _choose_path(self, origin: str, profile: VideoProfile | None) -> str:
-        stem = await self._database.write(lambda tx: library.stem_for(tx, self._tracked))
+        stem = await self._database.write(lambda tx: videos.stem_for(tx, self._tracked))
         if profile and Path(origin).parent == Path(stem).parent:  # ours, from before its title changed
             return origin
         others = await self._database.read(
@@ -266,7 +265,7 @@ class _VideoPlacement:
         A removed source's file has no entry, but keeps its name.
         """
         source, _, video, _ = self._tracked
-        ours = library.files_of_video(db, source.destination_id, video.id)
+        ours = videos.files_of_video(db, source.destination_id, video.id)
         return [file.path for file in ours if file.profile and file.source_id != source.id]
 
 
@@ -279,12 +278,12 @@ def _is_unchanged(db: apsw.Connection, before: TrackedVideo) -> bool:
 
 
 def _fetch_again(download_id: str, tx: Transaction) -> None:
-    if (download := downloads.get(tx.db, download_id)) and download.state is VideoDownloadState.IMPORTING:
+    if (download := downloads.get(tx.db, download_id)) and download.state is VideoState.IMPORTING:
         downloads.save(tx, replace(decisions.reset_download(download), fetched_bytes=0))
 
 
 def _fail_import(download_id: str, reason: str, tx: Transaction) -> None:
-    if (download := downloads.get(tx.db, download_id)) and download.state is VideoDownloadState.IMPORTING:
+    if (download := downloads.get(tx.db, download_id)) and download.state is VideoState.IMPORTING:
         downloader.mark_failed(tx, download, reason)
 
 
@@ -335,9 +334,9 @@ def _undo_move(entry: SourceEntry, tx: Transaction) -> None:
 
 def _record_renamed(tx: Transaction, destination_id: int, renamed: Mapping[str, str]) -> None:
     for old, new in renamed.items():
-        if file := library.get_file(tx.db, destination_id, old):
-            library.forget_file(tx, destination_id, old)
-            library.record_file(tx, replace(file, path=new))
+        if file := videos.get_file(tx.db, destination_id, old):
+            videos.forget_file(tx, destination_id, old)
+            videos.record_file(tx, replace(file, path=new))
 
 
 def _record_new(tx: Transaction, tracked: TrackedVideo, path: str, size: int) -> None:
@@ -346,9 +345,9 @@ def _record_new(tx: Transaction, tracked: TrackedVideo, path: str, size: int) ->
     Other entries may now share it.
     """
     source, entry, video, _ = tracked
-    library.record_file(tx, tracked.written_file(path, size, profile=entry.profile))
+    videos.record_file(tx, tracked.written_file(path, size, profile=entry.profile))
     download = downloads.find(tx.db, replace(source, profile=entry.profile), video.id)
-    if download and download.state is not VideoDownloadState.COMPLETED:
+    if download and download.state is not VideoState.COMPLETED:
         downloader.mark_completed(tx, download, video, size)
     if any(not other.path for other in videos.entries_in_destination(tx.db, source.destination_id, video.id)):
         messages.send_once(tx, ReconcileVideo(video.id), messages.URGENT)
@@ -363,7 +362,7 @@ async def _quarantine_leftovers(
     """
     for file, new_owner in await database.read(partial(_leftovers, tracked)):
         if new_owner:
-            await database.write(partial(library.record_file, file=replace(file, source_id=new_owner)))
+            await database.write(partial(videos.record_file, file=replace(file, source_id=new_owner)))
         else:
             await _quarantine(
                 database, destination, file, f"“{tracked.video.title}” is now at {tracked.entry.path}."
@@ -391,19 +390,19 @@ def _leftovers(tracked: TrackedVideo, db: apsw.Connection) -> list[tuple[Written
     }
     return [
         (file, users.get(file.path))
-        for file in library.files_of_video(db, source.destination_id, video.id)
+        for file in videos.files_of_video(db, source.destination_id, video.id)
         if file.source_id == source.id and users.get(file.path) != source.id
     ]
 
 
 def _unused_show_files(source: YouTubeSource, db: apsw.Connection) -> list[WrittenFile]:
-    if source.layout == "tv" or not (show := library.find_show(db, source)):
+    if source.layout == "tv" or not (show := videos.find_show(db, source)):
         return []
     others = sources.in_destination(db, source.destination_id)
     if any(other.layout == "tv" and other.show_id == source.show_id for other in others):
         return []
     paths = (f"{show.folder}/{name}" for name in (layouts.SHOW_NFO, layouts.POSTER))
-    return [file for path in paths if (file := library.get_file(db, source.destination_id, path))]
+    return [file for path in paths if (file := videos.get_file(db, source.destination_id, path))]
 
 
 async def _quarantine(
@@ -439,7 +438,7 @@ def _move_to_quarantine(
 def _forget_leftover(
     file: WrittenFile, receipt: QuarantineReceipt | None, root: Path, tx: Transaction
 ) -> None:
-    library.forget_file(tx, file.destination_id, file.path)
+    videos.forget_file(tx, file.destination_id, file.path)
     if receipt:
         log.info("%s is now in quarantine", receipt.source)
         record_quarantined(tx, receipt)

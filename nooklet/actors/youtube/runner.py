@@ -1,10 +1,22 @@
-"""Makes every call to YouTube. Each has a deadline, and fails with a YouTubeError.
+"""Updates yt-dlp, from the package index that pip is configured for.
+
+An update lies in the data folder, beside the packaged yt-dlp, and is rolled back if it does not start.
+
+Makes every call to YouTube. Each has a deadline, and fails with a YouTubeError.
 
 A call to yt-dlp runs in a child process of its own: `process.py` is the other side.
 """
 
 import contextlib
+import logging
+import os
+import re
+import secrets
+import shutil
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +26,30 @@ from msgspec.structs import replace
 
 from nooklet.actors.checks import CheckResult
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.youtube import protocol, updates
-from nooklet.runtime import programs, progress
-from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
+from nooklet.actors.errors import Conflict
+from nooklet.actors.youtube.process import (
+    CaptionsFetched,
+    ConfirmDownload,
+    DownloadVideo,
+    FetchCaptions,
+    FindJsRuntime,
+    JsRuntime,
+    ListingComplete,
+    ListUploads,
+    StartYtDlp,
+    UploadBatch,
+    VideoFetched,
+    VideoProgressed,
+    YtDlpCommand,
+    YtDlpFailed,
+    YtDlpStarted,
+)
+from nooklet.runtime import durable, logs, programs, progress
+from nooklet.runtime.database import Database, Transaction
+from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault, disk_fault
 from nooklet.runtime.link import LinkBroken, ProcessLink, spawn
 from nooklet.services import http
+from nooklet.store import audit
 from nooklet.store.connection import Store
 from nooklet.store.data_folder import DATABASE_FILE, reading
 from nooklet.store.youtube import tools
@@ -34,6 +65,181 @@ from nooklet.youtube.models import (
     VideoProgress,
     YouTubeError,
 )
+
+_PIP_TIMEOUT = 600.0
+_MAX_QUOTE_LENGTH = 200
+# Wheels only, so that nothing is built. Its other libraries stay the packaged ones.
+_PIP = [
+    *("-P", "-m", "pip", "install", "--quiet", "--no-input", "--no-color", "--no-user"),
+    *("--no-deps", "--only-binary=:all:", "--no-cache-dir", "--disable-pip-version-check", "--retries=1"),
+]
+PACKAGED_VERSION = metadata.version("yt-dlp")
+
+log = logging.getLogger(__name__)
+
+
+class YtDlpUpdater:
+    """Installs, reverts and rolls back updates.
+
+    `start_error` tries one out, and says why it did not start.
+    """
+
+    def __init__(
+        self, database: Database, data_dir: Path, start_error: Callable[[YtDlpUpdate], Awaitable[str | None]]
+    ) -> None:
+        self._database, self._data_dir, self._start_error = database, data_dir, start_error
+        self._changing = trio.Lock()
+
+    async def current(self) -> YtDlpUpdate:
+        return effective_update(await self._database.read(tools.load_update))
+
+    async def update(self, user_id: int) -> None:
+        """Install the newest yt-dlp.
+
+        If that fails, is cancelled or finds none newer, the one in use stays.
+        """
+        self._refuse_if_changing()
+        async with self._changing:
+            before = await self.current()
+            folder = tools.updates_dir(self._data_dir) / secrets.token_hex(8)
+            after = None
+            try:
+                await trio.to_thread.run_sync(self._remove_old_updates, before.folder)
+                after = await self._prepare(folder, before, user_id)
+            except OSError as error:
+                raise disk_fault(error) from None
+            finally:
+                if not after:
+                    await trio.to_thread.run_sync(partial(shutil.rmtree, folder, ignore_errors=True))
+            if not after:
+                return
+
+            def commit(tx: Transaction) -> None:
+                tools.save_update(tx, after)
+                audit.record(
+                    tx, user_id, "ytdlp.updated", f"{before.version or PACKAGED_VERSION} to {after.version}"
+                )
+
+            await self._database.write(commit)
+
+    async def revert(self, user_id: int) -> None:
+        """Go back to the packaged yt-dlp.
+
+        The update's files stay until the next one, because a running call may still need them.
+        """
+        self._refuse_if_changing()
+
+        def commit(tx: Transaction) -> None:
+            if version := effective_update(tools.load_update(tx.db)).version:
+                audit.record(tx, user_id, "ytdlp.reverted", f"{version} to {PACKAGED_VERSION}")
+            tools.save_update(tx, YtDlpUpdate())
+
+        await self._database.write(commit)
+
+    async def roll_back_if_broken(self, update: YtDlpUpdate) -> None:
+        """Roll back an update that did not start, unless it starts now or the packaged one fails too."""
+        if not (reason := await self._start_error(update)) or await self._start_error(YtDlpUpdate()):
+            return
+        trouble = (
+            f"yt-dlp {update.version} no longer starts, "
+            f"so it was rolled back to {PACKAGED_VERSION}: {reason}."
+        )
+        log.warning("%s", trouble)
+
+        def commit(tx: Transaction) -> None:
+            if tools.load_update(tx.db).folder == update.folder:
+                tools.save_update(tx, YtDlpUpdate(trouble=trouble))
+
+        await self._database.write(commit)
+
+    async def _prepare(self, folder: Path, before: YtDlpUpdate, user_id: int) -> YtDlpUpdate | None:
+        in_use = before.version or PACKAGED_VERSION
+        update = YtDlpUpdate(version := await _install_ytdlp(folder), folder.name)
+        if not _is_newer(version, in_use):
+            return None
+        await _finish_install(folder)
+        if not (reason := await self._start_error(update)):
+            return update
+        trouble = (
+            f"yt-dlp {version} did not start, so it was rolled back and {in_use} stays in use: {reason}."
+        )
+
+        def commit(tx: Transaction) -> None:
+            tools.save_update(tx, replace(effective_update(tools.load_update(tx.db)), trouble=trouble))
+            audit.record(tx, user_id, "ytdlp.rolled_back", trouble)
+
+        await self._database.write(commit)
+        raise ContentFault(trouble)
+
+    def _refuse_if_changing(self) -> None:
+        if self._changing.locked():
+            raise Conflict("yt-dlp is being updated: wait for that to end.")
+
+    def _remove_old_updates(self, keep: str | None) -> None:
+        durable.make_folders(updates := tools.updates_dir(self._data_dir))
+        for folder in updates.iterdir():
+            if folder.name != keep and folder.is_dir():
+                durable.remove_tree(folder)
+
+
+def effective_update(update: YtDlpUpdate) -> YtDlpUpdate:
+    """Return the stored update, or none if a new release of Nooklet has packaged one as new."""
+    if update.version and not _is_newer(update.version, PACKAGED_VERSION):
+        return YtDlpUpdate()
+    return update
+
+
+def _is_newer(version: str, other: str) -> bool:
+    """Compare two versions of yt-dlp, which are dates."""
+    return [*map(int, re.findall(r"\d+", version))] > [*map(int, re.findall(r"\d+", other))]
+
+
+async def _install_ytdlp(folder: Path) -> str:
+    """Install the newest yt-dlp into `folder`, and return its version."""
+    await _pip_install("yt-dlp", folder)
+    return await trio.to_thread.run_sync(lambda: _installed(folder).version)
+
+
+async def _finish_install(folder: Path) -> None:
+    """Add the scripts that solve YouTube's challenges, which must match, and flush it all."""
+    for requirement in await trio.to_thread.run_sync(lambda: _installed(folder).requires) or ():
+        if scripts := re.match(r"yt[-_]dlp[-_]ejs\b[\w\s.,<>=!~*()]*", requirement):
+            await _pip_install(scripts[0].strip(), folder)
+            break
+    await trio.to_thread.run_sync(_flush, folder)
+
+
+def _installed(folder: Path) -> metadata.Distribution:
+    for distribution in metadata.distributions(name="yt-dlp", path=[str(folder)]):
+        return distribution
+    raise InfrastructureFault(f"pip left no yt-dlp in {folder}.")
+
+
+def _flush(folder: Path) -> None:
+    for path in (*folder.rglob("*"), folder, folder.parent):
+        durable.sync(path)
+
+
+async def _pip_install(requirement: str, folder: Path) -> None:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NOOKLET_")}
+    arguments = [*_PIP, "--target", str(folder), requirement]
+    try:
+        result = await programs.run_async(
+            Path(sys.executable), arguments, environment=environment, limit=_PIP_TIMEOUT
+        )
+    except programs.ProgramTimeout:
+        raise InfrastructureFault(f"pip did not install {requirement} in {_PIP_TIMEOUT:g} s.") from None
+    if result.code:
+        raise InfrastructureFault(f"pip could not install {requirement}: {_pip_error(result.stderr)}.")
+
+
+def _pip_error(stderr: str) -> str:
+    lines = stderr.strip().splitlines() or ["it gave no reason"]
+    if any("Retrying" in line for line in lines) and "No matching distribution" in lines[-1]:
+        return "the package index cannot be reached"
+    last = next((line for line in reversed(lines) if line.startswith("ERROR: ")), lines[-1])
+    return logs.redact(last.removeprefix("ERROR: "))[:_MAX_QUOTE_LENGTH].rstrip(".")
+
 
 _START_TIMEOUT = 120.0
 _STALL_TIMEOUT = 300.0  # without a new page of a listing, or a new byte of a transfer
@@ -75,12 +281,12 @@ class _YtDlpProcess:
         timeout = timeout or _STALL_TIMEOUT
         try:
             with trio.fail_after(timeout):
-                message = await self._link.receive(expected | protocol.YtDlpFailed)
+                message = await self._link.receive(expected | YtDlpFailed)
         except LinkBroken as error:
             raise YouTubeError(Obstacle.NETWORK, f"yt-dlp was interrupted: {error}.") from None
         except trio.TooSlowError:
             raise YouTubeError(Obstacle.NETWORK, f"yt-dlp made no progress for {timeout:g} s.") from None
-        if isinstance(message, protocol.YtDlpFailed):
+        if isinstance(message, YtDlpFailed):
             raise YouTubeError(message.obstacle, message.reason, message.retry_at)
         return message
 
@@ -91,7 +297,7 @@ class YtDlpRunner:
     def __init__(self, store: Store, configuration: Configuration) -> None:
         self._store, self._data_dir = store, configuration.current.data_dir
         self._configuration = configuration
-        self.updates = updates.YtDlpUpdater(store.database, self._data_dir, self._start_error)
+        self.updates = YtDlpUpdater(store.database, self._data_dir, self._start_error)
 
     async def list(self, address: SourceAddress, limit: int | None = None) -> SourceListing:
         """List a source, whole or its first `limit` videos, and never less.
@@ -99,9 +305,9 @@ class YtDlpRunner:
         A video's listing holds that one video.
         """
         uploads: list[ListedVideo] = []
-        async with self._running(protocol.ListUploads(address, limit)) as process:
-            replies = protocol.UploadBatch | protocol.ListingComplete
-            while isinstance(message := await process.receive(replies), protocol.UploadBatch):
+        async with self._running(ListUploads(address, limit)) as process:
+            replies = UploadBatch | ListingComplete
+            while isinstance(message := await process.receive(replies), UploadBatch):
                 uploads += message.uploads
                 progress.note()
         header: SourceListing = message.heading
@@ -130,8 +336,8 @@ class YtDlpRunner:
 
     async def captions(self, video_id: str) -> Captions:
         """Fetch a video's captions. If there seem to be none but yt-dlp warned, that is a YouTubeError."""
-        async with self._running(protocol.FetchCaptions(video_id)) as process:
-            answer: protocol.CaptionsFetched = await process.receive(protocol.CaptionsFetched)
+        async with self._running(FetchCaptions(video_id)) as process:
+            answer: CaptionsFetched = await process.receive(CaptionsFetched)
         return answer.captions
 
     async def download(
@@ -147,18 +353,18 @@ class YtDlpRunner:
         `approve` sees any obstacle, and approving one other than a Short raises it. Cancellation leaves
         partial files, which the next call resumes.
         """
-        command = protocol.DownloadVideo(video_id, profile, str(folder), self._configuration.current.markers)
+        command = DownloadVideo(video_id, profile, str(folder), self._configuration.current.markers)
         async with self._running(command) as process:
-            await process.send(await approve((await process.receive(protocol.ConfirmDownload)).details))
+            await process.send(await approve((await process.receive(ConfirmDownload)).details))
             timeout = None
-            replies = protocol.VideoProgressed | protocol.VideoFetched
-            while isinstance(message := await process.receive(replies, timeout), protocol.VideoProgressed):
+            replies = VideoProgressed | VideoFetched
+            while isinstance(message := await process.receive(replies, timeout), VideoProgressed):
                 report(message.progress)
                 timeout = _MERGE_TIMEOUT if message.progress.is_merging else None
         return Path(message.path) if message.path else None
 
     @contextlib.asynccontextmanager
-    async def _running(self, command: protocol.YtDlpCommand) -> AsyncIterator[_YtDlpProcess]:
+    async def _running(self, command: YtDlpCommand) -> AsyncIterator[_YtDlpProcess]:
         """Start yt-dlp and send it a command. If an update does not start, that may roll it back."""
         update = await self.updates.current()
         cookies = await self._store.database.read(lambda db: tools.load_cookies(db, self._store.vault))
@@ -192,11 +398,11 @@ async def _start_ytdlp(
         try:
             link = await stack.enter_async_context(spawn("nooklet.actors.youtube.process"))
             with trio.fail_after(_START_TIMEOUT):
-                await link.send(protocol.StartYtDlp(str(data_dir / "yt-dlp" / "cache"), folder, cookies))
-                answer = await link.receive(protocol.YtDlpStarted | protocol.YtDlpFailed)
+                await link.send(StartYtDlp(str(data_dir / "yt-dlp" / "cache"), folder, cookies))
+                answer = await link.receive(YtDlpStarted | YtDlpFailed)
         except (LinkBroken, OSError, trio.TooSlowError) as error:
             raise _YtDlpStartFailed(Obstacle.NETWORK, str(error) or "it took too long") from None
-        if isinstance(answer, protocol.YtDlpFailed):
+        if isinstance(answer, YtDlpFailed):
             raise _YtDlpStartFailed(answer.obstacle, answer.reason)
         yield _YtDlpProcess(link, answer.version)
 
@@ -223,8 +429,8 @@ async def check_ytdlp(data_dir: Path) -> list[CheckResult]:
     update = await trio.to_thread.run_sync(_stored_update, data_dir)
     try:
         async with _start_ytdlp(data_dir, update) as process:
-            await process.send(protocol.FindJsRuntime())
-            runtime: protocol.JsRuntime = await process.receive(protocol.JsRuntime)
+            await process.send(FindJsRuntime())
+            runtime: JsRuntime = await process.receive(JsRuntime)
     except YouTubeError as error:
         advice = "Go back to the packaged one under Settings, YouTube." if update.folder else _REINSTALL
         return [CheckResult(False, str(error), advice)]
@@ -250,5 +456,5 @@ def _stored_update(data_dir: Path) -> YtDlpUpdate:
         contextlib.suppress(OSError, apsw.Error, ConfigurationFault),
         reading(data_dir / DATABASE_FILE) as db,
     ):
-        return updates.effective_update(tools.load_update(db))
+        return effective_update(tools.load_update(db))
     return YtDlpUpdate()

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.youtube import downloader, messages, metadata
-from nooklet.actors.youtube.destinations import VideoDestination
+from nooklet.actors.youtube.destinations import DestinationDisk, VideoDestination, digest
 from nooklet.actors.youtube.messages import FetchSubtitles, FetchThumbnail, ReconcileVideo
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.library import files
@@ -22,10 +22,9 @@ from nooklet.runtime import durable
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.store.youtube import library, sources, transcripts, videos
-from nooklet.youtube import decisions, layouts, subtitle_formats
+from nooklet.store.youtube import sources, transcripts, videos
+from nooklet.youtube import decisions, layouts, subtitles
 from nooklet.youtube.decisions import TrackedVideo
-from nooklet.youtube.disk import DestinationDisk, digest
 from nooklet.youtube.layouts import SidecarKind
 from nooklet.youtube.models import Captions, Obstacle, WrittenFile, YouTubeError, YouTubeSource, YouTubeVideo
 
@@ -184,7 +183,7 @@ async def write_missing_sidecars(
 
     def record(tx: Transaction) -> None:
         for path in made:
-            library.record_file(tx, tracked.written_file(path, len(contents[path]), digest(contents[path])))
+            videos.record_file(tx, tracked.written_file(path, len(contents[path]), digest(contents[path])))
         if picture is None and (current := videos.get(tx.db, video.id)) and current.has_picture:
             videos.save(tx, replace(current, has_picture=False))
         if made:
@@ -198,11 +197,11 @@ def _sidecar_content(
 ) -> bytes | None:
     source, _, video, _ = tracked
     if kind == "subtitles":
-        return subtitle_formats.as_srt(transcripts.cues(db, video.id))
+        return subtitles.as_srt(transcripts.cues(db, video.id))
     if kind != "nfo":
         return picture
-    show = library.find_show(db, source)
-    number = library.episode_number(db, show.id, video.id) if show else None
+    show = videos.find_show(db, source)
+    number = videos.episode_number(db, show.id, video.id) if show else None
     return layouts.episode_nfo(source, video, number, videos.description(db, video.id)) if number else None
 
 
@@ -248,7 +247,7 @@ class ShowSidecars:
     async def _put(
         self, source: YouTubeSource, destination: VideoDestination, path: str, data: bytes
     ) -> None:
-        before = await self._database.read(lambda db: library.get_file(db, source.destination_id, path))
+        before = await self._database.read(lambda db: videos.get_file(db, source.destination_id, path))
         # A single video knows less of its channel than the channel's own source does.
         replaceable = before.digest if before and source.kind != "video" else None
         is_ours = await destination.run(lambda disk: disk.write(path, data, replaceable))
@@ -260,7 +259,7 @@ class ShowSidecars:
                 size=len(data),
                 digest=digest(data),
             )
-            await self._database.write(lambda tx: library.record_file(tx, file))
+            await self._database.write(lambda tx: videos.record_file(tx, file))
 
 
 def _prepare_show(source_id: int, tx: Transaction) -> tuple[str, bytes] | None:
@@ -272,6 +271,6 @@ def _prepare_show(source_id: int, tx: Transaction) -> tuple[str, bytes] | None:
         video = videos.get(tx.db, source.video_id)
         if not (video and video.is_dated):  # its own page may yet name a channel
             return None
-    return library.ensure_show(tx, source).folder, layouts.show_nfo(
+    return videos.ensure_show(tx, source).folder, layouts.show_nfo(
         source, sources.categories(tx.db, source.id)
     )

@@ -22,7 +22,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.store.youtube import library, sources, videos
+from nooklet.store.youtube import sources, videos
 from nooklet.store.youtube.videos import tracked_in_source
 from nooklet.youtube import decisions
 from nooklet.youtube.decisions import TrackedVideo
@@ -120,7 +120,7 @@ class SourceSyncer(downloader.CooldownActor[_SyncMessage]):
     async def _check_files(self, source: YouTubeSource) -> list[TrackedVideo]:
         """Return the source's videos that need something. One look at the disk serves them all."""
         stored, files = await self.database.read(
-            lambda db: (videos.tracked_in_source(db, source), library.paths_by_video(db, source.id))
+            lambda db: (videos.tracked_in_source(db, source), videos.paths_by_video(db, source.id))
         )
         destination = self._destinations.open(source.destination_id)
         present = await destination.present(path for tracked in stored for path in tracked.paths)

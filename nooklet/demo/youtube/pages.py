@@ -13,7 +13,7 @@ from nooklet.demo.youtube.content import (
     DemoTrack,
     DemoVideo,
 )
-from nooklet.youtube import subtitle_formats
+from nooklet.youtube import subtitles
 from nooklet.youtube.addresses import SITE
 from nooklet.youtube.models import Cue
 
@@ -149,8 +149,8 @@ def caption_file(track: DemoTrack, extension: str, translated_to: str | None) ->
     mark = f"[{translated_to}] " if translated_to else ""
     plain = [Cue(start, end, mark + text) for start, end, text in track.cues]
     if extension == "srt":
-        return subtitle_formats.as_srt(plain).decode()
-    return _rolling(plain) if track.automatic else subtitle_formats.as_vtt(plain).decode()
+        return subtitles.as_srt(plain).decode()
+    return _rolling(plain) if track.automatic else subtitles.as_vtt(plain).decode()
 
 
 def _rolling(plain: list[Cue]) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.downloads import EVERYONE
-from nooklet.youtube.models import Cooldown, VideoDownloadState, YouTubeDownload, YouTubeSource
+from nooklet.youtube.models import Cooldown, VideoState, YouTubeDownload, YouTubeSource
 
 # The tables that decide what may run.
 TABLES = ("youtube_downloads", "youtube_sources", "youtube_entries", "queue_pauses")
@@ -55,7 +55,7 @@ def awaited_by(db: apsw.Connection, source: YouTubeSource) -> dict[str, YouTubeD
     return {download.video_id: download for download in found}
 
 
-def in_state(db: apsw.Connection, state: VideoDownloadState) -> list[YouTubeDownload]:
+def in_state(db: apsw.Connection, state: VideoState) -> list[YouTubeDownload]:
     """Return the downloads in an open state, in queue order."""
     return rows.select(
         db, YouTubeDownload, f"{_OPEN} AND state = ? ORDER BY is_backfill, position", (state.value,)
@@ -110,7 +110,7 @@ def open_by_state(db: apsw.Connection) -> dict[str, int]:
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
     return {
         state.value: counts.get(state, 0)
-        for state in (VideoDownloadState.QUEUED, VideoDownloadState.FETCHING, VideoDownloadState.IMPORTING)
+        for state in (VideoState.QUEUED, VideoState.FETCHING, VideoState.IMPORTING)
     }
 
 

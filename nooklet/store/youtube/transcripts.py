@@ -7,7 +7,7 @@ import apsw
 from nooklet.runtime import codec
 from nooklet.runtime.database import Transaction
 from nooklet.store.youtube.browsing import IN_SCOPE, SourceScope
-from nooklet.youtube import phrase_search
+from nooklet.youtube import subtitles
 from nooklet.youtube.models import Cue
 
 
@@ -21,7 +21,7 @@ def save(tx: Transaction, video_id: str, cues: Sequence[Cue]) -> None:
     )
     tx.db.execute(
         "INSERT INTO youtube_speech (rowid, words) VALUES (?, CAST(? AS TEXT))",
-        (tx.db.last_insert_rowid(), b" ".join(phrase_search.normalized(cue.text).encode() for cue in cues)),
+        (tx.db.last_insert_rowid(), b" ".join(subtitles.normalized(cue.text).encode() for cue in cues)),
     )
 
 
@@ -38,7 +38,7 @@ def search(db: apsw.Connection, scope: SourceScope, terms: Sequence[str], limit:
     if not terms:
         return []
     # A normalized term has no quotation mark, so nothing in it is syntax.
-    quoted = " ".join(f'"{term}"{"*" if phrase_search.is_prefix_search(term) else ""}' for term in terms)
+    quoted = " ".join(f'"{term}"{"*" if subtitles.is_prefix_search(term) else ""}' for term in terms)
     query = f"""
         WITH own AS MATERIALIZED (SELECT id FROM youtube_sources AS source WHERE {IN_SCOPE}),
         found AS (
@@ -53,5 +53,5 @@ def search(db: apsw.Connection, scope: SourceScope, terms: Sequence[str], limit:
             ORDER BY path IS NULL, id
         ) FROM found CROSS JOIN youtube_videos AS video ON video.id = found.video_id
         ORDER BY video.published_at DESC, video.id"""
-    values = scope._asdict() | {"match": f"NEAR({quoted}, {phrase_search.MAX_WORD_DISTANCE})", "limit": limit}
+    values = scope._asdict() | {"match": f"NEAR({quoted}, {subtitles.MAX_WORD_DISTANCE})", "limit": limit}
     return [entry_id for (entry_id,) in db.execute(query, values)]

@@ -11,7 +11,7 @@ from quart_schema import document_response, validate_request
 from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.rules import Finding
 from nooklet.actors.liveness.versions import versions
-from nooklet.actors.youtube.updates import PACKAGED_VERSION
+from nooklet.actors.youtube.runner import PACKAGED_VERSION
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
 from nooklet.services import kuma

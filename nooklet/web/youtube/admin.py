@@ -9,7 +9,7 @@ from quart_schema import validate_request
 
 from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.migration import Move
-from nooklet.actors.youtube.updates import PACKAGED_VERSION
+from nooklet.actors.youtube.runner import PACKAGED_VERSION
 from nooklet.runtime.database import Transaction
 from nooklet.store.youtube import tools
 from nooklet.store.youtube.tools import SavedCookies

@@ -18,8 +18,8 @@ from nooklet.web.api.replies import Paging, replies
 from nooklet.web.context import application
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 from nooklet.web.youtube import views
-from nooklet.web.youtube.models import VideoDownload, VideoDownloads, YouTubeNews
-from nooklet.youtube.models import VideoDownloadState, YouTubeDownload
+from nooklet.web.youtube.views import VideoDownload, VideoDownloads, YouTubeNews
+from nooklet.youtube.models import VideoState, YouTubeDownload
 
 routes = Blueprint("downloads", __name__, url_prefix="/youtube/downloads")
 feed_routes = Blueprint("youtube_news", __name__)
@@ -125,9 +125,5 @@ async def _news() -> AsyncGenerator[str]:
 
 
 def _current_news(view: views.YouTubeView) -> YouTubeNews:
-    own = (
-        each
-        for each in downloads.in_state(view.db, VideoDownloadState.FETCHING)
-        if each.user_id == view.user_id
-    )
+    own = (each for each in downloads.in_state(view.db, VideoState.FETCHING) if each.user_id == view.user_id)
     return YouTubeNews(view.now, False, next(map(view.download, own), None), view.cooling)

@@ -17,7 +17,7 @@ from nooklet.web.api.replies import ApiError, not_found, replies_with_file
 from nooklet.web.context import application
 from nooklet.web.youtube import videos, views
 from nooklet.youtube.addresses import ID
-from nooklet.youtube.subtitle_formats import as_vtt
+from nooklet.youtube.subtitles import as_vtt
 
 _CHUNK = 256 << 10
 _REPLY_TIMEOUT = 6 * HOUR  # a player reads at the video's own pace, and asks again after a cut

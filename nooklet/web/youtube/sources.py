@@ -23,8 +23,8 @@ from nooklet.web.api import validation
 from nooklet.web.api.replies import ApiError, Done, Paging, replies
 from nooklet.web.context import application
 from nooklet.web.youtube import videos, views
-from nooklet.web.youtube.models import Category, RowId, SourceItem, SourceList, VideoList
 from nooklet.web.youtube.videos import VideoFilter
+from nooklet.web.youtube.views import Category, RowId, SourceItem, SourceList, VideoList
 from nooklet.youtube import addresses
 from nooklet.youtube.addresses import ID
 from nooklet.youtube.models import Backlog, Layout, Obstacle, SourceKind, VideoProfile, YouTubeSource

@@ -14,8 +14,8 @@ from nooklet.web import access
 from nooklet.web.api.replies import ApiError, Paging, replies
 from nooklet.web.context import application
 from nooklet.web.youtube import views
-from nooklet.web.youtube.models import Category, RowId, SearchText, VideoDetails, VideoItem, VideoList
-from nooklet.youtube import phrase_search
+from nooklet.web.youtube.views import Category, RowId, SearchText, VideoDetails, VideoItem, VideoList
+from nooklet.youtube import subtitles
 from nooklet.youtube.models import Cue, YouTubeSource
 
 routes = Blueprint("videos", __name__, url_prefix="/youtube/videos")
@@ -143,7 +143,7 @@ async def search(query_args: SpeechQuery) -> SpeechResults:
 
     def read(view: views.YouTubeView) -> SpeechResults:
         scope = SourceScope(view.user_id, query.source_id, query.category)
-        terms, words = (phrase_search.terms(query.q, loosely=each) for each in (False, True))
+        terms, words = (subtitles.search_terms(query.q, loosely=each) for each in (False, True))
         found = transcripts.search(view.db, scope, terms, _MAX_RESULTS + 1)
         if is_loose := not found and len(words) > 1:
             terms, found = words, transcripts.search(view.db, scope, words, _MAX_RESULTS + 1)
@@ -155,9 +155,7 @@ async def search(query_args: SpeechQuery) -> SpeechResults:
 
 def _spoken_in(view: views.YouTubeView, entry_id: int, terms: list[str]) -> SpokenIn:
     source, entry = views.own_entry(view.db, view.user_id, entry_id)
-    moments, count = phrase_search.find_matches(
-        transcripts.cues(view.db, entry.video_id), terms, _MATCHES_SHOWN
-    )
+    moments, count = subtitles.find_matches(transcripts.cues(view.db, entry.video_id), terms, _MATCHES_SHOWN)
     return SpokenIn(view.entry(source, entry), [SpokenMoment(*each) for each in moments], count)
 
 

@@ -1,12 +1,16 @@
-"""Turns a user's YouTube rows and live progress into API replies, with the reason for each wait."""
+"""The replies of the YouTube API, and the field types that its requests share.
+
+Turns a user's YouTube rows and live progress into API replies, with the reason for each wait.
+"""
 
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import apsw
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 from quart import has_request_context, request, websocket
 
@@ -20,24 +24,152 @@ from nooklet.store.youtube.browsing import EntryStatus
 from nooklet.web import access
 from nooklet.web.api.replies import not_found
 from nooklet.web.context import application
-from nooklet.web.youtube.models import (
-    CooldownNotice,
-    SourceItem,
-    Subtitles,
-    VideoDetails,
-    VideoDownload,
-    VideoItem,
-)
 from nooklet.youtube.addresses import video_url
 from nooklet.youtube.models import (
+    Backlog,
+    Layout,
     SourceEntry,
     SourceKind,
-    VideoDownloadState,
+    VideoProfile,
     VideoProgress,
+    VideoState,
     YouTubeDownload,
     YouTubeSource,
     YouTubeVideo,
 )
+
+RowId = Annotated[int, Meta(ge=1, le=1 << 53)]
+Category = Annotated[str, Meta(max_length=40)]
+SearchText = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00]*$")]
+
+
+class VideoDownload(Struct, frozen=True, kw_only=True):
+    """A video download, in the queue or the history."""
+
+    id: str
+    video_id: str  # YouTube's
+    entry_id: int | None  # its id at /api/youtube/videos, while a source has it
+    title: str
+    channel: str
+    thumbnail_url: str | None
+    profile: VideoProfile
+    state: VideoState
+    is_merging: bool
+    progress: float  # from 0 to 1
+    total_bytes: int  # 0 until it is known
+    speed: int
+    seconds_left: int | None
+    reason: str | None  # why it waits, or why it ended without a file
+    next_at: float | None
+    actions: list[Literal["cancel", "retry"]]
+    added_at: float
+    finished_at: float | None
+
+
+class VideoDownloads(Struct):
+    items: list[VideoDownload]
+    total: int
+
+
+class Subtitles(Struct, frozen=True):
+    """Whether a video has subtitles, and if not, why."""
+
+    state: Literal["missing", "saved", "unavailable"]
+    language: str | None
+    reason: str | None  # why a downloaded video has none
+    next_at: float | None
+
+
+class VideoItem(Struct, frozen=True, kw_only=True):
+    """A video in one source."""
+
+    id: int
+    video_id: str  # YouTube's
+    url: str
+    source_id: int
+    source: str
+    title: str
+    channel: str
+    seconds: float | None
+    published_at: float | None
+    is_dated: bool  # otherwise `published_at` is an estimate
+    thumbnail_url: str | None
+    state: EntryStatus
+    reason: str | None  # why it has no file yet, or is to have none
+    next_at: float | None
+    warning: str | None
+    path: str | None  # inside its destination
+    download_id: str | None
+    subtitles: Subtitles
+    actions: list[Literal["fetch", "skip"]]
+
+
+class VideoDetails(VideoItem, frozen=True, kw_only=True):
+    """A video in one source, with its description and categories."""
+
+    description: str
+    categories: list[str]
+
+
+class VideoList(Struct):
+    items: list[VideoItem]
+    total: int
+
+
+class SourceItem(Struct, frozen=True, kw_only=True):
+    """A channel, a playlist or a single video. Its title and picture come with its first sync."""
+
+    id: int
+    kind: SourceKind
+    url: str
+    title: str
+    description: str
+    channel: str
+    picture_url: str | None
+    state: Literal["syncing", "synced", "waiting", "failing", "paused"]
+    reason: str | None  # why it waits or fails
+    looks_emptied: bool  # its folder lacks its marker: sync it with `was_emptied` if the drive was replaced
+    added_at: float
+    listed_at: float | None
+    next_sync_at: float | None
+    counts: dict[EntryStatus, int]  # of its videos
+    video: VideoItem | None  # of a single video
+    destination_id: int
+    layout: Layout
+    profile: VideoProfile
+    interval: float
+    backlog: Backlog
+    backlog_count: int
+    backlog_since: float | None
+    backlog_picks: list[str]
+    title_includes: str
+    title_excludes: str
+    min_seconds: int | None
+    max_seconds: int | None
+    paused: bool
+    categories: list[str]
+
+
+class SourceList(Struct):
+    items: list[SourceItem]
+    total: int
+    categories: list[str]  # all of the caller's
+
+
+class CooldownNotice(Struct, frozen=True):
+    """A pause of all calls to YouTube, because it has told Nooklet to slow down."""
+
+    reason: str
+    until: float
+
+
+class YouTubeNews(Struct, frozen=True):
+    """One message of the live feed."""
+
+    now: float
+    changed: bool  # the sources, videos or downloads may have
+    running: VideoDownload | None
+    cooling: CooldownNotice | None
 
 
 def _source_status(
@@ -209,10 +341,10 @@ class YouTubeView:
 
     def download(self, download: YouTubeDownload) -> VideoDownload:
         video, message = self._video(download.video_id), self._wait(download)
-        live = self.live.get(download.id) if download.state is VideoDownloadState.FETCHING else None
+        live = self.live.get(download.id) if download.state is VideoState.FETCHING else None
         live = live or VideoProgress(download.fetched_bytes, download.total_bytes)
         total = live.total or download.total_bytes
-        is_whole = download.state in (VideoDownloadState.IMPORTING, VideoDownloadState.COMPLETED)
+        is_whole = download.state in (VideoState.IMPORTING, VideoState.COMPLETED)
         return VideoDownload(
             id=download.id,
             video_id=video.id,
@@ -240,9 +372,7 @@ class YouTubeView:
     def _actions(self, download: YouTubeDownload) -> list[Literal["cancel", "retry"]]:
         actions: list[Literal["cancel", "retry"]] = []
         is_stuck = download.closed_at or download.reason
-        is_wanted = download.state is VideoDownloadState.IMPORTING or downloads.is_wanted(
-            self.db, download.id
-        )
+        is_wanted = download.state is VideoState.IMPORTING or downloads.is_wanted(self.db, download.id)
         if download.state in commands.CAN_RETRY and is_stuck and is_wanted:
             actions.append("retry")
         if download.state in commands.CAN_CANCEL:
@@ -250,7 +380,7 @@ class YouTubeView:
         return actions
 
     def _wait(self, download: YouTubeDownload) -> StatusMessage:
-        needs_a_turn = download.state in (VideoDownloadState.QUEUED, VideoDownloadState.FAILED)
+        needs_a_turn = download.state in (VideoState.QUEUED, VideoState.FAILED)
         return video_status(
             download,
             self._hold,
@@ -265,7 +395,7 @@ class YouTubeView:
         """Why a destination takes no file. Another user's reason may name their video."""
         return {
             each.destination_id: each.reason if each.user_id == self.user_id else ""
-            for each in downloads.in_state(self.db, VideoDownloadState.IMPORTING)
+            for each in downloads.in_state(self.db, VideoState.IMPORTING)
             if each.reason
         }
 

@@ -1,4 +1,6 @@
-"""Downloads one video's streams into a folder, and merges them with ffmpeg, without transcoding.
+"""Chooses the streams that a profile downloads, and the container for them.
+
+Downloads one video's streams into a folder, and merges them with ffmpeg, without transcoding.
 
 Killed at any instant, it can be run again.
 """
@@ -7,6 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -15,8 +18,123 @@ from msgspec.structs import replace
 from nooklet.runtime import durable, programs
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.youtube.models import Obstacle, VideoMetadata, VideoProfile, VideoProgress, YouTubeError
-from nooklet.youtube.ytdlp import Info, errors, extraction, formats, info_dicts
+from nooklet.youtube.ytdlp import Info, errors, extraction, info_dicts
 from nooklet.youtube.ytdlp.session import YtDlpSession
+
+_MAX_RESOLUTION: dict[VideoProfile, int] = {
+    "mp4-720p": 720,
+    "mp4-1080p": 1080,
+    "mp4-2160p": 2160,
+    "best": 1 << 30,
+}
+_WIDELY_PLAYED = ("avc", "h264", "mp4a", "aac")
+_NOT_FOR_MP4 = ("vp8", "vorbis", "theora")
+_FOR_WEBM = ("vp8", "vp9", "vp09", "av01", "av1", "opus", "vorbis")
+
+
+@dataclass(frozen=True)
+class FormatSelection:
+    """The streams to download, and the container to merge them into."""
+
+    streams: tuple[Info, ...]  # the picture, then the sound unless that is in the same file
+    container: str  # the file's extension
+
+    @property
+    def size(self) -> int | None:
+        sizes = [size_of(stream) for stream in self.streams]
+        return sum(sizes) if sizes[0] else None
+
+    @property
+    def is_ready_made(self) -> bool:
+        """Whether the one stream is the finished file. HLS arrives as MPEG-TS, whatever its name."""
+        first = self.streams[0]
+        return len(self.streams) == 1 and first.get("ext") == self.container and not _is_hls(first)
+
+
+def size_of(stream: Info) -> int:
+    return max(0, int(stream.get("filesize") or stream.get("filesize_approx") or 0))
+
+
+def choose_streams(
+    formats: Sequence[Info], profile: VideoProfile, language: str | None = None
+) -> FormatSelection:
+    """Choose a video's streams.
+
+    `formats` run from worst to best, which settles ties. `language` is the original one.
+    """
+    wants_mp4 = profile != "best"
+    usable = [each for each in reversed(formats) if _has(each, "vcodec") or _has(each, "acodec")]
+    audible = _undubbed([each for each in usable if _has(each, "acodec")], language)
+    sounds = [each for each in audible if not _has(each, "vcodec")]
+    whole = [each for each in audible if _has(each, "vcodec")]
+    silent = [each for each in usable if not _has(each, "acodec")]
+    pictures = silent + whole if sounds else whole or silent
+    if not pictures:
+        raise YouTubeError(Obstacle.OTHER, "YouTube offers no stream of this video that has a picture.")
+    limit = max(_MAX_RESOLUTION[profile], min(map(_resolution, pictures)))
+    picture = max(
+        (each for each in pictures if _resolution(each) <= limit),
+        key=lambda each: (_is_usable(each, wants_mp4), _resolution(each), *_compatibility(each, wants_mp4)),
+    )
+    streams = [picture]
+    if sounds and not _has(picture, "acodec"):
+        streams.append(
+            max(sounds, key=lambda each: (_is_usable(each, wants_mp4), *_compatibility(each, wants_mp4)))
+        )
+    return FormatSelection(tuple(streams), _container(streams, wants_mp4))
+
+
+def _undubbed(audible: list[Info], language: str | None) -> list[Info]:
+    """Keep the streams in the original language. A stream that names no language has the only one."""
+
+    def rank(stream: Info) -> tuple[bool, int]:
+        return info_dicts.base_language(stream.get("language")) == language, stream.get(
+            "language_preference"
+        ) or -1
+
+    labelled = [each for each in audible if each.get("language") or each.get("language_preference")]
+    best = max(map(rank, labelled), default=None)
+    return [each for each in audible if each not in labelled or rank(each) == best]
+
+
+def _resolution(stream: Info) -> int:
+    """Return the shorter side, so that 1080 by 1920 is 1080p too, or 0 if it is unknown."""
+    height = int(stream.get("height") or 0)
+    return min(height, int(stream.get("width") or height))
+
+
+def _is_usable(stream: Info, wants_mp4: bool) -> bool:
+    is_damaged = (stream.get("preference") or 0) < -1
+    return not is_damaged and not (wants_mp4 and _uses(stream, _NOT_FOR_MP4))
+
+
+def _compatibility(stream: Info, wants_mp4: bool) -> tuple[bool, ...]:
+    plays_widely = _uses(stream, _WIDELY_PLAYED), stream.get("dynamic_range") in (None, "SDR")
+    return (*plays_widely, not _is_hls(stream)) if wants_mp4 else ()
+
+
+def _container(streams: list[Info], wants_mp4: bool) -> str:
+    if wants_mp4 and not any(_uses(each, _NOT_FOR_MP4) for each in streams):
+        return "mp4"
+    if all(each.get("ext") in ("mp4", "m4a") for each in streams):
+        return "mp4"
+    if all(each.get("ext") == "webm" or _uses(each, _FOR_WEBM) for each in streams):
+        return "webm"
+    return "mkv"
+
+
+def _has(stream: Info, codec: str) -> bool:
+    """Whether a stream has video (`vcodec`) or audio (`acodec`). An unnamed codec is unknown, not absent."""
+    return stream.get(codec) != "none"
+
+
+def _uses(stream: Info, codecs: tuple[str, ...]) -> bool:
+    return any(str(stream.get(field)).lower().startswith(codecs) for field in ("vcodec", "acodec"))
+
+
+def _is_hls(stream: Info) -> bool:
+    return "m3u8" in (stream.get("protocol") or "")
+
 
 _MUXERS = {"mp4": ["-movflags", "+faststart", "-f", "mp4"], "webm": ["-f", "webm"], "mkv": ["-f", "matroska"]}
 # No playlist format is among them, so a stream cannot have ffmpeg open another file.
@@ -45,7 +163,7 @@ def download(
         if approve(details):
             raise errors.for_obstacle(obstacle, retry_at=details.starts_at)
         return None
-    selection = formats.choose(session.formats(video), profile, info_dicts.original_language(video))
+    selection = choose_streams(session.formats(video), profile, info_dicts.original_language(video))
     if not approve(replace(details, size=selection.size)):
         return None
     durable.make_folders(folder)
@@ -60,7 +178,7 @@ def download(
 def _fetch(
     session: YtDlpSession,
     video_id: str,
-    selection: formats.FormatSelection,
+    selection: FormatSelection,
     folder: Path,
     report: Callable[[VideoProgress], None],
 ) -> Path:
@@ -68,7 +186,7 @@ def _fetch(
         programs.require(programs.FFMPEG)  # before the transfer, not after it
     paths = [folder / _name(stream) for stream in selection.streams]
     _discard_streams(folder, keep=tuple(path.name for path in paths))
-    with ProgressReporter([formats.size_of(stream) for stream in selection.streams], report) as reporter:
+    with ProgressReporter([size_of(stream) for stream in selection.streams], report) as reporter:
         session.on_progress(reporter.on_progress)
         for index, (stream, path) in enumerate(zip(selection.streams, paths, strict=True)):
             reporter.stream = index
@@ -103,7 +221,7 @@ def _discard_streams(folder: Path, keep: tuple[str, ...] = ()) -> None:
             path.unlink()
 
 
-def _merge(paths: list[Path], selection: formats.FormatSelection) -> tuple[Path, str]:
+def _merge(paths: list[Path], selection: FormatSelection) -> tuple[Path, str]:
     target = paths[0].with_name(_MERGING)
     try:
         return target, merge_streams(paths, target, selection.container)

@@ -17,7 +17,7 @@ from nooklet.store import folder_markers
 from nooklet.store.downloads import EVERYONE, set_paused
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import downloads
-from nooklet.youtube.models import Obstacle, VideoDownloadState, YouTubeError
+from nooklet.youtube.models import Obstacle, VideoState, YouTubeError
 from tests.conftest import EPOCH
 from tests.support.youtube import youtube_error
 
@@ -72,7 +72,7 @@ async def test_a_passing_failure_retries_four_times_and_recovers_after_a_day(tub
         await tube.add(settle=2 * HOUR)
     async with tube.running():
         await tube.settle(2 * DAY)
-        assert (await tube.download("a")).state is VideoDownloadState.FAILED
+        assert (await tube.download("a")).state is VideoState.FAILED
         tube.fake.errors.clear()
         await tube.settle(DAY)
 
@@ -97,7 +97,7 @@ async def test_a_drive_that_refuses_writes_is_waited_for_however_long(tube, auto
     tube.fake.errors["download"] = youtube_error(Obstacle.DRIVE)
     async with tube.running():
         await tube.add(settle=HOUR + MINUTE)
-        assert (await tube.download("a")).state is VideoDownloadState.QUEUED
+        assert (await tube.download("a")).state is VideoState.QUEUED
         tube.fake.errors.clear()
         await tube.settle(5 * MINUTE)
 
@@ -136,7 +136,7 @@ async def test_a_person_can_retry_an_unavailable_video(tube, autojump_clock):
     tube.fake.upload("a", obstacle=Obstacle.PRIVATE)
     async with tube.running():
         await tube.add()
-        assert (await tube.download("a")).state is VideoDownloadState.UNAVAILABLE
+        assert (await tube.download("a")).state is VideoState.UNAVAILABLE
         tube.fake.alter("a", obstacle=None)
         await tube.command_download(commands.retry_download, "a")
 
@@ -333,7 +333,7 @@ async def test_a_download_waits_for_room_without_asking_youtube_again(tube, auto
     async with tube.running():
         await tube.add(settle=HOUR)
         assert "free 1.6 GB more" in (await tube.download("a")).reason
-        assert (await tube.download("huge")).state is VideoDownloadState.FAILED
+        assert (await tube.download("huge")).state is VideoState.FAILED
         assert tube.fake.subjects("download") == ["a", "huge"]
 
         drive(5 * GIB)

@@ -14,7 +14,7 @@ from nooklet.runtime.faults import Fault
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import downloads, sources, videos
 from nooklet.youtube import layouts
-from nooklet.youtube.models import Obstacle, VideoDownloadState
+from nooklet.youtube.models import Obstacle, VideoState
 from tests.support.youtube import youtube_error
 
 LAYOUTS, PROFILES = ("tv", "folder"), ("mp4-1080p", "best")
@@ -110,7 +110,7 @@ def check_entries(tube, db):
         for entry in videos.entries_of_source(db, source.id):
             video, download = videos.get(db, entry.video_id), downloads.find(db, source, entry.video_id)
             assert (entry.origin, entry.warning) == (None, None)
-            assert entry.path or entry.skipped or download.state is VideoDownloadState.CANCELLED
+            assert entry.path or entry.skipped or download.state is VideoState.CANCELLED
             if entry.path:
                 assert entry.layout in (source.layout, "found")
                 assert (tube.library / entry.path).read_text().startswith(f"{video.id} in ")
