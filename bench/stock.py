@@ -11,18 +11,7 @@ from nooklet.releases.titles import Episode, Slot, Title
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.messages import Router
-from nooklet.store import (
-    audit,
-    candidates,
-    downloads,
-    holdings,
-    imports,
-    media_index,
-    profiles,
-    requests,
-    titles,
-    users,
-)
+from nooklet.store import audit, config, downloads, holdings, imports, media_files, requests, titles, users
 from nooklet.store.youtube import downloads as video_downloads
 from nooklet.store.youtube import sources, transcripts, videos
 from nooklet.youtube import models
@@ -52,7 +41,7 @@ def stock(tx: Transaction, size: Size, tv_folder: Path) -> None:
         return " ".join(chance.choices(words, k=length))
 
     users.add(tx, "member", "", is_admin=False)
-    media_index.save_scan(tx, _TV, media_index.LastScan(tv_folder, scanned_at=tx.now))
+    media_files.save_scan(tx, _TV, media_files.LastScan(tv_folder, scanned_at=tx.now))
     for number in range(size.history):
         _add_download(tx, number, phrase(2).title(), tx.now - _SPAN * (1 - number / size.history))
     for number in range(size.series):
@@ -115,7 +104,7 @@ def _add_series(tx: Transaction, number: int, names: list[str]) -> None:
         episodes=episodes,
     )
     title = titles.save(tx, title)
-    holding = holdings.add(tx, _owner(number), title.id, _TV, profiles.DEFAULT_ID)
+    holding = holdings.add(tx, _owner(number), title.id, _TV, config.DEFAULT_PROFILE_ID)
     holdings.set_monitored(tx, holding.id, Slot(_SEASONS, 0), monitored=True)
     folder = TitleFolder(title.label, "series", title.name, title.year)
     sightings = (
@@ -129,7 +118,7 @@ def _add_series(tx: Transaction, number: int, names: list[str]) -> None:
         )
         for slot in (each.slot for each in episodes)
     )
-    media_index.add(tx, _TV, sightings)
+    media_files.add(tx, _TV, sightings)
     for season in range(1, _SEASONS + 1):
         _add_request(tx, holding, title, Slot(season, 0))
 
@@ -141,13 +130,11 @@ def _add_request(tx: Transaction, holding: holdings.Holding, title: Title, slot:
     request_id = requests.add(then, holding, plan, is_automatic=False)
     names = [f"{title.name}.S{slot.season:02}.1080p.WEB-DL-G{rank}" for rank in range(_CANDIDATES)]
     found = [
-        candidates.StoredCandidate(
-            *slot, name, "Index", 1 << 34, 1e9, rank, "acceptable", "It fits.", then.now
-        )
+        requests.StoredCandidate(*slot, name, "Index", 1 << 34, 1e9, rank, "acceptable", "It fits.", then.now)
         for rank, name in enumerate(names)
     ]
-    candidates.record(tx, request_id, slot, found)
-    attempt = candidates.Attempt(
+    requests.record_candidates(tx, request_id, slot, found)
+    attempt = requests.Attempt(
         download_id=f"{request_id:016x}",
         request_id=request_id,
         season=slot.season,
@@ -157,7 +144,7 @@ def _add_request(tx: Transaction, holding: holdings.Holding, title: Title, slot:
         outcome="imported",
         submitted_at=then.now,
     )
-    candidates.add_attempt(tx, attempt)
+    requests.add_attempt(tx, attempt)
     audit.record(tx, holding.user_id, "request.succeeded", title.label)
 
 

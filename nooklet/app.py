@@ -33,7 +33,8 @@ from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.actors.youtube.service import YouTubeService
-from nooklet.runtime.clock import Clock, uptime
+from nooklet.runtime.clock import Clock
+from nooklet.runtime.timekeeper import uptime
 from nooklet.settings import Settings
 from nooklet.store.connection import open_store
 from nooklet.supervisor import ChildSpec, Supervisor

@@ -14,7 +14,7 @@ from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.runtime.markers import Markers
 from nooklet.settings import FINISHED_VARIABLE, INDEXERS_VARIABLE, SERVERS_VARIABLE, WORK_VARIABLE, Settings
-from nooklet.store import config, folder_markers, traffic
+from nooklet.store import config, quotas
 from nooklet.store.config import SettingsEntry
 from nooklet.store.connection import Store
 from nooklet.store.data_folder import DATABASE_FILE, reading
@@ -107,7 +107,9 @@ def with_stored_settings(settings: Settings) -> Settings:
 
 
 def _with_quota_usage(settings: Settings, db: apsw.Connection) -> Settings:
-    charged = {each.account_key: traffic.usage(db, each, time.time()).charged for each in settings.servers}
+    charged = {
+        each.account_key: quotas.server_traffic(db, each, time.time()).charged for each in settings.servers
+    }
     return dataclasses.replace(settings, charged_elsewhere=charged)
 
 
@@ -133,7 +135,7 @@ def _merge(environment: Settings, db: apsw.Connection, vault: Vault) -> Settings
         mylar=config.load_mylar(db, vault),
         catalogues=dataclasses.replace(environment.catalogues, tmdb_key=tmdb_key),
     )
-    in_use = (each for each in folder_markers.load(db) if Path(each.folder) in settings.marked_folders)
+    in_use = (each for each in config.load_markers(db) if Path(each.folder) in settings.marked_folders)
     return dataclasses.replace(settings, markers=Markers(tuple(in_use)))
 
 

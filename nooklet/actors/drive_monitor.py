@@ -19,7 +19,7 @@ from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.markers import DriveMissing, Marker, Markers
 from nooklet.runtime.text import as_text
 from nooklet.settings import Settings
-from nooklet.store import audit, folder_markers, media_index
+from nooklet.store import audit, config, media_files
 from nooklet.store.youtube import videos
 
 DRIVE_RECHECK_INTERVAL = 30.0  # for a drive that is away
@@ -85,7 +85,7 @@ class DriveMonitor:
 
         def commit(tx: Transaction) -> None:
             for marker in replaced:
-                folder_markers.save(tx, marker)
+                config.save_marker(tx, marker)
                 audit.record(tx, user_id, "drive.replaced", as_text(marker.folder))
 
         await self._commit(commit)
@@ -185,7 +185,7 @@ class DriveMonitor:
 
     async def _record(self, marker: Marker) -> None:
         if (known := self._recorded(Path(marker.folder))) != marker:
-            await self._commit(lambda tx: folder_markers.save(tx, marker))
+            await self._commit(lambda tx: config.save_marker(tx, marker))
             if marker.trouble or (known and known.trouble):
                 log.warning("%s", marker.trouble or f"{as_text(marker.folder)} is back.")
 
@@ -209,8 +209,8 @@ def _known_files(folder: Path, settings: Settings, db: apsw.Connection) -> list[
     found = []
     for destination in (each for each in settings.destination_folders if each.lies_in(folder)):
         paths = videos.sample_paths(db, destination.id) + videos.sample_found_paths(db, destination.id)
-        if (scan := media_index.last_scan(db, destination.id)) and scan.root == destination.path:
-            paths += media_index.sample_files(db, destination.id)
+        if (scan := media_files.last_scan(db, destination.id)) and scan.root == destination.path:
+            paths += media_files.sample_files(db, destination.id)
         found += [destination.path / path for path in paths]
     return found
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nooklet.runtime.faults import Cause
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.usenet.manifest import TransferProgress
 from nooklet.youtube import models
 

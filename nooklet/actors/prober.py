@@ -45,7 +45,7 @@ from nooklet.runtime.faults import (
 )
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.link import LinkBroken
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.settings import NO_SERVER
 from nooklet.store import downloads
 from nooklet.store.downloads import FileSelection

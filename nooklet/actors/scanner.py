@@ -28,11 +28,10 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.markers import DriveMissing
-from nooklet.runtime.messages import Delivery, Lane
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Delivery, Lane, Wakeup
 from nooklet.settings import TITLE_KINDS, DestinationFolder, Settings
-from nooklet.store import config, imports, media_files, media_index
-from nooklet.store.media_index import LastScan
+from nooklet.store import config, imports, media_files
+from nooklet.store.media_files import LastScan
 
 _BATCH = 1000  # rows to a transaction, so that other writers get their turn
 
@@ -82,7 +81,7 @@ class Scanner(Actor[DownloadImported]):
         self._wakeup.wake()
 
     async def start_if_troubled(self, destination_id: int) -> None:
-        scan = await self.database.read(lambda db: media_index.last_scan(db, destination_id))
+        scan = await self.database.read(lambda db: media_files.last_scan(db, destination_id))
         if scan and scan.trouble:
             self.start(destination_id)
 
@@ -94,7 +93,7 @@ class Scanner(Actor[DownloadImported]):
         }
 
         def state(db: apsw.Connection, destination: DestinationFolder) -> ScanState:
-            scan = media_index.last_scan(db, destination.id) or LastScan(destination.path)
+            scan = media_files.last_scan(db, destination.id) or LastScan(destination.path)
             files, size = media_files.totals(db, destination.id)
             return ScanState(
                 destination_id=destination.id,
@@ -133,7 +132,7 @@ class Scanner(Actor[DownloadImported]):
         if trouble := await self._update(destination, within, title.kind):
             raise trouble
         return await self.database.read(
-            lambda db: [home for home in homes if not media_index.known(db, destination.id, [home])]
+            lambda db: [home for home in homes if not media_files.known(db, destination.id, [home])]
         )
 
     async def inspect(self, title: Title, destination_id: int, slots: Collection[Slot] | None = None) -> None:
@@ -143,7 +142,7 @@ class Scanner(Actor[DownloadImported]):
             if file.media is None and (slots is None or any(slot in slots for slot in file.slots)):
                 read = partial(ffprobe.read_media_info, destination.path / file.relative)
                 media = await trio.to_thread.run_sync(read, abandon_on_cancel=True, limiter=self._inspections)
-                await self.database.write(partial(media_index.record_media, found={file.id: media}))
+                await self.database.write(partial(media_files.record_media, found={file.id: media}))
                 progress.note()
 
     async def handle(self, delivery: Delivery[DownloadImported]) -> None:
@@ -205,12 +204,12 @@ class Scanner(Actor[DownloadImported]):
         with progress.excused():  # the work may be another's
             async with self._reparsing:
                 stale = await self.database.read(
-                    lambda db: media_index.read_by_another_version(db, destination.id)
+                    lambda db: media_files.read_by_another_version(db, destination.id)
                 )
                 for start in range(0, len(stale), _BATCH):
                     readings = await trio.to_thread.run_sync(read, stale[start : start + _BATCH])
                     await self.database.write(
-                        partial(media_index.revise, destination_id=destination.id, readings=readings)
+                        partial(media_files.revise, destination_id=destination.id, readings=readings)
                     )
         self._reparsed.add(destination.id)
 
@@ -230,7 +229,7 @@ class Scanner(Actor[DownloadImported]):
                         await self._update(destination)
 
     async def _is_new(self, destination: DestinationFolder) -> bool:
-        scan = await self.database.read(lambda db: media_index.last_scan(db, destination.id))
+        scan = await self.database.read(lambda db: media_files.last_scan(db, destination.id))
         return scan is None or scan.scanned_at is None or scan.root != destination.path
 
     async def _update(
@@ -247,7 +246,7 @@ class Scanner(Actor[DownloadImported]):
         failed.
         """
         target = await self._target(destination, kind or TITLE_KINDS[destination.kind])
-        known = await self.database.read(lambda db: media_index.known(db, destination.id, within))
+        known = await self.database.read(lambda db: media_files.known(db, destination.id, within))
         changes = await self._on_drive(
             destination,
             lambda: disk_scan.compare_with_index(target, known, within=within, was_emptied=emptied),
@@ -294,27 +293,27 @@ def index_import(
     if _ensure_scan_record(tx, destination):
         root = destination.path
         old = [path.relative_to(root).as_posix() for path in retired if path.is_relative_to(root)]
-        media_index.forget_paths(tx, destination.id, [*old, *(each.path for each in entries)])
-        media_index.add(tx, destination.id, entries)
+        media_files.forget_paths(tx, destination.id, [*old, *(each.path for each in entries)])
+        media_files.add(tx, destination.id, entries)
 
 
 def set_bad_copy(tx: Transaction, file_ids: Sequence[int], *, is_bad: bool) -> None:
     """Record a person's word on whether a video, with all its parts, is a bad copy."""
-    media_index.mark_bad(tx, file_ids, is_bad=is_bad)
+    media_files.mark_bad(tx, file_ids, is_bad=is_bad)
 
 
 def reset_index(tx: Transaction, destination_id: int, new_kind: str) -> None:
     """Outdate the index of a destination whose kind has changed, or clear it if that kind has none."""
-    (media_index.invalidate if new_kind in TITLE_KINDS else media_index.clear)(tx, destination_id)
-    media_index.forget_scan(tx, destination_id)  # so that a start makes the scan, if a kill comes first
+    (media_files.invalidate if new_kind in TITLE_KINDS else media_files.clear)(tx, destination_id)
+    media_files.forget_scan(tx, destination_id)  # so that a start makes the scan, if a kill comes first
 
 
 def _ensure_scan_record(tx: Transaction, destination: DestinationFolder) -> LastScan | None:
     """Get or create the destination's scan record. None if the destination was removed meanwhile."""
     if all(each.id != destination.id for each in config.load_destinations(tx.db)):
         return None
-    if not (scan := media_index.last_scan(tx.db, destination.id)):
-        media_index.save_scan(tx, destination.id, scan := LastScan(destination.path))
+    if not (scan := media_files.last_scan(tx.db, destination.id)):
+        media_files.save_scan(tx, destination.id, scan := LastScan(destination.path))
     return scan
 
 
@@ -325,18 +324,18 @@ def _add_files(
     tx: Transaction,
 ) -> None:
     if _ensure_scan_record(tx, destination):
-        media_index.forget(tx, [known[each.path].id for each in entries if each.path in known])
-        media_index.add(tx, destination.id, entries)
+        media_files.forget(tx, [known[each.path].id for each in entries if each.path in known])
+        media_files.add(tx, destination.id, entries)
 
 
 def _remove_files(gone: Sequence[int], moved: Collection[int], tx: Transaction) -> None:
-    media_index.forget(tx, [each for each in gone if each in moved])
-    media_index.mark_deleted(tx, [each for each in gone if each not in moved])
+    media_files.forget(tx, [each for each in gone if each in moved])
+    media_files.mark_deleted(tx, [each for each in gone if each not in moved])
 
 
 def _record_full_scan(destination: DestinationFolder, fault: Fault | None, tx: Transaction) -> None:
     if _ensure_scan_record(tx, destination):
-        media_index.save_scan(tx, destination.id, _with_trouble(LastScan(destination.path, tx.now), fault))
+        media_files.save_scan(tx, destination.id, _with_trouble(LastScan(destination.path, tx.now), fault))
 
 
 def _record_partial_scan(destination: DestinationFolder, fault: Fault | None, tx: Transaction) -> None:
@@ -345,12 +344,12 @@ def _record_partial_scan(destination: DestinationFolder, fault: Fault | None, tx
     Success clears "drive unreachable", but not an error from another folder.
     """
     if (scan := _ensure_scan_record(tx, destination)) and (fault or scan.is_out_of_reach):
-        media_index.save_scan(tx, destination.id, _with_trouble(scan, fault))
+        media_files.save_scan(tx, destination.id, _with_trouble(scan, fault))
 
 
 def _record_unreachable(destination: DestinationFolder, fault: Fault, tx: Transaction) -> None:
     if scan := _ensure_scan_record(tx, destination):
-        media_index.save_scan(tx, destination.id, _with_trouble(scan, fault)._replace(is_out_of_reach=True))
+        media_files.save_scan(tx, destination.id, _with_trouble(scan, fault)._replace(is_out_of_reach=True))
 
 
 def _with_trouble(scan: LastScan, fault: Fault | None) -> LastScan:

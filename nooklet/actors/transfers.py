@@ -20,7 +20,7 @@ from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.runtime import actor, logs, progress
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.markers import Markers
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 
 log = logging.getLogger(__name__)
 

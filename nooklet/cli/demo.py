@@ -31,7 +31,7 @@ from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ConfigurationFault, ContentFault
 from nooklet.runtime.markers import MARKER
 from nooklet.settings import load_settings
-from nooklet.store import candidates
+from nooklet.store import requests
 from nooklet.store.downloads import Download
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.web.api.accounts import sign_in_path
@@ -144,7 +144,9 @@ async def _follow_channel(app: Application, channel: DemoChannel) -> int:
 
 async def _report_season(app: Application, request_id: int) -> RequestStatus | None:
     ending = await follow_request(app, request_id)
-    judged, _ = await app.database.read(lambda db: candidates.page(db, request_id, None, limit=50, offset=0))
+    judged, _ = await app.database.read(
+        lambda db: requests.candidates_page(db, request_id, None, limit=50, offset=0)
+    )
     tried = [f"  {each.name}: {each.reason}" for each in judged if each.verdict != "rejected"]
     print(
         f"\nAsked for {FERRY.name}, season 1. {ending.reason if ending else ''}", *tried, sep="\n", flush=True

@@ -11,9 +11,8 @@ import trio
 
 from nooklet.runtime import codec
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.runtime.messages import Delivery, Message, Router
+from nooklet.runtime.messages import Delivery, Message, Router, Wakeup
 from nooklet.runtime.timekeeper import Timekeeper
-from nooklet.runtime.wakeup import Wakeup
 
 
 class StaleClaim(Exception):

@@ -2,13 +2,23 @@
 
 import contextlib
 import logging
+import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import apsw
 
 from nooklet.runtime.clock import DAY, Clock
+
+
+def uptime() -> float:
+    """Read a steady clock: one that nobody can set, and that goes on while the machine is suspended."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(time.CLOCK_MONOTONIC)  # on macOS this one counts sleep
+
 
 EARLIEST = 1_735_689_600.0  # 2025 began. A clock that says less was never set
 TOLERANCE = 2.0

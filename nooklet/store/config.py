@@ -1,9 +1,16 @@
 """The settings that are made in the UI: servers, indexers, destinations, keys, Mylar and preferences.
 
 `Configuration` reads them, and joins them with the environment's.
+
+The stored quality profiles.
+
+The recorded marker of each folder that Nooklet writes to.
+
+A folder that is no longer used keeps its row, in case it is chosen again.
 """
 
 import json
+import os
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -11,8 +18,10 @@ import apsw
 import msgspec
 from msgspec import Struct
 
+from nooklet.releases.qualities import Profile
 from nooklet.runtime import logs
 from nooklet.runtime.database import Transaction
+from nooklet.runtime.markers import Marker, Markers
 from nooklet.store import rows
 from nooklet.store.vault import Vault
 from nooklet.usenet.indexers import Indexer
@@ -255,3 +264,61 @@ def _stored_preferences(db: apsw.Connection) -> dict[str, Any]:
     return {
         name: msgspec.json.decode(value) for name, value in db.execute("SELECT name, value FROM preferences")
     }
+
+
+DEFAULT_PROFILE_ID = 1  # the built-in "Any"
+_SELECT_PROFILES = "SELECT id, name, is_built_in, wishes FROM profiles"
+
+
+def get_profile(db: apsw.Connection, profile_id: int) -> Profile | None:
+    row = db.execute(f"{_SELECT_PROFILES} WHERE id = ?", (profile_id,)).fetchone()
+    return _profile(*row) if row else None
+
+
+def load_profiles(db: apsw.Connection) -> list[Profile]:
+    return [_profile(*row) for row in db.execute(f"{_SELECT_PROFILES} ORDER BY id")]
+
+
+def add_profile(tx: Transaction, profile: Profile) -> int:
+    tx.db.execute(
+        "INSERT INTO profiles (name, is_built_in, wishes) VALUES (?, 0, ?)", (profile.name, _wishes(profile))
+    )
+    return tx.db.last_insert_rowid()
+
+
+def save_profile(tx: Transaction, profile: Profile) -> None:
+    tx.db.execute(
+        "UPDATE profiles SET name = ?, wishes = ? WHERE id = ?", (profile.name, _wishes(profile), profile.id)
+    )
+
+
+def remove_profile(tx: Transaction, profile_id: int) -> bool:
+    """Remove a profile. Returns False if something still refers to it."""
+    try:
+        tx.db.execute("DELETE FROM profiles WHERE id = ?", (profile_id,))
+    except apsw.ConstraintError:
+        return False
+    return True
+
+
+def _profile(profile_id: int, name: str, is_built_in: int, wishes: str) -> Profile:
+    columns = {"id": profile_id, "name": name, "is_built_in": bool(is_built_in)}
+    return msgspec.convert(msgspec.json.decode(wishes) | columns, Profile)
+
+
+def _wishes(profile: Profile) -> str:
+    fields = msgspec.structs.asdict(profile)
+    del fields["id"], fields["name"], fields["is_built_in"]
+    return msgspec.json.encode(fields).decode()
+
+
+def load_markers(db: apsw.Connection) -> Markers:
+    if not db.table_exists(None, "folder_markers"):  # a command may read a database before its upgrade
+        return Markers()
+    found: Any = db.execute("SELECT folder, id, mount_point, trouble FROM folder_markers ORDER BY folder")
+    return Markers(tuple(Marker(os.fsdecode(row[0]), row[1], os.fsdecode(row[2]), row[3]) for row in found))
+
+
+def save_marker(tx: Transaction, marker: Marker) -> None:
+    values = (os.fsencode(marker.folder), marker.id, os.fsencode(marker.mount_point), marker.trouble)
+    tx.db.execute("INSERT OR REPLACE INTO folder_markers VALUES (?, ?, ?, ?)", values)

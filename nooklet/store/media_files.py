@@ -1,19 +1,267 @@
-"""Reads the library's index: which videos the destinations hold of a title."""
+"""Updates the library's index of folders and videos, and records how each destination's last scan went.
+
+Reads the library's index: which videos the destinations hold of a title.
+"""
 
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 
+from nooklet import __version__
 from nooklet.releases import matching, owned_files
 from nooklet.releases.media_info import MediaInfo
-from nooklet.releases.owned_files import FileClaim, ImportRecord, OwnedFile, TitleFolder
+from nooklet.releases.owned_files import (
+    FileClaim,
+    ImportRecord,
+    IndexedFile,
+    OwnedFile,
+    ScannedFile,
+    TitleFolder,
+    match_key,
+    sort_key,
+)
 from nooklet.releases.titles import Slot, Title
-from nooklet.store import media_index
+from nooklet.runtime.database import Transaction
+
+_SAMPLE_FILES = 16
+_IMPORTED2, _MEDIA2 = msgspec.json.Decoder(ImportRecord), msgspec.json.Decoder(MediaInfo)
+_KNOWN = (
+    "SELECT path, id, size, modified, mount, imported, media, is_bad FROM media_files"
+    " WHERE destination_id = ? AND deleted_at IS NULL"
+)
+
+
+def sample_files(db: apsw.Connection, destination_id: int) -> list[str]:
+    """Return one video each of a few titles, from all over the destination."""
+    query = "SELECT id FROM media_folders WHERE destination_id = ? AND files > 0"
+    ids = db.execute(query, (destination_id,)).fetchall()
+    query = "SELECT path FROM media_files WHERE folder_id = ? AND deleted_at IS NULL LIMIT 1"
+    return [os.fsdecode(db.execute(query, each).get) for each in ids[:: len(ids) // _SAMPLE_FILES + 1]]
+
+
+def mounts(db: apsw.Connection, destination_id: int) -> list[str]:
+    """Return the folders inside the destination at which another drive begins."""
+    query = "SELECT DISTINCT mount FROM media_files WHERE destination_id = ? AND mount IS NOT NULL"
+    found: Any = db.execute(query, (destination_id,))
+    return [os.fsdecode(mount) for (mount,) in found]
+
+
+def invalidate(tx: Transaction, destination_id: int) -> None:
+    """Have the next scan read every name afresh. Only what Nooklet knows of its own imports is kept."""
+    query = "SELECT id FROM media_files WHERE destination_id = ? AND imported IS NULL AND deleted_at IS NULL"
+    found: Any = tx.db.execute(query, (destination_id,)).fetchall()
+    forget(tx, [file_id for (file_id,) in found])
+    tx.db.execute("UPDATE media_files SET modified = -1 WHERE destination_id = ?", (destination_id,))
+
+
+def clear(tx: Transaction, destination_id: int) -> None:
+    tx.db.execute("DELETE FROM media_folders WHERE destination_id = ?", (destination_id,))
+
+
+def known(
+    db: apsw.Connection, destination_id: int, within: Collection[str] | None = None
+) -> dict[str, IndexedFile]:
+    """Return by path all of a destination's videos, or those at or under the paths `within`."""
+    found: Any
+    if within is None:
+        found = db.execute(_KNOWN, (destination_id,))
+    else:
+        paths = [os.fsencode(path) for path in within]
+        bounds = [bound for path in paths for bound in ((path, path), (path + b"/", path + b"0"))]  # "/" + 1
+        query = f"{_KNOWN} AND path BETWEEN ? AND ?"
+        found = (row for bound in bounds for row in db.execute(query, (destination_id, *bound)))
+    return {
+        os.fsdecode(path): IndexedFile(
+            row_id,
+            size,
+            modified,
+            mount and os.fsdecode(mount),
+            imported and _IMPORTED2.decode(imported),
+            media and _MEDIA2.decode(media),
+            bool(is_bad),
+        )
+        for path, row_id, size, modified, mount, imported, media, is_bad in found
+    }
+
+
+def forget(tx: Transaction, ids: Iterable[int]) -> None:
+    touched = tx.db.executemany(
+        "DELETE FROM media_files WHERE id = ? RETURNING folder_id", [(id,) for id in ids]
+    )
+    _recount(tx, {folder_id for (folder_id,) in touched})
+
+
+def mark_deleted(tx: Transaction, ids: Iterable[int]) -> None:
+    """Record that a person deleted these files, so that they are not fetched again unasked."""
+    touched = tx.db.executemany(
+        "UPDATE media_files SET deleted_at = ?, media = NULL, is_bad = 0 WHERE id = ? RETURNING folder_id",
+        [(tx.now, id) for id in ids],
+    )
+    _recount(tx, {folder_id for (folder_id,) in touched})
+
+
+def mark_bad(tx: Transaction, ids: Iterable[int], *, is_bad: bool = True) -> None:
+    tx.db.executemany("UPDATE media_files SET is_bad = ? WHERE id = ?", [(is_bad, id) for id in ids])
+
+
+def record_media(tx: Transaction, found: Mapping[int, MediaInfo]) -> None:
+    """Store what ffprobe found in the files with these ids, unless one has another size by now."""
+    tx.db.executemany(
+        "UPDATE media_files SET media = ? WHERE id = ? AND size = ? AND deleted_at IS NULL",
+        [(_as_json(media), id, media.size) for id, media in found.items()],
+    )
+
+
+def forget_paths(tx: Transaction, destination_id: int, paths: Collection[str]) -> None:
+    forget(tx, [each.id for each in known(tx.db, destination_id, paths).values()])
+
+
+def add(tx: Transaction, destination_id: int, sightings: Iterable[ScannedFile]) -> None:
+    """Index scanned files. A path that is indexed already keeps its newer row, which an import made."""
+    folders: dict[TitleFolder, int] = {}
+    emptied: set[Any] = set()
+    for each in sightings:
+        emptied.update(
+            folder_id
+            for (folder_id,) in tx.db.execute(
+                "DELETE FROM media_files WHERE destination_id = ? AND path = ? AND deleted_at IS NOT NULL"
+                " RETURNING folder_id",
+                (destination_id, os.fsencode(each.path)),
+            )
+        )
+        if each.folder not in folders:
+            folders[each.folder] = _folder_id(tx, destination_id, each.folder)
+        title_id = each.imported.title_id if each.imported else None
+        tx.db.execute(
+            "INSERT INTO media_files (destination_id, folder_id, path, size, modified, mount, claim,"
+            " other_key, imported, title_id, media, is_bad, read_by)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            (
+                destination_id,
+                folders[each.folder],
+                os.fsencode(each.path),
+                each.size,
+                each.modified,
+                os.fsencode(each.mount) if each.mount else None,
+                _as_json(each.claim),
+                _other_key(each.claim),
+                _as_json(each.imported),
+                title_id,
+                _as_json(each.media),
+                each.is_bad,
+                __version__,
+            ),
+        )
+        if title_id:
+            tx.db.execute(
+                "UPDATE media_folders SET title_id = ? WHERE id = ?", (title_id, folders[each.folder])
+            )
+    _recount(tx, {*folders.values(), *emptied})
+
+
+def read_by_another_version(db: apsw.Connection, destination_id: int) -> list[tuple[int, str, bool]]:
+    """Return each video whose name another version parsed: its id, its path, and whether it was imported.
+
+    Deleted ones are among them.
+    """
+    query = (
+        "SELECT id, path, imported IS NOT NULL FROM media_files WHERE destination_id = ? AND read_by IS NOT ?"
+    )
+    found: Any = db.execute(query, (destination_id, __version__))
+    return [(file_id, os.fsdecode(path), bool(is_imported)) for file_id, path, is_imported in found]
+
+
+def revise(
+    tx: Transaction, destination_id: int, readings: Mapping[int, tuple[TitleFolder, FileClaim] | None]
+) -> None:
+    """Store what these files' names say now. Each keeps its id, its facts and whether it was deleted."""
+    touched: set[int] = set()
+    for file_id, reading in readings.items():
+        query = "SELECT folder_id, title_id, imported IS NOT NULL FROM media_files WHERE id = ?"
+        if not (row := tx.db.execute(query, (file_id,)).get):
+            continue
+        old_folder_id, title_id, is_imported = row
+        touched.add(old_folder_id)
+        if reading:
+            folder, claim = reading
+            touched.add(folder_id := _folder_id(tx, destination_id, folder))
+            tx.db.execute(
+                "UPDATE media_files SET folder_id = ?, claim = ?, other_key = ? WHERE id = ?",
+                (folder_id, _as_json(claim), _other_key(claim), file_id),
+            )
+            query = "UPDATE media_folders SET title_id = coalesce(title_id, ?) WHERE id = ?"
+            tx.db.execute(query, (title_id, folder_id))
+        elif not is_imported:
+            forget(tx, [file_id])
+        tx.db.execute("UPDATE media_files SET read_by = ? WHERE id = ?", (__version__, file_id))
+    _recount(tx, touched)
+
+
+def _other_key(claim: FileClaim) -> str | None:
+    return match_key(claim.other_name) if claim.other_name else None
+
+
+def _as_json(value: object) -> str | None:
+    return None if value is None else msgspec.json.encode(value).decode()
+
+
+def _folder_id(tx: Transaction, destination_id: int, folder: TitleFolder) -> int:
+    row = msgspec.structs.asdict(folder) | {
+        "path": os.fsencode(folder.path),
+        "destination_id": destination_id,
+        "match_key": match_key(folder.name),
+        "sort_key": sort_key(folder.name),
+    }
+    same = " AND ".join(f"{column} IS :{column}" for column in row if column != "name")
+    insert = f"INSERT INTO media_folders ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id"
+    query = f"SELECT id FROM media_folders INDEXED BY media_folders_by_name WHERE {same} LIMIT 1"
+    folder_id: int = tx.db.execute(query, row).get or tx.db.execute(insert, row).get
+    return folder_id
+
+
+def _recount(tx: Transaction, folder_ids: Iterable[Any]) -> None:
+    tx.db.executemany(
+        "UPDATE media_folders SET (files, bytes) ="
+        " (SELECT count(*), coalesce(sum(size), 0) FROM media_files"
+        " WHERE folder_id = :id AND deleted_at IS NULL) WHERE id = :id;"
+        " DELETE FROM media_folders WHERE id = :id"
+        " AND NOT EXISTS (SELECT 1 FROM media_files WHERE folder_id = :id)",
+        [{"id": folder_id} for folder_id in folder_ids],
+    )
+
+
+class LastScan(NamedTuple):
+    """Where a destination was last seen, and how that scan went."""
+
+    root: Path  # where the indexed files were seen
+    scanned_at: float | None = None  # the end of the last full scan
+    trouble: str | None = None
+    looks_emptied: bool = False
+    is_out_of_reach: bool = False  # the trouble is with all of it
+
+
+def last_scan(db: apsw.Connection, destination_id: int) -> LastScan | None:
+    query = f"SELECT {', '.join(LastScan._fields)} FROM library_scans WHERE destination_id = ?"
+    row: Any = db.execute(query, (destination_id,)).fetchone()
+    return LastScan(Path(os.fsdecode(row[0])), row[1], row[2], bool(row[3]), bool(row[4])) if row else None
+
+
+def save_scan(tx: Transaction, destination_id: int, scan: LastScan) -> None:
+    tx.db.execute(
+        "INSERT OR REPLACE INTO library_scans VALUES (?, ?, ?, ?, ?, ?)",
+        (destination_id, bytes(scan.root), *scan[1:]),
+    )
+
+
+def forget_scan(tx: Transaction, destination_id: int) -> None:
+    tx.db.execute("DELETE FROM library_scans WHERE destination_id = ?", (destination_id,))
+
 
 _FOLDER_COLUMNS = ", ".join(f"folder.{field}" for field in TitleFolder.__struct_fields__)
 _IDS = ("tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
@@ -58,7 +306,7 @@ def look_up(db: apsw.Connection, title: Title, destination_id: int) -> TitleFile
 
     A `title` with no id is known by its name alone, and matches what was imported under any id.
     """
-    if not (scan := media_index.last_scan(db, destination_id)):
+    if not (scan := last_scan(db, destination_id)):
         return TitleFiles([], set())
     is_its_folder = functools.cache(lambda folder: owned_files.is_folder_of(folder, title))
     rows = [

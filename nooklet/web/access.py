@@ -1,4 +1,6 @@
-"""Authentication and authorisation: who is calling a route, and whether they may.
+"""A route's way to the running Nooklet: its actors, its database and its settings.
+
+Authentication and authorisation: who is calling a route, and whether they may.
 
 Every route needs a caller unless it is marked `public`. A caller shows an API key, or the login cookie
 together with a CSRF token. `_authorize_request` has the rules, and `LoginThrottle` limits the guessing of
@@ -25,7 +27,12 @@ from nooklet.runtime.clock import Clock
 from nooklet.store import users, vault
 from nooklet.web.admin_key import load_admin_key
 from nooklet.web.api.replies import ApiError, is_page_request
-from nooklet.web.context import application
+
+
+def application() -> Application:
+    found: Application = current_app.extensions["nooklet"]
+    return found
+
 
 THROTTLE_SECONDS = 600
 ATTEMPTS_PER_NAME = 10

@@ -10,11 +10,11 @@ from quart import Blueprint, Response
 
 from nooklet import __version__
 from nooklet.runtime import mailbox
-from nooklet.store import downloads, traffic
+from nooklet.store import downloads, quotas
 from nooklet.store.health import BacklogWatch
 from nooklet.store.youtube import downloads as videos
 from nooklet.web import access
-from nooklet.web.context import application
+from nooklet.web.access import application
 
 routes = Blueprint("metrics", __name__)
 
@@ -65,7 +65,7 @@ async def _work_metrics() -> list[_Metric]:
             mailbox.count_dead_letters(db),
             downloads.open_by_state(db),
             videos.open_by_state(db),
-            traffic.total(db),
+            quotas.total_traffic(db),
         )
     )
     depths = {lane: depths.get(lane, 0) for lane in database.router.lane_states}

@@ -23,9 +23,10 @@ from nooklet.releases.languages import language_names
 from nooklet.releases.qualities import RESOLUTIONS, Profile, Source
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime.faults import ContentFault, Fault
-from nooklet.store import library_listing, profiles, users
+from nooklet.store import config, library_listing, users
 from nooklet.store.youtube import browsing
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.activity.feed import feed, viewer
 from nooklet.web.api import (
     accounts,
@@ -47,7 +48,6 @@ from nooklet.web.api import system as system_api
 from nooklet.web.api.downloads import HistoryQuery, history_of, queue_of
 from nooklet.web.api.replies import ApiError, Paging, View, not_found
 from nooklet.web.api.scans import scan_list
-from nooklet.web.context import application
 from nooklet.web.library.routes import title_details
 from nooklet.web.requests import blocklist
 from nooklet.web.youtube import admin, sources, videos
@@ -224,7 +224,7 @@ async def folder(folder_id: int) -> ResponseReturnValue:
 async def title(title_id: int) -> Response:
     found = await title_details(title_id)
     data = {"now": application().database.clock(), "title": found, "is_admin": access.caller().is_admin}
-    known = await application().database.read(profiles.load)
+    known = await application().database.read(config.load_profiles)
     return await _render("title.html", data, title=found, profiles=known, indexers=await _indexer_state())
 
 
@@ -243,7 +243,7 @@ async def releases() -> Response:
         },
         indexers=indexers,
         title=found,
-        profiles=await app.database.read(profiles.load),
+        profiles=await app.database.read(config.load_profiles),
         destination_folders=[
             each
             for each in app.settings.destination_folders
@@ -344,7 +344,7 @@ async def checklist_page() -> Response:
 @access.admin_only
 async def profiles_page() -> Response:
     items, languages = (
-        await application().database.read(profiles.load),
+        await application().database.read(config.load_profiles),
         await trio.to_thread.run_sync(language_names),
     )
     return await _render(

@@ -11,7 +11,7 @@ from quart_trio import QuartTrio
 
 from nooklet.actors.application import Application
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.web import access, hardening, metrics, pages
+from nooklet.web import access, metrics, middleware, pages
 from nooklet.web.activity import feed
 from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.api import (
@@ -90,7 +90,7 @@ def create_app(app: Application, feed: ActivityFeed) -> QuartTrio:
     quart_app = QuartTrio("nooklet.web")
     quart_app.extensions.update(nooklet=app, feed=feed, refresher=TitleRefresher(app))
     quart_app.config.update(BODY_TIMEOUT=300, SEND_FILE_MAX_AGE_DEFAULT=0)  # no stale script after an upgrade
-    hardening.install(quart_app)
+    middleware.install(quart_app)
     openapi.install(quart_app)
     replies.install(quart_app)
     access.install(quart_app)

@@ -8,7 +8,7 @@ from nooklet.releases.ranking import rules
 from nooklet.releases.ranking.inputs import SearchCriteria, parse_release
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM
-from nooklet.store import profiles
+from nooklet.store import config
 from tests.support.libraries import HERON, import_for, owned, stored
 from tests.support.videos import real_video
 
@@ -38,7 +38,9 @@ def test_they_count_where_the_name_says_nothing_or_less(tag, listed, languages, 
 @pytest.mark.parametrize(("audio", "is_taken"), [("ger", True), (None, True), ("fre", False)])
 async def test_the_import_holds_the_audio_to_them(world, audio, is_taken):
     def want_german(tx):
-        profiles.save(tx, replace(profiles.get(tx.db, profiles.DEFAULT_ID), languages=("de",)))
+        config.save_profile(
+            tx, replace(config.get_profile(tx.db, config.DEFAULT_PROFILE_ID), languages=("de",))
+        )
 
     async with world.running() as app:
         await app.database.write(want_german)

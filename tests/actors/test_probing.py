@@ -16,7 +16,7 @@ from nooklet.actors.prober import DeadRelease, ViableRelease
 from nooklet.demo.spool import write_nzb
 from nooklet.releases.capacity import MARGIN, BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.runtime.faults import Cause, ConfigurationFault, InfrastructureFault
-from nooklet.store import config, traffic
+from nooklet.store import config, quotas
 from nooklet.store.downloads import EVERYONE, DownloadState, SpaceShortage
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, make_rar, video
@@ -252,7 +252,7 @@ async def test_probes_count_as_traffic_and_stop_at_the_quota(world):
     async with world.running() as app:
         assert isinstance(await verdict_of(app, world.film()), ViableRelease)
         [server], now = app.settings.servers, app.database.clock()
-        usage = await app.database.read(lambda db: traffic.usage(db, server, now))
+        usage = await app.database.read(lambda db: quotas.server_traffic(db, server, now))
         assert usage.total == pytest.approx(world.provider.bytes_sent, abs=500)
         with pytest.raises(ConfigurationFault, match="quota"):
             await verdict_of(app, pack(world))

@@ -2,8 +2,9 @@ import time
 
 from nooklet.library import files
 from nooklet.runtime import actor
-from nooklet.runtime.clock import DAY, HOUR, uptime
+from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.faults import InfrastructureFault
+from nooklet.runtime.timekeeper import uptime
 from tests.support.world import until
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nooklet.demo.provider import DemoProvider
-from nooklet.store import traffic
+from nooklet.store import quotas
 from nooklet.store.downloads import DownloadState
 from nooklet.usenet.servers import parse_server
 from tests.support.web import serving
@@ -66,7 +66,7 @@ async def test_what_only_a_used_up_server_could_have_does_not_fail_the_release(w
     film = world.film()
     world.provider.missing.add(film.ids[5])
     async with world.running() as app:
-        await app.database.write(lambda tx: traffic.add(tx, app.settings.servers[1].account_key, 1))
+        await app.database.write(lambda tx: quotas.add_traffic(tx, app.settings.servers[1].account_key, 1))
         waiting = await until(app, await app.queue.add(world.submission(film)), lambda row: row.reason)
     assert (waiting.state, "quota" in waiting.reason, backup.asked) == (DownloadState.QUEUED, True, [])
 
@@ -76,7 +76,7 @@ async def test_only_a_monthly_quota_renews(reopen, period, charged):
     server = parse_server(f"nntps://news.test?quota=1.5GiB&quota_period={period}")
     assert server.quota == 3 << 29
     with reopen() as store:
-        await store.database.write(lambda tx: traffic.add(tx, server.account_key, 7))
+        await store.database.write(lambda tx: quotas.add_traffic(tx, server.account_key, 7))
         later = store.database.clock() + 32 * 86400
-        usage = await store.database.read(lambda db: traffic.usage(db, server, later))
-    assert usage == traffic.TrafficUsage(today=0, this_month=0, total=7, charged=charged)
+        usage = await store.database.read(lambda db: quotas.server_traffic(db, server, later))
+    assert usage == quotas.TrafficUsage(today=0, this_month=0, total=7, charged=charged)

@@ -14,7 +14,7 @@ from nooklet.library import quarantine as on_disk
 from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM
 from nooklet.runtime.faults import Cause
-from nooklet.store import imports, media_index, quarantine
+from nooklet.store import imports, media_files, quarantine
 from nooklet.store.imports import LibraryFile
 from tests.support.folders import files_in
 from tests.support.libraries import (
@@ -281,7 +281,7 @@ async def test_a_bad_copy_gives_way_to_anything_that_the_profile_allows_but_itse
         title = await stored(app, HERON)
         await upgrade(world, app, title, "1080p.BluRay", bad := film(1))
         file = (await owned(app, title))[FILM]
-        await app.database.write(lambda tx: media_index.mark_bad(tx, [file.id]))
+        await app.database.write(lambda tx: media_files.mark_bad(tx, [file.id]))
 
         assert "same file" in (await upgrade(world, app, title, "1080p.WEB", bad, replaces=False)).reason
         assert "is worse" in (await upgrade(world, app, title, "1080p.CAM", film(2), picked=True)).reason

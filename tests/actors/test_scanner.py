@@ -16,7 +16,7 @@ from nooklet.releases.qualities import Quality, Source
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime import drive
 from nooklet.runtime.faults import InfrastructureFault
-from nooklet.store import media_files, media_index
+from nooklet.store import media_files
 from tests.support.folders import entries_in
 from tests.support.known_titles import film, series
 from tests.support.libraries import E1, E2, E3, HERON, MOVIES, REEDS, TV, destination_of, owned, shelve
@@ -523,7 +523,7 @@ async def test_names_that_another_version_indexed_are_read_again_without_the_dis
             for name in names[:2]:
                 (world.library / "TV" / name).unlink()
             await app.scanner.scan(TV)
-            await app.database.write(lambda tx: media_index.record_media(tx, dict.fromkeys(range(9), facts)))
+            await app.database.write(lambda tx: media_files.record_media(tx, dict.fromkeys(range(9), facts)))
             await app.database.write(lambda tx: tx.db.execute("UPDATE media_files SET read_by = NULL"))
             files, held, deleted = await indexed(app)
             assert (held, deleted) == ([Slot(1, 11), Slot(1, 12)], [Slot(1, 9), Slot(1, 10)])

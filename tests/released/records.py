@@ -16,7 +16,6 @@ from nooklet.runtime import codec, mailbox
 from nooklet.runtime.actor import Actor
 from nooklet.store import (
     audit,
-    candidates,
     cleanup_rounds,
     config,
     credentials,
@@ -24,16 +23,13 @@ from nooklet.store import (
     health,
     holdings,
     imports,
-    indexer_usage,
     media_files,
-    media_index,
     notifications,
-    profiles,
     quarantine,
+    quotas,
     requests,
     rows,
     titles,
-    traffic,
     users,
 )
 from nooklet.store.youtube import sources as youtube_sources
@@ -79,7 +75,7 @@ def read_all(db, vault, root, facts):
             [PlacementPlan.load(each.parent), list(TransferJournal(each).replay())]
             for each in sorted(root.glob(f"work/*/{JOURNAL}"))
         ],
-        "traffic": traffic.total(db),
+        "traffic": quotas.total_traffic(db),
         "health": [health.watches(db), sorted(health.alarms(db))],
     }
     return json.loads(json.dumps(_plain(found)))
@@ -124,9 +120,9 @@ def _settings(db, vault, everyone):
         "kuma": health.push_url(db, vault),
         "cookies": tools.load_cookies(db, vault),
         "preferences": config.load_preferences(db),
-        "profiles": {each.name: each for each in profiles.load(db)},
+        "profiles": {each.name: each for each in config.load_profiles(db)},
         "destinations": {
-            each.id: [each, media_index.last_scan(db, each.id)] for each in config.load_destinations(db)
+            each.id: [each, media_files.last_scan(db, each.id)] for each in config.load_destinations(db)
         },
     }
 
@@ -164,14 +160,14 @@ def _request(db, request, now):
         "holding": [holding, holdings.monitoring_overrides(db, holding.id)],
         "title": title,
         "files": media_files.of_title(db, title, holding.destination_id),
-        "attempts": candidates.attempts_of(db, request.id),
-        "exclusions": candidates.exclusions(db, request.id),
-        "candidates": candidates.page(db, request.id, None, limit=100, offset=0),
+        "attempts": requests.attempts_of(db, request.id),
+        "exclusions": requests.exclusions(db, request.id),
+        "candidates": requests.candidates_page(db, request.id, None, limit=100, offset=0),
         "indexers": [
             [
-                indexer_usage.calls(db, each, "search", now),
-                indexer_usage.reported_limits(db, each, "search"),
-                indexer_usage.seen(db, each, "series"),
+                quotas.calls(db, each, "search", now),
+                quotas.reported_limits(db, each, "search"),
+                quotas.seen(db, each, "series"),
             ]
             for each in asked
         ],

@@ -12,7 +12,7 @@ from nooklet.actors.messages import LookAround
 from nooklet.actors.youtube import commands
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
-from nooklet.store import config, credentials, imports, integrity, traffic
+from nooklet.store import config, credentials, imports, integrity, quotas
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, film
 
@@ -43,7 +43,7 @@ async def live_a_day(home, app, day):
     def the_rest(tx):
         imports.plan_files(tx, [imports.LibraryFile(FIRST_ADMIN, download.id, "from", "to", 1)])
         imports.mark_placed(tx, download.id)
-        traffic.add(tx, "account", 1)
+        quotas.add_traffic(tx, "account", 1)
         for _ in range(10):
             credentials.add_login(tx, FIRST_ADMIN, credentials.digest(credentials.new_token()))
         tx.send(LookAround(), due=0)
@@ -82,7 +82,7 @@ async def test_rows_files_and_memory_stay_flat(autojump_clock, home):
             if day in (DAYS // 2, DAYS):
                 files = sum(1 for _ in home.settings.data_dir.rglob("*"))
                 samples.append((*await app.database.read(stored), files, remembered(app)))
-        assert await app.database.read(traffic.total) == DAYS
+        assert await app.database.read(quotas.total_traffic) == DAYS
 
     (rows, pages, files, memory), (later_rows, later_pages, later_files, later_memory) = samples
     assert min(rows[table] for table in ("downloads", "audit", "dead_letters", "titles")) >= KEPT - 1

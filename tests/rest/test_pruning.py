@@ -11,7 +11,7 @@ from nooklet.releases.titles import FILM, Title
 from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.runtime.faults import Cause
-from nooklet.store import audit, blocklist, candidates, downloads, mylar_calls, pruning, titles, traffic
+from nooklet.store import audit, blocklist, downloads, mylar_calls, pruning, quotas, requests, titles
 from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.mylar_calls import Kind, StoredMylarCall
 from nooklet.store.users import FIRST_ADMIN
@@ -85,8 +85,8 @@ async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeate
     stage = home.stage
 
     def searched(db):
-        found = candidates.page(db, stage.id, FILM, limit=1, offset=0)[1]
-        return found, len(candidates.exclusions(db, stage.id))
+        found = requests.candidates_page(db, stage.id, FILM, limit=1, offset=0)[1]
+        return found, len(requests.exclusions(db, stage.id))
 
     async with home.running() as app:
         stage.far.offer(film("A"))
@@ -168,9 +168,11 @@ async def test_summing_up_old_traffic_changes_no_quota(autojump_clock, home, per
     server = Server(host="127.0.0.1", port=119, quota_period=period)
     async with home.running() as app:
         for count in (1, 2):
-            await app.database.write(lambda tx, count=count: traffic.add(tx, server.account_key, count))
+            await app.database.write(
+                lambda tx, count=count: quotas.add_traffic(tx, server.account_key, count)
+            )
             await later(400)
-        await app.database.write(lambda tx: traffic.add(tx, server.account_key, 4))
-        usage = await app.database.read(lambda db: traffic.usage(db, server, app.database.clock()))
-        assert usage == traffic.TrafficUsage(today=4, this_month=4, total=7, charged=charged)
+        await app.database.write(lambda tx: quotas.add_traffic(tx, server.account_key, 4))
+        usage = await app.database.read(lambda db: quotas.server_traffic(db, server, app.database.clock()))
+        assert usage == quotas.TrafficUsage(today=4, this_month=4, total=7, charged=charged)
         assert await app.database.read(lambda db: db.execute("SELECT count(*) FROM server_traffic").get) == 2

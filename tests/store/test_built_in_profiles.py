@@ -3,7 +3,7 @@
 import time
 
 from nooklet.releases.qualities import Source
-from nooklet.store import migrations, profiles
+from nooklet.store import config, migrations
 from nooklet.store.backups.create import back_up
 from nooklet.store.backups.restore import restore_backup
 from nooklet.store.connection import open_store
@@ -17,7 +17,7 @@ def upgrading(folder):
     with open_store(folder, time.time), connect(folder / DATABASE_FILE, read_only=True) as db:
         return [
             (each.cutoff_resolution, each.cutoff_source, each.proper_days, each.upgrades_found_files)
-            for each in profiles.load(db)
+            for each in config.load_profiles(db)
         ]
 
 

@@ -34,10 +34,9 @@ from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.faults import Cause
-from nooklet.runtime.messages import Lane
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Lane, Wakeup
 from nooklet.settings import load_settings
-from nooklet.store import blocklist, downloads, media_files, media_index, requests, titles
+from nooklet.store import blocklist, downloads, media_files, requests, titles
 from nooklet.store.downloads import DownloadState
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.supervisor import ChildSpec, Supervisor
@@ -295,7 +294,7 @@ class Stage:
         assert target.replaces or not old
         for file in old:
             Path(file.path).unlink()
-        await self.database.write(lambda tx: media_index.forget(tx, [file.id for file in old]))
+        await self.database.write(lambda tx: media_files.forget(tx, [file.id for file in old]))
         self.put(*slots, quality=f"{claimed.resolution}p")
         await self.scanner.scan_title(self.title, target.destination_id)
         new = [file for file in await self.files() if slots.intersection(file.slots)]

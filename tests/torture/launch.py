@@ -30,7 +30,7 @@ def shorten_waits(numbers):
     from nooklet.actors.liveness import server_retries
     from nooklet.actors.pool import client
     from nooklet.actors.requests import dependencies
-    from nooklet.runtime.wakeup import Wakeup
+    from nooklet.runtime.messages import Wakeup
 
     real_sleep, real_wait, waits, follower = trio.sleep, Wakeup.wait, {}, []
 

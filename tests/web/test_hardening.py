@@ -8,7 +8,7 @@ import trio_websocket
 
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.settings import load_settings
-from nooklet.web import hardening
+from nooklet.web import middleware
 from tests.support.web import PASSWORD, serving
 from tests.support.world import API_KEY
 
@@ -34,14 +34,14 @@ async def in_chunks(data):
 async def test_a_large_body_is_refused_before_it_is_sent(world):
     async with serving(world) as site:
         key = f"X-Api-Key: {API_KEY}"
-        assert await status_for_announcing(site, "/api/login", hardening.SMALL_BODY + 1) == 413
-        assert await status_for_announcing(site, "/api/users", hardening.SMALL_BODY + 1, key) == 413
-        assert await status_for_announcing(site, "/api/downloads", hardening.NZB_BODY) == 401
-        assert await status_for_announcing(site, "/api/downloads", hardening.NZB_BODY + 1, key) == 413
+        assert await status_for_announcing(site, "/api/login", middleware.SMALL_BODY + 1) == 413
+        assert await status_for_announcing(site, "/api/users", middleware.SMALL_BODY + 1, key) == 413
+        assert await status_for_announcing(site, "/api/downloads", middleware.NZB_BODY) == 401
+        assert await status_for_announcing(site, "/api/downloads", middleware.NZB_BODY + 1, key) == 413
 
 
 async def test_a_body_that_states_no_length_meets_the_same_limits(world, monkeypatch):
-    monkeypatch.setattr(hardening, "NZB_BODY", 2 << 20)
+    monkeypatch.setattr(middleware, "NZB_BODY", 2 << 20)
     form = {"Content-Type": "multipart/form-data; boundary=b"}
     head = b'--b\r\nContent-Disposition: form-data; name="nzb"; filename="a.nzb"\r\n\r\n' + world.film().nzb
     async with serving(world) as site:
@@ -62,7 +62,7 @@ async def test_a_form_is_refused_for_the_limit_that_it_is_over(world):
     nzb = {"nzb": ("a.nzb", world.film().nzb)}
     async with serving(world) as site:
         for form, said in (
-            ({"data": {"name": "x" * hardening.SMALL_BODY}}, "Only a multipart form may hold over 1 MiB."),
+            ({"data": {"name": "x" * middleware.SMALL_BODY}}, "Only a multipart form may hold over 1 MiB."),
             ({"data": {"name": "x" * 500_001}, "files": nzb}, "of 500,000 bytes each"),
             ({"data": {"name": ["x"] * 1000}, "files": nzb}, "1,000 fields"),
         ):
@@ -174,7 +174,7 @@ def test_a_proxy_setting_that_makes_no_sense_is_named(variable):
 
 async def test_an_upload_waits_for_its_reader_and_is_written_by_a_thread(world, monkeypatch):
     unread, flushers = [], set()
-    append, flush = hardening._LimitedBody.append, SpooledTemporaryFile.flush
+    append, flush = middleware._LimitedBody.append, SpooledTemporaryFile.flush
 
     def noting_append(body, data):
         append(body, data)
@@ -185,12 +185,12 @@ async def test_an_upload_waits_for_its_reader_and_is_written_by_a_thread(world, 
         time.sleep(0.05)
         flush(spool)
 
-    monkeypatch.setattr(hardening._LimitedBody, "append", noting_append)
+    monkeypatch.setattr(middleware._LimitedBody, "append", noting_append)
     monkeypatch.setattr(SpooledTemporaryFile, "flush", slow_flush)
-    upload = {"nzb": ("Large.nzb", world.film().nzb.ljust(12 * hardening.SMALL_BODY))}
+    upload = {"nzb": ("Large.nzb", world.film().nzb.ljust(12 * middleware.SMALL_BODY))}
     async with serving(world) as site:
         reply = await site.admin.post("/api/downloads", data={"paused": "true"}, files=upload)
     assert reply.status_code == 201
-    assert max(unread) < 2 * hardening.SMALL_BODY
+    assert max(unread) < 2 * middleware.SMALL_BODY
     assert flushers
     assert threading.current_thread() not in flushers

@@ -2,7 +2,7 @@ import pytest
 
 from nooklet.releases.languages import language_code, language_names
 from nooklet.releases.qualities import Profile
-from nooklet.store import profiles
+from nooklet.store import config
 from tests.support.web import serving
 
 PATH = "/api/profiles"
@@ -24,7 +24,7 @@ async def test_everyone_sees_the_built_in_profiles_and_only_administrators_chang
             ("2160p", [2160]),
         ]
         assert not any("cam" in each["sources"] or each["min_bytes_per_hour"] for each in items)
-        assert (await robin.get(f"{PATH}/{profiles.DEFAULT_ID}")).json() == items[0]
+        assert (await robin.get(f"{PATH}/{config.DEFAULT_PROFILE_ID}")).json() == items[0]
         for method, path in (("POST", PATH), ("PATCH", f"{PATH}/1"), ("DELETE", f"{PATH}/1")):
             assert (await robin.request(method, path, json={"name": "Mine"})).status_code == 403
         assert (await site.admin.patch(f"{PATH}/1", json={"languages": []})).json()["languages"] == []
@@ -45,7 +45,7 @@ async def test_a_profile_is_tidied_as_typed_and_survives_a_restart(world):
         assert added.status_code == 201
         await site.admin.patch(f"{PATH}/{added.json()['id']}", json={"forbidden_words": ["x265"]})
     async with world.running() as app:
-        assert await app.database.read(lambda db: profiles.get(db, added.json()["id"])) == Profile(
+        assert await app.database.read(lambda db: config.get_profile(db, added.json()["id"])) == Profile(
             id=5,
             name="Family",
             resolutions=(1080, 720),

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from nooklet.web.hardening import SMALL_BODY
+from nooklet.web.middleware import SMALL_BODY
 from tests.support.web import serving
 from tests.support.world import API_KEY
 

@@ -45,7 +45,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.settings import DestinationFolder
-from nooklet.store import audit, blocklist, downloads, holdings, imports, profiles, titles
+from nooklet.store import audit, blocklist, config, downloads, holdings, imports, titles
 from nooklet.store.downloads import Download, DownloadState, ImportFolders
 from nooklet.store.imports import ImportJournal, ImportStage
 from nooklet.usenet.manifest import StagingLost
@@ -298,9 +298,9 @@ def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:
 
 def _profile(db: apsw.Connection, download: Download) -> Profile:
     """The profile of the download's pick, or else of its user's holding, or else the default."""
-    ids = [profiles.DEFAULT_ID]
+    ids = [config.DEFAULT_PROFILE_ID]
     if target := download.import_target:
         held = holdings.of_title(db, download.user_id, target.title_id)
         usual = [each.profile_id for each in held if each.destination_id == target.destination_id]
         ids = [*filter(None, [target.profile_id]), *usual, *ids]
-    return next(filter(None, (profiles.get(db, each) for each in ids)))
+    return next(filter(None, (config.get_profile(db, each) for each in ids)))

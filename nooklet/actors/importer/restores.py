@@ -36,7 +36,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ContentFault, InfrastructureFault
 from nooklet.runtime.text import as_text
 from nooklet.settings import TITLE_KINDS
-from nooklet.store import imports, profiles, quarantine, titles
+from nooklet.store import config, imports, quarantine, titles
 from nooklet.store.imports import ImportJournal
 
 
@@ -107,7 +107,7 @@ class ReplacedFileRestorer:
 
     def _job(self, receipt: QuarantineReceipt, root: Path, user_id: int, db: apsw.Connection) -> ImportJob:
         settings, video = self._configuration.current, receipt.video
-        profile = profiles.get(db, profiles.DEFAULT_ID)
+        profile = config.get_profile(db, config.DEFAULT_PROFILE_ID)
         assert profile is not None
         return ImportJob(
             id=secrets.token_hex(8),

@@ -15,8 +15,8 @@ from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.services.newznab.client import IndexerFault, IndexerProblem
 from nooklet.services.newznab.responses import ApiUsage, Capabilities
-from nooklet.store import indexer_usage
-from nooklet.store.indexer_usage import CallKind, ReportedLimits
+from nooklet.store import quotas
+from nooklet.store.quotas import CallKind, ReportedLimits
 from nooklet.usenet.indexers import Indexer
 
 SPACING = 1.0  # seconds between requests, after a burst
@@ -154,8 +154,8 @@ class Quota:
 
     @classmethod
     def load(cls, db: apsw.Connection, indexer: Indexer, kind: CallKind, now: float) -> "Quota":
-        calls = indexer_usage.calls(db, indexer.source, kind, now)
-        return cls(indexer, kind, calls, indexer_usage.reported_limits(db, indexer.source, kind), now)
+        calls = quotas.calls(db, indexer.source, kind, now)
+        return cls(indexer, kind, calls, quotas.reported_limits(db, indexer.source, kind), now)
 
     @property
     def own_limit(self) -> int:
@@ -203,7 +203,7 @@ def spend_quota(tx: Transaction, indexer: Indexer, kind: CallKind, *, background
     """Count a call before it is made, or raise IndexerFault. Returns the call's id."""
     if refusal := Quota.load(tx.db, indexer, kind, tx.now).refusal(background=background):
         raise refusal
-    return indexer_usage.count_call(tx, indexer.source, kind)
+    return quotas.count_call(tx, indexer.source, kind)
 
 
 def record_api_usage(tx: Transaction, indexer: Indexer, kind: CallKind, usage: ApiUsage | None) -> None:
@@ -211,7 +211,7 @@ def record_api_usage(tx: Transaction, indexer: Indexer, kind: CallKind, usage: A
     if usage:
         eases_at = (usage.oldest_at or 0) + DAY
         holds_until = eases_at if tx.now < eases_at <= tx.now + DAY else tx.now + DEFAULT_PAUSE
-        indexer_usage.note_count(tx, indexer.source, kind, usage.used, usage.most, holds_until)
+        quotas.note_count(tx, indexer.source, kind, usage.used, usage.most, holds_until)
 
 
 def begin_pause(
@@ -219,10 +219,10 @@ def begin_pause(
 ) -> float:
     """Pause a quota until the time that the indexer asked for, within bounds. Returns the pause's end."""
     until = tx.now + DEFAULT_PAUSE if asked_until is None else min(max(asked_until, tx.now + 1), tx.now + DAY)
-    indexer_usage.note_cooldown(tx, indexer.source, kind, until, reason)
+    quotas.note_cooldown(tx, indexer.source, kind, until, reason)
     return until
 
 
 def note_key_changed(tx: Transaction, indexer: Indexer) -> None:
     """Forget the counts and pauses that an indexer has reported: its new key may be another account's."""
-    indexer_usage.forget_reported_limits(tx, indexer.source)
+    quotas.forget_reported_limits(tx, indexer.source)

@@ -28,11 +28,11 @@ from nooklet.runtime import progress
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.services import http
 from nooklet.services.newznab.client import IndexerFault, IndexerProblem, NewznabClient
-from nooklet.store import indexer_usage
-from nooklet.store.indexer_usage import CallKind
+from nooklet.store import quotas
+from nooklet.store.quotas import CallKind
 from nooklet.usenet import nzb_reader
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.job_names import split_job_name
@@ -192,8 +192,8 @@ class Indexers:
         """Record that an indexer passed its test, which has spent a search and ends its cooldown."""
 
         def commit(tx: Transaction) -> None:
-            indexer_usage.count_call(tx, indexer.source, "search")
-            indexer_usage.forget_reported_limits(tx, indexer.source)
+            quotas.count_call(tx, indexer.source, "search")
+            quotas.forget_reported_limits(tx, indexer.source)
 
         await self._database.write(commit)
         self._statuses.pop(indexer, None)

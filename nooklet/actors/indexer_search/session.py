@@ -31,7 +31,7 @@ from nooklet.services.newznab.client import (
 )
 from nooklet.services.newznab.queries import Query
 from nooklet.services.newznab.responses import Capabilities, ResultPage
-from nooklet.store import indexer_usage
+from nooklet.store import quotas
 
 if TYPE_CHECKING:
     import httpx  # it is large, so it is loaded with the first client
@@ -102,7 +102,7 @@ class IndexerSession:
     async def read_feed(self, kind: TitleKind) -> None:
         """Read the feed's new items. If that breaks off, none is marked as seen, so no gap is left."""
         source_id = self._indexer.source
-        before = await self._database.read(lambda db: indexer_usage.seen(db, source_id, kind))
+        before = await self._database.read(lambda db: quotas.seen(db, source_id, kind))
         try:
             await self._read_back(kind, None if before is None else set(before))
         except IndexerFault as fault:
@@ -112,7 +112,7 @@ class IndexerSession:
         await self._require_usenet()
         if self.releases or before is None:
             seen = [*self.releases, *(before or ())][:_REMEMBERED_ITEMS]
-            await self._database.write(lambda tx: indexer_usage.set_seen(tx, source_id, kind, seen))
+            await self._database.write(lambda tx: quotas.set_seen(tx, source_id, kind, seen))
 
     async def _read_back(self, kind: TitleKind, known: set[str] | None) -> None:
         """Read pages until a `known` item turns up. Of a feed that was never read, read one page."""
@@ -187,7 +187,7 @@ class IndexerSession:
                 page = await self._newznab.page(query)
         except IndexerFault as fault:
             if fault.trouble in (IndexerProblem.UNREACHABLE, IndexerProblem.TLS):  # it never got there
-                await write(lambda tx: indexer_usage.uncount_call(tx, call))
+                await write(lambda tx: quotas.uncount_call(tx, call))
             raise
         self._torrents += page.torrents
         self.status.lists_nzbs |= bool(page.releases)

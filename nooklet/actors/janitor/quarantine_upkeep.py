@@ -25,7 +25,7 @@ from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.text import as_text
 from nooklet.settings import DestinationFolder
-from nooklet.store import audit, media_index, quarantine, users
+from nooklet.store import audit, media_files, quarantine, users
 from nooklet.store.quarantine import QuarantineItem
 
 _FIRST_EXPIRY_DELAY = HOUR  # time to raise the limit after a restore
@@ -150,7 +150,7 @@ class ReplacedVideoTracker:
 
     async def compare(self, destination: DestinationFolder) -> None:
         """List the replaced videos that a restored backup does not know, and drop those deleted by hand."""
-        mounts = await self._database.read(lambda db: media_index.mounts(db, destination.id))
+        mounts = await self._database.read(lambda db: media_files.mounts(db, destination.id))
         for top in (destination.path, *(destination.path / mount for mount in mounts)):
             try:
                 await self._compare_folder(destination, top / REPLACED_FOLDER)
@@ -183,7 +183,7 @@ class ReplacedVideoTracker:
 
     def _last_scans(self, db: apsw.Connection) -> set[tuple[DestinationFolder, float]]:
         scans = (
-            (destination, media_index.last_scan(db, destination.id))
+            (destination, media_files.last_scan(db, destination.id))
             for destination in self._configuration.current.destination_folders
         )
         return {(destination, scan.scanned_at) for destination, scan in scans if scan and scan.scanned_at}

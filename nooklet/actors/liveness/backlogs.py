@@ -16,7 +16,7 @@ from nooklet.actors.liveness.rules import Backlog
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.runtime import mailbox
 from nooklet.runtime.database import Database
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.store import downloads, mylar_calls, requests
 from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.youtube import downloads as videos

@@ -18,7 +18,7 @@ from nooklet.runtime.clock import DAY
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.settings import Settings
 from nooklet.store import health, quarantine, users
 from nooklet.store.health import BacklogWatch

@@ -21,7 +21,7 @@ from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.link import STARTUP_TIMEOUT, LinkBroken, ProcessLink, spawn
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, server_identity
 from nooklet.usenet.servers import Server

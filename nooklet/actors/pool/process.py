@@ -31,8 +31,8 @@ from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Cause, ContentFault, Fault, disk_fault, innermost
 from nooklet.runtime.link import LinkBroken, ProcessLink
+from nooklet.runtime.messages import Wakeup
 from nooklet.runtime.tls import client_context
-from nooklet.runtime.wakeup import Wakeup
 from nooklet.usenet import nzb
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem

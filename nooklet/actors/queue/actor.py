@@ -28,7 +28,7 @@ from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
-from nooklet.store import audit, downloads, traffic
+from nooklet.store import audit, downloads, quotas
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download, DownloadState, ImportTarget, Priority
 from nooklet.usenet.servers import Server
@@ -204,7 +204,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         """Start a server's quota anew, also for the running transfer."""
 
         def commit(tx: Transaction) -> None:
-            traffic.reset(tx, server)
+            quotas.reset_quota(tx, server)
             audit.record(tx, by, "server.quota_reset", server.address)
 
         await self.database.write(commit)

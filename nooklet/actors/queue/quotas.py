@@ -6,7 +6,7 @@ import apsw
 
 from nooklet.runtime.database import Transaction
 from nooklet.settings import Settings
-from nooklet.store import traffic
+from nooklet.store import quotas
 
 
 class TrafficMeter:
@@ -20,14 +20,14 @@ class TrafficMeter:
         received = self.received
         for account, count in received.items():
             if unsaved := count - self._saved.get(account, 0):
-                traffic.add(tx, account, unsaved)
+                quotas.add_traffic(tx, account, unsaved)
         tx.after_commit(lambda: setattr(self, "_saved", received))
 
     def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
         """Return how many bytes the job may take in all from each account that has a quota."""
         return {
             server.account_key: server.quota
-            - traffic.usage(db, server, now).charged
+            - quotas.server_traffic(db, server, now).charged
             - settings.charged_elsewhere.get(server.account_key, 0)
             + self._saved.get(server.account_key, 0)
             for server in settings.servers

@@ -53,10 +53,9 @@ from nooklet.releases.titles import Slot, Title
 from nooklet.runtime import progress
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, ContentFault, Fault
-from nooklet.store import blocklist, candidates, downloads, media_files
-from nooklet.store.candidates import Attempt, CandidateVerdict, StoredCandidate
+from nooklet.store import blocklist, downloads, media_files, requests
 from nooklet.store.downloads import Download, ImportTarget
-from nooklet.store.requests import StoredRequest
+from nooklet.store.requests import Attempt, CandidateVerdict, StoredCandidate, StoredRequest
 
 MAX_INSPECTED = 40  # candidates, in one search
 MAX_PROBES = 8  # each spends a download from an indexer's quota
@@ -164,13 +163,13 @@ def _record_candidates(
     request_id: int, slot: Slot, ranked: Sequence[Candidate], search: _SearchContext, tx: Transaction
 ) -> list[Candidate]:
     """Store the verdict on each candidate, and return those that are worth a try."""
-    own = candidates.exclusions(tx.db, request_id)
+    own = requests.exclusions(tx.db, request_id)
     verdicts = [_verdict(each, search.blocklisted.against(each.release, own)) for each in ranked]
     judged = [
         StoredCandidate(*slot, each.name, each.indexer, each.size, each.posted_at, rank, *verdict, tx.now)
         for rank, (each, verdict) in enumerate(zip((c.release for c in ranked), verdicts, strict=True), 1)
     ]
-    candidates.record(tx, request_id, slot, judged)
+    requests.record_candidates(tx, request_id, slot, judged)
     return [each for each, (verdict, _) in zip(ranked, verdicts, strict=True) if verdict == "acceptable"]
 
 
@@ -373,7 +372,7 @@ class GrabAttempt:
                 indexer=release.indexer,
                 submitted_at=tx.now,
             )
-            candidates.add_attempt(tx, attempt)
+            requests.add_attempt(tx, attempt)
 
         submission = Submission(
             user_id=holding.user_id,
@@ -397,7 +396,7 @@ class GrabAttempt:
 
         def record(tx: Transaction, download: Download) -> None:
             self._record_grab(release, target, tx, download)
-            candidates.close_attempt(tx, download.id, "pending", None)
+            requests.close_attempt(tx, download.id, "pending", None)
 
         try:
             await self._deps.queue.import_again(download_id, target, record)
@@ -413,9 +412,9 @@ class GrabAttempt:
             raise RequestConflict(TRIED)
         advance_request(tx, self._request_id, Submitted(self.slot, download.id, download.name, target.slots))
         reason = TAKEN if self._facts else TRIED
-        candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, target.fingerprint))
+        requests.exclude(tx, self._request_id, Exclusion.of(release, reason, target.fingerprint))
         verdict = _ACCEPTED_AS_LESSER if target.accepts_lesser else "It is being downloaded."
-        candidates.judge(tx, self._request_id, self.slot, release, "submitted", verdict)
+        requests.judge_candidate(tx, self._request_id, self.slot, release, "submitted", verdict)
 
     def _has_files(self, slots: tuple[Slot, ...], db: apsw.Connection) -> bool:
         """Whether a file to upgrade, or a bad copy, is in any of these slots."""
@@ -425,7 +424,7 @@ class GrabAttempt:
     def _exclusions(self, release: Release, db: apsw.Connection) -> list[Exclusion]:
         set_aside = [release] if self._facts and self._facts.is_set_aside else []
         blocklisted = blocklisting.evaluate_for_request(db, self._context, self._wanted, set_aside)
-        return blocklisted.against(release, candidates.exclusions(db, self._request_id))
+        return blocklisted.against(release, requests.exclusions(db, self._request_id))
 
     def _require_wanted(self, tx: Transaction) -> RequestPlan:
         plan = advance_request(tx, self._request_id).plan
@@ -464,7 +463,7 @@ class GrabAttempt:
 
     async def _defer(self, release: Release, reason: str) -> None:
         await self._deps.database.write(
-            lambda tx: candidates.judge(tx, self._request_id, self.slot, release, "deferred", reason)
+            lambda tx: requests.judge_candidate(tx, self._request_id, self.slot, release, "deferred", reason)
         )
 
     def _block(self, release: Release, finding: DeadRelease, tx: Transaction) -> None:
@@ -484,9 +483,9 @@ class GrabAttempt:
         self, release: Release, reason: str, fingerprint: str | None = None, *, excluded: bool = False
     ) -> ReleaseRejected:
         def commit(tx: Transaction) -> None:
-            candidates.judge(tx, self._request_id, self.slot, release, "excluded", reason)
+            requests.judge_candidate(tx, self._request_id, self.slot, release, "excluded", reason)
             if excluded:
-                candidates.exclude(tx, self._request_id, Exclusion.of(release, reason, fingerprint))
+                requests.exclude(tx, self._request_id, Exclusion.of(release, reason, fingerprint))
 
         await self._deps.database.write(commit)
         return ReleaseRejected(reason)

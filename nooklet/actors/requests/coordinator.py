@@ -24,7 +24,7 @@ from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Transaction, waits_for_disk
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.settings import Settings
 from nooklet.store import downloads, requests
 from nooklet.store.downloads import DownloadState

@@ -21,7 +21,7 @@ from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Fault
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.store.downloads import Download
 from nooklet.store.requests import StoredRequest
 

@@ -26,7 +26,7 @@ from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime.faults import Fault
 from nooklet.settings import Settings
-from nooklet.store import blocklist, media_files, profiles
+from nooklet.store import blocklist, config, media_files
 from nooklet.store.downloads import Download, ImportTarget
 from nooklet.usenet import nzb_reader
 
@@ -204,5 +204,5 @@ def _resolve_choice(
     """The id of the destination that a result would go to, and the profile that judges it."""
     default_id = transactions.destination_for(title, choice.destination_id, settings)
     holding = transactions.find_holding(db, title, choice)
-    profile_id = choice.profile_id or (holding.profile_id if holding else profiles.DEFAULT_ID)
+    profile_id = choice.profile_id or (holding.profile_id if holding else config.DEFAULT_PROFILE_ID)
     return holding.destination_id if holding else default_id, transactions.require_profile(db, profile_id)

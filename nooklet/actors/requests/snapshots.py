@@ -18,7 +18,7 @@ from nooklet.releases.qualities import Profile
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import Cause
-from nooklet.store import blocklist, candidates, downloads, holdings, media_files, profiles, titles
+from nooklet.store import blocklist, config, downloads, holdings, media_files, requests, titles
 from nooklet.store.blocklist import BlocklistEntry
 from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.store.holdings import Holding
@@ -56,7 +56,7 @@ class SetAsideRelease:
 def load_context(db: apsw.Connection, holding_id: int) -> HoldingContext:
     holding = holdings.get(db, holding_id)
     assert holding is not None
-    title, profile = titles.get(db, holding.title_id), profiles.get(db, holding.profile_id)
+    title, profile = titles.get(db, holding.title_id), config.get_profile(db, holding.profile_id)
     assert title is not None
     assert profile is not None
     return HoldingContext(holding, title, profile)
@@ -79,7 +79,7 @@ def take_snapshot(
     lesser_ids = {entry.download_id for entry in _set_aside_entries(db, request.id, holding.title_id)}
     followed = {want.download_id for want in plan.wants if want.download_id}
     followed |= {
-        each.download_id for each in candidates.attempts_of(db, request.id) if each.outcome == "pending"
+        each.download_id for each in requests.attempts_of(db, request.id) if each.outcome == "pending"
     }
     found = downloads.for_title(db, holding.title_id, holding.destination_id)
     found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
@@ -121,7 +121,7 @@ def aired_slots(title: Title, slot: Slot | None, now: float) -> list[Slot]:
 
 def leftover_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
     """The plan's downloads that are under way, or that have failed and kept their data."""
-    found = (downloads.get(db, each.download_id) for each in candidates.attempts_of(db, request_id))
+    found = (downloads.get(db, each.download_id) for each in requests.attempts_of(db, request_id))
     return [each for each in found if each and (each.closed_at is None or each.staging)]
 
 
@@ -136,8 +136,8 @@ def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> l
     """The releases that the request has set aside, and may still accept at their real quality."""
     if not (entries := _set_aside_entries(db, request_id, title_id)):
         return []
-    tried = {each.download_id: each for each in candidates.attempts_of(db, request_id)}
-    excluded = other_than_tried(candidates.exclusions(db, request_id))
+    tried = {each.download_id: each for each in requests.attempts_of(db, request_id)}
+    excluded = other_than_tried(requests.exclusions(db, request_id))
     found = []
     for entry in entries:
         attempt, download = tried.get(entry.download_id or ""), downloads.get(db, entry.download_id or "")

@@ -40,10 +40,9 @@ from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault
 from nooklet.settings import Settings
-from nooklet.store import audit, candidates, holdings, media_files, profiles, requests
-from nooklet.store.candidates import AttemptOutcome
+from nooklet.store import audit, config, holdings, media_files, requests
 from nooklet.store.holdings import Holding
-from nooklet.store.requests import StoredRequest
+from nooklet.store.requests import AttemptOutcome, StoredRequest
 
 WATCH_INTERVAL = 15 * MINUTE
 MAX_OPEN_REQUESTS = 5000  # each has a coordinator
@@ -79,7 +78,7 @@ def ensure_holding(tx: Transaction, title: Title, choice: HoldingChoice, setting
         require_profile(tx.db, choice.profile_id)
     if (holding := find_holding(tx.db, title, choice)) is None:
         destination_id = destination_for(title, choice.destination_id, settings)
-        profile_id = choice.profile_id or profiles.DEFAULT_ID
+        profile_id = choice.profile_id or config.DEFAULT_PROFILE_ID
         return holdings.add(tx, choice.user_id, title.id, destination_id, profile_id)
     if holding.removing:
         raise RequestConflict(f"{title.name} is being removed. Ask again when it is gone.")
@@ -93,7 +92,7 @@ def find_holding(db: apsw.Connection, title: Title, choice: HoldingChoice) -> Ho
 
 
 def require_profile(db: apsw.Connection, profile_id: int) -> Profile:
-    if profile := profiles.get(db, profile_id):
+    if profile := config.get_profile(db, profile_id):
         return profile
     raise ContentFault(f"There is no profile with the id {profile_id}.")
 
@@ -321,21 +320,21 @@ def _monitor_the_rest(
 
 def _close_attempts(tx: Transaction, request_id: int, snapshot: TitleSnapshot) -> None:
     """Record the outcome of each attempt whose download has ended."""
-    for attempt in candidates.attempts_of(tx.db, request_id):
+    for attempt in requests.attempts_of(tx.db, request_id):
         download = snapshot.downloads.get(attempt.download_id)
         is_imported = download and download.state is TrackedState.IMPORTED
         if is_imported and attempt.outcome != "imported":  # also one that had failed, and was retried
-            candidates.close_attempt(tx, attempt.download_id, "imported", None)
-            candidates.conclude(tx, attempt, "imported", "It was downloaded and imported.")
+            requests.close_attempt(tx, attempt.download_id, "imported", None)
+            requests.conclude_candidate(tx, attempt, "imported", "It was downloaded and imported.")
         elif attempt.outcome != "pending":
             continue
         elif download is None:
-            candidates.close_attempt(tx, attempt.download_id, "removed", None)
-            candidates.conclude(tx, attempt, "excluded", "Its download was removed.")
+            requests.close_attempt(tx, attempt.download_id, "removed", None)
+            requests.conclude_candidate(tx, attempt, "excluded", "Its download was removed.")
         elif download.state is TrackedState.FAILED:
             outcome: AttemptOutcome = "refunded" if download.is_refunded else "failed"
-            candidates.close_attempt(tx, attempt.download_id, outcome, download.reason)
-            candidates.conclude(tx, attempt, "failed", download.reason or "Its download failed.")
+            requests.close_attempt(tx, attempt.download_id, outcome, download.reason)
+            requests.conclude_candidate(tx, attempt, "failed", download.reason or "Its download failed.")
 
 
 def _announce(tx: Transaction, request: StoredRequest, plan: RequestPlan, context: HoldingContext) -> None:

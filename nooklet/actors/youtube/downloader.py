@@ -34,8 +34,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.markers import Markers
-from nooklet.runtime.messages import Delivery, Lane, Message
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Delivery, Lane, Message, Wakeup
 from nooklet.settings import Settings
 from nooklet.store.youtube import downloads, videos
 from nooklet.youtube import decisions

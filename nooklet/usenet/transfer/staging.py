@@ -20,7 +20,7 @@ import trio
 from msgspec import structs
 
 from nooklet.runtime import durable
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.usenet.manifest import POSTED, StripCell, TransferProgress
 from nooklet.usenet.nntp.connection import Article
 from nooklet.usenet.nntp.errors import ServerFault

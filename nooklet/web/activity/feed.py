@@ -12,7 +12,7 @@ from quart import Blueprint, current_app, websocket
 from nooklet.actors.application import Application
 from nooklet.releases.titles import Title
 from nooklet.runtime.clock import HOUR
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.store import requests, titles
 from nooklet.store.downloads import EVERYONE
 from nooklet.web import access

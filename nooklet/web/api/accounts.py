@@ -11,8 +11,8 @@ from nooklet.actors.application import Application
 from nooklet.store import credentials, users
 from nooklet.store.credentials import LinkPurpose
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Done, Paging, replies
-from nooklet.web.context import application
 
 routes = Blueprint("accounts", __name__, url_prefix="/api")
 _Text = Annotated[str, Meta(max_length=1000)]

@@ -16,10 +16,10 @@ from nooklet.services.catalogues.tmdb import TmdbKeyMissing
 from nooklet.settings import TMDB_KEY_VARIABLE
 from nooklet.store import config, titles
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, model_from, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings
 from nooklet.web.api.validation import Text, require_unlocked
-from nooklet.web.context import application
 
 routes = Blueprint("catalogue", __name__)
 

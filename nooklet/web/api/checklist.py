@@ -7,8 +7,8 @@ from nooklet.actors import checklist
 from nooklet.actors.checklist import STEP_TITLES, StepId
 from nooklet.actors.checks import CheckResult
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import not_found, replies
-from nooklet.web.context import application
 
 routes = Blueprint("checklist", __name__, url_prefix="/api/checklist")
 

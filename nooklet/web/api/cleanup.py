@@ -25,10 +25,10 @@ from nooklet.runtime.text import as_text
 from nooklet.store import cleanup_rounds
 from nooklet.store.cleanup_rounds import CleanupSettings, LastRound, RoundFinding
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import ApiError, Paging, replies
 from nooklet.web.api.validation import MAX_ENTRIES, Text
-from nooklet.web.context import application
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 routes = Blueprint("cleanup", __name__)

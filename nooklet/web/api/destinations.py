@@ -17,11 +17,11 @@ from nooklet.settings import TITLE_KINDS, DestinationFolder
 from nooklet.store import config, holdings
 from nooklet.store.config import DestinationKind, StoredDestination
 from nooklet.store.youtube import sources
+from nooklet.web.access import application
 from nooklet.web.api import validation
 from nooklet.web.api.replies import ApiError, not_found
 from nooklet.web.api.resources import SettingsResource, change_settings
 from nooklet.web.api.validation import Name, Text, clean_text, parse_folder
-from nooklet.web.context import application
 
 routes = Blueprint("destinations", __name__, url_prefix="/api/destinations")
 _UNSAVED = 0  # the id of a destination that is not yet stored

@@ -15,11 +15,11 @@ from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.store import downloads, imports
 from nooklet.store.downloads import EVERYONE, Download, Priority
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.activity.feed import viewer
 from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queue
 from nooklet.web.activity.views import queue_view_of, read_queue_view
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
-from nooklet.web.context import application
 
 routes = Blueprint("downloads", __name__, url_prefix="/api/downloads")
 T = TypeVar("T")

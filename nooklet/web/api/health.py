@@ -20,10 +20,10 @@ from nooklet.store import audit
 from nooklet.store import health as stored
 from nooklet.store.notifications import LastTry
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import json_reply, replies
 from nooklet.web.api.resources import Outcome
 from nooklet.web.api.validation import Text, require_unlocked
-from nooklet.web.context import application
 from nooklet.web.websockets import send_changes
 
 routes = Blueprint("health", __name__)

@@ -13,7 +13,7 @@ from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.store import config
 from nooklet.store.config import SettingsEntry
-from nooklet.store.indexer_usage import CallKind
+from nooklet.store.quotas import CallKind
 from nooklet.usenet.indexers import Indexer, parse_indexer
 from nooklet.web.api.resources import SettingsResource, edited_entry
 from nooklet.web.api.validation import Name, Text, clean_text

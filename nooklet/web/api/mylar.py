@@ -18,10 +18,10 @@ from nooklet.store import audit, config, mylar_calls, users
 from nooklet.store.config import MylarConnection
 from nooklet.store.mylar_calls import Kind, MylarCallState, StoredMylarCall
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings, changed_fields
 from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text, parse_address
-from nooklet.web.context import application
 
 routes = Blueprint("mylar", __name__, url_prefix="/api/mylar")
 _DEFAULT_PORT = 8090

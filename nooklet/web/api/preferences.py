@@ -16,10 +16,10 @@ from nooklet.runtime.faults import ConfigurationFault
 from nooklet.store import config
 from nooklet.store.config import Preferences
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import replies
 from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text
-from nooklet.web.context import application
 
 routes = Blueprint("preferences", __name__, url_prefix="/api/preferences")
 MAX_HISTORY_DAYS = 10_000  # days

@@ -13,7 +13,7 @@ from nooklet.releases.matching import tag_words
 from nooklet.releases.qualities import RESOLUTIONS, Profile, Resolution, Source
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import profiles
+from nooklet.store import config
 from nooklet.web.api import validation
 from nooklet.web.api.replies import ApiError, replies
 from nooklet.web.api.resources import SettingsResource
@@ -59,7 +59,7 @@ class ProfileResource(SettingsResource[Profile]):
     open_to_users = ("listing",)
 
     def load(self, db: apsw.Connection) -> list[Profile]:
-        return profiles.load(db)
+        return config.load_profiles(db)
 
     def build(self, old: Profile | None, data: ProfileChange) -> Profile:
         new = replace(old or Profile(name=""), **validation.given_fields(data))
@@ -86,14 +86,14 @@ class ProfileResource(SettingsResource[Profile]):
 
     def save(self, tx: Transaction, old: Profile | None, new: Profile) -> Profile:
         if not old:
-            return replace(new, id=profiles.add(tx, new))
-        profiles.save(tx, new)
+            return replace(new, id=config.add_profile(tx, new))
+        config.save_profile(tx, new)
         return new
 
     def delete(self, tx: Transaction, entry: Profile) -> None:
         if entry.is_built_in:
             raise ApiError(409, "conflict", "A built-in profile can be changed, but not removed.")
-        if not profiles.remove(tx, entry.id):
+        if not config.remove_profile(tx, entry.id):
             raise ApiError(409, "conflict", f"A title or a request uses the profile {entry.name}.")
 
     def label(self, entry: Profile) -> str:

@@ -13,8 +13,8 @@ from nooklet.settings import DestinationFolder
 from nooklet.store import mylar_calls, quarantine, titles
 from nooklet.store.quarantine import QuarantineItem
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
-from nooklet.web.context import application
 
 routes = Blueprint("quarantine", __name__, url_prefix="/api/quarantine")
 _IN_USE = "A file that is being restored, or whose replacement is being imported, cannot be deleted."

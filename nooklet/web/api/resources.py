@@ -15,9 +15,9 @@ from nooklet.runtime.database import Transaction
 from nooklet.store import audit
 from nooklet.store.config import SettingsEntry
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
 from nooklet.web.api.validation import require_below_limit, require_unlocked
-from nooklet.web.context import application
 
 
 class _HasId(Protocol):

@@ -13,11 +13,11 @@ from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import Slot
 from nooklet.store import imports, titles
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.activity.models import Review
 from nooklet.web.activity.views import review_of
 from nooklet.web.api.downloads import Text, own_download
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
-from nooklet.web.context import application
 
 routes = Blueprint("reviews", __name__, url_prefix="/api/downloads")
 

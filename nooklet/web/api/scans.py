@@ -7,8 +7,8 @@ from quart_schema import validate_request
 
 from nooklet.actors.scanner import ScanState
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, not_found, replies
-from nooklet.web.context import application
 
 routes = Blueprint("scans", __name__, url_prefix="/api/library/scans")
 

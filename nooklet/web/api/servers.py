@@ -12,7 +12,7 @@ from nooklet.actors.checklist import server_test
 from nooklet.actors.checks import CheckResult, check_server
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.store import config, traffic
+from nooklet.store import config, quotas
 from nooklet.store.config import Preferences, SettingsEntry
 from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, edited_server
 from nooklet.usenet.settings_import import ImportedSettings, read_settings
@@ -149,7 +149,7 @@ class ServerResource(SettingsResource[SettingsEntry[Server]]):
 
     def item(self, db: apsw.Connection, entry: SettingsEntry[Server]) -> ServerItem:
         server = entry.value
-        usage = traffic.usage(db, server, self.app.database.clock())
+        usage = quotas.server_traffic(db, server, self.app.database.clock())
         return ServerItem(
             id=entry.id,
             host=server.host,

@@ -24,12 +24,12 @@ from nooklet.settings import (
     WORK_VARIABLE,
     YOUTUBE_WORK_VARIABLE,
 )
-from nooklet.store import config, folder_markers
+from nooklet.store import config
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api import resources, validation
 from nooklet.web.api.replies import not_found, replies
 from nooklet.web.api.validation import MAX_ENTRIES, Text, parse_folder
-from nooklet.web.context import application
 
 routes = Blueprint("storage", __name__, url_prefix="/api/storage")
 _MEASURING_TIMEOUT = 3.0
@@ -148,7 +148,7 @@ async def _validate_folder(text: str | None, variable: str) -> str | None:
         return None
     folder = parse_folder(text)
     await application().configuration.markers.require(folder)
-    earlier = (await application().database.read(folder_markers.load)).of(folder)
+    earlier = (await application().database.read(config.load_markers)).of(folder)
     # A folder that was used before may be on a missing drive. Then it is accepted, and listed as away.
     if not earlier or await on_disk(folder, earlier.is_there):
         await on_disk(folder, partial(check_writable, folder))

@@ -18,8 +18,8 @@ from nooklet.runtime.programs import PROGRAMS, find_program
 from nooklet.store import audit
 from nooklet.supervisor import Child, Condition
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import Done, Paging, not_found, replies
-from nooklet.web.context import application
 from nooklet.web.websockets import send_changes
 
 routes = Blueprint("system", __name__)

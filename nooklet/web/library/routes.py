@@ -18,10 +18,10 @@ from nooklet.releases.titles import Title
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import library_listing, titles
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import Paging, not_found, replies
 from nooklet.web.api.scans import scan_list
-from nooklet.web.context import application
 from nooklet.web.library import views
 from nooklet.web.library.models import LibraryEntries, TitleDetails
 from nooklet.web.library.views import ViewContext

@@ -13,12 +13,11 @@ from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.text import as_text
 from nooklet.settings import DestinationFolder
 from nooklet.store import (
+    config,
     downloads,
     holdings,
     library_listing,
     media_files,
-    media_index,
-    profiles,
     quarantine,
     requests,
     titles,
@@ -86,8 +85,8 @@ def describe_title(
 def _place(
     db: apsw.Connection, title: Title, folder: DestinationFolder, holding: Holding | None, viewer: ViewContext
 ) -> TitlePlace:
-    scan = media_index.last_scan(db, folder.id)
-    known = profiles.load(db)
+    scan = media_files.last_scan(db, folder.id)
+    known = config.load_profiles(db)
     files, deleted = media_files.look_up(db, title, folder.id)
     files.sort(key=lambda file: quality_rank(file.quality), reverse=True)
     all_requests = requests.of_holding(db, holding.id) if holding else []

@@ -22,8 +22,8 @@ from nooklet.actors.requests.blocklisting import (
 from nooklet.store import audit, blocklist, titles
 from nooklet.store.blocklist import BlockKind
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Done, Paging, model_from, not_found, replies
-from nooklet.web.context import application
 from nooklet.web.requests.parameters import Id
 
 routes = Blueprint("blocklist", __name__, url_prefix="/api/blocklist")

@@ -9,8 +9,8 @@ from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.store import holdings, titles
 from nooklet.store.holdings import Holding
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import Done, Paging, model_from, not_found, replies
-from nooklet.web.context import application
 from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid
 
 routes = Blueprint("holdings", __name__, url_prefix="/api/holdings")

@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from nooklet.releases.plans.model import SettingsPage
 from nooklet.releases.plans.status import RequestState, WantState
-from nooklet.store.candidates import AttemptOutcome, CandidateVerdict
-from nooklet.store.requests import RequestKind
+from nooklet.store.requests import AttemptOutcome, CandidateVerdict, RequestKind
 
 RequestAction = Literal["stop", "resume"]
 

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError
-from nooklet.web.context import application
 
 Id = Annotated[int, Meta(ge=1, le=1 << 53)]
 SeasonNumber = Annotated[int, Meta(ge=0, le=9999)]

@@ -13,9 +13,9 @@ from nooklet.releases.qualities import Quality
 from nooklet.releases.ranking import RejectionCode
 from nooklet.releases.titles import TitleKind
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.downloads import Added
 from nooklet.web.api.replies import ApiError, model_from, replies
-from nooklet.web.context import application
 from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid, slot_of
 
 routes = Blueprint("releases", __name__, url_prefix="/api/releases")

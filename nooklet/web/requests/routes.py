@@ -7,13 +7,13 @@ from quart_schema import validate_querystring, validate_request
 
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import MINUTE
-from nooklet.store import candidates, requests
+from nooklet.store import requests
 from nooklet.store.requests import RequestKind, SeriesRequest, StoredRequest
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.activity.feed import viewer
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
-from nooklet.web.context import application
 from nooklet.web.requests import views
 from nooklet.web.requests.models import JudgedReleases, MediaRequest, MediaRequests
 from nooklet.web.requests.parameters import EpisodeNumber, SeasonNumber, TitleReference, slot_of
@@ -99,7 +99,7 @@ async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
     request, query = await _single(request_id), query_args
     slot = Slot(request.plan.slot.season, query.episode) if query.episode else None
     found, total = await application().database.read(
-        lambda db: candidates.page(db, request_id, slot, limit=query.limit, offset=query.offset)
+        lambda db: requests.candidates_page(db, request_id, slot, limit=query.limit, offset=query.offset)
     )
     return JudgedReleases([views.judged(each) for each in found], total)
 

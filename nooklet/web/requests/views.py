@@ -14,10 +14,9 @@ from nooklet.releases.plans.events import SearchAgain
 from nooklet.releases.plans.model import Phase, RequestPlan, SettingsPage, Standing
 from nooklet.releases.plans.transitions import RequestConflict, advance
 from nooklet.releases.titles import FILM, Slot, Title
-from nooklet.store import audit, candidates, downloads
+from nooklet.store import audit, downloads
 from nooklet.store import requests as stored
-from nooklet.store.candidates import Attempt, StoredCandidate
-from nooklet.store.requests import SeriesRequest, StoredRequest
+from nooklet.store.requests import Attempt, SeriesRequest, StoredCandidate, StoredRequest
 from nooklet.web.api.replies import model_from
 from nooklet.web.requests.models import (
     JudgedRelease,
@@ -65,9 +64,7 @@ def describe(
         is_automatic=request.is_automatic,
         episodes=[each for plan in plans for each in _episodes(plan, title, now)],
         attempts=[
-            _renumbered(each, RequestAttempt)
-            for part in parts
-            for each in candidates.attempts_of(db, part.id)
+            _renumbered(each, RequestAttempt) for part in parts for each in stored.attempts_of(db, part.id)
         ],
         download_ids=sorted({want.download_id for plan in plans for want in plan.wants if want.download_id}),
         parts=[] if own else [part.id for part in parts],

@@ -10,9 +10,9 @@ from werkzeug.sansio.multipart import Data, Epilogue, Field, MultipartDecoder, N
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.usenet import nzb
-from nooklet.web import access, hardening
+from nooklet.web import access, middleware
+from nooklet.web.access import application
 from nooklet.web.api.replies import as_api_error, json_reply
-from nooklet.web.context import application
 from nooklet.web.sabnzbd import commands, config, listings
 from nooklet.web.sabnzbd.protocol import VERSION, ApiCall, InvalidCall, Reply
 
@@ -53,7 +53,7 @@ _NO_EARLY_KEY = f"{_NO_KEY}. With a body over 1 MiB, send apikey in the address,
 async def api() -> Response:
     parameters, no_key = request.args.to_dict(), _NO_KEY
     if "apikey" not in parameters:
-        if len(body_start := await hardening.peek_body()) <= hardening.SMALL_BODY:
+        if len(body_start := await middleware.peek_body()) <= middleware.SMALL_BODY:
             parameters = (await request.form).to_dict() | parameters
         else:
             parameters["apikey"] = _key_in_multipart(body_start, request.mimetype_params.get("boundary", ""))

@@ -14,9 +14,9 @@ from nooklet.runtime.database import Transaction
 from nooklet.store.youtube import tools
 from nooklet.store.youtube.tools import SavedCookies
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import replies
 from nooklet.web.api.resources import change_settings
-from nooklet.web.context import application
 
 routes = Blueprint("youtube_tools", __name__, url_prefix="/api/youtube/tools")
 migration_routes = Blueprint("migration", __name__, url_prefix="/youtube/layout-migration")

@@ -11,11 +11,11 @@ from quart_schema import validate_querystring
 
 from nooklet.actors.youtube import commands
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.wakeup import Wakeup
+from nooklet.runtime.messages import Wakeup
 from nooklet.store.youtube import browsing, downloads
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import Paging, replies
-from nooklet.web.context import application
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 from nooklet.web.youtube import views
 from nooklet.web.youtube.views import VideoDownload, VideoDownloads, YouTubeNews

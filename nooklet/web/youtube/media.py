@@ -13,8 +13,8 @@ from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import InfrastructureFault, reason_of
 from nooklet.store.youtube import browsing
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, not_found, replies_with_file
-from nooklet.web.context import application
 from nooklet.web.youtube import videos, views
 from nooklet.youtube.addresses import ID
 from nooklet.youtube.subtitles import as_vtt

@@ -19,9 +19,9 @@ from nooklet.runtime.faults import ContentFault
 from nooklet.store import config
 from nooklet.store.youtube import browsing
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api import validation
 from nooklet.web.api.replies import ApiError, Done, Paging, replies
-from nooklet.web.context import application
 from nooklet.web.youtube import videos, views
 from nooklet.web.youtube.videos import VideoFilter
 from nooklet.web.youtube.views import Category, RowId, SourceItem, SourceList, VideoList

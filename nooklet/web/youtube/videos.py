@@ -11,8 +11,8 @@ from nooklet.actors.youtube import commands
 from nooklet.store.youtube import browsing, transcripts
 from nooklet.store.youtube.browsing import EntryStatus, SourceScope
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Paging, replies
-from nooklet.web.context import application
 from nooklet.web.youtube import views
 from nooklet.web.youtube.views import Category, RowId, SearchText, VideoDetails, VideoItem, VideoList
 from nooklet.youtube import subtitles

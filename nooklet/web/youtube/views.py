@@ -22,8 +22,8 @@ from nooklet.store.downloads import EVERYONE, paused_users
 from nooklet.store.youtube import browsing, downloads, sources, videos
 from nooklet.store.youtube.browsing import EntryStatus
 from nooklet.web import access
+from nooklet.web.access import application
 from nooklet.web.api.replies import not_found
-from nooklet.web.context import application
 from nooklet.youtube.addresses import video_url
 from nooklet.youtube.models import (
     Backlog,

@@ -7,7 +7,7 @@ from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.faults import Cause, ContentFault, InfrastructureFault
-from nooklet.store import candidates, users
+from nooklet.store import requests, users
 from nooklet.store.downloads import DownloadState
 from tests.conftest import EPOCH
 from tests.support.stage import HERON, film, show, single
@@ -170,7 +170,7 @@ async def test_a_pass_inspects_forty(autojump_clock, stage):
     async with stage.running():
         await stage.ask(HERON)
         found, _ = await stage.database.read(
-            lambda db: candidates.page(db, stage.id, None, limit=99, offset=0)
+            lambda db: requests.candidates_page(db, stage.id, None, limit=99, offset=0)
         )
 
     assert sum(each.verdict == "deferred" for each in found) == MAX_INSPECTED == 40

@@ -12,7 +12,7 @@ from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY, HOUR
-from nooklet.store import blocklist, candidates
+from nooklet.store import blocklist, requests
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, film, pack, show, single
 
@@ -173,7 +173,7 @@ async def test_a_new_request_fetches_no_blocked_release_under_any_date_or_name(a
 
         assert await stage.attempts() == [(film("C"), "pending")]
         judged, _ = await stage.database.read(
-            lambda db: candidates.page(db, stage.id, None, limit=9, offset=0)
+            lambda db: requests.candidates_page(db, stage.id, None, limit=9, offset=0)
         )
         blocked = [each for each in judged if each.reason.startswith("It is on the blocklist: Its video is")]
         assert [each.verdict for each in blocked] == ["excluded"] * 3

@@ -1,7 +1,7 @@
 from nooklet.actors.prober import DeadRelease
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import ContentFault
-from nooklet.store import candidates
+from nooklet.store import requests
 from tests.support.stage import SEASON, pack, show, single
 
 FILES = [f"{single(number)}.mkv" for number in (1, 2, 3)]
@@ -125,7 +125,7 @@ async def test_every_candidate_keeps_its_verdict_and_reason(autojump_clock, stag
         await stage.fail(broken)
         await stage.deliver(good)
         found, _ = await stage.database.read(
-            lambda db: candidates.page(db, stage.id, SEASON, limit=9, offset=0)
+            lambda db: requests.candidates_page(db, stage.id, SEASON, limit=9, offset=0)
         )
 
     verdicts = {each.name: (each.verdict, each.reason) for each in found}

@@ -13,7 +13,7 @@ from nooklet.releases.qualities import Profile
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
-from nooklet.store import blocklist, profiles
+from nooklet.store import blocklist, config
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, SEASON, film, pack, show, single
 from tests.support.videos import real_video
@@ -36,7 +36,7 @@ async def monitor(stage, title):
 
 async def opt_in(stage):
     await stage.database.write(
-        lambda tx: profiles.save(tx, replace(profiles.get(tx.db, 1), upgrades_found_files=True))
+        lambda tx: config.save_profile(tx, replace(config.get_profile(tx.db, 1), upgrades_found_files=True))
     )
 
 
@@ -62,7 +62,7 @@ async def test_asking_for_a_found_film_upgrades_it_by_its_facts_and_keeps_its_ed
 async def test_asking_with_a_profile_that_has_no_cutoff_says_so(autojump_clock, stage):
     stage.put(FILM, quality="720p WEB-DL")
     async with stage.running():
-        plain = await stage.database.write(lambda tx: profiles.add(tx, Profile(name="Plain")))
+        plain = await stage.database.write(lambda tx: config.add_profile(tx, Profile(name="Plain")))
         await stage.ask(HERON, profile_id=plain)
 
         assert "The profile Plain has no upgrade cutoff" in (await stage.request()).reason

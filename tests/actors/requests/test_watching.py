@@ -10,7 +10,7 @@ from nooklet.releases.qualities import Profile
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import HOUR, MINUTE
-from nooklet.store import config, holdings, profiles
+from nooklet.store import config, holdings
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.stage import HERON, film, pack, show, single
 
@@ -21,7 +21,9 @@ def in_feed(stage, *names):
 
 async def up_to_1080p(stage):
     return await stage.database.write(
-        lambda tx: profiles.add(tx, Profile(name="Mine", cutoff_resolution=1080, upgrades_found_files=True))
+        lambda tx: config.add_profile(
+            tx, Profile(name="Mine", cutoff_resolution=1080, upgrades_found_files=True)
+        )
     )
 
 
@@ -110,7 +112,7 @@ async def test_one_title_is_held_in_two_profiles_in_two_destinations(autojump_cl
         phone = await stage.configuration.change(
             lambda tx: config.add_destination(tx, "Phone", "movies", folder)
         )
-        named = {each.name: each.id for each in await stage.database.read(profiles.load)}
+        named = {each.name: each.id for each in await stage.database.read(config.load_profiles)}
         await stage.ask(HERON, profile_id=named["2160p"])
         await stage.ask(HERON, profile_id=named["720p"], destination_id=phone)
 

@@ -13,7 +13,7 @@ from nooklet.actors.youtube.messages import CookiesChanged
 from nooklet.releases import capacity
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.markers import Marker
-from nooklet.store import folder_markers
+from nooklet.store import config
 from nooklet.store.downloads import EVERYONE, set_paused
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import downloads
@@ -267,8 +267,8 @@ async def test_a_transfer_whose_work_drive_leaves_waits_for_it_and_does_not_fail
 
 def mark_as_mounted(tx, folder):
     """Have it recorded as set up on a mount of its own."""
-    marker = folder_markers.load(tx.db).of(folder)
-    folder_markers.save(tx, Marker(marker.folder, marker.id, str(folder.parent)))
+    marker = config.load_markers(tx.db).of(folder)
+    config.save_marker(tx, Marker(marker.folder, marker.id, str(folder.parent)))
 
 
 async def test_an_import_waits_for_its_drive_and_nothing_more_is_staged(tube, autojump_clock):
