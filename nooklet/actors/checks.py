@@ -20,8 +20,8 @@ from nooklet.runtime.drive import on_disk
 from nooklet.runtime.faults import Fault, InfrastructureFault
 from nooklet.runtime.markers import DriveMissing, mount_point
 from nooklet.runtime.programs import Program, find_program
-from nooklet.services.newznab import client as newznab
-from nooklet.services.newznab.client import IndexerProblem
+from nooklet.services import newznab
+from nooklet.services.newznab import IndexerProblem
 from nooklet.settings import DATA_VARIABLE, ROOTS_VARIABLE, DestinationFolder, Settings
 from nooklet.supervisor import Child, Condition, Supervisor
 from nooklet.usenet.indexers import Indexer

@@ -26,7 +26,7 @@ from nooklet.demo.releases import DemoRelease, build_listings, build_releases
 from nooklet.demo.samples import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
 from nooklet.demo.spool import Spool, write_nzb
 from nooklet.demo.youtube import DemoChannel, DemoYouTube
-from nooklet.releases.plans.status import RequestStatus
+from nooklet.releases.plans.model import RequestStatus
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.faults import ConfigurationFault, ContentFault
 from nooklet.runtime.markers import MARKER

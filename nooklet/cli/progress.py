@@ -11,7 +11,7 @@ from rich.table import Column
 
 from nooklet.actors.application import Application
 from nooklet.actors.live_status import LiveProgress
-from nooklet.releases.plans.status import RequestStatus, status
+from nooklet.releases.plans.model import RequestStatus, request_status
 from nooklet.runtime import heartbeat, mailbox
 from nooklet.runtime.faults import InfrastructureFault
 from nooklet.runtime.text import printable
@@ -61,7 +61,7 @@ async def follow_request(app: Application, request_id: int) -> RequestStatus | N
     """Wait until it has ended, is blocked or has put something off. None if its title was removed."""
     with app.database.watching("requests") as wakeup:
         while request := await app.database.read(lambda db: requests.with_plan(db, request_id)):
-            found = status(request.plan, app.database.clock())
+            found = request_status(request.plan, app.database.clock())
             if request.plan.is_closed or request.plan.block or found.next_at:
                 return found
             _raise_if_stuck(app)

@@ -13,8 +13,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from nooklet.releases.plans.exclusions import Exclusion
-from nooklet.releases.plans.model import RequestPlan
-from nooklet.releases.plans.status import status
+from nooklet.releases.plans.model import RequestPlan, request_status
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.database import Transaction
@@ -150,7 +149,7 @@ def _write_plan(db: apsw.Connection, request_id: int, plan: RequestPlan, now: fl
     db.execute(
         "UPDATE requests SET plan = ?, state = ?, reason = ?, next_at = ?, closed_at = ?,"
         " version = version + 1 WHERE id = ?",
-        (msgspec.json.encode(plan).decode(), *status(plan, now), closed_at, request_id),
+        (msgspec.json.encode(plan).decode(), *request_status(plan, now), closed_at, request_id),
     )
 
 

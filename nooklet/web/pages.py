@@ -48,7 +48,7 @@ from nooklet.web.api import system as system_api
 from nooklet.web.api.downloads import HistoryQuery, history_of, queue_of
 from nooklet.web.api.replies import ApiError, Paging, View, not_found
 from nooklet.web.api.scans import scan_list
-from nooklet.web.library.routes import title_details
+from nooklet.web.library import title_details
 from nooklet.web.requests import blocklist
 from nooklet.web.youtube import admin, sources, videos
 from nooklet.web.youtube import downloads as video_downloads

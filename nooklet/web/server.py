@@ -11,7 +11,7 @@ from quart_trio import QuartTrio
 
 from nooklet.actors.application import Application
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.web import access, metrics, middleware, pages
+from nooklet.web import access, library, metrics, middleware, pages
 from nooklet.web.activity import feed
 from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.api import (
@@ -37,8 +37,7 @@ from nooklet.web.api import (
     storage,
     system,
 )
-from nooklet.web.library import routes as library
-from nooklet.web.library.routes import TitleRefresher
+from nooklet.web.library import TitleRefresher
 from nooklet.web.middleware import apply_proxy_headers, close_after_early_reply
 from nooklet.web.requests import blocklist, holdings, releases
 from nooklet.web.requests import routes as requests

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.indexer_search import indexers
-from nooklet.actors.indexer_search.indexer_status import IndexerStatus
 from nooklet.actors.indexer_search.indexers import Indexers
+from nooklet.actors.indexer_search.session import IndexerStatus
 from nooklet.demo.indexer import KEY, DemoIndexer, IndexerReply, error
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
-from nooklet.services.newznab import client
+from nooklet.services import newznab
 from nooklet.settings import load_settings
 from nooklet.store import config
 from nooklet.store.connection import open_store
@@ -485,8 +485,8 @@ async def test_a_feed_read_shows_once_that_the_indexer_works_again(home):
 async def test_an_error_in_handling_one_indexer_costs_no_others_results(home, monkeypatch):
     stock(await home.add())
     stock(await home.add("Odd"))
-    read_page = client.read_page
-    monkeypatch.setattr(client, "read_page", lambda root, of: {"Heron": read_page}[of.name](root, of))
+    read_page = newznab.read_page
+    monkeypatch.setattr(newznab, "read_page", lambda root, of: {"Heron": read_page}[of.name](root, of))
 
     found = await home.indexers.search(HERON, FILM)
     assert (len(found.releases), "Odd is out of order" in found.troubles[0]) == (5, True)
@@ -532,7 +532,7 @@ async def test_a_search_may_take_95_seconds_and_is_no_stall_meanwhile(home, mock
 
 
 async def test_a_search_that_is_never_answered_is_given_up(home, monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT", 0.2)
+    monkeypatch.setattr(newznab, "TIMEOUT", 0.2)
     await home.add(hold={"search"})
     assert "no answer" in str(await home.fault())
 

@@ -28,7 +28,7 @@ from nooklet.web.activity.models import Snapshot, Update
 from nooklet.web.api.cleanup import CleanupState
 from nooklet.web.api.health import HealthReport
 from nooklet.web.api.system import System
-from nooklet.web.library.routes import LibraryNews
+from nooklet.web.library import LibraryNews
 from nooklet.web.sabnzbd import routes
 from nooklet.web.server import create_app
 from nooklet.web.youtube.downloads import YouTubeNews

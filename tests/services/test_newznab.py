@@ -4,8 +4,8 @@ import time
 import pytest
 
 from nooklet.demo.indexer import KEY, DemoIndexer, IndexerReply, error
-from nooklet.services.newznab import client as newznab
-from nooklet.services.newznab.client import IndexerFault, IndexerProblem, probe
+from nooklet.services import newznab
+from nooklet.services.newznab import IndexerFault, IndexerProblem, probe
 from nooklet.usenet.indexers import Indexer
 
 

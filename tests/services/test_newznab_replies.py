@@ -7,8 +7,7 @@ import pytest
 from nooklet.demo.indexer import DemoIndexer, IndexerReply, error
 from nooklet.runtime.faults import Cause
 from nooklet.services import http
-from nooklet.services.newznab.client import IndexerFault, NewznabClient
-from nooklet.services.newznab.responses import ApiUsage, Capabilities
+from nooklet.services.newznab import ApiUsage, Capabilities, IndexerFault, NewznabClient
 from nooklet.usenet.indexers import parse_indexer
 
 NEWZNAB = 'xmlns:newznab="http://www.newznab.com/DTD/2010/feeds/attributes/"'

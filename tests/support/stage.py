@@ -41,7 +41,7 @@ from nooklet.store.downloads import DownloadState
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.supervisor import ChildSpec, Supervisor
 from nooklet.usenet.nzb import parse, unwrap
-from nooklet.web.requests import views
+from nooklet.web.requests import models
 from tests.conftest import EPOCH
 
 SEARCH_TIME = 1.0
@@ -237,7 +237,7 @@ class Stage:
     async def request(self, request_id=None):
         def read(db):
             request = requests.get(db, request_id or self.id)
-            return request and views.describe(db, request, self.database.clock(), lambda title: None)
+            return request and models.describe_request(db, request, self.database.clock(), lambda title: None)
 
         return await self.database.read(read)
 

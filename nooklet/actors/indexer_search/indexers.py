@@ -10,15 +10,15 @@ import apsw
 import trio
 
 from nooklet.actors.configuration import Configuration
-from nooklet.actors.indexer_search.indexer_status import (
+from nooklet.actors.indexer_search.session import (
     NOT_USENET,
+    IndexerSession,
     IndexerStatus,
     IndexerTooSlow,
     Quota,
     begin_pause,
     spend_quota,
 )
-from nooklet.actors.indexer_search.session import IndexerSession
 from nooklet.releases.matching import is_name_of
 from nooklet.releases.name_mapping import parse_for_title, slots_of_release
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
@@ -30,7 +30,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, Fault, InfrastructureFault
 from nooklet.runtime.messages import Wakeup
 from nooklet.services import http
-from nooklet.services.newznab.client import IndexerFault, IndexerProblem, NewznabClient
+from nooklet.services.newznab import IndexerFault, IndexerProblem, NewznabClient
 from nooklet.store import quotas
 from nooklet.store.quotas import CallKind
 from nooklet.usenet import nzb_reader

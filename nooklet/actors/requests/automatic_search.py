@@ -21,31 +21,36 @@ from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.intake import QueueFull, Submission, require_queue_not_full
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
-from nooklet.actors.requests import blocklisting, snapshots
+from nooklet.actors.requests import blocklisting, transactions
 from nooklet.actors.requests.blocklisting import BlocklistVerdicts
 from nooklet.actors.requests.dependencies import RequestDependencies
-from nooklet.actors.requests.snapshots import TAKEN, TRIED, HoldingContext, SetAsideRelease
-from nooklet.actors.requests.transactions import advance_request
+from nooklet.actors.requests.transactions import (
+    TAKEN,
+    TRIED,
+    HoldingContext,
+    SetAsideRelease,
+    advance_request,
+)
 from nooklet.library.importing import matching
 from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases import ranking
 from nooklet.releases.capacity import MARGIN, Admit, BlockedByDisk, TooLarge, WaitForSpace
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ExistingCopy
-from nooklet.releases.plans.events import (
+from nooklet.releases.plans.exclusions import Exclusion, why_excluded
+from nooklet.releases.plans.model import RequestPlan
+from nooklet.releases.plans.transitions import (
     BlockerFound,
     FolderScanned,
     LesserPackIsNext,
     NoRoomYet,
     NothingFound,
     NothingUsable,
+    RequestConflict,
     SearchFailure,
     ServiceOutage,
     Submitted,
 )
-from nooklet.releases.plans.exclusions import Exclusion, why_excluded
-from nooklet.releases.plans.model import RequestPlan
-from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.ranking import Candidate, ReleaseFacts
 from nooklet.releases.ranking.rules import RejectionCode
 from nooklet.releases.release_info import Release
@@ -124,13 +129,13 @@ async def search_and_grab(
 def _load_search_context(
     request: StoredRequest, slot: Slot, now: float, db: apsw.Connection
 ) -> _SearchContext:
-    context, plan = snapshots.load_context(db, request.holding_id), request.plan
+    context, plan = transactions.load_context(db, request.holding_id), request.plan
     library = media_files.look_up(db, context.title, context.holding.destination_id)
-    held = snapshots.held_files(plan, context, library, now)
+    held = transactions.held_files(plan, context, library, now)
     wanted = plan.missing if slot.is_season else (slot,)
     set_aside = [
         each
-        for each in snapshots.set_aside_releases(db, request.id, context.title.id)
+        for each in transactions.set_aside_releases(db, request.id, context.title.id)
         if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
     ]
     blocklisted = blocklisting.evaluate_for_request(db, context, wanted, [each.release for each in set_aside])
@@ -446,7 +451,7 @@ class GrabAttempt:
         await self._defer(release, space.reason)
         if isinstance(space, TooLarge):
             return ReleaseTooLarge(space.reason)
-        failed = partial(snapshots.failed_downloads, request_id=self._request_id)
+        failed = partial(transactions.failed_downloads, request_id=self._request_id)
         if isinstance(space, BlockedByDisk) and not await self._deps.remove_downloads(failed):
             return BlockerFound(space.reason, "storage", self.slot, await self._space_needed(release))
         return NoRoomYet(self.slot, space.reason)

@@ -12,9 +12,14 @@ from typing import NamedTuple
 
 import apsw
 
-from nooklet.actors.requests import snapshots, transactions
-from nooklet.actors.requests.snapshots import HoldingContext
-from nooklet.actors.requests.transactions import HoldingChoice, RequestOptions, advance_request, slot_label
+from nooklet.actors.requests import transactions
+from nooklet.actors.requests.transactions import (
+    HoldingChoice,
+    HoldingContext,
+    RequestOptions,
+    advance_request,
+    slot_label,
+)
 from nooklet.actors.scanner import set_bad_copy
 from nooklet.library import path_parser
 from nooklet.library.importing.job import ExistingFiles
@@ -23,9 +28,8 @@ from nooklet.releases.matching import edition_key
 from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import parse_for_title
 from nooklet.releases.owned_files import OwnedFile
-from nooklet.releases.plans.events import SeenInFeed, StopRequest
 from nooklet.releases.plans.exclusions import Exclusion, name_key
-from nooklet.releases.plans.transitions import RequestConflict
+from nooklet.releases.plans.transitions import RequestConflict, SeenInFeed, StopRequest
 from nooklet.releases.qualities import Profile, resolution_class
 from nooklet.releases.ranking import ReleaseFacts, video_checks
 from nooklet.releases.ranking.video_checks import VideoCopy
@@ -77,7 +81,7 @@ class BlocklistVerdicts:
     def against(self, release: Release, own: Sequence[Exclusion]) -> list[Exclusion]:
         """All the exclusions to check `release` against, for a request that has these of its `own`."""
         if name_key(release.name) in self.facts:
-            return [*self.exclusions, *snapshots.other_than_tried(own)]
+            return [*self.exclusions, *transactions.other_than_tried(own)]
         return [*self.exclusions, *self.lesser, *own]
 
 

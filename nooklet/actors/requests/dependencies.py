@@ -15,8 +15,8 @@ from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.queue.commands import NoSuchDownload
 from nooklet.actors.queue.lifecycle import ActionNotAllowed
 from nooklet.actors.scanner import Scanner
-from nooklet.releases.plans.events import BlockerFound, FolderScanned, SearchFailure
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
+from nooklet.releases.plans.transitions import BlockerFound, FolderScanned, SearchFailure
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database

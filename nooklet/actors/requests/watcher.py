@@ -18,8 +18,7 @@ from nooklet.actors.messages import LookAround
 from nooklet.actors.requests import blocklisting
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner
-from nooklet.actors.requests.snapshots import load_context, newest_files
-from nooklet.actors.requests.transactions import schedule_watcher
+from nooklet.actors.requests.transactions import load_context, newest_files, schedule_watcher
 from nooklet.releases import matching, owned_files, ranking
 from nooklet.releases.matching import spellings
 from nooklet.releases.name_mapping import parse_for_title, slots_of_release

@@ -19,8 +19,7 @@ from nooklet.web import access
 from nooklet.web.activity.models import Item, Snapshot, Summary, Update
 from nooklet.web.activity.views import QueueView, read_queue_view
 from nooklet.web.api.replies import ApiError
-from nooklet.web.requests.models import MediaRequest
-from nooklet.web.requests.views import describe
+from nooklet.web.requests.models import MediaRequest, describe_request
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
 
 _ENDED_SHOWN_FOR = HOUR
@@ -83,7 +82,7 @@ class RecentRequests:
             return known
         row = requests.with_plan(db, request_id)
         assert row is not None
-        request = describe(db, row, now, _poster)
+        request = describe_request(db, row, now, _poster)
         times = (request.next_at, *(episode.next_at for episode in request.episodes))
         stale_at = min((time for time in times if time and time > now), default=float("inf"))
         return _CachedRequest(request, row.user_id, version, stale_at)

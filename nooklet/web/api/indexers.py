@@ -8,7 +8,7 @@ from quart import Blueprint
 
 from nooklet.actors.checklist import indexer_test
 from nooklet.actors.checks import CheckResult, check_indexer
-from nooklet.actors.indexer_search.indexer_status import Quota, note_key_changed
+from nooklet.actors.indexer_search.session import Quota, note_key_changed
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
 from nooklet.store import config

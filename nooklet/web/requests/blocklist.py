@@ -24,7 +24,7 @@ from nooklet.store.blocklist import BlockKind
 from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.api.replies import ApiError, Done, Paging, model_from, not_found, replies
-from nooklet.web.requests.parameters import Id
+from nooklet.web.requests.models import Id
 
 routes = Blueprint("blocklist", __name__, url_prefix="/api/blocklist")
 file_routes = Blueprint("files", __name__, url_prefix="/api/files")

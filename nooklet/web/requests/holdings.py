@@ -11,7 +11,7 @@ from nooklet.store.holdings import Holding
 from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.api.replies import Done, Paging, model_from, not_found, replies
-from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid
+from nooklet.web.requests.models import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid
 
 routes = Blueprint("holdings", __name__, url_prefix="/api/holdings")
 _ONE = "/<int(max=9007199254740992):holding_id>"

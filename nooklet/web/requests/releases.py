@@ -16,7 +16,7 @@ from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.api.downloads import Added
 from nooklet.web.api.replies import ApiError, model_from, replies
-from nooklet.web.requests.parameters import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid, slot_of
+from nooklet.web.requests.models import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid, slot_of
 
 routes = Blueprint("releases", __name__, url_prefix="/api/releases")
 

@@ -14,9 +14,16 @@ from nooklet.web.access import application
 from nooklet.web.activity.feed import viewer
 from nooklet.web.api.catalogue import poster_url
 from nooklet.web.api.replies import ApiError, Paging, not_found, replies
-from nooklet.web.requests import views
-from nooklet.web.requests.models import JudgedReleases, MediaRequest, MediaRequests
-from nooklet.web.requests.parameters import EpisodeNumber, SeasonNumber, TitleReference, slot_of
+from nooklet.web.requests import models
+from nooklet.web.requests.models import (
+    EpisodeNumber,
+    JudgedReleases,
+    MediaRequest,
+    MediaRequests,
+    SeasonNumber,
+    TitleReference,
+    slot_of,
+)
 
 routes = Blueprint("requests", __name__, url_prefix="/api/requests")
 _ONE = "/<int(max=9007199254740992):request_id>"
@@ -78,7 +85,7 @@ async def listing(query_args: RequestQuery) -> MediaRequests:
             db, whose, only_open=query_args.open, limit=query_args.limit, offset=query_args.offset
         )
         return MediaRequests(
-            [views.describe(db, each, database.clock(), poster_url) for each in found], total
+            [models.describe_request(db, each, database.clock(), poster_url) for each in found], total
         )
 
     return await database.read(read)
@@ -101,7 +108,7 @@ async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
     found, total = await application().database.read(
         lambda db: requests.candidates_page(db, request_id, slot, limit=query.limit, offset=query.offset)
     )
-    return JudgedReleases([views.judged(each) for each in found], total)
+    return JudgedReleases([models.describe_candidate(each) for each in found], total)
 
 
 @routes.post(f"{_ONE}/search")
@@ -137,7 +144,7 @@ async def resume(request_id: int) -> MediaRequest:
 async def _described(request_id: int) -> MediaRequest:
     database = application().database
     return await database.read(
-        lambda db: views.describe(db, _own(db, request_id), database.clock(), poster_url)
+        lambda db: models.describe_request(db, _own(db, request_id), database.clock(), poster_url)
     )
 
 

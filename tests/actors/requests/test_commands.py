@@ -3,8 +3,7 @@ import trio
 
 from nooklet.actors.requests import transactions
 from nooklet.actors.requests.transactions import HoldingChoice
-from nooklet.releases.plans.events import StopRequest
-from nooklet.releases.plans.transitions import RequestConflict
+from nooklet.releases.plans.transitions import RequestConflict, StopRequest
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.store import holdings
