@@ -17,7 +17,6 @@ from msgspec.structs import replace
 
 from nooklet.library import path_parser
 from nooklet.library.files import os_errors_as_faults
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import (
     FileClaim,
     ImportRecord,
@@ -27,6 +26,7 @@ from nooklet.releases.owned_files import (
     is_folder_of,
     key_prefixes,
 )
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime import progress
 from nooklet.runtime.faults import InfrastructureFault, reason_of

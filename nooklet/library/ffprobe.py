@@ -7,7 +7,7 @@ import msgspec
 
 from nooklet.library.files import os_errors_as_faults
 from nooklet.releases.languages import track_language
-from nooklet.releases.media_info import AudioRole, AudioTrack, DynamicRange, MediaInfo
+from nooklet.releases.qualities import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
 from nooklet.runtime.programs import FFPROBE, require, run
 from nooklet.usenet.content_checks import find_truncation

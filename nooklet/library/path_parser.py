@@ -14,7 +14,7 @@ from nooklet.library.extras import is_library_extra, library_extras_folder
 from nooklet.library.release_files import names_episode
 from nooklet.releases.matching import COUNTRIES, is_name_of, spellings, words_of
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
-from nooklet.releases.names.title_text import split_off_plex_tag
+from nooklet.releases.names.free_text import split_off_plex_tag
 from nooklet.releases.owned_files import FileClaim, TitleFolder, match_key
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Title, TitleKind

@@ -18,9 +18,8 @@ from msgspec.structs import replace
 
 from nooklet.library import files
 from nooklet.library.files import delete_tree
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ImportRecord
-from nooklet.releases.qualities import Quality
+from nooklet.releases.qualities import MediaInfo, Quality
 from nooklet.releases.titles import Slot
 from nooklet.runtime import durable, progress
 from nooklet.runtime.faults import ContentFault, InfrastructureFault

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 from nooklet.releases.matching import TitleMatch, match_title, spellings, title_key, words_of
 from nooklet.releases.names import LONGEST_NAME, Irregular, ParsedName, parse_name
+from nooklet.releases.names.free_text import is_edition
 from nooklet.releases.names.language_words import NAMES
 from nooklet.releases.names.patterns import ROMAN, SPELLED, number, plain
-from nooklet.releases.names.title_text import is_edition
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 

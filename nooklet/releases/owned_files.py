@@ -16,11 +16,10 @@ from msgspec.structs import replace
 
 from nooklet.releases import matching
 from nooklet.releases.matching import edition_key, spellings, title_key, words_of
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import slots_of
 from nooklet.releases.names import ParsedName
 from nooklet.releases.names.numbering import Irregular
-from nooklet.releases.qualities import Profile, Quality, Source
+from nooklet.releases.qualities import MediaInfo, Profile, Quality, Source
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.runtime.clock import DAY
 

@@ -7,8 +7,8 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.plans.exclusions import Exclusion, name_key
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.titles import Slot
 from nooklet.runtime.database import Transaction
 

@@ -15,7 +15,6 @@ import msgspec
 
 from nooklet import __version__
 from nooklet.releases import matching, owned_files
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import (
     FileClaim,
     ImportRecord,
@@ -26,6 +25,7 @@ from nooklet.releases.owned_files import (
     match_key,
     sort_key,
 )
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.database import Transaction
 

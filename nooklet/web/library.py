@@ -27,9 +27,8 @@ from quart_schema import validate_querystring
 
 from nooklet.actors.application import Application
 from nooklet.actors.scanner import ScanState
-from nooklet.releases.media_info import AudioRole, DynamicRange, MediaInfo
 from nooklet.releases.owned_files import OwnedFile, quality_rank, wants_upgrade
-from nooklet.releases.qualities import Profile, Quality, quality_name
+from nooklet.releases.qualities import AudioRole, DynamicRange, MediaInfo, Profile, Quality, quality_name
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.runtime.text import as_text

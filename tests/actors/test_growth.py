@@ -1,7 +1,7 @@
 """Ten times the files or the downloads cost the main process at most fifteen times the work."""
 
 from nooklet.library import ffprobe
-from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.qualities import MediaInfo
 from nooklet.store.downloads import EVERYONE
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import video

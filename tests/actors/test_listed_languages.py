@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from nooklet.releases.qualities import Profile
 from nooklet.releases.ranking import rules
-from nooklet.releases.ranking.inputs import SearchCriteria, parse_release
+from nooklet.releases.ranking.rules import SearchCriteria, parse_release
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM
 from nooklet.store import config

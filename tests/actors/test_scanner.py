@@ -10,9 +10,8 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.library import path_parser
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import FileClaim
-from nooklet.releases.qualities import Quality, Source
+from nooklet.releases.qualities import MediaInfo, Quality, Source
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime import drive
 from nooklet.runtime.faults import InfrastructureFault

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from nooklet.library import ffprobe
-from nooklet.releases.media_info import AudioTrack, MediaInfo
+from nooklet.releases.qualities import AudioTrack, MediaInfo
 from nooklet.runtime.faults import InfrastructureFault
 from tests.support.videos import made_by_ffmpeg, real_video
 

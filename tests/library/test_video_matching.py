@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from nooklet.library.importing import matching
 from nooklet.library.importing.matching import match_videos
-from nooklet.releases.media_info import MediaInfo
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import FILM, Episode, Slot
 from nooklet.runtime.faults import ContentFault

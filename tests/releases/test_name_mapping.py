@@ -11,9 +11,8 @@ from nooklet.actors.indexer_search.indexers import is_wanted_release
 from nooklet.library.importing.matching import match_videos
 from nooklet.library.naming import LibraryRoots, lay_out_release
 from nooklet.releases import languages
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import parse_for_title, slots_of
-from nooklet.releases.qualities import Profile, Quality, Source
+from nooklet.releases.qualities import MediaInfo, Profile, Quality, Source
 from nooklet.releases.questions import REJECT, ImportAnswer, ImportQuestion
 from nooklet.releases.ranking import rank
 from nooklet.releases.release_info import Release

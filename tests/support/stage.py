@@ -27,9 +27,9 @@ from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import parse_name
 from nooklet.releases.owned_files import ImportRecord
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Episode, Slot, Title
 from nooklet.runtime.actor import Actor

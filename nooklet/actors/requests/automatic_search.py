@@ -35,7 +35,6 @@ from nooklet.library.importing import matching
 from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases import ranking
 from nooklet.releases.capacity import MARGIN, Admit, BlockedByDisk, TooLarge, WaitForSpace
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ExistingCopy
 from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.plans.model import RequestPlan
@@ -51,6 +50,7 @@ from nooklet.releases.plans.transitions import (
     ServiceOutage,
     Submitted,
 )
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.ranking import Candidate, ReleaseFacts
 from nooklet.releases.ranking.rules import RejectionCode
 from nooklet.releases.release_info import Release

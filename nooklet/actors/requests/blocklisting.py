@@ -25,12 +25,11 @@ from nooklet.library import path_parser
 from nooklet.library.importing.job import ExistingFiles
 from nooklet.releases import owned_files
 from nooklet.releases.matching import edition_key
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import parse_for_title
 from nooklet.releases.owned_files import OwnedFile
 from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.plans.transitions import RequestConflict, SeenInFeed, StopRequest
-from nooklet.releases.qualities import Profile, resolution_class
+from nooklet.releases.qualities import MediaInfo, Profile, resolution_class
 from nooklet.releases.ranking import ReleaseFacts, video_checks
 from nooklet.releases.ranking.video_checks import VideoCopy
 from nooklet.releases.release_info import Release

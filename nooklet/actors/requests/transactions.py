@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from nooklet.actors.messages import ClearRuledOut, LookAround
 from nooklet.actors.notifier import events
 from nooklet.releases import owned_files
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import AllowedUpgrade, ExistingCopy
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.plans.model import (
@@ -43,7 +42,7 @@ from nooklet.releases.plans.transitions import (
     TrackedState,
     advance,
 )
-from nooklet.releases.qualities import Profile
+from nooklet.releases.qualities import MediaInfo, Profile
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.clock import MINUTE

@@ -15,8 +15,8 @@ from nooklet.library.importing import matching
 from nooklet.library.importing.job import HeldForReview, ImportJob, ImportRejected, ImportVideo
 from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity
 from nooklet.releases import titles
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ImportRecord, merge_qualities
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.questions import ImportQuestion
 from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.releases.release_info import claimed_languages

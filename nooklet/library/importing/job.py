@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from nooklet.library.naming import LibraryRoots
 from nooklet.library.release_files import VideoIdentity
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ImportRecord, OwnedFile, owned_by_slot
-from nooklet.releases.qualities import Profile, Quality
+from nooklet.releases.qualities import MediaInfo, Profile, Quality
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.ranking.video_checks import Mismatch, VideoCopy
 from nooklet.releases.titles import Slot, Title

@@ -18,7 +18,6 @@ from nooklet.library import extras, path_parser, release_files
 from nooklet.library.extras import EXTRAS_WORD_FOR_KNOWN_TITLE
 from nooklet.releases import owned_files
 from nooklet.releases.matching import is_name_of, words_of
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.name_mapping import (
     correct_by_episode_name,
     parse_for_title,
@@ -28,7 +27,7 @@ from nooklet.releases.name_mapping import (
 )
 from nooklet.releases.names import ParsedName
 from nooklet.releases.owned_files import FileClaim, merge_qualities, quality_rank
-from nooklet.releases.qualities import Quality
+from nooklet.releases.qualities import MediaInfo, Quality
 from nooklet.releases.questions import REJECT, ImportAnswer, ImportChoice, ImportQuestion, QuestionVideo
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from nooklet.library import files, quarantine
 from nooklet.library.quarantine import QuarantineReceipt
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.owned_files import ImportRecord
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault

@@ -17,14 +17,12 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
 from nooklet.releases.owned_files import ExistingCopy
 from nooklet.releases.plans.exclusions import Exclusion, name_key
-from nooklet.releases.qualities import Profile, Quality, Source
+from nooklet.releases.qualities import MediaInfo, Profile, Quality, Source
 from nooklet.releases.ranking import order, rules
-from nooklet.releases.ranking.inputs import ParsedRelease, SearchCriteria, parse_release
-from nooklet.releases.ranking.rules import RejectionCode
+from nooklet.releases.ranking.rules import ParsedRelease, RejectionCode, SearchCriteria, parse_release
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 

@@ -14,7 +14,7 @@ from nooklet.releases.languages import language_name
 from nooklet.releases.matching import TitleMatch, edition_key
 from nooklet.releases.qualities import Drawback, Source, resolution_class, source_rank
 from nooklet.releases.ranking import rules
-from nooklet.releases.ranking.inputs import ParsedRelease, SearchCriteria
+from nooklet.releases.ranking.rules import ParsedRelease, SearchCriteria
 from nooklet.releases.release_info import Release
 
 _EARLIEST_LEAK = 60 * 86400  # seconds before it airs

@@ -10,12 +10,19 @@ from msgspec.structs import replace
 
 from nooklet.releases import qualities, titles
 from nooklet.releases.languages import language_name
-from nooklet.releases.media_info import MediaInfo
 from nooklet.releases.names import LONGEST_NAME
 from nooklet.releases.owned_files import OwnedFile
-from nooklet.releases.qualities import Profile, Quality, Source, is_better, resolution_class, source_rank
+from nooklet.releases.qualities import (
+    MediaInfo,
+    Profile,
+    Quality,
+    Source,
+    is_better,
+    resolution_class,
+    source_rank,
+)
 from nooklet.releases.ranking import rules
-from nooklet.releases.ranking.inputs import ParsedRelease, SearchCriteria, parse_release
+from nooklet.releases.ranking.rules import ParsedRelease, SearchCriteria, parse_release
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import FILM, Slot, Title
 

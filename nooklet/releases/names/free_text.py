@@ -1,25 +1,196 @@
-"""Finds the release group, which follows a name's tags or stands in the brackets that open it."""
+"""Finds the parts of a name that are free text: the title, the episode's title and a film's edition.
 
+An edition stands before or after the year, or in Plex's `{edition-…}`.
+
+Finds the release group, which follows a name's tags or stands in the brackets that open it.
+"""
+
+import re
 from typing import NamedTuple
 
-from nooklet.releases.names import title_text
+from nooklet.releases.editions import DROPPED_FROM_ANY_TITLE, EDITION_HINTS, EDITIONS
 from nooklet.releases.names.language_words import CODES
-from nooklet.releases.names.patterns import TAG, YEAR, lazy
-from nooklet.releases.names.tags import kind_of
+from nooklet.releases.names.patterns import END, TAG, YEAR, lazy, word
+from nooklet.releases.names.tags import is_ambiguous, kind_of
 
-_NAME = r"[^\W_][\w&@!'+]*"
+LEADING_BRACKETS = lazy(rf"\[([^\[\]]*)\](?![ (]*{YEAR}{END}(?![ -]\d\d))[ -]*|\(([^()]*)\)[ -]+(?=.* - \d)")
+_BRACKETS = lazy(r"\[([^\[\]]*)\]")
+_LATIN = lazy("[A-Za-z]{2}")
+_NUMBERS = lazy(r"(?:s\d+ ?e|[1-9]\d?x|0\dx)?[\d -]+")
+_DOTS = lazy(r"((?:\b[A-Z]\.){2,}|\b(?:[A-Z]\.){2,}[A-Z]\Z)|(?<=\b\d)(\.)(?=\d\b)|\.")
+_KEPT_DOT = lazy(r"\.(?:(?<=\b[A-Z]\.)|(?<=\d\.)\d)")
+_TITLE_SUFFIX = lazy(
+    rf"(?i)(?:[ (\[-]+(?:{DROPPED_FROM_ANY_TITLE}"
+    r"|multi|(?:the )?complete(?: series| collection)?|int[eé]grale|mini-?series)[)\]]?"
+    r"| ?\[[^\[\]]*\]| ?\{[^{}]*\}| \((?:tv|bd|dvd|ova)\))\Z"
+)
+# The last letters of all that `_TITLE_SUFFIX` matches. Testing them first spares most names the search.
+_TITLE_SUFFIX_ENDINGS = (*")]}", "cut", "ion", "ded", "ted", "red", "max", "lti", "ete", "ies", "ale")
+_UNCLOSED = lazy(r"(?<=.) ?[(\[][^()\[\]]*\Z")
+_AFTER_NUMBER = lazy(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
+
+_NAMES = list(EDITIONS)
+_EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in EDITIONS.values()) + ")")
+_HINTS = lazy(EDITION_HINTS)
+_ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})(cut|edition)")
+_LISTED = word(r"(?:dk|no|fi|en|sub|subs)[ +,-]se|se[ +,-](?:dk|no|fi|en|sub|subs|dub|tal)")
+_PLEX = lazy(r"(?i)[ ._]?\{edition-([^{}]*)\}")
+_WORD = lazy(r"[^\W_]+")
+_DIGITS = lazy(r"\d+")
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
+_MAY_END_A_TITLE = {"redux", "remaster"}
+_ALSO_ADJECTIVES = {"restored", "restoration", "uncensored"}
+
+
+def end_of_leading_brackets(masked: str) -> int:
+    """Return where the title begins, after any brackets that open the name.
+
+    A bracket that a year follows is the title ("[REC] 2007"), and "[1x02]" is the episode.
+    """
+    end = 0
+    while (
+        masked.startswith(("[", "("), end)
+        and (found := LEADING_BRACKETS.match(masked, end))
+        and (end or not _NUMBERS.fullmatch(found[1] or ""))
+    ):
+        end = found.end()
+    return end
+
+
+def find_title(text: str, masked: str, start: int, end: int) -> str | None:
+    return _tidy(text[start:end]) or (_bracketed_title(text, masked, end) if start else None)
+
+
+def _bracketed_title(text: str, masked: str, end: int) -> str | None:
+    """Find the title of a name that is all brackets, "[Group][Title][05]", where it follows the group."""
+    spans = [
+        found.span(1)
+        for found in _BRACKETS.finditer(masked[:end] + "]")
+        if TAG not in found[1] and found[1].strip() and not found[1].isdecimal()
+    ]
+    names = [text[start:stop] for start, stop in spans[1:] or (spans if end >= len(masked) else ())]
+    return _tidy(next(filter(_LATIN.search, names), names[0])) if names else None
+
+
+def _tidy(words: str) -> str | None:
+    """Turn a stretch of a name into a title: with spaces, and without an edition or a note at its end."""
+    words = words.replace("_", " ").lstrip(" .-").rstrip(" -([{,:/|~")
+    if "." in words and (" " not in words or words.count(".") > words.count(" ") + 1):
+        # Dots stand for spaces, except among initials (S.W.A.T.) and in a version number (2.0).
+        if _KEPT_DOT.search(words):
+            words = _DOTS.sub(lambda found: found[2] or f"{found[1] or ''} ", words)
+        else:
+            words = words.replace(".", " ")
+    words = " ".join(words.split()).rstrip(" -([,")
+    words = _UNCLOSED.sub("", words) if "(" in words or "[" in words else words
+    while words.lower().endswith(_TITLE_SUFFIX_ENDINGS):
+        edition = _TITLE_SUFFIX.search(words, max(1, len(words) - 40))
+        if not edition or edition.start() <= len("The"):
+            break
+        words = words[: edition.start()].rstrip(" -")
+    if words.endswith(".") and not words[-2:-1].isupper():
+        words = words[:-1]
+    if words.islower():
+        words = " ".join(word.capitalize() for word in words.split())
+    return words or None
+
+
+def find_episode_title(text: str, start: int, end: int) -> str | None:
+    skipped = _AFTER_NUMBER.match(text, start, end) if start < end else None
+    if not skipped:
+        return None
+    if text[start] == "-" and text[start + 1 :].isalnum():
+        return None  # the group
+    words = text[skipped.end() : end].partition("[")[0]
+    return _tidy(words) if any(map(str.isalnum, words)) and words[0] != "(" else None
+
+
+class _FoundEdition(NamedTuple):
+    place: int  # in `EDITIONS`
+    name: str
+    start: int
+    end: int
+
+
+def split_off_plex_tag(text: str) -> tuple[str, str | None]:
+    """Return the name without its `{edition-…}`, and the edition that this gave."""
+    found = _PLEX.search(text) if "{" in text else None
+    return (_PLEX.sub("", text), found[1].strip() or None) if found else (text, None)
+
+
+def is_edition(words: str) -> bool:
+    """Whether these lower-case words name an edition, and nothing else."""
+    return bool(_HINTS.search(words) and (_EDITION.fullmatch(words) or _ANY_CUT.fullmatch(words)))
+
+
+def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tuple[str | None, int]:
+    """Return the edition, and where the title ends without it.
+
+    The title lies within `start:end`, and the tags within `end:stop`.
+    """
+    if not _HINTS.search(masked, start, stop):
+        return None, end
+    every = [_found(match) for match in _EDITION.finditer(masked, start, stop)]
+    # "DK.SE.NO" lists languages.
+    every = [each for each in every if masked[each.start : each.end] != "se" or not _LISTED.search(masked)]
+    editions = [each for each in every if each.start >= end]
+    editions += _named_cut(masked, max([end, *(each.end for each in editions)]), stop)
+    title_end = rest = end
+    for each in reversed([each for each in every if each.start < end]):
+        written = masked[each.start : each.end]
+        is_last = all(map(is_ambiguous, _WORD.findall(masked, each.end, rest)))
+        if (
+            not is_last
+            or written in ("dc", "se", "ext")
+            or masked[start : each.start].strip() in ("", "the", "a")
+        ):
+            break
+        is_capitals = text[each.end - 1].isupper() or text[each.start - 1] in "(["
+        if written in _ALSO_ADJECTIVES and not is_capitals:
+            break
+        editions.append(each)
+        rest = each.start
+        if written.removeprefix("the ") in _MAY_END_A_TITLE and not is_capitals:
+            break
+        title_end = each.start
+    return " ".join(dict.fromkeys(each.name for each in sorted(editions))) or None, title_end
+
+
+def _found(match: re.Match[str]) -> _FoundEdition:
+    place = (match.lastindex or 1) - 1
+    name, written = _NAMES[place], match[place + 1]
+    if name == "Cut":
+        name = written.title().replace("'S", "'s").replace("Producers", "Producer's")
+        name = name[:2].upper() + name[2:] if name[2] == " " else name
+    elif name == "Anniversary Edition" and (digits := _DIGITS.match(written)):
+        years = int(digits[0])
+        name = f"{years}{'th' if years // 10 % 10 == 1 else _ORDINAL_ENDINGS.get(years % 10, 'th')} {name}"
+    return _FoundEdition(place, name, *match.span())
+
+
+def _named_cut(masked: str, start: int, stop: int) -> list[_FoundEdition]:
+    """Find any "<Name> Cut" or "<Name> Edition" among the tags."""
+    match = _ANY_CUT.search(masked, start, stop)
+    words = [each for each in match[1].split() if each != "the" and not is_ambiguous(each)] if match else []
+    if not (match and words):
+        return []
+    name = " ".join(each if each in ("and", "of") else each.capitalize() for each in (*words, match[2]))
+    return [_FoundEdition(_NAMES.index("Cut"), name, *match.span())]
+
+
+_GROUP_NAME = r"[^\W_][\w&@!'+]*"
 _TRAILING_BRACKETS = r"(?: ?-? ?[\[({][^\[\]()]*[\])}])*"
 _DASHED_GROUP = lazy(
-    rf"- ?(?P<open>\[)?(?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,5}})(?(open)\]|[\])]?)"
+    rf"- ?(?P<open>\[)?(?P<name>{_GROUP_NAME}(?:(?:[ -]| & ){_GROUP_NAME}){{0,5}})(?(open)\]|[\])]?)"
     rf"(?P<tags>(?:[ -]+{TAG}+)*){_TRAILING_BRACKETS}\Z"
 )
 _UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Za-z\d]*)\Z")
 _SHORT = lazy(r"[a-z]\d\d?")
-_WORD = lazy(r"[^ -]+")
+_GROUP_WORD = lazy(r"[^ -]+")
 _WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
-_LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
-_TWO_WORDS = lazy(rf"{TAG} ({_NAME} {_NAME})\Z")
-_BRACKETS = lazy(rf"[\[({{](?P<name>{_NAME}(?:(?:[ -]| & ){_NAME}){{0,2}})[\])}}]")
+_LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_GROUP_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
+_TWO_WORDS = lazy(rf"{TAG} ({_GROUP_NAME} {_GROUP_NAME})\Z")
+_BRACKETED_GROUP = lazy(rf"[\[({{](?P<name>{_GROUP_NAME}(?:(?:[ -]| & ){_GROUP_NAME}){{0,2}})[\])}}]")
 _NO_NAME = lazy(
     rf"{YEAR}|[\d -]+(?:ch|bits?|k|hz|min|audios?)?|v\d"
     r"|(?:s|e|ep|cd|dis[ck]|part|pt|vol|season|episode) ?\d[\d e-]*"
@@ -67,14 +238,14 @@ def find_group(text: str, masked: str, title_start: int, tags_start: int) -> Rel
 
 
 def _leading(text: str, masked: str) -> ReleaseGroup | None:
-    found = title_text.LEADING_BRACKETS.match(masked)
+    found = LEADING_BRACKETS.match(masked)
     if not found:
         return None
     start, end = found.span(found.lastindex or 0)
     inner = masked[start:end].strip()
     if TAG in inner and " " in text[start:end].strip():
         return None
-    words = _WORD.findall(inner.replace(TAG, " "))
+    words = _GROUP_WORD.findall(inner.replace(TAG, " "))
     is_tags = all(kind_of(word) not in (None, "hardcoded_subtitles") for word in words)
     is_label = is_tags and (
         len(words) < 2
@@ -120,7 +291,7 @@ def _is_compound(text: str, dash: int, previous: str) -> bool:
 
 def _trimmed(text: str, masked: str, start: int, end: int) -> ReleaseGroup | None:
     """Cut trailing tags from a group: "GRP.English". None if it opens with a tag and a dash: "HDR-GRP"."""
-    words = list(_WORD.finditer(masked, start, end))
+    words = list(_GROUP_WORD.finditer(masked, start, end))
     is_enclosed = masked[start - 1] == "[" and " " not in text[start:end]  # "-[YTS.LT]"
     while (
         len(words) > 1
@@ -154,7 +325,7 @@ def _may_be_group(group: ReleaseGroup, masked: str, dash: int, previous: str) ->
         is_spaced or previous != TAG or not (name.isalpha() or _SHORT.fullmatch(name))
     ):
         return False
-    if is_spaced and (title_text.is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
+    if is_spaced and (is_edition(name) or (" " in group.name and masked.count(TAG, 0, dash) < 12)):
         return False  # "1080p - The Storm"
     kind = kind_of(name)
     if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" has a group, and "DV-HDR" has none
@@ -192,7 +363,7 @@ def _two_words(text: str, masked: str, end: int) -> ReleaseGroup | None:
 
 
 def _in_brackets(text: str, masked: str, start: int) -> ReleaseGroup | None:
-    for found in reversed(list(_BRACKETS.finditer(masked, max(0, start - 1)))):
+    for found in reversed(list(_BRACKETED_GROUP.finditer(masked, max(0, start - 1)))):
         is_last, is_square = found.end() == len(masked), found[0][0] == "["
         is_tagged = TAG in masked
         written = text[slice(*found.span("name"))]
@@ -207,9 +378,7 @@ def _is_tag_word(word: str) -> bool:
 
 
 def _is_name(name: str) -> bool:
-    words = _WORD.findall(name.replace("+", " "))
+    words = _GROUP_WORD.findall(name.replace("+", " "))
     is_tags = _is_tag_word(words[0]) and (len(words) == 1 or _is_tag_word(words[-1]) or len(words[-1]) < 3)
     is_tags = is_tags or all(each in _NOTES or _is_tag_word(each) for each in words)
-    return len(name) > 1 and not (
-        is_tags or name in _NOTES or _NO_NAME.fullmatch(name) or title_text.is_edition(name)
-    )
+    return len(name) > 1 and not (is_tags or name in _NOTES or _NO_NAME.fullmatch(name) or is_edition(name))
