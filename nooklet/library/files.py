@@ -9,7 +9,7 @@ import functools
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -312,3 +312,12 @@ def _merge_folders(files: list[Path], source: Path, target: Path) -> None:
 def _require_gone(path: Path) -> None:
     if os.path.lexists(path):
         raise InfrastructureFault(f"{path} is still there after it was deleted.")
+
+
+def check_approved(target: Path, approved_roots: Sequence[Path]) -> None:
+    roots = [root for root in approved_roots if is_inside(target.parent, root)]
+    if not roots:
+        raise ConfigurationFault(f"Cannot import to {target}: it leads outside the approved media folders.")
+    for root in roots:
+        if not root.is_dir():
+            raise InfrastructureFault(f"The media folder {root} is missing, so its drive may not be mounted.")

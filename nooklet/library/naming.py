@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from itertools import islice, product, takewhile
 from pathlib import Path, PurePath
 
-from nooklet.library.extras import is_in_release_extras_folder
 from nooklet.library.release_files import (
     EpisodeIdentity,
     FileSizes,
@@ -21,6 +20,7 @@ from nooklet.library.release_files import (
     VideoIdentity,
     find_samples,
     identify_by_names,
+    is_in_release_extras_folder,
     parse_release_path,
     part_number,
 )

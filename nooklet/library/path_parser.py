@@ -10,8 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nooklet.library.extras import is_library_extra, library_extras_folder
-from nooklet.library.release_files import names_episode
+from nooklet.library.release_files import is_library_extra, library_extras_folder, names_episode
 from nooklet.releases.matching import COUNTRIES, is_name_of, spellings, words_of
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
 from nooklet.releases.names.free_text import split_off_plex_tag

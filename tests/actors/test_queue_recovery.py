@@ -15,7 +15,7 @@ from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.importer.actor import Importer
 from nooklet.actors.queue import outcomes
-from nooklet.library.importing import publisher
+from nooklet.library.importing import plans
 from nooklet.runtime import durable, mailbox
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.faults import Cause
@@ -241,7 +241,7 @@ async def test_an_import_that_hangs_holds_up_only_its_own_destination(world, mon
     monkeypatch.setattr(Importer, "lane", dataclasses.replace(Importer.lane, timeout=0.1))
     monkeypatch.setattr("nooklet.actors.importer.pipeline.LOCK_TIMEOUT", 0.1)
     monkeypatch.setattr("nooklet.actors.importer.actor.RETRY_DELAY", 0.2)
-    publish, hangs, answers = publisher.publish, threading.Event(), threading.Event()
+    publish, hangs, answers = plans.publish, threading.Event(), threading.Event()
 
     def hang_in_movies(plan, *rest):
         if "Movies" in plan.placements[0].target:
@@ -249,7 +249,7 @@ async def test_an_import_that_hangs_holds_up_only_its_own_destination(world, mon
             answers.wait(40)
         publish(plan, *rest)
 
-    monkeypatch.setattr(publisher, "publish", hang_in_movies)
+    monkeypatch.setattr(plans, "publish", hang_in_movies)
     async with world.running() as app:
         first = await completed(world, app, "Heron.Lake.2020.1080p.WEB", {"a.mkv": b"a"})
         await eventually(hangs.is_set)

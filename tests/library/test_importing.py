@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from nooklet.library.files import TargetTaken, delete_files
-from nooklet.library.importing import decisions, identification, planner
-from nooklet.library.importing.job import ExistingFiles, ImportJob, ImportPolicy
-from nooklet.library.importing.publisher import FileMove, import_file
+from nooklet.library.importing import decisions, identification, plans
+from nooklet.library.importing.identification import ExistingFiles, ImportJob, ImportPolicy
+from nooklet.library.importing.plans import FileMove, import_file
 from nooklet.library.naming import LibraryRoots
 from nooklet.releases.qualities import Profile
 from nooklet.runtime import codec
@@ -55,8 +55,8 @@ def plan(finished, library):
         profile=Profile(name="Any"),
     )
     found = identification.identify(inside := identification.inspect(job), ())
-    contests = [planner.with_existing(job, video, ExistingFiles(library)) for video in found.videos]
-    return planner.plan_import(inside, decisions.decide(job, contests), found.others).placements
+    contests = [plans.with_existing(job, video, ExistingFiles(library)) for video in found.videos]
+    return plans.plan_import(inside, decisions.decide(job, contests), found.others).placements
 
 
 def test_a_stored_plan_can_be_repeated_from_the_start_at_any_point(finished, library):

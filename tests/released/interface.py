@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from nooklet.cli import commands, runner
 from nooklet.library.cleanup.remover import RemovalReceipt
-from nooklet.library.importing.publisher import ImportPlan
+from nooklet.library.importing.plans import ImportPlan
 from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.releases.names import parse_name
 from nooklet.releases.plans.model import RequestPlan

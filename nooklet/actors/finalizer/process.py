@@ -139,8 +139,11 @@ def _reject_truncated_video(folder: Path, files: Sequence[str]) -> None:
 def _is_dispensable(video: PurePath, found: Truncation, whole: Mapping[PurePath, int]) -> bool:
     """Return whether a truncated video is only a sample or an extra, beside a whole main video."""
     # Loading the name parser would cost every download time, and few come here.
-    from nooklet.library.extras import is_in_release_extras_folder, is_named_as_sample
-    from nooklet.library.release_files import is_named_as_extra
+    from nooklet.library.release_files import (
+        is_in_release_extras_folder,
+        is_named_as_extra,
+        is_named_as_sample,
+    )
 
     largest = max(
         (

@@ -28,14 +28,14 @@ from nooklet.actors.requests import blocklisting
 from nooklet.actors.scanner import Scanner
 from nooklet.library.files import delete_files
 from nooklet.library.importing import identification
-from nooklet.library.importing.job import (
+from nooklet.library.importing.identification import (
     HeldForReview,
     ImportJob,
     ImportPolicy,
     ImportRejected,
     RejectedLength,
 )
-from nooklet.library.importing.publisher import ImportPlan
+from nooklet.library.importing.plans import ImportPlan
 from nooklet.library.naming import LibraryRoots
 from nooklet.releases.qualities import Profile
 from nooklet.releases.ranking.video_checks import Mismatch

@@ -16,11 +16,17 @@ from nooklet.actors.janitor.quarantine_upkeep import record_quarantined
 from nooklet.actors.messages import LibraryChanged
 from nooklet.actors.scanner import Scanner, index_import
 from nooklet.library import disk_scan, ffprobe, files, path_parser
-from nooklet.library.importing import decisions, planner, publisher
+from nooklet.library.importing import decisions, plans
 from nooklet.library.importing.decisions import VideoAndExisting
-from nooklet.library.importing.identification import DownloadContents, IdentifiedFiles
-from nooklet.library.importing.job import ExistingFiles, ImportJob, ImportPolicy, ImportVideo
-from nooklet.library.importing.publisher import ImportPlan
+from nooklet.library.importing.identification import (
+    DownloadContents,
+    ExistingFiles,
+    IdentifiedFiles,
+    ImportJob,
+    ImportPolicy,
+    ImportVideo,
+)
+from nooklet.library.importing.plans import ImportPlan
 from nooklet.library.quarantine import QuarantineReceipt
 from nooklet.releases import owned_files
 from nooklet.releases.owned_files import OwnedFile, ScannedFile
@@ -100,9 +106,9 @@ class ImportPipeline:
         for videos in by_title.values():
             pairs += await self._pair_with_existing(job, videos, known)
         await self.require_mounted([*found.others.values()])
-        taken = await self.on_disk(partial(planner.taken_targets, job, found.others))
+        taken = await self.on_disk(partial(plans.taken_targets, job, found.others))
         decision = await self.on_disk(partial(decisions.decide, job, pairs, taken))
-        return await self.on_disk(partial(planner.plan_import, contents, decision, found.others))
+        return await self.on_disk(partial(plans.plan_import, contents, decision, found.others))
 
     async def publish_and_retire(
         self,
@@ -124,13 +130,11 @@ class ImportPipeline:
         targets = {Path(each.target).parent for each in plan.placements}
         markers = await self._configuration.markers.require(*targets, create=True)
         if journal.stage is ImportStage.PLANNED:
-            await self.on_disk(lambda: publisher.publish(plan, folder, settings.approved_roots, markers))
+            await self.on_disk(lambda: plans.publish(plan, folder, settings.approved_roots, markers))
             if plan.retirements:
-                receipts = await self.on_disk(
-                    lambda: publisher.retire(plan, settings.quarantine_dir, markers)
-                )
+                receipts = await self.on_disk(lambda: plans.retire(plan, settings.quarantine_dir, markers))
                 await self._database.write(partial(_record_retirement, journal, user_id, receipts))
-        await self.on_disk(lambda: publisher.finish_renames(plan, markers))
+        await self.on_disk(lambda: plans.finish_renames(plan, markers))
         arrivals = {Path(each.path): each for each in plan.arrivals}
         if home:
             holders = [(*home, [path for path in arrivals if path.is_relative_to(home[0].path)])]
@@ -150,7 +154,7 @@ class ImportPipeline:
     async def has_begun(self, plan: ImportPlan) -> bool:
         """Whether any file of a plan has moved. Raises a Fault if a drive that it goes to is away."""
         await self.require_mounted([Path(each.target) for each in plan.placements])
-        return await self.on_disk(partial(publisher.has_begun, plan))
+        return await self.on_disk(partial(plans.has_begun, plan))
 
     async def require_mounted(self, paths: Sequence[Path]) -> None:
         await self._configuration.markers.require(*{path.parent for path in paths})
@@ -175,9 +179,9 @@ class ImportPipeline:
 
         def compare() -> list[VideoAndExisting]:
             indexed = ExistingFiles(known.root, known.destination_id, held, known.empty_homes)
-            unindexed = [_with_media_info(file) for file in planner.unindexed_files(videos, indexed)]
+            unindexed = [_with_media_info(file) for file in plans.unindexed_files(videos, indexed)]
             existing = ExistingFiles(known.root, known.destination_id, [*held, *unindexed], known.empty_homes)
-            return [planner.with_existing(job, video, existing) for video in videos]
+            return [plans.with_existing(job, video, existing) for video in videos]
 
         return await self.on_disk(compare)
 
@@ -194,7 +198,7 @@ class ImportPipeline:
                 is_ours = arrival.imported.title_id == title.id or (
                     named and owned_files.is_folder_of(named[0], title)
                 )
-                if is_ours and await self.on_disk(partial(publisher.has_begun, plan)):
+                if is_ours and await self.on_disk(partial(plans.has_begun, plan)):
                     raise InfrastructureFault(
                         f"An earlier import of {as_text(path.name)} has not finished yet."
                     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 
 from nooklet.library import path_parser
-from nooklet.library.importing.publisher import FileMove, ImportPlan, PlannedVideo
+from nooklet.library.importing.plans import FileMove, ImportPlan, PlannedVideo
 from nooklet.releases import owned_files
 from nooklet.releases.owned_files import ImportRecord
 from nooklet.releases.questions import ImportAnswer, ImportQuestion

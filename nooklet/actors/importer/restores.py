@@ -20,11 +20,13 @@ from nooklet.library.files import delete_files
 from nooklet.library.importing.identification import (
     DownloadContents,
     IdentifiedFiles,
+    ImportJob,
+    ImportPolicy,
+    ImportVideo,
     slots_from_name,
     title_from_names,
 )
-from nooklet.library.importing.job import ImportJob, ImportPolicy, ImportVideo
-from nooklet.library.importing.publisher import ImportPlan
+from nooklet.library.importing.plans import ImportPlan
 from nooklet.library.naming import LibraryRoots
 from nooklet.library.quarantine import RECEIPT_FILE, QuarantineReceipt, path_of
 from nooklet.library.release_files import EpisodeIdentity, FilmIdentity, VideoIdentity

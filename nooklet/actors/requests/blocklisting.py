@@ -22,7 +22,7 @@ from nooklet.actors.requests.transactions import (
 )
 from nooklet.actors.scanner import set_bad_copy
 from nooklet.library import path_parser
-from nooklet.library.importing.job import ExistingFiles
+from nooklet.library.importing.identification import ExistingFiles
 from nooklet.releases import owned_files
 from nooklet.releases.matching import edition_key
 from nooklet.releases.name_mapping import parse_for_title

@@ -19,7 +19,7 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DriveMonitor
 from nooklet.library import files
-from nooklet.library.importing.publisher import check_approved
+from nooklet.library.files import check_approved
 from nooklet.runtime import durable, progress
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import InfrastructureFault

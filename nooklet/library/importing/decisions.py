@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from nooklet.library import path_parser
-from nooklet.library.importing.job import (
+from nooklet.library.importing.identification import (
     ExistingFiles,
     HeldForReview,
     ImportJob,

@@ -14,8 +14,8 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from nooklet.library import extras, path_parser, release_files
-from nooklet.library.extras import EXTRAS_WORD_FOR_KNOWN_TITLE
+from nooklet.library import path_parser, release_files
+from nooklet.library.release_files import EXTRAS_WORD_FOR_KNOWN_TITLE
 from nooklet.releases import owned_files
 from nooklet.releases.matching import is_name_of, words_of
 from nooklet.releases.name_mapping import (
@@ -267,7 +267,7 @@ def without_named_samples(sizes: Mapping[PurePath, int], title: Title) -> list[P
     names = (title.name, *(episode.name for episode in title.episodes))
     if any("sample" in name.lower() for name in names):
         return sorted(sizes.keys() - release_files.find_samples(sizes))
-    return [path for path in sorted(sizes) if not extras.is_named_as_sample(path)]
+    return [path for path in sorted(sizes) if not release_files.is_named_as_sample(path)]
 
 
 def is_much_smaller(video: MediaInfo, other: MediaInfo) -> bool:
@@ -288,7 +288,9 @@ def _is_extra(video: VideoCandidate, videos: Sequence[VideoCandidate], title: Ti
     if video.slots and all(slot.season == 0 for slot in video.slots):
         return False
     # The library's rules get only the file's name, for endings such as "-featurette".
-    if extras.is_in_release_extras_folder(video.path) or extras.is_library_extra(video.path.name):
+    if release_files.is_in_release_extras_folder(video.path) or release_files.is_library_extra(
+        video.path.name
+    ):
         return True
     competing = (
         each for each in videos if each is not video and (not video.slots or each.slots in ((), video.slots))
