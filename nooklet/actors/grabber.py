@@ -7,7 +7,7 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import DownloadHeldUp, FetchNzb, NzbUnavailable
 from nooklet.actors.queue.actor import DownloadQueue
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
 from nooklet.runtime.actor import Actor
 from nooklet.runtime.clock import DAY, MINUTE
 from nooklet.runtime.database import Transaction

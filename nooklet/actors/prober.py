@@ -27,9 +27,9 @@ from nooklet.actors.pool.protocol import (
     ProbeOrder,
     SetAllowances,
 )
-from nooklet.actors.queue import intake
-from nooklet.actors.queue.intake import Prefetch
-from nooklet.actors.queue.quotas import TrafficMeter
+from nooklet.actors.queue import commands
+from nooklet.actors.queue.commands import Prefetch
+from nooklet.actors.queue.downloader import TrafficMeter
 from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed, TooLarge, WaitForSpace
@@ -228,7 +228,7 @@ class Prober:
 
 
 async def _parse(upload: bytes, name: str, password: str | None) -> _ParsedNzb:
-    nzb, title, passwords = await intake.read_nzb(upload, name, password)
+    nzb, title, passwords = await commands.read_nzb(upload, name, password)
     return _ParsedNzb(title, passwords, nzb.packed, nzb.fingerprint, nzb.size, nzb.first_articles)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import trio
 
 from nooklet.actors.application import Application
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.actors.youtube import commands
 from nooklet.app import running

@@ -16,7 +16,7 @@ import trio
 
 from nooklet.actors.application import Application
 from nooklet.actors.configuration import with_stored_settings
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
 from nooklet.app import running
 from nooklet.cli.progress import follow_downloads
 from nooklet.library import files

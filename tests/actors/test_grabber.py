@@ -9,7 +9,7 @@ import trio
 
 from nooklet.actors import grabber
 from nooklet.actors.grabber import Grabber, retry_delay
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
 from nooklet.demo.indexer import IndexerReply, error
 from nooklet.runtime import actor
 from nooklet.runtime.backoff import Backoff

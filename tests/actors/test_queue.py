@@ -6,7 +6,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from nooklet.actors.queue import lifecycle, outcomes
+from nooklet.actors.queue import lifecycle
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.faults import Cause, InfrastructureFault
 from nooklet.store.downloads import Download, DownloadState, Priority
@@ -185,7 +185,7 @@ async def test_an_unwritable_folder_makes_the_job_wait_and_loses_nothing(world, 
 
 
 async def test_a_missing_program_is_named_and_the_data_waits_for_it(world, monkeypatch):
-    monkeypatch.setattr(outcomes, "AFTER_FAULT", Backoff(0.3))
+    monkeypatch.setattr(lifecycle, "AFTER_FAULT", Backoff(0.3))
     film = world.film(pack=packed)
     async with world.running() as app:
         with monkeypatch.context() as patch:
@@ -266,4 +266,4 @@ def test_three_interruptions_park_a_job_unless_it_made_progress_between_them():
     )
     parked = interrupted(lifecycle.with_progress(twice, TransferProgress(0, 9), 1.0))
     assert (parked.state, "no progress" in parked.reason) == (DownloadState.PAUSED, True)
-    assert interrupted(lifecycle.resume(parked)).state is DownloadState.QUEUED
+    assert interrupted(lifecycle.as_resumed(parked)).state is DownloadState.QUEUED

@@ -14,7 +14,7 @@ from nooklet.actors import checklist
 from nooklet.actors.drive_monitor import DRIVE_RECHECK_INTERVAL
 from nooklet.actors.finalizer.actor import Finalizer
 from nooklet.actors.importer.actor import Importer
-from nooklet.actors.queue import outcomes
+from nooklet.actors.queue import lifecycle
 from nooklet.library.importing import plans
 from nooklet.runtime import durable, mailbox
 from nooklet.runtime.backoff import Backoff
@@ -192,7 +192,7 @@ async def test_a_download_that_cannot_be_delivered_follows_a_new_finished_folder
 async def test_a_parked_download_goes_on_by_itself_unless_the_preference_is_on(
     world, monkeypatch, always_park
 ):
-    monkeypatch.setattr(outcomes, "AFTER_CRASH", Backoff(0))
+    monkeypatch.setattr(lifecycle, "AFTER_CRASH", Backoff(0))
     async with world.running() as app:
         await app.configuration.change(lambda tx: config.change_preferences(tx, park_interrupted=always_park))
         added = await app.queue.add(world.submission(world.film(), paused=True))
@@ -209,7 +209,7 @@ async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
     world, monkeypatch, actor, step
 ):
     monkeypatch.setattr("nooklet.runtime.actor.RETRIES", Backoff(0))
-    monkeypatch.setattr(outcomes, "AFTER_CRASH", AT_ONCE)
+    monkeypatch.setattr(lifecycle, "AFTER_CRASH", AT_ONCE)
     real, crashes = getattr(actor, step), iter(range(7))
 
     async def crash_seven_times(*arguments):
@@ -225,7 +225,13 @@ async def test_a_step_that_crashed_again_and_again_gets_one_try_after_each_wait(
 
 
 def test_the_waits_double_up_to_a_limit():
-    assert [outcomes.AFTER_CRASH.delay(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [5, 10, 20, 360, 360]
+    assert [lifecycle.AFTER_CRASH.delay(count) / 60 for count in (0, 1, 2, 7, 10_000)] == [
+        5,
+        10,
+        20,
+        360,
+        360,
+    ]
 
 
 async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):

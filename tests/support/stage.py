@@ -19,7 +19,7 @@ from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.messages import Announcement, RetryImport
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.prober import ViableRelease
-from nooklet.actors.queue import outcomes
+from nooklet.actors.queue import lifecycle
 from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests import blocklisting
 from nooklet.actors.requests.dependencies import RequestDependencies
@@ -281,7 +281,7 @@ class Stage:
         await self.scanner.scan_title(await self.get(target.title_id), target.destination_id)
         await self.change(
             name,
-            lambda tx, row: outcomes.record_import(tx, replace(row, state=DownloadState.IMPORTING)),
+            lambda tx, row: lifecycle.record_import(tx, replace(row, state=DownloadState.IMPORTING)),
             settle,
         )
 
@@ -308,7 +308,7 @@ class Stage:
                 query = "UPDATE media_files SET imported = ?, title_id = ? WHERE id = ?"
                 tx.db.execute(query, (encoded, self.title.id, file.id))
             blocklist.unblock(tx, self.title.id, name)
-            outcomes.record_import(tx, replace(row, state=DownloadState.IMPORTING))
+            lifecycle.record_import(tx, replace(row, state=DownloadState.IMPORTING))
 
         await self.change(name, commit)
 
@@ -332,7 +332,7 @@ class Stage:
 
     async def fail(self, name, cause=Cause.CONTENT, fetched=1000, settle=True):
         def fail(tx, row):
-            outcomes.fail(
+            lifecycle.fail(
                 tx, replace(row, state=DownloadState.FETCHING, fetched_bytes=fetched), cause, "It broke."
             )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
 from nooklet.app import running
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.demo.provider import DemoProvider

@@ -1,7 +1,7 @@
 """Whatever people can add has a limit, and removing one makes room."""
 
 from nooklet.actors import accounts
-from nooklet.actors.queue import intake
+from nooklet.actors.queue import commands as queue_commands
 from nooklet.actors.youtube import commands
 from tests.support.web import PASSWORD, serving
 from tests.support.world import API_KEY
@@ -36,7 +36,7 @@ async def test_youtube_sources(world, youtube, monkeypatch):
 
 
 async def test_a_full_queue_leaves_no_failed_job_for_a_client_to_hold_against_the_release(world, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_QUEUED", 1)
+    monkeypatch.setattr(queue_commands, "MAX_QUEUED", 1)
     full = "The queue is at its limit of 1 downloads: wait for some to end, or remove some."
     async with serving(world) as site:
 

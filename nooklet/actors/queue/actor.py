@@ -14,12 +14,10 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.actors.messages import DiscardDownload, FoldersChanged, StopForRemoval
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.queue import commands, intake, lifecycle, outcomes
-from nooklet.actors.queue.commands import Place
+from nooklet.actors.queue import commands, lifecycle
+from nooklet.actors.queue.commands import Place, Submission
 from nooklet.actors.queue.downloader import UsenetDownloader, unused_finished_folder
-from nooklet.actors.queue.intake import Submission
-from nooklet.actors.queue.lifecycle import has_old_finished_folder
-from nooklet.actors.queue.outcomes import StepResult, apply_result
+from nooklet.actors.queue.lifecycle import StepResult, apply_result, has_old_finished_folder
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, BlockedByDisk, SpaceNeed
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
@@ -71,10 +69,10 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         Raises ContentFault if it is not usable, and QueueFull. `then` runs in the same transaction, and
         undoes it by raising.
         """
-        valid = await intake.validate(submission, self._vault)
+        valid = await commands.validate(submission, self._vault)
 
         def commit(tx: Transaction) -> Download:
-            download = intake.enqueue(tx, submission, valid, self._vault)
+            download = commands.enqueue(tx, submission, valid, self._vault)
             commands.preempt(tx)
             then(tx, download)
             return download
@@ -83,11 +81,11 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
 
     async def supply_nzb(self, download_id: str, fetched: Submission) -> None:
         """Complete a download that was added by its address. Raises ContentFault like `add`."""
-        valid = await intake.validate(fetched, self._vault)
+        valid = await commands.validate(fetched, self._vault)
 
         def commit(tx: Transaction) -> None:
             if (download := downloads.get(tx.db, download_id)) and not download.removing:
-                intake.attach_nzb(tx, download, valid, self._vault)
+                commands.attach_nzb(tx, download, valid, self._vault)
                 commands.preempt(tx)
 
         await self.database.write(commit)
@@ -95,7 +93,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     async def resubmit(self, download_id: str, submission: Submission) -> None:
         """Go on with a download from wherever it stands, under a new password and destination."""
         await self._command(
-            download_id, lambda tx, download: intake.resubmit(tx, download, submission, self._vault)
+            download_id, lambda tx, download: commands.resubmit(tx, download, submission, self._vault)
         )
 
     async def pause(self, download_id: str, *, by: int | None = None) -> None:
@@ -211,7 +209,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         self.end_hold()
 
     async def work(self) -> None:
-        await self.database.write(outcomes.schedule_stopped_imports)
+        await self.database.write(lifecycle.schedule_stopped_imports)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch_folders)
             await self._downloader.run_transfers()

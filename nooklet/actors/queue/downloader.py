@@ -1,4 +1,6 @@
-"""Runs the Usenet queue: chooses the next download, has the pool fetch it, and records the outcome.
+"""Counting the traffic of transfers and probes against the news servers' quotas.
+
+Runs the Usenet queue: chooses the next download, has the pool fetch it, and records the outcome.
 
 The loop and the supervision that YouTube's queue shares are in `actors/transfers.py`.
 """
@@ -8,7 +10,7 @@ import logging
 import os
 import secrets
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import assert_never
@@ -36,9 +38,8 @@ from nooklet.actors.pool.protocol import (
     SetAllowances,
     Stopped,
 )
-from nooklet.actors.queue import commands, lifecycle, outcomes
+from nooklet.actors.queue import commands, lifecycle
 from nooklet.actors.queue.lifecycle import has_old_work_folder
-from nooklet.actors.queue.quotas import TrafficMeter
 from nooklet.actors.transfers import DriveLost, Transfer, TransferQueue
 from nooklet.releases.capacity import Admit, BlockedByDisk, DiskSpace, TooLarge, WaitForSpace
 from nooklet.runtime import progress
@@ -49,12 +50,39 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken
 from nooklet.settings import NO_SERVER, Settings
-from nooklet.store import downloads
+from nooklet.store import downloads, quotas
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import TransferProgress
 from nooklet.usenet.servers import Server
+
+
+class TrafficMeter:
+    """Charges the bytes of one transfer or probe to the server accounts that they came from."""
+
+    def __init__(self) -> None:
+        self.received: Mapping[str, int] = {}  # by account key, as the pool last reported
+        self._saved: Mapping[str, int] = {}
+
+    def save(self, tx: Transaction) -> None:
+        received = self.received
+        for account, count in received.items():
+            if unsaved := count - self._saved.get(account, 0):
+                quotas.add_traffic(tx, account, unsaved)
+        tx.after_commit(lambda: setattr(self, "_saved", received))
+
+    def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
+        """Return how many bytes the job may take in all from each account that has a quota."""
+        return {
+            server.account_key: server.quota
+            - quotas.server_traffic(db, server, now).charged
+            - settings.charged_elsewhere.get(server.account_key, 0)
+            + self._saved.get(server.account_key, 0)
+            for server in settings.servers
+            if server.quota
+        }
+
 
 SPACE_RECHECK_INTERVAL = MINUTE
 _SETTLING = 3.0  # an ended download's data goes a moment after its row says so
@@ -162,7 +190,7 @@ class UsenetDownloader(TransferQueue):
     async def _resume_parked(self) -> None:
         if await self.database.read(downloads.parked):
             always = self.configuration.current.preferences.park_interrupted
-            await self.database.write(lambda tx: outcomes.resume_parked(tx, always_park=always))
+            await self.database.write(lambda tx: lifecycle.resume_parked(tx, always_park=always))
 
 
 class _Scheduler:
@@ -211,9 +239,9 @@ class _Scheduler:
                 case Admit():
                     return _start(tx, download, settings.work_dir)
                 case TooLarge(reason) if download.request_id:  # the request moves on to a smaller release
-                    outcomes.fail(tx, download, Cause.CONTENT, reason)
+                    lifecycle.fail(tx, download, Cause.CONTENT, reason)
                 case TooLarge(reason):
-                    outcomes.fail(tx, download, Cause.CONFIGURATION, reason, keep_data=True)
+                    lifecycle.fail(tx, download, Cause.CONFIGURATION, reason, keep_data=True)
                 case WaitForSpace(reason):
                     _wait_for_space(tx, download, SpaceShortage.IN_USE, reason, recheck_at)
                 case BlockedByDisk(reason):
@@ -381,21 +409,21 @@ def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str
     match outcome:
         case Fetched(damaged):
             state = DownloadState.REPAIRING if damaged else DownloadState.EXTRACTING
-            outcomes.move_to(tx, download, state, folder=folder)
+            lifecycle.move_to(tx, download, state, folder=folder)
             tx.send(FinalizeDownload(download.id), key=download.id)
         case JobRejected(reason, keep_data, is_wrong_content):
-            outcomes.fail(
+            lifecycle.fail(
                 tx, download, Cause.CONTENT, reason, keep_data=keep_data, is_wrong_content=is_wrong_content
             )
         case Postponed(cause, reason, _, affects_all):
             retry_at = None if affects_all else tx.now + wait
-            outcomes.move_to(
+            lifecycle.move_to(
                 tx, download, DownloadState.QUEUED, cause=cause, reason=reason, retry_at=retry_at
             )
         case SelectionWidened(reason):  # back in line, it meets the capacity rule with its new size
-            outcomes.move_to(tx, download, DownloadState.QUEUED, whole_reason=reason, route=None)
+            lifecycle.move_to(tx, download, DownloadState.QUEUED, whole_reason=reason, route=None)
         case Stopped() | Probed():
-            outcomes.move_to(tx, download, DownloadState.QUEUED, keeps_turn=True)
+            lifecycle.move_to(tx, download, DownloadState.QUEUED, keeps_turn=True)
         case _:
             assert_never(outcome)
 

@@ -1,13 +1,45 @@
-"""A Usenet download's states, and the transitions between them. Every function is pure."""
+"""A Usenet download's states, and the transitions between them. Every function is pure.
 
+What happens to a download when one of its steps ends: it moves on, fails, or is retried later.
+
+Each function is part of one transaction.
+"""
+
+import logging
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
+from nooklet.actors.importer import records as import_records
+from nooklet.actors.messages import (
+    ClearStaging,
+    DataLost,
+    DownloadCompleted,
+    DownloadDiscarded,
+    DownloadFailed,
+    DownloadFinalized,
+    DownloadHeldUp,
+    DownloadImported,
+    DownloadRemoved,
+    FinalizeDownload,
+    FinalizingFailed,
+    FoldersChanged,
+    ImportFailed,
+    NzbUnavailable,
+    RetryImport,
+    ReviewNeeded,
+)
+from nooklet.actors.notifier import events
+from nooklet.actors.requests import blocklisting
+from nooklet.runtime import mailbox
+from nooklet.runtime.backoff import Backoff
+from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
-from nooklet.store.downloads import Download, DownloadState
+from nooklet.store import audit, downloads, imports
+from nooklet.store.downloads import FINALIZING, Download, DownloadState
 from nooklet.usenet.manifest import TransferProgress
 
 MAX_INTERRUPTIONS = 3
@@ -42,19 +74,19 @@ def transition(download: Download, state: DownloadState, **changes: Any) -> Down
     return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
 
 
-def pause(download: Download) -> Download:
+def as_paused(download: Download) -> Download:
     if download.state is DownloadState.PAUSED and download.retry_at:  # paused after crashes, to be retried
         return end_wait(download)
     return transition(download, DownloadState.PAUSED)
 
 
-def resume(download: Download) -> Download:
+def as_resumed(download: Download) -> Download:
     if download.state is not DownloadState.PAUSED:
         raise ActionNotAllowed(f"A download that is {download.state} cannot be resumed.")
     return transition(download, _queued_state(download), interruptions=0)
 
 
-def retry(download: Download, position: int) -> Download:
+def requeue_failed(download: Download, position: int) -> Download:
     """Put a failed download at the end of the queue, with whatever data was kept for it."""
     if not download.staging:
         download = without_data(download)
@@ -87,7 +119,7 @@ def end_wait(download: Download) -> Download:
     return replace(download, cause=None, reason=None, retry_at=None, shortage=None)
 
 
-def fail(download: Download, cause: Cause, reason: str, now: float) -> Download:
+def as_failed(download: Download, cause: Cause, reason: str, now: float) -> Download:
     return transition(
         download, DownloadState.FAILED, cause=cause, reason=reason, finished_at=now, closed_at=now
     )
@@ -134,3 +166,253 @@ def has_old_finished_folder(download: Download, settings: Settings) -> bool:
     if download.folder is None:
         return False
     return settings.finished_dir not in Path(download.folder).parents[: 2 if download.category else 1]
+
+
+AFTER_CRASH = Backoff.exponential(5 * MINUTE, 6 * HOUR)
+AFTER_FAULT = Backoff.exponential(MINUTE, 15 * MINUTE)
+
+log = logging.getLogger(__name__)
+
+
+StepResult = (
+    DownloadFinalized
+    | DownloadHeldUp
+    | FinalizingFailed
+    | DownloadImported
+    | ImportFailed
+    | ReviewNeeded
+    | DataLost
+    | FoldersChanged
+    | NzbUnavailable
+    | DownloadDiscarded
+)
+
+
+def apply_result(
+    tx: Transaction, download: Download, result: StepResult, free_folder: str | None = None
+) -> None:
+    """Apply another actor's result to a download. A result that is out of date changes nothing.
+
+    `free_folder` is the download's place in the finished folder, if it needs a new one.
+    """
+    match result:
+        case FoldersChanged():
+            _apply_folder_change(tx, download, result, free_folder)
+        case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):
+            downloads.save(tx, replace(download, cause=cause, reason=reason, retry_at=retry_at))
+        case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.awaits_transfer:
+            fail(tx, download, cause, reason)
+        case DownloadImported() if download.awaits_import:
+            record_import(tx, download)
+        case DownloadDiscarded() if download.removing:
+            finish_removal(tx, download)
+        case _ if download.state in FINALIZING:
+            _apply_finalizer_result(tx, download, result)
+        case _ if download.state is DownloadState.IMPORTING:
+            _apply_import_result(tx, download, result)
+
+
+def _apply_finalizer_result(tx: Transaction, download: Download, result: StepResult) -> None:
+    match result:
+        case DownloadFinalized():
+            _complete(tx, download, result)
+        case FinalizingFailed(_, Cause.CONTENT as cause, reason, keep_data, is_wrong_content):
+            fail(tx, download, cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content)
+        case FinalizingFailed(_, cause, reason, keep_data=True):
+            _announce_first_failure(tx, download, "A download is held up", reason)
+            _retry_step_later(tx, download, cause, reason)
+        case DataLost(_, reason) | FinalizingFailed(_, _, reason):  # the latter as version 0.1.0 stored it
+            _fetch_again(tx, download, reason)
+
+
+def _apply_import_result(tx: Transaction, download: Download, result: StepResult) -> None:
+    match result:
+        # Version 0.1.0 stored a question as an ImportFailed.
+        case ReviewNeeded(_, text) | ImportFailed(_, _, text) if imports.is_in_review(tx.db, download.id):
+            _hold_for_review(tx, download, text)
+        case ImportFailed(_, Cause.CONTENT as cause, reason):
+            move_to(tx, download, DownloadState.REJECTED, cause=cause, reason=reason)
+            if download.request_id is None:  # a request sends its own notifications
+                _announce(tx, download, "A download was not imported", reason)
+        case ImportFailed(_, cause, reason):
+            _announce_first_failure(tx, download, "A download was not imported", reason)
+            _retry_step_later(tx, download, cause, reason)
+        case DataLost(_, reason):
+            _fetch_again(tx, download, reason)
+
+
+def _apply_folder_change(
+    tx: Transaction, download: Download, result: FoldersChanged, folder: str | None
+) -> None:
+    """Record where a download's data has been moved, or start it again if that failed."""
+    finalizing = download.state in FINALIZING
+    is_waiting = finalizing or download.state in (DownloadState.QUEUED, DownloadState.PAUSED)
+    if not is_waiting or download.staging != result.old_staging:
+        if result.staging and result.staging != download.staging:
+            tx.send(ClearStaging(download.id, result.staging))
+    elif result.staging:
+        moved = replace(download, staging=result.staging, folder=folder or download.folder)
+        downloads.save(tx, end_wait(moved))
+        if finalizing:
+            tx.send(FinalizeDownload(download.id), key=download.id)
+    elif finalizing:
+        _fetch_again(tx, download, "Its data could not be moved to the new work folder.")
+    else:
+        tx.send(ClearStaging(download.id, result.old_staging))
+        downloads.save(tx, end_wait(without_data(download)))
+
+
+def _is_with_another_actor(download: Download) -> bool:
+    """Return whether the download waits for an actor other than the queue and the pool."""
+    is_past_transfer = download.state in FINALIZING or download.state is DownloadState.IMPORTING
+    is_moving = download.state is DownloadState.QUEUED and download.staging is not None
+    return (
+        download.removing
+        or is_moving
+        or is_past_transfer
+        or (download.awaits_nzb and download.awaits_transfer)
+    )
+
+
+def move_to(tx: Transaction, download: Download, state: DownloadState, **changes: object) -> None:
+    """Save a download in its next state. Raises ActionNotAllowed."""
+    downloads.save(tx, transition(download, state, **changes))
+
+
+def _complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
+    done = transition(
+        download,
+        DownloadState.IMPORTING if download.destination else DownloadState.COMPLETED,
+        storage=result.storage,
+        repaired=result.repaired,
+        route=result.route,
+        route_reason=result.route_reason,
+        warnings="\n".join(result.warnings),
+        finished_at=tx.now,
+        closed_at=None if download.destination else tx.now,
+    )
+    downloads.save(tx, _without_staging(tx, done))
+    downloads.set_finished_files(tx, download.id, result.files)
+    if download.destination is None:
+        downloads.clear_source(tx, download.id)
+    audit.record(tx, download.user_id, "download.completed", download.name)
+    tx.send(DownloadCompleted(download.id), key=download.id)
+    tx.after_commit(
+        lambda: log.info("Completed %s (%s) %s", download.name, result.route, result.route_reason or "")
+    )
+
+
+def fail(
+    tx: Transaction,
+    download: Download,
+    cause: Cause,
+    reason: str,
+    *,
+    keep_data: bool = False,
+    is_wrong_content: bool = False,
+) -> None:
+    """Fail a download, and delete its data unless `keep_data` is set. Wrong content is blocklisted too."""
+    if is_wrong_content:
+        blocklisting.block_download(tx, download, "wrong_content", reason)
+    failed = replace(as_failed(download, cause, reason, tx.now), folder=None)
+    downloads.save(tx, failed if keep_data else _without_staging(tx, failed))
+    audit.record(tx, download.user_id, "download.failed", f"{download.name}: {reason}")
+    tx.send(DownloadFailed(download.id))
+    tx.after_commit(lambda: log.info("Failed %s: %s", download.name, reason))
+
+
+def record_import(tx: Transaction, download: Download) -> None:
+    move_to(tx, download, DownloadState.IMPORTED, imported_at=tx.now, closed_at=tx.now)
+    downloads.set_finished_files(tx, download.id, [])
+    downloads.clear_source(tx, download.id)
+    import_records.close_import(tx, download.id)
+
+
+def finish_removal(tx: Transaction, download: Download) -> None:
+    downloads.delete(tx, download.id)
+    by = download.removed_by or download.user_id
+    audit.record(tx, by, "download.removed", download.name, owner_id=download.user_id)
+    tx.send(DownloadRemoved(download.id))
+    tx.after_commit(lambda: log.info("Removed %s", download.name))
+
+
+def _without_staging(tx: Transaction, download: Download) -> Download:
+    if download.staging:
+        tx.send(ClearStaging(download.id, download.staging))
+    return replace(download, staging=None)
+
+
+def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
+    # The API gives this cause to all that needs a person.
+    move_to(tx, download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question)
+    _announce(tx, download, "A download was not imported", question)
+
+
+def _retry_step_later(tx: Transaction, download: Download, cause: Cause, reason: str) -> None:
+    """Schedule another try of its repair or import. An infrastructure cause here means that it crashed."""
+    has_crashed = cause is Cause.INFRASTRUCTURE
+    waiting = _postponed(tx, download, cause, reason, AFTER_CRASH if has_crashed else AFTER_FAULT)
+    downloads.save(tx, waiting)
+    step = RetryImport if download.awaits_import else FinalizeDownload
+    tx.send(step(download.id), due=waiting.retry_at, key=download.id)
+    if has_crashed:  # it may have been the whole of Nooklet that it crashed
+        mailbox.allow_one_attempt(tx, download.id)
+
+
+def _fetch_again(tx: Transaction, download: Download, reason: str) -> None:
+    """Requeue a download whose data is gone: at once the first time, and after a backoff from then on."""
+    if download.staging:
+        tx.send(ClearStaging(download.id, download.staging))
+    downloads.set_finished_files(tx, download.id, [])
+    import_records.forget_download(tx, download.id)
+    fresh = transition(
+        without_data(download), DownloadState.QUEUED, folder=None, storage=None, finished_at=None
+    )
+    if download.setbacks:
+        downloads.save(tx, _postponed(tx, fresh, Cause.INFRASTRUCTURE, reason, AFTER_CRASH))
+    else:
+        downloads.save(tx, replace(fresh, setbacks=1))
+
+
+def schedule_stopped_imports(tx: Transaction) -> None:
+    """Give a retry to the imports that an earlier version left for a person to retry."""
+    for download in downloads.in_state(tx.db, DownloadState.IMPORTING):
+        if download.cause and download.reason and download.retry_at is None:
+            _retry_step_later(tx, download, download.cause, download.reason)
+
+
+def resume_parked(tx: Transaction, *, always_park: bool) -> None:
+    """Schedule each download that was paused after crashes, and queue those whose time has come.
+
+    It keeps its count of interruptions, so that one more without progress pauses it again.
+    """
+    for download in downloads.parked(tx.db):
+        assert download.reason is not None
+        if always_park:
+            changed = replace(download, retry_at=None)
+        elif download.retry_at is None:
+            changed = _postponed(tx, download, Cause.INFRASTRUCTURE, download.reason, AFTER_CRASH)
+        elif download.retry_at <= tx.now:
+            changed = transition(download, DownloadState.QUEUED)
+        else:
+            continue
+        if changed != download:
+            downloads.save(tx, changed)
+
+
+def _postponed(tx: Transaction, download: Download, cause: Cause, reason: str, backoff: Backoff) -> Download:
+    retry_at = tx.now + backoff.delay(download.setbacks)
+    return replace(download, cause=cause, reason=reason, retry_at=retry_at, setbacks=download.setbacks + 1)
+
+
+def _announce_first_failure(tx: Transaction, download: Download, heading: str, reason: str) -> None:
+    if download.request_id is None and not download.setbacks:
+        _announce(tx, download, heading, reason)
+
+
+def _announce(tx: Transaction, download: Download, heading: str, reason: str) -> None:
+    tx.send(events.download_needs_attention(download.user_id, download.name, heading, reason))
+
+
+class NoSuchDownload(LookupError):
+    """No download has this id."""

@@ -18,9 +18,8 @@ from msgspec.structs import replace
 
 from nooklet.actors.indexer_search.indexers import FetchedNzb
 from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.intake import QueueFull, Submission, require_queue_not_full
-from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.queue.commands import QueueFull, Submission, require_queue_not_full
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.actors.requests import blocklisting, transactions
 from nooklet.actors.requests.blocklisting import BlocklistVerdicts
 from nooklet.actors.requests.dependencies import RequestDependencies

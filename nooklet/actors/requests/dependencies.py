@@ -12,8 +12,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.prober import Prober
 from nooklet.actors.queue.actor import DownloadQueue
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.actors.scanner import Scanner
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
 from nooklet.releases.plans.transitions import BlockerFound, FolderScanned, SearchFailure

@@ -11,7 +11,7 @@ import trio
 from cachetools import FIFOCache
 from msgspec import structs
 
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
 from nooklet.actors.requests import blocklisting, transactions
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner

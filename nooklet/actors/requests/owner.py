@@ -15,8 +15,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.indexer_search.indexers import ALL_DISABLED
 from nooklet.actors.messages import ClearRuledOut, DownloadImported, LibraryChanged, RemoveHolding
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.actors.requests import blocklisting, transactions
 from nooklet.actors.requests.automatic_search import search_and_grab
 from nooklet.actors.requests.blocklisting import ActingUser

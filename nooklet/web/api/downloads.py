@@ -9,9 +9,8 @@ from msgspec.structs import asdict
 from quart import Blueprint, request
 from quart_schema import DataSource, document_request, validate_querystring, validate_request
 
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.intake import Submission
-from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.queue.commands import Submission
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.store import downloads, imports
 from nooklet.store.downloads import EVERYONE, Download, Priority
 from nooklet.web import access

@@ -7,8 +7,7 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import Slot
 from nooklet.store import imports, titles

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import IO
 
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue.commands import Submission
+from nooklet.actors.queue.lifecycle import NoSuchDownload
 from nooklet.store import downloads
 from nooklet.store.downloads import EVERYONE, Download, DownloadState, Priority
 from nooklet.web.sabnzbd import listings

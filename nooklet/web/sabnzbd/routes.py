@@ -7,8 +7,7 @@ from quart import Blueprint, Response, request
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.sansio.multipart import Data, Epilogue, Field, MultipartDecoder, NeedData
 
-from nooklet.actors.queue.commands import NoSuchDownload
-from nooklet.actors.queue.lifecycle import ActionNotAllowed
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.usenet import nzb
 from nooklet.web import access, middleware
 from nooklet.web.access import application

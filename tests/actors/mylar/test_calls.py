@@ -9,7 +9,7 @@ import trio
 from nooklet.actors.janitor.actor import schedule_round
 from nooklet.actors.messages import ComicQuarantined
 from nooklet.actors.mylar import actor
-from nooklet.actors.queue import outcomes
+from nooklet.actors.queue import lifecycle
 from nooklet.runtime import mailbox
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import DAY
@@ -125,7 +125,7 @@ async def test_only_mylars_own_job_is_reported_and_only_for_its_content(world, m
 async def test_a_missing_program_is_not_held_against_the_release(world, mylar, monkeypatch):
     issue = mylar.watch("Marsh", 2020, "1")
     issue.releases = [world.post("Marsh 001", {"Marsh 001.zip": cbz({"Marsh 001.cbz": cbz(pages())})})]
-    monkeypatch.setattr(outcomes, "AFTER_FAULT", Backoff(0.3))
+    monkeypatch.setattr(lifecycle, "AFTER_FAULT", Backoff(0.3))
     async with linked(world, mylar) as site:
         with monkeypatch.context() as patch:
             patch.setenv("PATH", str(world.root))

@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from nooklet.actors.queue import intake
+from nooklet.actors.queue import commands
 from nooklet.actors.requests import transactions
 from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
@@ -11,7 +11,7 @@ from tests.support.stage import show, single
 
 
 async def test_a_full_queue_costs_a_release_nothing(autojump_clock, stage, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_QUEUED", 1)
+    monkeypatch.setattr(commands, "MAX_QUEUED", 1)
     stage.far.offer(single(1), single(2))
     async with stage.running():
         await stage.ask(show(2), Slot(1, 1))

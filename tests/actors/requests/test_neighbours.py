@@ -5,8 +5,8 @@ import trio
 
 from nooklet.actors import accounts
 from nooklet.actors.messages import ImportFailed
-from nooklet.actors.queue import outcomes
-from nooklet.actors.queue.intake import Submission
+from nooklet.actors.queue import lifecycle
+from nooklet.actors.queue.commands import Submission
 from nooklet.releases.questions import REJECT, ImportQuestion
 from nooklet.releases.titles import FILM, Slot
 from nooklet.runtime.faults import Cause
@@ -23,7 +23,7 @@ async def fail_and_keep(stage, name, cause):
     """Returns the download's id."""
     download_id = (await stage.queued())[name].id
     await stage.alter(name, staging=str(stage.library.parent / "kept"))
-    await stage.change(name, lambda tx, row: outcomes.fail(tx, row, cause, "It broke.", keep_data=True))
+    await stage.change(name, lambda tx, row: lifecycle.fail(tx, row, cause, "It broke.", keep_data=True))
     return download_id
 
 
@@ -102,7 +102,7 @@ async def test_a_plan_ends_as_soon_as_its_failed_downloads_data_is_gone(autojump
         await stage.settle()
         assert await stage.state() != "cancelled"
 
-        await stage.database.write(lambda tx: outcomes.finish_removal(tx, downloads.get(tx.db, download_id)))
+        await stage.database.write(lambda tx: lifecycle.finish_removal(tx, downloads.get(tx.db, download_id)))
         await stage.settle()
         assert await stage.state() == "cancelled"
 
