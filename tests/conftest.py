@@ -12,9 +12,9 @@ from nooklet.runtime.clock import HOUR
 from nooklet.settings import load_settings
 from nooklet.store.connection import open_store
 from tests.support.daemon import Daemon
-from tests.support.market import Market
 from tests.support.mylar import LoopbackMylar
 from tests.support.package_index import PackageIndex
+from tests.support.request_world import RequestWorld
 from tests.support.world import World
 from tests.support.youtube import YouTubeHarness
 
@@ -28,9 +28,9 @@ def world(tmp_path):
 
 
 @pytest.fixture
-def market(world, daemon):
+def request_world(world, daemon):
     with DemoIndexer() as indexer:
-        yield Market(world, daemon, indexer)
+        yield RequestWorld(world, daemon, indexer)
 
 
 @pytest.fixture

@@ -414,7 +414,7 @@ async def test_typed_text_is_sent_as_it_is(home):
 async def test_twenty_requests_are_spaced_after_a_burst_except_on_loopback(autojump_clock, host, last):
     source, times = IndexerStatus(Indexer(name="Heron", url=f"http://{host}/api"), trio.current_time), []
     for _ in range(20):
-        await source.wait_for_turn()
+        await source.wait_for_spacing()
         times.append(trio.current_time())
     assert (times[4], times[-1]) == (0, last)
 

@@ -21,7 +21,7 @@ from nooklet.store.downloads import EVERYONE, DownloadState, SpaceShortage
 from nooklet.store.users import FIRST_ADMIN
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.folders import entries_in, files_in
-from tests.support.stage import fingerprint
+from tests.support.request_harness import fingerprint
 from tests.support.transfers import bodies_asked
 from tests.support.world import ending, eventually, row, until
 

@@ -21,7 +21,7 @@ from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.servers import parse_server
 from tests.actors.test_idle_pool import is_asleep
 from tests.actors.test_probing import verdict_of
-from tests.support.ward import failing, start_monitor
+from tests.support.monitor_harness import failing, start_monitor
 from tests.support.world import ending, eventually, row, until
 
 REFUSAL = "481 Authentication failed"

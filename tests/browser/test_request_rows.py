@@ -6,7 +6,7 @@ from nooklet.demo.indexer import error
 from nooklet.demo.samples import FERRY, KITES
 from tests.browser.visitor import PHONE
 from tests.support.folders import files_in
-from tests.support.market import SEASON, in_the_library
+from tests.support.request_world import SEASON, in_the_library
 from tests.support.videos import real_video
 
 LABEL = "The Lantern Ferry, season 1"
@@ -16,14 +16,14 @@ def badge(row):
     return row.locator(".badge").first
 
 
-def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, market, admin):
-    pack = market.pack(1, 2, 4)
+def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, request_world, admin):
+    pack = request_world.pack(1, 2, 4)
     world.provider.hold.add(pack.posted[1].ids[5])
     polled = []
     admin.page.on(
         "request", lambda sent: sent.method == "GET" and "/api/requests" in sent.url and polled.append(sent)
     )
-    request = market.ask(**SEASON)
+    request = request_world.ask(**SEASON)
 
     row = admin.row(LABEL)
     expect(row.locator(".download .stretch.done").first).to_be_visible()
@@ -46,7 +46,7 @@ def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, mark
     )
     expect(admin.page.locator("#recent-section")).to_be_hidden()
 
-    market.episode(3)
+    request_world.episode(3)
     admin.press("Search S01E03")
     expect(admin.page.locator("#toasts")).to_contain_text(f"{LABEL} is in the library.")
     expect(badge(admin.row(LABEL, "recent"))).to_have_text("In the library")
@@ -56,10 +56,10 @@ def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, mark
     assert polled == []
 
 
-def test_stopping_a_season_removes_its_download_and_keeps_what_was_imported(world, market, admin):
-    market.pack(1, 2, 4)
-    world.provider.hold.add(market.episode(3).ids[5])
-    market.ask(**SEASON)
+def test_stopping_a_season_removes_its_download_and_keeps_what_was_imported(world, request_world, admin):
+    request_world.pack(1, 2, 4)
+    world.provider.hold.add(request_world.episode(3).ids[5])
+    request_world.ask(**SEASON)
     expect(admin.row(LABEL).locator(".download")).to_contain_text("S01E03")
 
     admin.press("Stop season recovery")
@@ -72,10 +72,10 @@ def test_stopping_a_season_removes_its_download_and_keeps_what_was_imported(worl
     assert files_in(world.library) == in_the_library(1, 2, 4)
 
 
-def test_a_blocked_season_points_to_its_settings_and_resumes(world, market, admin):
-    market.pack(1, 2, 3, 4)
-    market.indexer.answers["search"] = error(100, "Incorrect user credentials")
-    market.ask(**SEASON)
+def test_a_blocked_season_points_to_its_settings_and_resumes(world, request_world, admin):
+    request_world.pack(1, 2, 3, 4)
+    request_world.indexer.answers["search"] = error(100, "Incorrect user credentials")
+    request_world.ask(**SEASON)
 
     row = admin.row(LABEL)
     expect(badge(row)).to_have_text("Blocked")
@@ -84,22 +84,24 @@ def test_a_blocked_season_points_to_its_settings_and_resumes(world, market, admi
         "href", "/settings/indexers#test"
     )
     assert admin.fits_a_phone()
-    market.indexer.answers.clear()
-    market.indexer.go_down()
+    request_world.indexer.answers.clear()
+    request_world.indexer.go_down()
     admin.page.set_viewport_size(PHONE)
     admin.press("Resume season recovery")
     expect(row).to_contain_text("Cannot reach the indexer")
-    market.indexer.come_back()
+    request_world.indexer.come_back()
     admin.press("Search now")
 
     expect(badge(admin.row(LABEL, "recent"))).to_have_text("In the library")
     assert files_in(world.library) == in_the_library(1, 2, 3, 4)
 
 
-def test_a_film_that_lost_a_release_is_waiting_and_not_failed(world, market, admin):
+def test_a_film_that_lost_a_release_is_waiting_and_not_failed(world, request_world, admin):
     name = "A.Winter.of.Kites.2022.1080p.WEB-<b>TORN"
-    world.provider.corrupt.add(market.offer(KITES, name, {"film.mkv": real_video(size=400_000)}).ids[17])
-    market.ask(kind="movie", tmdb_id=KITES.tmdb_id)
+    world.provider.corrupt.add(
+        request_world.offer(KITES, name, {"film.mkv": real_video(size=400_000)}).ids[17]
+    )
+    request_world.ask(kind="movie", tmdb_id=KITES.tmdb_id)
 
     row = admin.row(KITES.label)
     expect(row).to_contain_text("No release is left to try")
@@ -109,18 +111,18 @@ def test_a_film_that_lost_a_release_is_waiting_and_not_failed(world, market, adm
     expect(admin.page.get_by_text("Failed", exact=True)).to_have_count(0)
     expect(row.get_by_role("button", name="Stop request")).to_be_visible()
 
-    market.offer(KITES, "A.Winter.of.Kites.2022.720p.WEB-GRP", {"film.mkv": real_video(1)})
+    request_world.offer(KITES, "A.Winter.of.Kites.2022.720p.WEB-GRP", {"film.mkv": real_video(1)})
     admin.press("Search now")
     expect(badge(admin.row(KITES.label, "recent"))).to_have_text("In the library")
     admin.open("/history")
     expect(badge(admin.row("TORN", "history"))).to_have_text("Ruled out")
 
 
-def test_a_download_is_dragged_past_a_request_and_one_inside_it_moves_its_row(world, market, admin):
-    pack = market.pack(1, 2, 3, 4)
+def test_a_download_is_dragged_past_a_request_and_one_inside_it_moves_its_row(world, request_world, admin):
+    pack = request_world.pack(1, 2, 3, 4)
     admin.press("Pause all")
     expect(admin.page.get_by_role("button", name="Resume all")).to_be_visible()
-    market.until(market.ask(kind="season", tvmaze_id=FERRY.tvmaze_id, season=1), "downloading")
+    request_world.until(request_world.ask(kind="season", tvmaze_id=FERRY.tvmaze_id, season=1), "downloading")
     admin.add(world.film("Alder"))
     admin.sees_queue(LABEL, pack.name, "Alder")
     admin.page.set_viewport_size({"width": 1280, "height": 1200})
@@ -132,9 +134,9 @@ def test_a_download_is_dragged_past_a_request_and_one_inside_it_moves_its_row(wo
     expect(admin.page.get_by_label(f"Move {pack.name}", exact=True)).to_be_focused()
 
 
-def test_a_download_with_the_wrong_content_reads_as_rejected(world, market, admin):
-    market.offer(KITES, "A.Winter.of.Kites.2022.1080p.WEB-GRP", {"film.mkv": real_video()[:10_000]})
-    market.ask(kind="movie", tmdb_id=KITES.tmdb_id)
+def test_a_download_with_the_wrong_content_reads_as_rejected(world, request_world, admin):
+    request_world.offer(KITES, "A.Winter.of.Kites.2022.1080p.WEB-GRP", {"film.mkv": real_video()[:10_000]})
+    request_world.ask(kind="movie", tmdb_id=KITES.tmdb_id)
 
     row = admin.row(KITES.label)
     expect(badge(row)).to_have_text("Waiting")

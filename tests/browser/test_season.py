@@ -1,12 +1,12 @@
 from playwright.sync_api import expect
 
 from tests.support.folders import files_in
-from tests.support.market import in_the_library
+from tests.support.request_world import in_the_library
 
 
-def test_a_season_is_clicked_into_the_library_past_a_dead_pack_and_a_gap(world, daemon, market, admin):
-    dead = market.pack(1, 2, 3, 4, tags="1080p.BluRay-GONE", dead=True)
-    lacking, single = market.pack(1, 2, 4), market.episode(3)
+def test_a_season_is_clicked_into_the_library_past_a_dead_pack_and_a_gap(world, daemon, request_world, admin):
+    dead = request_world.pack(1, 2, 3, 4, tags="1080p.BluRay-GONE", dead=True)
+    lacking, single = request_world.pack(1, 2, 4), request_world.episode(3)
     page, replies = admin.page, []
     page.on("websocket", lambda feed: feed.on("framereceived", lambda frame: replies.append(frame)))
     page.get_by_role("link", name="Discover").click()
@@ -27,5 +27,5 @@ def test_a_season_is_clicked_into_the_library_past_a_dead_pack_and_a_gap(world, 
 
     assert any(lacking.name in reply for reply in replies)
     for text in (*replies, daemon.log):
-        assert market.indexer.key not in text
-        assert market.indexer.site not in text
+        assert request_world.indexer.key not in text
+        assert request_world.indexer.site not in text

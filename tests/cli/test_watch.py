@@ -14,7 +14,7 @@ from nooklet.web.activity.models import Snapshot, Update
 from nooklet.web.activity.views import read_queue_view
 from tests.support.daemon import NOOKLET, run_nooklet
 from tests.support.http import PLAIN
-from tests.support.market import SEASON
+from tests.support.request_world import SEASON
 from tests.support.web import serving
 from tests.support.world import API_KEY, until, wait_for
 
@@ -64,26 +64,28 @@ def test_the_running_youtube_download_gets_a_line(world, youtube, daemon):
         wait_for(lambda: "fetching   [bold]First light (YouTube)" in output())
 
 
-def test_a_request_is_followed_to_its_end_and_an_old_ending_is_no_news(world, daemon, market):
-    market.pack(1, 2, 4)
+def test_a_request_is_followed_to_its_end_and_an_old_ending_is_no_news(world, daemon, request_world):
+    request_world.pack(1, 2, 4)
     world.environment["NOOKLET_BIND"] = daemon.start().url.removeprefix("http://")
-    market.until(market.ask(kind="episode", tvmaze_id=OWLS.tvmaze_id, season=1, episode=1), "waiting")
-    market.call("POST", "/api/requests/1/stop")
-    market.until({"id": 1}, "cancelled")
+    request_world.until(
+        request_world.ask(kind="episode", tvmaze_id=OWLS.tvmaze_id, season=1, episode=1), "waiting"
+    )
+    request_world.call("POST", "/api/requests/1/stop")
+    request_world.until({"id": 1}, "cancelled")
     with watching(world) as output:
         wait_for(lambda: "Connected" in output())
-        request = market.ask(**SEASON)
+        request = request_world.ask(**SEASON)
         wait_for(
             lambda: "partial    The Lantern Ferry, season 1: Episodes in the library: 3 of 4" in output()
         )
-        market.episode(3)
-        market.until(request, "partial")
-        market.call("POST", f"/api/requests/{request['id']}/search", episode=3)
+        request_world.episode(3)
+        request_world.until(request, "partial")
+        request_world.call("POST", f"/api/requests/{request['id']}/search", episode=3)
         wait_for(lambda: "succeeded  The Lantern Ferry, season 1" in output())
     assert "Owls" not in output()
 
 
-async def test_the_picture_shows_a_request_and_its_next_try(world, market):
+async def test_the_picture_shows_a_request_and_its_next_try(world, request_world):
     async with serving(world) as site, site.websocket(site.admin) as feed:
         await site.admin.post("/api/requests", json={"kind": "movie", "tmdb_id": KITES.tmdb_id})
         message = None

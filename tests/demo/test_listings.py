@@ -5,15 +5,15 @@ from nooklet.demo.samples import KITES, with_running_time
 from tests.support.folders import files_in
 
 
-def test_the_demos_fake_film_is_passed_over_with_the_reason(world, daemon, market, tmp_path):
+def test_the_demos_fake_film_is_passed_over_with_the_reason(world, daemon, request_world, tmp_path):
     world.catalogue.titles = [with_running_time(KITES)]
     fake, dead, sound = build_listings(KITES, world.provider.spool, tmp_path)
     for release in (fake, dead, sound):
-        market.indexer.add(release.name, release.nzb, tmdb_id=KITES.tmdb_id)
+        request_world.indexer.add(release.name, release.nzb, tmdb_id=KITES.tmdb_id)
         world.provider.missing.update(release.missing)
     daemon.start()
 
-    request = market.until(market.ask(kind="movie", tmdb_id=KITES.tmdb_id), "succeeded")
+    request = request_world.until(request_world.ask(kind="movie", tmdb_id=KITES.tmdb_id), "succeeded")
 
     first, last = request["attempts"]
     assert (first["name"], last["name"], last["outcome"]) == (fake.name, sound.name, "imported")

@@ -22,7 +22,7 @@ from tests.released import interface, records, versions
 from tests.released.stock import stock
 from tests.released.versions import BACKUP, FACTS, FOLDERS, HERE, HOME, INTERFACE
 from tests.support.daemon import Daemon
-from tests.support.market import Market
+from tests.support.request_world import RequestWorld
 from tests.support.world import World
 
 KEPT = ("data", "work", "finished", "library", "spool")
@@ -53,7 +53,7 @@ def record_data(root, target):
         os.environ.update(youtube.environment)
         daemon = Daemon(world)
         try:
-            facts = stock(Market(world, daemon, indexer), youtube)
+            facts = stock(RequestWorld(world, daemon, indexer), youtube)
         except AssertionError as error:
             raise click.ClickException(daemon.log) from error
         finally:

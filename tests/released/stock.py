@@ -19,7 +19,7 @@ from tests.released.records import lanes
 from tests.released.versions import HOME
 from tests.support.archives import make_rar, video
 from tests.support.comics import cbz, pages, put
-from tests.support.market import SEASON
+from tests.support.request_world import SEASON
 from tests.support.web import PASSWORD
 from tests.support.world import wait_for
 from tests.support.youtube import at
@@ -29,18 +29,20 @@ COOKIES = ".youtube.com\tTRUE\t/\tTRUE\t0\tPREF\tmade-up\n"
 FILM = "Heron.Lake.2020.1080p.WEB-GRP"
 
 
-def stock(market, youtube):
+def stock(request_world, youtube):
     """Returns the facts that the tests need."""
-    call, daemon = market.call, market.daemon
+    call, daemon = request_world.call, request_world.daemon
     daemon.start()
-    key = _add_user(market)
+    key = _add_user(request_world)
     _settle_settings(call)
-    _clean_up(market)
-    _follow_channel(market, youtube)
-    season = _begin_season(market)
-    daemon.verdict(daemon.add(market.world.film("Reed.Bed.2019.720p.WEB-GRP", size=3000), cat="movies"))
-    film = _die_in_mid_film(market, key)
-    with open_store(market.world.data, time.time) as store:
+    _clean_up(request_world)
+    _follow_channel(request_world, youtube)
+    season = _begin_season(request_world)
+    daemon.verdict(
+        daemon.add(request_world.world.film("Reed.Bed.2019.720p.WEB-GRP", size=3000), cat="movies")
+    )
+    film = _die_in_mid_film(request_world, key)
+    with open_store(request_world.world.data, time.time) as store:
         for lane in lanes().values():
             store.database.router.connect(lane)
         login = trio.run(store.database.write, partial(_add_the_rest, store.vault))
@@ -48,9 +50,9 @@ def stock(market, youtube):
     return facts | {"season": season, "film": film, "link": re.search(r"setup\?token=(\S+)", daemon.log)[1]}
 
 
-def _add_user(market):
-    market.call("POST", "/api/users", name="robin", password=PASSWORD)
-    with httpx.Client(base_url=market.daemon.url, trust_env=False, timeout=30) as robin:
+def _add_user(request_world):
+    request_world.call("POST", "/api/users", name="robin", password=PASSWORD)
+    with httpx.Client(base_url=request_world.daemon.url, trust_env=False, timeout=30) as robin:
         token = robin.post("/api/login", json={"name": "robin", "password": PASSWORD}).json()["csrf_token"]
         return robin.post("/api/keys", json={"name": "Sonarr"}, headers={"X-CSRF-Token": token}).json()["key"]
 
@@ -65,18 +67,18 @@ def _settle_settings(call):
     call("PATCH", "/api/preferences", categories=["tv", "movies", "comics", "talks"])
 
 
-def _clean_up(market):
-    world = market.world
+def _clean_up(request_world):
+    world = request_world.world
     put(world.finished, {"Marsh 001.cbz": cbz(pages(count=1)), "Marsh 002.cbz": b"corrupt"})
     put(world.library, {"Comics/Marsh 1.cbz": cbz(pages(count=1))})
     places = {"folders": [str(world.finished)], "libraries": [str(world.library)]}
-    market.call("PATCH", "/api/cleanup", **places, settle=0, applies=True)
-    wait_for(lambda: market.call("GET", "/api/cleanup")["last_round"])
-    assert market.call("GET", "/api/quarantine")["total"] == 1
-    assert market.call("GET", "/api/cleanup/receipts")["total"] == 1
+    request_world.call("PATCH", "/api/cleanup", **places, settle=0, applies=True)
+    wait_for(lambda: request_world.call("GET", "/api/cleanup")["last_round"])
+    assert request_world.call("GET", "/api/quarantine")["total"] == 1
+    assert request_world.call("GET", "/api/cleanup/receipts")["total"] == 1
 
 
-def _follow_channel(market, youtube):
+def _follow_channel(request_world, youtube):
     youtube.add_channel("heronlake", "Heron Lake").upload(
         "First light",
         published_at=at("2024-03-05 12:00"),
@@ -84,32 +86,34 @@ def _follow_channel(market, youtube):
         single_file="mp4",
         captions=[DemoTrack("en", [(0.5, 2, "Good morning")])],
     )
-    added = market.call("POST", "/api/channels", url="@heronlake", categories=["Birds"])
-    wait_for(lambda: len(list((market.world.library / "YouTube").rglob("[!.]*.*"))) == 7)
-    market.call("PATCH", f"/api/channels/{added['id']}", paused=True)
-    market.call("PUT", "/api/youtube/tools/cookies", text=COOKIES)
+    added = request_world.call("POST", "/api/channels", url="@heronlake", categories=["Birds"])
+    wait_for(lambda: len(list((request_world.world.library / "YouTube").rglob("[!.]*.*"))) == 7)
+    request_world.call("PATCH", f"/api/channels/{added['id']}", paused=True)
+    request_world.call("PUT", "/api/youtube/tools/cookies", text=COOKIES)
 
 
-def _begin_season(market):
+def _begin_season(request_world):
     """One episode arrives, a pack proves dead, and the plan waits for the rest."""
-    offered = market.pack(1, 2, 3, 4, dead=True), market.episode(1)
-    asked = market.ask(**SEASON)
+    offered = request_world.pack(1, 2, 3, 4, dead=True), request_world.episode(1)
+    asked = request_world.ask(**SEASON)
     path = f"/api/requests/{asked['id']}"
-    wait_for(lambda: [each["outcome"] for each in market.call("GET", path)["attempts"]] == ["imported"])
-    market.until(asked, "partial")
+    wait_for(
+        lambda: [each["outcome"] for each in request_world.call("GET", path)["attempts"]] == ["imported"]
+    )
+    request_world.until(asked, "partial")
     for release in offered:
         for article in release.ids:
-            (market.world.provider.spool.folder / article).unlink()
+            (request_world.world.provider.spool.folder / article).unlink()
     return asked["id"]
 
 
-def _die_in_mid_film(market, key):
-    world, content = market.world, video(45_000)
+def _die_in_mid_film(request_world, key):
+    world, content = request_world.world, video(45_000)
     volumes = make_rar("film", {f"{FILM}.mkv": content}, volume_bytes=24_000, password="made-up")
     film = world.post(FILM, volumes, article_bytes=3000)
     world.provider.hold.update(film.posted[-1].ids[2:-1])
     added = httpx.post(
-        f"{market.daemon.url}/api/downloads",
+        f"{request_world.daemon.url}/api/downloads",
         headers={"X-Api-Key": key},
         data={"password": "made-up"},
         files={"nzb": (f"{FILM}.nzb", film.nzb)},
@@ -123,7 +127,7 @@ def _die_in_mid_film(market, key):
         return {film.posted[piece.file].ids[piece.segment] for piece in pieces}
 
     wait_for(lambda: 2 * len(fetched()) >= len(film.ids))
-    market.daemon.kill()
+    request_world.daemon.kill()
     to_fetch = sorted(set(film.ids) - fetched())
     return {"id": added.json()["id"], "sha256": hashlib.sha256(content).hexdigest(), "to_fetch": to_fetch}
 

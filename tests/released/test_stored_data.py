@@ -17,7 +17,7 @@ from tests.released import records
 from tests.released.versions import BACKUP, FACTS, VERSIONS, columns, unpack
 from tests.support import daemon as daemons
 from tests.support.folders import files_in
-from tests.support.market import in_the_library
+from tests.support.request_world import in_the_library
 from tests.support.world import wait_for
 
 # The daemon wakes a day after the data was stored, whatever today's date is.
@@ -73,7 +73,7 @@ async def test_a_backup_restores_all_but_the_journals(tmp_path, version):
 
 @each_release
 def test_a_daemon_finishes_the_download_from_its_journal_and_then_the_season(
-    world, daemon, market, youtube, version, monkeypatch
+    world, daemon, request_world, youtube, version, monkeypatch
 ):
     facts = unpack(version, world.root)["facts"]
     film, before, moment = facts["film"], files_in(world.library), facts["made_at"] + LATER
@@ -83,14 +83,14 @@ def test_a_daemon_finishes_the_download_from_its_journal_and_then_the_season(
             lambda tx: (config.remove_mylar(tx), health.save_push_url(tx, store.vault, None)),
         )
     for number in (2, 3, 4):
-        market.episode(number)
-    for listing in market.indexer.listings:
+        request_world.episode(number)
+    for listing in request_world.indexer.listings:
         listing.posted_at = facts["made_at"]
     monkeypatch.setattr(daemons, "NOOKLET", [sys.executable, "-c", AT_ANOTHER_TIME.format(moment=moment)])
 
     daemon.start()
 
-    market.until({"id": facts["season"]}, "succeeded")
+    request_world.until({"id": facts["season"]}, "succeeded")
     with httpx.Client(base_url=daemon.url, trust_env=False, timeout=30) as user:
         key = {"X-Api-Key": facts["key"]}
         [ended] = wait_for(lambda: user.get("/api/downloads/history", headers=key).json()["items"])
@@ -98,7 +98,7 @@ def test_a_daemon_finishes_the_download_from_its_journal_and_then_the_season(
     assert (ended["id"], ended["status"]) == (film["id"], "completed")
     episodes = {
         each
-        for listing in market.indexer.listings
+        for listing in request_world.indexer.listings
         for each in world.provider.served
         if each.encode() in listing.nzb
     }

@@ -12,27 +12,27 @@ from nooklet.app import running
 from nooklet.demo.catalogue import DemoCatalogue
 from nooklet.settings import load_settings
 from tests.conftest import EPOCH
-from tests.support.stage import Stage
+from tests.support.request_harness import RequestHarness
 from tests.support.youtube import YouTubeHarness
 
 
 class Home:
-    """`stage` steers its requests, and `tube` its YouTube sources."""
+    """`harness` steers its requests, and `tube` its YouTube sources."""
 
     def __init__(self, root):
         for part in ("video", "tube"):
             (root / part).mkdir()
-        self.stage, self.tube = Stage(root / "video", None), YouTubeHarness(root / "tube", None)
+        self.harness, self.tube = RequestHarness(root / "video", None), YouTubeHarness(root / "tube", None)
         self.clock_error = 0.0  # of the wall clock
-        self.libraries = self.stage.library, self.tube.library
+        self.libraries = self.harness.library, self.tube.library
         self.settings = load_settings(
             {
                 "NOOKLET_DATA_DIR": str(root / "data"),
                 "NOOKLET_API_KEY": "0123456789abcdef" * 2,
                 "NOOKLET_HEALTH_INTERVAL": "3600",
                 "APPROVED_MEDIA_ROOTS": ";".join(map(str, self.libraries)),
-                "NOOKLET_MOVIES_DIR": str(self.stage.library / "Movies"),
-                "NOOKLET_TV_DIR": str(self.stage.library / "TV"),
+                "NOOKLET_MOVIES_DIR": str(self.harness.library / "Movies"),
+                "NOOKLET_TV_DIR": str(self.harness.library / "TV"),
                 "NOOKLET_YOUTUBE_DIR": str(self.tube.library),
             }
         )
@@ -43,8 +43,8 @@ class Home:
     @contextlib.asynccontextmanager
     async def running(self, listener=None):
         async with running(self.settings, listener, self.wall_clock, steady=trio.current_time) as app:
-            self.stage.database = self.tube.database = app.database
-            self.stage.requests, self.stage.scanner = app.requests, app.scanner
+            self.harness.database = self.tube.database = app.database
+            self.harness.requests, self.harness.scanner = app.requests, app.scanner
             yield app
             crashes = {name: each.last_error for name, each in app.supervisor.children.items()}
             assert not any(crashes.values()), crashes
@@ -53,12 +53,12 @@ class Home:
 @pytest.fixture
 def home(tmp_path, no_threads, monkeypatch):
     home = Home(tmp_path)
-    home.stage.far.run = lambda pulse: pulse.keep_beating()
+    home.harness.far.run = lambda pulse: pulse.keep_beating()
     monkeypatch.setattr(PoolClient, "run", lambda _, pulse: pulse.keep_beating())
     monkeypatch.setattr("nooklet.app.Catalogue", partial(Catalogue, transport=DemoCatalogue().transport))
     for part, far in (
-        ("Indexers", home.stage.far),
-        ("Prober", home.stage.far),
+        ("Indexers", home.harness.far),
+        ("Prober", home.harness.far),
         ("YtDlpRunner", home.tube.fake),
     ):
         monkeypatch.setattr(f"nooklet.app.{part}", lambda *_, far=far: far)

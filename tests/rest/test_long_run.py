@@ -14,24 +14,24 @@ from nooklet.runtime import mailbox
 from nooklet.runtime.clock import DAY
 from nooklet.store import config, credentials, imports, integrity, quotas
 from nooklet.store.users import FIRST_ADMIN
-from tests.support.stage import HERON, film
+from tests.support.request_harness import HERON, film
 
 KEPT, DAYS = 8, 24
 
 
 async def live_a_day(home, app, day):
     """A film arrives at the second try and is deleted; a channel is tried out; a message dies."""
-    stage, tube = home.stage, home.tube
-    stage.far.listed.clear()
-    stage.far.offer(*(film(f"G{day:04}{letter}") for letter in "ABC"))
-    await stage.ask(replace(HERON, tmdb_id=1000 + day))
-    await stage.fail(*await stage.queued())
-    [download] = (await stage.queued()).values()
-    await stage.deliver(download.name)
-    request = await stage.request()
+    harness, tube = home.harness, home.tube
+    harness.far.listed.clear()
+    harness.far.offer(*(film(f"G{day:04}{letter}") for letter in "ABC"))
+    await harness.ask(replace(HERON, tmdb_id=1000 + day))
+    await harness.fail(*await harness.queued())
+    [download] = (await harness.queued()).values()
+    await harness.deliver(download.name)
+    request = await harness.request()
     assert request.state == "succeeded"
     await app.requests.remove(request.holding_id, stop_first=False)
-    shutil.rmtree(stage.library / "Movies/Heron Lake (2020)")
+    shutil.rmtree(harness.library / "Movies/Heron Lake (2020)")
     await app.scanner.scan(1, emptied=True)
 
     tube.fake.channel.clear()

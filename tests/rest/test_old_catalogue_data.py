@@ -47,7 +47,7 @@ async def held_series(home, app):
     """Unmonitored, with one file that is known by its number, one by its name, and a poster."""
     await set_key(app)
     title = await app.catalogue.find("series", tmdb_id=7)
-    shelve(home.stage.library / "TV/The Heron Watch", "S01E01.mkv", "The W.mkv")
+    shelve(home.harness.library / "TV/The Heron Watch", "S01E01.mkv", "The W.mkv")
     await app.scanner.scan(TV)
     await app.requests.hold(title, HoldingChoice(FIRST_ADMIN))
     assert await app.catalogue.posters.get(titles.poster_key(title.poster))

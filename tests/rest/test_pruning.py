@@ -17,7 +17,7 @@ from nooklet.store.mylar_calls import Kind, StoredMylarCall
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.store.youtube import transcripts
 from nooklet.usenet.servers import Server
-from tests.support.stage import HERON, film
+from tests.support.request_harness import HERON, film
 
 
 async def later(days):
@@ -82,36 +82,36 @@ async def test_a_year_old_history_goes_but_for_what_is_still_needed(autojump_clo
 
 
 async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeated(autojump_clock, home):
-    stage = home.stage
+    harness = home.harness
 
     def searched(db):
-        found = requests.candidates_page(db, stage.id, FILM, limit=1, offset=0)[1]
-        return found, len(requests.exclusions(db, stage.id))
+        found = requests.candidates_page(db, harness.id, FILM, limit=1, offset=0)[1]
+        return found, len(requests.exclusions(db, harness.id))
 
     async with home.running() as app:
-        stage.far.offer(film("A"))
-        await stage.ask(HERON)
-        await stage.fail(film("A"), Cause.CONTENT)
+        harness.far.offer(film("A"))
+        await harness.ask(HERON)
+        await harness.fail(film("A"), Cause.CONTENT)
         await later(400)
         assert await app.database.read(searched) == (1, 1)
         assert await history(app) == {film("A")}
-        assert not await stage.queued()
+        assert not await harness.queued()
 
-        stage.far.offer(film("B"))
+        harness.far.offer(film("B"))
         await later(1)
-        await stage.deliver(film("B"))
+        await harness.deliver(film("B"))
         await later(29)
         assert await app.database.read(searched) == (2, 2)
         await later(2)
         assert await app.database.read(searched) == (0, 0)
 
-        next(stage.library.rglob("*.mkv")).unlink()
+        next(harness.library.rglob("*.mkv")).unlink()
         await app.scanner.scan(1, emptied=True)
         await later(400)
         await later(1)
         assert await history(app) == set()
-        assert await stage.attempts() == [(film("A"), "failed"), (film("B"), "imported")]
-        assert not await stage.queued()
+        assert await harness.attempts() == [(film("A"), "failed"), (film("B"), "imported")]
+        assert not await harness.queued()
 
 
 async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
@@ -128,9 +128,9 @@ async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
         return ids
 
     async with home.running() as app:
-        home.stage.put(FILM)
-        (renamed := home.stage.library / "Movies/Another name (2020) {tmdb-3}").mkdir()
-        shutil.copy(next(home.stage.library.rglob("*.mkv")), renamed / "Another name (2020).mkv")
+        home.harness.put(FILM)
+        (renamed := home.harness.library / "Movies/Another name (2020) {tmdb-3}").mkdir()
+        shutil.copy(next(home.harness.library.rglob("*.mkv")), renamed / "Another name (2020).mkv")
         await app.scanner.scan(1)
         ids = await app.database.write(fill)
         await later(400)

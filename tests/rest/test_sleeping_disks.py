@@ -19,7 +19,7 @@ from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.server import create_app
 from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
-from tests.support.stage import HERON, pack, show
+from tests.support.request_harness import HERON, pack, show
 from tests.support.youtube import youtube_error
 
 POLLED = ("/api/health", "/metrics", "/", "/library", "/api/library", "/api?mode=queue", "/api?mode=history")
@@ -32,7 +32,7 @@ def visits(home, monkeypatch):
     The janitor may ask whether a top folder is there, which the kernel has in its cache.
     """
     times, roots = [], tuple(map(str, home.libraries))
-    tops = {*roots, *(str(home.stage.library / name) for name in ("Movies", "TV", "Other"))}
+    tops = {*roots, *(str(home.harness.library / name) for name in ("Movies", "TV", "Other"))}
 
     def spy(function):
         def call(path=".", *arguments, **options):
@@ -70,16 +70,16 @@ async def follow_channel(tube):
 async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
     autojump_clock, home, visits, tmp_path
 ):
-    stage, key = home.stage, home.settings.api_key
+    harness, key = home.harness, home.settings.api_key
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with home.running(listener) as app:
-            stage.far.offer(pack())
-            await stage.ask(show())
-            await stage.deliver(pack())
-            await stage.ask(HERON)  # which no indexer has, so that it is searched for again and again
+            harness.far.offer(pack())
+            await harness.ask(show())
+            await harness.deliver(pack())
+            await harness.ask(HERON)  # which no indexer has, so that it is searched for again and again
             await follow_channel(home.tube)
             (downloads := tmp_path / "downloads").mkdir()
-            chosen = cleanup_rounds.CleanupSettings((str(downloads),), (str(stage.library),), applies=True)
+            chosen = cleanup_rounds.CleanupSettings((str(downloads),), (str(harness.library),), applies=True)
             await app.database.write(
                 lambda tx: (cleanup_rounds.save_settings(tx, chosen), schedule_round(tx))
             )
@@ -95,7 +95,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             assert visits
             assert midnight <= min(visits) <= max(visits) < min(visits) + 1 < midnight + 3.5 * HOUR
             assert len(home.tube.fake.times("list")) > 8
-            assert len(stage.far.feed_reads) > 96
+            assert len(harness.far.feed_reads) > 96
             assert (await app.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
 
 
@@ -132,7 +132,7 @@ async def test_syncs_that_cannot_reach_youtube_wake_no_disk(autojump_clock, home
 
 
 async def test_replaced_files_wake_no_disk_until_one_expires(autojump_clock, home, visits):
-    folder, key = home.stage.library / "Movies" / REPLACED_FOLDER, home.settings.api_key
+    folder, key = home.harness.library / "Movies" / REPLACED_FOLDER, home.settings.api_key
     (folder / "a-1").mkdir(parents=True)
     (old := folder / "a-1/film.mkv").write_bytes(b"720p")
     item = quarantine.QuarantineItem(

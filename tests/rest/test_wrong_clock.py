@@ -11,7 +11,7 @@ from nooklet.runtime.faults import InfrastructureFault
 from nooklet.store import audit, config, quarantine
 from nooklet.store.quarantine import QuarantineItem
 from tests.conftest import EPOCH
-from tests.support.stage import HERON, show
+from tests.support.request_harness import HERON, show
 
 MONTH = 30 * DAY
 
@@ -45,18 +45,18 @@ async def started(home, clock_error=0):
     [(MONTH, False, False), (MONTH, True, True), (-MONTH, False, True), (-EPOCH, True, False)],
 )
 async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, restart_before, restart_after):
-    stage, tube = home.stage, home.tube
-    stage.far.search_fault = InfrastructureFault("It answered with HTTP 503.")
+    harness, tube = home.harness, home.tube
+    harness.far.search_fault = InfrastructureFault("It answered with HTTP 503.")
     async with started(home) as daemon:
-        await stage.ask(HERON)
-        await stage.ask(show(1), Slot(1, 1))
+        await harness.ask(HERON)
+        await harness.ask(show(1), Slot(1, 1))
         await tube.add(interval=HOUR)
 
         async def goes_on():
             since = trio.current_time() + 20 * MINUTE
             await trio.sleep(7 * HOUR)
-            assert (await stage.request()).next_at <= daemon.app.database.clock() + 6 * HOUR
-            latest = stage.far.searches[-1][0], stage.far.feed_reads[-1], tube.fake.times("list")[-1]
+            assert (await harness.request()).next_at <= daemon.app.database.clock() + 6 * HOUR
+            latest = harness.far.searches[-1][0], harness.far.feed_reads[-1], tube.fake.times("list")[-1]
             return [each > since for each in latest]
 
         await daemon.set_clock(error, restart=restart_before)
@@ -67,11 +67,11 @@ async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, resta
 
 async def test_an_air_date_stays_where_it_is(autojump_clock, home):
     async with started(home) as daemon:
-        await home.stage.ask(show(1, airs_at={(1, 1): 10 * DAY}))
+        await home.harness.ask(show(1, airs_at={(1, 1): 10 * DAY}))
         for error in (MONTH, 0, -MONTH, 0):
             await daemon.set_clock(error, restart=False)
             await trio.sleep(20 * MINUTE)
-        assert (await home.stage.request()).next_at == EPOCH + 10 * DAY
+        assert (await home.harness.request()).next_at == EPOCH + 10 * DAY
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from nooklet.demo.catalogue import KEY
 from nooklet.demo.indexer import DemoIndexer
-from tests.support.market import picture_named
+from tests.support.request_world import picture_named
 from tests.support.titles import FILM, SERIES
 from tests.support.videos import real_video
 

@@ -11,7 +11,7 @@ from nooklet.settings import load_settings
 from nooklet.supervisor import ChildSpec, RestartPolicy
 from tests.support.folders import files_in
 from tests.support.listeners import Listener
-from tests.support.ward import hang
+from tests.support.monitor_harness import hang
 from tests.support.web import serving
 from tests.support.world import API_KEY, eventually
 

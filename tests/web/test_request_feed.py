@@ -7,7 +7,7 @@ import trio
 from nooklet.releases.plans import model
 from nooklet.store.downloads import EVERYONE
 from nooklet.web.activity.feed import RecentRequests
-from tests.support.market import SEASON
+from tests.support.request_world import SEASON
 from tests.support.web import serving
 from tests.support.world import TIMEOUT
 
@@ -25,8 +25,8 @@ def has(state):
     return lambda message: any(request["state"] == state for request in message["requests"])
 
 
-async def test_a_request_is_pushed_to_its_end_and_only_to_its_owner(world, market):
-    market.pack(1, 2, 3, 4)
+async def test_a_request_is_pushed_to_its_end_and_only_to_its_owner(world, request_world):
+    request_world.pack(1, 2, 3, 4)
     async with serving(world) as site:
         robin = await site.user("robin")
         async with site.websocket(robin) as feed, site.websocket(site.admin) as others:
@@ -43,7 +43,7 @@ async def test_a_request_is_pushed_to_its_end_and_only_to_its_owner(world, marke
     assert (ended["owner"], ended["state"], ended["poster"]) == ("robin", "succeeded", asked["poster"])
 
 
-async def test_a_request_is_described_again_only_when_it_changes_or_its_time_comes(world, market):
+async def test_a_request_is_described_again_only_when_it_changes_or_its_time_comes(world, request_world):
     async with serving(world) as site, site.websocket(site.admin) as feed:
         asked = (await site.admin.post("/api/requests", json=SEASON)).json()
         await hear(

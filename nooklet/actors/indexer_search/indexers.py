@@ -143,7 +143,7 @@ class Indexers:
     async def _require_api(self, status: IndexerStatus) -> None:
         """Raise a Fault if the whole indexer is down: a maintenance page or a proxy's 404 is no lost NZB."""
 
-        await status.wait_for_turn()
+        await status.wait_for_spacing()
         try:
             async with await http.new_client() as client:
                 await NewznabClient(client, status.indexer, self._database.clock).caps()
@@ -168,7 +168,7 @@ class Indexers:
 
         indexer, write = status.indexer, self._database.write
         try:
-            await status.wait_for_turn()
+            await status.wait_for_spacing()
             await write(lambda tx: spend_quota(tx, indexer, "grab", background=False))
             async with await http.new_client(timeout=MINUTE) as client:
                 got = await nzb_links.fetch(client, release.link, self._database.clock())

@@ -123,7 +123,7 @@ class IndexerStatus:
         if self.refusal and self.cooldown:
             self.cooldown = replace(self.cooldown, until=self._clock())
 
-    async def wait_for_turn(self) -> None:
+    async def wait_for_spacing(self) -> None:
         """Wait until the next request keeps to SPACING, after a burst of BURST."""
         async with self._turn:
             await trio.sleep_until(self._caught_up_at - (BURST - 1) * self._spacing)
@@ -396,7 +396,7 @@ class IndexerSession:
 
     async def _page(self, query: Query) -> ResultPage:
         indexer, background, write = self._indexer, self._background, self._database.write
-        await self.status.wait_for_turn()
+        await self.status.wait_for_spacing()
         call = await write(lambda tx: spend_quota(tx, indexer, "search", background=background))
         try:
             async with self._asking():

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support.ward import Ward
+from tests.support.monitor_harness import MonitorHarness
 
 
 @pytest.fixture
-def ward(tmp_path, reopen):
+def liveness(tmp_path, reopen):
     """Not yet running."""
-    return Ward(tmp_path, reopen)
+    return MonitorHarness(tmp_path, reopen)

@@ -16,26 +16,26 @@ from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.manifest import TransferProgress
 from nooklet.youtube.models import Obstacle
 from tests.conftest import EPOCH
-from tests.support.stage import HERON, Stage
-from tests.support.ward import Errand, Job, failing, failing_during, start_monitor
+from tests.support.monitor_harness import Job, OtherJob, failing, failing_during, start_monitor
+from tests.support.request_harness import HERON, RequestHarness
 from tests.support.youtube import youtube_error
 
 MILL, USENET = ["mailbox:mill"], ["backlog:usenet"]
 DOWNLOAD = Download(id="d", user_id=1, name="Heron.Lake", position=1, total_bytes=9, added_at=0)
 
 
-async def save(ward, **fields):
-    await ward.database.write(lambda tx: downloads.save(tx, replace(DOWNLOAD, **fields)))
+async def save(liveness, **fields):
+    await liveness.database.write(lambda tx: downloads.save(tx, replace(DOWNLOAD, **fields)))
 
 
-async def test_an_idle_monitor_writes_nothing_and_scans_no_table(autojump_clock, ward):
-    async with ward.running():
-        await ward.send(Job(), after=DAY)
-        writer, reader, queries = ward.database._writer, ward.database._readers[-1], {}
+async def test_an_idle_monitor_writes_nothing_and_scans_no_table(autojump_clock, liveness):
+    async with liveness.running():
+        await liveness.send(Job(), after=DAY)
+        writer, reader, queries = liveness.database._writer, liveness.database._readers[-1], {}
         changes = writer.total_changes()
         reader.set_exec_trace(lambda _, sql, values: queries.update({sql: values}) or True)
-        await save(ward, state=DownloadState.PAUSED)
-        assert await ward.during(20 * MINUTE) == set()
+        await save(liveness, state=DownloadState.PAUSED)
+        assert await liveness.during(20 * MINUTE) == set()
         assert writer.total_changes() == changes + 1
         plans = [
             step
@@ -47,60 +47,62 @@ async def test_an_idle_monitor_writes_nothing_and_scans_no_table(autojump_clock,
     assert [step for step in plans if step.startswith("SCAN") and "INDEX" not in step] == [
         "SCAN youtube_cooling"  # one row at most
     ]
-    assert ward.heard == []
+    assert liveness.heard == []
 
 
-async def test_a_hung_handler_is_a_stall_that_neither_other_messages_nor_restarts_hide(autojump_clock, ward):
-    async with ward.running():
-        await ward.send(Job())
-        await ward.send(Job(moves=True))
-        assert await ward.after(10 * MINUTE) == []
+async def test_a_hung_handler_is_a_stall_that_neither_other_messages_nor_restarts_hide(
+    autojump_clock, liveness
+):
+    async with liveness.running():
+        await liveness.send(Job())
+        await liveness.send(Job(moves=True))
+        assert await liveness.after(10 * MINUTE) == []
     await trio.sleep(DAY)
-    async with ward.running():
-        assert await ward.during(4.5 * MINUTE) == set()
-        assert await ward.after(MINUTE) == MILL
-        changes = ward.database._writer.total_changes()
-        assert await ward.after(10 * MINUTE) == MILL
-        assert ward.database._writer.total_changes() == changes
-    async with ward.running():
-        assert await ward.after(0) == await ward.after(MINUTE) == MILL
-    assert ward.heard == ["unhealthy"]
+    async with liveness.running():
+        assert await liveness.during(4.5 * MINUTE) == set()
+        assert await liveness.after(MINUTE) == MILL
+        changes = liveness.database._writer.total_changes()
+        assert await liveness.after(10 * MINUTE) == MILL
+        assert liveness.database._writer.total_changes() == changes
+    async with liveness.running():
+        assert await liveness.after(0) == await liveness.after(MINUTE) == MILL
+    assert liveness.heard == ["unhealthy"]
 
 
-async def test_a_stall_ends_with_progress(autojump_clock, ward):
-    async with ward.running():
-        await ward.send(Job(seconds=20 * MINUTE))
-        assert await ward.after(19 * MINUTE) == MILL
-        assert await ward.after(1.5 * MINUTE) == []
-    assert ward.heard == ["unhealthy", "healthy again"]
+async def test_a_stall_ends_with_progress(autojump_clock, liveness):
+    async with liveness.running():
+        await liveness.send(Job(seconds=20 * MINUTE))
+        assert await liveness.after(19 * MINUTE) == MILL
+        assert await liveness.after(1.5 * MINUTE) == []
+    assert liveness.heard == ["unhealthy", "healthy again"]
 
 
-async def test_long_work_that_moves_is_healthy_and_so_is_what_waits_behind_it(autojump_clock, ward):
-    async with ward.running():
-        await ward.send(Job("a film", moves=True))
-        await ward.send(Errand("a film"))
-        assert await ward.during(20 * MINUTE) == set()
+async def test_long_work_that_moves_is_healthy_and_so_is_what_waits_behind_it(autojump_clock, liveness):
+    async with liveness.running():
+        await liveness.send(Job("a film", moves=True))
+        await liveness.send(OtherJob("a film"))
+        assert await liveness.during(20 * MINUTE) == set()
     await trio.sleep(DAY)
-    async with ward.running():
-        assert await ward.after(0) == await ward.after(MINUTE) == []
+    async with liveness.running():
+        assert await liveness.after(0) == await liveness.after(MINUTE) == []
 
 
-async def test_a_resting_lane_is_waiting(autojump_clock, ward):
-    async with ward.running():
-        ward.mill.rests_until = DAY
+async def test_a_resting_lane_is_waiting(autojump_clock, liveness):
+    async with liveness.running():
+        liveness.mill.paused_until = DAY
         await trio.sleep(20)
-        await ward.send(Job())
-        assert await ward.during(20 * MINUTE) == set()
+        await liveness.send(Job())
+        assert await liveness.during(20 * MINUTE) == set()
 
 
-async def test_a_new_dead_letter_is_mentioned_for_a_day(autojump_clock, ward, no_threads):
-    ward.environment["NOOKLET_HEALTH_INTERVAL"] = "3600"
-    async with ward.running():
-        await ward.send(Job(seconds=-1))  # which its handler cannot take
-        assert await ward.after(2 * HOUR) == []
-        assert ward.finding("dead-letters").reason.endswith(": 1.")
+async def test_a_new_dead_letter_is_mentioned_for_a_day(autojump_clock, liveness, no_threads):
+    liveness.environment["NOOKLET_HEALTH_INTERVAL"] = "3600"
+    async with liveness.running():
+        await liveness.send(Job(seconds=-1))  # which its handler cannot take
+        assert await liveness.after(2 * HOUR) == []
+        assert liveness.finding("dead-letters").reason.endswith(": 1.")
         await trio.sleep(DAY)
-        assert ward.finding("dead-letters").reason is None
+        assert liveness.finding("dead-letters").reason is None
 
 
 @pytest.mark.parametrize(
@@ -119,23 +121,23 @@ async def test_a_new_dead_letter_is_mentioned_for_a_day(autojump_clock, ward, no
     ],
 )
 async def test_a_download_that_nothing_moves_is_a_stall_unless_it_waits(
-    autojump_clock, ward, fields, expected
+    autojump_clock, liveness, fields, expected
 ):
-    async with ward.running():
-        await save(ward, **fields)
-        assert await ward.after(14.5 * MINUTE) == []
-        assert await ward.after(MINUTE) == expected
+    async with liveness.running():
+        await save(liveness, **fields)
+        assert await liveness.after(14.5 * MINUTE) == []
+        assert await liveness.after(MINUTE) == expected
 
 
 @pytest.mark.parametrize("why", ["paused", "no server"])
-async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, ward, why):
+async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, liveness, why):
     if why == "no server":
-        del ward.environment["NOOKLET_USENET_SERVERS"]
-    async with ward.running():
-        await save(ward)
+        del liveness.environment["NOOKLET_USENET_SERVERS"]
+    async with liveness.running():
+        await save(liveness)
         if why == "paused":
-            await ward.database.write(lambda tx: tx.db.execute("INSERT INTO queue_pauses VALUES (0)"))
-        assert await ward.after(20 * MINUTE) == []
+            await liveness.database.write(lambda tx: tx.db.execute("INSERT INTO queue_pauses VALUES (0)"))
+        assert await liveness.after(20 * MINUTE) == []
 
 
 async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_clock):
@@ -149,22 +151,22 @@ async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_c
     assert moves == [False, False, False, True, False]
 
 
-async def test_fruitless_retries_are_no_progress_but_a_long_one_is_believed(autojump_clock, ward):
+async def test_fruitless_retries_are_no_progress_but_a_long_one_is_believed(autojump_clock, liveness):
     async def hold_up():
-        retry_at = ward.database.clock() + MINUTE
-        await save(ward, state=DownloadState.IMPORTING, reason="The drive is full.", retry_at=retry_at)
+        retry_at = liveness.database.clock() + MINUTE
+        await save(liveness, state=DownloadState.IMPORTING, reason="The drive is full.", retry_at=retry_at)
 
-    async with ward.running():
-        await ward.send(Job("d", moves=True))
+    async with liveness.running():
+        await liveness.send(Job("d", moves=True))
         verdicts = []
         for _ in range(12):  # a minute's wait, and a minute's copying
             await hold_up()
-            verdicts += [bool(await ward.after(55)), bool(await ward.after(65))]
+            verdicts += [bool(await liveness.after(55)), bool(await liveness.after(65))]
         assert verdicts == sorted(verdicts)
         assert 14 <= verdicts.count(False) <= 16
-        assert ward.finding("backlog:importing").detail == "Heron.Lake: The drive is full."
-        assert await ward.after(5 * MINUTE) == []
-    assert ward.heard == ["unhealthy", "healthy again"]
+        assert liveness.finding("backlog:importing").detail == "Heron.Lake: The drive is full."
+        assert await liveness.after(5 * MINUTE) == []
+    assert liveness.heard == ["unhealthy", "healthy again"]
 
 
 @pytest.mark.parametrize(
@@ -174,26 +176,26 @@ async def test_fruitless_retries_are_no_progress_but_a_long_one_is_believed(auto
 async def test_only_a_long_outage_of_the_indexers_is_unhealthy(
     autojump_clock, tmp_path, reopen, no_threads, minutes, quota_is_spent, expected
 ):
-    stage = Stage(tmp_path, reopen)
-    stage.far.search_fault, stage.far.has_spare_quota = InfrastructureFault("Down."), not quota_is_spent
-    async with stage.running():
+    harness = RequestHarness(tmp_path, reopen)
+    harness.far.search_fault, harness.far.has_spare_quota = InfrastructureFault("Down."), not quota_is_spent
+    async with harness.running():
         monitor = await start_monitor(
-            stage.database, stage.configuration, stage.supervisor, indexers=stage.far
+            harness.database, harness.configuration, harness.supervisor, indexers=harness.far
         )
-        await stage.ask(HERON, FILM)
+        await harness.ask(HERON, FILM)
         seen = await failing_during(monitor, minutes * MINUTE)
-        stage.far.search_fault = None
+        harness.far.search_fault = None
         assert seen | await failing_during(monitor, 20 * MINUTE) == expected
         assert failing(monitor) == []
 
 
 async def test_a_search_that_hangs_is_a_stall(autojump_clock, tmp_path, reopen, no_threads, monkeypatch):
-    monkeypatch.setattr("tests.support.stage.SEARCH_TIME", DAY)
-    async with (stage := Stage(tmp_path, reopen)).running():
+    monkeypatch.setattr("tests.support.request_harness.SEARCH_TIME", DAY)
+    async with (harness := RequestHarness(tmp_path, reopen)).running():
         monitor = await start_monitor(
-            stage.database, stage.configuration, stage.supervisor, indexers=stage.far
+            harness.database, harness.configuration, harness.supervisor, indexers=harness.far
         )
-        await stage.ask(HERON, FILM)
+        await harness.ask(HERON, FILM)
         assert await failing_during(monitor, 16 * MINUTE) == {"backlog:requests"}
 
 
@@ -229,35 +231,38 @@ async def test_a_long_youtube_queue_that_moves_is_healthy(autojump_clock, tube):
         assert await failing_during(monitor, 19 * MINUTE) == set()
 
 
-async def test_a_download_that_is_put_back_again_and_again_is_a_stall_of_its_own(autojump_clock, ward):
-    async with ward.running():
+async def test_a_download_that_is_put_back_again_and_again_is_a_stall_of_its_own(autojump_clock, liveness):
+    async with liveness.running():
         for _ in range(4):
-            await save(ward, state=DownloadState.FETCHING)
+            await save(liveness, state=DownloadState.FETCHING)
             await trio.sleep(MINUTE)
             await save(
-                ward, cause=Cause.INFRASTRUCTURE, reason="No answer.", retry_at=ward.database.clock() + HOUR
+                liveness,
+                cause=Cause.INFRASTRUCTURE,
+                reason="No answer.",
+                retry_at=liveness.database.clock() + HOUR,
             )
-            found = await ward.after(4 * MINUTE)
+            found = await liveness.after(4 * MINUTE)
         assert "backlog:postponed" in found
 
-        await save(ward, state=DownloadState.FETCHING, fetched_bytes=1)
-        assert "backlog:postponed" not in await ward.after(MINUTE)
+        await save(liveness, state=DownloadState.FETCHING, fetched_bytes=1)
+        assert "backlog:postponed" not in await liveness.after(MINUTE)
 
 
-async def test_a_link_that_waits_is_a_stall_unless_its_indexer_asked_for_the_rest(autojump_clock, ward):
+async def test_a_link_that_waits_is_a_stall_unless_its_indexer_asked_for_the_rest(autojump_clock, liveness):
     async def put_off(seconds):
-        retry_at = ward.database.clock() + seconds
-        await save(ward, state=DownloadState.GRABBING, awaits_nzb=True, reason="503", retry_at=retry_at)
+        retry_at = liveness.database.clock() + seconds
+        await save(liveness, state=DownloadState.GRABBING, awaits_nzb=True, reason="503", retry_at=retry_at)
 
-    async with ward.running():
-        await ward.database.write(
+    async with liveness.running():
+        await liveness.database.write(
             lambda tx: tx.db.execute(
                 "INSERT INTO messages (lane, kind, body, subject, due_at) VALUES ('grabber', '', x'', 'd', 0)"
             )
         )
         await put_off(HOUR)
-        assert await ward.during(30 * MINUTE) == set()
+        assert await liveness.during(30 * MINUTE) == set()
         await put_off(10 * MINUTE)
-        assert await ward.during(9 * MINUTE) == set()
+        assert await liveness.during(9 * MINUTE) == set()
         await put_off(10 * MINUTE)
-        assert await ward.after(7 * MINUTE) == ["backlog:links"]
+        assert await liveness.after(7 * MINUTE) == ["backlog:links"]

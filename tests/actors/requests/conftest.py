@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support.stage import Stage
+from tests.support.request_harness import RequestHarness
 
 
 @pytest.fixture
-def stage(tmp_path, reopen, no_threads):
+def harness(tmp_path, reopen, no_threads):
     """Not yet running."""
-    return Stage(tmp_path, reopen)
+    return RequestHarness(tmp_path, reopen)

@@ -15,7 +15,7 @@ from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.faults import Cause, ConfigurationFault, ContentFault, InfrastructureFault
-from tests.support.stage import pack, show, single
+from tests.support.request_harness import pack, show, single
 
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "0-9").split("-"))
 EPISODES = range(1, 5)
@@ -30,8 +30,8 @@ SEARCH_FAULTS = [None] * 6 + [InfrastructureFault("429."), ConfigurationFault("B
 
 
 class Mischief:
-    def __init__(self, stage, seed):
-        self.stage, self.chance, self.searched_by_hand = stage, random.Random(seed), []
+    def __init__(self, harness, seed):
+        self.harness, self.chance, self.searched_by_hand = harness, random.Random(seed), []
         doubles = [f"Salt.Marsh.S01E0{first}E0{first + 1}.2160p.WEB-DL-A" for first in (1, 2, 3)]
         self.names = [
             *map(pack, "ABCDE"),
@@ -40,7 +40,7 @@ class Mischief:
         ]
         self.names = self.chance.sample(self.names, len(self.names) - 4)
         for indexer in ("One", "Two"):
-            stage.far.offer(*self.names, indexer=indexer)
+            harness.far.offer(*self.names, indexer=indexer)
 
     async def act(self):
         acts = [self.end_a_download] * 5 + [self.trouble, self.wait, self.wait, self.steer]
@@ -50,7 +50,7 @@ class Mischief:
         await trio.sleep(self.chance.choice([0, 0.05, 1.05, 1.1, 5, 6 * MINUTE, 3 * HOUR]))
 
     async def trouble(self):
-        far, chance = self.stage.far, self.chance
+        far, chance = self.harness.far, self.chance
         far.search_fault = chance.choice(SEARCH_FAULTS)
         far.findings = {name: chance.choice(FINDINGS) for name in chance.sample(self.names, 3)}
         far.nzb_faults = {("One", chance.choice(self.names)): ContentFault("Gone.")}
@@ -58,48 +58,48 @@ class Mischief:
     async def steer(self):
         slot = Slot(1, self.chance.choice(EPISODES))
         with contextlib.suppress(RequestConflict):
-            await self.stage.requests.resume([self.stage.id])
+            await self.harness.requests.resume([self.harness.id])
         with contextlib.suppress(RequestConflict):
-            await self.stage.requests.search(self.stage.id, slot)
-            self.searched_by_hand.append((slot.episode, self.stage.database.clock()))
+            await self.harness.requests.search(self.harness.id, slot)
+            self.searched_by_hand.append((slot.episode, self.harness.database.clock()))
 
     async def end_a_download(self):
-        if not (queued := sorted(await self.stage.queued())):
+        if not (queued := sorted(await self.harness.queued())):
             return await self.wait()
         name, luck = self.chance.choice(queued), self.chance.random()
         if luck < 0.15:
             lacking = [(1, each) for each in self.chance.sample(EPISODES, 3)]
-            return await self.stage.deliver(name, lacking, settle=False)
+            return await self.harness.deliver(name, lacking, settle=False)
         cause = Cause.CONFIGURATION if luck < 0.22 else Cause.CONTENT
-        return await self.stage.fail(name, cause, fetched=0 if luck > 0.85 else 1000, settle=False)
+        return await self.harness.fail(name, cause, fetched=0 if luck > 0.85 else 1000, settle=False)
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
 async def test_no_release_is_submitted_twice_no_budget_overspent_no_plan_stranded(
-    autojump_clock, stage, seed
+    autojump_clock, harness, seed
 ):
-    mischief = Mischief(stage, seed)
-    async with stage.running():
-        await stage.ask(show(len(EPISODES)))
+    mischief = Mischief(harness, seed)
+    async with harness.running():
+        await harness.ask(show(len(EPISODES)))
     for _ in range(8):
-        async with stage.running():
+        async with harness.running():
             for _ in range(mischief.chance.randrange(16)):
                 await mischief.act()
                 slots = Counter(
-                    slot for each in (await stage.queued()).values() for slot in each.import_target.slots
+                    slot for each in (await harness.queued()).values() for slot in each.import_target.slots
                 )
                 assert set(slots.values()) <= {1}, "an episode is in two downloads"
 
-    stage.far.search_fault, stage.far.findings, stage.far.nzb_faults = None, {}, {}
-    stage.far.offer(*(single(number, "Good") for number in EPISODES))
-    async with stage.running():
+    harness.far.search_fault, harness.far.findings, harness.far.nzb_faults = None, {}, {}
+    harness.far.offer(*(single(number, "Good") for number in EPISODES))
+    async with harness.running():
         for _ in range(16):  # all is mended, and nobody does more than what the page offers
             await trio.sleep(HOUR)
-            if "resume" in (await stage.request()).actions:
-                await stage.requests.resume([stage.id])
-            for name in await stage.queued():
-                await stage.deliver(name)
-        request = await stage.request()
+            if "resume" in (await harness.request()).actions:
+                await harness.requests.resume([harness.id])
+            for name in await harness.queued():
+                await harness.deliver(name)
+        request = await harness.request()
 
     assert request.state == "succeeded", request.reason
     assert len({each.name for each in request.attempts}) == len(request.attempts)

@@ -7,28 +7,30 @@ from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import HOUR
 from nooklet.store import requests
-from tests.support.stage import show, single
+from tests.support.request_harness import show, single
 
 
-async def test_a_full_queue_costs_a_release_nothing(autojump_clock, stage, monkeypatch):
+async def test_a_full_queue_costs_a_release_nothing(autojump_clock, harness, monkeypatch):
     monkeypatch.setattr(commands, "MAX_QUEUED", 1)
-    stage.far.offer(single(1), single(2))
-    async with stage.running():
-        await stage.ask(show(2), Slot(1, 1))
-        waiting = await stage.ask(show(2), Slot(1, 2))
+    harness.far.offer(single(1), single(2))
+    async with harness.running():
+        await harness.ask(show(2), Slot(1, 1))
+        waiting = await harness.ask(show(2), Slot(1, 2))
         await trio.sleep(HOUR)
-        assert "The queue is at its limit" in (await stage.episodes("reason"))[0]
-        assert stage.far.probed == [single(1)]
+        assert "The queue is at its limit" in (await harness.episodes("reason"))[0]
+        assert harness.far.probed == [single(1)]
 
-        await stage.deliver(single(1))
+        await harness.deliver(single(1))
         await trio.sleep(2 * HOUR)
-        assert await stage.attempts(waiting) == [(single(2), "pending")]
+        assert await harness.attempts(waiting) == [(single(2), "pending")]
 
 
-async def test_a_series_past_the_limit_on_open_requests_is_refused_whole(autojump_clock, stage, monkeypatch):
+async def test_a_series_past_the_limit_on_open_requests_is_refused_whole(
+    autojump_clock, harness, monkeypatch
+):
     monkeypatch.setattr(transactions, "MAX_OPEN_REQUESTS", 1)
-    async with stage.running():
+    async with harness.running():
         with pytest.raises(RequestConflict, match="At most 1 requests may be open"):
-            await stage.ask(show(seasons=2), None)
-        assert await stage.database.read(requests.count_open) == 0
-        assert await stage.ask(show(seasons=2)) == await stage.ask(show(seasons=2))
+            await harness.ask(show(seasons=2), None)
+        assert await harness.database.read(requests.count_open) == 0
+        assert await harness.ask(show(seasons=2)) == await harness.ask(show(seasons=2))

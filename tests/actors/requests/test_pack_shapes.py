@@ -2,7 +2,7 @@ import pytest
 
 from nooklet.actors.requests.automatic_search import SeasonPack
 from nooklet.releases.titles import Slot
-from tests.support.stage import pack, show, single
+from tests.support.request_harness import pack, show, single
 
 MISSING = (Slot(1, 2),)
 FIRST, SECOND, THIRD = (f"{single(number)}.mkv" for number in (1, 2, 3))

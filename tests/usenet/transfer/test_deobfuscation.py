@@ -10,7 +10,7 @@ from nooklet.usenet.filenames import is_video
 from nooklet.usenet.postprocessing import naming
 from tests.support.archives import make_7z, make_par2, make_rar, video
 from tests.support.folders import files_in
-from tests.support.market import FERRY, SEASON, episode_video, in_the_library
+from tests.support.request_world import FERRY, SEASON, episode_video, in_the_library
 
 PACK = {f"Harbour Lights S01E0{n} Café.mkv": video(30_000, seed=n) for n in (1, 2, 3)}
 
@@ -151,11 +151,11 @@ async def test_scrambled_volumes_are_put_together_by_their_true_names(release, p
     assert await videos(release, provider) == PACK
 
 
-def test_a_requested_pack_is_imported_with_no_question(world, market):
+def test_a_requested_pack_is_imported_with_no_question(world, request_world):
     pack = {f"The.Lantern.Ferry.S01E0{n}.720p.WEB-GRP.mkv": episode_video(n) for n in (3, 1, 4, 2)}
-    market.offer(FERRY, "The.Lantern.Ferry.S01.720p.WEB-GRP", hidden(pack) | {"a.sfv": listing(pack)})
-    market.daemon.start()
-    market.until(market.ask(**SEASON), "succeeded")
+    request_world.offer(FERRY, "The.Lantern.Ferry.S01.720p.WEB-GRP", hidden(pack) | {"a.sfv": listing(pack)})
+    request_world.daemon.start()
+    request_world.until(request_world.ask(**SEASON), "succeeded")
     assert files_in(world.library) == in_the_library(1, 2, 3, 4)
 
 

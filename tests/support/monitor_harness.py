@@ -27,16 +27,16 @@ class Job(Command, frozen=True):
         return self.about
 
 
-class Errand(Job, frozen=True):
+class OtherJob(Job, frozen=True):
     pass
 
 
-class Mill(Actor):
+class Worker(Actor):
     lane = Lane("mill", accepts=(Job,), concurrency=2)
-    rests_until = 0
+    paused_until = 0
 
     async def until_ready(self):
-        await trio.sleep_until(self.rests_until)
+        await trio.sleep_until(self.paused_until)
 
     async def handle(self, delivery):
         with trio.move_on_after(delivery.message.seconds):
@@ -46,11 +46,11 @@ class Mill(Actor):
                     progress.note()
 
 
-class Porter(Mill):
-    lane = Lane("porter", accepts=(Errand,))
+class OtherWorker(Worker):
+    lane = Lane("porter", accepts=(OtherJob,))
 
 
-class Ear(Actor):
+class Listener(Actor):
     lane = Lane("ear", accepts=(Announcement,))
 
     def __init__(self, database, heard):
@@ -87,7 +87,7 @@ async def failing_during(monitor, seconds):
     return seen
 
 
-class Ward:
+class MonitorHarness:
     def __init__(self, root, reopen):
         self.heard, self._reopen = [], reopen
         # The server is never called: no queue runs here.
@@ -100,8 +100,8 @@ class Ward:
     async def running(self, **workers):
         with self._reopen() as store:
             self.database, self.supervisor = store.database, Supervisor()
-            self.mill = Mill(self.database)
-            actors = (self.mill, Porter(self.database), Ear(self.database, self.heard))
+            self.mill = Worker(self.database)
+            actors = (self.mill, OtherWorker(self.database), Listener(self.database, self.heard))
             runs = {actor.lane.name: actor.run for actor in actors} | workers
             async with self.supervisor.running(ChildSpec(*each) for each in runs.items()):
                 configuration = Configuration(store, load_settings(self.environment))

@@ -33,7 +33,7 @@ def in_the_library(*numbers, tags="720p"):
     }
 
 
-class Market:
+class RequestWorld:
     def __init__(self, world, daemon, indexer):
         self.world, self.daemon, self.indexer = world, daemon, indexer
         world.catalogue.titles = list(TITLES)

@@ -170,7 +170,7 @@ class IdleImporter(Actor):
         pass
 
 
-class Stage:
+class RequestHarness:
     def __init__(self, root, reopen):
         self.far, self.heard, self._reopen = FakeServices(), [], reopen
         self.library = root / "library"
