@@ -44,16 +44,17 @@ _CAPTIONS = {
 }
 _READ_CAPTIONS = """
 import sys, time, types
-from nooklet.runtime import frames
-from nooklet.youtube.models import Refusal
-from nooklet.youtube.ytdlp import captions, tracks
+from nooklet.runtime import codec
+from nooklet.youtube.models import YouTubeError
+from nooklet.youtube.ytdlp import extraction
 
-session = types.SimpleNamespace(read=lambda *_: sys.stdin.buffer.read())
+session = types.SimpleNamespace(read=lambda *_, **__: sys.stdin.buffer.read())
 started = time.monotonic()
 try:
-    frames.pack(captions._cues(session, tracks.Track("en", False, [{"ext": "vtt", "url": ""}])))
+    track = extraction.CaptionTrack("en", False, [{"ext": "vtt", "url": ""}])
+    codec.pack_frame(extraction._cues(session, track))
     outcome = "read"
-except Refusal:
+except YouTubeError:
     outcome = "refused"
 peak = int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) >> 10
 print(f"{outcome} in {time.monotonic() - started:.1f} s, {peak} MiB")

@@ -43,7 +43,7 @@ class TrackedVideo(NamedTuple):
 
     @property
     def paths(self) -> list[str]:
-        """The paths that must be looked for on disk before `needed_steps` is called."""
+        """The paths that must be checked on disk before `needed_steps` is called."""
         return [self.entry.path, *layouts.sidecars(self.entry, self.video)] if self.entry.path else []
 
     def written_file(
@@ -84,9 +84,7 @@ def choose_backlog(source: YouTubeSource, videos: Sequence[YouTubeVideo]) -> set
         return set()
     if source.kind == "playlist" and all(video.published_at for video in videos if not video.obstacle):
         videos = sorted(videos, key=lambda video: video.published_at or 0)
-    eligible = [
-        video.id for video in videos if not video.is_unavailable and not filter_rejection(source, video)
-    ]
+    eligible = [each.id for each in videos if not each.is_unavailable and not filter_rejection(source, each)]
     return set(eligible[::-1][: source.backlog_count])
 
 
@@ -146,9 +144,9 @@ def needed_steps(tracked: TrackedVideo, present: Container[str], now: float) -> 
 
 
 def reconcile_steps(tracked: TrackedVideo, present: Container[str], now: float) -> Iterator[ReconcileStep]:
-    """Yield the needed steps, after a look for a file to share.
+    """Yield the needed steps, after a search for a file to share.
 
-    That look alone is no reason to reconcile an entry.
+    That search alone is no reason to reconcile an entry.
     """
     if not (tracked.entry.path or tracked.entry.skipped or _download_state(tracked) is VideoState.CANCELLED):
         yield ReconcileStep.REUSE
@@ -202,9 +200,8 @@ def _download_step(tracked: TrackedVideo, now: float) -> ReconcileStep | None:
         return ReconcileStep.DOWNLOAD
     if download.closed_at is None:
         return ReconcileStep.PRIORITIZE if download.is_backfill and not tracked.entry.can_wait else None
-    is_recent = (
-        0 <= now - download.closed_at < RETRY_FAILED_AFTER
-    )  # a clock that was ahead dated it in the future
+    # The age is negative if a clock that was ahead dated it.
+    is_recent = 0 <= now - download.closed_at < RETRY_FAILED_AFTER
     return ReconcileStep.DOWNLOAD if state is VideoState.FAILED and not is_recent else None
 
 
@@ -231,10 +228,9 @@ def _is_wrong_container(tracked: TrackedVideo, path: str) -> bool:
     What the profile itself produced is the best that it can get, and another program's file is never
     replaced.
     """
-    is_of_other_profile = (
-        tracked.entry.profile not in (None, tracked.source.profile) and not tracked.entry.skipped
-    )
-    return is_of_other_profile and tracked.source.profile.startswith("mp4") and not path.endswith(".mp4")
+    source, entry, _, _ = tracked
+    is_of_other_profile = entry.profile not in (None, source.profile) and not entry.skipped
+    return is_of_other_profile and source.profile.startswith("mp4") and not path.endswith(".mp4")
 
 
 def _is_misplaced(tracked: TrackedVideo) -> bool:
@@ -259,7 +255,7 @@ def cooldown_after_bot_check(last: Cooldown | None, reason: str, now: float) -> 
 
 
 def next_premiere_check(starts_at: float | None, now: float) -> float:
-    """Return when to look at a premiere again. Premieres get moved, so a distant one is checked daily."""
+    """Return when to check a premiere again. Premieres get moved, so a distant one is checked daily."""
     if starts_at is None:
         return now + HOUR
     return min(max(starts_at, now) + 15 * MINUTE, now + DAY)
@@ -286,13 +282,7 @@ def without_captions(video: YouTubeVideo, now: float, window_start: float) -> Yo
 def reset_download(download: YouTubeDownload) -> YouTubeDownload:
     """Return the download queued again, with its failures forgotten."""
     return replace(
-        download,
-        state=VideoState.QUEUED,
-        failures=0,
-        reason=None,
-        retry_at=None,
-        staged=None,
-        closed_at=None,
+        download, state=VideoState.QUEUED, failures=0, reason=None, retry_at=None, staged=None, closed_at=None
     )
 
 

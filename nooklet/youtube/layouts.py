@@ -17,9 +17,8 @@ from nooklet.library.naming import avoid_extra_suffix, title_folder
 from nooklet.usenet.filenames import is_video
 from nooklet.youtube.models import SourceEntry, VideoNumber, YouTubeSource, YouTubeVideo
 
-HighestEpisode = Callable[
-    [int, range], int | None
-]  # the highest number in that range that a season has given
+# Returns the highest episode number, within a range, that a season has given out.
+HighestEpisode = Callable[[int, range], int | None]
 SHOW_NFO, POSTER, THUMB = "tvshow.nfo", "poster.jpg", "-thumb.jpg"
 _SIDECAR_SEPARATORS = (".", "-thumb.")  # between a video's stem and the rest of a sidecar's name
 SidecarKind = Literal["picture", "thumb", "nfo", "subtitles"]
@@ -102,15 +101,9 @@ def sidecar_suffixes(stem: str, names: Iterable[str]) -> list[str]:
     """
     endings = [name.removeprefix(stem) for name in names if name.startswith(stem)]
     others = [other for ending in endings if is_video(stem + ending) and (other := stem_of(ending))]
-    return [
-        ending
-        for ending in sorted(endings)
-        if ending.startswith(_SIDECAR_SEPARATORS)
-        and not is_video(stem + ending)
-        and not ending.startswith(
-            tuple(other + separator for other in others for separator in _SIDECAR_SEPARATORS)
-        )
-    ]
+    theirs = tuple(other + separator for other in others for separator in _SIDECAR_SEPARATORS)
+    beside = (ending for ending in sorted(endings) if ending.startswith(_SIDECAR_SEPARATORS))
+    return [ending for ending in beside if not is_video(stem + ending) and not ending.startswith(theirs)]
 
 
 def upload_date(video: YouTubeVideo) -> str:

@@ -1,7 +1,7 @@
 """The data types of YouTube downloading.
 
-The first half is what yt-dlp's process reports. From `YouTubeSource` on they are database rows, with a column
-for each field.
+The first half is what yt-dlp's process reports, tagged where it is a whole reply. From `YouTubeSource` on
+they are database rows, with a column for each field.
 """
 
 from enum import StrEnum
@@ -70,7 +70,7 @@ class ListedVideo(Struct, frozen=True, kw_only=True):
     obstacle: Obstacle | None = None  # only one that YouTube states
 
 
-class VideoMetadata(ListedVideo, frozen=True, kw_only=True):
+class VideoMetadata(ListedVideo, frozen=True, kw_only=True, tag=True):
     """A video, as its own page describes it."""
 
     description: str = ""
@@ -78,7 +78,7 @@ class VideoMetadata(ListedVideo, frozen=True, kw_only=True):
     size: int | None = None  # of the streams that a download has chosen, perhaps estimated
 
 
-class SourceListing(Struct, frozen=True, kw_only=True):
+class SourceListing(Struct, frozen=True, kw_only=True, tag=True):
     """A channel or a playlist with its videos, as YouTube lists it."""
 
     id: str
@@ -98,7 +98,7 @@ class Cue(Struct, frozen=True, array_like=True):
     text: str
 
 
-class Captions(Struct, frozen=True):
+class Captions(Struct, frozen=True, tag=True):
     """The result of asking for a video's captions."""
 
     details: VideoMetadata
@@ -106,7 +106,7 @@ class Captions(Struct, frozen=True):
     cues: tuple[Cue, ...] = ()
 
 
-class VideoProgress(Struct, frozen=True):
+class VideoProgress(Struct, frozen=True, tag=True):
     """How far a running video download has got."""
 
     done: int  # bytes, over all streams
@@ -242,6 +242,9 @@ class VideoState(StrEnum):
     FAILED = "failed"  # tried again after a day
     UNAVAILABLE = "unavailable"
     CANCELLED = "cancelled"
+
+
+OPEN_STATES = (VideoState.QUEUED, VideoState.FETCHING, VideoState.IMPORTING)
 
 
 class YouTubeDownload(Struct, frozen=True, kw_only=True):

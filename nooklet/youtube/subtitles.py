@@ -1,6 +1,6 @@
-"""Reads WebVTT and SRT into plain cues, and writes cues in either format as UTF-8.
+"""Reads, writes and searches subtitles.
 
-Finds a typed phrase in a video's subtitles, ignoring case, accents and punctuation.
+WebVTT and SRT are read into plain cues, and written as UTF-8. A search ignores case, accents and punctuation.
 """
 
 import bisect
@@ -10,7 +10,6 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
 from typing import NamedTuple
 
 from nooklet.youtube.models import Cue, Obstacle, YouTubeError
@@ -24,6 +23,12 @@ _COMMENT = re.compile(r"\n\n(NOTE|STYLE|REGION)\b")
 _MARKUP = re.compile(r"</?[A-Za-z][^<>\n]{0,200}>|<\d[\d:.]{0,20}>|\{\\an\d\}")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\u200b\ufeff\ud800-\udfff]")
 _MAX_GAP = 0.05  # cues that are closer than this follow on from each other
+MAX_WORD_DISTANCE = 10  # the most words that may lie between the first and the last of a loose search
+_MIN_PREFIX_LENGTH = 4  # a last word of this length also finds the words that it begins
+# Where no space marks the end of a word, each character is a word, and so a word is a phrase.
+_UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
+_IGNORED_MARKS = ("COMBINING", "ARABIC", "HEBREW", "VARIATION")
+_PLAIN_LETTERS = str.maketrans(dict(zip("øłđæœ\u0131", ("o", "l", "d", "ae", "oe", "i"), strict=True)))
 
 
 def parse(text: str) -> list[Cue]:
@@ -68,29 +73,21 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str) -> fl
 
 def as_srt(cues: Sequence[Cue]) -> bytes:
     return b"".join(
-        f"{number}\n{_stamp(cue.start, ',')} --> {_stamp(cue.end, ',')}\n{cue.text}\n\n".encode()
+        f"{number}\n{timestamp(cue.start, ',')} --> {timestamp(cue.end, ',')}\n{cue.text}\n\n".encode()
         for number, cue in enumerate(cues, 1)
     )
 
 
 def as_vtt(cues: Sequence[Cue]) -> bytes:
     return b"WEBVTT\n\n" + b"".join(
-        f"{_stamp(cue.start, '.')} --> {_stamp(cue.end, '.')}\n{escape(cue.text, quote=False)}\n\n".encode()
+        f"{timestamp(cue.start)} --> {timestamp(cue.end)}\n{html.escape(cue.text, quote=False)}\n\n".encode()
         for cue in cues
     )
 
 
-def _stamp(seconds: float, point: str) -> str:
+def timestamp(seconds: float, point: str = ".") -> str:
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02}{point}{milliseconds % 1000:03}"
-
-
-MAX_WORD_DISTANCE = 10  # the most words that may lie between the first and the last of a loose search
-_MIN_PREFIX_LENGTH = 4  # a last word of this length also finds the words that it begins
-# Where no space marks the end of a word, each character is a word, and so a word is a phrase.
-_UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
-_IGNORED_MARKS = ("COMBINING", "ARABIC", "HEBREW", "VARIATION")
-_PLAIN_LETTERS = str.maketrans(dict(zip("øłđæœ\u0131", ("o", "l", "d", "ae", "oe", "i"), strict=True)))
 
 
 class PhraseMatch(NamedTuple):
@@ -145,11 +142,11 @@ def _spans(text: str, wanted: Sequence[str]) -> Iterator[tuple[int, int]]:
     latest: dict[str, int] = {}
     for start, end, term in hits:
         latest[term] = start
-        if (
-            len(latest) == len(wanted)
-            and len(text[min(latest.values()) : end].split(None, longest)) <= longest
-        ):
-            yield min(latest.values()), end
+        if len(latest) < len(wanted):
+            continue
+        first = min(latest.values())
+        if len(text[first:end].split(None, longest)) <= longest:
+            yield first, end
             latest.clear()
 
 

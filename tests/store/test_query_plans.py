@@ -28,7 +28,7 @@ OPEN_WORK = {
 EXCUSED = {
     "It stops after a few entries of an index": """
         audit.latest_id downloads.last_closed holdings.any_in requests.current_versions
-        indexer_usage.count_call youtube.videos.sample_found_paths youtube.library.sample_paths""",
+        indexer_usage.count_call youtube.videos.sample_found_paths youtube.videos.sample_paths""",
     "The System page names each lane's last error, and every one of these rows is a bug": """
         runtime.mailbox.last_errors""",
     "It reads one page of a list, in the order of an index": """
@@ -48,7 +48,7 @@ EXCUSED = {
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
         youtube.browsing.entry_status youtube.browsing.status_counts youtube.transcripts.search""",
     "It reads a row for each title, show or source of a destination, beside slow work on its disk": """
-        media_index.sample_files youtube.library.ensure_show youtube.sources.in_destination""",
+        media_index.sample_files youtube.videos.ensure_show youtube.sources.in_destination""",
     "Its job is with all of them: a scan, a round, a look at the feeds, the day's pruning": """
         holdings.monitored media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
         media_index.read_by_another_version
@@ -58,7 +58,7 @@ EXCUSED = {
         media_index.clear media_index.invalidate
         config.remove_destination holdings.ids_of youtube.sources.delete_of_user
         youtube.videos.ids_in_destination youtube.videos.misplaced
-        youtube.library.video_paths""",
+        youtube.videos.video_paths""",
 }
 # A search by these alone may still meet every row.
 _WIDE = re.compile(r"((user_id|destination_id)=\?( AND |$))*(closed_at>\?)?")

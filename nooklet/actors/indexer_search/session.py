@@ -174,7 +174,7 @@ class Quota:
     now: float
 
     @classmethod
-    def load(cls, db: apsw.Connection, indexer: Indexer, kind: CallKind, now: float) -> "Quota":
+    def load(cls, db: apsw.Connection, indexer: Indexer, kind: CallKind, now: float) -> Quota:
         calls = quotas.calls(db, indexer.source, kind, now)
         return cls(indexer, kind, calls, quotas.reported_limits(db, indexer.source, kind), now)
 

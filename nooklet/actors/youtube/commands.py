@@ -16,22 +16,11 @@ from nooklet.store import audit
 from nooklet.store.vault import Vault
 from nooklet.store.youtube import downloads, sources, tools, videos
 from nooklet.youtube import cookies, decisions
-from nooklet.youtube.models import SourceEntry, VideoState, YouTubeDownload, YouTubeSource
+from nooklet.youtube.models import OPEN_STATES, SourceEntry, VideoState, YouTubeDownload, YouTubeSource
 
 MAX_SOURCES = 10_000  # a single video is one too
-CAN_CANCEL = (
-    VideoState.QUEUED,
-    VideoState.FETCHING,
-    VideoState.IMPORTING,
-    VideoState.FAILED,
-)
-CAN_RETRY = (
-    VideoState.QUEUED,
-    VideoState.IMPORTING,
-    VideoState.FAILED,
-    VideoState.UNAVAILABLE,
-    VideoState.CANCELLED,
-)
+CAN_CANCEL = (*OPEN_STATES, VideoState.FAILED)
+CAN_RETRY = set(VideoState) - {VideoState.FETCHING, VideoState.COMPLETED}
 _BACKLOG = ("backlog", "backlog_count", "backlog_since", "backlog_picks")
 
 

@@ -1,6 +1,6 @@
-"""File operations in a YouTube destination. Each one blocks, is safe to repeat, and fails with a Fault.
+"""File operations in YouTube destinations. Each is safe to repeat, and fails with a Fault.
 
-Runs the file operations of YouTube destinations in threads, off the event loop.
+Those of `DestinationDisk` block, so actors run them in threads through a `VideoDestination`.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ import trio
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.drive_monitor import DriveMonitor
 from nooklet.library import files
-from nooklet.library.files import check_approved
+from nooklet.library.files import check_approved, os_errors_as_faults
 from nooklet.runtime import durable, progress
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import InfrastructureFault
@@ -28,6 +28,7 @@ from nooklet.usenet.filenames import is_video
 from nooklet.youtube import layouts
 
 _MAX_STATS = 8  # for more files than this, listing their folder is quicker than a stat of each
+T = TypeVar("T")
 
 
 def digest(data: bytes) -> str:
@@ -52,7 +53,7 @@ class DestinationDisk:
             folder, _, name = path.rpartition("/")
             names_by_folder[folder].add(name)
         found: set[str] = set()
-        with files.os_errors_as_faults(f"read {self.root}"):
+        with os_errors_as_faults(f"read {self.root}"):
             for folder, names in names_by_folder.items():
                 found.update(os.path.join(folder, name) for name in self._existing(folder, names))
                 progress.note()
@@ -61,22 +62,22 @@ class DestinationDisk:
 
     def check_mounted(self) -> None:
         """Check that the drive is there, or raise a Fault. This runs before each write."""
-        with files.os_errors_as_faults(f"read {self.root}"):
+        with os_errors_as_faults(f"read {self.root}"):
             check_approved(self.root / layouts.SHOW_NFO, self.approved_roots)
         self.markers.check(self.root)
 
     def has_file(self, path: str, size: int) -> bool:
-        with files.os_errors_as_faults(f"read {self.root / path}"):
+        with os_errors_as_faults(f"read {self.root / path}"):
             return files.is_regular(self.root / path) and (self.root / path).stat().st_size == size
 
     def is_as_written(self, path: str, size: int, written_digest: str | None) -> bool:
-        with files.os_errors_as_faults(f"read {self.root / path}"):
+        with os_errors_as_faults(f"read {self.root / path}"):
             return self.has_file(path, size) and (
                 written_digest is None or written_digest == digest((self.root / path).read_bytes())
             )
 
     def has_episodes(self, folder: str) -> bool:
-        with files.os_errors_as_faults(f"read {self.root / folder}"):
+        with os_errors_as_faults(f"read {self.root / folder}"):
             return any(is_video(path.name) for path in (self.root / folder).glob("Season */*"))
 
     def choose_path(self, origin: Path, stem: str, profile: str, others: Collection[str]) -> str:
@@ -90,10 +91,7 @@ class DestinationDisk:
         shared = (path for path in near if path.endswith(suffix))
         fresh = (each + suffix for each in layouts.candidate_stems(stem, profile) if each not in taken)
         for path in itertools.chain(shared, fresh):
-            with (
-                files.os_errors_as_faults(f"read {self.root / path}"),
-                contextlib.suppress(files.TargetTaken),
-            ):
+            with os_errors_as_faults(f"read {self.root / path}"), contextlib.suppress(files.TargetTaken):
                 files.check_free_or_identical(origin, self.root / path)
                 return path
         raise AssertionError("the stems never end")
@@ -102,7 +100,7 @@ class DestinationDisk:
         """Move, link or copy `origin` to `path`, and return its size. It appears whole or not at all."""
         self.check_mounted()
         target = self._approved_path(path)
-        with files.os_errors_as_faults(f"write {target}"):
+        with os_errors_as_faults(f"write {target}"):
             if not keep_origin:
                 files.move_file(origin, target)
             elif not (target.exists() and target.samefile(origin)):
@@ -118,7 +116,7 @@ class DestinationDisk:
     def move_sidecars(self, origin: Path, path: str) -> dict[str, str]:
         """Move the files named after a video that has moved. Returns each new path by its old one."""
         moved = {}
-        with files.os_errors_as_faults(f"move the files beside {origin}"):
+        with os_errors_as_faults(f"move the files beside {origin}"):
             names = os.listdir(origin.parent) if origin.parent.is_dir() else ()
             for ending in layouts.sidecar_suffixes(origin.stem, names):
                 old, new = origin.with_name(origin.stem + ending), layouts.stem_of(path) + ending
@@ -143,7 +141,7 @@ class DestinationDisk:
         """
         self.check_mounted()
         target = self._approved_path(path)
-        with files.os_errors_as_faults(f"write {target}"):
+        with os_errors_as_faults(f"write {target}"):
             is_there = os.path.lexists(target)
             if is_there and self.is_as_written(path, len(data), digest(data)):
                 return True
@@ -186,13 +184,11 @@ def _staged(target: Path) -> Iterator[Path]:
         staged.unlink(missing_ok=True)
 
 
-T = TypeVar("T")
-
-
 @dataclass(frozen=True)
 class VideoDestination:
     """One YouTube destination. Each job first checks that its drive is mounted."""
 
+    id: int
     disk: DestinationDisk
     drive: Drive
     slow_jobs: trio.CapacityLimiter
@@ -214,11 +210,10 @@ class VideoDestination:
     async def run_slow(self, job: Callable[[DestinationDisk], T]) -> T:
         """Run a job that may copy or compare whole videos.
 
-        These run one at a time, and a cancelled one keeps its turn until it ends.
+        These run one at a time, and a cancelled one holds up the next until it ends.
         """
-        return await trio.to_thread.run_sync(
-            job, await self._mounted(), abandon_on_cancel=True, limiter=self.slow_jobs
-        )
+        disk = await self._mounted()
+        return await trio.to_thread.run_sync(job, disk, abandon_on_cancel=True, limiter=self.slow_jobs)
 
     async def _mounted(self) -> DestinationDisk:
         return replace(self.disk, markers=await self.drive_monitor.require(self.disk.root))
@@ -232,23 +227,11 @@ class VideoDestinations:
         self._drives: dict[Path, Drive] = {}
         self._slow_jobs = trio.CapacityLimiter(1)
 
-    def available_ids(self) -> list[int]:
-        """Return the ids of the YouTube destinations whose drives were there at the last check."""
-        settings = self._configuration.current
-        return [
-            each.id
-            for each in settings.destination_folders
-            if each.kind == "youtube" and not settings.markers.trouble(each.path)
-        ]
-
     def open(self, destination_id: int) -> VideoDestination:
         settings = self._configuration.current
         root = settings.destination(destination_id).path
         disk = DestinationDisk(root, settings.approved_roots, settings.markers)
+        drive, monitor = self._drives.setdefault(root, Drive(root)), self._configuration.markers
         return VideoDestination(
-            disk,
-            self._drives.setdefault(root, Drive(root)),
-            self._slow_jobs,
-            settings.quarantine_dir,
-            self._configuration.markers,
+            destination_id, disk, drive, self._slow_jobs, settings.quarantine_dir, monitor
         )

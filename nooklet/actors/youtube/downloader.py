@@ -39,6 +39,7 @@ from nooklet.settings import Settings
 from nooklet.store.youtube import downloads, videos
 from nooklet.youtube import decisions
 from nooklet.youtube.models import (
+    OPEN_STATES,
     Cooldown,
     Obstacle,
     VideoMetadata,
@@ -87,7 +88,7 @@ class VideoStaging:
         return await self._configuration.markers.require(self._root)
 
     async def until_back(self) -> None:
-        """Wait for as long as the drive is known to be away. The drive monitor looks for it."""
+        """Wait for as long as the drive is known to be away. The drive monitor keeps checking."""
         with self._database.watching("folder_markers") as wakeup:
             while self._configuration.current.markers.trouble(self._root):
                 await wakeup.wait()
@@ -103,9 +104,7 @@ class VideoStaging:
             return own, None
         theirs = await self.gauge.try_measure(settings.work_dir, settings.finished_dir)
         device = own[0].device
-        shared = (
-            [] if isinstance(theirs, BlockedByDisk) else [disk for disk in theirs if disk.device == device]
-        )
+        shared = [] if isinstance(theirs, BlockedByDisk) else [one for one in theirs if one.device == device]
         others = await self._database.read(disk_space.usenet_space_needs) if shared else []
         job = SpaceNeed(download.total_bytes, download.fetched_bytes, device=device)
         return capacity.admit(job, others, shared or own), device
@@ -132,11 +131,7 @@ class VideoStaging:
 
 def _is_over(download_id: str, db: apsw.Connection) -> bool:
     download = downloads.get(db, download_id)
-    return not download or download.state not in (
-        VideoState.QUEUED,
-        VideoState.FETCHING,
-        VideoState.IMPORTING,
-    )
+    return not download or download.state not in OPEN_STATES
 
 
 class VideoDownloader(Actor[CookiesChanged], TransferQueue):
@@ -272,9 +267,8 @@ class VideoTransfer(Transfer):
         video_id, profile = self._download.video_id, self._download.profile
         with files.os_errors_as_faults(f"write to {folder}"):
             await trio.to_thread.run_sync(durable.make_folders, folder, abandon_on_cancel=True)
-            if file := await self._queue.runner.download(
-                video_id, profile, folder, self._approve, self._show
-            ):
+            file = await self._queue.runner.download(video_id, profile, folder, self._approve, self._show)
+            if file:
                 size = await trio.to_thread.run_sync(os.path.getsize, file)
                 await self._change(partial(_mark_fetched, staged=str(file), size=size))
 
@@ -329,8 +323,8 @@ def _with_progress(download: YouTubeDownload, latest: VideoProgress | None) -> Y
 
 
 def _mark_fetched(tx: Transaction, download: YouTubeDownload, staged: str, size: int) -> None:
-    sizes = {"total_bytes": size, "fetched_bytes": size}
-    downloads.save(tx, replace(download, state=VideoState.IMPORTING, staged=staged, failures=0, **sizes))
+    whole = replace(download, total_bytes=size, fetched_bytes=size)
+    downloads.save(tx, replace(whole, state=VideoState.IMPORTING, staged=staged, failures=0))
     messages.send_once(tx, ReconcileVideo(download.video_id), messages.URGENT)
 
 
@@ -369,7 +363,7 @@ def _record_error(tx: Transaction, download: YouTubeDownload, error: YouTubeErro
 def record_obstacle(
     tx: Transaction, download: YouTubeDownload, video: YouTubeVideo, starts_at: float | None = None
 ) -> None:
-    """Close the download of an unavailable video, or put it off until the video's premiere."""
+    """Close the download of an unavailable video, or postpone it until the video's premiere."""
     if video.is_unavailable:
         downloads.save(tx, decisions.close_download(download, VideoState.UNAVAILABLE, video.reason, tx.now))
         messages.send_once(tx, ReconcileVideo(video.id))  # a file that it was to replace counts again

@@ -41,7 +41,7 @@ class SourceAdded(_AboutSource, Event, frozen=True):
 
 
 class SyncSource(_AboutSource, Command, frozen=True):
-    """Look at the source's `next_sync_at`, and sync if that has come."""
+    """Sync the source, if its `next_sync_at` has come."""
 
 
 class VideoDiscovered(_AboutVideo, Event, frozen=True):

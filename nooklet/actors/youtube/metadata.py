@@ -60,12 +60,9 @@ def record_listing(tx: Transaction, source: YouTubeSource, listing: SourceListin
 def single_video_listing(source: YouTubeSource, video: YouTubeVideo | None) -> SourceListing:
     """Make up the listing of a single video without asking YouTube. Its download learns the rest."""
     video = video or YouTubeVideo(id=source.video_id, title=source.video_id)
+    uploads = (ListedVideo(id=video.id, title=video.title),)
     return SourceListing(
-        id=video.id,
-        title=video.title,
-        channel=video.channel,
-        channel_id=video.channel_id,
-        uploads=(ListedVideo(id=video.id, title=video.title),),
+        id=video.id, title=video.title, channel=video.channel, channel_id=video.channel_id, uploads=uploads
     )
 
 
@@ -80,9 +77,8 @@ def record_video(tx: Transaction, before: YouTubeVideo, details: VideoMetadata) 
         picture_url=details.picture_url or before.picture_url,
     )
     if not video.is_dated and details.obstacle not in (Obstacle.UPCOMING, Obstacle.LIVE):
-        video = replace(
-            video, published_at=details.published_at or before.published_at or tx.now, is_dated=True
-        )
+        published_at = details.published_at or before.published_at or tx.now
+        video = replace(video, published_at=published_at, is_dated=True)
     videos.save(tx, video := with_obstacle(video, details.obstacle))
     videos.set_description(tx, video.id, details.description)
     downloads.clear_cooldown(tx, ended_by=tx.now)
@@ -129,9 +125,8 @@ def _apply_filters(tx: Transaction, source: YouTubeSource, entry: SourceEntry, v
 def _choose_backlog(
     tx: Transaction, source: YouTubeSource, entries: list[SourceEntry], known: dict[str, YouTubeVideo]
 ) -> list[SourceEntry]:
-    chosen = decisions.choose_backlog(
-        source, [known[entry.video_id] for entry in entries if entry.is_backfill]
-    )
+    backlog = [known[entry.video_id] for entry in entries if entry.is_backfill]
+    chosen = decisions.choose_backlog(source, backlog)
     picks = set(source.backlog_picks.split()) if source.backlog == "picked" else set()
     for entry in entries:
         if entry.is_backfill and entry.is_chosen != (entry.video_id in chosen):

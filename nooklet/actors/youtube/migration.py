@@ -1,12 +1,12 @@
-"""Recognises the videos that another program, or an earlier set-up, left in a destination. Blocking.
+"""Adopts the videos that another program, or an earlier set-up, left in a destination, and migrates them.
 
-Brings existing files under Nooklet's care: adopts them where they are, and migrates them to the TV layout.
-
-A migration only records where files belong. The reconciler moves each one, so a migration resumes by itself.
+Adopted files stay where they are until a migration to the TV layout. That only records where files belong:
+the reconciler moves each one, so a migration resumes by itself.
 """
 
 import re
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +44,7 @@ _NFO_ID = re.compile(
 )
 _NFO_LINK = re.compile(r"\s*https?://(?:(?:www\.)?youtube\.com/watch\?v=|youtu\.be/)([\w-]{11})\b", re.ASCII)
 _UNFINISHED = re.compile(r"\.(f[\w-]*\d|temp)$")  # one stream, or half a merge, of yt-dlp's
+_AWAITS_DATE = "It moves once YouTube has said when it was published."
 
 
 class FoundVideoFile(NamedTuple):
@@ -52,6 +53,9 @@ class FoundVideoFile(NamedTuple):
     path: str  # relative to the destination
     video_id: str
     details: VideoMetadata | None  # from an info.json
+
+
+_Found = dict[str, FoundVideoFile]  # by video id
 
 
 class _InfoJson(Struct):
@@ -69,17 +73,15 @@ class _InfoJson(Struct):
     extractor_key: str = "Youtube"
 
 
-def scan_destination(
-    root: Path, taken: Container[str], known_ids: Container[str]
-) -> dict[str, FoundVideoFile]:
-    """Return the largest file of each video, by video id, leaving out the paths in `taken`.
+def scan_destination(root: Path, taken: Container[str], known_ids: Container[str]) -> _Found:
+    """Return the largest file of each video, by video id, leaving out the paths in `taken`. Blocking.
 
     A file with no sidecar counts only if its name has one of `known_ids`, or what can only be a YouTube id.
     """
-    found: dict[str, FoundVideoFile] = {}
+    found: _Found = {}
     with os_errors_as_faults(f"read {root}"):
-        videos = sorted(VideoWalker(root), key=lambda video: video.size) if root.is_dir() else []
-        for video in videos:
+        walked = sorted(VideoWalker(root), key=lambda video: video.size) if root.is_dir() else []
+        for video in walked:
             is_text = not re.search("[\ud800-\udfff]", video.path)
             if is_text and video.path not in taken and (each := _recognise(root, video.path, known_ids)):
                 found[each.video_id] = each
@@ -89,9 +91,8 @@ def scan_destination(
 
 def _recognise(root: Path, path: str, known_ids: Container[str]) -> FoundVideoFile | None:
     file = root / path
-    if (ending := _UNFINISHED.search(file.stem)) and not any(
-        each in known_ids for each in _guesses(ending[1])
-    ):
+    ending = _UNFINISHED.search(file.stem)
+    if ending and not any(each in known_ids for each in _guesses(ending[1])):
         return None
     if details := _from_info_json(file):
         return FoundVideoFile(path, details.id, details)
@@ -149,23 +150,20 @@ def _sidecar(video: Path, ending: str) -> bytes:
         return b""
 
 
-_AWAITS_DATE = "It moves once YouTube has said when it was published."
-
-
 async def find_existing_files(
-    database: Database, destination: VideoDestination, destination_id: int, known_ids: Collection[str]
-) -> dict[str, FoundVideoFile]:
+    database: Database, destination: VideoDestination, known_ids: Collection[str]
+) -> _Found:
     """Find the videos that are already in a destination, by video id.
 
     Files that Nooklet wrote are left out: it knows their profiles, and reuses them by those.
     """
-    ours = await database.read(lambda db: videos.video_paths(db, destination_id))
+    ours = await database.read(lambda db: videos.video_paths(db, destination.id))
     found = await destination.drive.run(lambda: scan_destination(destination.disk.root, ours, known_ids))
     await destination.require_mounted()  # a drive that is away seems to hold nothing
     return found
 
 
-def adopt_existing_files(tx: Transaction, source: YouTubeSource, found: Mapping[str, FoundVideoFile]) -> None:
+def adopt_existing_files(tx: Transaction, source: YouTubeSource, found: _Found) -> None:
     """Give found files to the source's entries, so that they are not fetched again.
 
     The files stay where they are, and are served from there.
@@ -196,18 +194,14 @@ class _DryRun(Exception):
         self.moves = moves
 
 
+@dataclass
 class LayoutMigration:
     """Moves every YouTube destination into the TV layout."""
 
-    def __init__(
-        self,
-        database: Database,
-        configuration: Configuration,
-        destinations: VideoDestinations,
-        show_sidecars: ShowSidecars,
-    ) -> None:
-        self._database, self._configuration = database, configuration
-        self._destinations, self._show_sidecars = destinations, show_sidecars
+    database: Database
+    configuration: Configuration
+    destinations: VideoDestinations
+    show_sidecars: ShowSidecars
 
     async def start(self, user_id: int, *, dry_run: bool) -> list[Move]:
         """Start the migration, and return its moves.
@@ -215,24 +209,23 @@ class LayoutMigration:
         Videos that no source has go to new sources of this user. Raises a Fault if a drive is away.
         """
         moves = []
-        for destination_id, root in self._roots().items():
-            destination = self._destinations.open(destination_id)
+        for destination_id in self._roots():
+            destination = self.destinations.open(destination_id)
             await destination.require_mounted()
-            known = await self._database.read(
+            known = await self.database.read(
                 partial(videos.ids_in_destination, destination_id=destination_id)
             )
-            found = await find_existing_files(self._database, destination, destination_id, known)
+            found = await find_existing_files(self.database, destination, known)
             try:
-                moves += await self._database.write(
-                    partial(_start, user_id, destination_id, root, found, dry_run)
-                )
+                moves += await self.database.write(partial(_start, user_id, destination, found, dry_run))
             except _DryRun as dry:
                 moves += dry.moves
                 continue
-            for source in await self._database.read(
+            migrated = await self.database.read(
                 partial(sources.in_destination, destination_id=destination_id)
-            ):
-                await self._show_sidecars.write(source, destination)
+            )
+            for source in migrated:
+                await self.show_sidecars.write(source, destination)
         return moves
 
     async def remaining(self) -> list[Move]:
@@ -245,10 +238,10 @@ class LayoutMigration:
                 for tracked in _misplaced(db, destination_id)
             ]
 
-        return await self._database.read(read)
+        return await self.database.read(read)
 
     def _roots(self) -> dict[int, Path]:
-        settings = self._configuration.current
+        settings = self.configuration.current
         return {
             destination.id: destination.path
             for destination in settings.destination_folders
@@ -257,13 +250,9 @@ class LayoutMigration:
 
 
 def _start(
-    user_id: int,
-    destination_id: int,
-    root: Path,
-    found: Mapping[str, FoundVideoFile],
-    dry_run: bool,
-    tx: Transaction,
+    user_id: int, destination: VideoDestination, found: _Found, dry_run: bool, tx: Transaction
 ) -> list[Move]:
+    destination_id, root = destination.id, destination.disk.root
     kept = videos.ids_in_destination(tx.db, destination_id)
     for video_id in sorted(found.keys() - kept):
         _create_source(tx, user_id, destination_id, found[video_id])
@@ -275,10 +264,9 @@ def _start(
         if source.kind == "playlist" and source.remote_id:
             videos.number_playlist(tx, source)
     moves = []
+    misplaced = _misplaced(tx.db, destination_id)
     # By date, which is the order of a day's numbers.
-    for tracked in sorted(
-        _misplaced(tx.db, destination_id), key=lambda tracked: tracked.video.published_at or 0
-    ):
+    for tracked in sorted(misplaced, key=lambda tracked: tracked.video.published_at or 0):
         videos.change_entry(tx, tracked.entry.id, warning=None)
         messages.send_once(tx, ReconcileVideo(tracked.video.id))
         stem = videos.stem_for(tx, tracked) if decisions.can_be_named(tracked) else None
@@ -317,20 +305,16 @@ def _create_source(tx: Transaction, user_id: int, destination_id: int, file: Fou
             channel=details.channel,
             channel_id=details.channel_id,
         )
-    source = sources.find_duplicate(tx.db, source) or messages.schedule_sync(
-        tx, sources.add(tx, source), tx.now
-    )
+    duplicate = sources.find_duplicate(tx.db, source)
+    source = duplicate or messages.schedule_sync(tx, sources.add(tx, source), tx.now)
     if not videos.get(tx.db, file.video_id):
         videos.save(tx, YouTubeVideo(id=file.video_id, title=Path(file.path).stem))
-    videos.add_entry(
-        tx, SourceEntry(source_id=source.id, video_id=file.video_id, is_backfill=True, by_hand=True)
-    )
+    entry = SourceEntry(source_id=source.id, video_id=file.video_id, is_backfill=True, by_hand=True)
+    videos.add_entry(tx, entry)
 
 
 def _misplaced(db: apsw.Connection, destination_id: int) -> list[TrackedVideo]:
-    return [
-        tracked for each in videos.misplaced(db, destination_id) if (tracked := videos.get_tracked(db, each))
-    ]
+    return list(filter(None, (videos.get_tracked(db, each) for each in videos.misplaced(db, destination_id))))
 
 
 def _move(tracked: TrackedVideo, root: Path, stem: str | None) -> Move:

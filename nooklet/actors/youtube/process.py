@@ -1,8 +1,7 @@
-"""The messages between `YtDlpRunner` and its child process.
+"""The child process that runs yt-dlp for one command, and the messages between it and `YtDlpRunner`.
 
 The parent sends `StartYtDlp`, and then one `YtDlpCommand`. `YtDlpFailed` may take the place of any reply.
-
-The child process that runs yt-dlp. It lives for one command.
+The parent imports this module too, so whatever imports yt-dlp is imported inside a function.
 """
 
 import logging
@@ -17,24 +16,19 @@ from nooklet.runtime import logs
 from nooklet.runtime.child import ParentLink
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import Markers
-from nooklet.youtube.models import (
-    Captions,
-    ListedVideo,
-    Obstacle,
-    SourceAddress,
-    SourceListing,
-    VideoMetadata,
-    VideoProfile,
-    VideoProgress,
-    YouTubeError,
-)
+from nooklet.youtube.models import ListedVideo, Obstacle, SourceAddress, VideoProfile, YouTubeError
 from nooklet.youtube.ytdlp import errors
+
+if TYPE_CHECKING:
+    from nooklet.youtube.ytdlp.session import YtDlpSession
+
+log = logging.getLogger("nooklet.youtube")
 
 
 class StartYtDlp(Struct, frozen=True):
     """Tells the child which yt-dlp to load. Its repr hides the cookies."""
 
-    home: str  # for caches, which so stay in the data folder
+    home: str  # for its caches, so that they stay in the data folder
     update: str | None = None  # the folder of a newer yt-dlp
     cookies: str | None = None
 
@@ -49,14 +43,14 @@ class YtDlpStarted(Struct, frozen=True, tag=True):
 
 
 class ListUploads(Struct, frozen=True, tag=True):
-    """List a source. The replies are any number of `UploadBatch`, and then `ListingComplete`."""
+    """List a source. The replies are any number of `UploadBatch`, then a `SourceListing` without them."""
 
     address: SourceAddress
     limit: int | None
 
 
 class FetchCaptions(Struct, frozen=True, tag=True):
-    """Fetch a video's captions. The reply is `CaptionsFetched`."""
+    """Fetch a video's captions. The reply is `Captions`."""
 
     video_id: str
 
@@ -64,7 +58,8 @@ class FetchCaptions(Struct, frozen=True, tag=True):
 class DownloadVideo(Struct, frozen=True, tag=True):
     """Download a video.
 
-    The replies are `ConfirmDownload`, any number of `VideoProgressed`, `VideoFetched`.
+    The first reply is its `VideoMetadata`, which the parent answers with a bool: whether to go on. Any number
+    of `VideoProgress` follow, and then `VideoFetched`.
     """
 
     video_id: str
@@ -91,24 +86,6 @@ class UploadBatch(Struct, frozen=True, tag=True):
     uploads: tuple[ListedVideo, ...]
 
 
-class ListingComplete(Struct, frozen=True, tag=True):
-    heading: SourceListing  # its uploads came before, as `UploadBatch`
-
-
-class CaptionsFetched(Struct, frozen=True, tag=True):
-    captions: Captions
-
-
-class ConfirmDownload(Struct, frozen=True, tag=True):
-    """Asks the parent whether to go on, now that the metadata is known. The answer is a bool."""
-
-    details: VideoMetadata
-
-
-class VideoProgressed(Struct, frozen=True, tag=True):
-    progress: VideoProgress
-
-
 class VideoFetched(Struct, frozen=True, tag=True):
     """The download is over. `path` is None if the parent declined it."""
 
@@ -119,12 +96,6 @@ class YtDlpFailed(Struct, frozen=True, tag=True):
     obstacle: Obstacle
     reason: str
     retry_at: float | None = None
-
-
-if TYPE_CHECKING:
-    from nooklet.youtube.ytdlp.session import YtDlpSession
-
-log = logging.getLogger("nooklet.youtube")
 
 
 def _open_session(start: StartYtDlp) -> "YtDlpSession":
@@ -142,29 +113,20 @@ def _open_session(start: StartYtDlp) -> "YtDlpSession":
 def _execute(command: YtDlpCommand, session: "YtDlpSession", parent: ParentLink) -> object:
     from nooklet.youtube.ytdlp import download, extraction
 
-    def approve(details: VideoMetadata) -> bool:
-        parent.send(ConfirmDownload(details))
+    def approve(details: object) -> bool:
+        parent.send(details)
         return bool(parent.receive(bool))
 
     match command:
         case ListUploads(address, limit):
-            return ListingComplete(
-                extraction.list_uploads(
-                    session, address, limit, lambda batch: parent.send(UploadBatch(batch))
-                )
+            return extraction.list_uploads(
+                session, address, limit, lambda batch: parent.send(UploadBatch(batch))
             )
         case FetchCaptions(video_id):
-            return CaptionsFetched(extraction.fetch_captions(session, video_id))
+            return extraction.fetch_captions(session, video_id)
         case DownloadVideo(video_id, profile, folder, markers):
             _guard_new_folders(markers)
-            path = download.download(
-                session,
-                video_id,
-                profile,
-                Path(folder),
-                approve,
-                lambda now: parent.send(VideoProgressed(now)),
-            )
+            path = download.download(session, video_id, profile, Path(folder), approve, parent.send)
             return VideoFetched(str(path) if path else None)
         case FindJsRuntime():
             return JsRuntime(*session.runtime())

@@ -6,7 +6,7 @@ Nothing else touches a video's files, and the subject of its messages is the vid
 """
 
 import logging
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -79,46 +79,30 @@ class VideoReconciler(Actor[_ReconcileMessage]):
         while tracked := await self.database.read(lambda db: videos.get_tracked(db, entry_id)):
             destination = self._destinations.open(tracked.source.destination_id)
             present = await destination.present(tracked.paths)
-            steps = (
-                step
-                for step in decisions.reconcile_steps(tracked, present, self.database.clock())
-                if step not in taken
-            )
-            if not (step := next(steps, None)):
-                await self._clean_up(tracked, destination, present)
+            entry_files = _EntryFiles(self.database, destination, tracked)
+            steps = decisions.reconcile_steps(tracked, present, self.database.clock())
+            if not (step := next((each for each in steps if each not in taken), None)):
+                await entry_files.clean_up(present)
                 return
             taken.add(step)
-            await self._take_step(step, tracked, destination, present)
+            await self._take_step(step, entry_files, present)
 
-    async def _take_step(
-        self, step: ReconcileStep, tracked: TrackedVideo, destination: VideoDestination, present: set[str]
-    ) -> None:
-        placement = _VideoPlacement(self.database, destination, tracked)
+    async def _take_step(self, step: ReconcileStep, entry_files: "_EntryFiles", present: set[str]) -> None:
+        destination, tracked = entry_files.destination, entry_files.tracked
         if step is ReconcileStep.FINISH_MOVE:
             await _finish_move(self.database, destination, tracked)
         elif step is ReconcileStep.REUSE:
-            await placement.reuse()
+            await entry_files.reuse()
         elif step is ReconcileStep.IMPORT:
-            await self._configuration.markers.require(
-                root := downloader.staging_dir(self._configuration.current)
-            )
-            await placement.import_download(root)
+            staging_dir = downloader.staging_dir(self._configuration.current)
+            await self._configuration.markers.require(staging_dir)
+            await entry_files.import_download(staging_dir)
         elif step is ReconcileStep.RELOCATE:
-            await placement.relocate()
+            await entry_files.relocate()
         elif step is ReconcileStep.SIDECARS:
-            await sidecars.write_missing_sidecars(
-                self.database, destination, self._thumbnails, tracked, present
-            )
+            await sidecars.write_missing(self.database, destination, self._thumbnails, tracked, present)
         else:
             await self.database.write(partial(_schedule, step, tracked, present))
-
-    async def _clean_up(
-        self, tracked: TrackedVideo, destination: VideoDestination, present: set[str]
-    ) -> None:
-        if tracked.entry.has_file and tracked.entry.path in present:
-            await _quarantine_leftovers(self.database, destination, tracked)
-        if (warning := decisions.file_warning(tracked, present)) != tracked.entry.warning:
-            await self.database.write(lambda tx: _warn(tx, tracked, warning))
 
 
 def _schedule(step: ReconcileStep, before: TrackedVideo, present: set[str], tx: Transaction) -> None:
@@ -180,58 +164,73 @@ def _postpone(entry_id: int, fault: Fault, tx: Transaction) -> None:
         return
     _warn(tx, tracked, str(fault))
     if tracked.download and tracked.download.state is VideoState.IMPORTING:
-        again_at = tx.now + (
-            DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveMissing) else decisions.DRIVE_DELAY
-        )
+        delay = DRIVE_RECHECK_INTERVAL if isinstance(fault, DriveMissing) else decisions.DRIVE_DELAY
+        again_at = tx.now + delay
         downloads.save(tx, replace(tracked.download, reason=str(fault), retry_at=again_at))
         messages.send_once(tx, ReconcileVideo(tracked.video.id), again_at)
 
 
-class _VideoPlacement:
-    """Gives an entry its file: a finished download, another entry's file, or its own from an older layout."""
+@dataclass
+class _EntryFiles:
+    """Gives an entry its file, and quarantines those that it no longer needs.
 
-    def __init__(self, database: Database, destination: VideoDestination, tracked: TrackedVideo) -> None:
-        self._database, self._destination, self._tracked = database, destination, tracked
+    The file is a finished download, another entry's file, or its own from an older layout.
+    """
+
+    database: Database
+    destination: VideoDestination
+    tracked: TrackedVideo
 
     async def import_download(self, staging_dir: Path) -> None:
-        download = self._tracked.download
+        download = self.tracked.download
         assert download is not None
         assert download.staged is not None
         staged = Path(download.staged)
-        if not await self._destination.run(lambda _: files.is_regular(staged)):
-            await self._database.write(partial(_fetch_again, download.id))
-        elif not await self._destination.run(lambda _: files.is_inside(staged, staging_dir)):
-            await self._database.write(
-                partial(_fail_import, download.id, f"{staged} lies outside {staging_dir}.")
-            )
+        if not await self.destination.run(lambda _: files.is_regular(staged)):
+            await self.database.write(partial(_abandon_import, download.id, None))
+        elif not await self.destination.run(lambda _: files.is_inside(staged, staging_dir)):
+            reason = f"{staged} lies outside {staging_dir}."
+            await self.database.write(partial(_abandon_import, download.id, reason))
         else:
             await self._move(download.staged, download.profile, keep_origin=False)
 
     async def reuse(self) -> None:
         """Share a file of this video that the destination already has, if one is suitable."""
-        source, _, video, _ = self._tracked
-        ours = await self._database.read(
-            lambda db: videos.files_of_video(db, source.destination_id, video.id)
-        )
-        for file in ours:
-            if decisions.can_reuse(self._tracked, file) and await self._destination.run(
-                partial(DestinationDisk.has_file, path=file.path, size=file.size)
-            ):
+        for file in await self.database.read(self._written_files):
+            is_there = partial(DestinationDisk.has_file, path=file.path, size=file.size)
+            if decisions.can_reuse(self.tracked, file) and await self.destination.run(is_there):
                 await self._move(file.path, file.profile, keep_origin=True)
                 return
 
     async def relocate(self) -> None:
-        entry = self._tracked.entry
+        entry = self.tracked.entry
         assert entry.path is not None
-        is_shared = entry.path in await self._database.read(self._paths_of_others)
+        is_shared = entry.path in await self.database.read(self._paths_of_others)
         await self._move(entry.path, entry.profile, keep_origin=is_shared)
+
+    async def clean_up(self, present: set[str]) -> None:
+        """Quarantine the files that the source wrote for this video and no longer needs, and set its warning.
+
+        An old file goes only once its replacement is there.
+        """
+        _, entry, video, _ = self.tracked
+        if entry.has_file and entry.path in present:
+            reason = f"“{video.title}” is now at {entry.path}."
+            for file, owner in await self.database.read(partial(_leftovers, self.tracked)):
+                if owner:
+                    passed_on = replace(file, source_id=owner)
+                    await self.database.write(partial(videos.record_file, file=passed_on))
+                else:
+                    await _quarantine(self.database, self.destination, file, reason)
+        if (warning := decisions.file_warning(self.tracked, present)) != entry.warning:
+            await self.database.write(lambda tx: _warn(tx, self.tracked, warning))
 
     async def _move(self, origin: str, profile: VideoProfile | None, *, keep_origin: bool) -> None:
         """Move a file into place.
 
         The move is stored on the entry first, so that it is repeated after a crash.
         """
-        before, path = self._tracked, await self._choose_path(origin, profile)
+        before, path = self.tracked, await self._choose_path(origin, profile)
 
         def store_move(tx: Transaction) -> TrackedVideo | None:
             if not _is_unchanged(tx.db, before):  # the last moment to cancel
@@ -240,33 +239,33 @@ class _VideoPlacement:
             videos.change_entry(tx, before.entry.id, origin=origin, keeps_origin=keep_origin, **fields)
             return videos.get_tracked(tx.db, before.entry.id)
 
-        if stored := await self._database.write(store_move):
-            await _finish_move(self._database, self._destination, stored)
+        if stored := await self.database.write(store_move):
+            await _finish_move(self.database, self.destination, stored)
 
     async def _choose_path(self, origin: str, profile: VideoProfile | None) -> str:
-        stem = await self._database.write(lambda tx: videos.stem_for(tx, self._tracked))
+        stem = await self.database.write(lambda tx: videos.stem_for(tx, self.tracked))
         if profile and Path(origin).parent == Path(stem).parent:  # ours, from before its title changed
             return origin
-        others = await self._database.read(
-            lambda db: self._paths_of_others(db) + self._paths_left_by_others(db)
-        )
-        return await self._destination.run_slow(
+        others = await self.database.read(lambda db: self._paths_of_others(db) + self._paths_left_behind(db))
+        return await self.destination.run_slow(
             lambda disk: disk.choose_path(disk.root / origin, stem, profile or "kept", others)
         )
 
     def _paths_of_others(self, db: apsw.Connection) -> list[str]:
-        source, entry, video, _ = self._tracked
+        source, entry, video, _ = self.tracked
         neighbours = videos.entries_in_destination(db, source.destination_id, video.id)
         return [other.path for other in neighbours if other.path and other.id != entry.id]
 
-    def _paths_left_by_others(self, db: apsw.Connection) -> list[str]:
+    def _paths_left_behind(self, db: apsw.Connection) -> list[str]:
         """Return the video's files that other sources wrote.
 
         A removed source's file has no entry, but keeps its name.
         """
-        source, _, video, _ = self._tracked
-        ours = videos.files_of_video(db, source.destination_id, video.id)
-        return [file.path for file in ours if file.profile and file.source_id != source.id]
+        source = self.tracked.source
+        return [file.path for file in self._written_files(db) if file.profile and file.source_id != source.id]
+
+    def _written_files(self, db: apsw.Connection) -> list[WrittenFile]:
+        return videos.files_of_video(db, self.destination.id, self.tracked.video.id)
 
 
 def _is_unchanged(db: apsw.Connection, before: TrackedVideo) -> bool:
@@ -277,14 +276,13 @@ def _is_unchanged(db: apsw.Connection, before: TrackedVideo) -> bool:
     return tracked is not None and key(tracked) == key(before)
 
 
-def _fetch_again(download_id: str, tx: Transaction) -> None:
+def _abandon_import(download_id: str, failure: str | None, tx: Transaction) -> None:
+    """Fail a download that cannot be imported, or with no `failure`, fetch it again."""
     if (download := downloads.get(tx.db, download_id)) and download.state is VideoState.IMPORTING:
-        downloads.save(tx, replace(decisions.reset_download(download), fetched_bytes=0))
-
-
-def _fail_import(download_id: str, reason: str, tx: Transaction) -> None:
-    if (download := downloads.get(tx.db, download_id)) and download.state is VideoState.IMPORTING:
-        downloader.mark_failed(tx, download, reason)
+        if failure:
+            downloader.mark_failed(tx, download, failure)
+        else:
+            downloads.save(tx, replace(decisions.reset_download(download), fetched_bytes=0))
 
 
 async def _finish_move(database: Database, destination: VideoDestination, tracked: TrackedVideo) -> None:
@@ -292,26 +290,25 @@ async def _finish_move(database: Database, destination: VideoDestination, tracke
     entry, root = tracked.entry, destination.disk.root
     assert entry.origin is not None
     assert entry.path is not None
-    origin, path = root / entry.origin, entry.path
+    origin, path, keep = root / entry.origin, entry.path, entry.keeps_origin
     try:
-        size = await destination.run_slow(
-            lambda disk: disk.place_file(origin, path, keep_origin=entry.keeps_origin)
-        )
+        size = await destination.run_slow(lambda disk: disk.place_file(origin, path, keep_origin=keep))
     except Fault:
         await destination.require_mounted()  # with the drive away, nobody knows how far the move got
         await database.write(partial(_undo_move, entry))
         raise
     renamed = {}
-    if not entry.keeps_origin and not _is_from_staging(entry):
-        renamed = {entry.origin: path} | await destination.run_slow(
-            lambda disk: disk.move_sidecars(origin, path)
-        )
+    if not keep and not _is_from_staging(entry):
+        moved = await destination.run_slow(lambda disk: disk.move_sidecars(origin, path))
+        renamed = {entry.origin: path} | moved
 
     def record(tx: Transaction) -> None:
         videos.change_entry(tx, entry.id, origin=None, keeps_origin=False)
-        if renamed:
-            _record_renamed(tx, tracked.source.destination_id, renamed)
-        elif entry.profile:
+        for old, new in renamed.items():
+            if file := videos.get_file(tx.db, destination.id, old):
+                videos.forget_file(tx, destination.id, old)
+                videos.record_file(tx, replace(file, path=new))
+        if entry.profile and not renamed:
             _record_new(tx, tracked, path, size)
         messages.notify_media_servers(tx, root, path, *renamed)
 
@@ -332,13 +329,6 @@ def _undo_move(entry: SourceEntry, tx: Transaction) -> None:
     videos.change_entry(tx, entry.id, origin=None, keeps_origin=False, path=path, layout=layout)
 
 
-def _record_renamed(tx: Transaction, destination_id: int, renamed: Mapping[str, str]) -> None:
-    for old, new in renamed.items():
-        if file := videos.get_file(tx.db, destination_id, old):
-            videos.forget_file(tx, destination_id, old)
-            videos.record_file(tx, replace(file, path=new))
-
-
 def _record_new(tx: Transaction, tracked: TrackedVideo, path: str, size: int) -> None:
     """Record a new video file, and complete the download that it came from or makes needless.
 
@@ -353,30 +343,13 @@ def _record_new(tx: Transaction, tracked: TrackedVideo, path: str, size: int) ->
         messages.send_once(tx, ReconcileVideo(video.id), messages.URGENT)
 
 
-async def _quarantine_leftovers(
-    database: Database, destination: VideoDestination, tracked: TrackedVideo
-) -> None:
-    """Quarantine the files that the source wrote for this video and no longer needs.
-
-    Call it only while the entry's own file is there: an old file goes only after its replacement has come.
-    """
-    for file, new_owner in await database.read(partial(_leftovers, tracked)):
-        if new_owner:
-            await database.write(partial(videos.record_file, file=replace(file, source_id=new_owner)))
-        else:
-            await _quarantine(
-                database, destination, file, f"“{tracked.video.title}” is now at {tracked.entry.path}."
-            )
-
-
 async def quarantine_unused_show(
     database: Database, destination: VideoDestination, source: YouTubeSource
 ) -> None:
     """Quarantine a show's NFO and poster, once no source uses the show and no episode is left."""
     for file in await database.read(partial(_unused_show_files, source)):
-        if not await destination.run(
-            partial(DestinationDisk.has_episodes, folder=Path(file.path).parent.name)
-        ):
+        folder = Path(file.path).parent.name
+        if not await destination.run(partial(DestinationDisk.has_episodes, folder=folder)):
             await _quarantine(database, destination, file, f"“{source.name}” is now in the folder layout.")
 
 
@@ -405,41 +378,31 @@ def _unused_show_files(source: YouTubeSource, db: apsw.Connection) -> list[Writt
     return [file for path in paths if (file := videos.get_file(db, source.destination_id, path))]
 
 
-async def _quarantine(
-    database: Database, destination: VideoDestination, file: WrittenFile, reason: str
-) -> None:
+async def _quarantine(database: Database, destination: VideoDestination, file: WrittenFile, why: str) -> None:
+    """Move a file to quarantine, and forget it. A file that a person has changed stays where it is."""
     receipt = QuarantineReceipt(
         id=digest(f"{file.destination_id} {file.path} {file.written_at}".encode())[:16],
         source=str(destination.disk.root / file.path),
         size=file.size,
-        reason=reason,
+        reason=why,
         at=database.clock(),
     )
-    was_moved = await destination.run_slow(
-        partial(_move_to_quarantine, file, receipt, destination.quarantine_dir)
-    )
-    await database.write(
-        partial(_forget_leftover, file, receipt if was_moved else None, destination.disk.root)
-    )
 
+    def move(disk: DestinationDisk) -> bool:
+        if not disk.is_as_written(file.path, file.size, file.digest):
+            disk.check_mounted()
+            return quarantine.path_of(receipt, destination.quarantine_dir).exists()
+        was_moved = quarantine.move_to_quarantine(receipt, destination.quarantine_dir)
+        disk.prune(Path(receipt.source).parent)
+        return was_moved
 
-def _move_to_quarantine(
-    file: WrittenFile, receipt: QuarantineReceipt, quarantine_dir: Path, disk: DestinationDisk
-) -> bool:
-    """Move a file to quarantine, and return whether it is there. A file that a person has changed stays."""
-    if not disk.is_as_written(file.path, file.size, file.digest):
-        disk.check_mounted()
-        return quarantine.path_of(receipt, quarantine_dir).exists()
-    was_moved = quarantine.move_to_quarantine(receipt, quarantine_dir)
-    disk.prune(Path(receipt.source).parent)
-    return was_moved
+    is_quarantined = await destination.run_slow(move)
 
+    def record(tx: Transaction) -> None:
+        videos.forget_file(tx, file.destination_id, file.path)
+        if is_quarantined:
+            log.info("%s is now in quarantine", receipt.source)
+            record_quarantined(tx, receipt)
+            messages.notify_media_servers(tx, destination.disk.root, file.path)
 
-def _forget_leftover(
-    file: WrittenFile, receipt: QuarantineReceipt | None, root: Path, tx: Transaction
-) -> None:
-    videos.forget_file(tx, file.destination_id, file.path)
-    if receipt:
-        log.info("%s is now in quarantine", receipt.source)
-        record_quarantined(tx, receipt)
-        messages.notify_media_servers(tx, root, file.path)
+    await database.write(record)

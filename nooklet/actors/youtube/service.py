@@ -1,4 +1,4 @@
-"""Builds the YouTube actors, and gives the web and the commands previews and the layout migration."""
+"""Builds the YouTube actors, and offers previews and the layout migration to the web and the commands."""
 
 import trio
 
@@ -37,15 +37,14 @@ class YouTubeService:
             ThumbnailFetcher(database, thumbnails),
             SubtitleFetcher(database, runner),
             VideoDownloader(database, runner, VideoStaging(database, configuration), live_status),
-            SourceSyncer(database, runner, destinations, show_sidecars),
+            SourceSyncer(database, configuration, runner, destinations, show_sidecars),
         )
         self.children = [ChildSpec(each.lane.name, each.run) for each in actors]
 
     async def preview(self, address: SourceAddress) -> SourceListing:
         """List the start of a source without storing it. Raises YouTubeError, also during a cooldown."""
-        if cooldown := await self._database.read(
-            lambda db: downloads.current_cooldown(db, self._database.clock())
-        ):
+        database = self._database
+        if cooldown := await database.read(lambda db: downloads.current_cooldown(db, database.clock())):
             raise YouTubeError(Obstacle.BOT_CHECK, cooldown.reason, cooldown.until)
         if not self._previews.available_tokens:
             raise YouTubeError(Obstacle.RATE_LIMIT, "Other previews are under way: try again in a moment.")
@@ -54,5 +53,5 @@ class YouTubeService:
                 return await self.runner.list(address, PREVIEW_LENGTH)
         except YouTubeError as error:
             if (bot_check := error).obstacle is Obstacle.BOT_CHECK:
-                await self._database.write(lambda tx: downloader.start_bot_check_cooldown(tx, bot_check))
+                await database.write(lambda tx: downloader.start_bot_check_cooldown(tx, bot_check))
             raise

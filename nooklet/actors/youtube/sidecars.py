@@ -6,6 +6,7 @@ What is fetched is stored first, so a missing sidecar is written again without a
 import contextlib
 import logging
 import re
+from dataclasses import dataclass
 from functools import partial
 
 import apsw
@@ -128,9 +129,8 @@ class SubtitleFetcher(downloader.CooldownActor[FetchSubtitles]):
             current = videos.get(tx.db, video_id) or video
             if isinstance(answer, Captions):
                 tx.ack(delivery)
-                _record_captions(
-                    tx, current, answer, self.database.time.surely_ago(decisions.CAPTIONS_WINDOW)
-                )
+                window_start = self.database.time.surely_ago(decisions.CAPTIONS_WINDOW)
+                _record_captions(tx, current, answer, window_start)
             elif answer.obstacle is Obstacle.BOT_CHECK:
                 downloader.start_bot_check_cooldown(tx, answer)
                 tx.snooze(delivery, 0)
@@ -161,7 +161,7 @@ def _record_captions_error(tx: Transaction, video: YouTubeVideo, error: YouTubeE
     videos.save(tx, replace(video, captions_trouble=str(error)))
 
 
-async def write_missing_sidecars(
+async def write_missing(
     database: Database,
     destination: VideoDestination,
     thumbnails: ThumbnailCache,
@@ -173,17 +173,14 @@ async def write_missing_sidecars(
     missing = {path: kind for path, kind in layouts.sidecars(entry, video).items() if path not in present}
     picture = await thumbnails.read(video.id)
     contents = await database.read(
-        lambda db: {
-            path: data
-            for path, kind in missing.items()
-            if (data := _sidecar_content(db, tracked, kind, picture))
-        }
+        lambda db: {path: _sidecar_bytes(db, tracked, kind, picture) for path, kind in missing.items()}
     )
-    made = [path for path in contents if await destination.run(partial(_write_sidecar, path, contents[path]))]
+    known = ((path, data) for path, data in contents.items() if data)
+    made = {path: data for path, data in known if await destination.run(partial(_write_sidecar, path, data))}
 
     def record(tx: Transaction) -> None:
-        for path in made:
-            videos.record_file(tx, tracked.written_file(path, len(contents[path]), digest(contents[path])))
+        for path, data in made.items():
+            videos.record_file(tx, tracked.written_file(path, len(data), digest(data)))
         if picture is None and (current := videos.get(tx.db, video.id)) and current.has_picture:
             videos.save(tx, replace(current, has_picture=False))
         if made:
@@ -192,7 +189,7 @@ async def write_missing_sidecars(
     await database.write(record)
 
 
-def _sidecar_content(
+def _sidecar_bytes(
     db: apsw.Connection, tracked: TrackedVideo, kind: SidecarKind, picture: bytes | None
 ) -> bytes | None:
     source, _, video, _ = tracked
@@ -213,11 +210,12 @@ def _write_sidecar(path: str, data: bytes, disk: DestinationDisk) -> bool:
     return disk.write(path, data)
 
 
+@dataclass
 class ShowSidecars:
     """Writes a show's own files, `tvshow.nfo` and `poster.jpg`."""
 
-    def __init__(self, database: Database, thumbnails: ThumbnailCache) -> None:
-        self._database, self._thumbnails = database, thumbnails
+    database: Database
+    thumbnails: ThumbnailCache
 
     async def write(
         self, source: YouTubeSource, destination: VideoDestination, *, with_poster: bool = False
@@ -227,7 +225,7 @@ class ShowSidecars:
         One that a person has added or edited stays.
         """
         poster = await self._poster(source) if with_poster else None
-        if not (show := await self._database.write(partial(_prepare_show, source.id))):
+        if not (show := await self.database.write(partial(_prepare_show, source.id))):
             return
         folder, description = show
         await self._put(source, destination, f"{folder}/{layouts.SHOW_NFO}", description)
@@ -238,8 +236,8 @@ class ShowSidecars:
         if not source.picture_url:
             return None
         try:
-            cached = await self._thumbnails.read(source.remote_id)
-            return cached or await self._thumbnails.fetch(source.remote_id, source.picture_url)
+            cached = await self.thumbnails.read(source.remote_id)
+            return cached or await self.thumbnails.fetch(source.remote_id, source.picture_url)
         except YouTubeError as error:
             log.warning("No poster for %s until its next sync: %s", source.name, error)
             return None
@@ -247,19 +245,19 @@ class ShowSidecars:
     async def _put(
         self, source: YouTubeSource, destination: VideoDestination, path: str, data: bytes
     ) -> None:
-        before = await self._database.read(lambda db: videos.get_file(db, source.destination_id, path))
+        before = await self.database.read(lambda db: videos.get_file(db, source.destination_id, path))
         # A single video knows less of its channel than the channel's own source does.
         replaceable = before.digest if before and source.kind != "video" else None
         is_ours = await destination.run(lambda disk: disk.write(path, data, replaceable))
         if is_ours and not (before and before.digest == digest(data)):
             file = WrittenFile(
-                destination_id=source.destination_id,
+                destination_id=destination.id,
                 path=path,
                 source_id=source.id,
                 size=len(data),
                 digest=digest(data),
             )
-            await self._database.write(lambda tx: videos.record_file(tx, file))
+            await self.database.write(lambda tx: videos.record_file(tx, file))
 
 
 def _prepare_show(source_id: int, tx: Transaction) -> tuple[str, bytes] | None:
@@ -271,6 +269,5 @@ def _prepare_show(source_id: int, tx: Transaction) -> tuple[str, bytes] | None:
         video = videos.get(tx.db, source.video_id)
         if not (video and video.is_dated):  # its own page may yet name a channel
             return None
-    return videos.ensure_show(tx, source).folder, layouts.show_nfo(
-        source, sources.categories(tx.db, source.id)
-    )
+    nfo = layouts.show_nfo(source, sources.categories(tx.db, source.id))
+    return videos.ensure_show(tx, source).folder, nfo

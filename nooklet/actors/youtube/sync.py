@@ -5,7 +5,6 @@ destination alone unless it is the source's first of the day.
 """
 
 import logging
-from collections.abc import Container, Mapping, Sequence
 from datetime import date
 from functools import partial
 
@@ -13,6 +12,7 @@ import apsw
 import trio
 from msgspec.structs import replace
 
+from nooklet.actors.configuration import Configuration
 from nooklet.actors.youtube import downloader, messages, metadata, migration, reconciler
 from nooklet.actors.youtube.destinations import VideoDestinations
 from nooklet.actors.youtube.messages import ReconcileVideo, SourceAdded, SyncSource
@@ -23,7 +23,6 @@ from nooklet.runtime.faults import Fault
 from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.store.youtube import sources, videos
-from nooklet.store.youtube.videos import tracked_in_source
 from nooklet.youtube import decisions
 from nooklet.youtube.decisions import TrackedVideo
 from nooklet.youtube.models import Obstacle, YouTubeError, YouTubeSource
@@ -42,11 +41,13 @@ class SourceSyncer(downloader.CooldownActor[_SyncMessage]):
     def __init__(
         self,
         database: Database,
+        configuration: Configuration,
         runner: YtDlpRunner,
         destinations: VideoDestinations,
         show_sidecars: ShowSidecars,
     ) -> None:
         super().__init__(database)
+        self._configuration = configuration
         self._runner, self._destinations, self._show_sidecars = runner, destinations, show_sidecars
 
     async def work(self) -> None:
@@ -54,7 +55,10 @@ class SourceSyncer(downloader.CooldownActor[_SyncMessage]):
         with self.database.watching("folder_markers") as wakeup:
             while True:
                 await wakeup.wait()
-                await self.database.write(partial(_resume_waiting, self._destinations.available_ids()))
+                settings = self._configuration.current
+                folders = (each for each in settings.destination_folders if each.kind == "youtube")
+                available = [each.id for each in folders if not settings.markers.trouble(each.path)]
+                await self.database.write(partial(_resume_waiting, available))
 
     async def handle(self, delivery: Delivery[_SyncMessage]) -> None:
         if not (source := await self.database.write(partial(_begin, delivery))):
@@ -93,9 +97,7 @@ class SourceSyncer(downloader.CooldownActor[_SyncMessage]):
         found = {}
         if source.listed_at is None:
             ids = {upload.id for upload in listing.uploads} if listing else {source.video_id}
-            found = await migration.find_existing_files(
-                self.database, destination, source.destination_id, ids
-            )
+            found = await migration.find_existing_files(self.database, destination, ids)
 
         def record(tx: Transaction) -> YouTubeSource | None:
             if current := sources.get(tx.db, source.id):
@@ -118,13 +120,14 @@ class SourceSyncer(downloader.CooldownActor[_SyncMessage]):
         return await self.database.read(lambda db: _any_unfinished(db, listed, now))
 
     async def _check_files(self, source: YouTubeSource) -> list[TrackedVideo]:
-        """Return the source's videos that need something. One look at the disk serves them all."""
+        """Return the source's videos that need something. One pass over the disk serves them all."""
         stored, files = await self.database.read(
             lambda db: (videos.tracked_in_source(db, source), videos.paths_by_video(db, source.id))
         )
         destination = self._destinations.open(source.destination_id)
         present = await destination.present(path for tracked in stored for path in tracked.paths)
-        return await trio.to_thread.run_sync(_needing_work, stored, present, files, self.database.clock())
+        needs_work = partial(_needs_work, present=present, written=files, now=self.database.clock())
+        return await trio.to_thread.run_sync(lambda: list(filter(needs_work, stored)))
 
 
 def _begin(delivery: Delivery[_SyncMessage], tx: Transaction) -> YouTubeSource | None:
@@ -153,12 +156,8 @@ def _end(tx: Transaction, source: YouTubeSource, trouble: Fault | None) -> None:
         failures += 1
         if not trouble.obstacle.is_terminal and (delay := decisions.retry_delay(source.failures)):
             due = min(due, tx.now + delay)
-    source = replace(
-        source,
-        failures=failures,
-        trouble=str(trouble) if trouble else None,
-        looks_emptied=isinstance(trouble, DriveMissing),
-    )
+    reason, is_missing = str(trouble) if trouble else None, isinstance(trouble, DriveMissing)
+    source = replace(source, failures=failures, trouble=reason, looks_emptied=is_missing)
     messages.schedule_sync(tx, source, source.next_sync_at or due)  # it has one if a person asked meanwhile
 
 
@@ -169,27 +168,15 @@ def _resume_waiting(destination_ids: list[int], tx: Transaction) -> None:
 
 
 def _any_unfinished(db: apsw.Connection, source: YouTubeSource, now: float) -> bool:
-    """Whether a video needs something even if no file has gone. This needs no look at the disk."""
-    return any(
-        any(decisions.needed_steps(tracked, tracked.paths, now)) for tracked in tracked_in_source(db, source)
-    )
+    """Whether a video needs something even if no file has gone. This does not touch the disk."""
+    all_tracked = videos.tracked_in_source(db, source)
+    return any(any(decisions.needed_steps(tracked, tracked.paths, now)) for tracked in all_tracked)
 
 
-def _needing_work(
-    all_tracked: Sequence[TrackedVideo],
-    present: Container[str],
-    written: Mapping[str, Sequence[str]],
-    now: float,
-) -> list[TrackedVideo]:
-    def needs_something(tracked: TrackedVideo) -> bool:
-        entry, video = tracked.entry, tracked.video
-        return (
-            any(decisions.needed_steps(tracked, present, now))
-            or decisions.file_warning(tracked, present) != entry.warning
-            or (
-                entry.has_file
-                and not decisions.expected_files(entry, video).issuperset(written.get(video.id, ()))
-            )
-        )
-
-    return list(filter(needs_something, all_tracked))
+def _needs_work(tracked: TrackedVideo, present: set[str], written: dict[str, list[str]], now: float) -> bool:
+    _, entry, video, _ = tracked
+    if any(decisions.needed_steps(tracked, present, now)):
+        return True
+    if decisions.file_warning(tracked, present) != entry.warning:
+        return True
+    return entry.has_file and not decisions.expected_files(entry, video).issuperset(written.get(video.id, ()))

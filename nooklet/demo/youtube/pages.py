@@ -13,9 +13,9 @@ from nooklet.demo.youtube.content import (
     DemoTrack,
     DemoVideo,
 )
-from nooklet.youtube import subtitles
 from nooklet.youtube.addresses import SITE
 from nooklet.youtube.models import Cue
+from nooklet.youtube.subtitles import as_srt, as_vtt, timestamp
 
 Json = dict[str, Any]
 
@@ -108,11 +108,9 @@ def _format(video: DemoVideo, stream: media.DemoStream, site: str) -> Json:
 
 
 def _captions(video: DemoVideo, site: str) -> Json:
-    uploaded: Json = (
-        {"live_chat": [{"ext": "json", "url": f"{SITE}/live_chat"}]}
-        if video.live_status == "was_live"
-        else {}
-    )
+    uploaded: Json = {}
+    if video.live_status == "was_live":
+        uploaded["live_chat"] = [{"ext": "json", "url": f"{SITE}/live_chat"}]
     automatic: Json = {}
     for place, track in enumerate(video.captions):
         own = [{"ext": ext, "url": f"{site}/captions/{video.id}/{place}?fmt={ext}"} for ext in track.formats]
@@ -126,15 +124,8 @@ def _captions(video: DemoVideo, site: str) -> Json:
 
 
 def _thumbnails(video: DemoVideo, site: str) -> list[Json]:
-    return [
-        {
-            "url": f"{site}/pictures/{video.id}/{width}x{height}.{video.picture}",
-            "width": width,
-            "height": height,
-        }
-        for width, height in ((160, 90), (640, 360))
-        if video.picture
-    ]
+    folder, sizes = f"{site}/pictures/{video.id}", ((160, 90), (640, 360)) if video.picture else ()
+    return [{"url": f"{folder}/{w}x{h}.{video.picture}", "width": w, "height": h} for w, h in sizes]
 
 
 def _owner(channel: DemoChannel | None) -> Json:
@@ -149,8 +140,8 @@ def caption_file(track: DemoTrack, extension: str, translated_to: str | None) ->
     mark = f"[{translated_to}] " if translated_to else ""
     plain = [Cue(start, end, mark + text) for start, end, text in track.cues]
     if extension == "srt":
-        return subtitles.as_srt(plain).decode()
-    return _rolling(plain) if track.automatic else subtitles.as_vtt(plain).decode()
+        return as_srt(plain).decode()
+    return _rolling(plain) if track.automatic else as_vtt(plain).decode()
 
 
 def _rolling(plain: list[Cue]) -> str:
@@ -163,13 +154,11 @@ def _rolling(plain: list[Cue]) -> str:
         line = html.escape(cue.text, quote=False)
         first, *rest = line.split()
         step = (cue.end - cue.start) / (len(rest) + 1)
-        words = "".join(f"<{_stamp(cue.start + n * step)}><c> {word}</c>" for n, word in enumerate(rest, 1))
-        start, settled, end = map(_stamp, (cue.start, cue.end - 0.01, cue.end))
+        words = "".join(
+            f"<{timestamp(cue.start + n * step)}><c> {word}</c>" for n, word in enumerate(rest, 1)
+        )
+        start, settled, end = map(timestamp, (cue.start, cue.end - 0.01, cue.end))
         blocks.append(f"{start} --> {settled} align:start position:0%\n{above}\n{first}{words}")
         blocks.append(f"{settled} --> {end} align:start position:0%\n{line}\n ")
         above = line
     return "\n\n".join(blocks) + "\n\n"
-
-
-def _stamp(seconds: float) -> str:
-    return f"{int(seconds // 3600):02}:{int(seconds // 60 % 60):02}:{seconds % 60:06.3f}"

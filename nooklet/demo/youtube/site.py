@@ -71,9 +71,8 @@ class YouTubeRoutes:
                 return self._media(video, name, request)
             case ["captions", video_id, place] if video := self._video(video_id):
                 track = video.captions[int(place)]
-                return httpx.Response(
-                    track.status, text=pages.caption_file(track, query["fmt"], query.get("tlang"))
-                )
+                text = pages.caption_file(track, query["fmt"], query.get("tlang"))
+                return httpx.Response(track.status, text=text)
             case ["pictures", owner, name] if size := re.fullmatch(r"(\d{1,4})x(\d{1,4})\.(jpg|webp)", name):
                 scene = video.scene if (video := self._video(owner)) else owner
                 return httpx.Response(200, content=media.picture(scene, int(size[1]), int(size[2]), size[3]))
@@ -83,9 +82,8 @@ class YouTubeRoutes:
         return chain(self.channels, self.playlists)
 
     def _video(self, video_id: str) -> DemoVideo | None:
-        return next(
-            (video for each in self._collections() for video in each.videos if video.id == video_id), None
-        )
+        videos = (video for each in self._collections() for video in each.videos)
+        return next((video for video in videos if video.id == video_id), None)
 
     def _page(self, url: str, start: int, is_signed_in: bool) -> Json:
         if self.error and not is_signed_in:
@@ -102,11 +100,9 @@ class YouTubeRoutes:
             return pages.watch(video, self.url, is_signed_in=is_signed_in)
         for each in self._collections():
             if name == each.id or (isinstance(each, DemoChannel) and name == each.handle.lower()):
-                return (
-                    {"error": each.error}
-                    if each.error
-                    else self._listing(each, url.endswith("/videos"), start)
-                )
+                if each.error:
+                    return {"error": each.error}
+                return self._listing(each, url.endswith("/videos"), start)
         return {"error": "Unable to download API page: HTTP Error 404: Not Found"}
 
     def _listing(self, collection: DemoCollection, is_tab: bool, start: int) -> Json:

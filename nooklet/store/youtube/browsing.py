@@ -16,7 +16,7 @@ EntryStatus = Literal[
     "downloaded", "importing", "fetching", "queued", "failed", "cancelled", "unavailable", "skipped"
 ]
 
-# The cheap questions come first, so that most entries need no look into another table.
+# The cheap tests come first, so that most entries need no other table.
 _STATUS = """CASE
     WHEN entry.path IS NOT NULL THEN iif(entry.origin IS NULL, 'downloaded', 'importing')
     WHEN entry.by_hand = 0 THEN 'skipped'
@@ -113,7 +113,7 @@ def entry_for(db: apsw.Connection, download: YouTubeDownload) -> int | None:
 
 
 def downloads(
-    db: apsw.Connection, user_id: int, *, are_open: bool, limit: int, offset: int
+    db: apsw.Connection, user_id: int, limit: int, offset: int, *, are_open: bool
 ) -> tuple[list[YouTubeDownload], int]:
     """Return a page of downloads, and their total.
 

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.downloads import EVERYONE
-from nooklet.youtube.models import Cooldown, VideoState, YouTubeDownload, YouTubeSource
+from nooklet.youtube.models import OPEN_STATES, Cooldown, VideoState, YouTubeDownload, YouTubeSource
 
 # The tables that decide what may run.
 TABLES = ("youtube_downloads", "youtube_sources", "youtube_entries", "queue_pauses")
@@ -35,24 +35,17 @@ def get(db: apsw.Connection, download_id: str) -> YouTubeDownload | None:
 
 
 def find(db: apsw.Connection, source: YouTubeSource, video_id: str) -> YouTubeDownload | None:
-    return rows.select_one(
-        db,
-        YouTubeDownload,
-        "FROM youtube_downloads WHERE video_id = ? AND user_id = ? AND destination_id = ? AND profile = ?",
-        (video_id, source.user_id, source.destination_id, source.profile),
-    )
+    clause = "FROM youtube_downloads WHERE (video_id, user_id, destination_id, profile) = (?, ?, ?, ?)"
+    key = (video_id, source.user_id, source.destination_id, source.profile)
+    return rows.select_one(db, YouTubeDownload, clause, key)
 
 
 def awaited_by(db: apsw.Connection, source: YouTubeSource) -> dict[str, YouTubeDownload]:
     """Return the downloads of a source's entries that have no file, by video id."""
-    found = rows.select(
-        db,
-        YouTubeDownload,
-        """FROM youtube_downloads WHERE +user_id = ? AND destination_id = ? AND profile = ?
-        AND video_id IN (SELECT video_id FROM youtube_entries WHERE source_id = ? AND path IS NULL)""",
-        (source.user_id, source.destination_id, source.profile, source.id),
-    )
-    return {download.video_id: download for download in found}
+    clause = """FROM youtube_downloads WHERE +user_id = ? AND destination_id = ? AND profile = ?
+        AND video_id IN (SELECT video_id FROM youtube_entries WHERE source_id = ? AND path IS NULL)"""
+    values = (source.user_id, source.destination_id, source.profile, source.id)
+    return {download.video_id: download for download in rows.select(db, YouTubeDownload, clause, values)}
 
 
 def in_state(db: apsw.Connection, state: VideoState) -> list[YouTubeDownload]:
@@ -79,14 +72,14 @@ def next_due(db: apsw.Connection, now: float) -> float | None:
 
 
 def is_wanted(db: apsw.Connection, download_id: str, *, right_now: bool = False) -> bool:
-    """Whether an entry waits for it; `right_now`, one of a source that is not paused."""
+    """Whether an entry waits for the download. With `right_now`, its source must not be paused."""
     condition = _UNPAUSED if right_now else f"EXISTS (SELECT 1 {_WAITING_ENTRIES})"
     query = f"SELECT {condition} FROM youtube_downloads AS wanted WHERE id = ?"
     return bool(db.execute(query, (download_id,)).get)
 
 
 def may_continue(db: apsw.Connection, download_id: str) -> bool:
-    """Whether it is fetching, for a source that is not paused."""
+    """Whether the download is fetching, and neither its source nor the queue is paused."""
     query = f"SELECT 1 {_OPEN} AND id = ? AND state = 'fetching' AND {_ALLOWED}"
     return bool(db.execute(query, (download_id,)).get)
 
@@ -108,10 +101,7 @@ def drop_unwanted(tx: Transaction, video_id: str | None = None) -> None:
 
 def open_by_state(db: apsw.Connection) -> dict[str, int]:
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
-    return {
-        state.value: counts.get(state, 0)
-        for state in (VideoState.QUEUED, VideoState.FETCHING, VideoState.IMPORTING)
-    }
+    return {state.value: counts.get(state, 0) for state in OPEN_STATES}
 
 
 class Workload(NamedTuple):
@@ -149,8 +139,8 @@ def current_cooldown(db: apsw.Connection, now: float) -> Cooldown | None:
     return rows.select_one(db, Cooldown, "FROM youtube_cooling WHERE until > ?", (now,))
 
 
-def save_cooldown(tx: Transaction, cooling: Cooldown) -> None:
-    tx.db.execute("INSERT OR REPLACE INTO youtube_cooling VALUES (1, ?, ?, ?)", astuple(cooling))
+def save_cooldown(tx: Transaction, cooldown: Cooldown) -> None:
+    tx.db.execute("INSERT OR REPLACE INTO youtube_cooling VALUES (1, ?, ?, ?)", astuple(cooldown))
 
 
 def clear_cooldown(tx: Transaction, ended_by: float = float("inf")) -> None:

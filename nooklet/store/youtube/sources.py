@@ -26,12 +26,9 @@ def count(db: apsw.Connection) -> int:
 
 def find_duplicate(db: apsw.Connection, source: YouTubeSource) -> YouTubeSource | None:
     """Return another source with the same user, address, destination and profile."""
-    return rows.select_one(
-        db,
-        YouTubeSource,
-        "FROM youtube_sources WHERE (user_id, url, destination_id, profile) = (?, ?, ?, ?) AND id != ?",
-        (source.user_id, source.url, source.destination_id, source.profile, source.id),
-    )
+    clause = "FROM youtube_sources WHERE (user_id, url, destination_id, profile) = (?, ?, ?, ?) AND id != ?"
+    values = (source.user_id, source.url, source.destination_id, source.profile, source.id)
+    return rows.select_one(db, YouTubeSource, clause, values)
 
 
 def add(tx: Transaction, source: YouTubeSource) -> YouTubeSource:

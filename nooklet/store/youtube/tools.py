@@ -4,6 +4,7 @@ from pathlib import Path
 
 import apsw
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from nooklet.runtime.database import Transaction
 from nooklet.store import rows
@@ -56,7 +57,4 @@ def load_update(db: apsw.Connection) -> YtDlpUpdate:
 
 
 def save_update(tx: Transaction, update: YtDlpUpdate) -> None:
-    tx.db.execute(
-        "INSERT OR REPLACE INTO ytdlp_update VALUES (1, ?, ?, ?)",
-        (update.version, update.folder, update.trouble),
-    )
+    tx.db.execute("INSERT OR REPLACE INTO ytdlp_update VALUES (1, ?, ?, ?)", astuple(update))

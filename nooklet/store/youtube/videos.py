@@ -1,8 +1,7 @@
-"""Videos, and their entries in sources.
+"""Videos, their entries in sources, and their place in a destination: show, episode number and files.
 
-What Nooklet has put in YouTube destinations: show folders, episode numbers and files.
-
-A folder and a number are each given once. Only the files recorded here may be replaced or quarantined.
+A show's folder and an episode's number are each given once. Only the files recorded here may be replaced or
+quarantined.
 """
 
 from collections import defaultdict
@@ -29,6 +28,7 @@ from nooklet.youtube.models import (
 _OF_SOURCE = "id IN (SELECT video_id FROM youtube_entries WHERE source_id = ?)"
 _IN_DESTINATION = """FROM youtube_entries AS entry JOIN youtube_sources AS source ON source.id = source_id
     WHERE destination_id = ?"""
+_SAMPLE_SIZE = 25
 
 
 def get(db: apsw.Connection, video_id: str) -> YouTubeVideo | None:
@@ -55,10 +55,8 @@ def blocked_by(db: apsw.Connection, obstacle: Obstacle) -> list[YouTubeVideo]:
 
 def save(tx: Transaction, video: YouTubeVideo) -> None:
     rows.save(tx.db, "youtube_videos", video)
-    tx.db.execute(
-        "UPDATE youtube_videos SET folded_title = ?1 WHERE id = ?2 AND folded_title != ?1",
-        (folded(video.title), video.id),
-    )
+    query = "UPDATE youtube_videos SET folded_title = ?1 WHERE id = ?2 AND folded_title != ?1"
+    tx.db.execute(query, (folded(video.title), video.id))
 
 
 def description(db: apsw.Connection, video_id: str) -> str:
@@ -70,10 +68,8 @@ def set_description(tx: Transaction, video_id: str, text: str) -> None:
 
 
 def make_captions_due(tx: Transaction, source_id: int) -> None:
-    tx.db.execute(
-        f"UPDATE youtube_videos SET captions_retry_at = NULL WHERE captions_retry_at AND {_OF_SOURCE}",
-        (source_id,),
-    )
+    query = f"UPDATE youtube_videos SET captions_retry_at = NULL WHERE captions_retry_at AND {_OF_SOURCE}"
+    tx.db.execute(query, (source_id,))
 
 
 def get_entry(db: apsw.Connection, entry_id: int) -> SourceEntry | None:
@@ -111,9 +107,8 @@ def change_entry(tx: Transaction, entry_id: int, **fields: object) -> None:
 
 
 def ids_in_destination(db: apsw.Connection, destination_id: int) -> set[str]:
-    return {
-        str(video_id) for (video_id,) in db.execute(f"SELECT video_id {_IN_DESTINATION}", (destination_id,))
-    }
+    query = f"SELECT video_id {_IN_DESTINATION}"
+    return {str(video_id) for (video_id,) in db.execute(query, (destination_id,))}
 
 
 def misplaced(db: apsw.Connection, destination_id: int) -> list[int]:
@@ -125,7 +120,7 @@ def misplaced(db: apsw.Connection, destination_id: int) -> list[int]:
 
 def sample_found_paths(db: apsw.Connection, destination_id: int) -> list[str]:
     """Return the paths of a few files that were found in place."""
-    query = f"SELECT path {_IN_DESTINATION} AND entry.layout = 'found' LIMIT 25"
+    query = f"SELECT path {_IN_DESTINATION} AND entry.layout = 'found' LIMIT {_SAMPLE_SIZE}"
     return [str(path) for (path,) in db.execute(query, (destination_id,))]
 
 
@@ -151,9 +146,6 @@ def tracked_in_source(db: apsw.Connection, source: YouTubeSource) -> list[Tracke
     ]
 
 
-_SAMPLE_SIZE = 25
-
-
 class ShowFolder(Struct, frozen=True):
     """A show of the TV layout, with the name of its folder."""
 
@@ -169,10 +161,9 @@ def find_show(db: apsw.Connection, source: YouTubeSource) -> ShowFolder | None:
 def ensure_show(tx: Transaction, source: YouTubeSource) -> ShowFolder:
     if show := find_show(tx.db, source):
         return show
-    taken = tx.db.execute(
-        "SELECT folder FROM youtube_shows WHERE destination_id = ?", (source.destination_id,)
-    )
-    folder = layouts.show_folder(source, [str(folder) for (folder,) in taken])
+    query = "SELECT folder FROM youtube_shows WHERE destination_id = ?"
+    taken = [str(folder) for (folder,) in tx.db.execute(query, (source.destination_id,))]
+    folder = layouts.show_folder(source, taken)
     tx.db.execute(
         "INSERT INTO youtube_shows (destination_id, remote_id, folder) VALUES (?, ?, ?)",
         (source.destination_id, source.show_id, folder),
@@ -186,9 +177,7 @@ def episode_number(db: apsw.Connection, show_id: int, video_id: str) -> VideoNum
     return VideoNumber(*given) if given else None
 
 
-def assign_number(
-    tx: Transaction, source: YouTubeSource, show: ShowFolder, video: YouTubeVideo
-) -> VideoNumber:
+def _number(tx: Transaction, source: YouTubeSource, show: ShowFolder, video: YouTubeVideo) -> VideoNumber:
     """Return a video's episode number, giving it one if it has none. Outside a playlist it must be dated."""
     if given := episode_number(tx.db, show.id, video.id):
         return given
@@ -220,15 +209,16 @@ def number_playlist(tx: Transaction, source: YouTubeSource) -> None:
     ).fetchall()
     for (video_id,) in unnumbered:
         if (video := get(tx.db, str(video_id))) and not video.is_unavailable:
-            assign_number(tx, source, show, video)
+            _number(tx, source, show, video)
 
 
-def stem_for(tx: Transaction, case: TrackedVideo) -> str:
+def stem_for(tx: Transaction, tracked: TrackedVideo) -> str:
     """Return a video's path in its source's layout, without an extension. This may number it."""
-    if case.source.layout == "folder":
-        return layouts.folder_stem(case.source, case.video)
-    show = ensure_show(tx, case.source)
-    return layouts.tv_stem(show.folder, assign_number(tx, case.source, show, case.video), case.video)
+    source, _, video, _ = tracked
+    if source.layout == "folder":
+        return layouts.folder_stem(source, video)
+    show = ensure_show(tx, source)
+    return layouts.tv_stem(show.folder, _number(tx, source, show, video), video)
 
 
 def get_file(db: apsw.Connection, destination_id: int, path: str) -> WrittenFile | None:
@@ -243,9 +233,8 @@ def files_of_video(db: apsw.Connection, destination_id: int, video_id: str) -> l
 
 def paths_by_video(db: apsw.Connection, source_id: int) -> dict[str, list[str]]:
     paths = defaultdict(list)
-    for video_id, path in db.execute(
-        "SELECT video_id, path FROM youtube_files WHERE source_id = ? AND video_id IS NOT NULL", (source_id,)
-    ):
+    query = "SELECT video_id, path FROM youtube_files WHERE source_id = ? AND video_id IS NOT NULL"
+    for video_id, path in db.execute(query, (source_id,)):
         paths[str(video_id)].append(str(path))
     return paths
 

@@ -24,14 +24,7 @@ from nooklet.youtube.models import VideoState, YouTubeDownload
 routes = Blueprint("downloads", __name__, url_prefix="/youtube/downloads")
 feed_routes = Blueprint("youtube_news", __name__)
 _DEBOUNCE_SECONDS = 0.4  # changes that come this close together go out as one
-_TABLES = (
-    "youtube_sources",
-    "youtube_entries",
-    "youtube_videos",
-    "youtube_downloads",
-    "youtube_cooling",
-    "queue_pauses",
-)
+_TABLES = (*downloads.TABLES, "youtube_videos", "youtube_cooling")
 
 
 class VideoDownloadQuery(Paging, kw_only=True):
@@ -47,13 +40,8 @@ async def listing(query_args: VideoDownloadQuery) -> VideoDownloads:
     """List the caller's queue in order, or their history from the latest."""
 
     def read(view: views.YouTubeView) -> VideoDownloads:
-        found, total = browsing.downloads(
-            view.db,
-            view.user_id,
-            are_open=query_args.part == "queue",
-            limit=query_args.limit,
-            offset=query_args.offset,
-        )
+        are_open, limit, offset = query_args.part == "queue", query_args.limit, query_args.offset
+        found, total = browsing.downloads(view.db, view.user_id, limit, offset, are_open=are_open)
         return VideoDownloads(list(map(view.download, found)), total)
 
     return await views.read(read)
@@ -88,10 +76,10 @@ class _FlaggingWakeup(Wakeup):
     """A wake-up that passes itself on to another, and remembers that it did."""
 
     def __init__(self, other: Wakeup) -> None:
-        self._other, self.has_rung = other, True
+        self._other, self.was_woken = other, True
 
     def wake(self) -> None:
-        self.has_rung = True
+        self.was_woken = True
         self._other.wake()
 
 
@@ -103,21 +91,15 @@ async def watch() -> None:
 
 
 async def _news() -> AsyncGenerator[str]:
-    wakeup, sent, sent_at = Wakeup(), None, 0.0
+    app, wakeup, sent, sent_at = application(), Wakeup(), None, 0.0
     rows = _FlaggingWakeup(wakeup)
-    with (
-        application().database.watching(*_TABLES, wakeup=rows),
-        application().live_status.watching(wakeup),
-    ):
+    with app.database.watching(*_TABLES, wakeup=rows), app.live_status.watching(wakeup):
         while True:
-            changed, rows.has_rung = rows.has_rung, False
+            changed, rows.was_woken = rows.was_woken, False
             news = await views.read(_current_news)
             changed = changed or not sent or news.cooling != sent.cooling  # its end changes no row
-            if (
-                changed
-                or (sent and news.running != sent.running)
-                or trio.current_time() > sent_at + KEEP_ALIVE_SECONDS / 2
-            ):
+            is_stale = trio.current_time() > sent_at + KEEP_ALIVE_SECONDS / 2
+            if changed or is_stale or (sent and news.running != sent.running):
                 sent, sent_at = news, trio.current_time()
                 yield msgspec.json.encode(msgspec.structs.replace(news, changed=changed)).decode()
             await trio.sleep(_DEBOUNCE_SECONDS)
@@ -125,5 +107,6 @@ async def _news() -> AsyncGenerator[str]:
 
 
 def _current_news(view: views.YouTubeView) -> YouTubeNews:
-    own = (each for each in downloads.in_state(view.db, VideoState.FETCHING) if each.user_id == view.user_id)
+    running = downloads.in_state(view.db, VideoState.FETCHING)
+    own = (each for each in running if each.user_id == view.user_id)
     return YouTubeNews(view.now, False, next(map(view.download, own), None), view.cooling)

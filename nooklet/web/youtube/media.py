@@ -41,14 +41,11 @@ _TYPES = {
 async def file(entry_id: int) -> Response:
     """Send the video's file. A `Range` header is honoured."""
     source, entry = await views.read(lambda view: views.own_entry(view.db, view.user_id, entry_id))
-    destination = next(
-        (each for each in application().settings.destination_folders if each.id == source.destination_id),
-        None,
-    )
-    if not (destination and entry.path and entry.has_file):
+    roots = {each.id: each.path for each in application().settings.destination_folders}
+    if not (source.destination_id in roots and entry.path and entry.has_file):
         raise not_found("file yet")
     mimetype = _TYPES.get(PurePath(entry.path).suffix.lower(), "application/octet-stream")
-    return await _serve_file(destination.path, entry.path, mimetype)
+    return await _serve_file(roots[source.destination_id], entry.path, mimetype)
 
 
 @routes.get("/videos/<int:entry_id>/subtitles")
@@ -72,9 +69,8 @@ async def thumbnail(youtube_id: str) -> Response:
         picture = await on_disk(folder, (folder / f"{youtube_id}.jpg").read_bytes)
     except FileNotFoundError:
         raise not_found("picture") from None
-    return Response(
-        picture, content_type="image/jpeg", headers={"Cache-Control": f"private, max-age={DAY:.0f}"}
-    )
+    headers = {"Cache-Control": f"private, max-age={DAY:.0f}"}
+    return Response(picture, content_type="image/jpeg", headers=headers)
 
 
 async def _serve_file(root: Path, path: str, mimetype: str) -> Response:

@@ -3,7 +3,8 @@
 The routes of `/api/youtube/sources` also serve each kind alone, at `/api/channels` and so on.
 """
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -29,6 +30,7 @@ from nooklet.youtube import addresses
 from nooklet.youtube.addresses import ID
 from nooklet.youtube.models import Backlog, Layout, Obstacle, SourceKind, VideoProfile, YouTubeSource
 
+T = TypeVar("T")
 _YEAR_2100 = 4_102_444_800
 _Url = Annotated[str, Meta(max_length=2000)]
 _Length = Annotated[int, Meta(ge=0, le=int(30 * DAY))]
@@ -185,14 +187,13 @@ async def its_videos(source_id: int, query_args: VideoFilter, kind: SourceKind |
 @replies(SourceItem)
 async def edit(source_id: int, data: SourceChange, kind: SourceKind | None = None) -> SourceItem:
     """Change a source's settings. `paused` pauses and resumes it."""
-    user_id, settings, categories = access.caller().user_id, _given_fields(data), _given_categories(data)
+    settings, categories = _given_fields(data), _given_categories(data)
 
-    def work(tx: Transaction) -> YouTubeSource:
-        before = views.own_source(tx.db, user_id, source_id, kind)
+    def change(tx: Transaction, before: YouTubeSource) -> YouTubeSource:
         _validate(replace(before, **settings))
         return commands.change_source(tx, before, settings, categories)
 
-    return await _item(await application().database.write(work))
+    return await _item(await _apply(change, source_id, kind))
 
 
 @routes.post("/<int:source_id>/sync")
@@ -208,22 +209,23 @@ async def sync(source_id: int, kind: SourceKind | None = None) -> SourceItem:
         folder = application().settings.destination(found.destination_id).path
         await application().configuration.markers.confirm(folder, user_id)
 
-    def work(tx: Transaction) -> YouTubeSource:
-        source = views.own_source(tx.db, user_id, source_id, kind)
-        return commands.sync_now(tx, source)
-
-    return await _item(await application().database.write(work))
+    return await _item(await _apply(commands.sync_now, source_id, kind))
 
 
 @routes.delete("/<int:source_id>")
 @replies(Done)
 async def remove(source_id: int, kind: SourceKind | None = None) -> Done:
     """Remove a source. Its finished files stay."""
-    user_id = access.caller().user_id
-    await application().database.write(
-        lambda tx: commands.remove_source(tx, views.own_source(tx.db, user_id, source_id, kind))
-    )
+    await _apply(commands.remove_source, source_id, kind)
     return Done()
+
+
+async def _apply(
+    command: Callable[[Transaction, YouTubeSource], T], source_id: int, kind: SourceKind | None
+) -> T:
+    """Run a command on one of the caller's sources."""
+    user_id, database = access.caller().user_id, application().database
+    return await database.write(lambda tx: command(tx, views.own_source(tx.db, user_id, source_id, kind)))
 
 
 def _given_fields(data: SourceChange) -> dict[str, Any]:
@@ -264,9 +266,7 @@ def _validate(source: YouTubeSource) -> YouTubeSource:
 
 async def _sync_order() -> SyncOrder:
     try:
-        return (
-            msgspec.convert(await request.get_json(), SyncOrder) if await request.get_data() else SyncOrder()
-        )
+        return msgspec.convert(await request.get_json() if await request.get_data() else {}, SyncOrder)
     except msgspec.ValidationError as error:
         raise ApiError(400, "invalid_request", f"{error}.") from None
 

@@ -90,7 +90,7 @@ async def listing(query_args: VideoFilter) -> VideoList:
 def page(view: views.YouTubeView, query: VideoFilter, source: YouTubeSource | None = None) -> VideoList:
     found, total = browsing.entries(
         view.db,
-        browsing.SourceScope(view.user_id, source.id if source else None, query.category),
+        SourceScope(view.user_id, source.id if source else None, query.category),
         states=_COMING if query.state == "coming" else [query.state] if query.state else [],
         search=query.search,
         first_to_last=source is not None and source.kind == "playlist",

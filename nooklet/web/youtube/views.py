@@ -1,7 +1,4 @@
-"""The replies of the YouTube API, and the field types that its requests share.
-
-Turns a user's YouTube rows and live progress into API replies, with the reason for each wait.
-"""
+"""The replies of the YouTube API, built from rows and live progress, with the reason for each wait."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -25,6 +22,7 @@ from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.api.replies import not_found
 from nooklet.youtube.addresses import video_url
+from nooklet.youtube.decisions import TrackedVideo
 from nooklet.youtube.models import (
     Backlog,
     Layout,
@@ -41,6 +39,17 @@ from nooklet.youtube.models import (
 RowId = Annotated[int, Meta(ge=1, le=1 << 53)]
 Category = Annotated[str, Meta(max_length=40)]
 SearchText = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00]*$")]
+_SourceState = Literal["syncing", "synced", "waiting", "failing", "paused"]
+T = TypeVar("T")
+_ENTRY_ACTIONS: dict[EntryStatus, list[Literal["fetch", "skip"]]] = {
+    "downloaded": ["skip"],
+    "queued": ["skip"],
+    "fetching": ["skip"],
+    "failed": ["fetch", "skip"],
+    "cancelled": ["fetch"],
+    "unavailable": ["fetch"],
+    "skipped": ["fetch"],
+}
 
 
 class VideoDownload(Struct, frozen=True, kw_only=True):
@@ -126,7 +135,7 @@ class SourceItem(Struct, frozen=True, kw_only=True):
     description: str
     channel: str
     picture_url: str | None
-    state: Literal["syncing", "synced", "waiting", "failing", "paused"]
+    state: _SourceState
     reason: str | None  # why it waits or fails
     looks_emptied: bool  # its folder lacks its marker: sync it with `was_emptied` if the drive was replaced
     added_at: float
@@ -174,7 +183,7 @@ class YouTubeNews(Struct, frozen=True):
 
 def _source_status(
     source: YouTubeSource, cooling: CooldownNotice | None, now: float
-) -> tuple[Literal["syncing", "synced", "waiting", "failing", "paused"], str | None]:
+) -> tuple[_SourceState, str | None]:
     if source.paused:
         return "paused", None
     is_due = source.next_sync_at is None or source.next_sync_at <= now
@@ -185,29 +194,23 @@ def _source_status(
     return ("failing", source.trouble) if source.trouble else ("synced", None)
 
 
-def _entry_wait(
-    state: EntryStatus,
-    source: YouTubeSource,
-    entry: SourceEntry,
-    video: YouTubeVideo,
-    download: StatusMessage | None,
-) -> StatusMessage:
+def _entry_wait(state: EntryStatus, tracked: TrackedVideo, wait: StatusMessage | None) -> StatusMessage:
+    source, entry, video, _ = tracked
     if state == "downloaded":
         return StatusMessage()
     if state == "skipped":
         return StatusMessage(entry.skipped)
     if state == "unavailable" and video.reason:
         return StatusMessage(video.reason)
-    if download and download.reason:
-        return download
+    if wait and wait.reason:
+        return wait
     if state == "queued":
         return StatusMessage(SOURCE_PAUSED if source.paused else video.reason)
     return StatusMessage()
 
 
-def _subtitles_status(
-    source: YouTubeSource, entry: SourceEntry, video: YouTubeVideo, cooling: CooldownNotice | None
-) -> Subtitles:
+def _subtitles_status(tracked: TrackedVideo, cooling: CooldownNotice | None) -> Subtitles:
+    source, entry, video, _ = tracked
     if video.captions == "saved" or not entry.has_file:
         wait = StatusMessage()
     elif video.captions == "unavailable":
@@ -227,38 +230,19 @@ def _subtitles_status(
     return Subtitles(video.captions, video.language, wait.reason, wait.next_at)
 
 
-T = TypeVar("T")
-_ENTRY_ACTIONS: dict[EntryStatus, list[Literal["fetch", "skip"]]] = {
-    "downloaded": ["skip"],
-    "queued": ["skip"],
-    "fetching": ["skip"],
-    "failed": ["fetch", "skip"],
-    "cancelled": ["fetch"],
-    "unavailable": ["fetch"],
-    "skipped": ["fetch"],
-}
-
-
 async def read(work: Callable[["YouTubeView"], T]) -> T:
     """Run `work` in one database read, with a view for the caller."""
-    running, user_id = application(), access.caller().user_id
+    app, caller = application(), access.caller()
     root = (request if has_request_context() else websocket).script_root
-    given = (
-        user_id,
-        running.database.clock(),
-        root,
-        running.settings.thumbnails_dir,
-        running.live_status.videos,
-    )
-    aliases = {} if access.caller().is_admin else _aliases(running.settings)
-    return await running.database.read(lambda db: work(YouTubeView(db, *given, aliases)))
+    given = (caller.user_id, app.database.clock(), root, app.settings.thumbnails_dir, app.live_status.videos)
+    aliases = {} if caller.is_admin else _aliases(app.settings)
+    return await app.database.read(lambda db: work(YouTubeView(db, *given, aliases)))
 
 
 def _aliases(settings: Settings) -> dict[Path, str]:
     folders = (*settings.approved_roots, settings.youtube_work_dir, settings.data_dir)
-    return {each: each.name for each in folders} | {
-        each.path: each.name for each in settings.destination_folders
-    }
+    destinations = {each.path: each.name for each in settings.destination_folders}
+    return {each: each.name for each in folders} | destinations
 
 
 @dataclass
@@ -286,9 +270,7 @@ class YouTubeView:
         video = self.entry(source, own[0]) if own else None
         has_picture = source.remote_id and (self.thumbnails / f"{source.remote_id}.jpg").is_file()
         state, reason = _source_status(source, self.cooling, self.now)
-        stored = {
-            name: value for name, value in asdict(source).items() if name in SourceItem.__struct_fields__
-        }
+        stored = {key: value for key, value in asdict(source).items() if key in SourceItem.__struct_fields__}
         fields: dict[str, Any] = stored | {
             "title": source.name,
             "picture_url": self._picture(source.remote_id) if has_picture else None,
@@ -307,9 +289,9 @@ class YouTubeView:
     def entry(self, source: YouTubeSource, entry: SourceEntry) -> VideoItem:
         video, state = self._video(entry.video_id), browsing.entry_status(self.db, entry.id)
         download = None if entry.has_file else downloads.find(self.db, source, entry.video_id)
-        wait = self._wait(download) if download else None
-        message = _entry_wait(state, source, entry, video, wait)
-        subtitles = _subtitles_status(source, entry, video, self.cooling)
+        tracked = TrackedVideo(source, entry, video, download)
+        message = _entry_wait(state, tracked, self._wait(download) if download else None)
+        subtitles = _subtitles_status(tracked, self.cooling)
         return VideoItem(
             id=entry.id,
             video_id=video.id,
@@ -380,11 +362,11 @@ class YouTubeView:
         return actions
 
     def _wait(self, download: YouTubeDownload) -> StatusMessage:
-        needs_a_turn = download.state in (VideoState.QUEUED, VideoState.FAILED)
+        is_waiting = download.state in (VideoState.QUEUED, VideoState.FAILED)
         return video_status(
             download,
             self._hold,
-            source_paused=needs_a_turn and not downloads.is_wanted(self.db, download.id, right_now=True),
+            source_paused=is_waiting and not downloads.is_wanted(self.db, download.id, right_now=True),
             queue_paused=bool(paused_users(self.db) & {EVERYONE, download.user_id}),
             blockage=self._blockages.get(download.destination_id),
             now=self.now,
@@ -427,10 +409,10 @@ def own_source(
 
 def own_entry(db: apsw.Connection, user_id: int, entry_id: int) -> tuple[YouTubeSource, SourceEntry]:
     found = videos.get_entry(db, entry_id)
-    holder = sources.get(db, found.source_id) if found else None
-    if not found or not holder or holder.user_id != user_id:
+    source = sources.get(db, found.source_id) if found else None
+    if not found or not source or source.user_id != user_id:
         raise not_found("video")
-    return holder, found
+    return source, found
 
 
 def own_download(db: apsw.Connection, user_id: int, download_id: str) -> YouTubeDownload:

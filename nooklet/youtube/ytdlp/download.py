@@ -1,8 +1,6 @@
-"""Chooses the streams that a profile downloads, and the container for them.
+"""Downloads one video: chooses the streams for a profile, fetches them, and merges them with ffmpeg.
 
-Downloads one video's streams into a folder, and merges them with ffmpeg, without transcoding.
-
-Killed at any instant, it can be run again.
+Nothing is transcoded. Killed at any instant, a download can be run again.
 """
 
 import os
@@ -21,15 +19,21 @@ from nooklet.youtube.models import Obstacle, VideoMetadata, VideoProfile, VideoP
 from nooklet.youtube.ytdlp import Info, errors, extraction, info_dicts
 from nooklet.youtube.ytdlp.session import YtDlpSession
 
-_MAX_RESOLUTION: dict[VideoProfile, int] = {
-    "mp4-720p": 720,
-    "mp4-1080p": 1080,
-    "mp4-2160p": 2160,
-    "best": 1 << 30,
-}
+_MAX_RESOLUTION = {"mp4-720p": 720, "mp4-1080p": 1080, "mp4-2160p": 2160, "best": 1 << 30}
 _WIDELY_PLAYED = ("avc", "h264", "mp4a", "aac")
 _NOT_FOR_MP4 = ("vp8", "vorbis", "theora")
 _FOR_WEBM = ("vp8", "vp9", "vp09", "av01", "av1", "opus", "vorbis")
+_MUXERS = {"mp4": ["-movflags", "+faststart", "-f", "mp4"], "webm": ["-f", "webm"], "mkv": ["-f", "matroska"]}
+# No playlist format is among them, so a stream cannot have ffmpeg open another file.
+_READABLE = "mov,mp4,matroska,webm,mpegts,aac,mp3,ogg,flv"
+_CODEC_MISMATCH = re.compile(r"not currently supported in container|are supported for webm|is experimental")
+_CUT_SHORT = "file ended prematurely"  # ffmpeg then blames input/output, though the drive is sound
+_DAMAGE = re.compile(r"invalid data|matches no streams|not on whitelist|end of file")
+_REPORT_INTERVAL = 0.25
+_FINISHED = "video"  # with the container's extension; only a whole, flushed file gets this name
+_STREAM = "stream-"
+_MERGING = "merging.tmp"
+_Report = Callable[[VideoProgress], None]
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class FormatSelection:
 
     @property
     def size(self) -> int | None:
-        sizes = [size_of(stream) for stream in self.streams]
+        sizes = [_size(stream) for stream in self.streams]
         return sum(sizes) if sizes[0] else None
 
     @property
@@ -51,7 +55,32 @@ class FormatSelection:
         return len(self.streams) == 1 and first.get("ext") == self.container and not _is_hls(first)
 
 
-def size_of(stream: Info) -> int:
+def download(
+    session: YtDlpSession,
+    video_id: str,
+    profile: VideoProfile,
+    folder: Path,
+    approve: Callable[[VideoMetadata], bool],
+    report: _Report,
+) -> Path | None:
+    """Download a video and return its finished file, or None if `approve` declines."""
+    video, details = extraction.look_up_video(session, video_id)
+    obstacle = details.obstacle
+    if obstacle and not (obstacle is Obstacle.SHORT and info_dicts.has_streams(video)):
+        if approve(details):
+            raise errors.for_obstacle(obstacle, retry_at=details.starts_at)
+        return None
+    choice = choose_streams(session.formats(video), profile, info_dicts.original_language(video))
+    if not approve(replace(details, size=choice.size)):
+        return None
+    durable.make_folders(folder)
+    finished = next(folder.glob(f"{_FINISHED}.*"), None) or _fetch(session, video_id, choice, folder, report)
+    _discard_streams(folder)
+    durable.sync(folder)
+    return finished
+
+
+def _size(stream: Info) -> int:
     return max(0, int(stream.get("filesize") or stream.get("filesize_approx") or 0))
 
 
@@ -78,9 +107,8 @@ def choose_streams(
     )
     streams = [picture]
     if sounds and not _has(picture, "acodec"):
-        streams.append(
-            max(sounds, key=lambda each: (_is_usable(each, wants_mp4), *_compatibility(each, wants_mp4)))
-        )
+        sound = max(sounds, key=lambda each: (_is_usable(each, wants_mp4), *_compatibility(each, wants_mp4)))
+        streams.append(sound)
     return FormatSelection(tuple(streams), _container(streams, wants_mp4))
 
 
@@ -88,9 +116,8 @@ def _undubbed(audible: list[Info], language: str | None) -> list[Info]:
     """Keep the streams in the original language. A stream that names no language has the only one."""
 
     def rank(stream: Info) -> tuple[bool, int]:
-        return info_dicts.base_language(stream.get("language")) == language, stream.get(
-            "language_preference"
-        ) or -1
+        is_original = info_dicts.base_language(stream.get("language")) == language
+        return is_original, stream.get("language_preference") or -1
 
     labelled = [each for each in audible if each.get("language") or each.get("language_preference")]
     best = max(map(rank, labelled), default=None)
@@ -114,9 +141,8 @@ def _compatibility(stream: Info, wants_mp4: bool) -> tuple[bool, ...]:
 
 
 def _container(streams: list[Info], wants_mp4: bool) -> str:
-    if wants_mp4 and not any(_uses(each, _NOT_FOR_MP4) for each in streams):
-        return "mp4"
-    if all(each.get("ext") in ("mp4", "m4a") for each in streams):
+    fits_mp4 = not any(_uses(each, _NOT_FOR_MP4) for each in streams)
+    if (wants_mp4 and fits_mp4) or all(each.get("ext") in ("mp4", "m4a") for each in streams):
         return "mp4"
     if all(each.get("ext") == "webm" or _uses(each, _FOR_WEBM) for each in streams):
         return "webm"
@@ -136,66 +162,21 @@ def _is_hls(stream: Info) -> bool:
     return "m3u8" in (stream.get("protocol") or "")
 
 
-_MUXERS = {"mp4": ["-movflags", "+faststart", "-f", "mp4"], "webm": ["-f", "webm"], "mkv": ["-f", "matroska"]}
-# No playlist format is among them, so a stream cannot have ffmpeg open another file.
-_READABLE = "mov,mp4,matroska,webm,mpegts,aac,mp3,ogg,flv"
-_CODEC_MISMATCH = re.compile(r"not currently supported in container|are supported for webm|is experimental")
-_CUT_SHORT = "file ended prematurely"  # ffmpeg then blames input/output, though the drive is sound
-_DAMAGE = re.compile(r"invalid data|matches no streams|not on whitelist|end of file")
-_REPORT_INTERVAL = 0.25
-_FINISHED = "video"  # with the container's extension; only a whole, flushed file gets this name
-_STREAM = "stream-"
-_MERGING = "merging.tmp"
-
-
-def download(
-    session: YtDlpSession,
-    video_id: str,
-    profile: VideoProfile,
-    folder: Path,
-    approve: Callable[[VideoMetadata], bool],
-    report: Callable[[VideoProgress], None],
-) -> Path | None:
-    """Download a video and return its finished file, or None if `approve` declines."""
-    video, details = extraction.look_up_video(session, video_id)
-    obstacle = details.obstacle
-    if obstacle and not (obstacle is Obstacle.SHORT and info_dicts.has_streams(video)):
-        if approve(details):
-            raise errors.for_obstacle(obstacle, retry_at=details.starts_at)
-        return None
-    selection = choose_streams(session.formats(video), profile, info_dicts.original_language(video))
-    if not approve(replace(details, size=selection.size)):
-        return None
-    durable.make_folders(folder)
-    finished = next(folder.glob(f"{_FINISHED}.*"), None) or _fetch(
-        session, video_id, selection, folder, report
-    )
-    _discard_streams(folder)
-    durable.sync(folder)
-    return finished
-
-
 def _fetch(
-    session: YtDlpSession,
-    video_id: str,
-    selection: FormatSelection,
-    folder: Path,
-    report: Callable[[VideoProgress], None],
+    session: YtDlpSession, video_id: str, choice: FormatSelection, folder: Path, report: _Report
 ) -> Path:
-    if not selection.is_ready_made:
+    if not choice.is_ready_made:
         programs.require(programs.FFMPEG)  # before the transfer, not after it
-    paths = [folder / _name(stream) for stream in selection.streams]
+    paths = [folder / _name(stream) for stream in choice.streams]
     _discard_streams(folder, keep=tuple(path.name for path in paths))
-    with ProgressReporter([size_of(stream) for stream in selection.streams], report) as reporter:
+    with ProgressReporter([_size(stream) for stream in choice.streams], report) as reporter:
         session.on_progress(reporter.on_progress)
-        for index, (stream, path) in enumerate(zip(selection.streams, paths, strict=True)):
+        for index, (stream, path) in enumerate(zip(choice.streams, paths, strict=True)):
             reporter.stream = index
             _shorten_if_complete(path.with_name(f"{path.name}.part"), stream.get("filesize") or 0)
             session.transfer({"id": video_id} | stream, path)
         reporter.is_merging = True
-        whole, container = (
-            (paths[0], selection.container) if selection.is_ready_made else _merge(paths, selection)
-        )
+        whole, container = (paths[0], choice.container) if choice.is_ready_made else _merge(paths, choice)
         durable.sync(whole)
         return whole.replace(folder / f"{_FINISHED}.{container}")
 
@@ -221,10 +202,10 @@ def _discard_streams(folder: Path, keep: tuple[str, ...] = ()) -> None:
             path.unlink()
 
 
-def _merge(paths: list[Path], selection: FormatSelection) -> tuple[Path, str]:
+def _merge(paths: list[Path], choice: FormatSelection) -> tuple[Path, str]:
     target = paths[0].with_name(_MERGING)
     try:
-        return target, merge_streams(paths, target, selection.container)
+        return target, merge_streams(paths, target, choice.container)
     except BaseException as error:
         target.unlink(missing_ok=True)
         if isinstance(error, DamagedStreams):
@@ -250,8 +231,8 @@ def merge_streams(streams: Sequence[Path], target: Path, container: str) -> str:
     if result.code != 0 and _CUT_SHORT in result.errors:
         raise DamagedStreams("ffmpeg could not merge the streams: one of them is cut short.")
     # Some versions exit with 0 after failing to write the end of the file.
-    if refusal := errors.disk_error(result.errors):
-        raise refusal
+    if disk_error := errors.disk_error(result.errors):
+        raise disk_error
     if result.code == 0:
         return container
     if container != "mkv" and _CODEC_MISMATCH.search(result.errors):
@@ -271,7 +252,7 @@ class ProgressReporter:
     It reports only changes, so silence means that the transfer has stalled.
     """
 
-    def __init__(self, sizes: Sequence[int], report: Callable[[VideoProgress], None]) -> None:
+    def __init__(self, sizes: Sequence[int], report: _Report) -> None:
         self.stream = 0  # the one that is being fetched
         self.is_merging = False
         self._totals, self._done, self._speed = list(sizes), [0] * len(sizes), 0.0

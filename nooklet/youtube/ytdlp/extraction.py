@@ -1,9 +1,4 @@
-"""Looks up a video, or lists a channel or a playlist, with yt-dlp's extractors.
-
-Chooses and fetches a video's captions.
-
-It takes the original language, uploaded captions before automatic ones, and never a translation.
-"""
+"""Asks yt-dlp's extractors for a video's page, its captions, or the listing of a channel or a playlist."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -34,6 +29,8 @@ _NO_TAB = re.compile(r"does not have an? \S+ tab")
 _INCOMPLETE = re.compile(r"incomplete data|unable to download api page", re.I)
 _RETRYING = re.compile(r"retrying", re.I)  # if the last try fails too, that is said again
 _NOT_FINISHED = (Obstacle.UPCOMING, Obstacle.LIVE)
+_OnBatch = Callable[[tuple[ListedVideo, ...]], None]
+MAX_CAPTION_BYTES = 16 << 20
 
 
 def look_up_video(session: YtDlpSession, video_id: str) -> tuple[Info, VideoMetadata]:
@@ -54,10 +51,7 @@ def look_up_video(session: YtDlpSession, video_id: str) -> tuple[Info, VideoMeta
 
 
 def list_uploads(
-    session: YtDlpSession,
-    address: SourceAddress,
-    limit: int | None,
-    found: Callable[[tuple[ListedVideo, ...]], None],
+    session: YtDlpSession, address: SourceAddress, limit: int | None, found: _OnBatch
 ) -> SourceListing:
     """List a source, and return its header.
 
@@ -85,10 +79,8 @@ def list_uploads(
         while batch := tuple(islice(uploads, _BATCH)):
             found(batch)
     except Exception as error:
-        if classify_exception(
-            error, address.kind
-        ).obstacle.is_terminal:  # its first page came, so it is not gone
-            raise incomplete from None
+        if classify_exception(error, address.kind).obstacle.is_terminal:
+            raise incomplete from None  # its first page came, so it is not gone
         raise
     if any(_INCOMPLETE.search(warning) and not _RETRYING.search(warning) for warning in session.warnings):
         raise incomplete
@@ -101,11 +93,8 @@ def _extract_video(session: YtDlpSession, video_id: str) -> Info:
     except Exception as error:
         # When every request fails, the error says only that no player answered. The warnings say why.
         cause = errors.from_warnings(session.warnings)
-        if (
-            classify_exception(error, "video").obstacle is Obstacle.OTHER
-            and cause
-            and not cause.obstacle.is_terminal
-        ):
+        is_unexplained = classify_exception(error, "video").obstacle is Obstacle.OTHER
+        if is_unexplained and cause and not cause.obstacle.is_terminal:
             raise cause from None
         raise
 
@@ -121,9 +110,7 @@ def _unique_uploads(session: YtDlpSession, page: Info) -> Iterator[ListedVideo]:
             yield upload
 
 
-def _list_video(
-    session: YtDlpSession, video_id: str, found: Callable[[tuple[ListedVideo, ...]], None]
-) -> SourceListing:
+def _list_video(session: YtDlpSession, video_id: str, found: _OnBatch) -> SourceListing:
     try:
         _, video = look_up_video(session, video_id)
     except YouTubeError:
@@ -133,17 +120,7 @@ def _list_video(
             raise
         video = VideoMetadata(id=video_id, title=video_id, obstacle=Obstacle.UPCOMING)
     found((msgspec.convert(video, ListedVideo, from_attributes=True),))
-    return SourceListing(
-        id=video.id,
-        title=video.title,
-        description=video.description,
-        channel=video.channel,
-        channel_id=video.channel_id,
-        picture_url=video.picture_url,
-    )
-
-
-MAX_CAPTION_BYTES = 16 << 20
+    return msgspec.convert(video, SourceListing, from_attributes=True)
 
 
 @dataclass(frozen=True)
@@ -172,38 +149,28 @@ def fetch_captions(session: YtDlpSession, video_id: str) -> Captions:
 
 
 def candidate_tracks(video: Info) -> list[CaptionTrack]:
-    """Return the tracks in the video's original language, the best first."""
+    """Return the tracks in the video's original language, uploaded ones first, and never a translation."""
     if not (language := info_dicts.original_language(video)):
         return []
     spoken = {video.get("language"), *(each.get("language") for each in video.get("formats") or ())}
     uploaded, automatic = video.get("subtitles") or {}, video.get("automatic_captions") or {}
     # Speech recognition that YouTube cannot translate stands alone, and has no suffix.
-    untranslated = [
-        key for key in automatic if key.endswith(info_dicts.ORIGINAL_SUFFIX) or len(automatic) == 1
-    ]
-    found = (
-        CaptionTrack(
-            language, tracks is automatic, [each for each in tracks[key] or () if _is_untranslated(each)]
-        )
-        for tracks, keys in ((uploaded, uploaded), (automatic, untranslated))
+    original = [key for key in automatic if key.endswith(info_dicts.ORIGINAL_SUFFIX) or len(automatic) == 1]
+    return [
+        CaptionTrack(language, tracks is automatic, untranslated)
+        for tracks, keys in ((uploaded, uploaded), (automatic, original))
         for key in sorted(keys, key=lambda key: (key not in spoken, len(key)))
         if info_dicts.base_language(key) == language
-    )
-    return [track for track in found if track.renditions]
-
-
-def _is_untranslated(rendition: Info) -> bool:
-    return "tlang=" not in (rendition.get("url") or "")
+        if (untranslated := [each for each in tracks[key] or () if "tlang=" not in (each.get("url") or "")])
+    ]
 
 
 def _cues(session: YtDlpSession, track: CaptionTrack) -> list[Cue]:
     readable = [each for ext in ("vtt", "srt") for each in track.renditions if _extension(each) == ext]
     if not readable:
         raise YouTubeError(Obstacle.OTHER, "YouTube offers these captions as neither WebVTT nor SRT.")
-    best = readable[0]
-    data = best.get("data") or session.read(
-        best["url"], MAX_CAPTION_BYTES + 1, impersonate=bool(best.get("impersonate"))
-    )
+    best, limit = readable[0], MAX_CAPTION_BYTES + 1
+    data = best.get("data") or session.read(best["url"], limit, impersonate=bool(best.get("impersonate")))
     if len(data) > MAX_CAPTION_BYTES:
         raise YouTubeError(Obstacle.OTHER, f"The captions are larger than {MAX_CAPTION_BYTES >> 20} MiB.")
     text = (data if isinstance(data, str) else data.decode(errors="replace")).lstrip("\ufeff")

@@ -36,9 +36,8 @@ def listed_video(entry: Info, *, has_cookies: bool) -> ListedVideo | None:
     if not (video_id := _video_id(entry)):
         return None
     # Only the video's own page can tell whether the cookies open it.
-    obstacle = _short_or_live(entry) or (
-        None if has_cookies else _RESTRICTIONS.get(entry.get("availability", ""))
-    )
+    restriction = None if has_cookies else _RESTRICTIONS.get(entry.get("availability", ""))
+    obstacle = _short_or_live(entry) or restriction
     if not entry.get("duration"):
         obstacle = _PLACEHOLDERS.get(entry.get("title", ""), obstacle)
     timestamp = _published_at(entry)

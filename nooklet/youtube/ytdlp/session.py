@@ -37,7 +37,7 @@ _OPTIONS = {
     # Extractors look for captions only if these are set. Nothing here has yt-dlp write them.
     "writesubtitles": True,
     "writeautomaticsub": True,
-    "format": lambda offer: offer["formats"][-1:],  # formats.py makes the real choice
+    "format": lambda offer: offer["formats"][-1:],  # download.py makes the real choice
     "extractor_args": {
         "youtube": {"skip": ["translated_subs"]},
         "youtubetab": {"approximate_date": ["true"]},
