@@ -48,14 +48,14 @@ EXCUSED = {
     "It reads the ids of one user's sources, or of the videos that YouTube withholds": """
         youtube.browsing.entry_status youtube.browsing.status_counts youtube.transcripts.search""",
     "It reads a row for each title, show or source of a destination, beside slow work on its disk": """
-        media_index.sample_files youtube.videos.ensure_show youtube.sources.in_destination""",
+        media_files.sample_files youtube.videos.ensure_show youtube.sources.in_destination""",
     "Its job is with all of them: a scan, a round, a look at the feeds, the day's pruning": """
-        holdings.monitored media_index.known pruning.unused_videos quarantine.places quarantine.settled_ids
-        media_index.read_by_another_version
-        media_index.mounts quarantine.unfinished_deletions quarantine.unmeasured_items
+        holdings.monitored media_files.known pruning.unused_videos quarantine.places quarantine.settled_ids
+        media_files.read_by_another_version
+        media_files.mounts quarantine.unfinished_deletions quarantine.unmeasured_items
         quarantine.drive_usage""",
     "A person removes a user or a destination, or brings a whole destination in": """
-        media_index.clear media_index.invalidate
+        media_files.clear media_files.invalidate
         config.remove_destination holdings.ids_of youtube.sources.delete_of_user
         youtube.videos.ids_in_destination youtube.videos.misplaced
         youtube.videos.video_paths""",
