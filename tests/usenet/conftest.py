@@ -6,7 +6,7 @@ from tests.support.transfers import Release
 
 
 @pytest.fixture(autouse=True)
-def _quick_redials(monkeypatch):
+def _quick_reconnects(monkeypatch):
     monkeypatch.setattr(pool, "RECONNECT_DELAYS", (0.01, 0.05))
 
 

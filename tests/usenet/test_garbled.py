@@ -73,9 +73,9 @@ def plan_of(volumes):
             raise BytesNotFetched(len(volumes[name]))
         return volumes[name][offset : offset + length]
 
-    survey = HeaderScan({name: ScanInput(name, len(data)) for name, data in volumes.items()}, read, ["word"])
-    survey.advance()
-    return survey.plan(allow_gaps=True)
+    scan = HeaderScan({name: ScanInput(name, len(data)) for name, data in volumes.items()}, read, ["word"])
+    scan.advance()
+    return scan.plan(allow_gaps=True)
 
 
 @pytest.mark.parametrize("make", [make_rar, make_rar4])
@@ -138,7 +138,7 @@ def test_a_par2_file_full_of_sets_is_given_up(tmp_path):
     assert len(list(par2.packets(path))) == 100
 
 
-def test_pasted_text_is_mended_wherever_it_lies_in_a_long_nzb():
+def test_pasted_text_is_repaired_wherever_it_lies_in_a_long_nzb():
     file = '<file subject="{0} "{1}.mkv" <x>"><segments><segment><{1}@x></segment></segments></file>'
     xml = "".join(file.format("-" * (number % 900), number) for number in range(2000))
     files = nzb.parse(f"<nzb>{xml}</nzb>".encode()).files

@@ -13,7 +13,7 @@ from tests.support.transfers import Release
 from tests.support.work import assert_linear, counting_lines
 
 FEW = 12
-SHELVES = LibraryRoots(Path("Movies"), Path("TV"), Path("Other"))
+ROOTS = LibraryRoots(Path("Movies"), Path("TV"), Path("Other"))
 
 
 def code(number):
@@ -103,7 +103,7 @@ def test_naming(names):
             for number in range(count)
         }
         with counting_lines() as lines:
-            layout = lay_out_release(files, "Collection", SHELVES)
+            layout = lay_out_release(files, "Collection", ROOTS)
         assert layout.identities
         counts.append(lines)
     assert_linear(*counts)

@@ -221,7 +221,7 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
-def test_what_is_past_a_limit_is_refused_before_mending_or_parsing(name, monkeypatch):
+def test_what_is_past_a_limit_is_refused_before_repairing_or_parsing(name, monkeypatch):
     make, words = PAST_A_LIMIT[name]
     monkeypatch.setattr(xml_repair, "repair_nzb", lambda _: pytest.fail("the slow steps began"))
     with pytest.raises(ContentFault, match=words):
@@ -240,13 +240,13 @@ def test_the_parser_holds_to_a_limit_that_counting_misses():
 
 
 @pytest.mark.parametrize("size", [997, 4096, 70_001])
-def test_mending_is_the_same_wherever_the_pieces_are_cut(size):
+def test_repairing_is_the_same_wherever_the_pieces_are_cut(size):
     file = '<file subject="<x> "Café.mkv" R&B"><!-- a -- b --><segment><a@x></segment><![CDATA[<&>]]></file>'
     xml = f"Notice\n<nzb>{file * 6000}</nzb>0.2 s".encode()
     pieces = (xml[start : start + size] for start in range(0, len(xml), size))
-    mended = '<file subject="&lt;x&gt; &quot;Café.mkv&quot; R&#38;B">'
-    mended += "<segment>a@x</segment>&lt;&amp;&gt;</file>"
-    assert b"".join(xml_repair.repair_nzb(pieces)).decode() == f"<nzb>{mended * 6000}</nzb>"
+    repaired = '<file subject="&lt;x&gt; &quot;Café.mkv&quot; R&#38;B">'
+    repaired += "<segment>a@x</segment>&lt;&amp;&gt;</file>"
+    assert b"".join(xml_repair.repair_nzb(pieces)).decode() == f"<nzb>{repaired * 6000}</nzb>"
 
 
 def test_the_stored_form_and_the_fingerprint_are_those_of_earlier_versions():
