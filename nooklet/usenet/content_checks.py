@@ -1,10 +1,4 @@
-"""Reasons to refuse a release that arrived intact: a password, or a program posing as a video or comic.
-
-Tell whether a video is cut short, by what its own container declares. It blocks, for a few small reads.
-
-Only proof counts. A file that declares no length, such as MPEG-TS or a live recording, or that is not
-what it begins as, is never cut short.
-"""
+"""Reasons to refuse a release that arrived intact: a password, a disguised program, a video cut short."""
 
 import io
 import math
@@ -21,6 +15,17 @@ _MEDIA_TITLE = re.compile(
     r"(?i)(?<![a-z0-9])(s\d{1,2}(e\d{1,3})*|\d{3,4}[pi]|[xh]\.?26[45]|hevc|xvid|divx|blu-?ray|remux|hdtv"
     r"|web-?(dl|rip)|(bd|br|dvd|hd)rip|mkv|mp4|avi|cb[rz7]|comics?|\(digital\))(?![a-z0-9])"
 )
+
+_HEAD_BYTES = 64 * 1024
+_ZERO_BYTES = 16
+_MAX_PARTS = 100_000  # boxes or chunks that are followed; a fragmented MP4 has two for each fragment
+
+_EBML, _SEGMENT, _SEEK_HEAD = 0x1A45DFA3, 0x18538067, 0x114D9B74
+_SEEK_ID, _SEEK_POSITION, _CUES = 0x53AB, 0x53AC, bytes.fromhex("1c53bb6b")
+_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
+_ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
+_ASF_DATA = bytes.fromhex("3626b2758e66cf11a6d900aa0062ce6c")
+_FLV_SIZE = b"\0\x08filesize\0"
 
 
 class PasswordFault(ContentFault):
@@ -70,18 +75,6 @@ def disguised_program(name: str) -> WrongContent:
     )
 
 
-_HEAD_BYTES = 64 * 1024
-_ZERO_BYTES = 16
-_MAX_PARTS = 100_000  # boxes or chunks that are followed; a fragmented MP4 has two for each fragment
-
-_EBML, _SEGMENT, _SEEK_HEAD = 0x1A45DFA3, 0x18538067, 0x114D9B74
-_SEEK_ID, _SEEK_POSITION, _CUES = 0x53AB, 0x53AC, bytes.fromhex("1c53bb6b")
-_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
-_ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
-_ASF_DATA = bytes.fromhex("3626b2758e66cf11a6d900aa0062ce6c")
-_FLV_SIZE = b"\0\x08filesize\0"
-
-
 class Truncation(NamedTuple):
     """How a video is cut short."""
 
@@ -112,7 +105,11 @@ class _VideoFile:
 
 
 def find_truncation(path: Path) -> Truncation | None:
-    """Return how a video is cut short, or None for a whole video and any other file. Raises OSError."""
+    """Return how a video is cut short, by what its own container declares, or else None. Raises OSError.
+
+    Only proof counts. A file that declares no length, such as MPEG-TS or a live recording, or that is not
+    what it begins as, is never cut short. Blocking, for a few small reads.
+    """
     with path.open("rb", buffering=0) as opened:
         file = _VideoFile(opened)
         opening = file.read(0, 24)
@@ -198,10 +195,8 @@ def _indexed_end(file: _VideoFile, start: int, end: int) -> int:
     box = file.read(start, min(end - start, 16 * _HEAD_BYTES))
     width = 8 if any(box[:1]) else 4
     entries = 16 + 2 * width
-    first_offset, count = (
-        int.from_bytes(box[12 + width : entries - 4]),
-        int.from_bytes(box[entries - 2 : entries]),
-    )
+    first_offset = int.from_bytes(box[12 + width : entries - 4])
+    count = int.from_bytes(box[entries - 2 : entries])
     sizes = (int.from_bytes(box[at : at + 4]) & 0x7FFFFFFF for at in range(entries, entries + 12 * count, 12))
     return end + first_offset + sum(sizes)
 

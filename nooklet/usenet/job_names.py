@@ -20,8 +20,7 @@ _MAYBE_A_KEY = re.compile(r"(?=[a-z]*\d)[a-z\d]{12,}|[a-z]{20,}|[\da-f-]{20,}", 
 def split_job_name(given: str) -> tuple[str, str | None]:
     """Split a job's name from the password in it.
 
-    `Name{{pw}}.nzb`, `Name password=pw` and `Name
-    pw` all give ("Name", "pw").
+    `Name{{pw}}.nzb`, `Name password=pw` and `Name / pw` all give ("Name", "pw").
     """
     text = _SUFFIX.sub("", given[:_MAX_LENGTH].encode(errors="replace").decode().strip())
     for form in _WITH_PASSWORD:

@@ -1,4 +1,4 @@
-"""The results of a transfer: the manifest that it leaves for the finalizer, and what a probe finds.
+"""What a transfer reports: its progress, the manifest that it leaves for the finalizer, and a probe's result.
 
 Names are untrusted: they may be empty, repeated, too long, absolute or hold `..`.
 """
@@ -58,10 +58,9 @@ class FetchedFile(Struct, frozen=True):
         """The name from its PAR2 set, unless that is obfuscated or unreadable and a video's own is not."""
         name = self.name.replace("\\", "/")
         is_noise = looks_obfuscated(name) or "\N{REPLACEMENT CHARACTER}" in name
-        is_better = is_media(self.posted_name) and not looks_obfuscated(self.posted_name)
-        return (
-            self.posted_name.replace("\\", "/") if is_noise and is_better and not is_program(name) else name
-        )
+        posted = self.posted_name
+        is_better = is_media(posted) and not looks_obfuscated(posted) and not is_program(name)
+        return posted.replace("\\", "/") if is_noise and is_better else name
 
 
 class RecoverySet(Struct, frozen=True):
@@ -120,4 +119,4 @@ class TransferProgress(Struct, frozen=True):
     articles_done: int = 0
     articles_missing: int = 0
     articles_wanted: int = 0
-    strip: bytes = b""  # a Cell each
+    strip: bytes = b""  # a StripCell each

@@ -66,7 +66,7 @@ class NzbFile:
 
 @dataclass(frozen=True)
 class Nzb:
-    """A parsed NZB."""
+    """A parsed NZB: its files, and the title and passwords in its head."""
 
     files: list[NzbFile]
     title: str | None = None
@@ -97,10 +97,21 @@ class Nzb:
         unpacker = msgpack.Unpacker(_InflatingReader(packed), read_size=_CHUNK)
         files = []
         for _ in range(unpacker.read_array_header()):
-            file = NzbFile(**unpacker.unpack())
+            files.append(file := NzbFile(**unpacker.unpack()))
             file.sizes[:] = map(_interned, file.sizes)
-            files.append(file)
         return Nzb(files)
+
+
+@dataclass(frozen=True)
+class NzbSummary:
+    """An NZB whose articles stay packed until the pool needs them."""
+
+    packed: bytes = field(repr=False)  # for `Nzb.unpack`
+    title: str = field(repr=False)  # or else its first file's name; either may hold a password
+    passwords: list[str] = field(repr=False)
+    size: int
+    first_articles: int  # the bytes of each file's first article, together
+    fingerprint: str
 
 
 def parse(xml: bytes) -> Nzb:
@@ -124,6 +135,19 @@ def parse_chunks(chunks: deque[bytes]) -> Nzb:
     passwords = [form for kind, text in meta if kind == "password" for form in _password_forms(text)]
     _limit(len(passwords := list(dict.fromkeys(passwords))), MAX_PASSWORDS, "passwords")
     return Nzb(files, title, passwords)
+
+
+def summarize(chunks: deque[bytes]) -> NzbSummary:
+    """Parse an NZB and pack it. Raises ContentFault for anything but a usable NZB. Blocking."""
+    listing = parse_chunks(chunks)
+    return NzbSummary(
+        fingerprint=listing.fingerprint(),
+        packed=listing.pack(),
+        title=listing.title or listing.files[0].name,
+        passwords=listing.passwords,
+        size=listing.size,
+        first_articles=sum(sum(file.sizes[:1]) for file in listing.files),
+    )
 
 
 def xml_chunks(upload: IO[bytes]) -> Iterator[bytes]:
@@ -246,9 +270,8 @@ def _check_limits(chunks: deque[bytes]) -> None:
     """
     tags: Counter[bytes] = Counter()
     markup, passwords = 0, set[bytes]()
-    plain = (
-        chunk.translate(None, xml_repair.CONTROL_BYTES) for chunk in chunks
-    )  # UTF-16 too, without its zeros
+    # UTF-16 is counted too, without its zeros.
+    plain = (chunk.translate(None, xml_repair.CONTROL_BYTES) for chunk in chunks)
     for chunk, following in itertools.pairwise(itertools.chain(plain, [b""])):
         window = chunk + (overlap := following[:_OVERLAP])
         tags.update(found := _TAG.findall(window))
@@ -351,9 +374,8 @@ def _without_repeats(listed: list[_SegmentList]) -> list[_SegmentList]:
             ids, numbers = held[name] = held.get(name) or (set(earlier.ids), set(earlier.numbers))
             is_new = [each not in ids for each in file.ids]
             if numbers.isdisjoint(itertools.compress(file.numbers, is_new)):
-                for segment in itertools.compress(
-                    zip(file.ids, file.numbers, file.sizes, strict=True), is_new
-                ):
+                segments = zip(file.ids, file.numbers, file.sizes, strict=True)
+                for segment in itertools.compress(segments, is_new):
                     earlier.add(*segment)
                 ids.update(file.ids)
                 numbers.update(itertools.compress(file.numbers, is_new))
@@ -421,28 +443,3 @@ def _explain(xml: bytes, flaw: str) -> str:
     if kind := file_formats.detect_format(xml):
         return f"This is not an NZB: it is a {kind} file."
     return f"This is not an NZB: it is {'other XML' if b'<?xml' in opening else 'not XML'}."
-
-
-@dataclass(frozen=True)
-class NzbSummary:
-    """An NZB whose articles stay packed until the pool needs them."""
-
-    packed: bytes = field(repr=False)  # for `Nzb.unpack`
-    title: str = field(repr=False)  # or else its first file's name; either may hold a password
-    passwords: list[str] = field(repr=False)
-    size: int
-    first_articles: int  # the bytes of each file's first article, together
-    fingerprint: str
-
-
-def summarize(chunks: deque[bytes]) -> NzbSummary:
-    """Parse an NZB and pack it. Raises ContentFault for anything but a usable NZB. Blocking."""
-    listing = parse_chunks(chunks)
-    return NzbSummary(
-        fingerprint=listing.fingerprint(),
-        packed=listing.pack(),
-        title=listing.title or listing.files[0].name,
-        passwords=listing.passwords,
-        size=listing.size,
-        first_articles=sum(sum(file.sizes[:1]) for file in listing.files),
-    )

@@ -1,4 +1,4 @@
-"""The child process that parses a large NZB, and the summary that the main process keeps of any NZB."""
+"""The child process that parses a large NZB."""
 
 from collections import deque
 from dataclasses import replace

@@ -160,12 +160,10 @@ def _derive(lock: Encryption, password: str) -> AesKey | None:
         return AesKey(*_rar4_kdf(password, lock.salt), password)
     if lock.rounds_log2 > _MAX_ROUNDS_LOG2:
         raise UnreadableHeaders
-    rounds = 1 << lock.rounds_log2
-    if lock.check and _xor_fold(_rar5_kdf(password, lock.salt, rounds + 32), len(lock.check)) != lock.check:
+    rounds, kdf = 1 << lock.rounds_log2, functools.partial(_rar5_kdf, password, lock.salt)
+    if lock.check and _xor_fold(kdf(rounds + 32), len(lock.check)) != lock.check:
         return None
-    return AesKey(
-        _rar5_kdf(password, lock.salt, rounds), lock.iv, password, _rar5_kdf(password, lock.salt, rounds + 16)
-    )
+    return AesKey(kdf(rounds), lock.iv, password, kdf(rounds + 16))
 
 
 def _xor_fold(data: bytes, width: int) -> bytes:
@@ -237,11 +235,8 @@ class Rar4Reader:
 
     def _parse_header(self, header: bytes, start: int) -> int:
         """Add what a header says to the volume, and return the length of the header's data."""
-        volume, (_, kind, flags, _), body = (
-            self.volume,
-            _RAR4_HEADER.unpack_from(header),
-            header[_RAR4_HEADER.size :],
-        )
+        _, kind, flags, _ = _RAR4_HEADER.unpack_from(header)
+        volume, body = self.volume, header[_RAR4_HEADER.size :]
         if kind in (_RAR4_FILE, _RAR4_SERVICE):
             entry = _rar4_entry(flags, body, start)
             volume.entries += [entry] if kind == _RAR4_FILE else []
@@ -294,9 +289,8 @@ def _rar4_entry(flags: int, body: bytes, start: int) -> RarEntry:
     if flags & 0x100:
         high_length, high_size = struct.unpack_from("<II", rest)
         length, size, rest = length | high_length << 32, size | high_size << 32, rest[8:]
-    lock = (
-        Encryption(4, rest[name_size:][:_RAR4_SALT_BYTES] if flags & 0x400 else b"") if flags & 0x04 else None
-    )
+    salt = rest[name_size:][:_RAR4_SALT_BYTES] if flags & 0x400 else b""
+    lock, checksum = Encryption(4, salt) if flags & 0x04 else None, RarChecksum(crc)
     unplaceable = None
     if host == _RAR4_UNIX and _is_special(attributes):
         unplaceable = "holds a link or a device"
@@ -306,9 +300,7 @@ def _rar4_entry(flags: int, body: bytes, start: int) -> RarEntry:
         unplaceable = "is compressed"
     name = _rar4_name(rest[:name_size], packed=bool(flags & 0x200)).replace("\\", "/")
     continued, continues, is_folder = bool(flags & 0x01), bool(flags & 0x02), flags & 0xE0 == 0xE0
-    return RarEntry(
-        name, size, start, length, continued, continues, unplaceable, is_folder, lock, RarChecksum(crc)
-    )
+    return RarEntry(name, size, start, length, continued, continues, unplaceable, is_folder, lock, checksum)
 
 
 def _rar4_name(raw: bytes, *, packed: bool) -> str:
@@ -369,9 +361,7 @@ class Rar5Reader:
             self.volume.is_part = bool(archive & 0x01)
             self.volume.number = fields.number() if archive & 0x02 else 0
         elif kind == _RAR5_FILE:
-            entry = _rar5_entry(
-                fields, start, length, continued=bool(flags & 0x08), continues=bool(flags & 0x10)
-            )
+            entry = _rar5_entry(fields, flags, start, length)
             self.volume.entries.append(_with_extras(entry, _FieldReader(header[len(header) - extra_size :])))
             # No member can follow one that continues, so the volume's end need not be fetched early.
             self.volume.is_read = self.volume.has_next = entry.continues
@@ -398,9 +388,7 @@ class Rar5Reader:
         return plain[:count], self.position + encrypted.position
 
 
-def _rar5_entry(
-    fields: _FieldReader, start: int, length: int, *, continued: bool, continues: bool
-) -> RarEntry:
+def _rar5_entry(fields: _FieldReader, header_flags: int, start: int, length: int) -> RarEntry:
     flags, size, attributes = fields.number(), fields.number(), fields.number()
     fields.take(4 if flags & 0x02 else 0)  # its time
     checksum = RarChecksum(fields.take(4)) if flags & 0x04 else None
@@ -413,9 +401,8 @@ def _rar5_entry(
         unplaceable = "does not state its size"
     elif method:
         unplaceable = "is compressed"
-    return RarEntry(
-        name, size, start, length, continued, continues, unplaceable, bool(flags & 0x01), None, checksum
-    )
+    continued, continues, is_folder = bool(header_flags & 0x08), bool(header_flags & 0x10), bool(flags & 0x01)
+    return RarEntry(name, size, start, length, continued, continues, unplaceable, is_folder, None, checksum)
 
 
 def _with_extras(entry: RarEntry, extras: _FieldReader) -> RarEntry:

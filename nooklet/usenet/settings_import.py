@@ -27,9 +27,7 @@ _USUAL = {
 }  # fmt: skip
 # What Nooklet has too, but must not share with a program that may still run, or has in another form.
 _SET_ELSEWHERE = {
-    "Choose folders in Settings > Storage": (
-        "download_dir complete_dir maindir destdir interdir"
-    ),
+    "Choose folders in Settings > Storage": "download_dir complete_dir maindir destdir interdir",
     "Set NOOKLET_BIND": "host port controlip controlport",
     "Set NOOKLET_UMASK": "permissions umask",
     "Make logins and keys in Settings > Users and API keys": (

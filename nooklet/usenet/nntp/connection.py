@@ -1,14 +1,12 @@
-"""Turns a server's reply into a decoded article, and checks it against its CRC.
+"""One logged-in NNTP connection, and the decoding of its replies into articles that are checked by CRC.
 
-`article_from_reply` takes the result of sabctools' fast decoder. `article_from_text` is the slow fallback
-for posting tools that bend the yEnc format. It finds the keyword lines wherever they stand, and their
-fields in any order. Where the data can be read in several ways, the article's own CRC or length decides, so
-a corrupt article stays corrupt.
+`NntpConnection` reads a non-blocking socket straight into sabctools' fast decoder, which takes about half
+the CPU of `trio.SSLStream`. All connections share one `SpeedLimiter`.
 
-One logged-in NNTP connection, and the speed limit that all connections share.
-
-A connection reads a non-blocking socket straight into sabctools' decoder, which takes about half the CPU of
-`trio.SSLStream`.
+`article_from_reply` takes the fast decoder's result. `article_from_text` is the slow fallback for posting
+tools that bend the yEnc format. It finds the keyword lines wherever they stand, and their fields in any
+order. Where the data can be read in several ways, the article's own CRC or length decides, so a corrupt
+article stays corrupt.
 """
 
 import contextlib
@@ -31,6 +29,18 @@ from zlib_ng.zlib_ng import crc32
 from nooklet.runtime.tls import client_context
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem, classify_refusal, means_missing
 from nooklet.usenet.servers import Server
+
+CONNECT_TIMEOUT = 15.0  # for all of the connection, the handshake and the login
+STALL_TIMEOUT = 3.0  # for a silent connection that others are waiting for
+MIN_BYTES_PER_TIMEOUT = 120_000  # the bytes that any line carries in that time, over all its connections
+NONEXISTENT_ARTICLE = "probe@nooklet.invalid"
+_ANSWER_TIMEOUT = 25.0  # for the reply to a test
+_BURST = 0.1  # seconds of unused allowance that may be made up for
+_BUFFER_BYTES = 256 << 10
+_LARGEST_REPLY = 16 << 20
+
+_T = TypeVar("_T")
+
 
 # For `article_from_text`.
 _BEGIN = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]{0,80}=ybegin2?[ \t]([^\r\n]{0,2000})")
@@ -71,10 +81,8 @@ def article_from_reply(reply: sabctools.NNTPResponse) -> Article | None:
         is_empty_file = reply.crc_expected == 0 and not reply.file_size
         return Article(bytearray(), 0, 0, True, name, 0) if is_empty_file else None
     if reply.format is sabctools.EncodingFormat.UU:
-        has_end = bool(reply.file_size)  # the size is only the part's
-        return Article(
-            data, 0, zlib.crc32(data), not reply.baddata, name, 0, is_uuencoded=True, ends_file=has_end
-        )
+        crc, has_end = zlib.crc32(data), bool(reply.file_size)  # the size is only the part's
+        return Article(data, 0, crc, not reply.baddata, name, 0, is_uuencoded=True, ends_file=has_end)
     if not reply.part_size and len(data) < reply.file_size:
         return None  # the decoder reads a backward range as offset 0, where good bytes lie
     if reply.crc_expected is not None:
@@ -103,12 +111,8 @@ def is_misread(reply: sabctools.NNTPResponse) -> bool:
         return any("=ybegin" in line.lower() for line in reply.lines or ())
     if not (data := reply.data):
         return reply.crc_expected != 0 or bool(reply.file_size)
-    length = len(data)
-    if (
-        not reply.crc_expected
-        or length != (reply.part_size or reply.file_size)
-        or "=" in (reply.file_name or "=")
-    ):
+    length, stated = len(data), reply.part_size or reply.file_size
+    if not reply.crc_expected or length != stated or "=" in (reply.file_name or "="):
         return True
     if not reply.part_size or reply.part_end == reply.file_size:
         return False
@@ -215,20 +219,6 @@ def _counts_from_zero(first: int, length: int, part: int, total: int, size: int)
     return is_last and first + length == size and first - 1 != (part - 1) * length
 
 
-_BURST = 0.1  # seconds of unused allowance that may be made up for
-
-CONNECT_TIMEOUT = 15.0  # for all of the connection, the handshake and the login
-STALL_TIMEOUT = 3.0  # for a silent connection that others are waiting for
-MIN_BYTES_PER_TIMEOUT = 120_000  # the bytes that any line carries in that time, over all its connections
-_BUFFER_BYTES = 256 << 10
-_LARGEST_REPLY = 16 << 20
-
-_T = TypeVar("_T")
-
-_ANSWER_TIMEOUT = 25.0
-NONEXISTENT_ARTICLE = "probe@nooklet.invalid"
-
-
 class SpeedLimiter:
     """One speed limit across all connections, and a count of those that share the line."""
 
@@ -250,9 +240,8 @@ class SpeedLimiter:
             return
         async with self._lock:
             if self._limit:
-                self._next_read_at = (
-                    max(self._next_read_at, trio.current_time() - _BURST) + size / self._limit
-                )
+                start = max(self._next_read_at, trio.current_time() - _BURST)
+                self._next_read_at = start + size / self._limit
                 with trio.CancelScope() as self._pause:
                     await trio.sleep_until(self._next_read_at)
 

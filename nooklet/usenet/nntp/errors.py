@@ -12,48 +12,23 @@ from nooklet.usenet.servers import Server
 class ServerProblem(Enum):
     """A kind of server failure, with its cause, the seconds until the first retry, and its message."""
 
-    UNREACHABLE = (Cause.INFRASTRUCTURE, 5.0, "Cannot reach the news server {server}: {detail}.")
-    DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} dropped the connection: {detail}.")
-    SLOW = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} does not answer in time: {detail}.")
-    CONNECTION_LIMIT = (
-        Cause.INFRASTRUCTURE,
-        MINUTE,
-        "The news server {server} allows no more connections: {detail}.",
-    )
-    IP_LIMIT = (
-        Cause.INFRASTRUCTURE,
-        10 * MINUTE,
-        "The account at {server} is in use from another address: {detail}.",
-    )
-    PROVIDER_QUOTA = (
-        Cause.INFRASTRUCTURE,
-        10 * MINUTE,
-        "The account at {server} is used up or expired: {detail}.",
-    )
-    OWN_QUOTA = (
-        Cause.CONFIGURATION,
-        10 * MINUTE,
-        "The news server {server} has reached its quota: {detail}.",
-    )
+    UNREACHABLE = (Cause.INFRASTRUCTURE, 5.0, "Cannot reach the news server {server}")
+    DROPPED = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} dropped the connection")
+    SLOW = (Cause.INFRASTRUCTURE, 5.0, "The news server {server} does not answer in time")
+    CONNECTION_LIMIT = (Cause.INFRASTRUCTURE, MINUTE, "The news server {server} allows no more connections")
+    IP_LIMIT = (Cause.INFRASTRUCTURE, 10 * MINUTE, "The account at {server} is in use from another address")
+    PROVIDER_QUOTA = (Cause.INFRASTRUCTURE, 10 * MINUTE, "The account at {server} is used up or expired")
+    OWN_QUOTA = (Cause.CONFIGURATION, 10 * MINUTE, "The news server {server} has reached its quota")
     LOGIN = (
         Cause.CONFIGURATION,
         10 * MINUTE,
-        "The news server {server} refused the login, so check the user name and password: {detail}.",
+        "The news server {server} refused the login, so check the user name and password",
     )
-    TLS = (Cause.CONFIGURATION, 10 * MINUTE, "Cannot set up TLS with the news server {server}: {detail}.")
+    TLS = (Cause.CONFIGURATION, 10 * MINUTE, "Cannot set up TLS with the news server {server}")
 
     def __init__(self, cause: Cause, retry_after: float, template: str) -> None:
         self.cause, self.retry_after, self.template = cause, retry_after, template
-
-    @property
-    def is_transient(self) -> bool:
-        """Whether another try within seconds may go better."""
-        return self in (
-            ServerProblem.UNREACHABLE,
-            ServerProblem.DROPPED,
-            ServerProblem.SLOW,
-            ServerProblem.CONNECTION_LIMIT,
-        )
+        self.is_transient = retry_after <= MINUTE  # another try within seconds may go better
 
 
 class ServerFault(Fault):
@@ -64,7 +39,7 @@ class ServerFault(Fault):
         for secret in sorted(filter(None, (server.username, server.password)), key=len, reverse=True):
             detail = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", detail)
         detail = printable(detail[:200]).rstrip(". ")
-        super().__init__(problem.template.format(server=server.address, detail=detail))
+        super().__init__(f"{problem.template.format(server=server.address)}: {detail}.")
         self.problem, self.cause, self.server, self.detail = problem, problem.cause, server, detail
 
 
@@ -78,17 +53,14 @@ class ArticlesUnanswered(Exception):
 # Providers reuse codes, so the words decide. The order matters: "too many IPs" is no connection
 # limit, "connection limit exceeded" is no quota, and nor is "download limit" a connection limit.
 _REFUSAL_PATTERNS = (
-    (
-        ServerProblem.LOGIN,
-        re.compile(r"(failed|bad|invalid) (log|auth)|(login|authentication) (attempts|failures)"),
-    ),
-    (ServerProblem.IP_LIMIT, re.compile(r"\bips?\b|ip address")),
-    (ServerProblem.CONNECTION_LIMIT, re.compile(r"connections|connection limit|threads")),
-    (ServerProblem.PROVIDER_QUOTA, re.compile(r"download|byte|quota|credit|paym|expired|traffic|bandwidth")),
-    (ServerProblem.CONNECTION_LIMIT, re.compile(r"too many|exceed|limit")),
-    (ServerProblem.LOGIN, re.compile(r"username|password|invalid|authen|access denied|permission")),
+    (ServerProblem.LOGIN, r"(failed|bad|invalid) (log|auth)|(login|authentication) (attempts|failures)"),
+    (ServerProblem.IP_LIMIT, r"\bips?\b|ip address"),
+    (ServerProblem.CONNECTION_LIMIT, r"connections|connection limit|threads"),
+    (ServerProblem.PROVIDER_QUOTA, r"download|byte|quota|credit|paym|expired|traffic|bandwidth"),
+    (ServerProblem.CONNECTION_LIMIT, r"too many|exceed|limit"),
+    (ServerProblem.LOGIN, r"username|password|invalid|authen|access denied|permission"),
 )
-_SERVER_ERROR_CODES = (400, 403, 503)  # whatever the words, these do not say that the login is wrong
+_SERVER_ERRORS = (400, 403, 503)  # whatever the words, these do not say that the login is wrong
 
 
 def classify_refusal(code: int, reply: str) -> ServerProblem:
@@ -96,7 +68,7 @@ def classify_refusal(code: int, reply: str) -> ServerProblem:
     text = reply.lower()
     if code >= 400 and not re.search("idle|timeout|timed out", text):
         for problem, pattern in _REFUSAL_PATTERNS:
-            if pattern.search(text) and not (problem is ServerProblem.LOGIN and code in _SERVER_ERROR_CODES):
+            if re.search(pattern, text) and not (problem is ServerProblem.LOGIN and code in _SERVER_ERRORS):
                 return problem
     return ServerProblem.LOGIN if code in (381, 452, 480, 481, 482) else ServerProblem.DROPPED
 

@@ -25,7 +25,7 @@ from nooklet.usenet.nntp.connection import (
     is_misread,
 )
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem, means_missing
-from nooklet.usenet.nntp.server_state import ConnectionSlot, ConnectionSlots, ServerState, SharedState
+from nooklet.usenet.nntp.server_state import ConnectionSlot, SharedState
 from nooklet.usenet.servers import MAX_PIPELINE, Server
 
 RECONNECT_DELAYS = (0.25, 1.0, 2.0)  # then the server is taken to be down
@@ -59,21 +59,14 @@ class ArticleRequest:
 class ServerWorker:
     """Runs one job's connections to one server: it sends requests, and handles timeouts and drops."""
 
-    def __init__(
-        self,
-        server: Server,
-        tls: ssl.SSLContext,
-        pool: "ServerPool",
-        slots: ConnectionSlots,
-        state: ServerState,
-    ) -> None:
-        self.server, self.state = server, state
+    def __init__(self, server: Server, tls: ssl.SSLContext, pool: "ServerPool", shared: SharedState) -> None:
+        self.server, self.state = server, shared.servers[server]
         self.queue: deque[ArticleRequest] = deque()  # meant for this server in particular
-        self.fault = state.latest.fault()  # why this job may not ask the server just now
+        self.fault = self.state.latest.fault()  # why this job may not ask the server just now
         self.own_fault: ServerFault | None = None  # it keeps breaking off, perhaps only for this release
         self.received = 0
         self._allowance: int | None = None  # the most that `received` may reach
-        self._tls, self._pool, self._slots = tls, pool, slots
+        self._tls, self._pool, self._slots = tls, pool, shared.slots[server.account_key]
         self._verb = "BODY"
         self._needs_text = False  # the fast decoder has misread one of this job's articles
         self._idle = 0
@@ -82,10 +75,8 @@ class ServerWorker:
     @property
     def is_used_up(self) -> bool:
         """Whether the server's quota is reached, by our count or its provider's. That is not an outage."""
-        return self.fault is not None and self.fault.problem in (
-            ServerProblem.OWN_QUOTA,
-            ServerProblem.PROVIDER_QUOTA,
-        )
+        quotas = (ServerProblem.OWN_QUOTA, ServerProblem.PROVIDER_QUOTA)
+        return self.fault is not None and self.fault.problem in quotas
 
     def allow(self, allowance: int | None) -> None:
         if allowance != self._allowance:
@@ -177,10 +168,8 @@ class ServerWorker:
 
     def _known_article(self, overdue: ArticleRequest) -> str | None:
         """The id of another article that exists. One release alone never stops the last server."""
-        ids = (
-            self.state.last_article_id,
-            self._pool.last_article_id if self._pool.has_backup(self) else None,
-        )
+        from_any_server = self._pool.last_article_id if self._pool.has_backup(self) else None
+        ids = (self.state.last_article_id, from_any_server)
         return next((each for each in ids if each and each != overdue.message_id), None)
 
     def _command(self, request: ArticleRequest, message_id: str | None = None) -> str:
@@ -197,7 +186,7 @@ class ServerWorker:
         answers, is_broken, overdue, was_reassigned = 0, False, None, True
         try:
             while not self.fault:
-                # Each turn gets an answer, or two workers would pass one connection to and fro.
+                # A worker gets one answer before it yields, or two would pass a connection to and fro.
                 should_yield = self._slots.should_give_up(self) and (answers or not self._pool.backlog(self))
                 if not should_yield and self._sync_decoder(connection, in_flight):
                     await self._request_more(connection, in_flight)
@@ -208,9 +197,7 @@ class ServerWorker:
                     continue
                 time_limit = READ_TIMEOUTS.delay(in_flight[0].tries)
                 was_reassigned = in_flight[0].was_reassigned
-                reply = await connection.next_reply(
-                    time_limit, lambda: self._should_drop_stalled(in_flight[0])
-                )
+                reply = await connection.next_reply(time_limit, lambda: self._should_drop(in_flight[0]))
                 self.received, connection.received = self.received + connection.received, 0
                 article = self._read(connection, reply, in_flight)
                 answers, self._drops_in_a_row = answers + 1, 0
@@ -229,9 +216,8 @@ class ServerWorker:
             log.debug("%s", fault)
             is_broken, overdue = True, in_flight[0] if fault.problem is ServerProblem.SLOW else None
             self._needs_text |= connection.is_overflowed
-            is_reassigned = (
-                not was_reassigned and bool(in_flight) and in_flight[0].was_reassigned
-            )  # which costs no try
+            # Being reassigned costs no try.
+            is_reassigned = not was_reassigned and bool(in_flight) and in_flight[0].was_reassigned
             await self._handle_fault(fault, in_flight, was_working=answers > 0 or is_reassigned)
         finally:
             self.received, connection.received = self.received + connection.received, 0
@@ -257,7 +243,7 @@ class ServerWorker:
         finally:
             self._idle -= 1
 
-    def _should_drop_stalled(self, request: ArticleRequest) -> bool:
+    def _should_drop(self, request: ArticleRequest) -> bool:
         """Whether to drop a stalled connection for one that waits. A slow server gets its time next."""
         if self.state.is_down:
             return True
@@ -289,9 +275,8 @@ class ServerWorker:
             in_flight[0].is_missing = means_missing(code)
             return None
         if code in (220, 222):
-            return (
-                article_from_reply(reply) if connection.text is None else article_from_text(connection.text)
-            )
+            text = connection.text
+            return article_from_reply(reply) if text is None else article_from_text(text)
         if means_missing(code):
             return None
         if code == 500:
@@ -361,11 +346,9 @@ class ServerPool:
         self, servers: Sequence[Server], tls: ssl.SSLContext, sink: ArticleSink, shared: SharedState
     ) -> None:
         self.limiter, self._states = shared.limiter, shared.servers
-        self.workers = [
-            ServerWorker(server, tls, self, shared.slots[server.account_key], shared.servers[server])
-            for server in sorted(servers, key=lambda s: s.priority)
-        ]
-        self.last_article_id: str | None = None  # the id of an article, from any server
+        by_priority = sorted(servers, key=lambda server: server.priority)
+        self.workers = [ServerWorker(server, tls, self, shared) for server in by_priority]
+        self.last_article_id: str | None = None  # of the last article that any server gave
         self._sink = sink
         self._unassigned: deque[ArticleRequest] = deque()
         self._pending = 0
@@ -411,19 +394,17 @@ class ServerPool:
             if not self._primary():
                 if own := next((worker.own_fault for worker in self.workers if worker.own_fault), None):
                     raise ArticlesUnanswered(own)
-                by_recovery = sorted(
-                    self.workers, key=lambda worker: worker.is_used_up
-                )  # an outage ends sooner
+                # An outage ends sooner than a quota.
+                by_recovery = sorted(self.workers, key=lambda worker: worker.is_used_up)
                 raise next(worker.fault for worker in by_recovery if worker.fault)
             await self.wait()
 
     def backlog(self, worker: ServerWorker) -> int:
         """How many requests `worker` could take now."""
         primary = self._primary()
-        is_primary = (
-            primary and worker.server.priority == primary.server.priority and not self._is_reserved(worker)
-        )
-        return len(worker.queue) + (len(self._unassigned) if is_primary else 0)
+        if primary and worker.server.priority == primary.server.priority and not self._is_reserved(worker):
+            return len(worker.queue) + len(self._unassigned)
+        return len(worker.queue)
 
     def take(self, worker: ServerWorker) -> ArticleRequest:
         return (worker.queue or self._unassigned).popleft()
@@ -443,9 +424,7 @@ class ServerPool:
 
     def has_backup(self, worker: ServerWorker) -> bool:
         """Whether any article could be asked of another server, if this one were down."""
-        return any(
-            other is not worker and not (other.fault or self._is_reserved(other)) for other in self.workers
-        )
+        return any(other is not worker and self._takes_any(other) for other in self.workers)
 
     def wake(self) -> None:
         self._change.unpark_all()
@@ -465,9 +444,10 @@ class ServerPool:
 
     def _primary(self) -> ServerWorker | None:
         """The first server that may be asked for any article."""
-        return next(
-            (worker for worker in self.workers if not worker.fault and not self._is_reserved(worker)), None
-        )
+        return next(filter(self._takes_any, self.workers), None)
+
+    def _takes_any(self, worker: ServerWorker) -> bool:
+        return not worker.fault and not self._is_reserved(worker)
 
     def _is_reserved(self, worker: ServerWorker, failed_on: Sequence[ServerWorker] = ()) -> bool:
         """Whether to save this server's quota, since an earlier one may give the article once it is back."""

@@ -172,7 +172,7 @@ class ServerState:
         self.latest = ServerChange(server)
         self.limit = ConnectionLimit()
         self.watchers: set[Callable[[], None]] = set()
-        self.last_article_id: str | None = None  # the id of an article
+        self.last_article_id: str | None = None  # of the last article that it gave
         self.is_being_checked = False
         # Since it last gave an article:
         self.has_failed_check = False

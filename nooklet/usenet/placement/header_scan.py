@@ -33,19 +33,7 @@ _READERS: dict[bytes, type[_HeaderReader]] = {
 _MAX_HEADERS = 4 * MAX_MEMBERS
 _MAX_LOCKED = 0.1  # of the release; less may be junk, and is left to the tools
 _NUMBER_IN_NAME = re.compile(r"(?i)\.part(?P<part>\d{1,5})\.rar\Z|\.(?P<letter>[r-z])(?P<old>\d\d)\Z|\.rar\Z")
-_ALWAYS_HAS_SIGNATURE = (
-    ".avi",
-    ".cb7",
-    ".cbr",
-    ".cbz",
-    ".iso",
-    ".m2ts",
-    ".m4v",
-    ".mkv",
-    ".mp4",
-    ".webm",
-    ".wmv",
-)
+_ALWAYS_HAS_SIGNATURE = re.compile(r"\.(avi|cb[7rz]|iso|m2ts|m4v|mkv|mp4|webm|wmv)")
 
 
 class BytesNotFetched(Exception):
@@ -81,6 +69,7 @@ class HeaderScan:
         self.sources, self._absent = sources, absent
         self.kinds: dict[str, str] = {}  # by signature, of each file whose start has been seen
         self._read, self._passwords, self._budget = read, passwords, rar.KeyBudget()
+        self._find_key = partial(rar.find_key, passwords=passwords, budget=self._budget)
         self._readers: dict[str, _HeaderReader] = {}
         self._unfinished = dict.fromkeys(sources)
         self._unreadable: set[str] = set()
@@ -112,9 +101,7 @@ class HeaderScan:
     def junk(self) -> JunkFiles:
         """The files that the release could do without, by what has been read so far."""
         files = {
-            stored: ExpectedFile(
-                source.name, source.size or source.estimate, self.kinds.get(stored, ""), is_member=False
-            )
+            stored: ExpectedFile(source.name, source.size or source.estimate, self.kinds.get(stored, ""))
             for stored, source in self.sources.items()
         }
         return find_junk(files, {stored: self._volume(stored) for stored in self._readers})
@@ -144,10 +131,9 @@ class HeaderScan:
         """
         volumes, strays = self.volumes(), self.junk().strays
         describe = partial(self._describe, confirmed=self._confirmed_passwords())
-        placeable = {
-            stored: each for stored, each in (volumes | self._splits()).items() if stored not in strays
-        }
-        plan = build_plan(placeable, describe, gaps_expected=allow_gaps or not self.is_complete)
+        found = volumes | self._splits()
+        placeable = {stored: each for stored, each in found.items() if stored not in strays}
+        plan = build_plan(placeable, describe, allow_gaps=allow_gaps or not self.is_complete)
         if plan.volumes or plan.declined or self._readers.keys() <= volumes.keys() | strays:
             return plan
         why = "cannot be read without unrar" if self._unreadable else "were not among the articles that came"
@@ -165,7 +151,7 @@ class HeaderScan:
             for key, member in plan.members.items()
         ]
         return members + [
-            ExpectedFile(source.name, source.size, self.kinds.get(stored, ""), is_member=False)
+            ExpectedFile(source.name, source.size, self.kinds.get(stored, ""))
             for stored, source in self.sources.items()
             if stored not in plan.volumes
         ]
@@ -192,17 +178,12 @@ class HeaderScan:
     def _read_file(self, stored: str) -> None:
         source = self.sources[stored]
         if stored not in self.kinds:
-            opening = self._read(
-                stored, 0, min(source.size or len(rar.RAR5_SIGNATURE), file_formats.SIGNATURE_BYTES)
-            )
+            length = min(source.size or len(rar.RAR5_SIGNATURE), file_formats.SIGNATURE_BYTES)
+            opening, read = self._read(stored, 0, length), partial(self._read_within, stored)
             self.kinds[stored] = file_formats.detect_format(opening)
-            for signature, kind in _READERS.items():
-                if opening.startswith(signature) and not filenames.is_comic(
-                    without_split_number(source.name)
-                ):
-                    self._readers[stored] = kind(
-                        partial(self._read_within, stored), self._passwords, self._budget
-                    )
+            for magic, kind in _READERS.items():
+                if opening.startswith(magic) and not filenames.is_comic(without_split_number(source.name)):
+                    self._readers[stored] = kind(read, self._passwords, self._budget)
         if reader := self._readers.get(stored):
             for _ in range(_MAX_HEADERS):
                 if reader.volume.is_read:
@@ -217,7 +198,7 @@ class HeaderScan:
         if self._readers[stored].position > self.sources[stored].size:
             raise rar.UnreadableHeaders
         if lock := next((entry.lock for entry in volume.entries if entry.lock), None):
-            rar.find_key(lock, self._passwords, self._budget)
+            self._find_key(lock)
 
     def _require_first_bytes(self, stored: str, volume: rar.RarVolume) -> None:
         """Read the first bytes of the members that could show a wrong password or a program.
@@ -275,9 +256,7 @@ class HeaderScan:
         """Describe the split files as volumes. An absent piece counts toward the size, and leaves a gap."""
         others = {stored: each for stored, each in self.sources.items() if stored not in self._readers}
         others |= {f"absent-{number}": each for number, each in enumerate(self._absent)}
-        pieces = {
-            stored: (each.name, each.size, self.kinds.get(stored, "")) for stored, each in others.items()
-        }
+        pieces = {key: (each.name, each.size, self.kinds.get(key, "")) for key, each in others.items()}
         return {stored: volume for stored, volume in split_volumes(pieces).items() if stored in self.sources}
 
     def _describe(self, shares: list[MemberShare], confirmed: Sequence[str]) -> PlannedMember:
@@ -289,9 +268,7 @@ class HeaderScan:
             raise CannotPlace("changes its key from volume to volume")
         try:
             key = self._key(shares[0].stored, first, first.lock, confirmed)
-            rar.find_key(
-                first.lock, self._passwords, self._budget, lambda each: each == key
-            )  # as `key_for` will
+            self._find_key(first.lock, fits=lambda each: each == key)  # as `key_for` will
         except rar.NoMatchingPassword:
             raise self._locked(shares[0].stored) from None
         except rar.UnreadableHeaders:
@@ -303,14 +280,14 @@ class HeaderScan:
     ) -> rar.AesKey:
         """Find a member's key. One that cannot confirm a password, such as a text, takes the others'."""
         if lock.check:
-            return rar.find_key(lock, self._passwords, self._budget)
+            return self._find_key(lock)
         if header_key := self._readers[stored].key:
             return rar.find_key(lock, [header_key.password], self._budget)
         if key := self._key_by_signature(stored, entry):
             return key
         self._budget.check()  # or a password that was never tried would count as wrong
-        is_at_hand = len(self._opening(stored, entry)) == file_formats.SIGNATURE_BYTES
-        if not confirmed and is_at_hand and filenames.extension(entry.name) in _ALWAYS_HAS_SIGNATURE:
+        has_arrived = len(self._opening(stored, entry)) == file_formats.SIGNATURE_BYTES
+        if not confirmed and has_arrived and _ALWAYS_HAS_SIGNATURE.fullmatch(filenames.extension(entry.name)):
             raise rar.NoMatchingPassword
         if len(set(likely := confirmed or self._passwords)) > 1:
             raise CannotPlace("does not show which password is its own")
@@ -329,27 +306,20 @@ class HeaderScan:
         """Find the key that makes sense of a member's first bytes, when its header has no check."""
         if entry.lock and not entry.lock.check and (opening := self._opening(stored, entry)):
             with contextlib.suppress(rar.NoMatchingPassword, rar.UnreadableHeaders):
-                return rar.find_key(
-                    entry.lock,
-                    self._passwords,
-                    self._budget,
-                    lambda key: _looks_decrypted(key.cipher().decryptor().update(opening)),
-                )
+                return self._find_key(entry.lock, fits=partial(_decrypts, opening))
         return None
 
     def _opening(self, stored: str, entry: rar.RarEntry) -> bytes:
-        return (
-            b""
-            if entry.continued or entry.unplaceable
-            else self._first_bytes(stored, entry.start, entry.length)
-        )
+        starts_here = not (entry.continued or entry.unplaceable)
+        return self._first_bytes(stored, entry.start, entry.length) if starts_here else b""
 
     def _locked(self, stored: str) -> PasswordFault:
         label = filenames.display_name(self.sources[stored].name)
         return PasswordFault(label, any_given=bool(self._passwords))
 
 
-def _looks_decrypted(opening: bytes) -> bool:
+def _decrypts(encrypted: bytes, key: rar.AesKey) -> bool:
+    opening = key.cipher().decryptor().update(encrypted)
     # "MZ" comes by chance, and four zeros do not.
     return file_formats.detect_format(opening) not in ("", ".exe") or bytes(4) in opening
 

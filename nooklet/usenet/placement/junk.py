@@ -50,36 +50,31 @@ class GoodFiles:
         main = [(name, size) for name, size in files if may_be_main(name)]
         self._largest = max((size for _, size in main), default=0)
         self._files = {(filenames.base_name(name), size) for name, size in files}
-        self._stems = {archive_set_name(name) for name, _ in volumes} | {name.casefold() for name, _ in main}
-        self._volume_sizes = {size for _, size in volumes}
         stems = {archive_set_name(name) for name, _ in volumes}
-        self._series = Counter(map(_without_numbers, stems)) | Counter(
-            _without_numbers(filenames.split_extension(name)[0]) for name, _ in main
-        )
+        self._stems = stems | {name.casefold() for name, _ in main}
+        self._volume_sizes = {size for _, size in volumes}
+        titles = (filenames.split_extension(name)[0] for name, _ in main)
+        self._series = Counter(map(_without_numbers, stems)) | Counter(map(_without_numbers, titles))
 
     def can_spare(self, suspects: Iterable[SuspectFile]) -> bool:
         """Whether the release is complete without all of these suspect files."""
         unexplained = 0
         for group in _group_by_set(suspects):
-            size, members = sum(each.size for each in group), _members(group)
-            if self._is_copy(group) or self.is_extra(group):
-                continue
-            if self._may_matter(group, members):
-                return False
-            unexplained += size
+            if not (self._is_copy(group) or self.is_extra(group)):
+                if self._may_matter(group):
+                    return False
+                unexplained += sum(each.size for each in group)
         return unexplained < _MAX_UNEXPLAINED * self._largest
 
     def is_minor(self, group: Sequence[SuspectFile]) -> bool:
         """Whether a set that looks whole could be done without, should it turn out broken."""
-        size, members = sum(each.size for each in group), _members(group)
-        return self.is_extra(group) or (
-            size <= _SMALL * self._largest and not self._may_matter(group, members)
-        )
+        is_small = sum(each.size for each in group) <= _SMALL * self._largest
+        return self.is_extra(group) or (is_small and not self._may_matter(group))
 
     def is_extra(self, group: Sequence[SuspectFile]) -> bool:
         """Whether these are named as a sample, subtitles or the like, and are small enough for that."""
         is_small = sum(each.size for each in group) < _LARGEST_EXTRA * self._largest
-        return is_small and all(_is_extra(each.name) for each in group)
+        return is_small and all(_EXTRA.search(each.name) for each in group)
 
     def _is_copy(self, group: Sequence[SuspectFile]) -> bool:
         if members := _members(group):
@@ -90,15 +85,14 @@ class GoodFiles:
             for each in group
         )
 
-    def _may_matter(self, group: Sequence[SuspectFile], members: set[NameAndSize]) -> bool:
+    def _may_matter(self, group: Sequence[SuspectFile]) -> bool:
+        members = _members(group)
         mains = [(name, size) for name, size in members if may_be_main(name)]
         if members and not mains:
             return False
         is_orphan = [each.is_part for each in group if each.members] == [True]
-        for name in [
-            archive_set_name(group[0].name),
-            *(filenames.split_extension(name)[0] for name, _ in mains),
-        ]:
+        titles = (filenames.split_extension(name)[0] for name, _ in mains)
+        for name in (archive_set_name(group[0].name), *titles):
             # Numbered like the good ones, it is another episode or disc. One episode makes no pack.
             series = _without_numbers(name)
             if "#" in series and self._series[series] > (is_orphan and series.endswith("s#e#")):
@@ -117,9 +111,8 @@ def is_volume_name(name: str) -> bool:
 
 def may_be_main(name: str) -> bool:
     """Whether this may be what a release is for, and not its subtitles, notes or an extra."""
-    return not (
-        filenames.is_expendable(name) or _COMPANION.fullmatch(filenames.extension(name)) or _is_extra(name)
-    )
+    is_companion = filenames.is_expendable(name) or _COMPANION.fullmatch(filenames.extension(name))
+    return not (is_companion or _EXTRA.search(name))
 
 
 def left_out_warning(name: str, why: str) -> str:
@@ -134,18 +127,13 @@ def _group_by_set(suspects: Iterable[SuspectFile]) -> Iterable[list[SuspectFile]
     largest = {each: max(each.members, key=lambda member: member[::-1]) for each in suspects if each.members}
     by_name = {archive_set_name(each.name): member for each, member in largest.items()}
     for each in suspects:
-        groups[
-            largest.get(each) or by_name.get(archive_set_name(each.name)) or archive_set_name(each.name)
-        ].append(each)
+        name = archive_set_name(each.name)
+        groups[largest.get(each) or by_name.get(name) or name].append(each)
     return groups.values()
 
 
 def _members(group: Sequence[SuspectFile]) -> set[NameAndSize]:
     return {member for each in group for member in each.members}
-
-
-def _is_extra(name: str) -> bool:
-    return bool(_EXTRA.search(name))
 
 
 def _without_numbers(stem: str) -> str:

@@ -4,7 +4,7 @@
 they say of it, and ordered by their volumes' numbers. Nothing is guessed. Beyond a lost volume, entries are
 placed backward from the member's end, and a volume between two lost ones is stored as it is.
 
-Writes posted bytes to their places under a plan, decrypting on the way, and reads them back as posted.
+`StagingLayout` writes posted bytes by the plan, decrypting on the way, and reads them back as posted.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,21 +25,11 @@ from msgspec import Struct
 from zlib_ng.zlib_ng import crc32
 
 from nooklet.runtime import codec, durable, progress
-from nooklet.usenet import filenames
+from nooklet.usenet import filenames, rar
 from nooklet.usenet.file_formats import ARCHIVE_FORMATS
 from nooklet.usenet.filenames import SPLIT_NUMBER, archive_kind, is_media, without_split_number
 from nooklet.usenet.manifest import POSTED
-from nooklet.usenet.rar import (
-    AES_BLOCK,
-    AesKey,
-    Encryption,
-    KeyBudget,
-    RarChecksum,
-    RarEntry,
-    RarVolume,
-    find_key,
-    padded,
-)
+from nooklet.usenet.rar import AES_BLOCK, AesKey, RarEntry, RarVolume, padded
 
 _PLAN_FILE = "plan"
 
@@ -48,14 +39,25 @@ _LARGEST_MEMBER = 1 << 43  # offsets in it must suit a file system, and the stor
 NESTED_ARCHIVE = "The archive holds another archive."
 _NEGLIGIBLE = 0.02  # of the release: its subtitles, say
 
+COPY_CHUNK = 4 << 20
+_PAGE = 4096
+_MIN_DIRECT = 64 << 10
+_BUFFER_BYTES = 1 << 20
+_FAST_DISK = 250e6  # bytes a second
+_MAX_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
+
+_EDGE = 2 * AES_BLOCK
+
+PLACED = "placed"  # the subfolder that holds the members, and each volume's scraps
+
 
 class PlannedMember(Struct, frozen=True):
     """A file in an archive, or a joined split file, that the plan writes directly."""
 
     name: str  # untrusted, with `/` between folders
     size: int
-    checksum: RarChecksum | None = None
-    lock: Encryption | None = None  # how it is encrypted
+    checksum: rar.RarChecksum | None = None
+    lock: rar.Encryption | None = None  # how it is encrypted
     fingerprint: bytes = b""  # of the right key
 
     @property
@@ -104,9 +106,8 @@ class PlacementPlan(Struct, frozen=True):
                 yield PlacedRange(start, stop, extent.member, extent.offset + start - extent.start)
             else:
                 stop, last = min(end, extent.start) if extent else end, extents[index - 1] if index else None
-                yield PlacedRange(
-                    start, stop, None, start - (last.payload_before + last.end - last.start if last else 0)
-                )
+                payload = last.payload_before + last.end - last.start if last else 0
+                yield PlacedRange(start, stop, None, start - payload)
             start = stop
 
     def save(self, staging: Path) -> None:
@@ -138,8 +139,8 @@ class ExpectedFile:
 
     name: str
     size: int
-    signature: str  # empty if its first bytes say nothing, or are not at hand
-    is_member: bool
+    signature: str  # empty if its first bytes say nothing, or have not arrived
+    is_member: bool = False
 
     @property
     def is_packed(self) -> bool:
@@ -147,12 +148,10 @@ class ExpectedFile:
         return bool(archive_kind(whole, self.signature)) or (whole != self.name and is_media(whole))
 
 
-def build_plan(
-    volumes: Mapping[str, RarVolume],
-    describe: Callable[[list[MemberShare]], PlannedMember],
-    *,
-    gaps_expected: bool,
-) -> PlacementPlan:
+_Describe = Callable[[list[MemberShare]], PlannedMember]
+
+
+def build_plan(volumes: Mapping[str, RarVolume], describe: _Describe, *, allow_gaps: bool) -> PlacementPlan:
     """Plan where these volumes' members go. Pure.
 
     `describe` gives the member that some shares make up, or raises CannotPlace.
@@ -161,7 +160,7 @@ def build_plan(
         left_out, reason = _leave_out(volumes)
         kept = {stored: volume for stored, volume in volumes.items() if stored not in left_out}
         plan = _place(kept, describe, reason)
-        if plan.has_gaps and not gaps_expected:
+        if plan.has_gaps and not allow_gaps:
             raise CannotPlace("lacks a volume")
     except CannotPlace as declined:
         return PlacementPlan(declined=f"The archive {declined}.")
@@ -189,22 +188,18 @@ def split_volumes(files: Mapping[str, tuple[str, int, str]]) -> dict[str, RarVol
 
     `files` gives each one's name, size and signature. Split archives are left to the tools.
     """
-    volumes = {}
-    for pieces in filenames.group_numbered(
-        {stored: name for stored, (name, _, _) in files.items()}, SPLIT_NUMBER
-    ):
+    volumes, names = {}, {stored: name for stored, (name, _, _) in files.items()}
+    for pieces in filenames.group_numbered(names, SPLIT_NUMBER):
         ordered = [pieces[number] for number in sorted(pieces)]
         first_name, _, first_kind = files[ordered[0]]
         name, sizes = filenames.split_extension(first_name)[0], [files[stored][1] for stored in ordered]
         is_archive = first_kind in ARCHIVE_FORMATS or filenames.extension(name) in ARCHIVE_FORMATS
         is_run = min(pieces) <= 1 and max(pieces) - min(pieces) == len(pieces) - 1
         if is_run and all(sizes) and (filenames.is_comic(name) or not is_archive):
-            total = sum(sizes)
+            path, total = name.replace("\\", "/"), sum(sizes)
             for number, (stored, size) in enumerate(zip(ordered, sizes, strict=True)):
                 more = number < len(ordered) - 1
-                entry = RarEntry(
-                    name.replace("\\", "/"), total, 0, size, continued=number > 0, continues=more
-                )
+                entry = RarEntry(path, total, 0, size, continued=number > 0, continues=more)
                 volumes[stored] = RarVolume([entry], number, is_part=True, has_next=more, is_read=True)
     return volumes
 
@@ -212,9 +207,8 @@ def split_volumes(files: Mapping[str, tuple[str, int, str]]) -> dict[str, RarVol
 def key_for(member: PlannedMember, passwords: Sequence[str]) -> AesKey:
     """Find the key of an encrypted member again. Raises NoMatchingPassword."""
     assert member.lock is not None
-    return find_key(
-        member.lock, passwords, KeyBudget(math.inf), lambda key: key.fingerprint == member.fingerprint
-    )
+    unlimited = rar.KeyBudget(math.inf)
+    return rar.find_key(member.lock, passwords, unlimited, lambda key: key.fingerprint == member.fingerprint)
 
 
 def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
@@ -251,17 +245,12 @@ def _shares_by_member(volumes: Mapping[str, RarVolume]) -> dict[str, list[Member
         for entry in volume.entries:
             if not entry.is_folder:
                 identity = f"{entry.size} {entry.name}".encode(errors="replace")
-                by_member[hashlib.sha256(identity).hexdigest()[:16]].append(
-                    MemberShare(stored, volume.number or 0, entry)
-                )
+                key = hashlib.sha256(identity).hexdigest()[:16]
+                by_member[key].append(MemberShare(stored, volume.number or 0, entry))
     return by_member
 
 
-def _place(
-    volumes: Mapping[str, RarVolume],
-    describe: Callable[[list[MemberShare]], PlannedMember],
-    declined: str | None,
-) -> PlacementPlan:
+def _place(volumes: Mapping[str, RarVolume], describe: _Describe, declined: str | None) -> PlacementPlan:
     by_member = _shares_by_member(volumes)
     if len(by_member) > MAX_MEMBERS:
         raise CannotPlace(f"holds over {MAX_MEMBERS:,} files")
@@ -283,10 +272,8 @@ def _place(
 def _offsets(shares: list[MemberShare], packed_size: int) -> list[int | None]:
     """Where each share lies in its member, if an unbroken run ties it to either end."""
     numbers, total = [share.number for share in shares], sum(share.entry.length for share in shares)
-    inner_ends = [share.entry.continues for share in shares[:-1]] + [
-        share.entry.continued for share in shares[1:]
-    ]
-    if len(set(numbers)) < len(shares) or not all(inner_ends):
+    is_chain = all(first.entry.continues and second.entry.continued for first, second in pairwise(shares))
+    if len(set(numbers)) < len(shares) or not is_chain:
         raise CannotPlace("is posted twice, or holds one name twice")
     has_start, has_end = not shares[0].entry.continued, not shares[-1].entry.continues
     unbroken = numbers[-1] - numbers[0] == len(shares) - 1
@@ -319,18 +306,6 @@ def _is_unbroken(volumes: Iterable[RarVolume]) -> bool:
     volumes = list(volumes)
     promised = Counter((volume.number or 0) + 1 for volume in volumes if volume.has_next)
     return promised == Counter(volume.number for volume in volumes if volume.number != 0)
-
-
-COPY_CHUNK = 4 << 20
-_PAGE = 4096
-_MIN_DIRECT = 64 << 10
-_BUFFER_BYTES = 1 << 20
-_FAST_DISK = 250e6  # bytes a second
-_MAX_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
-
-_EDGE = 2 * AES_BLOCK
-
-PLACED = "placed"  # the subfolder that holds the members, and each volume's scraps
 
 
 class MemberPart(Struct, frozen=True, array_like=True, gc=False):
@@ -397,10 +372,8 @@ class StagingLayout:
                 touched.add(path)
             if cut.member:
                 known = crc if crc is None or (len(share) == len(data) and not edges) else crc32(share)
-                packed_end = cut.offset + cut.end - cut.start
-                parts.append(
-                    MemberPart(cut.member, cut.offset, packed_end, at, at + len(share), known, edges)
-                )
+                end = cut.offset + cut.end - cut.start  # as packed
+                parts.append(MemberPart(cut.member, cut.offset, end, at, at + len(share), known, edges))
         return parts
 
     def read(self, stored: str, offset: int, length: int) -> bytes | bytearray:
@@ -506,7 +479,7 @@ class _CipherSpan(NamedTuple):
 
     start: int
     end: int
-    edges: bytes  # its first and its last EDGE bytes; all of it, if it is no longer than both
+    edges: bytes  # its first and its last _EDGE bytes; all of it, if it is no longer than both
 
 
 def _edges_of(data: bytes | memoryview) -> bytes:
@@ -556,9 +529,8 @@ class _EncryptedMember:
         first, last = self._overlapping(start, end)
         for span in self._spans[first:last]:
             low, high = max(start, span.start), min(end, span.end)
-            found[low - start : high - start] = self._rebuild(span, read_plain)[
-                low - span.start : high - span.start
-            ]
+            cipher = self._rebuild(span, read_plain)
+            found[low - start : high - start] = cipher[low - span.start : high - span.start]
         return found
 
     def _rebuild(self, span: _CipherSpan, read_plain: Callable[[int, int], bytes]) -> bytes:

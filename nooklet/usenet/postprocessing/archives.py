@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from nooklet.runtime import programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, InfrastructureFault
+from nooklet.runtime.programs import ProgramExit
 from nooklet.usenet.content_checks import PasswordFault
 from nooklet.usenet.file_formats import SEVEN_ZIP_TYPES
 from nooklet.usenet.placement.junk import SuspectFile
@@ -51,9 +52,9 @@ class ArchiveSet(Protocol):
     def variants(self) -> Iterator["ArchiveSet"]:
         """Yield this set, and then the same with other copies of its volumes, in case it proves corrupt."""
 
-    def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]: ...
+    def entries(self, folder: Path, password: str) -> list[ArchiveEntry]: ...
 
-    def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
+    def extract(self, folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         """Send the bytes of every entry, end to end in the order listed."""
 
 
@@ -102,8 +103,8 @@ class PasswordList:
 
 
 def _run_listing(
-    program: Path, arguments: Sequence[str], tool_folder: Path, password: str
-) -> tuple[programs.ProgramExit, str]:
+    program: Path, arguments: Sequence[str], folder: Path, password: str
+) -> tuple[ProgramExit, str]:
     listing = bytearray()
 
     def keep(data: bytes) -> None:
@@ -111,7 +112,7 @@ def _run_listing(
         if len(listing) > _MAX_LISTING_BYTES:
             raise ContentFault("An archive in this download lists too many files to be unpacked.")
 
-    ended = programs.run(program, arguments, folder=tool_folder, on_output=keep, answer=password)
+    ended = programs.run(program, arguments, folder=folder, on_output=keep, answer=password)
     return ended, listing.decode(errors="surrogateescape")
 
 
@@ -149,7 +150,7 @@ def _unreadable(item: StagedFile) -> ContentFault:
     return BrokenArchive(f"The archive {item.label} is cut short, or its headers cannot be read.")
 
 
-def _tool_failure(program: Path, ended: programs.ProgramExit) -> InfrastructureFault:
+def _tool_failure(program: Path, ended: ProgramExit) -> InfrastructureFault:
     reason = "ran out of memory" if ended.code == 8 else "failed"
     return InfrastructureFault(f"{program.name} {reason} while unpacking (exit code {ended.code}).")
 
@@ -196,7 +197,7 @@ class RarSet:
         # Both of RAR's naming schemes count upward from an extension made of digits.
         return {f"set.{number:05}": volume.item for number, volume in enumerate(self.chain, 1)}
 
-    def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]:
+    def entries(self, folder: Path, password: str) -> list[ArchiveEntry]:
         """List the entries of all volumes. An entry's CRC stands in the volume where it ends."""
         entries: list[ArchiveEntry] = []
         for volume in self.chain:
@@ -206,25 +207,23 @@ class RarSet:
             entries += [entry._replace(crc=crc) for entry, crc in zip(volume.entries, crcs, strict=False)]
         return entries
 
-    def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
+    def extract(self, folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["p", "-idq", *_unrar_switches(password), "set.00001"]
-        ended = programs.run(self.unrar, arguments, folder=tool_folder, on_output=on_output, answer=password)
+        ended = programs.run(self.unrar, arguments, folder=folder, on_output=on_output, answer=password)
         _check_unrar(self.unrar, ended, self.chain[0].item, is_rar5=self.chain[0].is_rar5)
 
 
 def find_rar_sets(
-    staging: Path, items: list[StagedFile], password_list: PasswordList, broken: list[UnpackFailure]
+    staging: Path, items: list[StagedFile], passwords: PasswordList, broken: list[UnpackFailure]
 ) -> list[RarSet]:
     """Return the complete sets among these RAR volumes. The rest is added to `broken`."""
     unrar, volumes = programs.require(programs.UNRAR), []
     lent = {f"{number}.rar": item for number, item in enumerate(items)}
     sizes = {item: item.size for item in items}
-    with lend_to_tool(staging, {name: item.path for name, item in lent.items()}) as tool_folder:
+    with lend_to_tool(staging, {name: item.path for name, item in lent.items()}) as folder:
         for name, item in lent.items():
             try:
-                volumes.append(
-                    password_list.unlock(item, partial(_read_volume, unrar, tool_folder / name, item))
-                )
+                volumes.append(passwords.unlock(item, partial(_read_volume, unrar, folder / name, item)))
             except (BrokenArchive, PasswordFault) as fault:
                 broken.append(UnpackFailure([SuspectFile(item.name, sizes[item])], fault))
     broken += [_broken([volume], volume.fault) for volume in volumes if volume.fault]
@@ -237,9 +236,8 @@ def _unrar_switches(password: str) -> list[str]:
 
 
 def _read_volume(unrar: Path, path: Path, item: StagedFile, password: str) -> _ListedVolume:
-    ended, listing = _run_listing(
-        unrar, ["lta", *_unrar_switches(password), path.name], path.parent, password
-    )
+    arguments = ["lta", *_unrar_switches(password), path.name]
+    ended, listing = _run_listing(unrar, arguments, path.parent, password)
     if "UNRAR" not in listing[:100]:
         raise ConfigurationFault(f"{unrar} is not RARLAB's unrar: install Debian's package unrar instead.")
     records = list(parse_listing(listing, ": "))
@@ -264,9 +262,7 @@ def _read_volume(unrar: Path, path: Path, item: StagedFile, password: str) -> _L
         carried_in=entries[0] if carries_in else None,
         entries=entries[1:] if carries_in else entries,
         carried_out=entries[-1] if carries_out else None,
-        checksums=tuple(
-            value for file in files for key, value in file.items() if re.search("CRC|BLAKE", key)
-        ),
+        checksums=tuple(text for file in files for key, text in file.items() if re.search("CRC|BLAKE", key)),
         crcs=[_listed_crc(file.get("CRC32", "")) for file in files],
         fault=fault,
     )
@@ -281,10 +277,8 @@ def _rar_entry(record: dict[str, str], item: StagedFile) -> ArchiveEntry:
 def _group_volumes(unrar: Path, volumes: list[_ListedVolume], broken: list[UnpackFailure]) -> list[RarSet]:
     sets: list[RarSet] = []
     places: dict[object, tuple[RarSet, int]] = {}
-    same_name = Counter(volume.stem for volume in volumes)
-    for volume in sorted(
-        volumes, key=lambda each: (each.number or 0, -same_name[each.stem], _position(each))
-    ):
+    stems = Counter(volume.stem for volume in volumes)
+    for volume in sorted(volumes, key=lambda each: (each.number or 0, -stems[each.stem], _position(each))):
         slot = (volume.item.folder, volume.number, volume.carried_in)
         content = (*slot, *volume.entries, volume.checksums)
         fitting = [each for each in sets if _follows(each.chain, volume)] if volume.number != 1 else []
@@ -332,7 +326,7 @@ def _similarity(volume: _ListedVolume, chain: list[_ListedVolume]) -> tuple[bool
     return chain[-1].stem == volume.stem, is_full
 
 
-def _check_unrar(unrar: Path, ended: programs.ProgramExit, item: StagedFile, *, is_rar5: bool) -> None:
+def _check_unrar(unrar: Path, ended: ProgramExit, item: StagedFile, *, is_rar5: bool) -> None:
     # RAR4 has no check on the password, so a wrong one looks like corruption.
     doubted = not is_rar5 and re.search("wrong password|incorrect password", ended.errors)
     if ended.code == 11 or doubted:
@@ -354,25 +348,21 @@ def _check_unrar(unrar: Path, ended: programs.ProgramExit, item: StagedFile, *, 
 class SevenZipSet:
     """An archive that is read with 7zz, such as a ZIP or a 7z, whole or split."""
 
-    program: Path
     format: str  # always given, so that none of 7-Zip's many other parsers sees the file
     volumes: dict[str, StagedFile]  # the one to open comes first
-
-    @staticmethod
-    def whole(kind: str, item: StagedFile) -> "SevenZipSet":
-        return SevenZipSet(programs.require(programs.SEVEN_ZIP), SEVEN_ZIP_TYPES[kind], {f"set{kind}": item})
+    program: Path = field(default_factory=lambda: programs.require(programs.SEVEN_ZIP))
 
     @staticmethod
     def split(kind: str, pieces: list[StagedFile]) -> "SevenZipSet":
         """One archive cut into .001, .002 and so on."""
         volumes = {f"set{kind}.{number:03}": piece for number, piece in enumerate(pieces, 1)}
-        return SevenZipSet(programs.require(programs.SEVEN_ZIP), f"{SEVEN_ZIP_TYPES[kind]}.split", volumes)
+        return SevenZipSet(f"{SEVEN_ZIP_TYPES[kind]}.split", volumes)
 
     @staticmethod
     def spanned(pieces: list[StagedFile], last: StagedFile) -> "SevenZipSet":
         """ZIP's own volumes: .z01, .z02 and so on, then .zip."""
         volumes = {f"set.z{number:02}": piece for number, piece in enumerate(pieces, 1)}
-        return SevenZipSet(programs.require(programs.SEVEN_ZIP), "zip", {"set.zip": last} | volumes)
+        return SevenZipSet("zip", {"set.zip": last} | volumes)
 
     @property
     def files(self) -> list[StagedFile]:
@@ -381,18 +371,16 @@ class SevenZipSet:
     def variants(self) -> Iterator["SevenZipSet"]:
         yield self
 
-    def entries(self, tool_folder: Path, password: str) -> list[ArchiveEntry]:
+    def entries(self, folder: Path, password: str) -> list[ArchiveEntry]:
         # Without -ba, since that would also hide why an archive cannot be opened.
-        ended, listing = _run_listing(self.program, ["l", "-slt", *self._target], tool_folder, password)
+        ended, listing = _run_listing(self.program, ["l", "-slt", *self._target], folder, password)
         about, _, files = listing.partition("\n----------\n")
         self._check(ended._replace(stderr=ended.stderr + about), listing=True)
         return [self._entry(record) for record in parse_listing(files, " = ") if "Path" in record]
 
-    def extract(self, tool_folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
+    def extract(self, folder: Path, password: str, on_output: Callable[[bytes], None]) -> None:
         arguments = ["x", "-so", *self._target]
-        ended = programs.run(
-            self.program, arguments, folder=tool_folder, on_output=on_output, answer=password
-        )
+        ended = programs.run(self.program, arguments, folder=folder, on_output=on_output, answer=password)
         self._check(ended, listing=False)
 
     @property
@@ -411,7 +399,7 @@ class SevenZipSet:
         size, crc = _listed_size(record, self._first), _listed_crc(record.get("CRC", ""))
         return ArchiveEntry(record["Path"], size, is_folder, is_special, crc)
 
-    def _check(self, ended: programs.ProgramExit, *, listing: bool) -> None:
+    def _check(self, ended: ProgramExit, *, listing: bool) -> None:
         if ended.code == 0:
             return
         is_cut = "unexpected end" in ended.errors

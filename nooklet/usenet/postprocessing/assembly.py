@@ -39,6 +39,8 @@ from nooklet.usenet.rar import AES_BLOCK, AesKey
 
 _ASSEMBLY = "assembly"
 
+_CrcRange = tuple[int, int, int]  # a start and an end in a member, and the CRC of what lies between
+
 
 class MemberPatch(Struct, frozen=True):
     """A range that a member lacks, and the file to copy it from."""
@@ -73,16 +75,14 @@ def prepare(layout: StagingLayout, files: Mapping[str, FetchedFile], passwords: 
         scan = HeaderScan(sources, volumes.read, passwords)
         scan.advance()
         if _agrees(first, final := scan.plan(), files) and not has_conflicts:
-            assembly = AssemblyPlan(
-                final, list(_patches(StagingLayout(layout.folder, final, passwords), volumes))
-            )
+            patches = _patches(StagingLayout(layout.folder, final, passwords), volumes)
+            assembly = AssemblyPlan(final, list(patches))
         else:
             for stored in first.volumes.keys() & files.keys():
                 volumes.rebuild(stored, files[stored].size)
             durable.sync(layout.posted_folder)
-            assembly = AssemblyPlan(
-                PlacementPlan(declined=final.declined or "The archive does not match its first headers.")
-            )
+            why = final.declined or "The archive does not match its first headers."
+            assembly = AssemblyPlan(PlacementPlan(declined=why))
     durable.write_atomically(layout.folder / _ASSEMBLY, codec.encode(assembly))
 
 
@@ -107,13 +107,11 @@ def complete(
     origins = {key: shares[0][0] for key, shares in _shares(layout.plan).items()}  # each one's first volume
     for key in layout.plan.members if selected is None else selected:
         member, path = layout.plan.members[key], layout.member_path(key)
-        patches = by_member[key]
-        patched = [_apply(staging, patch, member, path, layout.keys.get(key)) for patch in patches]
-        _truncate_and_sync(path, member, changed=bool(patches))
+        aes_key = layout.keys.get(key)
+        patched = [_apply(staging, patch, member, path, aes_key) for patch in by_member[key]]
+        _truncate_and_sync(path, member, changed=bool(patched))
         try:
-            crc = _verify(
-                path, member, layout.keys.get(key), _unpatched_ranges(known[key], patched) + patched
-            )
+            crc = _verify(path, member, aes_key, _unpatched_ranges(known[key], patched) + patched)
         except ContentFault as fault:
             is_alone = selected is None and len(layout.plan.volumes.get(origins.get(key, ""), ())) == 1
             if may_be_main(member.name) and not is_alone:
@@ -135,9 +133,7 @@ def _matches_plan(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool
 
 def _has_conflicting_copies(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
     """Whether a volume was posted twice with different bytes. Only unrar can tell which copy is good."""
-    unproven = {
-        stored: (file.name, file.size) for stored, file in files.items() if file.health is FileHealth.WHOLE
-    }
+    unproven = {key: (file.name, file.size) for key, file in files.items() if file.health is FileHealth.WHOLE}
     planned = {unproven[stored] for stored in unproven.keys() & plan.volumes.keys()}
     return any(unproven[stored] in planned for stored in unproven.keys() - plan.volumes.keys())
 
@@ -170,30 +166,23 @@ def _patches(final: StagingLayout, volumes: RepairedFiles) -> Iterator[MemberPat
         first = max(0, bisect_right(shares[member], low, key=_offset) - 1)
         for stored, extent in shares[member][first : bisect_left(shares[member], high, key=_offset)]:
             start, end = max(low, extent.offset), min(high, extent.offset + extent.end - extent.start)
-            found += (
-                [volumes.read(stored, extent.start + start - extent.offset, end - start)]
-                if start < end
-                else []
-            )
+            if start < end:
+                found.append(volumes.read(stored, extent.start + start - extent.offset, end - start))
         return b"".join(found)
 
     for stored, extents in final.plan.volumes.items():
         whole = [(0, extents[-1].end if extents else 0, final.posted_path(stored))]
         for start, end, path in volumes.overlays[stored] if stored in volumes.layout.plan.volumes else whole:
             for cut in final.plan.cut(stored, start, end):
-                if cut.member is None:
+                if (key := cut.member) is None:
                     continue
                 length, margins = cut.end - cut.start, (b"", b"")
-                if cut.member in final.keys:
-                    low, high = cipher_window(
-                        cut.offset, cut.offset + length, final.plan.members[cut.member].packed_size
-                    )
-                    margins = (
-                        ciphertext(cut.member, low, cut.offset),
-                        ciphertext(cut.member, cut.offset + length, high),
-                    )
+                if key in final.keys:
+                    stop = cut.offset + length
+                    low, high = cipher_window(cut.offset, stop, final.plan.members[key].packed_size)
+                    margins = ciphertext(key, low, cut.offset), ciphertext(key, stop, high)
                 source = str(path.relative_to(final.folder))
-                yield MemberPatch(cut.member, cut.offset, source, cut.start - start, length, *margins)
+                yield MemberPatch(key, cut.offset, source, cut.start - start, length, *margins)
 
 
 def _shares(plan: PlacementPlan) -> dict[str, list[tuple[str, Extent]]]:
@@ -211,7 +200,7 @@ def _offset(share: tuple[str, Extent]) -> int:
 
 def _apply(
     staging: Path, patch: MemberPatch, member: PlannedMember, path: Path, key: AesKey | None
-) -> tuple[int, int, int]:
+) -> _CrcRange:
     """Write a patch into its member, and return the range that was written and its CRC."""
     data: Iterator[bytes] = read_chunks(staging / patch.source, patch.start, patch.length)
     start = patch.offset
@@ -235,9 +224,7 @@ def _truncate_and_sync(path: Path, member: PlannedMember, *, changed: bool) -> N
         durable.sync(path.parent)
 
 
-def _unpatched_ranges(
-    parts: list[MemberPart], patched: list[tuple[int, int, int]]
-) -> list[tuple[int, int, int]]:
+def _unpatched_ranges(parts: list[MemberPart], patched: list[_CrcRange]) -> list[_CrcRange]:
     ordered = sorted(patched)
     reach = [0, *accumulate((end for _, end, _ in ordered), max)]  # of the first so many patches
     return [
@@ -247,9 +234,7 @@ def _unpatched_ranges(
     ]
 
 
-def _verify(
-    path: Path, member: PlannedMember, key: AesKey | None, known: list[tuple[int, int, int]]
-) -> int | None:
+def _verify(path: Path, member: PlannedMember, key: AesKey | None, known: list[_CrcRange]) -> int | None:
     """Check a member against the archive's checksum, and return its CRC if that was the proof.
 
     PAR2 is not enough: it proves only what was posted, good or bad.
@@ -268,7 +253,7 @@ def _verify(
     return int.from_bytes(proof, "little") if len(proof) == 4 else None
 
 
-def _crc(path: Path, size: int, known: list[tuple[int, int, int]]) -> int:
+def _crc(path: Path, size: int, known: list[_CrcRange]) -> int:
     """Compute a file's CRC, reading only what lies between the `known` ranges."""
     position = crc = 0
     for start, end, part_crc in [*sorted(known), (size, size, 0)]:

@@ -73,13 +73,10 @@ def drop_clutter(items: list[StagedFile]) -> list[StagedFile]:
 def name_videos(items: list[StagedFile], title: str) -> list[StagedFile]:
     """Give unnamed videos their extension, and a lone big one the title, with its subtitles."""
     unnamed = {item: suffix for item in items if (suffix := _unnamed_video_extension(item))}
-    renamed = {item: _video_stem(item) + suffix for item, suffix in unnamed.items()}
+    renamed = {item: _video_stem(item.name) + suffix for item, suffix in unnamed.items()}
     main = _main_video(items, [item for item in items if item in unnamed or filenames.is_video(item.name)])
     if main in unnamed and not filenames.looks_obfuscated(title):
-        stem = filenames.safe_name(
-            filenames.split_extension(title)[0] if filenames.is_video(title) else title
-        )
-        old = _video_stem(main)
+        old, stem = _video_stem(main.name), filenames.safe_name(_video_stem(title))
         companions = [item for item in items if item.name.startswith(f"{old}.") and item not in unnamed]
         renamed |= {item: stem + item.name.removeprefix(old) for item in companions}
         renamed[main] = stem + unnamed[main]
@@ -123,9 +120,9 @@ def _unnamed_video_extension(item: StagedFile) -> str:
     return suffix if filenames.is_video(item.name) and filenames.looks_obfuscated(item.name) else ""
 
 
-def _video_stem(item: StagedFile) -> str:
+def _video_stem(name: str) -> str:
     # What follows the last dot in Film.2020 is no extension.
-    return filenames.split_extension(item.name)[0] if filenames.is_video(item.name) else item.name
+    return filenames.split_extension(name)[0] if filenames.is_video(name) else name
 
 
 def _main_video(items: list[StagedFile], videos: list[StagedFile]) -> StagedFile | None:
@@ -154,9 +151,7 @@ def _numbered(name: str, number: int) -> str:
 
 def main_comic(names: Sequence[str]) -> str | None:
     """The one comic among these files, if all else only accompanies it."""
-    found = [name for name in names if filenames.is_comic(name)] or [
-        name for name in names if filenames.extension(name) == ".pdf"
-    ]
+    found = list(filter(filenames.is_comic, names)) or list(filter(_is_pdf, names))
     return found[0] if len(found) == 1 and not any(map(filenames.is_video, names)) else None
 
 
@@ -164,32 +159,31 @@ def name_comic(items: list[StagedFile], title: str) -> list[StagedFile]:
     name = main_comic([item.name for item in items])
     if not name or not filenames.looks_obfuscated(name) or filenames.looks_obfuscated(title):
         return items
-    return [
-        item._replace(name=_named(title, filenames.extension(name))) if item.name == name else item
-        for item in items
-    ]
+    new_name = _named(title, filenames.extension(name))
+    return [item._replace(name=new_name) if item.name == name else item for item in items]
 
 
 def pages_to_cbz(items: list[StagedFile], title: str, folder: Path) -> list[StagedFile]:
     """Pack loose pages into a CBZ in `folder`. They come from a comic that was posted with no name."""
     has_pages = sum(bool(_PAGE.fullmatch(filenames.extension(item.name))) for item in items) >= _MIN_PAGES
-    if not has_pages or any(
-        filenames.is_media(item.name) or filenames.extension(item.name) == ".pdf" for item in items
-    ):
+    if not has_pages or any(filenames.is_media(item.name) or _is_pdf(item.name) for item in items):
         return items
     durable.make_folders(folder)
-    with zipfile.ZipFile(bound := folder / "bound", "w", strict_timestamps=False) as archive:
+    with zipfile.ZipFile(cbz := folder / "bound", "w", strict_timestamps=False) as archive:
         for name, item in sorted(assign_paths(items).items()):
             archive.write(item.path, name)
-    durable.sync(bound)
+    durable.sync(cbz)
     durable.sync(folder)
-    return [StagedFile(bound, _named(title, ".cbz"))]
+    return [StagedFile(cbz, _named(title, ".cbz"))]
+
+
+def _is_pdf(name: str) -> bool:
+    return filenames.extension(name) == ".pdf"
 
 
 def _named(title: str, suffix: str) -> str:
-    return filenames.safe_name(
-        (filenames.split_extension(title)[0] if filenames.is_comic(title) else title) + suffix
-    )
+    stem = filenames.split_extension(title)[0] if filenames.is_comic(title) else title
+    return filenames.safe_name(stem + suffix)
 
 
 class _ListedName(NamedTuple):
@@ -210,9 +204,8 @@ def _names_in_par2(path: Path) -> Iterator[_ListedName]:
         if packet.kind == par2.RECOVERY and contents.protected_files():
             break
     for contents in sets.values():
-        yield from (
-            _ListedName(each.name, _CRC, each.crc, each.size) for each in contents.protected_files() or ()
-        )
+        for each in contents.protected_files() or ():
+            yield _ListedName(each.name, _CRC, each.crc, each.size)
 
 
 def _names_in_file(data: bytes) -> tuple[list[_ListedName], dict[str, str]]:
@@ -290,10 +283,10 @@ class Deobfuscator:
         self._read_lists([item for item in items if item.path not in absent])
         if not self._listed and not self._renames:
             return items
-        present = {_name_key(item.name) for item in items}
+        taken = {_name_key(item.name) for item in items}
         unclaimed: dict[str, dict[int, deque[_ListedName]]] = defaultdict(lambda: defaultdict(deque))
         best: Counter[tuple[str, str]] = Counter()  # the most telling name for each algorithm and kind
-        for each in self._wanted(present, packed):
+        for each in self._wanted(taken, packed):
             unclaimed[each.algorithm][each.digest].append(each)
             # Only a volume's name is worth a reading before the unpacking.
             for kind in ("", _kind(each.name)) if is_volume_name(each.name) == packed else ():
@@ -317,18 +310,14 @@ class Deobfuscator:
 
         return [item._replace(name=true_name(item)) for item in items]
 
-    def _wanted(self, present: set[str], packed: bool) -> Iterable[_ListedName]:
+    def _wanted(self, taken: set[str], packed: bool) -> Iterable[_ListedName]:
         """The names that no file has yet, as the scripts would leave them."""
-        renamed = (
-            each._replace(name=self._renames.get(_name_key(each.name), each.name)) for each in self._listed
-        )
-        return dict.fromkeys(
-            each
-            for each in renamed
-            if _name_key(each.name) not in present
-            and _is_better(each.name, 0)
-            and (packed or not is_volume_name(each.name))
-        )
+        wanted: dict[_ListedName, None] = {}
+        for each in self._listed:
+            name = self._renames.get(_name_key(each.name), each.name)
+            if _name_key(name) not in taken and _is_better(name, 0) and (packed or not is_volume_name(name)):
+                wanted[each._replace(name=name)] = None
+        return wanted
 
     def _read_lists(self, items: list[StagedFile]) -> None:
         for item in items:
@@ -365,16 +354,11 @@ def name_after_archives(items: list[StagedFile]) -> list[StagedFile]:
     """Name each obfuscated video of a pack after its archive, if it is alone in that archive."""
     videos = [item for item in items if filenames.is_video(item.name)]
     counts = Counter(item.archive for item in videos)
-    names = {
-        item: item.folder
-        + item.archive[: len(archive_set_name(item.archive))].rpartition("/")[2]
-        + filenames.extension(item.name)
-        for item in videos
-        if len(counts) > 1
-        and counts[item.archive] == 1
-        and not _name_score(item.name)
-        and _name_score(item.archive) > 1
-    }
+    names = {}
+    for item in videos if len(counts) > 1 else ():
+        if counts[item.archive] == 1 and not _name_score(item.name) and _name_score(item.archive) > 1:
+            stem = item.archive[: len(archive_set_name(item.archive))].rpartition("/")[2]
+            names[item] = item.folder + stem + filenames.extension(item.name)
     return [item._replace(name=names.get(item, item.name)) for item in items]
 
 

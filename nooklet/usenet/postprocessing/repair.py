@@ -15,7 +15,7 @@ import shutil
 import struct
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +32,7 @@ from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import FetchedFile, FileHealth, RecoverySet
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
 from nooklet.usenet.placement.plan import COPY_CHUNK, StagingLayout, read_at, write_at, write_out
+from nooklet.usenet.postprocessing.staged_files import OnProgress
 
 REPAIRED_SLICES = "mended"
 
@@ -101,10 +102,7 @@ class _Par2Slice:
 
 
 def repair_files(
-    layout: StagingLayout,
-    files: Mapping[str, FetchedFile],
-    sets: list[RecoverySet],
-    on_progress: Callable[[float | None], None],
+    layout: StagingLayout, files: Mapping[str, FetchedFile], sets: list[RecoverySet], on_progress: OnProgress
 ) -> None:
     """Repair each damaged file. Safe to repeat: it only ever replaces bad bytes, with verified ones."""
     staging = layout.folder
@@ -141,7 +139,7 @@ def _repair_set(
     damaged: set[str],
     recovery_set: RecoverySet,
     rebuilt: list[Path],
-    on_progress: Callable[[float | None], None],
+    on_progress: OnProgress,
 ) -> set[str]:
     """Repair with one set, and return those of the damaged files that are now correct."""
     par2_paths = list(dict.fromkeys([*map(layout.posted_path, recovery_set.stored), *rebuilt]))
@@ -207,7 +205,9 @@ def _keep_slice(layout: StagingLayout, par2_slice: _Par2Slice, path: Path) -> No
         durable.sync(path)
         path.replace(layout.folder / REPAIRED_SLICES / f"{par2_slice.stored}-{start}")
     elif par2_slice.stored:
-        _copy_range(path, 0, end - start, layout.posted_path(par2_slice.stored), start)
+        for chunk in read_chunks(path, 0, end - start):
+            write_at(layout.posted_path(par2_slice.stored), start, chunk)
+            start += len(chunk)
 
 
 def _recover_slices(
@@ -216,33 +216,26 @@ def _recover_slices(
     files: Sequence[tuple[ProtectedFile, str | None]],
     par2_paths: Sequence[Path],
     set_id: bytes,
-    on_progress: Callable[[float | None], None],
+    on_progress: OnProgress,
 ) -> dict[_Par2Slice, Path]:
     """Run par2. Returns each bad slice, with a file in `tool_folder` that holds it, verified and padded."""
     program = programs.require(programs.PAR2)
     on_progress(None)
-    slices = [
-        _Par2Slice(stored, each, index) for each, stored in files for index in range(len(each.slice_crcs))
-    ]
+    slices = [_Par2Slice(stored, each, at) for each, stored in files for at in range(len(each.slice_crcs))]
+    slice_size = slices[0].protected.slice_size if slices else 0
     paths = {each: tool_folder / str(number) for number, each in enumerate(slices)}
     # Each slice is written out with its padding, so a made-up size would fill the disk.
-    if slices and slices[0].protected.slice_size > max(
-        *(each.size for each, _ in files), *(path.stat().st_size for path in par2_paths)
-    ):
+    if slice_size > max(*(each.size for each, _ in files), *(path.stat().st_size for path in par2_paths)):
         raise ContentFault(_TOO_FEW_BLOCKS)
-    if shutil.disk_usage(tool_folder).free < sum(each.protected.slice_size for each in slices):
+    if shutil.disk_usage(tool_folder).free < slice_size * len(slices):
         raise InfrastructureFault("The disk has no room for the repair.")
     with ThreadPoolExecutor(_COPIERS) as threads:
         heads = list(threads.map(partial(_copy_if_good, volumes), paths, paths.values()))
     bad = {each: paths[each] for each, head in zip(slices, heads, strict=True) if head is None}
     if not bad:
         return {}
-    checksums = [
-        (each.protected.slice_md5s[each.index], each.protected.slice_crcs[each.index]) for each in slices
-    ]
-    write_slice_set(
-        tool_folder / "set.par2", slices[0].protected.slice_size, checksums, heads, par2_paths, set_id
-    )
+    checksums = [sums for each, _ in files for sums in zip(each.slice_md5s, each.slice_crcs, strict=True)]
+    write_slice_set(tool_folder / "set.par2", slice_size, checksums, heads, par2_paths, set_id)
 
     def report(output: bytes) -> None:
         if percents := _PERCENT.findall(output):
@@ -261,24 +254,17 @@ def _copy_if_good(volumes: RepairedFiles, par2_slice: _Par2Slice, path: Path) ->
     if par2_slice.stored is None:
         return None
     crc, head = 0, b""
+    (start, end), size = par2_slice.range, par2_slice.protected.slice_size
     with path.open("wb") as file:
-        for chunk in _padded_chunks(volumes, par2_slice.stored, par2_slice):
-            crc, head = crc32(chunk, crc), head or bytes(chunk[: par2.HEAD_BYTES])
+        for offset in range(start, start + size, _CHUNK):
+            data = volumes.read(par2_slice.stored, offset, min(_CHUNK, end - offset)) if offset < end else b""
+            chunk = data.ljust(min(_CHUNK, start + size - offset), b"\0")
+            crc, head = crc32(chunk, crc), head or chunk[: par2.HEAD_BYTES]
             file.write(chunk)
     if crc == par2_slice.protected.slice_crcs[par2_slice.index]:
         return par2.md5(head).digest()
     path.unlink()
     return None
-
-
-def _padded_chunks(
-    volumes: RepairedFiles, stored: str, par2_slice: _Par2Slice
-) -> Iterator[bytes | bytearray]:
-    (start, end), size = par2_slice.range, par2_slice.protected.slice_size
-    for offset in range(start, start + size, _CHUNK):
-        length = min(_CHUNK, start + size - offset)
-        data = volumes.read(stored, offset, min(length, end - offset)) if offset < end else b""
-        yield data.ljust(length, b"\0") if len(data) < length else data
 
 
 def _holds(path: Path, par2_slice: _Par2Slice) -> bool:
@@ -318,10 +304,8 @@ def write_slice_set(
     with path.open("wb") as file:
 
         def write(kind: bytes, body: bytes) -> None:
-            digest = par2.md5(set_id + kind + body).digest()
-            file.write(
-                par2.HEADER.pack(par2.MAGIC, par2.HEADER.size + len(body), digest, set_id, kind) + body
-            )
+            length, digest = par2.HEADER.size + len(body), par2.md5(set_id + kind + body).digest()
+            file.write(par2.HEADER.pack(par2.MAGIC, length, digest, set_id, kind) + body)
 
         write(par2.MAIN, main)
         for number, (file_id, (md5, crc), head) in enumerate(zip(ids, checksums, heads, strict=True)):
@@ -339,11 +323,9 @@ def write_slice_set(
 def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: bytes) -> None:
     start, digest = target.tell(), par2.md5(set_id + packet.kind)
     target.seek(start + par2.HEADER.size)
-    with source.open("rb") as file:
-        file.seek(packet.start + par2.HEADER.size)
-        for done in range(par2.HEADER.size, packet.length, _CHUNK):
-            digest.update(chunk := file.read(min(_CHUNK, packet.length - done)))
-            target.write(chunk)
+    for chunk in read_chunks(source, packet.start + par2.HEADER.size, packet.length - par2.HEADER.size):
+        digest.update(chunk)
+        target.write(chunk)
     target.seek(start)
     target.write(par2.HEADER.pack(par2.MAGIC, packet.length, digest.digest(), set_id, packet.kind))
     target.seek(start + packet.length)
@@ -352,9 +334,3 @@ def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: byt
 def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:
     for offset in range(start, start + length, COPY_CHUNK):
         yield read_at(path, offset, min(COPY_CHUNK, start + length - offset))
-
-
-def _copy_range(source: Path, start: int, length: int, target: Path, offset: int) -> None:
-    for chunk in read_chunks(source, start, length):
-        write_at(target, offset, chunk)
-        offset += len(chunk)

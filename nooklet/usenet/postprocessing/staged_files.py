@@ -1,6 +1,6 @@
 """The files in a staging folder during post-processing, and how they are handed to unrar and 7zz."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from nooklet.usenet.filenames import is_comic, is_video, looks_obfuscated, safe_
 
 TOOL_FOLDER = "bench"
 _LEDGER = "lent"
+
+OnProgress = Callable[[float | None], None]  # takes the share of a step that is done, if that is known
 
 
 class StagedFile(NamedTuple):

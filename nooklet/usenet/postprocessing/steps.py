@@ -40,6 +40,7 @@ _DELIVERY_PLAN = "delivering"
 RECEIPT = "delivered"  # the plan, renamed once it has been carried out
 
 _OnStep = Callable[[str, float | None], None]
+_Files = Mapping[str, FetchedFile]  # by their stored names
 
 
 class FinishedDownload(Struct, frozen=True):
@@ -67,8 +68,9 @@ def postprocess(
     Safe to call again after a `Fault` or a kill. After a success it only returns the same answer.
     """
     try:
-        if not _is_delivery_planned(staging):
-            _save_delivery(staging, _prepare(staging, title, passwords, on_step, is_comic))
+        if not ((staging / _DELIVERY_PLAN).exists() or (staging / RECEIPT).exists()):
+            plan = _prepare(staging, title, passwords, on_step, is_comic)
+            durable.write_atomically(staging / _DELIVERY_PLAN, codec.encode(plan))
         finished = _deliver(staging)
     except OSError as error:
         raise disk_fault(error if error.filename else OSError(*error.args[:2], str(staging))) from error
@@ -111,19 +113,13 @@ def _prepare(
         _remove(staging, UNPACKED)
         raise
     places = naming.assign_paths(payload)
-    paths = sorted(places)
-    finished = FinishedDownload(
-        paths, warnings + unpacker.warnings + dropped, manifest.damaged, route, reason
-    )
+    paths, warnings = sorted(places), warnings + unpacker.warnings + dropped
+    finished = FinishedDownload(paths, warnings, manifest.damaged, route, reason)
     return DeliveryPlan(finished, [str(places[path].path.relative_to(staging)) for path in paths])
 
 
 def _repair_and_assemble(
-    staging: Path,
-    manifest: Manifest,
-    files: dict[str, FetchedFile],
-    passwords: Sequence[str],
-    on_step: _OnStep,
+    staging: Path, manifest: Manifest, files: _Files, passwords: Sequence[str], on_step: _OnStep
 ) -> tuple[PlacementPlan, list[StagedFile], list[UnpackFailure]]:
     """Repair the files. Returns the final plan, its verified members, and those that fail their checksum."""
     layout, parts = _reopen(staging, files, passwords)
@@ -137,16 +133,10 @@ def _repair_and_assemble(
 
 
 def _name_posted(
-    staging: Path,
-    files: dict[str, FetchedFile],
-    plan: PlacementPlan,
-    members: list[StagedFile],
-    deobfuscator: Deobfuscator,
+    staging: Path, files: _Files, plan: PlacementPlan, members: list[StagedFile], deobfuscator: Deobfuscator
 ) -> tuple[list[StagedFile], list[NameAndSize], list[StagedFile]]:
     """Return, under their true names, the files that are as posted, the plan's volumes and its members."""
-    posted = [
-        StagedFile(staging / POSTED / stored, file.final_name, file.crc) for stored, file in files.items()
-    ]
+    posted = [StagedFile(staging / POSTED / key, file.final_name, file.crc) for key, file in files.items()]
     sizes = {item.path: files[item.path.name].size for item in posted if item.path.name in plan.volumes}
     named = deobfuscator.restore(posted, packed=True, absent=sizes)
     archives = {old.name: new.name for old, new in zip(posted, named, strict=True)}
@@ -195,9 +185,7 @@ def _remove(staging: Path, *folders: str) -> None:
         shutil.rmtree(staging / folder, ignore_errors=True)
 
 
-def _reopen(
-    staging: Path, files: Mapping[str, FetchedFile], passwords: Sequence[str]
-) -> tuple[StagingLayout, list[MemberPart]]:
+def _reopen(staging: Path, files: _Files, passwords: Sequence[str]) -> tuple[StagingLayout, list[MemberPart]]:
     """Take over a transfer's folder. Returns the layout, and what each article gave the members.
 
     What has gone from the folder since must not count against the release, and raises StagingLost.
@@ -222,7 +210,7 @@ def _reopen(
     return layout, parts
 
 
-def _check_posted(layout: StagingLayout, files: Mapping[str, FetchedFile]) -> None:
+def _check_posted(layout: StagingLayout, files: _Files) -> None:
     for stored, file in files.items():
         path = layout.posted_path(stored)
         is_due = stored not in layout.plan.volumes and file.health is not FileHealth.DAMAGED
@@ -261,19 +249,12 @@ def _lost(name: str) -> StagingLost:
     return StagingLost(f"{display_name(name)} was changed or removed after it was fetched.")
 
 
-def _is_delivery_planned(staging: Path) -> bool:
-    return (staging / _DELIVERY_PLAN).exists() or (staging / RECEIPT).exists()
-
-
-def _save_delivery(staging: Path, plan: DeliveryPlan) -> None:
-    durable.write_atomically(staging / _DELIVERY_PLAN, codec.encode(plan))
-
-
 def _deliver(staging: Path) -> FinishedDownload:
     """Carry out whatever is left of the saved plan."""
-    if (staging / RECEIPT).exists():
-        return _load_delivery(staging / RECEIPT).finished
-    plan = _load_delivery(staging / _DELIVERY_PLAN)
+    path = receipt if (receipt := staging / RECEIPT).exists() else staging / _DELIVERY_PLAN
+    plan: DeliveryPlan = codec.decode(path.read_bytes(), DeliveryPlan)
+    if path == receipt:
+        return plan.finished
     for source, file in zip(plan.sources, plan.finished.files, strict=True):
         target = staging / RESULT / file
         if not target.exists():
@@ -281,11 +262,6 @@ def _deliver(staging: Path) -> FinishedDownload:
             (staging / source).rename(target)
     for folder in {parent for file in plan.finished.files for parent in Path(RESULT, file).parents}:
         durable.sync(staging / folder)
-    (staging / _DELIVERY_PLAN).rename(staging / RECEIPT)
+    path.rename(receipt)
     durable.sync(staging)
     return plan.finished
-
-
-def _load_delivery(path: Path) -> DeliveryPlan:
-    plan: DeliveryPlan = codec.decode(path.read_bytes(), DeliveryPlan)
-    return plan

@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from nooklet.usenet.postprocessing.archives import (
     find_rar_sets,
     missing_volume,
 )
-from nooklet.usenet.postprocessing.staged_files import StagedFile, lend_to_tool
+from nooklet.usenet.postprocessing.staged_files import OnProgress, StagedFile, lend_to_tool
 
 UNPACKED = "unpacked"
 
@@ -37,6 +37,8 @@ MAX_FILES = 20_000
 MAX_GROWTH = 100  # times the fetched bytes, on top of the allowance
 ALLOWANCE_BYTES = 1024**3
 
+_RunsAndRest = tuple[list[list[StagedFile]], list[StagedFile]]  # runs of numbered pieces, and the other files
+
 
 class Unpacker:
     """Unpacks one download.
@@ -44,9 +46,7 @@ class Unpacker:
     It writes only to the UNPACKED folder, and leaves the fetched files as they are.
     """
 
-    def __init__(
-        self, staging: Path, passwords: Sequence[str], on_progress: Callable[[float | None], None]
-    ) -> None:
+    def __init__(self, staging: Path, passwords: Sequence[str], on_progress: OnProgress) -> None:
         self._staging = staging
         self._folder = staging / UNPACKED
         self._passwords = PasswordList([password for password in dict.fromkeys(passwords) if password])
@@ -84,9 +84,7 @@ class Unpacker:
             for piece in self._lone_pieces:
                 self._warn(piece.name, "It is the only piece of a split file.")
         else:
-            payload += [
-                self._join([piece], filenames.split_extension(piece.name)[0]) for piece in self._lone_pieces
-            ]
+            payload += [self._join([piece]) for piece in self._lone_pieces]
         if self._folder.exists():
             durable.sync(self._folder)
         return payload
@@ -100,10 +98,8 @@ class Unpacker:
                 break
             if depth > MAX_DEPTH:
                 raise ContentFault(f"This download nests archives more than {MAX_DEPTH} deep.")
-            items, members = (
-                [*members, *(each for archive in archives for each in self._unpack_archive(archive))],
-                [],
-            )
+            items = [*members, *(each for archive in archives for each in self._unpack_archive(archive))]
+            members = []
         return payload
 
     def _find_archives(self, items: list[StagedFile]) -> tuple[list[ArchiveSet], list[StagedFile]]:
@@ -118,15 +114,15 @@ class Unpacker:
             elif len(pieces) == 1 and not kind:
                 self._lone_pieces += pieces
             else:
-                items.append(self._join(pieces, name))
+                items.append(self._join(pieces))
         kinds = {item: _archive_kind(item) for item in items}
-        archives += [SevenZipSet.whole(kind, item) for item, kind in kinds.items() if kind in SEVEN_ZIP_TYPES]
+        whole = {item: kind for item, kind in kinds.items() if kind in SEVEN_ZIP_TYPES}
+        archives += [SevenZipSet(SEVEN_ZIP_TYPES[kind], {f"set{kind}": item}) for item, kind in whole.items()]
         if volumes := [item for item in items if kinds[item] == ".rar"]:
             self._on_progress(None)
             archives += find_rar_sets(self._staging, volumes, self._passwords, self._broken)
-            items = [
-                item for item in items if filenames.extension(item.name) != ".rev"
-            ]  # RAR's recovery volumes
+            # RAR's recovery volumes are not kept.
+            items = [item for item in items if filenames.extension(item.name) != ".rev"]
         return archives, [item for item in items if not kinds[item]]
 
     def _unpack_archive(self, archive: ArchiveSet) -> list[StagedFile]:
@@ -153,9 +149,8 @@ class Unpacker:
         """Extract one variant of an archive. `entries` is filled as soon as they are listed."""
         self._on_progress(None)
         first = next(iter(archive.volumes.values()))
-        with lend_to_tool(
-            self._staging, {name: item.path for name, item in archive.volumes.items()}
-        ) as tool_folder:
+        paths = {name: item.path for name, item in archive.volumes.items()}
+        with lend_to_tool(self._staging, paths) as tool_folder:
             entries += self._passwords.unlock(first, partial(archive.entries, tool_folder))
             _check_entries(entries, first)
             files = dict(zip(self._paths, (entry for entry in entries if not entry.is_folder), strict=False))
@@ -163,9 +158,9 @@ class Unpacker:
             self._reserve(len(entries), sum(sizes.values()), first)
 
             def extract(password: str) -> None:
-                with closing(_OutputSplitter(sizes, first, self._on_progress)) as cutter:
-                    archive.extract(tool_folder, password, cutter.write)
-                    cutter.finish()
+                with closing(_OutputSplitter(sizes, first, self._on_progress)) as splitter:
+                    archive.extract(tool_folder, password, splitter.write)
+                    splitter.finish()
 
             try:
                 self._passwords.unlock(first, extract)
@@ -181,16 +176,16 @@ class Unpacker:
     def _warn(self, name: str, why: str) -> None:
         self.warnings.append(left_out_warning(filenames.display_name(name), why))
 
-    def _join(self, pieces: list[StagedFile], name: str) -> StagedFile:
-        joined = StagedFile(next(self._paths), name)
+    def _join(self, pieces: list[StagedFile]) -> StagedFile:
+        joined = StagedFile(next(self._paths), filenames.split_extension(pieces[0].name)[0])
         size = sum(piece.size for piece in pieces)
         self._reserve(1, size, joined)
-        with closing(_OutputSplitter({joined.path: size}, joined, self._on_progress)) as cutter:
+        with closing(_OutputSplitter({joined.path: size}, joined, self._on_progress)) as splitter:
             for piece in pieces:
                 with piece.path.open("rb") as file:
                     while data := file.read(READ_BYTES):
-                        cutter.write(data)
-            cutter.finish()
+                        splitter.write(data)
+            splitter.finish()
         self._delete_intermediate(pieces)
         return joined
 
@@ -215,26 +210,20 @@ def _archive_kind(item: StagedFile) -> str:
     return filenames.archive_kind(item.name, item.signature())
 
 
-def _find_splits(
-    items: list[StagedFile], broken: list[UnpackFailure]
-) -> tuple[list[list[StagedFile]], list[StagedFile]]:
+def _find_splits(items: list[StagedFile], broken: list[UnpackFailure]) -> _RunsAndRest:
     """Each run of .001, .002 and so on, in order, and the other files. RAR volumes are no pieces."""
     splits, taken = [], set[str]()
     for stem, pieces in _numbered(items, filenames.SPLIT_NUMBER).items():
         # Film.H.264 and Show.101 end in digits too.
-        is_split = (
-            min(pieces) <= 2 or filenames.is_media(stem) or filenames.extension(stem) in SEVEN_ZIP_TYPES
-        )
-        if is_split and not all(piece.signature() == ".rar" for piece in pieces.values()):
+        is_named = filenames.is_media(stem) or filenames.extension(stem) in SEVEN_ZIP_TYPES
+        if (min(pieces) <= 2 or is_named) and any(piece.signature() != ".rar" for piece in pieces.values()):
             taken.update(piece.name for piece in pieces.values())
             if ordered := _in_order(pieces, broken):
                 splits.append(ordered)
     return splits, [item for item in items if item.name not in taken]
 
 
-def _find_spanned_zips(
-    items: list[StagedFile], broken: list[UnpackFailure]
-) -> tuple[list[list[StagedFile]], list[StagedFile]]:
+def _find_spanned_zips(items: list[StagedFile], broken: list[UnpackFailure]) -> _RunsAndRest:
     """Each run of .z01, .z02 and so on with the .zip that ends it, and the other files."""
     by_name = {item.name.casefold(): item for item in items}
     spanned, taken = [], set[str]()
@@ -278,9 +267,7 @@ class _OutputSplitter:
     claim, it cannot choose a path, make a link, set a mode or exceed the sizes that it listed.
     """
 
-    def __init__(
-        self, sizes: dict[Path, int], origin: StagedFile, on_progress: Callable[[float], None]
-    ) -> None:
+    def __init__(self, sizes: dict[Path, int], origin: StagedFile, on_progress: OnProgress) -> None:
         self._waiting = deque(sizes.items())
         self._origin = origin
         self._on_progress = on_progress
@@ -296,8 +283,11 @@ class _OutputSplitter:
             if not self._file:
                 raise self._mismatch()
             count = self._file.write(rest[: self._room])
-            rest = rest[count:]
-            self._count(count)
+            rest, before = rest[count:], 100 * self._written // self._total
+            self._room -= count
+            self._written += count
+            if 100 * self._written // self._total > before:
+                self._on_progress(self._written / self._total)
 
     def finish(self) -> None:
         """Flush the last files to the disk. Raises unless every file is full."""
@@ -319,13 +309,6 @@ class _OutputSplitter:
                 return
             path, self._room = self._waiting.popleft()
             self._file = path.open("wb", buffering=0)
-
-    def _count(self, count: int) -> None:
-        before = 100 * self._written // self._total
-        self._room -= count
-        self._written += count
-        if 100 * self._written // self._total > before:
-            self._on_progress(self._written / self._total)
 
     def _mismatch(self) -> ContentFault:
         return BrokenArchive(f"The archive {self._origin.label} does not hold what its headers declare.")

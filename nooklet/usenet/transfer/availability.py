@@ -15,7 +15,7 @@ from nooklet.usenet import filenames
 from nooklet.usenet.par2 import BLOCK_OVERHEAD, ProtectedFile
 from nooklet.usenet.placement.junk import JunkFiles
 from nooklet.usenet.transfer import verification
-from nooklet.usenet.transfer.posted_file import ArticleRecord, PostedFile
+from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef
 from nooklet.usenet.transfer.verification import CanonicalFiles, PostedPar2Set
 
@@ -23,6 +23,8 @@ _SAMPLE_SHARE, _MAX_SAMPLES = 0.03, 40
 MIN_PROBE_SAMPLES = 2  # a transfer soon sees all of a small release, but a probe does not
 _FIRST_SWEEP = 128
 _SAFE_BLOCK_SHARE = 0.5  # of the recovery blocks, projected over the release
+
+_FilesBySet = dict[PostedPar2Set, list[ProtectedFile]]
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,13 @@ class RepairEstimate:
         return {file.stored: file for file in self.payload}
 
     @cached_property
-    def _groups(self) -> list[dict[PostedPar2Set, list[ProtectedFile]]]:
+    def _groups(self) -> list[_FilesBySet]:
         """The files that matter, grouped by the sets that protect them, as each of those describes them."""
         descriptions: dict[ProtectedFile, dict[PostedPar2Set, ProtectedFile]] = defaultdict(dict)
         for par2_set, protected_files in self.sets.items():
             for each in protected_files:
                 descriptions[self.canonical[each]][par2_set] = each
-        groups: dict[object, dict[PostedPar2Set, list[ProtectedFile]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        groups: dict[object, _FilesBySet] = defaultdict(lambda: defaultdict(list))
         for protected, described in descriptions.items():
             file = self._files.get(protected)
             is_spare = self.junk.can_spare(file.stored) if file else protected.size in self.junk.packed_sizes
@@ -117,7 +117,8 @@ class RepairEstimate:
         if not any(file.lost for file in self.payload):
             return
         # Whatever is left of the unidentified files is at best that much data, or that many blocks.
-        article = max((piece.length for file in self.payload for piece in _some_pieces(file)), default=0)
+        some = (piece for file in self.payload for piece in islice(file.pieces.values(), 2))
+        article = max((piece.length for piece in some), default=0)
         unidentified = self._unidentified()
         unknown_bytes = sum(_most_bytes(file, article) for file in unidentified)
         # A set that knows none of the files may have been made for something else.
@@ -176,25 +177,21 @@ async def _sweep(fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: 
             return
 
 
-async def _follow_losses(
-    fetcher: ArticleFetcher, segments: list[SegmentRef], estimate: RepairEstimate
-) -> None:
+async def _follow_losses(fetcher: ArticleFetcher, refs: list[SegmentRef], estimate: RepairEstimate) -> None:
     """Try the neighbours of what is lost, since a takedown passes STAT and takes whole stretches."""
 
     def is_lost(place: int) -> bool:
-        return segments[place][1] in segments[place][0].lost
+        return refs[place][1] in refs[place][0].lost
 
-    fronts = [(place, way) for place in range(len(segments)) if is_lost(place) for way in (-1, 1)]
+    fronts = [(place, way) for place in range(len(refs)) if is_lost(place) for way in (-1, 1)]
     reach = 1
-    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(segments)]:
-        fronts = [(place, way) for place, way in fronts if fetcher.is_pending(*segments[place + way])]
-        ends = [(max(0, min(place + way * reach, len(segments) - 1)), way) for place, way in fronts]
-        places = {
-            at for (place, way), (end, _) in zip(fronts, ends, strict=True) for at in range(end, place, -way)
-        }
-        await fetcher.fetch(segments[place] for place in sorted(places))
+    while fronts := [(place, way) for place, way in fronts if 0 <= place + way < len(refs)]:
+        fronts = [(place, way) for place, way in fronts if fetcher.is_pending(*refs[place + way])]
+        spans = [(place, max(0, min(place + way * reach, len(refs) - 1)), way) for place, way in fronts]
+        places = {at for place, end, way in spans for at in range(end, place, -way)}
+        await fetcher.fetch(refs[place] for place in sorted(places))
         estimate.check()
-        fronts, reach = [(end, way) for end, way in ends if is_lost(end)], min(2 * reach, 8)
+        fronts, reach = [(end, way) for _, end, way in spans if is_lost(end)], min(2 * reach, 8)
 
 
 async def _try_recovery_volumes(fetcher: ArticleFetcher, estimate: RepairEstimate) -> None:
@@ -215,27 +212,15 @@ async def _is_gone(fetcher: ArticleFetcher, file: PostedFile) -> bool:
     return True
 
 
-def _some_pieces(file: PostedFile) -> list[ArticleRecord]:
-    return list(islice(file.pieces.values(), 2))
-
-
 def _most_bytes(file: PostedFile, article: int) -> int:
     if file.heading and file.heading.size:
         return file.size - sum(end - start for start, end in _holes(file, file.size))
-    return sum(
-        max(article, size) for segment, size in enumerate(file.listing.sizes) if segment not in file.lost
-    )
+    return sum(max(article, size) for at, size in enumerate(file.listing.sizes) if at not in file.lost)
 
 
 def _lost_slices(file: PostedFile, protected: ProtectedFile) -> int:
-    size = protected.slice_size
-    return len(
-        {
-            index
-            for start, end in _holes(file, protected.size)
-            for index in range(start // size, (end - 1) // size + 1)
-        }
-    )
+    size, holes = protected.slice_size, _holes(file, protected.size)
+    return len({index for start, end in holes for index in range(start // size, (end - 1) // size + 1)})
 
 
 def _holes(file: PostedFile, size: int) -> list[tuple[int, int]]:
@@ -250,16 +235,12 @@ def _holes(file: PostedFile, size: int) -> list[tuple[int, int]]:
             start = file.pieces[before].end if before >= 0 else 0
             holes.append((start, min(file.pieces[after].offset, size) if file.has(after) else size))
     # An NZB may list a part twice, under two ids.
-    return [
-        (start, end) for start, end in holes if start < end and file.first_gap(start, start + 1) is not None
-    ]
+    return [(low, high) for low, high in holes if low < high and file.first_gap(low, low + 1) is not None]
 
 
 def _article_size(file: PostedFile, size: int) -> int | None:
     """The size of every article but the last, if those that came agree on one that fits the file."""
     inner = [piece for piece in file.pieces.values() if piece.intact and piece.segment < file.segments[-1]]
     article = inner[0].length if inner else 0
-    regular = article and all(
-        (piece.length, piece.offset) == (article, piece.segment * article) for piece in inner
-    )
-    return article if regular and -(-size // article) == len(file.segments) else None
+    is_even = all((each.length, each.offset) == (article, each.segment * article) for each in inner)
+    return article if article and is_even and -(-size // article) == len(file.segments) else None

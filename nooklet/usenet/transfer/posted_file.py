@@ -1,9 +1,7 @@
-"""The record of which articles are safely on disk.
+"""What has arrived of each posted file, and the journal that records which articles are safely on disk.
 
-An append-only file of checkpoints: a length, a CRC, then msgpack. A checkpoint is written only
-after the data that it describes is flushed, so a torn last one costs a moment's transfer at most.
-
-What has arrived of one posted file, and what follows from that without reading it.
+The journal is an append-only file of checkpoints: a length, a CRC, then msgpack. A checkpoint is written
+only after the data that it describes is flushed, so a torn last one costs a moment's transfer at most.
 """
 
 import os
@@ -13,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sabctools
 from msgspec import Struct
@@ -21,8 +19,10 @@ from msgspec import Struct
 from nooklet.runtime import codec, durable
 from nooklet.usenet import filenames
 from nooklet.usenet.filenames import recode_name
-from nooklet.usenet.nzb import NzbFile
 from nooklet.usenet.placement.plan import MemberPart
+
+if TYPE_CHECKING:  # the finalizer's process reads the journal, and needs no XML parser
+    from nooklet.usenet.nzb import NzbFile
 
 JOURNAL = "journal"
 _HEADER = struct.Struct("<II")
@@ -101,7 +101,7 @@ class PostedFile:
     """One file of the NZB, and which of its articles have arrived or are lost."""
 
     index: int
-    listing: NzbFile  # what the NZB says of it
+    listing: "NzbFile"  # what the NZB says of it
     heading: DeclaredFile | None = None  # what its articles say of it
     pieces: dict[int, ArticleRecord] = field(default_factory=dict)  # the articles that came, by segment
     lost: set[int] = field(default_factory=set)  # segments that no server gave in this run
@@ -177,9 +177,8 @@ class PostedFile:
         run, sound = None, False
         for piece in self._by_offset:
             if run and run.end == piece.offset and sound and piece.intact:
-                run = ArticleRun(
-                    run.start, piece.end, sabctools.crc32_combine(run.crc, piece.crc, piece.length)
-                )
+                crc = sabctools.crc32_combine(run.crc, piece.crc, piece.length)
+                run = ArticleRun(run.start, piece.end, crc)
                 continue
             if run:
                 yield run

@@ -1,12 +1,13 @@
 """Fetches only some videos of a release, such as one episode of a pack, with their subtitles.
 
-`list_contents` tells what the release holds, and `VideoSelection` fetches the chosen part of it.
+`list_files` tells what the release holds, and `VideoSelection` fetches the chosen part of it.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from nooklet.usenet import filenames
@@ -81,11 +82,8 @@ class ReleaseContents:
     @property
     def videos(self) -> list[str]:
         """The videos' names; none if a good part of the release is obfuscated, or packed out of sight."""
-        hidden = sum(
-            each.size
-            for each in self.contents
-            if each.signature is not None and (each.is_packed or (each.is_nameless and each.may_be_video))
-        )
+        seen = [each for each in self.contents if each.signature is not None]
+        hidden = sum(each.size for each in seen if each.is_packed or (each.is_nameless and each.may_be_video))
         if hidden > _MAX_HIDDEN * sum(each.size for each in self.contents):
             return []
         return sorted({each.name for each in self.contents if each.is_video})
@@ -132,16 +130,14 @@ class VideoSelection:
 
     async def fetch(self) -> Manifest:
         """Fetch the selection. A damaged video raises NeedsWholeRelease; a damaged subtitle is left out."""
-        wanted = self._videos + self._subtitles
+        wanted, fetcher = self._videos + self._subtitles, self._fetcher
         # Articles of uneven sizes make the guesses miss, and each round corrects them.
-        while segments := [
-            ref for ref in _segments_of(wanted, gaps_only=True) if self._fetcher.is_pending(*ref)
-        ]:
-            self._fetcher.counter.want_also(segments)
-            await self._fetcher.fetch(segments)
+        while segments := [ref for ref in _segments_of(wanted, gaps_only=True) if fetcher.is_pending(*ref)]:
+            fetcher.counter.want_also(segments)
+            await fetcher.fetch(segments)
         kept = list(filter(self._is_sound, wanted))
         if damaged := set(self._videos).difference(kept):
-            raise _needs_repair(next(filter(damaged.__contains__, self._videos)))
+            raise _needs_repair(next(video for video in self._videos if video in damaged))
         files, names = dict.fromkeys(file for each in kept for file in each.files), {e.name for e in kept}
         return Manifest(
             [_manifest_entry(file, self._identities.get(file)) for file in files],
@@ -192,35 +188,30 @@ def _segments_of(contents: Iterable[ReleaseFile], *, gaps_only: bool = False) ->
         segments += [(file, segment) for file in content.files for segment in file.segments]
         for file, start, end in content.ranges:
             if (gap := file.first_gap(start, end) if gaps_only else start) is not None:
-                segments += _guess(file, gap, end)
+                first, last = file.segment_at(gap), file.segment_at(end - 1)  # guesses
+                if first is not None:
+                    segments += [(file, each) for each in range(first, max(first, last or 0) + 1)]
     return list(dict.fromkeys(segments))
-
-
-def _guess(file: PostedFile, start: int, end: int) -> Iterator[SegmentRef]:
-    first, last = file.segment_at(start), file.segment_at(end - 1)
-    if first is not None:
-        yield from ((file, segment) for segment in range(first, max(first, last or 0) + 1))
 
 
 def _needs_repair(video: ReleaseFile) -> NeedsWholeRelease:
     return NeedsWholeRelease(f"{filenames.display_name(video.name)} needs a repair.")
 
 
-def list_contents(
+def list_files(
     scan: HeaderScan,
     plan: PlacementPlan,
     payload: Sequence[PostedFile],
     identities: Mapping[PostedFile, ProtectedFile],
     absent: Sequence[ProtectedFile],
 ) -> ReleaseContents:
-    """List the files that the release will give, once `scan` has read all that is at hand. Blocking."""
+    """List the files that the release will give, once `scan` has read all that has arrived. Blocking."""
     files = {file.stored: file for file in payload}
     volumes = {stored: each for stored, each in scan.volumes().items() if stored not in plan.volumes}
     contents = list(_planned_members(scan, plan, files))
     placed = {(each.name, each.size) for each in contents}
-    contents += [
-        each for each in _packed_members(scan, volumes, files) if (each.name, each.size) not in placed
-    ]
+    packed = _packed_members(scan, volumes, files)
+    contents += [each for each in packed if (each.name, each.size) not in placed]
     plain = [file for file in payload if file.stored not in plan.volumes and file.stored not in volumes]
     contents += _as_posted(scan, plain, identities)
     names = {each.name for each in contents}
@@ -260,9 +251,8 @@ def _planned_members(
         for extent in extents:
             ranges[extent.member].append((files[stored], extent.start, extent.end))
     archives = {stored: group for group in _rar_sets(scan, scan.volumes()) for stored in group}
-    signatures = {
-        (each.name, each.size): each.signature for each in scan.expected_files(plan) if each.is_member
-    }
+    members = (each for each in scan.expected_files(plan) if each.is_member)
+    signatures = {(each.name, each.size): each.signature for each in members}
     for key, member in plan.members.items():
         signature = signatures[member.name, member.size]
         archive = next((archives.get(file.stored) for file, _, _ in ranges[key]), None) or frozenset()
@@ -320,11 +310,8 @@ def _holds_subtitles(content: ReleaseFile) -> bool:
 def _belongs(subtitle: _MatchKeys, ours: list[_MatchKeys], theirs: list[_MatchKeys]) -> bool:
     if subtitle.episode and all(video.episode not in (None, subtitle.episode) for video in ours):
         return False
-    return _closest(subtitle, ours) >= _closest(subtitle, theirs)
-
-
-def _closest(subtitle: _MatchKeys, videos: Iterable[_MatchKeys]) -> tuple[int, ...]:
-    return max((_closeness(subtitle, video) for video in videos), default=())
+    closeness = partial(_closeness, subtitle)
+    return max(map(closeness, ours), default=()) >= max(map(closeness, theirs), default=())
 
 
 def _closeness(subtitle: _MatchKeys, video: _MatchKeys) -> tuple[int, ...]:

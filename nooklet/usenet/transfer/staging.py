@@ -1,8 +1,7 @@
-"""A transfer's staging folder: writing, flushing and journaling articles, and resuming from them.
+"""Fills a transfer's staging folder with articles, and resumes from what an earlier run left there.
 
-A transfer's progress, counted cheaply enough to update for each article.
-
-Fetches a transfer's articles through the server pool, and hands them to the staging folder.
+`ArticleFetcher` asks the server pool for articles, `StagingFolder` writes, flushes and journals them, and
+`ProgressCounter` counts them cheaply enough to be updated for each one.
 """
 
 import contextlib
@@ -42,7 +41,11 @@ from nooklet.usenet.transfer.posted_file import (
 CHECKPOINT_INTERVAL = 0.25
 _WAITING_ARTICLES = 8  # between the connections and the disk
 _MAX_UNFLUSHED = 256 << 20  # beyond this the transfer waits for the disk, so a crash repeats little
+_LARGEST_ARTICLE = 10 << 20
+_STRIP_CELLS = 120
+_NOT_WANTED, _WANTED, _GOT, _LOST = range(4)  # the progress counter's marks
 
+SegmentRef = tuple[PostedFile, int]  # a file, and one of its segments
 _Write = tuple[ArticleRecord, bytes | bytearray]
 
 log = logging.getLogger(__name__)
@@ -270,9 +273,8 @@ def _check_files(files: list[PostedFile], layout: StagingLayout, min_sizes: dict
     for file in files:
         for piece in file.pieces.values():
             whole = [(layout.posted_path(file.stored), piece.end)]
-            for path, size in (
-                layout.min_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
-            ):
+            sizes = layout.min_sizes(file.stored, piece.offset, piece.end) if piece.placed else whole
+            for path, size in sizes:
                 min_sizes[path] = max(min_sizes[path], size)
     for path, size in min_sizes.items():
         if not path.exists() or path.stat().st_size < size:
@@ -288,12 +290,6 @@ def _digest(files: list[PostedFile]) -> bytes:
         for start in range(0, len(ids), 1000):
             digest.update((b" " if start else b"") + " ".join(ids[start : start + 1000]).encode())
     return digest.digest()
-
-
-STRIP_CELLS = 120
-
-
-_NOT_WANTED, _WANTED, _GOT, _LOST = range(4)
 
 
 class ProgressCounter:
@@ -341,13 +337,10 @@ class ProgressCounter:
 
     def progress(self) -> TransferProgress:
         marks = self._marks.replace(bytes([_NOT_WANTED]), b"")
-        cells = min(STRIP_CELLS, len(marks))
-        strip = bytes(
-            _cell(marks[len(marks) * i // cells : len(marks) * (i + 1) // cells]) for i in range(cells)
-        )
-        return TransferProgress(
-            self._done_bytes, self._wanted_bytes, marks.count(_GOT), marks.count(_LOST), len(marks), strip
-        )
+        count, cells = len(marks), min(_STRIP_CELLS, len(marks))
+        strip = bytes(_cell(marks[count * i // cells : count * (i + 1) // cells]) for i in range(cells))
+        got, lost = marks.count(_GOT), marks.count(_LOST)
+        return TransferProgress(self._done_bytes, self._wanted_bytes, got, lost, count, strip)
 
     def _mark(self, file: PostedFile, segment: int, mark: int) -> None:
         place, size = self._starts[file.index] + segment, file.listing.sizes[segment]
@@ -366,11 +359,6 @@ def _cell(marks: bytearray) -> StripCell:
     if _WANTED not in marks:
         return StripCell.DONE
     return StripCell.STARTED if _GOT in marks else StripCell.WAITING
-
-
-_LARGEST_ARTICLE = 10 << 20
-
-SegmentRef = tuple[PostedFile, int]  # a file, and one of its segments
 
 
 class ArticleFetcher:
@@ -411,13 +399,9 @@ class ArticleFetcher:
         if article and article.is_uuencoded:
             article = _place_uuencoded(file, segment, article)
         elif article and article.part:
-            article = _placed_by_number(file, segment, article)
+            article = _place_by_number(file, segment, article)
         # Even a corrupt article is kept: most of its slices may be good.
-        kept = (
-            article
-            and _has_plausible_offset(file, article)
-            and await self._staging.put(file, segment, article)
-        )
+        kept = article and _is_plausible(file, article) and await self._staging.put(file, segment, article)
         self.counter.settle(file, segment, intact=file.has(segment))
         if file.has(segment):
             return
@@ -435,7 +419,7 @@ def _request(file: PostedFile, segment: int, *, is_stat: bool = False) -> Articl
     return ArticleRequest(file.index, segment, file.listing.message_ids[segment], is_stat)
 
 
-def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Article | None:
+def _place_by_number(file: PostedFile, segment: int, article: Article) -> Article | None:
     """Work out the offset of an article that gives only its part number.
 
     All parts but the last are of one length. A wrong guess leaves a gap or an overlap, and so shows.
@@ -450,7 +434,7 @@ def _placed_by_number(file: PostedFile, segment: int, article: Article) -> Artic
     return replace(article, offset=(article.part - 1) * file.pieces[0].length) if file.has(0) else None
 
 
-def _has_plausible_offset(file: PostedFile, article: Article) -> bool:
+def _is_plausible(file: PostedFile, article: Article) -> bool:
     """Guard against an offset that would make a file of terabytes. The NZB may lack segments."""
     return 0 <= article.offset <= (len(file.segments) + 100) * _LARGEST_ARTICLE
 
@@ -462,12 +446,9 @@ def _place_uuencoded(file: PostedFile, segment: int, part: Article) -> Article |
     overlap, so the file is not taken for whole.
     """
     is_last = segment == file.segments[-1]
-    if part.file_name:  # only the first part has a name
-        offset: int | None = 0
-    elif segment and file.listing.is_consecutive:
+    offset = 0 if part.file_name else None  # only the first part has a name
+    if offset is None and segment and file.listing.is_consecutive:
         offset = _uuencoded_offset(file, segment, 0 if is_last else len(part.data))
-    else:
-        offset = None
     if offset is None:
         return None
     return replace(part, offset=offset, intact=part.intact and (part.ends_file or not is_last))
@@ -477,9 +458,7 @@ def _uuencoded_offset(file: PostedFile, segment: int, usual: int) -> int | None:
     """Guess a part's offset. Posters cut by lines, so only the first and last parts differ in length."""
     if file.has(segment - 1):
         return file.pieces[segment - 1].end
-    inner = (
-        piece for piece in file.pieces.values() if piece.intact and 0 < piece.segment < file.segments[-1]
-    )
+    inner = (each for each in file.pieces.values() if each.intact and 0 < each.segment < file.segments[-1])
     usual = next((piece.length for piece in inner), usual)
     first = file.pieces[0].length if file.has(0) else usual
     return first + (segment - 1) * usual if usual else None

@@ -25,13 +25,9 @@ from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer import verification
 from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, RepairEstimate, precheck
 from nooklet.usenet.transfer.posted_file import PostedFile
-from nooklet.usenet.transfer.selection import (
-    NeedsWholeRelease,
-    ReleaseContents,
-    VideoSelection,
-    list_contents,
-)
+from nooklet.usenet.transfer.selection import NeedsWholeRelease, ReleaseContents, VideoSelection, list_files
 from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef, StagingFolder
+from nooklet.usenet.transfer.verification import IncompleteRelease, RepairChoices, SplitFileJoiner
 
 _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a PAR2 packet
 _ESTIMATE_INTERVAL = 0.1
@@ -129,7 +125,7 @@ class NzbTransfer:
                 yield await self._plan(is_partial=is_partial)
         except Exception as error:
             # What a server did not answer for counts as lost, so that the job stops early. It proves nothing.
-            if self._fetcher.unanswered and isinstance(innermost(error), verification.IncompleteRelease):
+            if self._fetcher.unanswered and isinstance(innermost(error), IncompleteRelease):
                 raise ArticlesUnanswered(self._fetcher.unanswered) from None
             raise
 
@@ -147,9 +143,8 @@ class NzbTransfer:
         # Uuencoded parts have no offsets. The second shows how long the rest are.
         sizeless = (file for file in unknown if file.heading and not file.heading.size)
         await self._fetcher.fetch((file, 1) for file in sizeless if 1 in file.segments)
-        unplanned = [
-            file for file in self._staging.files if file.stored not in self._staging.layout.plan.volumes
-        ]
+        planned = self._staging.layout.plan.volumes
+        unplanned = [file for file in self._staging.files if file.stored not in planned]
         par2_groups = await trio.to_thread.run_sync(self._par2.group_by_set, unplanned)
         self.counter.forget(self._par2.files)
         return par2_groups
@@ -184,10 +179,7 @@ class NzbTransfer:
         """Match the payload with what the PAR2 sets protect. Blocking."""
         payload, read, sets = self._payload(), self._staging.read, self._par2.usable_sets()
         protected_par2 = self._par2.among([file for files in sets.values() for file in files], read)
-        sets = {
-            par2_set: [each for each in files if each not in protected_par2]
-            for par2_set, files in sets.items()
-        }
+        sets = {key: [each for each in files if each not in protected_par2] for key, files in sets.items()}
         canonical = verification.CanonicalFiles(sets.values())
         identities = verification.match_protected_files(canonical, payload, read, canonical)
         return RepairEstimate(payload, sets, identities, canonical, sum(each.size for each in protected_par2))
@@ -201,9 +193,7 @@ class NzbTransfer:
             return self._staging.read(files[stored], offset, length)
 
         article = max((file.pieces[0].length for file in files.values() if file.has(0)), default=0)
-        sources = {
-            key: _scan_input(file, estimate.identities.get(file), article) for key, file in files.items()
-        }
+        sources = {key: _scan_input(file, estimate, article) for key, file in files.items()}
         absent = [ScanInput(file.name, file.size) for file in _absent(estimate)]
         return HeaderScan(sources, read, self._options.passwords, absent)
 
@@ -229,7 +219,7 @@ class NzbTransfer:
         """List the release's files from the headers on disk, so a restart changes nothing. Blocking."""
         (scan := self._new_scan(estimate)).advance()
         plan, payload = self._staging.layout.plan, estimate.payload
-        return scan, list_contents(scan, plan, payload, estimate.identities, _absent(estimate))
+        return scan, list_files(scan, plan, payload, estimate.identities, _absent(estimate))
 
     async def _precheck_selection(
         self, release: ReleaseContents, estimate: RepairEstimate, videos: Collection[str]
@@ -255,7 +245,7 @@ class NzbTransfer:
         if self._fetcher.unanswered:
             raise ArticlesUnanswered(self._fetcher.unanswered)
         if not estimate.sets and all(len(file.lost) == len(file.segments) for file in estimate.payload):
-            raise verification.IncompleteRelease("Nothing of this release is left on the servers.")
+            raise IncompleteRelease("Nothing of this release is left on the servers.")
 
     async def _fetch_all(self, estimate: RepairEstimate) -> Manifest:
         # A check reads the whole release, so a large one gets no more of them than a small one.
@@ -281,7 +271,7 @@ class NzbTransfer:
         repairs, joiner = await check()
         await self._fetch_blocks(repairs)
         if repairs.has_damage() and repairs.par2_protectors():
-            # A set that protects recovery files needs fewer blocks with those at hand, and can restore them.
+            # A set that protects recovery files needs fewer blocks once they are fetched, and restores them.
             await self._fetch_volumes({file for each in self._par2.sets.values() for file in each.unread})
             repairs, joiner = await check()
             await self._fetch_blocks(repairs)
@@ -294,9 +284,7 @@ class NzbTransfer:
             lambda: joiner.settle(verification.build_manifest(repairs, joiner.payload, junk, indexes))
         )
 
-    def _check_against_par2(
-        self, junk: JunkFiles
-    ) -> tuple[verification.RepairChoices, verification.SplitFileJoiner]:
+    def _check_against_par2(self, junk: JunkFiles) -> tuple[RepairChoices, SplitFileJoiner]:
         for file in self._payload():
             unrecognized = not file.has(0) and filenames.looks_obfuscated(file.name)
             if unrecognized and self._staging.path(file).exists() and self._par2.read(file, _PAR2_SEARCH):
@@ -304,9 +292,8 @@ class NzbTransfer:
         sets = self._par2.usable_sets()
         protected = [file for files in sets.values() for file in files]
         protected_par2 = self._par2.among(protected, self._staging.read)
-        joiner = verification.SplitFileJoiner(
-            self._staging, self._payload(), (each for each in protected if each not in protected_par2)
-        )
+        protected_payload = (each for each in protected if each not in protected_par2)
+        joiner = SplitFileJoiner(self._staging, self._payload(), protected_payload)
         recovery_files = [file for file in self._staging.files if protected_par2 and file in self._par2.files]
         found = verification.check_files(list(sets.values()), joiner.payload + recovery_files, joiner.read)
         release_size = verification.total_size(joiner.payload)
@@ -320,9 +307,9 @@ class NzbTransfer:
             return not is_packed and not verification.can_do_without(name, size, release_size)
 
         set_checks = verification.relevant_sets(dict(zip(sets, found, strict=True)), joiner.payload, junk)
-        return verification.RepairChoices(set_checks, is_recovery, matters), joiner
+        return RepairChoices(set_checks, is_recovery, matters), joiner
 
-    async def _fetch_blocks(self, repairs: verification.RepairChoices) -> None:
+    async def _fetch_blocks(self, repairs: RepairChoices) -> None:
         """Fetch the blocks of the sets that can repair something, and choose those that get enough."""
         for par2_set in repairs.candidates():
             needed, exponents = repairs.blocks_needed(par2_set), par2_set.contents.exponents
@@ -339,20 +326,16 @@ class NzbTransfer:
 
 def _absent(estimate: RepairEstimate) -> list[ProtectedFile]:
     """The files that the release needs, and that only a repair can give or name."""
-    known = set(estimate.identities.values())
-    return [
-        file
-        for file in dict.fromkeys(estimate.canonical.values())
-        if file not in known and estimate.is_essential(file.name, file.size)
-    ]
+    known, files = set(estimate.identities.values()), dict.fromkeys(estimate.canonical.values())
+    return [file for file in files if file not in known and estimate.is_essential(file.name, file.size)]
 
 
-def _scan_input(file: PostedFile, protected: ProtectedFile | None, article: int) -> ScanInput:
-    if protected:
+def _scan_input(file: PostedFile, estimate: RepairEstimate, article: int) -> ScanInput:
+    if protected := estimate.identities.get(file):
         return ScanInput(protected.name, protected.size)
     declared = file.heading.size if file.heading else 0
-    estimate = max(file.listing.size, (len(file.segments) - 1) * article)
-    return ScanInput(file.name, declared if declared >= file.end else 0, estimate)
+    guess = max(file.listing.size, (len(file.segments) - 1) * article)
+    return ScanInput(file.name, declared if declared >= file.end else 0, guess)
 
 
 async def _fetch_headers(fetcher: ArticleFetcher, scan: HeaderScan, files: Mapping[str, PostedFile]) -> None:
@@ -387,7 +370,7 @@ def _check_volumes(scan: HeaderScan, payload: Sequence[PostedFile]) -> None:
     name = scan.incomplete_member() if scan.is_complete else None
     if name and not verification.can_do_without(name, 0, verification.total_size(payload)):
         label = filenames.display_name(name)
-        raise verification.IncompleteRelease(
+        raise IncompleteRelease(
             f"A volume of {label} is missing from the NZB, and no PAR2 data can repair it."
         )
 

@@ -1,10 +1,8 @@
-"""Finds a release's PAR2 sets, matches their files with the posted ones, and chooses the volumes to fetch.
+"""Checks a transfer against its PAR2 sets, and decides what to repair, leave out or fail on.
 
-Checks a finished transfer against its PAR2 sets, and decides what to repair, leave out or fail on.
-
-`check_files` counts the damage, `RepairChoices` picks the sets that will repair it, and `build_manifest`
-records the result. An intact file is proven without being read. Of a damaged one, only the slices at the
-edges of its holes are read: each run of articles between them is still checked by its CRC.
+`Par2Files` finds the sets, `check_files` counts the damage, `RepairChoices` picks the sets that will repair
+it, and `build_manifest` records the result. An intact file is proven without being read. Of a damaged one,
+only the slices at the edges of its holes are read: each run of articles between them is checked by its CRC.
 """
 
 import functools
@@ -35,22 +33,26 @@ from nooklet.usenet.transfer.staging import StagingFolder
 
 ReadPosted = Callable[[PostedFile, int, int], bytes]
 
-_PAR2_NAME = re.compile(
-    r"(?P<stem>.*?)(\.vol(?P<first>\d+)(?P<sign>[+-])(?P<second>\d+))?\.par2", re.I | re.S
-)
+_PAR2_NAME = re.compile(r"(?P<stem>.*?)(\.vol\d+(?P<sign>[+-])(?P<second>\d+))?\.par2", re.I | re.S)
+
+_CHUNK = 1 << 20
+
+_RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
+
+_SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
+_PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
+_LARGEST_EXTRA = 0.2  # of the release; titles end in these words too
 
 
 class CanonicalFiles(dict[ProtectedFile, ProtectedFile]):
     """Maps each set's description of a file to a single one, whose name is not obfuscated if any is."""
 
     def __init__(self, sets: Iterable[Sequence[ProtectedFile]]) -> None:
-        listed = [(number, file) for number, files in enumerate(sets) for file in files]
+        listed = [(looks_obfuscated(file.name), at, file) for at, files in enumerate(sets) for file in files]
         by_name: dict[object, tuple[int, ProtectedFile]] = {}
         by_contents: dict[object, tuple[int, ProtectedFile]] = {}
         taken = set()
-        for is_obfuscated, number, file in sorted(
-            ((looks_obfuscated(file.name), number, file) for number, file in listed), key=lambda row: row[0]
-        ):
+        for is_obfuscated, number, file in sorted(listed, key=lambda row: row[0]):
             alike = by_contents.setdefault(file.contents, (number, file))
             known = by_name.setdefault((file.contents, file.name), alike if is_obfuscated else (number, file))
             self[file] = file if (number, known[1]) in taken else known[1]
@@ -101,14 +103,13 @@ class PostedPar2Set:
     unread: dict[PostedFile, None] = field(default_factory=dict)
 
     def max_blocks(self) -> int:
-        """Count the recovery blocks in hand, and those that the unread volumes promise."""
-        return len(self.contents.exponents) + sum(
-            blocks_in(file, self.contents.slice_size) for file in self.unread
-        )
+        """Count the recovery blocks that were read, and those that the unread volumes promise."""
+        promised = sum(_blocks_in(file, self.contents.slice_size) for file in self.unread)
+        return len(self.contents.exponents) + promised
 
     def choose_volumes(self, needed: int) -> list[PostedFile]:
         """Unread volumes that promise `needed` blocks with little to spare. Empty if they all fall short."""
-        blocks = {file: blocks_in(file, self.contents.slice_size) for file in self.unread}
+        blocks = {file: _blocks_in(file, self.contents.slice_size) for file in self.unread}
         left = sorted(blocks, key=blocks.__getitem__)
         taken: list[PostedFile] = []
         options: list[tuple[int, int, PostedFile]] = []  # the spare blocks, how many were taken, and the last
@@ -207,7 +208,7 @@ def has_another_index(group: list[PostedFile]) -> bool:
     return not _is_volume(group[0]) and _is_volume(group[-1])
 
 
-def blocks_in(file: PostedFile, slice_size: int) -> int:
+def _blocks_in(file: PostedFile, slice_size: int) -> int:
     """How many recovery blocks a volume promises: by its name, or else by its size."""
     if len(file.lost) == len(file.segments):
         return 0
@@ -223,15 +224,6 @@ def _index_first(file: PostedFile) -> tuple[bool, int]:
 
 def _is_volume(file: PostedFile) -> bool:
     return ".vol" in file.name.lower()
-
-
-_CHUNK = 1 << 20
-
-_RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
-
-_SAMPLE = re.compile(r"(?i)(^|[/._ -])sample(/|\.\w+$)|^sample-")
-_PROOF = re.compile(r"(?i)(^|/)proof/|(^|[/._ -])(proof|sample)([._ -][^/]*)?\.(jpe?g|png)$")
-_LARGEST_EXTRA = 0.2  # of the release; titles end in these words too
 
 
 @dataclass(frozen=True)
@@ -254,9 +246,7 @@ def check_files(
         copies[contents].append(file)
         copies[contents, file.name].append(file)
     proofs = [_prove(protected_files, copies) for protected_files in sets]
-    unproven = [
-        [each for each in listed if each not in proven] for listed, proven in zip(sets, proofs, strict=True)
-    ]
+    unproven = [[each for each in listed if each not in proofs[at]] for at, listed in enumerate(sets)]
     owners = {file: protected for proven in proofs for protected, file in proven.items()}
     strays = [file for file in files if file.pieces and file not in owners] if any(unproven) else []
     owners |= match_protected_files(chain(*unproven), strays, read)
@@ -417,11 +407,10 @@ class RepairChoices:
 
     def par2_protectors(self) -> list[PostedPar2Set]:
         """The sets that lack some of the recovery files which they protect."""
-        return [
-            par2_set
-            for par2_set, found in self.set_checks.items()
-            if any(self.is_recovery(each) and not self._is_sound(each) for each in found)
-        ]
+        return [key for key, found in self.set_checks.items() if any(map(self._is_lost_par2, found))]
+
+    def _is_lost_par2(self, check: FileCheck) -> bool:
+        return self.is_recovery(check) and not self._is_sound(check)
 
     def choose(self, par2_set: PostedPar2Set) -> None:
         """Note that this set has the blocks that it needs."""
@@ -438,9 +427,8 @@ class RepairChoices:
         return proof is not None and proof.protected.contents == check.protected.contents
 
     def _bytes_to_fetch(self, par2_set: PostedPar2Set) -> int:
-        return (
-            self.blocks_needed(par2_set) - len(par2_set.contents.exponents)
-        ) * par2_set.contents.slice_size
+        contents = par2_set.contents
+        return (self.blocks_needed(par2_set) - len(contents.exponents)) * contents.slice_size
 
 
 class IncompleteRelease(ContentFault):
@@ -463,9 +451,8 @@ def relevant_sets(
 ) -> dict[PostedPar2Set, list[FileCheck]]:
     """Drop the sets that know none of the files, as made for something else, unless a file is in doubt."""
     known = {check.file for checks in set_checks.values() for check in checks}
-    if not payload or not all(
-        file in known or file.is_whole() or junk.can_spare(file.stored) for file in payload
-    ):
+    is_settled = (file in known or file.is_whole() or junk.can_spare(file.stored) for file in payload)
+    if not payload or not all(is_settled):
         return set_checks
     return {par2_set: found for par2_set, found in set_checks.items() if any(each.file for each in found)}
 
@@ -557,15 +544,9 @@ def _as_posted(file: PostedFile) -> FetchedFile:
 
 
 def _protected(target: _RepairTarget, proof: FileCheck, name: str) -> FetchedFile:
-    file = target if isinstance(target, PostedFile) else None
-    return FetchedFile(
-        stored=file.stored if file else None,
-        name=name,
-        posted_name=file.name if file else name,
-        size=proof.protected.size,
-        health=FileHealth.PROVEN if proof.proven else FileHealth.DAMAGED,
-        crc=proof.protected.crc,
-    )
+    stored, posted_name = (target.stored, target.name) if isinstance(target, PostedFile) else (None, name)
+    health = FileHealth.PROVEN if proof.proven else FileHealth.DAMAGED
+    return FetchedFile(stored, name, posted_name, proof.protected.size, health, proof.protected.crc)
 
 
 class _ManifestFiles:
