@@ -50,9 +50,7 @@ class DriveMonitor:
         just before a write.
         """
         folders = self._settings().marked_folders
-        for nested in dict.fromkeys(
-            tuple(each for each in folders if path.is_relative_to(each)) for path in paths
-        ):
+        for nested in dict.fromkeys(tuple(filter(path.is_relative_to, folders)) for path in paths):
             await self._require(nested, create=create)
         return self._settings().markers
 
@@ -60,16 +58,12 @@ class DriveMonitor:
         """Mark the folders that have no marker yet. The library's other disks may sleep."""
         settings = self._settings()
 
-        async def try_one(folder: Path) -> None:
-            with contextlib.suppress(Fault), trio.move_on_after(_SET_UP_TIMEOUT):
-                await self.require(folder)
-
         async with trio.open_nursery() as nursery:
             for folder in settings.marked_folders:
                 known = self._recorded(folder)
                 # What kept one from being marked may have gone with a change of the settings.
                 if not known or (known.trouble and not known.id) or folder in settings.scratch_folders:
-                    nursery.start_soon(try_one, folder)
+                    nursery.start_soon(self._check_quietly, folder, _SET_UP_TIMEOUT)
 
     async def confirm(self, folder: Path, user_id: int) -> None:
         """Take a person's word that the drive now at `folder` is the right one.
@@ -102,10 +96,10 @@ class DriveMonitor:
                 async with trio.open_nursery() as nursery:
                     for marker in self._settings().markers:
                         if marker.trouble:
-                            nursery.start_soon(self._recheck, Path(marker.folder))
+                            nursery.start_soon(self._check_quietly, Path(marker.folder))
 
-    async def _recheck(self, folder: Path) -> None:
-        with contextlib.suppress(Fault):
+    async def _check_quietly(self, folder: Path, timeout: float = float("inf")) -> None:
+        with contextlib.suppress(Fault), trio.move_on_after(timeout):
             await self.require(folder)
 
     async def _require(self, nested: Sequence[Path], *, create: bool) -> None:
@@ -151,20 +145,16 @@ class DriveMonitor:
             known_files = await self._known_files(parent)  # a library that should be beside it
         known = self._recorded(folder)
         is_root = folder in settings.approved_roots and not folder.is_relative_to(settings.data_dir)
-        is_own = not is_root and folder in (
-            *settings.scratch_folders,
-            settings.finished_dir,
-            *settings.approved_roots,
-        )
+        own = (*settings.scratch_folders, settings.finished_dir, *settings.approved_roots)
+        is_own = not is_root and folder in own
 
         def mark() -> Marker:
             unmarked = Marker(str(folder), None, markers.mount_point(folder))
             if known and Path(unmarked.mount_point) in Path(known.mount_point).parents:  # it was unmounted
                 return replace(known, trouble=str(DriveMissing.at(folder)))
             if is_root and not os.path.isdir(folder):
-                missing = (
-                    f"The media folder {as_text(str(folder))} is missing, so its drive may not be mounted."
-                )
+                name = as_text(str(folder))
+                missing = f"The media folder {name} is missing, so its drive may not be mounted."
                 return replace(unmarked, trouble=missing)
             if known_files and not any(map(os.path.exists, known_files)) and not markers.read_id(folder):
                 return replace(unmarked, trouble=str(DriveMissing.at(folder)))

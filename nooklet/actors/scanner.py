@@ -19,7 +19,6 @@ from msgspec import Struct
 from nooklet.actors.configuration import Configuration
 from nooklet.actors.messages import DownloadImported
 from nooklet.library import disk_scan, ffprobe
-from nooklet.library.disk_scan import ScanTarget
 from nooklet.releases.owned_files import FileClaim, IndexedFile, ScannedFile, TitleFolder
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import progress
@@ -29,11 +28,11 @@ from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.runtime.markers import DriveMissing
 from nooklet.runtime.messages import Delivery, Lane, Wakeup
-from nooklet.settings import TITLE_KINDS, DestinationFolder, Settings
+from nooklet.settings import TITLE_KINDS, DestinationFolder
 from nooklet.store import config, imports, media_files
 from nooklet.store.media_files import LastScan
 
-_BATCH = 1000  # rows to a transaction, so that other writers get their turn
+_BATCH = 1000  # rows to a transaction, so that other writers are not held up
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -86,11 +85,8 @@ class Scanner(Actor[DownloadImported]):
             self.start(destination_id)
 
     async def states(self) -> list[ScanState]:
-        busy = {
-            *self._requested,
-            *self._started,
-            *(id for id, lock in self._full_scans.items() if lock.locked()),
-        }
+        scanning = (id for id, lock in self._full_scans.items() if lock.locked())
+        busy = {*self._requested, *self._started, *scanning}
 
         def state(db: apsw.Connection, destination: DestinationFolder) -> ScanState:
             scan = media_files.last_scan(db, destination.id) or LastScan(destination.path)
@@ -146,9 +142,8 @@ class Scanner(Actor[DownloadImported]):
                 progress.note()
 
     async def handle(self, delivery: Delivery[DownloadImported]) -> None:
-        placed = await self.database.read(
-            lambda db: imports.files_of_download(db, delivery.message.download_id)
-        )
+        download_id = delivery.message.download_id
+        placed = await self.database.read(lambda db: imports.files_of_download(db, download_id))
         targets = [Path(file.target) for file in placed]
         for destination, paths in self._configuration.current.group_by_destination(targets).items():
             folders = {path.relative_to(destination.path).parent.as_posix() for path in paths} - {"."}
@@ -167,19 +162,17 @@ class Scanner(Actor[DownloadImported]):
                     for destination in set(self._configuration.current.indexed_destinations) - seen:
                         seen.add(destination)
                         await self._reparse(destination)
-                        if self._scans_new_destinations and await self._is_new(destination):
+                        if await self._needs_first_scan(destination):
                             self._requested.setdefault(destination.id, False)
                     settings, before = self._configuration.current, away
-                    away = {
-                        each for each in settings.indexed_destinations if settings.markers.trouble(each.path)
-                    }
+                    indexed = settings.indexed_destinations
+                    away = {each for each in indexed if settings.markers.trouble(each.path)}
                     for destination in before.intersection(settings.destination_folders) - away:
                         await self.start_if_troubled(destination.id)
                     for destination_id in self._requested.keys() - self._started:
                         self._started.add(destination_id)
-                        nursery.start_soon(
-                            self._scan_unattended, destination_id, self._requested.pop(destination_id)
-                        )
+                        emptied = self._requested.pop(destination_id)
+                        nursery.start_soon(self._scan_unattended, destination_id, emptied)
                     await self._wakeup.wait()
 
     async def _scan_unattended(self, destination_id: int, emptied: bool) -> None:
@@ -206,11 +199,10 @@ class Scanner(Actor[DownloadImported]):
                 stale = await self.database.read(
                     lambda db: media_files.read_by_another_version(db, destination.id)
                 )
-                for start in range(0, len(stale), _BATCH):
-                    readings = await trio.to_thread.run_sync(read, stale[start : start + _BATCH])
-                    await self.database.write(
-                        partial(media_files.revise, destination_id=destination.id, readings=readings)
-                    )
+                for batch in _batches(stale):
+                    parsed = await trio.to_thread.run_sync(read, batch)
+                    revise = partial(media_files.revise, destination_id=destination.id, readings=parsed)
+                    await self.database.write(revise)
         self._reparsed.add(destination.id)
 
     async def _await_first_scan(self, destination: DestinationFolder) -> None:
@@ -218,17 +210,15 @@ class Scanner(Actor[DownloadImported]):
 
         Only that finds a title that lies deeper, such as in a genre's folder.
         """
-        if (
-            self._scans_new_destinations
-            and destination.kind in TITLE_KINDS
-            and await self._is_new(destination)
-        ):
+        if destination.kind in TITLE_KINDS and await self._needs_first_scan(destination):
             with progress.excused():  # the scan may be another's
                 async with self._full_scans[destination.id]:
-                    if await self._is_new(destination):
+                    if await self._needs_first_scan(destination):
                         await self._update(destination)
 
-    async def _is_new(self, destination: DestinationFolder) -> bool:
+    async def _needs_first_scan(self, destination: DestinationFolder) -> bool:
+        if not self._scans_new_destinations:
+            return False
         scan = await self.database.read(lambda db: media_files.last_scan(db, destination.id))
         return scan is None or scan.scanned_at is None or scan.root != destination.path
 
@@ -247,19 +237,13 @@ class Scanner(Actor[DownloadImported]):
         """
         target = await self._target(destination, kind or TITLE_KINDS[destination.kind])
         known = await self.database.read(lambda db: media_files.known(db, destination.id, within))
-        changes = await self._on_drive(
-            destination,
-            lambda: disk_scan.compare_with_index(target, known, within=within, was_emptied=emptied),
-        )
+        compare = partial(disk_scan.compare_with_index, target, known, within=within, was_emptied=emptied)
+        changes = await self._on_drive(destination, compare)
         # New rows come first, so that a file that was renamed is never missing in between.
-        for start in range(0, len(changes.new), _BATCH):
-            await self.database.write(
-                partial(_add_files, destination, changes.new[start : start + _BATCH], known)
-            )
-        for start in range(0, len(changes.gone), _BATCH):
-            await self.database.write(
-                partial(_remove_files, changes.gone[start : start + _BATCH], changes.moved)
-            )
+        for new in _batches(changes.new):
+            await self.database.write(partial(_add_files, destination, new, known))
+        for gone in _batches(changes.gone):
+            await self.database.write(partial(_remove_files, gone, changes.moved))
         record = _record_full_scan if within is None else _record_partial_scan
         await self.database.write(partial(record, destination, changes.fault))
         return changes.fault
@@ -277,7 +261,11 @@ class Scanner(Actor[DownloadImported]):
         except Fault as fault:
             await self.database.write(partial(_record_unreachable, destination, fault))
             raise
-        return _scan_target(self._configuration.current, destination, kind)
+        settings, root = self._configuration.current, destination.path
+        own = (settings.work_dir, settings.finished_dir, settings.quarantine_dir)
+        others = (*(each.path for each in settings.destination_folders), *own)
+        skip = {other.relative_to(root).as_posix() for other in others if other.is_relative_to(root)}
+        return disk_scan.ScanTarget(root, kind, settings.markers, skip)
 
     def _scannable(self, destination_id: int) -> DestinationFolder:
         destination = self._configuration.current.destination(destination_id)
@@ -308,6 +296,10 @@ def reset_index(tx: Transaction, destination_id: int, new_kind: str) -> None:
     media_files.forget_scan(tx, destination_id)  # so that a start makes the scan, if a kill comes first
 
 
+def _batches(rows: list[T]) -> list[list[T]]:
+    return [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
+
+
 def _ensure_scan_record(tx: Transaction, destination: DestinationFolder) -> LastScan | None:
     """Get or create the destination's scan record. None if the destination was removed meanwhile."""
     if all(each.id != destination.id for each in config.load_destinations(tx.db)):
@@ -318,14 +310,11 @@ def _ensure_scan_record(tx: Transaction, destination: DestinationFolder) -> Last
 
 
 def _add_files(
-    destination: DestinationFolder,
-    entries: Sequence[ScannedFile],
-    known: Mapping[str, IndexedFile],
-    tx: Transaction,
+    destination: DestinationFolder, new: list[ScannedFile], known: Mapping[str, IndexedFile], tx: Transaction
 ) -> None:
     if _ensure_scan_record(tx, destination):
-        media_files.forget(tx, [known[each.path].id for each in entries if each.path in known])
-        media_files.add(tx, destination.id, entries)
+        media_files.forget(tx, [known[each.path].id for each in new if each.path in known])
+        media_files.add(tx, destination.id, new)
 
 
 def _remove_files(gone: Sequence[int], moved: Collection[int], tx: Transaction) -> None:
@@ -353,20 +342,5 @@ def _record_unreachable(destination: DestinationFolder, fault: Fault, tx: Transa
 
 
 def _with_trouble(scan: LastScan, fault: Fault | None) -> LastScan:
-    return LastScan(
-        scan.root, scan.scanned_at, str(fault) if fault else None, isinstance(fault, DriveMissing)
-    )
-
-
-def _scan_target(settings: Settings, destination: DestinationFolder, kind: TitleKind) -> ScanTarget:
-    others = (*(each.path for each in settings.destination_folders), settings.work_dir, settings.finished_dir)
-    return ScanTarget(
-        root=destination.path,
-        kind=kind,
-        markers=settings.markers,
-        skip={
-            other.relative_to(destination.path).as_posix()
-            for other in (*others, settings.quarantine_dir)
-            if other.is_relative_to(destination.path)
-        },
-    )
+    trouble = str(fault) if fault else None
+    return LastScan(scan.root, scan.scanned_at, trouble, isinstance(fault, DriveMissing))

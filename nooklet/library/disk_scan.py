@@ -124,19 +124,16 @@ def find_title_paths(title: Title, target: ScanTarget) -> tuple[list[str], list[
             progress.note()
             if is_system_name(entry.name) or not path_parser.may_name_title(entry.name, prefixes):
                 continue
-            if is_video(entry.name) and not entry.is_dir():
-                found = path_parser.parse_path(entry.name, target.kind)
-                if found and (
-                    is_folder_of(found[0], title) or path_parser.is_numbered_folder_of(found[0], title)
-                ):
-                    places.append(entry.name)
-            elif entry.is_dir():
+            if entry.is_dir():
                 folder = path_parser.parse_folder(entry.name, target.kind)
-                if is_folder_of(folder, title):
-                    places.append(entry.name)
-                    homes += [entry.name] if folder.is_own else []
-                elif path_parser.is_numbered_folder_of(folder, title):
-                    places.append(entry.name)
+                if folder.is_own and is_folder_of(folder, title):
+                    homes.append(entry.name)
+            elif is_video(entry.name) and (found := path_parser.parse_path(entry.name, target.kind)):
+                folder = found[0]
+            else:
+                continue
+            if is_folder_of(folder, title) or path_parser.is_numbered_folder_of(folder, title):
+                places.append(entry.name)
     return places, sorted(homes)
 
 
@@ -150,11 +147,8 @@ def index_entries_for(
         if found := path_parser.parse_path(relative, kind):
             with os_errors_as_faults(f"read {path}"):
                 status = path.stat()
-            entries.append(
-                ScannedFile(
-                    relative, status.st_size, int(status.st_mtime), *found, imported=imported, media=media
-                )
-            )
+            size, modified = status.st_size, int(status.st_mtime)
+            entries.append(ScannedFile(relative, size, modified, *found, imported=imported, media=media))
     return entries
 
 
@@ -278,13 +272,11 @@ class VideoWalker:
         if stat.S_ISREG(status.st_mode):
             if status.st_size and is_video(entry.name):
                 yield VideoFile(path, status.st_size, int(status.st_mtime), place.mount)
-        elif (
-            stat.S_ISDIR(status.st_mode) and path.count("/") < _MAX_DEPTH and self._leads_somewhere_new(entry)
-        ):
+        elif stat.S_ISDIR(status.st_mode) and path.count("/") < _MAX_DEPTH and self._is_unvisited(entry):
             mount = place.mount if status.st_dev == place.device else path
             yield from self._folder(_WalkedFolder(path, status.st_dev, mount), wanted)
 
-    def _leads_somewhere_new(self, folder: os.DirEntry[str]) -> bool:
+    def _is_unvisited(self, folder: os.DirEntry[str]) -> bool:
         if not folder.is_symlink():
             return True
         target = Path(os.path.realpath(folder.path))

@@ -99,18 +99,21 @@ def read_media_info(path: Path) -> MediaInfo:
         file.read(1)
         size, is_cut_short = path.stat().st_size, find_truncation(path) is not None
     report = _run_ffprobe(path)
-    video = _main_video(report)
-    if video is None:
+    covers = ("attached_pic", "timed_thumbnails")
+    videos = [each for each in report.of_type("video") if each.width and not each.is_marked(*covers)]
+    if not videos:
         return MediaInfo(size, is_cut_short=is_cut_short)
-    is_turned = any(round(each.rotation) % 180 == 90 for each in video.side_data_list)
+    # The largest moving picture. A remux can turn cover art into a track with no mark on it.
+    video = max(videos, key=lambda each: (each.codec_name not in _STILL_IMAGES, each.width * each.height))
+    is_rotated = any(round(each.rotation) % 180 == 90 for each in video.side_data_list)
     container = report.format.format_name.partition(",")[0]
     subtitles = (track_language(stream.tag("language")) for stream in report.of_type("subtitle"))
     return MediaInfo(
         size,
         seconds=report.format.duration or None,
         tag=next(iter(report.format.tags.values()), "")[:_MAX_TAG_LENGTH],
-        width=video.height if is_turned else video.width,
-        height=video.width if is_turned else video.height,
+        width=video.height if is_rotated else video.width,
+        height=video.width if is_rotated else video.height,
         container="mp4" if container == "mov" else container,
         video_codec=video.codec_name,
         dynamic_range=_dynamic_range(video),
@@ -120,20 +123,6 @@ def read_media_info(path: Path) -> MediaInfo:
         ),
         subtitles=tuple(dict.fromkeys(filter(None, subtitles))),
         is_cut_short=is_cut_short,
-    )
-
-
-def _main_video(report: _FfprobeReport) -> _FfprobeStream | None:
-    """The largest moving picture. A remux can turn cover art into a track with no mark on it."""
-    videos = [
-        stream
-        for stream in report.of_type("video")
-        if stream.width and not stream.is_marked("attached_pic", "timed_thumbnails")
-    ]
-    return max(
-        videos,
-        key=lambda stream: (stream.codec_name not in _STILL_IMAGES, stream.width * stream.height),
-        default=None,
     )
 
 

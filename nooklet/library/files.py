@@ -88,12 +88,22 @@ def delete_files(folder: Path, names: Iterable[str]) -> None:
         for path in (*walk(folder), folder):
             if is_folder(path) and not any(path.iterdir()):
                 path.rmdir()
-        durable.sync(folder.parent)
+        sync(folder.parent)
 
 
 def is_inside(path: Path, root: Path) -> bool:
     """Whether `path`, which need not exist, is `root` or under it once symlinks are resolved."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
+def check_approved(target: Path, approved_roots: Sequence[Path]) -> None:
+    """Raise a Fault unless `target` lies in an approved media folder, and that folder is there."""
+    roots = [root for root in approved_roots if is_inside(target.parent, root)]
+    if not roots:
+        raise ConfigurationFault(f"Cannot import to {target}: it leads outside the approved media folders.")
+    for root in roots:
+        if not root.is_dir():
+            raise InfrastructureFault(f"The media folder {root} is missing, so its drive may not be mounted.")
 
 
 def check_writable(folder: Path) -> None:
@@ -312,12 +322,3 @@ def _merge_folders(files: list[Path], source: Path, target: Path) -> None:
 def _require_gone(path: Path) -> None:
     if os.path.lexists(path):
         raise InfrastructureFault(f"{path} is still there after it was deleted.")
-
-
-def check_approved(target: Path, approved_roots: Sequence[Path]) -> None:
-    roots = [root for root in approved_roots if is_inside(target.parent, root)]
-    if not roots:
-        raise ConfigurationFault(f"Cannot import to {target}: it leads outside the approved media folders.")
-    for root in roots:
-        if not root.is_dir():
-            raise InfrastructureFault(f"The media folder {root} is missing, so its drive may not be mounted.")

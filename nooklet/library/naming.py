@@ -25,7 +25,6 @@ from nooklet.library.release_files import (
     part_number,
 )
 from nooklet.releases.languages import codes_by_spelling
-from nooklet.releases.names import ParsedName
 from nooklet.usenet.filenames import NAME_BYTES, extension, is_expendable, is_video, safe_name
 
 _TITLE_BYTES = 150  # leaves room for the year and the episode's code
@@ -85,9 +84,8 @@ def lay_out_release(
     """Give each file of a release its target in the library. No two targets differ only in case."""
     videos = {} if as_posted else {path: size for path, size in files.items() if is_video(path.name)}
     clutter = find_samples(videos) | {path for path in files if videos and is_expendable(path.name)}
-    identities = identify_by_names(
-        {path: videos[path] for path in videos if path not in clutter}, release_name
-    )
+    kept = {path: size for path, size in videos.items() if path not in clutter}
+    identities = identify_by_names(kept, release_name)
     names = _UniqueNames()
     targets = {
         video: names.take(_stem_path(each, roots), [extension(video.name)])[0]
@@ -108,10 +106,8 @@ def name_subtitles(
     is_taken: Callable[[PurePath, Path], bool] = lambda _subtitle, _target: False,
 ) -> dict[PurePath, Path]:
     """Targets for those of `files` that are subtitles of the identified videos."""
-    matcher, names = (
-        _SubtitleMatcher([path for path in files if is_video(path.name)], identities),
-        _UniqueNames(),
-    )
+    matcher = _SubtitleMatcher([path for path in files if is_video(path.name)], identities)
+    names = _UniqueNames()
     targets: dict[PurePath, Path] = {}
     for track in _subtitle_tracks(files):
         owner = matcher.find_video(track[0])
@@ -127,9 +123,8 @@ def name_subtitles(
 
 
 def title_folder(name: str, year: int | None) -> str:
-    return safe_name(
-        truncate_bytes(_replace_punctuation(name), _TITLE_BYTES) + (f" ({year})" if year else "")
-    )
+    title = truncate_bytes(_replace_punctuation(name), _TITLE_BYTES)
+    return safe_name(f"{title} ({year})" if year else title)
 
 
 def stem_of(identity: VideoIdentity) -> str:
@@ -137,10 +132,8 @@ def stem_of(identity: VideoIdentity) -> str:
     title = title_folder(identity.title, identity.year)
     part = f" - cd{identity.part}" if identity.part else ""
     if isinstance(identity, FilmIdentity):
-        edition = safe_name(
-            truncate_bytes(_replace_punctuation(identity.edition or "").strip("{}"), _EDITION_BYTES)
-        )
-        return title + (f" {{edition-{edition}}}" if identity.edition else "") + part
+        edition = truncate_bytes(_replace_punctuation(identity.edition or "").strip("{}"), _EDITION_BYTES)
+        return title + (f" {{edition-{safe_name(edition)}}}" if identity.edition else "") + part
     words = filter(None, [title, _episode_code(identity), _replace_punctuation(identity.episode_title or "")])
     return avoid_extra_suffix(safe_name(truncate_bytes(" - ".join(words), _STEM_BYTES)) + part)
 
@@ -268,9 +261,10 @@ class _SubtitleMatcher:
 
     def _two_that_fit(self, subtitle: PurePath, folders: Sequence[PurePath | None]) -> list[PurePath]:
         own, part = parse_release_path(subtitle), part_number(subtitle)
-        videos = (
-            video for key in _match_keys_sought(own) for each in folders for video in self._by_key[key, each]
-        )
+        episode = own.seasons, own.episodes, own.air_date
+        # A video has one of these keys, unless the subtitle is named for something else.
+        keys = [episode] if own.is_television else [episode, ("film", own.year)]
+        videos = (video for key in keys for each in folders for video in self._by_key[key, each])
         return list(islice((video for video in videos if self._identities[video].part in (None, 0, part)), 2))
 
 
@@ -279,15 +273,6 @@ def _match_keys_of(identity: VideoIdentity) -> set[object]:
         return {("film", None), ("film", identity.year)}
     seasons, numbers = [(), (identity.season,)], [(), identity.numbers]
     return set(product(seasons, numbers, [None, identity.air_date]))
-
-
-def _match_keys_sought(own: ParsedName) -> list[object]:
-    """The keys to look a subtitle's video up by.
-
-    A video has one, unless the subtitle is named for something else.
-    """
-    episode = own.seasons, own.episodes, own.air_date
-    return [episode] if own.is_television else [episode, ("film", own.year)]
 
 
 def _subtitle_tags(subtitle: PurePath, video: PurePath, title: str) -> str:

@@ -63,6 +63,7 @@ _ARTICLE_LAST = re.compile(r"(?i)(.+), (the|an?)")
 _EPISODE_CODE = re.compile(r"(?i)(?<![a-z\d])s\d{1,4}[ .]?e\d")
 _SAME_FILM = {"1", "cut", "edition", "version", "extended", "unrated", "remastered", "theatrical", "3d"}
 _SAME_FILM |= {"main", "feature", "film", "movie", "copy", "hd", "dvd", "dvdrip", "xvid", "divx", "t00"}
+_CATEGORIES = ("shorts", "other", "others")
 _NO_QUALITY = Quality()
 
 
@@ -82,22 +83,15 @@ def parse_scanned_path(path: str, kind: TitleKind) -> tuple[TitleFolder, FileCla
         return None
     stem = as_text(name).rpartition(".")[0]
     if kind == "movie":  # "Shorts" may be a category, whose films have their years
-        is_in_category = folders[place].lower() in ("shorts", "other", "others") and _WITH_YEAR.fullmatch(
-            stem
-        )
+        is_in_category = folders[place].lower() in _CATEGORIES and _WITH_YEAR.fullmatch(stem)
         outer = parse_folder("/".join(folders[:place]), kind)
         is_in_a_film = _has_year_or_id(outer) or match_key(outer.name) in match_key(stem)
         return _parse_film_path(folders, stem) if is_in_category and not is_in_a_film else None
     own = parse_stem(stem)
     if own.episodes and match_key(own.title or "") == match_key(folders[place]):  # the show is called so
         return _parse_episode_path(folders, stem)
-    if not (
-        found := _parse_episode_path(
-            [*folders[:place], "Specials", *filter(_is_release, folders[place:])], stem
-        )
-    ):
-        return None
-    if found[1].seasons == (0,):
+    found = _parse_episode_path([*folders[:place], "Specials", *filter(_is_release, folders[place:])], stem)
+    if not found or found[1].seasons == (0,):
         return found
     # Extras have a count of their own, so only its name can tell that this one is a special.
     named = own.episode_title if names_episode(own) else _last_field(stem)
@@ -204,9 +198,9 @@ def _parse_episode_path(folders: list[str], stem: str) -> tuple[TitleFolder, Fil
         return TitleFolder("", "series", named.title, named.year, is_own=False), claim
     folder = parse_folder("/".join(folders[:depth]), "series")
     has_seasons = any(season_of(as_text(each)) is not None for each in folders[depth:][:1])
-    if named.title and not (
-        has_seasons or _has_year_or_id(folder) or _is_name_within(named.title, folder.name)
-    ):
+    is_sure = has_seasons or _has_year_or_id(folder)
+    # In the folder "The Office (UK)", "The Office" is that show and not its namesake.
+    if named.title and not (is_sure or match_key(named.title) in match_key(folder.name)):
         claim = replace(claim, other_name=named.title, other_year=named.year)  # as in "Kids/Show.S01E01"
     elif folder.name[:1] in "0123456789#[(":
         claim = _with_alternative_name(claim, folders[: depth - 1], folder)
@@ -307,10 +301,9 @@ def _unnumbered(name: str, collection: str, *, is_dated: bool) -> str:
         return name
     key = match_key(_COLLECTION.sub("", collection))
     is_collection = bool(_COLLECTION.search(collection) or _SPAN_OF_YEARS.search(collection))
-    if found and (
-        (is_dated and (found.end() == 2 or is_collection)) or key in match_key(name[found.end() :])
-    ):
-        return name[found.end() :]
+    rest = name[found.end() :] if found else name
+    if found and ((is_dated and (found.end() == 2 or is_collection)) or key in match_key(rest)):
+        return rest
     if dash and is_dated and match_key(name[: dash.start()].rstrip("0123456789 ")) == key:
         return name[dash.end() :]
     return name
@@ -328,12 +321,12 @@ def _film_in_folder(
     if not is_same and _has_year_or_id(folder) and _ABOUT_A_FILM.search(own.name):
         return None
     if is_same and not (own.year and folder.year and abs(own.year - folder.year) > 1):
-        return _merged(folder, own), claim
+        merged = {key: getattr(folder, key) or getattr(own, key) for key in ("year", "tmdb_id", "imdb_id")}
+        return replace(folder, **merged), claim
     if _is_another_film(own, folder):
         other = folder.name if own.year and not folder.year else None  # the file's may be a translation
-        return replace(own, is_own=False), replace(
-            claim, other_name=other, other_year=own.year if other else None
-        )
+        claim = replace(claim, other_name=other, other_year=own.year if other else None)
+        return replace(own, is_own=False), claim
     if not _has_id(folder) and (own.year or not folder.year):
         claim = replace(claim, other_name=own.name, other_year=own.year)
     return folder, claim
@@ -356,11 +349,6 @@ def _is_sequel(name: str, first: str) -> bool:
     words, opening = words_of(name), words_of(first)
     rest = words[len(opening) :]
     return bool(opening and rest) and words[: len(opening)] == opening and _SAME_FILM.isdisjoint(rest)
-
-
-def _merged(folder: TitleFolder, own: TitleFolder) -> TitleFolder:
-    fields = ("year", "tmdb_id", "imdb_id")
-    return replace(folder, **{field: getattr(folder, field) or getattr(own, field) for field in fields})
 
 
 def _parse_title(text: str, path: str, kind: TitleKind) -> TitleFolder:
@@ -402,11 +390,3 @@ def _has_id(folder: TitleFolder) -> bool:
 
 def _has_year_or_id(folder: TitleFolder) -> bool:
     return bool(folder.year) or _has_id(folder)
-
-
-def _is_name_within(file_title: str, folder_name: str) -> bool:
-    """Whether the folder's name contains the file's title.
-
-    In "The Office (UK)", "The Office" is that show and not its namesake.
-    """
-    return match_key(file_title) in match_key(folder_name)

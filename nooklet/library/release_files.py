@@ -1,16 +1,14 @@
-"""Recognises samples, trailers and other extras by their names and folders.
+"""Tells what each video of a release is, from names and sizes alone: a film, an episode or an extra.
 
-There are two sets of rules, because the paths differ:
+Films and episodes are identified here only for a download with no known title, such as an NZB that was added
+by hand. `importing/matching.py` is for those that were fetched for one.
+
+Samples, trailers and other extras have two sets of rules, because the paths differ:
 
 - In a *release*, a path starts inside the download, so any of its folders may hold extras. Posters name
   them freely, so a word anywhere in a file's name is a hint, which callers weigh against its size.
 - In a *library*, the first folder is a title's, which may be called "Extras". Only the folders and endings
   that media servers define count there, such as "Featurettes" or "Film-trailer.mkv".
-
-Identifies the film or episode in each video of a release, from names and sizes alone.
-
-This is for a download with no known title, such as an NZB that was added by hand. `importing/matching.py`
-is for those that were fetched for one.
 """
 
 import re
@@ -24,75 +22,6 @@ from nooklet.releases.name_mapping import place_in_day
 from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
 from nooklet.usenet.filenames import is_video, looks_obfuscated
 
-_SAMPLE = re.compile(
-    r"(?i)\A!?sample(\d*\Z|-\S)"
-    r"|(?<!\bthe)(?<!\ba)([._-]|- )sample\Z"
-    r"|[(\[]sample[)\]]"
-    r"|(\d{3,4}p|[xh]26[45]|xvid|\d{4}\)?(?=.sample\Z)).*(?<![a-z])sample(?![a-z])"
-)
-
-# In a release
-_EXTRAS = r"extras?|bonus|featurettes?|trailers?|interviews?|making.of|behind.the.scenes|deleted.scenes"
-_RELEASE_EXTRAS_FOLDER = re.compile(rf"(?i){_EXTRAS}|bonus.\w+|special.features|other|shorts|scenes")
-EXTRAS_WORD = re.compile(rf"(?i)(?<![a-z])(?:{_EXTRAS})(?![a-z])")
-# It can have more words, because the caller excuses those in the title's or the episode's own name.
-EXTRAS_WORD_FOR_KNOWN_TITLE = re.compile(
-    rf"(?i)(?<![a-z])(?:{_EXTRAS}|gag.reel|bloopers|nc(?:op|ed))(?![a-z])"
-)
-
-# In a library
-_LIBRARY_EXTRAS_FOLDER = re.compile(
-    r"(?i)extras?|bonus(?:.\w+)?|featurettes?|interviews?|making.of|behind.the.scenes|deleted.scenes"
-    r"|special.features"
-)
-_TRAILER_OR_SAMPLE_FOLDER = re.compile(r"(?i)trailers?|samples?|proofs?|backdrops|theme.music")
-_LIBRARY_PERHAPS_EXTRAS_FOLDER = re.compile(r"(?i)others?|shorts|scenes|clips")
-_LIBRARY_EXTRA = re.compile(  # a numbered special is not an extra, whatever its name ends in
-    r"(?i)(?=.*-(?:featurette|behindthescenes|deleted(?:scene)?|interview|scene|short|other|extra|clip)\d*\.\w+\Z)"
-    r"(?!.*(?<![a-z\d])s0+e\d).*"
-)
-_TRAILER_OR_THEME = re.compile(r"(?i)(?:(?:.*(?:-|\d\)?[ ._]))?trailer|theme)\d*\.\w+")
-
-
-def is_named_as_sample(path: PurePath) -> bool:
-    return is_video(path.name) and (path.parent.name.lower() == "sample" or bool(_SAMPLE.search(path.stem)))
-
-
-def is_in_release_extras_folder(path: PurePath) -> bool:
-    """Whether any folder of a path inside a release is named for extras."""
-    return any(_RELEASE_EXTRAS_FOLDER.fullmatch(folder) for folder in path.parent.parts)
-
-
-def is_library_extra(path: str) -> bool:
-    """Whether a path in a library is a sample, a trailer or the like, by its name or its folder's."""
-    return (
-        _is_trailer_or_sample(path)
-        or bool(_LIBRARY_EXTRA.fullmatch(path.rpartition("/")[2]))
-        or library_extras_folder(path) is not None
-    )
-
-
-def library_extras_folder(path: str) -> int | None:
-    """The index in `path` of its folder of extras, such as "Featurettes". A trailer or a sample has none."""
-    folders = path.split("/")[:-1]
-    for index in range(1, len(folders)):
-        is_last = index == len(folders) - 1
-        if _LIBRARY_EXTRAS_FOLDER.fullmatch(folders[index]) or (
-            is_last and _LIBRARY_PERHAPS_EXTRAS_FOLDER.fullmatch(folders[index])
-        ):
-            return None if _is_trailer_or_sample(path) else index
-    return None
-
-
-def _is_trailer_or_sample(path: str) -> bool:
-    *folders, name = path.split("/")
-    return (
-        bool(_TRAILER_OR_THEME.fullmatch(name))
-        or ("sample" in name.lower() and is_named_as_sample(PurePath(name)))
-        or any(map(_TRAILER_OR_SAMPLE_FOLDER.fullmatch, folders[1:]))
-    )
-
-
 FileSizes = Mapping[PurePath, int]  # by path inside the release
 
 _GENERIC_NAME = re.compile(
@@ -102,6 +31,36 @@ _GENERIC_NAME = re.compile(
 _DISC_FOLDERS = {"bdmv", "video_ts"}
 _CD = re.compile(r"(?i)(?<![a-z])cd[ ._-]?(\d{1,2})(?![a-z\d])")
 _PART = re.compile(r"(?i)(?<![a-z])(?:cd|dvd|dis[ck]|part|pt)[ ._-]?(\d{1,2})(?![a-z\d])")
+
+
+_SAMPLE = re.compile(
+    r"(?i)\A!?sample(\d*\Z|-\S)"
+    r"|(?<!\bthe)(?<!\ba)([._-]|- )sample\Z"
+    r"|[(\[]sample[)\]]"
+    r"|(\d{3,4}p|[xh]26[45]|xvid|\d{4}\)?(?=.sample\Z)).*(?<![a-z])sample(?![a-z])"
+)
+
+# Extras in a release
+_EXTRAS = r"extras?|bonus|featurettes?|trailers?|interviews?|making.of|behind.the.scenes|deleted.scenes"
+_RELEASE_EXTRAS_FOLDER = re.compile(rf"(?i){_EXTRAS}|bonus.\w+|special.features|other|shorts|scenes")
+_EXTRAS_WORD = re.compile(rf"(?i)(?<![a-z])(?:{_EXTRAS})(?![a-z])")
+# It can have more words, because the caller excuses those in the title's or the episode's own name.
+EXTRAS_WORD_FOR_KNOWN_TITLE = re.compile(
+    rf"(?i)(?<![a-z])(?:{_EXTRAS}|gag.reel|bloopers|nc(?:op|ed))(?![a-z])"
+)
+
+# Extras in a library
+_LIBRARY_EXTRAS_FOLDER = re.compile(
+    r"(?i)extras?|bonus(?:.\w+)?|featurettes?|interviews?|making.of|behind.the.scenes|deleted.scenes"
+    r"|special.features"
+)
+_TRAILER_OR_SAMPLE_FOLDER = re.compile(r"(?i)trailers?|samples?|proofs?|backdrops|theme.music")
+_PERHAPS_EXTRAS_FOLDER = re.compile(r"(?i)others?|shorts|scenes|clips")
+_LIBRARY_EXTRA = re.compile(  # a numbered special is not an extra, whatever its name ends in
+    r"(?i)(?=.*-(?:featurette|behindthescenes|deleted(?:scene)?|interview|scene|short|other|extra|clip)\d*\.\w+\Z)"
+    r"(?!.*(?<![a-z\d])s0+e\d).*"
+)
+_TRAILER_OR_THEME = re.compile(r"(?i)(?:(?:.*(?:-|\d\)?[ ._]))?trailer|theme)\d*\.\w+")
 
 
 @dataclass(frozen=True)
@@ -136,10 +95,9 @@ def identify_by_names(videos: FileSizes, release_name: str) -> dict[PurePath, Vi
     Extras, unknown videos, and all but the largest copy of one film or episode are left out.
     """
     release = _parse(release_name)
-    candidates = {path: size for path, size in videos.items() if not is_in_disc_image(path)}
-    candidates = {
-        path: size for path, size in candidates.items() if not is_in_release_extras_folder(path)
-    } or candidates
+    playable = {path: size for path, size in videos.items() if not is_in_disc_image(path)}
+    main = {path: size for path, size in playable.items() if not is_in_release_extras_folder(path)}
+    candidates = main or playable
     if not candidates:
         return {}
     found: Mapping[PurePath, VideoIdentity] = _episodes(candidates, release)
@@ -162,32 +120,10 @@ def _duplicate_key(identity: VideoIdentity) -> object:
     return replace(identity, episode_title=None), place_in_day(dated)
 
 
-def find_samples(videos: FileSizes) -> set[PurePath]:
-    """The videos that are named as samples and are much smaller than what they would be samples of."""
-    if not (named := [path for path in videos if is_named_as_sample(path)]):
-        return set()
-    episodes = {path: _parse(path.stem).episodes for path in videos}
-    largest = {episodes[path]: videos[path] for path in sorted(videos, key=videos.__getitem__)}
-    largest_of_all = max(largest.values())
-
-    def original_size(sample: PurePath) -> int:
-        return max(largest[own], largest.get((), 0)) if (own := episodes[sample]) else largest_of_all
-
-    return {path for path in named if original_size(path) > 2 * videos[path]}
-
-
 def edition_of(*names: ParsedName) -> str | None:
     """The first edition that a film's names give. None for the theatrical one."""
     edition = next((name.edition for name in names if name.edition), None)
     return edition if edition_key(edition) else None
-
-
-def is_named_as_extra(path: PurePath) -> bool:
-    """Whether a video is named like "Film-trailer".
-
-    An episode is not, as it may be called "The Interview".
-    """
-    return bool(EXTRAS_WORD.search(path.stem)) and not _parse(path.stem).is_television
 
 
 def part_number(path: PurePath) -> int | None:
@@ -234,11 +170,10 @@ def is_in_disc_image(path: PurePath) -> bool:
 
 def _main_videos(videos: FileSizes) -> list[PurePath]:
     """The videos that could be the main one."""
-    plain = {path for path in videos if not EXTRAS_WORD.search(path.stem)}
     largest = max(videos, key=videos.__getitem__)
-    return [
-        path for path in videos if path == largest or (path in plain and 2 * videos[path] >= videos[largest])
-    ]
+    plain = (path for path in videos if not _EXTRAS_WORD.search(path.stem))
+    large = {path for path in plain if 2 * videos[path] >= videos[largest]}
+    return [path for path in videos if path == largest or path in large]
 
 
 def _episodes(videos: FileSizes, release: ParsedName) -> dict[PurePath, EpisodeIdentity]:
@@ -271,10 +206,9 @@ def _bare_numbers(videos: FileSizes, release: ParsedName) -> dict[PurePath, Pars
         own = parse_release_path(path, in_season=True) if seasons else ParsedName()
         if own.episodes and set(own.seasons) <= set(seasons):
             # After a leading number comes the episode's title, not the show's.
-            leads = path.stem[0].isdigit()
-            names[path] = (
-                replace(own, title=None, episode_title=own.episode_title or own.title) if leads else own
-            )
+            if path.stem[0].isdigit():
+                own = replace(own, title=None, episode_title=own.episode_title or own.title)
+            names[path] = own
     return names
 
 
@@ -298,7 +232,7 @@ def _films(videos: FileSizes, release: ParsedName) -> dict[PurePath, FilmIdentit
     largest = max(videos, key=videos.__getitem__)
     parts = _parts(videos, largest)
     if not parts and len(_main_videos(videos)) > 1:
-        collection = {path: parse_release_path(path) for path in videos if not EXTRAS_WORD.search(path.stem)}
+        collection = {path: parse_release_path(path) for path in videos if not _EXTRAS_WORD.search(path.stem)}
         return {
             path: FilmIdentity(own.title, own.year, edition=edition_of(own))
             for path, own in collection.items()
@@ -310,10 +244,8 @@ def _films(videos: FileSizes, release: ParsedName) -> dict[PurePath, FilmIdentit
         return {}
     year = name.year or (own.year if own.title == name.title else None)
     numbered = parts or {largest: cd_number(largest)}
-    return {
-        path: FilmIdentity(name.title, year, part, edition_of(own, release))
-        for path, part in numbered.items()
-    }
+    edition = edition_of(own, release)
+    return {path: FilmIdentity(name.title, year, part, edition) for path, part in numbered.items()}
 
 
 def _parts(videos: FileSizes, largest: PurePath) -> dict[PurePath, int | None]:
@@ -330,3 +262,62 @@ def _parts(videos: FileSizes, largest: PurePath) -> dict[PurePath, int | None]:
 def cd_number(path: PurePath) -> int | None:
     found = None if looks_obfuscated(path.name) else _CD.search(path.stem)
     return int(found[1]) if found else None
+
+
+# Samples and extras
+
+
+def find_samples(videos: FileSizes) -> set[PurePath]:
+    """The videos that are named as samples and are much smaller than what they would be samples of."""
+    if not (named := [path for path in videos if is_named_as_sample(path)]):
+        return set()
+    episodes = {path: _parse(path.stem).episodes for path in videos}
+    largest = {episodes[path]: videos[path] for path in sorted(videos, key=videos.__getitem__)}
+    largest_of_all = max(largest.values())
+
+    def original_size(sample: PurePath) -> int:
+        return max(largest[own], largest.get((), 0)) if (own := episodes[sample]) else largest_of_all
+
+    return {path for path in named if original_size(path) > 2 * videos[path]}
+
+
+def is_named_as_extra(path: PurePath) -> bool:
+    """Whether a video is named like "Film-trailer". An episode is not: it may be called "The Interview"."""
+    return bool(_EXTRAS_WORD.search(path.stem)) and not _parse(path.stem).is_television
+
+
+def is_named_as_sample(path: PurePath) -> bool:
+    return is_video(path.name) and (path.parent.name.lower() == "sample" or bool(_SAMPLE.search(path.stem)))
+
+
+def is_in_release_extras_folder(path: PurePath) -> bool:
+    """Whether any folder of a path inside a release is named for extras."""
+    return any(_RELEASE_EXTRAS_FOLDER.fullmatch(folder) for folder in path.parent.parts)
+
+
+def is_library_extra(path: str) -> bool:
+    """Whether a path in a library is a sample, a trailer or the like, by its name or its folder's."""
+    return (
+        _is_trailer_or_sample(path)
+        or bool(_LIBRARY_EXTRA.fullmatch(path.rpartition("/")[2]))
+        or library_extras_folder(path) is not None
+    )
+
+
+def library_extras_folder(path: str) -> int | None:
+    """The index in `path` of its folder of extras, such as "Featurettes". A trailer or a sample has none."""
+    folders = path.split("/")[:-1]
+    for index, name in enumerate(folders[1:], 1):
+        is_last = index == len(folders) - 1
+        if _LIBRARY_EXTRAS_FOLDER.fullmatch(name) or (is_last and _PERHAPS_EXTRAS_FOLDER.fullmatch(name)):
+            return None if _is_trailer_or_sample(path) else index
+    return None
+
+
+def _is_trailer_or_sample(path: str) -> bool:
+    *folders, name = path.split("/")
+    return (
+        bool(_TRAILER_OR_THEME.fullmatch(name))
+        or ("sample" in name.lower() and is_named_as_sample(PurePath(name)))
+        or any(map(_TRAILER_OR_SAMPLE_FOLDER.fullmatch, folders[1:]))
+    )

@@ -54,6 +54,7 @@ RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 _RESTORE_TIMEOUT = 20.0
 
 _ImporterMessage = DownloadCompleted | RetryImport | FinishRestore
+_Delivery = Delivery[_ImporterMessage]
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +68,9 @@ class Importer(Actor[_ImporterMessage]):
 
     def __init__(self, database: Database, configuration: Configuration, scanner: Scanner) -> None:
         super().__init__(database)
-        pipeline = ImportPipeline(database, configuration, scanner)
-        self._imports = _DownloadImporter(database, configuration, pipeline)
-        self._restores = ReplacedFileRestorer(database, configuration, pipeline)
-        self._locks, self._one_restore = pipeline.locks, trio.Lock()
+        self._configuration, self._pipeline = configuration, ImportPipeline(database, configuration, scanner)
+        self._restores = ReplacedFileRestorer(database, configuration, self._pipeline)
+        self._one_restore = trio.Lock()
 
     async def restore(self, item_id: str, user_id: int) -> None:
         """Swap a replaced file with the one that took its place. Raises a Fault."""
@@ -79,14 +79,14 @@ class Importer(Actor[_ImporterMessage]):
         if waiting.cancelled_caught:
             raise InfrastructureFault("A long restore is under way. Try again when it has finished.")
         try:
-            with self._locks.releasing():
+            with self._pipeline.locks.releasing():
                 await self._restores.begin(item_id, user_id)
                 await self._restores.finish(item_id)
         finally:
             self._one_restore.release()
 
-    async def handle(self, delivery: Delivery[_ImporterMessage]) -> None:
-        with self._locks.releasing():
+    async def handle(self, delivery: _Delivery) -> None:
+        with self._pipeline.locks.releasing():
             if isinstance(message := delivery.message, FinishRestore):
                 async with self._one_restore:
                     await self._finish_restore(delivery, message.item_id)
@@ -98,17 +98,16 @@ class Importer(Actor[_ImporterMessage]):
             reason = f"The import crashed repeatedly ({error})."
             tx.send(ImportFailed(message.download_id, Cause.INFRASTRUCTURE, reason))
 
-    async def _import(self, delivery: Delivery[_ImporterMessage], download: Download) -> None:
+    async def _import(self, delivery: _Delivery, download: Download) -> None:
         if download.state is not DownloadState.IMPORTING:
             return
         try:
-            completed = await self._imports.run(download)
+            completed = await self._run_steps(download)
         except HeldForReview as held:
             await self.database.write(partial(_hold_for_review, delivery, download, held))
             return
-        except Fault as error:
-            fault = error
-            await self.database.write(lambda tx: _report_fault(tx, delivery, download, fault))
+        except Fault as fault:
+            await self.database.write(partial(_report_fault, delivery, download, fault))
             return
 
         def commit(tx: Transaction) -> None:
@@ -120,28 +119,16 @@ class Importer(Actor[_ImporterMessage]):
 
         await self.database.write(commit)
 
-    async def _finish_restore(self, delivery: Delivery[_ImporterMessage], item_id: str) -> None:
-        try:
-            if not await self._restores.drop_unless_begun(item_id):
-                await self._restores.finish(item_id)
-        except Fault as fault:
-            log.warning("A restore is not finished yet: %s", fault)
-            await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
+    async def _run_steps(self, download: Download) -> CompletedImport | None:
+        """Take a download through the steps, or on from where an earlier try stopped. Raises a Fault.
 
-
-class _DownloadImporter:
-    """Takes a download through the steps of an import, or on from where an earlier try stopped."""
-
-    def __init__(self, database: Database, configuration: Configuration, pipeline: ImportPipeline) -> None:
-        self._database, self._configuration, self._pipeline = database, configuration, pipeline
-
-    async def run(self, download: Download) -> CompletedImport | None:
-        """Import a download. Returns None if it is being removed, or is imported already. Raises a Fault."""
+        Returns None if it is being removed, or is imported already.
+        """
         target = download.import_target
         destination = self._configuration.current.destination(target.destination_id) if target else None
-        job = await self._database.read(partial(self._job, download, destination))
+        job = await self.database.read(partial(self._job, download, destination))
         await self._pipeline.require_mounted([job.folder])
-        journal = await self._database.read(partial(records.load_journal, download))
+        journal = await self.database.read(partial(records.load_journal, download))
         if journal and journal.stage is ImportStage.INDEXED:
             return None
         # Once files have moved, the stored plan must be finished: a new one would miss them.
@@ -153,25 +140,22 @@ class _DownloadImporter:
                 await self._pipeline.require_mounted([job.folder])
                 raise
             await self._pipeline.require_mounted([job.folder])
-            if not (journal := await self._database.write(partial(records.store_plan, download, plan))):
+            if not (journal := await self.database.write(partial(records.store_plan, download, plan))):
                 return None
         home = (destination, job.title.kind) if destination and job.title else None
         completed = await self._pipeline.publish_and_retire(journal, job.folder, download.user_id, home)
         await self._pipeline.require_mounted([job.folder])
-        rest = await self._database.read(lambda db: downloads.finished_files(db, download.id))
+        rest = await self.database.read(lambda db: downloads.finished_files(db, download.id))
         await self._pipeline.on_disk(lambda: delete_files(job.folder, rest))
         return completed
 
     async def _has_begun(self, journal: ImportJournal, job: ImportJob) -> bool:
         plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
         roots = (job.roots.movies, job.roots.tv, job.roots.other)
-        destination_has_moved = any(
-            not any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements
-        )
-        # The old folder's drive may be dead, and is not needed while every file is still here.
-        if destination_has_moved and await self._pipeline.on_disk(
-            lambda: all(Path(each.source).exists() for each in plan.placements)
-        ):
+        still_fits = all(any(map(Path(each.target).is_relative_to, roots)) for each in plan.placements)
+        # If the destination has moved, its old drive may be dead. It is not needed while every file is here.
+        sources = [Path(each.source) for each in plan.placements]
+        if not still_fits and await self._pipeline.on_disk(lambda: all(map(Path.exists, sources))):
             return False
         return await self._pipeline.has_begun(plan)
 
@@ -193,10 +177,9 @@ class _DownloadImporter:
 
     async def _require_files(self, job: ImportJob) -> None:
         """Raise StagingLost if none of the download's files is left, on a drive that is there."""
-        names = await self._database.read(lambda db: downloads.finished_files(db, job.id))
-        if names and not await self._pipeline.on_disk(
-            lambda: any(os.path.lexists(job.folder / each) for each in names)
-        ):
+        names = await self.database.read(lambda db: downloads.finished_files(db, job.id))
+        paths = [job.folder / name for name in names]
+        if paths and not await self._pipeline.on_disk(lambda: any(map(os.path.lexists, paths))):
             await self._pipeline.require_mounted([job.folder])
             raise StagingLost(f"Its files are gone from {job.folder}.")
 
@@ -210,15 +193,14 @@ class _DownloadImporter:
             name=download.name,
             folder=Path(download.folder),
             user_id=download.user_id,
-            now=self._database.clock(),
+            now=self.database.clock(),
             approved_roots=self._configuration.current.approved_roots,
             profile=_profile(db, download),
             answer=imports.answer_for(db, download.id),
         )
         if not (destination and (target := download.import_target)):
-            to = self._configuration.current_destination(
-                msgspec.json.decode(download.destination or "", type=ImportFolders)
-            )
+            stored = msgspec.json.decode(download.destination or "", type=ImportFolders)
+            to = self._configuration.current_destination(stored)
             roots = LibraryRoots(Path(to.movies), Path(to.tv), Path(to.other))
             return job(policy=ImportPolicy.ASK, roots=roots, as_posted=to.as_posted)
         if not (title := titles.get(db, target.title_id)):
@@ -242,39 +224,41 @@ class _DownloadImporter:
             ],
         )
 
+    async def _finish_restore(self, delivery: _Delivery, item_id: str) -> None:
+        try:
+            if not await self._restores.drop_unless_begun(item_id):
+                await self._restores.finish(item_id)
+        except Fault as fault:
+            log.warning("A restore is not finished yet: %s", fault)
+            await self.database.write(lambda tx: tx.snooze(delivery, RETRY_DELAY))
 
-def _hold_for_review(
-    delivery: Delivery[_ImporterMessage], download: Download, held: HeldForReview, tx: Transaction
-) -> None:
+
+def _hold_for_review(delivery: _Delivery, download: Download, held: HeldForReview, tx: Transaction) -> None:
     tx.ack(delivery)
     imports.ask_review(tx, download.id, held.question)
     tx.send(ReviewNeeded(download.id, held.question.text))
 
 
-def _report_fault(
-    tx: Transaction, delivery: Delivery[_ImporterMessage], download: Download, fault: Fault
-) -> None:
-    download_id = download.id
+def _report_fault(delivery: _Delivery, download: Download, fault: Fault, tx: Transaction) -> None:
     if isinstance(fault, StagingLost):
         tx.ack(delivery)
-        tx.send(DataLost(download_id, str(fault)))
+        tx.send(DataLost(download.id, str(fault)))
         return
     if isinstance(fault, ImportRejected):
         _blocklist(tx, download, fault.mismatch)
     # After any other fault, an answer is kept for the retry.
-    if fault.cause is Cause.CONTENT or imports.is_in_review(tx.db, download_id):
-        imports.forget_review(tx, download_id)
+    if fault.cause is Cause.CONTENT or imports.is_in_review(tx.db, download.id):
+        imports.forget_review(tx, download.id)
     if fault.cause is Cause.INFRASTRUCTURE:
         tx.snooze(delivery, RETRY_DELAY)
-        tx.send(DownloadHeldUp(download_id, fault.cause, str(fault), tx.now + RETRY_DELAY))
+        tx.send(DownloadHeldUp(download.id, fault.cause, str(fault), tx.now + RETRY_DELAY))
     else:
         tx.ack(delivery)
-        tx.send(ImportFailed(download_id, fault.cause, str(fault)))
+        tx.send(ImportFailed(download.id, fault.cause, str(fault)))
     tx.after_commit(lambda: log.info("Not imported: %s", fault))
 
 
 def _record_import(tx: Transaction, download: Download, completed: CompletedImport) -> None:
-    """Record a finished import."""
     completed.index(tx)
     imports.mark_placed(tx, download.id)
     imports.forget_review(tx, download.id)
@@ -284,12 +268,8 @@ def _record_import(tx: Transaction, download: Download, completed: CompletedImpo
         _blocklist(tx, download, mismatch)
     lines = [file.target for file in imports.files_of_download(tx.db, download.id)]
     lines += [f"Left out: {each.reason}" for each in completed.plan.rejections]
-    audit.record(
-        tx,
-        download.user_id,
-        "download.imported",
-        "\n".join(lines) or f"{download.name}: it was owned already",
-    )
+    detail = "\n".join(lines) or f"{download.name}: it was owned already"
+    audit.record(tx, download.user_id, "download.imported", detail)
 
 
 def _blocklist(tx: Transaction, download: Download, mismatch: Mismatch) -> None:

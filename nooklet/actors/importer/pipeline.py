@@ -28,9 +28,8 @@ from nooklet.library.importing.identification import (
 )
 from nooklet.library.importing.plans import ImportPlan
 from nooklet.library.quarantine import QuarantineReceipt
-from nooklet.releases import owned_files
-from nooklet.releases.owned_files import OwnedFile, ScannedFile
-from nooklet.releases.titles import Title, TitleKind
+from nooklet.releases.owned_files import OwnedFile, ScannedFile, is_folder_of
+from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.runtime import codec
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import ConfigurationFault, Fault, InfrastructureFault
@@ -127,8 +126,7 @@ class ImportPipeline:
         for destination in settings.destination_folders:
             if any(path.is_relative_to(destination.path) for path in placed):
                 await self.locks.take(destination.path)
-        targets = {Path(each.target).parent for each in plan.placements}
-        markers = await self._configuration.markers.require(*targets, create=True)
+        markers = await self._configuration.markers.require(*{path.parent for path in placed}, create=True)
         if journal.stage is ImportStage.PLANNED:
             await self.on_disk(lambda: plans.publish(plan, folder, settings.approved_roots, markers))
             if plan.retirements:
@@ -139,16 +137,13 @@ class ImportPipeline:
         if home:
             holders = [(*home, [path for path in arrivals if path.is_relative_to(home[0].path)])]
         else:
-            holders = [
-                (each, TITLE_KINDS[each.kind], paths)
-                for each, paths in settings.group_by_destination(arrivals).items()
-            ]
+            grouped = settings.group_by_destination(arrivals)
+            holders = [(each, TITLE_KINDS[each.kind], paths) for each, paths in grouped.items()]
         videos = {}
         for destination, kind, paths in holders:
             known = {path: (arrivals[path].imported, arrivals[path].media) for path in paths}
-            videos[destination] = await self.on_disk(
-                partial(disk_scan.index_entries_for, destination.path, kind, known)
-            )
+            read = partial(disk_scan.index_entries_for, destination.path, kind, known)
+            videos[destination] = await self.on_disk(read)
         return CompletedImport(journal, plan, videos)
 
     async def has_begun(self, plan: ImportPlan) -> bool:
@@ -169,10 +164,10 @@ class ImportPipeline:
             holders = self._configuration.current.group_by_destination(stems)
             fitting = (each for each in holders if each.path == root and TITLE_KINDS[each.kind] == title.kind)
             known = await self.existing_files(title, root, next(fitting, None))
-        await self._require_earlier_plans_finished(videos, known.root)
+        slots = {slot for video in videos for slot in video.slots}
+        await self._require_earlier_plans_finished(title, slots, known.root)
         held = known.files
         if known.destination_id and held and job.policy is not ImportPolicy.FILL:
-            slots = {slot for video in videos for slot in video.slots}
             with contextlib.suppress(*([] if job.title else [ConfigurationFault])):  # ffprobe is missing
                 await self._scanner.inspect(title, known.destination_id, slots)
             held = await self._files(title, known.destination_id)
@@ -185,9 +180,8 @@ class ImportPipeline:
 
         return await self.on_disk(compare)
 
-    async def _require_earlier_plans_finished(self, videos: Sequence[ImportVideo], root: Path) -> None:
+    async def _require_earlier_plans_finished(self, title: Title, slots: set[Slot], root: Path) -> None:
         """Raise a Fault if an interrupted import has half changed these slots. They cannot be judged then."""
-        title, slots = videos[0].title, {slot for video in videos for slot in video.slots}
         for journal in await self._database.read(imports.unfinished_journals):
             plan: ImportPlan = codec.decode(journal.plan, ImportPlan)
             for arrival in plan.arrivals:
@@ -195,13 +189,10 @@ class ImportPipeline:
                 if not path.is_relative_to(root) or slots.isdisjoint(arrival.slots or arrival.imported.slots):
                     continue
                 named = path_parser.parse_path(path.relative_to(root).as_posix(), title.kind)
-                is_ours = arrival.imported.title_id == title.id or (
-                    named and owned_files.is_folder_of(named[0], title)
-                )
+                is_ours = arrival.imported.title_id == title.id or (named and is_folder_of(named[0], title))
                 if is_ours and await self.on_disk(partial(plans.has_begun, plan)):
-                    raise InfrastructureFault(
-                        f"An earlier import of {as_text(path.name)} has not finished yet."
-                    )
+                    name = as_text(path.name)
+                    raise InfrastructureFault(f"An earlier import of {name} has not finished yet.")
 
     async def _files(self, title: Title, destination_id: int) -> list[OwnedFile]:
         return await self._database.read(lambda db: media_files.of_title(db, title, destination_id))

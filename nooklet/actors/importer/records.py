@@ -7,10 +7,9 @@ from pathlib import Path
 
 import apsw
 
-from nooklet.library import path_parser
 from nooklet.library.importing.plans import FileMove, ImportPlan, PlannedVideo
-from nooklet.releases import owned_files
-from nooklet.releases.owned_files import ImportRecord
+from nooklet.library.path_parser import parse_stem
+from nooklet.releases.owned_files import ImportRecord, merge_qualities
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.runtime import codec
 from nooklet.runtime.database import Transaction
@@ -24,27 +23,16 @@ def load_journal(download: Download, db: apsw.Connection) -> ImportJournal | Non
     """Load the plan that an earlier try stored, and how far that got."""
     if journal := imports.journal_of_download(db, download.id):
         return journal
-    if not (intents := imports.files_of_download(db, download.id)):
+    if not (rows := imports.files_of_download(db, download.id)):
         return None
     # Version 0.1.0 stored only these rows for an NZB that was added by hand.
-    release = path_parser.parse_stem(download.name).quality
-    plan = ImportPlan(
-        root="",
-        placements=[FileMove(each.source, each.target, each.size) for each in intents],
-        arrivals=[
-            PlannedVideo(
-                each.target,
-                ImportRecord(
-                    owned_files.merge_qualities(
-                        path_parser.parse_stem(Path(each.source).stem).quality, release
-                    )
-                ),
-            )
-            for each in intents
-            if is_video(each.target)
-        ],
-    )
-    return ImportJournal(download.id, codec.encode(plan))
+    release, moves, arrivals = parse_stem(download.name).quality, [], []
+    for each in rows:
+        moves.append(FileMove(each.source, each.target, each.size))
+        if is_video(each.target):
+            quality = merge_qualities(parse_stem(Path(each.source).stem).quality, release)
+            arrivals.append(PlannedVideo(each.target, ImportRecord(quality)))
+    return ImportJournal(download.id, codec.encode(ImportPlan(root="", placements=moves, arrivals=arrivals)))
 
 
 def store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> ImportJournal | None:
@@ -52,14 +40,9 @@ def store_plan(download: Download, plan: ImportPlan, tx: Transaction) -> ImportJ
     if (current := downloads.get(tx.db, download.id)) is None or current.removing:
         return None
     final = dict(plan.renames)
-    intents = [
-        LibraryFile(
-            download.user_id, download.id, each.source, final.get(each.target, each.target), each.size
-        )
-        for each in plan.placements
-    ]
+    moves = [(each.source, final.get(each.target, each.target), each.size) for each in plan.placements]
     imports.withdraw_files(tx, download.id)
-    imports.plan_files(tx, intents)
+    imports.plan_files(tx, [LibraryFile(download.user_id, download.id, *move) for move in moves])
     imports.save_journal(tx, journal := ImportJournal(download.id, codec.encode(plan)))
     return journal
 

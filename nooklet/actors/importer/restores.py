@@ -6,7 +6,7 @@ A restore is an import of the file to where it was, with its own inspect and ide
 import secrets
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import apsw
 from msgspec.structs import replace
@@ -16,7 +16,6 @@ from nooklet.actors.importer.pipeline import CompletedImport, ImportPipeline
 from nooklet.actors.janitor.quarantine_upkeep import record_restored
 from nooklet.actors.messages import FinishRestore, LibraryChanged
 from nooklet.library import files, path_parser
-from nooklet.library.files import delete_files
 from nooklet.library.importing.identification import (
     DownloadContents,
     IdentifiedFiles,
@@ -95,7 +94,7 @@ class ReplacedFileRestorer:
         await self._pipeline.require_mounted([Path(each.target) for each in plan.placements])
         completed = await self._pipeline.publish_and_retire(journal, folder, journal.restored_by)
         for receipt in plan.restored:
-            await self._pipeline.on_disk(partial(delete_files, folder / receipt.id, [RECEIPT_FILE]))
+            await self._pipeline.on_disk(partial(files.delete_files, folder / receipt.id, [RECEIPT_FILE]))
         await self._database.write(partial(_record_restore, completed, journal.restored_by))
 
     async def drop_unless_begun(self, item_id: str) -> bool:
@@ -133,16 +132,9 @@ def _receipts_of_parts(item_id: str, db: apsw.Connection) -> list[QuarantineRece
     if path_parser.part_of(source.stem) is None:
         return [item.receipt]
     whole = (source.parent, path_parser.without_part(source.stem))
-    together = quarantine.replaced_with(db, item_id)
-    parts = [
-        each
-        for each in together
-        if (Path(each.source).parent, path_parser.without_part(Path(each.source).stem)) == whole
-    ]
-    return [
-        each.receipt
-        for each in sorted(parts, key=lambda each: path_parser.part_of(Path(each.source).stem) or 0)
-    ]
+    together = [(Path(each.source), each.receipt) for each in quarantine.replaced_with(db, item_id)]
+    together.sort(key=lambda each: path_parser.part_of(each[0].stem) or 0)
+    return [each for path, each in together if (path.parent, path_parser.without_part(path.stem)) == whole]
 
 
 def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadContents:
@@ -153,9 +145,7 @@ def _inspect(job: ImportJob, receipts: Sequence[QuarantineReceipt]) -> DownloadC
         places = [path_of(each, job.folder) for each in receipts]
         if gone := [place for place in places if not files.is_regular(place)]:
             raise ContentFault(f"{gone[0]} is gone.")
-        return DownloadContents(
-            job, {place.relative_to(job.folder): place.stat().st_size for place in places}
-        )
+        return DownloadContents(job, {each.relative_to(job.folder): each.stat().st_size for each in places})
 
 
 def _identify(
@@ -191,19 +181,14 @@ def _identify(
 
 def _with_companions(plan: ImportPlan, contents: DownloadContents) -> ImportPlan:
     """Add to a plan the files that were quarantined with the video, which go back beside it."""
-    folders = {(contents.job.folder / PurePath(path)).parent for path in contents.sizes}
     homes = {Path(each.source).parent: Path(each.target).parent for each in plan.placements}
     videos = {contents.job.folder / path for path in contents.sizes}
+    folders = {video.parent for video in videos}
     with files.os_errors_as_faults(f"read {contents.job.folder}"):
         kept = [path for folder in sorted(folders) for path in files.regular_files(folder)]
-    moves = [
-        (str(path), str(homes[path.parent] / path.name))
-        for path in kept
-        if path not in videos
-        and path.name != RECEIPT_FILE
-        and not path.name.startswith(".")
-        and path.parent in homes
-    ]
+    visible = (path for path in kept if path.name != RECEIPT_FILE and not path.name.startswith("."))
+    companions = (path for path in visible if path not in videos and path.parent in homes)
+    moves = [(str(path), str(homes[path.parent] / path.name)) for path in companions]
     return replace(plan, companions=[*plan.companions, *moves])
 
 

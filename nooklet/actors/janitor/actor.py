@@ -83,9 +83,8 @@ class Janitor(Actor[MakeRound]):
 
         def commit(tx: Transaction) -> None:
             tx.ack(delivery)
-            cleanup_rounds.record(
-                tx, [(each.file.path, each.outcome, each.reason) for each in findings], trouble
-            )
+            rows = [(each.file.path, each.outcome, each.reason) for each in findings]
+            cleanup_rounds.record(tx, rows, trouble)
             schedule_round(tx, tx.now + ROUND_INTERVAL)
 
         await self.database.write(commit)
@@ -122,10 +121,8 @@ class Janitor(Actor[MakeRound]):
 
         def commit(tx: Transaction) -> None:
             record_restored(tx, item.id, item.source, user_id)
-            if any(
-                Path(item.source).is_relative_to(destination.path)
-                for destination in self._configuration.current.destination_folders
-            ):
+            destinations = self._configuration.current.destination_folders
+            if any(Path(item.source).is_relative_to(each.path) for each in destinations):
                 tx.send(LibraryChanged((item.source,)))
 
         await self.database.write(commit)
@@ -158,18 +155,14 @@ class CleanupRound:
         If it is `unattended`, a file that was only just moved in has to settle too.
         """
         settings, settle = self._settings, self._apparent_age(settle)
-        others = (
-            *(destination.path for destination in settings.destination_folders),
-            settings.work_dir,
-            settings.youtube_work_dir,
-        )
+        others = [each.path for each in settings.destination_folders]
+        others += [settings.work_dir, settings.youtube_work_dir]
 
         def resolve() -> CleanupScope:
             proof = resolve_paths(libraries)
             [data_dir] = resolve_paths([settings.data_dir])
-            return CleanupScope(
-                resolve_paths(folders), proof, (*proof, *resolve_paths(others)), data_dir, settle, unattended
-            )
+            untouchable = (*proof, *resolve_paths(others))
+            return CleanupScope(resolve_paths(folders), proof, untouchable, data_dir, settle, unattended)
 
         return await self._drive.run(resolve)
 

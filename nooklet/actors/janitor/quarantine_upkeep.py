@@ -11,14 +11,8 @@ import trio
 from msgspec.structs import replace
 
 from nooklet.actors.configuration import Configuration
-from nooklet.library import quarantine as library_quarantine
-from nooklet.library.quarantine import (
-    REPLACED_FOLDER,
-    QuarantineReceipt,
-    measure_drive,
-    missing_changes,
-    unlisted_receipts,
-)
+from nooklet.library import quarantine as on_disk
+from nooklet.library.quarantine import REPLACED_FOLDER, QuarantineReceipt
 from nooklet.runtime.clock import DAY, HOUR
 from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.drive import Drive
@@ -111,14 +105,8 @@ class QuarantineDeleter:
             if not await self._database.write(lambda tx: quarantine.begin_deletion(tx, item.id, user_id)):
                 return False
             try:
-                await drive.run(
-                    partial(
-                        library_quarantine.delete,
-                        item.receipt,
-                        quarantine_dir,
-                        self._configuration.current.markers,
-                    )
-                )
+                markers = self._configuration.current.markers
+                await drive.run(partial(on_disk.delete, item.receipt, quarantine_dir, markers))
             except Fault:
                 await self._database.write(lambda tx: quarantine.cancel_deletion(tx, item.id))
                 raise
@@ -129,7 +117,7 @@ class QuarantineDeleter:
 class ReplacedVideoTracker:
     """Keeps the list of replaced videos in step with the disks.
 
-    It looks at a library's drive only when that is awake anyway.
+    It reads a library's drive only when that is awake anyway.
     """
 
     def __init__(self, database: Database, configuration: Configuration) -> None:
@@ -160,7 +148,7 @@ class ReplacedVideoTracker:
     async def _compare_folder(self, destination: DestinationFolder, folder: Path) -> None:
         drive = self._drives.setdefault(folder, Drive(folder))
         places = await self._database.read(lambda db: quarantine.places(db, str(folder)))
-        receipts = await drive.run(partial(unlisted_receipts, folder, places))
+        receipts = await drive.run(partial(on_disk.unlisted_receipts, folder, places))
         changes = await drive.run(partial(_changes_if_mounted, folder, places))
 
         def commit(tx: Transaction) -> None:
@@ -175,22 +163,20 @@ class ReplacedVideoTracker:
     async def _measure(self, folder: str | None) -> None:
         path = Path(folder or self._configuration.current.quarantine_dir)
         try:
-            size = await self._drives.setdefault(path, Drive(path)).run(partial(measure_drive, path))
+            size = await self._drives.setdefault(path, Drive(path)).run(partial(on_disk.measure_drive, path))
         except Fault as fault:
             log.info("The drive was not measured: %s", fault)
         else:
             await self._database.write(lambda tx: quarantine.save_drives(tx, folder, *size))
 
     def _last_scans(self, db: apsw.Connection) -> set[tuple[DestinationFolder, float]]:
-        scans = (
-            (destination, media_files.last_scan(db, destination.id))
-            for destination in self._configuration.current.destination_folders
-        )
-        return {(destination, scan.scanned_at) for destination, scan in scans if scan and scan.scanned_at}
+        destinations = self._configuration.current.destination_folders
+        scans = {each: media_files.last_scan(db, each.id) for each in destinations}
+        return {(each, scan.scanned_at) for each, scan in scans.items() if scan and scan.scanned_at}
 
 
 def _changes_if_mounted(folder: Path, places: dict[str, tuple[str, bool]]) -> dict[str, bool]:
-    changes = missing_changes(folder, places)
+    changes = on_disk.missing_changes(folder, places)
     return changes if changes and folder.is_dir() else {}
 
 

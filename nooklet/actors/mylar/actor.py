@@ -1,7 +1,7 @@
 """The actor that sends reports and replacement requests to Mylar.
 
 A call makes Mylar search, so it is not safe to repeat. Its row is the intent: once that says `sent`,
-only a look at Mylar's state moves it on, unless Mylar is known to have done nothing.
+only a check of Mylar's state moves it on, unless Mylar is known to have done nothing.
 """
 
 import logging
@@ -33,6 +33,7 @@ from nooklet.services.mylar import (
     MylarUnreachable,
 )
 from nooklet.store import downloads, mylar_calls, quarantine
+from nooklet.store.downloads import DownloadState
 from nooklet.store.mylar_calls import NEEDS_A_PERSON, OPEN, Kind, MylarCallState, StoredMylarCall
 
 BACKOFF = Backoff(0.0, MINUTE / 2, MINUTE, 2 * MINUTE)
@@ -71,15 +72,12 @@ class MylarActor(Actor[_MylarMessage]):
     def give_up(self, tx: Transaction, message: _MylarMessage, error: str) -> None:
         call = mylar_calls.get(tx.db, message.call_id) if isinstance(message, AdvanceMylarCall) else None
         if call and call.state in OPEN:
-            self._record(
-                tx, call_states.as_unsure(call, f"Nooklet crashed repeatedly while handling it ({error}).")
-            )
+            why = f"Nooklet crashed repeatedly while handling it ({error})."
+            self._record(tx, call_states.as_unsure(call, why))
 
     def _note_failure(self, tx: Transaction, download_id: str) -> None:
         mylar, download = self._configuration.current.mylar, downloads.get(tx.db, download_id)
-        if not (
-            mylar and download and download.from_mylar and download.state is downloads.DownloadState.FAILED
-        ):
+        if not (mylar and download and download.from_mylar and download.state is DownloadState.FAILED):
             return
         earlier = mylar_calls.latest_about(tx.db, Kind.REPORT, download_id)
         if earlier and (earlier.sent_at or earlier.state in OPEN):  # a person retried it, and it failed again
@@ -91,9 +89,7 @@ class MylarActor(Actor[_MylarMessage]):
             schedule_step(tx, mylar_calls.add(tx, call).id)
 
     def _note_quarantine(self, tx: Transaction, item_id: str) -> None:
-        item = (
-            quarantine.get(tx.db, item_id, even_deleting=True) if self._configuration.current.mylar else None
-        )
+        item = self._configuration.current.mylar and quarantine.get(tx.db, item_id, even_deleting=True)
         if item and not mylar_calls.latest_about(tx.db, Kind.REPLACEMENT, item_id):
             name = as_text(Path(item.source).name)
             call = StoredMylarCall(kind=Kind.REPLACEMENT, about=item_id, name=name, at=tx.now)
@@ -141,23 +137,18 @@ class MylarActor(Actor[_MylarMessage]):
 
     async def _reconcile(self, client: MylarClient, call: StoredMylarCall) -> StoredMylarCall:
         if not call.issue_id:
-            return call_states.as_unsure(
-                call, "no answer came, and its name does not tell which issue it is."
-            )
+            why = "no answer came, and its name does not tell which issue it is."
+            return call_states.as_unsure(call, why)
         return call_states.reconcile(call, await look_up_issue(client, _clues_of_issue(call)))
 
     async def _clues(self, call: StoredMylarCall) -> ComicIdentifiers | None:
         """The clues to which issue a call is about. None if the call is no longer wanted."""
         if call.kind is Kind.REPORT:
             download = await self.database.read(lambda db: downloads.get(db, call.about))
-            return (
-                None
-                if download and download.state is not downloads.DownloadState.FAILED
-                else ComicIdentifiers.of_name(call.name)
-            )
-        if not (
-            item := await self.database.read(lambda db: quarantine.get(db, call.about, even_deleting=True))
-        ):
+            is_retried = download and download.state is not DownloadState.FAILED
+            return None if is_retried else ComicIdentifiers.of_name(call.name)
+        item = await self.database.read(lambda db: quarantine.get(db, call.about, even_deleting=True))
+        if not item:
             return None
         if call.issue_id:
             return _clues_of_issue(call)
@@ -194,9 +185,6 @@ def _clues_of_issue(call: StoredMylarCall) -> ComicIdentifiers:
 
 
 def _postponed(call: StoredMylarCall, fault: Fault) -> StoredMylarCall:
-    what = (
-        "will check again later whether the call arrived"
-        if call.state is MylarCallState.SENT
-        else "tries again later"
-    )
+    was_sent = call.state is MylarCallState.SENT
+    what = "will check again later whether the call arrived" if was_sent else "tries again later"
     return replace(call, reason=f"{fault} Nooklet {what}.", tries=call.tries + 1)

@@ -3,8 +3,6 @@
 A function that takes `tx` is a part of one transaction. Every other is pure.
 """
 
-from typing import Any
-
 import msgspec
 from msgspec.structs import replace
 
@@ -52,8 +50,8 @@ def schedule_step(tx: Transaction, call_id: int, delay: float = 0) -> None:
     tx.send(AdvanceMylarCall(call_id), due=tx.now + delay, key=str(call_id))
 
 
-def with_state(call: StoredMylarCall, state: MylarCallState, reason: str, **changes: Any) -> StoredMylarCall:
-    return replace(call, state=state, reason=reason, tries=0, **changes)
+def with_state(call: StoredMylarCall, state: MylarCallState, reason: str) -> StoredMylarCall:
+    return replace(call, state=state, reason=reason, tries=0)
 
 
 def candidates_of(call: StoredMylarCall) -> list[ComicIssue]:
@@ -99,16 +97,14 @@ def plan_replacement(
     if isinstance(found, UnmatchedComic):
         offered = msgspec.json.encode(found.candidates[:_MAX_CANDIDATES]).decode()
         reason = f"{found.reason} No replacement is asked for until you pick its issue."
-        return with_state(
-            call, MylarCallState.UNMATCHED, reason, candidates=offered, issue_id=None, issue_title=None
-        )
+        call = replace(call, candidates=offered, issue_id=None, issue_title=None)
+        return with_state(call, MylarCallState.UNMATCHED, reason)
     call = _with_issue(call, found, lookup)
     if found.status in _OWNED:
         return with_state(call, MylarCallState.SKIPPED, f"Mylar has {found.title} already.")
     if earlier and not call.insisted:
-        return with_state(
-            call, MylarCallState.SKIPPED, f"Mylar was asked for {found.title} before, for {earlier.name}."
-        )
+        reason = f"Mylar was asked for {found.title} before, for {earlier.name}."
+        return with_state(call, MylarCallState.SKIPPED, reason)
     return _as_sent(call)
 
 
@@ -154,11 +150,11 @@ def can_resend(call: StoredMylarCall) -> bool:
 def pick_issue(tx: Transaction, call: StoredMylarCall, issue_id: str) -> StoredMylarCall:
     """Say which issue a call is about. Any will do, not only a candidate. It is still asked for only once."""
     title = next((each.title for each in candidates_of(call) if each.id == issue_id), None)
-    return _reopen(tx, call, issue_id=issue_id, issue_title=title)
+    return _reopen(tx, replace(call, issue_id=issue_id, issue_title=title))
 
 
 def resend(tx: Transaction, call: StoredMylarCall) -> StoredMylarCall:
-    return _reopen(tx, call, insisted=True)
+    return _reopen(tx, replace(call, insisted=True))
 
 
 def retry_open_calls(tx: Transaction) -> None:
@@ -167,8 +163,8 @@ def retry_open_calls(tx: Transaction) -> None:
         schedule_step(tx, call.id)
 
 
-def _reopen(tx: Transaction, call: StoredMylarCall, **changes: object) -> StoredMylarCall:
-    mylar_calls.save(tx, call := with_state(call, MylarCallState.WAITING, mylar_calls.ABOUT_TO, **changes))
+def _reopen(tx: Transaction, call: StoredMylarCall) -> StoredMylarCall:
+    mylar_calls.save(tx, call := with_state(call, MylarCallState.WAITING, mylar_calls.ABOUT_TO))
     schedule_step(tx, call.id)
     return call
 

@@ -87,13 +87,9 @@ def _pending_snatches(history: Sequence[HistoryEntry], now: float, grace: float)
     for entry in history:
         if entry.status in _FILED and entry.issue_id:
             filed[entry.issue_id] = max(filed[entry.issue_id], entry.added or "")
-    return [
-        entry
-        for entry in history
-        if entry.status == "Snatched"
-        and (entry.added or "") > filed[entry.issue_id]
-        and _is_recent(entry, now, grace)
-    ]
+    snatches = (each for each in history if each.status == "Snatched")
+    unfiled = (each for each in snatches if (each.added or "") > filed[each.issue_id])
+    return [each for each in unfiled if _is_recent(each, now, grace)]
 
 
 def _is_recent(entry: HistoryEntry, now: float, grace: float) -> bool:
@@ -139,11 +135,8 @@ async def check_mylar(mylar: MylarConnection) -> list[CheckResult]:
         )
         return [CheckResult(False, str(fault), remedy)]
     except Fault as fault:
-        return [
-            CheckResult(
-                False, str(fault), "Check the address and its port (usually 8090), and that Mylar runs."
-            )
-        ]
+        remedy = "Check the address and its port (usually 8090), and that Mylar runs."
+        return [CheckResult(False, str(fault), remedy)]
     answers = CheckResult(True, f"Mylar answers at {mylar.url}, and watches {len(watched)} series.")
     if handling is FailureHandling.OFF:
         remedy = (

@@ -49,7 +49,7 @@ def check_downloads(scope: CleanupScope, busy: Collection[Path]) -> list[Cleanup
     found = _walk(scope.downloads, (*scope.untouchable, scope.quarantine))
 
     def check_all(cache: _ReadCache) -> list[CleanupFinding]:
-        checker = _DownloadChecker(scope, _LibraryIndex(scope, cache), cache, busy)
+        checker = _DownloadChecker(scope, cache, busy)
         return [checker.check(file) for file in found]
 
     return _with_cache(scope.state_dir / "cache.db", check_all)
@@ -106,9 +106,8 @@ class _ReadCache:
             except CorruptComic as corrupt:
                 value, damage = None, str(corrupt)
         if not found or used_at < self._now - _CACHE_LIFETIME / 3:
-            self._db.execute(
-                "REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?)", (*key, value, damage, self._now)
-            )
+            row = (*key, value, damage, self._now)
+            self._db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?)", row)
         if damage:
             raise CorruptComic(damage)
         try:
@@ -188,20 +187,16 @@ class _LibraryIndex:
         found = defaultdict(list)
         for file in self.everything:
             if not file.is_link and is_comic(file.path.name):
-                try:
+                with contextlib.suppress(CorruptComic, UnverifiableComic):
                     found[self._cache.outline(file)].append(file)
-                except (CorruptComic, UnverifiableComic):
-                    continue
         return found
 
 
 class _DownloadChecker:
     """Works out the finding for one file after another."""
 
-    def __init__(
-        self, scope: CleanupScope, library: _LibraryIndex, cache: _ReadCache, busy: Collection[Path]
-    ) -> None:
-        self._scope, self._library, self._cache, self._busy = scope, library, cache, busy
+    def __init__(self, scope: CleanupScope, cache: _ReadCache, busy: Collection[Path]) -> None:
+        self._scope, self._library, self._cache, self._busy = scope, _LibraryIndex(scope, cache), cache, busy
 
     def check(self, file: SeenFile) -> CleanupFinding:
         if reason := self._reason_to_skip(file) or self._reason_library_needs_it(file):
@@ -211,9 +206,8 @@ class _DownloadChecker:
         except UnverifiableComic as doubt:
             finding = CleanupFinding(file, "kept", f"Nooklet cannot tell whether it is intact. {doubt}")
         except CorruptComic as damage:
-            finding = CleanupFinding(
-                file, "corrupt", str(damage), self._library.by_lookalike_key.get(file.lookalike_key)
-            )
+            lookalike = self._library.by_lookalike_key.get(file.lookalike_key)
+            finding = CleanupFinding(file, "corrupt", str(damage), lookalike)
         except OSError as error:
             finding = CleanupFinding(file, "kept", f"It cannot be compared: {reason_of(error)}.")
         return finding if file.is_unchanged() else finding.kept("It changed while it was being read.")
@@ -255,21 +249,17 @@ class _DownloadChecker:
     def _compare_with_library(self, file: SeenFile) -> CleanupFinding:
         compared = list(self._comic_copies(file) if is_comic(file.path.name) else self._video_copies(file))
         copies = [copy for copy, flaw in compared if not flaw]
-        if len(copies) > 1:
-            return CleanupFinding(
-                file, "kept", f"It is ambiguous: {copies[0].path} and {copies[1].path} both match it."
-            )
-        if copies and not self._has_settled(copies[0]):
-            return CleanupFinding(
-                file, "kept", f"The library's {copies[0].path} changed recently, and has not settled yet."
-            )
-        if copies:
-            return CleanupFinding(
-                file, "proven", f"Its content is in the library as {copies[0].path}.", copies[0]
-            )
-        if compared:
-            return CleanupFinding(file, "kept", f"The library's {compared[0][0].path} {compared[0][1]}.")
-        return CleanupFinding(file, "kept", self._why_absent(file))
+        if not compared:
+            why = self._why_absent(file)
+        elif not copies:
+            why = f"The library's {compared[0][0].path} {compared[0][1]}."
+        elif len(copies) > 1:
+            why = f"It is ambiguous: {copies[0].path} and {copies[1].path} both match it."
+        elif not self._has_settled(copy := copies[0]):
+            why = f"The library's {copy.path} changed recently, and has not settled yet."
+        else:
+            return CleanupFinding(file, "proven", f"Its content is in the library as {copy.path}.", copy)
+        return CleanupFinding(file, "kept", why)
 
     def _why_absent(self, file: SeenFile) -> str:
         if not self._library.everything:

@@ -132,11 +132,8 @@ def walk_media(root: Path, skip: Collection[Path]) -> Iterator[SeenFile]:
             elif stat.S_ISDIR(status.st_mode) and path not in skip:
                 yield from walk_media(path, skip)
             elif stat.S_ISREG(status.st_mode):
-                yield SeenFile(
-                    path,
-                    stamp_of(status),
-                    is_unfinished=any(name + end in entries for end in _UNFINISHED_SUFFIXES),
-                )
+                is_unfinished = any(name + end in entries for end in _UNFINISHED_SUFFIXES)
+                yield SeenFile(path, stamp_of(status), is_unfinished=is_unfinished)
         except PermissionError:
             yield SeenFile(path, FileStamp(0, 0, 0, 0, 0), is_forbidden=True)
         except OSError as error:

@@ -19,7 +19,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.library import files, quarantine
-from nooklet.library.cleanup import checker, model
+from nooklet.library.cleanup import checker
 from nooklet.library.cleanup.model import CleanupFinding, CleanupScope, SeenFile, sha256_of, stamp_of
 from nooklet.library.comics import contents
 from nooklet.library.comics.archives import CorruptComic, UnverifiableComic
@@ -95,11 +95,10 @@ def _remove(scope: CleanupScope, finding: CleanupFinding) -> None:
     if not _has_same_content(file, sha256, copy):
         raise EvidenceChanged(f"The library's {copy.path} no longer matches it.")
     durable.sync(copy.path)
-    removal = RemovalReceipt(
-        str(file.path), sha256, file.stamp.size, finding.reason, time.time(), str(copy.path)
-    )
+    now = time.time()
+    removal = RemovalReceipt(str(file.path), sha256, file.stamp.size, finding.reason, now, str(copy.path))
     durable.make_folders(scope.receipts)
-    name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(removal.at))}-{_id_of(file, sha256)}.json"
+    name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}-{_id_of(file, sha256)}.json"
     _remove_safely(scope, file, sha256, removal, scope.receipts / name, [copy])
 
 
@@ -124,7 +123,7 @@ def _quarantine(scope: CleanupScope, finding: CleanupFinding) -> CleanupFinding:
         _id_of(file, sha256), str(file.path), file.stamp.size, finding.reason, time.time(), sha256
     )
     place = quarantine.path_of(receipt, scope.quarantine)
-    earlier = quarantine.read_receipt(at := place.with_name(RECEIPT_FILE), QuarantineReceipt)
+    earlier = read_receipt(at := place.with_name(RECEIPT_FILE), QuarantineReceipt)
     if earlier and earlier.restored_at:
         raise EvidenceChanged(f"{finding.reason} It stays, because a person restored it from quarantine.")
     if not _is_corrupt(file):
@@ -132,7 +131,7 @@ def _quarantine(scope: CleanupScope, finding: CleanupFinding) -> CleanupFinding:
     if not (place.is_file() and sha256_of(place) == sha256):
         _copy_to_quarantine(file, place, sha256)
     receipt = earlier or receipt
-    quarantine.write_receipt(at, replace(receipt, is_source_removed=False))
+    write_receipt(at, replace(receipt, is_source_removed=False))
     copies = [SeenFile(place, stamp_of(place.lstat())), *filter(None, [finding.copy])]
     _remove_safely(scope, file, sha256, replace(receipt, is_source_removed=True), at, copies)
     return finding._replace(outcome="quarantined", reason=f"{finding.reason} It is now at {place}.")
@@ -209,8 +208,8 @@ def _remove_safely(
         if not file.is_unchanged():
             raise EvidenceChanged("It changed after it was read.")
         file.path.rename(aside)
-        moved = SeenFile(aside, model.stamp_of(aside.lstat()))
-        if not files.is_regular(aside) or model.sha256_of(aside) != sha256:
+        moved = SeenFile(aside, stamp_of(aside.lstat()))
+        if not files.is_regular(aside) or sha256_of(aside) != sha256:
             raise EvidenceChanged("It changed after it was read.")
         write_receipt(at, receipt)
         for copy in copies:

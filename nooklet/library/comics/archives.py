@@ -14,7 +14,7 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -26,7 +26,7 @@ from nooklet.usenet.postprocessing import archives
 MAX_BYTES = 16 << 30  # unpacked
 MAX_MEMBERS = 20_000
 TOOL_SILENCE = 20.0  # so that a hung tool is given up well before the whole round is
-_MAX_LIST_BYTES = 8 << 20  # bytes
+_MAX_LIST_BYTES = 8 << 20
 _MAX_PREAMBLE_BYTES = 1 << 16
 
 _SCRATCH_PREFIX = "nooklet-comic-"
@@ -43,6 +43,7 @@ _NOT_DAMAGE = re.compile("unknown method|unsupported|memory|dictionary|volume|re
 _DAMAGE = re.compile(
     "checksum error|corrupt|unexpected end|crc failed|(data|headers) error|is not (rar )?archive"
 )
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, OverflowError)
 _MEMBERS_NAMES = re.compile(r"(?m)^.* - (?=checksum error$)|(?<!\.7z)(?<!\.zip) : .*")
 
 Sink = Callable[[bytes], None]
@@ -126,23 +127,14 @@ def _zip_errors() -> Iterator[None]:
         yield
     except (NotImplementedError, UnicodeError):
         raise UnverifiableComic("It is packed in a way that Nooklet cannot decode.") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        struct.error,
-        EOFError,
-        ValueError,
-        OverflowError,
-        OSError,
-    ) as error:
+    except (*_ZIP_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno != errno.EINVAL:  # a seek to before its start
             raise
         message = str(error).lower()
         if "multiple disks" in message:
             raise UnverifiableComic("It is one volume of several.") from None
-        if re.search("differ|overlapped|extra field", message) and not programs.find_program(
-            programs.SEVEN_ZIP.name
-        ):
+        is_unusual = re.search("differ|overlapped|extra field", message)
+        if is_unusual and not programs.find_program(programs.SEVEN_ZIP.name):
             raise UnverifiableComic("Its headers are unusual, and checking them needs 7zz.") from None
         raise CorruptComic(_describe_damage(message)) from None
 
@@ -174,10 +166,8 @@ class _ZipComic:
             info for info in archive.infolist() if info.file_size or not info.filename.endswith(("/", "\\"))
         ]
         # `zipfile` lacks some other methods, and unpacks the rest with no bound on memory.
-        self.is_plain = {info.compress_type for info in self._infos} <= {
-            zipfile.ZIP_STORED,
-            zipfile.ZIP_DEFLATED,
-        }
+        methods = {info.compress_type for info in self._infos}
+        self.is_plain = methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
         self.members = [ComicMember(info.filename, info.file_size) for info in self._infos]
         if any(info.flag_bits & 1 for info in self._infos):
             raise UnverifiableComic("It has a password.")
@@ -200,14 +190,9 @@ class _ExternalReader:
         self._program, self._link = path, link
 
     def _run(self, sink: Sink, *arguments: str) -> programs.ProgramExit:
+        folder, command = self._link.parent, [*arguments, self._link.name]
         try:
-            return programs.run(
-                self._program,
-                [*arguments, self._link.name],
-                folder=self._link.parent,
-                on_output=sink,
-                silence=TOOL_SILENCE,
-            )
+            return programs.run(self._program, command, folder=folder, on_output=sink, silence=TOOL_SILENCE)
         except Fault as fault:
             raise UnverifiableComic(str(fault)) from None
 
@@ -253,13 +238,11 @@ class _ExternalReader:
         raise UnverifiableComic(f"{self._program.name} cannot decode it (exit code {code}).")
 
 
-def _members(
-    records: Iterator[dict[str, str]], key: str, is_file: Callable[[dict[str, str]], bool]
-) -> list[ComicMember]:
-    files = [record for record in records if key in record and is_file(record)]
+def _members(records: Iterable[dict[str, str]], name_key: str) -> list[ComicMember]:
+    files = [record for record in records if name_key in record]
     if not all(record.get("Size", "").strip().isdecimal() for record in files):
         raise UnverifiableComic("Its list of files cannot be understood.")
-    return [ComicMember(record[key], int(record["Size"])) for record in files]
+    return [ComicMember(record[name_key], int(record["Size"])) for record in files]
 
 
 class _RarComic(_ExternalReader):
@@ -278,9 +261,8 @@ class _RarComic(_ExternalReader):
         self._check_listing(ended, listing)
         comment = before.lstrip().partition("\n")[2].strip().removeprefix("Archive comment:")
         self.comment = comment.encode(errors="surrogateescape")
-        self.members = _members(
-            archives.parse_listing(listing, ": "), "Name", lambda it: it.get("Type") != "Directory"
-        )
+        records = archives.parse_listing(listing, ": ")
+        self.members = _members((each for each in records if each.get("Type") != "Directory"), "Name")
 
     def stream(self, sink: Sink) -> None:
         self._stream(sink, "p", "-idq", "-c-", *self._SWITCHES)
@@ -295,12 +277,10 @@ class _SevenZipComic(_ExternalReader):
         self._switches = (f"-t{link.suffix[1:]}", "-sccUTF-8", "-p-")
         ended, listing = self._list("l", "-slt", *self._switches)
         self._check_listing(ended, listing)
-        files = listing.partition("\n----------\n")[2]
-        self.members = _members(
-            archives.parse_listing(files, " = "),
-            "Path",
-            lambda it: it.get("Folder") != "+" and "D" not in it.get("Attributes", "").partition(" ")[0],
-        )
+        records = archives.parse_listing(listing.partition("\n----------\n")[2], " = ")
+        unmarked = (each for each in records if each.get("Folder") != "+")
+        files = (each for each in unmarked if "D" not in each.get("Attributes", "").partition(" ")[0])
+        self.members = _members(files, "Path")
 
     def stream(self, sink: Sink) -> None:
         self._stream(sink, "x", "-so", *self._switches)

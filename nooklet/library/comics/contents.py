@@ -66,16 +66,12 @@ def difference(source: ComicContents, copy: ComicContents) -> str | None:
     """
     if source.pages != copy.pages:
         return "has other pages, so it is another scan"
+    keeps_metadata = source.metadata is not None and source.metadata <= (copy.metadata or set())
     for name, digest in source.sidecars.items():
         shown = "ComicInfo.xml" if name == _COMIC_INFO else name
         if name not in copy.sidecars:
             return f"lacks {shown}"
-        is_tagged = (
-            name == _COMIC_INFO
-            and source.metadata is not None
-            and source.metadata <= (copy.metadata or set())
-        )
-        if copy.sidecars[name] != digest and not is_tagged:
+        if copy.sidecars[name] != digest and not (name == _COMIC_INFO and keeps_metadata):
             return f"has not kept all of {shown}"
     return None
 
@@ -142,9 +138,7 @@ def _read(archive: ComicArchive) -> ComicContents:
 def _names(members: Sequence[ComicMember]) -> list[str]:
     """The members' names, without the folder that holds every page, which a conversion drops."""
     names = [unicodedata.normalize("NFC", name.replace("\\", "/")).lstrip("/") for name, _ in members]
-    folder = posixpath.commonpath(
-        [posixpath.dirname(name) for name in names if _PAGE.fullmatch(name)] or [""]
-    )
+    folder = posixpath.commonpath([posixpath.dirname(name) for name in _pages(names)] or [""])
     names = [name.removeprefix(f"{folder}/") for name in names]
     return [_COMIC_INFO if name.lower() == _COMIC_INFO else name for name in names]
 

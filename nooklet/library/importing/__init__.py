@@ -5,10 +5,10 @@
 | inspect | `identification.inspect` | Lists the download's files |
 | identify | `identification.identify` | Tells which film or episodes each video is, with `matching` |
 | decide | `decisions.decide` | Checks each video's contents, and compares it with the library's file |
-| name | `planner.plan_import` | Works out every move, as an `ImportPlan` |
-| publish | `publisher.publish` | Moves the new files into the library |
-| retire | `publisher.retire` | Moves the replaced files into quarantine |
+| name | `plans.plan_import` | Works out every move, as an `ImportPlan` |
+| publish | `plans.publish` | Moves the new files into the library |
+| retire | `plans.retire` | Moves the replaced files into quarantine |
 
-Start with `job`, which has the inputs. `actors/importer/` runs the steps in order, and indexes the result.
-Nothing here opens the database, and only `publisher` changes a disk.
+Start with `identification`, which has the inputs. `actors/importer/` runs the steps in order, and indexes
+the result. Nothing here opens the database, and only the publish and retire steps change a disk.
 """

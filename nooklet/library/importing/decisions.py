@@ -82,7 +82,7 @@ class ImportDecision:
 
 
 @dataclass(frozen=True)
-class _QualityComparison:
+class _Comparison:
     """How a new video compares with the library's file in each of its slots."""
 
     pair: VideoAndExisting
@@ -90,6 +90,10 @@ class _QualityComparison:
     better: set[Slot]
     worse: dict[Slot, str]  # why
     old: dict[Slot, OwnedFile]
+
+    @property
+    def is_conflict(self) -> bool:
+        return bool(self.old) and not self.pair.identical
 
 
 def decide(job: ImportJob, pairs: Sequence[VideoAndExisting], taken: Sequence[Path] = ()) -> ImportDecision:
@@ -106,18 +110,14 @@ def decide(job: ImportJob, pairs: Sequence[VideoAndExisting], taken: Sequence[Pa
     compared = [_compare(job, each) for each in valid]
     accepted = _apply_policy(job, compared, taken, allows_worse=job.allows_worse and is_as_claimed)
     confirmed = [each.pair.video for each in accepted if each.is_length_confirmed]
-    return ImportDecision(
-        accepted,
-        job.answer.if_taken if job.answer else None,
-        [each for each in found if each and each.kind != "lesser"],
-        [
-            each.release
-            for each in job.rejected_lengths
-            for video in confirmed
-            if len(each.slots) == len(video.slots)
-            and video_checks.are_similar_lengths(each.seconds, video.media.seconds, _SAME_LENGTH)
-        ],
-    )
+    vindicated = [
+        each.release
+        for each in job.rejected_lengths
+        for video in confirmed
+        if len(each.slots) == len(video.slots) and _has_length(video, each.seconds)
+    ]
+    rejections = [each for each in found if each and each.kind != "lesser"]
+    return ImportDecision(accepted, job.answer.if_taken if job.answer else None, rejections, vindicated)
 
 
 def _fills_a_gap(job: ImportJob, pair: VideoAndExisting) -> bool:
@@ -146,71 +146,55 @@ def _check_content(
     mismatched = [(pair, each) for pair, each in zip(pairs, found, strict=True) if each]
     wrong = [(pair, each) for pair, each in mismatched if each.kind != "lesser"]
     for pair, each in wrong:
-        if (
-            each.kind == "wrong_length"
-            and len(groups := _groups_of_same_length(job, pair.video)) >= _AGREEING_GROUPS
-        ):
-            text = (
-                f"{each.reason} But the releases of {', '.join(groups)} agree, so the catalogue may be wrong."
-            )
-            raise _ask_about_content(job, pairs, text, is_likely=True)
+        groups = _groups_of_same_length(job, pair.video) if each.kind == "wrong_length" else []
+        if len(groups) >= _AGREEING_GROUPS:
+            doubt = f"But the releases of {', '.join(groups)} agree, so the catalogue may be wrong."
+            raise _ask_about_content(job, pairs, f"{each.reason} {doubt}", is_likely=True)
         if each.kind != "cut_short" and (job.is_picked or job.answer):  # a person chose it, so they decide
             raise _ask_about_content(job, pairs, each.reason, is_likely=False)
     if wrong and (len(wrong) == len(pairs) or not job.title):
         raise ImportRejected(wrong[0][1])
-    lesser = [(pair, each) for pair, each in mismatched if each.kind == "lesser"]
-    if lesser and not (job.accepts_lesser or job.is_picked):
-        raise ImportRejected(min(lesser, key=lambda pair: owned_files.quality_rank(pair[0].video.quality))[1])
+    overstated = [(pair, each) for pair, each in mismatched if each.kind == "lesser"]
+    if overstated and not (job.accepts_lesser or job.is_picked):
+        _, worst = min(overstated, key=lambda each: owned_files.quality_rank(each[0].video.quality))
+        raise ImportRejected(worst)
     return [pair for pair, each in zip(pairs, found, strict=True) if not each or each.kind == "lesser"]
 
 
-def _releases_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
-    """The earlier releases that were rejected for the running time that `video` has."""
-    return [
-        each.release
-        for each in job.rejected_lengths
-        if each.slots == video.slots
-        and video_checks.are_similar_lengths(each.seconds, video.media.seconds, _SAME_LENGTH)
-    ]
+def _has_length(video: ImportVideo, seconds: float) -> bool:
+    return video_checks.are_similar_lengths(seconds, video.media.seconds, _SAME_LENGTH)
 
 
 def _groups_of_same_length(job: ImportJob, video: ImportVideo) -> list[str]:
-    groups = (
-        path_parser.parse_stem(release).group for release in (*_releases_of_same_length(job, video), job.name)
-    )
+    """The groups of this release, and of the earlier ones that were rejected for the same running time."""
+    earlier = (each for each in job.rejected_lengths if each.slots == video.slots)
+    names = [each.release for each in earlier if _has_length(video, each.seconds)]
+    groups = (path_parser.parse_stem(name).group for name in (*names, job.name))
     return sorted({group.casefold(): group for group in groups if group}.values())
 
 
-def _compare(job: ImportJob, pair: VideoAndExisting) -> _QualityComparison:
+def _compare(job: ImportJob, pair: VideoAndExisting) -> _Comparison:
     video, competing = pair.video, pair.competing
     waives_bad = job.policy in (ImportPolicy.FILL, ImportPolicy.UPGRADE) or (
         video.media.is_video and video_checks.is_allowed(video.copy, video.title, job.profile)
     )
     best = owned_files.best_by_slot(file for file in competing if not (file.is_bad and waives_bad))
     old = {slot: best[slot] for slot in video.slots if slot in best}
-    copies = {slot: pair.existing.copy_of(file) for slot, file in old.items()}
-    reasons = {
-        slot: video_checks.why_worse(video.copy, each, video.title, job.profile)
-        for slot, each in copies.items()
-    }
+    better, worse = set(), {}
+    for slot, file in old.items():
+        copy = pair.existing.copy_of(file)
+        if video_checks.is_upgrade(video.copy, copy, video.title, job.profile):
+            better.add(slot)
+        if reason := video_checks.why_worse(video.copy, copy, video.title, job.profile):
+            worse[slot] = reason
     free = set(video.slots) - old.keys()
     if job.policy is ImportPolicy.UPGRADE:  # another edition is no gap to fill
         free = {slot for slot in free if slot not in pair.existing.owned}
-    return _QualityComparison(
-        pair,
-        free,
-        {
-            slot
-            for slot, each in copies.items()
-            if video_checks.is_upgrade(video.copy, each, video.title, job.profile)
-        },
-        {slot: reason for slot, reason in reasons.items() if reason},
-        old,
-    )
+    return _Comparison(pair, free, better, worse, old)
 
 
 def _apply_policy(
-    job: ImportJob, compared: Sequence[_QualityComparison], taken: Sequence[Path], *, allows_worse: bool
+    job: ImportJob, compared: Sequence[_Comparison], taken: Sequence[Path], *, allows_worse: bool
 ) -> list[AcceptedVideo]:
     match job.policy:
         case ImportPolicy.FILL:
@@ -233,35 +217,34 @@ def _apply_policy(
 
 
 def _apply_answer(
-    job: ImportJob, compared: Sequence[_QualityComparison], taken: Sequence[Path]
+    job: ImportJob, compared: Sequence[_Comparison], taken: Sequence[Path]
 ) -> list[AcceptedVideo]:
     """Settle conflicts with the library's files by a person's answer, or ask for one."""
-    conflicts = [each for each in compared if each.old and not each.pair.identical]
+    conflicts = [each for each in compared if each.is_conflict]
     # Nothing is known of a file that is no film or episode, so replacing it may be a loss too.
     is_worse = bool(taken) or any(each.worse for each in conflicts)
     if_taken = job.answer.if_taken if job.answer else None
     is_allowed = not is_worse or bool(job.answer and job.answer.allows_worse)
     if (conflicts or taken) and (if_taken is None or (if_taken == "replace" and not is_allowed)):
-        raise _ask_about_conflict(job, compared, conflicts, taken, is_worse=is_worse)
+        raise _ask_about_conflict(job, compared, taken, is_worse=is_worse)
     accepted = []
     for each in compared:
-        is_conflict = bool(each.old)
         if each.pair.identical:
             accepted.append(_accept(job, each, ()))
-        elif if_taken == "replace" or not is_conflict:
+        elif if_taken == "replace" or not each.old:
             accepted.append(_accept(job, each, each.pair.video.slots))
         elif if_taken == "keep_both" or each.free:
             accepted.append(_accept(job, each, each.free))
     return accepted
 
 
-def _target_slots(job: ImportJob, comparison: _QualityComparison) -> set[Slot]:
+def _target_slots(job: ImportJob, comparison: _Comparison) -> set[Slot]:
     """A video's slots that it was fetched for. A person who says that it is another episode is believed."""
     slots = set(comparison.pair.video.slots)
     return (slots & job.fetched_for) or slots
 
 
-def _accept(job: ImportJob, comparison: _QualityComparison, replaced: Collection[Slot]) -> AcceptedVideo:
+def _accept(job: ImportJob, comparison: _Comparison, replaced: Collection[Slot]) -> AcceptedVideo:
     video = comparison.pair.video
     is_downgrade = job.policy is ImportPolicy.RESTORE and not comparison.better
     return AcceptedVideo(
@@ -273,7 +256,7 @@ def _accept(job: ImportJob, comparison: _QualityComparison, replaced: Collection
     )
 
 
-def _describe(comparison: _QualityComparison) -> str:
+def _describe(comparison: _Comparison) -> str:
     pair = comparison.pair
     if not comparison.old:
         return "The library's file is another edition."
@@ -291,20 +274,15 @@ def _describe(comparison: _QualityComparison) -> str:
 def _ask_about_content(
     job: ImportJob, pairs: Sequence[VideoAndExisting], text: str, *, is_likely: bool
 ) -> HeldForReview:
-    accept = ImportChoice(
-        "import", "Import it anyway", replace(_answer_so_far(job, pairs), accepts_content=True)
-    )
+    answer = replace(_answer_so_far(job, pairs), accepts_content=True)
+    accept = ImportChoice("import", "Import it anyway", answer)
     return _ask(text, (accept, REJECT) if is_likely else (REJECT, accept), pairs)
 
 
 def _ask_about_conflict(
-    job: ImportJob,
-    compared: Sequence[_QualityComparison],
-    conflicts: Sequence[_QualityComparison],
-    taken: Sequence[Path],
-    *,
-    is_worse: bool,
+    job: ImportJob, compared: Sequence[_Comparison], taken: Sequence[Path], *, is_worse: bool
 ) -> HeldForReview:
+    conflicts = [each for each in compared if each.is_conflict]
     pairs, count = [each.pair for each in compared], len(conflicts) + len(taken)
     answer, ones = _answer_so_far(job, pairs), "ones" if count > 1 else "one"
     replacing = replace(answer, if_taken="replace", allows_worse=is_worse)
@@ -334,5 +312,5 @@ def _answer_so_far(job: ImportJob, pairs: Sequence[VideoAndExisting]) -> ImportA
 
 def _ask(text: str, choices: Sequence[ImportChoice], pairs: Sequence[VideoAndExisting]) -> HeldForReview:
     videos = [(path, media) for each in pairs for path, media in each.video.parts.items()]
-    exhibits = tuple(QuestionVideo(str(path), media.size, media.seconds) for path, media in videos)
-    return HeldForReview(ImportQuestion(text, tuple(choices), exhibits, ()))
+    shown = tuple(QuestionVideo(str(path), media.size, media.seconds) for path, media in videos)
+    return HeldForReview(ImportQuestion(text, tuple(choices), shown, ()))

@@ -1,8 +1,7 @@
-"""The inputs of an import, and what its steps hand to each other.
+"""Describes an import job, and works out what it holds: its files, and the film or episodes in each video.
 
-The inspect and identify steps: what a download holds, and which film or episodes each video is.
-
-Everything here blocks, and changes nothing on disk.
+These are the inspect and identify steps, with the types that the later steps build on. They block, and change
+nothing on disk.
 """
 
 from collections import defaultdict
@@ -28,6 +27,8 @@ from nooklet.releases.release_info import claimed_languages
 from nooklet.releases.titles import FILM, Slot, Title
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.usenet.filenames import extension, is_video
+
+_EPISODE_MARGIN = 50  # so that every episode of a file in the library is seen, not just the download's
 
 
 class ImportPolicy(Enum):
@@ -93,9 +94,8 @@ class ImportJob:
     def fetched_for(self) -> set[Slot]:
         """The slots that it was fetched for, with each season expanded to its episodes."""
         seasons = [slot.season for slot in self.slots if slot.is_season]
-        episodes = (
-            each.slot for each in (self.title.episodes if self.title else ()) if each.season in seasons
-        )
+        listed = self.title.episodes if self.title else ()
+        episodes = (each.slot for each in listed if each.season in seasons)
         return {*episodes, *(slot for slot in self.slots if not slot.is_season)}
 
 
@@ -170,9 +170,6 @@ def _join_parts(parts: Sequence[MediaInfo]) -> MediaInfo:
     )
 
 
-_EPISODES_BEYOND = 50  # so that every episode of a file in the library is seen, not just the download's
-
-
 @dataclass
 class DownloadContents:
     """The files in a job's folder, with their sizes and, on demand, their media info."""
@@ -229,9 +226,7 @@ def title_from_names(identities: Iterable[VideoIdentity]) -> Title:
         if not each.numbers:
             episodes[slots[0]] = titles.Episode(*slots[0], air_date=each.air_date)
             continue
-        for number in range(
-            max(1, slots[0].episode - _EPISODES_BEYOND), slots[-1].episode + _EPISODES_BEYOND
-        ):
+        for number in range(max(1, slots[0].episode - _EPISODE_MARGIN), slots[-1].episode + _EPISODE_MARGIN):
             absolute = number if each.season is None else None
             episode = titles.Episode(slots[0].season, number, absolute=absolute)
             episodes.setdefault(episode.slot, episode)
@@ -260,19 +255,17 @@ def _identify_by_names(contents: DownloadContents) -> IdentifiedFiles:
     videos = []
     for identities in by_title.values():
         title = title_from_names(identities.values())
-        for slots, paths in _group_parts(
-            {path: slots_from_name(each) for path, each in identities.items()}
-        ).items():
+        named = {path: slots_from_name(each) for path, each in identities.items()}
+        for slots, paths in _group_parts(named):
             first = identities[paths[0]]
+            edition = first.edition if isinstance(first, FilmIdentity) else None
             video = ImportVideo(
                 parts={path: contents.media(path) for path in paths},
                 identities={path: identities[path] for path in paths},
                 stems={path: layout.stems[path] for path in paths},
                 title=title,
                 slots=slots,
-                imported=_import_record(
-                    job, paths[0], (), first.edition if isinstance(first, FilmIdentity) else None
-                ),
+                imported=_import_record(job, paths[0], (), edition),
             )
             videos.append(video)
     return IdentifiedFiles(videos, layout.others)
@@ -291,7 +284,7 @@ def _identify_by_catalogue(
     if gone := chosen.keys() - contents.sizes.keys():
         raise ContentFault(f"{min(gone)} is no longer in {job.folder}.")
     videos = []
-    for slots, paths in _group_parts(chosen).items():
+    for slots, paths in _group_parts(chosen):
         if len(paths) == 1 and not job.answer and (part := release_files.cd_number(paths[0])):
             raise _wrong_content(f"It holds only part {part} of a split video, {paths[0].name}.")
         names = (matching.parse_with_title(job.name, title), matching.parse_with_title(paths[0].stem, title))
@@ -312,12 +305,9 @@ def _identify_by_catalogue(
 
 def _playable(contents: DownloadContents, title: Title) -> dict[PurePath, MediaInfo]:
     sizes = contents.sizes
-    named = {path: size for path, size in sizes.items() if is_video(path.name)}
-    playable = {
-        path: size
-        for path, size in named.items()
-        if extension(path.name) != ".iso" and not release_files.is_in_disc_image(path)
-    }
+    named = [path for path in sizes if is_video(path.name)]
+    loose = (path for path in named if not release_files.is_in_disc_image(path))
+    playable = {path: sizes[path] for path in loose if extension(path.name) != ".iso"}
     if not playable:
         raise _wrong_content("It holds a disc image, and no video file." if named else "It holds no video.")
     if not (paths := matching.without_named_samples(playable, title)):
@@ -336,28 +326,22 @@ def _wrong_content(reason: str) -> ImportRejected:
     return ImportRejected(Mismatch("wrong_content", reason))
 
 
-def _group_parts(
-    slots_by_path: Mapping[PurePath, tuple[Slot, ...]],
-) -> dict[tuple[Slot, ...], list[PurePath]]:
-    """The parts of each video, in order."""
-    groups: dict[tuple[Slot, ...], list[PurePath]] = defaultdict(list)
-    for path in sorted(slots_by_path, key=lambda each: (release_files.part_number(each) or 0, each)):
-        groups[slots_by_path[path]].append(path)
-    return dict(sorted(groups.items()))
+def _group_parts(slots: Mapping[PurePath, tuple[Slot, ...]]) -> list[tuple[tuple[Slot, ...], list[PurePath]]]:
+    """The slots of each video with its parts, both in order."""
+    groups = defaultdict(list)
+    for path in sorted(slots, key=lambda each: (release_files.part_number(each) or 0, each)):
+        groups[slots[path]].append(path)
+    return sorted(groups.items())
 
 
 def _import_record(
     job: ImportJob, path: PurePath, slots: tuple[Slot, ...], edition: str | None
 ) -> ImportRecord:
-    release, own = (
-        matching.parse_with_title(job.name, job.title),
-        path_parser.parse_episode(path.parent.parts, path.stem)[0],
-    )
-    named = release.languages or matching.parse_with_title(path.stem, job.title).languages
+    release, own = (matching.parse_with_title(name, job.title) for name in (job.name, path.stem))
+    claim, _ = path_parser.parse_episode(path.parent.parts, path.stem)
+    named = release.languages or own.languages
     return ImportRecord(
-        merge_qualities(
-            matching.own_quality(own, matching.parse_with_title(path.stem, job.title)), release.quality
-        ),
+        merge_qualities(matching.own_quality(claim, own), release.quality),
         job.title.id if job.title else None,
         slots,
         edition=edition,

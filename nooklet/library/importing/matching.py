@@ -36,8 +36,10 @@ from nooklet.usenet.filenames import looks_obfuscated
 _SHORTEST_EPISODE_NAME = 4
 _TIMES_SHORTER = 4
 _TIMES_SMALLER = 10
-_MAX_SAMPLE_SECONDS = 180.0
+_LONGEST_SAMPLE = 180.0  # seconds
 _MAX_CHOICES = 6
+
+_Slots = tuple[Slot, ...]
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,11 @@ class VideoCandidate:
     media: MediaInfo
     quality: Quality
     part: int | None
-    slots: tuple[Slot, ...] = ()  # that its name gives
+    slots: _Slots = ()  # that its name gives
     names_title: bool = False
     is_numbered: bool = False  # as an episode, even one that the catalogue lacks
     doubt: str | None = None  # what speaks against it, as in "<its name> is named as …"
-    hint: tuple[Slot, ...] = ()  # from the episode's name, or from the title inside the file
+    hint: _Slots = ()  # from the episode's name, or from the title inside the file
     renumbered: str | None = None  # why its slots are not those of its number, worded as `doubt` is
 
     @property
@@ -60,7 +62,7 @@ class VideoCandidate:
         return looks_obfuscated(self.path.name) or not re.search(r"[^\W\d_]{3}", self.path.stem)
 
 
-_Assignments = dict[VideoCandidate, tuple[Slot, ...]]
+_Assignments = dict[VideoCandidate, _Slots]
 
 
 def match_videos(
@@ -74,9 +76,8 @@ def match_videos(
     in_release = _slots_in_name(release_name, release, title) if release.episodes or release.air_date else ()
     is_pack = not in_release and bool(release.seasons)
     if len(found) == 1 and not (is_pack and found[0].slots and found[0].slots[0].season in release.seasons):
-        return _match_single_episode(
-            _as_released(found[0], release, in_release, title), in_release, title, slots
-        )
+        video = _as_released(found[0], release, in_release, title)
+        return _match_single_episode(video, in_release, title, slots)
     return _match_episodes(found, title, slots)
 
 
@@ -107,7 +108,7 @@ def read_candidates(
     ]
 
 
-def _slots_in_name(name: str, release: ParsedName, title: Title) -> tuple[Slot, ...]:
+def _slots_in_name(name: str, release: ParsedName, title: Title) -> _Slots:
     """The episodes in a name that is no path: a release's, or the title inside a file."""
     claim, own = _read_episode((), name, release)
     own = _parse_in_full(name, own, release, title)
@@ -160,7 +161,7 @@ def _episode_candidate(
     media: MediaInfo,
     claim: FileClaim,
     own: ParsedName,
-    slots: tuple[Slot, ...],
+    slots: _Slots,
     release: ParsedName,
     title: Title,
 ) -> VideoCandidate:
@@ -203,9 +204,8 @@ def _doubt_about_title(path: PurePath, own: ParsedName, release: ParsedName, tit
     if release.title and key == _words(release.title) and own.year in (None, release.year):
         return None  # whoever chose the release took that for this title
     is_namesake = is_name_of(own.title, None, title)
-    if not is_namesake and (
-        _is_abbreviation(path.stem, key, title) or any(key == _words(each.name) for each in title.episodes)
-    ):
+    episode_names = (_words(each.name) for each in title.episodes)
+    if not is_namesake and (_is_abbreviation(path.stem, key, title) or key in episode_names):
         return None
     return f"is named as {own.title}" + (f" ({own.year})" if own.year else "")
 
@@ -226,7 +226,7 @@ def _is_spelled_within(short: str, name: str) -> bool:
     return all(letter in letters for letter in short if letter.isalpha())
 
 
-def _by_episode_name(stem: str, season: int | None, title: Title) -> tuple[Slot, ...]:
+def _by_episode_name(stem: str, season: int | None, title: Title) -> _Slots:
     words = f" {_words(stem)} ".replace(f" {_words(title.name)} ", " ", 1)
     found = {
         episode.slot: key
@@ -237,15 +237,12 @@ def _by_episode_name(stem: str, season: int | None, title: Title) -> tuple[Slot,
     return tuple(longest) if len(longest) == 1 else ()
 
 
-def _other_episode(name: str | None, slots: tuple[Slot, ...], title: Title) -> tuple[Slot, ...]:
+def _other_episode(name: str | None, slots: _Slots, title: Title) -> _Slots:
     """The one episode that has this name, unless it could be the name of the one that the number gives."""
     key = _words(name or "")
     own = [_words(episode.name) for slot in slots if (episode := title.episode(slot))]
-    if (
-        len(key) < _SHORTEST_EPISODE_NAME
-        or key.startswith("episode")
-        or any(key in each or each in key for each in own)
-    ):
+    is_too_vague = len(key) < _SHORTEST_EPISODE_NAME or key.startswith("episode")
+    if is_too_vague or any(key in each or each in key for each in own):
         return ()
     named = tuple(episode.slot for episode in title.episodes if _words(episode.name) == key)
     return named if len(named) == 1 else ()
@@ -292,9 +289,8 @@ def _is_extra(video: VideoCandidate, videos: Sequence[VideoCandidate], title: Ti
         video.path.name
     ):
         return True
-    competing = (
-        each for each in videos if each is not video and (not video.slots or each.slots in ((), video.slots))
-    )
+    others = (each for each in videos if each is not video)
+    competing = (each for each in others if not video.slots or each.slots in ((), video.slots))
     if all(is_much_smaller(each.media, video.media) for each in competing):
         return False  # an episode may be called "The Interview"
     names = (title.name, *(episode.name for slot in video.slots if (episode := title.episode(slot))))
@@ -310,9 +306,7 @@ def _is_sample(video: VideoCandidate, videos: Sequence[VideoCandidate], title: T
         # Beside episodes, the shortest sets the bar: one of them may be of double length.
         beside = [is_much_smaller(video.media, other.media) for other in others if other.slots]
         return all(beside) if beside else any(is_much_smaller(video.media, other.media) for other in others)
-    competing = [
-        other for other in others if other.slots == video.slots or (not other.is_numbered and not other.slots)
-    ]
+    competing = [each for each in others if each.slots == video.slots or not (each.is_numbered or each.slots)]
     if len(competing) == len(others) or any(other.slots for other in competing):
         return any(is_much_smaller(video.media, other.media) for other in competing)
     return _is_too_short(video, others, title)
@@ -322,12 +316,7 @@ def _is_too_short(video: VideoCandidate, others: Sequence[VideoCandidate], title
     """Whether the only file for an episode is far too short to be that episode."""
     seconds = video.media.seconds
     lengths = [each.media.seconds for each in others if each.media.seconds]
-    if (
-        not seconds
-        or not lengths
-        or seconds > _MAX_SAMPLE_SECONDS
-        or seconds * _TIMES_SMALLER > median(lengths)
-    ):
+    if not (seconds and lengths) or seconds > _LONGEST_SAMPLE or seconds * _TIMES_SMALLER > median(lengths):
         return False
     episode = title.episode(video.slots[0]) if video.slots else None
     return not (episode and episode.runtime and episode.runtime * 60 < seconds * _TIMES_SHORTER)
@@ -337,7 +326,7 @@ def _is_too_short(video: VideoCandidate, others: Sequence[VideoCandidate], title
 
 
 def _as_released(
-    video: VideoCandidate, release: ParsedName, in_release: tuple[Slot, ...], title: Title
+    video: VideoCandidate, release: ParsedName, in_release: _Slots, title: Title
 ) -> VideoCandidate:
     """Give a video that names no episode its release's slots, if the release's number gives others."""
     if video.slots or video.is_numbered or not (release.episodes or release.air_date):
@@ -368,7 +357,7 @@ def _match_film(videos: Sequence[VideoCandidate], title: Title) -> ImportAnswer 
 
 
 def _match_single_episode(
-    video: VideoCandidate, in_release: tuple[Slot, ...], title: Title, wanted: tuple[Slot, ...]
+    video: VideoCandidate, in_release: _Slots, title: Title, wanted: _Slots
 ) -> ImportAnswer | ImportQuestion:
     expected = in_release if _overlaps(in_release, wanted) else wanted if len(wanted) == 1 else ()
     if not video.doubt and _overlaps(video.slots, wanted):
@@ -382,14 +371,12 @@ def _match_single_episode(
         return _question(f"{video.path.name} does not say which episode it is.", choices, [video], wanted)
     named_as = _codes(video.slots) if video.slots else "an episode that the catalogue does not list"
     why = video.doubt or video.renumbered or f"is named as {named_as}"
-    text = f"{video.path.name} {why}, but it was fetched as {title.name} "
-    return _question(
-        f"{text}{_codes(expected or wanted)}.", choices if hinted else [REJECT, *choices], [video], wanted
-    )
+    text = f"{video.path.name} {why}, but it was fetched as {title.name} {_codes(expected or wanted)}."
+    return _question(text, choices if hinted else [REJECT, *choices], [video], wanted)
 
 
 def _match_episodes(
-    videos: Sequence[VideoCandidate], title: Title, wanted: tuple[Slot, ...]
+    videos: Sequence[VideoCandidate], title: Title, wanted: _Slots
 ) -> ImportAnswer | ImportQuestion:
     claimants = [each for each in videos if not each.doubt and _overlaps(each.slots, wanted)]
     contested = [slot for slot in wanted if _is_contested([each for each in claimants if slot in each.slots])]
@@ -415,36 +402,35 @@ def _match_episodes(
         odd = doubted[0]
         text = f"{odd.path.name} {odd.doubt}, but it was fetched as {title.name} {_codes(missing)}."
         by_number = _fill(clear, [(each, each.slots) for each in doubted], wanted)
-        choices = (
-            [_choice("Go by the episodes' names", guess)] if guess != clear else [*only_clear] or [REJECT]
-        )
+        by_name = [_choice("Go by the episodes' names", guess)] if guess != clear else []
+        choices = by_name or [*only_clear] or [REJECT]
         choices += [_choice("Go by the episodes' numbers", by_number)] if by_number != clear else []
     else:
-        count = f"{len(nameless)} videos do not say which episodes they are"
-        text = (
-            f"{count}." if len(nameless) > 1 else f"{nameless[0].path.name} does not say which episode it is."
-        )
+        if len(nameless) > 1:
+            text = f"{len(nameless)} videos do not say which episodes they are."
+        else:
+            text = f"{nameless[0].path.name} does not say which episode it is."
         choices = _choices_for_nameless(nameless, guess, clear, wanted) or only_clear or [REJECT]
-        choices += _choice_by_name_order(nameless, clear, videos, title, wanted)
+        named = {slot for each in videos for slot in each.slots}
+        # Never the suggested choice, because a scrambled name has no order of its own.
+        if slots := _slots_in_order(len(nameless), named, title, wanted):
+            ordered = _fill(clear, zip(nameless, slots, strict=True), wanted)
+            choices.append(_choice("Number them in the order of their names", ordered))
     return _question(text, [*choices, *only_clear], videos, wanted)
 
 
 def _choices_between(
-    competing: Sequence[VideoCandidate], best: _Assignments, wanted: tuple[Slot, ...]
+    competing: Sequence[VideoCandidate], best: _Assignments, wanted: _Slots
 ) -> list[ImportChoice]:
     if len({each.slots for each in competing}) > 1 and len(competing) > 2:
         return [_choice("Import the best copy of each", best)]
     others = {each: slots for each, slots in best.items() if each not in competing}
-    return [
-        _choice(
-            f"Use {each.path.name}", _fill(others, [(one, one.slots) for one in (each, *competing)], wanted)
-        )
-        for each in competing
-    ]
+    offers = [(each, each.slots) for each in competing]
+    return [_choice(f"Use {first[0].path.name}", _fill(others, [first, *offers], wanted)) for first in offers]
 
 
 def _choices_for_nameless(
-    nameless: Sequence[VideoCandidate], guess: _Assignments, clear: _Assignments, wanted: tuple[Slot, ...]
+    nameless: Sequence[VideoCandidate], guess: _Assignments, clear: _Assignments, wanted: _Slots
 ) -> list[ImportChoice]:
     """The choices that have some evidence: the titles inside the files, or that only one slot is left."""
     if guess != clear:
@@ -459,28 +445,15 @@ def _choices_for_nameless(
     ]
 
 
-def _choice_by_name_order(
-    nameless: Sequence[VideoCandidate],
-    clear: _Assignments,
-    videos: Sequence[VideoCandidate],
-    title: Title,
-    wanted: tuple[Slot, ...],
-) -> list[ImportChoice]:
-    """The choice to number videos by their names.
-
-    It is never the suggested one, because a scrambled name has no order of its own.
-    """
-    named = {slot for each in videos for slot in each.slots}
+def _slots_in_order(count: int, named: set[Slot], title: Title, wanted: _Slots) -> list[_Slots]:
+    """A slot for each of `count` nameless videos, if just so many of the season or of `wanted` are left."""
     season = [each.slot for each in title.season(wanted[0].season) if each.slot not in named]
-    slots = season if len(season) == len(nameless) else [slot for slot in wanted if slot not in named]
-    ordered = _fill(clear, [(each, (slot,)) for each, slot in zip(nameless, slots, strict=False)], wanted)
-    return (
-        [_choice("Number them in the order of their names", ordered)] if len(slots) == len(nameless) else []
-    )
+    slots = season if len(season) == count else [slot for slot in wanted if slot not in named]
+    return [(slot,) for slot in slots] if len(slots) == count else []
 
 
 def _fill(
-    taken: _Assignments, offers: Iterable[tuple[VideoCandidate, tuple[Slot, ...]]], wanted: Collection[Slot]
+    taken: _Assignments, offers: Iterable[tuple[VideoCandidate, _Slots]], wanted: Collection[Slot]
 ) -> _Assignments:
     """Add, in order, each offer that is wanted and whose slots are still free."""
     result = dict(taken)
@@ -528,11 +501,11 @@ def _choice(label: str, assignments: _Assignments) -> ImportChoice:
 
 
 def _question(
-    text: str, choices: Sequence[ImportChoice], videos: Sequence[VideoCandidate], wanted: tuple[Slot, ...]
+    text: str, choices: Sequence[ImportChoice], videos: Sequence[VideoCandidate], wanted: _Slots
 ) -> ImportQuestion:
     distinct: list[ImportChoice] = []
     for choice in (*choices[:_MAX_CHOICES], REJECT):
         if all(choice.answer != other.answer for other in distinct):
             distinct.append(ImportChoice(choice.id or str(len(distinct) + 1), choice.label, choice.answer))
-    exhibits = tuple(QuestionVideo(str(each.path), each.media.size, each.media.seconds) for each in videos)
-    return ImportQuestion(text, tuple(distinct), exhibits, wanted)
+    shown = tuple(QuestionVideo(str(each.path), each.media.size, each.media.seconds) for each in videos)
+    return ImportQuestion(text, tuple(distinct), shown, wanted)
