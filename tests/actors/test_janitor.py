@@ -99,7 +99,7 @@ async def test_a_clock_that_is_set_forward_settles_no_file(dirs, monkeypatch):
         store.database.clock()
         error = 30 * DAY
         settings = load_settings({"NOOKLET_DATA_DIR": str(dirs.data)})
-        visit = CleanupRound(settings, partial(store.database.read, busy_folders), store.database.time)
-        scope = await visit.scope([dirs.downloads], [dirs.library], HOUR, unattended=True)
-        assert [each.outcome async for each in visit.findings(scope, apply=True)] == ["kept"]
+        cleanup = CleanupRound(settings, partial(store.database.read, busy_folders), store.database.time)
+        scope = await cleanup.scope([dirs.downloads], [dirs.library], HOUR, unattended=True)
+        assert [each.outcome async for each in cleanup.findings(scope, apply=True)] == ["kept"]
     assert files_in(dirs.downloads)

@@ -112,13 +112,13 @@ class Household:
             "accepts_lesser": self.random.random() < 0.5,
             "allows_worse": kind == "admin",
         }
-        binding = (
+        import_target = (
             None
             if kind == "added"
             else ImportTarget(self.title.id, destination_of(self.title), truth.slots, **terms)
         )
         self.chosen += [truth] * (kind == "admin")
-        fields = {"binding": binding, "request_id": 1 if kind == "upgrade" else None}
+        fields = {"binding": import_target, "request_id": 1 if kind == "upgrade" else None}
         await settled(app, await completed(self.world, app, name, posted, **fields))
 
     async def answer(self, app):

@@ -55,8 +55,8 @@ def plan(finished, library):
         profile=Profile(name="Any"),
     )
     found = identification.identify(inside := identification.inspect(job), ())
-    contests = [plans.with_existing(job, video, ExistingFiles(library)) for video in found.videos]
-    return plans.plan_import(inside, decisions.decide(job, contests), found.others).placements
+    pairs = [plans.with_existing(job, video, ExistingFiles(library)) for video in found.videos]
+    return plans.plan_import(inside, decisions.decide(job, pairs), found.others).placements
 
 
 def test_a_stored_plan_can_be_repeated_from_the_start_at_any_point(finished, library):

@@ -6,7 +6,7 @@ from pathvalidate import is_valid_filename
 
 from nooklet.library.naming import LibraryRoots, lay_out_release, name_subtitles
 
-SHELVES = LibraryRoots(Path("movies"), Path("tv"), Path("other"))
+ROOTS = LibraryRoots(Path("movies"), Path("tv"), Path("other"))
 HASH = "9f86d081884c7d659a2feaa0c55ad015"
 FILM = "Night.Train.2019.1080p.BluRay.x264-GRP"
 TRAIN = "movies/Night Train (2019)/Night Train (2019)"
@@ -22,7 +22,7 @@ def name_files(files, release, roots, **options):
 
 def named(release, *large, small=(), **options):
     files = {PurePath(name): 1000 for name in large} | {PurePath(name): 10 for name in small}
-    return {str(path): str(target) for path, target in name_files(files, release, SHELVES, **options).items()}
+    return {str(path): str(target) for path, target in name_files(files, release, ROOTS, **options).items()}
 
 
 @pytest.mark.parametrize(

@@ -205,9 +205,9 @@ def _video_targets(job: ImportJob, accepted: Sequence[AcceptedVideo], retired: _
             targets |= {path: pair.existing.root / file.relative for path, file in pair.identical.items()}
             continue
         names = {}
-        for path, stem in _stems(job, pair, retired, folder_for).items():
-            suffix = path.suffix if job.policy is ImportPolicy.RESTORE else extension(path.name)
-            names[path] = stem.with_name(stem.name + suffix)
+        for part, stem in _stems(job, pair, retired, folder_for).items():
+            suffix = part.suffix if job.policy is ImportPolicy.RESTORE else extension(part.name)
+            names[part] = stem.with_name(stem.name + suffix)
         targets |= _avoid_clashes(names, staying, pair.video.quality)
     return targets
 
