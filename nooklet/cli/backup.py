@@ -21,9 +21,8 @@ async def backup(place: str | None) -> None:
 async def restore(file: Path) -> None:
     folder = address.data_dir(os.environ)
     restored = await trio.to_thread.run_sync(restore_backup, file, folder, time.time())
-    print(
-        f"{folder} is back as it was at {time.strftime('%Y-%m-%d %H:%M', time.localtime(restored.made_at))}."
-    )
+    made_at = time.strftime("%Y-%m-%d %H:%M", time.localtime(restored.made_at))
+    print(f"{folder} is back as it was at {made_at}.")
     if restored.replaced:
         print(f"The database and the keys that it held are in {restored.replaced}.")
 

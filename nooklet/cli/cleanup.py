@@ -17,13 +17,7 @@ from nooklet.runtime.text import as_text, printable
 from nooklet.settings import Settings, load_settings
 from nooklet.store.data_folder import DATABASE_FILE, reading
 
-_OUTCOME_LABELS = {
-    "removed": "removed",
-    "quarantined": "quarantined",
-    "proven": "would remove",
-    "corrupt": "would quarantine",
-    "kept": "kept",
-}
+_DRY_RUN_LABELS = {"proven": "would remove", "corrupt": "would quarantine"}
 
 
 async def cleanup(
@@ -35,7 +29,7 @@ async def cleanup(
     scope = await cleanup_round.scope(folders, libraries, settle, unattended=False)
     counts: Counter[str] = Counter()
     async for finding in cleanup_round.findings(scope, apply=apply):
-        counts[word := _OUTCOME_LABELS[finding.outcome]] += 1
+        counts[word := _DRY_RUN_LABELS.get(finding.outcome, finding.outcome)] += 1
         path, reason = (printable(as_text(str(each))) for each in (finding.file.path, finding.reason))
         print(f"{word}: {path}\n  {reason}", flush=True)
     summary = ", ".join(f"{word} {count}" for word, count in counts.items()) or "no comic or video is there"

@@ -1,11 +1,17 @@
 """Declares the `nooklet` commands. Each imports its module only when it runs, to start quickly."""
 
 import sys
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from nooklet import __version__
+
+_FILE = click.Path(path_type=Path, readable=False)  # the command explains why it cannot read one
+_folder_option = partial(click.option, required=True, metavar="DIR")
+_folders_option = partial(_folder_option, multiple=True, type=Path)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -28,15 +34,8 @@ def serve(verbose: bool) -> None:
 
 
 @main.command()
-@click.argument("nzb", type=click.Path(path_type=Path, readable=False))
-@click.option(
-    "--to",
-    "folder",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The library folder.",
-)
+@click.argument("nzb", type=_FILE)
+@_folder_option("--to", "folder", type=click.Path(path_type=Path), help="The library folder.")
 @click.option("--password", help="For an encrypted archive, if the NZB and its name do not hold it.")
 @click.option(
     "--as-posted", is_flag=True, help="Keep every file under its own name, in a folder for the job."
@@ -94,24 +93,8 @@ def reset_password(name: str) -> None:
 
 
 @main.command()
-@click.option(
-    "--downloads",
-    "folders",
-    required=True,
-    multiple=True,
-    type=Path,
-    metavar="DIR",
-    help="A folder of finished downloads.",
-)
-@click.option(
-    "--library",
-    "libraries",
-    required=True,
-    multiple=True,
-    type=Path,
-    metavar="DIR",
-    help="Where their content should be. It is never changed.",
-)
+@_folders_option("--downloads", "folders", help="A folder of finished downloads.")
+@_folders_option("--library", "libraries", help="Where their content should be. It is never changed.")
 @click.option(
     "--settle",
     type=click.FloatRange(0),
@@ -119,9 +102,7 @@ def reset_password(name: str) -> None:
     help="How long a file must have been unchanged.  [default: 600]",
 )
 @click.option("--apply", is_flag=True, help="Act. Without it, only report.")
-def cleanup(
-    folders: tuple[Path, ...], libraries: tuple[Path, ...], settle: float | None, apply: bool
-) -> None:
+def cleanup(folders: Sequence[Path], libraries: Sequence[Path], settle: float | None, apply: bool) -> None:
     """Remove downloads that are proven to be in the library.
 
     Corrupt comics go into quarantine. Both folders may be given more than once. Exits 4 if one is missing.
@@ -157,7 +138,7 @@ def backup(place: str | None) -> None:
 
 
 @main.command()
-@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.argument("file", type=_FILE)
 def restore(file: Path) -> None:
     """Bring a backup back, with the daemon stopped. What it replaces is set aside."""
     from nooklet.cli import backup, runner

@@ -1,7 +1,8 @@
 """A client of the running daemon's API, for a command that finds the data folder in use."""
 
 import contextlib
-from collections.abc import AsyncIterator
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import httpx
@@ -13,7 +14,8 @@ from nooklet.web.admin_key import load_admin_key
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: Settings, timeout: float) -> AsyncIterator[httpx.AsyncClient]:
+async def connect(settings: Settings, timeout: float) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
+    """Yield a function of a method, a path and a body, which returns the JSON answer or raises a Fault."""
     try:
         address = (settings.data_dir / ADDRESS_FILE).read_text().strip()
     except FileNotFoundError:
@@ -22,10 +24,10 @@ async def connect(settings: Settings, timeout: float) -> AsyncIterator[httpx.Asy
         ) from None
     headers = {b"X-Api-Key": load_admin_key(settings).encode()}
     async with httpx.AsyncClient(base_url=address, headers=headers, timeout=timeout, trust_env=False) as api:
-        yield api
+        yield functools.partial(_call, api)
 
 
-async def call(api: httpx.AsyncClient, method: str, path: str, body: object = None) -> Any:
+async def _call(api: httpx.AsyncClient, method: str, path: str, body: object = None) -> Any:
     try:
         reply = await api.request(method, path, json=body)
         answer = reply.json()

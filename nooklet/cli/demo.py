@@ -72,9 +72,8 @@ async def demo(*, check: bool) -> None:
         async with running(settings, listener) as app:
             channel = await _follow_channel(app, samples.field_notes(site))
             if listener:
-                print(
-                    f"In YouTube, add @{samples.workshop(site).handle}, or search the transcripts for heron."
-                )
+                workshop = samples.workshop(site)
+                print(f"In YouTube, add @{workshop.handle}, or search the transcripts for heron.")
                 await _run_interactively(app, releases, provider, address_of(listener), library)
             else:
                 await _check(app, releases, listed, channel, library)
@@ -148,9 +147,8 @@ async def _report_season(app: Application, request_id: int) -> RequestStatus | N
         lambda db: requests.candidates_page(db, request_id, None, limit=50, offset=0)
     )
     tried = [f"  {each.name}: {each.reason}" for each in judged if each.verdict != "rejected"]
-    print(
-        f"\nAsked for {FERRY.name}, season 1. {ending.reason if ending else ''}", *tried, sep="\n", flush=True
-    )
+    reason = ending.reason if ending else ""
+    print(f"\nAsked for {FERRY.name}, season 1. {reason}", *tried, sep="\n", flush=True)
     return ending
 
 

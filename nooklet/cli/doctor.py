@@ -56,16 +56,13 @@ async def _check_servers(settings: Settings) -> list[CheckResult]:
 
 
 async def _check_folders(settings: Settings) -> list[CheckResult]:
-    return [
+    found = [
         await checks.check_folder(settings.data_dir, DATA_VARIABLE, settings),
         await checks.check_folder(settings.work_dir, WORK_VARIABLE, settings),
         await checks.check_folder(settings.finished_dir, FINISHED_VARIABLE, settings),
-        *[
-            await checks.check_destination(destination, settings)
-            for destination in settings.destination_folders
-            if destination.in_use
-        ],
     ]
+    in_use = (each for each in settings.destination_folders if each.in_use)
+    return found + [await checks.check_destination(each, settings) for each in in_use]
 
 
 def _report(console: Console, heading: str, outcomes: Iterable[CheckResult]) -> int:

@@ -3,10 +3,8 @@
 import contextlib
 import os
 import time
-from collections.abc import AsyncIterator
-from typing import Protocol
+from collections.abc import Awaitable, Callable
 
-import httpx
 import msgspec
 import trio
 
@@ -30,77 +28,56 @@ _TIMEOUT = 30 * MINUTE  # the first answer comes after a walk of every destinati
 _POLL_INTERVAL = 0.5
 
 
-class _Migrator(Protocol):
-    """Whatever makes the moves: the running daemon, or else this process."""
-
-    async def start(self, *, dry_run: bool) -> list[Move]: ...
-
-    async def remaining(self) -> list[Move]: ...
+_Remaining = Callable[[], Awaitable[list[Move]]]
 
 
 async def migrate_layout(*, dry_run: bool) -> bool:
-    """Move the videos, and print each move. Returns whether every one is in its place, or would be."""
-    async with _migrator(load_settings(os.environ), dry_run=dry_run) as migrator:
-        moves = left = await migrator.start(dry_run=dry_run)
-        for move in moves:
-            if move.target:
-                print(f"{move.file}\n  -> {move.target}", flush=True)
-        while not dry_run and not all(move.obstacle for move in left):
-            await trio.sleep(_POLL_INTERVAL)
-            left = await migrator.remaining()
-    stuck = [move for move in left if move.obstacle]
-    for move in stuck:
-        print(f"{move.file}\n  stays for now. {move.obstacle}")
-    verb = "Would move" if dry_run else "Moved"
-    print(
-        f"{verb} {len(moves) - len(stuck)} of {len(moves)} videos." if moves else "There is nothing to move."
-    )
-    return not stuck
+    """Move the videos, and print each move. Returns whether every one is in its place, or would be.
 
-
-@contextlib.asynccontextmanager
-async def _migrator(settings: Settings, *, dry_run: bool) -> AsyncIterator[_Migrator]:
-    async with contextlib.AsyncExitStack() as stack:
+    The running daemon makes the moves, or else this process.
+    """
+    settings = load_settings(os.environ)
+    with contextlib.ExitStack() as stack:
         try:
             store = stack.enter_context(open_store(settings.data_dir, time.time))
         except AlreadyRunning:
-            yield _DaemonMigrator(await stack.enter_async_context(daemon_api.connect(settings, _TIMEOUT)))
-            return
-        configuration = Configuration(store, settings)
-        await configuration.load()
-        Notifier(store, configuration)  # its mailbox keeps the media servers' scans for the daemon
-        youtube = YouTubeService(
-            store.database, configuration, YtDlpRunner(store, configuration), LiveStatus()
-        )
-        if not dry_run:
-            mover = [child for child in youtube.children if child.name == VideoReconciler.lane.name]
-            await stack.enter_async_context(Supervisor().running(mover))
-        yield _LocalMigrator(store, youtube)
+            return await _through_the_daemon(settings, dry_run)
+        return await _in_this_process(store, settings, dry_run)
 
 
-class _LocalMigrator:
-    """Makes the moves in this process."""
-
-    def __init__(self, store: Store, youtube: YouTubeService) -> None:
-        self._database, self._migration = store.database, youtube.migration
-
-    async def start(self, *, dry_run: bool) -> list[Move]:
-        operator, *_ = await self._database.read(users.administrators)
-        return await self._migration.start(operator.id, dry_run=dry_run)
-
-    async def remaining(self) -> list[Move]:
-        return await self._migration.remaining()
+async def _in_this_process(store: Store, settings: Settings, dry_run: bool) -> bool:
+    configuration = Configuration(store, settings)
+    await configuration.load()
+    Notifier(store, configuration)  # its mailbox keeps the media servers' scans for the daemon
+    youtube = YouTubeService(store.database, configuration, YtDlpRunner(store, configuration), LiveStatus())
+    mover = [child for child in youtube.children if child.name == VideoReconciler.lane.name]
+    async with contextlib.nullcontext() if dry_run else Supervisor().running(mover):
+        operator, *_ = await store.database.read(users.administrators)
+        moves = await youtube.migration.start(operator.id, dry_run=dry_run)
+        return await _follow(moves, youtube.migration.remaining, dry_run)
 
 
-class _DaemonMigrator:
-    """Has the running daemon make the moves."""
+async def _through_the_daemon(settings: Settings, dry_run: bool) -> bool:
+    async with daemon_api.connect(settings, _TIMEOUT) as call:
 
-    def __init__(self, api: httpx.AsyncClient) -> None:
-        self._api = api
+        async def moves(method: str = "GET", body: object = None) -> list[Move]:
+            return msgspec.convert((await call(method, _ROUTE, body))["items"], list[Move])
 
-    async def start(self, *, dry_run: bool) -> list[Move]:
-        answer = await daemon_api.call(self._api, "POST", _ROUTE, {"dry_run": dry_run})
-        return msgspec.convert(answer["items"], list[Move])
+        return await _follow(await moves("POST", {"dry_run": dry_run}), moves, dry_run)
 
-    async def remaining(self) -> list[Move]:
-        return msgspec.convert((await daemon_api.call(self._api, "GET", _ROUTE))["items"], list[Move])
+
+async def _follow(moves: list[Move], remaining: _Remaining, dry_run: bool) -> bool:
+    """Print the moves, and wait until each is made or has an obstacle. Returns whether none has."""
+    for move in moves:
+        if move.target:
+            print(f"{move.file}\n  -> {move.target}", flush=True)
+    left = moves
+    while not dry_run and not all(move.obstacle for move in left):
+        await trio.sleep(_POLL_INTERVAL)
+        left = await remaining()
+    stuck = [move for move in left if move.obstacle]
+    for move in stuck:
+        print(f"{move.file}\n  stays for now. {move.obstacle}")
+    verb, count = "Would move" if dry_run else "Moved", len(moves)
+    print(f"{verb} {count - len(stuck)} of {count} videos." if moves else "There is nothing to move.")
+    return not stuck

@@ -12,6 +12,7 @@ from nooklet.releases.names import LONGEST_NAME, ParsedName, parse_name
 from nooklet.runtime.faults import ContentFault
 from nooklet.runtime.text import printable
 
+_TOO_LONG = f"A release name may have {LONGEST_NAME} characters, and this has more."
 _COLUMNS = f"{'TITLE':<36}  {'YEAR':<4}  {'EPISODES':<14}  {'QUALITY':<16}  {'AUDIO':<8}  GROUP"
 
 
@@ -23,10 +24,7 @@ def parse(names: Iterable[str], *, as_json: bool) -> None:
         try:
             parsed, error = parse_name(name), None
         except ContentFault:
-            parsed, error = (
-                ParsedName(),
-                f"A release name may have {LONGEST_NAME} characters, and this has more.",
-            )
+            parsed, error = ParsedName(), _TOO_LONG
         click.echo(json.dumps(_fields(name, parsed, error)) if as_json else error or _row(parsed))
 
 
@@ -65,7 +63,7 @@ def _fields(name: str, parsed: ParsedName, error: str | None) -> dict[str, Any]:
 
 
 def _seasons(parsed: ParsedName) -> tuple[int, ...]:
-    """Return the seasons, with 1 for a miniseries: no folder or catalogue is at hand to say otherwise."""
+    """Return the seasons, with 1 for a miniseries: there is no folder or catalogue to say otherwise."""
     return (1,) if parsed.is_miniseries else parsed.seasons
 
 

@@ -14,6 +14,7 @@ from nooklet.actors.live_status import LiveProgress
 from nooklet.releases.plans.model import RequestStatus, request_status
 from nooklet.runtime import heartbeat, mailbox
 from nooklet.runtime.faults import InfrastructureFault
+from nooklet.runtime.messages import Wakeup
 from nooklet.runtime.text import printable
 from nooklet.store import downloads, requests
 from nooklet.store.downloads import Download
@@ -47,25 +48,22 @@ async def follow_downloads(app: Application, ids: Sequence[str]) -> list[Downloa
             for download in rows:
                 if download.id not in tasks:
                     tasks[download.id] = bars.add_task(printable(download.name), total=1, status="")
-                fraction, words = _describe(
-                    download, app.live_status.downloads.get(download.id, LiveProgress())
-                )
+                live = app.live_status.downloads.get(download.id, LiveProgress())
+                fraction, words = _describe(download, live)
                 bars.update(tasks[download.id], completed=fraction, status=words)
             if all(map(_has_ended, rows)):
                 return rows
-            _raise_if_stuck(app)
-            await wakeup.wait(heartbeat.INTERVAL)
+            await _next_change(app, wakeup)
 
 
 async def follow_request(app: Application, request_id: int) -> RequestStatus | None:
-    """Wait until it has ended, is blocked or has put something off. None if its title was removed."""
+    """Wait until it has ended, is blocked or has postponed a step. None if its title was removed."""
     with app.database.watching("requests") as wakeup:
         while request := await app.database.read(lambda db: requests.with_plan(db, request_id)):
             found = request_status(request.plan, app.database.clock())
             if request.plan.is_closed or request.plan.block or found.next_at:
                 return found
-            _raise_if_stuck(app)
-            await wakeup.wait(heartbeat.INTERVAL)
+            await _next_change(app, wakeup)
     return None
 
 
@@ -75,25 +73,25 @@ async def follow_source(app: Application, source_id: int) -> None:
     def is_busy(db: apsw.Connection) -> bool:
         source = sources.get(db, source_id)
         waiting = youtube_downloads.awaited_by(db, source).values() if source else ()
-        if reason := (source and source.trouble) or next(
-            filter(None, (each.reason for each in waiting)), None
-        ):
+        reasons = (source and source.trouble, *(each.reason for each in waiting))
+        if reason := next(filter(None, reasons), None):
             raise InfrastructureFault(reason)
         lanes = [child.name for child in app.youtube.children]
         return bool(waiting) or mailbox.has_due(db, lanes, app.database.clock())
 
     with app.database.watching("messages", "youtube_downloads") as wakeup:
         while await app.database.read(is_busy):
-            _raise_if_stuck(app)
-            await wakeup.wait(heartbeat.INTERVAL)
+            await _next_change(app, wakeup)
 
 
-def _raise_if_stuck(app: Application) -> None:
+async def _next_change(app: Application, wakeup: Wakeup) -> None:
+    """Wait for a change or a heartbeat. Raises a Fault if the database or a worker has failed."""
     if app.database.trouble:
         raise InfrastructureFault(app.database.trouble)
     for name, child in app.supervisor.children.items():
         if child.condition is Condition.DEAD:
             raise InfrastructureFault(f"Nooklet's {name} keeps crashing ({child.last_error}).")
+    await wakeup.wait(heartbeat.INTERVAL)
 
 
 def _describe(download: Download, live: LiveProgress) -> tuple[float, str]:

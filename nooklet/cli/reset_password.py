@@ -44,19 +44,16 @@ async def _in_the_database(settings: Settings, name: str, password: str) -> None
         everyone = await store.database.read(users.all_users)
         user_id = _find_user_id(name, {user.name: user.id for user in everyone})
         operator, *_ = await store.database.read(users.administrators)
-        await Accounts(store.database, settings.data_dir).change_user(
-            user_id, password=password, by=operator.id
-        )
+        accounts = Accounts(store.database, settings.data_dir)
+        await accounts.change_user(user_id, password=password, by=operator.id)
 
 
 async def _through_the_daemon(settings: Settings, name: str, password: str) -> None:
-    async with daemon_api.connect(settings, _TIMEOUT) as api:
+    async with daemon_api.connect(settings, _TIMEOUT) as call:
         ids: dict[str, int] = {}
-        while page := (await daemon_api.call(api, "GET", f"/api/users?limit={_PAGE}&offset={len(ids)}"))[
-            "items"
-        ]:
+        while page := (await call("GET", f"/api/users?limit={_PAGE}&offset={len(ids)}"))["items"]:
             ids |= {user["name"]: user["id"] for user in page}
-        await daemon_api.call(api, "PATCH", f"/api/users/{_find_user_id(name, ids)}", {"password": password})
+        await call("PATCH", f"/api/users/{_find_user_id(name, ids)}", {"password": password})
 
 
 def _find_user_id(typed: str, ids: dict[str, int]) -> int:

@@ -15,7 +15,7 @@ from nooklet.actors.checks import check_folder
 from nooklet.address import ADDRESS_FILE, local_url
 from nooklet.app import running
 from nooklet.runtime.faults import ConfigurationFault
-from nooklet.settings import NO_SERVER, Settings, load_settings
+from nooklet.settings import FINISHED_VARIABLE, NO_SERVER, WORK_VARIABLE, Settings, load_settings
 from nooklet.store.vault import API_KEY_FILE
 from nooklet.web.api.accounts import setup_path
 
@@ -44,9 +44,8 @@ def listen(settings: Settings) -> socket.socket:
         remedy = "set NOOKLET_BIND to another host:port"
         if error.errno == errno.EADDRINUSE:
             remedy = f"Nooklet may be running already; if not, {remedy}"
-        raise ConfigurationFault(
-            f"Cannot listen on {settings.host}:{settings.port} ({reason}): {remedy}."
-        ) from None
+        address = f"{settings.host}:{settings.port}"
+        raise ConfigurationFault(f"Cannot listen on {address} ({reason}): {remedy}.") from None
 
 
 def address_of(listener: socket.socket) -> str:
@@ -69,9 +68,6 @@ async def _log_setup_problems(settings: Settings) -> None:
         log.info("The API key is in %s", settings.data_dir / API_KEY_FILE)
     if not settings.servers:
         log.warning(NO_SERVER)
-    for folder, variable in (
-        (settings.work_dir, "DOWNLOAD_ENGINE_WORK_DIR"),
-        (settings.finished_dir, "DOWNLOAD_ENGINE_DIR"),
-    ):
+    for folder, variable in ((settings.work_dir, WORK_VARIABLE), (settings.finished_dir, FINISHED_VARIABLE)):
         if not (check := await check_folder(folder, variable, settings)).ok:
             log.warning("%s %s", check.finding, check.remedy or "")

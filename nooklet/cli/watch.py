@@ -7,9 +7,7 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
 
 import httpx
 import msgspec
@@ -39,20 +37,14 @@ from nooklet.web.requests.models import MediaRequest
 from nooklet.web.youtube.views import VideoDownload, YouTubeNews
 
 _LOST = "The connection is lost; trying again."
-_COLOURS = {
-    "fetching": "cyan",
-    "paused": "yellow",
-    "failed": "red",
-    "completed": "green",
-    "queued": "dim",
-    "searching": "cyan",
-    "downloading": "cyan",
-    "waiting": "dim",
-    "partial": "dim",
-    "blocked": "yellow",
-    "succeeded": "green",
-    "ruled out": "dim",
+_STATUSES_BY_COLOUR = {
+    "cyan": ("fetching", "searching", "downloading"),
+    "dim": ("queued", "waiting", "partial", "ruled out"),
+    "yellow": ("paused", "blocked"),
+    "green": ("completed", "succeeded"),
+    "red": ("failed",),
 }
+_COLOURS = {status: colour for colour, statuses in _STATUSES_BY_COLOUR.items() for status in statuses}
 _CELLS = {
     ".": ("·", "dim"),
     "-": ("▄", "cyan"),
@@ -69,33 +61,28 @@ _LARGEST_PAGE = 500
 _decode = msgspec.json.Decoder(Snapshot | Update).decode
 
 
-@dataclass(frozen=True)
-class _DaemonAddress:
-    """Where the daemon is, the API key for it, and whose downloads to ask for."""
-
-    url: str
-    key: str = field(repr=False)
-    everyone: bool
-
-    def address(self, path: str, **query: Any) -> httpx.URL:
-        return httpx.URL(self.url + path, params={"everyone": self.everyone, **query})
-
-
 async def watch(url: str | None, *, everyone: bool) -> None:
-    settings = load_settings(os.environ)
-    daemon = _DaemonAddress(_base_url(url, settings), _key(settings), everyone)
-    with _display_for(Console(), show_owners=everyone) as display:
-        await _ActivityFollower(daemon, display).run()
+    settings, console = load_settings(os.environ), Console()
+    url, key = _base_url(url, settings), _key(settings)
+    display = (LiveDisplay if console.is_interactive else LineDisplay)(console, show_owners=everyone)
+    with contextlib.ExitStack() as stack:
+        if isinstance(display, LiveDisplay):
+            stack.enter_context(Live(display, console=console, transient=True))
+        await _ActivityFollower(url, key, everyone, display).run()
 
 
 class _ActivityFollower:
     """Reads the daemon's websockets, and passes each change to the display."""
 
-    def __init__(self, daemon: _DaemonAddress, display: "LineDisplay") -> None:
-        self._daemon, self._display = daemon, display
+    def __init__(self, url: str, key: str, everyone: bool, display: "LineDisplay") -> None:
+        self._url, self._everyone, self._display = url, everyone, display
+        self._headers = [(b"X-Api-Key", key.encode())]
         self._items: dict[str, Item] = {}
         self._requests: dict[int, MediaRequest] = {}
         self._has_connected = False
+
+    def _address(self, path: str, **query: int) -> httpx.URL:
+        return httpx.URL(self._url + path, params={"everyone": self._everyone, **query})
 
     async def run(self) -> None:
         """Follow for ever, and reconnect when the connection is lost.
@@ -109,7 +96,7 @@ class _ActivityFollower:
                 if fault := self._fault(innermost(group)):
                     raise fault from None
             except* msgspec.DecodeError:
-                raise ConfigurationFault(f"{self._daemon.url} runs another version of Nooklet.") from None
+                raise ConfigurationFault(f"{self._url} runs another version of Nooklet.") from None
             self._display.lose_connection()
             await trio.sleep(_RECONNECT_DELAY)
 
@@ -128,9 +115,9 @@ class _ActivityFollower:
 
     def _feed(self, path: str) -> contextlib.AbstractAsyncContextManager[WebSocketConnection]:
         return open_websocket_url(
-            "ws" + str(self._daemon.address(path)).removeprefix("http"),
-            ssl_context=client_context() if self._daemon.address(path).scheme == "https" else None,
-            extra_headers=[(b"X-Api-Key", self._daemon.key.encode())],
+            "ws" + str(self._address(path)).removeprefix("http"),
+            ssl_context=client_context() if self._address(path).scheme == "https" else None,
+            extra_headers=self._headers,
             max_message_size=_LARGEST_MESSAGE,
             connect_timeout=_TIMEOUT,
             disconnect_timeout=1,
@@ -158,17 +145,15 @@ class _ActivityFollower:
 
     async def _newest_history(self) -> dict[str, Item]:
         """Fetch the latest endings. The feed says only that a download has left the queue, and not how."""
-        url = self._daemon.address("/api/downloads/history", limit=_LARGEST_PAGE)
+        url = self._address("/api/downloads/history", limit=_LARGEST_PAGE)
         trust = client_context() if url.scheme == "https" else False  # as the websocket's
         async with httpx.AsyncClient(timeout=_TIMEOUT, trust_env=False, verify=trust) as http:
-            reply = (
-                await http.get(url, headers={b"X-Api-Key": self._daemon.key.encode()})
-            ).raise_for_status()
+            reply = (await http.get(url, headers=self._headers)).raise_for_status()
         return {item.id: item for item in msgspec.json.decode(reply.content, type=History).items}
 
     def _fault(self, error: BaseException) -> Fault | None:
-        url, status = self._daemon.url, error.status_code if isinstance(error, ConnectionRejected) else None
-        if status == httpx.codes.FORBIDDEN and self._daemon.everyone:
+        url, status = self._url, error.status_code if isinstance(error, ConnectionRejected) else None
+        if status == httpx.codes.FORBIDDEN and self._everyone:
             return ConfigurationFault("Only an administrator's key may watch everyone's downloads.")
         if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             return ConfigurationFault(
@@ -291,11 +276,8 @@ class LiveDisplay(LineDisplay):
         lines = console.render_lines(heading, options, new_lines=True)
         requests = sorted(self._requests.values(), key=lambda request: request.state != "blocked")
         videos = [_video_block(self._video)] if self._video else []
-        blocks = itertools.chain(
-            videos,
-            (self._block(item, options.max_width) for item in items),
-            map(self._request_block, requests),
-        )
+        downloads = (self._block(item, options.max_width) for item in items)
+        blocks = itertools.chain(videos, downloads, map(self._request_block, requests))
         left = len(videos) + len(items) + len(requests)
         for each in blocks:
             block = console.render_lines(each, options, new_lines=True)
@@ -322,16 +304,6 @@ class LiveDisplay(LineDisplay):
     def _countdown(self, next_at: float | None) -> str:
         due = next_at and next_at - time.time() - self._clock_ahead
         return f" Next try in {duration(due)}." if due and due > 0 else ""
-
-
-@contextlib.contextmanager
-def _display_for(console: Console, *, show_owners: bool) -> Iterator[LineDisplay]:
-    if not console.is_interactive:
-        yield LineDisplay(console, show_owners=show_owners)
-        return
-    display = LiveDisplay(console, show_owners=show_owners)
-    with Live(display, console=console, transient=True):
-        yield display
 
 
 def _stack(title: str, status: str, rows: list[Text]) -> Table:
@@ -382,19 +354,10 @@ def _heading(summary: Summary, count: int) -> Text:
 
 
 def _figures(item: Item) -> str:
-    return (
-        _join(
-            [
-                *_transfer(item),
-                item.step
-                and printable(item.step) + (f" {item.step_progress:.0%}" if item.step_progress else ""),
-                item.articles_missing
-                and f"{item.articles_missing} {'repaired' if item.repaired else 'missing'}",
-                item.priority != "normal" and f"{item.priority} priority",
-            ]
-        )
-        or "size not known yet"
-    )
+    step = item.step and printable(item.step) + (f" {item.step_progress:.0%}" if item.step_progress else "")
+    lost = item.articles_missing and f"{item.articles_missing} {'repaired' if item.repaired else 'missing'}"
+    priority = item.priority != "normal" and f"{item.priority} priority"
+    return _join([*_transfer(item), step, lost, priority]) or "size not known yet"
 
 
 def _strip(cells: str, width: int) -> Text:

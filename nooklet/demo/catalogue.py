@@ -14,7 +14,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
-from http import HTTPStatus
 from typing import Any
 
 import httpx
@@ -69,7 +68,7 @@ class DemoCatalogue(LoopbackServer):
         self._clock = clock
         self._overrides: list[_Override] = []
         self._listener = LoopbackListener(self._serve, None)
-        self.url = f"http://{HOST}:{self._listener.port}"
+        self.url = f"http://{HOST}:{self.port}"
 
     @property
     def environment(self) -> dict[str, str]:
@@ -99,9 +98,7 @@ class DemoCatalogue(LoopbackServer):
                 each.times = each.times and each.times - 1
                 return httpx.Response(each.status, content=each.body, headers=each.headers)
         if not self.embeds:
-            query = {
-                name: value for name, value in query.items() if name not in ("append_to_response", "embed")
-            }
+            query = {name: query[name] for name in query if name not in ("append_to_response", "embed")}
         if path.startswith("/tmdb/3/"):
             return self._tmdb(path.removeprefix("/tmdb/3"), query, request.headers.get("Authorization"))
         if path.startswith("/tvmaze/"):
@@ -125,34 +122,23 @@ class DemoCatalogue(LoopbackServer):
 
     def _poster(self, path: str) -> httpx.Response:
         for title in self.titles:
-            if path in (
-                f"/images/w500/{title.kind}-{title.tmdb_id}.png",
-                f"/images/show-{title.tvmaze_id}.png",
-            ):
-                return httpx.Response(
-                    200, content=posters.draw(title.name), headers={"Content-Type": "image/png"}
-                )
+            tmdb_path = f"/images/w500/{title.kind}-{title.tmdb_id}.png"
+            if path in (tmdb_path, f"/images/show-{title.tvmaze_id}.png"):
+                picture = posters.draw(title.name)
+                return httpx.Response(200, content=picture, headers={"Content-Type": "image/png"})
         return httpx.Response(404)
 
     def _serve(self, client: LoopbackConnection) -> None:
         self.connections.add(client)
         try:
             while True:
-                method, target, _ = client.next_line()[0].split(" ", 2)
-                fields = (line.partition(":") for line in iter(lambda: client.next_line()[0], ""))
-                headers = [(name, value.strip()) for name, _, value in fields]
+                method, target, headers = client.next_request()
                 response = self._answer(httpx.Request(method, self.url + target, headers=headers))
                 client.wait_until(time.monotonic() + self.delay)
-                client.send(_encoded(response))
+                response.headers["Content-Length"] = str(len(response.content))
+                client.respond(response.status_code, response.headers, response.content)
         finally:
             self.connections.remove(client)
-
-
-def _encoded(response: httpx.Response) -> bytes:
-    response.headers["Content-Length"] = str(len(response.content))
-    status = f"HTTP/1.1 {response.status_code} {HTTPStatus(response.status_code).phrase}"
-    lines = [status, *(f"{name}: {value}" for name, value in response.headers.items()), "", ""]
-    return "\r\n".join(lines).encode() + response.content
 
 
 def _tmdb_error(code: int, message: str) -> Json:
@@ -195,10 +181,8 @@ def _premiere(title: Title) -> str | None:
 
 
 def _search(titles: list[Title], query: Mapping[str, str]) -> Json:
-    year, page = (
-        query.get("first_air_date_year") or query.get("primary_release_year"),
-        int(query.get("page", 1)),
-    )
+    year = query.get("first_air_date_year") or query.get("primary_release_year")
+    page = int(query.get("page", 1))
     found = [each for each in titles if _is_called(each, query["query"]) and year in (None, str(each.year))]
     return {
         "page": page,
@@ -301,9 +285,8 @@ def _tvmaze_answer(titles: Sequence[Title], path: str, query: Mapping[str, str],
         case ["shows", number, "akas"] if number in listed:
             return _akas(listed[number])
         case ["shows", number, "episodes"] if number in listed:
-            return [
-                _episode(each) for each in listed[number].episodes if each.season or query.get("specials")
-            ]
+            episodes = listed[number].episodes
+            return [_episode(each) for each in episodes if each.season or query.get("specials")]
     return None
 
 

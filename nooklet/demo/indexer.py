@@ -14,12 +14,11 @@ import time
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from email.utils import formatdate
-from http import HTTPStatus
 from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 from xml.sax.saxutils import escape, quoteattr
 
-from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener
+from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener, LoopbackServer
 
 KEY = "5ec2e7c0ffee5ec2e7c0ffee"
 _FUNCTIONS = {"search": "search", "tvsearch": "tv-search", "movie": "movie-search"}
@@ -39,6 +38,10 @@ class IndexerReply:
     body: bytes = b""
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def _ok(body: bytes, content_type: str) -> IndexerReply:
+    return IndexerReply(body, 200, {"Content-Type": content_type})
 
 
 def error(code: int, description: str, status: int = 200) -> IndexerReply:
@@ -62,7 +65,7 @@ class DemoIndexerItem:
 
 
 @dataclass(eq=False, kw_only=True)
-class DemoIndexer:
+class DemoIndexer(LoopbackServer):
     """A Newznab indexer that serves inside a `with` block. Its behaviour may be changed while it runs."""
 
     key: str = KEY
@@ -98,15 +101,11 @@ class DemoIndexer:
     def __enter__(self) -> Self:
         self._lock = threading.Lock()
         self._listener = LoopbackListener(self._serve, None)
-        self._listener.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._listener.close()
+        return super().__enter__()
 
     @property
     def site(self) -> str:
-        return f"http://{HOST}:{self._listener.port}"
+        return f"http://{HOST}:{self.port}"
 
     @property
     def url(self) -> str:
@@ -152,17 +151,8 @@ class DemoIndexer:
         self.listings.append(listing)
         return listing
 
-    def go_down(self) -> None:
-        """Cut every connection and refuse new ones."""
-        self._listener.stop()
-
-    def come_back(self) -> None:
-        self._listener.start()
-
     def _serve(self, client: LoopbackConnection) -> None:
-        target = urlsplit(client.next_line()[0].partition(" ")[2].rpartition(" ")[0])
-        while client.next_line()[0]:
-            pass
+        target = urlsplit(client.next_request()[1])
         query = dict(parse_qsl(target.query))
         kind = "search" if query.get("t") in _FUNCTIONS else query.get("t", "")
         self.asked.append(query)
@@ -172,15 +162,11 @@ class DemoIndexer:
             mishap = self.mishaps[kind].pop(0) if self.mishaps.get(kind) else None
             answer = mishap or self.answers.get(kind) or self._answer(target.path, kind, query)
         headers = {"Content-Length": str(len(answer.body)), "Connection": "close", **answer.headers}
-        lines = [f"HTTP/1.1 {answer.status} {HTTPStatus(answer.status).phrase}"]
-        lines += [f"{name}: {value}" for name, value in headers.items()]
-        client.send("\r\n".join([*lines, "", ""]).encode() + answer.body)
+        client.respond(answer.status, headers, answer.body)
 
     def _answer(self, path: str, kind: str, query: dict[str, str]) -> IndexerReply:
         if not re.fullmatch(r"(/\d+|/origin)?/api", path):
-            return IndexerReply(
-                b"<!doctype html><html><p>Welcome<br></html>", 200, {"Content-Type": "text/html"}
-            )
+            return _ok(b"<!doctype html><html><p>Welcome<br></html>", "text/html")
         if kind == "caps":
             return IndexerReply(self._caps().encode())
         if query.get("apikey") != self.key:
@@ -196,7 +182,7 @@ class DemoIndexer:
         if path == "/0/api":
             item = "<item><title>Test Release</title><link>https://prowlarr.com</link></item>"
             return IndexerReply(f"<rss><channel>{item}</channel></rss>".encode())
-        return IndexerReply(self._feed(query).encode(), 200, {"Content-Type": "application/rss+xml"})
+        return _ok(self._feed(query).encode(), "application/rss+xml")
 
     def _caps(self) -> str:
         functions = "".join(
@@ -254,16 +240,15 @@ class DemoIndexer:
 
     def _download(self, number: str, *, is_origin: bool) -> IndexerReply:
         if self.like_prowlarr and not is_origin:
-            return IndexerReply(
-                b"", 301, {"Location": f"{self.site}/origin/api?t=get&id={number}&apikey={self.key}"}
-            )
+            origin = f"{self.site}/origin/api?t=get&id={number}&apikey={self.key}"
+            return IndexerReply(b"", 301, {"Location": origin})
         if self.daily_grabs is not None and len(self.grabbed) >= self.daily_grabs:
             return error(501, "Download limit reached")
         with contextlib.suppress(ValueError, IndexError):
             listing = self.listings[int(number)]
             self.grabbed.append(listing.name)
             if listing.answer or listing.nzb:
-                return listing.answer or IndexerReply(listing.nzb, 200, {"Content-Type": "application/x-nzb"})
+                return listing.answer or _ok(listing.nzb, "application/x-nzb")
         return error(300, "No such item")
 
 

@@ -6,8 +6,9 @@ import ssl
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Self
 
 HOST = "127.0.0.1"
@@ -16,7 +17,7 @@ _MAX_WAITING_LINES = 100_000
 
 
 class LoopbackConnection:
-    """One connection, as lines in and bytes out. Every method raises OSError once it is gone."""
+    """One connection, for lines, bytes or HTTP. Every method raises OSError once it is gone."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -39,6 +40,16 @@ class LoopbackConnection:
 
     def send(self, data: bytes | memoryview) -> None:
         self._connection.sendall(data)
+
+    def next_request(self) -> tuple[str, str, list[tuple[str, str]]]:
+        """Return the method, target and headers of the next HTTP request, which must have no body."""
+        method, _, rest = self.next_line()[0].partition(" ")
+        fields = (line.partition(":") for line in iter(lambda: self.next_line()[0], ""))
+        return method, rest.rpartition(" ")[0], [(name, value.strip()) for name, _, value in fields]
+
+    def respond(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", *map(": ".join, headers.items()), "", ""]
+        self.send("\r\n".join(lines).encode() + body)
 
     def _receive(self) -> None:
         data = self._connection.recv(65536)
@@ -136,15 +147,19 @@ class LoopbackServer:
     _listener: LoopbackListener
 
     def __enter__(self) -> Self:
-        self.start()
+        self._listener.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._listener.close()
 
-    def start(self) -> None:
-        self._listener.start()
+    @property
+    def port(self) -> int:
+        return self._listener.port
 
-    def stop(self) -> None:
-        """Refuse connections until `start`."""
+    def go_down(self) -> None:
+        """Cut every connection and refuse new ones."""
         self._listener.stop()
+
+    def come_back(self) -> None:
+        self._listener.start()

@@ -16,39 +16,36 @@ Colour = tuple[float, float, float]
 @functools.lru_cache(maxsize=64)
 def draw(name: str) -> bytes:
     """Return a PNG that is always the same for one name."""
-    dice = random.Random(name)
-    hue, turn = dice.uniform(0.45, 0.95), dice.uniform(0.02, 0.14)
-    is_night = dice.random() < 0.35
+    rng = random.Random(name)
+    hue, warm_hue = rng.uniform(0.45, 0.95), rng.uniform(0.02, 0.14)
+    is_night = rng.random() < 0.35
     zenith = _colour(hue, 0.16 if is_night else 0.52, 0.42)
-    horizon = _colour(hue - 0.08, 0.55, 0.4) if is_night else _colour(turn, 0.8, 0.85)
+    horizon = _colour(hue - 0.08, 0.55, 0.4) if is_night else _colour(warm_hue, 0.8, 0.85)
     sky = b"".join(_pixel(zenith, horizon, min(y / (HEIGHT * 0.62), 1)) for y in range(HEIGHT))
     columns = [bytearray(sky) for _ in range(WIDTH)]
     if is_night:
         for _ in range(70):
-            y = dice.randrange(HEIGHT * 2 // 5)
-            _paint(dice.choice(columns), y, y + dice.uniform(0.3, 1), (255, 250, 235))
-    _sun(columns, dice, _colour(turn, 0.93, 0.8))
+            y = rng.randrange(HEIGHT * 2 // 5)
+            _paint(rng.choice(columns), y, y + rng.uniform(0.3, 1), (255, 250, 235))
+    _sun(columns, rng, _colour(warm_hue, 0.93, 0.8))
     for place in range(_RANGES):
         nearness = (place + 1) / _RANGES
         red, green, blue = _pixel(horizon, _colour(hue, 0.11, 0.38), nearness**0.8)
-        _hills(columns, dice, HEIGHT * (0.46 + 0.42 * nearness), (red, green, blue))
+        _hills(columns, rng, HEIGHT * (0.46 + 0.42 * nearness), (red, green, blue))
     return _png(columns)
 
 
-def _sun(columns: list[bytearray], dice: random.Random, colour: Colour) -> None:
-    left, top, radius = (
-        WIDTH * dice.uniform(0.28, 0.72),
-        HEIGHT * dice.uniform(0.24, 0.46),
-        dice.uniform(28, 66),
-    )
+def _sun(columns: list[bytearray], rng: random.Random, colour: Colour) -> None:
+    left, top = WIDTH * rng.uniform(0.28, 0.72), HEIGHT * rng.uniform(0.24, 0.46)
+    radius = rng.uniform(28, 66)
     for x, column in enumerate(columns):
         if abs(x - left) < radius:
             half = math.sqrt(radius**2 - (x - left) ** 2)
             _paint(column, top - half, top + half, colour)
 
 
-def _hills(columns: list[bytearray], dice: random.Random, level: float, colour: Colour) -> None:
-    waves = [(dice.uniform(12, 30) / n**1.4, n / dice.uniform(45, 90), dice.uniform(0, 7)) for n in (1, 2, 5)]
+def _hills(columns: list[bytearray], rng: random.Random, level: float, colour: Colour) -> None:
+    waves = [(rng.uniform(12, 30) / n**1.4, n / rng.uniform(45, 90), rng.uniform(0, 7)) for n in (1, 2, 5)]
     for x, column in enumerate(columns):
         rise = sum(height * math.sin(x * pace + phase) for height, pace, phase in waves)
         _paint(column, level + rise, HEIGHT, colour)

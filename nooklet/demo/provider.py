@@ -13,7 +13,7 @@ from enum import Enum, auto
 from typing import NoReturn, Self
 from urllib.parse import quote
 
-from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener
+from nooklet.demo.loopback import HOST, LoopbackConnection, LoopbackListener, LoopbackServer
 from nooklet.demo.spool import END_OF_ARTICLE, GROUP, POSTER, Spool
 
 _TAKEDOWN_NOTICE = b"This article was removed after a DMCA complaint.\r\n" + END_OF_ARTICLE
@@ -37,7 +37,7 @@ class Mishap(Enum):
 
 
 @dataclass(eq=False)
-class DemoProvider:
+class DemoProvider(LoopbackServer):
     """A news server that serves a spool inside a `with` block. Its behaviour may be changed while it runs."""
 
     spool: Spool
@@ -76,15 +76,7 @@ class DemoProvider:
 
     def __enter__(self) -> Self:
         self._listener = LoopbackListener(lambda client: _Conversation(self, client).run(), self.tls)
-        self._listener.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._listener.close()
-
-    @property
-    def port(self) -> int:
-        return self._listener.port
+        return super().__enter__()
 
     @property
     def url(self) -> str:
@@ -92,14 +84,6 @@ class DemoProvider:
         scheme = "nntps" if self.tls else "nntp"
         login = f"{quote(self.username, safe='')}:{quote(self.password, safe='')}"
         return f"{scheme}://{login}@{HOST}:{self.port}?connections={self.connections}"
-
-    def go_down(self) -> None:
-        """Cut every connection and refuse new ones."""
-        self._listener.stop()
-
-    def come_back(self) -> None:
-        """Listen again, on the same port."""
-        self._listener.start()
 
     def _admit(self, conversation: "_Conversation") -> bool:
         with self._lock:
@@ -126,8 +110,7 @@ class _Conversation:
     """One client's commands, answered in order. An OSError from either side ends it."""
 
     def __init__(self, provider: DemoProvider, client: LoopbackConnection) -> None:
-        self._provider = provider
-        self._client = client
+        self._provider, self._client = provider, client
         self._username: str | None = None
 
     def run(self) -> None:
@@ -185,12 +168,9 @@ class _Conversation:
         self._provider._logged_in.discard(self)
 
     def _has(self, bracketed: str) -> bool:
-        message_id = bracketed[1:-1]
-        return (
-            bracketed == f"<{message_id}>"
-            and message_id not in self._provider.missing
-            and message_id in self._provider.spool
-        )
+        provider, message_id = self._provider, bracketed[1:-1]
+        is_posted = bracketed == f"<{message_id}>" and message_id in provider.spool
+        return is_posted and message_id not in provider.missing
 
     def _describe(self, verb: str, bracketed: str) -> None:
         if not self._has(bracketed):

@@ -186,10 +186,9 @@ def _digest(file: Path) -> str:
 
 def _run(program: str, *arguments: str | Path) -> None:
     path, environment = Path(shutil.which(program) or program), os.environ | programs.ENVIRONMENT
+    words = [str(each) for each in arguments]
     try:
-        result = programs.run(
-            path, [*map(str, arguments)], stdin=b"", environment=environment, limit=_PROGRAM_SECONDS
-        )
+        result = programs.run(path, words, stdin=b"", environment=environment, limit=_PROGRAM_SECONDS)
     except programs.ProgramTimeout as error:
         raise ConfigurationFault(f"The demo's releases could not be made: {error}") from None
     if result.code:

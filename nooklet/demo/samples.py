@@ -15,7 +15,7 @@ def _film(number: int, name: str, year: int, overview: str) -> Title:
     return Title(kind="movie", name=name, year=year, overview=overview, tmdb_id=number, poster=DRAWN)
 
 
-def _series(number: int, name: str, premiere: date, overview: str, *episodes: str) -> Title:
+def _series(number: int, name: str, premiere: date, overview: str, *names: str) -> Title:
     return Title(
         kind="series",
         name=name,
@@ -27,8 +27,7 @@ def _series(number: int, name: str, premiere: date, overview: str, *episodes: st
         poster=DRAWN,
         has_ended=True,
         episodes=tuple(
-            Episode(1, place + 1, each, premiere + timedelta(weeks=place))
-            for place, each in enumerate(episodes)
+            Episode(1, n + 1, each, premiere + timedelta(weeks=n)) for n, each in enumerate(names)
         ),
     )
 

@@ -1,4 +1,4 @@
-"""Turn files into yEnc articles, and describe them in an NZB, as an uploader would."""
+"""Turns files into yEnc articles, and describes them in an NZB, as an uploader would."""
 
 import re
 import secrets

@@ -82,16 +82,11 @@ def _with_whole_episode_name(name: str, parsed: ParsedName, title: Title) -> Par
     """
     read = title_key(parsed.episode_title or "")
     whole = title_key(name)
-    named = [
-        (key, title.episodes[place])
-        for key, places in _episodes_by_name(title).items()
-        if key in whole
-        for place in places
-    ]
-    for key, episode in sorted(named, key=lambda each: -len(each[0])):
+    named = [(key, at) for key, places in _episodes_by_name(title).items() if key in whole for at in places]
+    for key, place in sorted(named, key=lambda each: -len(each[0])):
         if key == read:
             break
-        if other := _around_episode(name, parsed, episode, title):
+        if other := _around_episode(name, parsed, title.episodes[place], title):
             return other
     return parsed
 
@@ -234,9 +229,8 @@ def _by_number(parsed: ParsedName, title: Title) -> list[Episode]:
     seasons = parsed.seasons or {episode.season for episode in title.episodes} - {0}
     if len(seasons) == 1:
         [season] = seasons
-        return [
-            each for each in title.season(season) if each.number in parsed.episodes
-        ] or _by_running_number(season, parsed.episodes, title)
+        numbered = [each for each in title.season(season) if each.number in parsed.episodes]
+        return numbered or _by_running_number(season, parsed.episodes, title)
     if len(parsed.seasons) == len(parsed.episodes):  # S01E10-S02E01
         named = set(zip(parsed.seasons, parsed.episodes, strict=True))
         return [each for each in title.episodes if each.slot in named]

@@ -14,11 +14,17 @@ from typing import NamedTuple, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nooklet.releases import matching
-from nooklet.releases.matching import edition_key, spellings, title_key, words_of
+from nooklet.releases.matching import (
+    TitleMatch,
+    edition_key,
+    is_name_of,
+    match_title,
+    spellings,
+    title_key,
+    words_of,
+)
 from nooklet.releases.name_mapping import slots_of
-from nooklet.releases.names import ParsedName
-from nooklet.releases.names.numbering import Irregular
+from nooklet.releases.names import Irregular, ParsedName
 from nooklet.releases.qualities import MediaInfo, Profile, Quality, Source
 from nooklet.releases.titles import FILM, Slot, Title, TitleKind
 from nooklet.runtime.clock import DAY
@@ -131,11 +137,10 @@ class OwnedFile(Struct, frozen=True):
 
     def is_same_video(self, other: "OwnedFile") -> bool:
         """Whether the two are one file, or parts of one video."""
-        are_parts = (
-            self.claim.part and other.claim.part and (self.folder, self.slots) == (other.folder, other.slots)
-        )
+        are_parts = self.claim.part and other.claim.part and self.folder == other.folder
         are_alike = self.quality.source == other.quality.source and self.edition == other.edition
-        return self.relative == other.relative or bool(are_parts and are_alike and self._stem == other._stem)
+        is_split = are_parts and are_alike and (self.slots, self._stem) == (other.slots, other._stem)
+        return self.relative == other.relative or bool(is_split)
 
     @property
     def _stem(self) -> str:
@@ -185,12 +190,12 @@ def is_folder_of(folder: TitleFolder, title: Title) -> bool:
     if folder.kind != title.kind:
         return False
     by_id = _same_id(folder, title)
-    return matching.is_name_of(folder.name, folder.year, title) if by_id is None else by_id
+    return is_name_of(folder.name, folder.year, title) if by_id is None else by_id
 
 
 def is_confirmed_folder_of(folder: TitleFolder, title: Title) -> bool:
     """Whether a folder of the title has a year, an id or a country to tell it from a namesake's."""
-    is_confirmed = matching.match_title(folder.name, folder.year, title) is matching.TitleMatch.CONFIRMED
+    is_confirmed = match_title(folder.name, folder.year, title) is TitleMatch.CONFIRMED
     return bool(folder.year or _same_id(folder, title) or is_confirmed)
 
 
@@ -203,9 +208,7 @@ def quality_rank(quality: Quality) -> tuple[bool, int, int, int, int]:
 
 def best_by_slot(files: Iterable[OwnedFile]) -> dict[Slot, OwnedFile]:
     """Return the best of `files` for each slot, bad copies included."""
-    best_last = sorted(
-        files, key=lambda file: (quality_rank(file.quality), -(file.claim.part or 0), file.size)
-    )
+    best_last = sorted(files, key=lambda f: (quality_rank(f.quality), -(f.claim.part or 0), f.size))
     return {slot: file for file in best_last for slot in file.slots}
 
 
@@ -260,17 +263,12 @@ def slots_claimed(claims: Mapping[K, FileClaim], title: Title) -> dict[K, tuple[
             if not is_numbered:
                 return ()
             is_whole = claim.irregular is Irregular.PART and parts[_place(claim)] > 1  # E01a beside E01b
-            if is_whole or (
-                claim.irregular is Irregular.SPECIAL and _is_bare(claim) and claim.folder_season == 0
-            ):
+            is_special = claim.irregular is Irregular.SPECIAL and _is_bare(claim) and claim.folder_season == 0
+            if is_whole or is_special:
                 claim = replace(claim, irregular=None)
         seasons, absolute = claim.seasons, claim.absolute
-        if (
-            _is_bare(claim)
-            and claim.folder_season is not None
-            and claim.folder_season not in absolute_seasons
-        ):
-            seasons, absolute = (claim.folder_season,), ()
+        if _is_bare(claim) and (season := claim.folder_season) is not None and season not in absolute_seasons:
+            seasons, absolute = (season,), ()
         parsed = ParsedName(
             seasons=seasons,
             episodes=claim.episodes,
@@ -296,9 +294,8 @@ def _is_one_special(claim: FileClaim) -> bool:
 def _may_be(claim: FileClaim, slot: Slot) -> bool:
     """Whether this slot, whose episode has the claim's episode name, can be the one that is meant."""
     if claim.irregular is Irregular.SPECIAL:  # a regular episode may be called "Recap"
-        return slot.season == 0 or (
-            claim.episodes == (slot.episode,) and claim.seasons in ((), (slot.season,))
-        )
+        is_own = claim.episodes == (slot.episode,) and claim.seasons in ((), (slot.season,))
+        return slot.season == 0 or is_own
     if claim.irregular is Irregular.FRACTION or _is_one_special(claim):
         return slot.season == 0
     return claim.folder_season in (None, slot.season)
@@ -377,10 +374,8 @@ def existing_by_slot(
     held: dict[Slot, tuple[ExistingCopy, ...]] = {}
     for slot, file in (*found, *awaiting_replacement(files)):
         upgrade = _upgrade(file, profile, now, is_asked=is_asked)
-        one = ExistingCopy(
-            file.quality, upgrade, file.edition, file.imported.release if file.imported else None
-        )
-        held[slot] = (*held.get(slot, ()), one)
+        release = file.imported.release if file.imported else None
+        held[slot] = (*held.get(slot, ()), ExistingCopy(file.quality, upgrade, file.edition, release))
     return held
 
 
@@ -396,8 +391,5 @@ def _upgrade(file: OwnedFile, profile: Profile, now: float, *, is_asked: bool) -
         return AllowedUpgrade.BETTER
     imported_at = file.imported.at if file.imported else None
     is_recent = imported_at is not None and profile.proper_days > max(0, now - imported_at) / DAY
-    return (
-        AllowedUpgrade.PROPER
-        if is_recent and may_upgrade(file, profile, is_asked=is_asked)
-        else AllowedUpgrade.NONE
-    )
+    is_allowed = is_recent and may_upgrade(file, profile, is_asked=is_asked)
+    return AllowedUpgrade.PROPER if is_allowed else AllowedUpgrade.NONE

@@ -1,7 +1,4 @@
-"""A release's quality, and the profiles that say which qualities a user wants.
-
-What ffprobe finds inside a video file, and how that corrects what the file's name claims.
-"""
+"""A video's quality: as its name claims it, as a profile wants it, and as ffprobe finds it (`MediaInfo`)."""
 
 from enum import StrEnum
 from typing import Literal
@@ -10,6 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nooklet.releases.languages import ORIGINAL
+
+# Plain "dolby_vision" has no layer that another screen can show.
+DynamicRange = Literal["sdr", "hdr10", "hlg", "dolby_vision_hdr", "dolby_vision_sdr", "dolby_vision"]
+AudioRole = Literal["main", "commentary", "description"]
+
+# The least width and the least height of each. Either is enough, as films are cropped both ways.
+_RESOLUTION_SIZES = ((2160, 3200, 1800), (1080, 1800, 1000), (720, 1200, 700), (576, 1000, 560))
 
 
 class Source(StrEnum):
@@ -139,14 +143,6 @@ def resolution_name(resolution: int) -> str:
     return f"{resolution}p" if resolution >= 720 else "SD"
 
 
-# Plain "dolby_vision" has no layer that another screen can show.
-DynamicRange = Literal["sdr", "hdr10", "hlg", "dolby_vision_hdr", "dolby_vision_sdr", "dolby_vision"]
-AudioRole = Literal["main", "commentary", "description"]
-
-# The least width and the least height of each class. Either is enough, as films are cropped both ways.
-_CLASSES = ((2160, 3200, 1800), (1080, 1800, 1000), (720, 1200, 700), (576, 1000, 560))
-
-
 class AudioTrack(Struct, frozen=True, omit_defaults=True):
     codec: str = ""
     channels: int = 0
@@ -187,7 +183,7 @@ class MediaInfo(Struct, frozen=True, omit_defaults=True):
         if not self.is_video:
             return None
         short, long = sorted((self.width, self.height))  # an upright 1080x1920 is 1080p
-        fitting = (name for name, width, height in _CLASSES if long >= width or short >= height)
+        fitting = (name for name, width, height in _RESOLUTION_SIZES if long >= width or short >= height)
         return next(fitting, 480)
 
     def quality(self, claimed: Quality) -> Quality:

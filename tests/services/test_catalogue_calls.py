@@ -119,7 +119,7 @@ async def test_tvmaze_is_left_one_idle_connection_and_is_told_who_calls(world):
     async with contextlib.aclosing(Tvmaze(far.environment["NOOKLET_TVMAZE_URL"])) as client:
         await at_once(6, lambda: client.search("x"))
         await eventually(lambda: len(far.connections) <= 1)
-        far.stop()
+        far.go_down()
         with pytest.raises(InfrastructureFault, match="Cannot reach TVmaze: connection refused"):
             await client.search("x")
     assert all(asked.headers["User-Agent"].startswith("Nooklet/") for asked in far.asked)

@@ -38,7 +38,7 @@ async def test_a_user_searches_and_gets_posters_from_us_alone(world):
     assert world.catalogue.url not in str(hit)
     assert (poster.content, poster.headers["Content-Type"]) == (posters.draw(SERIES.name), "image/png")
     assert "immutable" in poster.headers["Cache-Control"]
-    world.catalogue.stop()
+    world.catalogue.go_down()
     async with serving(world) as site:
         assert (await site.admin.get(hit["poster_url"])).content == poster.content
 
@@ -122,7 +122,7 @@ async def test_the_key_is_tested_kept_encrypted_and_never_shown(world, caplog):
         assert len(await hits(site.admin, kind="movie")) == 1
     async with serving(world) as site:
         assert (await tested())["ok"]
-        world.catalogue.stop()
+        world.catalogue.go_down()
         shown = [
             (await site.admin.get(path)).text for path in (KEY_PATH, "/api/audit", "/settings/catalogues")
         ]

@@ -47,9 +47,7 @@ _YOUTUBE = Backlog(
     "Check that this machine is online and the drives have room, and update yt-dlp in Settings.",
 )
 _MYLAR = Backlog(
-    "backlog:mylar",
-    "A call to Mylar",
-    "Test Mylar in Settings. Nooklet keeps trying by itself.",
+    "backlog:mylar", "A call to Mylar", "Test Mylar in Settings. Nooklet keeps trying by itself."
 )
 _STAGES = {
     "grabbing": Backlog(
@@ -88,15 +86,12 @@ class BacklogReader:
         `videos_changed` watches the YouTube queue, which may be too long to count at every check.
         """
         database, now = self._database, self._database.clock()
-        lane_states, has_mylar = (
-            dict(database.router.lane_states),
-            self._configuration.current.mylar is not None,
-        )
+        lanes, has_mylar = list(database.router.lane_states), self._configuration.current.mylar is not None
         if videos_changed.take():
             self._videos = self._videos._replace(recount_at=0.0)
 
         def read(db: apsw.Connection) -> tuple[dict[str, mailbox.LaneBacklog], list[Backlog]]:
-            loads = {lane: mailbox.backlog(db, lane, now) for lane in lane_states}
+            loads = {lane: mailbox.backlog(db, lane, now) for lane in lanes}
             stages = [self._postponed(db, now), *_stages(db, now), *([_mylar(db)] if has_mylar else [])]
             return loads, [_usenet(db), *stages, self._youtube(db, now), *self._requests.read(db, now)]
 
@@ -124,16 +119,16 @@ class BacklogReader:
 
     def _mailbox(self, lane: str, load: mailbox.LaneBacklog) -> Backlog:
         """Describe a mailbox by its oldest message, so that other messages cannot hide one that hangs."""
-        desk = self._database.router.lane_states[lane]
-        motion = desk.in_progress.get(load.oldest or 0)
+        state = self._database.router.lane_states[lane]
+        progress = state.in_progress.get(load.oldest or 0)
         return Backlog(
             f"mailbox:{lane}",
             f"The mailbox {lane}",
             _RESTART,
             waiting=load.count,
             mark=str(load.oldest),
-            moved=motion is not None and motion.take(),
-            resting=desk.is_paused and not load.is_claimed,
+            moved=progress is not None and progress.take(),
+            resting=state.is_paused and not load.is_claimed,
             obstacle=f"It is held up at {load.kind}." if load.kind else None,
         )
 
@@ -141,27 +136,20 @@ class BacklogReader:
         """Follow the oldest download that was put back, so that other transfers cannot hide it."""
         was = self._last_postponed
         row = downloads.get(db, was.id) if was else None
-        if not (
-            was and row and row.state is DownloadState.FETCHING and row.fetched_bytes <= was.fetched_bytes
-        ):
+        is_fetching = row is not None and row.state is DownloadState.FETCHING
+        if not (was and row and is_fetching and row.fetched_bytes <= was.fetched_bytes):
             self._last_postponed = was = downloads.oldest_postponed(db)
         if was is None:
             return _POSTPONED
-        return replace(
-            _POSTPONED,
-            waiting=1,
-            mark=f"{was.id} {was.fetched_bytes}",
-            retrying_for=now - was.retry_at if was.retry_at and was.retry_at <= now else None,
-            obstacle=f"{was.name}: {was.reason}",
-        )
+        mark, obstacle = f"{was.id} {was.fetched_bytes}", f"{was.name}: {was.reason}"
+        return _held_up(_POSTPONED, 1, mark, was.retry_at, now, obstacle)
 
     def _youtube(self, db: apsw.Connection, now: float) -> Backlog:
         if now >= self._videos.recount_at:
             self._videos = videos.workload(db, now)
         count, obstacle, _ = self._videos
-        return replace(
-            _YOUTUBE, waiting=count, obstacle=obstacle, resting=bool(videos.current_cooldown(db, now))
-        )
+        is_cooling_down = bool(videos.current_cooldown(db, now))
+        return replace(_YOUTUBE, waiting=count, obstacle=obstacle, resting=is_cooling_down)
 
 
 def _usenet(db: apsw.Connection) -> Backlog:
@@ -190,13 +178,16 @@ def _stages(db: apsw.Connection, now: float) -> Iterator[Backlog]:
             yield backlog
             continue
         _, oldest, name, reason, retry_at = held[0]
-        yield replace(
-            backlog,
-            waiting=len(held),
-            mark=oldest,
-            retrying_for=now - retry_at if retry_at and retry_at <= now else None,
-            obstacle=f"{name}: {reason or 'Nothing is working on it: see the System page for dead letters.'}",
-        )
+        reason = reason or "Nothing is working on it: see the System page for dead letters."
+        yield _held_up(backlog, len(held), oldest, retry_at, now, f"{name}: {reason}")
+
+
+def _held_up(
+    backlog: Backlog, waiting: int, mark: str, retry_at: float | None, now: float, obstacle: str | None
+) -> Backlog:
+    """Describe work that has failed, and is tried again from `retry_at`."""
+    retrying_for = now - retry_at if retry_at and retry_at <= now else None
+    return replace(backlog, waiting=waiting, mark=mark, retrying_for=retrying_for, obstacle=obstacle)
 
 
 class _RequestBacklogs:
@@ -218,22 +209,19 @@ class _RequestBacklogs:
                 self._known[request_id, version] = request.plan
         due = dict.fromkeys(key for key, plan in self._known.items() if _has_a_step_to_take(plan, now))
         self._due = list(dict.fromkeys(key for key in (*self._due, *due) if key in due))
-        return replace(_REQUESTS, waiting=len(due), mark=str(self._due[:1])), self._held_up(now)
+        return replace(_REQUESTS, waiting=len(due), mark=str(self._due[:1])), self._searches(now)
 
     @property
     def longest_waiting(self) -> int | None:
         """The id of the request that stands for the due ones, so that the others cannot hide it."""
         return self._due[0][0] if self._due else None
 
-    def _held_up(self, now: float) -> Backlog:
+    def _searches(self, now: float) -> Backlog:
         held = [(key[0], plan) for key, plan in self._known.items() if _is_held_up(plan, now)]
         if not held:
             return _SEARCHES
         oldest, plan = held[0]
-        retrying_for = now - plan.outage_until if 0 < plan.outage_until <= now else None
-        return replace(
-            _SEARCHES, waiting=len(held), mark=str(oldest), retrying_for=retrying_for, obstacle=plan.outage
-        )
+        return _held_up(_SEARCHES, len(held), str(oldest), plan.outage_until, now, plan.outage)
 
 
 def _has_a_step_to_take(plan: RequestPlan, now: float) -> bool:

@@ -23,7 +23,7 @@ from nooklet.settings import Settings
 from nooklet.store import health, quarantine, users
 from nooklet.store.health import BacklogWatch
 from nooklet.store.youtube import downloads as videos
-from nooklet.supervisor import Child, Condition, Supervisor
+from nooklet.supervisor import Child, Supervisor
 
 _MISSED_CHECKS = _MISSED_BEATS = 3
 _LEAST_TIMEOUT = 10.0  # with the monitor itself, however short its interval
@@ -72,9 +72,8 @@ class HealthMonitor:
 
     def problem_of(self, child: Child) -> str | None:
         """Say what is wrong with `child` at this instant, or return None."""
-        problem = rules.worker_problem(
-            self.watches.get(_WORKER + child.spec.name), self._worker(child), self._limits
-        )
+        watch = self.watches.get(_WORKER + child.spec.name)
+        problem = rules.worker_problem(watch, self._worker(child), self._limits)
         return f"It {problem}" if problem else None
 
     async def count_main_crash(self) -> None:
@@ -129,18 +128,16 @@ class HealthMonitor:
         now, before = trio.current_time(), self._findings
         # A daemon that was frozen has seen nothing of that time.
         elapsed = 0.0 if self._checked_at is None else min(now - self._checked_at, self._timeout)
-        self._checked_at, self._findings = (
-            now,
-            [
-                rules.check_database(self._database_error()),
-                rules.check_dead_letters(dead_letter_count),
-                self._quarantine,
-                rules.check_servers([str(fault) for fault in self._outages.faults()]),
-                rules.check_drives(self._backlog_reader.drive_errors()),
-                *self._check_backlogs(elapsed),
-                *self._check_workers(elapsed),
-            ],
-        )
+        self._findings = [
+            rules.check_database(self._database_error()),
+            rules.check_dead_letters(dead_letter_count),
+            self._quarantine,
+            rules.check_servers([str(fault) for fault in self._outages.faults()]),
+            rules.check_drives(self._backlog_reader.drive_errors()),
+            *self._check_backlogs(elapsed),
+            *self._check_workers(elapsed),
+        ]
+        self._checked_at = now
         if notification := rules.notification_for(self._alarms, self._findings):
             self._unsent.append(notification)
             log.warning("%s. %s", *notification)
@@ -154,9 +151,8 @@ class HealthMonitor:
             name = backlog.name
             if watch := rules.track_backlog(self.watches.get(name), backlog, elapsed, self._limits):
                 watches[name] = watch
-            findings.append(
-                rules.check_backlog(watch, backlog, self._limits, was_failing=name in self._alarms)
-            )
+            was_failing = name in self._alarms
+            findings.append(rules.check_backlog(watch, backlog, self._limits, was_failing=was_failing))
         self.watches = watches
         return findings
 
@@ -167,7 +163,7 @@ class HealthMonitor:
         self._crashes_seen = {child: child.crashes for child in children}
         # One that is gone may only be late to start, so its crashes are forgotten as slowly as any.
         for name in {*workers, *(name for name in self.watches if name.startswith(_WORKER))}:
-            worker = workers.get(name) or WorkerStatus(name, Condition.RUNNING)
+            worker = workers.get(name) or WorkerStatus(name)
             if watch := rules.track_worker(self.watches.pop(name, None), worker, elapsed, self._limits):
                 self.watches[name] = watch
         checked = (
@@ -179,10 +175,8 @@ class HealthMonitor:
         return [each for each in checked if each.name in permanent or not each.ok]
 
     def _worker(self, child: Child) -> WorkerStatus:
-        new_crashes = child.crashes - self._crashes_seen.get(child, 0)
-        return WorkerStatus(
-            child.spec.name, child.condition, child.pulse.silence, new_crashes, child.last_error
-        )
+        crashes = child.crashes - self._crashes_seen.get(child, 0)
+        return WorkerStatus(child.spec.name, child.condition, child.pulse.silence, crashes, child.last_error)
 
     def _database_error(self) -> str | None:
         if self._saving_since is not None and trio.current_time() - self._saving_since > _WRITE_TIMEOUT:

@@ -1,6 +1,7 @@
 """Retries the news servers that are down, so that no job has to, and ends the waits when one works."""
 
 import math
+from dataclasses import dataclass
 
 import trio
 
@@ -15,20 +16,15 @@ from nooklet.usenet.nntp.errors import ServerFault
 from nooklet.usenet.servers import Server
 
 
+@dataclass
 class ServerRetrier:
     """Probes each server that is down when its retry is due, and resumes the work that waited for one."""
 
-    def __init__(
-        self,
-        database: Database,
-        configuration: Configuration,
-        pool: PoolClient,
-        queue: DownloadQueue,
-        requests: RequestOwner,
-    ) -> None:
-        self._database, self._configuration = database, configuration
-        self._queue, self._requests = queue, requests
-        self._pool, self._outages = pool, pool.outages
+    database: Database
+    configuration: Configuration
+    pool: PoolClient
+    queue: DownloadQueue
+    requests: RequestOwner
 
     async def run(self, pulse: Heartbeat) -> None:
         async with trio.open_nursery() as nursery:
@@ -37,34 +33,34 @@ class ServerRetrier:
             nursery.start_soon(self._announce)
             retrying: set[ServerOutage] = set()
             while True:
-                await self._pool.send_outages()
+                await self.pool.send_outages()
                 now, soonest = trio.current_time(), math.inf
-                for server, outage in self._outages.current.items():
+                for server, outage in self.pool.outages.current.items():
                     if outage.retry_at > now:
                         soonest = min(soonest, outage.retry_at)
                     elif outage not in retrying:
                         retrying.add(outage)
                         nursery.start_soon(self._retry, server, outage, retrying)
-                await self._outages.changed.wait(soonest - now)
+                await self.pool.outages.changed.wait(soonest - now)
 
     async def _retry(self, server: Server, outage: ServerOutage, retrying: set[ServerOutage]) -> None:
-        self._outages.keep_only(self._configuration.current.servers)  # a probe may outlast its settings
+        self.pool.outages.keep_only(self.configuration.current.servers)  # a probe may outlast its settings
         try:
-            if server in self._outages.current:
+            if server in self.pool.outages.current:
                 await ping_server(server, outage.command_to_answer)
-                self._outages.note_working(server)
+                self.pool.outages.note_working(server)
         except ServerFault as fault:
-            self._outages.note_failed_retry(outage, fault)
+            self.pool.outages.note_failed_retry(outage, fault)
         retrying.remove(outage)
 
     async def _follow_settings(self) -> None:
-        with self._database.watching("servers") as wakeup:
+        with self.database.watching("servers") as wakeup:
             while True:
-                self._outages.keep_only(self._configuration.current.servers)
+                self.pool.outages.keep_only(self.configuration.current.servers)
                 await wakeup.wait()
 
     async def _announce(self) -> None:
         while True:
-            await self._outages.seen_working.wait()
-            self._queue.end_hold()
-            await self._requests.retry_blocked("servers")
+            await self.pool.outages.seen_working.wait()
+            self.queue.end_hold()
+            await self.requests.retry_blocked("servers")

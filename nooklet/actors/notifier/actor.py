@@ -27,9 +27,9 @@ from nooklet.actors.notifier import events, retries
 from nooklet.actors.notifier.protocol import (
     LONGEST_HEADING,
     LONGEST_TEXT,
-    NotificationAccepted,
     NotificationOrder,
     NotificationRejected,
+    NotificationReply,
     NotificationText,
 )
 from nooklet.runtime.actor import Actor
@@ -99,7 +99,7 @@ class Notifier(Actor[Trigger | SendPending]):
             raise fault(reply.reason)
         return reply.service
 
-    async def _run_process(self, order: NotificationOrder) -> NotificationAccepted | NotificationRejected:
+    async def _run_process(self, order: NotificationOrder) -> NotificationReply:
         """Run one child process for the order. It returns a failure, since the nursery would wrap a Fault."""
 
         async def hold_start_slot(task_status: trio.TaskStatus[None]) -> None:
@@ -107,22 +107,17 @@ class Notifier(Actor[Trigger | SendPending]):
                 task_status.started()
                 await trio.sleep(USUAL_TIME)
 
-        reply: NotificationAccepted | NotificationRejected
+        reply: NotificationReply
         async with trio.open_nursery() as nursery:
             await nursery.start(hold_start_slot)
             try:
                 with trio.fail_after(SEND_TIMEOUT):
                     async with spawn("nooklet.actors.notifier.process") as link:
                         await link.send(order)
-                        reply = await link.receive(NotificationAccepted | NotificationRejected)
-            except trio.TooSlowError:
-                reply = NotificationRejected(
-                    Cause.INFRASTRUCTURE, f"The notification did not go out in {SEND_TIMEOUT:.0f} s."
-                )
-            except (LinkBroken, Fault) as error:
-                reply = NotificationRejected(
-                    Cause.INFRASTRUCTURE, f"The notification did not go out: {error}."
-                )
+                        reply = await link.receive(NotificationReply)
+            except (trio.TooSlowError, LinkBroken, Fault) as error:
+                why = f" in {SEND_TIMEOUT:.0f} s" if isinstance(error, trio.TooSlowError) else f": {error}"
+                reply = NotificationRejected(Cause.INFRASTRUCTURE, f"The notification did not go out{why}.")
             nursery.cancel_scope.cancel()
         return reply
 
@@ -139,11 +134,8 @@ class Notifier(Actor[Trigger | SendPending]):
             await self.database.write(lambda tx: notifications.remove_notifications(tx, pending))
             return
         sent = pending if retry.failures or len(pending) > MOST_SENT_SINGLY else pending[:1]
-        note = (
-            events.digest(sent)
-            if len(sent) > 1
-            else NotificationText(sent[0].topic, sent[0].heading, sent[0].text)
-        )
+        first = sent[0]
+        note = events.digest(sent) if sent[1:] else NotificationText(first.topic, first.heading, first.text)
         fault = None
         try:
             async with self._retries if retry.retry_at else contextlib.nullcontext():
@@ -190,36 +182,27 @@ class Notifier(Actor[Trigger | SendPending]):
 
     def _fan_out(self, tx: Transaction, message: Trigger) -> None:
         """Fill the outbox of each recipient that the message concerns."""
+        db, vault = tx.db, self._vault
         match message:
             case Announcement():
                 self._announce(tx, message)
             case LibraryChanged(paths):
                 self._ask_for_scans(tx, paths)
             case DownloadImported(download_id):
-                targets = [file.target for file in imports.files_of_download(tx.db, download_id)]
+                targets = [file.target for file in imports.files_of_download(db, download_id)]
                 self._ask_for_scans(tx, targets)
-                download = downloads.get(tx.db, download_id)
+                download = downloads.get(db, download_id)
                 if targets and download and download.request_id is None:
                     self._announce(tx, events.download_imported(download.user_id, download.name))
             case DownloadFailed(download_id):
-                download = downloads.get(tx.db, download_id)
-                if (
-                    download
-                    and download.request_id is None
-                    and download.state is downloads.DownloadState.FAILED
-                ):
-                    self._announce(
-                        tx, events.download_failed(download.user_id, download.name, download.reason)
-                    )
+                row = downloads.get(db, download_id)
+                if row and row.request_id is None and row.state is downloads.DownloadState.FAILED:
+                    self._announce(tx, events.download_failed(row.user_id, row.name, row.reason))
             # Version 0.1.0 may have left these two in the mailbox.
-            case SendNotification(target_id, topic, heading, text) if notifications.get_target(
-                tx.db, self._vault, target_id
-            ):
-                _add_notification(tx, target_id, topic, heading, text)
-            case ScanOnMediaServer(server_id, folder) if notifications.get_media_server(
-                tx.db, self._vault, server_id
-            ):
-                self._add_scans(tx, server_id, [folder])
+            case SendNotification() if notifications.get_target(db, vault, message.target_id):
+                _add_notification(tx, message.target_id, message.topic, message.heading, message.text)
+            case ScanOnMediaServer(row_id, folder) if notifications.get_media_server(db, vault, row_id):
+                self._add_scans(tx, row_id, [folder])
 
     def _announce(self, tx: Transaction, message: Announcement) -> None:
         for target in notifications.targets_of_user(tx.db, self._vault, message.user_id):

@@ -65,6 +65,5 @@ def digest(pending: Sequence[PendingNotification]) -> NotificationText:
         lines.append(line)
     if unlisted := counts.total() - (len(lines) - 1):
         lines.append(_LAST_LINE.format(unlisted))
-    return NotificationText(
-        topics[0], f"{counts.total()} notifications from Nooklet", "\n".join(lines), is_digest=True
-    )
+    heading = f"{counts.total()} notifications from Nooklet"
+    return NotificationText(topics[0], heading, "\n".join(lines), is_digest=True)

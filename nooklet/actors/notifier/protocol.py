@@ -36,3 +36,6 @@ class NotificationRejected(Struct, frozen=True, tag=True):
 
     cause: Cause
     reason: str
+
+
+NotificationReply = NotificationAccepted | NotificationRejected

@@ -40,8 +40,15 @@ def remove_media_server(tx: Transaction, server_id: int) -> None:
 
 async def record_test(database: Database, table: RecipientTable, row_id: int, result: CheckResult) -> None:
     """Store the result of a test as the recipient's last try."""
-    trouble = None if result.ok else result.finding
-    await database.write(lambda tx: retries.record_test(tx, table, row_id, trouble))
+
+    def commit(tx: Transaction) -> None:
+        retry_at = notifications.retry_state(tx.db, table, row_id).retry_at
+        trouble = None if result.ok else result.finding
+        notifications.record_try(tx, table, row_id, LastTry(tx.now, trouble, retry_at))
+        if not trouble:
+            retries.send_now(tx, table, row_id)
+
+    await database.write(commit)
 
 
 def _retry_now(tx: Transaction, table: RecipientTable, row_id: int, last_try: LastTry) -> None:

@@ -32,13 +32,6 @@ def send_now(tx: Transaction, table: RecipientTable, row_id: int) -> None:
     _schedule(tx, table, row_id, tx.now)
 
 
-def record_test(tx: Transaction, table: RecipientTable, row_id: int, trouble: str | None) -> None:
-    retry_at = notifications.retry_state(tx.db, table, row_id).retry_at
-    notifications.record_try(tx, table, row_id, LastTry(tx.now, trouble, retry_at))
-    if not trouble:
-        send_now(tx, table, row_id)
-
-
 def record_try(
     tx: Transaction, table: RecipientTable, row_id: int, fault: Fault | None, *, retry: bool
 ) -> None:

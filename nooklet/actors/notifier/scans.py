@@ -36,15 +36,7 @@ async def scan(server: MediaServer, folders: Mapping[int, str], done: set[int]) 
 async def check_libraries(server: MediaServer, destinations: Iterable[str]) -> str:
     """Say which of the server's libraries hold our destinations, or raise a Fault. It starts no scan."""
     libraries, paths = await _client(server).libraries(), [server.sees(each) for each in destinations]
-    names = [
-        library.name
-        for library in libraries
-        if any(
-            path.is_relative_to(root) or root.is_relative_to(path)
-            for path in paths
-            for root in _roots(library)
-        )
-    ]
+    names = [each.name for each in libraries if any(any(_parts([each], path)) for path in paths)]
     if not names:
         theirs = ", ".join(folder for library in libraries for folder in library.folders)[:500] or "none"
         raise ConfigurationFault(

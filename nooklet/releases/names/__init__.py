@@ -1,7 +1,7 @@
 """The release name parser. It knows nothing of which titles exist. See docs/reference/names.md.
 
-Start with `parser.py`, which calls the other modules in turn. They share three forms of a name, in which
-every character keeps its index:
+Start with `parser.py`, which finds a name's `tags.py`, then its `explicit_numbers.py` or `bare_numbers.py`,
+and then its `free_text.py`. They share three forms of a name, in which every character keeps its index:
 
 - `text` is the name as it was written;
 - `plain` is that in lower case, with spaces for dots and underscores;

@@ -87,14 +87,11 @@ def find_bare_numbering(text: str, masked: str, context: NameContext) -> Numberi
             or _leading(masked, context)
             or _fraction(text, masked)
         )
+    is_listed = context.in_season and (" - " not in masked or masked.startswith("0"))
     return (
         _fraction(text, masked)
         or _dotted(text, masked, context)
-        or (
-            _leading(masked, context)
-            if context.in_season and (" - " not in masked or masked[0] == "0")
-            else None
-        )
+        or (_leading(masked, context) if is_listed else None)
         or _dashed(masked, context)
         or _leading(masked, context)
         or (_bracketed(masked, context) if "[0" in masked else None)
@@ -142,9 +139,8 @@ def _split(numbering: Numbering, digits: str, context: NameContext) -> Numbering
     if not (0 < season < 40 and 0 < first <= most and numbering.episodes[-1] // 100 == season):
         return None
     episodes = tuple(each % 100 for each in numbering.episodes)
-    return numbering._replace(
-        seasons=(season,), episodes=episodes, absolute=() if digits[0] == "0" else numbering.absolute
-    )
+    absolute = () if digits[0] == "0" else numbering.absolute
+    return numbering._replace(seasons=(season,), episodes=episodes, absolute=absolute)
 
 
 def _dashed(masked: str, context: NameContext) -> Numbering | None:
@@ -180,20 +176,14 @@ def _bracketed(masked: str, context: NameContext) -> Numbering | None:
     for found in _BRACKETED.finditer(masked):
         digits = found["digits"]
         is_copy = len(digits) == 1 and masked[found.end()] in ")]"  # "Film (2)"
-        is_after_group = (
-            not context.is_anime and found.start() > context.stop and masked[found.start() - 1].isalpha()
-        )
-        if (
-            digits in RESOLUTIONS
-            or is_copy
-            or is_after_group
-            or (not context.is_anime and _before_year(found, context))
-        ):
+        if digits in RESOLUTIONS or is_copy:
             continue
-        numbering = _absolute(found, found.start())
-        return (
-            None if context.is_anime or masked[0] == "[" else _split(numbering, digits, context)
-        ) or numbering
+        if context.is_anime:
+            return _absolute(found, found.start())
+        is_after_group = found.start() > context.stop and masked[found.start() - 1].isalpha()
+        if not (is_after_group or _before_year(found, context)):
+            numbering = _absolute(found, found.start())
+            return (None if masked[0] == "[" else _split(numbering, digits, context)) or numbering
     return None
 
 
@@ -203,9 +193,7 @@ def _leading(masked: str, context: NameContext) -> Numbering | None:
         return None
     digits, numbering = found["digits"], _absolute(found, context.start)
     rest = masked[numbering.end :]
-    is_set_off = rest.startswith((" - ", "- ", "  ")) or (
-        _is_padded(digits) and not rest.startswith(" movie")
-    )
+    is_set_off = rest.startswith((" - ", "- ", "  ")) or (_is_padded(digits) and rest[:6] != " movie")
     if not (context.in_season or is_set_off):
         return None
     if context.is_broadcast and re.search(rf" \d\d?{digits} ", rest[: context.stop]):
@@ -336,9 +324,8 @@ def _part(masked: str, context: NameContext) -> Numbering | None:
         is_episode = context.is_broadcast or (is_tagged and (is_set_off or is_titled))
     else:
         is_titled = masked.endswith(" - ", 0, found.start()) and masked.startswith(" - ", found.end())
-        is_episode = (
-            is_titled or found["digits"][0] == "0" or (is_tagged and not found[0].startswith("chapter"))
-        )
+        is_likely = is_tagged and not found[0].startswith("chapter")
+        is_episode = is_titled or found["digits"][0] == "0" or is_likely
     if not (is_episode or (context.in_season and not _in_brackets(masked, found.start()))):
         return None
     first = number(found["digits"] or found["roman"])

@@ -1,9 +1,7 @@
-"""Finds season and episode numbers that a letter or a word announces, in many languages.
+"""Finds the numbers that plainly identify an episode: its season and number, or a daily show's air date.
 
-The two may be written as one (S01E02, 1x02, Cap.102), or as separate halves (Staffel 1 Folge 2, 2. Sezon 5.
-Bölüm, S2 - 05, 第2話).
-
-Finds the air date in the name of a daily show's episode.
+A letter or a word announces a season and an episode, in many languages. The two may be written as one
+(S01E02, 1x02, Cap.102), or as separate halves (Staffel 1 Folge 2, 2. Sezon 5. Bölüm, S2 - 05, 第2話).
 """
 
 import re
@@ -157,6 +155,43 @@ _ABSOLUTE_BEFORE = lazy(r"(?: - |(?= ?0)| e)(?<!\d) ?(\d{2,4})(?:v\d)?(?: - | ?[
 _FANSUB = lazy(r"\[(?P<group>[^\]]*)\].*? - \d{2,4}(?:v\d)?(?= - | ?[(\[]|\Z)")
 
 
+# Air dates.
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_DATES = [
+    word(pattern)
+    for pattern in (
+        rf"(?P<year>{YEAR})([ /-])(?P<month>\d\d?)\2(?P<day>\d\d|(?<=\d\d.)\d(?! [01]))",
+        rf"(?P<day>\d\d)([ /-])(?P<month>\d\d)\2(?P<year>{YEAR})",
+        rf"(?P<day>\d\d?)([/-])(?P<month>\d\d?)\2(?P<year>{YEAR})",
+        rf"(?P<year>{YEAR})(?P<month>[01]\d)(?P<day>[0-3]\d)",
+        rf"(?P<year>{YEAR})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
+        rf"{_DAY}[ -](?:of )?(?P<month>{_MONTH}),?[ -](?P<year>{YEAR})",
+        rf"(?P<month>{_MONTH})[ -]{_DAY},?[ -](?P<year>{YEAR})",
+        rf"(?P<year>{YEAR})[ -](?P<month>{_MONTH})[ -]{_DAY}",
+    )
+]
+# With two digits for the year, the numbers could be anything, so these come last and never open a name.
+_PACKED_DATE = word(r"(?P<year>[0-3]\d)(?P<month>[01]\d)(?P<day>[0-3]\d)")
+_SHORT_DATES = [
+    word(rf"(?<!\d[ -]){pattern}(?![ -]\d\d\b(?!-[0-5]\d\b))")
+    for pattern in (
+        r"(?P<year>[1-3]\d)([ -])(?P<month>[01]\d)\2(?P<day>[0-3]\d)",
+        r"(?P<day>[0-3]\d)([ /-])(?P<month>[0-3]\d)\2(?P<year>\d\d)",
+    )
+]
+_DATE_DIGITS = lazy(r"\d(?:\d{3}|[ /年-]\d\d?[ /月-]\d)")  # every date has these
+_THREE_PAIRS = lazy(r"\d\d[ /-]\d\d[ /-]\d\d")
+_DATE_HINT = lazy(
+    rf"\d(?:\d{{5}}|[ /年-]\d\d?[ /月-]\d)|{YEAR}[ -](?:{_MONTH})[ -]\d"
+    rf"|(?:\d,?|th|st|nd|rd|{_MONTH}),?[ -]{YEAR}"
+)
+
+
 def find_explicit_numbering(masked: str) -> Numbering | None:
     """Find the numbering that a letter or a word announces, trying the least ambiguous forms first."""
     if found := _BOTH.search(masked):
@@ -223,9 +258,8 @@ def _chapter(masked: str, season: Numbering | None) -> Numbering | None:
         return None
     first = int(found[2])
     episodes = tuple(range(first, max(first, int(found[3] or 0)) + 1))
-    return Numbering(
-        min(found.start(), season.start if season else len(masked)), found.end(), (int(found[1]),), episodes
-    )
+    start = min(found.start(), season.start) if season else found.start()
+    return Numbering(start, found.end(), (int(found[1]),), episodes)
 
 
 def _join_halves(masked: str, season: Numbering | None, episode: Numbering | None) -> Numbering | None:
@@ -389,42 +423,6 @@ def _with_bare_episode(masked: str, season: Numbering) -> Numbering:
     return season._replace(end=end, episodes=episodes)
 
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_FORMS = [
-    word(pattern)
-    for pattern in (
-        rf"(?P<year>{YEAR})([ /-])(?P<month>\d\d?)\2(?P<day>\d\d|(?<=\d\d.)\d(?! [01]))",
-        rf"(?P<day>\d\d)([ /-])(?P<month>\d\d)\2(?P<year>{YEAR})",
-        rf"(?P<day>\d\d?)([/-])(?P<month>\d\d?)\2(?P<year>{YEAR})",
-        rf"(?P<year>{YEAR})(?P<month>[01]\d)(?P<day>[0-3]\d)",
-        rf"(?P<year>{YEAR})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
-        rf"{_DAY}[ -](?:of )?(?P<month>{_MONTH}),?[ -](?P<year>{YEAR})",
-        rf"(?P<month>{_MONTH})[ -]{_DAY},?[ -](?P<year>{YEAR})",
-        rf"(?P<year>{YEAR})[ -](?P<month>{_MONTH})[ -]{_DAY}",
-    )
-]
-# With two digits for the year, the numbers could be anything, so these come last and never open a name.
-_PACKED = word(r"(?P<year>[0-3]\d)(?P<month>[01]\d)(?P<day>[0-3]\d)")
-_SHORT_FORMS = [
-    word(rf"(?<!\d[ -]){pattern}(?![ -]\d\d\b(?!-[0-5]\d\b))")
-    for pattern in (
-        r"(?P<year>[1-3]\d)([ -])(?P<month>[01]\d)\2(?P<day>[0-3]\d)",
-        r"(?P<day>[0-3]\d)([ /-])(?P<month>[0-3]\d)\2(?P<year>\d\d)",
-    )
-]
-_DIGITS = lazy(r"\d(?:\d{3}|[ /年-]\d\d?[ /月-]\d)")  # every date has these
-_THREE_PAIRS = lazy(r"\d\d[ /-]\d\d[ /-]\d\d")
-_HINT = lazy(
-    rf"\d(?:\d{{5}}|[ /年-]\d\d?[ /月-]\d)|{YEAR}[ -](?:{_MONTH})[ -]\d"
-    rf"|(?:\d,?|th|st|nd|rd|{_MONTH}),?[ -]{YEAR}"
-)
-
-
 class FoundDate(NamedTuple):
     """A date, and where in the name it stands."""
 
@@ -434,14 +432,14 @@ class FoundDate(NamedTuple):
 
 
 def find_date(masked: str) -> FoundDate | None:
-    if not (_DIGITS.search(masked) and _HINT.search(masked)):
+    if not (_DATE_DIGITS.search(masked) and _DATE_HINT.search(masked)):
         return None
-    for form in _FORMS:
+    for form in _DATES:
         for found in form.finditer(masked):
             # "October 1 2014" alone is a film.
             if (found.start() or found["month"].isdecimal()) and (day := _day(found)):
                 return FoundDate(day, *found.span())
-    return _short(_PACKED, masked)
+    return _short_date(_PACKED_DATE, masked)
 
 
 def find_short_date(masked: str) -> FoundDate | None:
@@ -451,10 +449,10 @@ def find_short_date(masked: str) -> FoundDate | None:
     """
     if not _THREE_PAIRS.search(masked):
         return None
-    return next(filter(None, (_short(form, masked) for form in _SHORT_FORMS)), None)
+    return next(filter(None, (_short_date(form, masked) for form in _SHORT_DATES)), None)
 
 
-def _short(form: re.Pattern[str], masked: str) -> FoundDate | None:
+def _short_date(form: re.Pattern[str], masked: str) -> FoundDate | None:
     found = form.search(masked, 1)
     day = _day(found) if found and not _counts_up(found) else None
     return FoundDate(day, *found.span()) if found and day else None

@@ -1,8 +1,7 @@
-"""Finds the parts of a name that are free text: the title, the episode's title and a film's edition.
+"""Finds the parts of a name that are free text: the title, the episode's title, the edition and the group.
 
-An edition stands before or after the year, or in Plex's `{edition-…}`.
-
-Finds the release group, which follows a name's tags or stands in the brackets that open it.
+An edition stands before or after the year, or in Plex's `{edition-…}`. The release group follows the tags,
+or stands in the brackets that open the name.
 """
 
 import re
@@ -10,10 +9,11 @@ from typing import NamedTuple
 
 from nooklet.releases.editions import DROPPED_FROM_ANY_TITLE, EDITION_HINTS, EDITIONS
 from nooklet.releases.names.language_words import CODES
+from nooklet.releases.names.numbering import RESOLUTIONS
 from nooklet.releases.names.patterns import END, TAG, YEAR, lazy, word
 from nooklet.releases.names.tags import is_ambiguous, kind_of
 
-LEADING_BRACKETS = lazy(rf"\[([^\[\]]*)\](?![ (]*{YEAR}{END}(?![ -]\d\d))[ -]*|\(([^()]*)\)[ -]+(?=.* - \d)")
+_LEADING_BRACKETS = lazy(rf"\[([^\[\]]*)\](?![ (]*{YEAR}{END}(?![ -]\d\d))[ -]*|\(([^()]*)\)[ -]+(?=.* - \d)")
 _BRACKETS = lazy(r"\[([^\[\]]*)\]")
 _LATIN = lazy("[A-Za-z]{2}")
 _NUMBERS = lazy(r"(?:s\d+ ?e|[1-9]\d?x|0\dx)?[\d -]+")
@@ -29,9 +29,9 @@ _TITLE_SUFFIX_ENDINGS = (*")]}", "cut", "ion", "ded", "ted", "red", "max", "lti"
 _UNCLOSED = lazy(r"(?<=.) ?[(\[][^()\[\]]*\Z")
 _AFTER_NUMBER = lazy(r"(?:v\d|[a-d](?![^\W_])(?=[ ._-]))?[ ._)\]:,-]*")
 
-_NAMES = list(EDITIONS)
+_EDITION_NAMES = list(EDITIONS)
 _EDITION = word("(?:the )?(?:" + "|".join(f"({pattern})" for pattern in EDITIONS.values()) + ")")
-_HINTS = lazy(EDITION_HINTS)
+_EDITION_HINTS = lazy(EDITION_HINTS)
 _ANY_CUT = word(r"((?:[^\W\d_][\w']* ){1,4})(cut|edition)")
 _LISTED = word(r"(?:dk|no|fi|en|sub|subs)[ +,-]se|se[ +,-](?:dk|no|fi|en|sub|subs|dub|tal)")
 _PLEX = lazy(r"(?i)[ ._]?\{edition-([^{}]*)\}")
@@ -40,6 +40,37 @@ _DIGITS = lazy(r"\d+")
 _ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
 _MAY_END_A_TITLE = {"redux", "remaster"}
 _ALSO_ADJECTIVES = {"restored", "restoration", "uncensored"}
+
+_GROUP_NAME = r"[^\W_][\w&@!'+]*"
+_TRAILING_BRACKETS = r"(?: ?-? ?[\[({][^\[\]()]*[\])}])*"
+_DASHED_GROUP = lazy(
+    rf"- ?(?P<open>\[)?(?P<name>{_GROUP_NAME}(?:(?:[ -]| & ){_GROUP_NAME}){{0,5}})(?(open)\]|[\])]?)"
+    rf"(?P<tags>(?:[ -]+{TAG}+)*){_TRAILING_BRACKETS}\Z"
+)
+_UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Za-z\d]*)\Z")
+_SHORT = lazy(r"[a-z]\d\d?")
+_GROUP_WORD = lazy(r"[^ -]+")
+_WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
+_LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_GROUP_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
+_TWO_WORDS = lazy(rf"{TAG} ({_GROUP_NAME} {_GROUP_NAME})\Z")
+_BRACKETED_GROUP = lazy(rf"[\[({{](?P<name>{_GROUP_NAME}(?:(?:[ -]| & ){_GROUP_NAME}){{0,2}})[\])}}]")
+_NO_NAME = lazy(
+    rf"{YEAR}|[\d -]+(?:ch|bits?|k|hz|min|audios?)?|v\d"
+    r"|(?:s|e|ep|cd|dis[ck]|part|pt|vol|season|episode) ?\d[\d e-]*"
+    r"|req|request|new|end|fin(?:al)?|raw|uncen|ova|oad|ona|movie|film|specials?|sp|sample|trailer|extras?|copy"
+    r"|gb|big5|jpsc|jptc|[简繁][^ ]*|[^ ]*(?:字幕|内嵌|内封|外挂|新番)|us|usa|uk|eur|cee|recap|pilot|anime"
+)
+# Notes that people put after the tags, where a group's name would stand. After a dash they may be one.
+_NOTE_WORDS = (
+    "commentary chapters bonus surround lossless encode encoded reencode rip remix mux muxed clean line fixed"
+    " fix original org forced cover full season series pack collection trilogy high low quality video sound"
+    " print version cut edition widescreen fullscreen bw color mpeg wmv webm weekly dolby digital vision plus"
+    " master netflix amazon disney hbo itunes crunchyroll action adventure animation biography comedy crime"
+    " documentary drama family fantasy history horror music musical mystery romance sci-fi scifi thriller"
+    " war western"
+)
+_NOTES = frozenset(_NOTE_WORDS.split())
+_NEVER_GROUPS = ("language", "of_subtitles", "subtitles", "of_audio")
 
 
 def end_of_leading_brackets(masked: str) -> int:
@@ -50,7 +81,7 @@ def end_of_leading_brackets(masked: str) -> int:
     end = 0
     while (
         masked.startswith(("[", "("), end)
-        and (found := LEADING_BRACKETS.match(masked, end))
+        and (found := _LEADING_BRACKETS.match(masked, end))
         and (end or not _NUMBERS.fullmatch(found[1] or ""))
     ):
         end = found.end()
@@ -120,7 +151,7 @@ def split_off_plex_tag(text: str) -> tuple[str, str | None]:
 
 def is_edition(words: str) -> bool:
     """Whether these lower-case words name an edition, and nothing else."""
-    return bool(_HINTS.search(words) and (_EDITION.fullmatch(words) or _ANY_CUT.fullmatch(words)))
+    return bool(_EDITION_HINTS.search(words) and (_EDITION.fullmatch(words) or _ANY_CUT.fullmatch(words)))
 
 
 def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tuple[str | None, int]:
@@ -128,7 +159,7 @@ def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tup
 
     The title lies within `start:end`, and the tags within `end:stop`.
     """
-    if not _HINTS.search(masked, start, stop):
+    if not _EDITION_HINTS.search(masked, start, stop):
         return None, end
     every = [_found(match) for match in _EDITION.finditer(masked, start, stop)]
     # "DK.SE.NO" lists languages.
@@ -139,11 +170,8 @@ def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tup
     for each in reversed([each for each in every if each.start < end]):
         written = masked[each.start : each.end]
         is_last = all(map(is_ambiguous, _WORD.findall(masked, each.end, rest)))
-        if (
-            not is_last
-            or written in ("dc", "se", "ext")
-            or masked[start : each.start].strip() in ("", "the", "a")
-        ):
+        is_whole_title = masked[start : each.start].strip() in ("", "the", "a")
+        if not is_last or is_whole_title or written in ("dc", "se", "ext"):
             break
         is_capitals = text[each.end - 1].isupper() or text[each.start - 1] in "(["
         if written in _ALSO_ADJECTIVES and not is_capitals:
@@ -158,7 +186,7 @@ def find_edition(text: str, masked: str, start: int, end: int, stop: int) -> tup
 
 def _found(match: re.Match[str]) -> _FoundEdition:
     place = (match.lastindex or 1) - 1
-    name, written = _NAMES[place], match[place + 1]
+    name, written = _EDITION_NAMES[place], match[place + 1]
     if name == "Cut":
         name = written.title().replace("'S", "'s").replace("Producers", "Producer's")
         name = name[:2].upper() + name[2:] if name[2] == " " else name
@@ -175,39 +203,7 @@ def _named_cut(masked: str, start: int, stop: int) -> list[_FoundEdition]:
     if not (match and words):
         return []
     name = " ".join(each if each in ("and", "of") else each.capitalize() for each in (*words, match[2]))
-    return [_FoundEdition(_NAMES.index("Cut"), name, *match.span())]
-
-
-_GROUP_NAME = r"[^\W_][\w&@!'+]*"
-_TRAILING_BRACKETS = r"(?: ?-? ?[\[({][^\[\]()]*[\])}])*"
-_DASHED_GROUP = lazy(
-    rf"- ?(?P<open>\[)?(?P<name>{_GROUP_NAME}(?:(?:[ -]| & ){_GROUP_NAME}){{0,5}})(?(open)\]|[\])]?)"
-    rf"(?P<tags>(?:[ -]+{TAG}+)*){_TRAILING_BRACKETS}\Z"
-)
-_UNTAGGED = lazy(r"(?<=[a-z\d)\]]|[A-Z](?=-))-([A-Za-z\d]*[A-Z][a-z\d]*[A-Z][A-Za-z\d]*)\Z")
-_SHORT = lazy(r"[a-z]\d\d?")
-_GROUP_WORD = lazy(r"[^ -]+")
-_WORD_BEFORE = lazy(rf"(?:{TAG}|[\])}}]|[^\W_]+)\+?(?= ?\Z)")
-_LAST_WORD = lazy(rf"(?<=[ ,])(?P<name>{_GROUP_NAME})(?P<close>[\])])?{_TRAILING_BRACKETS}\Z")
-_TWO_WORDS = lazy(rf"{TAG} ({_GROUP_NAME} {_GROUP_NAME})\Z")
-_BRACKETED_GROUP = lazy(rf"[\[({{](?P<name>{_GROUP_NAME}(?:(?:[ -]| & ){_GROUP_NAME}){{0,2}})[\])}}]")
-_NO_NAME = lazy(
-    rf"{YEAR}|[\d -]+(?:ch|bits?|k|hz|min|audios?)?|v\d"
-    r"|(?:s|e|ep|cd|dis[ck]|part|pt|vol|season|episode) ?\d[\d e-]*"
-    r"|req|request|new|end|fin(?:al)?|raw|uncen|ova|oad|ona|movie|film|specials?|sp|sample|trailer|extras?|copy"
-    r"|gb|big5|jpsc|jptc|[简繁][^ ]*|[^ ]*(?:字幕|内嵌|内封|外挂|新番)|us|usa|uk|eur|cee|recap|pilot|anime"
-)
-# Notes that people put after the tags, where a group's name would stand. After a dash they may be one.
-_NOTE_WORDS = (
-    "commentary chapters bonus surround lossless encode encoded reencode rip remix mux muxed clean line fixed"
-    " fix original org forced cover full season series pack collection trilogy high low quality video sound"
-    " print version cut edition widescreen fullscreen bw color mpeg wmv webm weekly dolby digital vision plus"
-    " master netflix amazon disney hbo itunes crunchyroll action adventure animation biography comedy crime"
-    " documentary drama family fantasy history horror music musical mystery romance sci-fi scifi thriller"
-    " war western"
-)
-_NOTES = frozenset(_NOTE_WORDS.split())
-_NEVER_GROUPS = ("language", "of_subtitles", "subtitles", "of_audio")
+    return [_FoundEdition(_EDITION_NAMES.index("Cut"), name, *match.span())]
 
 
 class ReleaseGroup(NamedTuple):
@@ -238,7 +234,7 @@ def find_group(text: str, masked: str, title_start: int, tags_start: int) -> Rel
 
 
 def _leading(text: str, masked: str) -> ReleaseGroup | None:
-    found = LEADING_BRACKETS.match(masked)
+    found = _LEADING_BRACKETS.match(masked)
     if not found:
         return None
     start, end = found.span(found.lastindex or 0)
@@ -265,22 +261,22 @@ def _after_dash(text: str, masked: str, start: int) -> ReleaseGroup | None:
     fallback = None
     dash = masked.find("-", start)
     while dash >= 0:
-        if (found := _DASHED_GROUP.match(masked, dash)) and (
-            group := _trimmed(text, masked, *found.span("name"))
-        ):
-            before = _WORD_BEFORE.search(masked, max(0, dash - 16), dash)
-            previous = before[0].rstrip("+") if before else ""
-            is_tag = previous in (TAG, "]", ")", "}") or previous.isdecimal() or _is_tag_word(previous)
-            if _may_be_group(group, masked, dash, previous) and not (
-                found["tags"] and masked[dash - 1] != TAG
-            ):
-                if is_tag:
+        found = _DASHED_GROUP.match(masked, dash)
+        group = found and _trimmed(text, masked, *found.span("name"))
+        if found and group and not (found["tags"] and masked[dash - 1] != TAG):
+            previous = _word_before(masked, dash)
+            if _may_be_group(group, masked, dash, previous):
+                if previous in (TAG, "]", ")", "}") or previous.isdecimal() or _is_tag_word(previous):
                     return group
-                fallback = (
-                    group if " " not in group.name and not _is_compound(text, dash, previous) else fallback
-                )
+                if " " not in group.name and not _is_compound(text, dash, previous):
+                    fallback = group
         dash = masked.find("-", dash + 1)
     return fallback
+
+
+def _word_before(masked: str, end: int) -> str:
+    found = _WORD_BEFORE.search(masked, max(0, end - 16), end)
+    return found[0].rstrip("+") if found else ""
 
 
 def _is_compound(text: str, dash: int, previous: str) -> bool:
@@ -309,18 +305,14 @@ def _is_trailing_tag(word: str, separator: str) -> bool:
     kind = kind_of(word)
     if separator in "-_":  # "FTW-HD" and "Kumo-Subs" are groups
         return kind in ("language", "revision") and len(word) > 2
-    return (
-        bool(kind) or word in CODES or word in ("sample", "forced") or (word.isdecimal() and separator == ".")
-    )
+    return _is_tag_word(word) or word in ("sample", "forced") or (word.isdecimal() and separator == ".")
 
 
 def _may_be_group(group: ReleaseGroup, masked: str, dash: int, previous: str) -> bool:
     name = masked[group.start : group.end]
     is_spaced = masked[dash + 1] == " "
     if name.isdecimal():
-        return (
-            previous == TAG and len(name) in (3, 5, 6) and not is_spaced and name not in ("480", "576", "720")
-        )
+        return previous == TAG and not is_spaced and len(name) in (3, 5, 6) and name not in RESOLUTIONS
     if _NO_NAME.fullmatch(name) and (
         is_spaced or previous != TAG or not (name.isalpha() or _SHORT.fullmatch(name))
     ):
@@ -331,11 +323,8 @@ def _may_be_group(group: ReleaseGroup, masked: str, dash: int, previous: str) ->
     if kind or name in CODES or name in ("br", "la"):  # "x264-CAM" has a group, and "DV-HDR" has none
         if is_spaced or kind in _NEVER_GROUPS:
             return False
-        return (
-            previous == TAG
-            or kind_of(previous) == "web"
-            or not (kind or kind_of(previous) in _NEVER_GROUPS or previous in CODES)
-        )
+        is_after_language = kind_of(previous) in _NEVER_GROUPS or previous in CODES
+        return previous == TAG or kind_of(previous) == "web" or not (kind or is_after_language)
     return True
 
 
@@ -345,8 +334,7 @@ def _last_word(text: str, masked: str, start: int) -> ReleaseGroup | None:
     found = _LAST_WORD.search(masked, first_tag) if first_tag >= 0 else None
     if not found or not _is_name(found["name"]):
         return None
-    before = _WORD_BEFORE.search(masked, max(0, found.start() - 16), found.start())
-    previous = before[0].rstrip("+") if before else ""
+    previous = _word_before(masked, found.start())
     is_credited = previous == "by" or masked.endswith(("~ ", "| "), 0, found.start())
     is_after_tag = previous in (TAG, "]", ")") or previous[-1:].isdecimal() or _is_tag_word(previous)
     if not (is_credited or is_after_tag or previous in _NOTES):

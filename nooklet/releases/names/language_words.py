@@ -60,11 +60,8 @@ def _spellings() -> tuple[dict[str, str], dict[str, str]]:
     names |= {code: codes[code] for code in _PLAIN_CODES.split()}
     names |= {word: code for code, words in _SCENE.items() for word in words.split()}
     pairs, excluded = {*_PAIRS.split(), *_PAIRS_IN_LISTS.split()}, {*_NO_CODES.split(), *names}
-    return names, {
-        word: code
-        for word, code in codes.items()
-        if word not in excluded and (word in pairs or len(word) > 2)
-    }
+    usable = (word for word in codes if word not in excluded and (word in pairs or len(word) > 2))
+    return names, {word: codes[word] for word in usable}
 
 
 # By lower-case spelling. One of CODES may be an ordinary word ("cat", "dan"), so it needs more proof.

@@ -1,8 +1,7 @@
-"""Removes what surrounds a release's name: a Usenet subject, folders, a site's address, an extension.
+"""Parses a release's name, a file's path or a Usenet subject into a `ParsedName`.
 
-Parses a release's name, a file's path or a Usenet subject into a `ParsedName`.
-
-The parts of a single name come in this order, and any may be missing: [group] title, year, numbers or date,
+`parse_name` first removes what surrounds the name: a subject, folders, a site's address, an extension. The
+parts of what is left come in this order, and any may be missing: [group] title, year, numbers or date,
 episode's title, tags, group.
 """
 
@@ -25,6 +24,21 @@ from nooklet.releases.names.patterns import TAG, YEAR, lazy, plain, word
 from nooklet.releases.qualities import Quality, Source
 from nooklet.runtime.faults import ContentFault
 
+LONGEST_NAME = 500
+
+_COUNT = re.compile(rf"[ -]+\d{{2,3}}\b(?!.*{YEAR})")
+_UNKNOWN = Quality()
+
+_YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
+_DIGITS_OF_A_YEAR = lazy(YEAR)
+_EXTRAS = lazy(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
+_SEASONS_SPECIALS = lazy(rf"[ -]+(?:o(?:va|ad)s?|specials)(?: ?\d\d?)? ?(?:\Z|[\[({TAG}])")
+_PARTIAL = word(r"(?:s\d+)?(?:part|pt|p|vol|volume|dis[ck]|d|dvd|cour) ?(?:\d\d?|one|two|three|i{1,3})")
+_OPENING_TAGS = lazy(rf"(?:{TAG}[ :-]*)*")
+_PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
+_UNNUMBERED = Numbering(0, 0)
+
+# What may surround a name.
 _ENDING = (
     r"\.(?:3gp|7z(?:\.\d{3})?|ass|avi|divx|flv|idx|iso|m2ts|m4v|mk[av]|mov|mp4|mpe?g|nfo|nzb(?:\.gz)?"
     r"|og[mv]|(?:vol\d{1,4}[+-]\d{1,4}\.)?par2|(?:part\d{1,4}\.)?rar|r\d\d|rmvb|sfv|sr[rt]|ssa|strm"
@@ -87,93 +101,6 @@ _DIGITS = lazy(r"(?i)(?<![\de])\d+|(?<!\de)(?<=e)\d+")
 _INVISIBLE = lazy("[\x00-\x1f\x7f\u200b-\u200f\u202a-\u202e\ufeff]")
 
 
-def is_random(name: str) -> bool:
-    """Whether the name is obfuscated: one word that keeps changing between letters and digits."""
-    return len(name) > 11 and name.isalnum() and name.isascii() and len(_DIGITS.findall(name)) > 3
-
-
-def normalised(name: str) -> str:
-    """Replace full-width, typographic and escaped characters with their plain forms."""
-    if not name.isascii():
-        name = unicodedata.normalize("NFKC", name).translate(_PUNCTUATION)
-    if not name.isprintable():
-        name = _INVISIBLE.sub(lambda found: " " if found[0].isspace() else "", name)
-    if "%" in name or "&" in name:
-        name = _ESCAPED.sub(lambda found: _UNESCAPED[found[0]], name)
-    if name.count("+") > 2 and " " not in name and name.count(".") < 2:
-        name = name.replace("+", " ")
-    return " ".join(name.split())
-
-
-def subject_pieces(name: str) -> list[str]:
-    """Return the stretches of a Usenet subject that could be a name, or nothing if this is no subject."""
-    may_be_one = '"' in name or "[" in name or "(" in name or "yenc" in name.lower()
-    if not (may_be_one and _SUBJECT.search(name)):
-        return []
-    return [piece for each in _SUBJECT_BREAK.split(name) if (piece := each.strip(" -"))]
-
-
-def path_pieces(name: str) -> list[str]:
-    """Split a path into its folders and its file. One slash alone is no path: "Face/Off"."""
-    if "/" not in name and "\\" not in name:
-        return [name]
-    name = _DISC.sub("/", name)
-    if "\\" in name and " \\ " not in name:
-        return [piece for piece in re.split(r"[\\/]", name) if piece] or [""]
-    if "/" not in name or _FANSUB_TITLE.match(name):
-        return [name]
-    pieces = [piece for piece in _SLASH.split(name) if piece] or [""]
-    in_release = " " not in name and pieces[0].count(".") > 2
-    is_path = name[0] == "/" or in_release or _EXTENSION.search(name) or _SEASON_FOLDER.search(name)
-    return pieces if is_path else [name]
-
-
-def unwrapped(name: str) -> str:
-    """Strip the extension, re-posters' suffixes and a site's address, and turn a reversed name around."""
-    name = name.strip("\"' ")
-    if extension := _EXTENSION.search(name, max(0, len(name) - 28)):
-        has_group = extension[0][-3:] in ("srt", "ass", "ssa", "vtt", "sub", "idx") and "-" in name
-        language = _SUBTITLE_ENDING.search(name, name.rfind("-")) if has_group else None
-        name = name[: (language or extension).start()]
-    while added := _added(name):
-        name = name[:added]
-    if _BACKWARD_HINT.search(name) and _REVERSED.search(name) and not _FORWARD.search(name):
-        name = name[::-1]
-    site = _SITE.match(name) if "." in name else None
-    return name[site.end() if site else 0 :].strip(" ._-")
-
-
-def _added(name: str) -> int | None:
-    """Return where the last addition to the name begins: a re-poster's suffix, or a site's tag."""
-    start = max(0, len(name) - 80)
-    if _ADDED_HINT.search(name[-32:].lower()) and (found := _ADDED.search(name, start)):
-        # A title may end in such a word: "Show.S01E02.Scrambled".
-        is_a_word = _PLAIN_WORDS.fullmatch(found[0]) and "-" not in name[: found.start()]
-        return None if is_a_word else found.start()
-    ending = name[-24:]
-    found = (
-        _ADDED_AFTER_GROUP.search(name, start)
-        if "-" in ending.rpartition("-")[0] or ending[-3:-1].count(".")
-        else None
-    )
-    return found.start(1) if found else None
-
-
-LONGEST_NAME = 500
-
-_COUNT = re.compile(rf"[ -]+\d{{2,3}}\b(?!.*{YEAR})")
-_UNKNOWN = Quality()
-
-_YEAR = word(rf"({YEAR})(?: ?- ?{YEAR}(?=[ \])]|\Z))?")
-_DIGITS_OF_A_YEAR = lazy(YEAR)
-_EXTRAS = lazy(r"(\+|&|with|incl\w*|and|plus)? *(?:extras|bonus|featurettes|subpack|deleted scenes)\b")
-_SEASONS_SPECIALS = lazy(rf"[ -]+(?:o(?:va|ad)s?|specials)(?: ?\d\d?)? ?(?:\Z|[\[({TAG}])")
-_PARTIAL = word(r"(?:s\d+)?(?:part|pt|p|vol|volume|dis[ck]|d|dvd|cour) ?(?:\d\d?|one|two|three|i{1,3})")
-_OPENING_TAGS = lazy(rf"(?:{TAG}[ :-]*)*")
-_PART_MARK = lazy(r"([a-d])| ?\(([1-9])\)")
-_UNNUMBERED = Numbering(0, 0)
-
-
 @dataclass(frozen=True, slots=True)
 class ParsedName:
     """Everything that a name says about a release or a file."""
@@ -218,27 +145,90 @@ def parse_name(name: str, *, in_season: bool = False) -> ParsedName:
     if len(name) > LONGEST_NAME:
         raise ContentFault(f"A release name may have {LONGEST_NAME} characters, and this has {len(name)}.")
     # Normalising can lengthen a name, by up to eighteen times.
-    name = normalised(name)[:LONGEST_NAME]
-    if pieces := subject_pieces(name):
+    name = _normalised(name)[:LONGEST_NAME]
+    if pieces := _subject_pieces(name):
         return max((_parse_wrapped(piece, in_season) for piece in pieces), key=_detail)
-    *folders, file = path_pieces(name)
+    *folders, file = _path_pieces(name)
     return _parse_path(folders, file, in_season) if folders else _parse_wrapped(file, in_season)
 
 
 def _parse_wrapped(name: str, in_season: bool = False) -> ParsedName:
-    name = unwrapped(name)
-    return ParsedName(name) if is_random(name) else _parse_single(name, in_season=in_season)
+    name = _unwrapped(name)
+    return ParsedName(name) if _is_random(name) else _parse_single(name, in_season=in_season)
+
+
+def _is_random(name: str) -> bool:
+    """Whether the name is obfuscated: one word that keeps changing between letters and digits."""
+    return len(name) > 11 and name.isalnum() and name.isascii() and len(_DIGITS.findall(name)) > 3
+
+
+def _normalised(name: str) -> str:
+    """Replace full-width, typographic and escaped characters with their plain forms."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFKC", name).translate(_PUNCTUATION)
+    if not name.isprintable():
+        name = _INVISIBLE.sub(lambda found: " " if found[0].isspace() else "", name)
+    if "%" in name or "&" in name:
+        name = _ESCAPED.sub(lambda found: _UNESCAPED[found[0]], name)
+    if name.count("+") > 2 and " " not in name and name.count(".") < 2:
+        name = name.replace("+", " ")
+    return " ".join(name.split())
+
+
+def _subject_pieces(name: str) -> list[str]:
+    """Return the stretches of a Usenet subject that could be a name, or nothing if this is no subject."""
+    may_be_one = '"' in name or "[" in name or "(" in name or "yenc" in name.lower()
+    if not (may_be_one and _SUBJECT.search(name)):
+        return []
+    return [piece for each in _SUBJECT_BREAK.split(name) if (piece := each.strip(" -"))]
+
+
+def _path_pieces(name: str) -> list[str]:
+    """Split a path into its folders and its file. One slash alone is no path: "Face/Off"."""
+    if "/" not in name and "\\" not in name:
+        return [name]
+    name = _DISC.sub("/", name)
+    if "\\" in name and " \\ " not in name:
+        return [piece for piece in re.split(r"[\\/]", name) if piece] or [""]
+    if "/" not in name or _FANSUB_TITLE.match(name):
+        return [name]
+    pieces = [piece for piece in _SLASH.split(name) if piece] or [""]
+    in_release = " " not in name and pieces[0].count(".") > 2
+    is_path = name[0] == "/" or in_release or _EXTENSION.search(name) or _SEASON_FOLDER.search(name)
+    return pieces if is_path else [name]
+
+
+def _unwrapped(name: str) -> str:
+    """Strip the extension, re-posters' suffixes and a site's address, and turn a reversed name around."""
+    name = name.strip("\"' ")
+    if extension := _EXTENSION.search(name, max(0, len(name) - 28)):
+        has_group = extension[0][-3:] in ("srt", "ass", "ssa", "vtt", "sub", "idx") and "-" in name
+        language = _SUBTITLE_ENDING.search(name, name.rfind("-")) if has_group else None
+        name = name[: (language or extension).start()]
+    while added := _added(name):
+        name = name[:added]
+    if _BACKWARD_HINT.search(name) and _REVERSED.search(name) and not _FORWARD.search(name):
+        name = name[::-1]
+    site = _SITE.match(name) if "." in name else None
+    return name[site.end() if site else 0 :].strip(" ._-")
+
+
+def _added(name: str) -> int | None:
+    """Return where the last addition to the name begins: a re-poster's suffix, or a site's tag."""
+    start = max(0, len(name) - 80)
+    if _ADDED_HINT.search(name[-32:].lower()) and (found := _ADDED.search(name, start)):
+        # A title may end in such a word: "Show.S01E02.Scrambled".
+        is_a_word = _PLAIN_WORDS.fullmatch(found[0]) and "-" not in name[: found.start()]
+        return None if is_a_word else found.start()
+    ending = name[-24:]
+    may_follow_group = "-" in ending.rpartition("-")[0] or "." in ending[-3:-1]
+    found = _ADDED_AFTER_GROUP.search(name, start) if may_follow_group else None
+    return found.start(1) if found else None
 
 
 def _detail(name: ParsedName) -> tuple[bool, int, int]:
-    facts = (
-        name.seasons,
-        name.episodes or name.air_date,
-        name.year,
-        name.resolution,
-        name.source,
-        name.group,
-    )
+    numbers = name.episodes or name.air_date
+    facts = (name.seasons, numbers, name.year, name.resolution, name.source, name.group)
     return bool(name.title), sum(map(bool, facts)), len(name.title or "")
 
 
@@ -283,7 +273,7 @@ def _fill_from_folder(name: ParsedName, folder: ParsedName) -> ParsedName:
         name = replace(name, seasons=folder.seasons, absolute=(), is_miniseries=False)
     if not name.title or (name.title == folder.title and not name.year):
         name = replace(name, title=folder.title, year=name.year or folder.year)
-    if name.quality == Quality():
+    if name.quality == _UNKNOWN:
         name = replace(name, quality=folder.quality, languages=name.languages or folder.languages)
     if folder.edition and not (name.edition or name.is_television):
         name = replace(name, edition=folder.edition)
@@ -321,10 +311,10 @@ def _numbers(
     if dated := find_date(masked):
         context = _context(text, masked, certain, start, in_season)
         undated = masked[: dated.start] + TAG * (dated.end - dated.start) + masked[dated.end :]
-        is_counted = context.is_anime or " #" in undated
-        return find_explicit_numbering(undated) or (
-            find_bare_numbering(text, undated, context) if is_counted else None
-        ), dated
+        numbering = find_explicit_numbering(undated)
+        if not numbering and (context.is_anime or " #" in undated):
+            numbering = find_bare_numbering(text, undated, context)
+        return numbering, dated
     if numbering := find_explicit_numbering(masked):
         return numbering, None
     if dated := find_short_date(masked):
@@ -336,9 +326,7 @@ def _context(text: str, masked: str, certain: list[tags.Tag], start: int, in_sea
     kinds = {tag.kind for tag in certain}
     # A scene name may have a label in front, too.
     is_fansub = masked.startswith(("[", "(")) and start > 0 and not (kinds and _is_dotted(text[start:]))
-    is_fansub = is_fansub or (
-        "subtitles" in kinds and " " in text and any(tag.text == "vostfr" for tag in certain)
-    )
+    is_fansub |= "subtitles" in kinds and " " in text and any(tag.text == "vostfr" for tag in certain)
     is_disc = not kinds.isdisjoint(("bluray", "remux", "cam"))
     return NameContext(
         start,
@@ -455,9 +443,7 @@ def _last_year(masked: str, start: int, end: int) -> re.Match[str] | None:
 
 def _without(group: free_text.ReleaseGroup | None, masked: str) -> str:
     """Mask the group, which may be named like a tag or an edition: "-CAM", "-CRiTERiON"."""
-    return (
-        f"{masked[: group.start]}{'#' * (group.end - group.start)}{masked[group.end :]}" if group else masked
-    )
+    return masked[: group.start] + "#" * (group.end - group.start) + masked[group.end :] if group else masked
 
 
 def _is_extras(masked: str, start: int) -> bool:

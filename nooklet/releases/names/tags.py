@@ -1,17 +1,14 @@
-"""Finds a name's tags, its technical words for picture, sound, language and drawbacks, and its quality.
+"""Finds a name's tags, and reads from them its quality and the languages of its audio.
 
-A certain tag is never part of a title. An ambiguous one is an ordinary word too, so it counts only among
-other tags.
-
-Decides which of the languages among a name's tags are those of its audio, and not of its subtitles.
+Tags are the technical words for picture, sound, language and drawbacks. A certain tag is never part of a
+title. An ambiguous one is an ordinary word too, so it counts only among other tags.
 """
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nooklet.releases.names import language_words
-from nooklet.releases.names.language_words import DUBS, LANGUAGES, ONLY_IN_LISTS
+from nooklet.releases.names.language_words import CODES, DUBS, LANGUAGES, NAMES, ONLY_IN_LISTS, SUBTITLES
 from nooklet.releases.names.patterns import END, START, TAG, lazy
 from nooklet.releases.qualities import Drawback, Quality, Source
 
@@ -87,11 +84,11 @@ _AMBIGUOUS = {
     " docu convert synced resync rerelease proofix",
 }
 _AMBIGUOUS_KINDS = (
-    dict.fromkeys(language_words.SUBTITLES, "subtitles")
-    | dict.fromkeys((*language_words.DUBS, *language_words.NAMES), "language")
+    dict.fromkeys(SUBTITLES, "subtitles")
+    | dict.fromkeys((*DUBS, *NAMES), "language")
     | {word: kind for kind, words in _AMBIGUOUS.items() for word in words.split()}
 )
-_KINDS_AMONG_TAGS = dict.fromkeys(language_words.CODES, "code") | _AMBIGUOUS_KINDS
+_KINDS_AMONG_TAGS = dict.fromkeys(CODES, "code") | _AMBIGUOUS_KINDS
 _JOINERS = frozenset(("the", "and", "of", "to", "my", "your", "is", "for", "not", "so"))
 _TELLING = ("language", "revision", "later", "subtitles", "of_subtitles", "of_audio")
 _OF_LANGUAGES = ("language", "code", "of_audio", "of_subtitles")
@@ -120,6 +117,13 @@ _CHANNELS_NEXT = lazy(r"[ ._][257][ ._][01](?![^\W_])")  # "German.5.1"
 _RESOLUTION_NEXT = lazy(r"\)|\Z|.\d{3,4}[pi]")
 _SIZE = re.compile(r"\d{3,4}")
 _VERSION = re.compile(r"\d ?v([2-9])(?![a-z\d])")
+
+# What may stand between the languages of a list: punctuation, "and", or a region as in "POR-BR".
+_BETWEEN = lazy(r"(?:-(?:br|la|us|gb|ca|mx|419)\b)?[ ,+&/|:()\[\]-]{1,4}(?:and )?")
+_APART = lazy(r"[\[\]()]| - ")
+_TIGHT = lazy(r" ?[ :(-]? ?")
+_RARELY_SUBTITLES = ("ja", "ko", "hi", "ta", "te")  # first in a list: "Japanese, English Subs"
+_ENCODERS = ("x26", "x 26", "xvid")
 
 
 class Tag(NamedTuple):
@@ -212,11 +216,8 @@ def _first_tag(text: str, words: list[re.Match[str]], is_after_numbers: bool) ->
                 break
             is_certain = is_capitals or (first < len(words) and (not place or found[0] == "german"))
             is_certain = is_certain or _CHANNELS_NEXT.match(text, found.end()) is not None
-            if (
-                first == place + 1
-                or (is_certain and kind_of(found[0]) in _TELLING)
-                or _is_dated(words, place)
-            ):
+            is_telling = is_certain and kind_of(found[0]) in _TELLING
+            if first == place + 1 or is_telling or _is_dated(words, place):
                 first = place
         elif not (is_after_numbers and (is_capitals or found[0][-1].isdecimal())):
             break
@@ -254,18 +255,13 @@ def _is_no_word(written: str, found: re.Match[str], words: list[re.Match[str]]) 
 def _is_code(text: str, words: list[re.Match[str]], place: int) -> bool:
     """Whether a word such as "dan" is a language's code, as it is in "DAN" and in "Dan.Sub"."""
     found = words[place]
-    if found[0] not in language_words.CODES:
-        return _is_capitals(text, found) and found.string[max(0, found.end() - 6) : found.end()].replace(
-            " ", "-"
-        ).endswith(_REGIONS)
+    if found[0] not in CODES:
+        ending = found.string[max(0, found.end() - 6) : found.end()]
+        return _is_capitals(text, found) and ending.replace(" ", "-").endswith(_REGIONS)
     following = _KINDS_AMONG_TAGS.get(words[place + 1][0]) if place + 1 < len(words) else None
     before = _KINDS_AMONG_TAGS.get(words[place - 1][0]) if place else None
     if _is_capitals(text, found):
-        return (
-            found[0] not in language_words.ONLY_IN_LISTS
-            or following in _OF_LANGUAGES
-            or before in _OF_LANGUAGES
-        )
+        return found[0] not in ONLY_IN_LISTS or following in _OF_LANGUAGES or before in _OF_LANGUAGES
     beside = (each[0] for each in words[max(0, place - 1) : place + 2] if each is not found)
     return len(found[0]) > 2 and any(_goes_with_a_code(each) for each in beside)
 
@@ -290,7 +286,7 @@ def _is_german_style(text: str, masked: str, start: int, stop: int) -> bool:
 def _is_plainly_a_language(found: re.Match[str], words: list[re.Match[str]]) -> bool:
     """Whether it is a language in any case: "Ferry.Ger.Eng.Sub", "Ferry.Hindi.Dubbed", "Ferry.Pldub"."""
     following = words[words.index(found) + 1 :][:1]
-    if found[0] in language_words.DUBS or found[0] in _NO_WORDS:
+    if found[0] in DUBS or found[0] in _NO_WORDS:
         return True
     kind = _KINDS_AMONG_TAGS.get(following[0][0]) if following else None
     return kind in ("of_audio", "of_subtitles") or (len(found[0]) == 3 and kind in _OF_LANGUAGES)
@@ -362,15 +358,8 @@ def _revision(tags: Sequence[Tag], text: str, masked: str) -> int:
     return versions + fixes
 
 
-# What may stand between the languages of a list: punctuation, "and", or a region as in "POR-BR".
-_BETWEEN = lazy(r"(?:-(?:br|la|us|gb|ca|mx|419)\b)?[ ,+&/|:()\[\]-]{1,4}(?:and )?")
-_APART = lazy(r"[\[\]()]| - ")
-_TIGHT = lazy(r" ?[ :(-]? ?")
-_RARELY_SUBTITLES = ("ja", "ko", "hi", "ta", "te")  # first in a list: "Japanese, English Subs"
-_ENCODERS = ("x26", "x 26", "xvid")
-
-
 def find_audio_languages(found: Sequence[Tag], text: str, masked: str) -> tuple[str, ...]:
+    """Return the languages among the tags that are those of the audio, and not of the subtitles."""
     kinds = [tag.kind for tag in found]
     if "language" not in kinds and "code" not in kinds:
         return ()
@@ -387,7 +376,7 @@ def find_audio_languages(found: Sequence[Tag], text: str, masked: str) -> tuple[
 
 
 class _TagSequence:
-    """A name's tags in order. Its methods take a tag's index as `place`."""
+    """A name's tags in order, which tells spoken languages from subtitles. `place` is a tag's index."""
 
     def __init__(self, tags: list[Tag], text: str, masked: str) -> None:
         self.tags, self.text, self.masked = tags, text, masked
@@ -419,9 +408,8 @@ class _TagSequence:
         """Return the languages that a word for subtitles refers to: "Sub Ita", "Ger Eng Sub"."""
         tag, after = self.tags[place], self._list(place, 1)
         if tag.kind == "subtitles":  # it names its language itself, unless it is "[Multi-Subs][ENG][FRE]"
-            is_listed = tag.text.startswith("multi") and self.masked[tag.end :].lstrip(" ").startswith(
-                ("]", "(", "[", ":")
-            )
+            rest = self.masked[tag.end :].lstrip(" ")
+            is_listed = tag.text.startswith("multi") and rest.startswith(("]", "(", "[", ":"))
             return after if is_listed or tag.text == "vost" else []
         before = self._list(place, -1)
         if before and not self._is_tight(before[0], place):

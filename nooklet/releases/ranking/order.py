@@ -1,22 +1,31 @@
-"""Sorts the acceptable releases, and explains each one's place.
+"""Ranks a search's releases: applies the rules, sorts those that pass, and explains each one's place.
 
 `_scores` lists the preferences, the most important first. The first is having no doubts: a doubt is no proof
 against a release, but puts it behind every release that raises none.
 """
 
+import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nooklet.releases import qualities
 from nooklet.releases.languages import language_name
 from nooklet.releases.matching import TitleMatch, edition_key
-from nooklet.releases.qualities import Drawback, Source, resolution_class, source_rank
+from nooklet.releases.names import LONGEST_NAME
+from nooklet.releases.owned_files import ExistingCopy
+from nooklet.releases.plans.exclusions import Exclusion, name_key
+from nooklet.releases.qualities import Drawback, MediaInfo, Profile, Quality, Source, resolution_class
 from nooklet.releases.ranking import rules
-from nooklet.releases.ranking.rules import ParsedRelease, SearchCriteria
+from nooklet.releases.ranking.rules import ParsedRelease, RejectionCode, SearchCriteria, parse_release
 from nooklet.releases.release_info import Release
+from nooklet.releases.titles import FILM, Slot, Title
 
+_PLACES: dict[str, int] = {code: place for place, code in enumerate(RejectionCode)}
 _EARLIEST_LEAK = 60 * 86400  # seconds before it airs
 _FAR_TOO_SMALL = 100e6  # bytes an hour
 
@@ -30,6 +39,90 @@ _DRAWBACK_REASONS = {
     Drawback.HARDCODED_SUBTITLES: "its subtitles are burnt in",
     Drawback.DOLBY_VISION_ONLY: "its Dolby Vision has no HDR fallback",
 }
+
+
+class ReleaseFacts(Struct, frozen=True):
+    """What an earlier download of a release has shown it to be."""
+
+    media: MediaInfo
+    is_lesser: bool = False  # than its name claims
+    is_set_aside: bool = False  # by the request that is ranking it
+
+
+class Candidate(Struct, frozen=True):
+    """A release with its verdict: accepted or rejected, and why."""
+
+    release: Release
+    quality: Quality
+    slots: tuple[Slot, ...]  # what it holds of the title
+    rejection: str | None  # a `RejectionCode`
+    reason: str
+    edition: str | None = None
+    unimproved: tuple[Slot, ...] = ()  # those of its slots whose files it would not replace
+    facts: ReleaseFacts | None = None
+
+    @property
+    def is_match(self) -> bool:
+        """Whether it is what was searched for, however unfit for the profile."""
+        return self.rejection is None or _PLACES[self.rejection] >= _PLACES[RejectionCode.DISC_IMAGE]
+
+
+def rank(
+    releases: Sequence[Release],
+    title: Title,
+    slot: Slot,
+    profile: Profile,
+    held: Quality | Mapping[Slot, Sequence[ExistingCopy]] | None = None,
+    blocklist: Sequence[Exclusion] = (),
+    facts: Mapping[str, ReleaseFacts] | None = None,
+) -> list[Candidate]:
+    """Return each release's verdict: the acceptable ones, best first, then the others, nearest miss first.
+
+    `facts`, by `name_key`, replace what a name claims. The order of `releases` makes no difference. It is
+    slow, so call it in a thread.
+    """
+    wanted = SearchCriteria(title, slot, profile, held, blocklist)
+
+    def known(info: Release) -> ReleaseFacts | None:
+        return facts.get(name_key(info.name)) if facts else None
+
+    def candidate(release: ParsedRelease, code: str | None, reason: str) -> Candidate:
+        info, slots, edition = release.info, release.slots, release.parsed.edition
+        kept = tuple(each for each in slots if rules.no_upgrade(release, wanted, wanted.files.get(each, ())))
+        return Candidate(info, release.quality, slots, code, reason, edition, kept, known(info))
+
+    acceptable, rejected, everything = [], [], []
+    for info in releases:
+        if len(info.name) > LONGEST_NAME:
+            reason = f"Its name has more than {LONGEST_NAME} characters, so it was not read."
+            rejected.append(Candidate(info, Quality(), (), RejectionCode.UNREADABLE.value, reason))
+            continue
+        release = _with_facts(info, wanted, found) if (found := known(info)) else parse_release(info, wanted)
+        everything.append(release)
+        if rejection := rules.first_rejection(release, wanted):
+            rejected.append(candidate(release, rejection.code.value, rejection.reason))
+        else:
+            acceptable.append(release)
+    rejected.sort(key=lambda each: (-_PLACES[str(each.rejection)], _tie_breaker(each.release)))
+    ranked = _sort(acceptable, everything, wanted)
+    return [candidate(release, None, reason) for release, reason in ranked] + rejected
+
+
+def _with_facts(info: Release, wanted: SearchCriteria, facts: ReleaseFacts) -> ParsedRelease:
+    """Parse a release, and correct it by what an earlier download showed.
+
+    A name that proved false is not believed about its source either, so honest releases win a tie.
+    """
+    release, slot = parse_release(info, wanted, facts.media), wanted.slot
+    if not facts.is_lesser:
+        return release
+    source = Source.CAM if release.quality.source is Source.CAM else None
+    parsed = dataclasses.replace(release.parsed, quality=replace(release.quality, source=source, revision=0))
+    # One episode may be taken from a pack that is already there.
+    if facts.is_set_aside and slot != FILM and slot in release.slots and rules.pack(release, wanted):
+        parsed = dataclasses.replace(parsed, episodes=(slot.episode,))
+        return dataclasses.replace(release, parsed=parsed, slots=(slot,))
+    return dataclasses.replace(release, parsed=parsed)
 
 
 class _Score(NamedTuple):
@@ -48,36 +141,25 @@ class _ScoredRelease(NamedTuple):
     scores: list[_Score]
 
 
-class _ResultStats(NamedTuple):
-    """What a search's results show when they are taken together."""
-
-    has_namesakes: bool
-    usual_bytes_per_hour: float
-
-    @classmethod
-    def of(cls, acceptable: Sequence[ParsedRelease], everything: Sequence[ParsedRelease]) -> "_ResultStats":
-        namesakes = any(
-            each.title_match in (TitleMatch.OTHER_YEAR, TitleMatch.OTHER_COUNTRY)
-            or (each.title_match is TitleMatch.NAME and each.ids_agree is False)
-            for each in everything
-        )
-        return cls(namesakes, median([each.bytes_per_hour for each in acceptable if each.info.size] or [0]))
-
-
-def sort_releases(
+def _sort(
     acceptable: Sequence[ParsedRelease], everything: Sequence[ParsedRelease], wanted: SearchCriteria
 ) -> list[tuple[ParsedRelease, str]]:
     """Return the acceptable releases best first, each with its reason. `everything` includes the rejected."""
-    stats = _ResultStats.of(acceptable, everything)
+    has_namesakes = any(
+        each.title_match in (TitleMatch.OTHER_YEAR, TitleMatch.OTHER_COUNTRY)
+        or (each.title_match is TitleMatch.NAME and each.ids_agree is False)
+        for each in everything
+    )
+    usual_rate = median([each.bytes_per_hour for each in acceptable if each.info.size] or [0])
     scored = []
     for release in acceptable:
-        doubts = _doubts_about(release, wanted, stats)
+        doubts = list(_doubts_about(release, wanted.title, has_namesakes, usual_rate))
         scored.append(_ScoredRelease(release, doubts, list(_scores(release, doubts, wanted))))
-    scored.sort(key=lambda each: ([-score.value for score in each.scores], tie_breaker(each.release.info)))
+    scored.sort(key=lambda each: ([-score.value for score in each.scores], _tie_breaker(each.release.info)))
     return [(each.release, _reason(place, scored, wanted)) for place, each in enumerate(scored)]
 
 
-def tie_breaker(info: Release) -> tuple[str, str, int, float, str]:
+def _tie_breaker(info: Release) -> tuple[str, str, int, float, str]:
     return info.name, info.indexer, info.size, info.posted_at or 0, info.link
 
 
@@ -95,9 +177,8 @@ def _scores(release: ParsedRelease, doubts: list[str], wanted: SearchCriteria) -
     yield _Score(seasons == 1, "holding just this season", "it holds other seasons too")
     lower = "its resolution is lower" if quality.resolution else "it names no resolution"
     yield _Score(resolution_class(quality), "resolution", lower)
-    yield _Score(
-        source_rank(quality), "source", "its source is worse" if quality.source else "it names no source"
-    )
+    worse = "its source is worse" if quality.source else "it names no source"
+    yield _Score(qualities.source_rank(quality), "source", worse)
     yield _Score(quality.resolution or 0, "resolution", lower)
     yield _Score(quality.revision, "being a proper or repack", "that one is a later proper or repack")
     preferred = release.words_among(wanted.profile.preferred_words)
@@ -120,50 +201,33 @@ def _size(release: ParsedRelease) -> _Score:
     return _Score(-abs(steps), "size", f"it is {'large' if steps > 0 else 'small'} for its running time")
 
 
-def _doubts_about(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> list[str]:
-    checks = (_filed_elsewhere, _unproven_name, _numbered_otherwise, _posted_early, _tiny, _locked)
-    return [doubt for check in checks if (doubt := check(release, wanted, stats))]
+def _doubts_about(release: ParsedRelease, title: Title, has_namesakes: bool, usual: float) -> Iterator[str]:
+    """Yield each doubt. `has_namesakes` and the `usual` bytes an hour come from the search's results."""
+    info, parsed, slot = release.info, release.parsed, release.slots[0]
+    if release.ids_agree is False:
+        yield "the indexer lists it under another title"
+    if not release.is_confirmed and (doubt := _doubt_about_name(release, title, has_namesakes)):
+        yield doubt
+    if release.named_slots:
+        if release.named_slots.isdisjoint(release.slots):  # a name that several episodes have
+            yield f"it has the name of {min(release.named_slots).code}"
+    elif parsed.seasons and not parsed.air_date and slot.season not in parsed.seasons:
+        yield "its numbering differs from the catalogue's"
+    episode = title.episode(slot)
+    if episode and episode.airs_at and info.posted_at and info.posted_at < episode.airs_at - _EARLIEST_LEAK:
+        yield "it was posted long before the episode aired"
+    if 0 < release.bytes_per_hour < min(_FAR_TOO_SMALL, usual / 10):
+        yield "it is far too small for its running time"
+    if info.passworded:
+        yield "the indexer says that it needs a password"
 
 
-def _filed_elsewhere(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> str | None:
-    return "the indexer lists it under another title" if release.ids_agree is False else None
-
-
-def _unproven_name(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> str | None:
-    if release.is_confirmed:
-        return None
-    if stats.has_namesakes:
+def _doubt_about_name(release: ParsedRelease, title: Title, has_namesakes: bool) -> str | None:
+    if has_namesakes:
         return "it may be another title of the same name"
-    if wanted.title.kind == "movie" and wanted.title.year and release.title_match is TitleMatch.NAME:
+    if title.kind == "movie" and title.year and release.title_match is TitleMatch.NAME:
         return "it names no year"
     return "its name or year is slightly off" if release.title_match is TitleMatch.LOOSE else None
-
-
-def _numbered_otherwise(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> str | None:
-    if release.named_slots:
-        is_other = release.named_slots.isdisjoint(release.slots)  # a name that several episodes have
-        return f"it has the name of {min(release.named_slots).code}" if is_other else None
-    parsed = release.parsed
-    if parsed.seasons and not parsed.air_date and release.slots[0].season not in parsed.seasons:
-        return "its numbering differs from the catalogue's"
-    return None
-
-
-def _posted_early(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> str | None:
-    episode, posted_at = wanted.title.episode(release.slots[0]), release.info.posted_at
-    if episode and episode.airs_at and posted_at and posted_at < episode.airs_at - _EARLIEST_LEAK:
-        return "it was posted long before the episode aired"
-    return None
-
-
-def _tiny(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> str | None:
-    if 0 < release.bytes_per_hour < min(_FAR_TOO_SMALL, stats.usual_bytes_per_hour / 10):
-        return "it is far too small for its running time"
-    return None
-
-
-def _locked(release: ParsedRelease, wanted: SearchCriteria, stats: _ResultStats) -> str | None:
-    return "the indexer says that it needs a password" if release.info.passworded else None
 
 
 def _reason(place: int, scored: list[_ScoredRelease], wanted: SearchCriteria) -> str:

@@ -1,8 +1,7 @@
-"""The two things that every ranking rule reads: what is wanted, and a release that is parsed against it.
+"""The rules that reject a release. Each returns a sentence for the user, or None if the release passes.
 
-The rules that reject a release. Each returns a sentence for the user, or None if the release passes.
-
-To add one, put its code into `RejectionCode` where it should run, and write a function marked `@_rule(code)`.
+Every rule reads a `ParsedRelease` and the `SearchCriteria`, which come first. To add a rule, put its code
+into `RejectionCode` where it should run, and write a function marked `@_rule(code)`.
 """
 
 import dataclasses
@@ -21,20 +20,35 @@ from nooklet.releases.name_mapping import numbered_film, parse_for_title, slots_
 from nooklet.releases.names import Irregular, ParsedName
 from nooklet.releases.owned_files import AllowedUpgrade, ExistingCopy
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
-from nooklet.releases.qualities import (
-    MediaInfo,
-    Profile,
-    Quality,
-    Source,
-    is_better,
-    resolution_class,
-)
+from nooklet.releases.qualities import MediaInfo, Profile, Quality, Source, is_better, resolution_class
 from nooklet.releases.release_info import Release, claimed_languages
 from nooklet.releases.titles import Episode, Slot, Title, format_slots
 
 _USUAL_MINUTES = {"movie": 100, "series": 45}
 _COMPLETE = re.compile(r"(?i)(?<![^\W_])(?:complete|batch)(?![^\W_])")
 _NAMELESS = re.compile(r"(?:episode|chapter|part|folge)?\d*|pilot|tba")  # any series may have these
+
+_EARLIEST_SHOWING = timedelta(days=365)  # before the catalogue's date: at a festival, or in another country
+_OLDEST_POST, _NEWEST_POST = 946_684_800, 2**33  # beyond these, an indexer's date means nothing
+_NO_VIDEO = re.compile(r" (?:ost|soundtrack|audiobook|ebook|epub|flac|mp3) ")
+_PROGRAM = re.compile(r"(?i)\.(?:exe|msi|lnk|bat|apk)\Z")
+_COMPANION = re.compile(r" (?:subpack|subs? only|subtitles only|(?:nfo|dir|proof|sample) ?fix) ")
+_ABOUT_A_FILM = re.compile(r" (?:trailers?|teaser|making of|behind the scenes) ")
+_SEVERAL_FILMS = re.compile(r"(?<! criterion) (?:collection|duology|trilogy|quadrilogy|box ?set) ")
+_SAMPLE = re.compile(r"(?<! incl)(?<! with)(?<! no) sample ")
+_DISC = re.compile(
+    r" (?:(?:bd|br|blu ?ray|dvd|uhd)?iso|video ts|(?:bd|br|uhd) ?(?:25|50|66|100)"
+    r"|(?:bd|br) ?dis[ck](?! \d )) "
+)
+_DISC_UNLESS_ENCODED = re.compile(
+    r" (?:bdmv|(?:\dx|m)?dvd ?[59r]|dvd ?full|s\d+d\d+|(?:blu ?ray|dvd) (?:dis[ck]|untouched)"
+    r"|(?:complete|full|untouched) ?(?:uhd |4k )?(?:m?blu ?ray|bd|dvd|dis[ck])) "
+)
+_ENCODED = re.compile(r" (?:[xh] ?26[45]|av1|xvid|(?:bd)?remux|\w*rip|720p|mkv|mp4) ")
+# A disc's own codec, with no word of a remux. German groups name their Matroska remuxes so.
+_DISC_CODEC = re.compile(r"\A(?!.* german )(?=.* blu ?ray ).* (?:avc|vc ?1|mpeg ?2) ")
+_ONLY_A_PART = re.compile(r"(?i)(?:part|pt) ?(\d)")
+_THREE_D = re.compile(r" (?:3d|bluray3d|(?:h|half|f|full) ?sbs|(?:h|half) ?ou) ")  # SBS is a broadcaster too
 
 
 @dataclass(frozen=True)
@@ -53,9 +67,8 @@ class SearchCriteria:
         if not isinstance(self.held, Quality):
             return self.held or {}
         is_short = self.profile.cutoff_resolution is None or self.profile.wants_better_than(self.held)
-        return {
-            self.slot: [ExistingCopy(self.held, AllowedUpgrade.BETTER if is_short else AllowedUpgrade.NONE)]
-        }
+        upgrade = AllowedUpgrade.BETTER if is_short else AllowedUpgrade.NONE
+        return {self.slot: [ExistingCopy(self.held, upgrade)]}
 
     @functools.cached_property
     def bad_editions(self) -> set[str]:
@@ -91,7 +104,7 @@ class ParsedRelease:
     ids_agree: bool | None  # None when the indexer gives none, or contradicts itself
     slots: tuple[Slot, ...]
     named_slots: set[Slot]  # the episodes that have the episode name that it gives
-    tags: str  # its words, less the title and the episodes' names, with a space around each
+    words: str  # its name, less the title and the episodes' names, with a space around each word
     hours: float  # how long it runs
 
     @property
@@ -99,16 +112,19 @@ class ParsedRelease:
         return self.parsed.quality
 
     @functools.cached_property
-    def tags_without_group(self) -> str:
-        """The tags without the group's name, which may be any word."""
+    def tags(self) -> str:
+        """The `words` without the group's name, which may be any word."""
         group = _spaced(self.parsed.group or "")
-        return self.tags if group == " sample " else " ".join(self.tags.rsplit(group, 1))
+        return self.words if group == " sample " else " ".join(self.words.rsplit(group, 1))
+
+    @property
+    def is_confirmed_by_name(self) -> bool:
+        """Whether its year, its country or its episode's name tells it from a namesake."""
+        return self.title_match is TitleMatch.CONFIRMED or not self.named_slots.isdisjoint(self.slots)
 
     @property
     def is_confirmed(self) -> bool:
-        """Whether anything tells it from a namesake."""
-        by_episode = not self.named_slots.isdisjoint(self.slots)
-        return self.title_match is TitleMatch.CONFIRMED or self.ids_agree is True or by_episode
+        return self.ids_agree is True or self.is_confirmed_by_name
 
     @property
     def names_only_seasons(self) -> bool:
@@ -119,16 +135,16 @@ class ParsedRelease:
         return self.info.size / self.hours
 
     def words_among(self, phrases: Iterable[str]) -> list[str]:
-        """Return the phrases that its tags have, as whole words. "H.265" and "H265" each match the other."""
+        """Return the phrases that its `words` have in full. "H.265" and "H265" each match the other."""
         return [
             each
             for each in phrases
-            if _spaced(each) in self.tags or _spaced(each).replace(" ", "") in self._runs
+            if _spaced(each) in self.words or _spaced(each).replace(" ", "") in self._runs
         ]
 
     @functools.cached_property
     def _runs(self) -> set[str]:
-        words = self.tags.split()
+        words = self.words.split()
         return {"".join(words[start : start + count]) for start in range(len(words)) for count in (1, 2, 3)}
 
     def language_rank(self, wanted: SearchCriteria) -> int | None:
@@ -167,7 +183,7 @@ def parse_release(info: Release, wanted: SearchCriteria, media: MediaInfo | None
         ids_agree=_ids_agree(info, title),
         slots=slots if alike >= TitleMatch.UNPROVEN else (),
         named_slots=wanted.slots_by_name.get(title_key(parsed.episode_title or ""), set()),
-        tags=_tags(info.name, parsed, title, episodes),
+        words=_words(info.name, parsed, title, episodes),
         hours=(sum(each.runtime or usual for each in episodes) or usual) / 60,
     )
 
@@ -190,7 +206,7 @@ def _ids_agree(info: Release, title: Title) -> bool | None:
     return answers.pop() if len(answers) == 1 else None
 
 
-def _tags(name: str, parsed: ParsedName, title: Title, episodes: list[Episode]) -> str:
+def _words(name: str, parsed: ParsedName, title: Title, episodes: list[Episode]) -> str:
     tags = _spaced(name)
     for each in (title.name, *title.aliases, parsed.title or ""):
         if _spaced(each) in tags:
@@ -204,31 +220,6 @@ def _tags(name: str, parsed: ParsedName, title: Title, episodes: list[Episode]) 
 @functools.lru_cache(maxsize=4096)
 def _spaced(text: str) -> str:
     return f" {' '.join(tag_words(text))} "
-
-
-_EARLIEST_SHOWING = timedelta(days=365)  # before the catalogue's date: at a festival, or in another country
-_OLDEST_POST, _NEWEST_POST = 946_684_800, 2**33  # beyond these, an indexer's date means nothing
-_NO_VIDEO = re.compile(r" (?:ost|soundtrack|audiobook|ebook|epub|flac|mp3) ")
-_PROGRAM = re.compile(r"(?i)\.(?:exe|msi|lnk|bat|apk)\Z")
-_COMPANION = re.compile(r" (?:subpack|subs? only|subtitles only|(?:nfo|dir|proof|sample) ?fix) ")
-_ABOUT_A_FILM = re.compile(r" (?:trailers?|teaser|making of|behind the scenes) ")
-_SEVERAL_FILMS = re.compile(r"(?<! criterion) (?:collection|duology|trilogy|quadrilogy|box ?set) ")
-_SAMPLE = re.compile(r"(?<! incl)(?<! with)(?<! no) sample ")
-_DISC = re.compile(
-    r" (?:(?:bd|br|blu ?ray|dvd|uhd)?iso|video ts|(?:bd|br|uhd) ?(?:25|50|66|100)"
-    r"|(?:bd|br) ?dis[ck](?! \d )) "
-)
-_DISC_UNLESS_ENCODED = re.compile(
-    r" (?:bdmv|(?:\dx|m)?dvd ?[59r]|dvd ?full|s\d+d\d+|(?:blu ?ray|dvd) (?:dis[ck]|untouched)"
-    r"|(?:complete|full|untouched) ?(?:uhd |4k )?(?:m?blu ?ray|bd|dvd|dis[ck])) "
-)
-_ENCODED = re.compile(r" (?:[xh] ?26[45]|av1|xvid|(?:bd)?remux|\w*rip|720p|mkv|mp4) ")
-# A disc's own codec, with no word of a remux. German groups name their Matroska remuxes so.
-_DISC_CODEC = re.compile(r"\A(?!.* german )(?=.* blu ?ray ).* (?:avc|vc ?1|mpeg ?2) ")
-_ONLY_A_PART = re.compile(r"(?i)(?:part|pt) ?(\d)")
-_THREE_D = re.compile(
-    r" (?:3d|bluray3d|(?:h|half|f|full) ?sbs|(?:h|half) ?ou) "
-)  # SBS alone is a broadcaster
 
 
 class RejectionCode(StrEnum):
@@ -291,14 +282,12 @@ def _rule(code: RejectionCode) -> Callable[[_Rule], _Rule]:
 
 @_rule(RejectionCode.OTHER_TITLE)
 def other_title(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
-    title = wanted.title
-    if release.title_match is TitleMatch.NONE or (
-        release.title_match is TitleMatch.UNPROVEN and not release.is_confirmed
-    ):
+    title, match = wanted.title, release.title_match
+    if match is TitleMatch.NONE or (match is TitleMatch.UNPROVEN and not release.is_confirmed):
         despite = ", though the indexer files it there" if release.ids_agree else ""
         named = f"“{release.parsed.title}”" if release.parsed.title else "no title"
         return f"It names {named}, not {title.label}{despite}."
-    if title.kind == "movie" and release.title_match >= TitleMatch.UNPROVEN and not release.slots:
+    if title.kind == "movie" and match >= TitleMatch.UNPROVEN and not release.slots:
         return f"It is television, not the film {title.label}."
     return None
 
@@ -314,10 +303,7 @@ def other_year(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 def _posted_before_it_existed(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
     """Reject a namesake's release by its age, whatever id the indexer guessed for it."""
     posted_at, title = release.info.posted_at, wanted.title
-    is_proven = release.title_match is TitleMatch.CONFIRMED or not release.named_slots.isdisjoint(
-        release.slots
-    )
-    if not posted_at or posted_at < _OLDEST_POST or is_proven:
+    if not posted_at or posted_at < _OLDEST_POST or release.is_confirmed_by_name:
         return None
     posted = datetime.fromtimestamp(min(posted_at, _NEWEST_POST), UTC).date()
     aired = [day for slot in release.slots if (each := wanted.title.episode(slot)) and (day := each.air_date)]
@@ -350,11 +336,9 @@ def other_id(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 def not_video(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
     if _PROGRAM.search(release.info.name):
         return "It is a program, not a video."
-    if _COMPANION.search(release.tags_without_group):
+    if _COMPANION.search(release.tags):
         return "It holds only subtitles, or a correction to another release."
-    if not (release.quality.resolution or _ENCODED.search(release.tags_without_group)) and _NO_VIDEO.search(
-        release.tags_without_group
-    ):
+    if not (release.quality.resolution or _ENCODED.search(release.tags)) and _NO_VIDEO.search(release.tags):
         return "It is music or a book, not a video."
     return None
 
@@ -362,7 +346,7 @@ def not_video(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 @_rule(RejectionCode.EXTRAS)
 def extras(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
     is_film = wanted.title.kind == "movie"
-    if release.parsed.is_extras or (is_film and _ABOUT_A_FILM.search(release.tags_without_group)):
+    if release.parsed.is_extras or (is_film and _ABOUT_A_FILM.search(release.tags)):
         return f"It holds extras, not {wanted.title.name} itself."
     if release.parsed.irregular in (Irregular.FRACTION, Irregular.SPECIAL) and not release.slots:
         return f"It holds extras, not a regular episode: it is {release.parsed.irregular.description}."
@@ -371,7 +355,7 @@ def extras(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 
 @_rule(RejectionCode.SAMPLE)
 def sample(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
-    return "It is a sample, not the whole video." if _SAMPLE.search(release.tags_without_group) else None
+    return "It is a sample, not the whole video." if _SAMPLE.search(release.tags) else None
 
 
 @_rule(RejectionCode.UNKNOWN_EPISODE)
@@ -380,10 +364,8 @@ def unknown_episode(release: ParsedRelease, wanted: SearchCriteria) -> str | Non
         return _only_a_part(release, wanted)
     if not release.parsed.is_television:
         return "It names no season or episode, so it may be a film of the same name."
-    if release.parsed.irregular:
-        return (
-            f"It is {release.parsed.irregular.description}, and does not name an episode of the catalogue's."
-        )
+    if irregular := release.parsed.irregular:
+        return f"It is {irregular.description}, and does not name an episode of the catalogue's."
     if release.parsed.seasons == (0,):
         return (
             "It is a special, but gives no listed special's name or date. Catalogues number them differently."
@@ -418,7 +400,7 @@ def other_episode(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 @_rule(RejectionCode.PACK)
 def pack(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
     if wanted.title.kind == "movie":
-        return "It is a set of several films." if _SEVERAL_FILMS.search(release.tags_without_group) else None
+        return "It is a set of several films." if _SEVERAL_FILMS.search(release.tags) else None
     spans_season = len(wanted.season) > 2 and wanted.season.issubset(release.slots)
     if wanted.slot.is_season or not (release.names_only_seasons or spans_season):
         return None
@@ -438,11 +420,9 @@ def not_a_pack(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 
 @_rule(RejectionCode.DISC_IMAGE)
 def disc_image(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
-    is_image = _DISC.search(release.tags_without_group) and release.quality.source is not Source.REMUX
-    may_be_disc = _DISC_UNLESS_ENCODED.search(release.tags_without_group) or _DISC_CODEC.search(
-        release.tags_without_group
-    )
-    if is_image or (may_be_disc and not _ENCODED.search(release.tags_without_group)):
+    is_image = _DISC.search(release.tags) and release.quality.source is not Source.REMUX
+    may_be_disc = _DISC_UNLESS_ENCODED.search(release.tags) or _DISC_CODEC.search(release.tags)
+    if is_image or (may_be_disc and not _ENCODED.search(release.tags)):
         return "It is a copy of a whole disc, which cannot be imported as a video."
     return None
 
@@ -450,9 +430,7 @@ def disc_image(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
 @_rule(RejectionCode.THREE_D)
 def three_d(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
     profile = wanted.profile
-    if not _THREE_D.search(release.tags_without_group) or any(
-        word.lower() == "3d" for word in profile.preferred_words
-    ):
+    if not _THREE_D.search(release.tags) or "3d" in map(str.lower, profile.preferred_words):
         return None
     return f"It is in 3D. To allow that, add “3D” to the preferred words of the profile {profile.name}."
 
@@ -488,11 +466,9 @@ def language(release: ParsedRelease, wanted: SearchCriteria) -> str | None:
     if release.language_rank(wanted) is not None:
         return None
     heard = [each for each in release.parsed.languages if each != "multi"] or [ORIGINAL]
-    return (
-        f"Its audio is in {' and '.join(map(language_name, heard))}, and the profile"
-        f" {wanted.profile.name} takes only"
-        f" {_either([language_name(each) for each in wanted.profile.languages])}."
-    )
+    audio, profile = " and ".join(map(language_name, heard)), wanted.profile
+    taken = _either([language_name(each) for each in profile.languages])
+    return f"Its audio is in {audio}, and the profile {profile.name} takes only {taken}."
 
 
 @_rule(RejectionCode.TOO_SMALL)
@@ -535,9 +511,8 @@ def no_upgrade(
         reason = f"An upgrade keeps the edition: this is {offered}, and the library's file is {owned}."
         return Rejection(RejectionCode.OTHER_EDITION, reason)
     offered, owned = qualities.quality_name(release.quality), qualities.quality_name(held.quality)
-    if held.upgrade is AllowedUpgrade.NONE or (
-        held.upgrade is AllowedUpgrade.PROPER and not _is_proper_of(release, held)
-    ):
+    wants_proper = held.upgrade is AllowedUpgrade.PROPER
+    if held.upgrade is AllowedUpgrade.NONE or (wants_proper and not _is_proper_of(release, held)):
         reason = f"The library's file is {owned}, so the profile {wanted.profile.name} wants no upgrade."
         return Rejection(RejectionCode.CUTOFF_MET, reason)
     if held.release and name_key(held.release) == name_key(release.info.name):

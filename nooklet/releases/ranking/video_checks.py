@@ -94,12 +94,8 @@ def is_confirmed_length(seconds: float | None, slots: Sequence[Slot], files: Ite
     """Whether a person has accepted about this length for one of `files`, against the catalogue."""
     confirmed: dict[tuple[Slot, ...], float] = defaultdict(float)
     for file in files:
-        if (
-            file.imported
-            and file.imported.is_length_confirmed
-            and file.media
-            and len(file.slots) == len(slots)
-        ):
+        is_confirmed = file.imported and file.imported.is_length_confirmed
+        if is_confirmed and file.media and len(file.slots) == len(slots):
             confirmed[file.slots] += file.media.seconds or 0  # a film may be in parts
     return any(are_similar_lengths(each, seconds, _SIMILAR_LENGTH) for each in confirmed.values())
 
@@ -119,9 +115,8 @@ def find_mismatches(
     """
     assert copy.media is not None
     wanted = _criteria_for(copy, title, profile)
-    claimed = parse_release(
-        Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages), wanted
-    )
+    info = Release(name=release_name[:LONGEST_NAME], indexer="", languages=listed_languages)
+    claimed = parse_release(info, wanted)
     actual = _as_release(copy, claimed, wanted)
     found: list[Mismatch] = []
 
@@ -132,19 +127,13 @@ def find_mismatches(
     if copy.media.is_cut_short:
         note("cut_short", "Cut short: the video ends before its own container says that it does.")
     if has_wrong_length(copy, title):
-        expected = _running_time(_catalogue_seconds(title, copy.slots) or 0)
-        note(
-            "wrong_length",
-            f"Wrong length: it runs {_running_time(copy.seconds or 0)}, and should run {expected}.",
-        )
+        runs, due = (_running_time(s or 0) for s in (copy.seconds, _catalogue_seconds(title, copy.slots)))
+        note("wrong_length", f"Wrong length: it runs {runs}, and should run {due}.")
     named = f"named {claimed.quality.resolution}p, is" if claimed.quality.resolution else "it is"
     picture = f"Wrong picture: {named} {copy.media.picture}."
     audio = f"Wrong language: its audio is in {' and '.join(map(language_name, copy.languages))}."
-    for rule, finding in (
-        (rules.resolution, f"{picture} "),
-        (rules.language, "Wrong language. "),
-        (rules.source, ""),
-    ):
+    findings = {rules.resolution: f"{picture} ", rules.language: "Wrong language. ", rules.source: ""}
+    for rule, finding in findings.items():
         if (reason := rule(actual, wanted)) and not rule(claimed, wanted):
             note("wrong_content", finding + reason)
     if resolution_class(actual.quality) < resolution_class(claimed.quality):
@@ -181,18 +170,13 @@ def why_worse(new: VideoCopy, old: VideoCopy, title: Title, profile: Profile) ->
         return "it is shorter"
     if old.media and old.media.audio and new.media and not new.media.audio:
         return "it has no sound"
-    if (
-        not title.language
-        and old.languages
-        and new.languages
-        and {*old.languages}.isdisjoint((*new.languages, "multi"))
-    ):
+    is_other_language = {*old.languages}.isdisjoint((*new.languages, "multi"))
+    if not title.language and old.languages and new.languages and is_other_language:
         return "it lacks the other's language"  # which may be the original one
     wanted = _criteria_for(new, title, profile)
     unnamed = parse_release(_UNNAMED, wanted)
-    if _language_rank(_as_release(new, unnamed, wanted), wanted) > _language_rank(
-        _as_release(old, unnamed, wanted), wanted
-    ):
+    ours, theirs = (_language_rank(_as_release(each, unnamed, wanted), wanted) for each in (new, old))
+    if ours > theirs:
         return "its language is less wanted"
     return _why_picture_is_worse(new, old)
 
@@ -247,9 +231,8 @@ def _why_picture_is_worse(new: VideoCopy, old: VideoCopy) -> str | None:
     if new.media and old.media and 0 < new.media.lines < old.media.lines * _FEWER_LINES:
         return "its picture is smaller"
     if theirs.source is None:  # a remux that a person has renamed shows only in its size
-        is_thinner = (
-            new.media and old.media and new.media.size * 2 / len(new.slots) < old.media.size / len(old.slots)
-        )
+        sizes = [each.media.size / len(each.slots) for each in (new, old) if each.media]
+        is_thinner = len(sizes) == 2 and 2 * sizes[0] < sizes[1]
         return "it is under half the size" if is_thinner else None
     if source_rank(ours) != source_rank(theirs):
         return "its source is worse or unknown" if source_rank(ours) < source_rank(theirs) else None

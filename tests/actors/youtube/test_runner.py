@@ -111,7 +111,7 @@ async def test_a_channel_without_a_videos_tab_is_empty(runner, channel):
 async def test_an_unknown_channel_differs_from_an_outage(runner, youtube):
     with refused(Obstacle.REMOVED, "This channel .* never existed"):
         await runner.list(parse("@nobody"))
-    youtube.stop()
+    youtube.go_down()
     with refused(Obstacle.NETWORK, "Connection refused"):
         await runner.list(parse("@nobody"))
 
