@@ -264,20 +264,25 @@ class Rejection(NamedTuple):
 
 
 _Rule = Callable[[ParsedRelease, SearchCriteria], str | None]
-_RULES: dict[RejectionCode, _Rule] = {}
+_RULES: dict[RejectionCode, _Rule | None] = dict.fromkeys(RejectionCode)  # the keys fix the order
 
 
 def first_rejection(release: ParsedRelease, wanted: SearchCriteria) -> Rejection | None:
     """Run the rules in the order of their codes, so that each may rely on those before it."""
-    for code in RejectionCode:
-        if (rule := _RULES.get(code)) and (reason := rule(release, wanted)):
+    for code, rule in _RULES.items():
+        if rule and (reason := rule(release, wanted)):
             return Rejection(code, reason)
     return _improves_nothing(release, wanted)
 
 
 def _rule(code: RejectionCode) -> Callable[[_Rule], _Rule]:
     """Register a function as the rule that rejects with `code`."""
-    return lambda rule: _RULES.setdefault(code, rule)
+
+    def register(rule: _Rule) -> _Rule:
+        _RULES[code] = rule
+        return rule
+
+    return register
 
 
 @_rule(RejectionCode.OTHER_TITLE)
