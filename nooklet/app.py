@@ -40,7 +40,7 @@ from nooklet.store.connection import open_store
 from nooklet.supervisor import ChildSpec, Supervisor
 
 # An answer needs the interpreter dozens of times, and a busy thread makes it wait this long each time.
-_THREAD_TURN_SECONDS = 0.0001
+_SWITCH_INTERVAL = 0.0001
 
 
 @contextlib.asynccontextmanager
@@ -54,52 +54,49 @@ async def running(
     scans_new_destinations: bool = True,
 ) -> AsyncIterator[Application]:
     """Run Nooklet for as long as the block lasts; with its web server, if given a `listener`."""
-    sys.setswitchinterval(_THREAD_TURN_SECONDS)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     with open_store(settings.data_dir, clock or time.time, steady=steady or clock or uptime) as store:
         configuration, live_status, pool = Configuration(store, settings), LiveStatus(), PoolClient()
         await configuration.load()
-        request_deps = RequestDependencies(
-            store.database,
+        database = store.database
+        deps = RequestDependencies(
+            database,
             configuration,
             DownloadQueue(store, configuration, pool, live_status),
-            Indexers(store.database, configuration),
-            Prober(store.database, configuration, pool),
-            Scanner(store.database, configuration, scans_new_destinations=scans_new_destinations),
+            Indexers(database, configuration),
+            Prober(database, configuration, pool),
+            Scanner(database, configuration, scans_new_destinations=scans_new_destinations),
         )
-        requests = RequestOwner(request_deps, supervisor := Supervisor())
-        backlogs = BacklogReader(
-            store.database, configuration, supervisor, live_status, request_deps.indexers
-        )
-        monitor = HealthMonitor(store.database, settings, supervisor, backlogs, pool.outages)
+        requests = RequestOwner(deps, supervisor := Supervisor())
+        backlogs = BacklogReader(database, configuration, supervisor, live_status, deps.indexers)
+        monitor = HealthMonitor(database, settings, supervisor, backlogs, pool.outages)
         app = Application(
             configuration,
             store,
             live_status,
-            request_deps.queue,
+            deps.queue,
             supervisor,
-            catalogue=Catalogue(store.database, configuration),
-            indexers=request_deps.indexers,
-            prober=request_deps.prober,
+            catalogue=Catalogue(database, configuration),
+            indexers=deps.indexers,
+            prober=deps.prober,
             outages=pool.outages,
             notifier=Notifier(store, configuration),
-            janitor=Janitor(store.database, configuration),
-            scanner=request_deps.scanner,
-            importer=Importer(store.database, configuration, request_deps.scanner),
+            janitor=Janitor(database, configuration),
+            scanner=deps.scanner,
+            importer=Importer(database, configuration, deps.scanner),
             requests=requests,
             monitor=monitor,
             pusher=KumaPusher(store, settings, monitor),
-            interactive_search=InteractiveSearch(request_deps, requests),
-            youtube=YouTubeService(
-                store.database, configuration, YtDlpRunner(store, configuration), live_status
-            ),
+            interactive_search=InteractiveSearch(deps, requests),
+            youtube=YouTubeService(database, configuration, YtDlpRunner(store, configuration), live_status),
         )
         children = [
             ChildSpec("markers", configuration.markers.run),
             ChildSpec("notifier", app.notifier.run),
-            ChildSpec("discarder", Discarder(store.database, configuration).run),
+            ChildSpec("discarder", Discarder(database, configuration).run),
             ChildSpec("janitor", app.janitor.run),
-            ChildSpec("pruner", Pruner(store.database, configuration, app.catalogue).run),
-            ChildSpec("mylar", MylarActor(store.database, configuration).run),
+            ChildSpec("pruner", Pruner(database, configuration, app.catalogue).run),
+            ChildSpec("mylar", MylarActor(database, configuration).run),
             ChildSpec("scanner", app.scanner.run),
             ChildSpec("importer", app.importer.run),
             ChildSpec("finalizer", Finalizer(store, configuration, live_status).run),
@@ -108,8 +105,8 @@ async def running(
             ChildSpec("queue", app.queue.run),
             ChildSpec("grabber", Grabber(store, configuration, app.queue).run),
             ChildSpec("requests", app.requests.run),
-            ChildSpec("servers", ServerRetrier(store.database, configuration, pool, app.queue, requests).run),
-            ChildSpec("watcher", TitleWatcher(request_deps, app.catalogue, app.requests).run),
+            ChildSpec("servers", ServerRetrier(database, configuration, pool, app.queue, requests).run),
+            ChildSpec("watcher", TitleWatcher(deps, app.catalogue, app.requests).run),
             *app.youtube.children,
         ]
         if listener:

@@ -12,7 +12,7 @@ from nooklet import address
 from nooklet.address import value_of
 from nooklet.releases.titles import TitleKind
 from nooklet.runtime import logs
-from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.faults import ConfigurationFault, parsing
 from nooklet.runtime.markers import Markers
 from nooklet.services.catalogues.api import CatalogueSettings, parse_base_url, parse_tmdb_key
 from nooklet.services.kuma import parse_push_url
@@ -182,9 +182,8 @@ class Settings:
         return tuple(sorted(folders)) if self.leaves_markers else ()
 
     def _default_folder(self, kind: DestinationKind) -> Path:
-        return self._resolve(
-            next(each for each in self.destinations if each.is_default and each.kind == kind)
-        ).path
+        stored = next(each for each in self.destinations if each.is_default and each.kind == kind)
+        return self._resolve(stored).path
 
     def _resolve(self, stored: StoredDestination) -> DestinationFolder:
         locked = self.lock(DESTINATION_VARIABLES.get(stored.kind, "")) if stored.is_default else None
@@ -205,17 +204,9 @@ class Settings:
 
 def load_settings(environment: Mapping[str, str]) -> Settings:
     """Read the settings from `environment`. Raises ConfigurationFault, naming the variable, for a bad one."""
-    named = {
-        variable: _path(value)
-        for variable in (
-            DATA_VARIABLE,
-            WORK_VARIABLE,
-            FINISHED_VARIABLE,
-            YOUTUBE_WORK_VARIABLE,
-            *DESTINATION_VARIABLES.values(),
-        )
-        if (value := value_of(environment, variable))
-    }
+    variables = (DATA_VARIABLE, WORK_VARIABLE, FINISHED_VARIABLE, YOUTUBE_WORK_VARIABLE)
+    typed = {each: value_of(environment, each) for each in (*variables, *DESTINATION_VARIABLES.values())}
+    named = {variable: _path(value) for variable, value in typed.items() if value}
     data = address.data_dir(environment)
     host, port = address.bind(environment)
     roots = (root.strip() for root in value_of(environment, ROOTS_VARIABLE).split(";"))
@@ -272,10 +263,8 @@ def _seconds(environment: Mapping[str, str], variable: str, otherwise: float) ->
 
 
 def _kuma(typed: str) -> str | None:
-    try:
+    with parsing(KUMA_VARIABLE):
         return parse_push_url(typed) if typed else None
-    except ValueError as error:
-        raise ConfigurationFault(f"{KUMA_VARIABLE} {error}.") from None
 
 
 def _url_prefix(typed: str) -> str:
@@ -286,25 +275,18 @@ def _url_prefix(typed: str) -> str:
 
 
 def _proxies(typed: str) -> tuple[Network, ...]:
-    try:
+    with parsing("In NOOKLET_TRUSTED_PROXIES,"):
         return tuple(ipaddress.ip_network(each, strict=False) for each in re.findall(r"[^\s,;]+", typed))
-    except ValueError as error:
-        raise ConfigurationFault(f"In NOOKLET_TRUSTED_PROXIES, {error}.") from None
 
 
 def _catalogues(environment: Mapping[str, str]) -> CatalogueSettings:
     given: dict[str, str] = {}
-    for name, parse in (
-        ("tmdb_key", parse_tmdb_key),
-        ("tmdb_url", parse_base_url),
-        ("tvmaze_url", parse_base_url),
-    ):
+    parsers = {"tmdb_key": parse_tmdb_key, "tmdb_url": parse_base_url, "tvmaze_url": parse_base_url}
+    for name, parse in parsers.items():
         variable = f"NOOKLET_{name.upper()}"
         typed = _secret(environment, variable) if parse is parse_tmdb_key else value_of(environment, variable)
-        try:
+        with parsing(variable):
             given |= {name: parse(typed)} if typed else {}
-        except ValueError as error:
-            raise ConfigurationFault(f"{variable} {error}.") from None
     logs.conceal(given.get("tmdb_key", ""))
     return CatalogueSettings(**given)
 
@@ -312,10 +294,8 @@ def _catalogues(environment: Mapping[str, str]) -> CatalogueSettings:
 def _servers(urls: str) -> tuple[Server, ...]:
     servers = []
     for place, url in enumerate(urls.split()):
-        try:
+        with parsing(f"Server {place + 1} in {SERVERS_VARIABLE}"):
             servers.append(parse_server(url, priority=place))
-        except ValueError as error:
-            raise ConfigurationFault(f"Server {place + 1} in {SERVERS_VARIABLE} {error}.") from None
         logs.conceal(servers[-1].password)
     return tuple(servers)
 
@@ -323,9 +303,7 @@ def _servers(urls: str) -> tuple[Server, ...]:
 def _indexers(urls: str) -> tuple[Indexer, ...]:
     indexers = []
     for place, url in enumerate(urls.split(), 1):
-        try:
+        with parsing(f"Indexer {place} in {INDEXERS_VARIABLE}"):
             indexers.append(parse_indexer(url))
-        except ValueError as error:
-            raise ConfigurationFault(f"Indexer {place} in {INDEXERS_VARIABLE} {error}.") from None
         logs.conceal(indexers[-1].key)
     return tuple(indexers)

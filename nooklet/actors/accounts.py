@@ -209,9 +209,7 @@ class Accounts:
         await self._write(lambda tx: _remove_key(tx, user_id, key_id))
 
     async def _write(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` in a transaction that first stores the unsaved logins, so that `work` can end those
-        too.
-        """
+        """Run `work` in a transaction that first stores the unsaved logins, so that it can end those too."""
         async with self._write_lock:
             sign_out_files, result = await self._database.write(lambda tx: (self._unsaved.save(tx), work(tx)))
             for path in sign_out_files:

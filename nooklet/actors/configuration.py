@@ -63,10 +63,8 @@ class Configuration:
         if destination_id is None:
             movies, tv, other = map(str, (settings.movies_dir, settings.tv_dir, settings.other_dir))
             return ImportFolders(movies, tv, other, id=DEFAULT_DESTINATIONS)
-        for folder in settings.destination_folders:
-            if folder.id == destination_id:
-                return ImportFolders(str(folder.path), str(folder.path), str(folder.path), id=folder.id)
-        raise ConfigurationFault(f"There is no destination with the id {destination_id}.")
+        path = str(settings.destination(destination_id).path)
+        return ImportFolders(path, path, path, id=destination_id)
 
     def current_destination(self, stored: ImportFolders) -> ImportFolders:
         """Return the present folders of a download's destination, or the defaults if it was removed."""

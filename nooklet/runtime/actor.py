@@ -82,7 +82,7 @@ class Actor(ABC, Generic[M]):
     async def _next_claim(self, overdue: set[str]) -> Claim:
         lane, name = self.lane, self.lane.name
 
-        def look(tokens: list[str], tx: Transaction) -> tuple[Claim | None, float | None]:
+        def take(tokens: list[str], tx: Transaction) -> tuple[Claim | None, float | None]:
             claim = mailbox.claim_next(tx, name, lane.per_group, tokens, lane.max_overdue)
             return claim, mailbox.next_due(tx, name)
 
@@ -92,7 +92,7 @@ class Actor(ABC, Generic[M]):
                 await self.until_ready()
             finally:
                 self._lane_state.is_paused = False
-            claim, due = await self.database.write(partial(look, list(overdue)))
+            claim, due = await self.database.write(partial(take, list(overdue)))
             if claim:
                 return claim
             until_due = MAINTENANCE_INTERVAL if due is None else due - self.database.clock()
@@ -103,17 +103,15 @@ class Actor(ABC, Generic[M]):
         self._lane_state.in_progress[claim.id] = tracker = progress.Tracker()
         progress.current.set(tracker)
         try:
-            await self._attempt(
-                Delivery(self._open(claim), claim.id, claim.token, claim.attempt, claim.group)
-            )
+            message = self._open(claim)
+            await self._attempt(Delivery(message, claim.id, claim.token, claim.attempt, claim.group))
         except Exception as error:
             log.exception("%s failed, attempt %d of %d", claim.kind, claim.attempt, mailbox.MAX_ATTEMPTS)
             reason, delay = logs.describe(error), RETRIES.delay(claim.attempt - 1)
             await self.database.write(lambda tx: self._release(tx, claim, reason, delay))
         finally:
-            if (
-                self._lane_state.in_progress.get(claim.id) is tracker
-            ):  # a snoozed one may be in other hands by now
+            # A snoozed message may have been claimed again by now.
+            if self._lane_state.in_progress.get(claim.id) is tracker:
                 del self._lane_state.in_progress[claim.id]
             ended.set()
             self.database.router.wakeups[self.lane.name].wake()

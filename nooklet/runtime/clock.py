@@ -1,4 +1,4 @@
-"""The two clocks, which are injected so that tests can move them."""
+"""The type of a clock, which is injected so that tests can move it, and the units of time."""
 
 from collections.abc import Callable
 

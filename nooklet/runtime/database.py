@@ -84,7 +84,7 @@ class Transaction:
         self.after_commit(lambda: setattr(delivery, "settled", True))
 
     def wake_subject(self, subject: Any) -> None:
-        """Wake the lanes whose messages waited for their turn on `subject`."""
+        """Wake the lanes whose messages waited for `subject` to be free."""
         for (lane,) in self.db.execute("SELECT DISTINCT lane FROM messages WHERE subject = ?", (subject,)):
             self.wake(lane)
 
@@ -114,8 +114,8 @@ class Database:
         self.trouble: str | None = None  # why nothing can be saved just now
         self.router = Router()
         self._writer, self._readers, self._inline = writer, list(readers), inline
-        self._write_turn = trio.CapacityLimiter(1)
-        self._read_turn = trio.CapacityLimiter(len(readers))
+        self._write_limiter = trio.CapacityLimiter(1)
+        self._read_limiter = trio.CapacityLimiter(len(readers))
         self._watchers: dict[Wakeup, tuple[str, ...]] = {}
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
@@ -146,7 +146,7 @@ class Database:
                 tx = Transaction(self._writer, now, self.router)
                 return work(tx), tx, has_jumped
 
-        result, tx, has_jumped = await self._run(transact, self._write_turn)
+        result, tx, has_jumped = await self._run(transact, self._write_limiter)
         if changed:
             self._set_trouble(None)
         for effect in tx.effects:
@@ -176,7 +176,7 @@ class Database:
             finally:
                 self._readers.append(reader)
 
-        return await self._run(query, self._read_turn)
+        return await self._run(query, self._read_limiter)
 
     @contextlib.contextmanager
     def watching(self, *tables: str, wakeup: Wakeup | None = None) -> Iterator[Wakeup]:
@@ -195,11 +195,11 @@ class Database:
             for wakeup in self._watchers:
                 wakeup.wake()
 
-    async def _run(self, job: Callable[[], T], turn: trio.CapacityLimiter) -> T:
+    async def _run(self, job: Callable[[], T], limiter: trio.CapacityLimiter) -> T:
         if self._inline:
             await trio.lowlevel.checkpoint()
             return job()
-        return await trio.to_thread.run_sync(job, limiter=turn)
+        return await trio.to_thread.run_sync(job, limiter=limiter)
 
 
 @contextlib.contextmanager

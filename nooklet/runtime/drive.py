@@ -14,7 +14,7 @@ from nooklet.runtime import progress
 from nooklet.runtime.faults import Fault, InfrastructureFault
 
 SILENCE = 45.0  # a sleeping array takes half of this to spin up
-TIMEOUT = 20.0  # for a brief look
+TIMEOUT = 20.0  # for a brief job
 _THREADS = 3
 
 T = TypeVar("T")

@@ -1,5 +1,7 @@
 """Expected failures, each with a sentence that a person can act on."""
 
+import contextlib
+from collections.abc import Iterator
 from enum import StrEnum
 
 
@@ -34,6 +36,15 @@ class ConfigurationFault(Fault):
     """A wrong setting or a missing program. A person must act."""
 
     cause = Cause.CONFIGURATION
+
+
+@contextlib.contextmanager
+def parsing(subject: str) -> Iterator[None]:
+    """Turn a parser's ValueError, such as "has no host", into a ConfigurationFault about `subject`."""
+    try:
+        yield
+    except ValueError as error:
+        raise ConfigurationFault(f"{subject} {error}.") from None
 
 
 def reason_of(error: OSError) -> str:

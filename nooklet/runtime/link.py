@@ -15,7 +15,7 @@ from nooklet.runtime import codec, heartbeat, logs
 from nooklet.runtime.heartbeat import Heartbeat
 
 STARTUP_TIMEOUT = 60.0  # a first import on a slow NAS
-_LAST_LOOK = 0.5  # if this process was the frozen one, the other's beats are in the pipe
+_GRACE = 0.5  # if this process was the frozen one, the other's beats are in the pipe
 # Otherwise glibc hands each freed article buffer back to the kernel, which must clear the next one.
 _KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
 _FREE_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(64 << 10)}  # for a process whose peak matters more
@@ -90,7 +90,7 @@ class ProcessLink:
 
     async def _next_bytes(self) -> bytes | bytearray:
         with self._awaiting():
-            for timeout in (self._timeout, _LAST_LOOK):
+            for timeout in (self._timeout, _GRACE):
                 with trio.move_on_after(timeout):
                     return await self._incoming.receive_some()
         raise self._broken(f"the process was silent for {self._timeout:.0f} s")

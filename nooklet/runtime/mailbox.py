@@ -191,13 +191,11 @@ def get_dead_letter(db: apsw.Connection, letter_id: int) -> DeadLetter | None:
 
 
 def count_dead_letters(db: apsw.Connection) -> int:
-    total: int = db.execute("SELECT count(*) FROM dead_letters").get
-    return total
+    return int(db.execute("SELECT count(*) FROM dead_letters").get)
 
 
 def count_dead_letters_since(db: apsw.Connection, moment: float) -> int:
-    total: int = db.execute("SELECT count(*) FROM dead_letters WHERE died_at > ?", (moment,)).get
-    return total
+    return int(db.execute("SELECT count(*) FROM dead_letters WHERE died_at > ?", (moment,)).get)
 
 
 def retry_dead_letter(tx: Transaction, letter_id: int) -> bool:

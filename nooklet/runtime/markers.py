@@ -34,7 +34,7 @@ class Marker(Struct, frozen=True):
     folder: str
     id: str | None  # None while it is absent or read-only, or lacks the files that the index knows
     mount_point: str
-    trouble: str | None = None  # why it was away at the last look
+    trouble: str | None = None  # why it was away at the last check
 
     def is_there(self) -> bool:
         return self.id is not None and read_id(Path(self.folder)) == self.id
@@ -50,13 +50,11 @@ class Markers(Struct, frozen=True):
 
     def of(self, path: Path) -> Marker | None:
         """Return the marker of the innermost folder that is or holds `path`. It reads no disk."""
-        around = (
-            each for each in self.recorded if (each.id or each.trouble) and path.is_relative_to(each.folder)
-        )
+        around = (each for each in self if (each.id or each.trouble) and path.is_relative_to(each.folder))
         return max(around, key=lambda each: len(each.folder), default=None)
 
     def trouble(self, path: Path) -> str | None:
-        """Return why the drive of `path` was missing at the last look. It reads no disk."""
+        """Return why the drive of `path` was missing at the last check. It reads no disk."""
         return marker.trouble if (marker := self.of(path)) else None
 
     def check(self, path: Path) -> None:
@@ -66,9 +64,7 @@ class Markers(Struct, frozen=True):
 
     @contextlib.contextmanager
     def guarding(self) -> Iterator[None]:
-        """Make `durable.make_folders` raise OSError, during the block, in place of using a bare mount
-        point.
-        """
+        """During the block, make `durable.make_folders` raise OSError on a bare mount point."""
 
         def refuse_if_away(path: Path) -> None:
             try:

@@ -1,7 +1,4 @@
-"""A wake-up signal that is never missed and never piles up.
-
-Messages, the lanes that they travel in, and the router that matches the two.
-"""
+"""How actors are told of work: messages, their lanes, the router that matches the two, and wake-ups."""
 
 import contextlib
 from collections import defaultdict
@@ -12,29 +9,6 @@ import trio
 from msgspec import Struct
 
 from nooklet.runtime.progress import Tracker
-
-
-class Wakeup:
-    """A signal for one listener. Any number of calls to `wake` since the last wait end the next one."""
-
-    def __init__(self) -> None:
-        self._send, self._receive = trio.open_memory_channel[None](1)
-
-    def wake(self) -> None:
-        with contextlib.suppress(trio.WouldBlock):
-            self._send.send_nowait(None)
-
-    def take(self) -> bool:
-        """Return whether it was woken since the last wait, and reset it."""
-        try:
-            self._receive.receive_nowait()
-        except trio.WouldBlock:
-            return False
-        return True
-
-    async def wait(self, at_most: float = float("inf")) -> None:
-        with trio.move_on_after(max(0, at_most)):
-            await self._receive.receive()
 
 
 class Message(Struct, frozen=True):
@@ -90,6 +64,29 @@ class LaneState:
 
     in_progress: dict[int, Tracker] = field(default_factory=dict)  # by the id of each message
     is_paused: bool = False  # it takes no message, by design
+
+
+class Wakeup:
+    """A signal for one listener. Any number of calls to `wake` since the last wait end the next one."""
+
+    def __init__(self) -> None:
+        self._send, self._receive = trio.open_memory_channel[None](1)
+
+    def wake(self) -> None:
+        with contextlib.suppress(trio.WouldBlock):
+            self._send.send_nowait(None)
+
+    def take(self) -> bool:
+        """Return whether it was woken since the last wait, and reset it."""
+        try:
+            self._receive.receive_nowait()
+        except trio.WouldBlock:
+            return False
+        return True
+
+    async def wait(self, at_most: float = float("inf")) -> None:
+        with trio.move_on_after(max(0, at_most)):
+            await self._receive.receive()
 
 
 class Router:

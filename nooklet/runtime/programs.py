@@ -69,9 +69,8 @@ def find_program(name: str) -> Path | None:
     """Find a program on PATH. `7z` stands in for `7zz` when it is 7-Zip itself, not the abandoned p7zip."""
     # The `turbo` extra installs its par2 beside the interpreter, which need not be on PATH.
     beside_python = name == PAR2.name and sys.prefix != sys.base_prefix
-    if found := (beside_python and shutil.which(name, path=Path(sys.executable).parent)) or shutil.which(
-        name
-    ):
+    bundled = beside_python and shutil.which(name, path=Path(sys.executable).parent)
+    if found := bundled or shutil.which(name):
         return Path(found).absolute()
     if name == SEVEN_ZIP.name and (other := find_program("7z")):
         banner = run(other, [], folder=other.parent).stdout[:512]

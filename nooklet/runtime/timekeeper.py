@@ -12,14 +12,6 @@ import apsw
 
 from nooklet.runtime.clock import DAY, Clock
 
-
-def uptime() -> float:
-    """Read a steady clock: one that nobody can set, and that goes on while the machine is suspended."""
-    if sys.platform == "linux":
-        return time.clock_gettime(time.CLOCK_BOOTTIME)
-    return time.clock_gettime(time.CLOCK_MONOTONIC)  # on macOS this one counts sleep
-
-
 EARLIEST = 1_735_689_600.0  # 2025 began. A clock that says less was never set
 TOLERANCE = 2.0
 # A start with a clock that is ahead looks just like downtime, until someone sets it back.
@@ -27,6 +19,13 @@ DOWNTIME_DOUBTED_FOR = 7 * DAY
 _GAPS_KEPT = 1000
 
 log = logging.getLogger(__name__)
+
+
+def uptime() -> float:
+    """Read a steady clock: one that nobody can set, and that goes on while the machine is suspended."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(time.CLOCK_MONOTONIC)  # on macOS this one counts sleep
 
 
 class ClockGap(NamedTuple):

@@ -30,8 +30,7 @@ def newest(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[Audit
 
 
 def count(db: apsw.Connection) -> int:
-    total: int = db.execute("SELECT count(*) FROM audit").get
-    return total
+    return rows.count(db, "FROM audit")
 
 
 def user_names(db: apsw.Connection) -> dict[int, str]:

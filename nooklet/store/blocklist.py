@@ -11,6 +11,7 @@ from nooklet.releases.plans.exclusions import Exclusion, name_key
 from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.titles import Slot
 from nooklet.runtime.database import Transaction
+from nooklet.store import rows
 
 # "lesser" is less than its name claimed. Its own request may still take it, as what it is.
 BlockKind = Literal["wrong_content", "wrong_length", "cut_short", "lesser", "no_upgrade", "bad_copy"]
@@ -46,10 +47,10 @@ class BlocklistEntry(Struct, frozen=True, kw_only=True):
 def add(tx: Transaction, entry: BlocklistEntry) -> None:
     """Add an entry, in place of any earlier one for the same release and title."""
     values = msgspec.structs.asdict(entry) | {"id": None, "at": tx.now}
-    values |= {name: msgspec.json.encode(values[name]).decode() for name in _JSON_COLUMNS}
+    values |= {name: rows.as_json(values[name]) for name in _JSON_COLUMNS}
     tx.db.execute(
         "DELETE FROM blocklist WHERE title_id IS :title_id AND name = :name AND posted_at IS :posted_at;"
-        f" INSERT INTO blocklist ({', '.join(values)}) VALUES (:{', :'.join(values)})",
+        + rows.insertion("blocklist", values),
         values,
     )
 
@@ -87,7 +88,7 @@ def page(
     """Return one user's entries or everyone's, newest first, and how many there are."""
     rest, values = _of_user(user_id)
     found = _select(db, f"{rest} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
-    return found, db.execute(f"SELECT count(*) {rest}", values).get
+    return found, rows.count(db, rest, values)
 
 
 def remove(tx: Transaction, entry_id: int) -> None:
@@ -106,8 +107,6 @@ def _of_user(user_id: int | None) -> tuple[str, tuple[int, ...]]:
 
 
 def _select(db: apsw.Connection, rest: str, *values: Any) -> list[BlocklistEntry]:
-    fields = BlocklistEntry.__struct_fields__
-    found = db.execute(f"SELECT {', '.join(fields)} {rest}", values)
-    rows: list[dict[str, Any]] = [dict(zip(fields, row, strict=True)) for row in found]
-    decoded = [row | {name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS} for row in rows]
+    found = rows.select_dicts(db, BlocklistEntry.__struct_fields__, rest, values)
+    decoded = [row | {name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS} for row in found]
     return msgspec.convert(decoded, list[BlocklistEntry])

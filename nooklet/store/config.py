@@ -1,12 +1,6 @@
-"""The settings that are made in the UI: servers, indexers, destinations, keys, Mylar and preferences.
+"""The stored configuration: servers, indexers, destinations, profiles, keys, preferences and drive markers.
 
-`Configuration` reads them, and joins them with the environment's.
-
-The stored quality profiles.
-
-The recorded marker of each folder that Nooklet writes to.
-
-A folder that is no longer used keeps its row, in case it is chosen again.
+`Configuration` reads it, and joins it with the environment's settings.
 """
 
 import json
@@ -17,9 +11,9 @@ from typing import Any, Generic, Literal, TypeVar
 import apsw
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from nooklet.releases.qualities import Profile
-from nooklet.runtime import logs
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.markers import Marker, Markers
 from nooklet.store import rows
@@ -28,6 +22,8 @@ from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.servers import Server
 
 T = TypeVar("T", covariant=True)
+DEFAULT_PROFILE_ID = 1  # the built-in "Any"
+_SELECT_PROFILES = "SELECT id, name, is_built_in, wishes FROM profiles"
 
 
 @dataclass(frozen=True)
@@ -40,43 +36,15 @@ class SettingsEntry(Generic[T]):
     locked: str | None = None  # the variable that sets it
 
 
-_SERVER_COLUMNS = (
-    "id, host, port, tls, username, password, connections, pipeline, priority, enabled, quota, quota_period"
-)
-
-
 def load_servers(db: apsw.Connection, vault: Vault) -> list[SettingsEntry[Server]]:
     """Return the stored news servers, the preferred ones first."""
     entries = []
-    for row in db.execute(f"SELECT {_SERVER_COLUMNS} FROM servers ORDER BY priority, id"):
-        (
-            row_id,
-            host,
-            port,
-            tls,
-            username,
-            password,
-            connections,
-            pipeline,
-            priority,
-            enabled,
-            quota,
-            period,
-        ) = row
-        server = Server(
-            host=host,
-            port=port,
-            tls=bool(tls),
-            username=vault.unseal(username).decode(),
-            password=vault.unseal(password).decode(),
-            connections=connections,
-            pipeline=pipeline,
-            priority=priority,
-            quota=quota,
-            quota_period=period,
-        )
-        logs.conceal(server.password)
-        entries.append(SettingsEntry(str(row_id), server, bool(enabled)))
+    columns = ("id", "enabled", *Server.__struct_fields__)
+    for row in rows.select_dicts(db, columns, "FROM servers ORDER BY priority, id"):
+        row_id, enabled = row.pop("id"), row.pop("enabled")
+        row["username"] = vault.unseal(row["username"]).decode()
+        row["password"] = vault.unseal_secret(row["password"])
+        entries.append(SettingsEntry(str(row_id), Server(**row | {"tls": bool(row["tls"])}), bool(enabled)))
     return entries
 
 
@@ -84,23 +52,9 @@ def save_server(
     tx: Transaction, vault: Vault, server: Server, *, enabled: bool, server_id: str | None = None
 ) -> SettingsEntry[Server]:
     """Add a server, or replace the one with this id."""
-    login = (vault.seal(server.username.encode()), vault.seal(server.password.encode()))
-    tuning = (server.connections, server.pipeline, server.priority)
-    tx.db.execute(
-        f"INSERT OR REPLACE INTO servers ({_SERVER_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            server_id,
-            server.host,
-            server.port,
-            server.tls,
-            *login,
-            *tuning,
-            enabled,
-            server.quota,
-            server.quota_period,
-        ),
-    )
-    return SettingsEntry(str(tx.db.last_insert_rowid()), server, enabled)
+    login = {name: vault.seal(getattr(server, name).encode()) for name in ("username", "password")}
+    row = asdict(server) | login | {"id": server_id, "enabled": enabled}
+    return SettingsEntry(str(rows.upsert(tx.db, "servers", row)), server, enabled)
 
 
 def remove_server(tx: Transaction, server_id: str) -> None:
@@ -109,13 +63,10 @@ def remove_server(tx: Transaction, server_id: str) -> None:
 
 def load_indexers(db: apsw.Connection, vault: Vault) -> list[SettingsEntry[Indexer]]:
     entries = []
-    for row_id, name, url, sealed, searches, grabs, enabled in db.execute(
-        "SELECT id, name, url, key, daily_searches, daily_grabs, enabled FROM indexers ORDER BY id"
-    ):
-        key = vault.unseal(sealed).decode()
-        indexer = Indexer(name=name, url=url, key=key, daily_searches=searches, daily_grabs=grabs)
-        logs.conceal(indexer.key)
-        entries.append(SettingsEntry(str(row_id), indexer, bool(enabled)))
+    columns = ("id", "enabled", *Indexer.__struct_fields__)
+    for row in rows.select_dicts(db, columns, "FROM indexers ORDER BY id"):
+        row_id, enabled, row["key"] = row.pop("id"), row.pop("enabled"), vault.unseal_secret(row["key"])
+        entries.append(SettingsEntry(str(row_id), Indexer(**row), bool(enabled)))
     return entries
 
 
@@ -123,15 +74,8 @@ def save_indexer(
     tx: Transaction, vault: Vault, indexer: Indexer, *, enabled: bool, indexer_id: str | None = None
 ) -> SettingsEntry[Indexer]:
     """Add an indexer, or update the one with this id."""
-    key = vault.seal(indexer.key.encode())
-    saved = tx.db.execute(
-        "INSERT INTO indexers (id, name, url, key, enabled, daily_searches, daily_grabs)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE"
-        " SET name = ?2, url = ?3, key = ?4, enabled = ?5, daily_searches = ?6, daily_grabs = ?7"
-        " RETURNING id",
-        (indexer_id, indexer.name, indexer.url, key, enabled, indexer.daily_searches, indexer.daily_grabs),
-    ).get
-    return SettingsEntry(str(saved), indexer, enabled)
+    row = asdict(indexer) | {"id": indexer_id, "key": vault.seal(indexer.key.encode()), "enabled": enabled}
+    return SettingsEntry(str(rows.upsert(tx.db, "indexers", row)), indexer, enabled)
 
 
 def remove_indexer(tx: Transaction, indexer_id: str) -> None:
@@ -164,10 +108,7 @@ def load_destinations(db: apsw.Connection) -> list[StoredDestination]:
 
 
 def add_destination(tx: Transaction, name: str, kind: DestinationKind, path: str) -> int:
-    tx.db.execute(
-        "INSERT INTO destinations (name, kind, path, is_default) VALUES (?, ?, ?, 0)", (name, kind, path)
-    )
-    return tx.db.last_insert_rowid()
+    return rows.insert(tx.db, "destinations", StoredDestination(0, name, kind, path))
 
 
 def save_destination(tx: Transaction, destination: StoredDestination) -> None:
@@ -180,10 +121,7 @@ def remove_destination(tx: Transaction, destination_id: int) -> None:
 
 def load_tmdb_key(db: apsw.Connection, vault: Vault) -> str | None:
     sealed = db.execute("SELECT key FROM catalogue_keys WHERE source = 'tmdb'").get
-    if sealed is None:
-        return None
-    logs.conceal(key := vault.unseal(sealed).decode())
-    return key
+    return None if sealed is None else vault.unseal_secret(sealed)
 
 
 def save_tmdb_key(tx: Transaction, vault: Vault, key: str) -> None:
@@ -211,8 +149,7 @@ def load_mylar(db: apsw.Connection, vault: Vault) -> MylarConnection | None:
     if not row:
         return None
     url, sealed, user_id, categories = row
-    logs.conceal(key := vault.unseal(sealed).decode())
-    return MylarConnection(url, key, user_id, tuple(json.loads(categories)))
+    return MylarConnection(url, vault.unseal_secret(sealed), user_id, tuple(json.loads(categories)))
 
 
 def save_mylar(tx: Transaction, vault: Vault, mylar: MylarConnection) -> None:
@@ -256,18 +193,13 @@ def load_storage(db: apsw.Connection) -> StorageFolders:
 def change_preferences(tx: Transaction, **values: Any) -> None:
     tx.db.executemany(
         "INSERT OR REPLACE INTO preferences (name, value) VALUES (?, ?)",
-        [(name, msgspec.json.encode(value).decode()) for name, value in values.items()],
+        [(name, rows.as_json(value)) for name, value in values.items()],
     )
 
 
 def _stored_preferences(db: apsw.Connection) -> dict[str, Any]:
-    return {
-        name: msgspec.json.decode(value) for name, value in db.execute("SELECT name, value FROM preferences")
-    }
-
-
-DEFAULT_PROFILE_ID = 1  # the built-in "Any"
-_SELECT_PROFILES = "SELECT id, name, is_built_in, wishes FROM profiles"
+    found = db.execute("SELECT name, value FROM preferences")
+    return {name: msgspec.json.decode(value) for name, value in found}
 
 
 def get_profile(db: apsw.Connection, profile_id: int) -> Profile | None:
@@ -280,10 +212,8 @@ def load_profiles(db: apsw.Connection) -> list[Profile]:
 
 
 def add_profile(tx: Transaction, profile: Profile) -> int:
-    tx.db.execute(
-        "INSERT INTO profiles (name, is_built_in, wishes) VALUES (?, 0, ?)", (profile.name, _wishes(profile))
-    )
-    return tx.db.last_insert_rowid()
+    row = {"id": None, "name": profile.name, "is_built_in": False, "wishes": _wishes(profile)}
+    return int(rows.upsert(tx.db, "profiles", row))
 
 
 def save_profile(tx: Transaction, profile: Profile) -> None:
@@ -307,12 +237,13 @@ def _profile(profile_id: int, name: str, is_built_in: int, wishes: str) -> Profi
 
 
 def _wishes(profile: Profile) -> str:
-    fields = msgspec.structs.asdict(profile)
+    fields = asdict(profile)
     del fields["id"], fields["name"], fields["is_built_in"]
-    return msgspec.json.encode(fields).decode()
+    return rows.as_json(fields)
 
 
 def load_markers(db: apsw.Connection) -> Markers:
+    """Return every recorded marker. A folder that is no longer used keeps its own, in case it is again."""
     if not db.table_exists(None, "folder_markers"):  # a command may read a database before its upgrade
         return Markers()
     found: Any = db.execute("SELECT folder, id, mount_point, trouble FROM folder_markers ORDER BY folder")

@@ -1,6 +1,4 @@
-"""What proves who a caller is: browsers' logins, one-time sign-in links and API keys. All are stored
-hashed.
-"""
+"""What proves who a caller is: browsers' logins, one-time links and API keys, all stored as hashes."""
 
 import hashlib
 import secrets

@@ -43,16 +43,14 @@ def reading(path: Path) -> Iterator[apsw.Connection]:
     """
     steps = migrations.scripts()
     if Path(f"{path}-shm").exists():  # an ordinary connection would write to it
-        uri, flags = (
-            f"{path.absolute().as_uri()}?readonly_shm=1",
-            apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI,
-        )
+        uri = f"{path.absolute().as_uri()}?readonly_shm=1"
+        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
         with contextlib.suppress(apsw.Error), contextlib.closing(apsw.Connection(uri, flags)) as db:
             migrations.refuse_newer(path, db.pragma("user_version"), steps)
     else:
         migrations.refuse_newer(path, peek_at_schema(path), steps)
     with connect(path, read_only=True) as db:
-        migrations.refuse_newer(path, db.pragma("user_version"), steps)  # the first look may have been busy
+        migrations.refuse_newer(path, db.pragma("user_version"), steps)  # the first check may have been busy
         yield db
 
 

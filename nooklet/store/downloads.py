@@ -1,6 +1,4 @@
-"""The Usenet queue and its history, whose queues are paused, and each download's encrypted NZB and
-passwords.
-"""
+"""The Usenet queue and its history, the queue's pauses, and each download's encrypted NZB and passwords."""
 
 import json
 import re
@@ -30,12 +28,10 @@ def paused_users(db: apsw.Connection) -> set[int]:
 
 
 def set_paused(tx: Transaction, user_id: int, *, paused: bool) -> None:
-    change = (
-        "INSERT OR IGNORE INTO queue_pauses VALUES (?)"
-        if paused
-        else "DELETE FROM queue_pauses WHERE user_id = ?"
-    )
-    tx.db.execute(change, (user_id,))
+    if paused:
+        tx.db.execute("INSERT OR IGNORE INTO queue_pauses VALUES (?)", (user_id,))
+    else:
+        tx.db.execute("DELETE FROM queue_pauses WHERE user_id = ?", (user_id,))
 
 
 class DownloadState(StrEnum):
@@ -130,10 +126,10 @@ class Download(Struct, frozen=True, kw_only=True):
     position: int  # its place among those of its priority
     forced_by_admin: bool = False  # so its force also holds against other users, and everyone's pause
     keeps_turn: bool = False  # its transfer was cut off, and goes on before any other starts
-    destination: str | None = None  # a Destination as JSON; None when the caller imports it
-    binding: str | None = None  # a Binding as JSON
+    destination: str | None = None  # ImportFolders as JSON; None when the caller imports it
+    binding: str | None = None  # an ImportTarget as JSON
     request_id: int | None = None  # the plan that it is an attempt of
-    choice: str | None = None  # a Choice as JSON
+    choice: str | None = None  # a FileSelection as JSON
     whole_reason: str | None = None  # why it takes the whole release, though only a part is wanted
     total_bytes: int
     fetched_bytes: int = 0
@@ -262,8 +258,7 @@ def queue(db: apsw.Connection) -> list[Download]:
 
 
 def count_open(db: apsw.Connection) -> int:
-    count: int = db.execute(f"SELECT count(*) {_OPEN}").get
-    return count
+    return rows.count(db, _OPEN)
 
 
 def history(db: apsw.Connection, wanted: HistoryFilter, *, limit: int, offset: int = 0) -> list[Download]:
@@ -275,9 +270,7 @@ def history(db: apsw.Connection, wanted: HistoryFilter, *, limit: int, offset: i
 
 
 def count_history(db: apsw.Connection, wanted: HistoryFilter) -> int:
-    rest, values = wanted.as_sql()
-    count: int = db.execute(f"SELECT count(*) {rest}", cast(Any, values)).get
-    return count
+    return rows.count(db, *wanted.as_sql())
 
 
 def totals_since(
@@ -312,14 +305,12 @@ def for_title(db: apsw.Connection, title_id: int, destination_id: int) -> list[D
 
 
 def request_states(db: apsw.Connection) -> list[tuple[Any, ...]]:
-    """Return, for each download that a request may wait for, its title's id and its state, not its
-    progress.
-    """
-    course = "SELECT binding ->> 'title_id', id, state, cause, reason"
+    """Return the title's id and the state, without progress, of each download that a request may await."""
+    select = "SELECT binding ->> 'title_id', id, state, cause, reason"
     plans = "SELECT id FROM requests WHERE closed_at IS NULL"
     tried = f"SELECT download_id FROM attempts WHERE request_id IN ({plans})"
     failed = f"FROM downloads WHERE id IN ({tried}) AND +state IN ('failed', 'removing')"
-    return list(db.execute(f"{course} {_REQUESTED} UNION ALL {course} {failed}"))
+    return list(db.execute(f"{select} {_REQUESTED} UNION ALL {select} {failed}"))
 
 
 def recheck_disk_space(tx: Transaction) -> None:
@@ -330,18 +321,16 @@ def recheck_disk_space(tx: Transaction) -> None:
 
 def end_waits_for_servers(tx: Transaction) -> None:
     """Make every postponed transfer due, but for those that wait for disk space."""
-    put_off = "state = 'queued' AND shortage IS NULL AND retry_at > ?1"
-    tx.db.execute(f"UPDATE downloads SET retry_at = ?1 WHERE closed_at IS NULL AND {put_off}", (tx.now,))
+    postponed = "state = 'queued' AND shortage IS NULL AND retry_at > ?1"
+    tx.db.execute(f"UPDATE downloads SET retry_at = ?1 WHERE closed_at IS NULL AND {postponed}", (tx.now,))
 
 
 def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
-    """Return the download that was cut off, or else the first in order. Those that a fault postponed go
-    last.
-    """
-    put_off = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
+    """Return the download that was cut off, or else the first in order. Postponed ones go last."""
+    postponed = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
     queries = (
         f"FROM downloads WHERE keeps_turn AND {_DUE}",
-        f"{_OPEN} AND {_DUE} AND NOT ({put_off}) ORDER BY {_QUEUE_ORDER}",
+        f"{_OPEN} AND {_DUE} AND NOT ({postponed}) ORDER BY {_QUEUE_ORDER}",
         f"{_OPEN} AND {_DUE} ORDER BY retry_at, {_QUEUE_ORDER}",
     )
     return next(filter(None, (rows.select_one(db, Download, each, (now,)) for each in queries)), None)
@@ -362,8 +351,8 @@ def parked(db: apsw.Connection) -> list[Download]:
 
 def oldest_postponed(db: apsw.Connection) -> Download | None:
     """Return the oldest of the queued downloads that a fault has postponed."""
-    is_put_back = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NOT 'in-use'"
-    return rows.select_one(db, Download, f"{_OPEN} AND {_READY} AND {is_put_back} ORDER BY added_at")
+    postponed = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NOT 'in-use'"
+    return rows.select_one(db, Download, f"{_OPEN} AND {_READY} AND {postponed} ORDER BY added_at")
 
 
 def reasons_before_import(db: apsw.Connection) -> list[str]:
@@ -380,8 +369,7 @@ def next_retry(db: apsw.Connection) -> float | None:
 
 
 def last_position(db: apsw.Connection) -> int:
-    position: int = db.execute(f"SELECT coalesce(max(position), 0) {_OPEN}").get
-    return position
+    return int(db.execute(f"SELECT coalesce(max(position), 0) {_OPEN}").get)
 
 
 def folder_is_reserved(db: apsw.Connection, folder: str) -> bool:
@@ -405,10 +393,8 @@ def delete(tx: Transaction, download_id: str) -> None:
 
 
 def finished_files(db: apsw.Connection, download_id: str) -> list[str]:
-    return [
-        path
-        for (path,) in db.execute("SELECT path FROM finished_files WHERE download_id = ?", (download_id,))
-    ]
+    found = db.execute("SELECT path FROM finished_files WHERE download_id = ?", (download_id,))
+    return [path for (path,) in found]
 
 
 def set_finished_files(tx: Transaction, download_id: str, paths: Sequence[str]) -> None:
@@ -419,12 +405,9 @@ def set_finished_files(tx: Transaction, download_id: str, paths: Sequence[str]) 
 def open_by_state(db: apsw.Connection) -> dict[str, int]:
     """Count the open downloads by the metrics' names: "completed" is every state that awaits an import."""
     counts = dict(db.execute(f"SELECT state, count(*) {_OPEN} GROUP BY state"))
-    named = {state.value: [state] for state in (DownloadState.PAUSED, DownloadState.FETCHING, *FINALIZING)}
-    named = {
-        "queued": [DownloadState.GRABBING, DownloadState.QUEUED],
-        **named,
-        "completed": [*AWAITING_IMPORT],
-    }
+    named: dict[str, Sequence[DownloadState]] = {"queued": (DownloadState.GRABBING, DownloadState.QUEUED)}
+    named |= {state.value: [state] for state in (DownloadState.PAUSED, DownloadState.FETCHING, *FINALIZING)}
+    named["completed"] = AWAITING_IMPORT
     return {name: sum(counts.get(state, 0) for state in states) for name, states in named.items()}
 
 
@@ -435,7 +418,7 @@ def to_transfer(db: apsw.Connection) -> tuple[int, str | None]:
     return count, reason
 
 
-class DelayedDownloads(NamedTuple):
+class DelayedDownload(NamedTuple):
     """A download that is delayed before or after its transfer."""
 
     stage: str
@@ -445,19 +428,19 @@ class DelayedDownloads(NamedTuple):
     retry_at: float | None
 
 
-def delayed(db: apsw.Connection) -> list[DelayedDownloads]:
-    """Return the downloads, outside a transfer, that were postponed or that no message or person sees to."""
+def delayed(db: apsw.Connection) -> list[DelayedDownload]:
+    """Return the downloads, outside a transfer, that were postponed or that no message or person awaits."""
     stage = "CASE WHEN state IN ('grabbing', 'removing', 'importing') THEN state ELSE 'finalizing' END"
-    is_seen_to = "EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)"
+    has_message = "EXISTS (SELECT 1 FROM messages WHERE subject = downloads.id)"
     found = db.execute(
-        f"""SELECT {stage}, id, name, reason, CASE WHEN {is_seen_to} THEN retry_at END FROM downloads
+        f"""SELECT {stage}, id, name, reason, CASE WHEN {has_message} THEN retry_at END FROM downloads
         WHERE rowid IN (
             SELECT rowid {_OPEN} AND state IN ('grabbing', 'repairing', 'extracting', 'importing')
             UNION ALL SELECT rowid FROM downloads WHERE state = 'removing'
-        ) AND (retry_at IS NOT NULL OR (NOT {is_seen_to} AND (state = 'removing' OR reason IS NULL)))
+        ) AND (retry_at IS NOT NULL OR (NOT {has_message} AND (state = 'removing' OR reason IS NULL)))
         ORDER BY added_at, id"""
     )
-    return [DelayedDownloads(*row) for row in found]
+    return [DelayedDownload(*row) for row in found]
 
 
 def create_source(tx: Transaction, vault: Vault, download_id: str, url: str | None) -> None:
@@ -501,6 +484,5 @@ def passwords(db: apsw.Connection, vault: Vault, download_id: str) -> list[str]:
 
 
 def _decrypt(db: apsw.Connection, vault: Vault, download_id: str, column: str) -> bytes:
-    return vault.unseal(
-        db.execute(f"SELECT {column} FROM download_sources WHERE download_id = ?", (download_id,)).get
-    )
+    query = f"SELECT {column} FROM download_sources WHERE download_id = ?"
+    return vault.unseal(db.execute(query, (download_id,)).get)

@@ -54,20 +54,17 @@ def page(
     """Return a page of holdings, newest first, and how many there are."""
     rest, values = "FROM holdings WHERE user_id = ? AND title_id = coalesce(?, title_id)", (user_id, title_id)
     found = rows.select(db, Holding, f"{rest} ORDER BY id DESC LIMIT ? OFFSET ?", (*values, limit, offset))
-    return found, db.execute(f"SELECT count(*) {rest}", values).get
+    return found, rows.count(db, rest, values)
 
 
 def monitored(db: apsw.Connection) -> list[Holding]:
     """Return the holdings with anything monitored, or with an open request."""
-    return rows.select(
-        db,
-        Holding,
-        """FROM holdings WHERE NOT removing
+    rest = """FROM holdings WHERE NOT removing
         AND (monitored
             OR EXISTS (SELECT 1 FROM monitoring AS part WHERE holding_id = holdings.id AND part.monitored)
             OR EXISTS (SELECT 1 FROM requests WHERE holding_id = holdings.id AND closed_at IS NULL))
-        ORDER BY id""",
-    )
+        ORDER BY id"""
+    return rows.select(db, Holding, rest)
 
 
 def open_states(db: apsw.Connection, holding_id: int) -> set[str]:

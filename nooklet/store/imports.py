@@ -49,12 +49,11 @@ def unfinished_journals(db: apsw.Connection) -> list[ImportJournal]:
 
 
 def save_journal(tx: Transaction, journal: ImportJournal) -> None:
-    query = (
-        "INSERT OR REPLACE INTO import_plans VALUES (?1, ?2, ?3)"
-        if journal.restored_by is None
-        else "INSERT OR REPLACE INTO restore_plans (item_id, plan, has_retired, user_id) VALUES (?, ?, ?, ?)"
-    )
-    tx.db.execute(query, journal[:3] if journal.restored_by is None else journal)
+    if journal.restored_by is None:
+        tx.db.execute("INSERT OR REPLACE INTO import_plans VALUES (?, ?, ?)", journal[:3])
+    else:
+        columns = "item_id, plan, has_retired, user_id"
+        tx.db.execute(f"INSERT OR REPLACE INTO restore_plans ({columns}) VALUES (?, ?, ?, ?)", journal)
 
 
 def advance_journal(tx: Transaction, journal: ImportJournal, stage: ImportStage) -> None:
@@ -113,9 +112,7 @@ def mark_placed(tx: Transaction, download_id: str) -> None:
 
 
 def is_in_review(db: apsw.Connection, download_id: str) -> bool:
-    return bool(
-        db.execute("SELECT 1 FROM reviews WHERE download_id = ? AND answer IS NULL", (download_id,)).get
-    )
+    return rows.count(db, "FROM reviews WHERE download_id = ? AND answer IS NULL", (download_id,)) > 0
 
 
 def open_question(db: apsw.Connection, download_id: str) -> ImportQuestion | None:

@@ -81,9 +81,7 @@ def page(
     limit: int,
     offset: int,
 ) -> tuple[list[LibraryRow], int]:
-    """Return a page of rows by name, and their count. Each word of `search` must be in the name, or be the
-    year.
-    """
+    """Return a page of rows by name, and their count. Each word of `search` is in the name, or the year."""
     typed = [word for word in words_of(search) if word not in owned_files.ARTICLES] or words_of(search)
     words = {f"word{place}": word for place, word in enumerate(typed[:_MOST_WORDS])}
     terms = "".join(f" AND instr(sort_key || ' ' || coalesce(year, ''), :{name})" for name in words)

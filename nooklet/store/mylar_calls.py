@@ -97,8 +97,7 @@ def newest(db: apsw.Connection, limit: int = 100, offset: int = 0) -> list[Store
 
 
 def count(db: apsw.Connection) -> int:
-    total: int = db.execute("SELECT count(*) FROM mylar_calls").get
-    return total
+    return rows.count(db, "FROM mylar_calls")
 
 
 def sentence_for(db: apsw.Connection, item_id: str) -> str | None:

@@ -10,9 +10,8 @@ from typing import Any, Literal
 import apsw
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from nooklet.runtime import logs
 from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.store.vault import Vault
@@ -58,12 +57,6 @@ def count_failures(
     )
 
 
-_SELECT_TARGETS = (
-    "SELECT id, user_id, name, service, url, topics, enabled, tried_at, trouble, retry_at"
-    " FROM notification_targets"
-)
-
-
 @dataclass(frozen=True)
 class NotificationTarget:
     """An Apprise address that gets a user's notifications."""
@@ -79,26 +72,17 @@ class NotificationTarget:
 
 
 def get_target(db: apsw.Connection, vault: Vault, target_id: int) -> NotificationTarget | None:
-    return next(
-        (_target(vault, row) for row in db.execute(f"{_SELECT_TARGETS} WHERE id = ?", (target_id,))), None
-    )
+    return next(iter(_targets(db, vault, "id = ?", target_id)), None)
 
 
 def targets_of_user(db: apsw.Connection, vault: Vault, user_id: int) -> list[NotificationTarget]:
-    return [
-        _target(vault, row)
-        for row in db.execute(f"{_SELECT_TARGETS} WHERE user_id = ? ORDER BY id", (user_id,))
-    ]
+    return _targets(db, vault, "user_id = ? ORDER BY id", user_id)
 
 
 def save_target(tx: Transaction, vault: Vault, target: NotificationTarget) -> NotificationTarget:
-    url, topics = vault.seal(target.url.encode()), json.dumps(target.topics)
-    saved = tx.db.execute(
-        "INSERT INTO notification_targets (id, user_id, name, service, url, topics, enabled)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE"
-        " SET name = ?3, service = ?4, url = ?5, topics = ?6, enabled = ?7 RETURNING id",
-        (target.id or None, target.user_id, target.name, target.service, url, topics, target.enabled),
-    ).get
+    row = {"id": target.id or None, "user_id": target.user_id, "name": target.name, "enabled": target.enabled}
+    row |= {"service": target.service, "topics": json.dumps(target.topics)}
+    saved = rows.upsert(tx.db, "notification_targets", {**row, "url": vault.seal(target.url.encode())})
     return dataclasses.replace(target, id=saved)
 
 
@@ -110,12 +94,16 @@ def remove_targets(tx: Transaction, user_id: int) -> None:
     tx.db.execute("DELETE FROM notification_targets WHERE user_id = ?", (user_id,))
 
 
+def _targets(db: apsw.Connection, vault: Vault, where: str, value: int) -> list[NotificationTarget]:
+    columns = "id, user_id, name, service, url, topics, enabled, tried_at, trouble, retry_at"
+    found: Any = db.execute(f"SELECT {columns} FROM notification_targets WHERE {where}", (value,))
+    return [_target(vault, row) for row in found]
+
+
 def _target(vault: Vault, row: Any) -> NotificationTarget:
-    target_id, user_id, name, service, sealed, topics, enabled, *last_try = row
+    id, user_id, name, service, sealed, topics, enabled, *last_try = row
     url, chosen = vault.unseal(sealed).decode(), tuple(json.loads(topics))
-    return NotificationTarget(
-        target_id, user_id, name, service, url, chosen, bool(enabled), LastTry(*last_try)
-    )
+    return NotificationTarget(id, user_id, name, service, url, chosen, bool(enabled), LastTry(*last_try))
 
 
 MediaServerKind = Literal["plex", "jellyfin", "emby"]
@@ -168,13 +156,9 @@ def get_media_server(db: apsw.Connection, vault: Vault, server_id: int) -> Media
 
 
 def save_media_server(tx: Transaction, vault: Vault, server: MediaServer) -> MediaServer:
-    token, mappings = vault.seal(server.token.encode()), msgspec.json.encode(server.mappings).decode()
-    saved = tx.db.execute(
-        "INSERT INTO media_servers (id, name, kind, url, token, mappings, enabled)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE"
-        " SET name = ?2, kind = ?3, url = ?4, token = ?5, mappings = ?6, enabled = ?7 RETURNING id",
-        (server.id or None, server.name, server.kind, server.url, token, mappings, server.enabled),
-    ).get
+    row = asdict(server) | {"id": server.id or None, "token": vault.seal(server.token.encode())}
+    del row["last_try"]
+    saved = rows.upsert(tx.db, "media_servers", row | {"mappings": rows.as_json(server.mappings)})
     return replace(server, id=saved)
 
 
@@ -184,7 +168,7 @@ def remove_media_server(tx: Transaction, server_id: int) -> None:
 
 def _server(vault: Vault, row: Any) -> MediaServer:
     server_id, name, kind, url, sealed, mappings, enabled, *last_try = row
-    logs.conceal(token := vault.unseal(sealed).decode())
+    token = vault.unseal_secret(sealed)
     mapped = msgspec.json.decode(mappings, type=tuple[PathMapping, ...])
     return MediaServer(server_id, name, kind, url, token, mapped, bool(enabled), LastTry(*last_try))
 
@@ -253,9 +237,8 @@ def remove_scans(tx: Transaction, ids: Iterable[int]) -> None:
 
 def _merged(folders: set[PurePosixPath], roots: set[PurePosixPath]) -> set[PurePosixPath]:
     while True:
-        folders = {
-            each for each in folders if folders.isdisjoint(each.parents)
-        }  # a scan takes in those below
+        # A scan takes in the folders below.
+        folders = {each for each in folders if folders.isdisjoint(each.parents)}
         deepest = max((len(each.parts) for each in folders - roots), default=0)
         if len(folders) <= MAX_SCANS or deepest <= 1:
             return folders

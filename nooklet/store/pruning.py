@@ -10,7 +10,7 @@ import apsw
 
 from nooklet.runtime.database import Transaction
 
-BATCH = 200  # rows to a transaction, so that other writers get their turn
+BATCH = 200  # rows to a transaction, so that other writers need not wait long
 
 _HAS_DOWNLOAD = "EXISTS (SELECT 1 FROM downloads WHERE downloads.id = {})"
 _VIDEO_HAS = "EXISTS (SELECT 1 FROM youtube_{} WHERE video_id = {})"
@@ -67,9 +67,7 @@ def video_history(tx: Transaction, before: float) -> bool:
 
 
 def titles(tx: Transaction, before: float) -> bool:
-    """Delete the titles that were only looked at: no holding, file, folder, download or block refers to
-    them.
-    """
+    """Delete the titles that no holding, file, folder, download or block refers to."""
     folder_keys = ("sort_key", "tmdb_id", "tvdb_id", "tvmaze_id", "imdb_id")
     has_no_folder = " AND ".join(
         f"NOT EXISTS (SELECT 1 FROM media_folders WHERE {key} = titles.{key} AND files > 0)"

@@ -13,6 +13,7 @@ from nooklet.releases import owned_files
 from nooklet.releases.qualities import Quality
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.database import Transaction
+from nooklet.store import rows
 
 
 class QuarantineItem(NamedTuple):
@@ -28,15 +29,7 @@ class QuarantineItem(NamedTuple):
 
     @classmethod
     def of(cls, receipt: QuarantineReceipt) -> "QuarantineItem":
-        return cls(
-            receipt.id,
-            receipt.source,
-            receipt.size,
-            receipt.reason,
-            receipt.at,
-            receipt.folder,
-            receipt.video,
-        )
+        return cls(*(getattr(receipt, field) for field in cls._fields))
 
     @property
     def receipt(self) -> QuarantineReceipt:
@@ -54,22 +47,16 @@ _IS_IN_USE = """(
 
 
 def add(tx: Transaction, item: QuarantineItem, *, is_settled: bool = True) -> None:
-    video = item.video
+    row = item._asdict() | {"source": os.fsencode(item.source), "is_settled": is_settled}
+    row["folder"] = os.fsencode(item.folder) if item.folder else None
+    row["video"] = rows.as_json(item.video) if item.video else None
+    row |= {name: item.video and getattr(item.video, name) for name in ("destination_id", "title_id")}
+    # The janitor may have come upon the receipt first, and it trusts no title in one.
     tx.db.execute(
-        "INSERT INTO quarantine (id, source, size, reason, at, is_settled, folder, destination_id,"
-        " title_id, video) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        # The janitor may have come upon the receipt first, and it trusts no title in one.
-        " ON CONFLICT DO UPDATE SET title_id = excluded.title_id, video = excluded.video"
+        f"{rows.insertion('quarantine', row)} ON CONFLICT DO UPDATE"
+        " SET title_id = excluded.title_id, video = excluded.video"
         " WHERE title_id IS NULL AND excluded.title_id IS NOT NULL",
-        (
-            *(item.id, os.fsencode(item.source), item.size, item.reason, item.at, is_settled),
-            os.fsencode(item.folder) if item.folder else None,
-            *(
-                (video.destination_id, video.title_id, msgspec.json.encode(video).decode())
-                if video
-                else [None] * 3
-            ),
-        ),
+        row,
     )
 
 
@@ -183,19 +170,11 @@ def _listed(replaced: bool) -> str:
 
 
 def _select(db: apsw.Connection, rest: str, *values: Any) -> list[QuarantineItem]:
-    found: Any = db.execute(f"SELECT {', '.join(QuarantineItem._fields)} {rest}", values)
-    return [
-        QuarantineItem(
-            id,
-            os.fsdecode(source),
-            size,
-            reason,
-            at,
-            folder and os.fsdecode(folder),
-            video and msgspec.json.decode(video, type=ReplacedVideo),
-        )
-        for id, source, size, reason, at, folder, video in found
-    ]
+    found = rows.select_dicts(db, QuarantineItem._fields, rest, values)
+    for row in found:
+        row |= {name: os.fsdecode(row[name]) for name in ("source", "folder") if row[name] is not None}
+        row["video"] = row["video"] and msgspec.json.decode(row["video"], type=ReplacedVideo)
+    return [QuarantineItem(**row) for row in found]
 
 
 class ReplacedFile(NamedTuple):

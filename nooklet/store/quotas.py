@@ -1,7 +1,4 @@
-"""The bytes that came from each news server account, by day.
-
-How much each indexer has been used, and how far its feeds are read.
-"""
+"""How much each news server account and each indexer has been used, and how far the feeds are read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +13,9 @@ from nooklet.runtime.clock import DAY
 from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 from nooklet.usenet.servers import Server
+
+CallKind = Literal["search", "grab"]
+_CALLS_KEPT = 2000
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,7 @@ def reset_quota(tx: Transaction, server: Server) -> None:
 
 
 def total_traffic(db: apsw.Connection) -> int:
-    count: int = db.execute("SELECT coalesce(sum(bytes), 0) FROM server_traffic").get
-    return count
-
-
-CallKind = Literal["search", "grab"]
-_CALLS_KEPT = 2000
+    return int(db.execute("SELECT coalesce(sum(bytes), 0) FROM server_traffic").get)
 
 
 class ReportedLimits(Struct, frozen=True):
@@ -94,10 +89,8 @@ def uncount_call(tx: Transaction, call_id: int) -> None:
 
 
 def reported_limits(db: apsw.Connection, source: str, kind: CallKind) -> ReportedLimits:
-    found = rows.select_one(
-        db, ReportedLimits, "FROM indexer_limits WHERE source = ? AND kind = ?", (source, kind)
-    )
-    return found or ReportedLimits()
+    rest = "FROM indexer_limits WHERE source = ? AND kind = ?"
+    return rows.select_one(db, ReportedLimits, rest, (source, kind)) or ReportedLimits()
 
 
 def note_count(

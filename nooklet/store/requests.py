@@ -1,7 +1,4 @@
-"""The stored requests and their plans.
-
-The releases of each request: those that its searches found, those it grabbed, and those it excluded.
-"""
+"""The stored requests: their plans, and the releases that each has found, grabbed and excluded."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -83,16 +80,13 @@ def for_bad_copies(db: apsw.Connection) -> list[StoredRequest]:
 
 
 def count_open(db: apsw.Connection) -> int:
-    count: int = db.execute("SELECT count(*) FROM requests WHERE closed_at IS NULL").get
-    return count
+    return rows.count(db, "FROM requests WHERE closed_at IS NULL")
 
 
 def open_versions(db: apsw.Connection) -> list[tuple[int, int, int]]:
     """Return each open request's id, its title's id, and a count of its changes."""
-    query = (
-        "SELECT requests.id, title_id, version FROM requests CROSS JOIN holdings ON holdings.id = holding_id"
-    )
-    return list(db.execute(f"{query} WHERE closed_at IS NULL"))
+    tables = "requests CROSS JOIN holdings ON holdings.id = holding_id"
+    return list(db.execute(f"SELECT requests.id, title_id, version FROM {tables} WHERE closed_at IS NULL"))
 
 
 def current_versions(db: apsw.Connection, *, ended_after: float, most_ended: int) -> list[tuple[int, int]]:
@@ -118,7 +112,7 @@ def page(
     where = "plan IS NOT NULL" + " AND closed_at IS NULL" * only_open + " AND user_id = ?" * bool(user_id)
     values = [user_id] * bool(user_id)
     found = _planned(db, f"{where} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
-    return found, db.execute(f"SELECT count(*) FROM requests WHERE {where}", values).get
+    return found, rows.count(db, f"FROM requests WHERE {where}", values)
 
 
 def add(tx: Transaction, holding: Holding, plan: RequestPlan, *, is_automatic: bool) -> int:
@@ -135,7 +129,7 @@ def add_series(tx: Transaction, holding: Holding, parts: Sequence[int]) -> int:
     tx.db.execute(
         "INSERT INTO requests (holding_id, user_id, kind, parts, is_automatic, created_at, closed_at)"
         " VALUES (?, ?, 'series', ?, 0, ?, ?)",
-        (holding.id, holding.user_id, msgspec.json.encode(parts).decode(), tx.now, tx.now),
+        (holding.id, holding.user_id, rows.as_json(parts), tx.now, tx.now),
     )
     return tx.db.last_insert_rowid()
 
@@ -149,7 +143,7 @@ def _write_plan(db: apsw.Connection, request_id: int, plan: RequestPlan, now: fl
     db.execute(
         "UPDATE requests SET plan = ?, state = ?, reason = ?, next_at = ?, closed_at = ?,"
         " version = version + 1 WHERE id = ?",
-        (msgspec.json.encode(plan).decode(), *request_status(plan, now), closed_at, request_id),
+        (rows.as_json(plan), *request_status(plan, now), closed_at, request_id),
     )
 
 
@@ -286,9 +280,8 @@ def conclude_candidate(tx: Transaction, attempt: Attempt, verdict: CandidateVerd
 def candidates_page(
     db: apsw.Connection, request_id: int, slot: Slot | None, *, limit: int, offset: int
 ) -> tuple[list[StoredCandidate], int]:
-    rest, values = ("request_id = ?", (request_id,)) if slot is None else (_OF_SLOT, (request_id, *slot))
+    where, values = ("request_id = ?", (request_id,)) if slot is None else (_OF_SLOT, (request_id, *slot))
+    rest = f"FROM candidates WHERE {where}"
     order = "ORDER BY season, episode, verdict = 'rejected', seen_at DESC, rank LIMIT ? OFFSET ?"
-    found = rows.select(
-        db, StoredCandidate, f"FROM candidates WHERE {rest} {order}", (*values, limit, offset)
-    )
-    return found, db.execute(f"SELECT count(*) FROM candidates WHERE {rest}", values).get
+    found = rows.select(db, StoredCandidate, f"{rest} {order}", (*values, limit, offset))
+    return found, rows.count(db, rest, values)

@@ -1,7 +1,7 @@
 """What a jump of the wall clock does to each stored time. A time that is not listed here is a fact.
 
 After a jump back, every wait keeps the length that it had left. After a jump forward, Nooklet's own
-waits are over, which costs one early try; the rests and quotas of other services, and logins, run on.
+waits are over, which costs one early try; the cooldowns and quotas of other services, and logins, run on.
 """
 
 import apsw
@@ -34,11 +34,7 @@ LAST_DONE = (
     "api_keys.last_used_at",
 )
 # When something began that expires.
-LIFETIMES = (
-    "logins.last_used_at",
-    "indexer_calls.at",
-    "indexer_limits.counted_at",
-)
+LIFETIMES = ("logins.last_used_at", "indexer_calls.at", "indexer_limits.counted_at")
 
 
 def move(db: apsw.Connection, before: float, after: float) -> None:

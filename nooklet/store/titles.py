@@ -14,7 +14,6 @@ from nooklet.runtime.database import Transaction
 from nooklet.store import rows
 
 _COLUMNS = tuple(field for field in Title.__struct_fields__ if field != "episodes")
-_EPISODE_COLUMNS = Episode.__struct_fields__
 
 
 class TitleSource(NamedTuple):
@@ -33,7 +32,7 @@ def get(db: apsw.Connection, title_id: int) -> Title | None:
 
 def briefs(db: apsw.Connection, ids: Iterable[int]) -> dict[int, Title]:
     """Return titles by id, without their episodes."""
-    found = _select(db, "id IN (SELECT value FROM json_each(?))", (_json(list(ids)),))
+    found = _select(db, "id IN (SELECT value FROM json_each(?))", (rows.as_json(list(ids)),))
     return {title.id: title for title in found}
 
 
@@ -93,21 +92,16 @@ def save(tx: Transaction, title: Title, known: TitleSource | None = None) -> Tit
     known = known or TitleSource("tvmaze" if title.tvmaze_id else "tmdb", tx.now, (), tx.now)
     values = {column: getattr(title, column) for column in _COLUMNS} | {
         "id": title.id or None,
-        "aliases": _json(title.aliases),
+        "aliases": rows.as_json(title.aliases),
         "sort_key": owned_files.sort_key(title.name),
-        "match_keys": _json(sorted(owned_files.match_keys(title))),
+        "match_keys": rows.as_json(sorted(owned_files.match_keys(title))),
         "poster_key": poster_key(title.poster) if title.poster else None,
         "source": known.source,
         "refreshed_at": known.refreshed_at,
         "fetched_at": known.fetched_at,
-        "earlier_names": _json(known.earlier_names),
+        "earlier_names": rows.as_json(known.earlier_names),
     }
-    changes = ", ".join(f"{column} = excluded.{column}" for column in values if column != "id")
-    title_id: int = tx.db.execute(
-        f"INSERT INTO titles ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
-        f" ON CONFLICT (id) DO UPDATE SET {changes} RETURNING id",
-        tuple(values.values()),
-    ).get
+    title_id = rows.upsert(tx.db, "titles", values)
     _save_episodes(tx, title_id, title.episodes)
     return replace(title, id=title_id)
 
@@ -124,20 +118,12 @@ def _save_episodes(tx: Transaction, title_id: int, wanted: tuple[Episode, ...]) 
         [(title_id, *episode.slot) for episode in stored.difference(wanted)],
     )
     tx.db.executemany(
-        f"INSERT INTO episodes (title_id, {', '.join(_EPISODE_COLUMNS)})"
-        f" VALUES (:title_id, {', '.join(f':{column}' for column in _EPISODE_COLUMNS)})",
+        rows.insertion("episodes", ("title_id", *Episode.__struct_fields__)),
         [msgspec.to_builtins(each) | {"title_id": title_id} for each in wanted if each not in stored],
     )
 
 
 def _select(db: apsw.Connection, condition: str, values: tuple[Any, ...]) -> list[Title]:
-    found = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM titles WHERE {condition}", values)
-    records = (dict(zip(_COLUMNS, row, strict=True)) for row in found)
-    return [
-        msgspec.convert(record | {"aliases": msgspec.json.decode(record["aliases"])}, Title, strict=False)
-        for record in records
-    ]
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    found = rows.select_dicts(db, _COLUMNS, f"FROM titles WHERE {condition}", values)
+    decoded = [row | {"aliases": msgspec.json.decode(row["aliases"])} for row in found]
+    return msgspec.convert(decoded, list[Title], strict=False)

@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from nooklet.runtime import durable
+from nooklet.runtime import durable, logs
 from nooklet.runtime.faults import ConfigurationFault
 
 KEY_FILE = "secret.key"
@@ -57,3 +57,8 @@ class Vault:
             raise ConfigurationFault(
                 f"{KEY_FILE} is not the key that this database was written with."
             ) from None
+
+    def unseal_secret(self, sealed: bytes) -> str:
+        """Decrypt a password or a key, and keep it out of the log from now on."""
+        logs.conceal(secret := self.unseal(sealed).decode())
+        return secret

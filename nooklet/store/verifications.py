@@ -47,4 +47,4 @@ def leave_mark(tx: Transaction, subject: str) -> None:
 
 
 def exists(db: apsw.Connection, subject: str) -> bool:
-    return bool(db.execute("SELECT count(*) FROM verifications WHERE subject = ?", (subject,)).get)
+    return rows.count(db, "FROM verifications WHERE subject = ?", (subject,)) > 0

@@ -28,7 +28,7 @@ OPEN_WORK = {
 EXCUSED = {
     "It stops after a few entries of an index": """
         audit.latest_id downloads.last_closed holdings.any_in requests.current_versions
-        indexer_usage.count_call youtube.videos.sample_found_paths youtube.videos.sample_paths""",
+        quotas.count_call youtube.videos.sample_found_paths youtube.videos.sample_paths""",
     "The System page names each lane's last error, and every one of these rows is a bug": """
         runtime.mailbox.last_errors""",
     "It reads one page of a list, in the order of an index": """

@@ -38,14 +38,16 @@ def call_sites():
     found = set()
     for path in PACKAGE.rglob("*.py"):
         text, name = path.read_text(), path.relative_to(PACKAGE).as_posix()
-        if not name.startswith(_APART) and (".execute" in text or "rows.select" in text):
+        if not name.startswith(_APART) and (".execute" in text or "rows." in text):
             calls = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call))
             found |= {(name, call.func.end_lineno) for call in calls if _runs_sql(ast.unparse(call.func))}
     return found
 
 
 def _runs_sql(function):
-    return function.endswith((".execute", ".executemany")) or function.startswith("rows.select")
+    return function.endswith((".execute", ".executemany")) or function.startswith(
+        ("rows.select", "rows.count")
+    )
 
 
 class Collector:

@@ -162,7 +162,7 @@ def _mylar(db: apsw.Connection) -> Backlog:
     return replace(_MYLAR, waiting=count, mark=str(oldest), obstacle=reason)
 
 
-def _awaits_limit(held: downloads.DelayedDownloads, now: float) -> bool:
+def _awaits_limit(held: downloads.DelayedDownload, now: float) -> bool:
     """Whether it is a link that waits for its indexer's rate limit, which is a schedule and not a stall."""
     return held.stage == "grabbing" and (held.retry_at or 0) > now + MAX_RETRY_DELAY
 
