@@ -87,17 +87,9 @@ def indexer_test(app: Application, entry: SettingsEntry[Indexer]) -> SettingsTes
 
 
 def destination_test(app: Application, destination: DestinationFolder) -> SettingsTest:
-    values = [
-        str(destination.path),
-        [str(root) for root in app.settings.approved_roots if destination.lies_in(root)],
-    ]
-    return SettingsTest(
-        app,
-        f"destination:{destination.id}",
-        values,
-        "destinations",
-        partial(_check_destination, app, destination),
-    )
+    roots = [str(root) for root in app.settings.approved_roots if destination.lies_in(root)]
+    values, check = [str(destination.path), roots], partial(_check_destination, app, destination)
+    return SettingsTest(app, f"destination:{destination.id}", values, "destinations", check)
 
 
 async def _check_server(app: Application, entry: SettingsEntry[Server]) -> CheckResult:
@@ -196,19 +188,11 @@ def _tests_of(app: Application, db: apsw.Connection, step: StepId) -> list[Setti
     if step == "indexer":
         return [indexer_test(app, entry) for entry in app.configuration.indexers(db) if entry.enabled]
     if step == "destination":
-        return [
-            destination_test(app, destination)
-            for destination in settings.destination_folders
-            if destination.in_use
-        ]
+        return [destination_test(app, each) for each in settings.destination_folders if each.in_use]
+    folders = {WORK_VARIABLE: settings.work_dir, FINISHED_VARIABLE: settings.finished_dir}
     return [
-        SettingsTest(
-            app, f"folder:{variable}", str(folder), "storage", partial(_check_folder, app, folder, variable)
-        )
-        for folder, variable in (
-            (settings.work_dir, WORK_VARIABLE),
-            (settings.finished_dir, FINISHED_VARIABLE),
-        )
+        SettingsTest(app, f"folder:{name}", str(path), "storage", partial(_check_folder, app, path, name))
+        for name, path in folders.items()
     ]
 
 

@@ -117,12 +117,8 @@ async def check_folder(folder: Path, variable: str | None, settings: Settings) -
 
     def check() -> None:
         marker = settings.markers.of(folder)
-        is_wiped = (
-            marker
-            and marker.id
-            and folder in settings.scratch_folders
-            and mount_point(folder) == marker.mount_point
-        )
+        is_scratch = folder in settings.scratch_folders
+        is_wiped = marker and marker.id and is_scratch and mount_point(folder) == marker.mount_point
         settings.markers.check(folder.parent if is_wiped else folder)
         check_writable(folder)
 
@@ -146,29 +142,26 @@ async def check_destination(
     A media folder is never created, as its drive may just not be mounted. A path that was typed in
     Settings may be mistyped, so it is created only with `create`.
     """
+    folder = destination.path
     is_typed = not destination.locked and any(
         each.id == destination.id and each.path for each in settings.destinations
     )
     try:
-        roots = await roots_containing(destination.path, settings)
+        roots = await roots_containing(folder, settings)
         problems = await on_disk(
-            destination.path, lambda: [media_root_problem(root, settings.data_dir) for root in roots]
+            folder, lambda: [media_root_problem(root, settings.data_dir) for root in roots]
         )
-        is_absent = (
-            is_typed and not create and await on_disk(destination.path, lambda: _is_absent(destination.path))
-        )
+        is_absent = is_typed and not create and await on_disk(folder, partial(_is_absent, folder))
     except InfrastructureFault as fault:
         return CheckResult(False, str(fault), _CHECK_THE_DRIVE)
     if not roots:
         where = ROOTS_VARIABLE if settings.media_roots else "the media folders in Settings"
         remedy = f"Add it to {where}, or {_choose_another(destination.locked)}."
-        return CheckResult(False, f"{destination.path} is outside the approved media folders.", remedy)
-    if is_absent and not settings.markers.trouble(destination.path):
+        return CheckResult(False, f"{folder} is outside the approved media folders.", remedy)
+    if is_absent and not settings.markers.trouble(folder):
         remedy = "Correct its path, mount its drive, or edit the destination to have the folder created."
-        problems.append(CheckResult(False, f"The folder {destination.path} does not exist.", remedy))
-    return next(filter(None, problems), None) or await check_folder(
-        destination.path, destination.locked, settings
-    )
+        problems.append(CheckResult(False, f"The folder {folder} does not exist.", remedy))
+    return next(filter(None, problems), None) or await check_folder(folder, destination.locked, settings)
 
 
 def _is_absent(folder: Path) -> bool:

@@ -49,11 +49,12 @@ def unfinished_journals(db: apsw.Connection) -> list[ImportJournal]:
 
 
 def save_journal(tx: Transaction, journal: ImportJournal) -> None:
-    if journal.restored_by is None:
-        tx.db.execute("INSERT OR REPLACE INTO import_plans VALUES (?, ?, ?)", journal[:3])
-    else:
-        columns = "item_id, plan, has_retired, user_id"
-        tx.db.execute(f"INSERT OR REPLACE INTO restore_plans ({columns}) VALUES (?, ?, ?, ?)", journal)
+    query = (
+        "INSERT OR REPLACE INTO import_plans VALUES (?1, ?2, ?3)"
+        if journal.restored_by is None
+        else "INSERT OR REPLACE INTO restore_plans (item_id, plan, has_retired, user_id) VALUES (?, ?, ?, ?)"
+    )
+    tx.db.execute(query, journal[:3] if journal.restored_by is None else journal)
 
 
 def advance_journal(tx: Transaction, journal: ImportJournal, stage: ImportStage) -> None:

@@ -39,8 +39,8 @@ def save(db: apsw.Connection, table: str, row: Struct) -> None:
 def upsert(db: apsw.Connection, table: str, row: Row) -> Any:
     """Like `save`, but for columns by name. Returns the id, which the table gives if that is None."""
     changes = ", ".join(f"{column} = excluded.{column}" for column in row if column != "id")
-    query = f"{insertion(table, row)} ON CONFLICT (id) DO UPDATE SET {changes} RETURNING id"
-    return db.execute(query, row).get
+    db.execute(f"{insertion(table, row)} ON CONFLICT (id) DO UPDATE SET {changes}", row)
+    return row["id"] or db.last_insert_rowid()
 
 
 def insert(db: apsw.Connection, table: str, row: Struct) -> int:

@@ -1,6 +1,4 @@
-"""A route's way to the running Nooklet: its actors, its database and its settings.
-
-Authentication and authorisation: who is calling a route, and whether they may.
+"""What a route knows of its request: the running Nooklet, who is calling, and whether they may.
 
 Every route needs a caller unless it is marked `public`. A caller shows an API key, or the login cookie
 together with a CSRF token. `_authorize_request` has the rules, and `LoginThrottle` limits the guessing of
@@ -27,12 +25,6 @@ from nooklet.runtime.clock import Clock
 from nooklet.store import users, vault
 from nooklet.web.admin_key import load_admin_key
 from nooklet.web.api.replies import ApiError, is_page_request
-
-
-def application() -> Application:
-    found: Application = current_app.extensions["nooklet"]
-    return found
-
 
 THROTTLE_SECONDS = 600
 ATTEMPTS_PER_NAME = 10
@@ -100,6 +92,11 @@ def accepts_bearer_token(view: V) -> V:
 def required_level(view: object) -> str:
     """Return who may call a view: "public", "user" or "admin"."""
     return getattr(view, "access", "user")
+
+
+def application() -> Application:
+    found: Application = current_app.extensions["nooklet"]
+    return found
 
 
 def caller() -> Caller:
@@ -188,7 +185,7 @@ async def _authorize_request() -> ResponseReturnValue | None:
         return None
     await _authenticate(_credential_of(request))
     lacks_csrf_token = bool(login_token()) and request.method not in _SAFE_METHODS and not _has_csrf_token()
-    needed = _level_of(request)
+    needed = required_level(_view_of(request))
     if needed == "public" and request.method != "OPTIONS":
         if lacks_csrf_token:
             await _authenticate(None)
@@ -203,12 +200,8 @@ async def _authorize_request() -> ResponseReturnValue | None:
 
 async def _authorize_websocket() -> None:
     await _authenticate(_credential_of(websocket))
-    _require_level(_level_of(websocket))
+    _require_level(required_level(_view_of(websocket)))
     require_same_origin(websocket)
-
-
-def _level_of(incoming: BaseRequestWebsocket) -> str:
-    return required_level(_view_of(incoming))
 
 
 def _view_of(incoming: BaseRequestWebsocket) -> object:

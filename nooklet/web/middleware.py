@@ -1,6 +1,6 @@
-"""ASGI middleware between Hypercorn and Quart: reverse proxies' headers, and replies that come early.
+"""What stands between Hypercorn and every route: proxies' headers, body limits and security headers.
 
-Limits on the size and the form of a request's body, and the security headers of every reply.
+`apply_proxy_headers` and `close_after_early_reply` wrap the ASGI application, and `install` sets Quart up.
 """
 
 import codecs
@@ -29,6 +29,20 @@ from nooklet.web.api.replies import ApiError
 
 _SECURE_SCHEMES = {"http": "https", "websocket": "wss"}
 _CLOSING_SECONDS = 5.0
+SMALL_BODY = 1 << 20
+NZB_BODY = nzb.MAX_BYTES + SMALL_BODY  # with room for the form around it
+_NZB_ENDPOINTS = ("downloads.upload", "sabnzbd.api")
+_MAX_UNREAD = SMALL_BODY + 1  # beyond this, the sender is made to wait
+_SPOOL_BUFFER = 4 * SMALL_BODY  # more than is parsed between two flushes
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+        " media-src 'self'; manifest-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+}
 
 
 def apply_proxy_headers(app: ASGIFramework, settings: Settings) -> ASGIFramework:
@@ -92,15 +106,11 @@ def _original_scope(scope: dict[str, Any], settings: Settings) -> dict[str, Any]
     if hops(b"x-forwarded-proto")[0].lower() in ("https", "wss"):
         scope["scheme"] = _SECURE_SCHEMES[scope["type"]]
     if host := hops(b"x-forwarded-host")[0]:
-        scope["headers"] = [
-            (b"host", host.encode("latin-1")),
-            *(each for each in headers if each[0] != b"host"),
-        ]
+        others = [each for each in headers if each[0] != b"host"]
+        scope["headers"] = [(b"host", host.encode("latin-1")), *others]
     if peer := scope["client"]:
-        scope["client"] = (
-            _client_address(peer[0], hops(b"x-forwarded-for"), settings.trusted_proxies),
-            peer[1],
-        )
+        client = _client_address(peer[0], hops(b"x-forwarded-for"), settings.trusted_proxies)
+        scope["client"] = (client, peer[1])
     prefix = hops(b"x-forwarded-prefix")[0].rstrip("/")
     scope["root_path"] = prefix if re.fullmatch(URL_PREFIX, prefix) else settings.url_prefix
     scope["path"] = scope["root_path"] + _strip_prefix(settings.url_prefix, scope["path"])
@@ -122,22 +132,6 @@ def _client_address(peer: str, hops: list[str], trusted: Sequence[Network]) -> s
         except ValueError:
             break
     return str(client)
-
-
-SMALL_BODY = 1 << 20
-NZB_BODY = nzb.MAX_BYTES + SMALL_BODY  # with room for the form around it
-_NZB_ENDPOINTS = ("downloads.upload", "sabnzbd.api")
-_MAX_UNREAD = SMALL_BODY + 1  # beyond this, the sender is made to wait
-_SPOOL_BUFFER = 4 * SMALL_BODY  # more than is parsed between two flushes
-_SECURITY_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
-        " media-src 'self'; manifest-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "X-Frame-Options": "DENY",
-    "Referrer-Policy": "same-origin",
-}
 
 
 def install(app: Quart) -> None:

@@ -46,7 +46,7 @@ from nooklet.web.api import (
 from nooklet.web.api import health as health_api
 from nooklet.web.api import system as system_api
 from nooklet.web.api.downloads import HistoryQuery, history_of, queue_of
-from nooklet.web.api.replies import ApiError, Paging, View, not_found
+from nooklet.web.api.replies import ApiError, Paging, View, not_found, parse_fields
 from nooklet.web.api.scans import scan_list
 from nooklet.web.library import title_details
 from nooklet.web.requests import blocklist
@@ -135,17 +135,10 @@ async def _has_failed_test() -> bool:
 async def history() -> Response:
     given = {name: value for name in ("search", "status", "everyone") if (value := request.args.get(name))}
     offset = (max(request.args.get("page", 1, type=int), 1) - 1) * _HISTORY_PAGE_SIZE
-    try:
-        query = msgspec.convert(
-            {**given, "limit": _HISTORY_PAGE_SIZE, "offset": offset}, HistoryQuery, strict=False
-        )
-    except msgspec.ValidationError as error:
-        raise ApiError(400, "invalid_request", f"{error}.") from None
+    query = parse_fields(given | {"limit": _HISTORY_PAGE_SIZE, "offset": offset}, HistoryQuery)
     found = await history_of(viewer(everyone=query.everyone), query)
-    return await _render(
-        "history.html",
-        {"now": application().database.clock(), "history": found, "page_size": _HISTORY_PAGE_SIZE},
-    )
+    data = {"now": application().database.clock(), "history": found, "page_size": _HISTORY_PAGE_SIZE}
+    return await _render("history.html", data)
 
 
 @routes.get("/health")
@@ -234,21 +227,12 @@ async def releases() -> Response:
     title_id, app = request.args.get("title_id", 0, type=int), application()
     found = await title_details(min(title_id, _MAX_ID)) if title_id > 0 else None
     indexers = await _indexer_state()
+    data = {"now": app.database.clock(), "title": found, "has_indexer": indexers == "usable"}
+    known = await app.database.read(config.load_profiles)
+    folders = app.settings.destination_folders
+    added = [each for each in folders if each.kind != "youtube" and not each.is_default]
     return await _render(
-        "releases.html",
-        {
-            "now": app.database.clock(),
-            "title": found,
-            "has_indexer": indexers == "usable",
-        },
-        indexers=indexers,
-        title=found,
-        profiles=await app.database.read(config.load_profiles),
-        destination_folders=[
-            each
-            for each in app.settings.destination_folders
-            if each.kind != "youtube" and not each.is_default
-        ],
+        "releases.html", data, indexers=indexers, title=found, profiles=known, destination_folders=added
     )
 
 
@@ -311,13 +295,13 @@ async def settings_page() -> ResponseReturnValue:
     return redirect(url_for(".servers" if access.caller().is_admin else ".keys"))
 
 
-def _add_admin_page(path: str, name: str, api_view: View) -> None:
+def _add_admin_page(path: str, name: str, api_view: View, *arguments: object) -> None:
     """Add a page of Settings, for administrators, whose only data is one reply of the API."""
 
     @_settings_routes.get(path, endpoint=name)
     @access.admin_only
     async def view() -> Response:
-        return await _render(f"settings/{name}.html", await _call_api(api_view))
+        return await _render(f"settings/{name}.html", await _call_api(api_view, *arguments))
 
 
 _add_admin_page("/servers", "servers", servers.ServerResource.listing)
@@ -327,26 +311,22 @@ _add_admin_page("/destinations", "destinations", destinations.DestinationResourc
 _add_admin_page("/storage", "storage", storage.show)
 _add_admin_page("/preferences", "preferences", preferences.show)
 _add_admin_page("/media-servers", "media_servers", media_servers.MediaServerResource.listing)
+_add_admin_page("/users", "users", accounts.list_users, _ALL_ITEMS)
 _add_admin_page("/youtube", "youtube_tools", admin.show)
 
 
 @_settings_routes.get("/checklist", endpoint="checklist")
 @access.admin_only
 async def checklist_page() -> Response:
-    return await _render(
-        "settings/checklist.html",
-        await _call_api(checklist.show),
-        finds_films=application().catalogue.has_tmdb_key,
-    )
+    finds_films = application().catalogue.has_tmdb_key
+    return await _render("settings/checklist.html", await _call_api(checklist.show), finds_films=finds_films)
 
 
 @_settings_routes.get("/profiles", endpoint="profiles")
 @access.admin_only
 async def profiles_page() -> Response:
-    items, languages = (
-        await application().database.read(config.load_profiles),
-        await trio.to_thread.run_sync(language_names),
-    )
+    items = await application().database.read(config.load_profiles)
+    languages = await trio.to_thread.run_sync(language_names)
     return await _render(
         "settings/profiles.html",
         {"items": items, "blank": Profile(name=""), "languageNames": languages},
@@ -369,22 +349,13 @@ async def cleanup_page() -> Response:
     return await _render("settings/cleanup.html", data)
 
 
-@_settings_routes.get("/users", endpoint="users")
-@access.admin_only
-async def users_page() -> Response:
-    return await _render("settings/users.html", await _call_api(accounts.list_users, _ALL_ITEMS))
-
-
 @_settings_routes.get("/mylar", endpoint="mylar")
 @access.admin_only
 async def mylar_page() -> Response:
     first = Paging(limit=20)
     data = {"settings": await _call_api(mylar.show), "calls": await _call_api(mylar.calls, first)}
-    return await _render(
-        "settings/mylar.html",
-        data | {"pageSize": first.limit},
-        users=await application().database.read(users.all_users),
-    )
+    everyone = await application().database.read(users.all_users)
+    return await _render("settings/mylar.html", data | {"pageSize": first.limit}, users=everyone)
 
 
 @_settings_routes.get("/notifications", endpoint="notifications")

@@ -1,8 +1,7 @@
 """The routes of accounts: setting up, signing in and out, one-time links, API keys and users."""
 
-from typing import Annotated
-
-from msgspec import Meta, Struct
+from msgspec import Struct
+from msgspec.structs import asdict
 from quart import Blueprint, ResponseReturnValue, current_app, redirect, request
 from quart_schema import validate_querystring, validate_request
 
@@ -12,10 +11,11 @@ from nooklet.store import credentials, users
 from nooklet.store.credentials import LinkPurpose
 from nooklet.web import access
 from nooklet.web.access import application
-from nooklet.web.api.replies import ApiError, Done, Paging, replies
+from nooklet.web.api.replies import ApiError, Done, Paging, model_from, replies
+from nooklet.web.api.validation import Text
 
 routes = Blueprint("accounts", __name__, url_prefix="/api")
-_Text = Annotated[str, Meta(max_length=1000)]
+
 link_routes = Blueprint("links", __name__)
 key_routes = Blueprint("keys", __name__, url_prefix="/api/keys")
 user_routes = Blueprint("users", __name__, url_prefix="/api/users")
@@ -24,19 +24,19 @@ user_routes = Blueprint("users", __name__, url_prefix="/api/users")
 class SignIn(Struct, forbid_unknown_fields=True):
     """A user's name and password."""
 
-    name: _Text
-    password: _Text
+    name: Text
+    password: Text
 
 
 class Setup(SignIn):
     """The first administrator's name and password, with the token of the set-up link."""
 
-    token: _Text
+    token: Text
 
 
 class NewPassword(Struct, forbid_unknown_fields=True):
-    current_password: _Text
-    new_password: _Text
+    current_password: Text
+    new_password: Text
 
 
 class Me(Struct):
@@ -64,7 +64,7 @@ class Keys(Struct):
 
 
 class NewKey(Struct, forbid_unknown_fields=True):
-    name: _Text
+    name: Text
 
 
 class IssuedKey(Struct):
@@ -88,16 +88,16 @@ class Users(Struct):
 
 
 class NewUser(Struct, forbid_unknown_fields=True):
-    name: _Text
-    password: _Text
+    name: Text
+    password: Text
     is_admin: bool = False
 
 
 class UserChange(Struct, forbid_unknown_fields=True):
     """A change to a user. A field that is absent or null keeps its value."""
 
-    name: _Text | None = None
-    password: _Text | None = None
+    name: Text | None = None
+    password: Text | None = None
     is_admin: bool | None = None
 
 
@@ -203,10 +203,7 @@ async def list_keys(query_args: Paging) -> Keys:
     """List the caller's keys, oldest first. `last_used_at` may be five minutes behind."""
     user_id = access.caller().user_id
     own = await application().database.read(lambda db: credentials.keys_of_user(db, user_id))
-    shown = [
-        Key(key.id, key.name, key.prefix, key.created_at, key.last_used_at) for key in query_args.of(own)
-    ]
-    return Keys(shown, len(own))
+    return Keys([model_from(Key, key) for key in query_args.of(own)], len(own))
 
 
 @key_routes.post("")
@@ -234,7 +231,7 @@ async def remove_key(key_id: int) -> Done:
 async def list_users(query_args: Paging) -> Users:
     """List everyone with an account, oldest first."""
     everyone = await application().database.read(users.all_users)
-    return Users([_user_item(user) for user in query_args.of(everyone)], len(everyone))
+    return Users([model_from(User, user) for user in query_args.of(everyone)], len(everyone))
 
 
 @user_routes.post("")
@@ -244,9 +241,8 @@ async def list_users(query_args: Paging) -> Users:
 async def add_user(data: NewUser) -> User:
     """Add a user. A name that is taken gets 409."""
     by = access.caller().user_id
-    return _user_item(
-        await access.accounts().add_user(data.name, data.password, is_admin=data.is_admin, by=by)
-    )
+    user = await access.accounts().add_user(data.name, data.password, is_admin=data.is_admin, by=by)
+    return model_from(User, user)
 
 
 @user_routes.patch("/<int:user_id>")
@@ -255,17 +251,11 @@ async def add_user(data: NewUser) -> User:
 @replies(User)
 async def change_user(user_id: int, data: UserChange) -> User:
     """Change a user. A new password ends their logins. Demoting the last administrator gets 409."""
-    user = await access.accounts().change_user(
-        user_id,
-        by=access.caller().user_id,
-        name=data.name,
-        password=data.password,
-        is_admin=data.is_admin,
-        keep_login=access.login_token(),
-    )
+    by, login = access.caller().user_id, access.login_token()
+    user = await access.accounts().change_user(user_id, by=by, keep_login=login, **asdict(data))
     if data.password:
         access.login_throttle().reset(user.name)
-    return _user_item(user)
+    return model_from(User, user)
 
 
 @user_routes.delete("/<int:user_id>")
@@ -275,7 +265,3 @@ async def remove_user(user_id: int) -> Done:
     """Remove a user, with their logins, keys, titles and requests. Their other downloads and files stay."""
     await access.accounts().remove_user(user_id, by=access.caller().user_id)
     return Done()
-
-
-def _user_item(user: users.StoredUser) -> User:
-    return User(user.id, user.name, user.is_admin, user.created_at)

@@ -9,7 +9,7 @@ from quart_schema import validate_querystring, validate_request
 from nooklet.actors.catalogue.search import MAX_QUERY_LENGTH
 from nooklet.releases.titles import Title, TitleKind
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
+from nooklet.runtime.faults import Cause, Fault, parsing
 from nooklet.services.catalogues.api import KeyRejected, parse_tmdb_key
 from nooklet.services.catalogues.fields import Hit
 from nooklet.services.catalogues.tmdb import TmdbKeyMissing
@@ -167,7 +167,5 @@ def _lock() -> str | None:
 
 
 def _key(typed: str) -> str:
-    try:
+    with parsing("The key"):
         return parse_tmdb_key(typed)
-    except ValueError as error:
-        raise ConfigurationFault(f"The key {error}.") from None

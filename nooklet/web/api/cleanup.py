@@ -88,17 +88,14 @@ async def edit(data: CleanupChange) -> CleanupState:
     """Change the fields that are given. A round follows at once."""
     values = validation.given_fields(data)
     for name in values.keys() & {"folders", "libraries"}:
-        values[name] = tuple(
-            dict.fromkeys(str(validation.parse_folder(text)) for text in values[name] if text.strip())
-        )
+        folders = (validation.parse_folder(text) for text in values[name] if text.strip())
+        values[name] = tuple(dict.fromkeys(map(str, folders)))
 
     def work(tx: Transaction) -> tuple[None, str]:
         old = cleanup_rounds.load_settings(tx.db)
         cleanup_rounds.save_settings(tx, new := _validated(replace(old, **values)))
         schedule_round(tx)
-        return None, resources.describe_values(
-            {name: values[name] for name in resources.changed_fields(old, new)}
-        )
+        return None, resources.describe_values(resources.changed_fields(old, new), values)
 
     await resources.change_settings("cleanup.changed", work)
     return await _state()
@@ -160,13 +157,8 @@ async def _state() -> CleanupState:
         settings = cleanup_rounds.load_settings(db)
         due = cleanup_rounds.next_at(db) if settings.folders else None
         is_running = due is not None and due <= now
-        return CleanupState(
-            settings,
-            cleanup_rounds.last(db),
-            cleanup_rounds.counts(db),
-            is_running,
-            None if is_running else due,
-        )
+        last, counts = cleanup_rounds.last(db), cleanup_rounds.counts(db)
+        return CleanupState(settings, last, counts, is_running, None if is_running else due)
 
     return await application().database.read(read)
 
@@ -184,11 +176,9 @@ def _validated(settings: CleanupSettings) -> CleanupSettings:
     for folder in map(Path, (*settings.folders, *settings.libraries)):
         if quarantine.is_relative_to(folder):
             raise ConfigurationFault(f"{folder} contains the quarantine folder: choose one further in.")
+    destinations = [str(each.path) for each in application().settings.destination_folders]
     for folder in map(Path, settings.folders):
-        for library in (
-            *settings.libraries,
-            *(str(destination.path) for destination in application().settings.destination_folders),
-        ):
+        for library in (*settings.libraries, *destinations):
             if folder.is_relative_to(library):
                 raise ConfigurationFault(
                     f"{folder} lies inside the library {library}, which is never changed."
@@ -197,11 +187,8 @@ def _validated(settings: CleanupSettings) -> CleanupSettings:
 
 
 def _removals(folder: Path, paging: Paging) -> Removals:
-    names = (
-        sorted((name for name in os.listdir(folder) if name.endswith(".json")), reverse=True)
-        if folder.is_dir()
-        else []
-    )
+    files = os.listdir(folder) if folder.is_dir() else []
+    names = sorted((name for name in files if name.endswith(".json")), reverse=True)
     found = filter(None, (read_receipt(folder / name, RemovalReceipt) for name in paging.of(names)))
     texts = ("source", "reason", "library_copy")
     return Removals(

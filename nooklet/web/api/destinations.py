@@ -19,7 +19,7 @@ from nooklet.store.config import DestinationKind, StoredDestination
 from nooklet.store.youtube import sources
 from nooklet.web.access import application
 from nooklet.web.api import validation
-from nooklet.web.api.replies import ApiError, not_found
+from nooklet.web.api.replies import ApiError, model_from, not_found
 from nooklet.web.api.resources import SettingsResource, change_settings
 from nooklet.web.api.validation import Name, Text, clean_text, parse_folder
 
@@ -92,15 +92,9 @@ class DestinationResource(SettingsResource[DestinationFolder]):
         return f"{entry.name}: {entry.path}"
 
     def item(self, db: apsw.Connection, entry: DestinationFolder) -> DestinationItem:
-        return DestinationItem(
-            id=entry.id,
-            name=entry.name,
-            kind=entry.kind,
-            path=str(entry.path) if self.caller.is_admin else None,
-            is_default=entry.is_default,
-            locked=entry.locked,
-            verified_at=destination_test(self.app, entry).verified_at(db),
-        )
+        path = str(entry.path) if self.caller.is_admin else None
+        verified_at = destination_test(self.app, entry).verified_at(db)
+        return model_from(DestinationItem, entry, path=path, verified_at=verified_at)
 
     async def test_saved(self, entry: DestinationFolder) -> CheckResult:
         return await destination_test(self.app, entry).run()
@@ -185,10 +179,8 @@ async def _prepare_folder(new: StoredDestination, *, create: bool) -> None:
 
 
 def _require_unused_name(db: apsw.Connection, new: StoredDestination) -> None:
-    if any(
-        each.id != new.id and each.name.casefold() == new.name.casefold()
-        for each in config.load_destinations(db)
-    ):
+    others = (each for each in config.load_destinations(db) if each.id != new.id)
+    if any(each.name.casefold() == new.name.casefold() for each in others):
         raise ApiError(409, "conflict", f"There is already a destination named {new.name}.")
 
 

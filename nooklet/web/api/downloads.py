@@ -3,14 +3,12 @@
 from typing import IO, Annotated, Literal, TypeVar
 
 import apsw
-import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 from quart import Blueprint, request
 from quart_schema import DataSource, document_request, validate_querystring, validate_request
 
 from nooklet.actors.queue.commands import Submission
-from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.store import downloads, imports
 from nooklet.store.downloads import EVERYONE, Download, Priority
 from nooklet.web import access
@@ -18,11 +16,11 @@ from nooklet.web.access import application
 from nooklet.web.activity.feed import viewer
 from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queue
 from nooklet.web.activity.views import queue_view_of, read_queue_view
-from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
+from nooklet.web.api.replies import ApiError, Done, Paging, not_found, parse_fields, replies
+from nooklet.web.api.validation import Text
 
 routes = Blueprint("downloads", __name__, url_prefix="/api/downloads")
 T = TypeVar("T")
-Text = Annotated[str, Meta(max_length=1000)]
 
 
 class Scope(Struct):
@@ -118,43 +116,34 @@ async def queue_of(whose: int) -> Queue:
 async def act(data: QueueAction) -> Done:
     """Act on the queue or on one download. An action that its state does not allow gets 409."""
     whose = viewer(everyone=data.everyone)
-    try:
-        if data.type in ("pauseQueue", "resumeQueue"):
-            await _pause_queue(whose, paused=data.type == "pauseQueue")
-        else:
-            await _act_on_item(data, await own_download(_required(data.item_id, "itemId")), whose)
-    except NoSuchDownload:
-        raise not_found("download") from None
-    except ActionNotAllowed as refusal:
-        raise ApiError(409, "conflict", str(refusal)) from None
+    if data.type in ("pauseQueue", "resumeQueue"):
+        caller, paused = access.caller(), data.type == "pauseQueue"
+        await application().queue.set_paused(
+            whose, paused=paused, by=caller.user_id, is_admin=caller.is_admin
+        )
+    else:
+        await _act_on_item(data, await own_download(_required(data.item_id, "itemId")), whose)
     return Done()
 
 
-async def _pause_queue(whose: int, *, paused: bool) -> None:
-    caller = access.caller()
-    await application().queue.set_paused(whose, paused=paused, by=caller.user_id, is_admin=caller.is_admin)
-
-
 async def _act_on_item(action: QueueAction, download: Download, whose: int) -> None:
-    download_queue, by = application().queue, access.caller().user_id
+    owner, by = application().queue, access.caller().user_id
     among = whose if whose == EVERYONE else download.user_id
     match action.type:
         case "pause":
-            await download_queue.pause(download.id, by=by)
+            await owner.pause(download.id, by=by)
         case "resume":
-            await download_queue.resume(download.id, by=by)
+            await owner.resume(download.id, by=by)
         case "retry":
-            await download_queue.retry(download.id, action.password, by=by)
+            await owner.retry(download.id, action.password, by=by)
         case "remove":
-            await download_queue.remove(download.id, keep_files=action.keep_files, by=by)
+            await owner.remove(download.id, keep_files=action.keep_files, by=by)
         case "move":
-            await download_queue.move(download.id, _required(action.direction, "direction"), among, by=by)
+            await owner.move(download.id, _required(action.direction, "direction"), among, by=by)
         case "moveToIndex":
-            await download_queue.move(
-                download.id, _required(action.target_index, "targetIndex"), among, by=by
-            )
+            await owner.move(download.id, _required(action.target_index, "targetIndex"), among, by=by)
         case "setPriority":
-            await download_queue.set_priority(
+            await owner.set_priority(
                 download.id, Priority[_required(action.priority, "priority").upper()], by=by
             )
 
@@ -166,10 +155,7 @@ async def upload() -> Added:
     """Queue the NZB in the file field `nzb`."""
     if (file := (await request.files).get("nzb")) is None:
         raise ApiError(400, "invalid_request", "Send the NZB as the file field `nzb` of a multipart form.")
-    try:
-        options = msgspec.convert((await request.form).to_dict(), Options, strict=False)
-    except msgspec.ValidationError as error:
-        raise ApiError(400, "invalid_request", f"{error}.") from None
+    options = parse_fields((await request.form).to_dict(), Options)
     return await _add(options, name=options.name or file.filename or "", upload=file.stream)
 
 
@@ -209,7 +195,7 @@ async def history(query_args: HistoryQuery) -> History:
 
 
 async def history_of(whose: int, query: HistoryQuery) -> History:
-    running = application()
+    app = application()
     wanted = downloads.HistoryFilter(
         None if whose == EVERYONE else whose, search=query.search, state=query.status
     )
@@ -217,19 +203,14 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
     def read(db: apsw.Connection) -> History:
         total = downloads.count_history(db, wanted)
         limit = min(query.limit, max(total - query.offset, 0))  # so that a search stops at its last match
-        view = queue_view_of(db, running, downloads.history(db, wanted, limit=limit, offset=query.offset))
-        items = [
-            HistoryItem(
-                **asdict(view.item(download)),
-                library_files=[
-                    file.target for file in imports.files_of_download(db, download.id) if file.placed_at
-                ],
-            )
-            for download in view.downloads
-        ]
+        view = queue_view_of(db, app, downloads.history(db, wanted, limit=limit, offset=query.offset))
+        items = []
+        for download in view.downloads:
+            placed = [file.target for file in imports.files_of_download(db, download.id) if file.placed_at]
+            items.append(HistoryItem(**asdict(view.item(download)), library_files=placed))
         return History(items, total)
 
-    return await running.database.read(read)
+    return await app.database.read(read)
 
 
 async def own_download(download_id: str) -> Download:

@@ -13,7 +13,7 @@ from nooklet.actors.liveness.rules import Finding
 from nooklet.actors.liveness.versions import versions
 from nooklet.actors.youtube.runner import PACKAGED_VERSION
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.faults import Cause, ConfigurationFault, Fault
+from nooklet.runtime.faults import Cause, Fault, parsing
 from nooklet.services import kuma
 from nooklet.settings import KUMA_VARIABLE
 from nooklet.store import audit
@@ -165,10 +165,8 @@ async def _save_push_url(url: str | None, action: str) -> KumaPush:
 
 
 def _parse_push_url(text: str) -> str:
-    try:
+    with parsing("The push URL"):
         return kuma.parse_push_url(text)
-    except ValueError as error:
-        raise ConfigurationFault(f"The push URL {error}.") from None
 
 
 def _kuma_status() -> KumaPush:

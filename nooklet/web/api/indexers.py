@@ -10,16 +10,18 @@ from nooklet.actors.checklist import indexer_test
 from nooklet.actors.checks import CheckResult, check_indexer
 from nooklet.actors.indexer_search.session import Quota, note_key_changed
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.faults import ConfigurationFault, parsing
 from nooklet.store import config
 from nooklet.store.config import SettingsEntry
 from nooklet.store.quotas import CallKind
 from nooklet.usenet.indexers import Indexer, parse_indexer
+from nooklet.web.api.replies import model_from
 from nooklet.web.api.resources import SettingsResource, edited_entry
 from nooklet.web.api.validation import Name, Text, clean_text
 
 routes = Blueprint("indexers", __name__, url_prefix="/api/indexers")
 Limit = Annotated[int, Meta(ge=0, le=1_000_000)]
+_Entry = SettingsEntry[Indexer]
 
 
 class IndexerUsage(Struct):
@@ -76,27 +78,25 @@ class IndexerDraft(IndexerFields, kw_only=True):
     id: Name | None = None
 
 
-class IndexerResource(SettingsResource[SettingsEntry[Indexer]]):
+class IndexerResource(SettingsResource[_Entry]):
     """The indexers in Settings."""
 
     noun = audit_name = "indexer"
     item_model, list_model, draft_model = IndexerItem, IndexerList, IndexerDraft
     add_model = edit_model = IndexerFields
 
-    def load(self, db: apsw.Connection) -> list[SettingsEntry[Indexer]]:
+    def load(self, db: apsw.Connection) -> list[_Entry]:
         return self.app.configuration.indexers(db)
 
-    def build(self, old: SettingsEntry[Indexer] | None, data: IndexerFields) -> SettingsEntry[Indexer]:
+    def build(self, old: _Entry | None, data: IndexerFields) -> _Entry:
         return edited_entry(old, _edited(old.value if old else None, data), enabled=data.enabled)
 
-    def conflict(self, entry: SettingsEntry[Indexer], other: SettingsEntry[Indexer]) -> str | None:
+    def conflict(self, entry: _Entry, other: _Entry) -> str | None:
         if entry.value.url == other.value.url:
             return f"This address is already set up, as {other.value.name}."
         return None
 
-    def save(
-        self, tx: Transaction, old: SettingsEntry[Indexer] | None, new: SettingsEntry[Indexer]
-    ) -> SettingsEntry[Indexer]:
+    def save(self, tx: Transaction, old: _Entry | None, new: _Entry) -> _Entry:
         if old:
             indexer_test(self.app, old).forget(tx)
             if new.value.key != old.value.key:  # it may be another account's
@@ -104,24 +104,22 @@ class IndexerResource(SettingsResource[SettingsEntry[Indexer]]):
         vault = self.app.store.vault
         return config.save_indexer(tx, vault, new.value, enabled=new.enabled, indexer_id=new.id or None)
 
-    def delete(self, tx: Transaction, entry: SettingsEntry[Indexer]) -> None:
+    def delete(self, tx: Transaction, entry: _Entry) -> None:
         indexer_test(self.app, entry).forget(tx)
         config.remove_indexer(tx, entry.id)
 
-    def label(self, entry: SettingsEntry[Indexer]) -> str:
+    def label(self, entry: _Entry) -> str:
         return entry.value.name
 
-    def item(self, db: apsw.Connection, entry: SettingsEntry[Indexer]) -> IndexerItem:
-        return IndexerItem(
+    def item(self, db: apsw.Connection, entry: _Entry) -> IndexerItem:
+        return model_from(
+            IndexerItem,
+            entry.value,
             id=entry.id,
-            name=entry.value.name,
-            url=entry.value.url,
             has_key=bool(entry.value.key),
             enabled=entry.enabled,
             locked=entry.locked,
             verified_at=indexer_test(self.app, entry).verified_at(db),
-            daily_searches=entry.value.daily_searches,
-            daily_grabs=entry.value.daily_grabs,
             searches=self._usage(db, entry.value, "search"),
             grabs=self._usage(db, entry.value, "grab"),
             trouble=self.app.indexers.trouble_of(entry.value),
@@ -133,10 +131,10 @@ class IndexerResource(SettingsResource[SettingsEntry[Indexer]]):
             return IndexerUsage(*quota.standing, refusal.retry_at, str(refusal))
         return IndexerUsage(*quota.standing, None, None)
 
-    async def test_saved(self, entry: SettingsEntry[Indexer]) -> CheckResult:
+    async def test_saved(self, entry: _Entry) -> CheckResult:
         return await indexer_test(self.app, entry).run()
 
-    async def test_unsaved(self, entry: SettingsEntry[Indexer]) -> CheckResult:
+    async def test_unsaved(self, entry: _Entry) -> CheckResult:
         return await check_indexer(entry.value)
 
 
@@ -153,10 +151,8 @@ IndexerResource.add_routes(
 
 
 def _edited(old: Indexer | None, data: IndexerFields) -> Indexer:
-    try:
+    with parsing("The indexer's address"):
         parsed = parse_indexer(old.url if old and data.url is None else data.url or "")
-    except ValueError as error:
-        raise ConfigurationFault(f"The indexer's address {error}.") from None
     key = (data.key or "").strip() or parsed.key
     if old and old.key and not key and data.key is None:
         if parsed.site != old.site:

@@ -15,13 +15,7 @@ from nooklet.runtime.faults import ConfigurationFault, Fault
 from nooklet.store import notifications
 from nooklet.store.notifications import LastTry, MediaServer, MediaServerKind, PathMapping, remote_path
 from nooklet.web.api.resources import SettingsResource
-from nooklet.web.api.validation import (
-    Name,
-    Text,
-    clean_text,
-    parse_address,
-    parse_folder,
-)
+from nooklet.web.api.validation import Name, Text, clean_text, parse_address, parse_folder
 
 routes = Blueprint("media_servers", __name__, url_prefix="/api/media-servers")
 _DEFAULT_PORTS: dict[MediaServerKind, int] = {"plex": 32400, "jellyfin": 8096, "emby": 8096}
@@ -103,14 +97,6 @@ class MediaServerResource(SettingsResource[MediaServer]):
 
     def delete(self, tx: Transaction, entry: MediaServer) -> None:
         recipients.remove_media_server(tx, entry.id)
-
-    def label(self, entry: MediaServer) -> str:
-        return entry.name
-
-    def item(self, db: apsw.Connection, entry: MediaServer) -> MediaServerItem:
-        return MediaServerItem(
-            entry.id, entry.name, entry.kind, entry.url, entry.mappings, entry.enabled, entry.last_try
-        )
 
     async def test_saved(self, entry: MediaServer) -> CheckResult:
         result = await self.test_unsaved(entry)

@@ -19,7 +19,7 @@ from nooklet.store.config import MylarConnection
 from nooklet.store.mylar_calls import Kind, MylarCallState, StoredMylarCall
 from nooklet.web import access
 from nooklet.web.access import application
-from nooklet.web.api.replies import ApiError, Paging, not_found, replies
+from nooklet.web.api.replies import ApiError, Paging, model_from, not_found, replies
 from nooklet.web.api.resources import Outcome, change_settings, changed_fields
 from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text, parse_address
 
@@ -112,9 +112,7 @@ async def save(data: MylarFields) -> MylarSettings:
             raise not_found("user")
         config.save_mylar(tx, vault, new)
         call_states.retry_open_calls(tx)
-        return MylarSettings(new.url, new.user_id, new.categories), (
-            ", ".join(changed_fields(old, new)) if old else new.url
-        )
+        return model_from(MylarSettings, new), ", ".join(changed_fields(old, new)) if old else new.url
 
     return await change_settings("mylar.changed", work)
 
@@ -216,15 +214,4 @@ def _edited(old: MylarConnection | None, data: MylarFields) -> MylarConnection:
 def _item(call: StoredMylarCall) -> MylarCall:
     candidates = [MylarIssue(each.id, each.title, each.status) for each in call_states.candidates_of(call)]
     actions = [action for action, allowed in _ALLOWED.items() if allowed(call)]
-    return MylarCall(
-        call.id,
-        call.kind,
-        call.about,
-        call.name,
-        call.state,
-        call.reason,
-        call.issue_id,
-        candidates,
-        actions,
-        call.at,
-    )
+    return model_from(MylarCall, call, candidates=candidates, actions=actions)

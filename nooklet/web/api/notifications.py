@@ -84,25 +84,19 @@ class TargetResource(SettingsResource[NotificationTarget]):
     def delete(self, tx: Transaction, entry: NotificationTarget) -> None:
         recipients.remove_target(tx, entry.id)
 
-    def label(self, entry: NotificationTarget) -> str:
-        return entry.name
-
-    def item(self, db: apsw.Connection, entry: NotificationTarget) -> TargetItem:
-        return TargetItem(entry.id, entry.name, entry.service, entry.topics, entry.enabled, entry.last_try)
-
     async def add(self, data: TargetFields) -> Struct:
         service = await self._service_of(url := _parse_url(data.url))
         blank = NotificationTarget(0, self.caller.user_id, service, service, url, get_args(Topic))
         return await self.create(_edited(blank, data))
 
-    async def edit(self, entry_id: int | str, data: TargetFields) -> TargetItem:
+    async def edit(self, entry_id: int | str, data: TargetFields) -> Struct:
         target = await self.get(entry_id)
         if data.url is not None and (url := _parse_url(data.url)) != target.url:
             service = await self._service_of(url)
             target = dataclasses.replace(target, url=url, service=service, last_try=LastTry())
         target = _edited(target, data)
 
-        def work(tx: Transaction) -> tuple[TargetItem, str]:
+        def work(tx: Transaction) -> tuple[Struct, str]:
             return self.item(tx.db, self.save(tx, self.find(tx.db, entry_id), target)), target.name
 
         return await change_settings("notification.changed", work)

@@ -22,7 +22,7 @@ from nooklet.web.api.replies import replies
 from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, clean_text
 
 routes = Blueprint("preferences", __name__, url_prefix="/api/preferences")
-MAX_HISTORY_DAYS = 10_000  # days
+MAX_HISTORY_DAYS = 10_000
 
 
 class PreferencesChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -62,10 +62,7 @@ async def edit(data: PreferencesChange) -> Preferences:
 
     def work(tx: Transaction) -> tuple[Preferences, str]:
         old = config.load_preferences(tx.db)
-        new = replace(old, **values)
-        changed = {name: values[name] for name in resources.changed_fields(old, new)}
-        config.change_preferences(tx, **changed)
-        return new, resources.describe_values(changed)
+        return replace(old, **values), resources.change_preferences(tx, old, values)
 
     return await resources.change_settings("preferences.changed", work)
 

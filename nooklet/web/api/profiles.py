@@ -96,12 +96,6 @@ class ProfileResource(SettingsResource[Profile]):
         if not config.remove_profile(tx, entry.id):
             raise ApiError(409, "conflict", f"A title or a request uses the profile {entry.name}.")
 
-    def label(self, entry: Profile) -> str:
-        return entry.name
-
-    def item(self, db: apsw.Connection, entry: Profile) -> Profile:
-        return entry
-
 
 ProfileResource.add_routes(
     routes,
@@ -163,10 +157,8 @@ def _require_consistent(profile: Profile) -> None:
         raise ConfigurationFault("The smallest size is above the largest.")
     if profile.cutoff_source and not profile.cutoff_resolution:
         raise ConfigurationFault("An upgrade cutoff needs a resolution as well as a source.")
-    if profile.cutoff_resolution not in (None, *profile.resolutions) or profile.cutoff_source not in (
-        None,
-        *profile.sources,
-    ):
+    takes_resolution = profile.cutoff_resolution in (None, *profile.resolutions)
+    if not takes_resolution or profile.cutoff_source not in (None, *profile.sources):
         raise ConfigurationFault(
             "The upgrade cutoff must be a resolution and a source that the profile takes."
         )

@@ -14,7 +14,7 @@ from nooklet.store import mylar_calls, quarantine, titles
 from nooklet.store.quarantine import QuarantineItem
 from nooklet.web import access
 from nooklet.web.access import application
-from nooklet.web.api.replies import ApiError, Done, Paging, not_found, replies
+from nooklet.web.api.replies import ApiError, Done, Paging, model_from, not_found, replies
 
 routes = Blueprint("quarantine", __name__, url_prefix="/api/quarantine")
 _IN_USE = "A file that is being restored, or whose replacement is being imported, cannot be deleted."
@@ -79,20 +79,11 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
     folder, days = application().settings.quarantine_dir, application().settings.preferences.quarantine_days
 
     def read(db: apsw.Connection) -> QuarantineList:
-        items = [
-            Quarantined(
-                each.id,
-                as_text(each.source),
-                each.size,
-                each.reason,
-                each.at,
-                mylar_calls.sentence_for(db, each.id),
-                as_text(str(path_of(each.receipt, folder))),
-            )
-            for each in quarantine.newest(
-                db, query_args.limit, query_args.offset, replaced=query_args.replaced
-            )
-        ]
+        items = []
+        for each in quarantine.newest(db, query_args.limit, query_args.offset, replaced=query_args.replaced):
+            source, path = as_text(each.source), as_text(str(path_of(each.receipt, folder)))
+            replacement = mylar_calls.sentence_for(db, each.id)
+            items.append(model_from(Quarantined, each, source=source, replacement=replacement, path=path))
         total, size = quarantine.totals(db, replaced=query_args.replaced)
         return QuarantineList(items, total, as_text(str(folder)), size, days)
 

@@ -12,6 +12,7 @@ from quart_schema import RequestSchemaValidationError, document_response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
 from nooklet.actors import errors
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.runtime.faults import Cause, Fault
 from nooklet.runtime.text import as_text
@@ -80,6 +81,14 @@ def model_from(model: type[_Model], source: object, **given: object) -> _Model:
     return model(**copied, **given)
 
 
+def parse_fields(fields: Mapping[str, object], model: type[_Model]) -> _Model:
+    """Read a form's or a query's fields, which are all text, as a model. Bad ones get 400."""
+    try:
+        return msgspec.convert(fields, model, strict=False)
+    except msgspec.ValidationError as error:
+        raise ApiError(400, "invalid_request", f"{error}.") from None
+
+
 def json_reply(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, content_type="application/json")
 
@@ -125,7 +134,9 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(
                 error.code or 500, error.name.lower().replace(" ", "_"), error.description or error.name
             )
-        case RequestConflict():
+        case NoSuchDownload():
+            return not_found("download")
+        case RequestConflict() | ActionNotAllowed():
             return ApiError(409, "conflict", str(error))
         case Fault() if type(error) in _ERROR_STATUSES:
             return ApiError(*_ERROR_STATUSES[type(error)], str(error))

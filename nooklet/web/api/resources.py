@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import apsw
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from quart import Blueprint
 from quart_schema import validate_request
 
 from nooklet.actors.checks import CheckResult
 from nooklet.runtime.database import Transaction
-from nooklet.store import audit
+from nooklet.store import audit, config
 from nooklet.store.config import SettingsEntry
 from nooklet.web import access
 from nooklet.web.access import application
-from nooklet.web.api.replies import ApiError, Done, not_found, replies
+from nooklet.web.api.replies import ApiError, Done, model_from, not_found, replies
 from nooklet.web.api.validation import require_below_limit, require_unlocked
 
 
@@ -81,12 +81,12 @@ class SettingsResource(Generic[E]):
         raise NotImplementedError
 
     def item(self, db: apsw.Connection, entry: E) -> Struct:
-        """Return an entry as the API shows it, without its secrets."""
-        raise NotImplementedError
+        """Return an entry as the API shows it: by default, the fields that `item_model` names."""
+        return model_from(self.item_model, entry)
 
-    def label(self, entry: E) -> str:
+    def label(self, entry: Any) -> str:
         """Return an entry's name for the audit trail."""
-        raise NotImplementedError
+        return str(entry.name)
 
     def conflict(self, entry: E, other: E) -> str | None:
         """Return why `entry` cannot exist beside `other`, if that is so."""
@@ -225,6 +225,13 @@ def changed_fields(before: Any, after: Any) -> list[str]:
     return [name for name, value in asdict(after).items() if value != getattr(before, name)]
 
 
-def describe_values(values: Mapping[str, object]) -> str:
-    """Write values out for the audit trail. None of them may be a secret."""
-    return "\n".join(f"{name}: {msgspec.json.encode(value).decode()}" for name, value in values.items())
+def describe_values(names: list[str], values: Mapping[str, object]) -> str:
+    """Write the named values out for the audit trail. None of them may be a secret."""
+    return "\n".join(f"{name}: {msgspec.json.encode(values[name]).decode()}" for name in names)
+
+
+def change_preferences(tx: Transaction, old: Struct, values: Mapping[str, object]) -> str:
+    """Store those of `values` that differ from the fields of `old`, and describe them for the audit trail."""
+    changed = changed_fields(old, replace(old, **values))
+    config.change_preferences(tx, **{name: values[name] for name in changed})
+    return describe_values(changed, values)

@@ -7,7 +7,6 @@ from msgspec import Meta, Struct
 from quart import Blueprint
 from quart_schema import validate_request
 
-from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import Slot
 from nooklet.store import imports, titles
@@ -15,8 +14,9 @@ from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.activity.models import Review
 from nooklet.web.activity.views import review_of
-from nooklet.web.api.downloads import Text, own_download
+from nooklet.web.api.downloads import own_download
 from nooklet.web.api.replies import ApiError, Done, not_found, replies
+from nooklet.web.api.validation import Text
 
 routes = Blueprint("reviews", __name__, url_prefix="/api/downloads")
 
@@ -50,12 +50,7 @@ async def answer(download_id: str, data: Reply) -> Done:
         raise ApiError(
             403, "forbidden", "Only an administrator may replace a file with one that may be worse."
         )
-    try:
-        await application().queue.answer(download_id, asked, given, by=access.caller().user_id)
-    except NoSuchDownload:
-        raise not_found("download") from None
-    except ActionNotAllowed as refusal:
-        raise ApiError(409, "conflict", str(refusal)) from None
+    await application().queue.answer(download_id, asked, given, by=access.caller().user_id)
     return Done()
 
 
@@ -67,11 +62,9 @@ async def _question(download_id: str) -> ImportQuestion:
 
 
 async def _slots(download_id: str, asked: ImportQuestion) -> dict[str, Slot]:
-    """What a video may be said to be, by code: any of its title's episodes, wanted or not."""
-    binding = (await own_download(download_id)).import_target
-    title = (
-        await application().database.read(lambda db: titles.get(db, binding.title_id)) if binding else None
-    )
+    """Return what a video may be said to be, by code: any of its title's episodes, wanted or not."""
+    target = (await own_download(download_id)).import_target
+    title = await application().database.read(lambda db: titles.get(db, target.title_id)) if target else None
     listed = [each.slot for each in title.episodes] if title else []
     return {slot.code: slot for slot in (*asked.slots, *listed)}
 
@@ -95,13 +88,8 @@ def _parse_reply(reply: Reply, asked: ImportQuestion, slots: dict[str, Slot]) ->
         raise _invalid(f"{twice[0]} is given to more than one video.")
     if not codes:
         raise _invalid("Choose at least one video, or reject the download.")
-    return ImportAnswer(
-        {
-            path: tuple(sorted(slots[code] for code in each))
-            for path, each in reply.assignments.items()
-            if each
-        }
-    )
+    chosen = {path: sorted(slots[code] for code in each) for path, each in reply.assignments.items()}
+    return ImportAnswer({path: tuple(each) for path, each in chosen.items() if each})
 
 
 def _invalid(message: str) -> ApiError:

@@ -49,11 +49,8 @@ async def start(data: ScanOrder) -> ScanList:
     if data.emptied and data.destination_id is None:
         raise ApiError(400, "invalid_request", "`emptied` needs `destination_id`.")
     scanner = application().scanner
-    ids = [
-        each.destination_id
-        for each in await scanner.states()
-        if data.destination_id in (None, each.destination_id)
-    ]
+    indexed = [each.destination_id for each in await scanner.states()]
+    ids = [each for each in indexed if data.destination_id in (None, each)]
     if not ids:
         raise not_found("film or TV destination")
     for destination_id in ids:

@@ -11,18 +11,19 @@ from quart_schema import validate_request
 from nooklet.actors.checklist import server_test
 from nooklet.actors.checks import CheckResult, check_server
 from nooklet.runtime.database import Transaction
-from nooklet.runtime.faults import ConfigurationFault
+from nooklet.runtime.faults import ConfigurationFault, parsing
 from nooklet.store import config, quotas
 from nooklet.store.config import Preferences, SettingsEntry
 from nooklet.usenet.servers import LARGEST_QUOTA, LOWEST_PRIORITY, QuotaPeriod, Server, edited_server
 from nooklet.usenet.settings_import import ImportedSettings, read_settings
 from nooklet.web import access
 from nooklet.web.api.preferences import MAX_HISTORY_DAYS, parse_category
-from nooklet.web.api.replies import ApiError, replies
+from nooklet.web.api.replies import ApiError, model_from, replies
 from nooklet.web.api.resources import SettingsResource, change_settings, edited_entry
 from nooklet.web.api.validation import MAX_ENTRIES, Name, Text, require_below_limit
 
 routes = Blueprint("servers", __name__, url_prefix="/api/servers")
+_Entry = SettingsEntry[Server]
 
 
 class ServerUsage(Struct):
@@ -109,69 +110,58 @@ class Adopted(Struct):
     left_out: list[str]
 
 
-class ServerResource(SettingsResource[SettingsEntry[Server]]):
+class ServerResource(SettingsResource[_Entry]):
     """The news servers in Settings."""
 
     noun = audit_name = "server"
     item_model, list_model, draft_model = ServerItem, ServerList, ServerDraft
     add_model = edit_model = ServerFields
 
-    def load(self, db: apsw.Connection) -> list[SettingsEntry[Server]]:
+    def load(self, db: apsw.Connection) -> list[_Entry]:
         return self.app.configuration.servers(db)
 
-    def build(self, old: SettingsEntry[Server] | None, data: ServerFields) -> SettingsEntry[Server]:
+    def build(self, old: _Entry | None, data: ServerFields) -> _Entry:
         fields = {name: getattr(data, name) for name in Server.__struct_fields__}
-        try:
+        with parsing("The server"):
             server = edited_server(old.value if old else None, **fields)
-        except ValueError as error:
-            raise ConfigurationFault(f"The server {error}.") from None
         return edited_entry(old, server, enabled=data.enabled)
 
-    def conflict(self, entry: SettingsEntry[Server], other: SettingsEntry[Server]) -> str | None:
+    def conflict(self, entry: _Entry, other: _Entry) -> str | None:
         if entry.value.account == other.value.account:
             return f"{entry.value.address} is already set up with this user name."
         return None
 
-    def save(
-        self, tx: Transaction, old: SettingsEntry[Server] | None, new: SettingsEntry[Server]
-    ) -> SettingsEntry[Server]:
+    def save(self, tx: Transaction, old: _Entry | None, new: _Entry) -> _Entry:
         if old:
             server_test(self.app, old).forget(tx)
         vault = self.app.store.vault
         return config.save_server(tx, vault, new.value, enabled=new.enabled, server_id=new.id or None)
 
-    def delete(self, tx: Transaction, entry: SettingsEntry[Server]) -> None:
+    def delete(self, tx: Transaction, entry: _Entry) -> None:
         server_test(self.app, entry).forget(tx)
         config.remove_server(tx, entry.id)
 
-    def label(self, entry: SettingsEntry[Server]) -> str:
+    def label(self, entry: _Entry) -> str:
         return entry.value.address
 
-    def item(self, db: apsw.Connection, entry: SettingsEntry[Server]) -> ServerItem:
+    def item(self, db: apsw.Connection, entry: _Entry) -> ServerItem:
         server = entry.value
         usage = quotas.server_traffic(db, server, self.app.database.clock())
-        return ServerItem(
+        return model_from(
+            ServerItem,
+            server,
             id=entry.id,
-            host=server.host,
-            port=server.port,
-            tls=server.tls,
-            username=server.username,
             has_password=bool(server.password),
-            connections=server.connections,
-            pipeline=server.pipeline,
-            priority=server.priority,
-            quota=server.quota,
-            quota_period=server.quota_period,
             usage=ServerUsage(usage.today, usage.this_month, usage.total, usage.charged),
             enabled=entry.enabled,
             locked=entry.locked,
             verified_at=server_test(self.app, entry).verified_at(db),
         )
 
-    async def test_saved(self, entry: SettingsEntry[Server]) -> CheckResult:
+    async def test_saved(self, entry: _Entry) -> CheckResult:
         return await server_test(self.app, entry).run()
 
-    async def test_unsaved(self, entry: SettingsEntry[Server]) -> CheckResult:
+    async def test_unsaved(self, entry: _Entry) -> CheckResult:
         return await check_server(entry.value)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.structs import replace
 from quart import Blueprint
 from quart_schema import validate_request
 
@@ -83,7 +82,7 @@ class Storage(Struct):
     youtube_work: Folder
     media_roots: MediaRoots
     capacity: Capacity | None  # null if the work or the finished drive does not answer
-    away: list[AwayFolder]  # as of the last look
+    away: list[AwayFolder]  # as of the last check
 
 
 class StorageChange(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -120,10 +119,7 @@ async def edit(data: StorageChange) -> Storage:
         values["finished_dir"] = await _validate_folder(data.finished_dir, FINISHED_VARIABLE)
 
     def work(tx: Transaction) -> tuple[None, str]:
-        old = config.load_storage(tx.db)
-        changed = {name: values[name] for name in resources.changed_fields(old, replace(old, **values))}
-        config.change_preferences(tx, **changed)
-        return None, resources.describe_values(changed)
+        return None, resources.change_preferences(tx, config.load_storage(tx.db), values)
 
     await resources.change_settings("storage.changed", work)
     return await _storage()

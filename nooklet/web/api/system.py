@@ -207,9 +207,5 @@ def _child(child: Child) -> ChildItem:
 
 
 def _programs() -> list[ProgramItem]:
-    return [
-        ProgramItem(
-            program.name, program.purpose, str(path) if (path := find_program(program.name)) else None
-        )
-        for program in PROGRAMS
-    ]
+    paths = {program: find_program(program.name) for program in PROGRAMS}
+    return [ProgramItem(each.name, each.purpose, str(path) if path else None) for each, path in paths.items()]
