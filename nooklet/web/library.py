@@ -23,7 +23,6 @@ import msgspec
 import trio
 from msgspec import Meta, Struct
 from quart import Blueprint, current_app
-from quart_schema import validate_querystring
 
 from nooklet.actors.application import Application
 from nooklet.actors.scanner import ScanState
@@ -419,7 +418,6 @@ class LibraryNews(Struct):
 
 
 @routes.get("/api/titles/<int(max=9007199254740992):title_id>")
-@validate_querystring(TitleQuery)
 @replies(TitleDetails)
 async def title(title_id: int, query_args: TitleQuery) -> TitleDetails:
     """A stored title with its episodes, and its files and the caller's requests in each destination."""
@@ -452,7 +450,6 @@ async def title_details(title_id: int) -> TitleDetails:
 
 
 @routes.get("/api/library")
-@validate_querystring(LibraryQuery)
 @replies(LibraryEntries)
 async def listing(query_args: LibraryQuery) -> LibraryEntries:
     """The caller's titles with what is owned and missing, and the folders that none of them covers."""

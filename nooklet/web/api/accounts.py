@@ -3,7 +3,6 @@
 from msgspec import Struct
 from msgspec.structs import asdict
 from quart import Blueprint, ResponseReturnValue, current_app, redirect, request
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.accounts import Accounts, clean_name
 from nooklet.actors.application import Application
@@ -103,7 +102,6 @@ class UserChange(Struct, forbid_unknown_fields=True):
 
 @routes.post("/setup")
 @access.public
-@validate_request(Setup)
 @replies(Me)
 async def setup(data: Setup) -> Me:
     """Create the administrator, with the token of the link that the console printed, and sign in."""
@@ -116,7 +114,6 @@ async def setup(data: Setup) -> Me:
 
 @routes.post("/login")
 @access.public
-@validate_request(SignIn)
 @replies(Me)
 async def login(data: SignIn) -> Me:
     """Sign in, and get the login cookie. Too many wrong passwords get 429, with Retry-After."""
@@ -148,7 +145,6 @@ async def me() -> Me:
 
 
 @routes.put("/me/password")
-@validate_request(NewPassword)
 @replies(Done)
 async def change_password(data: NewPassword) -> Done:
     """Change the caller's password, and end their other logins."""
@@ -197,7 +193,6 @@ def _accounts(app: Application) -> Accounts:
 
 
 @key_routes.get("")
-@validate_querystring(Paging)
 @replies(Keys)
 async def list_keys(query_args: Paging) -> Keys:
     """List the caller's keys, oldest first. `last_used_at` may be five minutes behind."""
@@ -207,7 +202,6 @@ async def list_keys(query_args: Paging) -> Keys:
 
 
 @key_routes.post("")
-@validate_request(NewKey)
 @replies(IssuedKey, 201)
 async def add_key(data: NewKey) -> IssuedKey:
     """Make a key with the caller's rights. This is the only time that it is shown."""
@@ -226,7 +220,6 @@ async def remove_key(key_id: int) -> Done:
 
 @user_routes.get("")
 @access.admin_only
-@validate_querystring(Paging)
 @replies(Users)
 async def list_users(query_args: Paging) -> Users:
     """List everyone with an account, oldest first."""
@@ -236,7 +229,6 @@ async def list_users(query_args: Paging) -> Users:
 
 @user_routes.post("")
 @access.admin_only
-@validate_request(NewUser)
 @replies(User, 201)
 async def add_user(data: NewUser) -> User:
     """Add a user. A name that is taken gets 409."""
@@ -247,7 +239,6 @@ async def add_user(data: NewUser) -> User:
 
 @user_routes.patch("/<int:user_id>")
 @access.admin_only
-@validate_request(UserChange)
 @replies(User)
 async def change_user(user_id: int, data: UserChange) -> User:
     """Change a user. A new password ends their logins. Demoting the last administrator gets 409."""

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from quart import Blueprint, Response, url_for
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.catalogue.search import MAX_QUERY_LENGTH
 from nooklet.releases.titles import Title, TitleKind
@@ -76,7 +75,6 @@ def poster_url(subject: Title | Hit) -> str | None:
 
 
 @routes.get("/api/catalogue")
-@validate_querystring(CatalogueQuery)
 @replies(CatalogueHits)
 async def search(query_args: CatalogueQuery) -> CatalogueHits:
     """Search for films and series by name, by name and year, by IMDb id, or by `tvdb:` and an id."""
@@ -112,7 +110,6 @@ async def show_key() -> TmdbKey:
 
 @routes.put("/api/catalogue/tmdb-key")
 @access.admin_only
-@validate_request(NewTmdbKey)
 @replies(TmdbKey)
 async def set_key(data: NewTmdbKey) -> TmdbKey:
     """Store TMDB's key, encrypted."""
@@ -143,7 +140,6 @@ async def remove_key() -> TmdbKey:
 
 @routes.post("/api/catalogue/tmdb-key/test")
 @access.admin_only
-@validate_request(TmdbKeyDraft)
 @replies(Outcome)
 async def test_key(data: TmdbKeyDraft) -> Outcome:
     """Ask TMDB whether it accepts a key."""

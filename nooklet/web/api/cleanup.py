@@ -12,7 +12,6 @@ import trio
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict, replace
 from quart import Blueprint
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.janitor.actor import schedule_round
 from nooklet.library.cleanup.model import CleanupOutcome
@@ -82,7 +81,6 @@ async def show() -> CleanupState:
 
 @routes.patch("/api/cleanup")
 @access.admin_only
-@validate_request(CleanupChange)
 @replies(CleanupState)
 async def edit(data: CleanupChange) -> CleanupState:
     """Change the fields that are given. A round follows at once."""
@@ -114,7 +112,6 @@ async def start() -> CleanupState:
 
 @routes.get("/api/cleanup/findings")
 @access.admin_only
-@validate_querystring(Paging)
 @replies(Findings)
 async def findings(query_args: Paging) -> Findings:
     """Each file of the last round, with what became of it and why."""
@@ -128,7 +125,6 @@ async def findings(query_args: Paging) -> Findings:
 
 @routes.get("/api/cleanup/receipts")
 @access.admin_only
-@validate_querystring(Paging)
 @replies(Removals)
 async def receipts(query_args: Paging) -> Removals:
     """Every download that the janitor has removed, from the latest."""

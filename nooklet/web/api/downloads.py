@@ -6,7 +6,7 @@ import apsw
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 from quart import Blueprint, request
-from quart_schema import DataSource, document_request, validate_querystring, validate_request
+from quart_schema import DataSource, document_request
 
 from nooklet.actors.queue.commands import Submission
 from nooklet.store import downloads, imports
@@ -97,7 +97,6 @@ class HistoryQuery(Paging, kw_only=True):
 
 
 @routes.get("/queue")
-@validate_querystring(Scope)
 @replies(Queue)
 async def queue(query_args: Scope) -> Queue:
     """List the caller's downloads that are not yet in the history."""
@@ -111,7 +110,6 @@ async def queue_of(whose: int) -> Queue:
 
 
 @routes.post("/queue")
-@validate_request(QueueAction)
 @replies(Done)
 async def act(data: QueueAction) -> Done:
     """Act on the queue or on one download. An action that its state does not allow gets 409."""
@@ -160,7 +158,6 @@ async def upload() -> Added:
 
 
 @routes.post("/url")
-@validate_request(Link)
 @replies(Added, 201)
 async def add_url(data: Link) -> Added:
     """Queue the NZB at an address. It is fetched afterwards, and a failure shows on the download."""
@@ -187,7 +184,6 @@ async def _add(
 
 
 @routes.get("/history")
-@validate_querystring(HistoryQuery)
 @replies(History)
 async def history(query_args: HistoryQuery) -> History:
     """List completed and failed downloads, newest first. Every word of `search` must be in the name."""

@@ -6,7 +6,7 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 from quart import Blueprint, Response
-from quart_schema import document_response, validate_request
+from quart_schema import document_response
 
 from nooklet.actors.liveness import rules
 from nooklet.actors.liveness.rules import Finding
@@ -119,7 +119,6 @@ async def programs() -> Versions:
 
 @routes.put(_KUMA_PATH)
 @access.admin_only
-@validate_request(NewPushUrl)
 @replies(KumaPush)
 async def set_push_url(data: NewPushUrl) -> KumaPush:
     """Store the URL of an Uptime Kuma push monitor, encrypted. It is never sent back."""
@@ -136,7 +135,6 @@ async def remove_push_url() -> KumaPush:
 
 @routes.post(f"{_KUMA_PATH}/test")
 @access.admin_only
-@validate_request(PushUrlDraft)
 @replies(Outcome)
 async def test_push_url(data: PushUrlDraft) -> Outcome:
     """Push the present state once."""

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import apsw
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.mylar import call_states
 from nooklet.actors.mylar.queries import check_mylar
@@ -100,7 +99,6 @@ async def show() -> MylarSettings:
 
 @routes.put("")
 @access.admin_only
-@validate_request(MylarFields)
 @replies(MylarSettings)
 async def save(data: MylarFields) -> MylarSettings:
     """Set Mylar up, or change it. With a new host or port, its key has to be given again."""
@@ -134,7 +132,6 @@ async def remove() -> MylarSettings:
 
 @routes.post("/test")
 @access.admin_only
-@validate_request(MylarFields)
 @replies(Outcome)
 async def test(data: MylarFields) -> Outcome:
     """Check the key, and that Mylar handles failed downloads. Nothing is saved."""
@@ -144,7 +141,6 @@ async def test(data: MylarFields) -> Outcome:
 
 @routes.get("/calls")
 @access.admin_only
-@validate_querystring(Paging)
 @replies(MylarCallList)
 async def calls(query_args: Paging) -> MylarCallList:
     """List the reports of failed comics and the requests for replacements, newest first."""
@@ -158,7 +154,6 @@ async def calls(query_args: Paging) -> MylarCallList:
 
 @routes.post("/calls/<int:call_id>/pick")
 @access.admin_only
-@validate_request(MylarPick)
 @replies(MylarCall)
 async def pick(call_id: int, data: MylarPick) -> MylarCall:
     """Say which of Mylar's issues an unmatched file is."""

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ConfigurationFault
@@ -51,7 +50,6 @@ async def show() -> Preferences:
 
 @routes.patch("")
 @access.admin_only
-@validate_request(PreferencesChange)
 @replies(Preferences)
 async def edit(data: PreferencesChange) -> Preferences:
     """Change the fields that are given."""

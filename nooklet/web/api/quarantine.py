@@ -5,7 +5,6 @@ from typing import Annotated
 import apsw
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_querystring
 
 from nooklet.library.quarantine import path_of
 from nooklet.runtime.text import as_text
@@ -72,7 +71,6 @@ class QuarantineList(Struct):
 
 @routes.get("")
 @access.admin_only
-@validate_querystring(QuarantineQuery)
 @replies(QuarantineList)
 async def listing(query_args: QuarantineQuery) -> QuarantineList:
     """List the files in quarantine, from the latest. No library's drive is woken."""
@@ -93,7 +91,6 @@ async def listing(query_args: QuarantineQuery) -> QuarantineList:
 
 @routes.delete("")
 @access.admin_only
-@validate_querystring(QuarantineSelection)
 @replies(Deleted)
 async def delete_all(query_args: QuarantineSelection) -> Deleted:
     """Delete for good every file, or those selected. One that is in use or out of reach is kept."""

@@ -8,7 +8,12 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 from quart import Quart, Response, has_request_context, render_template, request
-from quart_schema import RequestSchemaValidationError, document_response
+from quart_schema import (
+    RequestSchemaValidationError,
+    document_response,
+    validate_querystring,
+    validate_request,
+)
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
 from nooklet.actors import errors
@@ -94,7 +99,11 @@ def json_reply(value: object, status: int = 200) -> Response:
 
 
 def replies(model: type[Struct], status: int = 200) -> Callable[[View], View]:
-    """Encode the struct that a route returns, and describe it, and the error shape, in OpenAPI."""
+    """Make a view a route of the JSON API that returns a `model`, and describe it in OpenAPI.
+
+    The view's parameters `data` and `query_args`, if it has them, get the body and the query string, which
+    are validated as the types that they are annotated with.
+    """
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
@@ -102,6 +111,9 @@ def replies(model: type[Struct], status: int = 200) -> Callable[[View], View]:
             return json_reply(await view(*arguments, **options), status)
 
         described: View = document_response(model, status)(document_response(Error, 400)(encoding))
+        for name, validate in (("data", validate_request), ("query_args", validate_querystring)):
+            if kind := view.__annotations__.get(name):
+                described = validate(kind)(described)
         return described
 
     return decorate

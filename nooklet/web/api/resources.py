@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.actors.checks import CheckResult
 from nooklet.runtime.database import Transaction
@@ -121,10 +120,8 @@ class SettingsResource(Generic[E]):
             async def call(data: Struct | None = None, name: str = name, **entry_id: int | str) -> Any:
                 return await getattr(cls(), name)(*entry_id.values(), *([] if data is None else [data]))
 
-            call.__doc__ = description
+            call.__doc__, call.__annotations__ = description, {"data": request_model}
             view = replies(reply_model, status)(call)
-            if request_model:
-                view = validate_request(request_model)(view)
             if name not in cls.open_to_users:
                 view = access.admin_only(view)
             blueprint.add_url_rule(path, name, view, methods=[method])

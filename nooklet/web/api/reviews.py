@@ -5,7 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.releases.questions import ImportAnswer, ImportQuestion
 from nooklet.releases.titles import Slot
@@ -40,7 +39,6 @@ async def question(download_id: str) -> Review:
 
 
 @routes.post("/<download_id>/review")
-@validate_request(Reply)
 @replies(Done)
 async def answer(download_id: str, data: Reply) -> Done:
     """Answer a review, and so let the import go on. A rejected download has failed for its content."""

@@ -3,7 +3,6 @@
 from msgspec import Struct
 from msgspec.structs import replace
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.actors.scanner import ScanState
 from nooklet.web import access
@@ -40,7 +39,6 @@ async def listing() -> ScanList:
 
 
 @routes.post("")
-@validate_request(ScanOrder)
 @replies(ScanList, 202)
 async def start(data: ScanOrder) -> ScanList:
     """Start a full scan. `emptied` says that videos which are not there are gone, and no drive is away."""

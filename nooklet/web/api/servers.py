@@ -6,7 +6,6 @@ import apsw
 import trio
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.actors.checklist import server_test
 from nooklet.actors.checks import CheckResult, check_server
@@ -190,7 +189,6 @@ async def reset_quota(server_id: str) -> ServerItem:
 
 @routes.post("/adopt")
 @access.admin_only
-@validate_request(SettingsFile)
 @replies(Adopted)
 async def adopt(data: SettingsFile) -> Adopted:
     """Add the servers and the preferences in the text of a sabnzbd.ini or an nzbget.conf."""

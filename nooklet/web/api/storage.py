@@ -7,7 +7,6 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.actors import checks
 from nooklet.library.files import check_writable
@@ -106,7 +105,6 @@ async def show() -> Storage:
 
 @routes.patch("")
 @access.admin_only
-@validate_request(StorageChange)
 @replies(Storage)
 async def edit(data: StorageChange) -> Storage:
     """Choose folders. Downloads under way follow, and no other file is moved."""
@@ -127,7 +125,6 @@ async def edit(data: StorageChange) -> Storage:
 
 @routes.post("/replaced")
 @access.admin_only
-@validate_request(ReplacedDrive)
 @replies(Storage)
 async def confirm(data: ReplacedDrive) -> Storage:
     """Say that the drive now at a folder is the right one. The old one's folders all get new markers."""

@@ -8,7 +8,6 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 from quart import Blueprint, current_app
-from quart_schema import validate_querystring
 
 from nooklet import __version__
 from nooklet.runtime import mailbox
@@ -107,7 +106,6 @@ async def watch() -> None:
 
 @routes.get("/api/system/dead-letters")
 @access.admin_only
-@validate_querystring(Paging)
 @replies(DeadLetters)
 async def letters(query_args: Paging) -> DeadLetters:
     """List the messages that failed every attempt, newest first."""
@@ -136,7 +134,6 @@ async def discard(letter_id: int) -> Done:
 
 @routes.get("/api/audit")
 @access.admin_only
-@validate_querystring(Paging)
 @replies(AuditTrail)
 async def trail(query_args: Paging) -> AuditTrail:
     """List who did what, newest first."""

@@ -10,7 +10,6 @@ from functools import partial
 import apsw
 from msgspec import Struct
 from quart import Blueprint
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.actors.requests.blocklisting import (
     ActingUser,
@@ -62,7 +61,6 @@ class FileRejected(Struct):
 
 
 @routes.get("")
-@validate_querystring(Paging)
 @replies(BlockedReleases)
 async def listing(query_args: Paging) -> BlockedReleases:
     """The releases whose content proved wrong, or that a person called a bad copy, newest first."""
@@ -100,7 +98,6 @@ async def remove(entry_id: int) -> Done:
 
 
 @file_routes.post(_REJECT)
-@validate_request(FileTitle)
 @replies(FileRejected)
 async def reject(file_id: int, data: FileTitle) -> FileRejected:
     """Mark a bad copy: blocklist its release, and fetch another. The file stays until that has arrived."""
@@ -109,7 +106,6 @@ async def reject(file_id: int, data: FileTitle) -> FileRejected:
 
 
 @file_routes.delete(_REJECT)
-@validate_querystring(FileTitle)
 @replies(Done)
 async def accept(file_id: int, query_args: FileTitle) -> Done:
     """Take back the mark of a bad copy. Its release leaves the blocklist, and the search stops."""

@@ -3,7 +3,6 @@
 import apsw
 from msgspec import Struct
 from quart import Blueprint
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.releases.titles import Slot, Title, TitleKind
 from nooklet.store import holdings, titles
@@ -66,7 +65,6 @@ class HoldingRemoval(Struct):
 
 
 @routes.get("")
-@validate_querystring(HoldingQuery)
 @replies(HoldingList)
 async def listing(query_args: HoldingQuery) -> HoldingList:
     """The caller's holdings, newest first. `/api/library` says what is owned and missing."""
@@ -81,7 +79,6 @@ async def listing(query_args: HoldingQuery) -> HoldingList:
 
 
 @routes.post("")
-@validate_request(NewHolding)
 @replies(HoldingAdded, 201)
 async def add(data: NewHolding) -> HoldingAdded:
     """Put a title in the caller's library without fetching anything. It is not monitored yet."""
@@ -90,7 +87,6 @@ async def add(data: NewHolding) -> HoldingAdded:
 
 
 @routes.patch(_ONE)
-@validate_request(ProfileChoice)
 @replies(Done)
 async def change(holding_id: int, data: ProfileChoice) -> Done:
     """Change a holding's profile. Its open requests use the new one from their next search."""
@@ -99,7 +95,6 @@ async def change(holding_id: int, data: ProfileChoice) -> Done:
 
 
 @routes.put(f"{_ONE}/monitoring")
-@validate_request(Monitoring)
 @replies(Done)
 async def monitor(holding_id: int, data: Monitoring) -> Done:
     """Turn monitoring on or off.
@@ -114,7 +109,6 @@ async def monitor(holding_id: int, data: Monitoring) -> Done:
 
 
 @routes.delete(_ONE)
-@validate_querystring(HoldingRemoval)
 @replies(Done)
 async def remove(holding_id: int, query_args: HoldingRemoval) -> Done:
     """Forget a title and its requests; its files stay. With active work it gets 409, unless `stop_first`."""

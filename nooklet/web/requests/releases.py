@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 from msgspec import Meta, Struct
 from quart import Blueprint, request
-from quart_schema import document_request, validate_request
+from quart_schema import document_request
 
 from nooklet.actors.requests.interactive_search import SearchResult, WorseThanLibrary
 from nooklet.actors.requests.transactions import HoldingChoice
@@ -69,7 +69,6 @@ class FoundReleases(Struct):
 
 
 @routes.post("/search")
-@validate_request(TitleSearch)
 @replies(FoundReleases)
 async def search(data: TitleSearch) -> FoundReleases:
     """The releases of a film, an episode or a season, best first, each with its verdict."""
@@ -80,7 +79,6 @@ async def search(data: TitleSearch) -> FoundReleases:
 
 
 @routes.post("/search-text")
-@validate_request(TextSearch)
 @replies(FoundReleases)
 async def search_text(data: TextSearch) -> FoundReleases:
     """Whatever the indexers list for some words, newest first."""

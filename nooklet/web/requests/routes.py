@@ -3,7 +3,6 @@
 import apsw
 from msgspec import Struct
 from quart import Blueprint
-from quart_schema import validate_querystring, validate_request
 
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import MINUTE
@@ -56,7 +55,6 @@ class SearchTarget(Struct, forbid_unknown_fields=True):
 
 
 @routes.post("")
-@validate_request(Wish)
 @replies(MediaRequest, 201)
 async def ask(data: Wish) -> MediaRequest:
     """Ask for a film, an episode, a season or a series. If the library has all of it, look for an upgrade.
@@ -74,7 +72,6 @@ async def ask(data: Wish) -> MediaRequest:
 
 
 @routes.get("")
-@validate_querystring(RequestQuery)
 @replies(MediaRequests)
 async def listing(query_args: RequestQuery) -> MediaRequests:
     """The caller's requests, newest first. A series is listed by its seasons."""
@@ -99,7 +96,6 @@ async def one(request_id: int) -> MediaRequest:
 
 
 @routes.get(f"{_ONE}/candidates")
-@validate_querystring(CandidateQuery)
 @replies(JudgedReleases)
 async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
     """Every release that a request's searches found, with the verdict on each."""
@@ -112,7 +108,6 @@ async def judged(request_id: int, query_args: CandidateQuery) -> JudgedReleases:
 
 
 @routes.post(f"{_ONE}/search")
-@validate_request(SearchTarget)
 @replies(MediaRequest)
 async def search(request_id: int, data: SearchTarget) -> MediaRequest:
     """Search now, with a fresh cycle of attempts. Releases that the request has excluded stay excluded."""

@@ -5,7 +5,6 @@
 
 from msgspec import Struct
 from quart import Blueprint
-from quart_schema import validate_request
 
 from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.migration import Move
@@ -60,7 +59,6 @@ async def show() -> YouTubeTools:
 
 @routes.put("/cookies")
 @access.admin_only
-@validate_request(NewCookies)
 @replies(YouTubeTools)
 async def save_cookies(data: NewCookies) -> YouTubeTools:
     """Store a file's YouTube cookies, encrypted, in place of any others."""
@@ -110,7 +108,6 @@ async def _state() -> YouTubeTools:
 
 @migration_routes.post("")
 @access.admin_only
-@validate_request(MigrationOrder)
 @replies(Moves, 202)
 async def start(data: MigrationOrder) -> Moves:
     """Move every YouTube destination into the TV layout. With `dry_run`, only say what would move."""

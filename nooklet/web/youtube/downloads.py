@@ -7,7 +7,6 @@ from typing import Literal
 import msgspec
 import trio
 from quart import Blueprint
-from quart_schema import validate_querystring
 
 from nooklet.actors.youtube import commands
 from nooklet.runtime.database import Transaction
@@ -34,7 +33,6 @@ class VideoDownloadQuery(Paging, kw_only=True):
 
 
 @routes.get("")
-@validate_querystring(VideoDownloadQuery)
 @replies(VideoDownloads)
 async def listing(query_args: VideoDownloadQuery) -> VideoDownloads:
     """List the caller's queue in order, or their history from the latest."""

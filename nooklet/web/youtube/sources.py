@@ -10,7 +10,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 from quart import Blueprint, request
-from quart_schema import document_request, validate_querystring, validate_request
+from quart_schema import document_request
 
 from nooklet.actors.youtube import commands
 from nooklet.actors.youtube.service import PREVIEW_LENGTH
@@ -110,7 +110,6 @@ class Preview(Struct, kw_only=True):
 
 
 @preview_routes.post("/youtube/preview")
-@validate_request(PreviewOrder)
 @replies(Preview)
 async def look(data: PreviewOrder) -> Preview:
     """Ask YouTube what is at an address. Nothing is saved."""
@@ -131,7 +130,6 @@ async def look(data: PreviewOrder) -> Preview:
 
 
 @routes.post("")
-@validate_request(NewSource)
 @replies(SourceItem, 201)
 async def add(data: NewSource, kind: SourceKind | None = None) -> SourceItem:
     """Add a source. Its first sync follows the reply."""
@@ -150,7 +148,6 @@ async def add(data: NewSource, kind: SourceKind | None = None) -> SourceItem:
 
 
 @routes.get("")
-@validate_querystring(SourceQuery)
 @replies(SourceList)
 async def listing(query_args: SourceQuery, kind: SourceKind | None = None) -> SourceList:
     """List the caller's channels and playlists by name, then their single videos."""
@@ -173,7 +170,6 @@ async def show(source_id: int, kind: SourceKind | None = None) -> SourceItem:
 
 
 @routes.get("/<int:source_id>/videos")
-@validate_querystring(VideoFilter)
 @replies(VideoList)
 async def its_videos(source_id: int, query_args: VideoFilter, kind: SourceKind | None = None) -> VideoList:
     """List a source's videos: a channel's from the newest, and a playlist's from its first."""
@@ -183,7 +179,6 @@ async def its_videos(source_id: int, query_args: VideoFilter, kind: SourceKind |
 
 
 @routes.patch("/<int:source_id>")
-@validate_request(SourceChange)
 @replies(SourceItem)
 async def edit(source_id: int, data: SourceChange, kind: SourceKind | None = None) -> SourceItem:
     """Change a source's settings. `paused` pauses and resumes it."""

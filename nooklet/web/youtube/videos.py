@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from quart import Blueprint
-from quart_schema import validate_querystring
 
 from nooklet.actors.youtube import commands
 from nooklet.store.youtube import browsing, transcripts
@@ -80,7 +79,6 @@ class SpeechResults(Struct):
 
 
 @routes.get("")
-@validate_querystring(VideoFilter)
 @replies(VideoList)
 async def listing(query_args: VideoFilter) -> VideoList:
     """List the videos of all the caller's sources, the last found first."""
@@ -135,7 +133,6 @@ async def _set_wanted(entry_id: int, *, wanted: bool) -> VideoDetails:
 
 
 @transcript_routes.get("/search")
-@validate_querystring(SpeechQuery)
 @replies(SpeechResults)
 async def search(query_args: SpeechQuery) -> SpeechResults:
     """Find where a phrase is said in the caller's videos, from the latest published."""
