@@ -42,9 +42,10 @@ def load_servers(db: apsw.Connection, vault: Vault) -> list[SettingsEntry[Server
     columns = ("id", "enabled", *Server.__struct_fields__)
     for row in rows.select_dicts(db, columns, "FROM servers ORDER BY priority, id"):
         row_id, enabled = row.pop("id"), row.pop("enabled")
+        row["tls"] = bool(row["tls"])
         row["username"] = vault.unseal(row["username"]).decode()
         row["password"] = vault.unseal_secret(row["password"])
-        entries.append(SettingsEntry(str(row_id), Server(**row | {"tls": bool(row["tls"])}), bool(enabled)))
+        entries.append(SettingsEntry(str(row_id), Server(**row), bool(enabled)))
     return entries
 
 

@@ -80,7 +80,7 @@ def not_found(what: str) -> ApiError:
     return ApiError(404, "not_found", f"There is no such {what}.")
 
 
-def model_from(model: type[_Model], source: object, **given: object) -> _Model:
+def model_from(model: type[_Model], source: object, /, **given: object) -> _Model:
     """Build an API model from the `given` fields, and the rest from `source`'s attributes of those names."""
     copied = {name: getattr(source, name) for name in model.__struct_fields__ if name not in given}
     return model(**copied, **given)
