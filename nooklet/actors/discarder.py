@@ -16,8 +16,6 @@ from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.store import downloads
 
-_RETRY_DELAY = DRIVE_RECHECK_INTERVAL
-
 T = TypeVar("T")
 _Work = ClearStaging | DiscardDownload
 
@@ -43,11 +41,12 @@ class Discarder(Actor[_Work]):
 
         def commit(tx: Transaction) -> None:
             if fault:
-                tx.snooze(delivery, _RETRY_DELAY)
+                tx.snooze(delivery, DRIVE_RECHECK_INTERVAL)
             else:
                 tx.ack(delivery)
             if isinstance(message, DiscardDownload) and fault:
-                tx.send(DownloadHeldUp(message.download_id, fault.cause, str(fault), tx.now + _RETRY_DELAY))
+                retry_at = tx.now + DRIVE_RECHECK_INTERVAL
+                tx.send(DownloadHeldUp(message.download_id, fault.cause, str(fault), retry_at))
             elif isinstance(message, DiscardDownload):
                 tx.send(DownloadDiscarded(message.download_id))
 

@@ -96,9 +96,8 @@ def admit(db: apsw.Connection, download: Download, disks: Sequence[DiskSpace]) -
     others = _active(db)
     if _has_begun(download):
         others = [other for other in others if other.state in FINALIZING and not other.reason]
-    return capacity.admit(
-        _space_need(download), [*map(_space_need, others), *_youtube_space_needs(db)], disks
-    )
+    active = [*map(_space_need, others), *_youtube_space_needs(db)]
+    return capacity.admit(_space_need(download), active, disks)
 
 
 def space_holders(db: apsw.Connection) -> set[tuple[str, str]]:
@@ -131,10 +130,8 @@ def _has_begun(download: Download) -> bool:
 def _space_need(download: Download) -> SpaceNeed:
     if not _has_begun(download):
         return SpaceNeed(download.total_bytes)
-    one_pass = (
-        is_one_pass(download.route, download.articles_missing)
-        and download.state is not DownloadState.REPAIRING
-    )
+    is_repairing = download.state is DownloadState.REPAIRING
+    one_pass = is_one_pass(download.route, download.articles_missing) and not is_repairing
     return SpaceNeed(download.total_bytes, download.fetched_bytes, one_pass)
 
 

@@ -1,6 +1,7 @@
 """The grabber: fetches the NZB of a download that was added by its address."""
 
 import contextlib
+from functools import partial
 
 import trio
 
@@ -50,10 +51,13 @@ class Grabber(Actor[FetchNzb]):
         if delivery.group != group:
             await self.database.write(lambda tx: tx.join_group(delivery, group))
             return
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._cancel_once_unwanted, download.id, nursery.cancel_scope)
-            await self._try(delivery, download, url)
-            nursery.cancel_scope.cancel()
+        # A removal waits for this message, so a slow server must not hold it.
+        async with self.cancelled_unless(partial(self._wanted, download.id), "downloads"):
+            try:
+                async with contextlib.AsyncExitStack() as held:
+                    await self._grab(download, url, held)
+            except Fault as fault:
+                await self.database.write(partial(_retry_or_fail, delivery, download, fault))
 
     def give_up(self, tx: Transaction, message: FetchNzb, error: str) -> None:
         # `error` stays out, because it may quote the address.
@@ -64,21 +68,6 @@ class Grabber(Actor[FetchNzb]):
         row = await self.database.read(lambda db: downloads.get(db, download_id))
         return row if row and row.awaits_nzb and row.awaits_transfer and not row.removing else None
 
-    async def _cancel_once_unwanted(self, download_id: str, scope: trio.CancelScope) -> None:
-        """A removal waits for this message, so a slow server must not hold it."""
-        with self.database.watching("downloads") as wakeup:
-            while await self._wanted(download_id):
-                await wakeup.wait()
-        scope.cancel()
-
-    async def _try(self, delivery: Delivery[FetchNzb], download: Download, url: str) -> None:
-        try:
-            async with contextlib.AsyncExitStack() as held:
-                await self._grab(download, url, held)
-        except Fault as error:
-            fault = error
-            await self.database.write(lambda tx: _retry_or_fail(tx, delivery, download, fault))
-
     async def _grab(self, download: Download, url: str, held: contextlib.AsyncExitStack) -> None:
         from nooklet.services import guard, nzb_links  # httpx is large, and many never need it
 
@@ -87,17 +76,14 @@ class Grabber(Actor[FetchNzb]):
         trusted, allowed = bool(user and user.is_admin), self._configuration.current.preferences.allowed_hosts
         async with await guard.client(trusted=trusted, allowed_hosts=allowed) as http:
             got = await nzb_links.fetch(http, url, self.database.clock(), limits)
-        fetched = Submission(
-            user_id=download.user_id, name=got.name, upload=got.content, password=got.password
-        )
+        nzb = Submission(user_id=download.user_id, name=got.name, upload=got.content, password=got.password)
         try:
-            await self._queue.supply_nzb(download.id, fetched)
+            await self._queue.supply_nzb(download.id, nzb)
         except ContentFault as fault:  # it may quote the page
             raise ContentFault(nzb_links.without_keys(str(fault), url)) from None
 
 
-def _retry_or_fail(tx: Transaction, delivery: Delivery[FetchNzb], download: Download, fault: Fault) -> None:
-    """Schedule the next try, or fail the download."""
+def _retry_or_fail(delivery: Delivery[FetchNzb], download: Download, fault: Fault, tx: Transaction) -> None:
     from nooklet.services.nzb_links import Inconclusive, LimitReached
 
     tx.ack(delivery)

@@ -9,7 +9,8 @@ import os
 import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -27,8 +28,7 @@ from nooklet.actors.pool.protocol import (
     ProbeOrder,
     SetAllowances,
 )
-from nooklet.actors.queue import commands
-from nooklet.actors.queue.commands import Prefetch
+from nooklet.actors.queue.commands import Prefetch, read_nzb
 from nooklet.actors.queue.downloader import TrafficMeter
 from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
@@ -50,6 +50,7 @@ from nooklet.settings import NO_SERVER
 from nooklet.store import downloads
 from nooklet.store.downloads import FileSelection
 from nooklet.usenet.manifest import ProbeResult
+from nooklet.usenet.nzb import NzbSummary
 
 _FOLDER_NAME = re.compile(r"probe-[0-9a-f]{16}")
 _CLEANUP_TIMEOUT = 2.0  # what takes longer is left to the next sweep
@@ -101,18 +102,6 @@ class UndecidedRelease:
 ProbeVerdict = ViableRelease | DeadRelease | UndecidedRelease | WaitForSpace | BlockedByDisk | TooLarge
 
 
-@dataclass(frozen=True)
-class _ParsedNzb:
-    """What a probe needs of an NZB."""
-
-    title: str
-    passwords: list[str] = field(repr=False)
-    compressed_nzb: bytes = field(repr=False)
-    fingerprint: str
-    size: int
-    first_articles: int  # their bytes, which every probe fetches
-
-
 class Prober:
     """Runs probes, a few at a time, beside the queue's transfer."""
 
@@ -146,46 +135,36 @@ class Prober:
         async with self._folders.temporary_folder(self._configuration.current.work_dir) as folder:
             async with self._slots:
                 try:
-                    nzb = await _parse(upload, name, password)
+                    nzb = await read_nzb(upload, name, password)
                 except ContentFault as fault:
                     verdict: ProbeVerdict = DeadRelease(str(fault))
                 else:
                     verdict = await self._probe(nzb, folder, choose)
             yield verdict
 
-    async def _probe(self, nzb: _ParsedNzb, folder: Path, choose: Chooser | None) -> ProbeVerdict:
+    async def _probe(self, nzb: NzbSummary, folder: Path, choose: Chooser | None) -> ProbeVerdict:
         if not (servers := list(self._configuration.current.servers)):
             raise ConfigurationFault(NO_SERVER)
         markers = await self._configuration.markers.require(self._configuration.current.finished_dir, folder)
         space_for_all = await self._check_space(SpaceNeed(nzb.size), folder)
-        if not isinstance(space_for_all, Admit):
-            least = SpaceNeed(nzb.first_articles, one_pass=True)
-            if not isinstance(
-                space_for_probe := await self._check_space(least, folder) if choose else space_for_all, Admit
-            ):
-                return space_for_probe
+        space_to_start = space_for_all
+        if choose and not isinstance(space_for_all, Admit):  # the chosen videos may still fit
+            space_to_start = await self._check_space(SpaceNeed(nzb.first_articles, one_pass=True), folder)
+        if not isinstance(space_to_start, Admit):
+            return space_to_start
 
         async def decide(videos: list[str]) -> list[str] | None:
             wanted = set(await trio.to_thread.run_sync(choose, tuple(videos))) if choose else set()
             chosen = [video for video in videos if video in wanted]
             return chosen if chosen or isinstance(space_for_all, Admit) else None
 
-        order = ProbeOrder(
-            folder.name,
-            nzb.compressed_nzb,
-            str(folder),
-            servers,
-            nzb.title,
-            nzb.passwords,
-            markers=markers,
-        )
+        job_id, staging = folder.name, str(folder)
+        order = ProbeOrder(job_id, nzb.packed, staging, servers, nzb.title, nzb.passwords, markers=markers)
         started = trio.current_time()
         report = await self._run_in_pool(order, decide)
         match report.outcome:
             case Probed(result):
-                return await self._check_space_after(
-                    nzb, folder, report, result, trio.current_time() - started
-                )
+                return await self._admit(nzb, folder, report, result, trio.current_time() - started)
             case JobRejected(reason, is_wrong_content=is_wrong_content):
                 return DeadRelease(reason, nzb.fingerprint, is_wrong_content)
             case Postponed(_, reason, affects_all=False, awaits_server=awaits_server):
@@ -195,9 +174,7 @@ class Prober:
         assert not isinstance(space_for_all, Admit)  # the probe was stopped for lack of space
         return space_for_all
 
-    async def _run_in_pool(
-        self, order: ProbeOrder, decide: Callable[[list[str]], Awaitable[list[str] | None]]
-    ) -> JobReport:
+    async def _run_in_pool(self, order: ProbeOrder, decide: _Decide) -> JobReport:
         try:
             report = await _ProbeRun(self._database, self._configuration, self._pool).run(order, decide)
         except ExceptionGroup as group:
@@ -207,16 +184,14 @@ class Prober:
             raise InfrastructureFault(f"{work} was wiped during the probe.")
         return report
 
-    async def _check_space_after(
-        self, nzb: _ParsedNzb, folder: Path, report: JobReport, result: ProbeResult, seconds: float
+    async def _admit(
+        self, nzb: NzbSummary, folder: Path, report: JobReport, result: ProbeResult, seconds: float
     ) -> ProbeVerdict:
         """Give the verdict on a probe that passed, now that the size to fetch is known."""
         progress = report.progress
         one_pass = disk_space.is_one_pass(report.route, progress.articles_missing)
-        admission = await self._check_space(
-            SpaceNeed(progress.wanted_bytes, progress.done_bytes, one_pass), folder
-        )
-        if not isinstance(admission, Admit):
+        need = SpaceNeed(progress.wanted_bytes, progress.done_bytes, one_pass)
+        if not isinstance(admission := await self._check_space(need, folder), Admit):
             return admission
         choice = FileSelection(tuple(result.chosen), progress.wanted_bytes) if result.chosen else None
         prefetch = Prefetch(str(folder), progress, seconds, report.route, choice, result.whole_reason)
@@ -225,11 +200,6 @@ class Prober:
     async def _check_space(self, job: SpaceNeed, folder: Path) -> Admission:
         disks = await self._gauge.measure(folder.parent, self._configuration.current.finished_dir)
         return capacity.admit(job, await self._database.read(disk_space.space_needs), disks)
-
-
-async def _parse(upload: bytes, name: str, password: str | None) -> _ParsedNzb:
-    nzb, title, passwords = await commands.read_nzb(upload, name, password)
-    return _ParsedNzb(title, passwords, nzb.packed, nzb.fingerprint, nzb.size, nzb.first_articles)
 
 
 class _ProbeRun:
@@ -321,18 +291,15 @@ class _ProbeFolders:
 
     async def sweep(self, work: Path) -> None:
         """Delete each probe folder that no probe is using and no download has adopted."""
+        in_thread = partial(trio.to_thread.run_sync, abandon_on_cancel=True, limiter=self._threads)
         async with self._one_sweep:
-            names = await trio.to_thread.run_sync(
-                _list_probe_folders, work, abandon_on_cancel=True, limiter=self._threads
-            )
+            names = await in_thread(_list_probe_folders, work)
             # In this order: a folder that is out of use can no longer be adopted.
             idle = [name for name in names if name not in self._in_use]
             owned = await self._database.read(lambda db: downloads.adopted_folders(db, idle))
             for name in set(idle) - owned:
                 try:
-                    await trio.to_thread.run_sync(
-                        delete_tree, work / name, abandon_on_cancel=True, limiter=self._threads
-                    )
+                    await in_thread(delete_tree, work / name)
                 except Fault as fault:
                     log.warning("%s", fault)
 

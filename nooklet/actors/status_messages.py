@@ -30,7 +30,11 @@ class StatusMessage:
     next_at: float | None = None
 
 
-_NEXT_IN_TURN = StatusMessage("Waiting for its turn.", "It starts when those before it are fetched.")
+_WAITING = StatusMessage("Waiting for its turn.", "It starts when those before it are fetched.")
+_PAUSED = StatusMessage("The queue is paused.", "It starts once the queue is resumed and its turn comes.")
+_FETCHED = StatusMessage(
+    "All its articles have been fetched.", "It is checked and unpacked after those before it."
+)
 
 
 def usenet_status(
@@ -51,14 +55,12 @@ def usenet_status(
         return StatusMessage(reason or "It is paused.", next_step, cause, download.retry_at)
     is_held = download.state is DownloadState.FETCHING and hold and not live.speed
     if download.state in (DownloadState.GRABBING, DownloadState.QUEUED) or is_held:
-        return _queued(_usenet_wait(download), hold, _NEXT_IN_TURN, queue_paused=queue_paused)
+        return _queued(_usenet_wait(download), hold, _WAITING, queue_paused=queue_paused)
     if reason and not live.step:
         next_step = _AUTOMATIC_RETRY if download.retry_at else _after_setback(download)
         return StatusMessage(reason, next_step, cause, download.retry_at)
     if download.state in FINALIZING and not live.step:
-        return StatusMessage(
-            "All its articles have been fetched.", "It is checked and unpacked after those before it."
-        )
+        return _FETCHED
     if download.awaits_import:
         return StatusMessage("It is verified.", "Its files are moving into the library.")
     return StatusMessage()
@@ -93,9 +95,7 @@ def _queued(
     if own_wait:
         return own_wait
     if queue_paused:
-        return StatusMessage(
-            "The queue is paused.", "It starts once the queue is resumed and its turn comes."
-        )
+        return _PAUSED
     if hold:
         next_step = _FIX_IN_SETTINGS if hold.cause is Cause.CONFIGURATION else _AUTOMATIC_RETRY
         return StatusMessage(hold.reason, next_step, hold.cause, hold.until)

@@ -30,7 +30,7 @@ class DriveLost(Exception):
 
 
 class TransferQueue(ABC):
-    """Starts each download when its turn comes, and sleeps while the queue is held or nothing is due."""
+    """Starts the downloads one after another, and sleeps while the queue is held or nothing is due."""
 
     tables: ClassVar[tuple[str, ...]]  # a change to one of these may start or stop a transfer
 
@@ -50,7 +50,7 @@ class TransferQueue(ABC):
     async def start_next(self) -> "Transfer | float | None":
         """Mark the next download as fetching, and return its transfer.
 
-        If none can start, return the time to look again, or None if only a change can make one due.
+        If none can start, return when to try again, or None if only a change can make one due.
         """
 
     async def run_transfers(self) -> None:

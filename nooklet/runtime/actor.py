@@ -1,7 +1,9 @@
 """The base of every actor, and the receive loop that they all share."""
 
+import contextlib
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
@@ -47,6 +49,23 @@ class Actor(ABC, Generic[M]):
 
     def give_up(self, tx: Transaction, message: M, error: str) -> None:
         """React to a message that has failed for good, in the transaction that makes it a dead letter."""
+
+    @contextlib.asynccontextmanager
+    async def cancelled_unless(
+        self, is_wanted: Callable[[], Awaitable[object]], table: str
+    ) -> AsyncIterator[None]:
+        """Cancel the block once `is_wanted` says no. It is asked first, and after each change to `table`."""
+
+        async def watch() -> None:
+            with self.database.watching(table) as wakeup:
+                while await is_wanted():
+                    await wakeup.wait()
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            yield
+            nursery.cancel_scope.cancel()
 
     async def run(self, pulse: Heartbeat) -> None:
         waits_for_disk.set(True)

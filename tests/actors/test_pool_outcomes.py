@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from nooklet.actors.pool.process import _run_fetch
+from nooklet.actors.pool.process import _outcome_of
 from nooklet.actors.pool.protocol import JobRejected, Postponed
 from nooklet.demo.provider import DemoProvider
 from nooklet.runtime.faults import Cause
@@ -42,7 +42,7 @@ def provider(release):
 )
 async def test_a_refusal_is_a_wait_that_names_its_cause(release, provider, reply, cause, words):
     provider.refusal = reply
-    outcome = await _run_fetch(release.transfer(provider))
+    outcome = await _outcome_of(release.transfer(provider))
     assert isinstance(outcome, Postponed)
     assert outcome.cause is cause
     assert words in outcome.reason
@@ -51,7 +51,7 @@ async def test_a_refusal_is_a_wait_that_names_its_cause(release, provider, reply
 
 async def test_missing_articles_count_against_the_release(release, provider):
     provider.missing = {release.ids()[5]}
-    assert isinstance(await _run_fetch(release.transfer(provider)), JobRejected)
+    assert isinstance(await _outcome_of(release.transfer(provider)), JobRejected)
 
 
 async def test_a_disk_that_fills_is_a_wait_and_what_was_written_is_kept(release, provider, monkeypatch):
@@ -65,7 +65,7 @@ async def test_a_disk_that_fills_is_a_wait_and_what_was_written_is_kept(release,
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "pwrite", write_while_there_is_room)
-        outcome = await _run_fetch(release.transfer(provider))
+        outcome = await _outcome_of(release.transfer(provider))
     assert isinstance(outcome, Postponed)
     assert outcome.cause is Cause.INFRASTRUCTURE
     assert str(release.folder) in outcome.reason
@@ -95,4 +95,4 @@ async def test_only_an_error_of_the_whole_drive_holds_up_the_queue(
     monkeypatch.setattr(os, "pwrite", fail)
     if not takes_new_files:
         monkeypatch.setattr("tempfile.TemporaryFile", fail)
-    assert (await _run_fetch(release.transfer(provider))).affects_all is affects_all
+    assert (await _outcome_of(release.transfer(provider))).affects_all is affects_all

@@ -6,7 +6,6 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-import trio
 from msgspec.structs import asdict
 
 from nooklet.actors.configuration import Configuration
@@ -32,7 +31,6 @@ from nooklet.actors.messages import (
 )
 from nooklet.actors.queue.lifecycle import has_old_finished_folder, has_old_work_folder
 from nooklet.library import files
-from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.runtime import progress
 from nooklet.runtime.actor import Actor
@@ -49,57 +47,6 @@ from nooklet.usenet.postprocessing.steps import RECEIPT, RESULT
 
 log = logging.getLogger(__name__)
 
-
-async def _relocate(configuration: Configuration, download: Download) -> FoldersChanged:
-    """Move what can be moved of a download's data, after the work or the finished folder has changed.
-
-    Raises a Fault while the new work folder cannot take it. Safe to repeat.
-    """
-    assert download.staging is not None
-    settings, old = configuration.current, Path(download.staging)
-    new = settings.work_dir / old.name
-    markers = await configuration.markers.require(new)
-    await Drive(settings.work_dir).run(partial(files.check_writable, settings.work_dir))
-    try:
-        if download.folder and has_old_finished_folder(download, settings):
-            await Drive(download.folder).run(
-                partial(_move_back_to_staging, Path(download.folder), old, markers)
-            )
-    except Fault as fault:  # the finalizer will see what is missing
-        log.warning("%s", fault)
-    try:
-        if has_old_work_folder(download, settings):
-            await Drive(old).run(partial(_move, old, new, markers))
-    except Fault as fault:
-        await Drive(settings.work_dir).run(partial(_discard_partial_move, new, markers))
-        log.warning("%s starts again in %s. %s", download.name, settings.work_dir, fault)
-        return FoldersChanged(download.id, str(old), None)
-    return FoldersChanged(download.id, str(old), str(new))
-
-
-def _move_back_to_staging(folder: Path, staging: Path, markers: Markers) -> None:
-    """Undo a move to the old finished folder, which may have been half done."""
-    # Without a receipt no move has begun, so the folder is not its own.
-    if os.path.exists(staging / RECEIPT) and os.path.isdir(folder):
-        with markers.guarding():
-            files.move_tree(folder, staging / RESULT)
-
-
-def _move(old: Path, new: Path, markers: Markers) -> None:
-    with markers.guarding(), files.os_errors_as_faults(f"move {old} to {new}"):
-        if old.exists() and old.stat().st_dev != new.parent.stat().st_dev:
-            size = sum(file.stat().st_size for file in files.regular_files(old))
-            if size + capacity.MARGIN > shutil.disk_usage(new.parent).free:
-                raise OSError("there is no room for it")
-        files.move_tree(old, new)
-
-
-def _discard_partial_move(new: Path, markers: Markers) -> None:
-    markers.check(new)  # if it was the new drive that left, the move goes on later
-    delete_tree(new)
-
-
-_RETRY_DELAY = DRIVE_RECHECK_INTERVAL
 
 _Work = FinalizeDownload | MoveStaging
 
@@ -126,8 +73,8 @@ class Finalizer(Actor[_Work]):
                 case DriveGone():  # the next try finds out which, and waits for it
                     return tx.snooze(delivery, 0)
                 case FinalizeFailure(cause, reason, is_temporary=True):
-                    tx.send(DownloadHeldUp(download.id, cause, reason, tx.now + _RETRY_DELAY))
-                    return tx.snooze(delivery, _RETRY_DELAY)
+                    tx.send(DownloadHeldUp(download.id, cause, reason, tx.now + DRIVE_RECHECK_INTERVAL))
+                    return tx.snooze(delivery, DRIVE_RECHECK_INTERVAL)
                 case FinalizeFailure(cause, reason, keep_data=keep_data, is_wrong_content=is_wrong_content):
                     tx.send(FinalizingFailed(download.id, cause, reason, keep_data, is_wrong_content))
                 case Finalized():
@@ -159,54 +106,85 @@ class Finalizer(Actor[_Work]):
             return await _relocate(self._configuration, download)
         folders = map(Path, filter(None, (download.folder, download.staging)))
         markers = await self._configuration.markers.require(*folders)
-        result = None
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._cancel_on_removal, message, nursery.cancel_scope)
-            result = await self._finalize(download, markers)
-            nursery.cancel_scope.cancel()
-        return result
+        async with self.cancelled_unless(partial(self._still_wanted, message), "downloads"):
+            return await self._finalize(download, markers)
 
     async def _still_wanted(self, message: _Work) -> Download | None:
         download = await self.database.read(lambda db: downloads.get(db, message.download_id))
-        states = (
-            FINALIZING
-            if isinstance(message, FinalizeDownload)
-            else (DownloadState.QUEUED, DownloadState.PAUSED)
-        )
+        is_move = isinstance(message, MoveStaging)
+        states = (DownloadState.QUEUED, DownloadState.PAUSED) if is_move else FINALIZING
         return download if download and download.state in states and download.staging else None
-
-    async def _cancel_on_removal(self, message: _Work, work: trio.CancelScope) -> None:
-        with self.database.watching("downloads") as wakeup:
-            while await self._still_wanted(message):
-                await wakeup.wait()
-        work.cancel()
 
     async def _finalize(self, download: Download, markers: Markers) -> FinalizeResult:
         assert download.staging is not None
         assert download.folder is not None
         log.info("%s %s", download.state.capitalize(), download.name)
         passwords = await self.database.read(lambda db: downloads.passwords(db, self._vault, download.id))
+        order = FinalizeOrder(
+            download.staging,
+            download.folder,
+            download.name,
+            passwords,
+            download.from_mylar,
+            has_target=download.binding is not None,
+            markers=markers,
+        )
         self._live_status.show(download.id, LiveProgress(step=download.state))
         try:
             async with spawn("nooklet.actors.finalizer.process") as link:
-                await link.send(
-                    FinalizeOrder(
-                        download.staging,
-                        download.folder,
-                        download.name,
-                        passwords,
-                        download.from_mylar,
-                        is_bound=download.binding is not None,
-                        markers=markers,
-                    )
-                )
+                await link.send(order)
                 while True:
                     report: StepProgress | FinalizeResult = await link.receive(StepProgress | FinalizeResult)
                     if not isinstance(report, StepProgress):
                         return report
                     progress.note()
-                    self._live_status.show(
-                        download.id, LiveProgress(step=report.step, fraction=report.fraction)
-                    )
+                    self._live_status.show(download.id, LiveProgress(**asdict(report)))
         finally:
             self._live_status.clear(download.id)
+
+
+async def _relocate(configuration: Configuration, download: Download) -> FoldersChanged:
+    """Move what can be moved of a download's data, after the work or the finished folder has changed.
+
+    Raises a Fault while the new work folder cannot take it. Safe to repeat.
+    """
+    assert download.staging is not None
+    settings, old = configuration.current, Path(download.staging)
+    new = settings.work_dir / old.name
+    markers = await configuration.markers.require(new)
+    await Drive(settings.work_dir).run(partial(files.check_writable, settings.work_dir))
+    try:
+        if download.folder and has_old_finished_folder(download, settings):
+            await Drive(download.folder).run(partial(_move_back, Path(download.folder), old, markers))
+    except Fault as fault:  # the finalizer will see what is missing
+        log.warning("%s", fault)
+    try:
+        if has_old_work_folder(download, settings):
+            await Drive(old).run(partial(_move, old, new, markers))
+    except Fault as fault:
+        await Drive(settings.work_dir).run(partial(_discard_partial_move, new, markers))
+        log.warning("%s starts again in %s. %s", download.name, settings.work_dir, fault)
+        return FoldersChanged(download.id, str(old), None)
+    return FoldersChanged(download.id, str(old), str(new))
+
+
+def _move_back(folder: Path, staging: Path, markers: Markers) -> None:
+    """Undo a move to the old finished folder, which may have been half done."""
+    # Without a receipt no move has begun, so the folder is not its own.
+    if os.path.exists(staging / RECEIPT) and os.path.isdir(folder):
+        with markers.guarding():
+            files.move_tree(folder, staging / RESULT)
+
+
+def _move(old: Path, new: Path, markers: Markers) -> None:
+    with markers.guarding(), files.os_errors_as_faults(f"move {old} to {new}"):
+        if old.exists() and old.stat().st_dev != new.parent.stat().st_dev:
+            size = sum(file.stat().st_size for file in files.regular_files(old))
+            if size + capacity.MARGIN > shutil.disk_usage(new.parent).free:
+                raise OSError("there is no room for it")
+        files.move_tree(old, new)
+
+
+def _discard_partial_move(new: Path, markers: Markers) -> None:
+    markers.check(new)  # if it was the new drive that left, the move goes on later
+    files.delete_tree(new)

@@ -81,32 +81,21 @@ def _result_of(order: FinalizeOrder, parent: ParentLink) -> FinalizeResult:
 
 def _finalize(order: FinalizeOrder, parent: ParentLink) -> Finalized:
     staging, folder = Path(order.staging), Path(order.folder)
-    reporter = _ProgressReporter(parent)
-    progress.current.set(progress.Relay(reporter.repeat))
-    finished = postprocess(
-        staging,
-        title=order.title,
-        passwords=order.passwords,
-        on_step=reporter.report,
-        is_comic=order.is_comic,
+    steps = _ProgressReporter(parent)
+    progress.current.set(progress.Relay(steps.repeat))
+    done = postprocess(
+        staging, title=order.title, passwords=order.passwords, on_step=steps.report, is_comic=order.is_comic
     )
-    if not order.is_bound:
-        _reject_truncated_video(staging / RESULT, finished.files)
-    reporter.report("moving", None)
+    if not order.has_target:
+        _reject_truncated_video(staging / RESULT, done.files)
+    steps.report("moving", None)
     move_tree(staging / RESULT, folder)
-    if missing := next((file for file in finished.files if not os.path.lexists(folder / file)), None):
+    if missing := next((file for file in done.files if not os.path.lexists(folder / file)), None):
         raise StagingLost(f"{missing} went missing on its way to {folder}.")
     # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
-    main = finished.files[0] if len(finished.files) == 1 else main_comic(finished.files)
+    main = done.files[0] if len(done.files) == 1 else main_comic(done.files)
     storage = folder / main if main else folder
-    return Finalized(
-        str(storage),
-        finished.repaired,
-        finished.warnings,
-        finished.files,
-        finished.route,
-        finished.route_reason,
-    )
+    return Finalized(str(storage), done.repaired, done.warnings, done.files, done.route, done.route_reason)
 
 
 def _has_lost_a_drive(order: FinalizeOrder) -> bool:
@@ -145,15 +134,11 @@ def _is_dispensable(video: PurePath, found: Truncation, whole: Mapping[PurePath,
         is_named_as_sample,
     )
 
-    largest = max(
-        (
-            size
-            for path, size in whole.items()
-            if not (is_named_as_sample(path) or is_in_release_extras_folder(path))
-        ),
-        default=0,
-    )
-    if is_named_as_sample(video) or is_in_release_extras_folder(video):
+    def is_side_video(path: PurePath) -> bool:
+        return is_named_as_sample(path) or is_in_release_extras_folder(path)
+
+    largest = max((size for path, size in whole.items() if not is_side_video(path)), default=0)
+    if is_side_video(video):
         return largest > 0
     return found.min_size < largest * (1 if is_named_as_extra(video) else _SAMPLE_SHARE)
 

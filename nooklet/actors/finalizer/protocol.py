@@ -15,7 +15,7 @@ class FinalizeOrder(Struct, frozen=True):
     title: str
     passwords: list[str]
     is_comic: bool = False
-    is_bound: bool = False  # to a title, so the importer will judge each video
+    has_target: bool = False  # a title to import into, so the importer will judge each video
     markers: Markers = Markers()
 
     def __repr__(self) -> str:

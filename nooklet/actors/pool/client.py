@@ -8,15 +8,7 @@ from dataclasses import dataclass
 
 import trio
 
-from nooklet.actors.pool.protocol import (
-    ChooseVideos,
-    JobOutcome,
-    JobReport,
-    LimitSpeed,
-    PoolOrder,
-    SetAllowances,
-    StopJob,
-)
+from nooklet.actors.pool.protocol import JobOutcome, JobReport, LimitSpeed, PoolCommand, PoolOrder, StopJob
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.heartbeat import Heartbeat
@@ -72,17 +64,17 @@ class PoolClient:
     async def limit_speed(self, bytes_per_second: int) -> None:
         if bytes_per_second != self._speed_limit:
             self._speed_limit = bytes_per_second
-            if self._link:
-                await _send_if_alive(self._link, LimitSpeed(bytes_per_second))
+            await self.send(LimitSpeed(bytes_per_second))
 
-    async def send(self, message: SetAllowances | ChooseVideos) -> None:
+    async def send(self, message: PoolCommand) -> None:
+        """Send a message to the process, if one is running."""
         if self._link:
             await _send_if_alive(self._link, message)
 
     async def send_outages(self) -> None:
         """Tell the pool which servers went down or came back. A sleeping pool is told when it starts."""
         while self._link and (change := self.outages.take_unsent()):
-            await _send_if_alive(self._link, change)
+            await self.send(change)
 
     async def run_job(
         self, order: PoolOrder, stop: trio.Event, on_report: Callable[[JobReport], None]
@@ -159,7 +151,7 @@ class PoolClient:
             self._change.unpark_all()
 
 
-async def _send_if_alive(link: ProcessLink, message: object) -> None:
+async def _send_if_alive(link: ProcessLink, message: PoolCommand) -> None:
     with trio.CancelScope(shield=True), contextlib.suppress(LinkBroken):
         await link.send(message)
 

@@ -3,7 +3,6 @@
 import errno
 import logging
 import tempfile
-from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +15,9 @@ from nooklet.actors.pool.protocol import (
     JobOutcome,
     JobRejected,
     JobReport,
+    JobUpdate,
     LimitSpeed,
+    PoolCommand,
     PoolOrder,
     Postponed,
     Probed,
@@ -56,6 +57,16 @@ class _RunningJob:
     chosen: list[str] = field(default_factory=list)
     has_chosen: trio.Event = field(default_factory=trio.Event)
 
+    def update(self, message: JobUpdate) -> None:
+        match message:
+            case ChooseVideos(_, videos):
+                self.chosen = videos
+                self.has_chosen.set()
+            case SetAllowances(_, allowances):
+                self.allowances = allowances
+            case StopJob():
+                self.stop.cancel()
+
     async def choose(self, videos: list[str]) -> list[str]:
         """Offer these videos to the main process, and wait for its choice."""
         self.offer = videos
@@ -80,15 +91,7 @@ class PoolProcess:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._link.keep_beating)
             while True:
-                message = await self._link.receive(
-                    FetchOrder
-                    | ProbeOrder
-                    | ChooseVideos
-                    | StopJob
-                    | LimitSpeed
-                    | SetAllowances
-                    | ServerChange
-                )
+                message = await self._link.receive(PoolCommand)
                 if isinstance(message, LimitSpeed):
                     self._shared.limiter.set_limit(message.bytes_per_second)
                 elif isinstance(message, ServerChange):
@@ -100,7 +103,7 @@ class PoolProcess:
                         transfer = job
                     nursery.start_soon(self._accept, message, job)
                 elif message.job_id in self._jobs:
-                    _update_job(self._jobs[message.job_id], message)
+                    self._jobs[message.job_id].update(message)
                 del message
 
     async def _accept(self, order: PoolOrder, job: _RunningJob) -> None:
@@ -135,55 +138,34 @@ class PoolProcess:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_reporting, ended := trio.Event())
             with job.stop, order.markers.guarding():
-                outcome = await (
-                    _run_probe(transfer, job) if isinstance(order, ProbeOrder) else _run_fetch(transfer)
-                )
+                is_probe = isinstance(order, ProbeOrder)
+                outcome = await (_run_probe(transfer, job) if is_probe else _outcome_of(transfer))
             ended.set()
             job.wake_reporter.wake()
         await self._link.send(report(outcome))
 
     def _prepare(self, order: PoolOrder) -> NzbTransfer:
         listing = nzb.Nzb.unpack(order.compressed_nzb)
-        wish = TransferOptions(
-            order.title, order.passwords, order.videos if isinstance(order, FetchOrder) else ()
-        )
-        return NzbTransfer(listing, Path(order.staging), order.servers, self._tls, wish, self._shared)
-
-
-def _update_job(job: _RunningJob, message: ChooseVideos | StopJob | SetAllowances) -> None:
-    match message:
-        case ChooseVideos(_, videos):
-            job.chosen = videos
-            job.has_chosen.set()
-        case SetAllowances(_, allowances):
-            job.allowances = allowances
-        case StopJob():
-            job.stop.cancel()
-
-
-async def _run_fetch(transfer: NzbTransfer) -> JobOutcome:
-    async def fetch() -> JobOutcome:
-        return Fetched((await transfer.run()).damaged)
-
-    return await _faults_to_outcome(fetch(), transfer)
+        videos = order.videos if isinstance(order, FetchOrder) else ()
+        options = TransferOptions(order.title, order.passwords, videos)
+        return NzbTransfer(listing, Path(order.staging), order.servers, self._tls, options, self._shared)
 
 
 async def _run_probe(transfer: NzbTransfer, job: _RunningJob) -> JobOutcome:
-    async def sample() -> JobOutcome:
-        return Probed(await transfer.probe(job.choose))
-
     try:
-        return await _faults_to_outcome(sample(), transfer)
+        return await _outcome_of(transfer, probe=job)
     except Exception as error:  # a stranger's release must not cut off the transfer that runs beside it
         log.exception("A probe crashed")
         reason = f"Probing the release crashed ({logs.describe(error)})."
         return Postponed(Cause.INFRASTRUCTURE, reason, MINUTE, affects_all=False)
 
 
-async def _faults_to_outcome(work: Awaitable[JobOutcome], transfer: NzbTransfer) -> JobOutcome:
-    """Await a job, and turn each expected fault into an outcome."""
+async def _outcome_of(transfer: NzbTransfer, probe: _RunningJob | None = None) -> JobOutcome:
+    """Run the transfer, or only its probe, and turn each expected fault into an outcome."""
     try:
-        return await work
+        if probe:
+            return Probed(await transfer.probe(probe.choose))
+        return Fetched((await transfer.run()).damaged)
     except* (ServerFault, ArticlesUnanswered, NeedsWholeRelease, ContentFault, OSError) as group:
         error = innermost(group)
     match error:
@@ -197,11 +179,8 @@ async def _faults_to_outcome(work: Awaitable[JobOutcome], transfer: NzbTransfer)
             fault = disk_fault(error)
             affects_all = await _affects_whole_drive(error, transfer.folder.parent)
             return Postponed(fault.cause, str(fault), 10.0 if affects_all else MINUTE, affects_all)
-    return JobRejected(
-        str(error),
-        keep_data=isinstance(error, PasswordFault),
-        is_wrong_content=isinstance(error, WrongContent),
-    )
+    keep_data, is_wrong_content = isinstance(error, PasswordFault), isinstance(error, WrongContent)
+    return JobRejected(str(error), keep_data, is_wrong_content)
 
 
 async def _affects_whole_drive(error: OSError, work_folder: Path) -> bool:
@@ -233,10 +212,9 @@ def _postpone_for_server(fault: ServerFault, *, is_down: bool) -> Postponed:
 
 async def main() -> None:
     incoming, outgoing = child.attach()
+    link = ProcessLink(trio.lowlevel.FdStream(incoming), trio.lowlevel.FdStream(outgoing))
     try:
-        await PoolProcess(
-            ProcessLink(trio.lowlevel.FdStream(incoming), trio.lowlevel.FdStream(outgoing))
-        ).serve()
+        await PoolProcess(link).serve()
     except* LinkBroken:
         child.die()
 

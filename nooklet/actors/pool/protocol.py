@@ -69,6 +69,10 @@ class SetAllowances(Struct, frozen=True, tag=True):
     allowances: dict[str, int]  # the bytes that it may take in all, by account key
 
 
+JobUpdate = ChooseVideos | StopJob | SetAllowances
+PoolCommand = FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | ServerChange
+
+
 class Fetched(Struct, frozen=True, tag=True):
     """Outcome: the transfer is complete. If `damaged`, it needs a repair."""
 
@@ -78,7 +82,7 @@ class Fetched(Struct, frozen=True, tag=True):
 class Probed(Struct, frozen=True, tag=True):
     """Outcome: the probe is complete."""
 
-    sight: ProbeResult
+    result: ProbeResult
 
 
 class SelectionWidened(Struct, frozen=True, tag=True):

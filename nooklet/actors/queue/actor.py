@@ -5,9 +5,7 @@ from functools import partial
 from typing import get_args
 
 import apsw
-import msgspec
 import trio
-from msgspec.structs import replace
 
 from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
@@ -15,7 +13,7 @@ from nooklet.actors.live_status import LiveStatus, QueueHold
 from nooklet.actors.messages import DiscardDownload, FoldersChanged, StopForRemoval
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.queue import commands, lifecycle
-from nooklet.actors.queue.commands import Place, Submission
+from nooklet.actors.queue.commands import Place, Submission, begin_removal
 from nooklet.actors.queue.downloader import UsenetDownloader, unused_finished_folder
 from nooklet.actors.queue.lifecycle import StepResult, apply_result, has_old_finished_folder
 from nooklet.releases import capacity
@@ -49,8 +47,8 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
     ) -> None:
         super().__init__(store.database)
         self._vault, self._outages = store.vault, pool.outages
-        self._configuration, self._gauge = configuration, disk_space.DiskGauge()
-        self._downloader = UsenetDownloader(store, configuration, pool, live_status, self._gauge)
+        self._downloader = UsenetDownloader(store, configuration, pool, live_status)
+        self._configuration, self._gauge = configuration, self._downloader.gauge
 
     @property
     def hold(self) -> QueueHold | None:
@@ -92,9 +90,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
 
     async def resubmit(self, download_id: str, submission: Submission) -> None:
         """Go on with a download from wherever it stands, under a new password and destination."""
-        await self._command(
-            download_id, lambda tx, download: commands.resubmit(tx, download, submission, self._vault)
-        )
+        await self._command(download_id, partial(commands.resubmit, submission=submission, vault=self._vault))
 
     async def pause(self, download_id: str, *, by: int | None = None) -> None:
         await self._command(download_id, commands.pause, "paused", by)
@@ -132,9 +128,7 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         """Retry a failed import with a new target. `then` runs in the same transaction, as in `add`."""
 
         def retry(tx: Transaction, download: Download) -> None:
-            if not download.awaits_import:
-                raise lifecycle.ActionNotAllowed("This download has no files that wait for their import.")
-            commands.retry(tx, replace(download, binding=msgspec.json.encode(binding).decode()))
+            commands.import_again(tx, download, binding)
             then(tx, download)
 
         await self._command(download_id, retry)
@@ -143,38 +137,27 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         self, download_id: str, question: ImportQuestion, answer: ImportAnswer, *, by: int | None = None
     ) -> None:
         """Let a download that is held for review go on."""
-        await self._command(
-            download_id, lambda tx, download: commands.answer(tx, download, question, answer, by)
-        )
+        await self._command(download_id, partial(commands.answer, question=question, given=answer, by=by))
 
     async def move(self, download_id: str, place: Place, among: int, *, by: int | None = None) -> None:
         """Move a download in the queue. `among` is the user whose list `place` refers to, or EVERYONE."""
-        await self._command(
-            download_id, lambda tx, download: commands.move(tx, download, place, among), "moved", by
-        )
+        await self._command(download_id, partial(commands.move, place=place, among=among), "moved", by)
 
     async def set_priority(self, download_id: str, priority: Priority, *, by: int | None = None) -> None:
-        await self._command(
-            download_id,
-            lambda tx, download: commands.set_priority(tx, download, priority, by),
-            "priority_set",
-            by,
-        )
+        change = partial(commands.set_priority, priority=priority, by=by)
+        await self._command(download_id, change, "priority_set", by)
 
     async def remove(self, download_id: str, *, keep_files: bool = False, by: int | None = None) -> None:
         """Start removing a download. Its row goes once its data is gone; library files stay."""
-        await self.database.write(
-            lambda tx: commands.begin_removal(tx, download_id, keep_files=keep_files, by=by)
-        )
+        await self.database.write(lambda tx: begin_removal(tx, download_id, keep_files=keep_files, by=by))
 
     async def set_paused(self, whose: int, *, paused: bool, by: int, is_admin: bool) -> None:
         """Pause or resume one user's queue, or EVERYONE's."""
 
         def commit(tx: Transaction) -> None:
             commands.set_paused(tx, whose, paused=paused, is_admin=is_admin)
-            audit.record(
-                tx, by, "queue.paused" if paused else "queue.resumed", "" if whose else "for everyone"
-            )
+            action = "queue.paused" if paused else "queue.resumed"
+            audit.record(tx, by, action, "" if whose else "for everyone")
 
         await self.database.write(commit)
 
@@ -188,9 +171,8 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         disks = await self._gauge.try_measure(settings.work_dir, settings.finished_dir)
         if isinstance(disks, BlockedByDisk):
             return disks
-        return capacity.admit(
-            SpaceNeed(declared_bytes), await self.database.read(disk_space.space_needs), disks
-        )
+        active = await self.database.read(disk_space.space_needs)
+        return capacity.admit(SpaceNeed(declared_bytes), active, disks)
 
     async def headroom(self) -> disk_space.Headroom:
         """Measure the space left for downloads. Raises InfrastructureFault if a drive does not answer."""
@@ -249,10 +231,9 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
             if isinstance(message, StopForRemoval):
                 tx.send(DiscardDownload(message.download_id, message.keep_files), key=message.download_id)
             elif download := downloads.get(tx.db, message.download_id):
-                if folder and downloads.folder_is_reserved(tx.db, folder):  # another took it meanwhile
-                    apply_result(tx, download, message)  # the finalizer will ask again
-                else:
-                    apply_result(tx, download, message, folder)
+                # If another download took the folder meanwhile, the finalizer will ask again.
+                is_taken = folder and downloads.folder_is_reserved(tx.db, folder)
+                apply_result(tx, download, message, None if is_taken else folder)
 
         await self.database.write(commit)
 

@@ -1,10 +1,10 @@
-"""The commands that people give to the queue: retry, remove, move, set a priority and pause.
+"""The commands that people give to the queue: add, pause, retry, remove, move and set a priority.
 
-Each is part of one transaction, and raises ActionNotAllowed if the download's state forbids it.
-
-Adding a download: checks an uploaded NZB or its address, and stores it as a queued row.
+A function that takes a `tx` is part of one transaction, and raises ActionNotAllowed if the download's state
+forbids it. An NZB is read by `validate` before that transaction begins.
 """
 
+import dataclasses
 import re
 import secrets
 from collections.abc import Sequence
@@ -43,6 +43,138 @@ from nooklet.usenet.manifest import Route, TransferProgress
 from nooklet.usenet.nzb import NzbSummary
 
 Place = Literal["up", "down", "top", "bottom"] | int
+UNNAMED = "Unnamed download"
+MAX_QUEUED = 10_000
+
+
+class QueueFull(InfrastructureFault):
+    """The queue is at its limit. This says nothing against the release."""
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    """What a probe has already fetched and decided, for the download to go on from."""
+
+    staging: str
+    progress: TransferProgress
+    seconds: float
+    route: Route | None
+    choice: FileSelection | None = None
+    whole_reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    """An NZB, or its address, that someone wants queued, with their options."""
+
+    user_id: int
+    name: str = field(repr=False)  # it may hold a password
+    upload: bytes | IO[bytes] = field(default=b"", repr=False)
+    url: str | None = field(default=None, repr=False)  # in place of an upload; it may hold a key
+    password: str | None = field(default=None, repr=False)
+    category: str | None = None
+    priority: Priority = Priority.NORMAL
+    paused: bool = False
+    destination: ImportFolders | None = None  # None leaves it in the finished folder for the caller
+    binding: ImportTarget | None = None
+    request_id: int | None = None
+    prefetch: Prefetch | None = None  # from a probe of this same NZB
+
+
+@dataclass(frozen=True)
+class ValidSubmission:
+    """What `validate` has read from a submission."""
+
+    name: str
+    passwords: list[str] = field(repr=False)
+    size: int = 0
+    sealed_nzb: bytes | None = None  # None while there is only an address
+
+
+async def validate(submission: Submission, vault: Vault) -> ValidSubmission:
+    """Read and encrypt a submission. Raises ContentFault for anything but a usable NZB or address."""
+    if submission.url is None:
+        nzb = await read_nzb(submission.upload, submission.name, submission.password)
+        sealed = await trio.to_thread.run_sync(vault.seal, nzb.packed)
+        return ValidSubmission(nzb.title, nzb.passwords, nzb.size, sealed)
+    if not re.match(r"https?://[^/\s]", submission.url, re.I):
+        raise ContentFault("The address of an NZB must begin with http:// or https://.")
+    name = split_job_name(submission.name)[0] or job_names.name_from_url(submission.url)
+    return ValidSubmission(name, _passwords(submission.name, submission.password))
+
+
+async def read_nzb(upload: bytes | IO[bytes], name: str, password: str | None) -> NzbSummary:
+    """Summarize an NZB, under its download's name and with all its passwords. Raises ContentFault."""
+    nzb = await nzb_reader.read(upload)
+    title, in_title = split_job_name(nzb.title)
+    passwords = _passwords(name, password) + nzb.passwords + ([in_title] if in_title else [])
+    return dataclasses.replace(nzb, title=split_job_name(name)[0] or title or UNNAMED, passwords=passwords)
+
+
+def require_queue_not_full(db: apsw.Connection) -> None:
+    if downloads.count_open(db) >= MAX_QUEUED:
+        raise QueueFull(
+            f"The queue is at its limit of {MAX_QUEUED:,} downloads: wait for some to end, or remove some."
+        )
+
+
+def enqueue(tx: Transaction, submission: Submission, valid: ValidSubmission, vault: Vault) -> Download:
+    """Add a download at the end of the queue. Raises QueueFull."""
+    require_queue_not_full(tx.db)
+    queued = DownloadState.QUEUED if valid.sealed_nzb else DownloadState.GRABBING
+    download = Download(
+        id=secrets.token_hex(8),
+        user_id=submission.user_id,
+        name=valid.name,
+        category=submission.category,
+        state=DownloadState.PAUSED if submission.paused else queued,
+        priority=submission.priority,
+        forced_by_admin=submission.priority is Priority.FORCE and _is_admin(tx.db, submission.user_id),
+        position=downloads.last_position(tx.db) + 1,
+        destination=_as_json(submission.destination),
+        binding=_as_json(submission.binding),
+        request_id=submission.request_id,
+        total_bytes=valid.size,
+        awaits_nzb=valid.sealed_nzb is None,
+        is_name_provisional=submission.url is not None and not split_job_name(submission.name)[0],
+        from_mylar=not submission.destination and mylar.is_mylar_link(submission.url or ""),
+        added_at=tx.now,
+    )
+    if submission.prefetch:
+        download = _with_prefetch(download, submission.prefetch)
+    downloads.save(tx, download)
+    downloads.create_source(tx, vault, download.id, submission.url)
+    downloads.add_passwords(tx, vault, download.id, valid.passwords)
+    if valid.sealed_nzb:
+        downloads.set_nzb(tx, download.id, valid.sealed_nzb)
+    else:
+        tx.send(FetchNzb(download.id), key=download.id)
+    audit.record(tx, download.user_id, "download.added", download.name)
+    return download
+
+
+def attach_nzb(tx: Transaction, download: Download, valid: ValidSubmission, vault: Vault) -> None:
+    """Give a download the NZB from its address. A name that its caller chose stays."""
+    assert valid.sealed_nzb is not None
+    is_provisional = download.is_name_provisional or download.name == UNNAMED
+    name = valid.name if is_provisional and valid.name != UNNAMED else download.name
+    downloads.set_nzb(tx, download.id, valid.sealed_nzb)
+    downloads.add_passwords(tx, vault, download.id, valid.passwords)
+    if download.state is DownloadState.GRABBING:
+        download = lifecycle.transition(download, DownloadState.QUEUED)
+    download = replace(download, name=name, total_bytes=valid.size, awaits_nzb=False)
+    downloads.save(tx, lifecycle.end_wait(download))
+
+
+def resubmit(tx: Transaction, download: Download, submission: Submission, vault: Vault) -> None:
+    """Give a download that is not yet imported a new password and destination, and end its wait."""
+    if download.imported_at:
+        return
+    downloads.add_passwords(tx, vault, download.id, _passwords(submission.name, submission.password))
+    download = replace(download, destination=_as_json(submission.destination))
+    downloads.save(tx, download)
+    if download.reason:
+        retry(tx, download)
 
 
 def require_download(tx: Transaction, download_id: str) -> Download:
@@ -60,7 +192,10 @@ def audit_action(tx: Transaction, download: Download, action: str, by: int | Non
 
 
 def pause(tx: Transaction, download: Download) -> None:
-    downloads.save(tx, lifecycle.as_paused(download))
+    if download.state is DownloadState.PAUSED and download.retry_at:  # paused after crashes, to be retried
+        downloads.save(tx, lifecycle.end_wait(download))
+    else:
+        lifecycle.move_to(tx, download, DownloadState.PAUSED)
 
 
 def resume(tx: Transaction, download: Download) -> None:
@@ -85,6 +220,12 @@ def retry(tx: Transaction, download: Download) -> None:
     if download.awaits_nzb:
         tx.send(FetchNzb(download.id), key=download.id)
     downloads.save(tx, lifecycle.end_wait(download))
+
+
+def import_again(tx: Transaction, download: Download, target: ImportTarget) -> None:
+    if not download.awaits_import:
+        raise ActionNotAllowed("This download has no files that wait for their import.")
+    retry(tx, replace(download, binding=_as_json(target)))
 
 
 def answer(
@@ -152,8 +293,8 @@ def reorder(shown: Sequence[Download], moved: Download, place: Place) -> list[Do
 
 def set_priority(tx: Transaction, download: Download, priority: Priority, by: int | None) -> None:
     _require_in_queue(download)
-    actor = users.get(tx.db, by or download.user_id)
-    by_admin = priority is Priority.FORCE and (download.forced_by_admin or bool(actor and actor.is_admin))
+    is_admin = _is_admin(tx.db, by or download.user_id)
+    by_admin = priority is Priority.FORCE and (download.forced_by_admin or is_admin)
     downloads.save(tx, replace(download, priority=priority, forced_by_admin=by_admin))
     preempt(tx)
 
@@ -204,146 +345,6 @@ def _preempted(download: Download) -> Download:
 def _require_in_queue(download: Download) -> None:
     if not download.awaits_transfer:
         raise ActionNotAllowed(f"A download that is {download.state} has no position in the queue.")
-
-
-UNNAMED = "Unnamed download"
-MAX_QUEUED = 10_000
-
-
-class QueueFull(InfrastructureFault):
-    """The queue is at its limit. This says nothing against the release."""
-
-
-@dataclass(frozen=True)
-class Prefetch:
-    """What a probe has already fetched and decided, for the download to go on from."""
-
-    staging: str
-    progress: TransferProgress
-    seconds: float
-    route: Route | None
-    choice: FileSelection | None = None
-    whole_reason: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Submission:
-    """An NZB, or its address, that someone wants queued, with their options."""
-
-    user_id: int
-    name: str = field(repr=False)  # it may hold a password
-    upload: bytes | IO[bytes] = field(default=b"", repr=False)
-    url: str | None = field(default=None, repr=False)  # in place of an upload; it may hold a key
-    password: str | None = field(default=None, repr=False)
-    category: str | None = None
-    priority: Priority = Priority.NORMAL
-    paused: bool = False
-    destination: ImportFolders | None = None  # None leaves it in the finished folder for the caller
-    binding: ImportTarget | None = None
-    request_id: int | None = None
-    prefetch: Prefetch | None = None  # from a probe of this same NZB
-
-
-@dataclass(frozen=True)
-class ValidSubmission:
-    """What `validate` has read from a submission."""
-
-    name: str
-    passwords: list[str] = field(repr=False)
-    size: int = 0
-    sealed_nzb: bytes | None = None  # None while there is only an address
-
-
-async def validate(submission: Submission, vault: Vault) -> ValidSubmission:
-    """Read and encrypt a submission. Raises ContentFault for anything but a usable NZB or address."""
-    if submission.url is not None:
-        if not re.match(r"https?://[^/\s]", submission.url, re.I):
-            raise ContentFault("The address of an NZB must begin with http:// or https://.")
-        name = split_job_name(submission.name)[0]
-        return ValidSubmission(
-            name or job_names.name_from_url(submission.url), _passwords(submission.name, submission.password)
-        )
-    summary, name, passwords = await read_nzb(submission.upload, submission.name, submission.password)
-    return ValidSubmission(
-        name, passwords, summary.size, await trio.to_thread.run_sync(vault.seal, summary.packed)
-    )
-
-
-async def read_nzb(
-    upload: bytes | IO[bytes], name: str, password: str | None
-) -> tuple[NzbSummary, str, list[str]]:
-    """Return an NZB's summary, its name, and every password that came with it. Raises ContentFault."""
-    summary = await nzb_reader.read(upload)
-    title, in_title = split_job_name(summary.title)
-    passwords = _passwords(name, password) + summary.passwords + ([in_title] if in_title else [])
-    return summary, split_job_name(name)[0] or title or UNNAMED, passwords
-
-
-def require_queue_not_full(db: apsw.Connection) -> None:
-    if downloads.count_open(db) >= MAX_QUEUED:
-        raise QueueFull(
-            f"The queue is at its limit of {MAX_QUEUED:,} downloads: wait for some to end, or remove some."
-        )
-
-
-def enqueue(tx: Transaction, submission: Submission, valid: ValidSubmission, vault: Vault) -> Download:
-    """Add a download at the end of the queue. Raises QueueFull."""
-    require_queue_not_full(tx.db)
-    queued = DownloadState.QUEUED if valid.sealed_nzb else DownloadState.GRABBING
-    download = Download(
-        id=secrets.token_hex(8),
-        user_id=submission.user_id,
-        name=valid.name,
-        category=submission.category,
-        state=DownloadState.PAUSED if submission.paused else queued,
-        priority=submission.priority,
-        forced_by_admin=submission.priority is Priority.FORCE and _is_admin(tx.db, submission.user_id),
-        position=downloads.last_position(tx.db) + 1,
-        destination=_as_json(submission.destination),
-        binding=_as_json(submission.binding),
-        request_id=submission.request_id,
-        total_bytes=valid.size,
-        awaits_nzb=valid.sealed_nzb is None,
-        is_name_provisional=submission.url is not None and not split_job_name(submission.name)[0],
-        from_mylar=not submission.destination and mylar.is_mylar_link(submission.url or ""),
-        added_at=tx.now,
-    )
-    if submission.prefetch:
-        download = _with_prefetch(download, submission.prefetch)
-    downloads.save(tx, download)
-    downloads.create_source(tx, vault, download.id, submission.url)
-    downloads.add_passwords(tx, vault, download.id, valid.passwords)
-    if valid.sealed_nzb:
-        downloads.set_nzb(tx, download.id, valid.sealed_nzb)
-    else:
-        tx.send(FetchNzb(download.id), key=download.id)
-    audit.record(tx, download.user_id, "download.added", download.name)
-    return download
-
-
-def attach_nzb(tx: Transaction, download: Download, valid: ValidSubmission, vault: Vault) -> None:
-    """Give a download the NZB from its address. A name that its caller chose stays."""
-    assert valid.sealed_nzb is not None
-    is_provisional = download.is_name_provisional or download.name == UNNAMED
-    name = valid.name if is_provisional and valid.name != UNNAMED else download.name
-    downloads.set_nzb(tx, download.id, valid.sealed_nzb)
-    downloads.add_passwords(tx, vault, download.id, valid.passwords)
-    if download.state is DownloadState.GRABBING:
-        download = lifecycle.transition(download, DownloadState.QUEUED)
-    downloads.save(
-        tx, replace(lifecycle.end_wait(download), name=name, total_bytes=valid.size, awaits_nzb=False)
-    )
-
-
-def resubmit(tx: Transaction, download: Download, submission: Submission, vault: Vault) -> None:
-    """Give a download that is not yet imported a new password and destination, and end its wait."""
-    if download.imported_at:
-        return
-    downloads.add_passwords(tx, vault, download.id, _passwords(submission.name, submission.password))
-    download = replace(download, destination=_as_json(submission.destination))
-    downloads.save(tx, download)
-    if download.reason:
-        retry(tx, download)
 
 
 def _is_admin(db: apsw.Connection, user_id: int) -> bool:

@@ -1,8 +1,7 @@
-"""Counting the traffic of transfers and probes against the news servers' quotas.
+"""Runs the Usenet queue: chooses the next download, has the pool fetch it, and records how that went.
 
-Runs the Usenet queue: chooses the next download, has the pool fetch it, and records the outcome.
-
-The loop and the supervision that YouTube's queue shares are in `actors/transfers.py`.
+That includes its traffic, which counts against the servers' quotas. The loop and the supervision that
+YouTube's queue shares are in `actors/transfers.py`.
 """
 
 import itertools
@@ -46,7 +45,7 @@ from nooklet.runtime import progress
 from nooklet.runtime.actor import MAINTENANCE_INTERVAL
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
-from nooklet.runtime.database import Database, Transaction
+from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause, Fault, InfrastructureFault
 from nooklet.runtime.link import LinkBroken
 from nooklet.settings import NO_SERVER, Settings
@@ -56,33 +55,6 @@ from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import TransferProgress
 from nooklet.usenet.servers import Server
-
-
-class TrafficMeter:
-    """Charges the bytes of one transfer or probe to the server accounts that they came from."""
-
-    def __init__(self) -> None:
-        self.received: Mapping[str, int] = {}  # by account key, as the pool last reported
-        self._saved: Mapping[str, int] = {}
-
-    def save(self, tx: Transaction) -> None:
-        received = self.received
-        for account, count in received.items():
-            if unsaved := count - self._saved.get(account, 0):
-                quotas.add_traffic(tx, account, unsaved)
-        tx.after_commit(lambda: setattr(self, "_saved", received))
-
-    def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
-        """Return how many bytes the job may take in all from each account that has a quota."""
-        return {
-            server.account_key: server.quota
-            - quotas.server_traffic(db, server, now).charged
-            - settings.charged_elsewhere.get(server.account_key, 0)
-            + self._saved.get(server.account_key, 0)
-            for server in settings.servers
-            if server.quota
-        }
-
 
 SPACE_RECHECK_INTERVAL = MINUTE
 _SETTLING = 3.0  # an ended download's data goes a moment after its row says so
@@ -100,21 +72,17 @@ class UsenetDownloader(TransferQueue):
     tables = ("downloads", "queue_pauses", "preferences", "servers", "folder_markers", "youtube_downloads")
 
     def __init__(
-        self,
-        store: Store,
-        configuration: Configuration,
-        pool: PoolClient,
-        live_status: LiveStatus,
-        gauge: DiskGauge,
+        self, store: Store, configuration: Configuration, pool: PoolClient, live_status: LiveStatus
     ) -> None:
-        super().__init__(store.database, live_status, gauge)
+        super().__init__(store.database, live_status, DiskGauge())
         self.vault, self.configuration, self.pool = store.vault, configuration, pool
         self.hold: QueueHold | None = None
         self.failures_in_a_row = 0  # postponed transfers since an article last arrived
         self.fetching: dict[str, trio.Event] = {}  # by download id; set once the pool has let go
-        self._scheduler = _Scheduler(store.database, configuration, gauge)
         self._settings_last_tried: Settings | None = None
         self._servers_seen: object = None
+        self._space_seen: object = None
+        self._space_changed_at = 0.0
 
     def end_hold(self) -> None:
         """Look for a download to start now, also if there was no hold."""
@@ -147,7 +115,7 @@ class UsenetDownloader(TransferQueue):
 
     async def start_next(self) -> Transfer | float:
         try:
-            download = await self._scheduler.start_next()
+            download = await self._start_first_that_fits()
         except InfrastructureFault as fault:
             self._settings_last_tried = self.configuration.current
             self._hold_for(DRIVE_RECHECK_INTERVAL, fault.cause, str(fault))
@@ -180,7 +148,7 @@ class UsenetDownloader(TransferQueue):
         self.live_status.show_hold(hold)
 
     async def _end_waits_for_servers(self) -> None:
-        """Give postponed downloads their turn again when a server is back, or was changed."""
+        """End the postponed downloads' waits when a server is back, or was changed."""
         servers = (self.configuration.current.servers, self.pool.outages.recoveries)
         if servers != self._servers_seen:
             self._servers_seen = servers
@@ -192,40 +160,32 @@ class UsenetDownloader(TransferQueue):
             always = self.configuration.current.preferences.park_interrupted
             await self.database.write(lambda tx: lifecycle.resume_parked(tx, always_park=always))
 
+    async def _start_first_that_fits(self) -> Download | None:
+        """Mark the first download for which there is disk space as fetching.
 
-class _Scheduler:
-    """Chooses the next download to fetch: the first in the queue for which there is disk space."""
-
-    def __init__(self, database: Database, configuration: Configuration, gauge: DiskGauge) -> None:
-        self._database, self._configuration, self._gauge = database, configuration, gauge
-        self._conditions: object = None
-        self._changed_at = 0.0
-
-    async def start_next(self) -> Download | None:
-        """Mark the next download as fetching. Those that it skips get a reason, and a time to recheck.
-
-        Raises InfrastructureFault while the drive of the work or the finished folder is away.
+        Those that it skips get a reason, and a time to recheck. Raises InfrastructureFault while the drive of
+        the work or the finished folder is away.
         """
-        await self._recheck_if_changed(self._configuration.current)
-        if not await self._database.read(lambda db: downloads.next_to_fetch(db, self._database.clock())):
+        await self._end_waits_for_space(self.configuration.current)
+        if not await self.database.read(lambda db: downloads.next_to_fetch(db, self.database.clock())):
             return None
-        settings = self._configuration.current
-        await self._configuration.markers.require(settings.finished_dir, settings.work_dir)
-        disks = await self._gauge.try_measure(settings.work_dir, settings.finished_dir)
-        return await self._database.write(partial(self._start_one, settings, disks))
+        settings = self.configuration.current
+        await self.configuration.markers.require(settings.finished_dir, settings.work_dir)
+        disks = await self.gauge.try_measure(settings.work_dir, settings.finished_dir)
+        return await self.database.write(partial(self._start_one, settings, disks))
 
-    async def _recheck_if_changed(self, settings: Settings) -> None:
+    async def _end_waits_for_space(self, settings: Settings) -> None:
         """End the waits for space if a download may have freed some, or a folder has changed."""
-        holders = await self._database.read(disk_space.space_holders)
+        holders = await self.database.read(disk_space.space_holders)
         conditions = (holders, settings.work_dir, settings.finished_dir)
-        if conditions != self._conditions:
-            await self._database.write(downloads.recheck_disk_space)
-            self._conditions, self._changed_at = conditions, self._database.clock()
+        if conditions != self._space_seen:
+            await self.database.write(downloads.recheck_disk_space)
+            self._space_seen, self._space_changed_at = conditions, self.database.clock()
 
     def _start_one(
         self, settings: Settings, disks: list[DiskSpace] | BlockedByDisk, tx: Transaction
     ) -> Download | None:
-        is_settling = 0 <= tx.now - self._changed_at < _SETTLING
+        is_settling = 0 <= tx.now - self._space_changed_at < _SETTLING
         recheck_at = tx.now + (_SETTLING if is_settling else SPACE_RECHECK_INTERVAL)
         while download := downloads.next_to_fetch(tx.db, tx.now):
             if has_old_work_folder(download, settings):
@@ -242,10 +202,11 @@ class _Scheduler:
                     lifecycle.fail(tx, download, Cause.CONTENT, reason)
                 case TooLarge(reason):
                     lifecycle.fail(tx, download, Cause.CONFIGURATION, reason, keep_data=True)
-                case WaitForSpace(reason):
-                    _wait_for_space(tx, download, SpaceShortage.IN_USE, reason, recheck_at)
-                case BlockedByDisk(reason):
-                    _wait_for_space(tx, download, SpaceShortage.BLOCKED, reason, recheck_at)
+                case WaitForSpace(reason) | BlockedByDisk(reason):
+                    is_in_use = isinstance(verdict, WaitForSpace)
+                    shortage = SpaceShortage.IN_USE if is_in_use else SpaceShortage.BLOCKED
+                    waiting = replace(download, cause=Cause.INFRASTRUCTURE, reason=reason, shortage=shortage)
+                    downloads.save(tx, replace(waiting, retry_at=recheck_at))
                 case _:
                     assert_never(verdict)
         return None
@@ -259,15 +220,6 @@ def _start(tx: Transaction, download: Download, work: Path) -> Download:
     staging = download.staging or str(work / f"{download.id}-{secrets.token_hex(2)}")
     downloads.save(tx, started := lifecycle.transition(download, DownloadState.FETCHING, staging=staging))
     return started
-
-
-def _wait_for_space(
-    tx: Transaction, download: Download, shortage: SpaceShortage, reason: str, recheck_at: float
-) -> None:
-    downloads.save(
-        tx,
-        replace(download, shortage=shortage, cause=Cause.INFRASTRUCTURE, reason=reason, retry_at=recheck_at),
-    )
 
 
 class UsenetTransfer(Transfer):
@@ -406,24 +358,20 @@ class UsenetTransfer(Transfer):
 
 def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str | None, wait: float) -> None:
     """Move a fetching download to the state that its transfer's outcome calls for."""
+    requeue = partial(lifecycle.move_to, tx, download, DownloadState.QUEUED)
     match outcome:
         case Fetched(damaged):
             state = DownloadState.REPAIRING if damaged else DownloadState.EXTRACTING
             lifecycle.move_to(tx, download, state, folder=folder)
             tx.send(FinalizeDownload(download.id), key=download.id)
-        case JobRejected(reason, keep_data, is_wrong_content):
-            lifecycle.fail(
-                tx, download, Cause.CONTENT, reason, keep_data=keep_data, is_wrong_content=is_wrong_content
-            )
+        case JobRejected(reason, keep_data, wrong):
+            lifecycle.fail(tx, download, Cause.CONTENT, reason, keep_data=keep_data, is_wrong_content=wrong)
         case Postponed(cause, reason, _, affects_all):
-            retry_at = None if affects_all else tx.now + wait
-            lifecycle.move_to(
-                tx, download, DownloadState.QUEUED, cause=cause, reason=reason, retry_at=retry_at
-            )
-        case SelectionWidened(reason):  # back in line, it meets the capacity rule with its new size
-            lifecycle.move_to(tx, download, DownloadState.QUEUED, whole_reason=reason, route=None)
+            requeue(cause=cause, reason=reason, retry_at=None if affects_all else tx.now + wait)
+        case SelectionWidened(reason):  # back in the queue, it meets the capacity rule with its new size
+            requeue(whole_reason=reason, route=None)
         case Stopped() | Probed():
-            lifecycle.move_to(tx, download, DownloadState.QUEUED, keeps_turn=True)
+            requeue(keeps_turn=True)
         case _:
             assert_never(outcome)
 
@@ -439,13 +387,34 @@ def unused_finished_folder(db: apsw.Connection, download: Download, settings: Se
         parent = root
     categories = {root / safe_name(category) for category in settings.preferences.categories}
     folders = (parent / safe_name(download.name + (f".{n}" if n > 1 else "")) for n in itertools.count(1))
-    return next(
-        str(folder)
-        for folder in folders
-        if not (
-            folder in categories or os.path.lexists(folder) or downloads.folder_is_reserved(db, str(folder))
-        )
-    )
+    unused = (str(each) for each in folders if each not in categories and not os.path.lexists(each))
+    return next(each for each in unused if not downloads.folder_is_reserved(db, each))
+
+
+class TrafficMeter:
+    """Charges the bytes of one transfer or probe to the server accounts that they came from."""
+
+    def __init__(self) -> None:
+        self.received: Mapping[str, int] = {}  # by account key, as the pool last reported
+        self._saved: Mapping[str, int] = {}
+
+    def save(self, tx: Transaction) -> None:
+        received = self.received
+        for account, count in received.items():
+            if unsaved := count - self._saved.get(account, 0):
+                quotas.add_traffic(tx, account, unsaved)
+        tx.after_commit(lambda: setattr(self, "_saved", received))
+
+    def allowances(self, db: apsw.Connection, settings: Settings, now: float) -> dict[str, int]:
+        """Return how many bytes the job may take in all from each account that has a quota."""
+        return {
+            server.account_key: server.quota
+            - quotas.server_traffic(db, server, now).charged
+            - settings.charged_elsewhere.get(server.account_key, 0)
+            + self._saved.get(server.account_key, 0)
+            for server in settings.servers
+            if server.quota
+        }
 
 
 class _Speedometer:

@@ -1,8 +1,7 @@
-"""A Usenet download's states, and the transitions between them. Every function is pure.
+"""A Usenet download's states, and how it moves on, fails or is retried when one of its steps ends.
 
-What happens to a download when one of its steps ends: it moves on, fails, or is retried later.
-
-Each function is part of one transaction.
+The pure transitions come first. From `apply_result` on, the functions that take a `tx` also save the row, and
+send the messages that follow from the change.
 """
 
 import logging
@@ -39,49 +38,67 @@ from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
 from nooklet.store import audit, downloads, imports
-from nooklet.store.downloads import FINALIZING, Download, DownloadState
+from nooklet.store.downloads import FINALIZING, Download
+from nooklet.store.downloads import DownloadState as State
 from nooklet.usenet.manifest import TransferProgress
 
 MAX_INTERRUPTIONS = 3
+_NOT_IMPORTED = "A download was not imported"
+AFTER_CRASH = Backoff.exponential(5 * MINUTE, 6 * HOUR)
+AFTER_FAULT = Backoff.exponential(MINUTE, 15 * MINUTE)
 
 # Any download can also become REMOVING. One that starts again goes back to QUEUED.
-_S = DownloadState
 NEXT_STATES = {
-    _S.GRABBING: {_S.QUEUED, _S.PAUSED, _S.FAILED},
-    _S.QUEUED: {_S.FETCHING, _S.PAUSED, _S.FAILED},  # failed: it is too large
-    _S.PAUSED: {_S.GRABBING, _S.QUEUED, _S.FAILED},
-    _S.FETCHING: {_S.EXTRACTING, _S.REPAIRING, _S.FAILED, _S.PAUSED, _S.QUEUED},
-    _S.EXTRACTING: {_S.IMPORTING, _S.COMPLETED, _S.FAILED, _S.QUEUED},
-    _S.REPAIRING: {_S.IMPORTING, _S.COMPLETED, _S.FAILED, _S.QUEUED},
-    _S.IMPORTING: {_S.IMPORTED, _S.IN_REVIEW, _S.REJECTED, _S.QUEUED},
-    _S.IN_REVIEW: {_S.IMPORTING, _S.IMPORTED},
-    _S.REJECTED: {_S.IMPORTING, _S.IMPORTED},  # imported: by a try that was under way
-    _S.FAILED: {_S.GRABBING, _S.QUEUED},
-    _S.IMPORTED: set(),
-    _S.COMPLETED: set(),
-    _S.REMOVING: set(),
+    State.GRABBING: {State.QUEUED, State.PAUSED, State.FAILED},
+    State.QUEUED: {State.FETCHING, State.PAUSED, State.FAILED},  # failed: it is too large
+    State.PAUSED: {State.GRABBING, State.QUEUED, State.FAILED},
+    State.FETCHING: {State.EXTRACTING, State.REPAIRING, State.FAILED, State.PAUSED, State.QUEUED},
+    State.EXTRACTING: {State.IMPORTING, State.COMPLETED, State.FAILED, State.QUEUED},
+    State.REPAIRING: {State.IMPORTING, State.COMPLETED, State.FAILED, State.QUEUED},
+    State.IMPORTING: {State.IMPORTED, State.IN_REVIEW, State.REJECTED, State.QUEUED},
+    State.IN_REVIEW: {State.IMPORTING, State.IMPORTED},
+    State.REJECTED: {State.IMPORTING, State.IMPORTED},  # imported: by a try that was under way
+    State.FAILED: {State.GRABBING, State.QUEUED},
+    State.IMPORTED: set(),
+    State.COMPLETED: set(),
+    State.REMOVING: set(),
 }
+
+
+StepResult = (
+    DownloadFinalized
+    | DownloadHeldUp
+    | FinalizingFailed
+    | DownloadImported
+    | ImportFailed
+    | ReviewNeeded
+    | DataLost
+    | FoldersChanged
+    | NzbUnavailable
+    | DownloadDiscarded
+)
+
+
+log = logging.getLogger(__name__)
+
+
+class NoSuchDownload(LookupError):
+    """No download has this id."""
 
 
 class ActionNotAllowed(Exception):
     """The download's state, or the queue's, does not allow this action. The API answers 409."""
 
 
-def transition(download: Download, state: DownloadState, **changes: Any) -> Download:
+def transition(download: Download, state: State, **changes: Any) -> Download:
     """Move a download to `state`, clearing the reason for any earlier wait. Raises ActionNotAllowed."""
-    if state not in {*NEXT_STATES[download.state], DownloadState.REMOVING}:
+    if state not in {*NEXT_STATES[download.state], State.REMOVING}:
         raise ActionNotAllowed(f"A download that is {download.state} cannot become {state}.")
     return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
 
 
-def as_paused(download: Download) -> Download:
-    if download.state is DownloadState.PAUSED and download.retry_at:  # paused after crashes, to be retried
-        return end_wait(download)
-    return transition(download, DownloadState.PAUSED)
-
-
 def as_resumed(download: Download) -> Download:
-    if download.state is not DownloadState.PAUSED:
+    if download.state is not State.PAUSED:
         raise ActionNotAllowed(f"A download that is {download.state} cannot be resumed.")
     return transition(download, _queued_state(download), interruptions=0)
 
@@ -90,14 +107,8 @@ def requeue_failed(download: Download, position: int) -> Download:
     """Put a failed download at the end of the queue, with whatever data was kept for it."""
     if not download.staging:
         download = without_data(download)
-    return transition(
-        download,
-        _queued_state(download),
-        position=position,
-        finished_at=None,
-        closed_at=None,
-        interruptions=0,
-    )
+    state = _queued_state(download)
+    return transition(download, state, position=position, finished_at=None, closed_at=None, interruptions=0)
 
 
 def without_data(download: Download) -> Download:
@@ -110,19 +121,13 @@ def without_data(download: Download) -> Download:
     return download
 
 
-def _queued_state(download: Download) -> DownloadState:
-    return DownloadState.GRABBING if download.awaits_nzb else DownloadState.QUEUED
+def _queued_state(download: Download) -> State:
+    return State.GRABBING if download.awaits_nzb else State.QUEUED
 
 
 def end_wait(download: Download) -> Download:
     """Clear the reason why a download waits, and its time for another try."""
     return replace(download, cause=None, reason=None, retry_at=None, shortage=None)
-
-
-def as_failed(download: Download, cause: Cause, reason: str, now: float) -> Download:
-    return transition(
-        download, DownloadState.FAILED, cause=cause, reason=reason, finished_at=now, closed_at=now
-    )
 
 
 def interrupt(download: Download, *, always_park: bool = False) -> Download:
@@ -133,14 +138,11 @@ def interrupt(download: Download, *, always_park: bool = False) -> Download:
     elif always_park:
         reason = "Its transfer was cut off, and Nooklet is set to pause a download after that."
     else:
-        return transition(download, DownloadState.QUEUED, interruptions=count, keeps_turn=True)
-    return transition(
-        download, DownloadState.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason
-    )
+        return transition(download, State.QUEUED, interruptions=count, keeps_turn=True)
+    return transition(download, State.PAUSED, interruptions=count, cause=Cause.INFRASTRUCTURE, reason=reason)
 
 
 def with_progress(download: Download, progress: TransferProgress, seconds: float) -> Download:
-    """Record a transfer's progress."""
     download = replace(download, transfer_seconds=download.transfer_seconds + seconds)
     if not progress.wanted_bytes:
         return download
@@ -168,36 +170,14 @@ def has_old_finished_folder(download: Download, settings: Settings) -> bool:
     return settings.finished_dir not in Path(download.folder).parents[: 2 if download.category else 1]
 
 
-AFTER_CRASH = Backoff.exponential(5 * MINUTE, 6 * HOUR)
-AFTER_FAULT = Backoff.exponential(MINUTE, 15 * MINUTE)
-
-log = logging.getLogger(__name__)
-
-
-StepResult = (
-    DownloadFinalized
-    | DownloadHeldUp
-    | FinalizingFailed
-    | DownloadImported
-    | ImportFailed
-    | ReviewNeeded
-    | DataLost
-    | FoldersChanged
-    | NzbUnavailable
-    | DownloadDiscarded
-)
-
-
-def apply_result(
-    tx: Transaction, download: Download, result: StepResult, free_folder: str | None = None
-) -> None:
+def apply_result(tx: Transaction, download: Download, result: StepResult, folder: str | None = None) -> None:
     """Apply another actor's result to a download. A result that is out of date changes nothing.
 
-    `free_folder` is the download's place in the finished folder, if it needs a new one.
+    `folder` is the download's place in the finished folder, if it needs a new one.
     """
     match result:
         case FoldersChanged():
-            _apply_folder_change(tx, download, result, free_folder)
+            _follow_move(tx, download, result, folder)
         case DownloadHeldUp(_, cause, reason, retry_at) if _is_with_another_actor(download):
             downloads.save(tx, replace(download, cause=cause, reason=reason, retry_at=retry_at))
         case NzbUnavailable(_, cause, reason) if download.awaits_nzb and download.awaits_transfer:
@@ -208,7 +188,7 @@ def apply_result(
             finish_removal(tx, download)
         case _ if download.state in FINALIZING:
             _apply_finalizer_result(tx, download, result)
-        case _ if download.state is DownloadState.IMPORTING:
+        case _ if download.state is State.IMPORTING:
             _apply_import_result(tx, download, result)
 
 
@@ -229,24 +209,24 @@ def _apply_import_result(tx: Transaction, download: Download, result: StepResult
     match result:
         # Version 0.1.0 stored a question as an ImportFailed.
         case ReviewNeeded(_, text) | ImportFailed(_, _, text) if imports.is_in_review(tx.db, download.id):
-            _hold_for_review(tx, download, text)
+            # The API gives this cause to all that needs a person.
+            move_to(tx, download, State.IN_REVIEW, cause=Cause.CONFIGURATION, reason=text)
+            _announce(tx, download, _NOT_IMPORTED, text)
         case ImportFailed(_, Cause.CONTENT as cause, reason):
-            move_to(tx, download, DownloadState.REJECTED, cause=cause, reason=reason)
+            move_to(tx, download, State.REJECTED, cause=cause, reason=reason)
             if download.request_id is None:  # a request sends its own notifications
-                _announce(tx, download, "A download was not imported", reason)
+                _announce(tx, download, _NOT_IMPORTED, reason)
         case ImportFailed(_, cause, reason):
-            _announce_first_failure(tx, download, "A download was not imported", reason)
+            _announce_first_failure(tx, download, _NOT_IMPORTED, reason)
             _retry_step_later(tx, download, cause, reason)
         case DataLost(_, reason):
             _fetch_again(tx, download, reason)
 
 
-def _apply_folder_change(
-    tx: Transaction, download: Download, result: FoldersChanged, folder: str | None
-) -> None:
+def _follow_move(tx: Transaction, download: Download, result: FoldersChanged, folder: str | None) -> None:
     """Record where a download's data has been moved, or start it again if that failed."""
     finalizing = download.state in FINALIZING
-    is_waiting = finalizing or download.state in (DownloadState.QUEUED, DownloadState.PAUSED)
+    is_waiting = finalizing or download.state in (State.QUEUED, State.PAUSED)
     if not is_waiting or download.staging != result.old_staging:
         if result.staging and result.staging != download.staging:
             tx.send(ClearStaging(download.id, result.staging))
@@ -264,17 +244,13 @@ def _apply_folder_change(
 
 def _is_with_another_actor(download: Download) -> bool:
     """Return whether the download waits for an actor other than the queue and the pool."""
-    is_past_transfer = download.state in FINALIZING or download.state is DownloadState.IMPORTING
-    is_moving = download.state is DownloadState.QUEUED and download.staging is not None
-    return (
-        download.removing
-        or is_moving
-        or is_past_transfer
-        or (download.awaits_nzb and download.awaits_transfer)
-    )
+    is_past_transfer = download.state in (*FINALIZING, State.IMPORTING)
+    is_moving = download.state is State.QUEUED and download.staging is not None
+    is_grabbing = download.awaits_nzb and download.awaits_transfer
+    return download.removing or is_moving or is_past_transfer or is_grabbing
 
 
-def move_to(tx: Transaction, download: Download, state: DownloadState, **changes: object) -> None:
+def move_to(tx: Transaction, download: Download, state: State, **changes: object) -> None:
     """Save a download in its next state. Raises ActionNotAllowed."""
     downloads.save(tx, transition(download, state, **changes))
 
@@ -282,7 +258,7 @@ def move_to(tx: Transaction, download: Download, state: DownloadState, **changes
 def _complete(tx: Transaction, download: Download, result: DownloadFinalized) -> None:
     done = transition(
         download,
-        DownloadState.IMPORTING if download.destination else DownloadState.COMPLETED,
+        State.IMPORTING if download.destination else State.COMPLETED,
         storage=result.storage,
         repaired=result.repaired,
         route=result.route,
@@ -297,9 +273,7 @@ def _complete(tx: Transaction, download: Download, result: DownloadFinalized) ->
         downloads.clear_source(tx, download.id)
     audit.record(tx, download.user_id, "download.completed", download.name)
     tx.send(DownloadCompleted(download.id), key=download.id)
-    tx.after_commit(
-        lambda: log.info("Completed %s (%s) %s", download.name, result.route, result.route_reason or "")
-    )
+    tx.after_commit(lambda: log.info("Completed %s (%s) %s", done.name, done.route, done.route_reason or ""))
 
 
 def fail(
@@ -314,7 +288,10 @@ def fail(
     """Fail a download, and delete its data unless `keep_data` is set. Wrong content is blocklisted too."""
     if is_wrong_content:
         blocklisting.block_download(tx, download, "wrong_content", reason)
-    failed = replace(as_failed(download, cause, reason, tx.now), folder=None)
+    failed = transition(
+        download, State.FAILED, cause=cause, reason=reason, finished_at=tx.now, closed_at=tx.now
+    )
+    failed = replace(failed, folder=None)
     downloads.save(tx, failed if keep_data else _without_staging(tx, failed))
     audit.record(tx, download.user_id, "download.failed", f"{download.name}: {reason}")
     tx.send(DownloadFailed(download.id))
@@ -322,7 +299,7 @@ def fail(
 
 
 def record_import(tx: Transaction, download: Download) -> None:
-    move_to(tx, download, DownloadState.IMPORTED, imported_at=tx.now, closed_at=tx.now)
+    move_to(tx, download, State.IMPORTED, imported_at=tx.now, closed_at=tx.now)
     downloads.set_finished_files(tx, download.id, [])
     downloads.clear_source(tx, download.id)
     import_records.close_import(tx, download.id)
@@ -342,12 +319,6 @@ def _without_staging(tx: Transaction, download: Download) -> Download:
     return replace(download, staging=None)
 
 
-def _hold_for_review(tx: Transaction, download: Download, question: str) -> None:
-    # The API gives this cause to all that needs a person.
-    move_to(tx, download, DownloadState.IN_REVIEW, cause=Cause.CONFIGURATION, reason=question)
-    _announce(tx, download, "A download was not imported", question)
-
-
 def _retry_step_later(tx: Transaction, download: Download, cause: Cause, reason: str) -> None:
     """Schedule another try of its repair or import. An infrastructure cause here means that it crashed."""
     has_crashed = cause is Cause.INFRASTRUCTURE
@@ -361,13 +332,10 @@ def _retry_step_later(tx: Transaction, download: Download, cause: Cause, reason:
 
 def _fetch_again(tx: Transaction, download: Download, reason: str) -> None:
     """Requeue a download whose data is gone: at once the first time, and after a backoff from then on."""
-    if download.staging:
-        tx.send(ClearStaging(download.id, download.staging))
+    download = without_data(_without_staging(tx, download))
     downloads.set_finished_files(tx, download.id, [])
     import_records.forget_download(tx, download.id)
-    fresh = transition(
-        without_data(download), DownloadState.QUEUED, folder=None, storage=None, finished_at=None
-    )
+    fresh = transition(download, State.QUEUED, folder=None, storage=None, finished_at=None)
     if download.setbacks:
         downloads.save(tx, _postponed(tx, fresh, Cause.INFRASTRUCTURE, reason, AFTER_CRASH))
     else:
@@ -376,7 +344,7 @@ def _fetch_again(tx: Transaction, download: Download, reason: str) -> None:
 
 def schedule_stopped_imports(tx: Transaction) -> None:
     """Give a retry to the imports that an earlier version left for a person to retry."""
-    for download in downloads.in_state(tx.db, DownloadState.IMPORTING):
+    for download in downloads.in_state(tx.db, State.IMPORTING):
         if download.cause and download.reason and download.retry_at is None:
             _retry_step_later(tx, download, download.cause, download.reason)
 
@@ -393,7 +361,7 @@ def resume_parked(tx: Transaction, *, always_park: bool) -> None:
         elif download.retry_at is None:
             changed = _postponed(tx, download, Cause.INFRASTRUCTURE, download.reason, AFTER_CRASH)
         elif download.retry_at <= tx.now:
-            changed = transition(download, DownloadState.QUEUED)
+            changed = transition(download, State.QUEUED)
         else:
             continue
         if changed != download:
@@ -412,7 +380,3 @@ def _announce_first_failure(tx: Transaction, download: Download, heading: str, r
 
 def _announce(tx: Transaction, download: Download, heading: str, reason: str) -> None:
     tx.send(events.download_needs_attention(download.user_id, download.name, heading, reason))
-
-
-class NoSuchDownload(LookupError):
-    """No download has this id."""

@@ -108,11 +108,8 @@ class _Audience:
                 if not listener.needs_snapshot:
                     listener.offer(message)
         if behind := [listener for listener in self.listeners if listener.needs_snapshot]:
-            speeds = [
-                (at, speed)
-                for at, user_id, speed in app.live_status.speeds
-                if self.viewer in (EVERYONE, user_id)
-            ]
+            samples = app.live_status.speeds
+            speeds = [(at, speed) for at, user_id, speed in samples if self.viewer in (EVERYONE, user_id)]
             message = msgspec.json.encode(Snapshot(now, summary, items, speeds, requests)).decode()
             for listener in behind:
                 listener.offer(message)
@@ -166,10 +163,7 @@ class ActivityFeed:
     async def run(self) -> None:
         app = self._app
         tables = ("downloads", "requests", "holdings", "queue_pauses", "preferences", "audit")
-        with (
-            app.database.watching(*tables, wakeup=self._wakeup),
-            app.live_status.watching(self._wakeup),
-        ):
+        with app.database.watching(*tables, wakeup=self._wakeup), app.live_status.watching(self._wakeup):
             while True:
                 timeout = min(KEEP_ALIVE_SECONDS / 2, self._recent.stale_at - app.database.clock())
                 await self._wakeup.wait(timeout if self._audiences else float("inf"))

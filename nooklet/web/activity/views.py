@@ -1,12 +1,12 @@
 """Builds what a viewer is shown of the queue, from the downloads' rows and their live progress."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import cast
 
 import apsw
 
 from nooklet.actors.application import Application
-from nooklet.actors.live_status import LiveProgress, LiveStatus, QueueHold
+from nooklet.actors.live_status import LiveProgress, QueueHold
 from nooklet.actors.status_messages import usenet_status
 from nooklet.releases.questions import ImportQuestion
 from nooklet.store import audit, downloads, imports
@@ -44,13 +44,10 @@ class QueueView:
     live: dict[str, LiveProgress]
     hold: QueueHold | None
     speed_limit: int
-    questions: dict[str, ImportQuestion] = field(default_factory=dict)  # of the downloads held for review
-
-    def seen_by(self, viewer: int) -> list[Download]:
-        return [download for download in self.downloads if viewer in (EVERYONE, download.user_id)]
+    questions: dict[str, ImportQuestion]  # of the downloads held for review
 
     def items(self, viewer: int) -> list[Item]:
-        return [self.item(download) for download in self.seen_by(viewer)]
+        return [self.item(each) for each in self.downloads if viewer in (EVERYONE, each.user_id)]
 
     def item(self, download: Download) -> Item:
         live = self.live.get(download.id, _IDLE)
@@ -118,25 +115,14 @@ async def read_queue_view(app: Application) -> QueueView:
 
 def queue_view_of(db: apsw.Connection, app: Application, rows: list[Download]) -> QueueView:
     """Build the view of these rows. Blocking: call it inside a database read."""
-    live_status: LiveStatus = app.live_status
     names: dict[int, str] = dict(db.execute("SELECT id, name FROM users"))
-    versions = {
-        user_id: audit.latest_id(db, user_id) + downloads.last_closed(db, user_id) for user_id in names
-    }
+    versions = {user: audit.latest_id(db, user) + downloads.last_closed(db, user) for user in names}
     versions[EVERYONE] = sum(versions.values())
     in_review = (each.id for each in rows if each.state is DownloadState.IN_REVIEW)
     questions = {each: asked for each in in_review if (asked := imports.open_question(db, each))}
+    paused, live = downloads.paused_users(db), app.live_status.downloads.copy()
     limit = app.settings.preferences.speed_limit
-    return QueueView(
-        rows,
-        downloads.paused_users(db),
-        names,
-        versions,
-        live_status.downloads.copy(),
-        app.hold,
-        limit,
-        questions,
-    )
+    return QueueView(rows, paused, names, versions, live, app.hold, limit, questions)
 
 
 def review_of(question: ImportQuestion) -> Review:

@@ -13,6 +13,7 @@ from nooklet.web.sabnzbd.config import DEFAULT_PRIORITY
 from nooklet.web.sabnzbd.protocol import ApiCall, InvalidCall, Reply, nzo_id
 
 _PAUSED = -2  # a priority, to SABnzbd
+_UNPAUSED = (DownloadState.GRABBING, DownloadState.QUEUED, DownloadState.FETCHING)
 _HISTORY_GROUPS = {"all": None, "failed": DownloadState.FAILED, "completed": DownloadState.COMPLETED}
 
 
@@ -60,11 +61,7 @@ async def pause(call: ApiCall) -> Reply:
 
 
 async def resume(call: ApiCall) -> Reply:
-    return await _apply_to_jobs(
-        call,
-        call.app.queue.resume,
-        unless=(DownloadState.GRABBING, DownloadState.QUEUED, DownloadState.FETCHING),
-    )
+    return await _apply_to_jobs(call, call.app.queue.resume, unless=_UNPAUSED)
 
 
 async def _apply_to_jobs(
@@ -96,11 +93,11 @@ async def set_priority(call: ApiCall) -> Reply:
 async def switch(call: ApiCall) -> Reply:
     """Move a job to the place in `value2`, which is an index or another job."""
     job, unfinished = await call.job(), await _unfinished(call)
-    line = _in_queue(call, unfinished)
+    queued = _in_queue(call, unfinished)
     if call.text("value2").isdecimal():
-        displaced = line[: call.number("value2") + 1][-1:]
+        displaced = queued[: call.number("value2") + 1][-1:]
     else:
-        displaced = [each for each in line if each.id in call.ids("value2")]
+        displaced = [each for each in queued if each.id in call.ids("value2")]
     if not displaced:
         raise InvalidCall("value2 must be a position in the queue, or a job in it.")
     await call.app.queue.move(job.id, unfinished.index(displaced[0]), call.caller.user_id)

@@ -82,12 +82,11 @@ async def set_speed_limit(call: ApiCall) -> Reply:
     if not call.caller.is_admin:
         raise InvalidCall("Only an administrator may change the speed limit.")
     limit = await _parse_speed_limit(call.text("value").strip().upper() or "0", call.app)
+    shown = with_unit(limit, "B/s") if limit else "none"
 
     def commit(tx: Transaction) -> None:
         config.change_preferences(tx, speed_limit=limit)
-        audit.record(
-            tx, call.caller.user_id, "speed_limit.changed", with_unit(limit, "B/s") if limit else "none"
-        )
+        audit.record(tx, call.caller.user_id, "speed_limit.changed", shown)
 
     await call.app.configuration.change(commit)
     return {"status": True}
@@ -111,9 +110,7 @@ async def _parse_speed_limit(value: str, app: Application) -> int:
 
 async def _line_speed(app: Application) -> float:
     """Estimate the line's speed as the best average of a recent download, or 0 if there is none."""
-    recent = await app.database.read(
-        lambda db: downloads.history(db, downloads.HistoryFilter(None), limit=_RECENT)
-    )
-    return max(
-        (each.fetched_bytes / each.transfer_seconds for each in recent if each.transfer_seconds), default=0
-    )
+    everyones = downloads.HistoryFilter(None)
+    recent = await app.database.read(lambda db: downloads.history(db, everyones, limit=_RECENT))
+    speeds = (each.fetched_bytes / each.transfer_seconds for each in recent if each.transfer_seconds)
+    return max(speeds, default=0)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import apsw
 
-from nooklet.runtime.clock import HOUR
+from nooklet.runtime.clock import DAY
 from nooklet.runtime.drive import space
 from nooklet.runtime.faults import Cause
 from nooklet.store import downloads
@@ -70,11 +70,11 @@ async def _describe_queue(call: ApiCall) -> Reply:
     view = await read_queue_view(app)
     # Mylar follows a job by its id. It abandons one that is `Grabbing`, or spends seconds unfinished
     # in the history. So a job that is asked for by id waits here, in plain words, until its verdict.
-    asked_by_id = bool(call.ids("nzo_ids"))
+    by_id = bool(call.ids("nzo_ids"))
     jobs = [
         _QueuedJob(download, view.item(download))
         for download in call.select(view.downloads)
-        if download.awaits_transfer or (asked_by_id and download.state in FINALIZING)
+        if download.awaits_transfer or (by_id and download.state in FINALIZING)
     ]
     paused = not view.paused.isdisjoint((EVERYONE, call.caller.user_id))
     page = list(enumerate(zip(jobs, _seconds_left(jobs), strict=True)))[call.start :][: call.limit or None]
@@ -95,9 +95,7 @@ async def _describe_queue(call: ApiCall) -> Reply:
         **await config.speed_limit_fields(app),
         **await _disk_space(app.settings.work_dir, 1),
         **await _disk_space(app.settings.finished_dir, 2),
-        "slots": [
-            _queue_slot(job, index, seconds, asked_by_id=asked_by_id) for index, (job, seconds) in page
-        ],
+        "slots": [_queue_slot(job, index, seconds, by_id=by_id) for index, (job, seconds) in page],
     }
 
 
@@ -125,7 +123,7 @@ def _seconds_left(jobs: list[_QueuedJob]) -> Iterator[float]:
             yield 0
 
 
-def _queue_slot(job: _QueuedJob, index: int, seconds_left: float, *, asked_by_id: bool) -> Reply:
+def _queue_slot(job: _QueuedJob, index: int, seconds_left: float, *, by_id: bool) -> Reply:
     download, item = job.download, job.item
     label = item.step or (item.reason if item.cause else None)
     return {
@@ -133,7 +131,7 @@ def _queue_slot(job: _QueuedJob, index: int, seconds_left: float, *, asked_by_id
         "index": index,
         "filename": download.name.replace("ENCRYPTED /", "ENCRYPTED "),  # Sonarr would fail it for that
         "cat": category_of(download),
-        "status": _queue_status(download, asked_by_id=asked_by_id),
+        "status": _queue_status(download, by_id=by_id),
         "priority": download.priority.name.capitalize(),
         "percentage": str(int(100 * item.progress)),
         "timeleft": clock_time(seconds_left),
@@ -145,9 +143,9 @@ def _queue_slot(job: _QueuedJob, index: int, seconds_left: float, *, asked_by_id
     }
 
 
-def _queue_status(download: Download, *, asked_by_id: bool) -> str:
+def _queue_status(download: Download, *, by_id: bool) -> str:
     if download.state in (DownloadState.GRABBING, DownloadState.QUEUED):
-        return "Grabbing" if download.state is DownloadState.GRABBING and not asked_by_id else "Queued"
+        return "Grabbing" if download.state is DownloadState.GRABBING and not by_id else "Queued"
     return "Paused" if download.state is DownloadState.PAUSED else "Downloading"
 
 
@@ -189,16 +187,12 @@ async def list_history(call: ApiCall) -> Reply:
     start, limit, now = call.start, min(call.limit or MAX_PAGE, MAX_PAGE), call.app.database.clock()
 
     def read(db: apsw.Connection) -> Reply:
-        unfinished = (
-            []
-            if failed_only
-            else [each for each in call.select(downloads.queue(db)) if not each.awaits_transfer]
-        )
+        still_open = [] if failed_only else call.select(downloads.queue(db))
+        unfinished = [each for each in still_open if not each.awaits_transfer]
         page = unfinished[start:][:limit]
         page += downloads.history(db, closed, limit=limit - len(page), offset=max(0, start - len(unfinished)))
-        count, sizes = downloads.totals_since(
-            db, closed, [now - days * 24 * HOUR for days in _TOTALS_IN_DAYS.values()]
-        )
+        since = [now - days * DAY for days in _TOTALS_IN_DAYS.values()]
+        count, sizes = downloads.totals_since(db, closed, since)
         return {
             "noofslots": len(unfinished) + count,
             "ppslots": len(unfinished),
