@@ -119,9 +119,9 @@ async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cur
                 backup.password = "old"
                 assert (await checklist.server_test(app, entry).run()).ok
             else:
-                mended = replace(stored, password="new")
+                corrected = replace(stored, password="new")
                 await change(
-                    lambda tx: config.save_server(tx, vault, mended, enabled=True, server_id=entry.id)
+                    lambda tx: config.save_server(tx, vault, corrected, enabled=True, server_id=entry.id)
                 )
             assert (await ending(app, waiting)).state is DownloadState.COMPLETED
             assert app.outages.faults() == []
