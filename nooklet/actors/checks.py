@@ -108,7 +108,7 @@ async def check_indexer(indexer: Indexer) -> CheckResult:
     try:
         await newznab.probe(indexer, time.time)
     except newznab.IndexerFault as fault:
-        return CheckResult(False, str(fault), _INDEXER_REMEDIES[fault.trouble])
+        return CheckResult(False, str(fault), _INDEXER_REMEDIES[fault.problem])
     return CheckResult(True, f"The indexer {indexer.name} answers searches.")
 
 

@@ -17,3 +17,7 @@ class RecordNotFound(ContentFault):
 
 class WrongCredentials(ContentFault):
     """The password or the link that should allow the command is wrong. The API answers 403."""
+
+
+class Forbidden(ContentFault):
+    """The user may not give this command for this record. The API answers 403."""

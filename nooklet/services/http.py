@@ -88,16 +88,15 @@ async def fetch(
     except trio.TooSlowError:
         raise NoReply(f"no answer in {time_limit:.0f} s") from None
     except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError, UnicodeError) as error:
-        raise _to_no_reply(
-            error, NotConnected if isinstance(error, httpx.ConnectError) else NoReply
-        ) from None
+        kind = NotConnected if isinstance(error, httpx.ConnectError) else NoReply
+        raise _to_no_reply(error, kind) from None
     if _JSON.match(body) and body.count(b"{") > (most := max_bytes // _MIN_RECORD_BYTES):
         raise Oversized(f"its reply holds over {most:,} records")
     return response, bytes(body)
 
 
 async def fetch_once(url: str, **options: Any) -> tuple[httpx.Response, bytes]:
-    """`fetch`, with a client that is made for this one request."""
+    """Send one request like `fetch`, with a client that is made for it alone."""
     async with await new_client() as client:
         return await fetch(client, url, **options)
 
@@ -116,9 +115,9 @@ def retry_after(response: httpx.Response, now: float) -> float | None:
     """How many seconds the response asks us to wait, if it says."""
     header = response.headers.get("Retry-After", "").strip()
     try:
-        return (
-            float(header) if header.isdecimal() else max(parsedate_to_datetime(header).timestamp() - now, 0)
-        )
+        if header.isdecimal():
+            return float(header)
+        return max(parsedate_to_datetime(header).timestamp() - now, 0)
     except (ValueError, OverflowError):
         return None
 

@@ -1,13 +1,7 @@
 """The client of Newznab indexers, also through Prowlarr and NZBHydra2.
 
-Start with `client`, the only module that does I/O. `queries` decides what to ask, and `responses` reads the
-XML. Quotas, paging and cooldowns are not here, but in `actors/indexer_search`.
-
-Reads an indexer's XML: its pages of results, and its capabilities.
-
-What to ask an indexer for a title, with only the parameters that it advertises.
-
-Single requests to a Newznab indexer, and the faults that they raise.
+Start with `NewznabClient`, the only part that does I/O. Before it come the readers of its XML, and the choice
+of queries. Quotas, paging and cooldowns are not here, but in `actors/indexer_search`.
 """
 
 from __future__ import annotations
@@ -66,6 +60,9 @@ _CATEGORY_NAMES: dict[CategoryKind, re.Pattern[str]] = {
     "anime": re.compile(r"(tv\W+)?anime\b", re.I),
 }
 _MOST_CATEGORIES = 40
+
+
+# Reading pages of results, and capabilities
 
 
 @dataclass(frozen=True)
@@ -163,16 +160,14 @@ def _release(item: etree._Element, attributes: dict[str, str], indexer: Indexer)
     name, link = _text(item, "title"), _link(enclosed.get("url", "").strip() or _text(item, "link"), indexer)
     if not name or not link or len(name) > _LONGEST_NAME:
         return None
+    size = number(attributes.get("size")) or number(enclosed.get("length")) or number(_text(item, "size"))
     imdb = number(attributes.get("imdb")) or number(attributes.get("imdbid"))
     return Release(
         name=name,
         indexer=indexer.name,
         source=indexer.source,
         link=link,
-        size=number(attributes.get("size"))
-        or number(enclosed.get("length"))
-        or number(_text(item, "size"))
-        or 0,
+        size=size or 0,
         posted_at=_timestamp(attributes.get("usenetdate")) or _timestamp(_text(item, "pubDate")),
         grabs=number(attributes.get("grabs")),
         passworded=attributes.get("password") == "1",  # 2 is only an archive inside an archive
@@ -259,6 +254,8 @@ def _categories(root: etree._Element, subject: CategoryKind) -> tuple[int, ...]:
     return tuple(numbers)[:_MOST_CATEGORIES]
 
 
+# What to ask for a title, with only the parameters that the indexer advertises
+
 Query = dict[str, str]
 
 ENOUGH_RELEASES = 5  # that are of the wanted title and slot
@@ -270,20 +267,15 @@ _SPELLED_OUT = str.maketrans(
 )
 
 
-@dataclass(frozen=True)
-class QueryStep:
-    """One query of a search, which is skipped once `enough` wanted releases have been found."""
+def steps_for(title: Title, slot: Slot, caps: Capabilities) -> list[tuple[Query, int]]:
+    """The queries for a slot: by id, then by name, then in the ways that are worth it only with no result.
 
-    query: Query
-    enough: int
-
-
-def steps_for(title: Title, slot: Slot, caps: Capabilities) -> list[QueryStep]:
-    """The queries for a slot: by id, then by name, then in the ways that are worth it only with no result."""
-    steps: list[QueryStep] = []
+    Each comes with a number: it is skipped once that many wanted releases have been found.
+    """
+    steps: list[tuple[Query, int]] = []
     for query, enough in _for_film(title, caps) if title.kind == "movie" else _for_series(title, slot, caps):
-        if query and all(query != step.query for step in steps):
-            steps.append(QueryStep(query, enough))
+        if query and all(query != earlier for earlier, _ in steps):
+            steps.append((query, enough))
     return steps
 
 
@@ -323,10 +315,8 @@ def _for_film(title: Title, caps: Capabilities) -> Iterator[tuple[Query | None, 
         yield _query(caps, "movie", ("movie",)) | ids, ENOUGH_RELEASES
     names = _names(title)
     for name, subject in product(names, subjects):
-        yield (
-            _by_text(caps, f"{name} {title.year or ''}", subject),
-            ENOUGH_RELEASES if name == names[0] else 1,
-        )
+        enough = ENOUGH_RELEASES if name == names[0] else 1
+        yield _by_text(caps, f"{name} {title.year or ''}", subject), enough
     for name, subject in product(names[:1], subjects):  # its releases may carry another year, or none
         yield _by_text(caps, name, subject), 1
 
@@ -403,6 +393,8 @@ def _query(caps: Capabilities, function: SearchFunction, subjects: tuple[Categor
 if TYPE_CHECKING:
     import httpx
 
+# Single requests, and the faults that they raise
+
 TIMEOUT = 100.0  # for one page of results: NZBHydra2 and Prowlarr wait for their slowest indexer
 CAPS_TIMEOUT = 30.0
 MAX_REPLY_BYTES = 8 << 20
@@ -438,12 +430,12 @@ class IndexerFault(Fault):
     """A failed call to an indexer. Its message never holds the key."""
 
     def __init__(
-        self, trouble: IndexerProblem, indexer: Indexer, detail: str, retry_at: float | None = None
+        self, problem: IndexerProblem, indexer: Indexer, detail: str, retry_at: float | None = None
     ) -> None:
         detail = detail.replace(indexer.key, "***") if indexer.key else detail  # some echo the request
         detail = printable(logs.redact(detail)[:200]).rstrip(". ")
-        super().__init__(trouble.sentence.format(name=indexer.name, detail=detail))
-        self.trouble, self.cause, self.detail, self.retry_at = trouble, trouble.cause, detail, retry_at
+        super().__init__(problem.sentence.format(name=indexer.name, detail=detail))
+        self.problem, self.cause, self.detail, self.retry_at = problem, problem.cause, detail, retry_at
 
 
 _NETWORK_PROBLEMS = {
@@ -456,14 +448,14 @@ _NETWORK_PROBLEMS = {
 class NewznabClient:
     """Makes single requests to one indexer. Each raises IndexerFault."""
 
-    def __init__(self, connections: httpx.AsyncClient, indexer: Indexer, clock: Clock) -> None:
-        self._connections, self._indexer, self._clock = connections, indexer, clock
+    def __init__(self, client: httpx.AsyncClient, indexer: Indexer, clock: Clock) -> None:
+        self._client, self._indexer, self._clock = client, indexer, clock
 
     async def caps(self) -> Capabilities:
         try:
             return read_caps(await self._ask({"t": "caps"}, expected="caps", time_limit=CAPS_TIMEOUT))
         except IndexerFault as fault:
-            if fault.trouble is IndexerProblem.UNSUPPORTED:
+            if fault.problem is IndexerProblem.UNSUPPORTED:
                 return Capabilities()
             raise
 
@@ -482,14 +474,13 @@ class NewznabClient:
         try:
             url = httpx.URL(indexer.url).copy_merge_params(parameters)
             reply, body = await http.fetch(
-                self._connections, url, time_limit=time_limit, max_bytes=MAX_REPLY_BYTES
+                self._client, url, time_limit=time_limit, max_bytes=MAX_REPLY_BYTES
             )
         except (httpx.InvalidURL, UnicodeError):
             raise IndexerFault(IndexerProblem.NOT_NEWZNAB, indexer, "it is not a valid URL") from None
         except http.NoReply as error:
-            raise IndexerFault(
-                _NETWORK_PROBLEMS.get(type(error), IndexerProblem.SILENT), indexer, str(error)
-            ) from None
+            problem = _NETWORK_PROBLEMS.get(type(error), IndexerProblem.SILENT)
+            raise IndexerFault(problem, indexer, str(error)) from None
         if body.count(b"<") > _MOST_TAGS:
             raise IndexerFault(
                 IndexerProblem.NOT_NEWZNAB, indexer, f"its reply holds over {_MOST_TAGS:,} tags"
@@ -506,8 +497,8 @@ class NewznabClient:
 
 async def probe(indexer: Indexer, clock: Clock) -> None:
     """Test an indexer: raises IndexerFault unless a search works. Capabilities alone often need no key."""
-    async with await http.new_client() as connections:
-        newznab = NewznabClient(connections, indexer, clock)
+    async with await http.new_client() as client:
+        newznab = NewznabClient(client, indexer, clock)
         await newznab.caps()
         page = await newznab.page(SAMPLE_QUERY)
     if page.torrents and not page.releases:
@@ -524,10 +515,9 @@ def _parse(body: bytes) -> etree._Element | None:
     start = _START.search(body, 0, 4096)  # a script's warnings may come first
     # Repaired first, because the parser's recovery would drop the "&r=…" of a link that was pasted in.
     repaired = xml_repair.repair_feed(body[start.start() if start else 0 :])
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, recover=True)
     try:
-        return etree.fromstring(
-            repaired, etree.XMLParser(resolve_entities=False, no_network=True, recover=True)
-        )
+        return etree.fromstring(repaired, parser)
     except etree.XMLSyntaxError:
         return None
 

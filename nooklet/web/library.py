@@ -1,18 +1,12 @@
-"""The API of the library: one title in full, and the list of all that a user has.
+"""The API of the library: `/api/titles` for one title in full, `/api/library` and `/ws/library` for all.
 
-Start with `routes`; `views` builds its `models` from stored rows. It writes no table, and leaves the drives
-to the scanner.
-
-The API's models of a title and of the library.
-
-Builds a title's details and the library's entries from stored rows. Blocking: call it inside a read.
-
-`/api/titles`, `/api/library` and `/ws/library`, and the refresh of a title whose page is opened.
+The models come first, then the blocking functions that build them inside a read, then the routes. It writes
+no table, and leaves the drives to the scanner.
 """
 
 import contextlib
 import logging
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -52,6 +46,14 @@ from nooklet.web.api.scans import scan_list
 from nooklet.web.requests import models
 from nooklet.web.requests.models import MediaRequest
 from nooklet.web.websockets import KEEP_ALIVE_SECONDS, send_feed
+
+_STATES_BY_URGENCY = ("blocked", "cancelling", "downloading", "searching", "partial", "waiting")
+_DEBOUNCE = 0.5  # changes that come this close together go out as one
+_REFRESH_TIMEOUT = 10.0  # then the reply goes out with what is known, and the page follows live
+_MAX_CONCURRENT = 16
+
+routes = Blueprint("library", __name__)
+log = logging.getLogger(__name__)
 
 
 class TitleEpisode(Struct, kw_only=True):
@@ -191,21 +193,20 @@ class LibraryEntries(Struct):
     total: int
 
 
-_STATES_BY_URGENCY = ("blocked", "cancelling", "downloading", "searching", "partial", "waiting")
+# Building the models
 
 
 @dataclass(frozen=True)
-class ViewContext:
-    """Who is looking, when, and how a poster's URL is made for them."""
+class Viewer:
+    """The user whom a reply is for, and the time at which they ask."""
 
     user_id: int
     is_admin: bool
     now: float
-    poster: Callable[[Title], str | None]
 
 
-def describe_title(
-    db: apsw.Connection, title: Title, folders: Sequence[DestinationFolder], viewer: ViewContext
+def _describe_title(
+    db: apsw.Connection, title: Title, folders: Sequence[DestinationFolder], viewer: Viewer
 ) -> TitleDetails:
     """All that a title's page shows: its episodes, and its files and requests in each destination."""
     held = {each.destination_id: each for each in holdings.of_title(db, viewer.user_id, title.id)}
@@ -218,15 +219,9 @@ def describe_title(
     return model_from(
         TitleDetails,
         title,
-        poster_url=viewer.poster(title),
+        poster_url=poster_url(title),
         episodes=[
-            TitleEpisode(
-                season=each.season,
-                episode=each.number,
-                name=each.name,
-                air_date=each.air_date,
-                has_aired=(each.airs_at or 0) <= viewer.now,
-            )
+            model_from(TitleEpisode, each, episode=each.number, has_aired=(each.airs_at or 0) <= viewer.now)
             for each in title.episodes
         ],
         places=places,
@@ -235,7 +230,7 @@ def describe_title(
 
 
 def _place(
-    db: apsw.Connection, title: Title, folder: DestinationFolder, holding: Holding | None, viewer: ViewContext
+    db: apsw.Connection, title: Title, folder: DestinationFolder, holding: Holding | None, viewer: Viewer
 ) -> TitlePlace:
     scan = media_files.last_scan(db, folder.id)
     known = config.load_profiles(db)
@@ -255,7 +250,7 @@ def _place(
             _replaced(each, folder, viewer)
             for each in quarantine.replaced_files(db, title, folder.id, folder.path)
         ],
-        requests=[models.describe_request(db, each, viewer.now, viewer.poster) for each in latest.values()],
+        requests=[models.describe_request(db, each, viewer.now, poster_url) for each in latest.values()],
         downloads=[
             TitleDownload(id=each.id, name=each.name, slots=target.slots, request_id=each.request_id)
             for each in downloads.for_title(db, title.id, folder.id)
@@ -265,19 +260,11 @@ def _place(
 
 
 def _holding(db: apsw.Connection, holding: Holding, title: Title) -> TitleHolding:
-    exceptions = holdings.monitoring_overrides(db, holding.id)
-    slots = {slot for each in title.episodes for slot in (each.slot, Slot(each.season, 0))}
-    return TitleHolding(
-        id=holding.id,
-        profile_id=holding.profile_id,
-        monitored=holding.monitored,
-        monitored_slots=[
-            slot
-            for slot in ([FILM] if title.kind == "movie" else sorted(slots))
-            if holding.monitors(slot, exceptions)
-        ],
-        removing=holding.removing,
-    )
+    overrides = holdings.monitoring_overrides(db, holding.id)
+    parts = {slot for each in title.episodes for slot in (each.slot, Slot(each.season, 0))}
+    slots = [FILM] if title.kind == "movie" else sorted(parts)
+    monitored = [slot for slot in slots if holding.monitors(slot, overrides)]
+    return model_from(TitleHolding, holding, monitored_slots=monitored)
 
 
 def _file(
@@ -285,7 +272,7 @@ def _file(
     folder: DestinationFolder,
     known: Sequence[Profile],
     holding: Holding | None,
-    viewer: ViewContext,
+    viewer: Viewer,
 ) -> TitleFile:
     upgrade_profiles = [each.id for each in known if wants_upgrade(file, each)]
     return model_from(
@@ -302,9 +289,7 @@ def _file(
     )
 
 
-def _replaced(
-    file: quarantine.ReplacedFile, folder: DestinationFolder, viewer: ViewContext
-) -> TitleReplacedFile:
+def _replaced(file: quarantine.ReplacedFile, folder: DestinationFolder, viewer: Viewer) -> TitleReplacedFile:
     item, video, path = file.item, file.item.video, Path(file.item.source)
     relative = path.relative_to(folder.path if path.is_relative_to(folder.path) else path.parent)
     return TitleReplacedFile(
@@ -332,7 +317,7 @@ def _facts(media: MediaInfo | None) -> FileFacts | None:
     return model_from(FileFacts, media, audio=[model_from(FileAudio, each) for each in media.audio])
 
 
-def describe_entry(db: apsw.Connection, listed: LibraryRow, viewer: ViewContext) -> LibraryEntry:
+def _describe_entry(db: apsw.Connection, listed: LibraryRow, viewer: Viewer) -> LibraryEntry:
     """One poster of the library page, for a holding or for a folder that no holding covers."""
     if listed.holding_id:
         return _holding_entry(db, listed.holding_id, viewer)
@@ -349,14 +334,14 @@ def describe_entry(db: apsw.Connection, listed: LibraryRow, viewer: ViewContext)
         bytes=folder.bytes,
         folder_id=folder.id,
         title_id=title.id if title else None,
-        poster_url=viewer.poster(title) if title else None,
+        poster_url=poster_url(title) if title else None,
     )
 
 
-def _holding_entry(db: apsw.Connection, holding_id: int, viewer: ViewContext) -> LibraryEntry:
+def _holding_entry(db: apsw.Connection, holding_id: int, viewer: Viewer) -> LibraryEntry:
     holding = holdings.get(db, holding_id)
     assert holding is not None
-    title, exceptions = titles.get(db, holding.title_id), holdings.monitoring_overrides(db, holding_id)
+    title, overrides = titles.get(db, holding.title_id), holdings.monitoring_overrides(db, holding_id)
     assert title is not None
     files, deleted = media_files.look_up(db, title, holding.destination_id)
     owned = {slot for file in files for slot in file.slots}
@@ -375,21 +360,16 @@ def _holding_entry(db: apsw.Connection, holding_id: int, viewer: ViewContext) ->
         bytes=sum(file.size for file in files),
         holding_id=holding_id,
         title_id=title.id,
-        poster_url=viewer.poster(title),
+        poster_url=poster_url(title),
         owned=len(regular & owned),
         aired=len(regular),
-        missing=sum(holding.monitors(slot, exceptions) for slot in aired - owned - deleted),
+        missing=sum(holding.monitors(slot, overrides) for slot in aired - owned - deleted),
         deleted=len(deleted),
         state=next((state for state in _STATES_BY_URGENCY if state in states), None),
     )
 
 
-_DEBOUNCE = 0.5  # changes that come this close together go out as one
-_REFRESH_TIMEOUT = 10.0  # then the reply goes out with what is known, and the page follows live
-_MAX_CONCURRENT = 16
-
-routes = Blueprint("library", __name__)
-log = logging.getLogger(__name__)
+# Routes
 
 
 class LibraryQuery(Paging, kw_only=True):
@@ -439,12 +419,12 @@ async def _scan_folders(title_id: int) -> None:
 
 
 async def title_details(title_id: int) -> TitleDetails:
-    folders, viewer = application().settings.destination_folders, _view_context()
+    folders, viewer = application().settings.destination_folders, _viewer()
 
     def read(db: apsw.Connection) -> TitleDetails:
         if (found := titles.get(db, title_id)) is None:
             raise not_found("title")
-        return describe_title(db, found, folders, viewer)
+        return _describe_title(db, found, folders, viewer)
 
     return await application().database.read(read)
 
@@ -453,7 +433,7 @@ async def title_details(title_id: int) -> TitleDetails:
 @replies(LibraryEntries)
 async def listing(query_args: LibraryQuery) -> LibraryEntries:
     """The caller's titles with what is owned and missing, and the folders that none of them covers."""
-    query, viewer = query_args, _view_context()
+    query, viewer = query_args, _viewer()
 
     def read(db: apsw.Connection) -> LibraryEntries:
         found, total = library_listing.page(
@@ -465,7 +445,7 @@ async def listing(query_args: LibraryQuery) -> LibraryEntries:
             limit=query.limit,
             offset=query.offset,
         )
-        return LibraryEntries([describe_entry(db, each, viewer) for each in found], total)
+        return LibraryEntries([_describe_entry(db, each, viewer) for each in found], total)
 
     return await application().database.read(read)
 
@@ -485,16 +465,15 @@ async def _news() -> AsyncGenerator[str]:
             yield msgspec.json.encode(LibraryNews(scans, changed)).decode()
             await trio.sleep(_DEBOUNCE)
             # A scan ends a moment after its last commit, and wakes nobody then.
-            with trio.move_on_after(
-                _DEBOUNCE if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
-            ) as quiet:
+            timeout = _DEBOUNCE if any(each.running for each in scans) else KEEP_ALIVE_SECONDS / 2
+            with trio.move_on_after(timeout) as quiet:
                 await wakeup.wait()
             changed = not quiet.cancelled_caught
 
 
-def _view_context() -> ViewContext:
+def _viewer() -> Viewer:
     caller = access.caller()
-    return ViewContext(caller.user_id, caller.is_admin, application().database.clock(), poster_url)
+    return Viewer(caller.user_id, caller.is_admin, application().database.clock())
 
 
 class TitleRefresher:

@@ -53,12 +53,12 @@ class Home:
 @pytest.fixture
 def home(tmp_path, no_threads, monkeypatch):
     home = Home(tmp_path)
-    home.harness.far.run = lambda pulse: pulse.keep_beating()
+    home.harness.services.run = lambda pulse: pulse.keep_beating()
     monkeypatch.setattr(PoolClient, "run", lambda _, pulse: pulse.keep_beating())
     monkeypatch.setattr("nooklet.app.Catalogue", partial(Catalogue, transport=DemoCatalogue().transport))
     for part, far in (
-        ("Indexers", home.harness.far),
-        ("Prober", home.harness.far),
+        ("Indexers", home.harness.services),
+        ("Prober", home.harness.services),
         ("YtDlpRunner", home.tube.fake),
     ):
         monkeypatch.setattr(f"nooklet.app.{part}", lambda *_, far=far: far)

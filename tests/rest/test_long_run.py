@@ -22,8 +22,8 @@ KEPT, DAYS = 8, 24
 async def live_a_day(home, app, day):
     """A film arrives at the second try and is deleted; a channel is tried out; a message dies."""
     harness, tube = home.harness, home.tube
-    harness.far.listed.clear()
-    harness.far.offer(*(film(f"G{day:04}{letter}") for letter in "ABC"))
+    harness.services.listed.clear()
+    harness.services.offer(*(film(f"G{day:04}{letter}") for letter in "ABC"))
     await harness.ask(replace(HERON, tmdb_id=1000 + day))
     await harness.fail(*await harness.queued())
     [download] = (await harness.queued()).values()

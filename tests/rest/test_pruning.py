@@ -89,7 +89,7 @@ async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeate
         return found, len(requests.exclusions(db, harness.id))
 
     async with home.running() as app:
-        harness.far.offer(film("A"))
+        harness.services.offer(film("A"))
         await harness.ask(HERON)
         await harness.fail(film("A"), Cause.CONTENT)
         await later(400)
@@ -97,7 +97,7 @@ async def test_an_open_plan_keeps_its_exclusions_and_an_ended_one_is_not_repeate
         assert await history(app) == {film("A")}
         assert not await harness.queued()
 
-        harness.far.offer(film("B"))
+        harness.services.offer(film("B"))
         await later(1)
         await harness.deliver(film("B"))
         await later(29)

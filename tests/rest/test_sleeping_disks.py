@@ -73,7 +73,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
     harness, key = home.harness, home.settings.api_key
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with home.running(listener) as app:
-            harness.far.offer(pack())
+            harness.services.offer(pack())
             await harness.ask(show())
             await harness.deliver(pack())
             await harness.ask(HERON)  # which no indexer has, so that it is searched for again and again
@@ -95,7 +95,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             assert visits
             assert midnight <= min(visits) <= max(visits) < min(visits) + 1 < midnight + 3.5 * HOUR
             assert len(home.tube.fake.times("list")) > 8
-            assert len(harness.far.feed_reads) > 96
+            assert len(harness.services.feed_reads) > 96
             assert (await app.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
 
 

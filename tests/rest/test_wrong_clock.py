@@ -46,7 +46,7 @@ async def started(home, clock_error=0):
 )
 async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, restart_before, restart_after):
     harness, tube = home.harness, home.tube
-    harness.far.search_fault = InfrastructureFault("It answered with HTTP 503.")
+    harness.services.search_fault = InfrastructureFault("It answered with HTTP 503.")
     async with started(home) as daemon:
         await harness.ask(HERON)
         await harness.ask(show(1), Slot(1, 1))
@@ -56,7 +56,11 @@ async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, resta
             since = trio.current_time() + 20 * MINUTE
             await trio.sleep(7 * HOUR)
             assert (await harness.request()).next_at <= daemon.app.database.clock() + 6 * HOUR
-            latest = harness.far.searches[-1][0], harness.far.feed_reads[-1], tube.fake.times("list")[-1]
+            latest = (
+                harness.services.searches[-1][0],
+                harness.services.feed_reads[-1],
+                tube.fake.times("list")[-1],
+            )
             return [each > since for each in latest]
 
         await daemon.set_clock(error, restart=restart_before)

@@ -29,7 +29,7 @@ async def test_a_sound_indexer_is_asked_for_its_capabilities_and_one_page(site):
 
 
 async def test_a_wrong_key_shows_although_capabilities_need_none(site):
-    assert (await fault_of(f"{site.site}/api", "wrong-key")).trouble is IndexerProblem.KEY
+    assert (await fault_of(f"{site.site}/api", "wrong-key")).problem is IndexerProblem.KEY
 
 
 async def test_a_web_page_is_called_one(site):
@@ -37,7 +37,7 @@ async def test_a_web_page_is_called_one(site):
 
 
 @pytest.mark.parametrize(
-    ("answer", "trouble"),
+    ("answer", "problem"),
     [
         (error(100, "Hits Limit Reached"), IndexerProblem.LIMIT),
         (error(500, "Request limit reached"), IndexerProblem.LIMIT),
@@ -59,13 +59,13 @@ async def test_a_web_page_is_called_one(site):
         ),
     ],
 )
-async def test_each_refusal_is_told_apart(site, answer, trouble):
+async def test_each_refusal_is_told_apart(site, answer, problem):
     site.answers["search"] = answer
-    assert (await fault_of(f"{site.site}/api")).trouble is trouble
+    assert (await fault_of(f"{site.site}/api")).problem is problem
 
 
 async def test_https_to_a_plain_port_is_a_tls_fault(world):
-    assert (await fault_of(f"https://127.0.0.1:{world.provider.port}/api")).trouble is IndexerProblem.TLS
+    assert (await fault_of(f"https://127.0.0.1:{world.provider.port}/api")).problem is IndexerProblem.TLS
 
 
 async def test_a_silent_indexer_is_given_up(monkeypatch):
@@ -83,5 +83,5 @@ async def test_a_closed_port_is_said_in_plain_words():
 
 async def test_a_torznab_feed_and_prowlarrs_test_feed_are_no_usenet_indexers(site):
     site.add("Heron.Lake.2020.1080p.WEB-GRP", is_torrent=True)
-    assert (await fault_of(f"{site.site}/api")).trouble is IndexerProblem.TORZNAB
-    assert (await fault_of(f"{site.site}/0/api")).trouble is IndexerProblem.PLACEHOLDER
+    assert (await fault_of(f"{site.site}/api")).problem is IndexerProblem.TORZNAB
+    assert (await fault_of(f"{site.site}/0/api")).problem is IndexerProblem.PLACEHOLDER

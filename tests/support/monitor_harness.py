@@ -32,7 +32,7 @@ class OtherJob(Job, frozen=True):
 
 
 class Worker(Actor):
-    lane = Lane("mill", accepts=(Job,), concurrency=2)
+    lane = Lane("main", accepts=(Job,), concurrency=2)
     paused_until = 0
 
     async def until_ready(self):
@@ -47,11 +47,11 @@ class Worker(Actor):
 
 
 class OtherWorker(Worker):
-    lane = Lane("porter", accepts=(OtherJob,))
+    lane = Lane("other", accepts=(OtherJob,))
 
 
 class Listener(Actor):
-    lane = Lane("ear", accepts=(Announcement,))
+    lane = Lane("listener", accepts=(Announcement,))
 
     def __init__(self, database, heard):
         super().__init__(database)
@@ -100,8 +100,8 @@ class MonitorHarness:
     async def running(self, **workers):
         with self._reopen() as store:
             self.database, self.supervisor = store.database, Supervisor()
-            self.mill = Worker(self.database)
-            actors = (self.mill, OtherWorker(self.database), Listener(self.database, self.heard))
+            self.worker = Worker(self.database)
+            actors = (self.worker, OtherWorker(self.database), Listener(self.database, self.heard))
             runs = {actor.lane.name: actor.run for actor in actors} | workers
             async with self.supervisor.running(ChildSpec(*each) for each in runs.items()):
                 configuration = Configuration(store, load_settings(self.environment))

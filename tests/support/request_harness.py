@@ -172,7 +172,7 @@ class IdleImporter(Actor):
 
 class RequestHarness:
     def __init__(self, root, reopen):
-        self.far, self.heard, self._reopen = FakeServices(), [], reopen
+        self.services, self.heard, self._reopen = FakeServices(), [], reopen
         self.library = root / "library"
         self.library.mkdir()
         self.settings = load_settings(
@@ -193,7 +193,7 @@ class RequestHarness:
             self.queue = DownloadQueue(store, self.configuration, PoolClient(), LiveStatus())
             self.scanner = Scanner(self.database, self.configuration)
             deps = RequestDependencies(
-                self.database, self.configuration, self.queue, self.far, self.far, self.scanner
+                self.database, self.configuration, self.queue, self.services, self.services, self.scanner
             )
             self.requests = RequestOwner(deps, self.supervisor)
             actors = [

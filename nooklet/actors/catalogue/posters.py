@@ -93,9 +93,8 @@ class PosterCache:
     async def delete_old(self) -> None:
         """Delete the posters past MAX_AGE. One that a browser asks for again is fetched again."""
         self._offered.expire()
-        await trio.to_thread.run_sync(
-            self._delete_before, self._database.time.surely_ago(MAX_AGE), limiter=self._writing
-        )
+        before = self._database.time.surely_ago(MAX_AGE)
+        await trio.to_thread.run_sync(self._delete_before, before, limiter=self._writing)
 
     async def _fetch(self, address: str) -> PosterImage | None:
         if not self._is_catalogue_address(address):

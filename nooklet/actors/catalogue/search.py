@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import product
 from weakref import WeakValueDictionary
 
 import trio
@@ -54,9 +55,7 @@ class CatalogueSearch:
 
     def __init__(self, tmdb: Tmdb, tvmaze: Tvmaze, has_key: Callable[[], bool]) -> None:
         self._tmdb, self._tvmaze, self._has_key = tmdb, tvmaze, has_key
-        self._pages = TTLCache[tuple[object, ...], HitPage](
-            CACHED_PAGES, CACHE_LIFETIME, timer=trio.current_time
-        )
+        self._pages = TTLCache[object, HitPage](CACHED_PAGES, CACHE_LIFETIME, timer=trio.current_time)
         self._locks = WeakValueDictionary[object, trio.Lock]()  # so that a page is fetched once
 
     def forget_old_pages(self) -> None:
@@ -66,21 +65,18 @@ class CatalogueSearch:
         """Run the queries concurrently, and merge their hits. Raises a Fault if no catalogue answered."""
         kinds: list[TitleKind] = [kind] if kind else ["series", "movie"] if self._has_key() else ["series"]
         pages: dict[tuple[Query, TitleKind], HitPage] = {}
-        faults: list[Fault] = []
+        asked, faults = list(product(queries, kinds)), list[Fault]()
 
         async def ask(query: Query, kind: TitleKind) -> None:
             if found := await self._first_answer(query, kind, page, faults):
                 pages[query, kind] = found
 
         async with trio.open_nursery() as nursery:
-            for query in queries:
-                for each in kinds:
-                    nursery.start_soon(ask, query, each)
+            for query, each in asked:
+                nursery.start_soon(ask, query, each)
         if faults and not pages:
             raise faults[0]
-        ordered = [
-            (query, pages[query, each]) for query in queries for each in kinds if (query, each) in pages
-        ]
+        ordered = [(key[0], pages[key]) for key in asked if key in pages]
         has_more = any(found.has_more for found in pages.values())
         return CatalogueResults(_best_first(ordered), has_more, tuple(dict.fromkeys(map(str, faults))))
 

@@ -80,7 +80,7 @@ class Indexers:
         self._database, self._configuration = database, configuration
         self._statuses: dict[Indexer, IndexerStatus] = {}
         self._limiter = SearchLimiter()
-        self.seen_working = Wakeup()  # it rings at the first success after a failure or a start
+        self.seen_working = Wakeup()  # woken at the first success after a failure or a start
         self._failing: set[CallKind] = {"search"}
 
     def has_source(self) -> bool:
@@ -142,7 +142,6 @@ class Indexers:
 
     async def _require_api(self, status: IndexerStatus) -> None:
         """Raise a Fault if the whole indexer is down: a maintenance page or a proxy's 404 is no lost NZB."""
-
         await status.wait_for_spacing()
         try:
             async with await http.new_client() as client:
@@ -275,21 +274,20 @@ async def _run_concurrently(
     unfinished, own_faults = list(sessions), list[Fault]()
 
     async def run(session: IndexerSession, scope: trio.CancelScope) -> None:
+        status = session.status
         try:
             await task(session)
-            session.status.cooldown = None
+            status.cooldown = None
         except IndexerFault as fault:
-            faults[session.status] = fault
-            session.status.note_failure(fault)
+            faults[status] = fault
+            status.note_failure(fault)
         except Fault as fault:  # the database's; callers must not get it inside a group
             own_faults.append(fault)
         except Exception:  # one indexer's odd reply must not cost the others' results
-            log.exception("The reply of the indexer %s could not be handled.", session.status.indexer.name)
-            unexpected = IndexerFault(
-                IndexerProblem.BROKEN, session.status.indexer, "its reply could not be handled"
-            )
-            faults[session.status] = unexpected
-            session.status.note_failure(unexpected)
+            log.exception("The reply of the indexer %s could not be handled.", status.indexer.name)
+            odd = IndexerFault(IndexerProblem.BROKEN, status.indexer, "its reply could not be handled")
+            faults[status] = odd
+            status.note_failure(odd)
         unfinished.remove(session)
         if session.releases:
             scope.deadline = min(scope.deadline, trio.current_time() + grace)
@@ -300,8 +298,7 @@ async def _run_concurrently(
     if own_faults:
         raise own_faults[0]
     for session in unfinished:
-        late = IndexerTooSlow(session.status.indexer)
-        faults[session.status] = late
+        faults[session.status] = late = IndexerTooSlow(session.status.indexer)
         if session.asking_since is not None and trio.current_time() - session.asking_since >= grace / 2:
             session.status.note_failure(late)
     return faults
@@ -310,7 +307,7 @@ async def _run_concurrently(
 def _combined_fault(faults: list[IndexerFault]) -> Fault:
     """Sum up the faults of all the indexers as one, whose cause says whether waiting may help."""
     sentences = [str(fault) for fault in faults]
-    if all(fault.trouble in NOT_USENET for fault in faults):
+    if all(fault.problem in NOT_USENET for fault in faults):
         return NoUsableIndexer(" ".join([*sentences, NO_NEWZNAB_SOURCE]))
     if not (passing := [fault for fault in faults if fault.cause is Cause.INFRASTRUCTURE]):
         return ConfigurationFault(" ".join(sentences))

@@ -1,6 +1,6 @@
-"""When an indexer may be called: its cooldown after failures, the spacing of requests, and its quotas.
+"""Calls to one indexer: the requests of a search, and the cooldown, spacing and quotas that they keep to.
 
-The HTTP requests that one search makes of one indexer.
+`IndexerSession` makes the requests. `IndexerStatus` and `Quota` say when one is allowed.
 """
 
 from __future__ import annotations
@@ -50,6 +50,10 @@ _REFUSED_GRABS = 3  # of different releases in a row, before the key is suspecte
 NOT_USENET = (IndexerProblem.TORZNAB, IndexerProblem.PLACEHOLDER)
 BACKGROUND_SHARE = 0.75
 DEFAULT_PAUSE = HOUR
+MAX_RESULTS = 1000  # of one query
+MAX_TEXT_RESULTS = 300  # someone waits for these
+MAX_PAGES = 30
+_REMEMBERED_ITEMS = 2 * MAX_RESULTS
 _NOUNS: dict[CallKind, str] = {"search": "searches", "grab": "downloads"}
 
 log = logging.getLogger(__name__)
@@ -86,7 +90,7 @@ class IndexerStatus:
         self._refused_links: set[str] = set()
         self._grab_refusal: tuple[str, float] | None = None  # why, and until when
         self._spacing = 0.0 if _is_loopback(indexer.url) else SPACING
-        self._turn, self._caught_up_at = trio.StrictFIFOLock(), float("-inf")
+        self._spacing_lock, self._caught_up_at = trio.StrictFIFOLock(), float("-inf")
 
     @property
     def fault(self) -> IndexerFault | None:
@@ -96,12 +100,12 @@ class IndexerStatus:
 
     @property
     def is_not_usenet(self) -> bool:
-        return self.fault is not None and self.fault.trouble in NOT_USENET
+        return self.fault is not None and self.fault.problem in NOT_USENET
 
     @property
     def refusal(self) -> IndexerFault | None:
         """The refusal of the key or the account because of which only a user may search it just now."""
-        return self.fault if self.fault and self.fault.trouble in REFUSALS else None
+        return self.fault if self.fault and self.fault.problem in REFUSALS else None
 
     def require_grabs_allowed(self) -> None:
         """Raise ConfigurationFault during the cooldown that follows several refused downloads."""
@@ -125,16 +129,16 @@ class IndexerStatus:
 
     async def wait_for_spacing(self) -> None:
         """Wait until the next request keeps to SPACING, after a burst of BURST."""
-        async with self._turn:
+        async with self._spacing_lock:
             await trio.sleep_until(self._caught_up_at - (BURST - 1) * self._spacing)
             self._caught_up_at = max(self._caught_up_at, trio.current_time()) + self._spacing
 
     def note_failure(self, fault: IndexerFault) -> None:
         """Start or lengthen the cooldown, which doubles with each failure in a row."""
-        if fault.trouble in (IndexerProblem.LIMIT, IndexerProblem.UNSUPPORTED):
+        if fault.problem in (IndexerProblem.LIMIT, IndexerProblem.UNSUPPORTED):
             return  # a limit pauses the quota instead, and an unsupported query is no failure
-        last, (length, longest) = self.cooldown, REFUSAL_COOLDOWN if fault.trouble in REFUSALS else COOLDOWN
-        if fault.trouble in NOT_USENET:
+        last, (length, longest) = self.cooldown, REFUSAL_COOLDOWN if fault.problem in REFUSALS else COOLDOWN
+        if fault.problem in NOT_USENET:
             length = DAY
         elif last:
             failures = 0 if self.fault else 1  # searches that ran together count once
@@ -153,14 +157,6 @@ def _is_loopback(url: str) -> bool:
 
 
 @dataclass(frozen=True)
-class QuotaPause:
-    """A time in which a quota allows no call."""
-
-    until: float
-    reason: str  # the end of a sentence
-
-
-@dataclass(frozen=True)
 class Quota:
     """An indexer's daily quota of searches or of grabs, as it stands `now`.
 
@@ -170,7 +166,7 @@ class Quota:
     indexer: Indexer
     kind: CallKind
     calls: list[float]
-    said: ReportedLimits
+    reported: ReportedLimits
     now: float
 
     @classmethod
@@ -183,36 +179,30 @@ class Quota:
         return self.indexer.daily_searches if self.kind == "search" else self.indexer.daily_grabs
 
     @property
-    def standing(self) -> tuple[int, int | None]:
+    def usage(self) -> tuple[int, int | None]:
         """What is used, and of how many, by whichever limit is nearer."""
         limits = [(len(self.calls), self.own_limit)] if self.own_limit else []
-        if self.said.most and self.now < self.said.counted_at + DAY:
-            limits.append((self._reported_use, self.said.most))
+        if self.reported.most and self.now < self.reported.counted_at + DAY:
+            limits.append((self._reported_use, self.reported.most))
         return min(limits, key=lambda each: each[1] - each[0]) if limits else (len(self.calls), None)
 
-    def pause(self, *, background: bool = False) -> QuotaPause | None:
-        """Why no call may be made now, if that is so."""
-        share, said = BACKGROUND_SHARE if background else 1, self.said
-        pauses = [QuotaPause(said.resting_until, said.rest_reason)]
+    def refusal(self, *, background: bool = False) -> IndexerFault | None:
+        """Why no call may be made now, if that is so. Of several pauses, the longest counts."""
+        share, reported = BACKGROUND_SHARE if background else 1, self.reported
+        pauses = [(reported.resting_until, reported.rest_reason)]
         if self.own_limit and len(self.calls) >= (allowed := int(self.own_limit * share)):
             until = (self.calls[-allowed] if allowed else self.now) + DAY
-            pauses.append(QuotaPause(until, self._limit_reason(len(self.calls), self.own_limit)))
-        if said.most and self._reported_use >= int(said.most * share):
-            pauses.append(
-                QuotaPause(said.count_holds_until, self._limit_reason(self._reported_use, said.most))
-            )
-        longest = max(pauses, key=lambda pause: pause.until)
-        return longest if longest.until > self.now else None
-
-    def refusal(self, *, background: bool = False) -> IndexerFault | None:
-        trouble = IndexerProblem.LIMIT if self.kind == "search" else IndexerProblem.GRAB_LIMIT
-        pause = self.pause(background=background)
-        return IndexerFault(trouble, self.indexer, pause.reason, pause.until) if pause else None
+            pauses.append((until, self._limit_reason(len(self.calls), self.own_limit)))
+        if reported.most and self._reported_use >= int(reported.most * share):
+            pauses.append((reported.count_holds_until, self._limit_reason(self._reported_use, reported.most)))
+        until, reason = max(pauses, key=lambda pause: pause[0])
+        problem = IndexerProblem.LIMIT if self.kind == "search" else IndexerProblem.GRAB_LIMIT
+        return IndexerFault(problem, self.indexer, reason, until) if until > self.now else None
 
     @property
     def _reported_use(self) -> int:
         """The indexer's own count, which includes other programs on the account, plus our later calls."""
-        return self.said.used + sum(at > self.said.counted_at for at in self.calls)
+        return self.reported.used + sum(at > self.reported.counted_at for at in self.calls)
 
     def _limit_reason(self, used: int, most: int) -> str:
         if used < most:
@@ -252,11 +242,6 @@ def note_key_changed(tx: Transaction, indexer: Indexer) -> None:
 if TYPE_CHECKING:
     import httpx  # it is large, so it is loaded with the first client
 
-MAX_RESULTS = 1000  # of one query
-MAX_TEXT_RESULTS = 300  # someone waits for these
-MAX_PAGES = 30
-_REMEMBERED_ITEMS = 2 * MAX_RESULTS
-
 
 class IndexerSession:
     """One search, or one reading of the feed, at one indexer.
@@ -277,13 +262,14 @@ class IndexerSession:
         """Run the queries for a slot in order, skipping each once enough wanted releases are found."""
         steps = newznab.steps_for(title, slot, await self._caps())
         refusal: IndexerFault | None = self._unsupported()
-        for step in steps:
-            if await trio.to_thread.run_sync(_at_least, step.enough, is_wanted, list(self.releases.values())):
+        for query, enough in steps:
+            if await trio.to_thread.run_sync(_at_least, enough, is_wanted, list(self.releases.values())):
                 continue
             try:
-                await self._gather(step.query, MAX_RESULTS)
+                async for page in self._pages(query):
+                    self.releases |= page.releases
             except IndexerFault as fault:
-                if fault.trouble is not IndexerProblem.UNSUPPORTED:
+                if fault.problem is not IndexerProblem.UNSUPPORTED:
                     raise
                 refusal = refusal and fault  # its caps promised too much; another way may work
             else:
@@ -323,7 +309,7 @@ class IndexerSession:
             await self._read_back(kind, None if before is None else set(before))
         except IndexerFault as fault:
             # A gap wider than the quota is given up, or each day's searches would all go into it.
-            if fault.trouble is not IndexerProblem.LIMIT or not self.releases:
+            if fault.problem is not IndexerProblem.LIMIT or not self.releases:
                 raise
         await self._require_usenet()
         if self.releases or before is None:
@@ -334,15 +320,10 @@ class IndexerSession:
         """Read pages until a `known` item turns up. Of a feed that was never read, read one page."""
         async with contextlib.aclosing(self._pages(newznab.for_feed(kind, await self._caps()))) as pages:
             async for page in pages:
-                self.releases |= {
-                    key: each for key, each in page.releases.items() if key not in (known or ())
-                }
+                new = {key: each for key, each in page.releases.items() if key not in (known or ())}
+                self.releases |= new
                 if known is None or not known.isdisjoint(page.releases):
                     return
-
-    async def _gather(self, query: Query, most: int) -> None:
-        async for page in self._pages(query, most):
-            self.releases |= page.releases
 
     async def _pages(self, query: Query, most: int = MAX_RESULTS) -> AsyncGenerator[ResultPage, None]:
         size, offset, seen = (await self._caps()).page_size, 0, set[str]()
@@ -361,17 +342,14 @@ class IndexerSession:
         """Raise if the indexer lists only torrents, which neither its caps nor an empty result reveal."""
         if self.status.lists_nzbs:
             return
-        await self._sample()
-        if self._torrents and not self.status.lists_nzbs:
-            raise only_torrents(self._indexer)
-        self.status.lists_nzbs = True
-
-    async def _sample(self) -> None:
         try:
             await self._page(SAMPLE_QUERY)
         except IndexerFault as fault:
-            if fault.trouble is not IndexerProblem.UNSUPPORTED:
+            if fault.problem is not IndexerProblem.UNSUPPORTED:
                 raise
+        if self._torrents and not self.status.lists_nzbs:
+            raise only_torrents(self._indexer)
+        self.status.lists_nzbs = True
 
     async def _caps(self) -> Capabilities:
         status, clock = self.status, self._database.time.steady
@@ -384,10 +362,8 @@ class IndexerSession:
             if not status.caps or clock() >= status.caps_stale_at:
                 try:
                     async with self._asking():
-                        status.caps, status.caps_stale_at = (
-                            await self._newznab.caps(),
-                            clock() + CAPS_LIFETIME,
-                        )
+                        status.caps = await self._newznab.caps()
+                        status.caps_stale_at = clock() + CAPS_LIFETIME
                 except IndexerFault as fault:
                     if not status.caps or fault.retry_at:
                         raise
@@ -402,7 +378,7 @@ class IndexerSession:
             async with self._asking():
                 page = await self._newznab.page(query)
         except IndexerFault as fault:
-            if fault.trouble in (IndexerProblem.UNREACHABLE, IndexerProblem.TLS):  # it never got there
+            if fault.problem in (IndexerProblem.UNREACHABLE, IndexerProblem.TLS):  # it never got there
                 await write(lambda tx: quotas.uncount_call(tx, call))
             raise
         self._torrents += page.torrents
@@ -426,9 +402,8 @@ class IndexerSession:
         try:
             yield
         except IndexerFault as fault:
-            if fault.trouble is IndexerProblem.LIMIT or (
-                fault.trouble is IndexerProblem.BROKEN and fault.retry_at
-            ):
+            problem = fault.problem
+            if problem is IndexerProblem.LIMIT or (problem is IndexerProblem.BROKEN and fault.retry_at):
                 asked, reason = fault.retry_at, fault.detail
                 fault.retry_at = await self._database.write(
                     lambda tx: begin_pause(tx, self._indexer, "search", asked, reason)

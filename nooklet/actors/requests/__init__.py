@@ -3,10 +3,9 @@
 A film's way, and the order to read in:
 
 1. `owner`: `RequestOwner.ask` stores a holding and a request, through `transactions`.
-2. `coordinator`: a `Coordinator` runs the request's plan. It has the title's folder scanned, and
-   starts a search.
+2. `owner`: a `Coordinator` runs the request's plan. It has the title's folder scanned, and starts a search.
 3. `automatic_search`: `search_and_grab` asks the indexers, ranks the results, probes the best and queues one.
-4. `transactions`: `advance_request` follows the download through `snapshots`, and closes the request.
+4. `transactions`: `advance_request` follows the download, and closes the request.
 
 `watcher` opens requests for monitored titles, `interactive_search` lets a user choose a release, and
 `blocklisting` decides what the blocklist rules out. What a plan does next is not decided here, but by the

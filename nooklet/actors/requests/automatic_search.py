@@ -95,25 +95,22 @@ async def search_and_grab(
     if request.plan.blocker and request.plan.setup == "indexers" and not deps.indexers.has_source():
         return BlockerFound(request.plan.blocker, "indexers", slot)
     search = await deps.database.read(partial(_load_search_context, request, slot, deps.database.clock()))
-    context, want = search.context, request.plan.want(slot)
+    context, title, want = search.context, search.context.title, request.plan.want(slot)
     try:
-        found = await deps.indexers.search(
-            context.title, slot, background=request.is_automatic, unattended=True
-        )
+        found = await deps.indexers.search(title, slot, background=request.is_automatic, unattended=True)
     except Fault as fault:
         return _indexer_failure(slot, fault)
-    ranked = await trio.to_thread.run_sync(
-        _rank, [*found.releases, *from_feed], slot, search, limiter=deps.ranking_limiter
-    )
+    listed = [*found.releases, *from_feed]
+    ranked = await trio.to_thread.run_sync(_rank, listed, slot, search, limiter=deps.ranking_limiter)
     usable = await deps.database.write(partial(_record_candidates, request.id, slot, ranked, search))
     if want and want.takes_lesser:
         usable = [each for each in usable if search.aside(each.release)]
-    elif slot.is_season:  # single episodes get their turn before a pack that was set aside, or a worse one
+    elif slot.is_season:  # single episodes are tried before a pack that was set aside, or a worse one
         usable = list(takewhile(lambda each: not search.aside(each.release), usable))
     if not usable:
         return _explain_miss(slot, ranked, found.troubles)
     try:  # a person may have put it there since, and the drive may be away
-        await deps.scanner.scan_title(context.title, context.holding.destination_id)
+        await deps.scanner.scan_title(title, context.destination_id)
     except Fault as fault:
         return FolderScanned(str(fault))
     match outcome := await _grab_best(GrabAttempt(deps, request, context, slot), usable, search):
@@ -129,7 +126,7 @@ def _load_search_context(
     request: StoredRequest, slot: Slot, now: float, db: apsw.Connection
 ) -> _SearchContext:
     context, plan = transactions.load_context(db, request.holding_id), request.plan
-    library = media_files.look_up(db, context.title, context.holding.destination_id)
+    library = media_files.look_up(db, context.title, context.destination_id)
     held = transactions.held_files(plan, context, library, now)
     wanted = plan.missing if slot.is_season else (slot,)
     set_aside = [
@@ -137,13 +134,17 @@ def _load_search_context(
         for each in transactions.set_aside_releases(db, request.id, context.title.id)
         if not {*each.slots}.isdisjoint(wanted) and (each.is_pack or not slot.is_season)
     ]
-    blocklisted = blocklisting.evaluate_for_request(db, context, wanted, [each.release for each in set_aside])
-    return _SearchContext(
-        context,
-        {each: held.get(each, ()) for each in plan.missing},
-        set_aside,
-        blocklisted,
-        min(plan.outages, MAX_TOLERATED_GRAB_FAILURES),
+    blocklisted = _blocklist(db, context, wanted, [each.release for each in set_aside])
+    held = {each: held.get(each, ()) for each in plan.missing}
+    tolerated = min(plan.outages, MAX_TOLERATED_GRAB_FAILURES)
+    return _SearchContext(context, held, set_aside, blocklisted, tolerated)
+
+
+def _blocklist(
+    db: apsw.Connection, context: HoldingContext, wanted: Collection[Slot], set_aside: Collection[Release]
+) -> BlocklistVerdicts:
+    return blocklisting.evaluate(
+        db, context.title, context.profile, context.destination_id, wanted, set_aside
     )
 
 
@@ -158,9 +159,8 @@ def _rank(listed: Sequence[Release], slot: Slot, search: _SearchContext) -> list
         if (each.kept_download or (each.is_pack and not slot.is_season)) and not any(map(each.is_of, listed))
     ]
     releases, context = list(dict.fromkeys([*listed, *unlisted])), search.context
-    return ranking.rank(
-        releases, context.title, slot, context.profile, search.held, facts=search.blocklisted.facts
-    )
+    facts = search.blocklisted.facts
+    return ranking.rank(releases, context.title, slot, context.profile, search.held, facts=facts)
 
 
 def _record_candidates(
@@ -222,14 +222,13 @@ async def _grab_best(
         inspected += 1
         progress.note()
         match outcome := await grab.try_release(candidate, aside):
-            case ReleaseTooLarge(last_reason):
-                too_large = release.size or too_large
-            case ReleaseRejected(last_reason):
-                pass
+            case ReleaseRejected(last_reason, is_too_large):
+                if is_too_large:
+                    too_large = release.size or too_large
             case UndecidedRelease():
                 undecided = undecided or outcome
-            case IndexerUnavailable(fault):
-                failed_grabs[release.indexer].append(fault)
+            case Fault():
+                failed_grabs[release.indexer].append(outcome)
             case _:
                 return outcome
     if undecided:
@@ -247,23 +246,11 @@ class ReleaseRejected:
     """The release will not do, so the next one is tried."""
 
     reason: str
+    is_too_large: bool = False  # it can never fit on the drive, so only smaller ones are tried
 
 
-@dataclass(frozen=True)
-class ReleaseTooLarge:
-    """The release can never fit on the drive, so only smaller ones are tried."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class IndexerUnavailable:
-    """The release's indexer hands out no NZBs just now."""
-
-    fault: Fault
-
-
-GrabOutcome = ReleaseRejected | ReleaseTooLarge | IndexerUnavailable | UndecidedRelease | SearchFailure | None
+# A Fault means that the release's indexer hands out no NZBs just now.
+GrabOutcome = ReleaseRejected | Fault | UndecidedRelease | SearchFailure | None
 
 
 class GrabAttempt:
@@ -274,7 +261,7 @@ class GrabAttempt:
     ) -> None:
         self.slot, self.probes = slot, 0
         self._deps, self._request_id, self._context = deps, request.id, context
-        self._facts: ReleaseFacts | None = None  # of the candidate in hand
+        self._facts: ReleaseFacts | None = None  # of the candidate being tried
         self._wanted: tuple[Slot, ...] = (slot,)
 
     async def try_release(self, candidate: Candidate, aside: SetAsideRelease | None = None) -> GrabOutcome:
@@ -297,9 +284,8 @@ class GrabAttempt:
     async def _fetch(self, candidate: Candidate, slots: tuple[Slot, ...]) -> GrabOutcome:
         release = candidate.release
         is_partial = self.slot.is_season and len(slots) < len(candidate.slots)
-        if not is_partial and not isinstance(
-            space := await self._deps.queue.check_space(release.size), Admit
-        ):
+        space = None if is_partial else await self._deps.queue.check_space(release.size)
+        if space is not None and not isinstance(space, Admit):
             return await self._lacks_space(release, space)
         try:  # before a grab is spent on it
             await self._deps.database.read(require_queue_not_full)
@@ -313,7 +299,7 @@ class GrabAttempt:
             return await self._reject(release, str(fault), excluded=True)
         except Fault as fault:
             await self._defer(release, str(fault))
-            return IndexerUnavailable(fault)
+            return fault
         self.probes += 1
         try:
             return await self._probe(candidate, nzb, slots)
@@ -348,7 +334,7 @@ class GrabAttempt:
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
             target = ImportTarget(
                 self._context.title.id,
-                self._context.holding.destination_id,
+                self._context.destination_id,
                 slots,
                 replaces=await self._deps.database.read(partial(self._has_files, slots)),
                 alongside=() if pack else tuple(slot for slot in candidate.slots if slot not in slots),
@@ -366,7 +352,7 @@ class GrabAttempt:
         holding, request_id = self._context.holding, self._request_id
 
         def record(tx: Transaction, download: Download) -> None:
-            self._record_grab(release, target, tx, download)
+            self._record(release, target, tx, download)
             attempt = Attempt(
                 download_id=download.id,
                 request_id=request_id,
@@ -399,7 +385,7 @@ class GrabAttempt:
         target = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
 
         def record(tx: Transaction, download: Download) -> None:
-            self._record_grab(release, target, tx, download)
+            self._record(release, target, tx, download)
             requests.close_attempt(tx, download.id, "pending", None)
 
         try:
@@ -408,9 +394,7 @@ class GrabAttempt:
             raise RequestConflict("Its files have just been removed.") from None  # the next search fetches it
         return None
 
-    def _record_grab(
-        self, release: Release, target: ImportTarget, tx: Transaction, download: Download
-    ) -> None:
+    def _record(self, release: Release, target: ImportTarget, tx: Transaction, download: Download) -> None:
         # Another episode's search may have queued the same release.
         if why_excluded(self._exclusions(release, tx.db), release, target.fingerprint):
             raise RequestConflict(TRIED)
@@ -422,12 +406,12 @@ class GrabAttempt:
 
     def _has_files(self, slots: tuple[Slot, ...], db: apsw.Connection) -> bool:
         """Whether a file to upgrade, or a bad copy, is in any of these slots."""
-        files = media_files.of_title(db, self._context.title, self._context.holding.destination_id)
+        files = media_files.of_title(db, self._context.title, self._context.destination_id)
         return any(slot in slots for file in files for slot in file.slots)
 
     def _exclusions(self, release: Release, db: apsw.Connection) -> list[Exclusion]:
         set_aside = [release] if self._facts and self._facts.is_set_aside else []
-        blocklisted = blocklisting.evaluate_for_request(db, self._context, self._wanted, set_aside)
+        blocklisted = _blocklist(db, self._context, self._wanted, set_aside)
         return blocklisted.against(release, requests.exclusions(db, self._request_id))
 
     def _require_wanted(self, tx: Transaction) -> RequestPlan:
@@ -449,7 +433,7 @@ class GrabAttempt:
         """
         await self._defer(release, space.reason)
         if isinstance(space, TooLarge):
-            return ReleaseTooLarge(space.reason)
+            return ReleaseRejected(space.reason, is_too_large=True)
         failed = partial(transactions.failed_downloads, request_id=self._request_id)
         if isinstance(space, BlockedByDisk) and not await self._deps.remove_downloads(failed):
             return BlockerFound(space.reason, "storage", self.slot, await self._space_needed(release))
@@ -520,10 +504,8 @@ class SeasonPack:
     def _main_videos(self, videos: Sequence[str]) -> list[VideoCandidate]:
         sizes = dict.fromkeys(map(PurePath, videos), 1)  # all alike, so that only the names count
         media = dict.fromkeys(matching.without_named_samples(sizes, self.title), MediaInfo(1))
-        return matching.main_videos(
-            matching.read_candidates(media, matching.parse_with_title(self.name, self.title), self.title),
-            self.title,
-        )
+        named = matching.parse_with_title(self.name, self.title)
+        return matching.main_videos(matching.read_candidates(media, named, self.title), self.title)
 
     def _is_ambiguous(self, main: Sequence[VideoCandidate]) -> bool:
         """Whether the names fail to show which episodes are there.

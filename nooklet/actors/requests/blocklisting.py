@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import apsw
 
+from nooklet.actors.errors import Forbidden, RecordNotFound
 from nooklet.actors.requests import transactions
 from nooklet.actors.requests.transactions import (
     HoldingChoice,
-    HoldingContext,
     RequestOptions,
     advance_request,
     slot_label,
@@ -120,15 +120,6 @@ def evaluate(
     return verdicts
 
 
-def evaluate_for_request(
-    db: apsw.Connection,
-    context: HoldingContext,
-    wanted: Collection[Slot],
-    set_aside: Collection[Release] = (),
-) -> BlocklistVerdicts:
-    return evaluate(db, context.title, context.profile, context.holding.destination_id, wanted, set_aside)
-
-
 @dataclass(frozen=True)
 class _EntryEvaluator:
     """Judges single blocklist entries against one profile and the files in one destination."""
@@ -143,9 +134,8 @@ class _EntryEvaluator:
         assert entry.media is not None
         named = parse_for_title(entry.name, self.title)
         copy = VideoCopy(entry.media.quality(named.quality), named.languages, entry.media, entry.slots)
-        faults = {
-            each.kind for each in video_checks.find_mismatches(copy, entry.name, self.title, self.profile)
-        }
+        mismatches = video_checks.find_mismatches(copy, entry.name, self.title, self.profile)
+        faults = {each.kind for each in mismatches}
         if video_checks.is_confirmed_length(copy.seconds, copy.slots, self.library.files):
             faults.discard("wrong_length")
         facts = ReleaseFacts(entry.media, is_lesser="lesser" in faults)
@@ -181,9 +171,8 @@ class _EntryEvaluator:
 def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:
     """After an import whose length a person confirmed, have the releases of about that length tried again."""
     download = downloads.get(tx.db, download_id)
-    if not (
-        download and (target := download.import_target) and (title := titles.get(tx.db, target.title_id))
-    ):
+    target = download.import_target if download else None
+    if not (target and (title := titles.get(tx.db, target.title_id))):
         return
     files = media_files.of_title(tx.db, title, target.destination_id)
     arrivals = (file.imported for file in files if not {*file.slots}.isdisjoint(target.slots))
@@ -254,14 +243,6 @@ def clear_entries(tx: Transaction, by: ActingUser) -> None:
 # Bad copies
 
 
-class NoSuchFile(LookupError):
-    """No file in the library has this id."""
-
-
-class NotFileOwner(Exception):
-    """The user may not mark this file: another user's download brought it, or none did."""
-
-
 @dataclass(frozen=True)
 class _LibraryVideo:
     """One video of a title, in one file or in several parts."""
@@ -283,7 +264,7 @@ def mark_bad_copy(
 ) -> list[int]:
     """Mark a file as a bad copy, blocklist its release, and return the requests that fetch another.
 
-    Raises NoSuchFile, NotFileOwner or RequestConflict.
+    Raises RecordNotFound, Forbidden or RequestConflict.
     """
     video = _find_video(tx.db, file_id, title_id, by)
     file, title = video.file, video.title
@@ -344,7 +325,7 @@ def recheck_bad_copies(tx: Transaction) -> None:
 
 def _find_video(db: apsw.Connection, file_id: int, title_id: int | None, by: ActingUser) -> _LibraryVideo:
     if not (located := media_files.locate(db, file_id)):
-        raise NoSuchFile
+        raise RecordNotFound("There is no such file.")
     destination_id, folder_id, imported_as = located
     known = imported_as or title_id
     videos = [
@@ -353,7 +334,7 @@ def _find_video(db: apsw.Connection, file_id: int, title_id: int | None, by: Act
         if (title := titles.get(db, each)) and (video := _video_of(db, title, destination_id, file_id))
     ]
     if not by.is_admin and not (videos and _user_of(db, videos[0].file) == by.user_id):
-        raise NotFileOwner
+        raise Forbidden("Only an administrator, or the user whose download brought this file, may do this.")
     held = [each for each in videos if holdings.in_destination(db, each.title.id, destination_id)]
     if len(held or videos) != 1:
         raise RequestConflict("Nooklet cannot tell which title this file belongs to. Give its `title_id`.")

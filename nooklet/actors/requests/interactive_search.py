@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import apsw
@@ -31,7 +31,7 @@ from nooklet.store.downloads import Download, ImportTarget
 from nooklet.usenet import nzb_reader
 
 MAX_RESULTS = 10_000  # kept, of everyone's latest searches
-_LIBRARY_TIMEOUT = 15.0  # seconds for a look at the files. The import compares the facts in any case
+_LIBRARY_TIMEOUT = 15.0  # seconds to scan and inspect files. The import compares their facts in any case
 
 
 class WorseThanLibrary(Exception):
@@ -42,7 +42,6 @@ class WorseThanLibrary(Exception):
 class SearchResult:
     """One release that a user's search found, with all that is needed to grab it later."""
 
-    id: str
     choice: HoldingChoice
     release: Release
     title: Title | None = None  # None for a search by text
@@ -51,6 +50,7 @@ class SearchResult:
     replaces_better: bool = False
     is_known_lesser: bool = False  # the person has been told that it is less than it claims
     why_blocked: str | None = None  # for a search by text, which has no candidate
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
 class InteractiveSearch:
@@ -73,29 +73,18 @@ class InteractiveSearch:
         choice = replace(choice, destination_id=destination_id, profile_id=profile.id)
         found = await self._deps.indexers.search(title, slot)
         files = await self._files(title, destination_id, _expand_season(title, slot))
-        blocklisted = await database.read(
-            lambda db: blocklisting.evaluate(db, title, profile, destination_id)
-        )
+        known = await database.read(lambda db: blocklisting.evaluate(db, title, profile, destination_id))
         # A blocked release shows its true quality too, as the person may pick it all the same.
-        facts = blocklisted.blocked_facts | blocklisted.facts
+        facts = known.blocked_facts | known.facts
         rank = partial(
-            ranking.rank,
-            found.releases,
-            title,
-            slot,
-            profile,
-            None,
-            blocklisted.exclusions,
-            blocklisted.facts,
+            ranking.rank, found.releases, title, slot, profile, None, known.exclusions, known.facts
         )
         results = []
         for each in await trio.to_thread.run_sync(rank, limiter=self._deps.ranking_limiter):
             if fact := facts.get(name_key(each.release.name)):
                 each = structs.replace(each, quality=fact.media.quality(each.quality))
             is_worse, is_lesser = bool(_better_file(title, slot, each, files)), bool(fact and fact.is_lesser)
-            results.append(
-                SearchResult(_new_id(), choice, each.release, title, slot, each, is_worse, is_lesser)
-            )
+            results.append(SearchResult(choice, each.release, title, slot, each, is_worse, is_lesser))
         return self._keep(results), found.troubles
 
     async def search_text(
@@ -107,9 +96,7 @@ class InteractiveSearch:
         names = {name_key(release.name) for release in newest}
         entries = await self._deps.database.read(partial(blocklist.named, keys=names))
         blocked = [entry.exclusion for entry in entries]
-        results = [
-            SearchResult(_new_id(), choice, each, why_blocked=why_excluded(blocked, each)) for each in newest
-        ]
+        results = [SearchResult(choice, each, why_blocked=why_excluded(blocked, each)) for each in newest]
         return self._keep(results), found.troubles
 
     def get(self, result_id: str, user_id: int) -> SearchResult | None:
@@ -166,10 +153,6 @@ class InteractiveSearch:
     def _keep(self, results: list[SearchResult]) -> list[SearchResult]:
         self._results.update((result.id, result) for result in reversed(results))
         return results
-
-
-def _new_id() -> str:
-    return secrets.token_hex(8)
 
 
 def _expand_season(title: Title, slot: Slot) -> tuple[Slot, ...]:

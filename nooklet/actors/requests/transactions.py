@@ -1,8 +1,7 @@
-"""Reads what the database holds for a request: its title, files, downloads and set-aside releases.
+"""A request in the database: reading its context, adding it, and advancing its plan.
 
-Nothing here writes. Every function blocks, so call it inside a read or a transaction.
-
-The changes to a request, each as part of one transaction: adding it, and advancing its plan.
+`add_request` and `advance_request` are the main entries. Every function blocks, so call it inside a read or a
+transaction.
 """
 
 import dataclasses
@@ -15,8 +14,13 @@ from msgspec.structs import replace
 
 from nooklet.actors.messages import ClearRuledOut, LookAround
 from nooklet.actors.notifier import events
-from nooklet.releases import owned_files
-from nooklet.releases.owned_files import AllowedUpgrade, ExistingCopy
+from nooklet.releases.owned_files import (
+    AllowedUpgrade,
+    ExistingCopy,
+    allows_any,
+    existing_by_slot,
+    may_upgrade,
+)
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.plans.model import (
     FolderScan,
@@ -59,6 +63,11 @@ from nooklet.store.requests import AttemptOutcome, StoredRequest
 # Reasons of exclusions. TRIED is compared with stored ones, so its text never changes.
 TRIED = "This request has tried it already."
 TAKEN = "This request has tried it at its real quality, which an earlier download had shown."
+NO_INDEXER = "No Newznab indexer is set up: add one in Settings > Indexers, or name one in NOOKLET_INDEXERS."
+WATCH_INTERVAL = 15 * MINUTE
+MAX_OPEN_REQUESTS = 5000  # each has a coordinator
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,28 @@ class HoldingContext:
     holding: Holding
     title: Title
     profile: Profile
+
+    @property
+    def destination_id(self) -> int:
+        return self.holding.destination_id
+
+
+@dataclass(frozen=True)
+class HoldingChoice:
+    """A user, and the destination and profile that they chose. None keeps the holding's, or the default."""
+
+    user_id: int
+    destination_id: int | None = None
+    profile_id: int | None = None
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    """The options of a request that a user makes."""
+
+    blocker: str | None = None  # why no indexer can be searched
+    upgrade: bool = False  # they want the files upgraded even if something is missing too
+    is_for_bad_copy: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +113,9 @@ class SetAsideRelease:
 
     def is_of(self, release: Release) -> bool:
         return name_key(release.name) == name_key(self.release.name)
+
+
+# Reading a request's title, files, downloads and set-aside releases
 
 
 def load_context(db: apsw.Connection, holding_id: int) -> HoldingContext:
@@ -103,10 +137,8 @@ def take_snapshot(
     # Filling a season's gaps is no reason to search for a proper of each episode that it has.
     is_filling = plan.slot.is_season and not plan.is_upgrade_asked
     sought = (AllowedUpgrade.BETTER,) if is_filling else (AllowedUpgrade.BETTER, AllowedUpgrade.PROPER)
-    improvable = {
-        slot for slot in owned if owned_files.allows_any(held[slot], *sought) and not plan.is_for_bad_copy
-    }
-    skipped = library.deleted if plan.skips_deleted else ()
+    improvable = {slot for slot in owned if allows_any(held[slot], *sought) and not plan.is_for_bad_copy}
+    monitored, skipped = _monitored_slots(db, request, context), library.deleted if plan.skips_deleted else ()
     lesser_ids = {entry.download_id for entry in _set_aside_entries(db, request.id, holding.title_id)}
     followed = {want.download_id for want in plan.wants if want.download_id}
     followed |= {
@@ -115,14 +147,10 @@ def take_snapshot(
     found = downloads.for_title(db, holding.title_id, holding.destination_id)
     found += filter(None, (downloads.get(db, each) for each in followed - {each.id for each in found}))
     return TitleSnapshot(
-        monitored={
-            slot: at for slot, at in _monitored_slots(db, request, context).items() if slot not in skipped
-        },
+        monitored={slot: at for slot, at in monitored.items() if slot not in skipped},
         owned={slot: file_id for slot, file_id in newest_files(library).items() if slot in owned},
         improvable=improvable,
-        downloads={
-            each.id: _tracked_download(each, request, is_lesser=each.id in lesser_ids) for each in found
-        },
+        downloads={each.id: _tracked(each, request, is_lesser=each.id in lesser_ids) for each in found},
         has_leftovers=bool(leftover_downloads(db, request.id)),
         aired=aired_slots(context.title, plan.slot, now) if plan.slot.is_season else (),
         lesser={slot for each in set_aside_releases(db, request.id, holding.title_id) for slot in each.slots},
@@ -134,7 +162,7 @@ def held_files(
     plan: RequestPlan, context: HoldingContext, library: TitleFiles, now: float
 ) -> dict[Slot, tuple[ExistingCopy, ...]]:
     """The files that a new release has to beat, by slot."""
-    return owned_files.existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
+    return existing_by_slot(library.files, context.profile, now, is_asked=plan.is_upgrade_asked)
 
 
 def newest_files(library: TitleFiles) -> dict[Slot, int]:
@@ -158,9 +186,8 @@ def leftover_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
 
 def failed_downloads(db: apsw.Connection, request_id: int) -> list[Download]:
     """The plan's downloads that failed because of their content, and have kept their data."""
-    return [
-        each for each in leftover_downloads(db, request_id) if _tracked_state(each) is TrackedState.FAILED
-    ]
+    leftovers = leftover_downloads(db, request_id)
+    return [each for each in leftovers if _tracked_state(each) is TrackedState.FAILED]
 
 
 def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> list[SetAsideRelease]:
@@ -181,9 +208,8 @@ def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> l
         if download and download.awaits_import and not download.removing and download.import_target:
             slots, kept_id = download.import_target.slots, download.id
         elif attempt.slot.is_season:  # fetched anew, it may supply any episode
-            slots = tuple(
-                each.slot for each in titles.episodes(db, title_id) if each.season == attempt.season
-            )
+            episodes = titles.episodes(db, title_id)
+            slots = tuple(each.slot for each in episodes if each.season == attempt.season)
         found.append(SetAsideRelease(release, entry.media, slots, attempt.slot.is_season, kept_id))
     return found
 
@@ -210,7 +236,7 @@ def _tracked_state(download: Download) -> TrackedState:
     return TrackedState.STUCK if is_parked or needs_person else TrackedState.ACTIVE
 
 
-def _tracked_download(download: Download, request: StoredRequest, *, is_lesser: bool) -> TrackedDownload:
+def _tracked(download: Download, request: StoredRequest, *, is_lesser: bool) -> TrackedDownload:
     state, target, reason = _tracked_state(download), download.import_target, download.reason
     if state is TrackedState.STUCK and download.request_id != request.id:
         state = TrackedState.REMOVED  # only its own request can resume it
@@ -233,42 +259,15 @@ def _monitored_slots(
     db: apsw.Connection, request: StoredRequest, context: HoldingContext
 ) -> dict[Slot, float | None]:
     """The slots that the request is for and that are monitored, each with the time that it airs."""
-    slot, exceptions = request.plan.slot, holdings.monitoring_overrides(db, context.holding.id)
+    slot, only, holding = request.plan.slot, request.plan.only, context.holding
+    overrides = holdings.monitoring_overrides(db, holding.id)
     if slot.is_season:
-        only = request.plan.only
         episodes = [each for each in context.title.season(slot.season) if not only or each.slot in only]
-        return {
-            each.slot: each.airs_at for each in episodes if context.holding.monitors(each.slot, exceptions)
-        }
-    if request.is_automatic and not context.holding.monitors(slot, exceptions):
+        return {each.slot: each.airs_at for each in episodes if holding.monitors(each.slot, overrides)}
+    if request.is_automatic and not holding.monitors(slot, overrides):
         return {}
     # An episode that is asked for by name is searched for whatever its date.
     return {slot: context.title.released_at if slot == FILM else None}
-
-
-WATCH_INTERVAL = 15 * MINUTE
-MAX_OPEN_REQUESTS = 5000  # each has a coordinator
-NO_INDEXER = "No Newznab indexer is set up: add one in Settings > Indexers, or name one in NOOKLET_INDEXERS."
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class HoldingChoice:
-    """A user, and the destination and profile that they chose. None keeps the holding's, or the default."""
-
-    user_id: int
-    destination_id: int | None = None
-    profile_id: int | None = None
-
-
-@dataclass(frozen=True)
-class RequestOptions:
-    """The options of a request that a user makes."""
-
-    blocker: str | None = None  # why no indexer can be searched
-    upgrade: bool = False  # they want the files upgraded even if something is missing too
-    is_for_bad_copy: bool = False
 
 
 # Adding a request
@@ -302,11 +301,9 @@ def require_profile(db: apsw.Connection, profile_id: int) -> Profile:
 def destination_for(title: Title, chosen: int | None, settings: Settings) -> int:
     """The id of the `chosen` destination, or of the default one. Raises ContentFault if it does not suit."""
     kind, what = ("movies", "films") if title.kind == "movie" else ("tv", "series")
-    for destination in settings.destination_folders:
-        if destination.kind == kind and (
-            destination.is_default if chosen is None else destination.id == chosen
-        ):
-            return destination.id
+    for each in settings.destination_folders:
+        if each.kind == kind and (each.is_default if chosen is None else each.id == chosen):
+            return each.id
     raise ContentFault(f"There is no destination for {what} with the id {chosen}.")
 
 
@@ -322,6 +319,11 @@ def add_request(
     tx: Transaction, holding: Holding, title: Title, slot: Slot | None, options: RequestOptions
 ) -> int:
     """Add a user's request for a slot, or for the whole series. Returns the request that covers it."""
+
+    def open_season(season: Slot, scope: RequestScope) -> int:
+        holdings.set_monitored(tx, holding.id, season, monitored=True)
+        return open_user_request(tx, holding, season, options, scope)
+
     seasons = sorted({episode.season for episode in title.episodes} - {0})
     require_listed(title, slot)
     audit.record(tx, holding.user_id, "request.added", slot_label(title, slot) if slot else title.label)
@@ -329,10 +331,10 @@ def add_request(
     if slot is None or slot == FILM:
         holdings.save(tx, replace(holding, monitored=True))
     if slot is None:
-        parts = [_request_season(tx, holding, season, options, "series") for season in seasons]
+        parts = [open_season(Slot(season, 0), "series") for season in seasons]
         return requests.add_series(tx, holding, parts)
     if slot.is_season:
-        return _request_season(tx, holding, slot.season, options, "slot")
+        return open_season(slot, "slot")
     return _search_in_season_request(tx, holding, slot) or open_user_request(tx, holding, slot, options)
 
 
@@ -382,13 +384,6 @@ def slot_label(title: Title, slot: Slot) -> str:
     if slot == FILM:
         return title.label
     return f"{title.name}, season {slot.season}" if slot.is_season else f"{title.name} {slot.code}"
-
-
-def _request_season(
-    tx: Transaction, holding: Holding, season: int, options: RequestOptions, scope: RequestScope
-) -> int:
-    holdings.set_monitored(tx, holding.id, Slot(season, 0), monitored=True)
-    return open_user_request(tx, holding, Slot(season, 0), options, scope)
 
 
 def _search_in_season_request(tx: Transaction, holding: Holding, slot: Slot) -> int | None:
@@ -466,11 +461,9 @@ def slots_to_inspect(
     """The slots whose files the plan would upgrade, should their facts be below the cutoff."""
     if context.profile.cutoff_resolution is None:
         return set()
-    library = media_files.look_up(db, context.title, context.holding.destination_id)
+    library = media_files.look_up(db, context.title, context.destination_id)
     is_asked = _asks_for_upgrade(plan, context, library.owned, now)
-    files = (
-        file for file in library.files if owned_files.may_upgrade(file, context.profile, is_asked=is_asked)
-    )
+    files = (file for file in library.files if may_upgrade(file, context.profile, is_asked=is_asked))
     return {slot for file in files for slot in file.slots} & {*aired_slots(context.title, plan.slot, now)}
 
 
@@ -479,7 +472,7 @@ def _resolve_intent(tx: Transaction, plan: RequestPlan, context: HoldingContext)
 
     Someone who asks for the rest of a series has not asked to have the files that they own replaced.
     """
-    owned = media_files.owned(tx.db, context.title, context.holding.destination_id)
+    owned = media_files.owned(tx.db, context.title, context.destination_id)
     if plan.slot.is_season:
         missing = {*aired_slots(context.title, plan.slot, tx.now)} - {*owned}
         _monitor_the_rest(tx, plan, context, missing)
@@ -491,7 +484,7 @@ def _resolve_intent(tx: Transaction, plan: RequestPlan, context: HoldingContext)
         asked=None,
         is_upgrade_asked=is_asked,
         no_upgrades=note if is_pointless else "",
-        # What an open plan has settled is looked at anew.
+        # What an open plan has settled is decided anew.
         wants=tuple(
             Want(want.slot, due_at=tx.now) if want.standing is Standing.OWNED and not want.is_news else want
             for want in plan.wants
@@ -512,8 +505,8 @@ def _monitor_the_rest(
     tx: Transaction, plan: RequestPlan, context: HoldingContext, missing: set[Slot]
 ) -> None:
     """Monitor a season's unmonitored episodes again, if the request can be for nothing else."""
-    holding, exceptions = context.holding, holdings.monitoring_overrides(tx.db, context.holding.id)
-    unmonitored = {slot for slot in missing if not holding.monitors(slot, exceptions)}
+    holding, overrides = context.holding, holdings.monitoring_overrides(tx.db, context.holding.id)
+    unmonitored = {slot for slot in missing if not holding.monitors(slot, overrides)}
     in_plan = {want.slot for want in plan.wants} if plan.scan is FolderScan.DONE else set()
     if missing <= unmonitored | in_plan:
         for slot in unmonitored:

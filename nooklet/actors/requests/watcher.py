@@ -69,8 +69,7 @@ class TitleWatcher(Actor[LookAround]):
         self._deps, self._catalogue, self._owner = deps, catalogue, owner
 
     async def handle(self, delivery: Delivery[LookAround]) -> None:
-        watched = await self.database.read(_monitored_titles)
-        if not watched:
+        if not (watched := await self.database.read(_monitored_titles)):
             return
         if self._deps.indexers.has_source():
             for kind in sorted({title.kind for _, title in watched}):
@@ -107,10 +106,8 @@ class TitleWatcher(Actor[LookAround]):
         """Refresh the titles that are due, and search for what they lack. Upgrades get what quota is left."""
         now, allowance, swept = self.database.clock(), BACKLOG_PLANS, 0
         upgradable: list[tuple[Holding, list[BacklogItem]]] = []
-        due = sorted(
-            (each for each in watched if each.swept_at <= now - SWEEP_INTERVAL), key=lambda h: h.swept_at
-        )
-        for holding in due:
+        due = [each for each in watched if each.swept_at <= now - SWEEP_INTERVAL]
+        for holding in sorted(due, key=lambda each: each.swept_at):
             progress.note()
             with _skip_on_error(f"The refresh of title {holding.title_id}"), contextlib.suppress(Fault):
                 await self._catalogue.get(holding.title_id)  # failing that, the stored title will do
@@ -143,19 +140,16 @@ class TitleWatcher(Actor[LookAround]):
     async def _open_plans(self, holding: Holding, backlog: Sequence[BacklogItem]) -> int:
         """Open plans for as long as there is quota to spare. Returns for how many there was."""
         for count, item in enumerate(backlog):
-            if not await self._may_search():
+            if not (self._deps.indexers.has_source() and await self._deps.indexers.has_quota_to_spare()):
                 return count
             with contextlib.suppress(RequestConflict):
                 await self._owner.want(holding.id, item.slot, only=item.only)
         return len(backlog)
 
-    async def _may_search(self) -> bool:
-        return self._deps.indexers.has_source() and await self._deps.indexers.has_quota_to_spare()
-
 
 @contextlib.contextmanager
 def _skip_on_error(what: str) -> Iterator[None]:
-    """Log an error in the work for one title, so that the other titles still get their turn."""
+    """Log an error in the work for one title, so that the other titles are still handled."""
     try:
         yield
     except Exception:
@@ -206,7 +200,7 @@ def wanted_releases(
                 offers[slot].append(release)
     ranked = {}
     for slot, each in offers.items():
-        known = blocklisting.evaluate(db, title, profile, state.context.holding.destination_id, (slot,))
+        known = blocklisting.evaluate(db, title, profile, state.context.destination_id, (slot,))
         ranked[slot] = ranking.rank(each, title, slot, profile, state.held, known.exclusions, known.facts)
     acceptable = {slot: [c.release for c in each if not c.rejection] for slot, each in ranked.items()}
     return {slot: each for slot, each in acceptable.items() if each}
@@ -274,11 +268,11 @@ class _HoldingState:
         self.open = {plan.slot for plan in plans if not plan.is_closed}
         self.standings = {want.slot: want.standing for plan in plans for want in plan.wants}
         dates = {each.slot: each.airs_at for each in title.episodes} or {FILM: title.released_at}
-        exceptions = holdings.monitoring_overrides(db, holding_id)
+        overrides = holdings.monitoring_overrides(db, holding_id)
         self.monitored = {
             slot: at or 0.0
             for slot, at in dates.items()
-            if holding.monitors(slot, exceptions) and (slot == FILM) == (title.kind == "movie")
+            if holding.monitors(slot, overrides) and (slot == FILM) == (title.kind == "movie")
         }
 
     def is_untouched(self, slot: Slot) -> bool:
@@ -290,11 +284,7 @@ class _HoldingState:
         standing = self.standings.get(slot)
         if standing is Standing.WANTED:
             return True
-        if (
-            slot not in self.monitored
-            or self.monitored[slot] > now + _MAX_EARLY_RELEASE
-            or standing is Standing.STOPPED
-        ):
+        if standing is Standing.STOPPED or self.monitored.get(slot, float("inf")) > now + _MAX_EARLY_RELEASE:
             return False
         if slot in self.owned:
             return owned_files.allows_any(self.held[slot], AllowedUpgrade.BETTER, AllowedUpgrade.PROPER)

@@ -1,8 +1,6 @@
-"""A request's plan: what it still wants, how far each part has got, and when each is due.
+"""A request's plan: what it still wants, how far each part has got, when each is due, and its status.
 
 A plan is stored as JSON, so the names of its fields and the values of its enums never change.
-
-The status of a plan as the pages and the API show it: a state, a sentence, and the next try.
 """
 
 from collections import Counter
@@ -171,7 +169,7 @@ class RequestPlan(Struct, frozen=True, kw_only=True):
         return min((time for time in times if time > now), default=None)
 
     def next_check(self, now: float) -> float:
-        """When the coordinator has to look at the plan again, even if nothing wakes it."""
+        """When the coordinator has to check the plan again, even if nothing wakes it."""
         is_retrying = any(want.is_retrying for want in self._stuck())  # progress wakes nobody
         interval = PROGRESS_INTERVAL if is_retrying else CHECK_INTERVAL
         return min(self.next_try(now) or float("inf"), now + interval)
@@ -196,6 +194,8 @@ def unblocked(plan: RequestPlan) -> RequestPlan:
         plan, blocker=None, setup=None, blocked_slot=None, awaited_room=None, outage=None, outage_until=0.0
     )
 
+
+# The status that the pages and the API show: a state, a sentence, and the next try
 
 RequestState = Literal[
     "searching", "downloading", "waiting", "partial", "blocked", "cancelling", "succeeded", "cancelled"
@@ -256,15 +256,11 @@ def request_status(plan: RequestPlan, now: float) -> RequestStatus:
         return RequestStatus("waiting", "No episode has aired yet.", next_at)
     if plan.outage_until > now and plan.missing:
         return RequestStatus(state, f"{_episode_count(plan)} {plan.outage}", next_at)
-    words: dict[WantState, str] = {
-        "downloading": "downloading",
-        "searching": "being searched for",
-        "waiting": "waiting",
-    }
-    rest = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
-    return RequestStatus(
-        "partial" if counts["waiting"] else state, f"{_episode_count(plan)[:-1]}; {rest}.", next_at
-    )
+    shown: tuple[WantState, ...] = ("downloading", "searching", "waiting")
+    words = {"searching": "being searched for"}
+    rest = ", ".join(f"{counts[key]} {words.get(key, key)}" for key in shown if counts[key])
+    reason = f"{_episode_count(plan)[:-1]}; {rest}."
+    return RequestStatus("partial" if counts["waiting"] else state, reason, next_at)
 
 
 def want_status(plan: RequestPlan, want: Want, now: float) -> WantStatus:

@@ -1,6 +1,6 @@
-"""The events that `transitions.advance` applies to a plan: snapshots, results of searches, and commands.
+"""The events that happen to a plan, and `advance`, which applies one and returns the next plan.
 
-The transitions of a plan. `advance` takes a plan and an event, and returns the next plan.
+An event is a snapshot of the title, the result of a scan or a search, or a command.
 """
 
 from collections.abc import Collection, Mapping
@@ -86,27 +86,23 @@ class Submitted:
 
 
 @dataclass(frozen=True)
-class NothingFound:
+class SearchMiss:
+    """The search for `slot` has queued nothing, and other searches may go on. The subclass says why."""
+
+    slot: Slot
+    reason: str
+
+
+class NothingFound(SearchMiss):
     """The search found no release to try, but another one soon might."""
 
-    slot: Slot
-    reason: str
 
-
-@dataclass(frozen=True)
-class NothingUsable:
+class NothingUsable(SearchMiss):
     """The search has tried or rejected every candidate, or has used up its probes."""
 
-    slot: Slot
-    reason: str
 
-
-@dataclass(frozen=True)
-class NoRoomYet:
+class NoRoomYet(SearchMiss):
     """The best release has to wait for disk space, or for a place in the queue."""
-
-    slot: Slot
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -181,7 +177,6 @@ class StopRequest:
     by: int | None = None  # the user who asked, if that may be another than the request's
 
 
-SearchMiss = NothingFound | NothingUsable | NoRoomYet
 SearchFailure = SearchMiss | LesserPackIsNext | ServiceOutage | BlockerFound
 PlanCommand = (
     SeenInFeed | SetupFixed | Restarted | DownloadsRetried | SearchAgain | ResumeRequest | StopRequest
@@ -235,22 +230,15 @@ def _apply_snapshot(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> R
         wants = (_update_want(want, snapshot, now) for want in wants)
     else:  # the index may be out of date, so it proves nothing yet
         wants = (_follow_download(want, snapshot, now) for want in wants)
-    plan = replace(plan, wants=tuple(want for want in wants if _is_relevant(want, snapshot)))
+    wants = (want for want in wants if want.slot in snapshot.monitored or want.is_settled or want.download_id)
+    plan = replace(plan, wants=tuple(wants))
     others = {*snapshot.aired} - {want.slot for want in plan.wants}
     plan = replace(plan, others_aired=len(others), others_owned=len(others & snapshot.owned.keys()))
-    plan = _turn_to_lesser_pack(_follow_pack(plan, snapshot, now), now)
-    if (
-        plan.blocker
-        and plan.scan is FolderScan.DONE
-        and plan.outage_until <= now
-        and not plan.due_searches(now, ())
-    ):
+    plan = _fall_back_to_pack(_follow_pack(plan, snapshot, now), now)
+    is_retry_due = plan.blocker and plan.scan is FolderScan.DONE and plan.outage_until <= now
+    if is_retry_due and not plan.due_searches(now, ()):
         plan = unblocked(plan)  # it holds nothing up any more
     return _finish_cancelling(plan, snapshot) if plan.phase is Phase.CANCELLING else _close_if_done(plan)
-
-
-def _is_relevant(want: Want, snapshot: TitleSnapshot) -> bool:
-    return want.slot in snapshot.monitored or want.is_settled or want.download_id is not None
 
 
 def _update_want(want: Want, snapshot: TitleSnapshot, now: float) -> Want:
@@ -343,7 +331,7 @@ def _follow_pack(plan: RequestPlan, snapshot: TitleSnapshot, now: float) -> Requ
     return replace(plan, pack=None if is_imported or is_spent else pack)
 
 
-def _turn_to_lesser_pack(plan: RequestPlan, now: float) -> RequestPlan:
+def _fall_back_to_pack(plan: RequestPlan, now: float) -> RequestPlan:
     """Fall back to the pack that was set aside, once no episode is being searched for or downloaded.
 
     It has to wait for those, because a pack is imported only once.
@@ -363,11 +351,8 @@ def _close_if_done(plan: RequestPlan) -> RequestPlan:
     Episodes that are still to air are left to the feeds, unless the plan has nothing else.
     """
     aired = tuple(want for want in plan.wants if want.standing is not Standing.UNAIRED)
-    if (
-        plan.scan is not FolderScan.DONE
-        or not all(want.is_settled for want in aired)
-        or (plan.wants and not aired)
-    ):
+    is_settled = all(want.is_settled for want in aired) and (aired or not plan.wants)
+    if plan.scan is not FolderScan.DONE or not is_settled:
         return plan
     is_whole = bool(aired) and all(want.standing is Standing.OWNED for want in aired)
     return replace(plan, phase=Phase.SUCCEEDED if is_whole else Phase.CANCELLED, wants=aired, pack=None)
@@ -400,7 +385,7 @@ def _apply_result(
             return _apply_scan(plan, trouble, now)
         case Submitted(slot):
             return _submit(_recover(plan, slot, now), result)
-        case NothingFound(slot) | NothingUsable(slot) | NoRoomYet(slot):
+        case SearchMiss(slot):
             return _apply_miss(_recover(plan, slot, now), result, now)
         case LesserPackIsNext(slot):
             return _await_lesser_pack(_recover(plan, slot, now), slot)

@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 TMDB_URL = "https://api.themoviedb.org/3"
 TVMAZE_URL = "https://api.tvmaze.com"
 T = TypeVar("T")
+Params = Mapping[str, str | int] | None
+Headers = Mapping[str, str] | None
 TIMEOUT = 15.0  # for one exchange
-QUEUE_TIMEOUT = 45.0  # for its turn under the rate limit
+QUEUE_TIMEOUT = 45.0  # for the wait under the rate limit
 MAX_REPLY_BYTES = 32 << 20  # a soap's episodes come in one
 LONGEST_PAUSE = 10.0  # a caller is told of a longer one, and does not sit through it
 _PAUSES = (2.0, 4.0, 8.0, 60.0)  # after each 429 in a row that names none
@@ -111,7 +113,7 @@ class CatalogueApi:
     """Calls one catalogue's API, and makes callers wait for its rate limit."""
 
     def __init__(self, rate_limit: RateLimit, base: str, transport: httpx.AsyncBaseTransport | None) -> None:
-        self._rate_limit, self._base = rate_limit, base
+        self._name, self._window, self._base = rate_limit.name, rate_limit.window, base
         self._connections = LazyHttpClient(rate_limit.idle_connections, transport)
         self._in_flight = trio.Semaphore(rate_limit.connections)
         self._sent: deque[float] = deque(maxlen=rate_limit.calls)
@@ -121,20 +123,13 @@ class CatalogueApi:
         await self._connections.aclose()
 
     async def get(
-        self,
-        path: str,
-        read: Callable[[bytes], T],
-        query: Mapping[str, str | int] | None = None,
-        headers: Mapping[str, str] | None = None,
+        self, path: str, read: Callable[[bytes], T], query: Params = None, headers: Headers = None
     ) -> T:
         """Fetch a path and decode it with `read`, which is pure and may run in a thread. Raises a Fault."""
         return await self.decode(*await self.send(path, query, headers), read)
 
     async def send(
-        self,
-        path: str,
-        query: Mapping[str, str | int] | None = None,
-        headers: Mapping[str, str] | None = None,
+        self, path: str, query: Params = None, headers: Headers = None
     ) -> tuple[httpx.Response, bytes]:
         """Fetch a path, and return any answer but 429, which pauses every call and is then tried again."""
         client = await self._connections.client()
@@ -151,7 +146,7 @@ class CatalogueApi:
                     )
             except http.NoReply as error:
                 cause = logs.redact(str(error)).rstrip(".")
-                raise InfrastructureFault(f"Cannot reach {self._rate_limit.name}: {cause}.") from None
+                raise InfrastructureFault(f"Cannot reach {self._name}: {cause}.") from None
             if response.status_code != 429:
                 return response, body
             asked = min(http.retry_after(response, time.time()) or pause, HOUR)
@@ -159,7 +154,7 @@ class CatalogueApi:
         raise self._throttled()
 
     async def decode(self, response: httpx.Response, body: bytes, read: Callable[[bytes], T]) -> T:
-        name, status = self._rate_limit.name, response.status_code
+        name, status = self._name, response.status_code
         if status == 404:
             raise NotListed(f"{name} lists no such title.")
         if status == 401:
@@ -187,20 +182,18 @@ class CatalogueApi:
                 self._sent.append(trio.current_time())
                 yield
                 return
-        raise InfrastructureFault(
-            f"Too many calls to {self._rate_limit.name} are waiting. Try again shortly."
-        )
+        raise InfrastructureFault(f"Too many calls to {self._name} are waiting. Try again shortly.")
 
     def _next_call_at(self) -> float:
         if self._paused_until - trio.current_time() > LONGEST_PAUSE:
             raise self._throttled()
         is_full = len(self._sent) == self._sent.maxlen
-        return max(self._paused_until, self._sent[0] + self._rate_limit.window if is_full else -math.inf)
+        return max(self._paused_until, self._sent[0] + self._window if is_full else -math.inf)
 
     def _throttled(self) -> InfrastructureFault:
         seconds = max(math.ceil(self._paused_until - trio.current_time()), 1)
         wait = f"{seconds} s" if seconds < 120 else f"{math.ceil(seconds / 60)} minutes"
-        return InfrastructureFault(f"{self._rate_limit.name} asks for fewer requests. Try again in {wait}.")
+        return InfrastructureFault(f"{self._name} asks for fewer requests. Try again in {wait}.")
 
 
 def decoder(model: type[T]) -> Callable[[bytes], T]:

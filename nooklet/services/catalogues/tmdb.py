@@ -19,6 +19,7 @@ from nooklet.services.catalogues.api import (
     CatalogueApi,
     KeyRejected,
     NotListed,
+    Params,
     RateLimit,
     decoder,
     if_listed,
@@ -211,11 +212,13 @@ class Tmdb:
     async def film(self, film_id: int) -> Title:
         path = f"/movie/{film_id}"
         details, parts = await self._details(path, ("alternative_titles", "release_dates"))
-        return _to_film(
-            details,
-            await self._optional(path, parts, "alternative_titles", _Alternatives),
-            await self._optional(path, parts, "release_dates", _ReleaseDates),
-            await self._image_base(),
+        names = await self._optional(path, parts, "alternative_titles", _Alternatives)
+        dates = await self._optional(path, parts, "release_dates", _ReleaseDates)
+        return replace(
+            _to_title("movie", details, names, await self._image_base()),
+            imdb_id=fields.imdb_id(details.imdb_id),
+            runtime=fields.number(details.runtime),
+            released_at=_home_release_time(dates, fields.day(details.release_date)),
         )
 
     async def series(self, series_id: int) -> Title:
@@ -232,12 +235,11 @@ class Tmdb:
         later = [name for name in wanted if name not in likely] if parts else []
         for start in range(0, len(later), MAX_APPENDED):
             parts |= (await self._details(path, later[start : start + MAX_APPENDED]))[1]
+        names = await self._optional(path, parts, "alternative_titles", _Alternatives)
+        ids = await self._optional(path, parts, "external_ids", _ExternalIds)
+        seasons = {number: await self._season(path, parts, name) for name, number in wanted.items()}
         return _to_series(
-            details,
-            await self._optional(path, parts, "alternative_titles", _Alternatives),
-            await self._optional(path, parts, "external_ids", _ExternalIds),
-            {number: await self._season(path, parts, name) for name, number in wanted.items()},
-            await self._image_base(),
+            _to_title("series", details, names, await self._image_base()), details, ids, seasons
         )
 
     async def _details(self, path: str, appended: Iterable[str]) -> tuple[_TmdbDetails, dict[str, Struct]]:
@@ -281,12 +283,7 @@ class Tmdb:
         return self._images
 
     async def _get(
-        self,
-        path: str,
-        read: Callable[[bytes], T],
-        query: Mapping[str, str | int] | None = None,
-        *,
-        key: str | None = None,
+        self, path: str, read: Callable[[bytes], T], query: Params = None, *, key: str | None = None
     ) -> T:
         if not (key := key or self._key()):
             raise TmdbKeyMissing
@@ -319,24 +316,9 @@ def _to_hit(kind: TitleKind, summary: _TmdbSummary, images: str) -> Hit:
     )
 
 
-def _to_film(details: _TmdbDetails, alternatives: _Alternatives, dates: _ReleaseDates, images: str) -> Title:
-    common = _to_title("movie", details, alternatives, images)
-    return replace(
-        common,
-        imdb_id=fields.imdb_id(details.imdb_id),
-        runtime=fields.number(details.runtime),
-        released_at=_home_release_time(dates, fields.day(details.release_date)),
-    )
-
-
 def _to_series(
-    details: _TmdbDetails,
-    alternatives: _Alternatives,
-    ids: _ExternalIds,
-    seasons: dict[int, _TmdbSeason],
-    images: str,
+    common: Title, details: _TmdbDetails, ids: _ExternalIds, seasons: dict[int, _TmdbSeason]
 ) -> Title:
-    common = _to_title("series", details, alternatives, images)
     listed = [
         _to_episode(number, each) for number, season in seasons.items() for each in season.episodes or ()
     ]

@@ -128,8 +128,8 @@ class IndexerResource(SettingsResource[_Entry]):
     def _usage(self, db: apsw.Connection, indexer: Indexer, kind: CallKind) -> IndexerUsage:
         quota = Quota.load(db, indexer, kind, self.app.database.clock())
         if refusal := quota.refusal():
-            return IndexerUsage(*quota.standing, refusal.retry_at, str(refusal))
-        return IndexerUsage(*quota.standing, None, None)
+            return IndexerUsage(*quota.usage, refusal.retry_at, str(refusal))
+        return IndexerUsage(*quota.usage, None, None)
 
     async def test_saved(self, entry: _Entry) -> CheckResult:
         return await indexer_test(self.app, entry).run()

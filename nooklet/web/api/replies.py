@@ -31,6 +31,7 @@ T = TypeVar("T")
 _ERROR_STATUSES: dict[type, tuple[int, str]] = {
     errors.InvalidInput: (400, "invalid_request"),
     errors.WrongCredentials: (403, "forbidden"),
+    errors.Forbidden: (403, "forbidden"),
     errors.RecordNotFound: (404, "not_found"),
     errors.Conflict: (409, "conflict"),
 }

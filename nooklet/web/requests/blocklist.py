@@ -3,26 +3,18 @@
 An administrator sees everyone's entries.
 """
 
-import contextlib
-from collections.abc import Iterator
 from functools import partial
 
 import apsw
 from msgspec import Struct
 from quart import Blueprint
 
-from nooklet.actors.requests.blocklisting import (
-    ActingUser,
-    NoSuchFile,
-    NotFileOwner,
-    clear_entries,
-    remove_entry,
-)
+from nooklet.actors.requests.blocklisting import ActingUser, clear_entries, remove_entry
 from nooklet.store import audit, blocklist, titles
 from nooklet.store.blocklist import BlockKind
 from nooklet.web import access
 from nooklet.web.access import application
-from nooklet.web.api.replies import ApiError, Done, Paging, model_from, not_found, replies
+from nooklet.web.api.replies import Done, Paging, model_from, not_found, replies
 from nooklet.web.requests.models import Id
 
 routes = Blueprint("blocklist", __name__, url_prefix="/api/blocklist")
@@ -101,30 +93,17 @@ async def remove(entry_id: int) -> Done:
 @replies(FileRejected)
 async def reject(file_id: int, data: FileTitle) -> FileRejected:
     """Mark a bad copy: blocklist its release, and fetch another. The file stays until that has arrived."""
-    with _as_caller() as user:
-        return FileRejected(await application().requests.reject_file(file_id, data.title_id, user))
+    return FileRejected(await application().requests.reject_file(file_id, data.title_id, _acting_user()))
 
 
 @file_routes.delete(_REJECT)
 @replies(Done)
 async def accept(file_id: int, query_args: FileTitle) -> Done:
     """Take back the mark of a bad copy. Its release leaves the blocklist, and the search stops."""
-    with _as_caller() as user:
-        await application().requests.accept_file(file_id, query_args.title_id, user)
+    await application().requests.accept_file(file_id, query_args.title_id, _acting_user())
     return Done()
 
 
 def _acting_user() -> ActingUser:
     caller = access.caller()
     return ActingUser(caller.user_id, caller.is_admin)
-
-
-@contextlib.contextmanager
-def _as_caller() -> Iterator[ActingUser]:
-    try:
-        yield _acting_user()
-    except NoSuchFile:
-        raise not_found("file") from None
-    except NotFileOwner:
-        message = "Only an administrator, or the user whose download brought this file, may do this."
-        raise ApiError(403, "forbidden", message) from None

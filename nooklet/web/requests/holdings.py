@@ -123,10 +123,8 @@ def _item(holding: Holding, title: Title) -> HoldingItem:
 
 
 async def _own(holding_id: int) -> int:
-    caller, holding = (
-        access.caller(),
-        await application().database.read(lambda db: holdings.get(db, holding_id)),
-    )
+    caller = access.caller()
+    holding = await application().database.read(lambda db: holdings.get(db, holding_id))
     if holding is None or not (caller.is_admin or holding.user_id == caller.user_id):
         raise not_found("holding")
     return holding_id

@@ -1,8 +1,6 @@
-"""The parameters by which a caller names a title, a part of it, and its place in their library.
+"""The API's models of requests: the parameters that name a title, and the replies built from stored rows.
 
-The API's models of requests. Times are seconds since the Unix epoch.
-
-Builds the API's models of requests from stored rows. Blocking: call it inside a read.
+Times are seconds since the Unix epoch. The `describe` functions block, so call them inside a read.
 """
 
 import contextlib
@@ -36,6 +34,8 @@ from nooklet.web.api.replies import ApiError, model_from
 Id = Annotated[int, Meta(ge=1, le=1 << 53)]
 SeasonNumber = Annotated[int, Meta(ge=0, le=9999)]
 EpisodeNumber = Annotated[int, Meta(ge=1, le=99_999)]
+RequestAction = Literal["stop", "resume"]
+S = TypeVar("S", bound=Struct)
 
 
 class TitleReference(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -78,7 +78,7 @@ def invalid(message: str) -> ApiError:
     return ApiError(400, "invalid_request", message)
 
 
-RequestAction = Literal["stop", "resume"]
+# Replies
 
 
 class RequestedEpisode(Struct, frozen=True, kw_only=True):
@@ -162,9 +162,6 @@ class JudgedRelease(Struct, frozen=True, kw_only=True):
 class JudgedReleases(Struct):
     items: list[JudgedRelease]
     total: int
-
-
-S = TypeVar("S", bound=Struct)
 
 
 def describe_request(

@@ -1,5 +1,6 @@
 """`/api/releases`: interactive search, and downloading one of its results."""
 
+from functools import partial
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -110,18 +111,14 @@ async def download(release_id: str) -> Added:
 
 
 def _found(results: list[SearchResult], troubles: list[str]) -> FoundReleases:
-    items = [
-        model_from(
-            FoundRelease,
-            result.release,
-            id=result.id,
-            quality=result.candidate.quality if result.candidate else None,
-            rejection=result.candidate.rejection
-            if result.candidate
-            else result.why_blocked and RejectionCode.BLOCKLISTED.value,
-            reason=result.candidate.reason if result.candidate else result.why_blocked,
-            replaces_better=result.replaces_better,
-        )
-        for result in results
-    ]
-    return FoundReleases(items, len(items), troubles)
+    return FoundReleases([_item(each) for each in results], len(results), troubles)
+
+
+def _item(result: SearchResult) -> FoundRelease:
+    item = partial(
+        model_from, FoundRelease, result.release, id=result.id, replaces_better=result.replaces_better
+    )
+    if ranked := result.candidate:
+        return item(quality=ranked.quality, rejection=ranked.rejection, reason=ranked.reason)
+    rejection = result.why_blocked and RejectionCode.BLOCKLISTED.value
+    return item(quality=None, rejection=rejection, reason=result.why_blocked)

@@ -20,7 +20,7 @@ from tests.support.monitor_harness import Job, OtherJob, failing, failing_during
 from tests.support.request_harness import HERON, RequestHarness
 from tests.support.youtube import youtube_error
 
-MILL, USENET = ["mailbox:mill"], ["backlog:usenet"]
+MILL, USENET = ["mailbox:main"], ["backlog:usenet"]
 DOWNLOAD = Download(id="d", user_id=1, name="Heron.Lake", position=1, total_bytes=9, added_at=0)
 
 
@@ -89,7 +89,7 @@ async def test_long_work_that_moves_is_healthy_and_so_is_what_waits_behind_it(au
 
 async def test_a_resting_lane_is_waiting(autojump_clock, liveness):
     async with liveness.running():
-        liveness.mill.paused_until = DAY
+        liveness.worker.paused_until = DAY
         await trio.sleep(20)
         await liveness.send(Job())
         assert await liveness.during(20 * MINUTE) == set()
@@ -177,14 +177,17 @@ async def test_only_a_long_outage_of_the_indexers_is_unhealthy(
     autojump_clock, tmp_path, reopen, no_threads, minutes, quota_is_spent, expected
 ):
     harness = RequestHarness(tmp_path, reopen)
-    harness.far.search_fault, harness.far.has_spare_quota = InfrastructureFault("Down."), not quota_is_spent
+    harness.services.search_fault, harness.services.has_spare_quota = (
+        InfrastructureFault("Down."),
+        not quota_is_spent,
+    )
     async with harness.running():
         monitor = await start_monitor(
-            harness.database, harness.configuration, harness.supervisor, indexers=harness.far
+            harness.database, harness.configuration, harness.supervisor, indexers=harness.services
         )
         await harness.ask(HERON, FILM)
         seen = await failing_during(monitor, minutes * MINUTE)
-        harness.far.search_fault = None
+        harness.services.search_fault = None
         assert seen | await failing_during(monitor, 20 * MINUTE) == expected
         assert failing(monitor) == []
 
@@ -193,7 +196,7 @@ async def test_a_search_that_hangs_is_a_stall(autojump_clock, tmp_path, reopen, 
     monkeypatch.setattr("tests.support.request_harness.SEARCH_TIME", DAY)
     async with (harness := RequestHarness(tmp_path, reopen)).running():
         monitor = await start_monitor(
-            harness.database, harness.configuration, harness.supervisor, indexers=harness.far
+            harness.database, harness.configuration, harness.supervisor, indexers=harness.services
         )
         await harness.ask(HERON, FILM)
         assert await failing_during(monitor, 16 * MINUTE) == {"backlog:requests"}

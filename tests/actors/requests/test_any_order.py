@@ -40,7 +40,7 @@ class Mischief:
         ]
         self.names = self.chance.sample(self.names, len(self.names) - 4)
         for indexer in ("One", "Two"):
-            harness.far.offer(*self.names, indexer=indexer)
+            harness.services.offer(*self.names, indexer=indexer)
 
     async def act(self):
         acts = [self.end_a_download] * 5 + [self.trouble, self.wait, self.wait, self.steer]
@@ -50,7 +50,7 @@ class Mischief:
         await trio.sleep(self.chance.choice([0, 0.05, 1.05, 1.1, 5, 6 * MINUTE, 3 * HOUR]))
 
     async def trouble(self):
-        far, chance = self.harness.far, self.chance
+        far, chance = self.harness.services, self.chance
         far.search_fault = chance.choice(SEARCH_FAULTS)
         far.findings = {name: chance.choice(FINDINGS) for name in chance.sample(self.names, 3)}
         far.nzb_faults = {("One", chance.choice(self.names)): ContentFault("Gone.")}
@@ -90,8 +90,8 @@ async def test_no_release_is_submitted_twice_no_budget_overspent_no_plan_strande
                 )
                 assert set(slots.values()) <= {1}, "an episode is in two downloads"
 
-    harness.far.search_fault, harness.far.findings, harness.far.nzb_faults = None, {}, {}
-    harness.far.offer(*(single(number, "Good") for number in EPISODES))
+    harness.services.search_fault, harness.services.findings, harness.services.nzb_faults = None, {}, {}
+    harness.services.offer(*(single(number, "Good") for number in EPISODES))
     async with harness.running():
         for _ in range(16):  # all is mended, and nobody does more than what the page offers
             await trio.sleep(HOUR)

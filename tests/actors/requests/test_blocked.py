@@ -24,17 +24,17 @@ NEW_FIELDS = ("blocked_slot", "awaited_room", "early_tries", "stuck_at_bytes", "
 
 def spoil(harness, setup, name):
     """Returns what mends it."""
-    harness.far.offer(name)
+    harness.services.offer(name)
     if setup == "destinations":
         away = harness.unmount()
         return lambda: away.rename(harness.library)
     if setup == "indexers":
-        harness.far.search_fault = ConfigurationFault("It answered with a web page.")
-        return lambda: setattr(harness.far, "search_fault", None)
-    harness.far.findings[name] = (
+        harness.services.search_fault = ConfigurationFault("It answered with a web page.")
+        return lambda: setattr(harness.services, "search_fault", None)
+    harness.services.findings[name] = (
         BlockedByDisk("Make room.") if setup == "storage" else ConfigurationFault("481.")
     )
-    return harness.far.findings.clear
+    return harness.services.findings.clear
 
 
 async def record_states(harness):
@@ -71,7 +71,7 @@ async def test_a_block_is_retried_quietly_and_ends_by_itself(autojump_clock, har
         assert (later.reason, later.setup, later.actions) == (first.reason, setup, ["resume", "stop"])
         assert (await states(), len(harness.heard)) == ({"blocked"}, 1)
         if setup != "destinations":
-            assert minutes_between([time for time, _ in harness.far.searches]) == DOUBLING
+            assert minutes_between([time for time, _ in harness.services.searches]) == DOUBLING
 
         mend()
         await trio.sleep(later.next_at - harness.database.clock() + 20)
@@ -110,7 +110,7 @@ async def test_an_episode_that_has_no_room_lets_the_others_through(autojump_cloc
     spoil(harness, "storage", single(1))
     async with harness.running():
         await harness.ask(show(3))
-        harness.far.offer(single(2), single(3))
+        harness.services.offer(single(2), single(3))
         await trio.sleep(20 * MINUTE)
 
         assert (await harness.active(), await harness.state()) == ([single(2), single(3)], "blocked")
@@ -119,13 +119,13 @@ async def test_an_episode_that_has_no_room_lets_the_others_through(autojump_cloc
 async def test_a_request_goes_on_within_a_minute_of_room_being_freed(autojump_clock, harness, monkeypatch):
     free = MARGIN
     monkeypatch.setattr(disk_space, "_measure", lambda *_: [DiskSpace("/drive", 10**12, free)])
-    harness.far.offer(film(), size=10**9)
+    harness.services.offer(film(), size=10**9)
     async with harness.running():
         await harness.ask(HERON)
         await trio.sleep(3 * HOUR)
-        searches, free = len(harness.far.searches), MARGIN + 10**9
+        searches, free = len(harness.services.searches), MARGIN + 10**9
         await trio.sleep(5 * MINUTE)
-        assert (await harness.state(), len(harness.far.searches)) == ("blocked", searches)
+        assert (await harness.state(), len(harness.services.searches)) == ("blocked", searches)
 
         free = MARGIN + 2 * 10**9
         await trio.sleep(MINUTE + 20)
@@ -137,19 +137,19 @@ async def test_an_indexer_that_works_for_others_at_most_doubles_the_tries(autoju
     async with harness.running():
         await harness.ask(HERON)
         for _ in range(60):
-            harness.far.seen_working.wake()
+            harness.services.seen_working.wake()
             await trio.sleep(MINUTE)
 
-        assert minutes_between(harness.far.search_times(FILM)) == [0, 10, 1, 40, 1]
+        assert minutes_between(harness.services.search_times(FILM)) == [0, 10, 1, 40, 1]
 
 
 async def test_many_requests_share_a_refused_login_and_all_go_on_with_the_first(autojump_clock, harness):
     mend = spoil(harness, "servers", film())
     async with harness.running():
         ids = await ask_for_films(harness, 12)
-        harness.far.probed.clear()
+        harness.services.probed.clear()
         await trio.sleep(3 * HOUR)
-        assert len(harness.far.probed) <= 8, "without sharing, each would have tried five times"
+        assert len(harness.services.probed) <= 8, "without sharing, each would have tried five times"
 
         mend()
         await harness.requests.resume(ids[:1])
@@ -162,21 +162,21 @@ async def test_a_new_request_does_not_wait_behind_those_that_wake(autojump_clock
     async with harness.running():
         await ask_for_films(harness, 30)
         mend()
-        harness.far.searches.clear()
-        harness.far.seen_working.wake()
+        harness.services.searches.clear()
+        harness.services.seen_working.wake()
         await trio.sleep(0.5)
-        assert harness.far.searching == 2
+        assert harness.services.searching == 2
 
         harness.id = await harness.requests.ask(await harness.know(show()), Slot(1, 0), HoldingChoice(1))
         await trio.sleep(2)
         assert await harness.active() == [pack()]
         await harness.settle()
-        assert len(harness.far.search_times(FILM)) == 30
+        assert len(harness.services.search_times(FILM)) == 30
 
 
 @pytest.mark.parametrize("name", [single(1), pack()])
 async def test_a_stuck_download_is_retried_and_blocks_until_it_gets_further(autojump_clock, harness, name):
-    harness.far.offer(name)
+    harness.services.offer(name)
     async with harness.running():
         await harness.ask(show(1))
         await harness.alter(name, staging=str(harness.library.parent / "kept"))
@@ -197,13 +197,13 @@ async def test_a_stuck_download_is_retried_and_blocks_until_it_gets_further(auto
 
 
 async def test_a_stuck_download_does_not_hold_up_the_other_episodes(autojump_clock, harness):
-    harness.far.offer(single(1))
+    harness.services.offer(single(1))
     async with harness.running():
         await harness.ask(show(2))
         await harness.alter(
             single(1), state=DownloadState.IMPORTING, cause=Cause.INFRASTRUCTURE, reason="Away."
         )
-        harness.far.offer(single(2))
+        harness.services.offer(single(2))
         await trio.sleep(5 * MINUTE)
 
         assert await harness.episodes() == ["blocked", "downloading"]
@@ -215,7 +215,7 @@ async def test_a_stuck_download_does_not_hold_up_the_other_episodes(autojump_clo
 async def test_a_download_paused_by_crashes_is_resumed_unless_a_setting_paused_it(
     autojump_clock, harness, is_wanted, state
 ):
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         await harness.configuration.change(
             lambda tx: config.change_preferences(tx, park_interrupted=is_wanted)
@@ -231,8 +231,8 @@ async def test_a_download_paused_by_crashes_is_resumed_unless_a_setting_paused_i
 
 @pytest.mark.parametrize("fault", [InfrastructureFault("HTTP 500."), ConfigurationFault("HTTP 403.")])
 async def test_one_broken_nzb_does_not_hide_the_next_release(autojump_clock, harness, fault):
-    harness.far.offer(film("A"), film("B", "720p"))
-    harness.far.nzb_faults[film("A")] = fault
+    harness.services.offer(film("A"), film("B", "720p"))
+    harness.services.nzb_faults[film("A")] = fault
     async with harness.running():
         await harness.ask(HERON)
         assert await harness.active() == []
@@ -244,7 +244,7 @@ async def test_one_broken_nzb_does_not_hide_the_next_release(autojump_clock, har
 async def test_a_retry_that_hangs_is_unhealthy_though_other_requests_move(
     autojump_clock, harness, monkeypatch
 ):
-    search, mend = harness.far.search, spoil(harness, "indexers", film())
+    search, mend = harness.services.search, spoil(harness, "indexers", film())
 
     async def hang_on_films(title, slot, **options):
         await trio.sleep(DAY if slot == FILM else 0)
@@ -252,12 +252,12 @@ async def test_a_retry_that_hangs_is_unhealthy_though_other_requests_move(
 
     async with harness.running():
         monitor = await start_monitor(
-            harness.database, harness.configuration, harness.supervisor, indexers=harness.far
+            harness.database, harness.configuration, harness.supervisor, indexers=harness.services
         )
         await harness.ask(HERON)
         assert await failing_during(monitor, 34 * MINUTE) == set(), "it waits for its time"
 
         mend()
-        monkeypatch.setattr(harness.far, "search", hang_on_films)
+        monkeypatch.setattr(harness.services, "search", hang_on_films)
         await harness.ask(show(1), Slot(1, 1))
         assert await failing_during(monitor, 17 * MINUTE) == {"backlog:requests"}

@@ -14,7 +14,7 @@ FIRST = Slot(1, 1)
 
 
 async def test_search_restarts_one_episodes_cycle_inside_its_plan(autojump_clock, harness):
-    harness.far.offer(*(single(number, group) for number in (1, 2) for group in "ABCD"))
+    harness.services.offer(*(single(number, group) for number in (1, 2) for group in "ABCD"))
     async with harness.running():
         season = await harness.ask(show(2))
         for _ in range(3):
@@ -27,7 +27,7 @@ async def test_search_restarts_one_episodes_cycle_inside_its_plan(autojump_clock
 
 
 async def test_search_on_a_busy_pack_or_cancelling_plan_says_why_not(autojump_clock, harness):
-    harness.far.offer(pack(), single(1))
+    harness.services.offer(pack(), single(1))
     async with harness.running():
         season = await harness.ask(show(2))
         with pytest.raises(RequestConflict, match="pack"):
@@ -51,13 +51,16 @@ async def test_future_unmonitored_and_planless_episodes_get_their_own_request(au
         await harness.requests.monitor((await harness.request()).holding_id, Slot(1, 2), monitored=False)
 
         for slot in (Slot(1, 2), Slot(1, 3), Slot(2, 1)):
-            harness.far.searches.clear()
+            harness.services.searches.clear()
             assert await harness.ask(title, slot) != season
-            assert ((await harness.request()).kind, len(harness.far.search_times(slot))) == ("episode", 1)
+            assert ((await harness.request()).kind, len(harness.services.search_times(slot))) == (
+                "episode",
+                1,
+            )
 
 
 async def test_stop_ends_only_when_the_downloads_are_gone_and_keeps_imported_files(autojump_clock, harness):
-    harness.far.offer(single(1), single(2))
+    harness.services.offer(single(1), single(2))
     async with harness.running():
         await harness.ask(show(3))
         await harness.deliver(single(1))
@@ -72,20 +75,20 @@ async def test_stop_ends_only_when_the_downloads_are_gone_and_keeps_imported_fil
         assert sorted(await harness.attempts()) == [(single(1), "imported"), (single(2), "removed")]
         assert await harness.episodes() == ["owned", "stopped", "stopped"]
 
-        harness.far.searches.clear()
-        harness.far.feed = harness.far.offer(single(3))
+        harness.services.searches.clear()
+        harness.services.feed = harness.services.offer(single(3))
         await trio.sleep(24 * HOUR)
-        assert harness.far.searches == []  # neither the feed nor the backlog undoes it
+        assert harness.services.searches == []  # neither the feed nor the backlog undoes it
     assert len(list(harness.library.rglob("*.mkv"))) == 1
 
 
 async def test_a_stop_during_a_probe_submits_nothing(autojump_clock, harness):
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         harness.id = await harness.requests.ask(
             await harness.know(HERON), Slot(-1, 0), HoldingChoice(FIRST_ADMIN)
         )
-        while not harness.far.probed:
+        while not harness.services.probed:
             await trio.sleep(0.01)
         await harness.database.write(lambda tx: transactions.advance_request(tx, harness.id, StopRequest()))
         await harness.settle()
@@ -95,7 +98,7 @@ async def test_a_stop_during_a_probe_submits_nothing(autojump_clock, harness):
 
 @pytest.mark.parametrize(("title", "name"), [(HERON, film), (show(), pack)])
 async def test_removing_a_films_or_a_packs_download_closes_its_request(autojump_clock, harness, title, name):
-    harness.far.offer(name("A"), name("B", "720p"))
+    harness.services.offer(name("A"), name("B", "720p"))
     async with harness.running():
         await harness.ask(title)
         await harness.queue.remove((await harness.queued())[name("A")].id)
@@ -105,7 +108,7 @@ async def test_removing_a_films_or_a_packs_download_closes_its_request(autojump_
 
 
 async def test_removing_an_episodes_download_stops_that_episode_alone(autojump_clock, harness):
-    harness.far.offer(single(1, "A"), single(1, "B", "720p"), single(2))
+    harness.services.offer(single(1, "A"), single(1, "B", "720p"), single(2))
     async with harness.running():
         await harness.ask(show(2))
         await harness.queue.remove((await harness.queued())[single(1, "A")].id)
@@ -117,7 +120,7 @@ async def test_removing_an_episodes_download_stops_that_episode_alone(autojump_c
 
 
 async def test_removing_a_title_waits_for_its_cleanup_across_a_restart(autojump_clock, harness):
-    harness.far.offer(pack())
+    harness.services.offer(pack())
     harness.put((2, 1))
     async with harness.running():
         await harness.ask(show(seasons=2))
@@ -138,7 +141,7 @@ async def test_removing_a_title_waits_for_its_cleanup_across_a_restart(autojump_
 
 
 async def test_search_on_an_episode_that_was_stopped_and_unmonitored_fetches_it(autojump_clock, harness):
-    harness.far.offer(single(1))
+    harness.services.offer(single(1))
     async with harness.running():
         await harness.ask(show(2))
         await harness.queue.remove((await harness.queued())[single(1)].id)
@@ -150,7 +153,7 @@ async def test_search_on_an_episode_that_was_stopped_and_unmonitored_fetches_it(
 
 
 async def test_removing_a_download_of_two_episodes_stops_both(autojump_clock, harness):
-    harness.far.offer(double := "Salt.Marsh.S01E01E02.1080p.WEB-DL-A", double.replace("1080p", "720p"))
+    harness.services.offer(double := "Salt.Marsh.S01E01E02.1080p.WEB-DL-A", double.replace("1080p", "720p"))
     async with harness.running():
         await harness.ask(show(3))
         await harness.queue.remove((await harness.queued())[double].id)
@@ -160,7 +163,7 @@ async def test_removing_a_download_of_two_episodes_stops_both(autojump_clock, ha
 
 
 async def test_the_audit_trail_names_the_administrator_who_stopped_a_users_request(autojump_clock, harness):
-    harness.far.offer(pack())
+    harness.services.offer(pack())
     async with harness.running():
         robin = await harness.database.write(
             lambda tx: (

@@ -12,13 +12,13 @@ from tests.support.request_harness import show, single
 
 async def test_a_full_queue_costs_a_release_nothing(autojump_clock, harness, monkeypatch):
     monkeypatch.setattr(commands, "MAX_QUEUED", 1)
-    harness.far.offer(single(1), single(2))
+    harness.services.offer(single(1), single(2))
     async with harness.running():
         await harness.ask(show(2), Slot(1, 1))
         waiting = await harness.ask(show(2), Slot(1, 2))
         await trio.sleep(HOUR)
         assert "The queue is at its limit" in (await harness.episodes("reason"))[0]
-        assert harness.far.probed == [single(1)]
+        assert harness.services.probed == [single(1)]
 
         await harness.deliver(single(1))
         await trio.sleep(2 * HOUR)

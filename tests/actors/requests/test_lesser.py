@@ -27,7 +27,7 @@ async def ask_anew(harness):
 
 
 async def test_a_lesser_release_gives_way_to_a_better_one_and_to_an_honest_equal(autojump_clock, harness):
-    harness.far.offer(LIAR, film("B"), film("C", "720p"), film("D", "480p"))
+    harness.services.offer(LIAR, film("B"), film("C", "720p"), film("D", "480p"))
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(LIAR)
@@ -42,28 +42,28 @@ async def test_a_lesser_release_gives_way_to_a_better_one_and_to_an_honest_equal
 
 
 async def test_a_lesser_release_is_imported_from_its_kept_files_before_a_worse_one(autojump_clock, harness):
-    harness.far.offer(LIAR, film("D", "480p"))
+    harness.services.offer(LIAR, film("D", "480p"))
     async with harness.running():
         await harness.ask(HERON)
         first = (await harness.queued())[LIAR]
         assert (first.import_target.accepts_lesser, bool(first.import_target.fingerprint)) == (False, True)
-        harness.far.listed.pop(0)  # it needs no indexer any more
+        harness.services.listed.pop(0)  # it needs no indexer any more
         await harness.refuse(LIAR)
 
         again = (await harness.queued())[LIAR]
         assert (again.id, again.import_target.accepts_lesser, again.reason) == (first.id, True, None)
-        assert harness.far.probed == [LIAR]
+        assert harness.services.probed == [LIAR]
 
         await harness.import_(LIAR, quality="720p.WEB-DL")
         assert (await harness.state(), await harness.attempts()) == ("succeeded", [(LIAR, "imported")])
 
-        harness.far.offer(LIAR)
+        harness.services.offer(LIAR)
         await trio.sleep(2 * DAY)
-        assert harness.far.probed == [LIAR], "its own release is no upgrade"
+        assert harness.services.probed == [LIAR], "its own release is no upgrade"
 
 
 async def test_a_lesser_release_whose_files_were_cleared_is_fetched_again_once(autojump_clock, harness):
-    harness.far.offer(LIAR, film("B"))
+    harness.services.offer(LIAR, film("B"))
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(LIAR)
@@ -74,11 +74,11 @@ async def test_a_lesser_release_whose_files_were_cleared_is_fetched_again_once(a
 
         await harness.fail(LIAR)
         await trio.sleep(DAY)
-        assert harness.far.probed == [LIAR, film("B"), LIAR]
+        assert harness.services.probed == [LIAR, film("B"), LIAR]
 
 
 async def test_a_lesser_release_is_taken_when_the_attempts_are_spent(autojump_clock, harness):
-    harness.far.offer(LIAR, *map(film, "BCDE"))
+    harness.services.offer(LIAR, *map(film, "BCDE"))
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(LIAR)
@@ -90,8 +90,8 @@ async def test_a_lesser_release_is_taken_when_the_attempts_are_spent(autojump_cl
 
 async def test_a_lesser_release_is_taken_when_the_probes_are_spent(autojump_clock, harness):
     dead = [film(f"G{number}") for number in range(MAX_PROBES + 2)]
-    harness.far.offer(LIAR, *dead)
-    harness.far.findings = dict.fromkeys(dead, DeadRelease("Gone."))
+    harness.services.offer(LIAR, *dead)
+    harness.services.findings = dict.fromkeys(dead, DeadRelease("Gone."))
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(LIAR)
@@ -100,7 +100,7 @@ async def test_a_lesser_release_is_taken_when_the_probes_are_spent(autojump_cloc
 
 
 async def test_a_lesser_release_that_fails_as_what_it_is_is_not_tried_a_third_time(autojump_clock, harness):
-    harness.far.offer(LIAR)
+    harness.services.offer(LIAR)
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(LIAR)
@@ -112,7 +112,7 @@ async def test_a_lesser_release_that_fails_as_what_it_is_is_not_tried_a_third_ti
 
 async def test_a_lesser_release_that_is_no_upgrade_leaves_the_file(autojump_clock, harness):
     harness.put((1, 1), quality="720p WEB-DL")
-    harness.far.offer(single(1))
+    harness.services.offer(single(1))
     async with harness.running():
         await harness.ask(show(1), Slot(1, 1))
         await harness.refuse(single(1))
@@ -125,7 +125,9 @@ async def test_a_lesser_pack_gives_way_to_packs_then_to_better_episodes_and_fill
     autojump_clock, harness
 ):
     liar = pack("A", "2160p")
-    harness.far.offer(liar, pack("B"), pack("C", "480p"), single(1), single(2), single(3, quality="480p"))
+    harness.services.offer(
+        liar, pack("B"), pack("C", "480p"), single(1), single(2), single(3, quality="480p")
+    )
     async with harness.running():
         await harness.ask(show(4))
         await harness.refuse(liar)
@@ -142,33 +144,33 @@ async def test_a_lesser_pack_gives_way_to_packs_then_to_better_episodes_and_fill
         await harness.import_(liar, lacking=[(1, 3)], quality="720p.WEB-DL")
         await harness.import_(single(3, quality="480p"))
         assert await harness.state() == "succeeded"
-        assert harness.far.probed.count(liar) == 1
+        assert harness.services.probed.count(liar) == 1
 
 
 async def test_a_lesser_pack_that_can_no_longer_be_had_gives_way_to_worse_episodes(autojump_clock, harness):
-    harness.far.offer(pack(), pack("B"), single(1, quality="480p"))
+    harness.services.offer(pack(), pack("B"), single(1, quality="480p"))
     async with harness.running():
         await harness.ask(show(3))
         await harness.refuse(pack())
         await harness.queue.remove((await harness.queued())[pack()].id)
-        harness.far.findings[pack()] = DeadRelease("Gone.")
+        harness.services.findings[pack()] = DeadRelease("Gone.")
         await harness.fail(pack("B"))
         await trio.sleep(HOUR)
 
         assert await harness.active() == [single(1, quality="480p")]
-        assert harness.far.probed.count(pack()) == 2
+        assert harness.services.probed.count(pack()) == 2
 
 
 async def test_a_new_request_fetches_no_blocked_release_under_any_date_or_name(autojump_clock, harness):
-    harness.far.offer(film("A"), film("B"), film("C"), posted_at=1e9)
-    harness.far.articles = {film("A"): "same", film("AA"): "same"}
+    harness.services.offer(film("A"), film("B"), film("C"), posted_at=1e9)
+    harness.services.articles = {film("A"): "same", film("AA"): "same"}
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(film("A"), "wrong_content")
         await harness.refuse(film("B"))
         await harness.fail(film("C"))  # it only lacked articles
-        harness.far.listed = []
-        harness.far.offer(film("A").replace(".", " "), film("AA"), film("B"), film("C"), posted_at=1.1e9)
+        harness.services.listed = []
+        harness.services.offer(film("A").replace(".", " "), film("AA"), film("B"), film("C"), posted_at=1.1e9)
         await ask_anew(harness)
 
         assert await harness.attempts() == [(film("C"), "pending")]
@@ -184,14 +186,14 @@ async def test_a_new_request_fetches_no_blocked_release_under_any_date_or_name(a
 
 
 async def test_a_repost_of_a_release_that_was_cut_short_is_tried(autojump_clock, harness):
-    harness.far.offer(film(), posted_at=1e9)
+    harness.services.offer(film(), posted_at=1e9)
     async with harness.running():
         await harness.ask(HERON)
         await harness.refuse(film(), "cut_short")
         await ask_anew(harness)
         assert await harness.active() == []
 
-        harness.far.offer(film(), posted_at=1e9 + 9 * DAY)
+        harness.services.offer(film(), posted_at=1e9 + 9 * DAY)
         await ask_anew(harness)
         assert await harness.active() == [film()]
 
@@ -205,10 +207,10 @@ async def test_the_feed_opens_no_request_for_a_blocked_release(autojump_clock, h
         await harness.database.write(lambda tx: blocklist.add(tx, entry))
         holding = await harness.requests.hold(title, HoldingChoice(FIRST_ADMIN))
         await harness.requests.monitor(holding.id, None, monitored=True)
-        harness.far.feed = [Release(name=single(1), indexer="Index")]
+        harness.services.feed = [Release(name=single(1), indexer="Index")]
         await trio.sleep(HOUR)
 
-        assert (harness.far.feed, harness.far.searches) == ([], [])
+        assert (harness.services.feed, harness.services.searches) == ([], [])
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -218,7 +220,7 @@ async def test_a_season_with_a_lesser_pack_ends_without_a_wait_whatever_else_fai
     chance, qualities = random.Random(seed), ("1080p", "720p", "480p")
     others = [pack(group, quality) for group in "BC" for quality in qualities]
     others += [single(number, group, each) for number in (1, 2, 3) for group in "BC" for each in qualities]
-    harness.far.offer(pack("A", "2160p"), *chance.sample(others, chance.randrange(len(others))))
+    harness.services.offer(pack("A", "2160p"), *chance.sample(others, chance.randrange(len(others))))
     async with harness.running():
         await harness.ask(show(3))
         await harness.refuse(pack("A", "2160p"))

@@ -28,7 +28,7 @@ async def fail_and_keep(harness, name, cause):
 
 
 async def test_two_users_share_one_download_and_both_hear_of_it(autojump_clock, harness):
-    harness.far.offer(pack())
+    harness.services.offer(pack())
     async with harness.running():
         theirs = await harness.ask(show(), user_id=(await add_guest(harness)).id)
         await harness.ask(show())
@@ -45,7 +45,7 @@ async def test_two_users_share_one_download_and_both_hear_of_it(autojump_clock, 
 async def test_a_release_picked_by_hand_ends_the_plan_without_a_second_announcement(autojump_clock, harness):
     async with harness.running():
         await harness.ask(HERON)
-        nzb = await harness.far.fetch(*harness.far.offer(film()))
+        nzb = await harness.services.fetch(*harness.services.offer(film()))
         binding = ImportTarget(harness.title.id, 1, (FILM,))
         await harness.queue.add(
             Submission(user_id=users.FIRST_ADMIN, name=film(), upload=nzb.content, binding=binding)
@@ -57,7 +57,7 @@ async def test_a_release_picked_by_hand_ends_the_plan_without_a_second_announcem
 
 
 async def test_two_requests_share_the_release_that_holds_both_their_episodes(autojump_clock, harness):
-    harness.far.offer(double := "Salt.Marsh.S01E01E02.1080p.WEB-DL-A")
+    harness.services.offer(double := "Salt.Marsh.S01E01E02.1080p.WEB-DL-A")
     async with harness.running():
         await harness.ask(show(), Slot(1, 1))
         await harness.ask(show(), Slot(1, 2))
@@ -68,7 +68,7 @@ async def test_two_requests_share_the_release_that_holds_both_their_episodes(aut
 
 
 async def test_a_removed_users_requests_stop_and_hold_no_destination(autojump_clock, harness):
-    harness.far.offer(single(1))
+    harness.services.offer(single(1))
     async with harness.running():
         guest = await add_guest(harness)
         await harness.ask(show(), user_id=guest.id)
@@ -80,7 +80,7 @@ async def test_a_removed_users_requests_stop_and_hold_no_destination(autojump_cl
 
 
 async def test_a_ruled_out_download_that_is_retried_can_still_deliver(autojump_clock, harness):
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         await harness.ask(HERON)
         await harness.queue.retry(await fail_and_keep(harness, film(), Cause.CONTENT))
@@ -93,7 +93,7 @@ async def test_a_ruled_out_download_that_is_retried_can_still_deliver(autojump_c
 
 @pytest.mark.parametrize("way", ["stop", "remove"])
 async def test_a_plan_ends_as_soon_as_its_failed_downloads_data_is_gone(autojump_clock, harness, way):
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         await harness.ask(HERON)
         download_id = await fail_and_keep(harness, film(), Cause.CONFIGURATION)
@@ -110,7 +110,7 @@ async def test_a_plan_ends_as_soon_as_its_failed_downloads_data_is_gone(autojump
 
 
 async def test_ruled_out_data_is_cleared_though_a_restart_follows_the_plans_end(autojump_clock, harness):
-    harness.far.offer(film("A"), film("B", "720p"))
+    harness.services.offer(film("A"), film("B", "720p"))
     async with harness.running():
         await harness.ask(HERON)
         download_id = await fail_and_keep(harness, film("A"), Cause.CONTENT)
@@ -126,7 +126,7 @@ async def test_ruled_out_data_is_cleared_though_a_restart_follows_the_plans_end(
 
 
 async def test_a_persons_pause_is_waited_out_but_a_parked_download_blocks(autojump_clock, harness):
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         await harness.ask(HERON)
         await harness.queue.pause((await harness.queued())[film()].id)
@@ -149,7 +149,7 @@ async def test_a_person_hears_of_a_question_about_a_requests_download(autojump_c
         imports.ask_review(tx, row.id, ImportQuestion("Which is it?", (REJECT,), (), (FILM,)))
         tx.send(ImportFailed(row.id, Cause.CONFIGURATION, "Which is it?"))
 
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         await harness.ask(HERON)
         await harness.alter(film(), state=DownloadState.IMPORTING)

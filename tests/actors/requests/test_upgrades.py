@@ -23,7 +23,7 @@ SMALL = film("S", "720p")
 
 
 async def from_the_feed(harness, *names):
-    harness.far.feed = [Release(name=name, indexer="Index") for name in names]
+    harness.services.feed = [Release(name=name, indexer="Index") for name in names]
     await trio.sleep(16 * MINUTE)
     return await harness.active()
 
@@ -41,10 +41,10 @@ async def opt_in(harness):
 
 
 async def fetch(harness, title, name, **imported):
-    harness.far.offer(name)
+    harness.services.offer(name)
     await harness.ask(title)
     await harness.import_(name, **imported)
-    harness.far.searches.clear()
+    harness.services.searches.clear()
 
 
 async def test_asking_for_a_found_film_upgrades_it_by_its_facts_and_keeps_its_edition(
@@ -52,7 +52,7 @@ async def test_asking_for_a_found_film_upgrades_it_by_its_facts_and_keeps_its_ed
 ):
     [path] = harness.put(FILM, quality="1080p BluRay")
     path.write_bytes(real_video(picture=(640, 360)))
-    harness.far.offer("Heron.Lake.2020.Directors.Cut.1080p.BluRay-A", SMALL)
+    harness.services.offer("Heron.Lake.2020.Directors.Cut.1080p.BluRay-A", SMALL)
     async with harness.running():
         await harness.ask(HERON)
         assert await harness.active() == [SMALL]
@@ -68,7 +68,7 @@ async def test_asking_with_a_profile_that_has_no_cutoff_says_so(autojump_clock, 
         await harness.ask(HERON, profile_id=plain)
 
         assert "The profile Plain has no upgrade cutoff" in (await harness.request()).reason
-        assert harness.far.searches == []
+        assert harness.services.searches == []
 
 
 @pytest.mark.parametrize("slot", [SEASON, None])
@@ -77,11 +77,11 @@ async def test_a_season_is_upgraded_from_a_pack_and_then_by_the_episode(autojump
     harness.put((1, 2), (1, 3), quality="720p WEB-DL")
     harness.put((1, 4), quality="480p WEB-DL")
     harness.put((1, 5), quality="480p WEB-DL")
-    harness.far.offer(pack(quality="720p"), single(2), single(5))
-    harness.far.videos[pack(quality="720p")] = [f"{single(number)}.mkv" for number in range(1, 6)]
+    harness.services.offer(pack(quality="720p"), single(2), single(5))
+    harness.services.videos[pack(quality="720p")] = [f"{single(number)}.mkv" for number in range(1, 6)]
     async with harness.running():
         await harness.ask(show(5), slot)
-        assert harness.far.chosen[pack(quality="720p")] == [f"{single(4)}.mkv", f"{single(5)}.mkv"]
+        assert harness.services.chosen[pack(quality="720p")] == [f"{single(4)}.mkv", f"{single(5)}.mkv"]
 
         await harness.import_(pack(quality="720p"), lacking=[(1, 5)])
         assert await harness.active() == [single(2), single(5)]
@@ -96,7 +96,7 @@ async def test_asking_for_the_rest_of_a_series_leaves_the_found_files(
     autojump_clock, harness, upgrade, fetched
 ):
     harness.put((1, 1), (1, 2), (2, 1), quality="720p WEB-DL")
-    harness.far.offer(pack(season=1), pack(season=2))
+    harness.services.offer(pack(season=1), pack(season=2))
     async with harness.running():
         await harness.ask(show(2, seasons=2), None, upgrade=upgrade)
 
@@ -107,7 +107,7 @@ async def test_asking_for_the_rest_of_a_series_leaves_the_found_files(
 async def test_monitoring_upgrades_found_files_only_for_a_profile_that_opts_in(autojump_clock, harness):
     [path] = harness.put(FILM, quality="")
     path.write_bytes(real_video(picture=(1280, 720)))
-    harness.far.offer(film())
+    harness.services.offer(film())
     async with harness.running():
         await monitor(harness, HERON)
         await trio.sleep(DAY)
@@ -122,7 +122,7 @@ async def test_a_file_that_a_person_chose_over_a_better_is_upgraded_only_when_as
     async with harness.running():
         await opt_in(harness)
         await fetch(harness, HERON, SMALL, is_kept=True)
-        harness.far.offer(film())
+        harness.services.offer(film())
         await trio.sleep(DAY)
         assert await from_the_feed(harness, film()) == []
 
@@ -134,19 +134,19 @@ async def test_the_backlog_looks_for_an_upgrade_ever_more_rarely(autojump_clock,
     async with harness.running():
         await fetch(harness, HERON, SMALL)
         await trio.sleep(7 * DAY)
-        times = [0, *harness.far.search_times(FILM)]
+        times = [0, *harness.services.search_times(FILM)]
         assert [(later - earlier) // DAY for earlier, later in pairwise(times)] == [0, 1, 4]
 
 
 async def test_the_backlog_upgrades_a_season_from_a_pack_within_the_quota(autojump_clock, harness):
     async with harness.running():
         await fetch(harness, show(), pack(quality="720p"))
-        harness.far.offer(pack("B"))
-        harness.far.has_spare_quota = False
+        harness.services.offer(pack("B"))
+        harness.services.has_spare_quota = False
         await trio.sleep(DAY)
-        assert harness.far.searches == []
+        assert harness.services.searches == []
 
-        harness.far.has_spare_quota = True
+        harness.services.has_spare_quota = True
         await trio.sleep(7 * HOUR)
         assert await harness.active() == [pack("B")]
 
@@ -154,7 +154,7 @@ async def test_the_backlog_upgrades_a_season_from_a_pack_within_the_quota(autoju
 async def test_the_backlog_seeks_what_is_missing_before_any_upgrade(autojump_clock, harness, monkeypatch):
     monkeypatch.setattr(watcher, "BACKLOG_PLANS", 1)
     harness.put(FILM, quality="720p WEB-DL")
-    harness.far.offer(film(), pack())
+    harness.services.offer(film(), pack())
     async with harness.running():
         await opt_in(harness)
         await harness.scanner.scan(1)
@@ -180,7 +180,7 @@ async def test_a_proper_of_the_same_quality_is_taken_for_seven_days(autojump_clo
 async def test_a_file_that_a_wrong_clock_dated_next_year_is_still_upgraded(autojump_clock, harness):
     async with harness.running():
         await fetch(harness, HERON, SMALL, at=harness.database.clock() + 365 * DAY)
-        harness.far.offer(film("B"))
+        harness.services.offer(film("B"))
         await trio.sleep(13 * HOUR)
         assert await harness.active() == [film("B")]
 
@@ -197,7 +197,7 @@ async def test_a_bad_copy_is_sought_like_a_missing_file_and_any_release_replaces
         assert await harness.state() == "succeeded"
 
         await trio.sleep(DAY)
-        assert harness.far.probed == [film(), SMALL]
+        assert harness.services.probed == [film(), SMALL]
 
 
 async def test_all_parts_of_a_found_bad_copy_are_marked_and_the_mark_is_taken_back(autojump_clock, harness):
@@ -205,7 +205,7 @@ async def test_all_parts_of_a_found_bad_copy_are_marked_and_the_mark_is_taken_ba
     folder.mkdir(parents=True)
     for part in (1, 2):
         (folder / f"Heron Lake cd{part}.mkv").write_bytes(b"video")
-    harness.far.offer(film(), SMALL)
+    harness.services.offer(film(), SMALL)
     async with harness.running():
         await harness.scanner.scan_title(await harness.know(HERON), 1)
         first, second = await harness.files()
@@ -224,7 +224,7 @@ async def test_all_parts_of_a_found_bad_copy_are_marked_and_the_mark_is_taken_ba
 @pytest.mark.parametrize("is_scanned", [True, False])
 async def test_a_deleted_episode_is_fetched_only_when_a_person_asks(autojump_clock, harness, is_scanned):
     deleted, _ = harness.put((1, 1), (1, 2))
-    harness.far.offer(pack(), single(1))
+    harness.services.offer(pack(), single(1))
     async with harness.running():
         await harness.scanner.scan_title(await harness.know(show(4)), 2)
         deleted.unlink()
@@ -250,12 +250,12 @@ async def test_the_upgrade_of_a_file_that_was_deleted_meanwhile_fetches_nothing(
         await trio.Path((await harness.files())[1].path).unlink()
 
         assert await from_the_feed(harness, single(2)) == []
-        assert harness.far.searches == []
+        assert harness.services.searches == []
 
 
 @pytest.mark.parametrize("slot", [SEASON, None])
 async def test_asking_for_the_rest_fetches_what_was_unmonitored(autojump_clock, harness, slot):
-    harness.far.offer(pack())
+    harness.services.offer(pack())
     async with harness.running():
         holding = await monitor(harness, show())
         await harness.requests.monitor(holding.id, Slot(1, 3), monitored=False)

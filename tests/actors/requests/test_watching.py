@@ -16,7 +16,7 @@ from tests.support.request_harness import HERON, film, pack, show, single
 
 
 def in_feed(harness, *names):
-    harness.far.feed = [Release(name=name, indexer="Index") for name in names]
+    harness.services.feed = [Release(name=name, indexer="Index") for name in names]
 
 
 async def up_to_1080p(harness):
@@ -38,7 +38,7 @@ async def test_a_new_episode_comes_from_the_feed_before_a_search_finds_it(autoju
         await trio.sleep(15 * MINUTE)
 
         assert list(await harness.queued()) == [single(2)]
-        assert len(harness.far.feed_reads) == 9
+        assert len(harness.services.feed_reads) == 9
 
 
 async def test_the_feed_cuts_an_episodes_wait_short(autojump_clock, harness):
@@ -52,15 +52,15 @@ async def test_the_feed_cuts_an_episodes_wait_short(autojump_clock, harness):
 
 
 async def test_the_backlog_is_searched_a_little_at_a_time_while_there_is_quota(autojump_clock, harness):
-    harness.far.offer(*(pack(season=season) for season in range(1, 8)))
-    harness.far.has_spare_quota = False
+    harness.services.offer(*(pack(season=season) for season in range(1, 8)))
+    harness.services.has_spare_quota = False
     async with harness.running():
         holding = await harness.requests.hold(await harness.know(show(seasons=7)), HoldingChoice(FIRST_ADMIN))
         await harness.requests.monitor(holding.id, None, monitored=True)
         await trio.sleep(HOUR + MINUTE)
-        assert harness.far.searches == []
+        assert harness.services.searches == []
 
-        harness.far.has_spare_quota = True
+        harness.services.has_spare_quota = True
         await trio.sleep(15 * MINUTE)
         assert len(await harness.queued()) == BACKLOG_PLANS
 
@@ -70,11 +70,11 @@ async def test_the_backlog_is_searched_a_little_at_a_time_while_there_is_quota(a
 
 async def test_an_episode_that_the_feed_missed_is_searched_for(autojump_clock, harness):
     harness.put((1, 1))
-    harness.far.offer(single(2))
+    harness.services.offer(single(2))
     async with harness.running():
         await harness.ask(show(2, airs_at={(1, 2): HOUR}))
         await trio.sleep(12 * HOUR)
-        assert harness.far.searches == []
+        assert harness.services.searches == []
 
         await trio.sleep(8 * HOUR)
         assert list(await harness.queued()) == [single(2)]
@@ -85,12 +85,12 @@ async def test_nothing_is_asked_while_nothing_is_monitored(autojump_clock, harne
         await harness.requests.hold(await harness.know(show()), HoldingChoice(FIRST_ADMIN))
         await trio.sleep(24 * HOUR)
 
-    assert harness.far.feed_reads == harness.far.searches == []
+    assert harness.services.feed_reads == harness.services.searches == []
 
 
 async def test_a_file_below_the_cutoff_is_upgraded_from_the_feed_until_it_is_met(autojump_clock, harness):
     harness.put(FILM, quality="720p WEB-DL")
-    harness.far.offer(film("A", "720p"))
+    harness.services.offer(film("A", "720p"))
     async with harness.running():
         await harness.ask(HERON, profile_id=await up_to_1080p(harness))
         assert (await harness.request()).reason == "No better release was found, so the file stays."
@@ -106,7 +106,7 @@ async def test_a_file_below_the_cutoff_is_upgraded_from_the_feed_until_it_is_met
 
 
 async def test_one_title_is_held_in_two_profiles_in_two_destinations(autojump_clock, harness):
-    harness.far.offer(film("A", "2160p"), film("B", "720p"))
+    harness.services.offer(film("A", "2160p"), film("B", "720p"))
     async with harness.running():
         folder = str(harness.library / "Phone")
         phone = await harness.configuration.change(
@@ -149,7 +149,7 @@ async def test_a_backlog_that_waits_for_quota_keeps_no_other_title_stale(
     autojump_clock, harness, monkeypatch
 ):
     monkeypatch.setattr(watcher, "_SWEPT_AT_ONCE", 1)
-    harness.far.has_spare_quota = False
+    harness.services.has_spare_quota = False
     harness.put(FILM)
     async with harness.running():
         for title in (show(), HERON):
@@ -179,7 +179,7 @@ async def test_an_error_in_one_titles_backlog_does_not_stop_the_others(autojump_
         )
         for holding in held:
             await harness.requests.monitor(holding.id, None, monitored=True)
-        harness.far.offer(single(1))
+        harness.services.offer(single(1))
         await trio.sleep(20 * MINUTE)
 
         assert await harness.active() == [single(1)]
