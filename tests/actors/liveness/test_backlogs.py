@@ -20,7 +20,7 @@ from tests.support.monitor_harness import Job, OtherJob, failing, failing_during
 from tests.support.request_harness import HERON, RequestHarness
 from tests.support.youtube import youtube_error
 
-MILL, USENET = ["mailbox:main"], ["backlog:usenet"]
+MAILBOX, USENET = ["mailbox:main"], ["backlog:usenet"]
 DOWNLOAD = Download(id="d", user_id=1, name="Heron.Lake", position=1, total_bytes=9, added_at=0)
 
 
@@ -60,19 +60,19 @@ async def test_a_hung_handler_is_a_stall_that_neither_other_messages_nor_restart
     await trio.sleep(DAY)
     async with liveness.running():
         assert await liveness.during(4.5 * MINUTE) == set()
-        assert await liveness.after(MINUTE) == MILL
+        assert await liveness.after(MINUTE) == MAILBOX
         changes = liveness.database._writer.total_changes()
-        assert await liveness.after(10 * MINUTE) == MILL
+        assert await liveness.after(10 * MINUTE) == MAILBOX
         assert liveness.database._writer.total_changes() == changes
     async with liveness.running():
-        assert await liveness.after(0) == await liveness.after(MINUTE) == MILL
+        assert await liveness.after(0) == await liveness.after(MINUTE) == MAILBOX
     assert liveness.heard == ["unhealthy"]
 
 
 async def test_a_stall_ends_with_progress(autojump_clock, liveness):
     async with liveness.running():
         await liveness.send(Job(seconds=20 * MINUTE))
-        assert await liveness.after(19 * MINUTE) == MILL
+        assert await liveness.after(19 * MINUTE) == MAILBOX
         assert await liveness.after(1.5 * MINUTE) == []
     assert liveness.heard == ["unhealthy", "healthy again"]
 
