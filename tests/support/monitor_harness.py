@@ -32,7 +32,7 @@ class OtherJob(Job, frozen=True):
 
 
 class Worker(Actor):
-    lane = Lane("main", accepts=(Job,), concurrency=2)
+    lane = Lane("one", accepts=(Job,), concurrency=2)
     paused_until = 0
 
     async def until_ready(self):

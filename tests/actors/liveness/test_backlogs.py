@@ -20,7 +20,7 @@ from tests.support.monitor_harness import Job, OtherJob, failing, failing_during
 from tests.support.request_harness import HERON, RequestHarness
 from tests.support.youtube import youtube_error
 
-MAILBOX, USENET = ["mailbox:main"], ["backlog:usenet"]
+MAILBOX, USENET = ["mailbox:one"], ["backlog:usenet"]
 DOWNLOAD = Download(id="d", user_id=1, name="Heron.Lake", position=1, total_bytes=9, added_at=0)
 
 

@@ -67,7 +67,7 @@ async def test_a_passing_worker_is_listed_only_while_it_fails(autojump_clock, li
 
 async def test_a_handler_that_fails_one_message_after_another_is_a_crash_loop(autojump_clock, liveness):
     async with liveness.running():
-        for expected in ([], [], ["worker:main"]):
+        for expected in ([], [], ["worker:one"]):
             await liveness.send(Job(seconds=-1))  # which its handler cannot take
             assert await liveness.after(MINUTE) == expected
         assert await liveness.after(5 * MINUTE) == []
