@@ -40,6 +40,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True, eq=False)
+class _Waiter:
+    """One call of `fetch`, and how many of its articles are still to come."""
+
+    left: int = 0
+
+
+@dataclass(slots=True, eq=False)
 class ArticleRequest:
     """One article to fetch, and what has happened to it on each server so far."""
 
@@ -54,6 +61,7 @@ class ArticleRequest:
     slow_on: tuple["ServerWorker", ...] = ()  # those that were too slow with it; they are asked again last
     corrupt_on: "ServerWorker | None" = None  # one of those that had a copy, if a bad one
     unanswered: ServerFault | None = None  # why one of those gave no answer at all
+    waiters: tuple[_Waiter, ...] = ()
 
 
 class ServerWorker:
@@ -351,7 +359,7 @@ class ServerPool:
         self.last_article_id: str | None = None  # of the last article that any server gave
         self._sink = sink
         self._unassigned: deque[ArticleRequest] = deque()
-        self._pending = 0
+        self._pending: dict[tuple[int, int], ArticleRequest] = {}  # by file and segment, without STATs
         self._change = trio.lowlevel.ParkingLot()
 
     @property
@@ -382,15 +390,29 @@ class ServerPool:
             yield
             nursery.cancel_scope.cancel()
 
-    async def fetch(self, requests: Iterable[ArticleRequest]) -> None:
-        """Fetch these articles, and return when the sink has had each request.
+    async def fetch(self, requests: Iterable[ArticleRequest], *, urgent: bool = False) -> None:
+        """Fetch these articles, and return when the sink has had each one.
+
+        Several tasks may call this at once, and an article that is pending already is not asked for twice.
+        Urgent articles go before all others, the latest call's first. Those of a cancelled call stay pending.
 
         Raises ServerFault if no server can be asked, or ArticlesUnanswered if that holds only for this job.
         """
-        self._unassigned.extend(requests)
-        self._pending += len(self._unassigned)
+        only_waiter = (waiter := _Waiter(),)
+        wanted = []
+        for new in requests:
+            request = new if new.is_stat else self._pending.setdefault((new.file, new.segment), new)
+            if request is new:
+                self._unassigned.append(request)
+            request.waiters += only_waiter
+            waiter.left += 1
+            if urgent:
+                wanted.append(request)
+        if urgent:
+            for queue in (self._unassigned, *(worker.queue for worker in self.workers)):
+                _move_to_front(queue, wanted)
         self.wake()
-        while self._pending:
+        while waiter.left:
             if not self._primary():
                 if own := next((worker.own_fault for worker in self.workers if worker.own_fault), None):
                     raise ArticlesUnanswered(own)
@@ -458,9 +480,12 @@ class ServerPool:
 
     async def _deliver(self, request: ArticleRequest, article: Article | None) -> None:
         await self._sink(request, article)
-        self._pending -= 1
-        if not self._pending:
-            self.wake()
+        if not request.is_stat:
+            del self._pending[request.file, request.segment]
+        for waiter in request.waiters:
+            waiter.left -= 1
+            if not waiter.left:
+                self.wake()
 
     def _try_next_server(self, request: ArticleRequest) -> bool:
         """Queue `request` for the next server that has not been asked. False if there is none."""
@@ -495,3 +520,11 @@ class ServerPool:
             request.unanswered, request.tries = worker.fault, 0
             if request.is_stat or not (self._try_next_server(request) or self._refetch_corrupt(request)):
                 await self._deliver(request, None)
+
+
+def _move_to_front(queue: deque[ArticleRequest], requests: Sequence[ArticleRequest]) -> None:
+    queued = set(requests).intersection(queue)
+    rest = [request for request in queue if request not in queued]
+    queue.clear()
+    queue.extend(request for request in dict.fromkeys(requests) if request in queued)
+    queue.extend(rest)
