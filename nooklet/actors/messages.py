@@ -1,4 +1,7 @@
-"""What the actors say to each other. Messages carry ids; a handler reloads the row."""
+"""The messages that actors send each other. Each carries ids, and its handler reloads the row.
+
+They are stored by class and field name, so none may be renamed.
+"""
 
 from typing import Literal
 
@@ -9,6 +12,8 @@ from nooklet.usenet.manifest import Route
 
 
 class _AboutDownload(Message, frozen=True):
+    """The base of the messages about one download, which never run at the same time."""
+
     download_id: str
 
     @property
@@ -17,22 +22,26 @@ class _AboutDownload(Message, frozen=True):
 
 
 class FetchNzb(_AboutDownload, Command, frozen=True):
-    """It was added by its address."""
+    """Fetch the NZB of a download that was added by its address."""
 
     was_tried: bool = False
     in_doubt: float = 0.0  # seconds waited after answers that may mean a dead link; no clock changes it
 
 
 class NzbUnavailable(_AboutDownload, Command, frozen=True):
+    """The NZB of a download could not be fetched from its address."""
+
     cause: Cause
     reason: str
 
 
 class FinalizeDownload(_AboutDownload, Command, frozen=True):
-    """Its articles are in: repair it, unpack it, and move it to the finished folder."""
+    """Repair and unpack a fetched download, and move it to the finished folder."""
 
 
 class DownloadFinalized(_AboutDownload, Command, frozen=True):
+    """The finalizer has put a download's files in the finished folder."""
+
     storage: str
     repaired: bool
     warnings: list[str]
@@ -50,40 +59,44 @@ class DownloadHeldUp(_AboutDownload, Command, frozen=True):
 
 
 class FinalizingFailed(_AboutDownload, Command, frozen=True):
+    """A download could not be repaired or unpacked."""
+
     cause: Cause
     reason: str
-    keep_data: bool  # for the day that the cause is mended
+    keep_data: bool  # for a retry, once the cause is fixed
     is_wrong_content: bool = False
 
 
 class DataLost(_AboutDownload, Command, frozen=True):
-    """What was fetched is gone from a drive that is there."""
+    """A download's data is gone, though its drive is there."""
 
     reason: str
 
 
 class MoveStaging(_AboutDownload, Command, frozen=True):
-    """Its turn has come, and its data lies in an earlier work folder."""
+    """Move a download's data from an earlier work folder to the present one."""
 
 
 class FoldersChanged(_AboutDownload, Command, frozen=True):
-    """Nothing of it is left to take from an earlier work or finished folder."""
+    """A download has nothing left in an earlier work or finished folder."""
 
     old_staging: str
     staging: str | None  # None if its data could not be moved
 
 
 class RetryImport(_AboutDownload, Command, frozen=True):
-    pass
+    """Try a download's import again."""
 
 
 class ImportFailed(_AboutDownload, Command, frozen=True):
+    """A download could not be imported."""
+
     cause: Cause
     reason: str
 
 
 class ReviewNeeded(_AboutDownload, Command, frozen=True):
-    """Its import has a question for a person, which is in the table `reviews`."""
+    """A download's import has a question for a person, which is in the table `reviews`."""
 
     question: str
 
@@ -95,37 +108,41 @@ class FinishRestore(Command, frozen=True):
 
 
 class ClearStaging(_AboutDownload, Command, frozen=True):
+    """Delete a staging folder that its download no longer needs."""
+
     folder: str
 
 
 class StopForRemoval(_AboutDownload, Command, frozen=True):
-    """It shares its subject with the download's other work, so it runs once that has let go."""
+    """Stop a download that is being removed. Its subject makes this wait for the download's other work."""
 
     keep_files: bool
 
 
 class DiscardDownload(_AboutDownload, Command, frozen=True):
+    """Delete the data of a download that is being removed."""
+
     keep_files: bool
 
 
 class DownloadDiscarded(_AboutDownload, Command, frozen=True):
-    """Its data is verified to be gone."""
+    """A removed download's data is verified to be gone."""
 
 
 class DownloadRemoved(_AboutDownload, Event, frozen=True):
-    """Its row no longer exists."""
+    """A download's row no longer exists."""
 
 
 class DownloadCompleted(_AboutDownload, Event, frozen=True):
-    """Its verified files are in the finished folder."""
+    """A download's verified files are in the finished folder."""
 
 
 class DownloadFailed(_AboutDownload, Event, frozen=True):
-    pass
+    """A download has failed for good."""
 
 
 class DownloadImported(_AboutDownload, Event, frozen=True):
-    """Its files are in the library."""
+    """A download's files are in the library."""
 
 
 class Announcement(Event, frozen=True):
@@ -138,7 +155,7 @@ class Announcement(Event, frozen=True):
 
 
 class LibraryChanged(Event, frozen=True):
-    """These files came or went, other than by a download's import. Media servers scan their folders."""
+    """Library files came or went, other than by a download's import. Media servers scan their folders."""
 
     paths: tuple[str, ...]
 
@@ -155,7 +172,7 @@ class SendPending(Command, frozen=True):
 
 
 class SendNotification(Command, frozen=True):
-    """Only version 0.1.0 stored these."""
+    """Send one notification. Only version 0.1.0 stored these, and the notifier still takes them."""
 
     target_id: int
     topic: Topic
@@ -169,7 +186,7 @@ class SendNotification(Command, frozen=True):
 
 
 class ScanOnMediaServer(Command, frozen=True):
-    """Only version 0.1.0 stored these."""
+    """Have a media server scan one folder. Only version 0.1.0 stored these."""
 
     server_id: int
     folder: str  # as Nooklet sees it
@@ -194,7 +211,7 @@ class RemoveHolding(Command, frozen=True):
 
 
 class LookAround(Command, frozen=True):
-    """Time to read the feeds, and to see to the backlog."""
+    """Read the indexers' feeds, and search for what is missing."""
 
 
 class ComicQuarantined(Event, frozen=True):
@@ -204,4 +221,4 @@ class ComicQuarantined(Event, frozen=True):
 
 
 class MakeRound(Command, frozen=True):
-    """Time for the janitor to look at the download folders."""
+    """Run the janitor's cleanup of the download folders."""
