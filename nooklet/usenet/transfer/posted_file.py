@@ -96,6 +96,14 @@ class ArticleRun(NamedTuple):
     crc: int
 
 
+class ArticleGap(NamedTuple):
+    """A range of a posted file between two intact articles, and the segments that may hold it."""
+
+    start: int
+    end: int
+    segments: range
+
+
 @dataclass(eq=False)
 class PostedFile:
     """One file of the NZB, and which of its articles have arrived or are lost."""
@@ -160,6 +168,21 @@ class PostedFile:
                 break
             start = piece.end
         return start if start < end else None
+
+    def gaps(self, start: int, end: int, size: int) -> Iterator[ArticleGap]:
+        """Yield, whole, each gap that touches this range of a file of `size` bytes."""
+        pieces, (first, _) = self._by_offset, self._overlapping(start, end)
+        before = next((pieces[at] for at in range(first - 1, -1, -1) if pieces[at].intact), None)
+        low, segment = (before.end, before.segment + 1) if before else (0, 0)
+        for at in range(first, len(pieces)):
+            if low >= end:
+                return
+            if (piece := pieces[at]).intact:
+                if piece.offset > max(low, start):
+                    yield ArticleGap(low, piece.offset, range(segment, piece.segment))
+                low, segment = piece.end, piece.segment + 1
+        if low < end:
+            yield ArticleGap(low, max(size, end), self.segments[segment:])
 
     def segment_at(self, offset: int) -> int | None:
         """A guess at the segment that holds `offset`, from those around it. None if there is none left."""

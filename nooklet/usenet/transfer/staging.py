@@ -63,10 +63,12 @@ class StagingFolder:
         self.layout = StagingLayout(folder, PlacementPlan(), passwords)
         self.is_planned = False
         self.will_be_read = False  # by par2 or an unpacker, so that it is worth keeping in the page cache
+        self.has_readers = False  # of a video's ranges; direct writes do not go well with their cached reads
         self._passwords = passwords
         self._journal = TransferJournal(folder / JOURNAL)
         self._to_write, self._incoming = trio.open_memory_channel[_Write](_WAITING_ARTICLES)
-        self._unwritten = self._unflushed_bytes = 0
+        self._put_count = self._written_count = self._unflushed_bytes = 0
+        self._unwritten: list[ArticleRecord] = []
         self._unflushed = JournalCheckpoint()
         self._touched: set[Path] = set()
         self._checkpointing = trio.Lock()
@@ -74,7 +76,7 @@ class StagingFolder:
 
     @property
     def _is_worth_caching(self) -> bool:
-        return self.will_be_read or not self.is_planned
+        return self.will_be_read or self.has_readers or not self.is_planned
 
     def path(self, file: PostedFile) -> Path:
         """Where a file lies that the plan does not place."""
@@ -119,9 +121,14 @@ class StagingFolder:
         return True
 
     async def drain(self) -> None:
-        """Wait until everything that was put can be read back."""
-        while self._unwritten:
+        """Wait until everything that was put before this call can be read back."""
+        count = self._put_count
+        while self._written_count < count:
             await self._drained.park()
+
+    def unwritten(self, file: PostedFile) -> list[ArticleRecord]:
+        """Return the articles that `file` lists already, but which cannot be read back yet."""
+        return [piece for piece in self._unwritten if piece.file == file.index]
 
     async def apply_plan(self, plan: PlacementPlan) -> None:
         """From now on, write by `plan`."""
@@ -151,7 +158,8 @@ class StagingFolder:
                 durable.sync(path)
 
     async def _enqueue(self, piece: ArticleRecord, data: bytes | bytearray) -> None:
-        self._unwritten += 1
+        self._put_count += 1
+        self._unwritten.append(piece)
         await self._to_write.send((piece, data))
 
     async def _write_forever(self) -> None:
@@ -170,9 +178,10 @@ class StagingFolder:
         self._unflushed.parts += parts
         self._unflushed.pieces += [piece for piece, _ in batch]
         self._unflushed_bytes += sum(piece.length for piece, _ in batch)
-        self._unwritten -= len(batch)
-        if not self._unwritten:
-            self._drained.unpark_all()
+        self._written_count += len(batch)
+        for piece, _ in batch:
+            self._unwritten.remove(piece)
+        self._drained.unpark_all()
 
     def _write(self, batch: list[_Write], touched: set[Path]) -> list[MemberPart]:
         if self._is_worth_caching:
@@ -377,9 +386,9 @@ class ArticleFetcher:
         """Whether this segment is still to be asked for."""
         return not file.has(segment) and not self.counter.is_settled(file, segment)
 
-    async def fetch(self, segments: Iterable[SegmentRef]) -> None:
+    async def fetch(self, segments: Iterable[SegmentRef], *, urgent: bool = False) -> None:
         """Fetch those of these segments that are pending, and return once what came can be read."""
-        await self.pool.fetch(_request(*ref) for ref in segments if self.is_pending(*ref))
+        await self.pool.fetch((_request(*ref) for ref in segments if self.is_pending(*ref)), urgent=urgent)
         await self._staging.drain()
 
     async def fetch_files(self, files: Iterable[PostedFile]) -> None:

@@ -28,6 +28,7 @@ from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.selection import NeedsWholeRelease, ReleaseContents, VideoSelection, list_files
 from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef, StagingFolder
 from nooklet.usenet.transfer.verification import IncompleteRelease, RepairChoices, SplitFileJoiner
+from nooklet.usenet.transfer.video_reader import VideoReader
 
 _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a PAR2 packet
 _ESTIMATE_INTERVAL = 0.1
@@ -47,7 +48,10 @@ class TransferOptions:
 
 
 class NzbTransfer:
-    """Downloads one NZB into a staging folder with `run`, or only looks into it with `probe`."""
+    """Downloads one NZB into a staging folder with `run`, or only looks into it with `probe`.
+
+    Meanwhile, `reader` gives any range of its videos.
+    """
 
     def __init__(
         self,
@@ -64,6 +68,7 @@ class NzbTransfer:
         self._par2 = verification.Par2Files(self._staging.path)
         self._fetcher = ArticleFetcher(self._staging, servers, tls, shared or SharedState())
         self._selection: VideoSelection | None = None
+        self.reader = VideoReader(self._staging, self._fetcher)
         self.pool, self.counter = self._fetcher.pool, self._fetcher.counter
 
     @property
@@ -117,12 +122,20 @@ class NzbTransfer:
             return ProbeResult(videos, [], why)
 
     @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[VideoReader]:
+        """Take the steps up to the plan, and then fetch only what is read. Raises like `run`."""
+        async with self._started(is_partial=True):
+            yield self.reader
+
+    @contextlib.asynccontextmanager
     async def _started(self, *, is_partial: bool) -> AsyncIterator[RepairEstimate]:
         await self._staging.resume()
         try:
             async with self._staging.writing(), self.pool.running():
                 await self._read_indexes(await self._fetch_first_articles())
-                yield await self._plan(is_partial=is_partial)
+                estimate = await self._plan(is_partial=is_partial)
+                with self.reader.opened():
+                    yield estimate
         except Exception as error:
             # What a server did not answer for counts as lost, so that the job stops early. It proves nothing.
             if self._fetcher.unanswered and isinstance(innermost(error), IncompleteRelease):
@@ -173,7 +186,13 @@ class NzbTransfer:
             await staging.apply_plan(await self._make_plan(scan, estimate.payload, is_partial))
             await staging.move_fetched_into_place()
         staging.will_be_read |= self.route is Route.TOOLS
-        return replace(estimate, junk=await trio.to_thread.run_sync(scan.junk))
+
+        def survey() -> JunkFiles:
+            plan, identities = staging.layout.plan, estimate.identities
+            self.reader.find_videos(list_files(scan, plan, estimate.payload, identities, ()), identities)
+            return scan.junk()
+
+        return replace(estimate, junk=await trio.to_thread.run_sync(survey))
 
     def _identify(self) -> RepairEstimate:
         """Match the payload with what the PAR2 sets protect. Blocking."""
