@@ -1,16 +1,23 @@
 """A worker process's end of the link to its parent. It needs no Trio, so that a worker starts fast."""
 
+import contextvars
+import gc
 import os
+import resource
 import select
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from nooklet.runtime import codec, logs
+from nooklet.runtime import codec, logs, secret_cache
 
 _BEAT_INTERVAL = 2.0
+MAX_GROWTH = 24 << 20  # bytes of memory that a reused process may keep from its orders
+_MEMORY_STATUS = Path("/proc/self/statm")
 
 
 def attach() -> tuple[int, int]:
@@ -39,6 +46,18 @@ def _die_with_parent(incoming: int) -> None:
     die()
 
 
+def _memory() -> int:
+    """Return the bytes that this process has in memory. Without Linux's /proc, that is its peak."""
+    if _MEMORY_STATUS.exists():
+        return int(_MEMORY_STATUS.read_bytes().split()[1]) * resource.getpagesize()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _open_resources() -> tuple[int, int]:
+    """Count this process's threads and open files."""
+    return threading.active_count(), len(os.listdir("/dev/fd"))
+
+
 class ParentLink:
     """The link to the parent, for a worker that does blocking work. A thread sends its heartbeats."""
 
@@ -53,6 +72,23 @@ class ParentLink:
 
     def send(self, message: object) -> None:
         self._write(codec.pack_frame(message))
+
+    def serve(self, expected: Any, carry_out: Callable[[Any], bool]) -> None:
+        """Carry out one order after another for a `ReusedProcess`, and say after each whether to go on.
+
+        `carry_out` sends the reports and the result, and returns whether the order went well. An order's
+        secrets and context variables end with it. So does the process, if it has grown, or has kept a
+        thread or an open file.
+        """
+        gc.freeze()  # so that a collection looks only at what the orders have left
+        memory, resources, is_reusable = _memory(), _open_resources(), True
+        while is_reusable:
+            went_well = contextvars.copy_context().run(carry_out, self.receive(expected))
+            logs.forget_secrets()
+            secret_cache.clear()
+            gc.collect()
+            is_reusable = went_well and _memory() - memory <= MAX_GROWTH and _open_resources() == resources
+            self.send(is_reusable)
 
     def _read(self, size: int) -> bytes:
         data = self._incoming.read(size)

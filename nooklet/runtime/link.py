@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import trio
@@ -38,11 +38,19 @@ class ProcessLink:
         outgoing: trio.abc.SendStream,
         pulse: Heartbeat | None = None,
         supervised: Heartbeat | None = None,
+        has_exited: Callable[[], bool] = lambda: False,
     ) -> None:
         self._incoming, self._outgoing, self._pulse, self._supervised = incoming, outgoing, pulse, supervised
+        self._has_exited = has_exited
         self._buffer = bytearray()
         self._sending = trio.StrictFIFOLock()
         self._timeout = STARTUP_TIMEOUT if pulse else float("inf")
+
+    def has_died(self) -> bool:
+        """Return whether the process has died while nobody listened to it. That counts as its crash."""
+        if has_exited := self._has_exited():
+            self._broken("the process died")
+        return has_exited
 
     async def send(self, message: object) -> None:
         body = codec.encode_in_place(message)
@@ -126,8 +134,13 @@ async def spawn(
     assert process.stdin is not None
     assert process.stdout is not None
     try:
+        supervised = None if pulse else heartbeat.current.get()
         yield ProcessLink(
-            process.stdout, process.stdin, pulse or Heartbeat(), None if pulse else heartbeat.current.get()
+            process.stdout,
+            process.stdin,
+            pulse or Heartbeat(),
+            supervised,
+            lambda: process.poll() is not None,
         )
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -20,6 +20,11 @@ def conceal(secret: str) -> None:
         _secrets.add(secret)
 
 
+def forget_secrets() -> None:
+    """Drop all that was concealed. It is for a worker process whose order is done."""
+    _secrets.clear()
+
+
 def redact(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "***")

@@ -293,6 +293,10 @@ def in_state(db: apsw.Connection, state: DownloadState) -> list[Download]:
     return rows.select(db, Download, f"{_OPEN} AND state = ? ORDER BY {_QUEUE_ORDER}", (state,))
 
 
+def is_any_fetching(db: apsw.Connection) -> bool:
+    return db.execute(f"SELECT 1 {_OPEN} AND state = 'fetching' LIMIT 1").get is not None
+
+
 def with_data(db: apsw.Connection) -> list[Download]:
     """Return the open downloads that have a place in the work folder, or files in the finished one."""
     return rows.select(db, Download, f"{_OPEN} AND (staging IS NOT NULL OR folder IS NOT NULL)")

@@ -19,6 +19,8 @@ import sabctools
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from msgspec import Struct
 
+from nooklet.runtime import secret_cache
+
 AES_BLOCK = 16
 _ReadAt = Callable[[int, int], bytes]  # from an offset, that many bytes or all that are left
 
@@ -172,13 +174,13 @@ def _xor_fold(data: bytes, width: int) -> bytes:
 
 
 # Slow by design, and the volumes of a set share their salt.
-@functools.lru_cache(256)
+@secret_cache.cached
 def _rar4_kdf(password: str, salt: bytes) -> tuple[bytes, bytes]:
     key_and_iv: tuple[bytes, bytes] = sabctools.rarfile_rar3_s2k(password, salt)  # type: ignore[no-untyped-call]
     return key_and_iv
 
 
-@functools.lru_cache(256)
+@secret_cache.cached
 def _rar5_kdf(password: str, salt: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", password.encode(errors="replace"), salt, rounds)
 

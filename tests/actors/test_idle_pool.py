@@ -6,9 +6,10 @@ import pytest
 import trio
 
 from nooklet.actors.pool import client
+from nooklet.actors.queue import commands
 from nooklet.store import config
 from nooklet.store.downloads import DownloadState
-from tests.support.world import ending, eventually, until
+from tests.support.world import ending, eventually
 
 
 @pytest.fixture(autouse=True)
@@ -45,12 +46,26 @@ async def test_its_process_ends_and_the_next_download_starts_one_that_knows_the_
         assert (done.state, done.interruptions, pool.crashes) == (DownloadState.COMPLETED, 0, 0)
 
 
+async def test_it_starts_while_the_nzb_is_still_being_parsed(world, monkeypatch):
+    validate = commands.validate
+
+    async def validate_once_it_runs(*arguments):
+        await eventually(lambda: not is_asleep())
+        return await validate(*arguments)
+
+    monkeypatch.setattr(commands, "validate", validate_once_it_runs)
+    async with world.running() as app:
+        await eventually(is_asleep)
+        download = await app.queue.add(world.submission(world.film()))
+        assert (await ending(app, download)).state is DownloadState.COMPLETED
+
+
 async def test_a_process_that_cannot_be_started_is_a_crash_and_the_download_waits_for_the_next(world):
     async with world.running() as app:
         await eventually(is_asleep)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "executable", "/no/python")
             download = await app.queue.add(world.submission(world.film()))
-            await until(app, download, lambda row: row.interruptions == 1)
+            await eventually(lambda: app.supervisor.children["pool"].crashes)
         assert (await ending(app, download)).state is DownloadState.COMPLETED
         assert "FileNotFoundError" in app.supervisor.children["pool"].last_error

@@ -239,7 +239,8 @@ async def test_a_stuck_unpacking_is_overtaken(world, monkeypatch, gate):
     async with world.running() as app:
         stuck = await app.queue.add(world.submission(world.film(pack=packed)))
         await eventually(gate.arrivals)
-        await ending(app, await app.queue.add(world.submission(world.film("Wren.2020.720p"))))
+        await app.queue.add(world.submission(world.film("Wren.2020.720p", pack=packed)))
+        await eventually(lambda: len(gate.arrivals()) == 2)
         assert (await row(app, stuck)).state is DownloadState.EXTRACTING
 
 

@@ -37,32 +37,53 @@ from nooklet.runtime.actor import Actor
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.drive import Drive
 from nooklet.runtime.faults import Cause, Fault
-from nooklet.runtime.link import spawn
 from nooklet.runtime.markers import Markers
 from nooklet.runtime.messages import Delivery, Lane
+from nooklet.runtime.reused_process import ReusedProcess
 from nooklet.store import downloads
 from nooklet.store.connection import Store
 from nooklet.store.downloads import FINALIZING, Download, DownloadState
+from nooklet.usenet.manifest import Route
 from nooklet.usenet.postprocessing.steps import RECEIPT, RESULT
 
 log = logging.getLogger(__name__)
 
 
 _Work = FinalizeDownload | MoveStaging
+_SLOW = "slow"  # the group of the messages that need par2 or an unpacker, or move data between work folders
 
 
 class Finalizer(Actor[_Work]):
-    """Runs a process for each fetched download, and reports the result to the queue."""
+    """Has a process finalize each fetched download, and reports the result to the queue.
 
-    lane = Lane("finalizer", accepts=(FinalizeDownload, MoveStaging), timeout=30.0, max_overdue=3)
+    Slow work takes turns in one of the lane's two places, so an intact download never waits behind it.
+    """
+
+    lane = Lane(
+        "finalizer", accepts=(FinalizeDownload, MoveStaging), concurrency=2, timeout=30.0, max_overdue=3
+    )
 
     def __init__(self, store: Store, configuration: Configuration, live_status: LiveStatus) -> None:
         super().__init__(store.database)
         self._vault, self._configuration, self._live_status = store.vault, configuration, live_status
+        self._process = ReusedProcess("nooklet.actors.finalizer.process")
+
+    async def work(self) -> None:
+        """Keep a process ready while a download is fetching."""
+        with self.database.watching("downloads") as wakeup:
+            await self._process.keep_ready(
+                partial(self.database.read, downloads.is_any_fetching), wakeup.wait
+            )
 
     async def handle(self, delivery: Delivery[_Work]) -> None:
         if not (download := await self._still_wanted(delivery.message)):
             return
+        if delivery.group is None and _is_slow(delivery.message, download):
+            await self.database.write(lambda tx: tx.join_group(delivery, _SLOW))
+        else:
+            await self._run_and_report(delivery, download)
+
+    async def _run_and_report(self, delivery: Delivery[_Work], download: Download) -> None:
         try:
             result = await self._run(delivery.message, download)
         except Fault as fault:
@@ -121,6 +142,7 @@ class Finalizer(Actor[_Work]):
         log.info("%s %s", download.state.capitalize(), download.name)
         passwords = await self.database.read(lambda db: downloads.passwords(db, self._vault, download.id))
         order = FinalizeOrder(
+            download.id,
             download.staging,
             download.folder,
             download.name,
@@ -131,7 +153,7 @@ class Finalizer(Actor[_Work]):
         )
         self._live_status.show(download.id, LiveProgress(step=download.state))
         try:
-            async with spawn("nooklet.actors.finalizer.process") as link:
+            async with self._process.borrow() as link:
                 await link.send(order)
                 while True:
                     report: StepProgress | FinalizeResult = await link.receive(StepProgress | FinalizeResult)
@@ -141,6 +163,11 @@ class Finalizer(Actor[_Work]):
                     self._live_status.show(download.id, LiveProgress(**asdict(report)))
         finally:
             self._live_status.clear(download.id)
+
+
+def _is_slow(message: _Work, download: Download) -> bool:
+    is_repair = download.state is DownloadState.REPAIRING
+    return is_repair or download.route is Route.TOOLS or isinstance(message, MoveStaging)
 
 
 async def _relocate(configuration: Configuration, download: Download) -> FoldersChanged:

@@ -1,4 +1,4 @@
-"""The finalizer's child process: repairs, unpacks, checks and moves one download.
+"""The finalizer's child process: repairs, unpacks, checks and moves one download after another.
 
 It can be killed at any instant, and run again.
 """
@@ -6,6 +6,7 @@ It can be killed at any instant, and run again.
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePath
 
 from nooklet.actors.finalizer.protocol import (
@@ -52,10 +53,16 @@ class _ProgressReporter:
 
 def main() -> None:
     parent = ParentLink()
-    order: FinalizeOrder = parent.receive(FinalizeOrder)
+    parent.serve(FinalizeOrder, partial(_carry_out, parent))
+
+
+def _carry_out(parent: ParentLink, order: FinalizeOrder) -> bool:
+    """Send the order's result. Returns False after a failure, which may have left a tool's children."""
+    logs.job.set(order.download_id)
     for password in order.passwords:
         logs.conceal(password)
-    parent.send(_result_of(order, parent))
+    parent.send(result := _result_of(order, parent))
+    return isinstance(result, Finalized)
 
 
 def _result_of(order: FinalizeOrder, parent: ParentLink) -> FinalizeResult:

@@ -10,6 +10,7 @@ from nooklet.usenet.manifest import Route
 class FinalizeOrder(Struct, frozen=True):
     """Tells the process which download to repair, unpack and move."""
 
+    download_id: str
     staging: str
     folder: str
     title: str

@@ -56,6 +56,11 @@ class PoolClient:
             self._is_asleep = False
             self._change.unpark_all()
 
+    def wake(self) -> None:
+        """Start a sleeping pool's process now, since an order is about to come."""
+        if self._is_asleep:
+            self._wake_up.set()
+
     async def ready(self) -> None:
         """Wait until the pool is running, or asleep and ready to be woken."""
         while not (self._link or self._is_asleep):

@@ -67,6 +67,8 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         Raises ContentFault if it is not usable, and QueueFull. `then` runs in the same transaction, and
         undoes it by raising.
         """
+        if not submission.paused:
+            self._downloader.pool.wake()  # its start overlaps the parsing, or the fetching of the NZB
         valid = await commands.validate(submission, self._vault)
 
         def commit(tx: Transaction) -> Download:
