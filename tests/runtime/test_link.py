@@ -14,9 +14,9 @@ from tests.support.world import eventually
 
 ECHO = """
 import os, subprocess
-from nooklet.runtime.child import Parent
+from nooklet.runtime.child import ParentLink
 
-parent = Parent()
+parent = ParentLink()
 print("a stray line must not garble the link", flush=True)
 parent.send([os.getpid(), subprocess.Popen(["sleep", "600"]).pid])
 parent.send(sorted(name for name in os.environ if name.startswith("NOOKLET_")))
