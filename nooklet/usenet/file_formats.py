@@ -39,8 +39,20 @@ _SIGNATURES = {kind: each.signature for kind, each in ARCHIVE_FORMATS.items()} |
     ".exe": rb"MZ|\x7fELF",
     ".lnk": rb"L\x00\x00\x00\x01\x14\x02\x00",
 }
+_ALWAYS_HAS_SIGNATURE = re.compile(r"\.(avi|cb[7rz]|iso|m2ts|m4v|mkv|mp4|webm|wmv)")
 
 
 def detect_format(opening: bytes) -> str:
     """The extension that these bytes call for, or an empty string."""
     return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, opening, re.DOTALL)), "")
+
+
+def looks_decrypted(opening: bytes) -> bool:
+    """Whether a file's first bytes are too regular to be the noise that a wrong key gives."""
+    # "MZ" comes by chance, and four zeros do not.
+    return detect_format(opening) not in ("", ".exe") or bytes(4) in opening
+
+
+def has_signature(extension: str) -> bool:
+    """Whether every file with this extension passes `looks_decrypted`."""
+    return bool(_ALWAYS_HAS_SIGNATURE.fullmatch(extension))

@@ -1,7 +1,7 @@
 """RAR headers, keys and checksums: enough to place an uncompressed member without running unrar.
 
 `Rar4Reader` and `Rar5Reader` both fill a `RarVolume`. Unpacking with unrar is in
-`postprocessing/archives.py`.
+`postprocessing/archives.py`. `sevenzip.py` describes a 7z with the same entries, and finds its keys here.
 """
 
 import functools
@@ -25,7 +25,9 @@ AES_BLOCK = 16
 _ReadAt = Callable[[int, int], bytes]  # from an offset, that many bytes or all that are left
 
 _LONGEST_PASSWORD = 127  # RAR ignores the rest
-_MAX_ROUNDS_LOG2 = 20  # RAR uses 15
+_MAX_ROUNDS_LOG2 = 20  # RAR uses 15, and 7-Zip 19
+SEVEN_ZIP_AES = 7  # as an `Encryption.version`, beside RAR's 4 and 5
+_LONGEST_7Z_PASSWORD = 256  # each round hashes all of it
 MAX_KEY_SECONDS = 30.0  # of a processor, for one release
 
 _LANES, _LANE_BYTES = 8, 64  # of BLAKE2sp
@@ -65,6 +67,15 @@ class RarChecksum(Struct, frozen=True):
     keyed: bool = False  # passed through a MAC, so that it says nothing of an encrypted file
 
 
+class SolidShare(Struct, frozen=True):
+    """A member's place in a stream that encrypts several members as one, as a solid 7z does."""
+
+    stream: str  # which no other stream of the release is called
+    stream_size: int  # as packed
+    offset: int  # at any byte of a block
+    packed_size: int  # the member's size, and for the last member the padding too
+
+
 @dataclass(frozen=True)
 class RarEntry:
     """A member, or as much of it as one volume holds."""
@@ -79,6 +90,7 @@ class RarEntry:
     is_folder: bool = False
     lock: Encryption | None = None  # how it is encrypted
     checksum: RarChecksum | None = None  # of the whole member, unless it continues
+    solid: SolidShare | None = None
 
 
 @dataclass
@@ -93,7 +105,7 @@ class RarVolume:
     is_read: bool = False  # to its last header
 
 
-def _is_special(unix_mode: int) -> bool:
+def is_special(unix_mode: int) -> bool:
     return stat.S_IFMT(unix_mode & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFDIR)
 
 
@@ -150,7 +162,7 @@ def find_key(
     for password in passwords:
         budget.check()
         started = time.thread_time()
-        key = _derive(lock, password[:_LONGEST_PASSWORD])
+        key = _derive(lock, password)
         budget.seconds_left -= time.thread_time() - started
         if key and fits(key):
             return key
@@ -158,10 +170,15 @@ def find_key(
 
 
 def _derive(lock: Encryption, password: str) -> AesKey | None:
-    if lock.version == 4:
-        return AesKey(*_rar4_kdf(password, lock.salt), password)
     if lock.rounds_log2 > _MAX_ROUNDS_LOG2:
         raise UnreadableHeaders
+    if lock.version == SEVEN_ZIP_AES:
+        if len(password) > _LONGEST_7Z_PASSWORD:
+            raise UnreadableHeaders
+        return AesKey(_seven_zip_kdf(password, lock.salt, 1 << lock.rounds_log2), lock.iv, password)
+    password = password[:_LONGEST_PASSWORD]
+    if lock.version == 4:
+        return AesKey(*_rar4_kdf(password, lock.salt), password)
     rounds, kdf = 1 << lock.rounds_log2, functools.partial(_rar5_kdf, password, lock.salt)
     if lock.check and _xor_fold(kdf(rounds + 32), len(lock.check)) != lock.check:
         return None
@@ -183,6 +200,22 @@ def _rar4_kdf(password: str, salt: bytes) -> tuple[bytes, bytes]:
 @secret_cache.cached
 def _rar5_kdf(password: str, salt: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", password.encode(errors="replace"), salt, rounds)
+
+
+@functools.lru_cache(256)
+def _seven_zip_kdf(password: str, salt: bytes, rounds: int) -> bytes:
+    """Hash the salt, the password and a little-endian 64-bit counter, `rounds` times over.
+
+    256 rounds are hashed at a time, in which only the counter's first byte differs.
+    """
+    text, digest = salt + password.encode("utf-16-le", errors="surrogatepass"), hashlib.sha256()
+    width, count = len(text) + 8, min(rounds, 256)
+    batch = bytearray().join(text + number.to_bytes(8, "little") for number in range(count))
+    for high in range(rounds // count):
+        for place, byte in enumerate(high.to_bytes(2, "little"), len(text) + 1):
+            batch[place::width] = bytes([byte]) * count
+        digest.update(batch)
+    return digest.digest()
 
 
 def checksum_matches(expected: RarChecksum, actual: bytes, key: AesKey | None) -> bool:
@@ -294,7 +327,7 @@ def _rar4_entry(flags: int, body: bytes, start: int) -> RarEntry:
     salt = rest[name_size:][:_RAR4_SALT_BYTES] if flags & 0x400 else b""
     lock, checksum = Encryption(4, salt) if flags & 0x04 else None, RarChecksum(crc)
     unplaceable = None
-    if host == _RAR4_UNIX and _is_special(attributes):
+    if host == _RAR4_UNIX and is_special(attributes):
         unplaceable = "holds a link or a device"
     elif lock and version < _FIRST_WITH_AES:
         unplaceable = "has an encryption older than AES"
@@ -397,7 +430,7 @@ def _rar5_entry(fields: _FieldReader, header_flags: int, start: int, length: int
     method, host = fields.number() >> 7 & 0x07, fields.number()
     name = fields.take(fields.number()).decode(errors="replace")
     unplaceable = None
-    if host == _RAR5_UNIX and _is_special(attributes):
+    if host == _RAR5_UNIX and is_special(attributes):
         unplaceable = "holds a link or a device"
     elif flags & 0x08:
         unplaceable = "does not state its size"

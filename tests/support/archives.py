@@ -43,9 +43,11 @@ def make_rar(name, files, *, volume_bytes=None, password=None, hide_names=False,
     return make_with([*command, f"../out/{name}.rar"], files)
 
 
-def make_7z(name, files, *, volume_bytes=None, password=None, hide_names=False, kind="7z"):
-    """`name.7z`, or `name.7z.001` and so on. With `kind="zip"`, 7-Zip's ZIP."""
-    command = ["7zz", "a", "-mx1", "-snl", "-spd"]
+def make_7z(
+    name, files, *, volume_bytes=None, password=None, hide_names=False, kind="7z", level=1, switches=()
+):
+    """`name.7z`, or `name.7z.001` and so on. Level 0 stores. With `kind="zip"`, 7-Zip's ZIP."""
+    command = ["7zz", "a", f"-mx{level}", "-snl", "-spd", *switches]
     command += [f"-v{volume_bytes}b"] if volume_bytes else []
     command += [f"-p{password}"] if password else []
     command += ["-mhe"] if hide_names else []
@@ -70,10 +72,20 @@ def make_par2(name, files, *, slice_bytes=4096, blocks=16):
 
 def unrar(volumes, password=None):
     """What the real unrar extracts from a set whose first volume comes first."""
+    return _extract(
+        ["unrar", "x", "-cfg-", f"-p{password or '-'}", "--", next(iter(volumes)), "out/"], volumes
+    )
+
+
+def un7z(volumes, password=None):
+    """What the real 7zz extracts from an archive whose first piece comes first."""
+    return _extract(["7zz", "x", f"-p{password or '-'}", "-oout", "--", next(iter(volumes))], volumes)
+
+
+def _extract(command, volumes):
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in volumes.items():
             Path(scratch, name).write_bytes(content)
-        command = ["unrar", "x", "-cfg-", f"-p{password or '-'}", "--", next(iter(volumes)), "out/"]
         environment = os.environ | ENVIRONMENT
         subprocess.run(command, cwd=scratch, env=environment, check=True, capture_output=True)
         return files_in(Path(scratch, "out"))

@@ -1,4 +1,4 @@
-"""Reads the RAR headers of posted files as their bytes arrive, and builds the placement plan from them."""
+"""Reads RAR and 7z headers as the posted files' bytes arrive, and builds the placement plan from them."""
 
 import contextlib
 import re
@@ -7,12 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from msgspec import structs
+
 from nooklet.usenet import file_formats, filenames, rar
 from nooklet.usenet.content_checks import PasswordFault
 from nooklet.usenet.filenames import without_split_number
 from nooklet.usenet.placement.junk import JunkFiles, find_junk
 from nooklet.usenet.placement.plan import (
     MAX_MEMBERS,
+    NEGLIGIBLE,
     CannotPlace,
     ExpectedFile,
     Extent,
@@ -23,6 +26,7 @@ from nooklet.usenet.placement.plan import (
     key_for,
     split_volumes,
 )
+from nooklet.usenet.placement.sevenzip_scan import ABSENT, HEADERS_LOST, PostedSevenZip, SevenZipScan
 
 _HeaderReader = rar.Rar4Reader | rar.Rar5Reader
 
@@ -33,7 +37,6 @@ _READERS: dict[bytes, type[_HeaderReader]] = {
 _MAX_HEADERS = 4 * MAX_MEMBERS
 _MAX_LOCKED = 0.1  # of the release; less may be junk, and is left to the tools
 _NUMBER_IN_NAME = re.compile(r"(?i)\.part(?P<part>\d{1,5})\.rar\Z|\.(?P<letter>[r-z])(?P<old>\d\d)\Z|\.rar\Z")
-_ALWAYS_HAS_SIGNATURE = re.compile(r"\.(avi|cb[7rz]|iso|m2ts|m4v|mkv|mp4|webm|wmv)")
 
 
 class BytesNotFetched(Exception):
@@ -74,22 +77,42 @@ class HeaderScan:
         self._unfinished = dict.fromkeys(sources)
         self._unreadable: set[str] = set()
         self._locked_bytes = 0
+        self._needs: list[tuple[str, int]] = []
+        self._seven_zips = SevenZipScan(self._read_or_ask, passwords, self._budget)
+        self._seven_zip_of: dict[str, PostedSevenZip] = {}  # by each piece of those that can be placed
 
-    def advance(self) -> dict[str, int]:
-        """Read as far as possible. Returns the offset that each file needs next. Raises PasswordFault."""
-        needs = {}
+    def advance(self) -> list[tuple[str, int]]:
+        """Read as far as possible. Returns the files and offsets needed next. Raises PasswordFault."""
+        self._needs = []
         for stored in list(self._unfinished):
             try:
                 self._read_file(stored)
             except BytesNotFetched as gap:
-                needs[stored] = gap.offset
+                self._needs.append((stored, gap.offset))
                 continue
             except rar.UnreadableHeaders:
                 self._unreadable.add(stored)
             except rar.NoMatchingPassword:
-                self._set_aside_locked(stored)
+                self._count_locked(stored, self.sources[stored].size)
+                self._unreadable.add(stored)
+                self._readers[stored].volume.is_read = False
             del self._unfinished[stored]
-        return needs
+        if ".7z" in self.kinds.values():
+            self._read_seven_zips()
+        return sorted(set(self._needs))
+
+    def _read_seven_zips(self) -> None:
+        for archive in self._seven_zips.advance(self._other_files()):
+            self._count_locked(archive.pieces[0], archive.size)
+        archives = [archive for archive in self._seven_zips.archives.values() if not archive.declined]
+        self._seven_zip_of = {piece: archive for archive in archives for piece in archive.pieces}
+
+    def _read_or_ask(self, stored: str, offset: int, length: int) -> bytes | None:
+        try:
+            return self._read(stored, offset, length) if stored in self.sources else None
+        except BytesNotFetched as gap:
+            self._needs += [(stored, gap.offset), (stored, offset + length - 1)]
+            return None
 
     @property
     def is_complete(self) -> bool:
@@ -106,12 +129,11 @@ class HeaderScan:
         }
         return find_junk(files, {stored: self._volume(stored) for stored in self._readers})
 
-    def _set_aside_locked(self, stored: str) -> None:
-        self._locked_bytes += self.sources[stored].size
+    def _count_locked(self, stored: str, size: int) -> None:
+        """Note an archive that no password opens. Raises PasswordFault once those are too much to be junk."""
+        self._locked_bytes += size
         if self._locked_bytes >= _MAX_LOCKED * sum(source.size for source in self.sources.values()):
             raise self._locked(stored) from None
-        self._unreadable.add(stored)
-        self._readers[stored].volume.is_read = False
 
     def is_cut_off(self, stored: str) -> bool:
         """Whether some of this file's headers or first bytes have not arrived."""
@@ -133,11 +155,30 @@ class HeaderScan:
         describe = partial(self._describe, confirmed=self._confirmed_passwords())
         found = volumes | self._splits()
         placeable = {stored: each for stored, each in found.items() if stored not in strays}
-        plan = build_plan(placeable, describe, allow_gaps=allow_gaps or not self.is_complete)
+        build = partial(build_plan, describe=describe, allow_gaps=allow_gaps or not self.is_complete)
+        plan = build(placeable)
+        if self._seven_zip_of and not plan.volumes:  # it may be only the 7z that is in the way
+            rest = build({key: each for key, each in placeable.items() if key not in self._seven_zip_of})
+            plan = structs.replace(rest, declined=plan.declined)
         if plan.volumes or plan.declined or self._readers.keys() <= volumes.keys() | strays:
-            return plan
-        why = "cannot be read without unrar" if self._unreadable else "were not among the articles that came"
-        return PlacementPlan(declined=f"The archive's headers {why}.")
+            return structs.replace(plan, declined=plan.declined or self._why_7zz_is_needed())
+        why = "The archive's headers cannot be read without unrar." if self._unreadable else HEADERS_LOST
+        return PlacementPlan(declined=why)
+
+    def _why_7zz_is_needed(self) -> str | None:
+        """Say why the largest unplaced 7z is left to 7zz, unless such archives are negligible."""
+        sizes = {stored: source.size or source.estimate for stored, source in self.sources.items()}
+        archives = self._seven_zips.archives.values()
+        left = [(each.size, each.declined) for each in archives if each.declined]
+        seen = {piece for archive in archives for piece in archive.pieces}
+        unseen = sum(
+            sizes[stored]
+            for stored, source in self.sources.items()
+            if stored not in seen and filenames.extension(without_split_number(source.name)) == ".7z"
+        )
+        if sum(size for size, _ in left) + unseen <= NEGLIGIBLE * sum(sizes.values()):
+            return None
+        return max(left, default=(0, HEADERS_LOST))[1]
 
     def expected_files(self, plan: PlacementPlan) -> list[ExpectedFile]:
         signed = {
@@ -170,10 +211,11 @@ class HeaderScan:
         return name if size - held[size, name] > sum(others) else None
 
     def _signature(self, member: PlannedMember, stored: str, extent: Extent) -> str:
+        key = key_for(member, self._passwords) if member.lock else None
+        if archive := self._seven_zip_of.get(stored):
+            return file_formats.detect_format(archive.opening(stored, extent.start, key))
         opening = self._first_bytes(stored, extent.start, extent.end - extent.start)
-        if member.lock:
-            opening = key_for(member, self._passwords).cipher().decryptor().update(opening)
-        return file_formats.detect_format(opening)
+        return file_formats.detect_format(key.cipher().decryptor().update(opening) if key else opening)
 
     def _read_file(self, stored: str) -> None:
         source = self.sources[stored]
@@ -231,12 +273,17 @@ class HeaderScan:
                 continue  # posted twice, and the manifest keeps one
             volumes[stored] = self._volume(stored)
         self._link_by_name(volumes)
+        for archive in dict.fromkeys(self._seven_zip_of.values()):
+            folder = _folder_of(self.sources[archive.pieces[0]].name)
+            for stored, volume in archive.volumes().items():
+                if stored in self.sources:
+                    volumes[stored] = replace(volume, entries=[_inside(folder, e) for e in volume.entries])
         return volumes
 
     def _volume(self, stored: str) -> rar.RarVolume:
         reader, source = self._readers[stored], self.sources[stored]
-        volume, name = reader.volume, source.name.replace("\\", "/")
-        entries = [_inside(name[: name.rfind("/") + 1], entry) for entry in volume.entries]
+        volume, name = reader.volume, source.name
+        entries = [_inside(_folder_of(name), entry) for entry in volume.entries]
         number = _number_in(name) if volume.number is None else volume.number
         is_read = volume.is_read and reader.position <= source.size
         return replace(volume, entries=entries, number=number, is_read=is_read)
@@ -254,10 +301,17 @@ class HeaderScan:
 
     def _splits(self) -> dict[str, rar.RarVolume]:
         """Describe the split files as volumes. An absent piece counts toward the size, and leaves a gap."""
-        others = {stored: each for stored, each in self.sources.items() if stored not in self._readers}
-        others |= {f"absent-{number}": each for number, each in enumerate(self._absent)}
-        pieces = {key: (each.name, each.size, self.kinds.get(key, "")) for key, each in others.items()}
+        files = {key: each for key, each in self._other_files().items() if key not in self._seven_zip_of}
+        pieces = {key: (each.name, each.size, each.signature) for key, each in files.items()}
         return {stored: volume for stored, volume in split_volumes(pieces).items() if stored in self.sources}
+
+    def _other_files(self) -> dict[str, ExpectedFile]:
+        """The files that are no RAR volumes, and the absent ones."""
+        others = {stored: each for stored, each in self.sources.items() if stored not in self._readers}
+        others |= {f"{ABSENT}{number}": each for number, each in enumerate(self._absent)}
+        return {
+            key: ExpectedFile(each.name, each.size, self.kinds.get(key, "")) for key, each in others.items()
+        }
 
     def _describe(self, shares: list[MemberShare], confirmed: Sequence[str]) -> PlannedMember:
         first, last = shares[0].entry, shares[-1].entry
@@ -272,8 +326,8 @@ class HeaderScan:
         except rar.NoMatchingPassword:
             raise self._locked(shares[0].stored) from None
         except rar.UnreadableHeaders:
-            raise CannotPlace("has a key that only unrar can make") from None
-        return PlannedMember(member.name, member.size, member.checksum, member.lock, key.fingerprint)
+            raise CannotPlace("has a key that takes too long to make") from None
+        return structs.replace(member, fingerprint=key.fingerprint, solid=first.solid)
 
     def _key(
         self, stored: str, entry: rar.RarEntry, lock: rar.Encryption, confirmed: Sequence[str]
@@ -281,13 +335,13 @@ class HeaderScan:
         """Find a member's key. One that cannot confirm a password, such as a text, takes the others'."""
         if lock.check:
             return self._find_key(lock)
-        if header_key := self._readers[stored].key:
-            return rar.find_key(lock, [header_key.password], self._budget)
+        if proven := (self._seven_zip_of.get(stored) or self._readers[stored]).key:
+            return rar.find_key(lock, [proven.password], self._budget)
         if key := self._key_by_signature(stored, entry):
             return key
         self._budget.check()  # or a password that was never tried would count as wrong
         has_arrived = len(self._opening(stored, entry)) == file_formats.SIGNATURE_BYTES
-        if not confirmed and has_arrived and _ALWAYS_HAS_SIGNATURE.fullmatch(filenames.extension(entry.name)):
+        if not confirmed and has_arrived and file_formats.has_signature(filenames.extension(entry.name)):
             raise rar.NoMatchingPassword
         if len(set(likely := confirmed or self._passwords)) > 1:
             raise CannotPlace("does not show which password is its own")
@@ -319,9 +373,12 @@ class HeaderScan:
 
 
 def _decrypts(encrypted: bytes, key: rar.AesKey) -> bool:
-    opening = key.cipher().decryptor().update(encrypted)
-    # "MZ" comes by chance, and four zeros do not.
-    return file_formats.detect_format(opening) not in ("", ".exe") or bytes(4) in opening
+    return file_formats.looks_decrypted(key.cipher().decryptor().update(encrypted))
+
+
+def _folder_of(name: str) -> str:
+    name = name.replace("\\", "/")
+    return name[: name.rfind("/") + 1]
 
 
 def _inside(folder: str, entry: rar.RarEntry) -> rar.RarEntry:

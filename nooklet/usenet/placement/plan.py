@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ MAX_MEMBERS = 2000
 _LARGEST_MEMBER = 1 << 43  # offsets in it must suit a file system, and the stored plan
 
 NESTED_ARCHIVE = "The archive holds another archive."
-_NEGLIGIBLE = 0.02  # of the release: its subtitles, say
+NEGLIGIBLE = 0.02  # of the release: its subtitles, say
 
 COPY_CHUNK = 4 << 20
 _PAGE = 4096
@@ -59,10 +60,38 @@ class PlannedMember(Struct, frozen=True):
     checksum: rar.RarChecksum | None = None
     lock: rar.Encryption | None = None  # how it is encrypted
     fingerprint: bytes = b""  # of the right key
+    solid: rar.SolidShare | None = None  # if it is encrypted as one stream with its neighbours
 
     @property
     def packed_size(self) -> int:
+        if self.solid:
+            return self.solid.packed_size
         return padded(self.size) if self.lock else self.size
+
+    @property
+    def stream_offset(self) -> int:
+        return self.solid.offset if self.solid else 0
+
+    @property
+    def stream_size(self) -> int:
+        return self.solid.stream_size if self.solid else self.packed_size
+
+    def cipher_window(self, start: int, end: int) -> tuple[int, int]:
+        """Return `cipher_window` for a range of this member. It may reach beyond either of its ends."""
+        base = self.stream_offset
+        low, high = cipher_window(base + start, base + end, self.stream_size)
+        return low - base, high - base
+
+    def packed_range(self, start: int, end: int) -> tuple[int, int]:
+        """Return the packed bytes that it takes to know a range of this member."""
+        if not self.lock or start >= end:
+            return start, end
+        base = self.stream_offset
+        return max(-base, self.cipher_window(start, end)[0]), padded(base + end) - base
+
+    def clip(self, offset: int, plain: memoryview) -> tuple[int, memoryview]:
+        """Cut the padding and the neighbours' bytes off decrypted blocks. Returns the rest and its offset."""
+        return max(0, offset), plain[max(0, -offset) : max(0, self.size - offset)]
 
 
 class Extent(Struct, frozen=True):
@@ -120,6 +149,74 @@ class PlacementPlan(Struct, frozen=True):
         return codec.decode(path.read_bytes(), PlacementPlan) if path.exists() else None
 
 
+class PostedRange(NamedTuple):
+    """A range of a posted file, and its offset in a member as that is packed."""
+
+    stored: str
+    start: int
+    end: int
+    offset: int
+
+
+class MemberMap:
+    """A plan read backward: from ranges of its members to ranges of the posted files.
+
+    Offsets count from the start of the member that is named. In a solid stream they may lie before that or
+    past its end, and then mean its neighbours' bytes.
+    """
+
+    def __init__(self, plan: PlacementPlan) -> None:
+        self._members = members = plan.members
+        self._neighbours: dict[str, list[tuple[int, str]]] = defaultdict(list)  # by stream, like the next
+        self._extents: dict[str, list[tuple[int, str, int, int]]] = defaultdict(list)
+        for key, member in members.items():
+            self._neighbours[self.stream_of(key)].append((member.stream_offset, key))
+        for stored, extents in plan.volumes.items():
+            for extent in extents:
+                offset = members[extent.member].stream_offset + extent.offset
+                self._extents[self.stream_of(extent.member)].append(
+                    (offset, stored, extent.start, extent.end)
+                )
+        for neighbours in self._neighbours.values():
+            neighbours.sort()
+        for shares in self._extents.values():
+            shares.sort()
+
+    def stream_of(self, member: str) -> str:
+        """Name the stream that a member is packed in. Unless that is solid, it is the member's own."""
+        return solid.stream if (solid := self._members[member].solid) else member
+
+    def needed_for(self, member: str) -> list[PostedRange]:
+        """Return the posted ranges that must arrive for all of a member to be on the disk, in order."""
+        return self.packed_ranges(member, *self._members[member].packed_range(0, self._members[member].size))
+
+    def is_placed(self, member: str) -> bool:
+        """Whether the plan has a place for every byte that this member needs."""
+        start, end = self._members[member].packed_range(0, self._members[member].size)
+        return sum(each.end - each.start for each in self.needed_for(member)) == end - start
+
+    def packed_ranges(self, member: str, start: int, end: int) -> list[PostedRange]:
+        """Return the posted ranges that hold this range as it is packed. A lost volume leaves a gap."""
+        base, extents = self._members[member].stream_offset, self._extents.get(self.stream_of(member), [])
+        start, end, ranges = base + start, base + end, []
+        for offset, stored, first, last in extents[_reaching(extents, start, end)]:
+            low, high = max(first, first + start - offset), min(last, first + end - offset)
+            ranges += [PostedRange(stored, low, high, offset + low - first - base)] if low < high else []
+        return ranges
+
+    def members_in(self, member: str, start: int, end: int) -> dict[str, int]:
+        """Return this member and the neighbours that the range touches, each with the offset of its start."""
+        base, neighbours = self._members[member].stream_offset, self._neighbours[self.stream_of(member)]
+        touched = neighbours[_reaching(neighbours, base + start, base + end)]
+        return {member: 0} | {key: offset - base for offset, key in touched}
+
+
+def _reaching(ordered: Sequence[tuple[int, *tuple[object, ...]]], start: int, end: int) -> slice:
+    """Select from things in the order of their offsets those that may lie in this range."""
+    first = max(0, bisect_right(ordered, start, key=itemgetter(0)) - 1)
+    return slice(first, bisect_left(ordered, end, key=itemgetter(0)))
+
+
 class CannotPlace(Exception):
     """An archive cannot be written directly. The argument completes "The archive …"."""
 
@@ -175,11 +272,13 @@ def reason_for_tools(
     That part is written twice, which decides the disk space that a download reserves.
     """
     packed = [each for each in expected_files if each.is_packed]
-    if sum(each.size for each in packed) <= _NEGLIGIBLE * sum(each.size for each in expected_files):
+    if sum(each.size for each in packed) <= NEGLIGIBLE * sum(each.size for each in expected_files):
         return None if all_seen else declined
-    unplaced = {kind: each.name for kind, each in ARCHIVE_FORMATS.items() if kind != ".rar"}
-    if not declined and any(each.signature in unplaced and not each.is_member for each in packed):
-        return f"The archive is a {' or a '.join(unplaced.values())}."
+    unread = ARCHIVE_FORMATS.keys() - {".rar", ".7z"}  # whose headers the scan does not read
+    if not declined and (
+        found := [each for each in packed if each.signature in unread and not each.is_member]
+    ):
+        return f"The archive is a {ARCHIVE_FORMATS[found[0].signature].name}."
     return declined or (NESTED_ARCHIVE if any(each.is_member for each in packed) else None)
 
 
@@ -213,7 +312,7 @@ def key_for(member: PlannedMember, passwords: Sequence[str]) -> AesKey:
 
 def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
     """Return the volumes that need unrar, and why. The rest is planned only if these are whole sets."""
-    reasons = {stored: why for stored, volume in volumes.items() if (why := _why_unplaceable(volume))}
+    reasons = {stored: why for stored, volume in volumes.items() if (why := why_unplaceable(volume))}
     if not reasons:
         return set(), None
     left_out, why = set(reasons), next(iter(reasons.values()))
@@ -225,7 +324,8 @@ def _leave_out(volumes: Mapping[str, RarVolume]) -> tuple[set[str], str | None]:
     return left_out, f"The archive {why}."
 
 
-def _why_unplaceable(volume: RarVolume) -> str | None:
+def why_unplaceable(volume: RarVolume) -> str | None:
+    """Say why a volume must be left to the tools, if it must. The answer completes "The archive …"."""
     if volume.number is None:
         return "does not number its volumes"
     for entry in volume.entries:
@@ -309,7 +409,11 @@ def _is_unbroken(volumes: Iterable[RarVolume]) -> bool:
 
 
 class MemberPart(Struct, frozen=True, array_like=True, gc=False):
-    """The range of one member that one article filled. Stored by position, so new fields go last."""
+    """The range of one member that one article filled. Stored by position, so new fields go last.
+
+    In a solid stream an article may complete a block of a member that it holds none of. That member's part
+    has an empty packed range.
+    """
 
     member: str
     start: int  # as packed
@@ -330,9 +434,12 @@ class StagingLayout:
         self.folder, self.plan = folder, plan
         self.writer = DirectWriter()
         self.keys = {name: key_for(member, passwords) for name, member in plan.members.items() if member.lock}
-        self._streams = {
-            name: _EncryptedMember(key, plan.members[name].packed_size) for name, key in self.keys.items()
+        self.map = MemberMap(plan)
+        streams = {
+            self.map.stream_of(name): _EncryptedStream(key, plan.members[name].stream_size)
+            for name, key in self.keys.items()
         }
+        self._streams = {name: streams[self.map.stream_of(name)] for name in self.keys}
 
     def posted_path(self, stored: str) -> Path:
         return self.folder / POSTED / stored
@@ -346,8 +453,9 @@ class StagingLayout:
 
     def remember(self, part: MemberPart) -> None:
         """Take note of a part that an earlier run wrote."""
-        if stream := self._streams.get(part.member):
-            stream.remember(_CipherSpan(part.start, part.end, part.edges))
+        if part.edges and (stream := self._streams.get(part.member)):
+            base = self.plan.members[part.member].stream_offset
+            stream.remember(_CipherSpan(base + part.start, base + part.end, part.edges))
 
     def write(
         self, stored: str, offset: int, data: bytes | bytearray, crc: int | None, touched: set[Path]
@@ -360,21 +468,38 @@ class StagingLayout:
             self.writer.write(path := self.posted_path(stored), offset, data)
             touched.add(path)
             return []
-        parts = []
+        parts: list[MemberPart] = []
         for cut in self.plan.cut(stored, offset, offset + len(data)):
-            share, at = memoryview(data)[cut.start - offset : cut.end - offset], cut.offset
-            edges = b""
+            share = memoryview(data)[cut.start - offset : cut.end - offset]
             if cut.member in self._streams:
-                edges, (at, share) = _edges_of(share), self._streams[cut.member].decrypt(cut.offset, share)
-                share = share[: max(0, self.plan.members[cut.member].size - at)]  # without the padding
-            if share:
-                self.writer.write(path := self._path(stored, cut), at, share)
-                touched.add(path)
+                parts += self._write_encrypted(cut.member, cut.offset, share, crc is not None, touched)
+                continue
+            self.writer.write(path := self._path(stored, cut), cut.offset, share)
+            touched.add(path)
             if cut.member:
-                known = crc if crc is None or (len(share) == len(data) and not edges) else crc32(share)
-                end = cut.offset + cut.end - cut.start  # as packed
-                parts.append(MemberPart(cut.member, cut.offset, end, at, at + len(share), known, edges))
+                known = crc if crc is None or len(share) == len(data) else crc32(share)
+                end = cut.offset + len(share)
+                parts.append(MemberPart(cut.member, cut.offset, end, cut.offset, end, known))
         return parts
+
+    def _write_encrypted(
+        self, member: str, offset: int, packed: memoryview, is_intact: bool, touched: set[Path]
+    ) -> Iterator[MemberPart]:
+        """Decrypt a range of a member, and write the blocks that this makes known to whoever owns them."""
+        base = self.plan.members[member].stream_offset
+        first, plain = self._streams[member].decrypt(base + offset, packed)
+        for key, start in self.map.members_in(member, first - base, first - base + len(plain)).items():
+            at, share = self.plan.members[key].clip(first - base - start, plain)
+            if share:
+                self.writer.write(path := self.member_path(key), at, share)
+                touched.add(path)
+            crc = crc32(share) if is_intact else None
+            if key == member:
+                yield MemberPart(
+                    key, offset, offset + len(packed), at, at + len(share), crc, _edges_of(packed)
+                )
+            elif share:
+                yield MemberPart(key, 0, 0, at, at + len(share), crc)
 
     def read(self, stored: str, offset: int, length: int) -> bytes | bytearray:
         """Read bytes of a posted file. Where no article has been written, they mean nothing."""
@@ -392,7 +517,9 @@ class StagingLayout:
     def _read_cut(self, stored: str, cut: PlacedRange) -> bytes | bytearray:
         read, length = partial(read_at, self._path(stored, cut)), cut.end - cut.start
         if cut.member in self._streams:
-            return self._streams[cut.member].read(cut.offset, cut.offset + length, read)
+            base = self.plan.members[cut.member].stream_offset
+            start, stream = base + cut.offset, self._streams[cut.member]
+            return stream.read(start, start + length, lambda offset, count: read(offset - base, count))
         return read(cut.offset, length)
 
     def _path(self, stored: str, cut: PlacedRange) -> Path:
@@ -475,7 +602,7 @@ class DirectWriter:
 
 
 class _CipherSpan(NamedTuple):
-    """A range of an encrypted member that has arrived."""
+    """A range of an encrypted stream that has arrived. It lies within one member."""
 
     start: int
     end: int
@@ -491,8 +618,8 @@ def cipher_window(start: int, end: int, packed_size: int) -> tuple[int, int]:
     return start // AES_BLOCK * AES_BLOCK - AES_BLOCK, min(padded(end) + AES_BLOCK, packed_size)
 
 
-class _EncryptedMember:
-    """Decrypts one AES-CBC member in any order, and can give the ciphertext back.
+class _EncryptedStream:
+    """Decrypts one AES-CBC stream in any order, and can give the ciphertext back.
 
     A block needs the ciphertext of the block before it, so a span can be decrypted alone except at its
     edges. Each span's edges are kept. Whichever neighbour comes second decrypts the seam between them, and

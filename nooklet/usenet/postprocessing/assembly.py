@@ -6,7 +6,7 @@ members that are as the transfer left them.
 """
 
 import os
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain
@@ -29,7 +29,6 @@ from nooklet.usenet.placement.plan import (
     PlacementPlan,
     PlannedMember,
     StagingLayout,
-    cipher_window,
     write_at,
 )
 from nooklet.usenet.postprocessing.archives import UnpackFailure
@@ -46,7 +45,7 @@ class MemberPatch(Struct, frozen=True):
     """A range that a member lacks, and the file to copy it from."""
 
     member: str
-    offset: int  # as packed
+    offset: int  # as packed; outside the member if a neighbour in a solid stream holds the range
     source: str  # relative to the staging folder
     start: int
     length: int
@@ -126,7 +125,7 @@ def complete(
 def _matches_plan(plan: PlacementPlan, files: Mapping[str, FetchedFile]) -> bool:
     """Whether every volume came whole, and is what the plan took it for."""
     return all(file.health is not FileHealth.DAMAGED for file in files.values()) and all(
-        stored in files and _fits(extents, files[stored].size) and not is_comic(files[stored].name)
+        stored in files and _fits(plan, extents, files[stored].size) and not is_comic(files[stored].name)
         for stored, extents in plan.volumes.items()
     )
 
@@ -138,9 +137,9 @@ def _has_conflicting_copies(plan: PlacementPlan, files: Mapping[str, FetchedFile
     return any(unproven[stored] in planned for stored in unproven.keys() - plan.volumes.keys())
 
 
-def _fits(extents: list[Extent], size: int) -> bool:
-    if len(extents) == 1 and extents[0].start == 0:  # a piece of a split file
-        return extents[0].end == size
+def _fits(plan: PlacementPlan, extents: list[Extent], size: int) -> bool:
+    if len(extents) == 1 and extents[0].start == 0 and not plan.members[extents[0].member].checksum:
+        return extents[0].end == size  # a piece of a split file
     return all(extent.end <= size for extent in extents)
 
 
@@ -159,16 +158,11 @@ def _agrees(first: PlacementPlan, final: PlacementPlan, files: Mapping[str, Fetc
 
 
 def _patches(final: StagingLayout, volumes: RepairedFiles) -> Iterator[MemberPatch]:
-    shares = _shares(final.plan)
-
     def ciphertext(member: str, low: int, high: int) -> bytes:
-        found = [final.keys[member].iv[low:]] if low < 0 else []
-        first = max(0, bisect_right(shares[member], low, key=_offset) - 1)
-        for stored, extent in shares[member][first : bisect_left(shares[member], high, key=_offset)]:
-            start, end = max(low, extent.offset), min(high, extent.offset + extent.end - extent.start)
-            if start < end:
-                found.append(volumes.read(stored, extent.start + start - extent.offset, end - start))
-        return b"".join(found)
+        is_at_start = low + final.plan.members[member].stream_offset < 0
+        ranges = final.map.packed_ranges(member, low, high)
+        found = (volumes.read(stored, start, end - start) for stored, start, end, _ in ranges)
+        return b"".join([final.keys[member].iv if is_at_start else b"", *found])
 
     for stored, extents in final.plan.volumes.items():
         whole = [(0, extents[-1].end if extents else 0, final.posted_path(stored))]
@@ -176,13 +170,15 @@ def _patches(final: StagingLayout, volumes: RepairedFiles) -> Iterator[MemberPat
             for cut in final.plan.cut(stored, start, end):
                 if (key := cut.member) is None:
                     continue
-                length, margins = cut.end - cut.start, (b"", b"")
+                length, margins, owners = cut.end - cut.start, (b"", b""), {key: 0}
                 if key in final.keys:
                     stop = cut.offset + length
-                    low, high = cipher_window(cut.offset, stop, final.plan.members[key].packed_size)
+                    low, high = final.plan.members[key].cipher_window(cut.offset, stop)
                     margins = ciphertext(key, low, cut.offset), ciphertext(key, stop, high)
+                    owners = final.map.members_in(key, low + AES_BLOCK, high)
                 source = str(path.relative_to(final.folder))
-                yield MemberPatch(key, cut.offset, source, cut.start - start, length, *margins)
+                for owner, base in owners.items():
+                    yield MemberPatch(owner, cut.offset - base, source, cut.start - start, length, *margins)
 
 
 def _shares(plan: PlacementPlan) -> dict[str, list[tuple[str, Extent]]]:
@@ -208,12 +204,12 @@ def _apply(
         decryptor = key.cipher(patch.before[:AES_BLOCK]).decryptor()
         data = map(decryptor.update, chain([patch.before[AES_BLOCK:]], data, [patch.after]))
         start -= len(patch.before) - AES_BLOCK
-    end, crc = start, 0
+    position, end, crc = start, max(0, start), 0
     for chunk in data:
-        plain = chunk[: max(0, member.size - end)]
+        _, plain = member.clip(position, memoryview(chunk))
         write_at(path, end, plain)
-        end, crc = end + len(plain), crc32(plain, crc)
-    return start, end, crc
+        position, end, crc = position + len(chunk), end + len(plain), crc32(plain, crc)
+    return max(0, start), end, crc
 
 
 def _truncate_and_sync(path: Path, member: PlannedMember, *, changed: bool) -> None:

@@ -4,7 +4,6 @@
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +16,7 @@ from nooklet.usenet.manifest import FetchedFile, FileHealth, Manifest, Route
 from nooklet.usenet.par2 import ProtectedFile
 from nooklet.usenet.placement.header_scan import HeaderScan
 from nooklet.usenet.placement.junk import rar_sets
-from nooklet.usenet.placement.plan import PlacementPlan
+from nooklet.usenet.placement.plan import MemberMap, PlacementPlan
 from nooklet.usenet.rar import RarVolume
 from nooklet.usenet.transfer.availability import MIN_PROBE_SAMPLES, choose_samples
 from nooklet.usenet.transfer.posted_file import PostedFile
@@ -50,7 +49,7 @@ class ReleaseFile:
     ranges: tuple[_PostedRange, ...] = ()  # which hold that member
     files: tuple[PostedFile, ...] = ()  # itself, or the volumes that the tools get it from
     needs_tools: bool = False
-    archive: frozenset[str] = frozenset()  # the volumes of the RAR set that holds it
+    archive: frozenset[str] = frozenset()  # the volumes of the archive that holds it
 
     @property
     def is_video(self) -> bool:
@@ -246,19 +245,17 @@ def _as_posted(
 def _planned_members(
     scan: HeaderScan, plan: PlacementPlan, files: Mapping[str, PostedFile]
 ) -> Iterator[ReleaseFile]:
-    ranges: dict[str, list[_PostedRange]] = defaultdict(list)
-    for stored, extents in plan.volumes.items():
-        for extent in extents:
-            ranges[extent.member].append((files[stored], extent.start, extent.end))
+    member_map = MemberMap(plan)
     archives = {stored: group for group in _rar_sets(scan, scan.volumes()) for stored in group}
     members = (each for each in scan.expected_files(plan) if each.is_member)
     signatures = {(each.name, each.size): each.signature for each in members}
     for key, member in plan.members.items():
         signature = signatures[member.name, member.size]
-        archive = next((archives.get(file.stored) for file, _, _ in ranges[key]), None) or frozenset()
+        ranges = member_map.needed_for(key)
+        archive = next((archives.get(each.stored) for each in ranges), None) or frozenset()
         content = ReleaseFile(member.name, member.size, signature, archive=archive)
-        is_placed = sum(end - start for _, start, end in ranges[key]) == member.packed_size
-        yield replace(content, member=key, ranges=tuple(ranges[key])) if is_placed else content
+        posted = tuple((files[each.stored], each.start, each.end) for each in ranges)
+        yield replace(content, member=key, ranges=posted) if member_map.is_placed(key) else content
 
 
 def _packed_members(

@@ -164,8 +164,12 @@ class NzbTransfer:
 
     async def _read_indexes(self, par2_groups: list[list[PostedFile]]) -> None:
         """Read each PAR2 set's index. Every file repeats it, so try the smallest, and more if that fails."""
+        endings = _7z_endings(self._payload())  # the plan will need them, and this saves it a round trip
         while par2_groups := [group for group in par2_groups if group]:
-            await self._fetcher.fetch_files(group[0] for group in par2_groups)
+            self.counter.want(indexes := [group[0] for group in par2_groups])
+            await self._fetcher.fetch(
+                [*endings, *((file, each) for file in indexes for each in file.segments)]
+            )
             for group in par2_groups:
                 for par2_set in await trio.to_thread.run_sync(self._par2.read, group.pop(0)):
                     if par2_set.contents.protected_files():
@@ -349,6 +353,14 @@ def _absent(estimate: RepairEstimate) -> list[ProtectedFile]:
     return [file for file in files if file not in known and estimate.is_essential(file.name, file.size)]
 
 
+def _7z_endings(files: Sequence[PostedFile]) -> list[SegmentRef]:
+    """Return the articles in which the posted names lead one to expect a 7z's header."""
+    names = {file: file.name for file in files if file.heading and file.heading.size}
+    lasts = [file for file, name in names.items() if filenames.extension(name) == ".7z"]
+    lasts += [run[max(run)] for run in filenames.group_numbered(names, r"\.7z" + filenames.SPLIT_NUMBER)]
+    return [(file, file.segments[-1]) for file in lasts]
+
+
 def _scan_input(file: PostedFile, estimate: RepairEstimate, article: int) -> ScanInput:
     if protected := estimate.identities.get(file):
         return ScanInput(protected.name, protected.size)
@@ -362,9 +374,12 @@ async def _fetch_headers(fetcher: ArticleFetcher, scan: HeaderScan, files: Mappi
     strides: dict[PostedFile, tuple[int, int]] = {}  # the last segment asked for, and how many at once
     for _ in range(_MAX_ROUNDS):
         wanted: list[SegmentRef] = []
-        for stored, offset in (await trio.to_thread.run_sync(scan.advance)).items():
+        for stored, offset in await trio.to_thread.run_sync(scan.advance):
             segment = (file := files[stored]).segment_at(offset)
-            if segment is not None and fetcher.is_pending(file, segment):
+            if offset and not file.pieces:  # its first article is lost, so none shows where the others lie
+                unseen = (*file.segments[1:2], *file.segments[-1:])
+                wanted += [(file, each) for each in unseen if fetcher.is_pending(file, each)]
+            elif segment is not None and fetcher.is_pending(file, segment):
                 # Among many small members every article has a header, so read ahead.
                 last, stride = strides.get(file, (-_LONGEST_STRIDE, 1))
                 stride = min(2 * stride, _LONGEST_STRIDE) if 0 < segment - last <= _NEAR else 1
@@ -372,7 +387,7 @@ async def _fetch_headers(fetcher: ArticleFetcher, scan: HeaderScan, files: Mappi
                 wanted += [(file, each) for each in file.segments[segment : segment + stride]]
         if not wanted:
             return
-        await fetcher.fetch(wanted)
+        await fetcher.fetch(dict.fromkeys(wanted))
 
 
 def _screen(scan: HeaderScan, expected_files: Sequence[ExpectedFile], title: str) -> None:

@@ -6,7 +6,6 @@ offset in one file. To read a range is to fetch the articles that hold it, and t
 
 import contextlib
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +16,8 @@ import trio
 
 from nooklet.usenet import filenames, rar
 from nooklet.usenet.par2 import ProtectedFile
-from nooklet.usenet.placement.plan import read_at
-from nooklet.usenet.rar import AES_BLOCK, padded
+from nooklet.usenet.placement.plan import PlannedMember, read_at
+from nooklet.usenet.rar import AES_BLOCK
 from nooklet.usenet.transfer.posted_file import ArticleGap, PostedFile
 from nooklet.usenet.transfer.selection import ReleaseContents
 from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef, StagingFolder
@@ -54,7 +53,7 @@ class ReadableVideo:
     format: str = ""  # the extension that its first bytes call for, if they have been seen
     crc: int | None = None  # the CRC-32 of all of it, if PAR2 or its archive tells
     checksum: rar.RarChecksum | None = None  # as its archive gives it
-    is_encrypted: bool = False
+    encrypted: PlannedMember | None = None  # the member, if it is encrypted
     shares: tuple[_Share, ...] = field(default=(), repr=False)  # in order; a lost volume leaves a gap
 
 
@@ -186,16 +185,13 @@ class VideoReader:
     ) -> Iterator[ReadableVideo]:
         layout, files = self._staging.layout, {file.stored: file for file in self._staging.files}
         formats = {(each.name, each.size): each.signature for each in release.contents if each.is_video}
-        by_member = defaultdict(list)
-        for stored, extents in layout.plan.volumes.items():
-            for each in extents:
-                end = each.offset + each.end - each.start
-                by_member[each.member].append(
-                    _Share(each.offset, end, files[stored], each.start - each.offset)
-                )
         for key, member in layout.plan.members.items():
             if (member.name, member.size) in formats:
-                shares, checksum = sorted(by_member[key], key=lambda share: share.start), member.checksum
+                shares = [
+                    _Share(offset, offset + end - start, files[stored], start - offset)
+                    for stored, start, end, offset in layout.map.needed_for(key)
+                ]
+                checksum = member.checksum
                 is_crc = checksum and len(checksum.value) == 4 and not checksum.keyed
                 crc = int.from_bytes(checksum.value, "little") if checksum and is_crc else None
                 yield ReadableVideo(
@@ -206,7 +202,7 @@ class VideoReader:
                     formats[member.name, member.size] or "",
                     _crc_of_pieces(shares, member.size, identities) if crc is None else crc,
                     checksum,
-                    member.lock is not None,
+                    member if member.lock else None,
                     tuple(shares),
                 )
 
@@ -239,16 +235,15 @@ def _crc_of_pieces(
 
 def _packed_range(video: ReadableVideo, start: int, end: int) -> ByteRange:
     """Return the packed bytes that a range depends on. An AES-CBC block needs the block before it."""
-    if not video.is_encrypted:
-        return start, end
-    return max(0, start // AES_BLOCK * AES_BLOCK - AES_BLOCK), padded(end)
+    return video.encrypted.packed_range(start, end) if video.encrypted else (start, end)
 
 
 def _plain_range(video: ReadableVideo, start: int, end: int) -> ByteRange:
     """Return the bytes of a video that depend on a packed range."""
-    if not video.is_encrypted:
+    if not video.encrypted:
         return start, end
-    return start // AES_BLOCK * AES_BLOCK, padded(end) + AES_BLOCK
+    low, high = video.encrypted.cipher_window(start, end)
+    return low + AES_BLOCK, high
 
 
 def _shares_within(video: ReadableVideo, start: int, end: int) -> list[_Share]:

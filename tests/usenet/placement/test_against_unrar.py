@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import pytest
 
 from nooklet.usenet.transfer import staging
-from nooklet.usenet.transfer.staging import ArticleFetcher
-from tests.support.archives import make_par2, make_rar, unrar, video
+from tests.support.archives import make_par2, make_rar, unrar
 from tests.support.power import Disk, restore
+from tests.support.random_releases import draw_members, shuffle_arrivals
 from tests.support.rar4 import make_rar4
 
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "0-1").split("-"))
@@ -28,7 +28,6 @@ KINDS = [
     "rar4 -p",
     "rar4 -hp",
 ]
-EXTRAS = ["Film.nfo", "Subs/Amélie 字幕.srt", "cover.jpg", "Extras/Interview.mkv", "Second Film.mkv"]
 
 pytestmark = [
     pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1)),
@@ -59,16 +58,6 @@ def case(request, kind, seed, release, monkeypatch):
     return Case(chance, volumes, expected)
 
 
-def draw_members(chance):
-    members = [("Film.mkv", video(chance.randint(20_000, 90_000), chance.random()))]
-    for name in chance.sample(EXTRAS, chance.randint(0, len(EXTRAS))):
-        size = chance.choice([0, 1, 15, 16, 17, 512, 4096, chance.randint(1, 999), chance.randint(1, 30_000)])
-        is_video = name.endswith(".mkv")
-        members.append((name, video(size + 64, chance.random()) if is_video else b"text".ljust(size)[:size]))
-    chance.shuffle(members)
-    return dict(members)
-
-
 def pack(chance, kind, members, password):
     version, *switches = kind.split()
     total = sum(map(len, members.values()))
@@ -80,16 +69,6 @@ def pack(chance, kind, members, password):
         return make_rar("Film", members, switches=[*switches, chance.choice(["-qo+", "-qo-"])], **options)
     options |= {"old_names": chance.random() < 0.5, "wide_sizes": chance.random() < 0.2}
     return make_rar4("Film", members, volume_bytes=sizes, record_bytes=chance.choice([0, 700]), **options)
-
-
-def shuffle_arrivals(chance, monkeypatch):
-    in_order = ArticleFetcher.fetch
-
-    async def fetch(self, segments, **options):
-        segments = list(segments)
-        await in_order(self, chance.sample(segments, len(segments)), **options)
-
-    monkeypatch.setattr(ArticleFetcher, "fetch", fetch)
 
 
 def post(case, release, *, protected):

@@ -126,8 +126,8 @@ async def test_a_damaged_sample_archive_is_left_out(release, provider):
     ("make", "reason"),
     [
         (partial(make_rar, level=3), "The archive is compressed."),
-        (make_7z, "The archive is a 7z or a ZIP."),
-        (make_zip, "The archive is a 7z or a ZIP."),
+        (make_7z, "The archive is compressed."),
+        (make_zip, "The archive is a ZIP."),
     ],
 )
 @pytest.mark.parametrize("lost", [slice(0), slice(2, 3)], ids=["intact", "damaged"])

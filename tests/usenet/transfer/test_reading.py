@@ -16,11 +16,23 @@ from nooklet.usenet.transfer import staging
 from nooklet.usenet.transfer.video_reader import RangeLost, ReaderClosed
 from tests.support.archives import make_par2, make_rar, video
 from tests.support.power import Disk, restore
+from tests.support.random_releases import draw_members, pack_7z, shuffle_arrivals
 from tests.support.transfers import ARTICLE_BYTES, bodies_asked
-from tests.usenet.placement.test_against_unrar import PASSWORD, draw_members, pack, shuffle_arrivals
+from tests.usenet.placement.test_against_unrar import PASSWORD, pack
 
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "0-1").split("-"))
-KINDS = ["plain", "split", "rar5", "rar5 -p", "rar5 -hp -rr", "rar4", "rar4 -hp"]
+KINDS = [
+    "plain",
+    "split",
+    "rar5",
+    "rar5 -p",
+    "rar5 -hp -rr",
+    "rar4",
+    "rar4 -hp",
+    "7z",
+    "7z -hp",
+    "7z -hp solid",
+]
 FILM = video(40 * ARTICLE_BYTES, 1)
 
 random_cases = pytest.mark.parametrize(
@@ -40,7 +52,7 @@ def post_random(chance, kind, release, *, protected):
         files = {f"Film.mkv.{at // step + 1:03d}": film[at : at + step] for at in range(0, len(film), step)}
     else:
         password = PASSWORD if {"-p", "-hp"} & set(kind.split()) else None
-        files = pack(chance, kind, members, password)
+        files = (pack_7z if kind.startswith("7z") else pack)(chance, kind, members, password)
         release.options = replace(release.options, passwords=[password] if password else [])
     for name in chance.sample(list(files), len(files)):
         release.post({name: files[name]}, article_bytes=chance.choice([chance.randint(700, 6000), 4096]))
