@@ -1,6 +1,6 @@
 import pytest
 
-from nooklet.actors.requests.automatic_search import SeasonPack
+from nooklet.actors.requests.grab import SeasonPack
 from nooklet.releases.titles import Slot
 from tests.support.request_harness import pack, show, single
 
