@@ -23,7 +23,8 @@ _ISOLATION = [
 ]
 _LIMITS = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
 _MODEST = 8192
-_PATIENCE = 60
+_STOP_TRIES = 60
+_REMOVE_TIMEOUT = 60
 
 
 class Image:
@@ -46,10 +47,10 @@ class Image:
 
     def stop(self, process: subprocess.Popen[bytes]) -> None:
         # The client may have yet to make the container, so go on until it has ended.
-        for _ in range(_PATIENCE):
+        for _ in range(_STOP_TRIES):
             had_ended = process.poll() is not None
             remove = [*self._engine, "rm", "--force", "--volumes", self._name]
-            subprocess.run(remove, capture_output=True, timeout=_PATIENCE, start_new_session=True)
+            subprocess.run(remove, capture_output=True, timeout=_REMOVE_TIMEOUT, start_new_session=True)
             if had_ended:
                 return
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -90,6 +90,6 @@ def no_threads(monkeypatch):
 
 
 @pytest.fixture
-def tube(tmp_path, reopen, no_threads):
-    """Not yet running."""
+def yt_harness(tmp_path, reopen, no_threads):
+    """The YouTube actors with a fake YouTube, not yet running."""
     return YouTubeHarness(tmp_path, reopen)

@@ -55,7 +55,7 @@ def test_a_senseless_value_names_its_variable_and_not_its_secret(variable, value
         ("/tv", "/tv/Other"),
     ],
 )
-def test_the_other_and_youtube_shelves_always_lie_in_an_approved_root(roots, other):
+def test_the_other_and_youtube_destinations_always_lie_in_an_approved_root(roots, other):
     settings = load_settings(
         {"NOOKLET_DATA_DIR": "/data", "NOOKLET_MOVIES_DIR": "/media/Movies", "APPROVED_MEDIA_ROOTS": roots}
     )

@@ -226,7 +226,7 @@ async def test_an_indexer_that_failed_lately_is_asked_when_no_other_answers(home
     assert len(await home.names()) == 6
 
 
-async def test_failures_are_the_persons_only_if_time_can_mend_none(home, caplog):
+async def test_failures_need_the_user_only_if_none_is_temporary(home, caplog):
     first, second = await home.add(), await home.add("Second")
     first.key, second.answers["search"] = "another", IndexerReply(b"", 502)
     with caplog.at_level(logging.DEBUG, "nooklet"):

@@ -230,7 +230,7 @@ async def test_a_scan_is_tried_until_it_is_taken_but_seldom_after_a_refusal(worl
     assert (waits, last["trouble"], [each["Path"] for each in server.scans]) == (minutes, None, ["/m/A"])
 
 
-async def test_scans_that_pile_up_are_merged_and_go_out_when_the_token_is_mended(world):
+async def test_scans_that_pile_up_are_merged_and_go_out_when_the_token_is_fixed(world):
     movies, shows = world.library / "Movies", world.library / "TV"
     with Listener("plex", {"Films": str(movies), "Shows": str(shows)}) as plex:
         async with serving(world) as site:

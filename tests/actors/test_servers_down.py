@@ -107,7 +107,7 @@ async def test_the_only_servers_return_ends_the_hold_and_tells_the_requests(worl
 
 
 @pytest.mark.parametrize("cure", ["test", "password"])
-async def test_a_refused_login_is_tried_at_once_when_it_may_be_mended(world, cure):
+async def test_a_refused_login_is_tried_at_once_when_it_may_be_fixed(world, cure):
     with DemoProvider(world.provider.spool, password="new") as backup:
         stored = replace(parse_server(backup.url), password="old")
         async with world.running() as app:

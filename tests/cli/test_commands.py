@@ -150,7 +150,7 @@ def test_doctor_passes_a_sound_set_up(world):
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "All is well.")
 
 
-def test_doctor_says_how_to_mend_each_fault(world):
+def test_doctor_says_how_to_fix_each_fault(world):
     world.provider.password = "changed"
     world.work.touch()
     world.library.rmdir()

@@ -25,7 +25,7 @@ def channel(youtube):
 
 
 @pytest.fixture
-def shelf(world):
+def destination(world):
     return world.library / "YouTube"
 
 
@@ -46,7 +46,7 @@ def streams(path):
     return [(each["codec_name"], each.get("height")) for each in found]
 
 
-def test_a_handle_becomes_a_show_and_a_sync_brings_the_next_upload(daemon, channel, shelf):
+def test_a_handle_becomes_a_show_and_a_sync_brings_the_next_upload(daemon, channel, destination):
     channel.upload("Gone", error=ERRORS["removed"])
     daemon.start()
 
@@ -54,19 +54,19 @@ def test_a_handle_becomes_a_show_and_a_sync_brings_the_next_upload(daemon, chann
 
     assert added.status_code == 201
     episode = [STEM + ending for ending in ("-thumb.jpg", ".es.srt", ".jpg", ".mp4", ".nfo")]
-    wait_for(lambda: files_in(shelf) == [*episode, "Heron Lake/poster.jpg", "Heron Lake/tvshow.nfo"])
-    assert streams(shelf / f"{STEM}.mp4") == [("h264", 720), ("aac", None)]
-    assert "Buenos días" in (shelf / f"{STEM}.es.srt").read_text()
+    wait_for(lambda: files_in(destination) == [*episode, "Heron Lake/poster.jpg", "Heron Lake/tvshow.nfo"])
+    assert streams(destination / f"{STEM}.mp4") == [("h264", 720), ("aac", None)]
+    assert "Buenos días" in (destination / f"{STEM}.es.srt").read_text()
 
     channel.upload("Dusk", published_at=at("2024-03-05 23:50"), heights=(360,), single_file="mp4")
     call(daemon, "POST", f"/api/channels/{added.json()['id']}/sync").raise_for_status()
-    wait_for((shelf / "Heron Lake/Season 2024/S2024E030502 - Dusk.mp4").exists)
+    wait_for((destination / "Heron Lake/Season 2024/S2024E030502 - Dusk.mp4").exists)
     history = call(daemon, "GET", "/api/youtube/downloads?part=history").json()["items"]
     assert [each["state"] for each in history if each["title"] == "Gone"] == ["unavailable"]
 
 
 @pytest.mark.parametrize("victim", ["the tree", "the main process"])
-def test_after_a_sigkill_the_part_file_is_resumed(world, daemon, youtube, channel, shelf, victim):
+def test_after_a_sigkill_the_part_file_is_resumed(world, daemon, youtube, channel, destination, victim):
     youtube.hold_after = 100_000
     daemon.start()
     call(daemon, "POST", "/api/videos", url=channel.videos[0].url).raise_for_status()
@@ -76,21 +76,23 @@ def test_after_a_sigkill_the_part_file_is_resumed(world, daemon, youtube, channe
 
     daemon.kill() if victim == "the tree" else daemon.process.kill()
     wait_for(lambda: not any(map(is_running, children)))
-    assert files_in(shelf) == []
+    assert files_in(destination) == []
     kept = max(part.stat().st_size for part in staging.glob("*/*.part"))
     youtube.hold_after = None
     youtube.asked.clear()
     daemon.start()
 
-    video = shelf / f"Heron Lake/Videos/2024-03-05 - First light [{channel.videos[0].id}].mp4"
+    video = destination / f"Heron Lake/Videos/2024-03-05 - First light [{channel.videos[0].id}].mp4"
     wait_for(video.exists)
     assert youtube.asked_for("/media")[0].range.startswith(f"bytes={kept}-")
     assert streams(video) == [("h264", 1080), ("aac", None)]
     wait_for(lambda: not list(staging.iterdir()))
 
 
-def test_an_older_library_is_served_until_the_daemon_migrates_it(world, daemon, youtube, channel, shelf):
-    (old := shelf / f"Heron Lake/{channel.videos[0].id}/video.mp4").parent.mkdir(parents=True)
+def test_an_older_library_is_served_until_the_daemon_migrates_it(
+    world, daemon, youtube, channel, destination
+):
+    (old := destination / f"Heron Lake/{channel.videos[0].id}/video.mp4").parent.mkdir(parents=True)
     old.write_bytes(b"fetched long ago")
     daemon.start()
     source = call(daemon, "POST", "/api/channels", url=channel.url).json()["id"]
@@ -107,23 +109,23 @@ def test_an_older_library_is_served_until_the_daemon_migrates_it(world, daemon, 
 
     assert (result.returncode, result.stdout) == (
         0,
-        f"{old}\n  -> {shelf / STEM}.mp4\nMoved 1 of 1 videos.\n",
+        f"{old}\n  -> {destination / STEM}.mp4\nMoved 1 of 1 videos.\n",
     )
-    assert (shelf / f"{STEM}.mp4").read_bytes() == b"fetched long ago"
+    assert (destination / f"{STEM}.mp4").read_bytes() == b"fetched long ago"
     assert (old.parent.exists(), youtube.asked_for("/media")) == (False, [])
 
 
-def test_migrate_layout_needs_neither_a_daemon_nor_youtube(world, youtube, shelf):
-    (old := shelf / "Heron Lake/First light/video.webm").parent.mkdir(parents=True)
+def test_migrate_layout_needs_neither_a_daemon_nor_youtube(world, youtube, destination):
+    (old := destination / "Heron Lake/First light/video.webm").parent.mkdir(parents=True)
     old.write_bytes(b"fetched long ago")
     info = {"id": "x", "title": "First light", "upload_date": "20240305", "channel": "Heron Lake"}
     old.with_suffix(".info.json").write_text(json.dumps(info | {"channel_id": "UCheron"}))
-    before = files_in(shelf)
+    before = files_in(destination)
 
     dry = run_nooklet("migrate-layout", "--dry-run", environment=world.environment)
 
-    assert (dry.returncode, files_in(shelf)) == (0, before)
-    assert dry.stdout == f"{old}\n  -> {shelf / STEM}.webm\nWould move 1 of 1 videos.\n"
+    assert (dry.returncode, files_in(destination)) == (0, before)
+    assert dry.stdout == f"{old}\n  -> {destination / STEM}.webm\nWould move 1 of 1 videos.\n"
 
     results = [run_nooklet("migrate-layout", environment=world.environment) for _ in range(2)]
 
@@ -132,4 +134,4 @@ def test_migrate_layout_needs_neither_a_daemon_nor_youtube(world, youtube, shelf
         "There is nothing to move.",
     ]
     episode = [STEM + ending for ending in (".info.json", ".nfo", ".webm")]
-    assert (files_in(shelf), list(youtube.asked)) == ([*episode, "Heron Lake/tvshow.nfo"], [])
+    assert (files_in(destination), list(youtube.asked)) == ([*episode, "Heron Lake/tvshow.nfo"], [])

@@ -17,14 +17,17 @@ from tests.support.youtube import YouTubeHarness
 
 
 class Home:
-    """`harness` steers its requests, and `tube` its YouTube sources."""
+    """`harness` steers its requests, and `yt_harness` its YouTube sources."""
 
     def __init__(self, root):
-        for part in ("video", "tube"):
+        for part in ("video", "youtube"):
             (root / part).mkdir()
-        self.harness, self.tube = RequestHarness(root / "video", None), YouTubeHarness(root / "tube", None)
+        self.harness, self.yt_harness = (
+            RequestHarness(root / "video", None),
+            YouTubeHarness(root / "youtube", None),
+        )
         self.clock_error = 0.0  # of the wall clock
-        self.libraries = self.harness.library, self.tube.library
+        self.libraries = self.harness.library, self.yt_harness.library
         self.settings = load_settings(
             {
                 "NOOKLET_DATA_DIR": str(root / "data"),
@@ -33,7 +36,7 @@ class Home:
                 "APPROVED_MEDIA_ROOTS": ";".join(map(str, self.libraries)),
                 "NOOKLET_MOVIES_DIR": str(self.harness.library / "Movies"),
                 "NOOKLET_TV_DIR": str(self.harness.library / "TV"),
-                "NOOKLET_YOUTUBE_DIR": str(self.tube.library),
+                "NOOKLET_YOUTUBE_DIR": str(self.yt_harness.library),
             }
         )
 
@@ -43,7 +46,7 @@ class Home:
     @contextlib.asynccontextmanager
     async def running(self, listener=None):
         async with running(self.settings, listener, self.wall_clock, steady=trio.current_time) as app:
-            self.harness.database = self.tube.database = app.database
+            self.harness.database = self.yt_harness.database = app.database
             self.harness.requests, self.harness.scanner = app.requests, app.scanner
             yield app
             crashes = {name: each.last_error for name, each in app.supervisor.children.items()}
@@ -59,7 +62,7 @@ def home(tmp_path, no_threads, monkeypatch):
     for part, far in (
         ("Indexers", home.harness.services),
         ("Prober", home.harness.services),
-        ("YtDlpRunner", home.tube.fake),
+        ("YtDlpRunner", home.yt_harness.fake),
     ):
         monkeypatch.setattr(f"nooklet.app.{part}", lambda *_, far=far: far)
     return home

@@ -21,7 +21,7 @@ KEPT, DAYS = 8, 24
 
 async def live_a_day(home, app, day):
     """A film arrives at the second try and is deleted; a channel is tried out; a message dies."""
-    harness, tube = home.harness, home.tube
+    harness, yt_harness = home.harness, home.yt_harness
     harness.services.listed.clear()
     harness.services.offer(*(film(f"G{day:04}{letter}") for letter in "ABC"))
     await harness.ask(replace(HERON, tmdb_id=1000 + day))
@@ -34,11 +34,11 @@ async def live_a_day(home, app, day):
     shutil.rmtree(harness.library / "Movies/Heron Lake (2020)")
     await app.scanner.scan(1, emptied=True)
 
-    tube.fake.channel.clear()
-    tube.fake.upload(f"v{day:04}")
-    await tube.add(backlog="none", layout="folder")
-    assert await tube.video(f"v{day:04}")
-    await tube.command(commands.remove_source)
+    yt_harness.fake.channel.clear()
+    yt_harness.fake.upload(f"v{day:04}")
+    await yt_harness.add(backlog="none", layout="folder")
+    assert await yt_harness.video(f"v{day:04}")
+    await yt_harness.command(commands.remove_source)
 
     def the_rest(tx):
         imports.plan_files(tx, [imports.LibraryFile(FIRST_ADMIN, download.id, "from", "to", 1)])

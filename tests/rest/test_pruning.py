@@ -141,24 +141,24 @@ async def test_a_title_goes_only_if_nothing_refers_to_it(autojump_clock, home):
 
 
 async def test_a_video_is_forgotten_with_its_last_source_unless_it_has_a_file(autojump_clock, home):
-    tube = home.tube
+    yt_harness = home.yt_harness
     async with home.running() as app:
-        tube.fake.upload("kept")
-        await tube.add()
-        tube.fake.upload("cancelled")
-        tube.fake.transfer_time = DAY
-        await tube.sync()
-        await tube.command_download(commands.cancel_download, "cancelled")
+        yt_harness.fake.upload("kept")
+        await yt_harness.add()
+        yt_harness.fake.upload("cancelled")
+        yt_harness.fake.transfer_time = DAY
+        await yt_harness.sync()
+        await yt_harness.command_download(commands.cancel_download, "cancelled")
 
         await later(400)
-        await tube.sync()
-        assert await tube.download("kept") is None
-        assert tube.fake.subjects("download") == ["kept", "cancelled"]
+        await yt_harness.sync()
+        assert await yt_harness.download("kept") is None
+        assert yt_harness.fake.subjects("download") == ["kept", "cancelled"]
 
-        await tube.command(commands.remove_source)
+        await yt_harness.command(commands.remove_source)
         assert (home.settings.thumbnails_dir / "cancelled.jpg").exists()
         await later(1)
-        assert await tube.video("cancelled") is None
+        assert await yt_harness.video("cancelled") is None
         assert {each.stem for each in home.settings.thumbnails_dir.iterdir()} == {"kept", "UCpond"}
         assert await app.database.read(lambda db: transcripts.cues(db, "kept"))
 

@@ -61,10 +61,10 @@ async def until_after_the_days_first_sync():
     await trio.sleep_until(next_midnight() - EPOCH + 3.5 * HOUR)
 
 
-async def follow_channel(tube):
-    tube.fake.upload("a")
-    await tube.add()
-    assert tube.video_files()
+async def follow_channel(yt_harness):
+    yt_harness.fake.upload("a")
+    await yt_harness.add()
+    assert yt_harness.video_files()
 
 
 async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
@@ -77,7 +77,7 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
             await harness.ask(show())
             await harness.deliver(pack())
             await harness.ask(HERON)  # which no indexer has, so that it is searched for again and again
-            await follow_channel(home.tube)
+            await follow_channel(home.yt_harness)
             (downloads := tmp_path / "downloads").mkdir()
             chosen = cleanup_rounds.CleanupSettings((str(downloads),), (str(harness.library),), applies=True)
             await app.database.write(
@@ -94,40 +94,40 @@ async def test_only_the_first_youtube_sync_of_a_day_visits_the_library(
 
             assert visits
             assert midnight <= min(visits) <= max(visits) < min(visits) + 1 < midnight + 3.5 * HOUR
-            assert len(home.tube.fake.times("list")) > 8
+            assert len(home.yt_harness.fake.times("list")) > 8
             assert len(harness.services.feed_reads) > 96
             assert (await app.database.read(cleanup_rounds.last)).at > midnight - 6 * HOUR
 
 
 async def test_a_new_video_or_a_person_has_the_files_checked_at_once(autojump_clock, home):
-    tube = home.tube
+    yt_harness = home.yt_harness
     async with home.running():
-        await follow_channel(tube)
+        await follow_channel(yt_harness)
         await until_after_the_days_first_sync()
-        [nfo] = tube.library.rglob("S*.nfo")
+        [nfo] = yt_harness.library.rglob("S*.nfo")
 
         nfo.unlink()
         await trio.sleep(3 * HOUR)
         assert not nfo.exists()
-        await tube.sync()
+        await yt_harness.sync()
         assert nfo.exists()
 
         await trio.sleep(3 * HOUR)
         nfo.unlink()
-        tube.fake.upload("b")
+        yt_harness.fake.upload("b")
         await trio.sleep(3 * HOUR)
         assert nfo.exists()
-        assert len(tube.video_files()) == 2
+        assert len(yt_harness.video_files()) == 2
 
 
 async def test_syncs_that_cannot_reach_youtube_wake_no_disk(autojump_clock, home, visits):
     async with home.running():
-        await follow_channel(home.tube)
+        await follow_channel(home.yt_harness)
         await until_after_the_days_first_sync()
-        home.tube.fake.errors["list"] = youtube_error(Obstacle.NETWORK)
+        home.yt_harness.fake.errors["list"] = youtube_error(Obstacle.NETWORK)
         visits.clear()
         await trio.sleep(8 * HOUR)
-        assert (await home.tube.source()).failures > 2
+        assert (await home.yt_harness.source()).failures > 2
         assert visits == []
 
 

@@ -45,12 +45,12 @@ async def started(home, clock_error=0):
     [(MONTH, False, False), (MONTH, True, True), (-MONTH, False, True), (-EPOCH, True, False)],
 )
 async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, restart_before, restart_after):
-    harness, tube = home.harness, home.tube
+    harness, yt_harness = home.harness, home.yt_harness
     harness.services.search_fault = InfrastructureFault("It answered with HTTP 503.")
     async with started(home) as daemon:
         await harness.ask(HERON)
         await harness.ask(show(1), Slot(1, 1))
-        await tube.add(interval=HOUR)
+        await yt_harness.add(interval=HOUR)
 
         async def goes_on():
             since = trio.current_time() + 20 * MINUTE
@@ -59,7 +59,7 @@ async def test_searches_feeds_and_syncs_go_on(autojump_clock, home, error, resta
             latest = (
                 harness.services.searches[-1][0],
                 harness.services.feed_reads[-1],
-                tube.fake.times("list")[-1],
+                yt_harness.fake.times("list")[-1],
             )
             return [each > since for each in latest]
 

@@ -122,17 +122,17 @@ async def test_an_unreadable_message_becomes_a_dead_letter(database, autojump_cl
 
 
 async def test_a_dead_letter_can_be_retried_or_discarded(database, autojump_clock):
-    mended = False
+    is_fixed = False
 
     async def act(delivery):
-        assert mended
+        assert is_fixed
 
     worker = actor(database, "worker", (Chore,), act)
     async with supervised(worker):
         await send(database, Chore("one"), Chore("two"))
         await trio.sleep(HOUR)
         two, one = await database.read(mailbox.dead_letters)
-        mended, worker.got = True, []
+        is_fixed, worker.got = True, []
         assert await database.write(lambda tx: mailbox.retry_dead_letter(tx, one.id))
         assert await database.write(lambda tx: mailbox.discard_dead_letter(tx, two.id))
         assert not await database.write(lambda tx: mailbox.retry_dead_letter(tx, two.id))

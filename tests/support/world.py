@@ -58,7 +58,7 @@ class World:
             "NOOKLET_YOUTUBE_DIR": str(self.library / "YouTube"),
             **self.catalogue.environment,
         }
-        self.destination = ImportFolders(*(str(self.library / shelf) for shelf in ("Movies", "TV", "Other")))
+        self.destination = ImportFolders(*(str(self.library / name) for name in ("Movies", "TV", "Other")))
 
     @classmethod
     @contextlib.contextmanager

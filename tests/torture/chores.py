@@ -6,14 +6,14 @@ from tests.torture.jobs import Job, digest
 
 
 def chores(rig, number, chance):
-    shelf, inbox = f"library/Shelf/{number}", f"work/inbox/{number}"
+    destination, inbox = f"library/Shelf/{number}", f"work/inbox/{number}"
     film, other = (video(200_000, chance.random()) for _ in range(2))
     comic, longer, torn = (pages(chance.random()) for _ in range(3))
     kept = {
-        f"{shelf}/film.mkv": film,
-        f"{shelf}/other.mkv": other,
-        f"{shelf}/comic.cbz": cbz(comic),
-        f"{shelf}/shorter.cbz": cbz(dict(list(longer.items())[:-1])),
+        f"{destination}/film.mkv": film,
+        f"{destination}/other.mkv": other,
+        f"{destination}/comic.cbz": cbz(comic),
+        f"{destination}/shorter.cbz": cbz(dict(list(longer.items())[:-1])),
         f"{inbox}/other.mkv": flipped(other),
         f"{inbox}/longer.cbz": cbz(longer),
     }

@@ -212,25 +212,27 @@ async def test_a_search_that_hangs_is_a_stall(autojump_clock, tmp_path, reopen, 
         (Obstacle.PRIVATE, set()),
     ],
 )
-async def test_youtube_is_unhealthy_when_it_hangs_or_stays_away(autojump_clock, tube, obstacle, expected):
-    tube.fake.upload("a")
-    tube.fake.transfer_time = DAY
+async def test_youtube_is_unhealthy_when_it_hangs_or_stays_away(
+    autojump_clock, yt_harness, obstacle, expected
+):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.transfer_time = DAY
     if obstacle:
-        tube.fake.errors["download"] = youtube_error(obstacle)
-    async with tube.running():
-        monitor = await start_monitor(tube.database, tube.configuration, tube.supervisor)
-        await tube.add(settle=0)
+        yt_harness.fake.errors["download"] = youtube_error(obstacle)
+    async with yt_harness.running():
+        monitor = await start_monitor(yt_harness.database, yt_harness.configuration, yt_harness.supervisor)
+        await yt_harness.add(settle=0)
         assert await failing_during(monitor, 14 * MINUTE) == set()
         assert await failing_during(monitor, 20 * MINUTE) == expected
 
 
-async def test_a_long_youtube_queue_that_moves_is_healthy(autojump_clock, tube):
+async def test_a_long_youtube_queue_that_moves_is_healthy(autojump_clock, yt_harness):
     for video in "ab":
-        tube.fake.upload(video)
-    tube.fake.transfer_time = 10 * MINUTE
-    async with tube.running():
-        monitor = await start_monitor(tube.database, tube.configuration, tube.supervisor)
-        await tube.add(settle=0)
+        yt_harness.fake.upload(video)
+    yt_harness.fake.transfer_time = 10 * MINUTE
+    async with yt_harness.running():
+        monitor = await start_monitor(yt_harness.database, yt_harness.configuration, yt_harness.supervisor)
+        await yt_harness.add(settle=0)
         assert await failing_during(monitor, 19 * MINUTE) == set()
 
 

@@ -93,7 +93,7 @@ async def test_no_release_is_submitted_twice_no_budget_overspent_no_plan_strande
     harness.services.search_fault, harness.services.findings, harness.services.nzb_faults = None, {}, {}
     harness.services.offer(*(single(number, "Good") for number in EPISODES))
     async with harness.running():
-        for _ in range(16):  # all is mended, and nobody does more than what the page offers
+        for _ in range(16):  # everything is fixed, and nobody does more than what the page offers
             await trio.sleep(HOUR)
             if "resume" in (await harness.request()).actions:
                 await harness.requests.resume([harness.id])

@@ -23,7 +23,7 @@ NEW_FIELDS = ("blocked_slot", "awaited_room", "early_tries", "stuck_at_bytes", "
 
 
 def spoil(harness, setup, name):
-    """Returns what mends it."""
+    """Break one part of the set-up, and return a function that fixes it."""
     harness.services.offer(name)
     if setup == "destinations":
         away = harness.unmount()
@@ -60,7 +60,7 @@ async def ask_for_films(harness, count):
 
 @pytest.mark.parametrize("setup", SETUPS)
 async def test_a_block_is_retried_quietly_and_ends_by_itself(autojump_clock, harness, setup):
-    mend = spoil(harness, setup, pack())
+    fix = spoil(harness, setup, pack())
     async with harness.running():
         await harness.ask(show())
         first, states = await harness.request(), await record_states(harness)
@@ -73,7 +73,7 @@ async def test_a_block_is_retried_quietly_and_ends_by_itself(autojump_clock, har
         if setup != "destinations":
             assert minutes_between([time for time, _ in harness.services.searches]) == DOUBLING
 
-        mend()
+        fix()
         await trio.sleep(later.next_at - harness.database.clock() + 20)
         assert await harness.attempts() == [(pack(), "pending")]
 
@@ -85,13 +85,13 @@ async def test_a_block_that_version_0_1_0_stored_is_retried(autojump_clock, harn
         plan = {key: value for key, value in plan.items() if key not in NEW_FIELDS}
         tx.db.execute("UPDATE requests SET plan = ?", (msgspec.json.encode(plan | never).decode(),))
 
-    mend, never = spoil(harness, setup, film()), {"outage_until": 0.0, "outages": 0}
+    fix, never = spoil(harness, setup, film()), {"outage_until": 0.0, "outages": 0}
     async with harness.running():
         await harness.ask(HERON)
         await harness.database.write(as_released)
     async with harness.running():
         await harness.settle()
-        mend()
+        fix()
         await trio.sleep(5 * MINUTE)
         assert (await harness.active(), len(harness.heard)) == ([film()], 1)
 
@@ -144,24 +144,24 @@ async def test_an_indexer_that_works_for_others_at_most_doubles_the_tries(autoju
 
 
 async def test_many_requests_share_a_refused_login_and_all_go_on_with_the_first(autojump_clock, harness):
-    mend = spoil(harness, "servers", film())
+    fix = spoil(harness, "servers", film())
     async with harness.running():
         ids = await ask_for_films(harness, 12)
         harness.services.probed.clear()
         await trio.sleep(3 * HOUR)
         assert len(harness.services.probed) <= 8, "without sharing, each would have tried five times"
 
-        mend()
+        fix()
         await harness.requests.resume(ids[:1])
         await harness.settle()
         assert {await harness.state(each) for each in ids} == {"downloading"}
 
 
 async def test_a_new_request_does_not_wait_behind_those_that_wake(autojump_clock, harness):
-    mend = spoil(harness, "indexers", pack())
+    fix = spoil(harness, "indexers", pack())
     async with harness.running():
         await ask_for_films(harness, 30)
-        mend()
+        fix()
         harness.services.searches.clear()
         harness.services.seen_working.wake()
         await trio.sleep(0.5)
@@ -244,7 +244,7 @@ async def test_one_broken_nzb_does_not_hide_the_next_release(autojump_clock, har
 async def test_a_retry_that_hangs_is_unhealthy_though_other_requests_move(
     autojump_clock, harness, monkeypatch
 ):
-    search, mend = harness.services.search, spoil(harness, "indexers", film())
+    search, fix = harness.services.search, spoil(harness, "indexers", film())
 
     async def hang_on_films(title, slot, **options):
         await trio.sleep(DAY if slot == FILM else 0)
@@ -257,7 +257,7 @@ async def test_a_retry_that_hangs_is_unhealthy_though_other_requests_move(
         await harness.ask(HERON)
         assert await failing_during(monitor, 34 * MINUTE) == set(), "it waits for its time"
 
-        mend()
+        fix()
         monkeypatch.setattr(harness.services, "search", hang_on_films)
         await harness.ask(show(1), Slot(1, 1))
         assert await failing_during(monitor, 17 * MINUTE) == {"backlog:requests"}

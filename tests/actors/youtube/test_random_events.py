@@ -22,8 +22,13 @@ PASSING = (Obstacle.NETWORK, Obstacle.RATE_LIMIT, Obstacle.BOT_CHECK, Obstacle.O
 
 
 class Turmoil:
-    def __init__(self, tube, seed):
-        self.tube, self.dice, self.users, self.is_away = tube, random.Random(seed), [FIRST_ADMIN], False
+    def __init__(self, yt_harness, seed):
+        self.yt_harness, self.dice, self.users, self.is_away = (
+            yt_harness,
+            random.Random(seed),
+            [FIRST_ADMIN],
+            False,
+        )
 
     async def act(self):
         acts = [self.add] * 2 + [self.command] * 6 + [self.upload, self.refuse, self.move_drive, self.migrate]
@@ -37,7 +42,7 @@ class Turmoil:
     async def add(self):
         pick = self.dice.choice
         fields = {"layout": pick(LAYOUTS), "profile": pick(PROFILES), "user_id": pick(self.users)}
-        await self.tube.add(pick(["channel", "playlist", "video"]), settle=0, interval=DAY, **fields)
+        await self.yt_harness.add(pick(["channel", "playlist", "video"]), settle=0, interval=DAY, **fields)
 
     async def command(self):
         pick = self.dice.choice
@@ -64,16 +69,16 @@ class Turmoil:
                     ]
             pick(acts)()
 
-        await self.tube.database.write(commit)
+        await self.yt_harness.database.write(commit)
 
     async def upload(self):
-        fake = self.tube.fake
+        fake = self.yt_harness.fake
         if unused := [name for name in "cd" if name not in fake.videos]:
             fake.upload(unused[0])
         fake.playlist = self.dice.sample(fake.channel, 2)
 
     async def refuse(self):
-        errors, pick = self.tube.fake.errors, self.dice.choice
+        errors, pick = self.yt_harness.fake.errors, self.dice.choice
         if errors:
             errors.clear()
         else:
@@ -81,17 +86,17 @@ class Turmoil:
 
     async def move_drive(self):
         if self.is_away:
-            self.tube.mount()  # it fails if anything was written to the bare mount point
+            self.yt_harness.mount()  # it fails if anything was written to the bare mount point
             self.is_away = False
-        elif len(self.tube.video_files()) > 1:
-            self.tube.unmount(leave_mount_point=self.dice.random() < 0.7)
+        elif len(self.yt_harness.video_files()) > 1:
+            self.yt_harness.unmount(leave_mount_point=self.dice.random() < 0.7)
             self.is_away = True
 
     async def migrate(self):
-        await self.tube.service.migration.start(FIRST_ADMIN, dry_run=False)
+        await self.yt_harness.service.migration.start(FIRST_ADMIN, dry_run=False)
 
     async def calm_down(self):
-        self.tube.fake.errors.clear()
+        self.yt_harness.fake.errors.clear()
         if self.is_away:
             await self.move_drive()
 
@@ -100,11 +105,11 @@ class Turmoil:
             for source in sources.in_destination(tx.db, 3):
                 commands.change_source(tx, source, {"paused": False})
 
-        await self.tube.database.write(resume)
+        await self.yt_harness.database.write(resume)
         await trio.sleep(3 * DAY)
 
 
-def check_entries(tube, db):
+def check_entries(yt_harness, db):
     for source in sources.in_destination(db, 3):
         assert source.trouble is None
         for entry in videos.entries_of_source(db, source.id):
@@ -113,9 +118,9 @@ def check_entries(tube, db):
             assert entry.path or entry.skipped or download.state is VideoState.CANCELLED
             if entry.path:
                 assert entry.layout in (source.layout, "found")
-                assert (tube.library / entry.path).read_text().startswith(f"{video.id} in ")
+                assert (yt_harness.library / entry.path).read_text().startswith(f"{video.id} in ")
                 assert (video.has_picture, video.captions) == (True, "saved")
-                assert all((tube.library / path).exists() for path in layouts.sidecars(entry, video))
+                assert all((yt_harness.library / path).exists() for path in layouts.sidecars(entry, video))
     assert not db.execute("SELECT * FROM youtube_downloads WHERE closed_at IS NULL").fetchall()
     assert set(mailbox.depths(db)) <= {"youtube-syncs"}
 
@@ -125,33 +130,33 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("seed", range(8))
-async def test_the_library_comes_right(tube, autojump_clock, monkeypatch, seed):
+async def test_the_library_comes_right(yt_harness, autojump_clock, monkeypatch, seed):
     monkeypatch.setattr(trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True)
     trio._core._run._r.seed(seed)
-    turmoil, finished = Turmoil(tube, seed), set()
+    turmoil, finished = Turmoil(yt_harness, seed), set()
     for video_id in "ab":
-        tube.fake.upload(video_id)
-        tube.fake.playlist.append(video_id)
-    tube.fake.suffixes["best"] = ".webm"
+        yt_harness.fake.upload(video_id)
+        yt_harness.fake.playlist.append(video_id)
+    yt_harness.fake.suffixes["best"] = ".webm"
     for life in range(6):
-        async with tube.running():
+        async with yt_harness.running():
             if not life:
-                turmoil.users.append(await tube.add_user())
+                turmoil.users.append(await yt_harness.add_user())
                 await turmoil.add()
             for _ in range(5):
                 await turmoil.act()
-                finished |= {text for _, text in contents(tube.library)}
+                finished |= {text for _, text in contents(yt_harness.library)}
 
-    async with tube.running():
+    async with yt_harness.running():
         await turmoil.calm_down()
-        await tube.database.read(lambda db: check_entries(tube, db))
-        at_rest = tube.files()
-        tube.fake.calls.clear()
+        await yt_harness.database.read(lambda db: check_entries(yt_harness, db))
+        at_rest = yt_harness.files()
+        yt_harness.fake.calls.clear()
         await trio.sleep(DAY)
 
-    assert (tube.files(), set(tube.fake.calls) - {"list"}) == (at_rest, set())
-    films = contents(tube.library)
+    assert (yt_harness.files(), set(yt_harness.fake.calls) - {"list"}) == (at_rest, set())
+    films = contents(yt_harness.library)
     assert len(set(films)) == len(films), "no folder has a video twice in one profile"
-    assert finished <= {text for _, text in films + contents(tube.settings.quarantine_dir)}
+    assert finished <= {text for _, text in films + contents(yt_harness.settings.quarantine_dir)}
     assert {text[0] for text in finished} <= {text[0] for _, text in films}
-    assert (tube.files(".*"), tube.files(root=tube.staging)) == ([], [])
+    assert (yt_harness.files(".*"), yt_harness.files(root=yt_harness.staging)) == ([], [])

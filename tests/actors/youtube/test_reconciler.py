@@ -20,15 +20,15 @@ def fields(path):
     return root.tag, [(each.tag, each.text) for each in root]
 
 
-async def test_a_channel_becomes_a_show(tube, autojump_clock):
-    tube.fake.upload("a", description="Frogs & <toads>\x08")
-    async with tube.running():
-        await tube.add(categories=["Nature"])
+async def test_a_channel_becomes_a_show(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a", description="Frogs & <toads>\x08")
+    async with yt_harness.running():
+        await yt_harness.add(categories=["Nature"])
 
-    assert tube.files() == SHOW
-    assert (tube.library / f"{STEM}.jpg").samefile(tube.library / f"{STEM}-thumb.jpg")
-    assert (tube.library / "Pond/poster.jpg").read_text() == "avatar"
-    assert fields(tube.library / "Pond/tvshow.nfo") == (
+    assert yt_harness.files() == SHOW
+    assert (yt_harness.library / f"{STEM}.jpg").samefile(yt_harness.library / f"{STEM}-thumb.jpg")
+    assert (yt_harness.library / "Pond/poster.jpg").read_text() == "avatar"
+    assert fields(yt_harness.library / "Pond/tvshow.nfo") == (
         "tvshow",
         [
             ("title", "Pond"),
@@ -38,7 +38,7 @@ async def test_a_channel_becomes_a_show(tube, autojump_clock):
             ("uniqueid", "UCpond"),
         ],
     )
-    assert fields(tube.library / f"{STEM}.nfo") == (
+    assert fields(yt_harness.library / f"{STEM}.nfo") == (
         "episodedetails",
         [
             ("title", "Video a"),
@@ -51,21 +51,21 @@ async def test_a_channel_becomes_a_show(tube, autojump_clock):
             ("uniqueid", "a"),
         ],
     )
-    assert {(tube.library / path).stat().st_mode & 0o444 for path in SHOW} == {0o444}
+    assert {(yt_harness.library / path).stat().st_mode & 0o444 for path in SHOW} == {0o444}
 
 
-async def test_days_are_utc_and_a_number_is_given_once(tube, autojump_clock):
-    tube.fake.upload("a", "2023-12-31 23:59")
-    tube.fake.upload("b", "2024-01-01 00:01")
-    tube.fake.upload("c", "2024-01-01 09:00")
-    async with tube.running():
-        await tube.add()
-        tube.fake.upload("early", "2024-01-01 00:00")
-        tube.fake.channel.remove("b")
-        tube.fake.alter("c", title="Renamed")
-        await tube.sync()
+async def test_days_are_utc_and_a_number_is_given_once(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a", "2023-12-31 23:59")
+    yt_harness.fake.upload("b", "2024-01-01 00:01")
+    yt_harness.fake.upload("c", "2024-01-01 09:00")
+    async with yt_harness.running():
+        await yt_harness.add()
+        yt_harness.fake.upload("early", "2024-01-01 00:00")
+        yt_harness.fake.channel.remove("b")
+        yt_harness.fake.alter("c", title="Renamed")
+        await yt_harness.sync()
 
-    assert tube.video_files() == [
+    assert yt_harness.video_files() == [
         "Pond/Season 2023/S2023E123101 - Video a.mp4",
         "Pond/Season 2024/S2024E010101 - Video b.mp4",
         "Pond/Season 2024/S2024E010102 - Video c.mp4",
@@ -76,281 +76,287 @@ async def test_days_are_utc_and_a_number_is_given_once(tube, autojump_clock):
 @pytest.mark.parametrize(
     "title", ["../../etc/passwd", "CON", "a" * 500, "蛙" * 200, "...", 'What? A/B: "frog" | *\x00\n']
 )
-async def test_any_title_makes_one_name_in_its_season(tube, autojump_clock, title):
-    tube.fake.upload("a", title=title)
-    async with tube.running():
-        await tube.add()
+async def test_any_title_makes_one_name_in_its_season(yt_harness, autojump_clock, title):
+    yt_harness.fake.upload("a", title=title)
+    async with yt_harness.running():
+        await yt_harness.add()
 
-    names = [path.removeprefix("Pond/Season 2024/S2024E030501 - ") for path in tube.files("S2024*")]
+    names = [path.removeprefix("Pond/Season 2024/S2024E030501 - ") for path in yt_harness.files("S2024*")]
     assert len(names) == len(EPISODE)
     assert not set("".join(names)) & set('/\\:*?"<>|\0\n')
 
 
-async def test_a_playlist_counts_in_its_order_and_never_reuses_a_number(tube, autojump_clock):
+async def test_a_playlist_counts_in_its_order_and_never_reuses_a_number(yt_harness, autojump_clock):
     for video_id in "abcd":
-        tube.fake.upload(video_id)
-    tube.fake.playlist = ["c", "a", "b"]
-    tube.fake.errors["download", "c"] = youtube_error(Obstacle.NETWORK)
-    async with tube.running():
-        await tube.add("playlist")
-        tube.fake.errors.clear()
-        tube.fake.playlist = ["d", "c", "a"]
-        await tube.sync(settle=DAY)
-        assert (await tube.entry("b")).skipped == "It is no longer in the playlist."
+        yt_harness.fake.upload(video_id)
+    yt_harness.fake.playlist = ["c", "a", "b"]
+    yt_harness.fake.errors["download", "c"] = youtube_error(Obstacle.NETWORK)
+    async with yt_harness.running():
+        await yt_harness.add("playlist")
+        yt_harness.fake.errors.clear()
+        yt_harness.fake.playlist = ["d", "c", "a"]
+        await yt_harness.sync(settle=DAY)
+        assert (await yt_harness.entry("b")).skipped == "It is no longer in the playlist."
 
-    assert tube.video_files() == [
+    assert yt_harness.video_files() == [
         f"Frogs/Season 1/S01E00{number} - Video {video_id}.mp4" for number, video_id in enumerate("cabd", 1)
     ]
-    assert tube.quarantined() == []
+    assert yt_harness.quarantined() == []
 
 
-async def test_the_folder_layout(tube, autojump_clock):
-    tube.fake.upload("a")
-    tube.fake.upload("b")
-    tube.fake.playlist = ["b"]
-    async with tube.running():
-        await tube.add("video")
-        assert (await tube.source()).title == "Video a"
-        await tube.add("playlist", layout="folder")
+async def test_the_folder_layout(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.upload("b")
+    yt_harness.fake.playlist = ["b"]
+    async with yt_harness.running():
+        await yt_harness.add("video")
+        assert (await yt_harness.source()).title == "Video a"
+        await yt_harness.add("playlist", layout="folder")
 
     stems = ("Pond/Frogs/2024-03-05 - Video b [b]", IN_FOLDERS)
-    assert tube.files() == [stem + ending for stem in stems for ending in (".en.srt", ".jpg", ".mp4")]
+    assert yt_harness.files() == [stem + ending for stem in stems for ending in (".en.srt", ".jpg", ".mp4")]
 
 
-async def test_a_single_video_in_the_tv_layout_joins_its_channel(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add("video", layout="tv")
-        assert tube.files() == [*EPISODE, "Pond/tvshow.nfo"]
-        await tube.add()
+async def test_a_single_video_in_the_tv_layout_joins_its_channel(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add("video", layout="tv")
+        assert yt_harness.files() == [*EPISODE, "Pond/tvshow.nfo"]
+        await yt_harness.add()
 
-    assert (tube.files(), tube.fake.subjects("download")) == (SHOW, ["a"])
+    assert (yt_harness.files(), yt_harness.fake.subjects("download")) == (SHOW, ["a"])
 
 
-async def test_a_video_in_two_sources_is_one_download_and_in_both_shows(tube, autojump_clock):
-    tube.fake.upload("a")
-    tube.fake.playlist = ["a"]
-    async with tube.running():
-        await tube.add(settle=0)
-        await tube.add("playlist")
+async def test_a_video_in_two_sources_is_one_download_and_in_both_shows(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.playlist = ["a"]
+    async with yt_harness.running():
+        await yt_harness.add(settle=0)
+        await yt_harness.add("playlist")
 
-    assert tube.video_files() == ["Frogs/Season 1/S01E001 - Video a.mp4", f"{STEM}.mp4"]
-    assert tube.fake.subjects("download") == ["a"]
+    assert yt_harness.video_files() == ["Frogs/Season 1/S01E001 - Video a.mp4", f"{STEM}.mp4"]
+    assert yt_harness.fake.subjects("download") == ["a"]
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".webm"])
-async def test_a_second_profile_with_other_bytes_gets_a_suffix(tube, autojump_clock, suffix):
-    tube.fake.upload("a")
-    tube.fake.suffixes["best"] = suffix
-    async with tube.running():
-        await tube.add()
-        await tube.add(profile="best", settle=DAY)
+async def test_a_second_profile_with_other_bytes_gets_a_suffix(yt_harness, autojump_clock, suffix):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.suffixes["best"] = suffix
+    async with yt_harness.running():
+        await yt_harness.add()
+        await yt_harness.add(profile="best", settle=DAY)
 
-    assert {path: (tube.library / path).read_text() for path in tube.video_files()} == {
+    assert {path: (yt_harness.library / path).read_text() for path in yt_harness.video_files()} == {
         f"{STEM}.mp4": "a in mp4-1080p",
         f"{STEM} [best]{suffix}": "a in best",
     }
-    assert tube.quarantined() == []
+    assert yt_harness.quarantined() == []
 
 
 @pytest.mark.parametrize(("theirs", "ours"), [("mine", [f"{STEM} [mp4-1080p].mp4"]), ("a in mp4-1080p", [])])
-async def test_a_file_that_is_in_the_way_is_never_overwritten(tube, autojump_clock, theirs, ours):
-    tube.fake.upload("a")
-    (tube.library / STEM).parent.mkdir(parents=True)
-    (tube.library / f"{STEM}.mp4").write_text(theirs)
-    async with tube.running():
-        await tube.add()
+async def test_a_file_that_is_in_the_way_is_never_overwritten(yt_harness, autojump_clock, theirs, ours):
+    yt_harness.fake.upload("a")
+    (yt_harness.library / STEM).parent.mkdir(parents=True)
+    (yt_harness.library / f"{STEM}.mp4").write_text(theirs)
+    async with yt_harness.running():
+        await yt_harness.add()
 
-    assert (tube.video_files(), (tube.library / f"{STEM}.mp4").read_text()) == (
+    assert (yt_harness.video_files(), (yt_harness.library / f"{STEM}.mp4").read_text()) == (
         [*ours, f"{STEM}.mp4"],
         theirs,
     )
 
 
-async def test_the_show_file_follows_the_source_until_a_person_edits_it(tube, autojump_clock):
-    show_file = tube.library / "Pond/tvshow.nfo"
-    async with tube.running():
-        await tube.add()
-        await tube.command(commands.change_source, {}, ["Nature"])
+async def test_the_show_file_follows_the_source_until_a_person_edits_it(yt_harness, autojump_clock):
+    show_file = yt_harness.library / "Pond/tvshow.nfo"
+    async with yt_harness.running():
+        await yt_harness.add()
+        await yt_harness.command(commands.change_source, {}, ["Nature"])
         assert "Nature" in show_file.read_text()
 
         show_file.write_text(edited := show_file.read_text().replace("Still", "Stale"))
-        await tube.command(commands.change_source, {}, ["Science"])
+        await yt_harness.command(commands.change_source, {}, ["Science"])
 
     assert show_file.read_text() == edited
 
 
-async def test_missing_metadata_is_made_again_without_youtube(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add()
+async def test_missing_metadata_is_made_again_without_youtube(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add()
         for path in SHOW:
             if not path.endswith(".mp4"):
-                (tube.library / path).unlink()
-        tube.fake.calls.clear()
-        await tube.settle(3 * HOUR)
+                (yt_harness.library / path).unlink()
+        yt_harness.fake.calls.clear()
+        await yt_harness.settle(3 * HOUR)
 
-    assert (tube.files(), list(tube.fake.calls)) == (SHOW, ["list"])
-
-
-async def test_a_lost_thumbnail_cache_is_filled_again(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add()
-        shutil.rmtree(tube.settings.thumbnails_dir)
-        (tube.library / f"{STEM}.jpg").unlink()
-        await tube.sync()
-
-    assert (tube.files(), tube.quarantined()) == (SHOW, [])
+    assert (yt_harness.files(), list(yt_harness.fake.calls)) == (SHOW, ["list"])
 
 
-async def test_a_file_that_is_gone_is_fetched_again_under_its_name(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add()
-        (tube.library / f"{STEM}.mp4").unlink()
-        await tube.settle(3 * HOUR)
+async def test_a_lost_thumbnail_cache_is_filled_again(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add()
+        shutil.rmtree(yt_harness.settings.thumbnails_dir)
+        (yt_harness.library / f"{STEM}.jpg").unlink()
+        await yt_harness.sync()
 
-    assert (tube.files(), tube.fake.subjects("download")) == (SHOW, ["a", "a"])
+    assert (yt_harness.files(), yt_harness.quarantined()) == (SHOW, [])
+
+
+async def test_a_file_that_is_gone_is_fetched_again_under_its_name(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add()
+        (yt_harness.library / f"{STEM}.mp4").unlink()
+        await yt_harness.settle(3 * HOUR)
+
+    assert (yt_harness.files(), yt_harness.fake.subjects("download")) == (SHOW, ["a", "a"])
 
 
 @pytest.mark.parametrize("leave_mount_point", [True, False])
-async def test_a_missing_mount_resets_nothing_and_takes_no_file(tube, autojump_clock, leave_mount_point):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add()
-        before = await tube.entry("a")
-        tube.unmount(leave_mount_point)
-        await tube.settle(4 * HOUR)
-        assert "may not be mounted" in (await tube.source()).trouble
-        assert (await tube.entry("a"), tube.files()) == (before, [])
+async def test_a_missing_mount_resets_nothing_and_takes_no_file(
+    yt_harness, autojump_clock, leave_mount_point
+):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add()
+        before = await yt_harness.entry("a")
+        yt_harness.unmount(leave_mount_point)
+        await yt_harness.settle(4 * HOUR)
+        assert "may not be mounted" in (await yt_harness.source()).trouble
+        assert (await yt_harness.entry("a"), yt_harness.files()) == (before, [])
 
-        tube.mount()
-        await tube.settle(MINUTE)
-        assert (await tube.source()).trouble is None
+        yt_harness.mount()
+        await yt_harness.settle(MINUTE)
+        assert (await yt_harness.source()).trouble is None
 
-    assert (tube.files(), tube.fake.subjects("download")) == (SHOW, ["a"])
-
-
-async def test_a_destination_that_was_emptied_is_filled_again(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add()
-        shutil.rmtree(tube.library / "Pond")
-        await tube.sync()
-        assert not (await tube.source()).looks_emptied
-
-    assert tube.files() == SHOW
+    assert (yt_harness.files(), yt_harness.fake.subjects("download")) == (SHOW, ["a"])
 
 
-async def test_a_container_that_the_profile_forbids_is_replaced_and_then_swept(tube, autojump_clock):
-    tube.fake.upload("a")
-    tube.fake.suffixes["best"] = ".webm"
-    async with tube.running():
-        await tube.add(profile="best")
-        tube.fake.errors["download"] = youtube_error(Obstacle.NETWORK)
-        await tube.change(profile="mp4-720p")
-        assert (tube.video_files(), tube.quarantined()) == ([f"{STEM}.webm"], [])
-        tube.fake.errors.clear()
-        await tube.settle(HOUR)
+async def test_a_destination_that_was_emptied_is_filled_again(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add()
+        shutil.rmtree(yt_harness.library / "Pond")
+        await yt_harness.sync()
+        assert not (await yt_harness.source()).looks_emptied
 
-    assert (tube.files(), tube.quarantined()) == (SHOW, ["S2024E030501 - Video a.webm"])
+    assert yt_harness.files() == SHOW
 
 
-async def test_what_a_profile_itself_yields_is_not_fetched_again_and_again(tube, autojump_clock):
-    tube.fake.upload("a")
-    tube.fake.suffixes["mp4-1080p"] = ".webm"
-    async with tube.running():
-        await tube.add(settle=DAY)
+async def test_a_container_that_the_profile_forbids_is_replaced_and_then_swept(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.suffixes["best"] = ".webm"
+    async with yt_harness.running():
+        await yt_harness.add(profile="best")
+        yt_harness.fake.errors["download"] = youtube_error(Obstacle.NETWORK)
+        await yt_harness.change(profile="mp4-720p")
+        assert (yt_harness.video_files(), yt_harness.quarantined()) == ([f"{STEM}.webm"], [])
+        yt_harness.fake.errors.clear()
+        await yt_harness.settle(HOUR)
 
-    assert tube.fake.subjects("download") == ["a"]
-
-
-async def test_the_sweep_takes_only_what_nooklet_wrote_and_nobody_changed(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add()
-        (tube.library / f"{STEM}.mp4").unlink()
-        (tube.library / f"{STEM}.en.srt").write_text("my own translation")
-        (tube.library / f"{STEM}.txt").write_text("my notes")
-        tube.fake.alter("a", title="Renamed")
-        await tube.sync()
-
-    assert tube.files("*Video a*") == [f"{STEM}.en.srt", f"{STEM}.txt"]
-    assert tube.quarantined() == [f"S2024E030501 - Video a{end}" for end in ("-thumb.jpg", ".jpg", ".nfo")]
-    assert len(tube.files("*Renamed*")) == len(EPISODE)
+    assert (yt_harness.files(), yt_harness.quarantined()) == (SHOW, ["S2024E030501 - Video a.webm"])
 
 
-async def test_a_changed_layout_moves_the_files_without_a_download(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add(layout="folder")
-        (tube.library / f"{IN_FOLDERS}.de.srt").write_text("mine")
-        await tube.change(layout="tv")
+async def test_what_a_profile_itself_yields_is_not_fetched_again_and_again(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.suffixes["mp4-1080p"] = ".webm"
+    async with yt_harness.running():
+        await yt_harness.add(settle=DAY)
 
-    assert tube.files() == sorted([*SHOW, f"{STEM}.de.srt"])
-    assert (tube.fake.subjects("download"), tube.quarantined()) == (["a"], [])
-    assert not (tube.library / "Pond/Videos").exists()
+    assert yt_harness.fake.subjects("download") == ["a"]
 
 
-async def test_a_file_that_another_source_shares_stays_when_one_moves(tube, autojump_clock):
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add("video")
-        await tube.add(layout="folder")
-        await tube.change(layout="tv", settle=DAY)
+async def test_the_sweep_takes_only_what_nooklet_wrote_and_nobody_changed(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add()
+        (yt_harness.library / f"{STEM}.mp4").unlink()
+        (yt_harness.library / f"{STEM}.en.srt").write_text("my own translation")
+        (yt_harness.library / f"{STEM}.txt").write_text("my notes")
+        yt_harness.fake.alter("a", title="Renamed")
+        await yt_harness.sync()
 
-    assert (tube.video_files(), tube.fake.subjects("download")) == (
+    assert yt_harness.files("*Video a*") == [f"{STEM}.en.srt", f"{STEM}.txt"]
+    assert yt_harness.quarantined() == [
+        f"S2024E030501 - Video a{end}" for end in ("-thumb.jpg", ".jpg", ".nfo")
+    ]
+    assert len(yt_harness.files("*Renamed*")) == len(EPISODE)
+
+
+async def test_a_changed_layout_moves_the_files_without_a_download(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add(layout="folder")
+        (yt_harness.library / f"{IN_FOLDERS}.de.srt").write_text("mine")
+        await yt_harness.change(layout="tv")
+
+    assert yt_harness.files() == sorted([*SHOW, f"{STEM}.de.srt"])
+    assert (yt_harness.fake.subjects("download"), yt_harness.quarantined()) == (["a"], [])
+    assert not (yt_harness.library / "Pond/Videos").exists()
+
+
+async def test_a_file_that_another_source_shares_stays_when_one_moves(yt_harness, autojump_clock):
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add("video")
+        await yt_harness.add(layout="folder")
+        await yt_harness.change(layout="tv", settle=DAY)
+
+    assert (yt_harness.video_files(), yt_harness.fake.subjects("download")) == (
         [f"{STEM}.mp4", f"{IN_FOLDERS}.mp4"],
         ["a"],
     )
 
 
-async def test_a_lost_file_that_youtube_no_longer_has_is_stranded_until_it_is_back(tube, autojump_clock):
-    tube.fake.upload("a")
-    tube.fake.errors["captions"] = youtube_error(Obstacle.REMOVED)
-    async with tube.running():
-        await tube.add()
-        away = (tube.library / f"{STEM}.mp4").rename(tube.library / "elsewhere")
-        await tube.sync()
-        assert "YouTube no longer offers it" in (await tube.entry("a")).warning
+async def test_a_lost_file_that_youtube_no_longer_has_is_stranded_until_it_is_back(
+    yt_harness, autojump_clock
+):
+    yt_harness.fake.upload("a")
+    yt_harness.fake.errors["captions"] = youtube_error(Obstacle.REMOVED)
+    async with yt_harness.running():
+        await yt_harness.add()
+        away = (yt_harness.library / f"{STEM}.mp4").rename(yt_harness.library / "elsewhere")
+        await yt_harness.sync()
+        assert "YouTube no longer offers it" in (await yt_harness.entry("a")).warning
 
-        away.rename(tube.library / f"{STEM}.mp4")
-        await tube.sync()
-        assert (await tube.entry("a")).warning is None
+        away.rename(yt_harness.library / f"{STEM}.mp4")
+        await yt_harness.sync()
+        assert (await yt_harness.entry("a")).warning is None
 
-    assert (tube.fake.subjects("download"), tube.quarantined()) == (["a"], [])
+    assert (yt_harness.fake.subjects("download"), yt_harness.quarantined()) == (["a"], [])
 
 
 @pytest.mark.parametrize("is_moved", [False, True])
 @pytest.mark.parametrize("during", ["publishing", "relocating"])
-async def test_a_move_that_is_cut_off_is_finished(tube, autojump_clock, monkeypatch, during, is_moved):
+async def test_a_move_that_is_cut_off_is_finished(yt_harness, autojump_clock, monkeypatch, during, is_moved):
     move_file, cuts = files.move_file, []
 
     def cut_off_once(source, target):
-        if cuts or target != tube.library / f"{STEM}.mp4":
+        if cuts or target != yt_harness.library / f"{STEM}.mp4":
             return move_file(source, target)
         cuts.append(move_file(source, target) if is_moved else None)
         raise RuntimeError("the power failed")
 
     monkeypatch.setattr(files, "move_file", cut_off_once)
-    tube.fake.upload("a")
-    async with tube.running():
-        await tube.add(layout="tv" if during == "publishing" else "folder")
-        await tube.change(layout="tv")
-        assert (await tube.download("a")).state == "completed"
+    yt_harness.fake.upload("a")
+    async with yt_harness.running():
+        await yt_harness.add(layout="tv" if during == "publishing" else "folder")
+        await yt_harness.change(layout="tv")
+        assert (await yt_harness.download("a")).state == "completed"
 
-    assert (len(cuts), tube.files(), tube.fake.subjects("download")) == (1, SHOW, ["a"])
+    assert (len(cuts), yt_harness.files(), yt_harness.fake.subjects("download")) == (1, SHOW, ["a"])
 
 
 @pytest.mark.parametrize("has_large_one", [True, False])
-async def test_the_picture_is_the_large_one_if_there_is_one(tube, autojump_clock, has_large_one):
+async def test_the_picture_is_the_large_one_if_there_is_one(yt_harness, autojump_clock, has_large_one):
     small, large = (
         f"https://i.ytimg.com/vi/a/{name}" for name in ("hqdefault.jpg?sqp=x", "maxresdefault.jpg")
     )
-    tube.fake.upload("a", picture_url=small)
-    tube.fake.errors["picture", large] = None if has_large_one else youtube_error(Obstacle.OTHER)
-    async with tube.running():
-        await tube.add()
+    yt_harness.fake.upload("a", picture_url=small)
+    yt_harness.fake.errors["picture", large] = None if has_large_one else youtube_error(Obstacle.OTHER)
+    async with yt_harness.running():
+        await yt_harness.add()
 
-    assert (tube.library / f"{STEM}.jpg").read_text() == (large if has_large_one else small)
+    assert (yt_harness.library / f"{STEM}.jpg").read_text() == (large if has_large_one else small)
