@@ -1,6 +1,6 @@
 """The topics that a notification target can subscribe to.
 
-The API, the settings page, digests and Apprise all read this file, so a new topic needs no other edit.
+Add a new topic to both `Topic` and `TOPICS`. The API, the settings page, digests and Apprise read those.
 Targets that exist already do not subscribe to it. Topics are stored by name, so never rename one.
 """
 

@@ -7,7 +7,8 @@ Start with `rank` in `order.py`. To add a rule:
 - one that only casts doubt on a release goes in `order.py` too: one more `yield` in `_doubts_about`.
 
 Then describe it in docs/reference/profiles.md, and give it a case in tests/releases/test_ranking.py. A rule
-may do no I/O. `video_checks.py` applies the same rules to a video after it is downloaded.
+may do no I/O. After a download, `video_checks.py` checks the video itself against the resolution, source and
+language rules. A new rule runs there only if you add it.
 """
 
 from nooklet.releases.ranking.order import Candidate, ReleaseFacts, rank
