@@ -144,6 +144,8 @@ def resolution_name(resolution: int) -> str:
 
 
 class AudioTrack(Struct, frozen=True, omit_defaults=True):
+    """One audio stream of a video."""
+
     codec: str = ""
     channels: int = 0
     language: str | None = None  # ISO 639-1 where there is such a code; None if it has no tag

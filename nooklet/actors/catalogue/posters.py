@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PosterImage:
+    """A poster's bytes, with their media type."""
+
     content: bytes
     media_type: str
 

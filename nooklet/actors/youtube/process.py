@@ -83,6 +83,8 @@ class JsRuntime(Struct, frozen=True, tag=True):
 
 
 class UploadBatch(Struct, frozen=True, tag=True):
+    """The next videos of a listing, as the child process sends them."""
+
     uploads: tuple[ListedVideo, ...]
 
 
@@ -93,6 +95,8 @@ class VideoFetched(Struct, frozen=True, tag=True):
 
 
 class YtDlpFailed(Struct, frozen=True, tag=True):
+    """The child process's report that a yt-dlp call failed."""
+
     obstacle: Obstacle
     reason: str
     retry_at: float | None = None

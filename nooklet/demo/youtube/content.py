@@ -115,6 +115,8 @@ class DemoChannel(DemoCollection):
 
 @dataclass(kw_only=True)
 class DemoPlaylist(DemoCollection):
+    """A playlist on the stand-in site."""
+
     channel: DemoChannel | None = None
 
     @property

@@ -68,9 +68,9 @@ export class Row {
   }
 
   #showOutlook(item) {
-    const { outlook, reason, next, when } = this.parts;
-    show(outlook, item.reason);
-    setAttribute(outlook, "data-tone", ["ruledOut", "rejected"].includes(look(item)) ? "" : item.status === "failed" ? "bad" : item.cause ? "warn" : "");
+    const { statusNotice, reason, next, when } = this.parts;
+    show(statusNotice, item.reason);
+    setAttribute(statusNotice, "data-tone", ["ruledOut", "rejected"].includes(look(item)) ? "" : item.status === "failed" ? "bad" : item.cause ? "warn" : "");
     setText(reason, item.reason);
     setText(next, item.next_step);
     countDown(when, item.next_at);

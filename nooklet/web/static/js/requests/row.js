@@ -45,7 +45,7 @@ export class RequestRow {
     setText(parts.state, label);
     setAttribute(parts.state, "data-tone", tone);
     setText(parts.facts, dotted(...facts(request), this.withOwner && request.owner));
-    setAttribute(parts.outlook, "data-tone", request.state === "blocked" ? "warn" : "");
+    setAttribute(parts.statusNotice, "data-tone", request.state === "blocked" ? "warn" : "");
     setText(parts.reason, request.reason);
     countDown(parts.when, request.next_at);
     this.#showActions(request);
