@@ -31,6 +31,7 @@ from nooklet.actors.requests.interactive_search import InteractiveSearch
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.requests.watcher import TitleWatcher
 from nooklet.actors.scanner import Scanner
+from nooklet.actors.streaming.streams import VideoStreams
 from nooklet.actors.youtube.runner import YtDlpRunner
 from nooklet.actors.youtube.service import YouTubeService
 from nooklet.runtime.clock import Clock
@@ -76,6 +77,7 @@ async def running(
             live_status,
             deps.queue,
             supervisor,
+            streams=VideoStreams(database, deps.queue, pool),
             catalogue=Catalogue(database, configuration),
             indexers=deps.indexers,
             prober=deps.prober,

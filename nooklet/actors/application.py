@@ -17,6 +17,7 @@ from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests.interactive_search import InteractiveSearch
 from nooklet.actors.requests.owner import RequestOwner
 from nooklet.actors.scanner import Scanner
+from nooklet.actors.streaming.streams import VideoStreams
 from nooklet.actors.youtube.service import YouTubeService
 from nooklet.runtime.database import DISK_RETRY_DELAY, Database
 from nooklet.runtime.faults import Cause
@@ -34,6 +35,7 @@ class Application:
     live_status: LiveStatus
     queue: DownloadQueue
     supervisor: Supervisor
+    streams: VideoStreams
     scanner: Scanner
     importer: Importer
     requests: RequestOwner

@@ -3,12 +3,14 @@
 They are stored by class and field name, so none may be renamed.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from nooklet.actors.notifier.topics import Topic
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.messages import Command, Event, Message
 from nooklet.usenet.manifest import Route
+from nooklet.usenet.playable import FinishedVideo
 
 
 class _AboutDownload(Message, frozen=True):
@@ -48,6 +50,7 @@ class DownloadFinalized(_AboutDownload, Command, frozen=True):
     files: list[str]
     route: Route
     route_reason: str | None
+    videos: Sequence[FinishedVideo] = ()
 
 
 class DownloadHeldUp(_AboutDownload, Command, frozen=True):

@@ -154,6 +154,7 @@ class Download(Struct, frozen=True, kw_only=True):
     storage: str | None = None  # what its caller imports: `folder`, or the only file or comic in it
     route: Route | None = None  # as expected once it is planned, and as taken once it is completed
     route_reason: str | None = None  # why the tools were needed
+    videos: str | None = None  # its FinishedVideos as JSON
     repaired: bool = False
     warnings: str = ""  # a line each
     added_at: float

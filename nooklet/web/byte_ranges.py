@@ -45,7 +45,7 @@ def range_reply(size: int, tag: str, media_type: str, chunks: Chunks) -> Respons
     `tag` names this version of the bytes. For a HEAD, `chunks` is asked for an empty range.
     """
     headers = {"Accept-Ranges": "bytes", "ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}
-    requested = _requested_range(size, tag)
+    requested = requested_range(size, tag)
     start, stop = requested or (0, size)
     if requested:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
@@ -82,7 +82,7 @@ def _open(root: Path, path: str, if_missing: str) -> tuple[BinaryIO, os.stat_res
         raise InfrastructureFault(f"Cannot read its file: {reason_of(error)}.") from error
 
 
-def _requested_range(size: int, tag: str) -> tuple[int, int] | None:
+def requested_range(size: int, tag: str) -> tuple[int, int] | None:
     """Return the range to send.
 
     Several ranges, a malformed one, and one of another version of the file are ignored.

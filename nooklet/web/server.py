@@ -11,7 +11,7 @@ from quart_trio import QuartTrio
 
 from nooklet.actors.application import Application
 from nooklet.runtime.heartbeat import Heartbeat
-from nooklet.web import access, library, metrics, middleware, pages
+from nooklet.web import access, library, metrics, middleware, pages, streams
 from nooklet.web.activity import feed
 from nooklet.web.activity.feed import ActivityFeed
 from nooklet.web.api import (
@@ -53,6 +53,7 @@ BLUEPRINTS = [
     accounts.user_routes,
     feed.routes,
     downloads.routes,
+    streams.routes,
     catalogue.routes,
     checklist.routes,
     cleanup.routes,

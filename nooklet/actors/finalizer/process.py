@@ -102,7 +102,9 @@ def _finalize(order: FinalizeOrder, parent: ParentLink) -> Finalized:
     # Mylar needs the comic itself, and SABnzbd names the file when there is only one.
     main = done.files[0] if len(done.files) == 1 else main_comic(done.files)
     storage = folder / main if main else folder
-    return Finalized(str(storage), done.repaired, done.warnings, done.files, done.route, done.route_reason)
+    return Finalized(
+        str(storage), done.repaired, done.warnings, done.files, done.route, done.route_reason, done.videos
+    )
 
 
 def _has_lost_a_drive(order: FinalizeOrder) -> bool:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import Markers
 from nooklet.usenet.manifest import Route
+from nooklet.usenet.playable import FinishedVideo
 
 
 class FinalizeOrder(Struct, frozen=True):
@@ -39,6 +40,7 @@ class Finalized(Struct, frozen=True, tag=True):
     files: list[str]
     route: Route
     route_reason: str | None
+    videos: list[FinishedVideo] = []
 
 
 class StagingGone(Struct, frozen=True, tag=True):

@@ -1,6 +1,7 @@
 """The main process's side of the pool: running jobs in it, and tracking which servers are down."""
 
 import contextlib
+import itertools
 import logging
 import math
 from collections.abc import Callable, Collection
@@ -8,7 +9,17 @@ from dataclasses import dataclass
 
 import trio
 
-from nooklet.actors.pool.protocol import JobOutcome, JobReport, LimitSpeed, PoolCommand, PoolOrder, StopJob
+from nooklet.actors.pool.protocol import (
+    RANGE_PATIENCE,
+    JobOutcome,
+    JobReport,
+    LimitSpeed,
+    PoolCommand,
+    PoolOrder,
+    RangeAnswer,
+    RangeRequest,
+    StopJob,
+)
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.heartbeat import Heartbeat
@@ -16,6 +27,7 @@ from nooklet.runtime.link import STARTUP_TIMEOUT, LinkBroken, ProcessLink, spawn
 from nooklet.runtime.messages import Wakeup
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, server_identity
+from nooklet.usenet.playable import StagedVideo
 from nooklet.usenet.servers import Server
 
 _LONG_DELAY = 10 * MINUTE
@@ -38,6 +50,8 @@ class PoolClient:
         self._is_asleep, self._wake_up = False, trio.Event()
         self._speed_limit = 0
         self._last_reports: dict[str, JobReport | None] = {}  # of each job that is being followed
+        self._range_answers: dict[int, RangeAnswer | None] = {}  # by the number of each open request
+        self._range_numbers = itertools.count()
         self._change = trio.lowlevel.ParkingLot()
 
     async def run(self, pulse: Heartbeat) -> None:
@@ -80,6 +94,22 @@ class PoolClient:
         """Tell the pool which servers went down or came back. A sleeping pool is told when it starts."""
         while self._link and (change := self.outages.take_unsent()):
             await self.send(change)
+
+    async def ask_range(
+        self, job_id: str, video: str | None, offset: int, length: int
+    ) -> list[StagedVideo] | None:
+        """Send a RangeRequest, and return its answer's videos. None if no process answers in time."""
+        self._range_answers[number := next(self._range_numbers)] = answer = None
+        try:
+            with trio.move_on_after(2 * RANGE_PATIENCE):
+                while not (link := self._link):
+                    await self._change.park()
+                await self.send(RangeRequest(number, job_id, video, offset, length))
+                while not (answer := self._range_answers[number]) and self._link is link:
+                    await self._change.park()
+        finally:
+            del self._range_answers[number]
+        return answer.videos if answer else None
 
     async def run_job(
         self, order: PoolOrder, stop: trio.Event, on_report: Callable[[JobReport], None]
@@ -144,7 +174,11 @@ class PoolClient:
             while not self._is_asleep:
                 self._change.unpark_all()
                 with trio.move_on_after(IDLE_SECONDS) as quiet:
-                    report: JobReport = await link.receive(JobReport)
+                    report: JobReport | RangeAnswer = await link.receive(JobReport | RangeAnswer)
+                    if isinstance(report, RangeAnswer):
+                        if report.number in self._range_answers:
+                            self._range_answers[report.number] = report
+                        continue
                     for change in report.servers:
                         self.outages.note_report(change)
                     if report.job_id in self._last_reports:  # progress is lossy, and an outcome comes last

@@ -22,11 +22,13 @@ from nooklet.actors.pool.protocol import (
     Postponed,
     Probed,
     ProbeOrder,
+    RangeRequest,
     SelectionWidened,
     SetAllowances,
     StopJob,
     Stopped,
 )
+from nooklet.actors.pool.ranges import RangeService
 from nooklet.runtime import child, logs
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.drive import on_disk
@@ -84,6 +86,7 @@ class PoolProcess:
         self._tls = client_context()
         self._shared = SharedState()
         self._one_transfer = trio.StrictFIFOLock()
+        self._ranges = RangeService(link)
         self._jobs: dict[str, _RunningJob] = {}
 
     async def serve(self) -> None:
@@ -96,6 +99,8 @@ class PoolProcess:
                     self._shared.limiter.set_limit(message.bytes_per_second)
                 elif isinstance(message, ServerChange):
                     self._shared.servers[message.server].apply(message)
+                elif isinstance(message, RangeRequest):
+                    nursery.start_soon(self._ranges.answer, message)
                 elif isinstance(message, PoolOrder):
                     self._jobs[message.job_id] = job = _RunningJob(message.allowances)
                     if isinstance(message, FetchOrder):
@@ -137,7 +142,7 @@ class PoolProcess:
         outcome: JobOutcome = Stopped()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_reporting, ended := trio.Event())
-            with job.stop, order.markers.guarding():
+            with job.stop, order.markers.guarding(), self._ranges.offering(order.job_id, transfer):
                 is_probe = isinstance(order, ProbeOrder)
                 outcome = await (_run_probe(transfer, job) if is_probe else _outcome_of(transfer))
             ended.set()

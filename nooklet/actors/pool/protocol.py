@@ -6,7 +6,10 @@ from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import Markers
 from nooklet.usenet.manifest import ProbeResult, Route, TransferProgress
 from nooklet.usenet.nntp.server_state import ServerChange
+from nooklet.usenet.playable import StagedVideo
 from nooklet.usenet.servers import Server
+
+RANGE_PATIENCE = 5.0  # seconds within which a RangeRequest is answered
 
 
 class _WithMarkers(Struct, frozen=True, kw_only=True):
@@ -69,8 +72,25 @@ class SetAllowances(Struct, frozen=True, tag=True):
     allowances: dict[str, int]  # the bytes that it may take in all, by account key
 
 
+class RangeRequest(Struct, frozen=True, tag=True):
+    """Asks a transfer which videos it has, or to fetch a range of one of them first."""
+
+    number: int
+    job_id: str
+    video: str | None = None  # by its id
+    offset: int = 0
+    length: int = 0
+
+
+class RangeAnswer(Struct, frozen=True, tag=True):
+    """Answers a RangeRequest with the videos, or with the one video and what it holds from the offset on."""
+
+    number: int
+    videos: list[StagedVideo] | None = None  # None while they are not known
+
+
 JobUpdate = ChooseVideos | StopJob | SetAllowances
-PoolCommand = FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | ServerChange
+PoolCommand = FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | ServerChange | RangeRequest
 
 
 class Fetched(Struct, frozen=True, tag=True):
@@ -119,7 +139,7 @@ class Stopped(Struct, frozen=True, tag=True):
 JobOutcome = Fetched | Probed | SelectionWidened | Postponed | JobRejected | Stopped
 
 
-class JobReport(Struct, frozen=True):
+class JobReport(Struct, frozen=True, tag=True):
     """A job's progress, sent a few times a second. A job's last report has its outcome."""
 
     job_id: str

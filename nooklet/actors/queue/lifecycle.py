@@ -37,7 +37,7 @@ from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import Cause
 from nooklet.settings import Settings
-from nooklet.store import audit, downloads, imports
+from nooklet.store import audit, downloads, imports, rows
 from nooklet.store.downloads import FINALIZING, Download
 from nooklet.store.downloads import DownloadState as State
 from nooklet.usenet.manifest import TransferProgress
@@ -264,6 +264,7 @@ def _complete(tx: Transaction, download: Download, result: DownloadFinalized) ->
         route=result.route,
         route_reason=result.route_reason,
         warnings="\n".join(result.warnings),
+        videos=rows.as_json(result.videos) if result.videos else None,
         finished_at=tx.now,
         closed_at=None if download.destination else tx.now,
     )

@@ -4,6 +4,7 @@ Until the delivery plan is saved, the fetched files change only by being repaire
 killed simply starts again. From then on, a run only carries out the plan.
 """
 
+import contextlib
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,8 +15,8 @@ from msgspec import Struct
 
 from nooklet.runtime import codec, durable, programs
 from nooklet.runtime.faults import ConfigurationFault, ContentFault, disk_fault
-from nooklet.usenet import content_checks, file_formats
-from nooklet.usenet.filenames import display_name, looks_obfuscated
+from nooklet.usenet import content_checks, file_formats, playable
+from nooklet.usenet.filenames import display_name, is_video, looks_obfuscated
 from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, Route, StagingLost
 from nooklet.usenet.placement.junk import NameAndSize
 from nooklet.usenet.placement.plan import (
@@ -26,6 +27,7 @@ from nooklet.usenet.placement.plan import (
     StagingLayout,
     read_at,
 )
+from nooklet.usenet.playable import FinishedVideo
 from nooklet.usenet.postprocessing import assembly, naming, repair, staged_files
 from nooklet.usenet.postprocessing.archives import UnpackFailure
 from nooklet.usenet.postprocessing.naming import Deobfuscator, name_after_archives
@@ -51,6 +53,7 @@ class FinishedDownload(Struct, frozen=True):
     repaired: bool
     route: Route
     route_reason: str | None = None  # why the tools were needed
+    videos: list[FinishedVideo] = []
 
 
 class DeliveryPlan(Struct, frozen=True):
@@ -114,8 +117,16 @@ def _prepare(
         raise
     places = naming.assign_paths(payload)
     paths, warnings = sorted(places), warnings + unpacker.warnings + dropped
-    finished = FinishedDownload(paths, warnings, manifest.damaged, route, reason)
+    videos = [_finished_video(path, places[path]) for path in paths if is_video(path) and places[path].size]
+    finished = FinishedDownload(paths, warnings, manifest.damaged, route, reason, videos)
     return DeliveryPlan(finished, [str(places[path].path.relative_to(staging)) for path in paths])
+
+
+def _finished_video(path: str, item: StagedFile) -> FinishedVideo:
+    """Describe a video, under the id that it had during the transfer if it had one."""
+    is_in_place = item.path.parent.name in (POSTED, PLACED) and item.path.name.isalnum()  # not rebuilt-1, say
+    key = item.path.name if is_in_place else playable.key_of_path(path)
+    return FinishedVideo(playable.video_id(size := item.size, key), path, size)
 
 
 def _repair_and_assemble(
@@ -247,6 +258,15 @@ def _is_shorter(path: Path, size: int) -> bool:
 
 def _lost(name: str) -> StagingLost:
     return StagingLost(f"{display_name(name)} was changed or removed after it was fetched.")
+
+
+def saved_delivery_plan(staging: Path) -> DeliveryPlan | None:
+    """Return the delivery plan, if the files are verified. It may be being carried out meanwhile."""
+    for name in (_DELIVERY_PLAN, RECEIPT):
+        with contextlib.suppress(FileNotFoundError):
+            plan: DeliveryPlan = codec.decode((staging / name).read_bytes(), DeliveryPlan)
+            return plan
+    return None
 
 
 def _deliver(staging: Path) -> FinishedDownload:

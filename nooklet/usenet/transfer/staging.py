@@ -67,7 +67,7 @@ class StagingFolder:
         self._passwords = passwords
         self._journal = TransferJournal(folder / JOURNAL)
         self._to_write, self._incoming = trio.open_memory_channel[_Write](_WAITING_ARTICLES)
-        self._put_count = self._written_count = self._unflushed_bytes = 0
+        self._put_count = self._written_count = self._flushed_count = self._unflushed_bytes = 0
         self._unwritten: list[ArticleRecord] = []
         self._unflushed = JournalCheckpoint()
         self._touched: set[Path] = set()
@@ -77,6 +77,10 @@ class StagingFolder:
     @property
     def _is_worth_caching(self) -> bool:
         return self.will_be_read or self.has_readers or not self.is_planned
+
+    @property
+    def is_flushed(self) -> bool:
+        return self._flushed_count == self._written_count
 
     def path(self, file: PostedFile) -> Path:
         """Where a file lies that the plan does not place."""
@@ -205,6 +209,7 @@ class StagingFolder:
                 self._unflushed, self._touched, self._unflushed_bytes = JournalCheckpoint(), set(), 0
                 with trio.CancelScope(shield=True):
                     await trio.to_thread.run_sync(self._flush, checkpoint, touched)
+                self._flushed_count += len(checkpoint.pieces)
 
     def _flush(self, checkpoint: JournalCheckpoint, touched: set[Path]) -> None:
         for path in touched:

@@ -11,7 +11,7 @@ import msgspec
 import trio
 
 from nooklet.runtime.faults import innermost
-from nooklet.usenet import content_checks, filenames
+from nooklet.usenet import content_checks, filenames, playable
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.manifest import Manifest, ProbeResult, Route, TransferProgress
 from nooklet.usenet.nntp.errors import ArticlesUnanswered
@@ -28,7 +28,7 @@ from nooklet.usenet.transfer.posted_file import PostedFile
 from nooklet.usenet.transfer.selection import NeedsWholeRelease, ReleaseContents, VideoSelection, list_files
 from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef, StagingFolder
 from nooklet.usenet.transfer.verification import IncompleteRelease, RepairChoices, SplitFileJoiner
-from nooklet.usenet.transfer.video_reader import VideoReader
+from nooklet.usenet.transfer.video_reader import ReadableVideo, VideoReader
 
 _PAR2_SEARCH = 32 << 20  # how far into a file that lost its start we look for a PAR2 packet
 _ESTIMATE_INTERVAL = 0.1
@@ -85,6 +85,12 @@ class NzbTransfer:
         """Return the progress, which is empty until it is known which articles hold the chosen videos."""
         return TransferProgress() if self._options.videos and not self._selection else self.counter.progress()
 
+    def playable_videos(self) -> list[ReadableVideo]:
+        """Return the videos that a player is offered: the chosen ones, and never only an archive's sample."""
+        if chosen := self._options.videos:
+            return [each for each in self.reader.videos if each.name in chosen]
+        return [] if self.reader.lacks_main_video else self.reader.videos
+
     async def run(self) -> Manifest:
         """Fetch what is not yet in the folder. Cancelled, it keeps what it has for the next run.
 
@@ -94,8 +100,13 @@ class NzbTransfer:
         staging, videos = self._staging, self._options.videos
         if await trio.to_thread.run_sync(Manifest.exists, staging.folder):
             return await trio.to_thread.run_sync(Manifest.load, staging.folder)
-        async with self._started(is_partial=bool(videos)) as estimate:
-            manifest = await (self._fetch_selection(estimate) if videos else self._fetch_all(estimate))
+        try:
+            async with self._started(is_partial=bool(videos)) as estimate:
+                manifest = await (self._fetch_selection(estimate) if videos else self._fetch_all(estimate))
+        finally:
+            if self.reader.videos and staging.is_flushed:
+                with trio.CancelScope(shield=True):
+                    await trio.to_thread.run_sync(self._record_held_ranges)
         await trio.to_thread.run_sync(staging.trim)
         await trio.to_thread.run_sync(manifest.save, staging.folder)
         return manifest
@@ -141,6 +152,10 @@ class NzbTransfer:
             if self._fetcher.unanswered and isinstance(innermost(error), IncompleteRelease):
                 raise ArticlesUnanswered(self._fetcher.unanswered) from None
             raise
+
+    def _record_held_ranges(self) -> None:
+        held = [self.reader.staged(each, self.reader.held_ranges(each)) for each in self.playable_videos()]
+        playable.save_staged(self.folder, held)
 
     def _payload(self) -> list[PostedFile]:
         return [file for file in self._staging.files if file not in self._par2.files]

@@ -17,12 +17,11 @@ import trio
 from nooklet.usenet import filenames, rar
 from nooklet.usenet.par2 import ProtectedFile
 from nooklet.usenet.placement.plan import PlannedMember, read_at
+from nooklet.usenet.playable import ByteRange, StagedVideo, video_id
 from nooklet.usenet.rar import AES_BLOCK
 from nooklet.usenet.transfer.posted_file import ArticleGap, PostedFile
 from nooklet.usenet.transfer.selection import ReleaseContents
 from nooklet.usenet.transfer.staging import ArticleFetcher, SegmentRef, StagingFolder
-
-ByteRange = tuple[int, int]  # from an offset, up to another
 
 
 class RangeLost(Exception):
@@ -56,12 +55,17 @@ class ReadableVideo:
     encrypted: PlannedMember | None = None  # the member, if it is encrypted
     shares: tuple[_Share, ...] = field(default=(), repr=False)  # in order; a lost volume leaves a gap
 
+    @property
+    def id(self) -> str:
+        return video_id(self.size, self.key)
+
 
 class VideoReader:
     """Gives ranges of a transfer's videos, to any number of tasks at once."""
 
     def __init__(self, staging: StagingFolder, fetcher: ArticleFetcher) -> None:
         self.videos: list[ReadableVideo] = []  # the largest first; none until the plan is made
+        self.lacks_main_video = False  # most of the release has no ranges until it is unpacked or repaired
         self.has_opened = trio.Event()
         self._staging, self._fetcher = staging, fetcher
         self._is_open = False
@@ -71,6 +75,17 @@ class VideoReader:
         """List the videos, once the plan is made."""
         videos = [*self._members(release, identities), *self._plain_files(release, identities)]
         self.videos = sorted((each for each in videos if each.size), key=lambda each: (-each.size, each.name))
+        readable = {(each.name, each.size) for each in self.videos}
+        others = (each for each in release.contents if (each.name, each.size) not in readable)
+        hidden = sum(each.size for each in others if each.is_video or each.is_packed)
+        self.lacks_main_video = hidden > sum(each.size for each in self.videos)
+
+    def staged(self, video: ReadableVideo, held: list[ByteRange]) -> StagedVideo:
+        """Describe a video for another process."""
+        name = video.name if filenames.is_video(video.name) else video.name + video.format
+        return StagedVideo(
+            video.id, name, video.size, str(video.path.relative_to(self._staging.folder)), held
+        )
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
