@@ -171,10 +171,12 @@ class HeaderScan:
         archives = self._seven_zips.archives.values()
         left = [(each.size, each.declined) for each in archives if each.declined]
         seen = {piece for archive in archives for piece in archive.pieces}
+        wholes = {stored: without_split_number(source.name) for stored, source in self.sources.items()}
+        placed = {wholes.get(piece) for piece in self._seven_zip_of}  # what else has these names is a copy
         unseen = sum(
             sizes[stored]
-            for stored, source in self.sources.items()
-            if stored not in seen and filenames.extension(without_split_number(source.name)) == ".7z"
+            for stored, whole in wholes.items()
+            if stored not in seen and whole not in placed and filenames.extension(whole) == ".7z"
         )
         if sum(size for size, _ in left) + unseen <= NEGLIGIBLE * sum(sizes.values()):
             return None

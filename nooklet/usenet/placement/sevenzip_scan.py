@@ -21,6 +21,7 @@ ABSENT = "absent-"  # begins the key of a file that only a repair can give
 
 _PIECE_NUMBER = r"\.(\d{1,4})"
 _USUAL_HEADER = 4096  # an encoded header lies before its wrapper, and is asked for along with that
+_MAX_ARCHIVES = 200  # each may have to look through all files for its pieces
 _LARGEST_SEEN = 16  # members whose first bytes are fetched, besides the videos
 _LISTS_NO_NAMES = (".jpg", ".nfo", ".nzb", ".png", ".srt", ".url")
 
@@ -157,9 +158,11 @@ class SevenZipScan:
         `files` are those that may be pieces, by their stored names. A size of 0 is unknown.
         """
         locked, runs = [], _numbered_runs(files)
-        for first in _first_pieces(files):
+        for count, first in enumerate(_first_pieces(files)):
             archive = self.archives.setdefault(first, PostedSevenZip({first: files[first].size}, self._read))
             try:
+                if count >= _MAX_ARCHIVES:
+                    raise CannotPlace(f"is one of over {_MAX_ARCHIVES} in its release")
                 if not (archive.is_finished or archive.entries):
                     pieces = _find_pieces(first, archive, files, runs)
                     archive = self.archives[first] = PostedSevenZip(pieces, self._read)

@@ -10,6 +10,7 @@ import tracemalloc
 import zlib
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import py7zr
@@ -19,6 +20,8 @@ from py7zr.archiveinfo import write_uint64
 from nooklet.runtime.faults import ContentFault
 from nooklet.usenet import rar, sevenzip
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
+from nooklet.usenet.placement.header_scan import HeaderScan, ScanInput
+from nooklet.usenet.placement.plan import PLACED, StagingLayout
 from nooklet.usenet.transfer.staging import ArticleFetcher
 from tests.support.archives import make_7z, make_par2, make_rar, video
 from tests.support.transfers import bodies_asked
@@ -113,6 +116,44 @@ async def test_pieces_that_the_nzb_lacks_are_rebuilt(release, provider, pieces):
     for piece in pieces:
         del release.posted[f"Film.7z{piece}"]
     assert await outcome(release, provider) == ("one-pass", None, PACK)
+
+
+@pytest.mark.parametrize("wrap", [dict, protected])
+@pytest.mark.parametrize("piece", ["Film.7z.001", "Film.7z.002", "Film.7z.004"])
+async def test_a_piece_that_is_posted_twice_stays_one_pass(release, provider, wrap, piece):
+    release.post(wrap(pieces := hidden()))
+    release.post({"again": pieces[piece]}, name=piece)
+    assert await outcome(release, provider) == ("one-pass", None, FILM)
+
+
+async def test_a_header_is_found_in_a_piece_that_lost_its_first_article(release, provider):
+    release.post(protected(hidden()))
+    provider.missing = {release.ids(".004")[0]}
+    assert await outcome(release, provider) == ("one-pass", None, FILM)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiny_members_of_a_solid_folder_are_written_in_any_order_and_read_back(tmp_path, seed):
+    chance = random.Random(seed)
+    files = {
+        f"{at:02}.txt": chance.randbytes(chance.choice([0, 1, 2, 15, 16, 17, 33, 99])) for at in range(40)
+    }
+    whole = solid(files, volume_bytes=None)["Film.7z"]
+    scan = HeaderScan({"0": ScanInput("a.7z", len(whole))}, lambda _, at, n: whole[at : at + n], ["secret"])
+    scan.advance()
+    plan = scan.plan()
+    assert sum(member.solid is not None for member in plan.members.values()) > 20
+    for attempt in range(8):
+        (tmp_path / str(attempt) / PLACED).mkdir(parents=True)
+        layout = StagingLayout(tmp_path / str(attempt), plan, ["secret"])
+        cuts = sorted({0, len(whole), *chance.sample(range(len(whole)), chance.choice([9, 60, 300]))})
+        for start, end in chance.sample(list(pairwise(cuts)), len(cuts) - 1):
+            layout.write("0", start, whole[start:end], 0, set())
+        written = {
+            each.name: layout.member_path(key).read_bytes() for key, each in plan.members.items() if each.size
+        }
+        assert written == {name: content for name, content in files.items() if content}
+        assert layout.read("0", 0, len(whole)) == whole
 
 
 @pytest.mark.parametrize("shift", [-17, -16, -1, 0, 1, 15, 16])
