@@ -48,6 +48,7 @@ _FAST_DISK = 250e6  # bytes a second
 _MAX_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
 
 _EDGE = 2 * AES_BLOCK
+_DECRYPT_MARGIN = 2 * _EDGE + AES_BLOCK  # the neighbours' edges, and the block that OpenSSL wants spare
 
 PLACED = "placed"  # the subfolder that holds the members, and each volume's scraps
 
@@ -435,6 +436,7 @@ class StagingLayout:
         self.writer = DirectWriter()
         self.keys = {name: key_for(member, passwords) for name, member in plan.members.items() if member.lock}
         self.map = MemberMap(plan)
+        self._plain = memoryview(b"")  # reused: a new buffer for each article costs more than decrypting it
         streams = {
             self.map.stream_of(name): _EncryptedStream(key, plan.members[name].stream_size)
             for name, key in self.keys.items()
@@ -487,7 +489,9 @@ class StagingLayout:
     ) -> Iterator[MemberPart]:
         """Decrypt a range of a member, and write the blocks that this makes known to whoever owns them."""
         base = self.plan.members[member].stream_offset
-        first, plain = self._streams[member].decrypt(base + offset, packed)
+        if len(self._plain) < len(packed) + _DECRYPT_MARGIN:
+            self._plain = memoryview(bytearray(len(packed) + _DECRYPT_MARGIN))
+        first, plain = self._streams[member].decrypt(base + offset, packed, self._plain)
         for key, start in self.map.members_in(member, first - base, first - base + len(plain)).items():
             at, share = self.plan.members[key].clip(first - base - start, plain)
             if share:
@@ -637,18 +641,22 @@ class _EncryptedStream:
         self._spans[first:last] = [span]
         return first
 
-    def decrypt(self, start: int, data: memoryview) -> tuple[int, memoryview]:
-        """Remember a span. Returns the offset and the plaintext of the blocks that it makes known."""
+    def decrypt(self, start: int, data: memoryview, buffer: memoryview) -> tuple[int, memoryview]:
+        """Remember a span. Returns the offset and the plaintext of the blocks that it makes known.
+
+        The plaintext lies in `buffer`, which must be _DECRYPT_MARGIN longer than `data`.
+        """
         end = start + len(data)
         index = self.remember(_CipherSpan(start, end, _edges_of(data)))
         low, high = cipher_window(start, end, self._packed_size)
         before, after = self._known_before(index, start - low), self._known_after(index, high - end)
         first = padded(start - len(before))
-        cipher = memoryview(b"".join((before, data, after)))[first - (start - len(before)) :]
-        if len(cipher) < 2 * AES_BLOCK:
-            return start, memoryview(b"")
-        plain = self._key.cipher(bytes(cipher[:AES_BLOCK])).decryptor().update(cipher[AES_BLOCK:])
-        return first + AES_BLOCK, memoryview(plain)
+        decryptor, skip, done = self._key.cipher().decryptor(), first - (start - len(before)), 0
+        for part in (before, data, after):
+            done += decryptor.update_into(part[skip:], buffer[done:])
+            skip = max(0, skip - len(part))
+        # The first block only serves as the IV of the second.
+        return (first + AES_BLOCK, buffer[AES_BLOCK:done]) if done > AES_BLOCK else (start, buffer[:0])
 
     def read(self, start: int, end: int, read_plain: Callable[[int, int], bytes]) -> bytearray:
         """The ciphertext as it was posted, with zeros where none has come."""
