@@ -4,9 +4,10 @@ import base64
 import secrets
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -30,6 +31,7 @@ _NZBGET_TUNING = {
     "ContinuePartial": "no",
     "FlushQueue": "no",
     "CrcCheck": "yes",
+    "SevenZipCmd": "7zz",
     "ParCheck": "auto",
     "ParQuick": "yes",
     "ParRepair": "yes",
@@ -50,32 +52,35 @@ _NZBGET_TUNING = {
 @dataclass(frozen=True)
 class Client:
     program: Program
-    download: Callable[[], Path]  # hands the NZB over; gives the finished file or folder
+    download: Callable[[], Iterator[Path]]  # hands all NZBs over; gives each one's file or folder in turn
     unpacks: bool = True
 
 
 @contextmanager
-def nooklet(server: NewsServer, nzb: Path, folder: Path) -> Iterator[Client]:
+def nooklet(server: NewsServer, nzbs: Sequence[Path], folder: Path) -> Iterator[Client]:
     variables = {"NOOKLET_USENET_SERVERS": server.url, "SSL_CERT_FILE": str(server.authority)}
     with nooklet_daemon(folder, variables) as daemon:
 
-        def ended() -> Any:
-            slots = daemon.sabnzbd("history")["history"]["slots"]
-            return next((slot for slot in slots if slot["status"] in ("Completed", "Failed")), None)
-
-        def download() -> Path:
+        def add(nzb: Path) -> Any:
             if not (reply := daemon.sabnzbd("addfile", nzb=nzb)).get("nzo_ids"):
                 raise daemon.program.failure(f"refused the NZB: {reply}")
-            slot = daemon.program.wait_for(ended, _DOWNLOAD_SECONDS)
-            if slot["status"] == "Failed":
-                raise daemon.program.failure(f"failed: {slot['fail_message']}")
-            return Path(slot["storage"])
+            return reply["nzo_ids"][0]
+
+        def history() -> dict[Any, Any]:
+            slots = daemon.sabnzbd("history")["history"]["slots"]
+            return {slot["nzo_id"]: slot for slot in slots if slot["status"] in ("Completed", "Failed")}
+
+        def download() -> Iterator[Path]:
+            for slot in _as_they_end(daemon.program, [add(nzb) for nzb in nzbs], history):
+                if slot["status"] == "Failed":
+                    raise daemon.program.failure(f"failed: {slot['fail_message']}")
+                yield Path(slot["storage"])
 
         yield Client(daemon.program, download)
 
 
 @contextmanager
-def nzbget(server: NewsServer, nzb: Path, folder: Path) -> Iterator[Client]:
+def nzbget(server: NewsServer, nzbs: Sequence[Path], folder: Path) -> Iterator[Client]:
     port, password = free_port(), secrets.token_hex(8)
     control = {"ControlIP": "127.0.0.1", "ControlPort": port, "ControlPassword": password}
     options = _NZBGET_TUNING | _nzbget_server(server.url) | control | {"MainDir": folder}
@@ -90,17 +95,39 @@ def nzbget(server: NewsServer, nzb: Path, folder: Path) -> Iterator[Client]:
             request = {"method": method, "params": parameters}
             return http.post(f"http://127.0.0.1:{port}/jsonrpc", json=request).json()["result"]
 
-        def download() -> Path:
+        def add(nzb: Path) -> Any:
             content = base64.b64encode(nzb.read_bytes()).decode()
-            if call("append", nzb.name, content, "", 0, False, False, "", 0, "force") <= 0:
+            if (job_id := call("append", nzb.name, content, "", 0, False, False, "", 0, "force")) <= 0:
                 raise program.failure("refused the NZB")
-            [job] = program.wait_for(lambda: call("history", False), _DOWNLOAD_SECONDS)
-            if not job["Status"].startswith("SUCCESS"):
-                raise program.failure(f"ended with {job['Status']}")
-            return Path(job["DestDir"])
+            return job_id
+
+        def history() -> dict[Any, Any]:
+            return {job["NZBID"]: job for job in call("history", False)}
+
+        def download() -> Iterator[Path]:
+            for job in _as_they_end(program, [add(nzb) for nzb in nzbs], history):
+                if not job["Status"].startswith("SUCCESS"):
+                    raise program.failure(f"ended with {job['Status']}")
+                yield Path(job["DestDir"])
 
         program.wait_for(lambda: call("version"), START_SECONDS)
         yield Client(program, download)
+
+
+def _as_they_end(
+    program: Program, ids: Sequence[Any], history: Callable[[], dict[Any, Any]]
+) -> Iterator[Any]:
+    """Yield each job's entry in the history, in the order of `ids`. It polls only while one is missing."""
+    ended: dict[Any, Any] = {}
+
+    def has_ended(job_id: Any) -> bool:
+        if job_id not in ended:
+            ended.update(history())
+        return job_id in ended
+
+    for job_id in ids:
+        program.wait_for(partial(has_ended, job_id), _DOWNLOAD_SECONDS)
+        yield ended[job_id]
 
 
 def _nzbget_server(address: str) -> dict[str, object]:
@@ -117,7 +144,8 @@ def _nzbget_server(address: str) -> dict[str, object]:
 
 
 @contextmanager
-def floor(server: NewsServer, nzb: Path, folder: Path) -> Iterator[Client]:
+def floor(server: NewsServer, nzbs: Sequence[Path], folder: Path) -> Iterator[Client]:
+    [nzb] = nzbs
     command: list[str | Path] = [
         sys.executable,
         "-m",
@@ -129,16 +157,16 @@ def floor(server: NewsServer, nzb: Path, folder: Path) -> Iterator[Client]:
     ]
     with running("floor", command, folder) as program:
 
-        def download() -> Path:
+        def download() -> Iterator[Path]:
             program.process.send_signal(signal.SIGUSR1)
             program.wait_for((folder / "done").exists, _DOWNLOAD_SECONDS)
-            return folder / "finished"
+            yield folder / "finished"
 
         program.wait_for((folder / "finished").exists, START_SECONDS)
         yield Client(program, download, unpacks=False)
 
 
-CLIENTS: dict[str, Callable[[NewsServer, Path, Path], AbstractContextManager[Client]]] = {
+CLIENTS: dict[str, Callable[[NewsServer, Sequence[Path], Path], AbstractContextManager[Client]]] = {
     "nooklet": nooklet,
     "nzbget": nzbget,
     "floor": floor,

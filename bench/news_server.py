@@ -11,7 +11,7 @@ from pathlib import Path
 import trustme
 
 from bench.processes import START_SECONDS, running
-from bench.release import release_in, spool_in
+from bench.release import releases_in, spool_in
 from nooklet.demo.provider import DemoProvider
 
 
@@ -31,7 +31,8 @@ def news_server(release_folder: Path, folder: Path) -> Iterator[NewsServer]:
 
 
 def _serve(release_folder: Path, folder: Path) -> None:
-    release = release_in(release_folder)
+    releases = releases_in(release_folder)
+    shape = releases[0].shape
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "authority.pem")
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -39,9 +40,10 @@ def _serve(release_folder: Path, folder: Path) -> None:
     with DemoProvider(
         spool_in(release_folder),
         tls=tls,
-        connections=release.shape.connections,
-        latency=release.shape.latency,
-        missing=release.missing,
+        connections=shape.connections,
+        latency=shape.latency,
+        bytes_per_connection=shape.line_speed and shape.line_speed / shape.connections,
+        missing={article for release in releases for article in release.missing},
     ) as provider:
         (folder / "url.part").write_text(provider.url)
         (folder / "url.part").rename(folder / "url")

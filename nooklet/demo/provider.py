@@ -20,6 +20,7 @@ _TAKEDOWN_NOTICE = b"This article was removed after a DMCA complaint.\r\n" + END
 _FIRST_DATA_BYTE = re.compile(rb"^=y(?:begin|part) .*\n(?!=y)=?(.)", re.MULTILINE)
 _POLL_SECONDS = 0.01
 _THROTTLED_PIECE = 16384
+_PIECE_SECONDS = 0.02  # under a connection's own limit, which must hold at a real line's speed too
 _DRIBBLED_PIECE = 97
 _DRIBBLED_EDGE = 16
 _TRICKLE_SECONDS = 0.1  # for each byte
@@ -54,6 +55,7 @@ class DemoProvider(LoopbackServer):
     knows_body: bool = True
     latency: float = 0.0  # seconds from a command's arrival to its reply
     bytes_per_second: float | None = None  # shared by all connections
+    bytes_per_connection: float | None = None  # a second; each connection's own limit, in place of that
     missing: set[str] = field(default_factory=set)
     corrupt: set[str] = field(default_factory=set)  # one byte is wrong, so the CRC fails
     taken_down: set[str] = field(default_factory=set)  # STAT finds it, but the body is a notice
@@ -112,6 +114,7 @@ class _Conversation:
     def __init__(self, provider: DemoProvider, client: LoopbackConnection) -> None:
         self._provider, self._client = provider, client
         self._username: str | None = None
+        self._free_at = 0.0
 
     def run(self) -> None:
         with self._provider._lock:
@@ -241,9 +244,13 @@ class _Conversation:
     def _send(self, data: bytes | memoryview) -> None:
         provider = self._provider
         while data:
-            rate = provider.bytes_per_second
-            piece = data[:_THROTTLED_PIECE] if rate else data
-            if rate:
+            piece = data
+            if rate := provider.bytes_per_connection:
+                piece = data[: max(1, int(rate * _PIECE_SECONDS))]
+                self._free_at = max(self._free_at, time.monotonic() - _POLL_SECONDS) + len(piece) / rate
+                self._client.wait_until(self._free_at)
+            elif rate := provider.bytes_per_second:
+                piece = data[:_THROTTLED_PIECE]
                 self._client.wait_until(provider._book_line(len(piece), rate))
             with provider._lock:
                 provider.bytes_sent += len(piece)
