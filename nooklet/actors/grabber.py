@@ -52,7 +52,7 @@ class Grabber(Actor[FetchNzb]):
             await self.database.write(lambda tx: tx.join_group(delivery, group))
             return
         # A removal waits for this message, so a slow server must not hold it.
-        async with self.cancelled_unless(partial(self._wanted, download.id), "downloads"):
+        async with self.cancelled_unless(partial(self._wanted, download.id), downloads.topic(download.id)):
             try:
                 async with contextlib.AsyncExitStack() as held:
                     await self._grab(download, url, held)

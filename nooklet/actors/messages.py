@@ -137,7 +137,7 @@ class DownloadRemoved(_AboutDownload, Event, frozen=True):
 
 
 class DownloadCompleted(_AboutDownload, Event, frozen=True):
-    """A download's verified files are in the finished folder."""
+    """A download's verified files are in the finished folder, for Nooklet to import."""
 
 
 class DownloadFailed(_AboutDownload, Event, frozen=True):

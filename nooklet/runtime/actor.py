@@ -52,12 +52,12 @@ class Actor(ABC, Generic[M]):
 
     @contextlib.asynccontextmanager
     async def cancelled_unless(
-        self, is_wanted: Callable[[], Awaitable[object]], table: str
+        self, is_wanted: Callable[[], Awaitable[object]], topic: str
     ) -> AsyncIterator[None]:
-        """Cancel the block once `is_wanted` says no. It is asked first, and after each change to `table`."""
+        """Cancel the block once `is_wanted` says no. It is asked first, and after each change to `topic`."""
 
         async def watch() -> None:
-            with self.database.watching(table) as wakeup:
+            with self.database.watching(topic) as wakeup:
                 while await is_wanted():
                     await wakeup.wait()
             nursery.cancel_scope.cancel()
@@ -93,29 +93,38 @@ class Actor(ABC, Generic[M]):
             overdue.discard(claim.token)
             in_progress.release()
 
+        self.database.router.wakeups[self.lane.name].wake()  # for what came while it did not run
         while True:
             await in_progress.acquire()
             await slots.acquire()
             nursery.start_soon(occupy, await self._next_claim(overdue))
 
     async def _next_claim(self, overdue: set[str]) -> Claim:
+        """Wait for a message, and claim it. A commit wakes the lane only if it may then have one."""
         lane, name = self.lane, self.lane.name
+        wakeup = self.database.router.wakeups[name]
 
         def take(tokens: list[str], tx: Transaction) -> tuple[Claim | None, float | None]:
             claim = mailbox.claim_next(tx, name, lane.per_group, tokens, lane.max_overdue)
+            if claim:
+                tx.wake_if_waiting(name)
             return claim, mailbox.next_due(tx, name)
 
+        may_have_one = wakeup.take()
         while True:
             self._lane_state.is_paused = True
             try:
                 await self.until_ready()
             finally:
                 self._lane_state.is_paused = False
-            claim, due = await self.database.write(partial(take, list(overdue)))
+            claim, due = (
+                await self.database.write(partial(take, list(overdue))) if may_have_one else (None, None)
+            )
             if claim:
                 return claim
             until_due = MAINTENANCE_INTERVAL if due is None else due - self.database.clock()
-            await self.database.router.wakeups[name].wait(min(until_due, MAINTENANCE_INTERVAL))
+            await wakeup.wait(min(until_due, MAINTENANCE_INTERVAL))
+            may_have_one = True
 
     async def _deliver(self, claim: Claim, ended: trio.Event) -> None:
         logs.job.set(claim.subject)
@@ -133,7 +142,6 @@ class Actor(ABC, Generic[M]):
             if self._lane_state.in_progress.get(claim.id) is tracker:
                 del self._lane_state.in_progress[claim.id]
             ended.set()
-            self.database.router.wakeups[self.lane.name].wake()
 
     async def _attempt(self, delivery: Delivery[M]) -> None:
         try:
@@ -158,6 +166,7 @@ class Actor(ABC, Generic[M]):
             self._release(tx, claim, mailbox.KILLED, delay=0)
 
     def _release(self, tx: Transaction, claim: Claim, error: str, delay: float) -> None:
+        tx.wake(self.lane.name)
         if not mailbox.release(tx, claim, error, delay):
             return
         log.error("%s is now a dead letter: %s", claim.kind, error)

@@ -26,7 +26,12 @@ class Transaction:
         self.db = db
         self.now = now
         self.effects: list[Callable[[], object]] = []
+        self.topics: set[str] = set()
         self._router = router
+
+    def notify(self, topic: str) -> None:
+        """Wake the watchers of `topic` after the commit. A topic is a part of a table, such as one row."""
+        self.topics.add(topic)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run `effect` on the event loop once this transaction is on disk."""
@@ -76,16 +81,24 @@ class Transaction:
     def settle(self, delivery: Delivery[Message], change: str, *values: Any) -> None:
         """End a claim with the statement `change`. Raises StaleClaim, which rolls everything back."""
         rows = self.db.execute(
-            f"{change} WHERE id = ? AND claim = ? RETURNING subject", (*values, delivery.id, delivery.claim)
+            f"{change} WHERE id = ? AND claim = ? RETURNING lane, subject",
+            (*values, delivery.id, delivery.claim),
         ).fetchall()
         if not rows:
             raise StaleClaim(f"message {delivery.id}")
-        self.wake_subject(rows[0][0])
+        lane, subject = rows[0]
+        self.wake_subject(subject)
+        self.wake_if_waiting(lane)
         self.after_commit(lambda: setattr(delivery, "settled", True))
 
     def wake_subject(self, subject: Any) -> None:
         """Wake the lanes whose messages waited for `subject` to be free."""
         for (lane,) in self.db.execute("SELECT DISTINCT lane FROM messages WHERE subject = ?", (subject,)):
+            self.wake(lane)
+
+    def wake_if_waiting(self, lane: Any) -> None:
+        """Wake the lane if it has a message that is not claimed, due or not."""
+        if self.db.execute("SELECT 1 FROM messages WHERE lane = ? AND claim IS NULL LIMIT 1", (lane,)).get:
             self.wake(lane)
 
 
@@ -151,7 +164,7 @@ class Database:
             self._set_trouble(None)
         for effect in tx.effects:
             effect()
-        self.wake_watchers(changed)
+        self.wake_watchers(changed | tx.topics)
         for wakeup in (*self._watchers, *self.router.wakeups.values()) if has_jumped else ():
             wakeup.wake()
         return result
@@ -180,7 +193,7 @@ class Database:
 
     @contextlib.contextmanager
     def watching(self, *tables: str, wakeup: Wakeup | None = None) -> Iterator[Wakeup]:
-        """Yield a `Wakeup` that fires after each commit that changes one of `tables`."""
+        """Yield a `Wakeup` that fires after each commit that changes one of `tables`, or topics."""
         wakeup = wakeup or Wakeup()
         self._watchers[wakeup] = tables
         try:

@@ -21,6 +21,7 @@ from nooklet.store.vault import Vault
 from nooklet.usenet.manifest import Route
 
 EVERYONE = 0  # in place of a user's id
+REQUESTED_TOPIC = "downloads/requested"  # to watch only the downloads that a request may await
 
 
 def paused_users(db: apsw.Connection) -> set[int]:
@@ -389,12 +390,22 @@ def adopted_folders(db: apsw.Connection, names: Sequence[str]) -> set[str]:
     return {name for (name,) in db.execute(query, (json.dumps(list(names)),))}
 
 
+def topic(download_id: str) -> str:
+    """Return what to watch, in place of the whole table, for the saving or the deletion of one download."""
+    return f"downloads/{download_id}"
+
+
 def save(tx: Transaction, download: Download) -> None:
     rows.save(tx.db, "downloads", download)
+    tx.notify(topic(download.id))
+    if download.binding or download.request_id:
+        tx.notify(REQUESTED_TOPIC)
 
 
 def delete(tx: Transaction, download_id: str) -> None:
     tx.db.execute("DELETE FROM downloads WHERE id = ?", (download_id,))
+    tx.notify(topic(download_id))
+    tx.notify(REQUESTED_TOPIC)
 
 
 def finished_files(db: apsw.Connection, download_id: str) -> list[str]:

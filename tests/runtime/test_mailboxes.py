@@ -269,3 +269,30 @@ async def test_when_an_actor_dies_its_message_is_delivered_again(database, autoj
 
     assert [text for _, text in worker.got] == ["sweep", "sweep"]
     assert await database.read(mailbox.depths) == {}
+
+
+async def test_a_message_costs_its_lane_one_look_into_the_mailbox(database, autojump_clock, monkeypatch):
+    claim_next, claims = mailbox.claim_next, []
+    worker = actor(database, "worker", (Chore,))
+    async with supervised(worker):
+        await trio.sleep(1)
+        monkeypatch.setattr(
+            mailbox, "claim_next", lambda *args: claims.append(claim_next(*args)) or claims[-1]
+        )
+        for room in ("hall", None):
+            await send(database, Chore("sweep", room))
+            await trio.sleep(1)
+    assert (len(worker.got), len(claims)) == (2, 2)
+
+
+async def test_a_topic_wakes_only_its_own_watchers_and_only_after_a_commit(database):
+    def notify_and_fail(tx):
+        tx.notify("rooms/hall")
+        raise ValueError
+
+    with database.watching("rooms/hall") as hall, database.watching("rooms/attic") as attic:
+        with contextlib.suppress(ValueError):
+            await database.write(notify_and_fail)
+        assert not hall.take()
+        await database.write(lambda tx: tx.notify("rooms/hall"))
+        assert (hall.take(), attic.take()) == (True, False)

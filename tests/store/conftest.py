@@ -60,6 +60,7 @@ def collected(tmp_path_factory):
         collector.call(tx.send, LookAround(), key="look")
         collector.call(tx.ack, Delivery(LookAround(), 1, "a", 1))
         collector.call(tx.wake_subject, "a")
+        collector.call(tx.wake_if_waiting, "a")
         collector.call(
             mailbox.release, tx, mailbox.Claim(1, "a", "a", b"", None, mailbox.MAX_ATTEMPTS, None), "a", 0
         )

@@ -127,7 +127,7 @@ class Finalizer(Actor[_Work]):
             return await _relocate(self._configuration, download)
         folders = map(Path, filter(None, (download.folder, download.staging)))
         markers = await self._configuration.markers.require(*folders)
-        async with self.cancelled_unless(partial(self._still_wanted, message), "downloads"):
+        async with self.cancelled_unless(partial(self._still_wanted, message), downloads.topic(download.id)):
             return await self._finalize(download, markers)
 
     async def _still_wanted(self, message: _Work) -> Download | None:

@@ -272,8 +272,9 @@ def _complete(tx: Transaction, download: Download, result: DownloadFinalized) ->
     downloads.set_finished_files(tx, download.id, result.files)
     if download.destination is None:
         downloads.clear_source(tx, download.id)
+    else:
+        tx.send(DownloadCompleted(download.id), key=download.id)
     audit.record(tx, download.user_id, "download.completed", download.name)
-    tx.send(DownloadCompleted(download.id), key=download.id)
     tx.after_commit(lambda: log.info("Completed %s (%s) %s", done.name, done.route, done.route_reason or ""))
 
 

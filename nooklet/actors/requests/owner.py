@@ -375,7 +375,7 @@ class CoordinatorManager:
         self._coordinator(request_id).from_feed.extend((slot, release) for release in from_feed)
 
     async def run(self) -> None:
-        with self._deps.database.watching("requests", "downloads") as wakeup:
+        with self._deps.database.watching("requests", downloads.REQUESTED_TOPIC) as wakeup:
             while True:
                 versions = await self._deps.database.read(_request_versions)
                 for request_id in self._seen.keys() - versions.keys():
