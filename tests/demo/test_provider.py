@@ -211,8 +211,9 @@ def test_mishaps_are_used_up_in_turn(provider, reader, connect, spool, ids):
     assert reader.body(ids[0]) == wire
 
 
-def test_a_dribbled_and_throttled_article_is_still_whole(provider, reader, spool, ids):
-    provider.bytes_per_second = 2_000_000
+@pytest.mark.parametrize("limit", ["bytes_per_second", "bytes_per_connection"])
+def test_a_dribbled_and_throttled_article_is_still_whole(provider, reader, spool, ids, limit):
+    setattr(provider, limit, 2_000_000)
     provider.mishaps[ids[0]] = [Mishap.DRIBBLE]
     assert [reader.body(each) for each in ids] == [spool.wire(each) for each in ids]
 
