@@ -202,7 +202,7 @@ def _rar5_kdf(password: str, salt: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", password.encode(errors="replace"), salt, rounds)
 
 
-@functools.lru_cache(256)
+@secret_cache.cached
 def _seven_zip_kdf(password: str, salt: bytes, rounds: int) -> bytes:
     """Hash the salt, the password and a little-endian 64-bit counter, `rounds` times over.
 

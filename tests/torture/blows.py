@@ -5,7 +5,7 @@ import random
 import time
 
 from tests.torture.outages import OUTAGES
-from tests.torture.scene import TOOLS
+from tests.torture.scene import SEVERAL, TOOLS
 
 KILLS = ("tree", "main process", "pool", "finalizer", "yt-dlp", "tool")
 KINDS = (*KILLS, "connections", *OUTAGES)
@@ -91,6 +91,10 @@ def _chance_of(kind, scene):
         kind in ("pool", "connections") and not scene.in_flight & _USENET
     ):
         return 0
+    if kind == "pool" and SEVERAL not in scene.in_flight:  # so that most cut off more than one job
+        return _CHANCES[kind] / 10
+    if kind == "finalizer" and "repair or unpacking" not in scene.in_flight:  # it waits for its next job
+        return _USUAL_CHANCE / 10
     if kind in ("tree", "main process") and scene.in_flight & _BRIEF:
         return 2 * _USUAL_CHANCE
     if kind == "no library":  # or it would seldom meet a write

@@ -9,7 +9,7 @@ from tests.torture.jobs import is_over
 
 # What each line of work is made of, and how many of its jobs are open at once.
 _LINES = {
-    "NZBs": (usenet.NZBS, 2),
+    "NZBs": (usenet.NZBS, 4),
     "requests": (usenet.REQUESTS, 1),
     "YouTube": (youtube.SOURCES, 1),
     "janitor": ([chores], 1),

@@ -30,6 +30,7 @@ def shorten_waits(numbers):
     from nooklet.actors.liveness import server_retries
     from nooklet.actors.pool import client
     from nooklet.actors.requests import dependencies
+    from nooklet.runtime import reused_process
     from nooklet.runtime.messages import Wakeup
 
     real_sleep, real_wait, waits, follower = trio.sleep, Wakeup.wait, {}, []
@@ -71,6 +72,7 @@ def shorten_waits(numbers):
 
     trio.sleep, Wakeup.wait = sleep, wait
     client.trio = dependencies.trio = server_retries.trio = supervisor.trio = SkippingTrio()
+    reused_process.IDLE_SECONDS = 2.0  # so that the checks see it end, and new ones start ahead
 
 
 def pretend_drives(root):

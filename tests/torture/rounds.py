@@ -11,7 +11,7 @@ from tests.torture import checks
 from tests.torture.blows import Blows
 from tests.torture.feed import Feed
 from tests.torture.rig import TIMEOUT
-from tests.torture.scene import Scene
+from tests.torture.scene import SEVERAL, Scene
 
 _LOOK = 0.02
 _LOOKS_PER_TURN = 12
@@ -93,6 +93,9 @@ class Round:
             deadline = time.monotonic() + 2 * TIMEOUT
             while blows.hand and (blows.kills < kills or blows.is_first_hand):
                 scene = self._look()
+                self._tally["looks"][
+                    "with several transfers" if SEVERAL in scene.in_flight else "others"
+                ] += 1
                 if time.monotonic() > deadline:
                     return [f"Work has stopped, and these found no victim: {blows.hand}", *self._check(scene)]
                 if next(looks) % _LOOKS_PER_TURN:

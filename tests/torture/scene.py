@@ -12,6 +12,7 @@ from nooklet.actors.youtube.messages import FetchSubtitles, ReconcileVideo, Sour
 from nooklet.runtime.mailbox import MAX_ATTEMPTS
 
 TOOLS = ("par2", "unrar", "7zz", "ffmpeg", "ffprobe")
+SEVERAL = "several transfers"
 _MODULES = {
     "nooklet.actors.pool.process": "pool",
     "nooklet.actors.finalizer.process": "finalizer",
@@ -47,6 +48,9 @@ class Scene:
         rows = rig.places.query(_MESSAGES)
         self.in_flight = {_NAMES[kind] for kind, _, is_in_hand in rows if is_in_hand and kind in _NAMES}
         self.in_flight.update(name for (name,) in rig.places.query(_ROWS))
+        [(fetching,)] = rig.places.query("SELECT count(*) FROM downloads WHERE state = 'fetching'")
+        if fetching > 1:
+            self.in_flight.add(SEVERAL)
         # Unlike Path.glob, this bears with a folder that goes meanwhile.
         self.has_streams = any(glob.iglob("incomplete/*/stream-*", root_dir=rig.places.youtube))
         # By design, a message that is cut off at each of its attempts is a dead letter.

@@ -14,3 +14,4 @@ def test_mixed_work_survives_a_fault_of_each_kind(tmp_path):
     print(*tell(tally), sep="\n")
     assert complaints == [], rig.places.log.read_text()[-20_000:]
     assert (len(tally["kills"]), len(tally["other faults"])) == (6, 10)
+    assert tally["looks"]["with several transfers"]
