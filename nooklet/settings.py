@@ -28,6 +28,7 @@ from nooklet.usenet.servers import Server, parse_server
 
 HEALTH_INTERVAL = 10.0
 STALL_SECONDS = 15 * 60.0
+MAX_TRANSFERS = 12
 _SHORTEST_SECONDS = 0.1
 _LONGEST_SECRET = 100_000
 NO_SERVER = "No news server is set up: add one in Settings, or name one in NOOKLET_USENET_SERVERS."
@@ -92,6 +93,7 @@ class Settings:
     catalogues: CatalogueSettings = field(default_factory=CatalogueSettings)
     preferences: Preferences = field(default_factory=Preferences)
     mylar: MylarConnection | None = None
+    max_transfers: int = MAX_TRANSFERS  # Usenet downloads in flight at once
     health_interval: float = HEALTH_INTERVAL
     stall_seconds: float = STALL_SECONDS
     kuma_push_url: str | None = field(default=None, repr=False)  # the environment's
@@ -225,6 +227,7 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
         media_roots=tuple(_path(root) for root in roots if root),
         named_folders=named,
         catalogues=_catalogues(environment),
+        max_transfers=_max_transfers(value_of(environment, "NOOKLET_MAX_TRANSFERS")),
         health_interval=_seconds(environment, "NOOKLET_HEALTH_INTERVAL", HEALTH_INTERVAL),
         stall_seconds=_seconds(environment, "NOOKLET_STALL_SECONDS", STALL_SECONDS),
         kuma_push_url=_kuma(_secret(environment, KUMA_VARIABLE)),
@@ -253,6 +256,12 @@ def _secret(environment: Mapping[str, str], variable: str) -> str:
             raise ConfigurationFault(f"{variable}_FILE names {file}, which is empty: fill it, or unset that.")
     logs.conceal(value)
     return value
+
+
+def _max_transfers(typed: str) -> int:
+    if typed and typed not in map(str, range(1, MAX_TRANSFERS + 1)):
+        raise ConfigurationFault(f"NOOKLET_MAX_TRANSFERS must be from 1 to {MAX_TRANSFERS}, not {typed!r}.")
+    return int(typed) if typed else MAX_TRANSFERS
 
 
 def _seconds(environment: Mapping[str, str], variable: str, otherwise: float) -> float:

@@ -1,5 +1,6 @@
 """Disk space for downloads: measuring the drives, and applying the capacity rule to what is in progress."""
 
+import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -36,6 +37,7 @@ class DiskGauge:
 
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
+        self._had_room_at: dict[Path, float] = {}
 
     async def measure(self, work: Path, finished: Path, timeout: float = DISK_TIMEOUT) -> list[DiskSpace]:
         """Measure the work drive, then the finished one if that is another. Raises InfrastructureFault."""
@@ -61,9 +63,12 @@ class DiskGauge:
         """Wait until the drive is nearly full, or fails. A database on it can then still be written."""
         while True:
             await trio.sleep(interval)
+            if trio.current_time() < self._had_room_at.get(folder, -math.inf) + interval:
+                continue  # another transfer has just looked
             disks = await self.try_measure(folder, folder)
             if isinstance(disks, BlockedByDisk) or disks[0].free < NEARLY_FULL:
                 return
+            self._had_room_at = {folder: trio.current_time()}
 
 
 async def is_drive_gone(markers: Markers, folder: Path) -> bool:
@@ -95,7 +100,8 @@ def admit(db: apsw.Connection, download: Download, disks: Sequence[DiskSpace]) -
     """
     others = _active(db)
     if _has_begun(download):
-        others = [other for other in others if other.state in FINALIZING and not other.reason]
+        running = (DownloadState.FETCHING, *FINALIZING)
+        others = [other for other in others if other.state in running and not other.reason]
     active = [*map(_space_need, others), *_youtube_space_needs(db)]
     return capacity.admit(_space_need(download), active, disks)
 

@@ -20,14 +20,9 @@ class LiveProgress:
 
     progress: TransferProgress | None = None
     speed: float = 0.0  # bytes a second
+    seconds_left: float | None = None  # including those that are served before it
     step: str | None = None  # the finalizer's
     fraction: float | None = None  # of that step
-
-    @property
-    def seconds_left(self) -> float | None:
-        if not self.progress or not self.speed:
-            return None
-        return (self.progress.wanted_bytes - self.progress.done_bytes) / self.speed
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class LiveStatus:
         self.downloads: dict[str, LiveProgress] = {}
         self.videos: dict[str, models.VideoProgress] = {}  # replaced whole, since threads read it
         self.hold: QueueHold | None = None  # the Usenet queue's
-        self.speeds: deque[tuple[float, int, int]] = deque(maxlen=300)  # time, user, speed
+        self.speeds: deque[tuple[float, dict[int, int]]] = deque(maxlen=300)  # time, and speed by user
         self._watchers: set[Wakeup] = set()
 
     def show(self, download_id: str, live: LiveProgress) -> None:
@@ -66,10 +61,10 @@ class LiveStatus:
         self.videos = self.videos | {download_id: progress}
         self._wake()
 
-    def note_speed(self, now: float, user_id: int, speed: float) -> None:
+    def note_speeds(self, now: float, by_user: dict[int, int]) -> None:
         """Add to the speed graph, at most once a second."""
         if not self.speeds or now - self.speeds[-1][0] >= 1:
-            self.speeds.append((now, user_id, int(speed)))
+            self.speeds.append((now, by_user))
 
     def clear(self, download_id: str) -> None:
         self.downloads.pop(download_id, None)

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from msgspec.structs import replace
 
 from nooklet.actors import disk_space
 from nooklet.actors.configuration import Configuration
@@ -26,10 +25,8 @@ from nooklet.actors.pool.protocol import (
     Postponed,
     Probed,
     ProbeOrder,
-    SetAllowances,
 )
 from nooklet.actors.queue.commands import Prefetch, read_nzb
-from nooklet.actors.queue.downloader import TrafficMeter
 from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed, TooLarge, WaitForSpace
@@ -212,7 +209,7 @@ class _ProbeRun:
 
     def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
         self._database, self._configuration, self._pool = database, configuration, pool
-        self._meter, self._stop, self._new_report = TrafficMeter(), trio.Event(), Wakeup()
+        self._stop, self._new_report = trio.Event(), Wakeup()
         self._last: JobReport | None = None
         self._started = trio.current_time()
         self._deadline = trio.CancelScope(deadline=self._started + PROBE_TIMEOUT)
@@ -225,12 +222,13 @@ class _ProbeRun:
         try:
             with self._deadline:
                 await self._pool.ready()
-                await self._run_job(replace(order, allowances=await self._sync_limits()), decide)
+                await self._pool.sync_limits(self._database, self._configuration.current)
+                await self._run_job(order, decide)
         except* LinkBroken:
             raise InfrastructureFault("The downloader stopped while it was probing the release.") from None
         finally:
             with trio.move_on_after(_SAVE_INTERVAL, shield=True):
-                await self._database.write(self._meter.save)
+                await self._pool.traffic.save(self._database)
         if not (self._last and self._last.outcome) or self._deadline.cancelled_caught:
             raise InfrastructureFault(
                 "The news servers were too slow to deliver the release's sample articles."
@@ -239,13 +237,13 @@ class _ProbeRun:
 
     async def _run_job(self, order: ProbeOrder, decide: _Decide) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_metering, order)
+            nursery.start_soon(self._keep_metering)
             nursery.start_soon(self._choose_videos, order, decide)
             await self._pool.run_job(order, self._stop, self._on_report)
             nursery.cancel_scope.cancel()
 
     def _on_report(self, report: JobReport) -> None:
-        self._last, self._meter.received = report, report.received
+        self._last = report
         received = sum(report.received.values())
         seconds = received / _SLOW_LINE
         if limit := self._configuration.current.preferences.speed_limit:
@@ -261,17 +259,11 @@ class _ProbeRun:
         else:
             await self._pool.send(ChooseVideos(order.job_id, chosen))
 
-    async def _keep_metering(self, order: ProbeOrder) -> None:
+    async def _keep_metering(self) -> None:
         while True:
             await trio.sleep(_SAVE_INTERVAL)
-            await self._database.write(self._meter.save)
-            await self._pool.send(SetAllowances(order.job_id, await self._sync_limits()))
-
-    async def _sync_limits(self) -> dict[str, int]:
-        """Send the speed limit to the pool, and return what is left of the quotas."""
-        settings, now = self._configuration.current, self._database.clock()
-        await self._pool.limit_speed(settings.preferences.speed_limit)
-        return await self._database.read(lambda db: self._meter.allowances(db, settings, now))
+            await self._pool.traffic.save(self._database)
+            await self._pool.sync_limits(self._database, self._configuration.current)
 
 
 class _ProbeFolders:

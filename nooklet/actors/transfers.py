@@ -2,7 +2,7 @@
 
 A transfer is a row that is resumed, not a message that is held. `TransferQueue` is the loop that starts
 transfers and sleeps between them, and `Transfer` watches over one while it runs. Their subclasses are in
-`queue/downloader.py` and `youtube/downloader.py`.
+`queue/downloader.py`, `queue/transfer.py` and `youtube/downloader.py`.
 """
 
 import contextlib
@@ -30,8 +30,9 @@ class DriveLost(Exception):
 
 
 class TransferQueue(ABC):
-    """Starts the downloads one after another, and sleeps while the queue is held or nothing is due."""
+    """Starts the downloads in their order, and sleeps while the queue is held or nothing is due."""
 
+    overlaps: ClassVar[bool] = False  # whether `start_next` is asked while other transfers run
     tables: ClassVar[tuple[str, ...]]  # a change to one of these may start or stop a transfer
 
     def __init__(self, database: Database, live_status: LiveStatus, gauge: DiskGauge) -> None:
@@ -57,16 +58,20 @@ class TransferQueue(ABC):
         """Run the queue until cancelled."""
         await self.database.write(self.requeue_interrupted)
         with self.database.watching(*self.tables, wakeup=self._wakeup):
-            while True:
-                hold = await self.check_hold()
-                match hold.until if hold else await self.start_next():
-                    case Transfer() as transfer:
-                        await transfer.run()
-                    case None:
-                        await self._wakeup.wait()
-                    case due:
-                        seconds = due - self.database.clock()
-                        await self._wakeup.wait(min(seconds, actor.MAINTENANCE_INTERVAL))
+            async with trio.open_nursery() as nursery:
+                while True:
+                    self._wakeup.take()
+                    hold = await self.check_hold()
+                    match hold.until if hold else await self.start_next():
+                        case Transfer() as transfer if self.overlaps:
+                            nursery.start_soon(transfer.run)
+                        case Transfer() as transfer:
+                            await transfer.run()
+                        case None:
+                            await self._wakeup.wait()
+                        case due:
+                            seconds = due - self.database.clock()
+                            await self._wakeup.wait(min(seconds, actor.MAINTENANCE_INTERVAL))
 
 
 class Transfer(ABC):
@@ -78,7 +83,7 @@ class Transfer(ABC):
 
     def __init__(self, queue: TransferQueue, download_id: str, name: str, fetched_bytes: int) -> None:
         self._database, self._live_status = queue.database, queue.live_status
-        self._tables, self._gauge = queue.tables, queue.gauge
+        self._gauge = queue.gauge
         self._id, self._name, self._furthest = download_id, name, fetched_bytes
 
     @abstractmethod
@@ -86,8 +91,8 @@ class Transfer(ABC):
         """Fetch the download inside `supervised`, and record the outcome in its row."""
 
     @abstractmethod
-    async def is_wanted(self) -> bool:
-        """Return whether it may go on. This is asked at the start, and after each change to the tables."""
+    async def until_unwanted(self) -> None:
+        """Wait until it may no longer go on, as when it was paused."""
 
     @abstractmethod
     async def save_progress(self) -> None:
@@ -124,7 +129,7 @@ class Transfer(ABC):
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving)
-            nursery.start_soon(stop_after, self._until_unwanted)
+            nursery.start_soon(stop_after, self.until_unwanted)
             nursery.start_soon(stop_after, self._gauge.until_nearly_full, folder, self.space_check_interval)
             if interval := self.drive_check_interval:
                 nursery.start_soon(stop_after, _until_drive_gone, folder, markers, interval)
@@ -137,11 +142,6 @@ class Transfer(ABC):
         for delay in itertools.chain(self.save_delays, itertools.repeat(self.save_delays[-1])):
             await trio.sleep(delay)
             await self.save_progress()
-
-    async def _until_unwanted(self) -> None:
-        with self._database.watching(*self._tables) as wakeup:
-            while await self.is_wanted():
-                await wakeup.wait()
 
 
 async def _until_drive_gone(folder: Path, markers: Markers, interval: float) -> None:

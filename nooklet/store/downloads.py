@@ -127,6 +127,7 @@ class Download(Struct, frozen=True, kw_only=True):
     position: int  # its place among those of its priority
     forced_by_admin: bool = False  # so its force also holds against other users, and everyone's pause
     keeps_turn: bool = False  # its transfer was cut off, and goes on before any other starts
+    is_following: bool = False  # it is being fetched, with what the head of the queue leaves idle
     destination: str | None = None  # ImportFolders as JSON; None when the caller imports it
     binding: str | None = None  # an ImportTarget as JSON
     request_id: int | None = None  # the plan that it is an attempt of
@@ -187,8 +188,14 @@ class Download(Struct, frozen=True, kw_only=True):
 
     @property
     def is_current(self) -> bool:
-        """Whether its transfer is under way, or will go on before any other starts."""
-        return self.state is DownloadState.FETCHING or self.keeps_turn
+        """Whether it is the head of the queue: in its transfer, or to go on before any other starts."""
+        return (self.state is DownloadState.FETCHING and not self.is_following) or self.keeps_turn
+
+    @property
+    def is_postponed(self) -> bool:
+        """Whether a fault has put it back, so that it goes after all others. `_POSTPONED` says the same."""
+        has_fault = self.retry_at is not None and self.cause is not None and self.shortage is None
+        return has_fault and self.priority is not Priority.FORCE
 
     def is_stopped_by(self, pauses: set[int]) -> bool:
         """Whether a queue pause stops it.
@@ -246,6 +253,7 @@ _READY = """state = 'queued' AND (
     )
 )"""
 _DUE = f"{_READY} AND coalesce(retry_at, 0) <= ?"
+_POSTPONED = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
 _QUEUE_ORDER = "priority DESC, position"
 
 
@@ -254,9 +262,10 @@ def get(db: apsw.Connection, download_id: str) -> Download | None:
 
 
 def queue(db: apsw.Connection) -> list[Download]:
-    """Return everyone's queue: those past their transfer, the one in it, and then the rest in order."""
-    waits = "state IN ('grabbing', 'queued', 'paused')"
-    stage = f"CASE WHEN keeps_turn OR state = 'fetching' THEN 1 WHEN {waits} THEN 2 ELSE 0 END"
+    """Return everyone's queue: those past their transfer, the head, and then the rest in order."""
+    waits = "is_following OR state IN ('grabbing', 'queued', 'paused')"
+    is_head = "keeps_turn OR (state = 'fetching' AND NOT is_following)"
+    stage = f"CASE WHEN {is_head} THEN 1 WHEN {waits} THEN 2 ELSE 0 END"
     return rows.select(db, Download, f"{_OPEN} ORDER BY {stage}, {_QUEUE_ORDER}")
 
 
@@ -320,6 +329,10 @@ def request_states(db: apsw.Connection) -> list[tuple[Any, ...]]:
     return list(db.execute(f"{select} {_REQUESTED} UNION ALL {select} {failed}"))
 
 
+def any_awaits_disk_space(db: apsw.Connection) -> bool:
+    return db.execute(f"SELECT 1 {_OPEN} AND shortage IS NOT NULL LIMIT 1").get is not None
+
+
 def recheck_disk_space(tx: Transaction) -> None:
     tx.db.execute(
         "UPDATE downloads SET retry_at = ? WHERE closed_at IS NULL AND shortage IS NOT NULL", (tx.now,)
@@ -334,21 +347,27 @@ def end_waits_for_servers(tx: Transaction) -> None:
 
 def next_to_fetch(db: apsw.Connection, now: float) -> Download | None:
     """Return the download that was cut off, or else the first in order. Postponed ones go last."""
-    postponed = "retry_at IS NOT NULL AND cause IS NOT NULL AND shortage IS NULL AND priority != 2"
     queries = (
         f"FROM downloads WHERE keeps_turn AND {_DUE}",
-        f"{_OPEN} AND {_DUE} AND NOT ({postponed}) ORDER BY {_QUEUE_ORDER}",
+        f"{_OPEN} AND {_DUE} AND NOT ({_POSTPONED}) ORDER BY {_QUEUE_ORDER}",
         f"{_OPEN} AND {_DUE} ORDER BY retry_at, {_QUEUE_ORDER}",
     )
     return next(filter(None, (rows.select_one(db, Download, each, (now,)) for each in queries)), None)
 
 
+def due_among(db: apsw.Connection, ids: Sequence[str], now: float) -> Download | None:
+    """Return the first of these downloads that could start now."""
+    found = (rows.select_one(db, Download, f"{_OPEN} AND id = ? AND {_DUE}", (each, now)) for each in ids)
+    return next(filter(None, found), None)
+
+
 def current(db: apsw.Connection) -> list[Download]:
+    """Return the downloads in flight, and any that was cut off and keeps its turn."""
     return in_state(db, DownloadState.FETCHING) + rows.select(db, Download, "FROM downloads WHERE keeps_turn")
 
 
 def forced_and_due(db: apsw.Connection, now: float) -> list[Download]:
-    return rows.select(db, Download, f"{_OPEN} AND priority = 2 AND {_DUE}", (now,))
+    return rows.select(db, Download, f"{_OPEN} AND priority = 2 AND (is_following OR {_DUE})", (now,))
 
 
 def parked(db: apsw.Connection) -> list[Download]:

@@ -9,7 +9,7 @@ from nooklet.actors.pool.process import _outcome_of
 from nooklet.actors.pool.protocol import JobRejected, Postponed
 from nooklet.demo.provider import DemoProvider
 from nooklet.runtime.faults import Cause
-from nooklet.usenet.nntp import pool
+from nooklet.usenet.nntp import scheduler
 from tests.support.archives import make_rar, video
 from tests.support.transfers import Release, bodies_asked
 
@@ -18,7 +18,7 @@ FILM = {"Film.mkv": video(400_000)}
 
 @pytest.fixture
 def release(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "RECONNECT_DELAYS", (0.01,))
+    monkeypatch.setattr(scheduler, "RECONNECT_DELAYS", (0.01,))
     release = Release(tmp_path)
     release.post(make_rar("Film", FILM, volume_bytes=150_000))
     return release

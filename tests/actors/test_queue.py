@@ -23,6 +23,7 @@ async def sources_kept(app):
 
 
 async def test_transfers_run_one_at_a_time_by_priority_and_then_age(world):
+    world.one_transfer_at_a_time()
     first, low, older, newer, high = films = [
         world.film(f"Film.{n}.2020.720p", size=30_000) for n in range(5)
     ]
@@ -237,7 +238,7 @@ async def test_a_full_database_is_a_wait_with_a_reason_and_no_crash(world, monke
             return False
 
         await trio.to_thread.run_sync(
-            writer.set_commit_hook, refuse_while_full, limiter=app.database._write_turn
+            writer.set_commit_hook, refuse_while_full, limiter=app.database._write_limiter
         )
         world.provider.hold.clear()
         await eventually(lambda: app.hold)

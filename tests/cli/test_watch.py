@@ -34,6 +34,7 @@ def watching(world):
 
 
 def test_a_pipe_gets_a_line_for_each_change_and_catches_up_after_a_restart(world, daemon):
+    world.one_transfer_at_a_time()
     film, broken = world.film("[bold]Heron"), world.film("Broken")
     world.provider.hold.add(film.ids[-1])
     world.provider.missing.add(broken.ids[3])
@@ -118,6 +119,7 @@ def test_a_refused_key_or_an_absent_daemon_gets_one_sentence(world, daemon):
 
 
 async def test_the_picture_fits_a_small_terminal_and_names_stay_text(world):
+    world.one_transfer_at_a_time()
     film = world.film("[red]Heron" + ".Lake" * 20, size=2_000_000, par2=True)
     film.name = film.name.replace("Heron", "Heron\x1b[2J")
     world.provider.hold.add(film.posted[0].ids[-2])  # the scouting waits for the last

@@ -68,6 +68,7 @@ def come_back(daemon, drive, films):
 
 
 def test_three_downloads_outlast_an_unmount_in_mid_transfer(world, daemon, drive):
+    world.one_transfer_at_a_time()
     films = [world.film(f"{name}.2020.1080p.WEB-GRP") for name in ("Heron", "Wren", "Swift")]
     world.provider.hold.update(films[0].ids[10:])
     daemon.start()

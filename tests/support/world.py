@@ -100,6 +100,10 @@ exec {shutil.which(program)} "$@"
         self.environment["PATH"] = f"{folder}:{os.environ['PATH']}"
         return Gate(closed)
 
+    def one_transfer_at_a_time(self):
+        """For a test that needs downloads to stay queued behind one that is held."""
+        self.environment["NOOKLET_MAX_TRANSFERS"] = "1"
+
     def is_asked_for(self, article):
         return f"BODY <{article}>" in self.provider.asked
 

@@ -1,13 +1,13 @@
 import pytest
 
 from nooklet.demo.provider import DemoProvider
-from nooklet.usenet.nntp import pool
+from nooklet.usenet.nntp import scheduler
 from tests.support.transfers import Release
 
 
 @pytest.fixture(autouse=True)
 def _quick_reconnects(monkeypatch):
-    monkeypatch.setattr(pool, "RECONNECT_DELAYS", (0.01, 0.05))
+    monkeypatch.setattr(scheduler, "RECONNECT_DELAYS", (0.01, 0.05))
 
 
 @pytest.fixture

@@ -34,6 +34,7 @@ async def force(way, site, client, film):
 
 
 async def test_a_users_force_stops_no_other_transfer_and_passes_no_pause_for_everyone(world):
+    world.one_transfer_at_a_time()
     async with serving(world) as site:
         app, robin = site.app, await site.user()
         running = await start_and_hold(world, app, world.film())
@@ -97,6 +98,7 @@ async def test_moving_to_the_top_forces_nothing(world):
 
 
 async def test_a_transfer_keeps_its_turn_through_a_restart(world):
+    world.one_transfer_at_a_time()
     async with world.running() as app:
         running = await start_and_hold(world, app, world.film())
         urgent = await app.queue.add(world.submission(world.film("Now.2020.720p"), priority=Priority.HIGH))

@@ -31,6 +31,7 @@ def test_without_a_key_one_is_generated_and_kept(world, daemon):
 
 
 def test_a_job_keeps_its_id_from_the_queue_to_the_history_and_waits_for_its_caller(world, daemon):
+    world.one_transfer_at_a_time()
     film, broken = world.film(), world.film("Broken.2020.720p")
     world.provider.hold.add(film.ids[-1])
     world.provider.missing.add(broken.ids[3])

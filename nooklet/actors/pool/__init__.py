@@ -1,6 +1,6 @@
 """The NNTP pool: a child process that holds the news server connections, and runs transfers and probes.
 
 Start at `client.py`, the main process's side. `protocol.py` has the messages, and `process.py` is the child,
-which runs one transfer at a time and probes beside it. The child may not open the database, and article bytes
-never cross its pipe.
+which runs the transfers and probes side by side. The child may not open the database, and article bytes never
+cross its pipe.
 """

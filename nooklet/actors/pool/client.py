@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -18,13 +19,18 @@ from nooklet.actors.pool.protocol import (
     PoolOrder,
     RangeAnswer,
     RangeRequest,
+    RankJobs,
+    SetAllowances,
     StopJob,
 )
+from nooklet.actors.queue.traffic import TrafficMeter
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import HOUR, MINUTE
+from nooklet.runtime.database import Database
 from nooklet.runtime.heartbeat import Heartbeat
 from nooklet.runtime.link import STARTUP_TIMEOUT, LinkBroken, ProcessLink, spawn
 from nooklet.runtime.messages import Wakeup
+from nooklet.settings import Settings
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, server_identity
 from nooklet.usenet.playable import StagedVideo
@@ -45,10 +51,11 @@ class PoolClient:
     """Starts the pool's process and runs jobs in it. It outlives each process, and talks to the newest."""
 
     def __init__(self) -> None:
-        self.outages = ServerOutages()
+        self.outages, self.traffic = ServerOutages(), TrafficMeter()
         self._link: ProcessLink | None = None
         self._is_asleep, self._wake_up = False, trio.Event()
-        self._speed_limit = 0
+        self._speed_limit, self._allowances, self._ranking = 0, dict[str, int](), list[str]()
+        self._earlier_traffic = Counter[str]()  # of the processes before this one
         self._last_reports: dict[str, JobReport | None] = {}  # of each job that is being followed
         self._range_answers: dict[int, RangeAnswer | None] = {}  # by the number of each open request
         self._range_numbers = itertools.count()
@@ -80,10 +87,20 @@ class PoolClient:
         while not (self._link or self._is_asleep):
             await self._change.park()
 
-    async def limit_speed(self, bytes_per_second: int) -> None:
-        if bytes_per_second != self._speed_limit:
-            self._speed_limit = bytes_per_second
-            await self.send(LimitSpeed(bytes_per_second))
+    async def sync_limits(self, database: Database, settings: Settings) -> None:
+        """Tell the pool of any change to the speed limit, or to what the quotas allow."""
+        if (limit := settings.preferences.speed_limit) != self._speed_limit:
+            self._speed_limit = limit
+            await self.send(LimitSpeed(limit))
+        if (allowances := await self.traffic.allowances(database, settings)) != self._allowances:
+            self._allowances = allowances
+            await self._send_allowances()
+
+    async def rank(self, job_ids: list[str]) -> None:
+        """Set the order in which the queue's transfers are served."""
+        if job_ids != self._ranking:
+            self._ranking = job_ids
+            await self.send(RankJobs(job_ids))
 
     async def send(self, message: PoolCommand) -> None:
         """Send a message to the process, if one is running."""
@@ -161,6 +178,10 @@ class PoolClient:
                 return None
             await self._change.park()
 
+    async def _send_allowances(self) -> None:
+        left = {account: most - self._earlier_traffic[account] for account, most in self._allowances.items()}
+        await self.send(SetAllowances(left))
+
     async def _forward_stop(self, link: ProcessLink, order: PoolOrder, stop: trio.Event) -> None:
         await stop.wait()
         await _send_if_alive(link, StopJob(order.job_id))
@@ -169,8 +190,11 @@ class PoolClient:
         """Receive the process's reports until it has been idle for IDLE_SECONDS."""
         self._link, self._is_asleep = link, False
         self.outages.resend_all()
+        self._earlier_traffic = self.traffic.received.copy()
         try:
-            await _send_if_alive(link, LimitSpeed(self._speed_limit))
+            await self._send_allowances()
+            await self.send(LimitSpeed(self._speed_limit))
+            await self.send(RankJobs(self._ranking))
             while not self._is_asleep:
                 self._change.unpark_all()
                 with trio.move_on_after(IDLE_SECONDS) as quiet:
@@ -179,6 +203,7 @@ class PoolClient:
                         if report.number in self._range_answers:
                             self._range_answers[report.number] = report
                         continue
+                    self.traffic.received |= self._earlier_traffic + Counter(report.traffic)
                     for change in report.servers:
                         self.outages.note_report(change)
                     if report.job_id in self._last_reports:  # progress is lossy, and an outcome comes last

@@ -23,6 +23,7 @@ from nooklet.actors.pool.protocol import (
     Probed,
     ProbeOrder,
     RangeRequest,
+    RankJobs,
     SelectionWidened,
     SetAllowances,
     StopJob,
@@ -52,7 +53,7 @@ log = logging.getLogger(__name__)
 class _RunningJob:
     """The state of a transfer or probe that later messages may change."""
 
-    allowances: dict[str, int]
+    ended: trio.Event = field(default_factory=trio.Event)
     stop: trio.CancelScope = field(default_factory=trio.CancelScope)
     wake_reporter: Wakeup = field(default_factory=Wakeup)
     offer: list[str] = field(default_factory=list)
@@ -64,8 +65,6 @@ class _RunningJob:
             case ChooseVideos(_, videos):
                 self.chosen = videos
                 self.has_chosen.set()
-            case SetAllowances(_, allowances):
-                self.allowances = allowances
             case StopJob():
                 self.stop.cancel()
 
@@ -85,14 +84,15 @@ class PoolProcess:
         self._link = link
         self._tls = client_context()
         self._shared = SharedState()
-        self._one_transfer = trio.StrictFIFOLock()
         self._ranges = RangeService(link)
+        self._ranks: dict[str, int] = {}  # by job id
+        self._transfers: dict[str, NzbTransfer] = {}  # the queue's, by job id
         self._jobs: dict[str, _RunningJob] = {}
 
     async def serve(self) -> None:
-        transfer = _RunningJob({})
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._link.keep_beating)
+            nursery.start_soon(self._shared.run_connections)
             while True:
                 message = await self._link.receive(PoolCommand)
                 if isinstance(message, LimitSpeed):
@@ -101,41 +101,56 @@ class PoolProcess:
                     self._shared.servers[message.server].apply(message)
                 elif isinstance(message, RangeRequest):
                     nursery.start_soon(self._ranges.answer, message)
+                elif isinstance(message, SetAllowances):
+                    self._shared.allow(message.allowances)
+                elif isinstance(message, RankJobs):
+                    self._ranks = {job_id: rank for rank, job_id in enumerate(message.job_ids)}
+                    self._rank_transfers()
                 elif isinstance(message, PoolOrder):
-                    self._jobs[message.job_id] = job = _RunningJob(message.allowances)
-                    if isinstance(message, FetchOrder):
-                        transfer.stop.cancel()
-                        transfer = job
-                    nursery.start_soon(self._accept, message, job)
+                    earlier, self._jobs[message.job_id] = self._jobs.get(message.job_id), _RunningJob()
+                    nursery.start_soon(self._accept, message, self._jobs[message.job_id], earlier)
                 elif message.job_id in self._jobs:
                     self._jobs[message.job_id].update(message)
                 del message
 
-    async def _accept(self, order: PoolOrder, job: _RunningJob) -> None:
+    def _rank_transfers(self) -> None:
+        for job_id, transfer in self._transfers.items():
+            transfer.pool.rank = self._ranks.get(job_id, len(self._ranks))
+
+    async def _accept(self, order: PoolOrder, job: _RunningJob, earlier: _RunningJob | None) -> None:
         logs.job.set(order.job_id)
         for secret in (*order.passwords, *(server.password for server in order.servers)):
             logs.conceal(secret)
-        if isinstance(order, ProbeOrder):
-            await self._run_job(order, job)
-        else:
-            async with self._one_transfer:
-                await self._run_job(order, job)
+        if earlier:  # two runs of one download never share its folder
+            earlier.stop.cancel()
+            await earlier.ended.wait()
+        await self._run_job(order, job)
+        self._transfers.pop(order.job_id, None)
+        job.ended.set()
         if self._jobs.get(order.job_id) is job:
             del self._jobs[order.job_id]
 
     async def _run_job(self, order: PoolOrder, job: _RunningJob) -> None:
         transfer = await trio.to_thread.run_sync(self._prepare, order)
-        transfer.pool.allow(job.allowances)
+        if isinstance(order, FetchOrder):
+            self._transfers[order.job_id] = transfer
+            self._rank_transfers()
 
         def report(outcome: JobOutcome | None = None) -> JobReport:
-            received, servers = transfer.pool.received_by_account(), self._shared.servers.take_changes()
             return JobReport(
-                order.job_id, transfer.progress(), received, transfer.route, job.offer, outcome, servers
+                order.job_id,
+                transfer.progress(),
+                transfer.pool.received_by_account(),
+                transfer.route,
+                job.offer,
+                outcome,
+                self._shared.servers.take_changes(),
+                dict(self._shared.received),
+                transfer.pool.has_backlog,
             )
 
         async def keep_reporting(ended: trio.Event) -> None:
             while not ended.is_set():
-                transfer.pool.allow(job.allowances)
                 await self._link.send(report())
                 await job.wake_reporter.wait(_REPORT_INTERVAL)
 

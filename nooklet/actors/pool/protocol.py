@@ -27,14 +27,13 @@ class PoolOrder(_WithMarkers, frozen=True, tag=True):
     servers: list[Server]
     title: str
     passwords: list[str]
-    allowances: dict[str, int] = {}  # as in SetAllowances
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.job_id}>"
 
 
 class FetchOrder(PoolOrder, frozen=True):
-    """Starts a download's transfer, and stops the transfer before it."""
+    """Starts a download's transfer. RankJobs gives its place among the others."""
 
     videos: list[str] = []  # none means the whole release
 
@@ -66,10 +65,15 @@ class LimitSpeed(Struct, frozen=True, tag=True):
 
 
 class SetAllowances(Struct, frozen=True, tag=True):
-    """Updates how much of the servers' quotas a job may use."""
+    """Sets how much of the servers' quotas the jobs may use between them."""
 
-    job_id: str
-    allowances: dict[str, int]  # the bytes that it may take in all, by account key
+    allowances: dict[str, int]  # the bytes that this process may take in all, by account key
+
+
+class RankJobs(Struct, frozen=True, tag=True):
+    """Sets the order in which the transfers are served, from the head of the queue on."""
+
+    job_ids: list[str]
 
 
 class RangeRequest(Struct, frozen=True, tag=True):
@@ -89,8 +93,8 @@ class RangeAnswer(Struct, frozen=True, tag=True):
     videos: list[StagedVideo] | None = None  # None while they are not known
 
 
-JobUpdate = ChooseVideos | StopJob | SetAllowances
-PoolCommand = FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | ServerChange | RangeRequest
+JobUpdate = ChooseVideos | StopJob
+PoolCommand = FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | SetAllowances | RankJobs | ServerChange | RangeRequest
 
 
 class Fetched(Struct, frozen=True, tag=True):
@@ -149,3 +153,5 @@ class JobReport(Struct, frozen=True, tag=True):
     offer: list[str] = []  # the videos that a probe may choose from
     outcome: JobOutcome | None = None
     servers: list[ServerChange] = []  # found by any job since the last report, and never repeated
+    traffic: dict[str, int] = {}  # bytes off the wire for all jobs of this process, by account key
+    has_backlog: bool = False  # it has work for more connections than it gets

@@ -16,8 +16,9 @@ from nooklet.actors.messages import DiscardDownload, FoldersChanged, StopForRemo
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.queue import commands, lifecycle
 from nooklet.actors.queue.commands import Place, Submission, begin_removal
-from nooklet.actors.queue.downloader import UsenetDownloader, unused_finished_folder
+from nooklet.actors.queue.downloader import UsenetDownloader
 from nooklet.actors.queue.lifecycle import StepResult, apply_result, has_old_finished_folder
+from nooklet.actors.queue.transfer import unused_finished_folder
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, BlockedByDisk, SpaceNeed
 from nooklet.releases.questions import ImportAnswer, ImportQuestion

@@ -279,7 +279,7 @@ def reorder(shown: Sequence[Download], moved: Download, place: Place) -> list[Do
     if target == index:
         return queue
     del queue[index]
-    # The one in transfer is first whatever its priority, so it sets no ceiling.
+    # The head is first whatever its priority, so it sets no ceiling.
     ceiling = [each.priority for each in queue[:target] if not each.is_current]
     floor = [each.priority for each in queue[target:]]
     if moved.priority is not Priority.FORCE:
@@ -322,13 +322,14 @@ def forget_user(tx: Transaction, user_id: int) -> None:
 
 
 def preempt(tx: Transaction) -> None:
-    """Stop any transfer whose queue is paused, or that a forced download outranks.
+    """Stop any transfer whose queue is paused, and the head of the queue if a forced download outranks it.
 
     A user's force stops only that user's transfer, and an administrator's anyone's.
     """
     forced, pauses = downloads.forced_and_due(tx.db, tx.now), downloads.paused_users(tx.db)
     for running in downloads.current(tx.db):
-        is_outranked = running.priority is not Priority.FORCE and any(
+        can_be_outranked = running.is_current and running.priority is not Priority.FORCE
+        is_outranked = can_be_outranked and any(
             each.forced_by_admin or each.user_id == running.user_id for each in forced
         )
         if is_outranked or running.is_stopped_by(pauses):

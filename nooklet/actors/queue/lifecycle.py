@@ -94,7 +94,7 @@ def transition(download: Download, state: State, **changes: Any) -> Download:
     """Move a download to `state`, clearing the reason for any earlier wait. Raises ActionNotAllowed."""
     if state not in {*NEXT_STATES[download.state], State.REMOVING}:
         raise ActionNotAllowed(f"A download that is {download.state} cannot become {state}.")
-    return replace(end_wait(download), state=state, **{"keeps_turn": False, **changes})
+    return replace(end_wait(download), state=state, **{"keeps_turn": False, "is_following": False, **changes})
 
 
 def as_resumed(download: Download) -> Download:
@@ -131,8 +131,13 @@ def end_wait(download: Download) -> Download:
 
 
 def interrupt(download: Download, *, always_park: bool = False) -> Download:
-    """Requeue a download after a crash in its transfer, or pause (park) it if it may cause the crashes."""
+    """Requeue a download after a crash in its transfer, or pause (park) it if it may cause the crashes.
+
+    A follower is never parked, since the crash may be another's. It runs alone the next time.
+    """
     count = download.interruptions + 1
+    if download.is_following:
+        return transition(download, State.QUEUED, interruptions=count)
     if count >= MAX_INTERRUPTIONS:
         reason = f"Its transfer was cut off {count} times with no progress in between."
     elif always_park:

@@ -218,7 +218,12 @@ class VideoTransfer(Transfer):
             await self._queue.back_off(fault)
         self._staging.release()
 
-    async def is_wanted(self) -> bool:
+    async def until_unwanted(self) -> None:
+        with self._database.watching(*VideoDownloader.tables) as wakeup:
+            while await self._is_wanted():
+                await wakeup.wait()
+
+    async def _is_wanted(self) -> bool:
         return await self._database.read(lambda db: downloads.may_continue(db, self._id))
 
     async def save_progress(self) -> None:

@@ -10,12 +10,13 @@ article stays corrupt.
 """
 
 import contextlib
+import math
 import os
 import re
 import socket
 import ssl
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
@@ -304,7 +305,9 @@ class NntpConnection:
     @classmethod
     async def open(cls, server: Server, tls: ssl.SSLContext) -> "NntpConnection":
         with trio.move_on_after(CONNECT_TIMEOUT):
+            started = trio.current_time()
             connection = cls(server, await _open_socket(server))
+            connection.round_trip = trio.current_time() - started  # a login measures it better
             try:
                 if server.tls:
                     await connection._start_tls(tls)
@@ -338,13 +341,19 @@ class NntpConnection:
             raise self._dropped(_describe_error(error)) from None
 
     async def next_reply(
-        self, time_limit: float, blocks_others: Callable[[], bool] = lambda: False
+        self,
+        time_limit: float,
+        blocks_others: Callable[[], bool] = lambda: False,
+        on_progress: Callable[[int], Awaitable[float]] | None = None,
+        progress_at: float = math.inf,
     ) -> sabctools.NNTPResponse:
         """Read and decode the next whole reply.
 
         In each `time_limit` seconds of waiting, the connection must bring its share of
         MIN_BYTES_PER_TIMEOUT. Time under the speed limit is no waiting. A silence ends sooner if
         `blocks_others` says that it keeps others waiting.
+
+        Once `progress_at` bytes have come, `on_progress` gets their number, and returns the next such mark.
         """
         size = size_before = 0
         waited, readers = 0.0, 1
@@ -360,14 +369,10 @@ class NntpConnection:
                         size_before, waited, readers = size, 0.0, 1
                     waited += await self._wait_for_data(time_limit, blocks_others)
                     continue
-                if not count:
-                    self._check_overflow()
-                    raise self._dropped("it hung up")
-                self.received += count
-                if (size := size + count) > _LARGEST_REPLY:
-                    raise self._dropped("a reply had no end")
-                self._decoder.process(count)
+                self._decode(count, size := size + count)
                 await self.limiter.wait_for(count)
+                if size >= progress_at and on_progress and not self._decoder:
+                    progress_at = await on_progress(size)
         except OSError as error:
             raise self._dropped(_describe_error(error)) from None
         except (BufferError, ValueError):
@@ -397,6 +402,16 @@ class NntpConnection:
                     raise self._dropped(f"it was silent for {silence:.0f} s")
         finally:
             self.limiter.readers -= 1
+
+    def _decode(self, count: int, reply_size: int) -> None:
+        """Process the `count` bytes that have just been received."""
+        if not count:
+            self._check_overflow()
+            raise self._dropped("it hung up")
+        self.received += count
+        if reply_size > _LARGEST_REPLY:
+            raise self._dropped("a reply had no end")
+        self._decoder.process(count)
 
     def _check_overflow(self) -> None:
         """Fail if the decoder's buffer is full: an article with bare LFs is one line to it."""

@@ -4,12 +4,11 @@ A job that finds a server down records that here, and no job asks that server ag
 which does the retrying, says that it is back.
 """
 
-import contextlib
+import itertools
 import logging
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 import trio
 from msgspec import Struct
@@ -17,97 +16,17 @@ from msgspec.structs import replace
 
 from nooklet.runtime.backoff import Backoff
 from nooklet.runtime.clock import MINUTE
+from nooklet.runtime.messages import Wakeup
 from nooklet.usenet.nntp.connection import NntpConnection, SpeedLimiter
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.servers import Server
 
+if TYPE_CHECKING:
+    from nooklet.usenet.nntp.scheduler import ServerScheduler
+
 _REFUSAL_BACKOFF = Backoff.exponential(4.0, 10 * MINUTE, factor=4)  # until more connections are tried
 
 log = logging.getLogger(__name__)
-
-
-class SlotHolder(Protocol):
-    """A user of connection slots: one job's worker for the server."""
-
-    server: Server
-
-    def wake(self) -> None: ...
-
-
-@dataclass(eq=False)
-class ConnectionSlot:
-    """The right to one connection. A healthy connection that is left in it goes to the next holder."""
-
-    holder: SlotHolder
-    connection: NntpConnection | None = None
-    granted: trio.Event = field(default_factory=trio.Event)
-
-
-class ConnectionSlots:
-    """One account's connections, shared between the transfer and the probes that run beside it.
-
-    A connection changes hands alive, between two replies. So a server never sees one too many, not even
-    while it is still counting one that has closed.
-    """
-
-    def __init__(self) -> None:
-        self.first_connect = trio.StrictFIFOLock()
-        self._taken: list[ConnectionSlot] = []
-        self._waiting: list[ConnectionSlot] = []
-
-    @property
-    def connected(self) -> int:
-        return sum(slot.connection is not None for slot in self._taken)
-
-    @contextlib.asynccontextmanager
-    async def take(self, holder: SlotHolder) -> AsyncIterator[ConnectionSlot]:
-        self._waiting.append(slot := ConnectionSlot(holder))
-        try:
-            if self._grant() is not slot:
-                for other in {each.holder for each in self._taken}:
-                    other.wake()
-            await slot.granted.wait()
-            yield slot
-        finally:
-            self._release(slot)
-
-    def should_give_up(self, holder: SlotHolder) -> bool:
-        """Whether `holder` should give a connection up: to even the shares, or to take turns at too few."""
-        if not self._waiting:
-            return False
-        shares = self._shares()
-        return any(
-            slot.holder is not holder and shares[slot.holder] < max(1, shares[holder] - 1)
-            for slot in self._waiting
-        )
-
-    def is_starving_another(self, holder: SlotHolder) -> bool:
-        """Whether another holder is waiting, and has no connection at all."""
-        shares = self._shares()
-        return any(slot.holder is not holder and not shares[slot.holder] for slot in self._waiting)
-
-    def _shares(self) -> Counter[SlotHolder]:
-        return Counter(slot.holder for slot in self._taken if slot.connection)
-
-    def _grant(self) -> ConnectionSlot | None:
-        """Give a slot to the waiting holder with the fewest connections, if one is free."""
-        shares = self._shares()
-        fitting = (slot for slot in self._waiting if len(self._taken) < slot.holder.server.connections)
-        if slot := min(fitting, key=lambda slot: shares[slot.holder], default=None):
-            self._waiting.remove(slot)
-            self._taken.append(slot)
-            slot.granted.set()
-        return slot
-
-    def _release(self, slot: ConnectionSlot) -> None:
-        if not slot.granted.is_set():
-            self._waiting.remove(slot)
-            return
-        self._taken.remove(slot)
-        if successor := self._grant():
-            successor.connection = slot.connection
-        elif slot.connection:
-            slot.connection.close()
 
 
 def server_identity(server: Server) -> Server:
@@ -143,24 +62,24 @@ class ConnectionLimit:
         self._until = 0.0  # then more are tried again
 
     async def connect_another(
-        self, connect: Callable[[], Awaitable[NntpConnection]], slots: ConnectionSlots
+        self, connect: Callable[[], Awaitable[NntpConnection]], connected: Callable[[], int]
     ) -> NntpConnection | None:
         """Open one more connection, beside those that work. None if it is refused, or would be."""
-        if trio.current_time() < self._until and slots.connected + self._connecting >= self._max_seen:
+        if trio.current_time() < self._until and connected() + self._connecting >= self._max_seen:
             return None
         self._connecting += 1
         try:
             connection = await connect()
         except ServerFault as fault:
             log.debug("%s", fault)
-            self._max_seen = slots.connected + self._connecting - 1
+            self._max_seen = connected() + self._connecting - 1
             if (now := trio.current_time()) >= self._until:
                 self._until = now + _REFUSAL_BACKOFF.delay(self._rounds)
                 self._rounds += 1
             return None
         finally:
             self._connecting -= 1
-        if slots.connected >= self._max_seen:
+        if connected() >= self._max_seen:
             self._rounds, self._until = 0, 0.0
         return connection
 
@@ -212,9 +131,8 @@ class ServerStates:
         self._changes: list[ServerChange] = []
 
     def __getitem__(self, server: Server) -> ServerState:
-        if (key := server_identity(server)) not in self._states:
-            self._states[key] = ServerState(key, self._changes.append)
-        return self._states[key]
+        key = server_identity(server)
+        return self._states.setdefault(key, ServerState(key, self._changes.append))  # also from a thread
 
     def take_changes(self) -> list[ServerChange]:
         """What the jobs have found out since the last call."""
@@ -223,10 +141,42 @@ class ServerStates:
         return changes
 
 
-@dataclass(frozen=True)
 class SharedState:
-    """What all the jobs of one process have in common. `slots` is by account key."""
+    """What all the jobs of one process have in common: the connections, and the limits on them."""
 
-    limiter: SpeedLimiter = field(default_factory=SpeedLimiter)
-    slots: dict[str, ConnectionSlots] = field(default_factory=lambda: defaultdict(ConnectionSlots))
-    servers: ServerStates = field(default_factory=ServerStates)
+    def __init__(self) -> None:
+        self.limiter, self.servers = SpeedLimiter(), ServerStates()
+        self.received = Counter[str]()  # bytes off the wire, by account key
+        self.allowances: dict[str, int] = {}  # the most that those may reach, for accounts with a quota
+        self.urgencies = itertools.count(1)
+        self.schedulers: list[ServerScheduler] = []  # those that a job has used
+        self._by_server: dict[Server, ServerScheduler] = {}
+        self._running, self._new_scheduler = trio.Lock(), Wakeup()
+
+    def scheduler(
+        self, server: Server, create: Callable[[Server, "SharedState"], "ServerScheduler"]
+    ) -> "ServerScheduler":
+        """Return a server's scheduler. Jobs are prepared in threads, so this is safe in one."""
+        key = server_identity(server)
+        return self._by_server.get(key) or self._by_server.setdefault(key, create(key, self))
+
+    def start(self, scheduler: "ServerScheduler") -> None:
+        if scheduler not in self.schedulers:
+            self.schedulers.append(scheduler)
+            self._new_scheduler.wake()
+
+    def allow(self, allowances: dict[str, int]) -> None:
+        self.allowances = allowances
+        for scheduler in self.schedulers:
+            scheduler.check_quota()
+
+    async def run_connections(self) -> None:
+        """Run the connections until cancelled, and then close them. A second caller waits to take over.
+
+        Each job calls this. The pool's process does so first, which keeps them open from job to job.
+        """
+        async with self._running, trio.open_nursery() as nursery:
+            for started in itertools.count():
+                while started == len(self.schedulers):
+                    await self._new_scheduler.wait()
+                nursery.start_soon(self.schedulers[started].run)

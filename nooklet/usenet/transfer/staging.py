@@ -23,7 +23,8 @@ from nooklet.runtime.messages import Wakeup
 from nooklet.usenet.manifest import POSTED, StripCell, TransferProgress
 from nooklet.usenet.nntp.connection import Article
 from nooklet.usenet.nntp.errors import ServerFault
-from nooklet.usenet.nntp.pool import ArticleRequest, ServerPool
+from nooklet.usenet.nntp.pool import ServerPool
+from nooklet.usenet.nntp.request import ArticleRequest
 from nooklet.usenet.nntp.server_state import SharedState
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PLACED, MemberPart, PlacementPlan, StagingLayout, read_at

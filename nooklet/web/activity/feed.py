@@ -108,8 +108,10 @@ class _Audience:
                 if not listener.needs_snapshot:
                     listener.offer(message)
         if behind := [listener for listener in self.listeners if listener.needs_snapshot]:
-            samples = app.live_status.speeds
-            speeds = [(at, speed) for at, user_id, speed in samples if self.viewer in (EVERYONE, user_id)]
+            speeds = [
+                (at, sum(by_user.values()) if self.viewer == EVERYONE else by_user.get(self.viewer, 0))
+                for at, by_user in app.live_status.speeds
+            ]
             message = msgspec.json.encode(Snapshot(now, summary, items, speeds, requests)).decode()
             for listener in behind:
                 listener.offer(message)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.pool.protocol import JobReport
-from nooklet.actors.queue.downloader import UsenetTransfer
+from nooklet.actors.queue.transfer import UsenetTransfer
 from nooklet.releases.titles import FILM
 from nooklet.runtime import progress
 from nooklet.runtime.clock import DAY, HOUR, MINUTE
@@ -143,7 +143,9 @@ async def test_a_queue_that_is_switched_off_is_healthy(autojump_clock, liveness,
 async def test_a_transfer_moves_only_when_it_gets_further_than_before(autojump_clock):
     progress.current.set(motion := progress.Tracker())
     database = SimpleNamespace(clock=trio.current_time)
-    queue = SimpleNamespace(database=database, live_status=LiveStatus(), tables=(), gauge=None)
+    queue = SimpleNamespace(database=database, live_status=LiveStatus(), gauge=None, failures_in_a_row=0)
+    queue.configuration = SimpleNamespace(current=SimpleNamespace(servers=()))
+    queue.speed = SimpleNamespace(note=lambda report: None)
     transfer, moves = UsenetTransfer(queue, replace(DOWNLOAD, fetched_bytes=5, staging="work/d")), []
     for done in (0, 3, 5, 6, 6):
         transfer.on_report(JobReport("d", TransferProgress(done, 9), {"account": 100 * done}))

@@ -7,7 +7,7 @@ import trustme
 from nooklet.demo.provider import DemoProvider, Mishap
 from nooklet.runtime.backoff import Backoff
 from nooklet.usenet.manifest import FileHealth
-from nooklet.usenet.nntp import pool
+from nooklet.usenet.nntp import pipeline
 from nooklet.usenet.nntp.connection import ping_server
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
 from nooklet.usenet.servers import parse_server
@@ -116,13 +116,13 @@ async def test_every_connection_is_used_and_ends_with_quit(release, provider, id
 
 @pytest.mark.parametrize("depth", [1, 5])
 async def test_requests_are_pipelined_as_deep_as_configured(release, provider, monkeypatch, depth):
-    batches, send = [], pool.NntpConnection.send
+    batches, send = [], pipeline.NntpConnection.send
 
     async def record(connection, commands):
         batches.append(len(commands))
         await send(connection, commands)
 
-    monkeypatch.setattr(pool.NntpConnection, "send", record)
+    monkeypatch.setattr(pipeline.NntpConnection, "send", record)
     assert release.contents(await release.fetch(provider, connections=1, pipeline=depth)) == FILM
     assert max(batches) == depth
 
@@ -136,7 +136,7 @@ async def test_a_server_may_allow_fewer_connections_than_configured(release, pro
 @pytest.mark.parametrize("mishap", Mishap)
 async def test_a_mishap_costs_no_article(release, provider, ids, monkeypatch, mishap, connections):
     if mishap is Mishap.STALL:
-        monkeypatch.setattr(pool, "READ_TIMEOUTS", Backoff.exponential(0.2, 60))
+        monkeypatch.setattr(pipeline, "READ_TIMEOUTS", Backoff.exponential(0.2, 60))
     provider.mishaps = {ids[0]: [mishap], ids[9]: [mishap, mishap], ids[-1]: [mishap]}
     assert release.contents(await release.fetch(provider, connections=connections)) == FILM
     assert provider.mishaps[ids[0]] == provider.mishaps[ids[-1]] == []
@@ -204,6 +204,6 @@ async def test_the_backup_takes_over_from_a_primary_that_dies_midway(release, pr
 
 async def test_an_idle_connection_takes_over_from_a_stalled_one(release, provider, ids, monkeypatch):
     monkeypatch.setattr("nooklet.usenet.nntp.connection.STALL_TIMEOUT", 0.1)
-    monkeypatch.setattr(pool, "READ_TIMEOUTS", Backoff.exponential(60, 60))
+    monkeypatch.setattr(pipeline, "READ_TIMEOUTS", Backoff.exponential(60, 60))
     provider.mishaps = {ids[-2]: [Mishap.STALL]}
     assert release.contents(await release.fetch(provider)) == FILM

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nooklet.demo.provider import Mishap
 from nooklet.runtime.backoff import Backoff
 from nooklet.usenet.manifest import FileHealth
-from nooklet.usenet.nntp import connection, pool
+from nooklet.usenet.nntp import connection, pipeline, worker
 from nooklet.usenet.nntp.connection import NONEXISTENT_ARTICLE, ping_server
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, SharedState
@@ -27,10 +27,10 @@ def ids(release, monkeypatch):
     monkeypatch.setattr(
         connection,
         "MIN_BYTES_PER_TIMEOUT",
-        connection.MIN_BYTES_PER_TIMEOUT * TIMEOUT / pool.READ_TIMEOUTS.delay(0),
+        connection.MIN_BYTES_PER_TIMEOUT * TIMEOUT / pipeline.READ_TIMEOUTS.delay(0),
     )
-    monkeypatch.setattr(pool, "READ_TIMEOUTS", Backoff.exponential(TIMEOUT, 60))
-    monkeypatch.setattr(pool, "CHECK_TIMEOUT", TIMEOUT)
+    monkeypatch.setattr(pipeline, "READ_TIMEOUTS", Backoff.exponential(TIMEOUT, 60))
+    monkeypatch.setattr(pipeline, "CHECK_TIMEOUT", TIMEOUT)
     release.shared = SharedState()
     release.post(FILM)
     return release.ids()
@@ -63,7 +63,7 @@ async def test_a_slow_server_is_asked_again_for_what_the_backup_lacks(release, p
 async def test_an_article_that_trickles_everywhere_is_left_to_repair(
     release, provider, backup, ids, monkeypatch
 ):
-    monkeypatch.setattr(pool, "MAX_TRIES", 1)
+    monkeypatch.setattr(worker, "MAX_TRIES", 1)
     release.post(make_par2("Film", FILM))
     provider.trickle = backup.trickle = {ids[9]}
     assert healths(await release.fetch(provider, backup)) == {"Film.mkv": FileHealth.DAMAGED}
@@ -72,7 +72,7 @@ async def test_an_article_that_trickles_everywhere_is_left_to_repair(
 async def test_an_article_that_trickles_from_the_only_server_fails_nothing(
     release, provider, ids, monkeypatch
 ):
-    monkeypatch.setattr(pool, "MAX_TRIES", 2)
+    monkeypatch.setattr(worker, "MAX_TRIES", 2)
     provider.trickle = {ids[9]}
     assert "it sent only" in str((await release.failure(ArticlesUnanswered, provider)).fault)
     assert (bodies_asked(provider).count(ids[9]), problems(release)) == (2, [])
@@ -136,7 +136,7 @@ async def test_a_backup_that_is_silent_after_the_login_is_down_until_it_sends_an
 async def test_one_article_that_a_backup_cannot_send_does_not_take_it_out(
     release, provider, backup, ids, monkeypatch
 ):
-    monkeypatch.setattr(pool, "MAX_TRIES", 2)
+    monkeypatch.setattr(worker, "MAX_TRIES", 2)
     provider.missing, backup.hold = {ids[9]}, {ids[9]}
     await release.failure(ArticlesUnanswered, provider, backup)
     assert (problems(release), len(backup.served) > 0) == ([], True)
@@ -187,7 +187,7 @@ async def test_a_job_that_needs_a_server_that_is_down_stops_early(release, provi
 
 
 async def test_a_limit_on_connections_is_remembered_and_later_tried_again(release, provider, monkeypatch):
-    monkeypatch.setattr(pool, "READ_TIMEOUTS", Backoff.exponential(15, 60))
+    monkeypatch.setattr(pipeline, "READ_TIMEOUTS", Backoff.exponential(15, 60))
     provider.max_connections, provider.latency = 2, 0.02
     limit = release.shared.servers[replace(parse_server(provider.url), connections=10)].limit
 
