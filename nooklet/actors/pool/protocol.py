@@ -94,7 +94,9 @@ class RangeAnswer(Struct, frozen=True, tag=True):
 
 
 JobUpdate = ChooseVideos | StopJob
-PoolCommand = FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | SetAllowances | RankJobs | ServerChange | RangeRequest
+PoolCommand = (
+    FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | SetAllowances | RankJobs | ServerChange | RangeRequest
+)
 
 
 class Fetched(Struct, frozen=True, tag=True):

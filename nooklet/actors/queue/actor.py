@@ -1,7 +1,5 @@
 """The queue's actor: people's commands come in as method calls, and other actors' results as messages."""
 
-import contextlib
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import get_args
@@ -52,7 +50,6 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         self._vault, self._outages = store.vault, pool.outages
         self._downloader = UsenetDownloader(store, configuration, pool, live_status)
         self._configuration, self._gauge = configuration, self._downloader.gauge
-        self._hurried = deque[str](maxlen=64)  # each only once, or two players would stop each other's
 
     @property
     def hold(self) -> QueueHold | None:
@@ -149,12 +146,10 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         """Move a download in the queue. `among` is the user whose list `place` refers to, or EVERYONE."""
         await self._command(download_id, partial(commands.move, place=place, among=among), "moved", by)
 
-    async def hurry(self, download: Download) -> None:
-        """Put a queued download first among its owner's, because a player waits for it."""
-        if download.state is DownloadState.QUEUED and download.id not in self._hurried:
-            self._hurried.append(download.id)
-            with contextlib.suppress(lifecycle.ActionNotAllowed):  # it has moved on meanwhile
-                await self.move(download.id, "top", download.user_id)
+    def hurry(self, download: Download) -> None:
+        """Fetch a download at once and before all others, for as long as a player keeps reading it."""
+        if download.awaits_transfer:
+            self._downloader.note_watched(download.id)
 
     async def set_priority(self, download_id: str, priority: Priority, *, by: int | None = None) -> None:
         change = partial(commands.set_priority, priority=priority, by=by)

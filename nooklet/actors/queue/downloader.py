@@ -46,6 +46,7 @@ from nooklet.store.downloads import Download, DownloadState, SpaceShortage
 
 SPACE_RECHECK_INTERVAL = MINUTE
 _SETTLING = 3.0  # an ended download's data goes a moment after its row says so
+_WATCHED_SECONDS, _MAX_WATCHED = MINUTE, 4
 _MAX_BACKOFF = 5 * MINUTE
 
 log = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ class UsenetDownloader(TransferQueue):
         self.failures_in_a_row = 0  # postponed transfers since an article last arrived
         self.speed, self.choosing_folder = LineSpeed(live_status, self.database.clock), trio.Lock()
         self._transfers: dict[str, UsenetTransfer] = {}  # by download id, until the outcome is saved
-        self._watched: Sequence[str] = ()
+        self._watched_at: dict[str, float] = {}  # when a player last read each download, the newest first
         self._snapshot: _QueueSnapshot  # as `check_hold` last read it
         self._settings_last_tried: Settings | None = None
         self._servers_seen: object = None
@@ -96,11 +97,13 @@ class UsenetDownloader(TransferQueue):
         if transfer := self._transfers.get(download_id):
             await transfer.released.wait()
 
-    def set_watched(self, download_ids: Sequence[str]) -> None:
-        """Fetch these downloads at once and before all others, since they are being played."""
-        if (watched := tuple(download_ids)) != self._watched:
-            self._watched = watched
+    def note_watched(self, download_id: str) -> None:
+        """Put a download before all others for a while, without changing its place in the queue."""
+        if download_id not in (watched := self._watched):
+            others = {each: self._watched_at[each] for each in watched[: _MAX_WATCHED - 1]}
+            self._watched_at = {download_id: 0.0} | others
             self._wakeup.wake()
+        self._watched_at[download_id] = trio.current_time()
 
     def forget(self, download_id: str) -> None:
         """Let go of a transfer whose outcome is saved."""
@@ -127,7 +130,7 @@ class UsenetDownloader(TransferQueue):
         """Return the hold. It ends with its time, or when a setting changes, since that may be the fix."""
         await self.pool.ready()
         await self._end_waits_for_servers()
-        self._snapshot = await self.database.read(self._read_snapshot)
+        self._snapshot = await self.database.read(partial(self._read_snapshot, self._watched))
         await self._review_transfers(self._snapshot.fetching)
         if self._snapshot.has_parked:
             always = self.configuration.current.preferences.park_interrupted
@@ -182,18 +185,19 @@ class UsenetDownloader(TransferQueue):
             self._set_hold(None)
             await self.database.write(downloads.end_waits_for_servers)
 
-    def _read_snapshot(self, db: apsw.Connection) -> _QueueSnapshot:
+    @property
+    def _watched(self) -> list[str]:
+        return [key for key, at in self._watched_at.items() if trio.current_time() < at + _WATCHED_SECONDS]
+
+    def _read_snapshot(self, watched: Sequence[str], db: apsw.Connection) -> _QueueSnapshot:
         return _QueueSnapshot(
             downloads.in_state(db, DownloadState.FETCHING),
-            self._next_candidate(db, self.database.clock()),
+            _next_candidate(db, watched, self.database.clock()),
             downloads.next_retry(db),
             bool(downloads.parked(db)),
             disk_space.space_holders(db),
             downloads.any_awaits_disk_space(db),
         )
-
-    def _next_candidate(self, db: apsw.Connection, now: float) -> Download | None:
-        return downloads.due_among(db, self._watched, now) or downloads.next_to_fetch(db, now)
 
     def _in_flight(self, rows: Sequence[Download]) -> InFlight:
         settings = self.configuration.current
@@ -242,7 +246,9 @@ class UsenetDownloader(TransferQueue):
     ) -> Download | None:
         is_settling = 0 <= tx.now - self._space_changed_at < _SETTLING
         recheck_at = tx.now + (_SETTLING if is_settling else SPACE_RECHECK_INTERVAL)
-        while (download := self._next_candidate(tx.db, tx.now)) and download.id not in self._transfers:
+        while (
+            download := _next_candidate(tx.db, line.watched, tx.now)
+        ) and download.id not in self._transfers:
             if (in_the_way := _as_now(tx, line).make_way_for(download)) is None:
                 break
             if has_old_work_folder(download, settings):
@@ -271,6 +277,10 @@ class UsenetDownloader(TransferQueue):
                 case _:
                     assert_never(verdict)
         return None
+
+
+def _next_candidate(db: apsw.Connection, watched: Sequence[str], now: float) -> Download | None:
+    return downloads.due_among(db, watched, now) or downloads.next_to_fetch(db, now)
 
 
 def _as_now(tx: Transaction, line: InFlight) -> InFlight:

@@ -157,7 +157,7 @@ class VideoStreams:
                     raise CannotPlay(Unplayable.FAILED, f"This download has failed. {download.reason or ''}")
                 is_paused = await self._is_paused(download)
                 if download.awaits_transfer and not is_paused:
-                    await self._queue.hurry(download)
+                    self._queue.hurry(download)
                 if (found := await attempt(download)) is not None:
                     return found
                 if is_paused:
