@@ -175,7 +175,7 @@ async def test_an_error_in_one_jobs_sink_ends_only_that_job(release, provider):
 
 
 async def test_the_jobs_share_one_quota(release, provider):
-    line = Line(release, provider, connections=1, quota=1)
+    line = Line(release, provider, connections=1, pipeline=1, quota=1)
     first, second = line.job("A", 0), line.job("B", 1)
     enough_for_eight = sum(len(release.spool.wire(each)) for each in first.ids + second.ids[:2])
     line.shared.allow({line.server.account_key: enough_for_eight})
