@@ -22,7 +22,7 @@ from nooklet.demo import samples
 from nooklet.demo.catalogue import KEY, DemoCatalogue
 from nooklet.demo.indexer import DemoIndexer
 from nooklet.demo.provider import DemoProvider
-from nooklet.demo.releases import DemoRelease, build_listings, build_releases
+from nooklet.demo.releases import DemoRelease, build_listings, build_releases, build_short_film
 from nooklet.demo.samples import FERRY, KITES, LISTED, OWLS, TITLES, with_running_time
 from nooklet.demo.spool import Spool, write_nzb
 from nooklet.demo.youtube import DemoChannel, DemoYouTube
@@ -32,7 +32,7 @@ from nooklet.runtime.faults import ConfigurationFault, ContentFault
 from nooklet.runtime.markers import MARKER
 from nooklet.settings import load_settings
 from nooklet.store import requests
-from nooklet.store.downloads import Download
+from nooklet.store.downloads import Download, Priority
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.web.api.accounts import sign_in_path
 from nooklet.youtube.models import YouTubeSource
@@ -48,7 +48,7 @@ async def demo(*, check: bool) -> None:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nooklet-demo-")))
         library, spool = scratch / "library", Spool(scratch / "spool")
         library.mkdir()
-        releases = await _post(spool, scratch, with_a_failure=not check)
+        releases = await _post(spool, scratch, is_interactive=not check)
         indexer = cleanup.enter_context(DemoIndexer())
         listed = await _list_on_indexer([FERRY] if check else LISTED, indexer, spool, scratch)
         missing = {article for release in releases + listed for article in release.missing}
@@ -88,11 +88,12 @@ def _listen() -> socket.socket:
         return listen(load_settings({"NOOKLET_BIND": "127.0.0.1:0"}))
 
 
-async def _post(spool: Spool, scratch: Path, *, with_a_failure: bool) -> list[DemoRelease]:
+async def _post(spool: Spool, scratch: Path, *, is_interactive: bool) -> list[DemoRelease]:
     print("Posting to a news server on loopback:", flush=True)
     releases = await trio.to_thread.run_sync(build_releases, spool, scratch)
-    if with_a_failure:
+    if is_interactive:
         releases.insert(1, await trio.to_thread.run_sync(_lost_film, spool, scratch))
+        releases.append(await trio.to_thread.run_sync(build_short_film, spool, scratch))
     print(*(f"  {release.description}" for release in releases), "", sep="\n", flush=True)
     return releases
 
@@ -119,10 +120,16 @@ def _lost_film(spool: Spool, scratch: Path) -> DemoRelease:
     return DemoRelease(name, "a film beyond repair", write_nzb([posted]), {}, frozenset(posted.ids[20:30]))
 
 
-async def _queue(app: Application, releases: list[DemoRelease]) -> list[Download]:
+async def _queue(
+    app: Application, releases: list[DemoRelease], priority: Priority = Priority.NORMAL
+) -> list[Download]:
     to = app.configuration.destination()
     return [
-        await app.queue.add(Submission(user_id=FIRST_ADMIN, name=each.name, upload=each.nzb, destination=to))
+        await app.queue.add(
+            Submission(
+                user_id=FIRST_ADMIN, name=each.name, upload=each.nzb, destination=to, priority=priority
+            )
+        )
         for each in releases
     ]
 
@@ -157,9 +164,12 @@ async def _run_interactively(
 ) -> None:
     """Run until Ctrl-C. The user may pause, reorder or remove anything, so nothing is verified."""
     provider.bytes_per_second = 1_000_000  # until the total is known
-    added, season = await _queue(app, releases), await _request_season(app)
+    *others, short_film = releases
+    added, season = await _queue(app, others), await _request_season(app)
     provider.bytes_per_second = sum(download.total_bytes for download in added) / _WATCHABLE_SECONDS
+    added += await _queue(app, [short_film], Priority.LOW)  # so it is unfinished for as long as can be
     print(f"Watch it at {address}{await sign_in_path(app, FIRST_ADMIN)}")
+    print(f"In Activity, press Play on {short_film.name}: it plays while it downloads.")
     print(f"In Discover, look for {OWLS.name} or {KITES.name}, and request it.")
     print("Each has a fake among its best releases: its request shows why that one was passed over.")
     print(f"The library is {library}\nCtrl-C ends the demo and removes all of it.\n", flush=True)

@@ -29,6 +29,7 @@ _SUBTITLES = "1\n00:00:00,500 --> 00:00:05,000\nThis film came through Nooklet.\
 _BEST, _NEXT_BEST = "1080p.BluRay.x264-GONE", "720p.WEB.x264-DEMO"
 _FAKE = "2160p.WEB.x264-FAKE"
 _PICTURE, _FRAMES = "1280x720", 12
+_SHORT_FILM_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,25 @@ def _locked_season(spool: Spool, folder: Path) -> DemoRelease:
     posted = _post(spool, _with_par2(name, sorted(folder.glob(f"{name}.7z.*"))))
     description = "a season in a split 7z, with its password in the NZB"
     return DemoRelease(name, description, write_nzb(posted, password=password), expected)
+
+
+def build_short_film(spool: Spool, scratch: Path) -> DemoRelease:
+    """Make a film to watch while it downloads: it moves, and is an MP4 that any browser plays."""
+    name = "Tide.Tables.2024.WEB.x264-DEMO"
+    picture = f"testsrc2=size=480x270:rate=15:duration={_SHORT_FILM_SECONDS}"
+    sound = (
+        f"sine=frequency=220:sample_rate=16000:duration={_SHORT_FILM_SECONDS},tremolo=f=0.25:d=1,volume=0.3"
+    )
+    sources = ["-f", "lavfi", "-i", picture, "-f", "lavfi", "-i", sound]
+    codecs = ["-c:v", "libx264", "-preset", "ultrafast", "-b:v", "1200k", "-g", "15", "-pix_fmt", "yuv420p"]
+    with TemporaryDirectory(dir=scratch) as folder:
+        video = Path(folder).absolute() / f"{name}.mp4"
+        _run(
+            "ffmpeg", "-loglevel", "error", *sources, *codecs, "-c:a", "aac", "-movflags", "faststart", video
+        )
+        expected = {"Movies/Tide Tables (2024)/Tide Tables (2024).mp4": _digest(video)}
+        nzb = write_nzb(_post(spool, [video]))
+    return DemoRelease(name, "a short film to watch while it downloads", nzb, expected)
 
 
 def build_listings(title: Title, spool: Spool, scratch: Path) -> list[DemoRelease]:

@@ -125,6 +125,13 @@ def locate(db: apsw.Connection, file_id: int) -> tuple[int, int, int | None] | N
     return found
 
 
+def path_of(db: apsw.Connection, file_id: int) -> tuple[int, str] | None:
+    """Return the id of a file's destination, and its path in there."""
+    query = "SELECT destination_id, path FROM media_files WHERE id = ? AND deleted_at IS NULL"
+    found = db.execute(query, (file_id,)).get
+    return (found[0], os.fsdecode(found[1])) if found else None
+
+
 def totals(db: apsw.Connection, destination_id: int) -> tuple[int, int]:
     """Return a destination's count of videos, and their bytes."""
     query = "SELECT total(files), total(bytes) FROM media_folders WHERE destination_id = ?"

@@ -39,6 +39,7 @@ from nooklet.web.api import (
 )
 from nooklet.web.library import TitleRefresher
 from nooklet.web.middleware import apply_proxy_headers, close_after_early_reply
+from nooklet.web.playback import routes as playback
 from nooklet.web.requests import blocklist, holdings, releases
 from nooklet.web.requests import routes as requests
 from nooklet.web.sabnzbd import routes as sabnzbd
@@ -65,6 +66,7 @@ BLUEPRINTS = [
     mylar.routes,
     metrics.routes,
     notifications.routes,
+    playback.routes,
     preferences.routes,
     profiles.routes,
     quarantine.routes,

@@ -5,12 +5,15 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from typing import Annotated
 
+import trio
 from msgspec import Meta, Struct
 from quart import Blueprint, Response, request
 from quart_schema import validate_querystring
 
 from nooklet.actors.queue.lifecycle import NoSuchDownload
 from nooklet.actors.streaming.streams import CannotPlay, Unplayable, main_video
+from nooklet.releases.names.parser import parse_name
+from nooklet.releases.titles import Slot
 from nooklet.runtime.faults import Fault
 from nooklet.usenet.filenames import display_name
 from nooklet.web import byte_ranges
@@ -39,6 +42,7 @@ class PlayableVideo(Struct):
     name: str
     size: int
     main: bool
+    slots: list[Slot]  # the seasons and episodes that its name states
 
 
 class PlayableVideos(Struct):
@@ -75,7 +79,17 @@ async def list_videos(download_id: str) -> list[PlayableVideo]:
     with _as_api_errors():
         found = await application().streams.videos(download_id)
     main = main_video(found)
-    return [PlayableVideo(each.id, display_name(each.name), each.size, each is main) for each in found]
+    names = [display_name(each.name) for each in found]
+    slots = await trio.to_thread.run_sync(lambda: [_slots_named(name) for name in names])
+    return [
+        PlayableVideo(each.id, name, each.size, each is main, named)
+        for each, name, named in zip(found, names, slots, strict=True)
+    ]
+
+
+def _slots_named(name: str) -> list[Slot]:
+    parsed = parse_name(name)
+    return [Slot(parsed.seasons[0], each) for each in parsed.episodes] if parsed.seasons else []
 
 
 async def serve_download(download_id: str, video_id: str | None) -> Response:

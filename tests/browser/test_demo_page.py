@@ -23,6 +23,11 @@ def test_the_demo_signs_a_browser_in_and_cleans_up_after_ctrl_c(tmp_path, visit)
             expect(visitor.page.locator("main")).to_contain_text(words)
         expect(visitor.page.locator(".stretch.done").first).to_be_visible()
         expect(visitor.page.get_by_text("cannot download from Usenet")).to_have_count(0)
+
+        wait_for(lambda: "press Play on Tide.Tables" in printed.read_text())
+        visitor.press("Play Tide.Tables.2024.WEB.x264-DEMO")
+        wait_for(lambda: visitor.dialog.locator("video").evaluate("v => v.videoWidth && v.currentTime > 0.5"))
+        expect(visitor.dialog).to_contain_text("% downloaded")
         visitor.page.goto("about:blank")
         demo.send_signal(signal.SIGINT)
 

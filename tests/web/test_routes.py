@@ -15,6 +15,7 @@ PUBLIC = {
     ("GET", "/api/openapi.json"),
     ("POST", "/api/login"),
     ("POST", "/api/setup"),
+    ("GET", "/api/play/1"),  # its token is checked instead
     ("GET", "/login"),
     ("GET", "/setup"),
     ("GET", "/enter"),

@@ -81,6 +81,7 @@ class Item(Struct, frozen=True, kw_only=True):
     next_step: str | None  # what happens next, or what a person can do
     next_at: float | None
     actions: list[Action]
+    can_play: bool  # it may have a video to play: nothing is known against that
     warnings: list[str]
     storage: str | None  # where its files wait for their importer
     added_at: float

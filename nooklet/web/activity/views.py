@@ -11,6 +11,7 @@ from nooklet.actors.status_messages import usenet_status
 from nooklet.releases.questions import ImportQuestion
 from nooklet.store import audit, downloads, imports
 from nooklet.store.downloads import EVERYONE, Download, DownloadState
+from nooklet.usenet import filenames
 from nooklet.usenet.manifest import TransferProgress
 from nooklet.web.activity.models import (
     Action,
@@ -84,6 +85,7 @@ class QueueView:
             next_step=message.next_step,
             next_at=message.next_at,
             actions=_actions(download, held=message.cause is not None),
+            can_play=_can_play(download),
             warnings=download.warnings.splitlines(),
             storage=None if download.imported_at else download.storage,
             added_at=download.added_at,
@@ -155,6 +157,11 @@ def status_of(download: Download) -> Status:
     if download.request_id and download.state is DownloadState.REJECTED:
         return "failed"  # its request goes on without it
     return _STATUSES.get(download.state) or cast(Status, download.state.value)
+
+
+def _can_play(download: Download) -> bool:
+    is_comic = download.from_mylar or filenames.is_comic(download.storage or download.name)
+    return not (is_comic or download.removing or status_of(download) == "failed")
 
 
 def _actions(download: Download, *, held: bool) -> list[Action]:

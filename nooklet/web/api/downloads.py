@@ -4,17 +4,18 @@ from typing import IO, Annotated, Literal, TypeVar
 
 import apsw
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from quart import Blueprint, request
 from quart_schema import DataSource, document_request
 
 from nooklet.actors.queue.commands import Submission
 from nooklet.store import downloads, imports
 from nooklet.store.downloads import EVERYONE, Download, Priority
+from nooklet.usenet import filenames
 from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.activity.feed import viewer
-from nooklet.web.activity.models import History, HistoryItem, PriorityName, Queue
+from nooklet.web.activity.models import History, HistoryItem, Item, PriorityName, Queue
 from nooklet.web.activity.views import queue_view_of, read_queue_view
 from nooklet.web.api.replies import ApiError, Done, Paging, not_found, parse_fields, replies
 from nooklet.web.api.validation import Text
@@ -203,10 +204,21 @@ async def history_of(whose: int, query: HistoryQuery) -> History:
         items = []
         for download in view.downloads:
             placed = [file.target for file in imports.files_of_download(db, download.id) if file.placed_at]
-            items.append(HistoryItem(**asdict(view.item(download)), library_files=placed))
+            item = view.item(download)
+            if placed and not any(map(filenames.is_video, placed)):
+                item = replace(item, can_play=False)
+            items.append(HistoryItem(**asdict(item), library_files=placed))
         return History(items, total)
 
     return await app.database.read(read)
+
+
+@routes.get("/<download_id>")
+@replies(Item)
+async def show(download_id: str) -> Item:
+    """Return one download, whether it is in the queue or in the history."""
+    app, download = application(), await own_download(download_id)
+    return await app.database.read(lambda db: queue_view_of(db, app, [download]).item(download))
 
 
 async def own_download(download_id: str) -> Download:

@@ -3,6 +3,7 @@ import { api } from "../lib/api.js";
 import { arrange, setText, show } from "../lib/dom.js";
 import { complain } from "../lib/feedback.js";
 import { openDialog } from "../lib/forms.js";
+import { playDownload } from "../playback/player.js";
 import { Row } from "./row.js";
 
 const oneByOne = (element, rows) => arrange(element, rows.map((row) => row.element));
@@ -67,7 +68,9 @@ export class DownloadList {
   }
 
   #press(action, item) {
-    if (action === "password" || (action === "retry" && item.status === "failed")) {
+    if (action === "play") {
+      playDownload(item.id, item.name);
+    } else if (action === "password" || (action === "retry" && item.status === "failed")) {
       const submit = ({ password }) => this.act("retry", item, { password: password || null });
       openDialog("retry", { text: item.name, submit });
     } else if (action === "remove") {

@@ -53,7 +53,8 @@ export class Row {
     this.#showResult(item);
   }
 
-  #showControls({ actions, name, priority }) {
+  #showControls({ actions: allowed, can_play, name, priority }) {
+    const actions = can_play ? [...allowed, "play"] : allowed;
     const focused = this.controls.find((control) => control === document.activeElement);
     show(this.parts.grip, actions.includes("move"));
     show(this.parts.mark, !actions.includes("move"));
@@ -64,7 +65,7 @@ export class Row {
       if (control.options && control.value !== priority) control.value = priority;
     }
     // Pause gives way to Resume, and the focus goes with it.
-    if (focused?.hidden) this.element.querySelector("button[data-action]:not([hidden], [data-action=remove])")?.focus();
+    if (focused?.hidden) this.element.querySelector("button[data-action]:not([hidden], [data-action=remove], [data-action=play])")?.focus();
   }
 
   #showOutlook(item) {

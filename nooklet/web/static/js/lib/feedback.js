@@ -20,6 +20,12 @@ export function toast(message, tone = "good") {
 
 export const complain = (error) => toast(error.message, "bad");
 
+/** Copy a field's text. navigator.clipboard exists only over https, and this works everywhere. */
+export function copyFrom(field) {
+  field.select();
+  if (!document.execCommand("copy")) throw new Error("The browser would not copy it. It is selected, so copy it yourself.");
+}
+
 /** For screen readers only. */
 export function announce(message) {
   byId("announcer").textContent = message;

@@ -1,6 +1,6 @@
 import { base } from "../lib/api.js";
 import { byId, pageData, setText, show } from "../lib/dom.js";
-import { onPress, toast } from "../lib/feedback.js";
+import { copyFrom, onPress, toast } from "../lib/feedback.js";
 import { dotted, moment } from "../lib/format.js";
 import { manage } from "../settings/collection.js";
 
@@ -32,9 +32,7 @@ const keys = {
 };
 
 onPress(byId("copy"), () => {
-  // navigator.clipboard exists only over https, and this works everywhere.
-  byId("issued-key").select();
-  if (!document.execCommand("copy")) throw new Error("The browser would not copy it. It is selected, so copy it yourself.");
+  copyFrom(byId("issued-key"));
   toast("Copied.");
 });
 

@@ -9,6 +9,7 @@ import { confirmThen } from "../lib/forms.js";
 import { onActions, patch } from "../lib/patch.js";
 import { poster } from "../lib/posters.js";
 import { confirmDeletion, confirmDeletionOfAll } from "../lib/quarantine.js";
+import { playDownload, playFile } from "../playback/player.js";
 import { nameOf, replacedFiles } from "../titles/files.js";
 import { film } from "../titles/film.js";
 import { button, toggle } from "../titles/parts.js";
@@ -143,6 +144,11 @@ onActions(byId("main"), {
   async monitor({ season, episode, on }) {
     const { id } = view.standing.holding ?? (await api("POST", "/api/holdings", wish({ kind: title.kind })));
     await act("PUT", `/api/holdings/${id}/monitoring`, { monitored: on !== "true", season: numberOf(season), episode: numberOf(episode) });
+  },
+  play({ file, download, season, episode }) {
+    if (download) return playDownload(download, title.name, episode && [Number(season), Number(episode)]);
+    const found = title.files.find((each) => each.id === Number(file));
+    playFile({ id: found.id, name: nameOf(found), size: found.size }, title.name);
   },
   unfold({ season }) {
     if (!view.unfolded.delete(Number(season))) view.unfolded.add(Number(season));

@@ -1,8 +1,9 @@
 // The lists inside a request's row: its unresolved episodes, and the releases that it has tried.
 import { countDown } from "../lib/clock.js";
-import { arrange, byId, h, partsOf, setAttribute, setText, show } from "../lib/dom.js";
+import { arrange, byId, h, icon, partsOf, setAttribute, setText, show } from "../lib/dom.js";
 import { onPress } from "../lib/feedback.js";
 import { count, dotted, moment, unbroken } from "../lib/format.js";
+import { playDownload } from "../playback/player.js";
 
 const STATES = {
   searching: ["Searching", "accent"],
@@ -46,9 +47,11 @@ function fill(parts, episode) {
   show(parts.search, episode.can_search);
 }
 
-export function attemptLine({ name, indexer, outcome, reason, submitted_at }) {
+export function attemptLine({ download_id, name, indexer, outcome, reason, submitted_at }) {
   const [label, tone] = OUTCOMES[outcome];
   const badge = h("span", { class: "badge", "data-tone": tone }, label);
   const meta = h("p", { class: "download-meta" }, badge, " ", dotted(indexer, unbroken(moment(submitted_at))));
-  return h("li", { class: "request-line" }, h("div", {}, h("p", {}, name), meta), reason && h("p", { class: "request-reason" }, reason));
+  const play = outcome === "imported" && h("button", { class: "button play", "aria-label": `Play ${name}` }, icon("watch"), "Play");
+  if (play) play.addEventListener("click", () => playDownload(download_id, name));
+  return h("li", { class: "request-line" }, h("div", {}, h("p", {}, name), meta), play, reason && h("p", { class: "request-reason" }, reason));
 }

@@ -5,6 +5,7 @@ import { byId, h, partsOf, setAttribute, setText, show } from "../lib/dom.js";
 import { onPress, toast } from "../lib/feedback.js";
 import { count, dotted, moment, unbroken } from "../lib/format.js";
 import { openDialog } from "../lib/forms.js";
+import { playDownload } from "../playback/player.js";
 import { canSearchNow } from "../titles/words.js";
 import { attemptLine, EpisodeLines } from "./lines.js";
 
@@ -31,6 +32,7 @@ export class RequestRow {
     for (const list of [parts.unresolved, parts.tried]) list.addEventListener("toggle", () => this.#showLists());
     onPress(parts.resume, () => this.#send("resume"));
     onPress(parts.search, () => this.#search());
+    parts.play.addEventListener("click", () => playDownload(onlyImport(this.request).download_id, this.request.label));
     parts.stop.addEventListener("click", () => this.#confirmStop());
   }
 
@@ -65,6 +67,8 @@ export class RequestRow {
       show(parts[action], actions.includes(action));
       setText(parts[action], `${verb} ${kind === "season" ? "season recovery" : "request"}`);
     }
+    show(parts.play, onlyImport(request));
+    setAttribute(parts.play, "aria-label", `Play ${request.label}`);
     show(parts.search, canSearchNow(request));
     show(parts.setup, setup);
     if (setup && parts.setup.matches("a")) {
@@ -101,6 +105,12 @@ export class RequestRow {
   #send(action, body) {
     return api("POST", `/api/requests/${this.request.id}/${action}`, body);
   }
+}
+
+/** The attempt that met an ended request. Where it took several, each has its Play among the releases tried. */
+function onlyImport({ closed_at, attempts }) {
+  const imported = attempts.filter(({ outcome }) => outcome === "imported");
+  return closed_at && imported.length === 1 && imported[0];
 }
 
 const isUnresolved = ({ state }) => state !== "owned";

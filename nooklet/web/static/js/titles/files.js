@@ -1,7 +1,7 @@
 // A title's files with what is inside them, and the files that they replaced.
 import { h } from "../lib/dom.js";
 import { count, dotted, duration, moment, size, unbroken } from "../lib/format.js";
-import { button } from "./parts.js";
+import { button, playButton } from "./parts.js";
 import { badge, FILM, slotName } from "./words.js";
 
 const MOST_LISTED = 4; // audio tracks, or languages of subtitles
@@ -56,10 +56,12 @@ const description = (file, ...notes) =>
 
 const markButton = (action, words, file) => button(action, { id: file.id, key: "mark" }, words, { look: "quiet", label: `${words}: ${nameOf(file)}` });
 
-export const fileLine = (file) =>
+export const fileLine = (file, { withPlay = true } = {}) =>
   h("div", { class: "file", "data-key": `file ${file.id}` },
     description(file, file.is_bad && "It stays until another copy has arrived."),
-    file.can_reject && file.slots.length > 0 && (file.is_bad ? markButton("accept", "Not a bad copy", file) : markButton("reject", "Bad copy", file)));
+    h("div", { class: "cluster" },
+      withPlay && playButton({ file: file.id }, nameOf(file)),
+      file.can_reject && file.slots.length > 0 && (file.is_bad ? markButton("accept", "Not a bad copy", file) : markButton("reject", "Bad copy", file))));
 
 export function replacedFiles({ standing: { place }, isAdmin }) {
   const { replaced } = place;

@@ -24,7 +24,7 @@ export function film(view) {
         !files.length && !standing.isBusy && h("p", { class: "hint" }, absence(standing, monitored, isDeleted)),
         files.length > 0 && !isUpgradable && !standing.isBusy && h("p", { class: "hint" }, "The chosen profile asks for nothing better.")),
       h("div", { class: "cluster" }, pickLink(view, FILM, 0, "Pick a release"))),
-    files.map(fileLine),
+    files.map((file) => fileLine(file)),
     picked.map((each) => downloadLine(view, each)),
     openRequest ? requestPanel(view, request) : request && endedLine(request, files.length),
     refusal(view, FILM, 0));

@@ -11,6 +11,9 @@ const data = (values) => Object.fromEntries(Object.entries(values).map(([name, v
 export const button = (action, values, words, { look = "", label, symbol } = {}) =>
   h("button", { type: "button", class: `button ${look}`, "aria-label": label, ...data({ action, ...values }) }, symbol && icon(symbol), words);
 
+/** `values` has the id of a `file` or of a `download`, and for a pack the `season` and `episode` to begin with. */
+export const playButton = (values, name, look = "play") => button("play", { key: "play", ...values }, "Play", { look, symbol: "watch", label: `Play ${name}` });
+
 export const toggle = (values, on, label, words) =>
   h("button", { type: "button", class: "toggle", role: "switch", "aria-checked": String(on), "aria-label": label, title: words ? null : label, ...data({ action: "monitor", on: String(on), ...values }) },
     h("span", { class: "toggle-track" }), words);
@@ -28,14 +31,15 @@ export function nextTry(time) {
   return element;
 }
 
-export function downloadLine(view, { id, name }) {
+export function downloadLine(view, { id, name }, { withPlay = true } = {}) {
   const item = view.queue.get(id);
   const figures = item?.status === "fetching"
     ? dotted(percent(item.progress), speed(item.speed), item.seconds_left && `${duration(item.seconds_left)} left`)
     : STEPS[item?.status];
   return h("div", { class: "fetching", "data-key": id },
     h("p", {}, h("a", { href: address("/") }, name), h("span", {}, figures)),
-    h("progress", { value: item?.progress ?? 0, "aria-label": `Progress of ${name}` }));
+    h("progress", { value: item?.progress ?? 0, "aria-label": `Progress of ${name}` }),
+    withPlay && item?.can_play && playButton({ download: id }, name));
 }
 
 export function refusal(view, season, episode) {

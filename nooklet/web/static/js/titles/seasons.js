@@ -2,7 +2,7 @@
 import { h, icon } from "../lib/dom.js";
 import { count, dotted } from "../lib/format.js";
 import { fileLine } from "./files.js";
-import { answerOf, button, downloadLine, endedLine, nextTry, pickLink, refusal, requestPanel, toggle } from "./parts.js";
+import { answerOf, button, downloadLine, endedLine, nextTry, pickLink, playButton, refusal, requestPanel, toggle } from "./parts.js";
 import { code, day, seasonName, stateBadge } from "./words.js";
 
 const MOST_PIPS = 40;
@@ -14,7 +14,7 @@ export function seasons(view) {
   return [
     ...specialsLast.map(([number, episodes]) => season(view, number, episodes)),
     strays.length && h("section", { class: "card film", "data-key": "strays" },
-      h("h2", {}, "Other videos"), h("p", { class: "hint" }, "Their names match no episode that the catalogue lists."), strays.map(fileLine)),
+      h("h2", {}, "Other videos"), h("p", { class: "hint" }, "Their names match no episode that the catalogue lists."), strays.map((file) => fileLine(file))),
   ];
 }
 
@@ -55,23 +55,25 @@ function episodeRow(view, entry) {
   // While a pack is tried, the season's panel says all that there is to say.
   const isOwnStory = want && want.state !== "owned" && (want.request.episode || (want.request.strategy !== "pack" && want.request.state !== "blocked" && want.state !== "unaired"));
   const judge = isOwnStory ? want.request : request;
+  const playable = files.length ? { file: files[0].id } : view.queue.get(download?.id)?.can_play && { download: download.id, ...(download.slots.length > 1 && { season, episode }) };
   const link = (action, values, words) => h("button", { type: "button", class: "link", "data-action": action, "data-id": values.id, "data-episode": values.episode }, words);
   return h("li", { class: "episode", "data-key": episode, "data-state": state },
     h("span", { class: "episode-number", "aria-hidden": "true" }, String(episode)),
     h("h3", {}, h("span", { class: "unseen" }, `${label} `), name || `Episode ${episode}`),
-    h("p", { class: "episode-facts hint" }, air_date && h("time", { datetime: air_date }, day(air_date)), state !== "absent" && stateBadge(state)),
+    h("p", { class: "episode-facts hint" }, air_date && h("time", { datetime: air_date }, day(air_date)), state !== "absent" && stateBadge(state),
+      playable && playButton(playable, label)),
     h("div", { class: "episode-actions" },
       (!files.length || isUpgradable) && button("search", { season, episode }, "Search", { look: "quiet", label: `Search for ${label}` }),
       pickLink(view, season, episode),
       toggle({ season, episode }, monitored, `Monitor ${label}`)),
     h("div", { class: "episode-body" },
-      files.map(fileLine),
+      files.map((file) => fileLine(file, { withPlay: files.length > 1 })),
       (isOwnStory || judge) && h("p", { class: "hint" },
         isOwnStory && h("span", {}, want.reason, " ", want.attempts ? `${count(want.attempts, "attempt")} so far. ` : "", nextTry(want.next_at), " "),
         !isOwnStory && h("span", { role: "status" }, answerOf(request, files.length), " "),
         link("verdicts", { id: judge.id, episode: judge.episode ? null : episode }, "Releases considered"),
         openRequest?.actions.includes("resume") && link("resume", openRequest, "Resume"),
         openRequest?.actions.includes("stop") && link("stop", openRequest, "Stop")),
-      download && (isOwnStory || (!download.request_id && download.slots.length === 1)) && downloadLine(view, download),
+      download && (isOwnStory || (!download.request_id && download.slots.length === 1)) && downloadLine(view, download, { withPlay: files.length > 0 }),
       refusal(view, season, episode)));
 }
