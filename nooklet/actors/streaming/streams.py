@@ -148,7 +148,7 @@ class VideoStreams:
     ) -> T:
         """Repeat `attempt` as the download moves on, until it gives something or cannot any more."""
         reason = None
-        with self._database.watching("downloads") as wakeup, trio.move_on_after(timeout):
+        with self._database.watching(downloads.topic(download_id)) as wakeup, trio.move_on_after(timeout):
             while True:
                 download = await self._require(download_id)
                 if download.removing:
@@ -200,7 +200,7 @@ class VideoStreams:
         return None if staged is None else locations.in_staging(staging, staged)
 
     async def _cancel_after_transfer(self, download: Download, scope: trio.CancelScope) -> None:
-        with self._database.watching("downloads") as wakeup:
+        with self._database.watching(downloads.topic(download.id)) as wakeup:
             while row := await self._database.read(lambda db: downloads.get(db, download.id)):
                 if (row.state, row.staging) != (download.state, download.staging):
                     break

@@ -143,17 +143,30 @@ class StagingFolder:
         self.is_planned = True
 
     async def move_fetched_into_place(self) -> None:
-        """Bring the articles that the plan was read from to their places, and drop their old files."""
-        planned = [file for file in self.files if file.stored in self.layout.plan.volumes]
-        for file in planned:
-            for piece in [piece for piece in file.pieces.values() if not piece.placed]:
-                data = await trio.to_thread.run_sync(read_at, self.path(file), piece.offset, piece.length)
-                file.pieces[piece.segment] = piece = structs.replace(piece, placed=True)
+        """Bring the articles that the plan was read from to their places."""
+        planned = (file for file in self.files if file.stored in self.layout.plan.volumes)
+        unplaced = [piece for file in planned for piece in file.pieces.values() if not piece.placed]
+
+        def read(batch: list[ArticleRecord]) -> list[bytes]:
+            return [read_at(self.path(self.files[each.file]), each.offset, each.length) for each in batch]
+
+        for start in range(0, len(unplaced), _WAITING_ARTICLES):
+            batch = unplaced[start : start + _WAITING_ARTICLES]
+            for piece, data in zip(batch, await trio.to_thread.run_sync(read, batch), strict=True):
+                self.files[piece.file].pieces[piece.segment] = piece = structs.replace(piece, placed=True)
                 await self._enqueue(piece, data)
         await self.drain()
-        await self._checkpoint()
-        for file in planned:
-            await trio.Path(self.path(file)).unlink(missing_ok=True)
+
+    async def remove_moved_files(self) -> None:
+        """Journal the new places of the articles that were moved, and then delete their old files."""
+
+        def remove() -> None:
+            for stored in self.layout.plan.volumes:
+                self.layout.posted_path(stored).unlink(missing_ok=True)
+
+        if self.layout.plan.volumes:
+            await self._checkpoint()
+            await trio.to_thread.run_sync(remove)
 
     def trim(self) -> None:
         """Cut off what a corrupt article, or one that was never journaled, left past a file's end."""

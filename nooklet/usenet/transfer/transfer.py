@@ -149,6 +149,7 @@ class NzbTransfer:
                 await self._read_indexes(await self._fetch_first_articles())
                 estimate = await self._plan(is_partial=is_partial)
                 with self.reader.opened():
+                    await self._staging.remove_moved_files()  # a player need not wait for that flush
                     yield estimate
         except Exception as error:
             # What a server did not answer for counts as lost, so that the job stops early. It proves nothing.
@@ -170,7 +171,8 @@ class NzbTransfer:
         """
         unknown = [file for file in self._staging.files if not verification.is_named_par2(file)]
         self.counter.want(unknown)
-        await self._fetcher.fetch((file, 0) for file in unknown if file.segments)
+        indexes = filter(verification.is_named_index, self._staging.files)  # which saves them a round trip
+        await self._fetcher.fetch((file, 0) for file in (*unknown, *indexes) if file.segments)
         # Uuencoded parts have no offsets. The second shows how long the rest are.
         sizeless = (file for file in unknown if file.heading and not file.heading.size)
         await self._fetcher.fetch((file, 1) for file in sizeless if 1 in file.segments)

@@ -237,6 +237,10 @@ def _par2_name(file: PostedFile) -> re.Match[str] | None:
     return _PAR2_NAME.fullmatch(file.listing.name) or _PAR2_NAME.fullmatch(file.name)
 
 
+def is_named_index(file: PostedFile) -> bool:
+    return is_named_par2(file) and not _is_volume(file)
+
+
 def has_another_index(group: list[PostedFile]) -> bool:
     """Whether an index is left among these volumes, as when two sets have one name."""
     return not _is_volume(group[0]) and _is_volume(group[-1])
