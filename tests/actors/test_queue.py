@@ -237,7 +237,7 @@ async def test_a_full_database_is_a_wait_with_a_reason_and_no_crash(world, monke
             return False
 
         await trio.to_thread.run_sync(
-            writer.set_commit_hook, refuse_while_full, limiter=app.database._write_turn
+            writer.set_commit_hook, refuse_while_full, limiter=app.database._write_limiter
         )
         world.provider.hold.clear()
         await eventually(lambda: app.hold)
