@@ -86,6 +86,7 @@ class DeadRelease:
     reason: str
     fingerprint: str | None = None  # None if it is no NZB
     is_wrong_content: bool = False
+    is_incomplete: bool = False  # it lacks articles, which another post of the same file may have
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,12 @@ class Prober:
 
     @contextlib.asynccontextmanager
     async def probe(
-        self, upload: bytes, name: str, *, password: str | None = None, choose: Chooser | None = None
+        self,
+        upload: bytes | NzbSummary,
+        name: str,
+        *,
+        password: str | None = None,
+        choose: Chooser | None = None,
     ) -> AsyncIterator[ProbeVerdict]:
         """Probe an NZB, and yield the verdict.
 
@@ -162,8 +168,8 @@ class Prober:
         match report.outcome:
             case Probed(result):
                 return await self._admit(nzb, folder, report, result, trio.current_time() - started)
-            case JobRejected(reason, is_wrong_content=is_wrong_content):
-                return DeadRelease(reason, nzb.fingerprint, is_wrong_content)
+            case JobRejected(reason, is_wrong_content=is_wrong_content, is_incomplete=is_incomplete):
+                return DeadRelease(reason, nzb.fingerprint, is_wrong_content, is_incomplete)
             case Postponed(_, reason, affects_all=False, awaits_server=awaits_server):
                 return UndecidedRelease(reason, awaits_server)
             case Postponed(cause, reason):

@@ -12,7 +12,7 @@ import zlib
 from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import msgpack
@@ -44,6 +44,7 @@ _TAG = re.compile(rb"<(?:[^\s<>/:]++:)?+(segment|file|meta)[\s/>]")
 _PASSWORD = re.compile(rb"""meta\s++type\s*+=\s*+["'](?i:password)["']\s*+>([^<]*+)<""")
 _OVERLAP = 8 << 10  # longer than a tag or a password that spans two chunks
 _BATCH = 10_000  # message ids that are packed or hashed at a time
+_COMBINED = b"posts"  # no compressed stream begins like this
 _PADDED = f"has {_CHUNK >> 10} KiB in a row with no file or segment"
 _WEB_PAGE = "This is not an NZB: it is a web page, perhaps a login or an error page."
 
@@ -71,6 +72,7 @@ class Nzb:
     files: list[NzbFile]
     title: str | None = None
     passwords: list[str] = field(default_factory=list, repr=False)
+    other_posts: list["Nzb"] = field(default_factory=list)  # of the same video, to fill its holes from
 
     @property
     def size(self) -> int:
@@ -94,6 +96,9 @@ class Nzb:
 
     @staticmethod
     def unpack(packed: bytes) -> "Nzb":
+        if packed.startswith(_COMBINED):
+            first, *others = map(Nzb.unpack, msgpack.unpackb(packed[len(_COMBINED) :]))
+            return Nzb(first.files, other_posts=others)
         unpacker = msgpack.Unpacker(_InflatingReader(packed), read_size=_CHUNK)
         files = []
         for _ in range(unpacker.read_array_header()):
@@ -148,6 +153,14 @@ def summarize(chunks: deque[bytes]) -> NzbSummary:
         size=listing.size,
         first_articles=sum(sum(file.sizes[:1]) for file in listing.files),
     )
+
+
+def combine(first: NzbSummary, others: list[NzbSummary]) -> NzbSummary:
+    """Add other posts of the same video to an NZB. It keeps its own name, size and fingerprint."""
+    posts = [first, *others]
+    passwords = list(dict.fromkeys(password for post in posts for password in post.passwords))
+    packed = _COMBINED + msgpack.packb([post.packed for post in posts])
+    return replace(first, packed=packed, passwords=passwords)
 
 
 def xml_chunks(upload: IO[bytes]) -> Iterator[bytes]:

@@ -36,6 +36,7 @@ from nooklet.store.quotas import CallKind
 from nooklet.usenet import nzb_reader
 from nooklet.usenet.indexers import Indexer
 from nooklet.usenet.job_names import split_job_name
+from nooklet.usenet.nzb import NzbSummary
 
 MAX_SLOT_SECONDS = 15.0  # that a search keeps its place in the SearchLimiter
 SessionTask = Callable[[IndexerSession], Awaitable[None]]
@@ -58,7 +59,7 @@ class IndexerResults:
 class FetchedNzb:
     """An NZB from an indexer, with the password that came with it."""
 
-    content: bytes = field(repr=False)
+    content: bytes | NzbSummary = field(repr=False)
     password: str | None = field(default=None, repr=False)
 
 

@@ -41,8 +41,10 @@ from nooklet.usenet import nzb
 from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, SharedState
+from nooklet.usenet.transfer.filling import FillingTransfer
 from nooklet.usenet.transfer.selection import NeedsWholeRelease
 from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
+from nooklet.usenet.transfer.verification import IncompleteRelease
 
 _REPORT_INTERVAL = 0.25
 
@@ -140,7 +142,7 @@ class PoolProcess:
             return JobReport(
                 order.job_id,
                 transfer.progress(),
-                transfer.pool.received_by_account(),
+                transfer.received_by_account(),
                 transfer.route,
                 job.offer,
                 outcome,
@@ -168,7 +170,8 @@ class PoolProcess:
         listing = nzb.Nzb.unpack(order.compressed_nzb)
         videos = order.videos if isinstance(order, FetchOrder) else ()
         options = TransferOptions(order.title, order.passwords, videos)
-        return NzbTransfer(listing, Path(order.staging), order.servers, self._tls, options, self._shared)
+        kind = FillingTransfer if listing.other_posts else NzbTransfer
+        return kind(listing, Path(order.staging), order.servers, self._tls, options, self._shared)
 
 
 async def _run_probe(transfer: NzbTransfer, job: _RunningJob) -> JobOutcome:
@@ -200,7 +203,7 @@ async def _outcome_of(transfer: NzbTransfer, probe: _RunningJob | None = None) -
             affects_all = await _affects_whole_drive(error, transfer.folder.parent)
             return Postponed(fault.cause, str(fault), 10.0 if affects_all else MINUTE, affects_all)
     keep_data, is_wrong_content = isinstance(error, PasswordFault), isinstance(error, WrongContent)
-    return JobRejected(str(error), keep_data, is_wrong_content)
+    return JobRejected(str(error), keep_data, is_wrong_content, isinstance(error, IncompleteRelease))
 
 
 async def _affects_whole_drive(error: OSError, work_folder: Path) -> bool:

@@ -136,6 +136,7 @@ class JobRejected(Struct, frozen=True, tag=True):
     reason: str
     keep_data: bool = False
     is_wrong_content: bool = False
+    is_incomplete: bool = False
 
 
 class Stopped(Struct, frozen=True, tag=True):

@@ -28,6 +28,7 @@ from nooklet.runtime.messages import Delivery, Lane
 from nooklet.store import audit, downloads, quotas
 from nooklet.store.connection import Store
 from nooklet.store.downloads import Download, DownloadState, ImportTarget, Priority
+from nooklet.usenet.nzb import NzbSummary
 from nooklet.usenet.servers import Server
 
 _PAGE_TIMEOUT = 3.0
@@ -124,6 +125,22 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
                 mailbox.end_waits(tx, lane)
 
         await self.database.write(commit)
+
+    async def retry_with(
+        self,
+        download_id: str,
+        nzb: NzbSummary,
+        binding: ImportTarget,
+        then: Callable[[Transaction, Download], object],
+    ) -> None:
+        """Retry a failed download together with other posts. `then` runs in its transaction, as in `add`."""
+        valid = await commands.validate(Submission(user_id=0, name=nzb.title, upload=nzb), self._vault)
+
+        def retry(tx: Transaction, download: Download) -> None:
+            commands.retry_with(tx, download, valid, binding, self._vault)
+            then(tx, download)
+
+        await self._command(download_id, retry)
 
     async def import_again(
         self, download_id: str, binding: ImportTarget, then: Callable[[Transaction, Download], object]

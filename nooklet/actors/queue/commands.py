@@ -69,7 +69,7 @@ class Submission:
 
     user_id: int
     name: str = field(repr=False)  # it may hold a password
-    upload: bytes | IO[bytes] = field(default=b"", repr=False)
+    upload: bytes | IO[bytes] | NzbSummary = field(default=b"", repr=False)
     url: str | None = field(default=None, repr=False)  # in place of an upload; it may hold a key
     password: str | None = field(default=None, repr=False)
     category: str | None = None
@@ -103,8 +103,10 @@ async def validate(submission: Submission, vault: Vault) -> ValidSubmission:
     return ValidSubmission(name, _passwords(submission.name, submission.password))
 
 
-async def read_nzb(upload: bytes | IO[bytes], name: str, password: str | None) -> NzbSummary:
+async def read_nzb(upload: bytes | IO[bytes] | NzbSummary, name: str, password: str | None) -> NzbSummary:
     """Summarize an NZB, under its download's name and with all its passwords. Raises ContentFault."""
+    if isinstance(upload, NzbSummary):
+        return upload
     nzb = await nzb_reader.read(upload)
     title, in_title = split_job_name(nzb.title)
     passwords = _passwords(name, password) + nzb.passwords + ([in_title] if in_title else [])
@@ -220,6 +222,18 @@ def retry(tx: Transaction, download: Download) -> None:
     if download.awaits_nzb:
         tx.send(FetchNzb(download.id), key=download.id)
     downloads.save(tx, lifecycle.end_wait(download))
+
+
+def retry_with(
+    tx: Transaction, download: Download, valid: ValidSubmission, target: ImportTarget, vault: Vault
+) -> None:
+    """Retry a failed download under an NZB that also lists other posts, with the data that it has kept."""
+    if download.state is not DownloadState.FAILED:
+        raise ActionNotAllowed("This download has not failed.")
+    assert valid.sealed_nzb is not None
+    downloads.set_nzb(tx, download.id, valid.sealed_nzb)
+    downloads.add_passwords(tx, vault, download.id, valid.passwords)
+    retry(tx, replace(download, binding=_as_json(target)))
 
 
 def import_again(tx: Transaction, download: Download, target: ImportTarget) -> None:

@@ -284,6 +284,12 @@ def _complete(tx: Transaction, download: Download, result: DownloadFinalized) ->
     tx.after_commit(lambda: log.info("Completed %s (%s) %s", done.name, done.route, done.route_reason or ""))
 
 
+def may_be_filled(download: Download) -> bool:
+    """Whether its request may yet fill its holes from another post, which makes its data worth keeping."""
+    target = download.import_target
+    return bool(download.request_id and download.fetched_bytes and target and not download.chosen)
+
+
 def fail(
     tx: Transaction,
     download: Download,

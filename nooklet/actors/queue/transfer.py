@@ -187,7 +187,8 @@ def _apply(tx: Transaction, download: Download, outcome: JobOutcome, folder: str
             state = DownloadState.REPAIRING if damaged else DownloadState.EXTRACTING
             lifecycle.move_to(tx, download, state, folder=folder)
             tx.send(FinalizeDownload(download.id), key=download.id)
-        case JobRejected(reason, keep_data, wrong):
+        case JobRejected(reason, keep_data, wrong, is_incomplete):
+            keep_data |= is_incomplete and lifecycle.may_be_filled(download)
             lifecycle.fail(tx, download, Cause.CONTENT, reason, keep_data=keep_data, is_wrong_content=wrong)
         case Postponed(cause, reason, _, affects_all):
             requeue(cause=cause, reason=reason, retry_at=None if affects_all else tx.now + wait)

@@ -7,8 +7,8 @@ A film's way, and the order to read in:
 3. `automatic_search`: `search_and_grab` asks the indexers, ranks the results, probes the best and queues one.
 4. `transactions`: `advance_request` follows the download, and closes the request.
 
-`watcher` opens requests for monitored titles, `interactive_search` lets a user choose a release, and
-`blocklisting` decides what the blocklist rules out. What a plan does next is not decided here, but by the
-pure `releases/plans`. Nothing here writes a download's row or touches a file: it asks the queue and the
-scanner.
+`grab` tries one release, and `filling` joins broken posts of one file. `watcher` opens requests for monitored
+titles, `interactive_search` lets a user choose a release, and `blocklisting` decides what the blocklist rules
+out. What a plan does next is not decided here, but by the pure `releases/plans`. Nothing here writes a
+download's row or touches a file: it asks the queue and the scanner.
 """

@@ -18,6 +18,7 @@ from nooklet.actors.prober import UndecidedRelease
 from nooklet.actors.requests import transactions
 from nooklet.actors.requests.blocklisting import BlocklistVerdicts
 from nooklet.actors.requests.dependencies import RequestDependencies
+from nooklet.actors.requests.filling import FillAttempt
 from nooklet.actors.requests.grab import (
     GrabAttempt,
     ReleaseRejected,
@@ -93,19 +94,27 @@ async def search_and_grab(
         usable = [each for each in usable if search.aside(each.release)]
     elif slot.is_season:  # single episodes are tried before a pack that was set aside, or a worse one
         usable = list(takewhile(lambda each: not search.aside(each.release), usable))
-    if not usable:
+    fill = FillAttempt(deps, request, context, grab := GrabAttempt(deps, request, context, slot))
+    if not usable and not await fill.failed_downloads():
         return _explain_miss(slot, ranked, found.troubles)
     try:  # a person may have put it there since, and the drive may be away
         await deps.scanner.scan_title(title, context.destination_id)
     except Fault as fault:
         return FolderScanned(str(fault))
-    match outcome := await _grab_best(GrabAttempt(deps, request, context, slot), usable, search):
-        case UndecidedRelease(reason) if any(each.rejection == RejectionCode.NOT_A_PACK for each in ranked):
-            return NothingFound(slot, reason)  # single episodes are listed, and need not wait for the pack
-        case UndecidedRelease(reason):
-            return ServiceOutage(slot, reason)
-        case _:
-            return outcome
+    if await fill.rescue(ranked, only_mostly_fetched=True):
+        return None
+    outcome = (
+        await _grab_best(grab, usable, search) if usable else _explain_miss(slot, ranked, found.troubles)
+    )
+    if isinstance(outcome, NothingUsable | NothingFound) and await fill.rescue(ranked):
+        return None
+    return _wait_for_servers(slot, ranked, outcome) if isinstance(outcome, UndecidedRelease) else outcome
+
+
+def _wait_for_servers(slot: Slot, ranked: Sequence[Candidate], undecided: UndecidedRelease) -> SearchFailure:
+    """Report a release that cannot be judged yet. If single episodes are listed, they do not wait."""
+    has_singles = any(each.rejection == RejectionCode.NOT_A_PACK for each in ranked)
+    return (NothingFound if has_singles else ServiceOutage)(slot, undecided.reason)
 
 
 def _load_search_context(

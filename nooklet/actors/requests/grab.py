@@ -1,5 +1,7 @@
 """Grabbing one search result: check the space, fetch its NZB, probe it, and add it to the queue."""
 
+import contextlib
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +9,7 @@ from pathlib import PurePath
 
 import apsw
 import trio
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from nooklet.actors.indexer_search.indexers import FetchedNzb
@@ -47,6 +50,7 @@ from nooklet.store import blocklist, downloads, media_files, requests
 from nooklet.store.downloads import Download, ImportTarget
 from nooklet.store.requests import Attempt, StoredRequest
 
+_KEPT_NZB_BYTES = 16 << 20
 _ACCEPTED_AS_LESSER = "No better release worked, so it is accepted at its real quality."
 
 
@@ -80,6 +84,8 @@ class GrabAttempt:
         self._deps, self._request_id, self._context = deps, request.id, context
         self._facts: ReleaseFacts | None = None  # of the candidate being tried
         self._wanted: tuple[Slot, ...] = (slot,)
+        self.incomplete: set[Release] = set()  # those whose probes showed them to be beyond repair
+        self.nzbs = LRUCache[Release, FetchedNzb](_KEPT_NZB_BYTES, lambda nzb: sys.getsizeof(nzb.content))
 
     async def try_release(self, candidate: Candidate, aside: SetAsideRelease | None = None) -> GrabOutcome:
         """Try one release. Returns None once it is queued. Raises RequestConflict if it is unwanted."""
@@ -110,7 +116,7 @@ class GrabAttempt:
             await self._defer(release, str(full))
             return NoRoomYet(self.slot, str(full))
         try:
-            nzb = await self._deps.indexers.fetch(release, unattended=True)
+            nzb = await self._nzb_of(release)
         except ContentFault as fault:
             self.probes += 1
             return await self._reject(release, str(fault), excluded=True)
@@ -128,6 +134,14 @@ class GrabAttempt:
                 return BlockerFound(str(fault), "servers", self.slot)
             return ServiceOutage(self.slot, str(fault))
 
+    async def _nzb_of(self, release: Release) -> FetchedNzb:
+        """Fetch a release's NZB. The latest ones are kept, as each fetch counts against a quota."""
+        if not (nzb := self.nzbs.get(release)):
+            nzb = await self._deps.indexers.fetch(release, unattended=True)
+            with contextlib.suppress(ValueError):  # it is larger than the cache
+                self.nzbs[release] = nzb
+        return nzb
+
     async def _probe(self, candidate: Candidate, nzb: FetchedNzb, slots: tuple[Slot, ...]) -> GrabOutcome:
         release = candidate.release
         pack = SeasonPack(self._context.title, release.name, slots) if self.slot.is_season else None
@@ -135,6 +149,8 @@ class GrabAttempt:
             nzb.content, release.name, password=nzb.password, choose=pack.choose if pack else None
         ) as finding:
             if isinstance(finding, DeadRelease):
+                if finding.is_incomplete:
+                    self.incomplete.add(release)
                 if finding.is_wrong_content:
                     await self._deps.database.write(partial(self._block, release, finding))
                 return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)

@@ -11,7 +11,7 @@ import trio
 from cachetools import FIFOCache
 from msgspec import structs
 
-from nooklet.actors.queue.commands import Submission
+from nooklet.actors.queue.commands import Submission, read_nzb
 from nooklet.actors.requests import blocklisting, transactions
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner
@@ -28,7 +28,6 @@ from nooklet.runtime.faults import Fault
 from nooklet.settings import Settings
 from nooklet.store import blocklist, config, media_files
 from nooklet.store.downloads import Download, ImportTarget
-from nooklet.usenet import nzb_reader
 
 MAX_RESULTS = 10_000  # kept, of everyone's latest searches
 _LIBRARY_TIMEOUT = 15.0  # seconds to scan and inspect files. The import compares their facts in any case
@@ -126,7 +125,7 @@ class InteractiveSearch:
                 holding.destination_id,
                 _target_slots(title, slot, candidate),
                 replaces=True,
-                fingerprint=(await nzb_reader.read(nzb.content)).fingerprint,
+                fingerprint=(await read_nzb(nzb.content, "", None)).fingerprint,
                 posted_at=result.release.posted_at,
                 languages=result.release.languages,
                 profile_id=result.choice.profile_id,

@@ -94,6 +94,10 @@ class NzbTransfer:
             return [each for each in self.reader.videos if each.name in chosen]
         return [] if self.reader.lacks_main_video else self.reader.videos
 
+    def received_by_account(self) -> dict[str, int]:
+        """Return the bytes that this run has taken from each account."""
+        return self.pool.received_by_account()
+
     async def run(self) -> Manifest:
         """Fetch what is not yet in the folder. Cancelled, it keeps what it has for the next run.
 

@@ -139,7 +139,11 @@ class VideoReader:
 
     def held_ranges(self, video: ReadableVideo) -> list[ByteRange]:
         """Return the ranges that are in `video.path`, from intact articles."""
-        return _between(self._missing(video, 0, video.size), 0, video.size)
+        return ranges_between(self._missing(video, 0, video.size), 0, video.size)
+
+    def missing_ranges(self, video: ReadableVideo, start: int, end: int) -> list[ByteRange]:
+        """Return the parts of a range that are not in `video.path`."""
+        return self._missing(video, start, end)
 
     def lost_ranges(self, video: ReadableVideo) -> list[ByteRange]:
         """Return the ranges for which no article is left to try."""
@@ -162,7 +166,7 @@ class VideoReader:
             return []
         low, high = _packed_range(video, start, end)
         shares = _shares_within(video, low, high)
-        packed = _between(((share.start, share.end) for share in shares), low, high)
+        packed = ranges_between(((share.start, share.end) for share in shares), low, high)
         for share in shares:
             posted = [(each.start, each.end) for each in _gaps(share) if not only or only(share.file, each)]
             if not only:
@@ -300,7 +304,7 @@ def _merged(ranges: Iterable[ByteRange]) -> list[ByteRange]:
     return merged
 
 
-def _between(ranges: Iterable[ByteRange], start: int, end: int) -> list[ByteRange]:
+def ranges_between(ranges: Iterable[ByteRange], start: int, end: int) -> list[ByteRange]:
     """Return what these ordered ranges leave uncovered from `start` to `end`."""
     edges = [start, *(edge for each in ranges for edge in each), end]
     return [(low, high) for low, high in zip(edges[::2], edges[1::2], strict=True) if low < high]
