@@ -24,11 +24,11 @@ from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, P
 from nooklet.usenet.nntp.server_state import SharedState
 from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PlacementPlan, read_at
+from nooklet.usenet.playable import ByteRange
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
 from nooklet.usenet.transfer.verification import IncompleteRelease
 from nooklet.usenet.transfer.video_reader import (
-    ByteRange,
     RangeLost,
     ReadableVideo,
     VideoReader,
@@ -106,8 +106,7 @@ class FillingTransfer(NzbTransfer):
     async def _copies(self) -> AsyncIterator[tuple[_Copy, list[_Copy]]]:
         """Open the posts, and yield the main video with those copies of it that are proven the same."""
         async with self._started(is_partial=True) as estimate, contextlib.AsyncExitStack() as stack:
-            posted = sum(file.listing.size for file in estimate.payload)
-            if not (videos := self.reader.videos) or 2 * videos[0].size < posted:
+            if not (videos := self.reader.videos) or self.reader.lacks_main_video:
                 raise IncompleteRelease("Its video is compressed, or too little of it is left to find it.")
             self.counter.want(estimate.payload)
             own, others = _Copy(self.reader, videos[0]), []
