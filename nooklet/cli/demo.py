@@ -169,7 +169,7 @@ async def _run_interactively(
     provider.bytes_per_second = sum(download.total_bytes for download in added) / _WATCHABLE_SECONDS
     added += await _queue(app, [short_film], Priority.LOW)  # so it is unfinished for as long as can be
     print(f"Watch it at {address}{await sign_in_path(app, FIRST_ADMIN)}")
-    print(f"In Activity, press Play on {short_film.name}: it plays while it downloads.")
+    print(f"In Activity, press Play on {short_film.name}, last in the queue: it plays while it downloads.")
     print(f"In Discover, look for {OWLS.name} or {KITES.name}, and request it.")
     print("Each has a fake among its best releases: its request shows why that one was passed over.")
     print(f"The library is {library}\nCtrl-C ends the demo and removes all of it.\n", flush=True)

@@ -1,11 +1,14 @@
 """Play, on Activity, in History and on a title's page."""
 
+import re
+
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_title_files import find
 from tests.browser.test_title_pages import THE_FILM, THE_SERIES
+from tests.browser.visitor import set_up
 from tests.support.archives import make_par2, make_rar
 from tests.support.http import PLAIN
 from tests.support.offers import offers_in
@@ -129,3 +132,19 @@ def test_an_episode_plays_from_a_pack_that_is_still_downloading(world, offers, a
     admin.press("S01E03", admin.dialog)
     expect(admin.dialog).to_contain_text("The.Heron.Watch.S01E03.WEB-GRP.mp4")
     sees_it_play(admin)
+
+
+def test_a_video_whose_sound_the_browser_lacks_gives_its_link_under_a_sub_path(world, daemon, visit):
+    world.environment["NOOKLET_URL_PREFIX"] = "/nook"
+    dubbed = made_by_ffmpeg("video.mkv", *CARD, *SOUND, *H264, "-t", "10", "-c:a", "ac3", "-ar", "32000")
+    set_up(daemon.start())
+    find(world, daemon, "Movies", "Heron Lake (2020)/Heron Lake.mkv", content=dubbed)
+    admin = visit(url=f"{daemon.url}/nook")
+    admin.sign_in("admin")
+    admin.open(THE_FILM)
+    admin.press("Play Heron Lake.mkv")
+    expect(admin.dialog).to_contain_text("This browser finds no sound that it can play.")
+    link = admin.dialog.get_by_label("Link to this video")
+    expect(link).to_have_value(re.compile(r"/nook/api/play/Heron%20Lake\.mkv\?token="))
+    with httpx.Client(**PLAIN) as player:
+        assert player.get(link.input_value()).content == dubbed
