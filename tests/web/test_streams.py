@@ -1,9 +1,11 @@
 """A download is played through the API while it arrives, is repaired and is imported."""
 
 import contextlib
+import random
 import subprocess
 
 import httpx
+import psutil
 import pytest
 import trio
 from msgspec.structs import replace
@@ -134,6 +136,42 @@ async def test_a_hole_and_a_corrupt_article_wait_for_the_repair_and_playback_goe
             gate.open()
         assert received == film.content
         assert (await job.reaches(DownloadState.IMPORTED)).repaired
+
+
+async def test_a_player_that_keeps_seeking_is_answered_at_every_step_up_to_the_library(world, gate_of):
+    def pack(files):
+        return {
+            "a8f3c09b7d61e2f4.001": (data := next(iter(files.values())))[:70_000],
+            "a8f3c09b7d61e2f4.002": data[70_000:],
+        }
+
+    film, gate, chance = world.film(pack=pack), gate_of("ffprobe"), random.Random(0)
+    world.provider.hold.add(film.ids[4])
+    async with serving(world) as site:
+        job, seen = await started(site, film), set()
+        [listed] = (await job.videos()).json()["items"]
+        while DownloadState.IMPORTED not in seen:
+            seen.add((await row(site.app, job)).state)
+            start = chance.randrange(50_000, 190_000)
+            assert (
+                await job.part(start, start + 9000, video=listed["id"]) == film.content[start : start + 9000]
+            )
+            world.provider.hold.clear()
+            if DownloadState.IMPORTING in seen and gate.closed.exists():
+                gate.open()
+        assert {DownloadState.FETCHING, DownloadState.IMPORTING} < seen
+
+
+async def test_a_reply_goes_on_after_the_pools_process_dies(world):
+    film = world.film()
+    world.provider.hold.add(film.ids[5])
+    async with serving(world) as site:
+        async with (await started(site, film)).playing() as received:
+            await eventually(lambda: len(received) == 5 * ARTICLE)
+            children = psutil.Process().children()
+            next(each for each in children if "nooklet.actors.pool.process" in each.cmdline()).kill()
+            world.provider.hold.clear()
+        assert received == film.content
 
 
 async def test_a_reply_is_cut_short_at_a_hole_that_cannot_be_repaired(world):
