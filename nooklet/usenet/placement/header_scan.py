@@ -318,6 +318,8 @@ class HeaderScan:
     def _describe(self, shares: list[MemberShare], confirmed: Sequence[str]) -> PlannedMember:
         first, last = shares[0].entry, shares[-1].entry
         member = PlannedMember(first.name, first.size, None if last.continues else last.checksum, first.lock)
+        if (archive := self._seven_zip_of.get(shares[0].stored)) and archive.is_order_guessed:
+            member = structs.replace(member, is_order_guessed=True)
         if first.lock is None:
             return member
         if any(share.entry.lock != first.lock for share in shares):

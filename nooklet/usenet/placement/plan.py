@@ -63,6 +63,7 @@ class PlannedMember(Struct, frozen=True):
     lock: rar.Encryption | None = None  # how it is encrypted
     fingerprint: bytes = b""  # of the right key
     solid: rar.SolidShare | None = None  # if it is encrypted as one stream with its neighbours
+    is_order_guessed: bool = False  # of its volumes, so no range of it is proven before its checksum is
 
     @property
     def packed_size(self) -> int:

@@ -36,9 +36,9 @@ class _NotArrived(Exception):
 class PostedSevenZip:
     """One 7z archive, its pieces, and what its header says once that has been read."""
 
-    def __init__(self, pieces: Mapping[str, int], read: _ReadOrAsk) -> None:
+    def __init__(self, pieces: Mapping[str, int], read: _ReadOrAsk, is_order_guessed: bool = False) -> None:
         """`pieces` gives each one's size, in order."""
-        self.pieces, self._read = list(pieces), read
+        self.pieces, self._read, self.is_order_guessed = list(pieces), read, is_order_guessed
         self._starts = [0, *accumulate(pieces.values())]
         self.size = self._starts[-1]
         self.entries: list[RarEntry] = []
@@ -165,7 +165,8 @@ class SevenZipScan:
                     raise CannotPlace(f"is one of over {_MAX_ARCHIVES} in its release")
                 if not (archive.is_finished or archive.entries):
                     pieces = _find_pieces(first, archive, files, runs)
-                    archive = self.archives[first] = PostedSevenZip(pieces, self._read)
+                    is_guessed = len(runs.get(first, {})) <= 1 and _has_several_orders(pieces)
+                    archive = self.archives[first] = PostedSevenZip(pieces, self._read, is_guessed)
                 if not archive.is_finished:
                     archive.advance(self._reader, self._find_key)
             except _NotArrived:
@@ -222,6 +223,12 @@ def _find_pieces(
     if sum(sizes[:-1]) >= total:
         raise CannotPlace("has sizes that do not add up")
     return pieces
+
+
+def _has_several_orders(pieces: Mapping[str, int]) -> bool:
+    """Whether two of the pieces after the first are of one size."""
+    sizes = list(pieces.values())[1:]
+    return len(set(sizes)) < len(sizes)
 
 
 def _unnamed_pieces(first: str, total: int, files: Mapping[str, ExpectedFile]) -> dict[str, int]:

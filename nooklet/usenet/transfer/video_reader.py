@@ -205,7 +205,7 @@ class VideoReader:
         layout, files = self._staging.layout, {file.stored: file for file in self._staging.files}
         formats = {(each.name, each.size): each.signature for each in release.contents if each.is_video}
         for key, member in layout.plan.members.items():
-            if (member.name, member.size) in formats:
+            if (member.name, member.size) in formats and not member.is_order_guessed:
                 shares = [
                     _Share(offset, offset + end - start, files[stored], start - offset)
                     for stored, start, end, offset in layout.map.needed_for(key)

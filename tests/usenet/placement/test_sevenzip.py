@@ -88,6 +88,17 @@ async def test_scrambled_pieces_in_the_wrong_order_are_not_delivered(release, pr
         release.finish()
 
 
+@pytest.mark.parametrize(("volume_bytes", "readable"), [(40_000, []), (60_000, ["Film.mkv"])])
+async def test_scrambled_pieces_have_ranges_only_if_their_sizes_allow_one_order(
+    release, provider, volume_bytes, readable
+):
+    release.post_scrambled(stored(volume_bytes=volume_bytes))
+    for _ in "first", "resumed":
+        async with release.transfer(provider).opened() as reader:
+            assert [each.name for each in reader.videos] == readable
+    assert await outcome(release, provider) == ("one-pass", None, FILM)
+
+
 async def test_scrambled_pieces_are_left_to_a_list_of_their_names(release, provider):
     first, second, third, last = (pieces := hidden()).items()
     release.post_scrambled(dict([first, third, second, last]))
