@@ -35,8 +35,9 @@ from nooklet.usenet.transfer.video_reader import (
     ranges_between,
 )
 
-_FILLED = "filled"  # the result's name in POSTED
+_FILLED = "filled-video"  # the result's name in POSTED; like no key, so that a player finds it by its size
 _SAMPLES, _SAMPLE_BYTES = 8, 64 << 10
+_SECOND_PART = 0.5  # of the largest video's size; a smaller one is a sample or an extra
 _CHUNK = 4 << 20
 _LOSS_CHECK_INTERVAL = 1.0
 
@@ -108,6 +109,8 @@ class FillingTransfer(NzbTransfer):
         async with self._started(is_partial=True) as estimate, contextlib.AsyncExitStack() as stack:
             if not (videos := self.reader.videos) or self.reader.lacks_main_video:
                 raise IncompleteRelease("Its video is compressed, or too little of it is left to find it.")
+            if len(videos) > 1 and videos[1].size >= _SECOND_PART * videos[0].size:
+                raise IncompleteRelease("It has several videos, and only one could be filled.")
             self.counter.want(estimate.payload)
             own, others = _Copy(self.reader, videos[0]), []
             for transfer in self._others:

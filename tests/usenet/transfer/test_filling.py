@@ -7,6 +7,8 @@ from collections import deque
 import pytest
 import trio
 
+from nooklet.actors.streaming import streams
+from nooklet.actors.streaming.locations import LocatedVideo
 from nooklet.demo.spool import write_nzb
 from nooklet.runtime.faults import ContentFault, innermost
 from nooklet.usenet import nzb
@@ -28,6 +30,7 @@ PACKINGS = {
     "locked rar": lambda files: make_rar("F", files, volume_bytes=VOLUME + 9, password="a", hide_names=True),
     "blake2 rar": lambda files: make_rar("Film", files, volume_bytes=VOLUME, switches=["-htb"]),
     "compressed": lambda files: make_rar("Film", {"Film.mkv": FILM[:4] + bytes(len(FILM) - 4)}, level=3),
+    "two parts": lambda files: make_rar("Film", files | {"Film.CD2.mkv": video(len(FILM) - 9, 3)}),
     "7z": lambda files: make_7z("Film", files, level=0),
 }
 
@@ -102,6 +105,14 @@ async def test_only_the_lost_ranges_are_taken_from_the_other_post(posts, provide
     assert sum(posts.transfer.received_by_account().values()) > posts.transfer.pool.received
 
 
+async def test_a_player_finds_the_filled_video_by_the_id_that_it_had(posts):
+    posts.add("rar", lost=[70])
+    posts.add("plain", lost=[])
+    [filled] = (await posts.run())[0].videos
+    located = LocatedVideo(filled.id, filled.path, filled.size, [])
+    assert streams._with_id([located], posts.transfer.reader.videos[0].id) is located
+
+
 async def test_a_lost_volume_comes_from_the_other_post(posts):
     posts.add("rar", lost=range(50, 100))
     posts.add("plain", lost=[3])
@@ -136,8 +147,9 @@ async def test_what_a_failed_download_has_fetched_is_not_fetched_again(posts, re
         ("rar", "compressed", FILM, [], "No other post could be proven"),
         ("plain", "plain", FILM, [], "No post has a checksum"),
         ("par2", "plain", FILM, [70], "missing from every post"),
+        ("two parts", "plain", FILM, [], "It has several videos"),
     ],
-    ids=["crc", "bytes", "size", "compressed", "no checksum", "same hole"],
+    ids=["crc", "bytes", "size", "compressed", "no checksum", "same hole", "two parts"],
 )
 async def test_nothing_is_delivered_without_proof(posts, first, second, content, lost, reason):
     posts.add(first, lost=[70, 71])
