@@ -40,7 +40,7 @@ from nooklet.store import blocklist, downloads, media_files, requests, titles
 from nooklet.store.downloads import DownloadState
 from nooklet.store.users import FIRST_ADMIN
 from nooklet.supervisor import ChildSpec, Supervisor
-from nooklet.usenet.nzb import parse, unwrap
+from nooklet.usenet.nzb import NzbSummary, parse, unwrap
 from nooklet.web.requests import models
 from tests.conftest import EPOCH
 
@@ -73,7 +73,7 @@ def film(group="A", quality="1080p"):
 
 
 def fingerprint(upload):
-    return parse(unwrap(upload)).fingerprint()
+    return upload.fingerprint if isinstance(upload, NzbSummary) else parse(unwrap(upload)).fingerprint()
 
 
 class FakeServices:

@@ -18,14 +18,14 @@ from nooklet.actors.requests import transactions
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.grab import GrabAttempt, ReleaseRejected, blocklist_verdicts
 from nooklet.actors.requests.transactions import HoldingContext
-from nooklet.releases.plans.exclusions import Exclusion
+from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.plans.transitions import RequestConflict
 from nooklet.releases.ranking import Candidate
 from nooklet.releases.release_info import Release
 from nooklet.runtime.database import Transaction
 from nooklet.runtime.faults import ContentFault, Fault
 from nooklet.store import requests
-from nooklet.store.downloads import Download, ImportTarget
+from nooklet.store.downloads import Download, DownloadState, ImportTarget
 from nooklet.store.requests import StoredRequest
 from nooklet.usenet.nzb import NzbSummary, combine
 
@@ -48,14 +48,18 @@ class FillAttempt(GrabAttempt):
         self.incomplete, self.nzbs = grab.incomplete, grab.nzbs
 
     async def failed_downloads(self) -> list[Download]:
-        """Return the request's failed downloads of this film or episode that have kept their data."""
+        """Return the request's failed downloads of this film or episode that have kept their data.
+
+        One that was turned down at its import has no holes, and is not among them.
+        """
         failed = await self._deps.database.read(
             partial(transactions.failed_downloads, request_id=self._request_id)
         )
         return [
             each
             for each in failed
-            if not each.chosen and each.import_target and self.slot in each.import_target.slots
+            if each.state is DownloadState.FAILED and not (each.removing or each.chosen)
+            if each.import_target and self.slot in each.import_target.slots
         ]
 
     async def rescue(self, ranked: Sequence[Candidate], *, only_mostly_fetched: bool = False) -> bool:
@@ -68,14 +72,14 @@ class FillAttempt(GrabAttempt):
         failed = await self.failed_downloads()
         if only_mostly_fetched:
             failed = [each for each in failed if 2 * each.fetched_bytes >= each.total_bytes]
-        by_name = {each.name: each for each in failed}
+        kept = {each.release: one for each in ranked for one in failed if _is_post_of(one, each.release)}
         broken = [
             each
             for each in ranked
-            if not each.rejection and (each.release in self.incomplete or each.release.name in by_name)
+            if not each.rejection and (each.release in self.incomplete or each.release in kept)
         ]
         for candidate in broken[:MAX_BROKEN_RELEASES]:
-            self._failed = None if candidate.release in self.incomplete else by_name[candidate.release.name]
+            self._failed = None if candidate.release in self.incomplete else kept[candidate.release]
             try:
                 if await self._try_with(candidate, _similar(candidate.release, ranked)):
                     return True
@@ -95,17 +99,31 @@ class FillAttempt(GrabAttempt):
         if self.slot not in slots:
             return False
         first = await self._summary(release)
-        posts = {each.fingerprint: each for each in [await self._summary(each) for each in others] if each}
-        if first:
-            posts.pop(first.fingerprint, None)
+        posts = await self._other_posts(first, others) if first else []
         # The same posts are not probed together again, but a new one among them is worth it.
         self._tried = Exclusion(key, None, None, key, _TRIED)
         outcome: object = ReleaseRejected(_TRIED)
         if first and posts:
-            outcome = await self._probe(candidate, FetchedNzb(combine(first, list(posts.values()))), slots)
+            outcome = await self._probe(candidate, FetchedNzb(combine(first, posts)), slots)
         if isinstance(outcome, ReleaseRejected):
             await self._deps.database.write(lambda tx: requests.exclude(tx, self._request_id, self._tried))
         return outcome is None
+
+    async def _other_posts(self, first: NzbSummary, others: list[Release]) -> list[NzbSummary]:
+        """Fetch the other releases' NZBs, one for each post. An indexer's Fault is raised only if none came.
+
+        Otherwise one indexer that is down would have the others' NZBs fetched again in every search.
+        """
+        posts, outage = {}, None
+        for release in others:
+            try:
+                if (post := await self._summary(release)) and post.fingerprint != first.fingerprint:
+                    posts[post.fingerprint] = post
+            except Fault as fault:
+                outage = fault
+        if outage and not posts:
+            raise outage
+        return list(posts.values())
 
     async def _summary(self, release: Release) -> NzbSummary | None:
         """Return a release's parsed NZB, or None if its indexer gives a bad one."""
@@ -148,6 +166,13 @@ class FillAttempt(GrabAttempt):
     ) -> ReleaseRejected:
         """Leave the release's own verdict as it is."""
         return ReleaseRejected(reason)
+
+
+def _is_post_of(download: Download, release: Release) -> bool:
+    """Whether a listing is the post that was downloaded. A later repost is tried by itself, and whole."""
+    assert download.import_target
+    post = Exclusion(name_key(download.name), download.import_target.posted_at, None, None, _TRIED)
+    return why_excluded([post], release) is not None
 
 
 def _similar(release: Release, ranked: Sequence[Candidate]) -> list[Release]:
