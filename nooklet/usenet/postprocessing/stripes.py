@@ -2,7 +2,7 @@
 
 A stripe is the same range of every slice and recovery block. Reed-Solomon treats each 16-bit word of a slice
 on its own, so a stripe is a small repair in itself, and par2 never needs a copy of the whole release. Each
-stripe overwrites an earlier one in a scratch file, which therefore mostly stays in the page cache.
+stripe overwrites the one before it in a scratch file, which therefore mostly stays in the page cache.
 
 `par2 create` does the bulk of the arithmetic: it makes the recovery blocks of a stripe in which the lost
 slices are zeros. `reed_solomon.py` finds those slices from how the posted blocks differ. `par2 repair` would
@@ -13,8 +13,8 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import NamedTuple
 
 from nooklet.runtime import programs, progress
@@ -25,9 +25,9 @@ from nooklet.usenet.postprocessing.reed_solomon import Equations
 
 NOT_RESTORED = "The download is damaged, and par2 did not restore it."
 
-_THREADS = 2  # each has a stripe: par2 hashes on one core, and waits while its stripe is copied
-_STRIPES = 24  # for a set of ordinary size
-_SMALL_STRIPE, _LARGE_STRIPE = 4 << 20, 128 << 20
+_THREADS = 2  # that read slices
+_STRIPES = 12  # for a set of ordinary size. More would write less, but each costs par2 time for every slice
+_SMALL_STRIPE, _LARGE_STRIPE = 8 << 20, 256 << 20
 _MIN_WIDTH = 4 << 10  # a page
 _SEEK_WIDTH = 256 << 10  # a spinning disk spends its time seeking between shorter reads
 _MAX_WIDTH = 1 << 20  # that much of each lost slice is held in memory
@@ -96,43 +96,44 @@ class SliceRebuilder:
         count = -(-longest // stripe_width(lengths))
         self._width = -(-longest // (4 * count)) * 4  # the format asks for a multiple of 4
         self._offsets = range(0, longest, self._width)
-        self._idle_folders: SimpleQueue[Path] = SimpleQueue()
 
     def rebuild(self, on_progress: Callable[[float], None]) -> dict[int, Path]:
         """Return the file that holds each lost slice. The caller must verify them."""
-        threads = min(_THREADS, len(self._offsets))
-        scratch = threads * (len(self._lengths) + len(self._blocks)) * self._width
+        scratch = (len(self._lengths) + len(self._blocks)) * self._width
         if shutil.disk_usage(self._folder).free < scratch + sum(self._lengths[each] for each in self._paths):
             raise InfrastructureFault(_NO_ROOM)
-        for number in range(threads):
-            (folder := self._folder / str(number)).mkdir()
-            self._idle_folders.put(folder)
-        with thread_pool() as pool:
-            for done, _ in enumerate(pool.map(self._rebuild_stripe, self._offsets), 1):
+        stripe, exponents = self._folder / _STRIPE_FILE, [block.exponent for block in self._blocks]
+        bounds = [len(self._lengths) * share // _THREADS for share in range(_THREADS + 1)]
+        unsolved: tuple[int, list[bytes]] | None = None
+        with thread_pool() as threads:
+            for done, offset in enumerate(self._offsets, 1):
+                list(threads.map(partial(self._write_stripe, stripe, offset), bounds, bounds[1:]))
+                # The stripe before is solved beside par2, which hashes on only one core.
+                solving = threads.submit(self._solve, *unsolved) if unsolved else None
+                unsolved = offset, make_blocks(self._program, stripe, self._width, exponents)
+                if solving:
+                    solving.result()
                 on_progress(done / len(self._offsets))
-        for number in range(threads):
-            shutil.rmtree(self._folder / str(number))
+        stripe.unlink()
+        assert unsolved
+        self._solve(*unsolved)
         return self._paths
 
-    def _rebuild_stripe(self, offset: int) -> None:
-        exponents, folder = [block.exponent for block in self._blocks], self._idle_folders.get()
-        try:
-            self._write_stripe(folder / _STRIPE_FILE, offset)
-            of_good = make_blocks(self._program, folder / _STRIPE_FILE, self._width, exponents)
-        finally:
-            self._idle_folders.put(folder)
+    def _write_stripe(self, path: Path, offset: int, first: int, stop: int) -> None:
+        """Write the part of a stripe that the slices from `first` up to `stop` have."""
+        # The file is not emptied first, so that what it held need never reach the disk.
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            file.seek(first * self._width)
+            for number in range(first, stop):
+                wanted = 0 if number in self._paths else min(self._width, self._lengths[number] - offset)
+                data = self._read(number, offset, wanted) if wanted > 0 else b""
+                file.write(data.ljust(self._width, b"\0"))
+
+    def _solve(self, offset: int, of_good: Sequence[bytes]) -> None:
         posted = [read_at(block.path, block.start + offset, self._width) for block in self._blocks]
         solved = self._equations.solve(posted, of_good)
         for (number, path), data in zip(self._paths.items(), solved, strict=True):
             write_at(path, offset, data[: max(0, self._lengths[number] - offset)])
-
-    def _write_stripe(self, path: Path, offset: int) -> None:
-        # The file is not emptied first, so that what it held need never reach the disk.
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-            for number, length in enumerate(self._lengths):
-                wanted = 0 if number in self._paths else min(self._width, length - offset)
-                data = self._read(number, offset, wanted) if wanted > 0 else b""
-                file.write(data.ljust(self._width, b"\0"))
 
 
 def _choose_blocks(

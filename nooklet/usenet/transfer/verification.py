@@ -39,7 +39,7 @@ _PAR2_NAME = re.compile(
 )
 
 _CHUNK = 1 << 20
-_STRIPES_SHARE = 12  # a repair holds that fraction of the release in scratch files
+_STRIPES_SHARE = 12  # a repair holds that fraction of the release in a scratch file
 _SLICES_PER_SPARE_BLOCK = 64  # a slow line fetches one block while par2 hashes so many slices
 
 _RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
@@ -480,7 +480,7 @@ def total_size(payload: Sequence[PostedFile]) -> int:
 def repair_space(payload: Sequence[PostedFile], par2_files: Iterable[PostedFile], plan: PlacementPlan) -> int:
     """Return the most disk space that repairing a release takes, besides what was fetched.
 
-    That is the stripes, as many rebuilt slices as there are blocks, and a copy of each volume or piece that
+    That is a stripe, as many rebuilt slices as there are blocks, and a copy of each volume or piece that
     can be placed only afterwards. The blocks count too, as they may be still to fetch.
     """
     unplaced = [
