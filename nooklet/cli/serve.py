@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import logging
 import os
 import socket
@@ -26,6 +27,7 @@ async def serve() -> None:
     settings = load_settings(os.environ)
     with listen(settings) as listener:
         async with running(settings, listener) as app:
+            gc.freeze()  # or every full collection would walk all the modules, and stop the event loop
             address = address_of(listener)
             if path := await setup_path(app):  # printed, because the log holds no secret
                 print(f"Create the administrator: {address}{settings.url_prefix}{path}", flush=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -108,8 +109,13 @@ def mount_point(folder: Path) -> str:
     if not _MOUNT_TABLE.exists():
         return next(filter(os.path.ismount, places))
     # Only this table shows a bind mount from the same device.
-    fields = (line.split()[4] for line in _MOUNT_TABLE.read_bytes().splitlines())
-    mounts = {
+    mounts = _mount_points(_MOUNT_TABLE.read_bytes())
+    return next((place for place in places if place in mounts), places[-1])
+
+
+@functools.lru_cache(1)
+def _mount_points(table: bytes) -> set[str]:
+    fields = (line.split()[4] for line in table.splitlines())
+    return {
         os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in fields
     }
-    return next((place for place in places if place in mounts), places[-1])

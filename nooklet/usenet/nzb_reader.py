@@ -28,14 +28,19 @@ async def read(upload: bytes | IO[bytes]) -> NzbSummary:
     Raises ContentFault for anything but a usable NZB, and InfrastructureFault if its process dies.
     """
     chunks = nzb.xml_chunks(io.BytesIO(upload) if isinstance(upload, bytes) else upload)
-    first = await trio.to_thread.run_sync(_take, chunks)
-    if len(first) < _SMALL_CHUNKS:
-        return await trio.to_thread.run_sync(summarize, first)
+    if isinstance(first := await trio.to_thread.run_sync(_summarize_if_small, chunks), NzbSummary):
+        return first
     async with large_jobs.limiter():
         try:
             return await _read_in_process(first, chunks)
         except LinkBroken as error:
             raise InfrastructureFault(f"This NZB could not be read: {error}.") from error
+
+
+def _summarize_if_small(chunks: Iterator[bytes]) -> NzbSummary | deque[bytes]:
+    """Parse a small NZB. Of a large one, return the chunks that were taken."""
+    first = _take(chunks)
+    return summarize(first) if len(first) < _SMALL_CHUNKS else first
 
 
 def _take(chunks: Iterator[bytes]) -> deque[bytes]:

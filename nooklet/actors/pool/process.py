@@ -1,6 +1,7 @@
 """The pool's child process: runs the transfers and probes that the main process orders."""
 
 import errno
+import gc
 import logging
 import tempfile
 from dataclasses import dataclass, field
@@ -243,4 +244,5 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # so that no collection walks the modules
     trio.run(main)

@@ -137,9 +137,13 @@ class StagingFolder:
 
     async def apply_plan(self, plan: PlacementPlan) -> None:
         """From now on, write by `plan`."""
+
+        def save() -> StagingLayout:
+            plan.save(self.folder)
+            return StagingLayout(self.folder, plan, self._passwords)
+
         await self.drain()
-        await trio.to_thread.run_sync(plan.save, self.folder)
-        self.layout = await trio.to_thread.run_sync(StagingLayout, self.folder, plan, self._passwords)
+        self.layout = await trio.to_thread.run_sync(save)
         self.is_planned = True
 
     async def move_fetched_into_place(self) -> None:

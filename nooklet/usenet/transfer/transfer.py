@@ -114,8 +114,12 @@ class NzbTransfer:
             if self.reader.videos and staging.is_flushed:
                 with trio.CancelScope(shield=True):
                     await trio.to_thread.run_sync(self._record_held_ranges)
-        await trio.to_thread.run_sync(staging.trim)
-        await trio.to_thread.run_sync(manifest.save, staging.folder)
+
+        def hand_over() -> None:
+            staging.trim()
+            manifest.save(staging.folder)
+
+        await trio.to_thread.run_sync(hand_over)
         return manifest
 
     async def probe(self, choose: Callable[[list[str]], Awaitable[list[str]]]) -> ProbeResult:
@@ -256,14 +260,18 @@ class NzbTransfer:
         `is_partial` only some videos may be wanted, which a missing volume elsewhere does not harm.
         """
         await _fetch_headers(self._fetcher, scan, {file.stored: file for file in payload})
-        plan = await trio.to_thread.run_sync(lambda: scan.plan(allow_gaps=is_partial))
-        expected = await trio.to_thread.run_sync(scan.expected_files, plan)
-        if all_seen := await trio.to_thread.run_sync(lambda: scan.is_complete):
-            await trio.to_thread.run_sync(_screen, scan, expected, self._options.title)
-        if not is_partial:
-            await trio.to_thread.run_sync(_check_volumes, scan, payload)
-        reason = reason_for_tools(expected, plan.declined, all_seen=all_seen)
-        return msgspec.structs.replace(plan, declined=reason)
+
+        def build() -> PlacementPlan:
+            plan = scan.plan(allow_gaps=is_partial)
+            expected = scan.expected_files(plan)
+            if all_seen := scan.is_complete:
+                _screen(scan, expected, self._options.title)
+            if not is_partial:
+                _check_volumes(scan, payload)
+            reason = reason_for_tools(expected, plan.declined, all_seen=all_seen)
+            return msgspec.structs.replace(plan, declined=reason)
+
+        return await trio.to_thread.run_sync(build)
 
     def _list_contents(self, estimate: RepairEstimate) -> tuple[HeaderScan, ReleaseContents]:
         """List the release's files from the headers on disk, so a restart changes nothing. Blocking."""
