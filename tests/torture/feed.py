@@ -9,7 +9,7 @@ from tests.torture.jobs import is_over
 
 # What each line of work is made of, and how many of its jobs are open at once.
 _LINES = {
-    "NZBs": (usenet.NZBS, 4),
+    "NZBs": (usenet.NZBS, 6),
     "requests": (usenet.REQUESTS, 1),
     "YouTube": (youtube.SOURCES, 1),
     "janitor": ([chores], 1),
@@ -33,7 +33,8 @@ class Feed:
             has_room = line != "janitor" or not (
                 drives.full or drives.away
             )  # its files are written from here
-            if has_room and len(self._open[line]) < most:
+            is_due = has_room and len(self._open[line]) <= most // 2  # in bursts, so that transfers overlap
+            while is_due and len(self._open[line]) < most:
                 job = next(self._makers[line])(self._rig, next(self._numbers), self._chances[line])
                 self.jobs.append(job)
                 self._open[line].append(job)
