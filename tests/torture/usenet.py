@@ -18,7 +18,9 @@ _PACKERS = {
     "encrypted RAR": partial(make_rar, volume_bytes=_VOLUME, password=PASSWORD, hide_names=True),
     "compressed RAR": partial(make_rar, volume_bytes=_VOLUME, level=3),
     "encrypted 7z": partial(make_7z, volume_bytes=_VOLUME, password=PASSWORD),
-    "stored, encrypted 7z": partial(make_7z, volume_bytes=_VOLUME, password=PASSWORD, hide_names=True, level=0),
+    "stored, encrypted 7z": partial(
+        make_7z, volume_bytes=_VOLUME, password=PASSWORD, hide_names=True, level=0
+    ),
 }
 
 
