@@ -159,6 +159,7 @@ class ServerScheduler:
         try:
             # One connection goes first: twenty failed logins at once can get an account locked.
             async with self._first_connect:
+                self.check_quota()  # a reply that broke off may have used it up
                 if self.fault() or not self.workers:
                     return False
                 if not self.connected:

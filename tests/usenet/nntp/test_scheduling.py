@@ -8,6 +8,7 @@ import trio
 import trio.testing
 from msgspec.structs import replace
 
+from nooklet.demo.provider import Mishap
 from nooklet.usenet.nntp import connection, pipeline
 from nooklet.usenet.nntp.errors import ServerFault, ServerProblem
 from nooklet.usenet.nntp.pipeline import ConnectionPace
@@ -184,6 +185,17 @@ async def test_the_jobs_share_one_quota(release, provider):
         with pytest.RaisesGroup(ServerFault) as raised:
             await second.run()
     assert (len(second.got), raised.value.exceptions[0].problem) == (2, ServerProblem.OWN_QUOTA)
+
+
+async def test_a_quota_that_is_reached_in_a_broken_reply_ends_the_job(release, provider):
+    line = Line(release, provider, connections=1, pipeline=1, quota=1)
+    job = line.job("A", 0)
+    provider.mishaps[job.ids[0]] = [Mishap.CUT]
+    line.shared.allow({line.server.account_key: ARTICLE_BYTES // 4})
+    async with line.running():
+        with pytest.RaisesGroup(ServerFault) as raised:
+            await job.run()
+    assert (job.got, raised.value.exceptions[0].problem) == ([], ServerProblem.OWN_QUOTA)
 
 
 @pytest.mark.parametrize(
