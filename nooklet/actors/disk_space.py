@@ -1,6 +1,5 @@
 """Disk space for downloads: measuring the drives, and applying the capacity rule to what is in progress."""
 
-import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -37,7 +36,6 @@ class DiskGauge:
 
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
-        self._had_room_at: dict[Path, float] = {}
 
     async def measure(self, work: Path, finished: Path, timeout: float = DISK_TIMEOUT) -> list[DiskSpace]:
         """Measure the work drive, then the finished one if that is another. Raises InfrastructureFault."""
@@ -59,16 +57,10 @@ class DiskGauge:
         except InfrastructureFault as fault:
             return BlockedByDisk(str(fault))
 
-    async def until_nearly_full(self, folder: Path, interval: float) -> None:
-        """Wait until the drive is nearly full, or fails. A database on it can then still be written."""
-        while True:
-            await trio.sleep(interval)
-            if trio.current_time() < self._had_room_at.get(folder, -math.inf) + interval:
-                continue  # another transfer has just looked
-            disks = await self.try_measure(folder, folder)
-            if isinstance(disks, BlockedByDisk) or disks[0].free < NEARLY_FULL:
-                return
-            self._had_room_at = {folder: trio.current_time()}
+    async def is_nearly_full(self, folder: Path) -> bool:
+        """Whether the drive is nearly full, or fails. A database on it can then still be written."""
+        disks = await self.try_measure(folder, folder)
+        return isinstance(disks, BlockedByDisk) or disks[0].free < NEARLY_FULL
 
 
 async def is_drive_gone(markers: Markers, folder: Path) -> bool:

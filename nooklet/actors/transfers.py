@@ -9,7 +9,7 @@ import contextlib
 import itertools
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -34,10 +34,14 @@ class TransferQueue(ABC):
 
     overlaps: ClassVar[bool] = False  # whether `start_next` is asked while other transfers run
     tables: ClassVar[tuple[str, ...]]  # a change to one of these may start or stop a transfer
+    space_check_interval: ClassVar[float]
+    drive_check_interval: ClassVar[float | None] = None  # None checks the drive only at a transfer's end
 
     def __init__(self, database: Database, live_status: LiveStatus, gauge: DiskGauge) -> None:
         self.database, self.live_status, self.gauge = database, live_status, gauge
         self._wakeup = Wakeup()
+        self._drives: dict[Transfer, tuple[Path, Markers]] = {}  # that the running transfers write to
+        self._drive_in_use = trio.lowlevel.ParkingLot()
 
     @abstractmethod
     def requeue_interrupted(self, tx: Transaction) -> None:
@@ -59,6 +63,9 @@ class TransferQueue(ABC):
         await self.database.write(self.requeue_interrupted)
         with self.database.watching(*self.tables, wakeup=self._wakeup):
             async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._watch_drives, self.space_check_interval, self._is_nearly_full)
+                if self.drive_check_interval:
+                    nursery.start_soon(self._watch_drives, self.drive_check_interval, is_drive_gone)
                 while True:
                     self._wakeup.take()
                     hold = await self.check_hold()
@@ -73,17 +80,46 @@ class TransferQueue(ABC):
                             seconds = due - self.database.clock()
                             await self._wakeup.wait(min(seconds, actor.MAINTENANCE_INTERVAL))
 
+    @contextlib.contextmanager
+    def watching_drive(self, transfer: "Transfer", folder: Path, markers: Markers) -> Iterator[None]:
+        """Stop `transfer` if the drive of `folder` becomes nearly full, or goes, during the block."""
+        self._drives[transfer] = folder, markers
+        self._drive_in_use.unpark_all()
+        try:
+            yield
+        finally:
+            del self._drives[transfer]
+
+    async def _is_nearly_full(self, _: Markers, folder: Path) -> bool:
+        return await self.gauge.is_nearly_full(folder)
+
+    async def _watch_drives(
+        self, interval: float, is_unusable: Callable[[Markers, Path], Awaitable[bool]]
+    ) -> None:
+        """Poll each drive once for all its transfers. No event tells of a full or unmounted one."""
+        while True:
+            while not self._drives:
+                await self._drive_in_use.park()
+            await trio.sleep(interval)
+            unchecked = dict(self._drives)
+            while unchecked:
+                folder, markers = drive = next(iter(unchecked.values()))
+                transfers = [each for each, its_drive in unchecked.items() if its_drive == drive]
+                must_stop = await is_unusable(markers, folder)
+                for transfer in transfers:
+                    del unchecked[transfer]
+                    if must_stop:
+                        transfer.stop()
+
 
 class Transfer(ABC):
     """One run of one download, from leaving the queue until it is fetched, has failed or is put back."""
 
     save_delays: ClassVar[tuple[float, ...]]  # seconds before each save of its progress; the last repeats
-    space_check_interval: ClassVar[float]
-    drive_check_interval: ClassVar[float | None] = None  # None checks its drive only at the end
 
     def __init__(self, queue: TransferQueue, download_id: str, name: str, fetched_bytes: int) -> None:
         self._database, self._live_status = queue.database, queue.live_status
-        self._gauge = queue.gauge
+        self._owner = queue
         self._id, self._name, self._furthest = download_id, name, fetched_bytes
 
     @abstractmethod
@@ -123,18 +159,16 @@ class Transfer(ABC):
         Raises DriveLost after the block, if the drive of `folder` is no longer as `markers` recorded it.
         """
 
-        async def stop_after(wait: Callable[..., Awaitable[None]], *arguments: object) -> None:
-            await wait(*arguments)
+        async def stop_when_unwanted() -> None:
+            await self.until_unwanted()
             self.stop()
 
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_saving)
-            nursery.start_soon(stop_after, self.until_unwanted)
-            nursery.start_soon(stop_after, self._gauge.until_nearly_full, folder, self.space_check_interval)
-            if interval := self.drive_check_interval:
-                nursery.start_soon(stop_after, _until_drive_gone, folder, markers, interval)
-            yield
-            nursery.cancel_scope.cancel()
+        with self._owner.watching_drive(self, folder, markers):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._keep_saving)
+                nursery.start_soon(stop_when_unwanted)
+                yield
+                nursery.cancel_scope.cancel()
         if await is_drive_gone(markers, folder):
             raise DriveLost
 
@@ -142,8 +176,3 @@ class Transfer(ABC):
         for delay in itertools.chain(self.save_delays, itertools.repeat(self.save_delays[-1])):
             await trio.sleep(delay)
             await self.save_progress()
-
-
-async def _until_drive_gone(folder: Path, markers: Markers, interval: float) -> None:
-    while not await is_drive_gone(markers, folder):  # noqa: ASYNC110  No event tells of an unmount.
-        await trio.sleep(interval)

@@ -16,6 +16,7 @@ from nooklet.runtime.heartbeat import Heartbeat
 
 STARTUP_TIMEOUT = 60.0  # a first import on a slow NAS
 _GRACE = 0.5  # if this process was the frozen one, the other's beats are in the pipe
+_SMALL_FRAME = 64 << 10
 # Otherwise glibc hands each freed article buffer back to the kernel, which must clear the next one.
 _KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
 _FREE_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(64 << 10)}  # for a process whose peak matters more
@@ -54,7 +55,9 @@ class ProcessLink:
 
     async def send(self, message: object) -> None:
         body = codec.encode_in_place(message)
-        await self._send(codec.FRAME_HEADER.pack(len(body)), body)
+        header = codec.FRAME_HEADER.pack(len(body))
+        # Each write wakes the reader, and a large body is not worth copying to save that.
+        await (self._send(header + body) if len(body) < _SMALL_FRAME else self._send(header, body))
 
     async def keep_beating(self) -> None:
         while True:

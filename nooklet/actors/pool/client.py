@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import logging
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -57,6 +57,7 @@ class PoolClient:
         self._speed_limit, self._allowances, self._ranking = 0, dict[str, int](), list[str]()
         self._earlier_traffic = Counter[str]()  # of the processes before this one
         self._last_reports: dict[str, JobReport | None] = {}  # of each job that is being followed
+        self._reported: defaultdict[str, trio.lowlevel.ParkingLot] = defaultdict(trio.lowlevel.ParkingLot)
         self._range_answers: dict[int, RangeAnswer | None] = {}  # by the number of each open request
         self._range_numbers = itertools.count()
         self._change = trio.lowlevel.ParkingLot()
@@ -160,6 +161,7 @@ class PoolClient:
             raise
         finally:
             del self._last_reports[order.job_id]
+            self._reported.pop(order.job_id, None)
         if outcome is None:
             raise LinkBroken("the process died")
         return outcome
@@ -176,7 +178,7 @@ class PoolClient:
                     return report.outcome
             if self._link is not link:
                 return None
-            await self._change.park()
+            await self._reported[order.job_id].park()
 
     async def _send_allowances(self) -> None:
         left = {account: most - self._earlier_traffic[account] for account, most in self._allowances.items()}
@@ -208,11 +210,13 @@ class PoolClient:
                         self.outages.note_report(change)
                     if report.job_id in self._last_reports:  # progress is lossy, and an outcome comes last
                         self._last_reports[report.job_id] = report
+                        self._reported[report.job_id].unpark_all()
                 if quiet.cancelled_caught and not self._last_reports:
                     self._is_asleep, self._wake_up = True, trio.Event()
         finally:
             self._link = None
-            self._change.unpark_all()
+            for waiting in (self._change, *self._reported.values()):
+                waiting.unpark_all()
 
 
 async def _send_if_alive(link: ProcessLink, message: PoolCommand) -> None:

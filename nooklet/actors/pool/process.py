@@ -2,12 +2,14 @@
 
 import errno
 import gc
+import itertools
 import logging
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
+from msgspec.structs import replace
 
 from nooklet.actors.pool.protocol import (
     ChooseVideos,
@@ -48,6 +50,7 @@ from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
 from nooklet.usenet.transfer.verification import IncompleteRelease
 
 _REPORT_INTERVAL = 0.25
+_QUIET_TICKS = 4  # of those intervals, between the reports of a job that has no news
 
 log = logging.getLogger(__name__)
 
@@ -153,9 +156,15 @@ class PoolProcess:
             )
 
         async def keep_reporting(ended: trio.Event) -> None:
-            while not ended.is_set():
-                await self._link.send(report())
+            last: JobReport | None = None
+            for tick in itertools.count():
                 await job.wake_reporter.wait(_REPORT_INTERVAL)
+                if ended.is_set():
+                    return
+                latest = report()
+                if not tick % _QUIET_TICKS or latest.servers or replace(latest, traffic={}) != last:
+                    last = replace(latest, traffic={})
+                    await self._link.send(latest)
 
         outcome: JobOutcome = Stopped()
         async with trio.open_nursery() as nursery:

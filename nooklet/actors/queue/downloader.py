@@ -6,6 +6,7 @@ YouTube's queue shares are in `actors/transfers.py`.
 
 import dataclasses
 import logging
+import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,14 +61,15 @@ class _QueueSnapshot:
     candidate: Download | None  # the next to start
     next_retry: float | None
     has_parked: bool
-    space_holders: set[tuple[str, str]]
-    awaits_space: bool
+    space_holders: set[tuple[str, str]] | None  # None while no download waits for space
 
 
 class UsenetDownloader(TransferQueue):
     """Runs the Usenet queue, and holds it after a fault that every download would meet."""
 
     overlaps = True
+    space_check_interval = 0.1
+    drive_check_interval = 1.0
     # A YouTube download that ends may free the space that one of these waits for.
     tables = ("downloads", "queue_pauses", "preferences", "servers", "folder_markers", "youtube_downloads")
 
@@ -85,7 +87,7 @@ class UsenetDownloader(TransferQueue):
         self._settings_last_tried: Settings | None = None
         self._servers_seen: object = None
         self._space_seen: object = None
-        self._space_changed_at = 0.0
+        self._space_changed_at, self._drives_seen_at = 0.0, -math.inf
 
     def end_hold(self) -> None:
         """Look for a download to start now, also if there was no hold."""
@@ -195,8 +197,7 @@ class UsenetDownloader(TransferQueue):
             _next_candidate(db, watched, self.database.clock()),
             downloads.next_retry(db),
             bool(downloads.parked(db)),
-            disk_space.space_holders(db),
-            downloads.any_awaits_disk_space(db),
+            disk_space.space_holders(db) if downloads.any_awaits_disk_space(db) else None,
         )
 
     def _in_flight(self, rows: Sequence[Download]) -> InFlight:
@@ -229,7 +230,9 @@ class UsenetDownloader(TransferQueue):
             if in_flight.next_head() or in_flight.far_from_their_turn():
                 await self.database.write(partial(_settle_turns, line=in_flight))
             return None
-        await self.configuration.markers.require(settings.finished_dir, settings.work_dir)
+        if not in_flight.rows or trio.current_time() > self._drives_seen_at + self.drive_check_interval:
+            await self.configuration.markers.require(settings.finished_dir, settings.work_dir)
+            self._drives_seen_at = trio.current_time()
         disks = await self.gauge.try_measure(settings.work_dir, settings.finished_dir)
         return await self.database.write(partial(self._start_one, settings, disks, in_flight))
 
@@ -237,7 +240,7 @@ class UsenetDownloader(TransferQueue):
         """End the waits for space if a download may have freed some, or a folder has changed."""
         conditions = (self._snapshot.space_holders, settings.work_dir, settings.finished_dir)
         if conditions != self._space_seen:
-            if self._snapshot.awaits_space:
+            if self._snapshot.space_holders is not None:
                 await self.database.write(downloads.recheck_disk_space)
             self._space_seen, self._space_changed_at = conditions, self.database.clock()
 
@@ -297,9 +300,9 @@ def _start(tx: Transaction, download: Download, work: Path) -> None:
 def _settle_turns(tx: Transaction, line: InFlight) -> None:
     """Make the first download in flight the head, and requeue the followers that have long to wait."""
     line = _as_now(tx, line)
-    for follower in line.far_from_their_turn():
+    for follower in (requeued := line.far_from_their_turn()):
         lifecycle.move_to(tx, follower, DownloadState.QUEUED)
-    if head := _as_now(tx, line).next_head():
+    if head := (_as_now(tx, line) if requeued else line).next_head():
         for passed in downloads.current(tx.db):  # it has had to wait, so it has lost its turn
             if passed.keeps_turn:
                 downloads.save(tx, replace(passed, keeps_turn=False))

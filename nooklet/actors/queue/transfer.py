@@ -41,6 +41,7 @@ from nooklet.usenet.manifest import TransferProgress
 if TYPE_CHECKING:
     from nooklet.actors.queue.downloader import UsenetDownloader
 
+_JUST_SAVED = 0.45  # seconds
 _NO_SERVER = Postponed(Cause.CONFIGURATION, NO_SERVER, 10 * MINUTE, affects_all=True)
 
 log = logging.getLogger(__name__)
@@ -52,8 +53,6 @@ class UsenetTransfer(Transfer):
     # The journal has the exact progress, and the row only enough to show. The first saves come early, so
     # that a short life between two crashes still counts as progress.
     save_delays = (0.5, 0.5, 1.0, 2.0)
-    space_check_interval = 0.1
-    drive_check_interval = 1.0
 
     def __init__(self, queue: "UsenetDownloader", download: Download) -> None:
         super().__init__(queue, download.id, download.name, download.fetched_bytes)
@@ -94,7 +93,7 @@ class UsenetTransfer(Transfer):
         await self._stop.wait()
 
     async def save_progress(self) -> None:
-        if trio.current_time() - self._saved_at > self.save_delays[0] / 2:  # else it was saved with another
+        if trio.current_time() - self._saved_at > _JUST_SAVED:  # or it was saved with another
             await self._queue.save_progress()
 
     def stop(self) -> None:

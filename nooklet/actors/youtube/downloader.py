@@ -139,6 +139,7 @@ class VideoDownloader(Actor[CookiesChanged], TransferQueue):
 
     lane = Lane("youtube-downloads", accepts=(CookiesChanged,))
     tables = (*downloads.TABLES, "youtube_cooling")
+    space_check_interval = 1.0
 
     def __init__(
         self, database: Database, runner: YtDlpRunner, staging: VideoStaging, live_status: LiveStatus
@@ -198,7 +199,6 @@ class VideoTransfer(Transfer):
     """One run of yt-dlp for one download, into its staging folder."""
 
     save_delays = (5.0,)
-    space_check_interval = 1.0
 
     def __init__(self, queue: VideoDownloader, download: YouTubeDownload) -> None:
         super().__init__(queue, download.id, f"the video {download.video_id}", download.fetched_bytes)

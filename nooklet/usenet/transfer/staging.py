@@ -41,6 +41,7 @@ from nooklet.usenet.transfer.posted_file import (
 
 CHECKPOINT_INTERVAL = 0.25
 _WAITING_ARTICLES = 8  # between the connections and the disk
+_GATHER_SECONDS = 0.1  # that articles wait for others to be written with, unless somebody waits for them
 _MAX_UNFLUSHED = 256 << 20  # beyond this the transfer waits for the disk, so a crash repeats little
 _LARGEST_ARTICLE = 10 << 20
 _STRIP_CELLS = 120
@@ -73,7 +74,7 @@ class StagingFolder:
         self._unflushed = JournalCheckpoint()
         self._touched: set[Path] = set()
         self._checkpointing = trio.Lock()
-        self._drained = trio.lowlevel.ParkingLot()
+        self._drained, self._gathering = trio.lowlevel.ParkingLot(), trio.CancelScope()
 
     @property
     def _is_worth_caching(self) -> bool:
@@ -129,6 +130,7 @@ class StagingFolder:
         """Wait until everything that was put before this call can be read back."""
         count = self._put_count
         while self._written_count < count:
+            self._gathering.cancel()
             await self._drained.park()
 
     def unwritten(self, file: PostedFile) -> list[ArticleRecord]:
@@ -182,11 +184,19 @@ class StagingFolder:
     async def _enqueue(self, piece: ArticleRecord, data: bytes | bytearray) -> None:
         self._put_count += 1
         self._unwritten.append(piece)
+        if len(self._unwritten) >= _WAITING_ARTICLES:
+            self._gathering.cancel()
         await self._to_write.send((piece, data))
 
     async def _write_forever(self) -> None:
         while True:
-            await self._write_batch([await self._incoming.receive()])
+            batch = [await self._incoming.receive()]
+            # Going to the thread and back costs as much as writing an article.
+            if len(self._unwritten) < _WAITING_ARTICLES and not (self._drained or self.has_readers):
+                with trio.CancelScope() as self._gathering:
+                    await trio.sleep(_GATHER_SECONDS)
+            await self._write_batch(batch)
+            del batch
             if self._unflushed_bytes > _MAX_UNFLUSHED:
                 await self._checkpoint()
 
