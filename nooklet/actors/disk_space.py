@@ -21,6 +21,7 @@ from nooklet.usenet.manifest import Route
 
 DISK_TIMEOUT = 20.0
 NEARLY_FULL = capacity.MARGIN // 2  # well under what a start takes, so a stopped transfer stays stopped
+_FASTEST_WRITING = 5e9  # bytes a second
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class DiskGauge:
 
     def __init__(self) -> None:
         self._threads = trio.CapacityLimiter(4)  # a dead mount keeps each thread that asks it
+        self._has_room_until: dict[Path, float] = {}  # however fast it is written to
 
     async def measure(self, work: Path, finished: Path, timeout: float = DISK_TIMEOUT) -> list[DiskSpace]:
         """Measure the work drive, then the finished one if that is another. Raises InfrastructureFault."""
@@ -59,8 +61,13 @@ class DiskGauge:
 
     async def is_nearly_full(self, folder: Path) -> bool:
         """Whether the drive is nearly full, or fails. A database on it can then still be written."""
+        if trio.current_time() < self._has_room_until.get(folder, 0.0):
+            return False
         disks = await self.try_measure(folder, folder)
-        return isinstance(disks, BlockedByDisk) or disks[0].free < NEARLY_FULL
+        if isinstance(disks, BlockedByDisk) or (room := disks[0].free - NEARLY_FULL) < 0:
+            return True
+        self._has_room_until = {folder: trio.current_time() + min(room / _FASTEST_WRITING, 1.0)}
+        return False
 
 
 async def is_drive_gone(markers: Markers, folder: Path) -> bool:

@@ -227,7 +227,8 @@ class StagingFolder:
     async def _checkpoint_forever(self) -> None:
         while True:
             next_one = trio.current_time() + CHECKPOINT_INTERVAL
-            await self._checkpoint()
+            if self._unflushed.pieces:
+                await self._checkpoint()
             await trio.sleep_until(next_one)
 
     async def _checkpoint(self) -> None:

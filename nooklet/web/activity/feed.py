@@ -165,16 +165,17 @@ class ActivityFeed:
     async def run(self) -> None:
         app = self._app
         tables = ("downloads", "requests", "holdings", "queue_pauses", "preferences", "audit")
-        with app.database.watching(*tables, wakeup=self._wakeup), app.live_status.watching(self._wakeup):
-            while True:
-                timeout = min(KEEP_ALIVE_SECONDS / 2, self._recent.stale_at - app.database.clock())
-                await self._wakeup.wait(timeout if self._audiences else float("inf"))
-                if self._audiences:
+        while True:
+            await self._wakeup.wait()  # for a listener: without one, no change is worth waking for
+            with app.database.watching(*tables, wakeup=self._wakeup), app.live_status.watching(self._wakeup):
+                while self._audiences:
                     view = await read_queue_view(app)
                     await self._refresh_requests()  # second, so that no download comes before its request
                     for audience in self._audiences.values():
                         audience.publish(view, self._recent, app)
                     await trio.sleep(_DEBOUNCE)
+                    stale_in = self._recent.stale_at - app.database.clock()
+                    await self._wakeup.wait(min(KEEP_ALIVE_SECONDS / 2, stale_in))
 
     async def _refresh_requests(self) -> None:
         database = self._app.database
