@@ -94,3 +94,9 @@ def test_an_empty_secret_file_is_named(tmp_path):
     (file := tmp_path / "key").write_text("\n")
     with pytest.raises(ConfigurationFault, match=r"NOOKLET_API_KEY_FILE names .*/key, which is empty"):
         load_settings({"NOOKLET_API_KEY_FILE": str(file)})
+
+
+@pytest.mark.parametrize("typed", ["0", "13", "two", "1.5"])
+def test_the_bound_on_transfers_is_a_number_from_1_to_12(typed):
+    with pytest.raises(ConfigurationFault, match="NOOKLET_MAX_TRANSFERS must be from 1 to 12"):
+        load_settings({"NOOKLET_MAX_TRANSFERS": typed})
