@@ -31,7 +31,6 @@ class StatusMessage:
 
 
 _WAITING = StatusMessage("Waiting for its turn.", "It starts when those before it are fetched.")
-_FOLLOWING = StatusMessage("Its turn comes soon.", "It gets the connections that those before it leave idle.")
 _PAUSED = StatusMessage("The queue is paused.", "It starts once the queue is resumed and its turn comes.")
 _FETCHED = StatusMessage(
     "All its articles have been fetched.", "It is checked and unpacked after those before it."
@@ -64,7 +63,7 @@ def usenet_status(
         return _FETCHED
     if download.awaits_import:
         return StatusMessage("It is verified.", "Its files are moving into the library.")
-    return _FOLLOWING if download.is_following and not live.speed else StatusMessage()
+    return StatusMessage()
 
 
 def video_status(

@@ -150,7 +150,10 @@ def test_a_wait_counts_down_by_the_servers_clock(world, admin):
     expect(admin.row(film.name)).to_contain_text(re.compile(r"Next try in \d+\s(s|min)"))
 
 
-def test_a_waiting_download_says_when_its_turn_comes(world, admin):
+def test_a_waiting_download_says_when_its_turn_comes(world, daemon, visit):
+    world.one_transfer_at_a_time()
+    set_up(daemon.start())
+    (admin := visit()).sign_in("admin")
     queue_three(world, admin)
     admin.press("Pause Birch")
     world.provider.bytes_per_second = 15_000

@@ -88,8 +88,15 @@ async def test_the_followers_get_nothing_that_the_head_can_use(narrow):
 
 
 async def test_probes_take_turns_beside_the_head_and_go_before_its_followers(narrow):
-    jobs = narrow.job("A", 0, 6), narrow.job("B", 1, 2), narrow.job("P", None, 2), narrow.job("Q", None, 2)
-    await run_together(narrow, *jobs)
+    head, *others = (narrow.job(*each) for each in (("A", 0, 6), ("B", 1, 2), ("P", None, 2), ("Q", None, 2)))
+
+    async def remain_the_head():
+        async with head.pool.running():
+            await head.fetch()
+            await until(lambda: len(narrow.order) == 12)
+
+    head.run = remain_the_head
+    await run_together(narrow, head, *others)
     assert narrow.order in ("AAAPAAAQPQBB", "AAAQAAAPQPBB")
 
 
