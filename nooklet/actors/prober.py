@@ -20,6 +20,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.pool.client import PoolClient
 from nooklet.actors.pool.protocol import (
     ChooseVideos,
+    ContinueProbe,
     JobRejected,
     JobReport,
     Postponed,
@@ -30,6 +31,7 @@ from nooklet.actors.queue.commands import Prefetch, read_nzb
 from nooklet.library.files import delete_tree
 from nooklet.releases import capacity
 from nooklet.releases.capacity import Admission, Admit, BlockedByDisk, SpaceNeed, TooLarge, WaitForSpace
+from nooklet.releases.inspections import ReleaseInspection
 from nooklet.runtime.clock import MINUTE
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import (
@@ -60,6 +62,8 @@ _SAVE_INTERVAL = 1.0
 _Decide = Callable[[list[str]], Awaitable[list[str] | None]]
 MAX_CONCURRENT_PROBES = 3
 Chooser = Callable[[Sequence[str]], Sequence[str]]
+# Takes what is in the chosen videos, and returns whether the probe goes on.
+InspectionJudge = Callable[[ReleaseInspection], Awaitable[bool]]
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +101,23 @@ class UndecidedRelease:
     awaits_server: bool = False  # what the working servers lack may be on one that is down
 
 
-ProbeVerdict = ViableRelease | DeadRelease | UndecidedRelease | WaitForSpace | BlockedByDisk | TooLarge
+@dataclass(frozen=True)
+class InspectedRelease:
+    """Verdict: the probe ended with its inspection, because its judge said so."""
+
+    fingerprint: str
+    inspection: ReleaseInspection
+
+
+ProbeVerdict = (
+    ViableRelease
+    | InspectedRelease
+    | DeadRelease
+    | UndecidedRelease
+    | WaitForSpace
+    | BlockedByDisk
+    | TooLarge
+)
 
 
 class Prober:
@@ -126,13 +146,16 @@ class Prober:
         *,
         password: str | None = None,
         choose: Chooser | None = None,
+        judge: InspectionJudge | None = None,
     ) -> AsyncIterator[ProbeVerdict]:
         """Probe an NZB, and yield the verdict.
 
         Raises InfrastructureFault or ConfigurationFault when no server, or no disk, can answer.
 
         `choose` may block. It gets the videos' names, if they can be known, and returns those that are
-        wanted; none means the whole release. What was fetched is deleted when the block ends, unless a
+        wanted; none means the whole release. With a `judge`, ffprobe reads those videos.
+
+        What was fetched is deleted when the block ends, unless a
         download was added inside it, with the verdict's `prefetch` and the same password.
         """
         async with self._folders.temporary_folder(self._configuration.current.work_dir) as folder:
@@ -142,14 +165,31 @@ class Prober:
                 except ContentFault as fault:
                     verdict: ProbeVerdict = DeadRelease(str(fault))
                 else:
-                    verdict = await self._probe(nzb, folder, choose)
+                    verdict = await self._probe(nzb, folder, SpaceNeed(nzb.size), choose, judge)
             yield verdict
 
-    async def _probe(self, nzb: NzbSummary, folder: Path, choose: Chooser | None) -> ProbeVerdict:
+    async def inspect(self, upload: bytes | NzbSummary, name: str, password: str | None) -> ProbeVerdict:
+        """Only inspect an NZB's videos, and keep nothing. Raises like `probe`, or ContentFault for no NZB."""
+
+        async def go_on(_: ReleaseInspection) -> bool:
+            return False
+
+        nzb, work = await read_nzb(upload, name, password), self._configuration.current.work_dir
+        async with self._folders.temporary_folder(work) as folder, self._slots:
+            return await self._probe(nzb, folder, SpaceNeed(nzb.first_articles, one_pass=True), None, go_on)
+
+    async def _probe(
+        self,
+        nzb: NzbSummary,
+        folder: Path,
+        need: SpaceNeed,
+        choose: Chooser | None,
+        judge: InspectionJudge | None,
+    ) -> ProbeVerdict:
         if not (servers := list(self._configuration.current.servers)):
             raise ConfigurationFault(NO_SERVER)
         markers = await self._configuration.markers.require(self._configuration.current.finished_dir, folder)
-        space_for_all = await self._check_space(SpaceNeed(nzb.size), folder)
+        space_for_all = await self._check_space(need, folder)
         space_to_start = space_for_all
         if choose and not isinstance(space_for_all, Admit):  # the chosen videos may still fit
             space_to_start = await self._check_space(SpaceNeed(nzb.first_articles, one_pass=True), folder)
@@ -162,9 +202,18 @@ class Prober:
             return chosen if chosen or isinstance(space_for_all, Admit) else None
 
         job_id, staging = folder.name, str(folder)
-        order = ProbeOrder(job_id, nzb.packed, staging, servers, nzb.title, nzb.passwords, markers=markers)
+        order = ProbeOrder(
+            job_id,
+            nzb.packed,
+            staging,
+            servers,
+            nzb.title,
+            nzb.passwords,
+            inspects=bool(judge),
+            markers=markers,
+        )
         started = trio.current_time()
-        report = await self._run_in_pool(order, decide)
+        report = await self._run_in_pool(order, decide, judge)
         match report.outcome:
             case Probed(result):
                 return await self._admit(nzb, folder, report, result, trio.current_time() - started)
@@ -174,12 +223,18 @@ class Prober:
                 return UndecidedRelease(reason, awaits_server)
             case Postponed(cause, reason):
                 raise (ConfigurationFault if cause is Cause.CONFIGURATION else InfrastructureFault)(reason)
+        if report.inspection:
+            return InspectedRelease(nzb.fingerprint, report.inspection)
         assert not isinstance(space_for_all, Admit)  # the probe was stopped for lack of space
         return space_for_all
 
-    async def _run_in_pool(self, order: ProbeOrder, decide: _Decide) -> JobReport:
+    async def _run_in_pool(
+        self, order: ProbeOrder, decide: _Decide, judge: InspectionJudge | None
+    ) -> JobReport:
         try:
-            report = await _ProbeRun(self._database, self._configuration, self._pool).run(order, decide)
+            report = await _ProbeRun(self._database, self._configuration, self._pool, judge).run(
+                order, decide
+            )
         except ExceptionGroup as group:
             raise innermost(group) from None
         if await disk_space.is_drive_gone(order.markers, work := Path(order.staging).parent):
@@ -211,9 +266,16 @@ class Prober:
 
 
 class _ProbeRun:
-    """One probe's job in the pool: meters its traffic, keeps its deadline, and chooses its videos."""
+    """One probe's job in the pool: meters its traffic, keeps its deadline, and answers its questions."""
 
-    def __init__(self, database: Database, configuration: Configuration, pool: PoolClient) -> None:
+    def __init__(
+        self,
+        database: Database,
+        configuration: Configuration,
+        pool: PoolClient,
+        judge: InspectionJudge | None,
+    ) -> None:
+        self._judge, self._inspected = judge, trio.Event()
         self._database, self._configuration, self._pool = database, configuration, pool
         self._stop, self._new_report = trio.Event(), Wakeup()
         self._last: JobReport | None = None
@@ -245,6 +307,7 @@ class _ProbeRun:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_metering)
             nursery.start_soon(self._choose_videos, order, decide)
+            nursery.start_soon(self._judge_inspection, order)
             await self._pool.run_job(order, self._stop, self._on_report)
             nursery.cancel_scope.cancel()
 
@@ -256,6 +319,8 @@ class _ProbeRun:
             seconds += (received / _SHARE_OF_LIMIT + _IN_FLIGHT) / limit
         self._deadline.deadline = self._started + PROBE_TIMEOUT + seconds
         self._new_report.wake()
+        if report.inspection:
+            self._inspected.set()
 
     async def _choose_videos(self, order: ProbeOrder, decide: _Decide) -> None:
         while not (self._last and self._last.offer):
@@ -264,6 +329,14 @@ class _ProbeRun:
             self._stop.set()
         else:
             await self._pool.send(ChooseVideos(order.job_id, chosen))
+
+    async def _judge_inspection(self, order: ProbeOrder) -> None:
+        await self._inspected.wait()
+        if self._judge and self._last and self._last.inspection:
+            if await self._judge(self._last.inspection):
+                await self._pool.send(ContinueProbe(order.job_id))
+            else:
+                self._stop.set()
 
     async def _keep_metering(self) -> None:
         while True:

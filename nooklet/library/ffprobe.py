@@ -1,15 +1,17 @@
-"""Reads a video file's length, picture, sound and subtitles with ffprobe. It blocks."""
+"""Reads a video file's length, picture, sound and subtitles with ffprobe."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
+import trio
 
 from nooklet.library.files import os_errors_as_faults
 from nooklet.releases.languages import track_language
 from nooklet.releases.qualities import AudioRole, AudioTrack, DynamicRange, MediaInfo
 from nooklet.runtime.faults import ConfigurationFault, InfrastructureFault
-from nooklet.runtime.programs import FFPROBE, require, run
+from nooklet.runtime.programs import FFPROBE, ProgramExit, require, run
 from nooklet.usenet.content_checks import find_truncation
 
 TIMEOUT = 60.0
@@ -30,6 +32,10 @@ _GUESSED_LENGTH = "estimating duration from bitrate"
 # How ffprobe ends when the drive has gone. An I/O error is no sign: it says that of damaged files too.
 _UNREADABLE = re.compile(
     r": (no such file or directory|no such device|stale file handle|transport endpoint is not connected)\s*\Z"
+)
+# How it ends when the bytes themselves are no video that it may read.
+_NO_VIDEO = re.compile(
+    r"not on whitelist '.*matroska|: (invalid data found when processing input|end of file)\s*\Z"
 )
 
 _STILL_IMAGES = {"mjpeg", "png", "bmp", "gif", "webp", "tiff"}
@@ -94,11 +100,37 @@ class _FfprobeReport(msgspec.Struct):
 
 
 def read_media_info(path: Path) -> MediaInfo:
-    """Read what is in a file. One with no moving picture, such as music with a cover, is not `is_video`."""
+    """Read what is in a file. Blocking.
+
+    One with no moving picture, such as music with a cover, is not `is_video`.
+    """
     with os_errors_as_faults(f"read {path}"), path.open("rb") as file:  # a disk's fault is not the release's
         file.read(1)
         size, is_cut_short = path.stat().st_size, find_truncation(path) is not None
-    report = _run_ffprobe(path)
+    try:
+        report, ended = _run_ffprobe(["-protocol_whitelist", "file", f"file:{path.absolute()}"], path.parent)
+    except InfrastructureFault as fault:
+        raise InfrastructureFault(f"Cannot inspect {path}: {fault}") from None
+    if ended.code and (found := _UNREADABLE.search(ended.errors)):
+        raise InfrastructureFault(f"Cannot read {path}: {found[1]}.")
+    return _media_info(report, size, is_cut_short)
+
+
+async def read_served_media_info(address: str, size: int) -> MediaInfo:
+    """Read what is in a video at one of Nooklet's own HTTP addresses, but not whether it is cut short.
+
+    ffprobe may open no file, and asks again when a reply ends early. Raises a Fault.
+    """
+    source = ["-protocol_whitelist", "http,tcp", "-reconnect", "1", "-reconnect_delay_max", "0", address]
+    report, ended = await trio.to_thread.run_sync(
+        _run_ffprobe, source, None, trio.from_thread.check_cancelled
+    )
+    if ended.code and not _NO_VIDEO.search(ended.errors):
+        raise InfrastructureFault("ffprobe could not read it before the download.")
+    return _media_info(report, size, is_cut_short=False)
+
+
+def _media_info(report: _FfprobeReport, size: int, is_cut_short: bool) -> MediaInfo:
     covers = ("attached_pic", "timed_thumbnails")
     videos = [each for each in report.of_type("video") if each.width and not each.is_marked(*covers)]
     if not videos:
@@ -142,27 +174,27 @@ def _role(audio: _FfprobeStream) -> AudioRole:
     return "commentary" if audio.is_marked("comment") or _COMMENTARY.search(title) else "main"
 
 
-def _run_ffprobe(path: Path) -> _FfprobeReport:
+def _run_ffprobe(
+    source: Sequence[str], folder: Path | None, check_cancelled: Callable[[], None] | None = None
+) -> tuple[_FfprobeReport, ProgramExit]:
     """Run ffprobe. Its report is empty for a file that it cannot read."""
-    arguments = ["-v", "warning", "-protocol_whitelist", "file", "-format_whitelist", _CONTAINERS]
-    arguments += ["-of", "json", "-show_entries", _ENTRIES, f"file:{path.absolute()}"]
+    arguments = ["-v", "warning", "-format_whitelist", _CONTAINERS]
+    arguments += ["-of", "json", "-show_entries", _ENTRIES, *source]
     output = bytearray()
 
     def keep(data: bytes) -> None:
         output.extend(data[: _MAX_OUTPUT - len(output)])
 
-    try:
-        ended = run(require(FFPROBE), arguments, folder=path.parent, on_output=keep, limit=TIMEOUT)
-    except InfrastructureFault as fault:
-        raise InfrastructureFault(f"Cannot inspect {path}: {fault}") from None
+    program = require(FFPROBE)
+    ended = run(
+        program, arguments, folder=folder, on_output=keep, limit=TIMEOUT, check_cancelled=check_cancelled
+    )
     if len(output) == _MAX_OUTPUT:  # no real video has such tags
-        return _FfprobeReport()
+        return _FfprobeReport(), ended
     try:
         report = msgspec.json.decode(output.decode(errors="replace"), type=_FfprobeReport, strict=False)
     except msgspec.DecodeError:  # even for what is no video, it prints an empty report
         raise ConfigurationFault("ffprobe does not work: install ffmpeg again, and retry.") from None
-    if ended.code and (found := _UNREADABLE.search(ended.errors)):
-        raise InfrastructureFault(f"Cannot read {path}: {found[1]}.")
     if _GUESSED_LENGTH in ended.errors:
         report.format.duration = None
-    return _FfprobeReport() if ended.code else report
+    return _FfprobeReport() if ended.code else report, ended

@@ -270,6 +270,12 @@ def judge_candidate(
     )
 
 
+def candidate_named(db: apsw.Connection, request_id: int, name: str) -> StoredCandidate | None:
+    """Return a request's search result of this name, under a slot for which the ranking accepted it."""
+    rest = "FROM candidates WHERE request_id = ? AND name = ? ORDER BY verdict = 'rejected', episode LIMIT 1"
+    return next(iter(rows.select(db, StoredCandidate, rest, (request_id, name))), None)
+
+
 def conclude_candidate(tx: Transaction, attempt: Attempt, verdict: CandidateVerdict, reason: str) -> None:
     tx.db.execute(
         f"{_JUDGE} AND verdict IN ('submitted', 'failed')",

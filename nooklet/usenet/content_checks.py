@@ -1,10 +1,10 @@
 """Reasons to refuse a release that arrived intact: a password, a disguised program, a video cut short."""
 
-import io
 import math
+import os
 import re
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,14 +85,11 @@ class Truncation(NamedTuple):
 class _VideoFile:
     """An open video, for small reads at any offset."""
 
-    def __init__(self, file: io.FileIO) -> None:
-        self._file, self.size = file, file.seek(0, io.SEEK_END)
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self.size = read, size
 
     def read(self, offset: int, length: int) -> bytes:
-        if not 0 <= offset < self.size:
-            return b""
-        self._file.seek(offset)
-        return self._file.read(length)
+        return self._read(offset, length) if 0 <= offset < self.size else b""
 
     def short_of(self, declared: int) -> Truncation | None:
         found = f"its container declares at least {declared:,} bytes, and it has {self.size:,}"
@@ -111,17 +108,23 @@ def find_truncation(path: Path) -> Truncation | None:
     what it begins as, is never cut short. Blocking, for a few small reads.
     """
     with path.open("rb", buffering=0) as opened:
-        file = _VideoFile(opened)
-        opening = file.read(0, 24)
-        if opening.startswith(_EBML.to_bytes(4)):
-            return _matroska(file)
-        if opening[4:8] in _FIRST_BOXES:
-            return _mp4(file)
-        if opening.startswith(b"RIFF") and opening[8:16] == b"AVI LIST":
-            return _avi(file)
-        if opening.startswith(_ASF_HEADER):
-            return _asf(file, header_size=int.from_bytes(opening[16:], "little"))
-        return _flv(file) if opening.startswith(b"FLV\x01") else None
+        size = opened.seek(0, os.SEEK_END)
+        return find_truncation_by_range(lambda offset, count: os.pread(opened.fileno(), count, offset), size)
+
+
+def find_truncation_by_range(read: Callable[[int, int], bytes], size: int) -> Truncation | None:
+    """Do as `find_truncation` does, for a video whose bytes `read` gives by offset and length."""
+    file = _VideoFile(read, size)
+    opening = file.read(0, 24)
+    if opening.startswith(_EBML.to_bytes(4)):
+        return _matroska(file)
+    if opening[4:8] in _FIRST_BOXES:
+        return _mp4(file)
+    if opening.startswith(b"RIFF") and opening[8:16] == b"AVI LIST":
+        return _avi(file)
+    if opening.startswith(_ASF_HEADER):
+        return _asf(file, header_size=int.from_bytes(opening[16:], "little"))
+    return _flv(file) if opening.startswith(b"FLV\x01") else None
 
 
 def _matroska(file: _VideoFile) -> Truncation | None:

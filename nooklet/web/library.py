@@ -281,7 +281,7 @@ def _file(
         destination_id=folder.id,
         path=file.path if viewer.is_admin else as_text(file.relative),
         quality_name=_quality_name(file.quality),
-        facts=_facts(file.media),
+        facts=file_facts(file.media),
         release=file.imported.release if file.imported else None,
         wants_upgrade=bool(holding and holding.profile_id in upgrade_profiles),
         upgrade_profiles=upgrade_profiles,
@@ -299,7 +299,7 @@ def _replaced(file: quarantine.ReplacedFile, folder: DestinationFolder, viewer: 
         quality=file.quality,
         quality_name=_quality_name(file.quality),
         slots=file.slots,
-        facts=_facts(video.media if video else None),
+        facts=file_facts(video.media if video else None),
         edition=video.edition if video else None,
         release=video.imported.release if video and video.imported else None,
         reason=item.reason,
@@ -311,7 +311,7 @@ def _quality_name(quality: Quality) -> str | None:
     return quality_name(quality) if quality.resolution or quality.source else None
 
 
-def _facts(media: MediaInfo | None) -> FileFacts | None:
+def file_facts(media: MediaInfo | None) -> FileFacts | None:
     if media is None:
         return None
     return model_from(FileFacts, media, audio=[model_from(FileAudio, each) for each in media.audio])

@@ -10,6 +10,7 @@ from tests.support.daemon import call
 from tests.support.folders import files_in
 from tests.support.libraries import shelve
 from tests.support.offers import offers_in
+from tests.support.videos import real_video
 
 THE_FILM, THE_SERIES = "/titles/open?kind=movie&tmdb_id=7", "/titles/open?kind=series&tvmaze_id=31"
 
@@ -93,6 +94,22 @@ def test_a_blocked_season_says_why_refuses_a_search_and_is_resumed(offers, admin
     admin.press("Resume season recovery")
     expect(page.get_by_text("All 2 in the library")).to_be_visible()
     expect(page.locator(".episode").get_by_role("alert")).to_have_count(0)
+
+
+def test_a_result_is_inspected_and_shows_what_is_in_it(world, offers, daemon, admin):
+    honest = offers.film("1080p.BluRay", audio=["eng"])
+    name = "Heron.Lake.2020.2160p.BluRay-<b>FAKE"
+    offers.indexer.add(name, world.post(name, {"<i>x.mkv": real_video(picture=(1280, 720))}).nzb)
+    admin.open(THE_FILM)
+    admin.page.get_by_role("link", name="Pick a release").click()
+
+    admin.press(f"Inspect: {name}")
+    fake = admin.page.locator(".release", has_text="FAKE")
+    expect(fake).to_contain_text("It is less than its name says Wrong picture: named 2160p, is 1280")
+    admin.press(f"Inspect: {honest.name}")
+    sound = admin.page.locator(".release", has_text=honest.name)
+    expect(sound).to_contain_text(re.compile(r"It passes the checks.*55.min.*1080.*H\.264.*English", re.S))
+    assert admin.fits_a_phone()
 
 
 def test_a_rejected_release_is_picked_by_hand_under_a_sub_path(world, offers, daemon, visit):

@@ -15,8 +15,10 @@ def test_the_demos_fake_film_is_passed_over_with_the_reason(world, daemon, reque
 
     request = request_world.until(request_world.ask(kind="movie", tmdb_id=KITES.tmdb_id), "succeeded")
 
-    first, last = request["attempts"]
-    assert (first["name"], last["name"], last["outcome"]) == (fake.name, sound.name, "imported")
+    assert [(each["name"], each["outcome"]) for each in request["attempts"]] == [(sound.name, "imported")]
+    judged = request_world.call("GET", f"/api/requests/{request['id']}/candidates")["items"]
+    [first] = [each for each in judged if each["name"] == fake.name]
+    assert first["reason"].startswith("Inspected, and not downloaded.")
     assert "640\N{MULTIPLICATION SIGN}360" in first["reason"]
     library = {path: hashlib.sha256(content).hexdigest() for path, content in files_in(world.library).items()}
     assert library == sound.expected

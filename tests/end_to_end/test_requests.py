@@ -53,7 +53,7 @@ def test_a_film_whose_best_release_is_dead_arrives_and_no_link_or_key_is_told(wo
 
 
 def test_releases_that_fail_after_their_probe_give_way_and_leave_nothing_behind(world, daemon, request_world):
-    broken = film(request_world, "2160p.BluRay-TORN", real_video(1, size=400_000))
+    broken = film(request_world, "2160p.BluRay-TORN", real_video(1, size=400_000, picture=(3840, 2160)))
     world.provider.corrupt.add(broken.ids[17])
     fake = film(request_world, "1080p.BluRay-FAKE", video(200_000))
     good = film(request_world, "720p.WEB-GRP", content := real_video(2, size=200_000))
@@ -61,7 +61,9 @@ def test_releases_that_fail_after_their_probe_give_way_and_leave_nothing_behind(
 
     request = request_world.until(request_world.ask(**FILM), "succeeded")
 
-    assert outcomes(request) == [(broken.name, "failed"), (fake.name, "failed"), (good.name, "imported")]
+    assert outcomes(request) == [(broken.name, "failed"), (good.name, "imported")]
+    [blocked] = request_world.call("GET", "/api/blocklist")["items"]
+    assert (blocked["name"], blocked["reason"]) == (fake.name, f"{fake.name}.mkv is not a video.")
     assert files_in(world.library) == {FILM_PATH: content}
     wait_for(lambda: is_tidy(request_world))
     history = request_world.call("GET", "/api/downloads/history")["items"]

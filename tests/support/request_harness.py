@@ -18,7 +18,7 @@ from nooklet.actors.indexer_search.indexers import FetchedNzb, IndexerResults, S
 from nooklet.actors.live_status import LiveStatus
 from nooklet.actors.messages import Announcement, RetryImport
 from nooklet.actors.pool.client import PoolClient
-from nooklet.actors.prober import ViableRelease
+from nooklet.actors.prober import InspectedRelease, ViableRelease
 from nooklet.actors.queue import lifecycle
 from nooklet.actors.queue.actor import DownloadQueue
 from nooklet.actors.requests import blocklisting
@@ -83,6 +83,7 @@ class FakeServices:
         self.listed, self.feed, self.troubles = [], [], []
         self.search_fault = None
         self.nzb_faults, self.findings, self.videos, self.articles = {}, {}, {}, {}  # by release name
+        self.inspections = {}  # by release name
         self.is_set_up = self.has_spare_quota = True
         self.searches, self.probed, self.chosen, self.feed_reads = [], [], {}, []
         self.searching = self.most_at_once = 0
@@ -138,13 +139,15 @@ class FakeServices:
         """No server is ever down for long here: a test sets each finding."""
 
     @contextlib.asynccontextmanager
-    async def probe(self, nzb, name, *, password, choose):
+    async def probe(self, nzb, name, *, password, judge=None, choose):
         self.probed.append(name)
         await trio.sleep(0.1)
         finding, videos = self.findings.get(name), self.videos.get(name, ())
         if isinstance(finding, Exception):
             raise finding
         self.chosen[name] = choose(videos) if choose else None
+        if not finding and judge and (found := self.inspections.get(name)) and not await judge(found):
+            finding = InspectedRelease("", found)
         if finding and hasattr(finding, "fingerprint"):
             finding = change(finding, fingerprint=fingerprint(nzb))
         yield finding or ViableRelease(fingerprint(nzb), tuple(videos), None)

@@ -73,7 +73,7 @@ def link(rig, number, chance):
 
 def _offer(rig, title, what, videos, packing, harm=None):
     """`videos` are by what each name has after the title's."""
-    tags = "1080p.BluRay-GONE" if harm == "dead" else "720p.WEB-GRP"
+    tags = {"dead": "1080p.BluRay-GONE", "fake": "1080p.WEB-FAKE"}.get(harm, "720p.WEB-GRP")
     name, stem = f"{title.name} {what} {tags}".replace(" ", "."), title.name.replace(" ", ".")
     files = {f"{stem}.{each}.{tags}.mkv": content for each, content in videos.items()}
     release = _post(rig, name, files, packing, harm)
@@ -86,10 +86,11 @@ def _request(shape, rig, title, files, **wish):
 
 
 def film(rig, number, chance):
-    """Its best release is dead."""
+    """Its best release is dead, and the next is no video."""
     title = Title(kind="movie", name=made_up_name(number), year=2020, tmdb_id=number)
     content, harm = _video(chance), chance.choice([None, "damaged"])
     _offer(rig, title, 2020, {2020: _video(chance)}, "bare", "dead")
+    _offer(rig, title, 2020, {2020: chance.randbytes(60_000)}, "bare", "fake")
     _offer(rig, title, 2020, {2020: content}, chance.choice(list(_PACKERS)), harm)
     files = {f"library/Movies/{title.label}/{title.label}.mkv": digest(content)}
     return _request("film", rig, title, files, kind="movie", tmdb_id=number)

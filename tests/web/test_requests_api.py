@@ -115,6 +115,7 @@ async def test_one_user_neither_sees_nor_steers_what_is_anothers(world, offers):
             ("PUT", f"{holding}/monitoring", {"monitored": False}),
             ("DELETE", f"{holding}?stop_first=true", None),
             ("POST", f"/api/releases/{pick['id']}/download", None),
+            ("POST", f"/api/releases/{pick['id']}/inspect", None),
         ):
             assert (await wren.request(method, address, json=body)).status_code == 404, (method, address)
         for listing in ("/api/requests", "/api/holdings", "/api/library"):

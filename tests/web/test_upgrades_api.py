@@ -89,7 +89,7 @@ async def test_a_fake_is_passed_over_and_no_later_request_fetches_it(world, offe
     good = offer(offers, "The.Heron.Watch.S01E01.720p.WEB-DL-GOOD", picture=HD)
     async with serving(world) as site:
         done = await fetched(site.admin, EPISODE_WISH)
-        assert done["attempts"][0]["name"] == name
+        assert [each["name"] for each in done["attempts"]] == ["The.Heron.Watch.S01E01.720p.WEB-DL-GOOD"]
         assert (videos(world), list(await blocked(site.admin))) == (good, [name])
 
         again = await fetched(site.admin, EPISODE_WISH)

@@ -33,7 +33,6 @@ from nooklet.library.importing.identification import (
     ImportJob,
     ImportPolicy,
     ImportRejected,
-    RejectedLength,
 )
 from nooklet.library.importing.plans import ImportPlan
 from nooklet.library.naming import LibraryRoots
@@ -45,7 +44,7 @@ from nooklet.runtime.database import Database, Transaction
 from nooklet.runtime.faults import Cause, ConfigurationFault, Fault, InfrastructureFault
 from nooklet.runtime.messages import Delivery, Lane
 from nooklet.settings import DestinationFolder
-from nooklet.store import audit, blocklist, config, downloads, holdings, imports, titles
+from nooklet.store import audit, config, downloads, holdings, imports, titles
 from nooklet.store.downloads import Download, DownloadState, ImportFolders
 from nooklet.store.imports import ImportJournal, ImportStage
 from nooklet.usenet.manifest import StagingLost
@@ -217,11 +216,7 @@ class Importer(Actor[_ImporterMessage]):
             is_picked=is_picked,
             accepts_lesser=target.accepts_lesser,
             allows_worse=target.allows_worse,
-            rejected_lengths=[
-                RejectedLength(each.name, each.slots, each.media.seconds)
-                for each in blocklist.of_title(db, title.id)
-                if each.kind == "wrong_length" and each.media and each.media.seconds
-            ],
+            rejected_lengths=blocklisting.rejected_lengths(db, title.id),
         )
 
     async def _finish_restore(self, delivery: _Delivery, item_id: str) -> None:

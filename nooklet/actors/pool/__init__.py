@@ -2,5 +2,5 @@
 
 Start at `client.py`, the main process's side. `protocol.py` has the messages, and `process.py` is the child,
 which runs the transfers and probes side by side. The child may not open the database, and article bytes never
-cross its pipe.
+cross its pipe. `inspection.py` has ffprobe read a probe's videos, through `video_server.py`.
 """

@@ -5,7 +5,9 @@ import gc
 import itertools
 import logging
 import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -13,6 +15,7 @@ from msgspec.structs import replace
 
 from nooklet.actors.pool.protocol import (
     ChooseVideos,
+    ContinueProbe,
     Fetched,
     FetchOrder,
     JobOutcome,
@@ -33,6 +36,7 @@ from nooklet.actors.pool.protocol import (
     Stopped,
 )
 from nooklet.actors.pool.ranges import RangeService
+from nooklet.releases.inspections import ReleaseInspection
 from nooklet.runtime import child, logs
 from nooklet.runtime.clock import HOUR, MINUTE
 from nooklet.runtime.drive import on_disk
@@ -45,7 +49,7 @@ from nooklet.usenet.content_checks import PasswordFault, WrongContent
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault, ServerProblem
 from nooklet.usenet.nntp.server_state import ServerChange, SharedState
 from nooklet.usenet.transfer.filling import FillingTransfer
-from nooklet.usenet.transfer.selection import NeedsWholeRelease
+from nooklet.usenet.transfer.selection import NeedsWholeRelease, ReleaseContents
 from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
 from nooklet.usenet.transfer.verification import IncompleteRelease
 
@@ -65,12 +69,17 @@ class _RunningJob:
     offer: list[str] = field(default_factory=list)
     chosen: list[str] = field(default_factory=list)
     has_chosen: trio.Event = field(default_factory=trio.Event)
+    inspects: bool = False
+    inspection: ReleaseInspection | None = None
+    may_continue: trio.Event = field(default_factory=trio.Event)
 
     def update(self, message: JobUpdate) -> None:
         match message:
             case ChooseVideos(_, videos):
                 self.chosen = videos
                 self.has_chosen.set()
+            case ContinueProbe():
+                self.may_continue.set()
             case StopJob():
                 self.stop.cancel()
 
@@ -81,6 +90,15 @@ class _RunningJob:
         await self.has_chosen.wait()
         self.offer = []
         return self.chosen
+
+    async def inspect(self, transfer: NzbTransfer, release: ReleaseContents, chosen: Collection[str]) -> None:
+        """Report what is in the videos, and wait until the main process lets the probe go on."""
+        from nooklet.actors.pool.inspection import ReleaseInspector  # plain downloads never need it
+
+        self.inspection = await ReleaseInspector(transfer.reader).run(release, chosen)
+        self.wake_reporter.wake()
+        await self.may_continue.wait()
+        self.inspection = None
 
 
 class PoolProcess:
@@ -153,6 +171,7 @@ class PoolProcess:
                 self._shared.servers.take_changes(),
                 dict(self._shared.received),
                 transfer.pool.has_backlog,
+                job.inspection,
             )
 
         async def keep_reporting(ended: trio.Event) -> None:
@@ -171,6 +190,7 @@ class PoolProcess:
             nursery.start_soon(keep_reporting, ended := trio.Event())
             with job.stop, order.markers.guarding(), self._ranges.offering(order.job_id, transfer):
                 is_probe = isinstance(order, ProbeOrder)
+                job.inspects = isinstance(order, ProbeOrder) and order.inspects
                 outcome = await (_run_probe(transfer, job) if is_probe else _outcome_of(transfer))
             ended.set()
             job.wake_reporter.wake()
@@ -197,7 +217,8 @@ async def _outcome_of(transfer: NzbTransfer, probe: _RunningJob | None = None) -
     """Run the transfer, or only its probe, and turn each expected fault into an outcome."""
     try:
         if probe:
-            return Probed(await transfer.probe(probe.choose))
+            inspect = partial(probe.inspect, transfer) if probe.inspects else None
+            return Probed(await transfer.probe(probe.choose, inspect))
         return Fetched((await transfer.run()).damaged)
     except* (ServerFault, ArticlesUnanswered, NeedsWholeRelease, ContentFault, OSError) as group:
         error = innermost(group)

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from nooklet.releases.inspections import ReleaseInspection
 from nooklet.runtime.faults import Cause
 from nooklet.runtime.markers import Markers
 from nooklet.usenet.manifest import ProbeResult, Route, TransferProgress
@@ -41,8 +42,11 @@ class FetchOrder(PoolOrder, frozen=True):
 class ProbeOrder(PoolOrder, frozen=True):
     """Starts a probe, which takes only a transfer's first steps.
 
-    Once its reports have an `offer`, it waits for ChooseVideos.
+    Once its reports have an `offer`, it waits for ChooseVideos. Once they have an `inspection`, it waits for
+    ContinueProbe.
     """
+
+    inspects: bool = False  # whether ffprobe reads the chosen videos
 
 
 class ChooseVideos(Struct, frozen=True, tag=True):
@@ -50,6 +54,12 @@ class ChooseVideos(Struct, frozen=True, tag=True):
 
     job_id: str
     videos: list[str]
+
+
+class ContinueProbe(Struct, frozen=True, tag=True):
+    """Tells a probe that nothing in its inspection speaks against the release."""
+
+    job_id: str
 
 
 class StopJob(Struct, frozen=True, tag=True):
@@ -93,7 +103,7 @@ class RangeAnswer(Struct, frozen=True, tag=True):
     videos: list[StagedVideo] | None = None  # None while they are not known
 
 
-JobUpdate = ChooseVideos | StopJob
+JobUpdate = ChooseVideos | ContinueProbe | StopJob
 PoolCommand = (
     FetchOrder | ProbeOrder | JobUpdate | LimitSpeed | SetAllowances | RankJobs | ServerChange | RangeRequest
 )
@@ -158,3 +168,4 @@ class JobReport(Struct, frozen=True, tag=True):
     servers: list[ServerChange] = []  # found by any job since the last report, and never repeated
     traffic: dict[str, int] = {}  # bytes off the wire for all jobs of this process, by account key
     has_backlog: bool = False  # it has work for more connections than it gets
+    inspection: ReleaseInspection | None = None  # while a probe waits for the verdict on it

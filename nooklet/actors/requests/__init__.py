@@ -8,7 +8,10 @@ A film's way, and the order to read in:
 4. `transactions`: `advance_request` follows the download, and closes the request.
 
 `grab` tries one release, and `filling` joins broken posts of one file. `watcher` opens requests for monitored
-titles, `interactive_search` lets a user choose a release, and `blocklisting` decides what the blocklist rules
-out. What a plan does next is not decided here, but by the pure `releases/plans`. Nothing here writes a
-download's row or touches a file: it asks the queue and the scanner.
+titles, `interactive_search` lets a user choose a release,
+`result_inspection` looks into one for them, and `blocklisting` decides what the blocklist rules
+out. What a
+plan does next is not decided here, but by the pure `releases/plans`. Nothing here writes a
+download's row or
+touches a file: it asks the queue and the scanner.
 """

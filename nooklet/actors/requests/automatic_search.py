@@ -82,18 +82,13 @@ async def search_and_grab(
     if request.plan.blocker and request.plan.setup == "indexers" and not deps.indexers.has_source():
         return BlockerFound(request.plan.blocker, "indexers", slot)
     search = await deps.database.read(partial(_load_search_context, request, slot, deps.database.clock()))
-    context, title, want = search.context, search.context.title, request.plan.want(slot)
+    context, title = search.context, search.context.title
     try:
         found = await deps.indexers.search(title, slot, background=request.is_automatic, unattended=True)
     except Fault as fault:
         return _indexer_failure(slot, fault)
     listed = [*found.releases, *from_feed]
-    ranked = await trio.to_thread.run_sync(_rank, listed, slot, search, limiter=deps.ranking_limiter)
-    usable = await deps.database.write(partial(_record_candidates, request.id, slot, ranked, search))
-    if want and want.takes_lesser:
-        usable = [each for each in usable if search.aside(each.release)]
-    elif slot.is_season:  # single episodes are tried before a pack that was set aside, or a worse one
-        usable = list(takewhile(lambda each: not search.aside(each.release), usable))
+    ranked, usable = await _shortlist(deps, request, slot, listed, search)
     fill = FillAttempt(deps, request, context, grab := GrabAttempt(deps, request, context, slot))
     if not usable and not await fill.failed_downloads():
         return _explain_miss(slot, ranked, found.troubles)
@@ -103,9 +98,15 @@ async def search_and_grab(
         return FolderScanned(str(fault))
     if await fill.rescue(ranked, only_mostly_fetched=True):
         return None
-    outcome = (
-        await _grab_best(grab, usable, search) if usable else _explain_miss(slot, ranked, found.troubles)
-    )
+    while isinstance(
+        outcome := await _grab_best(grab, usable, search)
+        if usable
+        else _explain_miss(slot, ranked, found.troubles),
+        ReleaseRejected,
+    ):
+        # One proved less than it claimed, so all are ranked again with it as what it is.
+        search = await deps.database.read(partial(_load_search_context, request, slot, deps.database.clock()))
+        ranked, usable = await _shortlist(deps, request, slot, listed, search)
     if isinstance(outcome, NothingUsable | NothingFound) and await fill.rescue(ranked):
         return None
     return _wait_for_servers(slot, ranked, outcome) if isinstance(outcome, UndecidedRelease) else outcome
@@ -115,6 +116,23 @@ def _wait_for_servers(slot: Slot, ranked: Sequence[Candidate], undecided: Undeci
     """Report a release that cannot be judged yet. If single episodes are listed, they do not wait."""
     has_singles = any(each.rejection == RejectionCode.NOT_A_PACK for each in ranked)
     return (NothingFound if has_singles else ServiceOutage)(slot, undecided.reason)
+
+
+async def _shortlist(
+    deps: RequestDependencies,
+    request: StoredRequest,
+    slot: Slot,
+    listed: Sequence[Release],
+    search: _SearchContext,
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Rank the releases and store the verdicts. Returns them all, and those that are to be tried now."""
+    ranked = await trio.to_thread.run_sync(_rank, listed, slot, search, limiter=deps.ranking_limiter)
+    usable = await deps.database.write(partial(_record_candidates, request.id, slot, ranked, search))
+    if (want := request.plan.want(slot)) and want.takes_lesser:
+        usable = [each for each in usable if search.aside(each.release)]
+    elif slot.is_season:  # single episodes are tried before a pack that was set aside, or a worse one
+        usable = list(takewhile(lambda each: not search.aside(each.release), usable))
+    return ranked, usable
 
 
 def _load_search_context(
@@ -191,8 +209,11 @@ def _indexer_failure(slot: Slot, fault: Fault) -> SearchFailure:
 
 async def _grab_best(
     grab: GrabAttempt, usable: Sequence[Candidate], search: _SearchContext
-) -> SearchFailure | UndecidedRelease | None:
-    """Try the candidates in order, within the limits on probes, until one is queued or the plan must wait."""
+) -> SearchFailure | UndecidedRelease | ReleaseRejected | None:
+    """Try the candidates in order, within the limits on probes, until one is queued or the plan must wait.
+
+    A release that is set aside ends it too, and is returned.
+    """
     undecided: UndecidedRelease | None = None
     failed_grabs: dict[str, list[Fault]] = defaultdict(list)  # by indexer
     too_large, last_reason, inspected, is_out_of_probes = float("inf"), "", 0, False
@@ -209,9 +230,10 @@ async def _grab_best(
         inspected += 1
         progress.note()
         match outcome := await grab.try_release(candidate, aside):
+            case ReleaseRejected(is_set_aside=True) if not aside:
+                return outcome
             case ReleaseRejected(last_reason, is_too_large):
-                if is_too_large:
-                    too_large = release.size or too_large
+                too_large = release.size if is_too_large and release.size else too_large
             case UndecidedRelease():
                 undecided = undecided or outcome
             case Fault():

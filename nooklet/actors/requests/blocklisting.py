@@ -22,7 +22,8 @@ from nooklet.actors.requests.transactions import (
 )
 from nooklet.actors.scanner import set_bad_copy
 from nooklet.library import path_parser
-from nooklet.library.importing.identification import ExistingFiles
+from nooklet.library.importing.identification import ExistingFiles, RejectedLength
+from nooklet.library.importing.preview import ImportPreview
 from nooklet.releases import owned_files
 from nooklet.releases.matching import edition_key
 from nooklet.releases.name_mapping import parse_for_title
@@ -166,6 +167,21 @@ class _EntryEvaluator:
         return any(
             each.media and video_checks.is_upgrade(copy, each, self.title, self.profile) for each in held
         )
+
+
+def rejected_lengths(db: apsw.Connection, title_id: int) -> list[RejectedLength]:
+    """The running times for which releases of a title were blocked."""
+    return [
+        RejectedLength(each.name, each.slots, each.media.seconds)
+        for each in blocklist.of_title(db, title_id)
+        if each.kind == "wrong_length" and each.media and each.media.seconds
+    ]
+
+
+def import_preview(db: apsw.Connection, title: Title, profile: Profile, destination_id: int) -> ImportPreview:
+    """Read what the import's content checks need to know, so that they can run on an inspection."""
+    files = media_files.of_title(db, title, destination_id)
+    return ImportPreview(title, profile, files, rejected_lengths(db, title.id))
 
 
 def unblock_confirmed_lengths(tx: Transaction, download_id: str) -> None:

@@ -1,6 +1,7 @@
 """Grabbing one search result: check the space, fetch its NZB, probe it, and add it to the queue."""
 
 import contextlib
+import logging
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from nooklet.actors.indexer_search.indexers import FetchedNzb
-from nooklet.actors.prober import DeadRelease, UndecidedRelease, ViableRelease
+from nooklet.actors.prober import DeadRelease, InspectedRelease, UndecidedRelease, ViableRelease
 from nooklet.actors.queue.commands import QueueFull, Submission, require_queue_not_full
 from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.actors.requests import blocklisting, transactions
@@ -29,6 +30,7 @@ from nooklet.actors.requests.transactions import (
 from nooklet.library.importing import matching
 from nooklet.library.importing.matching import VideoCandidate
 from nooklet.releases.capacity import MARGIN, Admit, BlockedByDisk, TooLarge, WaitForSpace
+from nooklet.releases.inspections import ReleaseInspection
 from nooklet.releases.plans.exclusions import Exclusion, why_excluded
 from nooklet.releases.plans.model import RequestPlan
 from nooklet.releases.plans.transitions import (
@@ -42,6 +44,7 @@ from nooklet.releases.plans.transitions import (
 )
 from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.ranking import Candidate, ReleaseFacts
+from nooklet.releases.ranking.video_checks import Mismatch
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot, Title
 from nooklet.runtime.database import Transaction
@@ -52,6 +55,8 @@ from nooklet.store.requests import Attempt, StoredRequest
 
 _KEPT_NZB_BYTES = 16 << 20
 _ACCEPTED_AS_LESSER = "No better release worked, so it is accepted at its real quality."
+
+log = logging.getLogger(__name__)
 
 
 def blocklist_verdicts(
@@ -68,6 +73,7 @@ class ReleaseRejected:
 
     reason: str
     is_too_large: bool = False  # it can never fit on the drive, so only smaller ones are tried
+    is_set_aside: bool = False  # it is less than it claimed, and is to be ranked again as what it is
 
 
 # A Fault means that the release's indexer hands out no NZBs just now.
@@ -145,23 +151,46 @@ class GrabAttempt:
     async def _probe(self, candidate: Candidate, nzb: FetchedNzb, slots: tuple[Slot, ...]) -> GrabOutcome:
         release = candidate.release
         pack = SeasonPack(self._context.title, release.name, slots) if self.slot.is_season else None
+        accepts_lesser = bool(self._facts and self._facts.is_lesser)
+        mismatch: Mismatch | None = None
+
+        async def judge(found: ReleaseInspection) -> bool:
+            nonlocal mismatch
+            context = self._context
+            preview = await self._deps.database.read(
+                lambda db: blocklisting.import_preview(
+                    db, context.title, context.profile, context.destination_id
+                )
+            )
+            forecast = partial(preview.forecast, release, slots, found, accepts_lesser=accepts_lesser)
+            mismatch = (await trio.to_thread.run_sync(forecast)).rejection
+            return mismatch is None
+
         async with self._deps.prober.probe(
-            nzb.content, release.name, password=nzb.password, choose=pack.choose if pack else None
+            nzb.content,
+            release.name,
+            password=nzb.password,
+            choose=pack.choose if pack else None,
+            judge=judge,
         ) as finding:
             if isinstance(finding, DeadRelease):
                 if finding.is_incomplete:
                     self.incomplete.add(release)
                 if finding.is_wrong_content:
-                    await self._deps.database.write(partial(self._block, release, finding))
+                    wrong = Mismatch("wrong_content", finding.reason)
+                    await self._deps.database.write(partial(self._block, release, finding.fingerprint, wrong))
                 return await self._reject(release, finding.reason, finding.fingerprint, excluded=True)
             if isinstance(finding, UndecidedRelease):
                 self.probes -= finding.awaits_server  # or the same few would use up every search
                 await self._defer(release, finding.reason)
                 return finding
-            if not isinstance(finding, ViableRelease):
+            if not isinstance(finding, ViableRelease | InspectedRelease):
                 return await self._lacks_space(release, finding)
             if reason := await self._why_excluded(release, finding.fingerprint):
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
+            if isinstance(finding, InspectedRelease):
+                assert mismatch is not None
+                return await self._pass_over(release, finding.fingerprint, mismatch)
             if pack and not (slots := await trio.to_thread.run_sync(pack.offers, finding.videos)):
                 reason = "It holds none of the missing episodes."
                 return await self._reject(release, reason, finding.fingerprint, excluded=True)
@@ -174,7 +203,7 @@ class GrabAttempt:
                 fingerprint=finding.fingerprint,
                 posted_at=release.posted_at,
                 languages=release.languages,
-                accepts_lesser=bool(self._facts and self._facts.is_lesser),
+                accepts_lesser=accepts_lesser,
             )
             await self._submit(release, nzb, finding, target)
             return None
@@ -287,14 +316,30 @@ class GrabAttempt:
             lambda tx: requests.judge_candidate(tx, self._request_id, self.slot, release, "deferred", reason)
         )
 
-    def _block(self, release: Release, finding: DeadRelease, tx: Transaction) -> None:
+    async def _pass_over(self, release: Release, fingerprint: str, mismatch: Mismatch) -> ReleaseRejected:
+        """Remember a release that failed its inspection, as the import would have after its download."""
+
+        def commit(tx: Transaction) -> None:
+            self._block(release, fingerprint, mismatch, tx)
+            tried = Exclusion.of(release, TAKEN if self._facts else TRIED, fingerprint)
+            requests.exclude(tx, self._request_id, tried)
+            reason = f"Inspected, and not downloaded. {mismatch.reason}"
+            requests.judge_candidate(tx, self._request_id, self.slot, release, "excluded", reason)
+
+        await self._deps.database.write(commit)
+        log.info("Passed over %s: %s", release.name, mismatch.reason)
+        return ReleaseRejected(mismatch.reason, is_set_aside=mismatch.kind == "lesser")
+
+    def _block(self, release: Release, fingerprint: str | None, mismatch: Mismatch, tx: Transaction) -> None:
         entry = blocklist.BlocklistEntry(
             title_id=self._context.title.id,
             name=release.name,
-            fingerprint=finding.fingerprint,
-            kind="wrong_content",
-            reason=finding.reason,
-            slots=(self.slot,),
+            fingerprint=fingerprint,
+            posted_at=release.posted_at if mismatch.kind == "cut_short" else None,
+            kind=mismatch.kind,
+            reason=mismatch.reason,
+            slots=mismatch.slots or (self.slot,),
+            media=mismatch.media,
             request_id=self._request_id,
             user_id=self._context.holding.user_id,
         )

@@ -15,7 +15,9 @@ from nooklet.actors.queue.commands import Submission, read_nzb
 from nooklet.actors.requests import blocklisting, transactions
 from nooklet.actors.requests.dependencies import RequestDependencies
 from nooklet.actors.requests.owner import RequestOwner
+from nooklet.actors.requests.result_inspection import ResultInspector, ResultReport
 from nooklet.actors.requests.transactions import HoldingChoice
+from nooklet.library.importing.preview import ImportPreview
 from nooklet.releases import ranking
 from nooklet.releases.matching import edition_key
 from nooklet.releases.owned_files import OwnedFile, best_by_slot
@@ -62,6 +64,7 @@ class InteractiveSearch:
     def __init__(self, deps: RequestDependencies, owner: RequestOwner) -> None:
         self._deps, self._owner = deps, owner
         self._results: FIFOCache[str, SearchResult] = FIFOCache(MAX_RESULTS)
+        self._inspector = ResultInspector(deps)
 
     async def search(
         self, title: Title, slot: Slot, choice: HoldingChoice
@@ -102,6 +105,20 @@ class InteractiveSearch:
         result = self._results.get(result_id)
         return result if result and result.choice.user_id == user_id else None
 
+    async def inspect(self, result: SearchResult) -> ResultReport:
+        """Look into a result, and judge it if it is of a title. Raises a Fault, or InspectionBusy."""
+        title, slot, candidate, choice = result.title, result.slot, result.candidate, result.choice
+        report = await self._inspector.inspect(result.release, choice.user_id)
+        if not (title and slot and candidate):
+            return report
+
+        def read(db: apsw.Connection) -> ImportPreview:
+            destination_id, profile = _resolve_choice(title, choice, self._deps.configuration.current, db)
+            return blocklisting.import_preview(db, title, profile, destination_id)
+
+        preview, slots = await self._deps.database.read(read), _target_slots(title, slot, candidate)
+        return await trio.to_thread.run_sync(report.judged, preview, result.release, slots)
+
     async def grab(self, result: SearchResult, *, allows_worse: bool = False) -> Download:
         """Queue a result, whatever the ranking and the blocklist say. It will replace the library's file.
 
@@ -116,7 +133,7 @@ class InteractiveSearch:
                     f"This release is {quality_name(candidate.quality)}, and would replace the library's"
                     f" better file, which is {quality_name(better.quality)}."
                 )
-        nzb, target = await self._deps.indexers.fetch(result.release), None
+        nzb, target = await self._inspector.nzb_of(result.release), None
         if title and slot and candidate:
             # The search's profile was only a filter: the title keeps its own.
             holding = await self._owner.hold(title, replace(result.choice, profile_id=None))

@@ -198,19 +198,28 @@ def set_aside_releases(db: apsw.Connection, request_id: int, title_id: int) -> l
     excluded = other_than_tried(requests.exclusions(db, request_id))
     found = []
     for entry in entries:
-        attempt, download = tried.get(entry.download_id or ""), downloads.get(db, entry.download_id or "")
-        if not (attempt and entry.media):
+        # One that its inspection showed to be lesser has no download, and so no attempt.
+        download = downloads.get(db, entry.download_id) if entry.download_id else None
+        seen = (
+            tried.get(entry.download_id)
+            if entry.download_id
+            else requests.candidate_named(db, request_id, entry.name)
+        )
+        if not (seen and entry.media):
             continue
-        release = Release(name=attempt.name, indexer=attempt.indexer)
+        release, is_pack = (
+            Release(name=seen.name, indexer=seen.indexer),
+            Slot(seen.season, seen.episode).is_season,
+        )
         if why_excluded(excluded, release, entry.fingerprint):
             continue
         slots, kept_id = entry.slots, None
         if download and download.awaits_import and not download.removing and download.import_target:
             slots, kept_id = download.import_target.slots, download.id
-        elif attempt.slot.is_season:  # fetched anew, it may supply any episode
+        elif is_pack:  # fetched anew, it may supply any episode
             episodes = titles.episodes(db, title_id)
-            slots = tuple(each.slot for each in episodes if each.season == attempt.season)
-        found.append(SetAsideRelease(release, entry.media, slots, attempt.slot.is_season, kept_id))
+            slots = tuple(each.slot for each in episodes if each.season == seen.season)
+        found.append(SetAsideRelease(release, entry.media, slots, is_pack, kept_id))
     return found
 
 

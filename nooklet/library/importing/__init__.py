@@ -10,5 +10,6 @@
 | retire | `plans.retire` | Moves the replaced files into quarantine |
 
 Start with `identification`, which has the inputs. `actors/importer/` runs the steps in order, and indexes
-the result. Nothing here opens the database, and only the publish and retire steps change a disk.
+the result. `preview` runs the content checks before a download, on what an inspection found.
+Nothing here opens the database, and only the publish and retire steps change a disk.
 """

@@ -105,7 +105,7 @@ def decide(job: ImportJob, pairs: Sequence[VideoAndExisting], taken: Sequence[Pa
     if job.policy is ImportPolicy.FILL:
         pairs = [each for each in pairs if _fills_a_gap(job, each)]
     found = [_mismatch(job, each) for each in pairs]
-    valid = _check_content(job, pairs, found)
+    valid = _valid_videos(job, pairs, found)
     is_as_claimed = not any(found)
     compared = [_compare(job, each) for each in valid]
     accepted = _apply_policy(job, compared, taken, allows_worse=job.allows_worse and is_as_claimed)
@@ -116,8 +116,17 @@ def decide(job: ImportJob, pairs: Sequence[VideoAndExisting], taken: Sequence[Pa
         for video in confirmed
         if len(each.slots) == len(video.slots) and _has_length(video, each.seconds)
     ]
-    rejections = [each for each in found if each and each.kind != "lesser"]
-    return ImportDecision(accepted, job.answer.if_taken if job.answer else None, rejections, vindicated)
+    return ImportDecision(accepted, job.answer.if_taken if job.answer else None, _left_out(found), vindicated)
+
+
+def check_contents(job: ImportJob, pairs: Sequence[VideoAndExisting]) -> list[Mismatch]:
+    """Run only the content checks of `decide`, and return why any videos are left out. Raises like it."""
+    _valid_videos(job, pairs, found := [_mismatch(job, each) for each in pairs])
+    return _left_out(found)
+
+
+def _left_out(found: Sequence[Mismatch | None]) -> list[Mismatch]:
+    return [each for each in found if each and each.kind != "lesser"]
 
 
 def _fills_a_gap(job: ImportJob, pair: VideoAndExisting) -> bool:
@@ -139,7 +148,7 @@ def _mismatch(job: ImportJob, pair: VideoAndExisting) -> Mismatch | None:
     return next(iter(found), None)
 
 
-def _check_content(
+def _valid_videos(
     job: ImportJob, pairs: Sequence[VideoAndExisting], found: Sequence[Mismatch | None]
 ) -> list[VideoAndExisting]:
     """Keep the videos that are what they claim, or are accepted as what they are."""

@@ -26,7 +26,7 @@ from nooklet.usenet.nzb import Nzb
 from nooklet.usenet.placement.plan import PlacementPlan, read_at
 from nooklet.usenet.playable import ByteRange
 from nooklet.usenet.servers import Server
-from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions
+from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions, VideoInspection
 from nooklet.usenet.transfer.verification import IncompleteRelease
 from nooklet.usenet.transfer.video_reader import (
     RangeLost,
@@ -85,8 +85,13 @@ class FillingTransfer(NzbTransfer):
         counts = (Counter(each.pool.received_by_account()) for each in (self, *self._others))
         return dict(sum(counts, Counter[str]()))
 
-    async def probe(self, choose: Callable[[list[str]], Awaitable[list[str]]]) -> ProbeResult:
-        """Prove that the posts hold one file, and that the holes seen so far can be filled."""
+    async def probe(
+        self, choose: Callable[[list[str]], Awaitable[list[str]]], inspect: VideoInspection | None = None
+    ) -> ProbeResult:
+        """Prove that the posts hold one file, and that the holes seen so far can be filled.
+
+        It inspects nothing: the broken release had a probe of its own.
+        """
         async with self._copies() as (own, others):
             await _fetch_fillings(own.reader.lost_ranges(own.video)[:_SAMPLES], others, _SAMPLE_BYTES)
             return ProbeResult([own.video.name])

@@ -37,6 +37,9 @@ _ARTICLES_CHECKED_A_SECOND = 10_000
 _MAX_ROUNDS = 400
 _NEAR, _LONGEST_STRIDE = 2, 64  # in articles
 
+# Takes what a release holds, and the names of the chosen videos.
+VideoInspection = Callable[[ReleaseContents, Collection[str]], Awaitable[None]]
+
 
 @dataclass(frozen=True)
 class TransferOptions:
@@ -122,14 +125,21 @@ class NzbTransfer:
         await trio.to_thread.run_sync(hand_over)
         return manifest
 
-    async def probe(self, choose: Callable[[list[str]], Awaitable[list[str]]]) -> ProbeResult:
-        """Take the steps up to the precheck, for a later `run` to go on from. Raises like `run`."""
+    async def probe(
+        self, choose: Callable[[list[str]], Awaitable[list[str]]], inspect: VideoInspection | None = None
+    ) -> ProbeResult:
+        """Take the steps up to the precheck, for a later `run` to go on from. Raises like `run`.
+
+        `inspect` may use `reader`. It comes before the precheck, so that a fake costs no samples.
+        """
         async with self._started(is_partial=True) as estimate:
             scan, release = await trio.to_thread.run_sync(self._list_contents, estimate)
             if release.shows_no_video:
                 raise WrongContent("This release holds no video.")
             videos, why = release.videos, None
             chosen = await choose(videos) if videos else []
+            if inspect:
+                await inspect(release, chosen)
             if chosen and (len(chosen) < len(videos) or not release.is_complete):
                 try:
                     await self._precheck_selection(release, estimate, chosen)

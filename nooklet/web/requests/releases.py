@@ -1,4 +1,4 @@
-"""`/api/releases`: interactive search, and downloading one of its results."""
+"""`/api/releases`: interactive search, and inspecting or downloading one of its results."""
 
 from functools import partial
 from typing import Annotated, ClassVar, Literal
@@ -9,14 +9,17 @@ from quart import Blueprint, request
 from quart_schema import document_request
 
 from nooklet.actors.requests.interactive_search import SearchResult, WorseThanLibrary
+from nooklet.actors.requests.result_inspection import InspectionBusy, ReportVerdict
 from nooklet.actors.requests.transactions import HoldingChoice
 from nooklet.releases.qualities import Quality
 from nooklet.releases.ranking import RejectionCode
 from nooklet.releases.titles import TitleKind
+from nooklet.usenet.filenames import display_name
 from nooklet.web import access
 from nooklet.web.access import application
 from nooklet.web.api.downloads import Added
 from nooklet.web.api.replies import ApiError, model_from, replies
+from nooklet.web.library import FileFacts, file_facts
 from nooklet.web.requests.models import EpisodeNumber, Id, SeasonNumber, TitleReference, invalid, slot_of
 
 routes = Blueprint("releases", __name__, url_prefix="/api/releases")
@@ -69,6 +72,23 @@ class FoundReleases(Struct):
     troubles: list[str]  # of the indexers that did not answer
 
 
+class FoundVideo(Struct):
+    """A video inside a release. It has either `facts`, or the reason that it could not be read."""
+
+    name: str
+    size: int
+    facts: FileFacts | None
+    why_unread: str | None
+
+
+class FoundContents(Struct):
+    """What is really in a release, and what the import would say of it."""
+
+    verdict: ReportVerdict
+    reason: str
+    videos: list[FoundVideo]
+
+
 @routes.post("/search")
 @replies(FoundReleases)
 async def search(data: TitleSearch) -> FoundReleases:
@@ -101,13 +121,37 @@ async def download(release_id: str) -> Added:
         raise invalid(f"{error}.") from None
     if options.replace_better and not access.caller().is_admin:
         raise ApiError(403, "forbidden", "Only an administrator may replace a file with a worse one.")
-    if (result := application().interactive_search.get(release_id, access.caller().user_id)) is None:
-        raise ApiError(404, "not_found", "That result has expired: search again.")
+    result = _result(release_id)
     try:
         queued = await application().interactive_search.grab(result, allows_worse=options.replace_better)
     except WorseThanLibrary as worse:
         raise ApiError(409, "worse_than_library", str(worse)) from None
     return Added(queued.id)
+
+
+@routes.post("/<release_id>/inspect")
+@replies(FoundContents)
+async def inspect(release_id: str) -> FoundContents:
+    """Read the videos of a release that the caller's search found, from a few of its articles.
+
+    It spends one of the indexer's downloads, which a later download of the result does not spend again. A
+    caller runs one at a time: the answer to another is 429 with the code `busy`.
+    """
+    try:
+        report = await application().interactive_search.inspect(_result(release_id))
+    except InspectionBusy as busy:
+        raise ApiError(429, "busy", str(busy)) from None
+    videos = [
+        FoundVideo(display_name(each.name), each.size, file_facts(each.media), each.why_unread)
+        for each in report.inspection.videos
+    ]
+    return FoundContents(report.verdict, report.reason, videos)
+
+
+def _result(release_id: str) -> SearchResult:
+    if (result := application().interactive_search.get(release_id, access.caller().user_id)) is None:
+        raise ApiError(404, "not_found", "That result has expired: search again.")
+    return result
 
 
 def _found(results: list[SearchResult], troubles: list[str]) -> FoundReleases:

@@ -9,6 +9,8 @@ import trio
 from nooklet.actors.prober import DeadRelease
 from nooklet.actors.requests.automatic_search import MAX_PROBES
 from nooklet.actors.requests.transactions import HoldingChoice
+from nooklet.releases.inspections import InspectedVideo, ReleaseInspection
+from nooklet.releases.qualities import MediaInfo
 from nooklet.releases.release_info import Release
 from nooklet.releases.titles import Slot
 from nooklet.runtime.clock import DAY, HOUR
@@ -159,6 +161,52 @@ async def test_a_lesser_pack_that_can_no_longer_be_had_gives_way_to_worse_episod
 
         assert await harness.active() == [single(1, quality="480p")]
         assert harness.services.probed.count(pack()) == 2
+
+
+def inspected_as(*names, picture=(1280, 720), unread=()):
+    media = MediaInfo(1000, width=picture[0], height=picture[1])
+    videos = [InspectedVideo(f"{name}.mkv", 1000, media) for name in names]
+    return ReleaseInspection((*videos, *(InspectedVideo(f"{name}.mkv", 1000) for name in unread)))
+
+
+async def test_a_release_that_its_inspection_shows_lesser_waits_its_turn(autojump_clock, harness):
+    harness.services.offer(LIAR, film("B"), film("D", "480p"))
+    harness.services.inspections[LIAR] = inspected_as(LIAR)
+    async with harness.running():
+        await harness.ask(HERON)
+        assert (await harness.attempts(), len(harness.services.searches)) == ([(film("B"), "pending")], 1)
+    async with harness.running():
+        await harness.fail(film("B"))
+        assert (await harness.queued())[LIAR].import_target.accepts_lesser
+
+        await harness.fail(LIAR)
+        assert await harness.active() == [film("D", "480p")]
+
+
+async def test_a_pack_that_its_inspection_shows_lesser_fills_what_better_episodes_leave(
+    autojump_clock, harness
+):
+    liar = pack("A", "2160p")
+    harness.services.offer(liar, single(1), single(2, quality="480p"))
+    episodes = [single(number, quality="2160p") for number in (1, 2, 3)]
+    harness.services.inspections[liar] = inspected_as(*episodes[:2], unread=episodes[2:])
+    async with harness.running():
+        await harness.ask(show(3))
+        assert await harness.active() == [single(1)]
+
+        await harness.import_(single(1))
+        target = (await harness.queued())[liar].import_target
+        assert (target.slots, target.accepts_lesser) == ((Slot(1, 2), Slot(1, 3)), True)
+
+
+async def test_a_pack_with_an_unread_episode_is_not_taken_for_a_fake(autojump_clock, harness):
+    harness.services.offer(pack())
+    harness.services.inspections[pack()] = inspected_as(
+        single(1), single(2), picture=(0, 0), unread=[single(3)]
+    )
+    async with harness.running():
+        await harness.ask(show(3))
+        assert await harness.active() == [pack()]
 
 
 async def test_a_new_request_fetches_no_blocked_release_under_any_date_or_name(autojump_clock, harness):

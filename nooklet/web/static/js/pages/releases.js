@@ -5,6 +5,7 @@ import { byId, h, icon, pageData, setText, show } from "../lib/dom.js";
 import { notice, onPress, whileBusy } from "../lib/feedback.js";
 import { count } from "../lib/format.js";
 import { confirmThen } from "../lib/forms.js";
+import { inspection } from "../titles/inspection.js";
 import { releaseFacts, releaseName } from "../titles/release.js";
 import { byTitle, byWords } from "../titles/subject.js";
 import { address, badge } from "../titles/words.js";
@@ -38,14 +39,28 @@ function row(item, isBest) {
       confirmThen("Replace a better file?", text, "Replace it", () => api("POST", path, { replace_better: true }).then(showQueued));
     }
   }
-  button.onclick = () => whileBusy(button, download, (error) => {
+  const inspectButton = h("button", { class: "button quiet", "aria-label": `Inspect: ${item.name}`, title: "Read its videos from a few articles. This counts as one download at the indexer." }, icon("search"), "Inspect");
+  const contents = h("div", { class: "inspection", role: "status" });
+  async function inspect() {
+    show(failure, false);
+    contents.replaceChildren(h("p", { class: "hint" }, "Reading its first articles…"));
+    try {
+      contents.replaceChildren(...inspection(await api("POST", `/api/releases/${item.id}/inspect`)));
+    } catch (error) {
+      contents.replaceChildren();
+      throw error;
+    }
+  }
+  function fail(error) {
     failure.replaceChildren(notice("bad", null, error.message));
     show(failure, true);
-  });
+  }
+  button.onclick = () => whileBusy(button, download, fail);
+  inspectButton.onclick = () => whileBusy(inspectButton, inspect, fail);
   return h("li", { class: "release" },
     releaseName(item.name), h("p", { class: "hint" }, releaseFacts(item)), item.reason && h("p", { class: "release-reason" }, mark, " ", item.reason),
     item.replaces_better && h("p", { class: "release-reason" }, badge("Worse than your file", "warn"), " ", isAdmin ? "Nooklet asks before it replaces your file." : "Only an administrator may replace your file."),
-    button, failure);
+    h("div", { class: "release-actions" }, button, inspectButton), contents, failure);
 }
 
 function group(heading, items, best) {

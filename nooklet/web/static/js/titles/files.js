@@ -36,7 +36,7 @@ function listing(label, words) {
   return distinct.length > 0 && `${label}: ${distinct.slice(0, MOST_LISTED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }
 
-function factsOf(facts) {
+export function factsOf(facts) {
   if (!facts.width) return "Nooklet cannot read it as a video.";
   const length = facts.seconds && duration(facts.seconds < 60 ? facts.seconds : Math.round(facts.seconds / 60) * 60);
   return dotted(length, `${facts.width}×${facts.height}`, codec(facts.video_codec), RANGES[facts.dynamic_range],
