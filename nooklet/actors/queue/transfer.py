@@ -1,5 +1,6 @@
 """One run of one Usenet download: has the pool fetch it, and records how that went."""
 
+import contextlib
 import itertools
 import logging
 import os
@@ -173,8 +174,10 @@ class UsenetTransfer(Transfer):
             else:
                 _apply(tx, download, outcome, folder, wait)
 
-        async with queue.choosing_folder:  # or two that end together could get the same one
-            folder = await self._database.read(find_folder) if isinstance(outcome, Fetched) else None
+        is_fetched = isinstance(outcome, Fetched)
+        # Two that end together must not get the same folder. The others need not wait for its drive.
+        async with queue.choosing_folder if is_fetched else contextlib.nullcontext():
+            folder = await self._database.read(find_folder) if is_fetched else None
             await queue.pool.traffic.save_with(self._database, partial(commit, folder=folder))
 
 

@@ -119,6 +119,7 @@ class FillingTransfer(NzbTransfer):
             self.counter.want(estimate.payload)
             own, others = _Copy(self.reader, videos[0]), []
             for transfer in self._others:
+                transfer.pool.rank = self.pool.rank
                 if other := await _open_copy(transfer, own, stack):
                     others.append(other)
             if not others:
