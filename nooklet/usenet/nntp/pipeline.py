@@ -27,6 +27,7 @@ _MAX_BATCH, _BATCH_SECONDS = 3, 0.1  # requests go out together if they can, as 
 _ROUND_TRIPS = 1.25  # that the requests in flight should last for
 _SLACK, _LEAST_SLACK = 0.08, 0.01  # and seconds beyond those, for a busy moment at either end
 _SAMPLES = 8
+_USUAL_ARTICLE_BYTES = 750_000
 _REFILL_STEP = 128 << 10  # bytes of a reply between two looks for more work
 
 log = logging.getLogger(__name__)
@@ -167,6 +168,8 @@ class Pipeline:
             is_tight = bool(self._server.quota) or scheduler.expects_reader  # a quota pays for all in flight
             least, batch = self._pace.window(connection.round_trip, is_tight=is_tight)
             size = self._pace.article_bytes or math.inf
+            share = scheduler.quota_left / self._server.connections  # ask for little more than is left
+            least = min(least, max(0.5, share / max(self._pace.article_bytes, _USUAL_ARTICLE_BYTES)))
         left = len(in_flight) - min(arrived / size, 0.99)
         room, commands = math.floor(least - left) + batch if left <= least else 0, list[str]()
         while room > len(commands) and (worker := scheduler.choose(self)) and self._sync_decoder(worker):

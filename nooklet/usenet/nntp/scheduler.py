@@ -106,6 +106,11 @@ class ServerScheduler:
         worker.received += size
         self._shared.received[self.account] += size
 
+    @property
+    def quota_left(self) -> float:
+        """The bytes that the account may still give."""
+        return self._shared.allowances.get(self.account, math.inf) - self._shared.received[self.account]
+
     def check_quota(self) -> None:
         if self._is_used_up != self._was_used_up:
             self._was_used_up = self._is_used_up
@@ -188,7 +193,7 @@ class ServerScheduler:
 
     @property
     def _is_used_up(self) -> bool:
-        return self._shared.received[self.account] >= self._shared.allowances.get(self.account, math.inf)
+        return self.quota_left <= 0
 
     def _allowed_on(self, pipeline: Pipeline, ready: Sequence[ServerWorker]) -> list[ServerWorker]:
         """Keep a job whose articles do not come from holding up the others.
