@@ -105,10 +105,12 @@ def test_a_result_is_inspected_and_shows_what_is_in_it(world, offers, daemon, ad
 
     admin.press(f"Inspect: {name}")
     fake = admin.page.locator(".release", has_text="FAKE")
-    expect(fake).to_contain_text("It is less than its name says Wrong picture: named 2160p, is 1280")
+    expect(fake).to_contain_text("It is less than its name says. Wrong picture: named 2160p, is 1280")
     admin.press(f"Inspect: {honest.name}")
     sound = admin.page.locator(".release", has_text=honest.name)
-    expect(sound).to_contain_text(re.compile(r"It passes the checks.*55.min.*1080.*H\.264.*English", re.S))
+    expect(sound).to_contain_text(
+        re.compile(r"It passes the checks.*55.min.*1080.*H\.264.*SDR.*English", re.S)
+    )
     assert admin.fits_a_phone()
 
 

@@ -36,10 +36,11 @@ function listing(label, words) {
   return distinct.length > 0 && `${label}: ${distinct.slice(0, MOST_LISTED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }
 
-export function factsOf(facts) {
+/** `ordinaryRange` names a dynamic range that is not high, which otherwise goes unsaid. */
+export function factsOf(facts, ordinaryRange) {
   if (!facts.width) return "Nooklet cannot read it as a video.";
   const length = facts.seconds && duration(facts.seconds < 60 ? facts.seconds : Math.round(facts.seconds / 60) * 60);
-  return dotted(length, `${facts.width}×${facts.height}`, codec(facts.video_codec), RANGES[facts.dynamic_range],
+  return dotted(length, `${facts.width}×${facts.height}`, codec(facts.video_codec), RANGES[facts.dynamic_range] ?? ordinaryRange,
     listing("Audio", facts.audio.map(track)) || "No audio", listing("Subtitles", facts.subtitles.map(language)));
 }
 

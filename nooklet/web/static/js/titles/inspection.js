@@ -5,16 +5,16 @@ import { dotted, size } from "../lib/format.js";
 import { factsOf } from "./files.js";
 
 const VERDICTS = {
-  passes: ["good", "It passes the checks"],
-  lesser: ["warn", "It is less than its name says"],
-  partly_wrong: ["warn", "Some of its videos are wrong"],
-  wrong: ["bad", "It is not what it claims"],
-  broken: ["bad", "It cannot be downloaded"],
-  unknown: ["warn", "It cannot be judged yet"],
+  passes: ["good", "It passes the checks."],
+  lesser: ["warn", "It is less than its name says."],
+  partly_wrong: ["warn", "Some of its videos are wrong."],
+  wrong: ["bad", "It is not what it claims."],
+  broken: ["bad", "It cannot be downloaded."],
+  unknown: ["warn", "It cannot be judged yet."],
 };
 
 const videoLine = ({ name, facts, why_unread: whyUnread, size: bytes }) =>
-  h("li", {}, h("code", {}, name), h("p", {}, dotted(size(bytes), facts ? factsOf(facts) : whyUnread, facts?.is_cut_short && "Cut short")));
+  h("li", {}, h("code", {}, name), h("p", {}, dotted(size(bytes), facts ? factsOf(facts, "SDR") : whyUnread, facts?.is_cut_short && "Cut short")));
 
 export function inspection({ verdict, reason, videos }) {
   const summary = verdict === "unchecked" ? h("p", { class: "hint" }, reason) : notice(...VERDICTS[verdict], reason);
