@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from nooklet.demo.indexer import error
 from nooklet.demo.samples import FERRY, KITES
 from tests.browser.visitor import PHONE
+from tests.support.archives import make_rar
 from tests.support.folders import files_in
 from tests.support.request_world import SEASON, in_the_library
 from tests.support.videos import real_video
@@ -18,7 +19,7 @@ def badge(row):
 
 def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, request_world, admin):
     pack = request_world.pack(1, 2, 4)
-    world.provider.hold.add(pack.posted[1].ids[5])
+    world.provider.hold.add(pack.posted[1].ids[-2])  # which the probe does not read
     polled = []
     admin.page.on(
         "request", lambda sent: sent.method == "GET" and "/api/requests" in sent.url and polled.append(sent)
@@ -58,7 +59,7 @@ def test_a_season_is_one_row_whose_episode_can_be_searched_for_again(world, requ
 
 def test_stopping_a_season_removes_its_download_and_keeps_what_was_imported(world, request_world, admin):
     request_world.pack(1, 2, 4)
-    world.provider.hold.add(request_world.episode(3).ids[5])
+    world.provider.hold.add(request_world.episode(3).ids[-2])  # which the probe does not read
     request_world.ask(**SEASON)
     expect(admin.row(LABEL).locator(".download")).to_contain_text("S01E03")
 
@@ -135,7 +136,9 @@ def test_a_download_is_dragged_past_a_request_and_one_inside_it_moves_its_row(wo
 
 
 def test_a_download_with_the_wrong_content_reads_as_rejected(world, request_world, admin):
-    request_world.offer(KITES, "A.Winter.of.Kites.2022.1080p.WEB-GRP", {"film.mkv": real_video()[:10_000]})
+    cut = real_video(size=400_000)[:10_000] + bytes(50_000)
+    compressed = make_rar("film", {"film.mkv": cut}, level=1)  # so that only the import can tell
+    request_world.offer(KITES, "A.Winter.of.Kites.2022.1080p.WEB-GRP", compressed)
     request_world.ask(kind="movie", tmdb_id=KITES.tmdb_id)
 
     row = admin.row(KITES.label)

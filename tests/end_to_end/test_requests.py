@@ -135,7 +135,7 @@ def test_a_compressed_pack_is_fetched_whole_and_replaces_nothing(world, daemon, 
 
 def test_kills_in_mid_plan_submit_no_release_twice(world, daemon, request_world):
     pack, single = request_world.pack(1, 2, 4), request_world.episode(3)
-    held = [pack.posted[1].ids[5], single.ids[5]]
+    held = [pack.posted[1].ids[-2], single.ids[-2]]
     world.provider.hold.update(held)
     request_world.indexer.hold.add("get")
     daemon.start()
@@ -181,7 +181,7 @@ def test_without_an_indexer_a_request_is_blocked_at_once_and_goes_on_by_itself_w
 def test_a_library_that_goes_away_during_the_transfer_blocks_and_loses_nothing(world, daemon, request_world):
     request_world.own(1)
     pack = request_world.pack(1, 2, 3, 4)
-    world.provider.hold.add(held := pack.posted[2].ids[5])
+    world.provider.hold.add(held := pack.posted[2].ids[-2])
     daemon.start()
     request = request_world.ask(**SEASON)
     wait_for(lambda: world.is_asked_for(held))

@@ -10,7 +10,7 @@ from tests.support.videos import real_video
 from tests.support.world import API_KEY, wait_for
 
 SEASON = {"kind": "season", "tvmaze_id": FERRY.tvmaze_id, "season": 1}
-_SIZE = 100_000
+_SIZE = 400_000  # so that a probe reads only its first articles and its last
 _PICTURES = {"2160p": (3840, 2160), "1080p": (1920, 1080), "720p": (1280, 720), "480p": (854, 480)}
 
 
