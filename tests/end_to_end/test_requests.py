@@ -26,7 +26,10 @@ def outcomes(request):
 
 
 def is_tidy(request_world):
-    left = [*files_in(request_world.world.work), *files_in(request_world.world.finished)]
+    try:
+        left = [*files_in(request_world.world.work), *files_in(request_world.world.finished)]
+    except FileNotFoundError:  # a folder is being cleared
+        return False
     return not request_world.call("GET", "/api/downloads/queue")["items"] and not [
         name for name in left if not name.startswith(".")
     ]

@@ -176,6 +176,10 @@ class DownloadQueue(Actor[StepResult | StopForRemoval]):
         """Start removing a download. Its row goes once its data is gone; library files stay."""
         await self.database.write(lambda tx: begin_removal(tx, download_id, keep_files=keep_files, by=by))
 
+    async def drop_kept_data(self, download_id: str) -> None:
+        """Delete the data that a failed download has kept. It stays in the history."""
+        await self._command(download_id, lifecycle.drop_kept_data)
+
     async def set_paused(self, whose: int, *, paused: bool, by: int, is_admin: bool) -> None:
         """Pause or resume one user's queue, or EVERYONE's."""
 

@@ -286,8 +286,14 @@ def _complete(tx: Transaction, download: Download, result: DownloadFinalized) ->
 
 def may_be_filled(download: Download) -> bool:
     """Whether its request may yet fill its holes from another post, which makes its data worth keeping."""
-    target = download.import_target
-    return bool(download.request_id and download.fetched_bytes and target and not download.chosen)
+    has_holes = download.fetched_bytes and download.articles_missing
+    return bool(has_holes and download.request_id and download.import_target and not download.chosen)
+
+
+def drop_kept_data(tx: Transaction, download: Download) -> None:
+    """Delete the data that a failed download has kept, and leave it in the history."""
+    if download.state is State.FAILED:
+        downloads.save(tx, _without_staging(tx, download))
 
 
 def fail(

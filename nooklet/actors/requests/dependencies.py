@@ -12,7 +12,7 @@ from nooklet.actors.configuration import Configuration
 from nooklet.actors.indexer_search.indexers import Indexers
 from nooklet.actors.prober import Prober
 from nooklet.actors.queue.actor import DownloadQueue
-from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
+from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload, may_be_filled
 from nooklet.actors.scanner import Scanner
 from nooklet.releases.plans.model import MAX_CONCURRENT_SEARCHES
 from nooklet.releases.plans.transitions import BlockerFound, FolderScanned, SearchFailure
@@ -21,7 +21,7 @@ from nooklet.runtime.clock import HOUR
 from nooklet.runtime.database import Database
 from nooklet.runtime.faults import Fault
 from nooklet.runtime.messages import Wakeup
-from nooklet.store.downloads import Download
+from nooklet.store.downloads import Download, DownloadState
 from nooklet.store.requests import StoredRequest
 
 REFUSAL_LIFETIME = HOUR
@@ -107,10 +107,14 @@ class RequestDependencies:
     ) -> bool:
         """Remove the downloads that `find` returns, and say whether any was not being removed already.
 
-        One that is moving into the library is left to finish.
+        One that is moving into the library is left to finish. One that kept its data only to have its holes
+        filled loses that, and stays in the history.
         """
         found = [each for each in await self.database.read(find) if not each.removing]
         for download in found:
             with contextlib.suppress(NoSuchDownload, ActionNotAllowed):
-                await self.queue.remove(download.id, by=by)
+                if download.state is DownloadState.FAILED and may_be_filled(download):
+                    await self.queue.drop_kept_data(download.id)
+                else:
+                    await self.queue.remove(download.id, by=by)
         return bool(found)
