@@ -18,7 +18,7 @@ from nooklet.runtime.link import LinkBroken, ProcessLink, spawn
 
 IDLE_SECONDS = 30.0
 # An order waits for a process that has been busy for less than this, since a start would take as long.
-PATIENCE = 0.3
+WAIT_FOR_BUSY = 0.3
 _CHECK_INTERVAL = 1.0
 _AFTER_DEATH = Backoff.exponential(1.0, MINUTE)
 
@@ -105,7 +105,7 @@ class ReusedProcess:
         return trio.current_time() - self._idle_since >= IDLE_SECONDS
 
     def _is_one_coming(self) -> bool:
-        return trio.current_time() < max(self._lent_at.values(), default=-math.inf) + PATIENCE
+        return trio.current_time() < max(self._lent_at.values(), default=-math.inf) + WAIT_FOR_BUSY
 
     async def _back_off(self, reason: str) -> None:
         log.warning("The process that was started ahead is lost: %s.", reason)
@@ -115,7 +115,7 @@ class ReusedProcess:
     async def _take(self) -> _Worker:
         async with self._turn:
             while not self._spare and self._is_one_coming():
-                with trio.move_on_at(max(self._lent_at.values()) + PATIENCE):
+                with trio.move_on_at(max(self._lent_at.values()) + WAIT_FOR_BUSY):
                     await self._returned.park()
             if self._spare and self._spare.link.has_died():
                 await self._stop_spare()

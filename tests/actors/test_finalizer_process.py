@@ -22,7 +22,7 @@ def finalizers():
 
 
 async def test_one_process_is_started_during_the_first_transfer_and_ends_at_rest(world, monkeypatch):
-    monkeypatch.setattr(reused_process, "PATIENCE", 60)
+    monkeypatch.setattr(reused_process, "WAIT_FOR_BUSY", 60)
     locked = partial(make_rar, "film", level=3, password="archive-secret")
     first = world.film("A.2020.720p", pack=locked, password="archive-secret")
     stored = partial(make_rar, "film", level=0, password="another-secret")

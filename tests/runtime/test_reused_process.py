@@ -96,12 +96,20 @@ async def test_one_that_is_not_as_good_as_new_is_replaced(order):
         assert await ask(process) != worn
 
 
+def has_closed_its_pipes(process):
+    """A killed process keeps them until its last thread has ended."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    except psutil.NoSuchProcess:
+        return True
+
+
 async def test_a_crash_reaches_its_own_order_and_a_death_between_two_reaches_none():
     async with kept_ready() as process:
         with pytest.raises(LinkBroken):
             await ask(process, "crash")
         (idle := psutil.Process(await ask(process))).kill()
-        await eventually(lambda: not psutil.pid_exists(idle.pid) or idle.num_threads() == 1)
+        await eventually(lambda: has_closed_its_pipes(idle))
         assert await ask(process) != idle.pid
 
 
@@ -119,7 +127,7 @@ async def test_a_slow_order_holds_up_no_other_and_cancelling_it_kills_its_tools(
 
 
 async def test_quick_orders_that_come_together_share_one_process(monkeypatch):
-    monkeypatch.setattr(reused_process, "PATIENCE", 60)
+    monkeypatch.setattr(reused_process, "WAIT_FOR_BUSY", 60)
     answers = []
 
     async def note(process):

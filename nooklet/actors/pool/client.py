@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import trio
 
 from nooklet.actors.pool.protocol import (
-    RANGE_PATIENCE,
+    RANGE_TIMEOUT,
     JobOutcome,
     JobReport,
     LimitSpeed,
@@ -119,7 +119,7 @@ class PoolClient:
         """Send a RangeRequest, and return its answer's videos. None if no process answers in time."""
         self._range_answers[number := next(self._range_numbers)] = answer = None
         try:
-            with trio.move_on_after(2 * RANGE_PATIENCE):
+            with trio.move_on_after(2 * RANGE_TIMEOUT):
                 while not (link := self._link):
                     await self._change.park()
                 await self.send(RangeRequest(number, job_id, video, offset, length))

@@ -10,7 +10,7 @@ from nooklet.usenet.nntp.server_state import ServerChange
 from nooklet.usenet.playable import StagedVideo
 from nooklet.usenet.servers import Server
 
-RANGE_PATIENCE = 5.0  # seconds within which a RangeRequest is answered
+RANGE_TIMEOUT = 5.0  # seconds within which a RangeRequest is answered
 
 
 class _WithMarkers(Struct, frozen=True, kw_only=True):

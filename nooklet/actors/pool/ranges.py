@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import trio
 
-from nooklet.actors.pool.protocol import RANGE_PATIENCE, RangeAnswer, RangeRequest
+from nooklet.actors.pool.protocol import RANGE_TIMEOUT, RangeAnswer, RangeRequest
 from nooklet.runtime.link import ProcessLink
 from nooklet.usenet.nntp.errors import ArticlesUnanswered, ServerFault
 from nooklet.usenet.transfer.transfer import NzbTransfer
@@ -41,7 +41,7 @@ class RangeService:
 
     async def answer(self, request: RangeRequest) -> None:
         """Answer once the request's first byte is there, or cannot be had just now, and then read ahead."""
-        with trio.move_on_after(RANGE_PATIENCE) as waiting:
+        with trio.move_on_after(RANGE_TIMEOUT) as waiting:
             while not (transfer := self._transfers.get(request.job_id)):  # its order may still be on its way
                 await self._offered.park()
             await transfer.reader.has_opened.wait()
