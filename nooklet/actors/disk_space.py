@@ -111,14 +111,8 @@ def space_holders(db: apsw.Connection) -> set[tuple[str, str]]:
     return {*videos, *((each.id, each.state) for each in downloads.with_data(db))}
 
 
-def transfer_need(
-    total: int, written: int, route: Route | None, repair_bytes: int | None, *, is_damaged: bool
-) -> SpaceNeed:
-    """Return the need of a download that has begun. What is not yet known counts as a second copy."""
-    repair = repair_bytes if is_damaged else 0
-    if route not in (Route.ONE_PASS, Route.DIRECT) or repair is None:
-        return SpaceNeed(total, written)
-    return SpaceNeed(total, written, one_pass=True, repair=min(repair, total))
+def is_one_pass(route: Route | None, articles_missing: int) -> bool:
+    return not articles_missing and route in (Route.ONE_PASS, Route.DIRECT)
 
 
 def _youtube_space_needs(db: apsw.Connection) -> list[SpaceNeed]:
@@ -141,14 +135,9 @@ def _has_begun(download: Download) -> bool:
 def _space_need(download: Download) -> SpaceNeed:
     if not _has_begun(download):
         return SpaceNeed(download.total_bytes)
-    is_damaged = download.articles_missing > 0 or download.state is DownloadState.REPAIRING
-    return transfer_need(
-        download.total_bytes,
-        download.fetched_bytes,
-        download.route,
-        download.repair_bytes,
-        is_damaged=is_damaged,
-    )
+    is_repairing = download.state is DownloadState.REPAIRING
+    one_pass = is_one_pass(download.route, download.articles_missing) and not is_repairing
+    return SpaceNeed(download.total_bytes, download.fetched_bytes, one_pass)
 
 
 def _measure(work: Path, finished: Path) -> list[DiskSpace]:

@@ -247,13 +247,8 @@ class Prober:
     ) -> ProbeVerdict:
         """Give the verdict on a probe that passed, now that the size to fetch is known."""
         progress = report.progress
-        need = disk_space.transfer_need(
-            progress.wanted_bytes,
-            progress.done_bytes,
-            report.route,
-            progress.repair_bytes,
-            is_damaged=progress.articles_missing > 0,
-        )
+        one_pass = disk_space.is_one_pass(report.route, progress.articles_missing)
+        need = SpaceNeed(progress.wanted_bytes, progress.done_bytes, one_pass)
         if not isinstance(admission := await self._check_space(need, folder), Admit):
             return admission
         choice = FileSelection(tuple(result.chosen), progress.wanted_bytes) if result.chosen else None

@@ -26,9 +26,8 @@ class SpaceNeed:
 
     total: int
     written: int = 0
-    one_pass: bool = False  # known to need no second copy
+    one_pass: bool = False  # known to need neither a repair nor an unpacked copy
     device: int | None = None  # of the one drive that a YouTube download uses
-    repair: int = 0  # what a one-pass download that is damaged needs besides, on the work drive
 
     def staged_on(self, disk: DiskSpace) -> int:
         is_here = disk.holds_work if self.device is None else self.device == disk.device
@@ -36,13 +35,13 @@ class SpaceNeed:
 
     @property
     def peak(self) -> int:
-        return self.total + self.repair if self.one_pass else 2 * self.total
+        return self.total if self.one_pass else 2 * self.total
 
     def still_needs(self, disk: DiskSpace) -> int:
         if self.device not in (None, disk.device):
             return 0
         if self.one_pass:
-            return self.total - self.staged_on(disk) + (self.repair if disk.holds_work else 0)
+            return self.total - self.staged_on(disk)
         return self.peak - min(self.written, self.total)
 
 

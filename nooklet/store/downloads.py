@@ -138,7 +138,6 @@ class Download(Struct, frozen=True, kw_only=True):
     articles_total: int = 0
     articles_done: int = 0
     articles_missing: int = 0
-    repair_bytes: int | None = None  # the most disk space that a repair would add, once that is known
     strip: bytes = b""  # as in usenet.transfer.tally.Progress
     awaits_nzb: bool = False  # only its address is known so far
     is_name_provisional: bool = False  # it was made from that address

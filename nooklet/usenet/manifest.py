@@ -120,4 +120,3 @@ class TransferProgress(Struct, frozen=True):
     articles_missing: int = 0
     articles_wanted: int = 0
     strip: bytes = b""  # a StripCell each
-    repair_bytes: int | None = None  # the most disk space that a repair would add, once that is known

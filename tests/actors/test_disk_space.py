@@ -52,18 +52,6 @@ async def test_a_job_waits_for_a_paused_one_and_lets_a_smaller_one_pass(world, d
         assert (await ending(app, large)).state is DownloadState.COMPLETED
 
 
-async def test_a_repair_reserves_far_less_than_a_second_copy(world):
-    film, gate = world.film(par2=True, size=2_000_000), world.gate("par2")
-    world.provider.missing.add(film.ids[3])
-    async with serving(world) as site:
-        download = await site.app.queue.add(world.submission(film))
-        repairing = await until(site.app, download, lambda row: row.state is DownloadState.REPAIRING)
-        reserved = (await site.admin.get("/api/storage")).json()["capacity"]["reserved_bytes"]
-        assert len(film.content) / 12 < reserved < repairing.total_bytes / 2
-        gate.open()
-        assert Path((await ending(site.app, download)).storage).read_bytes() == film.content
-
-
 async def test_a_filling_drive_stops_the_transfer_until_there_is_room(world, drive, monkeypatch):
     monkeypatch.setattr(downloader, "SPACE_RECHECK_INTERVAL", 0.1)
     monkeypatch.setattr(downloader, "_SETTLING", 0)

@@ -30,8 +30,6 @@ def disk(free, total=10_000, **options):
         ([SpaceNeed(50, 20)], [disk(179)], BlockedByDisk),
         ([SpaceNeed(50, 20, one_pass=True)], [disk(230)], Admit),
         ([SpaceNeed(50, 20, one_pass=True)], [disk(900), disk(249, holds_work=False)], WaitForSpace),
-        ([SpaceNeed(50, 20, one_pass=True, repair=10)], [disk(240), disk(250, holds_work=False)], Admit),
-        ([SpaceNeed(50, 20, one_pass=True, repair=10)], [disk(239)], WaitForSpace),
     ],
 )
 def test_a_new_release_needs_twice_its_size_beside_what_is_reserved(active, disks, outcome):

@@ -159,7 +159,6 @@ def with_progress(download: Download, progress: TransferProgress, seconds: float
         articles_done=progress.articles_done,
         articles_missing=progress.articles_missing,
         strip=progress.strip,
-        repair_bytes=download.repair_bytes if progress.repair_bytes is None else progress.repair_bytes,
         interruptions=0 if progress.articles_done > download.articles_done else download.interruptions,
     )
 

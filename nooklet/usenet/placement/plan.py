@@ -16,7 +16,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
 from operator import itemgetter
 from pathlib import Path
@@ -49,7 +49,6 @@ _MAX_CREDIT = 0.5  # seconds by which a disk may fall behind that pace
 
 _EDGE = 2 * AES_BLOCK
 _DECRYPT_MARGIN = 2 * _EDGE + AES_BLOCK  # the neighbours' edges, and the block that OpenSSL wants spare
-_IV_STEP = 16 << 10
 
 PLACED = "placed"  # the subfolder that holds the members, and each volume's scraps
 
@@ -446,14 +445,14 @@ class StagingLayout:
         self._streams = {name: streams[self.map.stream_of(name)] for name in self.keys}
 
     def posted_path(self, stored: str) -> Path:
-        return _file_in(self.folder, POSTED, stored)
+        return self.folder / POSTED / stored
 
     @property
     def posted_folder(self) -> Path:
         return self.folder / POSTED
 
     def member_path(self, member: str) -> Path:
-        return _file_in(self.folder, PLACED, member)
+        return self.folder / PLACED / member
 
     def remember(self, part: MemberPart) -> None:
         """Take note of a part that an earlier run wrote."""
@@ -532,25 +531,15 @@ class StagingLayout:
         return self.member_path(cut.member or f"{stored}.scraps")
 
 
-@lru_cache(maxsize=256)  # making a Path takes longer than a short read
-def _file_in(folder: Path, subfolder: str, name: str) -> Path:
-    return folder / subfolder / name
-
-
 def read_at(path: Path, offset: int, length: int) -> bytes:
     """Read bytes at an offset. Beyond the end of the file, or without one, there are zeros."""
     progress.note()  # rebuilding and checking a large release is made of these
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length).ljust(length, b"\0")
     except FileNotFoundError:
         return bytes(length)
-    try:
-        data = b""
-        while len(data) < length and (more := os.pread(descriptor, length - len(data), offset + len(data))):
-            data += more
-        return data.ljust(length, b"\0")
-    finally:
-        os.close(descriptor)
 
 
 def write_at(path: Path, offset: int, data: bytes | bytearray | memoryview) -> None:
@@ -645,7 +634,7 @@ class _EncryptedStream:
     def __init__(self, key: AesKey, packed_size: int) -> None:
         self._key, self._packed_size = key, packed_size
         self._spans = [_CipherSpan(-AES_BLOCK, 0, key.iv)]
-        self._ivs: dict[_CipherSpan, bytes] = {}  # of each span that was read, one for every _IV_STEP bytes
+        self._last_rebuilt: tuple[_CipherSpan | None, bytes] = (None, b"")
 
     def remember(self, span: _CipherSpan) -> int:
         """Add a span in place of any that it overlaps, and return its index."""
@@ -676,33 +665,21 @@ class _EncryptedStream:
         first, last = self._overlapping(start, end)
         for span in self._spans[first:last]:
             low, high = max(start, span.start), min(end, span.end)
-            at, cipher = self._rebuild(span, low, high, read_plain)
-            found[low - start : high - start] = memoryview(cipher)[low - at : high - at]
+            cipher = self._rebuild(span, read_plain)
+            found[low - start : high - start] = cipher[low - span.start : high - span.start]
         return found
 
-    def _rebuild(
-        self, span: _CipherSpan, start: int, end: int, read_plain: Callable[[int, int], bytes]
-    ) -> tuple[int, bytes]:
-        """Return an offset, and the span's ciphertext from there. It covers `start` to `end`.
-
-        A repair reads a span in many short steps, so only the first of them encrypts it from its start.
-        """
+    def _rebuild(self, span: _CipherSpan, read_plain: Callable[[int, int], bytes]) -> bytes:
         if span.end - span.start <= 2 * _EDGE:
-            return span.start, span.edges
-        # These blocks depend on this span alone, so no neighbour has written to them.
-        low, high = (span.start + _EDGE) // AES_BLOCK * AES_BLOCK, padded(span.end - _EDGE)
-        head, tail = span.edges[: low - span.start], span.edges[high - span.end :]
-        first, stop, ivs = low, high, self._ivs.get(span)
-        if ivs:
-            step = (min(max(start, low), high - 1) - low) // _IV_STEP
-            first, stop = low + step * _IV_STEP, max(low, min(padded(end), high))
-            head = ivs[step * AES_BLOCK : (step + 1) * AES_BLOCK] if step else head
-        middle = self._key.cipher(head[-AES_BLOCK:]).encryptor().update(read_plain(first, stop - first))
-        cipher = b"".join((head, middle, tail if stop == high else b""))
-        if not ivs:
-            steps = range(len(head), len(head) + high - low, _IV_STEP)
-            self._ivs[span] = b"".join(cipher[at - AES_BLOCK : at] for at in steps)
-        return first - len(head), cipher
+            return span.edges
+        last, cipher = self._last_rebuilt
+        if last != span:
+            # These blocks depend on this span alone, so no neighbour has written to them.
+            low, high = (span.start + _EDGE) // AES_BLOCK * AES_BLOCK, padded(span.end - _EDGE)
+            head, tail = span.edges[: low - span.start], span.edges[high - span.end :]
+            middle = self._key.cipher(head[-AES_BLOCK:]).encryptor().update(read_plain(low, high - low))
+            self._last_rebuilt = span, (cipher := b"".join((head, middle, tail)))
+        return cipher
 
     def _overlapping(self, start: int, end: int) -> tuple[int, int]:
         first = bisect_right(self._spans, start, key=lambda span: span.end)

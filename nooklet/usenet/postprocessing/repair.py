@@ -1,34 +1,48 @@
-"""Repairs damaged files: finds their bad slices, has `stripes.py` rebuild those, and verifies them.
+"""Repairs damaged files with par2, which rebuilds the bad slices and nothing more.
+
+par2 is shown a set of our own making, in which every slice is a file. The arithmetic depends only on the
+slices' order, so the recovery blocks still fit. That way par2 writes just the missing slices instead of
+whole volumes, and never sees a name that a poster chose.
 
 A file that is stored as it was posted is patched in place. The slices of a planned volume wait in the
 REPAIRED_SLICES folder, where `RepairedFiles` reads them in place of the bad bytes.
 """
 
+import hashlib
 import os
+import re
+import shutil
+import struct
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
 from nooklet.runtime import durable, programs
-from nooklet.runtime.faults import ContentFault
+from nooklet.runtime.faults import ContentFault, Fault, InfrastructureFault
 from nooklet.usenet import par2
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import FetchedFile, FileHealth, RecoverySet
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
 from nooklet.usenet.placement.plan import COPY_CHUNK, StagingLayout, read_at, write_at, write_out
-from nooklet.usenet.postprocessing import stripes
 from nooklet.usenet.postprocessing.staged_files import OnProgress
 
 REPAIRED_SLICES = "mended"
 
+_PERCENT = re.compile(rb"Repairing: (\d+\.\d)%")
 _CHUNK = 1 << 20
+_COPIERS = 3
+_TOO_FEW_BLOCKS = "The download is too damaged to repair: it has too few recovery blocks."
+# par2's exit codes. It cannot be told a missing slice's first-16-KiB hash,
+# so it calls a good repair a failure.
+_WROTE_THE_SLICES = (0, 5)
 
 _SLICES = "slices"
 _RECEIPT = "repaired"
@@ -60,10 +74,9 @@ class RepairedFiles:
         }
 
     def read(self, stored: str, offset: int, length: int) -> bytes:
-        if not (overlays := self.overlays.get(stored)):
-            return bytes(self.layout.read(stored, offset, length))
         data = bytearray(self.layout.read(stored, offset, length))
-        first = bisect_right(self._reach[stored], offset)
+        overlays = self.overlays.get(stored, [])
+        first = bisect_right(self._reach.get(stored, []), offset)
         for overlay in overlays[first : bisect_left(overlays, (offset + length,))]:
             low, high = max(offset, overlay.start), min(offset + length, overlay.end)
             if low < high:
@@ -86,11 +99,6 @@ class _Par2Slice:
     @property
     def range(self) -> tuple[int, int]:
         return self.protected.slice_range(self.index)
-
-    @property
-    def length(self) -> int:
-        start, end = self.range
-        return end - start
 
 
 def repair_files(
@@ -193,6 +201,7 @@ def _keep_slice(layout: StagingLayout, par2_slice: _Par2Slice, path: Path) -> No
     start, end = par2_slice.range
     if par2_slice.stored in layout.plan.volumes:
         durable.make_folders(layout.folder / REPAIRED_SLICES)
+        os.truncate(path, end - start)
         durable.sync(path)
         path.replace(layout.folder / REPAIRED_SLICES / f"{par2_slice.stored}-{start}")
     elif par2_slice.stored:
@@ -209,43 +218,117 @@ def _recover_slices(
     set_id: bytes,
     on_progress: OnProgress,
 ) -> dict[_Par2Slice, Path]:
-    """Rebuild the bad slices. Returns each with a file in `tool_folder` that holds it, verified."""
-    programs.require(programs.PAR2)
+    """Run par2. Returns each bad slice, with a file in `tool_folder` that holds it, verified and padded."""
+    program = programs.require(programs.PAR2)
     on_progress(None)
     slices = [_Par2Slice(stored, each, at) for each, stored in files for at in range(len(each.slice_crcs))]
-    with stripes.thread_pool() as threads:
-        checked = threads.map(partial(_is_good, volumes), slices)
-        if not (bad := [number for number, is_good in enumerate(checked) if not is_good]):
-            return {}
+    slice_size = slices[0].protected.slice_size if slices else 0
+    paths = {each: tool_folder / str(number) for number, each in enumerate(slices)}
+    # Each slice is written out with its padding, so a made-up size would fill the disk.
+    if slice_size > max(*(each.size for each, _ in files), *(path.stat().st_size for path in par2_paths)):
+        raise ContentFault(_TOO_FEW_BLOCKS)
+    if shutil.disk_usage(tool_folder).free < slice_size * len(slices):
+        raise InfrastructureFault("The disk has no room for the repair.")
+    with ThreadPoolExecutor(_COPIERS) as threads:
+        heads = list(threads.map(partial(_copy_if_good, volumes), paths, paths.values()))
+    bad = {each: paths[each] for each, head in zip(slices, heads, strict=True) if head is None}
+    if not bad:
+        return {}
+    checksums = [sums for each, _ in files for sums in zip(each.slice_md5s, each.slice_crcs, strict=True)]
+    write_slice_set(tool_folder / "set.par2", slice_size, checksums, heads, par2_paths, set_id)
 
-    def read(number: int, offset: int, length: int) -> bytes:
-        par2_slice = slices[number]
-        assert par2_slice.stored
-        return volumes.read(par2_slice.stored, par2_slice.range[0] + offset, length)
+    def report(output: bytes) -> None:
+        if percents := _PERCENT.findall(output):
+            on_progress(min(float(percents[-1]) / 100, 1.0))
 
-    blocks = stripes.find_blocks(par2_paths, slices[0].protected.slice_size, set_id)
-    rebuilder = stripes.SliceRebuilder(tool_folder, [each.length for each in slices], bad, read, blocks)
-    rebuilt = {slices[number]: path for number, path in rebuilder.rebuild(on_progress).items()}
-    if not all(_holds(path, each) for each, path in rebuilt.items()):
-        raise ContentFault(stripes.NOT_RESTORED)
-    return rebuilt
+    ended = programs.run(program, ["r", "set.par2"], folder=tool_folder, on_output=report)
+    if ended.code not in _WROTE_THE_SLICES:
+        raise _par2_fault(ended)
+    if not all(_holds(path, each) for each, path in bad.items()):
+        raise ContentFault("The download is damaged, and par2 did not restore it.")
+    return bad
 
 
-def _is_good(volumes: RepairedFiles, par2_slice: _Par2Slice) -> bool:
+def _copy_if_good(volumes: RepairedFiles, par2_slice: _Par2Slice, path: Path) -> bytes | None:
+    """Copy a good slice to `path`, and return the hash of its head. None if the slice is bad."""
     if par2_slice.stored is None:
-        return False
-    crc, (start, end), protected = 0, par2_slice.range, par2_slice.protected
-    for offset in range(start, end, _CHUNK):
-        crc = crc32(volumes.read(par2_slice.stored, offset, min(_CHUNK, end - offset)), crc)
-    padding = protected.slice_size - par2_slice.length
-    return par2.zero_padded(crc, padding) == protected.slice_crcs[par2_slice.index]
+        return None
+    crc, head = 0, b""
+    (start, end), size = par2_slice.range, par2_slice.protected.slice_size
+    with path.open("wb") as file:
+        for offset in range(start, start + size, _CHUNK):
+            data = volumes.read(par2_slice.stored, offset, min(_CHUNK, end - offset)) if offset < end else b""
+            chunk = data.ljust(min(_CHUNK, start + size - offset), b"\0")
+            crc, head = crc32(chunk, crc), head or chunk[: par2.HEAD_BYTES]
+            file.write(chunk)
+    if crc == par2_slice.protected.slice_crcs[par2_slice.index]:
+        return par2.md5(head).digest()
+    path.unlink()
+    return None
 
 
 def _holds(path: Path, par2_slice: _Par2Slice) -> bool:
-    digest = par2.md5()
-    for chunk in read_chunks(path, 0, par2_slice.protected.slice_size):  # with its padding
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, par2.md5).digest()
+    return digest == par2_slice.protected.slice_md5s[par2_slice.index]
+
+
+def _par2_fault(ended: programs.ProgramExit) -> Fault:
+    if ended.code == 2:
+        return ContentFault(_TOO_FEW_BLOCKS)
+    if "no space left" in ended.errors:
+        return InfrastructureFault("The disk has no room for the repair.")
+    if ended.code == 4 or "rs computation error" in ended.errors:
+        return ContentFault("The download is damaged, and its PAR2 files could not repair it.")
+    reason = {6: "could not read or write a file", 8: "ran out of memory"}.get(ended.code, "failed")
+    return InfrastructureFault(f"par2 {reason} during the repair (exit code {ended.code}).")
+
+
+def write_slice_set(
+    path: Path,
+    slice_size: int,
+    checksums: Sequence[tuple[bytes, int]],
+    heads: Sequence[bytes | None],
+    par2_paths: Sequence[Path],
+    old_set_id: bytes,
+) -> None:
+    """Write a PAR2 file in which each slice of another set is a file: 0, 1, 2 and so on.
+
+    `checksums` has each slice's MD5 and CRC, and `heads` the MD5 of its head where that is known.
+    """
+    ids = [number.to_bytes(16, "little") for number in range(len(checksums))]  # they must ascend
+    main = struct.pack("<QI", slice_size, len(ids)) + b"".join(ids)
+    set_id = par2.md5(main).digest()
+    with path.open("wb") as file:
+
+        def write(kind: bytes, body: bytes) -> None:
+            length, digest = par2.HEADER.size + len(body), par2.md5(set_id + kind + body).digest()
+            file.write(par2.HEADER.pack(par2.MAGIC, length, digest, set_id, kind) + body)
+
+        write(par2.MAIN, main)
+        for number, (file_id, (md5, crc), head) in enumerate(zip(ids, checksums, heads, strict=True)):
+            name = str(number).encode().ljust(8, b"\0")
+            # par2 drops the description of a short file whose two hashes differ.
+            head = head if head and slice_size > par2.HEAD_BYTES else md5
+            write(par2.DESCRIPTION, file_id + md5 + head + struct.pack("<Q", slice_size) + name)
+            write(par2.CHECKSUMS, file_id + md5 + struct.pack("<I", crc))
+        for source in par2_paths:
+            for packet in par2.packets(source):
+                if (packet.set_id, packet.kind) == (old_set_id, par2.RECOVERY):
+                    _copy_block(source, packet, file, set_id)
+
+
+def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: bytes) -> None:
+    start, digest = target.tell(), par2.md5(set_id + packet.kind)
+    target.seek(start + par2.HEADER.size)
+    for chunk in read_chunks(source, packet.start + par2.HEADER.size, packet.length - par2.HEADER.size):
         digest.update(chunk)
-    return digest.digest() == par2_slice.protected.slice_md5s[par2_slice.index]
+        target.write(chunk)
+    target.seek(start)
+    target.write(par2.HEADER.pack(par2.MAGIC, packet.length, digest.digest(), set_id, packet.kind))
+    target.seek(start + packet.length)
 
 
 def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:

@@ -71,7 +71,6 @@ class NzbTransfer:
         self._par2 = verification.Par2Files(self._staging.path)
         self._fetcher = ArticleFetcher(self._staging, servers, tls, shared or SharedState())
         self._selection: VideoSelection | None = None
-        self._repair_bytes: int | None = None
         self.reader = VideoReader(self._staging, self._fetcher)
         self.pool, self.counter = self._fetcher.pool, self._fetcher.counter
 
@@ -87,9 +86,7 @@ class NzbTransfer:
 
     def progress(self) -> TransferProgress:
         """Return the progress, which is empty until it is known which articles hold the chosen videos."""
-        if self._options.videos and not self._selection:
-            return TransferProgress()
-        return msgspec.structs.replace(self.counter.progress(), repair_bytes=self._repair_bytes)
+        return TransferProgress() if self._options.videos and not self._selection else self.counter.progress()
 
     def playable_videos(self) -> list[ReadableVideo]:
         """Return the videos that a player is offered: the chosen ones, and never only an archive's sample."""
@@ -228,9 +225,6 @@ class NzbTransfer:
             await staging.apply_plan(await self._make_plan(scan, estimate.payload, is_partial))
             await staging.move_fetched_into_place()
         staging.will_be_read |= self.route is Route.TOOLS
-        self._repair_bytes = verification.repair_space(
-            estimate.payload, self._par2.files, staging.layout.plan
-        )
 
         def survey() -> JunkFiles:
             plan, identities = staging.layout.plan, estimate.identities

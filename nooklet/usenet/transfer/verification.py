@@ -5,7 +5,6 @@ it, and `build_manifest` records the result. An intact file is proven without be
 only the slices at the edges of its holes are read: each run of articles between them is checked by its CRC.
 """
 
-import contextlib
 import functools
 import re
 from bisect import bisect_left, bisect_right
@@ -13,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 
 import sabctools
@@ -28,19 +27,15 @@ from nooklet.usenet.manifest import FetchedFile, FileHealth, Manifest, RecoveryS
 from nooklet.usenet.nzb import NzbFile
 from nooklet.usenet.par2 import BLOCK_OVERHEAD, HEAD_BYTES, Par2Set, ProtectedFile, zero_padded
 from nooklet.usenet.placement.junk import JunkFiles, left_out_warning
-from nooklet.usenet.placement.plan import PlacementPlan, write_out
+from nooklet.usenet.placement.plan import write_out
 from nooklet.usenet.transfer.posted_file import ArticleRun, DeclaredFile, PostedFile
 from nooklet.usenet.transfer.staging import StagingFolder
 
 ReadPosted = Callable[[PostedFile, int, int], bytes]
 
-_PAR2_NAME = re.compile(
-    r"(?P<stem>.*?)(\.vol(?P<first>\d+)(?P<sign>[+-])(?P<second>\d+))?\.par2", re.I | re.S
-)
+_PAR2_NAME = re.compile(r"(?P<stem>.*?)(\.vol\d+(?P<sign>[+-])(?P<second>\d+))?\.par2", re.I | re.S)
 
 _CHUNK = 1 << 20
-_STRIPES_SHARE = 12  # a repair holds that fraction of the release in a scratch file
-_SLICES_PER_SPARE_BLOCK = 64  # a slow line fetches one block while par2 hashes so many slices
 
 _RepairTarget = PostedFile | ProtectedFile  # the latter if nothing of it arrived
 
@@ -113,48 +108,23 @@ class PostedPar2Set:
         return len(self.contents.exponents) + promised
 
     def choose_volumes(self, needed: int) -> list[PostedFile]:
-        """Unread volumes that promise `needed` blocks with little to spare. Empty if they all fall short.
-
-        Consecutive ones are worth a few spare blocks, as a gap can cost a repair another pass over the files.
-        """
+        """Unread volumes that promise `needed` blocks with little to spare. Empty if they all fall short."""
         blocks = {file: _blocks_in(file, self.contents.slice_size) for file in self.unread}
-        if not (fewest := _fewest_blocks(blocks, needed)):
+        left = sorted(blocks, key=blocks.__getitem__)
+        taken: list[PostedFile] = []
+        options: list[tuple[int, int, PostedFile]] = []  # the spare blocks, how many were taken, and the last
+        while left and needed > 0:
+            # Either the smallest volume that finishes the job, or the largest that does not and then more.
+            enough = bisect_left(left, needed, key=blocks.__getitem__)
+            options += [(blocks[file] - needed, len(taken), file) for file in left[enough : enough + 1]]
+            del left[enough:]
+            if left:
+                taken.append(left.pop())
+                needed -= blocks[taken[-1]]
+        if not options:
             return []
-        slices = sum(len(file.slice_crcs) for file in self.contents.protected_files() or ())
-        limit = sum(blocks[file] for file in fewest) + slices // _SLICES_PER_SPARE_BLOCK
-        return _consecutive_blocks(blocks, needed, limit) or fewest
-
-
-def _fewest_blocks(blocks: Mapping[PostedFile, int], needed: int) -> list[PostedFile]:
-    left = sorted(blocks, key=blocks.__getitem__)
-    taken: list[PostedFile] = []
-    options: list[tuple[int, int, PostedFile]] = []  # the spare blocks, how many were taken, and the last
-    while left and needed > 0:
-        # Either the smallest volume that finishes the job, or the largest that does not and then more.
-        enough = bisect_left(left, needed, key=blocks.__getitem__)
-        options += [(blocks[file] - needed, len(taken), file) for file in left[enough : enough + 1]]
-        del left[enough:]
-        if left:
-            taken.append(left.pop())
-            needed -= blocks[taken[-1]]
-    if not options:
-        return []
-    _, count, last = min(options)
-    return [*taken[:count], last]
-
-
-def _consecutive_blocks(blocks: Mapping[PostedFile, int], needed: int, limit: int) -> list[PostedFile]:
-    """The neighbouring volumes with the fewest blocks from `needed` to `limit`, if their names show any."""
-    firsts = {file: int(named["first"]) for file in blocks if (named := _par2_name(file)) and named["sign"]}
-    volumes = sorted((file for file in firsts if blocks[file]), key=firsts.__getitem__)
-    totals = [0, *accumulate(blocks[file] for file in volumes)]
-    options = [
-        (totals[end] - before, end - start, start)
-        for start, before in enumerate(totals)
-        if (end := bisect_left(totals, before + needed)) < len(totals) and totals[end] - before <= limit
-    ]
-    _, count, start = min(options, default=(0, 0, 0))
-    return volumes[start : start + count]
+        _, count, last = min(options)
+        return [*taken[:count], last]
 
 
 class Par2Files:
@@ -190,7 +160,7 @@ class Par2Files:
         """Group the PAR2 files by their first bytes, or else by name; smallest first. Blocking."""
         par2_groups: dict[bytes | str, list[PostedFile]] = defaultdict(list)
         for file in files:
-            named = _par2_name(file)
+            named = _PAR2_NAME.fullmatch(file.listing.name) or _PAR2_NAME.fullmatch(file.name)
             key = named["stem"].lower() if named and named["sign"] else self._set_id(file)
             if key is None and named:
                 key = named["stem"].lower()
@@ -233,10 +203,6 @@ def is_named_par2(file: PostedFile) -> bool:
     return _PAR2_NAME.fullmatch(file.listing.name) is not None
 
 
-def _par2_name(file: PostedFile) -> re.Match[str] | None:
-    return _PAR2_NAME.fullmatch(file.listing.name) or _PAR2_NAME.fullmatch(file.name)
-
-
 def is_named_index(file: PostedFile) -> bool:
     return is_named_par2(file) and not _is_volume(file)
 
@@ -250,7 +216,7 @@ def _blocks_in(file: PostedFile, slice_size: int) -> int:
     """How many recovery blocks a volume promises: by its name, or else by its size."""
     if len(file.lost) == len(file.segments):
         return 0
-    named = _par2_name(file)
+    named = _PAR2_NAME.fullmatch(file.listing.name) or _PAR2_NAME.fullmatch(file.name)
     if named and named["sign"] == "+":
         return int(named["second"])
     return (file.size or file.listing.size) // (slice_size + par2.BLOCK_OVERHEAD)
@@ -477,21 +443,6 @@ def total_size(payload: Sequence[PostedFile]) -> int:
     return sum(file.listing.size for file in payload)
 
 
-def repair_space(payload: Sequence[PostedFile], par2_files: Iterable[PostedFile], plan: PlacementPlan) -> int:
-    """Return the most disk space that repairing a release takes, besides what was fetched.
-
-    That is a stripe, as many rebuilt slices as there are blocks, and a copy of each volume or piece that
-    can be placed only afterwards. The blocks count too, as they may be still to fetch.
-    """
-    unplaced = [
-        file
-        for file in payload
-        if file.stored not in plan.volumes
-        and (plan.has_gaps or filenames.without_split_number(file.name) != file.name)
-    ]
-    return total_size(payload) // _STRIPES_SHARE + 2 * total_size(list(par2_files)) + total_size(unplaced)
-
-
 def can_do_without(name: str, size: int, release_size: int) -> bool:
     if filenames.is_expendable(name):
         return True
@@ -648,7 +599,7 @@ def unprotected_damage(file: PostedFile) -> IncompleteRelease:
 
 @dataclass(eq=False)
 class JoinedFile(PostedFile):
-    """A split file's pieces, seen as one. Its bytes stay in them until a repair needs it as a file."""
+    """A split file's pieces, seen as one. Its bytes stay in them until a repair needs it written out."""
 
     shares: list[PostedFile] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
@@ -684,13 +635,14 @@ class SplitFileJoiner:
         return bytes(data)
 
     def settle(self, manifest: Manifest) -> Manifest:
-        """Give a repair the joined files. Without one, their pieces stand as they are."""
+        """Write the joined files out for a repair. Without one, their pieces stand as they are."""
         files = []
         for entry in manifest.files:
             if not (joined := self._joined.get(entry.stored or "")):
                 files.append(entry)
             elif manifest.damaged:
-                self._make_file(joined, entry.size)
+                write_out(path := self._staging.path(joined), entry.size, partial(self.read, joined))
+                durable.sync(path.parent)
                 files.append(entry)
             else:
                 files += [
@@ -698,27 +650,6 @@ class SplitFileJoiner:
                     for share in joined.shares
                 ]
         return replace(manifest, files=files)
-
-    def _make_file(self, joined: JoinedFile, size: int) -> None:
-        """Link the member that the plan has joined already, so it is repaired in place. Or else copy."""
-        (path := self._staging.path(joined)).unlink(missing_ok=True)
-        if member := self._placed_member(joined, size):
-            with contextlib.suppress(OSError):  # not every filesystem has hard links
-                path.hardlink_to(member)
-        if not path.exists():
-            write_out(path, size, partial(self.read, joined))
-        durable.sync(path.parent)
-
-    def _placed_member(self, joined: JoinedFile, size: int) -> Path | None:
-        """The member in which each piece lies where it does in the joined file, if there is one."""
-        layout, keys = self._staging.layout, set()
-        for share, start in zip(joined.shares, joined.starts, strict=True):
-            extents = layout.plan.volumes.get(share.stored, [])
-            if [(each.start, each.offset) for each in extents] != [(0, start)] or extents[0].end < share.end:
-                return None
-            keys.add(extents[0].member)
-        member = layout.plan.members[key := keys.pop()]
-        return layout.member_path(key) if not keys and not member.lock and member.size <= size else None
 
     def _find(self, payload: Sequence[PostedFile], protected: list[ProtectedFile]) -> Iterator[JoinedFile]:
         names = {file: file.name for file in payload}

@@ -85,7 +85,7 @@ def test_a_kill_while_par2_writes_makes_no_difference(job, programs, arrived):
     film = {"Film.mkv": FILM}
     job.post(film, par2=make_par2("Film", film, blocks=3 if arrived else 25), arrived={"Film.mkv": arrived})
     programs.only()
-    programs.script("par2", "head -c 100000 /dev/zero > set.vol0+1.par2; kill -9 0")
+    programs.script("par2", "[ -e 0 ] && mv 0 0.1; head -c 100000 /dev/zero > 0; kill -9 0")
     assert in_a_child(job.finish) == -signal.SIGKILL
     programs.only("par2")
     assert job.result() == film

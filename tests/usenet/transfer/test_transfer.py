@@ -66,13 +66,6 @@ async def test_damage_fetches_only_the_blocks_it_needs(release, provider, proble
     assert blocks_fetched(release, provider) == blocks
 
 
-async def test_a_large_set_spares_a_block_to_get_consecutive_ones(release, provider):
-    release.post(FILM | make_par2("Film", FILM, slice_bytes=1024, blocks=31), article_bytes=5120)
-    provider.missing = {release.ids("mkv")[3]}
-    assert healths(await release.fetch(provider)) == DAMAGED
-    assert blocks_fetched(release, provider) == 2 + 4  # and not 1 + 4
-
-
 async def test_a_lost_volume_is_made_up_for_by_another(release, provider):
     release.post(protected(FILM))
     provider.missing = {release.ids("mkv")[3], *release.ids("+2"), *release.ids("+02")}
