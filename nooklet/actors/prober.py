@@ -169,7 +169,7 @@ class Prober:
             yield verdict
 
     async def inspect(self, upload: bytes | NzbSummary, name: str, password: str | None) -> ProbeVerdict:
-        """Only inspect an NZB's videos, and keep nothing. Raises like `probe`, or ContentFault for no NZB."""
+        """Inspect the videos of an NZB, and keep nothing. Raises like `probe`, or ContentFault for no NZB."""
 
         async def go_on(_: ReleaseInspection) -> bool:
             return False

@@ -37,7 +37,7 @@ class PostedSevenZip:
     """One 7z archive, its pieces, and what its header says once that has been read."""
 
     def __init__(self, pieces: Mapping[str, int], read: _ReadOrAsk, is_order_guessed: bool = False) -> None:
-        """`pieces` gives each one's size, in order."""
+        """Join the `pieces`, which are given in order, each with its size."""
         self.pieces, self._read, self.is_order_guessed = list(pieces), read, is_order_guessed
         self._starts = [0, *accumulate(pieces.values())]
         self.size = self._starts[-1]
