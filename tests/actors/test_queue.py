@@ -45,9 +45,10 @@ async def test_the_next_transfer_starts_while_the_last_is_being_finalized(world,
     slow, following = world.film("Slow.2020.720p", pack=packed), world.film("Next.2020.720p")
     gate = world.gate("7zz")
     monkeypatch.setenv("PATH", world.environment["PATH"])
+    world.one_transfer_at_a_time()
     async with world.running() as app:
         one, two = [await app.queue.add(world.submission(film)) for film in (slow, following)]
-        await until(app, two, lambda row: row.state is DownloadState.EXTRACTING)
+        await until(app, two, lambda row: not row.awaits_transfer)
         assert (await row(app, one)).state is DownloadState.EXTRACTING
         with pytest.raises(lifecycle.ActionNotAllowed):
             await app.queue.pause(one.id)

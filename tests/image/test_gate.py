@@ -155,7 +155,7 @@ def test_a_hang_is_blocked_and_shown(gate, broken):
     gate.on(broken(*HANG), "--test-timeout", "8")
 
     assert (gate.block["check"], "test_sabctools.py" in gate.block["reason"]) == ("timeout", True)
-    assert "in article_in" in gate.block["detail"]
+    assert "in article_from_reply" in gate.block["detail"]
 
 
 def test_a_whole_run_takes_in_the_rest_and_leaves_no_container_when_interrupted(gate, broken):
