@@ -284,11 +284,13 @@ def test_a_name_full_of_markup_stays_text(world, daemon, admin):
 
 
 def test_history_is_searched_and_paged_through_its_address(world, daemon, admin):
+    jobs = []
     for number in range(27):
         release = world.post(f"Lost.{number:02}", {"lost.bin": bytes([number]) * 100})
         world.provider.missing.update(release.ids)
-        daemon.add(release)
-    daemon.verdict(daemon.add(world.film()))
+        jobs.append(daemon.add(release))
+    for job in [*jobs, daemon.add(world.film())]:
+        daemon.verdict(job)
     page, names = admin.page, admin.page.locator("#history h3")
 
     admin.open("/history")
