@@ -16,7 +16,7 @@ from nooklet.actors.queue.commands import read_nzb
 from nooklet.actors.queue.lifecycle import ActionNotAllowed, NoSuchDownload
 from nooklet.actors.requests import transactions
 from nooklet.actors.requests.dependencies import RequestDependencies
-from nooklet.actors.requests.grab import GrabAttempt, ReleaseRejected, blocklist_verdicts
+from nooklet.actors.requests.grab import GrabAttempt, ReleaseRejected, blocklist_verdicts, slots_it_fills
 from nooklet.actors.requests.transactions import HoldingContext
 from nooklet.releases.plans.exclusions import Exclusion, name_key, why_excluded
 from nooklet.releases.plans.transitions import RequestConflict
@@ -95,7 +95,7 @@ class FillAttempt(GrabAttempt):
         if not others or any(each.fingerprint == key for each in tried) or await self._why_excluded(release):
             return False
         plan = await self._deps.database.write(self._require_wanted)
-        slots = tuple(sorted({*candidate.slots}.intersection(plan.missing).difference(candidate.unimproved)))
+        slots = slots_it_fills(candidate, plan)
         if self.slot not in slots:
             return False
         first = await self._summary(release)
@@ -141,10 +141,7 @@ class FillAttempt(GrabAttempt):
         if not (failed and failed.import_target and failed.import_target.fingerprint == finding.fingerprint):
             return await super()._submit(release, nzb, finding, target)
 
-        def record(tx: Transaction, download: Download) -> None:
-            self._record(release, target, tx, download)
-            requests.close_attempt(tx, download.id, "pending", None)
-
+        record = partial(self._record_retry, release, target)
         assert isinstance(nzb.content, NzbSummary)
         try:
             await self._deps.queue.retry_with(failed.id, nzb.content, target, record)

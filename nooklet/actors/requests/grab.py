@@ -80,6 +80,11 @@ class ReleaseRejected:
 GrabOutcome = ReleaseRejected | Fault | UndecidedRelease | SearchFailure | None
 
 
+def slots_it_fills(candidate: Candidate, plan: RequestPlan) -> tuple[Slot, ...]:
+    """Return the plan's missing slots that a candidate holds and would improve."""
+    return tuple(sorted({*candidate.slots}.intersection(plan.missing).difference(candidate.unimproved)))
+
+
 class GrabAttempt:
     """Tries a slot's releases one by one: checks the space, fetches the NZB, probes it and queues it."""
 
@@ -102,7 +107,7 @@ class GrabAttempt:
             return await self._reject(release, reason)
         if aside and aside.is_pack and not self.slot.is_season:
             return LesserPackIsNext(self.slot)
-        slots = tuple(sorted({*candidate.slots}.intersection(plan.missing).difference(candidate.unimproved)))
+        slots = slots_it_fills(candidate, plan)
         if not slots:
             return await self._reject(release, "It holds none of the missing episodes.")
         if aside and aside.kept_download:
@@ -245,11 +250,7 @@ class GrabAttempt:
             return await self._reject(release, "Its download holds none of the missing episodes.")
         replaces = await self._deps.database.read(partial(self._has_files, slots))
         target = replace(earlier, slots=slots, replaces=replaces, accepts_lesser=True)
-
-        def record(tx: Transaction, download: Download) -> None:
-            self._record(release, target, tx, download)
-            requests.close_attempt(tx, download.id, "pending", None)
-
+        record = partial(self._record_retry, release, target)
         try:
             await self._deps.queue.import_again(download_id, target, record)
         except (NoSuchDownload, ActionNotAllowed):
@@ -265,6 +266,13 @@ class GrabAttempt:
         requests.exclude(tx, self._request_id, Exclusion.of(release, reason, target.fingerprint))
         verdict = _ACCEPTED_AS_LESSER if target.accepts_lesser else "It is being downloaded."
         requests.judge_candidate(tx, self._request_id, self.slot, release, "submitted", verdict)
+
+    def _record_retry(
+        self, release: Release, target: ImportTarget, tx: Transaction, download: Download
+    ) -> None:
+        """Record that an earlier attempt's download runs again."""
+        self._record(release, target, tx, download)
+        requests.close_attempt(tx, download.id, "pending", None)
 
     def _has_files(self, slots: tuple[Slot, ...], db: apsw.Connection) -> bool:
         """Whether a file to upgrade, or a bad copy, is in any of these slots."""

@@ -542,6 +542,11 @@ def read_at(path: Path, offset: int, length: int) -> bytes:
         return bytes(length)
 
 
+def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:
+    for offset in range(start, start + length, COPY_CHUNK):
+        yield read_at(path, offset, min(COPY_CHUNK, start + length - offset))
+
+
 def write_at(path: Path, offset: int, data: bytes | bytearray | memoryview) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
     try:

@@ -29,10 +29,11 @@ from nooklet.usenet.placement.plan import (
     PlacementPlan,
     PlannedMember,
     StagingLayout,
+    read_chunks,
     write_at,
 )
 from nooklet.usenet.postprocessing.archives import UnpackFailure
-from nooklet.usenet.postprocessing.repair import RepairedFiles, read_chunks
+from nooklet.usenet.postprocessing.repair import RepairedFiles
 from nooklet.usenet.postprocessing.staged_files import StagedFile
 from nooklet.usenet.rar import AES_BLOCK, AesKey
 

@@ -20,7 +20,7 @@ from nooklet.runtime import durable
 from nooklet.usenet import filenames, par2
 from nooklet.usenet.content_checks import programs_to_drop
 from nooklet.usenet.placement.junk import archive_set_name, is_volume_name
-from nooklet.usenet.postprocessing.repair import read_chunks
+from nooklet.usenet.placement.plan import read_chunks
 from nooklet.usenet.postprocessing.staged_files import StagedFile
 
 _MAX_FOLDER_BYTES = 512  # a file that lies deeper comes to the top

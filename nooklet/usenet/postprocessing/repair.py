@@ -15,7 +15,7 @@ import shutil
 import struct
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -31,7 +31,7 @@ from nooklet.usenet import par2
 from nooklet.usenet.filenames import safe_name
 from nooklet.usenet.manifest import FetchedFile, FileHealth, RecoverySet
 from nooklet.usenet.par2 import Par2Set, ProtectedFile
-from nooklet.usenet.placement.plan import COPY_CHUNK, StagingLayout, read_at, write_at, write_out
+from nooklet.usenet.placement.plan import StagingLayout, read_at, read_chunks, write_at, write_out
 from nooklet.usenet.postprocessing.staged_files import OnProgress
 
 REPAIRED_SLICES = "mended"
@@ -329,8 +329,3 @@ def _copy_block(source: Path, packet: par2.Packet, target: BinaryIO, set_id: byt
     target.seek(start)
     target.write(par2.HEADER.pack(par2.MAGIC, packet.length, digest.digest(), set_id, packet.kind))
     target.seek(start + packet.length)
-
-
-def read_chunks(path: Path, start: int, length: int) -> Iterator[bytes]:
-    for offset in range(start, start + length, COPY_CHUNK):
-        yield read_at(path, offset, min(COPY_CHUNK, start + length - offset))

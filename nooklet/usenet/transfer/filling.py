@@ -7,7 +7,7 @@ and the same CRC or the same bytes where both have some. The result must then ma
 import contextlib
 import ssl
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from nooklet.usenet.filenames import display_name
 from nooklet.usenet.manifest import POSTED, FetchedFile, FileHealth, Manifest, ProbeResult
 from nooklet.usenet.nntp.server_state import SharedState
 from nooklet.usenet.nzb import Nzb
-from nooklet.usenet.placement.plan import PlacementPlan, read_at
+from nooklet.usenet.placement.plan import PlacementPlan, read_chunks
 from nooklet.usenet.playable import ByteRange
 from nooklet.usenet.servers import Server
 from nooklet.usenet.transfer.transfer import NzbTransfer, TransferOptions, VideoInspection
@@ -38,7 +38,6 @@ from nooklet.usenet.transfer.video_reader import (
 _FILLED = "filled-video"  # the result's name in POSTED; like no key, so that a player finds it by its size
 _SAMPLES, _SAMPLE_BYTES = 8, 64 << 10
 _SECOND_PART = 0.5  # of the largest video's size; a smaller one is a sample or an extra
-_CHUNK = 4 << 20
 _LOSS_CHECK_INTERVAL = 1.0
 
 
@@ -135,10 +134,10 @@ class FillingTransfer(NzbTransfer):
         with video.path.open("r+b") as file:
             for other, (start, end) in fillings:
                 file.seek(start)
-                file.writelines(_chunks(other.video.path, start, end))
+                file.writelines(read_chunks(other.video.path, start, end - start))
             file.truncate(video.size)
         crc = 0
-        for chunk in _chunks(video.path, 0, video.size):
+        for chunk in read_chunks(video.path, 0, video.size):
             crc = zlib_ng.crc32(chunk, crc)
         if not any(_is_verified(each, video.path, crc) for each in (own, *others)):
             raise ContentFault(f"{display_name(video.name)} fails its checksum after filling its holes.")
@@ -224,9 +223,5 @@ def _is_verified(copy: _Copy, path: Path, crc: int) -> bool:
     if video.crc is not None or not video.checksum:
         return video.crc == crc
     is_crc = len(video.checksum.value) == 4
-    digest = crc.to_bytes(4, "little") if is_crc else rar.blake2sp(_chunks(path, 0, video.size))
+    digest = crc.to_bytes(4, "little") if is_crc else rar.blake2sp(read_chunks(path, 0, video.size))
     return copy.reader.matches_checksum(video, digest)
-
-
-def _chunks(path: Path, start: int, end: int) -> Iterator[bytes]:
-    return (read_at(path, offset, min(_CHUNK, end - offset)) for offset in range(start, end, _CHUNK))
